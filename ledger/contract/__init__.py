@@ -1,0 +1,1 @@
+"""What a run must show before it may pass."""

@@ -1,0 +1,30 @@
+"""Everything that runcard refuses. Each message gives the cause and the remedy."""
+
+
+class LedgerError(Exception):
+    """The base of every error that runcard raises on purpose."""
+
+
+class BadInput(LedgerError):
+    """A contract, event, file or argument that cannot be used as it is."""
+
+
+class StorageError(LedgerError):
+    """The ledger file cannot be opened, read or written. Nothing was half-written."""
+
+
+class ReadOnlyLedger(StorageError):
+    """The ledger can be read, but not appended to."""
+
+
+class Refused(LedgerError):
+    """A judgement that a rule forbids. Facts are never refused."""
+
+    def __init__(self, rule: str, cause: str, remedy: str) -> None:
+        super().__init__(rule, cause, remedy)  # Plain args let the error cross a process boundary.
+        self.rule = rule
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"Refused by the rule '{self.rule}': {self.cause} {self.remedy}"

@@ -1,0 +1,47 @@
+"""Events of a workspace. They belong to every run there."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+from .base import Basis, Event
+
+
+class WorkspaceOpened(Event, kw_only=True, tag="workspace.opened"):
+    """Where a workspace is. It is stated again whenever `include` or `redact` changes."""
+
+    CRITICAL: ClassVar = True
+
+    root: str
+    include: tuple[str, ...] = ()
+    redact: tuple[str, ...] = ()
+
+
+class Change(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One artifact's move between two states.
+
+    A state is `TYPE:DIGEST`, or None for absent. The types are `file`, `exec`, `link`, `special`, `rules` (ignore
+    rules kept outside the tree) and `named` (a thing elsewhere). A reported change has `unseen` for a present file.
+    """
+
+    path: str
+    before: str | None = None
+    after: str | None = None
+    redacted: str | None = None  # The digest of the stored copy, where secrets were taken out of it.
+
+
+class ArtifactChanged(Event, kw_only=True, tag="artifact.changed"):
+    CRITICAL: ClassVar = True
+
+    changes: tuple[Change, ...]
+    tree: str | None = None  # The digest of all files afterwards, where a scan saw them.
+    basis: Basis = "observed"
+    call: str | None = None  # The tool call that was running.
+    check: str | None = None  # The check that was running.
+    subagent: str | None = None
+    position: int | None = None
+
+
+UNSEEN = "unseen"

@@ -1,0 +1,1 @@
+"""Readers of other programs' records of a run, one module a format."""

@@ -1,0 +1,1 @@
+"""Read-only views, rebuilt from the log."""
