@@ -9,7 +9,7 @@ from msgspec import Struct
 from .base import Basis, Event
 
 
-class WorkspaceOpened(Event, kw_only=True, tag="workspace.opened"):
+class WorkspaceOpened(Event, frozen=True, kw_only=True, tag="workspace.opened"):
     """Where a workspace is. It is stated again whenever `include` or `redact` changes."""
 
     CRITICAL: ClassVar = True
@@ -32,7 +32,7 @@ class Change(Struct, frozen=True, omit_defaults=True, gc=False):
     redacted: str | None = None  # The digest of the stored copy, where secrets were taken out of it.
 
 
-class ArtifactChanged(Event, kw_only=True, tag="artifact.changed"):
+class ArtifactChanged(Event, frozen=True, kw_only=True, tag="artifact.changed"):
     CRITICAL: ClassVar = True
 
     changes: tuple[Change, ...]

@@ -20,7 +20,7 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="ki
     CRITICAL: ClassVar[bool] = False
 
 
-class UnknownEvent(Event, kw_only=True, tag="unknown"):
+class UnknownEvent(Event, frozen=True, kw_only=True, tag="unknown"):
     """An event from a later version, kept whole."""
 
     fields: dict[str, Any]

@@ -12,7 +12,7 @@ Effect = Literal["shell", "read", "search", "edit", "poll", "delegate", "other"]
 Status = Literal["ok", "error", "denied", "running", "interrupted", "unknown"]
 
 
-class SessionOpened(Event, kw_only=True, tag="session.opened"):
+class SessionOpened(Event, frozen=True, kw_only=True, tag="session.opened"):
     """The first event of a run that a client drove, whether it came by import or by hooks."""
 
     ERASABLE: ClassVar = ("source", "cwd")
@@ -23,7 +23,7 @@ class SessionOpened(Event, kw_only=True, tag="session.opened"):
     cwd: str | None = None  # The project's folder, as the client wrote it.
 
 
-class SessionDescribed(Event, kw_only=True, tag="session.described"):
+class SessionDescribed(Event, frozen=True, kw_only=True, tag="session.described"):
     """What the source says about a whole run. A later one overrides the fields that it sets."""
 
     ERASABLE: ClassVar = ("title", "patch")
@@ -43,21 +43,21 @@ class SessionDescribed(Event, kw_only=True, tag="session.described"):
     patch: str | None = None  # The diff that the run submitted.
 
 
-class Step(Event, kw_only=True):
+class Step(Event, frozen=True, kw_only=True):
     """An event with a place in a conversation."""
 
     subagent: str | None = None  # None in the main conversation.
     position: int | None = None  # Its place within that conversation's source, which a grown file never changes.
 
 
-class SubagentStarted(Step, kw_only=True, tag="subagent.started"):
+class SubagentStarted(Step, frozen=True, kw_only=True, tag="subagent.started"):
     """`subagent` began, from the call that delegated to it when that is known."""
 
     call: str | None = None
     name: str | None = None
 
 
-class MessageSent(Step, kw_only=True, tag="message.sent"):
+class MessageSent(Step, frozen=True, kw_only=True, tag="message.sent"):
     """`system` is whatever a client or a hook said in the user's voice: reminders, summaries, API errors."""
 
     ERASABLE: ClassVar = ("text",)
@@ -77,7 +77,7 @@ class Edit(Struct, frozen=True, kw_only=True, omit_defaults=True):
     to: str | None = None  # For `move`.
 
 
-class ActionTaken(Step, kw_only=True, tag="action.taken"):
+class ActionTaken(Step, frozen=True, kw_only=True, tag="action.taken"):
     """A tool was called. `arguments` is as the agent gave it; the fields after it restate that in common terms."""
 
     ERASABLE: ClassVar = ("arguments", "command", "cwd", "paths", "edits")
@@ -95,7 +95,7 @@ class ActionTaken(Step, kw_only=True, tag="action.taken"):
     edits: tuple[Edit, ...] | None = None
 
 
-class ObservationMade(Step, kw_only=True, tag="observation.made"):
+class ObservationMade(Step, frozen=True, kw_only=True, tag="observation.made"):
     """What came back from a call.
 
     A long command has several: `running`, then whatever later polls and notifications bring, each under the
@@ -113,7 +113,7 @@ class ObservationMade(Step, kw_only=True, tag="observation.made"):
     output: str | None = None
 
 
-class UsageReported(Step, kw_only=True, tag="usage.reported"):
+class UsageReported(Step, frozen=True, kw_only=True, tag="usage.reported"):
     """What one model turn used. A report with the same `turn` as that conversation's last one replaces it."""
 
     turn: str | None = None
@@ -124,7 +124,7 @@ class UsageReported(Step, kw_only=True, tag="usage.reported"):
     cost_usd: float | None = None
 
 
-class SessionNoted(Step, kw_only=True, tag="session.noted"):
+class SessionNoted(Step, frozen=True, kw_only=True, tag="session.noted"):
     """Something about the record itself. `damaged` and `gap` mean that steps may be missing."""
 
     ERASABLE: ClassVar = ("detail",)
