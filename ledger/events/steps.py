@@ -111,6 +111,7 @@ class ObservationMade(Step, frozen=True, kw_only=True, tag="observation.made"):
     lost: Literal["start", "middle", "end"] | None = None  # The part of the output that was cut away.
     duration_ms: int | None = None
     output: str | None = None
+    alias: str | None = None  # The id that hooks know the call by, where a transcript reveals it only at the end.
 
 
 class UsageReported(Step, frozen=True, kw_only=True, tag="usage.reported"):

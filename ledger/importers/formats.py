@@ -1,0 +1,105 @@
+"""Recognises a file by its content, and hands it to the importer of its format."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ..errors import BadInput
+from .claude.reader import CLAUDE_CODE
+from .folders import candidates
+from .source import Format, Source
+from .transcript import Transcript
+
+FORMATS: list[Format] = [  # The first that recognises a file reads it.
+    CLAUDE_CODE,
+]
+
+_OTHER_CONTENT = (
+    (b"PK\x03\x04", "a zip archive"),
+    (b"SQLite format 3", "a SQLite database"),
+    (b"version https://git-lfs", "a Git LFS pointer, whose file `git lfs pull` fetches"),
+    (b"<", "HTML or XML"),
+)
+
+
+class UnknownFormat(BadInput):
+    def __init__(self, path: Path, looks_like: str) -> None:
+        super().__init__(path, looks_like)
+        self.path = path
+        self.looks_like = looks_like
+
+    def __str__(self) -> str:
+        names = ", ".join(known.name for known in FORMATS)
+        return (
+            f"{self.path} is not a transcript that runcard knows: it looks like {self.looks_like}. "
+            f"Give a file in one of these formats: {names}."
+        )
+
+
+def read_transcripts(path: Path) -> Iterator[Transcript]:
+    """The runs in a file, with their subagents. Raises only BadInput, and never gives a run without steps."""
+    source = Source(path)
+    try:
+        found = recognise(source)
+        if found is None:
+            raise UnknownFormat(path, _looks_like(source))
+        is_empty = True
+        for transcript in found.read(source):
+            if transcript.entries:
+                is_empty = False
+                yield transcript
+    except (ArithmeticError, AttributeError, LookupError, OSError, RecursionError, TypeError, ValueError) as error:
+        # One file that surprises an importer must not end the import of a folder.
+        raise BadInput(f"Cannot read {path} ({error!r}). Check that it is a whole, unedited transcript.") from error
+    if is_empty:
+        raise EmptyTranscript(f"{path} is a {found.name} file with no message or tool call yet. Import it when it has.")
+
+
+class EmptyTranscript(BadInput):
+    """A session that was opened and never used. Clients leave many, so a folder's import can pass over them."""
+
+
+def recognise(source: Source) -> Format | None:
+    return next((known for known in FORMATS if known.recognises(source)), None)
+
+
+def find_sources(path: Path) -> list[Path]:
+    """The file itself, or the candidates in a folder, less those that another of them pulls in."""
+    if not os.path.isdir(path):
+        if not os.path.lexists(path):
+            raise BadInput(f"{path} does not exist. Name a transcript, or a folder that holds some.")
+        return [path]
+    if not os.access(path, os.R_OK | os.X_OK):
+        raise BadInput(f"Cannot list {path}. Check its permissions.")
+    return without_side_files(sorted(candidates(path)))
+
+
+def without_side_files(paths: list[Path]) -> list[Path]:
+    pulled_in: set[Path] = set()
+    for path in paths:
+        source = Source(path)
+        if source.path not in pulled_in:
+            with suppress(BadInput):  # It stays in the list, and reading it reports the cause.
+                owner = next((known for known in FORMATS if known.side_files and known.recognises(source)), None)
+                if owner and owner.side_files:
+                    pulled_in.update(owner.side_files(source))
+    return [path for path in paths if path.absolute() not in pulled_in]
+
+
+def _looks_like(source: Source) -> str:
+    start = source.start.lstrip()
+    if not start:
+        return "an empty file"
+    for magic, description in _OTHER_CONTENT:
+        if start.startswith(magic):
+            return description
+    if source.head:
+        keys = ", ".join(repr(key[:40]) for key in list(source.head[0])[:6])
+        kind = "JSON records" if len(source.head) > 1 else "a JSON object"
+        return f"{kind} with the keys {keys}" if keys else f"{kind} without keys"
+    if start.startswith((b"{", b"[")):
+        return "JSON that is cut off, malformed, nested too deeply or without objects"
+    return "binary data" if b"\0" in start else "plain text"

@@ -1,0 +1,105 @@
+"""Total readers of JSON values: a value of the wrong type reads as absent, and never raises."""
+
+from __future__ import annotations
+
+import math
+import posixpath
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import msgspec
+
+MAX_DEPTH = 100  # Of a stored value. Tool arguments rarely nest ten deep.
+TOO_DEEP = "[nested too deeply]"
+
+# Every JSON value but an object. A field typed `SomeStruct | NotObject` skips unused keys and cannot fail to decode.
+NotObject = str | int | float | bool | list[Any] | None
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_LARGEST_COUNT = 1 << 53
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_WINDOWS_ROOT = re.compile(r"[A-Za-z]:[\\/]|\\\\")
+
+
+def text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def sequence(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def integer(value: object) -> int | None:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if type(value) is int and abs(value) < _LARGEST_COUNT else None
+
+
+def total(*values: object) -> int | None:
+    """The sum of the counts that are there, or None if none is."""
+    counts = [count for value in values if (count := integer(value)) is not None]
+    return sum(counts) if counts else None
+
+
+def texts(content: object) -> list[str]:
+    """The text in a string, or in a list of content blocks. Images and reasoning have none."""
+    if isinstance(content, str):
+        return [content]
+    blocks = [content] if isinstance(content, dict) else sequence(content)
+    found = (block.get("text") if isinstance(block, dict) and not block.get("thought") else block for block in blocks)
+    return [part for part in found if isinstance(part, str)]
+
+
+def microseconds(timestamp: object) -> int | None:
+    """An ISO 8601 time as microseconds since 1970. A time without a zone is taken as UTC."""
+    if not isinstance(timestamp, str):
+        return None
+    try:
+        moment = datetime.fromisoformat(timestamp)
+    except ValueError:
+        return None
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+
+
+def embedded_json(source: str) -> Any:
+    """The value of JSON that is held in a string, or None if it is not JSON."""
+    try:
+        return msgspec.json.decode(source)
+    except (ValueError, RecursionError):
+        import json
+
+        try:
+            return storable(json.loads(source, strict=False))
+        except (ValueError, RecursionError):
+            return None
+
+
+def storable(value: Any, depth: int = MAX_DEPTH) -> Any:
+    """The value without what UTF-8 JSON cannot hold: lone surrogates, NaN, infinities and endless nesting."""
+    if isinstance(value, str):
+        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+    if isinstance(value, dict):
+        return {storable(key): storable(item, depth - 1) for key, item in value.items()} if depth else TOO_DEEP
+    if isinstance(value, list):
+        return [storable(item, depth - 1) for item in value] if depth else TOO_DEEP
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def absolute(path: str, cwd: str | None) -> str:
+    """`path` as seen from `cwd`, by the rules of the system that wrote them, which need not be this one."""
+    if _WINDOWS_ROOT.match(path) or (cwd and _WINDOWS_ROOT.match(cwd) and not path.startswith("/")):
+        import ntpath
+
+        return ntpath.normpath(ntpath.join(cwd or "", path))
+    return posixpath.normpath(posixpath.join(cwd or "", path))
+
+
+def is_within(path: str, folder: str) -> bool:
+    folder = folder.rstrip("/\\")
+    return path == folder or path.startswith((folder + "/", folder + "\\"))
