@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -9,6 +10,7 @@ from msgspec import Struct
 # `empty`: it finished without executing a test (none found, or all skipped).
 # `unfinished`: it began, but its result is not in the text.
 Outcome = Literal["passed", "failed", "empty", "unfinished"]
+_WORST_FIRST: tuple[Outcome, ...] = ("failed", "unfinished", "passed", "empty")
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -23,3 +25,36 @@ class Report(Struct, frozen=True, kw_only=True):
     failures: tuple[str, ...] = ()  # Names of failing tests, as far as they are shown.
     # False where the outcome rests on part of the output, such as progress lines or the last of several packages.
     complete: bool = True
+    # The tests' outcome stands, but a coverage threshold was missed, which makes the runner exit non-zero.
+    below_coverage: bool = False
+    empty_runs: int = 0  # Of several combined runs, how many executed no test.
+
+
+def combine(reports: Sequence[Report]) -> Report:
+    """One report for several runs or suites: the worst outcome, and the sum of the counts."""
+    if len(reports) == 1:
+        return reports[0]
+    worst = min(reports, key=lambda report: _WORST_FIRST.index(report.outcome))
+    executed = [report for report in reports if report.outcome != "empty"]
+    return Report(
+        runner=worst.runner,
+        outcome=worst.outcome,
+        passed=_total([report.passed for report in executed]),
+        failed=_total([report.failed for report in executed]),
+        skipped=_total_of_known([report.skipped for report in reports]),
+        deselected=_total_of_known([report.deselected for report in reports]),
+        failures=tuple(dict.fromkeys(name for report in reports for name in report.failures)),
+        complete=all(report.complete for report in reports),
+        below_coverage=any(report.below_coverage for report in reports),
+        empty_runs=len(reports) - len(executed),
+    )
+
+
+def _total(counts: list[int | None]) -> int | None:
+    """A sum that leaves out a suite would pass for the whole, so there is none."""
+    return None if None in counts else sum(count or 0 for count in counts)
+
+
+def _total_of_known(counts: list[int | None]) -> int | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None

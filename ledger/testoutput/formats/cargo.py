@@ -1,0 +1,94 @@
+"""`cargo test`, which prints a block for each test binary and stops after the first that fails."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from ..counts import counts_of, report_of
+from ..marks import Format, Mark, Needs, Rule, Run, Sign, first_names
+from ..report import Report, combine
+
+_BUILT = Rule(Sign.TRACE, r" *+Finished `?test`? (?:profile )?\[", Needs.THIS_RUNNER)
+_RULES = (
+    _BUILT,
+    Rule(Sign.TRACE, r" *+(?:Running (?:unittests )?\S++(?<=\.rs) \(|Doc-tests \S++$)", Needs.TEST_COMMAND),
+    Rule(Sign.START, r"running \d++ tests?$", Needs.TEST_COMMAND),
+    Rule(Sign.SUITE, r"test result: (?:ok|(?P<broken>FAILED))\. (?P<counts>\d++ passed; \d++ failed.*+)"),
+    Rule(Sign.PASS, r"test \S.*? \.\.\. (?:ok|ignored)\b"),
+    Rule(Sign.FAIL, r"test (?P<name>\S.*?) \.\.\. FAILED$"),
+    Rule(Sign.NAME, r"---- (?P<name>\S.*?) stdout ----$", Needs.THIS_RUNNER),
+    Rule(Sign.HALT, r"error: (?:(?:doc)?test failed, to rerun pass|\d++ targets? failed:)"),
+    Rule(
+        Sign.BROKEN,
+        r"error: could not compile `[^`\n]++` \((?:lib test|test \"|bin \"[^\"\n]++\" test)",
+        Needs.TEST_COMMAND,
+    ),
+    Rule(Sign.BROKEN, r"error: could not compile `|error\[E\d{4}\]: ", Needs.THIS_RUNNER),
+)
+
+
+class _Invocation:
+    def __init__(self, start: int) -> None:
+        self.start = self.end = start
+        self.credible = False
+        self.blocks: list[Report] = []
+        self.names: list[str] = []
+        self.in_block = False
+        self.failing = False  # A failure that no block's result accounts for.
+        self.saw_build = False
+        self.saw_binary = False
+        self.saw_first_block_begin = False
+
+    def add(self, mark: Mark, known: Needs) -> None:
+        sign, credible = mark.rule.sign, mark.rule.needs <= known
+        self.end = mark.match.start()
+        self.credible |= credible
+        if sign in (Sign.FAIL, Sign.NAME):
+            self.names.append(mark.group("name"))
+        if sign is Sign.TRACE:
+            self.saw_build |= mark.rule is _BUILT or "unittests src/lib.rs" in mark.match[0]
+            self.saw_binary = True
+        elif sign is Sign.SUITE:
+            block = report_of("cargo", counts_of(mark))
+            self.blocks.append(replace(block, outcome="failed") if mark.group("broken") else block)
+            self.failing &= not self.in_block
+            self.in_block = False
+        elif sign is Sign.START:
+            self.saw_first_block_begin |= not self.blocks
+            self.in_block = True
+        elif sign is not Sign.PASS:
+            self.failing |= credible
+        elif not self.blocks:
+            self.in_block = True
+
+    def has_result(self) -> bool:
+        return bool(self.blocks) or self.failing or self.in_block
+
+    def run(self) -> Run:
+        # `--quiet` names no binary, so its output is whole when its first block is.
+        whole = self.saw_build or (self.saw_first_block_begin and not self.saw_binary)
+        report = Report(runner="cargo", outcome="unfinished", complete=False)
+        if self.blocks:
+            report = replace(combine(self.blocks), complete=whole and not self.in_block, empty_runs=0)
+        if self.failing or report.outcome == "failed":
+            report = replace(report, outcome="failed", failed=report.failed or None, failures=first_names(self.names))
+        elif self.in_block or (report.outcome == "empty" and not whole):
+            report = replace(report, outcome="unfinished")
+        return Run(report, self.start, self.end)
+
+
+def _fold(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
+    invocations: list[_Invocation] = []
+    for mark in marks:
+        if not invocations or (mark.rule is _BUILT and invocations[-1].has_result()):
+            invocations.append(_Invocation(mark.match.start()))
+        invocations[-1].add(mark, known)
+    credible = [invocation for invocation in invocations if invocation.credible]
+    # Cargo's own lines go to stderr, which some callers place after all of stdout.
+    if len(credible) > 1 and not credible[-1].has_result() and not credible[-2].saw_build:
+        credible.pop()
+        credible[-1].saw_build = True
+    return [invocation.run() for invocation in credible]
+
+
+FORMAT = Format(("cargo",), ("test result: ", " ... ", "to rerun pass", "could not compile", "running "), _RULES, _fold)

@@ -1,0 +1,147 @@
+"""`go test`, plain, verbose or as JSON, and gotestsum. There is a result for each package, and none for the run."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from ..counts import counts_of, report_of
+from ..marks import Format, Mark, Needs, Rule, Run, Sign, first_names
+from ..report import Report, combine
+
+_TIME = r"(?:\d++\.\d++s|\(cached\))"
+_EVENT = r'\{(?:"Time":"[^"\n]*+",)?"Action":"%s","Package":"'
+_TOP_LEVEL_TEST = r'[^"\n]*+","Test":"(?P<name>[^"/\n]++)"'
+_PACKAGE = r'(?P<name>[^"\n]*+)"(?!,"Test")'
+
+_RULES = (
+    Rule(Sign.SUITE, rf"ok[ \t]++(?P<name>\S++)[ \t]++{_TIME}(?P<idle>.*\[no tests to run\])?"),
+    Rule(Sign.SUITE, r"\?[ \t]++(?P<name>\S++)[ \t]++(?P<idle>\[no test files\])"),
+    Rule(Sign.SUITE, rf"(?P<broken>FAIL)[ \t]++(?P<name>\S++)[ \t]++(?:{_TIME}|\[(?:build|setup) failed\])"),
+    Rule(Sign.START, r"=== RUN   "),
+    Rule(Sign.PASS, r"--- PASS: \S++ \(\d"),
+    Rule(Sign.SKIP, r"--- SKIP: \S++ \(\d"),
+    Rule(Sign.FAIL, r"--- FAIL: (?P<name>\S++)(?: \(\d|$)"),
+    Rule(Sign.NAME, r" ++--- FAIL: (?P<name>\S++) \(\d"),
+    Rule(Sign.TRACE, r" ++--- PASS: \S++ \(\d"),
+    Rule(Sign.BROKEN, r"panic: test timed out after "),
+    Rule(Sign.BROKEN, r"# \S++ \[\S++(?<=\.test\])$|panic: ", Needs.THIS_RUNNER),
+    Rule(Sign.DONE, r"PASS$|ok$", Needs.THIS_RUNNER),
+    Rule(Sign.HALT, r"FAIL$", Needs.THIS_RUNNER),
+    Rule(Sign.EMPTY, r"(?:testing: warning: )?no (?:tests to run|packages to test)$", Needs.THIS_RUNNER),
+    Rule(Sign.START, _EVENT % "run"),
+    Rule(Sign.PASS, _EVENT % "pass" + _TOP_LEVEL_TEST),
+    Rule(Sign.SKIP, _EVENT % "skip" + _TOP_LEVEL_TEST),
+    Rule(Sign.FAIL, _EVENT % "fail" + _TOP_LEVEL_TEST),
+    Rule(Sign.EMPTY, _EVENT % "output" + r'[^"\n]*+","Output":"testing: warning: no tests to run'),
+    Rule(Sign.SUITE, _EVENT % "(?:pass|(?P<broken>fail)|(?P<idle>skip))" + _PACKAGE),
+    Rule(Sign.NAME, r"=== FAIL: \S++ (?P<name>\S++) \("),
+    Rule(Sign.SUMMARY, r"DONE (?:(?P<reruns>\d++) runs, )?(?P<counts>\d++ tests?(?:, \d++ \w++)*+) in \d"),
+)
+
+
+class _Invocation:
+    def __init__(self) -> None:
+        self.start = self.end = -1
+        self.credible = False
+        self.packages: dict[str, Report] = {}
+        self.pending: Counter[Sign] = Counter()  # Since the last package's result.
+        self.totals: Counter[Sign] = Counter()
+        self.names: list[str] = []
+        self.uncounted = False  # Some package ran tests without listing them all.
+        self.interleaved = False  # JSON events of several packages arrive mixed.
+        self.summary: Report | None = None
+
+    def add(self, mark: Mark, known: Needs) -> None:
+        sign = mark.rule.sign
+        self.end = mark.match.start()
+        self.start = self.end if self.start < 0 else self.start
+        self.credible |= mark.rule.needs <= known
+        self.interleaved |= mark.match[0].startswith("\n{")
+        if sign in (Sign.FAIL, Sign.NAME):
+            self.names.append(mark.group("name"))
+        if sign is Sign.SUITE:
+            self._add_package(mark)
+        elif sign is Sign.SUMMARY:
+            self.summary = report_of("go", counts_of(mark))
+        elif mark.rule.needs <= known or self.pending:
+            self.pending[sign] += 1
+
+    def _add_package(self, mark: Mark) -> None:
+        seen = self.pending
+        listed = seen[Sign.START] and seen[Sign.START] >= seen[Sign.PASS] + seen[Sign.SKIP] + seen[Sign.FAIL]
+        all_skipped = listed and seen[Sign.SKIP] and not seen[Sign.PASS]
+        if mark.group("broken") or (seen[Sign.FAIL] and not seen[Sign.DONE] and not self.interleaved):
+            report = Report(runner="go", outcome="failed")
+        elif mark.group("idle") or seen[Sign.EMPTY] or all_skipped:
+            report = Report(runner="go", outcome="empty")
+        else:
+            report = Report(runner="go", outcome="passed")
+        if report.outcome != "failed" and not self.interleaved:
+            del seen[Sign.FAIL]  # A test printed it: the package's own verdict is `PASS`.
+        self.uncounted |= report.outcome != "empty" and not listed and not self.interleaved
+        self.packages[mark.group("name")] = report
+        self.totals += seen
+        self.pending = Counter()
+
+    def run(self) -> Run:
+        report = self.summary or self._from_packages()
+        if report.outcome == "failed":
+            report = replace(report, failures=first_names(self.names))
+        return Run(report, self.start, self.end)
+
+    def _from_packages(self) -> Report:
+        parts = [*self.packages.values(), *self._unclosed()]
+        report, totals = combine(parts), self.totals + self.pending
+        counted = not self.uncounted and (report.complete or report.outcome == "empty")
+        outcome = report.outcome
+        if self.interleaved and outcome == "passed" and totals[Sign.SKIP] and not totals[Sign.PASS]:
+            outcome = "empty"
+        return replace(
+            report,
+            outcome=outcome,
+            passed=totals[Sign.PASS] if counted else None,
+            failed=totals[Sign.FAIL] or (None if outcome in ("failed", "unfinished") else 0),
+            skipped=totals[Sign.SKIP] if counted else None,
+            empty_runs=0,
+        )
+
+    def _unclosed(self) -> list[Report]:
+        """What follows the last package's result."""
+        seen = self.pending
+        if seen[Sign.FAIL] or seen[Sign.NAME] or seen[Sign.BROKEN] or seen[Sign.HALT]:
+            explained = any(report.outcome == "failed" for report in self.packages.values())
+            return [] if explained else [Report(runner="go", outcome="failed", complete=False)]
+        if seen[Sign.EMPTY] or (seen[Sign.DONE] and seen[Sign.SKIP] and not seen[Sign.PASS]):
+            return [Report(runner="go", outcome="empty")]
+        if seen[Sign.DONE]:
+            return [Report(runner="go", outcome="passed", complete=False)]
+        if seen[Sign.START] or not self.packages:
+            return [Report(runner="go", outcome="unfinished", complete=False)]
+        return []
+
+
+def _fold(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
+    invocations = [_Invocation()]
+    for mark in marks:
+        current, sign = invocations[-1], mark.rule.sign
+        if sign is Sign.SUITE and mark.group("name") in current.packages:
+            again = _Invocation()
+            again.pending, current.pending = current.pending, Counter()
+            invocations.append(current := again)
+        follows_package = bool(current.packages) and not current.pending and current.end >= mark.match.start() - 300
+        if sign is Sign.HALT and follows_package:
+            current.pending[sign] += 1
+        current.add(mark, known)
+        if sign is Sign.SUMMARY:
+            invocations.append(_Invocation())
+    return [invocation.run() for invocation in invocations if invocation.credible]
+
+
+FORMAT = Format(
+    ("go",),
+    ("ok  ", "ok \t", "ok\t", "FAIL", "[no test", "--- PASS", "=== RUN", '"Action":"', "DONE ", "panic: test"),
+    _RULES,
+    _fold,
+)

@@ -1,0 +1,170 @@
+"""JavaScript's and TypeScript's runners."""
+
+# ruff: noqa: RUF001 (these runners print symbols that look like letters)
+
+from ..fold import fold
+from ..marks import Format, Needs, Rule, Sign
+
+_FILE = r"\S+?\.[cm]?[jt]sx?"
+_DURATION = r"\(\d[\d.]*+ ?(?:ms|s|m|h)\)"
+_TICK = Rule(Sign.PASS, r" *+[✓✔√] ", Needs.THIS_RUNNER)
+_JEST_TESTS = r" *+Tests: ++(?P<counts>(?:\d++ \w++, )*+\d++ total)$"
+_VITEST_TESTS = r" *+Tests  ++(?:(?P<counts>\d++ [a-z ]++(?:\| \d++ [a-z ]++)*+)\(\d++\)|(?P<idle>no tests))$"
+_VITEST_ERRORS = r"(?:\n *+Type Errors .*+)?"
+
+_JEST = Format(
+    ("jest",),
+    ("Tests: ", "Test Suites: ", "No tests found", "Ran all test suites", "PASS ", "FAIL "),
+    (
+        Rule(Sign.SUMMARY, rf" *+Test Suites: (?P<broken>\d++ failed)?.*+\n{_JEST_TESTS}"),
+        Rule(Sign.PARTIAL, _JEST_TESTS),
+        Rule(Sign.BROKEN, r" *+Test Suites: \d++ failed"),
+        Rule(Sign.PARTIAL, r" *+Test Suites: (?:\d++ skipped, )?\d++ passed, (?:\d++ of )?\d++ total$"),
+        Rule(Sign.EMPTY, r"No tests found(?:, exiting with code \d| related to files changed)"),
+        Rule(Sign.FAIL, rf" ?FAIL  ?(?:\S++ ++)?{_FILE}(?: \(\d.*+)?$"),
+        Rule(Sign.PASS, rf" ?PASS  ?(?:\S++ ++)?{_FILE}(?: \(\d.*+)?$"),
+        Rule(Sign.NAME, r" *+● (?!Console$|Test suite failed|Validation |Deprecation )(?P<name>.++)"),
+        Rule(Sign.TRACE, r"Ran all test suites\b"),
+    ),
+    fold,
+)
+
+_VITEST = Format(
+    ("vitest",),
+    ("Tests  ", "Test Files ", "RUN  v", "DEV  v", "No test files found", "FAIL  ", "⎯⎯"),
+    (
+        Rule(Sign.BEGIN, r" *+(?:RUN|DEV)  v\d++\.\d"),
+        Rule(
+            Sign.SUMMARY,
+            rf" *+Test Files  (?P<broken>\d++ failed)?.*+\n{_VITEST_TESTS}{_VITEST_ERRORS}"
+            r"(?:\n *+Errors  (?P<failed>\d++) error)?",
+        ),
+        Rule(Sign.PARTIAL, rf"{_VITEST_TESTS}{_VITEST_ERRORS}(?:\n *+Errors  (?P<failed>\d++) error)?"),
+        Rule(Sign.BROKEN, r" *+Test Files  \d++ failed|Vitest caught \d++ unhandled error|⎯++ Startup Error ⎯"),
+        Rule(Sign.BROKEN, r" *+Errors  \d++ errors?$", Needs.THIS_RUNNER),
+        Rule(Sign.PARTIAL, r" *+Test Files  \d++ passed (?:\| \d++ skipped )?\(\d++\)$"),
+        Rule(Sign.EMPTY, r"No test files found, exiting with code \d"),
+        Rule(Sign.FAIL, rf" *+FAIL  ++(?:\S++ ++)?(?P<name>{_FILE}(?: > .++|(?= \[ )))"),
+        Rule(Sign.FAIL, rf" *+❯ (?:\S++ ++)?{_FILE} ++\(\d++ tests? \| \d++ failed|⎯++ Failed (?:Tests|Suites) \d"),
+        Rule(Sign.PASS, rf" *+✓ (?:\S++ ++)?{_FILE} ++\(\d++ tests?[ )]"),
+        Rule(Sign.TRACE, r" *+Duration  \d\S*+ \(transform "),
+    ),
+    fold,
+)
+
+_MOCHA = Format(
+    ("mocha",),
+    (" passing", " failing"),
+    (
+        Rule(Sign.SUMMARY, rf" {{0,2}}(?P<counts>\d++ passing {_DURATION}(?:\n ++\d++ (?:pending|failing)$)*+)"),
+        Rule(Sign.BROKEN, r" {0,2}[1-9]\d*+ failing$", Needs.TEST_COMMAND),
+        Rule(Sign.BROKEN, r" *+Exception during run: ", Needs.THIS_RUNNER),
+        Rule(Sign.EMPTY, r"Error: No test files found", Needs.THIS_RUNNER),
+        Rule(Sign.NAME, r" ++\d++\) (?P<name>.*[^:\n])$"),
+        _TICK,
+    ),
+    fold,
+)
+
+_NODE_REST = r"(?:\n[#ℹ] (?:fail|cancelled|skipped|skip|todo) ++\d++$)"
+_NODE = Format(
+    ("node", "tap", "bats"),
+    ("# pass", "ℹ ", "# fail", "TAP version", "ok 1", "not ok ", "✖ failing tests"),
+    (
+        Rule(Sign.BEGIN, r"TAP version 1\d$"),
+        Rule(Sign.SUMMARY, rf"(?P<counts>[#ℹ] pass ++\d++(?:{_NODE_REST}++|(?=\n\n?# ok$)))"),
+        Rule(Sign.BROKEN, r"[#ℹ] (?:fail|cancelled) ++[1-9]\d*+$|✖ failing tests:$|Bail out!"),
+        Rule(Sign.PARTIAL, r"[#ℹ] fail 0\n[#ℹ] cancelled 0\n[#ℹ] skipped 0$"),
+        Rule(Sign.PLAN, r"1\.\.(?P<total>\d++)(?: #.*+)?$", Needs.TEST_COMMAND),
+        Rule(Sign.SKIP, r"(?:not )?ok \d++ .*?# (?i:skip|todo)", Needs.TEST_COMMAND),
+        Rule(Sign.FAIL, r"not ok \d++(?: -)? ?(?P<name>.*+)"),
+        Rule(Sign.PASS, r"ok \d++(?: |$)", Needs.TEST_COMMAND),
+        Rule(Sign.FAIL, r" *+✖ (?P<name>.+?) \(\d++\.\d++ms\)$", Needs.TEST_COMMAND),
+        Rule(Sign.PASS, r" *+✔ .+? \(\d++\.\d++ms\)$", Needs.TEST_COMMAND),
+        Rule(Sign.TRACE, r"[#ℹ] (?:duration_ms|tests|pass) \d"),
+    ),
+    fold,
+)
+
+_BUN_OTHERS = r"(?: *+\d++ (?:skip|todo|filtered out)\n){0,3}"
+_BUN_ERRORS = r"(?:\n *+\d++ errors?$)?"
+_BUN = Format(
+    ("bun",),
+    (" pass\n", " pass\r", " fail\n", " fail\r", "bun test v", " across ", "(fail) ", "(pass) "),
+    (
+        Rule(Sign.BEGIN, r"bun test v\d"),
+        Rule(Sign.SUMMARY, rf" *+(?P<counts>\d++ pass\n{_BUN_OTHERS} *+\d++ fail${_BUN_ERRORS})"),
+        Rule(Sign.PARTIAL, r" *+0 fail\n(?: *+\d++ (?:snapshots?|expect).*+\n){0,2}Ran (?P<total>\d++) tests? across "),
+        Rule(Sign.BROKEN, r" ?[1-9]\d*+ fail$", Needs.TEST_COMMAND),
+        Rule(
+            Sign.BROKEN,
+            r" *+(?:0 fail\n *+)?\d++ errors?\n(?: *+\d++ (?:snapshots?|expect).*+\n){0,2}Ran \d++ tests? ac",
+        ),
+        Rule(Sign.BROKEN, r"# Unhandled error between tests$"),
+        Rule(Sign.EMPTY, r"(?:error: )?(?:No tests found!|0 test files matching )", Needs.TEST_COMMAND),
+        Rule(Sign.EMPTY, r"The following filters did not match any test files|error: regex .* matched 0 tests"),
+        Rule(Sign.FAIL, r"\(fail\) (?P<name>.+?)(?: \[[\d.]++m?s\])?$"),
+        Rule(Sign.PASS, r"\(pass\) "),
+        Rule(Sign.TRACE, r"Ran \d++ tests? across \d++ files?\."),
+    ),
+    fold,
+)
+
+_STEPS = r"(?: \(\d++ steps?\))?"
+_DENO = Format(
+    ("deno",),
+    (" passed | ", " steps) | ", " step) | ", " from ./", "No test modules found"),
+    (
+        Rule(
+            Sign.SUMMARY,
+            rf"(?:ok|(?P<broken>FAILED)) \| (?P<counts>\d++ passed{_STEPS} \| \d++ failed.*+)",
+        ),
+        Rule(Sign.START, r"running \d++ tests? from \S"),
+        Rule(Sign.NAME, r"(?P<name>\S.*?) \.\.\. FAILED \(\d"),
+        Rule(Sign.EMPTY, r"error: No test modules found"),
+        Rule(Sign.BROKEN, r"error: (?:Test failed|Type checking failed)", Needs.THIS_RUNNER),
+    ),
+    fold,
+)
+
+_PLAYWRIGHT = Format(
+    ("playwright",),
+    (" passed (", " worker", " › "),
+    (
+        Rule(Sign.BEGIN, r"Running \d++ tests? using \d++ workers?"),
+        Rule(Sign.SUMMARY, rf" {{0,2}}(?P<counts>\d++ passed) {_DURATION}$(?!\n ++\d++ errors? w)"),
+        Rule(Sign.SUITE, r" {0,2}(?P<counts>\d++ (?:failed|flaky))(?=\n {4}\S.* › )"),
+        Rule(Sign.SUITE, r" {0,2}(?P<counts>\d++ (?:failed|flaky|skipped|did not run))$", Needs.THIS_RUNNER),
+        Rule(Sign.ABORT, r" {0,2}\d++ interrupted$", Needs.THIS_RUNNER),
+        Rule(Sign.BROKEN, r" {0,2}\d++ errors? w(?:as|ere) not a part of any test"),
+        Rule(Sign.EMPTY, r"Error: No tests found", Needs.TEST_COMMAND),
+        Rule(Sign.NAME, r" {2}\d++\) (?P<name>\S.* › [^─\n]++)"),
+    ),
+    fold,
+)
+
+_JASMINE = Format(
+    ("jasmine",),
+    (" spec, ", " specs, "),
+    (Rule(Sign.SUMMARY, r"(?P<counts>\d++ specs?, \d++ failures?(?:, \d++ pending)?)(?: specs?)?$"),),
+    fold,
+)
+
+_KARMA = Format(
+    ("karma",),
+    ("TOTAL: ",),
+    (Rule(Sign.SUMMARY, r"TOTAL: (?P<counts>(?:\d++ FAILED, )?\d++ SUCCESS)$"),),
+    fold,
+)
+
+_AVA = Format(
+    ("ava",),
+    ("  ─\n",),
+    (
+        Rule(Sign.SUMMARY, r"  ─\n\n  (?P<counts>\d++ tests? (?:passed|failed|skipped)(?:\n  \d++ [a-z ]++$)*+)"),
+        Rule(Sign.BROKEN, r"  \d++ (?:uncaught exception|unhandled rejection)s?$", Needs.THIS_RUNNER),
+    ),
+    fold,
+)
+
+FORMATS = (_JEST, _VITEST, _MOCHA, _NODE, _BUN, _DENO, _PLAYWRIGHT, _JASMINE, _KARMA, _AVA)

@@ -1,0 +1,245 @@
+"""Tell from one simple command's words whether it starts a test runner."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from . import programs
+from .marks import compiled
+from .programs import Runner
+
+_MOST_LAUNCHERS = 12
+_ASSIGNMENT = r"[A-Za-z_]\w*+="
+_PYTHON = r"(?:python|pypy)[\d.]*+w?|py|\$\{?PYTHON\w*+\}?"
+_WHOLE_SUITE = (
+    r"(?:\./|//)?(?:\.|\.\.\.|(?:src|tests?|specs?|__tests__)(?:/\.\.\.|/[*/]++[\w.*{},]*+)?)?/?|.*\.slnx?|[\d.]++"
+)
+_TEST_WORD = r"(?:^|[:_./#-])(?:(?:unit|py|smoke)?tests?|specs?|e2e|vitest|jest)(?:$|[:_./-])"
+_NOT_A_TEST_TARGET = (
+    r"(?:^|[:_./-])(?:build|compile|lint|clean|setup|install|deps|fmt|format|typecheck|types|gen|generate|prepare|seed"
+    r"|data|up|down|list|report|deploy|publish|server|start|stop)(?:$|[:_./-])"
+)
+_TEST_SCRIPT = r"(?:run[_-]?)?(?:all[_-]|unit[_-])?tests?\.(?:sh|bash|bat|ps1)|run[_-]?tests?(?:\.py)?"
+
+
+class Invocation(Struct, frozen=True, kw_only=True):
+    runner: str  # The hint for `read_output`.
+    direct: bool = True  # False for a task runner's target that is only named like tests.
+    selection: tuple[str, ...] = ()  # The words that narrow it to a subset.
+    runs_tests: bool = True  # False for `--version`, `--collect-only` and the like.
+
+
+class _Arguments(NamedTuple):
+    operands: list[str]
+    filters: list[str]
+    idle: bool
+
+
+def runner_of(argv: Sequence[str]) -> Invocation | None:
+    """The test runner that these words start, behind any launchers, or None."""
+    return _identify(list(argv), _MOST_LAUNCHERS)
+
+
+def _identify(words: list[str], depth: int) -> Invocation | None:
+    first = next((index for index, word in enumerate(words) if not compiled(_ASSIGNMENT).match(word)), None)
+    if first is None or not depth:
+        return None
+    program, arguments = _program(words[first]), words[first + 1 :]
+    if program in ("node", "tsx") and "--test" in arguments:
+        return _direct(programs.RUNNERS["node --test"], arguments)
+    for key, rest in _subcommands(program, arguments):
+        if runner := programs.RUNNERS.get(key):
+            return _direct(runner, rest)
+        if launcher := programs.LAUNCHERS.get(key):
+            if key == "command" and rest[:1] in (["-v"], ["-V"]):
+                return None
+            return _identify(_after_options(rest, launcher.valued)[launcher.operands :], depth - 1)
+    if (launched := _launched(program, arguments)) is not None:
+        return _identify(launched, depth - 1)
+    if program in ("mvn", "mvnw", "mvnd"):
+        return _maven(arguments)
+    if program in ("gradle", "gradlew"):
+        return _gradle(arguments)
+    if program in programs.ENVIRONMENT_RUNNERS:
+        return _environments(programs.ENVIRONMENT_RUNNERS[program], arguments)
+    if program in programs.TASK_RUNNERS:
+        return _task(program, arguments, depth)
+    if compiled(_TEST_SCRIPT).fullmatch(program):
+        return replace(_direct(Runner("script"), arguments), direct=False)
+    return None
+
+
+@cache
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+def _program(word: str) -> str:
+    *folders, name = word.replace("\\", "/").split("/")
+    # `/usr/bin/test` is the shell's test.
+    if folders[-1:] == ["bin"] and name in ("test", "doctest") and folders[:-1] not in ([""], ["", "usr"]):
+        return f"bin/{name}"
+    stem, _, extension = name.rpartition(".")
+    if extension.lower() in ("exe", "cmd", "phar") or (extension in ("bat", "js", "mjs") and stem != "test"):
+        name = stem
+    return name.partition("@")[0].removesuffix("-3")
+
+
+def _subcommands(program: str, arguments: list[str]) -> list[tuple[str, list[str]]]:
+    """The program with two, one and no subcommands, each with the words that remain."""
+    found = [(program, arguments)]
+    for _ in range(2):
+        key, rest = found[0]
+        rest = _after_options(rest, programs.GLOBAL_OPTIONS.get(program, ""))
+        if rest and rest[0].startswith("+"):  # A Rust toolchain.
+            rest = rest[1:]
+        if not rest:
+            break
+        found.insert(0, (f"{key} {rest[0]}", rest[1:]))
+    return found
+
+
+def _after_options(words: list[str], valued: str) -> list[str]:
+    index = 0
+    while index < len(words) and words[index].startswith("-"):
+        index += 2 if words[index] in _set(valued) else 1
+    return words[index:]
+
+
+def _launched(program: str, arguments: list[str]) -> list[str] | None:
+    """The script or module that an interpreter runs, or the command that follows a separator."""
+    if compiled(_PYTHON).fullmatch(program) or program in ("node", "bash", "sh", "zsh"):
+        script = _after_options(arguments, "-W -X -r --require --import --loader -o")
+        options = arguments[: len(arguments) - len(script)]
+        if {"-c", "-lc", "-ec", "-e", "-p", "-n", "--check", "--eval", "-"} & set(options) - _shell_only(program):
+            return []
+        if joined := [option[2:] for option in options if option.startswith("-m") and len(option) > 2]:
+            return [joined[0], *arguments[options.index(f"-m{joined[0]}") + 1 :]]
+        return script
+    for separator in _set(programs.COMMAND_AFTER.get(program, "")):
+        if separator in arguments and (program != "mise" or arguments[0] in ("exec", "x")):
+            return arguments[arguments.index(separator) + 1 :]
+    return None
+
+
+def _shell_only(program: str) -> set[str]:
+    """To a shell, `-e` means to stop on errors and not to evaluate a string."""
+    return {"-e"} if program.endswith("sh") else set()
+
+
+def _read_arguments(runner: Runner, words: list[str]) -> _Arguments:
+    operands, filters, idle = [], [], False
+    index = 0
+    while index < len(words):
+        word = words[index]
+        option, has_value, _ = word.partition("=")
+        following = words[index + 1 : index + 2]
+        index += 1
+        if option in _set(runner.idle) or word in ("--help", "-h", "-help", "--version"):
+            idle = True
+        elif option in _set(runner.filters):
+            filters += [word] if has_value else [word, *following]
+            index += not has_value
+        elif option in _set(runner.switches) or (word[:2] == "-k" and "-k" in _set(runner.filters)):
+            filters.append(word)
+        elif word in _set(runner.valued):
+            index += bool(following) and not following[0].startswith("-")
+        elif not word.startswith("-") and word not in _set(runner.neutral) and word not in ("true", "false"):
+            operands.append(word)
+    return _Arguments(operands, filters, idle)
+
+
+def _subsets(operands: list[str]) -> list[str]:
+    return [word for word in operands if not compiled(_WHOLE_SUITE).fullmatch(word.replace("\\", "/"))]
+
+
+def _direct(runner: Runner, words: list[str]) -> Invocation:
+    arguments = _read_arguments(runner, words)
+    selection = (*_subsets(arguments.operands), *arguments.filters)
+    # Go's idiom for compiling the tests without running any.
+    matches_nothing = runner.name == "go" and any(word.removeprefix("-run=") == "^$" for word in arguments.filters)
+    return Invocation(runner=runner.name, selection=selection, runs_tests=not arguments.idle and not matches_nothing)
+
+
+def _maven(words: list[str]) -> Invocation | None:
+    arguments = _read_arguments(programs.MAVEN, words)
+    if _set(programs.MAVEN_GOALS).isdisjoint(arguments.operands):
+        return None
+    runs_tests = not arguments.idle and _set(programs.MAVEN_SKIPS).isdisjoint(words)
+    return Invocation(runner="maven", selection=tuple(arguments.filters), runs_tests=runs_tests)
+
+
+def _gradle(words: list[str]) -> Invocation | None:
+    arguments = _read_arguments(programs.GRADLE, words)
+    tasks = [task for task in arguments.operands if compiled(programs.GRADLE_TASK).fullmatch(task.rpartition(":")[2])]
+    if not tasks:
+        return None
+    excluded = {task.lstrip(":") for option, task in pairwise(words) if option in ("-x", "--exclude-task")}
+    projects = [task for task in tasks if ":" in task.lstrip(":")]
+    return Invocation(
+        runner="gradle",
+        selection=(*(projects if projects == tasks else ()), *arguments.filters),
+        runs_tests=not arguments.idle
+        and not (excluded & {"test", "check"} and set(tasks) <= {"test", "check", "build"}),
+    )
+
+
+def _environments(runner: Runner, words: list[str]) -> Invocation | None:
+    own = words[: words.index("--")] if "--" in words else words
+    arguments = _read_arguments(runner, own)
+    names = [name for word in arguments.filters for name in word.rpartition("=")[2].split(",") if name[:1] != "-"]
+    if names and all(compiled(programs.NOT_TEST_ENVIRONMENT).search(name) for name in names):
+        return None
+    passed_on = _direct(programs.RUNNERS["pytest"], words[len(own) + 1 :])
+    return replace(passed_on, runner=runner.name, direct=False, runs_tests=passed_on.runs_tests and not arguments.idle)
+
+
+def _task(program: str, words: list[str], depth: int) -> Invocation | None:
+    runner = programs.TASK_RUNNERS[program]
+    arguments = _read_arguments(runner, words[: words.index("--")] if "--" in words else words)
+    targets = [word for word in arguments.operands if not compiled(_ASSIGNMENT).match(word)]
+    if not targets:
+        return _identify(words[words.index("--") + 1 :], depth - 1) if "--" in words and "exec" in words else None
+    position = words.index(targets[0])
+    if program in _set(programs.MANY_TARGETS):
+        if not any(_is_test_target(program, target) for target in targets):
+            return None
+        return Invocation(
+            runner=runner.name, direct=False, selection=tuple(arguments.filters), runs_tests=not arguments.idle
+        )
+    own = _read_arguments(runner, words[:position])
+    if launched := _identify(words[position:], depth - 1):
+        return replace(launched, selection=(*own.filters, *launched.selection))
+    if not _is_test_target(program, targets[0]):
+        return None
+    passed_on = _direct(_passed_on(runner), words[position + 1 :])
+    return Invocation(
+        runner=runner.name,
+        direct=False,
+        selection=(*own.filters, *passed_on.selection),
+        runs_tests=passed_on.runs_tests and not own.idle,
+    )
+
+
+def _passed_on(runner: Runner) -> Runner:
+    """Words after a target reach a runner that we cannot see, so read them as the usual ones would."""
+    usual = [programs.RUNNERS[name] for name in ("jest", "vitest", "mocha", "pytest", "playwright test")]
+    return Runner(
+        runner.name,
+        filters=" ".join(each.filters for each in (runner, *usual)),
+        valued=" ".join(each.valued for each in (runner, *usual)),
+        idle="--listTests --collect-only --list --dry-run",
+        neutral="run",
+    )
+
+
+def _is_test_target(program: str, target: str) -> bool:
+    if (program, target) in (("npm", "t"), ("pnpm", "t"), ("make", "check"), ("gmake", "check")):
+        return True
+    return bool(compiled(_TEST_WORD).search(target)) and not compiled(_NOT_A_TEST_TARGET).search(target)

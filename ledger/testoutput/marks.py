@@ -1,0 +1,109 @@
+"""The vocabulary in which a runner's format is described, and the search for it in a text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from enum import Enum, IntEnum, auto
+from functools import cache
+from typing import NamedTuple
+
+from .report import Report
+
+MOST_NAMES = 200  # Of failing tests, for one run.
+
+
+class Sign(Enum):
+    """What a line says about a run."""
+
+    BEGIN = auto()  # A session's header.
+    TRACE = auto()  # The runner was here. It may be printed out of order, so it counts only where nothing else does.
+    PLAN = auto()  # How many tests there are in all.
+    START = auto()  # A test or a suite began.
+    PASS = auto()  # One test, file or class...
+    FAIL = auto()
+    SKIP = auto()
+    NAME = auto()  # Names a failure, but proves none.
+    BROKEN = auto()  # A failure that no count outweighs, such as a build error.
+    ABORT = auto()  # The run was cut short.
+    SUITE = auto()  # The result of one part of the run. Parts add up.
+    SUMMARY = auto()  # The result of the run.
+    PARTIAL = auto()  # A piece of the summary, the rest of which was cut off.
+    EMPTY = auto()  # There was no test to run.
+    DONE = auto()  # A build tool succeeded...
+    HALT = auto()  # ...or gave up.
+
+
+class Needs(IntEnum):
+    """What must be known about the command before a line alone shows a test run."""
+
+    NOTHING = 0
+    TEST_COMMAND = 1  # It was meant to run tests, as `make test` is.
+    THIS_RUNNER = 2
+
+
+class Rule(NamedTuple):
+    """A pattern that matches from the start of a line.
+
+    Groups that give facts are `name`; `counts`, a list such as `1 failed, 2 passed`; and the numbers `passed`,
+    `failed`, `skipped` and `total`. Groups that speak by matching at all are `broken` (it failed, whatever the counts),
+    `idle` (it ran no test), `cut` (it stopped early) and `skips_pass` (the total hides the skipped tests listed above).
+
+    It must not fail after reading an unbounded number of lines, which would make the search quadratic.
+    """
+
+    sign: Sign
+    pattern: str
+    needs: Needs = Needs.NOTHING
+    runner: str | None = None  # Where one format serves several runners.
+
+
+class Mark(NamedTuple):
+    rule: Rule
+    match: re.Match[str]
+
+    def group(self, name: str) -> str:
+        return (self.match[name] or "") if name in self.match.re.groupindex else ""
+
+
+class Run(NamedTuple):
+    """One invocation, and the offsets of its first and last marks."""
+
+    report: Report
+    start: int
+    end: int
+    # Seen from its header to its summary, so whatever lies between was printed by its tests.
+    encloses: bool = False
+
+
+class Format(NamedTuple):
+    runners: tuple[str, ...]  # The first is the usual one.
+    # Unless a test command ran, the rules are tried only on a text that holds one of these.
+    literals: tuple[str, ...]
+    rules: tuple[Rule, ...]
+    fold: Callable[[Format, list[Mark], Needs], Iterable[Run]]
+
+
+@cache
+def compiled(pattern: str) -> re.Pattern[str]:
+    """Compiled on first use, because a hook imports this package on every tool call."""
+    return re.compile(pattern, re.MULTILINE | re.ASCII)
+
+
+def find_marks(rules: Iterable[Rule], text: str) -> list[Mark]:
+    """In order of position. Where rules overlap, the first to start wins, and then the first listed."""
+    found = [Mark(rule, match) for rule in rules for match in compiled(rf"\n(?:{rule.pattern})").finditer(text)]
+    found.sort(key=lambda mark: mark.match.start())
+    return list(_without_overlaps(found))
+
+
+def _without_overlaps(marks: list[Mark]) -> Iterator[Mark]:
+    reached = 0
+    for mark in marks:
+        if mark.match.start() >= reached:
+            reached = mark.match.end()
+            yield mark
+
+
+def first_names(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name.strip() for name in names if name))[:MOST_NAMES]

@@ -1,0 +1,81 @@
+"""Read a command's output: which test runs it shows, and how each of them ended."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from itertools import accumulate
+
+from msgspec.structs import replace
+
+from .formats import FORMATS, WRAPPERS
+from .marks import Format, Needs, Run, compiled, find_marks
+from .report import Report, combine
+from .terminal import Stream, split_streams, without_escapes
+
+_BELOW_COVERAGE = (
+    r"\n(?:FAIL Required test coverage of |(?:ERROR: )?Coverage failure: total of "
+    r"|Jest: .{0,200}coverage threshold for |ERROR: Coverage for \w++ \([\d.]++%\) does not meet )"
+)
+
+
+def read_output(text: str, runner: str | None = None) -> Report | None:
+    """All the test runs in `text` as one report, or None if it shows no test runner.
+
+    `runner` is the hint from `runner_of`. Without it only unmistakable signs count.
+    """
+    runs = read_runs(text, runner)
+    return combine(runs) if runs else None
+
+
+def read_runs(text: str, runner: str | None = None) -> list[Report]:
+    """Each separate invocation of a runner that `text` shows, in order."""
+    text = without_escapes(text)
+    formats, wrappers = _candidates(FORMATS, text, runner), _candidates(WRAPPERS, text, runner)
+    if not formats and not wrappers:
+        return []
+    streams = split_streams(text)
+    runs = _read_streams(formats, streams, runner)
+    shown = {run.report.outcome for run in runs}
+    # A wrapper's verdict repeats its runner's, so it matters only where that is missing or too kind.
+    for run in _read_streams(wrappers, streams, runner):
+        if not shown or (run.report.outcome == "failed" and "failed" not in shown):
+            runs.append(run)
+    reports = [run.report for run in runs]
+    if reports and "overage" in text and any(compiled(_BELOW_COVERAGE).search(stream.text) for stream in streams):
+        reports[-1] = replace(reports[-1], below_coverage=True)
+    return reports
+
+
+def _candidates(formats: tuple[Format, ...], text: str, runner: str | None) -> list[Format]:
+    return [form for form in formats if runner in form.runners or any(map(text.__contains__, form.literals))]
+
+
+def _known(form: Format, runner: str | None) -> Needs:
+    if runner is None:
+        return Needs.NOTHING
+    if runner in form.runners:
+        return Needs.THIS_RUNNER
+    return Needs.NOTHING if any(runner in other.runners for other in FORMATS) else Needs.TEST_COMMAND
+
+
+def _read_streams(formats: list[Format], streams: list[Stream], runner: str | None) -> list[Run]:
+    """Runs placed by line number. A labelled task's output may lie within a session, but not in another task's."""
+    unlabelled = _read_stream(formats, streams[0], runner)
+    labelled = [run for stream in streams[1:] for run in _read_stream(formats, stream, runner)]
+    return sorted(unlabelled + _outside(unlabelled, labelled), key=lambda run: run.end)
+
+
+def _read_stream(formats: list[Format], stream: Stream, runner: str | None) -> list[Run]:
+    runs = []
+    for form in _candidates(tuple(formats), stream.text, runner):
+        if marks := find_marks(form.rules, stream.text):
+            for run in form.fold(form, marks, _known(form, runner)):
+                runs.append(run._replace(start=stream.line_number(run.start), end=stream.line_number(run.end)))
+    return _outside(runs, runs)
+
+
+def _outside(sessions: list[Run], runs: list[Run]) -> list[Run]:
+    """The runs that are not output captured within one of the sessions."""
+    spans = sorted((session.start, session.end) for session in sessions if session.encloses)
+    reach = [-1, *accumulate((end for _, end in spans), max)]
+    return [run for run in runs if reach[bisect_left(spans, (run.start, -1))] <= run.end]

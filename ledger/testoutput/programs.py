@@ -1,0 +1,317 @@
+"""What is known about the command lines of test runners, launchers and task runners.
+
+Lists of words are strings split on spaces, so that adding a program stays one entry.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Runner(NamedTuple):
+    name: str
+    filters: str = ""  # Options whose value picks a subset of the tests.
+    switches: str = ""  # Options that pick a subset and take no value.
+    valued: str = ""  # Other options that take a value.
+    idle: str = ""  # Options and words with which it runs no test.
+    neutral: str = ""  # Words that are no selection, such as a subcommand.
+
+
+class Launcher(NamedTuple):
+    valued: str = ""  # Its options that take a value.
+    operands: int = 0  # How many words stand between its options and the command.
+
+
+_PYTEST = Runner(
+    "pytest",
+    filters="-k -m --deselect --ignore --ignore-glob --group",
+    switches="--lf --last-failed --sw --stepwise --testmon --picked",
+    valued="-c -o -p -n -r -W --tb --rootdir --maxfail --junitxml --junit-xml --cov --cov-report --cov-config --color "
+    "--cov-fail-under --durations --timeout --dist --numprocesses --basetemp --log-level --log-cli-level --reruns --ds "
+    "--import-mode --capture --override-ini --confcutdir --asyncio-mode --html --show-capture --hypothesis-profile",
+    idle="--collect-only --co --collectonly --fixtures --fixtures-per-test --markers --setup-plan --setup-only -V -VV "
+    "--cache-show",
+)
+_UNITTEST = Runner("unittest", filters="-k -p --pattern", valued="-t --top-level-directory", neutral="discover")
+_DJANGO = Runner(
+    "django",
+    filters="-k -p --pattern --tag --exclude-tag --start-at --start-after",
+    valued="--settings --parallel -v --verbosity --pythonpath --testrunner",
+    neutral="auto",
+)
+_JEST = Runner(
+    "jest",
+    filters="-t --testNamePattern --testPathPattern --testPathPatterns --testPathIgnorePatterns --selectProjects "
+    "--shard",
+    switches="-o --onlyChanged -f --onlyFailures --lastCommit --changedSince",
+    valued="-c --config -w --maxWorkers --reporters --rootDir --env --outputFile --testTimeout --coverageReporters "
+    "--coverageDirectory --collectCoverageFrom",
+    idle="--listTests --showConfig --clearCache --init -v",
+)
+_VITEST = Runner(
+    "vitest",
+    filters="-t --testNamePattern --project --exclude --shard --dir",
+    switches="--changed",
+    valued="-c --config -r --root --reporter --outputFile --environment --pool --mode --maxWorkers --testTimeout",
+    idle="list init bench -v",
+    neutral="run watch dev related",
+)
+_GO = Runner(
+    "go",
+    filters="-run -skip --run --skip",
+    switches="-short",
+    valued="-count -timeout -tags -p -parallel -coverprofile -covermode -coverpkg -cpu -o -bench -benchtime -C "
+    "-ldflags -gcflags -mod -vet -shuffle -exec -fuzz -fuzztime -cpuprofile -memprofile -f --format --junitfile",
+    idle="-c -list -n",
+    neutral="all",
+)
+_CARGO = Runner(
+    "cargo",
+    filters="-p --package --test --bin --example --skip --exclude -E --filterset --partition",
+    switches="--lib --doc --bins --ignored",
+    valued="-F --features -j --jobs --target --target-dir --manifest-path --profile -P --color --test-threads --format "
+    "--message-format --config -Z --retries",
+    idle="--no-run --list",
+)
+_PHPUNIT = Runner(
+    "phpunit",
+    filters="--filter --group --exclude-group --testsuite",
+    valued="-c --configuration --bootstrap --log-junit -d --coverage-html --coverage-clover",
+    idle="--list-tests --list-groups --list-suites --generate-configuration --migrate-configuration",
+)
+_MINITEST = Runner("minitest", filters="-n --name -e --exclude", valued="-s --seed")
+_DART = Runner("dart", filters="-n --name -N --plain-name -t --tags -x --exclude-tags", valued="-r --reporter -j -p")
+
+# Keyed by the words that start the runner.
+RUNNERS: dict[str, Runner] = {
+    "pytest": _PYTEST,
+    "py.test": _PYTEST,
+    "unittest": _UNITTEST,
+    "nose2": _UNITTEST,
+    "nosetests": _UNITTEST,
+    "doctest": Runner("doctest", valued="-o"),
+    "manage.py test": _DJANGO,
+    "django-admin test": _DJANGO,
+    "django test": _DJANGO,
+    "runtests.py": _DJANGO,
+    "bin/test": Runner("sympy", filters="-k --split", valued="--seed --timeout -t --types"),
+    "bin/doctest": Runner("sympy"),
+    "jest": _JEST,
+    "react-scripts test": _JEST,
+    "craco test": _JEST,
+    "vitest": _VITEST,
+    "mocha": Runner(
+        "mocha",
+        filters="-g --grep -f --fgrep --ignore --exclude",
+        valued="-r --require -R --reporter -t --timeout --config -u --ui --extension --loader --import --file",
+        idle="--dry-run --list-reporters --list-interfaces -V init",
+    ),
+    "ava": Runner("ava", filters="-m --match", valued="--config -T --timeout"),
+    "jasmine": Runner("jasmine", filters="--filter", valued="--config", idle="init examples"),
+    "karma start": Runner("karma", valued="--browsers --reporters", neutral="karma.conf.js"),
+    "node --test": Runner(
+        "node",
+        filters="--test-name-pattern --test-skip-pattern --test-shard",
+        switches="--test-only",
+        valued="--test-reporter --test-reporter-destination --import --require -r --loader --env-file",
+    ),
+    "bun test": Runner(
+        "bun",
+        filters="-t --test-name-pattern",
+        switches="--only",
+        valued="--timeout --preload --reporter --reporter-outfile --coverage-reporter --cwd --env-file",
+    ),
+    "deno test": Runner("deno", filters="--filter --ignore", valued="-c --config --reporter", idle="--no-run"),
+    "playwright test": Runner(
+        "playwright",
+        filters="-g --grep --grep-invert --project --shard",
+        switches="--last-failed --only-changed",
+        valued="-c --config --reporter -j --workers --retries --timeout --trace --output",
+        idle="--list",
+    ),
+    "bats": Runner(
+        "bats", filters="-f --filter --filter-tags", valued="-F --formatter -j --jobs", idle="-c --count -v"
+    ),
+    "go test": _GO,
+    "gotestsum": _GO,
+    "cargo test": _CARGO,
+    "cargo t": _CARGO,
+    "cargo nextest run": _CARGO._replace(name="nextest"),
+    "ctest": Runner(
+        "ctest",
+        filters="-R -E -L -LE -I --tests-regex --exclude-regex --label-regex --label-exclude",
+        switches="--rerun-failed",
+        valued="--test-dir -C --build-config -j --parallel --preset --timeout --output-junit --repeat -T -O",
+        idle="-N --show-only --print-labels --list-presets",
+    ),
+    "meson test": Runner("meson", filters="--suite --no-suite", valued="-C -t --setup", idle="--list"),
+    "bazel test": Runner("bazel", filters="--test_filter --test_tag_filters", valued="--config -c --test_output"),
+    "swift test": Runner("swift", filters="--filter --skip", valued="-c --package-path", idle="list -l --list-tests"),
+    "dart test": _DART,
+    "flutter test": _DART,
+    "rspec": Runner(
+        "rspec",
+        filters="-e --example -t --tag -P --pattern --exclude-pattern",
+        switches="--only-failures -n --next-failure",
+        valued="-f --format -o --out -r --require -I --seed --order",
+        idle="--dry-run --init -v",
+    ),
+    "rails test": _MINITEST,
+    "phpunit": _PHPUNIT,
+    "pest": _PHPUNIT,
+    "paratest": _PHPUNIT,
+    "artisan test": _PHPUNIT,
+    "mix test": Runner("exunit", filters="--only --exclude", switches="--failed --stale", valued="--include --seed"),
+    "prove": Runner("prove", valued="-I -j -e --exec", idle="-D --dry", neutral="t t/"),
+    "dotnet test": Runner(
+        "dotnet",
+        filters="--filter",
+        valued="-c --configuration -f --framework -l --logger -v --verbosity -r --runtime -s --settings --collect -o "
+        "--results-directory",
+        idle="-t --list-tests",
+    ),
+}
+
+# Build tools run tests when one of these goals is among their words.
+MAVEN = Runner(
+    "maven",
+    filters="-pl --projects -Dtest -Dit.test -Dgroups -DexcludedGroups -rf",
+    valued="-f --file -P -s --settings -T -l",
+    idle="-v",
+)
+MAVEN_GOALS = "test verify package install deploy integration-test surefire:test failsafe:integration-test"
+MAVEN_SKIPS = "-DskipTests -DskipTests=true -Dmaven.test.skip -Dmaven.test.skip=true -Dmaven.test.skip.exec=true"
+GRADLE = Runner(
+    "gradle",
+    filters="--tests",
+    valued="-x --exclude-task -p --project-dir --console --warning-mode -I -g --max-workers",
+    idle="-m --dry-run --test-dry-run -v",
+)
+GRADLE_TASK = (
+    r"test|check|build|allTests|(?!compile|assemble|clean|lint|process|jacoco|ktlint|detekt|install)[a-z]\w*Test"
+)
+
+_CONTAINER = (
+    "-e --env -w --workdir -u --user -v --volume --name --network --entrypoint -p --env-file --platform --mount"
+)
+_UV = (
+    "--with --with-requirements --with-editable --extra --group --only-group -p --python --project --directory "
+    "--package --env-file --from --index"
+)
+
+# Programs that run the rest of their words as a command, keyed by the words that start them.
+LAUNCHERS: dict[str, Launcher] = {
+    "env": Launcher("-u --unset -C --chdir"),
+    "cross-env": Launcher(),
+    "dotenv": Launcher("-e -f -c -v"),
+    "dotenv run": Launcher(),
+    "timeout": Launcher("-s --signal -k --kill-after", operands=1),
+    "gtimeout": Launcher("-s --signal -k --kill-after", operands=1),
+    "time": Launcher("-f -o"),
+    "nice": Launcher("-n"),
+    "nohup": Launcher(),
+    "exec": Launcher(),
+    "command": Launcher(),
+    "sudo": Launcher("-u -g"),
+    "stdbuf": Launcher("-o -e -i"),
+    "xvfb-run": Launcher("-s -n --server-args"),
+    "rtk": Launcher(),
+    "rtk proxy": Launcher(),
+    "uv run": Launcher(_UV),
+    "uv tool run": Launcher(_UV),
+    "uvx": Launcher(_UV),
+    "poetry run": Launcher(),
+    "pipenv run": Launcher(),
+    "pipx run": Launcher("--spec"),
+    "rye run": Launcher(),
+    "conda run": Launcher("-n --name -p --prefix --cwd"),
+    "mamba run": Launcher("-n --name -p --prefix --cwd"),
+    "micromamba run": Launcher("-n --name -p --prefix --cwd"),
+    "coverage run": Launcher("--source --rcfile --include --omit --data-file --context --concurrency"),
+    "npx": Launcher("-p --package -w --workspace --prefix"),
+    "pnpx": Launcher(),
+    "bunx": Launcher("-p --package"),
+    "bun x": Launcher("-p --package"),
+    "corepack": Launcher(),
+    "nyc": Launcher("-r --reporter"),
+    "c8": Launcher("-r --reporter"),
+    "bundle exec": Launcher(),
+    "php": Launcher("-d -c"),
+    "go tool": Launcher(),
+    "direnv exec": Launcher(operands=1),
+    "docker exec": Launcher(_CONTAINER, operands=1),
+    "docker run": Launcher(_CONTAINER, operands=1),
+    "podman exec": Launcher(_CONTAINER, operands=1),
+    "podman run": Launcher(_CONTAINER, operands=1),
+    "docker compose exec": Launcher(_CONTAINER, operands=1),
+    "docker compose run": Launcher(_CONTAINER, operands=1),
+    "docker-compose exec": Launcher(_CONTAINER, operands=1),
+    "docker-compose run": Launcher(_CONTAINER, operands=1),
+}
+# Programs whose command follows one of these words.
+COMMAND_AFTER = {"mise": "--", "nix": "-c --command", "op": "--", "doppler": "--", "dotenvx": "--"}
+
+# Options that take a value and may stand between a program and its subcommand.
+GLOBAL_OPTIONS = {
+    "uv": "--directory --project --cache-dir",
+    "poetry": "-C --directory -P --project",
+    "docker": "-f --file -p --project-name --profile --env-file --context",
+    "docker-compose": "-f --file -p --project-name --profile --env-file",
+    "go": "-C",
+    "cargo": "--color --config -Z -C",
+    "bun": "--cwd --env-file",
+}
+
+_NPM = Runner("npm", filters="-w --workspace", valued="--prefix --loglevel", neutral="run run-script exec x")
+_MAKE = Runner("make", valued="-C -f -j --directory --file --jobs -I -o", idle="-n --dry-run --just-print -q -t")
+
+# Programs that run a named target, and which may run an installed program in its place.
+TASK_RUNNERS: dict[str, Runner] = {
+    "make": _MAKE,
+    "gmake": _MAKE,
+    "ninja": Runner("ninja", valued="-C -f -j", idle="-n"),
+    "npm": _NPM,
+    "pnpm": Runner("pnpm", filters="-F --filter", valued="-C --dir --reporter", neutral="run exec dlx recursive"),
+    "yarn": Runner("yarn", filters="workspace", valued="--cwd", neutral="run exec dlx workspaces foreach"),
+    "bun": Runner("bun-run", filters="-F --filter", valued="--cwd --env-file", neutral="run"),
+    "deno": Runner("deno-task", valued="-c --config --cwd", neutral="task"),
+    "turbo": Runner("turbo", filters="-F --filter", valued="--concurrency", idle="--dry --dry-run", neutral="run"),
+    "nx": Runner("nx", filters="-p --projects", neutral="run run-many affected"),
+    "lerna": Runner("lerna", filters="--scope", neutral="run"),
+    "ng": Runner("ng", filters="--include"),
+    "mise": Runner("mise", valued="-C --cd -j -E", idle="-n --dry-run", neutral="run r"),
+    "just": Runner("just", valued="-f --justfile -d", idle="-n --dry-run -s --show -l --list"),
+    "task": Runner("task", valued="-d --dir -t --taskfile", idle="-n --dry --summary"),
+    "rake": Runner("rake", valued="-f", idle="-n --dry-run -T"),
+    "mage": Runner("mage", valued="-d"),
+    "invoke": Runner("invoke"),
+    "poe": Runner("poe"),
+    "pdm": Runner("pdm", neutral="run"),
+    "hatch": Runner("hatch", valued="-e --env", neutral="run"),
+    "pixi": Runner("pixi", valued="-e --environment", neutral="run"),
+    "composer": Runner("composer", neutral="run run-script"),
+    "sbt": Runner("sbt"),
+    "setup.py": Runner("setup.py"),
+    "xcodebuild": Runner("xcodebuild", valued="-scheme -project -workspace -destination -configuration -sdk"),
+    "stack": Runner("stack"),
+    "cabal": Runner("cabal"),
+    "lein": Runner("lein"),
+    "zig": Runner("zig", neutral="build"),
+}
+# These take several targets. The others take one, and pass on the words that follow it.
+MANY_TARGETS = "make gmake ninja turbo task rake mage sbt xcodebuild"
+
+# Without a named environment these run them all, tests included.
+ENVIRONMENT_RUNNERS = {
+    "tox": Runner(
+        "tox",
+        filters="-e -m -f",
+        valued="-c --conf --workdir -x",
+        idle="-l -a --listenvs --notest --showconfig list l config c devenv",
+    ),
+    "nox": Runner("nox", filters="-s --session --sessions -e -t -k", valued="-f -p", idle="-l --list --install-only"),
+}
+NOT_TEST_ENVIRONMENT = (
+    r"lint|fmt|format|doc|type|typing|mypy|pyright|flake8|ruff|black|isort|style|pre.?commit|build|pep8|release|clean"
+    r"|package|packaging|pkg|fix|bandit|spell|dev$"
+)
