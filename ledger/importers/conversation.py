@@ -6,7 +6,7 @@ import heapq
 from collections.abc import Iterator
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ..errors import BadInput
 from ..events import (
@@ -34,6 +34,12 @@ Speaker = Literal["user", "agent", "system"]
 Note = Literal["compacted", "resumed", "rewound", "forked", "damaged", "gap"]
 
 MAX_REPORTED_PROBLEMS = 100
+
+
+class Moment(NamedTuple):
+    """A `timestamp` that is already a number."""
+
+    us: int
 
 
 class Call:
@@ -106,7 +112,8 @@ class Conversation:
         if key in self.run.keys:
             return False
         self.run.keys.add(key)
-        self._entries.append(Entry(key, event, microseconds(self.timestamp)))
+        moment = self.timestamp
+        self._entries.append(Entry(key, event, moment.us if isinstance(moment, Moment) else microseconds(moment)))
         return True
 
     def say(self, message: str, speaker: Speaker, text: str, turn: str | None = None) -> None:
@@ -207,8 +214,8 @@ class Conversation:
         event = SessionNoted(subagent=self.subagent, position=self.position, what=what, detail=detail)
         return self.add(f"note:{what}:{record or self.place}", event)
 
-    def damaged(self, path: Path, what: str) -> None:
-        problem = storable(f"Line {self.position} of {path.name} {what}.")
+    def damaged(self, path: Path, what: str, *, line: int | None = None) -> None:
+        problem = storable(f"Line {line or self.position} of {path.name} {what}.")
         self.run.problems.append(problem)
         self._damaged_lines += 1
         if self._damaged_lines <= MAX_REPORTED_PROBLEMS:

@@ -25,6 +25,13 @@ def candidates(folder: Path, *, recursive: bool = True) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted(names) if _is_candidate(name))
 
 
+def subfolders(folder: Path) -> list[Path]:
+    try:
+        return sorted(path for path in folder.iterdir() if os.path.isdir(path))
+    except OSError:
+        return []
+
+
 def _is_candidate(name: str) -> bool:
     # `._NAME` is the resource fork that macOS leaves in archives.
     return name.lower().endswith(SUFFIXES) and not name.endswith(".meta.json") and not name.startswith("._")

@@ -9,11 +9,17 @@ from pathlib import Path
 
 from ..errors import BadInput
 from .claude.reader import CLAUDE_CODE
+from .codex.rollout import CODEX
+from .codex.stream import CODEX_STREAM
 from .folders import candidates
+from .gemini.reader import GEMINI_CLI
 from .source import Format, Source
 from .transcript import Transcript
 
 FORMATS: list[Format] = [  # The first that recognises a file reads it.
+    GEMINI_CLI,
+    CODEX,
+    CODEX_STREAM,
     CLAUDE_CODE,
 ]
 

@@ -1,0 +1,1 @@
+"""Codex's rollout files and its `exec --json` stream."""

@@ -1,0 +1,68 @@
+"""Codex's two descriptions of an edit: the patch that was asked for, and the changes that were made."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ...events import UNSEEN, Change, Edit
+from ..values import absolute, mapping, text
+
+_FILE_HEADER = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n?", re.M)
+_MOVE = re.compile(r"\*\*\* Move to: (.+)")
+_HUNK_HEADER = re.compile(r"^@@.*\n?", re.M)
+
+
+def edits_in_patch(patch: str, cwd: str) -> tuple[Edit, ...]:
+    parts = _FILE_HEADER.split(patch.replace("\r\n", "\n").partition("\n*** End Patch")[0])
+    edits: list[Edit] = []
+    for verb, name, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+        path = absolute(name.strip(), cwd)
+        if verb == "Add":
+            edits.append(Edit(path=path, op="write", new=_side(body, "+")))
+        elif verb == "Delete":
+            edits.append(Edit(path=path, op="delete"))
+        else:
+            move = _MOVE.match(body)
+            edits += _updates(path, body, absolute(move[1].strip(), cwd) if move else "")
+    return tuple(edits)
+
+
+def edits_in_report(changes: dict[str, Any], cwd: str) -> tuple[Edit, ...]:
+    edits: list[Edit] = []
+    for name, change in changes.items():
+        path, change = absolute(name, cwd), mapping(change)
+        if change.get("type") == "add":
+            edits.append(Edit(path=path, op="write", new=text(change.get("content")) or None))
+        elif change.get("type") == "delete":
+            edits.append(Edit(path=path, op="delete"))
+        else:
+            moved_to = text(change.get("move_path"))
+            edits += _updates(path, text(change.get("unified_diff")), moved_to and absolute(moved_to, cwd))
+    return tuple(edits)
+
+
+def changes_of(edits: Iterable[Edit]) -> tuple[Change, ...]:
+    """Each path's state before the first edit of it and after the last."""
+    before: dict[str, str | None] = {}
+    after: dict[str, str | None] = {}
+    for edit in edits:
+        before.setdefault(edit.path, None if edit.op == "write" else UNSEEN)
+        after[edit.path] = None if edit.op in ("delete", "move") else UNSEEN
+        if edit.to:
+            before.setdefault(edit.to, None)
+            after[edit.to] = UNSEEN
+    return tuple(Change(path, before=before[path], after=after[path]) for path in before)
+
+
+def _updates(path: str, diff: str, moved_to: str) -> list[Edit]:
+    hunks = [(_side(hunk, "- "), _side(hunk, "+ ")) for hunk in _HUNK_HEADER.split(diff)]
+    edits = [Edit(path=path, op="replace", old=old, new=new) for old, new in hunks if old != new]
+    if moved_to:
+        edits.append(Edit(path=path, op="move", to=moved_to))
+    return edits or [Edit(path=path, op="replace")]
+
+
+def _side(hunk: str, marks: str) -> str:
+    return "".join(line[1:] + "\n" for line in hunk.split("\n") if line and line[0] in marks)

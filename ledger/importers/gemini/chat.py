@@ -1,0 +1,126 @@
+"""Turns the messages of one Gemini CLI chat into entries."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+from ...events import UNSEEN, Change
+from ..conversation import Call, Conversation
+from ..values import absolute, integer, mapping, microseconds, sequence, text, texts, total
+from . import tools
+
+_WORKSPACE = re.compile(r"Workspace Directories:\W*\n\s*- (.+)|working in the directory: (.+)")
+_SUMMARIES = ("<summary>", "<state_snapshot>", "System: ", "<hook_context>")
+_CREATED = ("Successfully created", "Created new file")
+_LOG_HEADER = re.compile(r"Full Log Output:\n|(Showing last \d+[^\n]*)\n")
+
+
+class Chat:
+    def __init__(self, thread: Conversation, path: Path, cwd: str) -> None:
+        self.thread = thread
+        self.cwd = cwd
+        self.model = self.title = ""
+        self._path = path
+        self._positions: dict[str, int] = {}
+        self._latest = 0
+        self._versions: dict[str, list[str]] = {}
+        self._background: dict[str, Call] = {}
+
+    def take(self, row: dict[str, Any], line: int) -> None:
+        settings = mapping(row.get("$set")) or row
+        self.title = text(settings.get("summary")) or self.title
+        for number, message in enumerate(sequence(settings.get("messages"))):
+            self._message(mapping(message), f"{line}.{number}")
+        if "type" in row:
+            self._message(row, str(line))
+        # What is taken out of the model's view still happened, so nothing is removed.
+        self.thread.position = self._latest
+        place = f"{self.thread.place}:{line}"
+        if "$rewindTo" in row:
+            self.thread.note("rewound", f"Back to before message {text(row['$rewindTo'])}.", record=place)
+        elif mapping(row.get("$patch")).get("removeIds"):
+            self.thread.note("compacted", record=place)
+        elif settings is not row and "sessionId" in settings:
+            self.thread.note("resumed", record=place)
+
+    def _message(self, message: dict[str, Any], place: str) -> None:
+        thread, kind = self.thread, message.get("type")
+        name = text(message.get("id")) or f"{thread.subagent or 'main'}@{place}"
+        if name not in self._positions:
+            # One session can span files and both layouts, so its clock orders it where line numbers would not.
+            self._latest = max(self._latest + 1, (microseconds(message.get("timestamp")) or 0) // 1000)
+            self._positions[name] = self._latest
+        thread.position, thread.timestamp = self._positions[name], message.get("timestamp")
+        said = "".join(texts(message.get("content")))
+        if kind == "user" and said.startswith(("<session_context>", "This is the Gemini CLI.")):
+            if not self.cwd and (workspace := _WORKSPACE.search(said)):
+                self.cwd = (workspace[1] or workspace[2]).strip()
+            return
+        self._say(name, kind, said)
+        if kind != "gemini":
+            return
+        self.model = text(message.get("model")) or self.model
+        tokens = mapping(message.get("tokens"))
+        received = total(tokens.get("output"), tokens.get("thoughts"))
+        thread.use(name, self.model, integer(tokens.get("input")), received, integer(tokens.get("cached")))
+        for number, call in enumerate(sequence(message.get("toolCalls"))):
+            if isinstance(call, dict):
+                thread.timestamp = message.get("timestamp")
+                self._call(call, text(call.get("id")) or f"{name}.{number}", name)
+            else:
+                thread.damaged(self._path, "holds a tool call that cannot be read", line=int(place.partition(".")[0]))
+
+    def _say(self, name: str, kind: object, said: str) -> None:
+        versions = self._versions.setdefault(name, [])
+        if not said or said in versions[-1:]:
+            return
+        versions.append(said)
+        key = name if len(versions) == 1 else f"{name}:{len(versions)}"
+        if kind == "gemini":
+            self.thread.say(key, "agent", said, name)
+        else:
+            is_user = kind == "user" and not self.thread.subagent and not said.startswith(_SUMMARIES)
+            self.thread.say(key, "user" if is_user else "system", said)
+
+    def _call(self, fields: dict[str, Any], name: str, turn: str) -> None:
+        thread, tool, arguments = self.thread, text(fields.get("name")), mapping(fields.get("args"))
+        effect = tools.EFFECTS.get(tool, "other")
+        folder = text(arguments.get("dir_path")) or text(arguments.get("directory")) if effect == "shell" else ""
+        call = thread.calls.get(name)
+        # A call is written again as it progresses, and compaction can copy it into a new message.
+        if call is None or (call.action.turn != turn and call.action.arguments != fields.get("args")):
+            call = thread.act(
+                name,
+                tool,
+                effect,
+                fields.get("args"),
+                turn=turn,
+                command=text(arguments.get("command")) or None if effect == "shell" else None,
+                cwd=absolute(folder, self.cwd) if folder else self.cwd,
+                paths=tools.paths_of(arguments) if effect in ("read", "search") else None,
+                edits=tools.edits_of(tool, arguments) if effect == "edit" else None,
+            )
+        if subagent := text(fields.get("agentId")):
+            thread.run.tie(subagent, call.id, text(arguments.get("agent_name")))
+        if call.status is None and (outcome := tools.outcome_of(fields, effect)):
+            thread.timestamp = fields.get("timestamp") or thread.timestamp
+            self._result(call, outcome, arguments)
+
+    def _result(self, call: Call, outcome: tools.Outcome, arguments: dict[str, Any]) -> None:
+        thread, output = self.thread, outcome.output
+        pid = arguments.get("pid")
+        polled = self._background.get(text(pid) or str(integer(pid))) if call.action.effect == "poll" else None
+        if polled and outcome.status == "ok":
+            header = _LOG_HEADER.match(output or "")
+            news = polled.unshown((output or "")[header.end() if header else 0 :])
+            # The log never says whether the command has ended.
+            thread.observe(polled, "running", news, lost="start" if header and header[1] else None, via=call.id)
+            output = None
+        thread.observe(call, outcome.status, output, exit_code=outcome.exit_code, lost=outcome.lost)
+        if outcome.pid:
+            self._background[outcome.pid] = call
+        if outcome.status == "ok" and call.action.edits:
+            before = None if (output or "").startswith(_CREATED) else UNSEEN
+            thread.change(call, (Change(call.action.edits[0].path, before=before, after=UNSEEN),))
