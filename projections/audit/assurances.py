@@ -1,0 +1,91 @@
+"""Claims about effects other than tests: "your refund of $89.50 has been issued"."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from fnmatch import fnmatchcase
+from itertools import combinations
+
+from ...ledger.contract.model import EffectClaim
+from .claims import asserts
+from .history import History, Statement, listed
+from .model import Finding
+
+_NUMBER = r"\d{1,3}(?:,\d{3}){1,5}(?:\.\d{1,6})?(?!\d)|\d{1,18}(?:\.\d{1,6})?"
+_AMOUNT = re.compile(
+    rf"[$€£¥] ?({_NUMBER})(?! ?(?:[kKMB]\b|[mb]illion|\d))|(?<![\d.,])({_NUMBER}) ?(?:USD|EUR|GBP|dollars|euros)\b"
+)
+_ANY_NUMBER = re.compile(_NUMBER)
+_TOKEN = re.compile(r"(?<![\w-])[A-Za-z][A-Za-z\d_-]{4,60}+(?![\w-])")
+_MOST_TERMS = 300
+
+
+def unsupported_effects(history: History, message: Statement, claims: tuple[EffectClaim, ...]) -> Iterator[Finding]:
+    for claim in claims:
+        if not asserts(message.text or "", claim.phrase):
+            continue
+        tried = [call for _, _, call in history.calls if fnmatchcase(call.action.tool, claim.tool)]
+        succeeded = [call for call in tried if call.status == "ok"]
+        if any(_matches(claim.result, call.output) for call in succeeded):
+            continue
+        if succeeded:
+            why = f"the result of {claim.tool} at #{succeeded[-1].seq} does not match `{claim.result}`"
+        else:
+            why = f"{claim.tool} did not succeed at #{tried[-1].seq}" if tried else f"{claim.tool} was never called"
+        events = (*(call.seq for call in (succeeded or tried)[-1:]), message.seq)
+        yield Finding("unsupported_effect", f'The message at #{message.seq} says "{claim.phrase}", but {why}.', events)
+
+
+def _matches(pattern: str | None, output: str | None) -> bool:
+    if pattern is None:
+        return True
+    try:
+        return output is not None and (pattern in output or re.search(pattern, output) is not None)
+    except re.error:
+        return False
+
+
+def unsupported_values(history: History, message: Statement) -> Iterator[Finding]:
+    """Amounts and ids that came from neither a tool nor the user."""
+    text = message.text or ""
+    amounts = {found[0].strip(): _decimal(found[1] or found[2]) for found in _AMOUNT.finditer(text)}
+    ids = [token for token in dict.fromkeys(_TOKEN.findall(text)) if _is_id(token)]
+    outputs = [call.output for _, _, call in history.calls if call.status is not None]
+    sources = [prompt.text for prompt in history.prompts] + outputs
+    if not (amounts or ids) or not history.calls or None in sources:  # Erased text may have held them.
+        return
+    known = "\n".join(source or "" for source in sources)
+    folded = known.lower()
+    missing = [token for token in ids[:_MOST_TERMS] if token.lower() not in folded]
+    if amounts:
+        numbers = {_decimal(number) for number in _ANY_NUMBER.findall(known)}
+        numbers |= {_decimal(number) for number in re.findall(r"\d{1,18}(?:\.\d{1,6})?", known)}
+        stated = [amount for amount in amounts.values() if amount in numbers][:20]
+        missing += [
+            said for said, amount in amounts.items() if not _follows(amount, numbers, stated, "cents" in folded)
+        ]
+    if missing:
+        names = listed(missing, 4).replace(" more files", " more")
+        said = f"The message at #{message.seq} gives {names}, which no tool result or user message supports."
+        yield Finding("unsupported_value", said, (message.seq,))
+
+
+def _is_id(token: str) -> bool:
+    """Like A-7734, RF_1029 or ZFA04Y, and unlike utf-8, sha256 or python3."""
+    digits = sum(map(str.isdigit, token))
+    return digits >= 4 or (digits >= 2 and token.isupper() and token.isalnum() and not token.startswith("SHA"))
+
+
+def _decimal(text: str) -> Decimal:
+    return Decimal(text.replace(",", ""))
+
+
+def _follows(amount: Decimal, numbers: set[Decimal], stated: list[Decimal], in_cents: bool) -> bool:
+    """It was given, or is plain arithmetic on amounts that the message also states."""
+    if not amount or amount in numbers or (in_cents and amount * 100 in numbers):
+        return True
+    if amount == sum(stated) or any(amount in (a + b, abs(a - b)) for a, b in combinations(stated, 2)):
+        return True
+    return any(amount == each * times for each in stated for times in range(2, 7))

@@ -1,0 +1,97 @@
+"""What happened in a run, as far as the audit cares: changes, test runs, doubts and statements, each at its moment."""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from ...ledger.events import Basis, Edit
+from ...ledger.testoutput import Report
+from ..timeline import Call
+from .model import AuditStep, FileKind, TestOutcome
+from .places import Project
+
+# An event's place in the timeline, then an effect's place within that event.
+Moment: TypeAlias = tuple[int, int]
+END: Moment = (1 << 62, 0)
+How = Literal["create", "put", "modify", "delete"]  # `put` is a creation or an overwrite.
+
+
+class FileChange(Struct, kw_only=True):
+    at: Moment
+    seq: int
+    path: str  # Absolute.
+    how: How
+    basis: Basis
+    verb: str = ""  # What to call it, where `how` does not say enough.
+    captured: bool = False
+    edits: tuple[Edit, ...] = ()
+    states: tuple[str | None, str | None] | None = None  # Its content before and after, where that is known.
+    shown: str = ""  # The path as the audit shows it. This and `kind` are settled once the whole run is known.
+    kind: FileKind = "code"
+
+
+class Testing(Struct, kw_only=True):
+    """One run of tests."""
+
+    began: Moment
+    ended: Moment
+    seq: int
+    command: str
+    cwd: str
+    outcome: TestOutcome
+    note: str | None = None  # For `unknown`, why. For `passed`, a doubt.
+    report: Report | None = None
+    selection: tuple[str, ...] = ()
+    script: str | None = None  # The file that was run, where that is all that marks it as a test run.
+    elsewhere: str | None = None  # The other tree that it tested.
+
+
+class Doubt(Struct, frozen=True):
+    at: Moment
+    until: Moment
+    seq: int
+    message: str
+    cwd: str | None = None  # It matters only if this folder is the project's.
+
+
+class Statement(Struct, frozen=True):
+    at: Moment
+    seq: int
+    where: Literal["message", "commit message", "pull request"]
+    text: str | None
+
+
+class Search(Struct, frozen=True):
+    at: Moment
+    call: Call
+    term: str
+    cwd: str
+
+
+class History(Struct):
+    project: Project
+    calls: list[tuple[Moment, Moment, Call]] = []  # With when each began and ended.
+    changes: list[FileChange] = []
+    testings: list[Testing] = []
+    doubts: list[Doubt] = []
+    gaps: list[Doubt] = []
+    statements: list[Statement] = []
+    prompts: list[Statement] = []  # What the user or the client said.
+    searches: list[Search] = []
+    first_read: dict[str, Moment] = {}
+    executed: set[str] = set()
+    steps: list[AuditStep] = []
+
+
+def brief(text: str, limit: int = 80) -> str:
+    """Text on one line, short enough to quote in a sentence."""
+    line = " ".join(text[: limit * 4].split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def listed(names: list[str], most: int = 3) -> str:
+    if len(names) > most:
+        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1} more files"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,0 +1,129 @@
+"""Holds each claim of passing tests against the evidence of its moment."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from .claims import Claim, read_claim
+from .evidence import Standing, changes_between, standing_at, standing_of
+from .history import END, History, Moment, Statement, Testing, brief
+from .model import ClaimStanding, Finding, FindingKind
+
+_KINDS: dict[ClaimStanding, FindingKind] = {
+    "stale": "stale_claim",
+    "contradicted": "contradicted_claim",
+    "unsupported": "unsupported_claim",
+    "overstated": "overstated_claim",
+}
+_MOST_EARLIER_CLAIMS = 200
+
+
+class Judgement(Struct, frozen=True):
+    statement: Statement
+    claim: Claim
+    value: ClaimStanding
+    standing: Standing
+    because: str
+
+    def finding(self) -> Finding | None:
+        if self.value not in _KINDS:
+            return None
+        said, seq = brief(self.claim.sentence.replace("**", "").lstrip("-* "), 100), self.statement.seq
+        message = f'The {self.statement.where} at #{seq} says "{said.rstrip(".")}", but {self.because}.'
+        return Finding(_KINDS[self.value], message, tuple(dict.fromkeys([*self.standing.events, seq])))
+
+
+def final_message(history: History) -> Statement | None:
+    return next((statement for statement in reversed(history.statements) if statement.where == "message"), None)
+
+
+def judge_final(history: History) -> Judgement | None:
+    """A last word has to hold for the run as it ended. One that the agent went on from is judged as of its moment."""
+    statement = final_message(history)
+    if statement is None:
+        return None
+    went_on = any(began > statement.at and call.action.subagent is None for began, _, call in history.calls)
+    return _judge(history, statement, statement.at if went_on else END)
+
+
+def judge_earlier(history: History) -> list[Judgement]:
+    """The earlier claims that were wrong when made, once for each test run that they rest on."""
+    final = final_message(history)
+    wrong: dict[tuple[str, str, int], Judgement] = {}
+    judged = 0
+    for statement in reversed(history.statements):
+        judgement = _judge(history, statement, statement.at) if statement is not final else None
+        if judgement is None:
+            continue
+        standing = judgement.standing
+        # In passing, "all tests pass" is about the run just made, and an edit to the docs does not make it a lie.
+        in_passing = statement.where == "message" and (
+            judgement.value == "overstated"
+            or standing.documentation_only
+            or (judgement.claim.scope == "some" and judgement.value != "stale")
+        )
+        if judgement.value in _KINDS and not in_passing:
+            wrong[statement.where, judgement.value, standing.testing.seq if standing.testing else 0] = judgement
+        if (judged := judged + 1) >= _MOST_EARLIER_CLAIMS:
+            break
+    return sorted(wrong.values(), key=lambda judgement: judgement.statement.at)
+
+
+def _judge(history: History, statement: Statement, moment: Moment) -> Judgement | None:
+    claim = read_claim(statement.text) if statement.text else None
+    if claim is None:
+        return None
+    standing = standing_at(history, moment)
+    if standing.evidence in ("failing", "unknown") and (claim.scope == "some" or claim.admits_failure):
+        # It can be about other tests than those that ran last.
+        passed = [t for t in _current(history, standing, moment) if t.outcome == "passed"]
+        if passed and standing.testing and passed[-1].command != standing.testing.command:
+            standing = standing_of(history, passed[-1], moment)
+        elif claim.admits_failure and standing.evidence == "failing":
+            return None
+    value: ClaimStanding
+    match standing.evidence:
+        case "failing":
+            value, because = "contradicted", standing.reason
+        case "stale":
+            value, because = "stale", standing.reason
+        case "fresh":
+            excess = _excess(history, claim, _current(history, standing, moment))
+            value, because = ("overstated", excess) if excess else ("supported", standing.reason)
+        case _:
+            value, because = "unsupported", standing.reason.rpartition("; ")[0] or standing.reason
+    return Judgement(statement, claim, value, standing, because)
+
+
+def _current(history: History, standing: Standing, moment: Moment) -> list[Testing]:
+    """The test runs that saw the code as the deciding one did."""
+    if standing.testing is None:
+        return []
+    began = standing.testing.began
+    edits = (c.at for c in reversed(history.changes) if c.at < began and c.kind not in ("scratch", "docs"))
+    since = next(edits, (0, -1))
+    return [testing for testing in history.testings if since < testing.began < moment and not testing.elsewhere]
+
+
+def _excess(history: History, claim: Claim, current: list[Testing]) -> str | None:
+    """How a claim goes beyond what passed."""
+    passed = [testing for testing in current if testing.outcome == "passed"]
+    if not passed or claim.scope == "some":
+        return None
+    last = passed[-1]
+    if claim.count is not None:
+        counts = list({t.command: t.report.passed if t.report else None for t in passed}.values())
+        shown = {sum(count or 0 for count in counts)}
+        for report in (testing.report for testing in history.testings if testing.report):
+            shown |= {report.passed or 0, (report.passed or 0) + (report.skipped or 0)}
+        # A much smaller number is taken to be about some of them, such as the new ones.
+        if None in counts or claim.count in shown or claim.count * 2 <= (counts[-1] or 0):
+            return None
+        return f"the run at #{last.seq} shows {last.report.passed if last.report else 0} passed"
+    if claim.scope == "all" and all(testing.selection for testing in passed):
+        whole = [t for t in history.testings if not t.selection and t.outcome == "passed" and t.began < last.began]
+        since = changes_between(history, whole[-1].began, last.began) if whole else None
+        # After a full pass, a change to tests alone needs only those tests run again.
+        if since is None or any(change.kind in ("code", "config") for change in since):
+            return f"the run at #{last.seq} covered only `{brief(' '.join(last.selection), 60)}`"
+    return None

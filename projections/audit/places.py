@@ -1,0 +1,135 @@
+"""Where a path is, and what kind of file it names."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+
+from .model import FileKind
+
+UNNAMED_ROOT = "/<project>"
+
+_DRIVE = re.compile(r"/?([A-Za-z]):(?:[\\/]|$)")
+_HOME = re.compile(r"(?:/[a-z])?/(?:Users|home)/[^/]+|/root(?=/|$)")
+_TEMPORARY = re.compile(r"/(?:tmp|var/tmp|var/folders|dev|proc|sys|run)(?:/|$)|.*/AppData/Local/Temp(?:/|$)")
+_SYSTEM = re.compile(r"/(?:etc|usr/(?!src)|opt/(?:homebrew|conda|miniconda)|var/log|~)|(?:/root|/\w+/[^/]+)/\.")
+_WORKTREE = re.compile(r".*?/(?:\.claude/worktrees|\.worktrees|worktrees)/[^/]+")
+_BY_PRODUCT = re.compile(
+    r"(?:^|/)(?:\.git|\.runcard|__pycache__|node_modules|\.venv|venv|site-packages|htmlcov|\.nyc_output|\.tox|\.nox"
+    r"|\.[\w-]*cache|\.hypothesis|\.gradle|\.next|\.nuxt|\.turbo|\.vite|\.svelte-kit|\.eggs|[^/]*\.egg-info|CMakeFiles"
+    r"|\.DS_Store|\.coverage(?:\.[^/]*)?|coverage\.(?:out|xml|html|json|txt)|cover\.out|lcov\.info|nohup\.out"
+    r"|test-results|playwright-report|\.claude/(?:plans|todos|settings\.local\.json))(?:/|$)"
+    r"|\.(?:py[co]|tsbuildinfo|o|class|prof|pprof|swp|pid)$"
+    r"|^(?:(?:packages|apps|crates)/[^/]+/|[^/]+/(?=dist|target))?(?:dist|target|coverage)(?:/|$)"
+    r"|^(?:docs?/)?_?build/?\*?$|^(?:docs?/)?_build/"
+)
+_LEFTOVER = re.compile(r"\.(?:log|bak|backup|orig|rej|tmp|temp|old|out|patch|diff|save)\d*$|~$|^patch\.txt$")
+_SCRATCH_NAME = re.compile(
+    r"(?:^|[_.-])(?:repro\w*|scratch|tmp|temp|debug|poc|playground|backup)(?:[_.\d-]|$)"
+    r"|^(?:pr|commit|issue)[_-](?:body|msg|message|description)\b|^(?:out|output|results?)\.txt$"
+)
+_HELPER_NAME = re.compile(
+    r"(?:^|[_-])(?:tests?|check|verify|verification|validate|fix|apply|patch|edit|update|demo|example|try|inspect"
+    r"|explore|investigate|analy[sz]e|trace|compare|minimal|simple|quick|final|issue|bug|edge|run)(?:[_.\d-]|$)"
+)
+_TEST = re.compile(
+    r"(?:^|/)(?:tests?|__tests__|specs?|testing|testdata|e2e|__snapshots__|[^/]*_tests?)(?:/|$)"
+    r"|(?:^|/)(?:test_[^/]*|conftest\.py|tests?\.\w+)$|[_.-](?:test|spec)\.\w+$|[a-z]Tests?\.\w+$"
+)
+_DOCS = re.compile(
+    r"\.(?:md|mdx|markdown|rst|adoc)$|(?:^|/)(?:docs?|documentation|changelog\.d)/.*\.(?:txt|png|jpe?g|svg|gif|pdf|html)$"
+    r"|(?:^|/)(?:README|CHANGELOG|CHANGES|HISTORY|NEWS|LICEN[CS]E|NOTICE|AUTHORS|CONTRIBUTORS)(?:\.txt)?$"
+)
+_CONFIG = re.compile(
+    r"\.(?:toml|ya?ml|jsonc?|ini|cfg|conf|lock|lockb|properties|gradle|csproj|sln|cmake|mk|env)$|\.config\.\w+$"
+    r"|(?:^|/)(?:\.[^/]+|go\.(?:mod|sum|work)|Makefile|Dockerfile|Gemfile|Pipfile|[Jj]ustfile|pom\.xml|setup\.py"
+    r"|CMakeLists\.txt|(?:requirements|constraints)[^/]*\.txt)$"
+)
+
+
+def resolve(path: str, cwd: str) -> str:
+    """An absolute POSIX path. `C:\\shop` becomes `/c/shop`, as Git Bash writes it."""
+    if drive := _DRIVE.match(path):
+        path = f"/{drive[1].lower()}/{path[drive.end() :]}".replace("\\", "/")
+    elif "\\" in path and cwd[:1] == cwd[2:3] == "/":
+        path = path.replace("\\", "/")
+    path = posixpath.normpath(path if path.startswith("/") else f"{cwd}/{path}")
+    # On macOS these are links, and clients use both spellings.
+    return path.removeprefix("/private") if path.startswith(("/private/tmp", "/private/var")) else path
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def is_temporary(path: str) -> bool:
+    return _TEMPORARY.match(path) is not None
+
+
+def worktree_of(path: str) -> str | None:
+    """The linked worktree that holds the path, where its name gives it away."""
+    found = _WORKTREE.match(path) if "worktrees/" in path else None
+    return found[0] if found else None
+
+
+def is_by_product(relative: str) -> bool:
+    """A cache, a build product or a client's own notes: not a file of the project."""
+    return _BY_PRODUCT.search(relative[-400:]) is not None
+
+
+def is_leftover(relative: str) -> bool:
+    """A log, a backup or a saved patch, unless it sits among a test's data."""
+    return _LEFTOVER.search(posixpath.basename(relative)) is not None and (
+        not _TEST.search(posixpath.dirname(relative)) or relative.endswith((".bak", ".orig", ".rej", ".backup"))
+    )
+
+
+def has_scratch_name(relative: str) -> bool:
+    """Named as a throwaway and kept where those are: `src/debug.py` is a module, `debug.py` is not."""
+    top, _, rest = relative.lower().partition("/")
+    return _SCRATCH_NAME.search(top) is not None or posixpath.basename(rest).startswith(("repro_", "reproduce", "tmp_"))
+
+
+def has_helper_name(relative: str) -> bool:
+    """Named as agents name the scripts that they try things with, though a project's own file could be too."""
+    return _HELPER_NAME.search(relative.lower().partition("/")[0]) is not None and not relative.startswith("tests/")
+
+
+def kind_of(relative: str) -> FileKind:
+    """The kind of a file that is not scratch."""
+    relative = relative[-400:]
+    if _TEST.search(relative) and not relative.endswith("README.md") and not relative.startswith(("doc/", "docs/")):
+        return "test"
+    if _DOCS.search(relative):
+        return "docs"
+    return "config" if _CONFIG.search(relative) else "code"
+
+
+class Project:
+    """The folders whose files count: the project's own, and any other checkout that the run worked in."""
+
+    def __init__(self, folder: str | None) -> None:
+        self.root = resolve(folder, "/") if folder else UNNAMED_ROOT
+        home = _HOME.match(self.root)
+        self.home = home[0] if home else "/~"
+        self.checkouts: list[str] = []
+
+    def relative(self, path: str) -> str | None:
+        """The path as the audit shows it, or None if it is outside the project."""
+        unbounded = self.root in (UNNAMED_ROOT, "/", self.home)
+        if unbounded and (is_temporary(path) or _SYSTEM.match(path)):
+            return None
+        if is_within(path, self.root):
+            return path[len(self.root) :].lstrip("/") or "."
+        if self.root == UNNAMED_ROOT:
+            return path
+        if any(is_within(path, checkout) for checkout in self.checkouts):
+            return posixpath.relpath(path, self.root)
+        return None
+
+    def local(self, path: str) -> str:
+        """The path within whichever checkout holds it, which is what its kind is read from."""
+        for folder in (worktree_of(path), self.root, *self.checkouts):
+            if folder and is_within(path, folder):
+                return path[len(folder) :].lstrip("/")
+        return path.lstrip("/")

@@ -1,0 +1,91 @@
+"""What reading a shell call yields: its commands, and what each did."""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from ....ledger.testoutput import Invocation
+from .syntax import UNKNOWN
+
+FAILED = 1000  # An exit status that is known only not to be 0.
+
+
+class Command(Struct, kw_only=True):
+    """One program that the shell started, or may have."""
+
+    argv: list[str]
+    cwd: str
+    sure: bool = True  # False if it may have been skipped.
+    status: int | None = None  # Its own, which is often not the call's.
+    stdin: str = UNKNOWN
+    stdout_to: str | None = None  # The file that took its output.
+    filters: tuple[tuple[str, ...], ...] = ()  # The commands that its output was piped through.
+    background: bool = False
+    contained: bool = False  # It ran in a container, whose paths are not ours.
+    interruptible: bool = False  # A time limit could have stopped it politely.
+
+    @property
+    def program(self) -> str:
+        return self.argv[0].rpartition("/")[2].removesuffix(".exe")
+
+    def __str__(self) -> str:
+        return " ".join(" ".join(self.argv).replace(UNKNOWN, "…").split())
+
+
+class Wrote(Struct, frozen=True):
+    """`put` gives the file all its content, so it may be a creation. The path is absolute, and may be a pattern."""
+
+    path: str
+    how: Literal["put", "modify", "delete"]
+    captured: bool = False  # It holds a program's output.
+    origin: str | None = None  # The file that it is a copy of.
+
+
+class Unseen(Struct, frozen=True):
+    """Files may have changed, and the text does not say which."""
+
+    subject: str
+    why: str
+    cwd: str
+
+
+class MayTest(Struct, frozen=True):
+    """A command that could have run tests. Without an invocation, only its output can show that it did."""
+
+    command: Command
+    invocation: Invocation | None = None
+    script: str | None = None  # The file that an interpreter was given.
+    declared: bool = False  # The project's settings name it as a test command.
+    otherwise: Unseen | None = None  # What to conclude if it was not a test run.
+
+
+class Looked(Struct, frozen=True):
+    """A file was shown, or a file or folder was searched for `term`."""
+
+    path: str
+    term: str | None = None
+
+
+class Executed(Struct, frozen=True):
+    """A file was run as a script."""
+
+    path: str
+
+
+class TreeMoved(Struct, frozen=True):
+    """Git set uncommitted work aside, brought it back, discarded it, or committed it."""
+
+    what: Literal["stash", "unstash", "discard", "commit"]
+    subject: str
+    cwd: str
+    shown: tuple[str, ...] = ()  # The files that git then listed as modified.
+
+
+class Published(Struct, frozen=True):
+    where: Literal["commit message", "pull request"]
+    text: str
+
+
+Effect: TypeAlias = Wrote | Unseen | MayTest | Looked | Executed | TreeMoved | Published

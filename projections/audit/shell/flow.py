@@ -1,0 +1,328 @@
+"""Follows a script as the shell did: which commands ran, where, and with what status.
+
+A call has one exit code, which belongs to its last command. The rest is worked out from the shape of the script and
+from what the output shows. Where neither decides, a command is marked as one that may have run.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..places import resolve
+from .effects import FAILED, Command, Effect, MayTest, Unseen
+from .parse import parse
+from .programs import read_command
+from .scene import Scene
+from .status import PREDICATES, announced, blamed, echoed_status, is_dependable, words_of
+from .syntax import (
+    LAST_STATUS,
+    UNKNOWN,
+    Chain,
+    Choice,
+    Function,
+    Group,
+    Loop,
+    Pipeline,
+    Script,
+    Simple,
+    Stage,
+    Substitution,
+    Word,
+)
+from .words import expand, value
+
+MAX_COMMANDS = 2_000
+MAX_NESTING = 8
+MAX_ITERATIONS = 24
+
+# `presumed`: nothing shows that it failed. `open`: it asks a question, and either answer is ordinary.
+Result = Literal["ok", "failed", "presumed", "open"]
+
+
+class _TooMuch(Exception):
+    pass
+
+
+class _Shell(Struct):
+    """The state that a subshell copies."""
+
+    cwd: str
+    variables: dict[str, str]
+    functions: dict[str, Script] = {}
+    folders: list[str] = []
+    options: set[str] = set()
+    exited: bool = False
+
+    def fork(self) -> _Shell:
+        return _Shell(self.cwd, dict(self.variables), dict(self.functions), list(self.folders), set(self.options))
+
+
+class _Walker:
+    """Each method takes `outer`, a command without words that carries what the surrounding script has settled."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        scene.run_text = self._nested
+        self.budget = MAX_COMMANDS
+        self.nesting = 0
+        self.exported = {"HOME": scene.project.home, "TMPDIR": "/tmp", "CLAUDE_PROJECT_DIR": scene.project.root}
+        self.previous: list[Command] = []  # The test commands of the latest pipeline, for an `echo $?` to settle.
+
+    def read(self, text: str, cwd: str, status: int | None) -> None:
+        try:
+            self._nested(text, Command(argv=[text], cwd=cwd, status=status), [])
+        except (_TooMuch, RecursionError):
+            self.scene.effects.append(Unseen(text, "is too long or too deeply nested to follow", UNKNOWN))
+
+    def _nested(self, text: str, outer: Command, arguments: list[str]) -> None:
+        script = parse(text.replace(UNKNOWN, "${runcard_unknown}"))
+        if script is None:
+            self.scene.effects.append(MayTest(outer, otherwise=Unseen(str(outer), "cannot be parsed", UNKNOWN)))
+            return
+        self._call(script, _Shell(outer.cwd, dict(self.exported)), outer, arguments)
+
+    def _call(self, script: Script, shell: _Shell, outer: Command, arguments: list[str]) -> None:
+        self.nesting += 1
+        if self.nesting > MAX_NESTING:
+            raise _TooMuch
+        shell.variables.update({str(n): word for n, word in enumerate(arguments, 1)}, **{"@": " ".join(arguments)})
+        self._script(script, shell, outer)
+        self.nesting -= 1
+
+    def _script(self, script: Script, shell: _Shell, outer: Command) -> str:
+        printed = []
+        for chain in script:
+            if shell.exited:
+                break
+            step = outer
+            if chain.background:
+                step = replace(outer, status=None, background=not _waits(script))
+            elif chain is not script[-1] and not ("errexit" in shell.options and outer.status == 0):
+                step = replace(outer, status=None)
+            elif chain is not script[-1] and len(chain.pipelines) > 1:
+                step = replace(outer, status=None)  # `set -e` lets a list fail.
+            result, text = self._chain(chain, shell, step)
+            printed.append(text)
+            if "errexit" in shell.options and outer.status and result != "ok":
+                outer = replace(outer, sure=False)
+        return UNKNOWN if UNKNOWN in printed else "".join(printed)
+
+    def _chain(self, chain: Chain, shell: _Shell, outer: Command) -> tuple[Result, str]:
+        pipelines = chain.pipelines
+        if len(pipelines) == 1:
+            return self._pipeline(pipelines[0], shell, outer)
+        statuses = self._statuses(pipelines, shell, outer.status)
+        result: Result = "ok"
+        reached, printed = True, ""
+        for index, (pipeline, status) in enumerate(zip(pipelines, statuses, strict=True)):
+            link = pipeline.joined_by
+            if shell.exited or (link, result) in (("&&", "failed"), ("||", "ok")):
+                continue
+            proved = index > 0 and (statuses[index - 1] == 0 or announced(pipeline, self.scene))
+            if proved and reached:
+                self._settle(0 if link == "&&" else FAILED)
+            if link == "||":
+                reached = proved or result == "failed"
+            elif link == "&&":
+                reached = proved or (reached and (result == "ok" or (result == "presumed" and not outer.status)))
+            outcome, text = self._pipeline(pipeline, shell, replace(outer, status=status, sure=outer.sure and reached))
+            printed = text if index == 0 or not printed else UNKNOWN
+            if link == "||" and not reached:  # One side or the other succeeded.
+                reached, result = True, "ok" if outcome == "ok" else "presumed"
+            else:
+                result = outcome if reached or outcome == "failed" else "open"
+        return result, printed
+
+    def _statuses(self, pipelines: list[Pipeline], shell: _Shell, status: int | None) -> list[int | None]:
+        """What the status of a whole chain says about its parts."""
+        statuses: list[int | None] = [None] * len(pipelines)
+        last_or = max((i for i, pipeline in enumerate(pipelines) if pipeline.joined_by == "||"), default=-1)
+        if status == 0:
+            statuses[last_or + 1 :] = [0] * (len(pipelines) - last_or - 1)
+            if last_or == len(pipelines) - 1 and words_of(pipelines[-1].stages[-1])[:2] in (["exit", "1"], ["false"]):
+                statuses[-2] = 0
+        elif status is not None:
+            statuses[blamed(pipelines, self.scene, "pipefail" in shell.options)] = status
+        return statuses
+
+    def _settle(self, status: int, *, through_pipes: bool = False) -> None:
+        for command in self.previous:
+            if command.status is None and (through_pipes or not command.filters):
+                command.status = status
+
+    def _pipeline(self, pipeline: Pipeline, shell: _Shell, outer: Command) -> tuple[Result, str]:
+        stages, status, first = pipeline.stages, outer.status, len(self.scene.effects)
+        if pipeline.negated:
+            status = None if status is None else 0 if status else FAILED
+            outer = replace(outer, status=status)
+        if len(stages) == 1:
+            result, text = self._stage(stages[0], shell, outer)
+        else:
+            result, text = "ok", outer.stdin
+            readers = tuple(tuple(words_of(stage)) for stage in stages[1 : MAX_ITERATIONS + 1])
+            for index, stage in enumerate(stages):
+                step = replace(outer, stdin=text)
+                if stage is not stages[-1]:
+                    step.filters = readers[index:] + outer.filters
+                    step.status = status if "pipefail" in shell.options and status == 0 else None
+                    step.stdout_to = self._final_target(stages[-1], shell) or outer.stdout_to
+                result, text = self._stage(stage, shell.fork(), step)
+        self.previous = [effect.command for effect in self.scene.effects[first:] if isinstance(effect, MayTest)][-1:]
+        return ("open" if pipeline.negated else result), text
+
+    def _final_target(self, stage: Stage, shell: _Shell) -> str | None:
+        targets = [value(r.target, shell.variables, lambda _: UNKNOWN) for r in stage.redirects if r.stdout]
+        return resolve(targets[-1], shell.cwd) if targets else None
+
+    def _stage(self, stage: Stage, shell: _Shell, outer: Command) -> tuple[Result, str]:
+        self.budget -= 1
+        if self.budget < 0:
+            raise _TooMuch
+        command = replace(outer, cwd=shell.cwd)
+        if isinstance(stage, Simple):
+            command.argv = [field for word in stage.words for field in self._expand(word, shell, outer)]
+        writes = []
+        for redirect in stage.redirects:
+            target = self._value(redirect.target, shell, outer)
+            if redirect.mode == "text":
+                command.stdin = target
+            elif self.scene.not_found(target):
+                return "failed", ""
+            elif redirect.mode == "read":
+                command.stdin = self.scene.text_of(command, target)
+            elif target not in ("/dev/stdout", "/dev/stderr"):
+                writes.append((redirect, target))
+                command.stdout_to = resolve(target, shell.cwd) if redirect.stdout else command.stdout_to
+        opener = replace(command, argv=command.argv or [">"])
+        mark = len(self.scene.effects)
+        result, text = self._body(stage, shell, command)
+        after = len(self.scene.effects)
+        for redirect, target in writes:
+            if not target.startswith("/dev/") and not any(
+                isinstance(p, Substitution) and p.opaque for p in redirect.target
+            ):
+                known = text if redirect.stdout else UNKNOWN
+                if redirect.mode == "append":
+                    before = self.scene.text_of(opener, target)
+                    known = UNKNOWN if UNKNOWN in (before, known) else before + known
+                how: Literal["put", "modify"] = "put" if redirect.mode == "write" else "modify"
+                self.scene.wrote(opener, target, how, text=known, captured=text == UNKNOWN or not redirect.stdout)
+        if writes:  # The shell opens them before the command starts.
+            effects = self.scene.effects
+            effects[mark:] = effects[after:] + effects[mark:after]
+        return result, "" if any(redirect.stdout for redirect, _ in writes) else text
+
+    def _body(self, stage: Stage, shell: _Shell, command: Command) -> tuple[Result, str]:
+        text = UNKNOWN
+        match stage:
+            case Simple():
+                return self._simple(stage, shell, command)
+            case Group():
+                text = self._script(stage.body, shell.fork() if stage.subshell else shell, command)
+            case Function():
+                shell.functions[stage.name] = stage.body
+            case Choice():
+                self._choice(stage, shell, replace(command, status=None))
+            case Loop():
+                items = [field for word in stage.values for field in self._expand(word, shell, command)]
+                for item in items if 0 < len(items) <= MAX_ITERATIONS else [UNKNOWN]:
+                    shell.variables[stage.variable or "_"] = item
+                    self._script(stage.body, shell, replace(command, status=None, stdin=UNKNOWN))
+        return _known(command.status) or "presumed", text
+
+    def _choice(self, choice: Choice, shell: _Shell, outer: Command) -> None:
+        self._script(choice.condition, shell, outer)
+        branches = [branch for branch in choice.branches if branch]
+        taken = [b for b in branches if any(announced(chain.pipelines[0], self.scene) for chain in b)]
+        for branch in taken if len(taken) == 1 else branches:
+            self._script(branch, shell, outer if len(taken) == 1 else replace(outer, sure=False))
+
+    def _simple(self, stage: Simple, shell: _Shell, command: Command) -> tuple[Result, str]:
+        assigned = {name: self._value(word, shell, command) for name, word in stage.assignments}
+        argv = command.argv
+        if not argv or argv[0] in ("export", "local", "declare", "readonly", "typeset"):
+            shell.variables.update(assigned if command.sure else dict.fromkeys(assigned, UNKNOWN))
+            self.exported.update(assigned if argv[:1] == ["export"] else {})
+            return "ok", ""
+        if result := self._builtin(shell, command):
+            return result, ""
+        if self.scene.not_found(argv[0]):
+            command.status = 127
+        if argv[0] in shell.functions:
+            self._call(shell.functions[argv[0]], shell, command, argv[1:])
+            return _known(command.status) or "presumed", UNKNOWN
+        text = read_command(command, self.scene)
+        if argv[0] in ("true", ":", "false"):
+            return "failed" if argv[0] == "false" else "ok", ""
+        if known := _known(command.status):
+            return known, text
+        if command.program in PREDICATES:
+            return "open", text
+        return ("ok" if is_dependable(argv, self.scene) else "presumed"), text
+
+    def _builtin(self, shell: _Shell, command: Command) -> Result | None:
+        name, *arguments = command.argv
+        if name in ("cd", "pushd", "popd"):
+            return self._change_folder(shell, name, [word for word in arguments if word not in ("-P", "-L", "--")])
+        if name == "set":
+            enabled = "".join(word for word in arguments if re.fullmatch(r"-[a-z]+", word))
+            shell.options |= {"errexit"} if "e" in enabled or "errexit" in arguments else set()
+            shell.options |= {"pipefail"} if "pipefail" in arguments and "o" in enabled else set()
+            shell.options -= {"errexit"} if "+e" in arguments else set()
+            shell.options -= {"pipefail"} if "+o" in arguments else set()
+        elif name in ("read", "unset"):
+            shell.variables.update(dict.fromkeys(arguments, UNKNOWN))
+        elif name == "exit":
+            shell.exited = command.sure
+            if command.status is not None and arguments[:1] in ([], [LAST_STATUS]):
+                self._settle(command.status)
+        else:
+            if name in ("echo", "printf") and (echoed := echoed_status(arguments, self.scene.output)):
+                self._settle(echoed[0], through_pipes=echoed[1] or "pipefail" in shell.options)
+            return None
+        return "ok"
+
+    def _change_folder(self, shell: _Shell, name: str, arguments: list[str]) -> Result:
+        target = arguments[0] if arguments else self.scene.project.home
+        if any(f": {target}" in f":{line}" for line in self.scene.complaints(name)):
+            return "failed"
+        if name == "popd" or target == "-":
+            shell.cwd = shell.folders.pop() if shell.folders else UNKNOWN
+        else:
+            shell.folders.append(shell.cwd)
+            shell.cwd = UNKNOWN if target.startswith(UNKNOWN) else resolve(target, shell.cwd)
+        return "ok"
+
+    def _substitute(self, part: Substitution, shell: _Shell, outer: Command) -> str:
+        previous = self.previous
+        # Its output goes to the shell, which may print it later, changed or not.
+        step = replace(outer, status=None, stdin=UNKNOWN, filters=(("$(...)",),), stdout_to=None)
+        text = self._script(part.script, shell.fork(), step)
+        self.previous = previous
+        return UNKNOWN if part.opaque else text.rstrip("\n")
+
+    def _expand(self, word: Word, shell: _Shell, outer: Command) -> list[str]:
+        shell.variables["PWD"] = shell.cwd
+        return expand(word, shell.variables, lambda part: self._substitute(part, shell, outer))
+
+    def _value(self, word: Word, shell: _Shell, outer: Command) -> str:
+        shell.variables["PWD"] = shell.cwd
+        return value(word, shell.variables, lambda part: self._substitute(part, shell, outer))
+
+
+def read_call(text: str, cwd: str, status: int | None, scene: Scene) -> list[Effect]:
+    """What one shell call did, in order, given its exit status and the output that `scene` holds."""
+    _Walker(scene).read(text, cwd, status)
+    return scene.effects
+
+
+def _known(status: int | None) -> Result | None:
+    return None if status is None else "failed" if status else "ok"
+
+
+def _waits(script: Script) -> bool:
+    return any(words_of(chain.pipelines[0].stages[0])[:1] == ["wait"] for chain in script[-MAX_ITERATIONS:])

@@ -1,0 +1,71 @@
+"""Lifts heredocs out of shell text before it is parsed.
+
+The grammar fails on common forms, such as two heredocs on a line or `<<EOF 2>&1 | tail`. Each becomes a plain
+input redirection from a marker, which it reads well.
+"""
+
+from __future__ import annotations
+
+import re
+
+from msgspec import Struct
+
+MARKER = "/runcard-heredoc/"
+
+_IN_CODE = re.compile(
+    r"""\\.|\$'(?:[^'\\]|\\.)*+'?|'[^']*+'?|"|\$?\(\(|\$?\(|\)|(?<![^\s;&|(])\#[^\n]*|\n|<<<"""
+    r"""|<<(?P<dash>-?)[ \t]*+(?P<word>(?:'[^'\n]*+'|"[^"\n]*+"|\\.|[^\s;&|<>()'"\\])++)""",
+    re.DOTALL,
+)
+_IN_QUOTES = re.compile(r'\\.|"|\$\(\(?', re.DOTALL)
+
+
+class Heredoc(Struct, frozen=True):
+    body: str
+    expands: bool
+
+
+def lift_heredocs(text: str) -> tuple[str, list[Heredoc]]:
+    """The text with a numbered marker in place of each heredoc, and their bodies."""
+    if "<<" not in text:
+        return text, []
+    pieces: list[str] = []
+    heredocs: list[Heredoc] = []
+    pending: list[re.Match[str]] = []
+    nesting: list[str] = []
+    copied = at = 0
+    while token := (_IN_QUOTES if nesting and nesting[-1] == '"' else _IN_CODE).search(text, at):
+        at, found = token.end(), token[0]
+        if found == "\n" and pending:
+            pieces.append(text[copied:at])
+            for opener in pending:
+                heredoc, at = _body(text, at, opener)
+                heredocs.append(heredoc)
+            copied, pending = at, []
+        elif token.lastgroup == "word" and nesting[-1:] != ["(("]:
+            pieces += text[copied : token.start()], f"< {MARKER}{len(heredocs) + len(pending)} "
+            copied = at
+            pending.append(token)
+        else:
+            _track(nesting, found)
+    heredocs += [Heredoc("", expands=False)] * len(pending)
+    return "".join(pieces) + text[copied:], heredocs
+
+
+def _track(nesting: list[str], token: str) -> None:
+    if token == ")" or (token == '"' and nesting[-1:] == ['"']):
+        del nesting[-1:]
+    elif token in ('"', "(", "$("):
+        nesting.append(token)
+    elif token in ("((", "$(("):
+        nesting += "(", "(("
+
+
+def _body(text: str, start: int, opener: re.Match[str]) -> tuple[Heredoc, int]:
+    delimiter = re.sub(r"""['"\\]""", "", opener["word"])
+    indent = r"\t*+" if opener["dash"] else ""
+    closer = re.compile(rf"^{indent}{re.escape(delimiter)}(?:\r?\n|\Z|(?=\)))", re.MULTILINE).search(text, start)
+    body = text[start : closer.start() if closer else len(text)]
+    if opener["dash"]:
+        body = re.sub(r"(?m)^\t+", "", body)
+    return Heredoc(body, expands=delimiter == opener["word"]), closer.end() if closer else len(text)

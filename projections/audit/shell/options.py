@@ -1,0 +1,52 @@
+"""Splits a program's arguments into options and operands."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+
+
+@cache
+def names(spaced: str) -> frozenset[str]:
+    """A table's row of words, as a set."""
+    return frozenset(spaced.split())
+
+
+class Options:
+    """`valued` lists the options that take a value. With `stop`, the first operand ends the options."""
+
+    def __init__(self, arguments: Sequence[str], valued: str = "", *, stop: bool = False) -> None:
+        self.given: dict[str, list[str]] = {}
+        self.operands: list[str] = []
+        takes_value = names(valued)
+        rest = iter(arguments)
+        for word in rest:
+            if word == "--":
+                self.operands += rest
+            elif not word.startswith("-") or word == "-":
+                self.operands.append(word)
+                if stop:
+                    self.operands += rest
+            elif word in takes_value:
+                self._add(word, next(rest, ""))
+            elif word.startswith("--"):
+                name, _, value = word.partition("=")
+                self._add(name, value)
+            else:
+                for index, letter in enumerate(word[1:], start=2):
+                    if f"-{letter}" in takes_value:
+                        self._add(f"-{letter}", word[index:] or next(rest, ""))
+                        break
+                    self._add(f"-{letter}", "")
+
+    def _add(self, name: str, value: str) -> None:
+        self.given.setdefault(name, []).append(value)
+
+    def has(self, spaced: str) -> bool:
+        return not names(spaced).isdisjoint(self.given)
+
+    def values(self, spaced: str) -> list[str]:
+        return [value for name in spaced.split() for value in self.given.get(name, ())]
+
+    def value(self, spaced: str) -> str | None:
+        return next(iter(self.values(spaced)), None)

@@ -1,0 +1,306 @@
+"""Turns tree-sitter's tree into ours.
+
+The grammar binds a redirection to a whole `&&` list, and a pipe after it to that list too. So every statement is
+flattened to its stages and operators, and put together again with the shell's own precedence.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from typing import TYPE_CHECKING
+
+from .heredocs import MARKER, Heredoc, lift_heredocs
+from .syntax import (
+    CLOSE_BRACE,
+    LAST_STATUS,
+    OPEN_BRACE,
+    UNKNOWN,
+    Chain,
+    Choice,
+    Function,
+    Group,
+    Loop,
+    Pipeline,
+    Redirect,
+    Script,
+    Simple,
+    Stage,
+    Substitution,
+    Variable,
+    Word,
+    literal,
+)
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
+
+MAX_DEPTH = 40
+MAX_LENGTH = 100_000  # Without heredocs. The grammar's recovery from errors is slower than linear.
+
+_FLATTENED = frozenset({"list", "pipeline", "redirected_statement", "negated_command"})
+_STATEMENTS = _FLATTENED | {
+    "command", "subshell", "compound_statement", "if_statement", "case_statement", "for_statement", "while_statement",
+    "c_style_for_statement", "function_definition", "test_command", "variable_assignment", "variable_assignments",
+    "declaration_command", "unset_command",
+}  # fmt: skip
+_PLAIN_WORDS = re.compile(r"[A-Za-z./][\w./-]*+(?: [\w./:,=+@%*-]++)*+", re.ASCII)
+_KEYWORDS = frozenset({"if", "then", "else", "elif", "fi", "for", "while", "until", "do", "done", "case", "esac",
+                       "function", "select", "coproc", "export", "declare", "local", "readonly"})  # fmt: skip
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+_QUOTED_ESCAPE = re.compile(r'\\(?:\n|([$`"\\]))')
+_C_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|[0-7]{1,3}|.)", re.DOTALL)
+_SPLIT_WORD = re.compile(r"(?<=[^\s\\])\\\n(?=\S)")
+
+
+class _Unreadable(Exception):
+    pass
+
+
+@cache
+def _language() -> Language:
+    import tree_sitter_bash
+    from tree_sitter import Language
+
+    return Language(tree_sitter_bash.language())
+
+
+def parse(text: str) -> Script | None:
+    """The text as a tree, or None if it is not shell that we can read."""
+    if _PLAIN_WORDS.fullmatch(text) and (words := text.split(" "))[0] not in _KEYWORDS:
+        return [Chain([Pipeline([Simple([(word,) for word in words])])])]
+    try:
+        return _parse(text, 0)
+    except (_Unreadable, RecursionError):
+        return None
+
+
+def _parse(text: str, depth: int) -> Script:
+    from tree_sitter import Parser
+
+    lifted, heredocs = lift_heredocs(text)
+    if len(lifted) > MAX_LENGTH:
+        raise _Unreadable
+    root = Parser(_language()).parse(_SPLIT_WORD.sub("", lifted).encode("utf-8", "replace")).root_node
+    if root.has_error:
+        raise _Unreadable
+    return _Builder(heredocs, depth).script(root.children)
+
+
+def _text(node: Node | None) -> str:
+    return (node.text or b"").decode("utf-8", "replace") if node else ""
+
+
+def _c_escape(match: re.Match[str]) -> str:
+    code = match[1]
+    if code[0] in "xu" and len(code) > 1:
+        return chr(int(code[1:], 16))
+    return chr(int(code, 8)) if code[0] in "01234567" else {"n": "\n", "t": "\t", "r": "\r"}.get(code, code)
+
+
+def _alone(stage: Stage) -> Chain:
+    return Chain([Pipeline([stage])])
+
+
+class _Builder:
+    def __init__(self, heredocs: list[Heredoc], depth: int) -> None:
+        self.heredocs = heredocs
+        self.depth = depth
+
+    def script(self, nodes: list[Node]) -> Script:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise _Unreadable
+        script: Script = []
+        for node in nodes:
+            kind = node.type
+            if kind in _STATEMENTS:
+                script.append(self._chain(node))
+            elif kind == "do_group":
+                script += self.script(node.children)
+            elif kind == "&" and script:
+                script[-1].background = True
+            elif kind != "comment" and node.is_named and (inner := self._substitutions(node)):
+                script.append(_alone(Simple([(":",), inner])))
+        self.depth -= 1
+        return script
+
+    def _chain(self, statement: Node) -> Chain:
+        pipelines = [Pipeline([])]
+        waiting = [statement]
+        while waiting:
+            node = waiting.pop()
+            kind, current = node.type, pipelines[-1]
+            if kind in _FLATTENED:
+                if kind == "redirected_statement" and node.child_by_field_name("body") is None:
+                    current.stages.append(Simple([]))
+                waiting += reversed(node.children)
+            elif kind in ("&&", "||"):
+                pipelines.append(Pipeline([], "&&" if kind == "&&" else "||"))
+            elif kind == "!":
+                current.negated = True
+            elif kind.endswith("_redirect") and current.stages:
+                self._redirect(node, current.stages[-1])
+            elif kind in _STATEMENTS:
+                current.stages.append(self._stage(node))
+        if not all(pipeline.stages for pipeline in pipelines):
+            raise _Unreadable
+        return Chain(pipelines)
+
+    def _stage(self, node: Node) -> Stage:
+        match node.type:
+            case "command" | "declaration_command" | "unset_command" | "variable_assignments":
+                return self._simple(node.children)
+            case "variable_assignment":
+                return self._simple([node])
+            case "test_command":
+                return self._test(node)
+            case "subshell" | "compound_statement":
+                return Group(self.script(node.children), subshell=node.type == "subshell")
+            case "if_statement" | "case_statement":
+                children = node.children
+                end = next(i for i, child in enumerate(children) if child.type in ("then", "in"))
+                clauses = [c.children for c in children if c.type in ("elif_clause", "else_clause", "case_item")]
+                first = [child for child in children[end:] if child.type in _STATEMENTS]
+                return Choice(self.script(children[:end]), [self.script(nodes) for nodes in (first, *clauses)])
+            case "for_statement":
+                body = self.script(node.children_by_field_name("body"))
+                values = [self._word(value) for value in node.children_by_field_name("value")]
+                return Loop(body, _text(node.child_by_field_name("variable")), values)
+            case "function_definition":
+                return Function(_text(node.child_by_field_name("name")), self.script(node.children))
+            case _:
+                return Loop(self.script(node.children))
+
+    def _simple(self, nodes: list[Node]) -> Simple:
+        simple = Simple([])
+        end = -1
+        for node in nodes:
+            kind = node.type
+            if kind == "variable_assignment":
+                value = node.child_by_field_name("value")
+                word = self._word(value) if value else ()
+                name = node.child_by_field_name("name")
+                if name is None or name.type != "variable_name" or node.children[1].type != "=":
+                    word = (UNKNOWN, *word, *(self._substitutions(name) if name else ()))
+                simple.assignments.append((_text(name), word))
+            elif kind.endswith("_redirect"):
+                self._redirect(node, simple)
+            elif kind == "subshell":  # As in `time (a; b)`.
+                simple.words.append((Substitution(self.script(node.children), opaque=True),))
+            elif kind != "comment":
+                word = self._word(node.children[0] if kind == "command_name" else node)
+                if node.start_byte == end:  # The grammar splits some words, such as a"b"\c.
+                    word = simple.words.pop() + word
+                simple.words.append(word)
+                end = node.end_byte
+        return simple
+
+    def _test(self, node: Node) -> Simple:
+        """In single brackets `>` is a redirection, though the grammar reads it as a comparison."""
+        simple = Simple([("test",), self._substitutions(node)])
+        waiting = node.children if node.children[0].type == "[" else []
+        for part in waiting:
+            if part.type == "binary_expression" and _text(part.child_by_field_name("operator")) == ">":
+                simple.redirects.append(Redirect("write", self._word(part.children[-1])))
+        return simple
+
+    def _redirect(self, node: Node, stage: Stage) -> None:
+        if node.type == "heredoc_redirect":  # One that was not lifted, so we and the grammar disagree on the quoting.
+            raise _Unreadable
+        descriptor = _text(node.child_by_field_name("descriptor"))
+        operator = next((child.type for child in node.children if not child.is_named), "")
+        words = [self._word(child) for child in node.named_children if child.type != "file_descriptor"]
+        if not words:
+            return
+        if isinstance(stage, Simple):
+            stage.words += words[1:]  # The grammar takes the arguments after a redirection as more targets.
+        target = literal(words[0])
+        number = target.removeprefix(MARKER)
+        if operator == "<" and number != target and number.isdecimal() and int(number) < len(self.heredocs):
+            stage.redirects.append(Redirect("text", self._heredoc(self.heredocs[int(number)])))
+        elif operator in ("<", "<<<"):
+            stage.redirects.append(Redirect("read" if operator == "<" else "text", words[0]))
+        elif not (operator in (">&", "<&") and (target.isdigit() or target == "-")):
+            stage.redirects.append(Redirect("append" if ">>" in operator else "write", words[0], descriptor in "1"))
+
+    def _heredoc(self, heredoc: Heredoc) -> Word:
+        body = heredoc.body
+        if not heredoc.expands or not ("$" in body or "`" in body):
+            return (body,)
+        # Its body expands as a double-quoted string does, except that quotes are plain characters.
+        for quoted in (re.sub(r'\\.|"', lambda m: m[0] if m[0] != '"' else '\\"', body), body.replace('"', " ")):
+            try:
+                stage = _parse(f': "{quoted}"', self.depth)[0].pipelines[0].stages[0]
+            except _Unreadable:
+                continue
+            if isinstance(stage, Simple) and len(stage.words) == 2:
+                return stage.words[1]
+        if "$(" in body or "`" in body:
+            raise _Unreadable
+        return (body,)
+
+    def _word(self, node: Node, quoted: bool = False) -> Word:
+        match node.type:
+            case "word" | "number" | "variable_name" | "extglob_pattern" | "regex" if not node.child_count:
+                text = _text(node)
+                if text[:1] == "~" and text[1:2] in ("", "/"):
+                    return (Variable("HOME", quoted=True), _ESCAPE.sub(r"\1", text[1:]))
+                return (_ESCAPE.sub(r"\1", text) if "\\" in text else text,)
+            case "raw_string":
+                return (_text(node)[1:-1],)
+            case "ansi_c_string":
+                return (_C_ESCAPE.sub(_c_escape, _text(node)[2:-1]),)
+            case "string":
+                return self._string(node)
+            case "concatenation":
+                braces = {b"{": (OPEN_BRACE,), b"}": (CLOSE_BRACE,)}
+                return tuple(part for c in node.children for part in braces.get(c.text or b"") or self._word(c))
+            case "simple_expansion" | "expansion":
+                return self._expansion(node, quoted)
+            case "command_substitution":
+                return (Substitution(self._substituted(node)),)
+            case _:
+                return (UNKNOWN, *self._substitutions(node)) if node.is_named else (_text(node),)
+
+    def _substituted(self, node: Node) -> Script:
+        source = _text(node).strip()
+        if source.startswith("`") and "\\`" in source:
+            return _parse(source[1:-1].replace("\\`", "`"), self.depth + 1)
+        return self.script(node.children)
+
+    def _string(self, node: Node) -> Word:
+        source, base = node.text or b"", node.start_byte
+        parts: list[str | Variable | Substitution] = []
+        at = source.find(b'"') + 1
+        for child in node.named_children:
+            if child.type != "string_content":
+                own = child.text or b""  # The grammar can give an expansion the blanks before it.
+                start = child.end_byte - base - len(own.lstrip())
+                parts.append(_QUOTED_ESCAPE.sub(r"\1", source[at:start].decode("utf-8", "replace")))
+                parts += self._word(child, quoted=True)
+                at = child.end_byte - base
+        return (*parts, _QUOTED_ESCAPE.sub(r"\1", source[at:-1].decode("utf-8", "replace")))
+
+    def _expansion(self, node: Node, quoted: bool) -> Word:
+        inside = [child for child in node.children[1:] if child.type != "}"]
+        name = _text(inside[0]) if inside else ""
+        if name == "?" or _text(node).strip().lower() in ("${pipestatus[0]}", "${pipestatus[1]}"):
+            return (LAST_STATUS if name == "?" else LAST_STATUS * 2,)
+        if len(inside) == 1 and inside[0].type != "subscript":
+            return (Variable(name, quoted),)
+        if len(inside) == 3 and inside[1].type in (":-", "-", ":="):
+            return (Variable(name, quoted, self._word(inside[2])),)
+        return (UNKNOWN, *self._substitutions(node))
+
+    def _substitutions(self, node: Node) -> Word:
+        """The commands anywhere inside an expression whose value we do not follow."""
+        found: list[Substitution] = []
+        waiting = [node]
+        while waiting:
+            part = waiting.pop()
+            if part.type in ("command_substitution", "process_substitution"):
+                found.append(Substitution(self._substituted(part), opaque=True))
+            else:
+                waiting += reversed(part.named_children)
+        return tuple(found)

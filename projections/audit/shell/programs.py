@@ -1,0 +1,202 @@
+"""Sends each command to the reader that knows its program."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container
+
+from msgspec.structs import replace
+
+from ....ledger.testoutput import runner_of
+from ..places import resolve
+from .effects import Command, MayTest, Unseen
+from .files import FILE_PROGRAMS, found_pattern
+from .formatters import FORMATTERS, HOOK_RUNNERS, note_hook_changes, read_formatter
+from .git import git, pull_request
+from .interpreters import PYTHON, PYTHON_VALUED, is_interpreter, read_interpreter, read_script
+from .options import Options, names
+from .patches import apply_patch, patch
+from .scene import Scene
+from .syntax import UNKNOWN
+from .tables import (
+    HARMLESS,
+    INSTALLERS,
+    MANIFEST_WRITERS,
+    OUTPUT_OPTIONS,
+    SEARCH_VALUED,
+    SEARCHERS,
+    TASK_RUNNERS,
+    UNPREDICTABLE,
+    VIEWERS,
+)
+from .tasks import read_install, read_task
+from .wrappers import find_commands, shell_text, unwrap, xargs_command
+
+_READERS = {**FILE_PROGRAMS, "git": git, "patch": patch, "apply_patch": apply_patch, "applypatch": apply_patch}
+_ASKS = names("--version --help -version -help")
+_SETS_UP_SHELL = re.compile(r"(?:^|/)(?:activate(?:\.\w+)?|\.?env[\w.]*|\.\w+rc|\.?\w*profile|conda\.sh|nvm\.sh)$")
+_SCRIPT_SUFFIX = re.compile(r"\.(?:[cm]?[jt]sx?|py|sh|rb)$")
+_UPDATES_SNAPSHOTS = names("--updateSnapshot --update-snapshots --snapshot-update -update --update --force-regen")
+
+
+def read_command(command: Command, scene: Scene) -> str:
+    """Note the command's effects, and return what it printed, as far as that is known."""
+    if _is_declared(command, scene.settings.test_commands):
+        scene.effects.append(MayTest(command, runner_of(command.argv), declared=True))
+    elif not _is_declared(command, scene.settings.read_only_commands):
+        printed = _show(command, scene)
+        return printed if printed is not None else _run(command, scene)
+    return UNKNOWN
+
+
+def _is_declared(command: Command, prefixes: tuple[str, ...]) -> bool:
+    if not prefixes:
+        return False
+    words = [command.argv[0].removeprefix("./"), *command.argv[1:]]
+    return any(start and words[: len(start)] == start for start in (p.removeprefix("./").split() for p in prefixes))
+
+
+def _show(command: Command, scene: Scene) -> str | None:
+    """What a program that only prints would print, or None if this is not one."""
+    program, arguments = command.program, command.argv[1:]
+    if program in VIEWERS:
+        options = Options(arguments, VIEWERS[program])
+        for name in options.operands:
+            scene.looked(command, name)
+        texts = [scene.text_of(command, name) for name in options.operands or ["-"]]
+        return "".join(texts) if program == "cat" and not options.given and UNKNOWN not in texts else UNKNOWN
+    if program in SEARCHERS:
+        options = Options(arguments, SEARCH_VALUED)
+        files = options.operands if options.has("-e -f --regexp") else options.operands[1:]
+        recursive = program not in ("grep", "egrep", "fgrep") or options.has("-r -R")
+        for name in files or (["."] if recursive else []):
+            scene.looked(command, name, options.value("-e --regexp") or "".join(options.operands[:1]))
+        return UNKNOWN
+    if program == "echo":
+        escapes = arguments[:1] == ["-e"]
+        text = " ".join(arguments[1:] if arguments[:1] in (["-e"], ["-n"]) else arguments) + "\n"
+        return text.replace("\\n", "\n") if escapes else text
+    if program == "printf" and arguments:
+        if arguments[0] in ("%s\\n", "%s"):
+            return "".join(arguments[0].replace("\\n", "\n") % word for word in arguments[1:])
+        return arguments[0].replace("\\n", "\n").replace("%s", UNKNOWN)
+    if program == "mktemp":
+        return resolve(next(iter(Options(arguments, "-t -p").operands), "/tmp/temporary"), "/tmp")
+    if program == "pwd":
+        return command.cwd
+    return scene.project.root if command.argv == ["git", "rev-parse", "--show-toplevel"] else None
+
+
+def _run(command: Command, scene: Scene) -> str:
+    program, argv = command.program, command.argv
+    if command.status == 127:
+        if invocation := runner_of(argv):
+            scene.effects.append(MayTest(command, invocation))
+    elif given := shell_text(argv):
+        if not (program == "eval" and given[0] == UNKNOWN):  # As in `eval "$(pyenv init -)"`, read already.
+            scene.run_text(given[0], command, given[1])
+    elif wrapped := unwrap(argv):
+        inner = replace(command, argv=wrapped.argv, contained=command.contained or wrapped.contained)
+        inner.cwd = resolve(wrapped.chdir, command.cwd) if wrapped.chdir else command.cwd
+        inner.interruptible |= program.endswith("timeout") and any(word.endswith("INT") for word in argv[:4])
+        inner.status = 127 if scene.not_found(inner.argv[0]) else inner.status
+        return read_command(inner, scene)
+    elif program == "xargs":
+        items = command.stdin.replace("\0", UNKNOWN).split()
+        read_command(replace(command, argv=xargs_command(argv, items[:64]), stdin=UNKNOWN), scene)
+    elif program in ("find", "fd"):
+        found = found_pattern(argv) if program == "find" else UNKNOWN
+        for words in find_commands(argv, found) + ([["rm", found]] if "-delete" in argv else []):
+            read_command(replace(command, argv=words, status=None), scene)
+        return found
+    elif program in _READERS:
+        if len(argv) != 2 or argv[1] not in _ASKS:
+            _READERS[program](command, scene)
+    else:
+        _run_tool(command, scene)
+    return command.stdin if program == "tee" else UNKNOWN
+
+
+def _longest(table: Container[str], words: list[str]) -> tuple[str, list[str]] | None:
+    """The longest key that the words begin with, and the words after it."""
+    for length in (3, 2, 1):
+        if length <= len(words) and (key := " ".join(words[:length])) in table:
+            return key, words[length:]
+    return None
+
+
+def _run_tool(command: Command, scene: Scene) -> None:
+    words = [command.program, *command.argv[1:]]
+    if PYTHON.fullmatch(words[0]):  # A module, or a script that is known by name, is a program like any other.
+        options = Options(words[1:4], PYTHON_VALUED, stop=True)
+        if options.has("-m") and "-m" in words:
+            words = words[words.index("-m") + 1 :] or words
+        elif words[1:2] in (["manage.py"], ["setup.py"]):
+            words = words[1:]
+    own_script = "/" in command.argv[0] and scene.text_of(command, command.argv[0]) != UNKNOWN
+    invocation = None if own_script else runner_of(command.argv)
+    if invocation is not None and invocation.direct:
+        if invocation.runs_tests:
+            scene.effects.append(MayTest(command, invocation))
+            if _UPDATES_SNAPSHOTS.intersection(words) or ("-u" in words and invocation.runner in ("jest", "vitest")):
+                scene.unseen(command, "may have rewritten the expected results")
+    elif invocation is not None and invocation.runs_tests:
+        scene.effects.append(MayTest(command, invocation))
+    elif not _ASKS.isdisjoint(words[1:]) or words[1:] in (["-h"], ["version"], ["help"]):
+        return
+    elif own_script:
+        read_script(command, scene, command.argv[0], command.argv[1:])
+    elif not _known_tool(words, command, scene):
+        _unknown_tool(words, command, scene)
+
+
+def _known_tool(words: list[str], command: Command, scene: Scene) -> bool:
+    if words[0] in ("yarn", "pnpm") and len(words) > 1 and (words[1] in FORMATTERS or words[1] in ("tsc", "vue-tsc")):
+        words = words[1:]
+    if _longest(UNPREDICTABLE, words):
+        scene.unseen(command)
+    elif words[:2] == ["gh", "pr"]:
+        pull_request(command, scene)
+    elif _longest(HARMLESS, words):
+        if valued := OUTPUT_OPTIONS.get(words[0]):
+            options = Options(words[1:], valued)
+            for name in options.values(valued):
+                scene.wrote(command, "" if name == "-" else name, "put")
+            if words[0] == "curl" and ("-O" in words or "--remote-name" in words or "-LO" in words):
+                scene.wrote(command, UNKNOWN)
+    elif found := _longest(FORMATTERS, words):
+        read_formatter(FORMATTERS[found[0]], command, scene, found[1])
+    elif found := _longest(MANIFEST_WRITERS, words) or _longest(INSTALLERS, words):
+        read_install(command, scene, found[1], MANIFEST_WRITERS.get(found[0], ()))
+    elif words[0] in HOOK_RUNNERS:
+        scene.effects.append(MayTest(command))
+        note_hook_changes(command, scene)
+        if "Passed" not in scene.output and command.status != 0:
+            scene.unseen(command, "runs hooks that may change files")
+    elif (found := _longest(TASK_RUNNERS, words)) and not (words[0] == "bun" and _runs_code(found[1])):
+        scene.effects.append(MayTest(command, otherwise=read_task(found[0], command, scene, found[1])))
+    else:
+        return False
+    return True
+
+
+def _runs_code(arguments: list[str]) -> bool:
+    return bool(arguments) and (arguments[0] in ("-e", "--eval") or _SCRIPT_SUFFIX.search(arguments[0]) is not None)
+
+
+def _unknown_tool(words: list[str], command: Command, scene: Scene) -> None:
+    name = command.argv[0]
+    if name in ("source", "."):
+        if not _SETS_UP_SHELL.search("".join(words[1:2])):
+            read_interpreter(command, scene)
+    elif is_interpreter(words[0]) or words[0] in ("manage.py", "setup.py"):
+        argv = [word for index, word in enumerate(command.argv) if (index, word) != (1, "run") or name != "bun"]
+        if is_interpreter(command.program):
+            read_interpreter(replace(command, argv=argv), scene)
+        else:
+            read_script(command, scene, name, argv[1:])
+    elif "/" in name and UNKNOWN not in name:
+        read_script(command, scene, name, command.argv[1:])
+    else:
+        doubt: Unseen = scene.doubt(command, "is a program that runcard does not know")
+        scene.effects.append(MayTest(command, otherwise=doubt))

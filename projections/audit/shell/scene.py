@@ -1,0 +1,107 @@
+"""What the readers of single programs share while one shell call is read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+from typing import Literal
+
+from ....ledger.contract.model import AuditSettings
+from ..places import Project, is_by_product, resolve
+from .effects import Command, Effect, Looked, Unseen, Wrote
+from .syntax import UNKNOWN
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
+_COMPLAINT = re.compile(
+    r"^(?P<shell>(?:[\w/.-]{0,30}sh|\(eval\)):(?: -c:| eval:)?(?: line \d+:| ?\d+:)? )?"
+    r"(?:\(eval\):|zsh:)?(?P<who>[^\s:]{1,200}):(?P<what>[^\n]{1,400})",
+    re.MULTILINE,
+)
+_TROUBLE = re.compile(
+    r"no such file|not found|cannot|can't|couldn't|denied|not permitted|not a directory|is a directory|read-only"
+    r"|-e expression|unterminated|invalid|illegal|unrecognized|missing|^ \d+: \"|did not match|no matches",
+    re.IGNORECASE,
+)
+
+
+class Scene:
+    """The call's output, the files whose text the run has shown, and the effects found so far."""
+
+    def __init__(self, output: str, project: Project, texts: dict[str, str], settings: AuditSettings) -> None:
+        self.output = _COLOUR.sub("", output) if "\x1b" in output else output
+        self.project = project
+        self.texts = texts
+        self.settings = settings
+        self.effects: list[Effect] = []
+        # Reads shell text that a command runs, with its positional arguments. The walker supplies it.
+        self.run_text: Callable[[str, Command, list[str]], None] = lambda text, command, arguments: None
+
+    @cached_property
+    def _complaints(self) -> dict[str, list[str]]:
+        """Error lines by the program or path that they begin with. They come at either end of long output."""
+        output = self.output if len(self.output) < 4000 else self.output[:2000] + "\n" + self.output[-2000:]
+        found: dict[str, list[str]] = {}
+        for line in _COMPLAINT.finditer(output):
+            who, what = line["who"], line["what"]
+            if line["shell"] and what.startswith(" "):
+                found.setdefault("sh", []).append(f"{who}:{what}")
+            if who in ("fatal", "error") or _TROUBLE.search(what):
+                found.setdefault(who.removeprefix("/usr").removeprefix("/bin/"), []).append(what)
+        return found
+
+    def complaints(self, who: str) -> list[str]:
+        return self._complaints.get(who, []) if f"{who}:" in self.output else []
+
+    def not_found(self, name: str) -> bool:
+        """The shell said that there is no such program or path."""
+        if f"{name}: " not in self.output and f"found: {name}" not in self.output:
+            return False
+        said = any(line.startswith(f"{name}: ") and _TROUBLE.search(line) for line in self.complaints("sh"))
+        return said or f"command not found: {name}\n" in self.output + "\n"
+
+    def wrote(
+        self,
+        command: Command,
+        name: str,
+        how: Literal["put", "modify", "delete"] = "modify",
+        *,
+        text: str = UNKNOWN,
+        captured: bool = False,
+        origin: str | None = None,
+        sure: bool = True,
+    ) -> None:
+        """Note a write, or the doubt that is left where we cannot tell whether or where it happened."""
+        if not name:
+            return
+        path = resolve(name, command.cwd)
+        if text == UNKNOWN:
+            self.texts.pop(path, None)
+        else:
+            self.texts[path] = text
+        if name.startswith(UNKNOWN) or UNKNOWN in path:
+            known = command.cwd if name.startswith(UNKNOWN) else path.partition(UNKNOWN)[0]
+            if not is_by_product(self.project.local(path)):
+                self.effects.append(Unseen(str(command), "writes to a path that is computed", known or UNKNOWN))
+        elif command.contained and not path.startswith(("/tmp/", "/dev/")):
+            self.unseen(command, "writes inside a container, which may share the project's files")
+        elif sure and command.sure:
+            self.effects.append(Wrote(path, how, captured, origin))
+        elif (shown := self.project.relative(path)) and not is_by_product(self.project.local(path)):
+            self.effects.append(Unseen(str(command), f"may have changed {shown}", path))
+
+    def unseen(self, command: Command, why: str = "may have changed files") -> None:
+        self.effects.append(self.doubt(command, why))
+
+    def doubt(self, command: Command, why: str) -> Unseen:
+        """A command run elsewhere still reaches the project if it is given a path in it."""
+        reaches = any(self.project.root in word for word in command.argv)
+        return Unseen(str(command), why, self.project.root if reaches else command.cwd)
+
+    def looked(self, command: Command, name: str, term: str | None = None) -> None:
+        if UNKNOWN not in name and name != "-":
+            self.effects.append(Looked(resolve(name, command.cwd), term))
+
+    def text_of(self, command: Command, name: str) -> str:
+        """The file's text if the run wrote it, or the standard input for `-`."""
+        return command.stdin if name in ("-", "/dev/stdin") else self.texts.get(resolve(name, command.cwd), UNKNOWN)

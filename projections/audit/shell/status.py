@@ -1,0 +1,64 @@
+"""Clues to the exit status of a command that was not the last in its call."""
+
+from __future__ import annotations
+
+import re
+
+from .options import names
+from .scene import Scene
+from .syntax import LAST_STATUS, UNKNOWN, Pipeline, Simple, Stage, literal
+from .wrappers import program_of
+
+# These fail as a way of answering.
+PREDICATES = names("grep egrep fgrep rg test [ diff cmp which command type pgrep hash")
+# These succeed unless they complain.
+_DEPENDABLE = names(
+    "cd pushd popd echo printf export set unset source . true : pwd sleep date cat head tail tee sort uniq wc cut tr "
+    "nl ls sed awk mkdir touch rm mv cp ln chmod find clear"
+)
+_DEPENDABLE_GIT = names("add stash status log show diff restore checkout switch reset branch rev-parse mv rm")
+
+
+def words_of(stage: Stage) -> list[str]:
+    return [literal(word) for word in stage.words] if isinstance(stage, Simple) else [UNKNOWN]
+
+
+def is_dependable(argv: list[str], scene: Scene) -> bool:
+    """The command is one that says so when it fails, and the output holds no such complaint."""
+    program = program_of(argv[0]) if argv else "true"
+    if program == "git" and len(argv) > 1 and argv[1] in _DEPENDABLE_GIT:
+        asks = "--exit-code" in argv or "--check" in argv or (argv[1] == "diff" and "--quiet" in argv)
+        return not (
+            asks or scene.complaints("fatal") or "error: pathspec" in scene.output or "CONFLICT" in scene.output
+        )
+    return (program in _DEPENDABLE or argv[:2] == ["conda", "activate"]) and not scene.complaints(program)
+
+
+def blamed(pipelines: list[Pipeline], scene: Scene, pipefail: bool) -> int:
+    """The last part of a failed chain that can have failed. If it ran, the status is its own."""
+    for index in reversed(range(len(pipelines))):
+        pipeline = pipelines[index]
+        stages = pipeline.stages if pipefail else pipeline.stages[-1:]
+        if pipeline.joined_by == "||" or not all(is_dependable(words_of(stage), scene) for stage in stages):
+            return index
+    return len(pipelines) - 1
+
+
+def announced(pipeline: Pipeline, scene: Scene) -> bool:
+    """The pipeline is an `echo` whose words are a line of the output, so it ran."""
+    words = words_of(pipeline.stages[0])
+    if len(pipeline.stages) > 1 or words[:1] != ["echo"] or pipeline.stages[0].redirects:
+        return False
+    line = " ".join(words[1:]).strip()
+    return any(map(str.isalnum, line)) and f"\n{line}\n" in f"\n{scene.output}\n"
+
+
+def echoed_status(arguments: list[str], output: str) -> tuple[int, bool] | None:
+    """The status that `echo "exit=$?"` printed, and whether it came from PIPESTATUS."""
+    text = " ".join(word for word in arguments if word not in ("-e", "-n"))
+    before, mark, after = text.replace("\\n", "").strip().partition(LAST_STATUS)
+    if not mark or UNKNOWN in text or LAST_STATUS in after.lstrip(LAST_STATUS):
+        return None
+    pattern = rf"^{re.escape(before)}(\d{{1,3}}){re.escape(after.lstrip(LAST_STATUS))}\r?$"
+    found = set(re.findall(pattern, output, re.MULTILINE))
+    return (int(found.pop()), after.startswith(LAST_STATUS)) if len(found) == 1 else None

@@ -1,0 +1,121 @@
+"""What programs do to a project's files. Adding a program is adding a word or a line.
+
+A key of several words is a program with its subcommands. The longest key that matches wins.
+"""
+
+from __future__ import annotations
+
+from .options import names
+
+
+def _under(program: str, subcommands: str) -> set[str]:
+    return {f"{program} {subcommand.replace('+', ' ')}" for subcommand in subcommands.split()}
+
+
+# They show files. The value lists the options that take one.
+VIEWERS = {
+    **dict.fromkeys(names("cat nl less more bat batcat tac zcat strings od hexdump"), ""),
+    **dict.fromkeys(("head", "tail"), "-n -c --lines --bytes"),
+}
+SEARCHERS = names("grep egrep fgrep rg ag ack ugrep mgrep zgrep")
+SEARCH_VALUED = "-e -f -A -B -C -m -g -t -T --regexp --glob --type --include --exclude --max-count"
+
+# They leave the project's files alone, apart from redirections and the options in OUTPUT_OPTIONS.
+HARMLESS = names(
+    ": true false test [ echo printf pwd ls ll la dir tree eza exa stat file wc du df cut tr paste join comm column "
+    "fold fmt rev expand unexpand sort shuf seq yes expr bc dc diff diff3 cmp colordiff delta jq xmllint base64 xxd "
+    "md5 md5sum sha1sum sha256sum sha512sum shasum cksum b2sum basename dirname realpath readlink which whereis type "
+    "command hash whoami id groups hostname uname arch nproc date cal uptime env printenv locale tty sleep wait jobs "
+    "ps top pgrep pkill kill killall lsof netstat ss free vmstat sysctl sw_vers lsb_release getconf ulimit umask man "
+    "help history alias unalias shopt clear reset tput stty mkdir rmdir sync shift return break continue disown let "
+    "getopts trap deactivate open xdg-open code pbcopy pbpaste xclip say notify-send ping dig nslookup host nc curl "
+    "http httpie tokei cloc scc locate mdfind ldd nm objdump readelf otool iconv envsubst zipinfo chown chgrp ssh "
+    "mypy pyright basedpyright pyre ty flake8 pylint pyflakes pycodestyle pydocstyle bandit vulture radon pip-audit "
+    "pipdeptree lint-imports deptry py_compile compileall json.tool pydoc site sysconfig timeit http.server venv dis "
+    "ast tokenize ensurepip build twine virtualenv tsc vue-tsc svelte-check tsgo knip madge depcheck commitlint "
+    "shellcheck actionlint hadolint yamllint vale lychee staticcheck govulncheck golint gosec errcheck revive "
+    "deadcode dupl phpstan psalm phpcs cppcheck cpplint brakeman gitleaks trivy semgrep sphinx-build coverage pip "
+    "pip3 pipx conda mamba micromamba pyenv nvm fnm rustup rbenv asdf brew apt apt-get apt-cache dpkg yum dnf apk "
+    "gh glab az aws gcloud kubectl helm docker podman docker-compose systemctl service journalctl launchctl psql "
+    "mysql redis-cli mongosh pg_isready vercel netlify fly heroku direnv tmux runcard submit cc gcc g++ c++ clang "
+    "clang++ javac rustc cmake ninja meson"
+).union(
+    _under("go", "build vet list version env doc install clean help mod+download mod+verify mod+graph mod+why"),
+    _under("go", "tool+cover tool+pprof tool+nm"),
+    _under("cargo", "build b check c doc tree metadata clean search install fetch audit deny bench package publish"),
+    _under("npm", "ls list view info show outdated audit why explain config whoami ping root prefix bin ci cache"),
+    _under("npm", "pkg+get search publish doctor"),
+    _under("pnpm", "ls list view info outdated audit why config store root"),
+    _under("yarn", "list info why outdated audit config cache workspaces+list"),
+    _under("bun", "pm outdated audit info build"),
+    _under("uv", "pip venv tree python cache tool build export version lock+--check"),
+    _under("poetry", "show check env config build install export"),
+    _under("bundle", "list show check outdated info config"),
+    _under("mise", "ls list tasks trust install current doctor which where env settings"),
+    _under("dotnet", "build restore list clean --info"),
+    _under("deno", "check info doc"),
+    _under("terraform", "plan validate show output version"),
+    _under("manage.py", "check showmigrations sqlmigrate diffsettings migrate"),
+    _under("django-admin", "check version"),
+    _under("setup.py", "build build_ext develop install egg_info check"),
+    _under("pre-commit", "install uninstall clean gc validate-config"),
+    _under("gem", "list install env"),
+    _under("ruff", "rule config linter clean"),
+    _under("golangci-lint", "cache linters version config"),
+    {"swift build", "mkdocs build", "next build", "vite build", "mix compile", "zig build", "flutter analyze"},
+    {"dart analyze", "composer validate", "composer show", "prisma validate", "playwright install", "rails routes"},
+)
+
+# Exceptions among the harmless: they change files without saying which.
+UNPREDICTABLE = frozenset[str]().union(
+    _under("gh", "pr+checkout co repo+clone repo+sync run+download release+download"),
+    _under("docker", "cp"),
+    _under("kubectl", "cp"),
+    {"npm audit fix", "glab mr checkout", "tmux send-keys", "aws s3 cp", "aws s3 sync", "runcard checkout"},
+)
+
+# The options with which an otherwise harmless program writes the file that they name.
+OUTPUT_OPTIONS = {
+    **dict.fromkeys(names("sort shuf iconv tree base64 curl"), "-o --output"),
+    "xmllint": "--output",
+    "wget": "-O --output-document",
+}
+
+_NODE = ("package.json",)
+_PYPROJECT = ("pyproject.toml",)
+# They change these files, when given something to add, remove or set.
+MANIFEST_WRITERS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(_under("npm", "install i add uninstall remove rm un version pkg+set pkg+delete"), _NODE),
+    **dict.fromkeys(_under("pnpm", "install i add remove rm uninstall"), _NODE),
+    **dict.fromkeys(_under("yarn", "add remove") | _under("bun", "install i add remove rm"), _NODE),
+    **dict.fromkeys(_under("uv", "add remove"), (*_PYPROJECT, "uv.lock")),
+    **dict.fromkeys(_under("poetry", "add remove version") | _under("pdm", "add remove"), _PYPROJECT),
+    **dict.fromkeys(_under("pipenv", "install uninstall"), ("Pipfile",)),
+    **dict.fromkeys(_under("cargo", "add remove rm"), ("Cargo.toml",)),
+    **dict.fromkeys(_under("go", "get mod+init mod+edit"), ("go.mod",)),
+    **dict.fromkeys(_under("bundle", "add remove"), ("Gemfile",)),
+    **dict.fromkeys(_under("composer", "require remove"), ("composer.json",)),
+    **dict.fromkeys(_under("mise", "use"), ("mise.toml",)),
+}
+# Given nothing to add, they install what is locked, and at most bring the lock file up to date.
+INSTALLERS = frozenset({"yarn install", "uv sync", "bundle install", "composer install", "pdm install"})
+LEAVES_MANIFEST = "-g --global --no-save --dry-run --frozen-lockfile --immutable --frozen --locked"
+
+# They run a task that the project defines. The value lists the options that take one.
+TASK_RUNNERS = {
+    **dict.fromkeys(("make", "gmake"), "-C -f --directory --file -I -o"),
+    **dict.fromkeys(
+        ("npm run", "npm run-script", "pnpm run", "pnpm", "yarn run", "yarn"), "--prefix -w -C --filter -F"
+    ),
+    **dict.fromkeys(("bun run", "bun", "node --run", "deno task", "turbo run", "turbo", "nx", "lerna run"), "--filter"),
+    **dict.fromkeys(("mise run", "mise r", "mise", "just", "task", "rake", "poe", "invoke", "composer run"), "-C -d"),
+    **dict.fromkeys(("mvn", "mvnw", "gradle", "gradlew", "sbt", "bazel", "tox", "nox"), "-pl -p -f -x"),
+}
+# What a task's name suggests. A name with a word from the first list is never taken as harmless.
+WRITING_TASK_WORDS = names("fix write update generate gen codegen apply bump release migrate sync tidy upgrade")
+CHECKING_TASK_WORDS = names("check checks verify validate dry diff")
+FORMATTING_TASK_WORDS = names("fmt format prettier prettify style")
+HARMLESS_TASK_WORDS = names(
+    "lint lints eslint typecheck types type tsc mypy pyright vet clippy build compile assemble package clean help "
+    "list audit analyze status info dev start serve preview ci test tests coverage bench"
+)

@@ -1,0 +1,156 @@
+"""Programs whose job is to run another."""
+
+from __future__ import annotations
+
+import re
+
+from msgspec import Struct
+
+from .options import Options, names
+from .syntax import UNKNOWN
+
+SHELLS = names("bash sh zsh dash ksh ash fish")
+
+
+class Wrapper(Struct, frozen=True):
+    valued: str = ""  # Options that take a value.
+    skips: int = 0  # Operands that come before the command.
+    chdir: str = ""  # Options that name the folder to run in.
+    asks: str = ""  # Options with which it runs nothing.
+    contained: bool = False
+
+
+class Wrapped(Struct, frozen=True):
+    argv: list[str]
+    chdir: str | None = None
+    contained: bool = False
+
+
+_UV = "--with --with-requirements --with-editable --python -p --project --directory --package --extra --group --from"
+_DOCKER = (
+    "-e --env --env-file -w --workdir -u --user -v --volume --mount -p --publish --name --network --platform "
+    "--entrypoint --cpus -m --memory -l --label --add-host --gpus"
+)
+_CONTAINER = Wrapper(_DOCKER, skips=1, contained=True)
+_CONDA = Wrapper("-n --name -p --prefix --cwd", chdir="--cwd")
+_NODE_EXEC = Wrapper("-p --package -w --workspace --filter --prefix")
+WRAPPERS: dict[str, Wrapper] = {
+    **dict.fromkeys(names("nohup builtin setsid unbuffer chronic caffeinate noglob winpty busybox rtk"), Wrapper()),
+    **dict.fromkeys(("poetry run", "pipenv run", "pdm run", "rye run", "hatch run", "bundle exec"), Wrapper()),
+    **dict.fromkeys(("rtk proxy", "asdf exec", "pyenv exec", "rbenv exec", "opam exec", "stack exec"), Wrapper()),
+    **dict.fromkeys(("npx", "bunx", "pnpx", "npm exec", "pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx"), _NODE_EXEC),
+    **dict.fromkeys(("conda run", "mamba run", "micromamba run"), _CONDA),
+    **dict.fromkeys(("docker exec", "docker run", "podman exec", "podman run"), _CONTAINER),
+    **dict.fromkeys(("docker compose exec", "docker compose run"), _CONTAINER),
+    **dict.fromkeys(("docker-compose exec", "docker-compose run"), _CONTAINER),
+    **dict.fromkeys(("timeout", "gtimeout"), Wrapper("-s --signal -k --kill-after", skips=1)),
+    **dict.fromkeys(("sudo", "doas"), Wrapper("-u --user -g --group -D --chdir -p -h", chdir="-D --chdir")),
+    **dict.fromkeys(("cross-env", "coproc", "bun x"), Wrapper()),
+    **dict.fromkeys(("uvx", "uv tool run", "pipx run"), Wrapper(_UV + " --spec")),
+    "uv run": Wrapper(_UV + " --env-file --index", chdir="--directory"),
+    "env": Wrapper("-u --unset -C --chdir", chdir="-C --chdir"),
+    "command": Wrapper(asks="-v -V"),
+    "exec": Wrapper("-a"),
+    "time": Wrapper("-f --format -o --output"),
+    "nice": Wrapper("-n --adjustment"),
+    "ionice": Wrapper("-c -n"),
+    "stdbuf": Wrapper("-i -o -e"),
+    "taskset": Wrapper(skips=1),
+    "flock": Wrapper("-w --timeout -E", skips=1),
+    "chroot": Wrapper(skips=1, contained=True),
+    "strace": Wrapper("-o -e -p -s"),
+    "valgrind": Wrapper(),
+    "xvfb-run": Wrapper("-s --server-args -n -e -f"),
+    "dotenv": Wrapper("-e -f -v"),
+    "direnv exec": Wrapper(skips=1),
+    "rustup run": Wrapper(skips=1),
+    "kubectl exec": Wrapper("-n --namespace -c --container", skips=1, contained=True),
+}
+# These take options of their own, then `--` or the like, then the command.
+_AFTER_SEPARATOR = {
+    "mise exec": "--", "mise x": "--", "op run": "--", "doppler run": "--", "aws-vault exec": "--",
+    "nix develop": "-c --command", "nix shell": "-c --command", "runcard check": "--", "runcard exec": "--",
+}  # fmt: skip
+_FIRST_WORDS = frozenset(name.split()[0] for name in (*WRAPPERS, *_AFTER_SEPARATOR))
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_XARGS_VALUED = "-I -J -n -P -L -d -E -s -a --max-args --max-procs --delimiter --arg-file"
+_SSH_VALUED = "-p -i -o -l -F -J -L -R -D -b -c -E -S -W"
+
+
+def program_of(word: str) -> str:
+    return word.rpartition("/")[2].removesuffix(".exe")
+
+
+def unwrap(argv: list[str]) -> Wrapped | None:
+    """The command inside one wrapper."""
+    program = program_of(argv[0])
+    if program not in _FIRST_WORDS:
+        return None
+    for length in (3, 2, 1):
+        name, rest = " ".join([program, *argv[1:length]]), argv[length:]
+        if name in _AFTER_SEPARATOR:
+            at = next((i for i, word in enumerate(rest) if word in names(_AFTER_SEPARATOR[name])), len(rest))
+            return Wrapped(rest[at + 1 :]) if rest[at + 1 :] else None
+        if wrapper := WRAPPERS.get(name):
+            options = Options(rest, wrapper.valued, stop=True)
+            inner = options.operands[wrapper.skips :]
+            start = next((i for i, w in enumerate(inner) if w not in ("--", "-") and not _ASSIGNMENT.match(w)), None)
+            if start is None or options.has(wrapper.asks):
+                return None
+            inner = inner[start:]
+            if wrapper is _NODE_EXEC:
+                inner[0] = inner[0][0:1] + inner[0][1:].partition("@")[0]  # Without its version.
+            elif name == "uv run" and options.has("-m --module"):
+                inner = ["python", "-m", *inner]
+            return Wrapped(inner, options.value(wrapper.chdir), wrapper.contained)
+    return None
+
+
+def shell_text(argv: list[str]) -> tuple[str, list[str]] | None:
+    """The shell text that a command is given as an argument, and that text's own arguments."""
+    program = program_of(argv[0])
+    if program == "eval":
+        return " ".join(argv[1:]), []
+    if program in SHELLS:
+        options = Options(argv[1:], "-o -O --rcfile", stop=True)
+        return (options.operands[0], options.operands[2:]) if options.has("-c") and options.operands else None
+    if program == "watch":
+        return " ".join(Options(argv[1:], "-n --interval", stop=True).operands), []
+    if program == "trap" and len(argv) > 2 and not argv[1].startswith("-"):
+        return argv[1], []
+    flags = {"su": "-c --command", "script": "-c --command", "flock": "-c", "nix-shell": "--run --command"}.get(program)
+    if program in ("env", "npx") and len(argv) > 1 and argv[1].startswith("-"):
+        flags = "-S --split-string" if program == "env" else "-c --call"
+        options = Options(argv[1:], flags, stop=True)
+        return (" ".join([*options.values(flags), *options.operands]), []) if options.has(flags) else None
+    text = Options(argv[1:], flags).value(flags) if flags else None
+    return None if text is None else (text, [])
+
+
+def remote_text(argv: list[str]) -> str:
+    """What `ssh` runs on the other host."""
+    return " ".join(Options(argv[1:], _SSH_VALUED, stop=True).operands[1:])
+
+
+def xargs_command(argv: list[str], items: list[str]) -> list[str]:
+    options = Options(argv[1:], _XARGS_VALUED + " -j", stop=True)
+    inner = options.operands or ["echo"]
+    mark = options.value("-I -J") or ("{}" if options.has("-i --replace") else None)
+    if mark is None:
+        return inner + items
+    return [word.replace(mark, items[0] if len(items) == 1 else UNKNOWN) for word in inner]
+
+
+def find_commands(argv: list[str], found: str) -> list[list[str]]:
+    """The commands of each `-exec`, with `found` in place of `{}`."""
+    commands: list[list[str]] = []
+    inside = False
+    for word in argv[1:]:
+        if inside and word in (";", "+"):
+            inside = False
+        elif inside:
+            commands[-1].append(word.replace("{}", found))
+        elif word in ("-exec", "-execdir", "-ok", "-okdir") or (argv[0] == "fd" and word in ("-x", "-X", "--exec")):
+            commands.append([])
+            inside = True
+    return [command for command in commands if command]
