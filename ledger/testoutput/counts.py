@@ -7,12 +7,13 @@ from .report import Outcome, Report
 
 _WORDS = {
     "passed": "pass passed passing passes succeeded successful success successes flaky",
-    "failed": "fail failed failing failure failures error errors errored cancelled timed broken crashed exceptions",
-    "skipped": "skip skips skipped pending todo ignored incomplete xfailed disabled expected inconclusive did",
-    "deselected": "deselected filtered excluded",
+    "failed": "fail failed failing failure failures error errors errored cancelled timed crashed exceptions exec xpass",
+    "skipped": "skip skips skipped pending todo ignored incomplete xfailed disabled expected did excluded omissions",
+    "deselected": "deselected filtered",
     "total": "total test tests example examples run runs spec specs completed doctest doctests property properties",
 }
 _MEANING = {word: meaning for meaning, words in _WORDS.items() for word in words.split()}
+_ASIDE = r"\([^()]*+\)"  # As in `3 passed (1 flaky)`.
 _NUMBER_FIRST = r"(?<![\d.])(?P<number>\d{1,12}+) (?:tests? (?=[a-z]))?(?P<word>[A-Za-z]++)"
 _WORD_FIRST = r"(?<![A-Za-z])(?P<word>[A-Za-z]++)[:= ] *+(?P<number>\d{1,12}+)"
 
@@ -20,6 +21,9 @@ _WORD_FIRST = r"(?<![A-Za-z])(?P<word>[A-Za-z]++)[:= ] *+(?P<number>\d{1,12}+)"
 def tally(text: str) -> dict[str, int]:
     """Read `1 failed, 2 passed` or `Failed: 1, Passed: 2`."""
     counts: dict[str, int] = {}
+    text = (
+        compiled(_ASIDE).sub("", text).replace("expected failures", "xfailed").replace("unexpected successes", "failed")
+    )
     for match in compiled(_NUMBER_FIRST if text.lstrip()[:1].isdigit() else _WORD_FIRST).finditer(text):
         if meaning := _MEANING.get(match["word"].lower()):
             counts[meaning] = counts.get(meaning, 0) + int(match["number"])

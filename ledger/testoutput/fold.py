@@ -26,6 +26,7 @@ class _Session:
         self.seen: Counter[Sign] = Counter()
         self.progress: Counter[Sign] = Counter()  # Since the last result.
         self.shows_failure = False
+        self.counts_skips_as_passes = False
         self.planned: int | None = None
         self.names: list[str] = []
         self.suites: list[Report] = []
@@ -44,13 +45,14 @@ class _Session:
         if sign in (Sign.FAIL, Sign.NAME, Sign.BROKEN):
             self.names.append(mark.group("name"))
         elif sign is Sign.PLAN:
-            self.planned = counts_of(mark).get("total")
+            self.planned = (self.planned or 0) + counts_of(mark)["total"]
         elif sign in (Sign.SUITE, Sign.SUMMARY, Sign.PARTIAL):
             self._add_result(mark)
 
     def _add_result(self, mark: Mark) -> None:
         counts = counts_of(mark)
         if mark.group("skips_pass"):
+            self.counts_skips_as_passes = True
             counts["skipped"] = self.progress[Sign.SKIP]
         self.suites.append(report_of(self.runner, counts))
         self.suite_names.add(mark.group("name"))
@@ -81,7 +83,7 @@ class _Session:
         if report.outcome == "failed":
             report = replace(report, failures=first_names(self.names))
         closed = self.seen[Sign.SUMMARY] or self.seen[Sign.DONE]
-        return Run(report, self.start, self.end, encloses=bool(self.seen[Sign.BEGIN] and closed))
+        return Run(report, self.start, self.end, ((self.start, self.end),) if self.seen[Sign.BEGIN] and closed else ())
 
     def _from_results(self) -> Report:
         report = replace(combine(self.suites), runner=self.runner, empty_runs=0)
@@ -96,19 +98,22 @@ class _Session:
             return report_of(self.runner, {"passed": passed, "failed": failed, "skipped": skipped})
         if failed:
             return Report(runner=self.runner, outcome="failed", complete=False)
-        if self.seen[Sign.EMPTY] or (self.seen[Sign.DONE] and skipped and not passed):
+        if self.seen[Sign.EMPTY] or (self.seen[Sign.DONE] and not passed and (skipped or self.seen[Sign.BEGIN])):
             return Report(runner=self.runner, outcome="empty", passed=0, failed=0)
         if self.seen[Sign.DONE]:
             return Report(runner=self.runner, outcome="passed", failed=0, complete=bool(passed))
         outcome: Outcome = "failed" if self.seen[Sign.BROKEN] else "unfinished"
         return Report(runner=self.runner, outcome=outcome, complete=outcome == "failed")
 
+    def is_fragment(self) -> bool:
+        return not self.suites and not any(self.seen[sign] for sign in (Sign.BEGIN, *_CLOSERS))
+
     def is_postscript_to(self, earlier: _Session, outcome: Outcome) -> bool:
         """Details follow some summaries, and a header on another stream can arrive after its run."""
         signs = {sign for sign, count in self.seen.items() if count}
         if signs == {Sign.BEGIN}:
             return not earlier.seen[Sign.BEGIN]
-        details = {Sign.NAME, Sign.SKIP}
+        details = {Sign.NAME, Sign.SKIP} if earlier.counts_skips_as_passes else {Sign.NAME}
         if outcome == "failed":
             details |= {Sign.FAIL, Sign.BROKEN, Sign.HALT, Sign.ABORT}
         return signs <= details
@@ -117,11 +122,16 @@ class _Session:
 def fold(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
     runs: list[Run] = []
     previous: _Session | None = None
-    for session in _sessions(form, [mark for mark in marks if mark.rule.sign is not Sign.TRACE], known):
+    for session in _sessions(form, _telling(marks), known):
         if previous and session.is_postscript_to(previous, runs[-1].report.outcome):
-            runs[-1] = _with_names(runs[-1], session.names)
+            runs[-1] = _amended(runs[-1], session)
         elif session.credible:
-            runs.append(session.run())
+            run = session.run()
+            # Details on stderr can also arrive before their run's header.
+            if previous and previous.is_fragment() and run.report.outcome == "failed":
+                runs.pop()
+                run = _amended(run, previous)
+            runs.append(run)
             previous = session
     traces = [mark for mark in marks if mark.rule.sign is Sign.TRACE and mark.rule.needs <= known]
     if traces and not runs:
@@ -129,6 +139,17 @@ def fold(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
         report = Report(runner=traces[0].rule.runner or form.runners[0], outcome="unfinished", complete=False)
         return [Run(report, at, at)]
     return runs
+
+
+def _telling(marks: list[Mark]) -> list[Mark]:
+    """Anything may print a lone `OK`, so it is a result only as the last word of a run with no other."""
+    marks = [mark for mark in marks if mark.rule.sign is not Sign.TRACE]
+    last_word = marks[-1] if marks and all(mark.rule.sign is not Sign.SUMMARY for mark in marks) else None
+    return [
+        mark
+        for mark in marks
+        if mark.rule.sign is not Sign.PARTIAL or mark.rule.needs is Needs.NOTHING or mark is last_word
+    ]
 
 
 def _sessions(form: Format, marks: list[Mark], known: Needs) -> list[_Session]:
@@ -143,7 +164,12 @@ def _sessions(form: Format, marks: list[Mark], known: Needs) -> list[_Session]:
     return [session for session in sessions if session.start >= 0]
 
 
-def _with_names(run: Run, names: list[str]) -> Run:
-    if run.report.outcome != "failed":
-        return run
-    return run._replace(report=replace(run.report, failures=first_names([*run.report.failures, *names])))
+def _amended(run: Run, details: _Session) -> Run:
+    report = run.report
+    if report.outcome == "failed":
+        return run._replace(report=replace(report, failures=first_names([*report.failures, *details.names])))
+    # CTest counts skipped tests as passes, and owns up to them after its summary.
+    if report.outcome == "passed" and report.passed and details.seen[Sign.SKIP] > (report.skipped or 0):
+        counts = {"total": report.passed + (report.skipped or 0), "skipped": details.seen[Sign.SKIP]}
+        return run._replace(report=report_of(report.runner, counts))
+    return run

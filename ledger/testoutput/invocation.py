@@ -25,7 +25,8 @@ _NOT_A_TEST_TARGET = (
     r"(?:^|[:_./-])(?:build|compile|lint|clean|setup|install|deps|fmt|format|typecheck|types|gen|generate|prepare|seed"
     r"|data|up|down|list|report|deploy|publish|server|start|stop)(?:$|[:_./-])"
 )
-_TEST_SCRIPT = r"(?:run[_-]?)?(?:all[_-]|unit[_-])?tests?\.(?:sh|bash|bat|ps1)|run[_-]?tests?(?:\.py)?"
+_TEST_SCRIPT = r"(?:run[_-]?)?(?:all[_-]|unit[_-])?tests?\.(?:sh|bash|bat|ps1)|run[_-]?tests?"
+_FILE_NAME = r"\.(?:[cm]?[jt]sx?|py|sh|o|c|json|txt|md)$"
 
 
 class Invocation(Struct, frozen=True, kw_only=True):
@@ -51,8 +52,11 @@ def _identify(words: list[str], depth: int) -> Invocation | None:
     if first is None or not depth:
         return None
     program, arguments = _program(words[first]), words[first + 1 :]
-    if program in ("node", "tsx") and "--test" in arguments:
-        return _direct(programs.RUNNERS["node --test"], arguments)
+    node = programs.RUNNERS["node --test"]
+    if program in ("node", "tsx") and "--test" in _options(arguments, f"{node.valued} {node.filters}"):
+        return _direct(node, arguments)
+    if program == "ruby" and any(word.endswith("_test.rb") for word in arguments) and "-c" not in arguments:
+        return _direct(programs.RUNNERS["rails test"], arguments)
     for key, rest in _subcommands(program, arguments):
         if runner := programs.RUNNERS.get(key):
             return _direct(runner, rest)
@@ -83,7 +87,7 @@ def _set(words: str) -> frozenset[str]:
 def _program(word: str) -> str:
     *folders, name = word.replace("\\", "/").split("/")
     # `/usr/bin/test` is the shell's test.
-    if folders[-1:] == ["bin"] and name in ("test", "doctest") and folders[:-1] not in ([""], ["", "usr"]):
+    if folders[-1:] == ["bin"] and name in ("test", "doctest") and folders[-2:-1] not in ([""], ["usr"], ["build"]):
         return f"bin/{name}"
     stem, _, extension = name.rpartition(".")
     if extension.lower() in ("exe", "cmd", "phar") or (extension in ("bat", "js", "mjs") and stem != "test"):
@@ -103,6 +107,11 @@ def _subcommands(program: str, arguments: list[str]) -> list[tuple[str, list[str
             break
         found.insert(0, (f"{key} {rest[0]}", rest[1:]))
     return found
+
+
+def _options(words: list[str], valued: str) -> list[str]:
+    """The options that come before the first operand."""
+    return words[: len(words) - len(_after_options(words, valued))]
 
 
 def _after_options(words: list[str], valued: str) -> list[str]:
@@ -169,7 +178,7 @@ def _direct(runner: Runner, words: list[str]) -> Invocation:
 
 def _maven(words: list[str]) -> Invocation | None:
     arguments = _read_arguments(programs.MAVEN, words)
-    if _set(programs.MAVEN_GOALS).isdisjoint(arguments.operands):
+    if _set(programs.MAVEN_GOALS).isdisjoint(arguments.operands) and not arguments.idle:
         return None
     runs_tests = not arguments.idle and _set(programs.MAVEN_SKIPS).isdisjoint(words)
     return Invocation(runner="maven", selection=tuple(arguments.filters), runs_tests=runs_tests)
@@ -178,7 +187,7 @@ def _maven(words: list[str]) -> Invocation | None:
 def _gradle(words: list[str]) -> Invocation | None:
     arguments = _read_arguments(programs.GRADLE, words)
     tasks = [task for task in arguments.operands if compiled(programs.GRADLE_TASK).fullmatch(task.rpartition(":")[2])]
-    if not tasks:
+    if not tasks and not arguments.idle:
         return None
     excluded = {task.lstrip(":") for option, task in pairwise(words) if option in ("-x", "--exclude-task")}
     projects = [task for task in tasks if ":" in task.lstrip(":")]
@@ -194,7 +203,7 @@ def _environments(runner: Runner, words: list[str]) -> Invocation | None:
     own = words[: words.index("--")] if "--" in words else words
     arguments = _read_arguments(runner, own)
     names = [name for word in arguments.filters for name in word.rpartition("=")[2].split(",") if name[:1] != "-"]
-    if names and all(compiled(programs.NOT_TEST_ENVIRONMENT).search(name) for name in names):
+    if names and all("test" not in name and compiled(programs.NOT_TEST_ENVIRONMENT).search(name) for name in names):
         return None
     passed_on = _direct(programs.RUNNERS["pytest"], words[len(own) + 1 :])
     return replace(passed_on, runner=runner.name, direct=False, runs_tests=passed_on.runs_tests and not arguments.idle)
@@ -242,4 +251,6 @@ def _passed_on(runner: Runner) -> Runner:
 def _is_test_target(program: str, target: str) -> bool:
     if (program, target) in (("npm", "t"), ("pnpm", "t"), ("make", "check"), ("gmake", "check")):
         return True
-    return bool(compiled(_TEST_WORD).search(target)) and not compiled(_NOT_A_TEST_TARGET).search(target)
+    return bool(compiled(_TEST_WORD).search(target)) and not compiled(f"{_NOT_A_TEST_TARGET}|{_FILE_NAME}").search(
+        target
+    )

@@ -34,7 +34,9 @@ def read_junit(data: bytes) -> Report:
         elif _tag(element) in _SUITES and _FAILURES & set(map(_tag, element)):
             results["failed"] += 1
             names.append(element.get("name", ""))
-    failed = results["failed"] or _declared(root, "failures", "errors")
+    # Some writers' totals include the failed attempts of tests that then passed.
+    retried = any(_tag(element) in ("flakyFailure", "flakyError") for element in root.iter())
+    failed = results["failed"] or (0 if retried else _declared(root, "failures", "errors"))
     cut_short = bool(results["interrupted"]) or (not results and _declared(root, "tests") > 0)
     outcome: Outcome = "failed" if failed else "unfinished" if cut_short else "passed" if results["passed"] else "empty"
     return Report(
@@ -72,6 +74,8 @@ def _tag(element: Element) -> str:
 def _result_of(case: Element) -> _Result:
     children = set(map(_tag, case))
     statuses = {case.get("status", "").lower(), case.get("result", "").lower()}
+    if any(_tag(child) == "skipped" and child.get("type") == "todo" for child in case):
+        return "skipped"  # Node runs such a test, and forgives its failure.
     if children & _FAILURES or statuses & _FAILED_STATUSES:
         return "failed"
     if "skipped" in children or statuses & _SKIPPED_STATUSES:

@@ -72,13 +72,13 @@ class Run(NamedTuple):
     report: Report
     start: int
     end: int
-    # Seen from its header to its summary, so whatever lies between was printed by its tests.
-    encloses: bool = False
+    # Stretches seen from a header to its result, so that whatever lies within was printed by this run's tests.
+    sessions: tuple[tuple[int, int], ...] = ()
 
 
 class Format(NamedTuple):
     runners: tuple[str, ...]  # The first is the usual one.
-    # Unless a test command ran, the rules are tried only on a text that holds one of these.
+    # Unless the hint names this runner, the rules are tried only on a text that holds one of these.
     literals: tuple[str, ...]
     rules: tuple[Rule, ...]
     fold: Callable[[Format, list[Mark], Needs], Iterable[Run]]

@@ -9,9 +9,12 @@ from msgspec.structs import replace
 
 from .formats import FORMATS, WRAPPERS
 from .marks import Format, Needs, Run, compiled, find_marks
+from .prefilter import Prefilter
 from .report import Report, combine
-from .terminal import Stream, split_streams, without_escapes
+from .terminal import Stream, plain, split_streams
 
+_RUNNERS = Prefilter(FORMATS)
+_WRAPPERS = Prefilter(WRAPPERS)
 _BELOW_COVERAGE = (
     r"\n(?:FAIL Required test coverage of |(?:ERROR: )?Coverage failure: total of "
     r"|Jest: .{0,200}coverage threshold for |ERROR: Coverage for \w++ \([\d.]++%\) does not meet )"
@@ -29,8 +32,8 @@ def read_output(text: str, runner: str | None = None) -> Report | None:
 
 def read_runs(text: str, runner: str | None = None) -> list[Report]:
     """Each separate invocation of a runner that `text` shows, in order."""
-    text = without_escapes(text)
-    formats, wrappers = _candidates(FORMATS, text, runner), _candidates(WRAPPERS, text, runner)
+    text = plain(text)
+    formats, wrappers = _RUNNERS.candidates(text, runner), _WRAPPERS.candidates(text, runner)
     if not formats and not wrappers:
         return []
     streams = split_streams(text)
@@ -46,10 +49,6 @@ def read_runs(text: str, runner: str | None = None) -> list[Report]:
     return reports
 
 
-def _candidates(formats: tuple[Format, ...], text: str, runner: str | None) -> list[Format]:
-    return [form for form in formats if runner in form.runners or any(map(text.__contains__, form.literals))]
-
-
 def _known(form: Format, runner: str | None) -> Needs:
     if runner is None:
         return Needs.NOTHING
@@ -61,21 +60,32 @@ def _known(form: Format, runner: str | None) -> Needs:
 def _read_streams(formats: list[Format], streams: list[Stream], runner: str | None) -> list[Run]:
     """Runs placed by line number. A labelled task's output may lie within a session, but not in another task's."""
     unlabelled = _read_stream(formats, streams[0], runner)
-    labelled = [run for stream in streams[1:] for run in _read_stream(formats, stream, runner)]
+    labelled = [
+        run
+        for stream in streams[1:]
+        for run in _read_stream([form for form in formats if _may_show(form, stream, runner)], stream, runner)
+    ]
     return sorted(unlabelled + _outside(unlabelled, labelled), key=lambda run: run.end)
+
+
+def _may_show(form: Format, stream: Stream, runner: str | None) -> bool:
+    """A log can have a label on every line, and few of them are tasks."""
+    return runner in form.runners or any(literal in stream.text for literal in form.literals)
 
 
 def _read_stream(formats: list[Format], stream: Stream, runner: str | None) -> list[Run]:
     runs = []
-    for form in _candidates(tuple(formats), stream.text, runner):
+    line = stream.line_number
+    for form in formats:
         if marks := find_marks(form.rules, stream.text):
             for run in form.fold(form, marks, _known(form, runner)):
-                runs.append(run._replace(start=stream.line_number(run.start), end=stream.line_number(run.end)))
+                sessions = tuple((line(start), line(end)) for start, end in run.sessions)
+                runs.append(Run(run.report, line(run.start), line(run.end), sessions))
     return _outside(runs, runs)
 
 
-def _outside(sessions: list[Run], runs: list[Run]) -> list[Run]:
-    """The runs that are not output captured within one of the sessions."""
-    spans = sorted((session.start, session.end) for session in sessions if session.encloses)
+def _outside(outer: list[Run], runs: list[Run]) -> list[Run]:
+    """The runs that are not output captured within a session of the outer ones."""
+    spans = sorted(span for run in outer for span in run.sessions)
     reach = [-1, *accumulate((end for _, end in spans), max)]
     return [run for run in runs if reach[bisect_left(spans, (run.start, -1))] <= run.end]

@@ -79,7 +79,7 @@ _PHPUNIT = Runner(
     valued="-c --configuration --bootstrap --log-junit -d --coverage-html --coverage-clover",
     idle="--list-tests --list-groups --list-suites --generate-configuration --migrate-configuration",
 )
-_MINITEST = Runner("minitest", filters="-n --name -e --exclude", valued="-s --seed")
+_MINITEST = Runner("minitest", filters="-n --name -e --exclude", valued="-s --seed -I -r")
 _DART = Runner("dart", filters="-n --name -N --plain-name -t --tags -x --exclude-tags", valued="-r --reporter -j -p")
 
 # Keyed by the words that start the runner.
@@ -136,6 +136,8 @@ RUNNERS: dict[str, Runner] = {
     "gotestsum": _GO,
     "cargo test": _CARGO,
     "cargo t": _CARGO,
+    "cargo miri test": _CARGO,
+    "cargo insta test": _CARGO,
     "cargo nextest run": _CARGO._replace(name="nextest"),
     "ctest": Runner(
         "ctest",
@@ -263,7 +265,7 @@ GLOBAL_OPTIONS = {
 }
 
 _NPM = Runner("npm", filters="-w --workspace", valued="--prefix --loglevel", neutral="run run-script exec x")
-_MAKE = Runner("make", valued="-C -f -j --directory --file --jobs -I -o", idle="-n --dry-run --just-print -q -t")
+_MAKE = Runner("make", valued="-C -f --directory --file -I -o", idle="-n --dry-run --just-print -q -t")
 
 # Programs that run a named target, and which may run an installed program in its place.
 TASK_RUNNERS: dict[str, Runner] = {
@@ -312,6 +314,6 @@ ENVIRONMENT_RUNNERS = {
     "nox": Runner("nox", filters="-s --session --sessions -e -t -k", valued="-f -p", idle="-l --list --install-only"),
 }
 NOT_TEST_ENVIRONMENT = (
-    r"lint|fmt|format|doc|type|typing|mypy|pyright|flake8|ruff|black|isort|style|pre.?commit|build|pep8|release|clean"
+    r"lint|fmt|format|docs?\b|type|typing|mypy|pyright|flake8|ruff|black|isort|style|pre.?commit|build|pep8|release|clean"
     r"|package|packaging|pkg|fix|bandit|spell|dev$"
 )

@@ -10,14 +10,15 @@ from .marks import compiled
 # No runner says anything in the middle of a longer line, and the cap bounds the cost of every pattern.
 _LONGEST_LINE = 2000
 
+_BYTE_ORDER_MARK = "\ufeff"
 _ESCAPE = r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)?|[()][0-9A-B]|[=>78M])"
 _LOG_LEVEL = r"(?i:info|warn|warning|error|debug|trace|fatal|fail|failed|pass|passed|ok|xunit\.net|gw\d++)[\] ]"
 _LABELS = (
-    r"[@\w][\w@/.-]*+[:#][A-Za-z][\w:.-]*+(?<=:)",  # turbo: `web:test:`
-    r"[@\w.][\w@/.-]*+ (?:test|check|verify|ci|coverage|e2e)[\w:.-]*+(?<=:)",  # pnpm -r, bun --filter: `web test:`
+    r"[@\w/][\w@/.-]*+[:#][A-Za-z][\w:.-]*+(?<=:)",  # turbo: `web:test:`
+    r"[@a-z.][\w@/.-]*+ (?:test|check|verify|ci|coverage|e2e)(?=[:-])[\w:.-]*+(?<=:)",  # pnpm, bun: `web test:`
     r"@[\w.-]++/[\w.-]++:",  # lerna, nx
     rf"\[(?!{_LOG_LEVEL})(?:[A-Za-z@/][\w@/:. -]{{0,60}}+|\d\d?)\]:?",  # mise, task, concurrently, yarn
-    r"[A-Za-z][\w.-]++ ++\|",  # docker compose, foreman
+    r"(?!ok |FAILED )[A-Za-z][\w.-]++ ++\|",  # docker compose, foreman; not Deno's summary
 )
 _PREFIX = rf"(?:({'|'.join(_LABELS)})|(#\d++) \d++\.\d++)(?: |$)"  # The second is a step of `docker build`.
 
@@ -37,16 +38,21 @@ class Stream:
         return self._numbers[min(bisect_right(self._ends, offset), len(self._numbers) - 1)]
 
 
-def without_escapes(text: str) -> str:
-    return compiled(_ESCAPE).sub("", text) if "\x1b" in text else text
+def plain(text: str) -> str:
+    """Without colour, and with a newline at the end of every line."""
+    if "\x1b" in text:
+        text = compiled(_ESCAPE).sub("", text)
+    # A carriage return ends a line too: what it overwrote may be the only sign of a failure.
+    if "\r" in text:
+        text = compiled(r"\r++\n?").sub("\n", text)
+    return text.removeprefix(_BYTE_ORDER_MARK) + "\n"
 
 
 def split_streams(text: str) -> list[Stream]:
     """The unlabelled lines first, then each labelled task's, since parallel tasks interleave."""
     tasks: dict[str, tuple[list[str], list[int]]] = {"": ([], [])}
     prefix_of = compiled(_PREFIX).match
-    # A carriage return ends a line too: what it overwrote may be the only sign of a failure.
-    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n")):
+    for number, line in enumerate(text.split("\n")):
         if len(line) > _LONGEST_LINE:
             line = line[: _LONGEST_LINE // 2] + line[-_LONGEST_LINE // 2 :]
         line = line.rstrip()

@@ -9,12 +9,16 @@ from ..marks import Format, Mark, Needs, Rule, Run, Sign, first_names
 from ..report import Report, combine
 
 _BUILT = Rule(Sign.TRACE, r" *+Finished `?test`? (?:profile )?\[", Needs.THIS_RUNNER)
+_LINTING = Rule(Sign.NAME, r" *+Checking \S++ v\d", Needs.THIS_RUNNER)  # Printed by `check` and `clippy` alone.
+_LINTED = Rule(Sign.NAME, r" *+Finished `?(?:dev|release)\b", Needs.THIS_RUNNER)
 _RULES = (
     _BUILT,
+    _LINTING,
+    _LINTED,
     Rule(Sign.TRACE, r" *+(?:Running (?:unittests )?\S++(?<=\.rs) \(|Doc-tests \S++$)", Needs.TEST_COMMAND),
     Rule(Sign.START, r"running \d++ tests?$", Needs.TEST_COMMAND),
     Rule(Sign.SUITE, r"test result: (?:ok|(?P<broken>FAILED))\. (?P<counts>\d++ passed; \d++ failed.*+)"),
-    Rule(Sign.PASS, r"test \S.*? \.\.\. (?:ok|ignored)\b"),
+    Rule(Sign.PASS, r"test \S.*? \.\.\. (?:ok|ignored)\b", Needs.THIS_RUNNER),
     Rule(Sign.FAIL, r"test (?P<name>\S.*?) \.\.\. FAILED$"),
     Rule(Sign.NAME, r"---- (?P<name>\S.*?) stdout ----$", Needs.THIS_RUNNER),
     Rule(Sign.HALT, r"error: (?:(?:doc)?test failed, to rerun pass|\d++ targets? failed:)"),
@@ -33,8 +37,11 @@ class _Invocation:
         self.credible = False
         self.blocks: list[Report] = []
         self.names: list[str] = []
+        self.block_start: int | None = None
+        self.sessions: list[tuple[int, int]] = []
         self.in_block = False
         self.failing = False  # A failure that no block's result accounts for.
+        self.failed_earlier = False
         self.saw_build = False
         self.saw_binary = False
         self.saw_first_block_begin = False
@@ -51,14 +58,18 @@ class _Invocation:
         elif sign is Sign.SUITE:
             block = report_of("cargo", counts_of(mark))
             self.blocks.append(replace(block, outcome="failed") if mark.group("broken") else block)
-            self.failing &= not self.in_block
-            self.in_block = False
+            self.failing &= self.block_start is None  # Otherwise a test printed it.
+            if self.block_start is not None:
+                self.sessions.append((self.block_start, self.end))
+            self.in_block, self.block_start = False, None
         elif sign is Sign.START:
+            self.block_start = self.end
+            self.failed_earlier |= self.failing
             self.saw_first_block_begin |= not self.blocks
             self.in_block = True
         elif sign is not Sign.PASS:
             self.failing |= credible
-        elif not self.blocks:
+        elif credible and not self.blocks:
             self.in_block = True
 
     def has_result(self) -> bool:
@@ -70,16 +81,21 @@ class _Invocation:
         report = Report(runner="cargo", outcome="unfinished", complete=False)
         if self.blocks:
             report = replace(combine(self.blocks), complete=whole and not self.in_block, empty_runs=0)
-        if self.failing or report.outcome == "failed":
+        if self.failing or self.failed_earlier or report.outcome == "failed":
             report = replace(report, outcome="failed", failed=report.failed or None, failures=first_names(self.names))
         elif self.in_block or (report.outcome == "empty" and not whole):
             report = replace(report, outcome="unfinished")
-        return Run(report, self.start, self.end)
+        return Run(report, self.start, self.end, tuple(self.sessions))
 
 
 def _fold(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
     invocations: list[_Invocation] = []
+    linting = False
     for mark in marks:
+        if mark.rule in (_LINTING, _LINTED, _BUILT):
+            linting = mark.rule is _LINTING
+        if mark.rule in (_LINTING, _LINTED) or (linting and mark.rule.sign is Sign.BROKEN):
+            continue
         if not invocations or (mark.rule is _BUILT and invocations[-1].has_result()):
             invocations.append(_Invocation(mark.match.start()))
         invocations[-1].add(mark, known)
@@ -91,4 +107,18 @@ def _fold(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
     return [invocation.run() for invocation in credible]
 
 
-FORMAT = Format(("cargo",), ("test result: ", " ... ", "to rerun pass", "could not compile", "running "), _RULES, _fold)
+FORMAT = Format(
+    ("cargo",),
+    (
+        "test result: ",
+        " ... FAILED",
+        "to rerun pass",
+        "could not compile",
+        " target failed:",
+        " targets failed:",
+        "Doc-tests ",
+        "Running unittests ",
+    ),
+    _RULES,
+    _fold,
+)

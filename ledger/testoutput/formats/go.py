@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ..counts import counts_of, report_of
 from ..marks import Format, Mark, Needs, Rule, Run, Sign, first_names
-from ..report import Report, combine
+from ..report import Outcome, Report, combine
 
 _TIME = r"(?:\d++\.\d++s|\(cached\))"
 _EVENT = r'\{(?:"Time":"[^"\n]*+",)?"Action":"%s","Package":"'
@@ -19,7 +19,7 @@ _RULES = (
     Rule(Sign.SUITE, rf"ok[ \t]++(?P<name>\S++)[ \t]++{_TIME}(?P<idle>.*\[no tests to run\])?"),
     Rule(Sign.SUITE, r"\?[ \t]++(?P<name>\S++)[ \t]++(?P<idle>\[no test files\])"),
     Rule(Sign.SUITE, rf"(?P<broken>FAIL)[ \t]++(?P<name>\S++)[ \t]++(?:{_TIME}|\[(?:build|setup) failed\])"),
-    Rule(Sign.START, r"=== RUN   "),
+    Rule(Sign.START, r"=== RUN   [^\s/]++$"),
     Rule(Sign.PASS, r"--- PASS: \S++ \(\d"),
     Rule(Sign.SKIP, r"--- SKIP: \S++ \(\d"),
     Rule(Sign.FAIL, r"--- FAIL: (?P<name>\S++)(?: \(\d|$)"),
@@ -37,7 +37,8 @@ _RULES = (
     Rule(Sign.EMPTY, _EVENT % "output" + r'[^"\n]*+","Output":"testing: warning: no tests to run'),
     Rule(Sign.SUITE, _EVENT % "(?:pass|(?P<broken>fail)|(?P<idle>skip))" + _PACKAGE),
     Rule(Sign.NAME, r"=== FAIL: \S++ (?P<name>\S++) \("),
-    Rule(Sign.SUMMARY, r"DONE (?:(?P<reruns>\d++) runs, )?(?P<counts>\d++ tests?(?:, \d++ \w++)*+) in \d"),
+    Rule(Sign.NAME, r"FAIL \S*\.(?P<name>Test\S*+) \(\d"),
+    Rule(Sign.SUMMARY, r"DONE (?:\d++ runs, )?(?P<counts>\d++ tests?(?:, \d++ \w++)*+) in \d"),
 )
 
 
@@ -49,9 +50,12 @@ class _Invocation:
         self.pending: Counter[Sign] = Counter()  # Since the last package's result.
         self.totals: Counter[Sign] = Counter()
         self.names: list[str] = []
+        self.settled_names = 0  # How many of them belong to packages that have their result.
         self.uncounted = False  # Some package ran tests without listing them all.
         self.interleaved = False  # JSON events of several packages arrive mixed.
         self.summary: Report | None = None
+        self.package_start: int | None = None
+        self.sessions: list[tuple[int, int]] = []
 
     def add(self, mark: Mark, known: Needs) -> None:
         sign = mark.rule.sign
@@ -59,18 +63,20 @@ class _Invocation:
         self.start = self.end if self.start < 0 else self.start
         self.credible |= mark.rule.needs <= known
         self.interleaved |= mark.match[0].startswith("\n{")
+        if sign is Sign.START and self.package_start is None:
+            self.package_start = self.end
         if sign in (Sign.FAIL, Sign.NAME):
             self.names.append(mark.group("name"))
         if sign is Sign.SUITE:
             self._add_package(mark)
         elif sign is Sign.SUMMARY:
             self.summary = report_of("go", counts_of(mark))
-        elif mark.rule.needs <= known or self.pending:
+        elif mark.rule.needs is Needs.NOTHING or self.pending or (mark.rule.needs <= known and not self.packages):
             self.pending[sign] += 1
 
     def _add_package(self, mark: Mark) -> None:
         seen = self.pending
-        listed = seen[Sign.START] and seen[Sign.START] >= seen[Sign.PASS] + seen[Sign.SKIP] + seen[Sign.FAIL]
+        listed = seen[Sign.START] and seen[Sign.START] == seen[Sign.PASS] + seen[Sign.SKIP] + seen[Sign.FAIL]
         all_skipped = listed and seen[Sign.SKIP] and not seen[Sign.PASS]
         if mark.group("broken") or (seen[Sign.FAIL] and not seen[Sign.DONE] and not self.interleaved):
             report = Report(runner="go", outcome="failed")
@@ -82,22 +88,30 @@ class _Invocation:
             del seen[Sign.FAIL]  # A test printed it: the package's own verdict is `PASS`.
         self.uncounted |= report.outcome != "empty" and not listed and not self.interleaved
         self.packages[mark.group("name")] = report
+        if self.package_start is not None and listed:
+            self.sessions.append((self.package_start, self.end))
         self.totals += seen
-        self.pending = Counter()
+        self.settled_names = len(self.names)
+        self.pending, self.package_start = Counter(), None
 
     def run(self) -> Run:
-        report = self.summary or self._from_packages()
+        report = self._from_packages()
+        if self.summary and (self.summary.failed or all(part.outcome != "failed" for part in self.packages.values())):
+            report = self.summary
         if report.outcome == "failed":
             report = replace(report, failures=first_names(self.names))
-        return Run(report, self.start, self.end)
+        return Run(report, self.start, self.end, tuple(self.sessions))
 
     def _from_packages(self) -> Report:
         parts = [*self.packages.values(), *self._unclosed()]
         report, totals = combine(parts), self.totals + self.pending
         counted = not self.uncounted and (report.complete or report.outcome == "empty")
-        outcome = report.outcome
-        if self.interleaved and outcome == "passed" and totals[Sign.SKIP] and not totals[Sign.PASS]:
+        outcome: Outcome = report.outcome
+        if totals[Sign.FAIL]:
+            outcome = "failed"
+        elif self.interleaved and outcome == "passed" and totals[Sign.SKIP] and not totals[Sign.PASS]:
             outcome = "empty"
+        counted &= outcome != "passed" or totals[Sign.PASS] > 0
         return replace(
             report,
             outcome=outcome,
@@ -129,19 +143,36 @@ def _fold(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
         if sign is Sign.SUITE and mark.group("name") in current.packages:
             again = _Invocation()
             again.pending, current.pending = current.pending, Counter()
+            again.names = current.names[current.settled_names :]
+            del current.names[current.settled_names :]
             invocations.append(current := again)
-        follows_package = bool(current.packages) and not current.pending and current.end >= mark.match.start() - 300
-        if sign is Sign.HALT and follows_package:
+        # A lone `FAIL` below the packages is the verdict on them all, including those that `tail` cut off.
+        is_verdict = sign is Sign.HALT and bool(current.packages) and not current.pending
+        if is_verdict:
             current.pending[sign] += 1
         current.add(mark, known)
-        if sign is Sign.SUMMARY:
+        if is_verdict or sign is Sign.SUMMARY:
             invocations.append(_Invocation())
     return [invocation.run() for invocation in invocations if invocation.credible]
 
 
 FORMAT = Format(
     ("go",),
-    ("ok  ", "ok \t", "ok\t", "FAIL", "[no test", "--- PASS", "=== RUN", '"Action":"', "DONE ", "panic: test"),
+    (
+        "ok  ",
+        "ok \t",
+        "ok\t",
+        "FAIL\t",
+        "FAIL  ",
+        "- FAIL: ",
+        "= FAIL: ",
+        "[no test",
+        "--- PASS",
+        "=== RUN",
+        '"Action":"',
+        "DONE ",
+        "panic: test",
+    ),
     _RULES,
     _fold,
 )

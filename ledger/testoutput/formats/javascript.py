@@ -7,8 +7,7 @@ from ..marks import Format, Needs, Rule, Sign
 
 _FILE = r"\S+?\.[cm]?[jt]sx?"
 _DURATION = r"\(\d[\d.]*+ ?(?:ms|s|m|h)\)"
-_TICK = Rule(Sign.PASS, r" *+[✓✔√] ", Needs.THIS_RUNNER)
-_JEST_TESTS = r" *+Tests: ++(?P<counts>(?:\d++ \w++, )*+\d++ total)$"
+_JEST_TESTS = r" {0,2}Tests: ++(?P<counts>(?:\d++ \w++, )*+\d++ total)$"
 _VITEST_TESTS = r" *+Tests  ++(?:(?P<counts>\d++ [a-z ]++(?:\| \d++ [a-z ]++)*+)\(\d++\)|(?P<idle>no tests))$"
 _VITEST_ERRORS = r"(?:\n *+Type Errors .*+)?"
 
@@ -16,10 +15,10 @@ _JEST = Format(
     ("jest",),
     ("Tests: ", "Test Suites: ", "No tests found", "Ran all test suites", "PASS ", "FAIL "),
     (
-        Rule(Sign.SUMMARY, rf" *+Test Suites: (?P<broken>\d++ failed)?.*+\n{_JEST_TESTS}"),
+        Rule(Sign.SUMMARY, rf" {{0,2}}Test Suites: (?P<broken>\d++ failed)?.*+\n{_JEST_TESTS}"),
         Rule(Sign.PARTIAL, _JEST_TESTS),
-        Rule(Sign.BROKEN, r" *+Test Suites: \d++ failed"),
-        Rule(Sign.PARTIAL, r" *+Test Suites: (?:\d++ skipped, )?\d++ passed, (?:\d++ of )?\d++ total$"),
+        Rule(Sign.BROKEN, r" {0,2}Test Suites: \d++ failed"),
+        Rule(Sign.PARTIAL, r" {0,2}Test Suites: (?:\d++ skipped, )?\d++ passed, (?:\d++ of )?\d++ total$"),
         Rule(Sign.EMPTY, r"No tests found(?:, exiting with code \d| related to files changed)"),
         Rule(Sign.FAIL, rf" ?FAIL  ?(?:\S++ ++)?{_FILE}(?: \(\d.*+)?$"),
         Rule(Sign.PASS, rf" ?PASS  ?(?:\S++ ++)?{_FILE}(?: \(\d.*+)?$"),
@@ -40,7 +39,10 @@ _VITEST = Format(
             r"(?:\n *+Errors  (?P<failed>\d++) error)?",
         ),
         Rule(Sign.PARTIAL, rf"{_VITEST_TESTS}{_VITEST_ERRORS}(?:\n *+Errors  (?P<failed>\d++) error)?"),
-        Rule(Sign.BROKEN, r" *+Test Files  \d++ failed|Vitest caught \d++ unhandled error|⎯++ Startup Error ⎯"),
+        Rule(
+            Sign.BROKEN,
+            r" *+Test Files  \d++ failed|Vitest caught \d++ unhandled error|⎯++ (?:Startup|Unhandled) Error",
+        ),
         Rule(Sign.BROKEN, r" *+Errors  \d++ errors?$", Needs.THIS_RUNNER),
         Rule(Sign.PARTIAL, r" *+Test Files  \d++ passed (?:\| \d++ skipped )?\(\d++\)$"),
         Rule(Sign.EMPTY, r"No test files found, exiting with code \d"),
@@ -54,14 +56,13 @@ _VITEST = Format(
 
 _MOCHA = Format(
     ("mocha",),
-    (" passing", " failing"),
+    (" passing (", " failing\n"),
     (
         Rule(Sign.SUMMARY, rf" {{0,2}}(?P<counts>\d++ passing {_DURATION}(?:\n ++\d++ (?:pending|failing)$)*+)"),
         Rule(Sign.BROKEN, r" {0,2}[1-9]\d*+ failing$", Needs.TEST_COMMAND),
         Rule(Sign.BROKEN, r" *+Exception during run: ", Needs.THIS_RUNNER),
         Rule(Sign.EMPTY, r"Error: No test files found", Needs.THIS_RUNNER),
         Rule(Sign.NAME, r" ++\d++\) (?P<name>.*[^:\n])$"),
-        _TICK,
     ),
     fold,
 )
@@ -69,16 +70,17 @@ _MOCHA = Format(
 _NODE_REST = r"(?:\n[#ℹ] (?:fail|cancelled|skipped|skip|todo) ++\d++$)"
 _NODE = Format(
     ("node", "tap", "bats"),
-    ("# pass", "ℹ ", "# fail", "TAP version", "ok 1", "not ok ", "✖ failing tests"),
+    ("# pass", "ℹ ", "# fail", "TAP version", "ok 1", "not ok ", "✖ ", "Bail out!"),
     (
         Rule(Sign.BEGIN, r"TAP version 1\d$"),
         Rule(Sign.SUMMARY, rf"(?P<counts>[#ℹ] pass ++\d++(?:{_NODE_REST}++|(?=\n\n?# ok$)))"),
-        Rule(Sign.BROKEN, r"[#ℹ] (?:fail|cancelled) ++[1-9]\d*+$|✖ failing tests:$|Bail out!"),
+        Rule(Sign.BROKEN, r"[#ℹ] (?:fail|cancelled) ++[1-9]\d*+$|Bail out!"),
         Rule(Sign.PARTIAL, r"[#ℹ] fail 0\n[#ℹ] cancelled 0\n[#ℹ] skipped 0$"),
         Rule(Sign.PLAN, r"1\.\.(?P<total>\d++)(?: #.*+)?$", Needs.TEST_COMMAND),
         Rule(Sign.SKIP, r"(?:not )?ok \d++ .*?# (?i:skip|todo)", Needs.TEST_COMMAND),
         Rule(Sign.FAIL, r"not ok \d++(?: -)? ?(?P<name>.*+)"),
-        Rule(Sign.PASS, r"ok \d++(?: |$)", Needs.TEST_COMMAND),
+        Rule(Sign.PASS, r"ok 1(?: |$)", Needs.TEST_COMMAND),
+        Rule(Sign.PASS, r"ok \d++(?: |$)", Needs.THIS_RUNNER),
         Rule(Sign.FAIL, r" *+✖ (?P<name>.+?) \(\d++\.\d++ms\)$", Needs.TEST_COMMAND),
         Rule(Sign.PASS, r" *+✔ .+? \(\d++\.\d++ms\)$", Needs.TEST_COMMAND),
         Rule(Sign.TRACE, r"[#ℹ] (?:duration_ms|tests|pass) \d"),
@@ -88,17 +90,28 @@ _NODE = Format(
 
 _BUN_OTHERS = r"(?: *+\d++ (?:skip|todo|filtered out)\n){0,3}"
 _BUN_ERRORS = r"(?:\n *+\d++ errors?$)?"
+_BUN_RAN = r"(?: *+\d++ (?:snapshots?|expect).*+\n){0,2}Ran (?P<total>\d++) tests? across "
 _BUN = Format(
     ("bun",),
-    (" pass\n", " pass\r", " fail\n", " fail\r", "bun test v", " across ", "(fail) ", "(pass) "),
+    (
+        " fail\n",
+        "bun test v",
+        " tests across ",
+        " test across ",
+        "did not match any test",
+        "No tests found!",
+        "Unhandled error between",
+        "(fail) ",
+        "(pass) ",
+    ),
     (
         Rule(Sign.BEGIN, r"bun test v\d"),
         Rule(Sign.SUMMARY, rf" *+(?P<counts>\d++ pass\n{_BUN_OTHERS} *+\d++ fail${_BUN_ERRORS})"),
-        Rule(Sign.PARTIAL, r" *+0 fail\n(?: *+\d++ (?:snapshots?|expect).*+\n){0,2}Ran (?P<total>\d++) tests? across "),
+        Rule(Sign.PARTIAL, rf" *+(?:(?P<skipped>\d++) skip\n *+)?0 fail\n{_BUN_RAN}"),
         Rule(Sign.BROKEN, r" ?[1-9]\d*+ fail$", Needs.TEST_COMMAND),
         Rule(
             Sign.BROKEN,
-            r" *+(?:0 fail\n *+)?\d++ errors?\n(?: *+\d++ (?:snapshots?|expect).*+\n){0,2}Ran \d++ tests? ac",
+            rf" *+(?:0 fail\n *+)?\d++ errors?\n{_BUN_RAN}",
         ),
         Rule(Sign.BROKEN, r"# Unhandled error between tests$"),
         Rule(Sign.EMPTY, r"(?:error: )?(?:No tests found!|0 test files matching )", Needs.TEST_COMMAND),
@@ -113,7 +126,7 @@ _BUN = Format(
 _STEPS = r"(?: \(\d++ steps?\))?"
 _DENO = Format(
     ("deno",),
-    (" passed | ", " steps) | ", " step) | ", " from ./", "No test modules found"),
+    (" passed | ", " steps) | ", " step) | ", "tests from ./", "No test modules found"),
     (
         Rule(
             Sign.SUMMARY,
@@ -129,7 +142,7 @@ _DENO = Format(
 
 _PLAYWRIGHT = Format(
     ("playwright",),
-    (" passed (", " worker", " › "),
+    (" passed (", " tests using ", " test using ", " failed\n", "No tests found", "a part of any test"),
     (
         Rule(Sign.BEGIN, r"Running \d++ tests? using \d++ workers?"),
         Rule(Sign.SUMMARY, rf" {{0,2}}(?P<counts>\d++ passed) {_DURATION}$(?!\n ++\d++ errors? w)"),
@@ -145,7 +158,7 @@ _PLAYWRIGHT = Format(
 
 _JASMINE = Format(
     ("jasmine",),
-    (" spec, ", " specs, "),
+    ("1 spec, ", " specs, "),
     (Rule(Sign.SUMMARY, r"(?P<counts>\d++ specs?, \d++ failures?(?:, \d++ pending)?)(?: specs?)?$"),),
     fold,
 )
@@ -159,7 +172,7 @@ _KARMA = Format(
 
 _AVA = Format(
     ("ava",),
-    ("  ─\n",),
+    (" ─\n",),
     (
         Rule(Sign.SUMMARY, r"  ─\n\n  (?P<counts>\d++ tests? (?:passed|failed|skipped)(?:\n  \d++ [a-z ]++$)*+)"),
         Rule(Sign.BROKEN, r"  \d++ (?:uncaught exception|unhandled rejection)s?$", Needs.THIS_RUNNER),

@@ -10,6 +10,7 @@ _MAVEN = Format(
     ("maven",),
     ("Tests run: ", "T E S T S", "surefire"),
     (
+        Rule(Sign.BEGIN, r"\[INFO\] Scanning for projects\.\.\.$", Needs.THIS_RUNNER),
         Rule(Sign.SUITE, rf"{_LEVEL}(?P<counts>{_SUREFIRE})(?:, Flakes: \d++)?$"),
         Rule(Sign.PASS, rf"{_LEVEL}Tests run: \d++, Failures: 0, Errors: 0, Skipped: \d++, Time "),
         Rule(Sign.FAIL, rf"{_LEVEL}{_SUREFIRE}, Time "),
@@ -25,7 +26,10 @@ _MAVEN = Format(
 )
 
 # Tasks such as `testClasses` and `compileTestJava` only prepare for tests.
-_TEST_TASK = r"> Task (?:\S*:)(?!compile|process|generate|merge|package|assemble|lint|ktlint|detekt|kapt|ksp|pre|jacoco|checkstyle|pmd|spotbugs|javaPre|bundle|create)(?:test|[a-z]\w*Test)"  # noqa: E501
+_PREPARES = (
+    "compile|process|generate|merge|package|assemble|lint|ktlint|detekt|kapt|ksp|pre|jacoco|checkstyle|pmd|spotbugs"
+)
+_TEST_TASK = rf"> Task \S*:(?!{_PREPARES}|javaPre|bundle|create)(?:test|[a-z]\w*Test)"
 _GRADLE = Format(
     ("gradle",),
     ("> Task ", " completed, ", "There were failing tests"),

@@ -6,7 +6,7 @@ from ..marks import Format, Needs, Rule, Sign
 _CTEST_LINE = r" *+\d++/\d++ Test ++#\d++: (?P<name>\S++) [. ]*+"
 _CTEST = Format(
     ("ctest",),
-    ("% tests passed", "Test project ", " Test ", "No tests were found", "No test configuration", "tests FAILED"),
+    ("% tests passed", "Test project ", "..   Passed", "..***", "No test", "tests FAILED"),
     (
         Rule(Sign.BEGIN, r"Test project \S"),
         Rule(
@@ -19,6 +19,7 @@ _CTEST = Format(
         Rule(Sign.FAIL, rf"{_CTEST_LINE}(?:\*\*\*|Subprocess aborted|Child aborted)"),
         Rule(Sign.BROKEN, r"The following tests FAILED:$"),
         Rule(Sign.NAME, r"\t *+\d++ - (?P<name>\S++) \((?!Skipped|Disabled)"),
+        Rule(Sign.SKIP, r"\t *+\d++ - \S++ \(Skipped\)", Needs.THIS_RUNNER),
         Rule(Sign.EMPTY, r"No tests were found!!!|No test configuration file found!"),
     ),
     fold,
@@ -77,7 +78,7 @@ _AUTOMAKE = Format(
 
 _NEXTEST = Format(
     ("nextest",),
-    ("Summary [", "PASS [", "FAIL [", "Nextest run ID", " binar"),
+    ("Summary [", "PASS [", "FAIL [", " tests across ", "test run failed"),
     (
         Rule(Sign.BEGIN, r" *+Starting \d++ tests? across \d++ binar"),
         Rule(Sign.SUMMARY, r" *+Summary \[[ \d.]++s\] \d++(?P<cut>/\d++)? tests? run: (?P<counts>.*+)"),

@@ -16,11 +16,12 @@ _DURATION = r" in \d[\d.]*+(?:s| seconds)(?: \([^()\n]*+\))?"
 _PERCENT = r"\[ *+(?:(?P<percent>\d++)%|(?P<done>\d++)/(?P<of>\d++))\]"
 _NODE = r"(?P<name>[^\s:]++::\S.*?)"
 _WORKER = r"\[gw\d++\] (?:\[ *+\d++%\] )?"
+_FAILURES = Rule(Sign.FAIL, r"=++ (?:FAILURES|ERRORS) =++$")
 _CAPTURED = Rule(Sign.TRACE, r"-++ Captured \w++ \w++ -++$")
 
 _RULES = (
     # Under `-s`, an inner session's header follows the outer session's progress on the same line.
-    Rule(Sign.BEGIN, r"(?:[^=\n]{0,200}+)=++ test session starts =++$"),
+    Rule(Sign.BEGIN, r"(?P<lead>[^=\n]{0,200}+)=++ test session starts =++$"),
     Rule(Sign.SUMMARY, rf"(?P<ruled>=++ )?{_COUNTS}{_DURATION}(?: =++)?$"),
     Rule(Sign.SUMMARY, r"(?P<ruled>Results) \([\d.]++s\):(?P<counts>(?:\n ++(?:\d++ \w++|- .*+)$)++)"),  # pytest-sugar
     # What `grep -o` leaves of a summary can show a failure, but may hide one.
@@ -31,13 +32,15 @@ _RULES = (
     Rule(Sign.START, rf"(?:\S++(?<=\.py) |\S++(?<=\.rst) |\S++(?<=\.md) )?(?P<dots>[.FEsxXRu,-]*+) ++{_PERCENT}$"),
     Rule(Sign.START, r"\S++(?<=\.py) (?P<dots>[.FEsxXR]++)$", Needs.THIS_RUNNER),
     Rule(Sign.START, r"(?P<dots>(?!E$|\.\.\.$)[.FEsxXR]++)$", Needs.THIS_RUNNER),
-    Rule(Sign.FAIL, rf"(?:{_WORKER})?(?:FAILED|ERROR) (?P<name>[^\s:]++(?:::\S.*?|(?<=\.py)))(?: - .*+)?$"),
+    Rule(
+        Sign.FAIL, rf"(?:{_WORKER})?(?:FAILED|ERROR) (?P<name>[^\s:]++::\S.*?|(?=\S*test)[^\s:]++(?<=\.py))(?: - .*+)?$"
+    ),
     Rule(Sign.FAIL, rf"{_NODE} (?:FAILED|ERROR)(?: ++{_PERCENT})?$"),
     Rule(Sign.PASS, rf"{_NODE} (?:PASSED|SKIPPED|XFAIL|XPASS)\b|(?:{_WORKER})?PASSED [^\s:]++::"),
-    Rule(Sign.FAIL, r"=++ (?:FAILURES|ERRORS) =++$"),
+    _FAILURES,
     Rule(Sign.NAME, r"___++ (?:ERROR (?:at \w++ of|collecting) )?(?P<name>[^\s:]++) ___++$"),
     Rule(Sign.BROKEN, r"!++ Interrupted: \d++ errors? during collection|ImportError while loading conftest "),
-    Rule(Sign.BROKEN, r"INTERNALERROR> "),
+    Rule(Sign.BROKEN, r"INTERNALERROR> Traceback "),
     Rule(Sign.ABORT, r"!++ (?:KeyboardInterrupt|_pytest\.outcomes\.Exit|Exit:|Interrupted|xdist\.\S*Interrupted)"),
     Rule(Sign.ABORT, r"\(to show a full traceback on KeyboardInterrupt "),
     Rule(Sign.TRACE, r"=++ (?:short test summary info|warnings summary) =++$|-- Docs: https://docs\.pytest\.org"),
@@ -54,6 +57,8 @@ class _Session:
         self.letters: Counter[str] = Counter()
         self.reached_end = False  # The progress display showed 100%.
         self.shows_captures = False
+        self.lists_failures = False
+        self.shows_percent = False
         self.node_ids: list[str] = []
         self.headings: list[str] = []
         self.inner: list[Run] = []
@@ -63,6 +68,8 @@ class _Session:
         self.end = mark.match.start()
         self.credible |= credible and sign is not Sign.NAME
         self.shows_captures |= mark.rule is _CAPTURED
+        self.lists_failures |= mark.rule is _FAILURES
+        self.shows_percent |= _is_percent_line(mark)
         self.seen[sign] += 1
         if sign is Sign.START and (credible or self.has_header):
             self.letters.update(mark.group("dots"))
@@ -77,7 +84,19 @@ class _Session:
 
     def closed_by(self, mark: Mark) -> Run:
         report = self._settled(_summary(mark))
-        return Run(report, self.start, mark.match.start(), encloses=self.has_header or self.shows_captures)
+        span = (self.start, mark.match.start())
+        return Run(report, *span, sessions=(span,) if self.has_header or self.shows_captures or self.inner else ())
+
+    def contradicts_a_pass(self) -> bool:
+        """Whether a clean summary must be a later run's, this one having been cut, as by `head`."""
+        if self.has_header or self.inner or self.shows_captures:
+            return self.lists_failures
+        return bool(self.seen[Sign.FAIL] or (self.shows_percent and self.letters["F"]))
+
+    def is_noise(self) -> bool:
+        """Stray dots or letters, as in a directory listing."""
+        telling = (Sign.BEGIN, Sign.PASS, Sign.FAIL, Sign.BROKEN, Sign.ABORT)
+        return not (self.shows_percent or self.inner or any(self.seen[sign] for sign in telling))
 
     def left_open(self) -> list[Run]:
         """With no summary, what looked like inner sessions may as well be later ones."""
@@ -111,27 +130,52 @@ def _summary(mark: Mark) -> Report:
     return report_of("pytest", counts)
 
 
+def _is_percent_line(mark: Mark) -> bool:
+    return mark.rule.sign is Sign.START and mark.rule.needs is Needs.NOTHING
+
+
 def _fold(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
     runs: list[Run] = []
-    stack: list[_Session] = []
+    stack: list[_Session] = []  # The open sessions, each within the one before.
     for mark in marks:
-        sign, at = mark.rule.sign, mark.match.start()
-        if sign in (Sign.SUMMARY, Sign.EMPTY):
-            if mark.rule.needs <= known or (sign is Sign.EMPTY and stack and stack[-1].has_header):
-                finished = _close(stack, mark)
-                (stack[-1].inner if stack else runs).extend(finished)
-            continue
-        if stack and sign is Sign.BEGIN and not (stack[-1].has_header or stack[-1].shows_captures):
-            cut = stack.pop().left_open()
-            (stack[-1].inner if stack else runs).extend(cut)
-        restarts = sign is Sign.START and "[" in mark.match[0] and bool(stack) and stack[-1].shows_captures
-        if sign is Sign.BEGIN or restarts or not stack:
-            stack.append(_Session(at, has_header=sign is Sign.BEGIN))
-        stack[-1].add(mark, known)
+        finished: list[Run] = []
+        sign = mark.rule.sign
+        if sign not in (Sign.SUMMARY, Sign.EMPTY):
+            finished = _pop_if_over(stack, mark)
+        elif mark.rule.needs <= known or (stack and stack[-1].has_header):
+            finished = _close(stack, mark)
+        (stack[-1].inner if stack else runs).extend(finished)
+        if sign not in (Sign.SUMMARY, Sign.EMPTY):
+            _open_if_new(stack, mark)
+            stack[-1].add(mark, known)
     for session in stack:
         if not (runs and _is_postscript(session, runs[-1])):
             runs.extend(session.left_open())
     return runs
+
+
+def _pop_if_over(stack: list[_Session], mark: Mark) -> list[Run]:
+    """A quiet session with no summary, as under `-qq`, ends where the next begins."""
+    if not stack or stack[-1].has_header or stack[-1].shows_captures:
+        return []
+    begins = mark.rule.sign is Sign.BEGIN and not _interrupts_progress(mark)
+    if not begins and not (_is_percent_line(mark) and stack[-1].seen[Sign.FAIL] and stack[-1].reached_end):
+        return []
+    session = stack.pop()
+    return [] if session.is_noise() else session.left_open()
+
+
+def _interrupts_progress(mark: Mark) -> bool:
+    lead = mark.group("lead")
+    return bool(lead) and not lead.strip(".sxX")
+
+
+def _open_if_new(stack: list[_Session], mark: Mark) -> None:
+    at, begins = mark.match.start(), mark.rule.sign is Sign.BEGIN
+    if begins and not stack and _interrupts_progress(mark):
+        stack.append(_Session(at - 1))
+    if begins or not stack or (_is_percent_line(mark) and stack[-1].shows_captures):
+        stack.append(_Session(at, has_header=begins))
 
 
 def _close(stack: list[_Session], mark: Mark) -> list[Run]:
@@ -139,28 +183,39 @@ def _close(stack: list[_Session], mark: Mark) -> list[Run]:
     at, ruled = mark.match.start(), bool(mark.group("ruled"))
     if ruled and len(stack) > 1 and not stack[-1].has_header and stack[-2].has_header:
         stack.pop()
-    if not stack or (stack[-1].has_header and not ruled and mark.rule.sign is Sign.SUMMARY):
-        return [_Session(at).closed_by(mark)]
-    session = stack.pop()
-    run = session.closed_by(mark)
-    # With no header to tie them together, a failure and a later clean summary are two runs, each of them cut.
-    if run.report.outcome != "failed" and session.seen[Sign.FAIL] and not run.encloses:
+    if stack and stack[-1].has_header and not ruled and mark.rule.sign is Sign.SUMMARY:
+        stack[-1].lists_failures = False  # They were this quiet inner session's.
+    elif stack:
+        session = stack.pop()
+        run = session.closed_by(mark)
+        if run.report.outcome == "failed" or not session.contradicts_a_pass():
+            return [run]
         return [*session.left_open(), _Session(at).closed_by(mark)]
-    return [run]
+    return [_Session(at).closed_by(mark)]
 
 
 def _is_postscript(session: _Session, earlier: Run) -> bool:
-    """Stray dots, or lines that a later `grep` picked from the same log."""
-    if session.has_header or session.inner or session.reached_end or session.seen[Sign.ABORT]:
-        return False
-    if session.seen[Sign.FAIL] or session.seen[Sign.BROKEN]:
-        return earlier.report.outcome == "failed"
-    return not session.seen[Sign.PASS] and not session.letters["F"]
+    """Noise, or the failures that a later `grep` picked from the same log."""
+    repeats_failures = earlier.report.outcome == "failed" and session.shows_failure()
+    return session.is_noise() or (
+        repeats_failures and not (session.has_header or session.shows_percent or session.inner)
+    )
 
 
-FORMAT = Format(
-    ("pytest",),
-    (" passed", " failed", "%]", "===", "!!!", "FAILED ", "ERROR", "PASSED", "s in ", "ed in ", "r in ", "conftest"),
-    _RULES,
-    _fold,
+_LITERALS = (
+    *("passed in ", "failed in ", "skipped in ", "deselected in ", "warning in ", "warnings in "),
+    *("error in ", "errors in ", "rerun in ", "no tests ran", " passed, ", "%]", "= test session starts", "Results ("),
+    *(
+        "= FAILURES =",
+        "= ERRORS =",
+        "= short test summary",
+        "FAILED",
+        "ERROR ",
+        " ERROR",
+        "PASSED",
+        "!!! ",
+        "conftest '",
+    ),
+    "INTERNALERROR>",
 )
+FORMAT = Format(("pytest",), _LITERALS, _RULES, _fold)

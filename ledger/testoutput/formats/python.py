@@ -3,13 +3,13 @@
 from ..fold import fold
 from ..marks import Format, Needs, Rule, Sign
 
-_RAN = r"(?:.{0,200}?-{20})?Ran (?P<total>\d++) tests? in \d[\d.]*+s\n"
+_RAN = r"Ran (?P<total>\d++) tests? in \d[\d.]*+s\n"
 _DETAILS = r"\((?P<counts>[a-z ]++=\d++(?:, [a-z ]++=\d++)*+)\)"
 _TEST = r"\w++ \([\w.]++\)"
 
 _UNITTEST = Format(
     ("unittest", "django"),
-    ("Ran ", "FAILED (", " ... ", "FAIL: ", "ERROR: ", "test database", "Testing against Django", " test(s)."),
+    ("Ran ", "FAILED (", ") ... ", "FAIL: test", "ERROR: test", "NO TESTS RAN"),
     (
         # A test's own buffered output can land between the two lines of the summary.
         Rule(
@@ -20,12 +20,14 @@ _UNITTEST = Format(
         Rule(Sign.EMPTY, r"NO TESTS RAN\b|Ran 0 tests in \d"),
         Rule(Sign.ABORT, r"Ran \d++ tests? in \d[\d.]*+s$"),
         Rule(Sign.PARTIAL, r"OK(?: \([a-z ]++=\d.*+)?$", Needs.THIS_RUNNER),
-        Rule(Sign.FAIL, rf"(?:======++\n)?(?:FAIL|ERROR): (?P<name>test{_TEST}|\S++ \(unittest\.loader\.\S++\))"),
+        Rule(Sign.FAIL, rf"(?:======++\n)?(?:FAIL|ERROR): (?P<name>test{_TEST}|\S++ \(unittest\.loader\.[\w.]++\))"),
         Rule(Sign.FAIL, rf"======++\n(?:FAIL|ERROR): (?P<name>{_TEST})"),
         Rule(Sign.FAIL, rf"(?P<name>{_TEST}) \.\.\. (?:FAIL|ERROR)$"),
         Rule(Sign.PASS, rf"{_TEST} \.\.\. ok$"),
-        Rule(Sign.TRACE, r"(?:Creating|Destroying) test database for alias |Testing against Django ", runner="django"),
-        Rule(Sign.TRACE, r"Found \d++ test\(s\)\.$", runner="django"),
+        Rule(
+            Sign.TRACE, r"(?:Creating|Destroying) test database for alias |Testing against Django ", Needs.THIS_RUNNER
+        ),
+        Rule(Sign.TRACE, r"Found \d++ test\(s\)\.$", Needs.THIS_RUNNER),
     ),
     fold,
 )
@@ -37,7 +39,7 @@ _SYMPY = Format(
         Rule(Sign.BEGIN, r"=++ test process starts =++$"),
         # The summary wraps at the terminal's width.
         Rule(Sign.SUMMARY, r"=* *+tests finished: (?P<counts>\d++ passed.*+(?:(?<!seconds)(?<!=)\n.*+)?)"),
-        Rule(Sign.FAIL, r"(?P<name>\S++(?<=\.py\[)|\S+?\.py)\[\d++\] .*\[FAIL\]$"),
+        Rule(Sign.FAIL, r"\S+?\.py\[\d++\] .*\[FAIL\]$"),
         Rule(Sign.NAME, r"_*+ (?P<name>\S+?\.py:\w++) _*+$"),
         Rule(Sign.BROKEN, r"DO \*NOT\* COMMIT!$", Needs.THIS_RUNNER),
     ),

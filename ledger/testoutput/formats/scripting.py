@@ -5,7 +5,7 @@ from ..marks import Format, Needs, Rule, Sign
 
 _RSPEC = Format(
     ("rspec",),
-    (" example, ", " examples, ", "rspec ./"),
+    ("1 example, ", " examples, ", "rspec ./"),
     (
         Rule(
             Sign.SUMMARY,
@@ -44,7 +44,7 @@ _PHPUNIT = Format(
 
 _EXUNIT = Format(
     ("exunit",),
-    (" failure",),
+    tuple(f"{digit} failure" for digit in range(10)),
     (
         Rule(
             Sign.SUMMARY,
@@ -59,7 +59,7 @@ _EXUNIT = Format(
 
 _PROVE = Format(
     ("prove",),
-    ("\nResult: ",),
+    (", Tests=",),
     (
         Rule(Sign.SUMMARY, r"Files=\d++, Tests=(?P<total>\d++),.*+\nResult: (?:PASS|NOTESTS)$"),
         Rule(Sign.BROKEN, r"Files=\d++, Tests=\d++,.*+\nResult: FAIL$"),
