@@ -135,7 +135,8 @@ class Conversation:
         edits: tuple[Edit, ...] | None = None,
     ) -> Call:
         """Record a call. A copy of an earlier one adds nothing; another call under a used id gets its own."""
-        arguments = storable(arguments)
+        if not isinstance(arguments, dict) or any(isinstance(value, (dict, list)) for value in arguments.values()):
+            arguments = storable(arguments)  # Decoding has seen to everything but depth.
         unique = call
         if earlier := self.calls.get(call):
             if (earlier.action.turn, earlier.action.arguments) == (turn, arguments):

@@ -44,7 +44,7 @@ class Session:
             if cwd := text(record.cwd):
                 self._cwd = cwd
             thread = own if subagent else self._thread_of(record)
-            if thread is own:
+            if thread is own and record.type != "progress":
                 self._describe(record, is_main=subagent is None)
             thread.position, thread.timestamp = line, record.timestamp
             self._take(thread, record)
@@ -115,7 +115,7 @@ class Session:
     def _message(self, thread: Conversation, record: Record, uuid: str, is_copy: bool) -> None:
         message = mapping(record.message)
         content = message.get("content")
-        if "0" in message or not isinstance(content, str | list):
+        if "0" in message or not isinstance(content, (str, list)):
             thread.damaged(self._path, "holds a message whose content cannot be read")
             return
         blocks = [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []

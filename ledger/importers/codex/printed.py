@@ -58,6 +58,8 @@ def _outcome_of(blocks: list[str]) -> Outcome:
 def _results_in(block: str) -> list[Outcome]:
     whole = ended(block, None)
     body = (whole.output or "").lstrip()
+    if whole.lost and '\n{"chunk_id":' in body:  # Cutting the output also joins its blocks into one.
+        return [result for line in body.split("\n") for result in _results_in(line)]
     if not body.startswith(("{", "[")):
         return []
     if results := _results_within(embedded_json(body), depth=3):

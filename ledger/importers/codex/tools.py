@@ -41,7 +41,9 @@ _HEADER = re.compile(
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,10})$", re.M)
 _SESSION = re.compile(r"^Process running with session ID (\w+)$", re.M)
 _CUT_NOTICE = re.compile(r"(?:Warning: truncated output.*\n)?(?:Total output lines: \d+\n\n?)?")
-_CUT = re.compile(r"…\d+ (?:tokens|chars|bytes) truncated…|\[\.\.\. omitted \d+ of \d+ lines|\.\.\. \d+ bytes omitted")
+_CUT = re.compile(
+    r"…\d+ (?:tokens|chars|bytes) truncated…|\.\.\. (?:omitted \d+ of|\d+ bytes omitted|command output truncated)"
+)
 _NEVER_STARTED = re.compile(
     r"(?:Command|Tool call) blocked by|(?:exec command|patch) rejected|rejected by user|approval (?:request|policy)"
     r"|failed to parse function arguments|unsupported (?:custom tool )?call|execution error: Io"
@@ -146,7 +148,7 @@ def refusal(message: str) -> Status | None:
 def ended(output: str, exit_code: int | None) -> Outcome:
     notice = _CUT_NOTICE.match(output)
     skipped = notice.end() if notice else 0
-    is_cut = skipped or (("truncated…" in output or " omitted" in output) and _CUT.search(output))
+    is_cut = skipped or ((" truncated" in output or " omitted" in output) and _CUT.search(output))
     lost: Lost = "middle" if is_cut else None
     if exit_code == -1:  # Codex killed it.
         return Outcome("interrupted", output[skipped:], None, lost)

@@ -102,11 +102,18 @@ class Chat:
                 paths=tools.paths_of(arguments) if effect in ("read", "search") else None,
                 edits=tools.edits_of(tool, arguments) if effect == "edit" else None,
             )
+        if not self.cwd and call.action.edits:
+            self._learn_folder(call.action.edits[0].path, text(mapping(fields.get("resultDisplay")).get("filePath")))
         if subagent := text(fields.get("agentId")):
             thread.run.tie(subagent, call.id, text(arguments.get("agent_name")))
         if call.status is None and (outcome := tools.outcome_of(fields, effect)):
             thread.timestamp = fields.get("timestamp") or thread.timestamp
             self._result(call, outcome, arguments)
+
+    def _learn_folder(self, asked: str, written: str) -> None:
+        """A relative path in a call, and the same path in full in its result, give the project's folder."""
+        if written.endswith(("/" + asked, "\\" + asked)):
+            self.cwd = written[: -len(asked) - 1]
 
     def _result(self, call: Call, outcome: tools.Outcome, arguments: dict[str, Any]) -> None:
         thread, output = self.thread, outcome.output
