@@ -11,7 +11,7 @@ from pathlib import Path
 from ..errors import BadInput
 
 MAX_BYTES = 2 << 30  # After decompression. A session of several days takes a few hundred megabytes.
-# Transcripts compress 5 to 50 times. The ratio stops a file that expands without end long before MAX_BYTES does.
+# Against the bytes read so far, so that a file that expands without end is stopped long before MAX_BYTES.
 MAX_EXPANSION = 500
 ALWAYS_ALLOWED_BYTES = 64 << 20
 
@@ -36,7 +36,7 @@ def read_utf8(path: Path, first_bytes: int | None = None) -> tuple[bytes, bool]:
             magic = file.read(4)
             file.seek(0)
             if magic.startswith((_GZIP, _ZSTD)):
-                data, broken = _decompress(path, file, magic, status.st_size, first_bytes)
+                data, broken = _decompress(path, file, magic, first_bytes)
             elif first_bytes is None and status.st_size > MAX_BYTES:
                 raise _too_large(path, MAX_BYTES)
             else:
@@ -47,17 +47,15 @@ def read_utf8(path: Path, first_bytes: int | None = None) -> tuple[bytes, bool]:
     return _as_utf8(data), broken
 
 
-def _decompress(
-    path: Path, file: BufferedIOBase, magic: bytes, size: int, first_bytes: int | None
-) -> tuple[bytes, bool]:
+def _decompress(path: Path, file: BufferedIOBase, magic: bytes, first_bytes: int | None) -> tuple[bytes, bool]:
     stream, errors = _open_gzip(file) if magic.startswith(_GZIP) else _open_zstd(path, file)
-    limit = min(MAX_BYTES, max(ALWAYS_ALLOWED_BYTES, size * MAX_EXPANSION))
     chunks: list[bytes] = []
     total = 0
     try:
         while (first_bytes is None or total < first_bytes) and (chunk := stream.read1(first_bytes or _CHUNK_BYTES)):
             chunks.append(chunk)
             total += len(chunk)
+            limit = min(MAX_BYTES, max(ALWAYS_ALLOWED_BYTES, file.tell() * MAX_EXPANSION))
             if total > limit:
                 raise _too_large(path, limit)
     except errors as error:
@@ -87,7 +85,7 @@ def _open_zstd(path: Path, file: BufferedIOBase) -> tuple[BufferedIOBase, tuple[
 
 def _too_large(path: Path, limit: int) -> BadInput:
     return BadInput(
-        f"{path} holds more than {limit >> 20} MiB of text, which is past the limit for a file of its size. "
+        f"{path} holds or expands to more than {limit >> 20} MiB of text, which is past the limit. "
         "If it is a transcript, decompress it or split it at a line break."
     )
 

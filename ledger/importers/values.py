@@ -19,6 +19,7 @@ NotObject = str | int | float | bool | list[Any] | None
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _LARGEST_COUNT = 1 << 53
+_DIGITS = re.compile(r"-?[0-9]{1,16}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WINDOWS_ROOT = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 
@@ -36,7 +37,7 @@ def sequence(value: object) -> list[Any]:
 
 
 def integer(value: object) -> int | None:
-    if isinstance(value, float) and value.is_integer():
+    if (isinstance(value, float) and value.is_integer()) or (isinstance(value, str) and _DIGITS.fullmatch(value)):
         value = int(value)
     return value if type(value) is int and abs(value) < _LARGEST_COUNT else None
 

@@ -56,8 +56,7 @@ class BackgroundTasks:
         if call is None:
             return False
         header = re.split("<(?:output|stdout|stderr)>", result, maxsplit=1)[0]
-        code = _tag(header, "exit_code")
-        exit_code = int(code) if re.fullmatch(r"-?\d{1,10}", code) else None
+        exit_code = integer(_tag(header, "exit_code"))
         output = "\n".join(filter(None, (_body(result, name) for name in ("output", "stdout", "stderr"))))
         lost = "start" if output.startswith("[Truncated") else lost_part(output)
         if poll.action.tool != "BashOutput":  # That tool alone gives just what is new.

@@ -37,6 +37,8 @@ class Identity(NamedTuple):
 
 
 def recognises(source: Source) -> bool:
+    if b'"payload"' not in source.start and b'"instructions"' not in source.start:
+        return False
     if source.head and _is_bare_header(source.head[0]):
         return True
     return any(row.get("type") in _ROW_TYPES and isinstance(row.get("payload"), dict) for row in source.head)

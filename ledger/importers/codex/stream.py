@@ -23,7 +23,7 @@ from .tools import Outcome, Request
 
 
 def recognises(source: Source) -> bool:
-    return any(row.get("type") == "thread.started" and "thread_id" in row for row in source.head)
+    return b'"thread.started"' in source.start and any(row.get("type") == "thread.started" for row in source.head)
 
 
 def read(source: Source) -> Iterator[Transcript]:

@@ -26,7 +26,9 @@ _MAX_PATHS_TRIED = 200
 
 
 def recognises(source: Source) -> bool:
-    return bool(_header(source)) or any(row.get("type") == "gemini" and "id" in row for row in source.head)
+    if b'"projectHash"' in source.start and _header(source):
+        return True
+    return b'"gemini"' in source.start and any(row.get("type") == "gemini" and "id" in row for row in source.head)
 
 
 def _header(source: Source) -> dict[str, Any]:

@@ -37,6 +37,7 @@ def test_an_argv_becomes_shell_text(tmp_path, argv, command):
     ("output", "expected"),
     [
         (json.dumps({"output": FAILED, "metadata": {"exit_code": 1}}), ("error", 1, FAILED)),
+        (json.dumps({"output": FAILED, "metadata": {"exit_code": "1"}}), ("error", 1, FAILED)),
         (f"Total output lines: 9\n\nfailed in sandbox: {FAILED}", ("error", None, FAILED)),
         (f"Exit code: 0\nWall time: 1 seconds\nOutput:\n{PASSED}", ("ok", 0, PASSED)),
         (f"{ECHO}Chunk ID: a\nProcess exited with code 2\nOutput:\nx", ("error", 2, "x")),

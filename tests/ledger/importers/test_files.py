@@ -102,8 +102,9 @@ def test_deep_nesting_costs_at_most_its_own_line(tmp_path, depth, calls, notes):
 @pytest.mark.parametrize("compress", [gzip.compress, zstd.compress])
 def test_a_file_that_expands_without_end_is_refused(tmp_path, monkeypatch, compress):
     monkeypatch.setattr(decoding, "ALWAYS_ALLOWED_BYTES", 1 << 20)
-    with pytest.raises(BadInput, match="past the limit"):
-        read(tmp_path, compress(b"".join(Claude().user("Go.").lines()) + b" " * (16 << 20)))
+    endless = compress(b"".join(Claude().user("Go.").lines())) + compress(b" " * (8 << 20)) * 500
+    with pytest.raises(BadInput, match=r"more than \d{1,2} MiB of text, which is past the limit"):
+        read(tmp_path, endless)
 
 
 @pytest.mark.parametrize(
