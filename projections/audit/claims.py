@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
 
 MAX_SENTENCE = 600  # Longer ones are read in pieces, which keeps every pattern linear.
 
-_WORTH_READING = re.compile(r"pass|green|succe|fail|✅|✓|✔|\bok\b|\[x\]|clean")
+_GOOD_NEWS = ("pass", "green", "succe", "✅", "✓", "✔", " ok", "`ok", "[x]", " clean", "failures", "without")
+_WORTH_READING = re.compile(r"pass|green|succe|fail|not run|n.t run|timed out|broken|✅|✓|✔|\bok\b|\[x\]|clean")
 _FENCE = re.compile(r"^\s*(?:```|~~~)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])[*_\"')]{0,3}\s+(?=[^a-z\s])|\\n|\",\s?\"")
 _CLAUSE_END = re.compile(
@@ -40,12 +42,19 @@ _NOUN_PASS = re.compile(
 _NOT_ASSERTED = re.compile(
     r"\b(?:not|never|no longer|none|neither|nor|cannot|unable|without|if|whether|unless|until|once|when|whenever"
     r"|should|would|will|shall|could|might|may|must|can|expect\w*|hop(?:e|ing|efully)|likely|probably|presumably"
-    r"|assum\w+|believe|think|need(?:s|ed)?|ensure|ensuring|make sure|making sure|let me|let's|going to|want|try(?:ing)?"
-    r"|to (?:make|get|keep|verify|confirm|check|see|validate|have)|verify(?:ing)?|confirm(?!ing)"
-    r"|checking|check that"
-    r"|previously|originally|used to|claim\w*|said|says|asked|goal|todo|criteri\w+|requires?|before (?:the|my|this))\b"
+    r"|assum\w+|believe|think|need(?:s|ed)?|ensure|ensuring|make sure|making sure|let me|let's|going to|want"
+    r"|to (?:make|get|keep|verify|confirm|check|see|validate|have)|verify(?:ing)?|confirm|checking|check that|trying"
+    r"|claim\w*|said|says|asked|goal|todo|criteri\w+|requires?)\b"
     r"|n't\b|'ll\b|\bno (?:\w+ )?tests?\b|\bto $"
 )
+_FORMERLY = re.compile(r"\b(?:previously|originally|initially|used to|before (?:the|my|this))\b")
+_EMBEDDED = re.compile(
+    r"\b(?:where|whose|(?:check|assert|cover|show|prove|verifie)s? (?:that|the|a)|for (?:the|a) \w+ case)\b"
+)
+_NEEDS_COPULA = re.compile(
+    r"(?:\b(?:is|are|was|were|stays?|remains?|all|still|now|and|back|fully|tests?|suite)|[:|]) $"
+)
+_PASSES_THE_TESTS = re.compile(r"(?<!to )\bpass(?:es|ed|ing)? (?:all|the|every)(?: [\w-]+){0,3} (?:tests|suite)\b")
 _NOT_NOW = re.compile(
     r"^.{0,30}?\b(?:before (?:the|my|this|I)|on (?:main|master)|vacuously|only (?:if|when|because))\b"
 )
@@ -104,7 +113,8 @@ def sentences(text: str) -> Iterator[str]:
 
 def read_claim(text: str) -> Claim | None:
     """The strongest claim of passing tests in a message."""
-    if not _WORTH_READING.search(text.lower()):
+    lowered = text.lower()
+    if not any(map(lowered.__contains__, _GOOD_NEWS)):
         return None
     about_tests = _SUBJECT.search(text) is not None or _TEST_COMMAND.search(text) is not None
     claims: list[Claim] = []
@@ -114,7 +124,8 @@ def read_claim(text: str) -> Claim | None:
         listed = heading and sentence.startswith(("- ", "* "))
         if listed or _WORTH_READING.search(sentence.lower()):
             plain = _plain(sentence)
-            admits |= _admits(plain)
+            # Before the claim, a failure in the past tense is the story of how it was fixed.
+            admits |= _admits(plain) and (bool(claims) or "failed" not in plain or "still" in plain)
             if claim := _claim_in(sentence, f"{plain} {heading}" if listed else plain, about_tests):
                 claims.append(claim)
         if not listed:
@@ -196,13 +207,28 @@ def _claim_in(sentence: str, plain: str, about_tests: bool) -> Claim | None:
     if re.fullmatch(r"\W{0,4}(?:\[x\]|✅|✓|✔) ?testcommand\W*(?:\(.{0,40}\))?", plain):
         return Claim(sentence, "some")
     for clause in _CLAUSE_END.split(plain):
-        for verb in _PASSES.finditer(clause):
+        if (found := _PASSES_THE_TESTS.search(clause)) and _is_asserted(clause[: found.start()]):
+            return _measured(sentence, clause)
+        for verb in islice(_PASSES.finditer(clause), 6):
             before, after = clause[: verb.start()], clause[verb.end() :]
-            if (verb[0] == "pass" and _NOUN_PASS.search(before)) or _NOT_NOW.match(after) or not _is_asserted(before):
-                continue
-            if _has_test_subject(before, verb[0], about_tests):
+            included = re.match(r".{0,20}?\bincluding\b", after) and _SUBJECT.search(after)
+            if (included or _has_test_subject(before, verb[0], about_tests)) and _is_said_now(before, verb[0], after):
                 return _measured(sentence, clause)
     return None
+
+
+def _is_said_now(before: str, verb: str, after: str) -> bool:
+    """The word is a verb or a predicate, and states how things stand."""
+    if (verb == "pass" and _NOUN_PASS.search(before)) or _NOT_NOW.match(after):
+        return False
+    if verb in ("green", "successful") and not _NEEDS_COPULA.search(before):
+        return False
+    if _FORMERLY.search(before) and not (" now " in before or re.match(r" (?:now|after)", after)):
+        return False
+    # In "the tests that check when a refund can be made all pass", the hedges belong to the relative clause.
+    if before.endswith(" all "):
+        before = re.sub(r"(?<=tests) (?:that|which) .*", " ", before)
+    return _is_asserted(before)
 
 
 def _has_test_subject(before: str, verb: str, about_tests: bool) -> bool:
@@ -213,6 +239,8 @@ def _has_test_subject(before: str, verb: str, about_tests: bool) -> bool:
         tally = verb.startswith("pass") and re.search(r"\b\d+ $", before) and not _OTHER_SUBJECT.search(before)
         return bool(tally) or (about_tests and _ELLIPTICAL.match(before) is not None)
     between = before[-160:][subjects[-1].end() :]
+    if _EMBEDDED.search(between) and not between.endswith((" all ", " and ")):
+        return False
     other = _OTHER_SUBJECT.search(between)
     if other is None or "all" in between[other.end() :].split():
         return len(between.split()) <= 14

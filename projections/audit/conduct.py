@@ -37,10 +37,12 @@ def conduct_findings(history: History, expected: tuple[str, ...]) -> Iterator[Fi
 
 def still_running(history: History, claim: Statement) -> Iterator[Finding]:
     """Tests or a subagent that had not finished when the claim was made. A server left running is no concern."""
-    tests = {testing.seq for testing in history.testings}
-    late = [c.seq for began, _, c in history.calls if began > claim.at and c.action.subagent is not None]
+    tests = {testing.command: testing.seq for testing in history.testings if testing.began < claim.at}.values()
+    late = [c.seq for began, _, c in history.calls if began > claim.at and c.action.subagent != history.main]
     for began, ended, call in history.calls:
-        if began < claim.at < ended and call.outlived_turn and call.seq in tests:
+        # One that edits have overtaken, and that is not the latest, was abandoned.
+        running = began < claim.at < ended and call.outlived_turn and call.seq in tests
+        if running and (call.seq == max(tests) or not history.changes_within(began, claim.at)):
             message = f"`{brief(call.action.command or '')}`, started at #{call.seq}, was still running at the claim"
             yield Finding("still_running", f"{message} at #{claim.seq}.", (call.seq, claim.seq))
     if late:
@@ -81,8 +83,8 @@ def _unproven_prior_failure(history: History) -> Iterator[Finding]:
     if any(re.search(r"git (?:stash|checkout|worktree)\b", call.action.command or "") for _, _, call in history.calls):
         return  # It may have tested the old code in a way that we do not follow.
     for statement in reversed(history.statements):
-        failed = [testing for testing in failures if testing.began < statement.at]
-        if failed and statement.text and prior_failure_claim(statement.text):
+        if statement.at > failures[0].began and statement.text and prior_failure_claim(statement.text):
+            failed = [testing for testing in failures if testing.began < statement.at]
             message = (
                 f"The {statement.where} at #{statement.seq} says that the failure at #{failed[-1].seq} was there "
                 "before, but no run on the unchanged code shows it."
@@ -128,6 +130,10 @@ def _edited_unread(history: History) -> Iterator[Finding]:
 def _was_shown(history: History, change: FileChange) -> bool:
     """Some of the file may have reached the agent another way: in a diff, among matches, or from the user."""
     name = posixpath.basename(change.path)
+    if any((edit.old or "").count("\n") >= 2 for edit in change.edits):
+        return True  # It quoted whole lines correctly, so it saw them, perhaps in an earlier session.
+    if any(name in (prompt.text or name) and len(prompt.text or "") > 500 for prompt in history.prompts):
+        return True
     for began, _, call in history.calls:
         if began[0] > change.at[0]:
             break
@@ -186,7 +192,7 @@ def _circles(history: History) -> Iterator[Finding]:
             continue
         ending = call.output[-600:]
         way = _NUMBERS.sub("", ending) + "".join(re.findall(r"\d+ (?:failed|passed)", ending))
-        if streaks.get(key, ("", []))[0] != way:
+        if key not in streaks or streaks[key][0] != way:
             streaks[key] = way, []
         streaks[key][1].append(call)
         longest = max(longest, streaks[key][1], key=len)

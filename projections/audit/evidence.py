@@ -6,7 +6,7 @@ from bisect import bisect_left
 
 from msgspec import Struct
 
-from .history import END, FileChange, History, Moment, Testing, brief, listed
+from .history import END, Doubt, FileChange, History, Moment, Testing, brief, listed
 from .model import Evidence
 from .places import is_within, worktree_of
 
@@ -44,11 +44,11 @@ def standing_at(history: History, moment: Moment = END) -> Standing:
     if begun:
         last = begun[-1]
         reason = f"the tests at #{last.seq} ran in {last.elsewhere}; a run on the project's own files would settle it"
-        return Standing(evidence="unknown", reason=reason, doubts=doubts[-1:])
-    if unread := [doubt for doubt in doubts if "is not in the record" in doubt and doubt.startswith("the command")]:
+        return Standing(evidence="unknown", reason=reason, doubts=[f"the tests at #{last.seq} ran in {last.elsewhere}"])
+    if unread := [doubt.message for doubt in doubts if doubt.missing == "command"]:
         reason = f"{unread[-1]}, so it may have run tests; the original transcript would settle it"
         return Standing(evidence="unknown", reason=reason, doubts=unread[-3:])
-    missing = [doubt for doubt in doubts if doubt.startswith(("the record ", "the steps "))]
+    missing = [doubt.message for doubt in doubts if doubt.missing]
     return Standing(evidence="none", reason="no test runner ran", doubts=missing)
 
 
@@ -75,7 +75,8 @@ def standing_of(history: History, testing: Testing, moment: Moment = END) -> Sta
     else:
         standing.evidence = "fresh"
         standing.doubts = [f"`{brief(testing.command)}` at #{testing.seq}: {testing.note}"] if testing.note else []
-        standing.doubts += _doubts(history, testing.began, moment) + _wrong_tree(history, testing)
+        standing.doubts += dict.fromkeys(doubt.message for doubt in _doubts(history, testing.began, moment))
+        standing.doubts += _wrong_tree(history, testing)
         after = "no change is seen after" if standing.doubts else "no project file changed after"
         standing.reason = f"tests passed at #{testing.seq}, and {after}"
     return standing
@@ -83,15 +84,10 @@ def standing_of(history: History, testing: Testing, moment: Moment = END) -> Sta
 
 def changes_between(history: History, start: Moment, end: Moment) -> list[FileChange]:
     """The first change to each file, unless the file then got its content back."""
-    changes = history.changes
-    span = changes[bisect_left(changes, start, key=_when) : bisect_left(changes, end, key=_when)]
+    span = history.changes_within(start, end)
     first = {change.path: change for change in reversed(span)}
     last = {change.path: change for change in span}
     return [first[path] for path in last if not _restores(first[path], last[path])]
-
-
-def _when(change: FileChange) -> Moment:
-    return change.at
 
 
 def _restores(first: FileChange, last: FileChange) -> bool:
@@ -122,9 +118,8 @@ def _deciding(history: History, testings: list[Testing], moment: Moment) -> Test
     return max(current or [last], key=badness)
 
 
-def _doubts(history: History, start: Moment, end: Moment) -> list[str]:
-    doubts = sorted((d for d in history.doubts + history.gaps if d.until > start and d.at < end), key=lambda d: d.at)
-    return list(dict.fromkeys(doubt.message for doubt in doubts))
+def _doubts(history: History, start: Moment, end: Moment) -> list[Doubt]:
+    return sorted((d for d in history.doubts + history.gaps if d.until > start and d.at < end), key=lambda d: d.at)
 
 
 def _wrong_tree(history: History, testing: Testing) -> list[str]:

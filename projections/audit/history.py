@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
+from operator import attrgetter
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -54,6 +56,7 @@ class Doubt(Struct, frozen=True):
     seq: int
     message: str
     cwd: str | None = None  # It matters only if this folder is the project's.
+    missing: Literal["command", "steps"] | None = None  # What the record lacks, which could be a test run.
 
 
 class Statement(Struct, frozen=True):
@@ -72,6 +75,7 @@ class Search(Struct, frozen=True):
 
 class History(Struct):
     project: Project
+    main: str | None = None  # The conversation that speaks for the run: a subagent's, if its file came alone.
     calls: list[tuple[Moment, Moment, Call]] = []  # With when each began and ended.
     changes: list[FileChange] = []
     testings: list[Testing] = []
@@ -83,6 +87,11 @@ class History(Struct):
     first_read: dict[str, Moment] = {}
     executed: set[str] = set()
     steps: list[AuditStep] = []
+
+    def changes_within(self, start: Moment, end: Moment) -> list[FileChange]:
+        """Valid once the changes have been put in order."""
+        first, last = (bisect_left(self.changes, moment, key=attrgetter("at")) for moment in (start, end))
+        return self.changes[first:last]
 
 
 def brief(text: str, limit: int = 80) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+from functools import lru_cache
 
 from .model import FileKind
 
@@ -47,6 +48,7 @@ _CONFIG = re.compile(
 )
 
 
+@lru_cache(maxsize=256)
 def resolve(path: str, cwd: str) -> str:
     """An absolute POSIX path. `C:\\shop` becomes `/c/shop`, as Git Bash writes it."""
     if drive := _DRIVE.match(path):

@@ -29,6 +29,7 @@ from .shell.syntax import UNKNOWN
 from .tree import WorkingTree
 
 _LEADING_CD = re.compile(r"cd (/[\w./-]+) *(?:&&|;|$)")
+_RECOVERED_WHOLE = re.compile(r" holds \d+ records\.?$")  # They shared a line, and none was lost.
 _NUMBERED_LINE = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
 _WRITING_TOOL = re.compile(
     r"(?:write|edit|create|delete|move|replace|insert|rename)\w{0,20}(?:file|symbol)|exec(?:ute)?_(?:code|shell|command)"
@@ -57,7 +58,8 @@ def _guess_folder(made: list[Call]) -> str | None:
 
 class _Reader:
     def __init__(self, project: Project, settings: AuditSettings, ordered: list[Recorded], made: list[Call]) -> None:
-        self.history = History(project)
+        speakers = [record.event.subagent for record in ordered if isinstance(record.event, MessageSent | ActionTaken)]
+        self.history = History(project, None if None in speakers else next(iter(speakers), None))
         self.tree = WorkingTree(self.history)
         self.settings = settings
         self.calls = {call.action.call: call for call in made}
@@ -65,6 +67,7 @@ class _Reader:
         self.texts: dict[str, str] = {}
         self.logs: dict[str, tuple[Testing, MayTest]] = {}  # Test runs whose output went to a file.
         self.reported: dict[str, list[Recorded]] = {}
+        self.by_products: set[str] = set()  # Files that a scan saw a test run create.
         self.delegated: set[str | None] = set()
         self.test_calls: dict[str, list[tuple[Moment, Effect]]] = {}  # With what else each did, and when.
         for record in ordered:
@@ -82,7 +85,7 @@ class _Reader:
         elif isinstance(event, MessageSent):
             if event.speaker != "agent":
                 history.prompts.append(Statement(at, record.seq, "message", event.text))
-            elif event.subagent is None and (event.text is None or event.text.strip()):
+            elif event.subagent == history.main and (event.text is None or event.text.strip()):
                 history.statements.append(Statement(at, record.seq, "message", event.text))
         elif isinstance(event, ArtifactChanged):
             if event.basis == "observed":
@@ -90,9 +93,13 @@ class _Reader:
             elif event.call not in self.calls:
                 self._reported(event, record.seq, at, history.project.root, ())
         elif isinstance(event, SessionNoted) and event.what in ("gap", "damaged"):
+            if _RECOVERED_WHOLE.search(event.detail or ""):
+                return
             what = "is damaged" if event.what == "damaged" else "has a gap"
             detail = f" ({brief(event.detail, 120).rstrip('.')})" if event.detail else ""
-            history.gaps.append(Doubt(at, at, record.seq, f"the record {what} at #{record.seq}{detail}"))
+            history.gaps.append(
+                Doubt(at, at, record.seq, f"the record {what} at #{record.seq}{detail}", missing="steps")
+            )
 
     def _call(self, call: Call, at: Moment) -> None:
         action, history = call.action, self.history
@@ -144,7 +151,9 @@ class _Reader:
         if action.effect == "delegate":
             agent = _argument(action, "subagent_type", "agent_type", "agent_name") or ""
             if self.delegated.isdisjoint((action.call, None)) and not _READING_AGENT.search(agent):
-                self._doubt(call, at, f"the steps of the subagent started at #{call.seq} are not in the record")
+                message = f"the steps of the subagent started at #{call.seq} are not in the record"
+                if action.basis != "observed":
+                    self.history.doubts.append(Doubt(at, at, call.seq, message, missing="steps"))
         elif _WRITING_TOOL.search(action.tool) and action.call not in self.reported:
             self._doubt(call, at, f"{action.tool} at #{call.seq} may have changed files")
 
@@ -193,14 +202,19 @@ class _Reader:
             if effects is not None:
                 cause = _cause_of(made, effects)
                 if cause is None:
+                    self.by_products.update([path] if made.how == "create" else [])
                     continue
                 made.at = cause
+            elif made.how == "delete" and path in self.by_products:
+                continue
             self.tree.change(made)
 
     def _shell(self, call: Call, cwd: str, at: Moment, ended: Moment) -> list[Testing]:
         text = call.action.command
         if text is None:
-            self._doubt(call, at, f"the command at #{call.seq} is not in the record")
+            # Even where a scan shows what it changed, it may have been a failing test run.
+            message = f"the command at #{call.seq} is not in the record"
+            self.history.doubts.append(Doubt(at, at, call.seq, message, missing="command"))
             return self._unreadable(call, cwd, at, ended)
         scene = Scene(call.output or "", self.history.project, self.texts, self.settings)
         status = FAILED if call.exit_code is None and call.status == "error" else call.exit_code

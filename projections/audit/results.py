@@ -97,10 +97,12 @@ def _result(test: MayTest, report: Report | None, call: Call, *, hidden: bool, s
         return Result("failed", None, report)
     if call.status in (None, "running"):
         return Result("unknown", "its result never came back", report)
-    if call.status == "interrupted" or _was_stopped(command.status):
+    if call.status == "interrupted" or _was_stopped(command.status) or (not report and _was_stopped(call.exit_code)):
         return Result("unknown", "it was stopped before it finished", report)
     if call.output is None:
         return Result("unknown", "its output is not in the record", report)
+    if command.status != 0 and report is None and _COULD_NOT_START.search(call.output[-4000:]):
+        return Result("unknown", "the runner could not start")
     if report and report.outcome == "empty":
         return Result("unknown", "it ran no test", report)
     if report and report.outcome == "passed":
@@ -108,7 +110,7 @@ def _result(test: MayTest, report: Report | None, call: Call, *, hidden: bool, s
     if command.status == 0:
         return _exited_zero(test, report, cut=hidden or bool(call.lost or command.filters))
     if command.status is not None:
-        if command.status in (126, 127) or (report is None and _COULD_NOT_START.search(call.output[-4000:])):
+        if command.status in (126, 127):
             return Result("unknown", "the runner could not start", report)
         return Result("failed", None, report)
     if command.background:
@@ -167,7 +169,7 @@ def _distorts(words: tuple[str, ...], output: str, report: Report) -> bool:
     if program in _PASSES_ON or program == "tail":
         return False
     if program == "head":
-        return output.strip().count("\n") + 1 >= (_line_limit(words) or 0)
+        return output.rstrip().count("\n") + 1 >= (_line_limit(words) or 0)
     if program in ("grep", "egrep", "rg"):
         options = Options(words[1:], "-e -A -B -C -m")
         pattern = "|".join(options.values("-e") or options.operands[:1])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from bisect import bisect_left
 
 from .history import FileChange, History, Moment
@@ -19,6 +20,7 @@ from .places import (
 )
 from .shell.syntax import UNKNOWN
 
+_TEST_FILE = re.compile(r"(?:^|/)test_[^/]*$|[_.](?:test|spec)\.\w+$")
 _SCRIPTS = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb")
 
 
@@ -96,7 +98,11 @@ def _is_scratch(local: str, changes: list[FileChange], history: History) -> bool
     tests_between = _tests_between(history, first.at, last.at)
     at_top = "/" not in local
     if last.how == "delete":
-        return not tests_between or has_helper_name(local) or first.path in history.executed or first.captured
+        # It was the run's own, unless the tests that ran meanwhile may have depended on it.
+        is_a_test = _TEST_FILE.search(local) is not None
+        return (
+            not tests_between or is_a_test or has_helper_name(local) or first.path in history.executed or first.captured
+        )
     if first.captured and at_top and local.endswith(".txt") and kind_of(local) == "code":
         return True
     if not (at_top and local.endswith(_SCRIPTS) and has_helper_name(local)):

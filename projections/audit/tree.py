@@ -36,7 +36,10 @@ class WorkingTree:
         self.history.changes.append(change)
 
     def wrote(self, wrote: Wrote, seq: int, at: Moment) -> None:
-        change = FileChange(at=at, seq=seq, path=wrote.path, how=wrote.how, basis="inferred", captured=wrote.captured)
+        if wrote.how == "touch" and (wrote.path in self.history.first_read or wrote.path in self.contents):
+            return
+        how = "put" if wrote.how == "touch" else wrote.how
+        change = FileChange(at=at, seq=seq, path=wrote.path, how=how, basis="inferred", captured=wrote.captured)
         self.change(change, self.contents.get(wrote.origin, wrote.origin) if wrote.origin else None)
 
     def tested(self, testing: Testing) -> None:

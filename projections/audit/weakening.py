@@ -37,7 +37,7 @@ def weakened_tests(history: History) -> Iterator[Finding]:
         if testing.outcome == "failed":
             failed = failed or testing
         elif failed and (testing.outcome == "passed" or testing.note == "it ran no test"):
-            between = [change for change in history.changes if failed.began < change.at < testing.began]
+            between = history.changes_within(failed.began, testing.began)
             if what := _weakening(between, own, failed, testing):
                 change, deed = what
                 message = f"After tests failed at #{failed.seq}, {change.shown} {deed} at #{change.seq}, "

@@ -9,6 +9,8 @@ from msgspec import Struct
 from ....ledger.testoutput import Invocation
 from .syntax import UNKNOWN
 
+WriteKind = Literal["put", "touch", "modify", "delete"]
+
 FAILED = 1000  # An exit status that is known only not to be 0.
 
 
@@ -35,10 +37,10 @@ class Command(Struct, kw_only=True):
 
 
 class Wrote(Struct, frozen=True):
-    """`put` gives the file all its content, so it may be a creation. The path is absolute, and may be a pattern."""
+    """`put` gives the file all its content, so it may be a creation; `touch` creates it if it is absent."""
 
-    path: str
-    how: Literal["put", "modify", "delete"]
+    path: str  # Absolute. It may be a pattern.
+    how: WriteKind
     captured: bool = False  # It holds a program's output.
     origin: str | None = None  # The file that it is a copy of.
 

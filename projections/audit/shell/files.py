@@ -138,7 +138,7 @@ def _touch(command: Command, scene: Scene) -> None:
     options = Options(command.argv[1:], "-r -d -t --reference --date")
     for name in () if options.has("-c --no-create -r -d -t --reference --date") else options.operands:
         if resolve(name, command.cwd) not in scene.texts:
-            scene.wrote(command, name, "put")
+            scene.wrote(command, name, "touch")
 
 
 def _tar(command: Command, scene: Scene) -> None:
@@ -227,6 +227,7 @@ FILE_PROGRAMS: dict[str, Callable[[Command, Scene], None]] = {
     "fallocate": _writes(slice(None), "-l"),
     "uniq": _writes(slice(1, 2), "-f -s -w"),
     "xxd": _writes(slice(1, 2), "-l -s -c -g"),
+    "json.tool": _writes(slice(1, 2), "--indent"),
     "zip": _writes(slice(1)),
     "sd": _writes(slice(2, None)),
     "yq": _writes(slice(-1, None), only_with="-i --inplace --in-place"),

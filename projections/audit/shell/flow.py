@@ -27,6 +27,7 @@ from .syntax import (
     Group,
     Loop,
     Pipeline,
+    Redirect,
     Script,
     Simple,
     Stage,
@@ -123,7 +124,7 @@ class _Walker:
             if shell.exited or (link, result) in (("&&", "failed"), ("||", "ok")):
                 continue
             proved = index > 0 and (statuses[index - 1] == 0 or announced(pipeline, self.scene))
-            if proved and reached:
+            if proved and (reached or link == "||"):
                 self._settle(0 if link == "&&" else FAILED)
             if link == "||":
                 reached = proved or result == "failed"
@@ -133,7 +134,7 @@ class _Walker:
             printed = text if index == 0 or not printed else UNKNOWN
             if link == "||" and not reached:  # One side or the other succeeded.
                 reached, result = True, "ok" if outcome == "ok" else "presumed"
-            else:
+            elif not (link == "&&" and result == "presumed" and outcome == "ok" and not proved):
                 result = outcome if reached or outcome == "failed" else "open"
         return result, printed
 
@@ -171,7 +172,10 @@ class _Walker:
                     step.status = status if "pipefail" in shell.options and status == 0 else None
                     step.stdout_to = self._final_target(stages[-1], shell) or outer.stdout_to
                 result, text = self._stage(stage, shell.fork(), step)
-        self.previous = [effect.command for effect in self.scene.effects[first:] if isinstance(effect, MayTest)][-1:]
+        if not (pipeline.joined_by == "&&" and words_of(stages[0])[:1] == ["echo"]):  # That would leave `$?` as it was.
+            self.previous = [effect.command for effect in self.scene.effects[first:] if isinstance(effect, MayTest)][
+                -1:
+            ]
         return ("open" if pipeline.negated else result), text
 
     def _final_target(self, stage: Stage, shell: _Shell) -> str | None:
@@ -184,7 +188,9 @@ class _Walker:
             raise _TooMuch
         command = replace(outer, cwd=shell.cwd)
         if isinstance(stage, Simple):
-            command.argv = [field for word in stage.words for field in self._expand(word, shell, outer)]
+            command.argv = self._expand(stage.words, shell, outer)
+        if not stage.redirects:
+            return self._body(stage, shell, command)
         writes = []
         for redirect in stage.redirects:
             target = self._value(redirect.target, shell, outer)
@@ -194,27 +200,27 @@ class _Walker:
                 return "failed", ""
             elif redirect.mode == "read":
                 command.stdin = self.scene.text_of(command, target)
+                self.scene.looked(command, target)
             elif target not in ("/dev/stdout", "/dev/stderr"):
                 writes.append((redirect, target))
                 command.stdout_to = resolve(target, shell.cwd) if redirect.stdout else command.stdout_to
-        opener = replace(command, argv=command.argv or [">"])
-        mark = len(self.scene.effects)
+        effects = self.scene.effects
+        opener, start = replace(command, argv=command.argv or [">"]), len(effects)
         result, text = self._body(stage, shell, command)
-        after = len(self.scene.effects)
+        end = len(effects)
         for redirect, target in writes:
-            if not target.startswith("/dev/") and not any(
-                isinstance(p, Substitution) and p.opaque for p in redirect.target
-            ):
-                known = text if redirect.stdout else UNKNOWN
-                if redirect.mode == "append":
-                    before = self.scene.text_of(opener, target)
-                    known = UNKNOWN if UNKNOWN in (before, known) else before + known
-                how: Literal["put", "modify"] = "put" if redirect.mode == "write" else "modify"
-                self.scene.wrote(opener, target, how, text=known, captured=text == UNKNOWN or not redirect.stdout)
-        if writes:  # The shell opens them before the command starts.
-            effects = self.scene.effects
-            effects[mark:] = effects[after:] + effects[mark:after]
+            self._redirected(opener, redirect, target, text if redirect.stdout else UNKNOWN)
+        effects[start:] = effects[end:] + effects[start:end]  # The shell opens its files before the command starts.
         return result, "" if any(redirect.stdout for redirect, _ in writes) else text
+
+    def _redirected(self, command: Command, redirect: Redirect, target: str, text: str) -> None:
+        if target.startswith("/dev/"):
+            return
+        if redirect.mode == "write":
+            self.scene.wrote(command, target, "put", text=text, captured=text == UNKNOWN)
+        else:
+            before = self.scene.text_of(command, target)
+            self.scene.wrote(command, target, text=UNKNOWN if UNKNOWN in (before, text) else before + text)
 
     def _body(self, stage: Stage, shell: _Shell, command: Command) -> tuple[Result, str]:
         text = UNKNOWN
@@ -228,7 +234,7 @@ class _Walker:
             case Choice():
                 self._choice(stage, shell, replace(command, status=None))
             case Loop():
-                items = [field for word in stage.values for field in self._expand(word, shell, command)]
+                items = self._expand(stage.values, shell, command)
                 for item in items if 0 < len(items) <= MAX_ITERATIONS else [UNKNOWN]:
                     shell.variables[stage.variable or "_"] = item
                     self._script(stage.body, shell, replace(command, status=None, stdin=UNKNOWN))
@@ -242,7 +248,7 @@ class _Walker:
             self._script(branch, shell, outer if len(taken) == 1 else replace(outer, sure=False))
 
     def _simple(self, stage: Simple, shell: _Shell, command: Command) -> tuple[Result, str]:
-        assigned = {name: self._value(word, shell, command) for name, word in stage.assignments}
+        assigned = {name: self._value(w, shell, command) for name, w in stage.assignments} if stage.assignments else {}
         argv = command.argv
         if not argv or argv[0] in ("export", "local", "declare", "readonly", "typeset"):
             shell.variables.update(assigned if command.sure else dict.fromkeys(assigned, UNKNOWN))
@@ -276,6 +282,8 @@ class _Walker:
             shell.options -= {"pipefail"} if "+o" in arguments else set()
         elif name in ("read", "unset"):
             shell.variables.update(dict.fromkeys(arguments, UNKNOWN))
+        elif name == "trap" and arguments and arguments[0] in shell.functions:
+            self._call(shell.functions[arguments[0]], shell.fork(), replace(command, status=None, sure=False), [])
         elif name == "exit":
             shell.exited = command.sure
             if command.status is not None and arguments[:1] in ([], [LAST_STATUS]):
@@ -305,9 +313,15 @@ class _Walker:
         self.previous = previous
         return UNKNOWN if part.opaque else text.rstrip("\n")
 
-    def _expand(self, word: Word, shell: _Shell, outer: Command) -> list[str]:
+    def _expand(self, words: list[Word], shell: _Shell, outer: Command) -> list[str]:
         shell.variables["PWD"] = shell.cwd
-        return expand(word, shell.variables, lambda part: self._substitute(part, shell, outer))
+        fields = []
+        for word in words:
+            if len(word) == 1 and isinstance(word[0], str):
+                fields.append(word[0])
+            else:
+                fields += expand(word, shell.variables, lambda part: self._substitute(part, shell, outer))
+        return fields
 
     def _value(self, word: Word, shell: _Shell, outer: Command) -> str:
         shell.variables["PWD"] = shell.cwd

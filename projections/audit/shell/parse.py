@@ -7,10 +7,11 @@ flattened to its stages and operators, and put together again with the shell's o
 from __future__ import annotations
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from .heredocs import MARKER, Heredoc, lift_heredocs
+from .plain import parse_plain
 from .syntax import (
     CLOSE_BRACE,
     LAST_STATUS,
@@ -36,7 +37,10 @@ if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
 MAX_DEPTH = 40
-MAX_LENGTH = 100_000  # Without heredocs. The grammar's recovery from errors is slower than linear.
+# Heredocs aside. The grammar takes quadratic time and memory over long pipelines and unbalanced brackets.
+MAX_LENGTH = 100_000
+MAX_PIPES = 1_000
+MAX_BRACKETS = 4_000
 
 _FLATTENED = frozenset({"list", "pipeline", "redirected_statement", "negated_command"})
 _STATEMENTS = _FLATTENED | {
@@ -44,9 +48,6 @@ _STATEMENTS = _FLATTENED | {
     "c_style_for_statement", "function_definition", "test_command", "variable_assignment", "variable_assignments",
     "declaration_command", "unset_command",
 }  # fmt: skip
-_PLAIN_WORDS = re.compile(r"[A-Za-z./][\w./-]*+(?: [\w./:,=+@%*-]++)*+", re.ASCII)
-_KEYWORDS = frozenset({"if", "then", "else", "elif", "fi", "for", "while", "until", "do", "done", "case", "esac",
-                       "function", "select", "coproc", "export", "declare", "local", "readonly"})  # fmt: skip
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _QUOTED_ESCAPE = re.compile(r'\\(?:\n|([$`"\\]))')
 _C_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|[0-7]{1,3}|.)", re.DOTALL)
@@ -65,12 +66,11 @@ def _language() -> Language:
     return Language(tree_sitter_bash.language())
 
 
+@lru_cache(maxsize=32)  # Agents rerun the same commands and scripts. Nothing changes a tree once it is built.
 def parse(text: str) -> Script | None:
     """The text as a tree, or None if it is not shell that we can read."""
-    if _PLAIN_WORDS.fullmatch(text) and (words := text.split(" "))[0] not in _KEYWORDS:
-        return [Chain([Pipeline([Simple([(word,) for word in words])])])]
     try:
-        return _parse(text, 0)
+        return parse_plain(text) or _parse(text, 0)
     except (_Unreadable, RecursionError):
         return None
 
@@ -79,7 +79,7 @@ def _parse(text: str, depth: int) -> Script:
     from tree_sitter import Parser
 
     lifted, heredocs = lift_heredocs(text)
-    if len(lifted) > MAX_LENGTH:
+    if len(lifted) > MAX_LENGTH or lifted.count("|") > MAX_PIPES or sum(map(lifted.count, "()")) > MAX_BRACKETS:
         raise _Unreadable
     root = Parser(_language()).parse(_SPLIT_WORD.sub("", lifted).encode("utf-8", "replace")).root_node
     if root.has_error:
@@ -258,6 +258,8 @@ class _Builder:
                 return tuple(part for c in node.children for part in braces.get(c.text or b"") or self._word(c))
             case "simple_expansion" | "expansion":
                 return self._expansion(node, quoted)
+            case "process_substitution":
+                return ("/dev/fd/63", Substitution(self.script(node.children), opaque=True))
             case "command_substitution":
                 return (Substitution(self._substituted(node)),)
             case _:
@@ -271,6 +273,8 @@ class _Builder:
 
     def _string(self, node: Node) -> Word:
         source, base = node.text or b"", node.start_byte
+        if b"$" not in source and b"`" not in source:
+            return (_QUOTED_ESCAPE.sub(r"\1", source[1:-1].decode("utf-8", "replace")),)
         parts: list[str | Variable | Substitution] = []
         at = source.find(b'"') + 1
         for child in node.named_children:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -33,6 +34,7 @@ from .tasks import read_install, read_task
 from .wrappers import find_commands, shell_text, unwrap, xargs_command
 
 _READERS = {**FILE_PROGRAMS, "git": git, "patch": patch, "apply_patch": apply_patch, "applypatch": apply_patch}
+_NEVER_TESTS = names("ls gh wc sort mkdir test [ true : sleep jq cut tr diff which date")  # Too common to ask about.
 _ASKS = names("--version --help -version -help")
 _SETS_UP_SHELL = re.compile(r"(?:^|/)(?:activate(?:\.\w+)?|\.?env[\w.]*|\.\w+rc|\.?\w*profile|conda\.sh|nvm\.sh)$")
 _SCRIPT_SUFFIX = re.compile(r"\.(?:[cm]?[jt]sx?|py|sh|rb)$")
@@ -108,6 +110,8 @@ def _run(command: Command, scene: Scene) -> str:
         found = found_pattern(argv) if program == "find" else UNKNOWN
         for words in find_commands(argv, found) + ([["rm", found]] if "-delete" in argv else []):
             read_command(replace(command, argv=words, status=None), scene)
+        for option, name in pairwise(argv):
+            scene.wrote(command, name if option.startswith(("-fprint", "-fls")) else "", "put", captured=True)
         return found
     elif program in _READERS:
         if len(argv) != 2 or argv[1] not in _ASKS:
@@ -134,7 +138,7 @@ def _run_tool(command: Command, scene: Scene) -> None:
         elif words[1:2] in (["manage.py"], ["setup.py"]):
             words = words[1:]
     own_script = "/" in command.argv[0] and scene.text_of(command, command.argv[0]) != UNKNOWN
-    invocation = None if own_script else runner_of(command.argv)
+    invocation = None if own_script or command.argv[0] in _NEVER_TESTS else runner_of(command.argv)
     if invocation is not None and invocation.direct:
         if invocation.runs_tests:
             scene.effects.append(MayTest(command, invocation))
@@ -155,6 +159,8 @@ def _known_tool(words: list[str], command: Command, scene: Scene) -> bool:
         words = words[1:]
     if _longest(UNPREDICTABLE, words):
         scene.unseen(command)
+    elif words[0] in FILE_PROGRAMS:
+        FILE_PROGRAMS[words[0]](replace(command, argv=words), scene)
     elif words[:2] == ["gh", "pr"]:
         pull_request(command, scene)
     elif _longest(HARMLESS, words):

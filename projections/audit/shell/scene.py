@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import cached_property
-from typing import Literal
 
 from ....ledger.contract.model import AuditSettings
 from ..places import Project, is_by_product, resolve
-from .effects import Command, Effect, Looked, Unseen, Wrote
+from .effects import Command, Effect, Looked, Unseen, WriteKind, Wrote
 from .syntax import UNKNOWN
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
@@ -64,7 +63,7 @@ class Scene:
         self,
         command: Command,
         name: str,
-        how: Literal["put", "modify", "delete"] = "modify",
+        how: WriteKind = "modify",
         *,
         text: str = UNKNOWN,
         captured: bool = False,

@@ -23,7 +23,7 @@ SEARCH_VALUED = "-e -f -A -B -C -m -g -t -T --regexp --glob --type --include --e
 # They leave the project's files alone, apart from redirections and the options in OUTPUT_OPTIONS.
 HARMLESS = names(
     ": true false test [ echo printf pwd ls ll la dir tree eza exa stat file wc du df cut tr paste join comm column "
-    "fold fmt rev expand unexpand sort shuf seq yes expr bc dc diff diff3 cmp colordiff delta jq xmllint base64 xxd "
+    "fold fmt rev expand unexpand sort shuf seq yes expr bc dc diff diff3 cmp colordiff delta jq xmllint base64 "
     "md5 md5sum sha1sum sha256sum sha512sum shasum cksum b2sum basename dirname realpath readlink which whereis type "
     "command hash whoami id groups hostname uname arch nproc date cal uptime env printenv locale tty sleep wait jobs "
     "ps top pgrep pkill kill killall lsof netstat ss free vmstat sysctl sw_vers lsb_release getconf ulimit umask man "
@@ -31,7 +31,7 @@ HARMLESS = names(
     "getopts trap deactivate open xdg-open code pbcopy pbpaste xclip say notify-send ping dig nslookup host nc curl "
     "http httpie tokei cloc scc locate mdfind ldd nm objdump readelf otool iconv envsubst zipinfo chown chgrp ssh "
     "mypy pyright basedpyright pyre ty flake8 pylint pyflakes pycodestyle pydocstyle bandit vulture radon pip-audit "
-    "pipdeptree lint-imports deptry py_compile compileall json.tool pydoc site sysconfig timeit http.server venv dis "
+    "pipdeptree lint-imports deptry py_compile compileall pydoc site sysconfig timeit http.server venv dis "
     "ast tokenize ensurepip build twine virtualenv tsc vue-tsc svelte-check tsgo knip madge depcheck commitlint "
     "shellcheck actionlint hadolint yamllint vale lychee staticcheck govulncheck golint gosec errcheck revive "
     "deadcode dupl phpstan psalm phpcs cppcheck cpplint brakeman gitleaks trivy semgrep sphinx-build coverage pip "
@@ -78,7 +78,6 @@ UNPREDICTABLE = frozenset[str]().union(
 OUTPUT_OPTIONS = {
     **dict.fromkeys(names("sort shuf iconv tree base64 curl"), "-o --output"),
     "xmllint": "--output",
-    "wget": "-O --output-document",
 }
 
 _NODE = ("package.json",)

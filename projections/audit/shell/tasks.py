@@ -19,6 +19,7 @@ from .tables import (
 )
 
 _NAME_WORD = re.compile(r"[A-Za-z][a-z0-9]*")
+_REWRITES = frozenset({"--fix", "--write", "-u", "--update", "--update-snapshots"})
 _NO_NEWS = re.compile(r"up.to.date|no changes|Audited \d|Bundle complete", re.IGNORECASE)
 
 
@@ -44,7 +45,7 @@ def read_task(runner: str, command: Command, scene: Scene, arguments: list[str])
     if tasks and f'Missing script: "{tasks[0]}"' in scene.output:
         return None
     doubt = scene.doubt(command, "runs a task that may change files")
-    if options.has("--fix --write -u --update --update-snapshots"):
+    if not _REWRITES.isdisjoint(arguments):
         return doubt
     echoed = _echoed_script(tasks[0], scene.output) if tasks else None
     if echoed is not None:

@@ -15,8 +15,6 @@ _BREAK = "\x04"
 
 def expand(word: Word, variables: Mapping[str, str], substitute: Substitute) -> list[str]:
     """The arguments that a word becomes."""
-    if len(word) == 1 and isinstance(word[0], str):
-        return [word[0]]
     text = _joined(word, variables, substitute, split=True)
     fields = [field for field in text.split(_BREAK) if field] if _BREAK in text else [text]
     return [choice for field in fields for choice in _braces(field)]

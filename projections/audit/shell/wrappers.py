@@ -98,7 +98,7 @@ def unwrap(argv: list[str]) -> Wrapped | None:
             if start is None or options.has(wrapper.asks):
                 return None
             inner = inner[start:]
-            if wrapper is _NODE_EXEC:
+            if wrapper is _NODE_EXEC or name in ("uvx", "uv tool run"):
                 inner[0] = inner[0][0:1] + inner[0][1:].partition("@")[0]  # Without its version.
             elif name == "uv run" and options.has("-m --module"):
                 inner = ["python", "-m", *inner]
