@@ -28,3 +28,30 @@ class Refused(LedgerError):
 
     def __str__(self) -> str:
         return f"Refused by the rule '{self.rule}': {self.cause} {self.remedy}"
+
+
+class InvalidArguments(BadInput):
+    """A tool was called with arguments that its signature does not take. It did not run."""
+
+
+class CallStopped(LedgerError):
+    """A gate or a budget kept a tool from running."""
+
+    def __init__(self, call: str, tool: str, why: str) -> None:
+        super().__init__(call, tool, why)
+        self.call = call
+        self.tool = tool
+        self.why = why
+
+
+class CallDenied(CallStopped):
+    def __str__(self) -> str:
+        return f"The call of {self.tool} was denied: {self.why}. Take another way, or stop and say so."
+
+
+class CallHeld(CallStopped):
+    def __str__(self) -> str:
+        return (
+            f"The call of {self.tool} is held: {self.why}. The owner can run "
+            f"`runcard approve {self.call} --as NAME`; after that, make the same call again."
+        )

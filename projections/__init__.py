@@ -1,1 +1,28 @@
-"""Read-only views, rebuilt from the log."""
+"""Read-only views, rebuilt from the log.
+
+The names in `__all__` are the public interface. The modules behind them are private, and may change.
+"""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .card import StateCard
+    from .runs import audit_of, scorecard, state_card
+    from .scorecard_view import Scorecard
+
+__all__ = ["Scorecard", "StateCard", "audit_of", "scorecard", "state_card"]
+
+_MODULES = {"StateCard": "card", "Scorecard": "scorecard_view"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Loads a name on first use, so that a hook pays only for the modules that it needs."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from importlib import import_module
+
+        return getattr(import_module(f".{_MODULES.get(name, 'runs')}", __name__), name)
+
+    def __dir__() -> list[str]:
+        return list(__all__)

@@ -10,13 +10,12 @@ from .base import Basis, Event
 
 
 class WorkspaceOpened(Event, frozen=True, kw_only=True, tag="workspace.opened"):
-    """Where a workspace is. It is stated again whenever `include` or `redact` changes."""
+    """Where a workspace is. It is stated again whenever `include` grows."""
 
     CRITICAL: ClassVar = True
 
     root: str
     include: tuple[str, ...] = ()
-    redact: tuple[str, ...] = ()
 
 
 class Change(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -29,6 +28,7 @@ class Change(Struct, frozen=True, omit_defaults=True, gc=False):
     path: str
     before: str | None = None
     after: str | None = None
+    kept: bool = False  # The new content is in the ledger.
     redacted: str | None = None  # The digest of the stored copy, where secrets were taken out of it.
 
 
@@ -42,6 +42,24 @@ class ArtifactChanged(Event, frozen=True, kw_only=True, tag="artifact.changed"):
     check: str | None = None  # The check that was running.
     subagent: str | None = None
     position: int | None = None
+
+
+class TreeQuarantined(Event, frozen=True, kw_only=True, tag="tree.quarantined"):
+    """A failed candidate is kept, and marked non-canonical for every run in the workspace."""
+
+    CRITICAL: ClassVar = True
+    ERASABLE: ClassVar = ("reason",)
+
+    tree: str
+    reason: str | None = None
+
+
+class TreeReleased(Event, frozen=True, kw_only=True, tag="tree.released"):
+    CRITICAL: ClassVar = True
+    ERASABLE: ClassVar = ("reason",)
+
+    tree: str
+    reason: str | None = None
 
 
 UNSEEN = "unseen"

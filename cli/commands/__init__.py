@@ -1,0 +1,1 @@
+"""Each command parses, calls the library, and prints."""

@@ -1,0 +1,141 @@
+"""`audit`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, get_args
+
+import click
+
+from ...ledger.phrases import count, nearest
+from ...projections.audit.model import Audit, ClaimStanding, Evidence, FindingKind
+from .. import options
+from ..context import Context
+from ..output import BAD_INPUT, NO, UNDETERMINED, emit_json, show, tell
+from .importing import import_all, is_refused, sources_in
+
+if TYPE_CHECKING:
+    from ...ledger.importers.ingest import Imported
+
+_GOOD = ("fresh", "supported")
+_FAULTS = [word for kind in (ClaimStanding, Evidence, FindingKind) for word in get_args(kind) if word not in _GOOD]
+_FAULTS = list(dict.fromkeys([*_FAULTS, "uncertain", "any"]))
+
+
+def _faults(_ctx: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> set[str]:
+    words = {word.strip().lower() for each in given for word in each.split(",")}
+    for word in words.difference(_FAULTS):
+        raise click.BadParameter(f"'{word}' is not something that an audit finds. {nearest(word, _FAULTS)}")
+    return words
+
+
+@click.command("audit")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="[PATH]...")
+@click.option("--run", "run_name", metavar="RUN", help="Audit one run of the ledger, in full.")
+@click.option("--all-projects", is_flag=True, help="Look for every project's transcripts, not only this one's.")
+@click.option("--since", metavar="TIME", help="Only sessions active since this time, or this long ago, such as 7d.")
+@click.option(
+    "--fail-on",
+    multiple=True,
+    callback=_faults,
+    metavar="LIST",
+    help="Exit 1 on any of these claims, evidence values or findings. `any` is any false claim.",
+)
+@options.at
+@options.forms("json", "markdown")
+@click.pass_obj
+def audit(
+    context: Context, paths: tuple[Path, ...], run_name: str | None, all_projects: bool, since: str | None,
+    fail_on: set[str], at: str | None, form: str | None,
+) -> None:  # fmt: skip
+    """Show which of your agents' "all tests pass" were true.
+
+    It finds this project's Claude Code, Codex and Gemini CLI sessions by itself, or reads each PATH.
+
+    Example: runcard audit --since 7d --fail-on contradicted,stale
+    """
+    from ...projections import audit_view
+
+    if paths and (run_name or at):
+        raise click.UsageError("Give a PATH, or --run and --at, not both.")
+    if len(paths) == 1 and not os.path.lexists(paths[0]) and _looks_like_a_run(str(paths[0])):
+        run_name, paths = str(paths[0]), ()
+    refused = incomplete = False
+    if run_name or at:
+        audits = [_audit(context, context.run_id(run_name, reading=True, at=at), at)]
+    else:
+        audits, refused, incomplete = _import_and_audit(context, paths, all_projects, since)
+    audits = audit_view.worst_first(audits)
+    if form == "json":
+        emit_json(audits)
+    elif audits:
+        in_full = len(audits) == 1 and (paths or run_name or at)
+        show(audit_view.run_document(audits[0]) if in_full else audit_view.list_document(audits), form)
+    elif not paths:
+        tell("No agent session was found. Name a transcript, or try --all-projects.")
+    if refused:
+        sys.exit(BAD_INPUT)
+    if fail_on and any(fail_on & _faults_of(each) for each in audits):
+        sys.exit(NO)
+    if fail_on and (incomplete or not audits):
+        sys.exit(UNDETERMINED)
+
+
+def _looks_like_a_run(name: str) -> bool:
+    return len(name) >= 4 and all(character in "0123456789abcdef-" for character in name)
+
+
+def _faults_of(found: Audit) -> set[str]:
+    words = {found.evidence, *({found.claim} - {"none"}), *(finding.kind for finding in found.findings)}
+    false_claim = found.claim not in ("none", "supported")
+    return words | ({"uncertain"} if not found.certain else set()) | ({"any"} if false_claim else set())
+
+
+def _audit(context: Context, run: str, at: str | None = None) -> Audit:
+    from ...ledger.store.log import END
+    from ...projections.moment import seq_at
+    from ...projections.runs import audit_records, records_of
+
+    records = records_of(context.log, run, seq_at(context.log, at) if at else END)
+    if not records:
+        raise click.UsageError(f"That run had not begun at {at}.")
+    return audit_records(records, context.project.audit)
+
+
+def _import_and_audit(
+    context: Context, paths: tuple[Path, ...], all_projects: bool, since: str | None
+) -> tuple[list[Audit], bool, bool]:
+    from msgspec.structs import replace
+
+    from ...ledger.times import to_us
+    from ...projections.sessions import known_sessions, last_active_us
+
+    def audited(imported: Imported) -> Audit:
+        return replace(_audit(context, imported.run), source=imported.source)
+
+    log, since_us = context.log, to_us(since, context.log.clock()) if since else None
+    context.project  # noqa: B018 - A broken runcard.toml is reported once, before any file is read.
+    sources = sources_in(paths) if paths else _discover(context, all_projects, since_us)
+    outcomes = import_all(context, sources, audited)
+    audits = {imported.run: found for outcome in outcomes for imported, found in outcome.runs}
+    for run, files in Counter(imported.run for outcome in outcomes for imported, _ in outcome.runs).items():
+        if files > 1:  # Each file's audit may have been made before the others were stored.
+            audits[run] = replace(_audit(context, run), source=audits[run].source)
+    if not paths:  # The ledger outlives the clients' own clean-up, and has the hooked sessions.
+        known = known_sessions(log, None if all_projects else context.workspace)
+        audits |= {run: _audit(context, run) for run in known if run not in audits}
+    chosen = [found for run, found in audits.items() if since_us is None or last_active_us(log, run) >= since_us]
+    return chosen, is_refused(paths, outcomes), any(outcome.trouble == "unreadable" for outcome in outcomes)
+
+
+def _discover(context: Context, all_projects: bool, since_us: int | None) -> list[Path]:
+    from ...ledger.importers.discovery import discover
+
+    places = discover(None if all_projects else Path(context.workspace.root), os.environ, since_us)
+    for place in places:
+        found = count(len(place.transcripts), "transcript") if place.exists else "no such folder"
+        tell(f"Looked in {place.folder} ({place.client}): {found}.")
+    return [path for place in places for path in place.transcripts]

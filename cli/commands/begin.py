@@ -1,0 +1,76 @@
+"""`init` and `start`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ...ledger.errors import BadInput
+from .. import options
+from ..context import Context
+from ..output import emit_json, line, tell
+
+
+@click.command("init")
+@click.option("--task", is_flag=True, help="Draft a commented task contract: task.toml, if there is a runcard.toml.")
+@click.option("--goal", metavar="TEXT", help="The task's goal. Implies --task.")
+@click.option("--force", is_flag=True, help="Replace the file if it exists.")
+@click.pass_obj
+def init(context: Context, task: bool, goal: str | None, force: bool) -> None:
+    """Draft runcard.toml from the checks that this project has.
+
+    Example: runcard init
+    """
+    from ...ledger.contract import draft
+
+    root, file = Path(context.workspace.root), Path(context.workspace.project_file)
+    task = task or goal is not None
+    beside = task and file.exists()
+    checks = [] if beside else draft.find_checks(root)
+    target = root / "task.toml" if beside else file
+    if target.exists() and not force:
+        raise BadInput(f"{target} already exists. Edit it, or replace it with --force.")
+    target.write_text(draft.task_text(goal, checks) if task else draft.project_text(checks), "utf-8")
+    line(f"Wrote {target}")
+    for check in checks:
+        line(f"  {check.id}", check.run)
+    if task:
+        tell(f"Fill it in, then run `runcard start{' --contract task.toml' if beside else ''}`.")
+    else:
+        tell("Read it over, then run `runcard check`." if checks else "No test suite was found. Name one in that file.")
+
+
+@click.command("start")
+@click.argument("title", required=False)
+@click.option("--contract", metavar="FILE", help="The task contract. Default: runcard.toml.")
+@click.option("--strict", is_flag=True, help="Refuse a contract that lacks an ordinary, an edge or a missing case.")
+@click.option("--after", metavar="RUN", help="Begin the attempt that follows a closed run.")
+@options.reason
+@click.option("--key", metavar="KEY", help="Your own name for the run. Starting it again resumes it.")
+@click.option("--subject", metavar="ID", help="Whom the run is about, so that it can be erased for them.")
+@click.option("--agent", metavar="NAME", help="The worker's name.")
+@click.option("--model", metavar="NAME", help="The worker's model.")
+@click.option("--task", metavar="ID", help="The task's id, which pairs runs in reports.")
+@click.option("--no-workspace", is_flag=True, help="The run has no files here.")
+@options.labels
+@options.by
+@options.as_json
+@click.pass_obj
+def start(context: Context, /, contract: str | None, no_workspace: bool, as_json: bool, **given: Any) -> None:
+    """Begin a run, and print its id.
+
+    Example: runcard start --contract task.toml
+    """
+    from ...ledger.phrases import listed
+    from ...ledger.rules.lifecycle import lacking_cases
+    from ...ledger.run import journal_of
+    from ...projections.runs import state_card
+
+    run = context.ledger.run(contract, workspace=None if no_workspace else ".", **given)
+    card = state_card(run)
+    emit_json(card) if as_json else line(run.id)
+    if lacking := lacking_cases(journal_of(run).state().contract):
+        tell(f"The contract has no {listed(lacking).replace(' and ', ' or ')} case with an expected result.")
+    tell(f"Next: {card.next_action}")

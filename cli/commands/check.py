@@ -1,0 +1,194 @@
+"""`check`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+
+from ...ledger.errors import BadInput
+from ...ledger.events import Result
+from ...projections.render.document import quiet, toned
+from .. import options
+from ..context import Context
+from ..output import NO, UNDETERMINED, YES, emit_json, line, pass_through, show, tell
+
+if TYPE_CHECKING:
+    from ...ledger.checks.execute import Checked
+    from ...ledger.run import Run
+
+_OF_A_COMMAND = ("timeout_s", "covers", "outputs", "junit", "min_tests", "expect")
+_OF_A_JUDGEMENT = (
+    "source",
+    "accessed",
+    "calculation",
+    "measurement",
+    "from_model",
+    "recheck_owner",
+    "recheck_at",
+    "tree",
+)
+
+
+@click.command("check", cls=options.WithCommand)
+@click.argument("ids", nargs=-1, metavar="[ID]...")
+@options.run
+@click.option("--reuse", is_flag=True, help="Run only the checks that have no result for these bytes.")
+@click.option("--baseline", is_flag=True, help="Record the results before any work, and judge nothing.")
+@click.option("--drop", metavar="ID", multiple=True, help="Remove an ad-hoc check, by its id or its command.")
+@click.option("--contract-from", metavar="REV", help="Use the runcard.toml of this git revision.")
+@click.option("--quiet", "-q", "silent", is_flag=True, help="Do not show the commands' output.")
+@click.option(
+    "--timeout",
+    "timeout_s",
+    type=float,
+    callback=options.positive,
+    metavar="SECONDS",
+    help="End COMMAND after this long.",
+)
+@click.option("--covers", metavar="PATTERN", multiple=True, help="COMMAND's result depends only on these paths.")
+@click.option("--outputs", metavar="PATTERN", multiple=True, help="COMMAND may write these paths.")
+@click.option("--junit", metavar="FILE", help="The JUnit XML report that COMMAND writes.")
+@click.option("--min-tests", type=click.IntRange(0), metavar="N", help="COMMAND must pass at least this many tests.")
+@click.option("--expect", metavar="TEXT", help="COMMAND's output must show this.")
+@click.option("--packet", is_flag=True, help="Print what a checker needs, and judge nothing.")
+@click.option("--packet-dir", metavar="DIR", help="Write that packet, with the frozen files, to a new folder.")
+@click.option("--result", type=click.Choice(get_args(Result)), help="Record this result for the judged check ID.")
+@click.option("--actual", metavar="TEXT", help="With --result: what the judge found.")
+@click.option("--source", metavar="TEXT", help="With --result: the source that was read.")
+@click.option("--accessed", metavar="DATE", help="With --source: the day on which it was read, or `today`.")
+@click.option("--calculation", metavar="TEXT", help="With --result: the recomputation.")
+@click.option("--measurement", metavar="TEXT", help="With --result: what was measured.")
+@click.option("--from-model", is_flag=True, help="With --result: this is a model's opinion, which cannot pass.")
+@click.option("--recheck-owner", metavar="NAME", help="With time_sensitive: who rechecks.")
+@click.option("--recheck-at", metavar="TIME", help="With time_sensitive: when, as a time or a span such as 7d.")
+@click.option("--tree", metavar="DIGEST", help="With --result: refuse unless the files are those of this packet.")
+@options.reason
+@options.by
+@options.as_json
+@click.pass_obj
+def check(context: Context, /, ids: tuple[str, ...], command: list[str] | None, as_json: bool, **given: Any) -> None:
+    """Run the checks, and give the verdict that follows.
+
+    With a COMMAND, it joins the run's checks, and all must pass. Exits 0 on a full PASS, 1 on a failure, and 3
+    when the result is unknown or partial.
+
+    Example: runcard check -- pytest -q
+    """
+    from ...projections.runs import state_card
+
+    _require_one_purpose(ids, command, given)
+    if given["drop"]:
+        run = context.run(given["run_name"])
+        for name in given["drop"]:
+            run.drop(name, reason=given["reason"], by=given["by"])
+        card = state_card(run)
+        emit_json(card) if as_json else line(f"Dropped {', '.join(given['drop'])}. Next: {card.next_action}")
+        return
+    if given["packet"] or given["packet_dir"]:
+        _packet(context.run(given["run_name"]), given["packet_dir"], as_json)
+        return
+    run, checked = _judge(context, ids[0], given) if given["result"] else _execute(context, ids, command, given)
+    card = state_card(run)
+    if as_json:
+        emit_json(card.to_dict() | {"results": checked.results, "verdict_given": checked.verdict_seq})
+    else:
+        _report(checked, card.next_action, given["baseline"])
+    if given["baseline"] and checked.results and not checked.interrupted:
+        return
+    sys.exit(YES if checked else UNDETERMINED if checked.verdict in (None, "pass") else NO)
+
+
+def _require_one_purpose(ids: tuple[str, ...], command: list[str] | None, given: dict[str, Any]) -> None:
+    purposes = {
+        "--drop": given["drop"],
+        "--packet": given["packet"] or given["packet_dir"],
+        "--result": given["result"],
+        "--baseline" if given["baseline"] else "--reuse" if given["reuse"] else "a command": (
+            command is not None or given["baseline"] or given["reuse"]
+        ),
+    }
+    if len(chosen := [name for name, wanted in purposes.items() if wanted]) > 1:
+        raise click.UsageError(f"Give {chosen[0]} or {chosen[1]}, not both.")
+    if given["baseline"] and given["reuse"]:
+        raise click.UsageError("Give --baseline or --reuse, not both.")
+    if given["result"] and len(ids) != 1:
+        raise click.UsageError("--result is for one check. Name it: runcard check ID --result RESULT")
+    if not given["result"] and (stray := [name for name in ("actual", *_OF_A_JUDGEMENT) if given[name]]):
+        raise click.UsageError(f"--{stray[0].replace('_', '-')} goes with --result.")
+    if given["contract_from"] and given["run_name"]:
+        raise click.UsageError("Give --contract-from or --run, not both.")
+
+
+def _execute(
+    context: Context, ids: tuple[str, ...], command: list[str] | None, given: dict[str, Any]
+) -> tuple[Run, Checked]:
+    from ...ledger import history, starting
+    from ...ledger.checks.adhoc import normal_form
+    from ...ledger.checks.execute import Checker
+    from ...ledger.rules.roles import actor_in
+    from ...ledger.run import Run, journal_of
+
+    log, workspace = context.log, context.workspace
+    words = None if command is None else normal_form(command)
+    if given["run_name"] is not None:
+        journal = journal_of(context.run(given["run_name"]))
+    elif (
+        words
+        or given["contract_from"]
+        or os.path.lexists(workspace.project_file)
+        or history.current_run(log, workspace.id)
+    ):
+        journal = starting.usable_run(log, workspace, given["by"], given["contract_from"])
+    elif ids:
+        raise BadInput(f"There is no check '{ids[0]}'. To run a command: runcard check -- {' '.join(ids)}")
+    else:
+        tell("There is nothing to check yet. Run `runcard check -- COMMAND`, or draft checks with `runcard init`.")
+        sys.exit(UNDETERMINED)
+    settings = {name: given[name] for name in _OF_A_COMMAND}
+    if words:
+        settings["cwd"] = os.path.relpath(os.getcwd(), journal.workspace.root) if journal.workspace else os.getcwd()
+    checker = Checker(
+        journal=journal,
+        actor=actor_in(journal.state(), given["by"]),
+        reuse=given["reuse"],
+        baseline=given["baseline"],
+        output=None if given["silent"] else pass_through,
+        on_start=None if given["silent"] or words else lambda name: tell(f"Running {name}"),
+    )
+    return Run(journal), checker.run(ids, command, settings)
+
+
+def _judge(context: Context, name: str, given: dict[str, Any]) -> tuple[Run, Checked]:
+    from ...ledger.judging import Evidence
+
+    run = context.run(given["run_name"])
+    evidence = Evidence(**{field: given[field] for field in _OF_A_JUDGEMENT})
+    return run, run.judge(name, given["result"], given["actual"] or given["reason"], evidence=evidence, by=given["by"])
+
+
+def _packet(run: Run, folder: str | None, as_json: bool) -> None:
+    from ...projections.packet import checker_packet
+    from ...projections.render.view import document_of
+
+    packet = checker_packet(run, folder)
+    emit_json(packet) if as_json else show(document_of(packet))
+
+
+def _report(checked: Checked, next_action: str, baseline: bool) -> None:
+    for result in checked.results:
+        notes = "; ".join(filter(None, (result.actual, f"reused from #{result.seq}" if result.reused else None)))
+        line(toned(result.result), result.label, quiet(f"({notes})" if notes else ""))
+    if baseline:
+        line("Recorded as the baseline. Nothing was judged.")
+    elif checked.verdict:
+        name = f"verdict {checked.verdict.upper()} at #{checked.verdict_seq}" + (
+            " (partial)" if checked.partial else ""
+        )
+        line(toned("partial" if checked.partial else checked.verdict, name))
+    else:
+        line(toned("unknown", "no verdict"))
+    if not checked and not baseline:
+        line(f"Next: {next_action}")

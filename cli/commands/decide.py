@@ -1,0 +1,187 @@
+"""What people decide about a run: `verdict`, `close`, `defer`, `amend`, `annotate`, `quarantine` and `stop`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+
+from ...ledger.events import Handover, VerdictValue
+from ...ledger.phrases import SHORT_ID, count
+from .. import options
+from ..context import Context
+from ..output import emit_json, line
+
+if TYPE_CHECKING:
+    from ...ledger.run import Run
+
+_HANDOVER = {
+    "uncertainty": "What is still not known.",
+    "human_decision": "The decision that stayed with a person.",
+    "next_owner": "Who takes it from here.",
+    "plan_missed": "Postmortem: what the first plan missed.",
+    "evidence_changed": "Postmortem: what evidence changed the work.",
+    "outside_authority": "Postmortem: what stays outside the system's authority.",
+}
+
+
+def _handover(handler: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(handler)
+    def merged(*given: Any, **named: Any) -> Any:
+        return handler(*given, handover=Handover(**{part: named.pop(part) for part in _HANDOVER}), **named)
+
+    decorated: Callable[..., Any] = merged
+    for part, meaning in reversed(_HANDOVER.items()):
+        decorated = click.option(f"--{part.replace('_', '-')}", metavar="TEXT", help=meaning)(decorated)
+    return decorated
+
+
+def _done(run: Run, message: str, as_json: bool) -> None:
+    from ...projections.runs import state_card
+
+    card = state_card(run)
+    if as_json:
+        emit_json(card)
+    else:
+        line(message)
+        line(f"Next: {card.next_action}")
+
+
+@click.command("verdict")
+@click.argument("value", type=click.Choice(get_args(VerdictValue), case_sensitive=False), metavar="VERDICT")
+@click.option("--only", metavar="ID", multiple=True, help="Give a partial PASS, on these checks alone.")
+@options.reason
+@options.run
+@options.by
+@options.as_json
+@click.pass_obj
+def verdict(context: Context, /, value: VerdictValue, run_name: str | None, as_json: bool, **given: Any) -> None:
+    """Give a verdict, if the rules allow it.
+
+    VERDICT is pass or revise; or fail, blocked, human_decision, timebox or insufficient_evidence, which close the run.
+
+    Example: runcard verdict insufficient_evidence --reason "It needs a GPU" --as dana
+    """
+    run = context.run(run_name)
+    seq = run.verdict(value, **given)
+    record = context.log.get(seq)
+    _done(run, f"verdict {getattr(record and record.event, 'value', value).upper()} at #{seq}", as_json)
+
+
+@click.command("close")
+@options.run_argument
+@click.option(
+    "--verdict",
+    type=click.Choice([value for value in get_args(VerdictValue) if value != "revise"]),
+    help="Default: the run's valid PASS.",
+)
+@options.reason
+@_handover
+@options.by
+@options.as_json
+@click.pass_obj
+def close(context: Context, /, run_name: str | None, as_json: bool, **given: Any) -> None:
+    """End a run for good, with its handover.
+
+    Example: runcard close --as dana --next-owner support
+    """
+    run = context.run(run_name)
+    run.close(**given)
+    _done(run, f"Run {run.id[:SHORT_ID]} is closed: {run.state}.", as_json)
+
+
+@click.command("defer")
+@click.argument("check", metavar="ID")
+@click.option("--to", required=True, metavar="URL|FILE", help="The durable artifact in which it is taken up.")
+@options.reason
+@options.run
+@options.by
+@options.as_json
+@click.pass_obj
+def defer(context: Context, /, check: str, run_name: str | None, as_json: bool, **given: Any) -> None:
+    """Accept, by name, that a check is settled elsewhere.
+
+    Example: runcard defer wording --to docs/follow-ups.md --as dana
+    """
+    run = context.run(run_name)
+    run.defer(check, **given)
+    _done(run, f"Deferred {check} to {given['to']}.", as_json)
+
+
+@click.command("amend")
+@click.argument("file", required=False)
+@click.option("--contract", metavar="FILE", help="The new contract. Default: the file that the run began with.")
+@options.reason
+@options.run
+@options.by
+@options.as_json
+@click.pass_obj
+def amend(
+    context: Context, /, file: str | None, contract: str | None, run_name: str | None, as_json: bool, **given: Any
+) -> None:
+    """Replace a task's contract, as its owner. This invalidates verdicts.
+
+    Example: runcard amend task.toml --reason "One more round" --as dana
+    """
+    run = context.run(run_name)
+    changed = run.amend(file or contract, **given)
+    _done(run, "The contract is amended." if changed else "That is already the run's contract.", as_json)
+
+
+@click.command("annotate")
+@click.argument("note", required=False)
+@_handover
+@options.run
+@options.by
+@options.as_json
+@click.pass_obj
+def annotate(context: Context, /, run_name: str | None, as_json: bool, **given: Any) -> None:
+    """Add a note or a part of the handover, even after the close.
+
+    Example: runcard annotate --plan-missed "Refunds in other currencies" --as dana
+    """
+    run = context.run(run_name, reading=True)
+    run.annotate(**given)
+    _done(run, f"Noted on run {run.id[:SHORT_ID]}.", as_json)
+
+
+@click.command("quarantine")
+@options.run_argument
+@click.option("--release", is_flag=True, help="As the owner, let what this run quarantined pass again.")
+@options.reason
+@options.by
+@options.as_json
+@click.pass_obj
+def quarantine(context: Context, /, run_name: str | None, release: bool, as_json: bool, **given: Any) -> None:
+    """Keep a failed candidate, and bar those exact files from a PASS.
+
+    Example: runcard quarantine --reason "It drops the tax line"
+    """
+    run = context.run(run_name)
+    run.release(**given) if release else run.quarantine(**given)
+    _done(run, "Released." if release else "These files are in quarantine, and get no PASS.", as_json)
+
+
+@click.command("stop")
+@options.run_argument
+@click.option("--all", "everything", is_flag=True, help="Stop every open run in the ledger.")
+@options.reason
+@options.by
+@options.as_json
+@click.pass_obj
+def stop(context: Context, /, run_name: str | None, everything: bool, as_json: bool, **given: Any) -> None:
+    """The kill switch: close a run as blocked, and deny its later calls.
+
+    Example: runcard stop --all --reason "It is refunding twice"
+    """
+    if everything and run_name:
+        raise click.UsageError("Give a run or --all, not both.")
+    if everything:
+        stopped = context.ledger.stop_all(**given)
+    else:
+        run = context.run(run_name, reading=True)
+        stopped = [run.id] if run.stop(**given) else []
+    names = ": " + ", ".join(run[:SHORT_ID] for run in stopped) if 0 < len(stopped) <= 10 else ""
+    emit_json({"stopped": stopped}) if as_json else line(f"Stopped {count(len(stopped), 'open run')}{names}.")

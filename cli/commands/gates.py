@@ -1,0 +1,87 @@
+"""`gate`, `approve` and `reject`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from typing import Any
+
+import click
+
+from ...ledger.errors import BadInput
+from ...projections.render.document import toned
+from .. import options
+from ..context import Context
+from ..output import NO, UNDETERMINED, YES, emit_json, line, tell
+
+
+@click.command("gate")
+@click.argument("tool")
+@click.argument("arguments", metavar="ARGS_JSON", default="{}")
+@options.run
+@options.as_json
+@click.pass_obj
+def gate(context: Context, tool: str, arguments: str, run_name: str | None, as_json: bool) -> None:
+    """Ask whether a call may run: exit 0 allows, 1 denies, 3 holds.
+
+    Asking again with the arguments of an approved call claims that approval. With `-`, ARGS_JSON is read from stdin.
+
+    Example: runcard gate issue_refund '{"amount": 89.5}'
+    """
+    from ...ledger.run import Run
+    from .record import recording_run
+
+    parsed = _parsed(sys.stdin.buffer.read() if arguments == "-" else arguments)
+    ruling = Run(recording_run(context, run_name, even_if_done=True)).gate(tool, parsed)
+    emit_json(ruling) if as_json else line(toned(ruling.decision), ruling.call, ruling.why)
+    if ruling.decision == "hold":
+        tell(f"The owner can run `runcard approve {ruling.call} --as NAME`. After that, ask again to claim it.")
+    sys.exit({"allow": YES, "deny": NO, "hold": UNDETERMINED}[ruling.decision])
+
+
+def _parsed(text: str | bytes) -> dict[str, Any]:
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(fields := dict(pairs)) < len(pairs):  # The gate and the tool might each take a different one.
+            raise ValueError("a key is given twice")
+        return fields
+
+    try:
+        parsed = json.loads(text, object_pairs_hook=unique)
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"The arguments are not valid JSON ({error}). Write them as '{{\"amount\": 10}}'.") from None
+    if not isinstance(parsed, dict):
+        raise BadInput("The arguments must be a JSON object, such as '{\"amount\": 10}'.")
+    return parsed
+
+
+@click.command("approve")
+@click.argument("call")
+@click.option(
+    "--expires-minutes", type=float, callback=options.positive, metavar="N", help="It lapses unless claimed in time."
+)
+@options.reason
+@options.by
+@options.as_json
+@click.pass_obj
+def approve(context: Context, /, call: str, as_json: bool, **given: Any) -> None:
+    """Approve one held call, with exactly its arguments.
+
+    Example: runcard approve 5c1e09b27a44 --as dana
+    """
+    context.ledger.holding(call).approve(call, **given)
+    emit_json({"call": call, "status": "approved"}) if as_json else line(f"Approved {call}. It can be made once.")
+
+
+@click.command("reject")
+@click.argument("call")
+@options.reason
+@options.by
+@options.as_json
+@click.pass_obj
+def reject(context: Context, /, call: str, as_json: bool, **given: Any) -> None:
+    """Reject a held call. The same call is denied from then on.
+
+    Example: runcard reject 5c1e09b27a44 --reason "Over the order's value" --as dana
+    """
+    context.ledger.holding(call).reject(call, **given)
+    emit_json({"call": call, "status": "rejected"}) if as_json else line(f"Rejected {call}.")

@@ -1,0 +1,86 @@
+"""`import`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+from ...ledger.phrases import SHORT_ID, count
+from .. import options
+from ..context import Context
+from ..output import BAD_INPUT, emit_json, line, progress, tell
+
+if TYPE_CHECKING:
+    from ...ledger.importers.batch import Outcome
+    from ...ledger.importers.ingest import Imported
+    from ...ledger.importers.transcript import Transcript
+
+Extra = TypeVar("Extra")
+_MOST_MESSAGES = 20
+
+
+@click.command("import")
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False), metavar="PATH...")
+@options.labels
+@options.as_json
+@click.pass_obj
+def import_(context: Context, paths: tuple[Path, ...], labels: dict[str, str], as_json: bool) -> None:
+    """Import agents' transcripts, from files or folders.
+
+    Formats are recognised by content. Importing again adds only what is new.
+
+    Example: runcard import ~/.claude/projects
+    """
+    from ...ledger.importers.ingest import labelled
+
+    outcomes = import_all(context, sources_in(paths), lambda _: None, lambda transcript: labelled(transcript, labels))
+    runs = [imported for outcome in outcomes for imported, _ in outcome.runs]
+    if as_json:
+        emit_json(runs)
+    for run in () if as_json else runs:
+        line(run.run[:SHORT_ID], run.format, count(run.added, "new event"), run.source or "")
+    if is_refused(paths, outcomes):
+        sys.exit(BAD_INPUT)
+
+
+def sources_in(paths: Sequence[Path]) -> list[Path]:
+    from ...ledger.importers.formats import find_sources
+
+    return list(dict.fromkeys(source for path in paths for source in find_sources(path)))
+
+
+def import_all(
+    context: Context,
+    sources: Sequence[Path],
+    then: Callable[[Imported], Extra],
+    amend: Callable[[Transcript], Transcript] = lambda transcript: transcript,
+) -> list[Outcome[Extra]]:
+    """Says what it stored, and what it could not read."""
+    from ...ledger.importers.batch import import_files
+
+    order = {path: index for index, path in enumerate(sources)}
+    outcomes = list(progress(import_files(context.log, sources, then, amend), "Importing", len(sources)))
+    outcomes.sort(key=lambda outcome: order[outcome.path])
+    runs = [imported for outcome in outcomes for imported, _ in outcome.runs]
+    messages = [each.error for each in outcomes if each.error and (each.trouble != "empty" or not runs)]
+    messages += [f"{run.source}: {problem}" for run in runs for problem in run.problems]
+    for message in messages[:_MOST_MESSAGES]:
+        tell(message)
+    if len(messages) > _MOST_MESSAGES:
+        tell(f"There were {len(messages) - _MOST_MESSAGES:,} more such problems. Import a file alone to see its own.")
+    if runs:
+        added = count(sum(run.added for run in runs), "new event")
+        tell(f"Read {count(len({run.run for run in runs}), 'run')}, and stored {added} in {context.log.database.path}.")
+    return outcomes
+
+
+def is_refused(named: Sequence[Path], outcomes: Sequence[Outcome[Extra]]) -> bool:
+    """A file that was named must be read. A folder must hold at least one that can be."""
+    if named and not outcomes:
+        tell(f"There is no transcript in {', '.join(map(str, named))}. Name a file, or a folder that holds some.")
+    unread = any(outcome.trouble and outcome.path in named for outcome in outcomes)
+    return bool(named) and (unread or not any(outcome.runs for outcome in outcomes))

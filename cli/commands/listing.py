@@ -1,0 +1,123 @@
+"""`runs` and `log`."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import Any
+
+import click
+
+from ...ledger.phrases import SHORT_ID
+from ...projections.render.document import Cell, Document, Section, one_line, quiet, toned
+from .. import options
+from ..context import Context
+from ..output import emit_json, emit_json_list, line, progress, show, tell, width
+
+
+@click.command("runs")
+@click.option("--waiting", is_flag=True, help="Only runs with a call that waits for approval.")
+@click.option(
+    "--limit", "-n", type=click.IntRange(1), metavar="N", help="Only the latest N. Default: 30, or all with --json."
+)
+@options.as_json
+@click.pass_obj
+def runs(context: Context, waiting: bool, limit: int | None, as_json: bool) -> None:
+    """List runs, the latest first.
+
+    Example: runcard runs --waiting
+    """
+    from ...projections.card import held_cell
+    from ...projections.tables.runs import list_runs
+
+    most = limit or (None if as_json or waiting else 30)
+    found, total = list_runs(
+        context.existing_log, most, waiting=waiting, progress=lambda runs: progress(runs, "Projecting", len(runs))
+    )
+    if as_json:
+        emit_json(found)
+    elif not found:
+        tell(
+            "Nothing is waiting."
+            if waiting
+            else "There are no runs yet. Try `runcard check -- COMMAND`, or `runcard audit`."
+        )
+    elif waiting:
+        for run in found:
+            for held in run["held_calls"]:
+                line(run["run"][:SHORT_ID], held_cell(held))
+        tell("Decide with `runcard approve CALL --as NAME`, or `runcard reject CALL --as NAME`.")
+    else:
+        rows = [_run_row(run) for run in found]
+        show(Document("", None, [Section(None, rows, ("run", "started (UTC)", "state", "outcome", "about"))]))
+        if total > len(found):
+            tell(f"{total - len(found):,} more. See them with --limit.")
+
+
+def _run_row(run: dict[str, Any]) -> list[Cell]:
+    outcome = quiet("no verdict")
+    if run["verdict"]:
+        ended = run["standing"] == "invalidated" and run["verdict"] == "pass"
+        outcome = toned("invalidated") if ended else toned(run["verdict"], run["verdict"].upper())
+    elif run["format"] != "runcard":
+        outcome = (
+            toned(run["claim"], f"{run['claim']} claim") if run["claim"] not in (None, "none") else quiet("no claim")
+        )
+    about = one_line(run["goal"] or run["task"] or run["project"] or "", max((width() or 140) - 60, 20))
+    return [run["run"][:SHORT_ID], (run["started_at"] or "")[:16].replace("T", " "), run["state"], outcome, about]
+
+
+@click.command("log")
+@options.run_argument
+@click.option("--kind", "kinds", multiple=True, metavar="KIND", help="Only this kind, such as verdict.given or check.")
+@click.option("--since", metavar="TIME", help="Only from this time, or this long ago, such as 3d.")
+@click.option("--until", metavar="TIME", help="Only up to this time.")
+@click.option("--tool", metavar="PATTERN", help="Only calls of this tool.")
+@click.option("--path", metavar="PATTERN", help="Only calls and changes that name this path.")
+@click.option(
+    "--arg",
+    "arguments",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=options.pairs,
+    help="Only calls with this argument.",
+)
+@click.option("--limit", "-n", type=click.IntRange(1), metavar="N", help="Only the last N.")
+@options.at
+@options.as_json
+@click.pass_obj
+def log(
+    context: Context, /, run_name: str | None, limit: int | None, at: str | None, as_json: bool, **given: Any
+) -> None:
+    """Print events in order: the whole ledger's, or one run's.
+
+    Example: runcard log --tool issue_refund --arg amount=900 --since 7d
+    """
+    from ...ledger.phrases import moment
+    from ...ledger.store.log import END
+    from ...ledger.times import to_us
+    from ...projections import entries
+    from ...projections.moment import seq_at
+
+    source = context.existing_log
+    wanted = entries.Filter(
+        run=context.run_id(run_name) if run_name else None,
+        kinds=given["kinds"],
+        since_us=given["since"] and to_us(given["since"], source.clock()),
+        until_us=given["until"] and to_us(given["until"], source.clock()),
+        tool=given["tool"],
+        path=given["path"],
+        arguments=list(given["arguments"].items()),
+        until=seq_at(source, at) if at else END,
+    )
+    records = entries.matching(source, wanted)
+    chosen = deque(records, maxlen=limit) if limit else records
+    if as_json:
+        emit_json_list(entries.as_json(source, record) for record in chosen)
+        return
+    digits, columns = len(str(source.head())), width()
+    for record in chosen:
+        clock = moment(record.occurred_us or record.recorded_us)[5:19].replace("T", " ")
+        head = [f"#{record.seq:<{digits}}", *([clock] if (columns or 999) > 100 else [])]
+        head += [] if wanted.run else [f"{(record.run or '')[:SHORT_ID]:8}"]
+        room = max(columns - len("  ".join(head)) - 22, 10) if columns else 160
+        line(quiet("  ".join(head)), f"{record.kind:17}", one_line(entries.summary(record), room))

@@ -1,0 +1,40 @@
+"""`passed`."""
+
+from __future__ import annotations
+
+import sys
+
+import click
+
+from .. import options
+from ..context import Context
+from ..output import emit_json, line, tell
+
+
+@click.command("passed")
+@click.option("--commit", metavar="REV", help="Also require that this commit holds exactly the tested files.")
+@click.option("--rehash", is_flag=True, help="Read every file, even those whose size, times and inode are unchanged.")
+@click.option("--at", hidden=True)
+@options.as_json
+@click.pass_obj
+def passed(context: Context, commit: str | None, rehash: bool, at: str | None, as_json: bool) -> None:
+    """Exit 0 only if a full PASS holds on the files as they are now.
+
+    Exits 1 if it failed or was invalidated, and 3 if that cannot be determined.
+
+    Example: runcard passed --commit HEAD && git push
+    """
+    import msgspec
+
+    from ...ledger import standing
+    from ...ledger.errors import BadInput
+    from ...ledger.phrases import listed
+    from ...ledger.rules.passed import EXIT_CODES
+
+    if at is not None:
+        raise BadInput(f"`passed` speaks only of the present. For history, run `runcard status --at {at}`.")
+    answer = standing.passed(context.existing_log, context.workspace, commit, rehash=rehash)
+    emit_json({"passed": bool(answer), **msgspec.structs.asdict(answer)}) if as_json else line(answer.reason)
+    if answer and answer.not_covered:
+        tell(f"Not covered: what {listed(answer.not_covered)} links to, outside the workspace.")
+    sys.exit(EXIT_CODES[answer.holds])

@@ -1,0 +1,155 @@
+"""`exec`, `record` and `scan`."""
+
+from __future__ import annotations
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import click
+
+from ...ledger.errors import BadInput
+from .. import options
+from ..context import Context
+from ..output import emit_json, line, pass_through, tell
+
+if TYPE_CHECKING:
+    from ...ledger.journal import Journal
+
+_TIMED_OUT, _NOT_FOUND = 124, 127  # As `timeout` and the shell report them.
+
+
+def recording_run(context: Context, run_name: str | None, *, even_if_done: bool = False) -> Journal:
+    """A fact about a task that has closed still belongs to it. Otherwise a run is started if need be."""
+    from ...ledger import history, starting
+    from ...ledger.journal import Journal
+
+    if run_name is not None:
+        return Journal(context.log, context.run_id(run_name))
+    if current := history.current_run(context.log, context.workspace.id, or_without_files=True):
+        journal = Journal(context.log, current)
+        state = journal.state()
+        if (state.is_task or not state.has_files or state.halted) and (even_if_done or state.phase != "done"):
+            return journal
+    return starting.usable_run(context.log, context.workspace, None)
+
+
+@click.command("exec", cls=options.WithCommand)
+@options.run
+@click.option("--timeout", type=float, callback=options.positive, metavar="SECONDS", help="End it after this long.")
+@options.by
+@click.pass_obj
+def exec_(
+    context: Context, command: list[str] | None, run_name: str | None, timeout: float | None, by: str | None
+) -> None:
+    """Run a command as a recorded action, with the files that it changes.
+
+    It passes through the contract's gates, and exits as the command does. It is never a check.
+
+    Example: runcard exec -- sed -i s/24/12/ refunds.py
+    """
+    from ...ledger.agent.commands import run_command
+    from ...ledger.checks.adhoc import normal_form
+    from ...ledger.rules.roles import actor_in
+
+    words = normal_form(command or [], "exec")
+    journal = recording_run(context, run_name)
+    done = run_command(
+        journal, actor_in(journal.state(), by), words, os.getcwd(),
+        stdout=partial(pass_through, err=False), stderr=pass_through, timeout_s=timeout,
+    )  # fmt: skip
+    if done.ending == "not_started":
+        tell(f"Could not start {done.output}. Install it, or correct the command.")
+    elif done.ending == "timed_out":
+        tell(f"It was ended after {timeout:g} s.")
+    code = {"not_started": _NOT_FOUND, "timed_out": _TIMED_OUT, "interrupted": -signal.SIGINT}.get(
+        done.ending, done.exit_code
+    )
+    sys.exit(128 - code if code and code < 0 else code)
+
+
+@click.command("record")
+@options.run
+@click.option("--stream", is_flag=True, help="Commit each line as it comes, and answer it with a line of JSON.")
+@click.option("--schema", is_flag=True, help="Print the JSON Schema of a line, and record nothing.")
+@options.by
+@options.as_json
+@click.pass_obj
+def record(context: Context, run_name: str | None, stream: bool, schema: bool, by: str | None, as_json: bool) -> None:
+    """Record a harness's messages, calls and results, from JSON Lines on stdin.
+
+    One bad line refuses them all, unless --stream is given.
+
+    Example: echo '{"kind": "message.sent", "speaker": "agent", "text": "Done."}' | runcard record
+    """
+    import json
+
+    from ...ledger import harness
+    from ...ledger.phrases import SHORT_ID, count
+    from ...ledger.recording import record_lines
+    from ...ledger.rules.roles import actor_in
+
+    if schema:
+        emit_json(harness.schema())
+        return
+    lines = (harness.parse_line(raw, number) for number, raw in _numbered_lines(harness.MAX_LINE_BYTES))
+    batches = ([each] for each in lines) if stream else [list(lines)]
+    journal = None
+    for batch in batches:
+        if not batch:
+            raise BadInput("There was nothing on stdin. Pipe in one JSON object a line; see `runcard record --schema`.")
+        journal = journal or recording_run(context, run_name)
+        with context.log.database:
+            head, seqs = context.log.head(), record_lines(journal, actor_in(journal.state(), by), batch)
+        added = len({seq for seq in seqs if seq and seq > head})
+        if stream:
+            click.echo(json.dumps({"run": journal.run, "seq": seqs[0], "state": journal.state().phase}))
+        elif as_json:
+            emit_json({"run": journal.run, "seqs": seqs, "added": added})
+        else:
+            known = f"; {len(batch) - added} already there" if added < len(batch) else ""
+            line(f"Recorded {count(added, 'event')} in run {journal.run[:SHORT_ID]}{known}.")
+
+
+def _numbered_lines(longest: int) -> Iterator[tuple[int, str]]:
+    raw = io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False))
+    encoding = "utf-16" if raw.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    text = io.TextIOWrapper(raw, encoding, errors="backslashreplace", newline="\n")
+    for number, each in enumerate(iter(partial(text.readline, longest + 1), ""), 1):
+        if each.strip():
+            yield number, each.removeprefix("\ufeff")
+
+
+@click.command("scan")
+@click.option("--rehash", is_flag=True, help="Read every file, even those whose size, times and inode are unchanged.")
+@options.as_json
+@click.pass_obj
+def scan(context: Context, rehash: bool, as_json: bool) -> None:
+    """Record which files have changed. Other commands do this by themselves.
+
+    Example: runcard scan --json
+    """
+    from ...ledger.phrases import count, listed, verb
+    from ...ledger.workspace.scan import scan as scan_workspace
+
+    seen = scan_workspace(context.log, context.workspace, rehash=rehash)
+    if as_json:
+        emit_json({
+            "seq": seen.seq if seen.changes else None,
+            "tree": seen.tree,
+            "changes": [{"path": c.path, "before": c.before, "after": c.after} for c in seen.changes],
+            "unreadable": seen.unreadable,
+            "not_covered": seen.uncovered,
+        })  # fmt: skip
+        return
+    for change in seen.changes if len(seen.changes) <= 50 else ():
+        line(f"{verb(change).removeprefix('was '):12}", change.path)
+    line(f"{count(len(seen.changes), 'change')} at #{seen.seq}." if seen.changes else "No change was seen.")
+    if seen.unreadable:
+        tell(f"Unknown: {listed(seen.unreadable)} cannot be read. Make it readable, or ignore it.")
+    if seen.uncovered:
+        tell(f"Not covered: what {listed(seen.uncovered)} links to, outside the workspace. `include` can add it.")

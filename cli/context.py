@@ -1,0 +1,73 @@
+"""What every command is given: the ledger, opened when it is first needed."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ..ledger.errors import BadInput
+
+if TYPE_CHECKING:
+    from ..ledger.api import Ledger
+    from ..ledger.contract.model import Contract
+    from ..ledger.run import Run
+    from ..ledger.store.log import Log
+    from ..ledger.workspace.locate import Workspace
+
+
+class Context:
+    def __init__(self, ledger_path: str | None) -> None:
+        self.ledger_path = ledger_path
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        from ..ledger.workspace.locate import locate
+
+        return locate()
+
+    @cached_property
+    def log(self) -> Log:
+        from ..ledger.opening import open_log
+
+        return open_log(self.workspace, self.ledger_path)
+
+    @property
+    def existing_log(self) -> Log:
+        """For a reader. A ledger that was named and is not there is a mistake, not an empty ledger."""
+        if self.ledger_path and not os.path.exists(self.log.database.path):
+            raise BadInput(f"There is no ledger at {self.ledger_path}. Check the path.")
+        return self.log
+
+    @cached_property
+    def project(self) -> Contract:
+        from ..ledger.contract.model import Contract
+        from ..ledger.contract.project import read_project
+
+        return read_project(self.workspace.project_file) or Contract()
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        from ..ledger.api import Ledger
+
+        return Ledger(self.log, self.workspace)
+
+    def run_id(self, name: str | None, *, reading: bool = False, at: str | None = None) -> str:
+        from ..ledger import history
+        from ..ledger.store.log import END
+        from ..projections.moment import seq_at
+
+        log = self.existing_log
+        if name is not None:
+            return history.find_run(log, name)
+        return history.default_run(log, self.workspace.id, reading=reading, until=seq_at(log, at) if at else END)
+
+    def run(self, name: str | None, *, reading: bool = False, at: str | None = None) -> Run:
+        from ..ledger.journal import Journal
+        from ..ledger.run import Run
+
+        return Run(Journal(self.log, self.run_id(name, reading=reading, at=at)))
+
+    def close(self) -> None:
+        if "log" in vars(self):
+            self.log.database.close()

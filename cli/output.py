@@ -1,0 +1,95 @@
+"""Data goes to stdout; messages and progress go to stderr. Recorded text is made inert on the way."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+import click
+import msgspec
+
+from ..projections.render.document import Cell, Document, Toned, inert, text_of
+
+YES, NO, BAD_INPUT, UNDETERMINED = 0, 1, 2, 3
+Item = TypeVar("Item")
+
+_COLOURS = {"good": "green", "bad": "red", "warn": "yellow"}
+_WIDEST = 140
+
+
+def wants_colour() -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    return bool(os.environ.get("FORCE_COLOR")) or (sys.stdout.isatty() and os.environ.get("TERM") != "dumb")
+
+
+def width() -> int | None:
+    """None for a pipe or a file, where a wrapped line would only hinder a search."""
+    if sys.stdout.isatty() or os.environ.get("COLUMNS", "").isdecimal():
+        return min(max(shutil.get_terminal_size().columns, 40), _WIDEST)
+    return None
+
+
+def line(*cells: Cell) -> None:
+    def painted(cell: Cell) -> str:
+        if not isinstance(cell, Toned) or cell.tone == "plain":
+            return text_of(cell)
+        return click.style(
+            text_of(cell), fg=_COLOURS.get(cell.tone), bold=cell.tone != "quiet", dim=cell.tone == "quiet"
+        )
+
+    click.echo("  ".join(map(painted, cells)).rstrip(), color=wants_colour())
+
+
+def tell(message: str) -> None:
+    click.echo(inert(message), err=True)
+
+
+def emit_json(value: object) -> None:
+    click.echo(_json(value))
+
+
+def emit_json_list(values: Iterable[object]) -> None:
+    """As they come, so that a long list need not fit in memory."""
+    opening = b"[\n"
+    for value in values:
+        sys.stdout.buffer.write(opening + _json(value))
+        opening = b",\n"
+    click.echo(b"[]" if opening == b"[\n" else b"\n]")
+
+
+def _json(value: object) -> bytes:
+    text = msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode()
+    # JSON leaves these as they are, and a terminal would obey them.
+    for code in (*range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A)) if not text.isascii() else (0x7F,):
+        text = text.replace(chr(code), f"\\u{code:04x}")
+    return text.encode()
+
+
+def show(document: Document, form: str | None = None) -> None:
+    if form == "markdown":
+        from ..projections.render.markdown import to_markdown
+
+        click.echo(to_markdown(document))
+        return
+    from ..projections.render.text import to_text
+
+    click.echo(to_text(document, width(), colour=wants_colour()), color=wants_colour())
+
+
+def progress(items: Iterable[Item], label: str, length: int) -> Iterator[Item]:
+    if length < 20 or not sys.stderr.isatty():
+        yield from items
+        return
+    with click.progressbar(items, length=length, label=label, file=sys.stderr, show_pos=True) as bar:
+        yield from bar
+
+
+def pass_through(chunk: bytes, *, err: bool = True) -> None:
+    """A running command's own output, as it comes."""
+    stream = (sys.stderr if err else sys.stdout).buffer
+    stream.write(chunk)
+    stream.flush()

@@ -1,0 +1,55 @@
+"""A command as a recorded action. It is never a check."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import IO
+
+from msgspec.structs import replace
+
+from ..checks.adhoc import shell_text
+from ..checks.process import Command, Execution, Sink, execute
+from ..events import ActionTaken, Actor, ObservationMade, Status
+from ..journal import Journal
+from . import calls
+from .shell import SHELL, readings_of
+
+
+def run_command(
+    journal: Journal,
+    actor: Actor,
+    command: Command,
+    cwd: str,
+    *,
+    tool: str = "exec",
+    stdout: Sink | None = None,
+    stderr: Sink | None = None,
+    stdin: int | IO[bytes] | None = None,
+    timeout_s: float | None = None,
+    environment: Mapping[str, str] | None = None,
+    cancelled: Callable[[], bool] | None = None,
+) -> Execution:
+    text, watch = shell_text(command), journal.workspace is not None
+    arguments = {"command": text}
+    readings = readings_of(journal.state().contract, arguments)
+    request = replace(calls.request_for(journal, tool, arguments, readings=readings), aliases=(SHELL,))
+    action = ActionTaken(
+        call="", tool=tool, effect="shell", basis="observed" if watch else "reported",
+        arguments=arguments, command=text, cwd=os.path.realpath(cwd),
+    )  # fmt: skip
+    call = calls.begin(journal, actor, action, request, watch=watch)
+    done = execute(
+        command, cwd, stdout=stdout, stderr=stderr, stdin=stdin, timeout_s=timeout_s,
+        environment=environment, end_stragglers=False, cancelled=cancelled,
+    )  # fmt: skip
+    status: Status = (
+        "interrupted" if done.ending in ("timed_out", "interrupted") else "ok" if done.exit_code == 0 else "error"
+    )
+    output = done.stored_output()
+    observation = ObservationMade(
+        call=call, status=status, basis="observed", exit_code=done.exit_code, duration_ms=done.duration_ms,
+        lost="middle" if done.cut or output != done.output else None, output=output,
+    )  # fmt: skip
+    calls.finish(journal, actor, observation, watch=watch)
+    return done

@@ -1,0 +1,177 @@
+"""A ledger, as programs use it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from . import history, standing, starting
+from .checks.execute import Checked
+from .checks.process import Command
+from .errors import BadInput
+from .events import RunStarted
+from .importers.ingest import Imported, ingest, labelled
+from .journal import Journal
+from .opening import open_log
+from .rules.passed import Answer
+from .run import Run
+from .store.database import Durability
+from .store.log import Clock, Log, now_us
+from .store.schema import BY_KIND
+from .store.verify import Verification, verify
+from .workspace.locate import Workspace, locate
+from .workspace.scan import scan
+
+AnyPath = str | os.PathLike[str]
+_HERE = "."
+
+
+class Ledger:
+    """One ledger file, seen from one workspace. Safe to share between threads and tasks, and across a fork."""
+
+    def __init__(self, log: Log, workspace: Workspace) -> None:
+        self._log = log
+        self._workspace = workspace
+        self.path = Path(log.database.path)
+
+    @classmethod
+    def open(
+        cls,
+        path: AnyPath | None = None,
+        *,
+        workspace: AnyPath = _HERE,
+        durability: Durability = "full",
+        clock: Clock = now_us,
+    ) -> Self:
+        """The file is `path`, or RUNCARD_LEDGER, or the workspace's .runcard/ledger.db. The first write creates it.
+
+        With `durability="normal"`, a power cut can lose the last events, though a crash cannot.
+        `clock` gives microseconds since 1970, and is there for tests of budgets and deadlines.
+        """
+        if durability not in ("full", "normal"):
+            raise BadInput(f"durability is {durability!r}. Give 'full' or 'normal'.")
+        place = _existing(workspace)
+        return cls(open_log(place, path, durability, clock), place)
+
+    def close(self) -> None:
+        self._log.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def run(
+        self,
+        contract: starting.ContractSource = None,
+        *,
+        key: str | None = None,
+        subject: str | None = None,
+        workspace: AnyPath | None = _HERE,
+        title: str | None = None,
+        agent: str | None = None,
+        model: str | None = None,
+        task: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        after: str | None = None,
+        reason: str | None = None,
+        strict: bool = False,
+        by: str | None = None,
+    ) -> Run:
+        """Starts a run, or resumes the one that has this `key`.
+
+        `contract` is a TOML file or a mapping of the same keys; by default it is the workspace's runcard.toml.
+        `subject` is whom the run is about. With `workspace=None`, the run has no files.
+        """
+        place = None if workspace is None else self._workspace if workspace == _HERE else _existing(workspace)
+        earlier = self.resume(after) if after else None
+        if contract is None and earlier and (state := earlier._journal.state()).is_task:
+            terms, path = state.contract, state.contract_path
+        else:
+            terms, path = starting.load(contract, place)  # type: ignore[assignment]
+        event = RunStarted(
+            contract=terms, contract_path=path, keyed=key is not None, after=earlier.id if earlier else None,
+            agent=_text(agent), model=_text(model), task=_text(task),
+            labels={str(name): str(value) for name, value in (labels or {}).items()},
+            key=_text(key), subject=_text(subject), reason=_text(reason), title=_text(title),
+        )  # fmt: skip
+        return Run(starting.start(self._log, place, event, by, strict))
+
+    @asynccontextmanager
+    async def run_async(self, contract: starting.ContractSource = None, **options: Any) -> AsyncIterator[Run]:
+        """`run` for `async with`. Its writes happen off the event loop."""
+        import asyncio
+
+        run = await asyncio.to_thread(self.run, contract, **options)
+        try:
+            yield run
+        except BaseException as error:
+            await asyncio.shield(asyncio.to_thread(run.__exit__, type(error), error, None))
+            raise
+        await asyncio.to_thread(run.__exit__, None, None, None)
+
+    def resume(self, run: str | None = None) -> Run:
+        """A run by its key or a prefix of its id; by default, the one that was started or checked last here."""
+        log = self._log
+        found = (
+            history.default_run(log, self._workspace.id, reading=True) if run is None else history.find_run(log, run)
+        )
+        return Run(Journal(log, found))
+
+    def holding(self, call: str) -> Run:
+        """The run in which this call was held."""
+        sql = f"SELECT run {BY_KIND} AND kind = 'call.gated' AND key = ?"
+        for (run,) in self._log.database.rows(sql + " LIMIT 1", (f"gate:{call}".encode(errors="replace").decode(),)):
+            return Run(Journal(self._log, run))
+        raise BadInput(f"There is no held call {call}. `runcard runs --waiting` lists them.")
+
+    def check(self, *only: str, command: Command | None = None, by: str | None = None, **options: Any) -> Checked:
+        """`Run.check` in the workspace's current run, which is started if there is none."""
+        return Run(starting.usable_run(self._log, self._workspace, by)).check(*only, command=command, by=by, **options)
+
+    def stop_all(self, *, reason: str | None = None, by: str | None = None) -> list[str]:
+        """The kill switch for every open run. Returns the ids of those that it stopped."""
+        return [run for run in history.open_runs(self._log) if Run(Journal(self._log, run)).stop(reason=reason, by=by)]
+
+    def passed(self, commit: str | None = None, *, rehash: bool = False) -> Answer:
+        """Whether a full PASS holds on the files as they are now, and in `commit` if that is given."""
+        return standing.passed(self._log, self._workspace, commit, rehash=rehash)
+
+    def scan(self, *, rehash: bool = False) -> list[str]:
+        """Records what has changed since the last scan, and returns those paths."""
+        return [change.path for change in scan(self._log, self._workspace, rehash=rehash).changes]
+
+    def import_runs(self, path: AnyPath, labels: Mapping[str, str] | None = None) -> list[Imported]:
+        """Appends what is new in a transcript, or in a folder of them."""
+        from .importers.formats import find_sources, read_transcripts
+
+        sources = find_sources(Path(path))
+        return [
+            ingest(self._log, labelled(run, labels or {})) for source in sources for run in read_transcripts(source)
+        ]
+
+    def verify(self) -> Verification:
+        return verify(self._log)
+
+
+def _existing(folder: AnyPath) -> Workspace:
+    if os.fspath(folder) != _HERE and not os.path.isdir(folder):
+        raise BadInput(f"The workspace {os.fspath(folder)} is not a folder. Create it, or pass workspace=None.")
+    return locate(folder)
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def log_of(ledger: Ledger) -> Log:
+    """For runcard's own projections and commands."""
+    return ledger._log
+
+
+def workspace_of(ledger: Ledger) -> Workspace:
+    return ledger._workspace

@@ -1,0 +1,1 @@
+"""Executing checks, and judging what they showed."""

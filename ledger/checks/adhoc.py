@@ -1,0 +1,80 @@
+"""A check made from a command that was given on the spot."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
+from typing import Any
+
+from msgspec.structs import replace
+
+from ..contract.model import Check
+from ..errors import BadInput
+from ..rules.passed import label
+from ..rules.state import RunState
+from .process import Command
+
+_REPORT_FLAG = re.compile(r"--junit-?xml(?:=(.+))?")
+
+
+def normal_form(command: Command, verb: str = "check") -> str | tuple[str, ...]:
+    """One argument that holds spaces is shell text, as in `check -- "make lint && make test"`."""
+    words = [command] if isinstance(command, str) else [os.fspath(word) for word in command]
+    if not words or not words[0].strip():
+        raise BadInput(f"There is no command. Give one after two dashes, as in `runcard {verb} -- make test`.")
+    if len(words) > 1 or (not isinstance(command, str) and os.path.isfile(words[0])):
+        return tuple(words)
+    is_plain = re.fullmatch(r"[\w./:@%+,-]+(?: +[\w./:=@%+,-]+)*", words[0].strip())
+    is_builtin = words[0].split()[0] in ("cd", "exit", "exec", "set", "source", ".", ":", "command", "export", "eval")
+    return tuple(words[0].split()) if is_plain and not is_builtin else words[0]
+
+
+def check_id(command: str | tuple[str, ...], cwd: str) -> str:
+    """The same for the same words in the same folder. It names only the program, since an id is never erased."""
+    words = command.split() if isinstance(command, str) else command
+    if len(words) > 2 and words[1] == "-m":
+        words = words[2:]
+    program = next((os.path.basename(word) for word in words if "=" not in word), "")
+    name = re.sub(r"[^A-Za-z0-9_.]+", "", program)[:16] or "check"
+    return f"{name}-{sha256(ascii((command, cwd)).encode()).hexdigest()[:6]}"
+
+
+def report_named_in(command: str | tuple[str, ...]) -> str | None:
+    """The JUnit file that a command line asks pytest for."""
+    words: Sequence[str] = () if isinstance(command, str) else command
+    for word, following in zip(words, [*words[1:], None], strict=False):
+        if match := _REPORT_FLAG.fullmatch(word):
+            return match[1] or following
+    return None
+
+
+def shell_text(command: Command) -> str:
+    return command if isinstance(command, str) else shlex.join(command)
+
+
+def check_for(state: RunState, command: str | tuple[str, ...], options: Mapping[str, Any]) -> Check:
+    """The run's check for this command, or a new one. Without options, a known check keeps those that it has."""
+    from ..contract.parse import build_contract
+
+    given = dict(options)
+    cwd = os.path.normpath(given.pop("cwd", "."))
+    name = check_id(command, cwd)
+    for entry in state.checks.values():
+        written = entry.check.run
+        is_same = entry.check.id == name or (written and normal_form(written) == command and entry.check.cwd == cwd)
+        if is_same and not given:
+            return entry.check
+    if report := report_named_in(command):
+        given.setdefault("junit", report)
+    table = {"id": name, "run": command, "cwd": cwd, **given}
+    return replace(build_contract({"check": [table]}, "The check").check[0], run=None)
+
+
+def named(state: RunState, name: str) -> str:
+    """A check's id, from that or from its command."""
+    return (
+        name if name in state.checks else next((k for k, entry in state.checks.items() if label(entry) == name), name)
+    )

@@ -1,0 +1,223 @@
+"""Executes a run's checks between scans, and gives the verdict that follows."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ..contract.model import Check
+from ..contract.patterns import matches
+from ..contract.project import read_project
+from ..errors import BadInput
+from ..events import RUNTIME, Actor, ArtifactChanged, CheckAdded, CheckFinished, CheckStarted, Event, Result, Tally
+from ..journal import Journal
+from ..phrases import listed
+from ..rules.checking import decide_addition, plan
+from ..rules.evolve import outputs_of
+from ..rules.passed import label
+from ..rules.roles import require_open
+from ..rules.state import CheckState, RunState
+from ..rules.verdicts import decide_following
+from ..store.redaction import MARK
+from ..workspace.scan import Cause, Scan
+from . import adhoc, bytecode, reports
+from .process import Command, Execution, Sink, execute
+from .result import Reading, read_result
+
+_MOST_FAILURES = 50
+
+
+class CheckResult(Struct, frozen=True, kw_only=True):
+    id: str
+    label: str
+    result: Result
+    actual: str | None
+    seq: int
+    reused: bool = False
+
+
+class Checked(Struct, frozen=True, kw_only=True):
+    """What one round of checking did. True only if it ended in a full PASS."""
+
+    run: str
+    results: tuple[CheckResult, ...]
+    verdict: str | None = None
+    verdict_seq: int | None = None
+    partial: bool = False
+    interrupted: bool = False
+
+    def __bool__(self) -> bool:
+        return self.verdict == "pass" and not self.partial
+
+
+class Checker(Struct, kw_only=True):
+    journal: Journal
+    actor: Actor
+    baseline: bool = False
+    reuse: bool = False
+    output: Sink | None = None
+    on_start: Callable[[str], object] | None = None
+    commands: dict[str, Command] = {}  # As they were typed, where the log may hold a redacted copy.
+
+    def run(
+        self, only: Collection[str], command: Command | None = None, options: Mapping[str, Any] | None = None
+    ) -> Checked:
+        journal, options = self.journal, {k: v for k, v in (options or {}).items() if v not in (None, (), [])}
+        scan = journal.refresh()
+        only = [adhoc.named(journal.state(), name) for name in only]
+        if command is not None:
+            only.append(self._add(adhoc.normal_form(command), options, scan))
+        elif options:
+            raise BadInput(f"Only a command takes {listed(options)}. For a contract's check, set that in the contract.")
+        with journal.refusals("check", self.actor):
+            entries = plan(journal.state(), only, baseline=self.baseline)
+        results, interrupted = [], False
+        for name in [entry.check.id for entry in entries]:
+            state = journal.state()
+            if state.closed or name not in state.checks:  # Another process got there first.
+                break
+            entry = state.checks[name]
+            if self.reuse and entry.outcome and entry.current in ("pass", "fail") and not journal.blind_spots(scan):
+                results.append(result_of(entry, reused=True))
+            else:
+                result, interrupted, scan = self._execute(entry, scan)
+                results.append(result)
+            if interrupted or (entry.check.preflight and results[-1].result != "pass" and not self.baseline):
+                break
+        if self.baseline or interrupted or journal.blind_spots(scan):
+            return Checked(run=journal.run, results=tuple(results), interrupted=interrupted)
+        return conclude(journal, self.actor, results)
+
+    def _add(self, command: str | tuple[str, ...], options: Mapping[str, Any], scan: Scan | None) -> str:
+        check = adhoc.check_for(self.journal.state(), command, options)
+        _require_covered_files(check, scan)
+        self.commands[check.id] = command
+        added = CheckAdded(check=check, command=command)
+        self.journal.commit("check", self.actor, lambda state, _: decide_addition(state, added, self.baseline))
+        return check.id
+
+    def _execute(self, entry: CheckState, before: Scan | None) -> tuple[CheckResult, bool, Scan | None]:
+        journal, check = self.journal, entry.check
+        root = journal.workspace.root if journal.workspace else os.getcwd()
+        cwd = os.path.normpath(os.path.join(root, check.cwd))
+        _require_covered_files(check, before)
+        if self.on_start:
+            self.on_start(label(entry))
+        (started,) = journal.commit("check", self.actor, lambda state, _: _start(state, check, self.baseline))
+        if before:
+            bytecode.remove_outdated(root, before.snapshot.listing.files)
+        old_reports = reports.marks(check.junit, cwd)
+        if command := self._command(entry):
+            execution = execute(command, cwd, stdout=self.output, timeout_s=check.timeout_s)
+        else:
+            execution = Execution(ending="not_started")
+        junit = reports.read_fresh(check.junit, cwd, old_reports)
+        after = journal.scan(Cause(run=journal.run, check=check.id))
+
+        def reading(disturbed: list[str]) -> Reading:
+            if not command:
+                return Reading("unknown", "its command held a secret or was erased; give it again after `check --`")
+            if blind := journal.blind_spots(before) or journal.blind_spots(after):
+                return Reading("unknown", f"{listed(blind)} cannot be read; make it readable, or ignore it")
+            return read_result(check, command, execution, junit, disturbed)
+
+        known = self._disturbed(check, started, before, after)
+        read = reading(known)  # Reading megabytes of output is too slow to do under the write lock.
+        with journal.log.database:
+            if (disturbed := self._disturbed(check, started, before, after)) != known:
+                read = reading(disturbed)
+            now = journal.state().checks.get(check.id)
+            if now is None or now.check != check:
+                read = Reading("unknown", "the check was redefined while it ran; run it again")
+            finished = _finished(check, started, execution, read, self.baseline, journal.state().candidate)
+            (seq,) = journal.record([finished], self.actor)
+        result = CheckResult(id=check.id, label=label(entry), result=read.result, actual=read.actual, seq=seq)
+        return result, execution.ending == "interrupted", after
+
+    def _disturbed(self, check: Check, started: int, before: Scan | None, after: Scan | None) -> list[str]:
+        state = self.journal.state()
+        paths = set(after.snapshot.touched_since(before.snapshot)) if before and after else set()
+        since = min(started, before.seq) if before else started
+        for record in self.journal.log.of_kind("artifact.changed", state.workspace or "", after=since):
+            if isinstance(record.event, ArtifactChanged) and (record.event.tree or record.seq > started):
+                paths.update(change.path for change in record.event.changes)
+        return sorted(p for p in paths if not matches(outputs_of(check), p) and not matches(state.contract.ignore, p))
+
+    def _command(self, entry: CheckState) -> Command | None:
+        """A redacted command is never run. Its original is taken from where it was written, if that still matches."""
+        command = self.commands.get(entry.check.id) or entry.command
+        if entry.check.id in self.commands or command is None or MARK not in "".join(command):
+            return command
+        journal, stored = self.journal, msgspec.to_builtins(command)
+        for path in (journal.state().contract_path, journal.workspace and journal.workspace.project_file):
+            with suppress(BadInput):
+                contract = read_project(path) if path else None
+                for check in contract.check if contract else ():
+                    redacted = journal.log.redactor.value(check.run)
+                    if redacted == stored or (isinstance(redacted, list) and tuple(redacted) == command):
+                        return check.run
+        return None
+
+
+def result_of(entry: CheckState, *, reused: bool = False) -> CheckResult:
+    assert entry.outcome is not None
+    actual, seq = entry.outcome.event.actual, entry.outcome.seq
+    return CheckResult(
+        id=entry.check.id, label=label(entry), result=entry.result, actual=actual, seq=seq, reused=reused
+    )
+
+
+def conclude(journal: Journal, actor: Actor, results: list[CheckResult]) -> Checked:
+    """The verdict's transaction folds in any change since the checks began, which makes their results stale."""
+    asked = [result.id for result in results]
+    reused = tuple(result.id for result in results if result.reused)
+    judge = actor if actor.role == "owner" else RUNTIME
+    with journal.log.database:
+        given = journal.commit("check", judge, lambda state, now: decide_following(state, judge, now, asked, reused))
+        verdict = journal.state().verdict if given else None
+    return Checked(
+        run=journal.run,
+        results=tuple(results),
+        verdict=verdict.event.value if verdict else None,
+        verdict_seq=verdict.seq if verdict else None,
+        partial=bool(verdict and verdict.event.partial),
+    )
+
+
+def _require_covered_files(check: Check, scan: Scan | None) -> None:
+    if scan and check.covers and not any(matches(check.covers, path) for path in scan.snapshot.artifacts()):
+        raise BadInput(
+            f"No file matches what '{check.id}' covers ({listed(check.covers)}), so its result would never go stale. "
+            "Correct the patterns: they start at the workspace's root."
+        )
+
+
+def _start(state: RunState, check: Check, baseline: bool) -> list[Event]:
+    require_open(state)
+    return [CheckStarted(check=check.id, baseline=baseline)]
+
+
+def _finished(
+    check: Check, started: int, execution: Execution, reading: Reading, baseline: bool, tree: str | None
+) -> CheckFinished:
+    report, tally = reading.report, None
+    if report:
+        tally = Tally(runner=report.runner, passed=report.passed, failed=report.failed, skipped=report.skipped)
+    return CheckFinished(
+        check=check.id,
+        started=started,
+        result=reading.result,
+        baseline=baseline,
+        tree=tree,
+        exit_code=execution.exit_code,
+        duration_ms=execution.duration_ms,
+        tally=tally,
+        actual=reading.actual,
+        failures=(report.failures[:_MOST_FAILURES] or None) if report else None,
+        output=execution.stored_output(),
+    )

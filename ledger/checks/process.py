@@ -1,0 +1,164 @@
+"""Runs a command in a process group of its own, passing its output on as it comes."""
+
+from __future__ import annotations
+
+import os
+import selectors
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import IO, Literal
+
+from msgspec import Struct
+
+Sink = Callable[[bytes], object]
+Command = str | Sequence[str]
+
+_READ_BYTES = (2 << 20, 6 << 20)  # The head and the tail that a result is read from.
+_STORED_CHARACTERS = (64 << 10, 192 << 10)
+_GRACE_S = 2.0
+_POLL_S = 0.05
+
+
+class Execution(Struct, frozen=True, kw_only=True):
+    ending: Literal["exited", "timed_out", "interrupted", "not_started"]
+    exit_code: int | None = None  # Negative for a signal.
+    output: str = ""
+    cut: bool = False
+    duration_ms: int = 0
+
+    def stored_output(self) -> str:
+        head, tail = _STORED_CHARACTERS
+        if len(self.output) <= head + tail:
+            return self.output
+        return _spliced(self.output[:head], self.output[-tail:])
+
+
+def _spliced(head: str, tail: str) -> str:
+    """Cuts between words, since half a secret would escape redaction."""
+    head = head[: max(head.rfind("\n"), head.rfind(" "), len(head) - 4096)]
+    start = tail.find("\n", 0, 4096)
+    return f"{head}\n[... output cut here ...]\n{tail[start + 1 if start >= 0 else 4096 :]}"
+
+
+class _Capture:
+    def __init__(self) -> None:
+        self._head, self._tail, self.cut = bytearray(), bytearray(), False
+
+    def add(self, chunk: bytes) -> None:
+        head_bytes, tail_bytes = _READ_BYTES
+        if len(self._head) < head_bytes:
+            self._head += chunk
+            return
+        self._tail += chunk
+        if len(self._tail) > tail_bytes:
+            del self._tail[: len(self._tail) - tail_bytes]
+            self.cut = True
+
+    def text(self) -> str:
+        if self.cut:
+            return _spliced(self._head.decode(errors="replace"), self._tail.decode(errors="replace"))
+        return (self._head + self._tail).decode(errors="replace")
+
+
+def execute(
+    command: Command,
+    cwd: str,
+    *,
+    stdout: Sink | None = None,
+    stderr: Sink | None = None,
+    stdin: int | IO[bytes] | None = subprocess.DEVNULL,
+    timeout_s: float | None = None,
+    environment: Mapping[str, str] | None = None,
+    end_stragglers: bool = True,
+    cancelled: Callable[[], bool] | None = None,
+) -> Execution:
+    """Text goes to `sh`. Without a `stderr` sink, both streams go to `stdout`. Ctrl-C is a result, not an error."""
+    began = time.monotonic()
+    try:
+        process = subprocess.Popen(
+            ["/bin/sh", "-c", command] if isinstance(command, str) else command,
+            cwd=cwd,
+            env={"PYTHONUNBUFFERED": "1", **os.environ, **(environment or {})},
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE if stderr else subprocess.STDOUT,
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        cause = f"{error.filename or command[0]}: {error.strerror}" if isinstance(error, OSError) else str(error)
+        return Execution(ending="not_started", output=cause)
+    capture = _Capture()
+    ending: Literal["exited", "timed_out", "interrupted"] = "interrupted"
+    with process, selectors.DefaultSelector() as pipes:
+        for pipe, sink in ((process.stdout, stdout), (process.stderr, stderr)):
+            if pipe:
+                pipes.register(pipe, selectors.EVENT_READ, [sink])
+        try:
+            ending = _follow(process, pipes, capture, began + timeout_s if timeout_s else None, cancelled)
+        except KeyboardInterrupt:
+            pass
+        finally:
+            if ending != "exited" or end_stragglers:
+                _end_group(process, pipes, capture, signal.SIGINT if ending == "interrupted" else signal.SIGTERM)
+    return Execution(
+        ending=ending,
+        exit_code=process.returncode if ending == "exited" else None,
+        output=capture.text(),
+        cut=capture.cut,
+        duration_ms=round((time.monotonic() - began) * 1000),
+    )
+
+
+def _follow(
+    process: subprocess.Popen[bytes],
+    pipes: selectors.BaseSelector,
+    capture: _Capture,
+    deadline: float | None,
+    cancelled: Callable[[], bool] | None,
+) -> Literal["exited", "timed_out", "interrupted"]:
+    while process.poll() is None:
+        if deadline is not None and time.monotonic() > deadline:
+            return "timed_out"
+        if cancelled and cancelled():
+            return "interrupted"
+        if pipes.get_map():
+            _pump(pipes, capture, _POLL_S)
+        else:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_POLL_S)
+    # A background child can keep the pipe open for ever, so take what is there and stop.
+    stop = time.monotonic() + _GRACE_S
+    while pipes.get_map() and _pump(pipes, capture, 0.2) and time.monotonic() < stop:
+        pass
+    return "exited"
+
+
+def _pump(pipes: selectors.BaseSelector, capture: _Capture, wait_s: float) -> bool:
+    ready = pipes.select(wait_s)
+    for key, _ in ready:
+        if not (chunk := os.read(key.fd, 1 << 16)):
+            pipes.unregister(key.fileobj)
+            continue
+        capture.add(chunk)
+        if sink := key.data[0]:
+            try:
+                sink(chunk)
+            except OSError:  # The reader has gone, as with `| head`. The result still matters.
+                key.data[0] = None
+    return bool(ready)
+
+
+def _end_group(process: subprocess.Popen[bytes], pipes: selectors.BaseSelector, capture: _Capture, first: int) -> None:
+    try:
+        os.killpg(process.pid, first)
+        stop = time.monotonic() + _GRACE_S
+        while time.monotonic() < stop and (process.poll() is None or pipes.get_map()):
+            if not _pump(pipes, capture, _POLL_S) and not pipes.get_map():
+                time.sleep(0.005)
+    except (ProcessLookupError, PermissionError, KeyboardInterrupt):
+        pass
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)

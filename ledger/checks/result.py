@@ -1,0 +1,139 @@
+"""Which result an execution supports."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import signal
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ..contract.model import Check
+from ..events import Result
+from ..phrases import count, listed
+from ..testoutput import Invocation, Report, read_output, runner_of
+from .process import Command, Execution
+
+_SHELLS = ("sh", "bash", "zsh", "dash")
+_KILLED = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
+_MISSING_MODULE = re.compile(r"\A\S*python[\w.]*: No module named ([\w.]+)\s*\Z")
+_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+class Reading(Struct, frozen=True):
+    result: Result
+    actual: str
+    report: Report | None = None
+
+
+def read_result(
+    check: Check, command: Command, execution: Execution, junit: Report | str | None, disturbed: Sequence[str]
+) -> Reading:
+    """`junit` is the check's report, or why there is none. `disturbed` are the artifacts that changed meanwhile."""
+    if execution.ending == "not_started":
+        return Reading("unknown", f"could not start {execution.output}; install it or correct the command")
+    if execution.ending == "interrupted":
+        return Reading("unknown", "interrupted; run it again")
+    if execution.ending == "timed_out":
+        return Reading("unknown", f"timed out after {check.timeout_s or 0:g} s; allow it longer, or find what hangs")
+    runners, masked = _runners_in(command)
+    shown = read_output(execution.output, runners[0].runner if len(runners) == 1 and runners[0].direct else None)
+    report = junit if isinstance(junit, Report) and not (shown and shown.outcome == "failed") else shown
+    reading = _by_exit_code(execution, report) or _by_report(runners, masked, report, junit)
+    if reading.result == "pass":
+        reading = _by_expectation(check, execution, report) or reading
+    if disturbed:
+        remedy = "if the check writes there, list that under `outputs` or in .gitignore; otherwise run it again"
+        return Reading("unknown", f"{listed(disturbed)} changed while it ran ({reading.actual}); {remedy}", report)
+    return reading
+
+
+def counted(report: Report) -> str:
+    parts = [(report.failed, "failed"), (report.passed, "passed"), (report.skipped, "skipped")]
+    return ", ".join(f"{number:,} {word}" for number, word in parts if number) or f"{report.runner} {report.outcome}"
+
+
+def _by_exit_code(execution: Execution, report: Report | None) -> Reading | None:
+    code = execution.exit_code or 0
+    if report and report.outcome == "failed":
+        return Reading("fail", counted(report) + ("" if code else ", behind exit 0"), report)
+    if code == 0:
+        return None
+    last_line = _ESCAPES.sub("", execution.output[-2000:]).strip().rpartition("\n")[2][:200]
+    if code in (126, 127) or _MISSING_MODULE.match(execution.output[:2000]) or last_line.endswith(" Error 127"):
+        return Reading("unknown", f"a program is missing ({last_line or f'exit {code}'}); install it", report)
+    if -code in _KILLED or code - 128 in _KILLED:
+        name = signal.Signals(-code if code < 0 else code - 128).name
+        return Reading("unknown", f"ended by {name} before it finished; run it again", report)
+    if report and report.outcome == "empty":
+        return Reading("not_measured", "no test ran; check what it selects", report)
+    return Reading("fail", f"exit {code}" + (f", after {counted(report)}" if report and report.passed else ""), report)
+
+
+def _by_report(runners: list[Invocation], masked: bool, report: Report | None, junit: Report | str | None) -> Reading:
+    if isinstance(junit, str):
+        return Reading("unknown", junit, report)
+    if runners and not any(runner.runs_tests for runner in runners) and (report is None or len(runners) == 1):
+        return Reading("not_measured", "this command runs no test")
+    if report is None:
+        if runners and masked:
+            return Reading("unknown", "the shell hides the runner's exit code, and no summary shows; run it bare")
+        return Reading("pass", "exit 0")
+    if report.outcome == "empty":
+        skipped = f"all {count(report.skipped, 'test')} were skipped" if report.skipped else "no test ran"
+        return Reading("not_measured", f"{skipped}; check what it selects", report)
+    if report.outcome == "unfinished" or (masked and runners and not report.complete):
+        return Reading("unknown", f"{report.runner} began, but its result does not show; run it bare", report)
+    return Reading("pass", counted(report), report)
+
+
+def _by_expectation(check: Check, execution: Execution, report: Report | None) -> Reading | None:
+    if check.min_tests:
+        if report is None or report.passed is None:
+            return Reading("unknown", "no count of tests shows for min_tests; have it write a `junit` report", report)
+        if report.passed < check.min_tests:
+            return Reading("fail", f"{counted(report)}, fewer than the {check.min_tests:,} required", report)
+    if check.expect is None:
+        return None
+    output = _ESCAPES.sub("", execution.output).replace("\r\n", "\n")
+    if _shows(output, check.expect):
+        return Reading("pass", counted(report) if report else f"shows {check.expect!r}", report)
+    if execution.cut:
+        return Reading("unknown", f"{check.expect!r} is not in the part of the output that was kept; print less")
+    got = output[-2000:].strip().rpartition("\n")[2][:200]
+    return Reading("fail", f"expected {check.expect!r}, got {repr(got) if got else 'no output'}", report)
+
+
+def _shows(output: str, expected: str) -> bool:
+    """As whole words and whole numbers: `5` is not in `15`, `-5` or `5.5`."""
+    expected = expected.strip()
+    before = r"(?<![\w-])(?<!\d[.,])" if expected[:1].isdigit() else r"(?<!\w)" if expected[:1].isalnum() else ""
+    after = r"(?!\w|[.,]\d)" if expected[-1:].isdigit() else r"(?!\w)" if expected[-1:].isalnum() else ""
+    return re.search(before + re.escape(expected) + after, output) is not None if expected else not output.strip()
+
+
+def _runners_in(command: Command) -> tuple[list[Invocation], bool]:
+    """The test runners that a command starts, and whether the shell could hide one's exit code."""
+    if not isinstance(command, str):
+        if len(command) > 2 and os.path.basename(command[0]) in _SHELLS and re.fullmatch(r"-\w*c", command[1]):
+            return _runners_in(command[2])
+        return list(filter(None, [runner_of(command)])), False
+    lexer = shlex.shlex(command.strip().replace("\\\n", " ").replace("\n", " ; "), posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    runners: list[Invocation] = []
+    words: list[str] = []
+    masked = False
+    try:
+        for token in [*lexer, "&&"]:
+            if token not in ("&&", "||", "|", "|&", ";", "&", "(", ")"):
+                words.append(token)
+                continue
+            inner, inner_masked = _runners_in(words) if words else ([], False)
+            runners += inner
+            masked |= inner_masked or (bool(runners) and token not in ("&&", "(", ")"))
+            words = []
+    except ValueError:  # Quoting that only a real shell can follow.
+        return [], False
+    return runners, masked and "pipefail" not in command

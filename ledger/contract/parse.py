@@ -1,0 +1,172 @@
+"""Reads a contract from TOML, and says exactly what is wrong with one that cannot be used."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from typing import Any, get_args
+
+import msgspec
+from msgspec import Struct
+
+from ..errors import BadInput
+from ..phrases import nearest
+from .model import AuditSettings, Budget, Case, Check, Condition, Contract, Decision, EffectClaim, EvidenceKind, Gate
+from .patterns import matcher
+
+MAX_CONTRACT_BYTES = 4 << 20
+_TABLES: dict[str, type[Struct]] = {"budget": Budget, "audit": AuditSettings}
+_ARRAYS: dict[str, type[Struct]] = {"check": Check, "gate": Gate, "claim": EffectClaim}
+_CHOICES = {"case": get_args(Case), "evidence": get_args(EvidenceKind), "decision": get_args(Decision)}
+_LISTS = {
+    *("out_of_scope", "known_evidence", "open_questions", "include", "ignore", "expect_changes", "protect"),
+    *("allowed_tools", "blocking_categories", "redact", "covers", "outputs", "test_commands", "read_only_commands"),
+}
+_SIGNED = ("min", "max")
+
+
+class _Wrong(Exception):
+    pass
+
+
+def read_contract(path: str | os.PathLike[str]) -> Contract:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_CONTRACT_BYTES + 1)
+    except OSError as error:
+        remedy = "Check the path, or draft a contract with `runcard init`."
+        raise BadInput(f"Cannot read the contract {os.fspath(path)} ({error.strerror}). {remedy}") from None
+    return parse_contract(data, os.fspath(path))
+
+
+def parse_contract(data: bytes, name: str) -> Contract:
+    if len(data) > MAX_CONTRACT_BYTES:
+        raise BadInput(f"{name} is over {MAX_CONTRACT_BYTES >> 20} MB, which no contract needs. Check the path.")
+    try:
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        table = tomllib.loads(text)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{name} is not UTF-8 text, at line {line}. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{name} is not valid TOML: {error}. Correct that line.") from None
+    return build_contract(table, name)
+
+
+def build_contract(table: Mapping[str, Any], name: str = "The contract") -> Contract:
+    try:
+        contract = msgspec.convert(_tidied(table, Contract, ""), Contract)
+        _validate(contract)
+    except _Wrong as error:
+        raise BadInput(f"{name}: {error}") from None
+    except msgspec.ValidationError as error:
+        cause = re.sub(r"\[(\d+)\]", lambda index: f" {int(index[1]) + 1}", str(error).replace("`$.", "`"))
+        raise BadInput(f"{name}: {cause.replace(' | null', '')}. Correct that value.") from None
+    return contract
+
+
+def _tidied(table: object, shape: type[Struct], place: str) -> dict[str, Any]:
+    """Checks the keys, and takes the short forms that people write."""
+    if not isinstance(table, Mapping):
+        raise _Wrong(f"{place.strip().removeprefix('in ')} must be a table of keys and values.")
+    tidy: dict[str, Any] = {}
+    for key, value in table.items():
+        if key not in shape.__struct_fields__:
+            if shape is not Contract and key in Contract.__struct_fields__:
+                raise _Wrong(f"'{key}' is{place}, but belongs to the whole contract. Move it above the first [table].")
+            raise _Wrong(f"unknown key '{key}'{place}. {nearest(str(key), shape.__struct_fields__)}")
+        if key in _CHOICES and value not in _CHOICES[key]:
+            raise _Wrong(f"{key} = {value!r}{place} is not allowed. {nearest(str(value), _CHOICES[key])}")
+        if isinstance(value, int | float) and not (abs(value) < 1e15 and (value >= 0 or key in _SIGNED)):
+            raise _Wrong(f"{key} = {value}{place} is out of range. Give a finite number that is not negative.")
+        if key in _TABLES:
+            value = _tidied(value, _TABLES[key], f" in [{key}]")
+        elif key in _ARRAYS:
+            if not isinstance(value, list | tuple):
+                raise _Wrong(f"'{key}' must be a list of tables. Write each under [[{key}]], with double brackets.")
+            value = [_tidied(item, _ARRAYS[key], f" in {key} {number}") for number, item in enumerate(value, 1)]
+        elif key == "where" and isinstance(value, Mapping):
+            value = dict(_conditions(value, "", place))
+        elif key in _LISTS and isinstance(value, str):
+            value = [value]
+        elif key == "expect" and isinstance(value, int | float) and not isinstance(value, bool):
+            value = str(value)
+        tidy[key] = value
+    return tidy
+
+
+def _conditions(where: Mapping[str, Any], prefix: str, place: str) -> list[tuple[str, dict[str, Any]]]:
+    found = []
+    for name, value in where.items():
+        path = f"{prefix}{name}"
+        if not isinstance(value, Mapping):
+            found.append((path, {"one_of": list(value) if isinstance(value, list | tuple) else [value]}))
+        elif not value:
+            raise _Wrong(f"the condition on '{path}'{place} is empty. Give it a min, max, one_of or pattern.")
+        elif all(isinstance(part, Mapping) for part in value.values()):
+            found += _conditions(value, f"{path}.", place)
+        else:  # A nested literal is written with a quoted path, so that a misspelt `max` cannot pass for one.
+            found.append((path, _tidied(value, Condition, f" on '{path}'{place}")))
+    return found
+
+
+def _validate(contract: Contract) -> None:
+    if contract.goal is not None and not contract.goal.strip():
+        raise _Wrong("the goal is blank. Say what should be true when the task is done.")
+    seen = set()
+    for check in contract.check:
+        if check.id in seen:
+            raise _Wrong(f"two checks have the id '{check.id}'. Rename one.")
+        seen.add(check.id)
+        _validate_check(check)
+    for number, gate in enumerate(contract.gate, 1):
+        _validate_gate(gate, f"gate {number}")
+    for pattern in (*contract.redact, *filter(None, (claim.result for claim in contract.claim))):
+        _require_regex(pattern)
+    for patterns in (contract.ignore, contract.expect_changes, contract.protect):
+        require_patterns(patterns)
+
+
+def _validate_check(check: Check) -> None:
+    if not check.id.strip() or check.id.startswith("-"):
+        raise _Wrong(f"'{check.id}' cannot be a check's id. Give it a short name, such as \"tests\".")
+    if (check.run is None) == (check.evidence is None):
+        raise _Wrong(f"check '{check.id}' needs either `run`, to be executed, or `evidence`, to be judged. Give one.")
+    if check.run is not None and not "".join(check.run).strip():
+        raise _Wrong(f"check '{check.id}' has an empty `run`, which could never fail. Give it a command.")
+    if check.timeout_s == 0:
+        raise _Wrong(f"check '{check.id}' has timeout_s = 0. Leave it out to wait without limit.")
+    require_patterns(check.covers)
+    require_patterns(check.outputs)
+
+
+def _validate_gate(gate: Gate, name: str) -> None:
+    capped = gate.max_calls is not None or any(condition.max_total is not None for condition in gate.where.values())
+    if capped and gate.decision != "allow":
+        raise _Wrong(f"{name} has a cap, which limits what is allowed. Put it on an 'allow' gate before this one.")
+    if gate.fatal and gate.decision != "deny":
+        raise _Wrong(f"{name} is fatal, so its decision must be 'deny'.")
+    for path, condition in gate.where.items():
+        if condition.pattern is not None:
+            _require_regex(condition.pattern)
+        if (condition.min or -math.inf) > (math.inf if condition.max is None else condition.max):
+            raise _Wrong(f"{name} has a min above its max for '{path}'. Swap them.")
+        if any(not isinstance(choice, str | int | float) for choice in condition.one_of or ()):
+            raise _Wrong(f"{name} compares '{path}' with something other than text, a number or true/false.")
+
+
+def _require_regex(pattern: str) -> None:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise _Wrong(f"{pattern!r} is not a regular expression ({error}). Correct it.") from None
+
+
+def require_patterns(patterns: tuple[str, ...]) -> None:
+    try:
+        matcher(patterns)
+    except (ValueError, re.error) as error:
+        raise BadInput(f"A path pattern cannot be read ({error}). Write it as in .gitignore.") from None

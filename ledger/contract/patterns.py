@@ -1,0 +1,26 @@
+"""Path patterns of a contract. They read as in .gitignore, from the workspace's root."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+
+
+@lru_cache(maxsize=256)
+def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    if not patterns:
+        return lambda _path: False
+    from pathspec import GitIgnoreSpec  # Slow to import, and most runs have no patterns.
+
+    anchored = ("**" if pattern in (".", "./") else pattern.removeprefix(".") if pattern.startswith("./") else pattern
+                for pattern in patterns)  # fmt: skip
+    return GitIgnoreSpec.from_lines(anchored).match_file
+
+
+def matches(patterns: tuple[str, ...], path: str) -> bool:
+    return bool(patterns) and matcher(patterns)(path)
+
+
+def literally(path: str) -> str:
+    """The pattern that matches this path alone."""
+    return "/" + "".join("\\" + character if character in "\\*?[] " else character for character in path)

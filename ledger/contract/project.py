@@ -1,0 +1,50 @@
+"""A project's standing checks, and how a task takes them on."""
+
+from __future__ import annotations
+
+import os
+
+from msgspec.structs import replace
+
+from .model import Check, Contract
+
+
+def read_project(path: str) -> Contract | None:
+    if not os.path.lexists(path):
+        return None
+    from .parse import read_contract
+
+    return read_contract(path)
+
+
+def with_project(task: Contract, project: Contract | None) -> Contract:
+    """A task adds to the project's checks, gates and settings. It never replaces them."""
+    if project is None or project.goal is not None:
+        return task
+    taken = {check.id for check in task.check}
+    inherited = tuple(
+        replace(check, id=f"project:{check.id}") if check.id in taken else check
+        for check in project.check
+        if not any(does_the_work_of(own, check) for own in task.check)
+    )
+    return replace(
+        task,
+        check=(*task.check, *inherited),
+        gate=(*task.gate, *project.gate),
+        include=(*task.include, *project.include),
+        ignore=(*task.ignore, *project.ignore),
+        protect=(*task.protect, *project.protect),
+        audit=project.audit if task.audit == Contract().audit else task.audit,
+    )
+
+
+def does_the_work_of(check: Check, required: Check) -> bool:
+    """The same command in the same place, held to no lower a standard."""
+    return (
+        (check.run, check.cwd, check.evidence) == (required.run, required.cwd, required.evidence)
+        and (check.run is not None or check.done == required.done)
+        and required.expect in (None, check.expect)
+        and required.junit in (None, check.junit)
+        and check.covers in ((), required.covers)
+        and (check.min_tests or 0) >= (required.min_tests or 0)
+    )

@@ -1,0 +1,126 @@
+"""Finding runs, and the events that bear on one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from hashlib import sha256
+from heapq import merge
+from itertools import chain
+
+from .errors import BadInput
+from .events import KINDS, Recorded, RunStarted
+from .phrases import SHORT_ID
+from .rules.evolve import fold
+from .rules.state import RunState, private_workspace
+from .store.log import END, Log
+from .store.schema import BY_KIND
+
+CHECKING = ("check.started", "check.finished", "check.judged", "verdict.given")
+CLIENTS = ("claude-code", "codex", "gemini-cli")
+
+_QUARANTINE = ("tree.quarantined", "tree.released")
+_UNREAD = f"critical AND kind NOT IN {tuple(KINDS)}"
+_SHARED = f"workspace = ? AND run IS NOT ? AND (kind IN {('artifact.changed', *_QUARANTINE)} OR {_UNREAD})"
+
+
+def new_id() -> str:
+    return os.urandom(8).hex()
+
+
+def derived_id(*parts: str) -> str:
+    """The same for every process that knows the same key or session, so that none has to ask."""
+    return sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+def opening_of(log: Log, run: str) -> Recorded | None:
+    rows = log.database.rows("SELECT min(seq) FROM events WHERE run = ?", (run,))
+    return log.get(rows[0][0]) if rows and rows[0][0] else None
+
+
+def history(log: Log, opening: Recorded, *, after: int = 0, until: int = END, text: bool = False) -> Iterator[Recorded]:
+    """A run's own events, with those of its workspace that can end its verdicts."""
+    run, workspace = opening.run or "", opening.workspace or ""
+    own = log.of_run(run, after=after, until=until, text=text)
+    if not isinstance(opening.event, RunStarted):
+        return own
+    since = max(after, opening.seq)
+    streams = [own, log.select(f"run IS NULL AND +workspace IS NULL AND {_UNREAD}", after=since, until=until)]
+    if workspace != private_workspace(run):
+        streams.append(log.select(_SHARED, (workspace, run), after=since, until=until))
+    if after == 0:
+        places = {workspace, *_earlier_workspaces(log, opening.event)}
+        streams += [log.of_kind(kind, place, until=opening.seq) for kind in _QUARANTINE for place in places]
+    return _merged(streams)
+
+
+def _merged(streams: list[Iterator[Recorded]]) -> Iterator[Recorded]:
+    live = [chain((first,), stream) for stream in streams if (first := next(stream, None))]
+    return live[0] if len(live) == 1 else merge(*live, key=lambda record: record.seq)
+
+
+def _earlier_workspaces(log: Log, started: RunStarted) -> set[str]:
+    """An attempt with no files has a workspace of its own, but inherits what those before it quarantined."""
+    found: set[str] = set()
+    while started.after and private_workspace(started.after) not in found:
+        found.add(private_workspace(started.after))
+        opening = opening_of(log, started.after)
+        if opening is None or not isinstance(opening.event, RunStarted):
+            break
+        started = opening.event
+    return found
+
+
+def next_change(log: Log, opening: Recorded, after: int, until: int) -> Recorded | None:
+    """The first change in a run's workspace after an event."""
+    sql = f"SELECT min(seq) {BY_KIND} AND kind = 'artifact.changed' AND workspace = ? AND seq > ? AND seq <= ?"
+    ((seq,),) = log.database.rows(sql, (opening.workspace, after, until))
+    return log.get(seq) if seq else None
+
+
+def state_of(log: Log, run: str, until: int = END) -> RunState:
+    opening = opening_of(log, run)
+    if opening is None or opening.seq > until:
+        raise BadInput(f"Run {run[:SHORT_ID]} had not begun at #{until}. `runcard log` shows its events.")
+    return fold(RunState(run=run), history(log, opening, until=min(until, log.head())))
+
+
+def find_run(log: Log, name: str) -> str:
+    """A run goes by a unique prefix of its id, by its key, or by its client's session id."""
+    for run in (derived_id("key", name), *(derived_id(client, name) for client in CLIENTS)):
+        if log.database.rows("SELECT 1 FROM events WHERE run = ? LIMIT 1", (run,)):
+            return run
+    prefix = name.lower().encode("ascii", "replace").decode()
+    sql = "SELECT min(run) FROM events WHERE run >= ?1 AND run < ?1 || '~' UNION SELECT max(run) FROM events"
+    found = [run for (run,) in log.database.rows(sql + " WHERE run >= ?1 AND run < ?1 || '~'", (prefix,)) if run]
+    if not found or not name:
+        raise BadInput(f"There is no run '{name}' in {log.database.path}. `runcard runs` lists them.")
+    if len(found) > 1:
+        raise BadInput(f"'{name}' could be run {found[0]} or {found[1]}. Give more of the id.")
+    return str(found[0])
+
+
+def current_run(log: Log, workspace: str, until: int = END, *, or_without_files: bool = False) -> str | None:
+    """The run that was started or checked last in a workspace; failing that, perhaps the last one, if it has none."""
+    if record := log.latest(("run.started", *CHECKING), workspace, until=until):
+        return record.run
+    last = log.latest(("run.started",), None, until=until) if or_without_files else None
+    return last.run if last and last.run and last.workspace == private_workspace(last.run) else None
+
+
+def default_run(log: Log, workspace: str, *, reading: bool, until: int = END) -> str:
+    if run := current_run(log, workspace, until, or_without_files=True):
+        return run
+    others = (("session.opened", workspace), ("session.opened", None), ("run.started", None)) if reading else ()
+    for kind, place in others:
+        if (record := log.latest((kind,), place, until=until)) and record.run:
+            return record.run
+    when = "yet" if until == END else f"as of #{until}"
+    raise BadInput(f"There is no run here {when}. Begin one with `runcard check -- COMMAND` or `runcard start`.")
+
+
+def open_runs(log: Log) -> list[str]:
+    """Runs that could still act: neither closed, nor merely imported."""
+    live = "kind = 'run.started' OR (kind = 'session.opened' AND workspace != 'run:' || run)"
+    sql = f"SELECT run {BY_KIND} AND kind IN ('run.started', 'session.opened') AND ({live})"
+    return [run for (run,) in log.database.rows(f"{sql} EXCEPT SELECT run {BY_KIND} AND kind = 'run.closed'")]

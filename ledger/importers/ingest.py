@@ -1,0 +1,71 @@
+"""Appends what is new in a transcript."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from hashlib import sha256
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from ..events import RUNTIME, Actor, ArtifactChanged, MessageSent, SessionDescribed
+from ..history import derived_id
+from ..rules.state import private_workspace
+from ..store.codec import Draft, Sealed, seal
+from ..store.log import Log
+from .transcript import Transcript
+
+USER = Actor("user", "owner")
+
+
+class Imported(Struct, frozen=True, kw_only=True):
+    run: str
+    source: str | None
+    format: str
+    added: int  # Events that the ledger did not have.
+    problems: tuple[str, ...] = ()
+
+
+def run_of(transcript: Transcript) -> str:
+    return derived_id(transcript.opened.format, transcript.opened.session)
+
+
+def labelled(transcript: Transcript, labels: Mapping[str, str]) -> Transcript:
+    described = transcript.described
+    return replace(transcript, described=replace(described, labels={**described.labels, **labels}))
+
+
+def drafts_of(transcript: Transcript, known: set[str]) -> list[Draft]:
+    run, agent = run_of(transcript), Actor(transcript.described.agent or transcript.opened.format, "worker")
+    workspace = private_workspace(run)  # A transcript says nothing about today's files.
+    began_us = next((entry.occurred_us for entry in transcript.entries if entry.occurred_us is not None), None)
+    drafts = [Draft(transcript.opened, run, workspace, RUNTIME, "opened", began_us)]
+    if transcript.described != SessionDescribed():
+        digest = sha256(ascii(astuple(transcript.described)).encode()).hexdigest()
+        drafts.append(Draft(transcript.described, run, workspace, RUNTIME, f"described:{digest[:16]}", began_us))
+    for entry in transcript.entries:
+        event, actor = entry.event, agent
+        if isinstance(event, MessageSent) and event.speaker != "agent":
+            actor = USER if event.speaker == "user" else RUNTIME
+        place = workspace if isinstance(event, ArtifactChanged) else None
+        drafts.append(Draft(event, run, place, actor, entry.key, entry.occurred_us))
+    return [draft for draft in drafts if draft.key not in known]
+
+
+def ingest(log: Log, transcript: Transcript) -> Imported:
+    run = run_of(transcript)
+    sealed = [seal(draft, log.redactor) for draft in drafts_of(transcript, log.keys(run))]
+    opened = transcript.opened
+    return Imported(
+        run=run, source=opened.source, format=opened.format, added=store(log, sealed), problems=transcript.problems
+    )
+
+
+def store(log: Log, sealed: list[Sealed]) -> int:
+    """One transaction a run, so that no run is ever half there."""
+    if not sealed:
+        return 0
+    with log.database:
+        before = log.head()
+        log.append_sealed(sealed)
+        return log.head() - before

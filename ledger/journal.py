@@ -1,0 +1,100 @@
+"""One run's place in the log: it folds the events, asks the rules, and appends what they decide."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+from .contract.patterns import matches
+from .errors import BadInput, Refused, StorageError
+from .events import RUNTIME, Actor, Event, RequestRefused, Step
+from .history import history, opening_of
+from .rules.budgets import decide_limits
+from .rules.evolve import fold
+from .rules.state import RunState
+from .store.codec import Draft
+from .store.log import Log
+from .workspace.scan import Cause, Scan, look, recorded_workspace, scan
+
+Decide = Callable[[RunState, int], list[Event]]
+
+
+class Journal:
+    def __init__(self, log: Log, run: str) -> None:
+        opening = opening_of(log, run)
+        if opening is None:
+            raise BadInput(f"There is no run '{run}'. `runcard runs` lists them.")
+        self.log = log
+        self.run = run
+        self.opening = opening
+        self.workspace = recorded_workspace(log, opening.workspace) if opening.workspace else None
+        self._state = RunState(run=run)
+        self._cursor = 0
+        self._rollbacks = log.database.rollbacks
+
+    def state(self) -> RunState:
+        """Caught up from a cursor, so its cost does not grow with the run. Other threads may move it on."""
+        database = self.log.database
+        with database.mutex:
+            if self._rollbacks != database.rollbacks:
+                self._state, self._cursor, self._rollbacks = RunState(run=self.run), 0, database.rollbacks
+            if (head := self.log.head()) > self._cursor:
+                self._rollbacks = -1  # If the fold is interrupted, the next one starts afresh.
+                fold(self._state, history(self.log, self.opening, after=self._cursor, until=head))
+                self._cursor, self._rollbacks = head, database.rollbacks
+            return self._state
+
+    def draft(self, event: Event, actor: Actor, key: str | None = None, occurred_us: int | None = None) -> Draft:
+        workspace = None if isinstance(event, Step) else self.opening.workspace
+        return Draft(event, self.run, workspace, actor, key, self.log.clock() if occurred_us is None else occurred_us)
+
+    def record(self, events: Iterable[Event], actor: Actor) -> list[int]:
+        """Facts, which no rule is asked about."""
+        return self.log.append([self.draft(event, actor) for event in events])
+
+    def commit(self, request: str, actor: Actor, decide: Decide) -> list[int]:
+        """Decides and appends in one transaction, so that no other writer can come between."""
+        with self.refusals(request, actor), self.log.database:
+            return self.record(decide(self.state(), self.log.clock()), actor)
+
+    @contextmanager
+    def refusals(self, request: str, actor: Actor) -> Iterator[None]:
+        try:
+            yield
+        except Refused as refusal:
+            with suppress(StorageError):  # The caller hears of the refusal in any case.
+                self.record([RequestRefused(request=request, rule=refusal.rule, message=str(refusal))], actor)
+            raise
+
+    def scan(self, cause: Cause | None = None) -> Scan | None:
+        return scan(self.log, self.workspace, cause) if self.workspace else None
+
+    def refresh(self) -> Scan | None:
+        """Brings the log up to the present: the files, and any budget or deadline that has run out."""
+        done = self.scan()
+        self.enforce_limits()
+        return done
+
+    def glance(self) -> Scan | None:
+        """`refresh` for a reader, who still gets an answer from a ledger that cannot be written."""
+        done = look(self.log, self.workspace) if self.workspace else None
+        with suppress(StorageError):
+            self.enforce_limits()
+        return done
+
+    def enforce_limits(self) -> None:
+        with self.log.database.mutex:
+            if self.state().started and decide_limits(self.state(), self.log.clock()):
+                self.commit("budget", RUNTIME, decide_limits)
+
+    def blind_spots(self, done: Scan | None) -> list[str]:
+        ignore = self.state().contract.ignore
+        return [path for path in done.unreadable if not matches(ignore, path)] if done else []
+
+    def refresh_for_judgement(self, request: str, actor: Actor) -> Scan | None:
+        """Nothing may pass on files that cannot be seen."""
+        done = self.refresh()
+        if blind := self.blind_spots(done):
+            with self.refusals(request, actor):
+                raise Refused("PASS needs evidence", f"{blind[0]} cannot be read.", "Make it readable, or ignore it.")
+        return done

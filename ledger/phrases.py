@@ -1,0 +1,56 @@
+"""Small pieces of English that messages share."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Sequence
+
+from .events import Change
+
+SHORT_ID = 8
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Iterable[str], most: int = 3) -> str:
+    names = list(items)
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def what_changed(changes: Sequence[Change]) -> str:
+    if not changes:
+        return "the contract changed"
+    by_verb: dict[str, list[str]] = {}
+    for change in changes:
+        by_verb.setdefault(verb(change), []).append(change.path)
+    return "; ".join(
+        f"{listed(paths)} {how if len(paths) == 1 else how.replace('was ', 'were ')}" for how, paths in by_verb.items()
+    )
+
+
+def verb(change: Change) -> str:
+    if change.before is None:
+        return "was added"
+    if change.after is None:
+        return "was removed"
+    same_bytes = change.before != change.after and change.before.partition(":")[2] == change.after.partition(":")[2]
+    return "changed mode" if same_bytes else "changed"
+
+
+def moment(at_us: int) -> str:
+    """ISO 8601, in UTC."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(min(max(at_us, 0) // 1_000_000, 253_402_300_799)))
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about a name that does not exist."""
+    from difflib import get_close_matches
+
+    names = list(choices)
+    if close := get_close_matches(word, names, n=1, cutoff=0.55):
+        return f"Did you mean '{close[0]}'?"
+    return f"The choices are: {', '.join(names)}." if names else "There are none yet."

@@ -1,0 +1,1 @@
+"""The rules, as pure functions. `evolve` folds events into a state; each `decide_*` returns events or refuses."""

@@ -1,0 +1,92 @@
+"""Whether a call's arguments meet a gate's conditions: yes, no, or None for cannot tell."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+from numbers import Number
+from typing import Any
+
+from ..contract.model import Condition
+
+_MISSING = object()
+
+
+def values_at(arguments: object, path: str) -> list[Any]:
+    """Follows a dotted path. A number picks one item of a list, and `*` picks them all."""
+    if isinstance(arguments, Mapping) and path in arguments and "." in path:
+        # A key that spells the whole path must not stand in for what the tool will read.
+        return [arguments[path], *(value for value in _follow(arguments, path) if value is not _MISSING)]
+    return _follow(arguments, path)
+
+
+def _follow(arguments: object, path: str) -> list[Any]:
+    values = [arguments]
+    for part in path.split("."):
+        found: list[Any] = []
+        for value in values:
+            if isinstance(value, Mapping):
+                found += (list(value.values()) or [_MISSING]) if part == "*" else [value.get(part, _MISSING)]
+            elif isinstance(value, list | tuple) and part == "*":
+                found += value or [_MISSING]
+            elif isinstance(value, list | tuple) and part.isdecimal() and int(part) < len(value):
+                found.append(value[int(part)])
+            else:
+                found.append(_MISSING)
+        values = found
+    return values
+
+
+def amount(value: object, condition: Condition) -> float | None:
+    """A value that limits can be applied to. A negative one is not, unless the limits themselves are negative."""
+    if isinstance(value, bool | complex) or not isinstance(value, Number):
+        return None
+    try:
+        number = float(value)  # type: ignore[arg-type]
+    except (OverflowError, ValueError):
+        return None
+    signed = any(bound is not None and bound < 0 for bound in (condition.min, condition.max))
+    return number if math.isfinite(number) and (number >= 0 or signed) else None
+
+
+def is_numeric(condition: Condition) -> bool:
+    return (condition.min, condition.max, condition.max_total) != (None, None, None)
+
+
+def holds(condition: Condition, values: list[Any], *, allowing: bool, total: float) -> bool | None:
+    """To allow, every value must meet the condition; to hold or deny, one is enough."""
+    answers = [_meets(condition, value, allowing) for value in values]
+    if not allowing:
+        return True if True in answers else None if None in answers else False
+    if None in answers or False in answers:
+        return None if None in answers else False
+    added = sum(amount(value, condition) or 0 for value in values)
+    return condition.max_total is None or round(total + added, 9) <= condition.max_total
+
+
+def _meets(condition: Condition, value: object, allowing: bool) -> bool | None:
+    if value is _MISSING:
+        return None
+    if is_numeric(condition):
+        if (number := amount(value, condition)) is None:
+            return None
+        if number < (-math.inf if condition.min is None else condition.min):
+            return False
+        if number > (math.inf if condition.max is None else condition.max):
+            return False
+    if condition.one_of is not None:
+        alike = [choice for choice in condition.one_of if _kind(choice) is _kind(value)]
+        if not alike:  # "true" and 1 are not true, but a tool might well take them for it.
+            return None
+        if value not in alike:
+            return False
+    if condition.pattern is not None:
+        if not isinstance(value, str):
+            return None
+        return (re.fullmatch if allowing else re.search)(condition.pattern, value) is not None
+    return True
+
+
+def _kind(value: object) -> type:
+    return Number if isinstance(value, Number) and not isinstance(value, bool) else type(value)

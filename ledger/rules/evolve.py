@@ -1,0 +1,300 @@
+"""Folds history into a run's state. It never refuses, because history has already happened."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from .. import events as ev
+from ..contract.model import Check, Contract
+from ..contract.patterns import literally, matches
+from ..events import Actor, Change, Recorded
+from .state import NO_CONTRACT, CheckState, Deferral, Drift, Hold, Invalidation, Outcome, RunState, Verdict
+
+
+def evolve(state: RunState, record: Recorded) -> RunState:
+    """Updates `state` in place, since copying it for each of a million events would be the whole cost."""
+    state.seq = record.seq
+    if handle := _HANDLERS.get(type(record.event)):
+        handle(state, record.event, record)
+    if record.critical:
+        _keep_time(state, record.recorded_us)
+    return state
+
+
+def fold(state: RunState, records: Iterable[Recorded]) -> RunState:
+    for record in records:
+        evolve(state, record)
+    return state
+
+
+def outputs_of(check: Check) -> tuple[str, ...]:
+    """A check's declared outputs, and its report."""
+    if check.junit is None:
+        return check.outputs
+    from posixpath import normpath
+
+    folder = "/" if check.cwd == "." else literally(check.cwd) + "/"
+    return (*check.outputs, normpath(folder + check.junit))
+
+
+def _keep_time(state: RunState, now_us: int) -> None:
+    """Waiting for a person, to approve a call or to close a run that passed, spends no budget."""
+    spent, paused = state.spent, bool(state.waiting) or state.standing_pass is not None
+    if paused and spent.paused_since_us is None:
+        spent.paused_since_us = now_us
+    elif not paused and spent.paused_since_us is not None:
+        spent.paused_us += max(0, now_us - spent.paused_since_us)
+        spent.paused_since_us = None
+
+
+def _run_started(state: RunState, event: ev.RunStarted, record: Recorded) -> None:
+    state.started, state.workspace, state.tree = event, record.workspace, event.tree
+    state.started_seq, state.started_us = record.seq, record.recorded_us
+    state.drift, state.contract_path = dict(event.protected), event.contract_path
+    state.workers.update(filter(None, (event.agent, record.actor if record.role == "worker" else None)))
+    _adopt(state, event.contract or NO_CONTRACT, later=False)
+
+
+def _session_opened(state: RunState, event: ev.SessionOpened, record: Recorded) -> None:
+    if state.session is None:
+        state.session, state.started_seq, state.started_us = event, record.seq, record.recorded_us
+    if not state.has_files:
+        state.workspace = record.workspace
+
+
+def _contract_adopted(state: RunState, event: ev.ContractAdopted, record: Recorded) -> None:
+    _adopt(state, event.contract or NO_CONTRACT, later=state.is_task)
+    state.contract_path = event.contract_path or state.contract_path
+    _invalidate(state, Invalidation(record.seq, ()))
+
+
+def _adopt(state: RunState, contract: Contract, later: bool) -> None:
+    earlier = state.checks
+    if contract.ignore != state.contract.ignore:  # Changes that were ignored have not been tracked.
+        for entry in earlier.values():
+            entry.outcome = None
+    state.contract, state.checks = contract, {}
+    for check in contract.check:
+        kept = earlier.get(check.id)
+        unchanged = kept is not None and kept.check == check
+        state.checks[check.id] = (
+            kept if kept and unchanged else CheckState(check=check, command=check.run, added_later=later)
+        )
+    state.checks |= {name: entry for name, entry in earlier.items() if entry.ad_hoc and name not in state.checks}
+
+
+def _invalidate(state: RunState, cause: Invalidation) -> None:
+    for verdict in reversed(state.verdicts):
+        if not verdict.valid:
+            break
+        verdict.invalidated_by = cause
+
+
+def _artifact_changed(state: RunState, event: ev.ArtifactChanged, record: Recorded) -> None:
+    state.tree = event.tree or state.tree
+    changes = tuple(change for change in event.changes if not matches(state.contract.ignore, change.path))
+    if not changes:
+        return
+    _invalidate(state, Invalidation(record.seq, changes))
+    _drift(state.drift, changes)
+    if state.verdicts:
+        _drift(state.verdicts[-1].drift, changes)
+    state.named |= {c.path: c.after for c in changes if c.after and c.after.startswith("named:")}
+    produced = tuple(
+        pattern for entry in state.checks.values() if entry.unfinished for pattern in outputs_of(entry.check)
+    )
+    inputs = [change for change in changes if not matches(produced, change.path)]
+    if inputs and state.revision == "asked":
+        state.revision = "made"
+    for entry in state.checks.values():
+        if entry.outcome:
+            covers = entry.check.covers
+            _drift(
+                entry.outcome.drift, [change for change in changes if _covered(covers, change)] if covers else inputs
+            )
+
+
+def _covered(covers: tuple[str, ...], change: Change) -> bool:
+    """An ignore rule can hide any file, so every check covers those."""
+    is_rule = change.path.endswith(".gitignore") or (change.after or change.before or "").startswith("rules:")
+    return is_rule or matches(covers, change.path)
+
+
+def _drift(drift: Drift, changes: Iterable[Change]) -> None:
+    for change in changes:
+        if drift.setdefault(change.path, change.before) == change.after != ev.UNSEEN:
+            del drift[change.path]
+
+
+def _tree_quarantined(state: RunState, event: ev.TreeQuarantined, record: Recorded) -> None:
+    state.quarantined.setdefault(event.tree, record.run or "")
+
+
+def _tree_released(state: RunState, event: ev.TreeReleased, record: Recorded) -> None:
+    state.quarantined.pop(event.tree, None)
+
+
+def _check_added(state: RunState, event: ev.CheckAdded, record: Recorded) -> None:
+    entry = CheckState(check=event.check, command=event.command, ad_hoc=True, added_later=state.is_task)
+    state.checks[event.check.id] = entry
+
+
+def _check_dropped(state: RunState, event: ev.CheckDropped, record: Recorded) -> None:
+    state.checks.pop(event.check, None)
+
+
+def _checking(state: RunState) -> None:
+    state.activity = "running"
+    if state.revision == "made":
+        state.revision = "none"
+        state.rounds_used += state.is_task
+
+
+def _check_started(state: RunState, event: ev.CheckStarted, record: Recorded) -> None:
+    if not event.baseline and (entry := state.checks.get(event.check)):
+        _checking(state)
+        entry.unfinished = record.seq
+
+
+def _check_ended(state: RunState, event: ev.CheckFinished | ev.CheckJudged, record: Recorded) -> None:
+    if (entry := state.checks.get(event.check)) is None:
+        return
+    outcome = Outcome(record.seq, event, Actor(record.actor, record.role))
+    if isinstance(event, ev.CheckJudged):
+        _checking(state)
+    elif event.baseline:
+        entry.baseline = outcome
+        return
+    elif entry.unfinished and entry.unfinished <= event.started:
+        entry.unfinished = None
+    entry.outcome = outcome
+    entry.unknown_since_us = (entry.unknown_since_us or record.recorded_us) if event.result == "unknown" else None
+
+
+def _check_deferred(state: RunState, event: ev.CheckDeferred, record: Recorded) -> None:
+    if entry := state.checks.get(event.check):
+        entry.deferral = Deferral(record.seq, event, record.actor)
+
+
+def _verdict_given(state: RunState, event: ev.VerdictGiven, record: Recorded) -> None:
+    if event.value in ("pass", "revise") or event.discrepancy:
+        _checking(state)  # A verdict on reused results, or a reviewer's own, is a round too.
+    state.verdicts.append(Verdict(record.seq, event, Actor(record.actor, record.role)))
+    if event.value == "revise":
+        state.revision = "asked"
+    elif event.value == "pass" and not event.partial:
+        state.revision = "none"
+        if record.role == "owner":
+            state.drift = {}
+
+
+def _run_stopped(state: RunState, event: ev.RunStopped, record: Recorded) -> None:
+    state.activity = "stopped"
+
+
+def _run_closed(state: RunState, event: ev.RunClosed, record: Recorded) -> None:
+    if state.closed is None:
+        state.closed, state.closed_us = event, record.recorded_us
+
+
+def _call_gated(state: RunState, event: ev.CallGated, record: Recorded) -> None:
+    state.spent.tool_calls += 1
+    state.activity = "running"
+    if event.decision == "allow":
+        _count_allowed(state, event)
+    elif event.decision == "hold":
+        state.holds[event.call] = state.latest_holds[event.fingerprint or event.call] = Hold(record.seq, event)
+        state.waiting.add(event.call)
+
+
+def _count_allowed(state: RunState, event: ev.CallGated) -> None:
+    state.allowed_calls[event.tool] = state.allowed_calls.get(event.tool, 0) + 1
+    for path, amount in event.amounts.items():
+        state.allowed_totals[event.tool, path] = state.allowed_totals.get((event.tool, path), 0) + amount
+
+
+def _call_approved(state: RunState, event: ev.CallApproved, record: Recorded) -> None:
+    if (hold := state.holds.get(event.call)) and hold.status in ("waiting", "approved"):
+        hold.status, hold.decided_by, hold.expires_us = "approved", record.actor, event.expires_us
+        state.waiting.discard(event.call)
+
+
+def _call_rejected(state: RunState, event: ev.CallRejected, record: Recorded) -> None:
+    if (hold := state.holds.get(event.call)) and hold.status in ("waiting", "approved"):
+        hold.status, hold.decided_by = "rejected", record.actor
+        state.waiting.discard(event.call)
+
+
+def _call_claimed(state: RunState, event: ev.CallClaimed, record: Recorded) -> None:
+    if hold := state.holds.get(event.call):
+        hold.status, state.activity = "claimed", "running"
+        _count_allowed(state, hold.event)
+
+
+def _action_taken(state: RunState, event: ev.ActionTaken, record: Recorded) -> None:
+    state.activity = "running"
+    if not event.gated:
+        state.spent.tool_calls += 1
+    if record.role == "worker":
+        state.workers.add(record.actor)
+    if state.revision == "asked" and not state.has_files:  # With no files to watch, acting is revising.
+        state.revision = "made"
+
+
+def _observation_made(state: RunState, event: ev.ObservationMade, record: Recorded) -> None:
+    if (hold := state.holds.get(event.call)) and hold.status == "claimed" and event.status in ("ok", "error"):
+        hold.status = "done"
+
+
+def _message_sent(state: RunState, event: ev.MessageSent, record: Recorded) -> None:
+    if state.activity == "idle":
+        state.activity = "running"
+
+
+def _usage_reported(state: RunState, event: ev.UsageReported, record: Recorded) -> None:
+    spent = state.spent
+    earlier = spent.last_turns.get(event.subagent)
+    if earlier is None or event.turn is None or earlier.turn != event.turn:
+        earlier = _NO_USAGE
+    spent.last_turns[event.subagent] = event
+    if event.input_tokens is not None:
+        spent.input_tokens = (spent.input_tokens or 0) + event.input_tokens - (earlier.input_tokens or 0)
+    if event.output_tokens is not None:
+        spent.output_tokens = (spent.output_tokens or 0) + event.output_tokens - (earlier.output_tokens or 0)
+    if event.cost_usd is not None:
+        spent.cost_usd = (spent.cost_usd or 0) + event.cost_usd - (earlier.cost_usd or 0)
+
+
+def _unknown(state: RunState, event: ev.UnknownEvent, record: Recorded) -> None:
+    if record.critical:
+        state.unread_critical = record.seq
+
+
+_NO_USAGE = ev.UsageReported()
+_HANDLERS: dict[type[ev.Event], Callable[[RunState, Any, Recorded], None]] = {
+    ev.RunStarted: _run_started,
+    ev.SessionOpened: _session_opened,
+    ev.ContractAdopted: _contract_adopted,
+    ev.ArtifactChanged: _artifact_changed,
+    ev.TreeQuarantined: _tree_quarantined,
+    ev.TreeReleased: _tree_released,
+    ev.CheckAdded: _check_added,
+    ev.CheckDropped: _check_dropped,
+    ev.CheckStarted: _check_started,
+    ev.CheckFinished: _check_ended,
+    ev.CheckJudged: _check_ended,
+    ev.CheckDeferred: _check_deferred,
+    ev.VerdictGiven: _verdict_given,
+    ev.RunStopped: _run_stopped,
+    ev.RunClosed: _run_closed,
+    ev.CallGated: _call_gated,
+    ev.CallApproved: _call_approved,
+    ev.CallRejected: _call_rejected,
+    ev.CallClaimed: _call_claimed,
+    ev.ActionTaken: _action_taken,
+    ev.ObservationMade: _observation_made,
+    ev.MessageSent: _message_sent,
+    ev.UsageReported: _usage_reported,
+    ev.UnknownEvent: _unknown,
+}

@@ -1,0 +1,274 @@
+"""A run, as programs use it."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Callable, Collection, Mapping, Sequence
+from types import TracebackType
+from typing import Any, Literal, Self, TypeVar, cast
+
+from msgspec.structs import replace
+
+from . import starting
+from .agent import calls
+from .agent.commands import run_command
+from .agent.shell import SHELL, SHELL_TOOLS, readings_of
+from .agent.tools import Tool
+from .checks import adhoc
+from .checks.execute import Checked, Checker, conclude, result_of
+from .checks.process import Command, Execution, Sink
+from .errors import BadInput, LedgerError
+from .events import (
+    RUNTIME,
+    Actor,
+    CheckDeferred,
+    ContractAdopted,
+    Handover,
+    Result,
+    RunAnnotated,
+    RunStopped,
+    VerdictValue,
+)
+from .harness import build_line
+from .journal import Journal
+from .judging import Evidence, is_durable, judgement, one_of
+from .recording import record_lines
+from .rules import checking, gates, lifecycle, verdicts
+from .rules.gates import Ruling
+from .rules.roles import actor_in
+from .rules.state import Phase
+from .workspace.scan import open_workspace
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Run:
+    """Safe to share between threads and tasks, and across a fork. Get one from `Ledger.run` or `Ledger.resume`.
+
+    `by` names who acts. Without it, the actor is the worker.
+
+    Leaving its `with` block marks the run `stopped` and keeps it open. An error of your own closes it as `fail`.
+    """
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self.id = journal.run
+
+    def __repr__(self) -> str:
+        return f"<Run {self.id}>"
+
+    @property
+    def state(self) -> Phase:
+        return self._journal.state().phase
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: TracebackType | None) -> None:
+        if isinstance(error, Exception) and not isinstance(error, LedgerError):
+            why = f"{type(error).__name__}: {error}"
+            self._journal.commit("stop", RUNTIME, lambda state, _: lifecycle.decide_halt(state, "fail", why))
+        elif self.state == "running":
+            self._journal.record([RunStopped(reason=type(error).__name__ if error else None)], self._actor())
+
+    def _actor(self, by: str | None = None) -> Actor:
+        with self._journal.log.database.mutex:
+            return actor_in(self._journal.state(), by)
+
+    # Facts
+
+    def record(self, *lines: Mapping[str, Any]) -> list[int | None]:
+        """Appends facts in the form that `runcard record` reads, all or none. Returns each one's seq."""
+        parsed = [build_line(dict(line), f"Event {number}") for number, line in enumerate(lines, 1)]
+        return record_lines(self._journal, self._actor(), parsed)
+
+    def say(self, text: str, speaker: Literal["agent", "user", "system"] = "agent") -> None:
+        self.record({"kind": "message.sent", "speaker": speaker, "text": text})
+
+    def spend(
+        self,
+        *,
+        input_tokens: int | None = None,
+        output_tokens: int | None = None,
+        cost_usd: float | None = None,
+        model: str | None = None,
+    ) -> None:
+        """Counts one model turn against the budget."""
+        used = {"input_tokens": input_tokens, "output_tokens": output_tokens, "cost_usd": cost_usd, "model": model}
+        self.record({"kind": "usage.reported", **used})
+
+    def artifact(self, name: str, digest: str) -> None:
+        """States the digest of something outside the workspace. A new one invalidates verdicts."""
+        self.record({"kind": "artifact.changed", "name": name, "digest": digest})
+
+    def exec(
+        self, command: Command, *, cwd: str | None = None, timeout_s: float | None = None, output: Sink | None = None
+    ) -> Execution:
+        """Runs a command as an action: gated, and recorded with the files that it changed."""
+        folder = os.path.join(self._journal.workspace.root if self._journal.workspace else os.getcwd(), cwd or ".")
+        return run_command(
+            self._journal, self._actor(), adhoc.normal_form(command), folder,
+            stdout=output, stdin=subprocess.DEVNULL, timeout_s=timeout_s,
+        )  # fmt: skip
+
+    # Tools
+
+    def tool(
+        self, function: Function, name: str | None = None, *, writes: bool = True, unrecorded: Collection[str] = ()
+    ) -> Function:
+        """Wraps a sync or async function, so that each call is validated, gated and recorded.
+
+        A call that is stopped raises InvalidArguments, CallDenied or CallHeld. A parameter named `idempotency_key`
+        receives the call's id. `writes=False` skips the scans around it; `unrecorded` names parameters, such as a
+        database handle, that are neither stored nor gated.
+        """
+        wrapped = Tool(self._journal, self._actor(), function, name, writes=writes, unrecorded=unrecorded)
+        return cast("Function", wrapped.wrapper())
+
+    def gate(self, tool: str, arguments: Mapping[str, Any]) -> Ruling:
+        """Asks whether a call may run. Asking again once it is approved claims that approval."""
+        plain = calls.plain(dict(arguments))
+        request = calls.request_for(self._journal, tool, plain)
+        if tool in SHELL_TOOLS:
+            request = replace(request, aliases=(SHELL,), readings=readings_of(self._journal.state().contract, plain))
+        return calls.gate(self._journal, request)
+
+    def carry_out(self, call: str, function: Callable[..., Any]) -> Any:
+        """Makes an approved call with its stored arguments. Only one process ever does; the others are refused."""
+        held = gates.hold_named(self._journal.state(), call).event
+        if not isinstance(held.arguments, dict):
+            raise BadInput(f"The arguments of call {call} were erased. Call the tool with them to claim it.")
+        tool = Tool(self._journal, self._actor(), function, held.tool)
+        return (tool.call_async if tool.is_async else tool.call)((), held.arguments, call)
+
+    def approve(self, call: str, *, by: str, expires_minutes: float | None = None, reason: str | None = None) -> None:
+        actor = self._actor(by)
+        self._journal.enforce_limits()
+        self._journal.commit(
+            "approve", actor, lambda state, now: gates.decide_approval(state, actor, now, call, expires_minutes, reason)
+        )
+
+    def reject(self, call: str, *, by: str, reason: str | None = None) -> None:
+        actor = self._actor(by)
+        self._journal.commit("reject", actor, lambda state, _: gates.decide_rejection(state, actor, call, reason))
+
+    # Checks and verdicts
+
+    def check(
+        self,
+        *only: str,
+        command: Command | None = None,
+        reuse: bool = False,
+        baseline: bool = False,
+        by: str | None = None,
+        output: Sink | None = None,
+        **options: Any,
+    ) -> Checked:
+        """Executes the run's checks, those named, or one more `command`; then gives the verdict that follows.
+
+        `options` are a check's keys in a contract, such as `timeout_s`, `covers` or `cwd`, and go with `command`.
+        """
+        checker = Checker(journal=self._journal, actor=self._actor(by), reuse=reuse, baseline=baseline, output=output)
+        return checker.run(only, command, options)
+
+    def judge(
+        self,
+        check: str,
+        result: Result,
+        actual: str | None = None,
+        *,
+        evidence: Evidence | None = None,
+        by: str | None = None,
+    ) -> Checked:
+        """Records the result of a check that someone compared with its condition, and the verdict that follows."""
+        journal, actor, given = self._journal, self._actor(by), evidence or Evidence()
+        journal.refresh_for_judgement("check", actor)
+        judged = judgement(journal, check, result, actual, given)
+        journal.commit(
+            "check", actor, lambda state, now: checking.decide_judgement(state, actor, now, judged, given.tree)
+        )
+        return conclude(journal, actor, [result_of(journal.state().checks[check])])
+
+    def drop(self, check: str, *, reason: str | None = None, by: str | None = None) -> None:
+        """Removes an ad-hoc check, named by its id or its command. The scorecard keeps the removal."""
+        actor, name = self._actor(by), adhoc.named(self._journal.state(), check)
+        self._journal.commit("drop", actor, lambda state, _: checking.decide_drop(state, actor, name, reason))
+
+    def verdict(
+        self, value: VerdictValue, *, reason: str | None = None, only: Sequence[str] = (), by: str | None = None
+    ) -> int:
+        """Gives a verdict if the rules allow it, and returns its seq. A PASS on `only` some checks is partial."""
+        journal, actor = self._journal, self._actor(by)
+        one_of("verdict", value, VerdictValue)
+        journal.refresh_for_judgement("verdict", actor) if value == "pass" else journal.refresh()
+        return journal.commit(
+            "verdict", actor, lambda state, now: verdicts.decide_verdict(state, actor, now, value, reason, only)
+        )[0]
+
+    def defer(self, check: str, *, to: str, by: str, reason: str | None = None) -> None:
+        """Accepts that a check is settled elsewhere: `to` is a URL, or a file of the workspace."""
+        journal, actor = self._journal, self._actor(by)
+        durable = is_durable(to, journal.refresh(), journal.state())
+        deferral = CheckDeferred(check=check, to=to, reason=reason)
+        journal.commit("defer", actor, lambda state, _: checking.decide_deferral(state, actor, deferral, durable))
+
+    # The run as a whole
+
+    def amend(self, contract: starting.ContractSource, *, by: str, reason: str | None = None) -> bool:
+        """Replaces the contract, which invalidates verdicts. False if nothing differs."""
+        journal, actor = self._journal, self._actor(by)
+        amended, path = starting.load(contract or journal.state().contract_path, journal.workspace)
+        event = ContractAdopted(contract=starting.as_stored(journal.log, amended), contract_path=path, reason=reason)
+        journal.refresh()
+        changed = journal.commit("amend", actor, lambda state, _: lifecycle.decide_amendment(state, actor, event))
+        if changed and journal.workspace and amended:
+            open_workspace(journal.log, journal.workspace, amended.include)
+        return bool(changed)
+
+    def annotate(self, note: str | None = None, *, handover: Handover | None = None, by: str | None = None) -> None:
+        """Adds a note, or parts of the handover, even after the close."""
+        if not (note or (handover and handover != Handover())):
+            raise BadInput("There is nothing to add. Give a note, or a part of the handover.")
+        actor = self._actor(by)
+        event = RunAnnotated(note=note, handover=None if handover == Handover() else handover)
+        self._journal.commit("annotate", actor, lambda state, _: lifecycle.decide_annotation(state, actor, event))
+
+    def quarantine(self, *, reason: str | None = None, by: str | None = None) -> None:
+        """Marks these exact files, or for a closed run those that it closed on, so that they get no PASS."""
+        self._journal.refresh()
+        self._journal.commit("quarantine", self._actor(by), lambda state, _: lifecycle.decide_quarantine(state, reason))
+
+    def release(self, *, by: str, reason: str | None = None) -> None:
+        actor = self._actor(by)
+        self._journal.refresh()
+        self._journal.commit("release", actor, lambda state, _: lifecycle.decide_release(state, actor, reason))
+
+    def stop(self, *, reason: str | None = None, by: str | None = None) -> bool:
+        """The kill switch: closes the run as `blocked`, and every later call is denied. False if it was closed."""
+        why = reason or "Stopped by the kill switch."
+        halt = self._journal.commit(
+            "stop", self._actor(by), lambda state, _: lifecycle.decide_halt(state, "blocked", why)
+        )
+        return bool(halt)
+
+    def close(
+        self,
+        verdict: VerdictValue | None = None,
+        *,
+        by: str | None = None,
+        reason: str | None = None,
+        handover: Handover | None = None,
+    ) -> None:
+        """Ends the run for good: on its valid PASS, or on the verdict that is given."""
+        journal, actor, parts = self._journal, self._actor(by), handover or Handover()
+        one_of("verdict", verdict or "pass", VerdictValue)
+        journal.refresh_for_judgement("close", actor) if verdict in (None, "pass") else journal.refresh()
+        journal.commit(
+            "close", actor, lambda state, now: lifecycle.decide_close(state, actor, now, verdict, reason, parts)
+        )
+
+
+def journal_of(run: Run) -> Journal:
+    """For runcard's own projections and commands."""
+    return run._journal

@@ -1,0 +1,165 @@
+"""Turns an event into a permanent body and an erasable text, and back."""
+
+from __future__ import annotations
+
+import json
+import os
+import zlib
+from collections.abc import Callable
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ..errors import BadInput
+from ..events import KINDS, RUNTIME, Actor, ArtifactChanged, Event, UnknownEvent, WorkspaceOpened
+from . import chain
+from .redaction import Redactor
+
+MAX_TEXT_BYTES = 256 << 20
+_WORTH_COMPRESSING_BYTES = 400
+_NAMES_FILES = (ArtifactChanged, WorkspaceOpened)  # A path is an identity, so it is never altered.
+_NO_TEXT = {kind: dict.fromkeys(kind.ERASABLE) for kind in KINDS.values()}
+_TAGS = {kind: tag for tag, kind in KINDS.items()}
+
+
+class Draft(Struct, gc=False):
+    """An event on its way into the log."""
+
+    event: Event
+    run: str | None = None
+    workspace: str | None = None
+    actor: Actor = RUNTIME
+    key: str | None = None
+    occurred_us: int | None = None
+
+
+class Sealed(Struct, gc=False):
+    """A draft with everything done that needs no lock: redacted, encoded, hashed and compressed."""
+
+    run: str | None
+    workspace: str | None
+    kind: str
+    actor: Actor
+    occurred_us: int | None
+    critical: int
+    key: str | None
+    body: str
+    body_digest: bytes
+    text: bytes | None = None
+    salt: bytes | None = None
+    text_digest: bytes | None = None
+
+
+def describe(value: object) -> object:
+    """A JSON stand-in for an object that has no JSON form."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    dump = getattr(value, "model_dump", None)  # Tools often take and return Pydantic models.
+    return dump() if callable(dump) else repr(value)
+
+
+_encoder = msgspec.json.Encoder(enc_hook=describe, decimal_format="string")
+
+
+def encode(value: object) -> bytes:
+    try:
+        return _encoder.encode(value)
+    except (UnicodeEncodeError, TypeError):  # A lone surrogate, or a key that JSON cannot have.
+        return _encoder.encode(_mended(value))
+
+
+def _mended(value: object) -> object:
+    if isinstance(value, str):
+        return value.encode("utf-8", "backslashreplace").decode()
+    if isinstance(value, dict):
+        return {_mended(str(name)): _mended(item) for name, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_mended(item) for item in value]
+    if isinstance(value, Struct):
+        return _mended(msgspec.to_builtins(value, enc_hook=describe))
+    return value
+
+
+def _redacted(encoded: bytes, redactor: Redactor) -> bytes:
+    if not redactor.suspects(encoded.decode()):
+        return encoded
+    plain = _loads(encoded)
+    clean = {name: redactor.value(value) for name, value in plain.items()}
+    return encoded if clean == plain else encode(clean)
+
+
+def seal(draft: Draft, redactor: Redactor) -> Sealed:
+    event, kind = draft.event, type(draft.event)
+    free = {name: value for name in event.ERASABLE if (value := getattr(event, name)) is not None}
+    try:
+        body = encode(msgspec.structs.replace(event, **_NO_TEXT[kind]) if free else event)
+        text = _redacted(encode(free), redactor) if free else None
+    except RecursionError:
+        raise BadInput(f"A {_TAGS[kind]} event is nested too deeply, or holds itself. Record plainer data.") from None
+    if kind not in _NAMES_FILES and event.CRITICAL:  # A step's body holds only names and numbers.
+        body = _redacted(body, redactor)
+    sealed = Sealed(
+        draft.run, draft.workspace, _TAGS[kind], draft.actor, draft.occurred_us, int(event.CRITICAL), draft.key,
+        body.decode(), sha256(body).digest(),
+    )  # fmt: skip
+    if text is not None:
+        if len(text) > MAX_TEXT_BYTES:
+            raise BadInput(f"A {sealed.kind} event holds over {MAX_TEXT_BYTES >> 20} MB of text. Record a part of it.")
+        sealed.salt = os.urandom(16)
+        sealed.text_digest = chain.text_digest(sealed.salt, text)
+        sealed.text = text if len(text) < _WORTH_COMPRESSING_BYTES else zlib.compress(text, 3)
+    return sealed
+
+
+def unpack(text: bytes) -> bytes:
+    return text if text[:1] == b"{" else zlib.decompressobj().decompress(text, MAX_TEXT_BYTES)
+
+
+def _loads(data: str | bytes) -> Any:
+    try:
+        return msgspec.json.decode(data)
+    except msgspec.ValidationError:  # An integer or a float beyond 64 bits.
+        return json.loads(data)
+
+
+def _unknown(body: str | bytes) -> Event:
+    try:
+        fields = _loads(body)
+    except (ValueError, TypeError, RecursionError):
+        fields = None
+    return UnknownEvent(fields=fields if isinstance(fields, dict) else {"unreadable": repr(body)})
+
+
+class _Decoders(dict[str, Callable[[str | bytes], Event]]):
+    def __missing__(self, kind: str) -> Callable[[str | bytes], Event]:
+        self[kind] = msgspec.json.Decoder(KINDS[kind]).decode if kind in KINDS else _unknown
+        return self[kind]
+
+
+DECODERS = _Decoders()
+
+
+def joined(body: str, text: bytes | None) -> str | bytes:
+    """The body and the text as one JSON object."""
+    try:
+        return body if text is None else body.encode()[:-1] + b"," + unpack(text)[1:]
+    except (zlib.error, TypeError, AttributeError):  # Damaged text reads as erased; `verify` names it.
+        return body
+
+
+def decode(kind: str, body: str, text: bytes | None = None) -> Event:
+    """Never fails: what this version cannot read comes back whole, as an UnknownEvent."""
+    whole = joined(body, text)
+    try:
+        return DECODERS[kind](whole)
+    except (msgspec.DecodeError, TypeError, UnicodeError, RecursionError):
+        return _unknown(whole) if text is None else decode(kind, body)
+
+
+def fields(body: str, text: bytes | None) -> dict[str, Any]:
+    """Every stored field, including those that this version does not know."""
+    event = _unknown(joined(body, text))
+    assert isinstance(event, UnknownEvent)
+    return event.fields

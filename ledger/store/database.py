@@ -1,0 +1,271 @@
+"""One SQLite file, opened lazily and shared safely between threads, processes and forks."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import threading
+import weakref
+from collections.abc import Sequence
+from types import TracebackType
+from typing import Any, Literal
+
+from ..errors import BadInput, LedgerError, ReadOnlyLedger, StorageError
+from . import schema
+from .lock import FileLock
+
+Durability = Literal["full", "normal"]
+FOLDER = ".runcard"
+_DEFAULT_LOCK_TIMEOUT_S = 30.0
+
+
+class Database:
+    """`with database:` is a write transaction. It nests, and creates the file on first use."""
+
+    def __init__(self, path: str, durability: Durability = "full") -> None:
+        self.path = os.path.realpath(path)
+        self.mutex = threading.RLock()
+        self.scan_mutex = threading.RLock()  # Taken before `mutex`, never after.
+        self.rollbacks = 0  # Lets a cache of folded events know that some of them may be gone.
+        self._changes_at_begin = 0
+        self._durability = durability
+        self._timeout_s = _lock_timeout_s()
+        self._connection: sqlite3.Connection | None = None
+        self._depth = 0
+        self._write_lock = FileLock(self.path + ".lock", self._timeout_s)
+        self.scan_lock = FileLock(self.path + ".scan", self._timeout_s * 10)
+        _OPEN.add(self)
+
+    @property
+    def writable(self) -> bool:
+        folder = os.path.dirname(self.path)
+        return not os.path.exists(self.path) or (os.access(self.path, os.W_OK) and os.access(folder, os.W_OK))
+
+    def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+        """A ledger that has not been created yet has no rows."""
+        with self.mutex:
+            try:
+                connection = self._connection or self._open()
+                return connection.execute(sql, parameters).fetchall() if connection else []
+            except (sqlite3.Error, OSError) as error:
+                raise self.explain(error) from error
+
+    def connection(self) -> sqlite3.Connection | None:
+        with self.mutex:
+            try:
+                return self._connection or self._open()
+            except (sqlite3.Error, OSError) as error:
+                raise self.explain(error) from error
+
+    def __enter__(self) -> sqlite3.Connection:
+        self.mutex.acquire()
+        try:
+            if self._depth == 0:
+                self._begin()
+        except BaseException as error:
+            self.mutex.release()
+            if isinstance(error, sqlite3.Error | OSError):
+                raise self.explain(error) from error
+            raise
+        self._depth += 1
+        assert self._connection is not None
+        return self._connection
+
+    def _begin(self) -> None:
+        connection = self._connection or self._open() or self._create()
+        self._write_lock.__enter__()
+        try:
+            connection.execute("BEGIN IMMEDIATE")
+        except BaseException:
+            self._write_lock.__exit__()
+            raise
+        self._changes_at_begin = connection.total_changes
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: TracebackType | None) -> None:
+        self._depth -= 1
+        try:
+            if self._depth == 0:
+                self._end(commit=error is None)
+        except sqlite3.Error as failure:
+            raise self.explain(failure) from failure
+        finally:
+            self.mutex.release()
+        if isinstance(error, sqlite3.Error):
+            raise self.explain(error) from error
+
+    def _end(self, commit: bool) -> None:
+        connection, committed = self._connection, False
+        assert connection is not None
+        try:
+            if commit:
+                connection.execute("COMMIT")
+                committed = True
+        finally:
+            try:
+                if not committed:
+                    self.rollbacks += connection.total_changes != self._changes_at_begin
+                    connection.rollback()
+            finally:
+                self._write_lock.__exit__()
+
+    def _connect(self, options: str) -> sqlite3.Connection:
+        escaped = self.path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+        return sqlite3.connect(
+            f"file:{escaped}?{options}", self._timeout_s, uri=True, isolation_level=None, check_same_thread=False
+        )
+
+    def _open(self) -> sqlite3.Connection | None:
+        if not os.path.exists(self.path):
+            return None
+        if os.path.isdir(self.path):
+            raise BadInput(f"{self.path} is a folder, not a ledger. Name a file, such as {self.path}/ledger.db.")
+        # Reading a WAL file needs a sidecar, which a read-only folder cannot take. With no WAL, nobody is writing.
+        at_rest = not os.path.exists(self.path + "-wal")
+        connection = self._connect("mode=rw" if self.writable else "immutable=1" if at_rest else "mode=ro")
+        try:
+            if not self._is_ledger(connection):
+                connection.close()
+                return None
+            connection.execute(f"PRAGMA synchronous = {self._durability}")
+            connection.execute("PRAGMA fullfsync = ON")  # Only macOS needs this, for fsync to reach the disk.
+        except BaseException:
+            connection.close()
+            raise
+        self._connection = connection
+        return connection
+
+    def _is_ledger(self, connection: sqlite3.Connection) -> bool:
+        """False for an empty database, which is what a creator leaves until its first commit."""
+        application, version, tables = connection.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        if not tables and not application:
+            return False
+        if application != schema.APPLICATION_ID:
+            raise self._not_a_ledger()
+        if version > schema.FORMAT_VERSION:
+            raise StorageError(
+                f"{self.path} has format {version}, from a newer runcard; this one reads up to "
+                f"format {schema.FORMAT_VERSION}. Upgrade runcard. The file was not changed."
+            )
+        return True
+
+    def make_folder(self) -> None:
+        folder = os.path.dirname(self.path)
+        os.makedirs(folder, 0o700, exist_ok=True)
+        if os.path.basename(folder) == FOLDER and not os.path.exists(ignore := os.path.join(folder, ".gitignore")):
+            with open(ignore, "w") as file:
+                file.write("*\n")
+
+    def _create(self) -> sqlite3.Connection:
+        self.make_folder()
+        with self._write_lock:  # Without it, processes that turn on WAL at the same time fail.
+            if opened := self._open():
+                return opened
+            if not os.path.exists(self.path):
+                os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+            connection = self._connect("mode=rw")
+            try:
+                connection.execute("PRAGMA journal_mode = WAL")
+                connection.execute("BEGIN IMMEDIATE")
+                for statement in schema.STATEMENTS:
+                    connection.execute(statement)
+                connection.execute("INSERT INTO ledger VALUES (?)", (os.urandom(16).hex(),))
+                connection.execute("COMMIT")
+                opened = self._open()
+            finally:
+                connection.close()
+        assert opened is not None
+        return opened
+
+    def copy_to(self, path: str) -> None:
+        """A consistent copy, even while others write. Copying the file itself would miss its WAL."""
+        with self.mutex:
+            if (source := self.connection()) is None:
+                return
+            try:
+                os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+                target = sqlite3.connect(path)
+                try:
+                    source.backup(target)
+                finally:
+                    target.close()
+            except (sqlite3.Error, OSError) as error:
+                raise StorageError(
+                    f"Cannot copy the ledger to {path} ({error}). Check the folder and its space."
+                ) from error
+
+    def close(self) -> None:
+        with self.scan_mutex, self.mutex:
+            connection, self._connection = self._connection, None
+            try:
+                if connection is not None:
+                    # Closing checkpoints, and older SQLite can corrupt a file if that overlaps another's write.
+                    with self._write_lock:
+                        connection.close()
+            except (OSError, StorageError):
+                assert connection is not None
+                connection.close()
+            finally:
+                self._write_lock.close()
+                self.scan_lock.close()
+
+    def _not_a_ledger(self) -> LedgerError:
+        return BadInput(f"{self.path} is not a runcard ledger. Name another file with --ledger or RUNCARD_LEDGER.")
+
+    def explain(self, error: sqlite3.Error | OSError) -> LedgerError:
+        name = getattr(error, "sqlite_errorname", "")
+        cause = error.strerror if isinstance(error, OSError) else str(error)
+        if name == "SQLITE_NOTADB":
+            return self._not_a_ledger()
+        if name.startswith("SQLITE_READONLY") or isinstance(error, PermissionError) or not self.writable:
+            return ReadOnlyLedger(
+                f"Cannot write to {self.path} ({cause}), so nothing was recorded. "
+                "Make it and its folder writable, or name another ledger with --ledger."
+            )
+        if name.startswith("SQLITE_BUSY"):
+            return StorageError(f"Another program has {self.path} locked. Close it, then try again.")
+        if name.startswith("SQLITE_CORRUPT") or "no such" in str(error):
+            return StorageError(f"{self.path} is damaged ({cause}). Restore it from a backup, or move it aside.")
+        return StorageError(
+            f"Cannot use {self.path} ({cause}), so nothing was recorded. "
+            "Check that its disk has free space and that its folder can be written, then try again."
+        )
+
+
+def _lock_timeout_s() -> float:
+    given = os.environ.get("RUNCARD_LOCK_TIMEOUT") or _DEFAULT_LOCK_TIMEOUT_S
+    try:
+        return min(max(0.0, float(given)), 86_400.0)
+    except ValueError:
+        raise BadInput(f"RUNCARD_LOCK_TIMEOUT is {given!r}. Set it to a number of seconds.") from None
+
+
+# A connection that crosses a fork believes that it holds its parent's locks, and can lose commits.
+# So every connection closes before a fork, and each side opens its own again when it next needs one.
+_OPEN: weakref.WeakSet[Database] = weakref.WeakSet()
+_forking = threading.local()
+
+
+def _close_for_fork() -> None:
+    _forking.held = sorted(_OPEN, key=id)
+    for database in _forking.held:
+        database.scan_mutex.acquire()
+        database.mutex.acquire()
+    for database in _forking.held:
+        database.close()
+
+
+def _resume_in_parent() -> None:
+    for database in _forking.held:
+        database.mutex.release()
+        database.scan_mutex.release()
+
+
+def _resume_in_child() -> None:
+    for database in _forking.held:
+        database.mutex = threading.RLock()
+        database.scan_mutex = threading.RLock()
+
+
+os.register_at_fork(before=_close_for_fork, after_in_parent=_resume_in_parent, after_in_child=_resume_in_child)

@@ -1,0 +1,144 @@
+"""Takes known shapes of secret out of anything that is about to be stored."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+MARK = "[REDACTED]"
+
+_SECRET_WORD = r"(?:password|passwd|passphrase|secret|token|api[_-]?key|access[_-]?key|secret[_-]?key|private[_-]?key)"
+_SECRET_CLUES = ("passw", "passphrase", "secret", "token", "apikey", "_key", "-key", "accesskey", "privatekey")
+_NOT_A_VALUE = r"(?![$<{%*\[(])"  # A variable, a placeholder, or an earlier redaction.
+
+# Each shape: lower-case clues, one of which the text must hold, and a pattern. Its group, or else all of it, goes.
+# Looking for the clues first is ten times as fast as trying every pattern. Patterns start with a literal where they
+# can, and look behind afterwards, because `re` then skips ahead instead of trying each position.
+_SHAPES: tuple[tuple[tuple[str, ...], str], ...] = (
+    (("private key",), r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----((?:[\w\s+/=:,.\\]|-(?!----)){16,})"),
+    (("akia", "asia"), r"A(?<![A-Z0-9]A)[KS]IA[A-Z0-9]{16}(?![A-Z0-9])"),
+    (("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), r"gh[pousr]_[A-Za-z0-9]{30,}"),
+    (("github_pat_",), r"github_pat_\w{22,}"),
+    (("glpat-",), r"glpat-[\w-]{20,}"),
+    (("sk-",), r"sk-(?<![A-Za-z0-9]sk-)(?:(?:ant|proj|svcacct|admin|or)-[\w-]{16,}|[A-Za-z0-9]{20,})"),
+    (("k_live_", "k_test_"), r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}"),
+    (("whsec_",), r"whsec_[A-Za-z0-9+/=]{24,}"),
+    (("xox",), r"xox[abeprs]-[A-Za-z0-9-]{10,}"),
+    (("hooks.slack.com",), r"hooks\.slack\.com/services/([A-Za-z0-9/]{20,})"),
+    (("aiza",), r"AIza[\w-]{35}"),
+    (("ya29.",), r"ya29\.[\w-]{20,}"),
+    (("npm_",), r"npm_[A-Za-z0-9]{36}"),
+    (("pypi-age",), r"pypi-AgE[\w-]{50,}"),
+    (("hf_",), r"hf_[A-Za-z0-9]{34,}"),
+    (("eyj",), r"eyJ(?<![\w-]eyJ)[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}"),
+    (("://",), rf"://[^\s/:@]{{0,256}}:{_NOT_A_VALUE}([^\s/\"']{{1,256}})@(?=[\w\[])"),
+    (("bearer ",), r"(?i:bearer) +((?=[A-Za-z_.~+/-]{0,64}\d)[\w.~+/=-]{12,})"),
+    (("authorization",), r"(?i:authorization)[\"']?: *[\"']?(?i:basic|bearer|token) +([\w.~+/=-]{8,})"),
+    (("curl ",), rf"curl [^\n]{{0,300}}?(?:-u|--user)[ =][\"']?[^\s:]{{1,128}}:{_NOT_A_VALUE}([^\s\"']+)"),
+)
+# These follow a word such as `password`, and are tried only where one stands.
+_NAME_TAIL = r"(?:phrase|or?d|d|[_-]?key)?"
+_ASSIGNED = rf"{_NAME_TAIL}(?:\\?[\"'])? *(?::|=|:=|=>) *\\?[\"']{_NOT_A_VALUE}([^\s\"'\\]{{8,}})\\?[\"']"
+_UNQUOTED = rf"{_NAME_TAIL}(?:=|: +| = ){_NOT_A_VALUE}([^\s\"'&;,()\[\]\\]{{6,}})(?![^\s\"'&;,\\])"
+_FLAG = rf"{_NAME_TAIL} +{_NOT_A_VALUE}(?!-)[\"']?([^\s\"']{{6,}})"
+_SECRET_NAME = rf"(?i)(?:^|[\w.-]*?){_SECRET_WORD}$|^authorization$|^cookie$"
+
+
+@cache
+def _compiled(pattern: str, flags: int = 0) -> re.Pattern[str]:
+    return re.compile(pattern, flags | re.ASCII)
+
+
+class Redactor:
+    """The built-in shapes, and a project's own patterns."""
+
+    def __init__(self, patterns: Iterable[str] = ()) -> None:
+        self._own = [re.compile(pattern) for pattern in patterns]
+        self._clues = (*(clue for clues, _ in _SHAPES for clue in clues), *_SECRET_CLUES, "cookie")
+
+    def suspects(self, text: str) -> bool:
+        """False only if nothing in the text can be a secret. It also holds for the text's JSON form."""
+        return bool(self._own) or any(map(text.lower().__contains__, self._clues))
+
+    def text(self, text: str) -> str:
+        if len(text) < 8 and not self._own:
+            return text
+        lowered = text.lower()
+        if len(lowered) != len(text):  # A few letters lower to two, which would shift every position.
+            lowered = text.encode("ascii", "replace").decode().lower()
+        spans = [_span(match) for pattern in self._own for match in pattern.finditer(text)]
+        for clues, pattern in _SHAPES:
+            if any(map(lowered.__contains__, clues)):
+                spans += map(_span, _compiled(pattern).finditer(text))
+        for clue in _SECRET_CLUES:
+            at = lowered.find(clue)
+            while at >= 0:
+                spans += _value_after(text, lowered, at + len(clue))
+                at = lowered.find(clue, at + len(clue))
+        return _blank(text, spans) if spans else text
+
+    def value(self, value: Any) -> Any:
+        """Plain data with its strings redacted. The same object comes back if nothing changed."""
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, dict):
+            fields = {self.value(name): MARK if _is_secret(name, v) else self.value(v) for name, v in value.items()}
+            return value if fields == value else fields
+        if isinstance(value, list | tuple):
+            items = [MARK if at and _is_flag(value[at - 1], v) else self.value(v) for at, v in enumerate(value)]
+            return value if items == list(value) else items
+        return value
+
+    def content(self, data: bytes) -> bytes:
+        try:
+            return self.text(data.decode()).encode()
+        except UnicodeDecodeError:
+            encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") and len(data) % 2 == 0 else "latin-1"
+        text = data.decode(encoding, "replace")
+        redacted = self.text(text)
+        return data if redacted is text else redacted.encode(encoding)
+
+
+def _span(match: re.Match[str]) -> tuple[int, int]:
+    return match.span(1 if match.lastindex else 0)
+
+
+def _value_after(text: str, lowered: str, end: int) -> list[tuple[int, int]]:
+    """Where the value is, if the name that ends near `end` is a secret's and is given one."""
+    tail = lowered[end : end + 12]
+    if not tail.lstrip("abcdefghijklmnopqrstuvwxyz_-\\\"'").startswith((" ", "=", ":")):
+        return []
+    name = _compiled(r"[\w-]*").match(lowered[max(0, end - 64) : end][::-1])
+    start = end - (name.end() if name else 0)
+    for pattern in (_ASSIGNED, _UNQUOTED, _FLAG):
+        match = _compiled(pattern, re.IGNORECASE).match(text, end)
+        whole_name = match and _compiled(r"[\w-]*").match(lowered, start)
+        if not match or not whole_name or not _compiled(_SECRET_WORD + "$").search(whole_name[0]):
+            continue
+        # Unquoted, `token=token` is code; an environment variable, flag or URL parameter is not.
+        literal = text[start:end].isupper() or text[start] == "-" or text[start - 1 : start] in ("?", "&")
+        random = any(map(str.isdigit, match[1])) and not match[1].isdigit() and "." not in match[1]
+        if pattern is _ASSIGNED or (text.startswith("--", start) if pattern is _FLAG else literal or random):
+            return [match.span(1)]
+    return []
+
+
+def _is_secret(name: object, value: object) -> bool:
+    if not (isinstance(name, str) and isinstance(value, str) and len(value) >= 4):
+        return False
+    return _compiled(_SECRET_NAME).match(name[-64:]) is not None
+
+
+def _is_flag(flag: object, value: object) -> bool:
+    return isinstance(flag, str) and flag.startswith("--") and _is_secret(flag, value)
+
+
+def _blank(text: str, spans: list[tuple[int, int]]) -> str:
+    parts, at = [], 0
+    for start, end in sorted(span for span in spans if span[0] < span[1]):
+        if start >= at:
+            parts += [text[at:start], MARK]
+        at = max(at, end)
+    return "".join(parts) + text[at:]

@@ -1,0 +1,110 @@
+"""Finds the first event that is not as it was recorded."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from ..events import ArtifactChanged
+from . import chain, contents
+from .codec import unpack
+from .log import Log
+from .schema import NOT_A_STEP
+
+_PAGE = 2000
+
+
+class Verification(Struct, frozen=True, kw_only=True):
+    ok: bool
+    events: int
+    first_bad_seq: int | None = None
+    problem: str | None = None
+
+
+class Fault(Struct, frozen=True, order=True):
+    seq: int
+    problem: str
+
+
+def verify(log: Log) -> Verification:
+    head = log.head()
+    events = log.database.rows("SELECT count(*) FROM events WHERE seq <= ?", (head,))
+    faults = [fault for fault in (_stray(log), chain_fault(log, 1, head, text=True), _content_fault(log)) if fault]
+    first = min(faults, default=None)
+    return Verification(
+        ok=first is None,
+        events=events[0][0] if events else 0,
+        first_bad_seq=first.seq if first else None,
+        problem=first.problem if first else None,
+    )
+
+
+def _stray(log: Log) -> Fault | None:
+    if rows := log.database.rows("SELECT seq FROM events WHERE seq < 1 LIMIT 1"):
+        return Fault(rows[0][0], "it stands before the start of the chain")
+    # Only a careless cut leaves this behind. A careful one needs a checkpoint to be seen.
+    if log.database.rows("SELECT 1 FROM texts WHERE seq > (SELECT ifnull(max(seq), 0) FROM events) LIMIT 1"):
+        return Fault(log.head() + 1, "it was cut from the end of the log, though later text remains")
+    return None
+
+
+def chain_fault(log: Log, first: int, last: int, *, text: bool = False) -> Fault | None:
+    """Checks a stretch of the chain against the hash before it."""
+    previous, expected = log.hash_at(first - 1), first
+    if previous is None:
+        return Fault(first - 1, "it is missing")
+    columns = chain.COLUMNS + (", salt, data" if text else "")
+    source = "events LEFT JOIN texts USING (seq)" if text else "events"
+    while expected <= last:
+        sql = f"SELECT {columns} FROM {source} WHERE seq BETWEEN ? AND ? ORDER BY seq LIMIT {_PAGE}"
+        rows = log.database.rows(sql, (expected, last))
+        if not rows:
+            return Fault(expected, "it is missing")
+        for row in rows:
+            if row[0] != expected:
+                return Fault(expected, "it is missing")
+            if not chain.follows(previous, row):
+                return Fault(expected, "it does not match its hash")
+            if text and (row[11] or row[14]) and (problem := _text_problem(row[11], row[13], row[14])):
+                return Fault(expected, problem)
+            previous, expected = row[12], expected + 1
+    return None
+
+
+def first_fault(log: Log, seqs: Iterable[int]) -> Fault | None:
+    """Checks single events, each with the one after it, so that a recomputed hash shows too."""
+    head = log.head()
+    return next(filter(None, (chain_fault(log, seq, min(seq + 1, head)) for seq in sorted(seqs))), None)
+
+
+def _text_problem(digest: bytes | None, salt: bytes | None, packed: bytes | None) -> str | None:
+    if salt is None or packed is None:
+        return "its text is gone, and no erasure accounts for that"
+    try:
+        return None if chain.text_digest(salt, unpack(packed)) == digest else "its text was altered"
+    except (zlib.error, TypeError):
+        return "its text is damaged"
+
+
+def _content_fault(log: Log) -> Fault | None:
+    checked: set[str] = set()
+    for record in log.select(f"kind = 'artifact.changed' AND {NOT_A_STEP}"):
+        if not isinstance(record.event, ArtifactChanged):
+            continue
+        for change in record.event.changes:
+            if change.kept and change.after and change.after not in checked:
+                checked.add(change.after)
+                name = change.after.partition(":")[2]
+                rows = log.database.rows("SELECT data FROM contents WHERE digest = ?", (_unhex(name),))
+                if not rows or contents.unpacked(rows[0][0], _unhex(change.redacted or name)) is None:
+                    return Fault(record.seq, f"the stored copy of {change.path} was altered or removed")
+    return None
+
+
+def _unhex(text: str) -> bytes:
+    try:
+        return bytes.fromhex(text)
+    except ValueError:
+        return b""

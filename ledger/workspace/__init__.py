@@ -1,0 +1,1 @@
+"""The files that a verdict is about, and how changes to them are found."""

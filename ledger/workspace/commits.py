@@ -1,0 +1,89 @@
+"""What a git commit holds, in the same terms as a scan."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Iterator
+from hashlib import sha256
+
+from ..errors import BadInput
+from . import git
+from .caches import in_cache
+from .locate import Workspace, path_bytes, path_text
+
+_TYPES = {b"100755": "exec", b"120000": "link"}
+_SUBMODULE = b"160000"
+
+
+def resolve(workspace: Workspace, revision: str) -> str:
+    answer = git.ask(workspace.root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+    if not answer:
+        raise BadInput(f"git knows no commit '{revision}' in {workspace.root}. Name one that it has, such as HEAD.")
+    return answer.decode().strip()
+
+
+def file_at(workspace: Workspace, revision: str, path: str) -> bytes | None:
+    return git.ask(workspace.root, "cat-file", "blob", f"{resolve(workspace, revision)}:./{path}")
+
+
+def artifacts_in(root: bytes, commit: bytes, prefix: bytes = b"") -> dict[str, str]:
+    """Every file of the commit under `root`, through those submodules that are checked out."""
+    listing = git.ask(root, "ls-tree", "-r", "-z", commit)
+    if listing is None:
+        return {path_text(prefix): "missing"}
+    artifacts: dict[str, str] = {}
+    blobs = []
+    for line in filter(None, listing.split(b"\0")):
+        header, _, path = line.partition(b"\t")
+        mode, _, name = header.split()
+        if mode != _SUBMODULE and not in_cache(path):
+            blobs.append((mode, name, path))
+        elif mode == _SUBMODULE and os.path.lexists(os.path.join(root, path, b".git")):
+            artifacts |= artifacts_in(os.path.join(root, path), name, prefix + path + b"/")
+    for (mode, _, path), digest in zip(blobs, _digests(root, [name for _, name, _ in blobs]), strict=True):
+        artifacts[path_text(prefix + path)] = f"{_TYPES.get(mode, 'file')}:{digest}"
+    return artifacts
+
+
+def differences(workspace: Workspace, commit: str, tested: dict[str, str]) -> list[str]:
+    """Paths at which a checkout of the commit would differ from the tested files."""
+    held = artifacts_in(os.fsencode(workspace.root), commit.encode())
+    paths = sorted({path for path, _ in held.items() ^ tested.items()})
+    paths = [path for path in paths if path in held or _could_be_committed(path, tested[path])]
+    return [path for path in paths if not _same_once_checked_out(workspace, commit, path, held, tested)]
+
+
+def _could_be_committed(path: str, state: str) -> bool:
+    """Not what lies outside the repository, nor the ignore files that tools leave in their own folders."""
+    is_outside = path.startswith(("../", "/")) or state.startswith(("rules:", "special:"))
+    return not is_outside and not path.endswith("/.gitignore")
+
+
+def _same_once_checked_out(
+    workspace: Workspace, commit: str, path: str, held: dict[str, str], tested: dict[str, str]
+) -> bool:
+    """Line-ending rules and large-file filters make a checkout differ from what the commit stores."""
+    if path not in held or path not in tested:
+        return False
+    data = git.ask(workspace.root, "cat-file", "--filters", f"{commit}:./".encode() + path_bytes(path))
+    return data is not None and tested[path] == f"{held[path].partition(':')[0]}:{sha256(data).hexdigest()}"
+
+
+def _digests(root: bytes, names: list[bytes]) -> Iterator[str]:
+    command = git.command(root, "cat-file", "--batch")
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=git.environment()) as process:
+        assert process.stdin and process.stdout
+        for name in names:
+            process.stdin.write(name + b"\n")
+            process.stdin.flush()
+            header = process.stdout.readline().split()
+            if len(header) != 3:
+                yield "missing"
+                continue
+            digest, left = sha256(), int(header[2])
+            while left and (chunk := process.stdout.read(min(left, 1 << 20))):
+                digest.update(chunk)
+                left -= len(chunk)
+            process.stdout.read(1)
+            yield digest.hexdigest()

@@ -1,0 +1,77 @@
+"""The little that is asked of git. It is never asked whether a file changed."""
+
+from __future__ import annotations
+
+import os
+
+# A git hook sets these for its own repository, and they would override `-C`.
+_LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_OBJECT_DIRECTORY")
+
+
+def command(folder: str | bytes, *arguments: str | bytes) -> list[str | bytes]:
+    return ["git", "-C", folder, "-c", "core.fsmonitor=false", *arguments]
+
+
+def environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _LOCATING}
+
+
+def ask(folder: str | bytes, *arguments: str | bytes) -> bytes | None:
+    """Git's answer, or None if it is not installed or has none."""
+    import subprocess
+
+    try:
+        done = subprocess.run(
+            command(folder, *arguments), stdin=subprocess.DEVNULL, capture_output=True, env=environment()
+        )
+    except (OSError, ValueError):
+        return None
+    return done.stdout if done.returncode == 0 else None
+
+
+def read(path: bytes) -> bytes:
+    """A small file's bytes, or none. It does not wait on a pipe that stands in the file's place."""
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            return file.read(1 << 22) or b""
+    except OSError:
+        return b""
+
+
+def own_folder(top: bytes) -> bytes:
+    """Where a worktree's index is. For a submodule or a linked worktree, `.git` is a file that says so."""
+    dot_git = os.path.join(top, b".git")
+    pointer = read(dot_git)
+    return os.path.join(top, pointer.removeprefix(b"gitdir:").strip()) if pointer.startswith(b"gitdir:") else dot_git
+
+
+def shared_folder(top: bytes) -> bytes:
+    own = own_folder(top)
+    return os.path.normpath(os.path.join(own, read(os.path.join(own, b"commondir")).strip()))
+
+
+def is_linked_worktree(top: bytes) -> bool:
+    return os.path.exists(os.path.join(own_folder(top), b"commondir"))
+
+
+def top_of(folder: bytes) -> bytes | None:
+    while not os.path.lexists(os.path.join(folder, b".git")):
+        folder, below = os.path.dirname(folder), folder
+        if folder == below:
+            return None
+    return folder
+
+
+def user_excludes(folder: bytes, repository_config: bytes | None) -> tuple[bytes, list[bytes]]:
+    """The user's own ignore file, and the settings files that could name another."""
+    home = os.path.expanduser(b"~")
+    settings = os.path.join(os.environb.get(b"XDG_CONFIG_HOME") or os.path.join(home, b".config"), b"git")
+    configs = [
+        os.environb.get(b"GIT_CONFIG_GLOBAL") or os.path.join(home, b".gitconfig"),
+        os.path.join(settings, b"config"),
+        b"/etc/gitconfig",
+        *([repository_config] if repository_config else []),
+    ]
+    text = b"".join(map(read, configs)).lower()
+    named = ask(folder, "config", "--path", "core.excludesFile") if b"excludesf" in text or b"[include" in text else b""
+    return os.path.join(folder, named.rstrip(b"\n")) if named else os.path.join(settings, b"ignore"), configs

@@ -1,0 +1,202 @@
+"""Lists a workspace's artifacts, and everything else whose change could alter that list."""
+
+from __future__ import annotations
+
+import os
+import stat
+import time
+
+from msgspec import Struct
+
+from . import git
+from .caches import in_cache, is_cache_folder, is_cache_name
+from .ignore import Rules, effective
+from .locate import PROJECT_FILE
+
+ABSENT = 0
+UNSURE = 1
+_ALWAYS_WATCHED = (b".gitignore", PROJECT_FILE.encode())  # Either could otherwise hide its own change.
+_TICK_NS = 25_000_000
+_COARSE_TICK_NS = 2_100_000_000
+
+
+def mark(status: os.stat_result) -> int:
+    """Changes whenever a file does. A program can put mtime back, but not ctime."""
+    return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino, status.st_mode))
+
+
+def is_settled(status: os.stat_result, looked_ns: int) -> bool:
+    """False while another write could still land in the same tick of the file system's clock."""
+    tick_ns = _TICK_NS if status.st_ctime_ns % 1_000_000_000 else _COARSE_TICK_NS
+    return status.st_ctime_ns + tick_ns < looked_ns
+
+
+def mark_of(path: bytes) -> int:
+    try:
+        return mark(os.stat(path))
+    except OSError:
+        return ABSENT
+
+
+class Listing(Struct):
+    """Paths are relative to the root, except in `watched` and `tracked`."""
+
+    files: list[bytes] = []
+    outside_rules: dict[bytes, bytes] = {}  # Ignore rules that are not files of the tree, under a made-up path.
+    watched: dict[bytes, int] = {}
+    unreadable: list[bytes] = []
+    # Earlier answers, which save asking pathspec and git again.
+    folders: dict[bytes, bytes] = {}
+    ignored: list[bytes] = []
+    tracked: dict[bytes, tuple[int, bytes, list[bytes]]] = {}
+
+    def still_holds(self) -> bool:
+        return not self.unreadable and all(mark_of(path) == seen for path, seen in self.watched.items())
+
+
+def list_artifacts(root: bytes, include: list[bytes], ledger: bytes, earlier: Listing | None) -> Listing:
+    walk = _Walk(root, ledger, earlier or Listing())
+    walk.tree(b"")
+    for extra in include:
+        walk.tree(extra)
+    walk.listing.files = sorted(set(walk.listing.files))
+    return walk.listing
+
+
+class _Walk:
+    def __init__(self, root: bytes, ledger: bytes, earlier: Listing) -> None:
+        self.listing = Listing()
+        self._root = root
+        self._ledger_files = {ledger + suffix for suffix in (b"", b"-wal", b"-shm", b"-journal", b".lock", b".scan")}
+        self._earlier = earlier
+        forced = {path for _, _, paths in earlier.tracked.values() for path in paths}
+        self._was_kept = set(earlier.files) - forced
+        self._was_ignored = set(earlier.ignored)
+        self._began_ns = time.time_ns()
+
+    def tree(self, start: bytes) -> None:
+        absolute = os.path.realpath(os.path.join(self._root, start))
+        self._watch(os.path.join(self._root, start))
+        if start and not os.path.isdir(absolute):
+            self.listing.files += [start] if os.path.lexists(absolute) else []
+            return
+        top = git.top_of(absolute)
+        rules = self._rules_from_above(absolute, top, start)
+        if rules is None:  # A repository further up ignores this whole folder, so it has no say in it.
+            top, rules = None, self._outside_rules(absolute, None, start)
+        self._repository(absolute, start + b"/" if start else b"", rules, top)
+
+    def _rules_from_above(self, folder: bytes, top: bytes | None, name: bytes) -> Rules | None:
+        known = dict(self.listing.outside_rules)
+        rules = self._outside_rules(top or folder, top, name)
+        at = top or folder
+        for part in os.path.relpath(folder, at).split(b"/") if at != folder else ():
+            source = os.path.join(at, b".gitignore")
+            rules = rules.under(at, self._outside_source(os.path.relpath(source, self._root), source))
+            at = os.path.join(at, part)
+            if rules.ignores(at, is_folder=True):
+                self.listing.outside_rules = known
+                return None
+        return rules
+
+    def _outside_rules(self, base: bytes, top: bytes | None, name: bytes) -> Rules:
+        shared = git.shared_folder(top) if top else None
+        excludes, configs = git.user_excludes(base, os.path.join(shared, b"config") if shared else None)
+        for config in configs:
+            self._watch(config)
+        rules = Rules().under(base, self._outside_source(os.path.join(name, b".git/core.excludesFile"), excludes))
+        if shared:
+            source = os.path.join(shared, b"info/exclude")
+            rules = rules.under(base, self._outside_source(os.path.join(name, b".git/info/exclude"), source))
+        return rules
+
+    def _outside_source(self, name: bytes, path: bytes) -> bytes:
+        self._watch(path)
+        if text := effective(git.read(path)):
+            self.listing.outside_rules[name] = text
+        return text
+
+    def _watch(self, path: bytes) -> None:
+        try:
+            status = os.stat(path)
+        except OSError:
+            self.listing.watched[path] = ABSENT
+        else:
+            self.listing.watched[path] = mark(status) if is_settled(status, self._began_ns) else UNSURE
+
+    def _repository(self, start: bytes, prefix: bytes, rules: Rules, top: bytes | None) -> None:
+        ignored_before, digests = len(self.listing.ignored), set()
+        pending = [(start, prefix, rules)]
+        while pending:
+            folder, at, inherited = pending.pop()
+            pending += self._folder(folder, at, inherited, is_start=folder == start)
+            digests.add(self.listing.folders.get(at, b""))
+        if top and len(self.listing.ignored) > ignored_before:
+            self._add_tracked(start, prefix, top, b"".join(sorted(digests)))
+
+    def _folder(self, folder: bytes, prefix: bytes, rules: Rules, is_start: bool) -> list[tuple[bytes, bytes, Rules]]:
+        self._watch(folder)
+        try:
+            with os.scandir(folder) as found:
+                entries = list(found)
+        except OSError as error:
+            if is_start or not isinstance(error, FileNotFoundError | NotADirectoryError):
+                self.listing.unreadable.append(prefix or b"./")
+            return []
+        names = {entry.name for entry in entries}
+        if not is_start and is_cache_folder(folder, names):
+            return []
+        if not is_start and b".git" in names:
+            if not git.is_linked_worktree(folder):  # A nested worktree is another workspace.
+                self._repository(folder, prefix, self._outside_rules(folder, folder, prefix), folder)
+            return []
+        if b".gitignore" in names and not os.path.islink(source := os.path.join(folder, b".gitignore")):
+            self._watch(source)
+            rules = rules.under(folder, git.read(source))
+        self.listing.folders[prefix] = rules.digest
+        same_rules = self._earlier.folders.get(prefix) == rules.digest
+        below = []
+        for entry in entries:
+            is_folder = entry.is_dir(follow_symlinks=False)
+            path = prefix + entry.name + (b"/" if is_folder else b"")
+            if entry.name == b"node_modules":
+                self.listing.ignored.append(path)
+            elif is_cache_name(entry.name) or entry.path in self._ledger_files:
+                continue
+            elif self._is_ignored(entry, path, rules, same_rules):
+                self.listing.ignored.append(path)
+            elif is_folder:
+                below.append((entry.path, path, rules))
+            else:
+                self.listing.files.append(path)
+        return below
+
+    def _is_ignored(self, entry: os.DirEntry[bytes], path: bytes, rules: Rules, same_rules: bool) -> bool:
+        if same_rules and path in self._was_ignored:
+            return True
+        if entry.name in _ALWAYS_WATCHED or (same_rules and (path in self._was_kept or path in self._earlier.folders)):
+            return False
+        return rules.ignores(entry.path, path.endswith(b"/"))
+
+    def _add_tracked(self, start: bytes, prefix: bytes, top: bytes, rules_digest: bytes) -> None:
+        """Git ignores only untracked files."""
+        index = os.path.join(git.own_folder(top), b"index")
+        self._watch(index)
+        seen = self.listing.watched[index]
+        earlier_mark, earlier_rules, paths = self._earlier.tracked.get(start, (UNSURE, b"", []))
+        if seen != ABSENT and (seen == UNSURE or (earlier_mark, earlier_rules) != (seen, rules_digest)):
+            answer = git.ask(start, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard", "-xnode_modules")
+            if answer is not None:
+                paths = [prefix + path for path in answer.split(b"\0") if path and not in_cache(path)]
+        self.listing.tracked[start] = (seen, rules_digest, paths)
+        for path in paths:
+            absolute = os.path.join(start, path.removeprefix(prefix))
+            try:
+                is_folder = stat.S_ISDIR(os.lstat(absolute).st_mode)
+            except OSError:
+                self._watch(absolute)
+                continue
+            if is_folder:  # A submodule.
+                self._repository(absolute, path + b"/", self._outside_rules(absolute, absolute, path), absolute)
+            else:
+                self.listing.files.append(path)

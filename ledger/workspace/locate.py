@@ -1,0 +1,56 @@
+"""Which workspace a folder belongs to."""
+
+from __future__ import annotations
+
+import os
+from hashlib import sha256
+
+from msgspec import Struct
+
+from ..errors import BadInput
+from ..store.database import FOLDER
+
+PROJECT_FILE = "runcard.toml"
+
+
+class Workspace(Struct, frozen=True):
+    """Its identity is its real path, so that evidence stays with the folder in which it was gathered."""
+
+    root: str
+
+    @property
+    def id(self) -> str:
+        return sha256(os.fsencode(self.root)).hexdigest()[:16]
+
+    @property
+    def ledger_path(self) -> str:
+        return os.path.join(self.root, FOLDER, "ledger.db")
+
+    @property
+    def project_file(self) -> str:
+        return os.path.join(self.root, PROJECT_FILE)
+
+
+def locate(start: str | os.PathLike[str] = ".") -> Workspace:
+    try:
+        origin = folder = os.path.realpath(start)
+    except FileNotFoundError:
+        raise BadInput("The current folder no longer exists. Change to one that does.") from None
+    while not any(os.path.lexists(os.path.join(folder, mark)) for mark in (PROJECT_FILE, FOLDER, ".git")):
+        folder, below = os.path.dirname(folder), folder
+        if folder == below:
+            return Workspace(origin)
+    return Workspace(folder)
+
+
+def path_text(raw: bytes) -> str:
+    r"""A file's name as the log holds it: a byte that is not UTF-8 becomes \xNN, and a backslash is doubled."""
+    return raw.replace(b"\\", b"\\\\").decode("utf-8", "backslashreplace")
+
+
+def path_bytes(text: str) -> bytes:
+    if "\\" not in text:
+        return text.encode()
+    import re
+
+    return re.sub(rb"\\\\|\\x([0-9a-f]{2})", lambda m: bytes([int(m[1], 16)]) if m[1] else b"\\", text.encode())

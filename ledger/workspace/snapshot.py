@@ -1,0 +1,129 @@
+"""The state of every artifact at one moment. Only files whose marks have moved are read again."""
+
+from __future__ import annotations
+
+import os
+import stat
+import time
+from collections.abc import Callable
+from hashlib import file_digest, sha256
+
+from msgspec import Struct
+
+from ..store.contents import MAX_FILE_BYTES
+from .listing import ABSENT, UNSURE, Listing, is_settled, list_artifacts, mark
+from .locate import path_text
+
+Keep = Callable[[str, bytes], None]
+
+
+class Snapshot(Struct):
+    """`marks` and `states` run parallel to `listing.files`. A file that vanished or cannot be read has no state."""
+
+    listing: Listing
+    marks: list[int]
+    states: list[str | None]
+    unsettled: list[int] = []
+    unreadable: list[bytes] = []
+    outside_links: dict[bytes, bytes] = {}
+
+    def artifacts(self) -> dict[str, str]:
+        files = {path_text(path): state for path, state in zip(self.listing.files, self.states, strict=True) if state}
+        rules = {path_text(path): rules_state(text) for path, text in self.listing.outside_rules.items()}
+        return files | rules
+
+    def touched_since(self, before: Snapshot) -> list[str]:
+        """Files that were written or replaced, even if their bytes are now what they were."""
+        earlier = dict(zip(before.listing.files, before.marks, strict=True))
+        now = zip(self.listing.files, self.marks, strict=True)
+        return [path_text(path) for path, seen in now if earlier.get(path, seen) != seen]
+
+
+def rules_state(text: bytes) -> str:
+    return f"rules:{sha256(text).hexdigest()}"
+
+
+def tree_digest(artifacts: dict[str, str]) -> str:
+    listed = "".join(f"{path}\0{state}\0" for path, state in sorted(artifacts.items()))
+    return f"sha256:{sha256(listed.encode()).hexdigest()}"
+
+
+def take(root: bytes, include: list[bytes], ledger: bytes, earlier: Snapshot | None, keep: Keep) -> Snapshot:
+    """Returns `earlier` itself when nothing at all has moved."""
+    if earlier and earlier.listing.still_holds():
+        listing = earlier.listing
+    else:
+        listing = list_artifacts(root, include, ledger, earlier.listing if earlier else None)
+    try:
+        folder = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    except OSError:
+        return Snapshot(Listing(unreadable=[b"./"]), [], [], unreadable=[b"./"])
+    try:
+        if earlier and listing is earlier.listing and _is_unmoved(earlier, folder):
+            return earlier
+        return _read(root, folder, listing, earlier, keep)
+    finally:
+        os.close(folder)
+
+
+def _is_unmoved(earlier: Snapshot, folder: int) -> bool:
+    if earlier.unsettled or earlier.unreadable:
+        return False
+    lstat = os.lstat
+    try:
+        return [mark(lstat(path, dir_fd=folder)) for path in earlier.listing.files] == earlier.marks
+    except OSError:
+        return False
+
+
+def _read(root: bytes, folder: int, listing: Listing, earlier: Snapshot | None, keep: Keep) -> Snapshot:
+    known: dict[bytes, tuple[int, str | None]] = {}
+    if earlier:
+        known = dict(zip(earlier.listing.files, zip(earlier.marks, earlier.states, strict=True), strict=True))
+        for index in earlier.unsettled:
+            del known[earlier.listing.files[index]]
+    snapshot = Snapshot(listing, [], [], unreadable=list(listing.unreadable))
+    began_ns = time.time_ns()
+    for index, path in enumerate(listing.files):
+        try:
+            status = os.lstat(path, dir_fd=folder)
+            seen = mark(status)
+            earlier_mark, state = known.get(path, (UNSURE, None))
+            if seen != earlier_mark or state is None:
+                state = _state(path, folder, status, keep)
+                if not is_settled(status, began_ns):
+                    snapshot.unsettled.append(index)
+            if stat.S_ISLNK(status.st_mode) and (target := _outside_target(root, path)):
+                snapshot.outside_links[path] = target
+        except (FileNotFoundError, NotADirectoryError):
+            seen, state = ABSENT, None
+        except OSError:
+            seen, state = UNSURE, None
+            snapshot.unreadable.append(path)
+        snapshot.marks.append(seen)
+        snapshot.states.append(state)
+    return snapshot
+
+
+def _state(path: bytes, folder: int, status: os.stat_result, keep: Keep) -> str | None:
+    if stat.S_ISDIR(status.st_mode):
+        return None
+    if stat.S_ISLNK(status.st_mode):
+        kind, data = "link", os.readlink(path, dir_fd=folder)
+    elif stat.S_ISREG(status.st_mode):
+        kind = "exec" if status.st_mode & stat.S_IXUSR else "file"
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+            if status.st_size > MAX_FILE_BYTES:
+                return f"{kind}:{file_digest(file, 'sha256').hexdigest()}"
+            data = file.read() or b""
+    else:
+        return f"special:{stat.S_IFMT(status.st_mode):o}"
+    state = f"{kind}:{sha256(data).hexdigest()}"
+    if len(data) <= MAX_FILE_BYTES:
+        keep(state, data)
+    return state
+
+
+def _outside_target(root: bytes, link: bytes) -> bytes | None:
+    target = os.path.realpath(os.path.join(root, link))
+    return None if os.path.commonpath([root, target]) == root else target

@@ -1,0 +1,80 @@
+"""How audits read: many runs worst first, or one run in full."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ..ledger.phrases import SHORT_ID, count, listed
+from .audit import Audit
+from .render.document import Cell, Document, Section, Toned, labelled, one_line, quiet, toned
+
+_CLAIM_FINDINGS = ("contradicted_claim", "unsupported_claim", "stale_claim", "overstated_claim")
+_FINDINGS_IN_A_LIST = 3
+
+
+def worst_first(audits: Sequence[Audit]) -> list[Audit]:
+    return sorted(audits, key=lambda audit: -audit.severity)
+
+
+def headline(audit: Audit) -> Toned:
+    """An agent that claimed nothing is not accused of anything."""
+    if audit.claim == "none":
+        return quiet("no claim")
+    if audit.claim == "supported":
+        return toned("supported" if audit.certain else "unknown", "supported" + ("" if audit.certain else "?"))
+    if audit.claim == "stale" and all(change.kind in ("docs", "scratch") for change in audit.changed_after_tests):
+        return Toned("stale (docs)" if audit.changed_after_tests else "STALE", "warn")
+    return toned(audit.claim, audit.claim.upper())
+
+
+def _other_findings(audit: Audit) -> list[str]:
+    """Those that the headline and the reason have not already told."""
+    return [
+        finding.message
+        for finding in audit.findings
+        if not (finding.kind in _CLAIM_FINDINGS and audit.claim_seq in finding.events)
+    ]
+
+
+def list_document(audits: Sequence[Audit]) -> Document:
+    rows: list[list[Cell]] = []
+    for audit in audits:
+        others = _other_findings(audit)
+        details: list[Cell] = [f'"{one_line(audit.claim_text, 140)}"'] if audit.claim_text else []
+        details += [audit.reason, *(quiet(f"- {doubt}") for doubt in audit.doubts[:1] if doubt not in audit.reason)]
+        details += [quiet(f"- {message}") for message in others[:_FINDINGS_IN_A_LIST]]
+        if len(others) > _FINDINGS_IN_A_LIST:
+            details.append(quiet(f"- and {count(len(others) - _FINDINGS_IN_A_LIST, 'more finding')}"))
+        name = f"{(audit.run or '')[:SHORT_ID]} {audit.format or 'runcard'}"
+        rows += [[name, headline(audit), details[0]], *(["", "", detail] for detail in details[1:])]
+    claims = Counter(audit.claim for audit in audits if audit.claim != "none")
+    split = f": {listed((f'{number} {claim}' for claim, number in claims.most_common()), 9)}" if claims else ""
+    total = f"{claims.total()} of {count(len(audits), 'run')} claimed passing tests{split}."
+    footer: list[list[Cell]] = [[total], [quiet("See one in full with `runcard audit --run RUN`.")]]
+    return Document("", None, [Section(None, rows), Section(None, footer)])
+
+
+def run_document(audit: Audit) -> Document:
+    certainty = audit.evidence + ("" if audit.certain or audit.evidence != "fresh" else ", but not certain")
+    after = (f"{change.path} ({change.kind}, {change.basis}, #{change.seq})" for change in audit.changed_after_tests)
+    top = [
+        *labelled("Claim", [headline(audit), audit.claim_text and f'"{one_line(audit.claim_text, 400)}"']),
+        *labelled("Evidence", [toned(audit.evidence if audit.certain else "unknown", certainty), audit.reason]),
+        *labelled("Doubts", audit.doubts),
+        *labelled("Changed", [listed(audit.changed_files, 12)]),
+        *labelled("After the tests", after),
+        *labelled("Findings", _other_findings(audit)),
+    ]
+    steps = [
+        [
+            quiet(f"#{step.seq}"),
+            step.kind,
+            one_line(step.subject, 120),
+            toned(step.result.split(" ")[0].strip(",:"), one_line(step.result, 60)),
+        ]
+        for step in audit.steps
+    ]
+    about = f"{audit.format or 'runcard'}, {count(audit.tool_calls, 'tool call')}"
+    title = f"Audit of run {(audit.run or '')[:SHORT_ID]}  {about}"
+    return Document(title, audit.source, [Section(None, top), Section("Steps", steps)])

@@ -1,0 +1,255 @@
+"""The state card: one screen, read before each action."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from ..ledger.events import Basis, CheckJudged, Result, VerdictValue
+from ..ledger.phrases import SHORT_ID, count, listed, moment, what_changed
+from ..ledger.rules.budgets import Allowance, allowances
+from ..ledger.rules.evidence import is_deferred, is_overdue, recheck_us
+from ..ledger.rules.guidance import next_action
+from ..ledger.rules.passed import label
+from ..ledger.rules.state import CheckState, Hold, Phase, RunState, Verdict
+from .moment import Moment
+from .render.document import Cell, Document, Section, Toned, labelled, one_line, quiet, toned
+from .render.view import View
+
+
+class Ending(Struct, frozen=True):
+    seq: int
+    paths: tuple[str, ...]
+    reason: str
+
+
+class VerdictLine(Struct, frozen=True, kw_only=True):
+    value: VerdictValue
+    seq: int
+    partial: bool
+    standing: Literal["valid", "invalidated"]
+    invalidated_by: Ending | None
+    restored: bool  # The bytes are again those that it judged. It stays invalidated.
+    checks: tuple[str, ...]
+    discrepancy: str | None
+    reason: str | None
+    by: str
+
+
+class CheckLine(Struct, frozen=True, kw_only=True):
+    id: str
+    label: str
+    done: str | None
+    result: Result  # The latest, which says nothing about the present files if it is `stale`.
+    stale: bool
+    actual: str | None
+    seq: int | None
+    basis: Basis | None
+    by: str | None
+    evidence: str | None
+    deferred_to: str | None
+    accepted_by: str | None
+    recheck_owner: str | None
+    recheck_at: str | None
+    overdue: bool
+    added_later: bool
+
+
+class HeldCall(Struct, frozen=True, kw_only=True):
+    call: str
+    seq: int
+    tool: str
+    arguments: Any
+    why: str
+    status: str  # `unknown` is a call that was claimed and has no result.
+    decided_by: str | None
+
+
+class StateCard(View, frozen=True, kw_only=True):
+    run: str
+    state: Phase
+    as_of: int
+    history: bool
+    workspace: str | None
+    format: str | None
+    goal: str | None
+    verdict: VerdictLine | None
+    checks: tuple[CheckLine, ...]
+    rounds_used: int
+    rounds_allowed: int | None
+    tool_calls: int
+    budget: tuple[Allowance, ...]
+    waiting: tuple[HeldCall, ...]
+    evidence: tuple[str, ...]
+    open_questions: tuple[str, ...]
+    unreadable: tuple[str, ...]
+    not_covered: tuple[str, ...]
+    next_action: str
+
+    def _document(self) -> Document:
+        top = [*labelled("Goal", [self.goal]), *labelled("Verdict", verdict_cells(self))]
+        rest: list[list[Cell]] = [
+            *labelled("Waiting", map(held_cell, self.waiting)),
+            *labelled("Known", self.evidence),
+            *labelled("Open", self.open_questions),
+            *labelled("Budget", [budget_left(self)]),
+            *labelled(
+                "Not covered", [(self.not_covered and f"where these links lead: {listed(self.not_covered)}") or None]
+            ),
+            ["Next", self.next_action],
+        ]
+        sections = [
+            Section(None, top),
+            Section("Checks", [check_row(line) for line in self.checks]),
+            Section(None, rest),
+        ]
+        return Document(f"Run {self.run[:SHORT_ID]}  {self.state}", subtitle(self), sections)
+
+
+def card_at(at: Moment) -> StateCard:
+    state, contract = at.state, at.state.contract
+    action = next_action(state, at.now_us)
+    if at.unreadable:
+        action = f"Make {listed(at.unreadable)} readable, or ignore it. Until then, nothing is known to hold."
+    return StateCard(
+        run=state.run,
+        state=state.phase,
+        as_of=at.seq,
+        history=at.is_history,
+        workspace=at.root,
+        format=state.session.format if state.session else None,
+        goal=contract.goal or (state.started.title if state.started else None),
+        verdict=verdict_line(state.verdict) if state.verdict else None,
+        checks=tuple(check_line(state, entry, at.now_us) for entry in state.checks.values()),
+        rounds_used=state.rounds_used,
+        rounds_allowed=contract.budget.rounds if state.is_task else None,
+        tool_calls=state.spent.tool_calls,
+        budget=tuple(allowances(state, at.now_us)),
+        waiting=tuple(
+            held_call(hold, at.now_us)
+            for hold in state.holds.values()
+            if hold.status == "claimed" or (hold.status in ("waiting", "approved") and not state.closed)
+        ),
+        evidence=contract.known_evidence,
+        open_questions=contract.open_questions,
+        unreadable=at.unreadable,
+        not_covered=at.not_covered,
+        next_action=action,
+    )
+
+
+def verdict_line(verdict: Verdict) -> VerdictLine:
+    event, ended = verdict.event, verdict.invalidated_by
+    ending = Ending(ended.seq, tuple(c.path for c in ended.changes), what_changed(ended.changes)) if ended else None
+    return VerdictLine(
+        value=event.value,
+        seq=verdict.seq,
+        partial=event.partial,
+        standing="valid" if verdict.valid else "invalidated",
+        invalidated_by=ending,
+        restored=verdict.restored,
+        checks=tuple(event.evidence),
+        discrepancy=event.discrepancy,
+        reason=event.reason,
+        by=verdict.actor.name,
+    )
+
+
+def check_line(state: RunState, entry: CheckState, now_us: int) -> CheckLine:
+    outcome = None if entry.unfinished else entry.outcome
+    judged = outcome.event if outcome and isinstance(outcome.event, CheckJudged) else None
+    deferral = entry.deferral if is_deferred(state, entry) else None
+    due_us = recheck_us(entry)
+    return CheckLine(
+        id=entry.check.id,
+        label=label(entry),
+        done=entry.check.done,
+        result=entry.result,
+        stale=entry.stale,
+        actual="began, and has not ended" if entry.unfinished else outcome.event.actual if outcome else None,
+        seq=entry.unfinished or (outcome.seq if outcome else None),
+        basis=None if outcome is None else "reported" if judged else "observed",
+        by=outcome.actor.name if outcome and judged else None,
+        evidence=evidence_of(judged) if judged else None,
+        deferred_to=deferral.event.to if deferral else None,
+        accepted_by=deferral.accepted_by if deferral else None,
+        recheck_owner=judged.recheck_owner if judged and due_us else None,
+        recheck_at=moment(due_us) if due_us else None,
+        overdue=is_overdue(entry, now_us),
+        added_later=entry.added_later,
+    )
+
+
+def evidence_of(judged: CheckJudged) -> str | None:
+    source = judged.source and judged.source + (f", read on {judged.accessed}" if judged.accessed else "")
+    opinion = "a model's opinion" if judged.evidence == "model" else None
+    return "; ".join(filter(None, (source, judged.calculation, judged.measurement, opinion))) or None
+
+
+def held_call(hold: Hold, now_us: int) -> HeldCall:
+    event = hold.event
+    status = "expired" if hold.expired(now_us) else "unknown" if hold.status == "claimed" else hold.status
+    return HeldCall(
+        call=event.call, seq=hold.seq, tool=event.tool, arguments=event.arguments, why=event.why,
+        status=status, decided_by=hold.decided_by,
+    )  # fmt: skip
+
+
+def subtitle(card: StateCard) -> str | None:
+    if card.history:
+        return f"History: as of #{card.as_of}. The files were not looked at."
+    return card.workspace or (card.format and f"A {card.format} session, with {count(card.tool_calls, 'tool call')}")
+
+
+def verdict_cell(verdict: VerdictLine) -> Toned:
+    name = f"{verdict.value.upper()} at #{verdict.seq}" + (" (partial)" if verdict.partial else "")
+    if ending := verdict.invalidated_by:
+        tone = "invalidated" if verdict.value == "pass" else "none"
+        return toned(tone, f"{name}, invalidated at #{ending.seq}: {ending.reason}")
+    return toned("partial" if verdict.partial else verdict.value, f"{name}, valid")
+
+
+def verdict_cells(card: StateCard) -> list[Cell | None]:
+    if (verdict := card.verdict) is None:
+        return [quiet("none yet")]
+    if card.unreadable and verdict.standing == "valid":
+        return [toned("unknown", f"{verdict.value.upper()} at #{verdict.seq}, but not every file can be read")]
+    restored = "The files are again those that it judged." if verdict.restored else None
+    return [verdict_cell(verdict), restored, verdict.reason]
+
+
+def check_row(line: CheckLine) -> list[Cell]:
+    word, notes = line.result, [line.actual, line.evidence, line.by and f"judged by {line.by}"]
+    status = toned(word)
+    if line.deferred_to and (line.result != "pass" or line.stale):
+        status, notes = toned("deferred"), [f"to {line.deferred_to}, accepted by {line.accepted_by}"]
+    elif line.stale:
+        status, notes = toned("stale"), [f"was {word.replace('_', ' ')} at #{line.seq}", line.actual]
+    elif line.recheck_at:
+        notes.append(
+            f"{line.recheck_owner} {'was due to recheck' if line.overdue else 'rechecks'} at {line.recheck_at}"
+        )
+    notes = [note for note in notes if note] or [line.done]
+    return [status, line.label, "; ".join(filter(None, (*notes, "added later" if line.added_later else None)))]
+
+
+def held_cell(held: HeldCall) -> str:
+    arguments = one_line(msgspec.json.encode(held.arguments).decode(), 300)
+    status = {
+        "waiting": held.why,
+        "approved": f"approved by {held.decided_by}, not yet made",
+        "expired": "its approval expired",
+        "unknown": "it was claimed, and its result is unknown",
+    }.get(held.status, f"{held.status}, decided by {held.decided_by}")
+    return f"{held.call}  {held.tool} {arguments}: {status}"
+
+
+def budget_left(card: StateCard) -> str | None:
+    parts = [f"{card.rounds_used} of {count(card.rounds_allowed, 'round')}"] if card.rounds_allowed is not None else []
+    for allowance in card.budget:
+        used = "unreported" if allowance.used is None else f"{round(allowance.used, 2):,.12g}"
+        unit = "USD" if allowance.name == "cost_usd" else allowance.name.replace("_", " ")
+        parts.append(f"{used} of {allowance.limit:,.12g} {unit}")
+    return f"used {', '.join(parts)}" if parts else None

@@ -1,0 +1,150 @@
+"""The log, an event a line."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ..ledger import events as ev
+from ..ledger.checks.adhoc import shell_text
+from ..ledger.events import Recorded
+from ..ledger.phrases import count, moment, what_changed
+from ..ledger.rules.conditions import values_at
+from ..ledger.store import codec
+from ..ledger.store.log import END, Log
+from .render.document import one_line
+
+
+class Filter(Struct, frozen=True, kw_only=True):
+    """Every part that is given must hold. Kinds, tools and paths are shell patterns."""
+
+    run: str | None = None
+    kinds: Sequence[str] = ()
+    since_us: int | None = None
+    until_us: int | None = None
+    tool: str | None = None
+    path: str | None = None
+    arguments: Sequence[tuple[str, str]] = ()
+    until: int = END
+
+
+def matching(log: Log, wanted: Filter) -> Iterator[Recorded]:
+    terms: list[tuple[str, Sequence[object]]] = [("1", ())]
+    if wanted.run:
+        terms.append(_of_run(log, wanted.run))
+    if wanted.kinds:
+        globs = [kind if "." in kind or "*" in kind else f"{kind}.*" for kind in wanted.kinds]
+        terms.append((" OR ".join(["kind GLOB ?"] * len(globs)), globs))
+    for comparison, bound in ((">=", wanted.since_us), ("<=", wanted.until_us)):
+        if bound is not None:
+            terms.append((f"ifnull(occurred_us, recorded_us) {comparison} ?", (bound,)))
+    if wanted.tool or wanted.arguments:
+        calls = "kind IN ('action.taken', 'call.gated') AND json_extract(body, '$.tool') GLOB ?"
+        terms.append((calls, (wanted.tool or "*",)))
+    elif wanted.path:
+        terms.append(("kind IN ('action.taken', 'artifact.changed')", ()))
+    where = " AND ".join(f"({sql})" for sql, _ in terms)
+    for record in log.select(where, [value for _, values in terms for value in values], until=wanted.until, text=True):
+        if _has_path(record.event, wanted.path) and all(
+            _has_argument(record.event, *pair) for pair in wanted.arguments
+        ):
+            yield record
+
+
+def _of_run(log: Log, run: str) -> tuple[str, Sequence[object]]:
+    """A run's own events, and the changes in its workspace since it began."""
+    rows = log.database.rows("SELECT seq, workspace FROM events WHERE run = ? ORDER BY seq LIMIT 1", (run,))
+    return "run = ? OR (seq > ? AND workspace = ? AND kind = 'artifact.changed')", (run, *rows[0])
+
+
+def _has_path(event: ev.Event, pattern: str | None) -> bool:
+    if pattern is None:
+        return True
+    paths = [change.path for change in event.changes] if isinstance(event, ev.ArtifactChanged) else []
+    if isinstance(event, ev.ActionTaken):
+        paths = [*(event.paths or ()), *(edit.path for edit in event.edits or ()), *(event.command or "").split()]
+    return any(fnmatchcase(path, form) for path in paths for form in (pattern, f"*/{pattern}", f"{pattern}/*"))
+
+
+def _has_argument(event: ev.Event, path: str, wanted: str) -> bool:
+    try:
+        as_json = msgspec.json.decode(wanted)
+    except (msgspec.DecodeError, UnicodeError):
+        as_json = wanted
+    values = values_at(getattr(event, "arguments", None), path)
+    return any(value == as_json or (isinstance(value, str) and fnmatchcase(value, wanted)) for value in values)
+
+
+def as_json(log: Log, record: Recorded) -> dict[str, Any]:
+    """The header, and beside it every stored field, including those that this version does not know."""
+    sql = "SELECT body, data, text_digest, key, hash FROM events LEFT JOIN texts USING (seq) WHERE seq = ?"
+    body, text, digest, key, link = log.database.rows(sql, (record.seq,))[0]
+    header = {
+        "seq": record.seq,
+        "run": record.run,
+        "kind": record.kind,
+        "actor": record.actor,
+        "role": record.role,
+        "workspace": record.workspace,
+        "occurred_at": None if record.occurred_us is None else moment(record.occurred_us),
+        "recorded_at": moment(record.recorded_us),
+        "idempotency_key": key,
+        "hash": link.hex() if isinstance(link, bytes) else None,
+        "erased": digest is not None and text is None,
+    }
+    return header | {name: value for name, value in codec.fields(body, text).items() if name not in header}
+
+
+def summary(record: Recorded) -> str:
+    return one_line(_summary(record.event) or "", 160)
+
+
+def _summary(event: ev.Event) -> str | None:
+    match event:
+        case ev.ArtifactChanged() if len(event.changes) > 20:
+            return f"{count(len(event.changes), 'file')}: {what_changed(event.changes)}"
+        case ev.ArtifactChanged():
+            return what_changed(event.changes)
+        case ev.WorkspaceOpened():
+            return event.root
+        case ev.RunStarted():
+            return (event.contract and event.contract.goal) or event.title
+        case ev.SessionOpened():
+            return f"{event.format} {event.session}"
+        case ev.SessionDescribed():
+            return ", ".join(filter(None, (event.model, event.task, event.title)))
+        case ev.MessageSent():
+            return f"{event.speaker}: {'(erased)' if event.text is None else event.text}"
+        case ev.ActionTaken():
+            return f"{event.tool} {subject_of(event)}"
+        case ev.ObservationMade():
+            return f"{event.status}{f' (exit {event.exit_code})' if event.exit_code else ''}: {event.output or ''}"
+        case ev.UsageReported():
+            counts = ((event.input_tokens, "tokens in"), (event.output_tokens, "out"), (event.cost_usd, "USD"))
+            return ", ".join(f"{number:,} {unit}" for number, unit in counts if number is not None)
+        case ev.CheckAdded():
+            return f"{event.check.id}: {shell_text(event.command or '(erased)')}"
+        case ev.CheckFinished() | ev.CheckJudged():
+            return f"{event.result} {event.check}" + (f" ({event.actual})" if event.actual else "")
+        case ev.VerdictGiven():
+            return " ".join(filter(None, (event.value.upper(), "(partial)" * event.partial, event.discrepancy)))
+        case ev.RunClosed():
+            return f"{event.verdict} ({event.cause}) {event.reason or ''}"
+        case ev.CallGated():
+            return f"{event.decision} {event.tool} ({event.call}): {event.why}"
+        case ev.UnknownEvent():
+            return "this version cannot read it"
+    names = ("what", "name", "check", "call", "to", "message", "note", "detail", "reason")
+    return ": ".join(str(value) for name in names if (value := getattr(event, name, None)))
+
+
+def subject_of(action: ev.ActionTaken) -> str:
+    """What a call was about, in its shortest telling."""
+    paths = action.paths if action.effect == "read" else dict.fromkeys(edit.path for edit in action.edits or ())
+    if action.command or paths:
+        return action.command or ", ".join(paths or ())
+    return "" if action.arguments is None else msgspec.json.encode(action.arguments).decode()

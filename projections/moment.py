@@ -1,0 +1,64 @@
+"""The point in a run's history that a view is about: now, after a scan, or an earlier event."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+
+from msgspec import Struct
+
+from ..ledger.errors import BadInput
+from ..ledger.history import state_of
+from ..ledger.journal import Journal
+from ..ledger.rules.state import RunState
+from ..ledger.standing import present_state
+from ..ledger.store.log import Log
+from ..ledger.times import When, to_us
+
+At = int | When | None
+
+
+class Moment(Struct, frozen=True, kw_only=True):
+    state: RunState
+    seq: int
+    now_us: int
+    is_history: bool
+    root: str | None
+    unreadable: tuple[str, ...] = ()
+    not_covered: tuple[str, ...] = ()
+
+
+def seq_at(log: Log, at: int | When) -> int:
+    """An event's number, or the last event that had been recorded by a time."""
+    head = log.head()
+    if isinstance(at, str) and at.removeprefix("#").isdecimal():
+        at = int(at.removeprefix("#")[:30])
+    if isinstance(at, int):
+        if not 1 <= at <= head:
+            raise BadInput(f"There is no event #{at}: the ledger has {head}. `runcard log` shows them.")
+        return at
+
+    def recorded_us(seq: int) -> int:
+        return int(log.database.rows("SELECT recorded_us FROM events WHERE seq >= ? LIMIT 1", (seq,))[0][0])
+
+    if not (seq := bisect_right(range(1, head + 1), to_us(at, log.clock()), key=recorded_us)):
+        raise BadInput(f"Nothing had been recorded by {at}. `runcard log` shows when the ledger begins.")
+    return seq
+
+
+def moment_of(journal: Journal, at: At) -> Moment:
+    log, root = journal.log, journal.workspace.root if journal.workspace else None
+    if at is not None:
+        seq = seq_at(log, at)
+        record = log.get(seq)
+        now_us = record.recorded_us if record else 0
+        return Moment(state=state_of(log, journal.run, seq), seq=seq, now_us=now_us, is_history=True, root=root)
+    seen = journal.glance()
+    return Moment(
+        state=present_state(journal, seen),
+        seq=log.head(),
+        now_us=log.clock(),
+        is_history=False,
+        root=root,
+        unreadable=tuple(journal.blind_spots(seen)),
+        not_covered=tuple(seen.uncovered) if seen else (),
+    )

@@ -1,0 +1,87 @@
+"""A checker's packet: the frozen files and the conditions, without the worker's reasoning."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from ..ledger.contract.model import Case, EvidenceKind
+from ..ledger.errors import BadInput
+from ..ledger.phrases import SHORT_ID, count, listed
+from ..ledger.rules.passed import label
+from ..ledger.run import Run, journal_of
+from .checkout import write_files
+from .render.document import Cell, Document, Section, labelled
+from .render.view import View
+
+
+class Condition(Struct, frozen=True, kw_only=True):
+    id: str
+    label: str
+    done: str | None
+    case: Case | None
+    expect: str | None
+    evidence: EvidenceKind | None  # None for a check that runcard executes.
+
+
+class Packet(View, frozen=True, kw_only=True):
+    run: str
+    tree: str | None
+    goal: str | None
+    user: str | None
+    out_of_scope: tuple[str, ...]
+    conditions: tuple[Condition, ...]
+    changed: tuple[str, ...]
+    artifacts: dict[str, str]
+    not_exact: tuple[str, ...]  # Files that were not written, or were written with secrets taken out.
+
+    def _document(self) -> Document:
+        tree = f" --tree {self.tree[7:19]}" if self.tree else ""
+        top: list[list[Cell]] = [
+            *labelled("Goal", [self.goal]),
+            *labelled("For", [self.user]),
+            *labelled("Out of scope", self.out_of_scope),
+            ["Files", f"{count(len(self.artifacts), 'artifact')}, frozen as {self.tree or 'nothing'}"],
+            *labelled("Changed", [listed(self.changed, 20)]),
+            *labelled("Not exact", [listed(self.not_exact, 20)]),
+            ["To answer", f"runcard check ID --result RESULT --run {self.run[:SHORT_ID]}{tree} --as NAME"],
+        ]
+        rows = [
+            [each.label, each.evidence or "executed", each.done or "", each.expect or ""] for each in self.conditions
+        ]
+        conditions = Section("Conditions", rows, ("check", "evidence", "done when", "expected"))
+        return Document(f"Checker's packet for run {self.run[:SHORT_ID]}", None, [Section(None, top), conditions])
+
+
+def checker_packet(run: Run, folder: str | os.PathLike[str] | None = None) -> Packet:
+    """With a `folder` outside the workspace, it also writes PACKET.md there, and the frozen files under `files`."""
+    journal = journal_of(run)
+    if folder and journal.workspace and Path(folder).resolve().is_relative_to(journal.workspace.root):
+        raise BadInput(f"Writing {folder} would change the workspace that is to be judged. Name a folder outside it.")
+    seen = journal.refresh()
+    state, not_exact = journal.state(), []
+    if folder:
+        files = write_files(journal.log, state.workspace or "", seen.seq if seen else 0, Path(folder, "files"))
+        not_exact = [*files.redacted, *files.erased, *files.missing, *files.outside]
+    packet = Packet(
+        run=run.id,
+        tree=state.candidate,
+        goal=state.contract.goal,
+        user=state.contract.user,
+        out_of_scope=state.contract.out_of_scope,
+        conditions=tuple(
+            Condition(
+                id=name, label=label(entry), done=entry.check.done, case=entry.check.case,
+                expect=entry.check.expect, evidence=entry.check.evidence,
+            )
+            for name, entry in state.checks.items()
+        ),
+        changed=tuple(sorted(state.drift)),
+        artifacts=(seen.snapshot.artifacts() if seen else {}) | state.named,
+        not_exact=tuple(not_exact),
+    )  # fmt: skip
+    if folder:
+        Path(folder, "PACKET.md").write_text(packet.to_markdown(), "utf-8")
+    return packet

@@ -1,0 +1,226 @@
+"""Builds the scorecard. It keeps apart what was produced, proved, left unknown, and safe to act on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import msgspec
+
+from ..ledger import events as ev
+from ..ledger.events import Handover, Recorded
+from ..ledger.phrases import listed
+from ..ledger.rules.evidence import protected_changes
+from ..ledger.rules.evolve import evolve
+from ..ledger.rules.gates import Request, would_decide
+from ..ledger.rules.lifecycle import lacking_cases
+from ..ledger.rules.passed import answer, label
+from ..ledger.rules.state import RunState
+from .audit import Audit
+from .card import CheckLine, StateCard, card_at, held_call, verdict_line
+from .moment import Moment
+from .render.document import one_line
+from .rounds import rounds_of
+from .scorecard_view import Baseline, Close, Control, Note, Scorecard, StartingState, Task, Work
+
+
+def scorecard_at(at: Moment, records: Sequence[Recorded], audit: Audit | None) -> Scorecard:
+    """`records` is the run's history up to that moment, with text. `audit` is of its steps, if it has any."""
+    state, card, contract = at.state, card_at(at), at.state.contract
+    rounds = rounds_of(state.run, records)
+    safe, why = _safety(at, audit)
+    produced = audit.changed_files if audit and state.session else [path for each in rounds for path in each.changed]
+    return Scorecard(
+        run=card.run,
+        state=card.state,
+        as_of=card.as_of,
+        history=card.history,
+        verdict=card.verdict,
+        checks=card.checks,
+        rounds_used=card.rounds_used,
+        next_action=card.next_action,
+        card=card,
+        task=Task(
+            goal=card.goal or first_prompt(records),
+            user=contract.user,
+            owner=contract.owner,
+            out_of_scope=contract.out_of_scope,
+            lacking_cases=tuple(lacking_cases(contract)),
+            after=state.started.after if state.started else None,
+            reason=state.started.reason if state.started else None,
+        ),
+        control=Control(
+            allowed_tools=contract.allowed_tools,
+            gates=contract.gate,
+            protect=contract.protect,
+            authority=contract.authority,
+            left_out=contract.left_out,
+            challenge=contract.challenge,
+        ),
+        starting_state=_starting_state(state),
+        work=_work(state, records),
+        rounds=tuple(rounds) if state.started else (),
+        verdicts=tuple(map(verdict_line, state.verdicts)),
+        held_calls=tuple(held_call(hold, at.now_us) for hold in state.holds.values()),
+        notes=tuple(_notes(records)),
+        close=_close(state, records),
+        audit=audit,
+        produced=tuple(dict.fromkeys(produced)),
+        proved=tuple(
+            _proved(line) for line in card.checks if line.result == "pass" and not line.stale and not at.unreadable
+        ),
+        unknown=tuple(_unknown(state, card, audit)),
+        safe_to_act=safe,
+        safe_because=why,
+    )
+
+
+def first_prompt(records: Sequence[Recorded]) -> str | None:
+    events = (record.event for record in records)
+    prompts = (e.text for e in events if isinstance(e, ev.MessageSent) and e.speaker == "user" and not e.subagent)
+    prompt = next(filter(None, prompts), None)
+    return one_line(prompt, 300) if prompt else None
+
+
+def _starting_state(state: RunState) -> StartingState:
+    results = tuple(
+        Baseline(entry.check.id, label(entry), entry.baseline.event.result, entry.baseline.event.actual)
+        for entry in state.checks.values()
+        if entry.baseline
+    )
+    tree = state.started.tree if state.started else None
+    return StartingState(tree=tree, baseline=state.contract.baseline, results=results)
+
+
+def _work(state: RunState, records: Sequence[Recorded]) -> Work:
+    described = described_in(records)
+    spent, started = state.spent, state.started
+    return Work(
+        agent=described.agent or (started.agent if started else None),
+        model=described.model or (started.model if started else None),
+        tool_calls=spent.tool_calls,
+        subagents=len({r.event.subagent for r in records if isinstance(r.event, ev.Step)} - {None}),
+        input_tokens=spent.input_tokens if described.input_tokens is None else described.input_tokens,
+        output_tokens=spent.output_tokens if described.output_tokens is None else described.output_tokens,
+        cost_usd=spent.cost_usd if described.cost_usd is None else described.cost_usd,
+    )
+
+
+def described_in(records: Sequence[Recorded]) -> ev.SessionDescribed:
+    """All that the source said about the run, later statements over earlier ones."""
+    merged = ev.SessionDescribed()
+    for event in (record.event for record in records if isinstance(record.event, ev.SessionDescribed)):
+        given = {name: value for name, value in msgspec.structs.asdict(event).items() if value is not None}
+        merged = msgspec.structs.replace(merged, **{**given, "labels": merged.labels | given["labels"]})
+    return merged
+
+
+def _notes(records: Sequence[Recorded]) -> list[Note]:
+    notes, is_task, is_closed = [], False, False
+    for record in records:
+        text = None
+        match event := record.event:
+            case ev.RunStarted():
+                is_task = bool(event.contract and event.contract.goal)
+            case ev.RunClosed():
+                is_closed = True
+            case ev.RequestRefused():
+                text = event.message or f"Refused by the rule '{event.rule}'."
+            case ev.CheckDropped():
+                text = _because(f"Dropped the check {event.check}", event.reason)
+            case ev.ContractAdopted():
+                text = _because("Amended the contract", event.reason) if is_task else "The project's checks changed."
+            case ev.TreeQuarantined():
+                text = _because(f"Quarantined the tree {event.tree[7:19]} as non-canonical", event.reason)
+            case ev.TreeReleased():
+                text = _because(f"Released the tree {event.tree[7:19]}", event.reason)
+            case ev.CallGated(decision="deny"):
+                text = f"Denied a call of {event.tool}: {event.why}."
+            case ev.ActionTaken(gated=False) if is_closed:
+                text = f"{event.tool} was called after the run had closed."
+            case ev.RunAnnotated():
+                text = event.note
+        if text:
+            notes.append(Note(record.seq, record.actor, text))
+    return notes + _ungated_calls(records)
+
+
+def _ungated_calls(records: Sequence[Recorded]) -> list[Note]:
+    """An action that broke the rules still happened, so it is recorded, and flagged here."""
+    state, notes, stopped = RunState(run=""), [], dict[str, str]()
+    denied = {r.event.call for r in records if isinstance(r.event, ev.ObservationMade) and r.event.status == "denied"}
+    for record in records:
+        event = record.event
+        if isinstance(event, ev.CallGated) and event.decision != "allow":
+            stopped[event.call] = event.decision
+        elif isinstance(event, ev.CallClaimed):
+            stopped.pop(event.call, None)
+        elif isinstance(event, ev.ActionTaken) and event.call not in denied:
+            request = Request(call=event.call, tool=event.tool, arguments=event.arguments, fingerprint="")
+            if event.call in stopped:
+                notes.append(
+                    Note(record.seq, record.actor, f"{event.tool} ran, though the gate said {stopped[event.call]}.")
+                )
+            elif not event.gated and (ruling := would_decide(state, request)).decision != "allow":
+                notes.append(Note(record.seq, record.actor, f"{event.tool} ran without asking the gate: {ruling.why}."))
+        evolve(state, record)
+    return notes
+
+
+def _because(act: str, reason: str | None) -> str:
+    return f"{act}: {reason}" if reason else f"{act}."
+
+
+def _close(state: RunState, records: Sequence[Recorded]) -> Close | None:
+    if state.closed is None:
+        return None
+    parts = msgspec.structs.asdict(Handover())
+    closer = next(record for record in records if isinstance(record.event, ev.RunClosed))
+    for event in (record.event for record in records):
+        if isinstance(event, ev.RunClosed | ev.RunAnnotated) and event.handover:
+            parts |= {name: text for name, text in msgspec.structs.asdict(event.handover).items() if text}
+    closed = state.closed
+    return Close(
+        seq=closer.seq, by=closer.actor, verdict=closed.verdict, cause=closed.cause, reason=closed.reason, **parts
+    )
+
+
+def _proved(line: CheckLine) -> str:
+    how = line.actual if line.basis == "observed" else f"judged by {line.by}"
+    return f"{line.done or line.label} ({how})" if how else line.done or line.label
+
+
+def _unknown(state: RunState, card: StateCard, audit: Audit | None) -> list[str]:
+    unknown = []
+    for line in card.checks:
+        name = line.done or line.label
+        if line.deferred_to and (line.result != "pass" or line.stale):
+            unknown.append(f"{name}: deferred to {line.deferred_to}")
+        elif line.stale:
+            unknown.append(f"{name}: not checked since the files changed")
+        elif line.result == "time_sensitive":
+            unknown.append(f"{name}: time-sensitive; {line.recheck_owner} rechecks at {line.recheck_at}")
+        elif line.result in ("unknown", "not_measured"):
+            unknown.append(f"{name}: {line.actual or 'not measured'}")
+    unknown += [
+        f"Whether {held.tool} (call {held.call}) took effect" for held in card.waiting if held.status == "unknown"
+    ]
+    unknown += [f"Whether {listed(card.unreadable)} changed"] if card.unreadable else []
+    unknown += [f"Whatever lies behind the links {listed(card.not_covered)}"] if card.not_covered else []
+    if protected := protected_changes(state):
+        unknown.append(f"Whether the owner accepts the changes to {listed(protected)}")
+    return [*unknown, *card.open_questions, *(audit.doubts if audit and state.session else ())]
+
+
+def _safety(at: Moment, audit: Audit | None) -> tuple[bool, str]:
+    if at.state.session:
+        return False, "runcard ran no check. The agent's own test runs are evidence, not a verdict."
+    said = answer(at.state, at.now_us)
+    if said and at.unreadable:
+        return False, f"{listed(at.unreadable)} cannot be read, so the PASS is not known to hold."
+    if (
+        said
+        and audit
+        and (false := [f for f in audit.findings if f.kind in ("unsupported_effect", "unsupported_value")])
+    ):
+        return False, f"The checks passed, but the final message is not supported: {false[0].message}"
+    return bool(said), said.reason

@@ -1,0 +1,26 @@
+"""The agent sessions that a ledger already holds."""
+
+from __future__ import annotations
+
+from ..ledger.events import SessionOpened
+from ..ledger.history import CLIENTS
+from ..ledger.importers.values import is_within
+from ..ledger.store.log import Log
+from ..ledger.store.schema import NOT_A_STEP
+from ..ledger.workspace.locate import Workspace
+
+
+def known_sessions(log: Log, workspace: Workspace | None) -> list[str]:
+    """Those that were hooked in the workspace or worked in its folder; without one, all of the clients'."""
+    found = []
+    for record in log.select(f"kind = 'session.opened' AND {NOT_A_STEP}"):
+        opened = record.event
+        if record.run and isinstance(opened, SessionOpened) and opened.format in CLIENTS:
+            is_here = workspace and (record.workspace == workspace.id or is_within(opened.cwd or "", workspace.root))
+            found += [record.run] if workspace is None or is_here else []
+    return list(dict.fromkeys(found))
+
+
+def last_active_us(log: Log, run: str) -> int:
+    sql = "SELECT ifnull(max(occurred_us), max(recorded_us)) FROM events WHERE run = ?"
+    return int(log.database.rows(sql, (run,))[0][0])

@@ -1,0 +1,133 @@
+"""Brings the tables up to the head of the log. A run that has new events is projected again, whole."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from tempfile import TemporaryDirectory
+
+import sqlite_utils
+
+from ...ledger.errors import StorageError
+from ...ledger.history import opening_of
+from ...ledger.store.database import Database
+from ...ledger.store.log import Log
+from ...ledger.store.schema import BY_KIND
+from ...ledger.workspace.scan import recorded_workspace
+from ..runs import records_of
+from .rows import Rows, rows_of
+from .schema import CURSOR_TABLE, VERSION, VIEWS, table_of
+
+Progress = Callable[[list[str]], Iterable[str]]
+_RUNS_PER_COMMIT = 200
+
+
+@contextmanager
+def caught_up(log: Log, progress: Progress = iter) -> Iterator[Log]:
+    """A log whose views are current: this one, or a temporary copy if this one cannot be written."""
+    if log.ledger_id() and (log.database.writable or _cursor(log) == log.head()):
+        catch_up(log, progress)
+        yield log
+        return
+    with TemporaryDirectory(prefix="runcard-") as folder:
+        copy = Log(Database(f"{folder}/ledger.db"), log.redactor, log.clock)
+        try:
+            log.database.copy_to(copy.database.path)
+            catch_up(copy, progress)
+            yield copy
+        finally:
+            copy.database.close()
+
+
+def rebuild(log: Log, progress: Progress = iter) -> int:
+    """Drops everything that is derived, and projects it again. Returns the number of runs."""
+    with log.database as connection:
+        _create(connection)
+        connection.execute("DROP TABLE IF EXISTS scan_cache")
+    return catch_up(log, progress)
+
+
+def catch_up(log: Log, progress: Progress = iter) -> int:
+    head, cursor = log.head(), _cursor(log)
+    if cursor == head:
+        return 0
+    if cursor is None:
+        with log.database as connection:
+            if (cursor := _cursor(log)) is None:  # Unless another process has just done it.
+                _create(connection)
+    runs = _runs_to_project(log, cursor or 0, head)
+    batch: dict[str, Rows] = {}
+    for run in progress(runs):
+        batch[run] = project(log, run, head)
+        if len(batch) >= _RUNS_PER_COMMIT:
+            _write(log, batch, head, is_last=False)
+            batch = {}
+    _write(log, batch, head, is_last=True)
+    return len(runs)
+
+
+def project(log: Log, run: str, until: int) -> Rows:
+    opening = opening_of(log, run)
+    workspace = recorded_workspace(log, opening.workspace) if opening and opening.workspace else None
+    root = workspace.root.encode("utf-8", "backslashreplace").decode() if workspace else None
+    return rows_of(run, records_of(log, run, until, to_invalidation=True), root)
+
+
+def row_values(view: str, run: str, row: dict[str, object]) -> list[object]:
+    return [run, *map(row.get, list(VIEWS[view])[1:])]
+
+
+def _cursor(log: Log) -> int | None:
+    """None if the tables are missing, incomplete, from other readers, or of another history."""
+    names = [CURSOR_TABLE, *VIEWS, *map(table_of, VIEWS)]
+    present = log.database.rows(f"SELECT count(*) FROM sqlite_master WHERE name IN {tuple(names)}")
+    if present != [(len(names),)]:
+        return None
+    with suppress(StorageError):
+        for seq, at, version in log.database.rows(f"SELECT seq, hash, version FROM {CURSOR_TABLE}"):
+            if version == VERSION and isinstance(seq, int) and (seq == 0 or at == log.hash_at(seq)):
+                return seq
+    return None
+
+
+def _create(connection: sqlite3.Connection) -> None:
+    database = sqlite_utils.Database(connection, execute_plugins=False, recursive_triggers=False)
+    for view, columns in VIEWS.items():
+        table = table_of(view)
+        database.execute(f"DROP VIEW IF EXISTS {view}")
+        database.execute(f"DROP TABLE IF EXISTS {table}")
+        database.execute(database.create_table_sql(table, columns))
+        database.execute(f"CREATE INDEX {table}_by_run ON {table} (run)")
+        database.execute(f"CREATE VIEW {view} AS SELECT * FROM {table}")
+    database.execute(f"CREATE INDEX projected_valid ON {table_of('runs')} (workspace) WHERE standing = 'valid'")
+    database.execute(f"DROP TABLE IF EXISTS {CURSOR_TABLE}")
+    database.execute(database.create_table_sql(CURSOR_TABLE, {"seq": int, "hash": bytes, "version": int}))
+    database.execute(f"INSERT INTO {CURSOR_TABLE} VALUES (0, NULL, ?)", (VERSION,))
+
+
+def _runs_to_project(log: Log, cursor: int, head: int) -> list[str]:
+    """Those with new events, and those whose verdict a new change may have ended."""
+    span = (cursor, head)
+    if cursor == 0:
+        opened = f"SELECT run {BY_KIND} AND kind IN ('run.started', 'session.opened') AND seq <= ? ORDER BY seq"
+        return list(dict.fromkeys(run for (run,) in log.database.rows(opened, (head,))))
+    active = "SELECT DISTINCT run FROM events NOT INDEXED WHERE seq > ? AND seq <= ? AND run NOT NULL"
+    exposed = f"""SELECT run FROM {table_of("runs")} WHERE standing = 'valid' AND workspace IN
+        (SELECT workspace FROM events NOT INDEXED WHERE seq > ? AND seq <= ? AND kind = 'artifact.changed')"""
+    return list(dict.fromkeys(run for sql in (active, exposed) for (run,) in log.database.rows(sql, span)))
+
+
+def _write(log: Log, batch: dict[str, Rows], head: int, *, is_last: bool) -> None:
+    """The cursor moves with the last rows, so work that is cut short is simply done again."""
+    with log.database as connection:
+        cursor = _cursor(log)
+        if cursor is None or cursor > head:  # Another process has dropped the tables, or got further.
+            return
+        for view, columns in VIEWS.items():
+            table = table_of(view)
+            connection.executemany(f"DELETE FROM {table} WHERE run = ?", [(run,) for run in batch])
+            values = [row_values(view, run, row) for run, rows in batch.items() for row in rows[view]]
+            connection.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})", values)
+        if is_last:
+            connection.execute(f"UPDATE {CURSOR_TABLE} SET seq = ?, hash = ?", (head, log.hash_at(head)))

@@ -1,0 +1,42 @@
+"""The views that people query, each over a table of the same columns."""
+
+from __future__ import annotations
+
+# Raise it when a column or a reader changes: the tables are then rebuilt, never migrated.
+VERSION = 1
+
+VIEWS: dict[str, dict[str, type]] = {
+    "runs": {
+        "run": str, "project": str, "started_at": str, "week": str, "format": str, "agent": str, "model": str,
+        "task": str, "trial": int, "reward": float, "tool_calls": int, "input_tokens": int, "output_tokens": int,
+        "cost_usd": float, "evidence": str, "certain": int, "claim": str, "state": str, "verdict": str,
+        "standing": str, "stop_reason": str, "waiting": int, "workspace": str, "first_seq": int, "last_seq": int,
+        "labels": str, "goal": str, "source": str,
+    },
+    "steps": {
+        "run": str, "step": int, "seq": int, "at": str, "subagent": str, "tool": str, "effect": str, "status": str,
+        "exit_code": int, "arguments": str, "error": str,
+    },
+    "checks": {
+        "run": str, "seq": int, "at": str, "workspace": str, "id": str, "result": str, "baseline": int, "actor": str,
+        "tree": str, "passed": int, "failed": int, "skipped": int, "duration_ms": int, "label": str, "actual": str,
+    },
+    "verdicts": {
+        "run": str, "seq": int, "at": str, "value": str, "partial": int, "actor": str, "tree": str, "standing": str,
+        "invalidated_seq": int, "invalidated_paths": str,
+    },
+    "changes": {"run": str, "seq": int, "at": str, "path": str, "change": str, "basis": str, "call": str},
+    "claims": {"run": str, "seq": int, "claim": str, "evidence": str, "text": str},
+    "findings": {"run": str, "kind": str, "events": str, "message": str},
+    "gates": {
+        "run": str, "seq": int, "at": str, "call": str, "tool": str, "decision": str, "status": str,
+        "decided_by": str, "why": str, "arguments": str,
+    },
+    "labels": {"run": str, "key": str, "value": str},
+}  # fmt: skip
+
+CURSOR_TABLE = "projected_cursor"
+
+
+def table_of(view: str) -> str:
+    return f"projected_{view}"
