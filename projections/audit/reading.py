@@ -16,6 +16,7 @@ from ...ledger.events import (
     SessionNoted,
     SubagentStarted,
 )
+from ...ledger.shell.syntax import UNKNOWN
 from ...ledger.testoutput import read_output
 from ..timeline import Call, calls, timeline
 from .history import END, Doubt, FileChange, History, How, Moment, Search, Statement, Testing, brief
@@ -25,7 +26,6 @@ from .results import Result, results_of
 from .shell.effects import FAILED, Effect, Executed, Looked, MayTest, Published, TreeMoved, Unseen, Wrote
 from .shell.flow import read_call
 from .shell.scene import Scene
-from .shell.syntax import UNKNOWN
 from .tree import WorkingTree
 
 _LEADING_CD = re.compile(r"cd (/[\w./-]+) *(?:&&|;|$)")

@@ -6,11 +6,11 @@ import re
 
 from msgspec import Struct
 
+from ...ledger.shell.options import Options
 from ...ledger.testoutput import Report, combine, read_runs
 from ..timeline import Call
 from .model import TestOutcome
 from .shell.effects import FAILED, Command, Effect, Looked, MayTest
-from .shell.options import Options
 
 _COULD_NOT_START = re.compile(
     r"command not found|: not found|No module named '?(?:pytest|tox|nose\w*|coverage)\b|Missing script|No rule to make"

@@ -6,6 +6,7 @@ import posixpath
 import re
 from bisect import bisect_left
 
+from ...ledger.shell.syntax import UNKNOWN
 from .history import FileChange, History, Moment
 from .model import FileKind
 from .places import (
@@ -18,7 +19,6 @@ from .places import (
     is_within,
     kind_of,
 )
-from .shell.syntax import UNKNOWN
 
 _TEST_FILE = re.compile(r"(?:^|/)test_[^/]*$|[_.](?:test|spec)\.\w+$")
 _SCRIPTS = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb")

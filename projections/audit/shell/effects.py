@@ -6,8 +6,8 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from ....ledger.shell.syntax import UNKNOWN
 from ....ledger.testoutput import Invocation
-from .syntax import UNKNOWN
 
 WriteKind = Literal["put", "touch", "modify", "delete"]
 

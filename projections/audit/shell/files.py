@@ -6,11 +6,11 @@ import posixpath
 import re
 from collections.abc import Callable
 
+from ....ledger.shell.options import Options
+from ....ledger.shell.syntax import UNKNOWN
 from ..places import has_scratch_name, is_by_product, is_leftover, is_temporary, resolve
 from .effects import Command
-from .options import Options
 from .scene import Scene
-from .syntax import UNKNOWN
 
 _SED_WRITE = re.compile(r"(?:^|[;{\n]|[/$\d][gpI]{0,3}) ?w ([^\s;}]+)[ \t]*+$", re.MULTILINE)
 _AWK_WRITE = re.compile(r'\bprintf?\b(?:"(?:[^"\\]|\\.){0,200}"|\([^()]{0,200}\)|[^;}">(\n]){0,200}+>>?\s*+("[^"]*+")?')

@@ -12,13 +12,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..places import resolve
-from .effects import FAILED, Command, Effect, MayTest, Unseen
-from .parse import parse
-from .programs import read_command
-from .scene import Scene
-from .status import PREDICATES, announced, blamed, echoed_status, is_dependable, words_of
-from .syntax import (
+from ....ledger.shell.parse import parse
+from ....ledger.shell.syntax import (
     LAST_STATUS,
     UNKNOWN,
     Chain,
@@ -34,7 +29,12 @@ from .syntax import (
     Substitution,
     Word,
 )
-from .words import expand, value
+from ....ledger.shell.words import expand, value
+from ..places import resolve
+from .effects import FAILED, Command, Effect, MayTest, Unseen
+from .programs import read_command
+from .scene import Scene
+from .status import PREDICATES, announced, blamed, echoed_status, is_dependable, words_of
 
 MAX_COMMANDS = 2_000
 MAX_NESTING = 8

@@ -7,8 +7,8 @@ import re
 
 from msgspec import Struct
 
+from ....ledger.shell.options import names
 from .effects import Command
-from .options import names
 from .scene import Scene
 
 

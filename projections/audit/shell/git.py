@@ -7,14 +7,14 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from ....ledger.shell.options import Options, names
+from ....ledger.shell.syntax import UNKNOWN
 from ..places import resolve
 from .effects import Command, MayTest, Published, TreeMoved
 from .files import FILE_PROGRAMS
 from .formatters import note_hook_changes
-from .options import Options, names
 from .patches import git_apply
 from .scene import Scene
-from .syntax import UNKNOWN
 
 _LEAVE_TREE = names(
     "status diff log show blame annotate grep add branch tag remote fetch config ls-files ls-tree ls-remote rev-parse "

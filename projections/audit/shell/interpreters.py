@@ -6,13 +6,13 @@ import re
 
 from msgspec.structs import replace
 
+from ....ledger.shell.options import Options, names
+from ....ledger.shell.syntax import UNKNOWN
+from ....ledger.shell.wrappers import SHELLS
 from ..places import resolve
 from .effects import Command, Executed, MayTest
-from .options import Options, names
 from .python import acts_of
 from .scene import Scene
-from .syntax import UNKNOWN
-from .wrappers import SHELLS
 
 PYTHON = re.compile(r"(?:python|pypy|ipython)[\d.]*|py")
 PYTHON_VALUED = "-c -m -W -X"

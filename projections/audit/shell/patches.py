@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
+from ....ledger.shell.options import Options
+from ....ledger.shell.syntax import UNKNOWN
 from .effects import Command
-from .options import Options
 from .scene import Scene
-from .syntax import UNKNOWN
 
 _DIFF_HEADER = re.compile(r"^--- (?P<old>[^\t\r\n]+)[^\n]*+\n\+\+\+ (?P<new>[^\t\r\n]+)", re.MULTILINE)
 _ENVELOPE = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to): ([^\r\n]+)", re.MULTILINE)

@@ -8,6 +8,9 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
+from ....ledger.shell.options import Options, names
+from ....ledger.shell.syntax import UNKNOWN
+from ....ledger.shell.wrappers import find_commands, shell_text, unwrap, xargs_command
 from ....ledger.testoutput import runner_of
 from ..places import resolve
 from .effects import Command, MayTest, Unseen
@@ -15,10 +18,8 @@ from .files import FILE_PROGRAMS, found_pattern
 from .formatters import FORMATTERS, HOOK_RUNNERS, note_hook_changes, read_formatter
 from .git import git, pull_request
 from .interpreters import PYTHON, PYTHON_VALUED, is_interpreter, read_interpreter, read_script
-from .options import Options, names
 from .patches import apply_patch, patch
 from .scene import Scene
-from .syntax import UNKNOWN
 from .tables import (
     HARMLESS,
     INSTALLERS,
@@ -31,7 +32,6 @@ from .tables import (
     VIEWERS,
 )
 from .tasks import read_install, read_task
-from .wrappers import find_commands, shell_text, unwrap, xargs_command
 
 _READERS = {**FILE_PROGRAMS, "git": git, "patch": patch, "apply_patch": apply_patch, "applypatch": apply_patch}
 _NEVER_TESTS = names("ls gh wc sort mkdir test [ true : sleep jq cut tr diff which date")  # Too common to ask about.

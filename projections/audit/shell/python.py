@@ -11,8 +11,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from .options import names
-from .syntax import UNKNOWN
+from ....ledger.shell.options import names
+from ....ledger.shell.syntax import UNKNOWN
 
 How = Literal["put", "modify", "delete"]
 

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from functools import cached_property
 
 from ....ledger.contract.model import AuditSettings
+from ....ledger.shell.syntax import UNKNOWN
 from ..places import Project, is_by_product, resolve
 from .effects import Command, Effect, Looked, Unseen, WriteKind, Wrote
-from .syntax import UNKNOWN
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
 _COMPLAINT = re.compile(

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from .options import names
+from ....ledger.shell.options import names
+from ....ledger.shell.syntax import LAST_STATUS, UNKNOWN, Pipeline, Simple, Stage, literal
+from ....ledger.shell.wrappers import program_of
 from .scene import Scene
-from .syntax import LAST_STATUS, UNKNOWN, Pipeline, Simple, Stage, literal
-from .wrappers import program_of
 
 # These fail as a way of answering.
 PREDICATES = names("grep egrep fgrep rg test [ diff cmp which command type pgrep hash")

@@ -6,8 +6,8 @@ import re
 
 from msgspec.structs import replace
 
+from ....ledger.shell.options import Options
 from .effects import Command, MayTest, Unseen
-from .options import Options
 from .scene import Scene
 from .tables import (
     CHECKING_TASK_WORDS,

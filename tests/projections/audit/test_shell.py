@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from projections.audit.scripted import Run
 
+from runcard.ledger.shell.listing import simple_commands
+from runcard.ledger.shell.parse import parse
 from runcard.projections.audit import Audit
-from runcard.projections.audit.shell import simple_commands
-from runcard.projections.audit.shell.parse import parse
 
 Case = str | tuple[str, str] | tuple[str, str, int]
 
