@@ -23,6 +23,7 @@ SECTIONS: dict[str, dict[str, str]] = {
     "Judge": {
         "verdict": "decide", "close": "decide", "gate": "gates", "approve": "gates", "reject": "gates",
         "defer": "decide", "amend": "decide", "annotate": "decide", "quarantine": "decide", "stop": "decide",
+        "supervise": "supervise",
     },
     "Read": {"runs": "listing", "scorecard": "cards", "log": "listing"},
     "Keep": {"verify": "upkeep", "rebuild": "upkeep"},

@@ -6,6 +6,9 @@ The names in `__all__` are the public interface. The modules behind them are pri
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .agent.loop import run_loop, run_loop_async
+    from .agent.routing import route
+    from .agent.stages import Act, Ending, Finish, Observed, Perception
     from .api import Ledger
     from .checks.execute import Checked
     from .errors import BadInput, CallDenied, CallHeld, InvalidArguments, LedgerError, Refused, StorageError
@@ -15,8 +18,27 @@ if TYPE_CHECKING:
     from .run import Run
 
 __all__ = [
-    "Answer", "BadInput", "CallDenied", "CallHeld", "Checked", "Evidence", "Handover", "InvalidArguments", "Ledger",
-    "LedgerError", "Refused", "Run", "StorageError",
+    "Act",
+    "Answer",
+    "BadInput",
+    "CallDenied",
+    "CallHeld",
+    "Checked",
+    "Ending",
+    "Evidence",
+    "Finish",
+    "Handover",
+    "InvalidArguments",
+    "Ledger",
+    "LedgerError",
+    "Observed",
+    "Perception",
+    "Refused",
+    "Run",
+    "StorageError",
+    "route",
+    "run_loop",
+    "run_loop_async",
 ]  # fmt: skip
 
 _MODULES = {
@@ -26,6 +48,9 @@ _MODULES = {
     "Answer": "rules.passed",
     "Evidence": "judging",
     "Handover": "events",
+    "route": "agent.routing",
+    **dict.fromkeys(("run_loop", "run_loop_async"), "agent.loop"),
+    **dict.fromkeys(("Act", "Ending", "Finish", "Observed", "Perception"), "agent.stages"),
 }
 
 if not TYPE_CHECKING:

@@ -8,12 +8,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from types import TracebackType
 from typing import Any, Literal, Self, TypeVar, cast
 
-from msgspec.structs import replace
-
 from . import starting
 from .agent import calls
 from .agent.commands import run_command
-from .agent.shell import SHELL, SHELL_TOOLS, readings_of
 from .agent.tools import Tool
 from .checks import adhoc
 from .checks.execute import Checked, Checker, conclude, result_of
@@ -128,11 +125,7 @@ class Run:
 
     def gate(self, tool: str, arguments: Mapping[str, Any]) -> Ruling:
         """Asks whether a call may run. Asking again once it is approved claims that approval."""
-        plain = calls.plain(dict(arguments))
-        request = calls.request_for(self._journal, tool, plain)
-        if tool in SHELL_TOOLS:
-            request = replace(request, aliases=(SHELL,), readings=readings_of(self._journal.state().contract, plain))
-        return calls.gate(self._journal, request)
+        return calls.gate(self._journal, calls.request_for(self._journal, tool, calls.plain(dict(arguments))))
 
     def carry_out(self, call: str, function: Callable[..., Any]) -> Any:
         """Makes an approved call with its stored arguments. Only one process ever does; the others are refused."""

@@ -41,13 +41,16 @@ def list_document(audits: Sequence[Audit]) -> Document:
     rows: list[list[Cell]] = []
     for audit in audits:
         others = _other_findings(audit)
-        details: list[Cell] = [f'"{one_line(audit.claim_text, 140)}"'] if audit.claim_text else []
-        details += [audit.reason, *(quiet(f"- {doubt}") for doubt in audit.doubts[:1] if doubt not in audit.reason)]
+        said = [f'"{one_line(audit.claim_text, 140)}"'] if audit.claim_text else []
+        details: list[Cell] = [
+            audit.reason,
+            *(quiet(f"- {each}") for each in audit.doubts[:1] if each not in audit.reason),
+        ]
         details += [quiet(f"- {message}") for message in others[:_FINDINGS_IN_A_LIST]]
         if len(others) > _FINDINGS_IN_A_LIST:
             details.append(quiet(f"- and {count(len(others) - _FINDINGS_IN_A_LIST, 'more finding')}"))
-        name = f"{(audit.run or '')[:SHORT_ID]} {audit.format or 'runcard'}"
-        rows += [[name, headline(audit), details[0]], *(["", "", detail] for detail in details[1:])]
+        rows.append([(audit.run or "")[:SHORT_ID], (audit.format or "runcard", headline(audit), *said)])
+        rows += [["", detail] for detail in details]
     claims = Counter(audit.claim for audit in audits if audit.claim != "none")
     split = f": {listed((f'{number} {claim}' for claim, number in claims.most_common()), 9)}" if claims else ""
     total = f"{claims.total()} of {count(len(audits), 'run')} claimed passing tests{split}."

@@ -268,4 +268,4 @@ def _close(close: Close) -> list[list[Cell]]:
         "Beyond authority": close.outside_authority,
     }
     heading = toned(close.verdict, f"{close.verdict.upper()} at #{close.seq}, by {close.by} ({close.cause})")
-    return [["Closed", heading], *([name, text or quiet("(blank)")] for name, text in parts.items())]
+    return [["Closed", heading], *(labelled(name, [text or quiet("(blank)")])[0] for name, text in parts.items())]

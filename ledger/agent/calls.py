@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from hashlib import sha256
 from typing import Any
@@ -18,6 +17,7 @@ from ..journal import Journal
 from ..rules.gates import Request, Ruling, decide_call, decide_claim
 from ..store.codec import describe
 from ..workspace.scan import Cause
+from .shell import SHELL_TOOLS, as_shell_call
 
 
 def new_call_id() -> str:
@@ -47,11 +47,10 @@ def _canonical(value: object) -> object:
     return str(value) if isinstance(value, Decimal) else value
 
 
-def request_for(
-    journal: Journal, tool: str, arguments: Any, *, call: str | None = None, readings: Sequence[Mapping[str, Any]] = ()
-) -> Request:
+def request_for(journal: Journal, tool: str, arguments: Any, call: str | None = None) -> Request:
     mark = fingerprint(journal.run, tool, arguments)
-    return Request(call=call or new_call_id(), tool=tool, arguments=arguments, fingerprint=mark, readings=readings)
+    request = Request(call=call or new_call_id(), tool=tool, arguments=arguments, fingerprint=mark)
+    return as_shell_call(journal.state().contract, request) if tool in SHELL_TOOLS else request
 
 
 def gate(journal: Journal, request: Request, *, claiming: str | None = None, always_record: bool = True) -> Ruling:

@@ -13,7 +13,8 @@ from ..checks.process import Command, Execution, Sink, execute
 from ..events import ActionTaken, Actor, ObservationMade, Status
 from ..journal import Journal
 from . import calls
-from .shell import SHELL, readings_of
+
+WORKER_TOOL = "worker"
 
 
 def run_command(
@@ -32,8 +33,9 @@ def run_command(
 ) -> Execution:
     text, watch = shell_text(command), journal.workspace is not None
     arguments = {"command": text}
-    readings = readings_of(journal.state().contract, arguments)
-    request = replace(calls.request_for(journal, tool, arguments, readings=readings), aliases=(SHELL,))
+    request = calls.request_for(journal, tool, arguments)
+    if tool == WORKER_TOOL:  # Whoever supervises chose this command, so only the budget and the kill switch apply.
+        request = replace(request, exempt=True)
     action = ActionTaken(
         call="", tool=tool, effect="shell", basis="observed" if watch else "reported",
         arguments=arguments, command=text, cwd=os.path.realpath(cwd),

@@ -52,7 +52,7 @@ def parse_contract(data: bytes, name: str) -> Contract:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{name} is not UTF-8 text, at line {line}. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise BadInput(f"{name} is not valid TOML: {error}. Correct that line.") from None
+        raise BadInput(f"{name} is not valid TOML: {error}. Correct it there.") from None
     return build_contract(table, name)
 
 

@@ -40,7 +40,7 @@ def outputs_of(check: Check) -> tuple[str, ...]:
 
 def _keep_time(state: RunState, now_us: int) -> None:
     """Waiting for a person, to approve a call or to close a run that passed, spends no budget."""
-    spent, paused = state.spent, bool(state.waiting) or state.standing_pass is not None
+    spent, paused = state.spent, bool(state.waiting) or (state.handed_over and state.standing_pass is not None)
     if paused and spent.paused_since_us is None:
         spent.paused_since_us = now_us
     elif not paused and spent.paused_since_us is not None:
@@ -181,6 +181,7 @@ def _verdict_given(state: RunState, event: ev.VerdictGiven, record: Recorded) ->
     if event.value in ("pass", "revise") or event.discrepancy:
         _checking(state)  # A verdict on reused results, or a reviewer's own, is a round too.
     state.verdicts.append(Verdict(record.seq, event, Actor(record.actor, record.role)))
+    state.handed_over = all(name in event.evidence for name, entry in state.checks.items() if entry.executed)
     if event.value == "revise":
         state.revision = "asked"
     elif event.value == "pass" and not event.partial:
@@ -200,7 +201,7 @@ def _run_closed(state: RunState, event: ev.RunClosed, record: Recorded) -> None:
 
 def _call_gated(state: RunState, event: ev.CallGated, record: Recorded) -> None:
     state.spent.tool_calls += 1
-    state.activity = "running"
+    state.activity, state.handed_over = "running", False
     if event.decision == "allow":
         _count_allowed(state, event)
     elif event.decision == "hold":
@@ -234,6 +235,9 @@ def _call_claimed(state: RunState, event: ev.CallClaimed, record: Recorded) -> N
 
 def _action_taken(state: RunState, event: ev.ActionTaken, record: Recorded) -> None:
     state.activity = "running"
+    if state.handed_over:
+        state.handed_over = False
+        _keep_time(state, record.recorded_us)
     if not event.gated:
         state.spent.tool_calls += 1
     if record.role == "worker":

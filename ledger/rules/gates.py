@@ -30,6 +30,7 @@ class Request(Struct, frozen=True, kw_only=True):
     readings: Sequence[Mapping[str, Any]] = ()
     aliases: tuple[str, ...] = ()  # Other names by which a gate may know the tool.
     session: str | None = None
+    exempt: bool = False  # From the gates, though not from budgets.
 
 
 class Ruling(Struct, frozen=True):
@@ -103,11 +104,28 @@ def _is_listed(contract: Contract, names: Sequence[str]) -> bool:
 
 def _strictest(state: RunState, request: Request) -> _Match:
     names = (request.tool, *request.aliases)
+    if request.exempt:
+        return _Match("allow", "no gate applies")
     if not _is_listed(state.contract, names):
         return _Match("deny", f"{request.tool} is not among the allowed tools")
     gates = [(number, gate) for number, gate in enumerate(state.contract.gate, 1) if _names_tool(gate.tool, names)]
-    answers = (_first_match(state, gates, reading) for reading in request.readings or (request.arguments,))
+    answers = [_first_match(state, gates, reading) for reading in request.readings or (request.arguments,)]
+    if request.readings:  # A pattern about a pipe or a redirection matches the whole line, and none of its commands.
+        whole = [
+            (n, gate) for n, gate in gates if _stops(gate, [request.arguments]) and not _stops(gate, request.readings)
+        ]
+        answers.append(_first_match(state, whole, request.arguments))
     return max(answers, key=lambda match: (_STRICTNESS[match.decision], bool(match.gate and match.gate.fatal)))
+
+
+def _stops(gate: Gate, readings: Sequence[object]) -> bool:
+    return gate.decision != "allow" and any(
+        all(
+            holds(condition, values_at(reading, path), allowing=False, total=0)
+            for path, condition in gate.where.items()
+        )
+        for reading in readings
+    )
 
 
 def _first_match(state: RunState, gates: list[tuple[int, Gate]], arguments: object) -> _Match:

@@ -148,6 +148,7 @@ class RunState(Struct, kw_only=True):
     checks: dict[str, CheckState] = {}
     verdicts: list[Verdict] = []
     rounds_used: int = 0
+    handed_over: bool = False  # What runcard can check has passed, and the agent has not acted since.
     revision: Literal["none", "asked", "made"] = "none"
 
     spent: Spending = field(default_factory=Spending)

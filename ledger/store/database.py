@@ -46,7 +46,7 @@ class Database:
         with self.mutex:
             try:
                 connection = self._connection or self._open()
-                return connection.execute(sql, parameters).fetchall() if connection else []
+                return _fetch(connection, sql, parameters) if connection else []
             except (sqlite3.Error, OSError) as error:
                 raise self.explain(error) from error
 
@@ -231,6 +231,19 @@ class Database:
             f"Cannot use {self.path} ({cause}), so nothing was recorded. "
             "Check that its disk has free space and that its folder can be written, then try again."
         )
+
+
+def _fetch(connection: sqlite3.Connection, sql: str, parameters: Sequence[object]) -> list[Any]:
+    try:
+        return connection.execute(sql, parameters).fetchall()
+    except sqlite3.OperationalError as error:
+        if "decode" not in str(error):
+            raise
+    connection.text_factory = lambda data: data.decode(errors="backslashreplace")  # Damage, for `verify` to name.
+    try:
+        return connection.execute(sql, parameters).fetchall()
+    finally:
+        connection.text_factory = str
 
 
 def _lock_timeout_s() -> float:

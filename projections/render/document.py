@@ -27,7 +27,7 @@ class Toned(Struct, frozen=True):
     tone: Tone = "plain"
 
 
-Cell = str | Toned
+Cell = str | Toned | tuple[str | Toned, ...]  # The parts of a tuple stand side by side.
 
 
 class Section(Struct, frozen=True):
@@ -65,9 +65,11 @@ def inert(text: str) -> str:
 
 
 def one_line(text: str, most: int = 200) -> str:
-    line = " ".join(text[: most * 4].split())
+    line = " ".join(inert(text[: most * 4]).split())
     return line if len(line) <= most and len(text) <= most * 4 else line[: most - 1].rstrip() + "…"
 
 
 def text_of(cell: Cell) -> str:
+    if isinstance(cell, tuple):
+        return "  ".join(map(text_of, cell))
     return inert(cell if isinstance(cell, str) else cell.text)

@@ -17,6 +17,8 @@ def escaped(text: str) -> str:
 
 
 def _cell(cell: Cell) -> str:
+    if isinstance(cell, tuple):
+        return " ".join(map(_cell, cell))
     text = escaped(text_of(cell).strip())
     return f"**{text}**" if text and isinstance(cell, Toned) and cell.tone not in ("plain", "quiet") else text
 

@@ -67,4 +67,6 @@ def _table(section: Section, label_width: int, width: int) -> Table:
 
 
 def _styled(cell: Cell) -> Text:
+    if isinstance(cell, tuple):
+        return Text("  ").join(map(_styled, cell))
     return Text(text_of(cell), f"not dim {_STYLES[cell.tone]}" if isinstance(cell, Toned) else "")

@@ -1,0 +1,76 @@
+"""`supervise`."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+import click
+
+from .. import options
+from ..context import Context
+from ..output import NO, UNDETERMINED, YES, emit_json, line, pass_through, tell
+
+
+@click.command("supervise", cls=options.WithCommand)
+@click.option("--contract", metavar="FILE", help="Start a run on this contract. Default: the current run.")
+@options.run
+@click.option(
+    "--timeout",
+    type=float,
+    callback=options.positive,
+    metavar="SECONDS",
+    help="End each of the worker's turns after this long.",
+)
+@options.as_json
+@click.pass_obj
+def supervise(
+    context: Context,
+    command: list[str] | None,
+    contract: str | None,
+    run_name: str | None,
+    timeout: float | None,
+    as_json: bool,
+) -> None:
+    """Run a command-line agent until its work passes, or the rounds are spent.
+
+    Each turn, the worker gets the state card and the largest discrepancy on stdin. After a PASS, the run stays
+    open for its owner. Exits as `check` does.
+
+    Example: runcard supervise --contract task.toml -- claude -p
+    """
+    from ...ledger import starting
+    from ...ledger.agent.supervision import Supervisor
+    from ...ledger.checks.adhoc import normal_form
+    from ...ledger.checks.execute import Checked
+    from ...ledger.run import Run, journal_of
+    from ...projections.runs import state_card
+
+    worker = normal_form(command or [], "supervise")
+    if contract and run_name:
+        raise click.UsageError("Give --contract or --run, not both.")
+    if contract or run_name:
+        run = context.ledger.run(contract) if contract else context.run(run_name)
+    else:
+        run = Run(starting.usable_run(context.log, context.workspace, None))
+
+    def report(checked: Checked) -> None:
+        for result in checked.results:
+            tell(f"{result.result}  {result.label}  ({result.actual})")
+
+    checked = Supervisor(
+        journal=journal_of(run), worker=worker, card=lambda: str(state_card(run)), cwd=os.getcwd(),
+        timeout_s=timeout, output=pass_through, on_checked=report,
+    ).run()  # fmt: skip
+    card = state_card(run)
+    judged = card.verdict if card.verdict and card.verdict.standing == "valid" else None
+    if as_json:
+        emit_json(card)
+    else:
+        line(
+            f"verdict {judged.value.upper()} at #{judged.seq}" if judged else "no verdict",
+            (judged and judged.reason) or "",
+        )
+        line(f"Next: {card.next_action}")
+    is_undetermined = checked is not None and checked.verdict in (None, "pass")
+    sys.exit(YES if checked else UNDETERMINED if is_undetermined else NO)

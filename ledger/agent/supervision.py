@@ -1,0 +1,108 @@
+"""Runs a command-line worker, checks its work, and hands back the largest discrepancy."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Callable
+from functools import partial
+
+from msgspec import Struct
+
+from ..checks.execute import Checked, Checker
+from ..checks.process import Command, Sink
+from ..errors import BadInput, CallDenied
+from ..events import RUNTIME, Actor, CheckFinished
+from ..journal import Journal
+from ..phrases import count, listed
+from ..rules.budgets import minutes_spent
+from ..rules.evidence import failing
+from ..rules.passed import label
+from ..rules.roles import actor_in, require_open
+from ..rules.state import RunState
+from .commands import WORKER_TOOL, run_command
+from .loop import time_out
+
+_OUTPUT_SHOWN = 6000
+
+
+class Supervisor(Struct, kw_only=True):
+    journal: Journal
+    worker: Command
+    card: Callable[[], str]
+    cwd: str
+    timeout_s: float | None = None
+    output: Sink | None = None
+    on_checked: Callable[[Checked], object] = lambda _: None
+
+    def run(self) -> Checked | None:
+        """The last round's results. A turn that changes nothing still spends a round, or this would never end."""
+        journal = self.journal
+        journal.refresh()
+        state, actor = journal.state(), actor_in(journal.state(), None)
+        with journal.refusals("supervise", actor):
+            require_open(state)
+        if not any(entry.executed for entry in state.checks.values()):
+            raise BadInput("There is no check to hold the worker to. Draft some with `runcard init`.")
+        preflight = [name for name, entry in state.checks.items() if entry.check.preflight and entry.executed]
+        checked = self._check(actor, preflight) if preflight else None
+        if checked is not None and any(result.result != "pass" for result in checked.results):
+            return checked
+        rounds = state.contract.budget.rounds
+        turns = max(rounds - state.rounds_used + (state.revision == "none"), 1)
+        last = None
+        for _ in range(turns):
+            if not self._work(actor):
+                return None
+            if (last := self._check(actor, ())).verdict != "revise":
+                return last
+        if state.is_task:
+            reason = f"The worker has had the {count(turns, 'turn')} that the contract's rounds allow."
+            journal.commit("supervise", RUNTIME, lambda now_state, _: time_out(now_state, reason))
+        return last
+
+    def _check(self, actor: Actor, only: tuple[()] | list[str]) -> Checked:
+        checked = Checker(journal=self.journal, actor=actor, output=self.output).run(only)
+        self.on_checked(checked)
+        return checked
+
+    def _work(self, actor: Actor) -> bool:
+        """False if the run ended meanwhile."""
+        journal = self.journal
+        state = journal.state()
+        minutes = state.contract.budget.minutes
+        left_s = None if minutes is None else (minutes - minutes_spent(state, journal.log.clock())) * 60 + 0.05
+        timeout_s = min(filter(None, (left_s and max(left_s, 0.05), self.timeout_s)), default=None)
+        with tempfile.TemporaryFile() as briefing:
+            briefing.write(f"{self.card()}\n{_discrepancy(state)}".encode(errors="replace"))
+            briefing.seek(0)
+            start = partial(
+                run_command, journal, actor, self.worker, self.cwd, tool=WORKER_TOOL, stdout=self.output, stdin=briefing,
+                timeout_s=timeout_s, cancelled=lambda: journal.state().closed is not None,
+                environment={"RUNCARD_LEDGER": os.fspath(journal.log.database.path)},
+            )  # fmt: skip
+            try:
+                done = start()
+            except CallDenied:
+                if journal.state().closed:
+                    return False
+                raise
+        if done.ending == "not_started":
+            raise BadInput(f"Could not start the worker ({done.output}). Install it, or correct the command.")
+        journal.enforce_limits()
+        if done.ending == "interrupted" and not journal.state().closed:
+            raise KeyboardInterrupt
+        return journal.state().closed is None
+
+
+def _discrepancy(state: RunState) -> str:
+    if not (found := failing(state)) or (outcome := found[0].outcome) is None:
+        return ""
+    check, event = found[0].check, outcome.event
+    lines = [f"\nThe largest discrepancy is in the check {label(found[0])}."]
+    lines += [f"Expected: {check.expect or check.done}"] if check.expect or check.done else []
+    lines += [f"Actual: {event.actual}"] if event.actual else []
+    if isinstance(event, CheckFinished):
+        lines += [f"Failing: {listed(event.failures, 10)}"] if event.failures else []
+        lines += ["Its output ends:", event.output[-_OUTPUT_SHOWN:]] if event.output else []
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,143 @@
+"""Ad-hoc checks and project checks, from the command line."""
+
+import pytest
+
+from support.project import GOOD, tamper
+
+PROJECT = f"[[check]]\nid = 'value'\nrun = '{GOOD}'\n\n[[check]]\nid = 'lint'\nrun = 'true'\n"
+
+
+def test_a_passing_lint_does_not_hide_failing_tests(project):
+    project.write("value.txt", "bad\n")
+    assert project.run("check", "--", GOOD).code == 1
+    assert project.run("check", "--", "true").code == 1
+    project.write("value.txt", "still bad\n")
+    assert project.run("check", "--", "true").code == 3
+    assert project.run("passed").code == 3
+    project.write("value.txt", "good\n")
+    assert project.run("check").code == 0
+    assert GOOD in project.run("passed").out
+
+
+def test_commands_are_keyed_by_their_words_and_folder(project):
+    project.write("sub/value.txt", "bad\n")
+    project.run("check", "--", *GOOD.split())
+    project.run("check", "--", GOOD)
+    project.run("check", "--", GOOD, cwd="sub")
+    assert [check["result"] for check in project.run("check", "--json").json["checks"]] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("by_command", [True, False])
+def test_dropping_a_check_is_recorded(project, by_command):
+    project.run("check", "--", "true")
+    failing = project.run("check", "--json", "--", "false").json["checks"][1]["id"]
+    assert project.run("check", "--drop", "false" if by_command else failing).code == 0
+    assert project.run("passed").code == 1
+    assert project.run("check").code == 0
+    assert f"Dropped the check {failing}" in project.run("scorecard").out
+
+
+def test_an_ad_hoc_command_never_replaces_the_projects_checks(project):
+    project.write("runcard.toml", PROJECT)
+    assert [project.run("check", "--", "echo", "hi").code, project.run("passed").code] == [3, 3]
+    assert project.run("check", "--drop", "value").code == 2
+    assert [project.run("check").code, project.run("passed").code] == [0, 0]
+
+
+def test_a_task_takes_on_the_projects_checks(project):
+    project.write("runcard.toml", PROJECT)
+    project.write("value.txt", "bad\n")
+    project.write("task.toml", "goal = 'Look good'\n[[check]]\nid = 'value'\nrun = 'echo fine'\n")
+    project.run("start", "--contract", "task.toml")
+    checked = project.run("check", "--json")
+    assert checked.code == 1
+    assert {check["id"]: check["result"] for check in checked.json["checks"]}["project:value"] == "fail"
+
+
+def test_project_checks_follow_the_file_and_have_no_rounds(project):
+    project.write("runcard.toml", PROJECT)
+    for attempt in range(5):
+        project.write("value.txt", f"bad {attempt}\n")
+        assert project.run("check", "--json").json["verdict"]["value"] == "revise"
+    project.write("runcard.toml", PROJECT.replace("good", "bad"))
+    assert project.run("check", "--reuse").code == 0
+
+
+def test_some_of_the_checks_give_a_partial_verdict(project):
+    project.write("runcard.toml", PROJECT)
+    checked = project.run("check", "lint", "--json")
+    assert (checked.code, checked.json["verdict"]["partial"]) == (3, True)
+    assert project.run("verdict", "pass").code == 2
+    assert project.run("log", "--json").json[-1]["kind"] == "request.refused"
+
+
+def test_a_baseline_judges_nothing_and_comes_first(project):
+    project.write("runcard.toml", PROJECT)
+    recorded = project.run("check", "--baseline", "--json")
+    assert (recorded.code, recorded.json["verdict"]) == (0, None)
+    assert [project.run("verdict", "pass").code, project.run("passed").code] == [2, 3]
+    assert len(project.run("scorecard", "--json").json["starting_state"]["results"]) == 2
+    project.run("check")
+    assert project.run("check", "--baseline").code == 2
+
+
+def test_ci_can_use_the_base_branchs_checks(project):
+    project.write("runcard.toml", PROJECT)
+    project.commit()
+    project.write("runcard.toml", "[[check]]\nid = 'value'\nrun = 'true'\n")
+    project.write("value.txt", "bad\n")
+    assert project.run("check", "--contract-from", "HEAD").code == 1
+    project.write("value.txt", "good\n")
+    assert [project.run("check", "--contract-from", "HEAD").code, project.run("passed").code] == [0, 0]
+
+
+def test_a_later_failure_on_the_same_bytes_ends_the_pass(project, tmp_path):
+    assert project.run("check", "--", "test", "!", "-e", tmp_path / "flag").code == 0
+    (tmp_path / "flag").touch()
+    assert [project.run("check").code, project.run("passed").code] == [1, 1]
+
+
+def test_an_agents_own_run_of_the_tests_is_not_a_check(project):
+    assert project.run("exec", "--", "echo", "3 passed in 0.01s").code == 0
+    assert [project.run("verdict", "pass").code, project.run("passed").code] == [2, 3]
+
+
+def test_passed_does_not_believe_an_edited_event(project):
+    project.run("check", "--", "false")
+    tamper(
+        project.database,
+        """UPDATE events SET body = replace(replace(body, '"fail"', '"pass"'), '"revise"', '"pass"')""",
+    )
+    done = project.run("passed")
+    assert done.code == 1
+    assert "cannot be trusted" in done.out
+
+
+def test_history_never_scans_and_says_so(project):
+    seq = project.run("check", "--json", "--", GOOD).json["verdict"]["seq"]
+    project.write("value.txt", "bad\n")
+    assert "History" in project.run("status", "--at", seq).out
+    assert project.run("log", "--json").json[-1]["seq"] == seq
+    now = project.run("status", "--json").json["verdict"]
+    assert (now["standing"], now["invalidated_by"]["paths"]) == ("invalidated", ["value.txt"])
+    assert project.run("status", "--at", seq, "--json").json["verdict"]["standing"] == "valid"
+    assert project.run("status", "--at", "2999-01-01", "--json").json["verdict"]["standing"] == "invalidated"
+    assert project.run("passed", "--at", seq).code == 2
+
+
+def test_the_list_of_runs_speaks_of_the_present(project):
+    project.run("check", "--", GOOD)
+    assert project.run("runs", "--json").json[0]["standing"] == "valid"
+    project.write("value.txt", "bad\n")
+    assert project.run("runs", "--json").json[0]["standing"] == "invalidated"
+
+
+def test_editing_a_projection_changes_no_decision(project):
+    project.run("check", "--", "false")
+    project.run("runs")
+    tamper(
+        project.database, "UPDATE projected_runs SET verdict = 'pass'", "UPDATE projected_checks SET result = 'pass'"
+    )
+    assert [project.run("passed").code, project.run("verdict", "pass").code] == [1, 2]
+    project.run("rebuild")
+    assert project.run("runs", "--json").json[0]["verdict"] == "revise"

@@ -1,0 +1,45 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from runcard.ledger import Ledger
+from support.project import Clock, Project
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+_CLIENT_VARIABLES = ("CLAUDE", "CODEX", "GEMINI", "RUNCARD", "GIT_", "XDG_", "ANTHROPIC", "OPENAI")
+
+
+@pytest.fixture(autouse=True)
+def throwaway_home(tmp_path_factory, monkeypatch):
+    """No test may read the developer's own transcripts or settings."""
+    home = tmp_path_factory.mktemp("home")
+    for name in [name for name in os.environ if name.startswith(_CLIENT_VARIABLES)]:
+        if not name.startswith("RUNCARD_TEST_"):
+            monkeypatch.delenv(name)
+    for name in ("COLUMNS", "NO_COLOR", "FORCE_COLOR", "PYTHONDONTWRITEBYTECODE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HOME", str(home))
+    return home
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    made = Project(tmp_path / "shop")
+    monkeypatch.chdir(made.root)
+    return made
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def ledger(project, clock):
+    with Ledger.open(workspace=project.root, clock=clock, durability="normal") as opened:
+        yield opened
