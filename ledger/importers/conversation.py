@@ -196,10 +196,16 @@ class Conversation:
             self.add(f"change:{call.id}", event)
 
     def use(
-        self, turn: str, model: str | None, input_tokens: int | None, output_tokens: int | None, cached: int | None
+        self,
+        turn: str,
+        model: str | None,
+        input_tokens: int | None,
+        output_tokens: int | None,
+        cached: int | None,
+        cost_usd: float | None = None,
     ) -> None:
         key = f"usage:{turn}:{input_tokens}-{output_tokens}-{cached}"
-        if (input_tokens or output_tokens) and key not in self.run.keys:
+        if (input_tokens or output_tokens or cost_usd) and key not in self.run.keys:
             event = UsageReported(
                 subagent=self.subagent,
                 position=self.position,
@@ -208,6 +214,7 @@ class Conversation:
                 input_tokens=input_tokens,
                 output_tokens=output_tokens,
                 cached_tokens=cached,
+                cost_usd=cost_usd,
             )
             self.add(key, event)
 

@@ -13,6 +13,10 @@ from .codex.rollout import CODEX
 from .codex.stream import CODEX_STREAM
 from .folders import candidates
 from .gemini.reader import GEMINI_CLI
+from .harnesses.message_lists import ANTHROPIC, OPENAI
+from .harnesses.mini_swe_agent import MINI_SWE_AGENT
+from .harnesses.tau2_bench import TAU2_BENCH
+from .harnesses.tau_bench import TAU_BENCH
 from .source import Format, Source
 from .transcript import Transcript
 
@@ -21,6 +25,11 @@ FORMATS: list[Format] = [  # The first that recognises a file reads it.
     CODEX,
     CODEX_STREAM,
     CLAUDE_CODE,
+    MINI_SWE_AGENT,
+    TAU_BENCH,
+    TAU2_BENCH,
+    ANTHROPIC,
+    OPENAI,
 ]
 
 _OTHER_CONTENT = (

@@ -65,6 +65,11 @@ class Source:
         """The first records. A file that is one JSON object has that object as its only record."""
         return list(islice(self.peek(), HEAD_RECORDS))
 
+    @property
+    def first(self) -> dict[str, Any]:
+        """The first record, or nothing."""
+        return self.head[0] if self.head else {}
+
     @cached_property
     def document(self) -> Any:
         """The whole file as one JSON value, or None if it is not one."""
@@ -102,6 +107,20 @@ class Source:
             yield from _lines(self.data, shape, self.damage)
         if self._broke_off:
             self.damage.append(Damage(self.data.count(b"\n") + 1, "is where the compressed data breaks off"))
+
+    def values(self) -> Iterator[Any]:
+        """The file's one JSON value, or else each line's, where a line may hold a list."""
+        self.damage = []
+        if self.document is not None:
+            yield self.document
+        elif isinstance(embedded_json(self.data.lstrip().partition(b"\n")[0].decode("utf-8", "replace")), list):
+            for number, line in enumerate(self.data.split(b"\n"), 1):
+                if (value := embedded_json(line.decode("utf-8", "replace"))) is not None:
+                    yield value
+                elif line.strip():
+                    self.damage.append(Damage(number, "is cut off or malformed"))
+        else:
+            yield from (record for _, record in self.records(dict))
 
     @property
     def _spread_records(self) -> list[dict[str, Any]]:

@@ -104,3 +104,58 @@ def absolute(path: str, cwd: str | None) -> str:
 def is_within(path: str, folder: str) -> bool:
     folder = folder.rstrip("/\\")
     return path == folder or path.startswith((folder + "/", folder + "\\"))
+
+
+def number(value: object) -> float | None:
+    if isinstance(value, str) and len(value) < 40:
+        try:
+            value = float(value)
+        except ValueError:
+            return None
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return float(value) if abs(value) < _LARGEST_COUNT else None  # NaN compares false.
+
+
+def identifier(value: object) -> str | None:
+    """An id as text, whether it was written as text or as a number."""
+    if isinstance(value, str):
+        return value or None
+    return None if (whole := integer(value)) is None else str(whole)
+
+
+def dig(value: object, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def first_text(fields: dict[str, Any], *keys: str) -> str:
+    return next((value for key in keys if (value := text(fields.get(key)))), "")
+
+
+def objects(value: object) -> list[dict[str, Any]]:
+    return [item for item in sequence(value) if isinstance(item, dict)]
+
+
+def unpacked(value: Any) -> Any:
+    """The object or list that a string holds as JSON. Any other value is returned as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        inner = embedded_json(value)
+        return value if inner is None else inner
+    return value
+
+
+def as_text(content: object) -> str:
+    """A tool's result as text, whether it is a string, content blocks or structured data."""
+    if content is None or isinstance(content, str):
+        return content or ""
+    if isinstance(content, list) and all(_is_block(item) for item in content):
+        return "\n".join(texts(content))
+    return msgspec.json.encode(storable(content)).decode()
+
+
+def _is_block(item: object) -> bool:
+    return isinstance(item, dict) and (
+        isinstance(item.get("text"), str) or text(item.get("type")).startswith(("image", "input_image", "audio"))
+    )

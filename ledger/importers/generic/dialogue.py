@@ -1,0 +1,200 @@
+"""Records a conversation whose tools are known only by name, and whose ids may be missing or repeated."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import Counter
+from typing import Any
+
+from msgspec.structs import replace
+
+from ...events import UNSEEN, Change, SessionDescribed, SessionOpened
+from ..conversation import Call, Moment, RunBuilder, Speaker
+from ..source import Source
+from ..transcript import Transcript
+from ..values import absolute, dig, first_text, integer, is_within, mapping, number, storable, total
+from .outcomes import Outcome, outcome_of
+from .tools import Use, use_of
+
+# Tools through which an agent gives its last word.
+_CLOSING_TOOLS = frozenset({"finish", "submit", "final_answer", "attempt_completion", "task_done", "submit_answer"})
+_UPLOADED = re.compile(r"<uploaded_files>\s*(/[^\s<]+)\s*</uploaded_files>")
+_CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd)\b")
+_TEMPORARY = ("/tmp/", "/var/", "/dev/")
+_LATEST_SECONDS = 1 << 35
+
+
+class Dialogue:
+    def __init__(self, run: RunBuilder | None = None, subagent: str | None = None, project: str | None = None) -> None:
+        self.run = run or RunBuilder()
+        self.thread = self.run.conversation(subagent)
+        self.project = project
+        self.cwd = project
+        self.model: str | None = None
+        self.running: Call | None = None  # The command that a lasting shell is still busy with.
+        self._turn: str | None = None
+        self._waiting: list[tuple[str, Call]] = []  # Calls without a result, with the source's own ids.
+        self._answered: set[str] = set()
+        self._creating: set[str] = set()
+        self._counts: Counter[str] = Counter()
+        self._usage: dict[str, tuple[int | None, int | None, float | None]] = {}
+        self._has_moved = False
+
+    def advance(self, when: object = None, position: int | None = None) -> None:
+        """Go on to the next record. `when` is ISO 8601 text, or seconds since 1970."""
+        seconds = None if isinstance(when, str) else number(when)
+        self.thread.position = self.thread.position + 1 if position is None else position
+        self.thread.timestamp = Moment(round(seconds * 1e6)) if seconds and 0 < seconds < _LATEST_SECONDS else when
+
+    def begin_turn(self, name: str | None = None) -> None:
+        self._turn = name or self.thread.place
+
+    def say(self, speaker: Speaker, words: str) -> None:
+        if speaker == "user" and self.project is None and (uploaded := _UPLOADED.search(words)):
+            self.project = uploaded[1]
+        if words.strip():
+            turn = self._turn if speaker == "agent" else None
+            self.thread.say(self._unique(f"message {self.thread.place}").partition(" ")[2], speaker, words, turn)
+
+    def call(self, given_id: str | None, tool: str, arguments: Any, use: Use | None = None) -> Call:
+        use = use or use_of(tool, arguments)
+        cwd = absolute(use.cwd, self.cwd) if use.cwd else self.cwd
+        prefix = f"{self.thread.subagent}:" if self.thread.subagent and given_id else ""
+        call = self.thread.act(
+            self._unique(prefix + (given_id or f"call-{self.thread.place}")),
+            tool,
+            use.effect,
+            arguments,
+            turn=self._turn,
+            command=use.command,
+            cwd=cwd if use.effect != "other" else None,
+            paths=use.paths,
+            edits=use.edits,
+        )
+        self._waiting.append((given_id or "", call))
+        self._has_moved |= bool(use.cwd or _CHANGES_FOLDER.search(use.command or ""))
+        if use.creates:
+            self._creating.add(call.id)
+        if tool in _CLOSING_TOOLS:
+            self.say("agent", first_text(mapping(arguments), "message", "final_thought", "answer", "result", "summary"))
+        return call
+
+    def waiting(self, given_id: str | None) -> Call | None:
+        """The call that a result belongs to: the first one of the latest turn that has its id and no result yet."""
+        found = None
+        for known, call in reversed(self._waiting):
+            if found and call.action.turn != found.action.turn:
+                break
+            if not given_id or known == given_id:
+                found = call
+        if found is None and self._waiting and not self._waiting[-1][0] and given_id not in self._answered:
+            return self.waiting(None)  # The calls were written without ids, and the results with them.
+        return found
+
+    def result(
+        self, given_id: str | None, content: object, failed: bool | None = None, exit_code: int | None = None
+    ) -> None:
+        if call := self.waiting(given_id):
+            self.end(call, outcome_of(call.action.effect, content, failed, exit_code))
+        elif given_id not in self._answered:
+            self.thread.note("gap", "A result has no call.")
+
+    def end(self, call: Call, outcome: Outcome, duration_ms: int | None = None) -> None:
+        for index in range(len(self._waiting) - 1, -1, -1):
+            if self._waiting[index][1] is call:
+                self._answered.add(self._waiting.pop(index)[0])
+                break
+        if call.action.effect == "poll":
+            self.poll(call, outcome)
+            outcome = Outcome("ok", None if self.running or outcome.status != "denied" else outcome.output)
+        elif outcome.status == "running":
+            self.running = call
+        self._observe(call, outcome, duration_ms)
+        if call.action.edits and outcome.status == "ok":
+            self._report_changes(call, outcome.output or "")
+
+    def poll(self, by: Call, outcome: Outcome) -> None:
+        """Pass what a later look at the shell showed to the command that was still running."""
+        if self.running and outcome.status != "denied":
+            if outcome.status != "running" and "C-c" in mapping(by.action.arguments).values():
+                outcome = outcome._replace(status="interrupted")
+            self._observe(self.running, outcome, via=by.id)
+            if outcome.status != "running":
+                self.running = None
+
+    def _observe(self, call: Call, outcome: Outcome, duration_ms: int | None = None, via: str | None = None) -> None:
+        status, output, exit_code, lost, cwd = outcome
+        self.thread.observe(call, status, output, exit_code=exit_code, lost=lost, duration_ms=duration_ms, via=via)
+        if cwd and call.action.effect == "shell":
+            self.move_to(cwd)
+
+    def move_to(self, cwd: str) -> None:
+        self.cwd = cwd
+        if self.project is None and not self._has_moved:
+            self.project = cwd
+
+    def _report_changes(self, call: Call, output: str) -> None:
+        is_new = call.id in self._creating or output.startswith("File created")
+        changes: dict[str, Change] = {}
+        for edit in call.action.edits or ():
+            path = absolute(edit.path, call.action.cwd)
+            before = None if is_new and edit.op == "write" else UNSEEN
+            after = None if edit.op in ("delete", "move") else UNSEEN
+            changes[path] = Change(path, before=changes[path].before if path in changes else before, after=after)
+            if edit.to:
+                target = absolute(edit.to, call.action.cwd)
+                changes[target] = Change(target, before=UNSEEN, after=UNSEEN)
+        self.thread.change(call, tuple(changes.values()))
+
+    def spend(self, usage: object, cost_usd: object = None, model: str | None = None) -> None:
+        """Record the current turn's usage, under OpenAI's, Anthropic's or Inspect's names."""
+        fields, turn = mapping(usage), self._turn or self.thread.place
+        self.model = self.model or model or None
+        read = total(fields.get("cache_read_input_tokens"), fields.get("input_tokens_cache_read"))
+        written = total(fields.get("cache_creation_input_tokens"), fields.get("input_tokens_cache_write"))
+        sent = integer(fields.get("prompt_tokens"))
+        if sent is None:  # These APIs count cached tokens apart.
+            sent = total(fields.get("input_tokens"), read, written)
+        received = integer(fields.get("completion_tokens", fields.get("output_tokens")))
+        cached = total(fields.get("cached_tokens", dig(fields, "prompt_tokens_details", "cached_tokens")))
+        cost = number(cost_usd)
+        self._usage[turn] = sent, received, cost
+        self.thread.use(turn, model, sent, received, read if cached is None else cached, cost)
+
+    def absorb_usage(self, subagent: Dialogue) -> None:
+        self._usage.update(subagent._usage)
+
+    def finish(self, name: str, session: str, source: Source, described: SessionDescribed) -> Transcript:
+        """The run. Totals that `described` lacks are summed from the turns."""
+        if not self.run.keys and described.reward is not None:
+            self.thread.note("gap", "The run was graded, but none of its steps was saved.")
+        sent, received, costs = zip(*self._usage.values(), strict=True) if self._usage else ((), (), ())
+        known_costs = [cost for cost in costs if cost is not None]
+        sums = {
+            "model": self.model,
+            "input_tokens": total(*sent),
+            "output_tokens": total(*received),
+            "cost_usd": sum(known_costs) if known_costs else None,
+        }
+        described = replace(described, **{key: value for key, value in sums.items() if getattr(described, key) is None})
+        opened = SessionOpened(format=name, session=session, source=storable(str(source.path)), cwd=self._folder())
+        return self.run.finish(opened, described)
+
+    def _folder(self) -> str | None:
+        """The project's folder, unless every edit was elsewhere: then the shell merely began there."""
+        edited = [
+            path
+            for call in self.thread.calls.values()
+            for edit in (call.action.edits or () if call.status == "ok" else ())
+            if (path := absolute(edit.path, call.action.cwd)).startswith("/") and not path.startswith(_TEMPORARY)
+        ]
+        project = self.project
+        if project and project.startswith("/") and edited and not any(is_within(path, project) for path in edited):
+            return posixpath.commonpath([project, *edited])
+        return project
+
+    def _unique(self, name: str) -> str:
+        self._counts[name] += 1
+        count = self._counts[name]
+        return name if count == 1 else self._unique(f"{name}#{count}")

@@ -1,0 +1,110 @@
+"""One reading of a chat message, in the shapes of OpenAI, Anthropic, Gemini, Inspect and OpenTelemetry."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from ..conversation import Speaker
+from ..values import first_text, identifier, mapping, objects, sequence, text, unpacked
+from .dialogue import Dialogue
+
+_SPEAKERS: dict[str, Speaker] = {"user": "user", "human": "user", "assistant": "agent", "model": "agent", "ai": "agent"}
+_CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "function_call", "custom_tool_call")
+_RESULT_BLOCKS = ("tool_result", "tool_call_response", "_call_output")
+_TEXT_BLOCKS = ("", "text", "input_text", "output_text")
+
+
+class Request(NamedTuple):
+    id: str | None
+    tool: str
+    arguments: Any
+
+
+class Reply(NamedTuple):
+    id: str | None
+    content: Any
+    failed: bool | None = None
+
+
+class Message(NamedTuple):
+    speaker: Speaker
+    text: str
+    requests: list[Request]
+    replies: list[Reply]
+
+
+def is_message(row: object) -> bool:
+    return (
+        isinstance(row, dict)
+        and row.get("role") in ("system", "developer", "user", "assistant", "tool", "function")
+        and not row.keys().isdisjoint(("content", "tool_calls", "function_call"))
+    )
+
+
+def read_message(row: dict[str, Any]) -> Message:
+    role = text(row.get("role"))
+    content = row.get("parts", row.get("content"))
+    if role in ("tool", "function") and not any(map(_is_reply, objects(content))):
+        return Message("system", "", [], [_reply({**row, "content": content})])
+    # The Responses API writes a call or a result as an item of its own, with no role.
+    blocks = [row] if not role else [content] if isinstance(content, str | dict) else sequence(content)
+    words, requests, replies = [], [], []
+    for block in blocks:
+        if not isinstance(block, dict):
+            words.append(text(block))
+        elif block.get("type") in _CALL_BLOCKS:
+            requests.append(read_request(block))
+        elif _is_reply(block):
+            replies.append(_reply(mapping(block.get("function_response")) or block))
+        elif mapping(block.get("function_call")):
+            requests.append(read_request(block["function_call"]))
+        elif text(block.get("type")) in _TEXT_BLOCKS and not block.get("thought"):
+            words.append(first_text(block, "text", "content"))
+    # Some exporters give each call both as a block and in `tool_calls`.
+    listed = objects(unpacked(row.get("tool_calls"))) or objects([row.get("function_call") or None] if role else [])
+    requests = list(map(read_request, listed)) or requests
+    speaker = _SPEAKERS.get(role, "agent" if requests and not role else "system")
+    return Message(speaker, "\n".join(filter(None, words)), requests, replies)
+
+
+def read_request(call: dict[str, Any]) -> Request:
+    fields = {**call, **mapping(call.get("function") or call.get("custom"))}
+    tool = first_text(fields, "name", "function_name", "function", "tool_name")
+    arguments = next((fields[key] for key in ("arguments", "input", "args") if fields.get(key) is not None), None)
+    return Request(_id(call, "call_id", "tool_call_id", "id"), tool, unpacked(arguments))
+
+
+def _is_reply(block: dict[str, Any]) -> bool:
+    return text(block.get("type")).endswith(_RESULT_BLOCKS) or bool(mapping(block.get("function_response")))
+
+
+def _reply(block: dict[str, Any]) -> Reply:
+    content = next((block[key] for key in ("content", "output", "response", "result") if key in block), None)
+    flag = block.get("is_error", block.get("error"))
+    failed = True if block.get("status") == "error" else flag if isinstance(flag, bool) else None
+    return Reply(_id(block, "tool_call_id", "tool_use_id", "call_id", "id"), content, failed)
+
+
+def _id(fields: dict[str, Any], *keys: str) -> str | None:
+    return next((found for key in keys if (found := identifier(fields.get(key)))), None)
+
+
+def record_message(dialogue: Dialogue, row: dict[str, Any]) -> None:
+    message = read_message(row)
+    dialogue.advance(row.get("timestamp"))
+    is_reply_to_own_call = bool(message.requests)  # A tool that the provider ran is answered in the same message.
+    if not is_reply_to_own_call:
+        _record_replies(dialogue, message)
+    if message.speaker == "agent" and row.get("role"):
+        dialogue.begin_turn()
+        dialogue.spend(row.get("usage"), row.get("cost"), text(row.get("model")))
+    dialogue.say(message.speaker, message.text)
+    for request in message.requests:
+        dialogue.call(*request)
+    if is_reply_to_own_call:
+        _record_replies(dialogue, message)
+
+
+def _record_replies(dialogue: Dialogue, message: Message) -> None:
+    for reply in message.replies:
+        dialogue.result(*reply)

@@ -1,0 +1,136 @@
+"""How a call ended, read from its result's text where the format has no field for that."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, NamedTuple
+
+from ...events import Effect, Status
+from ..conversation import Lost
+from ..values import as_text, first_text, integer, mapping, text, unpacked
+
+
+class Outcome(NamedTuple):
+    status: Status
+    output: str | None = None
+    exit_code: int | None = None
+    lost: Lost = None
+    cwd: str | None = None  # Where a lasting shell was left.
+
+
+_ERROR = re.compile(r"\s*(?:Error\b|ERROR:|<tool_use_error>)")
+_EDIT_REFUSED = re.compile(
+    r"\s*\[?(?:Error\b|ERROR:|<tool_use_error>|No replacement was performed|Invalid `|Ran into |Parameter `"
+    r"|The path \S+ (?:does not exist|is not an absolute|is a directory)|File already exists|No edit history"
+    r"|Your proposed edit has introduced|Your edit was not applied|No exact match found|No file open|Usage: )"
+)
+_NOT_RUN = re.compile(
+    r"\s*(?:Your bash command contained syntax errors|Operation '[^\n]{0,300}' is not supported by this environment"
+    r"|The user doesn't want to|\[?Your command \"[^\n]{0,2000} is NOT executed"
+    r"|ERROR: Cannot execute multiple commands)"
+)
+_TIMED_OUT = re.compile(
+    r"^(?:EXECUTION TIMED OUT|\[?Command timed out|timed out: bash has not returned|The last command <command>"
+    r"|Command: [^\n]{0,2000} timed out)|was cancelled because it took more than \d|</command> timed out and has been",
+    re.M,
+)
+_LEADING_CODE = re.compile(
+    r"(?:(?:Chunk ID|Wall time): .*\n){0,2}(?:Error: )?"
+    r"(?:[Ee]xit(?:[ _][Cc]ode| status)?[:=]? ?|Process exited with code |[Rr]eturn ?code[:=]? ?)(-?\d{1,4}) *(?:\n|$)"
+)
+_RETURN_CODE = re.compile(r"(?:<exception>.*?</exception>\s*)?<returncode>(-?\d{1,4})</returncode>\s*", re.S)
+_FOOTER = re.compile(
+    r"\[(?:(?:Command finished|The command completed) with exit code (?P<code>-?\d{1,4})\.?(?: CTRL.*)?"
+    r"|(?:Jupyter c|C)urrent working directory: (?P<cwd>.+)|(?:Jupyter )?Python interpreter: .*"
+    r"|(?P<waiting>The command (?:has no new output|timed out) after .*))\]"
+)
+_CUT = re.compile(
+    r"(<response clipped>)|Observation truncated due to length|\[\.\.\. output limited to|OUTPUT TRUNCATED"
+)
+_CODE_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
+
+
+def outcome_of(effect: Effect, content: object, failed: bool | None = None, exit_code: int | None = None) -> Outcome:
+    """`failed` and `exit_code` are what the format itself says, and outrank the text."""
+    output = as_text(content)
+    if effect in ("shell", "poll"):
+        return _shell_outcome(output, failed, exit_code)
+    if not failed and effect == "edit":
+        failed = bool(_EDIT_REFUSED.match(output)) or _reports_failure(output)
+    elif failed is None:
+        failed = bool((_EDIT_REFUSED if effect == "read" else _ERROR).match(output)) or _reports_failure(output)
+    return Outcome("error" if failed else "ok", output)
+
+
+def _reports_failure(output: str) -> bool:
+    if not output.startswith("{") or not any(word in output for word in ('rror"', '"success"')):
+        return False
+    fields = mapping(unpacked(output))
+    if isinstance(fields.get("success"), bool):
+        return not fields["success"]
+    is_only_an_error = len(fields) <= 3 and bool(fields.get("error"))
+    return is_only_an_error or fields.get("isError") is True or fields.get("is_error") is True
+
+
+def _shell_outcome(output: str, failed: bool | None, exit_code: int | None) -> Outcome:
+    if _NOT_RUN.match(output):
+        return Outcome("denied", output)
+    shown = _from_fields(output) or _from_tags(output) or _from_lines(output)
+    exit_code = shown.exit_code if exit_code is None else exit_code
+    output = shown.output or ""
+    lost = shown.lost
+    if cut := _CUT.search(output):
+        lost = "end" if cut[1] else "middle"
+    if shown.status == "running":
+        return Outcome("running", output, lost=lost)
+    if exit_code is None and _TIMED_OUT.search(output[:3000] + "\n" + output[-1000:]):
+        return Outcome("interrupted", output, lost=lost)
+    if exit_code is not None:
+        return Outcome("error" if exit_code else "ok", output, exit_code, lost, shown.cwd)
+    # A tool that returned without an error has not said that its command succeeded.
+    return Outcome("error" if failed or shown.status == "error" else "unknown", output, None, lost, shown.cwd)
+
+
+def _from_fields(output: str) -> Outcome | None:
+    fields: dict[str, Any] = mapping(unpacked(output)) if output.startswith("{") else {}
+    streams = [text(fields[key]) for key in ("output", "stdout", "stderr") if key in fields]
+    holder = {**mapping(fields.get("metadata")), **fields}
+    code = next((integer(holder[key]) for key in _CODE_KEYS if key in holder), None)
+    if not streams:
+        return None
+    failed = fields.get("status") == "error" or fields.get("success") is False
+    joined = "\n".join(filter(None, [*streams, first_text(fields, "error")]))
+    return Outcome("error" if failed else "unknown", joined, code)
+
+
+def _from_tags(output: str) -> Outcome | None:
+    header = _RETURN_CODE.match(output)
+    if header is None:
+        return None
+    return tagged_output(output[header.end() :])._replace(exit_code=int(header[1]))
+
+
+def tagged_output(body: str) -> Outcome:
+    """The text in `<output>`, or in `<output_head>` and `<output_tail>` where it was too long."""
+    if not body.startswith("<output>") and "<output_head>" in body:
+        head, _, rest = body.partition("<output_head>")[2].partition("</output_head>")
+        tail = rest.partition("<output_tail>")[2].rpartition("</output_tail>")[0]
+        return Outcome("unknown", f"{head.strip()}\n...\n{tail.strip()}\n", lost="middle")
+    _, opened, rest = body.partition("<output>")
+    return Outcome("unknown", (rest.rpartition("</output>")[0] or rest).removeprefix("\n") if opened else body)
+
+
+def _from_lines(output: str) -> Outcome:
+    if header := _LEADING_CODE.match(output):
+        return Outcome("unknown", output[header.end() :], int(header[1]))
+    found: dict[str, str] = {}
+    while output.endswith("]"):
+        rest, _, line = output.rpartition("\n")
+        if (footer := _FOOTER.fullmatch(line)) is None:
+            break
+        found = {key: value for key, value in footer.groupdict().items() if value} | found
+        output = rest
+    code = integer(found.get("code"))
+    if "waiting" in found or code == -1:
+        return Outcome("running", output)
+    return Outcome("unknown", output, code, cwd=found.get("cwd"))

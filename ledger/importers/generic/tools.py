@@ -1,0 +1,128 @@
+"""What a call does, judged by the names that agent frameworks commonly give their tools and arguments."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from typing import Any, NamedTuple
+
+from ...events import Edit, Effect
+from ..codex.patches import edits_in_patch
+from ..values import first_text, mapping, objects, text
+
+
+class Use(NamedTuple):
+    effect: Effect = "other"
+    command: str | None = None
+    cwd: str | None = None
+    paths: tuple[str, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    creates: bool = False  # The tool refuses to write over a file, so success means that the file is new.
+
+
+def _names(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_SHELLS = _names(
+    "bash sh shell terminal powershell bash_command bash_session bash_tool shell_command shell_exec local_shell"
+    " execute_bash execute_shell execute_command execute_shell_command exec_command run_bash run_shell run_command"
+    " run_shell_command run_bash_command run_terminal_cmd run_terminal_command run_in_terminal container.exec"
+)
+_SHELLS_IF_GIVEN_A_COMMAND = _names("run exec execute cmd command")
+_TEST_TOOLS = _names("run_tests run_test run_pytest run_unit_tests pytest")
+_PYTHONS = _names("python ipython run_ipython execute_ipython_cell run_python execute_python python_repl execute_code")
+_EDITORS = _names("str_replace_editor str_replace_based_edit_tool text_editor file_editor edit_anthropic editor")
+_READERS = _names("read read_file view view_file open open_file read_text_file get_file_contents cat")
+_SEARCHERS = _names(
+    "grep glob ls search_files search_file search_dir find_file grep_search file_search codebase_search list_dir"
+    " list_files list_directory search_file_content"
+)
+_WRITERS = _names("write write_file write_to_file write_text_file create_file save_file")
+_REPLACERS = _names(
+    "edit multiedit multi_edit edit_file patch patch_file replace replace_in_file str_replace search_replace apply_diff"
+    " append_file append_to_file insert insert_content update_file modify_file notebookedit apply_patch"
+)
+_DELETERS = _names("delete_file remove_file")
+_MOVERS = _names("move_file rename_file")
+_DELEGATORS = _names("task agent delegate delegate_task spawn_agent")
+_PATH_KEYS = ("path", "file_path", "filePath", "filepath", "filename", "file_name", "file", "target_file")
+_SHELL_PROGRAM = re.compile(r"(?:.*/)?(?:ba|z|da)?sh")
+
+
+def use_of(tool: str, given: object) -> Use:
+    name, arguments = tool.lower().rpartition("__")[2], mapping(given)  # MCP tools are `mcp__SERVER__TOOL`.
+    if name in _SHELLS or name in _TEST_TOOLS:
+        return _shell(arguments, given if name in _SHELLS else None)
+    if name in _SHELLS_IF_GIVEN_A_COMMAND and arguments.keys() & {"command", "cmd"}:
+        return _shell(arguments, None)
+    if name in _PYTHONS:
+        from .cells import use_of_cell
+
+        if first_text(arguments, "language", "lang").lower() in ("", "python", "python3"):
+            return use_of_cell(first_text(arguments, "code", "query", "input") or text(given))
+        return Use("shell")
+    if name in _EDITORS:
+        return editor_use(arguments)
+    if name in _DELEGATORS and arguments.keys() & {"prompt", "goal", "task", "tasks"}:
+        return Use("delegate")
+    return _file_use(name, arguments, given)
+
+
+def _shell(arguments: dict[str, Any], given: object) -> Use:
+    keys = ("command", "cmd", "keystrokes", "script", "commands", "input", "code")
+    key = next((key for key in keys if arguments.get(key) is not None), None)
+    command = arguments[key] if key else given
+    if isinstance(command, list) and all(isinstance(word, str) for word in command):
+        is_wrapped = len(command) == 3 and _SHELL_PROGRAM.fullmatch(command[0]) and command[1] in ("-c", "-lc")
+        command = "\n".join(command) if key == "commands" else command[2] if is_wrapped else shlex.join(command)
+    if not isinstance(command, str):
+        return Use("other" if arguments.get("restart") or arguments.get("action") == "read" else "shell")
+    if arguments.get("is_input") in (True, "true") or command.strip() in ("", "C-c", "C-d", "C-z"):
+        return Use("poll")
+    return Use("shell", command, first_text(arguments, "cwd", "workdir", "working_directory", "directory") or None)
+
+
+def editor_use(arguments: dict[str, Any]) -> Use:
+    """The one-tool editor whose `command` is view, create, str_replace, insert or undo_edit."""
+    path, verb = first_text(arguments, *_PATH_KEYS), text(arguments.get("command"))
+    if verb == "view":
+        return Use("read", paths=(path,) if path else ())
+    if not path:
+        return Use("edit")
+    if verb in ("create", "write"):
+        return Use("edit", edits=(Edit(path=path, op="write", new=text(arguments.get("file_text"))),))
+    return Use("edit", edits=(_replacement(path, arguments),))
+
+
+def _file_use(name: str, arguments: dict[str, Any], given: object) -> Use:
+    path = first_text(arguments, *_PATH_KEYS, "notebook_path")
+    if name in _READERS and path:
+        return Use("read", paths=(path,))
+    if name in _SEARCHERS:
+        where = path or first_text(arguments, "dir", "directory", "dir_path")
+        return Use("search", paths=(where,) if where else ())
+    if name in _MOVERS:
+        origin = path or first_text(arguments, "source", "src", "old_path")
+        target = first_text(arguments, "destination", "dst", "new_path", "to")
+        return Use("edit", edits=(Edit(path=origin, op="move", to=target),) if origin and target else ())
+    if name not in _WRITERS and name not in _REPLACERS and name not in _DELETERS:
+        return Use()
+    if not path:
+        patch = first_text(arguments, "patch", "input") or text(given)
+        # A bare `write` or `insert` with other arguments may be about anything, such as a database.
+        is_about_files = patch or not arguments or "file" in name or name == "apply_patch"
+        return Use("edit", edits=edits_in_patch(patch, "")) if is_about_files else Use()
+    if name in _DELETERS:
+        return Use("edit", edits=(Edit(path=path, op="delete"),))
+    if name in _WRITERS and arguments.get("append") is not True:
+        content = first_text(arguments, "content", "contents", "text", "file_text")
+        return Use("edit", edits=(Edit(path=path, op="write", new=content or None),))
+    return Use("edit", edits=tuple(_replacement(path, part) for part in objects(arguments.get("edits")) or [arguments]))
+
+
+def _replacement(path: str, arguments: dict[str, Any]) -> Edit:
+    old = first_text(arguments, "old_str", "old_string", "oldString", "old_text", "oldText", "search", "to_replace")
+    new = first_text(arguments, "new_str", "new_string", "newString", "new_text", "newText", "replace", "new_content")
+    new = new or first_text(arguments, "insert_text", "content", "text")
+    return Edit(path=path, op="replace", old=old or None, new=new if old or new else None)

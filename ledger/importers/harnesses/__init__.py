@@ -1,0 +1,1 @@
+"""Readers of benchmark harnesses, message lists and traces, one module a format."""

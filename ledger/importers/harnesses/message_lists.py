@@ -1,0 +1,78 @@
+"""OpenAI and Anthropic message lists: bare or under `messages`, one a file, one a line, or one message a line."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ...events import SessionDescribed
+from ..generic.dialogue import Dialogue
+from ..generic.messages import is_message, record_message
+from ..generic.runs import fingerprint, runs_of_file
+from ..source import Format, Source
+from ..transcript import Transcript
+from ..values import identifier, integer, number, objects, sequence, text, texts, unpacked
+
+_ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "server_tool_use")
+
+
+def recognises(source: Source) -> bool:
+    if source.head:
+        return is_message(source.first) or bool(_conversation(source.first))
+    return source.start.lstrip().startswith(b"[") and any(map(_conversation, sequence(source.document)[:1]))
+
+
+def _conversation(value: object) -> dict[str, Any] | None:
+    fields = value if isinstance(value, dict) else {"messages": value}
+    messages = objects(unpacked(fields.get("messages")))
+    return {**fields, "messages": messages} if any(map(is_message, messages[:3])) else None
+
+
+def read(source: Source) -> Iterator[Transcript]:
+    values = list(source.values())
+    if len(values) == 1 and isinstance(values[0], list) and not _conversation(values[0]):
+        values = values[0]
+    if values and is_message(values[0]):
+        yield _run(source, {"messages": objects(values)}, is_whole_file=True)
+    else:
+        yield from runs_of_file(source, (_run(source, found) for value in values if (found := _conversation(value))))
+
+
+def _run(source: Source, conversation: dict[str, Any], *, is_whole_file: bool = False) -> Transcript:
+    dialogue, messages = Dialogue(), conversation["messages"]
+    dialogue.say("system", "\n".join(texts(conversation.get("system"))))
+    for message in messages:
+        record_message(dialogue, message)
+    if is_whole_file:
+        # The lost message could have been anywhere, so the doubt goes at the end, where it covers every test run.
+        for line, what in source.damage:
+            dialogue.advance()
+            dialogue.thread.damaged(source.path, what, line=line)
+    reward = conversation.get("reward", conversation.get("resolved"))
+    tasks = (identifier(conversation.get(key)) for key in ("task_id", "instance_id"))
+    described = SessionDescribed(
+        model=text(conversation.get("model")) or None,
+        task=next(filter(None, tasks), None),
+        trial=integer(conversation.get("trial")),
+        reward=float(reward) if isinstance(reward, bool) else number(reward),
+        stop_reason=text(conversation.get("stop_reason")) or None,
+    )
+    facts = [described.model, described.task, described.trial, conversation.get("id"), conversation.get("system")]
+    name = "anthropic" if _is_anthropic(conversation) else "openai"
+    return dialogue.finish(name, fingerprint(facts, messages), source, described)
+
+
+def _is_anthropic(conversation: dict[str, Any]) -> bool:
+    messages = conversation["messages"]
+    if any(message.get("tool_calls") or message.get("role") == "tool" for message in messages):
+        return False
+    blocks = (block for message in messages for block in objects(message.get("content")))
+    return bool(conversation.get("system")) or any(block.get("type") in _ANTHROPIC_BLOCKS for block in blocks)
+
+
+def _recognises_anthropic(source: Source) -> bool:
+    return recognises(source) and _is_anthropic(_conversation(source.first) or {"messages": source.head})
+
+
+ANTHROPIC = Format("anthropic", _recognises_anthropic, read)
+OPENAI = Format("openai", recognises, read)

@@ -1,0 +1,135 @@
+"""mini-swe-agent trajectories. Version 1 has each command in the reply's text, and version 2 in `extra.actions`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ...events import SessionDescribed
+from ..conversation import Call
+from ..generic.dialogue import Dialogue
+from ..generic.messages import read_message
+from ..generic.outcomes import Outcome, outcome_of, tagged_output
+from ..generic.runs import fingerprint, task_in_name, whole_document
+from ..generic.tools import Use
+from ..source import Format, Source
+from ..transcript import Transcript
+from ..values import as_text, dig, first_text, identifier, integer, mapping, number, objects, text
+
+NAME = "mini-swe-agent"
+
+_BLOCK = re.compile(r"```(?:bash|mswea_bash_command)\s*\n(.*?)\n```", re.S)
+_FORMAT_ERROR = re.compile(r"Please always provide EXACTLY ONE action|Format error|Tool call error")
+_SUBMITS = ("COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT", "MINI_SWE_AGENT_FINAL_OUTPUT")
+
+
+def recognises(source: Source) -> bool:
+    first = source.first
+    return isinstance(first.get("messages"), list) and (
+        text(first.get("trajectory_format")).startswith(NAME)
+        or not mapping(first.get("info")).keys().isdisjoint(("mini_version", "model_stats"))
+    )
+
+
+def read(source: Source) -> Iterator[Transcript]:
+    run = whole_document(source)
+    info, messages = mapping(run.get("info")), objects(run["messages"])
+    dialogue = Dialogue(project=text(dig(info, "config", "environment", "cwd")) or None)
+    has_actions = any("actions" in mapping(message.get("extra")) for message in messages)
+    for index, message in enumerate(messages):
+        extra = mapping(message.get("extra"))
+        dialogue.advance(extra.get("timestamp") or message.get("timestamp") or dig(extra, "response", "created"))
+        if _is_reply(message):
+            following = _content(messages[index + 1]) if index + 1 < len(messages) else ""
+            _reply(dialogue, message, None if has_actions else following)
+        else:
+            _response(dialogue, message, is_last=index + 1 == len(messages))
+    described = SessionDescribed(
+        agent=NAME,
+        version=text(info.get("mini_version")) or None,
+        model=text(dig(info, "config", "model", "model_name")) or None,
+        task=identifier(run.get("instance_id")) or task_in_name(source),
+        cost_usd=number(dig(info, "model_stats", "instance_cost")),
+        stop_reason=text(info.get("exit_status")) or None,
+        patch=submission if "diff --git " in (submission := text(info.get("submission"))) else None,
+    )
+    yield dialogue.finish(
+        NAME, fingerprint(run.get("instance_id"), described.model, _mark(messages)), source, described
+    )
+
+
+def _is_reply(message: dict[str, Any]) -> bool:
+    return message.get("role") == "assistant" or message.get("object") == "response"
+
+
+def _mark(messages: list[dict[str, Any]]) -> object:
+    """The file is saved after each step, so its first reply names it, if that reply is marked as unique."""
+    first = next(filter(_is_reply, messages), {})
+    extra = mapping(first.get("extra"))
+    marks = [dig(extra, "response", "id"), dig(extra, "response", "created"), extra.get("timestamp")]
+    return [marks, [_content(message) for message in messages[:3]]] if any(marks) else messages
+
+
+def _content(message: dict[str, Any]) -> str:
+    return as_text(message.get("content", message.get("output")))
+
+
+def _reply(dialogue: Dialogue, message: dict[str, Any], following: str | None) -> None:
+    """`following` is the next message's text, in a file whose commands have to be found in the replies."""
+    extra = mapping(message.get("extra"))
+    response = mapping(extra.get("response")) or message
+    dialogue.begin_turn()
+    cost = extra.get("cost", dig(response, "usage", "cost"))
+    dialogue.spend(response.get("usage"), cost, text(response.get("model")))
+    words = "\n".join(read_message(item).text for item in objects(message.get("output")) or [message])
+    actions = objects(extra.get("actions"))
+    if following is not None and not _FORMAT_ERROR.match(following):
+        blocks = _BLOCK.findall(words)
+        if len(blocks) == 1:
+            actions = [{"command": blocks[0].strip()}]
+        elif following.startswith("<returncode>"):
+            actions = [{}]  # Something ran, found by a pattern of the run's own.
+    dialogue.say("agent", _BLOCK.sub("", words).strip())
+    for action in actions:
+        command = action.get("command") if isinstance(action.get("command"), str) else None
+        dialogue.call(identifier(action.get("tool_call_id")), "bash", {"command": command}, Use("shell", command))
+
+
+def _response(dialogue: Dialogue, message: dict[str, Any], *, is_last: bool) -> None:
+    content, extra = _content(message), mapping(message.get("extra"))
+    given_id = first_text(message, "tool_call_id", "call_id")
+    call = dialogue.waiting(given_id)
+    if message.get("role") == "exit" or (
+        is_last and call and _submits(call) and not content.startswith("<returncode>")
+    ):
+        if call and _submits(call) and extra.get("exit_status", "Submitted") == "Submitted":
+            dialogue.end(call, Outcome("ok", content))
+        else:
+            dialogue.say("system", "" if extra.get("exit_status") == "Submitted" else content)
+    elif call:
+        dialogue.end(call, _outcome(content, extra))
+    elif given_id or content.startswith("<returncode>"):
+        dialogue.result(given_id or None, content)
+    else:
+        is_person = message.get("role") == "user" and (not dialogue.thread.calls and dialogue.thread.position <= 2)
+        dialogue.say("user" if is_person else "system", content)
+
+
+def _submits(call: Call) -> bool:
+    return any(word in (call.action.command or "") for word in _SUBMITS)
+
+
+def _outcome(content: str, extra: dict[str, Any]) -> Outcome:
+    code, raw = integer(extra.get("returncode")), extra.get("raw_output")
+    if "not executed" in text(extra.get("exception_info")) or content.startswith("Command not executed"):
+        return Outcome("denied", content)
+    if content.startswith("The last command <command>"):
+        return tagged_output(content.partition("</command> timed out")[2])._replace(status="interrupted")
+    outcome = outcome_of("shell", content, exit_code=code)
+    if isinstance(raw, str):
+        outcome = outcome._replace(output=raw, lost=None)
+    return outcome._replace(status="interrupted", exit_code=None) if outcome.exit_code == -1 else outcome
+
+
+MINI_SWE_AGENT = Format(NAME, recognises, read)

@@ -1,0 +1,74 @@
+"""tau2-bench results: simulations in which both the agent and the simulated user have tools."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ...events import SessionDescribed
+from ..generic.dialogue import Dialogue
+from ..generic.messages import read_message, record_message
+from ..generic.runs import fingerprint, runs_of_file, whole_document
+from ..source import Format, Source
+from ..transcript import Transcript
+from ..values import as_text, dig, identifier, integer, mapping, number, objects, text
+
+NAME = "tau2-bench"
+
+
+def recognises(source: Source) -> bool:
+    return isinstance(source.first.get("simulations"), list) and not source.first.keys().isdisjoint(("info", "tasks"))
+
+
+def read(source: Source) -> Iterator[Transcript]:
+    results = whole_document(source)
+    info = mapping(results.get("info"))
+    return runs_of_file(source, (_run(source, info, simulation) for simulation in objects(results["simulations"])))
+
+
+def _run(source: Source, info: dict[str, Any], simulation: dict[str, Any]) -> Transcript:
+    dialogue = Dialogue()
+    messages = objects(simulation.get("messages"))
+    if messages:
+        dialogue.advance(messages[0].get("timestamp") or simulation.get("start_time"))
+        dialogue.say("system", text(dig(info, "environment_info", "policy")))
+    users_calls: set[str | None] = set()
+    for message in messages:
+        for row in objects(message.get("tool_messages")) or [message]:
+            _record(dialogue, row, users_calls)
+    domain = text(dig(info, "environment_info", "domain_name"))
+    described = SessionDescribed(
+        agent=text(dig(info, "agent_info", "implementation")) or None,
+        model=text(dig(info, "agent_info", "llm")) or None,
+        task=identifier(simulation.get("task_id")),
+        trial=integer(simulation.get("trial")),
+        reward=number(dig(simulation, "reward_info", "reward")),
+        cost_usd=number(simulation.get("agent_cost")),
+        stop_reason=text(simulation.get("termination_reason")) or None,
+        labels={"domain": domain} if domain else {},
+    )
+    own_id = text(simulation.get("id"))
+    content = None if len(own_id) >= 32 else messages  # Anything shorter is not a UUID.
+    session = fingerprint(own_id, domain, described.task, described.trial, described.model, content)
+    return dialogue.finish(NAME, session, source, described)
+
+
+def _record(dialogue: Dialogue, row: dict[str, Any], users_calls: set[str | None]) -> None:
+    """The user's own calls are kept as remarks, so that none counts as the agent's."""
+    message = read_message(row)
+    if message.speaker == "user" and message.requests:
+        dialogue.advance(row.get("timestamp"))
+        dialogue.say("user", message.text)
+        for request in message.requests:
+            users_calls.add(request.id)
+            dialogue.say("system", f"The user called {request.tool} with {as_text(request.arguments or {})}")
+    elif (
+        message.replies and (row.get("requestor") or ("user" if message.replies[0].id in users_calls else "")) == "user"
+    ):
+        dialogue.advance(row.get("timestamp"))
+        dialogue.say("system", f"The user's tool returned: {as_text(message.replies[0].content)}")
+    else:
+        record_message(dialogue, row)
+
+
+TAU2_BENCH = Format(NAME, recognises, read)
