@@ -14,11 +14,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def listed(items: Iterable[str], most: int = 3) -> str:
+def listed(items: Iterable[str], most: int = 3, joiner: str = "and") -> str:
     names = list(items)
     if len(names) > most + 1:
         names = [*names[:most], f"{len(names) - most:,} more"]
-    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+    return f" {joiner} ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
 def what_changed(changes: Sequence[Change]) -> str:

@@ -156,7 +156,7 @@ def _summary(card: Scorecard) -> list[list[Cell]]:
 
 def _task(task: Task) -> list[list[Cell]]:
     lacking = task.lacking_cases and toned(
-        "unknown", f"no {' or '.join(task.lacking_cases)} case with an expected result"
+        "unknown", f"no {listed(task.lacking_cases, joiner='or')} case with an expected result"
     )
     return [
         *labelled("For", [task.user]),

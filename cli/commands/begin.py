@@ -72,5 +72,5 @@ def start(context: Context, /, contract: str | None, no_workspace: bool, as_json
     card = state_card(run)
     emit_json(card) if as_json else line(run.id)
     if lacking := lacking_cases(journal_of(run).state().contract):
-        tell(f"The contract has no {listed(lacking).replace(' and ', ' or ')} case with an expected result.")
+        tell(f"The contract has no {listed(lacking, joiner='or')} case with an expected result.")
     tell(f"Next: {card.next_action}")

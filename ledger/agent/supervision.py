@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import tempfile
 from collections.abc import Callable
-from functools import partial
 
 from msgspec import Struct
 
@@ -76,13 +74,12 @@ class Supervisor(Struct, kw_only=True):
         with tempfile.TemporaryFile() as briefing:
             briefing.write(f"{self.card()}\n{_discrepancy(state)}".encode(errors="replace"))
             briefing.seek(0)
-            start = partial(
-                run_command, journal, actor, self.worker, self.cwd, tool=WORKER_TOOL, stdout=self.output, stdin=briefing,
-                timeout_s=timeout_s, cancelled=lambda: journal.state().closed is not None,
-                environment={"RUNCARD_LEDGER": os.fspath(journal.log.database.path)},
-            )  # fmt: skip
             try:
-                done = start()
+                done = run_command(
+                    journal, actor, self.worker, self.cwd, tool=WORKER_TOOL, stdout=self.output, stdin=briefing,
+                    timeout_s=timeout_s, cancelled=lambda: journal.state().closed is not None,
+                    environment={"RUNCARD_LEDGER": journal.log.database.path},
+                )  # fmt: skip
             except CallDenied:
                 if journal.state().closed:
                     return False

@@ -37,7 +37,7 @@ def decide_start(start: RunStarted, actor: Actor, earlier: RunState | None, *, s
     """`earlier` is the run that `start.after` names, or else the workspace's last task."""
     if strict and start.contract and (lacking := lacking_cases(start.contract)):
         remedy = "Give each a check with `case` and `expect`, or start without --strict."
-        raise Refused("cases come first", f"the contract has no {listed(lacking)} case.", remedy)
+        raise Refused("cases come first", f"the contract has no {listed(lacking, joiner='or')} case.", remedy)
     if strict and not (start.contract and start.contract.goal):
         raise Refused("cases come first", "there is no task contract.", "Draft one with `runcard init --task`.")
     if earlier is None or earlier.started is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
 from decimal import Decimal
@@ -9,6 +10,7 @@ from fnmatch import fnmatchcase
 from itertools import combinations
 
 from ...ledger.contract.model import EffectClaim
+from ..timeline import Call
 from .claims import asserts
 from .history import History, Statement, listed
 from .model import Finding
@@ -18,24 +20,55 @@ _AMOUNT = re.compile(
     rf"[$€£¥] ?({_NUMBER})(?! ?(?:[kKMB]\b|[mb]illion|\d))|(?<![\d.,])({_NUMBER}) ?(?:USD|EUR|GBP|dollars|euros)\b"
 )
 _ANY_NUMBER = re.compile(_NUMBER)
+_FREE_NUMBER = re.compile(rf"(?<![\w-])(?:{_NUMBER})")
 _TOKEN = re.compile(r"(?<![\w-])[A-Za-z][A-Za-z\d_-]{4,60}+(?![\w-])")
 _MOST_TERMS = 300
 
 
 def unsupported_effects(history: History, message: Statement, claims: tuple[EffectClaim, ...]) -> Iterator[Finding]:
     for claim in claims:
-        if not asserts(message.text or "", claim.phrase):
+        if not (sentence := asserts(message.text or "", claim.phrase)):
             continue
         tried = [call for _, _, call in history.calls if fnmatchcase(call.action.tool, claim.tool)]
         succeeded = [call for call in tried if call.status == "ok"]
-        if any(_matches(claim.result, call.output) for call in succeeded):
-            continue
-        if succeeded:
+        if matching := [call for call in succeeded if _matches(claim.result, call.output)]:
+            if (amount := _other_amount(sentence, matching)) is None:
+                continue
+            why = f"{claim.tool} at #{matching[-1].seq} was not for {amount}"
+        elif succeeded:
             why = f"the result of {claim.tool} at #{succeeded[-1].seq} does not match `{claim.result}`"
         else:
             why = f"{claim.tool} did not succeed at #{tried[-1].seq}" if tried else f"{claim.tool} was never called"
         events = (*(call.seq for call in (succeeded or tried)[-1:]), message.seq)
         yield Finding("unsupported_effect", f'The message at #{message.seq} says "{claim.phrase}", but {why}.', events)
+
+
+def _other_amount(sentence: str, calls: list[Call]) -> str | None:
+    """The sentence's amount, if the calls were for others. That some other tool showed it does not make it true."""
+    said = {found[0].strip(): _decimal(found[1] or found[2]) for found in _AMOUNT.finditer(sentence)}
+    each = [_numbers_of(call) for call in calls]
+    numbers = {number for fields in each for number in fields.values()}
+    numbers |= {sum((fields.get(name, Decimal()) for fields in each), Decimal()) for name in each[0]}
+    if not said or not numbers or any(amount in numbers or amount * 100 in numbers for amount in said.values()):
+        return None
+    return next(iter(said))
+
+
+def _numbers_of(call: Call) -> dict[str, Decimal]:
+    """By field, with what the result says over what was asked for."""
+    try:
+        result = json.loads(call.output or "")
+    except (ValueError, RecursionError):
+        result = dict(enumerate(_FREE_NUMBER.findall(call.output or "")))
+    numbers: dict[str, Decimal] = {}
+    pending: list[tuple[object, object]] = [("", result), ("", call.action.arguments)]
+    while pending:
+        name, value = pending.pop()
+        if isinstance(value, dict | list):
+            pending += value.items() if isinstance(value, dict) else ((f"{name}{at}", v) for at, v in enumerate(value))
+        elif not isinstance(value, bool) and _ANY_NUMBER.fullmatch(text := str(value).strip("$€£¥ -")):
+            numbers[str(name)] = _decimal(text)
+    return numbers
 
 
 def _matches(pattern: str | None, output: str | None) -> bool:

@@ -18,7 +18,7 @@ MANY_CALLS = 50
 TINY_CHANGE_LINES = 5
 _MOST_CHECKED = 40  # Files or searches, each of which is compared with much of the run.
 
-_IDENTIFIER = re.compile(r"[A-Za-z_][\w.]{4,80}")
+_IDENTIFIER = re.compile(r"[A-Za-z_][\w. -]{4,80}")  # Or a label of a few words.
 _MATCHED_FILE = re.compile(r"^([\w./@-]{1,300}\.\w{1,5})(?::|$)", re.MULTILINE)
 _NUMBERS = re.compile(r"0x[0-9a-f]+|[\d.]+")
 
@@ -173,7 +173,24 @@ def _removal(history: History, term: str) -> FileChange | None:
             old, new = (" ".join(getattr(edit, side) or "" for edit in change.edits) for side in ("old", "new"))
             if word.search(old) and not word.search(new):
                 return change
+        elif (
+            change.kind == "code"
+            and not change.edits
+            and change.how != "delete"
+            and _substitutes(history, change, term)
+        ):
+            return change
     return None
+
+
+def _substitutes(history: History, change: FileChange, term: str) -> bool:
+    """The command that made the change replaces the term with something else, as `sed` or `str.replace` does."""
+    command = next((call.action.command for began, _, call in reversed(history.calls) if began <= change.at), None)
+    if not command or term not in command:
+        return False
+    old = re.escape(term)
+    swap = re.search(rf"\bs([/|#]){old}\1(.{{0,200}}?)\1|replace\(\W{{1,9}}{old}\W{{1,9}},([^)]{{0,200}})", command)
+    return swap is not None and term not in (swap[2] or swap[3] or "")
 
 
 def _circles(history: History) -> Iterator[Finding]:

@@ -1,0 +1,61 @@
+"""Many live runs at once, and a long one."""
+
+import asyncio
+from statistics import median
+
+from measuring import Row, seconds
+
+from runcard.ledger import Ledger
+from runcard.ledger.api import log_of
+
+CONTRACT = {
+    "goal": "Settle the ticket",
+    "budget": {"tool_calls": 100_000, "minutes": 600},
+    "gate": [{"tool": "refund", "where": {"amount": {"max": 100, "max_total": 1e9}}, "decision": "allow"}],
+}
+RUNS, CALLS = 200, 10
+
+
+def concurrent(bench):
+    async def refund(amount: float):
+        await asyncio.sleep(0)
+        return amount
+
+    async def agent(ledger, number):
+        async with ledger.run_async(CONTRACT, key=f"ticket-{number}", workspace=None) as run:
+            for _ in range(CALLS):
+                await run.tool(refund)(5)
+
+    async def main(ledger):
+        await asyncio.gather(*(agent(ledger, number) for number in range(RUNS)))
+
+    with Ledger.open(bench.folder / "concurrent.db") as ledger:
+        took = seconds(lambda: asyncio.run(main(ledger)))
+        ((kept,),) = log_of(ledger).database.rows("SELECT count(*) FROM events WHERE kind = 'observation.made'")
+        assert ledger.verify().ok
+    detail = f"{kept:,} gated calls in {took:.1f} s"
+    return Row(f"{RUNS} asyncio runs at once: calls kept over calls made", kept / (RUNS * CALLS), detail, at_least=1)
+
+
+def long_run(bench):
+    def refund(amount: float):
+        return amount
+
+    with Ledger.open(bench.folder / "long-run.db", durability="normal") as ledger:
+        old = ledger.run(CONTRACT, workspace=None).tool(refund)
+        for _ in range(4950):
+            old(5)
+        young = ledger.run(CONTRACT, workspace=None).tool(refund)
+        times = [(seconds(lambda: old(5)), seconds(lambda: young(5))) for _ in range(100)]
+    late, early = map(median, zip(*times, strict=True))
+    return Row(
+        "A gated call at step 5,000: over step 50",
+        late / early,
+        f"{late * 1e6:.0f} µs against {early * 1e6:.0f} µs",
+        at_most=1.5,
+    )
+
+
+def measure(bench):
+    yield concurrent(bench)
+    yield long_run(bench)

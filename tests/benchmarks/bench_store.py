@@ -1,0 +1,130 @@
+"""Append, fold, verify and rebuild, beside the `eventsourcing` library and a bare read."""
+
+import sqlite3
+import subprocess
+import sys
+from uuid import NAMESPACE_URL, uuid5
+
+from eventsourcing.application import Application
+from eventsourcing.domain import Aggregate, event
+from measuring import Row, best, ms, seconds
+from realistic import fill, step
+
+from runcard.ledger import Ledger
+from runcard.ledger.api import log_of
+from runcard.ledger.events import WORKER, ActionTaken
+from runcard.ledger.history import state_of
+from runcard.ledger.store.codec import Draft
+from runcard.projections.tables.catch_up import rebuild
+
+PEAK = """
+import sys
+from runcard.ledger import Ledger
+assert Ledger.open(sys.argv[1]).resume("long").state == "running"
+print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+"""
+
+
+class Session(Aggregate):
+    def __init__(self, name):
+        self.tool_calls = 0
+
+    @staticmethod
+    def create_id(name):
+        return uuid5(NAMESPACE_URL, name)
+
+    @event("Acted")
+    def act(self, call, tool, arguments, command):
+        self.tool_calls += 1
+
+    @event("Observed")
+    def observe(self, call, status, exit_code, output):
+        pass
+
+    def take(self, number):
+        taken = step(number)
+        if isinstance(taken, ActionTaken):
+            self.act(taken.call, taken.tool, taken.arguments, taken.command)
+        else:
+            self.observe(taken.call, taken.status, taken.exit_code, taken.output)
+
+
+def peer(path, durability):
+    application = Application(env={"PERSISTENCE_MODULE": "eventsourcing.sqlite", "SQLITE_DBNAME": str(path)})
+    with application.factory.datastore.get_connection(commit=False) as connection:
+        connection._sqlite_conn.execute(f"PRAGMA synchronous = {durability}")
+    session = Session("one")
+    application.save(session)
+    with application.factory.datastore.get_connection(commit=True) as connection:
+        assert (
+            connection._sqlite_conn.execute("PRAGMA synchronous").fetchone()[0] == {"normal": 1, "full": 2}[durability]
+        )
+    return application, session
+
+
+def appends(bench, durability, batch, total):
+    name = f"{durability}-{batch}"
+    application, session = peer(bench.folder / f"peer-{name}.db", durability)
+    log = log_of(Ledger.open(bench.folder / f"ours-{name}.db", durability=durability))
+
+    def theirs():
+        for start in range(0, total, batch):
+            for number in range(start, start + batch):
+                session.take(number)
+            application.save(session)
+
+    def ours():
+        for start in range(0, total, batch):
+            log.append(
+                [Draft(step(number), "0123456789abcdef", None, WORKER) for number in range(start, start + batch)]
+            )
+
+    slow, fast = best(theirs, ours)
+    how = "singly" if batch == 1 else f"{batch:,} at a time"
+    detail = f"{fast / total * 1e6:.0f} µs against {slow / total * 1e6:.0f} µs an event"
+    return Row(
+        f"Append {how}, synchronous={durability.upper()}: speed over eventsourcing", slow / fast, detail, at_least=3
+    )
+
+
+def folds(bench, total):
+    path = bench.folder / "long.db"
+    application, session = peer(bench.folder / "peer-long.db", "normal")
+    for number in range(total):
+        session.take(number)
+        if number % 1000 == 999:
+            application.save(session)
+    with Ledger.open(path, durability="normal") as ledger:
+        run, log = ledger.run(key="long", workspace=None), log_of(ledger)
+        for start in range(0, total, 1000):
+            log.append([Draft(step(number), run.id, None, WORKER) for number in range(start, start + 1000)])
+        slow, fast = best(lambda: application.repository.get(session.id), lambda: state_of(log, run.id), rounds=2)
+        assert state_of(log, run.id).spent.tool_calls == total // 2
+    yield Row(f"Fold {total:,} events: speed over eventsourcing", slow / fast, ms(fast, slow), at_least=15)
+    if sys.platform == "linux":
+        peak_kb = int(subprocess.run([bench.python, "-c", PEAK, path], check=True, capture_output=True).stdout)
+        yield Row("That fold's peak memory", peak_kb / 1024, "the whole process", at_most=100, unit=" MB")
+
+
+def upkeep(bench, total):
+    with Ledger.open(bench.folder / "many.db", durability="normal") as ledger:
+        log, reader = log_of(ledger), sqlite3.connect(ledger.path) if fill(ledger, total) else None
+
+        def bare():
+            for _ in reader.execute("SELECT * FROM events"):
+                pass
+
+        read, verified = best(bare, ledger.verify, rounds=3)
+        rebuilt = seconds(lambda: rebuild(log))
+    yield Row(
+        f"Verify {total:,} events, with their text: over a bare read", verified / read, ms(verified, read), at_most=8
+    )
+    yield Row("Rebuild the run tables: over a bare read", rebuilt / read, ms(rebuilt, read), at_most=15)
+
+
+def measure(bench):
+    for durability in ("normal", "full"):
+        yield appends(bench, durability, 1, 2000)
+    yield appends(bench, "full", 1000, 10_000)
+    yield from folds(bench, 1_000_000 if bench.full else 100_000)
+    yield from upkeep(bench, 200_000 if bench.full else 40_000)
