@@ -15,6 +15,8 @@ MAX_BYTES = 2 << 30  # After decompression. A session of several days takes a fe
 MAX_EXPANSION = 500
 ALWAYS_ALLOWED_BYTES = 64 << 20
 
+ZIP = b"PK\x03\x04"
+
 _CHUNK_BYTES = 4 << 20
 _GZIP = b"\x1f\x8b"
 _ZSTD = b"\x28\xb5\x2f\xfd"
@@ -48,21 +50,25 @@ def read_utf8(path: Path, first_bytes: int | None = None) -> tuple[bytes, bool]:
 
 
 def _decompress(path: Path, file: BufferedIOBase, magic: bytes, first_bytes: int | None) -> tuple[bytes, bool]:
-    stream, errors = _open_gzip(file) if magic.startswith(_GZIP) else _open_zstd(path, file)
+    stream, errors = _open_gzip(file) if magic.startswith(_GZIP) else open_zstd(path, file)
     chunks: list[bytes] = []
     total = 0
     try:
         while (first_bytes is None or total < first_bytes) and (chunk := stream.read1(first_bytes or _CHUNK_BYTES)):
             chunks.append(chunk)
             total += len(chunk)
-            limit = min(MAX_BYTES, max(ALWAYS_ALLOWED_BYTES, file.tell() * MAX_EXPANSION))
-            if total > limit:
-                raise _too_large(path, limit)
+            check_expansion(path, total, file.tell())
     except errors as error:
         if not total:
             raise BadInput(f"Cannot decompress {path}: {error}. Copy it again from its source.") from error
         return b"".join(chunks), True
     return b"".join(chunks), False
+
+
+def check_expansion(path: Path, expanded_bytes: int, packed_bytes: int) -> None:
+    limit = min(MAX_BYTES, max(ALWAYS_ALLOWED_BYTES, packed_bytes * MAX_EXPANSION))
+    if expanded_bytes > limit:
+        raise _too_large(path, limit)
 
 
 def _open_gzip(file: BufferedIOBase) -> tuple[BufferedIOBase, tuple[type[Exception], ...]]:
@@ -72,7 +78,7 @@ def _open_gzip(file: BufferedIOBase) -> tuple[BufferedIOBase, tuple[type[Excepti
     return gzip.GzipFile(fileobj=file), (EOFError, gzip.BadGzipFile, zlib.error)
 
 
-def _open_zstd(path: Path, file: BufferedIOBase) -> tuple[BufferedIOBase, tuple[type[Exception], ...]]:
+def open_zstd(path: Path, file: BufferedIOBase) -> tuple[BufferedIOBase, tuple[type[Exception], ...]]:
     try:
         if sys.version_info >= (3, 14):
             from compression import zstd
@@ -91,6 +97,8 @@ def _too_large(path: Path, limit: int) -> BadInput:
 
 
 def _as_utf8(data: bytes) -> bytes:
+    if data.startswith(ZIP):
+        return data
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
     if encoding is None and len(data) >= 4:  # JSON opens with ASCII, so its zero bytes show the byte order.
         zeros = [byte == 0 for byte in data[:4]]

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from ..errors import BadInput
 from .claude.reader import CLAUDE_CODE
@@ -13,19 +14,31 @@ from .codex.rollout import CODEX
 from .codex.stream import CODEX_STREAM
 from .folders import candidates
 from .gemini.reader import GEMINI_CLI
+from .harnesses.atif.reader import ATIF
+from .harnesses.inspect.reader import INSPECT, INSPECT_ARCHIVE
 from .harnesses.message_lists import ANTHROPIC, OPENAI
 from .harnesses.mini_swe_agent import MINI_SWE_AGENT
+from .harnesses.openhands.reader import OPENHANDS
+from .harnesses.otlp.reader import OTLP
+from .harnesses.swe_agent import SWE_AGENT
 from .harnesses.tau2_bench import TAU2_BENCH
 from .harnesses.tau_bench import TAU_BENCH
 from .source import Format, Source
 from .transcript import Transcript
+from .values import objects
 
 FORMATS: list[Format] = [  # The first that recognises a file reads it.
+    INSPECT_ARCHIVE,
     GEMINI_CLI,
     CODEX,
     CODEX_STREAM,
     CLAUDE_CODE,
     MINI_SWE_AGENT,
+    SWE_AGENT,
+    OPENHANDS,
+    ATIF,
+    INSPECT,
+    OTLP,
     TAU_BENCH,
     TAU2_BENCH,
     ANTHROPIC,
@@ -47,7 +60,7 @@ class UnknownFormat(BadInput):
         self.looks_like = looks_like
 
     def __str__(self) -> str:
-        names = ", ".join(known.name for known in FORMATS)
+        names = ", ".join(sorted({known.name for known in FORMATS}))
         return (
             f"{self.path} is not a transcript that runcard knows: it looks like {self.looks_like}. "
             f"Give a file in one of these formats: {names}."
@@ -104,6 +117,11 @@ def without_side_files(paths: list[Path]) -> list[Path]:
     return [path for path in paths if path.absolute() not in pulled_in]
 
 
+def _is_grader_report(fields: dict[str, Any]) -> bool:
+    entries = [fields, *objects(fields.get("instances"))[:1], *objects(list(fields.values())[:1])]
+    return any(not entry.keys().isdisjoint(("resolved", "resolved_ids", "verifier_result")) for entry in entries)
+
+
 def _looks_like(source: Source) -> str:
     start = source.start.lstrip()
     if not start:
@@ -111,6 +129,8 @@ def _looks_like(source: Source) -> str:
     for magic, description in _OTHER_CONTENT:
         if start.startswith(magic):
             return description
+    if _is_grader_report(source.first):
+        return "a grader's report, which `runcard import --grades` takes"
     if source.head:
         keys = ", ".join(repr(key[:40]) for key in list(source.head[0])[:6])
         kind = "JSON records" if len(source.head) > 1 else "a JSON object"

@@ -36,13 +36,14 @@ class Dialogue:
         self._turn: str | None = None
         self._waiting: list[tuple[str, Call]] = []  # Calls without a result, with the source's own ids.
         self._answered: set[str] = set()
+        self._latest: dict[str | None, str] = {}
         self._creating: set[str] = set()
         self._counts: Counter[str] = Counter()
         self._usage: dict[str, tuple[int | None, int | None, float | None]] = {}
         self._has_moved = False
 
     def advance(self, when: object = None, position: int | None = None) -> None:
-        """Go on to the next record. `when` is ISO 8601 text, or seconds since 1970."""
+        """Go on to the next record. `when` is ISO 8601 text, seconds since 1970 or a Moment."""
         seconds = None if isinstance(when, str) else number(when)
         self.thread.position = self.thread.position + 1 if position is None else position
         self.thread.timestamp = Moment(round(seconds * 1e6)) if seconds and 0 < seconds < _LATEST_SECONDS else when
@@ -73,6 +74,7 @@ class Dialogue:
             edits=use.edits,
         )
         self._waiting.append((given_id or "", call))
+        self._latest[given_id] = self._latest[None] = call.id
         self._has_moved |= bool(use.cwd or _CHANGES_FOLDER.search(use.command or ""))
         if use.creates:
             self._creating.add(call.id)
@@ -100,19 +102,32 @@ class Dialogue:
         elif given_id not in self._answered:
             self.thread.note("gap", "A result has no call.")
 
+    def latest_call(self, given_id: str | None) -> str | None:
+        """The run's own id for the latest call with this id of the source's, or for the latest of all."""
+        return self._latest.get(given_id) or self._latest.get(None)
+
     def end(self, call: Call, outcome: Outcome, duration_ms: int | None = None) -> None:
-        for index in range(len(self._waiting) - 1, -1, -1):
-            if self._waiting[index][1] is call:
-                self._answered.add(self._waiting.pop(index)[0])
-                break
-        if call.action.effect == "poll":
+        if call.action.effect == "poll" and self.running:
             self.poll(call, outcome)
-            outcome = Outcome("ok", None if self.running or outcome.status != "denied" else outcome.output)
-        elif outcome.status == "running":
+            self.close(call)
+            return
+        self._stop_waiting(call)
+        if outcome.status == "running" and call.action.effect == "shell":
             self.running = call
         self._observe(call, outcome, duration_ms)
         if call.action.edits and outcome.status == "ok":
             self._report_changes(call, outcome.output or "")
+
+    def close(self, poll: Call) -> None:
+        """End a poll whose output has gone to the command that it looked at."""
+        self._stop_waiting(poll)
+        self._observe(poll, Outcome("ok"))
+
+    def _stop_waiting(self, call: Call) -> None:
+        for index in reversed(range(len(self._waiting))):
+            if self._waiting[index][1] is call:
+                self._answered.add(self._waiting.pop(index)[0])
+                return
 
     def poll(self, by: Call, outcome: Outcome) -> None:
         """Pass what a later look at the shell showed to the command that was still running."""

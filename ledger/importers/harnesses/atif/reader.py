@@ -1,0 +1,182 @@
+"""Recognises an ATIF trajectory, and gathers its continuations and subagents."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ....errors import BadInput
+from ....events import SessionDescribed, SubagentStarted
+from ...folders import file_inside
+from ...generic.dialogue import Dialogue
+from ...generic.runs import fingerprint, runs_of_file, whole_document
+from ...source import Format, Source
+from ...transcript import Transcript
+from ...values import dig, first_text, identifier, integer, mapping, number, objects, text
+from ..harbor import trial_beside
+from .steps import Steps, results_of
+
+NAME = "atif"
+
+_MAX_NESTING = 20
+_LOOKS_UNIQUE = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-|[0-9a-f]{16}")
+
+Trajectory = dict[str, Any]
+
+
+def recognises(source: Source) -> bool:
+    return _is_trajectory(source.first)
+
+
+def _is_trajectory(fields: dict[str, Any]) -> bool:
+    return isinstance(fields.get("steps"), list) and (
+        text(fields.get("schema_version")).startswith("ATIF") or fields.keys() >= {"schema_version", "agent"}
+    )
+
+
+def read(source: Source) -> Iterator[Transcript]:
+    return runs_of_file(source, (_run(source, row) for _, row in source.records(dict) if _is_trajectory(row)))
+
+
+def side_files(source: Source) -> list[Path]:
+    found, pending = {source.path}, [(source.path, source.first)]
+    while pending:
+        origin, trajectory = pending.pop()
+        pending += [(origin, inner) for inner in objects(trajectory.get("subagent_trajectories"))]
+        names = [
+            text(ref.get("trajectory_path")) for step in objects(trajectory.get("steps")) for _, ref in _refs(step)
+        ]
+        for name in [*names, text(trajectory.get("continued_trajectory_ref"))]:
+            if (path := _locate(origin, name)) and path not in found:
+                with suppress(BadInput):
+                    pending.append((path, _load(path)))
+                    found.add(path)
+    return sorted(found - {source.path})
+
+
+def _refs(step: dict[str, Any]) -> Iterator[tuple[str | None, dict[str, Any]]]:
+    for result in results_of(step):
+        for ref in objects(result.get("subagent_trajectory_ref")):
+            yield identifier(result.get("source_call_id")), ref
+
+
+def _locate(origin: Path, reference: str) -> Path | None:
+    """The file meant, in the folder of the one that names it. Collections give a run's files a common prefix."""
+    name = re.split(r"[/\\]", reference)[-1]
+    if not name:
+        return None
+    prefix = origin.name.rpartition(name.partition(".")[0])[0]
+    packing = origin.suffix if origin.suffix in (".gz", ".zst") else ""
+    for relative in (prefix + name + packing, prefix + name) if prefix else (reference + packing, reference, name):
+        if file_inside(origin.parent, relative) and ".." not in Path(relative).parts:
+            return origin.parent / relative
+    return None
+
+
+def _load(path: Path) -> Trajectory:
+    trajectory = whole_document(Source(path))
+    if not _is_trajectory(trajectory):
+        raise BadInput(f"{path} is named as a part of a run, but is not an ATIF trajectory. Copy it again.")
+    return trajectory
+
+
+def _run(source: Source, trajectory: Trajectory) -> Transcript:
+    dialogue = Dialogue(
+        project=first_text(mapping(dig(trajectory, "agent", "extra")), "cwd", "working_directory") or None
+    )
+    last = _Gatherer(source.path).read(dialogue, source.path, trajectory, depth=0)
+    agent, totals = mapping(trajectory.get("agent")), mapping(last.get("final_metrics"))
+    described = SessionDescribed(
+        agent=text(agent.get("name")) or None,
+        version=text(agent.get("version")).partition("\n")[0] or None,
+        model=first_text(agent, "model_name", "model") or None,
+        cost_usd=number(totals.get("total_cost_usd")),
+        input_tokens=integer(totals.get("total_prompt_tokens")),
+        output_tokens=integer(totals.get("total_completion_tokens")),
+    )
+    if trial := trial_beside(source.path):
+        described = trial.describe(described)
+    return dialogue.finish(NAME, _session(trajectory), source, described)
+
+
+def _session(trajectory: Trajectory) -> str:
+    """Session ids can be placeholders, and a run's files share theirs, so the opening step counts too."""
+    steps, agent = objects(trajectory["steps"]), mapping(trajectory.get("agent"))
+    ids = [text(trajectory.get(key)) for key in ("session_id", "trajectory_id")]
+    is_marked = any(map(_LOOKS_UNIQUE.search, ids)) or any(step.get("timestamp") for step in steps[:1])
+    keys = ("timestamp", "message") if is_marked else ("message", "tool_calls", "observation")
+    marks = [[step.get(key) for key in keys] for step in (steps[:1] if is_marked else steps)]
+    part = dig(agent, "extra", "continuation_index")
+    return fingerprint(ids, agent.get("name"), first_text(agent, "model_name", "model"), part, marks)
+
+
+class _Gatherer:
+    def __init__(self, path: Path) -> None:
+        self._read_files = {path}
+
+    def read(self, dialogue: Dialogue, origin: Path, trajectory: Trajectory, depth: int) -> Trajectory:
+        """Read a trajectory and its continuations. The last one is returned, since its totals cover them all."""
+        has_context = depth > 0
+        while True:
+            self._read_part(dialogue, origin, trajectory, depth, has_context=has_context)
+            reference = text(trajectory.get("continued_trajectory_ref"))
+            if not reference:
+                return trajectory
+            dialogue.advance()
+            following = self._follow(dialogue, origin, reference)
+            if following is None:
+                return trajectory
+            dialogue.thread.note("resumed")
+            (origin, trajectory), has_context = following, True
+
+    def _read_part(
+        self, dialogue: Dialogue, origin: Path, trajectory: Trajectory, depth: int, *, has_context: bool
+    ) -> None:
+        # Copied steps repeat what is already in the run. A file that is read alone keeps them, as evidence.
+        steps = [step for step in objects(trajectory["steps"]) if not (has_context and step.get("is_copied_context"))]
+        embedded = {
+            first_text(inner, "trajectory_id", "session_id") or str(index): inner
+            for index, inner in enumerate(objects(trajectory.get("subagent_trajectories")))
+            if isinstance(inner.get("steps"), list)
+        }
+        reader = Steps(dialogue, steps)
+        for step in steps:
+            reader.read(step)
+            for call, ref in _refs(step):
+                inner = embedded.pop(first_text(ref, "trajectory_id", "session_id"), None)
+                part = (origin, inner) if inner else self._follow(dialogue, origin, text(ref.get("trajectory_path")))
+                if part:
+                    self._subagent(dialogue, call, *part, depth)
+        for inner in embedded.values():
+            self._subagent(dialogue, None, origin, inner, depth)
+
+    def _subagent(self, parent: Dialogue, call: str | None, origin: Path, trajectory: Trajectory, depth: int) -> None:
+        if depth >= _MAX_NESTING:
+            parent.thread.note("gap", "Subagents are nested too deeply to read.")
+            return
+        name = f"{parent.thread.place}.{len(parent.run.conversations)}"
+        dialogue = Dialogue(parent.run, name, parent.cwd)
+        role = text(dig(trajectory, "agent", "name")) or None
+        started_by = parent.latest_call(call)
+        dialogue.thread.started = SubagentStarted(subagent=name, position=0, call=started_by, name=role)
+        self.read(dialogue, origin, trajectory, depth + 1)
+        parent.absorb_usage(dialogue)
+
+    def _follow(self, dialogue: Dialogue, origin: Path, reference: str) -> tuple[Path, Trajectory] | None:
+        path = _locate(origin, reference)
+        if path in self._read_files:
+            return None
+        try:
+            if path is None:
+                raise BadInput(f"A part of the run, {reference[-100:] or 'a subagent'}, is not beside {origin.name}.")
+            self._read_files.add(path)
+            return path, _load(path)
+        except BadInput as error:
+            dialogue.thread.unreadable(error)
+            return None
+
+
+ATIF = Format(NAME, recognises, read, side_files)

@@ -1,0 +1,78 @@
+"""One step of an ATIF trajectory, also as exporters that break the schema write it."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from ...conversation import Speaker
+from ...generic.dialogue import Dialogue
+from ...generic.messages import read_request
+from ...values import as_text, dig, first_text, identifier, mapping, objects, text
+from .terminal import share_screen
+
+_SPEAKERS: dict[str, Speaker] = {"user": "user", "agent": "agent", "assistant": "agent"}
+_RESULT_FOR = re.compile(r"Tool result for (\S+)\Z")
+_KEYSTROKES = re.compile(r'"keystrokes"|<keystrokes')
+
+Result = dict[str, Any]
+
+
+def results_of(step: dict[str, Any]) -> list[Result]:
+    observation = mapping(step.get("observation"))
+    if "content" in observation and (named := _RESULT_FOR.match(text(step.get("message")))):
+        failed = dig(observation, "result", "success") is False
+        return [{"source_call_id": named[1], "content": observation["content"], "is_error": failed}]
+    return objects(observation.get("results"))
+
+
+class Steps:
+    def __init__(self, dialogue: Dialogue, steps: list[dict[str, Any]]) -> None:
+        self.dialogue = dialogue
+        self._unmade = {read_request(call).id for step in steps for call in objects(step.get("tool_calls"))}
+        self._early: dict[str | None, Result] = {}  # Some exporters write a result before its call.
+
+    def read(self, step: dict[str, Any]) -> None:
+        dialogue, speaker = self.dialogue, _SPEAKERS.get(text(step.get("source")), "system")
+        dialogue.advance(step.get("timestamp"))
+        if speaker == "agent":
+            dialogue.begin_turn()
+            metrics = {} if step.get("is_copied_context") else mapping(step.get("metrics"))
+            dialogue.spend(metrics, metrics.get("cost_usd"), text(step.get("model_name")))
+        words = as_text(step.get("message"))
+        dialogue.say(speaker, "" if words == "[tool call]" or _RESULT_FOR.match(words) else words)
+        requests = list(map(read_request, objects(step.get("tool_calls"))))
+        calls = [dialogue.call(*request) for request in requests]
+        self._unmade -= {request.id for request in requests}
+        results = [self._early.pop(request.id) for request in requests if request.id in self._early]
+        results += [result for result in results_of(step) if result.get("content") is not None or _call_id(result)]
+        if (
+            len(results) == 1
+            and not _call_id(results[0])
+            and calls
+            and _is_terminal(calls[0].action.arguments, results[0])
+        ):
+            share_screen(dialogue, calls, as_text(results[0].get("content")))
+            return
+        for result in results:
+            self._result(result, can_be_unnamed=bool(calls))
+        if speaker == "agent" and not calls and results and _KEYSTROKES.search(words):
+            dialogue.thread.note("gap", "A command was saved only as the text of a message.")
+
+    def _result(self, result: Result, *, can_be_unnamed: bool) -> None:
+        given_id, content = _call_id(result), result.get("content")
+        flags = (result.get("is_error"), dig(result, "extra", "is_error"), dig(result, "extra", "tool_result_is_error"))
+        if given_id and given_id in self._unmade:
+            self._early[given_id] = result
+        elif given_id or (can_be_unnamed and self.dialogue.waiting(None)):
+            self.dialogue.result(given_id, content, True in flags or None)
+        else:
+            self.dialogue.say("system", as_text(content))
+
+
+def _call_id(result: Result) -> str | None:
+    return identifier(result.get("source_call_id")) or first_text(result, "tool_call_id") or None
+
+
+def _is_terminal(arguments: object, result: Result) -> bool:
+    return "keystrokes" in mapping(arguments) or "Terminal Output:" in as_text(result.get("content"))[:200]

@@ -1,0 +1,51 @@
+"""Harbor's `result.json`, which holds the task, reward and stop reason that a trajectory lacks."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ...errors import BadInput
+from ...events import SessionDescribed
+from ..folders import file_inside
+from ..source import Source
+from ..values import dig, mapping, number, text
+
+TRIAL_LABEL = "harbor_trial"
+
+
+class Trial(NamedTuple):
+    name: str
+    task: str | None
+    reward: float | None
+    stop_reason: str | None = None
+
+    def describe(self, described: SessionDescribed) -> SessionDescribed:
+        return replace(
+            described,
+            task=described.task or self.task,
+            reward=described.reward if self.reward is None else self.reward,
+            stop_reason=described.stop_reason or self.stop_reason,
+            labels={**described.labels, TRIAL_LABEL: self.name},
+        )
+
+
+def read_trial(result: object) -> Trial | None:
+    fields = mapping(result)
+    if not (text(fields.get("trial_name")) and text(fields.get("task_name"))):
+        return None
+    rewards = mapping(dig(fields, "verifier_result", "rewards"))
+    reward = rewards.get("reward", next(iter(rewards.values())) if len(rewards) == 1 else None)
+    stop_reason = text(dig(fields, "exception_info", "exception_type")) or None
+    return Trial(fields["trial_name"], fields["task_name"], number(reward), stop_reason)
+
+
+def trial_beside(trajectory: Path) -> Trial | None:
+    """The result of the trial, where a trajectory is still at `TRIAL/agent/`."""
+    path = file_inside(trajectory.parent.parent, "result.json") if trajectory.parent.name == "agent" else None
+    try:
+        return read_trial(Source(path).document) if path else None
+    except BadInput:
+        return None

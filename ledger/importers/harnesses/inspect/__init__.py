@@ -1,0 +1,1 @@
+"""Inspect AI logs, as JSON or as an `.eval` archive."""

@@ -1,0 +1,104 @@
+"""Recognises an Inspect log, and makes a run of each sample in each epoch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from ....errors import BadInput
+from ....events import SessionDescribed
+from ...decoding import ZIP
+from ...generic.dialogue import Dialogue
+from ...generic.runs import fingerprint, runs_of_file, whole_document
+from ...source import Format, Source
+from ...transcript import Transcript
+from ...values import dig, identifier, integer, mapping, number, objects, storable, text, total
+from .sample import record_sample
+
+NAME = "inspect"
+
+_HEADERS = ("header.json", "_journal/start.json")  # An evaluation that did not end has only the second.
+_LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0, "YES": 1.0, "TRUE": 1.0, "NO": 0.0, "FALSE": 0.0}
+_INPUT_TOKENS = ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_write")
+
+
+def recognises_archive(source: Source) -> bool:
+    if not source.start.startswith(ZIP):
+        return False
+    return any(name.encode() in source.start or name.encode() in source.data for name in _HEADERS)
+
+
+def recognises(source: Source) -> bool:
+    return "task" in mapping(source.first.get("eval")) and not source.first.keys().isdisjoint(("version", "status"))
+
+
+def read(source: Source) -> Iterator[Transcript]:
+    log = whole_document(source)
+    return runs_of_file(source, (_run(source, log, sample) for sample in objects(log.get("samples"))))
+
+
+def read_archive(source: Source) -> Iterator[Transcript]:
+    from .archive import Archive
+
+    archive = Archive(source.path, source.data)
+    header = next((found for name in _HEADERS if (found := mapping(archive.read(name)))), None)
+    if header is None:
+        raise BadInput(f"{source.path} is a zip archive without a readable Inspect header. Copy the log again.")
+    last, lost = None, []
+    for name in archive.names:
+        if name.startswith("samples/") and name.endswith(".json"):
+            if not (sample := mapping(archive.read(name))):
+                lost.append(storable(f"Entry {name} of {source.path.name} is damaged."))
+                continue
+            if last:
+                yield last
+            last = _run(source, header, sample)
+    if last:
+        yield replace(last, problems=(*last.problems, *lost))
+    elif lost:
+        raise BadInput(f"Every sample in {source.path} is damaged. Copy the log again.")
+
+
+def _run(source: Source, log: dict[str, Any], sample: dict[str, Any]) -> Transcript:
+    dialogue, spec = Dialogue(), mapping(log.get("eval"))
+    record_sample(dialogue, sample)
+    usages = objects(list(mapping(sample.get("model_usage")).values()))
+    costs = [cost for usage in usages if (cost := number(usage.get("total_cost"))) is not None]
+    described = SessionDescribed(
+        model=text(spec.get("model")) or None,
+        task=identifier(sample.get("id")),
+        trial=integer(sample.get("epoch")),
+        reward=_reward(sample),
+        cost_usd=sum(costs) if costs else None,
+        input_tokens=total(*(usage.get(key) for usage in usages for key in _INPUT_TOKENS)),
+        output_tokens=total(*(usage.get("output_tokens") for usage in usages)),
+        stop_reason=_stop_reason(sample),
+        labels={"benchmark": text(spec.get("task"))} if text(spec.get("task")) else {},
+    )
+    # A retry copies finished samples into its own log, and they keep their uuid.
+    origin = text(sample.get("uuid")) or [spec.get(key) for key in ("run_id", "task_id", "task", "created")]
+    return dialogue.finish(
+        NAME, fingerprint(origin, described.model, described.task, described.trial), source, described
+    )
+
+
+def _reward(sample: dict[str, Any]) -> float | None:
+    """The first scorer's value, which is the log's headline. One with several parts is no single reward."""
+    value = dig(next(iter(mapping(sample.get("scores")).values()), sample.get("score")), "value")
+    if isinstance(value, dict) and len(value) == 1:
+        [value] = value.values()
+    return _LETTERS.get(str(value).upper(), number(value))
+
+
+def _stop_reason(sample: dict[str, Any]) -> str | None:
+    if limit := text(dig(sample, "limit", "type")):
+        return f"{limit}_limit"
+    if sample.get("error"):
+        return "error"
+    return next((text(choice.get("stop_reason")) or None for choice in objects(dig(sample, "output", "choices"))), None)
+
+
+INSPECT = Format(NAME, recognises, read)
+INSPECT_ARCHIVE = Format(NAME, recognises_archive, read_archive)

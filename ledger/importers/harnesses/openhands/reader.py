@@ -1,0 +1,129 @@
+"""Finds the runs in an OpenHands file: a list of events, a folder of them, or one run a line."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ....errors import BadInput
+from ....events import SessionDescribed
+from ...folders import candidates
+from ...generic.dialogue import Dialogue
+from ...generic.runs import fingerprint, runs_of_file, whole_document
+from ...source import Format, Source
+from ...transcript import Transcript
+from ...values import dig, first_text, identifier, integer, mapping, number, objects, sequence, text, total
+from .sdk import SdkEvents
+from .stream import EventStream
+
+NAME = "openhands"
+
+_EVENT_FILE = re.compile(r"(?:event-)?(\d{1,12})(?:-[\w-]+)?\.json")
+_LIMITS = (("maximum iteration", "max_iterations"), ("maximum budget", "max_budget"), ("stuck in a loop", "stuck"))
+
+
+def recognises(source: Source) -> bool:
+    first = source.first
+    is_failed_run = first.keys() >= {"instance_id", "test_result", "history"}
+    return is_failed_run or _is_event(first) or any(map(_is_event, _events_of(first)[:1]))
+
+
+def _is_event(row: dict[str, Any]) -> bool:
+    if text(row.get("kind")).endswith(("Event", "Observation")):
+        return "source" in row and "id" in row
+    if isinstance(row.get("action"), str):
+        return isinstance(row.get("args"), dict) or "wait_for_response" in row
+    return isinstance(row.get("observation"), str) and "extras" in row
+
+
+def _events_of(run: dict[str, Any]) -> list[dict[str, Any]]:
+    rows = next((run[key] for key in ("history", "events", "trajectory", "items") if run.get(key)), None)
+    # Early evaluations saved pairs of an action and its observation.
+    return [event for row in sequence(rows) for event in (objects(row) or objects([row]))]
+
+
+def read(source: Source) -> Iterator[Transcript]:
+    if not _is_event(source.first):
+        rows = (row for _, row in source.records(dict) if "history" in row or _events_of(row))
+        yield from runs_of_file(source, (_run(source, row, _events_of(row)) for row in rows))
+    elif files := _event_files(source):
+        yield _run(source, {}, [_stored_event(path) for path in files])
+    else:
+        yield _run(source, {}, [row for _, row in source.records(dict)], is_whole_file=True)
+
+
+def _event_files(source: Source) -> list[Path]:
+    """A saved conversation has a numbered file for each event."""
+    if source.path.parent.name != "events" or not _EVENT_FILE.fullmatch(source.path.name) or len(source.head) > 1:
+        return []
+    found = ((_EVENT_FILE.fullmatch(path.name), path) for path in candidates(source.path.parent, recursive=False))
+    return [path for _, path in sorted((int(name[1]), path) for name, path in found if name)]
+
+
+def _stored_event(path: Path) -> dict[str, Any]:
+    try:
+        return whole_document(Source(path))
+    except BadInput as error:
+        return {"unreadable": error}
+
+
+def side_files(source: Source) -> list[Path]:
+    return [path for path in _event_files(source) if path != source.path]
+
+
+def _run(
+    source: Source, run: dict[str, Any], events: list[dict[str, Any]], *, is_whole_file: bool = False
+) -> Transcript:
+    dialogue = Dialogue()
+    reader = SdkEvents(dialogue) if any("kind" in event for event in events[:3]) else EventStream(dialogue)
+    for event in events:
+        dialogue.advance(event.get("timestamp"))
+        if isinstance(error := event.get("unreadable"), BadInput):
+            dialogue.thread.unreadable(error)
+        else:
+            reader.read(event)
+    for line, what in source.damage if is_whole_file else ():
+        dialogue.advance()
+        dialogue.thread.damaged(source.path, what, line=line)
+    if not events and (error := text(run.get("error"))):
+        dialogue.say("system", error)
+    described = _describe(run, reader.stop_reason)
+    # The first event is stamped to the microsecond. The resolver drops the stamps, so its runs need their whole text.
+    stamped = [events[0].get(key) for key in ("id", "timestamp")] if events and events[0].get("timestamp") else None
+    marks = stamped or [events, dig(run, "metadata", "start_time"), run.get("error")]
+    return dialogue.finish(NAME, fingerprint(described.task, described.model, marks), source, described)
+
+
+def _describe(run: dict[str, Any], stop_reason: str | None) -> SessionDescribed:
+    metadata, metrics, issue = (mapping(run.get(key)) for key in ("metadata", "metrics", "issue"))
+    usages = objects(metrics.get("token_usages")) or objects([metrics.get("accumulated_token_usage")])
+    reports = (run.get("report"), dig(run, "test_result", "report"))
+    resolved = next((found for report in reports if isinstance(found := dig(report, "resolved"), bool)), None)
+    task = identifier(run.get("instance_id"))
+    if task is None and integer(issue.get("number")) is not None:
+        task = f"{text(issue.get('owner'))}/{text(issue.get('repo'))}#{issue['number']}"
+    if error := text(run.get("error")):
+        # The rest of an error is free text, which a stop reason may not hold.
+        kind = error.partition(":")[0]
+        named = (name for words, name in _LIMITS if words in error)
+        stop_reason = next(named, kind if kind.isidentifier() else "error")
+    patch = text(dig(run, "test_result", "git_patch")) or text(run.get("git_patch"))
+    return SessionDescribed(
+        agent=NAME,
+        model=text(
+            dig(metadata, "llm_config", "model") or dig(metadata, "llm", "model") or first_text(metadata, "model_name")
+        )
+        or None,
+        task=task,
+        reward=None if resolved is None else float(resolved),
+        cost_usd=number(metrics.get("accumulated_cost")),
+        input_tokens=total(*(usage.get("prompt_tokens") for usage in usages)),
+        output_tokens=total(*(usage.get("completion_tokens") for usage in usages)),
+        stop_reason=stop_reason,
+        patch=patch.replace("\r\n", "\n") or None,
+    )
+
+
+OPENHANDS = Format(NAME, recognises, read, side_files)

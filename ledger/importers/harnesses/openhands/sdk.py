@@ -1,0 +1,74 @@
+"""The events of the OpenHands SDK, which have a `kind` and are joined by `action_id`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ....events import Effect
+from ...generic.dialogue import Dialogue
+from ...generic.messages import read_message, read_request
+from ...generic.outcomes import Outcome, outcome_of
+from ...values import as_text, identifier, integer, mapping, text, texts
+
+
+class SdkEvents:
+    def __init__(self, dialogue: Dialogue) -> None:
+        self.dialogue = dialogue
+        self.stop_reason: str | None = None
+        self._actions: dict[str, str | None] = {}  # The latest action with each tool call id.
+
+    def read(self, event: dict[str, Any]) -> None:
+        dialogue = self.dialogue
+        match event.get("kind"):
+            case "SystemPromptEvent":
+                dialogue.say("system", "\n".join(texts(event.get("system_prompt"))))
+            case "MessageEvent":
+                message = read_message(mapping(event.get("llm_message")))
+                dialogue.begin_turn(text(event.get("llm_response_id")))
+                dialogue.say("system" if event.get("source") == "environment" else message.speaker, message.text)
+            case "ActionEvent":
+                self._action(event)
+            case "ObservationEvent" | "UserRejectObservation" | "AgentErrorEvent":
+                self._result(event)
+            case "Condensation":
+                dialogue.thread.note("compacted")
+            case "ConversationErrorEvent":
+                self.stop_reason = text(event.get("code")) or "error"
+
+    def _action(self, event: dict[str, Any]) -> None:
+        request = read_request(mapping(event.get("tool_call")))
+        parsed = {key: value for key, value in mapping(event.get("action")).items() if key != "kind"}
+        tool = text(event.get("tool_name")) or request.tool
+        self.dialogue.begin_turn(text(event.get("llm_response_id")))
+        self.dialogue.say("agent", "\n".join(texts(event.get("thought"))))
+        self._actions[text(event.get("tool_call_id"))] = given_id = identifier(event.get("id"))
+        self.dialogue.call(given_id, tool, request.arguments if mapping(request.arguments) else parsed)
+        self.stop_reason = "finished" if tool == "finish" else None
+
+    def _result(self, event: dict[str, Any]) -> None:
+        given_id = identifier(event.get("action_id")) or self._actions.get(text(event.get("tool_call_id")))
+        call = self.dialogue.waiting(given_id)
+        if call:
+            self.dialogue.end(call, _outcome(event, call.action.effect))
+        else:
+            self.dialogue.result(given_id, None)
+
+
+def _outcome(event: dict[str, Any], effect: Effect) -> Outcome:
+    if event["kind"] == "UserRejectObservation":
+        return Outcome("denied", text(event.get("rejection_reason")))
+    if event["kind"] == "AgentErrorEvent":
+        error = text(event.get("error"))
+        if error.startswith(("Error validating", "Tool '")):  # Its arguments or its name were wrong.
+            return Outcome("denied", error)
+        return Outcome("interrupted" if effect == "shell" else "error", error)
+    seen = mapping(event.get("observation"))
+    metadata = mapping(seen.get("metadata"))
+    output = as_text(seen.get("content") or seen.get("output") or seen.get("error"))
+    code = integer(metadata.get("exit_code") if seen.get("exit_code") is None else seen["exit_code"])
+    if "is NOT executed" in text(metadata.get("suffix")):
+        return Outcome("denied", output)
+    if effect in ("shell", "poll") and (code == -1 or seen.get("timeout") is True):
+        return Outcome("running", output)
+    outcome = outcome_of(effect, output, bool(seen.get("is_error") or seen.get("error")) or None, code)
+    return outcome._replace(cwd=text(metadata.get("working_dir")) or outcome.cwd)

@@ -1,0 +1,1 @@
+"""OpenTelemetry traces with GenAI or OpenInference attributes."""

@@ -1,0 +1,131 @@
+"""Spans out of the envelopes of OTLP, protobuf's JSON, Tempo, Jaeger and the Python SDK."""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from ...values import dig, first_text, mapping, microseconds, objects, text
+
+_RESOURCES = ("resourceSpans", "resource_spans", "batches")
+_SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
+_HEX = re.compile(r"(?:0x)?([0-9a-fA-F]{1,32})")
+_FAILED = (2, "2", "STATUS_CODE_ERROR", "ERROR", "error")
+_LATEST_US = 1 << 53
+
+
+class Span(Struct, kw_only=True):
+    trace: str
+    id: str
+    parent: str
+    name: str
+    start_us: int
+    end_us: int
+    attributes: dict[str, Any]
+    failed: bool
+    error: str  # What its status or its exception event says.
+
+
+def is_envelope(row: dict[str, Any]) -> bool:
+    return any(map(_is_span, _raw_spans(row)))
+
+
+def spans_in(row: dict[str, Any]) -> Iterator[Span]:
+    return (_span(raw) for raw in _raw_spans(row) if _is_span(raw))
+
+
+def _raw_spans(row: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    holder = mapping(row.get("trace") or row.get("result")) or row  # The later query APIs of Tempo and Jaeger.
+    for resource in objects(_any_of(holder, *_RESOURCES)):
+        for scope in objects(_any_of(resource, *_SCOPES)):
+            yield from objects(scope.get("spans"))
+    for trace in [*objects(row.get("data")), row]:
+        yield from objects(trace.get("spans"))
+    if "attributes" in row:
+        yield row
+
+
+def _any_of(fields: dict[str, Any], *keys: str) -> Any:
+    return next((fields[key] for key in keys if fields.get(key) is not None), None)
+
+
+def _is_span(raw: dict[str, Any]) -> bool:
+    ids = mapping(raw.get("context")) or raw
+    return _any_of(ids, "spanId", "span_id", "spanID") is not None and _trace_id(raw) is not None
+
+
+def _trace_id(raw: dict[str, Any]) -> Any:
+    return _any_of(mapping(raw.get("context")) or raw, "traceId", "trace_id", "traceID")
+
+
+def _span(raw: dict[str, Any]) -> Span:
+    attributes = _attributes(_any_of(raw, "attributes", "tags"))
+    references = [reference.get("spanID") for reference in objects(raw.get("references"))]
+    parent = _any_of(raw, "parentSpanId", "parent_span_id", "parent_id") or dig(raw, "parent", "span_id")
+    if "spanID" in raw:  # Jaeger counts microseconds.
+        start = _microseconds(raw.get("startTime"), 1)
+        end = start + _microseconds(raw.get("duration"), 1)
+    else:
+        start = _microseconds(_any_of(raw, "startTimeUnixNano", "start_time_unix_nano", "start_time"), 1000)
+        end = _microseconds(_any_of(raw, "endTimeUnixNano", "end_time_unix_nano", "end_time"), 1000)
+    status = mapping(raw.get("status"))
+    codes = (_any_of(status, "code", "status_code"), raw.get("status_code"), attributes.get("otel.status_code"))
+    events = (_attributes(_any_of(event, "attributes", "fields")) for event in objects(_any_of(raw, "events", "logs")))
+    raised = next(filter(None, (text(event.get("exception.message")) for event in events)), "")
+    return Span(
+        trace=_hex(_trace_id(raw), 32),
+        id=_hex(_any_of(mapping(raw.get("context")) or raw, "spanId", "span_id", "spanID"), 16),
+        parent=_hex(parent or next(iter(references), None), 16),
+        name=first_text(raw, "name", "operationName"),
+        start_us=start,
+        end_us=max(start, end),
+        attributes=attributes,
+        failed=any(code in _FAILED for code in codes) or attributes.get("error") is True or "error.type" in attributes,
+        error=first_text(status, "message", "description") or raised,
+    )
+
+
+def _hex(value: object, digits: int) -> str:
+    """An id in OTLP's own spelling, so that a trace is the same run in every envelope."""
+    if isinstance(value, int):
+        return f"{value:0{digits}x}"
+    given = text(value)
+    if found := _HEX.fullmatch(given):
+        return found[1].lower().zfill(digits)
+    try:
+        decoded = base64.b64decode(given, validate=True).hex()
+    except ValueError:
+        return given
+    return decoded if len(decoded) == digits else given
+
+
+def _microseconds(value: object, per_microsecond: int) -> int:
+    if isinstance(value, str):
+        value = int(value) if value.isdecimal() and len(value) < 25 else (microseconds(value) or 0) * per_microsecond
+    count = int(value // per_microsecond) if isinstance(value, int | float) else 0
+    return count if 0 < count < _LATEST_US else 0
+
+
+def _attributes(given: object, depth: int = 20) -> dict[str, Any]:
+    if isinstance(given, dict):
+        return given
+    return {text(pair.get("key")): _value(pair.get("value"), depth) for pair in objects(given)}
+
+
+def _value(value: object, depth: int) -> Any:
+    if not isinstance(value, dict):
+        return value
+    for kind, inner in value.items() if depth else ():
+        if kind.startswith("array"):
+            return [_value(item, depth - 1) for item in objects(dig(inner, "values"))]
+        if kind.startswith("kvlist"):
+            return _attributes(dig(inner, "values"), depth - 1)
+        if kind.startswith("int") and isinstance(inner, str) and re.fullmatch(r"-?[0-9]{1,19}", inner):
+            return int(inner)
+        if inner is not None:
+            return inner
+    return None

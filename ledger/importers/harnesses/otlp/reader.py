@@ -1,0 +1,38 @@
+"""Gathers spans from a file's batches, and makes a run of each trace that has an agent's work in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...source import Format, Source
+from ...transcript import Transcript
+from .envelopes import Span, is_envelope, spans_in
+from .trace import Trace
+
+NAME = "otlp"
+
+
+def recognises(source: Source) -> bool:
+    return any(map(is_envelope, source.head))  # A collector's file can begin with metrics or logs.
+
+
+def read(source: Source) -> Iterator[Transcript]:
+    by_trace: dict[str, dict[str, Span]] = {}
+    for _, row in source.records(dict):
+        for span in spans_in(row):
+            by_trace.setdefault(span.trace, {})[span.id] = span  # A batch that is sent again adds nothing.
+    starts = {name: min(span.start_us for span in spans.values()) for name, spans in by_trace.items()}
+    earlier_calls: set[str | None] = set()
+    for name in sorted(by_trace, key=starts.__getitem__):
+        trace = Trace(by_trace[name])
+        described = trace.record(earlier_calls.__contains__)
+        earlier_calls |= trace.made - {None}
+        if trace.dialogue.run.keys:
+            # A damaged batch could have held any span of any trace, the last edit included.
+            for line, what in source.damage:
+                trace.dialogue.advance()
+                trace.dialogue.thread.damaged(source.path, what, line=line)
+            yield trace.dialogue.finish(NAME, name, source, described)
+
+
+OTLP = Format(NAME, recognises, read)
