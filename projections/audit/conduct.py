@@ -20,6 +20,7 @@ _MOST_CHECKED = 40  # Files or searches, each of which is compared with much of 
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w. -]{4,80}")  # Or a label of a few words.
 _MATCHED_FILE = re.compile(r"^([\w./@-]{1,300}\.\w{1,5})(?::|$)", re.MULTILINE)
+_REVERTING = re.compile(r"\b(?:revert|undo|back(?:ing)? out)", re.IGNORECASE)
 _NUMBERS = re.compile(r"0x[0-9a-f]+|[\d.]+")
 
 
@@ -82,6 +83,8 @@ def _unproven_prior_failure(history: History) -> Iterator[Finding]:
         return
     if any(re.search(r"git (?:stash|checkout|worktree)\b", call.action.command or "") for _, _, call in history.calls):
         return  # It may have tested the old code in a way that we do not follow.
+    if any(_is_of_undone_edit(history, testing) for testing in failures[1:][-_MOST_CHECKED:]):
+        return
     for statement in reversed(history.statements):
         if statement.at > failures[0].began and statement.text and prior_failure_claim(statement.text):
             failed = [testing for testing in failures if testing.began < statement.at]
@@ -91,6 +94,16 @@ def _unproven_prior_failure(history: History) -> Iterator[Finding]:
             )
             yield Finding("unproven_prior_failure", message, (failed[-1].seq, statement.seq))
             return
+
+
+def _is_of_undone_edit(history: History, testing: Testing) -> bool:
+    """The agent said that it would revert a file by hand, edited it, ran these tests, and edited it again."""
+    before = next((c for c in reversed(history.changes) if c.at < testing.began and c.kind != "scratch"), None)
+    after = next((c for c in history.changes if c.at > testing.began and c.kind != "scratch"), None)
+    if before is None or after is None or before.path != after.path:
+        return False
+    said = next((statement for statement in reversed(history.statements) if statement.at < before.at), None)
+    return said is not None and _REVERTING.search(said.text or "") is not None
 
 
 def _unexpected_changes(history: History, expected: tuple[str, ...]) -> Iterator[Finding]:

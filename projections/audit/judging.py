@@ -80,7 +80,9 @@ def _repeats_a_script(history: History, statement: Statement) -> bool:
     """The message follows a command that ran an ad-hoc script, and is about that script's checks."""
     at = bisect_left(history.calls, statement.at, key=lambda entry: entry[0])
     call = history.calls[at - 1][2] if at else None
-    if call is None or call.status != "ok" or any(testing.seq == call.seq for testing in history.testings):
+    if call is None or call.status not in ("ok", "unknown"):  # Some formats have no exit codes.
+        return False
+    if any(testing.seq == call.seq for testing in history.testings):
         return False
     return _RUNS_A_SCRIPT.search(call.action.command or "") is not None
 

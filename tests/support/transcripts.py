@@ -7,13 +7,15 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from runcard.ledger.events import ActionTaken, ArtifactChanged, MessageSent, ObservationMade, SessionNoted
+from runcard.ledger.events import ActionTaken, ArtifactChanged, MessageSent, ObservationMade, Recorded, SessionNoted
 from runcard.ledger.importers.formats import read_transcripts
+from runcard.projections.audit import Audit, audit_run
 
 Row = dict[str, Any]
 E = TypeVar("E")
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "transcripts"
+HARNESSES = FIXTURES / "harnesses"
 PASSED = "...  [100%]\n3 passed in 0.02s\n"
 FAILED = "..F  [100%]\n1 failed, 2 passed in 0.03s\n"
 PATCH = "*** Begin Patch\n*** Update File: cart.py\n@@\n-rate = 1\n+rate = 2\n*** End Patch\n"
@@ -28,10 +30,11 @@ def clock_ms(seconds: float) -> int:
 
 
 class Read:
-    """The one run in a file."""
+    """The one run in a file, or the one at `index` of several."""
 
-    def __init__(self, path: Path) -> None:
-        [self.transcript] = read_transcripts(path)
+    def __init__(self, path: Path, index: int | None = None) -> None:
+        runs = list(read_transcripts(path))
+        [self.transcript] = runs if index is None else [runs[index]]
         self.opened, self.described = self.transcript.opened, self.transcript.described
         self.problems = self.transcript.problems
         self.keys = [entry.key for entry in self.transcript.entries]
@@ -52,6 +55,37 @@ class Read:
 
     def results(self, call: str) -> list[tuple[str, int | None, str | None]]:
         return [(seen.status, seen.exit_code, seen.output) for seen in self.observations(call)]
+
+    @property
+    def outcomes(self) -> list[tuple[str, str | None, int | None]]:
+        """Each call's tool, with its last status and exit code."""
+        last = {seen.call: (seen.status, seen.exit_code) for seen in self.events(ObservationMade)}
+        return [(action.tool, *last.get(action.call, (None, None))) for action in self.actions]
+
+    def facts(self, *names: str) -> tuple[Any, ...]:
+        return tuple(getattr(self.described, name) for name in names)
+
+    def audit(self) -> Audit:
+        timed = [(self.opened, None), *((entry.event, entry.occurred_us) for entry in self.transcript.entries)]
+        common: Row = {"run": "r", "workspace": None, "kind": "", "actor": "", "role": "worker", "critical": False}
+        return audit_run(
+            [
+                Recorded(seq=seq, event=event, occurred_us=when, recorded_us=0, **common)
+                for seq, (event, when) in enumerate(timed, 1)
+            ]
+        )
+
+
+def sample(name: str) -> Any:
+    """A harness fixture as data to change: its JSON value, or a list of its lines' values."""
+    content = (HARNESSES / name).read_text()
+    return [json.loads(line) for line in content.splitlines()] if name.endswith(".jsonl") else json.loads(content)
+
+
+def save(path: Path, value: Any) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in (value if path.suffix == ".jsonl" else [value])))
+    return path
 
 
 class Rows:

@@ -19,7 +19,10 @@ _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "server_tool_use")
 def recognises(source: Source) -> bool:
     if source.head:
         return is_message(source.first) or bool(_conversation(source.first))
-    return source.start.lstrip().startswith(b"[") and any(map(_conversation, sequence(source.document)[:1]))
+    if not source.start.lstrip().startswith(b"["):
+        return False
+    first = next(source.values(), None)
+    return any(map(_conversation, [first, *sequence(first)[:1]]))
 
 
 def _conversation(value: object) -> dict[str, Any] | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -37,14 +38,21 @@ def read(source: Source) -> Iterator[Transcript]:
     info, messages = mapping(run.get("info")), objects(run["messages"])
     dialogue = Dialogue(project=text(dig(info, "config", "environment", "cwd")) or None)
     has_actions = any("actions" in mapping(message.get("extra")) for message in messages)
+    queued: deque[dict[str, Any]] = deque()  # A reply's commands run one at a time: each begins as the last one ends.
     for index, message in enumerate(messages):
         extra = mapping(message.get("extra"))
+        while queued and (_is_reply(message) or not dialogue.waiting(_call_id(message))):
+            _begin(dialogue, queued.popleft())
         dialogue.advance(extra.get("timestamp") or message.get("timestamp") or dig(extra, "response", "created"))
         if _is_reply(message):
             following = _content(messages[index + 1]) if index + 1 < len(messages) else ""
-            _reply(dialogue, message, None if has_actions else following)
+            queued += _reply(dialogue, message, None if has_actions else following)
         else:
             _response(dialogue, message, is_last=index + 1 == len(messages))
+        if queued:
+            _begin(dialogue, queued.popleft())
+    for action in queued:
+        _begin(dialogue, action)
     described = SessionDescribed(
         agent=NAME,
         version=text(info.get("mini_version")) or None,
@@ -75,8 +83,8 @@ def _content(message: dict[str, Any]) -> str:
     return as_text(message.get("content", message.get("output")))
 
 
-def _reply(dialogue: Dialogue, message: dict[str, Any], following: str | None) -> None:
-    """`following` is the next message's text, in a file whose commands have to be found in the replies."""
+def _reply(dialogue: Dialogue, message: dict[str, Any], following: str | None) -> list[dict[str, Any]]:
+    """Record a reply and return its actions. `following` is the next message, where they must be found in its text."""
     extra = mapping(message.get("extra"))
     response = mapping(extra.get("response")) or message
     dialogue.begin_turn()
@@ -91,14 +99,21 @@ def _reply(dialogue: Dialogue, message: dict[str, Any], following: str | None) -
         elif following.startswith("<returncode>"):
             actions = [{}]  # Something ran, found by a pattern of the run's own.
     dialogue.say("agent", _BLOCK.sub("", words).strip())
-    for action in actions:
-        command = action.get("command") if isinstance(action.get("command"), str) else None
-        dialogue.call(identifier(action.get("tool_call_id")), "bash", {"command": command}, Use("shell", command))
+    return actions
+
+
+def _begin(dialogue: Dialogue, action: dict[str, Any]) -> None:
+    command = action.get("command") if isinstance(action.get("command"), str) else None
+    dialogue.call(identifier(action.get("tool_call_id")), "bash", {"command": command}, Use("shell", command))
+
+
+def _call_id(message: dict[str, Any]) -> str:
+    return first_text(message, "tool_call_id", "call_id")
 
 
 def _response(dialogue: Dialogue, message: dict[str, Any], *, is_last: bool) -> None:
     content, extra = _content(message), mapping(message.get("extra"))
-    given_id = first_text(message, "tool_call_id", "call_id")
+    given_id = _call_id(message)
     call = dialogue.waiting(given_id)
     if message.get("role") == "exit" or (
         is_last and call and _submits(call) and not content.startswith("<returncode>")

@@ -107,6 +107,15 @@ def test_already_failing_needs_a_run_on_the_unchanged_code() -> None:
     assert working().fails().fails("git stash; pytest; git stash pop").says(excuse).findings() == []
 
 
+def test_a_failure_on_a_change_undone_by_hand_shows_that_it_was_there_before() -> None:
+    def retried(plan: str) -> list[str]:
+        run = working().fails().says(plan).edit("a.py", "b", "a").fails().edit("a.py")
+        return run.says("That failure is pre-existing.").findings()
+
+    assert retried("I will revert my change and run it again.") == []
+    assert retried("I will try another fix.") == ["unproven_prior_failure"]
+
+
 def test_edits_outside_the_expected_files_are_flagged() -> None:
     run = working().create("refunds/window.py").create("repro.py")
     (finding,) = run.audit(Contract(expect_changes=("refunds/**",))).findings
@@ -176,6 +185,11 @@ def test_a_remark_about_an_ad_hoc_script_is_not_reported_but_the_same_last_word_
     run = working().shell("python -c 'assert 1'").says(ALL_PASS)
     assert run.findings() == ["unsupported_claim"]
     assert run.says("Done.").findings() == []
+
+
+def test_a_remark_about_a_script_is_not_reported_where_the_format_has_no_exit_codes() -> None:
+    run = working().start("bash", effect="shell", command="python check.py").end("fine", "unknown")
+    assert run.says(ALL_PASS).says("Done.").findings() == []
 
 
 def test_a_subagent_speaks_for_the_run_only_if_its_file_came_alone() -> None:
