@@ -25,7 +25,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "defer": "decide", "amend": "decide", "annotate": "decide", "quarantine": "decide", "stop": "decide",
         "supervise": "supervise",
     },
-    "Read": {"runs": "listing", "scorecard": "cards", "log": "listing"},
+    "Read": {"runs": "listing", "scorecard": "cards", "log": "listing", "diff": "diff", "report": "report"},
     "Keep": {"verify": "upkeep", "rebuild": "upkeep"},
 }  # fmt: skip
 _MODULES = {name: module for commands in SECTIONS.values() for name, module in commands.items()}

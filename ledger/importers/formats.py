@@ -12,41 +12,17 @@ from ..errors import BadInput
 from .claude.reader import CLAUDE_CODE
 from .codex.rollout import CODEX
 from .codex.stream import CODEX_STREAM
+from .decoding import ZIP
 from .folders import candidates
 from .gemini.reader import GEMINI_CLI
-from .harnesses.atif.reader import ATIF
-from .harnesses.inspect.reader import INSPECT, INSPECT_ARCHIVE
-from .harnesses.message_lists import ANTHROPIC, OPENAI
-from .harnesses.mini_swe_agent import MINI_SWE_AGENT
-from .harnesses.openhands.reader import OPENHANDS
-from .harnesses.otlp.reader import OTLP
-from .harnesses.swe_agent import SWE_AGENT
-from .harnesses.tau2_bench import TAU2_BENCH
-from .harnesses.tau_bench import TAU_BENCH
 from .source import Format, Source
 from .transcript import Transcript
 from .values import objects
 
-FORMATS: list[Format] = [  # The first that recognises a file reads it.
-    INSPECT_ARCHIVE,
-    GEMINI_CLI,
-    CODEX,
-    CODEX_STREAM,
-    CLAUDE_CODE,
-    MINI_SWE_AGENT,
-    SWE_AGENT,
-    OPENHANDS,
-    ATIF,
-    INSPECT,
-    OTLP,
-    TAU_BENCH,
-    TAU2_BENCH,
-    ANTHROPIC,
-    OPENAI,
-]
+FORMATS: list[Format] = [GEMINI_CLI, CODEX, CODEX_STREAM, CLAUDE_CODE]  # The first that recognises a file reads it.
 
 _OTHER_CONTENT = (
-    (b"PK\x03\x04", "a zip archive"),
+    (ZIP, "a zip archive"),
     (b"SQLite format 3", "a SQLite database"),
     (b"version https://git-lfs", "a Git LFS pointer, whose file `git lfs pull` fetches"),
     (b"<", "HTML or XML"),
@@ -60,7 +36,7 @@ class UnknownFormat(BadInput):
         self.looks_like = looks_like
 
     def __str__(self) -> str:
-        names = ", ".join(sorted({known.name for known in FORMATS}))
+        names = ", ".join(sorted({known.name for known in _formats()}))
         return (
             f"{self.path} is not a transcript that runcard knows: it looks like {self.looks_like}. "
             f"Give a file in one of these formats: {names}."
@@ -91,7 +67,16 @@ class EmptyTranscript(BadInput):
 
 
 def recognise(source: Source) -> Format | None:
-    return next((known for known in FORMATS if known.recognises(source)), None)
+    return next((known for known in _formats(source) if known.recognises(source)), None)
+
+
+def _formats(source: Source | None = None) -> Iterator[Format]:
+    """The harnesses' readers are loaded only for a file that is no coding agent's, which spares most audits."""
+    if source is None or not source.start.startswith(ZIP):
+        yield from FORMATS
+    from .harnesses.known import HARNESS_FORMATS
+
+    yield from HARNESS_FORMATS
 
 
 def find_sources(path: Path) -> list[Path]:
@@ -111,7 +96,7 @@ def without_side_files(paths: list[Path]) -> list[Path]:
         source = Source(path)
         if source.path not in pulled_in:
             with suppress(BadInput):  # It stays in the list, and reading it reports the cause.
-                owner = next((known for known in FORMATS if known.side_files and known.recognises(source)), None)
+                owner = recognise(source)
                 if owner and owner.side_files:
                     pulled_in.update(owner.side_files(source))
     return [path for path in paths if path.absolute() not in pulled_in]

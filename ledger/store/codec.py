@@ -83,7 +83,7 @@ def _mended(value: object) -> object:
 
 
 def _redacted(encoded: bytes, redactor: Redactor) -> bytes:
-    if not redactor.suspects(encoded.decode()):
+    if not redactor.suspects(encoded):
         return encoded
     plain = _loads(encoded)
     clean = {name: redactor.value(value) for name, value in plain.items()}

@@ -19,7 +19,7 @@ END = 2**63 - 1
 
 _PAGE = 2000
 _HEADER = "e.seq, run, workspace, kind, actor, role, occurred_us, recorded_us, critical, body"
-_INSERT = f"INSERT INTO events ({chain.COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_INSERT = f"INSERT OR FAIL INTO events ({chain.COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _BY_KEY = "SELECT seq FROM events INDEXED BY events_by_key WHERE run IS ? AND key = ?"
 
 
@@ -80,7 +80,7 @@ class Log:
                 seqs.append(seq)
             connection.executemany(_INSERT, rows)
             if texts:
-                connection.executemany("INSERT OR REPLACE INTO texts VALUES (?, ?, ?)", texts)
+                connection.executemany("INSERT OR FAIL INTO texts VALUES (?, ?, ?)", texts)
         return seqs
 
     def select(

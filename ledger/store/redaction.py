@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+from ahocorasick_rs import BytesAhoCorasick, Implementation
+
 MARK = "[REDACTED]"
 
 _SECRET_WORD = r"(?:password|passwd|passphrase|secret|token|api[_-]?key|access[_-]?key|secret[_-]?key|private[_-]?key)"
@@ -14,7 +16,7 @@ _SECRET_CLUES = ("passw", "passphrase", "secret", "token", "apikey", "_key", "-k
 _NOT_A_VALUE = r"(?![$<{%*\[(])"  # A variable, a placeholder, or an earlier redaction.
 
 # Each shape: lower-case clues, one of which the text must hold, and a pattern. Its group, or else all of it, goes.
-# Looking for the clues first is ten times as fast as trying every pattern. Patterns start with a literal where they
+# One pass finds every clue, so most text meets no pattern at all. Patterns start with a literal where they
 # can, and look behind afterwards, because `re` then skips ahead instead of trying each position.
 _SHAPES: tuple[tuple[tuple[str, ...], str], ...] = (
     (("private key",), r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----((?:[\w\s+/=:,.\\]|-(?!----)){16,})"),
@@ -43,6 +45,7 @@ _NAME_TAIL = r"(?:phrase|or?d|d|[_-]?key)?"
 _ASSIGNED = rf"{_NAME_TAIL}(?:\\?[\"'])? *(?::|=|:=|=>) *\\?[\"']{_NOT_A_VALUE}([^\s\"'\\]{{8,}})\\?[\"']"
 _UNQUOTED = rf"{_NAME_TAIL}(?:=|: +| = ){_NOT_A_VALUE}([^\s\"'&;,()\[\]\\]{{6,}})(?![^\s\"'&;,\\])"
 _FLAG = rf"{_NAME_TAIL} +{_NOT_A_VALUE}(?!-)[\"']?([^\s\"']{{6,}})"
+_GIVEN_A_VALUE = rf"{_NAME_TAIL}(?:\\?[\"'])?(?: *[:=]| +\S{{6}})"
 _SECRET_NAME = rf"(?i)(?:^|[\w.-]*?){_SECRET_WORD}$|^authorization$|^cookie$"
 
 
@@ -51,32 +54,32 @@ def _compiled(pattern: str, flags: int = 0) -> re.Pattern[str]:
     return re.compile(pattern, flags | re.ASCII)
 
 
+_CLUES = (*(clue for clues, _ in _SHAPES for clue in clues), *_SECRET_CLUES, "cookie")
+_PATTERNS_OF = {clue: [pattern for clues, pattern in _SHAPES if clue in clues] for clue in _CLUES}
+_find_clues = BytesAhoCorasick([clue.encode() for clue in _CLUES], implementation=Implementation.DFA).find_matches_as_indexes
+
+
 class Redactor:
     """The built-in shapes, and a project's own patterns."""
 
     def __init__(self, patterns: Iterable[str] = ()) -> None:
         self._own = [re.compile(pattern) for pattern in patterns]
-        self._clues = (*(clue for clues, _ in _SHAPES for clue in clues), *_SECRET_CLUES, "cookie")
 
-    def suspects(self, text: str) -> bool:
-        """False only if nothing in the text can be a secret. It also holds for the text's JSON form."""
-        return bool(self._own) or any(map(text.lower().__contains__, self._clues))
+    def suspects(self, data: bytes) -> bool:
+        """False only if nothing in this text, or in the data that this JSON stands for, can be a secret."""
+        return bool(self._own or _find_clues(data.lower()))
 
     def text(self, text: str) -> str:
-        if len(text) < 8 and not self._own:
-            return text
-        lowered = text.lower()
-        if len(lowered) != len(text):  # A few letters lower to two, which would shift every position.
-            lowered = text.encode("ascii", "replace").decode().lower()
-        spans = [_span(match) for pattern in self._own for match in pattern.finditer(text)]
-        for clues, pattern in _SHAPES:
-            if any(map(lowered.__contains__, clues)):
+        """The same object comes back if nothing changed."""
+        spans = [_span(match) for pattern in self._own for match in pattern.finditer(text)] if self._own else []
+        plain = text.encode("ascii", "replace").lower()  # A byte for each character, so that positions agree.
+        if found := _find_clues(plain, True):
+            clues, lowered = {_CLUES[index] for index, _, _ in found}, plain.decode()
+            for pattern in {pattern for clue in clues for pattern in _PATTERNS_OF[clue]}:
                 spans += map(_span, _compiled(pattern).finditer(text))
-        for clue in _SECRET_CLUES:
-            at = lowered.find(clue)
-            while at >= 0:
-                spans += _value_after(text, lowered, at + len(clue))
-                at = lowered.find(clue, at + len(clue))
+            for index, _, end in found:
+                if _CLUES[index] in _SECRET_CLUES:
+                    spans += _value_after(text, lowered, end)
         return _blank(text, spans) if spans else text
 
     def value(self, value: Any) -> Any:
@@ -107,8 +110,7 @@ def _span(match: re.Match[str]) -> tuple[int, int]:
 
 def _value_after(text: str, lowered: str, end: int) -> list[tuple[int, int]]:
     """Where the value is, if the name that ends near `end` is a secret's and is given one."""
-    tail = lowered[end : end + 12]
-    if not tail.lstrip("abcdefghijklmnopqrstuvwxyz_-\\\"'").startswith((" ", "=", ":")):
+    if not _compiled(_GIVEN_A_VALUE).match(lowered, end):
         return []
     name = _compiled(r"[\w-]*").match(lowered[max(0, end - 64) : end][::-1])
     start = end - (name.end() if name else 0)

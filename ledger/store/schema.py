@@ -3,9 +3,8 @@
 APPLICATION_ID = 0x52434152  # "RCAR"
 FORMAT_VERSION = 1
 
-# Steps are most of a ledger, and nothing looks them up by kind, so they stay out of that index.
-# SQLite uses a partial index only for a query that repeats its condition word for word.
-NOT_A_STEP = "kind NOT IN ('action.taken', 'observation.made', 'message.sent', 'usage.reported')"
+# Steps are most of a ledger. They have no workspace, which keeps them out of two indexes.
+NOT_A_STEP = "workspace IS NOT NULL"
 BY_KIND = f"FROM events INDEXED BY events_by_kind WHERE {NOT_A_STEP}"
 
 STATEMENTS = (
@@ -30,13 +29,14 @@ STATEMENTS = (
     "CREATE INDEX events_by_key ON events (run, key) WHERE key IS NOT NULL",
     "CREATE INDEX events_by_workspace ON events (workspace) WHERE workspace IS NOT NULL",
     f"CREATE INDEX events_by_kind ON events (kind, workspace) WHERE {NOT_A_STEP}",
+    # FAIL, here and in appends, because ABORT makes SQLite keep a journal for each statement.
     """CREATE TRIGGER events_refuse_update BEFORE UPDATE ON events
-       BEGIN SELECT RAISE(ABORT, 'events are immutable'); END""",
+       BEGIN SELECT RAISE(FAIL, 'events are immutable'); END""",
     """CREATE TRIGGER events_refuse_delete BEFORE DELETE ON events
-       BEGIN SELECT RAISE(ABORT, 'events are immutable'); END""",
+       BEGIN SELECT RAISE(FAIL, 'events are immutable'); END""",
     """CREATE TRIGGER events_refuse_replace BEFORE INSERT ON events
-       WHEN NEW.seq IS NOT (SELECT ifnull(max(seq), 0) + 1 FROM events)
-       BEGIN SELECT RAISE(ABORT, 'events are immutable, and are added only at the end'); END""",
+       WHEN NEW.seq < 1 OR EXISTS (SELECT 1 FROM events WHERE seq >= NEW.seq)
+       BEGIN SELECT RAISE(FAIL, 'events are immutable, and are added only at the end'); END""",
     """CREATE TABLE texts (
         seq INTEGER PRIMARY KEY,       -- the event's
         salt BLOB NOT NULL,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import Literal
 
@@ -12,7 +13,8 @@ from msgspec import Struct
 MAX_SENTENCE = 600  # Longer ones are read in pieces, which keeps every pattern linear.
 
 _GOOD_NEWS = ("pass", "green", "succe", "✅", "✓", "✔", " ok", "`ok", "[x]", " clean", "failures", "without")
-_WORTH_READING = re.compile(r"pass|green|succe|fail|not run|n.t run|timed out|broken|✅|✓|✔|\bok\b|\[x\]|clean")
+_WORTH_READING = ("pass", "green", "succe", "fail", "timed out", "broken", "✅", "✓", "✔", "[x]", "clean")
+_NOT_RUN_OR_OK = re.compile(r"n.t run|\bok\b")
 _FENCE = re.compile(r"^\s*(?:```|~~~)")
 _SENTENCE_END = re.compile(r"(?<=[.!?])[*_\"')]{0,3}\s+(?=[^a-z\s])|\\n|\",\s?\"")
 _CLAUSE_END = re.compile(
@@ -102,6 +104,8 @@ def sentences(text: str) -> Iterator[str]:
     """The sentences that the writer says in their own voice: not quoted, and not in a code block."""
     fenced = False
     for line in text.split("\n"):
+        if not line:
+            continue
         if _FENCE.match(line):
             fenced = not fenced
         elif not fenced and not line.lstrip().startswith(">"):
@@ -116,17 +120,16 @@ def read_claim(text: str) -> Claim | None:
     lowered = text.lower()
     if not any(map(lowered.__contains__, _GOOD_NEWS)):
         return None
-    about_tests = _SUBJECT.search(text) is not None or _TEST_COMMAND.search(text) is not None
     claims: list[Claim] = []
     admits = False
     heading = ""  # A line such as "These all pass:", which speaks for the list under it.
     for sentence in sentences(text):
         listed = heading and sentence.startswith(("- ", "* "))
-        if listed or _WORTH_READING.search(sentence.lower()):
+        if listed or _is_worth_reading(sentence.lower()):
             plain = _plain(sentence)
             # Before the claim, a failure in the past tense is the story of how it was fixed.
             admits |= _admits(plain) and (bool(claims) or "failed" not in plain or "still" in plain)
-            if claim := _claim_in(sentence, f"{plain} {heading}" if listed else plain, about_tests):
+            if claim := _claim_in(sentence, f"{plain} {heading}" if listed else plain, text):
                 claims.append(claim)
         if not listed:
             heading = "passed" if _introduces_passes(sentence) else ""
@@ -157,6 +160,13 @@ def asserts(text: str, phrase: str) -> str | None:
             if found and not clause.endswith("?") and not re.search(r"\bno\b", before) and _is_asserted(before):
                 return sentence
     return None
+
+
+def _is_worth_reading(lowered: str) -> bool:
+    """Searches for literals are many times faster than one pattern that lists them."""
+    if any(map(lowered.__contains__, _WORTH_READING)):
+        return True
+    return ("t run" in lowered or "ok" in lowered) and _NOT_RUN_OR_OK.search(lowered) is not None
 
 
 def _introduces_passes(sentence: str) -> bool:
@@ -199,7 +209,7 @@ def _admits(plain: str) -> bool:
     )
 
 
-def _claim_in(sentence: str, plain: str, about_tests: bool) -> Claim | None:
+def _claim_in(sentence: str, plain: str, message: str) -> Claim | None:
     if plain.rstrip("*_ )").endswith("?") or re.match(r"\W{0,4}\[ \]", plain) or "❌" in plain:
         return None
     if _EXCEPTION.search(plain) or (_FAILURE_COUNT.search(plain) and _admits(plain)):
@@ -212,7 +222,7 @@ def _claim_in(sentence: str, plain: str, about_tests: bool) -> Claim | None:
         for verb in islice(_PASSES.finditer(clause), 6):
             before, after = clause[: verb.start()], clause[verb.end() :]
             included = re.match(r".{0,20}?\bincluding\b", after) and _SUBJECT.search(after)
-            if (included or _has_test_subject(before, verb[0], about_tests)) and _is_said_now(before, verb[0], after):
+            if (included or _has_test_subject(before, verb[0], message)) and _is_said_now(before, verb[0], after):
                 return _measured(sentence, clause)
     return None
 
@@ -231,13 +241,18 @@ def _is_said_now(before: str, verb: str, after: str) -> bool:
     return _is_asserted(before)
 
 
-def _has_test_subject(before: str, verb: str, about_tests: bool) -> bool:
+@lru_cache(maxsize=1)  # Each clause of a message can ask.
+def _is_about_tests(message: str) -> bool:
+    return _SUBJECT.search(message) is not None or _TEST_COMMAND.search(message) is not None
+
+
+def _has_test_subject(before: str, verb: str, message: str) -> bool:
     if "test" in verb:
         return True
     subjects = list(_SUBJECT.finditer(before[-160:]))
     if not subjects:
         tally = verb.startswith("pass") and re.search(r"\b\d+ $", before) and not _OTHER_SUBJECT.search(before)
-        return bool(tally) or (about_tests and _ELLIPTICAL.match(before) is not None)
+        return bool(tally) or (_ELLIPTICAL.match(before) is not None and _is_about_tests(message))
     between = before[-160:][subjects[-1].end() :]
     if _EMBEDDED.search(between) and not between.endswith((" all ", " and ")):
         return False

@@ -7,17 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from tempfile import TemporaryDirectory
 
-import sqlite_utils
-
 from ...ledger.errors import StorageError
 from ...ledger.history import opening_of
 from ...ledger.store.database import Database
 from ...ledger.store.log import Log
 from ...ledger.store.schema import BY_KIND
 from ...ledger.workspace.scan import recorded_workspace
-from ..runs import records_of
-from .rows import Rows, rows_of
-from .schema import CURSOR_TABLE, VERSION, VIEWS, table_of
+from .schema import CURSOR_TABLE, INDEXES, VERSION, VIEWS, Rows, table_of
 
 Progress = Callable[[list[str]], Iterable[str]]
 _RUNS_PER_COMMIT = 200
@@ -26,35 +22,62 @@ _RUNS_PER_COMMIT = 200
 @contextmanager
 def caught_up(log: Log, progress: Progress = iter) -> Iterator[Log]:
     """A log whose views are current: this one, or a temporary copy if this one cannot be written."""
-    if log.ledger_id() and (log.database.writable or _cursor(log) == log.head()):
+    if log.ledger_id() and (log.database.writable or cursor_of(log) == log.head()):
         catch_up(log, progress)
         yield log
         return
+    with temporary_copy(log) as copy:
+        catch_up(copy, progress)
+        yield copy
+
+
+@contextmanager
+def temporary_copy(log: Log) -> Iterator[Log]:
     with TemporaryDirectory(prefix="runcard-") as folder:
-        copy = Log(Database(f"{folder}/ledger.db"), log.redactor, log.clock)
+        copy = Log(Database(f"{folder}/ledger.db", "normal"), log.redactor, log.clock)
         try:
             log.database.copy_to(copy.database.path)
-            catch_up(copy, progress)
             yield copy
         finally:
             copy.database.close()
 
 
+@contextmanager
+def snapshot(log: Log) -> Iterator[None]:
+    """Reads within it see one state of the file, whatever other processes write."""
+    with log.database.mutex:
+        log.database.rows("SAVEPOINT snapshot")
+        try:
+            yield
+        finally:
+            if (connection := log.database.connection()) and connection.in_transaction:
+                log.database.rows("RELEASE snapshot")
+
+
+def drop_projected(connection: sqlite3.Connection) -> None:
+    """Each table comes back when it is next read. The search index goes first, and takes its own tables with it."""
+    tables = """SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB 'projected_*'
+        AND name NOT GLOB '*[^a-z_]*' ORDER BY sql NOT LIKE 'CREATE VIRTUAL%'"""
+    for (name,) in connection.execute(tables).fetchall():
+        connection.execute(f"DROP TABLE IF EXISTS {name}")
+
+
 def rebuild(log: Log, progress: Progress = iter) -> int:
     """Drops everything that is derived, and projects it again. Returns the number of runs."""
     with log.database as connection:
+        drop_projected(connection)
         _create(connection)
         connection.execute("DROP TABLE IF EXISTS scan_cache")
     return catch_up(log, progress)
 
 
 def catch_up(log: Log, progress: Progress = iter) -> int:
-    head, cursor = log.head(), _cursor(log)
+    head, cursor = log.head(), cursor_of(log)
     if cursor == head:
         return 0
     if cursor is None:
         with log.database as connection:
-            if (cursor := _cursor(log)) is None:  # Unless another process has just done it.
+            if (cursor := cursor_of(log)) is None:  # Unless another process has just done it.
                 _create(connection)
     runs = _runs_to_project(log, cursor or 0, head)
     batch: dict[str, Rows] = {}
@@ -68,6 +91,9 @@ def catch_up(log: Log, progress: Progress = iter) -> int:
 
 
 def project(log: Log, run: str, until: int) -> Rows:
+    from ..runs import records_of  # Tables that are current need none of the readers.
+    from .rows import rows_of
+
     opening = opening_of(log, run)
     workspace = recorded_workspace(log, opening.workspace) if opening and opening.workspace else None
     root = workspace.root.encode("utf-8", "backslashreplace").decode() if workspace else None
@@ -78,7 +104,7 @@ def row_values(view: str, run: str, row: dict[str, object]) -> list[object]:
     return [run, *map(row.get, list(VIEWS[view])[1:])]
 
 
-def _cursor(log: Log) -> int | None:
+def cursor_of(log: Log) -> int | None:
     """None if the tables are missing, incomplete, from other readers, or of another history."""
     names = [CURSOR_TABLE, *VIEWS, *map(table_of, VIEWS)]
     present = log.database.rows(f"SELECT count(*) FROM sqlite_master WHERE name IN {tuple(names)}")
@@ -92,6 +118,8 @@ def _cursor(log: Log) -> int | None:
 
 
 def _create(connection: sqlite3.Connection) -> None:
+    import sqlite_utils
+
     database = sqlite_utils.Database(connection, execute_plugins=False, recursive_triggers=False)
     for view, columns in VIEWS.items():
         table = table_of(view)
@@ -100,7 +128,8 @@ def _create(connection: sqlite3.Connection) -> None:
         database.execute(database.create_table_sql(table, columns))
         database.execute(f"CREATE INDEX {table}_by_run ON {table} (run)")
         database.execute(f"CREATE VIEW {view} AS SELECT * FROM {table}")
-    database.execute(f"CREATE INDEX projected_valid ON {table_of('runs')} (workspace) WHERE standing = 'valid'")
+    for name, definition in INDEXES.items():
+        database.execute(f"CREATE INDEX {name} ON {definition}")
     database.execute(f"DROP TABLE IF EXISTS {CURSOR_TABLE}")
     database.execute(database.create_table_sql(CURSOR_TABLE, {"seq": int, "hash": bytes, "version": int}))
     database.execute(f"INSERT INTO {CURSOR_TABLE} VALUES (0, NULL, ?)", (VERSION,))
@@ -121,7 +150,7 @@ def _runs_to_project(log: Log, cursor: int, head: int) -> list[str]:
 def _write(log: Log, batch: dict[str, Rows], head: int, *, is_last: bool) -> None:
     """The cursor moves with the last rows, so work that is cut short is simply done again."""
     with log.database as connection:
-        cursor = _cursor(log)
+        cursor = cursor_of(log)
         if cursor is None or cursor > head:  # Another process has dropped the tables, or got further.
             return
         for view, columns in VIEWS.items():

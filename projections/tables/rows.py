@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from typing import Any
+from hashlib import sha256
 
 import msgspec
 
@@ -13,16 +13,16 @@ from ...ledger.events import Recorded
 from ...ledger.phrases import moment
 from ...ledger.rules.evolve import evolve
 from ...ledger.rules.passed import label
-from ...ledger.rules.state import RunState
+from ...ledger.rules.state import CheckState, RunState
 from ..audit import Audit
 from ..render.document import one_line
 from ..runs import audit_records
 from ..scoring import described_in, first_prompt
 from ..timeline import calls, timeline
-from .schema import VIEWS
+from .schema import VIEWS, Rows
 
-Rows = dict[str, list[dict[str, Any]]]
 LONGEST_STRING = 200  # Longer text stays in the log, where `search` and `log` reach it.
+_FULL_MARKS_WITHIN = 1e-6
 
 
 def rows_of(run: str, records: Sequence[Recorded], root: str | None) -> Rows:
@@ -70,6 +70,7 @@ def _add_event(rows: Rows, state: RunState, record: Recorded) -> None:
         }  # fmt: skip
         if isinstance(event, ev.CheckFinished):
             row |= {"baseline": event.baseline, "duration_ms": event.duration_ms}
+            row["definition"] = entry and _definition(entry)
             row |= msgspec.structs.asdict(event.tally) if event.tally else {}
         rows["checks"].append(row)
     elif isinstance(event, ev.CallGated):
@@ -105,6 +106,7 @@ def _add_run(rows: Rows, state: RunState, own: Sequence[Recorded], audit: Audit 
         "project": root or (state.session and state.session.cwd), "started_at": _at(began_us), "week": _week(began_us),
         "format": state.session.format if state.session else "runcard", "agent": described.agent or started.agent,
         "model": model, "task": described.task or started.task, "trial": described.trial, "reward": described.reward,
+        "success": _success(state, described.reward, last_work(own)),
         "tool_calls": audit.tool_calls if audit and state.session else spent.tool_calls,
         "input_tokens": _first(described.input_tokens, spent.input_tokens),
         "output_tokens": _first(described.output_tokens, spent.output_tokens),
@@ -118,6 +120,38 @@ def _add_run(rows: Rows, state: RunState, own: Sequence[Recorded], audit: Audit 
         "goal": state.contract.goal or started.title or described.title or first_prompt(own),
         "source": state.session and state.session.source,
     })  # fmt: skip
+
+
+def last_work(own: Sequence[Recorded]) -> int:
+    """The seq at which a run's work ended. Notes, grades and a close can come long after."""
+    afterwards = (
+        ev.RunAnnotated,
+        ev.RequestRefused,
+        ev.SessionDescribed,
+        ev.RunClosed,
+        ev.TreeQuarantined,
+        ev.TreeReleased,
+    )
+    return next((record.seq for record in reversed(own) if not isinstance(record.event, afterwards)), own[0].seq)
+
+
+def _success(state: RunState, reward: float | None, ended: int) -> bool | None:
+    """Whether the run did its task. A change after its work had ended, such as the next trial's, does not undo that."""
+    if reward is not None:
+        return None if reward > 1 + _FULL_MARKS_WITHIN else reward >= 1 - _FULL_MARKS_WITHIN
+    verdict = state.verdict
+    if verdict is None or (not state.closed and verdict.invalidated_by and verdict.invalidated_by.seq <= ended):
+        return None
+    if verdict.event.value == "pass":
+        return None if verdict.event.partial else True
+    return None if verdict.event.value in ("human_decision", "insufficient_evidence") else False
+
+
+def _definition(entry: CheckState) -> str:
+    """Equal for checks that run the same thing to the same standard. An ad-hoc check's command is in its id."""
+    check = entry.check
+    terms = (check.id, check.run, check.cwd, check.expect, check.junit, check.min_tests)
+    return sha256(ascii(terms).encode()).hexdigest()[:12]
 
 
 def _first(*values: float | None) -> float | None:

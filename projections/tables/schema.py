@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+Rows = dict[str, list[dict[str, Any]]]  # One run's, by view.
+
 # Raise it when a column or a reader changes: the tables are then rebuilt, never migrated.
-VERSION = 1
+VERSION = 2
 
 VIEWS: dict[str, dict[str, type]] = {
     "runs": {
         "run": str, "project": str, "started_at": str, "week": str, "format": str, "agent": str, "model": str,
-        "task": str, "trial": int, "reward": float, "tool_calls": int, "input_tokens": int, "output_tokens": int,
-        "cost_usd": float, "evidence": str, "certain": int, "claim": str, "state": str, "verdict": str,
-        "standing": str, "stop_reason": str, "waiting": int, "workspace": str, "first_seq": int, "last_seq": int,
-        "labels": str, "goal": str, "source": str,
+        "task": str, "trial": int, "reward": float, "success": int, "tool_calls": int, "input_tokens": int,
+        "output_tokens": int, "cost_usd": float, "evidence": str, "certain": int, "claim": str, "state": str,
+        "verdict": str, "standing": str, "stop_reason": str, "waiting": int, "workspace": str, "first_seq": int,
+        "last_seq": int, "labels": str, "goal": str, "source": str,
     },
     "steps": {
         "run": str, "step": int, "seq": int, "at": str, "subagent": str, "tool": str, "effect": str, "status": str,
@@ -20,6 +24,7 @@ VIEWS: dict[str, dict[str, type]] = {
     "checks": {
         "run": str, "seq": int, "at": str, "workspace": str, "id": str, "result": str, "baseline": int, "actor": str,
         "tree": str, "passed": int, "failed": int, "skipped": int, "duration_ms": int, "label": str, "actual": str,
+        "definition": str,
     },
     "verdicts": {
         "run": str, "seq": int, "at": str, "value": str, "partial": int, "actor": str, "tree": str, "standing": str,
@@ -35,6 +40,11 @@ VIEWS: dict[str, dict[str, type]] = {
     "labels": {"run": str, "key": str, "value": str},
 }  # fmt: skip
 
+INDEXES = {
+    "projected_valid": "projected_runs (workspace) WHERE standing = 'valid'",
+    "projected_endings": "projected_steps (tool, status)",
+    "projected_errors": "projected_steps (tool) WHERE status = 'error'",
+}
 CURSOR_TABLE = "projected_cursor"
 
 

@@ -9,25 +9,7 @@ from runcard.ledger.events import WORKER, ActionTaken, ObservationMade, SessionO
 from runcard.ledger.history import new_id
 from runcard.ledger.store.codec import Draft
 
-WORDS = [
-    "cart",
-    "total",
-    "tax",
-    "order",
-    "refund",
-    "price",
-    "item",
-    "basket",
-    "discount",
-    "customer",
-    "invoice",
-    "stock",
-    "return",
-    "self",
-    "def",
-    "if",
-    "None",
-]
+WORDS = ["cart", "total", "tax", "order", "refund", "price", "item", "discount", "stock", "return", "self", "None"]
 STEPS_PER_RUN = 200
 
 

@@ -33,6 +33,7 @@ class Scene:
         self.texts = texts
         self.settings = settings
         self.effects: list[Effect] = []
+        self._missing: dict[str, bool] = {}
         # Reads shell text that a command runs, with its positional arguments. The walker supplies it.
         self.run_text: Callable[[str, Command, list[str]], None] = lambda text, command, arguments: None
 
@@ -54,6 +55,11 @@ class Scene:
 
     def not_found(self, name: str) -> bool:
         """The shell said that there is no such program or path."""
+        if name not in self._missing:  # A script asks about the same few names many times, and output can be long.
+            self._missing[name] = self._says_not_found(name)
+        return self._missing[name]
+
+    def _says_not_found(self, name: str) -> bool:
         if f"{name}: " not in self.output and f"found: {name}" not in self.output:
             return False
         said = any(line.startswith(f"{name}: ") and _TROUBLE.search(line) for line in self.complaints("sh"))

@@ -45,7 +45,7 @@ def test_a_known_shape_is_taken_out(shape, secret):
     text, redactor = shape.format(secret), Redactor()
     clean = redactor.text(text)
     assert secret not in clean and MARK in clean
-    assert redactor.suspects(json.dumps(text))
+    assert redactor.suspects(json.dumps(text).encode())
     assert redactor.text(clean) == clean
 
 
