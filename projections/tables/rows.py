@@ -106,6 +106,7 @@ def _add_run(rows: Rows, state: RunState, own: Sequence[Recorded], audit: Audit 
         "project": root or (state.session and state.session.cwd), "started_at": _at(began_us), "week": _week(began_us),
         "format": state.session.format if state.session else "runcard", "agent": described.agent or started.agent,
         "model": model, "task": described.task or started.task, "trial": described.trial, "reward": described.reward,
+        "suite": labels.get("domain") or labels.get("benchmark"),
         "success": _success(state, described.reward, last_work(own)),
         "tool_calls": audit.tool_calls if audit and state.session else spent.tool_calls,
         "input_tokens": _first(described.input_tokens, spent.input_tokens),

@@ -12,10 +12,10 @@ VERSION = 2
 VIEWS: dict[str, dict[str, type]] = {
     "runs": {
         "run": str, "project": str, "started_at": str, "week": str, "format": str, "agent": str, "model": str,
-        "task": str, "trial": int, "reward": float, "success": int, "tool_calls": int, "input_tokens": int,
-        "output_tokens": int, "cost_usd": float, "evidence": str, "certain": int, "claim": str, "state": str,
-        "verdict": str, "standing": str, "stop_reason": str, "waiting": int, "workspace": str, "first_seq": int,
-        "last_seq": int, "labels": str, "goal": str, "source": str,
+        "suite": str, "task": str, "trial": int, "reward": float, "success": int, "tool_calls": int,
+        "input_tokens": int, "output_tokens": int, "cost_usd": float, "evidence": str, "certain": int, "claim": str,
+        "state": str, "verdict": str, "standing": str, "stop_reason": str, "waiting": int, "workspace": str,
+        "first_seq": int, "last_seq": int, "labels": str, "goal": str, "source": str,
     },
     "steps": {
         "run": str, "step": int, "seq": int, "at": str, "subagent": str, "tool": str, "effect": str, "status": str,

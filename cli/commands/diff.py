@@ -1,0 +1,47 @@
+"""`diff`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from ...ledger.errors import BadInput
+from .. import options
+from ..context import Context
+from ..output import emit_json, show
+
+if TYPE_CHECKING:
+    from ...ledger.run import Run
+
+
+@click.command("diff")
+@click.argument("a")
+@click.argument("b")
+@click.option("--exact", is_flag=True, help="Count ids, times and temporary paths as differences.")
+@options.forms("json", "markdown")
+@click.pass_obj
+def diff(context: Context, a: str, b: str, exact: bool, form: str | None) -> None:
+    """Show how two runs differ, and where they first parted.
+
+    A and B are runs of any format. RUN@SEQ is a run as of an event, and @SEQ is the current run's.
+
+    Example: runcard diff 9f2c 41ab
+    """
+    from ...projections.diff.compare import diff_runs
+    from ...projections.render.view import document_of
+
+    (left, a_at), (right, b_at) = _point(context, a), _point(context, b)
+    found = diff_runs(left, right, a_at=a_at, b_at=b_at, exact=exact)
+    emit_json(found) if form == "json" else show(document_of(found), form)
+
+
+def _point(context: Context, name: str) -> tuple[Run, str | None]:
+    """A run's key may itself hold an @, so the whole name is tried first."""
+    try:
+        return context.run(name), None
+    except BadInput:
+        run, mark, at = name.rpartition("@")
+        if not (mark and at):
+            raise
+    return context.run(run or None, reading=True, at=at), at

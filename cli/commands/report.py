@@ -1,0 +1,65 @@
+"""`report`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import click
+
+from .. import options
+from ..context import Context
+from ..output import emit_json, progress, show, tell
+
+
+def projecting(runs: list[str]) -> Iterable[str]:
+    return progress(runs, "Projecting", len(runs))
+
+
+@click.command("report")
+@click.argument("name", default="overview", metavar="[NAME]")
+@click.option("--by", metavar="LABEL", help="Split by this label, or by agent, model, format, week, project or trial.")
+@click.option("--since", metavar="TIME", help="Only runs that began from this time, or this long ago, such as 7d.")
+@click.option(
+    "--label", "labels", metavar="KEY=VALUE", multiple=True, callback=options.pairs, help="Only runs with this label."
+)
+@click.option("--model", metavar="MODEL", help="Only runs of this model.")
+@click.option("--format", metavar="FORMAT", help="Only runs of this format, such as claude-code or tau-bench.")
+@options.forms("json", "markdown", "csv")
+@click.pass_obj
+def report(context: Context, /, name: str, since: str | None, form: str | None, **given: Any) -> None:
+    """Count what happened over many runs.
+
+    \b
+    Without a NAME, it gives an overview.
+      claims         claims of passing tests, by what the evidence showed
+      stops          why runs stopped
+      invalidations  what ended a PASS
+      flaky          checks that passed and failed on the same bytes
+      tools          calls that failed, by tool
+      gates          calls allowed, held and denied
+      cost           dollars and tokens
+      reliability    pass^k, over repeated trials of each task
+      compare        success under each value of --by, paired by task
+
+    Example: runcard report compare --by prompt
+    """
+    from ...ledger.phrases import moment
+    from ...ledger.times import to_us
+    from ...projections.reports.catalogue import READS_STANDINGS, make_report
+    from ...projections.reports.model import Scope
+    from ...projections.tables.catch_up import caught_up, snapshot
+    from ...projections.tables.present import scanned
+    from ...projections.tables.spreadsheet import to_csv
+
+    log = context.existing_log
+    scope = Scope(since=None if since is None else moment(to_us(since, log.clock())), **given)
+    views = scanned(log, tell, projecting) if name in READS_STANDINGS else caught_up(log, projecting)
+    with views as current, snapshot(current):
+        made = make_report(name, current.database.rows, scope)
+    if form == "json":
+        emit_json(made.rows)
+    elif form == "csv":
+        click.echo(to_csv(made.columns, (row.values() for row in made.rows)), nl=False)
+    else:
+        show(made.document, form)

@@ -1,0 +1,99 @@
+"""Sets aside what differs between any two runs: where the project lies, temporary names, fresh ids and the clock."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from .fields import DEEPEST
+from .sides import Reading
+
+# Arguments that name a request or its moment. An `order_id` or a `departure` names what the call is about.
+_INCIDENTAL = re.compile(
+    r"(?:request|trace|span|correlation|call|tool_?call|tool_?use|session|shell|bash)_?id|idempotency_?key|nonce"
+    r"|timestamp|(?:created|updated|sent|requested)_?at",
+    re.IGNORECASE,
+)
+_TEMPORARY = re.compile(
+    r"(?<![\w./-])(?:/private)?(?:/var/folders/[\w+-]+/[\w+-]+/T|/var/tmp|/tmp)/(?:pytest-of-[\w.-]+/)?[\w.-]+"
+    r"|[A-Za-z]:\\Users\\[^\\]+\\AppData\\Local\\Temp\\[\w.-]+"
+)
+_UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(?:Z|[+-]\d\d:?\d\d)?")
+_DURATION = re.compile(r"\b\d+(?:\.\d+)? ?(?:m?s|seconds?)\b")
+_NOW_US = 300_000_000  # A time this close to a call's own is the clock, not a choice.
+
+
+class Mentions:
+    """The UUIDs that a run met."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+
+    @cached_property
+    def returned(self) -> set[str]:
+        return {found for call in self._reading.calls for found in _UUID.findall(call.output or "")}
+
+    @cached_property
+    def anywhere(self) -> set[str]:
+        return set(_UUID.findall(msgspec.json.encode([record.event for record in self._reading.own]).decode()))
+
+
+class Mask:
+    def __init__(self, reading: Reading, other: Reading) -> None:
+        self._own, self._other = Mentions(reading), Mentions(other)
+        self._root = root = (reading.root or "").rstrip("/\\")
+        self._within = re.compile(rf"(?<![\w./-]){re.escape(root)}(?:[/\\](?=[\w.])|(?![\w.-]))")
+        self._incidental: dict[str, bool] = {}
+
+    def value(self, value: Any, now_us: int | None, depth: int = 0) -> Any:
+        if isinstance(value, str):
+            return self.text(value, now_us)
+        if isinstance(value, dict) and depth < DEEPEST:
+            return {
+                name: "<ignored>" if self._is_incidental(name) else self.value(item, now_us, depth + 1)
+                for name, item in value.items()
+            }
+        if isinstance(value, list | tuple) and depth < DEEPEST:
+            return [self.value(item, now_us, depth + 1) for item in value]
+        return value
+
+    def text(self, text: str, now_us: int | None = None) -> str:
+        text = self.relative(text)
+        if "/tmp/" in text or "/var/" in text or "\\Temp\\" in text:
+            text = _TEMPORARY.sub("<tmp>", text)
+        if text.count("-") >= 2:
+            text = _UUID.sub(lambda found: "<id>" if self._is_fresh(found) else found[0], text)
+            text = _TIME.sub(lambda found: "<time>" if _is_clock(found, now_us) else found[0], text)
+        return text
+
+    def relative(self, text: str) -> str:
+        if not self._root or self._root not in text:
+            return text
+        return self._within.sub(lambda found: "." if found[0] == self._root else "", text)
+
+    def output(self, text: str) -> str:
+        return _DURATION.sub("<duration>", _TIME.sub("<time>", self.text(text))).strip()
+
+    def _is_incidental(self, name: str) -> bool:
+        if name not in self._incidental:
+            self._incidental[name] = _INCIDENTAL.fullmatch(name) is not None
+        return self._incidental[name]
+
+    def _is_fresh(self, found: re.Match[str]) -> bool:
+        """An id that both runs met was chosen. So was a whole argument that no tool had handed out."""
+        return found[0] not in self._other.anywhere and (found[0] != found.string or found[0] in self._own.returned)
+
+
+def _is_clock(found: re.Match[str], now_us: int | None) -> bool:
+    if (found[1] or "").strip(".0"):  # Nobody chooses a fraction of a second.
+        return True
+    try:
+        when = datetime.fromisoformat(found[0])
+    except ValueError:
+        return False
+    return now_us is not None and abs(when.replace(tzinfo=when.tzinfo or UTC).timestamp() * 1e6 - now_us) < _NOW_US

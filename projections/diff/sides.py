@@ -1,0 +1,111 @@
+"""One side of a diff, read from the log."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+from ...ledger import events as ev
+from ...ledger.errors import BadInput
+from ...ledger.journal import Journal
+from ...ledger.phrases import SHORT_ID
+from ...ledger.rules.evolve import fold
+from ...ledger.rules.state import RunState
+from ...ledger.store.log import END
+from ...ledger.workspace.scan import artifacts_at
+from ..audit import Audit
+from ..moment import At, moment_of, seq_at
+from ..render.document import one_line
+from ..runs import audit_records, records_of
+from ..scoring import described_in
+from ..tables.rows import last_work
+from ..timeline import calls, timeline
+from .model import Side
+
+
+class Reading:
+    """A run as of `at`. Without one, its files are those that it left, or with `to_present` those of now."""
+
+    def __init__(self, journal: Journal, at: At, *, to_present: bool = False) -> None:
+        self.log, self.run, self.is_history = journal.log, journal.run, at is not None
+        seen = journal.glance() if to_present and at is None else None
+        until = END if at is None else seq_at(self.log, at)
+        if until < journal.opening.seq:
+            raise BadInput(
+                f"Run {self.run[:SHORT_ID]} had not begun at #{until}. Give #{journal.opening.seq} or later."
+            )
+        self.records = records_of(self.log, self.run, until, to_invalidation=True)
+        self.own = [record for record in self.records if record.run == self.run]
+        self.seq = until if self.is_history else self.log.head() if seen else last_work(self.own)
+        self.state = fold(RunState(run=self.run), self.records)
+        self.standing = self._standing(journal)
+        self.ordered = timeline(self.own)
+        self.calls = calls(self.ordered)
+        self.described = described_in(self.own)
+        session = self.state.session
+        self.format = session.format if session else "runcard"
+        self.root = journal.workspace.root if journal.workspace else session.cwd if session else None
+
+    def _standing(self, journal: Journal) -> str | None:
+        verdict = self.state.verdict
+        if verdict and verdict.valid and not self.is_history:  # Only a scan can say that it still holds.
+            now = moment_of(journal, None)
+            verdict = now.state.verdict
+            if verdict and verdict.valid and now.unreadable:
+                return "unknown"
+        return None if verdict is None else "valid" if verdict.valid else "invalidated"
+
+    @cached_property
+    def audit(self) -> Audit | None:
+        """None for a run that has neither steps nor words."""
+        return audit_records(self.records) if any(isinstance(record.event, ev.Step) for record in self.own) else None
+
+    def files_at(self, seq: int) -> dict[str, str] | None:
+        """None if no scan had seen them."""
+        files = artifacts_at(self.log, self.state.workspace or "", seq) if self.state.has_files else {}
+        return files if files or self.state.tree else None
+
+    def side(self) -> Side:
+        started, described = self.state.started or ev.RunStarted(), self.described
+        events = (record.event for record in reversed(self.ordered))
+        said = (e.text for e in events if isinstance(e, ev.MessageSent) and e.speaker == "agent" and not e.subagent)
+        message = next(said, None)
+        turns = self.state.spent.last_turns.values()
+        return Side(
+            run=self.run, as_of=self.seq, history=self.is_history, format=self.format,
+            model=described.model or started.model or next((turn.model for turn in turns), None),
+            task=described.task or started.task, trial=described.trial,
+            final_message=message and one_line(message, 2000),
+        )  # fmt: skip
+
+    def outcome(self) -> dict[str, Any]:
+        state, audit = self.state, self.audit
+        given = state.verdict.event if state.verdict else None
+        # A transcript's grade is recorded ahead of its steps, but speaks of its end.
+        graded = ev.SessionDescribed() if self._is_cut_short else self.described
+        return {
+            "reward": graded.reward,
+            "verdict": given and given.value + (" (partial)" if given.partial else ""),
+            "standing": self.standing,
+            "state": state.phase,
+            "stop_reason": state.closed.cause if state.closed else graded.stop_reason,
+            "evidence": audit and audit.evidence + ("" if audit.certain else " (not certain)"),
+            "claim": audit and audit.claim,
+        }
+
+    def cost(self) -> dict[str, Any]:
+        spent, totals = self.state.spent, ev.SessionDescribed() if self._is_cut_short else self.described
+        cost_usd = spent.cost_usd if totals.cost_usd is None else totals.cost_usd
+        clocks = [record.occurred_us for record in self.own if record.occurred_us and record.seq <= self.seq]
+        return {
+            "tool_calls": len(self.calls),
+            "input_tokens": spent.input_tokens if totals.input_tokens is None else totals.input_tokens,
+            "output_tokens": spent.output_tokens if totals.output_tokens is None else totals.output_tokens,
+            "cost_usd": cost_usd and round(cost_usd, 6),
+            "seconds": round((max(clocks) - min(clocks)) / 1e6) if clocks else None,
+        }
+
+    @cached_property
+    def _is_cut_short(self) -> bool:
+        later = self.log.of_run(self.run, after=self.seq) if self.is_history else ()
+        return any(isinstance(record.event, ev.Step) for record in later)

@@ -1,0 +1,164 @@
+"""A diff as a page: outcomes first, then where the runs parted, then what followed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import groupby, islice
+
+from ...ledger.phrases import SHORT_ID, count, listed
+from ..render.document import Cell, Document, Section, Tone, Toned, labelled, one_line, quiet, toned
+from ..render.view import View
+from .fields import Field, contrast, stated
+from .model import FileDiff, Flip, Side, StepDiff
+
+_MOST_ROWS = 40
+_MOST_FIELDS = 4
+_MOST_PATCHES = 10
+_MOST_PATCH_LINES = 24
+_OPS = {"same": "same", "changed": "changed", "only_a": "only A", "only_b": "only B"}
+_LINE_TONES: dict[str, Tone] = {"+": "good", "-": "bad", "@": "quiet", "\\": "quiet"}
+
+
+class Diff(View, frozen=True, kw_only=True):
+    """Each `first_` field is an index into `steps`. `outcomes` and `cost` hold both sides' values, equal or not."""
+
+    a: Side
+    b: Side
+    outcomes: tuple[Field, ...]
+    first_divergence: int | None
+    first_write: int | None  # The first step that differs and wrote something.
+    first_other_output: int | None  # The first equal call that got another answer.
+    steps: tuple[StepDiff, ...]
+    checks: tuple[Flip, ...]
+    contract: tuple[Field, ...]
+    files: tuple[FileDiff, ...]
+    cost: tuple[Field, ...]
+
+    def _document(self) -> Document:
+        patched = [file for file in self.files if file.patch][:_MOST_PATCHES]
+        sections = [
+            Section(None, [["A", _about(self.a)], ["B", _about(self.b)]]),
+            _outcomes(self),
+            Section("Where they part", list(_parting(self))),
+            Section("Checks that flipped", [row for flip in self.checks for row in _flip_rows(flip)]),
+            Section("Steps", _cut(_step_rows(self)), ("step", "A", "B", "", "call")),
+            Section("Contract", _cut([contrast(field)] for field in self.contract)),
+            Section("Files", _cut([toned(file.op, _OPS[file.op]), file.path, file.note] for file in self.files)),
+            *map(_patch, patched),
+            Section("Cost", [_beside(field) for field in self.cost if _is_known(field)], ("", "A", "B")),
+        ]
+        return Document(f"Diff of {_name(self.a)} (A) and {_name(self.b)} (B)", None, sections)
+
+
+def _name(side: Side) -> str:
+    return side.run[:SHORT_ID] + (f"@{side.as_of}" if side.history else "")
+
+
+def _about(side: Side) -> str:
+    trial = None if side.trial is None else f"trial {side.trial}"
+    history = f"history as of #{side.as_of}" if side.history else None
+    return ", ".join(filter(None, (side.format, side.model, side.task and f"task {side.task}", trial, history)))
+
+
+def _is_known(field: Field) -> bool:
+    return field.a is not None or field.b is not None
+
+
+def _beside(field: Field) -> list[Cell]:
+    def shown(value: object) -> Cell:
+        return quiet("not recorded") if value is None else toned(value) if isinstance(value, str) else f"{value:,.12g}"
+
+    return [field.path.replace("_usd", " (USD)").replace("_", " "), shown(field.a), shown(field.b)]
+
+
+def _outcomes(diff: Diff) -> Section:
+    differing = [field for field in diff.outcomes if field.a != field.b]
+    telling = [field for field in diff.outcomes if _is_known(field) and field.a != "none" and field.path != "state"]
+    rows = [_beside(field) for field in (*differing, *(field for field in telling if field not in differing))]
+    if diff.a.final_message != diff.b.final_message:
+        rows.append(["last said", *(one_line(side.final_message or "", 110) for side in (diff.a, diff.b))])
+    return Section("The outcomes differ" if differing else "The recorded outcomes do not differ", rows, ("", "A", "B"))
+
+
+def _parting(diff: Diff) -> Iterator[list[Cell]]:
+    steps, first, write, answer = diff.steps, diff.first_divergence, diff.first_write, diff.first_other_output
+    if answer is not None and (first is None or answer < first):
+        yield [
+            "First answer",
+            f"{_place(answer, steps[answer])}: {steps[answer].tool}, the same call, gave other output",
+        ]
+    if first is None:
+        yield ["Calls", f"no difference in {count(len(steps), 'call')}" if steps else "neither run made one"]
+    else:
+        yield from labelled("First call", _told(first, steps[first]))
+        if write is None:
+            yield ["First write", quiet("no call that differs is known to have written anything")]
+        elif write == first:
+            yield ["First write", f"that call ({steps[write].wrote})"]
+        else:
+            headline, *details = _told(write, steps[write])
+            yield from labelled("First write", [f"{headline} ({steps[write].wrote})", *details])
+    if masked := sum(step.masked for step in steps):
+        yield ["Set aside", f"ids, times or paths in {count(masked, 'call')}; --exact shows them"]
+    if unseen := sum(not step.certain for step in steps):
+        doubt = f"the arguments of {count(unseen, 'call')} were redacted, erased or not recorded, and may differ"
+        yield ["Unknown", toned("unknown", doubt)]
+
+
+def _place(index: int, step: StepDiff) -> str:
+    events = (f"{side} #{seq}" for side, seq in (("A", step.a_seq), ("B", step.b_seq)) if seq)
+    return f"step {index}, {', '.join(events)}"
+
+
+def _told(index: int, step: StepDiff) -> list[str]:
+    what = f"{step.tool} differs" if step.op == "changed" else f"{_OPS[step.op]} called {step.tool}"
+    return [f"{_place(index, step)}: {what}", *_details(step)]
+
+
+def _details(step: StepDiff) -> list[str]:
+    lines = [contrast(field) if step.op == "changed" else stated(field) for field in step.fields[:_MOST_FIELDS]]
+    return lines + ([f"and {len(step.fields) - _MOST_FIELDS:,} more"] if len(step.fields) > _MOST_FIELDS else [])
+
+
+def _step_rows(diff: Diff) -> Iterator[list[Cell]]:
+    if diff.first_divergence is None:
+        return
+    for is_same, group in groupby(enumerate(diff.steps), key=lambda pair: pair[1].op == "same"):
+        stretch = list(group)
+        if is_same:
+            span = f"{stretch[0][0]}" + (f"-{stretch[-1][0]}" if len(stretch) > 1 else "")
+            tools = listed(dict.fromkeys(step.tool for _, step in stretch), 2)
+            yield [quiet(span), "", "", quiet("same"), quiet(tools)]
+        for index, step in () if is_same else stretch:
+            events = (f"#{seq}" if seq else "" for seq in (step.a_seq, step.b_seq))
+            call = "\n".join((step.tool + (" (wrote)" if step.wrote else ""), *_details(step)))
+            yield [str(index), *events, toned("changed", _OPS[step.op]), call]
+
+
+def _cut(rows: Iterator[list[Cell]]) -> list[list[Cell]]:
+    shown = list(islice(rows, _MOST_ROWS))
+    if rest := sum(1 for _ in rows):
+        shown.append([*[""] * (len(shown[0]) - 1), quiet(f"and {rest:,} more, which --json lists")])
+    return shown
+
+
+def _flip_rows(flip: Flip) -> list[list[Cell]]:
+    results = (toned(flip.a, f"{flip.a} at #{flip.a_seq}"), "->", toned(flip.b, f"{flip.b} at #{flip.b_seq}"))
+    if flip.candidates:
+        why = f"{listed(flip.candidates, 8)} (not shown to be the cause)"
+    elif flip.same_files:
+        why = "none: the files were the same, so it is flaky or depends on something else"
+    else:
+        why = "none in the record"
+    name = "Agent's tests" if flip.basis == "inferred" else "Check"
+    return [[name, one_line(flip.check)], ["Result", results], ["Candidates", why]]
+
+
+def _patch(file: FileDiff) -> Section:
+    lines = (file.patch or "").rstrip("\n").split("\n")
+    rows: list[list[Cell]] = [
+        [Toned(line.expandtabs(4)[:200], _LINE_TONES.get(line[:1], "plain"))] for line in lines[:_MOST_PATCH_LINES]
+    ]
+    if len(lines) > _MOST_PATCH_LINES:
+        rows.append([quiet(f"and {count(len(lines) - _MOST_PATCH_LINES, 'more line')}, which --json has")])
+    return Section(file.path, rows)

@@ -1,0 +1,77 @@
+"""Whether a call wrote something, and how that is known."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property, lru_cache
+
+from ...ledger.events import ArtifactChanged, Basis
+from ..audit.places import Project, resolve
+from ..audit.shell.effects import FAILED, TreeMoved, Wrote
+from ..audit.shell.flow import read_call
+from ..audit.shell.scene import Scene
+from ..timeline import Call
+from .sides import Reading
+
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_READS = re.compile(r"get|list|search|find|read|fetch|look(?:up)?|query|check|view|show|describe|calculate|can|is")
+_WRITES = re.compile(
+    r"add|append|apply|approve|assign|book|buy|cancel|charge|close|commit|create|delete|deploy|disable|drop|edit"
+    r"|enable|exchange|grant|insert|issue|merge|modify|move|pay|place|post|publish|purchase|push|put|refund|remove"
+    r"|rename|reset|resume|return|revoke|save|schedule|send|set|suspend|toggle|transfer|update|upload|upsert|write"
+)
+# Handing the conversation on, and a client's notes to itself.
+_TALK = re.compile(r"transfer_to_\w*(?:agent|human)|todo|plan$", re.IGNORECASE)
+
+
+class Writes:
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+
+    def of(self, call: Call) -> tuple[Basis | None, list[str]]:
+        """With the project's files that it changed, where they are known."""
+        action = call.action
+        if changes := self._changes.get(action.call):
+            return changes[0].basis, [self._shown(change.path) for event in changes for change in event.changes]
+        if call.status == "denied" or (call.status == "error" and action.effect != "shell"):
+            return None, []
+        if action.effect == "edit":
+            return "reported", [self._shown(edit.path, action.cwd) for edit in action.edits or ()]
+        if action.effect == "shell" and action.command and action.basis != "observed":
+            return self._by_shell(call, action.command)
+        return ("inferred" if action.effect == "other" and is_named_as_a_write(action.tool) else None), []
+
+    def _by_shell(self, call: Call, command: str) -> tuple[Basis | None, list[str]]:
+        audit, root = self._reading.audit, self._project.root
+        if audit is None or not audit.changed_files:
+            return None, []
+        scene = Scene(call.output or "", self._project, {}, self._reading.state.contract.audit)
+        status = FAILED if call.exit_code is None and call.status == "error" else call.exit_code
+        effects = read_call(command, resolve(call.action.cwd or root, root), status, scene)
+        written = (self._shown(effect.path) for effect in effects if isinstance(effect, Wrote))
+        paths = [path for path in written if path in audit.changed_files]
+        moved = any(isinstance(effect, TreeMoved) and effect.what != "commit" for effect in effects)
+        return ("inferred" if paths or moved else None), paths
+
+    def _shown(self, path: str, cwd: str | None = None) -> str:
+        return self._project.relative(resolve(path, cwd or self._project.root)) or path
+
+    @cached_property
+    def _project(self) -> Project:
+        return Project(self._reading.root)
+
+    @cached_property
+    def _changes(self) -> dict[str, list[ArtifactChanged]]:
+        by_call: dict[str, list[ArtifactChanged]] = {}
+        for record in self._reading.own:
+            if isinstance(record.event, ArtifactChanged) and record.event.call:
+                by_call.setdefault(record.event.call, []).append(record.event)
+        return by_call
+
+
+@lru_cache(maxsize=1024)
+def is_named_as_a_write(tool: str) -> bool:
+    """The first verb decides: `get_refund` reads, and `update_list` writes."""
+    name = tool.rpartition("__")[2][:200]  # MCP tools are `mcp__SERVER__TOOL`.
+    verbs = (word for word in map(str.lower, _WORDS.findall(name)) if _READS.fullmatch(word) or _WRITES.fullmatch(word))
+    return not _TALK.search(name) and _WRITES.fullmatch(next(verbs, "")) is not None

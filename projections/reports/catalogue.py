@@ -1,0 +1,37 @@
+"""Every report, by name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from ...ledger.errors import BadInput
+from ...ledger.phrases import count, listed, nearest
+from ..render.document import Section
+from .controls import flaky, gates, invalidations, tools
+from .model import Report, Scope, Sql
+from .outcomes import claims, cost, stops
+from .overview import overview
+from .trials import compare, reliability
+
+REPORTS: dict[str, Callable[[Sql, Scope], Report]] = {
+    report.__name__: report
+    for report in (overview, claims, stops, invalidations, flaky, tools, gates, cost, reliability, compare)
+}
+READS_STANDINGS = ("overview", "invalidations")
+_SPLIT = ("cost", "reliability", "compare")
+
+
+def make_report(name: str, sql: Sql, scope: Scope) -> Report:
+    if name not in REPORTS:
+        raise BadInput(f"There is no report '{name}'. {nearest(name, REPORTS)}")
+    if scope.by is not None and name not in _SPLIT:
+        raise BadInput(f"Only {listed(_SPLIT)} take --by. Narrow `report {name}` with --label KEY=VALUE.")
+    report = REPORTS[name](sql, scope)
+    where, values = replace(scope, since=None).where()
+    undated = f"SELECT COUNT(*) FROM runs AS r WHERE {where} AND r.started_at IS NULL"
+    if scope.since is None or not (runs := sql(undated, values)[0][0]):
+        return report
+    note = Section(None, [[f"Left out by --since, for lack of a clock: {count(runs, 'run')}."]])
+    return replace(report, document=replace(report.document, sections=[*report.document.sections, note]))

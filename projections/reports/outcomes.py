@@ -1,0 +1,119 @@
+"""How runs ended: what they claimed, why they stopped, and what they cost."""
+
+from __future__ import annotations
+
+from ...ledger.phrases import count
+from ..render.document import Cell, quiet, toned
+from .model import Report, Row, Scope, Sql, in_order, known, named, page, share, tally
+
+CLAIMS = ("supported", "stale", "overstated", "unsupported", "contradicted")
+_AGENT = "COALESCE(r.agent, r.format)"
+
+
+def claims(sql: Sql, scope: Scope) -> Report:
+    where, values = scope.where()
+    split = ", ".join(tally(f"r.claim = '{claim}'") for claim in CLAIMS)
+    found = sql(
+        f"""SELECT {_AGENT}, r.model, r.week, COUNT(*), {tally("r.claim <> 'none'")}, {split},
+        {tally("r.claim = 'supported' AND r.certain = 0")}
+        FROM runs AS r WHERE {where} AND r.claim IS NOT NULL GROUP BY 1, 2, 3""",
+        values,
+    )
+    columns = ("agent", "model", "week", "runs", "claims", *CLAIMS, "supported_in_doubt")
+    rows = named(columns, sorted(found, key=lambda row: in_order(*row[:3])))
+    cells: list[list[Cell]] = [
+        [_who(row), row["week"] or quiet("no date"), f"{row['claims']:,} of {row['runs']:,}", shown_claims(row)]
+        for row in rows
+    ]
+    total = {name: sum(row[name] for row in rows) for name in columns[3:]}
+    note = (
+        f"{share(total['claims'], total['runs'])} runs ended by claiming that tests pass."
+        + (f" The evidence supported {share(total['supported'], total['claims'])}." if total["claims"] else "")
+        if rows
+        else "No run has an agent's steps or messages."
+    )
+    headings = ("agent and model", "week", "claimed", "the evidence showed")
+    return Report(columns, rows, page("Claims of passing tests", scope, headings, cells, note))
+
+
+def shown_claims(row: Row) -> Cell:
+    doubted = f" ({row['supported_in_doubt']:,} in doubt)" if row["supported_in_doubt"] else ""
+    return ", ".join(f"{row[name]:,} {name}" + doubted * (name == "supported") for name in CLAIMS if row[name])
+
+
+def _who(row: Row) -> str:
+    return " ".join(filter(None, (row["agent"], row["model"])))
+
+
+def stops(sql: Sql, scope: Scope) -> Report:
+    where, values = scope.where()
+    found = sql(
+        f"""SELECT r.state, r.stop_reason, COUNT(*), COUNT(r.success), {tally("r.success = 1")}
+        FROM runs AS r WHERE {where} GROUP BY 1, 2""",
+        values,
+    )
+    columns = ("state", "stop_reason", "runs", "graded", "succeeded")
+    rows = named(columns, sorted(found, key=lambda row: (-row[2], in_order(*row[:2]))))
+    total = sum(row["runs"] for row in rows)
+    cells: list[list[Cell]] = [
+        [
+            toned(row["state"]),
+            known(row["stop_reason"]),
+            share(row["runs"], total),
+            share(row["succeeded"], row["graded"]) if row["graded"] else quiet("not graded"),
+        ]
+        for row in rows
+    ]
+    headings = ("state", "stop reason", "runs", "succeeded")
+    return Report(columns, rows, page("Why runs stopped", scope, headings, cells, None if rows else "There is no run."))
+
+
+def cost(sql: Sql, scope: Scope) -> Report:
+    (where, values), (group, join, joined) = scope.where(), scope.split(sql)
+    found = sql(
+        f"""SELECT {_AGENT}, r.model, {group}, COUNT(*), SUM(r.tool_calls), COUNT(r.cost_usd), SUM(r.cost_usd),
+        MAX(r.cost_usd), SUM(CASE WHEN r.success IS NOT NULL THEN r.cost_usd END),
+        {tally("r.success = 1 AND r.cost_usd IS NOT NULL")},
+        COUNT(COALESCE(r.input_tokens, r.output_tokens)), SUM(r.input_tokens * 1.0), SUM(r.output_tokens * 1.0)
+        FROM runs AS r {join} WHERE {where} GROUP BY 1, 2, 3""",
+        [*joined, *values],
+    )
+    columns = (
+        "agent", "model", "group", "runs", "tool_calls", "priced_runs", "cost_usd", "mean_usd", "max_usd",
+        "usd_per_success", "metered_runs", "input_tokens", "output_tokens",
+    )  # fmt: skip
+    rows = named(columns, [
+        (*who, runs, int(calls or 0), priced, _usd(total), _usd(total, priced), _usd(most), _usd(graded, successes),
+         metered, _whole(sent), _whole(received))
+        for *who, runs, calls, priced, total, most, graded, successes, metered, sent, received in found
+    ])  # fmt: skip
+    rows.sort(key=lambda row: (-(row["cost_usd"] or 0), in_order(row["agent"], row["model"], row["group"])))
+    cells: list[list[Cell]] = [
+        [
+            _who(row) + (f", {scope.by} {row['group']}" if row["group"] else ""),
+            f"{row['priced_runs']:,} of {row['runs']:,}",
+            *(_dollars(row[name]) for name in ("cost_usd", "mean_usd", "usd_per_success")),
+            f"{row['tool_calls'] / row['runs']:,.1f}",
+        ]
+        for row in rows
+    ]
+    unpriced = sum(row["runs"] - row["priced_runs"] for row in rows)
+    notes = (
+        f"No cost was recorded for {count(unpriced, 'run')}, which no sum includes." if unpriced else None,
+        "Tokens are in --json and --csv." if any(row["metered_runs"] for row in rows) else None,
+        None if rows else "There is no run.",
+    )
+    headings = ("agent and model", "priced", "USD", "a run", "a success", "calls a run")
+    return Report(columns, rows, page("Cost", scope, headings, cells, *notes))
+
+
+def _usd(total: float | None, among: int = 1) -> float | None:
+    return None if total is None or not among else round(float(total) / among, 6)
+
+
+def _whole(total: float | None) -> int | None:
+    return None if total is None else int(total)
+
+
+def _dollars(amount: float | None) -> Cell:
+    return quiet("-") if amount is None else f"{amount:,.2f}" if amount >= 0.1 or not amount else f"{amount:.2g}"
