@@ -15,6 +15,7 @@ from ..events import (
     Change,
     Edit,
     Effect,
+    Lost,
     MessageSent,
     ObservationMade,
     SessionDescribed,
@@ -29,7 +30,6 @@ from .source import Source
 from .transcript import Entry, Transcript
 from .values import microseconds, storable
 
-Lost = Literal["start", "middle", "end"] | None
 Speaker = Literal["user", "agent", "system"]
 Note = Literal["compacted", "resumed", "rewound", "forked", "damaged", "gap"]
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...events import UNSEEN, Change, Edit, Effect, Status
-from ..conversation import Lost
-from ..folders import file_inside
+from ...events import UNSEEN, Change, Edit, Effect, Lost, Status
 from ..values import mapping, sequence, text
 from .records import Details
 
@@ -95,7 +93,7 @@ def failure_status(result: str) -> Status:
     return "interrupted" if _INTERRUPTED.match(result) else "error"
 
 
-def shell_outcome(result: str, details: Details, *, failed: bool, folder: Path) -> Outcome:
+def shell_outcome(result: str, details: Details, *, failed: bool, folder: str | os.PathLike[str]) -> Outcome:
     if failed:
         return _shell_failure(result, folder)
     launch = _BACKGROUND.match(result) if not details.stdout else None
@@ -114,7 +112,7 @@ def shell_outcome(result: str, details: Details, *, failed: bool, folder: Path) 
     return Outcome("ok", output, None if is_reinterpreted else 0, lost)
 
 
-def _shell_failure(result: str, folder: Path) -> Outcome:
+def _shell_failure(result: str, folder: str | os.PathLike[str]) -> Outcome:
     header = _EXIT_CODE.match(result)
     if header is None and (_NEVER_STARTED.match(result) or result.startswith("<tool_use_error>")):
         return Outcome("denied", result)
@@ -141,11 +139,15 @@ def _without_client_lines(output: str) -> str:
     return output[: line.start()].rstrip("\n") if line else output
 
 
-def _saved_output(path: str, stub: str, folder: Path) -> tuple[str, Lost] | None:
+def _saved_output(path: str, stub: str, folder: str | os.PathLike[str]) -> tuple[str, Lost] | None:
     """The output that a stub stands for. Its preview is never used: it can show another command's text."""
+    from pathlib import Path  # A hook comes through this module on every call, and seldom gets here.
+
+    from ..folders import file_inside
+
     if not path and (named := _SAVED_TO.search(stub)):
         path = named[1].strip()
-    saved = file_inside(folder, "tool-results", re.split(r"[/\\]", path)[-1])
+    saved = file_inside(Path(folder), "tool-results", re.split(r"[/\\]", path)[-1])
     if saved is None:
         return None
     try:

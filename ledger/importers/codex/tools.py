@@ -6,8 +6,7 @@ import re
 import shlex
 from typing import Any, NamedTuple
 
-from ...events import Edit, Effect, Status
-from ..conversation import Lost
+from ...events import Edit, Effect, Lost, Status
 from ..values import absolute, embedded_json, integer, mapping, text
 from .patches import edits_in_patch
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
-from ...events import Edit, Effect, Status
-from ..conversation import Lost
+from ...events import Edit, Effect, Lost, Status
 from ..values import mapping, sequence, text, texts
 
 EFFECTS: dict[str, Effect] = {

@@ -85,7 +85,7 @@ class Dialogue:
     def waiting(self, given_id: str | None) -> Call | None:
         """The call that a result belongs to: the first one of the latest turn that has its id and no result yet."""
         found = None
-        for known, call in reversed(self._waiting):
+        for known, call in reversed(self._waiting if not given_id or given_id in self._latest else ()):
             if found and call.action.turn != found.action.turn:
                 break
             if not given_id or known == given_id:

@@ -1,0 +1,26 @@
+"""The formats in this package, in the order in which they are tried."""
+
+from ..source import Format
+from .atif.reader import ATIF
+from .inspect.reader import INSPECT, INSPECT_ARCHIVE
+from .message_lists import ANTHROPIC, OPENAI
+from .mini_swe_agent import MINI_SWE_AGENT
+from .openhands.reader import OPENHANDS
+from .otlp.reader import OTLP
+from .swe_agent import SWE_AGENT
+from .tau2_bench import TAU2_BENCH
+from .tau_bench import TAU_BENCH
+
+HARNESS_FORMATS: list[Format] = [
+    INSPECT_ARCHIVE,
+    MINI_SWE_AGENT,
+    SWE_AGENT,
+    OPENHANDS,
+    ATIF,
+    INSPECT,
+    OTLP,
+    TAU_BENCH,
+    TAU2_BENCH,
+    ANTHROPIC,  # Message lists come last, since several of the others hold one.
+    OPENAI,
+]
