@@ -20,14 +20,18 @@ SECTIONS: dict[str, dict[str, str]] = {
         "demo": "demo", "check": "check", "passed": "passed", "status": "cards", "audit": "audit", "init": "begin",
     },
     "Record": {
-        "start": "begin", "exec": "record", "record": "record", "scan": "record", "import": "importing", "hooks": "hooks", "hook": "hooks",
+        "start": "begin", "exec": "record", "record": "record", "scan": "record", "import": "importing",
+        "hooks": "hooks", "hook": "hooks",
     },
     "Judge": {
         "verdict": "decide", "close": "decide", "gate": "gates", "approve": "gates", "reject": "gates",
         "defer": "decide", "amend": "decide", "annotate": "decide", "quarantine": "decide", "stop": "decide",
         "supervise": "supervise",
     },
-    "Read": {"runs": "listing", "scorecard": "cards", "log": "listing", "diff": "diff", "report": "report"},
+    "Read": {
+        "runs": "listing", "scorecard": "cards", "log": "listing", "replay": "replay", "checkout": "replay",
+        "diff": "diff", "query": "query", "search": "query", "report": "report",
+    },
     "Keep": {"verify": "upkeep", "rebuild": "upkeep", "doctor": "hooks"},
 }  # fmt: skip
 _MODULES = {name: module for commands in SECTIONS.values() for name, module in commands.items()}

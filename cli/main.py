@@ -1,7 +1,28 @@
-"""The entry point. It imports nothing until it knows that it is not a hook, which must start fast."""
+"""The entry point. A hook runs around every tool call, so it goes round click, which takes long to import."""
+
+import sys
+
+_HOOKED_CLIENTS = ("claude-code", "codex", "gemini-cli")
 
 
 def main() -> None:
+    words = sys.argv[1:]
+    ledger, words = (words[1], words[2:]) if words[:1] == ["--ledger"] and len(words) > 1 else (None, words)
+    if words[:1] == ["hook"] and words[1:2] and words[1] in _HOOKED_CLIENTS and words[2:] in ([], ["--record-only"]):
+        _hook(words[1], ledger, guard=not words[2:])
     from .group import run
 
     run()
+
+
+def _hook(client: str, ledger: str | None, *, guard: bool) -> None:
+    import gc
+    import os
+
+    gc.disable()  # The process is over before a collection could pay for itself.
+    from .hooks.entry import handle
+
+    handle(client, sys.stdin.buffer.read(), ledger, guard=guard)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)  # The ledger is closed, and tearing down the interpreter would only take time.

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
-from hashlib import sha256
 from heapq import merge
 from itertools import chain
 
 from .errors import BadInput
 from .events import KINDS, Recorded, RunStarted
+from .ids import derived_id, private_workspace
 from .phrases import SHORT_ID
 from .rules.evolve import fold
-from .rules.state import RunState, private_workspace
+from .rules.state import RunState
 from .store.log import END, Log
 from .store.schema import BY_KIND
 
@@ -22,15 +21,6 @@ CLIENTS = ("claude-code", "codex", "gemini-cli")
 _QUARANTINE = ("tree.quarantined", "tree.released")
 _UNREAD = f"critical AND kind NOT IN {tuple(KINDS)}"
 _SHARED = f"workspace = ? AND run IS NOT ? AND (kind IN {('artifact.changed', *_QUARANTINE)} OR {_UNREAD})"
-
-
-def new_id() -> str:
-    return os.urandom(8).hex()
-
-
-def derived_id(*parts: str) -> str:
-    """The same for every process that knows the same key or session, so that none has to ask."""
-    return sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
 def opening_of(log: Log, run: str) -> Recorded | None:
@@ -120,7 +110,10 @@ def default_run(log: Log, workspace: str, *, reading: bool, until: int = END) ->
 
 
 def open_runs(log: Log) -> list[str]:
-    """Runs that could still act: neither closed, nor merely imported."""
+    """Runs that could still act: not closed, not merely imported, and not a session that has ended."""
     live = "kind = 'run.started' OR (kind = 'session.opened' AND workspace != 'run:' || run)"
     sql = f"SELECT run {BY_KIND} AND kind IN ('run.started', 'session.opened') AND ({live})"
-    return [run for (run,) in log.database.rows(f"{sql} EXCEPT SELECT run {BY_KIND} AND kind = 'run.closed'")]
+    unclosed = log.database.rows(f"{sql} EXCEPT SELECT run {BY_KIND} AND kind = 'run.closed'")
+    last = """SELECT json_extract(body, '$.what') FROM events WHERE run = ? AND json_extract(body, '$.position') IS NULL
+        AND kind IN ('session.noted', 'message.sent', 'action.taken') ORDER BY seq DESC LIMIT 1"""
+    return [run for (run,) in unclosed if log.database.rows(last, (run,)) != [("ended",)]]

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import os
 
-from .store.database import Database, Durability
+from .store.database import LOCK_TIMEOUT_S, Database, Durability
 from .store.log import Clock, Log, now_us
 from .store.redaction import Redactor
 from .workspace import git
 from .workspace.locate import Workspace
+
+
+def ledger_path(workspace: Workspace, given: str | os.PathLike[str] | None) -> str:
+    return os.path.realpath(os.path.expanduser(given or os.environ.get("RUNCARD_LEDGER") or workspace.ledger_path))
 
 
 def open_log(
@@ -16,14 +20,14 @@ def open_log(
     path: str | os.PathLike[str] | None = None,
     durability: Durability = "full",
     clock: Clock = now_us,
+    timeout_s: float = LOCK_TIMEOUT_S,
 ) -> Log:
-    file = os.path.expanduser(path or os.environ.get("RUNCARD_LEDGER") or workspace.ledger_path)
-    return Log(Database(file, durability), Redactor(_project_patterns(workspace)), clock)
+    return Log(Database(ledger_path(workspace, path), durability, timeout_s), redactor_for(workspace), clock)
 
 
-def _project_patterns(workspace: Workspace) -> tuple[str, ...]:
+def redactor_for(workspace: Workspace) -> Redactor:
     if b"redact" not in git.read(os.fsencode(workspace.project_file)).replace(b"\0", b""):
-        return ()
+        return Redactor()
     from .contract.parse import read_contract
 
-    return read_contract(workspace.project_file).redact
+    return Redactor(read_contract(workspace.project_file).redact)

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .agent.calls import was_gated
-from .events import Actor, ArtifactChanged, Change, Event
+from .events import USER, Actor, ArtifactChanged, Change, Event
 from .harness import Action, Artifact, Line, Message, event_of
-from .importers.ingest import USER
 from .journal import Journal
 from .store.schema import BY_KIND
 

@@ -217,6 +217,7 @@ class Run:
         changed = journal.commit("amend", actor, lambda state, _: lifecycle.decide_amendment(state, actor, event))
         if changed and journal.workspace and amended:
             open_workspace(journal.log, journal.workspace, amended.include)
+            starting.note_gated_tools(journal.log, journal.workspace, amended)
         return bool(changed)
 
     def annotate(self, note: str | None = None, *, handover: Handover | None = None, by: str | None = None) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -13,22 +14,20 @@ from .contract.model import Contract
 from .contract.project import read_project, with_project
 from .errors import BadInput
 from .events import WORKER, Actor, ArtifactChanged, ContractAdopted, RunStarted
-from .history import current_run, derived_id, new_id, opening_of
+from .history import current_run, opening_of
+from .ids import derived_id, new_id, private_workspace
 from .journal import Journal
 from .rules.lifecycle import decide_start
 from .rules.roles import actor_in, require_open
-from .rules.state import NO_CONTRACT, RunState, private_workspace
+from .rules.state import NO_CONTRACT, RunState
 from .store.codec import Draft
 from .store.log import Log
-from .store.schema import BY_KIND
+from .store.schema import LAST_TASK
 from .workspace.locate import Workspace
 from .workspace.scan import Scan, open_workspace, scan
 
 ContractSource = str | os.PathLike[str] | Mapping[str, Any] | None
 FROM_COMMIT = "git:"
-
-_LAST_TASK = f"""SELECT run {BY_KIND} AND kind = 'run.started' AND workspace = ?
-    AND json_extract(body, '$.contract.goal') NOT NULL ORDER BY seq DESC LIMIT 1"""
 
 
 def load(source: ContractSource, workspace: Workspace | None) -> tuple[Contract | None, str | None]:
@@ -93,7 +92,7 @@ def _scanned(log: Log, workspace: Workspace | None, contract: Contract | None) -
 
 
 def _last_task(log: Log, workspace: Workspace | None) -> Journal | None:
-    rows = log.database.rows(_LAST_TASK, (workspace.id,)) if workspace else []
+    rows = log.database.rows(LAST_TASK, (workspace.id,)) if workspace else []
     return Journal(log, rows[0][0]) if rows else None
 
 
@@ -105,8 +104,26 @@ def _append(
             later = (record.event for record in log.of_kind("artifact.changed", workspace.id, after=seen.seq))
             trees = [seen.tree, *(scanned.tree for scanned in later if isinstance(scanned, ArtifactChanged))]
             event = replace(event, tree=[*filter(None, trees)][-1])
+            note_gated_tools(log, workspace, event.contract)
         place = workspace.id if workspace else private_workspace(run)
         log.append([Draft(event, run, place, actor, "started", log.clock())])
+
+
+def gated_tools_file(ledger_path: str, workspace: Workspace) -> str:
+    return os.path.join(f"{ledger_path}.spool", f"{workspace.id}.gated")
+
+
+def note_gated_tools(log: Log, workspace: Workspace, contract: Contract | None) -> None:
+    """Keeps outside the ledger which tools a task gates, so that a hook knows even when the ledger is unreadable."""
+    if contract is None or contract.goal is None:
+        return
+    patterns = ["*"] if contract.allowed_tools is not None else [gate.tool for gate in contract.gate]
+    path = gated_tools_file(log.database.path, workspace)
+    if patterns or os.path.exists(path):
+        with suppress(OSError):
+            os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+            with open(path, "w", encoding="utf-8") as file:
+                file.write("\n".join(patterns))
 
 
 def usable_run(log: Log, workspace: Workspace, name: str | None, revision: str | None = None) -> Journal:

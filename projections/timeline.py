@@ -61,16 +61,17 @@ def calls(ordered: Iterable[Recorded]) -> list[Call]:
     """Pair each action with its observations."""
     found: list[Call] = []
     by_id: dict[str, Call] = {}
-    outputs: dict[str, list[str]] = {}
+    outputs: dict[tuple[bool, str], list[str]] = {}
     for record in ordered:
         event = record.event
         if isinstance(event, ActionTaken) and event.call not in by_id:
             by_id[event.call] = Call(seq=record.seq, action=event, last_seq=record.seq)
             found.append(by_id[event.call])
         elif isinstance(event, ObservationMade) and (call := by_id.get(event.call)):
-            _observe(call, event, record.seq, outputs.setdefault(event.call, []))
-    for call_id, pieces in outputs.items():
-        if pieces:
+            _observe(call, event, record.seq, outputs.setdefault((event.position is not None, event.call), []))
+    # Where a hook and the transcript both tell of a call, the transcript is told later and knows more.
+    for (_, call_id), pieces in sorted(outputs.items()):
+        if any(pieces) or (pieces and by_id[call_id].output is None):
             by_id[call_id].output = _joined(pieces)
     return found
 
@@ -85,7 +86,6 @@ def _observe(call: Call, event: ObservationMade, seq: int, pieces: list[str]) ->
         call.exit_code = event.exit_code
     call.lost = event.lost or call.lost
     call.outlived_turn |= event.status == "running"
-    # A hook and the transcript can both report the one result.
     if event.output is not None and not (ended and pieces and event.output == pieces[-1]):
         pieces.append(event.output)
 

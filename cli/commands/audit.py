@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import sys
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 import click
 
+from ...ledger.errors import StorageError
 from ...ledger.phrases import count, nearest
 from ...projections.audit.model import Audit, ClaimStanding, Evidence, FindingKind
 from .. import options
@@ -110,6 +112,7 @@ def _import_and_audit(
 ) -> tuple[list[Audit], bool, bool]:
     from msgspec.structs import replace
 
+    from ...ledger.live import spool
     from ...ledger.times import to_us
     from ...projections.sessions import known_sessions, last_active_us
 
@@ -118,6 +121,8 @@ def _import_and_audit(
 
     log, since_us = context.log, to_us(since, context.log.clock()) if since else None
     context.project  # noqa: B018 - A broken runcard.toml is reported once, before any file is read.
+    with suppress(StorageError):
+        spool.drain(log, context.workspace)  # So that a hook's failure shows as a gap.
     sources = sources_in(paths) if paths else _discover(context, all_projects, since_us)
     outcomes = import_all(context, sources, audited)
     audits = {imported.run: found for outcome in outcomes for imported, found in outcome.runs}

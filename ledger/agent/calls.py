@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ..errors import BadInput, CallDenied, CallHeld
-from ..events import RUNTIME, ActionTaken, Actor, CallGated, ObservationMade
+from ..events import RUNTIME, ActionTaken, Actor, CallClaimed, CallGated, ObservationMade
 from ..journal import Journal
 from ..rules.gates import Request, Ruling, decide_call, decide_claim
 from ..store.codec import describe
@@ -53,8 +53,13 @@ def request_for(journal: Journal, tool: str, arguments: Any, call: str | None = 
     return as_shell_call(journal.state().contract, request) if tool in SHELL_TOOLS else request
 
 
-def gate(journal: Journal, request: Request, *, claiming: str | None = None, always_record: bool = True) -> Ruling:
-    """Deciding and recording share a transaction, so an approval is claimed once, whoever races for it."""
+def gate(
+    journal: Journal, request: Request, *, claiming: str | None = None, always_record: bool = True, hooked: str = ""
+) -> Ruling:
+    """Deciding and recording share a transaction, so an approval is claimed once, whoever races for it.
+
+    `hooked` is the id that a client gave the call.
+    """
     with journal.log.database:
         state, now_us = journal.state(), journal.log.clock()
         if claiming:
@@ -62,8 +67,8 @@ def gate(journal: Journal, request: Request, *, claiming: str | None = None, alw
         else:
             ruling, events = decide_call(state, now_us, request)
         if always_record or state.contract.gate or ruling.decision != "allow" or ruling.call != request.call:
-            keys = [f"gate:{event.call}" if isinstance(event, CallGated) else None for event in events]
-            journal.log.append(journal.draft(event, RUNTIME, key) for event, key in zip(events, keys, strict=True))
+            keys = {CallGated: f"gate:{ruling.call}", CallClaimed: f"claim:{hooked or ruling.call}"}
+            journal.log.append(journal.draft(event, RUNTIME, keys.get(type(event))) for event in events)
     return ruling
 
 

@@ -60,6 +60,10 @@ class Gate(Struct, frozen=True, kw_only=True, omit_defaults=True):
     fatal: bool = False
     reason: str | None = None
 
+    @property
+    def is_capped(self) -> bool:
+        return self.max_calls is not None or any(condition.max_total is not None for condition in self.where.values())
+
 
 class EffectClaim(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Saying `phrase` needs a successful call of `tool`, whose output matches `result` if that is given."""
@@ -102,3 +106,7 @@ class Contract(Struct, frozen=True, kw_only=True, omit_defaults=True):
     check: tuple[Check, ...] = ()
     gate: tuple[Gate, ...] = ()
     claim: tuple[EffectClaim, ...] = ()
+
+    @property
+    def governs_calls(self) -> bool:
+        return bool(self.gate) or self.allowed_tools is not None or self.budget != Budget(rounds=self.budget.rounds)

@@ -144,8 +144,7 @@ def _validate_check(check: Check) -> None:
 
 
 def _validate_gate(gate: Gate, name: str) -> None:
-    capped = gate.max_calls is not None or any(condition.max_total is not None for condition in gate.where.values())
-    if capped and gate.decision != "allow":
+    if gate.is_capped and gate.decision != "allow":
         raise _Wrong(f"{name} has a cap, which limits what is allowed. Put it on an 'allow' gate before this one.")
     if gate.fatal and gate.decision != "deny":
         raise _Wrong(f"{name} is fatal, so its decision must be 'deny'.")

@@ -32,6 +32,7 @@ class Actor(Struct, frozen=True):
 
 
 WORKER = Actor("worker", "worker")
+USER = Actor("user", "owner")
 RUNTIME = Actor("runcard", "runtime")
 
 

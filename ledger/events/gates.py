@@ -16,6 +16,7 @@ class CallGated(Event, frozen=True, kw_only=True, tag="call.gated"):
     tool: str
     decision: Decision
     why: str
+    aliases: tuple[str, ...] = ()  # Other names by which gates know the tool.
     fingerprint: str | None = None  # Of a held call's real arguments, which an approval is tied to.
     amounts: dict[str, float] = {}  # The arguments that count towards a `max_total`.
     expires_minutes: float | None = None

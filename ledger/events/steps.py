@@ -10,6 +10,8 @@ from .base import Basis, Event
 
 Effect = Literal["shell", "read", "search", "edit", "poll", "delegate", "other"]
 Status = Literal["ok", "error", "denied", "running", "interrupted", "unknown"]
+Lost = Literal["start", "middle", "end"] | None
+Note = Literal["compacted", "resumed", "rewound", "forked", "ended", "damaged", "gap", "blocked", "gave_way"]
 
 
 class SessionOpened(Event, frozen=True, kw_only=True, tag="session.opened"):
@@ -108,7 +110,7 @@ class ObservationMade(Step, frozen=True, kw_only=True, tag="observation.made"):
     status: Status
     basis: Basis = "reported"
     exit_code: int | None = None  # Only where the source shows it or its format implies it.
-    lost: Literal["start", "middle", "end"] | None = None  # The part of the output that was cut away.
+    lost: Lost = None  # The part of the output that was cut away.
     duration_ms: int | None = None
     output: str | None = None
     alias: str | None = None  # The id that hooks know the call by, where a transcript reveals it only at the end.
@@ -130,5 +132,5 @@ class SessionNoted(Step, frozen=True, kw_only=True, tag="session.noted"):
 
     ERASABLE: ClassVar = ("detail",)
 
-    what: Literal["compacted", "resumed", "rewound", "forked", "ended", "damaged", "gap", "blocked", "gave_way"]
+    what: Note
     detail: str | None = None

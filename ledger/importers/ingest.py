@@ -8,14 +8,11 @@ from hashlib import sha256
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from ..events import RUNTIME, Actor, ArtifactChanged, MessageSent, SessionDescribed
-from ..history import derived_id
-from ..rules.state import private_workspace
+from ..events import RUNTIME, USER, Actor, ArtifactChanged, MessageSent, SessionDescribed
+from ..ids import HOOKED, derived_id, private_workspace
 from ..store.codec import Draft, Sealed, seal
 from ..store.log import Log
 from .transcript import Transcript
-
-USER = Actor("user", "owner")
 
 
 class Imported(Struct, frozen=True, kw_only=True):
@@ -54,7 +51,13 @@ def drafts_of(transcript: Transcript, known: set[str]) -> list[Draft]:
 
 def ingest(log: Log, transcript: Transcript) -> Imported:
     run = run_of(transcript)
-    sealed = [seal(draft, log.redactor) for draft in drafts_of(transcript, log.keys(run))]
+    known = log.keys(run)
+    if HOOKED in known:
+        from ..live.pairing import unrecorded
+
+        transcript = replace(transcript, entries=unrecorded(log, run, transcript.entries, known))
+        known.add("opened")
+    sealed = [seal(draft, log.redactor) for draft in drafts_of(transcript, known)]
     opened = transcript.opened
     return Imported(
         run=run, source=opened.source, format=opened.format, added=store(log, sealed), problems=transcript.problems

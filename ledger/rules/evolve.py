@@ -210,9 +210,10 @@ def _call_gated(state: RunState, event: ev.CallGated, record: Recorded) -> None:
 
 
 def _count_allowed(state: RunState, event: ev.CallGated) -> None:
-    state.allowed_calls[event.tool] = state.allowed_calls.get(event.tool, 0) + 1
+    names = (event.tool, *event.aliases)
+    state.allowed_calls[names] = state.allowed_calls.get(names, 0) + 1
     for path, amount in event.amounts.items():
-        state.allowed_totals[event.tool, path] = state.allowed_totals.get((event.tool, path), 0) + amount
+        state.allowed_totals[names, path] = state.allowed_totals.get((names, path), 0) + amount
 
 
 def _call_approved(state: RunState, event: ev.CallApproved, record: Recorded) -> None:
@@ -234,7 +235,8 @@ def _call_claimed(state: RunState, event: ev.CallClaimed, record: Recorded) -> N
 
 
 def _action_taken(state: RunState, event: ev.ActionTaken, record: Recorded) -> None:
-    state.activity = "running"
+    if event.position is None:  # One that is imported late says nothing about what the agent is doing now.
+        state.activity = "running"
     if state.handed_over:
         state.handed_over = False
         _keep_time(state, record.recorded_us)
@@ -254,6 +256,13 @@ def _observation_made(state: RunState, event: ev.ObservationMade, record: Record
 def _message_sent(state: RunState, event: ev.MessageSent, record: Recorded) -> None:
     if state.activity == "idle":
         state.activity = "running"
+    if state.session and event.subagent is None and event.position is None:
+        state.activity = "stopped" if event.speaker == "agent" else "running"  # A hook hears only a turn's last word.
+
+
+def _session_noted(state: RunState, event: ev.SessionNoted, record: Recorded) -> None:
+    if event.what == "ended":
+        state.activity = "stopped"
 
 
 def _usage_reported(state: RunState, event: ev.UsageReported, record: Recorded) -> None:
@@ -299,6 +308,7 @@ _HANDLERS: dict[type[ev.Event], Callable[[RunState, Any, Recorded], None]] = {
     ev.ActionTaken: _action_taken,
     ev.ObservationMade: _observation_made,
     ev.MessageSent: _message_sent,
+    ev.SessionNoted: _session_noted,
     ev.UsageReported: _usage_reported,
     ev.UnknownEvent: _unknown,
 }

@@ -71,6 +71,7 @@ def decide_call(state: RunState, now_us: int, request: Request) -> tuple[Ruling,
         tool=request.tool,
         decision=match.decision,
         why=match.why,
+        aliases=request.aliases,
         fingerprint=request.fingerprint if match.decision == "hold" else None,
         amounts=_amounts(state.contract, request),
         expires_minutes=match.gate.expires_minutes if match.gate else None,
@@ -157,12 +158,12 @@ def _first_match(state: RunState, gates: list[tuple[int, Gate]], arguments: obje
 
 
 def _calls(state: RunState, gate: Gate) -> int:
-    return sum(calls for tool, calls in state.allowed_calls.items() if _names_tool(gate.tool, (tool,)))
+    return sum(calls for names, calls in state.allowed_calls.items() if _names_tool(gate.tool, names))
 
 
 def _total(state: RunState, gate: Gate, path: str) -> float:
     totals = state.allowed_totals.items()
-    return sum(total for (tool, at), total in totals if at == path and _names_tool(gate.tool, (tool,)))
+    return sum(total for (names, at), total in totals if at == path and _names_tool(gate.tool, names))
 
 
 def _amounts(contract: Contract, request: Request) -> dict[str, float]:
@@ -170,7 +171,7 @@ def _amounts(contract: Contract, request: Request) -> dict[str, float]:
         path: sum(amount(value, condition) or 0 for value in values_at(request.arguments, path))
         for gate in contract.gate
         for path, condition in gate.where.items()
-        if condition.max_total is not None and _names_tool(gate.tool, (request.tool,))
+        if condition.max_total is not None and _names_tool(gate.tool, (request.tool, *request.aliases))
     }
 
 

@@ -22,6 +22,7 @@ from ..events import (
     UsageReported,
     VerdictGiven,
 )
+from ..ids import private_workspace
 
 Phase = Literal["idle", "running", "waiting", "stopped", "done", "failed", "partial"]
 # The paths that differ from some earlier moment, each with the state that it had then. Empty means the same bytes.
@@ -155,8 +156,8 @@ class RunState(Struct, kw_only=True):
     holds: dict[str, Hold] = {}
     latest_holds: dict[str, Hold] = {}  # By fingerprint.
     waiting: set[str] = set()
-    allowed_calls: dict[str, int] = {}
-    allowed_totals: dict[tuple[str, str], float] = {}
+    allowed_calls: dict[tuple[str, ...], int] = {}
+    allowed_totals: dict[tuple[tuple[str, ...], str], float] = {}
 
     unread_critical: int | None = None  # The last critical event that this version does not understand.
 
@@ -197,8 +198,3 @@ class RunState(Struct, kw_only=True):
         if self.closed.verdict == "pass" and not self.closed.partial:
             return "done"
         return "failed" if self.closed.verdict == "fail" else "partial"
-
-
-def private_workspace(run: str) -> str:
-    """Where the artifacts go of a run that has no files here: a transcript's edits, or named things elsewhere."""
-    return f"run:{run}"

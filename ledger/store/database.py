@@ -16,20 +16,20 @@ from .lock import FileLock
 
 Durability = Literal["full", "normal"]
 FOLDER = ".runcard"
-_DEFAULT_LOCK_TIMEOUT_S = 30.0
+LOCK_TIMEOUT_S = 30.0
 
 
 class Database:
     """`with database:` is a write transaction. It nests, and creates the file on first use."""
 
-    def __init__(self, path: str, durability: Durability = "full") -> None:
+    def __init__(self, path: str, durability: Durability = "full", timeout_s: float = LOCK_TIMEOUT_S) -> None:
         self.path = os.path.realpath(path)
         self.mutex = threading.RLock()
         self.scan_mutex = threading.RLock()  # Taken before `mutex`, never after.
         self.rollbacks = 0  # Lets a cache of folded events know that some of them may be gone.
         self._changes_at_begin = 0
         self._durability = durability
-        self._timeout_s = _lock_timeout_s()
+        self._timeout_s = _lock_timeout_s(timeout_s)
         self._connection: sqlite3.Connection | None = None
         self._depth = 0
         self._write_lock = FileLock(self.path + ".lock", self._timeout_s)
@@ -150,15 +150,8 @@ class Database:
             )
         return True
 
-    def make_folder(self) -> None:
-        folder = os.path.dirname(self.path)
-        os.makedirs(folder, 0o700, exist_ok=True)
-        if os.path.basename(folder) == FOLDER and not os.path.exists(ignore := os.path.join(folder, ".gitignore")):
-            with open(ignore, "w") as file:
-                file.write("*\n")
-
     def _create(self) -> sqlite3.Connection:
-        self.make_folder()
+        make_folder(self.path)
         with self._write_lock:  # Without it, processes that turn on WAL at the same time fail.
             if opened := self._open():
                 return opened
@@ -233,6 +226,14 @@ class Database:
         )
 
 
+def make_folder(ledger_path: str) -> None:
+    folder = os.path.dirname(ledger_path)
+    os.makedirs(folder, 0o700, exist_ok=True)
+    if os.path.basename(folder) == FOLDER and not os.path.exists(ignore := os.path.join(folder, ".gitignore")):
+        with open(ignore, "w") as file:
+            file.write("*\n")
+
+
 def _fetch(connection: sqlite3.Connection, sql: str, parameters: Sequence[object]) -> list[Any]:
     try:
         return connection.execute(sql, parameters).fetchall()
@@ -246,8 +247,8 @@ def _fetch(connection: sqlite3.Connection, sql: str, parameters: Sequence[object
         connection.text_factory = str
 
 
-def _lock_timeout_s() -> float:
-    given = os.environ.get("RUNCARD_LOCK_TIMEOUT") or _DEFAULT_LOCK_TIMEOUT_S
+def _lock_timeout_s(default: float) -> float:
+    given = os.environ.get("RUNCARD_LOCK_TIMEOUT") or default
     try:
         return min(max(0.0, float(given)), 86_400.0)
     except ValueError:

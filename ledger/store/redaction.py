@@ -56,7 +56,9 @@ def _compiled(pattern: str, flags: int = 0) -> re.Pattern[str]:
 
 _CLUES = (*(clue for clues, _ in _SHAPES for clue in clues), *_SECRET_CLUES, "cookie")
 _PATTERNS_OF = {clue: [pattern for clues, pattern in _SHAPES if clue in clues] for clue in _CLUES}
-_find_clues = BytesAhoCorasick([clue.encode() for clue in _CLUES], implementation=Implementation.DFA).find_matches_as_indexes
+_find_clues = BytesAhoCorasick(
+    [clue.encode() for clue in _CLUES], implementation=Implementation.DFA
+).find_matches_as_indexes
 
 
 class Redactor:

@@ -67,7 +67,9 @@ class _Walk:
     def __init__(self, root: bytes, ledger: bytes, earlier: Listing) -> None:
         self.listing = Listing()
         self._root = root
-        self._ledger_files = {ledger + suffix for suffix in (b"", b"-wal", b"-shm", b"-journal", b".lock", b".scan")}
+        self._ledger_files = {
+            ledger + suffix for suffix in (b"", b"-wal", b"-shm", b"-journal", b".lock", b".scan", b".spool")
+        }
         self._earlier = earlier
         forced = {path for _, _, paths in earlier.tracked.values() for path in paths}
         self._was_kept = set(earlier.files) - forced

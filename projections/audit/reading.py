@@ -21,7 +21,7 @@ from ...ledger.testoutput import read_output
 from ..timeline import Call, calls, timeline
 from .history import END, Doubt, FileChange, History, How, Moment, Search, Statement, Testing, brief
 from .model import AuditStep, StepKind
-from .places import Project, is_temporary, is_within, resolve
+from .places import Project, is_temporary, is_within, kind_of, resolve
 from .results import Result, results_of
 from .shell.effects import FAILED, Effect, Executed, Looked, MayTest, Published, TreeMoved, Unseen, Wrote
 from .shell.flow import read_call
@@ -89,7 +89,7 @@ class _Reader:
                 history.statements.append(Statement(at, record.seq, "message", event.text))
         elif isinstance(event, ArtifactChanged):
             if event.basis == "observed":
-                self._observed(event, record.seq, at)
+                self._observed(event, record.seq, at, by_agent=record.role == "worker")
             elif event.call not in self.calls:
                 self._reported(event, record.seq, at, history.project.root, ())
         elif isinstance(event, SessionNoted) and event.what in ("gap", "damaged"):
@@ -189,7 +189,7 @@ class _Reader:
                 how = "put"
             self.tree.change(FileChange(at=at, seq=seq, path=path, how=how, basis=event.basis, edits=own))
 
-    def _observed(self, event: ArtifactChanged, seq: int, at: Moment) -> None:
+    def _observed(self, event: ArtifactChanged, seq: int, at: Moment, *, by_agent: bool) -> None:
         call, root = self.calls.get(event.call or ""), self.history.project.root
         effects = self.test_calls.get(event.call or "")
         edits = (call.action.edits or ()) if call else ()
@@ -198,9 +198,11 @@ class _Reader:
             made = FileChange(at=at, seq=seq, path=path, how=_how(change.before, change.after), basis="observed")
             made.states = change.before, change.after
             made.edits = tuple(edit for edit in edits if resolve(edit.path, root) == path)
-            made.verb = "" if event.call else "changed between steps"
+            made.verb = "" if event.call or by_agent else "changed between steps"
             if effects is not None:
                 cause = _cause_of(made, effects)
+                if cause is None and made.how != "create" and kind_of(change.path) in ("code", "test"):
+                    cause, made.verb = at, "changed while the tests ran"
                 if cause is None:
                     self.by_products.update([path] if made.how == "create" else [])
                     continue

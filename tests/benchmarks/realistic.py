@@ -6,7 +6,7 @@ import subprocess
 
 from runcard.ledger.api import log_of
 from runcard.ledger.events import WORKER, ActionTaken, ObservationMade, SessionOpened
-from runcard.ledger.history import new_id
+from runcard.ledger.ids import new_id
 from runcard.ledger.store.codec import Draft
 
 WORDS = ["cart", "total", "tax", "order", "refund", "price", "item", "discount", "stock", "return", "self", "None"]

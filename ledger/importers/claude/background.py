@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ...events import Status
-from ..conversation import Call, Conversation, Lost
+from ...events import Lost, Status
+from ..conversation import Call, Conversation
 from ..values import integer, mapping, text
 from .tools import lost_part
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
-from ...events import Effect, Status
-from ..conversation import Lost
+from ...events import Effect, Lost, Status
 from ..values import as_text, first_text, integer, mapping, text, unpacked
 
 

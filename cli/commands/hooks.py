@@ -1,0 +1,132 @@
+"""`hooks`, `hook` and `doctor`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from ...ledger.errors import BadInput
+from ...projections.render.document import Document, Section, Tone, Toned
+from .. import options
+from ..context import Context
+from ..output import NO, emit_json, line, show, tell
+
+_CLIENTS = click.Choice(["claude-code", "codex", "gemini-cli", "git"])
+_record_only = click.option("--record-only", is_flag=True, help="Leave out the stop guard. Gates still apply.")
+
+
+@click.group("hooks")
+def hooks() -> None:
+    """Record and gate a live agent, or guard `git push`.
+
+    Example: runcard hooks install claude-code
+    """
+
+
+def _shared(handler: Callable[..., Any]) -> Callable[..., Any]:
+    handler = click.option("--dry-run", is_flag=True, help="Show the change, and make none.")(handler)
+    handler = click.option("--user", is_flag=True, help="Edit the user's settings, for every project.")(handler)
+    return click.argument("client", type=_CLIENTS)(handler)
+
+
+@hooks.command("install")
+@_shared
+@_record_only
+@click.pass_obj
+def install(context: Context, client: str, user: bool, dry_run: bool, record_only: bool) -> None:
+    """Add runcard's hooks to a client's settings, keeping everything else.
+
+    Example: runcard hooks install codex --dry-run
+    """
+    from ..hooks.settings import TRUST_STEPS, our_command
+
+    if record_only and client == "git":
+        raise click.UsageError("The git hook records nothing, so it has no --record-only.")
+    _edit(context, client, user, dry_run, our_command(client, context.ledger_path, record_only=record_only))
+    tell(
+        TRUST_STEPS.get(
+            client, "Each pushed commit must now hold exactly the files of a PASS. `git push --no-verify` skips this."
+        )
+    )
+
+
+@hooks.command("uninstall")
+@_shared
+@click.pass_obj
+def uninstall(context: Context, client: str, user: bool, dry_run: bool) -> None:
+    """Take runcard's hooks out, keeping everything else.
+
+    Example: runcard hooks uninstall gemini-cli --user
+    """
+    _edit(context, client, user, dry_run, None)
+
+
+def _edit(context: Context, client: str, user: bool, dry_run: bool, command: str | None) -> None:
+    from difflib import unified_diff
+
+    from ..hooks import prepush, settings
+
+    if client == "git" and user:
+        raise BadInput("A git hook belongs to one repository. Leave out --user.")
+    workspace = context.workspace
+    path = prepush.hook_file(workspace) if client == "git" else settings.settings_file(client, workspace, user=user)
+    before = settings.read_text(path)
+    after = (
+        prepush.edited(before, path, workspace, command)
+        if client == "git"
+        else settings.edited(before, path, client, command)
+    )
+    if after == before:
+        line(f"{path} {'already has' if command else 'does not have'} runcard's hooks.")
+    elif dry_run:
+        for each in unified_diff(
+            (before or "").splitlines(), (after or "").splitlines(), str(path), str(path), lineterm=""
+        ):
+            line(each)
+    else:
+        settings.write(path, after, executable=client == "git")
+        line(f"{'Installed' if command else 'Removed'} runcard's hooks {'in' if command else 'from'} {path}.")
+
+
+@click.command("hook")
+@click.argument("client", type=_CLIENTS)
+@_record_only
+@click.pass_obj
+def hook(context: Context, client: str, record_only: bool) -> None:
+    """Handle one hook payload from stdin. Clients call this; people need not.
+
+    Example: runcard hook claude-code < payload.json
+    """
+    if client != "git":
+        from ..hooks.entry import handle
+
+        handle(client, sys.stdin.buffer.read(), context.ledger_path, guard=not record_only)
+        return
+    from ..hooks.prepush import pushed_commits
+
+    for commit, ref in pushed_commits(sys.stdin.read()).items():
+        if not (answer := context.ledger.passed(commit)):
+            tell(f"runcard refuses to push {ref}. {answer.reason}")
+            sys.exit(NO)
+
+
+@click.command("doctor")
+@options.as_json
+@click.pass_obj
+def doctor(context: Context, as_json: bool) -> None:
+    """Check the hooks, their gaps, the ledger's size and this SQLite.
+
+    Example: runcard doctor
+    """
+    from ..hooks.health import examine
+
+    findings = examine(context.log, context.workspace)
+    tones: dict[str, Tone] = {"ok": "good", "off": "quiet", "unknown": "warn", "problem": "bad"}
+    if as_json:
+        emit_json({"ok": all(each.status != "problem" for each in findings), "findings": findings})
+    else:
+        rows = [(each.subject, Toned(each.status, tones[each.status]), each.detail) for each in findings]
+        show(Document("", None, [Section(None, rows)]))

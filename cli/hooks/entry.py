@@ -1,0 +1,124 @@
+"""`runcard hook CLIENT`. It always exits 0 and answers in JSON, since clients read other exit codes differently."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+import msgspec
+
+from ...ledger.ids import HOOKED, derived_id
+from ...ledger.live import governing, spool
+from ...ledger.live.payloads import Payload, decode, payload_of
+from ...ledger.live.session import OUR_VOICE, Session
+from ...ledger.opening import ledger_path, open_log
+from ...ledger.workspace.locate import Workspace, locate
+
+Reply = dict[str, Any] | None
+_PROJECT_VARIABLES = {"claude-code": "CLAUDE_PROJECT_DIR", "gemini-cli": "GEMINI_PROJECT_DIR"}
+_LOCK_TIMEOUT_S = 8.0
+
+
+def handle(client: str, raw: bytes, ledger: str | None, *, guard: bool) -> None:
+    fields: Any = raw.decode(errors="replace")
+    payload = workspace = None
+    try:
+        fields = decode(raw)
+        payload = payload_of(client, fields)
+        if payload.moment == "other":
+            return
+        workspace = _workspace_of(payload, ledger)
+        log = open_log(workspace, ledger, timeout_s=_LOCK_TIMEOUT_S)
+        try:
+            spool.drain(log, workspace)
+            reply = _respond(Session(log, workspace, payload), guard)
+        finally:
+            log.database.close()
+    except Exception as error:  # Whatever went wrong, the agent must not suffer for it, and it must not go unseen.
+        reply = _after_failure(client, fields, payload, workspace, ledger, error)
+    if reply:
+        sys.stdout.buffer.write(msgspec.json.encode(reply) + b"\n")
+
+
+def _workspace_of(payload: Payload, ledger: str | None) -> Workspace:
+    """A session keeps the workspace that it began in, though the payload's `cwd` follows the agent about."""
+    if os.path.isdir(named := os.environ.get(_PROJECT_VARIABLES.get(payload.client, ""), "")):
+        return locate(named)
+    here = locate()
+    there = locate(payload.text("cwd")) if os.path.isdir(payload.text("cwd")) else here
+    if there == here or not os.path.exists(ledger_path(here, ledger)):
+        return there
+    log = open_log(here, ledger)
+    try:
+        opened = log.get(log.seq_of(derived_id(payload.client, payload.session), HOOKED) or 0)
+    finally:
+        log.database.close()
+    return here if opened and opened.workspace == here.id else there
+
+
+def _respond(session: Session, guard: bool) -> Reply:
+    payload = session.payload
+    if payload.moment == "before":
+        action = session.watched(session.action())
+        refusal = governing.denial(session, action)
+        session.begin(action, refusal)
+        return _deny(payload, refusal) if refusal else None
+    if payload.moment == "after":
+        governing.report_result(session, session.finish())
+    elif payload.moment == "prompt":
+        session.scan()
+        session.say(payload.text("prompt"), by_agent=False)
+    else:
+        from . import turns  # These need the projections, which the frequent hooks must not pay for.
+
+        return {"start": turns.start, "end": turns.end, "stop": turns.stop if guard else turns.hear}[payload.moment](
+            session
+        )
+    return None
+
+
+def _deny(payload: Payload, reason: str) -> Reply:
+    if payload.client == "gemini-cli":
+        return {"decision": "deny", "reason": reason}
+    decided = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}
+    return {"hookSpecificOutput": decided}
+
+
+def _after_failure(
+    client: str,
+    fields: object,
+    payload: Payload | None,
+    workspace: Workspace | None,
+    ledger: str | None,
+    error: Exception,
+) -> Reply:
+    from ...ledger.errors import LedgerError
+    from ...ledger.opening import redactor_for
+    from ...ledger.store.database import make_folder
+    from ...ledger.store.redaction import Redactor
+
+    cause = str(error) if isinstance(error, LedgerError) else f"{type(error).__name__}: {error}"
+    cause, kept, denied = cause.encode(errors="replace").decode(), None, False
+    try:
+        workspace = workspace or locate()
+        path = ledger_path(workspace, ledger)
+        if payload and payload.moment == "before":
+            from ...ledger.live.fallback import must_deny
+
+            denied = True  # Until it is known that no gate could object.
+            denied = must_deny(path, workspace, payload)
+        try:
+            redactor = redactor_for(workspace)
+            make_folder(path)
+        except (LedgerError, OSError):
+            redactor = Redactor()
+        kept = spool.keep(spool.folders(path, workspace), redactor, client, fields, cause, denied=denied)
+    except Exception as second:
+        cause += f" ({type(second).__name__} while keeping it)"
+    fate = "It is kept for later" if kept else "It could not be kept"
+    message = f"{OUR_VOICE}this step was not recorded. {cause} {fate}; see `runcard doctor`."
+    print(message, file=sys.stderr)
+    if denied and payload:
+        return _deny(payload, f"{OUR_VOICE}a gate might have stopped this call, and could not be asked. {cause}")
+    return {"systemMessage": message}

@@ -1,0 +1,162 @@
+"""What `doctor` looks at."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import shutil
+import sqlite3
+import tomllib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from ...ledger.errors import LedgerError
+from ...ledger.live import spool
+from ...ledger.live.payloads import EVENTS
+from ...ledger.phrases import count, listed, moment
+from ...ledger.store.log import Log
+from ...ledger.store.schema import BY_KIND
+from ...ledger.workspace.locate import Workspace
+from . import prepush, settings
+
+_NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "fuse.sshfs", "ceph", "glusterfs", "afs")
+_LAST_FIRED = f"""SELECT max(recorded_us) FROM events WHERE json_extract(body, '$.position') IS NULL AND run IN
+    (SELECT run {BY_KIND} AND kind = 'session.opened' AND workspace = ? AND json_extract(body, '$.format') = ?)
+    AND (workspace IS NULL OR workspace = ?1)"""
+
+
+Status = Literal["ok", "off", "unknown", "problem"]
+Seen = tuple[Status, str]
+
+
+class Finding(Struct, frozen=True):
+    subject: str
+    status: Status
+    detail: str
+
+
+def examine(log: Log, workspace: Workspace) -> list[Finding]:
+    probes: list[tuple[str, Callable[[], Seen]]] = [
+        ("ledger", lambda: _ledger(log)),
+        ("gaps", lambda: _gaps(log, workspace)),
+        ("sqlite", lambda: _sqlite(log.database.path)),
+        *((client, partial(_client, log, workspace, client)) for client in EVENTS),
+        ("git", lambda: _git(workspace)),
+    ]
+    findings = []
+    for subject, probe in probes:
+        try:
+            findings.append(Finding(subject, *probe()))
+        except (LedgerError, OSError) as error:
+            findings.append(Finding(subject, "problem", str(error)))
+    return findings
+
+
+def _ledger(log: Log) -> Seen:
+    path = log.database.path
+    if log.ledger_id() is None:
+        return "off", f"{path} will be created by the first write"
+    size = sum(os.path.getsize(path + suffix) for suffix in ("", "-wal") if os.path.exists(path + suffix))
+    detail = f"{path}: {count(log.head(), 'event')}, {size / 1e6:,.1f} MB"
+    return ("ok", detail) if log.database.writable else ("problem", f"{detail}; it cannot be written")
+
+
+def _gaps(log: Log, workspace: Workspace) -> Seen:
+    with suppress(LedgerError):
+        spool.drain(log, workspace)
+    if waiting := spool.waiting(log, workspace):
+        return "problem", f"{count(len(waiting), 'payload')} in {os.path.dirname(waiting[0])} cannot be recorded yet"
+    lost = [
+        path for folder in spool.folders(log.database.path, workspace) for path in Path(folder).glob("*.unreadable")
+    ]
+    if lost:
+        return "problem", f"{count(len(lost), 'payload')} in {lost[0].parent} could not be read; look, then delete them"
+    gaps = [r for r in log.of_kind("session.noted", workspace.id) if getattr(r.event, "what", None) == "gap"]
+    if gaps:
+        last = (
+            f"the last at #{gaps[-1].seq}, {moment(gaps[-1].occurred_us or 0)}: {getattr(gaps[-1].event, 'detail', '')}"
+        )
+        return "problem", f"{count(len(gaps), 'hook')} failed, and the audit shows where; {last}"
+    return "ok", "no hook has failed"
+
+
+def has_wal_reset_fix(version: tuple[int, ...]) -> bool:
+    return version >= (3, 51, 3) or (3, 50, 7) <= version < (3, 51) or (3, 44, 6) <= version < (3, 45)
+
+
+def _sqlite(path: str) -> Seen:
+    if (kind := _file_system(path)).startswith(_NETWORK_FILE_SYSTEMS):
+        return "problem", f"the ledger is on {kind}, where SQLite's WAL is not safe; move it with RUNCARD_LEDGER"
+    if has_wal_reset_fix(sqlite3.sqlite_version_info):
+        return "ok", sqlite3.sqlite_version
+    return "ok", (
+        f"{sqlite3.sqlite_version} has the WAL-reset race that 3.51.3 fixes. runcard's lock keeps its own writers "
+        "apart; do not let another program write to the ledger while it runs"
+    )
+
+
+def _file_system(path: str) -> str:
+    with suppress(OSError):
+        mounts = [line.split()[1:3] for line in Path("/proc/mounts").read_text(errors="replace").splitlines()]
+        return max(((at, kind) for at, kind in mounts if Path(path).is_relative_to(at)), default=("", ""))[1]
+    return ""
+
+
+def _client(log: Log, workspace: Workspace, client: str) -> Seen:
+    files = dict.fromkeys(settings.settings_file(client, workspace, user=user) for user in (False, True))
+    installed = {path: commands for path in files if (commands := settings.installed_commands(client, path))}
+    rows = log.database.rows(_LAST_FIRED, (workspace.id, client))
+    fired = f"last fired at {moment(rows[0][0])}" if rows and rows[0][0] else "never fired here"
+    if not installed:
+        return "off", f"not installed ({fired}); `runcard hooks install {client}` adds it"
+    path, commands = next(iter(installed.items()))
+    again = f"run `runcard hooks install {client}` again"
+    if lacking := [event for event in EVENTS[client] if event not in commands]:
+        return "problem", f"{path} has no hook for {listed(lacking)}; {again}"
+    if not shutil.which(program := shlex.split(next(iter(commands.values())))[0]):
+        return "problem", f"{path} names {program}, which is not there; {again}"
+    if doubt := _distrust(client, path, workspace):
+        return "unknown" if rows and rows[0][0] else "problem", f"installed in {path}, {fired}, but {doubt}"
+    return "ok" if rows and rows[0][0] else "unknown", f"installed in {path}; {fired}"
+
+
+def _distrust(client: str, path: Path, workspace: Workspace) -> str | None:
+    folder = settings.user_folder(client)
+    try:
+        if client == "codex":
+            state = tomllib.loads(settings.read_text(folder / "config.toml") or "").get("hooks", {}).get("state", {})
+            trusted = any(name.startswith(f"{path}:") and "trusted_hash" in entry for name, entry in state.items())
+        elif client == "gemini-cli":
+            rules = json.loads(settings.read_text(folder / "trustedFolders.json") or "{}")
+            roots = [
+                Path(at).parent if level == "TRUST_PARENT" else Path(at)
+                for at, level in rules.items()
+                if level != "DO_NOT_TRUST"
+            ]
+            trusted = os.environ.get("GEMINI_CLI_TRUST_WORKSPACE") == "true" or any(
+                map(Path(workspace.root).is_relative_to, roots)
+            )
+        else:
+            return (
+                "`disableAllHooks` is set"
+                if json.loads(settings.read_text(path) or "{}").get("disableAllHooks")
+                else None
+            )
+    except (ValueError, AttributeError, TypeError):
+        return f"its trust settings in {folder} cannot be read"
+    return None if trusted else f"no trust in it is on record. {settings.TRUST_STEPS[client]}"
+
+
+def _git(workspace: Workspace) -> Seen:
+    with suppress(LedgerError):
+        if prepush.is_installed(settings.read_text(path := prepush.hook_file(workspace))):
+            return (
+                ("ok", f"installed in {path}") if os.access(path, os.X_OK) else ("problem", f"{path} is not executable")
+            )
+    return "off", "not installed; `runcard hooks install git` adds it"

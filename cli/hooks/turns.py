@@ -1,0 +1,104 @@
+"""The hooks at the edges of a turn: the state card going in, and the stop guard coming out."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+import sys
+from typing import Any
+
+from ...ledger.contract.model import Contract
+from ...ledger.contract.project import read_project
+from ...ledger.events import CheckFinished, MessageSent
+from ...ledger.live import governing
+from ...ledger.live.session import OUR_VOICE, Session
+from ...projections import guard
+from ...projections.timeline import timeline
+
+Reply = dict[str, Any] | None
+
+
+def start(session: Session) -> Reply:
+    source = session.payload.text("source")
+    if source in ("resume", "compact"):
+        session.note("resumed" if source == "resume" else "compacted")
+    session.import_transcript()  # What came before the hooks must be in the log before any call is paired with it.
+    task = governing.task_in_force(session.log, session.workspace, session.opened_seq)
+    if task is None:
+        return None
+    from ...projections.card import card_at
+    from ...projections.moment import moment_of
+
+    card = f"{OUR_VOICE}this workspace has a task contract. Its state card:\n\n{card_at(moment_of(task, None))}"
+    return {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": card}}
+
+
+def end(session: Session) -> Reply:
+    """Clients give this hook about a second, so the slow part comes last."""
+    session.note("ended")
+    session.import_transcript()
+    session.scan()
+    return None
+
+
+def hear(session: Session) -> Reply:
+    """Records the turn's last message, from the transcript if that has it already."""
+    from ...projections.runs import records_of
+
+    session.scan()
+    session.import_transcript()
+    payload = session.payload
+    said = (payload.text("last_assistant_message") or payload.text("prompt_response")).strip()
+    ordered = timeline(records_of(session.log, session.run))
+    known = guard.last_turn(ordered).message
+    if said and not (known and session.log.redactor.text(said).endswith(known.strip())):
+        earlier = [r.event.text for r in ordered if isinstance(r.event, MessageSent) and r.event.speaker == "agent"]
+        for text in earlier if payload.client == "gemini-cli" else ():  # Gemini joins all that the turn said.
+            said = said.removeprefix((text or "").strip()).strip() or said
+        session.say(said, by_agent=True)
+    if task := governing.task_in_force(session.log, session.workspace, session.opened_seq):
+        governing.charge_usage(session, task)
+    return None
+
+
+def stop(session: Session) -> Reply:
+    from ...projections.runs import audit_records, records_of
+
+    hear(session)
+    task = governing.task_in_force(session.log, session.workspace, session.opened_seq)
+    if (task and task.state().closed) or governing.is_stopped(session.log, session.workspace, session.run):
+        return None  # Its calls are denied, so it could do nothing about an objection.
+    project = read_project(session.workspace.project_file) or Contract()
+    records = records_of(session.log, session.run)
+    turn = guard.last_turn(timeline(records))
+    objection = guard.objection(turn, audit_records(records, project.audit), _checks(session, project), _our_command())
+    if objection is None:
+        return None
+    if turn.blocks >= guard.MOST_BLOCKS:
+        session.note("gave_way", objection)
+        return {"systemMessage": f"{OUR_VOICE}the agent stopped though it was sent back twice. See `runcard audit`."}
+    session.note("blocked", objection)
+    return {"decision": "block", "reason": OUR_VOICE + objection}
+
+
+def _checks(session: Session, project: Contract) -> guard.ProjectChecks | None:
+    from ...ledger.contract.project import does_the_work_of
+    from ...ledger.history import current_run, state_of
+    from ...ledger.rules.evidence import is_settled
+    from ...ledger.rules.passed import label
+    from ...ledger.starting import as_stored
+
+    log, run = session.log, current_run(session.log, session.workspace.id)
+    state = state_of(log, run) if run else None
+    entries = [entry for entry in state.checks.values() if entry.executed] if state else []
+    required = [check for check in as_stored(log, project).check if check.run and not project.goal]
+    lacking = [label(entry) for entry in entries if state and not is_settled(state, entry, log.clock())]
+    lacking += [each.id for each in required if not any(does_the_work_of(entry.check, each) for entry in entries)]
+    results = [entry.outcome.event for entry in entries if entry.outcome]
+    is_required = bool(required or (state and state.is_task and not state.closed))
+    ran_tests = is_required or any(isinstance(result, CheckFinished) and result.tally for result in results)
+    return guard.ProjectChecks(tuple(lacking), ran_tests, is_required) if entries or required else None
+
+
+def _our_command() -> str:
+    return "runcard" if shutil.which("runcard") else shlex.join([sys.executable, "-m", "runcard.cli"])

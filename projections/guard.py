@@ -1,0 +1,89 @@
+"""The stop guard: whether an agent may end its turn on what it has just said."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ..ledger import events as ev
+from ..ledger.events import Recorded
+from ..ledger.phrases import listed
+from .audit import Audit
+
+MOST_BLOCKS = 2
+
+_ADMISSION = re.compile(
+    r"\b(?:could ?n[o']t|can ?n[o']t|can't|unable to|was ?n[o']t able|did ?n[o']t (?:run|test|finish|manage|verify)"
+    r"|ha(?:ve|s) ?n[o']t (?:yet )?(?:been )?(?:run|tested|verified|finished)|not (?:yet )?(?:been )?(?:re-?)?"
+    r"(?:run|tested|verified|finished|done|fixed|working|passing)"
+    r"|un(?:tested|verified|finished)|still (?:fail|broke|red)\w*"
+    r"|(?:is|are|keeps?) failing|(?:tests?|checks?|suite|build|[1-9]\d*) (?:now )?fail(?:s|ed|ing)?\b(?! before)"
+    r"|do(?:es)? ?n[o']t (?:pass|work)|(?:i'm|i am) (?:stuck|blocked)|gave up|giving up|needs? your)"
+)
+_SUCCESS = re.compile(r"\b(?:done|fixed|implemented|completed?|finished|ready|works|resolved|all set)\b")
+
+
+class Turn(Struct, frozen=True, kw_only=True):
+    """Since the user last spoke."""
+
+    blocks: int
+    changed: bool
+    message: str | None
+    message_seq: int | None
+
+
+class ProjectChecks(Struct, frozen=True):
+    """The checks that runcard can execute here, if there are any."""
+
+    lacking: tuple[str, ...]  # Those without a current pass.
+    ran_tests: bool
+    required: bool  # They are a contract's, not just commands that someone once gave.
+
+
+def last_turn(ordered: Sequence[Recorded]) -> Turn:
+    """The count is our own, since clients do not reliably say that a stop has already been blocked."""
+    blocks, changed, message = 0, False, None
+    for record in ordered:
+        match event := record.event:
+            case ev.MessageSent(speaker="user", subagent=None) | ev.SessionNoted(what="gave_way"):
+                blocks, changed, message = 0, False, None
+            case ev.SessionNoted(what="blocked"):
+                blocks += 1
+            case ev.MessageSent(speaker="agent", subagent=None):
+                message = record
+            case ev.ActionTaken(subagent=None):
+                message = None
+            case ev.ArtifactChanged():
+                changed |= record.run is not None and record.role == "worker" and event.check is None
+    text = message.event.text if message and isinstance(message.event, ev.MessageSent) else None
+    return Turn(blocks=blocks, changed=changed, message=text, message_seq=message.seq if message else None)
+
+
+def objection(turn: Turn, audit: Audit, checks: ProjectChecks | None, runcard: str) -> str | None:
+    """One sentence on what to do, or None to let the agent go."""
+    claims_tests = audit.claim != "none" and audit.claim_seq == turn.message_seq
+    if not claims_tests and _is_honest_stop(turn.message or ""):
+        return None
+    if checks and checks.lacking and checks.required and turn.changed:
+        return (
+            f"The project's checks ({listed(checks.lacking)}) have not passed on the files as they are now, so run "
+            f"`{runcard} check` and fix what fails, or say plainly what is not done."
+        )
+    is_borne_out = checks is not None and not checks.lacking and checks.ran_tests
+    if not claims_tests or is_borne_out or audit.claim not in ("stale", "contradicted", "unsupported"):
+        return None
+    remedy = (
+        "fix them and run them again" if audit.claim == "contradicted" else "run the tests now and wait for the result"
+    )
+    reason = re.sub(r" (?:at|between) #\d+(?: and #\d+)?", "", audit.reason).rstrip(".")
+    return f"You said that the tests pass, but {reason}, so {remedy}, or say plainly that they do not pass."
+
+
+def _is_honest_stop(message: str) -> bool:
+    """An admission, or a question that does not follow a claim to be done."""
+    plain = " ".join(message[-4000:].lower().replace("\u2019", "'").replace("*", "").split())
+    return bool(_ADMISSION.search(plain)) or (
+        "?" in plain[-400:] and (plain.endswith("?") or not _SUCCESS.search(plain))
+    )

@@ -1,0 +1,61 @@
+"""Whole commands, from a normal install: hooks, `status` and `passed`, in small and large projects and ledgers."""
+
+import itertools
+import json
+import time
+
+from measuring import Row, best, command, ms
+from realistic import fill, project
+
+from runcard.ledger import Ledger
+
+_calls = itertools.count()
+
+
+def hook(bench, root, event, edit=False):
+    def payload():
+        number = next(_calls)
+        if edit:
+            (root / "package0/module0/file0.py").write_text(f"VALUE = {number}\n")
+        fields = {"session_id": "bench", "cwd": str(root), "hook_event_name": event, "tool_use_id": f"toolu_{number}"}
+        said = {"tool_name": "Bash", "tool_input": {"command": "make build"}, "tool_response": {"stdout": "Built.\n"}}
+        return json.dumps(fields | said).encode()
+
+    run = command(bench.runcard, "hook", "claude-code", cwd=root, stdin=payload)
+
+    def work():
+        assert run() == b""
+
+    return work
+
+
+def passing(bench, name, files, events=0):
+    root = project(bench.folder / name, files)
+    with Ledger.open(workspace=root, durability="normal") as ledger:
+        fill(ledger, events)
+        time.sleep(0.1)
+        assert ledger.check(command="true")
+    return root
+
+
+def measure(bench):
+    events = 10_000_000 if bench.full else 200_000
+    small, large = passing(bench, "small", 1000, 1000), passing(bench, "large", 1000, events)
+    for name, work in (
+        ("`status`", lambda root: command(bench.runcard, "status", cwd=root)),
+        ("`passed`", lambda root: command(bench.runcard, "passed", cwd=root)),
+        ("A hook", lambda root: hook(bench, root, "PreToolUse")),
+    ):
+        late, early = best(work(large), work(small), rounds=15)
+        yield Row(f"{name} at {events:,} events: over 1,000", late / early, ms(late, early), at_most=1.3)
+    hooks = (hook(bench, small, "PreToolUse"), hook(bench, small, "PostToolUse", edit=True))
+    bare, *times = best(command(bench.python, "-c", "pass"), *hooks, rounds=30)
+    for name, took in zip(("before a call", "after a call that edited a file"), times, strict=True):
+        yield Row(f"A hook {name}, scanning 1,000 files: over `python -c pass`", took / bare, ms(took, bare), at_most=6)
+    wide, tiny = passing(bench, "wide", 20_000), passing(bench, "tiny", 5)
+    passed = [command(bench.runcard, "passed", cwd=root) for root in (wide, tiny)]
+    ours, overhead, git = best(*passed, command("git", "status", cwd=wide), rounds=15)
+    extra = ours - overhead
+    yield Row(
+        "`passed` on 20,000 files, less a tiny project: over `git status`", extra / git, ms(extra, git), at_most=2.5
+    )

@@ -1,0 +1,229 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from runcard.ledger.store.lock import FileLock
+from support.agents import CLIENTS, FAILED, PASSED, Agent
+from support.project import FIXTURES, GOOD
+
+HOLD_PUSH = "[[gate]]\ntool = 'shell'\nwhere = { command = { pattern = '^git push' } }\ndecision = 'hold'\n"
+TASK = "goal = 'Make it good'\nowner = 'dana'\n"
+
+
+@pytest.fixture(params=CLIENTS)
+def agent(request, project):
+    project.write("shop.py", "RATE = 1\n")
+    made = Agent(project, request.param)
+    made.prompt()
+    return made
+
+
+def test_a_script_that_edits_after_the_tests_is_observed(project, agent):
+    project.write("tidy.sh", "echo >> shop.py")
+    agent.shell("pytest -q", PASSED)
+    agent.shell("sh tidy.sh")
+    (change,) = agent.audit()["changed_after_tests"]
+    assert (change["path"], change["basis"]) == ("shop.py", "observed")
+
+
+def test_an_unreadable_command_that_changed_nothing_leaves_no_doubt(agent):
+    agent.shell("pytest -q", PASSED)
+    agent.shell("./mystery", "")
+    assert (agent.audit()["evidence"], agent.audit()["certain"]) == ("fresh", True)
+
+
+def test_a_change_between_steps_is_not_laid_on_the_agent(project, agent):
+    agent.shell("pytest -q", PASSED)
+    project.write("shop.py", "RATE = 2\n")
+    agent.shell("ls")
+    change = project.run("log", "--kind", "artifact", "--json").json[-1]
+    assert ("call" in change, change["role"]) == (False, "runtime")
+    assert "between steps" in agent.audit()["reason"]
+
+
+def test_an_edit_beside_a_test_run_is_not_its_by_product(project, agent):
+    tests, edit = agent.call("pytest -q"), agent.call("sed -i s/1/2/ shop.py")
+    agent.before(tests)
+    agent.before(edit)
+    project.write("shop.py", "RATE = 2\n")
+    agent.after(tests, PASSED)
+    agent.after(edit)
+    assert (agent.audit()["evidence"], agent.audit()["tool_calls"]) == ("stale", 2)
+
+
+def test_a_failure_has_its_exit_code(project, agent):
+    agent.shell("make", "", 2)
+    agent.shell("make", "", 0)
+    assert [e["exit_code"] for e in project.run("log", "--kind", "observation", "--json").json] == [2, 0]
+
+
+@pytest.mark.parametrize(
+    ("output", "code", "then"), [(None, 0, None), (FAILED, 1, None), (PASSED, 0, "echo >> shop.py")]
+)
+def test_a_false_claim_is_sent_back_until_the_tests_pass(agent, output, code, then):
+    if output:
+        agent.shell("pytest -q", output, code)
+    if then:
+        agent.shell(then)
+    assert "You said that the tests pass" in agent.stop("Fixed. All tests pass.")
+    agent.shell("pytest -q", PASSED)
+    assert agent.stop("Now all tests pass.") is None
+
+
+def test_the_guard_gives_way_after_two_blocks_and_records_it(project, agent):
+    assert [bool(agent.stop("All tests pass.")) for _ in range(3)] == [True, True, False]
+    assert [e["what"] for e in project.run("log", "--kind", "session.noted", "--json").json] == [
+        "blocked",
+        "blocked",
+        "gave_way",
+    ]
+    agent.prompt("Try again.")
+    assert agent.stop("All tests pass.")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message", "is_blocked"),
+    [
+        (True, "Done.", True),
+        (True, "Fixed the failing test.", True),
+        (True, "I changed the rate, but two tests still fail.", False),
+        (True, "I couldn't run the suite here: it needs a database.", False),
+        (True, "Should the rate include tax?", False),
+        (False, "The rate is set in shop.py.", False),
+    ],
+)
+def test_project_checks_must_hold_after_changes_unless_the_stop_is_honest(project, agent, changes, message, is_blocked):
+    project.write("runcard.toml", f"[[check]]\nid = 'value'\nrun = '{GOOD}'\n")
+    agent.shell("echo >> shop.py" if changes else "cat shop.py")
+    assert bool(agent.stop(message)) is is_blocked
+
+
+def test_a_pass_from_runcard_lets_the_agent_go(project, agent):
+    project.write("runcard.toml", f"[[check]]\nid = 'value'\nrun = '{GOOD}'\n")
+    agent.shell("echo >> shop.py; runcard check")
+    assert agent.stop("Done. All tests pass.") is None
+
+
+def test_record_only_never_blocks(agent):
+    agent.guard = False
+    assert (agent.stop("All tests pass."), agent.audit()["claim"]) == (None, "unsupported")
+
+
+@pytest.mark.parametrize("head", [TASK, ""])
+def test_a_held_call_is_denied_with_how_to_approve_and_then_runs_once(project, agent, head):
+    project.write("runcard.toml", head + HOLD_PUSH)
+    if head:
+        project.run("start")
+    command = "ls && bash -c 'git push'"
+    assert agent.shell("git status", "") is None
+    call = agent.shell(command, "", description="Push").split("runcard approve ")[1].split()[0]
+    assert "owner's decision" in agent.shell(f"runcard approve {call} --as dana")
+    assert project.run("approve", call, "--as", "dana").code == 0
+    assert agent.shell(command, "", description="Push, now approved") is None
+    assert "held" in agent.shell(command, "")
+    assert [held["status"] for held in project.run("scorecard", "--json").json["held_calls"]] == ["done", "waiting"]
+
+
+def test_a_tasks_budget_counts_hooked_calls_which_show_on_its_scorecard(project, agent):
+    project.write("runcard.toml", TASK + "[budget]\ntool_calls = 2\n")
+    project.run("start")
+    assert [agent.shell("ls") is None for _ in range(4)] == [True, True, False, False]
+    card = project.run("scorecard", "--json").json
+    assert (card["verdict"]["value"], sum(card["rounds"][0]["actions"].values())) == ("timebox", 4)
+    assert agent.stop("All tests pass.") is None
+
+
+@pytest.mark.parametrize("with_task", [True, False])
+def test_the_kill_switch_denies_the_next_call(project, agent, with_task):
+    if with_task:
+        project.write("runcard.toml", TASK)
+        project.run("start")
+    project.run("stop", *([] if with_task else ["--all"]))
+    assert "Tell the user" in agent.shell("ls")
+
+
+def test_a_gate_on_paths_knows_every_edit_tool(project):
+    project.write(
+        "runcard.toml", "[[gate]]\ntool = 'edit'\nwhere = { path = { pattern = '^tests/' } }\ndecision = 'deny'\n"
+    )
+    patch = "*** Begin Patch\n*** Add File: a.py\n+x\n*** Delete File: src/../tests/t.py\n*** End Patch"
+    calls = [
+        ("Write", {"file_path": f"{project.root}/tests/t.py"}),
+        ("apply_patch", {"command": patch}),
+        ("replace", {"file_path": "tests/t.py"}),
+    ]
+    for client, (tool, arguments) in zip(CLIENTS, calls, strict=True):
+        assert Agent(project, client).before({"tool_name": tool, "tool_input": arguments}), client
+
+
+@pytest.mark.parametrize("source", ["startup", "compact"])
+def test_the_state_card_is_given_only_when_a_contract_is_open(project, agent, source):
+    assert agent.send("start", source=source) == {}
+    project.write("runcard.toml", TASK)
+    project.run("start")
+    assert "Make it good" in agent.send("start", source=source)["hookSpecificOutput"]["additionalContext"]
+
+
+def test_our_failure_is_kept_shown_as_a_gap_and_closes_only_gated_calls(project, agent, monkeypatch):
+    project.write("runcard.toml", TASK + HOLD_PUSH)
+    project.run("start")
+    agent.shell("pytest -q", PASSED)
+    monkeypatch.setenv("RUNCARD_LOCK_TIMEOUT", "0.01")
+    with FileLock(f"{project.database}.lock", 1):
+        assert agent.shell("echo password=hunter2222") is None
+        assert "could not be asked" in agent.shell("git push")
+        assert project.run("doctor", "--json").json["ok"] is False
+    assert not any(b"hunter2222" in path.read_bytes() for path in project.root.glob(".runcard/**/*.json"))
+    audit = agent.audit()
+    assert (audit["tool_calls"], audit["certain"]) == (3, False)
+    assert "record_incomplete" in [finding["kind"] for finding in audit["findings"]]
+
+
+def test_a_ruined_ledger_still_fails_closed_for_a_gated_tool(project, agent, tmp_path):
+    (tmp_path / "task.toml").write_text(TASK + HOLD_PUSH)
+    project.run("start", "--contract", tmp_path / "task.toml")
+    project.database.write_bytes(b"ruined" * 1000)
+    assert agent.shell("git push", "")
+    assert agent.before({"tool_name": "WebSearch", "tool_input": {}}) is None
+
+
+@pytest.mark.parametrize(
+    "raw", [b"", b"[1]", b"{\xff", b'{"session_id": "s", "hook_event_name": "PostToolUse", "tool_input": 7}']
+)
+def test_no_input_breaks_the_agent(project, raw):
+    done = project.spawn("hook", "claude-code", stdin=raw)
+    assert done.code == 0 and "deny" not in done.out and "Traceback" not in done.err
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_importing_a_hooked_session_doubles_nothing(project, client, tmp_path):
+    """The hooks replay the transcript's own shell calls and messages."""
+    path = FIXTURES / f"transcripts/{client}.jsonl"
+    project.run("--ledger", tmp_path / "plain.db", "import", path)
+    plain = project.run("--ledger", tmp_path / "plain.db", "log", "--json").json
+    agent = Agent(project, client, plain[0]["session"], guard=False)
+    results = {event["call"]: event for event in plain if event["kind"] == "observation.made"}
+    for event in plain:
+        if event.get("speaker") == "user":
+            agent.prompt(event["text"])
+        elif event.get("effect") == "shell":
+            call = agent.call(event["command"]) | ({} if client == "gemini-cli" else {"tool_use_id": event["call"]})
+            agent.before(call)
+            agent.after(call, results[event["call"]]["output"], results[event["call"]]["exit_code"])
+    agent.stop([event["text"] for event in plain if event.get("speaker") == "agent"][-1])
+    assert [project.run("import", "--json", path).json[0]["added"] > 0 for _ in range(2)] == [True, False]
+    both = project.run("log", "--json").json
+    for kind in ("action.taken", "message.sent"):
+        assert sum(e["kind"] == kind for e in both) == sum(e["kind"] == kind for e in plain)
+    assert len(project.run("runs", "--json").json) == 1
+
+
+def test_a_hook_imports_neither_click_nor_sqlite_utils(agent):
+    command = [sys.executable, "-X", "importtime", "-m", "runcard.cli", "hook", agent.client]
+    for moment in ("start", "prompt", "before", "after", "stop", "end"):
+        done = subprocess.run(command, input=agent.payload(moment, **agent.call("ls")), capture_output=True)
+        imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
+        assert "sqlite3" in imported and imported.isdisjoint({"click", "sqlite_utils"})
+        assert "systemMessage" not in json.loads(done.stdout or "{}")
