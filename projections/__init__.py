@@ -8,12 +8,18 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .card import StateCard
     from .diff.compare import diff_runs
+    from .replay.policy import replay_policy
     from .runs import audit_of, scorecard, state_card
     from .scorecard_view import Scorecard
 
-__all__ = ["Scorecard", "StateCard", "audit_of", "diff_runs", "scorecard", "state_card"]
+__all__ = ["Scorecard", "StateCard", "audit_of", "diff_runs", "replay_policy", "scorecard", "state_card"]
 
-_MODULES = {"StateCard": "card", "Scorecard": "scorecard_view", "diff_runs": "diff.compare"}
+_MODULES = {
+    "StateCard": "card",
+    "Scorecard": "scorecard_view",
+    "diff_runs": "diff.compare",
+    "replay_policy": "replay.policy",
+}
 
 if not TYPE_CHECKING:
 

@@ -8,10 +8,14 @@ from pathlib import Path
 from msgspec import Struct
 
 from ..ledger.errors import BadInput
+from ..ledger.journal import Journal
+from ..ledger.phrases import SHORT_ID
 from ..ledger.store import contents
 from ..ledger.store.log import Log
 from ..ledger.workspace.locate import path_bytes
 from ..ledger.workspace.scan import artifacts_at
+from .moment import At, seq_at
+from .tables.rows import last_work
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
@@ -28,6 +32,30 @@ class Checkout(Struct, kw_only=True):
     @property
     def is_exact(self) -> bool:
         return not (self.redacted or self.erased or self.missing or self.outside)
+
+    def inexact(self) -> list[tuple[list[str], str]]:
+        """The files that are not as they were, with why."""
+        reasons = (
+            (self.redacted, "written with secrets redacted"),
+            (self.erased, "erased from the ledger"),
+            (self.missing, "not kept, being too large or no regular file"),
+            (self.outside, "outside the workspace, or a link that leads there"),
+        )
+        return [(paths, why) for paths, why in reasons if paths]
+
+
+def checkout(journal: Journal, folder: str | os.PathLike[str], at: At = None) -> Checkout:
+    """The files of a run's workspace at an event; by default, as the run left them."""
+    log, name = journal.log, journal.run[:SHORT_ID]
+    if journal.workspace is None:
+        raise BadInput(
+            f"Run {name} has no workspace, so no files were kept: a transcript has only its edits. "
+            f"`runcard log {name} --kind action.taken --json` shows those."
+        )
+    seq = last_work(list(log.of_run(journal.run))) if at is None else seq_at(log, at)
+    if log.latest(["artifact.changed"], journal.workspace.id, until=seq) is None:
+        raise BadInput(f"No file had been seen in that workspace by #{seq}. `runcard log {name}` shows later events.")
+    return write_files(log, journal.workspace.id, seq, folder)
 
 
 def write_files(log: Log, workspace: str, seq: int, folder: str | os.PathLike[str]) -> Checkout:
@@ -53,7 +81,17 @@ def write_files(log: Log, workspace: str, seq: int, folder: str | os.PathLike[st
             done.redacted += [path] if content.state == "redacted" else []
         else:
             done.missing.append(path)
+    _remove_escapes(Path(os.path.realpath(target)), done)
     return done
+
+
+def _remove_escapes(root: Path, done: Checkout) -> None:
+    """Links that each stay inside can lead out together, as `a -> .` and `b -> a/..` do."""
+    links = {path: link for path in done.written if (link := root / os.fsdecode(path_bytes(path))).is_symlink()}
+    for path in [path for path, link in links.items() if not Path(os.path.realpath(link)).is_relative_to(root)]:
+        links[path].unlink()
+        done.written.remove(path)
+        done.outside.append(path)
 
 
 def _leads_out(parts: list[bytes], target: bytes) -> bool:

@@ -72,12 +72,14 @@ def _beside(field: Field) -> list[Cell]:
 
 
 def _outcomes(diff: Diff) -> Section:
-    differing = [field for field in diff.outcomes if field.a != field.b]
-    telling = [field for field in diff.outcomes if _is_known(field) and field.a != "none" and field.path != "state"]
+    differing = [field for field in diff.outcomes if field.a != field.b and None not in (field.a, field.b)]
+    telling = [field for field in diff.outcomes if {field.a, field.b} - {None, "none"} and field.path != "state"]
     rows = [_beside(field) for field in (*differing, *(field for field in telling if field not in differing))]
     if diff.a.final_message != diff.b.final_message:
         rows.append(["last said", *(one_line(side.final_message or "", 110) for side in (diff.a, diff.b))])
-    return Section("The outcomes differ" if differing else "The recorded outcomes do not differ", rows, ("", "A", "B"))
+    return Section(
+        "The outcomes differ" if differing else "No outcome that both recorded differs", rows, ("", "A", "B")
+    )
 
 
 def _parting(diff: Diff) -> Iterator[list[Cell]]:
@@ -93,11 +95,9 @@ def _parting(diff: Diff) -> Iterator[list[Cell]]:
         yield from labelled("First call", _told(first, steps[first]))
         if write is None:
             yield ["First write", quiet("no call that differs is known to have written anything")]
-        elif write == first:
-            yield ["First write", f"that call ({steps[write].wrote})"]
         else:
-            headline, *details = _told(write, steps[write])
-            yield from labelled("First write", [f"{headline} ({steps[write].wrote})", *details])
+            told = ["that call"] if write == first else _told(write, steps[write])
+            yield from labelled("First write", [*told, quiet(f"that it wrote is {steps[write].wrote}")])
     if masked := sum(step.masked for step in steps):
         yield ["Set aside", f"ids, times or paths in {count(masked, 'call')}; --exact shows them"]
     if unseen := sum(not step.certain for step in steps):

@@ -135,12 +135,16 @@ def _create(connection: sqlite3.Connection) -> None:
     database.execute(f"INSERT INTO {CURSOR_TABLE} VALUES (0, NULL, ?)", (VERSION,))
 
 
+def runs_opened(log: Log, until: int) -> list[str]:
+    opened = f"SELECT run {BY_KIND} AND kind IN ('run.started', 'session.opened') AND seq <= ? ORDER BY seq"
+    return list(dict.fromkeys(run for (run,) in log.database.rows(opened, (until,))))
+
+
 def _runs_to_project(log: Log, cursor: int, head: int) -> list[str]:
     """Those with new events, and those whose verdict a new change may have ended."""
     span = (cursor, head)
     if cursor == 0:
-        opened = f"SELECT run {BY_KIND} AND kind IN ('run.started', 'session.opened') AND seq <= ? ORDER BY seq"
-        return list(dict.fromkeys(run for (run,) in log.database.rows(opened, (head,))))
+        return runs_opened(log, head)
     active = "SELECT DISTINCT run FROM events NOT INDEXED WHERE seq > ? AND seq <= ? AND run NOT NULL"
     exposed = f"""SELECT run FROM {table_of("runs")} WHERE standing = 'valid' AND workspace IN
         (SELECT workspace FROM events NOT INDEXED WHERE seq > ? AND seq <= ? AND kind = 'artifact.changed')"""

@@ -1,0 +1,124 @@
+"""`replay` and `checkout`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ...ledger.phrases import count, listed
+from ...projections.render.document import Toned, one_line, quiet, text_of
+from .. import completion, options
+from ..context import Context
+from ..output import emit_json, emit_json_list, line, progress, show, tell, width
+
+if TYPE_CHECKING:
+    from ...projections.render.view import View
+    from ...projections.replay.frames import Frame
+
+
+@click.command("replay")
+@options.run_argument
+@click.option("--cards", is_flag=True, help="Print the whole state card at each event, not only what changed.")
+@click.option("--recheck", is_flag=True, help="Run the last verdict's checks again, on a copy of the files it judged.")
+@click.option("--contract", metavar="FILE", help="Show what this contract's gates and budgets would have stopped.")
+@click.option("--all", "every", is_flag=True, help="With --contract: every run, which is the default without a RUN.")
+@options.at
+@options.as_json
+@click.pass_obj
+def replay(
+    context: Context,
+    run_name: str | None,
+    cards: bool,
+    recheck: bool,
+    contract: str | None,
+    every: bool,
+    at: str | None,
+    as_json: bool,
+) -> None:
+    """Walk through a run again, or try other rules on it.
+
+    It never calls a tool. Only --recheck executes anything: the checks' commands, as the ledger has them.
+
+    Example: runcard replay --contract stricter.toml
+    """
+    from ...ledger.run import journal_of
+    from ...projections.render.view import document_of
+
+    if cards + recheck + (contract is not None) > 1:
+        raise click.UsageError("Give only one of --cards, --recheck and --contract.")
+    if every and (run_name or contract is None):
+        raise click.UsageError("--all goes with --contract FILE, in place of a RUN.")
+    found: View
+    if contract is not None:
+        found = _under_contract(context, contract, run_name, at)
+    elif recheck:
+        from ...projections.replay.recheck import recheck as run_again
+
+        journal = journal_of(context.run(run_name, reading=True, at=at))
+        found = run_again(journal, at, lambda check: tell(f"Running {check} on a copy."))
+    else:
+        from ...projections.replay.frames import frames
+
+        walk = frames(journal_of(context.run(run_name, reading=True, at=at)), at)
+        emit_json_list(walk) if as_json else _show_frames(walk, len(str(context.log.head())), cards)
+        return
+    emit_json(found) if as_json else show(document_of(found))
+
+
+def _under_contract(context: Context, path: str, run_name: str | None, at: str | None) -> View:
+    from ...ledger.contract.parse import read_contract
+    from ...projections.moment import seq_at
+    from ...projections.replay.gating import replay_contract
+    from ...projections.tables.catch_up import runs_opened
+
+    contract, log = read_contract(path), context.existing_log
+    until = seq_at(log, at) if at else log.head()
+    runs = [context.run_id(run_name)] if run_name else runs_opened(log, until)
+    return replay_contract(log, progress(runs, "Replaying", len(runs)), contract, until)
+
+
+def _show_frames(frames: Iterable[Frame], digits: int, whole_cards: bool) -> None:
+    from ...projections.render.view import document_of
+    from ...projections.replay.frames import card_changes
+
+    before, room = None, max((width() or 999) - digits - 22, 10)
+    for frame in frames:
+        line(quiet(f"#{frame.seq:<{digits}}"), f"{frame.kind:17}", one_line(frame.summary, room))
+        if whole_cards:
+            show(document_of(frame.card))
+            line("")
+        for name, cell in () if whole_cards else card_changes(before, frame.card):
+            text = Toned(one_line(text_of(cell), room), cell.tone if isinstance(cell, Toned) else "plain")
+            line(" " * (digits + 1), quiet(f"{'> ' + name:>17}"), text)
+        before = frame.card
+    tell("That is history: the files were not looked at. `runcard status` speaks of now.")
+
+
+@click.command("checkout")
+@click.argument("run_name", metavar="RUN", shell_complete=completion.runs)
+@click.argument("folder", metavar="DIR")
+@click.option("--at", metavar="SEQ|TIME", help="As of this event or time. Default: as the run left them.")
+@options.as_json
+@click.pass_obj
+def checkout(context: Context, run_name: str, folder: str, at: str | None, as_json: bool) -> None:
+    """Write a run's files as they were, into a new folder.
+
+    Example: runcard checkout 9f2c ../then --at 12
+    """
+    from ...ledger.run import journal_of
+    from ...projections.checkout import checkout as write_out
+
+    journal = journal_of(context.run(run_name))
+    done = write_out(journal, folder, at)
+    if as_json:
+        emit_json(done)
+    else:
+        line(f"Wrote {count(len(done.written), 'file')} to {folder}, as of #{done.seq}.")
+        for paths, why in done.inexact():
+            line(f"{listed(paths, 20)}: {why}.")
+    if journal.workspace and Path(os.path.realpath(folder)).is_relative_to(journal.workspace.root):
+        tell(f"{folder} is inside the workspace, so unless it is ignored, its files invalidate verdicts there.")

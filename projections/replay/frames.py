@@ -1,0 +1,89 @@
+"""A run, an event at a time, with the state card after each. Nothing is executed, and no file is looked at."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from ...ledger import events as ev
+from ...ledger.errors import BadInput
+from ...ledger.events import Recorded
+from ...ledger.journal import Journal
+from ...ledger.phrases import SHORT_ID, moment
+from ...ledger.rules.evolve import evolve
+from ...ledger.rules.state import RunState
+from ...ledger.store.log import END, Log
+from ..card import StateCard, budget_left, card_at, verdict_cell
+from ..entries import summary
+from ..moment import At, Moment, seq_at
+from ..render.document import Cell, toned
+from ..runs import records_of
+from ..timeline import timeline
+
+_ABOUT_THE_WHOLE = (ev.SessionOpened, ev.SessionDescribed)
+
+
+class Frame(Struct, frozen=True, kw_only=True):
+    seq: int
+    step: int | None  # The tool call that it belongs to, counted as in the `steps` view.
+    kind: str
+    actor: str
+    at: str | None
+    summary: str
+    card: StateCard
+
+
+def in_order(log: Log, run: str, until: int = END) -> list[Recorded]:
+    """A run's history as it happened, up to the change that ended its last verdict."""
+    records = records_of(log, run, until, to_invalidation=True)
+    if not any(isinstance(record.event, ev.SessionOpened) for record in records):
+        return records
+    return sorted(timeline(records), key=lambda record: not isinstance(record.event, _ABOUT_THE_WHOLE))
+
+
+def frames(journal: Journal, at: At = None) -> Iterator[Frame]:
+    log, began = journal.log, journal.opening.seq
+    until = END if at is None else seq_at(log, at)
+    if until < began:
+        raise BadInput(f"Run {journal.run[:SHORT_ID]} had not begun at #{until}. Give #{began} or later.")
+    return _folded(journal, in_order(log, journal.run, until))
+
+
+def _folded(journal: Journal, records: list[Recorded]) -> Iterator[Frame]:
+    state, root = RunState(run=journal.run), journal.workspace.root if journal.workspace else None
+    steps: dict[str, int] = {}
+    for record in records:
+        evolve(state, record)
+        event = record.event
+        if record.seq < journal.opening.seq:  # An earlier quarantine, which bears on the run but is not of it.
+            continue
+        if isinstance(event, ev.ActionTaken):
+            steps.setdefault(event.call, len(steps))
+        now = Moment(state=state, seq=record.seq, now_us=record.recorded_us, is_history=True, root=root)
+        yield Frame(
+            seq=record.seq, step=steps.get(getattr(event, "call", None) or ""), kind=record.kind, actor=record.actor,
+            at=None if record.occurred_us is None else moment(record.occurred_us), summary=summary(record),
+            card=card_at(now),
+        )  # fmt: skip
+
+
+def card_changes(before: StateCard | None, card: StateCard) -> Iterator[tuple[str, Cell]]:
+    """The lines of a card that the one before it did not have."""
+    if before is None or before.state != card.state:
+        yield "state", toned(card.state)
+    earlier = {line.id: (line.result, line.stale) for line in before.checks} if before else {}
+    for line in card.checks:
+        if line.stale and earlier.get(line.id) != (line.result, line.stale):
+            yield "check", (toned("stale"), line.label)
+    if card.verdict and (before is None or before.verdict != card.verdict):
+        yield "verdict", verdict_cell(card.verdict)
+    if before and _spent(before) != _spent(card):
+        yield "budget", budget_left(card) or ""
+    is_checking = any(line.seq and line.basis is None for line in card.checks)
+    if card.format is None and not is_checking and (before is None or before.next_action != card.next_action):
+        yield "next", card.next_action
+
+
+def _spent(card: StateCard) -> list[float | None]:
+    return [card.rounds_used, *(allowance.used for allowance in card.budget if allowance.name != "minutes")]

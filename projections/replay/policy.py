@@ -1,0 +1,186 @@
+"""Runs a policy against what a recorded run observed, so that an incident becomes a regression test."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ...ledger import events as ev
+from ...ledger.agent.arguments import Signature
+from ...ledger.agent.calls import plain
+from ...ledger.agent.loop import Tools, observed_in
+from ...ledger.agent.stages import Act, Finish, Observed, Perception
+from ...ledger.errors import BadInput, InvalidArguments
+from ...ledger.events import Recorded
+from ...ledger.phrases import SHORT_ID, count
+from ...ledger.rules.evolve import evolve
+from ...ledger.rules.guidance import next_action
+from ...ledger.rules.state import RunState
+from ...ledger.run import Run, journal_of
+from ...ledger.store.codec import encode
+from ...ledger.store.log import Log
+from ...ledger.store.redaction import MARK
+from ..diff.fields import Field, contrast, differences
+from ..render.document import Cell, Document, Section, labelled, one_line, toned
+from ..render.view import View
+from ..timeline import calls
+from .frames import in_order
+
+_ERASED = """SELECT seq FROM events e WHERE run = ? AND text_digest NOT NULL
+    AND NOT EXISTS (SELECT 1 FROM texts t WHERE t.seq = e.seq)"""
+
+
+class PolicyReplay(View, frozen=True, kw_only=True):
+    """True only if the policy is known to have made every recorded decision."""
+
+    run: str
+    outcome: Literal["same", "different", "unknown"]
+    matched: int  # Decisions that were the same, before the one that was not.
+    seq: int | None = None  # Of that one.
+    recorded: Act | Finish | None = None
+    chosen: Act | Finish | None = None
+    fields: tuple[Field, ...] = ()
+    why: str | None = None  # For `unknown`.
+
+    def __bool__(self) -> bool:
+        return self.outcome == "same"
+
+    def _document(self) -> Document:
+        rows: list[list[Cell]] = [
+            ["Outcome", toned(self.outcome, f"{self.outcome}, after {count(self.matched, 'equal decision')}")],
+            *labelled("Why", [self.why]),
+            *labelled(f"At #{self.seq}", [_told(self.recorded)]),
+            *labelled("The policy", [_told(self.chosen)]),
+            *labelled("Arguments", map(contrast, self.fields)),
+        ]
+        return Document(f"A policy against run {self.run[:SHORT_ID]}", None, [Section(None, rows)])
+
+
+def _told(decision: Act | Finish | None) -> str | None:
+    if isinstance(decision, Act):
+        return one_line(f"{decision.tool} {encode(decision.arguments).decode()}")
+    return None if decision is None else one_line(f"finish: {decision.message}")
+
+
+class _Turn(Struct, frozen=True):
+    """A moment at which the agent decided."""
+
+    seq: int
+    perception: Perception
+    decision: Act | Finish
+    doubt: str | None  # What the record has lost, up to and including this decision.
+
+
+def replay_policy(run: Run, policy: Callable[[Perception], Act | Finish], tools: Tools | None = None) -> PolicyReplay:
+    """Asks `policy` at each point where the run's agent decided, and stops at the first different action.
+
+    No tool is called, and nothing is recorded. The words of a final message are not compared. Give the `tools` of
+    `run_loop` if the policy reads their names, or leaves out arguments that have defaults.
+    """
+    log = journal_of(run).log
+    signatures = None if tools is None else _signatures(tools)
+    made: dict[int, Act | Finish] = {}
+    doubt = None
+    for turn in _turns(log, run.id, made):
+        chosen, doubt = policy(replace(turn.perception, tools=tuple(signatures or turn.perception.tools))), turn.doubt
+        if not isinstance(chosen, Act | Finish):
+            if inspect.iscoroutine(chosen):
+                chosen.close()
+                raise BadInput("The policy is async. Pass `lambda seen: asyncio.run(policy(seen))`.")
+            raise BadInput(f"The policy returned {type(chosen).__name__}. Have it return an Act or a Finish.")
+        fields: tuple[Field, ...] = ()
+        is_same = type(chosen) is type(turn.decision)
+        if isinstance(chosen, Act) and isinstance(turn.decision, Act):
+            if chosen.tool == turn.decision.tool:
+                fields = tuple(differences(turn.decision.arguments, _as_stored(log, chosen, signatures or {})))
+            is_same = chosen.tool == turn.decision.tool and not fields
+        if not is_same:
+            return PolicyReplay(
+                run=run.id, outcome="unknown" if doubt else "different", matched=len(made), seq=turn.seq,
+                recorded=turn.decision, chosen=chosen, fields=fields, why=doubt,
+            )  # fmt: skip
+        made[turn.seq] = chosen
+    why = doubt if made else "the run has no decision to compare"
+    return PolicyReplay(run=run.id, outcome="unknown" if why else "same", matched=len(made), why=why)
+
+
+def _signatures(tools: Tools) -> dict[str, Signature]:
+    if not isinstance(tools, Mapping):
+        tools = {getattr(getattr(tool, "func", tool), "__name__", type(tool).__name__): tool for tool in tools}
+    return {name: Signature(function, name) for name, function in tools.items()}
+
+
+def _as_stored(log: Log, act: Act, signatures: Mapping[str, Signature]) -> Any:
+    arguments = act.arguments
+    if (signature := signatures.get(act.tool)) and isinstance(arguments, Mapping):
+        with suppress(InvalidArguments):  # The loop records such a call as it was given.
+            arguments = signature.named(signature.bind((), arguments))
+    return log.redactor.value(msgspec.json.decode(encode(plain(arguments))))
+
+
+def _turns(log: Log, run: str, chosen: Mapping[int, Act | Finish]) -> Iterator[_Turn]:
+    """Each perception is rebuilt as the loop builds it, with the decisions as the policy has `chosen` to word them."""
+    records = [record for record in in_order(log, run) if getattr(record.event, "subagent", None) is None]
+    made = {call.action.call: call for call in calls(records)}
+    erased = {seq for (seq,) in log.database.rows(_ERASED, (run,))}
+    names = tuple(dict.fromkeys(r.event.tool for r in records if isinstance(r.event, ev.ActionTaken | ev.CallGated)))
+    finals, state = _final_messages(records), RunState(run=run)
+    history: list[Observed] = []
+    prompt = doubt = advice = finish = None
+    for record in records:
+        event, decision = record.event, _decision_in(record, finals, state)
+        if isinstance(event, ev.Step) and record.seq in erased:
+            doubt = doubt or f"the text of #{record.seq} was erased"
+        elif isinstance(event, ev.Step) and MARK.encode() in encode(event):
+            doubt = doubt or f"the text of #{record.seq} was redacted"
+        elif isinstance(event, ev.ActionTaken) and not isinstance(event.arguments, Mapping):
+            doubt = doubt or f"#{record.seq} has no named arguments"
+        if decision or isinstance(event, ev.CallGated | ev.CallClaimed):  # The policy was asked before the gate.
+            advice = advice or next_action(state, record.recorded_us)
+        if decision:
+            seen = Perception(
+                goal=state.contract.goal, prompt=prompt, tools=names, history=tuple(history), next_action=advice
+            )
+            yield _Turn(record.seq, seen, decision, doubt)
+            decision = chosen[record.seq]
+            advice, finish = None, decision if isinstance(decision, Finish) else None
+        evolve(state, record)
+        if isinstance(event, ev.ActionTaken) and decision:
+            call = made[event.call]
+            result = call.status and ev.ObservationMade(call=event.call, status=call.status, output=call.output)
+            history.append(replace(observed_in(event, result), decision=decision))
+        elif isinstance(event, ev.VerdictGiven) and event.value == "revise" and finish:
+            history.append(Observed(finish, "revise", next_action(state, record.recorded_us)))
+        elif isinstance(event, ev.MessageSent) and event.speaker == "user":
+            prompt = event.text
+        if isinstance(event, ev.RunStopped):  # A loop that resumes reads only the calls back from the log.
+            history, finish = [each for each in history if isinstance(each.decision, Act)], None
+
+
+def _decision_in(record: Recorded, finals: set[int], state: RunState) -> Act | Finish | None:
+    event = record.event
+    is_held = isinstance(event, ev.CallGated) and event.decision == "hold" and not (event.session or state.session)
+    if isinstance(event, ev.ActionTaken | ev.CallGated) and (is_held or isinstance(event, ev.ActionTaken)):
+        return Act(event.tool, event.arguments if isinstance(event.arguments, Mapping) else {})
+    return Finish(event.text or "") if isinstance(event, ev.MessageSent) and record.seq in finals else None
+
+
+def _final_messages(records: list[Recorded]) -> set[int]:
+    """Those with which the agent gave up its turn, as against remarks on the way to a call."""
+    finals, is_over = set(), True
+    for record in reversed(records):
+        event = record.event
+        speaker = event.speaker if isinstance(event, ev.MessageSent) else None
+        if speaker == "agent" and is_over:
+            finals.add(record.seq)
+        if speaker == "agent" or isinstance(event, ev.ActionTaken | ev.CallGated):
+            is_over = False
+        elif speaker == "user" or isinstance(event, ev.VerdictGiven | ev.RunStopped):
+            is_over = True
+    return finals

@@ -1,0 +1,176 @@
+"""Runs a verdict's checks again on the files that it judged. The results are thrown away, and count as no check."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from msgspec import Struct
+
+from ...ledger.checks import reports
+from ...ledger.checks.adhoc import shell_text
+from ...ledger.checks.process import Execution, execute
+from ...ledger.checks.result import Reading, read_result
+from ...ledger.contract.patterns import matches
+from ...ledger.errors import BadInput
+from ...ledger.events import CheckFinished, Result, VerdictValue
+from ...ledger.history import state_of
+from ...ledger.journal import Journal
+from ...ledger.phrases import SHORT_ID, listed
+from ...ledger.rules.evolve import outputs_of
+from ...ledger.rules.passed import label
+from ...ledger.rules.state import CheckState, RunState
+from ...ledger.store.log import END
+from ...ledger.store.redaction import MARK
+from ...ledger.workspace import git
+from ...ledger.workspace.scan import artifacts_at
+from ..checkout import Checkout, write_files
+from ..moment import At, seq_at
+from ..render.document import Cell, Document, Section, Tone, Toned, quiet, toned
+from ..render.view import View
+
+Outcome = Literal["repeats", "differs", "unknown"]
+_TONES: dict[Outcome, Tone] = {"repeats": "plain", "differs": "bad", "unknown": "warn"}
+_INSTALLED = ("node_modules", ".venv", "venv")
+_POINTERS = ("*.pth", "__editable__*.py")
+
+
+class Rechecked(Struct, frozen=True, kw_only=True):
+    id: str
+    label: str
+    recorded: Result
+    result: Result | None  # None if it was not run.
+    actual: str | None
+    outcome: Outcome
+    why: str | None  # For `unknown`.
+
+
+class Recheck(View, frozen=True, kw_only=True):
+    run: str
+    verdict: VerdictValue
+    verdict_seq: int
+    outcome: Outcome
+    checks: tuple[Rechecked, ...]
+
+    def _document(self) -> Document:
+        rows: list[list[Cell]] = [
+            [
+                Toned(check.outcome, _TONES[check.outcome]),
+                check.label,
+                toned(check.recorded),
+                toned(check.result) if check.result else quiet("not run"),
+                "; ".join(filter(None, (check.actual, check.why))),
+            ]
+            for check in self.checks
+        ]
+        said = {"repeats": "Every result repeats.", "differs": "A result differs.", "unknown": "The answer is unknown."}
+        note = f"{said[self.outcome]} Nothing was recorded, and this says nothing about today's files."
+        title = f"Recheck of {self.verdict.upper()} at #{self.verdict_seq}, in run {self.run[:SHORT_ID]}"
+        return Document(title, None, [Section(None, rows, ("", "check", "then", "now", "")), Section(None, [[note]])])
+
+
+def recheck(journal: Journal, at: At = None, on_start: Callable[[str], object] = len) -> Recheck:
+    """Of the run's last verdict that rests on a check, or the last one up to `at`."""
+    log, name = journal.log, journal.run[:SHORT_ID]
+    verdicts = state_of(log, journal.run, END if at is None else seq_at(log, at)).verdicts
+    verdict = next((each for each in reversed(verdicts) if each.event.evidence), None)
+    if verdict is None:
+        raise BadInput(
+            f"Run {name} has no verdict that rests on a check. `runcard scorecard {name}` shows what it has."
+        )
+    if journal.workspace is None:
+        raise BadInput(f"Run {name} has no workspace, so no files were kept. Recheck a run that has one.")
+    state = state_of(log, journal.run, verdict.seq)
+    entries = [entry for check, entry in state.checks.items() if check in verdict.event.evidence]
+    with TemporaryDirectory(prefix="runcard-", ignore_cleanup_errors=True) as folder:
+        copy = os.path.join(os.path.realpath(folder), os.path.basename(journal.workspace.root) or "files")
+        frozen = _Frozen(journal, state, write_files(log, journal.workspace.id, verdict.seq, copy), on_start)
+        checks = tuple(map(frozen.recheck, entries))
+    outcomes = {check.outcome for check in checks}
+    outcome: Outcome = "differs" if "differs" in outcomes else "repeats" if outcomes == {"repeats"} else "unknown"
+    return Recheck(
+        run=journal.run, verdict=verdict.event.value, verdict_seq=verdict.seq, outcome=outcome, checks=checks
+    )
+
+
+class _Frozen:
+    def __init__(self, journal: Journal, state: RunState, files: Checkout, on_start: Callable[[str], object]) -> None:
+        self._state, self._files, self._on_start = state, files, on_start
+        self._root = journal.workspace.root if journal.workspace else ""
+        self._artifacts = artifacts_at(journal.log, state.workspace or "", files.seq)
+
+    def recheck(self, entry: CheckState) -> Rechecked:
+        check, then = entry.check, entry.outcome.event if entry.outcome else None
+        cwd = os.path.normpath(os.path.join(self._files.folder, check.cwd))
+        why, now, is_same = self._obstacle(entry, cwd), None, False
+        if why is None:
+            assert entry.command is not None and isinstance(then, CheckFinished)
+            self._on_start(label(entry))
+            old_reports = reports.marks(check.junit, cwd)
+            execution = execute(entry.command, cwd, timeout_s=check.timeout_s, environment={"PWD": cwd})
+            if execution.ending == "interrupted":
+                raise KeyboardInterrupt
+            now = read_result(check, entry.command, execution, reports.read_fresh(check.junit, cwd, old_reports), ())
+            is_same = _is_same(then, now, execution)
+            why = next(self._doubts(entry, now, execution, is_same), None)
+        return Rechecked(
+            id=check.id, label=label(entry), recorded=entry.result, result=now.result if now else None,
+            actual=now.actual if now else None, outcome="unknown" if why else "repeats" if is_same else "differs",
+            why=why,
+        )  # fmt: skip
+
+    def _obstacle(self, entry: CheckState, cwd: str) -> str | None:
+        """Why the check is not run at all."""
+        if not (entry.outcome and isinstance(entry.outcome.event, CheckFinished)) or entry.stale:
+            return "it was deferred" if entry.deferral else "it was judged by someone, not executed"
+        if entry.command is None or MARK in (text := shell_text(entry.command)):
+            return "its command was redacted or erased"
+        if os.path.commonpath((cwd, self._files.folder)) != self._files.folder or self._names_workspace(text):
+            return "it names a path beyond the frozen copy, so it would run on today's files"
+        return None
+
+    def _doubts(self, entry: CheckState, now: Reading, execution: Execution, is_same: bool) -> Iterator[str]:
+        check = entry.check
+        for paths, why in self._files.inexact():
+            inputs = [path for path in paths if not matches(outputs_of(check), path)]
+            if read := [path for path in inputs if not check.covers or matches(check.covers, path)]:
+                yield f"{listed(read)}: {why}"
+        if self._names_workspace(execution.output):
+            yield "its output names the workspace itself, so it may have read today's files"
+        if self._imports_workspace(shell_text(entry.command or "")):
+            yield "PYTHONPATH or an editable install leads to the workspace, so it may have run today's code"
+        if "unknown" in (now.result, entry.result):
+            yield "an unknown result neither repeats nor differs"
+        if is_same:
+            return
+        if installed := [name for name in _INSTALLED if os.path.isdir(os.path.join(self._root, check.cwd, name))]:
+            yield f"it may need {listed(installed)}, which is never kept"
+        if "not a git repository" in execution.output:
+            yield "it needs .git, which is never kept"
+        if any(path.endswith(".gitignore") or state.startswith("rules:") for path, state in self._artifacts.items()):
+            yield "it may need files that git ignores, which are never kept"
+        if self._state.named:
+            yield f"it may need {listed(self._state.named)}, of which only a digest is kept"
+
+    def _imports_workspace(self, command: str) -> bool:
+        programs = filter(None, map(shutil.which, (*command.split()[:1], "python", "python3")))
+        prefixes = {Path(program).parent.parent for program in programs}
+        pointers = (
+            file for prefix in prefixes for name in _POINTERS for file in prefix.glob(f"lib/python*/*-packages/{name}")
+        )
+        texts = (git.read(os.fsencode(file)).decode(errors="replace") for file in pointers)
+        return any(map(self._names_workspace, (os.environ.get("PYTHONPATH", ""), *texts)))
+
+    def _names_workspace(self, text: str) -> bool:
+        text = text.replace(self._files.folder, "")
+        return any(f"{self._root}{after}" in f"{text} " for after in "/ '\";:\n")
+
+
+def _is_same(then: CheckFinished, now: Reading, execution: Execution) -> bool:
+    """A failure for some other reason, such as a missing import, is not the same failure."""
+    counts = [(each.passed, each.failed) if each else None for each in (then.tally, now.report)]
+    return (then.result, then.exit_code, counts[0]) == (now.result, execution.exit_code, counts[1])

@@ -1,0 +1,186 @@
+"""One recorded run under another contract."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ...ledger import events as ev
+from ...ledger.agent.commands import WORKER_TOOL
+from ...ledger.agent.shell import SHELL_TOOLS, as_shell_call
+from ...ledger.contract.model import Contract
+from ...ledger.events import Recorded
+from ...ledger.phrases import count
+from ...ledger.rules.budgets import allowances, decide_limits
+from ...ledger.rules.evolve import evolve
+from ...ledger.rules.gates import Request, decide_call
+from ...ledger.rules.state import RunState
+from ...ledger.rules.verdicts import rounds_begun
+from ...ledger.store.redaction import MARK
+from ..audit.places import Project, resolve
+from ..scoring import described_in
+
+
+class Stop(Struct, frozen=True, kw_only=True):
+    """A call that would have been held or denied, or the point at which a run would have been closed."""
+
+    run: str
+    seq: int | None  # None where only a run's total is known.
+    decision: Literal["allow", "hold", "deny", "close", "unknown"]
+    why: str
+    tool: str | None = None
+    arguments: Any = None
+    recorded: str | None = None  # What a gate decided at the time.
+    reward: float | None = None  # The run's.
+
+
+class Trial:
+    """Folds the run as it was, and beside it keeps the counts that the other contract would have kept."""
+
+    def __init__(self, run: str, contract: Contract, records: list[Recorded]) -> None:
+        self._contract, self._records, self._described = contract, records, described_in(records)
+        self._real, self._counts = RunState(run=run), RunState(run=run)
+        self._began_us = next((record.occurred_us for record in records if record.occurred_us is not None), None)
+        self._now_us = self._began_us or 0
+        self._seen: set[str] = set()
+        self._doubted: set[int] = set()  # Gates whose caps an unknown call may have used up.
+        self.calls = 0
+        self.sessions: set[str] = set()
+        self.unmeasured: list[str] = []
+
+    def stops(self) -> list[Stop]:
+        found: list[Stop] = []
+        work = [
+            record.seq for record in self._records if isinstance(record.event, ev.Step | ev.CallGated | ev.VerdictGiven)
+        ]
+        last = max(work, default=0)
+        for record in (record for record in self._records if record.seq <= last):
+            is_open = not (found and found[-1].decision == "close")
+            # The rules time a live run by the ledger's clock. A transcript has only its own.
+            self._now_us = record.recorded_us if self._real.started else max(self._now_us, record.occurred_us or 0)
+            if attempt := self._attempt(record.event):
+                found += self._gate(record, attempt) if is_open else ()
+            elif is_open:
+                found += self._rounds(record)
+            evolve(self._real, record)
+            if isinstance(record.event, ev.UsageReported | ev.CheckFinished | ev.CheckJudged) and is_open:
+                found += self._closes(record.seq, decide_limits(self._state(), self._now_us))
+        return found if found and found[-1].decision == "close" else [*found, *self._by_totals()]
+
+    def _attempt(self, event: ev.Event) -> ev.ActionTaken | ev.CallGated | None:
+        """A held call has only a ruling. A session has an action for every call, under the client's own id."""
+        if not isinstance(event, ev.ActionTaken | ev.CallGated) or event.call in self._seen:
+            return None
+        if isinstance(event, ev.CallGated) and self._real.session:
+            return None
+        self._seen.add(event.call)
+        if isinstance(event, ev.CallGated) and event.session:
+            self.sessions.add(event.session)
+        else:
+            self.calls += 1
+        return event
+
+    def _state(self) -> RunState:
+        real, counts = self._real, self._counts
+        return replace(
+            real, contract=self._contract, closed=None, closed_us=None, holds={}, latest_holds={}, waiting=set(),
+            started_us=real.started_us if real.started else self._began_us or 0,
+            spent=replace(real.spent, tool_calls=counts.spent.tool_calls),
+            allowed_calls=counts.allowed_calls, allowed_totals=counts.allowed_totals,
+        )  # fmt: skip
+
+    def _gate(self, record: Recorded, attempt: ev.ActionTaken | ev.CallGated) -> Iterator[Stop]:
+        state, request = self._state(), self._request(attempt)
+        ruling, (gated, *after) = decide_call(state, self._now_us, request)
+        if any(isinstance(event, ev.RunClosed) and event.cause == "budget" for event in after):
+            yield from self._closes(record.seq, after)
+            return
+        recorded = attempt.decision if isinstance(attempt, ev.CallGated) else None
+        stop = Stop(
+            run=state.run, seq=record.seq, decision=ruling.decision, why=ruling.why, tool=attempt.tool,
+            arguments=attempt.arguments, recorded=recorded, reward=self._described.reward,
+        )  # fmt: skip
+        if doubt := self._doubt(request, ruling.decision):
+            self._counts.spent.tool_calls += 1
+            yield replace(stop, decision="unknown", why=doubt)
+            return
+        evolve(self._counts, replace(record, event=gated, critical=0))
+        if ruling.decision != "allow" or (recorded in ("hold", "deny") and not request.exempt):
+            yield stop
+        yield from self._closes(record.seq, after)
+
+    def _request(self, attempt: ev.ActionTaken | ev.CallGated) -> Request:
+        """As a live call is put to the gates: a client's tools also go by what they do, and each file as `path`."""
+        tool, arguments = attempt.tool, attempt.arguments
+        exempt = bool(getattr(attempt, "session", None)) or (tool == WORKER_TOOL and self._real.started is not None)
+        request = Request(call=attempt.call, tool=tool, arguments=arguments, fingerprint=attempt.call, exempt=exempt)
+        if isinstance(attempt, ev.CallGated) or self._real.session is None:
+            return as_shell_call(self._contract, request) if tool in SHELL_TOOLS else request
+        given = arguments if isinstance(arguments, Mapping) else {}
+        if attempt.effect == "shell":
+            arguments = None if attempt.command is None else {**given, "command": attempt.command}
+            return as_shell_call(self._contract, replace(request, arguments=arguments))
+        if attempt.effect not in ("edit", "read", "search"):
+            return request
+        root = Project(self._real.session.cwd).root
+        named = [*(attempt.paths or ()), *(path for e in attempt.edits or () for path in (e.path, e.to) if path)]
+        paths = dict.fromkeys(
+            posixpath.relpath(resolve(path, resolve(attempt.cwd or root, root)), root) for path in named
+        )
+        return replace(request, aliases=(attempt.effect,), readings=[{**given, "path": path} for path in paths])
+
+    def _doubt(self, request: Request, decision: str) -> str | None:
+        names = () if request.exempt else (request.tool, *request.aliases)
+        gates = [
+            (number, gate)
+            for number, gate in enumerate(self._contract.gate)
+            if any(name == gate.tool or fnmatchcase(name, gate.tool) for name in names)
+        ]
+        capped = {
+            n
+            for n, gate in gates
+            if gate.max_calls is not None or any(c.max_total is not None for c in gate.where.values())
+        }
+        if any(gate.where for _, gate in gates) and not is_whole(request.arguments):
+            self._doubted |= capped
+            return "its arguments were redacted, erased or never recorded"
+        return (
+            "an earlier call that is unknown may have used up its cap"
+            if decision == "allow" and capped & self._doubted
+            else None
+        )
+
+    def _rounds(self, record: Recorded) -> Iterator[Stop]:
+        allowed, event = self._contract.budget.rounds, record.event
+        asks_for_more = isinstance(event, ev.VerdictGiven) and event.value == "revise"
+        if asks_for_more and self._contract.goal and self._real.is_task and rounds_begun(self._real) >= allowed:
+            yield self._close(record.seq, f"The budget of {count(allowed, 'revision round')} is spent.")
+
+    def _closes(self, seq: int | None, events: list[ev.Event]) -> Iterator[Stop]:
+        return (self._close(seq, event.reason or "") for event in events if isinstance(event, ev.RunClosed))
+
+    def _close(self, seq: int | None, why: str) -> Stop:
+        return Stop(run=self._real.run, seq=seq, decision="close", why=why, reward=self._described.reward)
+
+    def _by_totals(self) -> Iterator[Stop]:
+        """Some formats give only a run's totals, which show that a budget ran out but not when."""
+        state, totals = self._state(), self._described
+        for name in ("input_tokens", "output_tokens", "cost_usd"):
+            if (total := getattr(totals, name)) is not None:
+                setattr(state.spent, name, total)
+        is_timed = state.started is not None or self._began_us is not None
+        for allowance in allowances(state, self._now_us):
+            if allowance.used is None or (allowance.name == "minutes" and not is_timed):
+                self.unmeasured.append(allowance.name)
+        if state.session:
+            yield from self._closes(None, decide_limits(state, self._now_us))
+
+
+def is_whole(arguments: object) -> bool:
+    return arguments is not None and MARK.encode() not in msgspec.json.encode(arguments)

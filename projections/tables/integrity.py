@@ -1,0 +1,42 @@
+"""Holds the views' stored rows to the log."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from ...ledger.history import opening_of
+from ...ledger.store.log import Log
+from .catch_up import cursor_of, project, row_values, runs_opened, snapshot
+from .schema import VIEWS, Rows
+
+_LATEST = """SELECT max(seq) FROM (SELECT last_seq AS seq FROM runs WHERE run = ?1
+    UNION ALL SELECT invalidated_seq FROM verdicts WHERE run = ?1) WHERE typeof(seq) = 'integer'"""
+
+
+def first_altered_run(log: Log) -> tuple[str, int] | None:
+    """The first run whose rows are not those that the log gives, with the seq at which it began.
+
+    That is 0 for rows of a run that the log does not have. Tables that the next reader would rebuild are not looked at.
+    """
+    with snapshot(log):
+        if (cursor := cursor_of(log)) is None:
+            return None
+        stored = {run for view in VIEWS for (run,) in log.database.rows(f"SELECT DISTINCT run FROM {view}")}
+        due = runs_opened(log, cursor)
+        for run in (*due, *sorted(stored.difference(due), key=str)):
+            if not isinstance(run, str) or (opening := opening_of(log, run)) is None:
+                return str(run), 0
+            # A catch-up that was cut short leaves rows that are ahead of the cursor.
+            ((latest,),) = log.database.rows(_LATEST, (run,))
+            as_of = max(cursor, latest or 0)
+            if as_of < opening.seq or not _is_stored(log, run, project(log, run, as_of)):
+                return run, opening.seq
+    return None
+
+
+def _is_stored(log: Log, run: str, rows: Rows) -> bool:
+    return all(
+        Counter(log.database.rows(f"SELECT * FROM {view} WHERE run = ?", (run,)))
+        == Counter(tuple(row_values(view, run, row)) for row in rows[view])
+        for view in VIEWS
+    )

@@ -1,0 +1,162 @@
+"""Runs a user's SQL, which can only read, and not for ever."""
+
+from __future__ import annotations
+
+import re
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from msgspec import Struct
+
+from ...ledger.errors import BadInput, LedgerError
+from ...ledger.phrases import nearest
+from ...ledger.store.log import Log
+from .catch_up import Progress, caught_up
+from .present import scanned
+from .schema import VIEWS, table_of
+
+MAX_VALUE_BYTES = 32 << 20
+MAX_RESULT_BYTES = 256 << 20
+_CELL_BYTES = 50  # About what Python spends on a value, beside its content.
+_STEPS_PER_LOOK = 1000
+
+_READS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE)
+_DESCRIBING = ("table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo", "data_version")
+_UNSAFE_FUNCTIONS = ("load_extension", "fts3_tokenizer")
+_STANDINGS = ("standing", "invalidated_seq", "invalidated_paths")
+_ONLY_READS = "A query can only read: it cannot write, attach a file, set a PRAGMA or load an extension. Use SELECT."
+
+
+class Table(Struct, frozen=True):
+    columns: list[str]
+    rows: list[tuple[Any, ...]]
+
+
+class _Guard:
+    """SQLite asks it about each thing that a statement would do, while compiling it."""
+
+    def __init__(self, sql: str) -> None:
+        self._names_tables = table_of("") in sql.lower()
+        self.refused = False
+        self.reads_standings = False
+
+    def __call__(self, action: int, first: str | None, second: str | None, *_: object) -> int:
+        if action == sqlite3.SQLITE_READ and second in _STANDINGS:
+            # A view reads every column of its table, used or not.
+            self.reads_standings |= first in VIEWS or self._names_tables
+        allowed = (
+            action in _READS
+            or (action == sqlite3.SQLITE_FUNCTION and second not in _UNSAFE_FUNCTIONS)
+            or (action == sqlite3.SQLITE_PRAGMA and (first or "").lower() in _DESCRIBING)
+            # Asked when `json_each` and its like are first used. SQLite itself refuses a real update there.
+            or (action == sqlite3.SQLITE_UPDATE and first == "sqlite_master")
+        )
+        self.refused |= not allowed
+        return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
+
+
+class _NeedsScan(Exception):
+    pass
+
+
+def query(log: Log, sql: str, timeout_s: float, warn: Callable[[str], object], progress: Progress = iter) -> Table:
+    """A query that reads a standing is about the present, so the files are scanned first."""
+    try:
+        with caught_up(log, progress) as current:
+            return _execute(current, sql, timeout_s, is_scanned=False)
+    except _NeedsScan:
+        with scanned(log, warn, progress) as current:
+            return _execute(current, sql, timeout_s, is_scanned=True)
+
+
+def _execute(log: Log, sql: str, timeout_s: float, *, is_scanned: bool) -> Table:
+    guard, deadline = _Guard(sql), time.monotonic() + timeout_s
+
+    def must_scan() -> bool:
+        return guard.reads_standings and not is_scanned
+
+    with _confined(log, guard, lambda: must_scan() or time.monotonic() > deadline) as cursor:
+        try:
+            cursor.execute(sql)
+            if must_scan():
+                raise _NeedsScan
+            if cursor.description is None:
+                raise BadInput("That gives no result. Write a SELECT, such as: SELECT run, claim FROM runs")
+            return Table(_distinct([column[0] for column in cursor.description]), _fetched(cursor))
+        except (sqlite3.Error, ValueError) as error:
+            if getattr(error, "sqlite_errorname", "") != "SQLITE_INTERRUPT":
+                raise (BadInput(_ONLY_READS) if guard.refused else _explained(log, error, sql)) from None
+            if must_scan():
+                raise _NeedsScan from None
+            if time.monotonic() <= deadline:  # Ctrl-C arrived inside the handler, where sqlite3 swallows it.
+                raise KeyboardInterrupt from None
+            raise BadInput(f"The query ran for over {timeout_s:g} s. Narrow it, or raise --timeout.") from None
+
+
+@contextmanager
+def _confined(log: Log, guard: _Guard, must_stop: Callable[[], bool]) -> Iterator[sqlite3.Cursor]:
+    with log.database.mutex:
+        connection = log.database.connection()
+        assert connection is not None
+        cursor = connection.execute("PRAGMA query_only = ON")
+        longest = connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
+        connection.text_factory = lambda data: data.decode(errors="backslashreplace")
+        connection.set_authorizer(guard)
+        connection.set_progress_handler(must_stop, _STEPS_PER_LOOK)
+        try:
+            yield cursor
+        finally:
+            cursor.close()
+            connection.set_progress_handler(None, 0)
+            connection.set_authorizer(None)
+            connection.text_factory = str
+            connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, longest)
+            connection.execute("PRAGMA query_only = OFF")
+
+
+def _fetched(cursor: sqlite3.Cursor) -> list[tuple[Any, ...]]:
+    rows, size = [], 0
+    for row in cursor:
+        rows.append(tuple(value.hex() if isinstance(value, bytes) else value for value in row))
+        size += _CELL_BYTES * (len(row) + 1) + sum(len(value) for value in rows[-1] if isinstance(value, str))
+        if size > MAX_RESULT_BYTES:
+            raise BadInput(f"The result is over {MAX_RESULT_BYTES >> 20} MB. Add a LIMIT, or select fewer columns.")
+    return rows
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A join can repeat a name, and a row object would then lose a value."""
+    columns: list[str] = []
+    for name in names:
+        unique, number = name, 1
+        while unique in columns:
+            unique, number = f"{name}:{number}", number + 1
+        columns.append(unique)
+    return columns
+
+
+def _explained(log: Log, error: Exception, sql: str) -> LedgerError:
+    cause, _, name = str(error).partition(": ")
+    views = f"The views are {', '.join(VIEWS)}."
+    if cause == "no such table":
+        guess = nearest(name, VIEWS)
+        return BadInput(f"There is no view '{name}'. {f'{guess} ' * guess.endswith('?')}{views}")
+    if cause == "no such column":
+        words = set(re.findall(r"\w+", sql.lower()))
+        used = [view for view in VIEWS if {view, table_of(view)} & words]
+        guess = nearest(name.rpartition(".")[2], (column for view in used for column in VIEWS[view]))
+        listing = "".join(f"\n{view} has {', '.join(VIEWS[view])}." for view in used) or f" {views}"
+        return BadInput(f"There is no column '{name}'. {guess * guess.endswith('?')}".rstrip() + listing)
+    if "one statement" in cause:
+        return BadInput("That is more than one statement. Give one at a time.")
+    if "modif" in cause:  # SQLite refuses a write to a view before it asks the guard.
+        return BadInput(_ONLY_READS)
+    code = getattr(error, "sqlite_errorname", "")
+    if isinstance(error, sqlite3.Error) and code.startswith(("SQLITE_CORRUPT", "SQLITE_IOERR", "SQLITE_BUSY")):
+        return log.database.explain(error)
+    return BadInput(
+        f"SQLite cannot run that query: {str(error).rstrip('.')}. `runcard query --help` lists the columns."
+    )

@@ -1,0 +1,147 @@
+"""Full-text search. The index only narrows the events down: each hit is found again in the event's own text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+import msgspec
+from msgspec import Struct
+
+from ...ledger.errors import BadInput, StorageError
+from ...ledger.events import Event, Recorded
+from ...ledger.phrases import moment
+from ...ledger.store.log import Log
+
+INDEX = "projected_search"
+_CURSOR = "projected_search_cursor"
+_VERSION = 1  # Raise it when the words of an event change.
+# No text, positions or sizes: a word leads to its events, and that is all.
+_CREATE = f"CREATE VIRTUAL TABLE {INDEX} USING fts5(words, content='', detail=none, columnsize=0, tokenize=ascii)"
+_EVENTS_PER_COMMIT = 2000
+_EVENTS_PER_READ = 200
+_LONGEST_WORD = 16  # The rest of a digest or a blob would only fill the index.
+_AROUND = 60
+
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # In these scripts, each character is a word.
+_LETTER = rf"[^\W_{_UNSPACED}]"
+_WORD = re.compile(rf"({_LETTER}{{1,{_LONGEST_WORD}}}|[{_UNSPACED}])(?:(?<={_LETTER}){_LETTER}+)?")
+_COLOURS = re.compile(r"\x1b\[[0-9;]{0,40}m")
+# Fields that link events or classify them. `log` and `query` filter on those.
+_NOT_TEXT = frozenset({
+    "call", "turn", "position", "alias", "aliases", "subagent", "basis", "effect", "speaker", "op", "tree", "before",
+    "after", "redacted", "fingerprint",
+})  # fmt: skip
+
+
+class Hit(Struct, frozen=True, kw_only=True):
+    seq: int
+    run: str | None
+    kind: str
+    at: str | None
+    snippet: str
+    match: tuple[int, int]  # Where the first phrase is in the snippet.
+
+
+def search(log: Log, phrases: Sequence[str], run: str | None = None) -> Iterator[Hit]:
+    """The events that hold every phrase, the latest first. A phrase starts where a word does; case is ignored."""
+    if not phrases or not all(phrase.strip() for phrase in phrases):
+        raise BadInput("There is nothing to search for. Give some text, as in `runcard search 'timed out'`.")
+    patterns = [_pattern(phrase.lower()) for phrase in phrases]
+    seqs = _candidates(log, phrases, run)
+    while page := list(islice(seqs, _EVENTS_PER_READ)):
+        records = log.select(f"seq IN ({', '.join('?' * len(page))})", page, text=True)
+        for record in reversed(list(records)):
+            text = text_of(record.event)
+            lowered = text.lower()
+            if (first := patterns[0].search(lowered)) and all(pattern.search(lowered) for pattern in patterns[1:]):
+                # A few letters lower to two, which would shift every position.
+                yield _hit(record, text if len(text) == len(lowered) else lowered, *first.span())
+
+
+def _pattern(phrase: str) -> re.Pattern[str]:
+    start = f"(?<!{_LETTER})" if re.match(_LETTER, phrase.strip()) else ""
+    return re.compile(start + r"\s+".join(map(re.escape, phrase.split())))
+
+
+def _candidates(log: Log, phrases: Sequence[str], run: str | None) -> Iterator[int]:
+    """Whatever the index does not cover is read in full: a read-only ledger's tail, or all for a phrase like `<=`."""
+    words = [_WORD.findall(phrase.lower()) for phrase in phrases]
+    indexed = catch_up_index(log) if any(words) and run is None else 0
+    if run is None:
+        yield from range(log.head(), indexed, -1)
+    else:
+        yield from (seq for (seq,) in log.database.rows("SELECT seq FROM events WHERE run = ? ORDER BY 1 DESC", (run,)))
+    if indexed:
+        # A word holds no quote, so nothing that was typed can be taken for syntax. The last may be unfinished.
+        terms = " ".join(" ".join(f'"{word}"' for word in each) + "*" for each in words if each)
+        sql = f"SELECT rowid FROM {INDEX} WHERE {INDEX} MATCH ? AND rowid <= ? ORDER BY rowid DESC"
+        yield from (seq for (seq,) in log.database.rows(sql, (terms, indexed)))
+
+
+def catch_up_index(log: Log) -> int:
+    """Returns the last event that the index covers."""
+    head = log.head()
+    with suppress(StorageError):  # The search is then slower, and as complete.
+        while log.database.writable and (_cursor(log) or 0) < head:
+            _index_more(log, head)
+    return _cursor(log) or 0
+
+
+def _index_more(log: Log, head: int) -> None:
+    """Text is read under the write lock, so that none is indexed after it was erased."""
+    with log.database as connection:
+        if (cursor := _cursor(log)) is None:
+            for table in (INDEX, _CURSOR):
+                connection.execute(f"DROP TABLE IF EXISTS {table}")
+            connection.execute(_CREATE)
+            connection.execute(f"CREATE TABLE {_CURSOR} (seq INTEGER, hash BLOB, version INTEGER)")
+        after = cursor or 0
+        until = max(after, min(head, after + _EVENTS_PER_COMMIT))
+        records = log.select("1", after=after, until=until, text=True)
+        rows = [(record.seq, " ".join(set(_WORD.findall(text_of(record.event).lower())))) for record in records]
+        connection.executemany(f"INSERT INTO {INDEX} (rowid, words) VALUES (?, ?)", rows)
+        connection.execute(f"DELETE FROM {_CURSOR}")
+        connection.execute(f"INSERT INTO {_CURSOR} VALUES (?, ?, ?)", (until, log.hash_at(until), _VERSION))
+
+
+def _cursor(log: Log) -> int | None:
+    if log.database.rows("SELECT count(*) FROM sqlite_master WHERE name IN (?, ?)", (INDEX, _CURSOR)) != [(2,)]:
+        return None
+    for seq, at, version in log.database.rows(f"SELECT seq, hash, version FROM {_CURSOR}"):
+        if version == _VERSION and isinstance(seq, int) and at == log.hash_at(seq):
+            return seq
+    return None
+
+
+def text_of(event: Event) -> str:
+    """What an event says, a value to a line. An argument follows its name, as `amount: 200`."""
+    lines: list[str] = []
+    waiting: list[tuple[str, object, bool]] = [("", event, False)]
+    while waiting:
+        name, value, is_argument = waiting.pop()
+        if isinstance(value, Struct):
+            fields = (field for field in reversed(value.__struct_fields__) if field not in _NOT_TEXT)
+            waiting += (("", getattr(value, field), field == "arguments") for field in fields)
+        elif isinstance(value, dict):
+            waiting += ((f"{key}: ", item, is_argument) for key, item in reversed(value.items()))
+        elif isinstance(value, list | tuple):
+            waiting += ((name, item, is_argument) for item in reversed(value))
+        elif isinstance(value, str):
+            lines.append(name + value)
+        elif is_argument and value is not None:
+            lines.append(name + msgspec.json.encode(value).decode())
+    return _COLOURS.sub("", "\n".join(lines))
+
+
+def _hit(record: Recorded, text: str, start: int, end: int) -> Hit:
+    before = ("…" if start > _AROUND else "") + re.sub(r"\s+", " ", text[max(start - _AROUND, 0) : start]).lstrip()
+    after = re.sub(r"\s+", " ", text[end : end + _AROUND]).rstrip() + ("…" if len(text) > end + _AROUND else "")
+    found = " ".join(text[start:end].split())
+    return Hit(
+        seq=record.seq, run=record.run, kind=record.kind,
+        at=None if record.occurred_us is None else moment(record.occurred_us),
+        snippet=before + found + after, match=(len(before), len(before) + len(found)),
+    )  # fmt: skip
