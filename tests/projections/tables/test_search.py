@@ -1,0 +1,80 @@
+"""Full-text search."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from runcard.ledger.api import log_of
+from runcard.projections.tables.search import catch_up_index, search
+from support.postmortem import call, erase_text, imported, make_read_only
+
+TEXT = (
+    'Use C++ NOT "near(x, y)" when a <= b: col:*  --force\nÉCOLE 退款失败了 0123456789abcdef0123456789 send_certificate'
+)
+
+
+@pytest.fixture
+def run(ledger):
+    return imported(ledger, TEXT, call("pay", {"amount": 200}, "\x1b[31mtimed\x1b[0m out"), "a < b")
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "C++",
+        "NOT",
+        '"near(x,',
+        "a <= b",
+        "<=",
+        "col:* --force",
+        "--force",
+        "école",
+        "失败",
+        "certif",
+        "0123456789abcdef012",
+    ],
+)
+def test_any_text_is_taken_as_typed(project, run, typed):
+    (hit,) = project.run("search", typed, "--json").json
+    assert (hit["run"], hit["kind"]) == (run.id, "message.sent")
+    assert hit["snippet"][slice(*hit["match"])].lower() == typed.lower()
+
+
+def test_a_phrase_is_whole_and_several_must_all_be_there(project, run):
+    def kinds(*phrases):
+        return [hit["kind"] for hit in project.run("search", *phrases, "--json").json]
+
+    assert kinds("timed out") == kinds("out", "timed") == ["observation.made"]
+    assert kinds("amount: 200") == ["action.taken"]
+    assert kinds("out timed") == kinds("timed", "école") == kinds("0123456789abcdef9") == []
+    assert project.run("search", " ").code == 2
+
+
+@settings(max_examples=60)
+@given(text=st.text(st.characters(codec="utf-8", exclude_characters="\x1b"), max_size=30).filter(str.strip))
+def test_whatever_was_said_is_found(ledger, text):
+    run = imported(ledger, f"said {text} then")
+    assert run.id in [hit.run for hit in search(log_of(ledger), [text])]
+
+
+def test_the_index_catches_up_and_the_latest_comes_first(project, ledger, run):
+    project.run("search", "timed")
+    later = imported(ledger, "It timed out again.")
+    assert [hit["run"] for hit in project.run("search", "timed", "--json").json] == [later.id, run.id]
+    assert [hit["run"] for hit in project.run("search", "timed", "--run", run.id, "--json").json] == [run.id]
+    assert log_of(ledger).database.rows("SELECT count(*) FROM projected_search('timed')") == [(2,)]
+    project.run("rebuild")
+    assert log_of(ledger).database.rows("SELECT name FROM sqlite_master WHERE name LIKE 'projected_search%'") == []
+
+
+def test_a_read_only_ledger_is_searched_beyond_its_index(project, ledger, run, monkeypatch):
+    catch_up_index(log_of(ledger))
+    imported(ledger, "It timed out again.")
+    make_read_only(monkeypatch)
+    assert len(project.run("search", "timed", "--json").json) == 2
+
+
+def test_erased_text_is_not_found_through_an_old_index(project, ledger, run):
+    assert project.run("search", "école").out
+    erase_text(ledger, "message.sent")
+    assert not project.run("search", "école").out
