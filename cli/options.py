@@ -9,15 +9,31 @@ from typing import Any
 
 import click
 
+from . import completion
+
 Handler = Callable[..., Any]
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-by = click.option("--as", "by", metavar="NAME", help="Who acts. Without it, the actor is the worker.")
 reason = click.option("--reason", metavar="TEXT", help="Why, for the record.")
 run = click.option(
-    "--run", "run_name", metavar="RUN", help="A prefix of the run's id, or its key. Default: the current run."
+    "--run",
+    "run_name",
+    metavar="RUN",
+    help="A prefix of the run's id, or its key. Default: the current run.",
+    shell_complete=completion.runs,
 )
 at = click.option("--at", metavar="SEQ|TIME", help="Show history: as of this event or time, with no scan.")
+
+
+def _signing_key(ctx: click.Context, _option: click.Parameter, given: str | None) -> None:
+    if given and ctx.obj:
+        ctx.obj.log.signing_key = given
+
+
+def by(handler: Handler) -> Handler:
+    signs = "The owner's SSH key, if the contract has an owner_key."
+    handler = click.option("--sign", metavar="KEY", callback=_signing_key, expose_value=False, help=signs)(handler)
+    return click.option("--as", "by", metavar="NAME", help="Who acts. Without it, the actor is the worker.")(handler)
 
 
 def run_argument(handler: Handler) -> Handler:
@@ -27,7 +43,8 @@ def run_argument(handler: Handler) -> Handler:
     def merged(*given: Any, run_name: str | None, positional_run: str | None, **named: Any) -> Any:
         return handler(*given, run_name=positional_run or run_name, **named)
 
-    return click.argument("positional_run", metavar="[RUN]", required=False)(run(merged))
+    positional = click.argument("positional_run", metavar="[RUN]", required=False, shell_complete=completion.runs)
+    return positional(run(merged))
 
 
 def forms(*names: str) -> Callable[[Handler], Handler]:

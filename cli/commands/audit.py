@@ -14,7 +14,7 @@ import click
 from ...ledger.errors import StorageError
 from ...ledger.phrases import count, nearest
 from ...projections.audit.model import Audit, ClaimStanding, Evidence, FindingKind
-from .. import options
+from .. import completion, options
 from ..context import Context
 from ..output import BAD_INPUT, NO, UNDETERMINED, emit_json, show, tell
 from .importing import import_all, is_refused, sources_in
@@ -36,7 +36,9 @@ def _faults(_ctx: click.Context, _option: click.Parameter, given: tuple[str, ...
 
 @click.command("audit")
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="[PATH]...")
-@click.option("--run", "run_name", metavar="RUN", help="Audit one run of the ledger, in full.")
+@click.option(
+    "--run", "run_name", metavar="RUN", help="Audit one run of the ledger, in full.", shell_complete=completion.runs
+)
 @click.option("--all-projects", is_flag=True, help="Look for every project's transcripts, not only this one's.")
 @click.option("--since", metavar="TIME", help="Only sessions active since this time, or this long ago, such as 7d.")
 @click.option(

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ...ledger.errors import BadInput
-from .. import options
+from .. import completion, options
 from ..context import Context
 from ..output import emit_json, line, tell
 
@@ -46,7 +46,9 @@ def init(context: Context, task: bool, goal: str | None, force: bool) -> None:
 @click.argument("title", required=False)
 @click.option("--contract", metavar="FILE", help="The task contract. Default: runcard.toml.")
 @click.option("--strict", is_flag=True, help="Refuse a contract that lacks an ordinary, an edge or a missing case.")
-@click.option("--after", metavar="RUN", help="Begin the attempt that follows a closed run.")
+@click.option(
+    "--after", metavar="RUN", help="Begin the attempt that follows a closed run.", shell_complete=completion.runs
+)
 @options.reason
 @click.option("--key", metavar="KEY", help="Your own name for the run. Starting it again resumes it.")
 @click.option("--subject", metavar="ID", help="Whom the run is about, so that it can be erased for them.")

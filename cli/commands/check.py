@@ -11,7 +11,7 @@ import click
 from ...ledger.errors import BadInput
 from ...ledger.events import Result
 from ...projections.render.document import quiet, toned
-from .. import options
+from .. import completion, options
 from ..context import Context
 from ..output import NO, UNDETERMINED, YES, emit_json, line, pass_through, show, tell
 
@@ -33,11 +33,17 @@ _OF_A_JUDGEMENT = (
 
 
 @click.command("check", cls=options.WithCommand)
-@click.argument("ids", nargs=-1, metavar="[ID]...")
+@click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=completion.checks)
 @options.run
 @click.option("--reuse", is_flag=True, help="Run only the checks that have no result for these bytes.")
 @click.option("--baseline", is_flag=True, help="Record the results before any work, and judge nothing.")
-@click.option("--drop", metavar="ID", multiple=True, help="Remove an ad-hoc check, by its id or its command.")
+@click.option(
+    "--drop",
+    metavar="ID",
+    multiple=True,
+    help="Remove an ad-hoc check, by its id or its command.",
+    shell_complete=completion.checks,
+)
 @click.option("--contract-from", metavar="REV", help="Use the runcard.toml of this git revision.")
 @click.option("--quiet", "-q", "silent", is_flag=True, help="Do not show the commands' output.")
 @click.option(

@@ -10,7 +10,7 @@ import click
 
 from ...ledger.events import Handover, VerdictValue
 from ...ledger.phrases import SHORT_ID, count
-from .. import options
+from .. import completion, options
 from ..context import Context
 from ..output import emit_json, line
 
@@ -51,7 +51,13 @@ def _done(run: Run, message: str, as_json: bool) -> None:
 
 @click.command("verdict")
 @click.argument("value", type=click.Choice(get_args(VerdictValue), case_sensitive=False), metavar="VERDICT")
-@click.option("--only", metavar="ID", multiple=True, help="Give a partial PASS, on these checks alone.")
+@click.option(
+    "--only",
+    metavar="ID",
+    multiple=True,
+    help="Give a partial PASS, on these checks alone.",
+    shell_complete=completion.checks,
+)
 @options.reason
 @options.run
 @options.by
@@ -93,7 +99,7 @@ def close(context: Context, /, run_name: str | None, as_json: bool, **given: Any
 
 
 @click.command("defer")
-@click.argument("check", metavar="ID")
+@click.argument("check", metavar="ID", shell_complete=completion.checks)
 @click.option("--to", required=True, metavar="URL|FILE", help="The durable artifact in which it is taken up.")
 @options.reason
 @options.run

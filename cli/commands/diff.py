@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ...ledger.errors import BadInput
-from .. import options
+from .. import completion, options
 from ..context import Context
 from ..output import emit_json, show
 
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 
 @click.command("diff")
-@click.argument("a")
-@click.argument("b")
+@click.argument("a", shell_complete=completion.runs)
+@click.argument("b", shell_complete=completion.runs)
 @click.option("--exact", is_flag=True, help="Count ids, times and temporary paths as differences.")
 @options.forms("json", "markdown")
 @click.pass_obj

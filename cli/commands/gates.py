@@ -10,7 +10,7 @@ import click
 
 from ...ledger.errors import BadInput
 from ...projections.render.document import toned
-from .. import options
+from .. import completion, options
 from ..context import Context
 from ..output import NO, UNDETERMINED, YES, emit_json, line, tell
 
@@ -55,7 +55,7 @@ def _parsed(text: str | bytes) -> dict[str, Any]:
 
 
 @click.command("approve")
-@click.argument("call")
+@click.argument("call", shell_complete=completion.held_calls)
 @click.option(
     "--expires-minutes", type=float, callback=options.positive, metavar="N", help="It lapses unless claimed in time."
 )
@@ -73,7 +73,7 @@ def approve(context: Context, /, call: str, as_json: bool, **given: Any) -> None
 
 
 @click.command("reject")
-@click.argument("call")
+@click.argument("call", shell_complete=completion.held_calls)
 @options.reason
 @options.by
 @options.as_json

@@ -1,0 +1,85 @@
+"""Completes run ids, check ids and held calls. Pressing Tab never scans, appends or prints an error."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+import click
+
+from ..ledger.errors import LedgerError
+from .context import Context
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+Offers = Iterable[tuple[str, str]]  # Each word, with what it stands for.
+Finder = Callable[[Context, click.Context, str], Offers]
+Completer = Callable[[click.Context, click.Parameter, str], "list[CompletionItem]"]
+
+_MOST_RUNS = 50
+_LONGEST_HELP = 60
+
+
+def _completer(find: Finder) -> Completer:
+    def complete(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
+        from click.shell_completion import CompletionItem
+
+        from ..projections.render.document import inert
+
+        try:
+            with closing(Context(ctx.find_root().params.get("ledger"))) as context:
+                offers = dict(find(context, ctx, typed))
+        except (LedgerError, OSError):
+            return []
+        given = ctx.params.get(parameter.name or "")
+        return [
+            CompletionItem(word, help=" ".join(inert(meaning).split())[:_LONGEST_HELP] or None)
+            for word, meaning in offers.items()
+            if word.startswith(typed) and _needs_no_quotes(word) and not (isinstance(given, tuple) and word in given)
+        ]
+
+    return complete
+
+
+def _needs_no_quotes(word: str) -> bool:
+    """Bash puts a completion on the command line as it is, and a contract's author chooses its ids."""
+    return all(character.isalnum() or character in "-_.:/@+" for character in word)
+
+
+@_completer
+def runs(context: Context, _ctx: click.Context, typed: str) -> Iterator[tuple[str, str]]:
+    from ..ledger.phrases import SHORT_ID
+    from ..ledger.store.schema import BY_KIND
+
+    sql = f"""SELECT run, coalesce(json_extract(body, '$.contract.goal'), json_extract(body, '$.format'), '') {BY_KIND}
+        AND kind IN ('run.started', 'session.opened') AND substr(run, 1, ?) = ? ORDER BY seq DESC LIMIT ?"""
+    prefix = typed.encode("ascii", "replace").decode()
+    for run, about in context.log.database.rows(sql, (len(prefix), prefix, _MOST_RUNS)):
+        yield run if len(typed) >= SHORT_ID else run[:SHORT_ID], about
+
+
+@_completer
+def checks(context: Context, ctx: click.Context, _typed: str) -> Iterator[tuple[str, str]]:
+    from ..ledger import history
+
+    named = ctx.params.get("run_name")
+    run = context.run_id(named) if named else history.current_run(context.log, context.workspace.id)
+    if not named:
+        yield from ((check.id, check.done or "") for check in context.project.check)
+    if run:
+        yield from ((name, entry.check.done or "") for name, entry in history.state_of(context.log, run).checks.items())
+
+
+@_completer
+def held_calls(context: Context, _ctx: click.Context, _typed: str) -> Iterator[tuple[str, str]]:
+    from ..ledger.history import state_of
+    from ..ledger.store.schema import BY_KIND
+
+    log = context.log
+    held = f"SELECT run {BY_KIND} AND kind = 'call.gated' AND json_extract(body, '$.decision') = 'hold'"
+    for (run,) in log.database.rows(f"{held} EXCEPT SELECT run {BY_KIND} AND kind = 'run.closed'"):
+        for call, hold in state_of(log, run).holds.items():
+            if hold.status == "waiting" or hold.expired(log.clock()):
+                yield call, f"{hold.event.tool}: {hold.event.why}"
