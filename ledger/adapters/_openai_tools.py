@@ -1,0 +1,163 @@
+"""Puts the gate before each kind of tool that the OpenAI Agents SDK runs in this process."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import inspect
+import json
+import shlex
+from asyncio import to_thread
+from collections.abc import Callable
+from typing import Any
+
+from agents import (
+    ApplyPatchTool,
+    ComputerTool,
+    CustomTool,
+    FunctionTool,
+    HostedMCPTool,
+    LocalShellCommandRequest,
+    LocalShellTool,
+    ShellCommandRequest,
+    ShellResult,
+    ShellTool,
+    Tool,
+    ToolGuardrailFunctionOutput,
+    ToolInputGuardrail,
+    ToolInputGuardrailData,
+)
+from agents.editor import ApplyPatchEditor, ApplyPatchOperation, ApplyPatchResult
+from agents.tool_context import ToolContext
+
+from ..errors import CallStopped
+from ..events import Effect
+from ..importers.generic.outcomes import Outcome, outcome_of
+from .recorder import Begun, Reading, Recorder, read_result, with_defaults
+
+
+def hosted_name(tool: Tool) -> str | None:
+    """The name under which a tool's calls are recorded, if no gate can stand before it."""
+    if isinstance(tool, ShellTool):
+        return None if tool.executor else "shell"
+    if isinstance(tool, FunctionTool | CustomTool | LocalShellTool | ApplyPatchTool):
+        return None
+    return "computer" if isinstance(tool, ComputerTool) else "mcp" if isinstance(tool, HostedMCPTool) else tool.name
+
+
+def gated(tool: Tool, recorder: Recorder) -> Tool:
+    if name := hosted_name(tool):
+        recorder.require_ungated(name, tool.name)
+        return tool
+    copied = copy.copy(tool)
+    match copied:
+        case FunctionTool():
+            _gate_function(copied, recorder)
+        case CustomTool():
+            copied.on_invoke_tool = _behind_gate(recorder, tool.name, copied.on_invoke_tool, _custom_arguments)
+        case ShellTool() if copied.executor:
+            copied.executor = _behind_gate(recorder, tool.name, copied.executor, _shell_arguments, is_shell=True)
+        case LocalShellTool():
+            copied.executor = _behind_gate(recorder, tool.name, copied.executor, _local_arguments, is_shell=True)
+        case ApplyPatchTool():
+            copied.editor = _GatedEditor(recorder, tool.name, copied.editor)
+    return copied
+
+
+def _gate_function(tool: FunctionTool, recorder: Recorder) -> None:
+    """The last input guardrail is the gate, so a call that the tool's own guardrails reject spends no approval."""
+    allowed: dict[str, Begun] = {}
+
+    def begin(arguments: str) -> Begun:
+        return recorder.begin(tool.name, with_defaults(_parsed(arguments), tool.params_json_schema))
+
+    async def guard(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
+        try:
+            allowed[data.context.tool_call_id] = await to_thread(begin, data.context.tool_arguments)
+        except CallStopped as stopped:
+            return ToolGuardrailFunctionOutput.reject_content(str(stopped))
+        return ToolGuardrailFunctionOutput.allow()
+
+    # The SDK's invoker turns an exception into ordinary text, so only from inside it can a failure be seen.
+    is_handled = hasattr(tool.on_invoke_tool, "_invoke_tool_impl")
+    holder, field = (tool.on_invoke_tool, "_invoke_tool_impl") if is_handled else (tool, "on_invoke_tool")
+    invoke = getattr(holder, field)
+
+    async def recorded(context: ToolContext[Any], arguments: str) -> Any:
+        # A nested agent that is resumed comes here without its guardrails.
+        begun = allowed.pop(context.tool_call_id, None) or await to_thread(begin, arguments)
+        return await recorder.carry_out_async(begun, lambda: invoke(context, arguments))
+
+    setattr(holder, field, functools.wraps(invoke)(recorded) if is_handled else recorded)
+    tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), ToolInputGuardrail(guard, "runcard")]
+
+
+def _parsed(arguments: str) -> object:
+    try:
+        return json.loads(arguments or "{}")
+    except (ValueError, RecursionError):
+        return arguments  # No condition can evaluate it, so none allows it.
+
+
+def _behind_gate(
+    recorder: Recorder,
+    name: str,
+    function: Callable[..., Any],
+    arguments_of: Callable[..., dict[str, Any]],
+    *,
+    is_shell: bool = False,
+) -> Callable[..., Any]:
+    async def call(*given: Any) -> Any:
+        async def execute() -> Any:
+            result = function(*given)
+            return await result if inspect.isawaitable(result) else result
+
+        try:
+            begun = await to_thread(recorder.begin, name, arguments_of(*given), is_shell=is_shell)
+        except CallStopped as stopped:
+            if isinstance(given[0], LocalShellCommandRequest):
+                return str(stopped)
+            raise  # For every other kind, the SDK shows the model an error's text as a failed call.
+        return await recorder.carry_out_async(begun, execute, Reading(functools.partial(_read_result, given[0])))
+
+    return call
+
+
+def _custom_arguments(_context: object, text: str) -> dict[str, Any]:
+    return {"input": text}
+
+
+def _shell_arguments(request: ShellCommandRequest) -> dict[str, Any]:
+    return {"command": "\n".join(request.data.action.commands)}
+
+
+def _local_arguments(request: LocalShellCommandRequest) -> dict[str, Any]:
+    action = request.data.action
+    return {"command": shlex.join(action.command), "cwd": action.working_directory, "env": action.env}
+
+
+def _patch_arguments(operation: ApplyPatchOperation) -> dict[str, Any]:
+    return {"type": operation.type, "path": operation.path, "diff": operation.diff, "move_to": operation.move_to}
+
+
+def _read_result(request: object, effect: Effect, result: object) -> Outcome:
+    if isinstance(result, ApplyPatchResult):
+        return Outcome("error" if result.status == "failed" else "ok", result.output)
+    if not isinstance(result, ShellResult) or not isinstance(request, ShellCommandRequest):
+        return read_result(effect, result)
+    output = "\n".join(text for each in result.output for text in (each.stdout, each.stderr) if text)
+    if any(each.status == "timeout" for each in result.output):
+        return Outcome("interrupted", output)
+    # The commands are recorded as one script, whose exit code is that of its last command.
+    reached_the_last = result.output and len(result.output) == len(request.data.action.commands)
+    return outcome_of("shell", output, exit_code=result.output[-1].exit_code if reached_the_last else None)
+
+
+class _GatedEditor:
+    def __init__(self, recorder: Recorder, name: str, editor: ApplyPatchEditor) -> None:
+        self._apply = _behind_gate(recorder, name, lambda each: getattr(editor, each.type)(each), _patch_arguments)
+
+    def create_file(self, operation: ApplyPatchOperation) -> Any:
+        return self._apply(operation)
+
+    update_file = delete_file = create_file

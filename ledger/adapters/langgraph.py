@@ -1,0 +1,126 @@
+"""LangGraph: `Runcard(run).tool_node(tools)` in a graph, and the same object among its callbacks."""
+
+from __future__ import annotations
+
+from asyncio import to_thread
+from collections.abc import Awaitable, Callable, Sequence
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.outputs import ChatGeneration, LLMResult
+from langchain_core.tools import BaseTool
+from langgraph.errors import GraphBubbleUp
+from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
+from langgraph.types import Command
+
+from ..errors import CallStopped
+from ..events import Effect
+from ..importers.generic.outcomes import Outcome, outcome_of
+from ..run import Run
+from .recorder import Begun, Reading, Recorder, read_error, read_result, with_defaults
+
+if TYPE_CHECKING:
+    from langchain.agents.middleware import AgentMiddleware
+
+__all__ = ["Runcard"]
+
+Reply = ToolMessage | Command[Any]
+
+
+class Runcard(BaseCallbackHandler):
+    """`tool_node` or `middleware` gates and records tool calls. As a callback, this records messages and usage.
+
+    Once the run is closed, the next model request or tool call raises RunEnded.
+    """
+
+    raise_error = True  # Or a closed run would only be logged.
+
+    def __init__(self, run: Run) -> None:
+        self._recorder = Recorder(run)
+        self._heard: set[str] = set()
+
+    def tool_node(self, tools: Sequence[BaseTool | Callable[..., Any]], **options: Any) -> ToolNode:
+        """Takes ToolNode's options, but for its two wrappers: from your own, call the two methods below."""
+        return ToolNode(tools, wrap_tool_call=self.wrap_tool_call, awrap_tool_call=self.awrap_tool_call, **options)
+
+    def middleware(self) -> AgentMiddleware[Any, Any]:
+        """For LangChain's `create_agent`. Put it last, so that it sees the arguments that the tool will get."""
+        from langchain.agents.middleware import AgentMiddleware
+
+        wrappers = {name: staticmethod(getattr(self, name)) for name in ("wrap_tool_call", "awrap_tool_call")}
+        made: AgentMiddleware[Any, Any] = type("Runcard", (AgentMiddleware,), wrappers)()
+        return made
+
+    def wrap_tool_call(self, request: ToolCallRequest, execute: Callable[[ToolCallRequest], Reply]) -> Reply:
+        begun = self._begin(request)
+        if isinstance(begun, ToolMessage):
+            return begun
+        return self._recorder.carry_out(begun, lambda: execute(request), _READING)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, execute: Callable[[ToolCallRequest], Awaitable[Reply]]
+    ) -> Reply:
+        begun = await to_thread(self._begin, request)
+        if isinstance(begun, ToolMessage):
+            return begun
+        return await self._recorder.carry_out_async(begun, lambda: execute(request), _READING)
+
+    def _begin(self, request: ToolCallRequest) -> Begun | ToolMessage:
+        call = request.tool_call
+        try:
+            return self._recorder.begin(call["name"], with_defaults(call["args"], _schema_of(request.tool)))
+        except CallStopped as stopped:
+            self._recorder.require_open()  # The graph may have been given no callbacks to stop it.
+            return ToolMessage(str(stopped), name=call["name"], tool_call_id=call["id"], status="error")
+
+    # In an async graph, LangChain calls these two on a thread.
+
+    def on_chat_model_start(self, serialized: dict[str, Any], messages: list[list[BaseMessage]], **_: Any) -> None:
+        self._recorder.require_open()
+        for history in messages:
+            for message in reversed([*takewhile(lambda each: isinstance(each, HumanMessage), reversed(history))]):
+                if (identity := message.id or message.text) not in self._heard:  # Many nodes can read one prompt.
+                    self._heard.add(identity)
+                    self._recorder.say("user", str(message.text))
+
+    def on_llm_end(self, response: LLMResult, **_: Any) -> None:
+        for candidates in filter(None, response.generations):
+            if isinstance(candidates[0], ChatGeneration) and isinstance(reply := candidates[0].message, AIMessage):
+                self._recorder.say("agent", str(reply.text))
+                if used := reply.usage_metadata:
+                    cached = used.get("input_token_details", {}).get("cache_read", 0)
+                    model = reply.response_metadata.get("model_name")
+                    self._recorder.spend(model, used["input_tokens"], used["output_tokens"], cached)
+
+
+def _schema_of(tool: BaseTool | None) -> dict[str, Any]:
+    schema: Any = tool.tool_call_schema if tool else {}  # It leaves out injected state, which is not the model's.
+    return schema if isinstance(schema, dict) else getattr(schema, "model_json_schema", schema.schema)()
+
+
+def _read_result(effect: Effect, reply: object) -> Outcome:
+    messages = _messages_in(reply)
+    if not messages:
+        return Outcome("unknown" if effect == "shell" else "ok")
+    content = messages[-1].content
+    return outcome_of(effect, content, True) if messages[-1].status == "error" else read_result(effect, content)
+
+
+def _messages_in(reply: object) -> list[ToolMessage]:
+    """A Command holds its tool's reply among the rest of a state update, which is not the tool's output."""
+    if isinstance(reply, Command):
+        return _messages_in(list(reply.update.values()) if isinstance(reply.update, dict) else reply.update)
+    if isinstance(reply, list):
+        return [message for item in reply for message in _messages_in(item)]
+    return [reply] if isinstance(reply, ToolMessage) else []
+
+
+def _read_error(error: BaseException) -> Outcome:
+    if isinstance(error, GraphBubbleUp):
+        return Outcome("unknown", "The tool paused or left the graph.")
+    return read_error(error)
+
+
+_READING = Reading(_read_result, _read_error)

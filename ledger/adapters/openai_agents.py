@@ -1,0 +1,150 @@
+"""The OpenAI Agents SDK: `Runner.run(governed(agent, run), prompt)`."""
+
+from __future__ import annotations
+
+import copy
+import weakref
+from asyncio import to_thread
+from itertools import takewhile
+from typing import Any, TypeVar
+
+from agents import Agent, AgentHooks, Handoff, ModelResponse, RunContextWrapper, Tool, TResponseInputItem
+from agents.run_context import AgentHookContext
+
+from ..errors import BadInput
+from ..importers.generic.outcomes import Outcome
+from ..run import Run
+from ._openai_tools import gated, hosted_name
+from .recorder import Recorder
+
+__all__ = ["governed"]
+
+Context = TypeVar("Context")
+_LOCAL_CALLS = ("function_call", "custom_tool_call", "shell_call", "local_shell_call", "apply_patch_call")
+
+
+def governed(agent: Agent[Context], run: Run) -> Agent[Context]:
+    """A copy of `agent`, and of those it hands off to, whose tool calls are gated and recorded in `run`.
+
+    Once the run is closed, the next model request raises RunEnded.
+    """
+    return _Team(Recorder(run)).copy_of(agent)
+
+
+class _Team:
+    """One copy for each agent, since handoffs can lead in a circle."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._copies: dict[int, tuple[Agent[Any], Agent[Any]]] = {}  # The original is kept so that its id stays its.
+
+    def copy_of(self, agent: Agent[Any]) -> Agent[Any]:
+        recorder = self._recorder
+        if (earlier := _run_of(agent)) == recorder.run.id:  # Two gates in a row would hold an approved call again.
+            return agent
+        if earlier:
+            raise BadInput(f"The agent {agent.name} is governed by another run. Pass the original agent.")
+        if id(agent) in self._copies:
+            return self._copies[id(agent)][1]
+
+        # The runner asks this at each turn, so it also covers MCP tools and tools that are added later.
+        async def get_all_tools(copied: Agent[Any], run_context: RunContextWrapper[Any]) -> list[Tool]:
+            tools = await type(agent).get_all_tools(copied, run_context)
+            return await to_thread(lambda: [self._gated(tool) for tool in tools])
+
+        copied = agent.clone(tools=list(agent.tools), hooks=_Hooks(recorder, agent.hooks or AgentHooks()))
+        members = {"get_all_tools": get_all_tools, "_runcard_run": recorder.run.id}
+        copied.__class__ = type(type(agent).__name__, (type(agent),), members)
+        self._copies[id(agent)] = agent, copied
+        copied.handoffs = [
+            self._handoff(each) if isinstance(each, Handoff) else self.copy_of(each) for each in agent.handoffs
+        ]
+        return copied
+
+    def _gated(self, tool: Tool) -> Tool:
+        inner = getattr(tool, "_agent_instance", None)
+        if isinstance(inner, Agent) and _run_of(inner) is None and (inner.tools or inner.mcp_servers or inner.handoffs):
+            raise BadInput(
+                f"The tool {tool.name} runs the agent {inner.name}, whose calls would pass no gate. "
+                "Make it with governed(agent, run).as_tool(...)."
+            )
+        return gated(tool, self._recorder)
+
+    def _handoff(self, handoff: Handoff[Any, Any]) -> Handoff[Any, Any]:
+        async def invoke(context: RunContextWrapper[Any], arguments: str) -> Agent[Any]:
+            return self.copy_of(await handoff.on_invoke_handoff(context, arguments))
+
+        copied = copy.copy(handoff)
+        copied.on_invoke_handoff = invoke
+        if isinstance(target := handoff._agent_ref and handoff._agent_ref(), Agent):
+            copied._agent_ref = weakref.ref(self.copy_of(target))  # A saved run finds its agent again by this.
+        return copied
+
+
+def _run_of(agent: Agent[Any]) -> str | None:
+    return getattr(agent, "_runcard_run", None)
+
+
+class _Hooks(AgentHooks[Any]):
+    """Records each model turn, and passes every event on to the agent's own hooks."""
+
+    def __init__(self, recorder: Recorder, own: AgentHooks[Any]) -> None:
+        self._recorder = recorder
+        self._own = own
+
+    async def on_llm_start(
+        self,
+        context: RunContextWrapper[Any],
+        agent: Agent[Any],
+        system_prompt: str | None,
+        input_items: list[TResponseInputItem],
+    ) -> None:
+        await to_thread(self._recorder.require_open)
+        # The rest is history, which a later request repeats.
+        for item in reversed([*takewhile(lambda item: item.get("role") == "user", reversed(input_items))]):
+            await to_thread(self._recorder.say, "user", _text_of(item.get("content")))
+        await self._own.on_llm_start(context, agent, system_prompt, input_items)
+
+    async def on_llm_end(self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse) -> None:
+        await to_thread(self._record_turn, agent, response)
+        await self._own.on_llm_end(context, agent, response)
+
+    def _record_turn(self, agent: Agent[Any], response: ModelResponse) -> None:
+        hosted = {f"{name}_call": name for name in map(hosted_name, agent.tools) if name}
+        for item in (each.model_dump(exclude_none=True) for each in response.output):
+            kind = item.get("type", "")
+            if kind == "message":
+                self._recorder.say("agent", _text_of(item.get("content")))
+            elif kind in hosted or (kind.endswith("_call") and kind not in _LOCAL_CALLS):
+                self._recorder.report(kind.removesuffix("_call"), item, _hosted_outcome(item))
+        used, model = response.usage, agent.model if isinstance(agent.model, str) else getattr(agent.model, "model", "")
+        self._recorder.spend(str(model), used.input_tokens, used.output_tokens, used.input_tokens_details.cached_tokens)
+
+    async def on_start(self, context: AgentHookContext[Any], agent: Agent[Any]) -> None:
+        await self._own.on_start(context, agent)
+
+    async def on_end(self, context: AgentHookContext[Any], agent: Agent[Any], output: Any) -> None:
+        await self._own.on_end(context, agent, output)
+
+    async def on_handoff(self, context: RunContextWrapper[Any], agent: Agent[Any], source: Agent[Any]) -> None:
+        await self._own.on_handoff(context, agent, source)
+
+    async def on_tool_start(self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool) -> None:
+        await self._own.on_tool_start(context, agent, tool)
+
+    async def on_tool_end(self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool, result: object) -> None:
+        await self._own.on_tool_end(context, agent, tool, result)
+
+
+def _text_of(content: object) -> str:
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else ""
+    return "\n".join(filter(None, (part.get("text") or part.get("refusal") for part in content)))
+
+
+def _hosted_outcome(item: dict[str, Any]) -> Outcome:
+    if item.get("error") or item.get("status") == "failed":
+        return Outcome("error")
+    # For these the status is the request's, and the result comes apart from it.
+    is_done = item.get("status") == "completed" and item["type"] not in ("computer_call", "shell_call")
+    return Outcome("ok" if is_done else "unknown")

@@ -1,0 +1,177 @@
+"""What every framework's adapter does to a run, in terms that belong to none of them."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from ..agent import calls
+from ..agent.shell import SHELL_TOOLS, as_shell_call
+from ..agent.tools import record_refusal
+from ..errors import BadInput, LedgerError
+from ..events import ActionTaken, Basis, Effect, ObservationMade
+from ..harness import as_text
+from ..importers.generic.outcomes import Outcome, outcome_of
+from ..importers.generic.tools import Use, use_of
+from ..phrases import SHORT_ID
+from ..rules.gates import might_stop
+from ..rules.roles import actor_in
+from ..run import Run, journal_of
+
+Result = TypeVar("Result")
+
+# The run whose tool is executing. An agent that a tool starts talks to that tool, not to the user.
+_IN_A_TOOL_OF: ContextVar[str | None] = ContextVar("runcard_in_a_tool_of", default=None)
+
+
+class RunEnded(LedgerError):
+    """The run is closed, by a budget, the kill switch, a fatal gate or its owner, so the agent was stopped."""
+
+    def __init__(self, run: str, verdict: str, reason: str | None) -> None:
+        super().__init__(run, verdict, reason)
+        self.run = run
+        self.verdict = verdict
+        self.reason = reason
+
+    def __str__(self) -> str:
+        why = f" ({self.reason.rstrip('.')})" if self.reason else ""
+        return f"Run {self.run[:SHORT_ID]} was closed as {self.verdict}{why}. Start another run to go on."
+
+
+class Begun(NamedTuple):
+    """A call that may run, and whose action is in the log."""
+
+    call: str
+    effect: Effect
+    began: float
+
+
+def read_result(effect: Effect, result: object) -> Outcome:
+    try:
+        output = as_text(result)
+    except (RecursionError, ValueError, TypeError):  # The tool has run, so the model must get its result.
+        return Outcome("ok", f"<a {type(result).__name__} with no JSON form>")
+    # Such tools report a failure in their text, and the audit must not take it for a success.
+    return outcome_of(effect, output or "") if effect in ("shell", "edit") else Outcome("ok", output)
+
+
+def read_error(error: BaseException) -> Outcome:
+    return Outcome("error" if isinstance(error, Exception) else "interrupted", f"{type(error).__name__}: {error}")
+
+
+class Reading(NamedTuple):
+    """How a framework says that a call went."""
+
+    result: Callable[[Effect, Any], Outcome] = read_result
+    error: Callable[[BaseException], Outcome] = read_error
+
+
+PLAIN = Reading()
+
+
+class Recorder:
+    """Only `carry_out_async` may be called on an event loop: every other method can wait for the ledger."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self._journal = journal_of(run)
+        self._watch = self._journal.workspace is not None
+
+    def require_open(self) -> None:
+        self._journal.enforce_limits()
+        if closed := self._journal.state().closed:
+            raise RunEnded(self.run.id, closed.verdict, closed.reason)
+
+    def require_ungated(self, *names: str) -> None:
+        """For a tool that runs where no gate can stand before it. A contract must not seem to hold when it cannot."""
+        if might_stop(self._journal.state().contract, names):
+            raise BadInput(
+                f"The contract limits {names[0]}, which runs where runcard cannot stop it. "
+                "Take the tool from the agent, or allow it with no conditions."
+            )
+
+    def say(self, speaker: Literal["agent", "user"], content: object) -> None:
+        if _IN_A_TOOL_OF.get() != self.run.id and (text := as_text(content)) and text.strip():
+            self.run.say(text, speaker)
+
+    def spend(self, model: str | None, sent: int, received: int, cached: int, cost_usd: float | None = None) -> None:
+        """Frameworks give zeros when a provider reports nothing, and that is not a free turn."""
+        if sent or received or cost_usd:
+            tokens = {"input_tokens": sent, "output_tokens": received, "cached_tokens": cached}
+            self.run.record({"kind": "usage.reported", "model": model or None, "cost_usd": cost_usd, **tokens})
+
+    def report(self, tool: str, arguments: object, outcome: Outcome) -> None:
+        """A call that the model's provider made by itself."""
+        call = calls.new_call_id()
+        self.run.record(
+            {"kind": "action.taken", "call": call, "tool": tool, "arguments": calls.plain(arguments)},
+            {"kind": "observation.made", "call": call, "status": outcome.status, "output": outcome.output},
+        )
+
+    def refuse(self, tool: str, arguments: object, why: str) -> None:
+        record_refusal(self._journal, actor_in(self._journal.state(), None), tool, calls.plain(arguments), why)
+
+    def begin(self, tool: str, arguments: object, *, is_shell: bool = False) -> Begun:
+        """Raises CallDenied or CallHeld, whose text is what the model should be told."""
+        journal, arguments = self._journal, calls.plain(arguments)
+        request = calls.request_for(journal, tool, arguments)
+        if is_shell and tool not in SHELL_TOOLS:
+            request = as_shell_call(journal.state().contract, request)
+        use: Use = use_of("shell" if is_shell else tool, arguments)
+        basis: Basis = "observed" if self._watch else "reported"
+        action = ActionTaken(
+            call="", tool=tool, effect=use.effect, basis=basis, arguments=arguments,
+            command=use.command, cwd=use.cwd or None, paths=use.paths or None, edits=use.edits or None,
+        )  # fmt: skip
+        call = calls.begin(journal, actor_in(journal.state(), None), action, request, watch=self._watch)
+        return Begun(call, use.effect, time.monotonic())
+
+    def carry_out(self, begun: Begun, execute: Callable[[], Result], reading: Reading = PLAIN) -> Result:
+        try:
+            with self._in_a_tool():
+                result = execute()
+        except BaseException as error:
+            self._finish(begun, reading.error(error))
+            raise
+        self._finish(begun, reading.result(begun.effect, result))
+        return result
+
+    async def carry_out_async(
+        self, begun: Begun, execute: Callable[[], Awaitable[Result]], reading: Reading = PLAIN
+    ) -> Result:
+        try:
+            with self._in_a_tool():
+                result = await execute()
+        except BaseException as error:
+            await asyncio.shield(asyncio.to_thread(self._finish, begun, reading.error(error)))
+            raise
+        await asyncio.shield(asyncio.to_thread(lambda: self._finish(begun, reading.result(begun.effect, result))))
+        return result
+
+    @contextmanager
+    def _in_a_tool(self) -> Iterator[None]:
+        token = _IN_A_TOOL_OF.set(self.run.id)
+        try:
+            yield
+        finally:
+            _IN_A_TOOL_OF.reset(token)
+
+    def _finish(self, begun: Begun, outcome: Outcome) -> None:
+        observation = ObservationMade(
+            call=begun.call, status=outcome.status, basis="observed", exit_code=outcome.exit_code, lost=outcome.lost,
+            duration_ms=round((time.monotonic() - begun.began) * 1000), output=outcome.output,
+        )  # fmt: skip
+        calls.finish(self._journal, actor_in(self._journal.state(), None), observation, watch=self._watch)
+
+
+def with_defaults(arguments: object, schema: Mapping[str, Any]) -> Any:
+    """A gate must see what the tool will see, so what the model left out is filled in from the JSON schema."""
+    if not isinstance(arguments, Mapping):
+        return arguments
+    properties = (schema.get("properties") or {}).items()
+    defaults = {name: each["default"] for name, each in properties if isinstance(each, Mapping) and "default" in each}
+    return {**arguments, **{name: value for name, value in defaults.items() if name not in arguments}}
