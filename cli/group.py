@@ -30,9 +30,12 @@ SECTIONS: dict[str, dict[str, str]] = {
     },
     "Read": {
         "runs": "listing", "scorecard": "cards", "log": "listing", "replay": "replay", "checkout": "replay",
-        "diff": "diff", "query": "query", "search": "query", "report": "report",
+        "diff": "diff", "query": "query", "search": "query", "report": "report", "serve": "serve",
     },
-    "Keep": {"verify": "upkeep", "rebuild": "upkeep", "doctor": "hooks"},
+    "Keep": {
+        "verify": "verifying", "checkpoint": "verifying", "rebuild": "upkeep", "erase": "erasing",
+        "export": "exporting", "doctor": "hooks",
+    },
 }  # fmt: skip
 _MODULES = {name: module for commands in SECTIONS.values() for name, module in commands.items()}
 

@@ -44,17 +44,21 @@ class Ledger:
         *,
         workspace: AnyPath = _HERE,
         durability: Durability = "full",
+        signing_key: AnyPath | None = None,
         clock: Clock = now_us,
     ) -> Self:
         """The file is `path`, or RUNCARD_LEDGER, or the workspace's .runcard/ledger.db. The first write creates it.
 
         With `durability="normal"`, a power cut can lose the last events, though a crash cannot.
+        `signing_key` is the owner's SSH key, for contracts that have an `owner_key`.
         `clock` gives microseconds since 1970, and is there for tests of budgets and deadlines.
         """
         if durability not in ("full", "normal"):
             raise BadInput(f"durability is {durability!r}. Give 'full' or 'normal'.")
         place = _existing(workspace)
-        return cls(open_log(place, path, durability, clock), place)
+        log = open_log(place, path, durability, clock)
+        log.signing_key = None if signing_key is None else os.fspath(signing_key)
+        return cls(log, place)
 
     def close(self) -> None:
         self._log.database.close()
@@ -146,9 +150,12 @@ class Ledger:
         return [change.path for change in scan(self._log, self._workspace, rehash=rehash).changes]
 
     def import_runs(self, path: AnyPath, labels: Mapping[str, str] | None = None) -> list[Imported]:
-        """Appends what is new in a transcript, or in a folder of them."""
+        """Appends what is new in a transcript, a folder of them, a bundle or another ledger."""
+        from .custody.copying import copy_runs, is_ledger_or_bundle
         from .importers.formats import find_sources, read_transcripts
 
+        if is_ledger_or_bundle(Path(path)):
+            return copy_runs(self._log, Path(path))
         sources = find_sources(Path(path))
         return [
             ingest(self._log, labelled(run, labels or {})) for source in sources for run in read_transcripts(source)

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from heapq import merge
 from itertools import chain
 
+from .custody.owner import authenticated
 from .errors import BadInput
-from .events import KINDS, Recorded, RunStarted
+from .events import KINDS, WHOLE_LEDGER, Recorded, RunStarted, SessionOpened
 from .ids import derived_id, private_workspace
 from .phrases import SHORT_ID
 from .rules.evolve import fold
@@ -20,6 +21,7 @@ CLIENTS = ("claude-code", "codex", "gemini-cli")
 
 _QUARANTINE = ("tree.quarantined", "tree.released")
 _UNREAD = f"critical AND kind NOT IN {tuple(KINDS)}"
+_OF_THE_LEDGER = f"run IS NULL AND ifnull(workspace, '{WHOLE_LEDGER}') = '{WHOLE_LEDGER}' AND {_UNREAD}"
 _SHARED = f"workspace = ? AND run IS NOT ? AND (kind IN {('artifact.changed', *_QUARANTINE)} OR {_UNREAD})"
 
 
@@ -35,13 +37,28 @@ def history(log: Log, opening: Recorded, *, after: int = 0, until: int = END, te
     if not isinstance(opening.event, RunStarted):
         return own
     since = max(after, opening.seq)
-    streams = [own, log.select(f"run IS NULL AND +workspace IS NULL AND {_UNREAD}", after=since, until=until)]
+    streams = [own, log.select(_OF_THE_LEDGER, after=since, until=until)]
     if workspace != private_workspace(run):
         streams.append(log.select(_SHARED, (workspace, run), after=since, until=until))
     if after == 0:
         places = {workspace, *_earlier_workspaces(log, opening.event)}
         streams += [log.of_kind(kind, place, until=opening.seq) for kind in _QUARANTINE for place in places]
-    return _merged(streams)
+    return authenticated(log, _merged(streams))
+
+
+def whole_history(log: Log, opening: Recorded, until: int = END) -> list[Recorded]:
+    """With its text. A hooked session gains the changes that others' scans saw while it went on."""
+    records = list(history(log, opening, until=until, text=True))
+    for record in records:
+        if isinstance(record.event, SessionOpened) and record.workspace not in (
+            None,
+            private_workspace(record.run or ""),
+        ):
+            changes = log.of_kind("artifact.changed", record.workspace or "", after=record.seq, until=records[-1].seq)
+            return list(
+                merge(records, (each for each in changes if each.run != opening.run), key=lambda each: each.seq)
+            )
+    return records
 
 
 def _merged(streams: list[Iterator[Recorded]]) -> Iterator[Recorded]:
@@ -95,7 +112,8 @@ def current_run(log: Log, workspace: str, until: int = END, *, or_without_files:
     if record := log.latest(("run.started", *CHECKING), workspace, until=until):
         return record.run
     last = log.latest(("run.started",), None, until=until) if or_without_files else None
-    return last.run if last and last.run and last.workspace == private_workspace(last.run) else None
+    is_own = last and isinstance(last.event, RunStarted) and not last.event.copied_from
+    return last.run if is_own and last and last.workspace == private_workspace(last.run or "") else None
 
 
 def default_run(log: Log, workspace: str, *, reading: bool, until: int = END) -> str:
@@ -109,11 +127,16 @@ def default_run(log: Log, workspace: str, *, reading: bool, until: int = END) ->
     raise BadInput(f"There is no run here {when}. Begin one with `runcard check -- COMMAND` or `runcard start`.")
 
 
+def all_runs(log: Log, until: int = END) -> list[str]:
+    sql = f"SELECT run {BY_KIND} AND kind IN ('run.started', 'session.opened') AND seq <= ? ORDER BY seq"
+    return list(dict.fromkeys(run for (run,) in log.database.rows(sql, (until,))))
+
+
 def open_runs(log: Log) -> list[str]:
-    """Runs that could still act: not closed, not merely imported, and not a session that has ended."""
+    """Runs that could still act: not closed, not merely imported or copied, and not a session that has ended."""
     live = "kind = 'run.started' OR (kind = 'session.opened' AND workspace != 'run:' || run)"
     sql = f"SELECT run {BY_KIND} AND kind IN ('run.started', 'session.opened') AND ({live})"
-    unclosed = log.database.rows(f"{sql} EXCEPT SELECT run {BY_KIND} AND kind = 'run.closed'")
+    unclosed = log.database.rows(f"{sql} EXCEPT SELECT run {BY_KIND} AND kind IN ('run.closed', 'run.copied')")
     last = """SELECT json_extract(body, '$.what') FROM events WHERE run = ? AND json_extract(body, '$.position') IS NULL
         AND kind IN ('session.noted', 'message.sent', 'action.taken') ORDER BY seq DESC LIMIT 1"""
     return [run for (run,) in unclosed if log.database.rows(last, (run,)) != [("ended",)]]

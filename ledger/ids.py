@@ -18,3 +18,8 @@ def derived_id(*parts: str) -> str:
 def private_workspace(run: str) -> str:
     """Where the artifacts go of a run that has no files here: a transcript's edits, or named things elsewhere."""
     return f"run:{run}"
+
+
+def copied_workspace(run: str) -> str:
+    """Where the files of another ledger's run go. The same path on another machine is not this workspace."""
+    return f"copy:{run}"

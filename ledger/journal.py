@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from .contract.patterns import matches
+from .custody import owner
 from .errors import BadInput, Refused, StorageError
 from .events import RUNTIME, Actor, Event, RequestRefused, Step
 from .history import history, opening_of
 from .rules.budgets import decide_limits
 from .rules.evolve import fold
 from .rules.state import RunState
-from .store.codec import Draft
+from .store.codec import Draft, seal
 from .store.log import Log
 from .workspace.scan import Cause, Scan, look, recorded_workspace, scan
 
@@ -54,8 +55,25 @@ class Journal:
 
     def commit(self, request: str, actor: Actor, decide: Decide) -> list[int]:
         """Decides and appends in one transaction, so that no other writer can come between."""
-        with self.refusals(request, actor), self.log.database:
-            return self.record(decide(self.state(), self.log.clock()), actor)
+        with self.refusals(request, actor):
+            if actor.role == "owner" and self.state().contract.owner_key:
+                return self._commit_signed(actor, decide)
+            with self.log.database:
+                return self.record(decide(self.state(), self.log.clock()), actor)
+
+    def _commit_signed(self, actor: Actor, decide: Decide) -> list[int]:
+        """Signing can wait for a passphrase, so it comes before the lock, and the decision is made again under it."""
+        log, now_us = self.log, self.log.clock()
+        with log.database.mutex:
+            events, after, key = decide(self.state(), now_us), log.head(), self.state().contract.owner_key
+        if not events:
+            return []
+        sealed = [seal(self.draft(event, actor), log.redactor) for event in events]
+        signature = owner.signed(log, self.run, key or "", after, sealed)
+        with log.database:
+            if decide(self.state(), now_us) != events:
+                raise Refused(owner.RULE, "the run changed while this was being signed.", "Look again, and repeat it.")
+            return log.append_sealed([seal(self.draft(signature, actor), log.redactor), *sealed])[1:]
 
     @contextmanager
     def refusals(self, request: str, actor: Actor) -> Iterator[None]:

@@ -241,10 +241,11 @@ class Run:
     def stop(self, *, reason: str | None = None, by: str | None = None) -> bool:
         """The kill switch: closes the run as `blocked`, and every later call is denied. False if it was closed."""
         why = reason or "Stopped by the kill switch."
-        halt = self._journal.commit(
-            "stop", self._actor(by), lambda state, _: lifecycle.decide_halt(state, "blocked", why)
-        )
-        return bool(halt)
+        actor = self._actor(by)
+        actor = (
+            Actor(actor.name, "checker") if actor.role == "owner" else actor
+        )  # Nobody hunts for a key to stop a run.
+        return bool(self._journal.commit("stop", actor, lambda state, _: lifecycle.decide_halt(state, "blocked", why)))
 
     def close(
         self,

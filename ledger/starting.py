@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from .contract.model import Contract
 from .contract.project import read_project, with_project
 from .errors import BadInput
-from .events import WORKER, Actor, ArtifactChanged, ContractAdopted, RunStarted
+from .events import WORKER, Actor, ArtifactChanged, ContractAdopted, RunAnnotated, RunStarted
 from .history import current_run, opening_of
 from .ids import derived_id, new_id, private_workspace
 from .journal import Journal
@@ -59,7 +59,7 @@ def load_from_commit(workspace: Workspace, revision: str) -> tuple[Contract, str
 def as_stored(log: Log, contract: Contract | None) -> Contract:
     """The contract as the log would give it back, which is without its secrets."""
     plain = msgspec.json.decode(msgspec.json.encode(contract or NO_CONTRACT))
-    return msgspec.convert(log.redactor.value(plain), Contract)
+    return msgspec.convert(log.redactor.for_permanent_text().value(plain), Contract)
 
 
 def start(log: Log, workspace: Workspace | None, event: RunStarted, name: str | None, strict: bool = False) -> Journal:
@@ -78,6 +78,10 @@ def start(log: Log, workspace: Workspace | None, event: RunStarted, name: str | 
     if earlier is None:
         _append(log, run, workspace, seen, event, actor)
     else:
+        if event.after and actor.role == "owner" and earlier.state().contract.owner_key:
+            with earlier.refusals("start", actor):
+                decide_start(event, actor, earlier.state())
+            earlier.commit("start", actor, lambda *_: [RunAnnotated(note=f"The next attempt is run {run}.")])
         with earlier.refusals("start", actor), log.database:
             _append(log, run, workspace, seen, decide_start(event, actor, earlier.state()), actor)
     return Journal(log, run)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from ..ledger.events import Basis, CheckJudged, Result, VerdictValue
+from ..ledger.events import Basis, CheckJudged, Result, RunCopied, VerdictValue
 from ..ledger.phrases import SHORT_ID, count, listed, moment, what_changed
 from ..ledger.rules.budgets import Allowance, allowances
 from ..ledger.rules.evidence import is_deferred, is_overdue, recheck_us
@@ -74,6 +74,7 @@ class StateCard(View, frozen=True, kw_only=True):
     history: bool
     workspace: str | None
     format: str | None
+    copied: RunCopied | None
     goal: str | None
     verdict: VerdictLine | None
     checks: tuple[CheckLine, ...]
@@ -120,6 +121,7 @@ def card_at(at: Moment) -> StateCard:
         history=at.is_history,
         workspace=at.root,
         format=state.session.format if state.session else None,
+        copied=state.copied,
         goal=contract.goal or (state.started.title if state.started else None),
         verdict=verdict_line(state.verdict) if state.verdict else None,
         checks=tuple(check_line(state, entry, at.now_us) for entry in state.checks.values()),
@@ -200,6 +202,8 @@ def held_call(hold: Hold, now_us: int) -> HeldCall:
 def subtitle(card: StateCard) -> str | None:
     if card.history:
         return f"History: as of #{card.as_of}. The files were not looked at."
+    if card.copied:
+        return f"A copy from ledger {card.copied.ledger[:SHORT_ID]}, as of its #{card.copied.as_of}."
     return card.workspace or (card.format and f"A {card.format} session, with {count(card.tool_calls, 'tool call')}")
 
 

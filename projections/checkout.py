@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ..ledger.errors import BadInput
+from ..ledger.ids import private_workspace
 from ..ledger.journal import Journal
 from ..ledger.phrases import SHORT_ID
 from ..ledger.store import contents
@@ -47,15 +48,16 @@ class Checkout(Struct, kw_only=True):
 def checkout(journal: Journal, folder: str | os.PathLike[str], at: At = None) -> Checkout:
     """The files of a run's workspace at an event; by default, as the run left them."""
     log, name = journal.log, journal.run[:SHORT_ID]
-    if journal.workspace is None:
+    workspace = journal.opening.workspace or ""
+    if workspace == private_workspace(journal.run):
         raise BadInput(
             f"Run {name} has no workspace, so no files were kept: a transcript has only its edits. "
             f"`runcard log {name} --kind action.taken --json` shows those."
         )
     seq = last_work(list(log.of_run(journal.run))) if at is None else seq_at(log, at)
-    if log.latest(["artifact.changed"], journal.workspace.id, until=seq) is None:
+    if log.latest(["artifact.changed"], workspace, until=seq) is None:
         raise BadInput(f"No file had been seen in that workspace by #{seq}. `runcard log {name}` shows later events.")
-    return write_files(log, journal.workspace.id, seq, folder)
+    return write_files(log, workspace, seq, folder)
 
 
 def write_files(log: Log, workspace: str, seq: int, folder: str | os.PathLike[str]) -> Checkout:

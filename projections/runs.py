@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from heapq import merge
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 from ..ledger import events as ev
 from ..ledger.checks.adhoc import shell_text
 from ..ledger.events import Recorded
-from ..ledger.history import history, next_change, opening_of
+from ..ledger.history import history, next_change, opening_of, whole_history
 from ..ledger.rules.evolve import evolve, fold
 from ..ledger.rules.state import RunState
 from ..ledger.run import Run, journal_of
@@ -50,7 +49,7 @@ def audit_of(run: Run, at: At = None) -> Audit:
 
 
 def records_of(log: Log, run: str, until: int = END, *, to_invalidation: bool = False) -> list[Recorded]:
-    """A run's history with its text. A hooked session gains the changes that others' scans saw while it went on.
+    """A run's history with its text.
 
     With `to_invalidation`, it stops once the run's own events are over and it has no verdict left to lose.
     """
@@ -64,12 +63,7 @@ def records_of(log: Log, run: str, until: int = END, *, to_invalidation: bool = 
             records.append(change)
             evolve(state, change)
         return records
-    records = list(history(log, opening, until=until, text=True))
-    for record in records:
-        if isinstance(record.event, ev.SessionOpened) and record.workspace and not record.workspace.startswith("run:"):
-            changes = log.of_kind("artifact.changed", record.workspace, after=record.seq, until=records[-1].seq)
-            return list(merge(records, (change for change in changes if change.run != run), key=lambda each: each.seq))
-    return records
+    return whole_history(log, opening, until)
 
 
 def audit_records(records: Sequence[Recorded], settings: AuditSettings | None = None) -> Audit:

@@ -26,19 +26,44 @@ _MOST_MESSAGES = 20
 @click.command("import")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False), metavar="PATH...")
 @options.labels
+@click.option(
+    "--grades",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="A grader's report, which gives each task's reward.",
+)
 @options.as_json
 @click.pass_obj
-def import_(context: Context, paths: tuple[Path, ...], labels: dict[str, str], as_json: bool) -> None:
-    """Import agents' transcripts, from files or folders.
+def import_(
+    context: Context, paths: tuple[Path, ...], labels: dict[str, str], grades: Path | None, as_json: bool
+) -> None:
+    """Import transcripts, benchmark runs, a bundle or another ledger.
 
     Formats are recognised by content. Importing again adds only what is new.
 
     Example: runcard import ~/.claude/projects
     """
+    from ...ledger.custody.copying import copy_runs, is_ledger_or_bundle
+    from ...ledger.importers.grades import read_grades
     from ...ledger.importers.ingest import labelled
 
-    outcomes = import_all(context, sources_in(paths), lambda _: None, lambda transcript: labelled(transcript, labels))
+    graded = read_grades(grades) if grades else None
+    ours = [path for path in paths if is_ledger_or_bundle(path)]
+    if ours and (labels or grades):
+        raise click.UsageError("A copy is kept as it was recorded, so it takes no --label or --grades.")
+    paths = tuple(path for path in paths if path not in ours)
+    lacks_grade = False
+
+    def amend(transcript: Transcript) -> Transcript:
+        nonlocal lacks_grade
+        lacks_grade = graded is not None and not graded.covers(transcript)
+        return labelled(graded.apply(transcript) if graded else transcript, labels)
+
+    outcomes = import_all(context, sources_in(paths), lambda _: lacks_grade, amend)
     runs = [imported for outcome in outcomes for imported, _ in outcome.runs]
+    runs += [copied for path in ours for copied in copy_runs(context.log, path)]
+    if ungraded := sum(lacks for outcome in outcomes for _, lacks in outcome.runs):
+        tell(f"{grades} has no grade for {count(ungraded, 'run')}.")
     if as_json:
         emit_json(runs)
     for run in () if as_json else runs:

@@ -93,12 +93,17 @@ class Checker(Struct, kw_only=True):
             return Checked(run=journal.run, results=tuple(results), interrupted=interrupted)
         return conclude(journal, self.actor, results)
 
+    @property
+    def _starter(self) -> Actor:
+        """Running a command is not an act of ownership, so it needs no signature. The verdict may."""
+        return Actor(self.actor.name, "checker") if self.actor.role == "owner" else self.actor
+
     def _add(self, command: str | tuple[str, ...], options: Mapping[str, Any], scan: Scan | None) -> str:
         check = adhoc.check_for(self.journal.state(), command, options)
         _require_covered_files(check, scan)
         self.commands[check.id] = command
         added = CheckAdded(check=check, command=command)
-        self.journal.commit("check", self.actor, lambda state, _: decide_addition(state, added, self.baseline))
+        self.journal.commit("check", self._starter, lambda state, _: decide_addition(state, added, self.baseline))
         return check.id
 
     def _execute(self, entry: CheckState, before: Scan | None) -> tuple[CheckResult, bool, Scan | None]:
@@ -108,7 +113,7 @@ class Checker(Struct, kw_only=True):
         _require_covered_files(check, before)
         if self.on_start:
             self.on_start(label(entry))
-        (started,) = journal.commit("check", self.actor, lambda state, _: _start(state, check, self.baseline))
+        (started,) = journal.commit("check", self._starter, lambda state, _: _start(state, check, self.baseline))
         if before:
             bytecode.remove_outdated(root, before.snapshot.listing.files)
         old_reports = reports.marks(check.junit, cwd)
@@ -135,7 +140,7 @@ class Checker(Struct, kw_only=True):
             if now is None or now.check != check:
                 read = Reading("unknown", "the check was redefined while it ran; run it again")
             finished = _finished(check, started, execution, read, self.baseline, journal.state().candidate)
-            (seq,) = journal.record([finished], self.actor)
+            (seq,) = journal.record([finished], self._starter)
         result = CheckResult(id=check.id, label=label(entry), result=read.result, actual=read.actual, seq=seq)
         return result, execution.ending == "interrupted", after
 
@@ -158,7 +163,7 @@ class Checker(Struct, kw_only=True):
             with suppress(BadInput):
                 contract = read_project(path) if path else None
                 for check in contract.check if contract else ():
-                    redacted = journal.log.redactor.value(check.run)
+                    redacted = journal.log.redactor.for_permanent_text().value(check.run)
                     if redacted == stored or (isinstance(redacted, list) and tuple(redacted) == command):
                         return check.run
         return None
@@ -177,9 +182,8 @@ def conclude(journal: Journal, actor: Actor, results: list[CheckResult]) -> Chec
     asked = [result.id for result in results]
     reused = tuple(result.id for result in results if result.reused)
     judge = actor if actor.role == "owner" else RUNTIME
-    with journal.log.database:
-        given = journal.commit("check", judge, lambda state, now: decide_following(state, judge, now, asked, reused))
-        verdict = journal.state().verdict if given else None
+    given = journal.commit("check", judge, lambda state, now: decide_following(state, judge, now, asked, reused))
+    verdict = next((each for each in reversed(journal.state().verdicts) if each.seq in given), None)
     return Checked(
         run=journal.run,
         results=tuple(results),

@@ -116,6 +116,13 @@ def _conditions(where: Mapping[str, Any], prefix: str, place: str) -> list[tuple
 def _validate(contract: Contract) -> None:
     if contract.goal is not None and not contract.goal.strip():
         raise _Wrong("the goal is blank. Say what should be true when the task is done.")
+    if contract.owner_key is not None:
+        from ..custody.ssh import public_keys
+
+        if not (contract.owner and public_keys(contract.owner_key)):
+            raise _Wrong(
+                "`owner_key` needs an `owner`, and is the text of their SSH public key: paste in the .pub file."
+            )
     seen = set()
     for check in contract.check:
         if check.id in seen:

@@ -3,6 +3,7 @@
 from .artifacts import UNSEEN, ArtifactChanged, Change, TreeQuarantined, TreeReleased, WorkspaceOpened
 from .base import RUNTIME, USER, WORKER, Actor, Basis, Event, Recorded, Role, UnknownEvent
 from .checks import CheckAdded, CheckDeferred, CheckDropped, CheckFinished, CheckJudged, CheckStarted, Result, Tally
+from .custody import WHOLE_LEDGER, OwnerSigned, RunCopied, TextErased, Tombstone
 from .gates import CallApproved, CallClaimed, CallGated, CallRejected
 from .runs import (
     ContractAdopted,
@@ -40,6 +41,7 @@ _KNOWN: tuple[type[Event], ...] = (
     CallGated, CallApproved, CallRejected, CallClaimed,
     SessionOpened, SessionDescribed, SessionNoted, SubagentStarted,
     MessageSent, ActionTaken, ObservationMade, UsageReported,
+    OwnerSigned, TextErased, RunCopied,
 )  # fmt: skip
 KINDS: dict[str, type[Event]] = {str(known.__struct_config__.tag): known for known in _KNOWN}
 
@@ -48,6 +50,7 @@ __all__ = [
     "RUNTIME",
     "UNSEEN",
     "USER",
+    "WHOLE_LEDGER",
     "WORKER",
     "ActionTaken",
     "Actor",
@@ -73,12 +76,14 @@ __all__ = [
     "MessageSent",
     "Note",
     "ObservationMade",
+    "OwnerSigned",
     "Recorded",
     "RequestRefused",
     "Result",
     "Role",
     "RunAnnotated",
     "RunClosed",
+    "RunCopied",
     "RunStarted",
     "RunStopped",
     "SessionDescribed",
@@ -89,6 +94,8 @@ __all__ = [
     "StopCause",
     "SubagentStarted",
     "Tally",
+    "TextErased",
+    "Tombstone",
     "TreeQuarantined",
     "TreeReleased",
     "UnknownEvent",

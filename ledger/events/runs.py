@@ -21,6 +21,7 @@ class RunStarted(Event, frozen=True, kw_only=True, tag="run.started"):
     contract_path: str | None = None
     tree: str | None = None  # The workspace as the run found it.
     keyed: bool = False
+    copied_from: str | None = None  # The ledger in which it really ran.
     after: str | None = None  # The attempt that this one follows.
     # What earlier attempts hand down: their `protect` patterns, and the first state of each such file that has changed.
     protect: tuple[str, ...] = ()

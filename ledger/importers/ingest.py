@@ -52,6 +52,7 @@ def drafts_of(transcript: Transcript, known: set[str]) -> list[Draft]:
 def ingest(log: Log, transcript: Transcript) -> Imported:
     run = run_of(transcript)
     known = log.keys(run)
+    log.learn_erasures()
     if HOOKED in known:
         from ..live.pairing import unrecorded
 

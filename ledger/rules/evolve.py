@@ -132,7 +132,8 @@ def _tree_quarantined(state: RunState, event: ev.TreeQuarantined, record: Record
 
 
 def _tree_released(state: RunState, event: ev.TreeReleased, record: Recorded) -> None:
-    state.quarantined.pop(event.tree, None)
+    if state.quarantined.get(event.tree) == record.run:  # Only that run's owner can release it.
+        del state.quarantined[event.tree]
 
 
 def _check_added(state: RunState, event: ev.CheckAdded, record: Recorded) -> None:
@@ -190,6 +191,10 @@ def _verdict_given(state: RunState, event: ev.VerdictGiven, record: Recorded) ->
             state.drift = {}
 
 
+def _run_copied(state: RunState, event: ev.RunCopied, record: Recorded) -> None:
+    state.copied = event
+
+
 def _run_stopped(state: RunState, event: ev.RunStopped, record: Recorded) -> None:
     state.activity = "stopped"
 
@@ -204,7 +209,7 @@ def _call_gated(state: RunState, event: ev.CallGated, record: Recorded) -> None:
     state.activity, state.handed_over = "running", False
     if event.decision == "allow":
         _count_allowed(state, event)
-    elif event.decision == "hold":
+    elif event.decision == "hold" and event.call not in state.holds:  # An approval's arguments cannot be swapped.
         state.holds[event.call] = state.latest_holds[event.fingerprint or event.call] = Hold(record.seq, event)
         state.waiting.add(event.call)
 
@@ -299,6 +304,7 @@ _HANDLERS: dict[type[ev.Event], Callable[[RunState, Any, Recorded], None]] = {
     ev.CheckJudged: _check_ended,
     ev.CheckDeferred: _check_deferred,
     ev.VerdictGiven: _verdict_given,
+    ev.RunCopied: _run_copied,
     ev.RunStopped: _run_stopped,
     ev.RunClosed: _run_closed,
     ev.CallGated: _call_gated,

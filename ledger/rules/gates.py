@@ -46,6 +46,8 @@ class _Match(Struct, frozen=True):
 
 
 def decide_call(state: RunState, now_us: int, request: Request) -> tuple[Ruling, list[Event]]:
+    if state.copied:
+        return Ruling(request.call, "deny", "the run is a copy from another ledger"), []
     earlier = state.latest_holds.get(request.fingerprint)
     if earlier and earlier.status == "waiting" and not state.closed:
         return Ruling(earlier.event.call, "hold", earlier.event.why), []

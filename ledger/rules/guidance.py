@@ -13,6 +13,8 @@ from .state import CheckState, RunState
 def next_action(state: RunState, now_us: int) -> str:
     if state.started is None:
         return f"See what its evidence shows: runcard audit --run {state.run[:SHORT_ID]}"
+    if state.copied:
+        return "Nothing here. It is a copy; a later export will show whether it still stands."
     if state.closed:
         return _after_close(state)
     if state.waiting:

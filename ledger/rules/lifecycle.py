@@ -115,7 +115,7 @@ def decide_close(
 
 def decide_halt(state: RunState, value: VerdictValue, reason: str | None) -> list[Event]:
     """The kill switch, or an error. Anyone may stop a run, since stopping can never yield a PASS."""
-    return [] if state.closed else closing(state, value, "halted", reason)
+    return [] if state.closed or state.copied else closing(state, value, "halted", reason)
 
 
 def decide_quarantine(state: RunState, reason: str | None) -> list[Event]:

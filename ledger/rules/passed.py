@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ..phrases import listed, moment, what_changed
-from .evidence import failing, is_overdue, is_settled, recheck_us, standing_of
+from .evidence import failing, is_overdue, is_settled, protected_changes, recheck_us, standing_of
 from .state import CheckState, RunState, Verdict
 
 Holds = Literal["yes", "no", "unknown"]
@@ -82,6 +82,10 @@ def _judge(state: RunState, verdict: Verdict, now_us: int) -> tuple[Holds, str]:
         return "no", f"After {name}, {label(discrepancies[0])} failed. Fix it, then run `runcard check`."
     if verdict.event.tree in state.quarantined:
         return "no", f"{name} is on files that are now in quarantine. Only their owner can release them."
+    if state.started and state.started.copied_from:
+        return "unknown", f"{name} held in another ledger, when it was copied. It says nothing about files here."
+    if protected := protected_changes(state):
+        return "unknown", f"{name} is not the owner's, and protected files changed: {listed(protected)}."
     if state.unread_critical:
         return (
             "unknown",

@@ -41,6 +41,9 @@ def require_not_worker(state: RunState, actor: Actor, act: str) -> None:
 
 
 def require_open(state: RunState) -> None:
+    if state.copied:
+        cause = f"run {state.run[:SHORT_ID]} is a copy from ledger {state.copied.ledger[:SHORT_ID]}."
+        raise Refused("closed is final", cause, "Decide it there, and import it again.")
     if state.closed is None:
         return
     run = state.run[:SHORT_ID]

@@ -17,6 +17,7 @@ from ..events import (
     CheckJudged,
     Result,
     RunClosed,
+    RunCopied,
     RunStarted,
     SessionOpened,
     UsageReported,
@@ -132,6 +133,7 @@ class RunState(Struct, kw_only=True):
     workspace: str | None = None
     started: RunStarted | None = None
     session: SessionOpened | None = None
+    copied: RunCopied | None = None
     started_seq: int = 0
     started_us: int = 0
     contract: Contract = NO_CONTRACT

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from hashlib import sha256
 from typing import Any
 
@@ -13,14 +13,16 @@ import msgspec
 from msgspec import Struct
 
 from ..errors import BadInput
-from ..events import KINDS, RUNTIME, Actor, ArtifactChanged, Event, UnknownEvent, WorkspaceOpened
+from ..events import KINDS, RUNTIME, Actor, Event, UnknownEvent
 from . import chain
 from .redaction import Redactor
 
 MAX_TEXT_BYTES = 256 << 20
 _WORTH_COMPRESSING_BYTES = 400
-_NAMES_FILES = (ArtifactChanged, WorkspaceOpened)  # A path is an identity, so it is never altered.
+# The permanent fields that people write freely. The others are names, numbers and paths, which are identities.
+_WRITTEN = frozenset(("contract", "labels", "to", "why", "stop_reason"))
 _NO_TEXT = {kind: dict.fromkeys(kind.ERASABLE) for kind in KINDS.values()}
+_HAS_WRITING = {kind for kind in KINDS.values() if not _WRITTEN.isdisjoint(kind.__struct_fields__)}
 _TAGS = {kind: tag for tag, kind in KINDS.items()}
 
 
@@ -47,6 +49,7 @@ class Sealed(Struct, gc=False):
     key: str | None
     body: str
     body_digest: bytes
+    draft: Draft
     text: bytes | None = None
     salt: bytes | None = None
     text_digest: bytes | None = None
@@ -82,11 +85,11 @@ def _mended(value: object) -> object:
     return value
 
 
-def _redacted(encoded: bytes, redactor: Redactor) -> bytes:
+def _redacted(encoded: bytes, redactor: Redactor, only: Container[str] | None = None) -> bytes:
     if not redactor.suspects(encoded):
         return encoded
     plain = _loads(encoded)
-    clean = {name: redactor.value(value) for name, value in plain.items()}
+    clean = {name: redactor.value(value) if only is None or name in only else value for name, value in plain.items()}
     return encoded if clean == plain else encode(clean)
 
 
@@ -98,11 +101,13 @@ def seal(draft: Draft, redactor: Redactor) -> Sealed:
         text = _redacted(encode(free), redactor) if free else None
     except RecursionError:
         raise BadInput(f"A {_TAGS[kind]} event is nested too deeply, or holds itself. Record plainer data.") from None
-    if kind not in _NAMES_FILES and event.CRITICAL:  # A step's body holds only names and numbers.
-        body = _redacted(body, redactor)
+    if kind in _HAS_WRITING:
+        body = _redacted(body, redactor.for_permanent_text(), _WRITTEN)
+    if draft.run in redactor.erased_until_us and (draft.occurred_us or 0) < redactor.erased_until_us[draft.run]:
+        text = None
     sealed = Sealed(
         draft.run, draft.workspace, _TAGS[kind], draft.actor, draft.occurred_us, int(event.CRITICAL), draft.key,
-        body.decode(), sha256(body).digest(),
+        body.decode(), sha256(body).digest(), draft,
     )  # fmt: skip
     if text is not None:
         if len(text) > MAX_TEXT_BYTES:

@@ -23,12 +23,14 @@ class Content(Struct, frozen=True):
 def keep(log: Log, files: dict[bytes, bytes]) -> dict[bytes, str]:
     """Stores what is new. Returns the digest of the stored copy for each file that had to be redacted."""
     redacted, rows = {}, []
+    if files:
+        log.learn_erasures()
     for digest, data in files.items():
         if known := log.database.rows("SELECT redacted FROM contents WHERE digest = ?", (digest,)):
             copy_digest = known[0][0]
         else:
             copy = log.redactor.content(data)
-            copy_digest = None if copy == data else sha256(copy).digest()
+            copy_digest = None if (made := sha256(copy).digest()) == digest else made
             rows.append((digest, copy_digest, zlib.compress(copy, 3)))
         if copy_digest:
             redacted[digest] = copy_digest.hex()

@@ -188,6 +188,16 @@ class Database:
                     f"Cannot copy the ledger to {path} ({error}). Check the folder and its space."
                 ) from error
 
+    def scrub(self) -> None:
+        """Rewrites the file and empties its WAL, where deleted bytes would otherwise linger."""
+        with self.mutex, self._write_lock:
+            self.rows("VACUUM")
+            if self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+                raise StorageError(
+                    f"The text is erased, but another program is reading {self.path}, so old pages remain in its WAL. "
+                    "Close that program, and erase again."
+                )
+
     def close(self) -> None:
         with self.scan_mutex, self.mutex:
             connection, self._connection = self._connection, None

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
 
-from ..events import Recorded
+from ..events import WHOLE_LEDGER, Recorded, TextErased
 from . import chain
 from .codec import DECODERS, Draft, Sealed, decode, seal
 from .database import Database
@@ -20,6 +20,8 @@ END = 2**63 - 1
 _PAGE = 2000
 _HEADER = "e.seq, run, workspace, kind, actor, role, occurred_us, recorded_us, critical, body"
 _INSERT = f"INSERT OR FAIL INTO events ({chain.COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_HEAD = f"""SELECT seq, hash, (SELECT max(seq) {BY_KIND} AND kind = 'text.erased' AND workspace = '{WHOLE_LEDGER}')
+    FROM events ORDER BY seq DESC LIMIT 1"""
 _BY_KEY = "SELECT seq FROM events INDEXED BY events_by_key WHERE run IS ? AND key = ?"
 
 
@@ -32,6 +34,15 @@ class Log:
         self.database = database
         self.redactor = redactor
         self.clock = clock
+        self.signing_key: str | None = None
+        self._erasures_until = 0
+
+    def learn_erasures(self) -> None:
+        """Another process may have erased something that this one is about to write."""
+        for record in self.of_kind("text.erased", WHOLE_LEDGER, after=self._erasures_until):
+            if isinstance(record.event, TextErased):
+                self.redactor.learn(record.event)
+            self._erasures_until = record.seq
 
     def ledger_id(self) -> str | None:
         rows = self.database.rows("SELECT id FROM ledger")
@@ -55,8 +66,14 @@ class Log:
         if not events:
             return []
         with self.database as connection:
-            last = connection.execute("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1").fetchone()
-            seq, previous = last or (0, chain.genesis(self.ledger_id() or ""))
+            seq, previous, erased = connection.execute(_HEAD).fetchone() or (
+                0,
+                chain.genesis(self.ledger_id() or ""),
+                0,
+            )
+            if (erased or 0) > self._erasures_until:
+                self.learn_erasures()
+                events = [seal(event.draft, self.redactor) for event in events]
             recorded_us = self.clock()
             seqs, rows, texts = [], [], []
             added: dict[tuple[str | None, str], int] = {}

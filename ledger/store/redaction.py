@@ -9,6 +9,9 @@ from typing import Any
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
+from ..events import TextErased, Tombstone
+from .tombstones import spans_of
+
 MARK = "[REDACTED]"
 
 _SECRET_WORD = r"(?:password|passwd|passphrase|secret|token|api[_-]?key|access[_-]?key|secret[_-]?key|private[_-]?key)"
@@ -66,14 +69,27 @@ class Redactor:
 
     def __init__(self, patterns: Iterable[str] = ()) -> None:
         self._own = [re.compile(pattern) for pattern in patterns]
+        self._tombstones: list[Tombstone] = []
+        self.erased_until_us: dict[str | None, int] = {}  # By run.
+
+    def learn(self, erased: TextErased) -> None:
+        self._tombstones += filter(None, [erased.tombstone])
+        for run in erased.runs:
+            self.erased_until_us[run] = max(erased.until_us or 0, self.erased_until_us.get(run, 0))
+
+    def for_permanent_text(self) -> Redactor:
+        """Without the erased texts: taking a common word out of a contract could change what it means."""
+        return Redactor(pattern.pattern for pattern in self._own)
 
     def suspects(self, data: bytes) -> bool:
         """False only if nothing in this text, or in the data that this JSON stands for, can be a secret."""
-        return bool(self._own or _find_clues(data.lower()))
+        return bool(self._own or self._tombstones or _find_clues(data.lower()))
 
     def text(self, text: str) -> str:
         """The same object comes back if nothing changed."""
         spans = [_span(match) for pattern in self._own for match in pattern.finditer(text)] if self._own else []
+        for tombstone in self._tombstones:
+            spans += spans_of(tombstone, text)
         plain = text.encode("ascii", "replace").lower()  # A byte for each character, so that positions agree.
         if found := _find_clues(plain, True):
             clues, lowered = {_CLUES[index] for index, _, _ in found}, plain.decode()
@@ -94,6 +110,8 @@ class Redactor:
         if isinstance(value, list | tuple):
             items = [MARK if at and _is_flag(value[at - 1], v) else self.value(v) for at, v in enumerate(value)]
             return value if items == list(value) else items
+        if self._tombstones and isinstance(value, int | float) and MARK in self.text(str(value)):
+            return MARK
         return value
 
     def content(self, data: bytes) -> bytes:

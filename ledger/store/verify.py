@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import zlib
+from bisect import bisect_right
 from collections.abc import Iterable
+from itertools import accumulate
 
 from msgspec import Struct
 
-from ..events import ArtifactChanged
+from ..events import WHOLE_LEDGER, ArtifactChanged, TextErased
 from . import chain, contents
 from .codec import unpack
 from .log import Log
@@ -55,6 +57,7 @@ def chain_fault(log: Log, first: int, last: int, *, text: bool = False) -> Fault
     previous, expected = log.hash_at(first - 1), first
     if previous is None:
         return Fault(first - 1, "it is missing")
+    erased = _Erased(log) if text else None
     columns = chain.COLUMNS + (", salt, data" if text else "")
     source = "events LEFT JOIN texts USING (seq)" if text else "events"
     while expected <= last:
@@ -67,7 +70,11 @@ def chain_fault(log: Log, first: int, last: int, *, text: bool = False) -> Fault
                 return Fault(expected, "it is missing")
             if not chain.follows(previous, row):
                 return Fault(expected, "it does not match its hash")
-            if text and (row[11] or row[14]) and (problem := _text_problem(row[11], row[13], row[14])):
+            if (
+                erased
+                and (row[11] or row[14])
+                and (problem := _text_problem(erased, expected, row[11], row[13], row[14]))
+            ):
                 return Fault(expected, problem)
             previous, expected = row[12], expected + 1
     return None
@@ -79,9 +86,37 @@ def first_fault(log: Log, seqs: Iterable[int]) -> Fault | None:
     return next(filter(None, (chain_fault(log, seq, min(seq + 1, head)) for seq in sorted(seqs))), None)
 
 
-def _text_problem(digest: bytes | None, salt: bytes | None, packed: bytes | None) -> str | None:
+def stored_fault(log: Log, runs: Iterable[str]) -> Fault | None:
+    """Checks the text of some runs, and every stored file."""
+    erased = _Erased(log)
+    sql = "SELECT seq, text_digest, salt, data FROM events LEFT JOIN texts USING (seq) WHERE run = ? ORDER BY seq"
+    for run in runs:
+        for seq, digest, salt, packed in log.database.rows(sql, (run,)):
+            if (digest or packed) and (problem := _text_problem(erased, seq, digest, salt, packed)):
+                return Fault(seq, problem)
+    return _content_fault(log)
+
+
+class _Erased:
+    """What the log's own erasures account for."""
+
+    def __init__(self, log: Log) -> None:
+        erasures = [r.event for r in log.of_kind("text.erased", WHOLE_LEDGER) if isinstance(r.event, TextErased)]
+        self.contents = {digest for erasure in erasures for digest in erasure.contents}
+        ranges = sorted(span for erasure in erasures for span in erasure.texts)
+        self._firsts = [first for first, _ in ranges]
+        self._furthest = list(accumulate((last for _, last in ranges), max))
+
+    def has_text(self, seq: int) -> bool:
+        at = bisect_right(self._firsts, seq)
+        return at > 0 and seq <= self._furthest[at - 1]
+
+
+def _text_problem(
+    erased: _Erased, seq: int, digest: bytes | None, salt: bytes | None, packed: bytes | None
+) -> str | None:
     if salt is None or packed is None:
-        return "its text is gone, and no erasure accounts for that"
+        return None if erased.has_text(seq) else "its text is gone, and no erasure accounts for that"
     try:
         return None if chain.text_digest(salt, unpack(packed)) == digest else "its text was altered"
     except (zlib.error, TypeError):
@@ -89,7 +124,7 @@ def _text_problem(digest: bytes | None, salt: bytes | None, packed: bytes | None
 
 
 def _content_fault(log: Log) -> Fault | None:
-    checked: set[str] = set()
+    checked, erased = set[str](), _Erased(log).contents
     for record in log.select(f"kind = 'artifact.changed' AND {NOT_A_STEP}"):
         if not isinstance(record.event, ArtifactChanged):
             continue
@@ -98,6 +133,8 @@ def _content_fault(log: Log) -> Fault | None:
                 checked.add(change.after)
                 name = change.after.partition(":")[2]
                 rows = log.database.rows("SELECT data FROM contents WHERE digest = ?", (_unhex(name),))
+                if name in erased and rows in ([], [(None,)]):
+                    continue
                 if not rows or contents.unpacked(rows[0][0], _unhex(change.redacted or name)) is None:
                     return Fault(record.seq, f"the stored copy of {change.path} was altered or removed")
     return None

@@ -50,11 +50,11 @@ def differences(workspace: Workspace, commit: str, tested: dict[str, str]) -> li
     """Paths at which a checkout of the commit would differ from the tested files."""
     held = artifacts_in(os.fsencode(workspace.root), commit.encode())
     paths = sorted({path for path, _ in held.items() ^ tested.items()})
-    paths = [path for path in paths if path in held or _could_be_committed(path, tested[path])]
+    paths = [path for path in paths if path in held or could_be_committed(path, tested[path])]
     return [path for path in paths if not _same_once_checked_out(workspace, commit, path, held, tested)]
 
 
-def _could_be_committed(path: str, state: str) -> bool:
+def could_be_committed(path: str, state: str) -> bool:
     """Not what lies outside the repository, nor the ignore files that tools leave in their own folders."""
     is_outside = path.startswith(("../", "/")) or state.startswith(("rules:", "special:"))
     return not is_outside and not path.endswith("/.gitignore")

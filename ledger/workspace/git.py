@@ -54,8 +54,13 @@ def is_linked_worktree(top: bytes) -> bool:
     return os.path.exists(os.path.join(own_folder(top), b"commondir"))
 
 
+def is_top(folder: bytes) -> bool:
+    """An empty `.git` folder is no repository. Sandboxes leave those behind, as in /tmp."""
+    return os.path.isfile(os.path.join(folder, b".git")) or os.path.lexists(os.path.join(folder, b".git/HEAD"))
+
+
 def top_of(folder: bytes) -> bytes | None:
-    while not os.path.lexists(os.path.join(folder, b".git")):
+    while not is_top(folder):
         folder, below = os.path.dirname(folder), folder
         if folder == below:
             return None

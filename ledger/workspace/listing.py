@@ -148,7 +148,7 @@ class _Walk:
         names = {entry.name for entry in entries}
         if not is_start and is_cache_folder(folder, names):
             return []
-        if not is_start and b".git" in names:
+        if not is_start and b".git" in names and git.is_top(folder):
             if not git.is_linked_worktree(folder):  # A nested worktree is another workspace.
                 self._repository(folder, prefix, self._outside_rules(folder, folder, prefix), folder)
             return []

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ..errors import BadInput
 from ..store.database import FOLDER
+from . import git
 
 PROJECT_FILE = "runcard.toml"
 
@@ -36,11 +37,16 @@ def locate(start: str | os.PathLike[str] = ".") -> Workspace:
         origin = folder = os.path.realpath(start)
     except FileNotFoundError:
         raise BadInput("The current folder no longer exists. Change to one that does.") from None
-    while not any(os.path.lexists(os.path.join(folder, mark)) for mark in (PROJECT_FILE, FOLDER, ".git")):
+    while not _is_root(folder):
         folder, below = os.path.dirname(folder), folder
         if folder == below:
             return Workspace(origin)
     return Workspace(folder)
+
+
+def _is_root(folder: str) -> bool:
+    is_marked = any(os.path.lexists(os.path.join(folder, mark)) for mark in (PROJECT_FILE, FOLDER))
+    return is_marked or git.is_top(os.fsencode(folder))
 
 
 def path_text(raw: bytes) -> str:

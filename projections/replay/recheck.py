@@ -82,8 +82,8 @@ def recheck(journal: Journal, at: At = None, on_start: Callable[[str], object] =
         raise BadInput(
             f"Run {name} has no verdict that rests on a check. `runcard scorecard {name}` shows what it has."
         )
-    if journal.workspace is None:
-        raise BadInput(f"Run {name} has no workspace, so no files were kept. Recheck a run that has one.")
+    if journal.workspace is None:  # A copy has files, but its commands are a stranger's, and are never executed here.
+        raise BadInput(f"Run {name} has no workspace here. Recheck it where it ran, or `checkout` a copy's files.")
     state = state_of(log, journal.run, verdict.seq)
     entries = [entry for check, entry in state.checks.items() if check in verdict.event.evidence]
     with TemporaryDirectory(prefix="runcard-", ignore_cleanup_errors=True) as folder:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import importlib.util
 import sqlite3
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...ledger.errors import StorageError
@@ -13,9 +17,10 @@ from ...ledger.store.database import Database
 from ...ledger.store.log import Log
 from ...ledger.store.schema import BY_KIND
 from ...ledger.workspace.scan import recorded_workspace
-from .schema import CURSOR_TABLE, INDEXES, VERSION, VIEWS, Rows, table_of
+from .schema import CURSOR_TABLE, INDEXES, VIEWS, Rows, table_of
 
 Progress = Callable[[list[str]], Iterable[str]]
+_READERS = (".", "..audit", "...ledger.rules", "...ledger.shell", "...ledger.testoutput")
 _RUNS_PER_COMMIT = 200
 
 
@@ -104,6 +109,15 @@ def row_values(view: str, run: str, row: dict[str, object]) -> list[object]:
     return [run, *map(row.get, list(VIEWS[view])[1:])]
 
 
+@cache
+def readers_version() -> int:
+    """Of the code that the rows come from. When that changes, the tables are rebuilt, never migrated."""
+    sources = (importlib.util.find_spec(name, __package__) for name in _READERS)
+    folders = [Path(spec.origin).parent for spec in sources if spec and spec.origin]
+    files = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
+    return zlib.crc32(b"".join(map(Path.read_bytes, [*files, *sorted(Path(__file__).parents[1].glob("*.py"))])))
+
+
 def cursor_of(log: Log) -> int | None:
     """None if the tables are missing, incomplete, from other readers, or of another history."""
     names = [CURSOR_TABLE, *VIEWS, *map(table_of, VIEWS)]
@@ -112,7 +126,7 @@ def cursor_of(log: Log) -> int | None:
         return None
     with suppress(StorageError):
         for seq, at, version in log.database.rows(f"SELECT seq, hash, version FROM {CURSOR_TABLE}"):
-            if version == VERSION and isinstance(seq, int) and (seq == 0 or at == log.hash_at(seq)):
+            if version == readers_version() and isinstance(seq, int) and (seq == 0 or at == log.hash_at(seq)):
                 return seq
     return None
 
@@ -132,7 +146,7 @@ def _create(connection: sqlite3.Connection) -> None:
         database.execute(f"CREATE INDEX {name} ON {definition}")
     database.execute(f"DROP TABLE IF EXISTS {CURSOR_TABLE}")
     database.execute(database.create_table_sql(CURSOR_TABLE, {"seq": int, "hash": bytes, "version": int}))
-    database.execute(f"INSERT INTO {CURSOR_TABLE} VALUES (0, NULL, ?)", (VERSION,))
+    database.execute(f"INSERT INTO {CURSOR_TABLE} VALUES (0, NULL, ?)", (readers_version(),))
 
 
 def runs_opened(log: Log, until: int) -> list[str]:

@@ -6,8 +6,6 @@ from typing import Any
 
 Rows = dict[str, list[dict[str, Any]]]  # One run's, by view.
 
-# Raise it when a column or a reader changes: the tables are then rebuilt, never migrated.
-VERSION = 2
 
 VIEWS: dict[str, dict[str, type]] = {
     "runs": {

@@ -151,6 +151,12 @@ def test_a_repository_that_ignores_the_whole_workspace_has_no_say(project, ledge
     assert not ledger.passed()
 
 
+def test_an_empty_git_folder_above_does_not_widen_the_workspace(tmp_path):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "project").mkdir()
+    assert Ledger.open(workspace=tmp_path / "project").path.parents[1] == (tmp_path / "project").resolve()
+
+
 def test_a_submodule_is_looked_into(passing, ledger, tmp_path):
     library = tmp_path / "library"
     library.mkdir()

@@ -1,0 +1,1 @@
+"""Keeping a ledger trustworthy over time and between machines: checkpoints, erasure, bundles and receipts."""

@@ -1,0 +1,202 @@
+"""Some runs of a ledger, in a file that verifies anywhere.
+
+It has every link of the chain from the runs' start to the head. Other runs' events appear only as headers and digests,
+which is enough to show that no change in the workspace has been left out.
+"""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from tempfile import TemporaryDirectory
+from typing import IO, Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from ..errors import BadInput, LedgerError
+from ..events import KINDS, WHOLE_LEDGER, ArtifactChanged
+from ..history import opening_of
+from ..store import chain, codec
+from ..store.database import Database
+from ..store.log import Log
+from ..store.redaction import Redactor
+from ..store.verify import Fault, stored_fault
+from . import checkpoints
+from .checkpoints import Checkpoint
+
+MAGIC = b'{"type":"runcard-bundle"'
+MAX_LINE_BYTES = codec.MAX_TEXT_BYTES * 2
+_PAGE = 1000
+_STRETCH = f"""SELECT {chain.COLUMNS}, salt, data FROM events LEFT JOIN texts USING (seq)
+    WHERE seq BETWEEN ? AND ? ORDER BY seq"""
+_SHARED_KINDS = ("workspace.opened", "artifact.changed", "tree.quarantined", "tree.released")
+_VOUCHING_KINDS = ("run.started", "contract.adopted", "owner.signed")
+
+Integer = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+Seq = Annotated[int, Meta(ge=1, le=2**62)]
+Digest = Annotated[bytes, Meta(min_length=32, max_length=32)]
+
+
+class Manifest(Struct, frozen=True, kw_only=True, tag="runcard-bundle"):
+    version: Literal[1]
+    runs: Annotated[tuple[str, ...], Meta(min_length=1)]
+    first: Seq
+    previous: Digest  # The hash of the event before `first`.
+    checkpoint: Checkpoint
+
+
+class Link(Struct, frozen=True, omit_defaults=True, tag="event"):
+    """An event, with either its `body` or only that body's digest."""
+
+    header: tuple[Seq, str | None, str | None, str, str, str, Integer | None, Integer, Integer, str | None]
+    text_digest: Digest | None = None
+    body_digest: Digest | None = None
+    body: str | None = None
+    salt: bytes | None = None
+    text: str | None = None
+
+
+class File(Struct, frozen=True, omit_defaults=True, tag="file"):
+    digest: Digest
+    redacted: Digest | None = None
+    data: bytes | None = None  # zlib-compressed; absent if it was erased.
+
+
+class Altered(LedgerError):
+    """A bundle or a ledger that is well formed, and is not what it says."""
+
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault)
+        self.fault = fault
+
+    def __str__(self) -> str:
+        return f"Event #{self.fault.seq} cannot be trusted: {self.fault.problem}. Get a new copy from its source."
+
+
+class Opened(Struct, frozen=True):
+    log: Log
+    runs: tuple[str, ...]
+    checkpoint: Checkpoint
+
+
+def _bears_on(header: tuple[object, ...], runs: set[str], workspaces: set[object]) -> bool:
+    _, run, workspace, kind, _, _, _, _, critical = header[:9]
+    is_shared = kind in _SHARED_KINDS or (bool(critical) and kind not in KINDS)
+    return run in runs or workspace == WHOLE_LEDGER or (is_shared and (workspace in workspaces or workspace is None))
+
+
+def write(log: Log, runs: list[str], out: IO[bytes], key_file: str | None = None) -> Checkpoint:
+    openings = [opening for run in runs if (opening := opening_of(log, run))]
+    places = "SELECT DISTINCT workspace FROM events WHERE run = ? AND workspace NOT NULL"
+    workspaces: set[object] = {place for run in runs for (place,) in log.database.rows(places, (run,))}
+    starts = [
+        log.database.rows("SELECT min(seq) FROM events WHERE workspace = ?", (each,))[0][0] for each in workspaces
+    ]
+    first, checkpoint = min([*starts, *(opening.seq for opening in openings)]), checkpoints.take(log, key_file)
+    previous = log.hash_at(first - 1) or b""
+    encode, files = msgspec.json.Encoder().encode, dict[str, None]()
+    out.write(
+        encode(Manifest(version=1, runs=tuple(runs), first=first, previous=previous, checkpoint=checkpoint)) + b"\n"
+    )
+    releasers = {r.run for place in workspaces for r in log.of_kind("tree.released", str(place))}
+    for start in range(first, checkpoint.events + 1, _PAGE):
+        for row in log.database.rows(_STRETCH, (start, min(start + _PAGE - 1, checkpoint.events))):
+            header, body = (*row[:9], row[10]), row[9]
+            if not (_bears_on(header, set(runs), workspaces) or (row[1] in releasers and row[3] in _VOUCHING_KINDS)):
+                out.write(encode(Link(header, row[11], body_digest=sha256(body.encode()).digest())) + b"\n")
+                continue
+            text = codec.unpack(row[14]).decode() if row[14] and row[1] in runs else None
+            out.write(encode(Link(header, row[11], body=body, salt=row[13] if text else None, text=text)) + b"\n")
+            if isinstance(event := codec.decode(row[3], body), ArtifactChanged):
+                files |= dict.fromkeys(c.after.partition(":")[2] for c in event.changes if c.kept and c.after)
+    for digest in files:
+        for row in log.database.rows(
+            "SELECT digest, redacted, data FROM contents WHERE digest = ?", (bytes.fromhex(digest),)
+        ):
+            out.write(encode(File(*row)) + b"\n")
+    return checkpoint
+
+
+def is_bundle(start: bytes) -> bool:
+    return start.removeprefix(b"\xef\xbb\xbf").startswith(MAGIC)
+
+
+@contextmanager
+def opened(file: IO[bytes], name: str) -> Iterator[Opened]:
+    """The bundle as a temporary ledger, in which each event keeps its seq. Raises Altered unless all of it holds."""
+    lines = _lines(file, name)
+    if not isinstance(manifest := next(lines, None), Manifest):
+        raise BadInput(f"{name} is not a runcard bundle. Make one with `runcard export`.")
+    with TemporaryDirectory(prefix="runcard-") as folder:
+        log = Log(Database(f"{folder}/ledger.db", "normal"), Redactor())
+        try:
+            with log.database as connection:
+                connection.execute("UPDATE ledger SET id = ?", (manifest.checkpoint.ledger,))
+                withheld = _load(log, manifest, lines)
+            if fault := _incompleteness(log, manifest, withheld):
+                raise Altered(fault)
+            yield Opened(log, manifest.runs, manifest.checkpoint)
+        finally:
+            log.database.close()
+
+
+def _lines(file: IO[bytes], name: str) -> Iterator[Manifest | Link | File]:
+    decode = msgspec.json.Decoder(Manifest | Link | File).decode
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
+        try:
+            if line.strip():
+                yield decode(line.removeprefix(b"\xef\xbb\xbf"))
+        except (ValueError, RecursionError) as error:
+            raise BadInput(
+                f"Line {number} of {name} is not part of a bundle that this version reads ({error})."
+            ) from None
+
+
+def _load(log: Log, manifest: Manifest, lines: Iterator[Manifest | Link | File]) -> set[int]:
+    previous, expected, withheld = manifest.previous, manifest.first, set()
+    if expected == 1 and previous != chain.genesis(manifest.checkpoint.ledger):
+        raise Altered(Fault(1, "the chain does not begin at this ledger's identity"))
+    with log.database as connection:
+        for line in lines:
+            if isinstance(line, File):
+                connection.execute("INSERT OR REPLACE INTO contents VALUES (?, ?, ?)", msgspec.structs.astuple(line))
+                continue
+            if not isinstance(line, Link) or line.header[0] != expected:
+                raise Altered(Fault(expected, "it is missing"))
+            digest = (line.body_digest or b"") if line.body is None else sha256(line.body.encode()).digest()
+            previous = chain.link(previous, line.header, digest, line.text_digest)
+            row = (*line.header[:9], line.body or "{}", line.header[9], line.text_digest, previous)
+            connection.execute(f"INSERT INTO events ({chain.COLUMNS}) VALUES ({', '.join('?' * 13)})", row)
+            if line.text is not None:
+                connection.execute(
+                    "INSERT INTO texts VALUES (?, ?, ?)",
+                    (expected, line.salt or b"", zlib.compress(line.text.encode(), 1)),
+                )
+            withheld.update([expected] if line.body is None else [])
+            expected += 1
+    stated = manifest.checkpoint
+    if (expected - 1, previous.hex()) != (stated.events, stated.head):
+        cut = expected <= stated.events
+        raise Altered(
+            Fault(expected if cut else expected - 1, "it is missing" if cut else "it or an earlier event was altered")
+        )
+    return withheld
+
+
+def _incompleteness(log: Log, manifest: Manifest, withheld: set[int]) -> Fault | None:
+    runs, workspaces = set(manifest.runs), set[object]()
+    for run in runs:
+        opening = opening_of(log, run)
+        if opening is None or opening.kind not in ("run.started", "session.opened"):
+            return Fault(opening.seq if opening else manifest.first, f"run {run} does not begin in this bundle")
+        workspaces.update(
+            place for (place,) in log.database.rows("SELECT DISTINCT workspace FROM events WHERE run = ?", (run,))
+        )
+    workspaces.discard(None)
+    for header in log.database.rows(f"SELECT {chain.COLUMNS.partition(', body')[0]} FROM events ORDER BY seq"):
+        if header[0] in withheld and _bears_on(header, runs, workspaces):
+            return Fault(header[0], "it bears on these runs, and was left out")
+    return stored_fault(log, runs)

@@ -1,0 +1,171 @@
+"""Erases free text and stored files. The chain still verifies, and the erasure is an event in it."""
+
+from __future__ import annotations
+
+import json
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from ..errors import BadInput
+from ..events import WHOLE_LEDGER, Actor, ArtifactChanged, RunStarted, TextErased
+from ..live import spool
+from ..store import codec
+from ..store.codec import Draft
+from ..store.log import Log
+from ..store.schema import NOT_A_STEP
+from ..store.tombstones import tombstone_for
+from ..workspace.locate import Workspace
+
+SHORTEST_TEXT = 3
+_PAGE = 500
+# Shortest first, so that the search index goes before the tables that it is made of.
+_DERIVED = """SELECT type, name FROM sqlite_master WHERE (type = 'table' AND name LIKE 'projected%')
+    OR (type = 'view' AND sql LIKE '%projected_' || name) ORDER BY length(name)"""
+
+
+class Plan(Struct, kw_only=True):
+    texts: list[int] = []  # Events whose free text goes, all of it.
+    contents: list[str] = []
+    runs: list[str] = []
+    permanent: list[int] = []  # Events that hold the text where it cannot be erased: in a path or a contract.
+    until_us: int | None = None
+
+
+def _forms(text: str) -> set[bytes]:
+    """As it stands in a file, in stored JSON, and in JSON that a tool printed."""
+    once = codec.encode(text)[1:-1]
+    nested = (codec.encode(inner)[1:-1] for inner in (once.decode(), json.dumps(text)[1:-1]))
+    return {text.encode(), text.encode("utf-16-le"), once, *nested}
+
+
+def _pages(log: Log, table: str, columns: str) -> Iterator[tuple]:  # type: ignore[type-arg]
+    after = 0
+    while rows := log.database.rows(
+        f"SELECT rowid, {columns} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT {_PAGE}", (after,)
+    ):
+        yield from rows
+        after = rows[-1][0]
+
+
+def _holds(packed: bytes | None, forms: set[bytes], *, is_text: bool) -> bool:
+    with suppress(zlib.error):
+        packed = packed and (codec.unpack(packed) if is_text else zlib.decompress(packed))
+    return packed is not None and any(form in packed for form in forms)
+
+
+def plan_for_text(log: Log, text: str) -> Plan:
+    if len(text.strip()) < SHORTEST_TEXT:
+        raise BadInput(f"That text would match almost everything. Give at least {SHORTEST_TEXT} characters.")
+    forms = _forms(text)
+    inline = "SELECT seq FROM events WHERE instr(body || ' ' || actor || ' ' || ifnull(key, ''), ?)"
+    return Plan(
+        texts=[seq for seq, data in _pages(log, "texts", "data") if _holds(data, forms, is_text=True)],
+        contents=[
+            name.hex()
+            for _, name, data in _pages(log, "contents", "digest, data")
+            if _holds(data, forms, is_text=False)
+        ],
+        permanent=[seq for (seq,) in log.database.rows(inline, (codec.encode(text)[1:-1].decode(),))],
+    )
+
+
+def runs_about(log: Log, subject: str) -> list[str]:
+    started = log.select(f"kind = 'run.started' AND {NOT_A_STEP}")
+    return [r.run for r in started if r.run and isinstance(r.event, RunStarted) and r.event.subject == subject]
+
+
+def plan_for_runs(log: Log, runs: list[str]) -> Plan:
+    """With the files that those runs wrote."""
+    plan = Plan(runs=runs, until_us=log.clock())
+    for run in runs:
+        plan.texts += [
+            seq for (seq,) in log.database.rows("SELECT seq FROM events JOIN texts USING (seq) WHERE run = ?", (run,))
+        ]
+        changes = log.select("run = ? AND kind = 'artifact.changed'", (run,))
+        plan.contents += _still_stored(log, (digest for record in changes for digest in _kept_by(record.event)))
+    return plan
+
+
+def plan_for_age(log: Log, until_us: int) -> Plan:
+    """With the versions of files that had been replaced by then."""
+    sql = "SELECT seq, run FROM events JOIN texts USING (seq) WHERE ifnull(occurred_us, recorded_us) < ?"
+    rows = log.database.rows(sql, (until_us,))
+    in_use: dict[tuple[str | None, str], str] = {}
+    old, needed = set[str](), set[str]()
+    for record in log.select(f"kind = 'artifact.changed' AND {NOT_A_STEP}"):
+        is_old = record.recorded_us < until_us
+        (old if is_old else needed).update(_kept_by(record.event))
+        for change in record.event.changes if is_old and isinstance(record.event, ArtifactChanged) else ():
+            in_use[record.workspace, change.path] = (change.after or "").partition(":")[2]
+    return Plan(
+        texts=[seq for seq, _ in rows],
+        contents=_still_stored(log, sorted(old - needed - set(in_use.values()))),
+        runs=sorted({run for _, run in rows if run}),
+        until_us=until_us,
+    )
+
+
+def _kept_by(event: object) -> list[str]:
+    changes = event.changes if isinstance(event, ArtifactChanged) else ()
+    return [change.after.partition(":")[2] for change in changes if change.kept and change.after]
+
+
+def _still_stored(log: Log, digests: Iterable[str]) -> list[str]:
+    sql = "SELECT 1 FROM contents WHERE digest = ? AND data NOT NULL"
+    return [digest for digest in dict.fromkeys(digests) if log.database.rows(sql, (bytes.fromhex(digest),))]
+
+
+def erase(
+    log: Log, workspace: Workspace, plan: Plan, actor: Actor, *, text: str | None = None, reason: str | None = None
+) -> int:
+    """Returns the erasure's seq. If it is cut short, nothing is erased, or running it again finishes the job."""
+    with suppress(BadInput):
+        spool.drain(log, workspace)
+    with log.database as connection:
+        if text is not None:  # Again, under the lock, in case it has come in since the plan was shown.
+            plan = plan_for_text(log, text)
+            reason = reason and reason.replace(text, "…")
+        seq = record_erasure(log, plan, actor, text, reason)
+        for kind, name in connection.execute(_DERIVED).fetchall():
+            connection.execute(f'DROP {kind} IF EXISTS "{name}"')
+    for folder in spool.folders(log.database.path, workspace) if text else ():
+        for path in Path(folder).glob("*"):
+            if _holds(path.read_bytes(), _forms(text or ""), is_text=True):
+                os.unlink(path)
+    log.database.scrub()
+    return seq
+
+
+def record_erasure(log: Log, plan: Plan, actor: Actor, text: str | None = None, reason: str | None = None) -> int:
+    erased = TextErased(
+        texts=ranges_of(plan.texts),
+        contents=tuple(plan.contents),
+        tombstone=tombstone_for(text) if text else None,
+        runs=tuple(plan.runs),
+        until_us=plan.until_us,
+        reason=reason,
+    )
+    with log.database as connection:
+        connection.execute("PRAGMA secure_delete = ON")
+        (seq,) = log.append([Draft(erased, None, WHOLE_LEDGER, actor, None, log.clock())])
+        connection.executemany("DELETE FROM texts WHERE seq BETWEEN ? AND ?", erased.texts)
+        names = [(bytes.fromhex(digest),) for digest in plan.contents]
+        connection.executemany(
+            "INSERT INTO contents VALUES (?, NULL, NULL) ON CONFLICT DO UPDATE SET data = NULL", names
+        )
+    return seq
+
+
+def ranges_of(seqs: Iterable[int]) -> tuple[tuple[int, int], ...]:
+    ranges: list[tuple[int, int]] = []
+    for seq in sorted(set(seqs)):
+        if ranges and ranges[-1][1] == seq - 1:
+            ranges[-1] = (ranges[-1][0], seq)
+        else:
+            ranges.append((seq, seq))
+    return tuple(ranges)

@@ -1,0 +1,165 @@
+"""A PASS as an in-toto statement that can be held to a commit. It has no prompts, arguments or output."""
+
+from __future__ import annotations
+
+import os
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from .. import standing
+from ..checks.adhoc import shell_text
+from ..contract.parse import require_patterns
+from ..contract.patterns import matches
+from ..errors import BadInput, Refused
+from ..events import CheckFinished, Tally
+from ..history import state_of
+from ..phrases import moment
+from ..rules.evidence import is_deferred, recheck_us
+from ..rules.evolve import outputs_of
+from ..rules.state import CheckState, RunState
+from ..store.log import Log
+from ..workspace import commits, git
+from ..workspace.locate import Workspace
+from ..workspace.scan import artifacts_at
+from ..workspace.snapshot import tree_digest
+from . import checkpoints, ssh
+from .checkpoints import Checkpoint
+
+_PURPOSE = "receipt"
+_PAYLOAD_TYPE = "application/vnd.in-toto+json"
+
+
+class Proof(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="camel"):
+    id: str
+    result: str
+    command: str | None = None
+    tally: Tally | None = None
+    judged_by: str | None = None
+    recheck_at: str | None = None
+
+
+class Predicate(Struct, frozen=True, kw_only=True, rename="camel"):
+    run: str
+    verdict: Literal["pass"]
+    verdict_seq: int
+    checks: tuple[Proof, ...]
+    folder: str  # The workspace, within its repository.
+    excluded: tuple[str, ...]  # Patterns of paths that the verdict is not about.
+    as_of: Checkpoint
+
+
+class Subject(Struct, frozen=True):
+    name: str
+    digest: dict[str, str]
+
+
+class Statement(Struct, frozen=True, kw_only=True):
+    type: Literal["https://in-toto.io/Statement/v1"] = field(name="_type")
+    subject: tuple[Subject]
+    predicate_type: Literal["urn:runcard:receipt:v1"] = field(name="predicateType")
+    predicate: Predicate
+
+
+class Signature(Struct, frozen=True):
+    sig: bytes
+
+
+class Envelope(Struct, frozen=True, rename="camel"):
+    """DSSE, with an OpenSSH signature."""
+
+    payload_type: str
+    payload: bytes
+    signatures: tuple[Signature]
+
+
+def _signed_bytes(payload: bytes) -> bytes:
+    return b"DSSEv1 %d %b %d %b" % (len(_PAYLOAD_TYPE), _PAYLOAD_TYPE.encode(), len(payload), payload)
+
+
+def _digest(artifacts: dict[str, str], excluded: tuple[str, ...]) -> str:
+    chosen = {
+        p: state for p, state in artifacts.items() if commits.could_be_committed(p, state) and not matches(excluded, p)
+    }
+    return tree_digest(chosen).removeprefix("sha256:")
+
+
+def issue(log: Log, workspace: Workspace, revision: str | None, key_file: str | None) -> bytes:
+    """For the PASS that holds now. It names a commit if `revision`, or else HEAD, holds exactly the tested files."""
+    answer = standing.passed(log, workspace, revision)
+    if not answer or answer.run is None or answer.verdict_seq is None:
+        raise Refused("PASS needs evidence", "there is nothing to give a receipt for.", answer.reason)
+    if revision is None and git.ask(workspace.root, "rev-parse", "--verify", "--quiet", "HEAD"):
+        revision = "HEAD" if standing.passed(log, workspace, "HEAD") else None
+    commit = commits.resolve(workspace, revision) if revision else None
+    state = state_of(log, answer.run)
+    excluded = (*state.contract.ignore, *(each for entry in state.checks.values() for each in outputs_of(entry.check)))
+    root = os.fsencode(workspace.root)
+    files = (
+        commits.artifacts_in(root, commit.encode()) if commit else artifacts_at(log, workspace.id, answer.verdict_seq)
+    )
+    folder = (git.ask(workspace.root, "rev-parse", "--show-prefix") or b"").decode(errors="replace").strip("/\n") or "."
+    statement = Statement(
+        type="https://in-toto.io/Statement/v1",
+        subject=(Subject(folder, {"sha256": _digest(files, excluded), **({"gitCommit": commit} if commit else {})}),),
+        predicate_type="urn:runcard:receipt:v1",
+        predicate=Predicate(
+            run=answer.run, verdict="pass", verdict_seq=answer.verdict_seq, folder=folder, excluded=excluded,
+            checks=tuple(_proof(state, entry) for entry in state.checks.values()), as_of=checkpoints.take(log),
+        ),
+    )  # fmt: skip
+    payload = msgspec.json.format(msgspec.json.encode(statement))
+    if key_file:
+        signature = Signature(ssh.sign(_signed_bytes(payload), key_file, _PURPOSE).encode())
+        payload = msgspec.json.format(msgspec.json.encode(Envelope(_PAYLOAD_TYPE, payload, (signature,))))
+    return payload + b"\n"
+
+
+def _proof(state: RunState, entry: CheckState) -> Proof:
+    if entry.outcome is None or (is_deferred(state, entry) and entry.current != "pass"):
+        return Proof(
+            id=entry.check.id, result="deferred", judged_by=entry.deferral.accepted_by if entry.deferral else None
+        )
+    if isinstance(event := entry.outcome.event, CheckFinished):
+        return Proof(id=entry.check.id, result=entry.result, command=shell_text(entry.command or ""), tally=event.tally)
+    due_us = recheck_us(entry)
+    return Proof(
+        id=entry.check.id,
+        result=entry.result,
+        judged_by=entry.outcome.actor.name,
+        recheck_at=moment(due_us) if due_us else None,
+    )
+
+
+class Held(Struct, frozen=True, kw_only=True):
+    problem: str | None
+    signer: str | None
+    commit: str
+    predicate: Predicate
+
+
+def hold_to_commit(
+    text: str, name: str, workspace: Workspace, revision: str, keys: tuple[str, ...] | None, now_us: int
+) -> Held:
+    """By content, so a rebase or a squash that keeps the files keeps the receipt. It needs no ledger."""
+    payload, signature = text.encode(), None
+    try:
+        if "payloadType" in msgspec.json.decode(payload, type=dict):
+            envelope = msgspec.json.decode(payload, type=Envelope)
+            payload, signature = envelope.payload, envelope.signatures[0].sig.decode(errors="replace")
+        statement = msgspec.json.decode(payload, type=Statement)
+    except (ValueError, RecursionError) as error:
+        raise BadInput(
+            f"{name} is not a ledger, a bundle or a receipt ({error}). For a checkpoint, use --against."
+        ) from None
+    predicate, commit = statement.predicate, commits.resolve(workspace, revision)
+    require_patterns(predicate.excluded)
+    problem, signer = checkpoints.signature_problem(_signed_bytes(payload), signature, _PURPOSE, keys)
+    tree = f"{commit}:{'' if predicate.folder == '.' else predicate.folder}".encode(errors="replace")
+    held = commits.artifacts_in(git.top_of(os.fsencode(workspace.root)) or b".", tree)
+    if problem is None and _digest(held, predicate.excluded) != statement.subject[0].digest.get("sha256"):
+        problem = f"{revision} does not hold the files that passed"
+    if problem is None and (due := [p for p in predicate.checks if p.recheck_at and p.recheck_at <= moment(now_us)]):
+        problem = f"the check {due[0].id} was due for a recheck at {due[0].recheck_at}"
+    return Held(problem=problem, signer=signer, commit=commit, predicate=predicate)

@@ -1,0 +1,55 @@
+"""Events about the record itself."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+from .base import Event
+
+WHOLE_LEDGER = "*"  # In place of a workspace.
+
+
+class OwnerSigned(Event, frozen=True, kw_only=True, tag="owner.signed"):
+    """The owner's signature over the events that come straight after it, tied to the history up to `after`."""
+
+    CRITICAL: ClassVar = True
+
+    after: int
+    covers: tuple[str, ...]  # The SHA-256 of each event's body.
+    signature: str
+
+
+class Tombstone(Struct, frozen=True):
+    """Enough to know an erased text again, without keeping it."""
+
+    length: int
+    offset: int
+    anchor: str  # One or two of its characters, found at `offset`, so that not every position need be hashed.
+    salt: str
+    digest: str
+
+
+class TextErased(Event, frozen=True, kw_only=True, tag="text.erased"):
+    ERASABLE: ClassVar = ("reason",)
+
+    texts: tuple[tuple[int, int], ...] = ()  # Ranges of seqs, ends included.
+    contents: tuple[str, ...] = ()
+    tombstone: Tombstone | None = None
+    # For these runs, a step from before `until_us` that is imported later is stored without its text.
+    runs: tuple[str, ...] = ()
+    until_us: int | None = None
+    reason: str | None = None
+
+
+class RunCopied(Event, frozen=True, kw_only=True, tag="run.copied"):
+    """Where the events before this one came from. What they say holds as of that ledger's event `as_of`."""
+
+    ERASABLE: ClassVar = ("source",)
+
+    ledger: str
+    original: str  # The run's id there.
+    as_of: int
+    head: str
+    source: str | None = None

@@ -1,0 +1,81 @@
+"""A run as a trajectory in Harbor's Agent Trajectory Interchange Format."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...ledger import events as ev
+from ...ledger.events import Recorded
+from ...ledger.phrases import moment
+from ...ledger.rules.evolve import fold
+from ...ledger.rules.state import RunState
+from ..entries import summary
+from ..scoring import described_in
+from ..timeline import Call, calls, timeline
+
+_ERASED = "[erased]"
+_TOLD = (ev.RunStarted, ev.CheckFinished, ev.CheckJudged, ev.VerdictGiven, ev.RunClosed)
+
+
+def trajectory(run: str, records: Sequence[Recorded]) -> dict[str, Any]:
+    """ATIF has no place for exit codes, checks or verdicts, so those go in `extra` and in system steps."""
+    state, described = fold(RunState(run=run), records), described_in(records)
+    ordered = timeline(record for record in records if record.run == run)
+    made = {call.seq: call for call in calls(ordered)}
+    steps = []
+    for record in ordered:
+        event = record.event
+        step: dict[str, Any] = {}
+        if isinstance(event, ev.MessageSent):
+            step = {"source": event.speaker, "message": _ERASED if event.text is None else event.text}
+        elif record.seq in made:
+            step = _call_step(made[record.seq])
+        elif isinstance(event, _TOLD):
+            step = {"source": "system", "message": f"{record.kind}: {summary(record)}"}
+        if step:
+            extra = {"seq": record.seq, "subagent": getattr(event, "subagent", None), **step.pop("extra", {})}
+            when = None if record.occurred_us is None else moment(record.occurred_us)
+            steps.append(_present({"timestamp": when, **step, "extra": _present(extra)}))
+    steps = steps or [{"source": "system", "message": "No step was recorded."}]
+    started, spent, verdict = state.started or ev.RunStarted(), state.spent, state.verdict
+    agent = {
+        "name": described.agent or started.agent or (state.session.format if state.session else "unknown"),
+        "version": described.version or "unknown",
+        "model_name": described.model or started.model,
+    }
+    totals = {
+        "total_prompt_tokens": spent.input_tokens if described.input_tokens is None else described.input_tokens,
+        "total_completion_tokens": spent.output_tokens if described.output_tokens is None else described.output_tokens,
+        "total_cost_usd": spent.cost_usd if described.cost_usd is None else described.cost_usd,
+        "total_steps": len(steps),
+    }
+    judged = verdict and {"verdict": verdict.event.value, "standing": "valid" if verdict.valid else "invalidated"}
+    return {
+        "schema_version": "ATIF-v1.6",
+        "session_id": run,
+        "agent": _present(agent),
+        "steps": [{"step_id": number, **step} for number, step in enumerate(steps, 1)],
+        "final_metrics": _present(totals),
+        "extra": _present(
+            {"as_of": state.seq, "task": described.task or started.task, "reward": described.reward, **(judged or {})}
+        ),
+    }
+
+
+def _call_step(call: Call) -> dict[str, Any]:
+    action, arguments = call.action, call.action.arguments
+    if not isinstance(arguments, dict):
+        arguments = _present({"input": arguments, "command": action.command})
+    result = {"source_call_id": action.call, "content": call.output}
+    return {
+        "source": "agent",
+        "message": "",
+        "tool_calls": [{"tool_call_id": action.call, "function_name": action.tool, "arguments": arguments}],
+        "observation": {"results": [_present(result)]} if call.status else None,
+        "extra": {"status": call.status, "exit_code": call.exit_code},
+    }
+
+
+def _present(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
