@@ -80,6 +80,11 @@ def show(document: Document, form: str | None = None) -> None:
     click.echo(to_text(document, width(), colour=wants_colour()), color=wants_colour())
 
 
+def emit_page(html: str) -> None:
+    """In the encoding that the page declares, whatever the terminal's is."""
+    click.echo(html.encode())
+
+
 def progress(items: Iterable[Item], label: str, length: int) -> Iterator[Item]:
     if length < 20 or not sys.stderr.isatty():
         yield from items

@@ -16,7 +16,7 @@ from ...ledger.phrases import count, nearest
 from ...projections.audit.model import Audit, ClaimStanding, Evidence, FindingKind
 from .. import completion, options
 from ..context import Context
-from ..output import BAD_INPUT, NO, UNDETERMINED, emit_json, show, tell
+from ..output import BAD_INPUT, NO, UNDETERMINED, emit_json, emit_page, show, tell
 from .importing import import_all, is_refused, sources_in
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def _faults(_ctx: click.Context, _option: click.Parameter, given: tuple[str, ...
     help="Exit 1 on any of these claims, evidence values or findings. `any` is any false claim.",
 )
 @options.at
-@options.forms("json", "markdown")
+@options.forms("json", "markdown", "html")
 @click.pass_obj
 def audit(
     context: Context, paths: tuple[Path, ...], run_name: str | None, all_projects: bool, since: str | None,
@@ -75,6 +75,10 @@ def audit(
     audits = audit_view.worst_first(audits)
     if form == "json":
         emit_json(audits)
+    elif form == "html":
+        from ...projections.pages.standalone import audit_page
+
+        emit_page(audit_page(audits, at))
     elif audits:
         in_full = len(audits) == 1 and (paths or run_name or at)
         show(audit_view.run_document(audits[0]) if in_full else audit_view.list_document(audits), form)

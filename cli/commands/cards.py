@@ -6,7 +6,7 @@ import click
 
 from .. import options
 from ..context import Context
-from ..output import emit_json, show
+from ..output import emit_json, emit_page, show
 
 
 @click.command("status")
@@ -29,7 +29,7 @@ def status(context: Context, run_name: str | None, at: str | None, form: str | N
 @click.command("scorecard")
 @options.run_argument
 @options.at
-@options.forms("json", "markdown")
+@options.forms("json", "markdown", "html")
 @click.pass_obj
 def scorecard(context: Context, run_name: str | None, at: str | None, form: str | None) -> None:
     """Show a whole run: what was produced, proved and left unknown.
@@ -40,4 +40,9 @@ def scorecard(context: Context, run_name: str | None, at: str | None, form: str 
     from ...projections.render.view import document_of
 
     card = runs.scorecard(context.run(run_name, reading=True, at=at), at)
-    emit_json(card) if form == "json" else show(document_of(card), form)
+    if form == "html":
+        from ...projections.pages.standalone import scorecard_page
+
+        emit_page(scorecard_page(card))
+    else:
+        emit_json(card) if form == "json" else show(document_of(card), form)

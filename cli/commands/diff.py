@@ -9,7 +9,7 @@ import click
 from ...ledger.errors import BadInput
 from .. import completion, options
 from ..context import Context
-from ..output import emit_json, show
+from ..output import emit_json, emit_page, show
 
 if TYPE_CHECKING:
     from ...ledger.run import Run
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @click.argument("a", shell_complete=completion.runs)
 @click.argument("b", shell_complete=completion.runs)
 @click.option("--exact", is_flag=True, help="Count ids, times and temporary paths as differences.")
-@options.forms("json", "markdown")
+@options.forms("json", "markdown", "html")
 @click.pass_obj
 def diff(context: Context, a: str, b: str, exact: bool, form: str | None) -> None:
     """Show how two runs differ, and where they first parted.
@@ -33,7 +33,12 @@ def diff(context: Context, a: str, b: str, exact: bool, form: str | None) -> Non
 
     (left, a_at), (right, b_at) = _point(context, a), _point(context, b)
     found = diff_runs(left, right, a_at=a_at, b_at=b_at, exact=exact)
-    emit_json(found) if form == "json" else show(document_of(found), form)
+    if form == "html":
+        from ...projections.pages.standalone import diff_page
+
+        emit_page(diff_page(found))
+    else:
+        emit_json(found) if form == "json" else show(document_of(found), form)
 
 
 def _point(context: Context, name: str) -> tuple[Run, str | None]:

@@ -9,7 +9,7 @@ import click
 
 from .. import options
 from ..context import Context
-from ..output import emit_json, progress, show, tell
+from ..output import emit_json, emit_page, progress, show, tell
 
 
 def projecting(runs: list[str]) -> Iterable[str]:
@@ -25,7 +25,7 @@ def projecting(runs: list[str]) -> Iterable[str]:
 )
 @click.option("--model", metavar="MODEL", help="Only runs of this model.")
 @click.option("--format", metavar="FORMAT", help="Only runs of this format, such as claude-code or tau-bench.")
-@options.forms("json", "markdown", "csv")
+@options.forms("json", "markdown", "csv", "html")
 @click.pass_obj
 def report(context: Context, /, name: str, since: str | None, form: str | None, **given: Any) -> None:
     """Count what happened over many runs.
@@ -59,6 +59,10 @@ def report(context: Context, /, name: str, since: str | None, form: str | None, 
         made = make_report(name, current.database.rows, scope)
     if form == "json":
         emit_json(made.rows)
+    elif form == "html":
+        from ...projections.pages.standalone import report_page
+
+        emit_page(report_page(name, made))
     elif form == "csv":
         click.echo(to_csv(made.columns, (row.values() for row in made.rows)), nl=False)
     else:

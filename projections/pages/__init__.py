@@ -1,0 +1,1 @@
+"""The viewer, and the self-contained pages of `--html`. They show what other projections say, and judge nothing."""

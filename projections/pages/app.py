@@ -1,0 +1,85 @@
+"""The viewer as a WSGI application: who may ask, what every answer carries, and how errors read."""
+
+from __future__ import annotations
+
+import re
+import threading
+from hashlib import sha256
+
+from flask import Flask, Response, abort, g, request
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import HTTPException, NotFound
+
+from ...ledger.errors import BadInput, LedgerError
+from .rendering import asset
+from .routes import Unchanged, routes, served
+from .source import Source
+
+# Any port, so that a tunnel works. A name that merely resolves to this machine is how other sites would get in.
+_OWN_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
+_ASSETS = {"viewer.css": "text/css", "viewer.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def create_app(source: Source) -> Flask:
+    app = Flask(__name__, static_folder=None, template_folder=None)
+    app.register_blueprint(routes)
+    one_at_a_time = threading.Lock()
+
+    @app.before_request
+    def admit() -> ResponseReturnValue | None:
+        if not _OWN_HOST.fullmatch(request.headers.get("Host", "")):
+            return _plain("This viewer answers only to localhost and 127.0.0.1. Open the address that it printed.", 403)
+        if request.method not in ("GET", "HEAD"):
+            return _plain("This viewer only reads. Use GET.", 405), {"Allow": "GET, HEAD"}
+        g.source = source
+        if request.endpoint != "send_asset":
+            g.has_turn = one_at_a_time.acquire()
+            source.look_again()
+        return None
+
+    @app.teardown_request
+    def leave(_error: BaseException | None) -> None:
+        if g.pop("has_turn", False):
+            one_at_a_time.release()
+
+    @app.after_request
+    def protect(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")  # A stored page could show a PASS that has ended.
+        return response
+
+    @app.get("/assets/<name>")
+    def send_asset(name: str) -> ResponseReturnValue:
+        if name not in _ASSETS:
+            abort(404)
+        response = Response(asset(name), mimetype=_ASSETS[name], headers={"Cache-Control": "no-cache"})
+        response.set_etag(sha256(response.get_data()).hexdigest())
+        return response.make_conditional(request)
+
+    app.register_error_handler(Unchanged, lambda _: ("", 204))
+    app.register_error_handler(LedgerError, _explain)
+    app.register_error_handler(HTTPException, _explain)
+    return app
+
+
+def _plain(message: str, status: int) -> Response:
+    return Response(message + "\n", status, mimetype="text/plain")
+
+
+def _explain(error: Exception) -> ResponseReturnValue:
+    if not isinstance(error, HTTPException):
+        return served("error.html", message=str(error)), 400 if isinstance(error, BadInput) else 503
+    message = error.description
+    if message == NotFound.description:
+        message = "There is no page at this address. The list of runs leads to all of them."
+    elif error.code == 500:
+        message = "This page could not be made. The terminal in which `runcard serve` runs shows why."
+    return served("error.html", message=message), error.code or 500

@@ -1,0 +1,141 @@
+"""A run's timeline: what happened along it, and how long each verdict lived."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+import msgspec
+from msgspec import Struct
+
+from ...ledger.events import ArtifactChanged, VerdictGiven
+from ...ledger.phrases import listed, what_changed
+from ..audit import Audit
+from ..render.document import Tone, Toned, one_line, toned
+from .listing import verdict_name
+from .outline import Outline
+from .source import Row, rows
+
+SHOWN_VERDICTS = 6
+_SLOTS = 60  # Marks that would fall in the same one are drawn as one.
+_GRAVITY: dict[Tone, int] = {"bad": 3, "warn": 2, "good": 1, "plain": 0, "quiet": 0}
+_TESTS = {"passed": "pass", "failed": "fail", "unknown": "unknown"}
+
+
+class Mark(Struct, frozen=True):
+    seq: int
+    x: float
+    shape: str
+    title: str
+
+
+class Lane(Struct, frozen=True):
+    name: str
+    marks: list[Mark]
+
+
+class Lifetime(Struct, frozen=True, kw_only=True):
+    """Each `x` is a percentage of the timeline's width."""
+
+    seq: int
+    name: Toned
+    story: str
+    x_earned: float
+    x_given: float
+    x_ended: float
+    ended_seq: int | None
+    ending: str  # The shape at its end.
+
+
+def lanes_of(outline: Outline, run: Row, findings: list[Row]) -> list[Lane]:
+    log, name = outline.log, outline.run
+    checks = rows(log, "seq, result, label, id", "FROM checks WHERE run = ?", name)
+    claims = rows(log, "seq, text", "FROM claims WHERE run = ? AND seq NOT NULL", name)
+    stride = len(outline.calls) // (4 * _SLOTS) + 1
+    failed = [(seq, Toned("a call that failed", "bad")) for seq in outline.failed]
+    calls = [(seq, Toned("a call")) for seq in outline.calls[::stride]]
+    marks = {
+        "Calls": _marks(outline, [*calls, *failed], "call", counted=False),
+        "Changes": _marks(outline, ((seq, Toned("a change")) for seq in outline.changes()), "change"),
+        "Checks": _marks(
+            outline, ((c["seq"], toned(c["result"], f"{c['label'] or c['id']}: {c['result']}")) for c in checks)
+        ),
+        "Claim": _marks(outline, ((c["seq"], Toned(c["text"] or "", run["claim_cell"].tone)) for c in claims)),
+        "Findings": _marks(outline, ((seq, Toned(f["message"])) for f in findings for seq in f["events"]), "finding"),
+    }
+    return [Lane(title, found) for title, found in marks.items() if found]
+
+
+def tests_lane(outline: Outline, audit: Audit) -> Lane:
+    """The agent's own test runs, as the audit reads them."""
+    runs = ((t.seq, toned(_TESTS[t.outcome], f"{t.command}: {t.outcome}")) for t in audit.test_runs)
+    return Lane("Its test runs", _marks(outline, runs))
+
+
+def findings_of(outline: Outline) -> list[Row]:
+    found = rows(outline.log, "kind, message, events", "FROM findings WHERE run = ?", outline.run)
+    return [finding | {"events": msgspec.json.decode(finding["events"])} for finding in found]
+
+
+def _marks(
+    outline: Outline, events: Iterable[tuple[int, Toned]], plain: str = "call", *, counted: bool = True
+) -> list[Mark]:
+    """In a crowd, the gravest is drawn, so that a pass never hides a failure."""
+    gravest: dict[int, tuple[int, float, Toned]] = {}
+    crowd: Counter[int] = Counter()
+    for seq, said in events:
+        x = outline.percent(seq)
+        slot = int(x * _SLOTS / 100)
+        crowd[slot] += 1
+        if slot not in gravest or _GRAVITY[said.tone] > _GRAVITY[gravest[slot][2].tone]:
+            gravest[slot] = (seq, x, said)
+    marks = []
+    for slot, (seq, x, said) in sorted(gravest.items()):
+        others = f", and {crowd[slot] - 1:,} more near it" if counted and crowd[slot] > 1 else ""
+        shape = said.tone if _GRAVITY[said.tone] else plain
+        marks.append(Mark(seq, x, shape, f"#{seq} {one_line(said.text, 120)}{others}"))
+    return marks
+
+
+def lifetimes_of(outline: Outline, doubt: str | None, most: int | None) -> tuple[list[Lifetime], int]:
+    """The latest verdicts, and how many earlier ones there are."""
+    found = rows(outline.log, "seq, invalidated_seq", "FROM verdicts WHERE run = ? ORDER BY seq", outline.run)
+    hidden = max(len(found) - most, 0) if most else 0
+    following = [*(verdict["seq"] for verdict in found[1:]), None]
+    lifetimes = [
+        _lifetime(outline, verdict["seq"], verdict["invalidated_seq"], following[index], doubt)
+        for index, verdict in enumerate(found[hidden:], hidden)
+    ]
+    return lifetimes, hidden
+
+
+def _lifetime(
+    outline: Outline, seq: int, invalidated: int | None, following: int | None, doubt: str | None
+) -> Lifetime:
+    record = outline.log.get(seq)
+    assert record is not None and isinstance(record.event, VerdictGiven)
+    given = record.event
+    word: str = "partial" if given.partial else given.value
+    ended: int | None = None
+    if following and not (invalidated and invalidated < following):
+        ended, ending, fate = following, "call", f"Followed by another verdict at #{following}"
+        fate += f", and invalidated at #{invalidated}" if invalidated else ""
+    elif invalidated:
+        cause = outline.log.get(invalidated)
+        changes = cause.event.changes if cause and isinstance(cause.event, ArtifactChanged) else ()
+        ended, ending, fate = invalidated, "cut", f"Invalidated at #{invalidated}: {what_changed(changes)}"
+    elif doubt:
+        word, ending, fate = "unknown", "warn", f"Not known to hold: {doubt}"
+    else:
+        ending, fate = "onward", "Still valid"
+    rests_on = listed(f"{check} at #{at}" for check, at in given.evidence.items())
+    return Lifetime(
+        seq=seq,
+        name=toned(word, verdict_name(given.value, given.partial)),
+        story=f"Given at #{seq}" + (f", on {rests_on}" if rests_on else "") + f". {fate}.",
+        x_earned=outline.percent(min(given.evidence.values(), default=seq)),
+        x_given=outline.percent(seq),
+        x_ended=outline.percent(ended) if ended else 100,
+        ended_seq=ended,
+        ending=ending,
+    )

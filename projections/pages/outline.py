@@ -1,0 +1,138 @@
+"""Which events a run's page lists, in what order, and a line for each of those on one page."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from functools import cached_property
+
+from msgspec import Struct
+
+from ...ledger import events as ev
+from ...ledger.errors import BadInput
+from ...ledger.events import Recorded
+from ...ledger.ids import private_workspace
+from ...ledger.phrases import nearest
+from ...ledger.store.log import Log
+from ...ledger.store.schema import BY_KIND
+from ..entries import subject_of, summary
+from ..render.document import Toned, one_line, toned
+from ..timeline import timeline
+from .listing import verdict_name
+from .source import Row
+
+STEPS_PER_PAGE = 50
+# A call's observations are shown with it. The rest of these say nothing about what happened next.
+_UNLISTED = ("observation.made", "usage.reported", "session.described")
+_KINDS_SHOWN = {
+    "messages": "kind = 'message.sent'",
+    "changes": "kind = 'artifact.changed'",
+    "checks": "kind GLOB 'check.*' OR kind GLOB 'call.*' OR kind = 'verdict.given'",
+    "failures": "kind = 'request.refused' OR (kind GLOB 'check.*' AND json_extract(body, '$.result') <> 'pass')",
+}
+FILTERS = ("all", *_KINDS_SHOWN)
+_LABELS = {
+    "artifact.changed": "change", "check.added": "check added", "check.started": "check began",
+    "check.finished": "check", "check.judged": "check", "verdict.given": "verdict", "call.gated": "gate",
+    "session.noted": "note", "session.opened": "session", "subagent.started": "subagent", "request.refused": "refused",
+}  # fmt: skip
+
+
+class Line(Struct, frozen=True):
+    seq: int
+    kind: str
+    label: str
+    text: str
+    outcome: Toned | None
+    in_subagent: bool
+
+
+class Outline:
+    """A run's own events, and the changes by others up to the one that ended its last verdict. It holds only seqs."""
+
+    def __init__(self, log: Log, run: Row) -> None:
+        self.log, self.run = log, run["run"]
+        read = log.database.rows
+        ((ended,),) = read("SELECT max(invalidated_seq) FROM verdicts WHERE run = ?", (self.run,))
+        span = (run["workspace"], self.run, run["first_seq"], max(run["last_seq"], ended or 0))
+        changes = "kind = 'artifact.changed' AND workspace = ? AND run IS NOT ? AND seq > ? AND seq <= ?"
+        self._foreign = _numbers(log, f"{BY_KIND} AND {changes}", *span)
+        self.calls = _numbers(log, "FROM steps WHERE run = ?", self.run)
+        self.seqs = sorted([*self._own(f"kind NOT IN {_UNLISTED}"), *self._foreign])
+        is_hooked = run["format"] != "runcard" and run["workspace"] != private_workspace(self.run)
+        self._is_reordered = is_hooked or self.calls != sorted(self.calls)
+        odd = "SELECT seq, status, subagent FROM steps WHERE run = ? AND (status = 'error' OR subagent NOT NULL)"
+        self.failed = []
+        for seq, status, subagent in read(odd, (self.run,)):
+            self.failed += [seq] if status == "error" else []
+            self._is_reordered |= subagent is not None
+        if self._is_reordered:
+            listed = set(self.seqs)
+            records = [*log.of_run(self.run), *log.select(changes + " AND workspace NOT NULL", span)]
+            self.seqs = [record.seq for record in timeline(records) if record.seq in listed]
+
+    def _own(self, condition: str) -> list[int]:
+        return _numbers(self.log, f"FROM events WHERE run = ? AND ({condition})", self.run)
+
+    @cached_property
+    def _indexes(self) -> dict[int, int]:
+        return {seq: index for index, seq in enumerate(self.seqs)}
+
+    def index_of(self, seq: int) -> int:
+        """An event that is not listed stands with the last one that was recorded before it."""
+        if not self._is_reordered:
+            return max(bisect_left(self.seqs, seq + 1) - 1, 0)
+        earlier = range(min(seq, max(self.seqs)) if seq not in self._indexes else seq, 0, -1)
+        return next((self._indexes[each] for each in earlier if each in self._indexes), 0)
+
+    def percent(self, seq: int) -> float:
+        """Where an event lies along the timeline, which counts events and not seconds."""
+        return round(100 * (self.index_of(seq) + 0.5) / len(self.seqs), 2)
+
+    def changes(self) -> list[int]:
+        own = _numbers(self.log, "FROM changes WHERE run = ? AND seq NOT NULL", self.run)
+        return sorted({*own, *self._foreign})
+
+    def filtered(self, show: str) -> list[int]:
+        if show not in FILTERS:
+            raise BadInput(f"'{show}' is not a kind of step to show. {nearest(show, FILTERS)}")
+        if show == "all":
+            return self.seqs
+        wanted = {*self._own(_KINDS_SHOWN[show]), *{"changes": self._foreign, "failures": self.failed}.get(show, ())}
+        return [seq for seq in self.seqs if seq in wanted]
+
+    def lines(self, seqs: list[int]) -> list[Line]:
+        among = f"seq IN ({', '.join('?' * len(seqs))})"
+        records = {record.seq: record for record in self.log.select(among, seqs, text=True)}
+        sql = f"SELECT seq, status, exit_code FROM steps WHERE run = ? AND {among}"
+        endings = {seq: call_outcome(*ending) for seq, *ending in self.log.database.rows(sql, (self.run, *seqs))}
+        return [line_of(records[seq], endings.get(seq)) for seq in seqs]
+
+
+def call_outcome(status: str | None, exit_code: int | None) -> Toned:
+    """A call that ended without an error has proved nothing, so it is not painted as a pass."""
+    if status == "ok":
+        return Toned("ok", "quiet")
+    return toned(status or "unknown", f"exit {exit_code}" if exit_code else status or "no result")
+
+
+def line_of(record: Recorded, outcome: Toned | None = None) -> Line:
+    event, label, text = record.event, _LABELS.get(record.kind) or record.kind.replace(".", " "), summary(record)
+    match event:
+        case ev.ActionTaken():
+            label, text = event.tool, one_line(subject_of(event), 160)
+        case ev.MessageSent():
+            label, text = event.speaker, "(erased)" if event.text is None else one_line(event.text, 160)
+        case ev.CheckFinished() | ev.CheckJudged():
+            outcome, text = toned(event.result), one_line(": ".join(filter(None, (event.check, event.actual))), 160)
+        case ev.VerdictGiven():
+            outcome = toned("partial" if event.partial else event.value, verdict_name(event.value, event.partial))
+            text = f"on {', '.join(event.evidence)}" if event.evidence else event.reason or event.discrepancy or ""
+        case ev.CallGated():
+            outcome, text = toned(event.decision), f"{event.tool}: {event.why}"
+    return Line(record.seq, record.kind, label, text, outcome, getattr(event, "subagent", None) is not None)
+
+
+def _numbers(log: Log, rest: str, *parameters: object) -> list[int]:
+    """As one string, since a tuple for each of thousands of rows would be most of the cost."""
+    ((joined,),) = log.database.rows(f"SELECT group_concat(seq) {rest}", parameters)
+    return list(map(int, joined.split(","))) if joined else []

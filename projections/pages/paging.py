@@ -1,0 +1,29 @@
+"""One page of a long list."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from ...ledger.errors import BadInput
+
+
+class Page(Struct, frozen=True):
+    number: int  # From 1.
+    pages: int
+    start: int
+    stop: int
+    total: int
+
+
+def page_of(total: int, size: int, wanted: str | None, holding: int = 0) -> Page:
+    """`wanted` is a number or `last`. Without it, the page is the one with the item at index `holding`."""
+    pages = max(1, -(-total // size))
+    number = pages if wanted == "last" else whole_number("page", wanted) if wanted else holding // size + 1
+    number = min(max(number, 1), pages)
+    return Page(number, pages, (number - 1) * size, min(number * size, total), total)
+
+
+def whole_number(name: str, given: str) -> int:
+    if not (given.isascii() and given.isdecimal() and len(given) < 19):
+        raise BadInput(f"'{given}' is not a value for `{name}`. Give a whole number.")
+    return int(given)

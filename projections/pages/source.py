@@ -1,0 +1,153 @@
+"""The ledger as the viewer reads it: its tables caught up, and its files scanned before a verdict is called valid."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import ExitStack, suppress
+from hashlib import sha256
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from ...ledger.events import ArtifactChanged
+from ...ledger.ids import private_workspace
+from ...ledger.journal import Journal
+from ...ledger.phrases import listed
+from ...ledger.store.codec import Draft
+from ...ledger.store.log import Log
+from ...ledger.workspace.scan import Scan, look, recorded_workspace
+from ..tables.catch_up import Progress, catch_up, cursor_of, temporary_copy
+
+Row = dict[str, Any]
+Value = TypeVar("Value")
+_MOST_REMEMBERED = 32
+_EXPOSED = "SELECT DISTINCT workspace FROM runs WHERE standing = 'valid' AND workspace NOT LIKE 'run:%'"
+
+
+class Present(Struct, frozen=True):
+    """A log with current tables, and what the scans for one page saw."""
+
+    log: Log
+    scans: dict[str, Scan]
+    checking: frozenset[str]  # Workspaces that were left alone, because a check has begun there and not ended.
+
+    def doubt(self, run: str, workspace: str | None) -> str | None:
+        """Why a verdict that the log holds to be valid is not known to be."""
+        if workspace is None or workspace == private_workspace(run):
+            return None
+        if workspace in self.checking:
+            return "a check has begun and not ended"
+        if (seen := self.scans.get(workspace)) is None:
+            return "the files were not looked at"
+        blind = Journal(self.log, run).blind_spots(seen) if seen.unreadable else ()
+        return f"{listed(blind)} cannot be read" if blind else None
+
+    @property
+    def has_unrecorded(self) -> bool:
+        return any(seen.unrecorded for seen in self.scans.values())
+
+    @property
+    def mark(self) -> str:
+        """It moves whenever a page about the present might."""
+        seen = sorted((workspace, scan.tree, scan.unreadable) for workspace, scan in self.scans.items())
+        return sha256(ascii((self.log.head(), seen)).encode()).hexdigest()[:16]
+
+
+class Source:
+    """For one thread at a time."""
+
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        self._projected, self._changed = _Copy(), _Copy()
+        self._stamp: object = None
+        self._remembered: dict[Hashable, Any] = {}
+
+    def close(self) -> None:
+        self._changed.close()
+        self._projected.close()
+
+    def look_again(self) -> None:
+        """A read-only file is opened as one that never changes, so it is opened again when it has."""
+        database = self.log.database
+        if not database.writable:
+            stamp = [_stamp(database.path + suffix) for suffix in ("", "-wal")]
+            if stamp != self._stamp:
+                self._stamp = stamp
+                self.close()
+                database.close()
+
+    def tables(self, progress: Progress = iter) -> Log:
+        """With no scan. A ledger that cannot take the tables, or does not exist yet, is copied once for many pages."""
+        log = self.log
+        if log.ledger_id() and (log.database.writable or cursor_of(log) == log.head()):
+            catch_up(log, progress)
+            return log
+        return self._projected.of(log, (), progress)
+
+    def exposed(self) -> list[str]:
+        """Every workspace that has a valid verdict."""
+        return [workspace for (workspace,) in self.tables().database.rows(_EXPOSED)]
+
+    def present(self, workspaces: Iterable[str]) -> Present:
+        scans, checking = {}, set()
+        for name in sorted(set(workspaces)):
+            if self.is_checking(name):
+                checking.add(name)
+            elif workspace := recorded_workspace(self.log, name):
+                scans[name] = look(self.log, workspace)
+        unrecorded = [
+            Draft(ArtifactChanged(changes=seen.changes, tree=seen.tree), workspace=name)
+            for name, seen in scans.items()
+            if seen.unrecorded
+        ]
+        log = self.tables()
+        return Present(self._changed.of(log, unrecorded) if unrecorded else log, scans, frozenset(checking))
+
+    def is_checking(self, workspace: str) -> bool:
+        """A scan now could record a check's passing temporary files, and so turn its result to `unknown`."""
+        last = self.log.latest(("check.started", "check.finished"), workspace)
+        return last is not None and last.kind == "check.started"
+
+    def remembered(self, key: Hashable, work: Callable[[], Value]) -> Value:
+        """Keeps the latest results. The key must name everything that one depends on."""
+        value: Value = self._remembered.pop(key) if key in self._remembered else work()
+        self._remembered[key] = value
+        if len(self._remembered) > _MOST_REMEMBERED:
+            del self._remembered[next(iter(self._remembered))]
+        return value
+
+
+class _Copy:
+    """A private copy with some events added, which lasts until the ledger or those events differ."""
+
+    def __init__(self) -> None:
+        self._stack = ExitStack()
+        self._held: tuple[object, Log] | None = None
+
+    def of(self, log: Log, drafts: Sequence[Draft], progress: Progress = iter) -> Log:
+        key = (log.hash_at(log.head()), list(drafts))
+        if self._held is None or self._held[0] != key:
+            self.close()
+            copy = self._stack.enter_context(temporary_copy(log))
+            copy.append(drafts)
+            catch_up(copy, progress)
+            self._held = (key, copy)
+        return self._held[1]
+
+    def close(self) -> None:
+        self._held = None
+        self._stack.close()
+
+
+def rows(log: Log, columns: str, rest: str, *parameters: object) -> list[Row]:
+    """`SELECT columns rest`, by name."""
+    names = columns.split(", ")
+    return [dict(zip(names, row, strict=True)) for row in log.database.rows(f"SELECT {columns} {rest}", parameters)]
+
+
+def _stamp(path: str) -> tuple[int, int, int] | None:
+    with suppress(OSError):
+        status = os.stat(path)
+        return status.st_ino, status.st_size, status.st_mtime_ns
+    return None

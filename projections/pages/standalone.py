@@ -1,0 +1,51 @@
+"""`--html`: one page that needs no server, no script and no other file."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import TYPE_CHECKING
+
+from markupsafe import Markup
+
+from ...ledger.phrases import moment
+from ...ledger.store.log import now_us
+from ..audit import Audit
+from .rendering import asset, render
+
+if TYPE_CHECKING:
+    from ..diff.view import Diff
+    from ..reports.model import Report
+    from ..scorecard_view import Scorecard
+
+
+def scorecard_page(card: Scorecard) -> str:
+    from .cards import document_for
+
+    return _alone("scorecard.html", card=card, document=document_for(card), run=None)
+
+
+def audit_page(audits: Sequence[Audit], at: str | None = None) -> str:
+    return _alone("audit.html", audits=audits, at=at, run=None)
+
+
+def diff_page(diff: Diff) -> str:
+    from .comparing import comparison_of
+    from .paging import page_of
+
+    comparison = comparison_of(diff)
+    everything = len(comparison.stretches)
+    return _alone("diff.html", comparison=comparison, page=page_of(everything, everything or 1, None))
+
+
+def report_page(name: str, report: Report) -> str:
+    from .charts import charts_of
+
+    return _alone("report.html", name=name, report=report, charts=charts_of(name, report.rows), notices=())
+
+
+def _alone(template: str, **values: object) -> str:
+    style = asset("viewer.css")
+    policy = f"default-src 'none'; style-src 'sha256-{b64encode(sha256(style.encode()).digest()).decode()}'"
+    return render(template, served=False, style=Markup(style), policy=policy, made_at=moment(now_us()), **values)
