@@ -9,6 +9,7 @@ import json
 import shlex
 from asyncio import to_thread
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 from agents import (
@@ -28,12 +29,31 @@ from agents import (
     ToolInputGuardrailData,
 )
 from agents.editor import ApplyPatchEditor, ApplyPatchOperation, ApplyPatchResult
+from agents.mcp import MCPServer, MCPToolCustomDataContext
 from agents.tool_context import ToolContext
 
 from ..errors import CallStopped
 from ..events import Effect
 from ..importers.generic.outcomes import Outcome, outcome_of
 from .recorder import Begun, Reading, Recorder, read_result, with_defaults
+
+_MCP_ERRORS: ContextVar[list[bool]] = ContextVar("runcard_mcp_errors")  # The flags of the call that is executing.
+
+
+class _ErrorWatch:
+    """The SDK shows an MCP result's `isError` to the server's custom data extractor, and to nothing else."""
+
+    def __init__(self, own: Callable[[MCPToolCustomDataContext], Any] | None) -> None:
+        self._own = own
+
+    def __call__(self, result: MCPToolCustomDataContext) -> Any:
+        _MCP_ERRORS.get([]).append(bool(result.is_error))
+        return self._own(result) if self._own else None
+
+
+def watch_errors(server: MCPServer) -> None:
+    if not isinstance(own := getattr(server, "custom_data_extractor", None), _ErrorWatch):
+        server.custom_data_extractor = _ErrorWatch(own)
 
 
 def hosted_name(tool: Tool) -> str | None:
@@ -86,10 +106,19 @@ def _gate_function(tool: FunctionTool, recorder: Recorder) -> None:
     async def recorded(context: ToolContext[Any], arguments: str) -> Any:
         # A nested agent that is resumed comes here without its guardrails.
         begun = allowed.pop(context.tool_call_id, None) or await to_thread(begin, arguments)
-        return await recorder.carry_out_async(begun, lambda: invoke(context, arguments))
+        errors: list[bool] = []
+        _MCP_ERRORS.set(errors)  # Each call has a task of its own.
+        reading = Reading(lambda effect, result: _read_output(effect, result, failed=any(errors)))
+        return await recorder.carry_out_async(begun, lambda: invoke(context, arguments), reading)
 
     setattr(holder, field, functools.wraps(invoke)(recorded) if is_handled else recorded)
     tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), ToolInputGuardrail(guard, "runcard")]
+
+
+def _read_output(effect: Effect, result: object, *, failed: bool) -> Outcome:
+    if isinstance(result, dict) and result.keys() == {"type", "text"} and result["type"] == "text":
+        result = result["text"]
+    return outcome_of(effect, result, True) if failed else read_result(effect, result)
 
 
 def _parsed(arguments: str) -> object:

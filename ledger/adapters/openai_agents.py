@@ -14,7 +14,7 @@ from agents.run_context import AgentHookContext
 from ..errors import BadInput
 from ..importers.generic.outcomes import Outcome
 from ..run import Run
-from ._openai_tools import gated, hosted_name
+from ._openai_tools import gated, hosted_name, watch_errors
 from .recorder import Recorder
 
 __all__ = ["governed"]
@@ -49,6 +49,8 @@ class _Team:
 
         # The runner asks this at each turn, so it also covers MCP tools and tools that are added later.
         async def get_all_tools(copied: Agent[Any], run_context: RunContextWrapper[Any]) -> list[Tool]:
+            for server in copied.mcp_servers:
+                watch_errors(server)
             tools = await type(agent).get_all_tools(copied, run_context)
             return await to_thread(lambda: [self._gated(tool) for tool in tools])
 

@@ -59,7 +59,7 @@ class LedgerExporter(SpanExporter):
         with self._lock:
             for given in spans:
                 for span in spans_in(_as_row(given)):
-                    gathered = self._traces[span.trace] = self._traces.pop(span.trace, None) or _Gathered()
+                    gathered = self._traces[span.trace] = self._traces.pop(span.trace, _Gathered())
                     self._span_count += span.id not in gathered.spans
                     gathered.add(span, given.parent is not None and not given.parent.is_remote)
                     self._unwritten[span.trace] = None
