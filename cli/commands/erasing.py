@@ -9,14 +9,20 @@ import click
 from ...ledger.errors import BadInput
 from ...ledger.events import WORKER, Actor
 from ...ledger.phrases import count, listed
-from .. import options
+from .. import completion, options
 from ..context import Context
 from ..output import NO, emit_json, line, tell
 
 
 @click.command("erase")
 @click.option("--text", metavar="TEXT", help="Whatever holds this text. With `-`, it is read from stdin.")
-@click.option("--run", "run_name", metavar="RUN", help="All of one run's text, and the files that it wrote.")
+@click.option(
+    "--run",
+    "run_name",
+    metavar="RUN",
+    help="All of one run's text, and the files that it wrote.",
+    shell_complete=completion.runs,
+)
 @click.option("--subject", metavar="ID", help="The same, for every run about this subject.")
 @click.option("--older-than", metavar="TIME", help="Text from before this time or this long ago, such as 90d.")
 @click.option("--dry-run", is_flag=True, help="Say what would go, and erase nothing.")
