@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import signal
 import sys
@@ -110,4 +111,5 @@ def run() -> None:
     for ending in (signal.SIGTERM, signal.SIGHUP):  # So that a check is ended and recorded, as on Ctrl-C.
         if signal.getsignal(ending) is signal.SIG_DFL:
             signal.signal(ending, signal.default_int_handler)
+    gc.set_threshold(50_000)  # Commands make many small objects and few cycles.
     cli(prog_name="runcard")

@@ -20,8 +20,10 @@ def _hook(client: str, ledger: str | None, *, guard: bool) -> None:
     import os
 
     gc.disable()  # The process is over before a collection could pay for itself.
+    sys.modules["typing_extensions"] = None  # type: ignore[assignment] # msgspec does without it, a sixth faster.
     from .hooks.entry import handle
 
+    del sys.modules["typing_extensions"]
     handle(client, sys.stdin.buffer.read(), ledger, guard=guard)
     sys.stdout.flush()
     sys.stderr.flush()

@@ -120,6 +120,7 @@ def _import_and_audit(
 
     from ...ledger.live import spool
     from ...ledger.times import to_us
+    from ...projections.audit import assemble  # noqa: F401 - Once, before the workers are forked.
     from ...projections.sessions import known_sessions, last_active_us
 
     def audited(imported: Imported) -> Audit:

@@ -10,7 +10,7 @@ Role = Literal["worker", "checker", "owner", "runtime"]
 Basis = Literal["observed", "reported", "inferred"]
 
 
-class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind"):
+class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind", gc=False):
     """A fact in the past tense. Its tag never changes, and a field that is added later has a default."""
 
     # Free text. These fields are stored apart so that they can be erased, after which they read as None.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import zlib
 from collections.abc import Callable, Container
@@ -126,6 +125,8 @@ def _loads(data: str | bytes) -> Any:
     try:
         return msgspec.json.decode(data)
     except msgspec.ValidationError:  # An integer or a float beyond 64 bits.
+        import json
+
         return json.loads(data)
 
 

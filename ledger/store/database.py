@@ -41,6 +41,10 @@ class Database:
         folder = os.path.dirname(self.path)
         return not os.path.exists(self.path) or (os.access(self.path, os.W_OK) and os.access(folder, os.W_OK))
 
+    @property
+    def in_transaction(self) -> bool:
+        return self._connection is not None and self._connection.in_transaction
+
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
         """A ledger that has not been created yet has no rows."""
         with self.mutex:
@@ -127,6 +131,8 @@ class Database:
                 connection.close()
                 return None
             connection.execute(f"PRAGMA synchronous = {self._durability}")
+            if self._durability == "normal":  # Checkpoints are then the only syncs, and most of an append's cost.
+                connection.execute("PRAGMA wal_autocheckpoint = 8000")
             connection.execute("PRAGMA fullfsync = ON")  # Only macOS needs this, for fsync to reach the disk.
         except BaseException:
             connection.close()

@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 
 from ...ledger.errors import StorageError
 from ...ledger.history import opening_of
+from ...ledger.parallel import mapped
 from ...ledger.store.database import Database
 from ...ledger.store.log import Log
 from ...ledger.store.schema import BY_KIND
@@ -20,7 +21,9 @@ from ...ledger.workspace.scan import recorded_workspace
 from .schema import CURSOR_TABLE, INDEXES, VIEWS, Rows, table_of
 
 Progress = Callable[[list[str]], Iterable[str]]
+_AFTER_RUN = {view: list(columns)[1:] for view, columns in VIEWS.items()}
 _READERS = (".", "..audit", "...ledger.rules", "...ledger.shell", "...ledger.testoutput")
+_WORTH_FORKING_EVENTS = 5000
 _RUNS_PER_COMMIT = 200
 
 
@@ -86,8 +89,12 @@ def catch_up(log: Log, progress: Progress = iter) -> int:
                 _create(connection)
     runs = _runs_to_project(log, cursor or 0, head)
     batch: dict[str, Rows] = {}
-    for run in progress(runs):
-        batch[run] = project(log, run, head)
+    is_large = head - (cursor or 0) >= _WORTH_FORKING_EVENTS and not log.database.in_transaction
+    if is_large:
+        importlib.import_module("..audit.assemble", __package__)  # Once, before the workers are forked.
+    projected = mapped(lambda run: project(log, run, head), runs, is_worth_forking=is_large)
+    for run, rows in zip(progress(runs), projected, strict=True):
+        batch[run] = rows
         if len(batch) >= _RUNS_PER_COMMIT:
             _write(log, batch, head, is_last=False)
             batch = {}
@@ -106,7 +113,7 @@ def project(log: Log, run: str, until: int) -> Rows:
 
 
 def row_values(view: str, run: str, row: dict[str, object]) -> list[object]:
-    return [run, *map(row.get, list(VIEWS[view])[1:])]
+    return [run, *map(row.get, _AFTER_RUN[view])]
 
 
 @cache

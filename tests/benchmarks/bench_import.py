@@ -1,0 +1,88 @@
+"""Importing and auditing transcripts. With --transcripts these are real ones; otherwise, made from a fixture."""
+
+import json
+import subprocess
+import sys
+
+from measuring import REPOSITORY, Row, best, command, ms
+from realistic import step
+
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def sessions(folder, count, calls=300):
+    """Claude Code sessions, whose records carry as much beside their content as the fixture's do."""
+    lines = (REPOSITORY / "fixtures/transcripts/claude-code.jsonl").read_text().splitlines()
+    template = next(record for record in map(json.loads, lines) if record.get("type") == "assistant")
+    folder.mkdir()
+    for session in range(count):
+        with open(folder / f"{session}.jsonl", "w") as file:
+            for number in range(calls):
+                action, result = step(2 * number), step(2 * number + 1)
+                use = {"type": "tool_use", "id": action.call, "name": "Bash", "input": action.arguments}
+                back = {"type": "tool_result", "tool_use_id": action.call, "content": result.output}
+                for role, block, more in (
+                    ("assistant", use, {}),
+                    ("user", back, {"toolUseResult": {"stdout": result.output}}),
+                ):
+                    message = {**template["message"], "id": f"msg_{number}", "role": role, "content": [block]}
+                    head = {"type": role, "sessionId": f"session-{session}", "uuid": f"{role}-{number}"}
+                    print(json.dumps({**template, **head, "message": message, **more}), file=file)
+    return folder
+
+
+def auditing(bench, folder):
+    ledger = bench.folder / "audited.db"
+    run = command(bench.runcard, "--ledger", ledger, "audit", "--json", folder, cwd=bench.folder)
+
+    def work():
+        for stale in bench.folder.glob("audited.db*"):
+            stale.unlink()
+        assert json.loads(run())
+
+    return work
+
+
+def peak_mb(bench, folder):
+    words = [bench.runcard, "--ledger", bench.folder / f"{folder.name}.db", "audit", "--json", folder]
+    peak = int(
+        subprocess.run([sys.executable, "-c", PEAK, *words], check=True, capture_output=True, cwd=bench.folder).stdout
+    )
+    return peak / (1 << (20 if sys.platform == "darwin" else 10))
+
+
+def measure(bench):
+    few, many = sessions(bench.folder / "few", 10), sessions(bench.folder / "ten-times", 100)
+    folder, kind = (bench.transcripts, "real") if bench.transcripts else (many, "made-up")
+    files = [path for path in folder.rglob("*.json*") if path.is_file()]
+    size = sum(path.stat().st_size for path in files)
+
+    def bare():
+        for path in files:
+            data = path.read_bytes()
+            for line in [data] if data.startswith(b"{\n") else data.split(b"\n"):
+                try:
+                    json.loads(line)
+                except ValueError:
+                    continue
+
+    parsed, audited = best(bare, auditing(bench, folder), rounds=7)
+    work = f"Import and audit {size / 1e6:.0f} MB of {kind} transcripts: over a bare `json.loads`"
+    yield Row(work, audited / parsed, ms(audited, parsed), at_most=8)
+    for words in (["search", "test"], ["runs"]):
+        command(bench.runcard, "--ledger", bench.folder / "audited.db", *words, cwd=bench.folder)()
+    stored = (bench.folder / "audited.db").stat().st_size
+    yield Row(
+        "That ledger, with its views and search index: over the source",
+        stored / size,
+        f"{stored / 1e6:.1f} MB",
+        at_most=0.5,
+    )
+    long, short = best(auditing(bench, many), auditing(bench, few), rounds=2)
+    yield Row("Ten times the sessions: time", long / short, ms(long, short), at_most=11)
+    high, low = peak_mb(bench, many), peak_mb(bench, few)
+    yield Row("Ten times the sessions: peak memory", high / low, f"{high:.0f} MB against {low:.0f} MB", at_most=1.5)
