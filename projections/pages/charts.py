@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
@@ -62,7 +63,7 @@ def _chart(title: str, bars: Iterable[Bar], full: float | None = None) -> Chart:
 
 
 def _label(row: Row, *columns: str) -> str:
-    return ", ".join(str(row[column]) for column in columns if row[column] is not None)
+    return ", ".join(dict.fromkeys(str(row[column]) for column in columns if row[column] is not None))
 
 
 def _claim_parts(row: Row) -> list[Part]:
@@ -88,8 +89,17 @@ def _overview(rows: Sequence[Row]) -> list[Chart]:
 
 
 def _claims(rows: Sequence[Row]) -> list[Chart]:
-    bars = (Bar(_label(row, "agent", "model", "week"), _claim_parts(row)) for row in rows)
-    return [_chart("Claims, by what the evidence showed", bars)]
+    def bars(*columns: str) -> list[Bar]:
+        totals: dict[str, Counter[str]] = {}
+        for row in rows:
+            counts = {name: value for name, value in row.items() if isinstance(value, int)}
+            totals.setdefault(_label(row, *columns), Counter()).update(counts)
+        return [Bar(label, _claim_parts(dict(total))) for label, total in totals.items() if label]
+
+    return [
+        _chart("By agent and model", sorted(bars("agent", "model"), key=lambda bar: -bar.total)),
+        _chart("By week, the latest first", sorted(bars("week"), key=lambda bar: bar.label, reverse=True)),
+    ]
 
 
 def _stops(rows: Sequence[Row]) -> list[Chart]:

@@ -80,7 +80,7 @@ def findings_of(outline: Outline) -> list[Row]:
 def _marks(
     outline: Outline, events: Iterable[tuple[int, Toned]], plain: str = "call", *, counted: bool = True
 ) -> list[Mark]:
-    """In a crowd, the gravest is drawn, so that a pass never hides a failure."""
+    """In a crowd, the gravest is drawn, and on top, so that a pass never hides a failure."""
     gravest: dict[int, tuple[int, float, Toned]] = {}
     crowd: Counter[int] = Counter()
     for seq, said in events:
@@ -90,7 +90,7 @@ def _marks(
         if slot not in gravest or _GRAVITY[said.tone] > _GRAVITY[gravest[slot][2].tone]:
             gravest[slot] = (seq, x, said)
     marks = []
-    for slot, (seq, x, said) in sorted(gravest.items()):
+    for slot, (seq, x, said) in sorted(gravest.items(), key=lambda pair: _GRAVITY[pair[1][2].tone]):
         others = f", and {crowd[slot] - 1:,} more near it" if counted and crowd[slot] > 1 else ""
         shape = said.tone if _GRAVITY[said.tone] else plain
         marks.append(Mark(seq, x, shape, f"#{seq} {one_line(said.text, 120)}{others}"))

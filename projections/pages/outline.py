@@ -6,6 +6,7 @@ from bisect import bisect_left
 from functools import cached_property
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ...ledger import events as ev
 from ...ledger.errors import BadInput
@@ -15,7 +16,7 @@ from ...ledger.phrases import nearest
 from ...ledger.store.log import Log
 from ...ledger.store.schema import BY_KIND
 from ..entries import subject_of, summary
-from ..render.document import Toned, one_line, toned
+from ..render.document import Toned, one_line, quiet, toned
 from ..timeline import timeline
 from .listing import verdict_name
 from .source import Row
@@ -50,7 +51,7 @@ class Outline:
     """A run's own events, and the changes by others up to the one that ended its last verdict. It holds only seqs."""
 
     def __init__(self, log: Log, run: Row) -> None:
-        self.log, self.run = log, run["run"]
+        self.log, self.run, self._project = log, run["run"], run["project"]
         read = log.database.rows
         ((ended,),) = read("SELECT max(invalidated_seq) FROM verdicts WHERE run = ?", (self.run,))
         span = (run["workspace"], self.run, run["first_seq"], max(run["last_seq"], ended or 0))
@@ -105,14 +106,18 @@ class Outline:
         records = {record.seq: record for record in self.log.select(among, seqs, text=True)}
         sql = f"SELECT seq, status, exit_code FROM steps WHERE run = ? AND {among}"
         endings = {seq: call_outcome(*ending) for seq, *ending in self.log.database.rows(sql, (self.run, *seqs))}
-        return [line_of(records[seq], endings.get(seq)) for seq in seqs]
+        return [self._shortened(line_of(records[seq], endings.get(seq))) for seq in seqs]
+
+    def _shortened(self, line: Line) -> Line:
+        """A transcript names each file by its whole path, which would fill the line."""
+        return replace(line, text=line.text.removeprefix(f"{self._project}/")) if self._project else line
 
 
 def call_outcome(status: str | None, exit_code: int | None) -> Toned:
-    """A call that ended without an error has proved nothing, so it is not painted as a pass."""
-    if status == "ok":
-        return Toned("ok", "quiet")
-    return toned(status or "unknown", f"exit {exit_code}" if exit_code else status or "no result")
+    """A call that ended well has proved nothing, and one whose ending the client left out is no cause for alarm."""
+    if status in ("ok", "unknown", None):
+        return quiet(f"exit {exit_code}" if exit_code else status or "no result")
+    return toned(status, f"exit {exit_code}" if exit_code else status)
 
 
 def line_of(record: Recorded, outcome: Toned | None = None) -> Line:

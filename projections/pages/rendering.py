@@ -17,6 +17,7 @@ from .inspecting import pretty
 
 # As runcard's own sentences cite an event. "Fix issue #12" is somebody else's number.
 _CITATION = re.compile(r"(?:^|(?<=\bat )|(?<=\bas of )|(?<=\blast )|(?<=\b[AB] )|(?<=, ))#([0-9]{1,18})\b")
+_COMMAND = re.compile(r"`(runcard [^`]*)`")
 
 
 def render(template: str, /, **values: object) -> str:
@@ -50,6 +51,7 @@ def _environment() -> Environment:
         "pretty": pretty,
         "parts": _parts,
         "citations": _citations,
+        "around_commands": _COMMAND.split,
         "is_labelled": _is_labelled,
     }
     return environment

@@ -37,13 +37,14 @@ async function read(address, headers = {}) {
 }
 
 function fill(region, from) {
-  if (served.get(region) === from.outerHTML) return;
-  served.set(region, from.outerHTML);
+  region.dataset.x = from.dataset.x ?? "";
+  if (served.get(region) === from.innerHTML.trim()) return;
+  served.set(region, from.innerHTML.trim());
   const ticked = all("input:checked", region).map((box) => box.value);
   const focused = region.contains(document.activeElement) && document.activeElement.getAttribute("href");
   const scrolled = region.dataset.page === from.dataset.page && one("[data-scrolls]", region)?.scrollTop;
   region.replaceChildren(...from.childNodes);
-  for (const name of ["page", "x"]) region.dataset[name] = from.dataset[name] ?? "";
+  region.dataset.page = from.dataset.page ?? "";
   for (const box of all("input[type=checkbox]", region)) box.checked = ticked.includes(box.value);
   if (scrolled) one("[data-scrolls]", region).scrollTop = scrolled;
   if (focused) all("a", region).find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
@@ -54,13 +55,14 @@ async function loadInto(region, address, mine = turn) {
   if (mine === turn || region.id !== "moment") fill(region, ok ? page.body : one("main", page));
 }
 
-async function showPage(page, isNews) {
-  const mine = turn;
+async function showPage(page, isAsked) {
+  const [mine, isNews] = [turn, page.body.dataset.mark !== document.body.dataset.mark];
   document.body.dataset.mark = page.body.dataset.mark;
   for (const region of all("[data-live]")) fill(region, page.getElementById(region.id));
   const moment = one("#moment", page);
   if (!moment) return;
-  if (!isNews || asked("page") === "last") settle();
+  placeCursor();
+  if (isAsked || asked("page") === "last") scrollRows();
   if (moment.dataset.load) await loadInto(one("#moment"), moment.dataset.load, mine);
   else fill(one("#moment"), moment);
   if (isNews && one("#tests")) await loadInto(one("#tests"), one("#tests").dataset.load);
@@ -84,8 +86,7 @@ const go = (address, remember = true) =>
     if (mine !== turn) return;
     if (!ok) return location.assign(address);
     if (remember) history.pushState(null, "", address);
-    await showPage(page, page.body.dataset.mark !== document.body.dataset.mark && !one("[aria-current][data-seq]", page));
-    if (mine === turn) settle();
+    await showPage(page, true);
   });
 
 // A row that is already listed needs only its own part of the page.
@@ -97,16 +98,20 @@ const choose = (row) =>
     one("#steps").dataset.x = row.dataset.x;
     served.delete(one("#steps"));
     history[asked("at") ? "replaceState" : "pushState"](null, "", row.href);
-    settle();
+    placeCursor();
+    scrollRows();
     await loadInto(one("#moment"), `${location.pathname}/card?at=${row.dataset.seq}`, mine);
   });
 
-// Puts the timeline's cursor on the chosen step, and that step in sight within its list.
-function settle() {
-  const [x, cursor, rows] = [one("#steps").dataset.x, one("#cursor"), one(".rows")];
+function placeCursor() {
+  const [x, cursor] = [one("#steps").dataset.x, one("#cursor")];
   cursor.classList.toggle("placed", Boolean(x));
   for (const end of x ? ["x1", "x2"] : []) cursor.setAttribute(end, `${x}%`);
-  const row = one(".row[aria-current]");
+}
+
+// Within the list only, so that the timeline stays where it is.
+function scrollRows() {
+  const [rows, row] = [one(".rows"), one(".row[aria-current]")];
   if (row) {
     const [top, room] = [row.offsetTop, 2 * row.offsetHeight];
     rows.scrollTop = Math.max(Math.min(rows.scrollTop, top - room), top + room - rows.clientHeight);
@@ -114,15 +119,17 @@ function settle() {
 }
 
 function revealMoment() {
+  if (!asked("at")) return;
+  one(".row[aria-current]")?.scrollIntoView({ block: "nearest" });
   const { top } = one("#moment").getBoundingClientRect();
-  if (top > innerHeight * 0.7 || top < 0) one("#moment").scrollIntoView({ block: "start" });
+  if (top > innerHeight - 160 || top < 0) one("#moment").scrollIntoView({ block: "start" });
 }
 
 async function poll() {
   const [began, mine] = [performance.now(), turn];
   try {
     const news = document.hidden || moving ? null : await read(location.href, { "Runcard-Mark": document.body.dataset.mark });
-    if (news?.ok && mine === turn) await showPage(news.page, true);
+    if (news?.ok && mine === turn) await showPage(news.page, false);
   } catch (error) {
     if (one("#lost").hidden) throw error;
   } finally {
@@ -140,7 +147,7 @@ async function step(by) {
   const beyond = one(by > 0 ? "a[rel=next]" : "a[rel=prev]");
   if (!beyond || moving) return;
   await go(beyond.href);
-  await choose(all("[data-item]").at(by > 0 ? 0 : -1));
+  await choose(all("[data-item]").at(by > 0 ? 0 : -1)).then(revealMoment);
 }
 
 let findingsSeen = 0;
@@ -179,7 +186,7 @@ addEventListener("click", (event) => {
   if (address.pathname !== location.pathname || address.hash) return;
   event.preventDefault();
   if (link.matches(".row")) choose(link).then(revealMoment);
-  else go(address).then(() => address.searchParams.has("at") && revealMoment());
+  else go(address).then(revealMoment);
 });
 
 addEventListener("change", (event) => {
@@ -189,12 +196,13 @@ addEventListener("change", (event) => {
 addEventListener("popstate", () => one("#steps") && go(location.href, false));
 
 addEventListener("DOMContentLoaded", async () => {
-  for (const region of all("[data-live]")) served.set(region, region.outerHTML);
+  for (const region of all("[data-live]")) served.set(region, region.innerHTML.trim());
   if (document.body.dataset.mark) setTimeout(poll, POLL_MS);
   if (!one("#steps")) return;
   history.replaceState(null, "", one(".tabs a").pathname + location.search); // The run may have been named by a prefix.
-  settle();
-  if (asked("at")) revealMoment();
+  placeCursor();
+  scrollRows();
+  revealMoment();
   for (const region of [one("#moment[data-load]"), one("#tests")]) {
     if (region) await loadInto(region, region.dataset.load);
   }

@@ -1,0 +1,36 @@
+"""The viewer, served in this process, and a real browser to look at it with."""
+
+import os
+import shutil
+import threading
+from contextlib import contextmanager
+
+from runcard.ledger.api import log_of
+from runcard.projections.pages.server import listening, url_of
+
+_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu", "--disable-quic"]
+NO_BROWSER = "there is no Chromium: run .ci/install-browser, or name one in RUNCARD_TEST_CHROMIUM"
+
+
+def chromium_path():
+    return os.environ.get("RUNCARD_TEST_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium_path(), args=_QUIET)
+
+
+@contextmanager
+def serving(ledger):
+    with listening(log_of(ledger), 0) as server:
+        thread = threading.Thread(target=server.serve_forever, args=(0.02,))
+        thread.start()
+        try:
+            yield url_of(server)
+        finally:
+            server.shutdown()
+            thread.join()
