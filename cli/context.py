@@ -30,7 +30,16 @@ class Context:
     def log(self) -> Log:
         from ..ledger.opening import open_log
 
+        if self.fleet_url:
+            raise BadInput("Only `query` and `report` take a URL as the ledger. Name a ledger's file.")
         return open_log(self.workspace, self.ledger_path)
+
+    @property
+    def fleet_url(self) -> str | None:
+        from ..projections.fleet.address import is_url
+
+        named = self.ledger_path or os.environ.get("RUNCARD_LEDGER")
+        return named if is_url(named) else None
 
     @property
     def existing_log(self) -> Log:

@@ -35,7 +35,7 @@ def passed(log: Log, workspace: Workspace, revision: str | None = None, *, rehas
     seen = look(log, workspace, rehash=rehash)
     state = present_state(journal, seen)
     said = answer(state, log.clock())
-    if state.verdict and (fault := _fault(journal, state)):
+    if fault := fault_behind(journal, state):
         reason = f"Event #{fault.seq} cannot be trusted: {fault.problem}. Run `runcard verify`."
         return replace(said, holds="no", reason=reason, checks=())
     if seen.unrecorded and said.holds != "yes":
@@ -78,9 +78,11 @@ def _moved_on(log: Log, workspace: Workspace, seen: Scan) -> bool:
     return any(isinstance(event, ArtifactChanged) and event.tree for event in later)
 
 
-def _fault(journal: Journal, state: RunState) -> verify.Fault | None:
+def fault_behind(journal: Journal, state: RunState) -> verify.Fault | None:
+    """The first altered event among those that the run's verdict rests on."""
     log = journal.log
-    assert state.verdict is not None
+    if state.verdict is None:
+        return None
     first = min(state.verdict.event.evidence.values(), default=state.verdict.seq)
     last = min(log.head(), first + _WHOLE_STRETCH)
     relied_on = [record.seq for record in history(log, journal.opening) if record.critical]

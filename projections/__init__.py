@@ -11,10 +11,23 @@ if TYPE_CHECKING:
     from .replay.policy import replay_policy
     from .runs import audit_of, scorecard, state_card
     from .scorecard_view import Scorecard
+    from .whole import events_of, rebuild, runs_of
 
-__all__ = ["Scorecard", "StateCard", "audit_of", "diff_runs", "replay_policy", "scorecard", "state_card"]
+__all__ = [
+    "Scorecard",
+    "StateCard",
+    "audit_of",
+    "diff_runs",
+    "events_of",
+    "rebuild",
+    "replay_policy",
+    "runs_of",
+    "scorecard",
+    "state_card",
+]
 
 _MODULES = {
+    **dict.fromkeys(("events_of", "runs_of", "rebuild"), "whole"),
     "StateCard": "card",
     "Scorecard": "scorecard_view",
     "diff_runs": "diff.compare",

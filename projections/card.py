@@ -87,6 +87,7 @@ class StateCard(View, frozen=True, kw_only=True):
     open_questions: tuple[str, ...]
     unreadable: tuple[str, ...]
     not_covered: tuple[str, ...]
+    altered_seq: int | None  # An event behind the PASS that is not as it was recorded.
     next_action: str
 
     def _document(self) -> Document:
@@ -114,6 +115,8 @@ def card_at(at: Moment) -> StateCard:
     action = next_action(state, at.now_us)
     if at.unreadable:
         action = f"Make {listed(at.unreadable)} readable, or ignore it. Until then, nothing is known to hold."
+    if at.altered_seq is not None:
+        action = f"Event #{at.altered_seq} was altered, so nothing here can be trusted. Run `runcard verify`."
     return StateCard(
         run=state.run,
         state=state.phase,
@@ -138,6 +141,7 @@ def card_at(at: Moment) -> StateCard:
         open_questions=contract.open_questions,
         unreadable=at.unreadable,
         not_covered=at.not_covered,
+        altered_seq=at.altered_seq,
         next_action=action,
     )
 
@@ -218,6 +222,8 @@ def verdict_cell(verdict: VerdictLine) -> Toned:
 def verdict_cells(card: StateCard) -> list[Cell | None]:
     if (verdict := card.verdict) is None:
         return [quiet("none yet")]
+    if card.altered_seq is not None:
+        return [toned("fail", f"{verdict.value.upper()} at #{verdict.seq}, but event #{card.altered_seq} was altered")]
     if card.unreadable and verdict.standing == "valid":
         return [toned("unknown", f"{verdict.value.upper()} at #{verdict.seq}, but not every file can be read")]
     restored = "The files are again those that it judged." if verdict.restored else None

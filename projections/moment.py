@@ -10,7 +10,7 @@ from ..ledger.errors import BadInput
 from ..ledger.history import state_of
 from ..ledger.journal import Journal
 from ..ledger.rules.state import RunState
-from ..ledger.standing import present_state
+from ..ledger.standing import fault_behind, present_state
 from ..ledger.store.log import Log
 from ..ledger.times import When, to_us
 
@@ -25,6 +25,7 @@ class Moment(Struct, frozen=True, kw_only=True):
     root: str | None
     unreadable: tuple[str, ...] = ()
     not_covered: tuple[str, ...] = ()
+    altered_seq: int | None = None
 
 
 def seq_at(log: Log, at: int | When) -> int:
@@ -53,8 +54,11 @@ def moment_of(journal: Journal, at: At) -> Moment:
         now_us = record.recorded_us if record else 0
         return Moment(state=state_of(log, journal.run, seq), seq=seq, now_us=now_us, is_history=True, root=root)
     seen = journal.glance()
+    state = present_state(journal, seen)
+    fault = fault_behind(journal, state) if state.standing_pass else None
     return Moment(
-        state=present_state(journal, seen),
+        state=state,
+        altered_seq=fault.seq if fault else None,
         seq=log.head(),
         now_us=log.clock(),
         is_history=False,

@@ -215,6 +215,8 @@ def _safety(at: Moment, audit: Audit | None) -> tuple[bool, str]:
     if at.state.session:
         return False, "runcard ran no check. The agent's own test runs are evidence, not a verdict."
     said = answer(at.state, at.now_us)
+    if at.altered_seq is not None:
+        return False, f"Event #{at.altered_seq} is not as it was recorded."
     if said and at.unreadable:
         return False, f"{listed(at.unreadable)} cannot be read, so the PASS is not known to hold."
     if (

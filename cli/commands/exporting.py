@@ -14,8 +14,11 @@ import msgspec
 
 from ...ledger.errors import BadInput
 from ...ledger.phrases import count
+from .. import completion
 from ..context import Context
 from ..output import tell
+from . import push
+from .report import projecting
 
 _FORMS = {
     "bundle": "Runs with their files, verifiable on another machine. The default.",
@@ -23,6 +26,7 @@ _FORMS = {
     "atif": "One run as an ATIF trajectory.",
     "jsonl": "Events as JSON Lines: the given runs', or all.",
     "backup": "A consistent copy of the whole ledger. Needs --output.",
+    "parquet": "The query views, into the folder --output, which many ledgers can share.",
 }
 
 
@@ -33,17 +37,18 @@ def _forms(command: click.Command) -> click.Command:
 
 @_forms
 @click.command("export")
-@click.argument("names", nargs=-1, metavar="[RUN]...")
+@click.argument("names", nargs=-1, metavar="[RUN]...", shell_complete=completion.runs)
 @click.option("--output", "-o", type=click.Path(path_type=Path), metavar="PATH", help="A new file. Default: stdout.")
 @click.option("--all", "everything", is_flag=True, help="Bundle every run.")
 @click.option("--commit", metavar="REV", help="The commit that a receipt is for.")
 @click.option("--sign", metavar="KEY", help="Sign a bundle or a receipt with this SSH key.")
+@push.with_text
 @click.pass_obj
 def export(
     context: Context, /, names: tuple[str, ...], output: Path | None, everything: bool, commit: str | None,
-    sign: str | None, **flags: bool,
+    sign: str | None, with_text: bool, **flags: bool,
 ) -> None:  # fmt: skip
-    """Write runs out: as a bundle, a receipt, ATIF, JSON Lines or a backup.
+    """Write runs out: as a bundle, a receipt, ATIF, JSON Lines, a backup or Parquet.
 
     Example: runcard export --receipt --commit HEAD --sign ~/.ssh/id_ed25519 -o ../receipt.json
     """
@@ -56,6 +61,11 @@ def export(
         raise click.UsageError(
             "--atif takes one run. A receipt is for the PASS that holds now, and a backup has every run."
         )
+    if form == "parquet":
+        _parquet(context, names, output, with_text)
+        return
+    if with_text:
+        raise click.UsageError("--with-text goes with --parquet.")
     if output and os.path.lexists(output):
         raise BadInput(f"{output} already exists. Name a new file, so that nothing is overwritten.")
     log = context.existing_log
@@ -73,6 +83,16 @@ def export(
             out.write(issue(log, context.workspace, commit, sign))
         else:
             _write_runs(context, form, _chosen(context, names, everything, form), out, sign)
+
+
+def _parquet(context: Context, names: tuple[str, ...], folder: Path | None, with_text: bool) -> None:
+    from ...projections.fleet import parquet
+
+    if names or folder is None:
+        raise click.UsageError("--parquet writes every run. Name only a folder, with --output.")
+    with push.refusing_tampered():
+        runs, head = parquet.export(context.existing_log, folder, tell, with_text=with_text, progress=projecting)
+    tell(f"Wrote {count(runs, 'run')} to {folder}, as of #{head}, {'with' if with_text else 'without'} free text.")
 
 
 def _chosen(context: Context, names: tuple[str, ...], everything: bool, form: str) -> list[str]:

@@ -13,6 +13,7 @@ from ...projections.render.document import toned
 from .. import options
 from ..context import Context
 from ..output import NO, YES, emit_json, line, tell
+from .push import TakesUrl
 
 if TYPE_CHECKING:
     from ...ledger.custody.checkpoints import Checkpoint
@@ -38,7 +39,7 @@ def checkpoint(context: Context, sign: str | None, as_json: bool) -> None:
     emit_json(made) if as_json else line(str(made))
 
 
-@click.command("verify")
+@click.command("verify", cls=TakesUrl)
 @click.argument("file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option(
     "--against", metavar="FILE|URL", help="Hold the ledger to a checkpoint, or to what it pushed to PostgreSQL."
@@ -90,7 +91,12 @@ def _start_of(file: Path) -> bytes:
 
 def _stated(log: Log, against: str) -> Checkpoint:
     from ...ledger.custody import checkpoints
+    from ...projections.fleet.address import is_url
 
+    if is_url(against):
+        from ...projections.fleet.reading import pushed_checkpoint
+
+        return pushed_checkpoint(log, against)
     return checkpoints.parse(checkpoints.read_small(against), against)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..events import RUNTIME
 from ..phrases import SHORT_ID, listed, what_changed
 from .evidence import failing, is_overdue, is_settled, obstacle_to_pass
-from .passed import label
+from .passed import answer, label
 from .roles import as_owner
 from .state import CheckState, RunState
 
@@ -28,7 +28,7 @@ def next_action(state: RunState, now_us: int) -> str:
     lacking = [entry for entry in state.checks.values() if not is_settled(state, entry, now_us)]
     if lacking:
         return _settle(state, lacking, now_us)
-    if state.standing_pass and not state.standing_pass.event.partial and state.candidate not in state.quarantined:
+    if answer(state, now_us):
         if state.is_task:
             return f"Hand over to the owner, who closes the run: runcard close {as_owner(state)}"
         return "Nothing. The PASS holds until a file changes."

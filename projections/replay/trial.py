@@ -142,11 +142,7 @@ class Trial:
             for number, gate in enumerate(self._contract.gate)
             if any(name == gate.tool or fnmatchcase(name, gate.tool) for name in names)
         ]
-        capped = {
-            n
-            for n, gate in gates
-            if gate.max_calls is not None or any(c.max_total is not None for c in gate.where.values())
-        }
+        capped = {n for n, gate in gates if gate.is_capped}
         if any(gate.where for _, gate in gates) and not is_whole(request.arguments):
             self._doubted |= capped
             return "its arguments were redacted, erased or never recorded"

@@ -111,6 +111,7 @@ def test_passed_does_not_believe_an_edited_event(project):
     done = project.run("passed")
     assert done.code == 1
     assert "cannot be trusted" in done.out
+    assert "was altered" in project.run("status").out and not project.run("scorecard", "--json").json["safe_to_act"]
 
 
 def test_history_never_scans_and_says_so(project):
