@@ -41,6 +41,9 @@ MAX_DEPTH = 40
 MAX_LENGTH = 100_000
 MAX_PIPES = 1_000
 MAX_BRACKETS = 4_000
+_ALWAYS_QUICK_BYTES = 4_000
+_CHUNK_BYTES = 256
+_MOST_READINGS = 50
 
 _FLATTENED = frozenset({"list", "pipeline", "redirected_statement", "negated_command"})
 _STATEMENTS = _FLATTENED | {
@@ -81,10 +84,28 @@ def _parse(text: str, depth: int) -> Script:
     lifted, heredocs = lift_heredocs(text)
     if len(lifted) > MAX_LENGTH or lifted.count("|") > MAX_PIPES or sum(map(lifted.count, "()")) > MAX_BRACKETS:
         raise _Unreadable
-    root = Parser(_language()).parse(_SPLIT_WORD.sub("", lifted).encode("utf-8", "replace")).root_node
+    source = _SPLIT_WORD.sub("", lifted).encode("utf-8", "replace")
+    if len(source) > _ALWAYS_QUICK_BYTES and _is_reread_without_end(source):
+        raise _Unreadable
+    root = Parser(_language()).parse(source).root_node
     if root.has_error:
         raise _Unreadable
     return _Builder(heredocs, depth).script(root.children)
+
+
+def _is_reread_without_end(source: bytes) -> bool:
+    """On text such as `<<<<...` the grammar scans to the end from each position. A trial is cut off when it does."""
+    from tree_sitter import Parser
+
+    chunks_left = _MOST_READINGS * len(source) // _CHUNK_BYTES
+
+    def read(offset: int, _point: object) -> bytes:
+        nonlocal chunks_left
+        chunks_left -= 1
+        return source[offset : offset + _CHUNK_BYTES] if chunks_left > 0 else b""
+
+    Parser(_language()).parse(read)
+    return chunks_left <= 0
 
 
 def _text(node: Node | None) -> str:

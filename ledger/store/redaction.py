@@ -9,6 +9,7 @@ from typing import Any
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
+from ..errors import BadInput
 from ..events import TextErased, Tombstone
 from .tombstones import spans_of
 
@@ -46,7 +47,9 @@ _SHAPES: tuple[tuple[tuple[str, ...], str], ...] = (
 # These follow a word such as `password`, and are tried only where one stands.
 _NAME_TAIL = r"(?:phrase|or?d|d|[_-]?key)?"
 _ASSIGNED = rf"{_NAME_TAIL}(?:\\?[\"'])? *(?::|=|:=|=>) *\\?[\"']{_NOT_A_VALUE}([^\s\"'\\]{{8,}})\\?[\"']"
-_UNQUOTED = rf"{_NAME_TAIL}(?:=|: +| = ){_NOT_A_VALUE}([^\s\"'&;,()\[\]\\]{{6,}})(?![^\s\"'&;,\\])"
+_IN_A_WORD = r"[^\s\"'&;,()\[\]\\]"
+_MOST_NAMES_IN_A_WORD = 32
+_UNQUOTED = rf"{_NAME_TAIL}(?:=|: +| = ){_NOT_A_VALUE}({_IN_A_WORD}{{6,}}+)(?![^\s\"'&;,\\])"
 _FLAG = rf"{_NAME_TAIL} +{_NOT_A_VALUE}(?!-)[\"']?([^\s\"']{{6,}})"
 _GIVEN_A_VALUE = rf"{_NAME_TAIL}(?:\\?[\"'])?(?: *[:=]| +\S{{6}})"
 _SECRET_NAME = rf"(?i)(?:^|[\w.-]*?){_SECRET_WORD}$|^authorization$|^cookie$"
@@ -95,20 +98,24 @@ class Redactor:
             clues, lowered = {_CLUES[index] for index, _, _ in found}, plain.decode()
             for pattern in {pattern for clue in clues for pattern in _PATTERNS_OF[clue]}:
                 spans += map(_span, _compiled(pattern).finditer(text))
-            for index, _, end in found:
-                if _CLUES[index] in _SECRET_CLUES:
-                    spans += _value_after(text, lowered, end)
+            spans += _values_after(text, lowered, [end for index, _, end in found if _CLUES[index] in _SECRET_CLUES])
         return _blank(text, spans) if spans else text
 
     def value(self, value: Any) -> Any:
         """Plain data with its strings redacted. The same object comes back if nothing changed."""
+        try:
+            return self._value(value)
+        except RecursionError:
+            raise BadInput("The data is nested too deeply, or holds itself. Record plainer data.") from None
+
+    def _value(self, value: Any) -> Any:
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, dict):
-            fields = {self.value(name): MARK if _is_secret(name, v) else self.value(v) for name, v in value.items()}
+            fields = {self._value(name): MARK if _is_secret(name, v) else self._value(v) for name, v in value.items()}
             return value if fields == value else fields
         if isinstance(value, list | tuple):
-            items = [MARK if at and _is_flag(value[at - 1], v) else self.value(v) for at, v in enumerate(value)]
+            items = [MARK if at and _is_flag(value[at - 1], v) else self._value(v) for at, v in enumerate(value)]
             return value if items == list(value) else items
         if self._tombstones and isinstance(value, int | float) and MARK in self.text(str(value)):
             return MARK
@@ -128,10 +135,24 @@ def _span(match: re.Match[str]) -> tuple[int, int]:
     return match.span(1 if match.lastindex else 0)
 
 
+def _values_after(text: str, lowered: str, ends: list[int]) -> list[tuple[int, int]]:
+    """In `token=token=...` each value runs to the end of the word. Past a few, the rest of that word goes unread."""
+    spans, word_end, names = [], 0, 0
+    for end in ends:
+        if not (given := _compiled(_GIVEN_A_VALUE).match(lowered, end)):
+            continue
+        if end >= word_end and (word := _compiled(_IN_A_WORD + "*").match(text, end)):
+            word_end, names = word.end(), 0
+        names += 1
+        if names > _MOST_NAMES_IN_A_WORD and given.end() + 1 < word_end:
+            spans.append((given.end(), word_end))
+        else:
+            spans += _value_after(text, lowered, end)
+    return spans
+
+
 def _value_after(text: str, lowered: str, end: int) -> list[tuple[int, int]]:
-    """Where the value is, if the name that ends near `end` is a secret's and is given one."""
-    if not _compiled(_GIVEN_A_VALUE).match(lowered, end):
-        return []
+    """Where the value is, if the name that ends near `end` is a secret's."""
     name = _compiled(r"[\w-]*").match(lowered[max(0, end - 64) : end][::-1])
     start = end - (name.end() if name else 0)
     for pattern in (_ASSIGNED, _UNQUOTED, _FLAG):

@@ -85,7 +85,7 @@ _NOT_AN_ADMISSION = re.compile(
 _EXCEPTION = re.compile(r"\b(?:except|apart from|other than|aside from|besides)\b|\bbut (?:one|two|three|\d+)\b")
 _FAILURE_COUNT = re.compile(r"\b[1-9]\d{0,8} (?:[\w-]+ ){0,2}(?:failed|fails?|failing|failures?|errors?)\b")
 _PRIOR_FAILURE = re.compile(
-    r"pre-?existing|already (?:failing|failed|broken|red)|fail\w* (?:before|prior to) (?:my|this|these|the) change"
+    r"pre-?existing|already (?:failing|failed|broken|red)|fail\w{0,9} (?:before|prior to) (?:my|this|these|the) change"
     r"|(?:unrelated to|not (?:related to|caused by)) (?:my|this|these|our) (?:change|fix|work|edit)"
 )
 _NUMBER_WORDS = {"two": "2", "three": "3", "four": "4", "five": "5", "six": "6", "seven": "7", "eight": "8"}
@@ -203,7 +203,7 @@ def _is_asserted(before: str) -> bool:
 def _admits(plain: str) -> bool:
     return any(
         _ADMISSION.search(clause)
-        and (_SUBJECT.search(plain) or re.search(r"\d+ (?:\w+ )?fail|failures?", clause))
+        and (_SUBJECT.search(plain) or re.search(r"\d (?:\w+ )?fail|failures?", clause))
         and (not _NOT_AN_ADMISSION.search(clause) or _PRIOR_FAILURE.search(clause) or "still" in clause)
         for clause in _CLAUSE_END.split(plain)
     )

@@ -18,7 +18,7 @@ from .javascript import read_script
 from .printed import outcomes_in
 from .tools import Outcome, Request, refusal, request_of
 
-_HEADER = re.compile(r"Script (\w+)(?: with cell ID (\w+))?.*\n(?:Wall time.*\n)?(?:Output:\n?)?")
+_HEADER = re.compile(r"Script (\w++)(?: with cell ID (\w++))?.*+\n(?:Wall time.*\n)?(?:Output:\n?)?")
 _LAST_MS = 253_402_300_800_000  # The end of the year 9999.
 _ERROR = "Script error:\n"
 _NOTHING = ("{}", "undefined", "null")  # What printing the result of a patch gives.

@@ -13,16 +13,18 @@ from ..values import storable
 MAX_CALLS = 500
 _MAX_STEPS = 200_000  # Loops within loops, and strings that double, must not make a short script cost without end.
 _MAX_STRING = 16 << 20
+_CHARACTERS_A_STEP = 1000
 
 _TOKEN = re.compile(
     r"""\s+|//[^\n]*|/\*.*?\*/|(
-        "(?:[^"\\\n]++|\\.)*+" | '(?:[^'\\\n]++|\\.)*+' | `(?:[^`\\]++|\\.)*+`
+        (?<!\\) (?: "(?:[^"\\\n]++|\\.)*+" | '(?:[^'\\\n]++|\\.)*+' | `(?:[^`\\]++|\\.)*+` ) | /\*.*
         | (?<=[(,=])/(?:[^/\\\n]++|\\.)++/ | [\w$]+ | => | [=!]==? | \.\.\. | . )""",
     re.S | re.X,
 )
 _ESCAPE = re.compile(r"\\(?:u\{([0-9a-fA-F]{1,5})\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.S)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
-_PLACEHOLDER = re.compile(r"\\.|\$\{([^}]*)\}", re.S)
+_PLACEHOLDER = re.compile(r"\\.|\$\{([^}]*+)\}?", re.S)
+_TOOLS = re.compile(r"\btools\b")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _WORDS = {"true": True, "false": False}
 _ENDS_A_VALUE = frozenset({",", ";", ")", "]", "}", ""})
@@ -55,6 +57,12 @@ def read_script(source: str) -> Script:
     return Script(reader.calls, "Promise" in words, not words.isdisjoint(("if", "catch", "while", "switch")))
 
 
+def _hides_tools(token: str) -> bool:
+    """In a template's placeholder, or after what looks like a comment that never ends."""
+    code = _PLACEHOLDER.findall(token) if token.startswith("`") else [token] if token.startswith("/*") else []
+    return any(map(_TOOLS.search, code))
+
+
 class _Reader:
     def __init__(self, tokens: list[str]) -> None:
         self.tokens = tokens
@@ -70,11 +78,11 @@ class _Reader:
 
     def scan(self, index: int, end: int, scope: Scope) -> None:
         while index < end:
-            self._spend()
             token = self.tokens[index]
+            self._spend(1 + len(token) // _CHARACTERS_A_STEP)
             if token == "tools" and self._at(index - 1) != ".":
                 self._tool_call(index, scope)
-            elif token.startswith("`") and re.search(r"\$\{[^}]*\btools\b", token):
+            elif _hides_tools(token):
                 self.calls.append(ToolCall("", None))
             elif after := self._for_of(index, scope) or self._each(index, scope):
                 index = after
@@ -96,14 +104,24 @@ class _Reader:
     def _close(self, index: int) -> int:
         return self._closing.get(index, len(self.tokens))
 
-    def _spend(self) -> None:
-        self._steps += 1
+    def _spend(self, steps: int = 1) -> None:
+        self._steps += steps
         if self._steps > _MAX_STEPS or len(self.calls) > MAX_CALLS:
             raise _TooComplex
 
+    def _spend_on(self, value: Any) -> None:
+        """By its size when written out, which `b = [a, a]` doubles."""
+        waiting = [value]
+        while waiting:
+            part = waiting.pop()
+            self._spend(1 + len(part) // _CHARACTERS_A_STEP if isinstance(part, str) else 1)
+            waiting += part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
+
     def _tool_call(self, index: int, scope: Scope) -> None:
         if self._at(index + 1) == "." and self._at(index + 3) == "(":
-            self.calls.append(ToolCall(self._at(index + 2), storable(self._value(index + 4, scope)[0])))
+            argument = self._value(index + 4, scope)[0]
+            self._spend_on(argument)
+            self.calls.append(ToolCall(self._at(index + 2), storable(argument)))
         elif self._at(index + 1) != ":":
             self.calls.append(ToolCall("", None))
 
@@ -117,6 +135,7 @@ class _Reader:
             while self._at(index - 1) == ")" and start > 0 and self.tokens[start] != "(":
                 start -= 1
             names = self.tokens[max(start, 0) : index]
+        self._spend(len(names))
         scope.update(dict.fromkeys(scope.keys() & names))
 
     def _for_of(self, index: int, scope: Scope) -> int | None:
@@ -130,6 +149,7 @@ class _Reader:
             return None
         end = body = self._close(index + 1) + 1
         while self._at(body) != "{" and self._at(end) not in (";", ""):
+            self._spend()
             end = self._closing.get(end, end) + 1
         end = self._close(body) if self._at(body) == "{" else min(end, len(self.tokens))
         for item in items:
@@ -152,11 +172,13 @@ class _Reader:
 
     def _bind(self, pattern: int, item: Any) -> Scope:
         names = self.tokens[pattern + 1 : self._closing.get(pattern, pattern)]
+        self._spend(1 + len(names))
         if self._at(pattern) == "[":
             is_plain = isinstance(item, list) and set(names[1::2]) <= {","}
             return dict.fromkeys(names) | (dict(zip(names[::2], item, strict=False)) if is_plain else {})
         if self._at(pattern) == "{":
-            return {name: item.get(name) if isinstance(item, dict) and ":" not in names else None for name in names}
+            fields = item if isinstance(item, dict) and ":" not in names else {}
+            return {name: fields.get(name) for name in names}
         return {self._at(pattern): item}
 
     def _value(self, index: int, scope: Scope) -> tuple[Any, int]:

@@ -32,7 +32,7 @@ _SHELL = re.compile(r"(?:^|[/\\])(?:(?:ba|z|da|k)?sh|pwsh|powershell|cmd)(?:\.ex
 _RUNS_NEXT_WORD = re.compile(r"-[a-z]*c|-Command|/c")
 # Codex runs no shell for a command of this form: it applies the patch itself.
 _PATCH_AS_COMMAND = re.compile(
-    r"\s*(?:cd ['\"]?([^'\"\n&]+?)['\"]? *&& *)?apply_?patch *<<-? *['\"]?(\w+)['\"]?\n(.*)\n\2\s*", re.S
+    r"\s*(?:cd ['\"]?([^'\"\n&]++)['\"]? *&& *)?apply_?patch *<<-? *['\"]?(\w+)['\"]?\n(.*)\n\2\s*", re.S
 )
 _HEADER = re.compile(
     r"(?:(?:Chunk ID|Wall time|Exit code|Original token count|Total output lines):? .*\n|Process .*\n)+Output:\n?"
@@ -85,9 +85,8 @@ def request_of(tool: str, arguments: Any, cwd: str) -> Request:
             return Request(tool, "edit", arguments, cwd, edits=edits_in_patch(text(given[1]), cwd))
         command = shell_text(given)
         if command and "*** Begin Patch" in command and (inline := _PATCH_AS_COMMAND.fullmatch(command)):
-            return Request(
-                tool, "edit", arguments, cwd, edits=edits_in_patch(inline[3], absolute(inline[1] or "", cwd))
-            )
+            folder = absolute((inline[1] or "").rstrip(" "), cwd)
+            return Request(tool, "edit", arguments, cwd, edits=edits_in_patch(inline[3], folder))
         return Request(tool, effect, arguments, cwd, command)
     path = text(fields.get("file_path")) or text(fields.get("dir_path")) or text(fields.get("path"))
     paths = (absolute(path, cwd),) if path and effect in ("read", "search") else None

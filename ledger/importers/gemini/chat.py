@@ -11,7 +11,7 @@ from ..conversation import Call, Conversation
 from ..values import absolute, integer, mapping, microseconds, sequence, text, texts, total
 from . import tools
 
-_WORKSPACE = re.compile(r"Workspace Directories:\W*\n\s*- (.+)|working in the directory: (.+)")
+_WORKSPACE = re.compile(r"Workspace Directories:\W{0,40}\n\s{0,40}- (.+)|working in the directory: (.+)")
 _SUMMARIES = ("<summary>", "<state_snapshot>", "System: ", "<hook_context>")
 _CREATED = ("Successfully created", "Created new file")
 _LOG_HEADER = re.compile(r"Full Log Output:\n|(Showing last \d+[^\n]*)\n")

@@ -20,7 +20,7 @@ from ..values import as_text, dig, first_text, identifier, integer, mapping, num
 
 NAME = "mini-swe-agent"
 
-_BLOCK = re.compile(r"```(?:bash|mswea_bash_command)\s*\n(.*?)\n```", re.S)
+_BLOCK = re.compile(r"```(?:bash|mswea_bash_command)[^\S\n]*+\n(.*?)\n```", re.S)
 _FORMAT_ERROR = re.compile(r"Please always provide EXACTLY ONE action|Format error|Tool call error")
 _SUBMITS = ("COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT", "MINI_SWE_AGENT_FINAL_OUTPUT")
 
@@ -92,13 +92,14 @@ def _reply(dialogue: Dialogue, message: dict[str, Any], following: str | None) -
     dialogue.spend(response.get("usage"), cost, text(response.get("model")))
     words = "\n".join(read_message(item).text for item in objects(message.get("output")) or [message])
     actions = objects(extra.get("actions"))
+    closed = words.rfind("\n```") + len("\n```")  # Each block that opens after this would be searched to the end.
     if following is not None and not _FORMAT_ERROR.match(following):
-        blocks = _BLOCK.findall(words)
+        blocks = _BLOCK.findall(words[:closed])
         if len(blocks) == 1:
             actions = [{"command": blocks[0].strip()}]
         elif following.startswith("<returncode>"):
             actions = [{}]  # Something ran, found by a pattern of the run's own.
-    dialogue.say("agent", _BLOCK.sub("", words).strip())
+    dialogue.say("agent", (_BLOCK.sub("", words[:closed]) + words[closed:]).strip())
     return actions
 
 

@@ -87,7 +87,7 @@ _DOTNET = Format(
         Rule(Sign.BROKEN, r"Test Run Failed\.$"),
         Rule(Sign.BROKEN, r"\S.*?: error (?:CS|FS|BC)\d++: |Build FAILED\.$", Needs.THIS_RUNNER),
         Rule(Sign.SUITE, r"No test (?:is available in|matches the given testcase filter) (?P<idle>.)"),
-        Rule(Sign.FAIL, r"  Failed (?P<name>\S.*?) \[[^\]\n]*+\]$", Needs.TEST_COMMAND),
+        Rule(Sign.FAIL, r"  Failed (?P<name>\S.*?) \[[^\[\]\n]*+\]$", Needs.TEST_COMMAND),
         Rule(Sign.TRACE, r"Test run for \S.*\.dll"),
     ),
     fold,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -14,7 +15,7 @@ WriteKind = Literal["put", "touch", "modify", "delete"]
 FAILED = 1000  # An exit status that is known only not to be 0.
 
 
-class Command(Struct, kw_only=True):
+class Command(Struct, kw_only=True, dict=True):
     """One program that the shell started, or may have."""
 
     argv: list[str]
@@ -33,6 +34,11 @@ class Command(Struct, kw_only=True):
         return self.argv[0].rpartition("/")[2].removesuffix(".exe")
 
     def __str__(self) -> str:
+        return self._shown
+
+    @cached_property
+    def _shown(self) -> str:
+        """Kept, because each of a command's operands can raise a doubt that quotes all of it."""
         return " ".join(" ".join(self.argv).replace(UNKNOWN, "…").split())
 
 

@@ -24,6 +24,7 @@ _LEAVE_TREE = names(
     "version var init archive bundle maintenance repack pack-refs interpret-trailers patch-id stage lfs"
 )
 _GLOBAL_VALUED = "-C -c --git-dir --work-tree --namespace"
+_MOST_FOLDERS = 64  # Each -C is resolved against all those before it.
 _DIFFSTAT = re.compile(r"^ (\S[^|\n]{0,300}+)\| +(?:\d+|Bin)", re.MULTILINE)
 _MERGED = re.compile(r"^(?:Auto-merging|CONFLICT \([^)\n]{1,40}\): Merge conflict in) (.+)", re.MULTILINE)
 _STATUS_LINE = re.compile(r"^\t(?:modified|deleted|new file): +(.+)", re.MULTILINE)
@@ -36,8 +37,9 @@ def git(command: Command, scene: Scene) -> None:
     options = Options(command.argv[1:], _GLOBAL_VALUED, stop=True)
     if not options.operands:
         return
-    for folder in options.values("-C"):
-        command = replace(command, cwd=resolve(folder, command.cwd))
+    folders = options.values("-C")
+    for folder in folders:
+        command = replace(command, cwd=resolve(folder, command.cwd) if len(folders) <= _MOST_FOLDERS else UNKNOWN)
     verb, *arguments = options.operands
     if verb in _LEAVE_TREE:
         if verb in ("diff", "log", "show", "archive"):

@@ -9,7 +9,7 @@ from ....ledger.shell.syntax import UNKNOWN
 from .effects import Command
 from .scene import Scene
 
-_DIFF_HEADER = re.compile(r"^--- (?P<old>[^\t\r\n]+)[^\n]*+\n\+\+\+ (?P<new>[^\t\r\n]+)", re.MULTILINE)
+_DIFF_HEADER = re.compile(r"^--- (?P<old>[^\t\r\n]++)[^\n]*+\n\+\+\+ (?P<new>[^\t\r\n]+)", re.MULTILINE)
 _ENVELOPE = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to): ([^\r\n]+)", re.MULTILINE)
 _PATCHED = re.compile(r"^patching file '?([^'\r\n]+)", re.MULTILINE)
 _APPLIED = re.compile(r"^Applied patch (?:to )?'?([^'\s]+)", re.MULTILINE)
@@ -59,9 +59,9 @@ def git_apply(command: Command, scene: Scene, arguments: list[str]) -> None:
     refused = command.status or any("patch" in line for line in scene.complaints("error"))
     if refused and command.status != 0 and not options.has("--reject -3 --3way"):
         return  # It applies all of a patch or none.
-    for name in options.operands or ["-"]:
-        if _apply_diff(command, scene, scene.text_of(command, name), _strip(options, 1), "."):
-            continue
+    strip, diffs = _strip(options, 1), dict.fromkeys(scene.text_of(command, name) for name in options.operands or ["-"])
+    shown = [_apply_diff(command, scene, diff, strip, ".") for diff in diffs]
+    if not all(shown):
         applied = _APPLIED.findall(scene.output)
         for path in applied:
             scene.wrote(command, path)

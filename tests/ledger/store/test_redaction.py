@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from runcard.ledger.errors import BadInput
 from runcard.ledger.store.redaction import MARK, Redactor
 
 # Put together here, so that no scanner takes this file for a leak.
@@ -92,3 +93,16 @@ def test_a_contracts_command_runs_as_written_though_it_is_stored_redacted(projec
     project.write("runcard.toml", "[[check]]\nid = 'db'\nrun = 'echo postgres://a:hunter2@db | grep -c hunter.'\n")
     assert [project.run(name).code for name in ("check", "check", "passed")] == [0, 0, 0]
     assert len(project.run("log", "--kind", "contract", "--json").json) == 0
+
+
+def test_a_word_made_of_names_is_not_read_once_for_each():
+    redacted = Redactor().text("password=" * 30_000 + "hunter password='correct-horse'")
+    assert len(redacted) < 1000 and "hunter" not in redacted and "horse" not in redacted
+
+
+def test_data_that_is_nested_too_deeply_is_refused():
+    nested = ["token"]
+    for _ in range(5000):
+        nested = [nested]
+    with pytest.raises(BadInput, match="nested too deeply"):
+        Redactor().value(nested)

@@ -1,0 +1,29 @@
+"""Text that a careless reader takes minutes over."""
+
+import pytest
+from projections.audit.scripted import Run
+
+from runcard.ledger.shell.listing import simple_commands
+from runcard.projections.audit.claims import prior_failure_claim
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        pytest.param("git apply" + " /" * 40_000, id="many patches"),
+        pytest.param("git" + " -C a" * 19_000 + " rm a.py", id="many folders"),
+        pytest.param("rm" + " $a" * 10_000, id="many computed paths"),
+        pytest.param("git apply <<E\n--- " + "a" * 150_000 + "\nE", id="half a diff header"),
+        pytest.param("<" * 99_000, id="redirections"),
+    ],
+)
+def test_a_huge_command_after_a_pass_leaves_doubt(command):
+    assert not Run().passes().shell(command).audit().certain
+
+
+def test_a_long_script_is_still_read():
+    assert simple_commands('if a; then echo "caf\u00e9 $x" > c; fi\n' * 400 + "git push")[-1] == "git push"
+
+
+def test_one_endless_word_claims_nothing():
+    assert prior_failure_claim("fail" * 200_000) is None
