@@ -14,6 +14,7 @@ from ...projections.tables.schema import VIEWS
 from .. import completion, options
 from ..context import Context
 from ..output import emit_json, emit_json_list, line, show, tell, wants_colour, width
+from .push import TakesUrl, from_fleet
 from .report import projecting
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 _MOST_HITS = 30
 
 
-class _WithViews(click.Command):
+class _WithViews(TakesUrl):
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Views"):
             formatter.write_dl([(view, ", ".join(columns)) for view, columns in VIEWS.items()])
@@ -39,9 +40,10 @@ class _WithViews(click.Command):
     callback=options.positive,
     help="Give up after this long. Default: 10.",
 )
+@from_fleet
 @options.forms("json", "csv", "markdown")
 @click.pass_obj
-def query(context: Context, sql: str, timeout_s: float, form: str | None) -> None:
+def query(context: Context, sql: str, timeout_s: float, url: str | None, form: str | None) -> None:
     """Ask the ledger's views a question in SQL. It can only read.
 
     With - for SQL, the statement is read from stdin.
@@ -53,7 +55,12 @@ def query(context: Context, sql: str, timeout_s: float, form: str | None) -> Non
     from ...projections.tables.spreadsheet import to_csv
 
     statement = sys.stdin.buffer.read().decode(errors="replace") if sql == "-" else sql
-    table = run_query(context.existing_log, statement, timeout_s, tell, projecting)
+    if (url := context.fleet_url if url is None else url) is not None:
+        from ...projections.fleet.reading import query as ask_fleet
+
+        table = ask_fleet(url, statement, timeout_s, tell)
+    else:
+        table = run_query(context.existing_log, statement, timeout_s, tell, projecting)
     if form == "json":
         emit_json_list(dict(zip(table.columns, row, strict=True)) for row in table.rows)
     elif form == "csv":

@@ -10,13 +10,14 @@ import click
 from .. import options
 from ..context import Context
 from ..output import emit_json, emit_page, progress, show, tell
+from .push import TakesUrl, from_fleet
 
 
 def projecting(runs: list[str]) -> Iterable[str]:
     return progress(runs, "Projecting", len(runs))
 
 
-@click.command("report")
+@click.command("report", cls=TakesUrl)
 @click.argument("name", default="overview", metavar="[NAME]")
 @click.option("--by", metavar="LABEL", help="Split by this label, or by agent, model, format, week, project or trial.")
 @click.option("--since", metavar="TIME", help="Only runs that began from this time, or this long ago, such as 7d.")
@@ -25,9 +26,10 @@ def projecting(runs: list[str]) -> Iterable[str]:
 )
 @click.option("--model", metavar="MODEL", help="Only runs of this model.")
 @click.option("--format", metavar="FORMAT", help="Only runs of this format, such as claude-code or tau-bench.")
+@from_fleet
 @options.forms("json", "markdown", "csv", "html")
 @click.pass_obj
-def report(context: Context, /, name: str, since: str | None, form: str | None, **given: Any) -> None:
+def report(context: Context, /, name: str, since: str | None, url: str | None, form: str | None, **given: Any) -> None:
     """Count what happened over many runs.
 
     \b
@@ -45,18 +47,28 @@ def report(context: Context, /, name: str, since: str | None, form: str | None, 
     Example: runcard report compare --by prompt
     """
     from ...ledger.phrases import moment
+    from ...ledger.store.log import now_us
     from ...ledger.times import to_us
+    from ...projections.fleet.address import is_url
     from ...projections.reports.catalogue import READS_STANDINGS, make_report
     from ...projections.reports.model import Scope
     from ...projections.tables.catch_up import caught_up, snapshot
     from ...projections.tables.present import scanned
     from ...projections.tables.spreadsheet import to_csv
 
-    log = context.existing_log
-    scope = Scope(since=None if since is None else moment(to_us(since, log.clock())), **given)
-    views = scanned(log, tell, projecting) if name in READS_STANDINGS else caught_up(log, projecting)
-    with views as current, snapshot(current):
-        made = make_report(name, current.database.rows, scope)
+    if is_url(name):
+        raise click.UsageError("Give a database's URL with --from.")
+    scope = Scope(since=None if since is None else moment(to_us(since, now_us())), **given)
+    if (url := context.fleet_url if url is None else url) is not None:
+        from ...projections.fleet.reading import report_sql
+
+        with report_sql(url, tell) as sql:
+            made = make_report(name, sql, scope)
+    else:
+        log = context.existing_log
+        views = scanned(log, tell, projecting) if name in READS_STANDINGS else caught_up(log, projecting)
+        with views as current, snapshot(current):
+            made = make_report(name, current.database.rows, scope)
     if form == "json":
         emit_json(made.rows)
     elif form == "html":

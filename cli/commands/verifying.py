@@ -61,6 +61,8 @@ def verify(
     from ...ledger.custody import bundles, checkpoints
     from ...ledger.custody.copying import is_ledger_or_bundle
 
+    if against == "":  # An unset variable must not turn the comparison off.
+        raise click.UsageError("--against is empty. Give a checkpoint's file, or a database's URL.")
     keys = checkpoints.trusted_keys(signer)
     is_receipt = file is not None and not is_ledger_or_bundle(file)
     if (commit and not is_receipt) or (against and is_receipt):

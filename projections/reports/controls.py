@@ -54,7 +54,8 @@ def flaky(sql: Sql, scope: Scope) -> Report:
         values,
     )
     columns = ("check", "id", "tree", "passed", "failed", "pass_seq", "fail_seq")
-    rows = named(columns, sorted((row for row in found if row[3] and row[4]), key=lambda row: (-row[4], row[6])))
+    wavered = (row for row in found if row[3] and row[4])
+    rows = named(columns, sorted(wavered, key=lambda row: (-row[4], row[6], in_order(*row))))
     cells: list[list[Cell]] = [
         [
             one_line(row["check"] or row["id"]),
@@ -85,7 +86,8 @@ def tools(sql: Sql, scope: Scope) -> Report:
         WHERE {owned} AND s.status = 'error' AND s.error IS NOT NULL GROUP BY 1, 2""",
         values,
     )
-    commonest = {tool: (error, times, seq) for tool, error, times, seq in sorted(errors, key=lambda row: row[2:])}
+    errors.sort(key=lambda row: (*row[2:], row[1]))  # In a fleet, seqs can tie.
+    commonest = {tool: (error, times, seq) for tool, error, times, seq in errors}
     columns = ("tool", "calls", "errors", "denied", "unfinished", "commonest_error", "commonest_count", "commonest_seq")
     rows = named(columns, [
         (tool, by.total(), by["error"], by["denied"], by.total() - by["ok"] - by["error"] - by["denied"],

@@ -79,7 +79,7 @@ def compare(sql: Sql, scope: Scope) -> Report:
         [*joined, *values],
     )
     groups: dict[str, dict[str, _Trials]] = {}
-    for value, task, *trials, _ in sorted(found, key=lambda row: row[-1]):
+    for value, task, *trials, _ in sorted(found, key=lambda row: (row[-1], row[0])):
         groups.setdefault(value, {})[task] = _Trials(*trials)
     if not 2 <= len(groups) <= _MOST_GROUPS:
         has = f"{count(len(groups), 'value')} of '{scope.by}'" + (f" ({listed(groups)})" if groups else "")

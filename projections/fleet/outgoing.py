@@ -1,0 +1,88 @@
+"""A ledger on its way out: verified, scanned, and read as of one event."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from msgspec import Struct
+
+from ...ledger.errors import LedgerError
+from ...ledger.history import opening_of
+from ...ledger.store.log import Log
+from ...ledger.store.verify import Fault, chain_fault
+from ...ledger.workspace.scan import recorded_workspace
+from ..runs import records_of
+from ..tables.catch_up import Progress, row_values, runs_opened, snapshot
+from ..tables.present import scanned
+from ..tables.rows import rows_of
+from ..tables.schema import VIEWS
+from .withholding import without_text
+
+Warn = Callable[[str], object]
+Values = dict[str, list[list[object]]]  # One run's rows, by view, each in the order of the view's columns.
+
+_JSON_COLUMNS = ("arguments", "labels", "invalidated_paths")
+_NUL_SIGN = "\u2400"
+_ESCAPE = re.compile(r"\\(?:u0000|.)")
+
+
+class Untrusted(LedgerError):
+    """The history is not what it was, so none of it leaves."""
+
+    def __init__(self, fault: Fault, remedy: str) -> None:
+        super().__init__(fault, remedy)
+        self.fault = fault
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"Refused, because event #{self.fault.seq} cannot be trusted: {self.fault.problem}. {self.remedy}"
+
+
+class Outgoing(Struct, frozen=True):
+    log: Log
+    head: int  # The last event that the ledger itself holds.
+    until: int  # Beyond `head` if a scan found changes that a read-only ledger could not record.
+
+    def runs(self) -> list[str]:
+        return runs_opened(self.log, self.head)
+
+    def values(self, run: str, *, with_text: bool) -> Values:
+        """From the verified events. The ledger's own tables are outside the chain, so they are not passed on."""
+        opening = opening_of(self.log, run)
+        workspace = recorded_workspace(self.log, opening.workspace) if opening and opening.workspace else None
+        records = records_of(self.log, run, self.until, to_invalidation=True)
+        rows = (rows_of if with_text else without_text)(run, records, workspace.root if workspace else None)
+        return {
+            view: [list(map(_typed, row_values(view, run, row), columns, columns.values())) for row in rows[view]]
+            for view, columns in VIEWS.items()
+        }
+
+
+@contextmanager
+def outgoing(log: Log, warn: Warn, progress: Progress = iter) -> Iterator[Outgoing]:
+    verified = _verified(log, 0)
+    with scanned(log, warn, progress) as current:
+        until = head = _verified(current, verified)
+        while current.hash_at(head) != log.hash_at(head):  # Events that only a temporary copy has would fork the chain.
+            head -= 1
+        yield Outgoing(current, head, until)
+
+
+def _verified(log: Log, after: int) -> int:
+    with snapshot(log):  # Or an erasure meanwhile would look like lost text.
+        head = log.head()
+        if fault := chain_fault(log, after + 1, head, text=True):
+            raise Untrusted(fault, "Nothing left this machine. Restore the ledger from a backup.")
+    return head
+
+
+def _typed(value: object, column: str, kind: type) -> object:
+    """Other engines hold a column to its type, and PostgreSQL takes no NUL, whether bare or in JSON."""
+    if value is None or kind is not str:
+        return None if value is None else kind(value)
+    text = str(value).replace("\0", _NUL_SIGN)
+    if column in _JSON_COLUMNS and "\\u0000" in text:
+        text = _ESCAPE.sub(lambda escape: _NUL_SIGN if escape[0] == "\\u0000" else escape[0], text)
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()

@@ -1,0 +1,178 @@
+"""Copies what is new in a ledger to the fleet's database. Each batch commits by itself, so a push can be resumed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from msgspec import Struct
+
+from ...ledger.custody import checkpoints
+from ...ledger.errors import BadInput
+from ...ledger.events import WHOLE_LEDGER, TextErased
+from ...ledger.store import chain, codec
+from ...ledger.store.log import Log
+from ...ledger.store.schema import BY_KIND
+from ..tables.catch_up import Progress, readers_version
+from ..tables.schema import VIEWS
+from . import schema
+from .outgoing import Outgoing, Untrusted, Values, Warn, outgoing
+from .reading import head_of
+from .server import connected, one
+
+if TYPE_CHECKING:
+    from .server import Server
+
+EVENTS_PER_COMMIT = 2000
+ROWS_PER_COMMIT = 5000
+_TEXTS_PER_COMMIT = 500
+_WAIT_FOR_ANOTHER_PUSH = "120s"
+_EVENT_COLUMNS = chain.COLUMNS.split(", ")
+_ENDED_AT = list(VIEWS["verdicts"]).index("invalidated_seq")
+_DIVERGED = (
+    "The server keeps the history that it has. Restore the ledger that was pushed, or move this one aside and "
+    "`runcard import` it into a new one."
+)
+
+
+class Pushed(Struct, frozen=True, kw_only=True):
+    ledger: str
+    as_of: int
+    events: int  # How many of each were sent this time.
+    runs: int
+    texts: int
+
+
+def set_up(url: str) -> None:
+    with connected(url) as server:
+        schema.set_up(server)
+
+
+def push(log: Log, url: str, warn: Warn, *, with_text: bool = False, progress: Progress = iter) -> Pushed:
+    with connected(url) as server:
+        ledger = checkpoints.take(log).ledger
+        schema.set_up(server)
+        began = _take_turn(server, ledger)
+        stated = head_of(server, ledger)
+        try:
+            if stated and (fault := checkpoints.fault_against(log, stated)):
+                raise Untrusted(fault, _DIVERGED)
+            with outgoing(log, warn, progress) as source:
+                sender = _Sender(server, ledger, source, with_text)
+                events = sender.send_events(stated.events if stated else 0)
+                runs = sender.send_runs(progress)
+                texts = sender.send_texts() if with_text else 0
+        except Untrusted as refusal:
+            noted = "UPDATE ledgers SET refused_at = now(), refusal = $2 WHERE ledger = $1"
+            server.execute(noted, (ledger, f"#{refusal.fault.seq}: {refusal.fault.problem}"))
+            raise
+        server.execute("UPDATE ledgers SET as_of = $2, pushed_at = $3 WHERE ledger = $1", (ledger, source.head, began))
+        return Pushed(ledger=ledger, as_of=source.head, events=events, runs=runs, texts=texts)
+
+
+def _take_turn(server: Server, ledger: str) -> object:
+    """Before either head is read: a push that overtook this one would make the ledger look shortened."""
+    server.execute(f"SET lock_timeout = '{_WAIT_FOR_ANOTHER_PUSH}'")
+    server.execute("SELECT pg_advisory_lock(hashtextextended($1, 0))", (f"runcard push {ledger}",))
+    others = "SELECT pusher FROM ledgers WHERE ledger = $1 AND pusher <> current_user"
+    if pusher := one(server, others, ledger):
+        raise BadInput(
+            f"This ledger is pushed by the role {pusher[0]}. Connect as that role, or ask the database's owner to "
+            "change `pusher` in runcard.ledgers."
+        )
+    return one(server, "SELECT now()")[0]
+
+
+class _Sender:
+    def __init__(self, server: Server, ledger: str, source: Outgoing, with_text: bool) -> None:
+        self._server, self._ledger, self._source, self._with_text = server, ledger, source, with_text
+        self._local = source.log.database.rows
+        server.execute("INSERT INTO ledgers (ledger) VALUES ($1) ON CONFLICT DO NOTHING", (ledger,))
+        self._as_of, self._texts_as_of = one(server, "SELECT as_of, texts_as_of FROM ledgers WHERE ledger = $1", ledger)
+
+    def send_events(self, after: int) -> int:
+        for page in self._pages("events", chain.COLUMNS, after, EVENTS_PER_COMMIT):
+            self._copy("events", _EVENT_COLUMNS, map(_with_escapes, page))
+        return self._source.head - after
+
+    def send_texts(self) -> int:
+        sent = 0
+        for page in self._pages("texts", "seq, salt, data", self._texts_as_of, _TEXTS_PER_COMMIT):
+            with self._server.transaction():
+                unpacked = ((seq, salt, codec.unpack(data).decode()) for seq, salt, data in page)
+                self._copy("texts", ("seq", "salt", "data"), unpacked)
+                moved = "UPDATE ledgers SET texts_as_of = $2 WHERE ledger = $1"
+                self._server.execute(moved, (self._ledger, page[-1][0]))
+            sent += len(page)
+        return sent
+
+    def send_runs(self, progress: Progress) -> int:
+        due, batch, size = self._runs_due(), dict[str, Values](), 0
+        for run in progress(due):
+            batch[run] = self._source.values(run, with_text=self._with_text)
+            size += sum(map(len, batch[run].values()))
+            if size >= ROWS_PER_COMMIT or run == due[-1]:
+                self._replace(batch)
+                batch, size = {}, 0
+        return len(due)
+
+    def _runs_due(self) -> list[str]:
+        source, touched = self._source, self._last_touched()
+        changes = f"SELECT workspace, max(seq) {BY_KIND} AND kind = 'artifact.changed' AND seq <= ? GROUP BY 1"
+        changed = dict(self._local(changes, (source.until,)))
+        held = """SELECT run, as_of, CASE WHEN standing = 'valid' THEN workspace END FROM sent
+            JOIN runs USING (ledger, run) WHERE ledger = $1 AND readers = $2 AND with_text >= $3"""
+        current = {
+            run
+            for run, as_of, exposed in self._server.execute(held, (self._ledger, readers_version(), self._with_text))
+            if as_of >= max(touched.get(run, 0), changed.get(exposed, 0))
+        }
+        return [run for run in source.runs() if run not in current]
+
+    def _last_touched(self) -> dict[str, int]:
+        """For each run, its last event, or a later erasure of any of its text."""
+        head = self._source.head
+        touched = dict(self._local("SELECT run, max(seq) FROM events WHERE seq <= ? GROUP BY 1", (head,)))
+        for record in self._source.log.of_kind("text.erased", WHOLE_LEDGER, after=self._as_of, until=head):
+            for span in record.event.texts if isinstance(record.event, TextErased) else ((1, record.seq),):
+                for (run,) in self._local(
+                    "SELECT DISTINCT run FROM events NOT INDEXED WHERE seq BETWEEN ? AND ?", span
+                ):
+                    touched[run] = max(touched[run], record.seq)
+        return touched
+
+    def _replace(self, batch: dict[str, Values]) -> None:
+        with self._server.transaction():
+            for table in (*VIEWS, "sent"):
+                stale = f"DELETE FROM {table} WHERE ledger = $1 AND run = ANY($2)"
+                self._server.execute(stale, (self._ledger, list(batch)))
+            for view, columns in VIEWS.items():
+                if rows := [row for values in batch.values() for row in values[view]]:
+                    self._copy(view, columns, rows)
+            made = ((run, self._holds_as_of(batch[run]), readers_version(), self._with_text) for run in batch)
+            self._copy("sent", ("run", "as_of", "readers", "with_text"), made)
+
+    def _holds_as_of(self, values: Values) -> int:
+        """0 for rows that cite a change which the ledger could not record, so that the next push looks again."""
+        ends = (row[_ENDED_AT] for row in values["verdicts"])
+        return 0 if any(isinstance(end, int) and end > self._source.head for end in ends) else self._source.head
+
+    def _pages(self, table: str, columns: str, after: int, size: int) -> Iterator[list[Any]]:
+        sql = f"SELECT {columns} FROM {table} WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT {size}"
+        while page := self._local(sql, (after, self._source.head)):
+            yield page
+            after = page[-1][0]
+
+    def _copy(self, table: str, columns: Iterable[str], rows: Iterable[Sequence[object]]) -> None:
+        with self._server.cursor().copy(f"COPY {table} (ledger, {schema.quoted(columns)}) FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row((self._ledger, *row))
+
+
+def _with_escapes(row: chain.Row) -> list[object]:
+    """The header's strings as the chain hashed them, which is how the server can check it."""
+    return [
+        msgspec.json.encode(value)[1:-1].decode() if isinstance(value, str) and name != "body" else value
+        for name, value in zip(_EVENT_COLUMNS, row, strict=True)
+    ]

@@ -1,0 +1,139 @@
+"""Questions to the fleet's database. None can write, and each sees one state of it."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import date
+from decimal import Decimal
+from itertools import count as numbers
+from typing import TYPE_CHECKING, Any
+
+from ...ledger.custody import checkpoints
+from ...ledger.custody.checkpoints import Checkpoint
+from ...ledger.errors import BadInput
+from ...ledger.phrases import SHORT_ID, count, moment
+from ...ledger.store.log import Log
+from ..reports.model import Sql
+from ..tables.query import MAX_RESULT_BYTES, Table, _distinct
+from . import schema
+from .across import across_ledgers
+from .server import connected, one
+
+if TYPE_CHECKING:
+    from .outgoing import Warn
+    from .server import Server
+
+_REPORT_TIMEOUT_S = 600
+_CELL_BYTES = 50
+_ONLY_READS = "A query can only read, and is one statement. Write a SELECT, such as: SELECT ledger, run FROM runs"
+_PUSHES = """SELECT count(*), extract(epoch FROM min(pushed_at)),
+    count(*) FILTER (WHERE as_of < (SELECT max(seq) FROM events AS e WHERE e.ledger = l.ledger) OR pushed_at IS NULL),
+    count(*) FILTER (WHERE refused_at > coalesce(pushed_at, '-infinity')) FROM ledgers AS l"""
+
+
+def head_of(server: Server, ledger: str) -> Checkpoint | None:
+    head = one(server, "SELECT seq, hash FROM events WHERE ledger = $1 ORDER BY seq DESC LIMIT 1", ledger)
+    return Checkpoint(ledger, head[0], head[1].hex()) if head else None
+
+
+def pushed_checkpoint(log: Log, url: str) -> Checkpoint:
+    with _reading(url) as server:
+        ledger = checkpoints.take(log).ledger
+        if stated := head_of(server, ledger):
+            return stated
+    raise BadInput(
+        f"That database has nothing from ledger {ledger[:SHORT_ID]}. If one was pushed from here, this is not that "
+        "one. Otherwise run `runcard push` first."
+    )
+
+
+@contextmanager
+def report_sql(url: str, tell: Warn) -> Iterator[Sql]:
+    with _reading(url) as server:
+
+        def rows(statement: str, values: Sequence[object]) -> list[tuple[Any, ...]]:
+            place = numbers(1)
+            found = server.execute(re.sub(r"\?", lambda _: f"${next(place)}", statement), values)
+            return [tuple(map(_plain, row)) for row in found]
+
+        _limit(server, _REPORT_TIMEOUT_S)
+        yield across_ledgers(rows, "runcard")
+        tell(_as_of(server))
+
+
+def query(url: str, sql: str, timeout_s: float, tell: Warn) -> Table:
+    if "\0" in sql:
+        raise BadInput("The query holds a NUL character. Take it out.")
+    with _reading(url) as server:
+        import psycopg
+
+        note, deadline = _as_of(server), time.monotonic() + timeout_s
+        try:
+            _limit(server, timeout_s)
+            # Only a SELECT can be a cursor, and the binary protocol takes only one statement.
+            server.execute(f"DECLARE answer NO SCROLL CURSOR FOR\n{sql}", binary=True)
+            columns = [column.name for column in server.execute("FETCH 0 FROM answer").description or ()]
+            _limit(server, deadline - time.monotonic())
+            with closing(server.cursor().stream("FETCH ALL FROM answer")) as found:  # type: ignore[type-var]
+                table = Table(_distinct(columns), _fetched(found))
+        except psycopg.errors.QueryCanceled:
+            raise BadInput(f"The query ran for over {timeout_s:g} s. Narrow it, or raise --timeout.") from None
+        except psycopg.errors.ReadOnlySqlTransaction:
+            raise BadInput(_ONLY_READS) from None
+        except psycopg.Error as error:
+            if server.broken:
+                raise
+            cause, hint = error.diag.message_primary or error, error.diag.message_hint
+            remedy = (
+                _ONLY_READS if error.sqlstate in ("42601", "0A000") else "`runcard query --help` lists the columns."
+            )
+            raise BadInput(f"PostgreSQL cannot run that query: {cause}. {hint or remedy}") from None
+    tell(note)
+    return table
+
+
+@contextmanager
+def _reading(url: str) -> Iterator[Server]:
+    with connected(url) as server, server.transaction(force_rollback=True):
+        server.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        schema.require(server)
+        yield server
+
+
+def _limit(server: Server, seconds: float) -> None:
+    server.execute(f"SET LOCAL statement_timeout = {min(max(round(seconds * 1000), 1), 2**31 - 1)}")
+
+
+def _as_of(server: Server) -> str:
+    """No scan can be made from here, so a reader must be told how old a `valid` may be."""
+    ledgers, oldest_s, unfinished, refused = one(server, _PUSHES)
+    parts = [
+        f"From {count(ledgers, 'ledger')}, each as of its last push.",
+        oldest_s and f"The oldest is from {moment(int(oldest_s * 1_000_000))}.",
+        unfinished and f"Part-way through a push: {unfinished:,}.",
+        refused and f"Refused since then: {refused:,}; see the table `ledgers`.",
+    ]
+    return " ".join(filter(None, parts))
+
+
+def _fetched(found: Iterable[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    rows, size = [], 0
+    for row in found:
+        rows.append(tuple(map(_plain, row)))
+        size += sum(_CELL_BYTES + len(str(value)) for value in (None, *rows[-1]))
+        if size > MAX_RESULT_BYTES:
+            raise BadInput(f"The result is over {MAX_RESULT_BYTES >> 20} MB. Add a LIMIT, or select fewer columns.")
+    return rows
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Decimal):  # A sum of whole numbers arrives as one.
+        return int(value) if value.as_tuple().exponent == 0 else float(value)
+    if isinstance(value, bytes):
+        return value.hex()
+    if isinstance(value, date):
+        return value.isoformat()
+    return value if value is None or isinstance(value, str | int | float | list | dict) else str(value)

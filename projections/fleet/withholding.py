@@ -1,0 +1,50 @@
+"""A run's rows as they may leave the machine. A column that is not named here leaves only if text is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ...ledger.events import Recorded
+from ..tables.rows import rows_of
+from ..tables.schema import Rows
+
+# These are taken from the run as it would read with all its text erased, so they cannot hold any.
+# That leaves a contract's goal but no prompt, a workspace's root but no client's folder, and a check's id as its label.
+PERMANENT = {
+    "runs": (
+        "project", "started_at", "week", "format", "agent", "model", "suite", "task", "trial", "reward", "success",
+        "input_tokens", "output_tokens", "cost_usd", "state", "verdict", "standing", "stop_reason", "waiting",
+        "workspace", "first_seq", "last_seq", "labels", "goal",
+    ),
+    "steps": ("step", "seq", "at", "subagent", "tool", "effect", "status", "exit_code"),
+    "checks": (
+        "seq", "at", "workspace", "id", "result", "baseline", "actor", "tree", "passed", "failed", "skipped",
+        "duration_ms", "label", "definition",
+    ),
+    "verdicts": ("seq", "at", "value", "partial", "actor", "tree", "standing", "invalidated_seq", "invalidated_paths"),
+    "changes": ("seq", "at", "path", "change", "basis", "call"),
+    "gates": ("seq", "at", "call", "tool", "decision", "status", "decided_by", "why"),
+    "labels": ("key", "value"),
+}  # fmt: skip
+# The audit needs the text to reach these, but each is a number or one of a few fixed words.
+JUDGED = {
+    "runs": ("tool_calls", "evidence", "certain", "claim"),
+    "claims": ("seq", "claim", "evidence"),
+    "findings": ("kind", "events"),
+}
+
+
+def without_text(run: str, records: Sequence[Recorded], root: str | None) -> Rows:
+    whole, bare = rows_of(run, records, root), rows_of(run, [_erased(record) for record in records], root)
+    rows: Rows = {view: [] for view in whole}
+    for source, columns_of in ((bare, PERMANENT), (whole, JUDGED)):
+        for view, columns in columns_of.items():
+            rows[view] += ({name: row.get(name) for name in columns} for row in source[view])
+    permanent, judged = rows["runs"]
+    return rows | {"runs": [permanent | judged]}
+
+
+def _erased(record: Recorded) -> Recorded:
+    return replace(record, event=replace(record.event, **dict.fromkeys(record.event.ERASABLE)))

@@ -1,0 +1,1 @@
+from support.fleet import fleet, postgres  # noqa: F401

@@ -1,0 +1,111 @@
+"""Free text stays at home unless it is asked for, and an erasure follows it."""
+
+import re
+
+import pytest
+from msgspec.structs import fields
+
+from runcard.ledger import events as ev
+from runcard.ledger.api import log_of
+from runcard.ledger.contract.model import Check
+from runcard.ledger.store.codec import Draft
+from runcard.projections.fleet import withholding
+from runcard.projections.tables.schema import VIEWS
+from support.fleet import needs, pushed
+from support.postmortem import call, imported, shell
+from support.project import GOOD
+
+MARK = "zebra"
+# A value for each field that must be given, and for each erasable one that is not a plain string.
+REQUIRED = {
+    "tree": "sha256:00", "check": "c", "started": 1, "result": "pass", "to": "notes", "call": "c", "tool": "t",
+    "decision": "hold", "why": "gate 1", "value": "revise", "request": "r", "rule": "r", "verdict": "fail",
+    "cause": "finished", "format": "runcard", "session": "s", "speaker": "user", "status": "error", "what": "gap",
+    "ledger": "l", "original": "o", "as_of": 1, "head": "00",
+}  # fmt: skip
+SHAPES = {
+    "failures": lambda text: (text,),
+    "paths": lambda text: (text,),
+    "edits": lambda text: (ev.Edit(path=text, op="write", new=text),),
+    "handover": lambda text: ev.Handover(uncertainty=text),
+}
+
+
+def marked(kind):
+    given = {field.name: REQUIRED[field.name] for field in fields(kind) if field.required}
+    given |= {"check": Check(id="c")} if kind is ev.CheckAdded else {}
+    return kind(**given, **{name: SHAPES.get(name, str)(f"{MARK}-{kind.__name__}-{name}") for name in kind.ERASABLE})
+
+
+@pytest.fixture
+def planted(ledger):
+    """Every erasable field of every kind of event, and then a session that the audit has plenty to say about."""
+    kinds = [kind for kind in ev.KINDS.values() if kind.ERASABLE and kind not in (ev.RunStarted, ev.SessionOpened)]
+    for run, opening in (("a" * 16, ev.RunStarted), ("b" * 16, ev.SessionOpened)):
+        events = [
+            marked(opening),
+            *map(marked, sorted(kinds, key=lambda kind: kind in (ev.CheckDropped, ev.RunClosed))),
+        ]
+        log_of(ledger).append(Draft(each, run, None if isinstance(each, ev.Step) else f"run:{run}") for each in events)
+    testing = shell(f"pytest -k {MARK}", "=== 3 passed in 0.1s ===")
+    prompt, editing = ev.MessageSent(speaker="user", text=MARK), shell(f"sed -i s/a/b/ {MARK}.py")
+    imported(ledger, prompt, testing, editing, f"All tests pass for {MARK}.", cwd=f"/{MARK}")
+    return {f"{MARK}-{kind.__name__}-{name}" for kind in ev.KINDS.values() for name in kind.ERASABLE}
+
+
+def exported(project, folder, *flags):
+    parquet = needs("pyarrow.parquet")
+    done = project.run("export", "--parquet", "-o", folder, *flags)
+    assert done.code == 0, done.err
+    return {each.name: parquet.read_table(each).to_pylist() for each in folder.iterdir()}
+
+
+def test_no_erasable_field_reaches_the_server_unasked(project, fleet, planted):
+    pushed(project, fleet)
+    assert MARK not in fleet.everything()
+    assert fleet.rows("SELECT evidence, claim FROM runs WHERE format = 'tau-bench'") == [("stale", "stale")]
+    pushed(project, fleet, "--with-text")
+    assert set(re.findall(rf"{MARK}-\w+-\w+", fleet.everything())) == planted
+
+
+def test_no_erasable_field_reaches_parquet_unasked(project, planted, tmp_path):
+    views = exported(project, tmp_path / "out", "--with-text")
+    leaking = {f"{view}.{name}" for view in VIEWS for row in views[view] for name in row if MARK in str(row[name])}
+    assert leaking >= {
+        "runs.goal", "runs.project", "runs.source", "steps.arguments", "steps.error", "checks.label", "checks.actual",
+        "changes.path", "claims.text", "findings.message", "gates.arguments",
+    }  # fmt: skip
+    assert MARK not in repr(exported(project, tmp_path / "out"))
+
+
+def test_a_column_that_is_added_later_stays_at_home(ledger, monkeypatch):
+    run, rows_of = imported(ledger, call("a")), withholding.rows_of
+
+    def with_more(*given):
+        return {view: [row | {"new": MARK} for row in rows] for view, rows in rows_of(*given).items()} | {"new": [{}]}
+
+    monkeypatch.setattr(withholding, "rows_of", with_more)
+    rows = withholding.without_text(run.id, list(log_of(ledger).of_run(run.id, text=True)), None)
+    assert rows["steps"] and not rows["new"] and MARK not in repr(rows)
+
+
+def test_what_is_permanent_travels(project, ledger, fleet):
+    ledger.run({"goal": "Refunds", "owner": "dana", "check": [{"id": "suite", "run": GOOD}]}).check()
+    pushed(project, fleet)
+    assert fleet.rows("SELECT goal, project, label FROM runs JOIN checks USING (ledger, run)") == [
+        ("Refunds", str(project.root), "suite")
+    ]
+
+
+@pytest.mark.parametrize("flags", [(), ("--with-text",)])
+def test_an_erasure_follows_whatever_the_next_push_asks_for(project, ledger, fleet, flags):
+    imported(ledger, call("pay", {"to": MARK}, f"no such {MARK}", "error"), call("look", {"at": "sibling"}))
+    imported(ledger, call("look", {"at": "bystander"}))
+    pushed(project, fleet, "--with-text")
+    assert fleet.rows("SELECT count(*) FROM steps WHERE arguments LIKE %s", f"%{MARK}%") == [(1,)]
+    assert project.run("erase", "--text", MARK, "--yes").code == 0
+
+    assert pushed(project, fleet, *flags)["runs"] == 1
+    assert MARK not in fleet.everything()
+    assert fleet.rows("SELECT count(*) FROM texts WHERE data ~ 'sibling|bystander'") == [(2,)]
+    assert project.run("verify", "--against", fleet.url).code == 0
