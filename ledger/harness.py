@@ -118,7 +118,7 @@ def build_line(fields: object, name: str) -> Line:
         raise BadInput(f"{name} has the unknown field '{field}'. {nearest(str(field), shape.__struct_fields__)}")
     try:
         line = cast("Line", msgspec.convert(fields, shape))
-        "".join(filter(None, (line.key, line.actor))).encode()
+        "".join(filter(None, (line.key, line.actor, getattr(line, "call", None)))).encode()
     except (msgspec.ValidationError, UnicodeError) as error:
         raise BadInput(f"{name}: {error}. {remedy}") from None
     return line

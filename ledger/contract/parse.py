@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import re
 import tomllib
@@ -15,9 +14,14 @@ from msgspec import Struct
 from ..errors import BadInput
 from ..phrases import nearest
 from .model import AuditSettings, Budget, Case, Check, Condition, Contract, Decision, EffectClaim, EvidenceKind, Gate
-from .patterns import matcher
+from .patterns import MAX_STARS, matcher, stars_in_a_name
 
 MAX_CONTRACT_BYTES = 4 << 20
+MAX_DEPTH = 100
+# tomllib takes quadratic time and memory over the parts of a dotted key.
+_ENDLESS_KEY = re.compile(
+    rf"""(?<![^\n\[{{,])(?:[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.){{{MAX_DEPTH}}}""", re.ASCII
+)
 _TABLES: dict[str, type[Struct]] = {"budget": Budget, "audit": AuditSettings}
 _ARRAYS: dict[str, type[Struct]] = {"check": Check, "gate": Gate, "claim": EffectClaim}
 _CHOICES = {"case": get_args(Case), "evidence": get_args(EvidenceKind), "decision": get_args(Decision)}
@@ -26,6 +30,7 @@ _LISTS = {
     *("allowed_tools", "blocking_categories", "redact", "covers", "outputs", "test_commands", "read_only_commands"),
 }
 _SIGNED = ("min", "max")
+_MOST_BITS = 1000
 
 
 class _Wrong(Exception):
@@ -47,6 +52,8 @@ def parse_contract(data: bytes, name: str) -> Contract:
         raise BadInput(f"{name} is over {MAX_CONTRACT_BYTES >> 20} MB, which no contract needs. Check the path.")
     try:
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        if _ENDLESS_KEY.search(text):
+            raise ValueError(f"a key has over {MAX_DEPTH} parts")
         table = tomllib.loads(text)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
@@ -58,6 +65,7 @@ def parse_contract(data: bytes, name: str) -> Contract:
 
 def build_contract(table: Mapping[str, Any], name: str = "The contract") -> Contract:
     try:
+        _require_plain(table, MAX_DEPTH)
         contract = msgspec.convert(_tidied(table, Contract, ""), Contract)
         _validate(contract)
     except _Wrong as error:
@@ -66,6 +74,17 @@ def build_contract(table: Mapping[str, Any], name: str = "The contract") -> Cont
         cause = re.sub(r"\[(\d+)\]", lambda index: f" {int(index[1]) + 1}", str(error).replace("`$.", "`"))
         raise BadInput(f"{name}: {cause.replace(' | null', '')}. Correct that value.") from None
     return contract
+
+
+def _require_plain(value: object, depth_left: int) -> None:
+    """Refuses what could be neither quoted in an error nor stored."""
+    if isinstance(value, int) and value.bit_length() > _MOST_BITS:
+        raise _Wrong("a number is out of range. Give a smaller one, or quote it if it is text.")
+    if isinstance(value, Mapping | list | tuple):
+        if not depth_left:
+            raise _Wrong(f"tables or lists are nested over {MAX_DEPTH} deep. Write them flatter.")
+        for item in value.values() if isinstance(value, Mapping) else value:
+            _require_plain(item, depth_left - 1)
 
 
 def _tidied(table: object, shape: type[Struct], place: str) -> dict[str, Any]:
@@ -158,7 +177,7 @@ def _validate_gate(gate: Gate, name: str) -> None:
     for path, condition in gate.where.items():
         if condition.pattern is not None:
             _require_regex(condition.pattern)
-        if (condition.min or -math.inf) > (math.inf if condition.max is None else condition.max):
+        if condition.min is not None and condition.max is not None and condition.min > condition.max:
             raise _Wrong(f"{name} has a min above its max for '{path}'. Swap them.")
         if any(not isinstance(choice, str | int | float) for choice in condition.one_of or ()):
             raise _Wrong(f"{name} compares '{path}' with something other than text, a number or true/false.")
@@ -167,11 +186,14 @@ def _validate_gate(gate: Gate, name: str) -> None:
 def _require_regex(pattern: str) -> None:
     try:
         re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
+    except (re.error, OverflowError, RecursionError, ValueError) as error:
         raise _Wrong(f"{pattern!r} is not a regular expression ({error}). Correct it.") from None
 
 
 def require_patterns(patterns: tuple[str, ...]) -> None:
+    for pattern in patterns:
+        if stars_in_a_name(pattern) > MAX_STARS:
+            raise BadInput(f"The path pattern {pattern!r} has over {MAX_STARS} stars in one name. Use fewer.")
     try:
         matcher(patterns)
     except (ValueError, re.error) as error:

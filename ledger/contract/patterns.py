@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import lru_cache
 
+MAX_STARS = 6  # A name that fails to match takes time of this degree in its length.
+
 
 @lru_cache(maxsize=256)
 def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
@@ -19,6 +21,10 @@ def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
 
 def matches(patterns: tuple[str, ...], path: str) -> bool:
     return bool(patterns) and matcher(patterns)(path)
+
+
+def stars_in_a_name(pattern: str) -> int:
+    return max(name.count("*") for name in pattern.replace("\\\\", "").replace("\\*", "").split("/"))
 
 
 def literally(path: str) -> str:

@@ -30,12 +30,16 @@ def _follow(arguments: object, path: str) -> list[Any]:
                 found += (list(value.values()) or [_MISSING]) if part == "*" else [value.get(part, _MISSING)]
             elif isinstance(value, list | tuple) and part == "*":
                 found += value or [_MISSING]
-            elif isinstance(value, list | tuple) and part.isdecimal() and int(part) < len(value):
+            elif isinstance(value, list | tuple) and _is_index(part) and int(part) < len(value):
                 found.append(value[int(part)])
             else:
                 found.append(_MISSING)
         values = found
     return values
+
+
+def _is_index(part: str) -> bool:
+    return part.isdecimal() and len(part) < 20  # `int` refuses a very long numeral.
 
 
 def amount(value: object, condition: Condition) -> float | None:

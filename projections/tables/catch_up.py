@@ -112,6 +112,10 @@ def project(log: Log, run: str, until: int) -> Rows:
     return rows_of(run, records_of(log, run, until, to_invalidation=True), root)
 
 
+def within_64_bits(value: object) -> object:
+    return max(-(2**63), min(value, 2**63 - 1)) if isinstance(value, int) else value
+
+
 def row_values(view: str, run: str, row: dict[str, object]) -> list[object]:
     return [run, *map(row.get, _AFTER_RUN[view])]
 
@@ -179,9 +183,14 @@ def _write(log: Log, batch: dict[str, Rows], head: int, *, is_last: bool) -> Non
         if cursor is None or cursor > head:  # Another process has dropped the tables, or got further.
             return
         for view, columns in VIEWS.items():
-            table = table_of(view)
-            connection.executemany(f"DELETE FROM {table} WHERE run = ?", [(run,) for run in batch])
+            delete, runs = f"DELETE FROM {table_of(view)} WHERE run = ?", [(run,) for run in batch]
+            insert = f"INSERT INTO {table_of(view)} VALUES ({', '.join('?' * len(columns))})"
             values = [row_values(view, run, row) for run, rows in batch.items() for row in rows[view]]
-            connection.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})", values)
+            connection.executemany(delete, runs)
+            try:
+                connection.executemany(insert, values)
+            except OverflowError:  # One absurd count must not put every table out of use for good.
+                connection.executemany(delete, runs)
+                connection.executemany(insert, [list(map(within_64_bits, row)) for row in values])
         if is_last:
             connection.execute(f"UPDATE {CURSOR_TABLE} SET seq = ?, hash = ?", (head, log.hash_at(head)))

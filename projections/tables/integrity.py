@@ -6,7 +6,7 @@ from collections import Counter
 
 from ...ledger.history import opening_of
 from ...ledger.store.log import Log
-from .catch_up import cursor_of, project, row_values, runs_opened, snapshot
+from .catch_up import cursor_of, project, row_values, runs_opened, snapshot, within_64_bits
 from .schema import VIEWS, Rows
 
 _LATEST = """SELECT max(seq) FROM (SELECT last_seq AS seq FROM runs WHERE run = ?1
@@ -37,6 +37,6 @@ def first_altered_run(log: Log) -> tuple[str, int] | None:
 def _is_stored(log: Log, run: str, rows: Rows) -> bool:
     return all(
         Counter(log.database.rows(f"SELECT * FROM {view} WHERE run = ?", (run,)))
-        == Counter(tuple(row_values(view, run, row)) for row in rows[view])
+        == Counter(tuple(map(within_64_bits, row_values(view, run, row))) for row in rows[view])
         for view in VIEWS
     )

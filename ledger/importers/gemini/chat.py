@@ -14,7 +14,7 @@ from . import tools
 _WORKSPACE = re.compile(r"Workspace Directories:\W{0,40}\n\s{0,40}- (.+)|working in the directory: (.+)")
 _SUMMARIES = ("<summary>", "<state_snapshot>", "System: ", "<hook_context>")
 _CREATED = ("Successfully created", "Created new file")
-_LOG_HEADER = re.compile(r"Full Log Output:\n|(Showing last \d+[^\n]*)\n")
+_LOG_HEADER = re.compile(r"Full Log Output:\n|(Showing last \d[^\n]*+)\n")
 
 
 class Chat:

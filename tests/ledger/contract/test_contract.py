@@ -24,6 +24,12 @@ GATE = "[[gate]]\ntool = 't'\ndecision = 'allow'\n"
         (GATE.replace("allow", "alow"), "Did you mean 'allow'"),
         (GATE + "where = { amount = { mx = 5 } }", "Did you mean 'max'"),
         (GATE + "where = { name = { pattern = '(' } }", "not a regular expression"),
+        (GATE + "where.name.pattern = '(?a)(?u)'", "not a regular expression"),
+        (GATE + "where.amount = { min = 0, max = -1 }", "min above its max"),
+        pytest.param(GATE + "where.amount = 0x" + "f" * 5000, "out of range", id="endless number"),
+        pytest.param("goal" + ".a" * 5000 + " = 1", "over 100 parts", id="endless key"),
+        pytest.param("goal = " + "{ a.a.a.a = " * 50 + "1" + " }" * 50, "nested over 100", id="deep tables"),
+        ("ignore = ['*?*?*?*?*?*?*?x']", "stars in one name"),
         ("goal = x\n", "line 1"),
     ],
 )

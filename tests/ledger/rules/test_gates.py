@@ -42,6 +42,11 @@ def test_an_unmatched_call_is_allowed_unless_tools_are_listed(gated):
     ]
 
 
+def test_an_index_beyond_any_list_finds_nothing(gated):
+    run = gated({"tool": "send", "where": {"to." + "9" * 5000: "a"}, "decision": "allow"}, {**HOLD, "tool": "send"})
+    assert run.gate("send", {"to": ["a"]}).decision == "hold"
+
+
 def test_caps_on_calls_and_totals(gated):
     by_total = gated({**LIMIT, "where": {"amount": {"max_total": 0.3}}}, HOLD)
     assert [by_total.gate("refund", {"amount": 0.1}).decision for _ in range(4)] == ["allow"] * 3 + ["hold"]

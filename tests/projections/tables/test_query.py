@@ -161,3 +161,10 @@ def test_tables_that_are_missing_behind_or_half_caught_up_raise_no_alarm(project
     catch_up(log)
     tamper(project.database, ("UPDATE projected_cursor SET seq = ?, hash = ?", cursor))
     assert first_altered_run(log) is None
+
+
+def test_a_sum_beyond_64_bits_leaves_the_tables_in_use(ledger):
+    ledger.run({"goal": "g"}, workspace=None).record(*[{"kind": "usage.reported", "input_tokens": 2**53}] * 1025)
+    catch_up(log := log_of(ledger))
+    assert log.database.rows("SELECT input_tokens FROM runs") == [(2**63 - 1,)]
+    assert first_altered_run(log) is None
