@@ -150,9 +150,23 @@ def _validate(contract: Contract) -> None:
         _validate_check(check)
     for number, gate in enumerate(contract.gate, 1):
         _validate_gate(gate, f"gate {number}")
-    for pattern in (*contract.redact, *filter(None, (claim.result for claim in contract.claim))):
+    _validate_patterns(contract)
+
+
+def require_readable_patterns(contract: Contract, name: str) -> None:
+    """For a contract that another ledger recorded, and that has not come through this parser."""
+    try:
+        _validate_patterns(contract)
+    except (_Wrong, BadInput) as error:
+        raise BadInput(f"{name}: {error}") from None
+
+
+def _validate_patterns(contract: Contract) -> None:
+    conditions = (condition.pattern for gate in contract.gate for condition in gate.where.values())
+    for pattern in filter(None, (*contract.redact, *(claim.result for claim in contract.claim), *conditions)):
         _require_regex(pattern)
-    for patterns in (contract.ignore, contract.expect_changes, contract.protect):
+    of_checks = (patterns for check in contract.check for patterns in (check.covers, check.outputs))
+    for patterns in (contract.ignore, contract.expect_changes, contract.protect, *of_checks):
         require_patterns(patterns)
 
 
@@ -165,8 +179,6 @@ def _validate_check(check: Check) -> None:
         raise _Wrong(f"check '{check.id}' has an empty `run`, which could never fail. Give it a command.")
     if check.timeout_s == 0:
         raise _Wrong(f"check '{check.id}' has timeout_s = 0. Leave it out to wait without limit.")
-    require_patterns(check.covers)
-    require_patterns(check.outputs)
 
 
 def _validate_gate(gate: Gate, name: str) -> None:
@@ -175,8 +187,6 @@ def _validate_gate(gate: Gate, name: str) -> None:
     if gate.fatal and gate.decision != "deny":
         raise _Wrong(f"{name} is fatal, so its decision must be 'deny'.")
     for path, condition in gate.where.items():
-        if condition.pattern is not None:
-            _require_regex(condition.pattern)
         if condition.min is not None and condition.max is not None and condition.min > condition.max:
             raise _Wrong(f"{name} has a min above its max for '{path}'. Swap them.")
         if any(not isinstance(choice, str | int | float) for choice in condition.one_of or ()):

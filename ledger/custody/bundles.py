@@ -16,8 +16,10 @@ from typing import IO, Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from ..contract.model import Contract
+from ..contract.parse import require_readable_patterns
 from ..errors import BadInput, LedgerError
-from ..events import KINDS, WHOLE_LEDGER, ArtifactChanged
+from ..events import KINDS, WHOLE_LEDGER, ArtifactChanged, CheckAdded, ContractAdopted, RunStarted
 from ..history import opening_of
 from ..store import chain, codec
 from ..store.database import Database
@@ -138,9 +140,21 @@ def opened(file: IO[bytes], name: str) -> Iterator[Opened]:
                 withheld = _load(log, manifest, lines)
             if fault := _incompleteness(log, manifest, withheld):
                 raise Altered(fault)
+            require_readable(log)
             yield Opened(log, manifest.runs, manifest.checkpoint)
         finally:
             log.database.close()
+
+
+def require_readable(log: Log) -> None:
+    """Anyone can compute a chain, so good hashes do not show that runcard wrote the terms that the rules will apply."""
+    for record in log.select("kind IN ('run.started', 'contract.adopted', 'check.added')"):
+        name = f"Event #{record.seq} there"
+        match record.event:
+            case RunStarted(contract=Contract() as terms) | ContractAdopted(contract=Contract() as terms):
+                require_readable_patterns(terms, name)
+            case CheckAdded(check=check):
+                require_readable_patterns(Contract(check=(check,)), name)
 
 
 def _lines(file: IO[bytes], name: str) -> Iterator[Manifest | Link | File]:

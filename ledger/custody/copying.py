@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -47,6 +48,7 @@ def _source(path: Path) -> Iterator[Opened]:
         checkpoint, found = checkpoints.take(log), verify(log)
         if not found.ok:
             raise Altered(Fault(found.first_bad_seq or 0, found.problem or ""))
+        bundles.require_readable(log)
         yield Opened(log, tuple(all_runs(log, checkpoint.events)), checkpoint)
     finally:
         log.database.close()
@@ -111,13 +113,13 @@ class _Copy:
 
     def _records(self, opening: Recorded) -> Iterator[Recorded]:
         """The opening comes first, before even what was in quarantine already."""
-        yield opening
-        for record in whole_history(self._source.log, opening, self._source.checkpoint.events):
+        others = whole_history(self._source.log, opening, self._source.checkpoint.events)
+        for record in chain([opening], (other for other in others if other.seq != opening.seq)):
             if isinstance(record.event, ev.UnknownEvent):
                 raise BadInput(
                     f"Event #{record.seq} there is a {record.kind}, which this version cannot read. Upgrade runcard."
                 )
-            if record.seq != opening.seq and not isinstance(record.event, ev.OwnerSigned):
+            if not isinstance(record.event, ev.OwnerSigned):
                 yield record
 
     def _workspace(self, opening: Recorded) -> str:

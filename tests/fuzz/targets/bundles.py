@@ -39,7 +39,7 @@ def build(scratch: Path) -> Target:
 
     def forged(body: bytes) -> None:
         try:
-            sealed = _chained(objects_in(body))
+            sealed = chained(objects_in(body))
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
             return  # It has lost the shape that can be hashed, and `bundle` covers that.
         bundle(sealed)
@@ -59,7 +59,7 @@ def build(scratch: Path) -> Target:
             bundles.write(log, [run], out := io.BytesIO())
             written.append(out.getvalue())
         for data in written:
-            yield from [("bundle", data), ("forged", _unfolded(data))]
+            yield from [("bundle", data), ("forged", unfolded(data))]
         taken, statement = checkpoints.take(log), receipts.issue(log, workspace, None, None)
         signature = "-----BEGIN SSH SIGNATURE-----\nU1NIU0lH\n-----END SSH SIGNATURE-----\n"
         yield from [("checkpoint", str(taken)), ("checkpoint", f"{taken}\n\n{signature}"), ("receipt", statement)]
@@ -94,7 +94,7 @@ def _history(root: Path) -> tuple[Ledger, list[str]]:
     return ledger, [gated.id, imported.run, checked.id]
 
 
-def _unfolded(bundle: bytes) -> bytes:
+def unfolded(bundle: bytes) -> bytes:
     """With each body and text as JSON in place of a string, so that mutations reach their fields."""
     rows = objects_in(bundle)
     for row in rows:
@@ -102,7 +102,7 @@ def _unfolded(bundle: bytes) -> bytes:
     return b"".join(json.dumps(row).encode() + b"\n" for row in rows)
 
 
-def _chained(rows: list[dict[str, Any]]) -> bytes:
+def chained(rows: list[dict[str, Any]]) -> bytes:
     """What a forger would write: the events numbered in order, with every digest computed again."""
     manifest, seq = rows[0], rows[0]["first"]
     previous = chain.genesis(manifest["checkpoint"]["ledger"]) if seq == 1 else b64decode(manifest["previous"])
