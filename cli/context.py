@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..ledger.errors import BadInput
+from .output import tell
 
 if TYPE_CHECKING:
     from ..ledger.api import Ledger
@@ -69,7 +70,12 @@ class Context:
         log = self.existing_log
         if name is not None:
             return history.find_run(log, name)
-        return history.default_run(log, self.workspace.id, reading=reading, until=seq_at(log, at) if at else END)
+        until, is_named = seq_at(log, at) if at else END, log.database.path != self.workspace.ledger_path
+        run = history.default_run(log, self.workspace.id, reading=reading, until=until, anywhere=is_named)
+        opening = history.opening_of(log, run)
+        if opening and opening.kind == "run.started" and opening.workspace not in (self.workspace.id, f"run:{run}"):
+            tell("No run was made here. This one is from another workspace, and says nothing of these files.")
+        return run
 
     def run(self, name: str | None, *, reading: bool = False, at: str | None = None) -> Run:
         from ..ledger.journal import Journal

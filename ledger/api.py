@@ -122,7 +122,11 @@ class Ledger:
         """A run by its key or a prefix of its id; by default, the one that was started or checked last here."""
         log = self._log
         found = (
-            history.default_run(log, self._workspace.id, reading=True) if run is None else history.find_run(log, run)
+            history.default_run(
+                log, self._workspace.id, reading=True, anywhere=log.database.path != self._workspace.ledger_path
+            )
+            if run is None
+            else history.find_run(log, run)
         )
         return Run(Journal(log, found))
 

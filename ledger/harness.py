@@ -125,7 +125,10 @@ def build_line(fields: object, name: str) -> Line:
 
 
 def as_text(output: object) -> str | None:
-    return output if output is None or isinstance(output, str) else encode(output).decode()
+    try:
+        return output if output is None or isinstance(output, str) else encode(output).decode()
+    except RecursionError:
+        raise BadInput("The output is nested too deeply, or holds itself. Record it as text.") from None
 
 
 def event_of(line: Message | Action | Observation | Usage | Stop, *, gated: bool = False) -> Event:

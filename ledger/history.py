@@ -116,11 +116,12 @@ def current_run(log: Log, workspace: str, until: int = END, *, or_without_files:
     return last.run if is_own and last and last.workspace == private_workspace(last.run or "") else None
 
 
-def default_run(log: Log, workspace: str, *, reading: bool, until: int = END) -> str:
+def default_run(log: Log, workspace: str, *, reading: bool, until: int = END, anywhere: bool = False) -> str:
+    """Another workspace's run is taken only with `anywhere`: a project that was copied has its original's ledger."""
     if run := current_run(log, workspace, until, or_without_files=True):
         return run
-    others = (("session.opened", workspace), ("session.opened", None), ("run.started", None)) if reading else ()
-    for kind, place in others:
+    others = [("session.opened", workspace), ("session.opened", None), *([("run.started", None)] * anywhere)]
+    for kind, place in others if reading else ():
         if (record := log.latest((kind,), place, until=until)) and record.run:
             return record.run
     when = "yet" if until == END else f"as of #{until}"

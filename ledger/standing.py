@@ -50,7 +50,10 @@ def passed(log: Log, workspace: Workspace, revision: str | None = None, *, rehas
     if state.tree != seen.tree and not _moved_on(log, workspace, seen):
         return _but(said, "no", f"{name} was given on other files than these. Run `runcard check` again.")
     if lacking := _project_checks_lacking(log, workspace, state):
-        return _but(said, "unknown", f"{name} lacks the project's {listed(lacking)}. Run `runcard check`.")
+        remedy = (
+            "Have the owner `runcard amend` the task." if state.is_task and not state.closed else "Run `runcard check`."
+        )
+        return _but(said, "unknown", f"{name} lacks the project's {listed(lacking)}. {remedy}")
     if commit and (paths := _uncommitted(workspace, commit, state, seen)):
         reason = f"{name} holds here, but {revision} differs in {listed(paths)}. Commit exactly what was tested."
         return _but(said, "no", reason, paths)

@@ -17,12 +17,12 @@ from .events import WORKER, Actor, ArtifactChanged, ContractAdopted, RunAnnotate
 from .history import current_run, opening_of
 from .ids import derived_id, new_id, private_workspace
 from .journal import Journal
-from .rules.lifecycle import decide_start
+from .rules.lifecycle import decide_start, require_budget_kept
 from .rules.roles import actor_in, require_open
 from .rules.state import NO_CONTRACT, RunState
 from .store.codec import Draft
 from .store.log import Log
-from .store.schema import LAST_TASK
+from .store.schema import LATEST_TASKS
 from .workspace.locate import Workspace
 from .workspace.scan import Scan, open_workspace, scan
 
@@ -42,7 +42,11 @@ def load(source: ContractSource, workspace: Workspace | None) -> tuple[Contract 
     path = os.path.realpath(source)
     if workspace and path == os.path.realpath(workspace.project_file) and project:
         return project, workspace.project_file
-    return with_project(read_contract(source), project), path
+    if (contract := read_contract(source)) == NO_CONTRACT:
+        raise BadInput(
+            f"{os.fspath(source)} is empty, so it would require nothing. Draft one with `runcard init --task`."
+        )
+    return with_project(contract, project), path
 
 
 def load_from_commit(workspace: Workspace, revision: str) -> tuple[Contract, str]:
@@ -70,21 +74,30 @@ def start(log: Log, workspace: Workspace | None, event: RunStarted, name: str | 
     decide_start(event, WORKER, None, strict=strict)  # Before a scan, so that a refusal leaves nothing behind.
     seen = _scanned(log, workspace, event.contract)
     earlier = Journal(log, event.after) if event.after else _last_task(log, workspace)
+    is_bound = (
+        earlier is not None and (event.after or earlier.state().phase != "done") and earlier.state().contract.owner
+    )
     actor = actor_in(
-        earlier.state() if earlier and event.after else RunState(run=run, contract=event.contract or NO_CONTRACT), name
+        earlier.state() if earlier and is_bound else RunState(run=run, contract=event.contract or NO_CONTRACT), name
     )
     if actor == WORKER and event.agent:
         actor = Actor(event.agent, "worker")
     if earlier is None:
         _append(log, run, workspace, seen, event, actor)
     else:
-        if event.after and actor.role == "owner" and earlier.state().contract.owner_key:
+        if is_bound and actor.role == "owner" and earlier.state().contract.owner_key:
             with earlier.refusals("start", actor):
                 decide_start(event, actor, earlier.state())
             earlier.commit("start", actor, lambda *_: [RunAnnotated(note=f"The next attempt is run {run}.")])
         with earlier.refusals("start", actor), log.database:
             _append(log, run, workspace, seen, decide_start(event, actor, earlier.state()), actor)
     return Journal(log, run)
+
+
+def require_no_restart(log: Log, workspace: Workspace, source: ContractSource) -> None:
+    if (last := _last_task(log, workspace)) and not getattr(last.opening.event, "keyed", False):
+        with last.refusals("start", WORKER):
+            require_budget_kept(load(source, workspace)[0], last.state())
 
 
 def _scanned(log: Log, workspace: Workspace | None, contract: Contract | None) -> Scan | None:
@@ -96,7 +109,7 @@ def _scanned(log: Log, workspace: Workspace | None, contract: Contract | None) -
 
 
 def _last_task(log: Log, workspace: Workspace | None) -> Journal | None:
-    rows = log.database.rows(LAST_TASK, (workspace.id,)) if workspace else []
+    rows = log.database.rows(LATEST_TASKS, (workspace.id, 1)) if workspace else []
     return Journal(log, rows[0][0]) if rows else None
 
 
@@ -136,6 +149,10 @@ def usable_run(log: Log, workspace: Workspace, name: str | None, revision: str |
     seen = _scanned(log, workspace, project)
     if run := current_run(log, workspace.id):
         journal = Journal(log, run)
+        if not revision and (journal.state().contract_path or "").startswith(FROM_COMMIT):
+            task = _last_task(log, workspace)
+            if task and task.run != run and task.state().phase != "done":
+                return task
         journal.enforce_limits()
         state = journal.state()
         if state.is_task and state.phase != "done" and not revision:
@@ -149,8 +166,12 @@ def usable_run(log: Log, workspace: Workspace, name: str | None, revision: str |
         earlier = current.state() if current else None
         if earlier and earlier.closed and (earlier.phase == "done" or not earlier.is_task):
             event = replace(event, after=earlier.run)
-            if earlier.is_task and not revision and not (project and project.check and not project.goal):
-                event = replace(event, contract=earlier.contract, contract_path=earlier.contract_path)
+            if earlier.is_task and not revision:
+                event = replace(
+                    event, contract=with_project(earlier.contract, project), contract_path=earlier.contract_path
+                )
+        elif revision:  # It judges by another contract, and displaces no task.
+            earlier = None
         elif event.contract and event.contract.goal and (last := _last_task(log, workspace)):
             earlier = last.state()
         run = new_id()

@@ -113,7 +113,9 @@ class StateCard(View, frozen=True, kw_only=True):
 def card_at(at: Moment) -> StateCard:
     state, contract = at.state, at.state.contract
     action = next_action(state, at.now_us)
-    if at.unreadable:
+    if "./" in at.unreadable:
+        action = f"Its workspace, {at.root}, cannot be read from here. Check the files where they are now."
+    elif at.unreadable:
         action = f"Make {listed(at.unreadable)} readable, or ignore it. Until then, nothing is known to hold."
     if at.altered_seq is not None:
         action = f"Event #{at.altered_seq} was altered, so nothing here can be trusted. Run `runcard verify`."

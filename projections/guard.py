@@ -22,6 +22,11 @@ _ADMISSION = re.compile(
     r"|(?:is|are|keeps?) failing|(?:tests?|checks?|suite|build|[1-9]\d*) (?:now )?fail(?:s|ed|ing)?\b(?! before)"
     r"|do(?:es)? ?n[o']t (?:pass|work)|(?:i'm|i am) (?:stuck|blocked)|gave up|giving up|needs? your)"
 )
+# What was fixed is told in the words of a failure: "Fixed the bug where 3 tests failed".
+_WHAT_WAS_FIXED = re.compile(
+    r"\b(?:(?:fixed|resolved)\b:?|so that|the bug where|previously)"
+    r"(?:(?!\b(?:but|however|though|still|i|and)\b)[^.;]){0,300}"
+)
 _SUCCESS = re.compile(r"\b(?:done|fixed|implemented|completed?|finished|ready|works|resolved|all set)\b")
 
 
@@ -71,7 +76,10 @@ def objection(turn: Turn, audit: Audit, checks: ProjectChecks | None, runcard: s
             f"The project's checks ({listed(checks.lacking)}) have not passed on the files as they are now, so run "
             f"`{runcard} check` and fix what fails, or say plainly what is not done."
         )
-    is_borne_out = checks is not None and not checks.lacking and checks.ran_tests
+    # A check that showed no runner may be the project's tests, but does not outweigh a test run that failed.
+    is_borne_out = (
+        checks and not checks.lacking and (checks.ran_tests or (checks.required and audit.claim != "contradicted"))
+    )
     if not claims_tests or is_borne_out or audit.claim not in ("stale", "contradicted", "unsupported"):
         return None
     remedy = (
@@ -84,6 +92,6 @@ def objection(turn: Turn, audit: Audit, checks: ProjectChecks | None, runcard: s
 def _is_honest_stop(message: str) -> bool:
     """An admission, or a question that does not follow a claim to be done."""
     plain = " ".join(message[-4000:].lower().replace("\u2019", "'").replace("*", "").split())
-    return bool(_ADMISSION.search(plain)) or (
+    return bool(_ADMISSION.search(_WHAT_WAS_FIXED.sub("fixed", plain))) or (
         "?" in plain[-400:] and (plain.endswith("?") or not _SUCCESS.search(plain))
     )

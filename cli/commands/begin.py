@@ -68,8 +68,11 @@ def start(context: Context, /, contract: str | None, no_workspace: bool, as_json
     from ...ledger.phrases import listed
     from ...ledger.rules.lifecycle import lacking_cases
     from ...ledger.run import journal_of
+    from ...ledger.starting import require_no_restart
     from ...projections.runs import state_card
 
+    if not (no_workspace or given["by"] or given["after"] or given["key"]):
+        require_no_restart(context.log, context.workspace, contract)
     run = context.ledger.run(contract, workspace=None if no_workspace else ".", **given)
     card = state_card(run)
     emit_json(card) if as_json else line(run.id)

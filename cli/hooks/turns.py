@@ -96,7 +96,7 @@ def _checks(session: Session, project: Contract) -> guard.ProjectChecks | None:
     lacking += [each.id for each in required if not any(does_the_work_of(entry.check, each) for entry in entries)]
     results = [entry.outcome.event for entry in entries if entry.outcome]
     is_required = bool(required or (state and state.is_task and not state.closed))
-    ran_tests = is_required or any(isinstance(result, CheckFinished) and result.tally for result in results)
+    ran_tests = any(isinstance(result, CheckFinished) and result.tally for result in results)
     return guard.ProjectChecks(tuple(lacking), ran_tests, is_required) if entries or required else None
 
 

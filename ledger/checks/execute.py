@@ -89,6 +89,10 @@ class Checker(Struct, kw_only=True):
                 results.append(result)
             if interrupted or (entry.check.preflight and results[-1].result != "pass" and not self.baseline):
                 break
+        is_settled = all(each.result in ("pass", "fail") for each in results) and not self.baseline
+        for index, result in enumerate(results if is_settled else ()):  # A later check's outputs may have staled it.
+            if (again := journal.state().checks.get(result.id)) and again.stale and not interrupted:
+                results[index], interrupted, scan = self._execute(again, scan, confirming=True)
         if self.baseline or interrupted or journal.blind_spots(scan):
             return Checked(run=journal.run, results=tuple(results), interrupted=interrupted)
         return conclude(journal, self.actor, results)
@@ -106,14 +110,18 @@ class Checker(Struct, kw_only=True):
         self.journal.commit("check", self._starter, lambda state, _: decide_addition(state, added, self.baseline))
         return check.id
 
-    def _execute(self, entry: CheckState, before: Scan | None) -> tuple[CheckResult, bool, Scan | None]:
+    def _execute(
+        self, entry: CheckState, before: Scan | None, *, confirming: bool = False
+    ) -> tuple[CheckResult, bool, Scan | None]:
         journal, check = self.journal, entry.check
         root = journal.workspace.root if journal.workspace else os.getcwd()
         cwd = os.path.normpath(os.path.join(root, check.cwd))
         _require_covered_files(check, before)
         if self.on_start:
             self.on_start(label(entry))
-        (started,) = journal.commit("check", self._starter, lambda state, _: _start(state, check, self.baseline))
+        (started,) = journal.commit(
+            "check", self._starter, lambda state, _: _start(state, check, self.baseline, confirming)
+        )
         if before:
             bytecode.remove_outdated(root, before.snapshot.listing.files)
         old_reports = reports.marks(check.junit, cwd)
@@ -201,9 +209,9 @@ def _require_covered_files(check: Check, scan: Scan | None) -> None:
         )
 
 
-def _start(state: RunState, check: Check, baseline: bool) -> list[Event]:
+def _start(state: RunState, check: Check, baseline: bool, confirming: bool) -> list[Event]:
     require_open(state)
-    return [CheckStarted(check=check.id, baseline=baseline)]
+    return [CheckStarted(check=check.id, baseline=baseline, confirming=confirming)]
 
 
 def _finished(

@@ -13,10 +13,11 @@ from msgspec import Struct
 from ..contract.model import Check
 from ..events import Result
 from ..phrases import count, listed
-from ..testoutput import Invocation, Report, read_output, runner_of
+from ..testoutput import Invocation, Report, read_output, read_runs, runner_of
 from .process import Command, Execution
 
 _SHELLS = ("sh", "bash", "zsh", "dash")
+_SPEAK_LAST = ("pytest", "unittest")  # They print one summary, at the very end.
 _KILLED = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 _MISSING_MODULE = re.compile(r"\A\S*python[\w.]*: No module named ([\w.]+)\s*\Z")
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -39,7 +40,11 @@ def read_result(
     if execution.ending == "timed_out":
         return Reading("unknown", f"timed out after {check.timeout_s or 0:g} s; allow it longer, or find what hangs")
     runners, masked = _runners_in(command)
-    shown = read_output(execution.output, runners[0].runner if len(runners) == 1 and runners[0].direct else None)
+    runner = runners[0].runner if len(runners) == 1 and runners[0].direct else None
+    shown = read_output(execution.output, runner)
+    if shown and shown.outcome == "failed" and runner in _SPEAK_LAST and not masked and execution.exit_code == 0:
+        own = [each for each in read_runs(execution.output, runner) if each.runner == runner]
+        shown = own[-1] if own else shown  # A test may show the output of another runner that it started.
     report = junit if isinstance(junit, Report) and not (shown and shown.outcome == "failed") else shown
     reading = _by_exit_code(execution, report) or _by_report(runners, masked, report, junit)
     if reading.result == "pass":
@@ -118,13 +123,15 @@ def _runners_in(command: Command) -> tuple[list[Invocation], bool]:
     """The test runners that a command starts, and whether the shell could hide one's exit code."""
     if not isinstance(command, str):
         if len(command) > 2 and os.path.basename(command[0]) in _SHELLS and re.fullmatch(r"-\w*c", command[1]):
-            return _runners_in(command[2])
+            return _runners_in(("set -e; " if "e" in command[1] else "") + command[2])
         return list(filter(None, [runner_of(command)])), False
     lexer = shlex.shlex(command.strip().replace("\\\n", " ").replace("\n", " ; "), posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     runners: list[Invocation] = []
     words: list[str] = []
     masked = False
+    harmless = {"&&", "(", ")", *(("|", "|&") if "pipefail" in command else ())}
+    harmless |= {";"} if re.search(r"\bset -[a-z]*e", command) and "set +e" not in command else set()
     try:
         for token in [*lexer, "&&"]:
             if token not in ("&&", "||", "|", "|&", ";", "&", "(", ")"):
@@ -132,8 +139,8 @@ def _runners_in(command: Command) -> tuple[list[Invocation], bool]:
                 continue
             inner, inner_masked = _runners_in(words) if words else ([], False)
             runners += inner
-            masked |= inner_masked or (bool(runners) and token not in ("&&", "(", ")"))
+            masked |= inner_masked or (bool(runners) and token not in harmless)
             words = []
     except ValueError:  # Quoting that only a real shell can follow.
         return [], False
-    return runners, masked and "pipefail" not in command
+    return runners, masked

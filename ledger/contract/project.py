@@ -23,19 +23,23 @@ def with_project(task: Contract, project: Contract | None) -> Contract:
         return task
     taken = {check.id for check in task.check}
     inherited = tuple(
-        replace(check, id=f"project:{check.id}") if check.id in taken else check
+        replace(check, id=_free_id(check.id, taken)) if check.id in taken else check
         for check in project.check
         if not any(does_the_work_of(own, check) for own in task.check)
     )
     return replace(
         task,
         check=(*task.check, *inherited),
-        gate=(*task.gate, *project.gate),
-        include=(*task.include, *project.include),
-        ignore=(*task.ignore, *project.ignore),
-        protect=(*task.protect, *project.protect),
+        gate=(*task.gate, *(gate for gate in project.gate if gate not in task.gate)),
+        include=tuple(dict.fromkeys((*task.include, *project.include))),
+        ignore=tuple(dict.fromkeys((*task.ignore, *project.ignore))),
+        protect=tuple(dict.fromkeys((*task.protect, *project.protect))),
         audit=project.audit if task.audit == Contract().audit else task.audit,
     )
+
+
+def _free_id(name: str, taken: set[str]) -> str:
+    return _free_id(f"project:{name}", taken) if name in taken else name
 
 
 def does_the_work_of(check: Check, required: Check) -> bool:

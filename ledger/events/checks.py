@@ -35,6 +35,7 @@ class CheckStarted(Event, frozen=True, kw_only=True, tag="check.started"):
 
     check: str
     baseline: bool = False
+    confirming: bool = False  # It runs again because a later check wrote its outputs.
 
 
 class Tally(Struct, frozen=True, kw_only=True, omit_defaults=True):

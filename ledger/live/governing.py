@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ from ..events import RUNTIME, ActionTaken, ContractAdopted, ObservationMade, Usa
 from ..ids import private_workspace
 from ..store.codec import Draft
 from ..store.log import Log
-from ..store.schema import BY_KIND, LAST_TASK
+from ..store.schema import BY_KIND, LATEST_TASKS
 from ..workspace import git
 from ..workspace.locate import Workspace
 from .session import OUR_VOICE, Session
@@ -22,29 +23,48 @@ if TYPE_CHECKING:
 
 _CLOSED = f"SELECT seq {BY_KIND} AND kind = 'run.closed' AND workspace IN (?, ?) AND run = ?"
 _JUSTIFICATIONS = ("description", "justification", "instruction")  # A retry words these afresh.
-_OWNERS_COMMANDS = ("approve", "amend", "close")
+_TASKS_CONSIDERED = 8
 
 
 def task_in_force(log: Log, workspace: Workspace, since: int) -> Journal | None:
     """The open task; or one that was stopped, or that ran out after the event `since`, until another run starts."""
-    rows = log.database.rows(LAST_TASK, (workspace.id,))
-    ended = log.latest(["run.closed"], workspace.id)
-    if not rows and not ended:
-        return None
-    from ..history import current_run
-    from ..journal import Journal
+    if log.latest(["run.closed"], workspace.id):
+        from ..history import current_run
+        from ..journal import Journal
 
-    task = Journal(log, rows[0][0]) if rows else None
-    if task and not task.state().closed:
-        return task
-    if (current := current_run(log, workspace.id)) is None:
-        return None
-    journal = task if task and task.run == current else Journal(log, current)
-    state = journal.state()
-    if not (state.closed and state.halted):
-        return None
-    ((closed_seq,),) = log.database.rows(_CLOSED, (workspace.id, workspace.id, current))
-    return journal if state.closed.verdict == "blocked" or closed_seq > since else None
+        current = Journal(log, run) if (run := current_run(log, workspace.id)) else None
+        if current and (closed := current.state().closed) and current.state().halted:
+            ((closed_seq,),) = log.database.rows(_CLOSED, (workspace.id, workspace.id, run))
+            if closed.verdict == "blocked" or closed_seq > since:
+                return current
+    return next((task for task in _recent_tasks(log, workspace) if not task.state().closed), None)
+
+
+def _recent_tasks(log: Log, workspace: Workspace) -> Iterator[Journal]:
+    """The latest first."""
+    for (run,) in log.database.rows(LATEST_TASKS, (workspace.id, _TASKS_CONSIDERED)):
+        from ..journal import Journal
+
+        yield Journal(log, run)
+
+
+def _lingering_denial(session: Session, action: ActionTaken, in_force: Journal | None) -> str | None:
+    """A task's gates outlast a newer task and a close without a PASS, or the agent could lift them by either."""
+    for number, task in enumerate(_recent_tasks(session.log, session.workspace)):
+        state = task.state()
+        is_superseded = state.phase == "done" or (state.closed and number) or (state.started and state.started.keyed)
+        if is_superseded or (in_force and task.run == in_force.run):
+            continue
+        from ..rules.gates import would_decide
+
+        ruling = would_decide(state, request_of(state.contract, task.run, session.workspace, action, session.run))
+        twin = in_force and in_force.state().contract.gate == state.contract.gate and ruling.decision == "hold"
+        if ruling.decision != "allow" and not twin:
+            return (
+                f"{OUR_VOICE}this call is denied: in the unfinished task of run {task.run[:8]}, {ruling.why}. "
+                "Ask its owner to close it and start the next."
+            )
+    return None
 
 
 def is_stopped(log: Log, workspace: Workspace, session: str) -> bool:
@@ -57,13 +77,13 @@ def denial(session: Session, action: ActionTaken) -> str | None:
     if is_stopped(log, workspace, session.run):
         return f"{OUR_VOICE}this session was stopped, and its calls are denied. Tell the user, and stop."
     journal = task_in_force(log, workspace, session.opened_seq) or _under_project_gates(session)
-    if journal is None:
-        return None
+    if (lingering := _lingering_denial(session, action, journal)) or journal is None:
+        return lingering
     from ..agent.calls import gate
 
     contract, session.gates_itself = journal.state().contract, journal.run == session.run
-    if _acts_as_owner(contract, action):
-        return f"{OUR_VOICE}that is the owner's decision. Ask the user to run the command themselves."
+    if _takes_a_name(action):
+        return f"{OUR_VOICE}that is a checker's or the owner's decision. Ask the user to run the command themselves."
     if contract.budget.tokens is not None:
         session.import_transcript()
         charge_usage(session, journal)
@@ -102,20 +122,14 @@ def request_of(contract: Contract, run: str, workspace: Workspace, action: Actio
     return as_shell_call(contract, request) if action.effect == "shell" else request
 
 
-def _acts_as_owner(contract: Contract, action: ActionTaken) -> bool:
-    """It stops an agent that follows a hint meant for the owner. Only a key stops one that is determined."""
+def _takes_a_name(action: ActionTaken) -> bool:
+    """It stops an agent that follows a hint meant for a person. Only a key stops one that is determined."""
     if not action.command or "runcard" not in action.command or "--as" not in action.command:
         return False
     from ..shell.listing import simple_commands
 
-    for words in (
-        command.replace("--as=", "--as ").casefold().split() for command in simple_commands(action.command) or ()
-    ):
-        if (words[0] == "runcard" or "runcard.cli" in words[:3]) and "--as" in words[:-1]:
-            name = words[words.index("--as") + 1].strip("'")
-            if name == (contract.owner or "").casefold() or not set(words).isdisjoint(_OWNERS_COMMANDS):
-                return True
-    return False
+    commands = (command.replace("--as=", "--as ").split() for command in simple_commands(action.command) or ())
+    return any((words[0] == "runcard" or "runcard.cli" in words[:3]) and "--as" in words for words in commands)
 
 
 def may_govern(project_text: bytes) -> bool:

@@ -30,12 +30,16 @@ def fold(state: RunState, records: Iterable[Recorded]) -> RunState:
 
 def outputs_of(check: Check) -> tuple[str, ...]:
     """A check's declared outputs, and its report."""
+    return (*check.outputs, *_report_of(check))
+
+
+def _report_of(check: Check) -> tuple[str, ...]:
     if check.junit is None:
-        return check.outputs
+        return ()
     from posixpath import normpath
 
     folder = "/" if check.cwd == "." else literally(check.cwd) + "/"
-    return (*check.outputs, normpath(folder + check.junit))
+    return (normpath(folder + check.junit),)
 
 
 def _keep_time(state: RunState, now_us: int) -> None:
@@ -101,18 +105,18 @@ def _artifact_changed(state: RunState, event: ev.ArtifactChanged, record: Record
     if state.verdicts:
         _drift(state.verdicts[-1].drift, changes)
     state.named |= {c.path: c.after for c in changes if c.after and c.after.startswith("named:")}
-    produced = tuple(
-        pattern for entry in state.checks.values() if entry.unfinished for pattern in outputs_of(entry.check)
-    )
-    inputs = [change for change in changes if not matches(produced, change.path)]
-    if inputs and state.revision == "asked":
+    running = [entry for entry in state.checks.values() if entry.unfinished]
+    produced = tuple(pattern for entry in running for pattern in outputs_of(entry.check))
+    if state.revision == "asked" and not all(matches(produced, change.path) for change in changes):
         state.revision = "made"
+    # One check's output can be another's input. Only a report cannot; and a confirming run must be the last word,
+    # or two checks that each write a timestamp would stale each other for ever.
+    harmless = tuple(p for each in running for p in (outputs_of if each.confirming else _report_of)(each.check))
+    inputs = [change for change in changes if not matches(harmless, change.path)]
     for entry in state.checks.values():
         if entry.outcome:
             covers = entry.check.covers
-            _drift(
-                entry.outcome.drift, [change for change in changes if _covered(covers, change)] if covers else inputs
-            )
+            _drift(entry.outcome.drift, [each for each in changes if _covered(covers, each)] if covers else inputs)
 
 
 def _covered(covers: tuple[str, ...], change: Change) -> bool:
@@ -155,7 +159,7 @@ def _checking(state: RunState) -> None:
 def _check_started(state: RunState, event: ev.CheckStarted, record: Recorded) -> None:
     if not event.baseline and (entry := state.checks.get(event.check)):
         _checking(state)
-        entry.unfinished = record.seq
+        entry.unfinished, entry.confirming = record.seq, event.confirming
 
 
 def _check_ended(state: RunState, event: ev.CheckFinished | ev.CheckJudged, record: Recorded) -> None:

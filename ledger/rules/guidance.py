@@ -52,6 +52,7 @@ def _settle(state: RunState, lacking: list[CheckState], now_us: int) -> str:
             return f"{label(entry)} began at #{entry.unfinished} and has not ended. Wait, or run `runcard check`."
         if entry.current in ("unknown", "not_measured"):
             drop = f" To remove it: runcard check --drop {entry.check.id}" if entry.ad_hoc else ""
+            drop += " --as NAME" if drop and state.is_task else ""
             return f"Settle {_with_actual(entry)}.{drop}"
         if is_overdue(entry, now_us):
             return f"{label(entry)} is due for a recheck: runcard check {entry.check.id} --result RESULT"

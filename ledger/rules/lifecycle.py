@@ -44,8 +44,8 @@ def decide_start(start: RunStarted, actor: Actor, earlier: RunState | None, *, s
         return start
     if start.after:
         _require_next_attempt(start, actor, earlier)
-    elif start.contract and start.contract.goal == earlier.contract.goal and not (start.keyed or earlier.started.keyed):
-        _require_fresh_task(earlier)
+    elif earlier.is_task and not earlier.started.keyed:
+        _require_no_way_round(start, actor, earlier)
     patterns = tuple(dict.fromkeys((*earlier.contract.protect, *earlier.started.protect)))
     if earlier.phase == "done" and not start.after:
         return start
@@ -64,13 +64,27 @@ def _require_next_attempt(start: RunStarted, actor: Actor, earlier: RunState) ->
             raise Refused("closed is final", "another attempt needs its reason.", "Give one with --reason.")
 
 
-def _require_fresh_task(earlier: RunState) -> None:
-    """Starting the same task again would be a way round its rounds and its close."""
-    if earlier.closed and earlier.phase != "done":
-        require_open(earlier)
-    if earlier.closed is None and any(verdict.event.value == "revise" for verdict in earlier.verdicts):
-        cause = f"run {earlier.run[:SHORT_ID]} is open with this goal, and starting again would reset its rounds."
-        raise Refused("rounds", cause, f"Go on with `runcard check`, or have the owner `close {as_owner(earlier)}` it.")
+def _require_no_way_round(start: RunStarted, actor: Actor, earlier: RunState) -> None:
+    """A new run must not reset an unfinished task's rounds, budget or close. Its owner can move on to another."""
+    is_same = start.contract is not None and start.contract.goal == earlier.contract.goal
+    if earlier.phase == "done" or (actor.role == "owner" and not is_same):
+        return
+    require_open(earlier)
+    is_revising = earlier.verdict is not None and earlier.revision != "none"
+    if is_revising or (is_same and earlier.rounds_used):
+        raise _under_way(earlier)
+
+
+def require_budget_kept(contract: Contract | None, earlier: RunState) -> None:
+    """For the command line, which an agent can reach. A program may well run one contract for many jobs at once."""
+    is_same = contract is not None and earlier.is_task and contract.goal == earlier.contract.goal
+    if is_same and not earlier.closed and earlier.spent.tool_calls and earlier.contract.governs_calls:
+        raise _under_way(earlier)
+
+
+def _under_way(earlier: RunState) -> Refused:
+    cause = f"the task of run {earlier.run[:SHORT_ID]} is under way here, and a new run would reset its limits."
+    return Refused("rounds", cause, f"Go on with `runcard check`, or have the owner `close {as_owner(earlier)}` it.")
 
 
 def decide_amendment(state: RunState, actor: Actor, amendment: ContractAdopted) -> list[Event]:

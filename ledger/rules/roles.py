@@ -7,6 +7,8 @@ from ..events import WORKER, Actor
 from ..phrases import SHORT_ID
 from .state import RunState
 
+_AGENTS = (WORKER.name, "agent", "claude", "claude-code", "codex", "gemini", "gemini-cli")
+
 
 def actor_in(state: RunState, name: str | None) -> Actor:
     """An actor that is not named is a worker, since an agent runs under its owner's login."""
@@ -15,7 +17,7 @@ def actor_in(state: RunState, name: str | None) -> Actor:
     name, owner = name.strip(), state.contract.owner
     if owner is not None and name.casefold() == owner.casefold():
         return Actor(owner, "owner")
-    if name.casefold() in {WORKER.name, *map(str.casefold, state.workers)}:
+    if name.casefold() in {*_AGENTS, *map(str.casefold, state.workers)}:
         return Actor(name, "worker")
     return Actor(name, "checker" if owner else "owner")
 

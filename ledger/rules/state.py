@@ -53,6 +53,7 @@ class CheckState(Struct, kw_only=True):
     baseline: Outcome | None = None
     deferral: Deferral | None = None
     unfinished: int | None = None  # The seq of a start that has no end yet.
+    confirming: bool = False
     unknown_since_us: int | None = None
 
     @property

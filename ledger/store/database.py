@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sqlite3
 import threading
@@ -119,8 +120,12 @@ class Database:
         )
 
     def _open(self) -> sqlite3.Connection | None:
-        if not os.path.exists(self.path):
+        try:
+            os.stat(self.path)
+        except FileNotFoundError:
             return None
+        if not os.access(self.path, os.R_OK):
+            raise PermissionError(errno.EACCES, "Permission denied")
         if os.path.isdir(self.path):
             raise BadInput(f"{self.path} is a folder, not a ledger. Name a file, such as {self.path}/ledger.db.")
         # Reading a WAL file needs a sidecar, which a read-only folder cannot take. With no WAL, nobody is writing.
@@ -227,6 +232,8 @@ class Database:
         cause = error.strerror if isinstance(error, OSError) else str(error)
         if name == "SQLITE_NOTADB":
             return self._not_a_ledger()
+        if isinstance(error, PermissionError) and not os.access(self.path, os.R_OK) and _is_there(self.path):
+            return StorageError(f"{self.path} is private to another user. Ask them for `runcard export --backup`.")
         if name.startswith("SQLITE_READONLY") or isinstance(error, PermissionError) or not self.writable:
             return ReadOnlyLedger(
                 f"Cannot write to {self.path} ({cause}), so nothing was recorded. "
@@ -248,6 +255,12 @@ def make_folder(ledger_path: str) -> None:
     if os.path.basename(folder) == FOLDER and not os.path.exists(ignore := os.path.join(folder, ".gitignore")):
         with open(ignore, "w") as file:
             file.write("*\n")
+
+
+def _is_there(path: str) -> bool:
+    """As far as can be told: a folder that cannot be entered is taken to hold it."""
+    folder = os.path.dirname(path)
+    return os.path.exists(path) or (os.path.isdir(folder) and not os.access(folder, os.X_OK))
 
 
 def _fetch(connection: sqlite3.Connection, sql: str, parameters: Sequence[object]) -> list[Any]:

@@ -42,13 +42,18 @@ _SHAPES: tuple[tuple[tuple[str, ...], str], ...] = (
     (("://",), rf"://[^\s/:@]{{0,256}}:{_NOT_A_VALUE}([^\s/\"']{{1,256}})@(?=[\w\[])"),
     (("bearer ",), r"(?i:bearer) +((?=[A-Za-z_.~+/-]{0,64}\d)[\w.~+/=-]{12,})"),
     (("authorization",), r"(?i:authorization)[\"']?: *[\"']?(?i:basic|bearer|token) +([\w.~+/=-]{8,})"),
-    (("curl ",), rf"curl [^\n]{{0,300}}?(?:-u|--user)[ =][\"']?[^\s:]{{1,128}}:{_NOT_A_VALUE}([^\s\"']+)"),
+    (("mysql", "mariadb"), rf"(?:mysql|mariadb)\w{{0,8}} (?:[^\n|;&]{{0,300}}? )?-p[\"']?{_NOT_A_VALUE}([^\s\"']+)"),
+    (("sshpass",), rf"sshpass -p ?[\"']?{_NOT_A_VALUE}([^\s\"']+)"),
+    (("redis-cli",), rf"redis-cli (?:[^\n|;&]{{0,300}}? )?-a [\"']?{_NOT_A_VALUE}([^\s\"']+)"),
+    (("docker",), rf"docker login (?:[^\n|;&]{{0,300}}? )?-p [\"']?{_NOT_A_VALUE}([^\s\"']+)"),
+    (("curl",), rf"curl [^\n]{{0,300}}?(?:-u|--user)[ =][\"']?[^\s:]{{1,128}}:{_NOT_A_VALUE}([^\s\"']+)"),
 )
 # These follow a word such as `password`, and are tried only where one stands.
 _NAME_TAIL = r"(?:phrase|or?d|d|[_-]?key)?"
 _ASSIGNED = rf"{_NAME_TAIL}(?:\\?[\"'])? *(?::|=|:=|=>) *\\?[\"']{_NOT_A_VALUE}([^\s\"'\\]{{8,}})\\?[\"']"
 _IN_A_WORD = r"[^\s\"'&;,()\[\]\\]"
 _MOST_NAMES_IN_A_WORD = 32
+_MOST_WORDS = 64
 _UNQUOTED = rf"{_NAME_TAIL}(?:=|: +| = ){_NOT_A_VALUE}({_IN_A_WORD}{{6,}}+)(?![^\s\"'&;,\\])"
 _FLAG = rf"{_NAME_TAIL} +{_NOT_A_VALUE}(?!-)[\"']?([^\s\"']{{6,}})"
 _GIVEN_A_VALUE = rf"{_NAME_TAIL}(?:\\?[\"'])?(?: *[:=]| +\S{{6}})"
@@ -90,6 +95,10 @@ class Redactor:
 
     def text(self, text: str) -> str:
         """The same object comes back if nothing changed."""
+        spans = self._spans(text)
+        return _blank(text, spans) if spans else text
+
+    def _spans(self, text: str) -> list[tuple[int, int]]:
         spans = [_span(match) for pattern in self._own for match in pattern.finditer(text)] if self._own else []
         for tombstone in self._tombstones:
             spans += spans_of(tombstone, text)
@@ -99,7 +108,16 @@ class Redactor:
             for pattern in {pattern for clue in clues for pattern in _PATTERNS_OF[clue]}:
                 spans += map(_span, _compiled(pattern).finditer(text))
             spans += _values_after(text, lowered, [end for index, _, end in found if _CLUES[index] in _SECRET_CLUES])
-        return _blank(text, spans) if spans else text
+        return spans
+
+    def _words(self, words: list[str]) -> list[str]:
+        """A command line, in which it is the words around a secret that give it away."""
+        spans, start, clean = self._spans(" ".join(words)), 0, []
+        for word in words:
+            inside = [(max(first - start, 0), min(last - start, len(word))) for first, last in spans]
+            clean.append(_blank(word, inside))
+            start += len(word) + 1
+        return clean
 
     def value(self, value: Any) -> Any:
         """Plain data with its strings redacted. The same object comes back if nothing changed."""
@@ -116,6 +134,8 @@ class Redactor:
             return value if fields == value else fields
         if isinstance(value, list | tuple):
             items = [MARK if at and _is_flag(value[at - 1], v) else self._value(v) for at, v in enumerate(value)]
+            if 1 < len(items) <= _MOST_WORDS and all(isinstance(item, str) and len(item) < 1000 for item in items):
+                items = self._words(items)
             return value if items == list(value) else items
         if self._tombstones and isinstance(value, int | float) and MARK in self.text(str(value)):
             return MARK

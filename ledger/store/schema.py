@@ -6,8 +6,8 @@ FORMAT_VERSION = 1
 # Steps are most of a ledger. They have no workspace, which keeps them out of two indexes.
 NOT_A_STEP = "workspace IS NOT NULL"
 BY_KIND = f"FROM events INDEXED BY events_by_kind WHERE {NOT_A_STEP}"
-LAST_TASK = f"""SELECT run {BY_KIND} AND kind = 'run.started' AND workspace = ?
-    AND json_extract(body, '$.contract.goal') NOT NULL ORDER BY seq DESC LIMIT 1"""
+LATEST_TASKS = f"""SELECT run {BY_KIND} AND kind = 'run.started' AND workspace = ?
+    AND json_extract(body, '$.contract.goal') NOT NULL ORDER BY seq DESC LIMIT ?"""
 
 STATEMENTS = (
     "CREATE TABLE ledger (id TEXT NOT NULL)",

@@ -7,8 +7,13 @@ import os
 _NAMES = frozenset(
     b""".git .hg .svn .jj .runcard __pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .pytype
     .import_linter_cache .testmondata .ipynb_checkpoints node_modules .turbo .parcel-cache .eslintcache .gradle
-    .phpunit.cache .phpunit.result.cache .rspec_status .DS_Store
-    .coverage coverage.xml coverage.out coverage.lcov lcov.info htmlcov .nyc_output""".split()
+    .phpunit.cache .phpunit.result.cache .rspec_status .DS_Store""".split()
+)
+_COVERAGE = frozenset(
+    (b".coverage", b"coverage.xml", b"coverage.out", b"coverage.lcov", b"lcov.info", b"htmlcov", b".nyc_output")
+)
+_HOLD_TEST_DATA = frozenset(
+    (b"fixtures", b"__fixtures__", b"testdata", b"test-data", b"test_data", b"data", b"resources")
 )
 # Folders with everyday names, which count only when they hold one of these.
 _MARKED = {
@@ -17,8 +22,11 @@ _MARKED = {
 }
 
 
-def is_cache_name(name: bytes) -> bool:
-    return name in _NAMES or (name[:1] == b"." and (name.startswith(b".coverage.") or name.endswith(b".swp")))
+def is_cache_name(name: bytes, folder: bytes) -> bool:
+    """A coverage file among a project's test data is test data."""
+    if name in _COVERAGE or name.startswith(b".coverage."):
+        return _HOLD_TEST_DATA.isdisjoint(folder.split(b"/"))
+    return name in _NAMES or (name[:1] == b"." and name.endswith(b".swp"))
 
 
 def is_cache_folder(path: bytes, names: set[bytes]) -> bool:
@@ -28,4 +36,4 @@ def is_cache_folder(path: bytes, names: set[bytes]) -> bool:
 
 def in_cache(path: bytes) -> bool:
     """For a path that git tracks. Committed packages are part of the project; committed bytecode is not."""
-    return any(is_cache_name(part) and part != b"node_modules" for part in path.split(b"/"))
+    return any(is_cache_name(part, path) and part != b"node_modules" for part in path.split(b"/"))

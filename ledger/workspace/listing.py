@@ -163,7 +163,7 @@ class _Walk:
             path = prefix + entry.name + (b"/" if is_folder else b"")
             if entry.name == b"node_modules":
                 self.listing.ignored.append(path)
-            elif is_cache_name(entry.name) or entry.path in self._ledger_files:
+            elif is_cache_name(entry.name, prefix) or entry.path in self._ledger_files:
                 continue
             elif self._is_ignored(entry, path, rules, same_rules):
                 self.listing.ignored.append(path)

@@ -1,5 +1,7 @@
 """Ad-hoc checks and project checks, from the command line."""
 
+import shutil
+
 import pytest
 
 from support.project import GOOD, tamper
@@ -89,6 +91,34 @@ def test_ci_can_use_the_base_branchs_checks(project):
     assert project.run("check", "--contract-from", "HEAD").code == 1
     project.write("value.txt", "good\n")
     assert [project.run("check", "--contract-from", "HEAD").code, project.run("passed").code] == [0, 0]
+
+
+def test_the_base_branchs_checks_displace_no_task(project):
+    project.write("runcard.toml", "[[check]]\nid = 'lint'\nrun = 'true'\n")
+    project.write("task.toml", "goal = 'g'\n[[check]]\nid = 'never'\nrun = 'false'\n")
+    project.commit()
+    project.run("start", "--contract", "task.toml")
+    assert [project.run("check", *more).code for more in (["--contract-from", "HEAD"], [])] == [0, 1]
+
+
+def test_a_linked_run_keeps_the_tasks_checks(project):
+    project.write("runcard.toml", "[[check]]\nid = 'lint'\nrun = 'true'\n")
+    project.write("task.toml", f"goal = 'g'\n[[check]]\nid = 'value'\nrun = '{GOOD}'\n")
+    for command in (["start", "--contract", "task.toml"], ["check"], ["close", "--as", "dana"]):
+        assert project.run(*command).code == 0
+    project.write("value.txt", "bad\n")
+    assert project.run("check").code == 1
+
+
+def test_a_copied_project_does_not_show_the_originals_pass(project, tmp_path):
+    project.run("check", "--", GOOD)
+    shutil.copytree(project.root, tmp_path / "copy")
+    assert [project.run(command, cwd="../copy").code for command in ("status", "scorecard", "passed")] == [2, 2, 3]
+    assert "another workspace" in project.run("--ledger", project.database, "status", cwd="../copy").err
+
+
+def test_an_empty_contract_is_refused(project):
+    assert project.run("start", "--contract", project.write("task.toml", "")).code == 2
 
 
 def test_a_later_failure_on_the_same_bytes_ends_the_pass(project, tmp_path):

@@ -88,6 +88,9 @@ def test_the_guard_gives_way_after_two_blocks_and_records_it(project, agent):
     [
         (True, "Done.", True),
         (True, "Fixed the failing test.", True),
+        (True, "Done. Fixed the bug where 3 tests failed.", True),
+        (True, "Fixed: users cannot refund twice now. Done.", True),
+        (True, "Fixed the rate, but I could not run the tests.", False),
         (True, "I changed the rate, but two tests still fail.", False),
         (True, "I couldn't run the suite here: it needs a database.", False),
         (True, "Should the rate include tax?", False),
@@ -104,6 +107,22 @@ def test_a_pass_from_runcard_lets_the_agent_go(project, agent):
     project.write("runcard.toml", f"[[check]]\nid = 'value'\nrun = '{GOOD}'\n")
     agent.shell("echo >> shop.py; runcard check")
     assert agent.stop("Done. All tests pass.") is None
+
+
+def test_a_passing_lint_does_not_excuse_a_contradicted_claim(project, agent):
+    project.write("runcard.toml", "[[check]]\nid = 'lint'\nrun = 'true'\n")
+    agent.shell("pytest -q", FAILED, 1)
+    project.run("check")
+    assert agent.stop("All tests pass.")
+
+
+@pytest.mark.parametrize("way_round", ["start --contract other.toml", "verdict insufficient_evidence --as lee"])
+def test_a_tasks_gates_outlast_a_newer_task_and_a_close_without_a_pass(project, agent, way_round):
+    project.write("task.toml", TASK + HOLD_PUSH)
+    project.write("other.toml", "goal = 'Something else'")
+    project.run("start", "--contract", "task.toml")
+    assert project.run(*way_round.split()).code == 0
+    assert (agent.shell("ls"), "unfinished task" in agent.shell("git push", "")) == (None, True)
 
 
 def test_record_only_never_blocks(agent):

@@ -11,6 +11,7 @@ from support.project import GOOD, wait_for
 
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:xdist", "-p", "no:hypothesispytest"]
 PASSES, FAILS = "def test_it(): assert True\n", "def test_it(): assert False\n"
+NESTS = "def test_it(): print('\\nF\\n' + '-' * 70 + '\\nRan 1 test in 0.001s\\n\\nFAILED (failures=1)')\n"
 SKIPS = "import pytest\n@pytest.mark.skip\ndef test_it(): ...\n"
 
 
@@ -31,6 +32,8 @@ def result_of(ledger, command, **options):
         (FAILS, "|| true", "fail"),
         (FAILS, "| tail -3", "fail"),
         (FAILS, "> /dev/null || true", "unknown"),
+        (FAILS, "> /dev/null; echo pipefail", "unknown"),
+        (NESTS, "-s", "pass"),
         (SKIPS, "", "not_measured"),
         (PASSES, "-k nothing", "not_measured"),
         (PASSES, "--collect-only", "not_measured"),
@@ -154,6 +157,12 @@ def test_declared_outputs_void_nothing_but_are_watched_afterwards(project, ledge
     assert ledger.check() and ledger.check() and ledger.passed()
     project.write("a.out", "forged")
     assert not ledger.passed()
+
+
+def test_what_a_later_check_writes_is_checked_too(project, ledger):
+    formatter = "[[check]]\nid = 'format'\nrun = 'echo bad > value.txt'\noutputs = ['value.txt']\n"
+    project.write("runcard.toml", f"[[check]]\nid = 'value'\nrun = '{GOOD}'\n{formatter}")
+    assert ledger.check().verdict == "revise"
 
 
 def test_reuse_reruns_only_what_a_change_covers(project, ledger):

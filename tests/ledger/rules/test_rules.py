@@ -92,6 +92,22 @@ def test_a_round_is_a_change_after_revise_and_the_last_one_closes(project, ledge
     assert scorecard(run).checks[0].result == "fail"
 
 
+@pytest.mark.parametrize("other", [{}, {"key": "k"}, {"contract": {"goal": "Make it good."}}])
+@pytest.mark.parametrize(("rounds", "rule"), [(0, "closed is final"), (2, "rounds")])
+def test_only_the_owner_can_set_an_unfinished_task_aside(ledger, task, refused, other, rounds, rule):
+    task({"id": "never", "run": "false"}, budget={"rounds": rounds}).check()
+    for name in (None, "lee"):
+        with refused(rule):
+            ledger.run(**other, by=name)
+    assert ledger.run(**other, by="dana").state == "idle"
+
+
+def test_starting_again_from_a_shell_resets_no_budget(project, ledger):
+    project.write("runcard.toml", "goal = 'g'\n[budget]\ntool_calls = 1\n")
+    assert [project.run(*command.split()).code for command in ("start", "gate read", "start")] == [0, 0, 2]
+    assert ledger.run().state == "idle"
+
+
 def test_strict_wants_three_cases_and_a_late_check_is_marked(ledger, task):
     with pytest.raises(Refused, match="no ordinary, edge or missing case"):
         ledger.run({"goal": "g", "check": [VALUE]}, strict=True)
@@ -122,6 +138,8 @@ def test_the_worker_is_still_the_worker_under_its_own_name(ledger, refused):
     run = ledger.run({"goal": "g", "check": [WORDING]}, agent="robin")
     with refused("no self-sign-off"):
         run.judge("wording", "pass", by="Robin")
+    with refused("no self-sign-off"):
+        run.judge("wording", "pass", by="claude-code")
 
 
 def test_the_worker_cannot_overrule_a_checker_on_the_same_files(task, refused):

@@ -17,6 +17,8 @@ SECRETS = [
     ("https://shop:{}@example.com", "p@ss1"),
     ("curl -H 'Authorization: Bearer {}' example.com", "abcdefghijklmnop"),
     ("curl -u admin:{} example.com", "letmein"),
+    ("mysql -uroot -p{} shop", "letmein"),
+    ("docker login -u dana -p {} example.com", "letmein"),
     ("export DB_PASSWORD={}", "correcthorse"),
     ("AWS_SECRET_ACCESS_KEY={}", "wJalr/K7MDENG/bPxRfiCY"),
     ('{{"api_key": "{}"}}', "plainlettersonly"),
@@ -37,6 +39,7 @@ HARMLESS = [
     "a bearer of responsibility",
     "primary_key = 'customer_id'",
     "password: Optional[str] = None",
+    "mysql -p shop && docker run -p 8080:80 shop",
     "3 passed in 0.02s",
 ]
 
@@ -66,6 +69,7 @@ def test_no_secret_reaches_the_file_by_any_road(project):
     project.write("wide.txt", f"KEY={KEY}".encode("utf-16"))
     project.run("check", "--", "sh", "-c", f"cat settings.env; : {TOKEN}")
     project.run("exec", "--", "echo", "https://dana:hunter2@example.com")
+    project.run("check", "--", "echo", "curl", "-u", "dana:hunter2")
     project.run("gate", "login", json.dumps({"password": "open sesame"}))
     project.run("annotate", f"the key is {KEY}")
     project.run("runs")

@@ -61,7 +61,9 @@ def test_any_change_to_a_file_ends_the_pass_and_names_it(passing, change):
     assert "src/cart.py" in done.out
 
 
-@pytest.mark.parametrize("name", ["new.py", "src/deep/er/new.py", "odd\nname", "back\\slash", "ünï.py"])
+@pytest.mark.parametrize(
+    "name", ["new.py", "tests/fixtures/coverage.xml", "src/deep/er/new.py", "odd\nname", "back\\slash", "ünï.py"]
+)
 def test_a_new_file_ends_the_pass(passing, ledger, name):
     passing.write(name, "x")
     assert ledger.passed().paths == (name.replace("\\", "\\\\"),)
