@@ -125,10 +125,14 @@ def build_line(fields: object, name: str) -> Line:
 
 
 def as_text(output: object) -> str | None:
+    return output if output is None or isinstance(output, str) else encode(output).decode()
+
+
+def _output_of(line: Observation) -> str | None:
     try:
-        return output if output is None or isinstance(output, str) else encode(output).decode()
+        return as_text(line.output)
     except RecursionError:
-        raise BadInput("The output is nested too deeply, or holds itself. Record it as text.") from None
+        raise BadInput(f"The output of {line.call} is nested too deeply, or holds itself. Give it as text.") from None
 
 
 def event_of(line: Message | Action | Observation | Usage | Stop, *, gated: bool = False) -> Event:
@@ -144,7 +148,7 @@ def event_of(line: Message | Action | Observation | Usage | Stop, *, gated: bool
         case Observation():
             return ObservationMade(
                 call=line.call, status=line.status or ("error" if line.exit_code else "ok"), exit_code=line.exit_code,
-                output=as_text(line.output), duration_ms=line.duration_ms,
+                output=_output_of(line), duration_ms=line.duration_ms,
             )  # fmt: skip
         case Usage():
             return UsageReported(

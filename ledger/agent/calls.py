@@ -34,7 +34,10 @@ def plain(arguments: object) -> Any:
 
 def fingerprint(run: str, tool: str, arguments: object) -> str:
     """Of the real arguments, before redaction. Key order does not matter, and 900 is 900.0."""
-    return sha256(json.dumps([run, tool, _canonical(arguments)], sort_keys=True).encode()).hexdigest()
+    try:
+        return sha256(json.dumps([run, tool, _canonical(arguments)], sort_keys=True).encode()).hexdigest()
+    except RecursionError:
+        raise BadInput("The arguments are nested too deeply. Pass plainer data.") from None
 
 
 def _canonical(value: object) -> object:
