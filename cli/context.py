@@ -31,8 +31,6 @@ class Context:
     def log(self) -> Log:
         from ..ledger.opening import open_log
 
-        if self.fleet_url:
-            raise BadInput("Only `query` and `report` take a URL as the ledger. Name a ledger's file.")
         return open_log(self.workspace, self.ledger_path)
 
     @property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from .errors import BadInput
 from .store.database import LOCK_TIMEOUT_S, Database, Durability
 from .store.log import Clock, Log, now_us
 from .store.redaction import Redactor
@@ -12,7 +13,10 @@ from .workspace.locate import Workspace
 
 
 def ledger_path(workspace: Workspace, given: str | os.PathLike[str] | None) -> str:
-    return os.path.realpath(os.path.expanduser(given or os.environ.get("RUNCARD_LEDGER") or workspace.ledger_path))
+    named = os.fspath(given or os.environ.get("RUNCARD_LEDGER") or workspace.ledger_path)
+    if "://" in named:  # It is not repeated, since it may hold a password.
+        raise BadInput("Only `query` and `report` take a URL as the ledger. Name a ledger's file.")
+    return os.path.realpath(os.path.expanduser(named))
 
 
 def open_log(

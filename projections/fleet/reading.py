@@ -17,7 +17,7 @@ from ...ledger.errors import BadInput
 from ...ledger.phrases import SHORT_ID, count, moment
 from ...ledger.store.log import Log
 from ..reports.model import Sql
-from ..tables.query import MAX_RESULT_BYTES, Table, _distinct
+from ..tables.query import MAX_RESULT_BYTES, Table, distinct_names
 from . import schema
 from .across import across_ledgers
 from .server import connected, one
@@ -78,7 +78,7 @@ def query(url: str, sql: str, timeout_s: float, tell: Warn) -> Table:
             columns = [column.name for column in server.execute("FETCH 0 FROM answer").description or ()]
             _limit(server, deadline - time.monotonic())
             with closing(server.cursor().stream("FETCH ALL FROM answer")) as found:  # type: ignore[type-var]
-                table = Table(_distinct(columns), _fetched(found))
+                table = Table(distinct_names(columns), _fetched(found))
         except psycopg.errors.QueryCanceled:
             raise BadInput(f"The query ran for over {timeout_s:g} s. Narrow it, or raise --timeout.") from None
         except psycopg.errors.ReadOnlySqlTransaction:

@@ -85,7 +85,7 @@ def _execute(log: Log, sql: str, timeout_s: float, *, is_scanned: bool) -> Table
                 raise _NeedsScan
             if cursor.description is None:
                 raise BadInput("That gives no result. Write a SELECT, such as: SELECT run, claim FROM runs")
-            return Table(_distinct([column[0] for column in cursor.description]), _fetched(cursor))
+            return Table(distinct_names([column[0] for column in cursor.description]), _fetched(cursor))
         except (sqlite3.Error, ValueError) as error:
             if getattr(error, "sqlite_errorname", "") != "SQLITE_INTERRUPT":
                 raise (BadInput(_ONLY_READS) if guard.refused else _explained(log, error, sql)) from None
@@ -127,7 +127,7 @@ def _fetched(cursor: sqlite3.Cursor) -> list[tuple[Any, ...]]:
     return rows
 
 
-def _distinct(names: list[str]) -> list[str]:
+def distinct_names(names: list[str]) -> list[str]:
     """A join can repeat a name, and a row object would then lose a value."""
     columns: list[str] = []
     for name in names:
