@@ -8,6 +8,7 @@ from collections.abc import Iterable
 import msgspec
 from msgspec import Struct
 
+from ...ledger.errors import StorageError
 from ...ledger.events import ArtifactChanged, VerdictGiven
 from ...ledger.phrases import listed, what_changed
 from ..audit import Audit
@@ -113,7 +114,8 @@ def _lifetime(
     outline: Outline, seq: int, invalidated: int | None, following: int | None, doubt: str | None
 ) -> Lifetime:
     record = outline.log.get(seq)
-    assert record is not None and isinstance(record.event, VerdictGiven)
+    if record is None or not isinstance(record.event, VerdictGiven):
+        raise StorageError(f"The verdict at #{seq} cannot be read. Run `runcard verify`.")
     given = record.event
     word: str = "partial" if given.partial else given.value
     ended: int | None = None

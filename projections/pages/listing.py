@@ -8,9 +8,11 @@ from typing import get_args
 from msgspec import Struct
 
 from ...ledger.errors import BadInput
+from ...ledger.events import VerdictGiven
 from ...ledger.phrases import nearest
 from ...ledger.rules.state import Phase
 from ...ledger.store.log import Log
+from ...ledger.store.verify import first_fault
 from ..audit.model import ClaimStanding
 from ..render.document import Toned, quiet, toned
 from ..tables.schema import VIEWS, table_of
@@ -89,19 +91,27 @@ def _page(log: Log, filters: Mapping[str, str], number: str | None) -> tuple[lis
 
 
 def _with_cells(present: Present, run: Row) -> Row:
-    doubt = present.doubt(run["run"], run["workspace"]) if run["standing"] == "valid" else None
-    return run | {
-        "doubt": doubt,
-        "verdict_cell": _verdict_cell(present.log, run, doubt),
-        "claim_cell": _claim_cell(run),
-    }
+    doubt, verdict = None, None
+    if run["verdict"]:
+        sql = "SELECT seq, partial FROM verdicts WHERE run = ? ORDER BY seq DESC LIMIT 1"
+        ((seq, partial),) = present.log.database.rows(sql, (run["run"],))
+        if run["standing"] == "valid":
+            doubt = present.doubt(run["run"], run["workspace"]) or _alteration(present.log, run, seq)
+        verdict = _verdict_cell(run, partial, doubt)
+    return run | {"doubt": doubt, "verdict_cell": verdict, "claim_cell": _claim_cell(run)}
 
 
-def _verdict_cell(log: Log, run: Row, doubt: str | None) -> Toned | None:
-    if run["verdict"] is None:
+def _alteration(log: Log, run: Row, seq: int) -> str | None:
+    """Holds a PASS, and the results that it names, to their hashes. The state card verifies more of the log."""
+    if run["verdict"] != "pass":
         return None
-    sql = "SELECT partial FROM verdicts WHERE run = ? ORDER BY seq DESC LIMIT 1"
-    ((partial,),) = log.database.rows(sql, (run["run"],))
+    record = log.get(seq)
+    evidence = record.event.evidence.values() if record and isinstance(record.event, VerdictGiven) else ()
+    fault = first_fault(log, [seq, *evidence])
+    return f"event #{fault.seq} was altered" if fault else None
+
+
+def _verdict_cell(run: Row, partial: bool, doubt: str | None) -> Toned:
     name = verdict_name(run["verdict"], partial)
     if run["standing"] == "invalidated":
         return toned("invalidated" if run["verdict"] == "pass" else "none", f"{name}, invalidated")

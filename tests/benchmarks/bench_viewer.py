@@ -22,12 +22,14 @@ from support.viewing import NO_BROWSER, chromium, chromium_path
 
 ROUNDS = 7
 SMALL = 50  # Steps or runs: enough to fill a screen, so that the two differ only in what is not shown.
-# The page is painted, with its state card if it has one.
-PAINTED = """async () => {
-    const frame = () => new Promise(requestAnimationFrame);
-    while (document.querySelector("#moment") && !document.querySelector("#card")) await frame();
-    await frame();
-    return document.querySelectorAll("[data-item]").length;
+# By the browser's own clock: when the page was whole and painted, and when the state card had followed it.
+TIMES = """async () => {
+    const paint = () => performance.getEntriesByName("first-contentful-paint")[0];
+    const lacksCard = () => document.querySelector("#moment") && !document.querySelector("#card");
+    while (!paint() || lacksCard()) await new Promise(requestAnimationFrame);
+    const screen = Math.max(paint().startTime, performance.getEntriesByType("navigation")[0].domContentLoadedEventEnd);
+    const card = performance.getEntriesByType("resource").find((entry) => entry.name.endsWith("/card"));
+    return [document.querySelectorAll("[data-item]").length, screen, Math.max(screen, card?.responseEnd ?? 0)];
 }"""
 
 
@@ -68,8 +70,27 @@ def served(bench, root):
             server.terminate()
 
 
-def visits(open_page, addresses):
-    return lambda: open_page(next(addresses))
+def visit(page, address):
+    page.goto(address)
+    items, *times_ms = page.evaluate(TIMES)
+    assert items >= 30
+    return [each / 1000 for each in times_ms]
+
+
+def fetch(address):
+    assert build_opener(ProxyHandler({})).open(address).read().count(b"data-item") >= 30
+
+
+def compared(page, name, large, small):
+    """Each is a list of addresses. They take turns, and the least time counts."""
+    turns = [[visit(page, each[turn]) for each in (large, small)] for turn in range(ROUNDS)]
+    screens, cards = ([min(turn[size][part] for turn in turns) for size in (0, 1)] for part in (0, 1))
+    page.goto("about:blank")
+    documents = best(lambda: fetch(large.pop()), lambda: fetch(small.pop()), rounds=ROUNDS)
+    yield Row(f"The first screen of {name}: over {SMALL}", screens[0] / screens[1], ms(*screens), at_most=2)
+    if "/runs/" in large[0]:
+        yield Row("The same, until its state card has arrived", cards[0] / cards[1], ms(*cards))
+    yield Row("Its HTML alone, with no browser", documents[0] / documents[1], ms(*documents))
 
 
 def measure(bench):
@@ -82,22 +103,9 @@ def measure(bench):
     sessions(many, 10_000, 2)
     sessions(few, SMALL, 2)
     with chromium() as browser:
-        page, client = browser.new_page(viewport={"width": 1280, "height": 800}), build_opener(ProxyHandler({}))
-
-        def paint(address):
-            page.goto(address)
-            assert page.evaluate(PAINTED) >= 30
-
-        def fetch(address):
-            assert client.open(address).read().count(b"data-item") >= 30
-
-        for name, roots in (("a run of 5,000 steps", (long, short)), ("a list of 10,000 runs", (many, few))):
-            with served(bench, roots[0]) as large, served(bench, roots[1]) as small:
-                addresses = [
-                    iter([f"{url}runs/{run}" for run in runs[root]] if root in runs else [url] * visited)
-                    for url, root in zip((large, small), roots, strict=True)
-                ]
-                for what, open_page, limit in (("The first screen", paint, 2), ("The HTML alone", fetch, None)):
-                    slow, quick = best(*(visits(open_page, each) for each in addresses), rounds=ROUNDS)
-                    page.goto("about:blank")
-                    yield Row(f"{what} of {name}: over {SMALL}", slow / quick, ms(slow, quick), at_most=limit)
+        page = browser.new_page(viewport={"width": 1280, "height": 800})
+        with served(bench, long) as large, served(bench, short) as small:
+            addresses = ([f"{url}runs/{run}" for run in runs[root]] for url, root in ((large, long), (small, short)))
+            yield from compared(page, "a run of 5,000 steps", *addresses)
+        with served(bench, many) as large, served(bench, few) as small:
+            yield from compared(page, "a list of 10,000 runs", [large] * visited, [small] * visited)

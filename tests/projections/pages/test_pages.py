@@ -15,7 +15,7 @@ from runcard.projections.pages.charts import charts_of
 from runcard.projections.pages.source import Source
 from runcard.projections.reports.catalogue import REPORTS
 from support.postmortem import make_read_only
-from support.project import FIXTURES, GOOD
+from support.project import FIXTURES, GOOD, tamper
 from support.transcripts import Claude
 
 
@@ -91,6 +91,24 @@ def test_a_pass_whose_files_are_gone_is_not_shown_as_valid(project, tmp_path, mo
         for address in ("/", f"/runs/{ledger.resume().id}"):
             page = client.get(address).text
             assert "PASS, standing unknown" in page and "PASS, valid" not in page and "Still valid" not in page
+
+
+def test_a_pass_on_an_altered_result_is_not_shown_as_valid(project, passed, says):
+    assert "PASS, valid" in says("/")
+    tamper(project.database, "UPDATE events SET actor = 'someone' WHERE kind = 'check.finished'")
+    assert "PASS, standing unknown" in says("/")
+    assert all("event #6 was altered" in says(f"/runs/{passed}{part}") for part in ("", "/card"))
+
+
+def test_a_copied_pass_is_not_said_to_hold_here(project, passed, tmp_path):
+    project.run("export", passed, "-o", tmp_path / "bundle")
+    assert project.run("--ledger", tmp_path / "other.db", "import", tmp_path / "bundle").code == 0
+    with Ledger.open(tmp_path / "other.db") as other:
+        client = create_app(Source(log_of(other))).test_client()
+        listing = client.get("/").text
+        assert "PASS, standing unknown" in listing
+        address = re.search(r'data-item href="(.*?)"', listing)[1]
+        assert "A copy from ledger" in client.get(f"{address}/card").text
 
 
 def test_the_viewer_does_not_scan_under_a_running_check(project, ledger, passed, says):
