@@ -55,7 +55,9 @@ def runs(context: Context, waiting: bool, limit: int | None, as_json: bool) -> N
 
 def _run_row(run: dict[str, Any]) -> list[Cell]:
     outcome = quiet("no verdict")
-    if run["verdict"]:
+    if run["unreadable"] and run["verdict"] == "pass":
+        outcome = toned("unknown")
+    elif run["verdict"]:
         ended = run["standing"] == "invalidated" and run["verdict"] == "pass"
         outcome = toned("invalidated") if ended else toned(run["verdict"], run["verdict"].upper())
     elif run["format"] != "runcard":

@@ -22,9 +22,12 @@ def list_runs(
     sql = f"SELECT * FROM runs {where} ORDER BY started_at DESC, first_seq DESC LIMIT ?"
     with caught_up(log, progress) as current:
         runs = [dict(zip(VIEWS["runs"], row, strict=True)) for row in current.database.rows(sql, (most or -1,))]
-    head, unrecorded = log.head(), set()
+    head, unrecorded, unreadable = log.head(), set(), {}
     for workspace, run in {each["workspace"]: each["run"] for each in runs if each["standing"] == "valid"}.items():
-        if (seen := Journal(log, run).glance()) and seen.unrecorded:
+        journal = Journal(log, run)
+        seen = journal.glance()
+        unreadable[workspace] = journal.blind_spots(seen)
+        if seen and seen.unrecorded:
             unrecorded.add(workspace)
     with caught_up(log, progress) as current:
         if log.head() != head:
@@ -35,6 +38,7 @@ def list_runs(
         each["certain"] = None if each["certain"] is None else bool(each["certain"])
         if each["standing"] and each["workspace"] in unrecorded:
             each["standing"] = "invalidated"
+        each["unreadable"] = unreadable.get(each["workspace"], []) if each["standing"] == "valid" else []
         state = state_of(log, each["run"]) if each["waiting"] else None
         holds = [hold for hold in state.holds.values() if hold.status == "waiting"] if state else []
         each["held_calls"] = [held_call(hold, log.clock()) for hold in holds]

@@ -208,6 +208,7 @@ def test_an_unreadable_file_is_unknown_never_unchanged(passing, ledger, monkeypa
     monkeypatch.setattr(snapshot, "_state", refuse)
     (passing.root / "src/cart.py").chmod(0)
     assert (ledger.passed().holds, ledger.passed().paths) == ("unknown", ("src/cart.py",))
+    assert "unknown" in passing.run("runs").out
     assert not ledger.check(reuse=True)
 
 
