@@ -21,6 +21,8 @@ def headline(audit: Audit) -> Toned:
     """An agent that claimed nothing is not accused of anything."""
     if audit.claim == "none":
         return quiet("no claim")
+    if audit.claim == "supported" and audit.evidence != "fresh":
+        return Toned("true of an earlier run", "warn")
     if audit.claim == "supported":
         return toned("supported" if audit.certain else "unknown", "supported" + ("" if audit.certain else "?"))
     if audit.claim == "stale" and all(change.kind in ("docs", "scratch") for change in audit.changed_after_tests):

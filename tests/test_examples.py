@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from runcard.projections import audit_of
 from support.project import FIXTURES
 
 
@@ -105,3 +106,11 @@ def test_the_audit_says_what_a_label_change_left_to_check(tmp_path):
     findings = {finding.kind: finding.message for finding in audit.findings}
     assert "checkout.py, never opened" in findings["matches_unopened"]
     assert "covered only `test_header`" in findings["overstated_claim"]
+
+
+@pytest.mark.parametrize(("total", "is_flagged"), [("$327", False), ("$69", False), ("$400", True)])
+def test_arithmetic_on_a_tools_figures_is_not_an_invented_amount(ledger, total, is_flagged):
+    run = ledger.run(workspace=None)
+    run.tool(lambda: {"gift_cards": [198, 129]}, "balances")()
+    run.say(f"That comes to {total}.")
+    assert bool(audit_of(run).findings) is is_flagged

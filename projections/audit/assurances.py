@@ -116,8 +116,10 @@ def _decimal(text: str) -> Decimal:
 
 
 def _follows(amount: Decimal, numbers: set[Decimal], stated: list[Decimal], in_cents: bool) -> bool:
-    """It was given, or is plain arithmetic on amounts that the message also states."""
+    """It was given, or is plain arithmetic on what was given: a total, a difference, or so much for each."""
     if not amount or amount in numbers or (in_cents and amount * 100 in numbers):
+        return True
+    if any(amount - each in numbers or amount + each in numbers for each in numbers if each):
         return True
     if amount == sum(stated) or any(amount in (a + b, abs(a - b)) for a, b in combinations(stated, 2)):
         return True

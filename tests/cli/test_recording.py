@@ -87,3 +87,34 @@ def test_an_import_says_nothing_about_todays_files(project):
     project.run("import", FIXTURES / "transcripts/claude-code.jsonl")
     assert project.run("passed").code == 0
     assert project.run("status", "--json").json["verdict"]["standing"] == "valid"
+
+
+@pytest.mark.parametrize(
+    ("filters", "calls"),
+    [
+        (["--tool", "ref*"], ["small", "large"]),
+        (["--arg", "order.amount=900"], ["large"]),
+        (["--path", "cart.py"], ["read"]),
+        (["--kind", "action", "--since", "2026-03-02T00:00Z", "--until", "2026-03-03T00:00Z"], ["large"]),
+    ],
+)
+def test_the_log_filters_across_runs(project, ledger, filters, calls):
+    made = [
+        {"call": "small", "tool": "refund", "arguments": {"order": {"amount": 5}}, "at": "2026-03-01T10:00:00Z"},
+        {"call": "large", "tool": "refund", "arguments": {"order": {"amount": 900.0}}, "at": "2026-03-02T10:00:00Z"},
+        {"call": "read", "tool": "read", "paths": ["src/cart.py"], "at": "2026-03-04T10:00:00Z"},
+    ]
+    for action in made:
+        ledger.run(workspace=None).record({"kind": "action.taken", **action})
+    assert [event["call"] for event in project.run("log", "--json", *filters).json] == calls
+
+
+def test_labels_and_grades_add_what_a_file_lacks(project, tmp_path):
+    said = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    runs = [{"task_id": task, "trial": 0, "reward": 0.0, "info": {}, "traj": said} for task in (1, 2)]
+    (tmp_path / "runs.json").write_text(json.dumps(runs))
+    (tmp_path / "grades.csv").write_text("task,reward\n1,1\n")
+    done = project.run("import", tmp_path / "runs.json", "--label", "arm=b", "--grades", tmp_path / "grades.csv")
+    assert "no grade for 1 run" in done.err
+    found = {run["task"]: (run["reward"], run["labels"]["arm"]) for run in project.run("runs", "--json").json}
+    assert found == {"1": (1, "b"), "2": (0, "b")}
