@@ -30,10 +30,6 @@ class Checkout(Struct, kw_only=True):
     missing: list[str] = []  # Too large to have been kept, or not a regular file.
     outside: list[str] = []  # Included from beyond the workspace, or a link that leads there.
 
-    @property
-    def is_exact(self) -> bool:
-        return not (self.redacted or self.erased or self.missing or self.outside)
-
     def inexact(self) -> list[tuple[list[str], str]]:
         """The files that are not as they were, with why."""
         reasons = (

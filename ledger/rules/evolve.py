@@ -54,7 +54,7 @@ def _keep_time(state: RunState, now_us: int) -> None:
 
 def _run_started(state: RunState, event: ev.RunStarted, record: Recorded) -> None:
     state.started, state.workspace, state.tree = event, record.workspace, event.tree
-    state.started_seq, state.started_us = record.seq, record.recorded_us
+    state.started_us = record.recorded_us
     state.drift, state.contract_path = dict(event.protected), event.contract_path
     state.workers.update(filter(None, (event.agent, record.actor if record.role == "worker" else None)))
     _adopt(state, event.contract or NO_CONTRACT, later=False)
@@ -62,7 +62,7 @@ def _run_started(state: RunState, event: ev.RunStarted, record: Recorded) -> Non
 
 def _session_opened(state: RunState, event: ev.SessionOpened, record: Recorded) -> None:
     if state.session is None:
-        state.session, state.started_seq, state.started_us = event, record.seq, record.recorded_us
+        state.session, state.started_us = event, record.recorded_us
     if not state.has_files:
         state.workspace = record.workspace
 

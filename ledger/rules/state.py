@@ -135,7 +135,6 @@ class RunState(Struct, kw_only=True):
     started: RunStarted | None = None
     session: SessionOpened | None = None
     copied: RunCopied | None = None
-    started_seq: int = 0
     started_us: int = 0
     contract: Contract = NO_CONTRACT
     contract_path: str | None = None
