@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..errors import BadInput
 from ..events import KINDS, RUNTIME, Actor, Event, UnknownEvent
@@ -20,9 +21,10 @@ MAX_TEXT_BYTES = 256 << 20
 _WORTH_COMPRESSING_BYTES = 400
 # The permanent fields that people write freely. The others are names, numbers and paths, which are identities.
 _WRITTEN = frozenset(("contract", "labels", "to", "why", "stop_reason"))
-_NO_TEXT = {kind: dict.fromkeys(kind.ERASABLE) for kind in KINDS.values()}
-_HAS_WRITING = {kind for kind in KINDS.values() if not _WRITTEN.isdisjoint(kind.__struct_fields__)}
-_TAGS = {kind: tag for tag, kind in KINDS.items()}
+_SHAPES = {
+    kind: (tag, int(kind.CRITICAL), dict.fromkeys(kind.ERASABLE), not _WRITTEN.isdisjoint(kind.__struct_fields__))
+    for tag, kind in KINDS.items()
+}
 
 
 class Draft(Struct, gc=False):
@@ -93,28 +95,38 @@ def _redacted(encoded: bytes, redactor: Redactor, only: Container[str] | None = 
 
 
 def seal(draft: Draft, redactor: Redactor) -> Sealed:
-    event, kind = draft.event, type(draft.event)
-    free = {name: value for name in event.ERASABLE if (value := getattr(event, name)) is not None}
+    event = draft.event
+    tag, critical, blanks, has_writing = _SHAPES[type(event)]
+    free = {}
+    for name in blanks:
+        if (value := getattr(event, name)) is not None:
+            free[name] = value
     try:
-        body = encode(msgspec.structs.replace(event, **_NO_TEXT[kind]) if free else event)
+        body = encode(replace(event, **blanks) if free else event)
         text = _redacted(encode(free), redactor) if free else None
     except RecursionError:
-        raise BadInput(f"A {_TAGS[kind]} event is nested too deeply, or holds itself. Record plainer data.") from None
-    if kind in _HAS_WRITING:
+        raise BadInput(f"A {tag} event is nested too deeply, or holds itself. Record plainer data.") from None
+    if has_writing:
         body = _redacted(body, redactor.for_permanent_text(), _WRITTEN)
     if draft.run in redactor.erased_until_us and (draft.occurred_us or 0) < redactor.erased_until_us[draft.run]:
         text = None
-    sealed = Sealed(
-        draft.run, draft.workspace, _TAGS[kind], draft.actor, draft.occurred_us, int(event.CRITICAL), draft.key,
-        body.decode(), sha256(body).digest(), draft,
-    )  # fmt: skip
+    salt = digest = None
     if text is not None:
-        if len(text) > MAX_TEXT_BYTES:
-            raise BadInput(f"A {sealed.kind} event holds over {MAX_TEXT_BYTES >> 20} MB of text. Record a part of it.")
-        sealed.salt = os.urandom(16)
-        sealed.text_digest = chain.text_digest(sealed.salt, text)
-        sealed.text = text if len(text) < _WORTH_COMPRESSING_BYTES else zlib.compress(text, 3)
-    return sealed
+        salt = os.urandom(16)
+        digest = chain.text_digest(salt, text)
+        text = text if len(text) < _WORTH_COMPRESSING_BYTES else _compressed(tag, text)
+    return Sealed(
+        draft.run, draft.workspace, tag, draft.actor, draft.occurred_us, critical, draft.key,
+        body.decode(), sha256(body).digest(), draft, text, salt, digest,
+    )  # fmt: skip
+
+
+def _compressed(tag: str, text: bytes) -> bytes:
+    if len(text) > MAX_TEXT_BYTES:
+        raise BadInput(f"A {tag} event holds over {MAX_TEXT_BYTES >> 20} MB of text. Record a part of it.")
+    # For a short text, clearing zlib's usual tables takes longer than using them.
+    packer = zlib.compressobj(1, memLevel=4) if len(text) < 8192 else zlib.compressobj(2)
+    return packer.compress(text) + packer.flush()
 
 
 def unpack(text: bytes) -> bytes:

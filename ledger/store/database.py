@@ -137,7 +137,7 @@ class Database:
                 return None
             connection.execute(f"PRAGMA synchronous = {self._durability}")
             if self._durability == "normal":  # Checkpoints are then the only syncs, and most of an append's cost.
-                connection.execute("PRAGMA wal_autocheckpoint = 8000")
+                connection.execute("PRAGMA wal_autocheckpoint = 3000")
             connection.execute("PRAGMA fullfsync = ON")  # Only macOS needs this, for fsync to reach the disk.
         except BaseException:
             connection.close()
@@ -170,6 +170,7 @@ class Database:
                 os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
             connection = self._connect("mode=rw")
             try:
+                connection.execute("PRAGMA page_size = 2048")  # A commit writes whole pages, and most events are small.
                 connection.execute("PRAGMA journal_mode = WAL")
                 connection.execute("BEGIN IMMEDIATE")
                 for statement in schema.STATEMENTS:

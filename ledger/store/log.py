@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
+from msgspec.structs import astuple
 
 from ..events import WHOLE_LEDGER, Recorded, TextErased
 from . import chain
@@ -19,7 +21,9 @@ END = 2**63 - 1
 
 _PAGE = 2000
 _HEADER = "e.seq, run, workspace, kind, actor, role, occurred_us, recorded_us, critical, body"
-_INSERT = f"INSERT OR FAIL INTO events ({chain.COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+# Python binds None and bytes by a slow path. So a value of another type stands for NULL, and blobs are bytearrays.
+_INSERT = f"""INSERT OR FAIL INTO events ({chain.COLUMNS})
+    VALUES (?, nullif(?, 0), nullif(?, 0), ?, ?, ?, nullif(?, ''), ?, ?, ?, nullif(?, 0), nullif(?, 0), ?)"""
 _HEAD = f"""SELECT seq, hash, (SELECT max(seq) {BY_KIND} AND kind = 'text.erased' AND workspace = '{WHOLE_LEDGER}')
     FROM events ORDER BY seq DESC LIMIT 1"""
 _BY_KEY = "SELECT seq FROM events INDEXED BY events_by_key WHERE run IS ? AND key = ?"
@@ -66,38 +70,46 @@ class Log:
         if not events:
             return []
         with self.database as connection:
-            seq, previous, erased = connection.execute(_HEAD).fetchone() or (
-                0,
-                chain.genesis(self.ledger_id() or ""),
-                0,
-            )
+            head = connection.execute(_HEAD).fetchone()
+            seq, previous, erased = head or (0, chain.genesis(self.ledger_id() or ""), 0)
             if (erased or 0) > self._erasures_until:
                 self.learn_erasures()
                 events = [seal(event.draft, self.redactor) for event in events]
-            recorded_us = self.clock()
-            seqs, rows, texts = [], [], []
-            added: dict[tuple[str | None, str], int] = {}
-            for event in events:
-                if event.key is not None:
-                    identity = (event.run, event.key)
-                    stored = connection.execute(_BY_KEY, identity).fetchone()
-                    if earlier := stored[0] if stored else added.get(identity):
-                        seqs.append(earlier)
-                        continue
-                    added[identity] = seq + 1
-                seq += 1
-                header = (
-                    seq, event.run, event.workspace, event.kind, event.actor.name, event.actor.role,
-                    event.occurred_us, recorded_us, event.critical,
-                )  # fmt: skip
-                previous = chain.link(previous, (*header, event.key), event.body_digest, event.text_digest)
-                rows.append((*header, event.body, event.key, event.text_digest, previous))
-                if event.text is not None:
-                    texts.append((seq, event.salt, event.text))
-                seqs.append(seq)
-            connection.executemany(_INSERT, rows)
-            if texts:
-                connection.executemany("INSERT OR FAIL INTO texts VALUES (?, ?, ?)", texts)
+            return self._insert(connection, events, seq, previous)
+
+    def _insert(self, connection: sqlite3.Connection, events: Sequence[Sealed], seq: int, previous: bytes) -> list[int]:
+        recorded_us, link = self.clock(), chain.link
+        seqs, rows, texts = [], [], []
+        added: dict[tuple[str | None, str], int] = {}
+        for event in events:
+            run, workspace, kind, actor, occurred_us, critical, key, body, digest, _, text, salt, text_digest = astuple(
+                event
+            )
+            if key is not None:
+                stored = connection.execute(_BY_KEY, (run, key)).fetchone()
+                if earlier := stored[0] if stored else added.get((run, key)):
+                    seqs.append(earlier)
+                    continue
+                added[run, key] = seq + 1
+            seq += 1
+            name, role = actor.name, actor.role
+            previous = link(
+                previous,
+                (seq, run, workspace, kind, name, role, occurred_us, recorded_us, critical, key),
+                digest,
+                text_digest,
+            )
+            rows.append((
+                seq, 0 if run is None else run, 0 if workspace is None else workspace, kind, name, role,
+                "" if occurred_us is None else occurred_us, recorded_us, critical, body, 0 if key is None else key,
+                0 if text is None else bytearray(text_digest), bytearray(previous),
+            ))  # fmt: skip
+            if text is not None:
+                texts.append((seq, bytearray(salt), bytearray(text)))
+            seqs.append(seq)
+        connection.executemany(_INSERT, rows)
+        if texts:
+            connection.executemany("INSERT OR FAIL INTO texts VALUES (?, ?, ?)", texts)
         return seqs
 
     def select(

@@ -79,9 +79,19 @@ def appends(bench, durability, batch, total):
                 [Draft(step(number), "0123456789abcdef", None, WORKER) for number in range(start, start + batch)]
             )
 
-    slow, fast = best(theirs, ours)
+    raw = sqlite3.connect(bench.folder / f"raw-{name}.db")
+    raw.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = {durability}; CREATE TABLE events (body)")
+
+    def bare():
+        for start in range(0, total, batch):
+            with raw:
+                raw.executemany(
+                    "INSERT INTO events VALUES (?)", [(repr(step(n)),) for n in range(start, start + batch)]
+                )
+
+    slow, fast, floor = best(theirs, ours, bare, rounds=9)
     how = "singly" if batch == 1 else f"{batch:,} at a time"
-    detail = f"{fast / total * 1e6:.0f} µs against {slow / total * 1e6:.0f} µs an event"
+    detail = f"{fast / total * 1e6:.0f} µs against {slow / total * 1e6:.0f} µs an event; a bare insert takes {floor / total * 1e6:.0f}"
     return Row(
         f"Append {how}, synchronous={durability.upper()}: speed over eventsourcing", slow / fast, detail, at_least=3
     )

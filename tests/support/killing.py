@@ -87,6 +87,11 @@ def kill_once(root, work, round_, delay_s):
 
 def kill_many(kills, seed=1):
     dice, acknowledged = random.Random(seed), Counter()
+    with tempfile.TemporaryDirectory() as folder:  # Loads every module, so that kills land in the work itself.
+        Path(folder, ".runcard").mkdir()
+        with Ledger.open(workspace=folder) as ledger:
+            for work in WORKS:
+                work(ledger, "first")
     for start in range(0, kills, KILLS_PER_LEDGER):
         root = Path(tempfile.mkdtemp(prefix="runcard-kill-"))
         (root / ".runcard").mkdir()
