@@ -112,4 +112,7 @@ def run() -> None:
         if signal.getsignal(ending) is signal.SIG_DFL:
             signal.signal(ending, signal.default_int_handler)
     gc.set_threshold(50_000)  # Commands make many small objects and few cycles.
-    cli(prog_name="runcard")
+    try:
+        cli(prog_name="runcard")
+    finally:
+        gc.freeze()  # The ledger is closed, so a last collection would only take time.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
@@ -120,11 +119,12 @@ def _import_and_audit(
 
     from ...ledger.live import spool
     from ...ledger.times import to_us
-    from ...projections.audit import assemble  # noqa: F401 - Once, before the workers are forked.
+    from ...projections import runs  # noqa: F401 - Once, before the workers are forked.
+    from ...projections.audit import assemble  # noqa: F401
     from ...projections.sessions import known_sessions, last_active_us
 
-    def audited(imported: Imported) -> Audit:
-        return replace(_audit(context, imported.run), source=imported.source)
+    def audited(imported: Imported) -> tuple[int, Audit]:
+        return log.head(), replace(_audit(context, imported.run), source=imported.source)
 
     log, since_us = context.log, to_us(since, context.log.clock()) if since else None
     context.project  # noqa: B018 - A broken runcard.toml is reported once, before any file is read.
@@ -132,10 +132,9 @@ def _import_and_audit(
         spool.drain(log, context.workspace)  # So that a hook's failure shows as a gap.
     sources = sources_in(paths) if paths else _discover(context, all_projects, since_us)
     outcomes = import_all(context, sources, audited)
-    audits = {imported.run: found for outcome in outcomes for imported, found in outcome.runs}
-    for run, files in Counter(imported.run for outcome in outcomes for imported, _ in outcome.runs).items():
-        if files > 1:  # Each file's audit may have been made before the others were stored.
-            audits[run] = replace(_audit(context, run), source=audits[run].source)
+    # Where files share a run, the audit that was made last has seen them all.
+    in_order_made = sorted((made for outcome in outcomes for _, made in outcome.runs), key=lambda made: made[0])
+    audits = {found.run or "": found for _, found in in_order_made}
     if not paths:  # The ledger outlives the clients' own clean-up, and has the hooked sessions.
         known = known_sessions(log, None if all_projects else context.workspace)
         audits |= {run: _audit(context, run) for run in known if run not in audits}

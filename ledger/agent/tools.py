@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import functools
 import inspect
 import time
@@ -63,10 +62,14 @@ class Tool:
     async def call_async(
         self, positional: tuple[Any, ...], named: Mapping[str, Any], claiming: str | None = None
     ) -> Any:
+        import asyncio  # Slow to load, and already loaded wherever this is reached.
+
         call, bound = await asyncio.to_thread(self._begin, positional, named, claiming)
         return await self._awaited(call, time.monotonic(), lambda: self._function(*bound.args, **bound.kwargs))
 
     async def _awaited(self, call: str, began: float, start: Callable[[], Any]) -> Any:
+        import asyncio
+
         try:
             result = await start()
         except BaseException as error:

@@ -31,6 +31,15 @@ def test_one_bad_file_does_not_stop_a_folder(project, folder, monkeypatch, in_pa
     assert project.run("verify").code == 0
 
 
+@pytest.mark.parametrize("names", [("a", "b"), ("b", "a")])
+def test_two_snapshots_of_a_session_are_one_run_with_all_its_steps(project, tmp_path, monkeypatch, names):
+    monkeypatch.setattr(batch, "_WORTH_FORKING_BYTES", 0)
+    lines = (FIXTURES / "transcripts/claude-code.jsonl").read_bytes().splitlines(keepends=True)
+    for name, part in zip(names, (lines, lines[:5]), strict=True):
+        project.write(tmp_path / "both" / f"{name}.jsonl", b"".join(part))
+    assert [run["claim"] for run in project.run("audit", "--json", tmp_path / "both").json] == ["stale"]
+
+
 def test_a_named_file_of_an_unknown_format_is_refused(project):
     done = project.run("audit", project.write("notes.json", '{"hello": 1}'))
     assert (done.code, project.database.exists()) == (2, False)
