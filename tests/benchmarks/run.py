@@ -8,6 +8,7 @@ import importlib
 import os
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from measuring import Bench
@@ -25,13 +26,14 @@ def main():
     missed = False
     with tempfile.TemporaryDirectory(prefix="runcard-bench-") as folder:
         bench = Bench(Path(folder).resolve(), arguments.full, arguments.transcripts and arguments.transcripts.resolve())
-        bench.python  # noqa: B018 - Installs while pip can still find the user's settings.
+        os.environ["BENCH_PYTHON"] = bench.python  # Installs while pip can still find the user's settings.
         for name in [name for name in os.environ if name.startswith(("CLAUDE", "CODEX", "GEMINI", "RUNCARD", "XDG_"))]:
             del os.environ[name]
         os.environ["HOME"] = folder
         print("| Work | Measured | Target | Detail |\n|---|---|---|---|")
         for name in arguments.names or names:
-            for row in importlib.import_module(f"bench_{name}").measure(bench):
+            (bench.folder / name).mkdir()
+            for row in importlib.import_module(f"bench_{name}").measure(replace(bench, folder=bench.folder / name)):
                 print(row, flush=True)
                 missed |= not row.met
     return int(missed)
