@@ -116,7 +116,11 @@ class Database:
     def _connect(self, options: str) -> sqlite3.Connection:
         escaped = self.path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
         return sqlite3.connect(
-            f"file:{escaped}?{options}", self._timeout_s, uri=True, isolation_level=None, check_same_thread=False
+            f"file:{escaped}?{options}",
+            timeout=self._timeout_s,
+            uri=True,
+            isolation_level=None,
+            check_same_thread=False,
         )
 
     def _open(self) -> sqlite3.Connection | None:

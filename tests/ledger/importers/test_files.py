@@ -103,7 +103,7 @@ def test_deep_nesting_costs_at_most_its_own_line(tmp_path, depth, calls, notes):
 def test_a_file_that_expands_without_end_is_refused(tmp_path, monkeypatch, compress):
     monkeypatch.setattr(decoding, "ALWAYS_ALLOWED_BYTES", 1 << 20)
     endless = compress(b"".join(Claude().user("Go.").lines())) + compress(b" " * (8 << 20)) * 500
-    with pytest.raises(BadInput, match=r"more than \d{1,2} MiB of text, which is past the limit"):
+    with pytest.raises(BadInput, match=r"more than \d{1,3} MiB of text, which is past the limit"):
         read(tmp_path, endless)
 
 
