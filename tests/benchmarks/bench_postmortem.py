@@ -25,7 +25,7 @@ def measure(bench):
 
 
 def _coding_step(chance):
-    path, kind = f"/work/shop/src/module_{chance.randrange(300)}.py", chance.random()
+    path, kind = f"/srv/shop/src/module_{chance.randrange(300)}.py", chance.random()
     output = "".join(f"{line}\tvalue_{chance.randrange(9999)} = compute({line})\n" for line in range(30))
     if kind < 0.4:
         return {"tool": "Read", "effect": "read", "arguments": {"file_path": path}, "paths": (path,)}, output
@@ -56,7 +56,7 @@ def _add(ledger, name, steps, **described):
             Entry(f"a{number}", ev.ActionTaken(call=str(number), position=number, **action)),
             Entry(f"o{number}", result),
         ]
-    opened = ev.SessionOpened(format="atif", session=name, cwd="/work/shop")
+    opened = ev.SessionOpened(format="atif", session=name, cwd="/srv/shop")
     return ingest(
         log_of(ledger), Transcript(opened=opened, described=ev.SessionDescribed(**described), entries=entries)
     ).run

@@ -91,7 +91,8 @@ def appends(bench, durability, batch, total):
 
     slow, fast, floor = best(theirs, ours, bare, rounds=9)
     how = "singly" if batch == 1 else f"{batch:,} at a time"
-    detail = f"{fast / total * 1e6:.0f} µs against {slow / total * 1e6:.0f} µs an event; a bare insert takes {floor / total * 1e6:.0f}"
+    ours_us, theirs_us, bare_us = (round(each / total * 1e6) for each in (fast, slow, floor))
+    detail = f"{ours_us} µs against {theirs_us} µs an event; a bare insert takes {bare_us}"
     return Row(
         f"Append {how}, synchronous={durability.upper()}: speed over eventsourcing", slow / fast, detail, at_least=3
     )
