@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ...ledger.history import all_runs
 from ...ledger.phrases import count, listed
 from ...projections.render.document import Toned, one_line, quiet, text_of
 from .. import completion, options
@@ -73,11 +74,10 @@ def _under_contract(context: Context, path: str, run_name: str | None, at: str |
     from ...ledger.contract.parse import read_contract
     from ...projections.moment import seq_at
     from ...projections.replay.gating import replay_contract
-    from ...projections.tables.catch_up import runs_opened
 
     contract, log = read_contract(path), context.existing_log
     until = seq_at(log, at) if at else log.head()
-    runs = [context.run_id(run_name)] if run_name else runs_opened(log, until)
+    runs = [context.run_id(run_name)] if run_name else all_runs(log, until)
     return replay_contract(log, progress(runs, "Replaying", len(runs)), contract, until)
 
 

@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from msgspec import Struct
 
 from ...ledger.errors import LedgerError
-from ...ledger.history import opening_of
+from ...ledger.history import all_runs, opening_of
 from ...ledger.store.log import Log
 from ...ledger.store.verify import Fault, chain_fault
 from ...ledger.workspace.scan import recorded_workspace
 from ..runs import records_of
-from ..tables.catch_up import Progress, row_values, runs_opened, snapshot
+from ..tables.catch_up import Progress, row_values, snapshot
 from ..tables.present import scanned
 from ..tables.rows import rows_of
 from ..tables.schema import VIEWS
@@ -46,7 +46,7 @@ class Outgoing(Struct, frozen=True):
     until: int  # Beyond `head` if a scan found changes that a read-only ledger could not record.
 
     def runs(self) -> list[str]:
-        return runs_opened(self.log, self.head)
+        return all_runs(self.log, self.head)
 
     def values(self, run: str, *, with_text: bool) -> Values:
         """From the verified events. The ledger's own tables are outside the chain, so they are not passed on."""

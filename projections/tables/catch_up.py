@@ -12,11 +12,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...ledger.errors import StorageError
-from ...ledger.history import opening_of
+from ...ledger.history import all_runs, opening_of
 from ...ledger.parallel import mapped
 from ...ledger.store.database import Database
 from ...ledger.store.log import Log
-from ...ledger.store.schema import BY_KIND
 from ...ledger.workspace.scan import recorded_workspace
 from .schema import CURSOR_TABLE, INDEXES, VIEWS, Rows, table_of
 
@@ -160,16 +159,11 @@ def _create(connection: sqlite3.Connection) -> None:
     database.execute(f"INSERT INTO {CURSOR_TABLE} VALUES (0, NULL, ?)", (readers_version(),))
 
 
-def runs_opened(log: Log, until: int) -> list[str]:
-    opened = f"SELECT run {BY_KIND} AND kind IN ('run.started', 'session.opened') AND seq <= ? ORDER BY seq"
-    return list(dict.fromkeys(run for (run,) in log.database.rows(opened, (until,))))
-
-
 def _runs_to_project(log: Log, cursor: int, head: int) -> list[str]:
     """Those with new events, and those whose verdict a new change may have ended."""
     span = (cursor, head)
     if cursor == 0:
-        return runs_opened(log, head)
+        return all_runs(log, head)
     active = "SELECT DISTINCT run FROM events NOT INDEXED WHERE seq > ? AND seq <= ? AND run NOT NULL"
     exposed = f"""SELECT run FROM {table_of("runs")} WHERE standing = 'valid' AND workspace IN
         (SELECT workspace FROM events NOT INDEXED WHERE seq > ? AND seq <= ? AND kind = 'artifact.changed')"""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ...ledger.history import opening_of
+from ...ledger.history import all_runs, opening_of
 from ...ledger.store.log import Log
-from .catch_up import cursor_of, project, row_values, runs_opened, snapshot, within_64_bits
+from .catch_up import cursor_of, project, row_values, snapshot, within_64_bits
 from .schema import VIEWS, Rows
 
 _LATEST = """SELECT max(seq) FROM (SELECT last_seq AS seq FROM runs WHERE run = ?1
@@ -22,7 +22,7 @@ def first_altered_run(log: Log) -> tuple[str, int] | None:
         if (cursor := cursor_of(log)) is None:
             return None
         stored = {run for view in VIEWS for (run,) in log.database.rows(f"SELECT DISTINCT run FROM {view}")}
-        due = runs_opened(log, cursor)
+        due = all_runs(log, cursor)
         for run in (*due, *sorted(stored.difference(due), key=str)):
             if not isinstance(run, str) or (opening := opening_of(log, run)) is None:
                 return str(run), 0
