@@ -62,7 +62,7 @@ def runs(context: Context, _ctx: click.Context, typed: str) -> Iterator[tuple[st
 
 @_completer
 def checks(context: Context, ctx: click.Context, _typed: str) -> Iterator[tuple[str, str]]:
-    from ..ledger import history
+    from ..ledger.runs import history
 
     named = ctx.params.get("run_name")
     run = context.run_id(named) if named else history.current_run(context.log, context.workspace.id)
@@ -74,7 +74,7 @@ def checks(context: Context, ctx: click.Context, _typed: str) -> Iterator[tuple[
 
 @_completer
 def held_calls(context: Context, _ctx: click.Context, _typed: str) -> Iterator[tuple[str, str]]:
-    from ..ledger.history import state_of
+    from ..ledger.runs.history import state_of
     from ..ledger.store.schema import BY_KIND
 
     log = context.log

@@ -61,7 +61,7 @@ class Context:
         return Ledger(self.log, self.workspace)
 
     def run_id(self, name: str | None, *, reading: bool = False, at: str | None = None) -> str:
-        from ..ledger import history
+        from ..ledger.runs import history
         from ..ledger.store.log import END
         from ..projections.moment import seq_at
 
@@ -76,8 +76,8 @@ class Context:
         return run
 
     def run(self, name: str | None, *, reading: bool = False, at: str | None = None) -> Run:
-        from ..ledger.journal import Journal
         from ..ledger.run import Run
+        from ..ledger.runs.journal import Journal
 
         return Run(Journal(self.log, self.run_id(name, reading=reading, at=at)))
 

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from .checks.execute import Checked
     from .errors import BadInput, CallDenied, CallHeld, InvalidArguments, LedgerError, Refused, StorageError
     from .events import Handover
-    from .judging import Evidence
     from .rules.passed import Answer
     from .run import Run
+    from .runs.judging import Evidence
 
 __all__ = [
     "Act",
@@ -41,27 +41,24 @@ __all__ = [
     "run_loop_async",
 ]  # fmt: skip
 
-_MODULES = {
-    "Ledger": "api",
-    "Run": "run",
-    "Checked": "checks.execute",
-    "Answer": "rules.passed",
-    "Evidence": "judging",
-    "Handover": "events",
-    "route": "agent.routing",
-    **dict.fromkeys(("run_loop", "run_loop_async"), "agent.loop"),
-    **dict.fromkeys(("Act", "Ending", "Finish", "Observed", "Perception"), "agent.stages"),
-}
-
 if not TYPE_CHECKING:
+    from .lazy import loader
 
-    def __getattr__(name: str) -> object:
-        """Loads a name on first use, so that a hook pays only for the modules that it needs."""
-        if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from importlib import import_module
-
-        return getattr(import_module(f".{_MODULES.get(name, 'errors')}", __name__), name)
-
-    def __dir__() -> list[str]:
-        return list(__all__)
+    __dir__ = __all__.copy
+    __getattr__ = loader(
+        __name__,
+        {
+            ".agent.loop": ("run_loop", "run_loop_async"),
+            ".agent.routing": ("route",),
+            ".agent.stages": ("Act", "Ending", "Finish", "Observed", "Perception"),
+            ".api": ("Ledger",),
+            ".checks.execute": ("Checked",),
+            ".errors": (
+                "BadInput", "CallDenied", "CallHeld", "InvalidArguments", "LedgerError", "Refused", "StorageError",
+            ),
+            ".events": ("Handover",),
+            ".rules.passed": ("Answer",),
+            ".run": ("Run",),
+            ".runs.judging": ("Evidence",),
+        },
+    )  # fmt: skip

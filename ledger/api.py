@@ -8,16 +8,16 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from . import history, standing, starting
 from .checks.execute import Checked
 from .checks.process import Command
 from .errors import BadInput
 from .events import RunStarted
 from .importers.ingest import Imported, ingest, labelled
-from .journal import Journal
 from .opening import open_log
 from .rules.passed import Answer
 from .run import Run
+from .runs import history, standing, starting
+from .runs.journal import Journal
 from .store.database import Durability
 from .store.log import Clock, Log, now_us
 from .store.schema import BY_KIND

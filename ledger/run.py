@@ -8,9 +8,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from types import TracebackType
 from typing import Any, Literal, Self, TypeVar, cast
 
-from . import starting
 from .agent import calls
 from .agent.commands import run_command
+from .agent.lines import build_line
+from .agent.recording import record_lines
 from .agent.tools import Tool
 from .checks import adhoc
 from .checks.execute import Checked, Checker, conclude, result_of
@@ -27,14 +28,13 @@ from .events import (
     RunStopped,
     VerdictValue,
 )
-from .harness import build_line
-from .journal import Journal
-from .judging import Evidence, is_durable, judgement, one_of
-from .recording import record_lines
 from .rules import checking, gates, lifecycle, verdicts
 from .rules.gates import Ruling
 from .rules.roles import actor_in
 from .rules.state import Phase
+from .runs import starting
+from .runs.journal import Journal
+from .runs.judging import Evidence, is_durable, judgement, one_of
 from .workspace.scan import open_workspace
 
 Function = TypeVar("Function", bound=Callable[..., Any])

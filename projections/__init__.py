@@ -6,12 +6,11 @@ The names in `__all__` are the public interface. The modules behind them are pri
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .card import StateCard
+    from .api import audit_of, events_of, rebuild, runs_of, scorecard, state_card
+    from .cards.scorecard import Scorecard
+    from .cards.state import StateCard
     from .diff.compare import diff_runs
     from .replay.policy import replay_policy
-    from .runs import audit_of, scorecard, state_card
-    from .scorecard_view import Scorecard
-    from .whole import events_of, rebuild, runs_of
 
 __all__ = [
     "Scorecard",
@@ -26,23 +25,17 @@ __all__ = [
     "state_card",
 ]
 
-_MODULES = {
-    **dict.fromkeys(("events_of", "runs_of", "rebuild"), "whole"),
-    "StateCard": "card",
-    "Scorecard": "scorecard_view",
-    "diff_runs": "diff.compare",
-    "replay_policy": "replay.policy",
-}
-
 if not TYPE_CHECKING:
+    from ..ledger.lazy import loader
 
-    def __getattr__(name: str) -> object:
-        """Loads a name on first use, so that a hook pays only for the modules that it needs."""
-        if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from importlib import import_module
-
-        return getattr(import_module(f".{_MODULES.get(name, 'runs')}", __name__), name)
-
-    def __dir__() -> list[str]:
-        return list(__all__)
+    __dir__ = __all__.copy
+    __getattr__ = loader(
+        __name__,
+        {
+            ".api": ("audit_of", "events_of", "rebuild", "runs_of", "scorecard", "state_card"),
+            ".cards.scorecard": ("Scorecard",),
+            ".cards.state": ("StateCard",),
+            ".diff.compare": ("diff_runs",),
+            ".replay.policy": ("replay_policy",),
+        },
+    )

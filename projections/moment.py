@@ -7,10 +7,10 @@ from bisect import bisect_right
 from msgspec import Struct
 
 from ..ledger.errors import BadInput
-from ..ledger.history import state_of
-from ..ledger.journal import Journal
 from ..ledger.rules.state import RunState
-from ..ledger.standing import fault_behind, present_state
+from ..ledger.runs.history import state_of
+from ..ledger.runs.journal import Journal
+from ..ledger.runs.standing import fault_behind, present_state
 from ..ledger.store.log import Log
 from ..ledger.times import When, to_us
 

@@ -60,7 +60,7 @@ def audit(
 
     Example: runcard audit --since 7d --fail-on contradicted,stale
     """
-    from ...projections import audit_view
+    from ...projections.audit import view as audit_view
 
     if paths and (run_name or at):
         raise click.UsageError("Give a PATH, or --run and --at, not both.")
@@ -102,9 +102,10 @@ def _faults_of(found: Audit) -> set[str]:
 
 
 def _audit(context: Context, run: str, at: str | None = None) -> Audit:
+    from ...ledger.runs.history import records_of
     from ...ledger.store.log import END
+    from ...projections.audit.recorded import audit_records
     from ...projections.moment import seq_at
-    from ...projections.runs import audit_records, records_of
 
     records = records_of(context.log, run, seq_at(context.log, at) if at else END)
     if not records:
@@ -119,9 +120,11 @@ def _import_and_audit(
 
     from ...ledger.live import spool
     from ...ledger.times import to_us
-    from ...projections import runs  # noqa: F401 - Once, before the workers are forked.
-    from ...projections.audit import assemble  # noqa: F401
-    from ...projections.sessions import known_sessions, last_active_us
+    from ...projections.audit import (
+        assemble,  # noqa: F401
+        recorded,  # noqa: F401 - Once, before the workers are forked.
+    )
+    from ...projections.audit.sessions import known_sessions, last_active_us
 
     def audited(imported: Imported) -> tuple[int, Audit]:
         return log.head(), replace(_audit(context, imported.run), source=imported.source)
@@ -143,7 +146,7 @@ def _import_and_audit(
 
 
 def _discover(context: Context, all_projects: bool, since_us: int | None) -> list[Path]:
-    from ...ledger.importers.discovery import discover
+    from ...ledger.importers.files.discovery import discover
 
     places = discover(None if all_projects else Path(context.workspace.root), os.environ, since_us)
     for place in places:

@@ -68,8 +68,8 @@ def start(context: Context, /, contract: str | None, no_workspace: bool, as_json
     from ...ledger.phrases import listed
     from ...ledger.rules.lifecycle import lacking_cases
     from ...ledger.run import journal_of
-    from ...ledger.starting import require_no_restart
-    from ...projections.runs import state_card
+    from ...ledger.runs.starting import require_no_restart
+    from ...projections.api import state_card
 
     if not (no_workspace or given["by"] or given["after"] or given["key"]):
         require_no_restart(context.log, context.workspace, contract)

@@ -83,7 +83,7 @@ def check(context: Context, /, ids: tuple[str, ...], command: list[str] | None, 
 
     Example: runcard check -- pytest -q
     """
-    from ...projections.runs import state_card
+    from ...projections.api import state_card
 
     _require_one_purpose(ids, command, given)
     if given["drop"]:
@@ -131,11 +131,11 @@ def _require_one_purpose(ids: tuple[str, ...], command: list[str] | None, given:
 def _execute(
     context: Context, ids: tuple[str, ...], command: list[str] | None, given: dict[str, Any]
 ) -> tuple[Run, Checked]:
-    from ...ledger import history, starting
     from ...ledger.checks.adhoc import normal_form
     from ...ledger.checks.execute import Checker
     from ...ledger.rules.roles import actor_in
     from ...ledger.run import Run, journal_of
+    from ...ledger.runs import history, starting
 
     log, workspace = context.log, context.workspace
     words = None if command is None else normal_form(command)
@@ -168,7 +168,7 @@ def _execute(
 
 
 def _judge(context: Context, name: str, given: dict[str, Any]) -> tuple[Run, Checked]:
-    from ...ledger.judging import Evidence
+    from ...ledger.runs.judging import Evidence
 
     run = context.run(given["run_name"])
     evidence = Evidence(**{field: given[field] for field in _OF_A_JUDGEMENT})
@@ -176,7 +176,7 @@ def _judge(context: Context, name: str, given: dict[str, Any]) -> tuple[Run, Che
 
 
 def _packet(run: Run, folder: str | None, as_json: bool) -> None:
-    from ...projections.packet import checker_packet
+    from ...projections.exports.packet import checker_packet
     from ...projections.render.view import document_of
 
     packet = checker_packet(run, folder)

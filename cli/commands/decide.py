@@ -39,7 +39,7 @@ def _handover(handler: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _done(run: Run, message: str, as_json: bool) -> None:
-    from ...projections.runs import state_card
+    from ...projections.api import state_card
 
     card = state_card(run)
     if as_json:

@@ -96,8 +96,8 @@ def _parquet(context: Context, names: tuple[str, ...], folder: Path | None, with
 
 
 def _chosen(context: Context, names: tuple[str, ...], everything: bool, form: str) -> list[str]:
-    from ...ledger.history import all_runs
-    from ...ledger.journal import Journal
+    from ...ledger.runs.history import all_runs
+    from ...ledger.runs.journal import Journal
 
     if form == "jsonl" and not names:
         return []
@@ -111,9 +111,9 @@ def _chosen(context: Context, names: tuple[str, ...], everything: bool, form: st
 
 def _write_runs(context: Context, form: str, runs: list[str], out: IO[bytes], sign: str | None) -> None:
     from ...ledger.custody import bundles
+    from ...ledger.runs.history import records_of
     from ...projections import entries
     from ...projections.exports.atif import trajectory
-    from ...projections.runs import records_of
 
     log = context.log
     if form == "bundle":

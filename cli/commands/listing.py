@@ -26,7 +26,7 @@ def runs(context: Context, waiting: bool, limit: int | None, as_json: bool) -> N
 
     Example: runcard runs --waiting
     """
-    from ...projections.card import held_cell
+    from ...projections.cards.state import held_cell
     from ...projections.tables.runs import list_runs
 
     most = limit or (None if as_json or waiting else 30)

@@ -18,15 +18,15 @@ from ..context import Context
 from ..output import emit_json, line, pass_through, tell
 
 if TYPE_CHECKING:
-    from ...ledger.journal import Journal
+    from ...ledger.runs.journal import Journal
 
 _TIMED_OUT, _NOT_FOUND = 124, 127  # As `timeout` and the shell report them.
 
 
 def recording_run(context: Context, run_name: str | None, *, even_if_done: bool = False) -> Journal:
     """A fact about a task that has closed still belongs to it. Otherwise a run is started if need be."""
-    from ...ledger import history, starting
-    from ...ledger.journal import Journal
+    from ...ledger.runs import history, starting
+    from ...ledger.runs.journal import Journal
 
     if run_name is not None:
         return Journal(context.log, context.run_id(run_name))
@@ -88,9 +88,9 @@ def record(context: Context, run_name: str | None, stream: bool, schema: bool, b
     """
     import json
 
-    from ...ledger import harness
+    from ...ledger.agent import lines as harness
+    from ...ledger.agent.recording import record_lines
     from ...ledger.phrases import SHORT_ID, count
-    from ...ledger.recording import record_lines
     from ...ledger.rules.roles import actor_in
 
     if schema:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...ledger.history import all_runs
 from ...ledger.phrases import count, listed
+from ...ledger.runs.history import all_runs
 from ...projections.render.document import Toned, one_line, quiet, text_of
 from .. import completion, options
 from ..context import Context
@@ -110,7 +110,7 @@ def checkout(context: Context, run_name: str, folder: str, at: str | None, as_js
     Example: runcard checkout 9f2c ../then --at 12
     """
     from ...ledger.run import journal_of
-    from ...projections.checkout import checkout as write_out
+    from ...projections.exports.checkout import checkout as write_out
 
     journal = journal_of(context.run(run_name))
     done = write_out(journal, folder, at)

@@ -39,12 +39,12 @@ def supervise(
 
     Example: runcard supervise --contract task.toml -- claude -p
     """
-    from ...ledger import starting
     from ...ledger.agent.supervision import Supervisor
     from ...ledger.checks.adhoc import normal_form
     from ...ledger.checks.execute import Checked
     from ...ledger.run import Run, journal_of
-    from ...projections.runs import state_card
+    from ...ledger.runs import starting
+    from ...projections.api import state_card
 
     worker = normal_form(command or [], "supervise")
     if contract and run_name:

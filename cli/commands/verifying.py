@@ -138,8 +138,8 @@ def _ledger(log: Log, against: str | None, keys: Keys) -> Found:
 
 def _bundle(file: Path, against: str | None, keys: Keys) -> Found:
     from ...ledger.custody import bundles, checkpoints
-    from ...ledger.history import state_of
-    from ...projections.card import verdict_cell, verdict_line
+    from ...ledger.runs.history import state_of
+    from ...projections.cards.state import verdict_cell, verdict_line
 
     try:
         with file.open("rb") as stream, bundles.opened(stream, str(file)) as bundle:

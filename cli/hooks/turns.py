@@ -12,7 +12,7 @@ from ...ledger.contract.project import read_project
 from ...ledger.events import CheckFinished, MessageSent
 from ...ledger.live import governing
 from ...ledger.live.session import OUR_VOICE, Session
-from ...projections import guard
+from ...projections.audit import guard
 from ...projections.timeline import timeline
 
 Reply = dict[str, Any] | None
@@ -26,7 +26,7 @@ def start(session: Session) -> Reply:
     task = governing.task_in_force(session.log, session.workspace, session.opened_seq)
     if task is None:
         return None
-    from ...projections.card import card_at
+    from ...projections.cards.state import card_at
     from ...projections.moment import moment_of
 
     card = f"{OUR_VOICE}this workspace has a task contract. Its state card:\n\n{card_at(moment_of(task, None))}"
@@ -43,7 +43,7 @@ def end(session: Session) -> Reply:
 
 def hear(session: Session) -> Reply:
     """Records the turn's last message, from the transcript if that has it already."""
-    from ...projections.runs import records_of
+    from ...ledger.runs.history import records_of
 
     session.scan()
     session.import_transcript()
@@ -62,7 +62,8 @@ def hear(session: Session) -> Reply:
 
 
 def stop(session: Session) -> Reply:
-    from ...projections.runs import audit_records, records_of
+    from ...ledger.runs.history import records_of
+    from ...projections.audit.recorded import audit_records
 
     hear(session)
     task = governing.task_in_force(session.log, session.workspace, session.opened_seq)
@@ -83,10 +84,10 @@ def stop(session: Session) -> Reply:
 
 def _checks(session: Session, project: Contract) -> guard.ProjectChecks | None:
     from ...ledger.contract.project import does_the_work_of
-    from ...ledger.history import current_run, state_of
     from ...ledger.rules.evidence import is_settled
     from ...ledger.rules.passed import label
-    from ...ledger.starting import as_stored
+    from ...ledger.runs.history import current_run, state_of
+    from ...ledger.runs.starting import as_stored
 
     log, run = session.log, current_run(session.log, session.workspace.id)
     state = state_of(log, run) if run else None

@@ -13,11 +13,11 @@ from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
 from ..api import Ledger, log_of
 from ..errors import LedgerError
+from ..importers.files.source import Source
 from ..importers.harnesses.otlp.envelopes import Span, spans_in
 from ..importers.harnesses.otlp.reader import NAME
 from ..importers.harnesses.otlp.trace import Trace
 from ..importers.ingest import ingest, labelled
-from ..importers.source import Source
 
 __all__ = ["LedgerExporter"]
 

@@ -15,9 +15,9 @@ from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
+from ..agent.lines import as_text
 from ..errors import CallStopped
 from ..events import Effect
-from ..harness import as_text
 from ..importers.generic.outcomes import Outcome
 from ..run import Run
 from .recorder import Reading, Recorder, read_error, read_result, with_defaults

@@ -10,11 +10,11 @@ from contextvars import ContextVar
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from ..agent import calls
+from ..agent.lines import as_text
 from ..agent.shell import SHELL_TOOLS, as_shell_call
 from ..agent.tools import record_refusal
 from ..errors import BadInput, LedgerError
 from ..events import ActionTaken, Basis, Effect, ObservationMade
-from ..harness import as_text
 from ..importers.generic.outcomes import Outcome, outcome_of
 from ..importers.generic.tools import Use, use_of
 from ..phrases import SHORT_ID

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from ..errors import BadInput, CallDenied, CallHeld
 from ..events import RUNTIME, ActionTaken, Actor, CallClaimed, CallGated, ObservationMade
-from ..journal import Journal
 from ..rules.gates import Request, Ruling, decide_call, decide_claim
+from ..runs.journal import Journal
 from ..store.codec import describe
 from ..workspace.scan import Cause
 from .shell import SHELL_TOOLS, as_shell_call

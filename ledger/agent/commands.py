@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ..checks.adhoc import shell_text
 from ..checks.process import Command, Execution, Sink, execute
 from ..events import ActionTaken, Actor, ObservationMade, Status
-from ..journal import Journal
+from ..runs.journal import Journal
 from . import calls
 
 WORKER_TOOL = "worker"

@@ -8,7 +8,6 @@ from typing import Any
 
 from ..errors import BadInput, CallDenied, CallHeld, InvalidArguments, StorageError
 from ..events import RUNTIME, ActionTaken, Event, MessageSent, ObservationMade
-from ..harness import as_text
 from ..phrases import nearest
 from ..rules.guidance import next_action
 from ..rules.lifecycle import decide_halt
@@ -16,6 +15,7 @@ from ..rules.roles import actor_in
 from ..rules.state import RunState
 from ..rules.verdicts import closing
 from ..run import Run, journal_of
+from .lines import as_text
 from .stages import Act, Ending, Finish, Limits, Machine, Observed, Perception, advance
 from .tools import Tool, record_refusal
 

@@ -11,13 +11,13 @@ from ..checks.execute import Checked, Checker
 from ..checks.process import Command, Sink
 from ..errors import BadInput, CallDenied
 from ..events import RUNTIME, Actor, CheckFinished
-from ..journal import Journal
 from ..phrases import count, listed
 from ..rules.budgets import minutes_spent
 from ..rules.evidence import failing
 from ..rules.passed import label
 from ..rules.roles import actor_in, require_open
 from ..rules.state import RunState
+from ..runs.journal import Journal
 from .commands import WORKER_TOOL, run_command
 from .loop import time_out
 

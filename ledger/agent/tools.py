@@ -10,10 +10,10 @@ from typing import Any
 
 from ..errors import InvalidArguments
 from ..events import ActionTaken, Actor, ObservationMade, Status
-from ..harness import as_text
-from ..journal import Journal
+from ..runs.journal import Journal
 from . import calls
 from .arguments import KEY_PARAMETER, Signature
+from .lines import as_text
 
 
 class Tool:

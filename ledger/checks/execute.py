@@ -15,7 +15,6 @@ from ..contract.patterns import matches
 from ..contract.project import read_project
 from ..errors import BadInput
 from ..events import RUNTIME, Actor, ArtifactChanged, CheckAdded, CheckFinished, CheckStarted, Event, Result, Tally
-from ..journal import Journal
 from ..phrases import listed
 from ..rules.checking import decide_addition, plan
 from ..rules.evolve import outputs_of
@@ -23,6 +22,7 @@ from ..rules.passed import label
 from ..rules.roles import require_open
 from ..rules.state import CheckState, RunState
 from ..rules.verdicts import decide_following
+from ..runs.journal import Journal
 from ..store.redaction import MARK
 from ..workspace.scan import Cause, Scan
 from . import adhoc, bytecode, reports

@@ -20,7 +20,7 @@ from ..contract.model import Contract
 from ..contract.parse import require_readable_patterns
 from ..errors import BadInput, LedgerError
 from ..events import KINDS, WHOLE_LEDGER, ArtifactChanged, CheckAdded, ContractAdopted, RunStarted
-from ..history import opening_of
+from ..runs.history import opening_of
 from ..store import chain, codec
 from ..store.database import Database
 from ..store.log import Log

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from .. import events as ev
 from ..errors import BadInput
 from ..events import RUNTIME, Actor, Change, Recorded
-from ..history import all_runs, opening_of, whole_history
 from ..ids import copied_workspace, derived_id, private_workspace
 from ..importers.ingest import Imported
+from ..runs.history import all_runs, opening_of, whole_history
 from ..store import contents
 from ..store.codec import Draft
 from ..store.database import Database

@@ -8,17 +8,17 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field
 
-from .. import standing
 from ..checks.adhoc import shell_text
 from ..contract.parse import require_patterns
 from ..contract.patterns import matches
 from ..errors import BadInput, Refused
 from ..events import CheckFinished, Tally
-from ..history import state_of
 from ..phrases import moment
 from ..rules.evidence import is_deferred, recheck_us
 from ..rules.evolve import outputs_of
 from ..rules.state import CheckState, RunState
+from ..runs import standing
+from ..runs.history import state_of
 from ..store.log import Log
 from ..workspace import commits, git
 from ..workspace.locate import Workspace

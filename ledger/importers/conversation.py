@@ -26,7 +26,7 @@ from ..events import (
     SubagentStarted,
     UsageReported,
 )
-from .source import Source
+from .files.source import Source
 from .transcript import Entry, Transcript
 from .values import microseconds, storable
 

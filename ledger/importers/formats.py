@@ -12,10 +12,10 @@ from ..errors import BadInput
 from .claude.reader import CLAUDE_CODE
 from .codex.rollout import CODEX
 from .codex.stream import CODEX_STREAM
-from .decoding import ZIP
-from .folders import candidates
+from .files.decoding import ZIP
+from .files.folders import candidates
+from .files.source import Format, Source
 from .gemini.reader import GEMINI_CLI
-from .source import Format, Source
 from .transcript import Transcript
 from .values import objects
 

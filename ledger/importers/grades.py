@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from ..errors import BadInput
+from .files.source import Source
 from .harnesses.harbor import TRIAL_LABEL, Trial, read_trial
-from .source import Source
 from .transcript import Transcript
 from .values import dig, identifier, integer, mapping, number, objects, sequence
 

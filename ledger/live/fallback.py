@@ -11,7 +11,7 @@ from ..errors import LedgerError
 from ..ids import HOOKED, derived_id
 from ..rules.gates import might_stop, would_decide
 from ..rules.state import RunState
-from ..starting import gated_tools_file
+from ..runs.starting import gated_tools_file
 from ..store.database import Database
 from ..store.log import END, Log
 from ..store.redaction import Redactor

@@ -18,8 +18,8 @@ from .session import OUR_VOICE, Session
 
 if TYPE_CHECKING:
     from ..contract.model import Contract
-    from ..journal import Journal
     from ..rules.gates import Request
+    from ..runs.journal import Journal
 
 _CLOSED = f"SELECT seq {BY_KIND} AND kind = 'run.closed' AND workspace IN (?, ?) AND run = ?"
 _JUSTIFICATIONS = ("description", "justification", "instruction")  # A retry words these afresh.
@@ -29,8 +29,8 @@ _TASKS_CONSIDERED = 8
 def task_in_force(log: Log, workspace: Workspace, since: int) -> Journal | None:
     """The open task; or one that was stopped, or that ran out after the event `since`, until another run starts."""
     if log.latest(["run.closed"], workspace.id):
-        from ..history import current_run
-        from ..journal import Journal
+        from ..runs.history import current_run
+        from ..runs.journal import Journal
 
         current = Journal(log, run) if (run := current_run(log, workspace.id)) else None
         if current and (closed := current.state().closed) and current.state().halted:
@@ -43,7 +43,7 @@ def task_in_force(log: Log, workspace: Workspace, since: int) -> Journal | None:
 def _recent_tasks(log: Log, workspace: Workspace) -> Iterator[Journal]:
     """The latest first."""
     for (run,) in log.database.rows(LATEST_TASKS, (workspace.id, _TASKS_CONSIDERED)):
-        from ..journal import Journal
+        from ..runs.journal import Journal
 
         yield Journal(log, run)
 
@@ -142,7 +142,7 @@ def _under_project_gates(session: Session) -> Journal | None:
     text = git.read(os.fsencode(session.workspace.project_file))
     if not may_govern(text):
         return None
-    from ..journal import Journal
+    from ..runs.journal import Journal
 
     journal, version = Journal(session.log, session.run), f"sha256:{sha256(text).hexdigest()}"
     if journal.state().contract_path != version:

@@ -7,17 +7,18 @@ from typing import Any
 
 from ...ledger import events as ev
 from ...ledger.errors import BadInput
-from ...ledger.journal import Journal
 from ...ledger.phrases import SHORT_ID
 from ...ledger.rules.evolve import fold
 from ...ledger.rules.state import RunState
+from ...ledger.runs.history import records_of
+from ...ledger.runs.journal import Journal
 from ...ledger.store.log import END
 from ...ledger.workspace.scan import artifacts_at
 from ..audit import Audit
+from ..audit.recorded import audit_records
+from ..cards.scoring import described_in
 from ..moment import At, moment_of, seq_at
 from ..render.document import one_line
-from ..runs import audit_records, records_of
-from ..scoring import described_in
 from ..tables.rows import last_work
 from ..timeline import calls, timeline
 from .model import Side

@@ -1,1 +1,1 @@
-"""Runs in forms that other programs read."""
+"""Runs in forms that leave the ledger: a trajectory, a checker's packet, the files as they were."""

@@ -10,8 +10,8 @@ from ...ledger.events import Recorded
 from ...ledger.phrases import moment
 from ...ledger.rules.evolve import fold
 from ...ledger.rules.state import RunState
+from ..cards.scoring import described_in
 from ..entries import summary
-from ..scoring import described_in
 from ..timeline import Call, calls, timeline
 
 _ERASED = "[erased]"

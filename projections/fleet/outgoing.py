@@ -9,11 +9,10 @@ from contextlib import contextmanager
 from msgspec import Struct
 
 from ...ledger.errors import LedgerError
-from ...ledger.history import all_runs, opening_of
+from ...ledger.runs.history import all_runs, opening_of, records_of
 from ...ledger.store.log import Log
 from ...ledger.store.verify import Fault, chain_fault
 from ...ledger.workspace.scan import recorded_workspace
-from ..runs import records_of
 from ..tables.catch_up import Progress, row_values, snapshot
 from ..tables.present import scanned
 from ..tables.rows import rows_of

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from ..card import StateCard, verdict_cell
+from ..cards.scorecard import Scorecard
+from ..cards.state import StateCard, verdict_cell
 from ..render.document import Document, Toned
 from ..render.view import document_of
-from ..scorecard_view import Scorecard
 
 
 def document_for(card: StateCard | Scorecard) -> Document:

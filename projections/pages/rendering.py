@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ...ledger.phrases import SHORT_ID, count
-from ..audit_view import headline
+from ..audit.view import headline
 from ..render.document import Cell, Section, Toned, inert, one_line, toned
 from .inspecting import pretty
 

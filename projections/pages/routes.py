@@ -9,14 +9,14 @@ from typing import Any
 from flask import Blueprint, abort, g, redirect, request
 from flask.typing import ResponseReturnValue
 
-from ...ledger import history
 from ...ledger.errors import BadInput
-from ...ledger.journal import Journal
 from ...ledger.phrases import moment
 from ...ledger.run import Run
+from ...ledger.runs import history
+from ...ledger.runs.journal import Journal
 from ...ledger.store.log import Log
 from ...ledger.times import to_us
-from .. import runs
+from .. import api
 from ..diff.compare import diff_runs
 from ..moment import seq_at
 from ..reports.catalogue import READS_STANDINGS, REPORTS, make_report
@@ -87,7 +87,7 @@ def card(name: str) -> ResponseReturnValue:
     # A session has no verdict that a scan could end, and its hooks should be the ones to see what it changes.
     has_verdicts = journal.opening.kind == "run.started"
     is_checking = has_verdicts and source.is_checking(journal.opening.workspace or "")
-    shown = runs.state_card(Run(journal), None if has_verdicts and not is_checking else source.log.head())
+    shown = api.state_card(Run(journal), None if has_verdicts and not is_checking else source.log.head())
     now = {"card": shown, "document": document_for(shown), "detail": None, "is_checking": is_checking}
     return served("card.html", run={"run": run}, moment=now)
 
@@ -96,14 +96,14 @@ def card(name: str) -> ResponseReturnValue:
 def agents_tests(name: str) -> ResponseReturnValue:
     """The part of the timeline that needs the whole run to be read."""
     present, run = listing.scan_for_run(_source(), _run_id(name))
-    audit = runs.audit_of(Run(Journal(present.log, run["run"])))
+    audit = api.audit_of(Run(Journal(present.log, run["run"])))
     return served("tests.html", run=run, audit=audit, lane=lanes.tests_lane(_outline(present.log, run), audit))
 
 
 @routes.get("/runs/<name>/scorecard")
 def scorecard(name: str) -> ResponseReturnValue:
     run = _run_id(name)
-    shown = runs.scorecard(Run(Journal(_source().log, run)), request.args.get("at") or None)
+    shown = api.scorecard(Run(Journal(_source().log, run)), request.args.get("at") or None)
     row = listing.scan_for_run(_source(), run)[1]
     return served("scorecard.html", run=row, card=shown, document=document_for(shown))
 
@@ -111,7 +111,7 @@ def scorecard(name: str) -> ResponseReturnValue:
 @routes.get("/runs/<name>/audit")
 def audit(name: str) -> ResponseReturnValue:
     run = listing.scan_for_run(_source(), _run_id(name))[1]
-    return served("audit.html", run=run, at=None, audits=[runs.audit_of(Run(Journal(_source().log, run["run"])))])
+    return served("audit.html", run=run, at=None, audits=[api.audit_of(Run(Journal(_source().log, run["run"])))])
 
 
 @routes.get("/events/<seq>")
@@ -219,7 +219,7 @@ def _outline(log: Log, run: Row) -> Outline:
 
 def _moment(log: Log, run: str, at: str) -> Mapping[str, Any]:
     seq = seq_at(log, at)
-    shown, record = runs.state_card(Run(Journal(log, run)), seq), log.get(seq)
+    shown, record = api.state_card(Run(Journal(log, run)), seq), log.get(seq)
     if record is None:
         raise BadInput(f"Event #{seq} is missing from the ledger. Run `runcard verify`.")
     return {

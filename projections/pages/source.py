@@ -12,8 +12,8 @@ from msgspec import Struct
 
 from ...ledger.events import ArtifactChanged
 from ...ledger.ids import private_workspace
-from ...ledger.journal import Journal
 from ...ledger.phrases import listed
+from ...ledger.runs.journal import Journal
 from ...ledger.store.codec import Draft
 from ...ledger.store.log import Log
 from ...ledger.workspace.scan import Scan, look, recorded_workspace

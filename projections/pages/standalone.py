@@ -15,9 +15,9 @@ from ..audit import Audit
 from .rendering import asset, render
 
 if TYPE_CHECKING:
+    from ..cards.scorecard import Scorecard
     from ..diff.view import Diff
     from ..reports.model import Report
-    from ..scorecard_view import Scorecard
 
 
 def scorecard_page(card: Scorecard) -> str:

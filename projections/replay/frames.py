@@ -9,16 +9,16 @@ from msgspec import Struct
 from ...ledger import events as ev
 from ...ledger.errors import BadInput
 from ...ledger.events import Recorded
-from ...ledger.journal import Journal
 from ...ledger.phrases import SHORT_ID, moment
 from ...ledger.rules.evolve import evolve
 from ...ledger.rules.state import RunState
+from ...ledger.runs.history import records_of
+from ...ledger.runs.journal import Journal
 from ...ledger.store.log import END, Log
-from ..card import StateCard, budget_left, card_at, verdict_cell
+from ..cards.state import StateCard, budget_left, card_at, verdict_cell
 from ..entries import summary
 from ..moment import At, Moment, seq_at
 from ..render.document import Cell, toned
-from ..runs import records_of
 from ..timeline import timeline
 
 _ABOUT_THE_WHOLE = (ev.SessionOpened, ev.SessionDescribed)

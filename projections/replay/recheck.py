@@ -18,17 +18,17 @@ from ...ledger.checks.result import Reading, read_result
 from ...ledger.contract.patterns import matches
 from ...ledger.errors import BadInput
 from ...ledger.events import CheckFinished, Result, VerdictValue
-from ...ledger.history import state_of
-from ...ledger.journal import Journal
 from ...ledger.phrases import SHORT_ID, listed
 from ...ledger.rules.evolve import outputs_of
 from ...ledger.rules.passed import label
 from ...ledger.rules.state import CheckState, RunState
+from ...ledger.runs.history import state_of
+from ...ledger.runs.journal import Journal
 from ...ledger.store.log import END
 from ...ledger.store.redaction import MARK
 from ...ledger.workspace import git
 from ...ledger.workspace.scan import artifacts_at
-from ..checkout import Checkout, write_files
+from ..exports.checkout import Checkout, write_files
 from ..moment import At, seq_at
 from ..render.document import Cell, Document, Section, Tone, Toned, quiet, toned
 from ..render.view import View

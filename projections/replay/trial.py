@@ -24,7 +24,7 @@ from ...ledger.rules.state import RunState
 from ...ledger.rules.verdicts import rounds_begun
 from ...ledger.store.redaction import MARK
 from ..audit.places import Project, resolve
-from ..scoring import described_in
+from ..cards.scoring import described_in
 
 
 class Stop(Struct, frozen=True, kw_only=True):

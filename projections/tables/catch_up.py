@@ -12,8 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...ledger.errors import StorageError
-from ...ledger.history import all_runs, opening_of
 from ...ledger.parallel import mapped
+from ...ledger.runs.history import all_runs, opening_of, records_of
 from ...ledger.store.database import Database
 from ...ledger.store.log import Log
 from ...ledger.workspace.scan import recorded_workspace
@@ -21,7 +21,7 @@ from .schema import CURSOR_TABLE, INDEXES, VIEWS, Rows, table_of
 
 Progress = Callable[[list[str]], Iterable[str]]
 _AFTER_RUN = {view: list(columns)[1:] for view, columns in VIEWS.items()}
-_READERS = (".", "..audit", "...ledger.rules", "...ledger.shell", "...ledger.testoutput")
+_READERS = (".", "..audit", "..cards", "...ledger.rules", "...ledger.shell", "...ledger.testoutput")
 _WORTH_FORKING_EVENTS = 5000
 _RUNS_PER_COMMIT = 200
 
@@ -102,8 +102,7 @@ def catch_up(log: Log, progress: Progress = iter) -> int:
 
 
 def project(log: Log, run: str, until: int) -> Rows:
-    from ..runs import records_of  # Tables that are current need none of the readers.
-    from .rows import rows_of
+    from .rows import rows_of  # Tables that are current need none of the readers.
 
     opening = opening_of(log, run)
     workspace = recorded_workspace(log, opening.workspace) if opening and opening.workspace else None

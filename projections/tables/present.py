@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ...ledger.events import ArtifactChanged
-from ...ledger.journal import Journal
 from ...ledger.phrases import listed
+from ...ledger.runs.journal import Journal
 from ...ledger.store.codec import Draft
 from ...ledger.store.log import Log
 from .catch_up import Progress, catch_up, caught_up, temporary_copy

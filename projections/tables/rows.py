@@ -15,9 +15,9 @@ from ...ledger.rules.evolve import evolve
 from ...ledger.rules.passed import label
 from ...ledger.rules.state import CheckState, RunState
 from ..audit import Audit
+from ..audit.recorded import audit_records
+from ..cards.scoring import described_in, first_prompt
 from ..render.document import one_line
-from ..runs import audit_records
-from ..scoring import described_in, first_prompt
 from ..timeline import calls, timeline
 from .schema import VIEWS, Rows
 

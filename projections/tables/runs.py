@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
-from ...ledger.history import state_of
-from ...ledger.journal import Journal
+from ...ledger.runs.history import state_of
+from ...ledger.runs.journal import Journal
 from ...ledger.store.log import Log
-from ..card import held_call
+from ..cards.state import held_call
 from .catch_up import Progress, caught_up
 from .schema import VIEWS
 

@@ -9,10 +9,10 @@ from runcard.ledger import events as ev
 from runcard.ledger.api import log_of
 from runcard.ledger.importers.ingest import ingest
 from runcard.ledger.importers.transcript import Entry, Transcript
+from runcard.ledger.runs.history import records_of
 from runcard.projections import diff_runs, scorecard
 from runcard.projections.reports.catalogue import REPORTS, make_report
 from runcard.projections.reports.model import Scope
-from runcard.projections.runs import records_of
 from runcard.projections.tables.catch_up import catch_up
 
 STEPS = 5000

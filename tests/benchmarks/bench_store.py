@@ -13,7 +13,7 @@ from realistic import fill, step
 from runcard.ledger import Ledger
 from runcard.ledger.api import log_of
 from runcard.ledger.events import WORKER, ActionTaken
-from runcard.ledger.history import state_of
+from runcard.ledger.runs.history import state_of
 from runcard.ledger.store.codec import Draft
 from runcard.projections.tables.catch_up import rebuild
 

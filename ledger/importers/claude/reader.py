@@ -10,8 +10,8 @@ from typing import Any
 
 from ...errors import BadInput
 from ...events import SessionDescribed, SessionOpened
-from ..folders import HeadCache, candidates, file_inside
-from ..source import Format, Source
+from ..files.folders import HeadCache, candidates, file_inside
+from ..files.source import Format, Source
 from ..transcript import Transcript
 from ..values import is_within, mapping, storable, text
 from .session import Session

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..conversation import Call, Conversation, RunBuilder
-from ..source import Source
+from ..files.source import Source
 from ..values import integer, mapping, text, texts, total
 from . import tools
 from .background import STOPPING_TOOLS, BackgroundTasks

@@ -143,7 +143,7 @@ def _saved_output(path: str, stub: str, folder: str | os.PathLike[str]) -> tuple
     """The output that a stub stands for. Its preview is never used: it can show another command's text."""
     from pathlib import Path  # A hook comes through this module on every call, and seldom gets here.
 
-    from ..folders import file_inside
+    from ..files.folders import file_inside
 
     if not path and (named := _SAVED_TO.search(stub)):
         path = named[1].strip()

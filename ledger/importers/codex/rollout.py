@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from ...errors import BadInput
 from ...events import SessionDescribed, SessionOpened
 from ..conversation import RunBuilder
-from ..folders import HeadCache
-from ..source import Format, Source
+from ..files.folders import HeadCache
+from ..files.source import Format, Source
 from ..transcript import Transcript
 from ..values import integer, mapping, microseconds, storable, text
 from .thread import Thread

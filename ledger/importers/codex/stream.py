@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ...events import SessionDescribed, SessionOpened
 from ..conversation import Conversation, RunBuilder
-from ..source import Format, Source
+from ..files.source import Format, Source
 from ..transcript import Transcript
 from ..values import integer, mapping, sequence, storable, text, texts
 from . import tools

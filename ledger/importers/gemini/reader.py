@@ -12,9 +12,9 @@ from typing import Any
 from ...errors import BadInput
 from ...events import SessionDescribed, SessionOpened
 from ..conversation import RunBuilder
-from ..decoding import read_utf8
-from ..folders import candidates, file_inside
-from ..source import Format, Source
+from ..files.decoding import read_utf8
+from ..files.folders import candidates, file_inside
+from ..files.source import Format, Source
 from ..transcript import Transcript
 from ..values import sequence, storable, text
 from .chat import Chat

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ...events import UNSEEN, Change, SessionDescribed, SessionOpened
 from ..conversation import Call, Moment, RunBuilder, Speaker
-from ..source import Source
+from ..files.source import Source
 from ..transcript import Transcript
 from ..values import absolute, dig, first_text, integer, is_within, mapping, number, storable, total
 from .outcomes import Outcome, outcome_of

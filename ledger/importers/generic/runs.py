@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from ...errors import BadInput
 from ..conversation import MAX_REPORTED_PROBLEMS
-from ..source import Source
+from ..files.source import Source
 from ..transcript import Transcript
 from ..values import MAX_DEPTH, storable
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from ...errors import BadInput
 from ...events import SessionDescribed
-from ..folders import file_inside
-from ..source import Source
+from ..files.folders import file_inside
+from ..files.source import Source
 from ..values import dig, mapping, number, text
 
 TRIAL_LABEL = "harbor_trial"

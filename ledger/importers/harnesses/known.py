@@ -1,6 +1,6 @@
 """The formats in this package, in the order in which they are tried."""
 
-from ..source import Format
+from ..files.source import Format
 from .atif.reader import ATIF
 from .inspect.reader import INSPECT, INSPECT_ARCHIVE
 from .message_lists import ANTHROPIC, OPENAI

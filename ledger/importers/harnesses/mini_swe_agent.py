@@ -9,12 +9,12 @@ from typing import Any
 
 from ...events import SessionDescribed
 from ..conversation import Call
+from ..files.source import Format, Source
 from ..generic.dialogue import Dialogue
 from ..generic.messages import read_message
 from ..generic.outcomes import Outcome, outcome_of, tagged_output
 from ..generic.runs import fingerprint, task_in_name, whole_document
 from ..generic.tools import Use
-from ..source import Format, Source
 from ..transcript import Transcript
 from ..values import as_text, dig, first_text, identifier, integer, mapping, number, objects, text
 

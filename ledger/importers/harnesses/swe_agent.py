@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...events import Edit, SessionDescribed
+from ..files.source import Format, Source
 from ..generic.dialogue import Dialogue
 from ..generic.outcomes import outcome_of
 from ..generic.runs import fingerprint, task_in_name, whole_document
 from ..generic.tools import Use, editor_use
-from ..source import Format, Source
 from ..transcript import Transcript
 from ..values import as_text, dig, identifier, integer, mapping, number, objects, text, unpacked
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...events import SessionDescribed
+from ..files.source import Format, Source
 from ..generic.dialogue import Dialogue
 from ..generic.messages import record_message
 from ..generic.runs import fingerprint, runs_of_file
-from ..source import Format, Source
 from ..transcript import Transcript
 from ..values import dig, identifier, integer, number, objects, text
 

@@ -12,12 +12,12 @@ from typing import Any
 import msgspec
 from fuzz.targets import ROOT, Ledgers, Target, files_in, objects_in, text_of, vocabulary
 
+from runcard.ledger.agent.lines import parse_line
+from runcard.ledger.agent.recording import record_lines
 from runcard.ledger.api import log_of
 from runcard.ledger.contract.parse import parse_contract
 from runcard.ledger.contract.patterns import matches
 from runcard.ledger.events import RUNTIME
-from runcard.ledger.harness import parse_line
-from runcard.ledger.recording import record_lines
 from runcard.ledger.run import journal_of
 from runcard.projections.tables.catch_up import catch_up
 

@@ -9,7 +9,7 @@ import pytest
 from runcard.ledger.adapters import RunEnded
 from runcard.ledger.events import ActionTaken, ArtifactChanged, CallGated, MessageSent, ObservationMade, UsageReported
 from runcard.ledger.store.database import Database
-from runcard.projections.runs import audit_of
+from runcard.projections.api import audit_of
 from support.frameworks import CONTRACT, PLAYERS, PROMPT, RECEIVED, SENT, Script, Shop, events, refund
 
 

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from runcard.ledger.errors import BadInput
-from runcard.ledger.importers import decoding
+from runcard.ledger.importers.files import decoding
 from runcard.ledger.importers.formats import EmptyTranscript, UnknownFormat, find_sources, read_transcripts
 from support.transcripts import FIXTURES, Claude, Read
 
@@ -148,7 +148,7 @@ def test_a_folder_gives_its_candidates_in_order_without_side_files(tmp_path):
 
 
 def test_importing_the_readers_loads_nothing_that_would_slow_a_hook():
-    code = "import sys, runcard.ledger.importers.discovery; print(*sys.modules)"
+    code = "import sys, runcard.ledger.importers.files.discovery; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "runcard.ledger.importers.formats" in loaded
     assert not {"click", "rich", "sqlite_utils", "gzip", "backports.zstd"} & set(loaded)

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from runcard.ledger.errors import BadInput
-from runcard.ledger.importers import decoding
+from runcard.ledger.importers.files import decoding
 from runcard.ledger.importers.formats import EmptyTranscript, read_transcripts
 from support.transcripts import HARNESSES, PASSED, Read, sample, save
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ....errors import BadInput
-from ...decoding import check_expansion, open_zstd
+from ...files.decoding import check_expansion, open_zstd
 from ...values import embedded_json
 
 _ZSTANDARD = 93

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from ....errors import BadInput
 from ....events import SessionDescribed
-from ...decoding import ZIP
+from ...files.decoding import ZIP
+from ...files.source import Format, Source
 from ...generic.dialogue import Dialogue
 from ...generic.runs import fingerprint, runs_of_file, whole_document
-from ...source import Format, Source
 from ...transcript import Transcript
 from ...values import dig, identifier, integer, mapping, number, objects, storable, text, total
 from .sample import record_sample

@@ -9,10 +9,10 @@ from typing import Any
 
 from ....errors import BadInput
 from ....events import SessionDescribed
-from ...folders import candidates
+from ...files.folders import candidates
+from ...files.source import Format, Source
 from ...generic.dialogue import Dialogue
 from ...generic.runs import fingerprint, runs_of_file, whole_document
-from ...source import Format, Source
 from ...transcript import Transcript
 from ...values import dig, first_text, identifier, integer, mapping, number, objects, sequence, text, total
 from .sdk import SdkEvents

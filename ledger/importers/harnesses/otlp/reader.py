@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...source import Format, Source
+from ...files.source import Format, Source
 from ...transcript import Transcript
 from .envelopes import Span, is_envelope, spans_in
 from .trace import Trace

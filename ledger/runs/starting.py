@@ -10,21 +10,21 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from .contract.model import Contract
-from .contract.project import read_project, with_project
-from .errors import BadInput
-from .events import WORKER, Actor, ArtifactChanged, ContractAdopted, RunAnnotated, RunStarted
+from ..contract.model import Contract
+from ..contract.project import read_project, with_project
+from ..errors import BadInput
+from ..events import WORKER, Actor, ArtifactChanged, ContractAdopted, RunAnnotated, RunStarted
+from ..ids import derived_id, new_id, private_workspace
+from ..rules.lifecycle import decide_start, require_budget_kept
+from ..rules.roles import actor_in, require_open
+from ..rules.state import NO_CONTRACT, RunState
+from ..store.codec import Draft
+from ..store.log import Log
+from ..store.schema import LATEST_TASKS
+from ..workspace.locate import Workspace
+from ..workspace.scan import Scan, open_workspace, scan
 from .history import current_run, opening_of
-from .ids import derived_id, new_id, private_workspace
 from .journal import Journal
-from .rules.lifecycle import decide_start, require_budget_kept
-from .rules.roles import actor_in, require_open
-from .rules.state import NO_CONTRACT, RunState
-from .store.codec import Draft
-from .store.log import Log
-from .store.schema import LATEST_TASKS
-from .workspace.locate import Workspace
-from .workspace.scan import Scan, open_workspace, scan
 
 ContractSource = str | os.PathLike[str] | Mapping[str, Any] | None
 FROM_COMMIT = "git:"
@@ -35,7 +35,7 @@ def load(source: ContractSource, workspace: Workspace | None) -> tuple[Contract 
     project = read_project(workspace.project_file) if workspace else None
     if source is None:
         return project, workspace.project_file if workspace and project else None
-    from .contract.parse import build_contract, read_contract
+    from ..contract.parse import build_contract, read_contract
 
     if isinstance(source, Mapping):
         return with_project(build_contract(source), project), None
@@ -50,9 +50,9 @@ def load(source: ContractSource, workspace: Workspace | None) -> tuple[Contract 
 
 
 def load_from_commit(workspace: Workspace, revision: str) -> tuple[Contract, str]:
-    from .contract.parse import parse_contract
-    from .workspace import commits
-    from .workspace.locate import PROJECT_FILE
+    from ..contract.parse import parse_contract
+    from ..workspace import commits
+    from ..workspace.locate import PROJECT_FILE
 
     commit = commits.resolve(workspace, revision)
     if (data := commits.file_at(workspace, commit, PROJECT_FILE)) is None:

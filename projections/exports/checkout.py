@@ -7,16 +7,16 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ..ledger.errors import BadInput
-from ..ledger.ids import private_workspace
-from ..ledger.journal import Journal
-from ..ledger.phrases import SHORT_ID
-from ..ledger.store import contents
-from ..ledger.store.log import Log
-from ..ledger.workspace.locate import path_bytes
-from ..ledger.workspace.scan import artifacts_at
-from .moment import At, seq_at
-from .tables.rows import last_work
+from ...ledger.errors import BadInput
+from ...ledger.ids import private_workspace
+from ...ledger.phrases import SHORT_ID
+from ...ledger.runs.journal import Journal
+from ...ledger.store import contents
+from ...ledger.store.log import Log
+from ...ledger.workspace.locate import path_bytes
+from ...ledger.workspace.scan import artifacts_at
+from ..moment import At, seq_at
+from ..tables.rows import last_work
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from ..ledger.phrases import SHORT_ID, count, listed
-from .audit import Audit
-from .render.document import Cell, Document, Section, Toned, labelled, one_line, quiet, toned
+from ...ledger.phrases import SHORT_ID, count, listed
+from ..render.document import Cell, Document, Section, Toned, labelled, one_line, quiet, toned
+from . import Audit
 
 _CLAIM_FINDINGS = ("contradicted_claim", "unsupported_claim", "stale_claim", "overstated_claim")
 _FINDINGS_IN_A_LIST = 3

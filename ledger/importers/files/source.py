@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from ..transcript import Transcript
+from ..values import embedded_json
 from .decoding import read_utf8
-from .transcript import Transcript
-from .values import embedded_json
 
 R = TypeVar("R")
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ..ledger.events import SessionOpened
-from ..ledger.history import CLIENTS
-from ..ledger.importers.values import is_within
-from ..ledger.store.log import Log
-from ..ledger.store.schema import NOT_A_STEP
-from ..ledger.workspace.locate import Workspace
+from ...ledger.events import SessionOpened
+from ...ledger.importers.values import is_within
+from ...ledger.runs.history import CLIENTS
+from ...ledger.store.log import Log
+from ...ledger.store.schema import NOT_A_STEP
+from ...ledger.workspace.locate import Workspace
 
 
 def known_sessions(log: Log, workspace: Workspace | None) -> list[str]:

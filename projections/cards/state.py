@@ -7,16 +7,16 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from ..ledger.events import Basis, CheckJudged, Result, RunCopied, VerdictValue
-from ..ledger.phrases import SHORT_ID, count, listed, moment, what_changed
-from ..ledger.rules.budgets import Allowance, allowances
-from ..ledger.rules.evidence import is_deferred, is_overdue, recheck_us
-from ..ledger.rules.guidance import next_action
-from ..ledger.rules.passed import label
-from ..ledger.rules.state import CheckState, Hold, Phase, RunState, Verdict
-from .moment import Moment
-from .render.document import Cell, Document, Section, Toned, labelled, one_line, quiet, toned
-from .render.view import View
+from ...ledger.events import Basis, CheckJudged, Result, RunCopied, VerdictValue
+from ...ledger.phrases import SHORT_ID, count, listed, moment, what_changed
+from ...ledger.rules.budgets import Allowance, allowances
+from ...ledger.rules.evidence import is_deferred, is_overdue, recheck_us
+from ...ledger.rules.guidance import next_action
+from ...ledger.rules.passed import label
+from ...ledger.rules.state import CheckState, Hold, Phase, RunState, Verdict
+from ..moment import Moment
+from ..render.document import Cell, Document, Section, Toned, labelled, one_line, quiet, toned
+from ..render.view import View
 
 
 class Ending(Struct, frozen=True):

@@ -12,10 +12,10 @@ from typing import Annotated, Any, Literal, cast
 import msgspec
 from msgspec import Meta, Struct
 
-from .errors import BadInput
-from .events import ActionTaken, Edit, Effect, Event, MessageSent, ObservationMade, RunStopped, Status, UsageReported
-from .phrases import nearest
-from .store.codec import encode
+from ..errors import BadInput
+from ..events import ActionTaken, Edit, Effect, Event, MessageSent, ObservationMade, RunStopped, Status, UsageReported
+from ..phrases import nearest
+from ..store.codec import encode
 
 MAX_LINE_BYTES = 64 << 20
 Name = Annotated[str, Meta(min_length=1, max_length=1000)]

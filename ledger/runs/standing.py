@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from .contract.patterns import matches
-from .contract.project import does_the_work_of, read_project
-from .events import ArtifactChanged, Recorded
+from ..contract.patterns import matches
+from ..contract.project import does_the_work_of, read_project
+from ..events import ArtifactChanged, Recorded
+from ..phrases import listed
+from ..rules.evolve import evolve, outputs_of
+from ..rules.passed import Answer, Holds, answer
+from ..rules.state import RunState
+from ..store import verify
+from ..store.log import Log
+from ..workspace.locate import Workspace
+from ..workspace.scan import Scan, look
 from .history import CHECKING, history, state_of
 from .journal import Journal
-from .phrases import listed
-from .rules.evolve import evolve, outputs_of
-from .rules.passed import Answer, Holds, answer
-from .rules.state import RunState
 from .starting import FROM_COMMIT, as_stored
-from .store import verify
-from .store.log import Log
-from .workspace.locate import Workspace
-from .workspace.scan import Scan, look
 
 _WHOLE_STRETCH = 2000  # Up to this many events after a verdict are verified in full, whichever run they belong to.
 
@@ -25,7 +25,7 @@ _WHOLE_STRETCH = 2000  # Up to this many events after a verdict are verified in 
 def passed(log: Log, workspace: Workspace, revision: str | None = None, *, rehash: bool = False) -> Answer:
     commit = None
     if revision is not None:
-        from .workspace import commits
+        from ..workspace import commits
 
         commit = commits.resolve(workspace, revision)
     latest = log.latest(CHECKING, workspace.id)
@@ -108,7 +108,7 @@ def _project_checks_lacking(log: Log, workspace: Workspace, state: RunState) -> 
 
 
 def _uncommitted(workspace: Workspace, commit: str, state: RunState, seen: Scan) -> list[str]:
-    from .workspace import commits
+    from ..workspace import commits
 
     tested = seen.snapshot.artifacts()
     outputs = tuple(pattern for entry in state.checks.values() for pattern in outputs_of(entry.check))

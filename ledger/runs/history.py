@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from heapq import merge
 from itertools import chain
 
-from .custody.owner import authenticated
-from .errors import BadInput
-from .events import KINDS, WHOLE_LEDGER, Recorded, RunStarted, SessionOpened
-from .ids import derived_id, private_workspace
-from .phrases import SHORT_ID
-from .rules.evolve import fold
-from .rules.state import RunState
-from .store.log import END, Log
-from .store.schema import BY_KIND
+from ..custody.owner import authenticated
+from ..errors import BadInput
+from ..events import KINDS, WHOLE_LEDGER, Recorded, RunStarted, SessionOpened
+from ..ids import derived_id, private_workspace
+from ..phrases import SHORT_ID
+from ..rules.evolve import evolve, fold
+from ..rules.state import RunState
+from ..store.log import END, Log
+from ..store.schema import BY_KIND
 
 CHECKING = ("check.started", "check.finished", "check.judged", "verdict.given")
 CLIENTS = ("claude-code", "codex", "gemini-cli")
@@ -59,6 +59,24 @@ def whole_history(log: Log, opening: Recorded, until: int = END) -> list[Recorde
                 merge(records, (each for each in changes if each.run != opening.run), key=lambda each: each.seq)
             )
     return records
+
+
+def records_of(log: Log, run: str, until: int = END, *, to_invalidation: bool = False) -> list[Recorded]:
+    """A run's history with its text.
+
+    With `to_invalidation`, it stops once the run's own events are over and it has no verdict left to lose.
+    """
+    if (opening := opening_of(log, run)) is None:
+        return []
+    if to_invalidation and isinstance(opening.event, RunStarted):
+        ((last,),) = log.database.rows("SELECT max(seq) FROM events WHERE run = ? AND seq <= ?", (run, until))
+        records = list(history(log, opening, until=last, text=True))
+        state = fold(RunState(run=run), records)
+        while state.verdict and state.verdict.valid and (change := next_change(log, opening, records[-1].seq, until)):
+            records.append(change)
+            evolve(state, change)
+        return records
+    return whole_history(log, opening, until)
 
 
 def _merged(streams: list[Iterator[Recorded]]) -> Iterator[Recorded]:

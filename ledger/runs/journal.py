@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from .contract.patterns import matches
-from .custody import owner
-from .errors import BadInput, Refused, StorageError
-from .events import RUNTIME, Actor, Event, RequestRefused, Step
+from ..contract.patterns import matches
+from ..custody import owner
+from ..errors import BadInput, Refused, StorageError
+from ..events import RUNTIME, Actor, Event, RequestRefused, Step
+from ..rules.budgets import decide_limits
+from ..rules.evolve import fold
+from ..rules.state import RunState
+from ..store.codec import Draft, seal
+from ..store.log import Log
+from ..workspace.scan import Cause, Scan, look, recorded_workspace, scan
 from .history import history, opening_of
-from .rules.budgets import decide_limits
-from .rules.evolve import fold
-from .rules.state import RunState
-from .store.codec import Draft, seal
-from .store.log import Log
-from .workspace.scan import Cause, Scan, look, recorded_workspace, scan
 
 Decide = Callable[[RunState, int], list[Event]]
 

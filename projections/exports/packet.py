@@ -7,14 +7,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ..ledger.contract.model import Case, EvidenceKind
-from ..ledger.errors import BadInput
-from ..ledger.phrases import SHORT_ID, count, listed
-from ..ledger.rules.passed import label
-from ..ledger.run import Run, journal_of
+from ...ledger.contract.model import Case, EvidenceKind
+from ...ledger.errors import BadInput
+from ...ledger.phrases import SHORT_ID, count, listed
+from ...ledger.rules.passed import label
+from ...ledger.run import Run, journal_of
+from ..render.document import Cell, Document, Section, labelled
+from ..render.view import View
 from .checkout import write_files
-from .render.document import Cell, Document, Section, labelled
-from .render.view import View
 
 
 class Condition(Struct, frozen=True, kw_only=True):

@@ -1,74 +1,23 @@
-"""Views of one run, read from a ledger. The folds that they call are pure."""
+"""Audits a run as the ledger holds it: under its own contract, and with runcard's checks among its steps."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ..ledger import events as ev
-from ..ledger.checks.adhoc import shell_text
-from ..ledger.events import Recorded
-from ..ledger.history import history, next_change, opening_of, whole_history
-from ..ledger.rules.evolve import evolve, fold
-from ..ledger.rules.state import RunState
-from ..ledger.run import Run, journal_of
-from ..ledger.store.log import END, Log
-from .card import StateCard, card_at
-from .moment import At, moment_of, seq_at
-
-if TYPE_CHECKING:
-    from ..ledger.contract.model import AuditSettings
-    from .audit import Audit
-    from .scorecard_view import Scorecard
+from ...ledger import events as ev
+from ...ledger.checks.adhoc import shell_text
+from ...ledger.contract.model import AuditSettings
+from ...ledger.events import Recorded
+from ...ledger.rules.evolve import fold
+from ...ledger.rules.state import RunState
+from . import Audit, audit_run
 
 _CHECK_TOOL = "runcard check"
 
 
-def state_card(run: Run, at: At = None) -> StateCard:
-    """Where a run stands now, after a scan; or where it stood `at` an event or a time, with no scan."""
-    return card_at(moment_of(journal_of(run), at))
-
-
-def scorecard(run: Run, at: At = None) -> Scorecard:
-    """The whole run: its task, its controls, each round, and its close."""
-    from .scoring import scorecard_at
-
-    journal = journal_of(run)
-    moment = moment_of(journal, at)
-    records = records_of(journal.log, run.id, moment.seq)
-    has_steps = any(isinstance(record.event, ev.Step) for record in records)
-    return scorecard_at(moment, records, audit_records(records) if has_steps else None)
-
-
-def audit_of(run: Run, at: At = None) -> Audit:
-    """What the evidence shows, beside what the agent said."""
-    log = journal_of(run).log
-    return audit_records(records_of(log, run.id, END if at is None else seq_at(log, at)))
-
-
-def records_of(log: Log, run: str, until: int = END, *, to_invalidation: bool = False) -> list[Recorded]:
-    """A run's history with its text.
-
-    With `to_invalidation`, it stops once the run's own events are over and it has no verdict left to lose.
-    """
-    if (opening := opening_of(log, run)) is None:
-        return []
-    if to_invalidation and isinstance(opening.event, ev.RunStarted):
-        ((last,),) = log.database.rows("SELECT max(seq) FROM events WHERE run = ? AND seq <= ?", (run, until))
-        records = list(history(log, opening, until=last, text=True))
-        state = fold(RunState(run=run), records)
-        while state.verdict and state.verdict.valid and (change := next_change(log, opening, records[-1].seq, until)):
-            records.append(change)
-            evolve(state, change)
-        return records
-    return whole_history(log, opening, until)
-
-
 def audit_records(records: Sequence[Recorded], settings: AuditSettings | None = None) -> Audit:
-    from .audit import audit_run
-
     own = [record for record in records if isinstance(record.event, ev.RunStarted | ev.SessionOpened)]
     run = own[0].run if own else None
     governing = (record for record in records if isinstance(record.event, ev.RunStarted | ev.ContractAdopted))

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from ..ledger import events as ev
-from ..ledger.checks.adhoc import shell_text
-from ..ledger.contract.patterns import matches
-from ..ledger.events import Recorded, Result
-from ..ledger.rules.evolve import evolve
-from ..ledger.rules.passed import label
-from ..ledger.rules.state import RunState
-from .card import evidence_of
+from ...ledger import events as ev
+from ...ledger.checks.adhoc import shell_text
+from ...ledger.contract.patterns import matches
+from ...ledger.events import Recorded, Result
+from ...ledger.rules.evolve import evolve
+from ...ledger.rules.passed import label
+from ...ledger.rules.state import RunState
+from .state import evidence_of
 
 
 class Attempt(Struct, frozen=True, kw_only=True):

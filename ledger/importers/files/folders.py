@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from ..errors import BadInput
+from ...errors import BadInput
 from .source import Source
 
 T = TypeVar("T")

@@ -6,21 +6,21 @@ from collections.abc import Sequence
 
 import msgspec
 
-from ..ledger import events as ev
-from ..ledger.events import Handover, Recorded
-from ..ledger.phrases import listed
-from ..ledger.rules.evidence import protected_changes
-from ..ledger.rules.evolve import evolve
-from ..ledger.rules.gates import Request, would_decide
-from ..ledger.rules.lifecycle import lacking_cases
-from ..ledger.rules.passed import answer, label
-from ..ledger.rules.state import RunState
-from .audit import Audit
-from .card import CheckLine, StateCard, card_at, held_call, verdict_line
-from .moment import Moment
-from .render.document import one_line
+from ...ledger import events as ev
+from ...ledger.events import Handover, Recorded
+from ...ledger.phrases import listed
+from ...ledger.rules.evidence import protected_changes
+from ...ledger.rules.evolve import evolve
+from ...ledger.rules.gates import Request, would_decide
+from ...ledger.rules.lifecycle import lacking_cases
+from ...ledger.rules.passed import answer, label
+from ...ledger.rules.state import RunState
+from ..audit import Audit
+from ..moment import Moment
+from ..render.document import one_line
 from .rounds import rounds_of
-from .scorecard_view import Baseline, Close, Control, Note, Scorecard, StartingState, Task, Work
+from .scorecard import Baseline, Close, Control, Note, Scorecard, StartingState, Task, Work
+from .state import CheckLine, StateCard, card_at, held_call, verdict_line
 
 
 def scorecard_at(at: Moment, records: Sequence[Recorded], audit: Audit | None) -> Scorecard:

@@ -9,14 +9,14 @@ from typing import get_args
 
 from msgspec import Struct
 
-from .errors import BadInput
-from .events import CheckJudged, Result
+from ..errors import BadInput
+from ..events import CheckJudged, Result
+from ..phrases import nearest
+from ..rules.evidence import check_named
+from ..rules.state import RunState
+from ..times import When, to_us
+from ..workspace.scan import Scan
 from .journal import Journal
-from .phrases import nearest
-from .rules.evidence import check_named
-from .rules.state import RunState
-from .times import When, to_us
-from .workspace.scan import Scan
 
 _TIME_ZONES_US = 26 * 3600 * 1_000_000  # It can already be tomorrow where the reader sits.
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .agent.calls import was_gated
-from .events import USER, Actor, ArtifactChanged, Change, Event
-from .harness import Action, Artifact, Line, Message, event_of
-from .journal import Journal
-from .store.schema import BY_KIND
+from ..events import USER, Actor, ArtifactChanged, Change, Event
+from ..runs.journal import Journal
+from ..store.schema import BY_KIND
+from .calls import was_gated
+from .lines import Action, Artifact, Line, Message, event_of
 
 _NAMED = f"""SELECT json_extract(body, '$.changes[0].after') {BY_KIND}
     AND kind = 'artifact.changed' AND workspace = ? AND ifnull(key, '') NOT LIKE 'scan:%'

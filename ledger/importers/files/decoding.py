@@ -8,7 +8,7 @@ import sys
 from io import BufferedIOBase
 from pathlib import Path
 
-from ..errors import BadInput
+from ...errors import BadInput
 
 MAX_BYTES = 2 << 30  # After decompression. A session of several days takes a few hundred megabytes.
 # Against the bytes read so far, so that a file that expands without end is stopped long before MAX_BYTES.

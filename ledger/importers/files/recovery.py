@@ -6,7 +6,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from .values import storable
+from ..values import storable
 
 _MAX_FALSE_STARTS = 2000  # Each one can scan the rest of the line.
 _DECODER = json.JSONDecoder(strict=False)

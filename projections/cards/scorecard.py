@@ -5,12 +5,15 @@ from __future__ import annotations
 import msgspec
 from msgspec import Struct
 
-from ..ledger.contract.model import Gate
-from ..ledger.events import Result, StopCause, VerdictValue
-from ..ledger.phrases import SHORT_ID, count, listed
-from ..ledger.rules.state import Phase
-from .audit import Audit
-from .card import (
+from ...ledger.contract.model import Gate
+from ...ledger.events import Result, StopCause, VerdictValue
+from ...ledger.phrases import SHORT_ID, count, listed
+from ...ledger.rules.state import Phase
+from ..audit import Audit
+from ..render.document import Cell, Document, Section, labelled, one_line, quiet, toned
+from ..render.view import View
+from .rounds import Attempt, Round
+from .state import (
     CheckLine,
     HeldCall,
     StateCard,
@@ -21,9 +24,6 @@ from .card import (
     verdict_cell,
     verdict_cells,
 )
-from .render.document import Cell, Document, Section, labelled, one_line, quiet, toned
-from .render.view import View
-from .rounds import Attempt, Round
 
 _SHOWN_ROUNDS = 12
 _SHOWN_NOTES = 20

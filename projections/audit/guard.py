@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from ..ledger import events as ev
-from ..ledger.events import Recorded
-from ..ledger.phrases import listed
-from .audit import Audit
+from ...ledger import events as ev
+from ...ledger.events import Recorded
+from ...ledger.phrases import listed
+from . import Audit
 
 MOST_BLOCKS = 2
 

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ..errors import BadInput
-from .claude import reader as claude
-from .codex import rollout as codex
+from ...errors import BadInput
+from ..claude import reader as claude
+from ..codex import rollout as codex
+from ..formats import without_side_files
+from ..gemini import reader as gemini
+from ..values import embedded_json, is_within, mapping, text
 from .folders import candidates, subfolders
-from .formats import without_side_files
-from .gemini import reader as gemini
 from .source import Source
-from .values import embedded_json, is_within, mapping, text
 
 _LONGEST_CLAUDE_NAME = 200  # A longer folder name is cut there and given a hash.
 

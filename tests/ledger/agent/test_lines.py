@@ -2,7 +2,7 @@ import pytest
 
 from runcard.ledger import BadInput
 from runcard.ledger.agent.calls import fingerprint
-from runcard.ledger.harness import parse_line
+from runcard.ledger.agent.lines import parse_line
 
 
 def test_a_call_s_id_must_be_text_that_can_be_stored():

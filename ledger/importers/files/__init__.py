@@ -1,0 +1,1 @@
+"""Finding files, and getting records out of them, whichever format they hold."""

@@ -1,0 +1,68 @@
+"""Views of a run or of a whole ledger, as programs ask for them. Each loads only the readers that it needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from ..ledger.api import Ledger, log_of
+from ..ledger.events import Step
+from ..ledger.run import Run, journal_of
+from ..ledger.runs.history import find_run, records_of
+from ..ledger.store.log import END
+from .cards.state import StateCard, card_at
+from .moment import At, moment_of, seq_at
+
+if TYPE_CHECKING:
+    from .audit import Audit
+    from .cards.scorecard import Scorecard
+
+
+def state_card(run: Run, at: At = None) -> StateCard:
+    """Where a run stands now, after a scan; or where it stood `at` an event or a time, with no scan."""
+    return card_at(moment_of(journal_of(run), at))
+
+
+def scorecard(run: Run, at: At = None) -> Scorecard:
+    """The whole run: its task, its controls, each round, and its close."""
+    from .audit.recorded import audit_records
+    from .cards.scoring import scorecard_at
+
+    journal = journal_of(run)
+    moment = moment_of(journal, at)
+    records = records_of(journal.log, run.id, moment.seq)
+    has_steps = any(isinstance(record.event, Step) for record in records)
+    return scorecard_at(moment, records, audit_records(records) if has_steps else None)
+
+
+def audit_of(run: Run, at: At = None) -> Audit:
+    """What the evidence shows, beside what the agent said."""
+    from .audit.recorded import audit_records
+
+    log = journal_of(run).log
+    return audit_records(records_of(log, run.id, END if at is None else seq_at(log, at)))
+
+
+def events_of(ledger: Ledger, run: str | None = None) -> Iterator[dict[str, Any]]:
+    """As `runcard log --json` gives them."""
+    from . import entries
+
+    log = log_of(ledger)
+    wanted = entries.Filter(run=None if run is None else find_run(log, run))
+    return (entries.as_json(log, record) for record in entries.matching(log, wanted))
+
+
+def runs_of(ledger: Ledger, limit: int | None = None, *, waiting: bool = False) -> list[dict[str, Any]]:
+    """As `runcard runs --json` gives them, the latest first."""
+    from .tables.runs import list_runs
+
+    return list(msgspec.to_builtins(list_runs(log_of(ledger), limit, waiting=waiting)[0]))
+
+
+def rebuild(ledger: Ledger) -> int:
+    """Drops every derived table, and projects it again. Returns the number of runs."""
+    from .tables import catch_up
+
+    return catch_up.rebuild(log_of(ledger)) if log_of(ledger).ledger_id() else 0
