@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from msgspec import Struct
@@ -14,12 +14,11 @@ from ...ledger.store.log import Log
 from ...ledger.store.verify import Fault, chain_fault
 from ...ledger.workspace.scan import recorded_workspace
 from ..tables.catch_up import Progress, row_values, snapshot
-from ..tables.present import scanned
+from ..tables.present import Warn, scanned
 from ..tables.rows import rows_of
-from ..tables.schema import VIEWS
+from ..tables.schema import VIEWS, Row
 from .withholding import without_text
 
-Warn = Callable[[str], object]
 Values = dict[str, list[list[object]]]  # One run's rows, by view, each in the order of the view's columns.
 
 _JSON_COLUMNS = ("arguments", "labels", "invalidated_paths")
@@ -42,7 +41,7 @@ class Untrusted(LedgerError):
 class Outgoing(Struct, frozen=True):
     log: Log
     head: int  # The last event that the ledger itself holds.
-    until: int  # Beyond `head` if a scan found changes that a read-only ledger could not record.
+    until: int  # Beyond `head` if a scan found changes that it did not record.
 
     def runs(self) -> list[str]:
         return all_runs(self.log, self.head)
@@ -53,10 +52,7 @@ class Outgoing(Struct, frozen=True):
         workspace = recorded_workspace(self.log, opening.workspace) if opening and opening.workspace else None
         records = records_of(self.log, run, self.until, to_invalidation=True)
         rows = (rows_of if with_text else without_text)(run, records, workspace.root if workspace else None)
-        return {
-            view: [list(map(_typed, row_values(view, run, row), columns, columns.values())) for row in rows[view]]
-            for view, columns in VIEWS.items()
-        }
+        return {view: [_typed_row(view, run, row) for row in rows[view]] for view in VIEWS}
 
 
 @contextmanager
@@ -70,6 +66,7 @@ def outgoing(log: Log, warn: Warn, progress: Progress = iter) -> Iterator[Outgoi
 
 
 def _verified(log: Log, after: int) -> int:
+    """Returns the head, up to which the chain holds."""
     with snapshot(log):  # Or an erasure meanwhile would look like lost text.
         head = log.head()
         if fault := chain_fault(log, after + 1, head, text=True):
@@ -77,10 +74,17 @@ def _verified(log: Log, after: int) -> int:
     return head
 
 
+def _typed_row(view: str, run: str, row: Row) -> list[object]:
+    cells = zip(row_values(view, run, row), VIEWS[view].items(), strict=True)
+    return [_typed(value, column, kind) for value, (column, kind) in cells]
+
+
 def _typed(value: object, column: str, kind: type) -> object:
     """Other engines hold a column to its type, and PostgreSQL takes no NUL, whether bare or in JSON."""
-    if value is None or kind is not str:
-        return None if value is None else kind(value)
+    if value is None:
+        return None
+    if kind is not str:
+        return kind(value)
     text = str(value).replace("\0", _NUL_SIGN)
     if column in _JSON_COLUMNS and "\\u0000" in text:
         text = _ESCAPE.sub(lambda escape: _NUL_SIGN if escape[0] == "\\u0000" else escape[0], text)

@@ -13,9 +13,10 @@ from ...ledger.errors import BadInput
 from ...ledger.phrases import moment
 from ...ledger.store.log import Log
 from ..tables.catch_up import Progress
+from ..tables.present import Warn
 from ..tables.schema import VIEWS
 from . import extras
-from .outgoing import Warn, outgoing
+from .outgoing import outgoing
 
 ROWS_PER_GROUP = 50_000
 _TYPES = {str: "string", int: "int64", float: "float64"}

@@ -15,9 +15,10 @@ from ...ledger.store import chain, codec
 from ...ledger.store.log import Log
 from ...ledger.store.schema import BY_KIND
 from ..tables.catch_up import Progress, readers_version
+from ..tables.present import Warn
 from ..tables.schema import VIEWS
 from . import schema
-from .outgoing import Outgoing, Untrusted, Values, Warn, outgoing
+from .outgoing import Outgoing, Untrusted, Values, outgoing
 from .reading import head_of
 from .server import connected, one
 
@@ -30,6 +31,7 @@ _TEXTS_PER_COMMIT = 500
 _WAIT_FOR_ANOTHER_PUSH = "120s"
 _EVENT_COLUMNS = chain.COLUMNS.split(", ")
 _ENDED_AT = list(VIEWS["verdicts"]).index("invalidated_seq")
+_RUNS_BETWEEN = "SELECT DISTINCT run FROM events NOT INDEXED WHERE seq BETWEEN ? AND ?"
 _DIVERGED = (
     "The server keeps the history that it has. Restore the ledger that was pushed, or move this one aside and "
     "`runcard import` it into a new one."
@@ -72,7 +74,10 @@ def push(log: Log, url: str, warn: Warn, *, with_text: bool = False, progress: P
 
 
 def _take_turn(server: Server, ledger: str) -> object:
-    """Before either head is read: a push that overtook this one would make the ledger look shortened."""
+    """Waits for any other push of the ledger, and returns the server's time.
+
+    It comes before either head is read: a push that overtook this one would make the ledger look shortened.
+    """
     server.execute(f"SET lock_timeout = '{_WAIT_FOR_ANOTHER_PUSH}'")
     server.execute("SELECT pg_advisory_lock(hashtextextended($1, 0))", (f"runcard push {ledger}",))
     others = "SELECT pusher FROM ledgers WHERE ledger = $1 AND pusher <> current_user"
@@ -118,6 +123,7 @@ class _Sender:
         return len(due)
 
     def _runs_due(self) -> list[str]:
+        """All but those whose rows are as of their last event, and of the last change under a valid verdict."""
         source, touched = self._source, self._last_touched()
         changes = f"SELECT workspace, max(seq) {BY_KIND} AND kind = 'artifact.changed' AND seq <= ? GROUP BY 1"
         changed = dict(self._local(changes, (source.until,)))
@@ -135,10 +141,10 @@ class _Sender:
         head = self._source.head
         touched = dict(self._local("SELECT run, max(seq) FROM events WHERE seq <= ? GROUP BY 1", (head,)))
         for record in self._source.log.of_kind("text.erased", WHOLE_LEDGER, after=self._as_of, until=head):
-            for span in record.event.texts if isinstance(record.event, TextErased) else ((1, record.seq),):
-                for (run,) in self._local(
-                    "SELECT DISTINCT run FROM events NOT INDEXED WHERE seq BETWEEN ? AND ?", span
-                ):
+            # An erasure that cannot be read may have taken any text before it.
+            spans = record.event.texts if isinstance(record.event, TextErased) else ((1, record.seq),)
+            for span in spans:
+                for (run,) in self._local(_RUNS_BETWEEN, span):
                     touched[run] = max(touched[run], record.seq)
         return touched
 
@@ -154,7 +160,7 @@ class _Sender:
             self._copy("sent", ("run", "as_of", "readers", "with_text"), made)
 
     def _holds_as_of(self, values: Values) -> int:
-        """0 for rows that cite a change which the ledger could not record, so that the next push looks again."""
+        """0 for rows that cite a change which the ledger has not recorded, so that the next push looks again."""
         ends = (row[_ENDED_AT] for row in values["verdicts"])
         return 0 if any(isinstance(end, int) and end > self._source.head for end in ends) else self._source.head
 

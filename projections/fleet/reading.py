@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import date
 from decimal import Decimal
@@ -17,18 +17,18 @@ from ...ledger.errors import BadInput
 from ...ledger.phrases import SHORT_ID, count, moment
 from ...ledger.store.log import Log
 from ..reports.model import Sql
-from ..tables.query import MAX_RESULT_BYTES, Table, distinct_names
+from ..tables.present import Warn
+from ..tables.result import Table, collected, timed_out
 from . import schema
 from .across import across_ledgers
 from .server import connected, one
 
 if TYPE_CHECKING:
-    from .outgoing import Warn
     from .server import Server
 
 _REPORT_TIMEOUT_S = 600
-_CELL_BYTES = 50
 _ONLY_READS = "A query can only read, and is one statement. Write a SELECT, such as: SELECT ledger, run FROM runs"
+_NOT_A_SELECT = ("42601", "0A000")  # The SQLSTATEs of bad syntax, and of what a cursor does not support.
 _PUSHES = """SELECT count(*), extract(epoch FROM min(pushed_at)),
     count(*) FILTER (WHERE as_of < (SELECT max(seq) FROM events AS e WHERE e.ledger = l.ledger) OR pushed_at IS NULL),
     count(*) FILTER (WHERE refused_at > coalesce(pushed_at, '-infinity')) FROM ledgers AS l"""
@@ -78,18 +78,16 @@ def query(url: str, sql: str, timeout_s: float, tell: Warn) -> Table:
             columns = [column.name for column in server.execute("FETCH 0 FROM answer").description or ()]
             _limit(server, deadline - time.monotonic())
             with closing(server.cursor().stream("FETCH ALL FROM answer")) as found:  # type: ignore[type-var]
-                table = Table(distinct_names(columns), _fetched(found))
+                table = collected(columns, (map(_plain, row) for row in found))
         except psycopg.errors.QueryCanceled:
-            raise BadInput(f"The query ran for over {timeout_s:g} s. Narrow it, or raise --timeout.") from None
+            raise timed_out(timeout_s) from None
         except psycopg.errors.ReadOnlySqlTransaction:
             raise BadInput(_ONLY_READS) from None
         except psycopg.Error as error:
             if server.broken:
                 raise
             cause, hint = error.diag.message_primary or error, error.diag.message_hint
-            remedy = (
-                _ONLY_READS if error.sqlstate in ("42601", "0A000") else "`runcard query --help` lists the columns."
-            )
+            remedy = _ONLY_READS if error.sqlstate in _NOT_A_SELECT else "`runcard query --help` lists the columns."
             raise BadInput(f"PostgreSQL cannot run that query: {cause}. {hint or remedy}") from None
     tell(note)
     return table
@@ -119,21 +117,9 @@ def _as_of(server: Server) -> str:
     return " ".join(filter(None, parts))
 
 
-def _fetched(found: Iterable[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
-    rows, size = [], 0
-    for row in found:
-        rows.append(tuple(map(_plain, row)))
-        size += sum(_CELL_BYTES + len(str(value)) for value in (None, *rows[-1]))
-        if size > MAX_RESULT_BYTES:
-            raise BadInput(f"The result is over {MAX_RESULT_BYTES >> 20} MB. Add a LIMIT, or select fewer columns.")
-    return rows
-
-
 def _plain(value: object) -> object:
     if isinstance(value, Decimal):  # A sum of whole numbers arrives as one.
         return int(value) if value.as_tuple().exponent == 0 else float(value)
-    if isinstance(value, bytes):
-        return value.hex()
     if isinstance(value, date):
         return value.isoformat()
-    return value if value is None or isinstance(value, str | int | float | list | dict) else str(value)
+    return value if value is None or isinstance(value, str | bytes | int | float | list | dict) else str(value)

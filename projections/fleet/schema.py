@@ -139,9 +139,10 @@ def _missing(present: set[tuple[str, str]]) -> list[str]:
     statements = [] if present else [_TABLES, _RULES, *map(_guards, ("events", "texts", "sent"))]
     for view, columns in VIEWS.items():
         if (view, "ledger") not in present:
+            index = "UNIQUE INDEX" if view == "runs" else "INDEX"
             statements += [
                 f"CREATE TABLE {view} (ledger {_TYPES[str]} NOT NULL, run {_TYPES[str]} NOT NULL)",
-                f"CREATE {'UNIQUE' * (view == 'runs')} INDEX ON {view} (ledger, run)",
+                f"CREATE {index} ON {view} (ledger, run)",
                 f"CREATE TRIGGER replaced_whole BEFORE UPDATE ON {view} EXECUTE FUNCTION refuse_change()",
                 _guards(view),
             ]

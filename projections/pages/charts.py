@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from msgspec import Struct
 
 from ..render.document import Tone
-from ..reports.model import Row
+from ..tables.schema import Row
 
 _MOST_BARS = 24
 _CLAIMS: dict[str, Tone] = {

@@ -13,9 +13,10 @@ from ...ledger.events import ArtifactChanged, VerdictGiven
 from ...ledger.phrases import listed, what_changed
 from ..audit import Audit
 from ..render.document import Tone, Toned, one_line, toned
+from ..tables.schema import Row
 from .listing import verdict_name
 from .outline import Outline
-from .source import Row, rows
+from .source import rows
 
 SHOWN_VERDICTS = 6
 _SLOTS = 60  # Marks that would fall in the same one are drawn as one.

@@ -15,9 +15,9 @@ from ...ledger.store.log import Log
 from ...ledger.store.verify import first_fault
 from ..audit.model import ClaimStanding
 from ..render.document import Toned, quiet, toned
-from ..tables.schema import VIEWS, table_of
+from ..tables.schema import VIEWS, Row, table_of
 from .paging import Page, page_of
-from .source import Present, Row, Source, rows
+from .source import Present, Source, rows
 
 RUNS_PER_PAGE = 30
 _COLUMNS = ", ".join(VIEWS["runs"])

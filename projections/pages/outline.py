@@ -17,9 +17,9 @@ from ...ledger.store.log import Log
 from ...ledger.store.schema import BY_KIND
 from ..entries import subject_of, summary
 from ..render.document import Toned, one_line, quiet, toned
+from ..tables.schema import Row
 from ..timeline import timeline
 from .listing import verdict_name
-from .source import Row
 
 STEPS_PER_PAGE = 50
 # A call's observations are shown with it. The rest of these say nothing about what happened next.

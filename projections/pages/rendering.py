@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from ...ledger.phrases import SHORT_ID, count
 from ..audit.view import headline
-from ..render.document import Cell, Section, Toned, inert, one_line, toned
+from ..render.document import Cell, Toned, inert, one_line, toned
 from .inspecting import pretty
 
 # As runcard's own sentences cite an event. "Fix issue #12" is somebody else's number.
@@ -52,7 +52,6 @@ def _environment() -> Environment:
         "parts": _parts,
         "citations": _citations,
         "around_commands": _COMMAND.split,
-        "is_labelled": _is_labelled,
     }
     return environment
 
@@ -69,7 +68,3 @@ def _citations(text: str) -> list[tuple[str, str | None]]:
     """Stretches of text, each with the event that is cited after it."""
     pieces = _CITATION.split(text)
     return list(zip(pieces[::2], [*pieces[1::2], None], strict=True))
-
-
-def _is_labelled(section: Section) -> bool:
-    return not section.headings and all(len(row) == 2 for row in section.rows)

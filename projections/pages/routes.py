@@ -22,6 +22,8 @@ from ..moment import seq_at
 from ..reports.catalogue import READS_STANDINGS, REPORTS, make_report
 from ..reports.model import Scope
 from ..tables.catch_up import snapshot
+from ..tables.present import is_checking
+from ..tables.schema import Row
 from ..tables.search import search
 from . import lanes, listing
 from .cards import document_for
@@ -31,7 +33,7 @@ from .inspecting import detail_of
 from .outline import FILTERS, STEPS_PER_PAGE, Outline
 from .paging import page_of, whole_number
 from .rendering import render, url
-from .source import Present, Row, Source
+from .source import Present, Source
 
 MARK_HEADER = "Runcard-Mark"  # A page that follows the ledger sends its own, and gets no content until that is old.
 _HITS_PER_PAGE = 40
@@ -86,9 +88,9 @@ def card(name: str) -> ResponseReturnValue:
     journal = Journal(source.log, run)
     # A session has no verdict that a scan could end, and its hooks should be the ones to see what it changes.
     has_verdicts = journal.opening.kind == "run.started"
-    is_checking = has_verdicts and source.is_checking(journal.opening.workspace or "")
-    shown = api.state_card(Run(journal), None if has_verdicts and not is_checking else source.log.head())
-    now = {"card": shown, "document": document_for(shown), "detail": None, "is_checking": is_checking}
+    is_busy = has_verdicts and is_checking(source.log, journal.opening.workspace or "")
+    shown = api.state_card(Run(journal), None if has_verdicts and not is_busy else source.log.head())
+    now = {"card": shown, "document": document_for(shown), "detail": None, "is_checking": is_busy}
     return served("card.html", run={"run": run}, moment=now)
 
 

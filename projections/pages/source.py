@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from ...ledger.events import ArtifactChanged
 from ...ledger.ids import private_workspace
 from ...ledger.phrases import listed
 from ...ledger.runs.journal import Journal
@@ -18,11 +17,11 @@ from ...ledger.store.codec import Draft
 from ...ledger.store.log import Log
 from ...ledger.workspace.scan import Scan, look, recorded_workspace
 from ..tables.catch_up import Progress, catch_up, cursor_of, temporary_copy
+from ..tables.present import exposed, is_checking, unrecorded_changes
+from ..tables.schema import Row
 
-Row = dict[str, Any]
 Value = TypeVar("Value")
 _MOST_REMEMBERED = 32
-_EXPOSED = "SELECT DISTINCT workspace FROM runs WHERE standing = 'valid' AND workspace NOT LIKE 'run:%'"
 
 
 class Present(Struct, frozen=True):
@@ -87,27 +86,17 @@ class Source:
 
     def exposed(self) -> list[str]:
         """Every workspace that has a valid verdict."""
-        return [workspace for (workspace,) in self.tables().database.rows(_EXPOSED)]
+        return list(exposed(self.tables()))
 
     def present(self, workspaces: Iterable[str]) -> Present:
         scans, checking = {}, set()
         for name in sorted(set(workspaces)):
-            if self.is_checking(name):
+            if is_checking(self.log, name):
                 checking.add(name)
             elif workspace := recorded_workspace(self.log, name):
                 scans[name] = look(self.log, workspace)
-        unrecorded = [
-            Draft(ArtifactChanged(changes=seen.changes, tree=seen.tree), workspace=name)
-            for name, seen in scans.items()
-            if seen.unrecorded
-        ]
-        log = self.tables()
+        log, unrecorded = self.tables(), unrecorded_changes(scans)
         return Present(self._changed.of(log, unrecorded) if unrecorded else log, scans, frozenset(checking))
-
-    def is_checking(self, workspace: str) -> bool:
-        """A scan now could record a check's passing temporary files, and so turn its result to `unknown`."""
-        last = self.log.latest(("check.started", "check.finished"), workspace)
-        return last is not None and last.kind == "check.started"
 
     def remembered(self, key: Hashable, work: Callable[[], Value]) -> Value:
         """Keeps the latest results. The key must name everything that one depends on."""

@@ -37,6 +37,11 @@ class Section(Struct, frozen=True):
     rows: Sequence[Sequence[Cell]]
     headings: Sequence[str] = ()
 
+    @property
+    def is_labelled(self) -> bool:
+        """Whether each row is a name and its value."""
+        return not self.headings and all(len(row) == 2 for row in self.rows)
+
 
 class Document(Struct, frozen=True):
     title: str
@@ -58,9 +63,13 @@ def labelled(label: str, values: Iterable[Cell | None]) -> list[list[Cell]]:
     return [[label if index == 0 else "", value] for index, value in enumerate(filter(None, values))]
 
 
+def uncoloured(text: str) -> str:
+    return _COLOURS.sub("", text)
+
+
 def inert(text: str) -> str:
     """Recorded text that can do nothing to a terminal. Colours go, and other controls are spelt out."""
-    text = _COLOURS.sub("", text).replace("\r\n", "\n")
+    text = uncoloured(text).replace("\r\n", "\n")
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

@@ -29,7 +29,7 @@ def to_text(document: Document, width: int | None = None, *, colour: bool = Fals
     if document.subtitle:
         console.print(Text(inert(document.subtitle), "dim"))
     sections = [section for section in document.sections if section.rows]
-    pairs = [row for section in sections if _is_labelled(section) for row in section.rows]
+    pairs = [row for section in sections if section.is_labelled for row in section.rows]
     label_width = min(max((cell_len(text_of(row[0])) for row in pairs), default=0), _NARROW_COLUMN)
     for index, section in enumerate(sections):
         if index or document.title:
@@ -41,10 +41,6 @@ def to_text(document: Document, width: int | None = None, *, colour: bool = Fals
     return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
 
 
-def _is_labelled(section: Section) -> bool:
-    return not section.headings and len(section.rows[0]) == 2
-
-
 def _table(section: Section, label_width: int, width: int) -> Table:
     table = Table(
         box=None, show_header=bool(section.headings), padding=(0, 2, 0, 0), pad_edge=False, header_style="dim"
@@ -53,7 +49,7 @@ def _table(section: Section, label_width: int, width: int) -> Table:
     widths = [max(cell_len(text_of(row[at])) for row in section.rows if at < len(row)) for at in columns]
     narrow = sum(each + 2 for each in widths if each <= _NARROW_COLUMN)
     for at in columns:
-        is_label = at == 0 and _is_labelled(section)
+        is_label = at == 0 and section.is_labelled
         table.add_column(
             Text(inert(section.headings[at])) if section.headings else "",
             overflow="fold",

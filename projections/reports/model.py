@@ -10,10 +10,10 @@ from msgspec import Struct
 from ...ledger.errors import BadInput
 from ...ledger.phrases import nearest
 from ..render.document import Cell, Document, Section, quiet
+from ..tables.schema import Row
 
 # Runs a statement whose parameters are written `?`.
 Sql = Callable[[str, Sequence[object]], list[tuple[Any, ...]]]
-Row = dict[str, Any]
 
 MOST_ROWS = 40
 _COLUMNS = ("agent", "model", "format", "week", "project", "trial")

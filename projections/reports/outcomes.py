@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ...ledger.phrases import count
 from ..render.document import Cell, quiet, toned
-from .model import Report, Row, Scope, Sql, in_order, known, named, page, share, tally
+from ..tables.schema import Row
+from .model import Report, Scope, Sql, in_order, known, named, page, share, tally
 
 CLAIMS = ("supported", "stale", "overstated", "unsupported", "contradicted")
 _AGENT = "COALESCE(r.agent, r.format)"

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ...ledger.phrases import count, listed
 from ..render.document import Cell, Document, Section, quiet
-from .model import Report, Row, Scope, Sql, share, tally
+from ..tables.schema import Row
+from .model import Report, Scope, Sql, share, tally
 from .outcomes import CLAIMS, shown_claims
 
 _OF_RUNS = {

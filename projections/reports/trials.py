@@ -9,7 +9,8 @@ from msgspec import Struct
 from ...ledger.errors import BadInput
 from ...ledger.phrases import SHORT_ID, count, listed
 from ..render.document import Cell, Document, Section, toned
-from .model import MOST_ROWS, Report, Row, Scope, Sql, in_order, named, page, tally
+from ..tables.schema import Row
+from .model import MOST_ROWS, Report, Scope, Sql, in_order, named, page, tally
 from .statistics import paired_interval, pass_k, sign_test, wilson
 
 _NO_TRIALS = "No run has both a task and a result. `runcard import --grades FILE` adds results."

@@ -2,40 +2,79 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 
 from ...ledger.events import ArtifactChanged
 from ...ledger.phrases import listed
 from ...ledger.runs.journal import Journal
 from ...ledger.store.codec import Draft
+from ...ledger.store.database import Database
 from ...ledger.store.log import Log
+from ...ledger.workspace.scan import Scan
 from .catch_up import Progress, catch_up, caught_up, temporary_copy
+
+Warn = Callable[[str], object]
 
 _EXPOSED = """SELECT workspace, max(run) FROM runs
     WHERE standing = 'valid' AND workspace NOT LIKE 'run:%' GROUP BY workspace"""
 
 
 @contextmanager
-def scanned(log: Log, warn: Callable[[str], object], progress: Progress = iter) -> Iterator[Log]:
+def scanned(log: Log, warn: Warn, progress: Progress = iter) -> Iterator[Log]:
     """`caught_up`, after a scan of each workspace that has a valid verdict.
 
-    A change that the ledger cannot take is added to a temporary copy, so that no ended verdict reads as valid.
+    A change that was not recorded is added to a temporary copy, so that no ended verdict reads as valid.
     """
     with caught_up(log, progress) as current:
-        unrecorded = []
-        for workspace, run in current.database.rows(_EXPOSED):
+        scans = {}
+        for workspace, run in exposed(current).items():
             journal = Journal(log, run)
-            seen = journal.glance()
+            if journal.workspace is None or (seen := glance(journal)) is None:
+                continue
+            scans[workspace] = seen
             if blind := journal.blind_spots(seen):
-                warn(f"{listed(blind)} cannot be read, so the verdicts of that workspace may not be valid.")
-            if seen and seen.unrecorded:
-                unrecorded.append(Draft(ArtifactChanged(changes=seen.changes, tree=seen.tree), workspace=workspace))
-        if not unrecorded:
+                warn(f"In {journal.workspace.root}, {listed(blind)} cannot be read, so its verdicts may not be valid.")
+        if not (drafts := unrecorded_changes(scans)):
             catch_up(current, progress)
             yield current
             return
         with temporary_copy(current) as copy:
-            copy.append(unrecorded)
+            copy.append(drafts)
             catch_up(copy, progress)
             yield copy
+
+
+def exposed(log: Log) -> dict[str, str]:
+    """Each workspace that has a valid verdict, with a run that holds one. The tables must be caught up."""
+    return dict(log.database.rows(_EXPOSED))
+
+
+def is_checking(log: Log, workspace: str) -> bool:
+    """Recording a scan now could catch a check's passing temporary files, and so turn its result to `unknown`."""
+    last = log.latest(("check.started", "check.finished"), workspace)
+    return last is not None and last.kind == "check.started"
+
+
+def glance(journal: Journal) -> Scan | None:
+    """Scans a run's workspace. While a check runs there, what is seen is not recorded."""
+    log = journal.log
+    if journal.workspace is None or not is_checking(log, journal.workspace.id):
+        return journal.glance()
+    with closing(_Unwritable(log.database.path)) as database:
+        return Journal(Log(database, log.redactor, log.clock), journal.run).glance()
+
+
+def unrecorded_changes(scans: Mapping[str, Scan]) -> list[Draft]:
+    """The events that these scans, by workspace, would have appended."""
+    return [
+        Draft(ArtifactChanged(changes=seen.changes, tree=seen.tree), workspace=workspace)
+        for workspace, seen in scans.items()
+        if seen.unrecorded
+    ]
+
+
+class _Unwritable(Database):
+    @property
+    def writable(self) -> bool:
+        return False

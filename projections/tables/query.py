@@ -5,22 +5,18 @@ from __future__ import annotations
 import re
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
-
-from msgspec import Struct
 
 from ...ledger.errors import BadInput, LedgerError
 from ...ledger.phrases import nearest
 from ...ledger.store.log import Log
 from .catch_up import Progress, caught_up
-from .present import scanned
+from .present import Warn, scanned
+from .result import Table, collected, timed_out
 from .schema import VIEWS, table_of
 
 MAX_VALUE_BYTES = 32 << 20
-MAX_RESULT_BYTES = 256 << 20
-_CELL_BYTES = 50  # About what Python spends on a value, beside its content.
 _STEPS_PER_LOOK = 1000
 
 _READS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE)
@@ -28,11 +24,6 @@ _DESCRIBING = ("table_info", "table_xinfo", "table_list", "index_list", "index_i
 _UNSAFE_FUNCTIONS = ("load_extension", "fts3_tokenizer")
 _STANDINGS = ("standing", "invalidated_seq", "invalidated_paths")
 _ONLY_READS = "A query can only read: it cannot write, attach a file, set a PRAGMA or load an extension. Use SELECT."
-
-
-class Table(Struct, frozen=True):
-    columns: list[str]
-    rows: list[tuple[Any, ...]]
 
 
 class _Guard:
@@ -59,10 +50,10 @@ class _Guard:
 
 
 class _NeedsScan(Exception):
-    pass
+    """The statement turned out to read a standing."""
 
 
-def query(log: Log, sql: str, timeout_s: float, warn: Callable[[str], object], progress: Progress = iter) -> Table:
+def query(log: Log, sql: str, timeout_s: float, warn: Warn, progress: Progress = iter) -> Table:
     """A query that reads a standing is about the present, so the files are scanned first."""
     try:
         with caught_up(log, progress) as current:
@@ -85,7 +76,7 @@ def _execute(log: Log, sql: str, timeout_s: float, *, is_scanned: bool) -> Table
                 raise _NeedsScan
             if cursor.description is None:
                 raise BadInput("That gives no result. Write a SELECT, such as: SELECT run, claim FROM runs")
-            return Table(distinct_names([column[0] for column in cursor.description]), _fetched(cursor))
+            return collected([column[0] for column in cursor.description], cursor)
         except (sqlite3.Error, ValueError) as error:
             if getattr(error, "sqlite_errorname", "") != "SQLITE_INTERRUPT":
                 raise (BadInput(_ONLY_READS) if guard.refused else _explained(log, error, sql)) from None
@@ -93,7 +84,7 @@ def _execute(log: Log, sql: str, timeout_s: float, *, is_scanned: bool) -> Table
                 raise _NeedsScan from None
             if time.monotonic() <= deadline:  # Ctrl-C arrived inside the handler, where sqlite3 swallows it.
                 raise KeyboardInterrupt from None
-            raise BadInput(f"The query ran for over {timeout_s:g} s. Narrow it, or raise --timeout.") from None
+            raise timed_out(timeout_s) from None
 
 
 @contextmanager
@@ -117,39 +108,17 @@ def _confined(log: Log, guard: _Guard, must_stop: Callable[[], bool]) -> Iterato
             connection.execute("PRAGMA query_only = OFF")
 
 
-def _fetched(cursor: sqlite3.Cursor) -> list[tuple[Any, ...]]:
-    rows, size = [], 0
-    for row in cursor:
-        rows.append(tuple(value.hex() if isinstance(value, bytes) else value for value in row))
-        size += _CELL_BYTES * (len(row) + 1) + sum(len(value) for value in rows[-1] if isinstance(value, str))
-        if size > MAX_RESULT_BYTES:
-            raise BadInput(f"The result is over {MAX_RESULT_BYTES >> 20} MB. Add a LIMIT, or select fewer columns.")
-    return rows
-
-
-def distinct_names(names: list[str]) -> list[str]:
-    """A join can repeat a name, and a row object would then lose a value."""
-    columns: list[str] = []
-    for name in names:
-        unique, number = name, 1
-        while unique in columns:
-            unique, number = f"{name}:{number}", number + 1
-        columns.append(unique)
-    return columns
-
-
 def _explained(log: Log, error: Exception, sql: str) -> LedgerError:
     cause, _, name = str(error).partition(": ")
     views = f"The views are {', '.join(VIEWS)}."
     if cause == "no such table":
-        guess = nearest(name, VIEWS)
-        return BadInput(f"There is no view '{name}'. {f'{guess} ' * guess.endswith('?')}{views}")
+        return BadInput(f"There is no view '{name}'.{_guess(name, VIEWS)} {views}")
     if cause == "no such column":
         words = set(re.findall(r"\w+", sql.lower()))
         used = [view for view in VIEWS if {view, table_of(view)} & words]
-        guess = nearest(name.rpartition(".")[2], (column for view in used for column in VIEWS[view]))
+        guess = _guess(name.rpartition(".")[2], (column for view in used for column in VIEWS[view]))
         listing = "".join(f"\n{view} has {', '.join(VIEWS[view])}." for view in used) or f" {views}"
-        return BadInput(f"There is no column '{name}'. {guess * guess.endswith('?')}".rstrip() + listing)
+        return BadInput(f"There is no column '{name}'.{guess}{listing}")
     if "one statement" in cause:
         return BadInput("That is more than one statement. Give one at a time.")
     if "modif" in cause:  # SQLite refuses a write to a view before it asks the guard.
@@ -160,3 +129,9 @@ def _explained(log: Log, error: Exception, sql: str) -> LedgerError:
     return BadInput(
         f"SQLite cannot run that query: {str(error).rstrip('.')}. `runcard query --help` lists the columns."
     )
+
+
+def _guess(name: str, choices: Iterable[str]) -> str:
+    """Empty when no choice is close, since the message lists them all anyway."""
+    said = nearest(name, choices)
+    return f" {said}" if said.endswith("?") else ""

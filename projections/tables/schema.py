@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-Rows = dict[str, list[dict[str, Any]]]  # One run's, by view.
-
+Row = dict[str, Any]  # By column.
+Rows = dict[str, list[Row]]  # One run's, by view.
 
 VIEWS: dict[str, dict[str, type]] = {
     "runs": {

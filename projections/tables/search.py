@@ -14,6 +14,7 @@ from ...ledger.errors import BadInput, StorageError
 from ...ledger.events import Event, Recorded
 from ...ledger.phrases import moment
 from ...ledger.store.log import Log
+from ..render.document import uncoloured
 
 INDEX = "projected_search"
 _CURSOR = "projected_search_cursor"
@@ -27,8 +28,8 @@ _AROUND = 60
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # In these scripts, each character is a word.
 _LETTER = rf"[^\W_{_UNSPACED}]"
+# It captures the start of a word, and skips the rest of a long one.
 _WORD = re.compile(rf"({_LETTER}{{1,{_LONGEST_WORD}}}|[{_UNSPACED}])(?:(?<={_LETTER}){_LETTER}+)?")
-_COLOURS = re.compile(r"\x1b\[[0-9;]{0,40}m")
 # Fields that link events or classify them. `log` and `query` filter on those.
 _NOT_TEXT = frozenset({
     "call", "turn", "position", "alias", "aliases", "subagent", "basis", "effect", "speaker", "op", "tree", "before",
@@ -54,7 +55,7 @@ def search(log: Log, phrases: Sequence[str], run: str | None = None) -> Iterator
     while page := list(islice(seqs, _EVENTS_PER_READ)):
         records = log.select(f"seq IN ({', '.join('?' * len(page))})", page, text=True)
         for record in reversed(list(records)):
-            text = text_of(record.event)
+            text = _searchable(record.event)
             lowered = text.lower()
             if (first := patterns[0].search(lowered)) and all(pattern.search(lowered) for pattern in patterns[1:]):
                 # A few letters lower to two, which would shift every position.
@@ -101,7 +102,7 @@ def _index_more(log: Log, head: int) -> None:
         after = cursor or 0
         until = max(after, min(head, after + _EVENTS_PER_COMMIT))
         records = log.select("1", after=after, until=until, text=True)
-        rows = [(record.seq, " ".join(set(_WORD.findall(text_of(record.event).lower())))) for record in records]
+        rows = [(record.seq, " ".join(set(_WORD.findall(_searchable(record.event).lower())))) for record in records]
         connection.executemany(f"INSERT INTO {INDEX} (rowid, words) VALUES (?, ?)", rows)
         connection.execute(f"DELETE FROM {_CURSOR}")
         connection.execute(f"INSERT INTO {_CURSOR} VALUES (?, ?, ?)", (until, log.hash_at(until), _VERSION))
@@ -116,7 +117,7 @@ def _cursor(log: Log) -> int | None:
     return None
 
 
-def text_of(event: Event) -> str:
+def _searchable(event: Event) -> str:
     """What an event says, a value to a line. An argument follows its name, as `amount: 200`."""
     lines: list[str] = []
     waiting: list[tuple[str, object, bool]] = [("", event, False)]
@@ -133,7 +134,7 @@ def text_of(event: Event) -> str:
             lines.append(name + value)
         elif is_argument and value is not None:
             lines.append(name + msgspec.json.encode(value).decode())
-    return _COLOURS.sub("", "\n".join(lines))
+    return uncoloured("\n".join(lines))
 
 
 def _hit(record: Recorded, text: str, start: int, end: int) -> Hit:

@@ -1,11 +1,13 @@
 """Runs made to order, for the views that look back at them."""
 
+from contextlib import contextmanager
 from itertools import count
 
 from runcard.ledger import events as ev
 from runcard.ledger.api import log_of
 from runcard.ledger.importers.ingest import ingest
 from runcard.ledger.importers.transcript import Entry, Transcript
+from support.project import wait_for
 
 _sessions = count()
 
@@ -33,6 +35,23 @@ def imported(ledger, *steps, format="tau-bench", cwd=None, began_s=None, **descr
     opened = ev.SessionOpened(format=format, session=f"s{next(_sessions)}", cwd=cwd)
     transcript = Transcript(opened=opened, described=ev.SessionDescribed(**described), entries=entries)
     return ledger.resume(ingest(log_of(ledger), transcript).run)
+
+
+@contextmanager
+def checking(project, folder):
+    """After a PASS, the check runs again, and has a temporary file in the workspace. It must pass in the end."""
+    hold = folder / "hold"
+    command = f"touch temporary; while [ -e {hold} ]; do sleep 0.02; done; rm temporary"
+    assert project.run("check", "--", command).code == 0
+    hold.touch()
+    with project.start("check") as running:
+        try:
+            wait_for((project.root / "temporary").exists)
+            yield
+        finally:
+            hold.unlink()
+        said = running.communicate()
+    assert running.returncode == 0, said
 
 
 def erase_text(ledger, kind):

@@ -15,7 +15,7 @@ from runcard.ledger.store.codec import Draft
 from runcard.projections.fleet import push as sending
 from runcard.projections.tables.schema import VIEWS
 from support.fleet import Database, machine, needs, pushed
-from support.postmortem import call, imported, make_read_only, shell
+from support.postmortem import call, checking, imported, make_read_only, shell
 from support.project import GOOD, tamper, wait_for
 
 
@@ -174,6 +174,14 @@ def test_a_read_only_ledger_reports_a_change_without_forking_its_chain(project, 
     project.write("other.txt", "")
     pushed(project, fleet)
     assert fleet.rows("SELECT invalidated_paths FROM verdicts") == [('["other.txt"]',)]
+
+
+def test_a_push_under_a_running_check_does_not_spoil_it(project, fleet, tmp_path):
+    with checking(project, tmp_path):
+        pushed(project, fleet)
+    pushed(project, fleet)
+    assert fleet.rows("SELECT standing FROM verdicts") == [("valid",), ("valid",)]
+    assert project.run("verify", "--against", fleet.url).code == 0
 
 
 def test_odd_text_arrives(project, ledger, fleet):

@@ -1,6 +1,7 @@
 """`query`, and the tables that it reads."""
 
 import csv
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -8,12 +9,11 @@ import pytest
 import sqlite_utils
 
 from runcard.ledger.api import log_of
-from runcard.projections.tables import drop_projected, first_altered_run
-from runcard.projections.tables import query as querying
+from runcard.projections.tables import drop_projected, first_altered_run, result
 from runcard.projections.tables.catch_up import catch_up
 from runcard.projections.tables.schema import VIEWS
-from support.postmortem import call, imported, make_read_only
-from support.project import FIXTURES, GOOD, tamper
+from support.postmortem import call, checking, imported, make_read_only
+from support.project import FIXTURES, GOOD, Project, tamper
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} FROM n"
 
@@ -65,7 +65,7 @@ def test_a_mistake_gets_its_remedy(project, run, sql, said):
 
 
 def test_an_endless_result_cannot_fill_memory(project, run, monkeypatch):
-    monkeypatch.setattr(querying, "MAX_RESULT_BYTES", 1 << 20)
+    monkeypatch.setattr(result, "MAX_RESULT_BYTES", 1 << 20)
     assert "LIMIT" in project.run("query", ENDLESS.format("i")).err
 
 
@@ -92,6 +92,21 @@ def test_a_query_of_standings_scans_first(project, monkeypatch, read_only, sql):
     if read_only:
         make_read_only(monkeypatch)
     assert project.run("query", sql, "--json").json[0]["standing"] == "invalidated"
+
+
+@pytest.mark.parametrize("words", [("query", "SELECT standing FROM runs"), ("runs",)])
+def test_a_reader_sees_the_files_under_a_running_check_and_does_not_spoil_it(project, tmp_path, words):
+    with checking(project, tmp_path):
+        assert project.run(*words, "--json").json[0]["standing"] == "invalidated"
+    assert project.run(*words, "--json").json[0]["standing"] == "valid"
+
+
+def test_a_workspace_that_cannot_be_read_is_named(project, tmp_path):
+    kept = ("--ledger", tmp_path / "kept.db")
+    gone = Project(tmp_path / "gone")
+    gone.run(*kept, "check", "--", GOOD)
+    shutil.rmtree(gone.root)
+    assert f"In {gone.root}, " in project.run(*kept, "query", "SELECT standing FROM runs").err
 
 
 def test_any_other_query_records_nothing(project, ledger):
