@@ -7,9 +7,8 @@ which is enough to show that no change in the workspace has been left out.
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
-from hashlib import sha256
 from tempfile import TemporaryDirectory
 from typing import IO, Annotated, Literal
 
@@ -19,9 +18,10 @@ from msgspec import Meta, Struct
 from ..contract.model import Contract
 from ..contract.parse import require_readable_patterns
 from ..errors import BadInput, LedgerError
-from ..events import KINDS, WHOLE_LEDGER, ArtifactChanged, CheckAdded, ContractAdopted, RunStarted
+from ..events import KINDS, WHOLE_LEDGER, CheckAdded, ContractAdopted, RunStarted
 from ..runs.history import opening_of
 from ..store import chain, codec
+from ..store.contents import kept_by
 from ..store.database import Database
 from ..store.log import Log
 from ..store.redaction import Redactor
@@ -31,9 +31,6 @@ from .checkpoints import Checkpoint
 
 MAGIC = b'{"type":"runcard-bundle"'
 MAX_LINE_BYTES = codec.MAX_TEXT_BYTES * 2
-_PAGE = 1000
-_STRETCH = f"""SELECT {chain.COLUMNS}, salt, data FROM events LEFT JOIN texts USING (seq)
-    WHERE seq BETWEEN ? AND ? ORDER BY seq"""
 _SHARED_KINDS = ("workspace.opened", "artifact.changed", "tree.quarantined", "tree.released")
 _VOUCHING_KINDS = ("run.started", "contract.adopted", "owner.signed")
 
@@ -84,42 +81,42 @@ class Opened(Struct, frozen=True):
     checkpoint: Checkpoint
 
 
-def _bears_on(header: tuple[object, ...], runs: set[str], workspaces: set[object]) -> bool:
-    _, run, workspace, kind, _, _, _, _, critical = header[:9]
-    is_shared = kind in _SHARED_KINDS or (bool(critical) and kind not in KINDS)
-    return run in runs or workspace == WHOLE_LEDGER or (is_shared and (workspace in workspaces or workspace is None))
+def _bears_on(row: chain.Stored, runs: Container[str], workspaces: Container[str]) -> bool:
+    is_shared = row.kind in _SHARED_KINDS or (bool(row.critical) and row.kind not in KINDS)
+    is_here = row.workspace is None or row.workspace in workspaces
+    return row.run in runs or row.workspace == WHOLE_LEDGER or (is_shared and is_here)
+
+
+def _workspaces_of(log: Log, runs: Iterable[str]) -> set[str]:
+    sql = "SELECT DISTINCT workspace FROM events WHERE run = ? AND workspace NOT NULL"
+    return {workspace for run in runs for (workspace,) in log.database.rows(sql, (run,))}
 
 
 def write(log: Log, runs: list[str], out: IO[bytes], key_file: str | None = None) -> Checkpoint:
-    openings = [opening for run in runs if (opening := opening_of(log, run))]
-    places = "SELECT DISTINCT workspace FROM events WHERE run = ? AND workspace NOT NULL"
-    workspaces: set[object] = {place for run in runs for (place,) in log.database.rows(places, (run,))}
-    starts = [
-        log.database.rows("SELECT min(seq) FROM events WHERE workspace = ?", (each,))[0][0] for each in workspaces
-    ]
-    first, checkpoint = min([*starts, *(opening.seq for opening in openings)]), checkpoints.take(log, key_file)
-    previous = log.hash_at(first - 1) or b""
-    encode, files = msgspec.json.Encoder().encode, dict[str, None]()
-    out.write(
-        encode(Manifest(version=1, runs=tuple(runs), first=first, previous=previous, checkpoint=checkpoint)) + b"\n"
-    )
-    releasers = {r.run for place in workspaces for r in log.of_kind("tree.released", str(place))}
-    for start in range(first, checkpoint.events + 1, _PAGE):
-        for row in log.database.rows(_STRETCH, (start, min(start + _PAGE - 1, checkpoint.events))):
-            header, body = (*row[:9], row[10]), row[9]
-            if not (_bears_on(header, set(runs), workspaces) or (row[1] in releasers and row[3] in _VOUCHING_KINDS)):
-                out.write(encode(Link(header, row[11], body_digest=sha256(body.encode()).digest())) + b"\n")
-                continue
-            text = codec.unpack(row[14]).decode() if row[14] and row[1] in runs else None
-            out.write(encode(Link(header, row[11], body=body, salt=row[13] if text else None, text=text)) + b"\n")
-            if isinstance(event := codec.decode(row[3], body), ArtifactChanged):
-                files |= dict.fromkeys(c.after.partition(":")[2] for c in event.changes if c.kept and c.after)
-    for digest in files:
-        for row in log.database.rows(
-            "SELECT digest, redacted, data FROM contents WHERE digest = ?", (bytes.fromhex(digest),)
-        ):
-            out.write(encode(File(*row)) + b"\n")
+    workspaces, start_of = _workspaces_of(log, runs), "SELECT min(seq) FROM events WHERE workspace = ?"
+    starts = [log.database.rows(start_of, (workspace,))[0][0] for workspace in workspaces]
+    first = min([*starts, *(opening.seq for run in runs if (opening := opening_of(log, run)))])
+    previous, checkpoint = log.hash_at(first - 1) or b"", checkpoints.take(log, key_file)
+    manifest = Manifest(version=1, runs=tuple(runs), first=first, previous=previous, checkpoint=checkpoint)
+    for line in _contents(log, manifest, workspaces):
+        out.write(msgspec.json.encode(line) + b"\n")
     return checkpoint
+
+
+def _contents(log: Log, manifest: Manifest, workspaces: set[str]) -> Iterator[Manifest | Link | File]:
+    yield manifest
+    runs, files = set(manifest.runs), dict[str, None]()
+    releasers = {record.run for workspace in workspaces for record in log.of_kind("tree.released", workspace)}
+    for row in log.stored(manifest.first, manifest.checkpoint.events, text=True):
+        if not (_bears_on(row, runs, workspaces) or (row.run in releasers and row.kind in _VOUCHING_KINDS)):
+            yield Link(row.header, row.text_digest, body_digest=chain.body_digest(row.body))
+            continue
+        text = codec.unpack(row.packed_text).decode() if row.packed_text and row.run in runs else None
+        yield Link(row.header, row.text_digest, body=row.body, salt=row.salt if text else None, text=text)
+        files |= dict.fromkeys(kept_by(codec.decode(row.kind, row.body)))
+    sql = "SELECT digest, redacted, data FROM contents WHERE digest = ?"
+    for digest in files:
+        yield from (File(*row) for row in log.database.rows(sql, (bytes.fromhex(digest),)))
 
 
 def is_bundle(start: bytes) -> bool:
@@ -180,7 +177,7 @@ def _load(log: Log, manifest: Manifest, lines: Iterator[Manifest | Link | File])
                 continue
             if not isinstance(line, Link) or line.header[0] != expected:
                 raise Altered(Fault(expected, "it is missing"))
-            digest = (line.body_digest or b"") if line.body is None else sha256(line.body.encode()).digest()
+            digest = (line.body_digest or b"") if line.body is None else chain.body_digest(line.body)
             previous = chain.link(previous, line.header, digest, line.text_digest)
             row = (*line.header[:9], line.body or "{}", line.header[9], line.text_digest, previous)
             connection.execute(f"INSERT INTO events ({chain.COLUMNS}) VALUES ({', '.join('?' * 13)})", row)
@@ -201,16 +198,13 @@ def _load(log: Log, manifest: Manifest, lines: Iterator[Manifest | Link | File])
 
 
 def _incompleteness(log: Log, manifest: Manifest, withheld: set[int]) -> Fault | None:
-    runs, workspaces = set(manifest.runs), set[object]()
+    runs = set(manifest.runs)
     for run in runs:
         opening = opening_of(log, run)
         if opening is None or opening.kind not in ("run.started", "session.opened"):
             return Fault(opening.seq if opening else manifest.first, f"run {run} does not begin in this bundle")
-        workspaces.update(
-            place for (place,) in log.database.rows("SELECT DISTINCT workspace FROM events WHERE run = ?", (run,))
-        )
-    workspaces.discard(None)
-    for header in log.database.rows(f"SELECT {chain.COLUMNS.partition(', body')[0]} FROM events ORDER BY seq"):
-        if header[0] in withheld and _bears_on(header, runs, workspaces):
-            return Fault(header[0], "it bears on these runs, and was left out")
+    workspaces = _workspaces_of(log, runs)
+    for row in log.stored(manifest.first, manifest.checkpoint.events):
+        if row.seq in withheld and _bears_on(row, runs, workspaces):
+            return Fault(row.seq, "it bears on these runs, and was left out")
     return stored_fault(log, runs)

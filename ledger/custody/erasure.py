@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
@@ -16,6 +17,8 @@ from ..events import WHOLE_LEDGER, Actor, ArtifactChanged, RunStarted, TextErase
 from ..live import spool
 from ..store import codec
 from ..store.codec import Draft
+from ..store.contents import kept_by
+from ..store.derived import drop_projected
 from ..store.log import Log
 from ..store.schema import NOT_A_STEP
 from ..store.tombstones import tombstone_for
@@ -23,9 +26,6 @@ from ..workspace.locate import Workspace
 
 SHORTEST_TEXT = 3
 _PAGE = 500
-# Shortest first, so that the search index goes before the tables that it is made of.
-_DERIVED = """SELECT type, name FROM sqlite_master WHERE (type = 'table' AND name LIKE 'projected%')
-    OR (type = 'view' AND sql LIKE '%projected_' || name) ORDER BY length(name)"""
 
 
 class Plan(Struct, kw_only=True):
@@ -43,7 +43,7 @@ def _forms(text: str) -> set[bytes]:
     return {text.encode(), text.encode("utf-16-le"), once, *nested}
 
 
-def _pages(log: Log, table: str, columns: str) -> Iterator[tuple]:  # type: ignore[type-arg]
+def _pages(log: Log, table: str, columns: str) -> Iterator[tuple[Any, ...]]:
     after = 0
     while rows := log.database.rows(
         f"SELECT rowid, {columns} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT {_PAGE}", (after,)
@@ -87,7 +87,7 @@ def plan_for_runs(log: Log, runs: list[str]) -> Plan:
             seq for (seq,) in log.database.rows("SELECT seq FROM events JOIN texts USING (seq) WHERE run = ?", (run,))
         ]
         changes = log.select("run = ? AND kind = 'artifact.changed'", (run,))
-        plan.contents += _still_stored(log, (digest for record in changes for digest in _kept_by(record.event)))
+        plan.contents += _still_stored(log, (digest for record in changes for digest in kept_by(record.event)))
     return plan
 
 
@@ -99,7 +99,7 @@ def plan_for_age(log: Log, until_us: int) -> Plan:
     old, needed = set[str](), set[str]()
     for record in log.select(f"kind = 'artifact.changed' AND {NOT_A_STEP}"):
         is_old = record.recorded_us < until_us
-        (old if is_old else needed).update(_kept_by(record.event))
+        (old if is_old else needed).update(kept_by(record.event))
         for change in record.event.changes if is_old and isinstance(record.event, ArtifactChanged) else ():
             in_use[record.workspace, change.path] = (change.after or "").partition(":")[2]
     return Plan(
@@ -108,11 +108,6 @@ def plan_for_age(log: Log, until_us: int) -> Plan:
         runs=sorted({run for _, run in rows if run}),
         until_us=until_us,
     )
-
-
-def _kept_by(event: object) -> list[str]:
-    changes = event.changes if isinstance(event, ArtifactChanged) else ()
-    return [change.after.partition(":")[2] for change in changes if change.kept and change.after]
 
 
 def _still_stored(log: Log, digests: Iterable[str]) -> list[str]:
@@ -131,8 +126,7 @@ def erase(
             plan = plan_for_text(log, text)
             reason = reason and reason.replace(text, "…")
         seq = record_erasure(log, plan, actor, text, reason)
-        for kind, name in connection.execute(_DERIVED).fetchall():
-            connection.execute(f'DROP {kind} IF EXISTS "{name}"')
+        drop_projected(connection)
     for folder in spool.folders(log.database.path, workspace) if text else ():
         for path in Path(folder).glob("*"):
             if _holds(path.read_bytes(), _forms(text or ""), is_text=True):

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from hashlib import sha256
 
 from msgspec.structs import replace
 
 from .. import events as ev
 from ..errors import Refused
 from ..events import Recorded
+from ..store.chain import body_digest
 from ..store.codec import Sealed
 from ..store.log import Log
 from ..store.schema import BY_KIND
@@ -82,10 +82,8 @@ def _is_signed(log: Log, record: Recorded, key: str) -> bool:
         return False
     *earlier, (seq, seal) = known
     ((body,),) = log.database.rows("SELECT body FROM events WHERE seq = ?", (record.seq,))
-    if (
-        seal.covers[record.seq - seq - 1 : record.seq - seq] != (sha256(body.encode()).hexdigest(),)
-        or seal.after >= seq
-    ):
+    place = record.seq - seq - 1
+    if seal.after >= seq or place >= len(seal.covers) or seal.covers[place] != body_digest(body).hex():
         return False
     if any((other.after, other.covers) == (seal.after, seal.covers) for _, other in earlier):
         return False

@@ -21,6 +21,7 @@ MAX_TEXT_BYTES = 256 << 20
 _WORTH_COMPRESSING_BYTES = 400
 # The permanent fields that people write freely. The others are names, numbers and paths, which are identities.
 _WRITTEN = frozenset(("contract", "labels", "to", "why", "stop_reason"))
+# For each kind: its tag, whether it is critical, its erasable fields set to None, and whether people write its body.
 _SHAPES = {
     kind: (tag, int(kind.CRITICAL), dict.fromkeys(kind.ERASABLE), not _WRITTEN.isdisjoint(kind.__struct_fields__))
     for tag, kind in KINDS.items()
@@ -41,16 +42,11 @@ class Draft(Struct, gc=False):
 class Sealed(Struct, gc=False):
     """A draft with everything done that needs no lock: redacted, encoded, hashed and compressed."""
 
-    run: str | None
-    workspace: str | None
+    draft: Draft
     kind: str
-    actor: Actor
-    occurred_us: int | None
     critical: int
-    key: str | None
     body: str
     body_digest: bytes
-    draft: Draft
     text: bytes | None = None
     salt: bytes | None = None
     text_digest: bytes | None = None
@@ -87,8 +83,6 @@ def _mended(value: object) -> object:
 
 
 def _redacted(encoded: bytes, redactor: Redactor, only: Container[str] | None = None) -> bytes:
-    if not redactor.suspects(encoded):
-        return encoded
     plain = _loads(encoded)
     clean = {name: redactor.value(value) if only is None or name in only else value for name, value in plain.items()}
     return encoded if clean == plain else encode(clean)
@@ -103,22 +97,25 @@ def seal(draft: Draft, redactor: Redactor) -> Sealed:
             free[name] = value
     try:
         body = encode(replace(event, **blanks) if free else event)
-        text = _redacted(encode(free), redactor) if free else None
+        if has_writing and redactor.suspects(body):
+            body = _redacted(body, redactor.for_permanent_text(), _WRITTEN)
+        if not free or (redactor.erased_until_us and _was_erased(draft, redactor)):
+            return Sealed(draft, tag, critical, body.decode(), sha256(body).digest())
+        if redactor.suspects(text := encode(free)):
+            text = _redacted(text, redactor)
     except RecursionError:
         raise BadInput(f"A {tag} event is nested too deeply, or holds itself. Record plainer data.") from None
-    if has_writing:
-        body = _redacted(body, redactor.for_permanent_text(), _WRITTEN)
-    if draft.run in redactor.erased_until_us and (draft.occurred_us or 0) < redactor.erased_until_us[draft.run]:
-        text = None
-    salt = digest = None
-    if text is not None:
-        salt = os.urandom(16)
-        digest = chain.text_digest(salt, text)
-        text = text if len(text) < _WORTH_COMPRESSING_BYTES else _compressed(tag, text)
+    salt = os.urandom(16)
+    packed = text if len(text) < _WORTH_COMPRESSING_BYTES else _compressed(tag, text)
     return Sealed(
-        draft.run, draft.workspace, tag, draft.actor, draft.occurred_us, critical, draft.key,
-        body.decode(), sha256(body).digest(), draft, text, salt, digest,
-    )  # fmt: skip
+        draft, tag, critical, body.decode(), sha256(body).digest(), packed, salt, chain.text_digest(salt, text)
+    )
+
+
+def _was_erased(draft: Draft, redactor: Redactor) -> bool:
+    """It belongs to a stretch of its run whose text has been erased, and is only now being imported."""
+    until_us = redactor.erased_until_us.get(draft.run)
+    return until_us is not None and (draft.occurred_us or 0) < until_us
 
 
 def _compressed(tag: str, text: bytes) -> bytes:

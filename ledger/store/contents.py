@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ..events import ArtifactChanged, Event
 from .log import Log
 
 MAX_FILE_BYTES = 1 << 20  # A larger file is hashed and watched, but not kept.
@@ -38,6 +39,12 @@ def keep(log: Log, files: dict[bytes, bytes]) -> dict[bytes, str]:
         with log.database as connection:
             connection.executemany("INSERT OR IGNORE INTO contents VALUES (?, ?, ?)", rows)
     return redacted
+
+
+def kept_by(event: Event) -> list[str]:
+    """The digests of the contents that were stored with an event."""
+    changes = event.changes if isinstance(event, ArtifactChanged) else ()
+    return [change.after.partition(":")[2] for change in changes if change.kept and change.after]
 
 
 def fetch(log: Log, state: str) -> Content:

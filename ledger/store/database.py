@@ -8,11 +8,12 @@ import sqlite3
 import threading
 import weakref
 from collections.abc import Sequence
+from contextlib import suppress
 from types import TracebackType
 from typing import Any, Literal
 
-from ..errors import BadInput, LedgerError, ReadOnlyLedger, StorageError
-from . import schema
+from ..errors import BadInput, LedgerError, StorageError
+from . import failures, schema
 from .lock import FileLock
 
 Durability = Literal["full", "normal"]
@@ -157,7 +158,7 @@ class Database:
         if not tables and not application:
             return False
         if application != schema.APPLICATION_ID:
-            raise self._not_a_ledger()
+            raise failures.not_a_ledger(self.path)
         if version > schema.FORMAT_VERSION:
             raise StorageError(
                 f"{self.path} has format {version}, from a newer runcard; this one reads up to "
@@ -217,41 +218,16 @@ class Database:
     def close(self) -> None:
         with self.scan_mutex, self.mutex:
             connection, self._connection = self._connection, None
-            try:
-                if connection is not None:
-                    # Closing checkpoints, and older SQLite can corrupt a file if that overlaps another's write.
-                    with self._write_lock:
-                        connection.close()
-            except (OSError, StorageError):
-                assert connection is not None
-                connection.close()
-            finally:
-                self._write_lock.close()
-                self.scan_lock.close()
-
-    def _not_a_ledger(self) -> LedgerError:
-        return BadInput(f"{self.path} is not a runcard ledger. Name another file with --ledger or RUNCARD_LEDGER.")
+            if connection is not None:
+                # Closing checkpoints, and older SQLite can corrupt a file if that overlaps another's write.
+                with suppress(OSError, StorageError), self._write_lock:
+                    connection.close()
+                connection.close()  # In any case: a reader may be unable to take the lock.
+            self._write_lock.close()
+            self.scan_lock.close()
 
     def explain(self, error: sqlite3.Error | OSError) -> LedgerError:
-        name = getattr(error, "sqlite_errorname", "")
-        cause = error.strerror if isinstance(error, OSError) else str(error)
-        if name == "SQLITE_NOTADB":
-            return self._not_a_ledger()
-        if isinstance(error, PermissionError) and not os.access(self.path, os.R_OK) and _is_there(self.path):
-            return StorageError(f"{self.path} is private to another user. Ask them for `runcard export --backup`.")
-        if name.startswith("SQLITE_READONLY") or isinstance(error, PermissionError) or not self.writable:
-            return ReadOnlyLedger(
-                f"Cannot write to {self.path} ({cause}), so nothing was recorded. "
-                "Make it and its folder writable, or name another ledger with --ledger."
-            )
-        if name.startswith("SQLITE_BUSY"):
-            return StorageError(f"Another program has {self.path} locked. Close it, then try again.")
-        if name.startswith("SQLITE_CORRUPT") or "no such" in str(error):
-            return StorageError(f"{self.path} is damaged ({cause}). Restore it from a backup, or move it aside.")
-        return StorageError(
-            f"Cannot use {self.path} ({cause}), so nothing was recorded. "
-            "Check that its disk has free space and that its folder can be written, then try again."
-        )
+        return failures.explained(error, self.path, self.writable)
 
 
 def make_folder(ledger_path: str) -> None:
@@ -260,12 +236,6 @@ def make_folder(ledger_path: str) -> None:
     if os.path.basename(folder) == FOLDER and not os.path.exists(ignore := os.path.join(folder, ".gitignore")):
         with open(ignore, "w") as file:
             file.write("*\n")
-
-
-def _is_there(path: str) -> bool:
-    """As far as can be told: a folder that cannot be entered is taken to hold it."""
-    folder = os.path.dirname(path)
-    return os.path.exists(path) or (os.path.isdir(folder) and not os.access(folder, os.X_OK))
 
 
 def _fetch(connection: sqlite3.Connection, sql: str, parameters: Sequence[object]) -> list[Any]:

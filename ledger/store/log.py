@@ -5,6 +5,9 @@ from __future__ import annotations
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import starmap
+from typing import Any
 
 import msgspec
 from msgspec.structs import astuple
@@ -21,9 +24,11 @@ END = 2**63 - 1
 
 _PAGE = 2000
 _HEADER = "e.seq, run, workspace, kind, actor, role, occurred_us, recorded_us, critical, body"
+_ROWS_PER_INSERT = 50  # SQLite opens every index anew for each statement.
 # Python binds None and bytes by a slow path. So a value of another type stands for NULL, and blobs are bytearrays.
-_INSERT = f"""INSERT OR FAIL INTO events ({chain.COLUMNS})
-    VALUES (?, nullif(?, 0), nullif(?, 0), ?, ?, ?, nullif(?, ''), ?, ?, ?, nullif(?, 0), nullif(?, 0), ?)"""
+_INTO_EVENTS = f"INSERT OR FAIL INTO events ({chain.COLUMNS}) VALUES "
+_EVENT = "(?, nullif(?, 0), nullif(?, 0), ?, ?, ?, nullif(?, ''), ?, ?, ?, nullif(?, 0), nullif(?, 0), ?)"
+_INTO_TEXTS, _TEXT = "INSERT OR FAIL INTO texts VALUES ", "(?, ?, ?)"
 _HEAD = f"""SELECT seq, hash, (SELECT max(seq) {BY_KIND} AND kind = 'text.erased' AND workspace = '{WHOLE_LEDGER}')
     FROM events ORDER BY seq DESC LIMIT 1"""
 _BY_KEY = "SELECT seq FROM events INDEXED BY events_by_key WHERE run IS ? AND key = ?"
@@ -78,13 +83,14 @@ class Log:
             return self._insert(connection, events, seq, previous)
 
     def _insert(self, connection: sqlite3.Connection, events: Sequence[Sealed], seq: int, previous: bytes) -> list[int]:
-        recorded_us, link = self.clock(), chain.link
-        seqs, rows, texts = [], [], []
+        recorded_us = self.clock()
+        seqs: list[int] = []
+        event_values: list[object] = []
+        text_values: list[object] = []
         added: dict[tuple[str | None, str], int] = {}
         for event in events:
-            run, workspace, kind, actor, occurred_us, critical, key, body, digest, _, text, salt, text_digest = astuple(
-                event
-            )
+            draft, kind, critical, body, body_digest, text, salt, text_digest = astuple(event)
+            _, run, workspace, actor, key, occurred_us = astuple(draft)
             if key is not None:
                 stored = connection.execute(_BY_KEY, (run, key)).fetchone()
                 if earlier := stored[0] if stored else added.get((run, key)):
@@ -93,24 +99,27 @@ class Log:
                 added[run, key] = seq + 1
             seq += 1
             name, role = actor.name, actor.role
-            previous = link(
-                previous,
-                (seq, run, workspace, kind, name, role, occurred_us, recorded_us, critical, key),
-                digest,
-                text_digest,
-            )
-            rows.append((
+            header = (seq, run, workspace, kind, name, role, occurred_us, recorded_us, critical, key)
+            previous = chain.link(previous, header, body_digest, text_digest)
+            event_values += (
                 seq, 0 if run is None else run, 0 if workspace is None else workspace, kind, name, role,
                 "" if occurred_us is None else occurred_us, recorded_us, critical, body, 0 if key is None else key,
                 0 if text is None else bytearray(text_digest), bytearray(previous),
-            ))  # fmt: skip
+            )  # fmt: skip
             if text is not None:
-                texts.append((seq, bytearray(salt), bytearray(text)))
+                text_values += (seq, bytearray(salt), bytearray(text))
             seqs.append(seq)
-        connection.executemany(_INSERT, rows)
-        if texts:
-            connection.executemany("INSERT OR FAIL INTO texts VALUES (?, ?, ?)", texts)
+        _insert_rows(connection, _INTO_EVENTS, _EVENT, event_values)
+        _insert_rows(connection, _INTO_TEXTS, _TEXT, text_values)
         return seqs
+
+    def stored(self, first: int, last: int, *, text: bool = False) -> Iterator[chain.Stored]:
+        """A stretch of rows just as they are, ends included."""
+        source = ", salt, data FROM events LEFT JOIN texts USING (seq)" if text else " FROM events"
+        sql = f"SELECT {chain.COLUMNS}{source} WHERE seq BETWEEN ? AND ? ORDER BY seq LIMIT {_PAGE}"
+        while first <= last and (rows := self.database.rows(sql, (first, last))):
+            yield from starmap(chain.Stored, rows)
+            first = rows[-1][0] + 1
 
     def select(
         self, where: str, parameters: Sequence[object] = (), *, after: int = 0, until: int = END, text: bool = False
@@ -154,7 +163,21 @@ class Log:
         return {key for (key,) in self.database.rows("SELECT key FROM events WHERE run = ? AND key NOT NULL", (run,))}
 
 
-def _decoded(rows: list[tuple]) -> list[Recorded]:  # type: ignore[type-arg]
+def _insert_rows(connection: sqlite3.Connection, into: str, row: str, values: list[object]) -> None:
+    """`values` holds one row after another."""
+    width, at = row.count("?"), 0
+    while at < len(values):
+        rows = _ROWS_PER_INSERT if len(values) - at >= _ROWS_PER_INSERT * width else 1
+        connection.execute(_statement(into, row, rows), values[at : at + rows * width])
+        at += rows * width
+
+
+@cache
+def _statement(into: str, row: str, rows: int) -> str:
+    return into + ", ".join([row] * rows)
+
+
+def _decoded(rows: list[tuple[Any, ...]]) -> list[Recorded]:
     try:
         return [
             Recorded(seq, run, place, kind, actor, role, occurred, recorded, critical,

@@ -15,8 +15,6 @@ from .codec import unpack
 from .log import Log
 from .schema import NOT_A_STEP
 
-_PAGE = 2000
-
 
 class Verification(Struct, frozen=True, kw_only=True):
     ok: bool
@@ -58,26 +56,15 @@ def chain_fault(log: Log, first: int, last: int, *, text: bool = False) -> Fault
     if previous is None:
         return Fault(first - 1, "it is missing")
     erased = _Erased(log) if text else None
-    columns = chain.COLUMNS + (", salt, data" if text else "")
-    source = "events LEFT JOIN texts USING (seq)" if text else "events"
-    while expected <= last:
-        sql = f"SELECT {columns} FROM {source} WHERE seq BETWEEN ? AND ? ORDER BY seq LIMIT {_PAGE}"
-        rows = log.database.rows(sql, (expected, last))
-        if not rows:
-            return Fault(expected, "it is missing")
-        for row in rows:
-            if row[0] != expected:
-                return Fault(expected, "it is missing")
-            if not chain.follows(previous, row):
-                return Fault(expected, "it does not match its hash")
-            if (
-                erased
-                and (row[11] or row[14])
-                and (problem := _text_problem(erased, expected, row[11], row[13], row[14]))
-            ):
-                return Fault(expected, problem)
-            previous, expected = row[12], expected + 1
-    return None
+    for row in log.stored(first, last, text=text):
+        if row.seq != expected:
+            break
+        if not row.follows(previous):
+            return Fault(expected, "it does not match its hash")
+        if erased and (problem := _text_problem(erased, expected, row.text_digest, row.salt, row.packed_text)):
+            return Fault(expected, problem)
+        previous, expected = row.hash, expected + 1
+    return Fault(expected, "it is missing") if expected <= last else None
 
 
 def first_fault(log: Log, seqs: Iterable[int]) -> Fault | None:
@@ -92,7 +79,7 @@ def stored_fault(log: Log, runs: Iterable[str]) -> Fault | None:
     sql = "SELECT seq, text_digest, salt, data FROM events LEFT JOIN texts USING (seq) WHERE run = ? ORDER BY seq"
     for run in runs:
         for seq, digest, salt, packed in log.database.rows(sql, (run,)):
-            if (digest or packed) and (problem := _text_problem(erased, seq, digest, salt, packed)):
+            if problem := _text_problem(erased, seq, digest, salt, packed):
                 return Fault(seq, problem)
     return _content_fault(log)
 
@@ -115,6 +102,8 @@ class _Erased:
 def _text_problem(
     erased: _Erased, seq: int, digest: bytes | None, salt: bytes | None, packed: bytes | None
 ) -> str | None:
+    if not (digest or packed):
+        return None
     if salt is None or packed is None:
         return None if erased.has_text(seq) else "its text is gone, and no erasure accounts for that"
     try:

@@ -15,6 +15,7 @@ from ...ledger.errors import StorageError
 from ...ledger.parallel import mapped
 from ...ledger.runs.history import all_runs, opening_of, records_of
 from ...ledger.store.database import Database
+from ...ledger.store.derived import drop_projected as drop_projected
 from ...ledger.store.log import Log
 from ...ledger.workspace.scan import recorded_workspace
 from .schema import CURSOR_TABLE, INDEXES, VIEWS, Rows, table_of
@@ -59,14 +60,6 @@ def snapshot(log: Log) -> Iterator[None]:
         finally:
             if (connection := log.database.connection()) and connection.in_transaction:
                 log.database.rows("RELEASE snapshot")
-
-
-def drop_projected(connection: sqlite3.Connection) -> None:
-    """Each table comes back when it is next read. The search index goes first, and takes its own tables with it."""
-    tables = """SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB 'projected_*'
-        AND name NOT GLOB '*[^a-z_]*' ORDER BY sql NOT LIKE 'CREATE VIRTUAL%'"""
-    for (name,) in connection.execute(tables).fetchall():
-        connection.execute(f"DROP TABLE IF EXISTS {name}")
 
 
 def rebuild(log: Log, progress: Progress = iter) -> int:
