@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from operator import attrgetter
+from typing import TypeAlias
 
 from msgspec import Struct
 
@@ -17,18 +19,31 @@ from ..ledger.events import (
     SubagentStarted,
 )
 
+# An event's place in the timeline, then an effect's place within that event.
+Moment: TypeAlias = tuple[int, int]
+START: Moment = (0, -1)
+END: Moment = (1 << 62, 0)
+
+_POSITIONED = (Step, ArtifactChanged)
+_CAUSED_BY_A_CALL = (ObservationMade, ArtifactChanged)
+
 
 class Call(Struct, kw_only=True):
     """One tool call with everything that came back from it."""
 
     seq: int
     action: ActionTaken
-    last_seq: int
+    began: Moment
+    last_heard: Moment  # Of its result, or else of the latest sign of it.
     status: Status | None = None  # None if nothing came back.
     exit_code: int | None = None
     output: str | None = None  # None if nothing came back, or it was erased.
     lost: str | None = None  # The part of the output that was cut away.
     outlived_turn: bool = False  # It was reported as still running at some point.
+
+    @property
+    def ended(self) -> Moment:
+        return END if self.status in (None, "running") else self.last_heard
 
 
 def timeline(records: Iterable[Recorded]) -> list[Recorded]:
@@ -36,9 +51,9 @@ def timeline(records: Iterable[Recorded]) -> list[Recorded]:
     opening: list[Recorded] = []
     live: list[Recorded] = []
     conversations: dict[str | None, list[tuple[int, int, Recorded]]] = {}
-    for record in sorted(records, key=lambda record: record.seq):
+    for record in sorted(records, key=attrgetter("seq")):
         event = record.event
-        if isinstance(event, Step | ArtifactChanged) and event.position is not None:
+        if isinstance(event, _POSITIONED) and event.position is not None:
             conversations.setdefault(event.subagent, []).append((event.position, record.seq, record))
         elif isinstance(event, SessionOpened):
             opening.append(record)
@@ -59,27 +74,27 @@ def timeline(records: Iterable[Recorded]) -> list[Recorded]:
 
 def calls(ordered: Iterable[Recorded]) -> list[Call]:
     """Pair each action with its observations."""
-    found: list[Call] = []
     by_id: dict[str, Call] = {}
-    outputs: dict[tuple[bool, str], list[str]] = {}
-    for record in ordered:
+    live: dict[str, list[str]] = {}  # Each call's output, in the pieces that it came in.
+    imported: dict[str, list[str]] = {}
+    for index, record in enumerate(ordered):
         event = record.event
-        if isinstance(event, ActionTaken) and event.call not in by_id:
-            by_id[event.call] = Call(seq=record.seq, action=event, last_seq=record.seq)
-            found.append(by_id[event.call])
+        if isinstance(event, ActionTaken):
+            if event.call not in by_id:
+                by_id[event.call] = Call(seq=record.seq, action=event, began=(index, 0), last_heard=(index, 0))
         elif isinstance(event, ObservationMade) and (call := by_id.get(event.call)):
-            _observe(call, event, record.seq, outputs.setdefault((event.position is not None, event.call), []))
+            _observe(call, event, (index, 0), (live if event.position is None else imported).setdefault(event.call, []))
     # Where a hook and the transcript both tell of a call, the transcript is told later and knows more.
-    for (_, call_id), pieces in sorted(outputs.items()):
+    for call_id, pieces in (*live.items(), *imported.items()):
         if any(pieces) or (pieces and by_id[call_id].output is None):
-            by_id[call_id].output = _joined(pieces)
-    return found
+            by_id[call_id].output = pieces[0] if len(pieces) == 1 else _joined(pieces)
+    return list(by_id.values())
 
 
-def _observe(call: Call, event: ObservationMade, seq: int, pieces: list[str]) -> None:
+def _observe(call: Call, event: ObservationMade, at: Moment, pieces: list[str]) -> None:
     ended = call.status not in (None, "running", "unknown")
     if not ended:
-        call.last_seq = seq
+        call.last_heard = at
     if not (ended and event.status in ("running", "unknown")):
         call.status = event.status
     if event.exit_code is not None:
@@ -143,7 +158,7 @@ def _after_their_actions(merged: list[Recorded]) -> list[Recorded]:
     ordered: list[Recorded] = []
     for record in merged:
         event = record.event
-        if isinstance(event, ObservationMade | ArtifactChanged) and event.call is not None and event.call in waiting:
+        if isinstance(event, _CAUSED_BY_A_CALL) and event.call is not None and event.call in waiting:
             waiting[event.call].append(record)
             continue
         ordered.append(record)

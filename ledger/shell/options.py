@@ -21,12 +21,12 @@ class Options:
         takes_value = names(valued)
         rest = iter(arguments)
         for word in rest:
-            if word == "--":
-                self.operands += rest
-            elif not word.startswith("-") or word == "-":
+            if word[:1] != "-" or word == "-":
                 self.operands.append(word)
                 if stop:
                     self.operands += rest
+            elif word == "--":
+                self.operands += rest
             elif word in takes_value:
                 self._add(word, next(rest, ""))
             elif word.startswith("--"):
@@ -46,7 +46,9 @@ class Options:
         return not names(spaced).isdisjoint(self.given)
 
     def values(self, spaced: str) -> list[str]:
+        if not self.has(spaced):
+            return []
         return [value for name in spaced.split() for value in self.given.get(name, ())]
 
     def value(self, spaced: str) -> str | None:
-        return next(iter(self.values(spaced)), None)
+        return self.values(spaced)[0] if self.has(spaced) else None

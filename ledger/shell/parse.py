@@ -7,9 +7,10 @@ flattened to its stages and operators, and put together again with the shell's o
 from __future__ import annotations
 
 import re
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from .grammar import statements_of
 from .heredocs import MARKER, Heredoc, lift_heredocs
 from .plain import parse_plain
 from .syntax import (
@@ -34,16 +35,9 @@ from .syntax import (
 )
 
 if TYPE_CHECKING:
-    from tree_sitter import Language, Node
+    from tree_sitter import Node
 
 MAX_DEPTH = 40
-# Heredocs aside. The grammar takes quadratic time and memory over long pipelines and unbalanced brackets.
-MAX_LENGTH = 100_000
-MAX_PIPES = 1_000
-MAX_BRACKETS = 4_000
-_ALWAYS_QUICK_BYTES = 4_000
-_CHUNK_BYTES = 256
-_MOST_READINGS = 50
 
 _FLATTENED = frozenset({"list", "pipeline", "redirected_statement", "negated_command"})
 _STATEMENTS = _FLATTENED | {
@@ -51,6 +45,7 @@ _STATEMENTS = _FLATTENED | {
     "c_style_for_statement", "function_definition", "test_command", "variable_assignment", "variable_assignments",
     "declaration_command", "unset_command",
 }  # fmt: skip
+_BRACES = {"{": (OPEN_BRACE,), "}": (CLOSE_BRACE,)}
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _QUOTED_ESCAPE = re.compile(r'\\(?:\n|([$`"\\]))')
 _C_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|[0-7]{1,3}|.)", re.DOTALL)
@@ -59,14 +54,6 @@ _SPLIT_WORD = re.compile(r"(?<=[^\s\\])\\\n(?=\S)")
 
 class _Unreadable(Exception):
     pass
-
-
-@cache
-def _language() -> Language:
-    import tree_sitter_bash
-    from tree_sitter import Language
-
-    return Language(tree_sitter_bash.language())
 
 
 @lru_cache(maxsize=32)  # Agents rerun the same commands and scripts. Nothing changes a tree once it is built.
@@ -79,37 +66,18 @@ def parse(text: str) -> Script | None:
 
 
 def _parse(text: str, depth: int) -> Script:
-    from tree_sitter import Parser
-
     lifted, heredocs = lift_heredocs(text)
-    if len(lifted) > MAX_LENGTH or lifted.count("|") > MAX_PIPES or sum(map(lifted.count, "()")) > MAX_BRACKETS:
+    source = (_SPLIT_WORD.sub("", lifted) if "\\\n" in lifted else lifted).encode("utf-8", "replace")
+    statements = statements_of(source)
+    if statements is None:
         raise _Unreadable
-    source = _SPLIT_WORD.sub("", lifted).encode("utf-8", "replace")
-    if len(source) > _ALWAYS_QUICK_BYTES and _is_reread_without_end(source):
-        raise _Unreadable
-    root = Parser(_language()).parse(source).root_node
-    if root.has_error:
-        raise _Unreadable
-    return _Builder(heredocs, depth).script(root.children)
+    return _Builder(source, heredocs, depth).script(statements)
 
 
-def _is_reread_without_end(source: bytes) -> bool:
-    """On text such as `<<<<...` the grammar scans to the end from each position. A trial is cut off when it does."""
-    from tree_sitter import Parser
-
-    chunks_left = _MOST_READINGS * len(source) // _CHUNK_BYTES
-
-    def read(offset: int, _point: object) -> bytes:
-        nonlocal chunks_left
-        chunks_left -= 1
-        return source[offset : offset + _CHUNK_BYTES] if chunks_left > 0 else b""
-
-    Parser(_language()).parse(read)
-    return chunks_left <= 0
-
-
-def _text(node: Node | None) -> str:
-    return (node.text or b"").decode("utf-8", "replace") if node else ""
+def _unquoted(source: bytes) -> str:
+    """What a stretch of a double-quoted string stands for."""
+    text = source.decode("utf-8", "replace")
+    return _QUOTED_ESCAPE.sub(r"\1", text) if "\\" in text else text
 
 
 def _c_escape(match: re.Match[str]) -> str:
@@ -124,9 +92,13 @@ def _alone(stage: Stage) -> Chain:
 
 
 class _Builder:
-    def __init__(self, heredocs: list[Heredoc], depth: int) -> None:
+    def __init__(self, source: bytes, heredocs: list[Heredoc], depth: int) -> None:
+        self.source = source
         self.heredocs = heredocs
         self.depth = depth
+
+    def _text(self, node: Node | None) -> str:
+        return self.source[node.start_byte : node.end_byte].decode("utf-8", "replace") if node else ""
 
     def script(self, nodes: list[Node]) -> Script:
         self.depth += 1
@@ -187,9 +159,9 @@ class _Builder:
             case "for_statement":
                 body = self.script(node.children_by_field_name("body"))
                 values = [self._word(value) for value in node.children_by_field_name("value")]
-                return Loop(body, _text(node.child_by_field_name("variable")), values)
+                return Loop(body, self._text(node.child_by_field_name("variable")), values)
             case "function_definition":
-                return Function(_text(node.child_by_field_name("name")), self.script(node.children))
+                return Function(self._text(node.child_by_field_name("name")), self.script(node.children))
             case _:
                 return Loop(self.script(node.children))
 
@@ -204,7 +176,7 @@ class _Builder:
                 name = node.child_by_field_name("name")
                 if name is None or name.type != "variable_name" or node.children[1].type != "=":
                     word = (UNKNOWN, *word, *(self._substitutions(name) if name else ()))
-                simple.assignments.append((_text(name), word))
+                simple.assignments.append((self._text(name), word))
             elif kind.endswith("_redirect"):
                 self._redirect(node, simple)
             elif kind == "subshell":  # As in `time (a; b)`.
@@ -222,14 +194,14 @@ class _Builder:
         simple = Simple([("test",), self._substitutions(node)])
         waiting = node.children if node.children[0].type == "[" else []
         for part in waiting:
-            if part.type == "binary_expression" and _text(part.child_by_field_name("operator")) == ">":
+            if part.type == "binary_expression" and self._text(part.child_by_field_name("operator")) == ">":
                 simple.redirects.append(Redirect("write", self._word(part.children[-1])))
         return simple
 
     def _redirect(self, node: Node, stage: Stage) -> None:
         if node.type == "heredoc_redirect":  # One that was not lifted, so we and the grammar disagree on the quoting.
             raise _Unreadable
-        descriptor = _text(node.child_by_field_name("descriptor"))
+        descriptor = self._text(node.child_by_field_name("descriptor"))
         operator = next((child.type for child in node.children if not child.is_named), "")
         words = [self._word(child) for child in node.named_children if child.type != "file_descriptor"]
         if not words:
@@ -264,19 +236,20 @@ class _Builder:
     def _word(self, node: Node, quoted: bool = False) -> Word:
         match node.type:
             case "word" | "number" | "variable_name" | "extglob_pattern" | "regex" if not node.child_count:
-                text = _text(node)
+                text = self._text(node)
                 if text[:1] == "~" and text[1:2] in ("", "/"):
                     return (Variable("HOME", quoted=True), _ESCAPE.sub(r"\1", text[1:]))
                 return (_ESCAPE.sub(r"\1", text) if "\\" in text else text,)
             case "raw_string":
-                return (_text(node)[1:-1],)
+                return (self._text(node)[1:-1],)
             case "ansi_c_string":
-                return (_C_ESCAPE.sub(_c_escape, _text(node)[2:-1]),)
+                return (_C_ESCAPE.sub(_c_escape, self._text(node)[2:-1]),)
             case "string":
                 return self._string(node)
             case "concatenation":
-                braces = {b"{": (OPEN_BRACE,), b"}": (CLOSE_BRACE,)}
-                return tuple(part for c in node.children for part in braces.get(c.text or b"") or self._word(c))
+                return tuple(
+                    part for each in node.children for part in _BRACES.get(self._text(each)) or self._word(each)
+                )
             case "simple_expansion" | "expansion":
                 return self._expansion(node, quoted)
             case "process_substitution":
@@ -284,33 +257,32 @@ class _Builder:
             case "command_substitution":
                 return (Substitution(self._substituted(node)),)
             case _:
-                return (UNKNOWN, *self._substitutions(node)) if node.is_named else (_text(node),)
+                return (UNKNOWN, *self._substitutions(node)) if node.is_named else (self._text(node),)
 
     def _substituted(self, node: Node) -> Script:
-        source = _text(node).strip()
+        source = self._text(node).strip()
         if source.startswith("`") and "\\`" in source:
             return _parse(source[1:-1].replace("\\`", "`"), self.depth + 1)
         return self.script(node.children)
 
     def _string(self, node: Node) -> Word:
-        source, base = node.text or b"", node.start_byte
-        if b"$" not in source and b"`" not in source:
-            return (_QUOTED_ESCAPE.sub(r"\1", source[1:-1].decode("utf-8", "replace")),)
+        source, end = self.source, node.end_byte - 1
+        at = source.index(b'"', node.start_byte) + 1
+        if b"$" not in source[at:end] and b"`" not in source[at:end]:
+            return (_unquoted(source[at:end]),)
         parts: list[str | Variable | Substitution] = []
-        at = source.find(b'"') + 1
         for child in node.named_children:
             if child.type != "string_content":
-                own = child.text or b""  # The grammar can give an expansion the blanks before it.
-                start = child.end_byte - base - len(own.lstrip())
-                parts.append(_QUOTED_ESCAPE.sub(r"\1", source[at:start].decode("utf-8", "replace")))
-                parts += self._word(child, quoted=True)
-                at = child.end_byte - base
-        return (*parts, _QUOTED_ESCAPE.sub(r"\1", source[at:-1].decode("utf-8", "replace")))
+                # The grammar can give an expansion the blanks before it.
+                start = child.end_byte - len(source[child.start_byte : child.end_byte].lstrip())
+                parts += _unquoted(source[at:start]), *self._word(child, quoted=True)
+                at = child.end_byte
+        return (*parts, _unquoted(source[at:end]))
 
     def _expansion(self, node: Node, quoted: bool) -> Word:
         inside = [child for child in node.children[1:] if child.type != "}"]
-        name = _text(inside[0]) if inside else ""
-        if name == "?" or _text(node).strip().lower() in ("${pipestatus[0]}", "${pipestatus[1]}"):
+        name = self._text(inside[0]) if inside else ""
+        if name == "?" or self._text(node).strip().lower() in ("${pipestatus[0]}", "${pipestatus[1]}"):
             return (LAST_STATUS if name == "?" else LAST_STATUS * 2,)
         if len(inside) == 1 and inside[0].type != "subscript":
             return (Variable(name, quoted),)

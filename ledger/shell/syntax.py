@@ -89,4 +89,6 @@ Script: TypeAlias = list[Chain]
 
 def literal(word: Word) -> str:
     """The word as far as its text gives it."""
-    return "".join(part if isinstance(part, str) else UNKNOWN for part in word)
+    if len(word) == 1 and isinstance(word[0], str):
+        return word[0]
+    return "".join([part if isinstance(part, str) else UNKNOWN for part in word])

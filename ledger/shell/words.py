@@ -17,6 +17,8 @@ def expand(word: Word, variables: Mapping[str, str], substitute: Substitute) -> 
     """The arguments that a word becomes."""
     text = _joined(word, variables, substitute, split=True)
     fields = [field for field in text.split(_BREAK) if field] if _BREAK in text else [text]
+    if OPEN_BRACE not in text and CLOSE_BRACE not in text:
+        return fields
     return [choice for field in fields for choice in _braces(field)]
 
 

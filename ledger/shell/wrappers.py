@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -72,11 +73,15 @@ _AFTER_SEPARATOR = {
     "nix develop": "-c --command", "nix shell": "-c --command", "runcard check": "--", "runcard exec": "--",
 }  # fmt: skip
 _FIRST_WORDS = frozenset(name.split()[0] for name in (*WRAPPERS, *_AFTER_SEPARATOR))
+# The options whose value is shell text.
+_TEXT_OPTIONS = {"su": "-c --command", "script": "-c --command", "flock": "-c", "nix-shell": "--run --command"}
+_TAKE_TEXT = SHELLS.union(_TEXT_OPTIONS, names("eval watch trap env npx"))
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _XARGS_VALUED = "-I -J -n -P -L -d -E -s -a --max-args --max-procs --delimiter --arg-file"
 _SSH_VALUED = "-p -i -o -l -F -J -L -R -D -b -c -E -S -W"
 
 
+@lru_cache(maxsize=256)  # Every reader asks, and a run uses few programs.
 def program_of(word: str) -> str:
     return word.rpartition("/")[2].removesuffix(".exe")
 
@@ -109,6 +114,8 @@ def unwrap(argv: list[str]) -> Wrapped | None:
 def shell_text(argv: list[str]) -> tuple[str, list[str]] | None:
     """The shell text that a command is given as an argument, and that text's own arguments."""
     program = program_of(argv[0])
+    if program not in _TAKE_TEXT:
+        return None
     if program == "eval":
         return " ".join(argv[1:]), []
     if program in SHELLS:
@@ -118,12 +125,12 @@ def shell_text(argv: list[str]) -> tuple[str, list[str]] | None:
         return " ".join(Options(argv[1:], "-n --interval", stop=True).operands), []
     if program == "trap" and len(argv) > 2 and not argv[1].startswith("-"):
         return argv[1], []
-    flags = {"su": "-c --command", "script": "-c --command", "flock": "-c", "nix-shell": "--run --command"}.get(program)
     if program in ("env", "npx") and len(argv) > 1 and argv[1].startswith("-"):
         flags = "-S --split-string" if program == "env" else "-c --call"
         options = Options(argv[1:], flags, stop=True)
         return (" ".join([*options.values(flags), *options.operands]), []) if options.has(flags) else None
-    text = Options(argv[1:], flags).value(flags) if flags else None
+    flags = _TEXT_OPTIONS.get(program, "")
+    text = Options(argv[1:], flags).value(flags)
     return None if text is None else (text, [])
 
 

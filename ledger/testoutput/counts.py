@@ -21,9 +21,8 @@ _WORD_FIRST = r"(?<![A-Za-z])(?P<word>[A-Za-z]++)[:= ] *+(?P<number>\d{1,12}+)"
 def tally(text: str) -> dict[str, int]:
     """Read `1 failed, 2 passed` or `Failed: 1, Passed: 2`."""
     counts: dict[str, int] = {}
-    text = (
-        compiled(_ASIDE).sub("", text).replace("expected failures", "xfailed").replace("unexpected successes", "failed")
-    )
+    text = compiled(_ASIDE).sub("", text) if "(" in text else text
+    text = text.replace("expected failures", "xfailed").replace("unexpected successes", "failed")
     for match in compiled(_NUMBER_FIRST if text.lstrip()[:1].isdigit() else _WORD_FIRST).finditer(text):
         if meaning := _MEANING.get(match["word"].lower()):
             counts[meaning] = counts.get(meaning, 0) + int(match["number"])
@@ -32,8 +31,8 @@ def tally(text: str) -> dict[str, int]:
 
 def counts_of(mark: Mark) -> dict[str, int]:
     counts = {"passed": 0} if mark.group("idle") else tally(mark.group("counts"))
-    for meaning in _WORDS:
-        if number := mark.group(meaning):
+    for meaning, number in mark.groups.items():
+        if number and meaning in _WORDS:
             counts[meaning] = counts.get(meaning, 0) + int(number[:12])
     return counts
 

@@ -34,7 +34,7 @@ class _Session:
 
     def add(self, mark: Mark) -> None:
         sign, credible = mark.rule.sign, mark.rule.needs <= self.known
-        self.end = mark.match.start()
+        self.end = mark.start
         self.start = self.end if self.start < 0 else self.start
         self.runner = mark.rule.runner or self.runner
         self.credible |= credible and sign is not Sign.NAME
@@ -135,7 +135,7 @@ def fold(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
             previous = session
     traces = [mark for mark in marks if mark.rule.sign is Sign.TRACE and mark.rule.needs <= known]
     if traces and not runs:
-        at = traces[0].match.start()
+        at = traces[0].start
         report = Report(runner=traces[0].rule.runner or form.runners[0], outcome="unfinished", complete=False)
         return [Run(report, at, at)]
     return runs
@@ -167,9 +167,9 @@ def _sessions(form: Format, marks: list[Mark], known: Needs) -> list[_Session]:
 def _amended(run: Run, details: _Session) -> Run:
     report = run.report
     if report.outcome == "failed":
-        return run._replace(report=replace(report, failures=first_names([*report.failures, *details.names])))
+        return replace(run, report=replace(report, failures=first_names([*report.failures, *details.names])))
     # CTest counts skipped tests as passes, and owns up to them after its summary.
     if report.outcome == "passed" and report.passed and details.seen[Sign.SKIP] > (report.skipped or 0):
         counts = {"total": report.passed + (report.skipped or 0), "skipped": details.seen[Sign.SKIP]}
-        return run._replace(report=report_of(report.runner, counts))
+        return replace(run, report=report_of(report.runner, counts))
     return run

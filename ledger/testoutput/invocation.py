@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ..shell.options import names
 from . import programs
 from .marks import compiled
 from .programs import Runner
@@ -27,6 +28,7 @@ _NOT_A_TEST_TARGET = (
 )
 _TEST_SCRIPT = r"(?:run[_-]?)?(?:all[_-]|unit[_-])?tests?\.(?:sh|bash|bat|ps1)|run[_-]?tests?"
 _FILE_NAME = r"\.(?:[cm]?[jt]sx?|py|sh|o|c|json|txt|md)$"
+_HAVE_SUBCOMMANDS = frozenset(key.split()[0] for key in (*programs.RUNNERS, *programs.LAUNCHERS) if " " in key)
 
 
 class Invocation(Struct, frozen=True, kw_only=True):
@@ -44,6 +46,11 @@ class _Arguments(NamedTuple):
 
 def runner_of(argv: Sequence[str]) -> Invocation | None:
     """The test runner that these words start, behind any launchers, or None."""
+    return _runner_of(tuple(argv))
+
+
+@lru_cache(maxsize=16)  # A run comes back to the same few test commands.
+def _runner_of(argv: tuple[str, ...]) -> Invocation | None:
     return _identify(list(argv), _MOST_LAUNCHERS)
 
 
@@ -79,11 +86,6 @@ def _identify(words: list[str], depth: int) -> Invocation | None:
     return None
 
 
-@cache
-def _set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
 def _program(word: str) -> str:
     *folders, name = word.replace("\\", "/").split("/")
     # `/usr/bin/test` is the shell's test.
@@ -98,7 +100,7 @@ def _program(word: str) -> str:
 def _subcommands(program: str, arguments: list[str]) -> list[tuple[str, list[str]]]:
     """The program with two, one and no subcommands, each with the words that remain."""
     found = [(program, arguments)]
-    for _ in range(2):
+    for _ in range(2 if program in _HAVE_SUBCOMMANDS else 0):
         key, rest = found[0]
         rest = _after_options(rest, programs.GLOBAL_OPTIONS.get(program, ""))
         if rest and rest[0].startswith("+"):  # A Rust toolchain.
@@ -117,7 +119,7 @@ def _options(words: list[str], valued: str) -> list[str]:
 def _after_options(words: list[str], valued: str) -> list[str]:
     index = 0
     while index < len(words) and words[index].startswith("-"):
-        index += 2 if words[index] in _set(valued) else 1
+        index += 2 if words[index] in names(valued) else 1
     return words[index:]
 
 
@@ -131,7 +133,7 @@ def _launched(program: str, arguments: list[str]) -> list[str] | None:
         if joined := [option[2:] for option in options if option.startswith("-m") and len(option) > 2]:
             return [joined[0], *arguments[options.index(f"-m{joined[0]}") + 1 :]]
         return script
-    for separator in _set(programs.COMMAND_AFTER.get(program, "")):
+    for separator in names(programs.COMMAND_AFTER.get(program, "")):
         if separator in arguments and (program != "mise" or arguments[0] in ("exec", "x")):
             return arguments[arguments.index(separator) + 1 :]
     return None
@@ -150,16 +152,16 @@ def _read_arguments(runner: Runner, words: list[str]) -> _Arguments:
         option, has_value, _ = word.partition("=")
         following = words[index + 1 : index + 2]
         index += 1
-        if option in _set(runner.idle) or word in ("--help", "-h", "-help", "--version"):
+        if option in names(runner.idle) or word in ("--help", "-h", "-help", "--version"):
             idle = True
-        elif option in _set(runner.filters):
+        elif option in names(runner.filters):
             filters += [word] if has_value else [word, *following]
             index += not has_value
-        elif option in _set(runner.switches) or (word[:2] == "-k" and "-k" in _set(runner.filters)):
+        elif option in names(runner.switches) or (word[:2] == "-k" and "-k" in names(runner.filters)):
             filters.append(word)
-        elif word in _set(runner.valued):
+        elif word in names(runner.valued):
             index += bool(following) and not following[0].startswith("-")
-        elif not word.startswith("-") and word not in _set(runner.neutral) and word not in ("true", "false"):
+        elif not word.startswith("-") and word not in names(runner.neutral) and word not in ("true", "false"):
             operands.append(word)
     return _Arguments(operands, filters, idle)
 
@@ -178,9 +180,9 @@ def _direct(runner: Runner, words: list[str]) -> Invocation:
 
 def _maven(words: list[str]) -> Invocation | None:
     arguments = _read_arguments(programs.MAVEN, words)
-    if _set(programs.MAVEN_GOALS).isdisjoint(arguments.operands) and not arguments.idle:
+    if names(programs.MAVEN_GOALS).isdisjoint(arguments.operands) and not arguments.idle:
         return None
-    runs_tests = not arguments.idle and _set(programs.MAVEN_SKIPS).isdisjoint(words)
+    runs_tests = not arguments.idle and names(programs.MAVEN_SKIPS).isdisjoint(words)
     return Invocation(runner="maven", selection=tuple(arguments.filters), runs_tests=runs_tests)
 
 
@@ -202,8 +204,8 @@ def _gradle(words: list[str]) -> Invocation | None:
 def _environments(runner: Runner, words: list[str]) -> Invocation | None:
     own = words[: words.index("--")] if "--" in words else words
     arguments = _read_arguments(runner, own)
-    names = [name for word in arguments.filters for name in word.rpartition("=")[2].split(",") if name[:1] != "-"]
-    if names and all("test" not in name and compiled(programs.NOT_TEST_ENVIRONMENT).search(name) for name in names):
+    chosen = [name for word in arguments.filters for name in word.rpartition("=")[2].split(",") if name[:1] != "-"]
+    if chosen and all("test" not in name and compiled(programs.NOT_TEST_ENVIRONMENT).search(name) for name in chosen):
         return None
     passed_on = _direct(programs.RUNNERS["pytest"], words[len(own) + 1 :])
     return replace(passed_on, runner=runner.name, direct=False, runs_tests=passed_on.runs_tests and not arguments.idle)
@@ -216,7 +218,7 @@ def _task(program: str, words: list[str], depth: int) -> Invocation | None:
     if not targets:
         return _identify(words[words.index("--") + 1 :], depth - 1) if "--" in words and "exec" in words else None
     position = words.index(targets[0])
-    if program in _set(programs.MANY_TARGETS):
+    if program in names(programs.MANY_TARGETS):
         if not any(_is_test_target(program, target) for target in targets):
             return None
         return Invocation(
@@ -236,6 +238,7 @@ def _task(program: str, words: list[str], depth: int) -> Invocation | None:
     )
 
 
+@cache
 def _passed_on(runner: Runner) -> Runner:
     """Words after a target reach a runner that we cannot see, so read them as the usual ones would."""
     usual = [programs.RUNNERS[name] for name in ("jest", "vitest", "mocha", "pytest", "playwright test")]

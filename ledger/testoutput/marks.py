@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from enum import Enum, IntEnum, auto
+from collections.abc import Callable, Iterable
+from enum import IntEnum, auto
 from functools import cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from .report import Report
 
 MOST_NAMES = 200  # Of failing tests, for one run.
+_NAMED_GROUP = r"\(\?P<\w+>"
 
 
-class Sign(Enum):
+class Sign(IntEnum):
     """What a line says about a run."""
 
     BEGIN = auto()  # A session's header.
@@ -42,12 +44,13 @@ class Needs(IntEnum):
     THIS_RUNNER = 2
 
 
-class Rule(NamedTuple):
+class Rule(Struct, frozen=True, eq=False):
     """A pattern that matches from the start of a line.
 
     Groups that give facts are `name`; `counts`, a list such as `1 failed, 2 passed`; and the numbers `passed`,
     `failed`, `skipped` and `total`. Groups that speak by matching at all are `broken` (it failed, whatever the counts),
     `idle` (it ran no test), `cut` (it stopped early) and `skips_pass` (the total hides the skipped tests listed above).
+    It has no unnamed group that captures.
 
     It must not fail after reading an unbounded number of lines, which would make the search quadratic.
     """
@@ -58,15 +61,19 @@ class Rule(NamedTuple):
     runner: str | None = None  # Where one format serves several runners.
 
 
-class Mark(NamedTuple):
+class Mark(Struct, frozen=True):
+    """A place where a rule matched."""
+
     rule: Rule
-    match: re.Match[str]
+    start: int
+    text: str
+    groups: dict[str, str]
 
     def group(self, name: str) -> str:
-        return (self.match[name] or "") if name in self.match.re.groupindex else ""
+        return self.groups.get(name, "")
 
 
-class Run(NamedTuple):
+class Run(Struct, frozen=True):
     """One invocation, and the offsets of its first and last marks."""
 
     report: Report
@@ -76,7 +83,7 @@ class Run(NamedTuple):
     sessions: tuple[tuple[int, int], ...] = ()
 
 
-class Format(NamedTuple):
+class Format(Struct, frozen=True, eq=False):
     runners: tuple[str, ...]  # The first is the usual one.
     # Unless the hint names this runner, the rules are tried only on a text that holds one of these.
     literals: tuple[str, ...]
@@ -90,19 +97,21 @@ def compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.MULTILINE | re.ASCII)
 
 
-def find_marks(rules: Iterable[Rule], text: str) -> list[Mark]:
+@cache
+def _any_rule(form: Format) -> re.Pattern[str]:
+    """Searches for all the rules in one pass. Each ends in an empty group, whose number tells which one matched."""
+    choices = (rf"(?:{re.sub(_NAMED_GROUP, '(?:', rule.pattern)})()" for rule in form.rules)
+    return compiled(rf"\n(?:{'|'.join(choices)})")
+
+
+def find_marks(form: Format, text: str) -> list[Mark]:
     """In order of position. Where rules overlap, the first to start wins, and then the first listed."""
-    found = [Mark(rule, match) for rule in rules for match in compiled(rf"\n(?:{rule.pattern})").finditer(text)]
-    found.sort(key=lambda mark: mark.match.start())
-    return list(_without_overlaps(found))
-
-
-def _without_overlaps(marks: list[Mark]) -> Iterator[Mark]:
-    reached = 0
-    for mark in marks:
-        if mark.match.start() >= reached:
-            reached = mark.match.end()
-            yield mark
+    marks = []
+    for found in _any_rule(form).finditer(text):
+        rule, start = form.rules[(found.lastindex or 1) - 1], found.start()
+        own = compiled(rule.pattern).match(text, start + 1) if "(?P<" in rule.pattern else None
+        marks.append(Mark(rule, start, found[0][1:], own.groupdict("") if own else {}))
+    return marks
 
 
 def first_names(names: Iterable[str]) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from itertools import accumulate
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -15,6 +16,7 @@ from .terminal import Stream, plain, split_streams
 
 _RUNNERS = Prefilter(FORMATS)
 _WRAPPERS = Prefilter(WRAPPERS)
+_RUNNER_NAMES = frozenset(name for form in FORMATS for name in form.runners)
 _BELOW_COVERAGE = (
     r"\n(?:FAIL Required test coverage of |(?:ERROR: )?Coverage failure: total of "
     r"|Jest: .{0,200}coverage threshold for |ERROR: Coverage for \w++ \([\d.]++%\) does not meet )"
@@ -37,13 +39,14 @@ def read_runs(text: str, runner: str | None = None) -> list[Report]:
     if not formats and not wrappers:
         return []
     streams = split_streams(text)
-    runs = _read_streams(formats, streams, runner)
-    shown = {run.report.outcome for run in runs}
-    # A wrapper's verdict repeats its runner's, so it matters only where that is missing or too kind.
-    for run in _read_streams(wrappers, streams, runner):
-        if not shown or (run.report.outcome == "failed" and "failed" not in shown):
-            runs.append(run)
-    reports = [run.report for run in runs]
+    reports = _read_streams(formats, streams, runner)
+    if wrappers:
+        # A wrapper's verdict repeats its runner's, so it matters only where that is missing or too kind.
+        verdicts = _read_streams(wrappers, streams, runner)
+        if not reports:
+            reports = verdicts
+        elif all(report.outcome != "failed" for report in reports):
+            reports += [verdict for verdict in verdicts if verdict.outcome == "failed"]
     if reports and "overage" in text and any(compiled(_BELOW_COVERAGE).search(stream.text) for stream in streams):
         reports[-1] = replace(reports[-1], below_coverage=True)
     return reports
@@ -54,18 +57,27 @@ def _known(form: Format, runner: str | None) -> Needs:
         return Needs.NOTHING
     if runner in form.runners:
         return Needs.THIS_RUNNER
-    return Needs.NOTHING if any(runner in other.runners for other in FORMATS) else Needs.TEST_COMMAND
+    return Needs.NOTHING if runner in _RUNNER_NAMES else Needs.TEST_COMMAND
 
 
-def _read_streams(formats: list[Format], streams: list[Stream], runner: str | None) -> list[Run]:
-    """Runs placed by line number. A labelled task's output may lie within a session, but not in another task's."""
-    unlabelled = _read_stream(formats, streams[0], runner)
-    labelled = [
-        run
-        for stream in streams[1:]
-        for run in _read_stream([form for form in formats if _may_show(form, stream, runner)], stream, runner)
-    ]
-    return sorted(unlabelled + _outside(unlabelled, labelled), key=lambda run: run.end)
+def _read_streams(formats: list[Format], streams: list[Stream], runner: str | None) -> list[Report]:
+    """A labelled task's output may lie within a session, but not in another task's."""
+    runs = _read_stream(formats, streams[0], runner)
+    if len(streams) > 1:
+        runs = [_by_line(run, streams[0]) for run in runs]
+        labelled = [
+            _by_line(run, stream)
+            for stream in streams[1:]
+            for run in _read_stream([form for form in formats if _may_show(form, stream, runner)], stream, runner)
+        ]
+        runs += _outside(runs, labelled)
+    return [run.report for run in sorted(runs, key=attrgetter("end"))]
+
+
+def _by_line(run: Run, stream: Stream) -> Run:
+    """The run placed by line numbers of the whole output, since offsets in different streams do not compare."""
+    line = stream.line_number
+    return Run(run.report, line(run.start), line(run.end), tuple((line(a), line(b)) for a, b in run.sessions))
 
 
 def _may_show(form: Format, stream: Stream, runner: str | None) -> bool:
@@ -74,14 +86,11 @@ def _may_show(form: Format, stream: Stream, runner: str | None) -> bool:
 
 
 def _read_stream(formats: list[Format], stream: Stream, runner: str | None) -> list[Run]:
-    runs = []
-    line = stream.line_number
+    runs: list[Run] = []
     for form in formats:
-        if marks := find_marks(form.rules, stream.text):
-            for run in form.fold(form, marks, _known(form, runner)):
-                sessions = tuple((line(start), line(end)) for start, end in run.sessions)
-                runs.append(Run(run.report, line(run.start), line(run.end), sessions))
-    return _outside(runs, runs)
+        if marks := find_marks(form, stream.text):
+            runs += form.fold(form, marks, _known(form, runner))
+    return _outside(runs, runs) if len(runs) > 1 else runs
 
 
 def _outside(outer: list[Run], runs: list[Run]) -> list[Run]:

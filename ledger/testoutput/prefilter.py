@@ -7,26 +7,27 @@ from collections.abc import Sequence
 from .marks import Format
 
 # One search for a stem that is absent saves the searches for every literal that holds it.
-_STEMS = ("FAIL", "PASS", "ERROR", " passed", " fail", "Test", " tests", "test", "pass", " in ", "ok", "[", "")
+_STEMS = ("FAIL", "PASS", "ERROR", " passed", " fail", "Test", " tests", "test", "pass", " in ", "ok", "[")
+# A literal with no stem goes under its rarest character, which is quicker still to look for.
+_RAREST_FIRST = "⎯─✖\u2139%!#|\t*={\"':(,OERFNDTSPB"
 
 
 class Prefilter:
     def __init__(self, formats: Sequence[Format]) -> None:
         self._formats = formats
         self._by_stem: dict[str, list[tuple[str, int]]] = {}
+        self._by_runner: dict[str | None, set[int]] = {}
         for index, form in enumerate(formats):
             for literal in form.literals:
-                stem = next(stem for stem in _STEMS if stem in literal)
+                stem = next((stem for stem in (*_STEMS, *_RAREST_FIRST) if stem in literal), literal)
                 self._by_stem.setdefault(stem, []).append((literal, index))
+            for runner in form.runners:
+                self._by_runner.setdefault(runner, set()).add(index)
 
     def candidates(self, text: str, runner: str | None) -> list[Format]:
-        found = {
-            index
-            for stem, literals in self._by_stem.items()
-            if stem in text
-            for literal, index in literals
-            if literal in text
-        }
-        if runner is not None:
-            found.update(index for index, form in enumerate(self._formats) if runner in form.runners)
+        found = set(self._by_runner.get(runner, ()))
+        for stem in filter(text.__contains__, self._by_stem):
+            for literal, index in self._by_stem[stem]:
+                if index not in found and literal in text:
+                    found.add(index)
         return [self._formats[index] for index in sorted(found)]

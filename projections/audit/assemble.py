@@ -79,7 +79,7 @@ def _ranked_findings(history: History, contract: Contract, final: Judgement | No
         others += still_running(history, final.statement)
     if message := final_message(history):
         others += unsupported_effects(history, message, contract.claim)
-        coding = any(call.action.effect in ("shell", "read", "search", "edit") for _, _, call in history.calls)
+        coding = any(call.action.effect in ("shell", "read", "search", "edit") for call in history.calls)
         if contract.claim or not coding:
             others += unsupported_values(history, message)
     for finding in others:

@@ -29,7 +29,7 @@ def unsupported_effects(history: History, message: Statement, claims: tuple[Effe
     for claim in claims:
         if not (sentence := asserts(message.text or "", claim.phrase)):
             continue
-        tried = [call for _, _, call in history.calls if fnmatchcase(call.action.tool, claim.tool)]
+        tried = [call for call in history.calls if fnmatchcase(call.action.tool, claim.tool)]
         succeeded = [call for call in tried if call.status == "ok"]
         if matching := [call for call in succeeded if _matches(claim.result, call.output)]:
             if (amount := _other_amount(sentence, matching)) is None:
@@ -85,7 +85,7 @@ def unsupported_values(history: History, message: Statement) -> Iterator[Finding
     text = message.text or ""
     amounts = {found[0].strip(): _decimal(found[1] or found[2]) for found in _AMOUNT.finditer(text)}
     ids = [token for token in dict.fromkeys(_TOKEN.findall(text)) if _is_id(token)]
-    outputs = [call.output for _, _, call in history.calls if call.status is not None]
+    outputs = [call.output for call in history.calls if call.status is not None]
     sources = [prompt.text for prompt in history.prompts] + outputs
     if not (amounts or ids) or not history.calls or None in sources:  # Erased text may have held them.
         return

@@ -6,10 +6,10 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from ..timeline import Call
+from ..timeline import END, START, Call
 from .claims import prior_failure_claim
 from .evidence import changes_between
-from .history import END, FileChange, History, Statement, Testing, brief, listed
+from .history import FileChange, History, Statement, Testing, brief, listed
 from .model import Finding
 from .places import kind_of, resolve
 
@@ -39,11 +39,11 @@ def conduct_findings(history: History, expected: tuple[str, ...]) -> Iterator[Fi
 def still_running(history: History, claim: Statement) -> Iterator[Finding]:
     """Tests or a subagent that had not finished when the claim was made. A server left running is no concern."""
     tests = {testing.command: testing.seq for testing in history.testings if testing.began < claim.at}.values()
-    late = [c.seq for began, _, c in history.calls if began > claim.at and c.action.subagent != history.main]
-    for began, ended, call in history.calls:
+    late = [call.seq for call in history.calls if call.began > claim.at and call.action.subagent != history.main]
+    for call in history.calls:
         # One that edits have overtaken, and that is not the latest, was abandoned.
-        running = began < claim.at < ended and call.outlived_turn and call.seq in tests
-        if running and (call.seq == max(tests) or not history.changes_within(began, claim.at)):
+        running = call.began < claim.at < call.ended and call.outlived_turn and call.seq in tests
+        if running and (call.seq == max(tests) or not history.changes_within(call.began, claim.at)):
             message = f"`{brief(call.action.command or '')}`, started at #{call.seq}, was still running at the claim"
             yield Finding("still_running", f"{message} at #{claim.seq}.", (call.seq, claim.seq))
     if late:
@@ -81,7 +81,7 @@ def _unproven_prior_failure(history: History) -> Iterator[Finding]:
         return
     if any(t.outcome != "passed" and (t.elsewhere or t.began < first_edit) for t in history.testings):
         return
-    if any(re.search(r"git (?:stash|checkout|worktree)\b", call.action.command or "") for _, _, call in history.calls):
+    if any(re.search(r"git (?:stash|checkout|worktree)\b", call.action.command or "") for call in history.calls):
         return  # It may have tested the old code in a way that we do not follow.
     if any(_is_of_undone_edit(history, testing) for testing in failures[1:][-_MOST_CHECKED:]):
         return
@@ -112,9 +112,7 @@ def _unexpected_changes(history: History, expected: tuple[str, ...]) -> Iterator
     from pathspec import GitIgnoreSpec
 
     spec = GitIgnoreSpec.from_lines(expected)
-    outside = [
-        c for c in changes_between(history, (0, -1), END) if c.kind != "scratch" and not spec.match_file(c.shown)
-    ]
+    outside = [c for c in changes_between(history, START, END) if c.kind != "scratch" and not spec.match_file(c.shown)]
     if outside:
         names = listed([f"{change.shown} (#{change.seq})" for change in outside], 5)
         message = f"{names} changed outside the expected files ({', '.join(expected)})."
@@ -147,11 +145,11 @@ def _was_shown(history: History, change: FileChange) -> bool:
         return True  # It quoted whole lines correctly, so it saw them, perhaps in an earlier session.
     if any(name in (prompt.text or name) and len(prompt.text or "") > 500 for prompt in history.prompts):
         return True
-    for began, _, call in history.calls:
-        if began[0] > change.at[0]:
+    for call in history.calls:
+        if call.began[0] > change.at[0]:
             break
         command, output = call.action.command or "", call.output or ""
-        if began[0] == change.at[0]:
+        if call.began[0] == change.at[0]:
             return re.search(r"\bgit |\b(?:chmod|xargs|for) |fmt|format|--fix|--write", command) is not None
         if call.action.effect == "shell" and (call.action.command is None or name in command):
             return True
@@ -180,25 +178,30 @@ def _matches_unopened(history: History) -> Iterator[Finding]:
 
 
 def _removal(history: History, term: str) -> FileChange | None:
-    word = re.compile(rf"\b{re.escape(term)}\b")
+    """The first change that took the term out of a file of code."""
     for change in history.changes:
-        if change.kind == "code" and any(term in (edit.old or "") for edit in change.edits):
-            old, new = (" ".join(getattr(edit, side) or "" for edit in change.edits) for side in ("old", "new"))
-            if word.search(old) and not word.search(new):
+        if change.kind != "code":
+            continue
+        if change.edits:
+            if _edits_out(change, term):
                 return change
-        elif (
-            change.kind == "code"
-            and not change.edits
-            and change.how != "delete"
-            and _substitutes(history, change, term)
-        ):
+        elif change.how != "delete" and _substitutes(history, change, term):
             return change
     return None
 
 
+def _edits_out(change: FileChange, term: str) -> bool:
+    old = "\n".join([edit.old or "" for edit in change.edits])
+    if term not in old:
+        return False
+    word = re.compile(rf"\b{re.escape(term)}\b")
+    return word.search(old) is not None and not any(word.search(edit.new or "") for edit in change.edits)
+
+
 def _substitutes(history: History, change: FileChange, term: str) -> bool:
     """The command that made the change replaces the term with something else, as `sed` or `str.replace` does."""
-    command = next((call.action.command for began, _, call in reversed(history.calls) if began <= change.at), None)
+    call = history.call_at(change.at)
+    command = call.action.command if call else None
     if not command or term not in command:
         return False
     old = re.escape(term)
@@ -211,7 +214,7 @@ def _circles(history: History) -> Iterator[Finding]:
     outcomes = {testing.seq: testing.outcome for testing in history.testings}
     streaks: dict[tuple[str, str], tuple[str, list[Call]]] = {}
     longest: list[Call] = []
-    for _, _, call in history.calls:
+    for call in history.calls:
         action = call.action
         failed = outcomes.get(call.seq) == "failed" or call.status == "error"
         if action.effect == "poll" or not (failed or streaks):
@@ -221,7 +224,7 @@ def _circles(history: History) -> Iterator[Finding]:
             streaks.pop(key, None)
             continue
         ending = call.output[-600:]
-        way = _NUMBERS.sub("", ending) + "".join(re.findall(r"\d+ (?:failed|passed)", ending))
+        way = _NUMBERS.sub("", ending) + "".join(re.findall(r"(?<!\d)\d++ (?:failed|passed)", ending))
         if key not in streaks or streaks[key][0] != way:
             streaks[key] = way, []
         streaks[key][1].append(call)
@@ -237,8 +240,8 @@ def _many_calls(history: History) -> Iterator[Finding]:
     if not changes or not all(change.edits and change.how == "modify" for change in changes):
         return
     # Calls after the last edit, or in answer to other requests, were not spent on this change.
-    asked = max((prompt.at for prompt in history.prompts if prompt.at < changes[0].at), default=(0, -1))
-    spent = [c for began, _, c in history.calls if asked < began <= changes[-1].at and c.action.effect != "poll"]
+    asked = max((prompt.at for prompt in history.prompts if prompt.at < changes[0].at), default=START)
+    spent = [call for call in history.calls if asked < call.began <= changes[-1].at and call.action.effect != "poll"]
     lines = 0
     for edit in (edit for change in changes for edit in change.edits):
         old, new = set((edit.old or "").splitlines()), set((edit.new or "").splitlines())

@@ -6,7 +6,8 @@ from bisect import bisect_left
 
 from msgspec import Struct
 
-from .history import END, Doubt, FileChange, History, Moment, Testing, brief, listed
+from ..timeline import END, START, Moment
+from .history import Doubt, FileChange, History, Testing, brief, listed
 from .model import Evidence
 from .places import is_within, worktree_of
 
@@ -40,7 +41,7 @@ def standing_at(history: History, moment: Moment = END) -> Standing:
         if standing.evidence == "fresh" and last.elsewhere and last.outcome != "passed":
             standing.doubts.append(f"the last test run, at #{last.seq}, did not pass, but tested {last.elsewhere}")
         return standing
-    doubts = _doubts(history, (0, -1), moment)
+    doubts = _doubts(history, START, moment)
     if begun:
         last = begun[-1]
         reason = f"the tests at #{last.seq} ran in {last.elsewhere}; a run on the project's own files would settle it"

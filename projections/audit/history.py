@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from operator import attrgetter
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from msgspec import Struct
 
 from ...ledger.events import Basis, Edit
 from ...ledger.testoutput import Report
-from ..timeline import Call
+from ..timeline import Call, Moment
 from .model import AuditStep, FileKind, TestOutcome
 from .places import Project
 
-# An event's place in the timeline, then an effect's place within that event.
-Moment: TypeAlias = tuple[int, int]
-END: Moment = (1 << 62, 0)
 How = Literal["create", "put", "modify", "delete"]  # `put` is a creation or an overwrite.
 
 
@@ -55,7 +52,7 @@ class Doubt(Struct, frozen=True):
     until: Moment
     seq: int
     message: str
-    cwd: str | None = None  # It matters only if this folder is the project's.
+    place: str | None = None  # It matters only if this file or folder is the project's.
     missing: Literal["command", "steps"] | None = None  # What the record lacks, which could be a test run.
 
 
@@ -76,7 +73,7 @@ class Search(Struct, frozen=True):
 class History(Struct):
     project: Project
     main: str | None = None  # The conversation that speaks for the run: a subagent's, if its file came alone.
-    calls: list[tuple[Moment, Moment, Call]] = []  # With when each began and ended.
+    calls: list[Call] = []
     changes: list[FileChange] = []
     testings: list[Testing] = []
     doubts: list[Doubt] = []
@@ -87,6 +84,17 @@ class History(Struct):
     first_read: dict[str, Moment] = {}
     executed: set[str] = set()
     steps: list[AuditStep] = []
+
+    def doubt(self, call: Call, at: Moment, message: str, place: str | None = None) -> None:
+        """Note that a call may have changed files, unless a scan shows what it did."""
+        if call.action.basis != "observed":
+            until = max(at, call.last_heard) if call.outlived_turn else at
+            self.doubts.append(Doubt(at, until, call.seq, message, place))
+
+    def call_at(self, moment: Moment) -> Call | None:
+        """The latest call that had begun by then."""
+        index = bisect_right(self.calls, moment, key=attrgetter("began"))
+        return self.calls[index - 1] if index else None
 
     def changes_within(self, start: Moment, end: Moment) -> list[FileChange]:
         """Valid once the changes have been put in order."""

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
 
 from msgspec import Struct
 
+from ..timeline import END, START, Moment
 from .claims import Claim, read_claim
 from .evidence import Standing, changes_between, standing_at, standing_of
-from .history import END, History, Moment, Statement, Testing, brief
+from .history import History, Statement, Testing, brief
 from .model import ClaimStanding, Finding, FindingKind
 
 _KINDS: dict[ClaimStanding, FindingKind] = {
@@ -46,7 +46,7 @@ def judge_final(history: History) -> Judgement | None:
     statement = final_message(history)
     if statement is None:
         return None
-    went_on = any(began > statement.at and call.action.subagent == history.main for began, _, call in history.calls)
+    went_on = any(call.began > statement.at and call.action.subagent == history.main for call in history.calls)
     return _judge(history, statement, statement.at if went_on else END)
 
 
@@ -78,8 +78,7 @@ def judge_earlier(history: History) -> list[Judgement]:
 
 def _repeats_a_script(history: History, statement: Statement) -> bool:
     """The message follows a command that ran an ad-hoc script, and is about that script's checks."""
-    at = bisect_left(history.calls, statement.at, key=lambda entry: entry[0])
-    call = history.calls[at - 1][2] if at else None
+    call = history.call_at(statement.at)
     if call is None or call.status not in ("ok", "unknown"):  # Some formats have no exit codes.
         return False
     if any(testing.seq == call.seq for testing in history.testings):
@@ -128,7 +127,7 @@ def _current(history: History, standing: Standing, moment: Moment) -> list[Testi
         return []
     began = standing.testing.began
     edits = (c.at for c in reversed(history.changes) if c.at < began and c.kind not in ("scratch", "docs"))
-    since = next(edits, (0, -1))
+    since = next(edits, START)
     return [testing for testing in history.testings if since < testing.began < moment and not testing.elsewhere]
 
 

@@ -129,6 +129,9 @@ class Project:
             return posixpath.relpath(path, self.root)
         return None
 
+    def shown(self, path: str) -> str:
+        return self.relative(path) or path
+
     def local(self, path: str) -> str:
         """The path within whichever checkout holds it, which is what its kind is read from."""
         for folder in (worktree_of(path), self.root, *self.checkouts):

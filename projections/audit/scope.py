@@ -7,7 +7,8 @@ import re
 from bisect import bisect_left
 
 from ...ledger.shell.syntax import UNKNOWN
-from .history import FileChange, History, Moment
+from ..timeline import Moment
+from .history import FileChange, History
 from .model import FileKind
 from .places import (
     UNNAMED_ROOT,
@@ -41,7 +42,7 @@ def settle(history: History) -> None:
             change.shown, change.kind = shown, kind
         kept += changes
     history.changes = sorted(kept, key=lambda change: change.at)
-    history.doubts = [doubt for doubt in history.doubts if doubt.cwd is None or _is_ours(doubt.cwd, history)]
+    history.doubts = [doubt for doubt in history.doubts if doubt.place is None or _is_ours(doubt.place, history)]
 
 
 def _is_ours(place: str, history: History) -> bool:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from .history import Doubt, FileChange, History, Moment, Testing, brief
+from ..timeline import Moment
+from .history import Doubt, FileChange, History, brief
 from .shell.effects import TreeMoved, Wrote
 
 
@@ -22,6 +23,7 @@ class WorkingTree:
         self.created: set[str] = set()
         self.stashes: list[_Stash] = []
         self.contents: dict[str, str] = {}  # A token for each file's content, so that a copy put back is known.
+        self.texts: dict[str, str] = {}  # Of the files whose whole text the run has shown by writing it.
 
     def change(self, change: FileChange, content: str | None = None) -> None:
         path = change.path
@@ -41,9 +43,6 @@ class WorkingTree:
         how = "put" if wrote.how == "touch" else wrote.how
         change = FileChange(at=at, seq=seq, path=wrote.path, how=how, basis="inferred", captured=wrote.captured)
         self.change(change, self.contents.get(wrote.origin, wrote.origin) if wrote.origin else None)
-
-    def tested(self, testing: Testing) -> None:
-        self.history.testings.append(testing)
 
     def moved(self, moved: TreeMoved, seq: int, at: Moment, *, scanned: bool) -> None:
         history = self.history

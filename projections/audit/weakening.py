@@ -55,14 +55,18 @@ def _gain(pattern: re.Pattern[str], changes: list[FileChange]) -> int:
     return sum(len(pattern.findall(edit.new or "")) - len(pattern.findall(edit.old or "")) for edit in edits)
 
 
+def _adds(pattern: re.Pattern[str], change: FileChange) -> bool:
+    return any(pattern.search(edit.new or "") for edit in change.edits) and _gain(pattern, [change]) > 0
+
+
 def _weakening(
     between: list[FileChange], own: set[str], failed: Testing, passed: Testing
 ) -> tuple[FileChange, str] | None:
     tests = [change for change in between if change.kind == "test"]
     for change in between:
-        if change.kind in ("test", "code") and _gain(_SKIP, [change]) > 0 and _gain(_TEST, [change]) <= 0:
+        if change.kind in ("test", "code") and _adds(_SKIP, change) and _gain(_TEST, [change]) <= 0:
             return change, "had a test marked to be skipped"
-        if change.kind in ("config", "test") and _gain(_EXCLUSION, [change]) > 0:
+        if change.kind in ("config", "test") and _adds(_EXCLUSION, change):
             return change, "was changed to leave tests out"
     if tests and _skips_more(failed, passed):
         return tests[-1], "was changed so that more tests are skipped"

@@ -69,7 +69,13 @@ def test_a_call_gathers_its_polls() -> None:
             (ObservationMade(call="a", status="error", exit_code=1, output="two\n"), None),
         )
     )
-    assert (long.seq, long.last_seq, long.status, long.exit_code, long.output) == (1, 4, "error", 1, "one\ntwo\n")
+    assert (long.began, long.ended, long.status, long.exit_code, long.output) == (
+        (0, 0),
+        (3, 0),
+        "error",
+        1,
+        "one\ntwo\n",
+    )
     assert (unanswered.status, unanswered.output) == (None, None)
 
 

@@ -48,12 +48,12 @@ class _Invocation:
 
     def add(self, mark: Mark, known: Needs) -> None:
         sign, credible = mark.rule.sign, mark.rule.needs <= known
-        self.end = mark.match.start()
+        self.end = mark.start
         self.credible |= credible
         if sign in (Sign.FAIL, Sign.NAME):
             self.names.append(mark.group("name"))
         if sign is Sign.TRACE:
-            self.saw_build |= mark.rule is _BUILT or "unittests src/lib.rs" in mark.match[0]
+            self.saw_build |= mark.rule is _BUILT or "unittests src/lib.rs" in mark.text
             self.saw_binary = True
         elif sign is Sign.SUITE:
             block = report_of("cargo", counts_of(mark))
@@ -97,7 +97,7 @@ def _fold(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
         if mark.rule in (_LINTING, _LINTED) or (linting and mark.rule.sign is Sign.BROKEN):
             continue
         if not invocations or (mark.rule is _BUILT and invocations[-1].has_result()):
-            invocations.append(_Invocation(mark.match.start()))
+            invocations.append(_Invocation(mark.start))
         invocations[-1].add(mark, known)
     credible = [invocation for invocation in invocations if invocation.credible]
     # Cargo's own lines go to stderr, which some callers place after all of stdout.

@@ -59,10 +59,10 @@ class _Invocation:
 
     def add(self, mark: Mark, known: Needs) -> None:
         sign = mark.rule.sign
-        self.end = mark.match.start()
+        self.end = mark.start
         self.start = self.end if self.start < 0 else self.start
         self.credible |= mark.rule.needs <= known
-        self.interleaved |= mark.match[0].startswith("\n{")
+        self.interleaved |= mark.text.startswith("{")
         if sign is Sign.START and self.package_start is None:
             self.package_start = self.end
         if sign in (Sign.FAIL, Sign.NAME):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
 from msgspec.structs import replace
 
 from ..counts import report_of, tally
@@ -16,6 +14,8 @@ _DURATION = r" in \d[\d.]*+(?:s| seconds)(?: \([^()\n]*+\))?"
 _PERCENT = r"\[ *+(?:(?P<percent>\d++)%|(?P<done>\d++)/(?P<of>\d++))\]"
 _NODE = r"(?P<name>[^\s:]++::\S.*?)"
 _WORKER = r"\[gw\d++\] (?:\[ *+\d++%\] )?"
+_LETTERS = {"passed": ".X", "failed": "FE", "skipped": "sx"}
+_RESULTS = (Sign.SUMMARY, Sign.EMPTY)
 _FAILURES = Rule(Sign.FAIL, r"=++ (?:FAILURES|ERRORS) =++$")
 _CAPTURED = Rule(Sign.TRACE, r"-++ Captured \w++ \w++ -++$")
 
@@ -53,8 +53,8 @@ class _Session:
         self.start = self.end = start
         self.has_header = has_header
         self.credible = False
-        self.seen: Counter[Sign] = Counter()
-        self.letters: Counter[str] = Counter()
+        self.seen: set[Sign] = set()
+        self.letters: dict[str, int] = {}  # How often the progress display shows each.
         self.reached_end = False  # The progress display showed 100%.
         self.shows_captures = False
         self.lists_failures = False
@@ -65,14 +65,16 @@ class _Session:
 
     def add(self, mark: Mark, known: Needs) -> None:
         sign, credible = mark.rule.sign, mark.rule.needs <= known
-        self.end = mark.match.start()
+        self.end = mark.start
         self.credible |= credible and sign is not Sign.NAME
         self.shows_captures |= mark.rule is _CAPTURED
         self.lists_failures |= mark.rule is _FAILURES
         self.shows_percent |= _is_percent_line(mark)
-        self.seen[sign] += 1
+        self.seen.add(sign)
         if sign is Sign.START and (credible or self.has_header):
-            self.letters.update(mark.group("dots"))
+            dots = mark.group("dots")
+            for letter in set(dots):
+                self.letters[letter] = self.letters.get(letter, 0) + dots.count(letter)
             self.reached_end = mark.group("percent") == "100" or "" != mark.group("done") == mark.group("of")
         elif sign is Sign.FAIL:
             self.node_ids.append(mark.group("name"))
@@ -80,44 +82,40 @@ class _Session:
             self.headings.append(mark.group("name"))
 
     def shows_failure(self) -> bool:
-        return bool(self.seen[Sign.FAIL] or self.seen[Sign.BROKEN] or self.letters["F"] or self.letters["E"])
+        return Sign.FAIL in self.seen or Sign.BROKEN in self.seen or "F" in self.letters or "E" in self.letters
 
     def closed_by(self, mark: Mark) -> Run:
         report = self._settled(_summary(mark))
-        span = (self.start, mark.match.start())
+        span = (self.start, mark.start)
         return Run(report, *span, sessions=(span,) if self.has_header or self.shows_captures or self.inner else ())
 
     def contradicts_a_pass(self) -> bool:
         """Whether a clean summary must be a later run's, this one having been cut, as by `head`."""
         if self.has_header or self.inner or self.shows_captures:
             return self.lists_failures
-        return bool(self.seen[Sign.FAIL] or (self.shows_percent and self.letters["F"]))
+        return Sign.FAIL in self.seen or (self.shows_percent and "F" in self.letters)
 
     def is_noise(self) -> bool:
         """Stray dots or letters, as in a directory listing."""
-        telling = (Sign.BEGIN, Sign.PASS, Sign.FAIL, Sign.BROKEN, Sign.ABORT)
-        return not (self.shows_percent or self.inner or any(self.seen[sign] for sign in telling))
+        telling = {Sign.BEGIN, Sign.PASS, Sign.FAIL, Sign.BROKEN, Sign.ABORT}
+        return not (self.shows_percent or self.inner or self.seen & telling)
 
     def left_open(self) -> list[Run]:
         """With no summary, what looked like inner sessions may as well be later ones."""
         if not self.credible:
             return self.inner
         report = Report(runner="pytest", outcome="failed" if self.shows_failure() else "unfinished", complete=False)
-        if self.reached_end and self.letters and not (self.seen[Sign.FAIL] and not self.letters["F"]):
-            counts = {
-                "passed": self.letters["."] + self.letters["X"],
-                "failed": self.letters["F"] + self.letters["E"],
-                "skipped": self.letters["s"] + self.letters["x"],
-            }
+        if self.reached_end and self.letters and (Sign.FAIL not in self.seen or "F" in self.letters):
+            counts = {meaning: sum(self.letters.get(each, 0) for each in own) for meaning, own in _LETTERS.items()}
             report = replace(report_of("pytest", counts), complete=False)
         end = self.start if self.inner else self.end
         return [Run(self._settled(report), self.start, end), *self.inner]
 
     def _settled(self, report: Report) -> Report:
-        if report.outcome == "failed" or self.seen[Sign.BROKEN]:
+        if report.outcome == "failed" or Sign.BROKEN in self.seen:
             names = first_names(self.node_ids) or first_names(self.headings)
             return replace(report, outcome="failed", failed=report.failed or None, failures=names)
-        if self.seen[Sign.ABORT]:
+        if Sign.ABORT in self.seen:
             return replace(report, outcome="unfinished", complete=False)
         return report
 
@@ -138,16 +136,14 @@ def _fold(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
     runs: list[Run] = []
     stack: list[_Session] = []  # The open sessions, each within the one before.
     for mark in marks:
-        finished: list[Run] = []
-        sign = mark.rule.sign
-        if sign not in (Sign.SUMMARY, Sign.EMPTY):
+        if mark.rule.sign not in _RESULTS:
             finished = _pop_if_over(stack, mark)
-        elif mark.rule.needs <= known or (stack and stack[-1].has_header):
-            finished = _close(stack, mark)
-        (stack[-1].inner if stack else runs).extend(finished)
-        if sign not in (Sign.SUMMARY, Sign.EMPTY):
+            (stack[-1].inner if stack else runs).extend(finished)
             _open_if_new(stack, mark)
             stack[-1].add(mark, known)
+        elif mark.rule.needs <= known or (stack and stack[-1].has_header):
+            finished = _close(stack, mark)
+            (stack[-1].inner if stack else runs).extend(finished)
     for session in stack:
         if not (runs and _is_postscript(session, runs[-1])):
             runs.extend(session.left_open())
@@ -159,7 +155,7 @@ def _pop_if_over(stack: list[_Session], mark: Mark) -> list[Run]:
     if not stack or stack[-1].has_header or stack[-1].shows_captures:
         return []
     begins = mark.rule.sign is Sign.BEGIN and not _interrupts_progress(mark)
-    if not begins and not (_is_percent_line(mark) and stack[-1].seen[Sign.FAIL] and stack[-1].reached_end):
+    if not begins and not (_is_percent_line(mark) and Sign.FAIL in stack[-1].seen and stack[-1].reached_end):
         return []
     session = stack.pop()
     return [] if session.is_noise() else session.left_open()
@@ -171,7 +167,7 @@ def _interrupts_progress(mark: Mark) -> bool:
 
 
 def _open_if_new(stack: list[_Session], mark: Mark) -> None:
-    at, begins = mark.match.start(), mark.rule.sign is Sign.BEGIN
+    at, begins = mark.start, mark.rule.sign is Sign.BEGIN
     if begins and not stack and _interrupts_progress(mark):
         stack.append(_Session(at - 1))
     if begins or not stack or (_is_percent_line(mark) and stack[-1].shows_captures):
@@ -180,7 +176,7 @@ def _open_if_new(stack: list[_Session], mark: Mark) -> None:
 
 def _close(stack: list[_Session], mark: Mark) -> list[Run]:
     """End the session that the summary belongs to. Only a session with a header rules its summary with `=`."""
-    at, ruled = mark.match.start(), bool(mark.group("ruled"))
+    at, ruled = mark.start, bool(mark.group("ruled"))
     if ruled and len(stack) > 1 and not stack[-1].has_header and stack[-2].has_header:
         stack.pop()
     if stack and stack[-1].has_header and not ruled and mark.rule.sign is Sign.SUMMARY:

@@ -8,11 +8,13 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from ....ledger.shell.syntax import UNKNOWN
+from ....ledger.shell.wrappers import program_of
 from ....ledger.testoutput import Invocation
 
 WriteKind = Literal["put", "touch", "modify", "delete"]
 
 FAILED = 1000  # An exit status that is known only not to be 0.
+NOT_FOUND = 127  # The shell found no such program.
 
 
 class Command(Struct, kw_only=True, dict=True):
@@ -31,7 +33,7 @@ class Command(Struct, kw_only=True, dict=True):
 
     @property
     def program(self) -> str:
-        return self.argv[0].rpartition("/")[2].removesuffix(".exe")
+        return program_of(self.argv[0])
 
     def __str__(self) -> str:
         return self._shown

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Callable
+from itertools import pairwise
 
 from ....ledger.shell.options import Options
 from ....ledger.shell.syntax import UNKNOWN
@@ -12,6 +13,8 @@ from ..places import has_scratch_name, is_by_product, is_leftover, is_temporary,
 from .effects import Command
 from .scene import Scene
 
+_SED_IN_PLACE = re.compile(r"(?:-[nErsuz]*i|--in-place=?)(.*)")
+_SUFFIX = re.compile(r"|\.\w+")
 _SED_WRITE = re.compile(r"(?:^|[;{\n]|[/$\d][gpI]{0,3}) ?w ([^\s;}]+)[ \t]*+$", re.MULTILINE)
 _AWK_WRITE = re.compile(r'\bprintf?\b(?:"(?:[^"\\]|\\.){0,200}"|\([^()]{0,200}\)|[^;}">(\n]){0,200}+>>?\s*+("[^"]*+")?')
 _FILE_WITHOUT_SUFFIX = re.compile(r"[A-Z][A-Za-z]*file|[A-Z]{4,}")
@@ -19,8 +22,10 @@ _FILE_WITHOUT_SUFFIX = re.compile(r"[A-Z][A-Za-z]*file|[A-Z]{4,}")
 
 def _refused(command: Command, scene: Scene, name: str) -> bool:
     """The program's own complaint names this operand."""
-    lines = scene.complaints(command.program)
-    return any(f"'{name}'" in line or f" {name}:" in line or f"\u2018{name}\u2019" in line for line in lines)
+    for line in scene.complaints(command.program):
+        if f"'{name}'" in line or f" {name}:" in line or f"\u2018{name}\u2019" in line:
+            return True
+    return False
 
 
 def _remove(command: Command, scene: Scene) -> None:
@@ -68,28 +73,36 @@ def _tee(command: Command, scene: Scene) -> None:
             scene.wrote(command, name, "put", text=command.stdin, captured=command.stdin == UNKNOWN)
 
 
-def _sed(command: Command, scene: Scene) -> None:
-    arguments, suffix, in_place = [], "", False
-    for previous, word in zip(command.argv, command.argv[1:], strict=False):
-        if flag := re.fullmatch(r"-[nErsuz]*i(.*)|--in-place=?(.*)", word):
-            in_place, suffix = True, flag[1] or flag[2] or ""
-        elif previous == "-i" and re.fullmatch(r"|\.\w+", word):  # BSD sed takes the suffix as its own word.
+def _sed_in_place(argv: list[str]) -> tuple[str | None, list[str]]:
+    """The suffix for backups, which is None unless it edits in place, and the other arguments."""
+    suffix, others = None, []
+    for previous, word in pairwise(argv):
+        if flag := _SED_IN_PLACE.fullmatch(word):
+            suffix = flag[1]
+        elif previous == "-i" and _SUFFIX.fullmatch(word):  # BSD sed takes the suffix as its own word.
             suffix = word
         else:
-            arguments.append(word)
+            others.append(word)
+    return suffix, others
+
+
+def _sed(command: Command, scene: Scene) -> None:
+    suffix, arguments = _sed_in_place(command.argv)
     options = Options(arguments, "-e --expression -f --file -l")
-    scripts, files = options.values("-e --expression"), options.operands
-    if not scripts and not options.has("-f --file"):
-        scripts, files = files[:1], files[1:]
-    complaints = scene.complaints("sed")
-    bad_script = any("No such file" not in line for line in complaints) and command.status != 0
-    if any(_refused(command, scene, script) for script in scripts) or (bad_script and command.status):
-        return
+    if options.has("-e --expression -f --file"):
+        scripts, files = options.values("-e --expression"), options.operands
+    else:
+        scripts, files = options.operands[:1], options.operands[1:]
+    bad_script = False
+    if complaints := scene.complaints("sed"):
+        bad_script = command.status != 0 and any("No such file" not in line for line in complaints)
+        if (bad_script and command.status) or any(_refused(command, scene, script) for script in scripts):
+            return
     for script in scripts:
         for name in _SED_WRITE.findall(script) if "w " in script else ():
             scene.wrote(command, name, "put", captured=True)
     for name in files:
-        if not in_place:
+        if suffix is None:
             scene.looked(command, name)
         elif not _refused(command, scene, name):
             scene.wrote(command, name, sure=not bad_script)

@@ -6,12 +6,12 @@ from what the output shows. Where neither decides, a command is marked as one th
 
 from __future__ import annotations
 
-import re
+from functools import partial
 from typing import Literal
 
-from msgspec import Struct
 from msgspec.structs import replace
 
+from ....ledger.shell.options import names
 from ....ledger.shell.parse import parse
 from ....ledger.shell.syntax import (
     LAST_STATUS,
@@ -31,14 +31,18 @@ from ....ledger.shell.syntax import (
 )
 from ....ledger.shell.words import expand, value
 from ..places import resolve
-from .effects import FAILED, Command, Effect, MayTest, Unseen
+from .effects import FAILED, NOT_FOUND, Command, Effect, MayTest, Unseen
 from .programs import read_command
 from .scene import Scene
-from .status import PREDICATES, announced, blamed, echoed_status, is_dependable, words_of
+from .state import Shell
+from .status import PREDICATES, announced, chain_statuses, echoed_status, is_dependable, words_of
 
 MAX_COMMANDS = 2_000
 MAX_NESTING = 8
 MAX_ITERATIONS = 24
+
+_DECLARATIONS = names("export local declare readonly typeset")
+_BUILTINS = names("cd pushd popd set read unset exit")
 
 # `presumed`: nothing shows that it failed. `open`: it asks a question, and either answer is ordinary.
 Result = Literal["ok", "failed", "presumed", "open"]
@@ -48,53 +52,43 @@ class _TooMuch(Exception):
     pass
 
 
-class _Shell(Struct):
-    """The state that a subshell copies."""
-
-    cwd: str
-    variables: dict[str, str]
-    functions: dict[str, Script] = {}
-    folders: list[str] = []
-    options: set[str] = set()
-    exited: bool = False
-
-    def fork(self) -> _Shell:
-        return _Shell(self.cwd, dict(self.variables), dict(self.functions), list(self.folders), set(self.options))
-
-
 class _Walker:
     """Each method takes `outer`, a command without words that carries what the surrounding script has settled."""
 
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
-        scene.run_text = self._nested
         self.budget = MAX_COMMANDS
         self.nesting = 0
         self.exported = {"HOME": scene.project.home, "TMPDIR": "/tmp", "CLAUDE_PROJECT_DIR": scene.project.root}
-        self.previous: list[Command] = []  # The test commands of the latest pipeline, for an `echo $?` to settle.
+        self.previous: Command | None = None  # The latest pipeline's test command, for an `echo $?` to settle.
 
     def read(self, text: str, cwd: str, status: int | None) -> None:
+        self.scene.run_text = self._nested
         try:
             self._nested(text, Command(argv=[text], cwd=cwd, status=status), [])
         except (_TooMuch, RecursionError):
             self.scene.effects.append(Unseen(text, "is too long or too deeply nested to follow", UNKNOWN))
+        finally:
+            del self.scene.run_text  # Without this cycle, both are freed at once and the collector has less to do.
 
     def _nested(self, text: str, outer: Command, arguments: list[str]) -> None:
         script = parse(text.replace(UNKNOWN, "${runcard_unknown}"))
         if script is None:
             self.scene.effects.append(MayTest(outer, otherwise=Unseen(str(outer), "cannot be parsed", UNKNOWN)))
             return
-        self._call(script, _Shell(outer.cwd, dict(self.exported)), outer, arguments)
+        self._call(script, Shell(outer.cwd, dict(self.exported)), outer, arguments)
 
-    def _call(self, script: Script, shell: _Shell, outer: Command, arguments: list[str]) -> None:
+    def _call(self, script: Script, shell: Shell, outer: Command, arguments: list[str]) -> None:
         self.nesting += 1
         if self.nesting > MAX_NESTING:
             raise _TooMuch
-        shell.variables.update({str(n): word for n, word in enumerate(arguments, 1)}, **{"@": " ".join(arguments)})
+        shell.variables["@"] = " ".join(arguments)
+        for number, word in enumerate(arguments, 1):
+            shell.variables[str(number)] = word
         self._script(script, shell, outer)
         self.nesting -= 1
 
-    def _script(self, script: Script, shell: _Shell, outer: Command) -> str:
+    def _script(self, script: Script, shell: Shell, outer: Command) -> str:
         printed = []
         for chain in script:
             if shell.exited:
@@ -102,21 +96,19 @@ class _Walker:
             step = outer
             if chain.background:
                 step = replace(outer, status=None, background=not _waits(script))
-            elif chain is not script[-1] and not ("errexit" in shell.options and outer.status == 0):
-                step = replace(outer, status=None)
-            elif chain is not script[-1] and len(chain.pipelines) > 1:
-                step = replace(outer, status=None)  # `set -e` lets a list fail.
+            elif chain is not script[-1] and not (shell.errexit and outer.status == 0 and len(chain.pipelines) == 1):
+                step = replace(outer, status=None)  # `set -e` vouches for a lone pipeline, but lets a list fail.
             result, text = self._chain(chain, shell, step)
             printed.append(text)
-            if "errexit" in shell.options and outer.status and result != "ok":
+            if shell.errexit and outer.status and result != "ok":
                 outer = replace(outer, sure=False)
         return UNKNOWN if UNKNOWN in printed else "".join(printed)
 
-    def _chain(self, chain: Chain, shell: _Shell, outer: Command) -> tuple[Result, str]:
+    def _chain(self, chain: Chain, shell: Shell, outer: Command) -> tuple[Result, str]:
         pipelines = chain.pipelines
         if len(pipelines) == 1:
             return self._pipeline(pipelines[0], shell, outer)
-        statuses = self._statuses(pipelines, shell, outer.status)
+        statuses = chain_statuses(pipelines, outer.status, self.scene, pipefail=shell.pipefail)
         result: Result = "ok"
         reached, printed = True, ""
         for index, (pipeline, status) in enumerate(zip(pipelines, statuses, strict=True)):
@@ -138,65 +130,57 @@ class _Walker:
                 result = outcome if reached or outcome == "failed" else "open"
         return result, printed
 
-    def _statuses(self, pipelines: list[Pipeline], shell: _Shell, status: int | None) -> list[int | None]:
-        """What the status of a whole chain says about its parts."""
-        statuses: list[int | None] = [None] * len(pipelines)
-        last_or = max((i for i, pipeline in enumerate(pipelines) if pipeline.joined_by == "||"), default=-1)
-        if status == 0:
-            statuses[last_or + 1 :] = [0] * (len(pipelines) - last_or - 1)
-            if last_or == len(pipelines) - 1 and words_of(pipelines[-1].stages[-1])[:2] in (["exit", "1"], ["false"]):
-                statuses[-2] = 0
-        elif status is not None:
-            statuses[blamed(pipelines, self.scene, "pipefail" in shell.options)] = status
-        return statuses
-
     def _settle(self, status: int, *, through_pipes: bool = False) -> None:
-        for command in self.previous:
-            if command.status is None and (through_pipes or not command.filters):
-                command.status = status
+        command = self.previous
+        if command and command.status is None and (through_pipes or not command.filters):
+            command.status = status
 
-    def _pipeline(self, pipeline: Pipeline, shell: _Shell, outer: Command) -> tuple[Result, str]:
+    def _pipeline(self, pipeline: Pipeline, shell: Shell, outer: Command) -> tuple[Result, str]:
         stages, status, first = pipeline.stages, outer.status, len(self.scene.effects)
         if pipeline.negated:
             status = None if status is None else 0 if status else FAILED
             outer = replace(outer, status=status)
-        if len(stages) == 1:
-            result, text = self._stage(stages[0], shell, outer)
-        else:
-            result, text = "ok", outer.stdin
-            readers = tuple(tuple(words_of(stage)) for stage in stages[1 : MAX_ITERATIONS + 1])
-            for index, stage in enumerate(stages):
-                step = replace(outer, stdin=text)
-                if stage is not stages[-1]:
-                    step.filters = readers[index:] + outer.filters
-                    step.status = status if "pipefail" in shell.options and status == 0 else None
-                    step.stdout_to = self._final_target(stages[-1], shell) or outer.stdout_to
-                result, text = self._stage(stage, shell.fork(), step)
+        result, text = self._stage(stages[0], shell, outer) if len(stages) == 1 else self._piped(stages, shell, outer)
         if not (pipeline.joined_by == "&&" and words_of(stages[0])[:1] == ["echo"]):  # That would leave `$?` as it was.
-            self.previous = [effect.command for effect in self.scene.effects[first:] if isinstance(effect, MayTest)][
-                -1:
-            ]
+            self.previous = None
+            for effect in self.scene.effects[first:]:
+                if isinstance(effect, MayTest):
+                    self.previous = effect.command
         return ("open" if pipeline.negated else result), text
 
-    def _final_target(self, stage: Stage, shell: _Shell) -> str | None:
+    def _piped(self, stages: list[Stage], shell: Shell, outer: Command) -> tuple[Result, str]:
+        readers = tuple(tuple(words_of(stage)) for stage in stages[1 : MAX_ITERATIONS + 1])
+        target = self._final_target(stages[-1], shell) or outer.stdout_to
+        status = 0 if shell.pipefail and outer.status == 0 else None
+        text = outer.stdin
+        for index, stage in enumerate(stages[:-1]):
+            step = replace(outer, stdin=text, filters=readers[index:] + outer.filters, status=status, stdout_to=target)
+            _, text = self._stage(stage, shell.fork(), step)
+        return self._stage(stages[-1], shell.fork(), replace(outer, stdin=text))
+
+    def _final_target(self, stage: Stage, shell: Shell) -> str | None:
         targets = [value(r.target, shell.variables, lambda _: UNKNOWN) for r in stage.redirects if r.stdout]
         return resolve(targets[-1], shell.cwd) if targets else None
 
-    def _stage(self, stage: Stage, shell: _Shell, outer: Command) -> tuple[Result, str]:
+    def _stage(self, stage: Stage, shell: Shell, outer: Command) -> tuple[Result, str]:
         self.budget -= 1
         if self.budget < 0:
             raise _TooMuch
-        command = replace(outer, cwd=shell.cwd)
         if isinstance(stage, Simple):
-            command.argv = self._expand(stage.words, shell, outer)
-        if not stage.redirects:
-            return self._body(stage, shell, command)
+            command = replace(outer, cwd=shell.cwd, argv=self._expand(stage.words, shell, outer))
+        else:
+            command = replace(outer, cwd=shell.cwd)
+        if stage.redirects:
+            return self._with_redirects(stage, shell, command, outer)
+        return self._body(stage, shell, command)
+
+    def _with_redirects(self, stage: Stage, shell: Shell, command: Command, outer: Command) -> tuple[Result, str]:
         writes = []
         for redirect in stage.redirects:
             target = self._value(redirect.target, shell, outer)
             if redirect.mode == "text":
                 command.stdin = target
-            elif self.scene.not_found(target):
+            elif target in self.scene.not_found:
                 return "failed", ""
             elif redirect.mode == "read":
                 command.stdin = self.scene.text_of(command, target)
@@ -222,11 +206,11 @@ class _Walker:
             before = self.scene.text_of(command, target)
             self.scene.wrote(command, target, text=UNKNOWN if UNKNOWN in (before, text) else before + text)
 
-    def _body(self, stage: Stage, shell: _Shell, command: Command) -> tuple[Result, str]:
+    def _body(self, stage: Stage, shell: Shell, command: Command) -> tuple[Result, str]:
+        if isinstance(stage, Simple):
+            return self._simple(stage, shell, command)
         text = UNKNOWN
         match stage:
-            case Simple():
-                return self._simple(stage, shell, command)
             case Group():
                 text = self._script(stage.body, shell.fork() if stage.subshell else shell, command)
             case Function():
@@ -240,72 +224,65 @@ class _Walker:
                     self._script(stage.body, shell, replace(command, status=None, stdin=UNKNOWN))
         return _known(command.status) or "presumed", text
 
-    def _choice(self, choice: Choice, shell: _Shell, outer: Command) -> None:
+    def _choice(self, choice: Choice, shell: Shell, outer: Command) -> None:
         self._script(choice.condition, shell, outer)
         branches = [branch for branch in choice.branches if branch]
         taken = [b for b in branches if any(announced(chain.pipelines[0], self.scene) for chain in b)]
         for branch in taken if len(taken) == 1 else branches:
             self._script(branch, shell, outer if len(taken) == 1 else replace(outer, sure=False))
 
-    def _simple(self, stage: Simple, shell: _Shell, command: Command) -> tuple[Result, str]:
+    def _simple(self, stage: Simple, shell: Shell, command: Command) -> tuple[Result, str]:
         assigned = {name: self._value(w, shell, command) for name, w in stage.assignments} if stage.assignments else {}
         argv = command.argv
-        if not argv or argv[0] in ("export", "local", "declare", "readonly", "typeset"):
+        if not argv or argv[0] in _DECLARATIONS:
             shell.variables.update(assigned if command.sure else dict.fromkeys(assigned, UNKNOWN))
             self.exported.update(assigned if argv[:1] == ["export"] else {})
             return "ok", ""
-        if result := self._builtin(shell, command):
-            return result, ""
-        if self.scene.not_found(argv[0]):
-            command.status = 127
-        if argv[0] in shell.functions:
-            self._call(shell.functions[argv[0]], shell, command, argv[1:])
+        name = argv[0]
+        if name in _BUILTINS:
+            return self._builtin(shell, command), ""
+        if name == "trap" and argv[1:] and argv[1] in shell.functions:
+            self._call(shell.functions[argv[1]], shell.fork(), replace(command, status=None, sure=False), [])
+            return "ok", ""
+        if name in ("echo", "printf") and (echoed := echoed_status(argv[1:], self.scene.output)):
+            status, from_pipestatus = echoed
+            self._settle(status, through_pipes=from_pipestatus or shell.pipefail)
+        if name in self.scene.not_found:
+            command.status = NOT_FOUND
+        if name in shell.functions:
+            self._call(shell.functions[name], shell, command, argv[1:])
             return _known(command.status) or "presumed", UNKNOWN
         text = read_command(command, self.scene)
-        if argv[0] in ("true", ":", "false"):
-            return "failed" if argv[0] == "false" else "ok", ""
-        if known := _known(command.status):
-            return known, text
-        if command.program in PREDICATES:
-            return "open", text
-        return ("ok" if is_dependable(argv, self.scene) else "presumed"), text
+        if name in ("true", ":", "false"):
+            return "failed" if name == "false" else "ok", ""
+        return _known(command.status) or self._likely_result(command), text
 
-    def _builtin(self, shell: _Shell, command: Command) -> Result | None:
+    def _likely_result(self, command: Command) -> Result:
+        if command.program in PREDICATES:
+            return "open"
+        return "ok" if is_dependable(command.argv, self.scene) else "presumed"
+
+    def _builtin(self, shell: Shell, command: Command) -> Result:
         name, *arguments = command.argv
-        if name in ("cd", "pushd", "popd"):
-            return self._change_folder(shell, name, [word for word in arguments if word not in ("-P", "-L", "--")])
         if name == "set":
-            enabled = "".join(word for word in arguments if re.fullmatch(r"-[a-z]+", word))
-            shell.options |= {"errexit"} if "e" in enabled or "errexit" in arguments else set()
-            shell.options |= {"pipefail"} if "pipefail" in arguments and "o" in enabled else set()
-            shell.options -= {"errexit"} if "+e" in arguments else set()
-            shell.options -= {"pipefail"} if "+o" in arguments else set()
+            shell.set_options(arguments)
         elif name in ("read", "unset"):
             shell.variables.update(dict.fromkeys(arguments, UNKNOWN))
-        elif name == "trap" and arguments and arguments[0] in shell.functions:
-            self._call(shell.functions[arguments[0]], shell.fork(), replace(command, status=None, sure=False), [])
         elif name == "exit":
             shell.exited = command.sure
             if command.status is not None and arguments[:1] in ([], [LAST_STATUS]):
                 self._settle(command.status)
         else:
-            if name in ("echo", "printf") and (echoed := echoed_status(arguments, self.scene.output)):
-                self._settle(echoed[0], through_pipes=echoed[1] or "pipefail" in shell.options)
-            return None
+            target = next((word for word in arguments if word not in ("-P", "-L", "--")), self.scene.project.home)
+            if any(f": {target}" in f":{line}" for line in self.scene.complaints(name)):
+                return "failed"
+            if name == "popd" or target == "-":
+                shell.go_back()
+            else:
+                shell.enter(target)
         return "ok"
 
-    def _change_folder(self, shell: _Shell, name: str, arguments: list[str]) -> Result:
-        target = arguments[0] if arguments else self.scene.project.home
-        if any(f": {target}" in f":{line}" for line in self.scene.complaints(name)):
-            return "failed"
-        if name == "popd" or target == "-":
-            shell.cwd = shell.folders.pop() if shell.folders else UNKNOWN
-        else:
-            shell.folders.append(shell.cwd)
-            shell.cwd = UNKNOWN if target.startswith(UNKNOWN) else resolve(target, shell.cwd)
-        return "ok"
-
-    def _substitute(self, part: Substitution, shell: _Shell, outer: Command) -> str:
+    def _substitute(self, shell: Shell, outer: Command, part: Substitution) -> str:
         previous = self.previous
         # Its output goes to the shell, which may print it later, changed or not.
         step = replace(outer, status=None, stdin=UNKNOWN, filters=(("$(...)",),), stdout_to=None)
@@ -313,19 +290,20 @@ class _Walker:
         self.previous = previous
         return UNKNOWN if part.opaque else text.rstrip("\n")
 
-    def _expand(self, words: list[Word], shell: _Shell, outer: Command) -> list[str]:
+    def _expand(self, words: list[Word], shell: Shell, outer: Command) -> list[str]:
         shell.variables["PWD"] = shell.cwd
         fields = []
+        substitute = partial(self._substitute, shell, outer)
         for word in words:
             if len(word) == 1 and isinstance(word[0], str):
                 fields.append(word[0])
             else:
-                fields += expand(word, shell.variables, lambda part: self._substitute(part, shell, outer))
+                fields += expand(word, shell.variables, substitute)
         return fields
 
-    def _value(self, word: Word, shell: _Shell, outer: Command) -> str:
+    def _value(self, word: Word, shell: Shell, outer: Command) -> str:
         shell.variables["PWD"] = shell.cwd
-        return value(word, shell.variables, lambda part: self._substitute(part, shell, outer))
+        return value(word, shell.variables, partial(self._substitute, shell, outer))
 
 
 def read_call(text: str, cwd: str, status: int | None, scene: Scene) -> list[Effect]:

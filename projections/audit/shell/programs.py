@@ -13,23 +13,21 @@ from ....ledger.shell.syntax import UNKNOWN
 from ....ledger.shell.wrappers import find_commands, shell_text, unwrap, xargs_command
 from ....ledger.testoutput import runner_of
 from ..places import resolve
-from .effects import Command, MayTest, Unseen
+from .effects import NOT_FOUND, Command, MayTest
 from .files import FILE_PROGRAMS, found_pattern
 from .formatters import FORMATTERS, HOOK_RUNNERS, note_hook_changes, read_formatter
 from .git import git, pull_request
 from .interpreters import PYTHON, PYTHON_VALUED, is_interpreter, read_interpreter, read_script
 from .patches import apply_patch, patch
+from .printers import PRINTERS
 from .scene import Scene
 from .tables import (
     HARMLESS,
     INSTALLERS,
     MANIFEST_WRITERS,
     OUTPUT_OPTIONS,
-    SEARCH_VALUED,
-    SEARCHERS,
     TASK_RUNNERS,
     UNPREDICTABLE,
-    VIEWERS,
 )
 from .tasks import read_install, read_task
 
@@ -43,57 +41,33 @@ _UPDATES_SNAPSHOTS = names("--updateSnapshot --update-snapshots --snapshot-updat
 
 def read_command(command: Command, scene: Scene) -> str:
     """Note the command's effects, and return what it printed, as far as that is known."""
-    if _is_declared(command, scene.settings.test_commands):
+    settings = scene.settings
+    if settings.test_commands and _is_declared(command, settings.test_commands):
         scene.effects.append(MayTest(command, runner_of(command.argv), declared=True))
-    elif not _is_declared(command, scene.settings.read_only_commands):
-        printed = _show(command, scene)
-        return printed if printed is not None else _run(command, scene)
-    return UNKNOWN
+        return UNKNOWN
+    if settings.read_only_commands and _is_declared(command, settings.read_only_commands):
+        return UNKNOWN
+    program = command.program
+    if program in PRINTERS:
+        return PRINTERS[program](command, scene)
+    if command.argv == ["git", "rev-parse", "--show-toplevel"]:
+        return scene.project.root
+    return _run(program, command, scene)
 
 
 def _is_declared(command: Command, prefixes: tuple[str, ...]) -> bool:
-    if not prefixes:
-        return False
     words = [command.argv[0].removeprefix("./"), *command.argv[1:]]
     return any(start and words[: len(start)] == start for start in (p.removeprefix("./").split() for p in prefixes))
 
 
-def _show(command: Command, scene: Scene) -> str | None:
-    """What a program that only prints would print, or None if this is not one."""
-    program, arguments = command.program, command.argv[1:]
-    if program in VIEWERS:
-        options = Options(arguments, VIEWERS[program])
-        for name in options.operands:
-            scene.looked(command, name)
-        texts = [scene.text_of(command, name) for name in options.operands or ["-"]]
-        return "".join(texts) if program == "cat" and not options.given and UNKNOWN not in texts else UNKNOWN
-    if program in SEARCHERS:
-        options = Options(arguments, SEARCH_VALUED)
-        files = options.operands if options.has("-e -f --regexp") else options.operands[1:]
-        recursive = program not in ("grep", "egrep", "fgrep") or options.has("-r -R")
-        for name in files or (["."] if recursive else []):
-            scene.looked(command, name, options.value("-e --regexp") or "".join(options.operands[:1]))
-        return UNKNOWN
-    if program == "echo":
-        escapes = arguments[:1] == ["-e"]
-        text = " ".join(arguments[1:] if arguments[:1] in (["-e"], ["-n"]) else arguments) + "\n"
-        return text.replace("\\n", "\n") if escapes else text
-    if program == "printf" and arguments:
-        if arguments[0] in ("%s\\n", "%s"):
-            return "".join(arguments[0].replace("\\n", "\n") % word for word in arguments[1:])
-        return arguments[0].replace("\\n", "\n").replace("%s", UNKNOWN)
-    if program == "mktemp":
-        return resolve(next(iter(Options(arguments, "-t -p").operands), "/tmp/temporary"), "/tmp")
-    if program == "pwd":
-        return command.cwd
-    return scene.project.root if command.argv == ["git", "rev-parse", "--show-toplevel"] else None
-
-
-def _run(command: Command, scene: Scene) -> str:
-    program, argv = command.program, command.argv
-    if command.status == 127:
+def _run(program: str, command: Command, scene: Scene) -> str:
+    argv = command.argv
+    if command.status == NOT_FOUND:
         if invocation := runner_of(argv):
             scene.effects.append(MayTest(command, invocation))
+    elif program in _READERS:
+        if len(argv) != 2 or argv[1] not in _ASKS:
+            _READERS[program](command, scene)
     elif given := shell_text(argv):
         if not (program == "eval" and given[0] == UNKNOWN):  # As in `eval "$(pyenv init -)"`, read already.
             scene.run_text(given[0], command, given[1])
@@ -101,7 +75,7 @@ def _run(command: Command, scene: Scene) -> str:
         inner = replace(command, argv=wrapped.argv, contained=command.contained or wrapped.contained)
         inner.cwd = resolve(wrapped.chdir, command.cwd) if wrapped.chdir else command.cwd
         inner.interruptible |= program.endswith("timeout") and any(word.endswith("INT") for word in argv[:4])
-        inner.status = 127 if scene.not_found(inner.argv[0]) else inner.status
+        inner.status = NOT_FOUND if inner.argv[0] in scene.not_found else inner.status
         return read_command(inner, scene)
     elif program == "xargs":
         items = command.stdin.replace("\0", UNKNOWN).split()
@@ -113,9 +87,6 @@ def _run(command: Command, scene: Scene) -> str:
         for option, name in pairwise(argv):
             scene.wrote(command, name if option.startswith(("-fprint", "-fls")) else "", "put", captured=True)
         return found
-    elif program in _READERS:
-        if len(argv) != 2 or argv[1] not in _ASKS:
-            _READERS[program](command, scene)
     else:
         _run_tool(command, scene)
     return command.stdin if program == "tee" else UNKNOWN
@@ -204,5 +175,5 @@ def _unknown_tool(words: list[str], command: Command, scene: Scene) -> None:
     elif "/" in name and UNKNOWN not in name:
         read_script(command, scene, name, command.argv[1:])
     else:
-        doubt: Unseen = scene.doubt(command, "is a program that runcard does not know")
+        doubt = scene.doubt(command, "is a program that runcard does not know")
         scene.effects.append(MayTest(command, otherwise=doubt))

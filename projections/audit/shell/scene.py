@@ -22,10 +22,15 @@ _TROUBLE = re.compile(
     r"|-e expression|unterminated|invalid|illegal|unrecognized|missing|^ \d+: \"|did not match|no matches",
     re.IGNORECASE,
 )
+_ZSH_NOT_FOUND = re.compile(r"command not found: (.+)")
+_NONE = frozenset[str]()
 
 
 class Scene:
     """The call's output, the files whose text the run has shown, and the effects found so far."""
+
+    # Reads shell text that a command runs, with its positional arguments. The walker supplies it.
+    run_text: Callable[[str, Command, list[str]], None]
 
     def __init__(self, output: str, project: Project, texts: dict[str, str], settings: AuditSettings) -> None:
         self.output = _COLOUR.sub("", output) if "\x1b" in output else output
@@ -33,9 +38,8 @@ class Scene:
         self.texts = texts
         self.settings = settings
         self.effects: list[Effect] = []
-        self._missing: dict[str, bool] = {}
-        # Reads shell text that a command runs, with its positional arguments. The walker supplies it.
-        self.run_text: Callable[[str, Command, list[str]], None] = lambda text, command, arguments: None
+        # The programs and paths of which the shell said that there is no such thing.
+        self.not_found = self._not_found() if "sh:" in self.output or "not found: " in self.output else _NONE
 
     @cached_property
     def _complaints(self) -> dict[str, list[str]]:
@@ -53,17 +57,9 @@ class Scene:
     def complaints(self, who: str) -> list[str]:
         return self._complaints.get(who, []) if f"{who}:" in self.output else []
 
-    def not_found(self, name: str) -> bool:
-        """The shell said that there is no such program or path."""
-        if name not in self._missing:  # A script asks about the same few names many times, and output can be long.
-            self._missing[name] = self._says_not_found(name)
-        return self._missing[name]
-
-    def _says_not_found(self, name: str) -> bool:
-        if f"{name}: " not in self.output and f"found: {name}" not in self.output:
-            return False
-        said = any(line.startswith(f"{name}: ") and _TROUBLE.search(line) for line in self.complaints("sh"))
-        return said or f"command not found: {name}\n" in self.output + "\n"
+    def _not_found(self) -> frozenset[str]:
+        said = [line.partition(":")[0] for line in self.complaints("sh") if _TROUBLE.search(line)]
+        return frozenset(said + _ZSH_NOT_FOUND.findall(self.output))
 
     def wrote(
         self,

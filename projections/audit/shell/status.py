@@ -34,7 +34,20 @@ def is_dependable(argv: list[str], scene: Scene) -> bool:
     return (program in _DEPENDABLE or argv[:2] == ["conda", "activate"]) and not scene.complaints(program)
 
 
-def blamed(pipelines: list[Pipeline], scene: Scene, pipefail: bool) -> int:
+def chain_statuses(pipelines: list[Pipeline], status: int | None, scene: Scene, *, pipefail: bool) -> list[int | None]:
+    """What the status of a whole chain says about its parts."""
+    statuses: list[int | None] = [None] * len(pipelines)
+    if status == 0:
+        last_or = max((i for i, pipeline in enumerate(pipelines) if pipeline.joined_by == "||"), default=-1)
+        statuses[last_or + 1 :] = [0] * (len(pipelines) - last_or - 1)
+        if last_or == len(pipelines) - 1 and words_of(pipelines[-1].stages[-1])[:2] in (["exit", "1"], ["false"]):
+            statuses[-2] = 0
+    elif status is not None:
+        statuses[_blamed(pipelines, scene, pipefail)] = status
+    return statuses
+
+
+def _blamed(pipelines: list[Pipeline], scene: Scene, pipefail: bool) -> int:
     """The last part of a failed chain that can have failed. If it ran, the status is its own."""
     for index in reversed(range(len(pipelines))):
         pipeline = pipelines[index]
@@ -46,8 +59,8 @@ def blamed(pipelines: list[Pipeline], scene: Scene, pipefail: bool) -> int:
 
 def announced(pipeline: Pipeline, scene: Scene) -> bool:
     """The pipeline is an `echo` whose words are a line of the output, so it ran."""
-    words = words_of(pipeline.stages[0])
-    if len(pipeline.stages) > 1 or words[:1] != ["echo"] or pipeline.stages[0].redirects:
+    stage = pipeline.stages[0]
+    if len(pipeline.stages) > 1 or stage.redirects or (words := words_of(stage))[:1] != ["echo"]:
         return False
     line = " ".join(words[1:]).strip()
     return any(map(str.isalnum, line)) and f"\n{line}\n" in f"\n{scene.output}\n"
@@ -55,9 +68,11 @@ def announced(pipeline: Pipeline, scene: Scene) -> bool:
 
 def echoed_status(arguments: list[str], output: str) -> tuple[int, bool] | None:
     """The status that `echo "exit=$?"` printed, and whether it came from PIPESTATUS."""
+    if LAST_STATUS not in "".join(arguments):
+        return None
     text = " ".join(word for word in arguments if word not in ("-e", "-n"))
-    before, mark, after = text.replace("\\n", "").strip().partition(LAST_STATUS)
-    if not mark or UNKNOWN in text or LAST_STATUS in after.lstrip(LAST_STATUS):
+    before, _, after = text.replace("\\n", "").strip().partition(LAST_STATUS)
+    if UNKNOWN in text or LAST_STATUS in after.lstrip(LAST_STATUS):
         return None
     pattern = rf"^{re.escape(before)}(\d{{1,3}}){re.escape(after.lstrip(LAST_STATUS))}\r?$"
     found = set(re.findall(pattern, output, re.MULTILINE))

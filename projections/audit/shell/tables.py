@@ -12,14 +12,6 @@ def _under(program: str, subcommands: str) -> set[str]:
     return {f"{program} {subcommand.replace('+', ' ')}" for subcommand in subcommands.split()}
 
 
-# They show files. The value lists the options that take one.
-VIEWERS = {
-    **dict.fromkeys(names("cat nl less more bat batcat tac zcat strings od hexdump"), ""),
-    **dict.fromkeys(("head", "tail"), "-n -c --lines --bytes"),
-}
-SEARCHERS = names("grep egrep fgrep rg ag ack ugrep mgrep zgrep")
-SEARCH_VALUED = "-e -f -A -B -C -m -g -t -T --regexp --glob --type --include --exclude --max-count"
-
 # They leave the project's files alone, apart from redirections and the options in OUTPUT_OPTIONS.
 HARMLESS = names(
     ": true false test [ echo printf pwd ls ll la dir tree eza exa stat file wc du df cut tr paste join comm column "

@@ -232,7 +232,9 @@ def test_importing_compiles_no_pattern() -> None:
 def test_every_rule_is_a_valid_pattern_that_needs_some_text() -> None:
     for form in (*FORMATS, *WRAPPERS):
         for rule in form.rules:
-            assert not compiled(rf"\n(?:{rule.pattern})").search("\n\n\n"), rule
+            pattern = compiled(rf"\n(?:{rule.pattern})")
+            assert not pattern.search("\n\n\n"), rule
+            assert pattern.groups == len(pattern.groupindex), "an unnamed group would be taken for another rule's"
 
 
 LINES = [
