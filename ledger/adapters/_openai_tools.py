@@ -34,7 +34,8 @@ from agents.tool_context import ToolContext
 
 from ..errors import CallStopped
 from ..events import Effect
-from ..importers.generic.outcomes import Outcome, outcome_of
+from ..importers.generic.outcomes import outcome_of
+from ..importers.outcome import Outcome
 from .recorder import Begun, Reading, Recorder, read_result, with_defaults
 
 _MCP_ERRORS: ContextVar[list[bool]] = ContextVar("runcard_mcp_errors")  # The flags of the call that is executing.

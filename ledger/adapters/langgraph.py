@@ -17,7 +17,8 @@ from langgraph.types import Command
 
 from ..errors import CallStopped
 from ..events import Effect
-from ..importers.generic.outcomes import Outcome, outcome_of
+from ..importers.generic.outcomes import outcome_of
+from ..importers.outcome import Outcome
 from ..run import Run
 from .recorder import Begun, Reading, Recorder, read_error, read_result, with_defaults
 

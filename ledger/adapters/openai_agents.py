@@ -12,7 +12,7 @@ from agents import Agent, AgentHooks, Handoff, ModelResponse, RunContextWrapper,
 from agents.run_context import AgentHookContext
 
 from ..errors import BadInput
-from ..importers.generic.outcomes import Outcome
+from ..importers.outcome import Outcome
 from ..run import Run
 from ._openai_tools import gated, hosted_name, watch_errors
 from .recorder import Recorder

@@ -18,7 +18,7 @@ from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 from ..agent.lines import as_text
 from ..errors import CallStopped
 from ..events import Effect
-from ..importers.generic.outcomes import Outcome
+from ..importers.outcome import Outcome
 from ..run import Run
 from .recorder import Reading, Recorder, read_error, read_result, with_defaults
 

@@ -15,8 +15,9 @@ from ..agent.shell import SHELL_TOOLS, as_shell_call
 from ..agent.tools import record_refusal
 from ..errors import BadInput, LedgerError
 from ..events import ActionTaken, Basis, Effect, ObservationMade
-from ..importers.generic.outcomes import Outcome, outcome_of
+from ..importers.generic.outcomes import outcome_of
 from ..importers.generic.tools import Use, use_of
+from ..importers.outcome import Outcome
 from ..phrases import SHORT_ID
 from ..rules.gates import might_stop
 from ..rules.roles import actor_in

@@ -15,7 +15,6 @@ from ..events import (
     Change,
     Edit,
     Effect,
-    Lost,
     MessageSent,
     ObservationMade,
     SessionDescribed,
@@ -27,6 +26,7 @@ from ..events import (
     UsageReported,
 )
 from .files.source import Source
+from .outcome import Outcome
 from .transcript import Entry, Transcript
 from .values import microseconds, storable
 
@@ -162,11 +162,8 @@ class Conversation:
     def observe(
         self,
         call: Call,
-        status: Status,
-        output: str | None = None,
+        outcome: Outcome,
         *,
-        exit_code: int | None = None,
-        lost: Lost = None,
         duration_ms: int | None = None,
         via: str | None = None,
         alias: str | None = None,
@@ -177,16 +174,16 @@ class Conversation:
             subagent=self.subagent,
             position=self.position,
             call=call.id,
-            status=status,
-            exit_code=exit_code,
-            lost=lost,
+            status=outcome.status,
+            exit_code=outcome.exit_code,
+            lost=outcome.lost,
             duration_ms=duration_ms,
-            output=output,
+            output=outcome.output,
             alias=alias,
         )
         if self.add(key, event):
-            call.status, call.exit_code = status, exit_code
-            call.shown += output or ""
+            call.status, call.exit_code = outcome.status, outcome.exit_code
+            call.shown += outcome.output or ""
 
     def change(self, call: Call, changes: tuple[Change, ...]) -> None:
         if changes:

@@ -1,4 +1,7 @@
-"""Total readers of JSON values: a value of the wrong type reads as absent, and never raises."""
+"""Total readers of JSON values: a value of the wrong type reads as absent, and never raises.
+
+A hook imports this on every tool call, so it compiles no pattern until one is needed.
+"""
 
 from __future__ import annotations
 
@@ -19,9 +22,7 @@ NotObject = str | int | float | bool | list[Any] | None
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _LARGEST_COUNT = 1 << 53
-_DIGITS = re.compile(r"-?[0-9]{1,16}")
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_WINDOWS_ROOT = re.compile(r"[A-Za-z]:[\\/]|\\\\")
+_MOST_DIGITS = 16
 
 
 def text(value: object) -> str:
@@ -36,16 +37,61 @@ def sequence(value: object) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
+def objects(value: object) -> list[dict[str, Any]]:
+    return [item for item in sequence(value) if isinstance(item, dict)]
+
+
 def integer(value: object) -> int | None:
-    if (isinstance(value, float) and value.is_integer()) or (isinstance(value, str) and _DIGITS.fullmatch(value)):
+    if (isinstance(value, float) and value.is_integer()) or (isinstance(value, str) and _is_numeral(value)):
         value = int(value)
     return value if type(value) is int and abs(value) < _LARGEST_COUNT else None
+
+
+def _is_numeral(word: str) -> bool:
+    digits = word.removeprefix("-")
+    return len(digits) <= _MOST_DIGITS and digits.isascii() and digits.isdigit()
+
+
+def number(value: object) -> float | None:
+    if isinstance(value, str) and len(value) < 40:
+        try:
+            value = float(value)
+        except ValueError:
+            return None
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return float(value) if abs(value) < _LARGEST_COUNT else None  # NaN compares false.
+
+
+def identifier(value: object) -> str | None:
+    """An id as text, whether it was written as text or as a number."""
+    if isinstance(value, str):
+        return value or None
+    return None if (whole := integer(value)) is None else str(whole)
 
 
 def total(*values: object) -> int | None:
     """The sum of the counts that are there, or None if none is."""
     counts = [count for value in values if (count := integer(value)) is not None]
     return sum(counts) if counts else None
+
+
+def dig(value: object, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def first_text(fields: dict[str, Any], *keys: str) -> str:
+    return next((value for key in keys if (value := text(fields.get(key)))), "")
+
+
+def first_identifier(fields: dict[str, Any], *keys: str) -> str | None:
+    return next((value for key in keys if (value := identifier(fields.get(key)))), None)
+
+
+def first_given(fields: dict[str, Any], *keys: str) -> Any:
+    return next((fields[key] for key in keys if fields.get(key) is not None), None)
 
 
 def texts(content: object) -> list[str]:
@@ -81,63 +127,6 @@ def embedded_json(source: str) -> Any:
             return None
 
 
-def storable(value: Any, depth: int = MAX_DEPTH) -> Any:
-    """The value without what UTF-8 JSON cannot hold: lone surrogates, NaN, infinities and endless nesting."""
-    if isinstance(value, str):
-        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
-    if isinstance(value, dict):
-        return {storable(key): storable(item, depth - 1) for key, item in value.items()} if depth else TOO_DEEP
-    if isinstance(value, list):
-        return [storable(item, depth - 1) for item in value] if depth else TOO_DEEP
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def absolute(path: str, cwd: str | None) -> str:
-    """`path` as seen from `cwd`, by the rules of the system that wrote them, which need not be this one."""
-    if _WINDOWS_ROOT.match(path) or (cwd and _WINDOWS_ROOT.match(cwd) and not path.startswith("/")):
-        import ntpath
-
-        return ntpath.normpath(ntpath.join(cwd or "", path))
-    return posixpath.normpath(posixpath.join(cwd or "", path))
-
-
-def is_within(path: str, folder: str) -> bool:
-    folder = folder.rstrip("/\\")
-    return path == folder or path.startswith((folder + "/", folder + "\\"))
-
-
-def number(value: object) -> float | None:
-    if isinstance(value, str) and len(value) < 40:
-        try:
-            value = float(value)
-        except ValueError:
-            return None
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return None
-    return float(value) if abs(value) < _LARGEST_COUNT else None  # NaN compares false.
-
-
-def identifier(value: object) -> str | None:
-    """An id as text, whether it was written as text or as a number."""
-    if isinstance(value, str):
-        return value or None
-    return None if (whole := integer(value)) is None else str(whole)
-
-
-def dig(value: object, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def first_text(fields: dict[str, Any], *keys: str) -> str:
-    return next((value for key in keys if (value := text(fields.get(key)))), "")
-
-
-def objects(value: object) -> list[dict[str, Any]]:
-    return [item for item in sequence(value) if isinstance(item, dict)]
-
-
 def unpacked(value: Any) -> Any:
     """The object or list that a string holds as JSON. Any other value is returned as it is."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
@@ -159,3 +148,40 @@ def _is_block(item: object) -> bool:
     return isinstance(item, dict) and (
         isinstance(item.get("text"), str) or text(item.get("type")).startswith(("image", "input_image", "audio"))
     )
+
+
+def storable(value: Any, depth: int = MAX_DEPTH) -> Any:
+    """The value without what UTF-8 JSON cannot hold: lone surrogates, NaN, infinities and endless nesting."""
+    if isinstance(value, str):
+        return value if value.isascii() else _without_surrogates(value)
+    if isinstance(value, dict):
+        return {storable(key): storable(item, depth - 1) for key, item in value.items()} if depth else TOO_DEEP
+    if isinstance(value, list):
+        return [storable(item, depth - 1) for item in value] if depth else TOO_DEEP
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _without_surrogates(value: str) -> str:
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        return re.sub("[\ud800-\udfff]", "\ufffd", value)
+    return value
+
+
+def absolute(path: str, cwd: str | None) -> str:
+    """`path` as seen from `cwd`, by the rules of the system that wrote them, which need not be this one."""
+    if _has_windows_root(path) or (cwd and _has_windows_root(cwd) and not path.startswith("/")):
+        import ntpath
+
+        return ntpath.normpath(ntpath.join(cwd or "", path))
+    return posixpath.normpath(posixpath.join(cwd or "", path))
+
+
+def _has_windows_root(path: str) -> bool:
+    return path.startswith("\\\\") or (path[1:3] in (":\\", ":/") and path[0].isalpha())
+
+
+def is_within(path: str, folder: str) -> bool:
+    folder = folder.rstrip("/\\")
+    return path == folder or path.startswith((folder + "/", folder + "\\"))

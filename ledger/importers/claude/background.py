@@ -6,6 +6,7 @@ import re
 
 from ...events import Lost, Status
 from ..conversation import Call, Conversation
+from ..outcome import Outcome
 from ..values import integer, mapping, text
 from .tools import lost_part
 
@@ -27,6 +28,7 @@ _PRINTS_OUTPUT_FILE = re.compile(
 )
 _ANNOUNCED_CODE = re.compile(r"exit code:? (-?\d{1,10})\)?\s*$")
 _EXIT_LINE = re.compile(r"\n*^\[exited with code (-?\d{1,10})\]\s*\Z", re.M)
+_LINES_READ = 2000  # What Read shows when it is given no limit.
 _LINE_NUMBER = re.compile(r"^ *\d+(?:→|\t|$)", re.M)
 
 
@@ -44,13 +46,8 @@ class BackgroundTasks:
 
     def polled(self, thread: Conversation, poll: Call, result: str) -> bool:
         """File a poll's answer under the call that it asked about. False if that call is not known."""
-        arguments = mapping(poll.action.arguments)
         if poll.action.paths and (call := self.writing_to(poll.action.paths[0])):
-            listing = result.partition("<system-reminder>")[0]
-            skipped = (integer(arguments.get("offset")) or 0) > 1
-            filled = listing.count("\n") + 1 >= (integer(arguments.get("limit")) or 2000)
-            lost: Lost = "end" if filled else "start" if skipped else None
-            self._saw_file(thread, call, poll, _LINE_NUMBER.sub("", listing), lost)
+            self._saw_file(thread, call, poll, *_file_read_by(poll, result))
             return True
         call = self._named_by(poll)
         if call is None:
@@ -58,11 +55,11 @@ class BackgroundTasks:
         header = re.split("<(?:output|stdout|stderr)>", result, maxsplit=1)[0]
         exit_code = integer(_tag(header, "exit_code"))
         output = "\n".join(filter(None, (_body(result, name) for name in ("output", "stdout", "stderr"))))
-        lost = "start" if output.startswith("[Truncated") else lost_part(output)
+        lost: Lost = "start" if output.startswith("[Truncated") else lost_part(output)
         if poll.action.tool != "BashOutput":  # That tool alone gives just what is new.
             output = call.unshown(output)
         status = _status(_tag(header, "status"), exit_code) or call.status or "unknown"
-        thread.observe(call, status, output + "\n" if output else None, exit_code=exit_code, lost=lost, via=poll.id)
+        thread.observe(call, Outcome(status, output + "\n" if output else None, exit_code, lost), via=poll.id)
         return True
 
     def printed(self, thread: Conversation, shell: Call, output: str) -> None:
@@ -76,7 +73,7 @@ class BackgroundTasks:
     def stopped(self, thread: Conversation, stop: Call) -> None:
         call = self._named_by(stop)
         if call and call.status == "running":
-            thread.observe(call, "interrupted", via=stop.id)
+            thread.observe(call, Outcome("interrupted"), via=stop.id)
 
     def notified(self, thread: Conversation, message: str) -> None:
         for notice in message.split("<task-notification>")[1:]:
@@ -86,7 +83,7 @@ class BackgroundTasks:
             exit_code = int(announced[1]) if announced else None
             status = _status(_tag(header, "status"), exit_code)
             if call and status and status != "running":
-                thread.observe(call, status, _body(notice, "result") or None, exit_code=exit_code, via="notified")
+                thread.observe(call, Outcome(status, _body(notice, "result") or None, exit_code), via="notified")
 
     def _named_by(self, call: Call) -> Call | None:
         arguments = mapping(call.action.arguments)
@@ -97,8 +94,20 @@ class BackgroundTasks:
         status, exit_code = call.status or "running", call.exit_code
         if ending := _EXIT_LINE.search(output, max(0, len(output) - 200)):
             output, exit_code = output[: ending.start()], int(ending[1])
-            status, lost = "error" if exit_code else "ok", None if lost == "end" else lost
-        thread.observe(call, status, call.unshown(output) or None, exit_code=exit_code, lost=lost, via=reader.id)
+            status = "error" if exit_code else "ok"
+            lost = None if lost == "end" else lost
+        thread.observe(call, Outcome(status, call.unshown(output) or None, exit_code, lost), via=reader.id)
+
+
+def _file_read_by(read: Call, result: str) -> tuple[str, Lost]:
+    """The text in a Read's numbered listing, and the part of the file that its window left out."""
+    arguments, listing = mapping(read.action.arguments), result.partition("<system-reminder>")[0]
+    lost: Lost = None
+    if listing.count("\n") + 1 >= (integer(arguments.get("limit")) or _LINES_READ):
+        lost = "end"
+    elif (integer(arguments.get("offset")) or 0) > 1:
+        lost = "start"
+    return _LINE_NUMBER.sub("", listing), lost
 
 
 def _status(word: str, exit_code: int | None) -> Status | None:

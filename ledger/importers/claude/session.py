@@ -8,6 +8,7 @@ from typing import Any
 
 from ..conversation import Call, Conversation, RunBuilder
 from ..files.source import Source
+from ..outcome import Outcome
 from ..values import integer, mapping, text, texts, total
 from . import tools
 from .background import STOPPING_TOOLS, BackgroundTasks
@@ -115,6 +116,7 @@ class Session:
     def _message(self, thread: Conversation, record: Record, uuid: str, is_copy: bool) -> None:
         message = mapping(record.message)
         content = message.get("content")
+        # A message with the key "0" is a string that was saved as an object, a key for each character.
         if "0" in message or not isinstance(content, (str, list)):
             thread.damaged(self._path, "holds a message whose content cannot be read")
             return
@@ -173,7 +175,7 @@ class Session:
             "poll" if effect == "read" and self._tasks.writing_to(path) else effect,
             block.get("input"),
             turn=turn,
-            command=text(arguments.get("command")) or None if effect == "shell" else None,
+            command=(text(arguments.get("command")) or None) if effect == "shell" else None,
             cwd=self._cwd,
             paths=(path,) if path else None,
             edits=tools.edits_of(tool, arguments) if effect == "edit" else None,
@@ -193,17 +195,18 @@ class Session:
         result, failed = "\n".join(texts(block.get("content"))), bool(block.get("is_error"))
         action = call.action
         if failed and (record.denial or mapping(record.permission).get("decision") == "reject"):
-            thread.observe(call, "denied", result)
+            thread.observe(call, Outcome("denied", result))
         elif action.effect == "shell":
             self._shell_result(thread, call, tools.shell_outcome(result, details, failed=failed, folder=self._folder))
         elif failed:
-            thread.observe(call, tools.failure_status(result), result)
+            thread.observe(call, Outcome(tools.failure_status(result), result))
         elif action.effect == "poll":
-            thread.observe(call, "ok", None if self._tasks.polled(thread, call, result) else result)
+            is_passed_on = self._tasks.polled(thread, call, result)
+            thread.observe(call, Outcome("ok", None if is_passed_on else result))
         elif action.effect == "delegate":
             self._delegated(thread, call, result, details)
         else:
-            thread.observe(call, "ok", result)
+            thread.observe(call, Outcome("ok", result))
             if action.edits:
                 thread.change(call, (tools.change_of(action.edits[0], result, details),))
             elif action.effect == "edit":
@@ -211,10 +214,10 @@ class Session:
             elif action.tool in STOPPING_TOOLS:
                 self._tasks.stopped(thread, call)
 
-    def _shell_result(self, thread: Conversation, call: Call, outcome: tools.Outcome) -> None:
-        thread.observe(call, outcome.status, outcome.output, exit_code=outcome.exit_code, lost=outcome.lost)
-        if outcome.task:
-            self._tasks.launch(outcome.task, call)
+    def _shell_result(self, thread: Conversation, call: Call, outcome: Outcome) -> None:
+        thread.observe(call, outcome)
+        if outcome.process:
+            self._tasks.launch(outcome.process, call)
         elif outcome.status == "ok" and outcome.output:
             self._tasks.printed(thread, call, outcome.output)
 
@@ -224,9 +227,9 @@ class Session:
             self._tie(subagent, call, call.id)
             self._tasks.launch(subagent, call)
         if details.is_async is True or result.startswith("Async agent launched"):
-            thread.observe(call, "running")
+            thread.observe(call, Outcome("running"))
         else:
-            thread.observe(call, "ok", result)
+            thread.observe(call, Outcome("ok", result))
 
     def _tie(self, subagent: str, call: Call | None, call_id: str) -> None:
         arguments = mapping(call.action.arguments) if call else {}

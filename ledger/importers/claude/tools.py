@@ -1,14 +1,20 @@
-"""What Claude Code's tools do, and how their results read."""
+"""What Claude Code's tools do, and how their results read.
+
+A hook imports this on every tool call, so its patterns are text, and are compiled only for a result that needs them.
+"""
 
 from __future__ import annotations
 
 import os
 import re
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from ...events import UNSEEN, Change, Edit, Effect, Lost, Status
-from ..values import mapping, sequence, text
-from .records import Details
+from ..outcome import Outcome
+from ..values import first_text, mapping, sequence, text
+
+if TYPE_CHECKING:
+    from .records import Details
 
 EFFECTS: dict[str, Effect] = {
     "Bash": "shell",
@@ -33,35 +39,28 @@ EFFECTS: dict[str, Effect] = {
 MAX_SAVED_OUTPUT_BYTES = 4 << 20  # Of a longer one, the start and the end are kept.
 _CAPTURED_CHARACTERS = 30_000  # The client drops what a command prints after this many.
 
-_NEVER_STARTED = re.compile(
+_NEVER_STARTED = (
     r"(?:<tool_use_error>|Error: )?(?:"
     r"The user doesn't want to|User rejected|Tool use (?:was )?rejected|Permission (?:to use|for this)"
     r"|Claude requested permissions|This (?:Bash )?command (?:requires approval|contains multiple operations)"
     r"|PreToolUse:|Hook PreToolUse|\w+ operation blocked by hook|Blocked by hook|Tool permission request failed"
     r"|Sibling tool call errored|Cancelled: parallel tool call|\[Tool call (?:skipped|not run))"
 )
-_INTERRUPTED = re.compile(
-    r"^(?:\[Request interrupted by user|Command timed out after|Interrupted by user|<error>Command was aborted)", re.M
+_INTERRUPTED = (
+    "[Request interrupted by user",
+    "Command timed out after",
+    "Interrupted by user",
+    "<error>Command was aborted",
 )
-_EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})(?:\n|$)")
-_BACKGROUND = re.compile(r"Command [^\n]{0,120}?background[^\n]{0,30}?ID: ([\w-]+)")
-_SAVED_TO = re.compile(r"saved to: ([^\n]+)")
-_TRUNCATED = re.compile(r"\.\.\. \[(\d{1,12}) (characters|lines) truncated\] \.\.\.")
-_CLIENT_LINE = re.compile(
-    r"(?:\A|\n)(?:Shell cwd was reset to .*|\(\w+ completed with no output\)|\[This command modified \d.*\])\s*\Z"
-)
-
-
-class Outcome(NamedTuple):
-    status: Status
-    output: str | None
-    exit_code: int | None = None
-    lost: Lost = None
-    task: str = ""  # The id under which it goes on in the background.
+_EXIT_CODE = r"(?:Error: )?Exit code (-?\d{1,10})(?:\n|$)"
+_BACKGROUND = r"Command [^\n]{0,120}?background[^\n]{0,30}?ID: ([\w-]+)"
+_TRUNCATED = r"\.\.\. \[(\d{1,12}) (characters|lines) truncated\] \.\.\."
+# How each line starts and ends that the client adds after a command's output.
+_CLIENT_LINES = (("Shell cwd was reset to ", ""), ("(", " completed with no output)"), ("[This command modified ", "]"))
 
 
 def target(arguments: dict[str, Any]) -> str:
-    return text(arguments.get("file_path")) or text(arguments.get("notebook_path")) or text(arguments.get("path"))
+    return first_text(arguments, "file_path", "notebook_path", "path")
 
 
 def edits_of(tool: str, arguments: dict[str, Any]) -> tuple[Edit, ...]:
@@ -88,17 +87,17 @@ def change_of(edit: Edit, result: str, details: Details) -> Change:
 
 
 def failure_status(result: str) -> Status:
-    if _NEVER_STARTED.match(result):
+    if re.match(_NEVER_STARTED, result):
         return "denied"
-    return "interrupted" if _INTERRUPTED.match(result) else "error"
+    return "interrupted" if result.startswith(_INTERRUPTED) else "error"
 
 
 def shell_outcome(result: str, details: Details, *, failed: bool, folder: str | os.PathLike[str]) -> Outcome:
     if failed:
         return _shell_failure(result, folder)
-    launch = _BACKGROUND.match(result) if not details.stdout else None
+    launch = re.match(_BACKGROUND, result) if not details.stdout and result.startswith("Command ") else None
     if task := text(details.background_task_id) or (launch[1] if launch else ""):
-        return Outcome("running", text(details.stdout) or None, task=task)
+        return Outcome("running", text(details.stdout) or None, process=task)
     streams = "\n".join(filter(None, (text(details.stdout), text(details.stderr))))
     if details.persisted_output_path or result.startswith("<persisted-output>"):
         output, lost = _saved_output(text(details.persisted_output_path), result, folder) or (streams, "end")
@@ -113,19 +112,19 @@ def shell_outcome(result: str, details: Details, *, failed: bool, folder: str | 
 
 
 def _shell_failure(result: str, folder: str | os.PathLike[str]) -> Outcome:
-    header = _EXIT_CODE.match(result)
-    if header is None and (_NEVER_STARTED.match(result) or result.startswith("<tool_use_error>")):
+    header = re.match(_EXIT_CODE, result)
+    if header is None and (re.match(_NEVER_STARTED, result) or result.startswith("<tool_use_error>")):
         return Outcome("denied", result)
     output = _without_client_lines(result[header.end() :] if header else result)
     lost = lost_part(output)
     if output.startswith("<persisted-output>"):
         output, lost = _saved_output("", output, folder) or ("", "end")
-    status: Status = "interrupted" if _INTERRUPTED.match(output) else "error"
+    status: Status = "interrupted" if output.startswith(_INTERRUPTED) else "error"
     return Outcome(status, output, int(header[1]) if header else None, lost)
 
 
 def lost_part(output: str) -> Lost:
-    cut = _TRUNCATED.search(output) if " truncated] ..." in output else None
+    cut = re.search(_TRUNCATED, output) if " truncated] ..." in output else None
     if cut is None:
         return None
     # A long failure is cut twice: first its end goes without a mark, then the middle of what is left.
@@ -134,19 +133,18 @@ def lost_part(output: str) -> Lost:
 
 
 def _without_client_lines(output: str) -> str:
-    tail = max(0, len(output) - 1000)
-    line = _CLIENT_LINE.search(output, tail)
-    return output[: line.start()].rstrip("\n") if line else output
+    before, _, last = output.rstrip().rpartition("\n")
+    is_clients = any(last.startswith(start) and last.endswith(end) for start, end in _CLIENT_LINES)
+    return before.rstrip("\n") if is_clients else output
 
 
 def _saved_output(path: str, stub: str, folder: str | os.PathLike[str]) -> tuple[str, Lost] | None:
     """The output that a stub stands for. Its preview is never used: it can show another command's text."""
-    from pathlib import Path  # A hook comes through this module on every call, and seldom gets here.
+    from pathlib import Path
 
     from ..files.folders import file_inside
 
-    if not path and (named := _SAVED_TO.search(stub)):
-        path = named[1].strip()
+    path = path or stub.partition("saved to: ")[2].partition("\n")[0].strip()
     saved = file_inside(Path(folder), "tool-results", re.split(r"[/\\]", path)[-1])
     if saved is None:
         return None
@@ -156,7 +154,7 @@ def _saved_output(path: str, stub: str, folder: str | os.PathLike[str]) -> tuple
                 return file.read().decode("utf-8", "replace"), None
             half = MAX_SAVED_OUTPUT_BYTES // 2
             start = file.read(half)
-            file.seek(-half, 2)
+            file.seek(-half, os.SEEK_END)
             return (start + b"\n...\n" + file.read()).decode("utf-8", "replace"), "middle"
     except OSError:
         return None

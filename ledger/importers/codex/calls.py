@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from ...events import Edit
 from ..conversation import Call, Conversation
-from ..values import integer, mapping, text
+from ..outcome import Outcome
+from ..values import dig, identifier
 from .patches import changes_of
-from .tools import Outcome, Request
+from .tools import Request
 
 _OPEN = (None, "running", "unknown")
 
@@ -15,7 +18,7 @@ class Calls:
     def __init__(self, thread: Conversation) -> None:
         self.thread = thread
         self.turn: str | None = None
-        self._processes: dict[str, Call] = {}
+        self._processes: dict[str | None, Call] = {}
 
     def begin(self, call: str, request: Request) -> Call:
         return self.thread.act(
@@ -31,13 +34,13 @@ class Calls:
         )
 
     def process(self, session: object) -> Call | None:
-        return self._processes.get(text(session) or str(integer(session)))
+        return self._processes.get(identifier(session))
 
     def settle(
         self,
         call: Call,
         outcome: Outcome,
-        via: str,
+        via: str | None = None,
         *,
         edits: tuple[Edit, ...] = (),
         duration_ms: int | None = None,
@@ -46,29 +49,22 @@ class Calls:
         """Record an outcome, unless the call's end is already known. `edits` are those that Codex says it made."""
         if call.action.effect == "poll":
             outcome = self._pass_on(call, outcome)
-        if outcome.session:
-            self._processes[outcome.session] = call
-        # An end that came without any output leaves room for the poll that brings it.
-        if call.status in _OPEN or (outcome.output and not call.shown and call.action.effect == "shell" and via):
-            is_open = call.status in _OPEN
-            self.thread.observe(
-                call,
-                outcome.status if is_open or call.status is None else call.status,
-                outcome.output,
-                exit_code=outcome.exit_code if is_open else call.exit_code,
-                lost=outcome.lost,
-                duration_ms=duration_ms,
-                via=via or "returned",
-                alias=alias,
-            )
+        if outcome.process:
+            self._processes[outcome.process] = call
+        if call.status in _OPEN:
+            self.thread.observe(call, outcome, duration_ms=duration_ms, via=via or "returned", alias=alias)
+        elif via and call.status and call.action.effect == "shell" and outcome.output and not call.shown:
+            # An end that came without any output leaves room for the poll that brings it.
+            late_output = replace(outcome, status=call.status, exit_code=call.exit_code)
+            self.thread.observe(call, late_output, duration_ms=duration_ms, via=via, alias=alias)
         if call.status == "ok":
             self.thread.change(call, changes_of(edits or call.action.edits or ()))
 
     def _pass_on(self, poll: Call, outcome: Outcome) -> Outcome:
         """File a poll's news under the command that it polled, and return what is left for the poll itself."""
-        polled = self.process(mapping(poll.action.arguments).get("session_id"))
+        polled = self.process(dig(poll.action.arguments, "session_id"))
         is_news = outcome.exit_code is not None or outcome.status in _OPEN or outcome.output == ""
         if polled is None or polled.action.effect != "shell" or not is_news:
-            return outcome._replace(session="")
+            return replace(outcome, process=None)
         self.settle(polled, outcome, poll.id)
         return Outcome("ok")

@@ -10,13 +10,16 @@ import re
 from bisect import bisect_right
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ..conversation import Call, Moment
+from ..outcome import Outcome
 from ..values import mapping, microseconds
 from .calls import Calls
 from .javascript import read_script
 from .printed import outcomes_in
-from .tools import Outcome, Request, refusal, request_of
+from .results import status_in
+from .tools import Request, request_of
 
 _HEADER = re.compile(r"Script (\w++)(?: with cell ID (\w++))?.*+\n(?:Wall time.*\n)?(?:Output:\n?)?")
 _LAST_MS = 253_402_300_800_000  # The end of the year 9999.
@@ -119,7 +122,7 @@ class CodeMode:
                 return step.call
         for other in self._cells() if step is None else ():
             other.surprises += 1
-        call = self._begin_at(started_ms, item, step.request._replace(cwd=request.cwd) if step else request)
+        call = self._begin_at(started_ms, item, replace(step.request, cwd=request.cwd) if step else request)
         if step:
             step.call = call
         return call
@@ -175,7 +178,7 @@ class CodeMode:
             before, marked, error = printed[-1].rpartition(_ERROR)
             printed, error = ([*printed[:-1], *filter(None, [before])], error) if marked else (printed, printed[-1])
         printed = [block for block in printed if block not in _NOTHING]
-        failure = refusal(error)
+        failure = status_in(error)
         culprit = self._culprit(cell, error) if failure else None
         reached = cell.inner[: cell.inner.index(culprit)] if culprit and not cell.is_parallel else cell.inner
         commands = [step.id for step in reached if step.request.effect != "edit" and step is not culprit]
@@ -191,7 +194,7 @@ class CodeMode:
             elif step.request.effect == "edit":
                 outcome = self._patch_outcome(printed, is_sure=completed or culprit is not None)
             elif step.request.effect not in ("shell", "poll") and completed:
-                outcome = outcome._replace(status="ok")
+                outcome = replace(outcome, status="ok")
             if step.call is None and self._is_accounted_for(cell, step, outcome):
                 continue
             self._calls.settle(self._started(cell, step), outcome, via)

@@ -9,13 +9,14 @@ from typing import Any
 from ...events import UNSEEN, Change, Edit
 from ..values import absolute, mapping, text
 
-_FILE_HEADER = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n?", re.M)
-_MOVE = re.compile(r"\*\*\* Move to: (.+)")
-_HUNK_HEADER = re.compile(r"^@@.*\n?", re.M)
+# A hook imports this on every tool call, and most calls are not patches, so the patterns are left as text.
+_FILE_HEADER = r"(?m)^\*\*\* (Add|Update|Delete) File: (.+)\n?"
+_HUNK_HEADER = r"(?m)^@@.*\n?"
+_MOVE = "*** Move to: "
 
 
 def edits_in_patch(patch: str, cwd: str) -> tuple[Edit, ...]:
-    parts = _FILE_HEADER.split(patch.replace("\r\n", "\n").partition("\n*** End Patch")[0])
+    parts = re.split(_FILE_HEADER, patch.replace("\r\n", "\n").partition("\n*** End Patch")[0])
     edits: list[Edit] = []
     for verb, name, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
         path = absolute(name.strip(), cwd)
@@ -24,8 +25,8 @@ def edits_in_patch(patch: str, cwd: str) -> tuple[Edit, ...]:
         elif verb == "Delete":
             edits.append(Edit(path=path, op="delete"))
         else:
-            move = _MOVE.match(body)
-            edits += _updates(path, body, absolute(move[1].strip(), cwd) if move else "")
+            moved_to = body.partition("\n")[0].removeprefix(_MOVE).strip() if body.startswith(_MOVE) else ""
+            edits += _updates(path, body, moved_to and absolute(moved_to, cwd))
     return tuple(edits)
 
 
@@ -57,7 +58,7 @@ def changes_of(edits: Iterable[Edit]) -> tuple[Change, ...]:
 
 
 def _updates(path: str, diff: str, moved_to: str) -> list[Edit]:
-    hunks = [(_side(hunk, "- "), _side(hunk, "+ ")) for hunk in _HUNK_HEADER.split(diff)]
+    hunks = [(_side(hunk, "- "), _side(hunk, "+ ")) for hunk in re.split(_HUNK_HEADER, diff)]
     edits = [Edit(path=path, op="replace", old=old, new=new) for old, new in hunks if old != new]
     if moved_to:
         edits.append(Edit(path=path, op="move", to=moved_to))

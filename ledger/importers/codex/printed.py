@@ -5,8 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from msgspec.structs import replace
+
+from ..outcome import Outcome
 from ..values import embedded_json, integer, text
-from .tools import Outcome, ended
+from .results import ended
 
 _RESULT_KEYS = frozenset({"chunk_id", "exit_code", "session_id", "wall_time_seconds"})
 # A result whose JSON was cut in the middle, and no longer parses.
@@ -47,12 +50,12 @@ def _outcome_of(blocks: list[str]) -> Outcome:
         elif code := _EXIT_NOTE.fullmatch(block):
             parts.append(ended("", int(code[1])))
         elif session := _SESSION_NOTE.search(block, max(0, len(block) - 60)):
-            parts.append(Outcome("running", block[: session.start()], session=session[1]))
+            parts.append(Outcome("running", block[: session.start()], process=session[1]))
         else:
             parts.append(ended(block if block.endswith("\n") or not block else block + "\n", None))
     last = next((part for part in reversed(parts) if part.status != "unknown"), Outcome("unknown"))
     lost = next((part.lost for part in parts if part.lost), None)
-    return last._replace(output="".join(part.output or "" for part in parts) if parts else None, lost=lost)
+    return replace(last, output="".join(part.output or "" for part in parts) if parts else None, lost=lost)
 
 
 def _results_in(block: str) -> list[Outcome]:
@@ -63,10 +66,10 @@ def _results_in(block: str) -> list[Outcome]:
     if not body.startswith(("{", "[")):
         return []
     if results := _results_within(embedded_json(body), depth=3):
-        return [result._replace(lost=whole.lost or result.lost) for result in results]
+        return [replace(result, lost=whole.lost or result.lost) for result in results]
     if cut := _CUT_RESULT.match(body):
         output = _ESCAPE.sub(lambda escape: _ESCAPED[escape[0]], body[cut.end() :].removesuffix('"}'))
-        return [_result({cut[1]: int(cut[2]), "output": output})._replace(lost="middle")]
+        return [replace(_result({cut[1]: int(cut[2]), "output": output}), lost="middle")]
     return []
 
 
@@ -83,5 +86,5 @@ def _results_within(value: Any, depth: int) -> list[Outcome]:
 def _result(fields: dict[str, Any]) -> Outcome:
     outcome = ended(text(fields.get("output")), integer(fields.get("exit_code")))
     if outcome.status == "unknown" and (session := integer(fields.get("session_id"))) is not None:
-        outcome = outcome._replace(status="running", session=str(session))
-    return outcome if "output" in fields else outcome._replace(output=None)
+        outcome = replace(outcome, status="running", process=str(session))
+    return outcome if "output" in fields else replace(outcome, output=None)

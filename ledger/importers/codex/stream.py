@@ -13,13 +13,14 @@ from msgspec.structs import replace
 from ...events import SessionDescribed, SessionOpened
 from ..conversation import Conversation, RunBuilder
 from ..files.source import Format, Source
+from ..outcome import Outcome
 from ..transcript import Transcript
 from ..values import integer, mapping, sequence, storable, text, texts
-from . import tools
 from .calls import Calls
 from .patches import edits_in_report
+from .results import ended
 from .rollout import NAME
-from .tools import Outcome, Request
+from .tools import Request, shell_text
 
 
 def recognises(source: Source) -> bool:
@@ -75,7 +76,7 @@ class _Stream:
         elif request := _request(text(kind), item):
             call = self._thread.calls.get(name) or self._calls.begin(name, request)
             if is_complete:
-                self._calls.settle(call, _outcome(request, item), "", edits=request.edits or ())
+                self._calls.settle(call, _outcome(request, item), edits=request.edits or ())
 
 
 def _request(kind: str, item: dict[str, Any]) -> Request | None:
@@ -99,7 +100,7 @@ def _unwrapped(command: str) -> str | None:
         words = shlex.split(command)
     except ValueError:
         return command
-    return words[-1] if words and tools.shell_text(words) == words[-1] else command or None
+    return words[-1] if words and shell_text(words) == words[-1] else command or None
 
 
 def _outcome(request: Request, item: dict[str, Any]) -> Outcome:
@@ -107,8 +108,8 @@ def _outcome(request: Request, item: dict[str, Any]) -> Outcome:
     if status == "declined":
         return Outcome("denied")
     if request.effect == "shell":
-        outcome = tools.ended(text(item.get("aggregated_output")), integer(item.get("exit_code")))
-        return outcome._replace(status="error") if outcome.status == "unknown" and status == "failed" else outcome
+        outcome = ended(text(item.get("aggregated_output")), integer(item.get("exit_code")))
+        return replace(outcome, status="error") if outcome.status == "unknown" and status == "failed" else outcome
     output = "\n".join(texts(mapping(item.get("result")).get("content")))
     return Outcome("error" if status == "failed" else "ok", output or None)
 

@@ -5,14 +5,17 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from ..conversation import Call, Conversation
-from ..values import embedded_json, integer, mapping, sequence, text, texts
-from . import tools
+from ..outcome import Outcome
+from ..values import dig, embedded_json, identifier, integer, mapping, sequence, text, texts
+from . import results, tools
 from .calls import Calls
 from .codemode import CodeMode
 from .messages import Messages
 from .patches import edits_in_report
-from .tools import Outcome, Request
+from .tools import Request
 
 Payload = dict[str, Any]
 
@@ -55,9 +58,8 @@ class Thread:
             action = mapping(item.get("action"))
             self._call(call, "local_shell", {**action, "workdir": action.get("working_directory")})
         elif kind == "web_search_call":
-            self.conversation.observe(
-                self._calls.begin(call, Request("web_search", "other", item.get("action"), "")), "ok"
-            )
+            search = self._calls.begin(call, Request("web_search", "other", item.get("action"), ""))
+            self.conversation.observe(search, Outcome("ok"))
         elif kind.endswith("_call"):
             given = item.get("input", item.get("arguments"))
             parsed = embedded_json(given) if kind == "function_call" and isinstance(given, str) else None
@@ -68,8 +70,7 @@ class Thread:
             self._scripts.begin(call, arguments, self.cwd)
             return
         if tool == "wait":
-            cell = mapping(arguments).get("cell_id")
-            self._scripts.wait(call, text(cell) or str(integer(cell)))
+            self._scripts.wait(call, identifier(dig(arguments, "cell_id")) or "")
         self._calls.begin(call, tools.request_of(tool, arguments, self.cwd))
 
     def _output(self, name: str, output: object) -> None:
@@ -78,21 +79,21 @@ class Thread:
         if self._scripts.is_awaited(name):
             self._scripts.returned(name, blocks)
             if call and call.action.effect == "poll":
-                self.conversation.observe(call, "ok")
+                self.conversation.observe(call, Outcome("ok"))
         elif call is None:
             if not self.is_inherited and not self._scripts.has_begun(name):
                 self.conversation.note("gap", "A result has no call.", record=name)
         elif call.action.effect in ("shell", "edit") or call.action.tool == "write_stdin":
-            self._calls.settle(call, self._outcome(call, result), "")
+            self._calls.settle(call, self._outcome(call, result))
         else:
-            self.conversation.observe(call, tools.refusal(result) or "ok", result)
-            if call.action.effect == "delegate" and (child := text(mapping(embedded_json(result)).get("agent_id"))):
-                self.conversation.run.tie(child, call.id, text(mapping(call.action.arguments).get("agent_type")))
+            self.conversation.observe(call, Outcome(results.status_in(result) or "ok", result))
+            if call.action.effect == "delegate" and (child := text(dig(embedded_json(result), "agent_id"))):
+                self.conversation.run.tie(child, call.id, text(dig(call.action.arguments, "agent_type")))
 
     def _outcome(self, call: Call, result: str) -> Outcome:
-        outcome = tools.outcome_of(result)
+        outcome = results.outcome_of(result)
         if call.action.effect == "edit" and outcome.status == "unknown":
-            return outcome._replace(status="ok" if result.startswith("Success") else "error")
+            return replace(outcome, status="ok" if result.startswith("Success") else "error")
         item = self._cut_items.pop(call.id, None)
         if item and (outcome.exit_code is None or len(item.output or "") > len(outcome.output or "")):
             return item
@@ -154,7 +155,7 @@ class Thread:
             return
         output = text(item.get("aggregated_output")) or text(item.get("stdout")) + text(item.get("stderr"))
         code = integer(item.get("exit_code"))
-        outcome = tools.ended(output, code)
+        outcome = results.ended(output, code)
         if item.get("status") == "declined" or (code is None and item.get("status") == "failed" and not output):
             outcome = Outcome("denied", output)
         if call.id == name and call.status is None and outcome.lost and started_ms is None:
@@ -163,7 +164,7 @@ class Thread:
         seconds, nanoseconds = (integer(mapping(item.get("duration")).get(unit)) for unit in ("secs", "nanos"))
         self._calls.settle(
             call,
-            outcome._replace(output=call.unshown(outcome.output or "")),
+            replace(outcome, output=call.unshown(outcome.output or "")),
             "ended",
             duration_ms=None if seconds is None else seconds * 1000 + (nanoseconds or 0) // 1_000_000,
             alias=None if name == call.id else name or None,

@@ -6,9 +6,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ...events import UNSEEN, Change
+from ...events import UNSEEN, Change, Lost
 from ..conversation import Call, Conversation
-from ..values import absolute, integer, mapping, microseconds, sequence, text, texts, total
+from ..outcome import Outcome
+from ..values import absolute, dig, first_text, identifier, integer, mapping, microseconds, sequence, text, texts, total
 from . import tools
 
 _WORKSPACE = re.compile(r"Workspace Directories:\W{0,40}\n\s{0,40}- (.+)|working in the directory: (.+)")
@@ -26,7 +27,7 @@ class Chat:
         self._positions: dict[str, int] = {}
         self._latest = 0
         self._versions: dict[str, list[str]] = {}
-        self._background: dict[str, Call] = {}
+        self._background: dict[str | None, Call] = {}  # By process id.
 
     def take(self, row: dict[str, Any], line: int) -> None:
         settings = mapping(row.get("$set")) or row
@@ -87,7 +88,7 @@ class Chat:
     def _call(self, fields: dict[str, Any], name: str, turn: str) -> None:
         thread, tool, arguments = self.thread, text(fields.get("name")), mapping(fields.get("args"))
         effect = tools.EFFECTS.get(tool, "other")
-        folder = text(arguments.get("dir_path")) or text(arguments.get("directory")) if effect == "shell" else ""
+        folder = first_text(arguments, "dir_path", "directory") if effect == "shell" else ""
         call = thread.calls.get(name)
         # A call is written again as it progresses, and compaction can copy it into a new message.
         if call is None or (call.action.turn != turn and call.action.arguments != fields.get("args")):
@@ -97,37 +98,43 @@ class Chat:
                 effect,
                 fields.get("args"),
                 turn=turn,
-                command=text(arguments.get("command")) or None if effect == "shell" else None,
+                command=(text(arguments.get("command")) or None) if effect == "shell" else None,
                 cwd=absolute(folder, self.cwd) if folder else self.cwd,
                 paths=tools.paths_of(arguments) if effect in ("read", "search") else None,
                 edits=tools.edits_of(tool, arguments) if effect == "edit" else None,
             )
         if not self.cwd and call.action.edits:
-            self._learn_folder(call.action.edits[0].path, text(mapping(fields.get("resultDisplay")).get("filePath")))
+            self._learn_folder(call.action.edits[0].path, text(dig(fields, "resultDisplay", "filePath")))
         if subagent := text(fields.get("agentId")):
             thread.run.tie(subagent, call.id, text(arguments.get("agent_name")))
         if call.status is None and (outcome := tools.outcome_of(fields, effect)):
             thread.timestamp = fields.get("timestamp") or thread.timestamp
-            self._result(call, outcome, arguments)
+            self._result(call, outcome)
 
     def _learn_folder(self, asked: str, written: str) -> None:
         """A relative path in a call, and the same path in full in its result, give the project's folder."""
         if written.endswith(("/" + asked, "\\" + asked)):
             self.cwd = written[: -len(asked) - 1]
 
-    def _result(self, call: Call, outcome: tools.Outcome, arguments: dict[str, Any]) -> None:
-        thread, output = self.thread, outcome.output
-        pid = arguments.get("pid")
-        polled = self._background.get(text(pid) or str(integer(pid))) if call.action.effect == "poll" else None
-        if polled and outcome.status == "ok":
-            header = _LOG_HEADER.match(output or "")
-            news = polled.unshown((output or "")[header.end() if header else 0 :])
-            # The log never says whether the command has ended.
-            thread.observe(polled, "running", news, lost="start" if header and header[1] else None, via=call.id)
-            output = None
-        thread.observe(call, outcome.status, output, exit_code=outcome.exit_code, lost=outcome.lost)
-        if outcome.pid:
-            self._background[outcome.pid] = call
+    def _result(self, call: Call, outcome: Outcome) -> None:
+        if call.action.effect == "poll" and outcome.status == "ok":
+            outcome = self._pass_on(call, outcome)
+        self.thread.observe(call, outcome)
+        if outcome.process:
+            self._background[outcome.process] = call
         if outcome.status == "ok" and call.action.edits:
-            before = None if (output or "").startswith(_CREATED) else UNSEEN
-            thread.change(call, (Change(call.action.edits[0].path, before=before, after=UNSEEN),))
+            before = None if (outcome.output or "").startswith(_CREATED) else UNSEEN
+            self.thread.change(call, (Change(call.action.edits[0].path, before=before, after=UNSEEN),))
+
+    def _pass_on(self, poll: Call, outcome: Outcome) -> Outcome:
+        """File a background log under the command that wrote it, and return what is left for the poll itself."""
+        polled = self._background.get(identifier(dig(poll.action.arguments, "pid")))
+        if polled is None:
+            return outcome
+        log = outcome.output or ""
+        header = _LOG_HEADER.match(log)
+        news = polled.unshown(log[header.end() :] if header else log)
+        lost: Lost = "start" if header and header[1] else None
+        # The log never says whether the command has ended.
+        self.thread.observe(polled, Outcome("running", news, lost=lost), via=poll.id)
+        return Outcome("ok")

@@ -1,12 +1,18 @@
-"""What Gemini CLI's tools do, and how their results read."""
+"""What Gemini CLI's tools do, and how their results read.
+
+A hook imports this on every tool call, so its patterns are text, and are compiled only for a result that needs them.
+"""
 
 from __future__ import annotations
 
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
-from ...events import Edit, Effect, Lost, Status
-from ..values import mapping, sequence, text, texts
+from msgspec.structs import replace
+
+from ...events import Edit, Effect, Lost
+from ..outcome import Outcome
+from ..values import dig, integer, mapping, sequence, text, texts
 
 EFFECTS: dict[str, Effect] = {
     "run_shell_command": "shell",
@@ -25,24 +31,19 @@ EFFECTS: dict[str, Effect] = {
     "generalist": "delegate",
 }
 
-_NEVER_STARTED = re.compile(
+_NEVER_STARTED = (
     r"Tool execution (?:blocked|denied|for .* (?:denied|requires))|Tool \".*\" not found|Command rejected"
     r"|Command .*(?:is not allowed|is blocked)|Command was cancelled by user before it could start"
     r"|\[Operation Cancelled\] Reason: (?:User (?:denied|did not allow)|.*previous)"
 )
-_CUT_SHORT = re.compile(r"Command was (?:automatically )?cancelled[^\n]*\n?")
-_BACKGROUND = re.compile(r"Command (?:moved to|is running in) background\W+PID: (\d+)")
-_TOO_LARGE = re.compile(r"(?:<tool_output_masked>\n)?Output too large\.[^\n]*\n")
-_OUTPUT_LABEL = re.compile(r"(?:Command: .*?\nDirectory: [^\n]*\n)?(?:Output|Stdout): ", re.S)
-_TRAILER = ("Process Group PGID", "Background PIDs", "Signal", "Exit Code", "Error")  # From the last line upward.
-
-
-class Outcome(NamedTuple):
-    status: Status
-    output: str | None
-    exit_code: int | None = None
-    lost: Lost = None
-    pid: str = ""  # Of a command that goes on in the background.
+_CLIENT_VOICE = ("Tool ", "Command ", "[Operation ")  # How each of the client's own messages starts.
+_CUT_SHORT = ("Command was cancelled", "Command was automatically cancelled")
+_BACKGROUND = r"Command (?:moved to|is running in) background\W+PID: (\d+)"
+_TOO_LARGE = "Output too large."
+_OUTPUT_LABELS = ("Output: ", "Stdout: ")
+_OLD_HEADER = r"(?s)Command: .*?\nDirectory: [^\n]*\n(?=Output: |Stdout: )"
+_PROCESS_GROUP = "Process Group PGID"
+_TRAILER = (_PROCESS_GROUP, "Background PIDs", "Signal", "Exit Code", "Error")  # From the last line upward.
 
 
 def paths_of(arguments: dict[str, Any]) -> tuple[str, ...]:
@@ -56,9 +57,8 @@ def edits_of(tool: str, arguments: dict[str, Any]) -> tuple[Edit, ...]:
         return ()
     if tool == "write_file":
         return (Edit(path=path, op="write", new=text(arguments.get("content"))),)
-    return (
-        Edit(path=path, op="replace", old=text(arguments.get("old_string")), new=text(arguments.get("new_string"))),
-    )
+    old, new = text(arguments.get("old_string")), text(arguments.get("new_string"))
+    return (Edit(path=path, op="replace", old=old, new=new),)
 
 
 def outcome_of(call: dict[str, Any], effect: Effect) -> Outcome | None:
@@ -67,49 +67,59 @@ def outcome_of(call: dict[str, Any], effect: Effect) -> Outcome | None:
     if status not in ("success", "error", "cancelled"):
         return None
     parts = sequence(call.get("result"))
-    response = mapping(mapping(mapping(parts[0] if parts else None).get("functionResponse")).get("response"))
+    response = mapping(dig(parts[0], "functionResponse", "response")) if parts else {}
     error, display = text(response.get("error")), text(call.get("resultDisplay"))
     result = text(response.get("output")) or "\n".join(texts(response.get("content") or call.get("result")))
-    if _NEVER_STARTED.match(error or (result if effect == "shell" else "")):
+    message = error or (result if effect == "shell" else "")
+    if message.startswith(_CLIENT_VOICE) and re.match(_NEVER_STARTED, message):
         return Outcome("denied", error or result)
     if status == "cancelled":
         return Outcome("interrupted", error or result or None)
-    if (status == "error" or error) and effect == "shell":
-        outcome = _shell_outcome(result or error, display)
-        return outcome._replace(status="error", exit_code=None) if outcome.status in ("ok", "unknown") else outcome
-    if status == "error" or error:
-        return Outcome("error", error or result or display)
-    return _shell_outcome(result, display) if effect == "shell" else Outcome("ok", unwrapped(result))
+    has_failed = status == "error" or bool(error)
+    if effect != "shell":
+        return Outcome("error", error or result or display) if has_failed else Outcome("ok", _unwrapped(result))
+    outcome = _shell_outcome(result or error, display)
+    if has_failed and outcome.status in ("ok", "unknown"):
+        return replace(outcome, status="error", exit_code=None)
+    return outcome
 
 
-def unwrapped(result: str) -> str:
+def _unwrapped(result: str) -> str:
     return result.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
 
 
 def _shell_outcome(result: str, display: str) -> Outcome:
-    notice = _TOO_LARGE.match(result)
-    result = unwrapped(result[notice.end() :].lstrip("\n") if notice else result)
-    if launch := _BACKGROUND.match(result):
-        return Outcome("running", None, pid=launch[1])
-    if cancelled := _CUT_SHORT.match(result):
-        return Outcome("interrupted", result[cancelled.end() :])
-    label = _OUTPUT_LABEL.match(result)
-    output, fields = result[label.end() :] if label else result, {}
-    for name in _TRAILER:
-        rest, _, line = output.rpartition("\n")
-        if line.startswith(name + ": "):
-            output, fields[name] = rest, line[len(name) + 2 :].strip()
-    output = "" if output == "(empty)" else output
-    lost: Lost = "middle" if notice else None
-    if notice and len(display) > len(output):  # The copy for the screen is not cut.
+    is_cut = result.startswith(_TOO_LARGE)
+    result = _unwrapped(result.partition("\n")[2].lstrip("\n") if is_cut else result)
+    if result.startswith(_CLIENT_VOICE) and (launch := re.match(_BACKGROUND, result)):
+        return Outcome("running", process=launch[1])
+    if result.startswith(_CUT_SHORT):
+        return Outcome("interrupted", result.partition("\n")[2])
+    output, fields, is_framed = _unframed(result)
+    lost: Lost = "middle" if is_cut else None
+    if is_cut and len(display) > len(output):  # The copy for the screen is not cut.
         output, lost = display, None
     if fields.get("Signal", "0") not in ("0", "(none)"):
         return Outcome("interrupted", output, lost=lost)
-    if re.fullmatch(r"-?\d{1,10}", code := fields.get("Exit Code", "")):
-        return Outcome("error" if int(code) else "ok", output, int(code), lost)
+    if (code := integer(fields.get("Exit Code"))) is not None:
+        return Outcome("error" if code else "ok", output, code, lost)
     if fields.get("Error", "(none)") != "(none)":
         # Without an exit code after it, this may be the command's own last line.
         output += f"\nError: {fields['Error']}"
     # Only a result in the client's own frame says, by having no code, that the code was 0.
-    is_framed = (label or "Process Group PGID" in fields) and not code
-    return Outcome("ok", output, 0, lost) if is_framed else Outcome("unknown", output or display or None, lost=lost)
+    if is_framed and "Exit Code" not in fields:
+        return Outcome("ok", output, 0, lost)
+    return Outcome("unknown", output or display or None, lost=lost)
+
+
+def _unframed(result: str) -> tuple[str, dict[str, str], bool]:
+    """A command's output, the fields that the client wrote after it, and whether it had the client's frame."""
+    if result.startswith("Command: ") and (header := re.match(_OLD_HEADER, result)):
+        result = result[header.end() :]
+    is_labelled = result.startswith(_OUTPUT_LABELS)
+    output, fields = result.partition(": ")[2] if is_labelled else result, {}
+    for name in _TRAILER:
+        rest, _, line = output.rpartition("\n")
+        if line.startswith(f"{name}: "):
+            output, fields[name] = rest, line.partition(": ")[2].strip()
+    return "" if output == "(empty)" else output, fields, is_labelled or _PROCESS_GROUP in fields

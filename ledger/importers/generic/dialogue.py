@@ -12,9 +12,10 @@ from msgspec.structs import replace
 from ...events import UNSEEN, Change, SessionDescribed, SessionOpened
 from ..conversation import Call, Moment, RunBuilder, Speaker
 from ..files.source import Source
+from ..outcome import Outcome
 from ..transcript import Transcript
 from ..values import absolute, dig, first_text, integer, is_within, mapping, number, storable, total
-from .outcomes import Outcome, outcome_of
+from .outcomes import outcome_of
 from .tools import Use, use_of
 
 # Tools through which an agent gives its last word.
@@ -133,16 +134,15 @@ class Dialogue:
         """Pass what a later look at the shell showed to the command that was still running."""
         if self.running and outcome.status != "denied":
             if outcome.status != "running" and "C-c" in mapping(by.action.arguments).values():
-                outcome = outcome._replace(status="interrupted")
+                outcome = replace(outcome, status="interrupted")
             self._observe(self.running, outcome, via=by.id)
             if outcome.status != "running":
                 self.running = None
 
     def _observe(self, call: Call, outcome: Outcome, duration_ms: int | None = None, via: str | None = None) -> None:
-        status, output, exit_code, lost, cwd = outcome
-        self.thread.observe(call, status, output, exit_code=exit_code, lost=lost, duration_ms=duration_ms, via=via)
-        if cwd and call.action.effect == "shell":
-            self.move_to(cwd)
+        self.thread.observe(call, outcome, duration_ms=duration_ms, via=via)
+        if outcome.cwd and call.action.effect == "shell":
+            self.move_to(outcome.cwd)
 
     def move_to(self, cwd: str) -> None:
         self.cwd = cwd

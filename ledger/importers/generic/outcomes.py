@@ -3,19 +3,13 @@
 from __future__ import annotations
 
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
-from ...events import Effect, Lost, Status
+from msgspec.structs import replace
+
+from ...events import Effect
+from ..outcome import Outcome
 from ..values import as_text, first_text, integer, mapping, text, unpacked
-
-
-class Outcome(NamedTuple):
-    status: Status
-    output: str | None = None
-    exit_code: int | None = None
-    lost: Lost = None
-    cwd: str | None = None  # Where a lasting shell was left.
-
 
 _ERROR = re.compile(r"\s*(?:Error\b|ERROR:|<tool_use_error>)")
 _EDIT_REFUSED = re.compile(
@@ -106,7 +100,7 @@ def _from_tags(output: str) -> Outcome | None:
     header = _RETURN_CODE.match(output)
     if header is None:
         return None
-    return tagged_output(output[header.end() :])._replace(exit_code=int(header[1]))
+    return replace(tagged_output(output[header.end() :]), exit_code=int(header[1]))
 
 
 def tagged_output(body: str) -> Outcome:

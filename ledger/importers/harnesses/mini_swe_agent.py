@@ -7,14 +7,17 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from ...events import SessionDescribed
 from ..conversation import Call
 from ..files.source import Format, Source
 from ..generic.dialogue import Dialogue
 from ..generic.messages import read_message
-from ..generic.outcomes import Outcome, outcome_of, tagged_output
+from ..generic.outcomes import outcome_of, tagged_output
 from ..generic.runs import fingerprint, task_in_name, whole_document
 from ..generic.tools import Use
+from ..outcome import Outcome
 from ..transcript import Transcript
 from ..values import as_text, dig, first_text, identifier, integer, mapping, number, objects, text
 
@@ -141,11 +144,11 @@ def _outcome(content: str, extra: dict[str, Any]) -> Outcome:
     if "not executed" in text(extra.get("exception_info")) or content.startswith("Command not executed"):
         return Outcome("denied", content)
     if content.startswith("The last command <command>"):
-        return tagged_output(content.partition("</command> timed out")[2])._replace(status="interrupted")
+        return replace(tagged_output(content.partition("</command> timed out")[2]), status="interrupted")
     outcome = outcome_of("shell", content, exit_code=code)
     if isinstance(raw, str):
-        outcome = outcome._replace(output=raw, lost=None)
-    return outcome._replace(status="interrupted", exit_code=None) if outcome.exit_code == -1 else outcome
+        outcome = replace(outcome, output=raw, lost=None)
+    return replace(outcome, status="interrupted", exit_code=None) if outcome.exit_code == -1 else outcome
 
 
 MINI_SWE_AGENT = Format(NAME, recognises, read)

@@ -152,3 +152,20 @@ def test_importing_the_readers_loads_nothing_that_would_slow_a_hook():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "runcard.ledger.importers.formats" in loaded
     assert not {"click", "rich", "sqlite_utils", "gzip", "backports.zstd"} & set(loaded)
+
+
+def test_a_hook_reads_an_ordinary_call_without_compiling_a_pattern():
+    code = """
+import re, sys, runcard.ledger.events
+re._compile = None
+from runcard.ledger.importers.claude import records, tools as claude
+from runcard.ledger.importers.codex import tools as codex
+from runcard.ledger.importers.gemini import tools as gemini
+response = {"output": "Output: caf\\xe9\\nExit Code: 1"}
+print(claude.shell_outcome("", records.Details(stdout="ok"), failed=False, folder=".").exit_code)
+call = {"status": "success", "result": [{"functionResponse": {"response": response}}]}
+print(gemini.outcome_of(call, "shell").status)
+print(codex.request_of("shell", {"command": "ls", "workdir": "a"}, "/p").cwd, "shlex" in sys.modules)
+"""
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert printed.split() == ["0", "error", "/p/a", "False"]

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 
+from msgspec.structs import replace
+
 from ...conversation import Call
 from ...generic.dialogue import Dialogue
-from ...generic.outcomes import Outcome
+from ...outcome import Outcome
 
 _HEADING = re.compile(r"\A.*?(New Terminal Output|Current Terminal Screen):\n+", re.S)
 _PROMPT = re.compile(r"^(?:\(\S{1,40}\) )?[\w.-]{1,40}@[\w.-]{1,70}:([/~][^\n#$]{0,300}?) ?[#$](?: |$)", re.M)
@@ -36,7 +38,7 @@ def share_screen(dialogue: Dialogue, calls: list[Call], screen: str) -> None:
             output = "".join(entry.partition("\n")[2] for entry in entries[start:end])
             dialogue.end(call, _outcome(output, has_ended=start + 1 < len(entries)))
         elif unplaced and call is unplaced[-1] and (is_new or not entries):
-            dialogue.end(call, _outcome(before, has_ended=bool(entries))._replace(lost="start"))
+            dialogue.end(call, replace(_outcome(before, has_ended=bool(entries)), lost="start"))
         elif call.action.effect == "poll":
             dialogue.close(call)
         else:

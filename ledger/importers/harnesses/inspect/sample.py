@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections import deque
 from typing import Any
 
+from msgspec.structs import replace
+
 from ....events import Effect
 from ...generic.dialogue import Dialogue
 from ...generic.messages import read_message
-from ...generic.outcomes import Outcome, outcome_of
+from ...generic.outcomes import outcome_of
+from ...outcome import Outcome
 from ...values import MAX_DEPTH, as_text, dig, identifier, mapping, objects, text
 from .events import ToolEvent, flattened, tool_events
 
@@ -110,4 +113,4 @@ def _outcome(effect: Effect, content: object, error: object, exit_code: int | No
     if kind in _NEVER_STARTED or kind in _STOPPED:
         return Outcome("denied" if kind in _NEVER_STARTED else "interrupted", output)
     outcome = outcome_of(effect, output, bool(error) or None, exit_code)
-    return outcome._replace(lost="middle") if _TRUNCATED in output[:200] else outcome
+    return replace(outcome, lost="middle") if _TRUNCATED in output[:200] else outcome

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from ....events import Effect
 from ...generic.dialogue import Dialogue
 from ...generic.messages import read_message, read_request
-from ...generic.outcomes import Outcome, outcome_of
+from ...generic.outcomes import outcome_of
+from ...outcome import Outcome
 from ...values import as_text, identifier, integer, mapping, text, texts
 
 
@@ -71,4 +74,4 @@ def _outcome(event: dict[str, Any], effect: Effect) -> Outcome:
     if effect in ("shell", "poll") and (code == -1 or seen.get("timeout") is True):
         return Outcome("running", output)
     outcome = outcome_of(effect, output, bool(seen.get("is_error") or seen.get("error")) or None, code)
-    return outcome._replace(cwd=text(metadata.get("working_dir")) or outcome.cwd)
+    return replace(outcome, cwd=text(metadata.get("working_dir")) or outcome.cwd)

@@ -5,12 +5,15 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from msgspec.structs import replace
+
 from ....events import Edit
 from ...conversation import Call, Speaker
 from ...generic.cells import use_of_cell
 from ...generic.dialogue import Dialogue
-from ...generic.outcomes import Outcome, outcome_of
+from ...generic.outcomes import outcome_of
 from ...generic.tools import Use, editor_use, use_of
+from ...outcome import Outcome
 from ...values import dig, first_text, identifier, integer, mapping, number, text
 
 _NOT_CALLS = frozenset({"message", "system", "recall", "change_agent_state", "null", "condensation", "initialize"})
@@ -129,4 +132,4 @@ def _outcome(kind: str, call: Call, content: str, extras: dict[str, Any]) -> Out
     code = integer(metadata.get("exit_code", extras.get("exit_code")))
     if code == -1:  # The shell has stopped waiting, and the command goes on.
         return Outcome("running", output)
-    return outcome_of("shell", output, exit_code=code)._replace(cwd=cwd)
+    return replace(outcome_of("shell", output, exit_code=code), cwd=cwd)

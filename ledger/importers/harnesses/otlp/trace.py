@@ -10,7 +10,8 @@ from ....events import SessionDescribed
 from ...conversation import Call, Moment
 from ...generic.dialogue import Dialogue
 from ...generic.messages import Message, Reply, Request
-from ...generic.outcomes import Outcome, outcome_of
+from ...generic.outcomes import outcome_of
+from ...outcome import Outcome
 from ...values import as_text, number, text
 from . import dialects
 from .envelopes import Span
