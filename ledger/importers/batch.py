@@ -44,10 +44,10 @@ def import_files(
                 runs.append((imported, then(imported)))
         except EmptyTranscript as error:
             return Outcome(path, runs, "empty", str(error))
+        except UnknownFormat as error:
+            return Outcome(path, runs, "unknown format", str(error))
         except BadInput as error:
-            return Outcome(
-                path, runs, "unknown format" if isinstance(error, UnknownFormat) else "unreadable", str(error)
-            )
+            return Outcome(path, runs, "unreadable", str(error))
         return Outcome(path, runs)
 
     log.ledger_id()  # A file that is not a ledger is refused once, not blamed on each transcript.

@@ -16,6 +16,7 @@ from ..events import (
     Edit,
     Effect,
     MessageSent,
+    Note,
     ObservationMade,
     SessionDescribed,
     SessionNoted,
@@ -25,15 +26,15 @@ from ..events import (
     SubagentStarted,
     UsageReported,
 )
-from .files.source import Source
+from .files.source import Damage, Source
 from .outcome import Outcome
 from .transcript import Entry, Transcript
 from .values import microseconds, storable
 
 Speaker = Literal["user", "agent", "system"]
-Note = Literal["compacted", "resumed", "rewound", "forked", "damaged", "gap"]
 
 MAX_REPORTED_PROBLEMS = 100
+_AFTER_EVERYTHING_US = 1 << 62  # Where a subagent without any time goes.
 
 
 class Moment(NamedTuple):
@@ -108,7 +109,7 @@ class Conversation:
         """An id for a record that has none of its own."""
         return f"{self.subagent or 'main'}@{self.position}"
 
-    def add(self, key: str, event: Step | ArtifactChanged) -> bool:
+    def _add(self, key: str, event: Step | ArtifactChanged) -> bool:
         if key in self.run.keys:
             return False
         self.run.keys.add(key)
@@ -119,7 +120,7 @@ class Conversation:
     def say(self, message: str, speaker: Speaker, text: str, turn: str | None = None) -> None:
         if text and not text.isspace():
             event = MessageSent(subagent=self.subagent, position=self.position, speaker=speaker, turn=turn, text=text)
-            self.add(f"message:{message}", event)
+            self._add(f"message:{message}", event)
 
     def act(
         self,
@@ -155,7 +156,7 @@ class Conversation:
             paths=paths or None,
             edits=edits or None,
         )
-        self.add(f"action:{unique}", action)
+        self._add(f"action:{unique}", action)
         self.calls[call] = Call(action)
         return self.calls[call]
 
@@ -181,7 +182,7 @@ class Conversation:
             output=outcome.output,
             alias=alias,
         )
-        if self.add(key, event):
+        if self._add(key, event):
             call.status, call.exit_code = outcome.status, outcome.exit_code
             call.shown += outcome.output or ""
 
@@ -190,7 +191,7 @@ class Conversation:
             event = ArtifactChanged(
                 changes=changes, basis="reported", call=call.id, subagent=self.subagent, position=self.position
             )
-            self.add(f"change:{call.id}", event)
+            self._add(f"change:{call.id}", event)
 
     def use(
         self,
@@ -213,14 +214,14 @@ class Conversation:
                 cached_tokens=cached,
                 cost_usd=cost_usd,
             )
-            self.add(key, event)
+            self._add(key, event)
 
-    def note(self, what: Note, detail: str | None = None, *, record: str | None = None) -> bool:
+    def note(self, what: Note, detail: str | None = None, *, record: str | None = None) -> None:
         event = SessionNoted(subagent=self.subagent, position=self.position, what=what, detail=detail)
-        return self.add(f"note:{what}:{record or self.place}", event)
+        self._add(f"note:{what}:{record or self.place}", event)
 
     def damaged(self, path: Path, what: str, *, line: int | None = None) -> None:
-        problem = storable(f"Line {line or self.position} of {path.name} {what}.")
+        problem = Damage(line or self.position, what).sentence(path)
         self.run.problems.append(problem)
         self._damaged_lines += 1
         if self._damaged_lines <= MAX_REPORTED_PROBLEMS:
@@ -230,7 +231,8 @@ class Conversation:
         """Note the lines that reading `source` has passed over."""
         here = self.position, self.timestamp
         self.timestamp = None
-        for self.position, what in source.damage:
+        for line, what in source.damage:
+            self.position = line
             self.damaged(source.path, what)
         self.position, self.timestamp = here
 
@@ -245,7 +247,7 @@ class Conversation:
         clock = next((entry.occurred_us for entry in entries if entry.occurred_us), None)
         if self.started and entries:
             entries.insert(0, Entry(f"subagent:{self.subagent}", self.started, clock))
-        latest = clock or (0 if self.subagent is None else 1 << 62)
+        latest = clock or (0 if self.subagent is None else _AFTER_EVERYTHING_US)
         for entry in entries:
             latest = max(latest, entry.occurred_us or 0)
             yield latest, entry

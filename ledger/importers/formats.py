@@ -43,11 +43,15 @@ class UnknownFormat(BadInput):
         )
 
 
+class EmptyTranscript(BadInput):
+    """A session that was opened and never used. Clients leave many, so a folder's import can pass over them."""
+
+
 def read_transcripts(path: Path) -> Iterator[Transcript]:
     """The runs in a file, with their subagents. Raises only BadInput, and never gives a run without steps."""
     source = Source(path)
     try:
-        found = recognise(source)
+        found = _format_of(source)
         if found is None:
             raise UnknownFormat(path, _looks_like(source))
         is_empty = True
@@ -62,11 +66,7 @@ def read_transcripts(path: Path) -> Iterator[Transcript]:
         raise EmptyTranscript(f"{path} is a {found.name} file with no message or tool call yet. Import it when it has.")
 
 
-class EmptyTranscript(BadInput):
-    """A session that was opened and never used. Clients leave many, so a folder's import can pass over them."""
-
-
-def recognise(source: Source) -> Format | None:
+def _format_of(source: Source) -> Format | None:
     return next((known for known in _formats(source) if known.recognises(source)), None)
 
 
@@ -96,7 +96,7 @@ def without_side_files(paths: list[Path]) -> list[Path]:
         source = Source(path)
         if source.path not in pulled_in:
             with suppress(BadInput):  # It stays in the list, and reading it reports the cause.
-                owner = recognise(source)
+                owner = _format_of(source)
                 if owner and owner.side_files:
                     pulled_in.update(owner.side_files(source))
     return [path for path in paths if path.absolute() not in pulled_in]

@@ -15,9 +15,10 @@ from ..errors import BadInput
 from .files.source import Source
 from .harnesses.harbor import TRIAL_LABEL, Trial, read_trial
 from .transcript import Transcript
-from .values import dig, identifier, integer, mapping, number, objects, sequence
+from .values import dig, first_identifier, integer, mapping, number, objects, sequence
 
 _TASK_KEYS = ("task", "task_id", "instance_id", "task_name", "instance", "id")
+_HOLDER_KEYS = ("instances", "results", "tasks")
 _TRIAL_KEYS = ("trial", "epoch")
 _REWARD_KEYS = ("reward", "resolved", "score", "passed", "success")
 _WORDS = {
@@ -60,11 +61,9 @@ class Grades:
         if trial := self._trial_of(transcript):
             return replace(transcript, described=trial.describe(transcript.described))
         reward = self._reward_of(transcript)
-        return (
-            transcript
-            if reward is None
-            else replace(transcript, described=replace(transcript.described, reward=reward))
-        )
+        if reward is None:
+            return transcript
+        return replace(transcript, described=replace(transcript.described, reward=reward))
 
     def _reward_of(self, transcript: Transcript) -> float | None:
         task, trial = transcript.described.task or "", transcript.described.trial
@@ -126,21 +125,18 @@ def _in_object(path: Path, row: dict[str, Any]) -> Iterator[_Grade]:
         yield from (_Grade(task, None, reward) for task, reward in listed.items())
     elif not row.keys().isdisjoint(_TASK_KEYS):
         yield from _in_record(str(path), row)
-    elif holder := next(
-        (row[key] for key in ("instances", "results", "tasks") if isinstance(row.get(key), list | dict)), None
-    ):
+    elif holder := next((row[key] for key in _HOLDER_KEYS if isinstance(row.get(key), list | dict)), None):
         for inner in objects(holder) or objects([holder]):
             yield from _in_object(path, inner)
     else:
         for task, value in row.items():
-            yield from _in_record(
-                str(path), {**(value if isinstance(value, dict) else {"reward": value}), "task": task}
-            )
+            fields = value if isinstance(value, dict) else {"reward": value}
+            yield from _in_record(str(path), {**fields, "task": task})
 
 
 def _in_record(where: str, record: dict[str, Any]) -> Iterator[_Grade]:
     fields = {**mapping(record.get("report")), **record}
-    task = next((found for key in _TASK_KEYS if (found := identifier(fields.get(key)))), None)
+    task = first_identifier(fields, *_TASK_KEYS)
     column = next((key for key in _REWARD_KEYS if key in fields), None)
     if column is None:
         raise BadInput(f"{where} has no `reward` or `resolved` for {task or 'a task'}. {_FORMS}")
@@ -197,5 +193,6 @@ def _in_rows(path: Path, names: list[str], rows: list[tuple[int, list[str]]]) ->
         if any(cells[len(names) :]):
             raise BadInput(f"{where} has more cells than the header. Quote any value that holds the separator.")
         if any(cells) and _names(cells) != names:
+            # `="007"` is how a spreadsheet is told to keep a number as text.
             values = (cell.removeprefix('="').removesuffix('"') if cell.startswith('="') else cell for cell in cells)
             yield from _in_record(where, dict.fromkeys(names, "") | dict(zip(names, values, strict=False)))

@@ -32,7 +32,7 @@ def labelled(transcript: Transcript, labels: Mapping[str, str]) -> Transcript:
     return replace(transcript, described=replace(described, labels={**described.labels, **labels}))
 
 
-def drafts_of(transcript: Transcript, known: set[str]) -> list[Draft]:
+def _drafts_of(transcript: Transcript, known: set[str]) -> list[Draft]:
     run, agent = run_of(transcript), Actor(transcript.described.agent or transcript.opened.format, "worker")
     workspace = private_workspace(run)  # A transcript says nothing about today's files.
     began_us = next((entry.occurred_us for entry in transcript.entries if entry.occurred_us is not None), None)
@@ -58,14 +58,14 @@ def ingest(log: Log, transcript: Transcript) -> Imported:
 
         transcript = replace(transcript, entries=unrecorded(log, run, transcript.entries, known))
         known.add("opened")
-    sealed = [seal(draft, log.redactor) for draft in drafts_of(transcript, known)]
+    sealed = [seal(draft, log.redactor) for draft in _drafts_of(transcript, known)]
     opened = transcript.opened
     return Imported(
-        run=run, source=opened.source, format=opened.format, added=store(log, sealed), problems=transcript.problems
+        run=run, source=opened.source, format=opened.format, added=_store(log, sealed), problems=transcript.problems
     )
 
 
-def store(log: Log, sealed: list[Sealed]) -> int:
+def _store(log: Log, sealed: list[Sealed]) -> int:
     """One transaction a run, so that no run is ever half there."""
     if not sealed:
         return 0

@@ -114,15 +114,16 @@ def microseconds(timestamp: object) -> int | None:
     return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
 
 
-def embedded_json(source: str) -> Any:
-    """The value of JSON that is held in a string, or None if it is not JSON."""
+def lenient_json(source: str | bytes) -> Any:
+    """The value of JSON text, or None if it is not JSON. Bad UTF-8, NaN and raw control characters are put up with."""
     try:
         return msgspec.json.decode(source)
     except (ValueError, RecursionError):
         import json
 
+        decoded = source if isinstance(source, str) else source.decode("utf-8", "replace")
         try:
-            return storable(json.loads(source, strict=False))
+            return storable(json.loads(decoded, strict=False))
         except (ValueError, RecursionError):
             return None
 
@@ -130,7 +131,7 @@ def embedded_json(source: str) -> Any:
 def unpacked(value: Any) -> Any:
     """The object or list that a string holds as JSON. Any other value is returned as it is."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        inner = embedded_json(value)
+        inner = lenient_json(value)
         return value if inner is None else inner
     return value
 

@@ -29,9 +29,8 @@ def recognises(source: Source) -> bool:
 def _is_record(record: dict[str, Any]) -> bool:
     kind = text(record.get("type"))
     if kind in ("user", "assistant"):
-        return isinstance(record.get("message"), dict) and not record.keys().isdisjoint(
-            ("uuid", "sessionId", "session_id")
-        )
+        has_an_id = not record.keys().isdisjoint(("uuid", "sessionId", "session_id"))
+        return has_an_id and isinstance(record.get("message"), dict)
     return bool(kind) and ("sessionId" in record or _OWN_KEYS.get(kind) in record)
 
 
@@ -76,7 +75,7 @@ def side_files(source: Source) -> list[Path]:
 
 def _parent_session(source: Source) -> str | None:
     first = first_message(source)
-    return text(first.get("sessionId")) or None if first.get("isSidechain") is True else None
+    return (text(first.get("sessionId")) or None) if first.get("isSidechain") is True else None
 
 
 _SESSIONS_OF_SUBAGENTS = HeadCache("agent-", _parent_session)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from ...events import Edit
+from ..changes import changes_of
 from ..conversation import Call, Conversation
 from ..outcome import Outcome
 from ..values import dig, identifier
-from .patches import changes_of
 from .tools import Request
 
 _OPEN = (None, "running", "unknown")
@@ -58,7 +58,7 @@ class Calls:
             late_output = replace(outcome, status=call.status, exit_code=call.exit_code)
             self.thread.observe(call, late_output, duration_ms=duration_ms, via=via, alias=alias)
         if call.status == "ok":
-            self.thread.change(call, changes_of(edits or call.action.edits or ()))
+            self.thread.change(call, changes_of(edits or call.action.edits or (), creates=True))
 
     def _pass_on(self, poll: Call, outcome: Outcome) -> Outcome:
         """File a poll's news under the command that it polled, and return what is left for the poll itself."""

@@ -23,11 +23,14 @@ from .tools import Request, request_of
 
 _HEADER = re.compile(r"Script (\w++)(?: with cell ID (\w++))?.*+\n(?:Wall time.*\n)?(?:Output:\n?)?")
 _LAST_MS = 253_402_300_800_000  # The end of the year 9999.
+_MOST_UNREPORTED = 200
 _ERROR = "Script error:\n"
 _NOTHING = ("{}", "undefined", "null")  # What printing the result of a patch gives.
 
 
 class Inner(Struct, eq=False):
+    """A call that a script's text foretells."""
+
     id: str
     request: Request
     call: Call | None = None
@@ -39,6 +42,8 @@ class Inner(Struct, eq=False):
 
 
 class Cell(Struct, eq=False):
+    """A script that has begun."""
+
     source: str
     inner: list[Inner]
     is_parallel: bool
@@ -49,12 +54,12 @@ class Cell(Struct, eq=False):
 
 class CodeMode:
     def __init__(self, calls: Calls) -> None:
-        self.has_items = False
+        self.has_items = False  # This rollout reports each inner call as an item.
         self._calls = calls
         self._open: dict[str, Cell] = {}  # By the call whose output is awaited: the script, or a `wait` on it.
         self._yielded: dict[str, Cell] = {}  # By cell id.
         self._begun: set[str] = set()
-        self._unreported: list[Inner] = []
+        self._unreported: list[Inner] = []  # Calls that outlived their script, which an item may yet end.
         self._moments_us: list[int] = []  # When each script began and each item ended,
         self._positions: list[int] = []  # and where the file says so.
 
@@ -116,16 +121,14 @@ class CodeMode:
             for earlier in cell.inner[: cell.inner.index(step)]:
                 if earlier.is_readable:
                     self._started(cell, earlier)
-        if step:
-            step.is_reported = True
-            if step.call:
-                return step.call
-        for other in self._cells() if step is None else ():
-            other.surprises += 1
-        call = self._begin_at(started_ms, item, replace(step.request, cwd=request.cwd) if step else request)
-        if step:
-            step.call = call
-        return call
+        if step is None:
+            for other in self._cells():
+                other.surprises += 1
+            return self._begin_at(started_ms, item, request)
+        step.is_reported = True
+        if step.call is None:
+            step.call = self._begin_at(started_ms, item, replace(step.request, cwd=request.cwd))
+        return step.call
 
     def item_ended(self, completed_ms: int | None) -> None:
         self._mark(completed_ms and completed_ms * 1000)
@@ -173,10 +176,7 @@ class CodeMode:
         return step.call
 
     def _finish(self, cell: Cell, via: str, *, completed: bool) -> None:
-        printed, error = cell.printed, ""
-        if not completed and printed:
-            before, marked, error = printed[-1].rpartition(_ERROR)
-            printed, error = ([*printed[:-1], *filter(None, [before])], error) if marked else (printed, printed[-1])
+        printed, error = (cell.printed, "") if completed else _split_off_error(cell.printed)
         printed = [block for block in printed if block not in _NOTHING]
         failure = status_in(error)
         culprit = self._culprit(cell, error) if failure else None
@@ -199,7 +199,7 @@ class CodeMode:
                 continue
             self._calls.settle(self._started(cell, step), outcome, via)
             if outcome.status in ("running", "unknown"):
-                self._unreported = [*self._unreported[-200:], step]
+                self._unreported = [*self._unreported[-_MOST_UNREPORTED:], step]
 
     def _culprit(self, cell: Cell, error: str) -> Inner | None:
         """The call that a script's error is about, if only one fits."""
@@ -225,3 +225,13 @@ class CodeMode:
             return cell.surprises > 0 and (self.has_items or step.request.effect == "edit")
         is_reportable = self.has_items and step.request.effect in ("shell", "edit")
         return is_reportable and cell.is_conditional and outcome.status == "unknown" and outcome.output is None
+
+
+def _split_off_error(printed: list[str]) -> tuple[list[str], str]:
+    """What a script that failed had printed, and its error."""
+    if not printed:
+        return printed, ""
+    before, marked, error = printed[-1].rpartition(_ERROR)
+    if not marked:
+        return printed, printed[-1]
+    return [*printed[:-1], before] if before else printed[:-1], error

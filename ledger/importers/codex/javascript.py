@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
-from ..values import storable
+from ..values import sequence, storable
 
 MAX_CALLS = 500
 _MAX_STEPS = 200_000  # Loops within loops, and strings that double, must not make a short script cost without end.
@@ -59,8 +59,9 @@ def read_script(source: str) -> Script:
 
 def _hides_tools(token: str) -> bool:
     """In a template's placeholder, or after what looks like a comment that never ends."""
-    code = _PLACEHOLDER.findall(token) if token.startswith("`") else [token] if token.startswith("/*") else []
-    return any(map(_TOOLS.search, code))
+    if token.startswith("`"):
+        return any(map(_TOOLS.search, _PLACEHOLDER.findall(token)))
+    return token.startswith("/*") and bool(_TOOLS.search(token))
 
 
 class _Reader:
@@ -87,16 +88,21 @@ class _Reader:
             elif after := self._for_of(index, scope) or self._each(index, scope):
                 index = after
                 continue
-            elif token in scope and self._at(index + 1) in ("=>", "+") and self._at(index + 2) in ("=", "{", "tools"):
-                scope[token] = None
-            elif token in ("=>", "function", "for"):
-                self._forget_parameters(index, scope)
-            elif self._at(index + 1) == "=" and self._at(index - 1) != ".":
-                is_declared = self._at(index - 1) in ("const", "let", "var")
-                scope[token] = self._value(index + 2, scope)[0] if is_declared else None
-            elif self._at(index + 1) == "." and (self._at(index + 2) == "push" or self._at(index + 3) == "="):
-                scope[token] = None
+            else:
+                self._update_scope(index, scope)
             index += 1
+
+    def _update_scope(self, index: int, scope: Scope) -> None:
+        """Learn a declared constant, and forget a name whose value may change."""
+        previous, token, following = self._at(index - 1), self.tokens[index], self._at(index + 1)
+        if token in scope and following in ("=>", "+") and self._at(index + 2) in ("=", "{", "tools"):
+            scope[token] = None  # `name += ...`, or an arrow function's only parameter.
+        elif token in ("=>", "function", "for"):
+            self._forget_parameters(index, scope)
+        elif following == "=" and previous != ".":
+            scope[token] = self._value(index + 2, scope)[0] if previous in ("const", "let", "var") else None
+        elif following == "." and (self._at(index + 2) == "push" or self._at(index + 3) == "="):
+            scope[token] = None
 
     def _at(self, index: int) -> str:
         return self.tokens[index] if 0 <= index < len(self.tokens) else ""
@@ -115,7 +121,7 @@ class _Reader:
         while waiting:
             part = waiting.pop()
             self._spend(1 + len(part) // _CHARACTERS_A_STEP if isinstance(part, str) else 1)
-            waiting += part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
+            waiting += part.values() if isinstance(part, dict) else sequence(part)
 
     def _tool_call(self, index: int, scope: Scope) -> None:
         if self._at(index + 1) == "." and self._at(index + 3) == "(":

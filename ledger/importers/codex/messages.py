@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import deque
+from typing import NamedTuple
 
 from ..conversation import Conversation, Speaker
 
@@ -11,10 +12,22 @@ _NOTICES = ("<hook_prompt", "<subagent_notification", "<turn_aborted", "<user_sh
 _INJECTED = re.compile(r"\s*(?:</?[a-zA-Z_][\w -]*[ >]|# AGENTS\.md instructions)")
 
 
+class _Said(NamedTuple):
+    channel: str
+    speaker: Speaker
+    words: str
+
+    def is_copy_of(self, other: _Said) -> bool:
+        if self.channel == other.channel or self.speaker != other.speaker:
+            return False
+        shorter, longer = sorted((self.words, other.words), key=len)
+        return longer == shorter or longer.startswith(shorter + "\n")  # One copy can have citations after the text.
+
+
 class Messages:
     def __init__(self, thread: Conversation) -> None:
         self._thread = thread
-        self._unpaired: deque[tuple[str, Speaker, str]] = deque(maxlen=16)
+        self._unpaired: deque[_Said] = deque(maxlen=16)
 
     def from_response_item(self, role: object, parts: list[str]) -> None:
         if role == "assistant":
@@ -29,15 +42,12 @@ class Messages:
             self._say("event", speaker, text)
 
     def _say(self, channel: str, speaker: Speaker, text: str) -> None:
-        said = text.strip()
-        if not said:
+        said = _Said(channel, speaker, text.strip())
+        if not said.words:
             return
-        for other in reversed(self._unpaired):
-            # One copy can have citations after the text.
-            is_same = said == other[2] or said.startswith(other[2] + "\n") or other[2].startswith(said + "\n")
-            if is_same and other[0] != channel and other[1] == speaker:
-                self._unpaired.remove(other)
-                return
-        self._unpaired.append((channel, speaker, said))
+        if original := next(filter(said.is_copy_of, reversed(self._unpaired)), None):
+            self._unpaired.remove(original)
+            return
+        self._unpaired.append(said)
         # A subagent's prompts come from its parent.
         self._thread.say(self._thread.place, "system" if speaker == "user" and self._thread.subagent else speaker, text)

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from typing import Any
 
-from ...events import UNSEEN, Change, Edit
+from ...events import Edit
 from ..values import absolute, mapping, text
 
 # A hook imports this on every tool call, and most calls are not patches, so the patterns are left as text.
@@ -42,19 +41,6 @@ def edits_in_report(changes: dict[str, Any], cwd: str) -> tuple[Edit, ...]:
             moved_to = text(change.get("move_path"))
             edits += _updates(path, text(change.get("unified_diff")), moved_to and absolute(moved_to, cwd))
     return tuple(edits)
-
-
-def changes_of(edits: Iterable[Edit]) -> tuple[Change, ...]:
-    """Each path's state before the first edit of it and after the last."""
-    before: dict[str, str | None] = {}
-    after: dict[str, str | None] = {}
-    for edit in edits:
-        before.setdefault(edit.path, None if edit.op == "write" else UNSEEN)
-        after[edit.path] = None if edit.op in ("delete", "move") else UNSEEN
-        if edit.to:
-            before.setdefault(edit.to, None)
-            after[edit.to] = UNSEEN
-    return tuple(Change(path, before=before[path], after=after[path]) for path in before)
 
 
 def _updates(path: str, diff: str, moved_to: str) -> list[Edit]:

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..outcome import Outcome
-from ..values import embedded_json, integer, text
+from ..values import integer, lenient_json, sequence, text
 from .results import ended
 
 _RESULT_KEYS = frozenset({"chunk_id", "exit_code", "session_id", "wall_time_seconds"})
@@ -65,7 +65,7 @@ def _results_in(block: str) -> list[Outcome]:
         return [result for line in body.split("\n") for result in _results_in(line)]
     if not body.startswith(("{", "[")):
         return []
-    if results := _results_within(embedded_json(body), depth=3):
+    if results := _results_within(lenient_json(body), depth=3):
         return [replace(result, lost=whole.lost or result.lost) for result in results]
     if cut := _CUT_RESULT.match(body):
         output = _ESCAPE.sub(lambda escape: _ESCAPED[escape[0]], body[cut.end() :].removesuffix('"}'))
@@ -79,7 +79,7 @@ def _results_within(value: Any, depth: int) -> list[Outcome]:
         if isinstance(value.get("output"), str) or value.keys() <= _RESULT_KEYS:
             return [_result(value)]
         return []
-    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    inner = value.values() if isinstance(value, dict) else sequence(value)
     return [result for item in inner for result in _results_within(item, depth - 1)] if depth else []
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ...events import Lost, Status
 from ..outcome import Outcome
-from ..values import embedded_json, integer, mapping, text
+from ..values import integer, lenient_json, mapping, text
 
 _HEADER = re.compile(
     r"(?:(?:Chunk ID|Wall time|Exit code|Original token count|Total output lines):? .*\n|Process .*\n)+Output:\n?"
@@ -32,7 +32,7 @@ _FAILED = re.compile(r"(?:apply_patch verification|\w+) failed|execution error|i
 
 def outcome_of(result: str) -> Outcome:
     """Read the result of a command, a poll or a patch, in any of the forms that Codex has used."""
-    if result.startswith('{"') and "metadata" in (fields := mapping(embedded_json(result))):
+    if result.startswith('{"') and "metadata" in (fields := mapping(lenient_json(result))):
         return ended(text(fields.get("output")), integer(mapping(fields["metadata"]).get("exit_code")))
     # The echo of the command can span lines, and hold anything.
     start = result.find("\nChunk ID: ") + 1 if result.startswith("Command: ") else 0

@@ -14,7 +14,7 @@ from ..conversation import RunBuilder
 from ..files.folders import HeadCache
 from ..files.source import Format, Source
 from ..transcript import Transcript
-from ..values import integer, mapping, microseconds, storable, text
+from ..values import dig, integer, mapping, microseconds, storable, text
 from .thread import Thread
 
 NAME = "codex"
@@ -51,17 +51,22 @@ def _is_bare_header(row: dict[str, Any]) -> bool:
 
 def identity_of(source: Source) -> Identity:
     first = next(source.peek(), {})
-    meta = first if _is_bare_header(first) else mapping(first.get("type") == "session_meta" and first.get("payload"))
+    meta = first if _is_bare_header(first) else {}
+    if first.get("type") == "session_meta":
+        meta = mapping(first.get("payload"))
     named = _ID_IN_NAME.search(source.stem)
     thread = text(meta.get("id")) or (named[0] if named else storable(source.stem))
-    spawn = mapping(mapping(mapping(meta.get("source")).get("subagent")).get("thread_spawn"))
+    spawn = mapping(dig(meta, "source", "subagent", "thread_spawn"))
     parent = text(meta.get("parent_thread_id")) or text(spawn.get("parent_thread_id"))
-    parent = "" if parent == thread else parent
-    session = text(meta.get("session_id"))
+    if parent in ("", thread):
+        parent, root = "", thread
+    else:
+        session = text(meta.get("session_id"))
+        root = parent if session in ("", thread) else session
     return Identity(
         thread=thread,
         parent=parent,
-        root=(session if session not in ("", thread) else parent) if parent else thread,
+        root=root,
         cwd=text(meta.get("cwd")),
         version=text(meta.get("cli_version")),
         is_fork=bool(meta.get("forked_from_id")),
@@ -138,34 +143,41 @@ def _root_of(source: Source, identity: Identity) -> str:
 def _read_thread(run: RunBuilder, source: Source, identity: Identity, *, is_first: bool) -> Thread:
     own = Thread(run.conversation(identity.thread if identity.parent else None), source.path)
     # Without its parent, a fork's copy of the history is the only evidence of what came before it.
-    heir = None if not is_first or identity.first_own_ordinal is not None else own
-    if heir and identity.parent:
-        heir = Thread(run.conversation(), source.path)
+    heir = None
+    if is_first and identity.first_own_ordinal is None:
+        heir = Thread(run.conversation(), source.path) if identity.parent else own
     fork = _Fork(identity)
     for line, row in source.records(dict):
-        kind, payload = row.get("type"), row.get("payload")
-        if "payload" not in row:
-            kind, payload = "response_item", row
-        elif not isinstance(payload, dict) and kind in _ROW_TYPES:
+        kind, payload = _unwrapped(row)
+        if payload is None:
             own.conversation.position = line
             own.conversation.damaged(source.path, "holds a row whose payload cannot be read")
+            payload = {}
         was_copying = fork.is_copying
-        is_copied = fork.is_copied(row, mapping(payload))
+        is_copied = fork.is_copied(row, payload)
         thread = heir if is_copied else own
-        if is_copied and thread is not own and mapping(payload).get("type") == "token_count":
+        if thread is not own and payload.get("type") == "token_count":
             own.is_inherited = True
-            own.take(kind, mapping(payload))  # Its totals go on from the parent's.
+            own.take(kind, payload)  # Its totals go on from the parent's.
         if thread is None:
             continue
         thread.is_inherited = is_copied
         # The copy starts one line lower than in the parent's own file.
-        thread.conversation.position = line - (thread is not own)
+        thread.conversation.position = line if thread is own else line - 1
         thread.conversation.timestamp = row.get("timestamp")
         if was_copying and not is_copied:
             thread.conversation.note("forked")
-        thread.take(kind, mapping(payload))
+        thread.take(kind, payload)
     own.conversation.report_damage(source)
     return own
+
+
+def _unwrapped(row: dict[str, Any]) -> tuple[object, dict[str, Any] | None]:
+    """A row's type and payload. The payload is None if one that matters cannot be read."""
+    if "payload" not in row:
+        return "response_item", row
+    kind, payload = row.get("type"), row["payload"]
+    return kind, None if kind in _ROW_TYPES and not isinstance(payload, dict) else mapping(payload)
 
 
 class _Fork:

@@ -15,11 +15,12 @@ from ..conversation import Conversation, RunBuilder
 from ..files.source import Format, Source
 from ..outcome import Outcome
 from ..transcript import Transcript
-from ..values import integer, mapping, sequence, storable, text, texts
+from ..values import dig, integer, mapping, sequence, storable, text, texts
 from .calls import Calls
 from .patches import edits_in_report
 from .results import ended
 from .rollout import NAME
+from .thread import tokens_in
 from .tools import Request, shell_text
 
 
@@ -63,11 +64,9 @@ class _Stream:
             name = self._names.setdefault(text(item.get("id")) or fresh_name, f"item_{fresh_name}")
             self._item(name, item, is_complete=kind == "item.completed")
         elif kind == "turn.completed":
-            usage = mapping(row.get("usage"))
-            counts = [integer(usage.get(key)) for key in ("input_tokens", "output_tokens", "cached_input_tokens")]
-            thread.use(fresh_name, None, *counts)
+            thread.use(fresh_name, None, *tokens_in(mapping(row.get("usage"))))
         elif kind in ("error", "turn.failed"):
-            thread.say(fresh_name, "system", text(row.get("message")) or text(mapping(row.get("error")).get("message")))
+            thread.say(fresh_name, "system", text(row.get("message")) or text(dig(row, "error", "message")))
 
     def _item(self, name: str, item: dict[str, Any], *, is_complete: bool) -> None:
         kind = item.get("type", item.get("item_type"))
@@ -89,9 +88,8 @@ def _request(kind: str, item: dict[str, Any]) -> Request | None:
         return Request("apply_patch", "edit", item.get("changes"), "", edits=edits_in_report(changes, ""))
     if kind in ("mcp_tool_call", "collab_tool_call", "web_search"):
         tool = text(item.get("tool")) or kind
-        return Request(
-            tool, "delegate" if tool == "spawn_agent" else "other", item.get("arguments", item.get("query")), ""
-        )
+        arguments = item.get("arguments", item.get("query"))
+        return Request(tool, "delegate" if tool == "spawn_agent" else "other", arguments, "")
     return None
 
 
@@ -110,7 +108,7 @@ def _outcome(request: Request, item: dict[str, Any]) -> Outcome:
     if request.effect == "shell":
         outcome = ended(text(item.get("aggregated_output")), integer(item.get("exit_code")))
         return replace(outcome, status="error") if outcome.status == "unknown" and status == "failed" else outcome
-    output = "\n".join(texts(mapping(item.get("result")).get("content")))
+    output = "\n".join(texts(dig(item, "result", "content")))
     return Outcome("error" if status == "failed" else "ok", output or None)
 
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ...events import Status
 from ..conversation import Call, Conversation
 from ..outcome import Outcome
-from ..values import dig, embedded_json, identifier, integer, mapping, sequence, text, texts
+from ..values import dig, identifier, integer, lenient_json, mapping, sequence, text, texts
 from . import results, tools
 from .calls import Calls
 from .codemode import CodeMode
@@ -30,7 +31,7 @@ class Thread:
         self._scripts = CodeMode(self._calls)
         self._messages = Messages(conversation)
         self._totals: Payload = {}
-        self._cut_items: dict[str, Outcome] = {}
+        self._cut_items: dict[str, Outcome] = {}  # Reports whose output was cut, until their call's own result.
 
     def take(self, kind: object, payload: Payload) -> None:
         if kind == "response_item":
@@ -62,7 +63,7 @@ class Thread:
             self.conversation.observe(search, Outcome("ok"))
         elif kind.endswith("_call"):
             given = item.get("input", item.get("arguments"))
-            parsed = embedded_json(given) if kind == "function_call" and isinstance(given, str) else None
+            parsed = lenient_json(given) if kind == "function_call" and isinstance(given, str) else None
             self._call(call, text(item.get("name")) or kind.removesuffix("_call"), given if parsed is None else parsed)
 
     def _call(self, call: str, tool: str, arguments: Any) -> None:
@@ -87,7 +88,7 @@ class Thread:
             self._calls.settle(call, self._outcome(call, result))
         else:
             self.conversation.observe(call, Outcome(results.status_in(result) or "ok", result))
-            if call.action.effect == "delegate" and (child := text(dig(embedded_json(result), "agent_id"))):
+            if call.action.effect == "delegate" and (child := text(dig(lenient_json(result), "agent_id"))):
                 self.conversation.run.tie(child, call.id, text(dig(call.action.arguments, "agent_type")))
 
     def _outcome(self, call: Call, result: str) -> Outcome:
@@ -161,14 +162,8 @@ class Thread:
         if call.id == name and call.status is None and outcome.lost and started_ms is None:
             self._cut_items[name] = outcome  # The call's own result comes next, and may be the fuller copy.
             return
-        seconds, nanoseconds = (integer(mapping(item.get("duration")).get(unit)) for unit in ("secs", "nanos"))
-        self._calls.settle(
-            call,
-            replace(outcome, output=call.unshown(outcome.output or "")),
-            "ended",
-            duration_ms=None if seconds is None else seconds * 1000 + (nanoseconds or 0) // 1_000_000,
-            alias=None if name == call.id else name or None,
-        )
+        news = replace(outcome, output=call.unshown(outcome.output or ""))
+        self._calls.settle(call, news, "ended", duration_ms=_duration_ms(item), alias=_alias(call, name))
 
     def _patch_ended(self, name: str, item: Payload, started_ms: int | None) -> None:
         edits = edits_in_report(mapping(item.get("changes")), self.cwd)
@@ -177,8 +172,9 @@ class Thread:
             return
         output = text(item.get("stdout")) + text(item.get("stderr"))
         applied = item.get("success", item.get("status") == "completed") is True
-        outcome = Outcome("ok" if applied else "denied" if item.get("status") == "declined" else "error", output)
-        self._calls.settle(call, outcome, "ended", edits=edits, alias=None if name == call.id else name or None)
+        failure: Status = "denied" if item.get("status") == "declined" else "error"
+        outcome = Outcome("ok" if applied else failure, output)
+        self._calls.settle(call, outcome, "ended", edits=edits, alias=_alias(call, name))
         if applied and not edits and not call.action.edits:
             self.conversation.damaged(self._path, "reports a patch that names no file")
 
@@ -199,7 +195,20 @@ class Thread:
         last = mapping(info.get("last_token_usage")) or {
             key: max(0, (integer(count) or 0) - (integer(before.get(key)) or 0)) for key, count in totals.items()
         }
-        sent, received, cached = (
-            integer(last.get(key)) for key in ("input_tokens", "output_tokens", "cached_input_tokens")
-        )
-        self.conversation.use(self.conversation.place, self.model, sent, received, cached)
+        self.conversation.use(self.conversation.place, self.model, *tokens_in(last))
+
+
+def tokens_in(usage: Payload) -> tuple[int | None, int | None, int | None]:
+    """Those sent, received and cached."""
+    sent, received, cached = map(usage.get, ("input_tokens", "output_tokens", "cached_input_tokens"))
+    return integer(sent), integer(received), integer(cached)
+
+
+def _duration_ms(item: Payload) -> int | None:
+    seconds, nanoseconds = integer(dig(item, "duration", "secs")), integer(dig(item, "duration", "nanos"))
+    return None if seconds is None else seconds * 1000 + (nanoseconds or 0) // 1_000_000
+
+
+def _alias(call: Call, item: str) -> str | None:
+    """An item's id is the one that hooks know its call by."""
+    return item if item and item != call.id else None

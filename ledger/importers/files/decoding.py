@@ -26,6 +26,11 @@ _MARKS = (  # The UTF-32 marks come first, since one of them begins with a UTF-1
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+# JSON opens with ASCII, so which of its first bytes are zero shows the byte order.
+_UNMARKED: dict[tuple[bool, ...], str] = {
+    (False, True, False, True): "utf-16-le",
+    (True, False, True, False): "utf-16-be",
+}
 
 
 def read_utf8(path: Path, first_bytes: int | None = None) -> tuple[bytes, bool]:
@@ -100,11 +105,8 @@ def _as_utf8(data: bytes) -> bytes:
     if data.startswith(ZIP):
         return data
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    if encoding is None and len(data) >= 4:  # JSON opens with ASCII, so its zero bytes show the byte order.
-        zeros = [byte == 0 for byte in data[:4]]
-        encoding = {(False, True, False, True): "utf-16-le", (True, False, True, False): "utf-16-be"}.get(
-            (zeros[0], zeros[1], zeros[2], zeros[3])
-        )
+    if encoding is None:
+        encoding = _UNMARKED.get(tuple(byte == 0 for byte in data[:4]))
     if encoding:
         data = data.decode(encoding, "replace").encode()
     data = data.removeprefix(codecs.BOM_UTF8)

@@ -14,7 +14,7 @@ from ..claude import reader as claude
 from ..codex import rollout as codex
 from ..formats import without_side_files
 from ..gemini import reader as gemini
-from ..values import embedded_json, is_within, mapping, text
+from ..values import dig, is_within, mapping, text
 from .folders import candidates, subfolders
 from .source import Source
 
@@ -94,12 +94,16 @@ def _codex_transcripts(sessions: Path, search: _Search) -> Iterator[Path]:
         yield from search.among(rollouts, lambda source: codex.identity_of(source).cwd)
 
 
-def _gemini_transcripts(tmp: Path, search: _Search) -> Iterator[Path]:
+def _gemini_projects(registry: Path) -> dict[str, str]:
+    """Each project's path, by the name of its folder under `tmp`."""
     try:
-        registry = embedded_json(Source(tmp.with_name("projects.json")).data.decode("utf-8", "replace"))
+        return {text(name): path for path, name in mapping(dig(Source(registry).document, "projects")).items()}
     except BadInput:
-        registry = None
-    projects = {text(name): path for path, name in mapping(mapping(registry).get("projects")).items()}
+        return {}
+
+
+def _gemini_transcripts(tmp: Path, search: _Search) -> Iterator[Path]:
+    projects = _gemini_projects(tmp.with_name("projects.json"))
     hashes = {gemini.project_hash(root) for root in search.roots}
     for folder in subfolders(tmp):
         chats = (path for path in candidates(folder / "chats", recursive=False) if path.name.startswith("session-"))

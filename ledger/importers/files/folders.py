@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from ...errors import BadInput
-from .source import Source
+from .source import COMPRESSED, Source
 
 T = TypeVar("T")
 
-SUFFIXES = tuple(
-    kind + packing for kind in (".jsonl", ".ndjson", ".json", ".traj", ".eval") for packing in ("", ".gz", ".zst")
-)
+_KINDS = (".jsonl", ".ndjson", ".json", ".traj", ".eval")
+_SUFFIXES = tuple(kind + packing for kind in _KINDS for packing in ("", *COMPRESSED))
 _SKIPPED_FOLDERS = frozenset({".git", ".runcard", ".venv", "__pycache__", "node_modules", "tool-results"})
 
 
@@ -34,7 +33,7 @@ def subfolders(folder: Path) -> list[Path]:
 
 def _is_candidate(name: str) -> bool:
     # `._NAME` is the resource fork that macOS leaves in archives.
-    return name.lower().endswith(SUFFIXES) and not name.endswith(".meta.json") and not name.startswith("._")
+    return name.lower().endswith(_SUFFIXES) and not name.endswith(".meta.json") and not name.startswith("._")
 
 
 def file_inside(folder: Path, *parts: str) -> Path | None:

@@ -12,21 +12,24 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 
 from ..transcript import Transcript
-from ..values import embedded_json
+from ..values import lenient_json, objects, storable
 from .decoding import read_utf8
 
 R = TypeVar("R")
 
-HEAD_RECORDS = 40
+_HEAD_RECORDS = 40
 _HEAD_BYTES = 64 << 10
-_LONGEST_HEAD_BYTES = 64 << 20
-_COMPRESSED = (".gz", ".zst")
+_LONGEST_HEAD_BYTES = 256 << 20
+COMPRESSED = (".gz", ".zst")
 _SPREAD_OVER_LINES = re.compile(rb"\s*(?:\[\s*[{\]]|\{[ \t\r]*\n)")
 
 
 class Damage(NamedTuple):
     line: int
-    what: str  # The end of a sentence that begins "Line N of FILE".
+    what: str  # The end of the sentence below.
+
+    def sentence(self, path: Path) -> str:
+        return str(storable(f"Line {self.line} of {path.name} {self.what}."))
 
 
 class Format(NamedTuple):
@@ -38,6 +41,13 @@ class Format(NamedTuple):
     side_files: Callable[[Source], list[Path]] | None = None
 
 
+class _Spread(NamedTuple):
+    """The records of an array or of indented JSON."""
+
+    records: list[dict[str, Any]]
+    is_cut: bool
+
+
 class Source:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
@@ -47,7 +57,7 @@ class Source:
     @property
     def stem(self) -> str:
         """The file's name without `.jsonl`, `.jsonl.zst` and the like."""
-        return (self.path.with_suffix("") if self.path.suffix in _COMPRESSED else self.path).stem
+        return (self.path.with_suffix("") if self.path.suffix in COMPRESSED else self.path).stem
 
     @cached_property
     def data(self) -> bytes:
@@ -63,7 +73,7 @@ class Source:
     @cached_property
     def head(self) -> list[dict[str, Any]]:
         """The first records. A file that is one JSON object has that object as its only record."""
-        return list(islice(self.peek(), HEAD_RECORDS))
+        return list(islice(self.peek(), _HEAD_RECORDS))
 
     @property
     def first(self) -> dict[str, Any]:
@@ -73,15 +83,12 @@ class Source:
     @cached_property
     def document(self) -> Any:
         """The whole file as one JSON value, or None if it is not one."""
-        try:
-            return msgspec.json.decode(self.data)
-        except (ValueError, RecursionError):
-            return embedded_json(self.data.decode("utf-8", "replace"))
+        return lenient_json(self.data)
 
     def peek(self) -> Iterator[dict[str, Any]]:
         """Records from the start, reading no more of the file than the caller consumes."""
         if _SPREAD_OVER_LINES.match(self.start):
-            yield from self._spread_records
+            yield from self._spread.records
             return
         data, size, given = self.start, _HEAD_BYTES, 0
         while True:
@@ -98,10 +105,10 @@ class Source:
     def records(self, shape: type[R]) -> Iterator[tuple[int, R]]:
         """Each record with its line number, as a `dict` or as a struct that names the fields to keep."""
         self.damage = []
-        if _SPREAD_OVER_LINES.match(self.data) and self._spread_records:
-            for number, record in enumerate(self._spread_records, 1):
+        if _SPREAD_OVER_LINES.match(self.data) and self._spread.records:
+            for number, record in enumerate(self._spread.records, 1):
                 yield from _converted(number, record, shape, self.damage)
-            if self._spread[1]:
+            if self._spread.is_cut:
                 self.damage.append(Damage(self.data.count(b"\n") + 1, "ends JSON that is cut off or malformed"))
         else:
             yield from _lines(self.data, shape, self.damage)
@@ -113,30 +120,25 @@ class Source:
         self.damage = []
         if self.document is not None:
             yield self.document
-        elif isinstance(embedded_json(self.data.lstrip().partition(b"\n")[0].decode("utf-8", "replace")), list):
+        elif isinstance(lenient_json(self.data.lstrip().partition(b"\n")[0]), list):
             for number, line in enumerate(self.data.split(b"\n"), 1):
-                if (value := embedded_json(line.decode("utf-8", "replace"))) is not None:
+                if (value := lenient_json(line)) is not None:
                     yield value
                 elif line.strip():
                     self.damage.append(Damage(number, "is cut off or malformed"))
         else:
             yield from (record for _, record in self.records(dict))
 
-    @property
-    def _spread_records(self) -> list[dict[str, Any]]:
-        return self._spread[0]
-
     @cached_property
-    def _spread(self) -> tuple[list[dict[str, Any]], bool]:
-        """The records of an array or of indented JSON, and whether anything was left over."""
+    def _spread(self) -> _Spread:
         if self.document is not None:
             values = self.document if isinstance(self.document, list) else [self.document]
-            return [value for value in values if isinstance(value, dict)], False
+            return _Spread(objects(values), is_cut=False)
         from .recovery import leading_records
 
         source = self.data.decode("utf-8", "replace")
         records, end = leading_records(source)
-        return records, end < len(source)
+        return _Spread(records, is_cut=end < len(source))
 
 
 @cache

@@ -6,7 +6,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ...events import UNSEEN, Change, Lost
+from ...events import Lost
+from ..changes import changes_of
 from ..conversation import Call, Conversation
 from ..outcome import Outcome
 from ..values import absolute, dig, first_text, identifier, integer, mapping, microseconds, sequence, text, texts, total
@@ -123,8 +124,8 @@ class Chat:
         if outcome.process:
             self._background[outcome.process] = call
         if outcome.status == "ok" and call.action.edits:
-            before = None if (outcome.output or "").startswith(_CREATED) else UNSEEN
-            self.thread.change(call, (Change(call.action.edits[0].path, before=before, after=UNSEEN),))
+            is_new = (outcome.output or "").startswith(_CREATED)
+            self.thread.change(call, changes_of(call.action.edits, creates=is_new))
 
     def _pass_on(self, poll: Call, outcome: Outcome) -> Outcome:
         """File a background log under the command that wrote it, and return what is left for the poll itself."""

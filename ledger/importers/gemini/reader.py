@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ NAME = "gemini-cli"
 
 _ABSOLUTE_PATH = re.compile(rb'[" ]((?:/|[A-Za-z]:\\\\)(?:[^"\\\n]|\\\\){1,300})')
 _MAX_PATHS_TRIED = 200
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def recognises(source: Source) -> bool:
@@ -38,9 +40,7 @@ def _header(source: Source) -> dict[str, Any]:
 
 def project_hash(folder: str) -> str:
     """How Gemini CLI names a project."""
-    import hashlib
-
-    return hashlib.sha256(folder.encode("utf-8", "replace")).hexdigest()
+    return sha256(folder.encode("utf-8", "replace")).hexdigest()
 
 
 def marked_project(folder: Path) -> str:
@@ -73,9 +73,7 @@ def read(source: Source) -> Iterator[Transcript]:
 
 
 def _is_named_for_a_session(folder: Path) -> bool:
-    return folder.parent.name == "chats" or bool(
-        re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", folder.name)
-    )
+    return folder.parent.name == "chats" or bool(_UUID.fullmatch(folder.name))
 
 
 def side_files(source: Source) -> list[Path]:
@@ -107,9 +105,8 @@ def project_in_head(source: Source, guesses: set[str]) -> str:
     """The chat's project, if it is one of `guesses` or the start of the file mentions it."""
     named = re.search(rb'"projectHash": ?"([0-9a-f]+)"', source.start)
     wanted = named[1].decode() if named else ""
-    return next((guess for guess in guesses if project_hash(guess) == wanted), "") or _folder_with_hash(
-        source.start, wanted
-    )
+    guessed = next((guess for guess in guesses if project_hash(guess) == wanted), "")
+    return guessed or _folder_with_hash(source.start, wanted)
 
 
 def _folder_with_hash(data: bytes, wanted: str) -> str:

@@ -9,7 +9,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ...events import UNSEEN, Change, SessionDescribed, SessionOpened
+from ...events import Edit, SessionDescribed, SessionOpened
+from ..changes import changes_of
 from ..conversation import Call, Moment, RunBuilder, Speaker
 from ..files.source import Source
 from ..outcome import Outcome
@@ -36,12 +37,13 @@ class Dialogue:
         self.running: Call | None = None  # The command that a lasting shell is still busy with.
         self._turn: str | None = None
         self._waiting: list[tuple[str, Call]] = []  # Calls without a result, with the source's own ids.
-        self._answered: set[str] = set()
-        self._latest: dict[str | None, str] = {}
-        self._creating: set[str] = set()
-        self._counts: Counter[str] = Counter()
+        self._answered: set[str] = set()  # The source's ids of the calls that have a result.
+        self._latest: dict[str | None, str] = {}  # The run's id for each of the source's; under None, the last call's.
+        self._creating: set[str] = set()  # Calls whose success means a new file.
+        self._call_ids: Counter[str] = Counter()
+        self._message_ids: Counter[str] = Counter()
         self._usage: dict[str, tuple[int | None, int | None, float | None]] = {}
-        self._has_moved = False
+        self._has_moved = False  # A command may have left the folder that the shell began in.
 
     def advance(self, when: object = None, position: int | None = None) -> None:
         """Go on to the next record. `when` is ISO 8601 text, seconds since 1970 or a Moment."""
@@ -57,14 +59,14 @@ class Dialogue:
             self.project = uploaded[1]
         if words.strip():
             turn = self._turn if speaker == "agent" else None
-            self.thread.say(self._unique(f"message {self.thread.place}").partition(" ")[2], speaker, words, turn)
+            self.thread.say(_unique(self.thread.place, self._message_ids), speaker, words, turn)
 
     def call(self, given_id: str | None, tool: str, arguments: Any, use: Use | None = None) -> Call:
         use = use or use_of(tool, arguments)
         cwd = absolute(use.cwd, self.cwd) if use.cwd else self.cwd
         prefix = f"{self.thread.subagent}:" if self.thread.subagent and given_id else ""
         call = self.thread.act(
-            self._unique(prefix + (given_id or f"call-{self.thread.place}")),
+            _unique(prefix + (given_id or f"call-{self.thread.place}"), self._call_ids),
             tool,
             use.effect,
             arguments,
@@ -86,11 +88,12 @@ class Dialogue:
     def waiting(self, given_id: str | None) -> Call | None:
         """The call that a result belongs to: the first one of the latest turn that has its id and no result yet."""
         found = None
-        for known, call in reversed(self._waiting if not given_id or given_id in self._latest else ()):
-            if found and call.action.turn != found.action.turn:
-                break
-            if not given_id or known == given_id:
-                found = call
+        if not given_id or given_id in self._latest:
+            for known, call in reversed(self._waiting):
+                if found and call.action.turn != found.action.turn:
+                    break
+                if not given_id or known == given_id:
+                    found = call
         if found is None and self._waiting and not self._waiting[-1][0] and given_id not in self._answered:
             return self.waiting(None)  # The calls were written without ids, and the results with them.
         return found
@@ -102,6 +105,12 @@ class Dialogue:
             self.end(call, outcome_of(call.action.effect, content, failed, exit_code))
         elif given_id not in self._answered:
             self.thread.note("gap", "A result has no call.")
+
+    def report_damage(self, source: Source) -> None:
+        """What was lost could have been any step, so the doubt goes at the end, where it covers every test run."""
+        for line, what in source.damage:
+            self.advance()
+            self.thread.damaged(source.path, what, line=line)
 
     def latest_call(self, given_id: str | None) -> str | None:
         """The run's own id for the latest call with this id of the source's, or for the latest of all."""
@@ -151,16 +160,7 @@ class Dialogue:
 
     def _report_changes(self, call: Call, output: str) -> None:
         is_new = call.id in self._creating or output.startswith("File created")
-        changes: dict[str, Change] = {}
-        for edit in call.action.edits or ():
-            path = absolute(edit.path, call.action.cwd)
-            before = None if is_new and edit.op == "write" else UNSEEN
-            after = None if edit.op in ("delete", "move") else UNSEEN
-            changes[path] = Change(path, before=changes[path].before if path in changes else before, after=after)
-            if edit.to:
-                target = absolute(edit.to, call.action.cwd)
-                changes[target] = Change(target, before=UNSEEN, after=UNSEEN)
-        self.thread.change(call, tuple(changes.values()))
+        self.thread.change(call, changes_of(_edits_in_full(call), creates=is_new))
 
     def spend(self, usage: object, cost_usd: object = None, model: str | None = None) -> None:
         """Record the current turn's usage, under OpenAI's, Anthropic's or Inspect's names."""
@@ -172,7 +172,7 @@ class Dialogue:
         if sent is None:  # These APIs count cached tokens apart.
             sent = total(fields.get("input_tokens"), read, written)
         received = integer(fields.get("completion_tokens", fields.get("output_tokens")))
-        cached = total(fields.get("cached_tokens", dig(fields, "prompt_tokens_details", "cached_tokens")))
+        cached = integer(fields.get("cached_tokens", dig(fields, "prompt_tokens_details", "cached_tokens")))
         cost = number(cost_usd)
         self._usage[turn] = sent, received, cost
         self.thread.use(turn, model, sent, received, read if cached is None else cached, cost)
@@ -198,18 +198,24 @@ class Dialogue:
 
     def _folder(self) -> str | None:
         """The project's folder, unless every edit was elsewhere: then the shell merely began there."""
-        edited = [
-            path
-            for call in self.thread.calls.values()
-            for edit in (call.action.edits or () if call.status == "ok" else ())
-            if (path := absolute(edit.path, call.action.cwd)).startswith("/") and not path.startswith(_TEMPORARY)
-        ]
+        applied = (call for call in self.thread.calls.values() if call.status == "ok")
+        paths = (edit.path for call in applied for edit in _edits_in_full(call))
+        edited = [path for path in paths if path.startswith("/") and not path.startswith(_TEMPORARY)]
         project = self.project
         if project and project.startswith("/") and edited and not any(is_within(path, project) for path in edited):
             return posixpath.commonpath([project, *edited])
         return project
 
-    def _unique(self, name: str) -> str:
-        self._counts[name] += 1
-        count = self._counts[name]
-        return name if count == 1 else self._unique(f"{name}#{count}")
+
+def _edits_in_full(call: Call) -> list[Edit]:
+    """The call's edits, with their paths as seen from its folder."""
+    cwd = call.action.cwd
+    return [
+        replace(edit, path=absolute(edit.path, cwd), to=edit.to and absolute(edit.to, cwd))
+        for edit in call.action.edits or ()
+    ]
+
+
+def _unique(name: str, used: Counter[str]) -> str:
+    used[name] += 1
+    return name if used[name] == 1 else _unique(f"{name}#{used[name]}", used)

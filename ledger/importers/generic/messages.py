@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ..conversation import Speaker
-from ..values import first_text, identifier, mapping, objects, sequence, text, unpacked
+from ..values import first_given, first_identifier, first_text, mapping, objects, sequence, text, unpacked
 from .dialogue import Dialogue
 
 _SPEAKERS: dict[str, Speaker] = {"user": "user", "human": "user", "assistant": "agent", "model": "agent", "ai": "agent"}
@@ -47,7 +47,7 @@ def read_message(row: dict[str, Any]) -> Message:
     if role in ("tool", "function") and not any(map(_is_reply, objects(content))):
         return Message("system", "", [], [_reply({**row, "content": content})])
     # The Responses API writes a call or a result as an item of its own, with no role.
-    blocks = [row] if not role else [content] if isinstance(content, str | dict) else sequence(content)
+    blocks = _blocks(content) if role else [row]
     words, requests, replies = [], [], []
     for block in blocks:
         if not isinstance(block, dict):
@@ -67,11 +67,15 @@ def read_message(row: dict[str, Any]) -> Message:
     return Message(speaker, "\n".join(filter(None, words)), requests, replies)
 
 
+def _blocks(content: object) -> list[Any]:
+    return [content] if isinstance(content, str | dict) else sequence(content)
+
+
 def read_request(call: dict[str, Any]) -> Request:
     fields = {**call, **mapping(call.get("function") or call.get("custom"))}
     tool = first_text(fields, "name", "function_name", "function", "tool_name")
-    arguments = next((fields[key] for key in ("arguments", "input", "args") if fields.get(key) is not None), None)
-    return Request(_id(call, "call_id", "tool_call_id", "id"), tool, unpacked(arguments))
+    arguments = first_given(fields, "arguments", "input", "args")
+    return Request(first_identifier(call, "call_id", "tool_call_id", "id"), tool, unpacked(arguments))
 
 
 def _is_reply(block: dict[str, Any]) -> bool:
@@ -81,12 +85,10 @@ def _is_reply(block: dict[str, Any]) -> bool:
 def _reply(block: dict[str, Any]) -> Reply:
     content = next((block[key] for key in ("content", "output", "response", "result") if key in block), None)
     flag = block.get("is_error", block.get("error"))
-    failed = True if block.get("status") == "error" else flag if isinstance(flag, bool) else None
-    return Reply(_id(block, "tool_call_id", "tool_use_id", "call_id", "id"), content, failed)
-
-
-def _id(fields: dict[str, Any], *keys: str) -> str | None:
-    return next((found for key in keys if (found := identifier(fields.get(key)))), None)
+    if block.get("status") == "error":
+        flag = True
+    failed = flag if isinstance(flag, bool) else None
+    return Reply(first_identifier(block, "tool_call_id", "tool_use_id", "call_id", "id"), content, failed)
 
 
 def record_message(dialogue: Dialogue, row: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ...events import Effect
 from ..outcome import Outcome
-from ..values import as_text, first_text, integer, mapping, text, unpacked
+from ..values import as_text, integer, mapping, text, unpacked
 
 _ERROR = re.compile(r"\s*(?:Error\b|ERROR:|<tool_use_error>)")
 _EDIT_REFUSED = re.compile(
@@ -87,12 +87,12 @@ def _shell_outcome(output: str, failed: bool | None, exit_code: int | None) -> O
 def _from_fields(output: str) -> Outcome | None:
     fields: dict[str, Any] = mapping(unpacked(output)) if output.startswith("{") else {}
     streams = [text(fields[key]) for key in ("output", "stdout", "stderr") if key in fields]
-    holder = {**mapping(fields.get("metadata")), **fields}
-    code = next((integer(holder[key]) for key in _CODE_KEYS if key in holder), None)
     if not streams:
         return None
+    holder = {**mapping(fields.get("metadata")), **fields}
+    code = next((integer(holder[key]) for key in _CODE_KEYS if key in holder), None)
     failed = fields.get("status") == "error" or fields.get("success") is False
-    joined = "\n".join(filter(None, [*streams, first_text(fields, "error")]))
+    joined = "\n".join(filter(None, [*streams, text(fields.get("error"))]))
     return Outcome("error" if failed else "unknown", joined, code)
 
 

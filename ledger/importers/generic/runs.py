@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
 from typing import Any
 
@@ -15,7 +15,7 @@ from ...errors import BadInput
 from ..conversation import MAX_REPORTED_PROBLEMS
 from ..files.source import Source
 from ..transcript import Transcript
-from ..values import MAX_DEPTH, storable
+from ..values import MAX_DEPTH
 
 _INSTANCE_ID = re.compile(r"[\w.-]+__[\w.-]+")
 
@@ -35,20 +35,28 @@ def _canonical(value: Any, depth: int) -> Any:
 
 def runs_of_file(source: Source, transcripts: Iterable[Transcript]) -> Iterator[Transcript]:
     """Keep identical runs apart. A damaged line loses a whole run, so it is reported but marks no other run."""
+    return with_losses(_kept_apart(transcripts), lambda: [damage.sentence(source.path) for damage in source.damage])
+
+
+def _kept_apart(transcripts: Iterable[Transcript]) -> Iterator[Transcript]:
     seen: Counter[str] = Counter()
+    for transcript in transcripts:
+        if transcript.entries:
+            session = transcript.opened.session
+            seen[session] += 1
+            name = session if seen[session] == 1 else f"{session}#{seen[session]}"
+            yield replace(transcript, opened=replace(transcript.opened, session=name))
+
+
+def with_losses(transcripts: Iterable[Transcript], losses: Callable[[], list[str]]) -> Iterator[Transcript]:
+    """The last run reports those that were lost, which are known only once the rest have been read."""
     last = None
     for transcript in transcripts:
-        if not transcript.entries:
-            continue
         if last:
             yield last
-        session = transcript.opened.session
-        seen[session] += 1
-        opened = replace(transcript.opened, session=f"{session}#{seen[session]}")
-        last = transcript if seen[session] == 1 else replace(transcript, opened=opened)
-    lost = [storable(f"Line {line} of {source.path.name} {what}.") for line, what in source.damage]
+        last = transcript
     if last:
-        yield replace(last, problems=(*last.problems, *lost[:MAX_REPORTED_PROBLEMS]))
+        yield replace(last, problems=(*last.problems, *losses()[:MAX_REPORTED_PROBLEMS]))
 
 
 def whole_document(source: Source) -> dict[str, Any]:

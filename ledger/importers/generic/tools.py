@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
-import shlex
 from typing import Any, NamedTuple
 
 from ...events import Edit, Effect
 from ..codex.patches import edits_in_patch
+from ..codex.tools import shell_text
 from ..values import first_text, mapping, objects, text
 
 
@@ -47,7 +46,6 @@ _DELETERS = _names("delete_file remove_file")
 _MOVERS = _names("move_file rename_file")
 _DELEGATORS = _names("task agent delegate delegate_task spawn_agent")
 _PATH_KEYS = ("path", "file_path", "filePath", "filepath", "filename", "file_name", "file", "target_file")
-_SHELL_PROGRAM = re.compile(r"(?:.*/)?(?:ba|z|da)?sh")
 
 
 def use_of(tool: str, given: object) -> Use:
@@ -74,8 +72,7 @@ def _shell(arguments: dict[str, Any], given: object) -> Use:
     key = next((key for key in keys if arguments.get(key) is not None), None)
     command = arguments[key] if key else given
     if isinstance(command, list) and all(isinstance(word, str) for word in command):
-        is_wrapped = len(command) == 3 and _SHELL_PROGRAM.fullmatch(command[0]) and command[1] in ("-c", "-lc")
-        command = "\n".join(command) if key == "commands" else command[2] if is_wrapped else shlex.join(command)
+        command = "\n".join(command) if key == "commands" else shell_text(command) or ""
     if not isinstance(command, str):
         return Use("other" if arguments.get("restart") or arguments.get("action") == "read" else "shell")
     if arguments.get("is_input") in (True, "true") or command.strip() in ("", "C-c", "C-d", "C-z"):

@@ -3,7 +3,7 @@
 from ..files.source import Format
 from .atif.reader import ATIF
 from .inspect.reader import INSPECT, INSPECT_ARCHIVE
-from .message_lists import ANTHROPIC, OPENAI
+from .message_lists import MESSAGE_LISTS
 from .mini_swe_agent import MINI_SWE_AGENT
 from .openhands.reader import OPENHANDS
 from .otlp.reader import OTLP
@@ -21,6 +21,5 @@ HARNESS_FORMATS: list[Format] = [
     OTLP,
     TAU_BENCH,
     TAU2_BENCH,
-    ANTHROPIC,  # Message lists come last, since several of the others hold one.
-    OPENAI,
+    MESSAGE_LISTS,  # Last, since several of the others hold one.
 ]

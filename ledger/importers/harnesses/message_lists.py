@@ -11,7 +11,7 @@ from ..generic.dialogue import Dialogue
 from ..generic.messages import is_message, record_message
 from ..generic.runs import fingerprint, runs_of_file
 from ..transcript import Transcript
-from ..values import identifier, integer, number, objects, sequence, text, texts, unpacked
+from ..values import first_identifier, integer, number, objects, sequence, text, texts, unpacked
 
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "server_tool_use")
 
@@ -47,15 +47,11 @@ def _run(source: Source, conversation: dict[str, Any], *, is_whole_file: bool = 
     for message in messages:
         record_message(dialogue, message)
     if is_whole_file:
-        # The lost message could have been anywhere, so the doubt goes at the end, where it covers every test run.
-        for line, what in source.damage:
-            dialogue.advance()
-            dialogue.thread.damaged(source.path, what, line=line)
+        dialogue.report_damage(source)
     reward = conversation.get("reward", conversation.get("resolved"))
-    tasks = (identifier(conversation.get(key)) for key in ("task_id", "instance_id"))
     described = SessionDescribed(
         model=text(conversation.get("model")) or None,
-        task=next(filter(None, tasks), None),
+        task=first_identifier(conversation, "task_id", "instance_id"),
         trial=integer(conversation.get("trial")),
         reward=float(reward) if isinstance(reward, bool) else number(reward),
         stop_reason=text(conversation.get("stop_reason")) or None,
@@ -73,9 +69,4 @@ def _is_anthropic(conversation: dict[str, Any]) -> bool:
     return bool(conversation.get("system")) or any(block.get("type") in _ANTHROPIC_BLOCKS for block in blocks)
 
 
-def _recognises_anthropic(source: Source) -> bool:
-    return recognises(source) and _is_anthropic(_conversation(source.first) or {"messages": source.head})
-
-
-ANTHROPIC = Format("anthropic", _recognises_anthropic, read)
-OPENAI = Format("openai", recognises, read)
+MESSAGE_LISTS = Format("openai or anthropic messages", recognises, read)

@@ -40,6 +40,22 @@ def read(source: Source) -> Iterator[Transcript]:
     run = whole_document(source)
     info, messages = mapping(run.get("info")), objects(run["messages"])
     dialogue = Dialogue(project=text(dig(info, "config", "environment", "cwd")) or None)
+    _record(dialogue, messages)
+    submission = text(info.get("submission"))
+    described = SessionDescribed(
+        agent=NAME,
+        version=text(info.get("mini_version")) or None,
+        model=text(dig(info, "config", "model", "model_name")) or None,
+        task=identifier(run.get("instance_id")) or task_in_name(source),
+        cost_usd=number(dig(info, "model_stats", "instance_cost")),
+        stop_reason=text(info.get("exit_status")) or None,
+        patch=submission if "diff --git " in submission else None,
+    )
+    session = fingerprint(run.get("instance_id"), described.model, _mark(messages))
+    yield dialogue.finish(NAME, session, source, described)
+
+
+def _record(dialogue: Dialogue, messages: list[dict[str, Any]]) -> None:
     has_actions = any("actions" in mapping(message.get("extra")) for message in messages)
     queued: deque[dict[str, Any]] = deque()  # A reply's commands run one at a time: each begins as the last one ends.
     for index, message in enumerate(messages):
@@ -56,18 +72,6 @@ def read(source: Source) -> Iterator[Transcript]:
             _begin(dialogue, queued.popleft())
     for action in queued:
         _begin(dialogue, action)
-    described = SessionDescribed(
-        agent=NAME,
-        version=text(info.get("mini_version")) or None,
-        model=text(dig(info, "config", "model", "model_name")) or None,
-        task=identifier(run.get("instance_id")) or task_in_name(source),
-        cost_usd=number(dig(info, "model_stats", "instance_cost")),
-        stop_reason=text(info.get("exit_status")) or None,
-        patch=submission if "diff --git " in (submission := text(info.get("submission"))) else None,
-    )
-    yield dialogue.finish(
-        NAME, fingerprint(run.get("instance_id"), described.model, _mark(messages)), source, described
-    )
 
 
 def _is_reply(message: dict[str, Any]) -> bool:
@@ -119,9 +123,8 @@ def _response(dialogue: Dialogue, message: dict[str, Any], *, is_last: bool) -> 
     content, extra = _content(message), mapping(message.get("extra"))
     given_id = _call_id(message)
     call = dialogue.waiting(given_id)
-    if message.get("role") == "exit" or (
-        is_last and call and _submits(call) and not content.startswith("<returncode>")
-    ):
+    is_submission = is_last and call and _submits(call) and not content.startswith("<returncode>")
+    if message.get("role") == "exit" or is_submission:
         if call and _submits(call) and extra.get("exit_status", "Submitted") == "Submitted":
             dialogue.end(call, Outcome("ok", content))
         else:
@@ -131,7 +134,7 @@ def _response(dialogue: Dialogue, message: dict[str, Any], *, is_last: bool) -> 
     elif given_id or content.startswith("<returncode>"):
         dialogue.result(given_id or None, content)
     else:
-        is_person = message.get("role") == "user" and (not dialogue.thread.calls and dialogue.thread.position <= 2)
+        is_person = message.get("role") == "user" and not dialogue.thread.calls and dialogue.thread.position <= 2
         dialogue.say("user" if is_person else "system", content)
 
 

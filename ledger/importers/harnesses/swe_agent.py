@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from ...events import Edit, SessionDescribed
@@ -40,13 +41,7 @@ def read(source: Source) -> Iterator[Transcript]:
     history = [message for message in objects(run.get("history")) if not message.get("is_demo")]
     steps = objects(run.get("trajectory")) or _steps_in(history)
     dialogue = Dialogue()
-    for message in history:
-        if message.get("role") == "assistant":
-            break
-        dialogue.advance()
-        dialogue.say("user" if message.get("role") == "user" else "system", words := as_text(message.get("content")))
-        if folder := _state_in(words)[1].get("working_dir"):
-            dialogue.move_to(folder)
+    _prompt(dialogue, history)
     for step in steps:
         _step(dialogue, step)
     stats = mapping(info.get("model_stats"))
@@ -66,6 +61,15 @@ def read(source: Source) -> Iterator[Transcript]:
     marks = [[step.get(key) for key in ("response", "action", "observation", "execution_time")] for step in marked]
     prompt = [as_text(message.get("content")) for message in history[:2]]
     yield dialogue.finish(NAME, fingerprint(described.model, prompt, marks), source, described)
+
+
+def _prompt(dialogue: Dialogue, history: list[dict[str, Any]]) -> None:
+    for message in takewhile(lambda message: message.get("role") != "assistant", history):
+        words = as_text(message.get("content"))
+        dialogue.advance()
+        dialogue.say("user" if message.get("role") == "user" else "system", words)
+        if folder := _state_in(words)[1].get("working_dir"):
+            dialogue.move_to(folder)
 
 
 def _steps_in(history: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -119,20 +123,15 @@ def _read_action(action: str, open_file: str) -> tuple[str, dict[str, Any], Use]
     words = _words(action) if tool in ("str_replace_editor", "create", "open", "filemap", *_VIEWS, *_SEARCHES) else []
     if not words or not _CHAINED.isdisjoint(words):
         return "bash", arguments, Use("shell", action)
+    if tool == "str_replace_editor" and words[1:2] == ["view"]:
+        return tool, arguments, Use("read", paths=tuple(words[2:3]))
     if tool == "str_replace_editor":
         fields = dict(zip(("command", "path"), words[1:3], strict=False))
         fields |= {flag[2:]: value for flag, value in zip(words[3::2], words[4::2], strict=False) if flag[:2] == "--"}
-        return (
-            (tool, arguments, Use("read", paths=tuple(words[2:3])))
-            if words[1:2] == ["view"]
-            else (tool, fields, editor_use(fields))
-        )
+        return tool, fields, editor_use(fields)
     if tool == "create":
-        return (
-            tool,
-            arguments,
-            Use("edit", edits=tuple(Edit(path=path, op="write", new="") for path in words[1:2]), creates=True),
-        )
+        edits = tuple(Edit(path=path, op="write", new="") for path in words[1:2])
+        return tool, arguments, Use("edit", edits=edits, creates=True)
     if tool in _SEARCHES:
         return tool, {**arguments, "pattern": "".join(words[1:2])}, Use("search", paths=tuple(words[2:3]))
     return tool, arguments, Use("read", paths=tuple(filter(None, [open_file] if tool in _VIEWS else words[1:2])))

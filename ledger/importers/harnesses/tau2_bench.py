@@ -62,13 +62,16 @@ def _record(dialogue: Dialogue, row: dict[str, Any], users_calls: set[str | None
         for request in message.requests:
             users_calls.add(request.id)
             dialogue.say("system", f"The user called {request.tool} with {as_text(request.arguments or {})}")
-    elif (
-        message.replies and (row.get("requestor") or ("user" if message.replies[0].id in users_calls else "")) == "user"
-    ):
+    elif message.replies and _is_for_the_user(row, message.replies[0].id, users_calls):
         dialogue.advance(row.get("timestamp"))
         dialogue.say("system", f"The user's tool returned: {as_text(message.replies[0].content)}")
     else:
         record_message(dialogue, row)
+
+
+def _is_for_the_user(result: dict[str, Any], call: str | None, users_calls: set[str | None]) -> bool:
+    requestor = result.get("requestor")
+    return requestor == "user" if requestor else call in users_calls
 
 
 TAU2_BENCH = Format(NAME, recognises, read)

@@ -11,7 +11,7 @@ from typing import Any
 from ....errors import BadInput
 from ....events import SessionDescribed, SubagentStarted
 from ...files.folders import file_inside
-from ...files.source import Format, Source
+from ...files.source import COMPRESSED, Format, Source
 from ...generic.dialogue import Dialogue
 from ...generic.runs import fingerprint, runs_of_file, whole_document
 from ...transcript import Transcript
@@ -46,9 +46,8 @@ def side_files(source: Source) -> list[Path]:
     while pending:
         origin, trajectory = pending.pop()
         pending += [(origin, inner) for inner in objects(trajectory.get("subagent_trajectories"))]
-        names = [
-            text(ref.get("trajectory_path")) for step in objects(trajectory.get("steps")) for _, ref in _refs(step)
-        ]
+        refs = (ref for step in objects(trajectory.get("steps")) for _, ref in _refs(step))
+        names = [text(ref.get("trajectory_path")) for ref in refs]
         for name in [*names, text(trajectory.get("continued_trajectory_ref"))]:
             if (path := _locate(origin, name)) and path not in found:
                 with suppress(BadInput):
@@ -69,7 +68,7 @@ def _locate(origin: Path, reference: str) -> Path | None:
     if not name:
         return None
     prefix = origin.name.rpartition(name.partition(".")[0])[0]
-    packing = origin.suffix if origin.suffix in (".gz", ".zst") else ""
+    packing = origin.suffix if origin.suffix in COMPRESSED else ""
     for relative in (prefix + name + packing, prefix + name) if prefix else (reference + packing, reference, name):
         if file_inside(origin.parent, relative) and ".." not in Path(relative).parts:
             return origin.parent / relative
@@ -84,11 +83,10 @@ def _load(path: Path) -> Trajectory:
 
 
 def _run(source: Source, trajectory: Trajectory) -> Transcript:
-    dialogue = Dialogue(
-        project=first_text(mapping(dig(trajectory, "agent", "extra")), "cwd", "working_directory") or None
-    )
+    agent = mapping(trajectory.get("agent"))
+    dialogue = Dialogue(project=first_text(mapping(agent.get("extra")), "cwd", "working_directory") or None)
     last = _Gatherer(source.path).read(dialogue, source.path, trajectory, depth=0)
-    agent, totals = mapping(trajectory.get("agent")), mapping(last.get("final_metrics"))
+    totals = mapping(last.get("final_metrics"))
     described = SessionDescribed(
         agent=text(agent.get("name")) or None,
         version=text(agent.get("version")).partition("\n")[0] or None,

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ...conversation import Speaker
+from ...conversation import Call, Speaker
 from ...generic.dialogue import Dialogue
 from ...generic.messages import read_request
-from ...values import as_text, dig, first_text, identifier, mapping, objects, text
+from ...values import as_text, dig, first_identifier, mapping, objects, text
 from .terminal import share_screen
 
 _SPEAKERS: dict[str, Speaker] = {"user": "user", "agent": "agent", "assistant": "agent"}
@@ -46,12 +46,7 @@ class Steps:
         self._unmade -= {request.id for request in requests}
         results = [self._early.pop(request.id) for request in requests if request.id in self._early]
         results += [result for result in results_of(step) if result.get("content") is not None or _call_id(result)]
-        if (
-            len(results) == 1
-            and not _call_id(results[0])
-            and calls
-            and _is_terminal(calls[0].action.arguments, results[0])
-        ):
+        if len(results) == 1 and calls and _is_screen(results[0], calls[0]):
             share_screen(dialogue, calls, as_text(results[0].get("content")))
             return
         for result in results:
@@ -71,8 +66,11 @@ class Steps:
 
 
 def _call_id(result: Result) -> str | None:
-    return identifier(result.get("source_call_id")) or first_text(result, "tool_call_id") or None
+    return first_identifier(result, "source_call_id", "tool_call_id")
 
 
-def _is_terminal(arguments: object, result: Result) -> bool:
-    return "keystrokes" in mapping(arguments) or "Terminal Output:" in as_text(result.get("content"))[:200]
+def _is_screen(result: Result, first: Call) -> bool:
+    """Whether the result is one terminal screen that answers all of a step's calls."""
+    if _call_id(result):
+        return False
+    return "keystrokes" in mapping(first.action.arguments) or "Terminal Output:" in as_text(result.get("content"))[:200]

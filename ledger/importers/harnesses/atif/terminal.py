@@ -6,6 +6,7 @@ import re
 
 from msgspec.structs import replace
 
+from ....events import Lost
 from ...conversation import Call
 from ...generic.dialogue import Dialogue
 from ...outcome import Outcome
@@ -26,8 +27,9 @@ def share_screen(dialogue: Dialogue, calls: list[Call], screen: str) -> None:
         state = Outcome("unknown" if entries else "running", before if is_new else None)
         dialogue.poll(calls[0], state)
         before = ""
-    if typed and typed[0].id in places and folders[places[typed[0].id]].startswith("/") and not dialogue.project:
-        dialogue.project = folders[places[typed[0].id]]
+    first_folder = folders[places[typed[0].id]] if typed and typed[0].id in places else ""
+    if first_folder.startswith("/") and not dialogue.project:
+        dialogue.project = first_folder
     # The top of the screen belongs to the last command whose own line has scrolled away.
     unplaced = [call for call in typed if call.id not in places]
     starts = sorted(places.values())
@@ -59,6 +61,5 @@ def _places(calls: list[Call], entries: list[str]) -> dict[str, int]:
 
 
 def _outcome(output: str, *, has_ended: bool) -> Outcome:
-    return Outcome(
-        "unknown" if has_ended else "running", output, lost="middle" if "[... output limited" in output else None
-    )
+    lost: Lost = "middle" if "[... output limited" in output else None
+    return Outcome("unknown" if has_ended else "running", output, lost=lost)

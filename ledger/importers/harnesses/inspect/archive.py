@@ -11,7 +11,7 @@ from typing import Any
 
 from ....errors import BadInput
 from ...files.decoding import check_expansion, open_zstd
-from ...values import embedded_json
+from ...values import lenient_json
 
 _ZSTANDARD = 93
 _LOCAL_HEADER = struct.Struct("<26xHH")
@@ -36,7 +36,7 @@ class Archive:
         content = self._unpack(entry) if entry else None
         if entry is None or content is None or zlib.crc32(content) != entry.CRC:
             return None
-        return embedded_json(content.decode("utf-8", "replace"))
+        return lenient_json(content)
 
     def _unpack(self, entry: zipfile.ZipInfo) -> bytes | None:
         try:

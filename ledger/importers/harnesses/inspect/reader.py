@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec.structs import replace
-
 from ....errors import BadInput
 from ....events import SessionDescribed
 from ...files.decoding import ZIP
 from ...files.source import Format, Source
 from ...generic.dialogue import Dialogue
-from ...generic.runs import fingerprint, runs_of_file, whole_document
+from ...generic.runs import fingerprint, runs_of_file, whole_document, with_losses
 from ...transcript import Transcript
 from ...values import dig, identifier, integer, mapping, number, objects, storable, text, total
 from .sample import record_sample
@@ -46,18 +44,18 @@ def read_archive(source: Source) -> Iterator[Transcript]:
     header = next((found for name in _HEADERS if (found := mapping(archive.read(name)))), None)
     if header is None:
         raise BadInput(f"{source.path} is a zip archive without a readable Inspect header. Copy the log again.")
-    last, lost = None, []
-    for name in archive.names:
-        if name.startswith("samples/") and name.endswith(".json"):
-            if not (sample := mapping(archive.read(name))):
+    names = [name for name in archive.names if name.startswith("samples/") and name.endswith(".json")]
+    lost: list[str] = []
+
+    def runs() -> Iterator[Transcript]:
+        for name in names:
+            if sample := mapping(archive.read(name)):
+                yield _run(source, header, sample)
+            else:
                 lost.append(storable(f"Entry {name} of {source.path.name} is damaged."))
-                continue
-            if last:
-                yield last
-            last = _run(source, header, sample)
-    if last:
-        yield replace(last, problems=(*last.problems, *lost))
-    elif lost:
+
+    yield from with_losses(runs(), lambda: lost)
+    if lost and len(lost) == len(names):
         raise BadInput(f"Every sample in {source.path} is damaged. Copy the log again.")
 
 
@@ -79,9 +77,8 @@ def _run(source: Source, log: dict[str, Any], sample: dict[str, Any]) -> Transcr
     )
     # A retry copies finished samples into its own log, and they keep their uuid.
     origin = text(sample.get("uuid")) or [spec.get(key) for key in ("run_id", "task_id", "task", "created")]
-    return dialogue.finish(
-        NAME, fingerprint(origin, described.model, described.task, described.trial), source, described
-    )
+    session = fingerprint(origin, described.model, described.task, described.trial)
+    return dialogue.finish(NAME, session, source, described)
 
 
 def _reward(sample: dict[str, Any]) -> float | None:

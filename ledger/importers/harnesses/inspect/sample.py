@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ....events import Effect
 from ...generic.dialogue import Dialogue
-from ...generic.messages import read_message
+from ...generic.messages import Message, read_message
 from ...generic.outcomes import outcome_of
 from ...outcome import Outcome
 from ...values import MAX_DEPTH, as_text, dig, identifier, mapping, objects, text
@@ -26,10 +26,8 @@ def record_sample(dialogue: Dialogue, sample: dict[str, Any]) -> None:
     events = list(flattened(sample.get("events") or dig(sample, "transcript", "events")))
     kept = [event if event.get("event") == "model" else _resolved(event, attachments) for event in events]
     given = sample.get("messages") or sample.get("input")
-    messages = objects(
-        _resolved([{"role": "user", "content": given}] if isinstance(given, str) else given, attachments)
-    )
-    _Recorder(dialogue, kept).record(messages, sample.get("started_at"))
+    rows = [{"role": "user", "content": given}] if isinstance(given, str) else given
+    _Recorder(dialogue, kept).record(objects(_resolved(rows, attachments)), sample.get("started_at"))
 
 
 def _resolved(value: Any, attachments: dict[str, Any], depth: int = MAX_DEPTH) -> Any:
@@ -66,22 +64,22 @@ class _Recorder:
                 self._catch_up(message.requests[0].id, in_messages)
             elif index == last_reply:
                 self._catch_up(None, in_messages)
-            model_event = self.replies.get(text(row.get("id")) or "?", {})
-            self.dialogue.advance(
-                model_event.get("completed") or model_event.get("timestamp") or (None if index else started_at)
-            )
-            if message.speaker == "agent":
-                self.dialogue.begin_turn()
-                usage = dig(model_event, "output", "usage")
-                self.dialogue.spend(usage, dig(usage, "total_cost"), text(row.get("model")))
-            self.dialogue.say(message.speaker, message.text)
-            for request in message.requests:
-                call = self.dialogue.call(*request)
-                event = next((event for event in self.unplaced if event.fields.get("id") == request.id), None)
-                if event:
-                    self.unplaced.remove(event)
-                    self.placed[call.id] = event
+            self._message(row, message, None if index else started_at)
         self._catch_up(None, in_messages)
+
+    def _message(self, row: dict[str, Any], message: Message, fallback_time: object) -> None:
+        model_event = self.replies.get(text(row.get("id")), {}) if row.get("id") else {}
+        self.dialogue.advance(model_event.get("completed") or model_event.get("timestamp") or fallback_time)
+        if message.speaker == "agent":
+            self.dialogue.begin_turn()
+            usage = dig(model_event, "output", "usage")
+            self.dialogue.spend(usage, dig(usage, "total_cost"), text(row.get("model")))
+        self.dialogue.say(message.speaker, message.text)
+        for request in message.requests:
+            call = self.dialogue.call(*request)
+            if event := next((event for event in self.unplaced if event.fields.get("id") == request.id), None):
+                self.unplaced.remove(event)
+                self.placed[call.id] = event
 
     def _catch_up(self, until: str | None, in_messages: set[str | None]) -> None:
         """Record the calls before `until` that only events hold: a subagent's, or those that compaction dropped."""

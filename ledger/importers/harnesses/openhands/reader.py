@@ -14,7 +14,7 @@ from ...files.source import Format, Source
 from ...generic.dialogue import Dialogue
 from ...generic.runs import fingerprint, runs_of_file, whole_document
 from ...transcript import Transcript
-from ...values import dig, first_text, identifier, integer, mapping, number, objects, sequence, text, total
+from ...values import dig, identifier, integer, mapping, number, objects, sequence, text, total
 from .sdk import SdkEvents
 from .stream import EventStream
 
@@ -84,9 +84,8 @@ def _run(
             dialogue.thread.unreadable(error)
         else:
             reader.read(event)
-    for line, what in source.damage if is_whole_file else ():
-        dialogue.advance()
-        dialogue.thread.damaged(source.path, what, line=line)
+    if is_whole_file:
+        dialogue.report_damage(source)
     if not events and (error := text(run.get("error"))):
         dialogue.say("system", error)
     described = _describe(run, reader.stop_reason)
@@ -97,33 +96,39 @@ def _run(
 
 
 def _describe(run: dict[str, Any], stop_reason: str | None) -> SessionDescribed:
-    metadata, metrics, issue = (mapping(run.get(key)) for key in ("metadata", "metrics", "issue"))
+    metadata, metrics = mapping(run.get("metadata")), mapping(run.get("metrics"))
     usages = objects(metrics.get("token_usages")) or objects([metrics.get("accumulated_token_usage")])
     reports = (run.get("report"), dig(run, "test_result", "report"))
     resolved = next((found for report in reports if isinstance(found := dig(report, "resolved"), bool)), None)
-    task = identifier(run.get("instance_id"))
-    if task is None and integer(issue.get("number")) is not None:
-        task = f"{text(issue.get('owner'))}/{text(issue.get('repo'))}#{issue['number']}"
-    if error := text(run.get("error")):
-        # The rest of an error is free text, which a stop reason may not hold.
-        kind = error.partition(":")[0]
-        named = (name for words, name in _LIMITS if words in error)
-        stop_reason = next(named, kind if kind.isidentifier() else "error")
+    model = dig(metadata, "llm_config", "model") or dig(metadata, "llm", "model") or metadata.get("model_name")
     patch = text(dig(run, "test_result", "git_patch")) or text(run.get("git_patch"))
     return SessionDescribed(
         agent=NAME,
-        model=text(
-            dig(metadata, "llm_config", "model") or dig(metadata, "llm", "model") or first_text(metadata, "model_name")
-        )
-        or None,
-        task=task,
+        model=text(model) or None,
+        task=_task(run),
         reward=None if resolved is None else float(resolved),
         cost_usd=number(metrics.get("accumulated_cost")),
         input_tokens=total(*(usage.get("prompt_tokens") for usage in usages)),
         output_tokens=total(*(usage.get("completion_tokens") for usage in usages)),
-        stop_reason=stop_reason,
+        stop_reason=_kind_of_error(text(run.get("error"))) or stop_reason,
         patch=patch.replace("\r\n", "\n") or None,
     )
+
+
+def _task(run: dict[str, Any]) -> str | None:
+    task, issue = identifier(run.get("instance_id")), mapping(run.get("issue"))
+    if task is None and integer(issue.get("number")) is not None:
+        return f"{text(issue.get('owner'))}/{text(issue.get('repo'))}#{issue['number']}"
+    return task
+
+
+def _kind_of_error(error: str) -> str | None:
+    """The rest of an error is free text, which a stop reason may not hold."""
+    if not error:
+        return None
+    kind = error.partition(":")[0]
+    limits = (name for words, name in _LIMITS if words in error)
+    return next(limits, kind if kind.isidentifier() else "error")
 
 
 OPENHANDS = Format(NAME, recognises, read, side_files)

@@ -8,13 +8,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from ....events import Edit
-from ...conversation import Call, Speaker
+from ...conversation import Call
 from ...generic.cells import use_of_cell
 from ...generic.dialogue import Dialogue
 from ...generic.outcomes import outcome_of
 from ...generic.tools import Use, editor_use, use_of
 from ...outcome import Outcome
-from ...values import dig, first_text, identifier, integer, mapping, number, text
+from ...values import dig, identifier, integer, mapping, number, text
 
 _NOT_CALLS = frozenset({"message", "system", "recall", "change_agent_state", "null", "condensation", "initialize"})
 _NOT_RESULTS = frozenset({"null", "agent_state_changed", "recall", "condense"})
@@ -42,19 +42,15 @@ class EventStream:
 
     def _action(self, kind: str, event: dict[str, Any], fields: dict[str, Any]) -> None:
         dialogue, given_id = self.dialogue, identifier(event.get("id"))
-        # The resolver does not say who spoke, but only its first message and its nudges wait for no answer.
-        is_agents = (
-            event["source"] == "agent"
-            if "source" in event
-            else bool(fields.get("wait_for_response", kind != "message"))
-        )
+        is_agents = _is_agents(kind, event, fields)
         if is_agents and kind != "system":
             self._begin_turn(event)
         if kind in _NOT_CALLS:
             self._others.add(given_id)
-            if kind in ("message", "system"):
-                speaker: Speaker = "system" if kind == "system" else "agent" if is_agents else "user"
-                dialogue.say(speaker, text(fields.get("content")))
+            if kind == "system":
+                dialogue.say("system", text(fields.get("content")))
+            elif kind == "message":
+                dialogue.say("agent" if is_agents else "user", text(fields.get("content")))
             elif kind == "condensation":
                 dialogue.thread.note("compacted")
             return
@@ -87,14 +83,22 @@ class EventStream:
             self.stop_reason = extras["agent_state"]
         if kind in _NOT_RESULTS:
             return
-        content = first_text(extras, "formatted_output_and_error") or text(event.get("content"))
-        call = dialogue.waiting(cause) if cause or "id" not in event or kind != "error" else None
+        content = text(extras.get("formatted_output_and_error")) or text(event.get("content"))
+        is_uncaused_error = kind == "error" and "id" in event and not cause  # The resolver saves no ids or causes.
+        call = None if is_uncaused_error else dialogue.waiting(cause)
         if call:
             dialogue.end(call, _outcome(kind, call, content.replace("\r\n", "\n"), extras))
         elif kind == "error" or (cause and cause in self._others):
             dialogue.say("system", content)
         else:
             dialogue.result(cause, content)
+
+
+def _is_agents(kind: str, event: dict[str, Any], fields: dict[str, Any]) -> bool:
+    if "source" in event:
+        return bool(event["source"] == "agent")
+    # The resolver does not say who spoke, but only its first message and its nudges wait for no answer.
+    return bool(fields.get("wait_for_response", kind != "message"))
 
 
 def _use(kind: str, fields: dict[str, Any]) -> Use:

@@ -6,7 +6,7 @@ import re
 from typing import Any, Literal
 
 from ...generic.messages import Message, Request, read_message, read_request
-from ...values import as_text, identifier, integer, mapping, objects, text, unpacked
+from ...values import as_text, first_given, identifier, integer, mapping, objects, text, unpacked
 from .envelopes import Span
 
 Role = Literal["agent", "model", "tool"]
@@ -51,7 +51,7 @@ _WRAPPERS = re.compile(r"(?<![^.])(?:message|tool_call|message_content)\.")
 
 
 def first_of(span: Span, *keys: str) -> Any:
-    return next((span.attributes[key] for key in keys if span.attributes.get(key) is not None), None)
+    return first_given(span.attributes, *keys)
 
 
 def role_of(span: Span) -> Role | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ...values import dig, first_text, mapping, microseconds, objects, text
+from ...values import dig, first_given, first_text, mapping, microseconds, objects, text
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
@@ -40,8 +40,8 @@ def spans_in(row: dict[str, Any]) -> Iterator[Span]:
 
 def _raw_spans(row: dict[str, Any]) -> Iterator[dict[str, Any]]:
     holder = mapping(row.get("trace") or row.get("result")) or row  # The later query APIs of Tempo and Jaeger.
-    for resource in objects(_any_of(holder, *_RESOURCES)):
-        for scope in objects(_any_of(resource, *_SCOPES)):
+    for resource in objects(first_given(holder, *_RESOURCES)):
+        for scope in objects(first_given(resource, *_SCOPES)):
             yield from objects(scope.get("spans"))
     for trace in [*objects(row.get("data")), row]:
         yield from objects(trace.get("spans"))
@@ -49,40 +49,43 @@ def _raw_spans(row: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield row
 
 
-def _any_of(fields: dict[str, Any], *keys: str) -> Any:
-    return next((fields[key] for key in keys if fields.get(key) is not None), None)
-
-
 def _is_span(raw: dict[str, Any]) -> bool:
-    ids = mapping(raw.get("context")) or raw
-    return _any_of(ids, "spanId", "span_id", "spanID") is not None and _trace_id(raw) is not None
+    return None not in _ids(raw)
 
 
-def _trace_id(raw: dict[str, Any]) -> Any:
-    return _any_of(mapping(raw.get("context")) or raw, "traceId", "trace_id", "traceID")
+def _ids(raw: dict[str, Any]) -> tuple[Any, Any]:
+    """Of the trace, and of the span."""
+    holder = mapping(raw.get("context")) or raw
+    return first_given(holder, "traceId", "trace_id", "traceID"), first_given(holder, "spanId", "span_id", "spanID")
+
+
+def _times_us(raw: dict[str, Any]) -> tuple[int, int]:
+    if "spanID" in raw:  # Jaeger counts microseconds.
+        start = _microseconds(raw.get("startTime"), 1)
+        return start, start + _microseconds(raw.get("duration"), 1)
+    start = _microseconds(first_given(raw, "startTimeUnixNano", "start_time_unix_nano", "start_time"), 1000)
+    end = _microseconds(first_given(raw, "endTimeUnixNano", "end_time_unix_nano", "end_time"), 1000)
+    return start, max(start, end)
 
 
 def _span(raw: dict[str, Any]) -> Span:
-    attributes = _attributes(_any_of(raw, "attributes", "tags"))
+    attributes = _attributes(first_given(raw, "attributes", "tags"))
     references = [reference.get("spanID") for reference in objects(raw.get("references"))]
-    parent = _any_of(raw, "parentSpanId", "parent_span_id", "parent_id") or dig(raw, "parent", "span_id")
-    if "spanID" in raw:  # Jaeger counts microseconds.
-        start = _microseconds(raw.get("startTime"), 1)
-        end = start + _microseconds(raw.get("duration"), 1)
-    else:
-        start = _microseconds(_any_of(raw, "startTimeUnixNano", "start_time_unix_nano", "start_time"), 1000)
-        end = _microseconds(_any_of(raw, "endTimeUnixNano", "end_time_unix_nano", "end_time"), 1000)
+    parent = first_given(raw, "parentSpanId", "parent_span_id", "parent_id") or dig(raw, "parent", "span_id")
+    trace, span = _ids(raw)
+    start_us, end_us = _times_us(raw)
     status = mapping(raw.get("status"))
-    codes = (_any_of(status, "code", "status_code"), raw.get("status_code"), attributes.get("otel.status_code"))
-    events = (_attributes(_any_of(event, "attributes", "fields")) for event in objects(_any_of(raw, "events", "logs")))
-    raised = next(filter(None, (text(event.get("exception.message")) for event in events)), "")
+    codes = (first_given(status, "code", "status_code"), raw.get("status_code"), attributes.get("otel.status_code"))
+    events = objects(first_given(raw, "events", "logs"))
+    details = (_attributes(first_given(event, "attributes", "fields")) for event in events)
+    raised = next(filter(None, (text(each.get("exception.message")) for each in details)), "")
     return Span(
-        trace=_hex(_trace_id(raw), 32),
-        id=_hex(_any_of(mapping(raw.get("context")) or raw, "spanId", "span_id", "spanID"), 16),
+        trace=_hex(trace, 32),
+        id=_hex(span, 16),
         parent=_hex(parent or next(iter(references), None), 16),
         name=first_text(raw, "name", "operationName"),
-        start_us=start,
-        end_us=max(start, end),
+        start_us=start_us,
+        end_us=end_us,
         attributes=attributes,
         failed=any(code in _FAILED for code in codes) or attributes.get("error") is True or "error.type" in attributes,
         error=first_text(status, "message", "description") or raised,

@@ -28,10 +28,7 @@ def read(source: Source) -> Iterator[Transcript]:
         described = trace.record(earlier_calls.__contains__)
         earlier_calls |= trace.made - {None}
         if trace.dialogue.run.keys:
-            # A damaged batch could have held any span of any trace, the last edit included.
-            for line, what in source.damage:
-                trace.dialogue.advance()
-                trace.dialogue.thread.damaged(source.path, what, line=line)
+            trace.dialogue.report_damage(source)  # A damaged batch could have held a span of any trace.
             yield trace.dialogue.finish(NAME, name, source, described)
 
 

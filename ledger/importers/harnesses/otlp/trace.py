@@ -19,6 +19,8 @@ from .envelopes import Span
 _MAX_DEPTH = 200  # Parent links can form a loop.
 _COSTS = ("gen_ai.usage.cost", "llm.cost.total", "operation.cost")
 
+Part = Message | Request | Reply
+
 
 class Trace:
     def __init__(self, spans: dict[str, Span]) -> None:
@@ -30,7 +32,8 @@ class Trace:
         )
         self._tools = [(span, dialects.request_of(span)) for span in tools if not self._repeats_its_parent(span)]
         said = {span.id: (dialects.inputs_of(span), dialects.outputs_of(span)) for span in self._models}
-        self._turns = [(span, *said[span.id]) for span in self._innermost([s for s in self._models if any(said[s.id])])]
+        with_messages = [span for span in self._models if any(said[span.id])]
+        self._turns = [(span, *said[span.id]) for span in self._innermost(with_messages)]
         self.made = {request.id for _, request in self._tools} | {
             request.id for _, _, outputs in self._turns for message in outputs for request in message.requests
         }
@@ -66,40 +69,46 @@ class Trace:
             self.dialogue.advance(Moment(moment) if moment else None, position=moment)
             step()
         names = (text(dialects.first_of(span, "gen_ai.agent.name", "agent.name")) for span in self._agents)
-        has_failed = bool(self._agents) and self._agents[0].failed
         return SessionDescribed(
             agent=next(filter(None, names), None),
             model=next(filter(None, map(dialects.model_of, self._models + self._agents)), None),
-            stop_reason="error" if has_failed else dialects.stop_reason_of(self._models[-1]) if self._models else None,
+            stop_reason=self._stop_reason(),
         )
+
+    def _stop_reason(self) -> str | None:
+        if self._agents and self._agents[0].failed:
+            return "error"
+        return dialects.stop_reason_of(self._models[-1]) if self._models else None
 
     def _spend(self, span: Span) -> None:
         self.dialogue.begin_turn(span.id)
         self.dialogue.spend(dialects.usage_of(span), number(dialects.first_of(span, *_COSTS)), dialects.model_of(span))
 
     def _plan_turns(self, made_elsewhere: Callable[[str | None], bool]) -> None:
-        """Every request repeats the history, so only what no earlier one held is new."""
+        for span, part, is_output in self._new_parts():
+            moment = span.end_us if is_output else span.start_us
+            if isinstance(part, Request) and part.id not in self.made and (self._tools or made_elsewhere(part.id)):
+                self._agenda.append((moment, self._note_earlier_calls))
+            else:
+                self._agenda.append((moment, partial(self._record_part, span, part)))
+
+    def _new_parts(self) -> Iterator[tuple[Span, Part, bool]]:
+        """Every request repeats the history, so only its output, and input that no earlier one held, is new."""
         known: Counter[object] = Counter()
         for span, inputs, outputs in self._turns:
             counts: Counter[object] = Counter()
-            for index, message in enumerate(inputs + outputs):
-                is_output = index >= len(inputs)
-                moment = span.end_us if is_output else span.start_us
-                for part in _parts(message):
+            for messages, is_output in ((inputs, False), (outputs, True)):
+                for part in _parts(messages):
                     key = _key(part)
                     counts[key] += 1
                     if is_output or counts[key] > known[key]:
                         known[key] = max(known[key], counts[key])
-                        is_inherited = not is_output and isinstance(part, Request) and part.id not in self.made
-                        if is_inherited and isinstance(part, Request) and (self._tools or made_elsewhere(part.id)):
-                            self._agenda.append((moment, self._note_earlier_calls))
-                        else:
-                            self._agenda.append((moment, partial(self._record_part, span, part)))
+                        yield span, part, is_output
 
     def _note_earlier_calls(self) -> None:
         self.dialogue.thread.note("gap", "The conversation's earlier calls are in another trace.", record="earlier")
 
-    def _record_part(self, span: Span, part: Message | Request | Reply) -> None:
+    def _record_part(self, span: Span, part: Part) -> None:
         dialogue = self.dialogue
         dialogue.begin_turn(span.id)
         if isinstance(part, Message):
@@ -129,18 +138,24 @@ class Trace:
 
     def _end(self, span: Span, result: object) -> None:
         call = self._calls[span.id]
-        if result is None and not span.error:  # Content capture was off.
-            outcome = Outcome("error" if span.failed else "unknown" if call.action.effect == "shell" else "ok")
-        else:
+        if result is not None or span.error:
             outcome = outcome_of(call.action.effect, span.error if result is None else result, span.failed or None)
+        elif span.failed:
+            outcome = Outcome("error")
+        else:  # Content capture was off.
+            outcome = Outcome("unknown" if call.action.effect == "shell" else "ok")
         self.dialogue.end(call, outcome, (span.end_us - span.start_us) // 1000)
 
 
-def _parts(message: Message) -> list[Message | Request | Reply]:
-    return [*message.replies, *([message] if message.text.strip() else []), *message.requests]
+def _parts(messages: list[Message]) -> Iterator[Part]:
+    for message in messages:
+        yield from message.replies
+        if message.text.strip():
+            yield message
+        yield from message.requests
 
 
-def _key(part: Message | Request | Reply) -> object:
+def _key(part: Part) -> object:
     if isinstance(part, Message):
         return part.speaker, part.text.strip()
     if isinstance(part, Request):
