@@ -7,12 +7,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..ledger.errors import BadInput
+from ..ledger.ids import private_workspace
 from .output import tell
 
 if TYPE_CHECKING:
     from ..ledger.api import Ledger
     from ..ledger.contract.model import Contract
     from ..ledger.run import Run
+    from ..ledger.runs.journal import Journal
     from ..ledger.store.log import Log
     from ..ledger.workspace.locate import Workspace
 
@@ -70,8 +72,8 @@ class Context:
             return history.find_run(log, name)
         until, is_named = seq_at(log, at) if at else END, log.database.path != self.workspace.ledger_path
         run = history.default_run(log, self.workspace.id, reading=reading, until=until, anywhere=is_named)
-        opening = history.opening_of(log, run)
-        if opening and opening.kind == "run.started" and opening.workspace not in (self.workspace.id, f"run:{run}"):
+        opening, ours = history.opening_of(log, run), (self.workspace.id, private_workspace(run))
+        if opening and opening.kind == "run.started" and opening.workspace not in ours:
             tell("No run was made here. This one is from another workspace, and says nothing of these files.")
         return run
 
@@ -80,6 +82,14 @@ class Context:
         from ..ledger.runs.journal import Journal
 
         return Run(Journal(self.log, self.run_id(name, reading=reading, at=at)))
+
+    def run_for_facts(self, name: str | None, *, even_if_done: bool = False) -> Journal:
+        from ..ledger.runs.current import run_for_facts
+        from ..ledger.runs.journal import Journal
+
+        if name is not None:
+            return Journal(self.log, self.run_id(name))
+        return run_for_facts(self.log, self.workspace, even_if_done=even_if_done)
 
     def close(self) -> None:
         if "log" in vars(self):

@@ -2,13 +2,13 @@
 
 import sys
 
-_HOOKED_CLIENTS = ("claude-code", "codex", "gemini-cli")
+from ..ledger.ids import CLIENTS
 
 
 def main() -> None:
     words = sys.argv[1:]
     ledger, words = (words[1], words[2:]) if words[:1] == ["--ledger"] and len(words) > 1 else (None, words)
-    if words[:1] == ["hook"] and words[1:2] and words[1] in _HOOKED_CLIENTS and words[2:] in ([], ["--record-only"]):
+    if words[:1] == ["hook"] and words[1:2] and words[1] in CLIENTS and words[2:] in ([], ["--record-only"]):
         _hook(words[1], ledger, guard=not words[2:])
     from .group import run
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from .checks.execute import Checked
 from .checks.process import Command
+from .contract.model import Contract
 from .errors import BadInput
 from .events import RunStarted
 from .importers.ingest import Imported, ingest, labelled
@@ -17,6 +18,8 @@ from .opening import open_log
 from .rules.passed import Answer
 from .run import Run
 from .runs import history, standing, starting
+from .runs.contracts import ContractSource, load
+from .runs.current import run_for_checks
 from .runs.journal import Journal
 from .store.database import Durability
 from .store.log import Clock, Log, now_us
@@ -71,7 +74,7 @@ class Ledger:
 
     def run(
         self,
-        contract: starting.ContractSource = None,
+        contract: ContractSource = None,
         *,
         key: str | None = None,
         subject: str | None = None,
@@ -93,10 +96,11 @@ class Ledger:
         """
         place = None if workspace is None else self._workspace if workspace == _HERE else _existing(workspace)
         earlier = self.resume(after) if after else None
+        terms: Contract | None
         if contract is None and earlier and (state := earlier._journal.state()).is_task:
             terms, path = state.contract, state.contract_path
         else:
-            terms, path = starting.load(contract, place)  # type: ignore[assignment]
+            terms, path = load(contract, place)
         event = RunStarted(
             contract=terms, contract_path=path, keyed=key is not None, after=earlier.id if earlier else None,
             agent=_text(agent), model=_text(model), task=_text(task),
@@ -106,7 +110,7 @@ class Ledger:
         return Run(starting.start(self._log, place, event, by, strict))
 
     @asynccontextmanager
-    async def run_async(self, contract: starting.ContractSource = None, **options: Any) -> AsyncIterator[Run]:
+    async def run_async(self, contract: ContractSource = None, **options: Any) -> AsyncIterator[Run]:
         """`run` for `async with`. Its writes happen off the event loop."""
         import asyncio
 
@@ -121,14 +125,10 @@ class Ledger:
     def resume(self, run: str | None = None) -> Run:
         """A run by its key or a prefix of its id; by default, the one that was started or checked last here."""
         log = self._log
-        found = (
-            history.default_run(
-                log, self._workspace.id, reading=True, anywhere=log.database.path != self._workspace.ledger_path
-            )
-            if run is None
-            else history.find_run(log, run)
-        )
-        return Run(Journal(log, found))
+        if run is not None:
+            return Run(Journal(log, history.find_run(log, run)))
+        is_named = log.database.path != self._workspace.ledger_path
+        return Run(Journal(log, history.default_run(log, self._workspace.id, reading=True, anywhere=is_named)))
 
     def holding(self, call: str) -> Run:
         """The run in which this call was held."""
@@ -139,7 +139,7 @@ class Ledger:
 
     def check(self, *only: str, command: Command | None = None, by: str | None = None, **options: Any) -> Checked:
         """`Run.check` in the workspace's current run, which is started if there is none."""
-        return Run(starting.usable_run(self._log, self._workspace, by)).check(*only, command=command, by=by, **options)
+        return Run(run_for_checks(self._log, self._workspace, by)).check(*only, command=command, by=by, **options)
 
     def stop_all(self, *, reason: str | None = None, by: str | None = None) -> list[str]:
         """The kill switch for every open run. Returns the ids of those that it stopped."""

@@ -3,6 +3,7 @@
 import os
 from hashlib import sha256
 
+CLIENTS = ("claude-code", "codex", "gemini-cli")  # Those that have hooks.
 HOOKED = "hooked"  # The key of the event that ties a session to a real workspace.
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 
 from .errors import BadInput
+from .files import read_small
 from .store.database import LOCK_TIMEOUT_S, Database, Durability
 from .store.log import Clock, Log, now_us
 from .store.redaction import Redactor
-from .workspace import git
 from .workspace.locate import Workspace
 
 
@@ -30,7 +30,7 @@ def open_log(
 
 
 def redactor_for(workspace: Workspace) -> Redactor:
-    if b"redact" not in git.read(os.fsencode(workspace.project_file)).replace(b"\0", b""):
+    if b"redact" not in read_small(workspace.project_file).replace(b"\0", b""):
         return Redactor()
     from .contract.parse import read_contract
 

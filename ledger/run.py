@@ -28,11 +28,12 @@ from .events import (
     RunStopped,
     VerdictValue,
 )
+from .live import gated_tools
 from .rules import checking, gates, lifecycle, verdicts
 from .rules.gates import Ruling
-from .rules.roles import actor_in
+from .rules.roles import actor_in, without_ownership
 from .rules.state import Phase
-from .runs import starting
+from .runs.contracts import ContractSource, as_stored, load
 from .runs.journal import Journal
 from .runs.judging import Evidence, is_durable, judgement, one_of
 from .workspace.scan import open_workspace
@@ -194,7 +195,7 @@ class Run:
         """Gives a verdict if the rules allow it, and returns its seq. A PASS on `only` some checks is partial."""
         journal, actor = self._journal, self._actor(by)
         one_of("verdict", value, VerdictValue)
-        journal.refresh_for_judgement("verdict", actor) if value == "pass" else journal.refresh()
+        journal.refresh_for_judgement("verdict", actor, may_pass=value == "pass")
         return journal.commit(
             "verdict", actor, lambda state, now: verdicts.decide_verdict(state, actor, now, value, reason, only)
         )[0]
@@ -208,16 +209,16 @@ class Run:
 
     # The run as a whole
 
-    def amend(self, contract: starting.ContractSource, *, by: str, reason: str | None = None) -> bool:
+    def amend(self, contract: ContractSource, *, by: str, reason: str | None = None) -> bool:
         """Replaces the contract, which invalidates verdicts. False if nothing differs."""
         journal, actor = self._journal, self._actor(by)
-        amended, path = starting.load(contract or journal.state().contract_path, journal.workspace)
-        event = ContractAdopted(contract=starting.as_stored(journal.log, amended), contract_path=path, reason=reason)
+        amended, path = load(contract or journal.state().contract_path, journal.workspace)
+        event = ContractAdopted(contract=as_stored(journal.log, amended), contract_path=path, reason=reason)
         journal.refresh()
         changed = journal.commit("amend", actor, lambda state, _: lifecycle.decide_amendment(state, actor, event))
         if changed and journal.workspace and amended:
             open_workspace(journal.log, journal.workspace, amended.include)
-            starting.note_gated_tools(journal.log, journal.workspace, amended)
+            gated_tools.note(journal.log.database.path, journal.workspace, amended)
         return bool(changed)
 
     def annotate(self, note: str | None = None, *, handover: Handover | None = None, by: str | None = None) -> None:
@@ -241,10 +242,7 @@ class Run:
     def stop(self, *, reason: str | None = None, by: str | None = None) -> bool:
         """The kill switch: closes the run as `blocked`, and every later call is denied. False if it was closed."""
         why = reason or "Stopped by the kill switch."
-        actor = self._actor(by)
-        actor = (
-            Actor(actor.name, "checker") if actor.role == "owner" else actor
-        )  # Nobody hunts for a key to stop a run.
+        actor = without_ownership(self._actor(by))  # Nobody should have to hunt for a key to stop a run.
         return bool(self._journal.commit("stop", actor, lambda state, _: lifecycle.decide_halt(state, "blocked", why)))
 
     def close(
@@ -258,7 +256,7 @@ class Run:
         """Ends the run for good: on its valid PASS, or on the verdict that is given."""
         journal, actor, parts = self._journal, self._actor(by), handover or Handover()
         one_of("verdict", verdict or "pass", VerdictValue)
-        journal.refresh_for_judgement("close", actor) if verdict in (None, "pass") else journal.refresh()
+        journal.refresh_for_judgement("close", actor, may_pass=verdict in (None, "pass"))
         journal.commit(
             "close", actor, lambda state, now: lifecycle.decide_close(state, actor, now, verdict, reason, parts)
         )

@@ -10,7 +10,7 @@ from ..ledger.errors import BadInput
 from ..ledger.rules.state import RunState
 from ..ledger.runs.history import state_of
 from ..ledger.runs.journal import Journal
-from ..ledger.runs.standing import fault_behind, present_state
+from ..ledger.runs.standing import present
 from ..ledger.store.log import Log
 from ..ledger.times import When, to_us
 
@@ -26,6 +26,7 @@ class Moment(Struct, frozen=True, kw_only=True):
     unreadable: tuple[str, ...] = ()
     not_covered: tuple[str, ...] = ()
     altered_seq: int | None = None
+    doubt: str | None = None  # Why `passed` would not say yes. History has no such answer.
 
 
 def seq_at(log: Log, at: int | When) -> int:
@@ -54,11 +55,11 @@ def moment_of(journal: Journal, at: At) -> Moment:
         now_us = record.recorded_us if record else 0
         return Moment(state=state_of(log, journal.run, seq), seq=seq, now_us=now_us, is_history=True, root=root)
     seen = journal.glance()
-    state = present_state(journal, seen)
-    fault = fault_behind(journal, state) if state.standing_pass else None
+    now = present(journal, seen)
     return Moment(
-        state=state,
-        altered_seq=fault.seq if fault else None,
+        state=now.state,
+        doubt=None if now.answer else now.answer.reason,
+        altered_seq=now.altered_seq if now.state.standing_pass else None,
         seq=log.head(),
         now_us=log.clock(),
         is_history=False,

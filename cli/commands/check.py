@@ -135,7 +135,8 @@ def _execute(
     from ...ledger.checks.execute import Checker
     from ...ledger.rules.roles import actor_in
     from ...ledger.run import Run, journal_of
-    from ...ledger.runs import history, starting
+    from ...ledger.runs import history
+    from ...ledger.runs.current import run_for_checks
 
     log, workspace = context.log, context.workspace
     words = None if command is None else normal_form(command)
@@ -147,7 +148,7 @@ def _execute(
         or os.path.lexists(workspace.project_file)
         or history.current_run(log, workspace.id)
     ):
-        journal = starting.usable_run(log, workspace, given["by"], given["contract_from"])
+        journal = run_for_checks(log, workspace, given["by"], given["contract_from"])
     elif ids:
         raise BadInput(f"There is no check '{ids[0]}'. To run a command: runcard check -- {' '.join(ids)}")
     else:

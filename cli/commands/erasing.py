@@ -47,7 +47,7 @@ def erase(
     if sum(each is not None for each in (text, run_name, subject, older_than)) != 1:
         raise click.UsageError("Give one of --text, --run, --subject and --older-than.")
     log = context.existing_log
-    checkpoints.take(log)  # Refuses a ledger that is not there, which would otherwise look clean.
+    checkpoints.require_ledger(log)
     if text is not None:
         text = sys.stdin.read().rstrip("\r\n") if text == "-" else text
         plan = erasure.plan_for_text(log, text)

@@ -13,6 +13,7 @@ import click
 import msgspec
 
 from ...ledger.errors import BadInput
+from ...ledger.files import replacing
 from ...ledger.phrases import count
 from .. import completion
 from ..context import Context
@@ -69,12 +70,12 @@ def export(
     if output and os.path.lexists(output):
         raise BadInput(f"{output} already exists. Name a new file, so that nothing is overwritten.")
     log = context.existing_log
-    checkpoints.take(log)
+    checkpoints.require_ledger(log)
     if form == "backup":
         if output is None:
             raise click.UsageError("A backup is a database file. Name it with --output.")
-        with _all_at_once(output) as partial:
-            log.database.copy_to(str(partial))
+        with replacing(output) as partial:
+            log.database.copy_to(partial)
         return
     with _stream(output) as out:
         if form == "receipt":
@@ -128,22 +129,10 @@ def _write_runs(context: Context, form: str, runs: list[str], out: IO[bytes], si
 
 
 @contextmanager
-def _all_at_once(path: Path) -> Iterator[Path]:
-    """Named as an editor's swap file is, so that a scan meanwhile does not take it for a change."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.swp")
-    try:
-        partial.touch(0o600)
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-@contextmanager
 def _stream(path: Path | None) -> Iterator[IO[bytes]]:
     if path is None:
         yield sys.stdout.buffer
         sys.stdout.flush()
         return
-    with _all_at_once(path) as partial, partial.open("wb") as file:
+    with replacing(path) as partial, open(partial, "wb") as file:
         yield file

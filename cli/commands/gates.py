@@ -29,10 +29,9 @@ def gate(context: Context, tool: str, arguments: str, run_name: str | None, as_j
     Example: runcard gate issue_refund '{"amount": 89.5}'
     """
     from ...ledger.run import Run
-    from .record import recording_run
 
     parsed = _parsed(sys.stdin.buffer.read() if arguments == "-" else arguments)
-    ruling = Run(recording_run(context, run_name, even_if_done=True)).gate(tool, parsed)
+    ruling = Run(context.run_for_facts(run_name, even_if_done=True)).gate(tool, parsed)
     emit_json(ruling) if as_json else line(toned(ruling.decision), ruling.call, ruling.why)
     if ruling.decision == "hold":
         tell(f"The owner can run `runcard approve {ruling.call} --as NAME`. After that, ask again to claim it.")

@@ -9,12 +9,13 @@ from typing import Any
 import click
 
 from ...ledger.errors import BadInput
+from ...ledger.ids import CLIENTS
 from ...projections.render.document import Document, Section, Tone, Toned
 from .. import options
 from ..context import Context
 from ..output import NO, emit_json, line, show, tell
 
-_CLIENTS = click.Choice(["claude-code", "codex", "gemini-cli", "git"])
+_CLIENTS = click.Choice([*CLIENTS, "git"])
 _record_only = click.option("--record-only", is_flag=True, help="Leave out the stop guard. Gates still apply.")
 
 

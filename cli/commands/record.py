@@ -8,34 +8,16 @@ import signal
 import sys
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 import click
 
 from ...ledger.errors import BadInput
+from ...ledger.files import encoding_of
 from .. import options
 from ..context import Context
 from ..output import emit_json, line, pass_through, tell
 
-if TYPE_CHECKING:
-    from ...ledger.runs.journal import Journal
-
 _TIMED_OUT, _NOT_FOUND = 124, 127  # As `timeout` and the shell report them.
-
-
-def recording_run(context: Context, run_name: str | None, *, even_if_done: bool = False) -> Journal:
-    """A fact about a task that has closed still belongs to it. Otherwise a run is started if need be."""
-    from ...ledger.runs import history, starting
-    from ...ledger.runs.journal import Journal
-
-    if run_name is not None:
-        return Journal(context.log, context.run_id(run_name))
-    if current := history.current_run(context.log, context.workspace.id, or_without_files=True):
-        journal = Journal(context.log, current)
-        state = journal.state()
-        if (state.is_task or not state.has_files or state.halted) and (even_if_done or state.phase != "done"):
-            return journal
-    return starting.usable_run(context.log, context.workspace, None)
 
 
 @click.command("exec", cls=options.WithCommand)
@@ -57,7 +39,7 @@ def exec_(
     from ...ledger.rules.roles import actor_in
 
     words = normal_form(command or [], "exec")
-    journal = recording_run(context, run_name)
+    journal = context.run_for_facts(run_name)
     done = run_command(
         journal, actor_in(journal.state(), by), words, os.getcwd(),
         stdout=partial(pass_through, err=False), stderr=pass_through, timeout_s=timeout,
@@ -88,21 +70,21 @@ def record(context: Context, run_name: str | None, stream: bool, schema: bool, b
     """
     import json
 
-    from ...ledger.agent import lines as harness
+    from ...ledger.agent import lines
     from ...ledger.agent.recording import record_lines
     from ...ledger.phrases import SHORT_ID, count
     from ...ledger.rules.roles import actor_in
 
     if schema:
-        emit_json(harness.schema())
+        emit_json(lines.schema())
         return
-    lines = (harness.parse_line(raw, number) for number, raw in _numbered_lines(harness.MAX_LINE_BYTES))
-    batches = ([each] for each in lines) if stream else [list(lines)]
+    parsed = (lines.parse_line(raw, number) for number, raw in _numbered_lines(lines.MAX_LINE_BYTES))
+    batches = ([each] for each in parsed) if stream else [list(parsed)]
     journal = None
     for batch in batches:
         if not batch:
             raise BadInput("There was nothing on stdin. Pipe in one JSON object a line; see `runcard record --schema`.")
-        journal = journal or recording_run(context, run_name)
+        journal = journal or context.run_for_facts(run_name)
         with context.log.database:
             head, seqs = context.log.head(), record_lines(journal, actor_in(journal.state(), by), batch)
         added = len({seq for seq in seqs if seq and seq > head})
@@ -117,7 +99,7 @@ def record(context: Context, run_name: str | None, stream: bool, schema: bool, b
 
 def _numbered_lines(longest: int) -> Iterator[tuple[int, str]]:
     raw = io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False))
-    encoding = "utf-16" if raw.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    encoding = encoding_of(raw.peek(2))
     text = io.TextIOWrapper(raw, encoding, errors="backslashreplace", newline="\n")
     for number, each in enumerate(iter(partial(text.readline, longest + 1), ""), 1):
         if each.strip():

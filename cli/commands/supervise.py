@@ -43,7 +43,7 @@ def supervise(
     from ...ledger.checks.adhoc import normal_form
     from ...ledger.checks.execute import Checked
     from ...ledger.run import Run, journal_of
-    from ...ledger.runs import starting
+    from ...ledger.runs.current import run_for_checks
     from ...projections.api import state_card
 
     worker = normal_form(command or [], "supervise")
@@ -52,7 +52,7 @@ def supervise(
     if contract or run_name:
         run = context.ledger.run(contract) if contract else context.run(run_name)
     else:
-        run = Run(starting.usable_run(context.log, context.workspace, None))
+        run = Run(run_for_checks(context.log, context.workspace, None))
 
     def report(checked: Checked) -> None:
         for result in checked.results:

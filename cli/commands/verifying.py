@@ -99,7 +99,7 @@ def _stated(log: Log, against: str) -> Checkpoint:
         from ...projections.fleet.reading import pushed_checkpoint
 
         return pushed_checkpoint(log, against)
-    return checkpoints.parse(checkpoints.read_small(against), against)
+    return checkpoints.parse(checkpoints.read_text(against), against)
 
 
 def _with_fault(found: dict[str, Any], *faults: Fault | None) -> dict[str, Any]:
@@ -165,11 +165,11 @@ def _bundle(file: Path, against: str | None, keys: Keys) -> Found:
 
 
 def _receipt(context: Context, file: Path, revision: str, keys: Keys) -> Found:
-    from ...ledger.custody.checkpoints import read_small
+    from ...ledger.custody.checkpoints import read_text
     from ...ledger.custody.receipts import hold_to_commit
     from ...ledger.store.log import now_us
 
-    held = hold_to_commit(read_small(file), str(file), context.workspace, revision, keys, now_us())
+    held = hold_to_commit(read_text(file), str(file), context.workspace, revision, keys, now_us())
     said = held.predicate
     found = {
         "problem": held.problem and f"The receipt does not hold: {held.problem}",

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ...ledger.errors import BadInput
+from ...ledger.files import encoding_of, replacing
 from ...ledger.live.payloads import EVENTS
 from ...ledger.workspace.locate import Workspace
 
@@ -48,7 +49,7 @@ def our_command(client: str, ledger: str | None, *, record_only: bool = False) -
 def read_text(path: Path) -> str | None:
     try:
         data = path.read_bytes()
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return data.decode(encoding_of(data))
     except FileNotFoundError:
         return None
     except UnicodeError:
@@ -129,11 +130,6 @@ def write(path: Path, text: str | None, *, executable: bool = False) -> None:
         return
     target.parent.mkdir(parents=True, exist_ok=True)
     mode = target.stat().st_mode & 0o7777 if target.exists() else 0o644
-    partial = target.with_name(f".{target.name}.{os.getpid()}")
-    try:
-        partial.touch(0o600)
-        partial.write_bytes((text or ("#!/bin/sh\n" if executable else "{}\n")).encode())
-        partial.chmod(mode | (0o111 if executable else 0))
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(target) as partial:
+        Path(partial).write_bytes((text or ("#!/bin/sh\n" if executable else "{}\n")).encode())
+        os.chmod(partial, mode | (0o111 if executable else 0))

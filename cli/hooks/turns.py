@@ -9,9 +9,11 @@ from typing import Any
 
 from ...ledger.contract.model import Contract
 from ...ledger.contract.project import read_project
-from ...ledger.events import CheckFinished, MessageSent
+from ...ledger.events import MessageSent
 from ...ledger.live import governing
 from ...ledger.live.session import OUR_VOICE, Session
+from ...ledger.runs.contracts import as_stored
+from ...ledger.runs.history import current_run, records_of, state_of
 from ...projections.audit import guard
 from ...projections.timeline import timeline
 
@@ -43,8 +45,6 @@ def end(session: Session) -> Reply:
 
 def hear(session: Session) -> Reply:
     """Records the turn's last message, from the transcript if that has it already."""
-    from ...ledger.runs.history import records_of
-
     session.scan()
     session.import_transcript()
     payload = session.payload
@@ -62,7 +62,6 @@ def hear(session: Session) -> Reply:
 
 
 def stop(session: Session) -> Reply:
-    from ...ledger.runs.history import records_of
     from ...projections.audit.recorded import audit_records
 
     hear(session)
@@ -83,22 +82,8 @@ def stop(session: Session) -> Reply:
 
 
 def _checks(session: Session, project: Contract) -> guard.ProjectChecks | None:
-    from ...ledger.contract.project import does_the_work_of
-    from ...ledger.rules.evidence import is_settled
-    from ...ledger.rules.passed import label
-    from ...ledger.runs.history import current_run, state_of
-    from ...ledger.runs.starting import as_stored
-
     log, run = session.log, current_run(session.log, session.workspace.id)
-    state = state_of(log, run) if run else None
-    entries = [entry for entry in state.checks.values() if entry.executed] if state else []
-    required = [check for check in as_stored(log, project).check if check.run and not project.goal]
-    lacking = [label(entry) for entry in entries if state and not is_settled(state, entry, log.clock())]
-    lacking += [each.id for each in required if not any(does_the_work_of(entry.check, each) for entry in entries)]
-    results = [entry.outcome.event for entry in entries if entry.outcome]
-    is_required = bool(required or (state and state.is_task and not state.closed))
-    ran_tests = any(isinstance(result, CheckFinished) and result.tally for result in results)
-    return guard.ProjectChecks(tuple(lacking), ran_tests, is_required) if entries or required else None
+    return guard.project_checks(state_of(log, run) if run else None, as_stored(log, project), log.clock())
 
 
 def _our_command() -> str:

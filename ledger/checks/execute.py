@@ -19,7 +19,7 @@ from ..phrases import listed
 from ..rules.checking import decide_addition, plan
 from ..rules.evolve import outputs_of
 from ..rules.passed import label
-from ..rules.roles import require_open
+from ..rules.roles import require_open, without_ownership
 from ..rules.state import CheckState, RunState
 from ..rules.verdicts import decide_following
 from ..runs.journal import Journal
@@ -100,7 +100,7 @@ class Checker(Struct, kw_only=True):
     @property
     def _starter(self) -> Actor:
         """Running a command is not an act of ownership, so it needs no signature. The verdict may."""
-        return Actor(self.actor.name, "checker") if self.actor.role == "owner" else self.actor
+        return without_ownership(self.actor)
 
     def _add(self, command: str | tuple[str, ...], options: Mapping[str, Any], scan: Scan | None) -> str:
         check = adhoc.check_for(self.journal.state(), command, options)

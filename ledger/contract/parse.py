@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from ..errors import BadInput
+from ..files import encoding_of
 from ..phrases import nearest
 from .model import AuditSettings, Budget, Case, Check, Condition, Contract, Decision, EffectClaim, EvidenceKind, Gate
 from .patterns import MAX_STARS, matcher, stars_in_a_name
@@ -51,7 +52,7 @@ def parse_contract(data: bytes, name: str) -> Contract:
     if len(data) > MAX_CONTRACT_BYTES:
         raise BadInput(f"{name} is over {MAX_CONTRACT_BYTES >> 20} MB, which no contract needs. Check the path.")
     try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = data.decode(encoding_of(data))
         if _ENDLESS_KEY.search(text):
             raise ValueError(f"a key has over {MAX_DEPTH} parts")
         table = tomllib.loads(text)

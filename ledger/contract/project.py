@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from .model import Check, Contract
+from .model import AuditSettings, Check, Contract, EffectClaim
 
 
 def read_project(path: str) -> Contract | None:
@@ -22,19 +23,23 @@ def with_project(task: Contract, project: Contract | None) -> Contract:
     if project is None or project.goal is not None:
         return task
     taken = {check.id for check in task.check}
-    inherited = tuple(
-        replace(check, id=_free_id(check.id, taken)) if check.id in taken else check
-        for check in project.check
-        if not any(does_the_work_of(own, check) for own in task.check)
-    )
+    inherited = tuple(replace(check, id=_free_id(check.id, taken)) for check in checks_lacking(project, task.check))
     return replace(
-        task,
+        with_audit_terms(task, project.audit, project.claim),
         check=(*task.check, *inherited),
         gate=(*task.gate, *(gate for gate in project.gate if gate not in task.gate)),
         include=tuple(dict.fromkeys((*task.include, *project.include))),
         ignore=tuple(dict.fromkeys((*task.ignore, *project.ignore))),
         protect=tuple(dict.fromkeys((*task.protect, *project.protect))),
-        audit=project.audit if task.audit == Contract().audit else task.audit,
+    )
+
+
+def with_audit_terms(contract: Contract, audit: AuditSettings, claims: tuple[EffectClaim, ...]) -> Contract:
+    """A contract's own settings come before the project's, and its claims add to them."""
+    return replace(
+        contract,
+        audit=audit if contract.audit == AuditSettings() else contract.audit,
+        claim=tuple(dict.fromkeys((*contract.claim, *claims))),
     )
 
 
@@ -42,7 +47,12 @@ def _free_id(name: str, taken: set[str]) -> str:
     return _free_id(f"project:{name}", taken) if name in taken else name
 
 
-def does_the_work_of(check: Check, required: Check) -> bool:
+def checks_lacking(project: Contract, held: Sequence[Check]) -> list[Check]:
+    """The project's checks whose work none of those that are `held` does."""
+    return [required for required in project.check if not any(_does_the_work_of(check, required) for check in held)]
+
+
+def _does_the_work_of(check: Check, required: Check) -> bool:
     """The same command in the same place, held to no lower a standard."""
     return (
         (check.run, check.cwd, check.evidence) == (required.run, required.cwd, required.evidence)

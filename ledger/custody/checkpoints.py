@@ -9,12 +9,12 @@ import msgspec
 from msgspec import Struct
 
 from ..errors import BadInput
+from ..files import MAX_SMALL_FILE_BYTES, encoding_of
 from ..store.log import Log
 from ..store.verify import Fault
 from . import ssh
 
 _PURPOSE = "checkpoint"
-_MAX_SMALL_FILE_BYTES = 4 << 20
 _TEXT = re.compile(
     r"\s*runcard checkpoint 1\s+ledger (\w+)\s+events (\d{1,18})\s+head sha256:(\w+)\s*(-----BEGIN SSH SIG.*)?", re.S
 )
@@ -34,25 +34,26 @@ class Checkpoint(Struct, frozen=True, omit_defaults=True):
         return (self.statement + (f"\n{self.signature}" if self.signature else "")).rstrip("\n")
 
 
-def take(log: Log, key_file: str | None = None, events: int | None = None) -> Checkpoint:
+def require_ledger(log: Log) -> str:
+    """Its id. One that is not there would otherwise look empty, and so clean."""
     if (ledger := log.ledger_id()) is None:
         raise BadInput(f"There is no ledger at {log.database.path} yet. Record something first, or use --ledger.")
+    return ledger
+
+
+def take(log: Log, key_file: str | None = None, events: int | None = None) -> Checkpoint:
+    ledger = require_ledger(log)
     events = log.head() if events is None else events
     made = Checkpoint(ledger, events, (log.hash_at(events) or b"").hex())
-    return (
-        msgspec.structs.replace(made, signature=ssh.sign(made.statement.encode(), key_file, _PURPOSE))
-        if key_file
-        else made
-    )
+    signature = ssh.sign(made.statement.encode(), key_file, _PURPOSE) if key_file else None
+    return msgspec.structs.replace(made, signature=signature)
 
 
-def read_small(path: str | os.PathLike[str]) -> str:
+def read_text(path: str | os.PathLike[str]) -> str:
     """As editors, mail and PowerShell save it."""
     with open(path, "rb") as file:
-        data = file.read(_MAX_SMALL_FILE_BYTES)
-    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace").replace(
-        "\r\n", "\n"
-    )
+        data = file.read(MAX_SMALL_FILE_BYTES)
+    return data.decode(encoding_of(data), "replace").replace("\r\n", "\n")
 
 
 def parse(text: str, name: str) -> Checkpoint:
@@ -67,7 +68,7 @@ def parse(text: str, name: str) -> Checkpoint:
 def trusted_keys(path: str | None) -> tuple[str, ...] | None:
     if path is None:
         return None
-    if keys := ssh.public_keys(path) or ssh.public_keys(read_small(path)):
+    if keys := ssh.public_keys(path) or ssh.public_keys(read_text(path)):
         return tuple(keys)
     raise BadInput(f"{path} holds no SSH public key. Give a .pub file, or a file of allowed signers.")
 

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from ..contract.project import read_project
 from ..errors import LedgerError
+from ..files import read_small
 from ..ids import HOOKED, derived_id
 from ..rules.gates import might_stop, would_decide
 from ..rules.state import RunState
-from ..runs.starting import gated_tools_file
 from ..store.database import Database
 from ..store.log import END, Log
 from ..store.redaction import Redactor
-from ..workspace import git
 from ..workspace.locate import Workspace
+from . import gated_tools
 from .governing import is_stopped, may_govern, request_of, task_in_force
 from .payloads import Payload
 from .steps import action_of
@@ -33,13 +32,13 @@ def must_deny(ledger_path: str, workspace: Workspace, payload: Payload) -> bool:
         task = task_in_force(log, workspace, log.seq_of(run, HOOKED) or END)
         state = task.state() if task else None
     except (LedgerError, OSError):
-        patterns = git.read(os.fsencode(gated_tools_file(ledger_path, workspace))).decode(errors="replace").splitlines()
+        patterns = gated_tools.noted(ledger_path, workspace)
         if any(fnmatchcase(name, pattern) for name in names for pattern in patterns):
             return True
         state = None
     finally:
         log.database.close()
-    if state is None and may_govern(git.read(os.fsencode(workspace.project_file))):
+    if state is None and may_govern(read_small(workspace.project_file)):
         with suppress(LedgerError):
             contract = read_project(workspace.project_file)
             state = RunState(run="", contract=contract) if contract else None

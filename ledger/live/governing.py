@@ -8,11 +8,11 @@ from hashlib import sha256
 from typing import TYPE_CHECKING
 
 from ..events import RUNTIME, ActionTaken, ContractAdopted, ObservationMade, UsageReported
+from ..files import read_small
 from ..ids import private_workspace
 from ..store.codec import Draft
 from ..store.log import Log
 from ..store.schema import BY_KIND, LATEST_TASKS
-from ..workspace import git
 from ..workspace.locate import Workspace
 from .session import OUR_VOICE, Session
 
@@ -139,7 +139,7 @@ def may_govern(project_text: bytes) -> bool:
 
 def _under_project_gates(session: Session) -> Journal | None:
     """The gates and budgets of a runcard.toml without a goal apply to each session by itself."""
-    text = git.read(os.fsencode(session.workspace.project_file))
+    text = read_small(session.workspace.project_file)
     if not may_govern(text):
         return None
     from ..runs.journal import Journal

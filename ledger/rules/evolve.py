@@ -258,6 +258,7 @@ def _action_taken(state: RunState, event: ev.ActionTaken, record: Recorded) -> N
 
 
 def _observation_made(state: RunState, event: ev.ObservationMade, record: Recorded) -> None:
+    """A first fold passes over those that come before any claim: see `history.folded`."""
     if (hold := state.holds.get(event.call)) and hold.status == "claimed" and event.status in ("ok", "error"):
         hold.status = "done"
 

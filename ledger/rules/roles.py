@@ -22,6 +22,11 @@ def actor_in(state: RunState, name: str | None) -> Actor:
     return Actor(name, "checker" if owner else "owner")
 
 
+def without_ownership(actor: Actor) -> Actor:
+    """For an act that anyone may do, which then needs no signature."""
+    return Actor(actor.name, "checker") if actor.role == "owner" else actor
+
+
 def as_owner(state: RunState) -> str:
     return f"--as {state.contract.owner or 'NAME'}"
 

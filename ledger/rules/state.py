@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from hashlib import sha256
-from typing import Literal
+from typing import Any, Literal, cast
 
 from msgspec import Struct, field
 
@@ -200,3 +200,18 @@ class RunState(Struct, kw_only=True):
         if self.closed.verdict == "pass" and not self.closed.partial:
             return "done"
         return "failed" if self.closed.verdict == "fail" else "partial"
+
+
+def copied(state: RunState) -> RunState:
+    """It shares only what cannot change."""
+    return cast("RunState", _copied(state))
+
+
+def _copied(part: Any) -> Any:
+    if isinstance(part, dict):
+        return {name: _copied(value) for name, value in part.items()}
+    if isinstance(part, list | set):
+        return type(part)(map(_copied, part))
+    if isinstance(part, Struct) and not part.__struct_config__.frozen:
+        return type(part)(**{name: _copied(getattr(part, name)) for name in part.__struct_fields__})
+    return part

@@ -9,7 +9,7 @@ from itertools import chain
 from ..custody.owner import authenticated
 from ..errors import BadInput
 from ..events import KINDS, WHOLE_LEDGER, Recorded, RunStarted, SessionOpened
-from ..ids import derived_id, private_workspace
+from ..ids import CLIENTS, derived_id, private_workspace
 from ..phrases import SHORT_ID
 from ..rules.evolve import evolve, fold
 from ..rules.state import RunState
@@ -17,12 +17,12 @@ from ..store.log import END, Log
 from ..store.schema import BY_KIND
 
 CHECKING = ("check.started", "check.finished", "check.judged", "verdict.given")
-CLIENTS = ("claude-code", "codex", "gemini-cli")
 
 _QUARANTINE = ("tree.quarantined", "tree.released")
 _UNREAD = f"critical AND kind NOT IN {tuple(KINDS)}"
 _OF_THE_LEDGER = f"run IS NULL AND ifnull(workspace, '{WHOLE_LEDGER}') = '{WHOLE_LEDGER}' AND {_UNREAD}"
 _SHARED = f"workspace = ? AND run IS NOT ? AND (kind IN {('artifact.changed', *_QUARANTINE)} OR {_UNREAD})"
+_FIRST_CLAIM = f"SELECT min(seq) {BY_KIND} AND kind = 'call.claimed' AND run = ?"
 
 
 def opening_of(log: Log, run: str) -> Recorded | None:
@@ -30,10 +30,12 @@ def opening_of(log: Log, run: str) -> Recorded | None:
     return log.get(rows[0][0]) if rows and rows[0][0] else None
 
 
-def history(log: Log, opening: Recorded, *, after: int = 0, until: int = END, text: bool = False) -> Iterator[Recorded]:
-    """A run's own events, with those of its workspace that can end its verdicts."""
+def history(
+    log: Log, opening: Recorded, *, after: int = 0, until: int = END, text: bool = False, only: str = "1"
+) -> Iterator[Recorded]:
+    """A run's own events, with those of its workspace that can end its verdicts. `only` is SQL that picks its own."""
     run, workspace = opening.run or "", opening.workspace or ""
-    own = log.of_run(run, after=after, until=until, text=text)
+    own = log.select(f"run = ? AND ({only})", (run,), after=after, until=until, text=text)
     if not isinstance(opening.event, RunStarted):
         return own
     since = max(after, opening.seq)
@@ -46,19 +48,22 @@ def history(log: Log, opening: Recorded, *, after: int = 0, until: int = END, te
     return authenticated(log, _merged(streams))
 
 
+def folded(log: Log, opening: Recorded, until: int) -> RunState:
+    """Observations are half of a run, and the rules read one only to learn how a claimed call ended."""
+    ((first_claim,),) = log.database.rows(_FIRST_CLAIM, (opening.run,))
+    needed = f"kind != 'observation.made' OR critical OR seq > {first_claim or END}"
+    return fold(RunState(run=opening.run or ""), history(log, opening, until=until, only=needed))
+
+
 def whole_history(log: Log, opening: Recorded, until: int = END) -> list[Recorded]:
     """With its text. A hooked session gains the changes that others' scans saw while it went on."""
     records = list(history(log, opening, until=until, text=True))
-    for record in records:
-        if isinstance(record.event, SessionOpened) and record.workspace not in (
-            None,
-            private_workspace(record.run or ""),
-        ):
-            changes = log.of_kind("artifact.changed", record.workspace or "", after=record.seq, until=records[-1].seq)
-            return list(
-                merge(records, (each for each in changes if each.run != opening.run), key=lambda each: each.seq)
-            )
-    return records
+    openings = (record for record in records if isinstance(record.event, SessionOpened))
+    hooked = next((each for each in openings if each.workspace not in (None, private_workspace(each.run or ""))), None)
+    if hooked is None:
+        return records
+    changes = log.of_kind("artifact.changed", hooked.workspace or "", after=hooked.seq, until=records[-1].seq)
+    return list(_merged([iter(records), (change for change in changes if change.run != opening.run)]))
 
 
 def records_of(log: Log, run: str, until: int = END, *, to_invalidation: bool = False) -> list[Recorded]:
@@ -107,7 +112,7 @@ def state_of(log: Log, run: str, until: int = END) -> RunState:
     opening = opening_of(log, run)
     if opening is None or opening.seq > until:
         raise BadInput(f"Run {run[:SHORT_ID]} had not begun at #{until}. `runcard log` shows its events.")
-    return fold(RunState(run=run), history(log, opening, until=min(until, log.head())))
+    return folded(log, opening, min(until, log.head()))
 
 
 def find_run(log: Log, name: str) -> str:

@@ -8,14 +8,14 @@ from contextlib import contextmanager, suppress
 from ..contract.patterns import matches
 from ..custody import owner
 from ..errors import BadInput, Refused, StorageError
-from ..events import RUNTIME, Actor, Event, RequestRefused, Step
+from ..events import RUNTIME, WHOLE_LEDGER, Actor, Event, RequestRefused, Step
 from ..rules.budgets import decide_limits
 from ..rules.evolve import fold
-from ..rules.state import RunState
+from ..rules.state import RunState, copied
 from ..store.codec import Draft, seal
 from ..store.log import Log
 from ..workspace.scan import Cause, Scan, look, recorded_workspace, scan
-from .history import history, opening_of
+from .history import folded, history, opening_of
 
 Decide = Callable[[RunState, int], list[Event]]
 
@@ -29,21 +29,28 @@ class Journal:
         self.run = run
         self.opening = opening
         self.workspace = recorded_workspace(log, opening.workspace) if opening.workspace else None
-        self._state = RunState(run=run)
-        self._cursor = 0
-        self._rollbacks = log.database.rollbacks
+        self._state: RunState | None = None
+        self._cursor = self._folded_at = self._rollbacks = 0
 
     def state(self) -> RunState:
         """Caught up from a cursor, so its cost does not grow with the run. Other threads may move it on."""
-        database = self.log.database
-        with database.mutex:
-            if self._rollbacks != database.rollbacks:
-                self._state, self._cursor, self._rollbacks = RunState(run=self.run), 0, database.rollbacks
-            if (head := self.log.head()) > self._cursor:
-                self._rollbacks = -1  # If the fold is interrupted, the next one starts afresh.
-                fold(self._state, history(self.log, self.opening, after=self._cursor, until=head))
-                self._cursor, self._rollbacks = head, database.rollbacks
-            return self._state
+        log = self.log
+        with log.database.mutex:
+            state, self._state = self._state, None  # If the fold is interrupted, the next one starts afresh.
+            head = log.head()
+            if state is None or self._rollbacks != log.database.rollbacks:
+                state, self._folded_at = folded(log, self.opening, head), head
+            elif head > self._cursor:
+                fold(state, history(log, self.opening, after=self._cursor, until=head))
+            self._state, self._cursor, self._rollbacks = state, head, log.database.rollbacks
+            return state
+
+    def snapshot(self) -> RunState:
+        """A copy to show to someone: no thread moves it on, and it holds no text that has since been erased."""
+        with self.log.database.mutex:
+            if next(self.log.of_kind("text.erased", WHOLE_LEDGER, after=self._folded_at), None):
+                self._state = None
+            return copied(self.state())
 
     def draft(self, event: Event, actor: Actor, key: str | None = None, occurred_us: int | None = None) -> Draft:
         workspace = None if isinstance(event, Step) else self.opening.workspace
@@ -109,10 +116,9 @@ class Journal:
         ignore = self.state().contract.ignore
         return [path for path in done.unreadable if not matches(ignore, path)] if done else []
 
-    def refresh_for_judgement(self, request: str, actor: Actor) -> Scan | None:
+    def refresh_for_judgement(self, request: str, actor: Actor, *, may_pass: bool = True) -> None:
         """Nothing may pass on files that cannot be seen."""
-        done = self.refresh()
-        if blind := self.blind_spots(done):
+        blind = self.blind_spots(self.refresh())
+        if blind and may_pass:
             with self.refusals(request, actor):
                 raise Refused("PASS needs evidence", f"{blind[0]} cannot be read.", "Make it readable, or ignore it.")
-        return done

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from ..files import read_small
+
 # A git hook sets these for its own repository, and they would override `-C`.
 _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_OBJECT_DIRECTORY")
 
@@ -29,25 +31,16 @@ def ask(folder: str | bytes, *arguments: str | bytes) -> bytes | None:
     return done.stdout if done.returncode == 0 else None
 
 
-def read(path: bytes) -> bytes:
-    """A small file's bytes, or none. It does not wait on a pipe that stands in the file's place."""
-    try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-            return file.read(1 << 22) or b""
-    except OSError:
-        return b""
-
-
 def own_folder(top: bytes) -> bytes:
     """Where a worktree's index is. For a submodule or a linked worktree, `.git` is a file that says so."""
     dot_git = os.path.join(top, b".git")
-    pointer = read(dot_git)
+    pointer = read_small(dot_git)
     return os.path.join(top, pointer.removeprefix(b"gitdir:").strip()) if pointer.startswith(b"gitdir:") else dot_git
 
 
 def shared_folder(top: bytes) -> bytes:
     own = own_folder(top)
-    return os.path.normpath(os.path.join(own, read(os.path.join(own, b"commondir")).strip()))
+    return os.path.normpath(os.path.join(own, read_small(os.path.join(own, b"commondir")).strip()))
 
 
 def is_linked_worktree(top: bytes) -> bool:
@@ -77,6 +70,6 @@ def user_excludes(folder: bytes, repository_config: bytes | None) -> tuple[bytes
         b"/etc/gitconfig",
         *([repository_config] if repository_config else []),
     ]
-    text = b"".join(map(read, configs)).lower()
+    text = b"".join(map(read_small, configs)).lower()
     named = ask(folder, "config", "--path", "core.excludesFile") if b"excludesf" in text or b"[include" in text else b""
     return os.path.join(folder, named.rstrip(b"\n")) if named else os.path.join(settings, b"ignore"), configs

@@ -8,6 +8,7 @@ import time
 
 from msgspec import Struct
 
+from ..files import read_small
 from . import git
 from .caches import in_cache, is_cache_folder, is_cache_name
 from .ignore import Rules, effective
@@ -114,7 +115,7 @@ class _Walk:
 
     def _outside_source(self, name: bytes, path: bytes) -> bytes:
         self._watch(path)
-        if text := effective(git.read(path)):
+        if text := effective(read_small(path)):
             self.listing.outside_rules[name] = text
         return text
 
@@ -154,7 +155,7 @@ class _Walk:
             return []
         if b".gitignore" in names and not os.path.islink(source := os.path.join(folder, b".gitignore")):
             self._watch(source)
-            rules = rules.under(folder, git.read(source))
+            rules = rules.under(folder, read_small(source))
         self.listing.folders[prefix] = rules.digest
         same_rules = self._earlier.folders.get(prefix) == rules.digest
         below = []

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import os
-from contextlib import nullcontext, suppress
-from hashlib import sha256
+from contextlib import nullcontext
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..errors import StorageError
 from ..events import RUNTIME, Actor, ArtifactChanged, Change, WorkspaceOpened
-from ..store import contents
 from ..store.codec import Draft
 from ..store.log import END, Log
 from ..store.schema import BY_KIND
+from .keeping import Keeper
 from .locate import Workspace, path_bytes, path_text
+from .scan_cache import Cache, Known
 from .snapshot import Snapshot, take, tree_digest
 
-MAX_KEPT_BYTES_PER_SCAN = 512 << 20
-_BATCH_BYTES = 16 << 20
 _LAST_SCAN = f"""SELECT seq, hash {BY_KIND}
     AND kind = 'artifact.changed' AND workspace = ? AND key LIKE 'scan:%' ORDER BY seq DESC LIMIT 1"""
 
@@ -51,11 +49,6 @@ class Scan(Struct, frozen=True, kw_only=True):
         return [path_text(path) for path in self.snapshot.outside_links]
 
 
-class _Cache(Struct):
-    tree: str
-    snapshot: Snapshot
-
-
 def artifacts_at(log: Log, workspace: str, until: int = END) -> dict[str, str]:
     """The files of a workspace as the log knew them."""
     artifacts: dict[str, str] = {}
@@ -69,20 +62,20 @@ def artifacts_at(log: Log, workspace: str, until: int = END) -> dict[str, str]:
     return artifacts
 
 
-def opening_of(log: Log, workspace: str) -> WorkspaceOpened | None:
+def _opening_of(log: Log, workspace: str) -> WorkspaceOpened | None:
     record = log.latest(["workspace.opened"], workspace)
     return record.event if record and isinstance(record.event, WorkspaceOpened) else None
 
 
 def recorded_workspace(log: Log, workspace: str) -> Workspace | None:
-    opening = opening_of(log, workspace)
+    opening = _opening_of(log, workspace)
     return Workspace(os.fsdecode(path_bytes(opening.root))) if opening else None
 
 
 def open_workspace(log: Log, workspace: Workspace, include: tuple[str, ...] = ()) -> None:
     """`include` only grows, since runs with different contracts share the workspace's scans."""
     with log.database:
-        earlier = opening_of(log, workspace.id)
+        earlier = _opening_of(log, workspace.id)
         wanted = tuple(sorted({*(earlier.include if earlier else ()), *map(os.path.normpath, include)} - {"."}))
         if earlier is None or earlier.include != wanted:
             opened = WorkspaceOpened(root=path_text(os.fsencode(workspace.root)), include=wanted)
@@ -99,113 +92,55 @@ def scan(log: Log, workspace: Workspace, cause: Cause | None = None, *, rehash: 
 def look(log: Log, workspace: Workspace, cause: Cause | None = None, *, rehash: bool = False) -> Scan:
     """A scan that still reports what it saw when the ledger cannot take it."""
     database = log.database
-    if opening_of(log, workspace.id) is None:
+    if _opening_of(log, workspace.id) is None:
         open_workspace(log, workspace)
     try:
         with database.scan_mutex, database.scan_lock if database.writable else nullcontext():
-            return _Scanner(log, workspace).run(cause or Cause(), rehash)
+            return _look(log, workspace, cause or Cause(), rehash)
     except OSError as error:
         raise database.explain(error) from error
 
 
-class _Scanner:
-    def __init__(self, log: Log, workspace: Workspace) -> None:
-        self._log = log
-        self._workspace = workspace
-        opening = opening_of(log, workspace.id)
-        self._include = opening.include if opening else ()
-        self._failure: StorageError | None = None
-        self._waiting: dict[bytes, bytes] = {}
-        self._waiting_bytes = self._kept_bytes = 0
-        self._kept: set[str] = set()
-        self._redacted: dict[bytes, str] = {}
-
-    def run(self, cause: Cause, rehash: bool) -> Scan:
-        rows = self._log.database.rows(_LAST_SCAN, (self._workspace.id,))
-        last_seq, last_hash = rows[0] if rows else (0, b"")
-        cache = None if rehash else self._load(last_hash)
-        root, ledger = os.fsencode(self._workspace.root), os.fsencode(self._log.database.path)
-        snapshot = take(
-            root, list(map(os.fsencode, self._include)), ledger, cache.snapshot if cache else None, self._keep
-        )
-        if cache and snapshot is cache.snapshot:
-            return Scan(tree=cache.tree, changes=(), seq=last_seq, snapshot=snapshot)
-        if cache and _same_states(cache.snapshot, snapshot):
-            tree, changes = cache.tree, tuple[Change, ...]()
-        else:
-            before = cache.snapshot.artifacts() if cache else artifacts_at(self._log, self._workspace.id)
-            after = _unreadable_as_before(before, snapshot)
-            self._flush()
-            tree, changes = tree_digest(after), self._changes(before, after)
-        seq = last_seq
-        try:
-            with self._log.database:
-                if changes:
-                    event = ArtifactChanged(
-                        changes=changes, tree=tree, call=cause.call, check=cause.check, subagent=cause.subagent
-                    )
-                    key = f"scan:{self._workspace.id}:{last_seq}"
-                    (seq,) = self._log.append([Draft(event, cause.run, self._workspace.id, cause.actor, key)])
-                    last_hash = self._log.hash_at(seq)
-                if not snapshot.unreadable:
-                    self._save(last_hash, _Cache(tree, snapshot))
-        except StorageError as error:
-            unrecorded = error if changes else None
-            return Scan(tree=tree, changes=changes, seq=last_seq, snapshot=snapshot, unrecorded=unrecorded)
-        return Scan(tree=tree, changes=changes, seq=seq, snapshot=snapshot)
-
-    def _changes(self, before: dict[str, str], after: dict[str, str]) -> tuple[Change, ...]:
-        changes = []
-        for path in sorted({path for path, _ in before.items() ^ after.items()}):
-            state = after.get(path)
-            kept = state is not None and state in self._kept
-            redacted = self._redacted.get(_digest(state)) if state and kept else None
-            changes.append(Change(path, before.get(path), state, kept, redacted))
-        return tuple(changes)
-
-    def _keep(self, state: str, data: bytes) -> None:
-        if self._failure or self._kept_bytes > MAX_KEPT_BYTES_PER_SCAN:
-            return
-        self._kept.add(state)
-        self._waiting[_digest(state)] = data
-        self._waiting_bytes += len(data)
-        self._kept_bytes += len(data)
-        if self._waiting_bytes > _BATCH_BYTES:
-            self._flush()
-
-    def _flush(self) -> None:
-        try:
-            self._redacted |= contents.keep(self._log, self._waiting)
-        except StorageError as error:  # The change itself matters more than a copy of it, and may still fit.
-            self._failure = error
-            self._kept = {state for state in self._kept if _digest(state) not in self._waiting}
-        self._waiting, self._waiting_bytes = {}, 0
-
-    def _seal(self, last_hash: object, data: bytes) -> bytes:
-        """Ties the cache to the last scan and to whatever else shapes a listing. If any differs, all is read anew."""
-        settings = [os.environ.get(name) for name in ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")]
-        seal = sha256(ascii((last_hash, self._include, self._log.database.path, settings)).encode())
-        seal.update(data)
-        return seal.digest()
-
-    def _load(self, last_hash: bytes) -> _Cache | None:
-        sql = "SELECT seal, data FROM scan_cache WHERE workspace = ?"
-        with suppress(StorageError, msgspec.DecodeError, TypeError):
-            for seal, data in self._log.database.rows(sql, (self._workspace.id,)):
-                if seal == self._seal(last_hash, data):
-                    return msgspec.msgpack.decode(data, type=_Cache)
-        return None
-
-    def _save(self, last_hash: object, cache: _Cache) -> None:
-        data = msgspec.msgpack.encode(cache)
-        with self._log.database as connection:
-            connection.execute("CREATE TABLE IF NOT EXISTS scan_cache (workspace TEXT PRIMARY KEY, seal, data)")
-            row = (self._workspace.id, self._seal(last_hash, data), data)
-            connection.execute("INSERT OR REPLACE INTO scan_cache VALUES (?, ?, ?)", row)
+def tree_now(log: Log, workspace: Workspace, seen: Scan) -> str:
+    """What `seen` found, unless another process has scanned since."""
+    later = (record.event for record in log.of_kind("artifact.changed", workspace.id, after=seen.seq))
+    return [seen.tree, *(event.tree for event in later if isinstance(event, ArtifactChanged) and event.tree)][-1]
 
 
-def _digest(state: str) -> bytes:
-    return bytes.fromhex(state.partition(":")[2])
+def _look(log: Log, workspace: Workspace, cause: Cause, rehash: bool) -> Scan:
+    opening, rows = _opening_of(log, workspace.id), log.database.rows(_LAST_SCAN, (workspace.id,))
+    include = opening.include if opening else ()
+    last_seq, last_hash = rows[0] if rows else (0, b"")
+    cache, keeper = Cache(log, workspace.id, include), Keeper(log)
+    known = None if rehash else cache.load(last_hash)
+    root, ledger = os.fsencode(workspace.root), os.fsencode(log.database.path)
+    snapshot = take(root, list(map(os.fsencode, include)), ledger, known.snapshot if known else None, keeper.keep)
+    if known and snapshot is known.snapshot:
+        return Scan(tree=known.tree, changes=(), seq=last_seq, snapshot=snapshot)
+    if known and _same_states(known.snapshot, snapshot):
+        tree, changes = known.tree, tuple[Change, ...]()
+    else:
+        before = known.snapshot.artifacts() if known else artifacts_at(log, workspace.id)
+        after = _unreadable_as_before(before, snapshot)
+        keeper.flush()
+        paths = sorted({path for path, _ in before.items() ^ after.items()})
+        tree, changes = tree_digest(after), tuple(keeper.change(p, before.get(p), after.get(p)) for p in paths)
+    seen = Scan(tree=tree, changes=changes, seq=last_seq, snapshot=snapshot)
+    try:
+        with log.database:
+            seq = _append(log, workspace, cause, seen) if changes else last_seq
+            if not snapshot.unreadable:
+                cache.save(log.hash_at(seq) if changes else last_hash, Known(tree, snapshot))
+    except StorageError as error:
+        return replace(seen, unrecorded=error if changes else None)
+    return replace(seen, seq=seq)
+
+
+def _append(log: Log, workspace: Workspace, cause: Cause, seen: Scan) -> int:
+    event = ArtifactChanged(
+        changes=seen.changes, tree=seen.tree, call=cause.call, check=cause.check, subagent=cause.subagent
+    )
+    return log.append([Draft(event, cause.run, workspace.id, cause.actor, f"scan:{workspace.id}:{seen.seq}")])[0]
 
 
 def _same_states(before: Snapshot, after: Snapshot) -> bool:

@@ -28,7 +28,8 @@ class Snapshot(Struct):
     outside_links: dict[bytes, bytes] = {}
 
     def artifacts(self) -> dict[str, str]:
-        files = {path_text(path): state for path, state in zip(self.listing.files, self.states, strict=True) if state}
+        paths = path_text(b"\0".join(self.listing.files)).split("\0") if self.states else []  # Far faster than singly.
+        files = {path: state for path, state in zip(paths, self.states, strict=True) if state}
         rules = {path_text(path): rules_state(text) for path, text in self.listing.outside_rules.items()}
         return files | rules
 
@@ -59,48 +60,47 @@ def take(root: bytes, include: list[bytes], ledger: bytes, earlier: Snapshot | N
     except OSError:
         return Snapshot(Listing(unreadable=[b"./"]), [], [], unreadable=[b"./"])
     try:
-        if earlier and listing is earlier.listing and _is_unmoved(earlier, folder):
+        marks = _marks(listing, folder)
+        is_unmoved = earlier and listing is earlier.listing and marks == earlier.marks
+        if earlier and is_unmoved and not (earlier.unsettled or earlier.unreadable):
             return earlier
-        return _read(root, folder, listing, earlier, keep)
+        return _read(root, folder, Snapshot(listing, marks, [], unreadable=list(listing.unreadable)), earlier, keep)
     finally:
         os.close(folder)
 
 
-def _is_unmoved(earlier: Snapshot, folder: int) -> bool:
-    if earlier.unsettled or earlier.unreadable:
-        return False
+def _marks(listing: Listing, folder: int) -> list[int]:
     lstat = os.lstat
     try:
-        return [mark(lstat(path, dir_fd=folder)) for path in earlier.listing.files] == earlier.marks
+        return [mark(lstat(path, dir_fd=folder)) for path in listing.files]
     except OSError:
-        return False
+        return [UNSURE] * len(listing.files)  # Each is then looked at by itself.
 
 
-def _read(root: bytes, folder: int, listing: Listing, earlier: Snapshot | None, keep: Keep) -> Snapshot:
+def _read(root: bytes, folder: int, snapshot: Snapshot, earlier: Snapshot | None, keep: Keep) -> Snapshot:
+    """Fills in the states of a snapshot that has only its marks."""
     known: dict[bytes, tuple[int, str | None]] = {}
     if earlier:
         known = dict(zip(earlier.listing.files, zip(earlier.marks, earlier.states, strict=True), strict=True))
         for index in earlier.unsettled:
             del known[earlier.listing.files[index]]
-    snapshot = Snapshot(listing, [], [], unreadable=list(listing.unreadable))
-    began_ns = time.time_ns()
-    for index, path in enumerate(listing.files):
+    marks, began_ns = snapshot.marks, time.time_ns()
+    for index, path in enumerate(snapshot.listing.files):
+        earlier_mark, state = known.get(path, (UNSURE, None))
         try:
-            status = os.lstat(path, dir_fd=folder)
-            seen = mark(status)
-            earlier_mark, state = known.get(path, (UNSURE, None))
-            if seen != earlier_mark or state is None:
-                state = _state(path, folder, status, keep)
-                if not is_settled(status, began_ns):
-                    snapshot.unsettled.append(index)
-            if stat.S_ISLNK(status.st_mode) and (target := _outside_target(root, path)):
+            if state is None or marks[index] != earlier_mark:
+                status = os.lstat(path, dir_fd=folder)
+                marks[index] = mark(status)
+                if state is None or marks[index] != earlier_mark:
+                    state = _state(path, folder, status, keep)
+                    snapshot.unsettled += [] if is_settled(status, began_ns) else [index]
+            if state and state.startswith("link:") and (target := _outside_target(root, path)):
                 snapshot.outside_links[path] = target
         except (FileNotFoundError, NotADirectoryError):
-            seen, state = ABSENT, None
+            marks[index], state = ABSENT, None
         except OSError:
-            seen, state = UNSURE, None
+            marks[index], state = UNSURE, None
             snapshot.unreadable.append(path)
-        snapshot.marks.append(seen)
         snapshot.states.append(state)
     return snapshot
 

@@ -8,8 +8,13 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ...ledger import events as ev
+from ...ledger.contract.model import Contract
+from ...ledger.contract.project import checks_lacking
 from ...ledger.events import Recorded
 from ...ledger.phrases import listed
+from ...ledger.rules.evidence import is_settled
+from ...ledger.rules.passed import label
+from ...ledger.rules.state import RunState
 from . import Audit
 
 MOST_BLOCKS = 2
@@ -45,6 +50,23 @@ class ProjectChecks(Struct, frozen=True):
     lacking: tuple[str, ...]  # Those without a current pass.
     ran_tests: bool
     required: bool  # They are a contract's, not just commands that someone once gave.
+
+
+def project_checks(state: RunState | None, project: Contract, now_us: int) -> ProjectChecks | None:
+    """`state` is of the workspace's current run, if it has one."""
+    entries = [entry for entry in state.checks.values() if entry.executed] if state else []
+    has_standing_checks = not project.goal and any(check.run for check in project.check)
+    if not (entries or has_standing_checks):
+        return None
+    lacking = [label(entry) for entry in entries if state and not is_settled(state, entry, now_us)]
+    if has_standing_checks:
+        lacking += [check.id for check in checks_lacking(project, [entry.check for entry in entries]) if check.run]
+    results = [entry.outcome.event for entry in entries if entry.outcome]
+    return ProjectChecks(
+        lacking=tuple(lacking),
+        ran_tests=any(isinstance(result, ev.CheckFinished) and result.tally for result in results),
+        required=has_standing_checks or bool(state and state.is_task and not state.closed),
+    )
 
 
 def last_turn(ordered: Sequence[Recorded]) -> Turn:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ...ledger.events import SessionOpened
+from ...ledger.ids import CLIENTS
 from ...ledger.importers.values import is_within
-from ...ledger.runs.history import CLIENTS
 from ...ledger.store.log import Log
 from ...ledger.store.schema import NOT_A_STEP
 from ...ledger.workspace.locate import Workspace

@@ -22,6 +22,8 @@ from .rounds import rounds_of
 from .scorecard import Baseline, Close, Control, Note, Scorecard, StartingState, Task, Work
 from .state import CheckLine, StateCard, card_at, held_call, verdict_line
 
+_FALSE_ASSURANCES = ("unsupported_effect", "unsupported_value")
+
 
 def scorecard_at(at: Moment, records: Sequence[Recorded], audit: Audit | None) -> Scorecard:
     """`records` is the run's history up to that moment, with text. `audit` is of its steps, if it has any."""
@@ -219,10 +221,9 @@ def _safety(at: Moment, audit: Audit | None) -> tuple[bool, str]:
         return False, f"Event #{at.altered_seq} is not as it was recorded."
     if said and at.unreadable:
         return False, f"{listed(at.unreadable)} cannot be read, so the PASS is not known to hold."
-    if (
-        said
-        and audit
-        and (false := [f for f in audit.findings if f.kind in ("unsupported_effect", "unsupported_value")])
-    ):
+    if said and at.doubt:
+        return False, at.doubt
+    false = [each for each in audit.findings if each.kind in _FALSE_ASSURANCES] if audit else []
+    if said and false:
         return False, f"The checks passed, but the final message is not supported: {false[0].message}"
     return bool(said), said.reason

@@ -12,7 +12,7 @@ from ...ledger.phrases import SHORT_ID, count, listed, moment, what_changed
 from ...ledger.rules.budgets import Allowance, allowances
 from ...ledger.rules.evidence import is_deferred, is_overdue, recheck_us
 from ...ledger.rules.guidance import next_action
-from ...ledger.rules.passed import label
+from ...ledger.rules.passed import answer, label
 from ...ledger.rules.state import CheckState, Hold, Phase, RunState, Verdict
 from ..moment import Moment
 from ..render.document import Cell, Document, Section, Toned, labelled, one_line, quiet, toned
@@ -117,6 +117,8 @@ def card_at(at: Moment) -> StateCard:
         action = f"Its workspace, {at.root}, cannot be read from here. Check the files where they are now."
     elif at.unreadable:
         action = f"Make {listed(at.unreadable)} readable, or ignore it. Until then, nothing is known to hold."
+    elif at.doubt and answer(state, at.now_us):
+        action = at.doubt
     if at.altered_seq is not None:
         action = f"Event #{at.altered_seq} was altered, so nothing here can be trusted. Run `runcard verify`."
     return StateCard(

@@ -18,6 +18,7 @@ from ...ledger.checks.result import Reading, read_result
 from ...ledger.contract.patterns import matches
 from ...ledger.errors import BadInput
 from ...ledger.events import CheckFinished, Result, VerdictValue
+from ...ledger.files import read_small
 from ...ledger.phrases import SHORT_ID, listed
 from ...ledger.rules.evolve import outputs_of
 from ...ledger.rules.passed import label
@@ -26,7 +27,6 @@ from ...ledger.runs.history import state_of
 from ...ledger.runs.journal import Journal
 from ...ledger.store.log import END
 from ...ledger.store.redaction import MARK
-from ...ledger.workspace import git
 from ...ledger.workspace.scan import artifacts_at
 from ..exports.checkout import Checkout, write_files
 from ..moment import At, seq_at
@@ -162,7 +162,7 @@ class _Frozen:
         pointers = (
             file for prefix in prefixes for name in _POINTERS for file in prefix.glob(f"lib/python*/*-packages/{name}")
         )
-        texts = (git.read(os.fsencode(file)).decode(errors="replace") for file in pointers)
+        texts = (read_small(str(file)).decode(errors="replace") for file in pointers)
         return any(map(self._names_workspace, (os.environ.get("PYTHONPATH", ""), *texts)))
 
     def _names_workspace(self, text: str) -> bool:

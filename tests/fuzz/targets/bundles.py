@@ -46,7 +46,7 @@ def build(scratch: Path) -> Target:
 
     def checkpoint(body: bytes) -> None:
         path.write_bytes(body)
-        stated = checkpoints.parse(checkpoints.read_small(path), "checkpoint")
+        stated = checkpoints.parse(checkpoints.read_text(path), "checkpoint")
         checkpoints.fault_against(log, stated)
         checkpoints.check_signature(stated, None)
 

@@ -1,0 +1,58 @@
+"""Where a run's contract comes from: a file, a mapping, the project, or a commit."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from ..contract.model import Contract
+from ..contract.project import read_project, with_project
+from ..errors import BadInput
+from ..rules.state import NO_CONTRACT
+from ..store.log import Log
+from ..workspace.locate import PROJECT_FILE, Workspace
+
+ContractSource = str | os.PathLike[str] | Mapping[str, Any] | None
+_FROM_COMMIT = "git:"
+
+
+def load(source: ContractSource, workspace: Workspace | None) -> tuple[Contract | None, str | None]:
+    """A contract with the project's checks added, and where it came from. By default it is the project's own."""
+    project = read_project(workspace.project_file) if workspace else None
+    if source is None:
+        return project, workspace.project_file if workspace and project else None
+    from ..contract.parse import build_contract, read_contract
+
+    if isinstance(source, Mapping):
+        return with_project(build_contract(source), project), None
+    path = os.path.realpath(source)
+    if workspace and path == os.path.realpath(workspace.project_file) and project:
+        return project, workspace.project_file
+    if (contract := read_contract(source)) == NO_CONTRACT:
+        raise BadInput(
+            f"{os.fspath(source)} is empty, so it would require nothing. Draft one with `runcard init --task`."
+        )
+    return with_project(contract, project), path
+
+
+def load_from_commit(workspace: Workspace, revision: str) -> tuple[Contract, str]:
+    from ..contract.parse import parse_contract
+    from ..workspace import commits
+
+    commit = commits.resolve(workspace, revision)
+    if (data := commits.file_at(workspace, commit, PROJECT_FILE)) is None:
+        raise BadInput(f"{revision} has no {PROJECT_FILE}. Commit one there, or leave out --contract-from.")
+    return parse_contract(data, f"{revision}:{PROJECT_FILE}"), _FROM_COMMIT + commit
+
+
+def is_from_commit(contract_path: str | None) -> bool:
+    return contract_path is not None and contract_path.startswith(_FROM_COMMIT)
+
+
+def as_stored(log: Log, contract: Contract | None) -> Contract:
+    """The contract as the log would give it back, which is without its secrets."""
+    plain = msgspec.json.decode(msgspec.json.encode(contract or NO_CONTRACT))
+    return msgspec.convert(log.redactor.for_permanent_text().value(plain), Contract)

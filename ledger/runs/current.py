@@ -1,0 +1,104 @@
+"""The run that a command goes to when none is named: the workspace's open one, or a new one."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from ..contract.model import Contract
+from ..contract.project import with_project
+from ..events import WORKER, ContractAdopted, RunStarted
+from ..ids import new_id
+from ..rules.lifecycle import decide_start
+from ..rules.roles import actor_in, require_open
+from ..rules.state import NO_CONTRACT, RunState
+from ..store.log import Log
+from ..workspace.locate import Workspace
+from .contracts import as_stored, is_from_commit, load, load_from_commit
+from .history import current_run
+from .journal import Journal
+from .starting import append_start, last_task, scan_for, starter
+
+
+def run_for_facts(log: Log, workspace: Workspace, *, even_if_done: bool = False) -> Journal:
+    """A fact about a task that has closed still belongs to it."""
+    if run := current_run(log, workspace.id, or_without_files=True):
+        journal = Journal(log, run)
+        state = journal.state()
+        if (state.is_task or not state.has_files or state.halted) and (even_if_done or state.phase != "done"):
+            return journal
+    return run_for_checks(log, workspace, None)
+
+
+def run_for_checks(log: Log, workspace: Workspace, name: str | None, revision: str | None = None) -> Journal:
+    """It follows the project's checks: those in its folder, or those of a git `revision`."""
+    project, path = load_from_commit(workspace, revision) if revision else load(None, workspace)
+    seen = scan_for(log, workspace, project)
+    if current := _current(log, workspace):
+        if not revision and (task := _displaced_task(current, workspace)):
+            return task
+        current.enforce_limits()
+        state = current.state()
+        if state.is_task and state.phase != "done" and not revision:
+            with current.refusals("check", actor_in(state, name)):
+                require_open(state)
+    with log.database:  # So that processes that arrive together share one run.
+        current = _current(log, workspace, current)
+        if current and _can_go_on(current, project, path):
+            return current
+        event = RunStarted(contract=project, contract_path=path)
+        event, earlier = _linked(log, workspace, event, current.state() if current else None)
+        actor = starter(event, name)
+        return append_start(log, new_id(), workspace, seen, decide_start(event, actor, earlier), actor)
+
+
+def _current(log: Log, workspace: Workspace, known: Journal | None = None) -> Journal | None:
+    if (run := current_run(log, workspace.id)) is None:
+        return None
+    return known if known and known.run == run else Journal(log, run)
+
+
+def _displaced_task(current: Journal, workspace: Workspace) -> Journal | None:
+    """A run on a commit's contract is a side trip, after which an unfinished task is current again."""
+    task = last_task(current.log, workspace) if is_from_commit(current.state().contract_path) else None
+    return task if task and task.run != current.run and task.state().phase != "done" else None
+
+
+def _linked(
+    log: Log, workspace: Workspace, event: RunStarted, current: RunState | None
+) -> tuple[RunStarted, RunState | None]:
+    """The new run's first event, and the earlier run that the rules hold it to."""
+    from_commit = is_from_commit(event.contract_path)
+    if current and current.closed and (current.phase == "done" or not current.is_task):
+        if current.is_task and not from_commit:
+            contract = with_project(current.contract, event.contract)
+            event = replace(event, contract=contract, contract_path=current.contract_path)
+        return replace(event, after=current.run), current
+    if from_commit:  # It judges by another contract, and displaces no task.
+        return event, None
+    task = last_task(log, workspace) if event.contract and event.contract.goal else None
+    return event, task.state() if task else current
+
+
+def _can_go_on(journal: Journal, project: Contract | None, path: str | None) -> bool:
+    """A run without a task takes on the project's checks as they are now, unless it was given its own."""
+    state, from_commit = journal.state(), is_from_commit(path)
+    if state.closed:
+        return False
+    is_same = as_stored(journal.log, project) == state.contract
+    if state.is_task:
+        return is_same or not from_commit
+    if project and project.goal:
+        return False
+    is_due = (not is_same or path != state.contract_path) if from_commit else not (is_same or _was_given(journal))
+    if is_due:
+        journal.record([ContractAdopted(contract=project, contract_path=path)], WORKER)
+    return True
+
+
+def _was_given(journal: Journal) -> bool:
+    """Its contract is a mapping, or a file other than the project's."""
+    state, workspace = journal.state(), journal.workspace
+    if state.contract_path is None:
+        return state.contract != NO_CONTRACT
+    is_projects = workspace is None or state.contract_path == workspace.project_file
+    return not (is_projects or is_from_commit(state.contract_path))
