@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 from collections.abc import Iterable, Sequence
 
 import msgspec
@@ -16,15 +14,16 @@ _FORMULA_MARKS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 def to_csv(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     """Text is always quoted, so that a spreadsheet that splits at `;` or a tab finds no new cell in it."""
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(map(_defused, columns))
-    writer.writerows(map(_defused, row) for row in rows)
-    return buffer.getvalue()
+    lines = (",".join(map(_cell, row)) for row in (columns, *rows))
+    return "".join((line or '""') + "\n" for line in lines)  # Readers skip a blank line, which a lone null would be.
 
 
-def _defused(value: object) -> object:
-    if value is None or isinstance(value, int | float):
-        return value
+def _cell(value: object) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, int | float):
+        return str(value)
     text = inert(value if isinstance(value, str) else msgspec.json.encode(value).decode())
-    return "'" + text if text.lstrip().startswith(_FORMULA_MARKS) or text.startswith("\t") else text
+    if text.lstrip().startswith(_FORMULA_MARKS) or text.startswith("\t"):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"'

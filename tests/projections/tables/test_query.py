@@ -77,6 +77,11 @@ def test_text_in_csv_is_never_a_formula_and_numbers_stay_numbers(project):
     assert '"a;=b"' in text
 
 
+def test_csv_keeps_null_apart_from_empty_text_and_loses_no_row(project):
+    assert project.run("query", """SELECT NULL AS a, '' AS b, '"' AS c""", "--csv").out.endswith('\n,"",""""\n')
+    assert list(csv.reader(project.run("query", "SELECT NULL AS a", "--csv").out.splitlines())) == [["a"], [""]]
+
+
 @pytest.mark.parametrize("read_only", [False, True])
 @pytest.mark.parametrize(
     "sql",
