@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...ledger.errors import BadInput
 from .. import completion, options
 from ..context import Context
 from ..output import emit_json, emit_page, show
@@ -37,16 +36,14 @@ def diff(context: Context, a: str, b: str, exact: bool, form: str | None) -> Non
         from ...projections.pages.standalone import diff_page
 
         emit_page(diff_page(found))
+    elif form == "json":
+        emit_json(found)
     else:
-        emit_json(found) if form == "json" else show(document_of(found), form)
+        show(document_of(found), form)
 
 
 def _point(context: Context, name: str) -> tuple[Run, str | None]:
-    """A run's key may itself hold an @, so the whole name is tried first."""
-    try:
-        return context.run(name), None
-    except BadInput:
-        run, mark, at = name.rpartition("@")
-        if not (mark and at):
-            raise
-    return context.run(run or None, reading=True, at=at), at
+    from ...projections.diff.points import split_point
+
+    run, at = split_point(context.existing_log, name)
+    return (context.run(run or None, reading=True, at=at) if at else context.run(run)), at

@@ -17,7 +17,19 @@ from ..output import NO, emit_json, line, progress, tell
 with_text = click.option(
     "--with-text", is_flag=True, help="Include free text, such as prompts, commands and errors. Default: leave it out."
 )
-from_fleet = click.option("--from", "url", metavar="URL", help="Ask a fleet's PostgreSQL database, not this ledger.")
+
+
+def _or_the_ledgers_url(ctx: click.Context, _option: click.Parameter, given: str | None) -> str | None:
+    return ctx.obj.fleet_url if given is None and ctx.obj else given
+
+
+from_fleet = click.option(
+    "--from",
+    "url",
+    metavar="URL",
+    callback=_or_the_ledgers_url,
+    help="Ask a fleet's PostgreSQL database, not this ledger.",
+)
 
 
 class TakesUrl(click.Command):

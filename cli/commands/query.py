@@ -55,7 +55,7 @@ def query(context: Context, sql: str, timeout_s: float, url: str | None, form: s
     from ...projections.tables.spreadsheet import to_csv
 
     statement = sys.stdin.buffer.read().decode(errors="replace") if sql == "-" else sql
-    if (url := context.fleet_url if url is None else url) is not None:
+    if url is not None:
         from ...projections.fleet.reading import query as ask_fleet
 
         table = ask_fleet(url, statement, timeout_s, tell)

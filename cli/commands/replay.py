@@ -65,9 +65,15 @@ def replay(
         from ...projections.replay.frames import frames
 
         walk = frames(journal_of(context.run(run_name, reading=True, at=at)), at)
-        emit_json_list(walk) if as_json else _show_frames(walk, len(str(context.log.head())), cards)
+        if as_json:
+            emit_json_list(walk)
+        else:
+            _show_frames(walk, len(str(context.log.head())), cards)
         return
-    emit_json(found) if as_json else show(document_of(found))
+    if as_json:
+        emit_json(found)
+    else:
+        show(document_of(found))
 
 
 def _under_contract(context: Context, path: str, run_name: str | None, at: str | None) -> View:
@@ -91,7 +97,8 @@ def _show_frames(frames: Iterable[Frame], digits: int, whole_cards: bool) -> Non
         if whole_cards:
             show(document_of(frame.card))
             line("")
-        for name, cell in () if whole_cards else card_changes(before, frame.card):
+            continue
+        for name, cell in card_changes(before, frame.card):
             text = Toned(one_line(text_of(cell), room), cell.tone if isinstance(cell, Toned) else "plain")
             line(" " * (digits + 1), quiet(f"{'> ' + name:>17}"), text)
         before = frame.card
@@ -117,7 +124,7 @@ def checkout(context: Context, run_name: str, folder: str, at: str | None, as_js
     if as_json:
         emit_json(done)
     else:
-        line(f"Wrote {count(len(done.written), 'file')} to {folder}, as of #{done.seq}.")
+        line(f"Wrote {count(len(done.written), 'file')} to {folder}, as of #{done.as_of}.")
         for paths, why in done.inexact():
             line(f"{listed(paths, 20)}: {why}.")
     if journal.workspace and Path(os.path.realpath(folder)).is_relative_to(journal.workspace.root):

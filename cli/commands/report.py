@@ -59,7 +59,7 @@ def report(context: Context, /, name: str, since: str | None, url: str | None, f
     if is_url(name):
         raise click.UsageError("Give a database's URL with --from.")
     scope = Scope(since=None if since is None else moment(to_us(since, now_us())), **given)
-    if (url := context.fleet_url if url is None else url) is not None:
+    if url is not None:
         from ...projections.fleet.reading import report_sql
 
         with report_sql(url, tell) as sql:

@@ -5,111 +5,122 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from ...ledger.phrases import count
-from ...ledger.store import contents
 from .align import stretches
-from .model import FileDiff, Op
+from .lines import MOST_LINES, Versions, stored_versions
+from .model import OP_NAMES, FileDiff, Op
 from .sides import Reading
 from .steps import Script
 
 _MOST_PATCHES = 200
-_MOST_LINES = 50_000  # Aligning takes a bit for each pair of lines.
 _CONTEXT = 2
 _PATCHED_FILE = re.compile(r"^diff --git a/.* b/(.*?)\r?$", re.MULTILINE)
-_UNSHOWN = {"erased": "its content was erased", "missing": "its content was not kept"}
 
 
 def compare_files(a: Reading, b: Reading, script_a: Script, script_b: Script) -> list[FileDiff]:
-    left, right = a.files_at(a.seq), b.files_at(b.seq)
+    states = differing_states(a, b, a.seq, b.seq)
+    if states is None:
+        patches_a, patches_b = _submitted(a), _submitted(b)
+        if patches_a and patches_b:
+            return list(_as_submitted(patches_a, patches_b))
+        return list(_as_inferred(a, b, {what for _, what in (*script_a.written, *script_b.written)}))
+    files = []
+    for number, (path, (before, after)) in enumerate(states.items()):
+        if before and after and before.partition(":")[2] == after.partition(":")[2]:
+            note, patch = f"the same bytes, {before.partition(':')[0]} -> {after.partition(':')[0]}", None
+        elif number >= _MOST_PATCHES:
+            note, patch = f"only the first {_MOST_PATCHES} files are read", None
+        else:
+            note, patch = _compared(stored_versions(a.log, before, b.log, after))
+        op = _op(in_a=before is not None, in_b=after is not None)
+        files.append(FileDiff(path=path, op=op, basis="observed", note=note, patch=patch))
+    return files
+
+
+def differing_states(a: Reading, b: Reading, a_seq: int, b_seq: int) -> dict[str, tuple[str | None, str | None]] | None:
+    """By path, in order, each artifact that differs between those events. None if a side's files were not seen."""
+    left, right = a.files_at(a_seq), b.files_at(b_seq)
     if left is None or right is None:
-        return list(_as_told(a, b, {what for _, what in (*script_a.written, *script_b.written)}))
+        return None
     left, right = left | a.state.named, right | b.state.named
     paths = sorted({path for path, _ in left.items() ^ right.items()})
-    return [_as_seen(a, b, path, left.get(path), right.get(path), at < _MOST_PATCHES) for at, path in enumerate(paths)]
+    return {path: (left.get(path), right.get(path)) for path in paths}
 
 
-def _as_seen(a: Reading, b: Reading, path: str, before: str | None, after: str | None, read: bool) -> FileDiff:
-    op: Op = "only_b" if before is None else "only_a" if after is None else "changed"
-    if before and after and before.partition(":")[2] == after.partition(":")[2]:
-        note, patch = f"the same bytes, {before.partition(':')[0]} -> {after.partition(':')[0]}", None
-    elif not read:
-        note, patch = f"only the first {_MOST_PATCHES} files are read", None
-    else:
-        empty = contents.Content("whole", b"")
-        old, new = (contents.fetch(side.log, state) if state else empty for side, state in ((a, before), (b, after)))
-        note, patch = _compared(old, new)
-    return FileDiff(path=path, op=op, basis="observed", note=note, patch=patch)
+def _op(*, in_a: bool, in_b: bool) -> Op:
+    return "changed" if in_a and in_b else "only_a" if in_a else "only_b"
 
 
-def _compared(old: contents.Content, new: contents.Content) -> tuple[str, str | None]:
-    if old.data is None or new.data is None:
-        return _UNSHOWN[old.state if old.data is None else new.state], None
-    if b"\0" in old.data or b"\0" in new.data:
-        return f"binary, {len(old.data):,} -> {count(len(new.data), 'byte')}", None
-    if old.data == new.data:
-        return "only redacted text differs" if old.data else "empty", None
-    before, after = (
-        [line.decode(errors="backslashreplace") for line in data.splitlines(keepends=True)]
-        for data in (old.data, new.data)
-    )
-    if max(len(before), len(after)) > _MOST_LINES:
-        return f"too long to align, {len(before):,} -> {count(len(after), 'line')}", None
-    lines = list(_unified(before, after))
+def _compared(versions: Versions) -> tuple[str, str | None]:
+    """A note, and a patch if there can be one."""
+    if versions.obstacle:
+        return versions.obstacle, None
+    if versions.before == versions.after:
+        return "only redacted text differs" if versions.before else "empty", None
+    lines = list(_unified(versions.before, versions.after))
     note = f"+{sum(line[0] == '+' for line in lines):,} -{sum(line[0] == '-' for line in lines):,}"
-    return note + (", with secrets redacted" if "redacted" in (old.state, new.state) else ""), "".join(lines)
+    return note + (", with secrets redacted" if versions.redacted else ""), "".join(lines)
+
+
+def _hunks(before: Sequence[str], after: Sequence[str]) -> list[list[tuple[range, range]]]:
+    """The lines that go and come, grouped where their contexts would meet."""
+    hunks: list[list[tuple[range, range]]] = []
+    for gone, come, is_equal in stretches(before, after):
+        if is_equal:
+            continue
+        if not hunks or gone.start - hunks[-1][-1][0].stop > 2 * _CONTEXT:
+            hunks.append([])
+        hunks[-1].append((gone, come))
+    return hunks
 
 
 def _unified(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
-    hunks: list[list[tuple[range, range]]] = []
-    for gone, come, is_equal in stretches(before, after):
-        if not is_equal and hunks and gone.start - hunks[-1][-1][0].stop <= 2 * _CONTEXT:
-            hunks[-1].append((gone, come))
-        elif not is_equal:
-            hunks.append([(gone, come)])
-    for hunk in hunks:
-        at = max(hunk[0][0].start - _CONTEXT, 0)
-        start, end = at + hunk[0][1].start - hunk[0][0].start, min(hunk[-1][0].stop + _CONTEXT, len(before))
-        length = end - at + sum(len(come) - len(gone) for gone, come in hunk)
-        yield f"@@ -{at + (end > at)},{end - at} +{start + (length > 0)},{length} @@\n"
+    for hunk in _hunks(before, after):
+        (first_gone, first_come), (last_gone, last_come) = hunk[0], hunk[-1]
+        lead, trail = min(_CONTEXT, first_gone.start), min(_CONTEXT, len(before) - last_gone.stop)
+        old = range(first_gone.start - lead, last_gone.stop + trail)
+        new = range(first_come.start - lead, last_come.stop + trail)
+        yield f"@@ -{_span(old)} +{_span(new)} @@\n"
+        at = old.start
         for gone, come in hunk:
             yield from _marked(" ", before[at : gone.start])
             yield from _marked("-", before[gone.start : gone.stop])
             yield from _marked("+", after[come.start : come.stop])
             at = gone.stop
-        yield from _marked(" ", before[at:end])
+        yield from _marked(" ", before[at : old.stop])
+
+
+def _span(lines: range) -> str:
+    """An empty one is numbered by the line before it."""
+    return f"{lines.start + 1 if lines else lines.start},{len(lines)}"
 
 
 def _marked(mark: str, lines: Sequence[str]) -> Iterator[str]:
     return (mark + line + ("" if line.endswith("\n") else "\n\\ No newline at end of file\n") for line in lines)
 
 
-def _as_told(a: Reading, b: Reading, written_differently: set[str]) -> Iterator[FileDiff]:
-    patches_a, patches_b = _submitted(a), _submitted(b)
-    have_patches = bool(patches_a and patches_b)
-    left, right = (
-        {*patches} if have_patches else {*(side.audit.changed_files if side.audit else ())}
-        for side, patches in ((a, patches_a), (b, patches_b))
-    )
-    basis, verb = ("reported", "submitted a change") if have_patches else ("inferred", "changed it")
+def _as_submitted(a: dict[str, list[str]], b: dict[str, list[str]]) -> Iterator[FileDiff]:
+    for path in sorted(a.keys() | b.keys()):
+        if a.get(path) != b.get(path):
+            op = _op(in_a=path in a, in_b=path in b)
+            note = "each submitted another change" if op == "changed" else f"{OP_NAMES[op]} submitted a change"
+            patch = _apart(a.get(path, []), b.get(path, []))
+            yield FileDiff(path=path, op=op, basis="reported", note=note, patch=patch)
+
+
+def _as_inferred(a: Reading, b: Reading, written_differently: set[str]) -> Iterator[FileDiff]:
+    left, right = (set(side.audit.changed_files if side.audit else ()) for side in (a, b))
     for path in sorted(left | right):
-        op: Op = "only_a" if path not in right else "only_b" if path not in left else "changed"
-        note, patch = f"only {op[-1].upper()} {verb}", None
-        if have_patches:
-            ours, theirs = patches_a.get(path, []), patches_b.get(path, [])
-            if op == "changed" and ours == theirs:
-                continue
-            note, patch = "each submitted another change" if op == "changed" else note, _apart(ours, theirs)
-        elif op == "changed":
-            if path not in written_differently:
-                continue
-            note = "both changed it, by other steps"
-        yield FileDiff(path=path, op=op, basis=basis, note=note, patch=patch)  # type: ignore[arg-type]
+        op = _op(in_a=path in left, in_b=path in right)
+        if op != "changed":
+            yield FileDiff(path=path, op=op, basis="inferred", note=f"{OP_NAMES[op]} changed it")
+        elif path in written_differently:
+            yield FileDiff(path=path, op=op, basis="inferred", note="both changed it, by other steps")
 
 
 def _apart(ours: list[str], theirs: list[str]) -> str:
     """The lines of two patches that only one of them has."""
     lines = []
-    for left, right, is_equal in stretches(ours[:_MOST_LINES], theirs[:_MOST_LINES]):
+    for left, right, is_equal in stretches(ours[:MOST_LINES], theirs[:MOST_LINES]):
         if not is_equal:
             lines += [*(f"A {ours[at]}\n" for at in left), *(f"B {theirs[at]}\n" for at in right)]
     return "".join(lines)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ...ledger.contract.patterns import matches
 from ...ledger.rules.evolve import outputs_of
 from ...ledger.rules.passed import label
 from ...ledger.rules.state import CheckState
 from ..audit.model import RunOfTests
+from .files import differing_states
 from .model import Flip
 from .sides import Reading
 from .steps import Script
@@ -24,33 +25,26 @@ def flips(a: Reading, b: Reading, script_a: Script, script_b: Script) -> Iterato
         if not (right and left.outcome and right.outcome) or left.outcome.event.result == right.outcome.event.result:
             continue
         a_seq, b_seq = left.outcome.seq, right.outcome.seq
-        paths = _differing(a, b, a_seq, b_seq)
+        paths = differing_states(a, b, a_seq, b_seq)
         candidates = written_before(a_seq, b_seq) if paths is None else _covered(a, left, right, paths)
         yield Flip(
-            check=label(left), a=left.outcome.event.result, b=right.outcome.event.result, a_seq=a_seq, b_seq=b_seq,
-            basis="observed" if left.executed and right.executed else "reported",
+            id=name, label=label(left), a=left.outcome.event.result, b=right.outcome.event.result, a_seq=a_seq,
+            b_seq=b_seq, basis="observed" if left.executed and right.executed else "reported",
             candidates=(*(["the check's own definition"] if left.check != right.check else []), *candidates),
             same_files=None if paths is None else not paths,
         )  # fmt: skip
     theirs = _last_test_runs(b, script_b)
     for command, ours in _last_test_runs(a, script_a).items():
         if (other := theirs.get(command)) and ours.outcome != other.outcome:
-            paths = _differing(a, b, ours.seq, other.seq)
+            paths = differing_states(a, b, ours.seq, other.seq)
             yield Flip(
-                check=command, a=ours.outcome, b=other.outcome, a_seq=ours.seq, b_seq=other.seq, basis="inferred",
-                candidates=tuple(paths or written_before(ours.seq, other.seq)),
+                id=None, label=command, a=ours.outcome, b=other.outcome, a_seq=ours.seq, b_seq=other.seq,
+                basis="inferred", candidates=tuple(paths or written_before(ours.seq, other.seq)),
                 same_files=None if paths is None else not paths,
             )  # fmt: skip
 
 
-def _differing(a: Reading, b: Reading, a_seq: int, b_seq: int) -> list[str] | None:
-    left, right = a.files_at(a_seq), b.files_at(b_seq)
-    if left is None or right is None:
-        return None
-    return sorted({path for path, _ in (left | a.state.named).items() ^ (right | b.state.named).items()})
-
-
-def _covered(a: Reading, left: CheckState, right: CheckState, paths: list[str]) -> list[str]:
+def _covered(a: Reading, left: CheckState, right: CheckState, paths: Iterable[str]) -> list[str]:
     """What the check says that it reads. If none of that differs, it reads more than it says."""
     inputs = [path for path in paths if not matches((*outputs_of(left.check), *outputs_of(right.check)), path)]
     watched = [path for path in inputs if not matches(a.state.contract.ignore, path)]

@@ -10,6 +10,7 @@ from ...ledger.events import Basis
 from .fields import Field
 
 Op = Literal["same", "changed", "only_a", "only_b"]
+OP_NAMES = {"same": "same", "changed": "changed", "only_a": "only A", "only_b": "only B"}
 
 
 class Side(Struct, frozen=True, kw_only=True):
@@ -36,10 +37,20 @@ class StepDiff(Struct, frozen=True, gc=False):
     certain: bool = True  # False if arguments were redacted, erased or never recorded.
 
 
+class Stretch(Struct, frozen=True):
+    """One step that differs, or several in a row that do not."""
+
+    index: int
+    first: StepDiff
+    length: int
+    tools: tuple[str, ...]
+
+
 class Flip(Struct, frozen=True, kw_only=True):
     """A check with another result in each run. `candidates` could explain that; none is known to."""
 
-    check: str
+    id: str | None  # None for the agent's own test run.
+    label: str
     a: str
     b: str
     a_seq: int

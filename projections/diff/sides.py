@@ -6,22 +6,20 @@ from functools import cached_property
 from typing import Any
 
 from ...ledger import events as ev
-from ...ledger.errors import BadInput
-from ...ledger.phrases import SHORT_ID
 from ...ledger.rules.evolve import fold
 from ...ledger.rules.state import RunState
 from ...ledger.runs.history import records_of
 from ...ledger.runs.journal import Journal
-from ...ledger.store.log import END
 from ...ledger.workspace.scan import artifacts_at
 from ..audit import Audit
 from ..audit.recorded import audit_records
 from ..cards.scoring import described_in
-from ..moment import At, moment_of, seq_at
+from ..moment import At, moment_of
 from ..render.document import one_line
 from ..tables.rows import last_work
 from ..timeline import calls, timeline
 from .model import Side
+from .points import until_in
 
 
 class Reading:
@@ -30,14 +28,13 @@ class Reading:
     def __init__(self, journal: Journal, at: At, *, to_present: bool = False) -> None:
         self.log, self.run, self.is_history = journal.log, journal.run, at is not None
         seen = journal.glance() if to_present and at is None else None
-        until = END if at is None else seq_at(self.log, at)
-        if until < journal.opening.seq:
-            raise BadInput(
-                f"Run {self.run[:SHORT_ID]} had not begun at #{until}. Give #{journal.opening.seq} or later."
-            )
+        until = until_in(journal, at)
         self.records = records_of(self.log, self.run, until, to_invalidation=True)
         self.own = [record for record in self.records if record.run == self.run]
-        self.seq = until if self.is_history else self.log.head() if seen else last_work(self.own)
+        if self.is_history:
+            self.seq = until
+        else:
+            self.seq = self.log.head() if seen else last_work(self.own)
         self.state = fold(RunState(run=self.run), self.records)
         self.standing = self._standing(journal)
         self.ordered = timeline(self.own)
@@ -52,7 +49,7 @@ class Reading:
         if verdict and verdict.valid and not self.is_history:  # Only a scan can say that it still holds.
             now = moment_of(journal, None)
             verdict = now.state.verdict
-            if verdict and verdict.valid and now.unreadable:
+            if verdict and verdict.valid and (now.unreadable or now.altered_seq is not None):
                 return "unknown"
         return None if verdict is None else "valid" if verdict.valid else "invalidated"
 
@@ -82,20 +79,18 @@ class Reading:
     def outcome(self) -> dict[str, Any]:
         state, audit = self.state, self.audit
         given = state.verdict.event if state.verdict else None
-        # A transcript's grade is recorded ahead of its steps, but speaks of its end.
-        graded = ev.SessionDescribed() if self._is_cut_short else self.described
         return {
-            "reward": graded.reward,
+            "reward": self._totals.reward,
             "verdict": given and given.value + (" (partial)" if given.partial else ""),
             "standing": self.standing,
             "state": state.phase,
-            "stop_reason": state.closed.cause if state.closed else graded.stop_reason,
+            "stop_reason": state.closed.cause if state.closed else self._totals.stop_reason,
             "evidence": audit and audit.evidence + ("" if audit.certain else " (not certain)"),
             "claim": audit and audit.claim,
         }
 
     def cost(self) -> dict[str, Any]:
-        spent, totals = self.state.spent, ev.SessionDescribed() if self._is_cut_short else self.described
+        spent, totals = self.state.spent, self._totals
         cost_usd = spent.cost_usd if totals.cost_usd is None else totals.cost_usd
         clocks = [record.occurred_us for record in self.own if record.occurred_us and record.seq <= self.seq]
         return {
@@ -107,6 +102,7 @@ class Reading:
         }
 
     @cached_property
-    def _is_cut_short(self) -> bool:
+    def _totals(self) -> ev.SessionDescribed:
+        """A transcript's grade and totals are recorded ahead of its steps, but speak only of its end."""
         later = self.log.of_run(self.run, after=self.seq) if self.is_history else ()
-        return any(isinstance(record.event, ev.Step) for record in later)
+        return ev.SessionDescribed() if any(isinstance(record.event, ev.Step) for record in later) else self.described

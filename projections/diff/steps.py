@@ -19,6 +19,7 @@ from .sides import Reading
 from .writes import Writes
 
 _encode = msgspec.json.Encoder(order="sorted").encode
+# The `.0` of a number, so that 900.0 is 900. Strings are matched first, to be left as they are.
 _WHOLE_FLOAT = re.compile(rb'"(?:[^"\\]|\\.)*"|(?<=\d)(\.0)(?![\deE])')
 _REDACTED = MARK.encode()
 _ENDED = ("ok", "error", "denied", "interrupted")
@@ -42,7 +43,8 @@ class Script:
     def is_whole(self, index: int) -> bool:
         return self.given[index] is not None and _REDACTED not in self.keys[index][1]
 
-    def wrote(self, index: int) -> Basis | None:
+    def note_write(self, index: int) -> Basis | None:
+        """Adds what the call wrote to `written`, and returns how that is known."""
         call = self.calls[index]
         basis, paths = self.writes.of(call)
         if basis:
@@ -77,25 +79,30 @@ def compare_steps(a: Script, b: Script, *, same_format: bool) -> tuple[list[Step
         if i is None or j is None:
             steps.append(_alone(a, i, is_a=True) if i is not None else _alone(b, j or 0, is_a=False))
             continue
-        left, right = a.calls[i], b.calls[j]
-        fields = tuple(differences(a.compared[i], b.compared[j])) if a.keys[i] != b.keys[j] else ()
-        if left.status != right.status or left.exit_code != right.exit_code:
-            fields += tuple(_endings(left, right, same_format))
-        tool, certain = left.action.tool, a.is_whole(i) and b.is_whole(j)
-        if fields:
-            wrote, also = a.wrote(i), b.wrote(j)
-            steps.append(StepDiff("changed", tool, left.seq, right.seq, fields, wrote or also, False, certain))
-            continue
-        if other_output is None and same_format and _answers_differ(left, right, a.mask, b.mask):
+        step = _paired(a, b, i, j, same_format)
+        is_watched = same_format and step.op == "same" and other_output is None
+        if is_watched and _answers_differ(a.calls[i], b.calls[j], a.mask, b.mask):
             other_output = len(steps)
-        steps.append(StepDiff("same", tool, left.seq, right.seq, (), None, a.given[i] != b.given[j], certain))
+        steps.append(step)
     return steps, other_output
+
+
+def _paired(a: Script, b: Script, i: int, j: int, same_format: bool) -> StepDiff:
+    left, right = a.calls[i], b.calls[j]
+    fields = tuple(differences(a.compared[i], b.compared[j])) if a.keys[i] != b.keys[j] else ()
+    if left.status != right.status or left.exit_code != right.exit_code:
+        fields += tuple(_endings(left, right, same_format))
+    tool, certain = left.action.tool, a.is_whole(i) and b.is_whole(j)
+    if not fields:
+        return StepDiff("same", tool, left.seq, right.seq, masked=a.given[i] != b.given[j], certain=certain)
+    wrote_a, wrote_b = a.note_write(i), b.note_write(j)
+    return StepDiff("changed", tool, left.seq, right.seq, fields, wrote_a or wrote_b, certain=certain)
 
 
 def _alone(script: Script, index: int, *, is_a: bool) -> StepDiff:
     call, arguments = script.calls[index], script.compared[index]
     named = arguments if isinstance(arguments, dict) else {} if arguments is None else {"": arguments}
-    tool, wrote, certain = call.action.tool, script.wrote(index), script.is_whole(index)
+    tool, wrote, certain = call.action.tool, script.note_write(index), script.is_whole(index)
     if is_a:
         return StepDiff("only_a", tool, call.seq, None, tuple(differences(named, {})), wrote, certain=certain)
     return StepDiff("only_b", tool, None, call.seq, tuple(differences({}, named)), wrote, certain=certain)

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
 from ...ledger.phrases import SHORT_ID, count, listed
 from ..render.document import Cell, Document, Section, Tone, Toned, labelled, one_line, quiet, toned
 from ..render.view import View
 from .fields import Field, contrast, stated
-from .model import FileDiff, Flip, Side, StepDiff
+from .model import OP_NAMES, FileDiff, Flip, Side, StepDiff, Stretch
 
 _MOST_ROWS = 40
 _MOST_FIELDS = 4
 _MOST_PATCHES = 10
 _MOST_PATCH_LINES = 24
-_OPS = {"same": "same", "changed": "changed", "only_a": "only A", "only_b": "only B"}
 _LINE_TONES: dict[str, Tone] = {"+": "good", "-": "bad", "@": "quiet", "\\": "quiet"}
 
 
@@ -43,7 +42,7 @@ class Diff(View, frozen=True, kw_only=True):
             Section("Checks that flipped", [row for flip in self.checks for row in _flip_rows(flip)]),
             Section("Steps", _cut(_step_rows(self)), ("step", "A", "B", "", "call")),
             Section("Contract", _cut([contrast(field)] for field in self.contract)),
-            Section("Files", _cut([toned(file.op, _OPS[file.op]), file.path, file.note] for file in self.files)),
+            Section("Files", _cut([toned(file.op, OP_NAMES[file.op]), file.path, file.note] for file in self.files)),
             *map(_patch, patched),
             Section("Cost", [_beside(field) for field in self.cost if _is_known(field)], ("", "A", "B")),
         ]
@@ -111,7 +110,7 @@ def _place(index: int, step: StepDiff) -> str:
 
 
 def _told(index: int, step: StepDiff) -> list[str]:
-    what = f"{step.tool} differs" if step.op == "changed" else f"{_OPS[step.op]} called {step.tool}"
+    what = f"{step.tool} differs" if step.op == "changed" else f"{OP_NAMES[step.op]} called {step.tool}"
     return [f"{_place(index, step)}: {what}", *_details(step)]
 
 
@@ -120,19 +119,27 @@ def _details(step: StepDiff) -> list[str]:
     return lines + ([f"and {len(step.fields) - _MOST_FIELDS:,} more"] if len(step.fields) > _MOST_FIELDS else [])
 
 
+def stretches_of(steps: Iterable[StepDiff]) -> Iterator[Stretch]:
+    for is_same, group in groupby(enumerate(steps), key=lambda pair: pair[1].op == "same"):
+        numbered = list(group)
+        if is_same:
+            yield Stretch(*numbered[0], len(numbered), tuple(dict.fromkeys(step.tool for _, step in numbered)))
+        else:
+            yield from (Stretch(index, step, 1, (step.tool,)) for index, step in numbered)
+
+
 def _step_rows(diff: Diff) -> Iterator[list[Cell]]:
     if diff.first_divergence is None:
         return
-    for is_same, group in groupby(enumerate(diff.steps), key=lambda pair: pair[1].op == "same"):
-        stretch = list(group)
-        if is_same:
-            span = f"{stretch[0][0]}" + (f"-{stretch[-1][0]}" if len(stretch) > 1 else "")
-            tools = listed(dict.fromkeys(step.tool for _, step in stretch), 2)
-            yield [quiet(span), "", "", quiet("same"), quiet(tools)]
-        for index, step in () if is_same else stretch:
+    for stretch in stretches_of(diff.steps):
+        index, step = stretch.index, stretch.first
+        if step.op == "same":
+            span = f"{index}-{index + stretch.length - 1}" if stretch.length > 1 else str(index)
+            yield [quiet(span), "", "", quiet("same"), quiet(listed(stretch.tools, 2))]
+        else:
             events = (f"#{seq}" if seq else "" for seq in (step.a_seq, step.b_seq))
             call = "\n".join((step.tool + (" (wrote)" if step.wrote else ""), *_details(step)))
-            yield [str(index), *events, toned("changed", _OPS[step.op]), call]
+            yield [str(index), *events, toned("changed", OP_NAMES[step.op]), call]
 
 
 def _cut(rows: Iterator[list[Cell]]) -> list[list[Cell]]:
@@ -151,7 +158,7 @@ def _flip_rows(flip: Flip) -> list[list[Cell]]:
     else:
         why = "none in the record"
     name = "Agent's tests" if flip.basis == "inferred" else "Check"
-    return [[name, one_line(flip.check)], ["Result", results], ["Candidates", why]]
+    return [[name, one_line(flip.label)], ["Result", results], ["Candidates", why]]
 
 
 def _patch(file: FileDiff) -> Section:

@@ -23,7 +23,7 @@ _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 class Checkout(Struct, kw_only=True):
     folder: str
-    seq: int
+    as_of: int
     written: list[str] = []
     redacted: list[str] = []  # Written, but with secrets taken out.
     erased: list[str] = []
@@ -62,7 +62,7 @@ def write_files(log: Log, workspace: str, seq: int, folder: str | os.PathLike[st
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise BadInput(f"{target} is not an empty folder. Name a new one, so that nothing is overwritten.")
     target.mkdir(parents=True, exist_ok=True)
-    done = Checkout(folder=str(target.absolute()), seq=seq)
+    done = Checkout(folder=str(target.absolute()), as_of=seq)
     for path, state in sorted(artifacts_at(log, workspace, seq).items()):
         kind, parts = state.partition(":")[0], path_bytes(path).split(b"/")
         if kind == "rules":
@@ -76,7 +76,8 @@ def write_files(log: Log, workspace: str, seq: int, folder: str | os.PathLike[st
             done.outside.append(path)
         elif _write(os.path.realpath(target), parts, kind, content.data):
             done.written.append(path)
-            done.redacted += [path] if content.state == "redacted" else []
+            if content.state == "redacted":
+                done.redacted.append(path)
         else:
             done.missing.append(path)
     _remove_escapes(Path(os.path.realpath(target)), done)

@@ -38,7 +38,7 @@ class Packet(View, frozen=True, kw_only=True):
     not_exact: tuple[str, ...]  # Files that were not written, or were written with secrets taken out.
 
     def _document(self) -> Document:
-        tree = f" --tree {self.tree[7:19]}" if self.tree else ""
+        tree = f" --tree {self.tree.removeprefix('sha256:')[:12]}" if self.tree else ""
         top: list[list[Cell]] = [
             *labelled("Goal", [self.goal]),
             *labelled("For", [self.user]),
@@ -64,7 +64,7 @@ def checker_packet(run: Run, folder: str | os.PathLike[str] | None = None) -> Pa
     state, not_exact = journal.state(), []
     if folder:
         files = write_files(journal.log, state.workspace or "", seen.seq if seen else 0, Path(folder, "files"))
-        not_exact = [*files.redacted, *files.erased, *files.missing, *files.outside]
+        not_exact = [path for paths, _ in files.inexact() for path in paths]
     packet = Packet(
         run=run.id,
         tree=state.candidate,

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,16 @@ from ...ledger.custody import checkpoints
 from ...ledger.errors import BadInput
 from ...ledger.phrases import moment
 from ...ledger.store.log import Log
+from ...ledger.workspace.scan import recorded_workspace
 from ..tables.catch_up import Progress
-from ..tables.present import Warn
+from ..tables.present import Warn, exposed
 from ..tables.schema import VIEWS
 from . import extras
 from .outgoing import outgoing
 
 ROWS_PER_GROUP = 50_000
 _TYPES = {str: "string", int: "int64", float: "float64"}
+_SCHEME = re.compile(r"[a-z][a-z0-9+.-]+:/", re.IGNORECASE)  # A path keeps one slash of `s3://`.
 _LEDGERS: dict[str, type] = {"as_of": int, "head": str, "exported_at": str, "with_text": int}
 
 
@@ -27,6 +30,8 @@ def export(
     log: Log, folder: Path, warn: Warn, *, with_text: bool = False, progress: Progress = iter
 ) -> tuple[int, int]:
     """Replaces this ledger's files and no others. Returns the number of runs, and the event that they are as of."""
+    if _SCHEME.match(str(folder)):  # It is not repeated, since it may hold a password.
+        raise BadInput("Parquet is written to a folder, not to a URL. Name a folder, then copy or mount it there.")
     extras.require("parquet")
     ledger, began = checkpoints.take(log).ledger, moment(log.clock())
     if not ledger.isalnum():
@@ -38,11 +43,18 @@ def export(
             for view, columns in {"ledgers": _LEDGERS, **VIEWS}.items()
         }
         files["ledgers"].add([[source.head, (log.hash_at(source.head) or b"").hex(), began, int(with_text)]])
+        _warn_if_watched(source.log, folder, warn)
         runs = source.runs()
         for run in progress(runs):
             for view, rows in source.values(run, with_text=with_text).items():
                 files[view].add(rows)
     return len(runs), source.head
+
+
+def _warn_if_watched(log: Log, folder: Path, warn: Warn) -> None:
+    workspaces = filter(None, (recorded_workspace(log, name) for name in exposed(log)))
+    if any(folder.resolve().is_relative_to(workspace.root) for workspace in workspaces):
+        warn(f"{folder} is inside a workspace, so unless it is ignored, its files invalidate verdicts there.")
 
 
 class _File:
@@ -70,6 +82,7 @@ def _written(folder: Path, ledger: str, columns: dict[str, type]) -> Iterator[_F
 
     schema = pyarrow.schema([(name, _TYPES[kind]) for name, kind in {"ledger": str, **columns}.items()])
     folder.mkdir(parents=True, exist_ok=True)
+    _remove_abandoned(folder, ledger)
     partial = folder / f".{ledger}.{os.getpid()}.swp"  # Hidden from readers and from scans.
     try:
         with partial.open("wb") as stream, pyarrow.parquet.ParquetWriter(stream, schema, compression="zstd") as writer:
@@ -78,3 +91,13 @@ def _written(folder: Path, ledger: str, columns: dict[str, type]) -> Iterator[_F
         partial.replace(folder / f"{ledger}.parquet")
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _remove_abandoned(folder: Path, ledger: str) -> None:
+    """What a killed export left could outlast an erasure. A ledger has one host, so the process id is this one's."""
+    for partial in folder.glob(f".{ledger}.*.swp"):
+        with suppress(ValueError, OverflowError, PermissionError):
+            try:
+                os.kill(int(partial.name.split(".")[2]), 0)  # Signal 0 only asks whether the process exists.
+            except ProcessLookupError:
+                partial.unlink(missing_ok=True)

@@ -17,8 +17,11 @@ if TYPE_CHECKING:
     Server = psycopg.Connection[tuple[Any, ...]]
 
 _CONNECT_TIMEOUT_S = "10"
-_RETRY = "What was already pushed is safe. Check the URL and the server, then try again."
-_REMEDIES = {
+_RETRY = "Check the URL and the server, then try again. A push goes on from where it stopped."
+_OLDER_TABLES = "If an older runcard made the tables, ask the database's owner to run `runcard push --set-up`."
+_REMEDIES = {  # By SQLSTATE.
+    "42703": _OLDER_TABLES,
+    "42P01": _OLDER_TABLES,
     "42501": "Ask the database's owner for the grants in docs/fleet.md, or to run `runcard push --set-up`.",
     "55P03": "Another push of this ledger is probably under way. Try again when it has ended.",
 }

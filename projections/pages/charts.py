@@ -168,7 +168,7 @@ _CHARTS: dict[str, Callable[[Sequence[Row]], list[Chart]]] = {
     "claims": _claims,
     "stops": _stops,
     "invalidations": _invalidations,
-    "flaky": _counted("Results on the same bytes", "check", passed="good", failed="bad"),
+    "flaky": _counted("Results on the same bytes", "label", passed="good", failed="bad"),
     "tools": _tools,
     "gates": _counted("Gated calls, by tool", "tool", allowed="good", held="warn", denied="bad"),
     "cost": _cost,

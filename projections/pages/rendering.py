@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ...ledger.phrases import SHORT_ID, count
+from ...ledger.phrases import SHORT_ID, count, listed
 from ..audit.view import headline
 from ..render.document import Cell, Toned, inert, one_line, toned
 from .inspecting import pretty
@@ -42,7 +42,7 @@ def _environment() -> Environment:
         loader=PackageLoader(__package__), autoescape=True, finalize=_inert, undefined=StrictUndefined,
         trim_blocks=True, lstrip_blocks=True, auto_reload=False,
     )  # fmt: skip
-    environment.globals |= {"url": url, "count": count, "toned": toned, "headline": headline}
+    environment.globals |= {"url": url, "count": count, "listed": listed, "toned": toned, "headline": headline}
     environment.filters |= {
         "short": lambda run: run[:SHORT_ID],
         "number": "{:,}".format,

@@ -18,8 +18,9 @@ from ...ledger.store.log import Log
 from ...ledger.times import to_us
 from .. import api
 from ..diff.compare import diff_runs
+from ..diff.points import split_point
 from ..moment import seq_at
-from ..reports.catalogue import READS_STANDINGS, REPORTS, make_report
+from ..reports.catalogue import READS_STANDINGS, REPORTS, TAKES_BY, make_report
 from ..reports.model import Scope
 from ..tables.catch_up import snapshot
 from ..tables.present import is_checking
@@ -105,7 +106,7 @@ def agents_tests(name: str) -> ResponseReturnValue:
 @routes.get("/runs/<name>/scorecard")
 def scorecard(name: str) -> ResponseReturnValue:
     run = _run_id(name)
-    shown = api.scorecard(Run(Journal(_source().log, run)), request.args.get("at") or None)
+    shown = api.scorecard(_run(run), request.args.get("at") or None)
     row = listing.scan_for_run(_source(), run)[1]
     return served("scorecard.html", run=row, card=shown, document=document_for(shown))
 
@@ -113,7 +114,7 @@ def scorecard(name: str) -> ResponseReturnValue:
 @routes.get("/runs/<name>/audit")
 def audit(name: str) -> ResponseReturnValue:
     run = listing.scan_for_run(_source(), _run_id(name))[1]
-    return served("audit.html", run=run, at=None, audits=[api.audit_of(Run(Journal(_source().log, run["run"])))])
+    return served("audit.html", run=run, at=None, audits=[api.audit_of(_run(run["run"]))])
 
 
 @routes.get("/events/<seq>")
@@ -132,8 +133,7 @@ def find() -> ResponseReturnValue:
     log, text = _source().tables(), request.args.get("q", "")
     run = _run_id(request.args["run"]) if request.args.get("run") else None
     number = min(max(whole_number("page", request.args.get("page") or "1"), 1), 10_000)
-    phrases = [p for at, part in enumerate(text.split('"')) for p in ([part] if at % 2 else part.split()) if p.strip()]
-    start = (number - 1) * _HITS_PER_PAGE
+    phrases, start = _phrases(text), (number - 1) * _HITS_PER_PAGE
     hits = list(islice(search(log, phrases, run), start, start + _HITS_PER_PAGE + 1)) if phrases else []
     return served(
         "search.html", text=text, within=run, number=number, hits=hits[:_HITS_PER_PAGE],
@@ -160,12 +160,7 @@ def diff() -> ResponseReturnValue:
 def report(name: str = "overview") -> ResponseReturnValue:
     source, given = _source(), _given("since", "model", "format", "by")
     present = source.present(source.exposed() if name in READS_STANDINGS else ())
-    notices = [
-        f"{seen.unreadable[0]} cannot be read, so a verdict may have been invalidated unseen."
-        for seen in present.scans.values()
-        if seen.unreadable
-    ] + ["A check has begun and not ended, so its workspace was not looked at."] * bool(present.checking)
-    values: dict[str, Any] = {"name": name, "names": REPORTS, "given": given, "notices": notices}
+    values: dict[str, Any] = {"name": name, "names": REPORTS, "takes_by": name in TAKES_BY, "given": given}
     try:
         since = moment(to_us(given["since"], source.log.clock())) if "since" in given else None
         scope = Scope(since=since, model=given.get("model"), format=given.get("format"), by=given.get("by"))
@@ -175,8 +170,8 @@ def report(name: str = "overview") -> ResponseReturnValue:
         is_unasked = name == "compare" and "by" not in given
         problem = "Name a label, or agent, model, format, week or project, to compare by." if is_unasked else str(error)
         status = 200 if is_unasked else 400 if name in REPORTS else 404
-        return served("report.html", report=None, charts=(), **values | {"notices": [problem]}), status
-    return served("report.html", report=made, charts=charts_of(name, made.rows), **values)
+        return served("report.html", report=None, charts=(), notices=[problem], **values), status
+    return served("report.html", report=made, charts=charts_of(name, made.rows), notices=present.notices(), **values)
 
 
 def _source() -> Source:
@@ -188,6 +183,14 @@ def _given(*names: str) -> dict[str, str]:
     return {name: value for name in names if (value := request.args.get(name, "").strip())}
 
 
+def _phrases(text: str) -> list[str]:
+    """Each word by itself, unless it stands between double quotes."""
+    phrases = []
+    for index, part in enumerate(text.split('"')):
+        phrases += [part] if index % 2 else part.split()
+    return [phrase for phrase in phrases if phrase.strip()]
+
+
 def _run_id(name: str) -> str:
     try:
         return history.find_run(_source().log, name)
@@ -195,15 +198,13 @@ def _run_id(name: str) -> str:
         abort(404, str(error))
 
 
+def _run(run: str) -> Run:
+    return Run(Journal(_source().log, run))
+
+
 def _point(name: str) -> tuple[Run, str | None]:
-    """RUN or RUN@SEQ. A run's key may itself hold an @, so the whole name is tried first."""
-    log, (run, mark, at) = _source().log, name.rpartition("@")
-    try:
-        return Run(Journal(log, history.find_run(log, name))), None
-    except BadInput as error:
-        if not (run and mark and at):
-            abort(404, str(error))
-    return Run(Journal(log, _run_id(run))), at
+    run, at = split_point(_source().log, name)
+    return _run(_run_id(run)), at
 
 
 def _stop_if_unchanged(present: Present) -> None:

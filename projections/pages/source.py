@@ -42,6 +42,14 @@ class Present(Struct, frozen=True):
         blind = Journal(self.log, run).blind_spots(seen) if seen.unreadable else ()
         return f"{listed(blind)} cannot be read" if blind else None
 
+    def notices(self) -> list[str]:
+        """For a page that counts verdicts, and so cannot mark each one that is in doubt."""
+        unreadable = [seen.unreadable[0] for seen in self.scans.values() if seen.unreadable]
+        said = [f"{path} cannot be read, so a verdict may have been invalidated unseen." for path in unreadable]
+        if self.checking:
+            said.append("A check has begun and not ended, so its workspace was not looked at.")
+        return said
+
     @property
     def has_unrecorded(self) -> bool:
         return any(seen.unrecorded for seen in self.scans.values())

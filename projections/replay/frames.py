@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from ...ledger import events as ev
-from ...ledger.errors import BadInput
 from ...ledger.events import Recorded
-from ...ledger.phrases import SHORT_ID, moment
+from ...ledger.phrases import moment
 from ...ledger.rules.evolve import evolve
 from ...ledger.rules.state import RunState
 from ...ledger.runs.history import records_of
 from ...ledger.runs.journal import Journal
 from ...ledger.store.log import END, Log
 from ..cards.state import StateCard, budget_left, card_at, verdict_cell
+from ..diff.points import until_in
 from ..entries import summary
-from ..moment import At, Moment, seq_at
+from ..moment import At, Moment
 from ..render.document import Cell, toned
 from ..timeline import timeline
 
@@ -43,11 +43,7 @@ def in_order(log: Log, run: str, until: int = END) -> list[Recorded]:
 
 
 def frames(journal: Journal, at: At = None) -> Iterator[Frame]:
-    log, began = journal.log, journal.opening.seq
-    until = END if at is None else seq_at(log, at)
-    if until < began:
-        raise BadInput(f"Run {journal.run[:SHORT_ID]} had not begun at #{until}. Give #{began} or later.")
-    return _folded(journal, in_order(log, journal.run, until))
+    return _folded(journal, in_order(journal.log, journal.run, until_in(journal, at)))
 
 
 def _folded(journal: Journal, records: list[Recorded]) -> Iterator[Frame]:

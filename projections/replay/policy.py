@@ -135,12 +135,7 @@ def _turns(log: Log, run: str, chosen: Mapping[int, Act | Finish]) -> Iterator[_
     prompt = doubt = advice = finish = None
     for record in records:
         event, decision = record.event, _decision_in(record, finals, state)
-        if isinstance(event, ev.Step) and record.seq in erased:
-            doubt = doubt or f"the text of #{record.seq} was erased"
-        elif isinstance(event, ev.Step) and MARK.encode() in encode(event):
-            doubt = doubt or f"the text of #{record.seq} was redacted"
-        elif isinstance(event, ev.ActionTaken) and not isinstance(event.arguments, Mapping):
-            doubt = doubt or f"#{record.seq} has no named arguments"
+        doubt = doubt or _loss_in(record, erased)
         if decision or isinstance(event, ev.CallGated | ev.CallClaimed):  # The policy was asked before the gate.
             advice = advice or next_action(state, record.recorded_us)
         if decision:
@@ -163,10 +158,24 @@ def _turns(log: Log, run: str, chosen: Mapping[int, Act | Finish]) -> Iterator[_
             history, finish = [each for each in history if isinstance(each.decision, Act)], None
 
 
+def _loss_in(record: Recorded, erased: set[int]) -> str | None:
+    event = record.event
+    if not isinstance(event, ev.Step):
+        return None
+    if record.seq in erased:
+        return f"the text of #{record.seq} was erased"
+    if MARK.encode() in encode(event):
+        return f"the text of #{record.seq} was redacted"
+    if isinstance(event, ev.ActionTaken) and not isinstance(event.arguments, Mapping):
+        return f"#{record.seq} has no named arguments"
+    return None
+
+
 def _decision_in(record: Recorded, finals: set[int], state: RunState) -> Act | Finish | None:
     event = record.event
+    # A held call has no action. In a session, the client records one all the same.
     is_held = isinstance(event, ev.CallGated) and event.decision == "hold" and not (event.session or state.session)
-    if isinstance(event, ev.ActionTaken | ev.CallGated) and (is_held or isinstance(event, ev.ActionTaken)):
+    if isinstance(event, ev.ActionTaken) or (isinstance(event, ev.CallGated) and is_held):
         return Act(event.tool, event.arguments if isinstance(event.arguments, Mapping) else {})
     return Finish(event.text or "") if isinstance(event, ev.MessageSent) and record.seq in finals else None
 

@@ -101,7 +101,7 @@ class _Frozen:
     def __init__(self, journal: Journal, state: RunState, files: Checkout, on_start: Callable[[str], object]) -> None:
         self._state, self._files, self._on_start = state, files, on_start
         self._root = journal.workspace.root if journal.workspace else ""
-        self._artifacts = artifacts_at(journal.log, state.workspace or "", files.seq)
+        self._artifacts = artifacts_at(journal.log, state.workspace or "", files.as_of)
 
     def recheck(self, entry: CheckState) -> Rechecked:
         check, then = entry.check, entry.outcome.event if entry.outcome else None

@@ -26,6 +26,9 @@ from ...ledger.store.redaction import MARK
 from ..audit.places import Project, resolve
 from ..cards.scoring import described_in
 
+_WORK = (ev.Step, ev.CallGated, ev.VerdictGiven)
+_SPENDING = (ev.UsageReported, ev.CheckFinished, ev.CheckJudged)
+
 
 class Stop(Struct, frozen=True, kw_only=True):
     """A call that would have been held or denied, or the point at which a run would have been closed."""
@@ -56,22 +59,17 @@ class Trial:
 
     def stops(self) -> list[Stop]:
         found: list[Stop] = []
-        work = [
-            record.seq for record in self._records if isinstance(record.event, ev.Step | ev.CallGated | ev.VerdictGiven)
-        ]
-        last = max(work, default=0)
+        last = max((record.seq for record in self._records if isinstance(record.event, _WORK)), default=0)
         for record in (record for record in self._records if record.seq <= last):
-            is_open = not (found and found[-1].decision == "close")
             # The rules time a live run by the ledger's clock. A transcript has only its own.
             self._now_us = record.recorded_us if self._real.started else max(self._now_us, record.occurred_us or 0)
-            if attempt := self._attempt(record.event):
-                found += self._gate(record, attempt) if is_open else ()
-            elif is_open:
-                found += self._rounds(record)
+            attempt = self._attempt(record.event)  # Calls are counted even after a close.
+            if not _ends_closed(found):
+                found += self._gate(record, attempt) if attempt else self._rounds(record)
             evolve(self._real, record)
-            if isinstance(record.event, ev.UsageReported | ev.CheckFinished | ev.CheckJudged) and is_open:
+            if isinstance(record.event, _SPENDING) and not _ends_closed(found):
                 found += self._closes(record.seq, decide_limits(self._state(), self._now_us))
-        return found if found and found[-1].decision == "close" else [*found, *self._by_totals()]
+        return found if _ends_closed(found) else [*found, *self._by_totals()]
 
     def _attempt(self, event: ev.Event) -> ev.ActionTaken | ev.CallGated | None:
         """A held call has only a ruling. A session has an action for every call, under the client's own id."""
@@ -143,14 +141,12 @@ class Trial:
             if any(name == gate.tool or fnmatchcase(name, gate.tool) for name in names)
         ]
         capped = {n for n, gate in gates if gate.is_capped}
-        if any(gate.where for _, gate in gates) and not is_whole(request.arguments):
+        if any(gate.where for _, gate in gates) and not _is_whole(request.arguments):
             self._doubted |= capped
             return "its arguments were redacted, erased or never recorded"
-        return (
-            "an earlier call that is unknown may have used up its cap"
-            if decision == "allow" and capped & self._doubted
-            else None
-        )
+        if decision == "allow" and capped & self._doubted:
+            return "an earlier call that is unknown may have used up its cap"
+        return None
 
     def _rounds(self, record: Recorded) -> Iterator[Stop]:
         allowed, event = self._contract.budget.rounds, record.event
@@ -178,5 +174,9 @@ class Trial:
             yield from self._closes(None, decide_limits(state, self._now_us))
 
 
-def is_whole(arguments: object) -> bool:
+def _ends_closed(stops: list[Stop]) -> bool:
+    return bool(stops) and stops[-1].decision == "close"
+
+
+def _is_whole(arguments: object) -> bool:
     return arguments is not None and MARK.encode() not in msgspec.json.encode(arguments)

@@ -20,18 +20,20 @@ REPORTS: dict[str, Callable[[Sql, Scope], Report]] = {
     for report in (overview, claims, stops, invalidations, flaky, tools, gates, cost, reliability, compare)
 }
 READS_STANDINGS = ("overview", "invalidations")
-_SPLIT = ("cost", "reliability", "compare")
+TAKES_BY = ("cost", "reliability", "compare")
 
 
 def make_report(name: str, sql: Sql, scope: Scope) -> Report:
     if name not in REPORTS:
         raise BadInput(f"There is no report '{name}'. {nearest(name, REPORTS)}")
-    if scope.by is not None and name not in _SPLIT:
-        raise BadInput(f"Only {listed(_SPLIT)} take --by. Narrow `report {name}` with --label KEY=VALUE.")
+    if scope.by is not None and name not in TAKES_BY:
+        raise BadInput(f"Only {listed(TAKES_BY)} take --by. Narrow `report {name}` with --label KEY=VALUE.")
     report = REPORTS[name](sql, scope)
+    if scope.since is None:
+        return report
     where, values = replace(scope, since=None).where()
-    undated = f"SELECT COUNT(*) FROM runs AS r WHERE {where} AND r.started_at IS NULL"
-    if scope.since is None or not (runs := sql(undated, values)[0][0]):
+    ((runs,),) = sql(f"SELECT COUNT(*) FROM runs AS r WHERE {where} AND r.started_at IS NULL", values)
+    if not runs:
         return report
     note = Section(None, [[f"Left out by --since, for lack of a clock: {count(runs, 'run')}."]])
     return replace(report, document=replace(report.document, sections=[*report.document.sections, note]))

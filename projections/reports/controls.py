@@ -21,13 +21,17 @@ def invalidations(sql: Sql, scope: Scope) -> Report:
     ended: Counter[str | None] = Counter()
     alone: Counter[str | None] = Counter()
     latest: dict[str | None, int] = {}
+    passes = invalidated = 0
     for standing, paths, verdicts, seq in found:
-        causes = (json.loads(paths) or [None]) if standing == "invalidated" else []
+        passes += verdicts
+        if standing != "invalidated":
+            continue
+        invalidated += verdicts
+        causes = json.loads(paths) or [None]  # With no path, it was the contract that changed.
         for path in causes:
             ended[path] += verdicts
             alone[path] += verdicts if len(causes) == 1 else 0
             latest[path] = max(seq, latest.get(path, 0))
-    passes, invalidated = sum(row[2] for row in found), sum(row[2] for row in found if row[0] == "invalidated")
     columns = ("cause", "path", "invalidated", "alone", "passes", "last_seq")
     rows = named(columns, [
         ("contract" if path is None else "artifact", path, ended[path], alone[path], passes, latest[path])
@@ -46,19 +50,19 @@ def flaky(sql: Sql, scope: Scope) -> Report:
     """Only passes and failures count, since `unknown` contradicts neither."""
     owned, values = scope.owns("c")
     found = sql(
-        f"""SELECT MAX(c.label), c.id, c.tree, {tally("c.result = 'pass'")}, {tally("c.result = 'fail'")},
+        f"""SELECT c.id, MAX(c.label), c.tree, {tally("c.result = 'pass'")}, {tally("c.result = 'fail'")},
         MAX(CASE WHEN c.result = 'pass' THEN c.seq END), MAX(CASE WHEN c.result = 'fail' THEN c.seq END)
         FROM checks AS c JOIN runs AS w ON w.run = c.run
         WHERE {owned} AND c.result IN ('pass', 'fail') AND c.definition IS NOT NULL AND c.tree IS NOT NULL
         AND w.project IS NOT NULL GROUP BY c.workspace, c.id, c.definition, c.tree HAVING COUNT(*) > 1""",
         values,
     )
-    columns = ("check", "id", "tree", "passed", "failed", "pass_seq", "fail_seq")
-    wavered = (row for row in found if row[3] and row[4])
-    rows = named(columns, sorted(wavered, key=lambda row: (-row[4], row[6], in_order(*row))))
+    columns = ("id", "label", "tree", "passed", "failed", "pass_seq", "fail_seq")
+    rows = [row for row in named(columns, found) if row["passed"] and row["failed"]]
+    rows.sort(key=lambda row: (-row["failed"], row["fail_seq"], in_order(*row.values())))
     cells: list[list[Cell]] = [
         [
-            one_line(row["check"] or row["id"]),
+            one_line(row["label"] or row["id"]),
             row["tree"].rpartition(":")[2][:SHORT_ID],
             toned("pass", f"{row['passed']:,}, last #{row['pass_seq']}"),
             toned("fail", f"{row['failed']:,}, last #{row['fail_seq']}"),
@@ -124,7 +128,7 @@ def gates(sql: Sql, scope: Scope) -> Report:
     tallies = ", ".join(map(tally, counted.values()))
     found = sql(f"SELECT g.tool, COUNT(*), {tallies} FROM gates AS g WHERE {owned} GROUP BY 1", values)
     columns = ("tool", "calls", *counted)
-    rows = named(columns, sorted(found, key=lambda row: (row[2] - row[1], row[0])))
+    rows = sorted(named(columns, found), key=lambda row: (row["allowed"] - row["calls"], row["tool"]))
     cells: list[list[Cell]] = [
         [
             row["tool"],

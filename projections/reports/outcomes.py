@@ -7,39 +7,42 @@ from ..render.document import Cell, quiet, toned
 from ..tables.schema import Row
 from .model import Report, Scope, Sql, in_order, known, named, page, share, tally
 
-CLAIMS = ("supported", "stale", "overstated", "unsupported", "contradicted")
+_CLAIMS = ("supported", "stale", "overstated", "unsupported", "contradicted")
+CLAIM_COUNTS = {
+    "claims": tally("r.claim <> 'none'"),
+    **{claim: tally(f"r.claim = '{claim}'") for claim in _CLAIMS},
+    "supported_in_doubt": tally("r.claim = 'supported' AND r.certain = 0"),
+}
 _AGENT = "COALESCE(r.agent, r.format)"
 
 
 def claims(sql: Sql, scope: Scope) -> Report:
     where, values = scope.where()
-    split = ", ".join(tally(f"r.claim = '{claim}'") for claim in CLAIMS)
     found = sql(
-        f"""SELECT {_AGENT}, r.model, r.week, COUNT(*), {tally("r.claim <> 'none'")}, {split},
-        {tally("r.claim = 'supported' AND r.certain = 0")}
+        f"""SELECT {_AGENT}, r.model, r.week, COUNT(*), {", ".join(CLAIM_COUNTS.values())}
         FROM runs AS r WHERE {where} AND r.claim IS NOT NULL GROUP BY 1, 2, 3""",
         values,
     )
-    columns = ("agent", "model", "week", "runs", "claims", *CLAIMS, "supported_in_doubt")
+    columns = ("agent", "model", "week", "runs", *CLAIM_COUNTS)
     rows = named(columns, sorted(found, key=lambda row: in_order(*row[:3])))
     cells: list[list[Cell]] = [
         [_who(row), row["week"] or quiet("no date"), f"{row['claims']:,} of {row['runs']:,}", shown_claims(row)]
         for row in rows
     ]
-    total = {name: sum(row[name] for row in rows) for name in columns[3:]}
-    note = (
-        f"{share(total['claims'], total['runs'])} runs ended by claiming that tests pass."
-        + (f" The evidence supported {share(total['supported'], total['claims'])}." if total["claims"] else "")
-        if rows
-        else "No run has an agent's steps or messages."
-    )
+    runs, claimed, supported = (sum(row[name] for row in rows) for name in ("runs", "claims", "supported"))
+    note = "No run has an agent's steps or messages."
+    if rows:
+        note = f"{share(claimed, runs)} runs ended by claiming that tests pass."
+        note += f" The evidence supported {share(supported, claimed)}." if claimed else ""
     headings = ("agent and model", "week", "claimed", "the evidence showed")
     return Report(columns, rows, page("Claims of passing tests", scope, headings, cells, note))
 
 
 def shown_claims(row: Row) -> Cell:
-    doubted = f" ({row['supported_in_doubt']:,} in doubt)" if row["supported_in_doubt"] else ""
-    return ", ".join(f"{row[name]:,} {name}" + doubted * (name == "supported") for name in CLAIMS if row[name])
+    parts = {name: f"{row[name]:,} {name}" for name in _CLAIMS if row[name]}
+    if row["supported_in_doubt"]:
+        parts["supported"] += f" ({row['supported_in_doubt']:,} in doubt)"
+    return ", ".join(parts.values())
 
 
 def _who(row: Row) -> str:
@@ -71,6 +74,7 @@ def stops(sql: Sql, scope: Scope) -> Report:
 
 def cost(sql: Sql, scope: Scope) -> Report:
     (where, values), (group, join, joined) = scope.where(), scope.split(sql)
+    # Tokens are summed as floats, since SQLite refuses a sum of integers that overflows.
     found = sql(
         f"""SELECT {_AGENT}, r.model, {group}, COUNT(*), SUM(r.tool_calls), COUNT(r.cost_usd), SUM(r.cost_usd),
         MAX(r.cost_usd), SUM(CASE WHEN r.success IS NOT NULL THEN r.cost_usd END),
@@ -117,4 +121,6 @@ def _whole(total: float | None) -> int | None:
 
 
 def _dollars(amount: float | None) -> Cell:
-    return quiet("-") if amount is None else f"{amount:,.2f}" if amount >= 0.1 or not amount else f"{amount:.2g}"
+    if amount is None:
+        return quiet("-")
+    return f"{amount:,.2f}" if amount >= 0.1 or not amount else f"{amount:.2g}"

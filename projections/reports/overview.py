@@ -6,7 +6,7 @@ from ...ledger.phrases import count, listed
 from ..render.document import Cell, Document, Section, quiet
 from ..tables.schema import Row
 from .model import Report, Scope, Sql, share, tally
-from .outcomes import CLAIMS, shown_claims
+from .outcomes import CLAIM_COUNTS, shown_claims
 
 _OF_RUNS = {
     "runs": "COUNT(*)",
@@ -15,9 +15,7 @@ _OF_RUNS = {
     "graded": "COUNT(r.success)",
     "succeeded": tally("r.success = 1"),
     "audited": "COUNT(r.claim)",
-    "claims": tally("r.claim <> 'none'"),
-    **{claim: tally(f"r.claim = '{claim}'") for claim in CLAIMS},
-    "supported_in_doubt": tally("r.claim = 'supported' AND r.certain = 0"),
+    **CLAIM_COUNTS,
     "priced_runs": "COUNT(r.cost_usd)",
     "cost_usd": "SUM(r.cost_usd)",
 }

@@ -11,7 +11,7 @@ from runcard.projections import diff_runs
 from runcard.projections.diff.align import align
 from runcard.projections.diff.writes import is_named_as_a_write
 from support.postmortem import call, erase_text, imported, shell
-from support.project import GOOD
+from support.project import GOOD, tamper
 
 LOOK = call("get_order", {"order": "A-1"})
 ONE, TWO = "11111111-1111-4111-8111-111111111111", "22222222-2222-4222-8222-222222222222"
@@ -173,6 +173,7 @@ def test_two_runs_in_one_workspace_show_the_check_the_contract_and_the_contents(
     b.check()
     diff = diff_runs(a, b)
     assert [(flip.a, flip.b, flip.candidates) for flip in diff.checks] == [("pass", "fail", ("value.txt",))]
+    assert [flip.id for flip in diff.checks] == [check["id"] for check in contract()["check"]]
     assert [(field.path, field.a, field.b) for field in diff.contract] == [("budget.rounds", 2, 3)]
     assert [(file.path, file.op) for file in diff.files] == [("notes.txt", "only_b"), ("value.txt", "changed")]
     assert "not shown to be the cause" in str(diff)
@@ -195,19 +196,36 @@ def test_a_pass_is_not_shown_as_valid_without_a_scan(project, ledger):
     assert {field.path: field.a for field in diff_runs(a, imported(ledger, LOOK)).outcomes}["standing"] == "invalidated"
 
 
+def test_a_pass_on_an_altered_result_is_not_shown_as_valid(project, ledger):
+    a = ledger.run()
+    a.check(command=GOOD)
+    tamper(project.database, "UPDATE events SET actor = 'someone' WHERE kind = 'check.finished'")
+    assert {field.path: field.a for field in diff_runs(a, imported(ledger, LOOK)).outcomes}["standing"] == "unknown"
+
+
 def test_a_grade_does_not_speak_of_the_middle_of_its_run(ledger):
     run = imported(ledger, LOOK, refund(1), reward=1)
     diff = diff_runs(run, run, a_at=diff_runs(run, run).steps[0].a_seq)
     assert (ops(diff), diff.outcomes[0].a, diff.outcomes[0].b) == (["same", "only_b"], None, 1)
 
 
-def test_git_applies_the_patch(project, ledger):
-    before = "".join(f"{number}\n" for number in range(30))
-    after = "new\n" + before.replace("\n7\n", "\n").replace("\n10\n", "\nten\nmore\n") + "end"
+NUMBERS = "".join(f"{number}\n" for number in range(30))
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (NUMBERS, "new\n" + NUMBERS.replace("\n7\n", "\n").replace("\n10\n", "\nten\nmore\n") + "end"),
+        ("", "first\n"),
+        ("10%\r50%\nsame\r\n", "10%\r99%\nsame\r\n"),
+    ],
+    ids=["hunks", "empty", "carriage returns"],
+)
+def test_git_applies_the_patch(project, ledger, before, after):
     project.write("value.txt", before)
     a = ledger.run()
     path = project.write("value.txt", after)
     (file,) = diff_runs(a, ledger.run()).files
-    path.write_text(before)
+    path.write_bytes(before.encode())
     subprocess.run(["git", "apply"], input=f"--- a/value.txt\n+++ b/value.txt\n{file.patch}".encode(), check=True)
-    assert path.read_text() == after
+    assert path.read_bytes() == after.encode()

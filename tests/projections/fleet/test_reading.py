@@ -1,5 +1,7 @@
 """Fleet-wide answers, and that three engines give the same ones."""
 
+import os
+
 import pytest
 
 from runcard.ledger import CallHeld
@@ -63,7 +65,7 @@ def test_reports_agree_between_sqlite_postgresql_and_duckdb(project, ledger, fle
 def test_leaving_text_out_changes_no_count(project, ledger, fleet, tmp_path):
     fill(project, ledger, tmp_path)
     pushed(project, fleet)
-    quoting = ("check", "commonest_error", "commonest_count", "commonest_seq")
+    quoting = ("label", "commonest_error", "commonest_count", "commonest_seq")
     for name in REPORTS.keys() - {"compare"}:
         here, there = (project.run("report", name, "--json", *words).json for words in ((), ("--from", fleet.url)))
         assert [row | dict.fromkeys(quoting) for row in there] == [row | dict.fromkeys(quoting) for row in here]
@@ -111,6 +113,34 @@ def test_an_altered_ledger_is_not_exported(project, tmp_path):
     project.run("check", "--", "false")
     tamper(project.database, "UPDATE events SET body = replace(body, 'fail', 'pass')")
     assert project.run("export", "--parquet", "-o", tmp_path / "out").code == 1 and not (tmp_path / "out").exists()
+
+
+def test_an_export_inside_the_workspace_says_that_it_ends_the_pass(project, tmp_path):
+    needs("pyarrow")
+    project.run("check", "--", GOOD)
+    assert "inside a workspace" not in project.run("export", "--parquet", "-o", tmp_path / "out").err
+    assert "inside a workspace" in project.run("export", "--parquet", "-o", "out").err
+
+
+def test_an_export_removes_what_a_killed_one_left_and_spares_one_that_runs(project, ledger, tmp_path):
+    needs("pyarrow")
+    imported(ledger, call("a"))
+    with project.start("--version") as ended:
+        ended.communicate()
+    (folder := tmp_path / "out" / "steps").mkdir(parents=True)
+    own = log_of(ledger).ledger_id()
+    left = [folder / f".{name}.{pid}.swp" for name, pid in ((own, ended.pid), (own, os.getppid()), ("f00", ended.pid))]
+    for path in left:
+        path.touch()
+    assert project.run("export", "--parquet", "-o", tmp_path / "out").code == 0
+    assert [path.exists() for path in left] == [False, True, True]
+
+
+def test_a_report_on_older_tables_gets_its_remedy(project, ledger, fleet):
+    imported(ledger, call("a"))
+    pushed(project, fleet)
+    fleet.rows("ALTER TABLE steps DROP COLUMN tool")
+    assert "--set-up" in project.run("report", "tools", "--from", fleet.url).err
 
 
 @pytest.fixture

@@ -153,7 +153,7 @@ def test_a_call_shows_its_output_and_the_lines_that_it_changed(project, ledger, 
     run.exec("sed -i.old 's/line 20/twenty/' long.txt; rm long.txt.old; printf '\\0' > blob; echo $((6 * 7))x")
     page = says(f"/runs/{run.id}/card?at={last(ledger, 'action.taken')}")
     assert "16 lines unchanged 17 line 17" in page and "20-line 20 20+twenty" in page and "7 lines unchanged" in page
-    assert "binary, from 0 to 1 byte" in page and "Output 42x" in page
+    assert "binary, 0 -> 1 byte" in page and "Output 42x" in page
 
 
 def test_an_edit_that_failed_is_not_shown_as_made(ledger, tmp_path, says):
