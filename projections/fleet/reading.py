@@ -120,6 +120,8 @@ def _as_of(server: Server) -> str:
 def _plain(value: object) -> object:
     if isinstance(value, Decimal):  # A sum of whole numbers arrives as one.
         return int(value) if value.as_tuple().exponent == 0 else float(value)
+    if isinstance(value, list):
+        return list(map(_plain, value))
     if isinstance(value, date):
         return value.isoformat()
-    return value if value is None or isinstance(value, str | bytes | int | float | list | dict) else str(value)
+    return value if value is None or isinstance(value, str | bytes | int | float | dict) else str(value)

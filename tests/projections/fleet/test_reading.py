@@ -153,6 +153,7 @@ def ask(project, ledger, fleet):
 def test_a_query_gives_plain_values(ask):
     sql = "SELECT sum(tool_calls) AS n, avg(tool_calls) AS n, 'a%s?' AS t, '\\x01'::bytea AS b FROM runs; -- done"
     assert ask(sql, "--json").json == [{"n": 1, "n:1": 1.0, "t": "a%s?", "b": "01"}]
+    assert ask("SELECT ARRAY[sum(tool_calls), 1.5] AS a FROM runs", "--json").json == [{"a": [1, 1.5]}]
     assert ask("SELECT ledger, run FROM runs WHERE false", "--csv").out == '"ledger","run"\n'
     assert "Perhaps you meant" in ask("SELECT modle FROM runs").err
 
