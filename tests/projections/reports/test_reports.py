@@ -11,7 +11,7 @@ from runcard.projections.reports.catalogue import REPORTS
 from runcard.projections.reports.model import share
 from runcard.projections.reports.statistics import paired_interval, pass_k, sign_test, wilson
 from support.postmortem import call, imported, make_read_only, shell
-from support.project import GOOD
+from support.project import FIXTURES, GOOD
 
 MONDAY = 1_772_445_600  # 2026-03-02, in week 10.
 
@@ -182,3 +182,15 @@ def test_an_empty_ledger_is_reported_on_and_not_created(project, name):
 def test_a_mistake_gets_its_remedy(project, words, said):
     done = project.run("report", *words.split())
     assert done.code == 2 and said in done.err
+
+
+@pytest.mark.parametrize("name", REPORTS)
+def test_each_column_is_documented(project, ledger, name):
+    for model in "ab":
+        imported(ledger, task="t", reward=1, model=model)
+    by = ("--by", "model") if name == "compare" else ()
+    columns = project.run("report", name, *by, "--csv").out.splitlines()[0].replace('"', "").split(",")
+    page = (FIXTURES.parent / "docs" / "queries.md").read_text().partition("\n## Reports")[2]
+    described = (name, "claims") if name == "overview" else (name,)
+    rows = "".join(line for line in page.splitlines() for each in described if line.startswith(f"| `{each}`"))
+    assert [column for column in columns if f"`{column}`" not in rows] == []
