@@ -49,7 +49,7 @@ class Reading:
         if verdict and verdict.valid and not self.is_history:  # Only a scan can say that it still holds.
             now = moment_of(journal, None)
             verdict = now.state.verdict
-            if verdict and verdict.valid and (now.unreadable or now.altered_seq is not None):
+            if verdict and verdict.valid and (now.unreadable or now.state.copied or now.altered_seq is not None):
                 return "unknown"
         return None if verdict is None else "valid" if verdict.valid else "invalidated"
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...ledger import events as ev
@@ -21,24 +21,9 @@ _TOLD = (ev.RunStarted, ev.CheckFinished, ev.CheckJudged, ev.VerdictGiven, ev.Ru
 def trajectory(run: str, records: Sequence[Recorded]) -> dict[str, Any]:
     """ATIF has no place for exit codes, checks or verdicts, so those go in `extra` and in system steps."""
     state, described = fold(RunState(run=run), records), described_in(records)
-    ordered = timeline(record for record in records if record.run == run)
-    made = {call.seq: call for call in calls(ordered)}
-    steps = []
-    for record in ordered:
-        event = record.event
-        step: dict[str, Any] = {}
-        if isinstance(event, ev.MessageSent):
-            step = {"source": event.speaker, "message": _ERASED if event.text is None else event.text}
-        elif record.seq in made:
-            step = _call_step(made[record.seq])
-        elif isinstance(event, _TOLD):
-            step = {"source": "system", "message": f"{record.kind}: {summary(record)}"}
-        if step:
-            extra = {"seq": record.seq, "subagent": getattr(event, "subagent", None), **step.pop("extra", {})}
-            when = None if record.occurred_us is None else moment(record.occurred_us)
-            steps.append(_present({"timestamp": when, **step, "extra": _present(extra)}))
+    steps = list(_steps(timeline(record for record in records if record.run == run)))
     steps = steps or [{"source": "system", "message": "No step was recorded."}]
-    started, spent, verdict = state.started or ev.RunStarted(), state.spent, state.verdict
+    started, spent = state.started or ev.RunStarted(), state.spent
     agent = {
         "name": described.agent or started.agent or (state.session.format if state.session else "unknown"),
         "version": described.version or "unknown",
@@ -50,17 +35,36 @@ def trajectory(run: str, records: Sequence[Recorded]) -> dict[str, Any]:
         "total_cost_usd": spent.cost_usd if described.cost_usd is None else described.cost_usd,
         "total_steps": len(steps),
     }
-    judged = verdict and {"verdict": verdict.event.value, "standing": "valid" if verdict.valid else "invalidated"}
+    extra: dict[str, Any] = {"as_of": state.seq, "task": described.task or started.task, "reward": described.reward}
+    if verdict := state.verdict:
+        standing = "valid" if verdict.valid else "invalidated"
+        extra |= {"verdict": verdict.event.value, "partial": verdict.event.partial, "standing": standing}
     return {
         "schema_version": "ATIF-v1.6",
         "session_id": run,
         "agent": _present(agent),
         "steps": [{"step_id": number, **step} for number, step in enumerate(steps, 1)],
         "final_metrics": _present(totals),
-        "extra": _present(
-            {"as_of": state.seq, "task": described.task or started.task, "reward": described.reward, **(judged or {})}
-        ),
+        "extra": _present(extra),
     }
+
+
+def _steps(ordered: list[Recorded]) -> Iterator[dict[str, Any]]:
+    made = {call.seq: call for call in calls(ordered)}
+    for record in ordered:
+        event = record.event
+        step: dict[str, Any]
+        if isinstance(event, ev.MessageSent):
+            step = {"source": event.speaker, "message": _ERASED if event.text is None else event.text}
+        elif record.seq in made:
+            step = _call_step(made[record.seq])
+        elif isinstance(event, _TOLD):
+            step = {"source": "system", "message": f"{record.kind}: {summary(record)}"}
+        else:
+            continue
+        extra = {"seq": record.seq, "subagent": getattr(event, "subagent", None), **step.pop("extra", {})}
+        when = None if record.occurred_us is None else moment(record.occurred_us)
+        yield _present({"timestamp": when, **step, "extra": _present(extra)})
 
 
 def _call_step(call: Call) -> dict[str, Any]:

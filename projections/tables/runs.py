@@ -12,6 +12,9 @@ from .catch_up import Progress, caught_up
 from .present import glance
 from .schema import VIEWS, Row
 
+_WHOLE_WORKSPACE = "./"  # As a scan names it. The files of a copied run are on another machine.
+_LAST_PARTIAL = "SELECT partial FROM verdicts WHERE verdicts.run = runs.run ORDER BY seq DESC LIMIT 1"
+
 
 def list_runs(log: Log, most: int | None, *, waiting: bool = False, progress: Progress = iter) -> tuple[list[Row], int]:
     """The latest runs, and how many there are. A workspace with a valid verdict among them is scanned first."""
@@ -20,14 +23,14 @@ def list_runs(log: Log, most: int | None, *, waiting: bool = False, progress: Pr
     for workspace, run in {row["workspace"]: row["run"] for row in runs if row["standing"] == "valid"}.items():
         journal = Journal(log, run)
         seen = glance(journal)
-        unreadable[workspace] = journal.blind_spots(seen)
+        unreadable[workspace] = [_WHOLE_WORKSPACE] if journal.state().copied else journal.blind_spots(seen)
         if seen and seen.unrecorded:
             changed.add(workspace)
     if log.head() != head:
         runs, total = _latest(log, most, waiting, progress)
     for row in runs:
         row["labels"] = msgspec.json.decode(row["labels"])
-        row["certain"] = None if row["certain"] is None else bool(row["certain"])
+        row |= {flag: bool(row[flag]) for flag in ("certain", "partial") if row[flag] is not None}
         if row["standing"] and row["workspace"] in changed:
             row["standing"] = "invalidated"
         row["unreadable"] = unreadable.get(row["workspace"], []) if row["standing"] == "valid" else []
@@ -37,11 +40,11 @@ def list_runs(log: Log, most: int | None, *, waiting: bool = False, progress: Pr
 
 def _latest(log: Log, most: int | None, waiting: bool, progress: Progress) -> tuple[list[Row], int]:
     where = "WHERE waiting > 0" if waiting else ""
-    sql = f"SELECT * FROM runs {where} ORDER BY started_at DESC, first_seq DESC LIMIT ?"
+    sql = f"SELECT *, ({_LAST_PARTIAL}) FROM runs {where} ORDER BY started_at DESC, first_seq DESC LIMIT ?"
     with caught_up(log, progress) as current:
         found = current.database.rows(sql, (most or -1,))
         ((total,),) = current.database.rows(f"SELECT count(*) FROM runs {where}")
-    return [dict(zip(VIEWS["runs"], row, strict=True)) for row in found], total
+    return [dict(zip((*VIEWS["runs"], "partial"), row, strict=True)) for row in found], total
 
 
 def _held_calls(log: Log, run: str) -> list[HeldCall]:
