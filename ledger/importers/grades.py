@@ -57,13 +57,13 @@ class Grades:
         return (trial.reward if trial else self._reward_of(transcript)) is not None
 
     def apply(self, transcript: Transcript) -> Transcript:
-        """The run with its grade, which replaces any that it had. A run that is not covered keeps its own."""
+        """The run with its grade, which outranks any that it had. A run that is not covered keeps its own."""
+        amendment, own = transcript.amendment, transcript.described
         if trial := self._trial_of(transcript):
-            return replace(transcript, described=trial.describe(transcript.described))
-        reward = self._reward_of(transcript)
-        if reward is None:
-            return transcript
-        return replace(transcript, described=replace(transcript.described, reward=reward))
+            amendment = trial.describe(replace(amendment, task=own.task, stop_reason=own.stop_reason))
+        elif (reward := self._reward_of(transcript)) is not None:
+            amendment = replace(amendment, reward=reward)
+        return replace(transcript, amendment=amendment)
 
     def _reward_of(self, transcript: Transcript) -> float | None:
         task, trial = transcript.described.task or "", transcript.described.trial

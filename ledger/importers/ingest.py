@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from hashlib import sha256
 
 from msgspec import Struct
@@ -28,8 +28,8 @@ def run_of(transcript: Transcript) -> str:
 
 
 def labelled(transcript: Transcript, labels: Mapping[str, str]) -> Transcript:
-    described = transcript.described
-    return replace(transcript, described=replace(described, labels={**described.labels, **labels}))
+    amendment = transcript.amendment
+    return replace(transcript, amendment=replace(amendment, labels={**amendment.labels, **labels}))
 
 
 def _drafts_of(transcript: Transcript, known: set[str]) -> list[Draft]:
@@ -37,9 +37,8 @@ def _drafts_of(transcript: Transcript, known: set[str]) -> list[Draft]:
     workspace = private_workspace(run)  # A transcript says nothing about today's files.
     began_us = next((entry.occurred_us for entry in transcript.entries if entry.occurred_us is not None), None)
     drafts = [Draft(transcript.opened, run, workspace, RUNTIME, "opened", began_us)]
-    if transcript.described != SessionDescribed():
-        digest = sha256(ascii(astuple(transcript.described)).encode()).hexdigest()
-        drafts.append(Draft(transcript.described, run, workspace, RUNTIME, f"described:{digest[:16]}", began_us))
+    for key, described in _new_descriptions(transcript, known):
+        drafts.append(Draft(described, run, workspace, RUNTIME, key, began_us))
     for entry in transcript.entries:
         event, actor = entry.event, agent
         if isinstance(event, MessageSent) and event.speaker != "agent":
@@ -47,6 +46,22 @@ def _drafts_of(transcript: Transcript, known: set[str]) -> list[Draft]:
         place = workspace if isinstance(event, ArtifactChanged) else None
         drafts.append(Draft(event, run, place, actor, entry.key, entry.occurred_us))
     return [draft for draft in drafts if draft.key not in known]
+
+
+def _new_descriptions(transcript: Transcript, known: set[str]) -> Iterator[tuple[str, SessionDescribed]]:
+    """What the file says is stored once. An amendment is stored again if anything has been said over it since."""
+    key = f"described:{_digest(transcript.described)}"
+    is_new = transcript.described != SessionDescribed() and key not in known
+    if is_new:
+        yield key, transcript.described
+    if transcript.amendment != SessionDescribed():
+        earlier, digest = sum(each.startswith("amended:") for each in known), _digest(transcript.amendment)
+        if is_new or f"amended:{earlier}:{digest}" not in known:
+            yield f"amended:{earlier + 1}:{digest}", transcript.amendment
+
+
+def _digest(described: SessionDescribed) -> str:
+    return sha256(ascii(astuple(described)).encode()).hexdigest()[:16]
 
 
 def ingest(log: Log, transcript: Transcript) -> Imported:

@@ -25,4 +25,5 @@ class Transcript(Struct, frozen=True, kw_only=True):
     opened: SessionOpened
     described: SessionDescribed
     entries: list[Entry]
+    amendment: SessionDescribed = SessionDescribed()  # The user's grades and labels, which outrank `described`.
     problems: tuple[str, ...] = ()  # Damage that was read past, one sentence each.

@@ -50,14 +50,14 @@ def grades(tmp_path, content):
 def test_every_form_gives_the_same_grades_and_none_to_other_tasks(tmp_path, content):
     found = grades(tmp_path, content)
     runs = [run("a", 3), run("7", reward=1), run("b", reward=0.5), run(None)]
-    assert [found.apply(each).described.reward for each in runs] == [1, 0, 0.5, None]
+    assert [found.apply(each).amendment.reward for each in runs] == [1, 0, None, None]
     assert [found.covers(each) for each in runs] == [True, True, False, False]
 
 
 def test_a_trials_own_row_outranks_its_tasks(tmp_path):
     found = grades(tmp_path, "task,trial,reward\na,0,0\na,,1\nb,1.0,1\n")
     runs = [run("a", 0), run("a", 1), run("b", 1), run("b", 0), run("b")]
-    assert [found.apply(each).described.reward for each in runs] == [0, 1, 1, None, None]
+    assert [found.apply(each).amendment.reward for each in runs] == [0, 1, 1, None, None]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_a_trials_own_row_outranks_its_tasks(tmp_path):
 )
 def test_harbor_grades_the_run_in_its_trials_folder(tmp_path, result):
     found = grades(tmp_path, result)
-    described = found.apply(run(None, source="/job/fix-cart__a1/agent/trajectory.json")).described
+    described = found.apply(run(None, source="/job/fix-cart__a1/agent/trajectory.json")).amendment
     assert (described.task, described.reward) == ("fix-cart", 1)
     assert not found.covers(run(None, source="/job/fix-cart__b2/agent/trajectory.json"))
 
@@ -78,7 +78,7 @@ def test_harbor_grades_the_run_in_its_trials_folder(tmp_path, result):
 def test_a_trial_that_was_never_verified_gives_its_stop_reason_and_no_reward(tmp_path):
     found = grades(tmp_path, {**TRIAL, "verifier_result": None, "exception_info": {"exception_type": "Timeout"}})
     beside = run(None, source=str(tmp_path / "trajectory.json"))
-    assert (found.apply(beside).described.stop_reason, found.covers(beside)) == ("Timeout", False)
+    assert (found.apply(beside).amendment.stop_reason, found.covers(beside)) == ("Timeout", False)
 
 
 @pytest.mark.parametrize(
@@ -107,3 +107,20 @@ def test_a_file_that_cannot_be_used_is_refused_with_the_cause(tmp_path, content,
 def test_a_report_is_never_imported_as_a_run(tmp_path, report):
     with pytest.raises(UnknownFormat, match="grader's report"):
         list(read_transcripts(save(tmp_path / "report.json", report)))
+
+
+def test_the_latest_grade_and_label_stand_until_another_is_given(project, tmp_path):
+    said = [{"role": "user", "content": "Hi"}]
+    runs = save(tmp_path / "runs.json", [{"task_id": "a", "reward": 1, "traj": said}])
+
+    def imported(reward=None):
+        options = ("--grades", save(tmp_path / "grades.json", {"a": reward}), "--label", f"by={reward}")
+        [added] = project.run("import", runs, "--json", *(() if reward is None else options)).json
+        [listed] = project.run("runs", "--json").json
+        return listed["reward"], listed["labels"]["by"], added["added"] > 0
+
+    assert imported(0) == (0, "0", True)
+    assert imported() == (0, "0", False)
+    assert imported(1) == (1, "1", True)
+    assert imported(0) == (0, "0", True)
+    assert imported(0) == (0, "0", False)
