@@ -52,6 +52,8 @@ def read_transcripts(path: Path) -> Iterator[Transcript]:
     source = Source(path)
     try:
         found = _format_of(source)
+        if found is None and not source.start.strip():
+            raise EmptyTranscript(f"{path} is empty. Import it once a session has been written to it.")
         if found is None:
             raise UnknownFormat(path, _looks_like(source))
         is_empty = True
@@ -109,8 +111,6 @@ def _is_grader_report(fields: dict[str, Any]) -> bool:
 
 def _looks_like(source: Source) -> str:
     start = source.start.lstrip()
-    if not start:
-        return "an empty file"
     for magic, description in _OTHER_CONTENT:
         if start.startswith(magic):
             return description

@@ -110,7 +110,6 @@ def test_a_file_that_expands_without_end_is_refused(tmp_path, monkeypatch, compr
 @pytest.mark.parametrize(
     ("data", "looks_like"),
     [
-        (b"", "an empty file"),
         (b"Dear diary", "plain text"),
         (b"PK\x03\x04\0\0", "a zip archive"),
         (b'{"name": "shop", "version": 1}', "a JSON object with the keys 'name', 'version'"),
@@ -127,6 +126,12 @@ def test_an_unknown_format_is_refused_by_name(tmp_path, data, looks_like):
 def test_a_session_without_steps_is_not_a_run(tmp_path):
     with pytest.raises(EmptyTranscript, match="no message or tool call"):
         Claude().raw({"type": "summary", "summary": "Cart", "leafUuid": "x"}).read(tmp_path)
+
+
+@pytest.mark.parametrize("data", [b"", b"\r\n"])
+def test_an_empty_file_is_a_session_that_was_never_used(tmp_path, data):
+    with pytest.raises(EmptyTranscript, match="is empty"):
+        read(tmp_path, data)
 
 
 def test_what_is_not_a_readable_file_is_refused_with_the_cause(tmp_path):
