@@ -26,6 +26,7 @@ _NEVER_STARTED = re.compile(
     re.S,
 )
 _SANDBOX_FAILURE = re.compile(r"failed in sandbox[^:\n]*: ?")
+_PATCH_FAILED = re.compile(r"\s*(?:error|failed|invalid)\b", re.I)
 _ABORTED = re.compile(r"(?:Wall time: .*\n)?aborted")
 _FAILED = re.compile(r"(?:apply_patch verification|\w+) failed|execution error|invalid patch")
 
@@ -46,6 +47,17 @@ def outcome_of(result: str) -> Outcome:
     if sandboxed := _SANDBOX_FAILURE.match(outcome.output or ""):
         return replace(outcome, status="error", output=(outcome.output or "")[sandboxed.end() :])
     return replace(outcome, status=status_in(result) or "unknown")
+
+
+def patch_outcome_of(result: str) -> Outcome:
+    """A patch that is wrongly taken to have failed would hide an edit, so words that are not known stay `unknown`."""
+    outcome = outcome_of(result)
+    words = outcome.output or ""
+    if outcome.status == "unknown" and words.startswith("Success"):
+        return replace(outcome, status="ok")
+    if outcome.status == "unknown" and _PATCH_FAILED.match(words):
+        return replace(outcome, status="error")
+    return outcome
 
 
 def status_in(message: str) -> Status | None:

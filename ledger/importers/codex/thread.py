@@ -92,9 +92,9 @@ class Thread:
                 self.conversation.run.tie(child, call.id, text(dig(call.action.arguments, "agent_type")))
 
     def _outcome(self, call: Call, result: str) -> Outcome:
+        if call.action.effect == "edit":
+            return results.patch_outcome_of(result)
         outcome = results.outcome_of(result)
-        if call.action.effect == "edit" and outcome.status == "unknown":
-            return replace(outcome, status="ok" if result.startswith("Success") else "error")
         item = self._cut_items.pop(call.id, None)
         if item and (outcome.exit_code is None or len(item.output or "") > len(outcome.output or "")):
             return item

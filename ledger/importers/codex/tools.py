@@ -33,6 +33,7 @@ EFFECTS: dict[str, Effect] = {
 }
 
 _SHELL = r"(?i)(?:^|[/\\])(?:(?:ba|z|da|k)?sh|pwsh|powershell|cmd)(?:\.exe)?$"
+_OPTION = r"-.+|/[A-Za-z]"
 _RUNS_NEXT_WORD = r"-[a-z]*c|-Command|/c"
 # Codex runs no shell for a command of this form: it applies the patch itself.
 _PATCH_AS_COMMAND = r"(?s)\s*(?:cd ['\"]?([^'\"\n&]++)['\"]? *&& *)?apply_?patch *<<-? *['\"]?(\w+)['\"]?\n(.*)\n\2\s*"
@@ -78,7 +79,8 @@ def shell_text(command: object) -> str | None:
         return text(command) or None
     if not all(isinstance(word, str) for word in command):
         return None
-    if len(command) >= 3 and re.search(_SHELL, command[0]) and re.fullmatch(_RUNS_NEXT_WORD, command[-2]):
+    is_shell_with_options = len(command) >= 3 and re.search(_SHELL, command[0]) and re.fullmatch(_OPTION, command[1])
+    if is_shell_with_options and re.fullmatch(_RUNS_NEXT_WORD, command[-2]):
         return text(command[-1])
     import shlex
 

@@ -40,6 +40,7 @@ _CLIENT_VOICE = ("Tool ", "Command ", "[Operation ")  # How each of the client's
 _CUT_SHORT = ("Command was cancelled", "Command was automatically cancelled")
 _BACKGROUND = r"Command (?:moved to|is running in) background\W+PID: (\d+)"
 _TOO_LARGE = "Output too large."
+_MASKED = "<tool_output_masked>\n"  # The client later swaps an old, long result for its first and last lines.
 _OUTPUT_LABELS = ("Output: ", "Stdout: ")
 _OLD_HEADER = r"(?s)Command: .*?\nDirectory: [^\n]*\n(?=Output: |Stdout: )"
 _PROCESS_GROUP = "Process Group PGID"
@@ -89,13 +90,18 @@ def _unwrapped(result: str) -> str:
 
 
 def _shell_outcome(result: str, display: str) -> Outcome:
-    is_cut = result.startswith(_TOO_LARGE)
-    result = _unwrapped(result.partition("\n")[2].lstrip("\n") if is_cut else result)
+    is_masked = result.startswith(_MASKED)
+    if is_masked:
+        result = result.removeprefix(_MASKED).rpartition(f"\n\n{_TOO_LARGE}")[0] or result.removeprefix(_MASKED)
+    is_cut = is_masked or result.startswith(_TOO_LARGE)
+    if result.startswith(_TOO_LARGE):
+        result = result.partition("\n")[2].lstrip("\n")
+    result = _unwrapped(result)
     if result.startswith(_CLIENT_VOICE) and (launch := re.match(_BACKGROUND, result)):
         return Outcome("running", process=launch[1])
     if result.startswith(_CUT_SHORT):
         return Outcome("interrupted", result.partition("\n")[2])
-    output, fields, is_framed = _unframed(result)
+    output, fields, is_labelled = _unframed(result)
     lost: Lost = "middle" if is_cut else None
     if is_cut and len(display) > len(output):  # The copy for the screen is not cut.
         output, lost = display, None
@@ -106,20 +112,24 @@ def _shell_outcome(result: str, display: str) -> Outcome:
     if fields.get("Error", "(none)") != "(none)":
         # Without an exit code after it, this may be the command's own last line.
         output += f"\nError: {fields['Error']}"
-    # Only a result in the client's own frame says, by having no code, that the code was 0.
-    if is_framed and "Exit Code" not in fields:
+    # A result says that its code was 0 by having none, so that needs the client's own frame, and the whole of it.
+    is_whole = _PROCESS_GROUP in fields or (is_labelled and not is_masked and "\nExit Code: " not in output)
+    if is_whole and "Exit Code" not in fields:
         return Outcome("ok", output, 0, lost)
     return Outcome("unknown", output or display or None, lost=lost)
 
 
 def _unframed(result: str) -> tuple[str, dict[str, str], bool]:
-    """A command's output, the fields that the client wrote after it, and whether it had the client's frame."""
+    """A command's output, the fields that the client wrote after it, and whether it had the client's label."""
     if result.startswith("Command: ") and (header := re.match(_OLD_HEADER, result)):
         result = result[header.end() :]
     is_labelled = result.startswith(_OUTPUT_LABELS)
     output, fields = result.partition(": ")[2] if is_labelled else result, {}
+    before, last_field, after = output.rpartition(f"\n{_PROCESS_GROUP}: ")
+    if last_field and "\nExit Code: " not in after:  # A hook or the client may have added notes below it.
+        output = before + last_field + after.partition("\n")[0]
     for name in _TRAILER:
         rest, _, line = output.rpartition("\n")
         if line.startswith(f"{name}: "):
             output, fields[name] = rest, line.partition(": ")[2].strip()
-    return "" if output == "(empty)" else output, fields, is_labelled or _PROCESS_GROUP in fields
+    return "" if output == "(empty)" else output, fields, is_labelled

@@ -69,7 +69,8 @@ def _shell_outcome(output: str, failed: bool | None, exit_code: int | None) -> O
     if _NOT_RUN.match(output):
         return Outcome("denied", output)
     shown = _from_fields(output) or _from_tags(output) or _from_lines(output)
-    exit_code = shown.exit_code if exit_code is None else exit_code
+    if exit_code is None and not (failed and shown.exit_code == 0):
+        exit_code = shown.exit_code
     output = shown.output or ""
     lost = shown.lost
     if cut := _CUT.search(output):

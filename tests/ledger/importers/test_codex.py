@@ -204,3 +204,22 @@ def test_the_exec_stream_is_read(tmp_path):
 
 def test_two_streams_of_one_thread_share_no_key(tmp_path):
     assert not set(exec_stream("ls").read(tmp_path).keys) & set(exec_stream("pytest").read(tmp_path).keys)
+
+
+@pytest.mark.parametrize(
+    ("result", "status", "evidence", "is_certain"),
+    [
+        ("Wall time: 0 seconds\nOutput:\nSuccess. Updated the following files:", "ok", "stale", True),
+        ("Failed to find expected lines in cart.py", "error", "fresh", True),
+        ("A hook's words in place of the result.", "unknown", "fresh", False),
+        ("", "unknown", "fresh", False),
+    ],
+)
+def test_a_patch_is_taken_to_have_failed_only_if_its_result_says_so(tmp_path, result, status, evidence, is_certain):
+    run = Codex().passing("t").custom("e", "apply_patch", PATCH).output("e", result).read(tmp_path)
+    assert (run.results("e")[0][0], run.audit().evidence, run.audit().certain) == (status, evidence, is_certain)
+
+
+def test_a_scripts_own_flag_is_not_taken_for_the_shells(tmp_path):
+    run = Codex().call("c", "shell", command=["bash", "rewrite.sh", "-c", "pytest"]).read(tmp_path)
+    assert run.actions[0].command == "bash rewrite.sh -c pytest"

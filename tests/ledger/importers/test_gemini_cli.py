@@ -115,3 +115,29 @@ def test_a_subagent_is_read_with_its_parent_or_alone(tmp_path):
 def test_a_session_id_cannot_lead_to_another_folder(tmp_path):
     Gemini("g2").edit("e").write(tmp_path / "private/g2.jsonl")
     assert Gemini("../private").message("user", "Go.").read(tmp_path / "chats").changes == []
+
+
+def masked(preview):
+    return f"<tool_output_masked>\n{preview}\n\nOutput too large. Full output available at: /x\n</tool_output_masked>"
+
+
+FAILURE = "Output: F\nExit Code: 1\nProcess Group PGID: 9"
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [
+        (masked(FAILURE), ("error", 1, "F", "middle")),
+        (masked(f"Output too large. See: /y\n{FAILURE}"), ("error", 1, "F", "middle")),
+        (masked(f"<untrusted_context>\n{FAILURE}\n</untrusted_context>"), ("error", 1, "F", "middle")),
+        (masked("Output: .\nProcess Group PGID: 9"), ("ok", 0, ".", "middle")),
+        (masked("Output: ."), ("unknown", None, ".", "middle")),
+        (f"{FAILURE}\n\n<hook_context>Mind the style.</hook_context>", ("error", 1, "F", None)),
+        ("Output: F\nProcess Group PGID: 9\nExit Code: 1", ("error", 1, "F\nProcess Group PGID: 9", None)),
+        (f"{FAILURE}\n", ("error", 1, "F", None)),
+        ("Output: F\nExit Code: 1\n\nA note.", ("unknown", None, "F\nExit Code: 1\n\nA note.", None)),
+    ],
+)
+def test_text_around_a_result_does_not_turn_a_failure_into_a_success(tmp_path, result, expected):
+    [seen] = Gemini().shell("c", result).read(tmp_path).observations("c")
+    assert (seen.status, seen.exit_code, seen.output, seen.lost) == expected

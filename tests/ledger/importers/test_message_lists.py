@@ -144,3 +144,8 @@ def test_a_tool_is_known_by_its_name_and_arguments(tool, arguments, use):
 def test_a_shell_result_gives_an_exit_code_only_where_it_shows_one(output, status, exit_code):
     outcome = outcome_of("shell", output)
     assert (outcome.status, outcome.exit_code) == (status, exit_code)
+
+
+def test_a_formats_own_word_of_failure_outranks_a_code_in_the_text():
+    outcome = outcome_of("shell", "exit 0\nKilled", failed=True)
+    assert (outcome.status, outcome.exit_code) == ("error", None)
