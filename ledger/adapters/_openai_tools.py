@@ -36,7 +36,8 @@ from ..errors import CallStopped
 from ..events import Effect
 from ..importers.generic.outcomes import outcome_of
 from ..importers.outcome import Outcome
-from .recorder import Begun, Reading, Recorder, read_result, with_defaults
+from ._openai_private import Invoke, wrap_invocation
+from ._recorder import Begun, Reading, Recorder, read_result, with_defaults
 
 _MCP_ERRORS: ContextVar[list[bool]] = ContextVar("runcard_mcp_errors")  # The flags of the call that is executing.
 
@@ -63,7 +64,9 @@ def hosted_name(tool: Tool) -> str | None:
         return None if tool.executor else "shell"
     if isinstance(tool, FunctionTool | CustomTool | LocalShellTool | ApplyPatchTool):
         return None
-    return "computer" if isinstance(tool, ComputerTool) else "mcp" if isinstance(tool, HostedMCPTool) else tool.name
+    if isinstance(tool, ComputerTool):
+        return "computer"
+    return "mcp" if isinstance(tool, HostedMCPTool) else tool.name
 
 
 def gated(tool: Tool, recorder: Recorder) -> Tool:
@@ -99,27 +102,25 @@ def _gate_function(tool: FunctionTool, recorder: Recorder) -> None:
             return ToolGuardrailFunctionOutput.reject_content(str(stopped))
         return ToolGuardrailFunctionOutput.allow()
 
-    # The SDK's invoker turns an exception into ordinary text, so only from inside it can a failure be seen.
-    is_handled = hasattr(tool.on_invoke_tool, "_invoke_tool_impl")
-    holder, field = (tool.on_invoke_tool, "_invoke_tool_impl") if is_handled else (tool, "on_invoke_tool")
-    invoke = getattr(holder, field)
+    def recorded(invoke: Invoke) -> Invoke:
+        async def call(context: ToolContext[Any], arguments: str) -> Any:
+            # A nested agent that is resumed comes here without its guardrails.
+            begun = allowed.pop(context.tool_call_id, None) or await to_thread(begin, arguments)
+            errors: list[bool] = []
+            _MCP_ERRORS.set(errors)  # Each call has a task of its own.
+            reading = Reading(lambda effect, result: _read_output(effect, result, failed=any(errors)))
+            return await recorder.carry_out_async(begun, lambda: invoke(context, arguments), reading)
 
-    async def recorded(context: ToolContext[Any], arguments: str) -> Any:
-        # A nested agent that is resumed comes here without its guardrails.
-        begun = allowed.pop(context.tool_call_id, None) or await to_thread(begin, arguments)
-        errors: list[bool] = []
-        _MCP_ERRORS.set(errors)  # Each call has a task of its own.
-        reading = Reading(lambda effect, result: _read_output(effect, result, failed=any(errors)))
-        return await recorder.carry_out_async(begun, lambda: invoke(context, arguments), reading)
+        return call
 
-    setattr(holder, field, functools.wraps(invoke)(recorded) if is_handled else recorded)
+    wrap_invocation(tool, recorded)
     tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), ToolInputGuardrail(guard, "runcard")]
 
 
 def _read_output(effect: Effect, result: object, *, failed: bool) -> Outcome:
     if isinstance(result, dict) and result.keys() == {"type", "text"} and result["type"] == "text":
         result = result["text"]
-    return outcome_of(effect, result, True) if failed else read_result(effect, result)
+    return outcome_of(effect, result, failed=True) if failed else read_result(effect, result)
 
 
 def _parsed(arguments: str) -> object:

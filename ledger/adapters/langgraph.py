@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from asyncio import to_thread
 from collections.abc import Awaitable, Callable, Sequence
-from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -20,14 +19,14 @@ from ..events import Effect
 from ..importers.generic.outcomes import outcome_of
 from ..importers.outcome import Outcome
 from ..run import Run
-from .recorder import Begun, Reading, Recorder, read_error, read_result, with_defaults
+from ._recorder import Begun, Reading, Recorder, latest_prompts, read_error, read_result, with_defaults
 
 if TYPE_CHECKING:
     from langchain.agents.middleware import AgentMiddleware
 
 __all__ = ["Runcard"]
 
-Reply = ToolMessage | Command[Any]
+_Reply = ToolMessage | Command[Any]
 
 
 class Runcard(BaseCallbackHandler):
@@ -54,15 +53,17 @@ class Runcard(BaseCallbackHandler):
         made: AgentMiddleware[Any, Any] = type("Runcard", (AgentMiddleware,), wrappers)()
         return made
 
-    def wrap_tool_call(self, request: ToolCallRequest, execute: Callable[[ToolCallRequest], Reply]) -> Reply:
+    def wrap_tool_call(self, request: ToolCallRequest, execute: Callable[[ToolCallRequest], _Reply]) -> _Reply:
+        """Gates and records one call. Make it the innermost wrapper, so that it sees the final arguments."""
         begun = self._begin(request)
         if isinstance(begun, ToolMessage):
             return begun
         return self._recorder.carry_out(begun, lambda: execute(request), _READING)
 
     async def awrap_tool_call(
-        self, request: ToolCallRequest, execute: Callable[[ToolCallRequest], Awaitable[Reply]]
-    ) -> Reply:
+        self, request: ToolCallRequest, execute: Callable[[ToolCallRequest], Awaitable[_Reply]]
+    ) -> _Reply:
+        """The same, in an async graph."""
         begun = await to_thread(self._begin, request)
         if isinstance(begun, ToolMessage):
             return begun
@@ -81,7 +82,7 @@ class Runcard(BaseCallbackHandler):
     def on_chat_model_start(self, serialized: dict[str, Any], messages: list[list[BaseMessage]], **_: Any) -> None:
         self._recorder.require_open()
         for history in messages:
-            for message in reversed([*takewhile(lambda each: isinstance(each, HumanMessage), reversed(history))]):
+            for message in latest_prompts(history, lambda each: isinstance(each, HumanMessage)):
                 if (identity := message.id or message.text) not in self._heard:  # Many nodes can read one prompt.
                     self._heard.add(identity)
                     self._recorder.say("user", str(message.text))
@@ -105,8 +106,10 @@ def _read_result(effect: Effect, reply: object) -> Outcome:
     messages = _messages_in(reply)
     if not messages:
         return Outcome("unknown" if effect == "shell" else "ok")
-    content = messages[-1].content
-    return outcome_of(effect, content, True) if messages[-1].status == "error" else read_result(effect, content)
+    last = messages[-1]
+    if last.status == "error":
+        return outcome_of(effect, last.content, failed=True)
+    return read_result(effect, last.content)
 
 
 def _messages_in(reply: object) -> list[ToolMessage]:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import copy
-import weakref
 from asyncio import to_thread
-from itertools import takewhile
 from typing import Any, TypeVar
 
 from agents import Agent, AgentHooks, Handoff, ModelResponse, RunContextWrapper, Tool, TResponseInputItem
@@ -14,20 +12,22 @@ from agents.run_context import AgentHookContext
 from ..errors import BadInput
 from ..importers.outcome import Outcome
 from ..run import Run
+from ._openai_private import agent_run_by, require_known_sdk, set_target, target_of
 from ._openai_tools import gated, hosted_name, watch_errors
-from .recorder import Recorder
+from ._recorder import Recorder, latest_prompts
 
 __all__ = ["governed"]
 
-Context = TypeVar("Context")
+_Context = TypeVar("_Context")
 _LOCAL_CALLS = ("function_call", "custom_tool_call", "shell_call", "local_shell_call", "apply_patch_call")
 
 
-def governed(agent: Agent[Context], run: Run) -> Agent[Context]:
+def governed(agent: Agent[_Context], run: Run) -> Agent[_Context]:
     """A copy of `agent`, and of those it hands off to, whose tool calls are gated and recorded in `run`.
 
     Once the run is closed, the next model request raises RunEnded.
     """
+    require_known_sdk()
     return _Team(Recorder(run)).copy_of(agent)
 
 
@@ -64,8 +64,8 @@ class _Team:
         return copied
 
     def _gated(self, tool: Tool) -> Tool:
-        inner = getattr(tool, "_agent_instance", None)
-        if isinstance(inner, Agent) and _run_of(inner) is None and (inner.tools or inner.mcp_servers or inner.handoffs):
+        inner = agent_run_by(tool)
+        if inner and _run_of(inner) is None and (inner.tools or inner.mcp_servers or inner.handoffs):
             raise BadInput(
                 f"The tool {tool.name} runs the agent {inner.name}, whose calls would pass no gate. "
                 "Make it with governed(agent, run).as_tool(...)."
@@ -78,8 +78,8 @@ class _Team:
 
         copied = copy.copy(handoff)
         copied.on_invoke_handoff = invoke
-        if isinstance(target := handoff._agent_ref and handoff._agent_ref(), Agent):
-            copied._agent_ref = weakref.ref(self.copy_of(target))  # A saved run finds its agent again by this.
+        if target := target_of(handoff):
+            set_target(copied, self.copy_of(target))  # A saved run finds its agent again by this.
         return copied
 
 
@@ -102,8 +102,7 @@ class _Hooks(AgentHooks[Any]):
         input_items: list[TResponseInputItem],
     ) -> None:
         await to_thread(self._recorder.require_open)
-        # The rest is history, which a later request repeats.
-        for item in reversed([*takewhile(lambda item: item.get("role") == "user", reversed(input_items))]):
+        for item in latest_prompts(input_items, lambda item: item.get("role") == "user"):
             await to_thread(self._recorder.say, "user", _text_of(item.get("content")))
         await self._own.on_llm_start(context, agent, system_prompt, input_items)
 
@@ -119,7 +118,8 @@ class _Hooks(AgentHooks[Any]):
                 self._recorder.say("agent", _text_of(item.get("content")))
             elif kind in hosted or (kind.endswith("_call") and kind not in _LOCAL_CALLS):
                 self._recorder.report(kind.removesuffix("_call"), item, _hosted_outcome(item))
-        used, model = response.usage, agent.model if isinstance(agent.model, str) else getattr(agent.model, "model", "")
+        used = response.usage
+        model = agent.model if isinstance(agent.model, str) else getattr(agent.model, "model", "")
         self._recorder.spend(str(model), used.input_tokens, used.output_tokens, used.input_tokens_details.cached_tokens)
 
     async def on_start(self, context: AgentHookContext[Any], agent: Agent[Any]) -> None:

@@ -73,9 +73,11 @@ class LedgerExporter(SpanExporter):
 
     def shutdown(self) -> None:
         with self._lock:
-            all(map(self._write, list(self._unwritten)))
+            for name in list(self._unwritten):  # This is the last chance, so one failure must not stop the rest.
+                self._write(name)
 
     def _write_finished(self) -> bool:
+        """Stops at the first failure, since each write to a busy ledger would wait as long again."""
         return all(self._write(name) for name in list(self._unwritten) if not self._traces[name].awaited)
 
     def _make_room(self) -> bool:
@@ -84,8 +86,9 @@ class LedgerExporter(SpanExporter):
         while self._traces and self._span_count > self._max_spans:
             written = (name for name in self._traces if name not in self._unwritten)
             name = next(written, next(iter(self._traces)))
-            nothing_lost &= name not in self._unwritten or self._write(name)
-            self._unwritten.pop(name, None)
+            if name in self._unwritten and not self._write(name):
+                nothing_lost = False
+                del self._unwritten[name]
             self._span_count -= len(self._traces.pop(name).spans)
         return nothing_lost
 

@@ -20,7 +20,7 @@ from ..errors import CallStopped
 from ..events import Effect
 from ..importers.outcome import Outcome
 from ..run import Run
-from .recorder import Reading, Recorder, read_error, read_result, with_defaults
+from ._recorder import Reading, Recorder, read_error, read_result, with_defaults
 
 __all__ = ["Runcard"]
 

@@ -1,5 +1,7 @@
 """Runs each example of docs/adapters.md, with a scripted model."""
 
+import importlib
+import inspect
 import re
 from pathlib import Path
 
@@ -40,3 +42,31 @@ def test_each_example_does_what_the_page_says(project, heading):
         assert [each.arguments["amount"] for each in events(run, ActionTaken)] == refunded
         assert [each.status for each in events(run, ObservationMade)] == ["ok"] * len(refunded)
         assert [each.text for each in events(run, MessageSent)] == [PROMPT, "It is settled."]
+
+
+@pytest.mark.parametrize(
+    ("module", "library"),
+    [
+        ("pydantic_ai", "pydantic_ai"),
+        ("openai_agents", "agents"),
+        ("langgraph", "langgraph"),
+        ("opentelemetry", "opentelemetry.sdk"),
+    ],
+)
+def test_the_page_lists_each_public_name_with_its_arguments(module, library):
+    needs(library)
+    adapter = importlib.import_module(f"runcard.ledger.adapters.{module}")
+    public = {name: getattr(adapter, name) for name in adapter.__all__}
+    for name, made in list(public.items()):
+        if isinstance(made, type):  # The methods that it overrides are the framework's to call.
+            added = [each for each in vars(made) if each[0] != "_" and not hasattr(made.__base__, each)]
+            public |= {f"{name}.{each}": getattr(made, each) for each in added}
+
+    listed = re.findall(rf"^\| `{module}\.(.*?)` \|", SECTIONS["Reference"], re.M)
+
+    assert listed == [name + arguments_of(made) for name, made in public.items()]
+
+
+def arguments_of(function):
+    given = inspect.signature(function.__init__ if isinstance(function, type) else function).parameters.values()
+    return str(inspect.Signature([each.replace(annotation=each.empty) for each in given if each.name != "self"]))

@@ -230,3 +230,25 @@ def test_a_hosted_tool_is_recorded_unless_the_contract_limits_it(ledger):
     assert [(each.tool, each.basis) for each in events(run, ActionTaken)] == [("web_search", "reported")]
     with pytest.raises(BadInput, match="cannot stop it"):
         play_items(limited, agents.WebSearchTool(), call)
+
+
+@pytest.mark.parametrize(
+    ("owner", "maker", "forget", "unseen"),
+    [
+        (Agent, "as_tool", lambda tool: delattr(tool, "_agent_instance"), "which agent a tool runs"),
+        (Agent, "as_tool", lambda tool: setattr(tool, "on_invoke_tool", print), "whether a tool raised"),
+        (agents, "handoff", lambda handoff: delattr(handoff, "_agent_ref"), "which agent a handoff leads to"),
+    ],
+)
+def test_an_sdk_that_lacks_a_private_attribute_governs_no_agent(ledger, monkeypatch, owner, maker, forget, unseen):
+    make = getattr(owner, maker)
+
+    def make_without_it(*given):
+        made = make(*given)
+        forget(made)
+        return made
+
+    monkeypatch.setattr(owner, maker, make_without_it)
+
+    with pytest.raises(BadInput, match=f"cannot see {unseen}, so it governs no agent"):
+        governed(agent_of(Shop(), refund(900), "Refunded."), ledger.run(CONTRACT))

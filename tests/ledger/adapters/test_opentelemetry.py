@@ -145,6 +145,23 @@ def test_a_failed_write_is_reported_and_tried_again(ledger, monkeypatch, caplog)
     assert_whole(*runs_in(ledger))
 
 
+def test_at_shutdown_a_failed_write_does_not_cost_the_other_traces(ledger, monkeypatch):
+    ingest, failures = adapter.ingest, [StorageError("The ledger is busy.")] * 2
+
+    def busy_twice(*given):
+        if failures:
+            raise failures.pop()
+        return ingest(*given)
+
+    monkeypatch.setattr(adapter, "ingest", busy_twice)
+    exporter = LedgerExporter(ledger)
+    exporter.export(spans_of_work() + spans_of_work())
+
+    exporter.shutdown()
+
+    assert_whole(*runs_in(ledger))
+
+
 def test_importing_the_same_trace_from_a_collector_adds_nothing(ledger, tmp_path):
     spans = spans_of_work()
     LedgerExporter(ledger).export(spans)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import takewhile
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from ..agent import calls
@@ -16,13 +17,14 @@ from ..agent.tools import record_refusal
 from ..errors import BadInput, LedgerError
 from ..events import ActionTaken, Basis, Effect, ObservationMade
 from ..importers.generic.outcomes import outcome_of
-from ..importers.generic.tools import Use, use_of
+from ..importers.generic.tools import use_of
 from ..importers.outcome import Outcome
 from ..phrases import SHORT_ID
 from ..rules.gates import might_stop
 from ..rules.roles import actor_in
 from ..run import Run, journal_of
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # The run whose tool is executing. An agent that a tool starts talks to that tool, not to the user.
@@ -69,9 +71,6 @@ class Reading(NamedTuple):
 
     result: Callable[[Effect, Any], Outcome] = read_result
     error: Callable[[BaseException], Outcome] = read_error
-
-
-PLAIN = Reading()
 
 
 class Recorder:
@@ -122,7 +121,7 @@ class Recorder:
         request = calls.request_for(journal, tool, arguments)
         if is_shell and tool not in SHELL_TOOLS:
             request = as_shell_call(journal.state().contract, request)
-        use: Use = use_of("shell" if is_shell else tool, arguments)
+        use = use_of("shell" if is_shell else tool, arguments)
         basis: Basis = "observed" if self._watch else "reported"
         action = ActionTaken(
             call="", tool=tool, effect=use.effect, basis=basis, arguments=arguments,
@@ -131,7 +130,7 @@ class Recorder:
         call = calls.begin(journal, actor_in(journal.state(), None), action, request, watch=self._watch)
         return Begun(call, use.effect, time.monotonic())
 
-    def carry_out(self, begun: Begun, execute: Callable[[], Result], reading: Reading = PLAIN) -> Result:
+    def carry_out(self, begun: Begun, execute: Callable[[], Result], reading: Reading) -> Result:
         try:
             with self._in_a_tool():
                 result = execute()
@@ -141,9 +140,7 @@ class Recorder:
         self._finish(begun, reading.result(begun.effect, result))
         return result
 
-    async def carry_out_async(
-        self, begun: Begun, execute: Callable[[], Awaitable[Result]], reading: Reading = PLAIN
-    ) -> Result:
+    async def carry_out_async(self, begun: Begun, execute: Callable[[], Awaitable[Result]], reading: Reading) -> Result:
         try:
             with self._in_a_tool():
                 result = await execute()
@@ -175,4 +172,9 @@ def with_defaults(arguments: object, schema: Mapping[str, Any]) -> Any:
         return arguments
     properties = (schema.get("properties") or {}).items()
     defaults = {name: each["default"] for name, each in properties if isinstance(each, Mapping) and "default" in each}
-    return {**arguments, **{name: value for name, value in defaults.items() if name not in arguments}}
+    return {**defaults, **arguments}
+
+
+def latest_prompts(history: Sequence[Item], is_users: Callable[[Item], bool]) -> list[Item]:
+    """The user's messages at the end of a request. The rest is history, which every later request repeats."""
+    return list(takewhile(is_users, reversed(history)))[::-1]
