@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import json
+import random
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -19,6 +22,7 @@ HARNESSES = FIXTURES / "harnesses"
 PASSED = "...  [100%]\n3 passed in 0.02s\n"
 FAILED = "..F  [100%]\n1 failed, 2 passed in 0.03s\n"
 PATCH = "*** Begin Patch\n*** Update File: cart.py\n@@\n-rate = 1\n+rate = 2\n*** End Patch\n"
+_ODD_VALUES = [None, True, -1, 1e308, 10**30, "", "x", "\udc80", [], [None], [[]], {}, {"type": []}, [{"text": 1}]]
 
 
 def clock(seconds: float) -> str:
@@ -86,6 +90,19 @@ def save(path: Path, value: Any) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(row) + "\n" for row in (value if path.suffix == ".jsonl" else [value])))
     return path
+
+
+def make_odd(value: Any, chance: random.Random) -> None:
+    """Put a value that no client writes in three places of a transcript's data."""
+    for holder, key in chance.sample(list(_places(value)), 3):
+        holder[key] = copy.deepcopy(chance.choice(_ODD_VALUES))
+
+
+def _places(value: Any) -> Iterator[tuple[Any, Any]]:
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield value, key
+            yield from _places(inner)
 
 
 class Rows:

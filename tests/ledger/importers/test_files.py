@@ -8,9 +8,11 @@ import msgspec
 import pytest
 
 from runcard.ledger.errors import BadInput
+from runcard.ledger.importers.codex import stream
 from runcard.ledger.importers.files import decoding
+from runcard.ledger.importers.files.source import Source
 from runcard.ledger.importers.formats import EmptyTranscript, UnknownFormat, find_sources, read_transcripts
-from support.transcripts import FIXTURES, Claude, Read
+from support.transcripts import FIXTURES, Claude, Read, save
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -150,6 +152,16 @@ def test_a_folder_gives_its_candidates_in_order_without_side_files(tmp_path):
     (tmp_path / "a/loop").symlink_to(tmp_path)
     assert find_sources(tmp_path) == [tmp_path / name for name in wanted]
     assert find_sources(tmp_path / "notes.md") == [tmp_path / "notes.md"]
+
+
+def test_the_documented_importer_reads_a_run(tmp_path):
+    page = (FIXTURES.parents[1] / "docs/transcripts.md").read_text()
+    names = dict(vars(stream))  # An importer that uses the same names.
+    exec(page.partition("```python\n")[2].partition("```")[0], names)
+    path = save(tmp_path / "run.jsonl", [{"id": "a", "command": "ls", "output": "cart.py"}])
+    [run] = names["read"](Source(path))
+    action, seen = (entry.event for entry in run.entries)
+    assert (run.opened.session, action.command, seen.output) == ("run", "ls", "cart.py")
 
 
 def test_importing_the_readers_loads_nothing_that_would_slow_a_hook():

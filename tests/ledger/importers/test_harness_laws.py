@@ -1,6 +1,5 @@
 """What holds for every harness's file, however it is saved and whatever is done to it."""
 
-import copy
 import gzip
 import json
 import random
@@ -11,16 +10,9 @@ import pytest
 from runcard.ledger.errors import BadInput
 from runcard.ledger.events import ActionTaken
 from runcard.ledger.importers.formats import EmptyTranscript, UnknownFormat, read_transcripts
-from support.transcripts import HARNESSES, sample, save
+from support.transcripts import HARNESSES, make_odd, sample, save
 
 NAMES = sorted(path.name for path in HARNESSES.iterdir())
-ODD_VALUES = [None, True, -1, 1e308, 10**30, "", "x", "\udc80", [], [None], [[]], {}, {"type": []}, [{"text": 1}]]
-
-
-def places(value):
-    for key, inner in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
-        yield value, key
-        yield from places(inner)
 
 
 def resaved(value):
@@ -46,8 +38,7 @@ def test_odd_values_trip_no_importer_and_give_unique_storable_entries(tmp_path, 
     chance, readable = random.Random(4), 0
     for _ in range(120):
         odd = sample(name)
-        for holder, key in chance.sample(list(places(odd)), 3):
-            holder[key] = copy.deepcopy(chance.choice(ODD_VALUES))
+        make_odd(odd, chance)
         try:
             runs = list(read_transcripts(save(tmp_path / name, odd)))
         except (EmptyTranscript, UnknownFormat):

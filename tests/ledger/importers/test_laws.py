@@ -10,9 +10,7 @@ import pytest
 from runcard.ledger.errors import BadInput
 from runcard.ledger.importers import formats
 from runcard.ledger.importers.formats import EmptyTranscript, UnknownFormat, read_transcripts
-from support.transcripts import FAILED, FIXTURES, PASSED, PATCH, Claude, Codex, Gemini, Rows
-
-ODD_VALUES = [None, True, -1, 1e308, 10**30, "", "x", "\udc80", [], [None], [[]], {}, {"type": []}, [{"text": 1}]]
+from support.transcripts import FAILED, FIXTURES, PASSED, PATCH, Claude, Codex, Gemini, Rows, make_odd
 
 
 def busy_sessions() -> dict[str, Rows]:
@@ -50,12 +48,6 @@ def entries_of(tmp_path, data: bytes):
         return []
 
 
-def places(value):
-    for key, inner in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
-        yield value, key
-        yield from places(inner)
-
-
 @pytest.mark.parametrize("name", SESSIONS)
 def test_a_prefix_gives_only_entries_that_the_whole_file_gives(tmp_path, name):
     data = b"".join(SESSIONS[name].lines())
@@ -75,8 +67,7 @@ def test_odd_values_give_ordered_unique_and_storable_entries(tmp_path, name):
     for _ in range(150):
         odd = Rows()
         odd.rows = copy.deepcopy(SESSIONS[name].rows)
-        for holder, key in chance.sample(list(places(odd.rows)), 3):
-            holder[key] = copy.deepcopy(chance.choice(ODD_VALUES))
+        make_odd(odd.rows, chance)
         entries = entries_of(tmp_path, b"".join(odd.lines()))
         readable += bool(entries)
         assert len({entry.key for entry in entries}) == len(entries)
