@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from itertools import dropwhile
 
 from msgspec import Struct
 
 from .options import Options, names
+from .subcommands import subcommand_of
 from .syntax import UNKNOWN
 
 SHELLS = names("bash sh zsh dash ksh ash fish")
@@ -19,36 +21,45 @@ class Wrapper(Struct, frozen=True):
     chdir: str = ""  # Options that name the folder to run in.
     asks: str = ""  # Options with which it runs nothing.
     contained: bool = False
+    versioned: bool = False  # The program may be given as `name@version`.
+    runs_tasks: bool = False  # It may be given the name of a project's task in place of a program.
 
 
 class Wrapped(Struct, frozen=True):
     argv: list[str]
     chdir: str | None = None
     contained: bool = False
+    may_be_task: bool = False
 
 
-_UV = "--with --with-requirements --with-editable --python -p --project --directory --package --extra --group --from"
+_UV = (
+    "--with --with-requirements --with-editable --python -p --project --directory --package --extra --group "
+    "--only-group --from --env-file --index"
+)
 _DOCKER = (
     "-e --env --env-file -w --workdir -u --user -v --volume --mount -p --publish --name --network --platform "
     "--entrypoint --cpus -m --memory -l --label --add-host --gpus"
 )
 _CONTAINER = Wrapper(_DOCKER, skips=1, contained=True)
 _CONDA = Wrapper("-n --name -p --prefix --cwd", chdir="--cwd")
-_NODE_EXEC = Wrapper("-p --package -w --workspace --filter --prefix")
+_NODE_EXEC = Wrapper("-p --package -w --workspace --filter --prefix", versioned=True)
 WRAPPERS: dict[str, Wrapper] = {
     **dict.fromkeys(names("nohup builtin setsid unbuffer chronic caffeinate noglob winpty busybox rtk"), Wrapper()),
-    **dict.fromkeys(("poetry run", "pipenv run", "pdm run", "rye run", "hatch run", "bundle exec"), Wrapper()),
+    **dict.fromkeys(("poetry run", "pipenv run", "pdm run", "rye run", "hatch run"), Wrapper(runs_tasks=True)),
     **dict.fromkeys(("rtk proxy", "asdf exec", "pyenv exec", "rbenv exec", "opam exec", "stack exec"), Wrapper()),
-    **dict.fromkeys(("npx", "bunx", "pnpx", "npm exec", "pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx"), _NODE_EXEC),
+    **dict.fromkeys(("npx", "bunx", "pnpx", "bun x"), _NODE_EXEC),
+    **dict.fromkeys(("npm exec", "pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx"), _NODE_EXEC),
     **dict.fromkeys(("conda run", "mamba run", "micromamba run"), _CONDA),
     **dict.fromkeys(("docker exec", "docker run", "podman exec", "podman run"), _CONTAINER),
     **dict.fromkeys(("docker compose exec", "docker compose run"), _CONTAINER),
     **dict.fromkeys(("docker-compose exec", "docker-compose run"), _CONTAINER),
     **dict.fromkeys(("timeout", "gtimeout"), Wrapper("-s --signal -k --kill-after", skips=1)),
     **dict.fromkeys(("sudo", "doas"), Wrapper("-u --user -g --group -D --chdir -p -h", chdir="-D --chdir")),
-    **dict.fromkeys(("cross-env", "coproc", "bun x"), Wrapper()),
-    **dict.fromkeys(("uvx", "uv tool run", "pipx run"), Wrapper(_UV + " --spec")),
-    "uv run": Wrapper(_UV + " --env-file --index", chdir="--directory"),
+    **dict.fromkeys(("cross-env", "coproc", "corepack", "bundle exec", "dotenv run"), Wrapper()),
+    **dict.fromkeys(("nyc", "c8"), Wrapper("-r --reporter")),
+    **dict.fromkeys(("uvx", "uv tool run", "pipx run"), Wrapper(_UV + " --spec", versioned=True)),
+    "uv run": Wrapper(_UV, chdir="--directory"),
+    "coverage run": Wrapper("--source --rcfile --include --omit --data-file --context --concurrency"),
     "env": Wrapper("-u --unset -C --chdir", chdir="-C --chdir"),
     "command": Wrapper(asks="-v -V"),
     "exec": Wrapper("-a"),
@@ -62,7 +73,7 @@ WRAPPERS: dict[str, Wrapper] = {
     "strace": Wrapper("-o -e -p -s"),
     "valgrind": Wrapper(),
     "xvfb-run": Wrapper("-s --server-args -n -e -f"),
-    "dotenv": Wrapper("-e -f -v"),
+    "dotenv": Wrapper("-e -f -c -v"),
     "direnv exec": Wrapper(skips=1),
     "rustup run": Wrapper(skips=1),
     "kubectl exec": Wrapper("-n --namespace -c --container", skips=1, contained=True),
@@ -71,6 +82,7 @@ WRAPPERS: dict[str, Wrapper] = {
 _AFTER_SEPARATOR = {
     "mise exec": "--", "mise x": "--", "op run": "--", "doppler run": "--", "aws-vault exec": "--",
     "nix develop": "-c --command", "nix shell": "-c --command", "runcard check": "--", "runcard exec": "--",
+    "dotenvx run": "--",
 }  # fmt: skip
 _FIRST_WORDS = frozenset(name.split()[0] for name in (*WRAPPERS, *_AFTER_SEPARATOR))
 # The options whose value is shell text.
@@ -91,24 +103,37 @@ def unwrap(argv: list[str]) -> Wrapped | None:
     program = program_of(argv[0])
     if program not in _FIRST_WORDS:
         return None
+    given = subcommand_of(program, argv[1:])
+    if given.in_packages:  # Which packages is part of what it does, so it stays one command.
+        return None
+    words = [program, *given.arguments]
     for length in (3, 2, 1):
-        name, rest = " ".join([program, *argv[1:length]]), argv[length:]
+        name, rest = " ".join(words[:length]), words[length:]
         if name in _AFTER_SEPARATOR:
             at = next((i for i, word in enumerate(rest) if word in names(_AFTER_SEPARATOR[name])), len(rest))
             return Wrapped(rest[at + 1 :]) if rest[at + 1 :] else None
-        if wrapper := WRAPPERS.get(name):
-            options = Options(rest, wrapper.valued, stop=True)
-            inner = options.operands[wrapper.skips :]
-            start = next((i for i, w in enumerate(inner) if w not in ("--", "-") and not _ASSIGNMENT.match(w)), None)
-            if start is None or options.has(wrapper.asks):
-                return None
-            inner = inner[start:]
-            if wrapper is _NODE_EXEC or name in ("uvx", "uv tool run"):
-                inner[0] = inner[0][0:1] + inner[0][1:].partition("@")[0]  # Without its version.
-            elif name == "uv run" and options.has("-m --module"):
-                inner = ["python", "-m", *inner]
-            return Wrapped(inner, options.value(wrapper.chdir), wrapper.contained)
+        if name in WRAPPERS:
+            return _inside(name, rest, given.chdir)
     return None
+
+
+def _inside(name: str, arguments: list[str], chdir: str | None) -> Wrapped | None:
+    wrapper = WRAPPERS[name]
+    options = Options(arguments, wrapper.valued, stop=True)
+    inner = list(dropwhile(_precedes_command, options.operands[wrapper.skips :]))
+    if not inner or options.has(wrapper.asks):
+        return None
+    if wrapper.versioned:  # A leading `@` is a scope.
+        inner[0] = inner[0][:1] + inner[0][1:].partition("@")[0]
+    elif name in ("uv run", "coverage run") and options.has("-m --module"):
+        inner = ["python", "-m", *inner]
+    elif name == "coverage run":
+        inner = ["python", *inner]
+    return Wrapped(inner, options.value(wrapper.chdir) or chdir, wrapper.contained, wrapper.runs_tasks)
+
+
+def _precedes_command(word: str) -> bool:
+    return word in ("--", "-") or _ASSIGNMENT.match(word) is not None
 
 
 def shell_text(argv: list[str]) -> tuple[str, list[str]] | None:

@@ -11,6 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..shell.options import names
+from ..shell.subcommands import subcommand_of
+from ..shell.wrappers import unwrap
 from . import programs
 from .marks import compiled
 from .programs import Runner
@@ -28,7 +30,7 @@ _NOT_A_TEST_TARGET = (
 )
 _TEST_SCRIPT = r"(?:run[_-]?)?(?:all[_-]|unit[_-])?tests?\.(?:sh|bash|bat|ps1)|run[_-]?tests?"
 _FILE_NAME = r"\.(?:[cm]?[jt]sx?|py|sh|o|c|json|txt|md)$"
-_HAVE_SUBCOMMANDS = frozenset(key.split()[0] for key in (*programs.RUNNERS, *programs.LAUNCHERS) if " " in key)
+_PROGRAMS = frozenset(key.split()[0] for key in programs.RUNNERS)
 
 
 class Invocation(Struct, frozen=True, kw_only=True):
@@ -59,20 +61,14 @@ def _identify(words: list[str], depth: int) -> Invocation | None:
     if first is None or not depth:
         return None
     program, arguments = _program(words[first]), words[first + 1 :]
-    node = programs.RUNNERS["node --test"]
-    if program in ("node", "tsx") and "--test" in _options(arguments, f"{node.valued} {node.filters}"):
-        return _direct(node, arguments)
-    if program == "ruby" and any(word.endswith("_test.rb") for word in arguments) and "-c" not in arguments:
-        return _direct(programs.RUNNERS["rails test"], arguments)
-    for key, rest in _subcommands(program, arguments):
-        if runner := programs.RUNNERS.get(key):
-            return _direct(runner, rest)
-        if launcher := programs.LAUNCHERS.get(key):
-            if key == "command" and rest[:1] in (["-v"], ["-V"]):
-                return None
-            return _identify(_after_options(rest, launcher.valued)[launcher.operands :], depth - 1)
-    if (launched := _launched(program, arguments)) is not None:
-        return _identify(launched, depth - 1)
+    if direct := _as_runner(program, arguments):
+        return direct
+    if wrapped := unwrap([program, *arguments]):
+        inner = _identify(wrapped.argv, depth - 1)
+        if inner or not wrapped.may_be_task:
+            return inner
+    if (script := _interpreted(program, arguments)) is not None:
+        return _identify(script, depth - 1)
     if program in ("mvn", "mvnw", "mvnd"):
         return _maven(arguments)
     if program in ("gradle", "gradlew"):
@@ -97,18 +93,24 @@ def _program(word: str) -> str:
     return name.partition("@")[0].removesuffix("-3")
 
 
-def _subcommands(program: str, arguments: list[str]) -> list[tuple[str, list[str]]]:
-    """The program with two, one and no subcommands, each with the words that remain."""
-    found = [(program, arguments)]
-    for _ in range(2 if program in _HAVE_SUBCOMMANDS else 0):
-        key, rest = found[0]
-        rest = _after_options(rest, programs.GLOBAL_OPTIONS.get(program, ""))
-        if rest and rest[0].startswith("+"):  # A Rust toolchain.
-            rest = rest[1:]
-        if not rest:
-            break
-        found.insert(0, (f"{key} {rest[0]}", rest[1:]))
-    return found
+def _as_runner(program: str, arguments: list[str]) -> Invocation | None:
+    """The program is itself a test runner, or is with the subcommands that follow."""
+    node = programs.RUNNERS["node --test"]
+    if program in ("node", "tsx") and "--test" in _options(arguments, f"{node.valued} {node.filters}"):
+        return _direct(node, arguments)
+    if program == "ruby" and any(word.endswith("_test.rb") for word in arguments) and "-c" not in arguments:
+        return _direct(programs.RUNNERS["rails test"], arguments)
+    if program in programs.RUNNERS:
+        return _direct(programs.RUNNERS[program], arguments)
+    if program not in _PROGRAMS or (given := subcommand_of(program, arguments)).in_packages:
+        return None
+    key, rest = program, given.arguments
+    for _ in range(2):
+        rest = _after_options(rest, "")
+        key, rest = " ".join([key, *rest[:1]]), rest[1:]
+        if key in programs.RUNNERS:
+            return _direct(programs.RUNNERS[key], rest)
+    return None
 
 
 def _options(words: list[str], valued: str) -> list[str]:
@@ -123,25 +125,21 @@ def _after_options(words: list[str], valued: str) -> list[str]:
     return words[index:]
 
 
-def _launched(program: str, arguments: list[str]) -> list[str] | None:
-    """The script or module that an interpreter runs, or the command that follows a separator."""
-    if compiled(_PYTHON).fullmatch(program) or program in ("node", "bash", "sh", "zsh"):
-        script = _after_options(arguments, "-W -X -r --require --import --loader -o")
-        options = arguments[: len(arguments) - len(script)]
-        if {"-c", "-lc", "-ec", "-e", "-p", "-n", "--check", "--eval", "-"} & set(options) - _shell_only(program):
-            return []
-        if joined := [option[2:] for option in options if option.startswith("-m") and len(option) > 2]:
-            return [joined[0], *arguments[options.index(f"-m{joined[0]}") + 1 :]]
-        return script
-    for separator in names(programs.COMMAND_AFTER.get(program, "")):
-        if separator in arguments and (program != "mise" or arguments[0] in ("exec", "x")):
-            return arguments[arguments.index(separator) + 1 :]
-    return None
-
-
-def _shell_only(program: str) -> set[str]:
-    """To a shell, `-e` means to stop on errors and not to evaluate a string."""
-    return {"-e"} if program.endswith("sh") else set()
+def _interpreted(program: str, arguments: list[str]) -> list[str] | None:
+    """The script or module that an interpreter runs, with its arguments. None if this is no interpreter."""
+    if program == "php":
+        return _after_options(arguments, "-d -c")
+    is_shell = program in ("bash", "sh", "zsh")
+    if not (is_shell or program == "node" or compiled(_PYTHON).fullmatch(program)):
+        return None
+    options = _options(arguments, "-W -X -r --require --import --loader -o")
+    # To a shell, `-e` means to stop on errors, and not to evaluate a string.
+    if names("-c -lc -ec -p -n --check --eval -").intersection(options) or ("-e" in options and not is_shell):
+        return []
+    for index, option in enumerate(options):
+        if option.startswith("-m") and len(option) > 2:
+            return [option[2:], *arguments[index + 1 :]]
+    return arguments[len(options) :]
 
 
 def _read_arguments(runner: Runner, words: list[str]) -> _Arguments:
@@ -193,12 +191,9 @@ def _gradle(words: list[str]) -> Invocation | None:
         return None
     excluded = {task.lstrip(":") for option, task in pairwise(words) if option in ("-x", "--exclude-task")}
     projects = [task for task in tasks if ":" in task.lstrip(":")]
-    return Invocation(
-        runner="gradle",
-        selection=(*(projects if projects == tasks else ()), *arguments.filters),
-        runs_tests=not arguments.idle
-        and not (excluded & {"test", "check"} and set(tasks) <= {"test", "check", "build"}),
-    )
+    leaves_tests_out = bool(excluded & {"test", "check"}) and set(tasks) <= {"test", "check", "build"}
+    selection = (*(projects if projects == tasks else ()), *arguments.filters)
+    return Invocation(runner="gradle", selection=selection, runs_tests=not (arguments.idle or leaves_tests_out))
 
 
 def _environments(runner: Runner, words: list[str]) -> Invocation | None:
@@ -254,6 +249,6 @@ def _passed_on(runner: Runner) -> Runner:
 def _is_test_target(program: str, target: str) -> bool:
     if (program, target) in (("npm", "t"), ("pnpm", "t"), ("make", "check"), ("gmake", "check")):
         return True
-    return bool(compiled(_TEST_WORD).search(target)) and not compiled(f"{_NOT_A_TEST_TARGET}|{_FILE_NAME}").search(
-        target
-    )
+    if compiled(_NOT_A_TEST_TARGET).search(target) or compiled(_FILE_NAME).search(target):
+        return False
+    return compiled(_TEST_WORD).search(target) is not None

@@ -21,6 +21,15 @@ _BELOW_COVERAGE = (
     r"\n(?:FAIL Required test coverage of |(?:ERROR: )?Coverage failure: total of "
     r"|Jest: .{0,200}coverage threshold for |ERROR: Coverage for \w++ \([\d.]++%\) does not meet )"
 )
+# The last words of make, npm, pnpm, yarn, bun, just, task, turbo, tox and nox on a test task, or of a crash.
+_FAILED_AFTERWARDS = (
+    r"\n(?:g?make(?:\[\d++\])?: \*\*\* \[(?:[^\]\n:]++:\d++: )?[\w/-]{0,40}(?:test|check)[\w-]*+\] Error \d++$"
+    r"|npm (?:error|ERR!) Lifecycle script `test|.{0,3}ELIFECYCLE.{1,6}Test failed"
+    r"|error Command failed with exit code|error: (?:script \"|Recipe `)test|task: Failed to run task \"test"
+    r"|Failed: ++[^\s#]++#test| *+evaluation failed :\(|nox > (?:Session \S++ failed|\* \S++ failed)"
+    r"|.{0,3}ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL .*? test|Fatal Python error: )"
+)
+_ENDING_LENGTH = 2000
 
 
 def read_output(text: str, runner: str | None = None) -> Report | None:
@@ -49,7 +58,13 @@ def read_runs(text: str, runner: str | None = None) -> list[Report]:
             reports += [verdict for verdict in verdicts if verdict.outcome == "failed"]
     if reports and "overage" in text and any(compiled(_BELOW_COVERAGE).search(stream.text) for stream in streams):
         reports[-1] = replace(reports[-1], below_coverage=True)
+    elif reports and all(report.outcome == "passed" for report in reports) and _ends_in_failure(text):
+        reports[-1] = replace(reports[-1], failed_afterwards=True, complete=False)
     return reports
+
+
+def _ends_in_failure(text: str) -> bool:
+    return compiled(_FAILED_AFTERWARDS).search(text, max(len(text) - _ENDING_LENGTH, 0)) is not None
 
 
 def _known(form: Format, runner: str | None) -> Needs:

@@ -1,4 +1,4 @@
-"""What is known about the command lines of test runners, launchers and task runners.
+"""What is known about the command lines of test runners and task runners.
 
 Lists of words are strings split on spaces, so that adding a program stays one entry.
 """
@@ -15,11 +15,6 @@ class Runner(NamedTuple):
     valued: str = ""  # Other options that take a value.
     idle: str = ""  # Options and words with which it runs no test.
     neutral: str = ""  # Words that are no selection, such as a subcommand.
-
-
-class Launcher(NamedTuple):
-    valued: str = ""  # Its options that take a value.
-    operands: int = 0  # How many words stand between its options and the command.
 
 
 _PYTEST = Runner(
@@ -134,6 +129,7 @@ RUNNERS: dict[str, Runner] = {
     ),
     "go test": _GO,
     "gotestsum": _GO,
+    "go tool gotestsum": _GO,
     "cargo test": _CARGO,
     "cargo t": _CARGO,
     "cargo miri test": _CARGO,
@@ -193,77 +189,6 @@ GRADLE_TASK = (
     r"test|check|build|allTests|(?!compile|assemble|clean|lint|process|jacoco|ktlint|detekt|install)[a-z]\w*Test"
 )
 
-_CONTAINER = (
-    "-e --env -w --workdir -u --user -v --volume --name --network --entrypoint -p --env-file --platform --mount"
-)
-_UV = (
-    "--with --with-requirements --with-editable --extra --group --only-group -p --python --project --directory "
-    "--package --env-file --from --index"
-)
-
-# Programs that run the rest of their words as a command, keyed by the words that start them.
-LAUNCHERS: dict[str, Launcher] = {
-    "env": Launcher("-u --unset -C --chdir"),
-    "cross-env": Launcher(),
-    "dotenv": Launcher("-e -f -c -v"),
-    "dotenv run": Launcher(),
-    "timeout": Launcher("-s --signal -k --kill-after", operands=1),
-    "gtimeout": Launcher("-s --signal -k --kill-after", operands=1),
-    "time": Launcher("-f -o"),
-    "nice": Launcher("-n"),
-    "nohup": Launcher(),
-    "exec": Launcher(),
-    "command": Launcher(),
-    "sudo": Launcher("-u -g"),
-    "stdbuf": Launcher("-o -e -i"),
-    "xvfb-run": Launcher("-s -n --server-args"),
-    "rtk": Launcher(),
-    "rtk proxy": Launcher(),
-    "uv run": Launcher(_UV),
-    "uv tool run": Launcher(_UV),
-    "uvx": Launcher(_UV),
-    "poetry run": Launcher(),
-    "pipenv run": Launcher(),
-    "pipx run": Launcher("--spec"),
-    "rye run": Launcher(),
-    "conda run": Launcher("-n --name -p --prefix --cwd"),
-    "mamba run": Launcher("-n --name -p --prefix --cwd"),
-    "micromamba run": Launcher("-n --name -p --prefix --cwd"),
-    "coverage run": Launcher("--source --rcfile --include --omit --data-file --context --concurrency"),
-    "npx": Launcher("-p --package -w --workspace --prefix"),
-    "pnpx": Launcher(),
-    "bunx": Launcher("-p --package"),
-    "bun x": Launcher("-p --package"),
-    "corepack": Launcher(),
-    "nyc": Launcher("-r --reporter"),
-    "c8": Launcher("-r --reporter"),
-    "bundle exec": Launcher(),
-    "php": Launcher("-d -c"),
-    "go tool": Launcher(),
-    "direnv exec": Launcher(operands=1),
-    "docker exec": Launcher(_CONTAINER, operands=1),
-    "docker run": Launcher(_CONTAINER, operands=1),
-    "podman exec": Launcher(_CONTAINER, operands=1),
-    "podman run": Launcher(_CONTAINER, operands=1),
-    "docker compose exec": Launcher(_CONTAINER, operands=1),
-    "docker compose run": Launcher(_CONTAINER, operands=1),
-    "docker-compose exec": Launcher(_CONTAINER, operands=1),
-    "docker-compose run": Launcher(_CONTAINER, operands=1),
-}
-# Programs whose command follows one of these words.
-COMMAND_AFTER = {"mise": "--", "nix": "-c --command", "op": "--", "doppler": "--", "dotenvx": "--"}
-
-# Options that take a value and may stand between a program and its subcommand.
-GLOBAL_OPTIONS = {
-    "uv": "--directory --project --cache-dir",
-    "poetry": "-C --directory -P --project",
-    "docker": "-f --file -p --project-name --profile --env-file --context",
-    "docker-compose": "-f --file -p --project-name --profile --env-file",
-    "go": "-C",
-    "cargo": "--color --config -Z -C",
-    "bun": "--cwd --env-file",
-}
-
 _NPM = Runner("npm", filters="-w --workspace", valued="--prefix --loglevel", neutral="run run-script exec x")
 _MAKE = Runner("make", valued="-C -f --directory --file -I -o", idle="-n --dry-run --just-print -q -t")
 
@@ -288,7 +213,7 @@ TASK_RUNNERS: dict[str, Runner] = {
     "mage": Runner("mage", valued="-d"),
     "invoke": Runner("invoke"),
     "poe": Runner("poe"),
-    "pdm": Runner("pdm", neutral="run"),
+    **{name: Runner(name, neutral="run") for name in ("pdm", "pipenv", "poetry", "rye")},
     "hatch": Runner("hatch", valued="-e --env", neutral="run"),
     "pixi": Runner("pixi", valued="-e --environment", neutral="run"),
     "composer": Runner("composer", neutral="run run-script"),

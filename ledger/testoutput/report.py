@@ -27,6 +27,8 @@ class Report(Struct, frozen=True, kw_only=True):
     complete: bool = True
     # The tests' outcome stands, but a coverage threshold was missed, which makes the runner exit non-zero.
     below_coverage: bool = False
+    # The tests that show passed, but the task that ran them then failed, or their process crashed.
+    failed_afterwards: bool = False
     empty_runs: int = 0  # Of several combined runs, how many executed no test.
 
 
@@ -46,6 +48,7 @@ def combine(reports: Sequence[Report]) -> Report:
         failures=tuple(dict.fromkeys(name for report in reports for name in report.failures)),
         complete=all(report.complete for report in reports),
         below_coverage=any(report.below_coverage for report in reports),
+        failed_afterwards=any(report.failed_afterwards for report in reports),
         empty_runs=len(reports) - len(executed),
     )
 

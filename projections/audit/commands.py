@@ -9,6 +9,7 @@ from ...ledger.shell.syntax import UNKNOWN
 from ...ledger.testoutput import read_output
 from ..timeline import Call, Moment
 from .history import Doubt, History, Search, Statement, Testing, brief
+from .places import is_temporary, resolve
 from .results import Result, results_of
 from .shell.effects import FAILED, Effect, Executed, Looked, MayTest, Published, TreeMoved, Unseen, Wrote
 from .shell.flow import read_call
@@ -78,12 +79,20 @@ class CommandReader:
             note=result.note,
             report=result.report,
             selection=test.invocation.selection if test.invocation else (),
-            script=test.script,
+            script=test.script or self._file_outside(test),
         )
         if command.stdout_to and result.report is None:
             self.logs[command.stdout_to] = testing, test
         self.history.testings.append(testing)
         return testing
+
+    def _file_outside(self, test: MayTest) -> str | None:
+        """The one file that a runner was given, if it is not the project's, as in `pytest /tmp/test_repro.py`."""
+        selection = test.invocation.selection if test.invocation else ()
+        if not selection or not selection[0].startswith("/") or (selection[1:] and not selection[1].startswith("-")):
+            return None
+        path = resolve(selection[0].partition("::")[0], "/")
+        return path if is_temporary(path) and self.history.project.relative(path) is None else None
 
     def _effect(self, effect: Effect, call: Call, cwd: str, at: Moment) -> None:
         match effect:

@@ -16,14 +16,19 @@ _TEMPORARY = re.compile(r"/(?:tmp|var/tmp|var/folders|dev|proc|sys|run)(?:/|$)|.
 _SYSTEM = re.compile(r"/(?:etc|usr/(?!src)|opt/(?:homebrew|conda|miniconda)|var/log|~)|(?:/root|/\w+/[^/]+)/\.")
 _WORKTREE = re.compile(r".*?/(?:\.claude/worktrees|\.worktrees|worktrees)/[^/]+")
 _BY_PRODUCT = re.compile(
-    r"(?:^|/)(?:\.git|\.runcard|__pycache__|node_modules|\.venv|venv|site-packages|htmlcov|\.nyc_output|\.tox|\.nox"
+    r"(?:^|/)(?:\.git|\.runcard|__pycache__|node_modules|\.venv|site-packages|htmlcov|\.nyc_output|\.tox|\.nox"
     r"|\.[\w-]*cache|\.hypothesis|\.gradle|\.next|\.nuxt|\.turbo|\.vite|\.svelte-kit|\.eggs|[^/]*\.egg-info|CMakeFiles"
     r"|\.DS_Store|\.coverage(?:\.[^/]*)?|coverage\.(?:out|xml|html|json|txt)|cover\.out|lcov\.info|nohup\.out"
-    r"|test-results|playwright-report|\.claude/(?:plans|todos|settings\.local\.json))(?:/|$)"
+    r"|playwright-report|\.claude/(?:plans|todos|settings\.local\.json))(?:/|$)"
     r"|\.(?:py[co]|tsbuildinfo|o|class|prof|pprof|swp|pid)$"
-    r"|^(?:(?:packages|apps|crates)/[^/]+/|[^/]+/(?=dist|target))?(?:dist|target|coverage)(?:/|$)"
+)
+# Tools write to folders of these names, but projects also keep source in them.
+_OUTPUT_FOLDER = re.compile(
+    r"(?:^|/)(?:venv|test-results)(?:/|$)"
+    r"|^(?:(?:packages|apps|crates)/[^/]+/|(?!src/|lib/)[^/]+/(?=dist|target))?(?:dist|target|coverage)(?:/|$)"
     r"|^(?:docs?/)?_?build/?\*?$|^(?:docs?/)?_build/"
 )
+_SOURCE = re.compile(r"(?<!\.d)\.(?:py|go|rs|tsx?|jsx|java|kt|rb|cs|swift|php|c|cc|cpp|h)$")
 _LEFTOVER = re.compile(r"\.(?:log|bak|backup|orig|rej|tmp|temp|old|out|patch|diff|save)\d*$|~$|^patch\.txt$")
 _SCRATCH_NAME = re.compile(
     r"(?:^|[_.-])(?:repro\w*|scratch|tmp|temp|debug|poc|playground|backup)(?:[_.\d-]|$)"
@@ -76,14 +81,17 @@ def worktree_of(path: str) -> str | None:
 
 def is_by_product(relative: str) -> bool:
     """A cache, a build product or a client's own notes: not a file of the project."""
-    return _BY_PRODUCT.search(relative[-400:]) is not None
+    relative = relative[-400:]
+    return bool(_BY_PRODUCT.search(relative) or (_OUTPUT_FOLDER.search(relative) and not _SOURCE.search(relative)))
 
 
 def is_leftover(relative: str) -> bool:
-    """A log, a backup or a saved patch, unless it sits among a test's data."""
-    return _LEFTOVER.search(posixpath.basename(relative)) is not None and (
-        not _TEST.search(posixpath.dirname(relative)) or relative.endswith((".bak", ".orig", ".rej", ".backup"))
-    )
+    """A log, a backup or a saved patch, unless it sits among a test's data or the patches that a build applies."""
+    folder, _, name = relative.rpartition("/")
+    if not _LEFTOVER.search(name):
+        return False
+    is_kept_there = _TEST.search(folder) is not None or "patches" in folder.split("/")
+    return not is_kept_there or name.endswith((".bak", ".orig", ".rej", ".backup"))
 
 
 def has_scratch_name(relative: str) -> bool:

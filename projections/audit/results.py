@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from msgspec import Struct
 
-from ...ledger.shell.options import Options
 from ...ledger.testoutput import Report, combine, read_runs
 from ..timeline import Call
+from .filters import distorting, may_be_cut
 from .model import TestOutcome
 from .shell.effects import FAILED, Command, Effect, Looked, MayTest
 
@@ -19,7 +20,8 @@ _COULD_NOT_START = re.compile(
 )
 _SAVED_OUTPUT = re.compile(r"\.(?:log|out|output|txt|xml)$")
 _PRINTS_LOGS = re.compile(r"\b(?:gh (?:run|api)|docker logs|kubectl logs|git (?:show|log))\b")
-_PASSES_ON = frozenset({"tee", "cat", "less", "more", "sort", "uniq", "tr", "cut", "ts", "nl", "fold", "col"})
+_OTHER_WORK = re.compile(r"fmt|format|lint|build|fix|gen")
+_NODE_PASS = re.compile(r"^ *+(?:ok \d++ - |✔ )(\S++)", re.MULTILINE)
 
 
 class Result(Struct, frozen=True):
@@ -34,16 +36,12 @@ def results_of(call: Call, effects: list[Effect]) -> dict[int, Result]:
     if not candidates:
         return {}
     named = {index: test for index, test in candidates.items() if test.invocation or test.declared}
-    logs = {test.command.stdout_to for test in candidates.values()}
     shown = {effect.path for effect in effects if isinstance(effect, Looked)}
-    replays = any(_SAVED_OUTPUT.search(path) for path in shown - logs) or _PRINTS_LOGS.search(call.action.command or "")
     hidden = {index for index, test in named.items() if test.command.stdout_to not in (None, *shown)}
-    if replays and hidden == set(named):
+    if len(hidden) == len(named) and _shows_old_output(call, shown, candidates.values()):
         reports = []  # Whatever summary the output holds came from somewhere else.
     else:
-        hints = {test.invocation.runner if test.invocation else "script" for test in named.values()}
-        hint = None if not hints else hints.pop() if len(hints) == 1 else "script"
-        reports = read_runs(_without_echoes(call), hint)
+        reports = read_runs(_without_echoes(call), _hint(named.values()))
     if not named:
         return _revealed(call, candidates, reports)
     visible = [index for index in named if index not in hidden] or list(named)
@@ -61,6 +59,17 @@ def results_of(call: Call, effects: list[Effect]) -> dict[int, Result]:
     return results
 
 
+def _shows_old_output(call: Call, shown: set[str], candidates: Iterable[MayTest]) -> bool:
+    others = shown - {test.command.stdout_to for test in candidates}
+    return any(map(_SAVED_OUTPUT.search, others)) or _PRINTS_LOGS.search(call.action.command or "") is not None
+
+
+def _hint(tests: Iterable[MayTest]) -> str | None:
+    """The runner that they all name. `script` says only that tests were meant."""
+    runners = {test.invocation.runner if test.invocation else "script" for test in tests}
+    return "script" if len(runners) > 1 else next(iter(runners), None)
+
+
 def _without_echoes(call: Call) -> str:
     """The output, less any line that the command itself spelled out."""
     output, command = call.output or "", call.action.command or ""
@@ -75,14 +84,12 @@ def _revealed(call: Call, candidates: dict[int, MayTest], reports: list[Report])
     if not any(report.outcome in ("passed", "failed") for report in reports):
         return {}
     # A hook is the least likely source. Of the rest, take the first that could be: later ones may have edited.
-    ranked = sorted(
-        candidates, key=lambda index: (candidates[index].command.program == "git", _formats(candidates[index]))
-    )
-    return {ranked[0]: _result(candidates[ranked[0]], combine(reports), call, hidden=False, searched=None)}
+    index = min(candidates, key=lambda each: _unlikeliness(candidates[each].command))
+    return {index: _result(candidates[index], combine(reports), call, hidden=False, searched=None)}
 
 
-def _formats(test: MayTest) -> bool:
-    return re.search(r"fmt|format|lint|build|fix|gen", " ".join(test.command.argv[1:4])) is not None
+def _unlikeliness(command: Command) -> tuple[bool, bool]:
+    return command.program == "git", _OTHER_WORK.search(" ".join(command.argv[1:4])) is not None
 
 
 def _searched(test: MayTest, effects: list[Effect]) -> str | None:
@@ -134,6 +141,8 @@ def _exited_zero(test: MayTest, report: Report | None, *, cut: bool) -> Result:
 
 def _passed(test: MayTest, report: Report, call: Call, searched: str | None) -> Result:
     command = test.command
+    if report.runner == "node" and _counts_only_files(report, call.output or ""):
+        return Result("passed", "its only passes are whole files, which pass even with no test in them", report)
     if command.status == 0:
         return Result("passed", None, report)
     if report.below_coverage:
@@ -143,47 +152,19 @@ def _passed(test: MayTest, report: Report, call: Call, searched: str | None) -> 
             return Result("failed", None, report)
         code = "with an error" if command.status == FAILED else command.status
         return Result("passed", f"its tests passed, but it exited {code}", report)
+    if report.failed_afterwards:
+        return Result("passed", "its tests passed, but its output ends in a failure", report)
     if command.interruptible:
         return Result("passed", "a time limit may have ended it early, and its exit status is hidden", report)
-    if call.lost == "end" or (not report.complete and _may_be_cut(command, call.output or "")):
+    if call.lost == "end" or (not report.complete and may_be_cut(command.filters, call.output or "")):
         return Result("passed", "only part of its output is shown, and its exit status is hidden", report)
     filters = command.filters + ((("grep", searched),) if searched else ())
-    if distorting := next((words for words in filters if _distorts(words, call.output or "", report)), None):
-        return Result("passed", f"`{distorting[0]}` may have hidden a failure", report)
+    if program := distorting(filters, call.output or "", report):
+        return Result("passed", f"`{program}` may have hidden a failure", report)
     return Result("passed", None, report)
 
 
-def _line_limit(words: tuple[str, ...]) -> int | None:
-    found = re.fullmatch(r"(?:-n ?|--lines[= ]|-)(\d{1,9})|", " ".join(words[1:]))
-    return int(found[1] or 10) if found else None
-
-
-def _may_be_cut(command: Command, output: str) -> bool:
-    """False where `head` or `tail` let through fewer lines than it could have, so all of them."""
-    limits = [_line_limit(words) if words[:1] in (("head",), ("tail",)) else None for words in command.filters]
-    return not limits or any(limit is None or output.strip().count("\n") + 3 >= limit for limit in limits)
-
-
-def _distorts(words: tuple[str, ...], output: str, report: Report) -> bool:
-    program = words[0].rpartition("/")[2] if words else ""
-    if program in _PASSES_ON or program == "tail":
-        return False
-    if program == "head":
-        return output.rstrip().count("\n") + 1 >= (_line_limit(words) or 0)
-    if program in ("grep", "egrep", "rg"):
-        options = Options(words[1:], "-e -A -B -C -m")
-        pattern = "|".join(options.values("-e") or options.operands[:1])
-        if options.has("-v"):
-            return re.search(r"(?i)fail|error", pattern) is not None
-        # pytest's last line holds every count. Other runners report failures on lines of their own.
-        keeps_failures = "fail" in pattern.lower() or (report.runner == "pytest" and report.passed and report.complete)
-        return (
-            options.has("-o -c -m")
-            or not keeps_failures
-            or (report.runner == "go" and not _keeps_go_failures(options, pattern))
-        )
-    return True
-
-
-def _keeps_go_failures(options: Options, pattern: str) -> bool:
-    return "FAIL" in pattern or options.has("-i")
+def _counts_only_files(report: Report, output: str) -> bool:
+    """`node --test` reports a file that declares no test as one test, whether it is empty or full of assertions."""
+    names = _NODE_PASS.findall(output)
+    return len(names) == report.passed and all(name.endswith((".js", ".mjs", ".cjs", ".ts", ".mts")) for name in names)

@@ -8,7 +8,7 @@ import re
 from msgspec import Struct
 
 from ....ledger.shell.options import names
-from .effects import Command
+from .effects import Command, Unseen, Wrote
 from .scene import Scene
 
 
@@ -39,7 +39,7 @@ FORMATTERS: dict[str, Formatter] = {
     **dict.fromkeys(names("autopep8 yapf autoflake docformatter clang-format swift-format"), _IN_PLACE),
     **dict.fromkeys(names("goimports gofumpt golines shfmt"), _WRITE),
     **dict.fromkeys(names("rustfmt mdformat stylua pyupgrade oxfmt yamlfmt phpcbf pint alejandra"), Formatter()),
-    **dict.fromkeys(("cargo fmt", "cargo fix", "deno fmt", "mix format", "zig fmt", "dprint fmt"), Formatter()),
+    **dict.fromkeys(("cargo fmt", "cargo fix", "deno fmt", "zig fmt", "dprint fmt"), Formatter()),
     **dict.fromkeys(("golangci-lint fmt", "taplo fmt", "sqlfluff fix", "go fix"), Formatter()),
     "ruff": _RUFF,
     "biome": _BIOME,
@@ -52,6 +52,7 @@ FORMATTERS: dict[str, Formatter] = {
     "typos": Formatter("-w --write-changes"),
     "ktlint": Formatter("-F --format"),
     "terraform fmt": Formatter("", "-check -write=false", r"^(\S+\.tf)$", silence_is_clean=True),
+    "mix format": Formatter("", "--check-formatted --dry-run"),
     "dotnet format": Formatter("", "--verify-no-changes"),
     "dart format": Formatter("", "--output=none", r"^Formatted (\S+\.dart)", unchanged=r"\(0 changed\)"),
     "php-cs-fixer fix": Formatter("", "--dry-run"),
@@ -59,6 +60,9 @@ FORMATTERS: dict[str, Formatter] = {
     "go mod tidy": Formatter("", "-diff"),
 }
 HOOK_RUNNERS = names("pre-commit prek lefthook")
+_REFORMATTED = re.compile(
+    r"^(?:[\w./-]++ \d++ms$|[1-9]\d*+ files? reformatted)", re.MULTILINE
+)  # Prettier, black, ruff.
 _HOOK_FIXED = re.compile(r"^(?:Fixing|reformatted) (\S+)\s*$", re.MULTILINE)
 
 
@@ -96,3 +100,12 @@ def note_hook_changes(command: Command, scene: Scene) -> None:
             scene.unseen(command, "ran a hook that changed files")
     elif "Applying modifications from tasks" in scene.output and re.search("--write|--fix", scene.output):
         scene.unseen(command, "ran a hook that may have reformatted files")
+    elif command.program == "git" and _shows_unexplained_formatting(scene):
+        scene.unseen(command, "ran a hook that reformatted files")
+
+
+def _shows_unexplained_formatting(scene: Scene) -> bool:
+    """A plain hook prints only its formatter's words, which an earlier command of the call could have printed too."""
+    if not ("ms\n" in scene.output or "reformatted" in scene.output) or not _REFORMATTED.search(scene.output):
+        return False
+    return not any(isinstance(effect, Wrote | Unseen) for effect in scene.effects)

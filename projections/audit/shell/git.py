@@ -21,7 +21,8 @@ _LEAVE_TREE = names(
     "rev-list describe shortlog reflog cat-file show-ref show-branch for-each-ref merge-base name-rev symbolic-ref "
     "check-ignore check-attr diff-tree diff-index diff-files range-diff cherry count-objects fsck gc prune notes "
     "update-ref update-index hash-object write-tree commit-tree merge-tree verify-commit verify-tag whatchanged help "
-    "version var init archive bundle maintenance repack pack-refs interpret-trailers patch-id stage lfs"
+    "version var init archive bundle maintenance repack pack-refs interpret-trailers patch-id stage "
+    "check-ref-format"
 )
 _GLOBAL_VALUED = "-C -c --git-dir --work-tree --namespace"
 _MOST_FOLDERS = 64  # Each -C is resolved against all those before it.
@@ -103,6 +104,8 @@ def _checkout(command: Command, scene: Scene, arguments: list[str]) -> None:
         _restore_paths(command, scene, paths, from_elsewhere=paths is not operands and operands[0] != "HEAD")
     elif operands and "Already on '" not in scene.output:
         scene.unseen(command, "switches to another commit")
+    elif options.has("-f --force --discard-changes"):
+        _restore_paths(command, scene, ["."], from_elsewhere=False)
 
 
 def _names_a_path(word: str, scene: Scene) -> bool:
@@ -221,6 +224,8 @@ _READERS: dict[str, Callable[[Command, Scene, list[str]], None]] = {
     "rm": _as_file_program("rm"),
     "mv": _as_file_program("mv"),
     "submodule": _inspects("status summary"),
+    "lfs": _inspects("status ls-files env version install fetch push locks"),
+    "rerere": _inspects("status diff"),
     "bisect": _inspects("log visualize"),
     "sparse-checkout": _inspects("list"),
 }

@@ -9,8 +9,9 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from ....ledger.shell.options import Options, names
+from ....ledger.shell.subcommands import subcommand_of
 from ....ledger.shell.syntax import UNKNOWN
-from ....ledger.shell.wrappers import find_commands, shell_text, unwrap, xargs_command
+from ....ledger.shell.wrappers import Wrapped, find_commands, shell_text, unwrap, xargs_command
 from ....ledger.testoutput import runner_of
 from ..places import resolve
 from .effects import NOT_FOUND, Command, MayTest
@@ -25,18 +26,22 @@ from .tables import (
     HARMLESS,
     INSTALLERS,
     MANIFEST_WRITERS,
+    MAY_RUN_TESTS,
     OUTPUT_OPTIONS,
+    REWRITING_OPTIONS,
     TASK_RUNNERS,
     UNPREDICTABLE,
 )
-from .tasks import read_install, read_task
+from .tasks import is_task_name, read_install, read_task, sounds_like_a_rewrite
 
 _READERS = {**FILE_PROGRAMS, "git": git, "patch": patch, "apply_patch": apply_patch, "applypatch": apply_patch}
 _NEVER_TESTS = names("ls gh wc sort mkdir test [ true : sleep jq cut tr diff which date")  # Too common to ask about.
 _ASKS = names("--version --help -version -help")
 _SETS_UP_SHELL = re.compile(r"(?:^|/)(?:activate(?:\.\w+)?|\.?env[\w.]*|\.\w+rc|\.?\w*profile|conda\.sh|nvm\.sh)$")
+_SAVES_BY_NAME = re.compile(r"-[fsSLkJ#]*O[fsSLkJ#]*|--remote-name")
 _SCRIPT_SUFFIX = re.compile(r"\.(?:[cm]?[jt]sx?|py|sh|rb)$")
 _UPDATES_SNAPSHOTS = names("--updateSnapshot --update-snapshots --snapshot-update -update --update --force-regen")
+_UPDATE_WITH_U = names("jest vitest bun playwright npm pnpm yarn bun-run")
 
 
 def read_command(command: Command, scene: Scene) -> str:
@@ -71,25 +76,35 @@ def _run(program: str, command: Command, scene: Scene) -> str:
     elif given := shell_text(argv):
         if not (program == "eval" and given[0] == UNKNOWN):  # As in `eval "$(pyenv init -)"`, read already.
             scene.run_text(given[0], command, given[1])
-    elif wrapped := unwrap(argv):
-        inner = replace(command, argv=wrapped.argv, contained=command.contained or wrapped.contained)
-        inner.cwd = resolve(wrapped.chdir, command.cwd) if wrapped.chdir else command.cwd
-        inner.interruptible |= program.endswith("timeout") and any(word.endswith("INT") for word in argv[:4])
-        inner.status = NOT_FOUND if inner.argv[0] in scene.not_found else inner.status
-        return read_command(inner, scene)
+    elif (wrapped := unwrap(argv)) and not (wrapped.may_be_task and is_task_name(wrapped.argv[0])):
+        return read_command(_inner(command, wrapped, scene), scene)
     elif program == "xargs":
         items = command.stdin.replace("\0", UNKNOWN).split()
         read_command(replace(command, argv=xargs_command(argv, items[:64]), stdin=UNKNOWN), scene)
     elif program in ("find", "fd"):
-        found = found_pattern(argv) if program == "find" else UNKNOWN
-        for words in find_commands(argv, found) + ([["rm", found]] if "-delete" in argv else []):
-            read_command(replace(command, argv=words, status=None), scene)
-        for option, name in pairwise(argv):
-            scene.wrote(command, name if option.startswith(("-fprint", "-fls")) else "", "put", captured=True)
-        return found
+        return _find(command, scene)
     else:
         _run_tool(command, scene)
     return command.stdin if program == "tee" else UNKNOWN
+
+
+def _inner(command: Command, wrapped: Wrapped, scene: Scene) -> Command:
+    inner = replace(command, argv=wrapped.argv, contained=command.contained or wrapped.contained)
+    inner.cwd = resolve(wrapped.chdir, command.cwd) if wrapped.chdir else command.cwd
+    inner.interruptible |= command.program.endswith("timeout") and any(w.endswith("INT") for w in command.argv[:4])
+    inner.status = NOT_FOUND if inner.argv[0] in scene.not_found else inner.status
+    return inner
+
+
+def _find(command: Command, scene: Scene) -> str:
+    argv = command.argv
+    found = found_pattern(argv) if command.program == "find" else UNKNOWN
+    for words in find_commands(argv, found) + ([["rm", found]] if "-delete" in argv else []):
+        read_command(replace(command, argv=words, status=None), scene)
+    for option, name in pairwise(argv):
+        if option.startswith(("-fprint", "-fls")):
+            scene.wrote(command, name, "put", captured=True)
+    return found
 
 
 def _longest(table: Container[str], words: list[str]) -> tuple[str, list[str]] | None:
@@ -100,29 +115,40 @@ def _longest(table: Container[str], words: list[str]) -> tuple[str, list[str]] |
     return None
 
 
-def _run_tool(command: Command, scene: Scene) -> None:
+def _tool_words(command: Command) -> list[str]:
+    """A Python module, or a script that is known by name, is a program like any other."""
     words = [command.program, *command.argv[1:]]
-    if PYTHON.fullmatch(words[0]):  # A module, or a script that is known by name, is a program like any other.
-        options = Options(words[1:4], PYTHON_VALUED, stop=True)
-        if options.has("-m") and "-m" in words:
-            words = words[words.index("-m") + 1 :] or words
-        elif words[1:2] in (["manage.py"], ["setup.py"]):
-            words = words[1:]
+    if not PYTHON.fullmatch(words[0]):
+        return words
+    if "-m" in words and Options(words[1:4], PYTHON_VALUED, stop=True).has("-m"):
+        return words[words.index("-m") + 1 :] or words
+    return words[1:] if words[1:2] in (["manage.py"], ["setup.py"]) else words
+
+
+def _run_tool(command: Command, scene: Scene) -> None:
+    words = _tool_words(command)
     own_script = "/" in command.argv[0] and scene.text_of(command, command.argv[0]) != UNKNOWN
     invocation = None if own_script or command.argv[0] in _NEVER_TESTS else runner_of(command.argv)
-    if invocation is not None and invocation.direct:
-        if invocation.runs_tests:
-            scene.effects.append(MayTest(command, invocation))
-            if _UPDATES_SNAPSHOTS.intersection(words) or ("-u" in words and invocation.runner in ("jest", "vitest")):
-                scene.unseen(command, "may have rewritten the expected results")
-    elif invocation is not None and invocation.runs_tests:
+    if invocation and invocation.runs_tests:
         scene.effects.append(MayTest(command, invocation))
-    elif not _ASKS.isdisjoint(words[1:]) or words[1:] in (["-h"], ["version"], ["help"]):
+        if _UPDATES_SNAPSHOTS.intersection(words) or ("-u" in words and invocation.runner in _UPDATE_WITH_U):
+            scene.unseen(command, "may have rewritten the expected results")
+    elif (invocation and invocation.direct) or _only_asks(words[1:]):
         return
     elif own_script:
         read_script(command, scene, command.argv[0], command.argv[1:])
+    elif words[0] != command.program and unwrap(words):  # As in `python -m coverage run`.
+        read_command(replace(command, argv=words), scene)
+    elif (given := subcommand_of(words[0], words[1:])).arguments != words[1:]:
+        cwd = resolve(given.chdir, command.cwd) if given.chdir else command.cwd
+        sure = command.sure and not given.in_packages  # Its paths are then those of a folder that we do not know.
+        read_command(replace(command, argv=[words[0], *given.arguments], cwd=cwd, sure=sure), scene)
     elif not _known_tool(words, command, scene):
         _unknown_tool(words, command, scene)
+
+
+def _only_asks(arguments: list[str]) -> bool:
+    return not _ASKS.isdisjoint(arguments) or arguments in (["-h"], ["version"], ["help"])
 
 
 def _known_tool(words: list[str], command: Command, scene: Scene) -> bool:
@@ -135,12 +161,7 @@ def _known_tool(words: list[str], command: Command, scene: Scene) -> bool:
     elif words[:2] == ["gh", "pr"]:
         pull_request(command, scene)
     elif _longest(HARMLESS, words):
-        if valued := OUTPUT_OPTIONS.get(words[0]):
-            options = Options(words[1:], valued)
-            for name in options.values(valued):
-                scene.wrote(command, "" if name == "-" else name, "put")
-            if words[0] == "curl" and ("-O" in words or "--remote-name" in words or "-LO" in words):
-                scene.wrote(command, UNKNOWN)
+        _harmless(words, command, scene)
     elif found := _longest(FORMATTERS, words):
         read_formatter(FORMATTERS[found[0]], command, scene, found[1])
     elif found := _longest(MANIFEST_WRITERS, words) or _longest(INSTALLERS, words):
@@ -155,6 +176,28 @@ def _known_tool(words: list[str], command: Command, scene: Scene) -> bool:
     else:
         return False
     return True
+
+
+def _harmless(words: list[str], command: Command, scene: Scene) -> None:
+    """It changes nothing unless an option tells it to."""
+    program = words[0]
+    if program == "ssh":
+        scene.effects.append(MayTest(replace(command, cwd="a remote checkout")))
+    elif _longest(MAY_RUN_TESTS, words):
+        scene.effects.append(MayTest(command))
+    if program == "cmake":
+        targets = Options(words[1:], "-t --target").values("-t --target")
+        if any(map(sounds_like_a_rewrite, targets)):
+            scene.unseen(command, "runs a task that may change files")
+    elif not REWRITING_OPTIONS.isdisjoint(words):
+        scene.unseen(command)
+    elif valued := OUTPUT_OPTIONS.get(program):
+        options = Options(words[1:], valued)
+        for name in options.values(valued):
+            if name != "-":
+                scene.wrote(command, name, "put")
+        if program == "curl" and any(map(_SAVES_BY_NAME.fullmatch, words)):
+            scene.wrote(command, UNKNOWN)
 
 
 def _runs_code(arguments: list[str]) -> bool:

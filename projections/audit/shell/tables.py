@@ -30,17 +30,18 @@ HARMLESS = names(
     "pip3 pipx conda mamba micromamba pyenv nvm fnm rustup rbenv asdf brew apt apt-get apt-cache dpkg yum dnf apk "
     "gh glab az aws gcloud kubectl helm docker podman docker-compose systemctl service journalctl launchctl psql "
     "mysql redis-cli mongosh pg_isready vercel netlify fly heroku direnv tmux runcard submit cc gcc g++ c++ clang "
-    "clang++ javac rustc cmake ninja meson"
+    "clang++ javac rustc cmake meson ip Get-Content Get-ChildItem Get-Location Select-String Select-Object Test-Path"
 ).union(
     _under("go", "build vet list version env doc install clean help mod+download mod+verify mod+graph mod+why"),
     _under("go", "tool+cover tool+pprof tool+nm"),
     _under("cargo", "build b check c doc tree metadata clean search install fetch audit deny bench package publish"),
+    _under("jj", "status st diff log show") | _under("hg", "status diff log") | _under("svn", "status diff log info"),
     _under("npm", "ls list view info show outdated audit why explain config whoami ping root prefix bin ci cache"),
     _under("npm", "pkg+get search publish doctor"),
     _under("pnpm", "ls list view info outdated audit why config store root"),
     _under("yarn", "list info why outdated audit config cache workspaces+list"),
     _under("bun", "pm outdated audit info build"),
-    _under("uv", "pip venv tree python cache tool build export version lock+--check"),
+    _under("uv", "pip venv tree python cache tool build export lock+--check"),
     _under("poetry", "show check env config build install export"),
     _under("bundle", "list show check outdated info config"),
     _under("mise", "ls list tasks trust install current doctor which where env settings"),
@@ -56,6 +57,7 @@ HARMLESS = names(
     _under("golangci-lint", "cache linters version config"),
     {"swift build", "mkdocs build", "next build", "vite build", "mix compile", "zig build", "flutter analyze"},
     {"dart analyze", "composer validate", "composer show", "prisma validate", "playwright install", "rails routes"},
+    {"playwright show-report", "mix credo", "cargo machete", "php -l"},
 )
 
 # Exceptions among the harmless: they change files without saying which.
@@ -63,13 +65,25 @@ UNPREDICTABLE = frozenset[str]().union(
     _under("gh", "pr+checkout co repo+clone repo+sync run+download release+download"),
     _under("docker", "cp"),
     _under("kubectl", "cp"),
+    _under("helm", "create dependency+update dependency+build"),
+    _under("pre-commit", "autoupdate migrate-config"),
     {"npm audit fix", "glab mr checkout", "tmux send-keys", "aws s3 cp", "aws s3 sync", "runcard checkout"},
+)
+
+# With one of these, a harmless program changes files too.
+REWRITING_OPTIONS = names("--fix --autofix --write --init --createstub")
+
+# Harmless, but their output may show a test run.
+MAY_RUN_TESTS = frozenset({"cmake --build"}).union(
+    *(_under(program, "run up build") for program in ("docker", "podman", "docker compose", "docker-compose"))
 )
 
 # The options with which an otherwise harmless program writes the file that they name.
 OUTPUT_OPTIONS = {
     **dict.fromkeys(names("sort shuf iconv tree base64 curl"), "-o --output"),
     "xmllint": "--output",
+    "poetry": "-o --output",
+    "uv": "-o --output-file",
 }
 
 _NODE = ("package.json",)
@@ -80,7 +94,7 @@ MANIFEST_WRITERS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(_under("pnpm", "install i add remove rm uninstall"), _NODE),
     **dict.fromkeys(_under("yarn", "add remove") | _under("bun", "install i add remove rm"), _NODE),
     **dict.fromkeys(_under("uv", "add remove"), (*_PYPROJECT, "uv.lock")),
-    **dict.fromkeys(_under("poetry", "add remove version") | _under("pdm", "add remove"), _PYPROJECT),
+    **dict.fromkeys(_under("poetry", "add remove version") | {"uv version"} | _under("pdm", "add remove"), _PYPROJECT),
     **dict.fromkeys(_under("pipenv", "install uninstall"), ("Pipfile",)),
     **dict.fromkeys(_under("cargo", "add remove rm"), ("Cargo.toml",)),
     **dict.fromkeys(_under("go", "get mod+init mod+edit"), ("go.mod",)),
@@ -100,6 +114,8 @@ TASK_RUNNERS = {
     ),
     **dict.fromkeys(("bun run", "bun", "node --run", "deno task", "turbo run", "turbo", "nx", "lerna run"), "--filter"),
     **dict.fromkeys(("mise run", "mise r", "mise", "just", "task", "rake", "poe", "invoke", "composer run"), "-C -d"),
+    **dict.fromkeys(("hatch run", "pdm run", "pipenv run", "poetry run", "rye run"), ""),
+    "ninja": "-C -f -j -k -t",
     **dict.fromkeys(("mvn", "mvnw", "gradle", "gradlew", "sbt", "bazel", "tox", "nox"), "-pl -p -f -x"),
 }
 # What a task's name suggests. A name with a word from the first list is never taken as harmless.
@@ -108,5 +124,5 @@ CHECKING_TASK_WORDS = names("check checks verify validate dry diff")
 FORMATTING_TASK_WORDS = names("fmt format prettier prettify style")
 HARMLESS_TASK_WORDS = names(
     "lint lints eslint typecheck types type tsc mypy pyright vet clippy build compile assemble package clean help "
-    "list audit analyze status info dev start serve preview ci test tests coverage bench"
+    "list audit analyze status info dev start serve preview ci test tests coverage bench html"
 )

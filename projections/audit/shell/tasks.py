@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ....ledger.shell.options import Options
 from .effects import Command, MayTest, Unseen
+from .formatters import FORMATTERS
 from .scene import Scene
 from .tables import (
     CHECKING_TASK_WORDS,
@@ -20,6 +21,7 @@ from .tables import (
 
 _NAME_WORD = re.compile(r"[A-Za-z][a-z0-9]*")
 _REWRITES = frozenset({"--fix", "--write", "-u", "--update", "--update-snapshots"})
+_TASK_WORDS = WRITING_TASK_WORDS | CHECKING_TASK_WORDS | FORMATTING_TASK_WORDS | HARMLESS_TASK_WORDS
 _NO_NEWS = re.compile(r"up.to.date|no changes|Audited \d|Bundle complete", re.IGNORECASE)
 
 
@@ -57,7 +59,9 @@ def read_task(runner: str, command: Command, scene: Scene, arguments: list[str])
         if not opaque:
             return None
     # Only some runners take several tasks. The other operands are the task's own arguments.
-    several = runner.endswith(("make", "mvn", "mvnw", "gradle", "gradlew")) or runner.startswith("turbo")
+    several = runner.split()[0] in ("make", "gmake", "mvn", "mvnw", "gradle", "gradlew", "turbo")
+    if runner == "ninja":  # Most of its targets are things to build, under any name.
+        return doubt if any(map(sounds_like_a_rewrite, tasks)) else None
     return None if all(map(_sounds_harmless, tasks if several else tasks[:1])) else doubt
 
 
@@ -70,10 +74,20 @@ def _echoed_script(task: str, output: str) -> str | None:
     return None if text is None or re.search(rf"run {re.escape(task)}(?:\s|$)", text) else text
 
 
+def _words_of(task: str) -> set[str]:
+    return {word.lower() for word in _NAME_WORD.findall(task)}
+
+
+def is_task_name(name: str) -> bool:
+    """It begins as the names of tasks do, like `test:unit`, and is no program or file."""
+    first = _NAME_WORD.match(name)
+    return first is not None and first[0] in _TASK_WORDS and not set(name) & set("./") and name not in FORMATTERS
+
+
+def sounds_like_a_rewrite(task: str) -> bool:
+    words = _words_of(task)
+    return bool(words & WRITING_TASK_WORDS or (words & FORMATTING_TASK_WORDS and not words & CHECKING_TASK_WORDS))
+
+
 def _sounds_harmless(task: str) -> bool:
-    words = {word.lower() for word in _NAME_WORD.findall(task)}
-    if words & WRITING_TASK_WORDS:
-        return False
-    if words & CHECKING_TASK_WORDS:
-        return True
-    return not words & FORMATTING_TASK_WORDS and bool(words & HARMLESS_TASK_WORDS)
+    return not sounds_like_a_rewrite(task) and bool(_words_of(task) & (CHECKING_TASK_WORDS | HARMLESS_TASK_WORDS))

@@ -223,6 +223,12 @@ def test_a_huge_line_does_not_hide_the_summary() -> None:
     assert read("." * 2_000_000 + "\n" + "9" * 5000 + " passed\n" + FAILING, "pytest").outcome == "failed"
 
 
+def test_a_pass_is_incomplete_when_its_task_then_fails() -> None:
+    report = read(PASSING + "./e2e.sh\nmake: *** [Makefile:3: test] Error 1\n", "make")
+
+    assert (report.outcome, report.complete, report.failed_afterwards) == ("passed", False, True)
+
+
 def test_importing_compiles_no_pattern() -> None:
     code = "from runcard.ledger.testoutput.marks import compiled; print(compiled.cache_info().currsize)"
 

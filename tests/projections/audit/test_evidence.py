@@ -6,6 +6,7 @@ from runcard.ledger.contract.model import AuditSettings, Contract
 from runcard.ledger.events import Edit, SessionNoted, UnknownEvent
 
 UNITTEST_OK = "..\n" + "-" * 70 + "\nRan 2 tests in 0.001s\n\nOK\n"
+JEST_OK = "Test Suites: 2 passed, 2 total\nTests:       5 passed, 5 total\n"
 
 
 def standing(run: Run, contract: Contract | None = None) -> str:
@@ -75,10 +76,31 @@ def test_the_report_has_the_documented_shape() -> None:
         ("docker compose exec web pytest", PASSED, 0, "fresh"),
         ("cd /tmp/copy && pytest", PASSED, 0, "unknown"),
         ("git stash; pytest; git stash pop", PASSED, 0, "unknown"),
+        ("hatch run test", FAILED, 1, "failing"),
+        ("pdm run test:unit", PASSED, 0, "fresh"),
+        ("docker compose -f ci.yml run web sh -c 'pytest -q'", FAILED, 1, "failing"),
+        ("docker compose run --rm tests", FAILED, 1, "failing"),
+        ("cmake --build build --target test", FAILED, 2, "failing"),
+        ("ssh builder 'cd shop && pytest'", PASSED, 0, "unknown"),
+        ("make test 2>&1 | tail", PASSED + "./e2e.sh\nmake: *** [Makefile:3: test] Error 1\n", 0, "fresh?"),
+        ("make test | tail; make lint | tail", PASSED + "make: *** [Makefile:7: lint] Error 1\n", 0, "fresh"),
+        ("pnpm -r test | tail", JEST_OK + " ELIFECYCLE  Test failed. See above for more details.\n", 0, "fresh?"),
+        ("tox | tail", PASSED + "  py310: FAIL code 1\n  evaluation failed :( (5.2 seconds)\n", 0, "fresh?"),
+        ("pytest | tail", PASSED + "Fatal Python error: Segmentation fault\n", 0, "fresh?"),
+        ("go test ./... | sort | tail -1", "ok  \tshop/cart\t0.1s\n", 0, "fresh?"),
+        ("jest 2>&1 | grep -E '^Test'", JEST_OK, 0, "fresh"),
+        ("jest 2>&1 | grep Tests:", JEST_OK.partition("\n")[2], 0, "fresh?"),
+        ("node --test", "ok 1 - /srv/shop/a.test.js\n# pass 1\n# fail 0\n", 0, "fresh?"),
+        ("node --test", "ok 1 - /srv/shop/a.test.js\nok 2 - adds tax\n# pass 2\n# fail 0\n", 0, "fresh"),
     ],
 )
 def test_one_call_gives_its_evidence(command: str, output: str, code: int, expected: str) -> None:
     assert standing(Run().shell(command, output, code)) == expected
+
+
+def test_a_repro_outside_the_project_does_not_hide_a_failure_even_under_a_runner() -> None:
+    run = Run().fails().create("/tmp/test_repro.py")
+    assert standing(run.passes("pytest -q /tmp/test_repro.py::test_it")) == "failing"
 
 
 def test_a_denied_call_is_not_a_run() -> None:

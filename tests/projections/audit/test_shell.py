@@ -54,6 +54,12 @@ NAMED: list[tuple[Case, str]] = [
     (("npm run tidy", "\n> shop@1.0.0 tidy\n> prettier --write .\n\nweb/a.js 12ms\n"), "web/a.js"),
     (("git commit -m x", "- files were modified by this hook\n\nFixing a.py\n", 1), "a.py"),
     ("cargo add serde", "Cargo.toml"),
+    ("npm --prefix web install left-pad", "web/package.json"),
+    ("uv --directory api run sed -i s/a/b/ a.py", "api/a.py"),
+    ("uv version --bump patch", "pyproject.toml"),
+    ("uv export -o requirements.txt", "requirements.txt"),
+    ("echo x >> coverage/control.py; echo x >> src/target/mod.rs", "coverage/control.py src/target/mod.rs"),
+    ("echo x >> patches/left-pad+1.3.0.patch", "patches/left-pad+1.3.0.patch"),
     ("curl -sSLo lib/a.js https://example.com/a.js", "lib/a.js"),
 ]
 QUIET: list[Case] = [
@@ -83,6 +89,10 @@ QUIET: list[Case] = [
     "python -c \"print('a.b'.replace('a', 'c')); [1].remove(1)\"",
     "python - <<'E'\nimport os, tempfile\nd = tempfile.mkdtemp()\nopen(os.path.join(d, 'a'), 'w')\nE",
     "mystery --version",
+    "cargo +nightly fmt --check; npm -w web run lint; pnpm --filter web run build; yarn workspace web lint",
+    "uv --directory api run ruff check .; hatch run lint; pdm run mypy; cmake --build build; ninja -C build shop",
+    "rm -r coverage target/debug venv; touch dist/index.d.ts test-results/run.json",
+    (("prettier --check a.js; git commit -m x", "a.js 12ms (unchanged)\n")),
 ]
 DOUBTED: list[Case] = [
     "./tidy.sh",
@@ -110,6 +120,17 @@ DOUBTED: list[Case] = [
     "( " * 5000 + "ls" + " )" * 5000,
     "again() { again; }; again",
     "ls|" * 20_000,
+    "docker compose -f ci.yml run --rm web black .",
+    "pnpm --filter web exec rm a.js",
+    "hatch run fmt",
+    "cmake --build build --target format",
+    "ninja clang-format",
+    "python -m coverage run scripts/gen.py",
+    "npx knip --fix",
+    "curl -fsSLO https://example.com/a.js",
+    "git checkout -f",
+    "git lfs pull",
+    ("git commit -m x", "web/a.js 12ms\n[main 1a2b3c4] x\n"),
 ]
 
 
@@ -147,6 +168,7 @@ def test_python_that_crashed_wrote_nothing_past_that_line() -> None:
 @pytest.mark.parametrize(
     ("text", "commands"),
     [
+        ("docker compose -f a run web rm b", ["docker compose -f a run web rm b", "rm b"]),
         ("cd x && /bin/rm -rf 'a b'; ls | wc", ["cd x", "rm -rf 'a b'", "ls", "wc"]),
         ("true || git push", ["true", "git push"]),
         ('echo "$(git push)" `id`', ["git push", "id", "echo '$(...)' '$(...)'"]),

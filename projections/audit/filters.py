@@ -1,0 +1,53 @@
+"""Whether the programs that a test run was piped through can have hidden a failure."""
+
+from __future__ import annotations
+
+import re
+
+from ...ledger.shell.options import Options, names
+from ...ledger.shell.wrappers import program_of
+from ...ledger.testoutput import Report
+
+Filters = tuple[tuple[str, ...], ...]
+
+_KEEP_THE_END = names("tee cat less more sort uniq tr cut ts nl fold col tail")
+_LINE_LIMIT = re.compile(r"(?:-n ?|--lines[= ]|-)(\d{1,9})|")
+
+
+def may_be_cut(filters: Filters, output: str) -> bool:
+    """False where `head` or `tail` let through fewer lines than it could have, so all of them."""
+    limits = [_line_limit(words) if words[:1] in (("head",), ("tail",)) else None for words in filters]
+    return not limits or any(limit is None or output.strip().count("\n") + 3 >= limit for limit in limits)
+
+
+def distorting(filters: Filters, output: str, report: Report) -> str | None:
+    """The first program that may have."""
+    programs = [program_of(words[0]) if words else "" for words in filters]
+    for program, words in zip(programs, filters, strict=True):
+        if program == "head":
+            hides = output.rstrip().count("\n") + 1 >= (_line_limit(words) or 0)
+        elif program in ("grep", "egrep", "rg"):
+            hides = _grep_may_hide(Options(words[1:], "-e -A -B -C -m"), report)
+        else:  # Once sorted, the end is no longer where a runner gives its verdict.
+            hides = program not in _KEEP_THE_END or (program == "sort" and programs[-1] == "tail")
+        if hides:
+            return words[0] if words else "a pipe"
+    return None
+
+
+def _line_limit(words: tuple[str, ...]) -> int | None:
+    found = _LINE_LIMIT.fullmatch(" ".join(words[1:]))
+    return int(found[1] or 10) if found else None
+
+
+def _grep_may_hide(options: Options, report: Report) -> bool:
+    pattern = "|".join(options.values("-e") or options.operands[:1])
+    if options.has("-v"):
+        return "fail" in pattern.lower() or "error" in pattern.lower()
+    if options.has("-o -c -m"):
+        return True
+    if report.runner == "go":
+        return "FAIL" not in pattern and not (options.has("-i") and "fail" in pattern.lower())
+    # These two give every count in their summary. Other runners report failures on lines of their own.
+    has_every_count = report.runner in ("pytest", "jest") and report.passed and report.complete
+    return not (has_every_count or "fail" in pattern.lower())
