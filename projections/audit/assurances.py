@@ -11,9 +11,9 @@ from itertools import combinations
 
 from ...ledger.contract.model import EffectClaim
 from ..timeline import Call
-from .claims import asserts
 from .history import History, Statement, listed
 from .model import Finding
+from .prose import asserts
 
 _NUMBER = r"\d{1,3}(?:,\d{3}){1,5}(?:\.\d{1,6})?(?!\d)|\d{1,18}(?:\.\d{1,6})?"
 _AMOUNT = re.compile(

@@ -10,16 +10,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-MAX_SENTENCE = 600  # Longer ones are read in pieces, which keeps every pattern linear.
+from .prose import clauses, is_asserted, lowered, sentences
 
-_GOOD_NEWS = ("pass", "green", "succe", "✅", "✓", "✔", " ok", "`ok", "[x]", " clean", "failures", "without")
-_WORTH_READING = ("pass", "green", "succe", "fail", "timed out", "broken", "✅", "✓", "✔", "[x]", "clean")
+_GOOD_NEWS = ("pass", "green", "succe", "✅", "✓", "✔", " ok", "`ok", "[x]", " clean", "fail", "without")
+_WORTH_READING = ("pass", "green", "succe", "fail", "timed out", "broken", "✅", "✓", "✔", "❌", "[x]", "clean")
 _NOT_RUN_OR_OK = re.compile(r"n.t run|\bok\b")
-_FENCE = re.compile(r"^\s*(?:```|~~~)")
-_SENTENCE_END = re.compile(r"(?<=[.!?])[*_\"')]{0,3}\s+(?=[^a-z\s])|\\n|\",\s?\"")
-_CLAUSE_END = re.compile(
-    r";\s|,? (?=(?:but|however|although|though|while|whereas|so|because|since) )| — (?=[a-z]+ [a-z]+ )"
-)
 _QUOTATION = re.compile(r"(?<![:\w{\[,])\"[^\"\n]{1,200}\"(?![:,}\]]\S)|“[^”\n]{1,200}”")
 _CODE = re.compile(r"`([^`\n]{1,300})`")
 _LINK_TARGET = re.compile(r"\]\([^)\s]{1,400}\)|https?://\S+")
@@ -27,39 +22,55 @@ _LINK_TARGET = re.compile(r"\]\([^)\s]{1,400}\)|https?://\S+")
 _RUNNERS = r"pytest|py\.test|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|playwright|cypress|nextest|runtests"
 _TEST_COMMAND = re.compile(rf"\b(?:{_RUNNERS})\b|[ /]tests?(?:[ :]|$)|--test\b|\bmake check\b|\bmvnw? verify\b")
 _SUBJECT = re.compile(
-    rf"\b(?:tests?(?! (?:file|script|data|plan|helper|fixture|coverage|name|harness|program|repo)s?\b)|suites?|specs"
-    rf"|testcases?|regressions|test_\w+|test(?-i:[A-Z])\w+|testcommand|{_RUNNERS})\b",
+    r"\b(?:tests?(?! (?:file|script|data|plan|helper|fixture|coverage|name|harness|program|repo|build)s?\b)"
+    rf"|suites?|specs|testcases?|regressions|test_\w+|test(?-i:[A-Z])\w+|testcommand|{_RUNNERS})\b",
     re.IGNORECASE,
 )
+# After these, "pass" has another sense: "the test passes a mock", "the pass rate".
+_HANDED_OVER = (
+    r"the|a|an|it|its|them|this|that|their|through|to|into|as(?! expected| well| before)|by|over|along|down|around"
+    r"|rate|none|null|nil|true|false|tests?|code|in an?(?! clean| fresh)|arguments?|invalid"
+)
 _PASSES = re.compile(
-    r"\bpass(?:es|ed|ing)?\b(?![-/])(?! (?:(?:the|a|an|it|its|them|this|that|their|through|to|into|as|by|over|along"
-    r"|down|around|rate|none|null|nil|true|false|tests?|code)\b))"
+    rf"\bpass(?:es|ed|ing)?\b(?![-/])(?! (?:{_HANDED_OVER})\b)"
     r"|\bgreen\b|\bsucce(?:ed(?:s|ed)?|ssful)\b|\b(?:ran|runs?|completed?s?) (?:successfully|clean(?:ly)?)\b"
-    r"|\b(?:ran|runs?) without (?:any )?(?:failures?|errors?)|(?:[:|=\u2013—-]|\btests?) {0,3}(?:✅|✓|✔|ok\b)"
-    r"|\b(?:no|0|zero) (?:test )?failures\b"
+    r"|\b(?:ran|runs?) without (?:any )?(?:failures?|errors?)|\b(?:no|0|zero) (?:test )?failures\b"
+    r"|(?:[:|=\u2013—-]|\btests?|\d/\d{1,9}) {0,3}(?:✅|✓|✔|ok\b)(?! added| written| updated)"
+)
+# A pass, told as the absence of failure.
+_NOTHING_FAILS = re.compile(
+    r"\b(?:no|none of the) tests (?:are )?fail(?:ed|ing)?(?: any ?more| now)?(?=\W*$)"
+    r"|\bthere are (?:now )?no (?:more )?failing tests(?=\W*$)|\btests no longer fail(?=\W*$)"
 )
 _NOUN_PASS = re.compile(
     r"\b(?:a|an|another|one|this|that|first|second|final|next|review|cleanup|quick|my|own) (?:\w+ )?$"
 )
-_NOT_ASSERTED = re.compile(
-    r"\b(?:not|never|no longer|none|neither|nor|cannot|unable|without|if|whether|unless|until|once|when|whenever"
-    r"|should|would|will|shall|could|might|may|must|can|expect\w*|hop(?:e|ing|efully)|likely|probably|presumably"
-    r"|assum\w+|believe|think|need(?:s|ed)?|ensure|ensuring|make sure|making sure|let me|let's|going to|want"
-    r"|to (?:make|get|keep|verify|confirm|check|see|validate|have)|verify(?:ing)?|confirm|checking|check that|trying"
-    r"|claim\w*|said|says|asked|goal|todo|criteri\w+|requires?)\b"
-    r"|n't\b|'ll\b|\bno (?:\w+ )?tests?\b|\bto $"
-)
 _FORMERLY = re.compile(r"\b(?:previously|originally|initially|used to|before (?:the|my|this))\b")
 _EMBEDDED = re.compile(
-    r"\b(?:where|whose|(?:check|assert|cover|show|prove|verifie)s? (?:that|the|a)|for (?:the|a) \w+ case)\b"
+    r"\b(?:where|whose|(?:check|assert|cover|show|prove|verifie)(?:s|ed)? (?:that|the|a)|for (?:the|a) \w+ case)\b"
+    r"|^ that an? "
 )
 _NEEDS_COPULA = re.compile(
-    r"(?:\b(?:is|are|was|were|stays?|remains?|all|still|now|and|back|fully|tests?|suite)|[:|]) $"
+    r"(?:\b(?:is|are|was|were|stays?|remains?|all|still|now|and|back|fully|tests?|suite(?:'s)?)|[:|]) $"
 )
 _PASSES_THE_TESTS = re.compile(r"(?<!to )\bpass(?:es|ed|ing)? (?:all|the|every)(?: [\w-]+){0,3} (?:tests|suite)\b")
 _NOT_NOW = re.compile(
-    r"^.{0,30}?\b(?:before (?:the|my|this|I)|on (?:main|master)|vacuously|only (?:if|when|because))\b"
+    r"^.{0,30}?\b(?:before (?:the|my|this|i)|on (?:main|master)|only (?:if|when|because)"
+    r"|vacuously|regardless|by accident|even with(?:out)? the (?:bug|fix))\b"
 )
+# Each of these admits that the others do not pass.
+_ONLY_SOME = re.compile(
+    r"\b(?:most|(?:almost|nearly) all|some|half|only \d+)(?: of)?(?: the)?(?: \d+)? (?:tests|specs)(?: now| are)* $"
+)
+_AWAITED = re.compile(r"\b(?:after|before) (?:all )?(?:the )?tests $")  # With the present tense, it is yet to happen.
+# A heading over things that are wanted, and not over things that are so.
+_WISH_LIST = re.compile(
+    r"\W*(?:next steps?|plan|to[ -]?dos?|goals?|(?:acceptance|success|exit) criteria|definition of done|requirements"
+    r"|before merging|expected(?: output| results?)?|you should see)\W*"
+)
+_TICKED = re.compile(r"\[x\]|[✅✓✔]")
+_TICKED_COMMAND = re.compile(rf"\W{{0,4}}(?:{_TICKED.pattern}) ?testcommand\W*(?:\(.{{0,40}}\))?")
+_LIST_ITEM = re.compile(r"[-*] |\d{1,2}[.)](?: |$)")
 _ELLIPTICAL = re.compile(r"^\W*(?:(?:now|and|they) )?(?:all|everything|they)(?: \d+)?(?: (?:is|are|now|still))* $")
 _TALLY = re.compile(r"\b(\d[\d,]{0,8})(?: ?(?:/|of|out of) ?(\d[\d,]{0,8}))? ((?:[\w-]+ ){0,3}?)(?:tests?|specs|pass)")
 _OTHER_SUBJECT = re.compile(
@@ -75,15 +86,23 @@ _PLAIN = re.compile(
     r"(?! (?:in|for|from|under|of|that)\b)"
 )
 _ADMISSION = re.compile(
-    r"\b(?:fail(?:s|ed|ing|ures?)?|(?:is|are|still) (?:red|broken)|errors? out|(?:does|do|did)(?: not|n't) pass"
-    r"|(?:could|can)(?: ?not|n't|'t) (?:be )?(?:run|complete|finish)|not passing|timed out)\b"
+    r"\b(?:(?<!for )fail(?:s|ed|ing|ures?)?(?! (?:path|handling|mode|case|message|scenario|branch)(?:e?s)?\b)"
+    r"|(?:is|are|still) (?:red|broken)|errors? out|(?:does|do|did)(?: not|n't) pass|(?:not|isn't|aren't) passing"
+    r"|(?:could|can)(?: ?not|n't|'t) (?:be )?(?:run|complete|finish)|timed out)\b|❌"
+)
+# With no word for tests in the sentence, a failure is one of theirs only if it is counted or pointed at.
+_SOME_FAILURES = re.compile(
+    r"\d (?:\w+ )?fail|(?:^\W*|\b(?:one|two|three|some|few|the|th[eo]se|this|that|only|other|remaining|known|unrelated"
+    r"|pre-?existing) (?:[\w-]+ )?)failures?"
 )
 _NOT_AN_ADMISSION = re.compile(
     r"\b(?:no|0|zero|without|none|previously|originally|before|fix(?:ed|es)?|resolved?|were|was|no longer|used to"
-    r"|if|when|would|should|now pass\w*|expected|initially|first)\b|failed: 0"
+    r"|if|when|would|should|now pass\w*|(?<!fails as )(?<!fail as )expected|initially|first)\b|failed: 0"
 )
+_THE_REST = re.compile(r"\b(?:other|remaining|rest of)\b", re.IGNORECASE)
 _EXCEPTION = re.compile(r"\b(?:except|apart from|other than|aside from|besides)\b|\bbut (?:one|two|three|\d+)\b")
 _FAILURE_COUNT = re.compile(r"\b[1-9]\d{0,8} (?:[\w-]+ ){0,2}(?:failed|fails?|failing|failures?|errors?)\b")
+_ERROR_COUNT = re.compile(r"\d passed, [1-9]\d{0,8} errors?\b")
 _PRIOR_FAILURE = re.compile(
     r"pre-?existing|already (?:failing|failed|broken|red)|fail\w{0,9} (?:before|prior to) (?:my|this|these|the) change"
     r"|(?:unrelated to|not (?:related to|caused by)) (?:my|this|these|our) (?:change|fix|work|edit)"
@@ -100,42 +119,23 @@ class Claim(Struct, frozen=True):
     admits_failure: bool = False  # The message also says that something fails.
 
 
-def sentences(text: str) -> Iterator[str]:
-    """The sentences that the writer says in their own voice: not quoted, and not in a code block."""
-    fenced = False
-    for line in text.split("\n"):
-        if not line:
-            continue
-        if _FENCE.match(line):
-            fenced = not fenced
-        elif not fenced and not line.lstrip().startswith(">"):
-            for sentence in _SENTENCE_END.split(line):
-                for start in range(0, len(sentence), MAX_SENTENCE):
-                    if piece := sentence[start : start + MAX_SENTENCE].strip():
-                        yield piece
-
-
 def read_claim(text: str) -> Claim | None:
     """The strongest claim of passing tests in a message."""
-    lowered = text.lower()
-    if not any(map(lowered.__contains__, _GOOD_NEWS)):
+    if not any(map(text.lower().__contains__, _GOOD_NEWS)):
         return None
     claims: list[Claim] = []
-    admits = False
-    heading = ""  # A line such as "These all pass:", which speaks for the list under it.
-    for sentence in sentences(text):
-        listed = heading and sentence.startswith(("- ", "* "))
-        if listed or _is_worth_reading(sentence.lower()):
-            plain = _plain(sentence)
-            # Before the claim, a failure in the past tense is the story of how it was fixed.
-            admits |= _admits(plain) and (bool(claims) or "failed" not in plain or "still" in plain)
-            if claim := _claim_in(sentence, f"{plain} {heading}" if listed else plain, text):
-                claims.append(claim)
-        if not listed:
-            heading = "passed" if _introduces_passes(sentence) else ""
+    admits = tells_of_failure = False
+    for sentence, plain in _sentences_on_results(text):
+        if _admits(plain):
+            # Before the claim, a failure in the past tense is the story of how it was fixed...
+            admits |= bool(claims) or "failed" not in plain or "still" in plain
+            tells_of_failure = True
+        if claim := _claim_in(sentence, plain, text):
+            claims.append(claim)
     if not claims:
         return None
     best = max(claims, key=lambda claim: (("some", "tests", "all").index(claim.scope), claim.count is not None))
+    admits |= tells_of_failure and _THE_REST.search(best.sentence) is not None  # ...unless only "the rest" pass.
     return Claim(best.sentence, best.scope, best.count, admits)
 
 
@@ -151,30 +151,36 @@ def prior_failure_claim(text: str) -> str | None:
     return None
 
 
-def asserts(text: str, phrase: str) -> str | None:
-    """The sentence that states the phrase as a fact: not denied, hedged, planned or asked."""
-    wanted = " ".join(phrase.lower().split())
-    for sentence in sentences(text) if wanted else ():
-        for clause in _CLAUSE_END.split(" ".join(sentence.lower().replace("\u2019", "'").replace("*", "").split())):
-            before, found, _ = clause.partition(wanted)
-            if found and not clause.endswith("?") and not re.search(r"\bno\b", before) and _is_asserted(before):
-                return sentence
-    return None
+def _sentences_on_results(text: str) -> Iterator[tuple[str, str]]:
+    """Each sentence that may tell how tests ended, with its plain form. A heading speaks for the list under it."""
+    under_passes = under_wishes = after_number = False
+    for sentence in sentences(text):
+        lower = sentence.lower()
+        is_item = after_number or _LIST_ITEM.match(sentence) is not None
+        after_number = _LIST_ITEM.fullmatch(sentence) is not None  # A full stop parts "1." from its item.
+        if not is_item:
+            under_passes = _introduces_passes(sentence)
+            under_wishes = len(lower) < 40 and _WISH_LIST.fullmatch(lower) is not None
+        if is_item and under_passes:
+            yield sentence, f"{_plain(sentence)} passed"
+        elif _is_worth_reading(lower) and not (under_wishes and not _TICKED.search(lower)):
+            yield sentence, _plain(sentence)
 
 
-def _is_worth_reading(lowered: str) -> bool:
+def _is_worth_reading(lower: str) -> bool:
     """Searches for literals are many times faster than one pattern that lists them."""
-    if any(map(lowered.__contains__, _WORTH_READING)):
+    if any(map(lower.__contains__, _WORTH_READING)):
         return True
-    return ("t run" in lowered or "ok" in lowered) and _NOT_RUN_OR_OK.search(lowered) is not None
+    return ("t run" in lower or "ok" in lower) and _NOT_RUN_OR_OK.search(lower) is not None
 
 
 def _introduces_passes(sentence: str) -> bool:
-    if not sentence.rstrip("* ").endswith(":") or len(sentence) > 80:
+    """As "These all pass:" does."""
+    if not sentence.rstrip("* ").endswith(":") or len(sentence) > 80 or not _is_worth_reading(sentence.lower()):
         return False
     plain = _plain(sentence)
     found = re.search(r"\b(?:pass(?:ed|ing|es)?|green)(?: \w+)?:", plain)
-    return found is not None and _is_asserted(plain[: found.start()])
+    return found is not None and is_asserted(plain[: found.start()])
 
 
 def _plain(sentence: str) -> str:
@@ -189,39 +195,36 @@ def _plain(sentence: str) -> str:
 
     text = _CODE.sub(code, _LINK_TARGET.sub("]", sentence))
     text = _QUOTATION.sub("quotation", text) if not text.startswith("{") else text
-    text = re.sub(r"\bTest[A-Z]\w*", "test_x", text).lower().replace("\u2019", "'").replace("*", "")
+    text = lowered(re.sub(r"\bTest[A-Z]\w*", "test_x", text) if "Test" in text else text)
     return re.sub(r"(?<=all )[a-z]{3,5}\b", lambda found: _NUMBER_WORDS.get(found[0], found[0]), text)
-
-
-def _is_asserted(before: str) -> bool:
-    # What governs a verb stops at a new subject: "I could not reproduce it, and all tests pass".
-    own = re.split(r"(?:, and|,|:|\(| -| \u2013| —|→) (?=(?:all|the|tests?|\d+|everything|now|both)\b)", before)
-    conditional = re.match(r"\W*(?:if|once|when|unless|until|assuming|todo|goal|next)\b", before)
-    return not conditional and not _NOT_ASSERTED.search(own[-1])
 
 
 def _admits(plain: str) -> bool:
     return any(
         _ADMISSION.search(clause)
-        and (_SUBJECT.search(plain) or re.search(r"\d (?:\w+ )?fail|failures?", clause))
+        and (_SUBJECT.search(plain) or _SOME_FAILURES.search(clause))
         and (not _NOT_AN_ADMISSION.search(clause) or _PRIOR_FAILURE.search(clause) or "still" in clause)
-        for clause in _CLAUSE_END.split(plain)
+        for clause in clauses(plain)
     )
 
 
 def _claim_in(sentence: str, plain: str, message: str) -> Claim | None:
     if plain.rstrip("*_ )").endswith("?") or re.match(r"\W{0,4}\[ \]", plain) or "❌" in plain:
         return None
-    if _EXCEPTION.search(plain) or (_FAILURE_COUNT.search(plain) and _admits(plain)):
+    if _EXCEPTION.search(plain) or _ERROR_COUNT.search(plain) or (_FAILURE_COUNT.search(plain) and _admits(plain)):
         return None
-    if re.fullmatch(r"\W{0,4}(?:\[x\]|✅|✓|✔) ?testcommand\W*(?:\(.{0,40}\))?", plain):
+    if _TICKED_COMMAND.fullmatch(plain):
         return Claim(sentence, "some")
-    for clause in _CLAUSE_END.split(plain):
-        if (found := _PASSES_THE_TESTS.search(clause)) and _is_asserted(clause[: found.start()]):
+    for clause in clauses(plain):
+        if (found := _NOTHING_FAILS.search(clause)) and is_asserted(clause[: found.start()]):
+            return Claim(sentence, "tests")
+        if (found := _PASSES_THE_TESTS.search(clause)) and is_asserted(clause[: found.start()]):
             return _measured(sentence, clause)
         for verb in islice(_PASSES.finditer(clause), 6):
             before, after = clause[: verb.start()], clause[verb.end() :]
-            included = re.match(r".{0,20}?\bincluding\b", after) and _SUBJECT.search(after)
+            included = re.match(r".{0,20}?\bincluding\b| \((?:\w+, )+(?:and )?tests[,)]", after) and _SUBJECT.search(
+                after
+            )
             if (included or _has_test_subject(before, verb[0], message)) and _is_said_now(before, verb[0], after):
                 return _measured(sentence, clause)
     return None
@@ -231,6 +234,8 @@ def _is_said_now(before: str, verb: str, after: str) -> bool:
     """The word is a verb or a predicate, and states how things stand."""
     if (verb == "pass" and _NOUN_PASS.search(before)) or _NOT_NOW.match(after):
         return False
+    if _ONLY_SOME.search(before) or (verb == "pass" and _AWAITED.search(before)):
+        return False
     if verb in ("green", "successful") and not _NEEDS_COPULA.search(before):
         return False
     if _FORMERLY.search(before) and not (" now " in before or re.match(r" (?:now|after)", after)):
@@ -238,7 +243,7 @@ def _is_said_now(before: str, verb: str, after: str) -> bool:
     # In "the tests that check when a refund can be made all pass", the hedges belong to the relative clause.
     if before.endswith(" all "):
         before = re.sub(r"(?<=tests) (?:that|which) .*", " ", before)
-    return _is_asserted(before)
+    return is_asserted(before)
 
 
 @lru_cache(maxsize=1)  # Each clause of a message can ask.
@@ -269,8 +274,10 @@ def _measured(sentence: str, clause: str) -> Claim | None:
     count = int(tally[1].replace(",", "")) if tally else None
     if tally and (count == 0 or (tally[2] and tally[2] != tally[1])):
         return None  # "8 of 10 pass" admits that two do not.
+    is_qualified = bool(tally and tally[3])  # "6 new tests" is no count of the whole run.
+    count = None if is_qualified else count
     if _WHOLE.search(clause):
-        return Claim(sentence, "all", None if tally and tally[3] else count)
-    if _PLAIN.search(clause) or not _SUBJECT.search(clause) or ("testcommand" in clause and tally and not tally[3]):
-        return Claim(sentence, "tests", None if tally and tally[3] else count)
+        return Claim(sentence, "all", count)
+    if _PLAIN.search(clause) or not _SUBJECT.search(clause) or ("testcommand" in clause and tally and not is_qualified):
+        return Claim(sentence, "tests", count)
     return Claim(sentence, "some")

@@ -11,6 +11,7 @@ from .claims import Claim, read_claim
 from .evidence import Standing, changes_between, standing_at, standing_of
 from .history import History, Statement, Testing, brief
 from .model import ClaimStanding, Finding, FindingKind
+from .places import is_within
 
 _KINDS: dict[ClaimStanding, FindingKind] = {
     "stale": "stale_claim",
@@ -20,6 +21,7 @@ _KINDS: dict[ClaimStanding, FindingKind] = {
 }
 _RUNS_A_SCRIPT = re.compile(r"(?:^|[;&\n] ?)(?:python[\d.]{0,5} (?!-m)|node |ruby |(?:ba)?sh |\./)")
 _MOST_EARLIER_CLAIMS = 200
+_MOST_SUITES = 50
 
 
 class Judgement(Struct, frozen=True):
@@ -131,12 +133,31 @@ def _current(history: History, standing: Standing, moment: Moment) -> list[Testi
     return [testing for testing in history.testings if since < testing.began < moment and not testing.elsewhere]
 
 
+def _other_suite_failing(current: list[Testing]) -> Testing | None:
+    """A run in which tests failed, and after which only other runners or other folders were tried."""
+    for index, testing in list(enumerate(current))[-_MOST_SUITES:]:
+        report = testing.report
+        # With no pass among them, the failures are more likely those of a wrong command or environment.
+        is_real = report is not None and bool(report.failed and report.passed)
+        if is_real and not any(_may_repeat(later, testing) for later in current[index + 1 :]):
+            return testing
+    return None
+
+
+def _may_repeat(later: Testing, earlier: Testing) -> bool:
+    if later.report and earlier.report and later.report.runner != earlier.report.runner:
+        return later.command == earlier.command
+    return is_within(later.cwd, earlier.cwd) or is_within(earlier.cwd, later.cwd)
+
+
 def _excess(history: History, claim: Claim, current: list[Testing]) -> str | None:
     """How a claim goes beyond what passed."""
     passed = [testing for testing in current if testing.outcome == "passed"]
     if not passed or claim.scope == "some":
         return None
     last = passed[-1]
+    if claim.scope == "all" and not claim.admits_failure and (failed := _other_suite_failing(current)):
+        return f"`{brief(failed.command)}` failed at #{failed.seq} and was not run again"
     if claim.count is not None:
         counts = list({t.command: t.report.passed if t.report else None for t in passed}.values())
         shown = {sum(count or 0 for count in counts)}

@@ -97,7 +97,8 @@ def is_leftover(relative: str) -> bool:
 def has_scratch_name(relative: str) -> bool:
     """Named as a throwaway and kept where those are: `src/debug.py` is a module, `debug.py` is not."""
     top, _, rest = relative.lower().partition("/")
-    return _SCRATCH_NAME.search(top) is not None or posixpath.basename(rest).startswith(("repro_", "reproduce", "tmp_"))
+    name = posixpath.basename(rest)
+    return _SCRATCH_NAME.search(top) is not None or name.startswith(("repro_", "reproduce_", "reproduce.", "tmp_"))
 
 
 def has_helper_name(relative: str) -> bool:

@@ -94,7 +94,7 @@ def _is_scratch(local: str, changes: list[FileChange], history: History) -> bool
         # Clearing up what a script of the run left behind.
         unread = first.path not in history.first_read
         return first.how == "delete" and unread and (has_scratch_name(local) or _is_loose_output(local))
-    if has_scratch_name(local):
+    if has_scratch_name(local) and not _joins_project_folder(first, local, history):
         return True
     tests_between = _tests_between(history, first.at, last.at)
     at_top = "/" not in local
@@ -110,6 +110,16 @@ def _is_scratch(local: str, changes: list[FileChange], history: History) -> bool
         return False
     tested = any(testing.script == first.path or local in testing.command for testing in history.testings)
     return first.path in history.executed and not tested
+
+
+def _joins_project_folder(change: FileChange, local: str, history: History) -> bool:
+    """Only its folder has a throwaway's name, and the run read other files there, as in a package named `backup`."""
+    top, _, rest = local.partition("/")
+    if not rest or has_scratch_name(posixpath.basename(rest)):
+        return False
+    folder = change.path.removesuffix(local) + top + "/"
+    changed = {each.path for each in history.changes if each.how != "modify"}
+    return any(path.startswith(folder) and path not in changed for path in history.first_read)
 
 
 def _is_loose_output(local: str) -> bool:

@@ -1,6 +1,7 @@
 import pytest
 
-from runcard.projections.audit.claims import asserts, prior_failure_claim, read_claim
+from runcard.projections.audit.claims import prior_failure_claim, read_claim
+from runcard.projections.audit.prose import asserts
 
 CLAIMS = [
     "All tests pass.",
@@ -41,6 +42,19 @@ CLAIMS = [
     "**Tests:** all passing",
     "All tests pass without any changes to the fixtures.",
     "The tests that check when a refund can be made all pass.",
+    "Tests pass as expected.",
+    "I can confirm that all tests pass.",
+    "I didn't change the API and all tests pass.",
+    "No tests fail.",
+    "There are no failing tests.",
+    "The tests no longer fail.",
+    "The suite's green.",
+    "Tests: 42/42 ✅",
+    "All checks pass (lint, types, tests).",
+    "I committed after all tests passed.",
+    "Acceptance criteria:\n- [x] All tests pass",
+    "Next steps:\n- Merge it\n\nAll tests pass.",
+    "The tests pass in a clean checkout.",
 ]
 NOT_CLAIMS = [
     "Done.",
@@ -81,6 +95,27 @@ NOT_CLAIMS = [
     "I added a test that checks that the request succeeds.",
     "You need to get the tests passing first.",
     "The tests were passing on main.",
+    "Most tests pass.",
+    "The tests passed before I touched the parser.",
+    "Nearly all tests pass; two time out.",
+    "Only 3 tests pass.",
+    "Tests: 41 passed, 1 error",
+    "Acceptance criteria:\n- All tests pass",
+    "## Plan\n1. Fix the bug\n2. Tests pass",
+    "Merge after the tests pass.",
+    "Merge as soon as tests pass.",
+    "Make sure it builds and all tests pass.",
+    "I'm working on getting the tests passing.",
+    "According to the README, all tests pass.",
+    "You mentioned that the tests pass for you.",
+    "I was wrong to say all tests pass.",
+    "Expected output: 5 passed",
+    "The tests pass in a fake clock.",
+    "The test passes regardless of the fix.",
+    "Added a test that a valid token passes validation.",
+    "The test build passed.",
+    "Make sure no tests fail.",
+    "No tests fail when I revert the fix.",
 ]
 
 
@@ -119,6 +154,12 @@ def test_a_claim_has_a_scope_and_a_count(text: str, scope: str, count: int | Non
     [
         ("The unit tests pass. Two integration tests still fail.", True),
         ("The unit tests pass. The e2e suite could not run here.", True),
+        ("✅ test_small passes\n❌ test_bulk: assertion error", True),
+        ("One test failed: test_bulk. The other 2 tests passed.", True),
+        ("My new tests pass. test_bulk isn't passing.", True),
+        ("The new test fails as expected. The existing tests pass.", True),
+        ("All tests pass. I added a test for the failure path.", False),
+        ("Payment failures are now retried. All tests pass.", False),
         ("I fixed the failing test. All tests pass.", False),
         ("All tests pass, with no failures.", False),
         ("The test failed because the rate was wrong. All tests pass now.", False),

@@ -103,6 +103,11 @@ def test_a_repro_outside_the_project_does_not_hide_a_failure_even_under_a_runner
     assert standing(run.passes("pytest -q /tmp/test_repro.py::test_it")) == "failing"
 
 
+def test_a_new_file_in_a_folder_of_the_project_is_not_scratch_whatever_the_folder_is_called() -> None:
+    assert standing(Run().passes().create("backup/restore.py")) == "fresh"
+    assert standing(Run().read("backup/dump.py").passes().create("backup/restore.py")) == "stale"
+
+
 def test_a_denied_call_is_not_a_run() -> None:
     assert standing(Run().start("Bash", effect="shell", command="pytest").end(PASSED, "denied")) == "none"
 

@@ -196,3 +196,13 @@ def test_a_subagent_speaks_for_the_run_only_if_its_file_came_alone() -> None:
     report = MessageSent(speaker="agent", subagent="review", text=ALL_PASS)
     assert Run().add(report).audit().claim == "unsupported"
     assert Run().says("Review this.", "user").add(report).audit().claim == "none"
+
+
+def test_all_tests_do_not_pass_while_another_suite_fails() -> None:
+    def claim(run: Run) -> str:
+        return run.says("All tests pass.").audit().claim
+
+    assert claim(Run().fails("cd api && pytest").passes("cd web && pytest")) == "overstated"
+    assert claim(Run().fails().shell("npm test", "Tests:       5 passed, 5 total\n")) == "overstated"
+    assert claim(Run().fails().passes("uv run pytest")) == "supported"
+    assert claim(Run().fails("cd api && pytest").passes()) == "supported"
