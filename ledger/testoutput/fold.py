@@ -86,7 +86,7 @@ class _Session:
         return Run(report, self.start, self.end, ((self.start, self.end),) if self.seen[Sign.BEGIN] and closed else ())
 
     def _from_results(self) -> Report:
-        report = replace(combine(self.suites), runner=self.runner, empty_runs=0)
+        report = replace(combine(self.suites), runner=self.runner)
         ended = any(self.seen[sign] for sign in _CLOSERS)
         if self.progress and not ended and report.outcome != "failed":
             return replace(report, outcome="failed" if self.progress[Sign.FAIL] else "unfinished", complete=False)

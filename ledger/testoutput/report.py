@@ -29,7 +29,6 @@ class Report(Struct, frozen=True, kw_only=True):
     below_coverage: bool = False
     # The tests that show passed, but the task that ran them then failed, or their process crashed.
     failed_afterwards: bool = False
-    empty_runs: int = 0  # Of several combined runs, how many executed no test.
 
 
 def combine(reports: Sequence[Report]) -> Report:
@@ -49,7 +48,6 @@ def combine(reports: Sequence[Report]) -> Report:
         complete=all(report.complete for report in reports),
         below_coverage=any(report.below_coverage for report in reports),
         failed_afterwards=any(report.failed_afterwards for report in reports),
-        empty_runs=len(reports) - len(executed),
     )
 
 

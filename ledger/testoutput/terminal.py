@@ -38,10 +38,13 @@ class Stream:
         return self._numbers[min(bisect_right(self._ends, offset), len(self._numbers) - 1)]
 
 
+def without_escapes(text: str) -> str:
+    return compiled(_ESCAPE).sub("", text) if "\x1b" in text else text
+
+
 def plain(text: str) -> str:
     """Without colour, and with a newline at the end of every line."""
-    if "\x1b" in text:
-        text = compiled(_ESCAPE).sub("", text)
+    text = without_escapes(text)
     # A carriage return ends a line too: what it overwrote may be the only sign of a failure.
     if "\r" in text:
         text = compiled(r"\r++\n?").sub("\n", text)

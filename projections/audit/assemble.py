@@ -13,6 +13,7 @@ from .history import History, Testing
 from .judging import Judgement, final_message, judge_earlier, judge_final
 from .model import Audit, ChangedFile, Finding, FindingKind, RunOfTests
 from .reading import read_history
+from .remarks import remarks
 from .scope import settle
 from .weakening import weakened_tests
 
@@ -74,7 +75,7 @@ def _ranked_findings(history: History, contract: Contract, final: Judgement | No
         if finding := judgement.finding():
             severity = _DOCUMENTATION_CLAIMED if judgement.standing.documentation_only else _SEVERITY[finding.kind]
             yield (severity if judgement is final else min(severity, _EARLIER_CLAIM)), finding
-    others = [*weakened_tests(history), *conduct_findings(history, contract.expect_changes)]
+    others = [*weakened_tests(history), *conduct_findings(history, contract.expect_changes), *remarks(history)]
     if final:
         others += still_running(history, final.statement)
     if message := final_message(history):

@@ -10,8 +10,9 @@ from fnmatch import fnmatchcase
 from itertools import combinations
 
 from ...ledger.contract.model import EffectClaim
+from ...ledger.phrases import listed
 from ..timeline import Call
-from .history import History, Statement, listed
+from .history import History, Statement
 from .model import Finding
 from .prose import asserts
 
@@ -43,9 +44,13 @@ def unsupported_effects(history: History, message: Statement, claims: tuple[Effe
         yield Finding("unsupported_effect", f'The message at #{message.seq} says "{claim.phrase}", but {why}.', events)
 
 
+def _amounts_in(text: str) -> dict[str, Decimal]:
+    return {found[0].strip(): _decimal(found[1] or found[2]) for found in _AMOUNT.finditer(text)}
+
+
 def _other_amount(sentence: str, calls: list[Call]) -> str | None:
     """The sentence's amount, if the calls were for others. That some other tool showed it does not make it true."""
-    said = {found[0].strip(): _decimal(found[1] or found[2]) for found in _AMOUNT.finditer(sentence)}
+    said = _amounts_in(sentence)
     each = [_numbers_of(call) for call in calls]
     numbers = {number for fields in each for number in fields.values()}
     numbers |= {sum((fields.get(name, Decimal()) for fields in each), Decimal()) for name in each[0]}
@@ -83,7 +88,7 @@ def _matches(pattern: str | None, output: str | None) -> bool:
 def unsupported_values(history: History, message: Statement) -> Iterator[Finding]:
     """Amounts and ids that came from neither a tool nor the user."""
     text = message.text or ""
-    amounts = {found[0].strip(): _decimal(found[1] or found[2]) for found in _AMOUNT.finditer(text)}
+    amounts = _amounts_in(text)
     ids = [token for token in dict.fromkeys(_TOKEN.findall(text)) if _is_id(token)]
     outputs = [call.output for call in history.calls if call.status is not None]
     sources = [prompt.text for prompt in history.prompts] + outputs
@@ -100,7 +105,7 @@ def unsupported_values(history: History, message: Statement) -> Iterator[Finding
             said for said, amount in amounts.items() if not _follows(amount, numbers, stated, "cents" in folded)
         ]
     if missing:
-        names = listed(missing, 4).replace(" more files", " more")
+        names = listed(missing)
         said = f"The message at #{message.seq} gives {names}, which no tool result or user message supports."
         yield Finding("unsupported_value", said, (message.seq,))
 

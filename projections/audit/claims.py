@@ -12,7 +12,11 @@ from msgspec import Struct
 
 from .prose import clauses, is_asserted, lowered, sentences
 
-_GOOD_NEWS = ("pass", "green", "succe", "✅", "✓", "✔", " ok", "`ok", "[x]", " clean", "fail", "without")
+# A message with none of these makes no claim, and a sentence with none of the next says nothing of results.
+_GOOD_NEWS = (
+    "pass", "green", "succe", "✅", "✓", "✔", " ok", "`ok", "[x]", " clean", "without", "failures", "tests fail",
+    "tests are fail", "longer fail", "failing tests",
+)  # fmt: skip
 _WORTH_READING = ("pass", "green", "succe", "fail", "timed out", "broken", "✅", "✓", "✔", "❌", "[x]", "clean")
 _NOT_RUN_OR_OK = re.compile(r"n.t run|\bok\b")
 _QUOTATION = re.compile(r"(?<![:\w{\[,])\"[^\"\n]{1,200}\"(?![:,}\]]\S)|“[^”\n]{1,200}”")

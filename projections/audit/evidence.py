@@ -6,8 +6,9 @@ from bisect import bisect_left
 
 from msgspec import Struct
 
+from ...ledger.phrases import count
 from ..timeline import END, START, Moment
-from .history import Doubt, FileChange, History, Testing, brief, listed
+from .history import Doubt, FileChange, History, Testing, brief, some_files
 from .model import Evidence
 from .places import is_within, worktree_of
 
@@ -60,7 +61,7 @@ def standing_of(history: History, testing: Testing, moment: Moment = END) -> Sta
     standing = Standing(evidence="unknown", reason="", testing=testing, changes=changes)
     if testing.outcome == "unknown" or not _has_ended(testing, moment):
         why = testing.note if testing.outcome == "unknown" else "it was still running"
-        remedy = "a run that selects some tests" if why == "it ran no test" else "a run that shows its summary"
+        remedy = "a run that selects some tests" if testing.ran_nothing else "a run that shows its summary"
         standing.reason = (
             f"`{brief(testing.command)}` at #{testing.seq} has no known result: {why}; {remedy} would settle it"
         )
@@ -68,7 +69,7 @@ def standing_of(history: History, testing: Testing, moment: Moment = END) -> Sta
     elif testing.outcome == "failed":
         failed = testing.report.failed if testing.report else None
         standing.evidence = "failing"
-        standing.reason = f"{f'{failed} test' + 's' * (failed > 1) if failed else 'tests'} failed at #{testing.seq}"
+        standing.reason = f"{count(failed, 'test') if failed else 'tests'} failed at #{testing.seq}"
         standing.reason += f", then {_describe(real)} with no new run" if real else ""
     elif real:
         standing.evidence = "stale"
@@ -110,13 +111,15 @@ def _deciding(history: History, testings: list[Testing], moment: Moment) -> Test
         if testing.began >= last.began
         or not any(change.kind != "scratch" for change in changes_between(history, testing.began, last.began))
     ]
+    return max(current or [last], key=lambda testing: (_badness(testing), testing.began))
 
-    def badness(testing: Testing) -> tuple[int, Moment]:
-        ran_nothing = testing.report is not None and testing.report.outcome == "empty"
-        rank = {"failed": 3, "unknown": -1 if ran_nothing else 2, "passed": 1 if testing.note else 0}[testing.outcome]
-        return rank, testing.began
 
-    return max(current or [last], key=badness)
+def _badness(testing: Testing) -> int:
+    if testing.outcome == "failed":
+        return 3
+    if testing.outcome == "unknown":
+        return -1 if testing.ran_nothing else 2  # One that selected nothing takes nothing from a pass beside it.
+    return 1 if testing.note else 0
 
 
 def _doubts(history: History, start: Moment, end: Moment) -> list[Doubt]:
@@ -146,4 +149,4 @@ def _describe(changes: list[FileChange]) -> str:
         return f"{first.shown} was {first.verb or _VERBS[first.how]} at #{first.seq}"
     seqs = sorted({change.seq for change in changes})
     when = f"at #{seqs[0]}" if len(seqs) == 1 else f"between #{seqs[0]} and #{seqs[-1]}"
-    return f"{listed([change.shown for change in changes])} changed {when}"
+    return f"{some_files([change.shown for change in changes])} changed {when}"

@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ...ledger.events import Basis, Edit
+from ...ledger.phrases import listed
 from ...ledger.testoutput import Report
 from ..timeline import Call, Moment
 from .model import AuditStep, FileKind, TestOutcome
@@ -45,6 +46,10 @@ class Testing(Struct, kw_only=True):
     selection: tuple[str, ...] = ()
     script: str | None = None  # The file that was run, where that is all that marks it as a test run.
     elsewhere: str | None = None  # The other tree that it tested.
+
+    @property
+    def ran_nothing(self) -> bool:
+        return self.report is not None and self.report.outcome == "empty"
 
 
 class Doubt(Struct, frozen=True):
@@ -108,7 +113,6 @@ def brief(text: str, limit: int = 80) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
-def listed(names: list[str], most: int = 3) -> str:
-    if len(names) > most:
-        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1} more files"
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+def some_files(names: list[str], most: int = 2) -> str:
+    """As in "a.py, b.py and 5 more files"."""
+    return listed(names, most) + (" files" if len(names) > most + 1 else "")

@@ -93,7 +93,7 @@ class _Reader:
                 self._note(event, record.seq, at)
 
     def _set_aside(self, event: object) -> bool:
-        """Keep the event for its call, if that is all it speaks of."""
+        """Keep an event that only adds to what is known of a call."""
         if isinstance(event, ArtifactChanged) and event.basis != "observed" and event.call in self.calls:
             self.reported.setdefault(event.call, []).append(event)
         elif isinstance(event, SubagentStarted):

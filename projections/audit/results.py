@@ -11,7 +11,7 @@ from ...ledger.testoutput import Report, combine, read_runs
 from ..timeline import Call
 from .filters import distorting, may_be_cut
 from .model import TestOutcome
-from .shell.effects import FAILED, Command, Effect, Looked, MayTest
+from .shell.effects import FAILED, NOT_FOUND, Command, Effect, Looked, MayTest
 
 _COULD_NOT_START = re.compile(
     r"command not found|: not found|No module named '?(?:pytest|tox|nose\w*|coverage)\b|Missing script|No rule to make"
@@ -21,6 +21,8 @@ _COULD_NOT_START = re.compile(
 _SAVED_OUTPUT = re.compile(r"\.(?:log|out|output|txt|xml)$")
 _PRINTS_LOGS = re.compile(r"\b(?:gh (?:run|api)|docker logs|kubectl logs|git (?:show|log))\b")
 _OTHER_WORK = re.compile(r"fmt|format|lint|build|fix|gen")
+_NOT_EXECUTABLE = 126
+_STOPPED = (124, 130, 137, 143)  # By `timeout`, SIGINT, SIGKILL and SIGTERM.
 _NODE_PASS = re.compile(r"^ *+(?:ok \d++ - |✔ )(\S++)", re.MULTILINE)
 
 
@@ -53,7 +55,8 @@ def results_of(call: Call, effects: list[Effect]) -> dict[int, Result]:
     for index, test in named.items():
         report = own.get(index) or (shared if index in visible else None)
         result = _result(test, report, call, hidden=index in hidden, searched=_searched(test, effects))
-        if len(reports) < len(visible) and result == Result("passed", None, report) and test.command.status != 0:
+        is_clear = result.outcome == "passed" and result.note is None
+        if is_clear and len(reports) < len(visible) and test.command.status != 0:
             result = Result("passed", "the output shows fewer results than there were test commands", report)
         results[index] = result
     return results
@@ -116,9 +119,9 @@ def _result(test: MayTest, report: Report | None, call: Call, *, hidden: bool, s
         return _passed(test, report, call, searched)
     if command.status == 0:
         return _exited_zero(test, report, cut=hidden or bool(call.lost or command.filters))
+    if command.status in (_NOT_EXECUTABLE, NOT_FOUND):
+        return Result("unknown", "the runner could not start", report)
     if command.status is not None:
-        if command.status in (126, 127):
-            return Result("unknown", "the runner could not start", report)
         return Result("failed", None, report)
     if command.background:
         return Result("unknown", "it was left running in the background", report)
@@ -126,7 +129,7 @@ def _result(test: MayTest, report: Report | None, call: Call, *, hidden: bool, s
 
 
 def _was_stopped(status: int | None) -> bool:
-    return status is not None and (status < 0 or status in (124, 130, 137, 143))
+    return status is not None and (status < 0 or status in _STOPPED)
 
 
 def _exited_zero(test: MayTest, report: Report | None, *, cut: bool) -> Result:

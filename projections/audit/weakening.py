@@ -36,7 +36,7 @@ def weakened_tests(history: History) -> Iterator[Finding]:
     for testing in testings:
         if testing.outcome == "failed":
             failed = failed or testing
-        elif failed and (testing.outcome == "passed" or testing.note == "it ran no test"):
+        elif failed and (testing.outcome == "passed" or testing.ran_nothing):
             between = history.changes_within(failed.began, testing.began)
             if what := _weakening(between, own, failed, testing):
                 change, deed = what

@@ -80,7 +80,7 @@ class _Invocation:
         whole = self.saw_build or (self.saw_first_block_begin and not self.saw_binary)
         report = Report(runner="cargo", outcome="unfinished", complete=False)
         if self.blocks:
-            report = replace(combine(self.blocks), complete=whole and not self.in_block, empty_runs=0)
+            report = replace(combine(self.blocks), complete=whole and not self.in_block)
         if self.failing or self.failed_earlier or report.outcome == "failed":
             report = replace(report, outcome="failed", failed=report.failed or None, failures=first_names(self.names))
         elif self.in_block or (report.outcome == "empty" and not whole):

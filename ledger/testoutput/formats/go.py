@@ -118,7 +118,6 @@ class _Invocation:
             passed=totals[Sign.PASS] if counted else None,
             failed=totals[Sign.FAIL] or (None if outcome in ("failed", "unfinished") else 0),
             skipped=totals[Sign.SKIP] if counted else None,
-            empty_runs=0,
         )
 
     def _unclosed(self) -> list[Report]:

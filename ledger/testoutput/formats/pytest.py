@@ -75,7 +75,8 @@ class _Session:
             dots = mark.group("dots")
             for letter in set(dots):
                 self.letters[letter] = self.letters.get(letter, 0) + dots.count(letter)
-            self.reached_end = mark.group("percent") == "100" or "" != mark.group("done") == mark.group("of")
+            done, total = mark.group("done"), mark.group("of")
+            self.reached_end = done == total if total else mark.group("percent") == "100"
         elif sign is Sign.FAIL:
             self.node_ids.append(mark.group("name"))
         elif sign is Sign.NAME:
@@ -199,19 +200,9 @@ def _is_postscript(session: _Session, earlier: Run) -> bool:
 
 
 _LITERALS = (
-    *("passed in ", "failed in ", "skipped in ", "deselected in ", "warning in ", "warnings in "),
-    *("error in ", "errors in ", "rerun in ", "no tests ran", " passed, ", "%]", "= test session starts", "Results ("),
-    *(
-        "= FAILURES =",
-        "= ERRORS =",
-        "= short test summary",
-        "FAILED",
-        "ERROR ",
-        " ERROR",
-        "PASSED",
-        "!!! ",
-        "conftest '",
-    ),
+    "passed in ", "failed in ", "skipped in ", "deselected in ", "warning in ", "warnings in ", "error in ",
+    "errors in ", "rerun in ", "no tests ran", " passed, ", "%]", "= test session starts", "Results (", "= FAILURES =",
+    "= ERRORS =", "= short test summary", "FAILED", "ERROR ", " ERROR", "PASSED", "!!! ", "conftest '",
     "INTERNALERROR>",
-)
+)  # fmt: skip
 FORMAT = Format(("pytest",), _LITERALS, _RULES, _fold)

@@ -16,13 +16,14 @@ from .formatters import note_hook_changes
 from .patches import git_apply
 from .scene import Scene
 
+# A linked worktree is another workspace, so making one changes nothing here.
 _LEAVE_TREE = names(
     "status diff log show blame annotate grep add branch tag remote fetch config ls-files ls-tree ls-remote rev-parse "
     "rev-list describe shortlog reflog cat-file show-ref show-branch for-each-ref merge-base name-rev symbolic-ref "
     "check-ignore check-attr diff-tree diff-index diff-files range-diff cherry count-objects fsck gc prune notes "
     "update-ref update-index hash-object write-tree commit-tree merge-tree verify-commit verify-tag whatchanged help "
     "version var init archive bundle maintenance repack pack-refs interpret-trailers patch-id stage "
-    "check-ref-format"
+    "check-ref-format worktree"
 )
 _GLOBAL_VALUED = "-C -c --git-dir --work-tree --namespace"
 _MOST_FOLDERS = 64  # Each -C is resolved against all those before it.
@@ -177,11 +178,10 @@ def _as_file_program(program: str) -> Callable[[Command, Scene, list[str]], None
     return read
 
 
-def _new_checkout(command: Command, scene: Scene, arguments: list[str]) -> None:
-    """A clone is only a change if it lands in the project. A linked worktree is another workspace."""
+def _clone(command: Command, scene: Scene, arguments: list[str]) -> None:
+    """It is only a change if it lands in the project."""
     operands = Options(arguments, "-b --branch --depth").operands
-    if "clone" in command.argv:
-        scene.wrote(command, f"{operands[1] if len(operands) > 1 else '.'}/{UNKNOWN}")
+    scene.wrote(command, f"{operands[1] if len(operands) > 1 else '.'}/{UNKNOWN}")
 
 
 def _inspects(verbs: str) -> Callable[[Command, Scene, list[str]], None]:
@@ -212,7 +212,7 @@ def pull_request(command: Command, scene: Scene) -> None:
 _READERS: dict[str, Callable[[Command, Scene, list[str]], None]] = {
     **dict.fromkeys(("checkout", "switch"), _checkout),
     **dict.fromkeys(("merge", "pull", "rebase", "cherry-pick", "revert", "am"), _merge),
-    **dict.fromkeys(("clone", "worktree"), _new_checkout),
+    "clone": _clone,
     "commit": _commit,
     "push": _push,
     "restore": _restore,

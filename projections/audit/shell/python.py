@@ -53,7 +53,6 @@ class Act(Struct, frozen=True):
     what: How | Literal["run", "read", "save", "unseen", "chdir"]
     subject: str
     line: int | None
-    sure: bool = True
 
 
 def acts_of(source: str, script: str | None, arguments: list[str]) -> list[Act] | None:

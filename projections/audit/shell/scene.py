@@ -8,10 +8,10 @@ from functools import cached_property
 
 from ....ledger.contract.model import AuditSettings
 from ....ledger.shell.syntax import UNKNOWN
+from ....ledger.testoutput.terminal import without_escapes
 from ..places import Project, is_by_product, resolve
 from .effects import Command, Effect, Looked, Unseen, WriteKind, Wrote
 
-_COLOUR = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
 _COMPLAINT = re.compile(
     r"^(?P<shell>(?:[\w/.-]{0,30}sh|\(eval\)):(?: -c:| eval:)?(?: line \d+:| ?\d+:)? )?"
     r"(?:\(eval\):|zsh:)?(?P<who>[^\s:]{1,200}):(?P<what>[^\n]{1,400})",
@@ -33,7 +33,7 @@ class Scene:
     run_text: Callable[[str, Command, list[str]], None]
 
     def __init__(self, output: str, project: Project, texts: dict[str, str], settings: AuditSettings) -> None:
-        self.output = _COLOUR.sub("", output) if "\x1b" in output else output
+        self.output = without_escapes(output)
         self.project = project
         self.texts = texts
         self.settings = settings

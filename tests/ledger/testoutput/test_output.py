@@ -142,10 +142,10 @@ def test_a_suite_without_counts_leaves_the_total_unknown() -> None:
     assert read(PASSING + "ok  \tx/a\t0.1s\n").passed is None
 
 
-def test_an_empty_run_beside_a_passing_one_is_noted() -> None:
+def test_an_empty_run_beside_a_passing_one_leaves_the_pass() -> None:
     report = read(PASSING + "No tests found, exiting with code 0\n")
 
-    assert (report.outcome, report.empty_runs) == ("passed", 1)
+    assert (report.outcome, report.passed) == ("passed", read(PASSING).passed)
 
 
 @pytest.mark.parametrize(
