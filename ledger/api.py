@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
 from .checks.execute import Checked
 from .checks.process import Command
 from .contract.model import Contract
+from .contract.project import read_project
 from .errors import BadInput
 from .events import RunStarted
 from .importers.ingest import Imported, ingest, labelled
@@ -18,6 +19,7 @@ from .opening import open_log
 from .rules.passed import Answer
 from .run import Run
 from .runs import history, standing, starting
+from .runs.audit_terms import note_audit_terms
 from .runs.contracts import ContractSource, load
 from .runs.current import run_for_checks
 from .runs.journal import Journal
@@ -154,16 +156,23 @@ class Ledger:
         return [change.path for change in scan(self._log, self._workspace, rehash=rehash).changes]
 
     def import_runs(self, path: AnyPath, labels: Mapping[str, str] | None = None) -> list[Imported]:
-        """Appends what is new in a transcript, a folder of them, a bundle or another ledger."""
+        """Appends what is new in a transcript, a folder of them, a bundle or another ledger.
+
+        In a folder, files that hold no transcript are passed over. One that cannot be read is an error.
+        """
         from .custody.copying import copy_runs, is_ledger_or_bundle
-        from .importers.formats import find_sources, read_transcripts
+        from .importers.formats import EmptyTranscript, UnknownFormat, find_sources, read_transcripts
 
         if is_ledger_or_bundle(Path(path)):
             return copy_runs(self._log, Path(path))
-        sources = find_sources(Path(path))
-        return [
-            ingest(self._log, labelled(run, labels or {})) for source in sources for run in read_transcripts(source)
-        ]
+        project, imported = read_project(self._workspace.project_file) or Contract(), []
+        passed_over = (EmptyTranscript, UnknownFormat) if os.path.isdir(path) else ()
+        for source in find_sources(Path(path)):
+            with suppress(*passed_over):
+                for transcript in read_transcripts(source):
+                    imported.append(ingest(self._log, labelled(transcript, labels or {})))
+                    note_audit_terms(self._log, imported[-1].run, project)
+        return imported
 
     def verify(self) -> Verification:
         return verify(self._log)

@@ -33,6 +33,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[str]:
     partial = os.path.join(folder, f".{name}.{os.getpid()}.swp")
     try:
         os.close(os.open(partial, os.O_WRONLY | os.O_CREAT, 0o600))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    try:
         yield partial
         os.replace(partial, path)
     finally:

@@ -14,7 +14,7 @@ from .workspace.locate import Workspace
 
 def ledger_path(workspace: Workspace, given: str | os.PathLike[str] | None) -> str:
     named = os.fspath(given or os.environ.get("RUNCARD_LEDGER") or workspace.ledger_path)
-    if "://" in named:  # It is not repeated, since it may hold a password.
+    if "://" in named or "password=" in named.lower().replace(" ", ""):  # So the message must not repeat it.
         raise BadInput("Only `query` and `report` take a URL as the ledger. Name a ledger's file.")
     return os.path.realpath(os.path.expanduser(named))
 

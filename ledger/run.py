@@ -29,7 +29,7 @@ from .events import (
     VerdictValue,
 )
 from .live import gated_tools
-from .rules import checking, gates, lifecycle, verdicts
+from .rules import approvals, checking, lifecycle, verdicts
 from .rules.gates import Ruling
 from .rules.roles import actor_in, without_ownership
 from .rules.state import Phase
@@ -130,22 +130,22 @@ class Run:
 
     def carry_out(self, call: str, function: Callable[..., Any]) -> Any:
         """Makes an approved call with its stored arguments. Only one process ever does; the others are refused."""
-        held = gates.hold_named(self._journal.state(), call).event
+        held = approvals.hold_named(self._journal.state(), call).event
         if not isinstance(held.arguments, dict):
             raise BadInput(f"The arguments of call {call} were erased. Call the tool with them to claim it.")
         tool = Tool(self._journal, self._actor(), function, held.tool)
         return (tool.call_async if tool.is_async else tool.call)((), held.arguments, call)
 
     def approve(self, call: str, *, by: str, expires_minutes: float | None = None, reason: str | None = None) -> None:
-        actor = self._actor(by)
+        actor, minutes = self._actor(by), expires_minutes
         self._journal.enforce_limits()
         self._journal.commit(
-            "approve", actor, lambda state, now: gates.decide_approval(state, actor, now, call, expires_minutes, reason)
+            "approve", actor, lambda state, now: approvals.decide_approval(state, actor, now, call, minutes, reason)
         )
 
     def reject(self, call: str, *, by: str, reason: str | None = None) -> None:
         actor = self._actor(by)
-        self._journal.commit("reject", actor, lambda state, _: gates.decide_rejection(state, actor, call, reason))
+        self._journal.commit("reject", actor, lambda state, _: approvals.decide_rejection(state, actor, call, reason))
 
     # Checks and verdicts
 

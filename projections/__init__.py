@@ -7,12 +7,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .api import audit_of, events_of, rebuild, runs_of, scorecard, state_card
+    from .audit.model import Audit
     from .cards.scorecard import Scorecard
     from .cards.state import StateCard
     from .diff.compare import diff_runs
-    from .replay.policy import replay_policy
+    from .diff.view import Diff
+    from .replay.policy import PolicyReplay, replay_policy
 
 __all__ = [
+    "Audit",
+    "Diff",
+    "PolicyReplay",
     "Scorecard",
     "StateCard",
     "audit_of",
@@ -33,9 +38,11 @@ if not TYPE_CHECKING:
         __name__,
         {
             ".api": ("audit_of", "events_of", "rebuild", "runs_of", "scorecard", "state_card"),
+            ".audit.model": ("Audit",),
             ".cards.scorecard": ("Scorecard",),
             ".cards.state": ("StateCard",),
             ".diff.compare": ("diff_runs",),
-            ".replay.policy": ("replay_policy",),
+            ".diff.view": ("Diff",),
+            ".replay.policy": ("PolicyReplay", "replay_policy"),
         },
     )

@@ -15,7 +15,7 @@ from ...ledger.phrases import count, nearest
 from ...projections.audit.model import Audit, ClaimStanding, Evidence, FindingKind
 from .. import completion, options
 from ..context import Context
-from ..output import BAD_INPUT, NO, UNDETERMINED, emit_json, emit_page, show, tell
+from ..output import BAD_INPUT, NO, UNDETERMINED, emit_json_list, emit_page, show, tell
 from .importing import import_all, is_refused, sources_in
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def audit(
         audits, refused, incomplete = _import_and_audit(context, paths, all_projects, since)
     audits = audit_view.worst_first(audits)
     if form == "json":
-        emit_json(audits)
+        emit_json_list(audits)
     elif form == "html":
         from ...projections.pages.standalone import audit_page
 
@@ -102,6 +102,7 @@ def _faults_of(found: Audit) -> set[str]:
 
 
 def _audit(context: Context, run: str, at: str | None = None) -> Audit:
+    from ...ledger.runs.audit_terms import note_audit_terms
     from ...ledger.runs.history import records_of
     from ...ledger.store.log import END
     from ...projections.audit.recorded import audit_records
@@ -110,7 +111,10 @@ def _audit(context: Context, run: str, at: str | None = None) -> Audit:
     records = records_of(context.log, run, seq_at(context.log, at) if at else END)
     if not records:
         raise click.UsageError(f"That run had not begun at {at}.")
-    return audit_records(records, context.project.audit)
+    if at is None and records[0].kind == "session.opened":
+        with suppress(StorageError):  # An auditor's copy still answers.
+            note_audit_terms(context.log, run, context.project)
+    return audit_records(records, context.project)
 
 
 def _import_and_audit(
@@ -120,10 +124,7 @@ def _import_and_audit(
 
     from ...ledger.live import spool
     from ...ledger.times import to_us
-    from ...projections.audit import (
-        assemble,  # noqa: F401
-        recorded,  # noqa: F401 - Once, before the workers are forked.
-    )
+    from ...projections.audit.recorded import load_readers
     from ...projections.audit.sessions import known_sessions, last_active_us
 
     def audited(imported: Imported) -> tuple[int, Audit]:
@@ -131,6 +132,7 @@ def _import_and_audit(
 
     log, since_us = context.log, to_us(since, context.log.clock()) if since else None
     context.project  # noqa: B018 - A broken runcard.toml is reported once, before any file is read.
+    load_readers()
     with suppress(StorageError):
         spool.drain(log, context.workspace)  # So that a hook's failure shows as a gap.
     sources = sources_in(paths) if paths else _discover(context, all_projects, since_us)

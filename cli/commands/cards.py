@@ -34,7 +34,7 @@ def status(context: Context, run_name: str | None, at: str | None, form: str | N
 def scorecard(context: Context, run_name: str | None, at: str | None, form: str | None) -> None:
     """Show a whole run: what was produced, proved and left unknown.
 
-    Example: runcard scorecard --markdown > scorecard.md
+    Example: runcard scorecard --markdown > ../scorecard.md
     """
     from ...projections import api
     from ...projections.render.view import document_of

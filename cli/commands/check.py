@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import sys
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -18,6 +19,8 @@ from ..output import NO, UNDETERMINED, YES, emit_json, line, pass_through, show,
 if TYPE_CHECKING:
     from ...ledger.checks.execute import Checked
     from ...ledger.run import Run
+    from ...ledger.runs.journal import Journal
+    from ...projections.cards.state import StateCard
 
 _OF_A_COMMAND = ("timeout_s", "covers", "outputs", "junit", "min_tests", "expect")
 _OF_A_JUDGEMENT = (
@@ -101,10 +104,16 @@ def check(context: Context, /, ids: tuple[str, ...], command: list[str] | None, 
     if as_json:
         emit_json(card.to_dict() | {"results": checked.results, "verdict_given": checked.verdict_seq})
     else:
-        _report(checked, card.next_action, given["baseline"])
+        _report(checked, card, given["baseline"])
     if given["baseline"] and checked.results and not checked.interrupted:
         return
-    sys.exit(YES if checked else UNDETERMINED if checked.verdict in (None, "pass") else NO)
+    sys.exit(exit_code_of(checked, card))
+
+
+def exit_code_of(checked: Checked | None, card: StateCard) -> int:
+    if checked is None or card.altered_seq is not None:
+        return NO
+    return YES if checked else UNDETERMINED if checked.verdict in (None, "pass") else NO
 
 
 def _require_one_purpose(ids: tuple[str, ...], command: list[str] | None, given: dict[str, Any]) -> None:
@@ -131,29 +140,15 @@ def _require_one_purpose(ids: tuple[str, ...], command: list[str] | None, given:
 def _execute(
     context: Context, ids: tuple[str, ...], command: list[str] | None, given: dict[str, Any]
 ) -> tuple[Run, Checked]:
-    from ...ledger.checks.adhoc import normal_form
+    from ...ledger.checks.adhoc import named, normal_form
     from ...ledger.checks.execute import Checker
     from ...ledger.rules.roles import actor_in
-    from ...ledger.run import Run, journal_of
-    from ...ledger.runs import history
-    from ...ledger.runs.current import run_for_checks
+    from ...ledger.run import Run
 
-    log, workspace = context.log, context.workspace
     words = None if command is None else normal_form(command)
-    if given["run_name"] is not None:
-        journal = journal_of(context.run(given["run_name"]))
-    elif (
-        words
-        or given["contract_from"]
-        or os.path.lexists(workspace.project_file)
-        or history.current_run(log, workspace.id)
-    ):
-        journal = run_for_checks(log, workspace, given["by"], given["contract_from"])
-    elif ids:
-        raise BadInput(f"There is no check '{ids[0]}'. To run a command: runcard check -- {' '.join(ids)}")
-    else:
-        tell("There is nothing to check yet. Run `runcard check -- COMMAND`, or draft checks with `runcard init`.")
-        sys.exit(UNDETERMINED)
+    journal = _journal_to_check(context, ids, words is not None, given)
+    if ids and not words and shutil.which(ids[0]) and named(journal.state(), ids[0]) not in journal.state().checks:
+        tell(f"To run a command, put it after two dashes: runcard check -- {' '.join(ids)}")
     settings = {name: given[name] for name in _OF_A_COMMAND}
     if words:
         settings["cwd"] = os.path.relpath(os.getcwd(), journal.workspace.root) if journal.workspace else os.getcwd()
@@ -164,8 +159,29 @@ def _execute(
         baseline=given["baseline"],
         output=None if given["silent"] else pass_through,
         on_start=None if given["silent"] or words else lambda name: tell(f"Running {name}"),
+        warn=tell,
     )
     return Run(journal), checker.run(ids, command, settings)
+
+
+def _journal_to_check(context: Context, ids: tuple[str, ...], has_command: bool, given: dict[str, Any]) -> Journal:
+    from ...ledger.run import journal_of
+    from ...ledger.runs.current import run_for_checks
+    from ...ledger.runs.history import current_run
+    from ...ledger.workspace.locate import is_root
+
+    if given["run_name"] is not None:
+        return journal_of(context.run(given["run_name"]))
+    log, workspace = context.log, context.workspace
+    is_first = not (os.path.lexists(workspace.project_file) or current_run(log, workspace.id))
+    if is_first and not (has_command or given["contract_from"]):
+        if ids:
+            raise BadInput(f"There is no check '{ids[0]}'. To run a command: runcard check -- {' '.join(ids)}")
+        tell("There is nothing to check yet. Run `runcard check -- COMMAND`, or draft checks with `runcard init`.")
+        sys.exit(UNDETERMINED)
+    if is_first and not is_root(workspace.root):
+        tell(f"Watching only {workspace.root}, since no folder above it has a runcard.toml or is a git repository.")
+    return run_for_checks(log, workspace, given["by"], given["contract_from"])
 
 
 def _judge(context: Context, name: str, given: dict[str, Any]) -> tuple[Run, Checked]:
@@ -184,18 +200,16 @@ def _packet(run: Run, folder: str | None, as_json: bool) -> None:
     emit_json(packet) if as_json else show(document_of(packet))
 
 
-def _report(checked: Checked, next_action: str, baseline: bool) -> None:
+def _report(checked: Checked, card: StateCard, baseline: bool) -> None:
     for result in checked.results:
         notes = "; ".join(filter(None, (result.actual, f"reused from #{result.seq}" if result.reused else None)))
         line(toned(result.result), result.label, quiet(f"({notes})" if notes else ""))
     if baseline:
         line("Recorded as the baseline. Nothing was judged.")
     elif checked.verdict:
-        name = f"verdict {checked.verdict.upper()} at #{checked.verdict_seq}" + (
-            " (partial)" if checked.partial else ""
-        )
-        line(toned("partial" if checked.partial else checked.verdict, name))
+        name = f"verdict {checked.verdict.upper()} at #{checked.verdict_seq}"
+        line(toned("partial", f"{name} (partial)") if checked.partial else toned(checked.verdict, name))
     else:
         line(toned("unknown", "no verdict"))
-    if not checked and not baseline:
-        line(f"Next: {next_action}")
+    if not baseline and exit_code_of(checked, card) != YES:
+        line(f"Next: {card.next_action}")

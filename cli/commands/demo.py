@@ -11,6 +11,7 @@ from pathlib import Path
 
 import click
 
+from ...ledger.contract.draft import Found, project_text
 from ...ledger.errors import BadInput, LedgerError
 from ...projections.render.document import Toned, quiet
 from ..output import line
@@ -62,7 +63,7 @@ def _play(project: Path) -> None:
     code.write_text(_CODE.format("<"))
     (project / "test_refunds.py").write_text(_TESTS)
     command = shlex.join([sys.executable, "-m", "unittest"])
-    draft = f'[[check]]\nid = "tests"\ndone = "Refunds are allowed for 12 hours"\nrun = {_toml(command)}\n'
+    draft = project_text([Found("tests", "Refunds are allowed for 12 hours", command)])
     (project / "runcard.toml").write_text(draft, "utf-8")
 
     _step(project, "A small project has a bug at exactly 12 hours. Its tests fail.", ["check", "-q"], expected=1)
@@ -72,10 +73,6 @@ def _play(project: Path) -> None:
     code.write_text(_CODE.format("=="))
     _step(project, "Then someone edits refunds.py, and tells nobody.", ["passed"], expected=1)
     _step(project, "The scorecard keeps the whole story.", ["scorecard"], expected=0)
-
-
-def _toml(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def _step(project: Path, story: str, arguments: list[str], expected: int) -> None:

@@ -47,11 +47,12 @@ def install(context: Context, client: str, user: bool, dry_run: bool, record_onl
     if record_only and client == "git":
         raise click.UsageError("The git hook records nothing, so it has no --record-only.")
     _edit(context, client, user, dry_run, our_command(client, context.ledger_path, record_only=record_only))
-    tell(
-        TRUST_STEPS.get(
-            client, "Each pushed commit must now hold exactly the files of a PASS. `git push --no-verify` skips this."
-        )
-    )
+    if client == "git":
+        tell("Each pushed commit must now hold exactly the files of a PASS. `git push --no-verify` skips this.")
+        return
+    tell(TRUST_STEPS[client])
+    if not user:
+        tell("The file names a path of this machine. Unless it is committed, list it in .git/info/exclude.")
 
 
 @hooks.command("uninstall")

@@ -46,8 +46,9 @@ def import_(
     from ...ledger.custody.copying import copy_runs, is_ledger_or_bundle
     from ...ledger.importers.grades import read_grades
     from ...ledger.importers.ingest import labelled
+    from ...ledger.runs.audit_terms import note_audit_terms
 
-    graded = read_grades(grades) if grades else None
+    graded, project = read_grades(grades) if grades else None, context.project
     ours = [path for path in paths if is_ledger_or_bundle(path)]
     if ours and (labels or grades):
         raise click.UsageError("A copy is kept as it was recorded, so it takes no --label or --grades.")
@@ -61,6 +62,8 @@ def import_(
 
     outcomes = import_all(context, sources_in(paths), lambda _: lacks_grade, amend)
     runs = [imported for outcome in outcomes for imported, _ in outcome.runs]
+    for run in runs:
+        note_audit_terms(context.log, run.run, project)
     runs += [copied for path in ours for copied in copy_runs(context.log, path)]
     if ungraded := sum(lacks for outcome in outcomes for _, lacks in outcome.runs):
         tell(f"{grades} has no grade for {count(ungraded, 'run')}.")

@@ -53,19 +53,23 @@ def runs(context: Context, waiting: bool, limit: int | None, as_json: bool) -> N
             tell(f"{total - len(found):,} more. See them with --limit.")
 
 
+def _outcome(run: dict[str, Any]) -> Cell:
+    verdict, claim = run["verdict"], run["claim"]
+    if verdict == "pass" and run["unreadable"]:
+        return toned("unknown")
+    if verdict == "pass" and run["standing"] == "invalidated":
+        return toned("invalidated")
+    if verdict:
+        return toned("partial", f"{verdict.upper()} (partial)") if run["partial"] else toned(verdict, verdict.upper())
+    if run["format"] == "runcard":
+        return quiet("no verdict")
+    return quiet("no claim") if claim in (None, "none") else toned(claim, f"{claim} claim")
+
+
 def _run_row(run: dict[str, Any]) -> list[Cell]:
-    outcome = quiet("no verdict")
-    if run["unreadable"] and run["verdict"] == "pass":
-        outcome = toned("unknown")
-    elif run["verdict"]:
-        ended = run["standing"] == "invalidated" and run["verdict"] == "pass"
-        outcome = toned("invalidated") if ended else toned(run["verdict"], run["verdict"].upper())
-    elif run["format"] != "runcard":
-        outcome = (
-            toned(run["claim"], f"{run['claim']} claim") if run["claim"] not in (None, "none") else quiet("no claim")
-        )
+    started = (run["started_at"] or "")[:16].replace("T", " ")
     about = one_line(run["goal"] or run["task"] or run["project"] or "", max((width() or 140) - 60, 20))
-    return [run["run"][:SHORT_ID], (run["started_at"] or "")[:16].replace("T", " "), run["state"], outcome, about]
+    return [run["run"][:SHORT_ID], started, run["state"], _outcome(run), about]
 
 
 @click.command("log")

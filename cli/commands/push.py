@@ -15,7 +15,7 @@ from ..context import Context
 from ..output import NO, emit_json, line, progress, tell
 
 with_text = click.option(
-    "--with-text", is_flag=True, help="Include free text, such as prompts, commands and errors. Default: leave it out."
+    "--with-text", is_flag=True, help="Include free text, such as prompts and commands, in PostgreSQL or Parquet."
 )
 
 

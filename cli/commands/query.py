@@ -79,7 +79,7 @@ def query(context: Context, sql: str, timeout_s: float, url: str | None, form: s
     "--run", "run_name", metavar="RUN", help="Only this run. Default: the whole ledger.", shell_complete=completion.runs
 )
 @click.option(
-    "--limit", type=click.IntRange(1), metavar="N", help="Only the latest N. Default: 30, or all with --json."
+    "--limit", "-n", type=click.IntRange(1), metavar="N", help="Only the latest N. Default: 30, or all with --json."
 )
 @options.as_json
 @click.pass_obj

@@ -9,7 +9,8 @@ import click
 
 from .. import options
 from ..context import Context
-from ..output import NO, UNDETERMINED, YES, emit_json, line, pass_through, tell
+from ..output import emit_json, line, pass_through, tell
+from .check import exit_code_of
 
 
 @click.command("supervise", cls=options.WithCommand)
@@ -67,10 +68,7 @@ def supervise(
     if as_json:
         emit_json(card)
     else:
-        line(
-            f"verdict {judged.value.upper()} at #{judged.seq}" if judged else "no verdict",
-            (judged and judged.reason) or "",
-        )
+        name = f"verdict {judged.value.upper()} at #{judged.seq}" if judged else "no verdict"
+        line(name, (judged and judged.reason) or "")
         line(f"Next: {card.next_action}")
-    is_undetermined = checked is not None and checked.verdict in (None, "pass")
-    sys.exit(YES if checked else UNDETERMINED if is_undetermined else NO)
+    sys.exit(exit_code_of(checked, card))

@@ -21,7 +21,6 @@ $runcard_updates
 RUNCARD_UPDATES
 {end}
 """
-_OURS = re.compile(rf"{_BEGIN}\n.*?{_END}\n", re.DOTALL)
 _SHEBANG = "#!/bin/sh\n"
 
 
@@ -33,11 +32,17 @@ def hook_file(workspace: Workspace) -> Path:
 
 
 def is_installed(text: str | None) -> bool:
-    return bool(_OURS.search(text or ""))
+    return _without_ours(text or "") != (text or "")
+
+
+def _without_ours(text: str) -> str:
+    first, *blocks = text.split(f"{_BEGIN}\n")
+    parts = (block.partition(f"{_END}\n") for block in blocks)
+    return first + "".join(after if end else f"{_BEGIN}\n{unclosed}" for unclosed, end, after in parts)
 
 
 def edited(text: str | None, path: Path, workspace: Workspace, command: str | None) -> str | None:
-    rest = _OURS.sub("", text or "")
+    rest = _without_ours(text or "")
     if command is None:
         return text if rest == (text or "") else None if rest == _SHEBANG else rest
     shebang = rest[: rest.find("\n") + 1] or rest if rest.startswith("#!") else ""

@@ -12,8 +12,10 @@ from ...ledger.contract.project import read_project
 from ...ledger.events import MessageSent
 from ...ledger.live import governing
 from ...ledger.live.session import OUR_VOICE, Session
+from ...ledger.runs.audit_terms import note_audit_terms
 from ...ledger.runs.contracts import as_stored
 from ...ledger.runs.history import current_run, records_of, state_of
+from ...ledger.runs.journal import Journal
 from ...projections.audit import guard
 from ...projections.timeline import timeline
 
@@ -69,9 +71,11 @@ def stop(session: Session) -> Reply:
     if (task and task.state().closed) or governing.is_stopped(session.log, session.workspace, session.run):
         return None  # Its calls are denied, so it could do nothing about an objection.
     project = read_project(session.workspace.project_file) or Contract()
+    note_audit_terms(session.log, session.run, project)
     records = records_of(session.log, session.run)
     turn = guard.last_turn(timeline(records))
-    objection = guard.objection(turn, audit_records(records, project.audit), _checks(session, project), _our_command())
+    checks = _checks(session, project, task)
+    objection = guard.objection(turn, audit_records(records, project), checks, _our_command())
     if objection is None:
         return None
     if turn.blocks >= guard.MOST_BLOCKS:
@@ -81,8 +85,11 @@ def stop(session: Session) -> Reply:
     return {"decision": "block", "reason": OUR_VOICE + objection}
 
 
-def _checks(session: Session, project: Contract) -> guard.ProjectChecks | None:
+def _checks(session: Session, project: Contract, task: Journal | None) -> guard.ProjectChecks | None:
+    """An open task's, even if another run has been started since."""
     log, run = session.log, current_run(session.log, session.workspace.id)
+    if task and not (run and state_of(log, run).is_task):
+        run = task.run
     return guard.project_checks(state_of(log, run) if run else None, as_stored(log, project), log.clock())
 
 

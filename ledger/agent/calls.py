@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from ..errors import BadInput, CallDenied, CallHeld
 from ..events import RUNTIME, ActionTaken, Actor, CallClaimed, CallGated, ObservationMade
-from ..rules.gates import Request, Ruling, decide_call, decide_claim
+from ..rules.approvals import decide_claim
+from ..rules.gates import Request, Ruling, decide_call
 from ..runs.journal import Journal
 from ..store.codec import describe
 from ..workspace.scan import Cause

@@ -9,7 +9,7 @@ from typing import IO
 from msgspec.structs import replace
 
 from ..checks.adhoc import shell_text
-from ..checks.process import Command, Execution, Sink, execute
+from ..checks.process import Command, Execution, Sink, as_kept, execute
 from ..events import ActionTaken, Actor, ObservationMade, Status
 from ..runs.journal import Journal
 from . import calls
@@ -48,7 +48,7 @@ def run_command(
     status: Status = (
         "interrupted" if done.ending in ("timed_out", "interrupted") else "ok" if done.exit_code == 0 else "error"
     )
-    output = done.stored_output()
+    output = as_kept(done.output)
     observation = ObservationMade(
         call=call, status=status, basis="observed", exit_code=done.exit_code, duration_ms=done.duration_ms,
         lost="middle" if done.cut or output != done.output else None, output=output,

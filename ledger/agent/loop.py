@@ -10,10 +10,9 @@ from ..errors import BadInput, CallDenied, CallHeld, InvalidArguments, StorageEr
 from ..events import RUNTIME, ActionTaken, Event, MessageSent, ObservationMade
 from ..phrases import nearest
 from ..rules.guidance import next_action
-from ..rules.lifecycle import decide_halt
+from ..rules.lifecycle import decide_halt, decide_timebox
 from ..rules.roles import actor_in
 from ..rules.state import RunState
-from ..rules.verdicts import closing
 from ..run import Run, journal_of
 from .lines import as_text
 from .stages import Act, Ending, Finish, Limits, Machine, Observed, Perception, advance
@@ -178,14 +177,10 @@ class _Loop:
         if ending.cause == "error":
             self._journal.commit("stop", RUNTIME, lambda state, _: decide_halt(state, "fail", ending.detail))
         elif ending.cause == "budget":
-            self._journal.commit("stop", RUNTIME, lambda state, _: time_out(state, ending.detail))
+            self._journal.commit("stop", RUNTIME, lambda state, _: decide_timebox(state, ending.detail))
         else:
             self._run.__exit__(None, None, None)
         return ending
-
-
-def time_out(state: RunState, reason: str | None) -> list[Event]:
-    return [] if state.closed else closing(state, "timebox", "budget", reason)
 
 
 def _ending_of(state: RunState) -> Ending | None:

@@ -1,17 +1,36 @@
-"""Shell text as gates see it: one command at a time."""
+"""A call as gates see it: a client's tools by what they do, each file as `path`, and each command by itself."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
 from ..contract.model import Contract
+from ..events import ActionTaken
 from ..rules.gates import Request
 
 SHELL = "shell"  # The name by which a gate knows every client's shell tool.
 SHELL_TOOLS = ("exec", "shell", "bash", "Bash", "run_shell_command", "exec_command")
+_JUSTIFICATIONS = ("description", "justification", "instruction")  # A retry words these afresh.
+
+
+def as_client_call(
+    contract: Contract, request: Request, action: ActionTaken, relative: Callable[[str], str]
+) -> Request:
+    """`relative` gives a file's path from the workspace's root."""
+    if action.effect not in ("shell", "edit", "read", "search"):
+        return request
+    if isinstance(request.arguments, Mapping):
+        kept = {name: value for name, value in request.arguments.items() if name not in _JUSTIFICATIONS}
+        request = replace(request, arguments=kept)
+    if action.effect == "shell":
+        return as_shell_call(contract, request)
+    given = request.arguments if isinstance(request.arguments, Mapping) else {}
+    named = [*(action.paths or ()), *(path for edit in action.edits or () for path in (edit.path, edit.to) if path)]
+    readings = [{**given, "path": path} for path in dict.fromkeys(map(relative, named))]
+    return replace(request, aliases=(action.effect,), readings=readings)
 
 
 def as_shell_call(contract: Contract, request: Request) -> Request:

@@ -14,12 +14,12 @@ from ..events import RUNTIME, Actor, CheckFinished
 from ..phrases import count, listed
 from ..rules.budgets import minutes_spent
 from ..rules.evidence import failing
+from ..rules.lifecycle import decide_timebox
 from ..rules.passed import label
 from ..rules.roles import actor_in, require_open
 from ..rules.state import RunState
 from ..runs.journal import Journal
 from .commands import WORKER_TOOL, run_command
-from .loop import time_out
 
 _OUTPUT_SHOWN = 6000
 
@@ -56,7 +56,7 @@ class Supervisor(Struct, kw_only=True):
                 return last
         if state.is_task:
             reason = f"The worker has had the {count(turns, 'turn')} that the contract's rounds allow."
-            journal.commit("supervise", RUNTIME, lambda now_state, _: time_out(now_state, reason))
+            journal.commit("supervise", RUNTIME, lambda now_state, _: decide_timebox(now_state, reason))
         return last
 
     def _check(self, actor: Actor, only: tuple[()] | list[str]) -> Checked:

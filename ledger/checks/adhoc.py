@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from ..contract.model import Check
+from ..contract.patterns import literally, matches_any
 from ..errors import BadInput
 from ..rules.passed import label
 from ..rules.state import RunState
@@ -56,7 +58,7 @@ def shell_text(command: Command) -> str:
 
 
 def check_for(state: RunState, command: str | tuple[str, ...], options: Mapping[str, Any]) -> Check:
-    """The run's check for this command, or a new one. Without options, a known check keeps those that it has."""
+    """The run's check for this command, or a new one. A known check keeps the options that are not given again."""
     from ..contract.parse import build_contract
 
     given = dict(options)
@@ -67,14 +69,30 @@ def check_for(state: RunState, command: str | tuple[str, ...], options: Mapping[
         is_same = entry.check.id == name or (written and normal_form(written) == command and entry.check.cwd == cwd)
         if is_same and not given:
             return entry.check
+    if name in state.checks:
+        given = msgspec.to_builtins(state.checks[name].check) | given
     if report := report_named_in(command):
         given.setdefault("junit", report)
     table = {"id": name, "run": command, "cwd": cwd, **given}
     return replace(build_contract({"check": [table]}, "The check").check[0], run=None)
 
 
+def with_local_patterns(check: Check, paths: Collection[str]) -> Check:
+    """Patterns start at the workspace's root, but someone in a subfolder may well mean them from there."""
+
+    def readings(pattern: str) -> list[str]:
+        local = f"{literally(check.cwd)}/{pattern.removeprefix('./')}"
+        if not matches_any((local,), paths):
+            return [pattern]
+        return [pattern, local] if matches_any((pattern,), paths) else [local]
+
+    if check.cwd == ".":
+        return check
+    return replace(check, covers=tuple(dict.fromkeys(each for pattern in check.covers for each in readings(pattern))))
+
+
 def named(state: RunState, name: str) -> str:
     """A check's id, from that or from its command."""
-    return (
-        name if name in state.checks else next((k for k, entry in state.checks.items() if label(entry) == name), name)
-    )
+    if name in state.checks:
+        return name
+    return next((entry.check.id for entry in state.checks.values() if label(entry) == name), name)

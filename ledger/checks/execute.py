@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from ..contract.model import Check
-from ..contract.patterns import matches
+from ..contract.patterns import matches, matches_any, unmatched
 from ..contract.project import read_project
 from ..errors import BadInput
 from ..events import RUNTIME, Actor, ArtifactChanged, CheckAdded, CheckFinished, CheckStarted, Event, Result, Tally
@@ -24,10 +24,12 @@ from ..rules.state import CheckState, RunState
 from ..rules.verdicts import decide_following
 from ..runs.journal import Journal
 from ..store.redaction import MARK
+from ..store.verify import first_fault
 from ..workspace.scan import Cause, Scan
 from . import adhoc, bytecode, reports
-from .process import Command, Execution, Sink, execute
+from .process import Command, Execution, Sink, as_kept, execute
 from .result import Reading, read_result
+from .scripts import stopping_at_errors
 
 _MOST_FAILURES = 50
 
@@ -62,6 +64,7 @@ class Checker(Struct, kw_only=True):
     reuse: bool = False
     output: Sink | None = None
     on_start: Callable[[str], object] | None = None
+    warn: Callable[[str], object] | None = None
     commands: dict[str, Command] = {}  # As they were typed, where the log may hold a redacted copy.
 
     def run(
@@ -76,13 +79,16 @@ class Checker(Struct, kw_only=True):
             raise BadInput(f"Only a command takes {listed(options)}. For a contract's check, set that in the contract.")
         with journal.refusals("check", self.actor):
             entries = plan(journal.state(), only, baseline=self.baseline)
+        if scan and self.warn:
+            for doubt in _idle_patterns(journal.state(), entries, scan):
+                self.warn(doubt)
         results, interrupted = [], False
         for name in [entry.check.id for entry in entries]:
             state = journal.state()
             if state.closed or name not in state.checks:  # Another process got there first.
                 break
             entry = state.checks[name]
-            if self.reuse and entry.outcome and entry.current in ("pass", "fail") and not journal.blind_spots(scan):
+            if self.reuse and self._can_reuse(entry, scan):
                 results.append(result_of(entry, reused=True))
             else:
                 result, interrupted, scan = self._execute(entry, scan)
@@ -102,12 +108,22 @@ class Checker(Struct, kw_only=True):
         """Running a command is not an act of ownership, so it needs no signature. The verdict may."""
         return without_ownership(self.actor)
 
+    def _can_reuse(self, entry: CheckState, scan: Scan | None) -> bool:
+        """Only where a change would have been seen, and the result is as it was recorded."""
+        journal = self.journal
+        if entry.outcome is None or entry.current not in ("pass", "fail"):
+            return False
+        is_watched = not journal.blind_spots(scan) if scan else bool(journal.state().named)
+        return is_watched and first_fault(journal.log, [entry.outcome.seq]) is None
+
     def _add(self, command: str | tuple[str, ...], options: Mapping[str, Any], scan: Scan | None) -> str:
         check = adhoc.check_for(self.journal.state(), command, options)
+        if scan and check.covers:
+            check = adhoc.with_local_patterns(check, scan.snapshot.artifacts())
         _require_covered_files(check, scan)
         self.commands[check.id] = command
-        added = CheckAdded(check=check, command=command)
-        self.journal.commit("check", self._starter, lambda state, _: decide_addition(state, added, self.baseline))
+        added, actor = CheckAdded(check=check, command=command), self._starter
+        self.journal.commit("check", actor, lambda state, _: decide_addition(state, actor, added, self.baseline))
         return check.id
 
     def _execute(
@@ -126,6 +142,7 @@ class Checker(Struct, kw_only=True):
             bytecode.remove_outdated(root, before.snapshot.listing.files)
         old_reports = reports.marks(check.junit, cwd)
         if command := self._command(entry):
+            command = stopping_at_errors(command)
             execution = execute(command, cwd, stdout=self.output, timeout_s=check.timeout_s)
         else:
             execution = Execution(ending="not_started")
@@ -202,11 +219,20 @@ def conclude(journal: Journal, actor: Actor, results: list[CheckResult]) -> Chec
 
 
 def _require_covered_files(check: Check, scan: Scan | None) -> None:
-    if scan and check.covers and not any(matches(check.covers, path) for path in scan.snapshot.artifacts()):
+    if scan and check.covers and not matches_any(check.covers, scan.snapshot.artifacts()):
         raise BadInput(
             f"No file matches what '{check.id}' covers ({listed(check.covers)}), so its result would never go stale. "
             "Correct the patterns: they start at the workspace's root."
         )
+
+
+def _idle_patterns(state: RunState, entries: list[CheckState], scan: Scan) -> list[str]:
+    """A misspelt pattern would leave files unguarded in silence. One that is only early does no harm."""
+    guards = {f"`covers` of {label(entry)}": entry.check.covers for entry in entries if len(entry.check.covers) > 1}
+    guards |= {"`protect`": state.contract.protect} if state.contract.protect and not state.verdicts else {}
+    paths = [*scan.snapshot.artifacts(), *state.drift] if guards else []
+    idle = ((name, pattern) for name, patterns in guards.items() for pattern in unmatched(patterns, paths))
+    return [f"No file matches '{pattern}', in {name}. Is it misspelt?" for name, pattern in idle]
 
 
 def _start(state: RunState, check: Check, baseline: bool, confirming: bool) -> list[Event]:
@@ -231,5 +257,5 @@ def _finished(
         tally=tally,
         actual=reading.actual,
         failures=(report.failures[:_MOST_FAILURES] or None) if report else None,
-        output=execution.stored_output(),
+        output=as_kept(execution.output),
     )

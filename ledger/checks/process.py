@@ -23,17 +23,21 @@ _POLL_S = 0.05
 
 
 class Execution(Struct, frozen=True, kw_only=True):
+    """True only for exit 0."""
+
     ending: Literal["exited", "timed_out", "interrupted", "not_started"]
     exit_code: int | None = None  # Negative for a signal.
     output: str = ""
     cut: bool = False
     duration_ms: int = 0
 
-    def stored_output(self) -> str:
-        head, tail = _STORED_CHARACTERS
-        if len(self.output) <= head + tail:
-            return self.output
-        return _spliced(self.output[:head], self.output[-tail:])
+    def __bool__(self) -> bool:
+        return self.exit_code == 0
+
+
+def as_kept(output: str) -> str:
+    head, tail = _STORED_CHARACTERS
+    return output if len(output) <= head + tail else _spliced(output[:head], output[-tail:])
 
 
 def _spliced(head: str, tail: str) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 import signal
 from collections.abc import Sequence
 
@@ -12,11 +11,11 @@ from msgspec import Struct
 
 from ..contract.model import Check
 from ..events import Result
-from ..phrases import count, listed
-from ..testoutput import Invocation, Report, read_output, read_runs, runner_of
+from ..phrases import listed
+from ..testoutput import Invocation, Report, read_output, read_runs
 from .process import Command, Execution
+from .scripts import SHELLS, missing_program, runners_in
 
-_SHELLS = ("sh", "bash", "zsh", "dash")
 _SPEAK_LAST = ("pytest", "unittest")  # They print one summary, at the very end.
 _KILLED = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 _MISSING_MODULE = re.compile(r"\A\S*python[\w.]*: No module named ([\w.]+)\s*\Z")
@@ -33,13 +32,15 @@ def read_result(
     check: Check, command: Command, execution: Execution, junit: Report | str | None, disturbed: Sequence[str]
 ) -> Reading:
     """`junit` is the check's report, or why there is none. `disturbed` are the artifacts that changed meanwhile."""
+    if execution.ending == "not_started" and "=" in command[0]:
+        return Reading("unknown", f"could not start {command[0]}; to set a variable, put `env` before it")
     if execution.ending == "not_started":
         return Reading("unknown", f"could not start {execution.output}; install it or correct the command")
     if execution.ending == "interrupted":
         return Reading("unknown", "interrupted; run it again")
     if execution.ending == "timed_out":
         return Reading("unknown", f"timed out after {check.timeout_s or 0:g} s; allow it longer, or find what hangs")
-    runners, masked = _runners_in(command)
+    runners, masked = runners_in(command)
     runner = runners[0].runner if len(runners) == 1 and runners[0].direct else None
     shown = read_output(execution.output, runner)
     if shown and shown.outcome == "failed" and runner in _SPEAK_LAST and not masked and execution.exit_code == 0:
@@ -48,7 +49,7 @@ def read_result(
     report = junit if isinstance(junit, Report) and not (shown and shown.outcome == "failed") else shown
     reading = _by_exit_code(execution, report) or _by_report(runners, masked, report, junit)
     if reading.result == "pass":
-        reading = _by_expectation(check, execution, report) or reading
+        reading = _never_ran(command, execution, runner) or _by_expectation(check, execution, report) or reading
     if disturbed:
         remedy = "if the check writes there, list that under `outputs` or in .gitignore; otherwise run it again"
         return Reading("unknown", f"{listed(disturbed)} changed while it ran ({reading.actual}); {remedy}", report)
@@ -87,11 +88,21 @@ def _by_report(runners: list[Invocation], masked: bool, report: Report | None, j
             return Reading("unknown", "the shell hides the runner's exit code, and no summary shows; run it bare")
         return Reading("pass", "exit 0")
     if report.outcome == "empty":
-        skipped = f"all {count(report.skipped, 'test')} were skipped" if report.skipped else "no test ran"
+        skipped = f"no test ran to a result ({report.skipped:,} skipped)" if report.skipped else "no test ran"
         return Reading("not_measured", f"{skipped}; check what it selects", report)
     if report.outcome == "unfinished" or (masked and runners and not report.complete):
         return Reading("unknown", f"{report.runner} began, but its result does not show; run it bare", report)
     return Reading("pass", counted(report), report)
+
+
+def _never_ran(command: Command, execution: Execution, runner: str | None) -> Reading | None:
+    """Exit 0, from a command whose work did not happen."""
+    if program := missing_program(command, execution.output):
+        return Reading("unknown", f"a program is missing ({program}), behind exit 0; install it")
+    is_silent = not execution.output.strip(".s \n") and "no:terminal" not in " ".join(command)
+    if runner == "pytest" and is_silent and not isinstance(command, str) and os.path.basename(command[0]) not in SHELLS:
+        return Reading("unknown", "pytest ended before it reported; look for a test that exits the process")
+    return None
 
 
 def _by_expectation(check: Check, execution: Execution, report: Report | None) -> Reading | None:
@@ -117,30 +128,3 @@ def _shows(output: str, expected: str) -> bool:
     before = r"(?<![\w-])(?<!\d[.,])" if expected[:1].isdigit() else r"(?<!\w)" if expected[:1].isalnum() else ""
     after = r"(?!\w|[.,]\d)" if expected[-1:].isdigit() else r"(?!\w)" if expected[-1:].isalnum() else ""
     return re.search(before + re.escape(expected) + after, output) is not None if expected else not output.strip()
-
-
-def _runners_in(command: Command) -> tuple[list[Invocation], bool]:
-    """The test runners that a command starts, and whether the shell could hide one's exit code."""
-    if not isinstance(command, str):
-        if len(command) > 2 and os.path.basename(command[0]) in _SHELLS and re.fullmatch(r"-\w*c", command[1]):
-            return _runners_in(("set -e; " if "e" in command[1] else "") + command[2])
-        return list(filter(None, [runner_of(command)])), False
-    lexer = shlex.shlex(command.strip().replace("\\\n", " ").replace("\n", " ; "), posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
-    runners: list[Invocation] = []
-    words: list[str] = []
-    masked = False
-    harmless = {"&&", "(", ")", *(("|", "|&") if "pipefail" in command else ())}
-    harmless |= {";"} if re.search(r"\bset -[a-z]*e", command) and "set +e" not in command else set()
-    try:
-        for token in [*lexer, "&&"]:
-            if token not in ("&&", "||", "|", "|&", ";", "&", "(", ")"):
-                words.append(token)
-                continue
-            inner, inner_masked = _runners_in(words) if words else ([], False)
-            runners += inner
-            masked |= inner_masked or (bool(runners) and token not in harmless)
-            words = []
-    except ValueError:  # Quoting that only a real shell can follow.
-        return [], False
-    return runners, masked

@@ -59,6 +59,7 @@ class Gate(Struct, frozen=True, kw_only=True, omit_defaults=True):
     expires_minutes: float | None = None
     fatal: bool = False
     reason: str | None = None
+    inherited: bool = False  # From the project. It is not a key that can be written.
 
     @property
     def is_capped(self) -> bool:

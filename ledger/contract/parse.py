@@ -93,11 +93,12 @@ def _tidied(table: object, shape: type[Struct], place: str) -> dict[str, Any]:
     if not isinstance(table, Mapping):
         raise _Wrong(f"{place.strip().removeprefix('in ')} must be a table of keys and values.")
     tidy: dict[str, Any] = {}
+    keys = [name for name in shape.__struct_fields__ if name != "inherited"]
     for key, value in table.items():
-        if key not in shape.__struct_fields__:
+        if key not in keys:
             if shape is not Contract and key in Contract.__struct_fields__:
                 raise _Wrong(f"'{key}' is{place}, but belongs to the whole contract. Move it above the first [table].")
-            raise _Wrong(f"unknown key '{key}'{place}. {nearest(str(key), shape.__struct_fields__)}")
+            raise _Wrong(f"unknown key '{key}'{place}. {nearest(str(key), keys)}")
         if key in _CHOICES and value not in _CHOICES[key]:
             raise _Wrong(f"{key} = {value!r}{place} is not allowed. {nearest(str(value), _CHOICES[key])}")
         if isinstance(value, int | float) and not (abs(value) < 1e15 and (value >= 0 or key in _SIGNED)):

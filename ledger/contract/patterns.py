@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 
 MAX_STARS = 6  # A name that fails to match takes time of this degree in its length.
@@ -21,6 +21,15 @@ def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
 
 def matches(patterns: tuple[str, ...], path: str) -> bool:
     return bool(patterns) and matcher(patterns)(path)
+
+
+def matches_any(patterns: tuple[str, ...], paths: Iterable[str]) -> bool:
+    return any(map(matcher(patterns), paths))
+
+
+def unmatched(patterns: tuple[str, ...], paths: Collection[str]) -> list[str]:
+    """Those that name no file, and so may be misspelt."""
+    return [pattern for pattern in patterns if not pattern.startswith("!") and not matches_any((pattern,), paths)]
 
 
 def stars_in_a_name(pattern: str) -> int:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from .model import AuditSettings, Check, Contract, EffectClaim
+from .model import AuditSettings, Check, Contract
 
 
 def read_project(path: str) -> Contract | None:
@@ -22,25 +23,33 @@ def with_project(task: Contract, project: Contract | None) -> Contract:
     """A task adds to the project's checks, gates and settings. It never replaces them."""
     if project is None or project.goal is not None:
         return task
-    taken = {check.id for check in task.check}
+    taken, own_gates = {check.id for check in task.check}, tuple(gate for gate in task.gate if not gate.inherited)
     inherited = tuple(replace(check, id=_free_id(check.id, taken)) for check in checks_lacking(project, task.check))
     return replace(
-        with_audit_terms(task, project.audit, project.claim),
+        with_audit_terms(task, project),
         check=(*task.check, *inherited),
-        gate=(*task.gate, *(gate for gate in project.gate if gate not in task.gate)),
+        gate=(*own_gates, *(replace(gate, inherited=True) for gate in project.gate if project.gate != own_gates)),
+        allowed_tools=_allowed_by_both(task.allowed_tools, project.allowed_tools),
         include=tuple(dict.fromkeys((*task.include, *project.include))),
         ignore=tuple(dict.fromkeys((*task.ignore, *project.ignore))),
         protect=tuple(dict.fromkeys((*task.protect, *project.protect))),
     )
 
 
-def with_audit_terms(contract: Contract, audit: AuditSettings, claims: tuple[EffectClaim, ...]) -> Contract:
+def with_audit_terms(contract: Contract, project: Contract) -> Contract:
     """A contract's own settings come before the project's, and its claims add to them."""
     return replace(
         contract,
-        audit=audit if contract.audit == AuditSettings() else contract.audit,
-        claim=tuple(dict.fromkeys((*contract.claim, *claims))),
+        audit=project.audit if contract.audit == AuditSettings() else contract.audit,
+        claim=tuple(dict.fromkeys((*contract.claim, *project.claim))),
     )
+
+
+def _allowed_by_both(one: tuple[str, ...] | None, other: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    if one is None or other is None:
+        return other if one is None else one
+    pairs = ((a, b) for names, patterns in ((one, other), (other, one)) for a in names for b in patterns)
+    return tuple(dict.fromkeys(name for name, pattern in pairs if fnmatchcase(name, pattern)))
 
 
 def _free_id(name: str, taken: set[str]) -> str:

@@ -18,7 +18,7 @@ from msgspec import Meta, Struct
 from ..contract.model import Contract
 from ..contract.parse import require_readable_patterns
 from ..errors import BadInput, LedgerError
-from ..events import KINDS, WHOLE_LEDGER, CheckAdded, ContractAdopted, RunStarted
+from ..events import KINDS, WHOLE_LEDGER, AuditConfigured, CheckAdded, ContractAdopted, RunStarted
 from ..runs.history import opening_of
 from ..store import chain, codec
 from ..store.contents import kept_by
@@ -145,10 +145,12 @@ def opened(file: IO[bytes], name: str) -> Iterator[Opened]:
 
 def require_readable(log: Log) -> None:
     """Anyone can compute a chain, so good hashes do not show that runcard wrote the terms that the rules will apply."""
-    for record in log.select("kind IN ('run.started', 'contract.adopted', 'check.added')"):
+    for record in log.select("kind IN ('run.started', 'contract.adopted', 'check.added', 'audit.configured')"):
         name = f"Event #{record.seq} there"
         match record.event:
             case RunStarted(contract=Contract() as terms) | ContractAdopted(contract=Contract() as terms):
+                require_readable_patterns(terms, name)
+            case AuditConfigured(contract=terms):
                 require_readable_patterns(terms, name)
             case CheckAdded(check=check):
                 require_readable_patterns(Contract(check=(check,)), name)

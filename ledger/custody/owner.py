@@ -16,8 +16,8 @@ from ..store.schema import BY_KIND
 
 RULE = "the owner's key"
 _PURPOSE = "owner"
-_ALWAYS = (ev.CallApproved, ev.ContractAdopted, ev.TreeReleased)  # Whatever role they claim.
-_GUARDED = frozenset((*_ALWAYS, ev.RunClosed, ev.VerdictGiven, ev.CheckJudged, ev.CheckDeferred, ev.CallRejected))
+_ALWAYS = (ev.CallApproved, ev.CheckDeferred, ev.ContractAdopted, ev.TreeReleased)  # Whatever role they claim.
+_GUARDED = frozenset((*_ALWAYS, ev.RunClosed, ev.VerdictGiven, ev.CheckJudged, ev.CallRejected))
 
 
 def _statement(log: Log, run: str, after: int, covers: Sequence[str]) -> bytes:

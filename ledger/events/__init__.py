@@ -19,6 +19,7 @@ from .runs import (
 )
 from .steps import (
     ActionTaken,
+    AuditConfigured,
     Edit,
     Effect,
     Lost,
@@ -39,7 +40,7 @@ _KNOWN: tuple[type[Event], ...] = (
     RunStarted, ContractAdopted, VerdictGiven, RequestRefused, RunStopped, RunClosed, RunAnnotated,
     CheckAdded, CheckDropped, CheckStarted, CheckFinished, CheckJudged, CheckDeferred,
     CallGated, CallApproved, CallRejected, CallClaimed,
-    SessionOpened, SessionDescribed, SessionNoted, SubagentStarted,
+    SessionOpened, SessionDescribed, SessionNoted, SubagentStarted, AuditConfigured,
     MessageSent, ActionTaken, ObservationMade, UsageReported,
     OwnerSigned, TextErased, RunCopied,
 )  # fmt: skip
@@ -55,6 +56,7 @@ __all__ = [
     "ActionTaken",
     "Actor",
     "ArtifactChanged",
+    "AuditConfigured",
     "Basis",
     "CallApproved",
     "CallClaimed",

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
+from ..contract.model import Contract
 from .base import Basis, Event
 
 Effect = Literal["shell", "read", "search", "edit", "poll", "delegate", "other"]
@@ -43,6 +44,12 @@ class SessionDescribed(Event, frozen=True, kw_only=True, tag="session.described"
     labels: dict[str, str] = {}
     title: str | None = None
     patch: str | None = None  # The diff that the run submitted.
+
+
+class AuditConfigured(Event, frozen=True, kw_only=True, tag="audit.configured"):
+    """The project's `[audit]` and `[[claim]]`, so that every view reads a session alike. The latest holds."""
+
+    contract: Contract
 
 
 class Step(Event, frozen=True, kw_only=True):

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from ..events import RUNTIME, ActionTaken, ContractAdopted, ObservationMade, UsageReported
 from ..files import read_small
 from ..ids import private_workspace
@@ -22,7 +24,6 @@ if TYPE_CHECKING:
     from ..runs.journal import Journal
 
 _CLOSED = f"SELECT seq {BY_KIND} AND kind = 'run.closed' AND workspace IN (?, ?) AND run = ?"
-_JUSTIFICATIONS = ("description", "justification", "instruction")  # A retry words these afresh.
 _TASKS_CONSIDERED = 8
 
 
@@ -101,25 +102,16 @@ def denial(session: Session, action: ActionTaken) -> str | None:
 
 
 def request_of(contract: Contract, run: str, workspace: Workspace, action: ActionTaken, session: str | None) -> Request:
-    """A gate knows any client's tools as `shell`, `edit`, `read` and `search`, and each file as `path`."""
     from ..agent.calls import fingerprint, new_call_id
-    from ..agent.shell import as_shell_call
+    from ..agent.shell import as_client_call
     from ..rules.gates import Request
 
-    known = action.effect in ("shell", "edit", "read", "search")
-    arguments = {name: value for name, value in action.arguments.items() if not (known and name in _JUSTIFICATIONS)}
-    named = [*(action.paths or ()), *(path for edit in action.edits or () for path in (edit.path, edit.to) if path)]
-    paths = [os.path.relpath(os.path.realpath(os.path.join(action.cwd or "", path)), workspace.root) for path in named]
-    request = Request(
-        call=new_call_id(),
-        tool=action.tool,
-        arguments=arguments,
-        fingerprint=fingerprint(run, action.tool, arguments),
-        readings=[{**arguments, "path": path} for path in dict.fromkeys(paths)],
-        aliases=(action.effect,) if known else (),
-        session=session,
-    )
-    return as_shell_call(contract, request) if action.effect == "shell" else request
+    def relative(path: str) -> str:
+        return os.path.relpath(os.path.realpath(os.path.join(action.cwd or "", path)), workspace.root)
+
+    given = Request(call=new_call_id(), tool=action.tool, arguments=action.arguments, fingerprint="", session=session)
+    request = as_client_call(contract, given, action, relative)
+    return replace(request, fingerprint=fingerprint(run, action.tool, request.arguments))
 
 
 def _takes_a_name(action: ActionTaken) -> bool:
@@ -128,7 +120,8 @@ def _takes_a_name(action: ActionTaken) -> bool:
         return False
     from ..shell.listing import simple_commands
 
-    commands = (command.replace("--as=", "--as ").split() for command in simple_commands(action.command) or ())
+    own_words = (command.partition(" -- ")[0] for command in simple_commands(action.command) or ())
+    commands = (text.replace("--as=", "--as ").split() for text in own_words)
     return any((words[0] == "runcard" or "runcard.cli" in words[:3]) and "--as" in words for words in commands)
 
 

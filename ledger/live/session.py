@@ -22,7 +22,7 @@ from ..ids import HOOKED, derived_id
 from ..store.codec import Draft
 from ..store.log import Log
 from ..workspace import git
-from ..workspace.locate import Workspace
+from ..workspace.locate import Workspace, is_home
 from ..workspace.scan import Cause, Scan, open_workspace, scan
 from . import steps
 from .payloads import Payload
@@ -73,7 +73,7 @@ class Session:
 
     def scan(self, cause: Cause | None = None) -> Scan | None:
         """A home folder is not a project, and reading all of it would stall the agent."""
-        if self._is_late or self.workspace.root in (os.path.realpath(os.path.expanduser("~")), "/"):
+        if self._is_late or is_home(self.workspace.root):
             return None
         return scan(self.log, self.workspace, cause)
 

@@ -37,8 +37,7 @@ def allowances(state: RunState, now_us: int) -> list[Allowance]:
 
 def decide_limits(state: RunState, now_us: int, *, another_call: bool = False) -> list[Event]:
     """Closes a run that is past a budget or a deadline, or that has nothing left for `another_call`."""
-    finished = state.standing_pass and not state.standing_pass.event.partial
-    if state.closed or state.copied or (finished and not another_call):
+    if state.closed or state.copied or (state.has_full_pass and not another_call):
         return []
     for allowance in allowances(state, now_us):
         used = allowance.used or 0

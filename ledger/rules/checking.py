@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from ..contract.model import Check
 from ..errors import Refused
 from ..events import Actor, CheckAdded, CheckDeferred, CheckDropped, CheckJudged, Event
 from ..phrases import listed
 from .evidence import check_named, is_blocking
-from .roles import require_not_worker, require_open, require_own_run
+from .roles import require_not_worker, require_open, require_own_run, require_owner
 from .state import CheckState, RunState
 
 _NEEDS = {
@@ -40,10 +41,16 @@ def plan(state: RunState, only: Collection[str], *, baseline: bool) -> list[Chec
     return sorted(chosen, key=lambda entry: not entry.check.preflight)
 
 
-def decide_addition(state: RunState, added: CheckAdded, baseline: bool) -> list[Event]:
+def decide_addition(state: RunState, actor: Actor, added: CheckAdded, baseline: bool) -> list[Event]:
     plan(state, (), baseline=baseline)
     known = state.checks.get(added.check.id)
+    if known and state.is_task and _asks_less(added.check, known.check):
+        require_not_worker(state, actor, f"change what '{added.check.id}' expects")
     return [] if known and known.check == added.check and known.command is not None else [added]
+
+
+def _asks_less(check: Check, before: Check) -> bool:
+    return before.expect not in (None, check.expect) or (check.min_tests or 0) < (before.min_tests or 0)
 
 
 def decide_drop(state: RunState, actor: Actor, name: str, reason: str | None) -> list[Event]:
@@ -111,6 +118,8 @@ def decide_deferral(state: RunState, actor: Actor, deferral: CheckDeferred, is_d
         remedy = "Drop the check, take it out of runcard.toml, or `runcard start` a contract with a goal."
         raise Refused("a deferral is explicit", "only a task contract has deferrals.", remedy)
     require_not_worker(state, actor, "accept a deferral")
+    if state.contract.owner_key:  # Any other name is only declared, and a deferral waives a check.
+        require_owner(state, actor, "accept a deferral")
     if is_blocking(state, entry) or entry.check.preflight:
         kind = "a pre-flight check" if entry.check.preflight else f"in the blocking category '{entry.check.category}'"
         raise Refused("a deferral is explicit", f"'{deferral.check}' is {kind}.", "Settle it, or close without a PASS.")

@@ -67,7 +67,7 @@ def standing_of(entry: CheckState, now_us: int) -> str:
 
 def protected_changes(state: RunState) -> list[str]:
     patterns = (*state.contract.protect, *(state.started.protect if state.started else ()))
-    return sorted(path for path in state.drift if matches(patterns, path)) if state.is_task else []
+    return sorted(path for path in state.drift if matches(patterns, path))
 
 
 def obstacle_to_pass(state: RunState, actor: Actor) -> Refused | None:

@@ -98,6 +98,8 @@ def _invalidate(state: RunState, cause: Invalidation) -> None:
 def _artifact_changed(state: RunState, event: ev.ArtifactChanged, record: Recorded) -> None:
     state.tree = event.tree or state.tree
     changes = tuple(change for change in event.changes if not matches(state.contract.ignore, change.path))
+    if state.verdicts and len(changes) < len(event.changes):
+        _drift(state.verdicts[-1].ignored_drift, (c for c in event.changes if matches(state.contract.ignore, c.path)))
     if not changes:
         return
     _invalidate(state, Invalidation(record.seq, changes))

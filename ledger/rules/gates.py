@@ -9,13 +9,10 @@ from typing import Any
 from msgspec import Struct
 
 from ..contract.model import Contract, Decision, Gate
-from ..errors import BadInput, Refused
-from ..events import Actor, CallApproved, CallClaimed, CallGated, CallRejected, Event
-from ..phrases import SHORT_ID
+from ..events import CallClaimed, CallGated, Event
 from .budgets import decide_limits
 from .conditions import amount, holds, is_numeric, values_at
-from .roles import require_open, require_owner
-from .state import Hold, RunState
+from .state import RunState
 from .verdicts import closing
 
 _STRICTNESS = {"allow": 0, "hold": 1, "deny": 2}
@@ -34,9 +31,14 @@ class Request(Struct, frozen=True, kw_only=True):
 
 
 class Ruling(Struct, frozen=True):
+    """True only if the call may run."""
+
     call: str
     decision: Decision
     why: str
+
+    def __bool__(self) -> bool:
+        return self.decision == "allow"
 
 
 class _Match(Struct, frozen=True):
@@ -57,6 +59,7 @@ def decide_call(state: RunState, now_us: int, request: Request) -> tuple[Ruling,
         match = _Match("deny", f"the run was closed as {state.closed.verdict}")
     elif after:
         match = _Match("deny", "the run's budget is spent")
+        after = [] if state.has_full_pass else after  # A call that never ran takes nothing from what was proved.
     elif earlier and approved:
         ruling = Ruling(earlier.event.call, "allow", f"approved by {earlier.decided_by}")
         if _strictest(state, request).decision != "deny":  # The contract may have been amended since.
@@ -92,17 +95,17 @@ def would_decide(state: RunState, request: Request) -> Ruling:
 def might_stop(contract: Contract, names: Sequence[str]) -> bool:
     """Whether some call of this tool could be held or denied, whatever its arguments."""
     return not _is_listed(contract, names) or any(
-        _names_tool(gate.tool, names) and (gate.decision != "allow" or gate.where or gate.max_calls is not None)
+        names_tool(gate.tool, names) and (gate.decision != "allow" or gate.where or gate.max_calls is not None)
         for gate in contract.gate
     )
 
 
-def _names_tool(pattern: str, names: Sequence[str]) -> bool:
+def names_tool(pattern: str, names: Sequence[str]) -> bool:
     return any(name == pattern or fnmatchcase(name, pattern) for name in names)
 
 
 def _is_listed(contract: Contract, names: Sequence[str]) -> bool:
-    return contract.allowed_tools is None or any(_names_tool(pattern, names) for pattern in contract.allowed_tools)
+    return contract.allowed_tools is None or any(names_tool(pattern, names) for pattern in contract.allowed_tools)
 
 
 def _strictest(state: RunState, request: Request) -> _Match:
@@ -111,14 +114,25 @@ def _strictest(state: RunState, request: Request) -> _Match:
         return _Match("allow", "no gate applies")
     if not _is_listed(state.contract, names):
         return _Match("deny", f"{request.tool} is not among the allowed tools")
-    gates = [(number, gate) for number, gate in enumerate(state.contract.gate, 1) if _names_tool(gate.tool, names)]
+    gates = [(number, gate) for number, gate in enumerate(state.contract.gate, 1) if names_tool(gate.tool, names)]
+    # The task's gates and the project's each have their say, so that a task cannot lift what the project forbids.
+    lists = [[each for each in gates if each[1].inherited == inherited] for inherited in (False, True)]
+    answers = [answer for chosen in lists for answer in _answers(state, chosen, request)]
+    return max(answers, key=_strictness)
+
+
+def _strictness(match: _Match) -> tuple[int, bool, bool]:
+    return _STRICTNESS[match.decision], bool(match.gate and match.gate.fatal), match.gate is not None
+
+
+def _answers(state: RunState, gates: list[tuple[int, Gate]], request: Request) -> list[_Match]:
     answers = [_first_match(state, gates, reading) for reading in request.readings or (request.arguments,)]
     if request.readings:  # A pattern about a pipe or a redirection matches the whole line, and none of its commands.
         whole = [
             (n, gate) for n, gate in gates if _stops(gate, [request.arguments]) and not _stops(gate, request.readings)
         ]
         answers.append(_first_match(state, whole, request.arguments))
-    return max(answers, key=lambda match: (_STRICTNESS[match.decision], bool(match.gate and match.gate.fatal)))
+    return answers
 
 
 def _stops(gate: Gate, readings: Sequence[object]) -> bool:
@@ -160,12 +174,12 @@ def _first_match(state: RunState, gates: list[tuple[int, Gate]], arguments: obje
 
 
 def _calls(state: RunState, gate: Gate) -> int:
-    return sum(calls for names, calls in state.allowed_calls.items() if _names_tool(gate.tool, names))
+    return sum(calls for names, calls in state.allowed_calls.items() if names_tool(gate.tool, names))
 
 
 def _total(state: RunState, gate: Gate, path: str) -> float:
     totals = state.allowed_totals.items()
-    return sum(total for (names, at), total in totals if at == path and _names_tool(gate.tool, names))
+    return sum(total for (names, at), total in totals if at == path and names_tool(gate.tool, names))
 
 
 def _amounts(contract: Contract, request: Request) -> dict[str, float]:
@@ -173,63 +187,5 @@ def _amounts(contract: Contract, request: Request) -> dict[str, float]:
         path: sum(amount(value, condition) or 0 for value in values_at(request.arguments, path))
         for gate in contract.gate
         for path, condition in gate.where.items()
-        if condition.max_total is not None and _names_tool(gate.tool, (request.tool, *request.aliases))
+        if condition.max_total is not None and names_tool(gate.tool, (request.tool, *request.aliases))
     }
-
-
-def hold_named(state: RunState, call: str) -> Hold:
-    if call not in state.holds:
-        raise BadInput(f"Run {state.run[:SHORT_ID]} has no held call {call}. `runcard runs --waiting` lists them.")
-    return state.holds[call]
-
-
-def decide_approval(
-    state: RunState, actor: Actor, now_us: int, call: str, minutes: float | None, reason: str | None
-) -> list[Event]:
-    hold = _undecided(state, actor, call, "approve")
-    if hold.status == "approved" and not hold.expired(now_us):
-        return []
-    lifetime = min((limit for limit in (minutes, hold.event.expires_minutes) if limit is not None), default=None)
-    expires_us = None if lifetime is None else now_us + round(lifetime * 60_000_000)
-    return [CallApproved(call=call, expires_us=expires_us, reason=reason)]
-
-
-def decide_rejection(state: RunState, actor: Actor, call: str, reason: str | None) -> list[Event]:
-    if hold_named(state, call).status == "rejected":
-        return []
-    _undecided(state, actor, call, "reject")
-    return [CallRejected(call=call, reason=reason)]
-
-
-def _undecided(state: RunState, actor: Actor, call: str, act: str) -> Hold:
-    hold = hold_named(state, call)
-    require_open(state)
-    require_owner(state, actor, f"{act} a call")
-    if hold.status == "rejected":
-        cause = f"{hold.decided_by} has rejected call {call}."
-        raise Refused("an approval covers one call", cause, "The agent can ask with other arguments.")
-    if hold.status in ("claimed", "done"):
-        raise already_claimed(hold)
-    if state.latest_holds.get(hold.event.fingerprint or call) is not hold:
-        cause = f"the approval of call {call} expired, and it was asked for again."
-        raise Refused("an approval covers one call", cause, "`runcard runs --waiting` has the new call.")
-    return hold
-
-
-def already_claimed(hold: Hold) -> Refused:
-    cause = f"call {hold.event.call} was already {'carried out' if hold.status == 'done' else 'claimed'}."
-    remedy = "If its result is unknown, look in the tool's own records; it is never retried by itself."
-    return Refused("an approval covers one call", cause, remedy)
-
-
-def decide_claim(state: RunState, now_us: int, call: str, request: Request) -> tuple[Ruling, list[Event]]:
-    """Takes the approval of one particular call, where `decide_call` would hold a repeat of it anew."""
-    hold = hold_named(state, call)
-    if hold.status in ("claimed", "done"):
-        raise already_claimed(hold)
-    if request.fingerprint != hold.event.fingerprint:
-        cause = f"the stored arguments of call {call} were redacted or erased."
-        raise Refused("an approval covers one call", cause, "Call the tool with the original arguments to claim it.")
-    if hold.expired(now_us):
-        return Ruling(call, "hold", "its approval has expired"), []
-    return decide_call(state, now_us, request)

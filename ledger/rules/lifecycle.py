@@ -47,11 +47,19 @@ def decide_start(start: RunStarted, actor: Actor, earlier: RunState | None, *, s
     elif earlier.is_task and not earlier.started.keyed:
         _require_no_way_round(start, actor, earlier)
     patterns = tuple(dict.fromkeys((*earlier.contract.protect, *earlier.started.protect)))
-    if earlier.phase == "done" and not start.after:
+    if not _inherits_protection(start, actor, earlier):
         return start
     watched = (*patterns, *(start.contract.protect if start.contract else ()))
     protected = {path: first for path, first in earlier.drift.items() if matches(watched, path)}
     return replace(start, protect=patterns, protected=protected)
+
+
+def _inherits_protection(start: RunStarted, actor: Actor, earlier: RunState) -> bool:
+    """So that starting again launders nothing. It ends with a task that is done, or when the owner moves on."""
+    goal = start.contract.goal if start.contract else None
+    if earlier.phase == "done":
+        return start.after is not None and goal == earlier.contract.goal
+    return goal is not None or actor.role != "owner"
 
 
 def _require_next_attempt(start: RunStarted, actor: Actor, earlier: RunState) -> None:
@@ -130,6 +138,11 @@ def decide_close(
 def decide_halt(state: RunState, value: VerdictValue, reason: str | None) -> list[Event]:
     """The kill switch, or an error. Anyone may stop a run, since stopping can never yield a PASS."""
     return [] if state.closed or state.copied else closing(state, value, "halted", reason)
+
+
+def decide_timebox(state: RunState, reason: str | None) -> list[Event]:
+    """For a limit that a loop or a supervisor keeps."""
+    return [] if state.closed else closing(state, "timebox", "budget", reason)
 
 
 def decide_quarantine(state: RunState, reason: str | None) -> list[Event]:

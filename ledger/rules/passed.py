@@ -87,10 +87,8 @@ def _judge(state: RunState, verdict: Verdict, now_us: int) -> tuple[Holds, str]:
     if protected := protected_changes(state):
         return "unknown", f"{name} is not the owner's, and protected files changed: {listed(protected)}."
     if state.unread_critical:
-        return (
-            "unknown",
-            f"Event #{state.unread_critical} is critical, and this version cannot read it. Upgrade runcard.",
-        )
+        unread = f"Event #{state.unread_critical} is critical, and this version cannot read it."
+        return "unknown", f"{unread} Upgrade runcard."
     for entry in state.checks.values():
         if is_overdue(entry, now_us):
             due = moment(recheck_us(entry) or 0)
@@ -107,4 +105,6 @@ def _judge(state: RunState, verdict: Verdict, now_us: int) -> tuple[Holds, str]:
         for entry in state.checks.values()
         if entry not in passing
     ]
+    if verdict.ignored_drift:
+        caveats.append(f" The contract ignores {listed(verdict.ignored_drift)}, which changed since.")
     return "yes", f"{name} holds: {listed(map(label, passing), most=20)} passed.{''.join(caveats)}"

@@ -88,6 +88,7 @@ class Verdict(Struct):
     actor: Actor
     invalidated_by: Invalidation | None = None
     drift: Drift = {}
+    ignored_drift: Drift = {}  # In the paths that the contract ignores.
 
     @property
     def valid(self) -> bool:
@@ -183,6 +184,10 @@ class RunState(Struct, kw_only=True):
     def standing_pass(self) -> Verdict | None:
         verdict = self.verdict
         return verdict if verdict and verdict.valid and verdict.event.value == "pass" else None
+
+    @property
+    def has_full_pass(self) -> bool:
+        return self.standing_pass is not None and not self.standing_pass.event.partial
 
     @property
     def candidate(self) -> str | None:

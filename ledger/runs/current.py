@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from msgspec.structs import replace
 
 from ..contract.model import Contract
@@ -43,6 +45,8 @@ def run_for_checks(log: Log, workspace: Workspace, name: str | None, revision: s
                 require_open(state)
     with log.database:  # So that processes that arrive together share one run.
         current = _current(log, workspace, current)
+        if current and not revision and _is_after_a_task(current.state()):
+            project, path = _task_as_it_is_now(workspace, current.state(), project, path)
         if current and _can_go_on(current, project, path):
             return current
         event = RunStarted(contract=project, contract_path=path)
@@ -63,17 +67,31 @@ def _displaced_task(current: Journal, workspace: Workspace) -> Journal | None:
     return task if task and task.run != current.run and task.state().phase != "done" else None
 
 
+def _is_after_a_task(state: RunState) -> bool:
+    """The task is done, or this is the linked run that `check` opened by itself once it was."""
+    is_linked = state.started is not None and state.started.automatic
+    return state.is_task and (state.phase == "done" or (is_linked and not state.closed))
+
+
+def _task_as_it_is_now(
+    workspace: Workspace, task: RunState, project: Contract | None, project_path: str | None
+) -> tuple[Contract | None, str | None]:
+    """A finished task's file is read again. If it has been taken away, the project's checks are what is left."""
+    path = task.contract_path
+    if path is None or is_from_commit(path):
+        return with_project(task.contract, project), path
+    if os.path.exists(path):
+        return load(path, workspace)
+    return (project, project_path) if project else (task.contract, path)
+
+
 def _linked(
     log: Log, workspace: Workspace, event: RunStarted, current: RunState | None
 ) -> tuple[RunStarted, RunState | None]:
     """The new run's first event, and the earlier run that the rules hold it to."""
-    from_commit = is_from_commit(event.contract_path)
     if current and current.closed and (current.phase == "done" or not current.is_task):
-        if current.is_task and not from_commit:
-            contract = with_project(current.contract, event.contract)
-            event = replace(event, contract=contract, contract_path=current.contract_path)
-        return replace(event, after=current.run), current
-    if from_commit:  # It judges by another contract, and displaces no task.
+        return replace(event, after=current.run, automatic=True), current
+    if is_from_commit(event.contract_path):  # It judges by another contract, and displaces no task.
         return event, None
     task = last_task(log, workspace) if event.contract and event.contract.goal else None
     return event, task.state() if task else current
@@ -86,7 +104,8 @@ def _can_go_on(journal: Journal, project: Contract | None, path: str | None) -> 
         return False
     is_same = as_stored(journal.log, project) == state.contract
     if state.is_task:
-        return is_same or not from_commit
+        has_moved_on = _is_after_a_task(state) and (project is None or project.goal != state.contract.goal)
+        return is_same if from_commit else not has_moved_on
     if project and project.goal:
         return False
     is_due = (not is_same or path != state.contract_path) if from_commit else not (is_same or _was_given(journal))

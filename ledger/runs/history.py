@@ -8,7 +8,7 @@ from itertools import chain
 
 from ..custody.owner import authenticated
 from ..errors import BadInput
-from ..events import KINDS, WHOLE_LEDGER, Recorded, RunStarted, SessionOpened
+from ..events import KINDS, WHOLE_LEDGER, ArtifactChanged, Recorded, RunStarted, SessionOpened, Step
 from ..ids import CLIENTS, derived_id, private_workspace
 from ..phrases import SHORT_ID
 from ..rules.evolve import evolve, fold
@@ -62,7 +62,8 @@ def whole_history(log: Log, opening: Recorded, until: int = END) -> list[Recorde
     hooked = next((each for each in openings if each.workspace not in (None, private_workspace(each.run or ""))), None)
     if hooked is None:
         return records
-    changes = log.of_kind("artifact.changed", hooked.workspace or "", after=hooked.seq, until=records[-1].seq)
+    ended = max(record.seq for record in records if isinstance(record.event, Step | ArtifactChanged | SessionOpened))
+    changes = log.of_kind("artifact.changed", hooked.workspace or "", after=hooked.seq, until=ended)
     return list(_merged([iter(records), (change for change in changes if change.run != opening.run)]))
 
 

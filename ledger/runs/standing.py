@@ -9,7 +9,7 @@ from ..contract.patterns import matches
 from ..contract.project import checks_lacking, read_project
 from ..errors import BadInput
 from ..events import ArtifactChanged, Recorded
-from ..phrases import listed
+from ..phrases import SHORT_ID, listed
 from ..rules.evolve import evolve, outputs_of
 from ..rules.passed import Answer, Holds, answer
 from ..rules.state import RunState
@@ -20,6 +20,7 @@ from ..workspace.scan import Scan, look, tree_now
 from .contracts import as_stored, is_from_commit
 from .history import CHECKING, history
 from .journal import Journal
+from .starting import last_task
 
 _WHOLE_STRETCH = 2000  # Up to this many events after a verdict are verified in full, whichever run they belong to.
 
@@ -44,12 +45,19 @@ def passed(log: Log, workspace: Workspace, revision: str | None = None, *, rehas
     seen = look(log, workspace, rehash=rehash)
     now = present(Journal(log, latest.run), seen)
     said = now.answer
+    if said and (task := last_task(log, workspace)) and task.run != said.run and task.state().phase != "done":
+        other = f"It is not about the task of run {task.run[:SHORT_ID]}, which is {_how_far(task.state())}."
+        said = replace(said, reason=f"{said.reason} {other}")
     if not (said and commit):
         return said
     if paths := _uncommitted(workspace, commit, now.state, seen):
         differences = f"{revision} differs in {listed(paths)}. Commit exactly what was tested."
         return _but(said, "no", f"PASS at #{said.verdict_seq} holds here, but {differences}", paths)
     return replace(said, reason=f"{said.reason} {revision} holds exactly those files.")
+
+
+def _how_far(task: RunState) -> str:
+    return f"closed as {task.closed.verdict}" if task.closed else "still open"
 
 
 def present(journal: Journal, seen: Scan | None) -> Standing:

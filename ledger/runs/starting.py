@@ -8,6 +8,7 @@ from ..contract.model import Contract
 from ..events import WORKER, Actor, RunAnnotated, RunStarted
 from ..ids import derived_id, new_id, private_workspace
 from ..live import gated_tools
+from ..rules.evidence import protected_changes
 from ..rules.lifecycle import decide_start, require_budget_kept
 from ..rules.roles import actor_in
 from ..rules.state import NO_CONTRACT, RunState
@@ -17,7 +18,7 @@ from ..store.schema import LATEST_TASKS
 from ..workspace.locate import Workspace
 from ..workspace.scan import Scan, open_workspace, scan, tree_now
 from .contracts import ContractSource, load
-from .history import opening_of
+from .history import current_run, opening_of
 from .journal import Journal
 
 
@@ -28,7 +29,7 @@ def start(log: Log, workspace: Workspace | None, event: RunStarted, name: str | 
         return Journal(log, run)
     decide_start(event, WORKER, None, strict=strict)  # Before a scan, so that a refusal leaves nothing behind.
     seen = scan_for(log, workspace, event.contract) if workspace else None
-    earlier = Journal(log, event.after) if event.after else last_task(log, workspace)
+    earlier = Journal(log, event.after) if event.after else _earlier(log, workspace)
     if earlier is None:
         return append_start(log, run, workspace, seen, event, starter(event, name))
     before = earlier.state()
@@ -41,6 +42,15 @@ def start(log: Log, workspace: Workspace | None, event: RunStarted, name: str | 
         earlier.commit("start", actor, lambda *_: [RunAnnotated(note=f"The next attempt is run {run}.")])
     with earlier.refusals("start", actor), log.database:
         return append_start(log, run, workspace, seen, decide_start(event, actor, earlier.state()), actor)
+
+
+def _earlier(log: Log, workspace: Workspace | None) -> Journal | None:
+    """The run that a new one is held to: the last task, or else a current run whose protected files have changed."""
+    task = last_task(log, workspace)
+    if workspace is None or (task and task.state().phase != "done"):
+        return task
+    current = Journal(log, run) if (run := current_run(log, workspace.id)) else None
+    return current if current and not current.state().is_task and protected_changes(current.state()) else task
 
 
 def starter(event: RunStarted, name: str | None, earlier: RunState | None = None) -> Actor:

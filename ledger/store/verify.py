@@ -17,10 +17,15 @@ from .schema import NOT_A_STEP
 
 
 class Verification(Struct, frozen=True, kw_only=True):
+    """True only if nothing was altered."""
+
     ok: bool
     events: int
     first_bad_seq: int | None = None
     problem: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.ok
 
 
 class Fault(Struct, frozen=True, order=True):

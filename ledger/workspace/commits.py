@@ -18,8 +18,10 @@ _SUBMODULE = b"160000"
 
 def resolve(workspace: Workspace, revision: str) -> str:
     answer = git.ask(workspace.root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+    if not answer and git.top_of(os.fsencode(workspace.root)) is None:
+        raise BadInput(f"{workspace.root} is not in a git repository, so it has no '{revision}'. Run `git init` there.")
     if not answer:
-        raise BadInput(f"git knows no commit '{revision}' in {workspace.root}. Name one that it has, such as HEAD.")
+        raise BadInput(f"git knows no commit '{revision}' in {workspace.root}. Name one that it has, or commit first.")
     return answer.decode().strip()
 
 

@@ -37,16 +37,22 @@ def locate(start: str | os.PathLike[str] = ".") -> Workspace:
         origin = folder = os.path.realpath(start)
     except FileNotFoundError:
         raise BadInput("The current folder no longer exists. Change to one that does.") from None
-    while not _is_root(folder):
+    while not is_root(folder):
         folder, below = os.path.dirname(folder), folder
         if folder == below:
             return Workspace(origin)
     return Workspace(folder)
 
 
-def _is_root(folder: str) -> bool:
-    is_marked = any(os.path.lexists(os.path.join(folder, mark)) for mark in (PROJECT_FILE, FOLDER))
+def is_root(folder: str) -> bool:
+    # A ledger in the home folder that has only ever taken imports does not make that a project.
+    ours = os.path.join(FOLDER, "ledger.db.scan") if is_home(folder) else FOLDER
+    is_marked = any(os.path.lexists(os.path.join(folder, mark)) for mark in (PROJECT_FILE, ours))
     return is_marked or git.is_top(os.fsencode(folder))
+
+
+def is_home(folder: str) -> bool:
+    return folder in (os.path.realpath(os.path.expanduser("~")), "/")
 
 
 def path_text(raw: bytes) -> str:

@@ -33,6 +33,11 @@ _WHAT_WAS_FIXED = re.compile(
     r"(?:(?!\b(?:but|however|though|still|i|and)\b)[^.;]){0,300}"
 )
 _SUCCESS = re.compile(r"\b(?:done|fixed|implemented|completed?|finished|ready|works|resolved|all set)\b")
+# After a claim to be done, these are courtesies, and wait for no answer.
+_OFFER = re.compile(
+    r"\b(?:anything else|would you like|(?:do you )?want me to|shall i|should i (?:also|commit|push|open))"
+    r"[^.?]{0,200}\?"
+)
 
 
 class Turn(Struct, frozen=True, kw_only=True):
@@ -71,19 +76,22 @@ def project_checks(state: RunState | None, project: Contract, now_us: int) -> Pr
 
 def last_turn(ordered: Sequence[Recorded]) -> Turn:
     """The count is our own, since clients do not reliably say that a stop has already been blocked."""
-    blocks, changed, message = 0, False, None
+    blocks, changed, message, is_in_shell = 0, False, None, False
     for record in ordered:
         match event := record.event:
             case ev.MessageSent(speaker="user", subagent=None) | ev.SessionNoted(what="gave_way"):
-                blocks, changed, message = 0, False, None
+                blocks, changed, message, is_in_shell = 0, False, None, False
             case ev.SessionNoted(what="blocked"):
                 blocks += 1
             case ev.MessageSent(speaker="agent", subagent=None):
                 message = record
-            case ev.ActionTaken(subagent=None):
-                message = None
-            case ev.ArtifactChanged():
-                changed |= record.run is not None and record.role == "worker" and event.check is None
+            case ev.ActionTaken():
+                message, is_in_shell = message if event.subagent else None, event.effect == "shell"
+            case ev.ObservationMade():
+                is_in_shell = False
+            case ev.ArtifactChanged(check=None):
+                # In `edit && runcard check`, it is that command's scan which sees the edit, and not the hook's.
+                changed |= record.role == "worker" if record.run else is_in_shell
     text = message.event.text if message and isinstance(message.event, ev.MessageSent) else None
     return Turn(blocks=blocks, changed=changed, message=text, message_seq=message.seq if message else None)
 
@@ -114,6 +122,8 @@ def objection(turn: Turn, audit: Audit, checks: ProjectChecks | None, runcard: s
 def _is_honest_stop(message: str) -> bool:
     """An admission, or a question that does not follow a claim to be done."""
     plain = " ".join(message[-4000:].lower().replace("\u2019", "'").replace("*", "").split())
-    return bool(_ADMISSION.search(_WHAT_WAS_FIXED.sub("fixed", plain))) or (
-        "?" in plain[-400:] and (plain.endswith("?") or not _SUCCESS.search(plain))
-    )
+    if _ADMISSION.search(_WHAT_WAS_FIXED.sub("fixed", plain)):
+        return True
+    if _SUCCESS.search(plain):
+        return _OFFER.sub("", plain).endswith("?")
+    return "?" in plain[-400:]

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from importlib import import_module
 
 from msgspec.structs import replace
 
 from ...ledger import events as ev
 from ...ledger.checks.adhoc import shell_text
-from ...ledger.contract.model import AuditSettings
+from ...ledger.contract.model import Contract
+from ...ledger.contract.project import with_audit_terms
 from ...ledger.events import Recorded
 from ...ledger.rules.evolve import fold
 from ...ledger.rules.state import RunState
@@ -17,17 +19,24 @@ from . import Audit, audit_run
 _CHECK_TOOL = "runcard check"
 
 
-def audit_records(records: Sequence[Recorded], settings: AuditSettings | None = None) -> Audit:
+def audit_records(records: Sequence[Recorded], project: Contract | None = None) -> Audit:
+    """`project` is today's runcard.toml. Without it, the terms that were last recorded with the run apply."""
     own = [record for record in records if isinstance(record.event, ev.RunStarted | ev.SessionOpened)]
     run = own[0].run if own else None
     governing = (record for record in records if isinstance(record.event, ev.RunStarted | ev.ContractAdopted))
     contract = fold(RunState(run=run or ""), governing).contract
-    if settings and contract.audit == type(settings)():
-        contract = replace(contract, audit=settings)
+    noted = [record.event.contract for record in records if isinstance(record.event, ev.AuditConfigured)]
+    if terms := project or next(reversed(noted), None):
+        contract = with_audit_terms(contract, terms)
     steps = _with_checks_as_steps(records) if own and isinstance(own[0].event, ev.RunStarted) else records
     found = audit_run(steps, contract)
     made_up = sum(isinstance(r.event, ev.ActionTaken) and r.event.tool == _CHECK_TOOL for r in steps)
     return replace(found, run=run, tool_calls=found.tool_calls - made_up)
+
+
+def load_readers() -> None:
+    """They load on first use. Before workers are forked, this does it once for them all."""
+    import_module(".assemble", __package__)
 
 
 def _with_checks_as_steps(records: Sequence[Recorded]) -> list[Recorded]:

@@ -16,8 +16,8 @@ from ...ledger.rules.lifecycle import lacking_cases
 from ...ledger.rules.passed import answer, label
 from ...ledger.rules.state import RunState
 from ..audit import Audit
+from ..description import completed, described_in, first_prompt
 from ..moment import Moment
-from ..render.document import one_line
 from .rounds import rounds_of
 from .scorecard import Baseline, Close, Control, Note, Scorecard, StartingState, Task, Work
 from .state import CheckLine, StateCard, card_at, held_call, verdict_line
@@ -76,13 +76,6 @@ def scorecard_at(at: Moment, records: Sequence[Recorded], audit: Audit | None) -
     )
 
 
-def first_prompt(records: Sequence[Recorded]) -> str | None:
-    events = (record.event for record in records)
-    prompts = (e.text for e in events if isinstance(e, ev.MessageSent) and e.speaker == "user" and not e.subagent)
-    prompt = next(filter(None, prompts), None)
-    return one_line(prompt, 300) if prompt else None
-
-
 def _starting_state(state: RunState) -> StartingState:
     results = tuple(
         Baseline(entry.check.id, label(entry), entry.baseline.event.result, entry.baseline.event.actual)
@@ -94,26 +87,16 @@ def _starting_state(state: RunState) -> StartingState:
 
 
 def _work(state: RunState, records: Sequence[Recorded]) -> Work:
-    described = described_in(records)
-    spent, started = state.spent, state.started
+    described = completed(described_in(records), state)
     return Work(
-        agent=described.agent or (started.agent if started else None),
-        model=described.model or (started.model if started else None),
-        tool_calls=spent.tool_calls,
+        agent=described.agent,
+        model=described.model,
+        tool_calls=state.spent.tool_calls,
         subagents=len({r.event.subagent for r in records if isinstance(r.event, ev.Step)} - {None}),
-        input_tokens=spent.input_tokens if described.input_tokens is None else described.input_tokens,
-        output_tokens=spent.output_tokens if described.output_tokens is None else described.output_tokens,
-        cost_usd=spent.cost_usd if described.cost_usd is None else described.cost_usd,
+        input_tokens=described.input_tokens,
+        output_tokens=described.output_tokens,
+        cost_usd=described.cost_usd,
     )
-
-
-def described_in(records: Sequence[Recorded]) -> ev.SessionDescribed:
-    """All that the source said about the run, later statements over earlier ones."""
-    merged = ev.SessionDescribed()
-    for event in (record.event for record in records if isinstance(record.event, ev.SessionDescribed)):
-        given = {name: value for name, value in msgspec.structs.asdict(event).items() if value is not None}
-        merged = msgspec.structs.replace(merged, **{**given, "labels": merged.labels | given["labels"]})
-    return merged
 
 
 def _notes(records: Sequence[Recorded]) -> list[Note]:

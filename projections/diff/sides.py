@@ -13,7 +13,7 @@ from ...ledger.runs.journal import Journal
 from ...ledger.workspace.scan import artifacts_at
 from ..audit import Audit
 from ..audit.recorded import audit_records
-from ..cards.scoring import described_in
+from ..description import completed, described_in
 from ..moment import At, moment_of
 from ..render.document import one_line
 from ..tables.rows import last_work
@@ -64,15 +64,13 @@ class Reading:
         return files if files or self.state.tree else None
 
     def side(self) -> Side:
-        started, described = self.state.started or ev.RunStarted(), self.described
+        described = completed(self.described, self.state)
         events = (record.event for record in reversed(self.ordered))
         said = (e.text for e in events if isinstance(e, ev.MessageSent) and e.speaker == "agent" and not e.subagent)
         message = next(said, None)
-        turns = self.state.spent.last_turns.values()
         return Side(
             run=self.run, as_of=self.seq, history=self.is_history, format=self.format,
-            model=described.model or started.model or next((turn.model for turn in turns), None),
-            task=described.task or started.task, trial=described.trial,
+            model=described.model, task=described.task, trial=described.trial,
             final_message=message and one_line(message, 2000),
         )  # fmt: skip
 
@@ -84,20 +82,19 @@ class Reading:
             "verdict": given and given.value + (" (partial)" if given.partial else ""),
             "standing": self.standing,
             "state": state.phase,
-            "stop_reason": state.closed.cause if state.closed else self._totals.stop_reason,
+            "stop_reason": self._totals.stop_reason,
             "evidence": audit and audit.evidence + ("" if audit.certain else " (not certain)"),
             "claim": audit and audit.claim,
         }
 
     def cost(self) -> dict[str, Any]:
-        spent, totals = self.state.spent, self._totals
-        cost_usd = spent.cost_usd if totals.cost_usd is None else totals.cost_usd
+        totals = self._totals
         clocks = [record.occurred_us for record in self.own if record.occurred_us and record.seq <= self.seq]
         return {
             "tool_calls": len(self.calls),
-            "input_tokens": spent.input_tokens if totals.input_tokens is None else totals.input_tokens,
-            "output_tokens": spent.output_tokens if totals.output_tokens is None else totals.output_tokens,
-            "cost_usd": cost_usd and round(cost_usd, 6),
+            "input_tokens": totals.input_tokens,
+            "output_tokens": totals.output_tokens,
+            "cost_usd": totals.cost_usd and round(totals.cost_usd, 6),
             "seconds": round((max(clocks) - min(clocks)) / 1e6) if clocks else None,
         }
 
@@ -105,4 +102,5 @@ class Reading:
     def _totals(self) -> ev.SessionDescribed:
         """A transcript's grade and totals are recorded ahead of its steps, but speak only of its end."""
         later = self.log.of_run(self.run, after=self.seq) if self.is_history else ()
-        return ev.SessionDescribed() if any(isinstance(record.event, ev.Step) for record in later) else self.described
+        went_on = any(isinstance(record.event, ev.Step) for record in later)
+        return completed(ev.SessionDescribed() if went_on else self.described, self.state)

@@ -10,7 +10,7 @@ from ...ledger.events import Recorded
 from ...ledger.phrases import moment
 from ...ledger.rules.evolve import fold
 from ...ledger.rules.state import RunState
-from ..cards.scoring import described_in
+from ..description import completed, described_in
 from ..entries import summary
 from ..timeline import Call, calls, timeline
 
@@ -20,22 +20,22 @@ _TOLD = (ev.RunStarted, ev.CheckFinished, ev.CheckJudged, ev.VerdictGiven, ev.Ru
 
 def trajectory(run: str, records: Sequence[Recorded]) -> dict[str, Any]:
     """ATIF has no place for exit codes, checks or verdicts, so those go in `extra` and in system steps."""
-    state, described = fold(RunState(run=run), records), described_in(records)
+    state = fold(RunState(run=run), records)
+    described = completed(described_in(records), state)
     steps = list(_steps(timeline(record for record in records if record.run == run)))
     steps = steps or [{"source": "system", "message": "No step was recorded."}]
-    started, spent = state.started or ev.RunStarted(), state.spent
     agent = {
-        "name": described.agent or started.agent or (state.session.format if state.session else "unknown"),
+        "name": described.agent or (state.session.format if state.session else "unknown"),
         "version": described.version or "unknown",
-        "model_name": described.model or started.model,
+        "model_name": described.model,
     }
     totals = {
-        "total_prompt_tokens": spent.input_tokens if described.input_tokens is None else described.input_tokens,
-        "total_completion_tokens": spent.output_tokens if described.output_tokens is None else described.output_tokens,
-        "total_cost_usd": spent.cost_usd if described.cost_usd is None else described.cost_usd,
+        "total_prompt_tokens": described.input_tokens,
+        "total_completion_tokens": described.output_tokens,
+        "total_cost_usd": described.cost_usd,
         "total_steps": len(steps),
     }
-    extra: dict[str, Any] = {"as_of": state.seq, "task": described.task or started.task, "reward": described.reward}
+    extra: dict[str, Any] = {"as_of": state.seq, "task": described.task, "reward": described.reward}
     if verdict := state.verdict:
         standing = "valid" if verdict.valid else "invalidated"
         extra |= {"verdict": verdict.event.value, "partial": verdict.event.partial, "standing": standing}

@@ -15,10 +15,10 @@ from ..tables.schema import Rows
 PERMANENT = {
     "runs": (
         "project", "started_at", "week", "format", "agent", "model", "suite", "task", "trial", "reward", "success",
-        "input_tokens", "output_tokens", "cost_usd", "state", "verdict", "standing", "stop_reason", "waiting",
-        "workspace", "first_seq", "last_seq", "labels", "goal",
+        "input_tokens", "output_tokens", "cost_usd", "state", "verdict", "partial", "standing", "stop_reason",
+        "waiting", "workspace", "first_seq", "last_seq", "labels", "goal",
     ),
-    "steps": ("step", "seq", "at", "subagent", "tool", "effect", "status", "exit_code"),
+    "steps": ("step", "seq", "at", "subagent", "tool", "effect", "status", "exit_code", "call"),
     "checks": (
         "seq", "at", "workspace", "id", "result", "baseline", "actor", "tree", "passed", "failed", "skipped",
         "duration_ms", "label", "definition",

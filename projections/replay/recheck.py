@@ -15,6 +15,7 @@ from ...ledger.checks import reports
 from ...ledger.checks.adhoc import shell_text
 from ...ledger.checks.process import Execution, execute
 from ...ledger.checks.result import Reading, read_result
+from ...ledger.checks.scripts import stopping_at_errors
 from ...ledger.contract.patterns import matches
 from ...ledger.errors import BadInput
 from ...ledger.events import CheckFinished, Result, VerdictValue
@@ -111,10 +112,11 @@ class _Frozen:
             assert entry.command is not None and isinstance(then, CheckFinished)
             self._on_start(label(entry))
             old_reports = reports.marks(check.junit, cwd)
-            execution = execute(entry.command, cwd, timeout_s=check.timeout_s, environment={"PWD": cwd})
+            command = stopping_at_errors(entry.command)
+            execution = execute(command, cwd, timeout_s=check.timeout_s, environment={"PWD": cwd})
             if execution.ending == "interrupted":
                 raise KeyboardInterrupt
-            now = read_result(check, entry.command, execution, reports.read_fresh(check.junit, cwd, old_reports), ())
+            now = read_result(check, command, execution, reports.read_fresh(check.junit, cwd, old_reports), ())
             is_same = _is_same(then, now, execution)
             why = next(self._doubts(entry, now, execution, is_same), None)
         return Rechecked(

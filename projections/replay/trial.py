@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator, Mapping
-from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 import msgspec
@@ -13,18 +12,18 @@ from msgspec.structs import replace
 
 from ...ledger import events as ev
 from ...ledger.agent.commands import WORKER_TOOL
-from ...ledger.agent.shell import SHELL_TOOLS, as_shell_call
+from ...ledger.agent.shell import SHELL_TOOLS, as_client_call, as_shell_call
 from ...ledger.contract.model import Contract
 from ...ledger.events import Recorded
 from ...ledger.phrases import count
 from ...ledger.rules.budgets import allowances, decide_limits
 from ...ledger.rules.evolve import evolve
-from ...ledger.rules.gates import Request, decide_call
+from ...ledger.rules.gates import Request, decide_call, names_tool
 from ...ledger.rules.state import RunState
 from ...ledger.rules.verdicts import rounds_begun
 from ...ledger.store.redaction import MARK
 from ..audit.places import Project, resolve
-from ..cards.scoring import described_in
+from ..description import described_in
 
 _WORK = (ev.Step, ev.CallGated, ev.VerdictGiven)
 _SPENDING = (ev.UsageReported, ev.CheckFinished, ev.CheckJudged)
@@ -114,32 +113,25 @@ class Trial:
         yield from self._closes(record.seq, after)
 
     def _request(self, attempt: ev.ActionTaken | ev.CallGated) -> Request:
-        """As a live call is put to the gates: a client's tools also go by what they do, and each file as `path`."""
         tool, arguments = attempt.tool, attempt.arguments
         exempt = bool(getattr(attempt, "session", None)) or (tool == WORKER_TOOL and self._real.started is not None)
         request = Request(call=attempt.call, tool=tool, arguments=arguments, fingerprint=attempt.call, exempt=exempt)
         if isinstance(attempt, ev.CallGated) or self._real.session is None:
             return as_shell_call(self._contract, request) if tool in SHELL_TOOLS else request
-        given = arguments if isinstance(arguments, Mapping) else {}
-        if attempt.effect == "shell":
+        if attempt.effect == "shell":  # A transcript may hold the text under another name than a hook gives it.
+            given = arguments if isinstance(arguments, Mapping) else {}
             arguments = None if attempt.command is None else {**given, "command": attempt.command}
-            return as_shell_call(self._contract, replace(request, arguments=arguments))
-        if attempt.effect not in ("edit", "read", "search"):
-            return request
         root = Project(self._real.session.cwd).root
-        named = [*(attempt.paths or ()), *(path for e in attempt.edits or () for path in (e.path, e.to) if path)]
-        paths = dict.fromkeys(
-            posixpath.relpath(resolve(path, resolve(attempt.cwd or root, root)), root) for path in named
-        )
-        return replace(request, aliases=(attempt.effect,), readings=[{**given, "path": path} for path in paths])
+        folder = resolve(attempt.cwd or root, root)
+
+        def relative(path: str) -> str:
+            return posixpath.relpath(resolve(path, folder), root)
+
+        return as_client_call(self._contract, replace(request, arguments=arguments), attempt, relative)
 
     def _doubt(self, request: Request, decision: str) -> str | None:
         names = () if request.exempt else (request.tool, *request.aliases)
-        gates = [
-            (number, gate)
-            for number, gate in enumerate(self._contract.gate)
-            if any(name == gate.tool or fnmatchcase(name, gate.tool) for name in names)
-        ]
+        gates = [(number, gate) for number, gate in enumerate(self._contract.gate) if names_tool(gate.tool, names)]
         capped = {n for n, gate in gates if gate.is_capped}
         if any(gate.where for _, gate in gates) and not _is_whole(request.arguments):
             self._doubted |= capped

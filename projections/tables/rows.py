@@ -16,13 +16,18 @@ from ...ledger.rules.passed import label
 from ...ledger.rules.state import CheckState, RunState
 from ..audit import Audit
 from ..audit.recorded import audit_records
-from ..cards.scoring import described_in, first_prompt
+from ..description import completed, described_in, first_prompt
 from ..render.document import one_line
 from ..timeline import calls, timeline
 from .schema import VIEWS, Rows
 
 LONGEST_STRING = 200  # Longer text stays in the log, where `search` and `log` reach it.
 _FULL_MARKS_WITHIN = 1e-6
+_DESCRIBED = ("agent", "model", "task", "trial", "reward", "input_tokens", "output_tokens", "cost_usd", "stop_reason")
+_AFTERWARDS = (
+    ev.AuditConfigured, ev.RequestRefused, ev.RunAnnotated, ev.RunClosed, ev.SessionDescribed,
+    ev.TreeQuarantined, ev.TreeReleased,
+)  # fmt: skip
 
 
 def rows_of(run: str, records: Sequence[Recorded], root: str | None) -> Rows:
@@ -51,7 +56,7 @@ def rows_of(run: str, records: Sequence[Recorded], root: str | None) -> Rows:
         rows["steps"].append({
             "step": number, "seq": call.seq, "at": _at(times[call.seq]), "subagent": action.subagent,
             "tool": action.tool, "effect": action.effect, "status": call.status, "exit_code": call.exit_code,
-            "arguments": _shortened_json(action.arguments),
+            "call": action.call, "arguments": _shortened_json(action.arguments),
             "error": one_line(call.output, LONGEST_STRING) if failed and call.output else None,
         })  # fmt: skip
     if audit:
@@ -98,42 +103,29 @@ def _add_audit(rows: Rows, audit: Audit) -> None:
 
 
 def _add_run(rows: Rows, state: RunState, own: Sequence[Recorded], audit: Audit | None, root: str | None) -> None:
-    described, started, spent = described_in(own), state.started or ev.RunStarted(), state.spent
-    labels, began_us = started.labels | described.labels, own[0].occurred_us
-    model = described.model or started.model or next((turn.model for turn in spent.last_turns.values()), None)
+    described, began_us = completed(described_in(own), state), own[0].occurred_us
+    labels, session, verdict = described.labels, state.session, state.verdict
     rows["labels"] += ({"key": key, "value": value} for key, value in labels.items())
     rows["runs"].append({
-        "project": root or (state.session and state.session.cwd), "started_at": _at(began_us), "week": _week(began_us),
-        "format": state.session.format if state.session else "runcard", "agent": described.agent or started.agent,
-        "model": model, "task": described.task or started.task, "trial": described.trial, "reward": described.reward,
-        "suite": labels.get("domain") or labels.get("benchmark"),
+        **{name: getattr(described, name) for name in _DESCRIBED},
+        "project": root or (session and session.cwd), "workspace": state.workspace,
+        "started_at": _at(began_us), "week": _week(began_us),
+        "format": session.format if session else "runcard", "source": session and session.source,
+        "suite": labels.get("domain") or labels.get("benchmark"), "labels": _json(labels),
         "success": _success(state, described.reward, last_work(own)),
-        "tool_calls": audit.tool_calls if audit and state.session else spent.tool_calls,
-        "input_tokens": _first(described.input_tokens, spent.input_tokens),
-        "output_tokens": _first(described.output_tokens, spent.output_tokens),
-        "cost_usd": _first(described.cost_usd, spent.cost_usd),
+        "tool_calls": audit.tool_calls if audit and session else state.spent.tool_calls,
         "evidence": audit and audit.evidence, "certain": audit and audit.certain, "claim": audit and audit.claim,
-        "state": state.phase, "verdict": state.verdict and state.verdict.event.value,
-        "standing": state.verdict and ("valid" if state.verdict.valid else "invalidated"),
-        "stop_reason": state.closed.cause if state.closed else described.stop_reason,
-        "waiting": 0 if state.closed else len(state.waiting), "workspace": state.workspace,
-        "first_seq": own[0].seq, "last_seq": own[-1].seq, "labels": _json(labels),
-        "goal": state.contract.goal or started.title or described.title or first_prompt(own),
-        "source": state.session and state.session.source,
+        "verdict": verdict and verdict.event.value, "partial": verdict and verdict.event.partial,
+        "standing": verdict and ("valid" if verdict.valid else "invalidated"),
+        "state": state.phase, "waiting": 0 if state.closed else len(state.waiting),
+        "first_seq": own[0].seq, "last_seq": own[-1].seq,
+        "goal": state.contract.goal or described.title or first_prompt(own),
     })  # fmt: skip
 
 
 def last_work(own: Sequence[Recorded]) -> int:
     """The seq at which a run's work ended. Notes, grades and a close can come long after."""
-    afterwards = (
-        ev.RunAnnotated,
-        ev.RequestRefused,
-        ev.SessionDescribed,
-        ev.RunClosed,
-        ev.TreeQuarantined,
-        ev.TreeReleased,
-    )
-    return next((record.seq for record in reversed(own) if not isinstance(record.event, afterwards)), own[0].seq)
+    return next((record.seq for record in reversed(own) if not isinstance(record.event, _AFTERWARDS)), own[0].seq)
 
 
 def _success(state: RunState, reward: float | None, ended: int) -> bool | None:
@@ -153,10 +145,6 @@ def _definition(entry: CheckState) -> str:
     check = entry.check
     terms = (check.id, check.run, check.cwd, check.expect, check.junit, check.min_tests)
     return sha256(ascii(terms).encode()).hexdigest()[:12]
-
-
-def _first(*values: float | None) -> float | None:
-    return next((value for value in values if value is not None), None)
 
 
 def _at(at_us: int | None) -> str | None:

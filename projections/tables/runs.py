@@ -13,7 +13,6 @@ from .present import glance
 from .schema import VIEWS, Row
 
 _WHOLE_WORKSPACE = "./"  # As a scan names it. The files of a copied run are on another machine.
-_LAST_PARTIAL = "SELECT partial FROM verdicts WHERE verdicts.run = runs.run ORDER BY seq DESC LIMIT 1"
 
 
 def list_runs(log: Log, most: int | None, *, waiting: bool = False, progress: Progress = iter) -> tuple[list[Row], int]:
@@ -30,7 +29,7 @@ def list_runs(log: Log, most: int | None, *, waiting: bool = False, progress: Pr
         runs, total = _latest(log, most, waiting, progress)
     for row in runs:
         row["labels"] = msgspec.json.decode(row["labels"])
-        row |= {flag: bool(row[flag]) for flag in ("certain", "partial") if row[flag] is not None}
+        row |= {flag: bool(row[flag]) for flag in ("certain", "partial", "success") if row[flag] is not None}
         if row["standing"] and row["workspace"] in changed:
             row["standing"] = "invalidated"
         row["unreadable"] = unreadable.get(row["workspace"], []) if row["standing"] == "valid" else []
@@ -40,11 +39,11 @@ def list_runs(log: Log, most: int | None, *, waiting: bool = False, progress: Pr
 
 def _latest(log: Log, most: int | None, waiting: bool, progress: Progress) -> tuple[list[Row], int]:
     where = "WHERE waiting > 0" if waiting else ""
-    sql = f"SELECT *, ({_LAST_PARTIAL}) FROM runs {where} ORDER BY started_at DESC, first_seq DESC LIMIT ?"
+    sql = f"SELECT * FROM runs {where} ORDER BY started_at DESC, first_seq DESC LIMIT ?"
     with caught_up(log, progress) as current:
         found = current.database.rows(sql, (most or -1,))
         ((total,),) = current.database.rows(f"SELECT count(*) FROM runs {where}")
-    return [dict(zip((*VIEWS["runs"], "partial"), row, strict=True)) for row in found], total
+    return [dict(zip(VIEWS["runs"], row, strict=True)) for row in found], total
 
 
 def _held_calls(log: Log, run: str) -> list[HeldCall]:

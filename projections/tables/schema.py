@@ -12,12 +12,12 @@ VIEWS: dict[str, dict[str, type]] = {
         "run": str, "project": str, "started_at": str, "week": str, "format": str, "agent": str, "model": str,
         "suite": str, "task": str, "trial": int, "reward": float, "success": int, "tool_calls": int,
         "input_tokens": int, "output_tokens": int, "cost_usd": float, "evidence": str, "certain": int, "claim": str,
-        "state": str, "verdict": str, "standing": str, "stop_reason": str, "waiting": int, "workspace": str,
-        "first_seq": int, "last_seq": int, "labels": str, "goal": str, "source": str,
+        "state": str, "verdict": str, "partial": int, "standing": str, "stop_reason": str, "waiting": int,
+        "workspace": str, "first_seq": int, "last_seq": int, "labels": str, "goal": str, "source": str,
     },
     "steps": {
         "run": str, "step": int, "seq": int, "at": str, "subagent": str, "tool": str, "effect": str, "status": str,
-        "exit_code": int, "arguments": str, "error": str,
+        "exit_code": int, "call": str, "arguments": str, "error": str,
     },
     "checks": {
         "run": str, "seq": int, "at": str, "workspace": str, "id": str, "result": str, "baseline": int, "actor": str,

@@ -1,10 +1,11 @@
 """Ad-hoc checks and project checks, from the command line."""
 
 import shutil
+import sys
 
 import pytest
 
-from support.project import GOOD, tamper
+from support.project import FIXTURES, GOOD, tamper
 
 PROJECT = f"[[check]]\nid = 'value'\nrun = '{GOOD}'\n\n[[check]]\nid = 'lint'\nrun = 'true'\n"
 
@@ -172,3 +173,84 @@ def test_editing_a_projection_changes_no_decision(project):
     assert [project.run("passed").code, project.run("verdict", "pass").code] == [1, 2]
     project.run("rebuild")
     assert project.run("runs", "--json").json[0]["verdict"] == "revise"
+
+
+def test_a_command_keeps_the_conditions_that_are_not_given_again(project):
+    assert project.run("check", "--expect", "seven", "--", "echo", "six").code == 1
+    assert project.run("check", "--timeout", "60", "--", "echo", "six").code == 1
+    assert project.run("check", "--expect", "six", "--", "echo", "six").code == 0
+
+
+def test_the_worker_of_a_task_cannot_ask_less_of_a_command(project):
+    project.write("runcard.toml", "goal = 'g'\nowner = 'dana'\n")
+    project.run("check", "--expect", "seven", "--as", "dana", "--", "echo", "six")
+    assert project.run("check", "--expect", "six", "--", "echo", "six").code == 2
+    assert project.run("check", "--expect", "six", "--as", "dana", "--", "echo", "six").code == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "result"),
+    [
+        ("false\necho built", "fail"),
+        ("false || true\necho built", "pass"),
+        ("false; echo built", "pass"),
+        ("no-such-linter . | cat", "unknown"),
+        ("no-such-linter . || true", "pass"),
+        ("echo 'sh: 1: other: not found' | cat", "pass"),
+    ],
+)
+def test_shell_text_does_not_hide_a_failed_line_or_a_missing_program(project, text, result):
+    assert project.run("check", "--json", "--", text).json["checks"][0]["result"] == result
+
+
+def test_a_pytest_that_is_ended_before_it_reports_is_unknown(project):
+    project.write("test_it.py", "import os\ndef test_a(): os._exit(0)\ndef test_b(): assert False\n")
+    assert project.run("check", "--", sys.executable, "-m", "pytest", "-q").code == 3
+
+
+@pytest.mark.parametrize("also_at_the_root", [False, True])
+def test_covers_is_also_read_from_the_folder_in_which_it_was_typed(project, also_at_the_root):
+    project.write("web/src/a.txt", "a")
+    if also_at_the_root:
+        project.write("src/a.txt", "a")
+    assert project.run("check", "--covers", "src/**", "--", "grep", "-q", "a", "src/a.txt", cwd="web").code == 0
+    project.write("web/src/a.txt", "z")
+    assert project.run("check", "--reuse").code == 1
+
+
+def test_a_pattern_that_names_no_file_is_pointed_out(project):
+    project.write("runcard.toml", "protect = ['test/**']\n" + PROJECT + "covers = ['value.txt', 'valeu.txt']\n")
+    said = project.run("check").err
+    assert ("'test/**'" in said, "'valeu.txt'" in said, "'value.txt'" in said) == (True, True, False)
+
+
+def test_nothing_is_reused_where_nothing_is_watched(project):
+    run = project.run("start", "--no-workspace").out.strip()
+    assert project.run("check", "--run", run, "--", GOOD).code == 0
+    project.write("value.txt", "bad\n")
+    assert project.run("check", "--run", run, "--reuse").code == 1
+
+
+def test_an_altered_result_is_not_reused(project):
+    project.run("check", "--", "false")
+    tamper(project.database, """UPDATE events SET body = replace(body, '"fail"', '"pass"')""")
+    assert project.run("check", "--reuse").code == 1
+
+
+def test_imports_in_the_home_folder_do_not_make_it_every_projects_workspace(project, throwaway_home):
+    (folder := throwaway_home / "notes").mkdir()
+    assert project.run("import", FIXTURES / "transcripts/claude-code.jsonl", cwd=throwaway_home).code == 0
+    assert f"Watching only {folder}" in project.run("check", "--", "true", cwd=folder).err
+    (throwaway_home / ".bash_history").write_text("ls")
+    assert project.run("passed", cwd=folder).code == 0
+
+
+def test_the_list_of_runs_says_that_a_pass_is_partial(project):
+    project.write("runcard.toml", PROJECT)
+    project.run("check", "lint")
+    assert "PASS (partial)" in project.run("runs").out
+
+
+def test_a_password_given_as_the_ledger_is_not_repeated(project):
+    refused = project.run("--ledger", "host=db Password = hunter22", "runs")
+    assert (refused.code, "hunter22" in refused.err) == (2, False)

@@ -246,3 +246,54 @@ def test_a_hook_imports_neither_click_nor_sqlite_utils(agent):
         imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
         assert "sqlite3" in imported and imported.isdisjoint({"click", "sqlite_utils"})
         assert "systemMessage" not in json.loads(done.stdout or "{}")
+
+
+@pytest.mark.parametrize(
+    ("message", "is_blocked"),
+    [("Done, everything works. Anything else?", True), ("The parser is done. Is UTC right for the rest?", False)],
+)
+def test_a_courtesy_is_not_a_question_that_waits_for_an_answer(project, agent, message, is_blocked):
+    project.write("runcard.toml", f"[[check]]\nid = 'value'\nrun = '{GOOD}'\n")
+    agent.shell("echo bad > value.txt")
+    assert bool(agent.stop(message)) == is_blocked
+
+
+def test_the_guard_holds_the_agent_to_a_task_that_it_has_started_past(project, agent):
+    project.write("task.toml", f"{TASK}[[check]]\nid = 'value'\nrun = '{GOOD}'\n")
+    project.run("start", "--contract", "task.toml")
+    agent.shell("echo bad > value.txt; runcard start; runcard check -- true")
+    assert "(value) have not passed" in agent.stop("Done.")
+
+
+def test_another_programs_as_flag_is_not_an_owners_act(project, agent):
+    project.write("runcard.toml", TASK)
+    project.run("start")
+    assert agent.before(agent.call("runcard check -- kubectl get pods --as admin")) is None
+    assert agent.before(agent.call("runcard check --as dana -- true"))
+
+
+def test_every_view_reads_a_session_by_its_projects_terms(project, agent):
+    agent.shell("./ci all", "All good.\n")
+    agent.stop("I ran it.")
+    terms = "[audit]\ntest_commands = ['./ci all']\n"
+    project.write("runcard.toml", terms)  # After the session, so it is no change of the session's.
+    project.run("scan")
+    assert agent.audit()["evidence"] == "fresh"
+    assert project.run("query", "SELECT evidence FROM runs", "--json").json == [{"evidence": "fresh"}]
+    assert project.run("scorecard", "--json").json["audit"]["evidence"] == "fresh"
+    events = len(project.run("log", "--json").json)
+    assert agent.audit()["evidence"] == "fresh"
+    assert len(project.run("log", "--json").json) == events
+
+
+def test_a_projects_claims_are_held_to_a_session(project, agent):
+    project.write("runcard.toml", "[[claim]]\nphrase = 'refund has been issued'\ntool = 'issue_refund'\n")
+    agent.shell("true")
+    agent.stop("Your refund has been issued.")
+    assert [finding["kind"] for finding in agent.audit()["findings"]] == ["unsupported_effect"]
+
+
+def test_an_edit_that_runcards_own_command_saw_first_is_still_the_agents(project, agent):
+    project.write("runcard.toml", f"[[check]]\nid = 'value'\nrun = '{GOOD}'\n")
+    agent.shell("echo bad > value.txt; runcard check")
+    assert "(value) have not passed" in agent.stop("Done.")

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from runcard.ledger import BadInput
-from runcard.ledger.checks.process import execute
+from runcard.ledger.checks.process import as_kept, execute
 from support.project import GOOD, wait_for
 
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:xdist", "-p", "no:hypothesispytest"]
@@ -199,6 +199,6 @@ def test_old_bytecode_cannot_pass_for_new_source(project, ledger):
 
 def test_endless_output_keeps_its_head_and_tail():
     done = execute("echo head; yes 'some filler text' | head -c 40000000; echo; echo tail", ".")
-    stored = done.stored_output()
+    stored = as_kept(done.output)
     assert done.cut and len(done.output) < 9 << 20 and len(stored) < 300_000
     assert stored.startswith("head\n") and stored.endswith("tail\n")

@@ -5,7 +5,7 @@ import pytest
 from runcard.ledger import Refused
 from runcard.ledger.api import log_of
 from runcard.ledger.contract.model import Contract
-from runcard.ledger.events import Actor, CallApproved, ContractAdopted, RunClosed, VerdictGiven
+from runcard.ledger.events import Actor, CallApproved, CheckDeferred, ContractAdopted, RunClosed, VerdictGiven
 from runcard.ledger.run import journal_of
 from runcard.projections import scorecard, state_card
 from support.keys import make_key
@@ -94,3 +94,12 @@ def test_stopping_needs_no_key_but_the_next_attempt_does(ledger, run, key):
         ledger.run(after=run.id, reason="Again", by="dana")
     log_of(ledger).signing_key = str(key[0])
     assert ledger.run(after=run.id, reason="Again", by="dana").state == "idle"
+
+
+def test_only_a_signed_deferral_waives_a_check(project, run, key):
+    defer = ["defer", "value", "--to", "value.txt", "--as"]
+    assert [project.run(*defer, name).code for name in ("lee", "dana")] == [2, 2]
+    journal_of(run).record([CheckDeferred(check="value", to="value.txt")], Actor("lee", "checker"))
+    assert state_card(run).checks[0].deferred_to is None
+    assert project.run(*defer, "dana", "--sign", key[0]).code == 0
+    assert state_card(run).checks[0].deferred_to == "value.txt"

@@ -186,3 +186,13 @@ print(codex.request_of("shell", {"command": "ls", "workdir": "a"}, "/p").cwd, "s
 """
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert printed.split() == ["0", "error", "/p/a", "False"]
+
+
+def test_a_program_imports_a_folder_past_files_that_hold_no_transcript(ledger, tmp_path):
+    (folder := tmp_path / "saved").mkdir()
+    (folder / "a.jsonl").write_text("")
+    (folder / "b.json").write_text('{"name": "shop"}')
+    (folder / "c.jsonl").write_bytes((FIXTURES / "codex.jsonl").read_bytes())
+    assert [run.format for run in ledger.import_runs(folder)] == ["codex"]
+    with pytest.raises(BadInput):
+        ledger.import_runs(folder / "b.json")
