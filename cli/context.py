@@ -63,15 +63,15 @@ class Context:
         return Ledger(self.log, self.workspace)
 
     def run_id(self, name: str | None, *, reading: bool = False, at: str | None = None) -> str:
-        from ..ledger.runs import history
+        from ..ledger.runs import finding, history
         from ..ledger.store.log import END
         from ..projections.moment import seq_at
 
         log = self.existing_log
         if name is not None:
-            return history.find_run(log, name)
+            return finding.find_run(log, name)
         until, is_named = seq_at(log, at) if at else END, log.database.path != self.workspace.ledger_path
-        run = history.default_run(log, self.workspace.id, reading=reading, until=until, anywhere=is_named)
+        run = finding.default_run(log, self.workspace.id, reading=reading, until=until, anywhere=is_named)
         opening, ours = history.opening_of(log, run), (self.workspace.id, private_workspace(run))
         if opening and opening.kind == "run.started" and opening.workspace not in ours:
             tell("No run was made here. This one is from another workspace, and says nothing of these files.")

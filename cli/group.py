@@ -35,7 +35,7 @@ SECTIONS: dict[str, dict[str, str]] = {
     },
     "Keep": {
         "verify": "verifying", "checkpoint": "verifying", "rebuild": "upkeep", "erase": "erasing",
-        "export": "exporting", "push": "push", "doctor": "hooks",
+        "export": "exporting", "push": "push", "doctor": "upkeep",
     },
 }  # fmt: skip
 _MODULES = {name: module for commands in SECTIONS.values() for name, module in commands.items()}

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .agent.routing import Routed, route
     from .agent.stages import Act, Ending, Finish, Observed, Perception
     from .api import Ledger
-    from .checks.execute import Checked, CheckResult
+    from .checks.outcome import Checked, CheckResult
     from .checks.process import Execution
     from .errors import BadInput, CallDenied, CallHeld, InvalidArguments, LedgerError, Refused, StorageError
     from .events import Handover
@@ -62,7 +62,7 @@ if not TYPE_CHECKING:
             ".agent.routing": ("Routed", "route"),
             ".agent.stages": ("Act", "Ending", "Finish", "Observed", "Perception"),
             ".api": ("Ledger",),
-            ".checks.execute": ("CheckResult", "Checked"),
+            ".checks.outcome": ("CheckResult", "Checked"),
             ".checks.process": ("Execution",),
             ".errors": (
                 "BadInput", "CallDenied", "CallHeld", "InvalidArguments", "LedgerError", "Refused", "StorageError",

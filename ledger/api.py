@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from .checks.execute import Checked
+from .checks.outcome import Checked
 from .checks.process import Command
 from .contract.model import Contract
 from .contract.project import read_project
@@ -18,7 +18,7 @@ from .importers.ingest import Imported, ingest, labelled
 from .opening import open_log
 from .rules.passed import Answer
 from .run import Run
-from .runs import history, standing, starting
+from .runs import finding, standing, starting
 from .runs.audit_terms import note_audit_terms
 from .runs.contracts import ContractSource, load
 from .runs.current import run_for_checks
@@ -128,9 +128,9 @@ class Ledger:
         """A run by its key or a prefix of its id; by default, the one that was started or checked last here."""
         log = self._log
         if run is not None:
-            return Run(Journal(log, history.find_run(log, run)))
+            return Run(Journal(log, finding.find_run(log, run)))
         is_named = log.database.path != self._workspace.ledger_path
-        return Run(Journal(log, history.default_run(log, self._workspace.id, reading=True, anywhere=is_named)))
+        return Run(Journal(log, finding.default_run(log, self._workspace.id, reading=True, anywhere=is_named)))
 
     def holding(self, call: str) -> Run:
         """The run in which this call was held."""
@@ -145,7 +145,7 @@ class Ledger:
 
     def stop_all(self, *, reason: str | None = None, by: str | None = None) -> list[str]:
         """The kill switch for every open run. Returns the ids of those that it stopped."""
-        return [run for run in history.open_runs(self._log) if Run(Journal(self._log, run)).stop(reason=reason, by=by)]
+        return [run for run in finding.open_runs(self._log) if Run(Journal(self._log, run)).stop(reason=reason, by=by)]
 
     def passed(self, commit: str | None = None, *, rehash: bool = False) -> Answer:
         """Whether a full PASS holds on the files as they are now, and in `commit` if that is given."""
@@ -160,10 +160,10 @@ class Ledger:
 
         In a folder, files that hold no transcript are passed over. One that cannot be read is an error.
         """
-        from .custody.copying import copy_runs, is_ledger_or_bundle
+        from .custody.copying import copy_runs, kind_of
         from .importers.formats import EmptyTranscript, UnknownFormat, find_sources, read_transcripts
 
-        if is_ledger_or_bundle(Path(path)):
+        if kind_of(Path(path)) in ("ledger", "bundle"):
             return copy_runs(self._log, Path(path))
         project, imported = read_project(self._workspace.project_file) or Contract(), []
         passed_over = (EmptyTranscript, UnknownFormat) if os.path.isdir(path) else ()

@@ -14,7 +14,8 @@ from .agent.lines import build_line
 from .agent.recording import record_lines
 from .agent.tools import Tool
 from .checks import adhoc
-from .checks.execute import Checked, Checker, conclude, result_of
+from .checks.execute import Checker
+from .checks.outcome import Checked, conclude, result_of
 from .checks.process import Command, Execution, Sink
 from .errors import BadInput, LedgerError
 from .events import (

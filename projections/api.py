@@ -10,7 +10,8 @@ import msgspec
 from ..ledger.api import Ledger, log_of
 from ..ledger.events import Step
 from ..ledger.run import Run, journal_of
-from ..ledger.runs.history import find_run, records_of
+from ..ledger.runs.finding import find_run
+from ..ledger.runs.history import records_of
 from ..ledger.store.log import END
 from .cards.state import StateCard, card_at
 from .moment import At, moment_of, seq_at

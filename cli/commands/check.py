@@ -17,7 +17,7 @@ from ..context import Context
 from ..output import NO, UNDETERMINED, YES, emit_json, line, pass_through, show, tell
 
 if TYPE_CHECKING:
-    from ...ledger.checks.execute import Checked
+    from ...ledger.checks.outcome import Checked
     from ...ledger.run import Run
     from ...ledger.runs.journal import Journal
     from ...projections.cards.state import StateCard
@@ -167,7 +167,7 @@ def _execute(
 def _journal_to_check(context: Context, ids: tuple[str, ...], has_command: bool, given: dict[str, Any]) -> Journal:
     from ...ledger.run import journal_of
     from ...ledger.runs.current import run_for_checks
-    from ...ledger.runs.history import current_run
+    from ...ledger.runs.finding import current_run
     from ...ledger.workspace.locate import is_root
 
     if given["run_name"] is not None:

@@ -54,33 +54,22 @@ def erase(
     elif older_than is not None:
         plan = erasure.plan_for_age(log, to_us(older_than, log.clock()))
     else:
-        plan = erasure.plan_for_runs(
-            log, erasure.runs_about(log, subject) if subject else [context.run_id(run_name or "")]
-        )
+        runs = erasure.runs_about(log, subject) if subject else [context.run_id(run_name or "")]
+        plan = erasure.plan_for_runs(log, runs)
     what = f"the text of {count(len(plan.texts), 'event')} and {count(len(plan.contents), 'stored file')}"
     seq = None
     if not dry_run:
         if not yes and not _agrees(f"Erase {what}? This cannot be undone."):
             raise BadInput("Nothing was erased. To erase without being asked, give --yes.")
-        seq = erasure.erase(
-            log, context.workspace, plan, Actor(by, "checker") if by else WORKER, text=text, reason=reason
-        )
+        actor = Actor(by, "checker") if by else WORKER
+        seq = erasure.erase(log, context.workspace, plan, actor, text=text, reason=reason)
     if as_json:
-        emit_json(
-            {
-                "seq": seq,
-                "events": plan.texts,
-                "contents": plan.contents,
-                "runs": plan.runs,
-                "permanent": plan.permanent,
-            }
-        )
+        found = {"events": plan.texts, "contents": plan.contents, "runs": plan.runs, "permanent": plan.permanent}
+        emit_json({"seq": seq, **found})
+    elif dry_run:
+        line(f"Would erase {what}.")
     else:
-        line(
-            f"Would erase {what}."
-            if dry_run
-            else f"Erased {what}, at #{seq}. Backups and bundles keep their own copies."
-        )
+        line(f"Erased {what}, at #{seq}. Backups and bundles keep their own copies.")
     if plan.permanent:
         events = listed(f"#{each}" for each in plan.permanent)
         tell(f"It also stands in the permanent part of {events}. To be rid of that, delete the ledger.")

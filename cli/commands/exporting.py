@@ -97,7 +97,7 @@ def _parquet(context: Context, names: tuple[str, ...], folder: Path | None, with
 
 
 def _chosen(context: Context, names: tuple[str, ...], everything: bool, form: str) -> list[str]:
-    from ...ledger.runs.history import all_runs
+    from ...ledger.runs.finding import all_runs
     from ...ledger.runs.journal import Journal
 
     if form == "jsonl" and not names:

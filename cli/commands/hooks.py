@@ -1,4 +1,4 @@
-"""`hooks`, `hook` and `doctor`."""
+"""`hooks` and `hook`."""
 
 from __future__ import annotations
 
@@ -10,10 +10,8 @@ import click
 
 from ...ledger.errors import BadInput
 from ...ledger.ids import CLIENTS
-from ...projections.render.document import Document, Section, Tone, Toned
-from .. import options
 from ..context import Context
-from ..output import NO, emit_json, line, show, tell
+from ..output import NO, line, tell
 
 _CLIENTS = click.Choice([*CLIENTS, "git"])
 _record_only = click.option("--record-only", is_flag=True, help="Leave out the stop guard. Gates still apply.")
@@ -76,17 +74,15 @@ def _edit(context: Context, client: str, user: bool, dry_run: bool, command: str
     workspace = context.workspace
     path = prepush.hook_file(workspace) if client == "git" else settings.settings_file(client, workspace, user=user)
     before = settings.read_text(path)
-    after = (
-        prepush.edited(before, path, workspace, command)
-        if client == "git"
-        else settings.edited(before, path, client, command)
-    )
+    if client == "git":
+        after = prepush.edited(before, path, workspace, command)
+    else:
+        after = settings.edited(before, path, client, command)
     if after == before:
         line(f"{path} {'already has' if command else 'does not have'} runcard's hooks.")
     elif dry_run:
-        for each in unified_diff(
-            (before or "").splitlines(), (after or "").splitlines(), str(path), str(path), lineterm=""
-        ):
+        old, new = (before or "").splitlines(), (after or "").splitlines()
+        for each in unified_diff(old, new, str(path), str(path), lineterm=""):
             line(each)
     else:
         settings.write(path, after, executable=client == "git")
@@ -113,22 +109,3 @@ def hook(context: Context, client: str, record_only: bool) -> None:
         if not (answer := context.ledger.passed(commit)):
             tell(f"runcard refuses to push {ref}. {answer.reason}")
             sys.exit(NO)
-
-
-@click.command("doctor")
-@options.as_json
-@click.pass_obj
-def doctor(context: Context, as_json: bool) -> None:
-    """Check the hooks, their gaps, the ledger's size and this SQLite.
-
-    Example: runcard doctor
-    """
-    from ..hooks.health import examine
-
-    findings = examine(context.log, context.workspace)
-    tones: dict[str, Tone] = {"ok": "good", "off": "quiet", "unknown": "warn", "problem": "bad"}
-    if as_json:
-        emit_json({"ok": all(each.status != "problem" for each in findings), "findings": findings})
-    else:
-        rows = [(each.subject, Toned(each.status, tones[each.status]), each.detail) for each in findings]
-        show(Document("", None, [Section(None, rows)]))

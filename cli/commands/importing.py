@@ -43,13 +43,13 @@ def import_(
 
     Example: runcard import ~/.claude/projects
     """
-    from ...ledger.custody.copying import copy_runs, is_ledger_or_bundle
+    from ...ledger.custody.copying import copy_runs, kind_of
     from ...ledger.importers.grades import read_grades
     from ...ledger.importers.ingest import labelled
     from ...ledger.runs.audit_terms import note_audit_terms
 
     graded, project = read_grades(grades) if grades else None, context.project
-    ours = [path for path in paths if is_ledger_or_bundle(path)]
+    ours = [path for path in paths if kind_of(path) in ("ledger", "bundle")]
     if ours and (labels or grades):
         raise click.UsageError("A copy is kept as it was recorded, so it takes no --label or --grades.")
     paths = tuple(path for path in paths if path not in ours)

@@ -48,9 +48,8 @@ def exec_(
         tell(f"Could not start {done.output}. Install it, or correct the command.")
     elif done.ending == "timed_out":
         tell(f"It was ended after {timeout:g} s.")
-    code = {"not_started": _NOT_FOUND, "timed_out": _TIMED_OUT, "interrupted": -signal.SIGINT}.get(
-        done.ending, done.exit_code
-    )
+    codes = {"not_started": _NOT_FOUND, "timed_out": _TIMED_OUT, "interrupted": -signal.SIGINT}
+    code = codes.get(done.ending, done.exit_code)
     sys.exit(128 - code if code and code < 0 else code)
 
 

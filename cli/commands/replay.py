@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ...ledger.phrases import count, listed
-from ...ledger.runs.history import all_runs
+from ...ledger.runs.finding import all_runs
 from ...projections.render.document import Toned, one_line, quiet, text_of
 from .. import completion, options
 from ..context import Context

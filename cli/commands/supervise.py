@@ -42,7 +42,7 @@ def supervise(
     """
     from ...ledger.agent.supervision import Supervisor
     from ...ledger.checks.adhoc import normal_form
-    from ...ledger.checks.execute import Checked
+    from ...ledger.checks.outcome import Checked
     from ...ledger.run import Run, journal_of
     from ...ledger.runs.current import run_for_checks
     from ...projections.api import state_card

@@ -1,13 +1,14 @@
-"""`rebuild`."""
+"""`rebuild` and `doctor`."""
 
 from __future__ import annotations
 
 import click
 
 from ...ledger.phrases import count
+from ...projections.render.document import Document, Section, Tone, Toned
 from .. import options
 from ..context import Context
-from ..output import emit_json, line, progress
+from ..output import emit_json, line, progress, show
 
 
 @click.command("rebuild")
@@ -26,3 +27,22 @@ def rebuild(context: Context, as_json: bool) -> None:
         emit_json({"runs": runs, "events": log.head()})
     else:
         line(f"Projected {count(runs, 'run')} from {count(log.head(), 'event')}.")
+
+
+@click.command("doctor")
+@options.as_json
+@click.pass_obj
+def doctor(context: Context, as_json: bool) -> None:
+    """Check the hooks, their gaps, the ledger's size and this SQLite.
+
+    Example: runcard doctor
+    """
+    from ..hooks.health import examine
+
+    findings = examine(context.log, context.workspace)
+    tones: dict[str, Tone] = {"ok": "good", "off": "quiet", "unknown": "warn", "problem": "bad"}
+    if as_json:
+        emit_json({"ok": all(each.status != "problem" for each in findings), "findings": findings})
+    else:
+        rows = [(each.subject, Toned(each.status, tones[each.status]), each.detail) for each in findings]
+        show(Document("", None, [Section(None, rows)]))

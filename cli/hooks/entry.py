@@ -72,9 +72,8 @@ def _respond(session: Session, guard: bool) -> Reply:
     else:
         from . import turns  # These need the projections, which the frequent hooks must not pay for.
 
-        return {"start": turns.start, "end": turns.end, "stop": turns.stop if guard else turns.hear}[payload.moment](
-            session
-        )
+        handlers = {"start": turns.start, "end": turns.end, "stop": turns.stop if guard else turns.hear}
+        return handlers[payload.moment](session)
     return None
 
 

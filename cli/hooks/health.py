@@ -12,11 +12,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from ...ledger.errors import LedgerError
+from ...ledger.events import SessionNoted
 from ...ledger.live import spool
 from ...ledger.live.payloads import EVENTS
 from ...ledger.phrases import count, listed, moment
@@ -77,11 +78,10 @@ def _gaps(log: Log, workspace: Workspace) -> Seen:
     ]
     if lost:
         return "problem", f"{count(len(lost), 'payload')} in {lost[0].parent} could not be read; look, then delete them"
-    gaps = [r for r in log.of_kind("session.noted", workspace.id) if getattr(r.event, "what", None) == "gap"]
-    if gaps:
-        last = (
-            f"the last at #{gaps[-1].seq}, {moment(gaps[-1].occurred_us or 0)}: {getattr(gaps[-1].event, 'detail', '')}"
-        )
+    notes = log.of_kind("session.noted", workspace.id)
+    if gaps := [(r, r.event) for r in notes if isinstance(r.event, SessionNoted) and r.event.what == "gap"]:
+        record, note = gaps[-1]
+        last = f"the last at #{record.seq}, {moment(record.occurred_us or 0)}: {note.detail}"
         return "problem", f"{count(len(gaps), 'hook')} failed, and the audit shows where; {last}"
     return "ok", "no hook has failed"
 
@@ -129,28 +129,28 @@ def _client(log: Log, workspace: Workspace, client: str) -> Seen:
 def _distrust(client: str, path: Path, workspace: Workspace) -> str | None:
     folder = settings.user_folder(client)
     try:
-        if client == "codex":
-            state = tomllib.loads(settings.read_text(folder / "config.toml") or "").get("hooks", {}).get("state", {})
-            trusted = any(name.startswith(f"{path}:") and "trusted_hash" in entry for name, entry in state.items())
-        elif client == "gemini-cli":
-            rules = json.loads(settings.read_text(folder / "trustedFolders.json") or "{}")
-            roots = [
-                Path(at).parent if level == "TRUST_PARENT" else Path(at)
-                for at, level in rules.items()
-                if level != "DO_NOT_TRUST"
-            ]
-            trusted = os.environ.get("GEMINI_CLI_TRUST_WORKSPACE") == "true" or any(
-                map(Path(workspace.root).is_relative_to, roots)
-            )
-        else:
-            return (
-                "`disableAllHooks` is set"
-                if json.loads(settings.read_text(path) or "{}").get("disableAllHooks")
-                else None
-            )
+        if client == "claude-code":
+            return "`disableAllHooks` is set" if _json_in(path).get("disableAllHooks") else None
+        is_trusted = _codex_trusts(folder, path) if client == "codex" else _gemini_trusts(folder, workspace)
     except (ValueError, AttributeError, TypeError):
         return f"its trust settings in {folder} cannot be read"
-    return None if trusted else f"no trust in it is on record. {settings.TRUST_STEPS[client]}"
+    return None if is_trusted else f"no trust in it is on record. {settings.TRUST_STEPS[client]}"
+
+
+def _json_in(path: Path) -> Any:
+    return json.loads(settings.read_text(path) or "{}")
+
+
+def _codex_trusts(folder: Path, hooks_file: Path) -> bool:
+    state = tomllib.loads(settings.read_text(folder / "config.toml") or "").get("hooks", {}).get("state", {})
+    return any(name.startswith(f"{hooks_file}:") and "trusted_hash" in entry for name, entry in state.items())
+
+
+def _gemini_trusts(folder: Path, workspace: Workspace) -> bool:
+    rules = _json_in(folder / "trustedFolders.json").items()
+    roots = [Path(at).parent if level == "TRUST_PARENT" else at for at, level in rules if level != "DO_NOT_TRUST"]
+    is_listed = any(map(Path(workspace.root).is_relative_to, roots))
+    return is_listed or os.environ.get("GEMINI_CLI_TRUST_WORKSPACE") == "true"
 
 
 def _git(workspace: Workspace) -> Seen:

@@ -14,7 +14,8 @@ from ...ledger.live import governing
 from ...ledger.live.session import OUR_VOICE, Session
 from ...ledger.runs.audit_terms import note_audit_terms
 from ...ledger.runs.contracts import as_stored
-from ...ledger.runs.history import current_run, records_of, state_of
+from ...ledger.runs.finding import current_run
+from ...ledger.runs.history import records_of, state_of
 from ...ledger.runs.journal import Journal
 from ...projections.audit import guard
 from ...projections.timeline import timeline

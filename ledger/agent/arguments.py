@@ -59,10 +59,8 @@ def _hints(function: Callable[..., Any], signature: inspect.Signature) -> dict[s
     scope = getattr(inspect.unwrap(getattr(function, "func", function)), "__globals__", {})
     hints: dict[str, Any] = {}
     for name, parameter in signature.parameters.items():
-        if parameter.annotation is parameter.empty or parameter.kind in (
-            parameter.VAR_POSITIONAL,
-            parameter.VAR_KEYWORD,
-        ):
+        is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        if is_variadic or parameter.annotation is parameter.empty:
             continue
         holder = type("Holder", (), {"__annotations__": {name: parameter.annotation}})
         try:

@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from ..checks.execute import Checked, Checker
+from ..checks.execute import Checker
+from ..checks.outcome import Checked
 from ..checks.process import Command, Sink
 from ..errors import BadInput, CallDenied
 from ..events import RUNTIME, Actor, CheckFinished

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from ..errors import InvalidArguments
-from ..events import ActionTaken, Actor, ObservationMade, Status
+from ..events import ActionTaken, Actor, Basis, ObservationMade, Status
 from ..runs.journal import Journal
 from . import calls
 from .arguments import KEY_PARAMETER, Signature
@@ -85,19 +85,17 @@ class Tool:
         try:
             bound = self._signature.bind(positional, named)
         except InvalidArguments as error:
-            self.refuse({**{str(index): value for index, value in enumerate(positional)}, **named}, str(error))
+            given = {**{str(index): value for index, value in enumerate(positional)}, **named}
+            record_refusal(journal, self._actor, self.name, given, str(error))
             raise
         arguments = calls.plain(self._signature.named(bound))
-        basis = "observed" if self._watch else "reported"
-        action = ActionTaken(call="", tool=self.name, basis=basis, arguments=arguments)  # type: ignore[arg-type]
+        basis: Basis = "observed" if self._watch else "reported"
+        action = ActionTaken(call="", tool=self.name, basis=basis, arguments=arguments)
         request = calls.request_for(journal, self.name, arguments)
         call = calls.begin(journal, self._actor, action, request, watch=self._watch, claiming=claiming)
         if self._signature.takes_key:
             bound.arguments[KEY_PARAMETER] = call
         return call, bound
-
-    def refuse(self, arguments: object, why: str) -> None:
-        record_refusal(self._journal, self._actor, self.name, arguments, why)
 
     def _finish(self, call: str, began: float, result: object, *, failed: bool) -> None:
         status: Status = "ok" if not failed else "error" if isinstance(result, Exception) else "interrupted"

@@ -11,50 +11,27 @@ import msgspec
 from msgspec import Struct
 
 from ..contract.model import Check
-from ..contract.patterns import matches, matches_any, unmatched
+from ..contract.patterns import matches, outputs_of
 from ..contract.project import read_project
 from ..errors import BadInput
-from ..events import RUNTIME, Actor, ArtifactChanged, CheckAdded, CheckFinished, CheckStarted, Event, Result, Tally
+from ..events import Actor, ArtifactChanged, CheckAdded, CheckFinished, CheckStarted, Event, Tally
 from ..phrases import listed
 from ..rules.checking import decide_addition, plan
-from ..rules.evolve import outputs_of
 from ..rules.passed import label
 from ..rules.roles import require_open, without_ownership
 from ..rules.state import CheckState, RunState
-from ..rules.verdicts import decide_following
 from ..runs.journal import Journal
 from ..store.redaction import MARK
 from ..store.verify import first_fault
 from ..workspace.scan import Cause, Scan
 from . import adhoc, bytecode, reports
+from .coverage import idle_patterns, require_covered_files
+from .outcome import Checked, CheckResult, conclude, result_of
 from .process import Command, Execution, Sink, as_kept, execute
 from .result import Reading, read_result
 from .scripts import stopping_at_errors
 
 _MOST_FAILURES = 50
-
-
-class CheckResult(Struct, frozen=True, kw_only=True):
-    id: str
-    label: str
-    result: Result
-    actual: str | None
-    seq: int
-    reused: bool = False
-
-
-class Checked(Struct, frozen=True, kw_only=True):
-    """What one round of checking did. True only if it ended in a full PASS."""
-
-    run: str
-    results: tuple[CheckResult, ...]
-    verdict: str | None = None
-    verdict_seq: int | None = None
-    partial: bool = False
-    interrupted: bool = False
-
-    def __bool__(self) -> bool:
-        return self.verdict == "pass" and not self.partial
 
 
 class Checker(Struct, kw_only=True):
@@ -80,21 +57,9 @@ class Checker(Struct, kw_only=True):
         with journal.refusals("check", self.actor):
             entries = plan(journal.state(), only, baseline=self.baseline)
         if scan and self.warn:
-            for doubt in _idle_patterns(journal.state(), entries, scan):
+            for doubt in idle_patterns(journal.state(), entries, scan):
                 self.warn(doubt)
-        results, interrupted = [], False
-        for name in [entry.check.id for entry in entries]:
-            state = journal.state()
-            if state.closed or name not in state.checks:  # Another process got there first.
-                break
-            entry = state.checks[name]
-            if self.reuse and self._can_reuse(entry, scan):
-                results.append(result_of(entry, reused=True))
-            else:
-                result, interrupted, scan = self._execute(entry, scan)
-                results.append(result)
-            if interrupted or (entry.check.preflight and results[-1].result != "pass" and not self.baseline):
-                break
+        results, interrupted, scan = self._each_once([entry.check.id for entry in entries], scan)
         is_settled = all(each.result in ("pass", "fail") for each in results) and not self.baseline
         for index, result in enumerate(results if is_settled else ()):  # A later check's outputs may have staled it.
             if (again := journal.state().checks.get(result.id)) and again.stale and not interrupted:
@@ -102,6 +67,23 @@ class Checker(Struct, kw_only=True):
         if self.baseline or interrupted or journal.blind_spots(scan):
             return Checked(run=journal.run, results=tuple(results), interrupted=interrupted)
         return conclude(journal, self.actor, results)
+
+    def _each_once(self, names: list[str], scan: Scan | None) -> tuple[list[CheckResult], bool, Scan | None]:
+        """Their results, whether Ctrl-C ended them, and the last scan."""
+        results, interrupted = [], False
+        for name in names:
+            state = self.journal.state()
+            if state.closed or name not in state.checks:  # Another process got there first.
+                break
+            entry = state.checks[name]
+            if self.reuse and self._can_reuse(entry, scan):
+                result = result_of(entry, reused=True)
+            else:
+                result, interrupted, scan = self._execute(entry, scan)
+            results.append(result)
+            if interrupted or (entry.check.preflight and result.result != "pass" and not self.baseline):
+                break
+        return results, interrupted, scan
 
     @property
     def _starter(self) -> Actor:
@@ -120,7 +102,7 @@ class Checker(Struct, kw_only=True):
         check = adhoc.check_for(self.journal.state(), command, options)
         if scan and check.covers:
             check = adhoc.with_local_patterns(check, scan.snapshot.artifacts())
-        _require_covered_files(check, scan)
+        require_covered_files(check, scan)
         self.commands[check.id] = command
         added, actor = CheckAdded(check=check, command=command), self._starter
         self.journal.commit("check", actor, lambda state, _: decide_addition(state, actor, added, self.baseline))
@@ -132,7 +114,7 @@ class Checker(Struct, kw_only=True):
         journal, check = self.journal, entry.check
         root = journal.workspace.root if journal.workspace else os.getcwd()
         cwd = os.path.normpath(os.path.join(root, check.cwd))
-        _require_covered_files(check, before)
+        require_covered_files(check, before)
         if self.on_start:
             self.on_start(label(entry))
         (started,) = journal.commit(
@@ -192,47 +174,6 @@ class Checker(Struct, kw_only=True):
                     if redacted == stored or (isinstance(redacted, list) and tuple(redacted) == command):
                         return check.run
         return None
-
-
-def result_of(entry: CheckState, *, reused: bool = False) -> CheckResult:
-    assert entry.outcome is not None
-    actual, seq = entry.outcome.event.actual, entry.outcome.seq
-    return CheckResult(
-        id=entry.check.id, label=label(entry), result=entry.result, actual=actual, seq=seq, reused=reused
-    )
-
-
-def conclude(journal: Journal, actor: Actor, results: list[CheckResult]) -> Checked:
-    """The verdict's transaction folds in any change since the checks began, which makes their results stale."""
-    asked = [result.id for result in results]
-    reused = tuple(result.id for result in results if result.reused)
-    judge = actor if actor.role == "owner" else RUNTIME
-    given = journal.commit("check", judge, lambda state, now: decide_following(state, judge, now, asked, reused))
-    verdict = next((each for each in reversed(journal.state().verdicts) if each.seq in given), None)
-    return Checked(
-        run=journal.run,
-        results=tuple(results),
-        verdict=verdict.event.value if verdict else None,
-        verdict_seq=verdict.seq if verdict else None,
-        partial=bool(verdict and verdict.event.partial),
-    )
-
-
-def _require_covered_files(check: Check, scan: Scan | None) -> None:
-    if scan and check.covers and not matches_any(check.covers, scan.snapshot.artifacts()):
-        raise BadInput(
-            f"No file matches what '{check.id}' covers ({listed(check.covers)}), so its result would never go stale. "
-            "Correct the patterns: they start at the workspace's root."
-        )
-
-
-def _idle_patterns(state: RunState, entries: list[CheckState], scan: Scan) -> list[str]:
-    """A misspelt pattern would leave files unguarded in silence. One that is only early does no harm."""
-    guards = {f"`covers` of {label(entry)}": entry.check.covers for entry in entries if len(entry.check.covers) > 1}
-    guards |= {"`protect`": state.contract.protect} if state.contract.protect and not state.verdicts else {}
-    paths = [*scan.snapshot.artifacts(), *state.drift] if guards else []
-    idle = ((name, pattern) for name, patterns in guards.items() for pattern in unmatched(patterns, paths))
-    return [f"No file matches '{pattern}', in {name}. Is it misspelt?" for name, pattern in idle]
 
 
 def _start(state: RunState, check: Check, baseline: bool, confirming: bool) -> list[Event]:

@@ -13,13 +13,13 @@ from ..contract.model import Check
 from ..events import Result
 from ..phrases import listed
 from ..testoutput import Invocation, Report, read_output, read_runs
+from ..testoutput.terminal import without_escapes
 from .process import Command, Execution
 from .scripts import SHELLS, missing_program, runners_in
 
 _SPEAK_LAST = ("pytest", "unittest")  # They print one summary, at the very end.
 _KILLED = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 _MISSING_MODULE = re.compile(r"\A\S*python[\w.]*: No module named ([\w.]+)\s*\Z")
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 class Reading(Struct, frozen=True):
@@ -67,7 +67,7 @@ def _by_exit_code(execution: Execution, report: Report | None) -> Reading | None
         return Reading("fail", counted(report) + ("" if code else ", behind exit 0"), report)
     if code == 0:
         return None
-    last_line = _ESCAPES.sub("", execution.output[-2000:]).strip().rpartition("\n")[2][:200]
+    last_line = without_escapes(execution.output[-2000:]).strip().rpartition("\n")[2][:200]
     if code in (126, 127) or _MISSING_MODULE.match(execution.output[:2000]) or last_line.endswith(" Error 127"):
         return Reading("unknown", f"a program is missing ({last_line or f'exit {code}'}); install it", report)
     if -code in _KILLED or code - 128 in _KILLED:
@@ -113,7 +113,7 @@ def _by_expectation(check: Check, execution: Execution, report: Report | None) -
             return Reading("fail", f"{counted(report)}, fewer than the {check.min_tests:,} required", report)
     if check.expect is None:
         return None
-    output = _ESCAPES.sub("", execution.output).replace("\r\n", "\n")
+    output = without_escapes(execution.output).replace("\r\n", "\n")
     if _shows(output, check.expect):
         return Reading("pass", counted(report) if report else f"shows {check.expect!r}", report)
     if execution.cut:

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
+from posixpath import normpath
+
+from .model import Check
 
 MAX_STARS = 6  # A name that fails to match takes time of this degree in its length.
 
@@ -39,3 +42,15 @@ def stars_in_a_name(pattern: str) -> int:
 def literally(path: str) -> str:
     """The pattern that matches this path alone."""
     return "/" + "".join("\\" + character if character in "\\*?[] " else character for character in path)
+
+
+def outputs_of(check: Check) -> tuple[str, ...]:
+    """A check's declared outputs, and its report."""
+    return (*check.outputs, *report_of(check))
+
+
+def report_of(check: Check) -> tuple[str, ...]:
+    if check.junit is None:
+        return ()
+    folder = "/" if check.cwd == "." else literally(check.cwd) + "/"
+    return (normpath(folder + check.junit),)

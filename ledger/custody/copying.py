@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -14,7 +15,8 @@ from ..errors import BadInput
 from ..events import RUNTIME, Actor, Change, Recorded
 from ..ids import copied_workspace, derived_id, private_workspace
 from ..importers.ingest import Imported
-from ..runs.history import all_runs, opening_of, whole_history
+from ..runs.finding import all_runs
+from ..runs.history import opening_of, whole_history
 from ..store import contents
 from ..store.codec import Draft
 from ..store.database import Database
@@ -28,30 +30,27 @@ from .bundles import Altered, Opened
 _SQLITE = b"SQLite format 3\0"
 
 
-def is_ledger_or_bundle(path: Path) -> bool:
+def kind_of(path: Path) -> Literal["ledger", "bundle"] | None:
     if not path.is_file():
-        return False
+        return None
     with path.open("rb") as file:
         start = file.read(64)
-    return start.startswith(_SQLITE) or bundles.is_bundle(start)
+    return "ledger" if start.startswith(_SQLITE) else "bundle" if bundles.is_bundle(start) else None
 
 
 @contextmanager
 def _source(path: Path) -> Iterator[Opened]:
-    with path.open("rb") as file:
-        if bundles.is_bundle(file.peek(64)):
-            with bundles.opened(file, str(path)) as opened:
-                yield opened
-            return
+    if kind_of(path) == "bundle":
+        with path.open("rb") as file, bundles.opened(file, str(path)) as opened:
+            yield opened
+        return
     log = Log(Database(str(path)), Redactor())
-    try:
+    with closing(log.database):
         checkpoint, found = checkpoints.take(log), verify(log)
-        if not found.ok:
+        if not found:
             raise Altered(Fault(found.first_bad_seq or 0, found.problem or ""))
         bundles.require_readable(log)
         yield Opened(log, tuple(all_runs(log, checkpoint.events)), checkpoint)
-    finally:
-        log.database.close()
 
 
 def copy_runs(log: Log, path: Path) -> list[Imported]:
@@ -89,18 +88,8 @@ class _Copy:
                 head=stated.head,
                 source=str(path.absolute()),
             )
-            log.append(
-                [
-                    Draft(
-                        copied,
-                        self._run,
-                        self._workspace(opening),
-                        RUNTIME,
-                        f"{self._prefix}head:{stated.events}",
-                        log.clock(),
-                    )
-                ]
-            )
+            key = f"{self._prefix}head:{stated.events}"
+            log.append([Draft(copied, self._run, self._workspace(opening), RUNTIME, key, log.clock())])
             return Imported(run=self._run, source=copied.source, format="runcard", added=log.head() - head)
 
     def _append_files_found(self, opening: Recorded) -> None:

@@ -10,12 +10,11 @@ from msgspec import Struct, field
 
 from ..checks.adhoc import shell_text
 from ..contract.parse import require_patterns
-from ..contract.patterns import matches
+from ..contract.patterns import matches, outputs_of
 from ..errors import BadInput, Refused
 from ..events import CheckFinished, Tally
 from ..phrases import moment
 from ..rules.evidence import is_deferred, recheck_us
-from ..rules.evolve import outputs_of
 from ..rules.state import CheckState, RunState
 from ..runs import standing
 from ..runs.history import state_of

@@ -30,7 +30,7 @@ _TASKS_CONSIDERED = 8
 def task_in_force(log: Log, workspace: Workspace, since: int) -> Journal | None:
     """The open task; or one that was stopped, or that ran out after the event `since`, until another run starts."""
     if log.latest(["run.closed"], workspace.id):
-        from ..runs.history import current_run
+        from ..runs.finding import current_run
         from ..runs.journal import Journal
 
         current = Journal(log, run) if (run := current_run(log, workspace.id)) else None

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from .. import events as ev
-from ..contract.model import Check, Contract
-from ..contract.patterns import literally, matches
+from ..contract.model import Contract
+from ..contract.patterns import matches, outputs_of, report_of
 from ..events import Actor, Change, Recorded
 from .state import NO_CONTRACT, CheckState, Deferral, Drift, Hold, Invalidation, Outcome, RunState, Verdict
 
@@ -26,20 +26,6 @@ def fold(state: RunState, records: Iterable[Recorded]) -> RunState:
     for record in records:
         evolve(state, record)
     return state
-
-
-def outputs_of(check: Check) -> tuple[str, ...]:
-    """A check's declared outputs, and its report."""
-    return (*check.outputs, *_report_of(check))
-
-
-def _report_of(check: Check) -> tuple[str, ...]:
-    if check.junit is None:
-        return ()
-    from posixpath import normpath
-
-    folder = "/" if check.cwd == "." else literally(check.cwd) + "/"
-    return (normpath(folder + check.junit),)
 
 
 def _keep_time(state: RunState, now_us: int) -> None:
@@ -113,7 +99,7 @@ def _artifact_changed(state: RunState, event: ev.ArtifactChanged, record: Record
         state.revision = "made"
     # One check's output can be another's input. Only a report cannot; and a confirming run must be the last word,
     # or two checks that each write a timestamp would stale each other for ever.
-    harmless = tuple(p for each in running for p in (outputs_of if each.confirming else _report_of)(each.check))
+    harmless = tuple(p for each in running for p in (outputs_of if each.confirming else report_of)(each.check))
     inputs = [change for change in changes if not matches(harmless, change.path)]
     for entry in state.checks.values():
         if entry.outcome:

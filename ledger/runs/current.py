@@ -16,7 +16,7 @@ from ..rules.state import NO_CONTRACT, RunState
 from ..store.log import Log
 from ..workspace.locate import Workspace
 from .contracts import as_stored, is_from_commit, load, load_from_commit
-from .history import current_run
+from .finding import current_run
 from .journal import Journal
 from .starting import append_start, last_task, scan_for, starter
 

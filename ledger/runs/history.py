@@ -1,4 +1,4 @@
-"""Finding runs, and the events that bear on one."""
+"""The events that bear on a run, and the state that they fold to."""
 
 from __future__ import annotations
 
@@ -9,14 +9,12 @@ from itertools import chain
 from ..custody.owner import authenticated
 from ..errors import BadInput
 from ..events import KINDS, WHOLE_LEDGER, ArtifactChanged, Recorded, RunStarted, SessionOpened, Step
-from ..ids import CLIENTS, derived_id, private_workspace
+from ..ids import private_workspace
 from ..phrases import SHORT_ID
 from ..rules.evolve import evolve, fold
 from ..rules.state import RunState
 from ..store.log import END, Log
 from ..store.schema import BY_KIND
-
-CHECKING = ("check.started", "check.finished", "check.judged", "verdict.given")
 
 _QUARANTINE = ("tree.quarantined", "tree.released")
 _UNREAD = f"critical AND kind NOT IN {tuple(KINDS)}"
@@ -114,54 +112,3 @@ def state_of(log: Log, run: str, until: int = END) -> RunState:
     if opening is None or opening.seq > until:
         raise BadInput(f"Run {run[:SHORT_ID]} had not begun at #{until}. `runcard log` shows its events.")
     return folded(log, opening, min(until, log.head()))
-
-
-def find_run(log: Log, name: str) -> str:
-    """A run goes by a unique prefix of its id, by its key, or by its client's session id."""
-    for run in (derived_id("key", name), *(derived_id(client, name) for client in CLIENTS)):
-        if log.database.rows("SELECT 1 FROM events WHERE run = ? LIMIT 1", (run,)):
-            return run
-    prefix = name.lower().encode("ascii", "replace").decode()
-    sql = "SELECT min(run) FROM events WHERE run >= ?1 AND run < ?1 || '~' UNION SELECT max(run) FROM events"
-    found = [run for (run,) in log.database.rows(sql + " WHERE run >= ?1 AND run < ?1 || '~'", (prefix,)) if run]
-    if not found or not name:
-        raise BadInput(f"There is no run '{name}' in {log.database.path}. `runcard runs` lists them.")
-    if len(found) > 1:
-        raise BadInput(f"'{name}' could be run {found[0]} or {found[1]}. Give more of the id.")
-    return str(found[0])
-
-
-def current_run(log: Log, workspace: str, until: int = END, *, or_without_files: bool = False) -> str | None:
-    """The run that was started or checked last in a workspace; failing that, perhaps the last one, if it has none."""
-    if record := log.latest(("run.started", *CHECKING), workspace, until=until):
-        return record.run
-    last = log.latest(("run.started",), None, until=until) if or_without_files else None
-    is_own = last and isinstance(last.event, RunStarted) and not last.event.copied_from
-    return last.run if is_own and last and last.workspace == private_workspace(last.run or "") else None
-
-
-def default_run(log: Log, workspace: str, *, reading: bool, until: int = END, anywhere: bool = False) -> str:
-    """Another workspace's run is taken only with `anywhere`: a project that was copied has its original's ledger."""
-    if run := current_run(log, workspace, until, or_without_files=True):
-        return run
-    others = [("session.opened", workspace), ("session.opened", None), *([("run.started", None)] * anywhere)]
-    for kind, place in others if reading else ():
-        if (record := log.latest((kind,), place, until=until)) and record.run:
-            return record.run
-    when = "yet" if until == END else f"as of #{until}"
-    raise BadInput(f"There is no run here {when}. Begin one with `runcard check -- COMMAND` or `runcard start`.")
-
-
-def all_runs(log: Log, until: int = END) -> list[str]:
-    sql = f"SELECT run {BY_KIND} AND kind IN ('run.started', 'session.opened') AND seq <= ? ORDER BY seq"
-    return list(dict.fromkeys(run for (run,) in log.database.rows(sql, (until,))))
-
-
-def open_runs(log: Log) -> list[str]:
-    """Runs that could still act: not closed, not merely imported or copied, and not a session that has ended."""
-    live = "kind = 'run.started' OR (kind = 'session.opened' AND workspace != 'run:' || run)"
-    sql = f"SELECT run {BY_KIND} AND kind IN ('run.started', 'session.opened') AND ({live})"
-    unclosed = log.database.rows(f"{sql} EXCEPT SELECT run {BY_KIND} AND kind IN ('run.closed', 'run.copied')")
-    last = """SELECT json_extract(body, '$.what') FROM events WHERE run = ? AND json_extract(body, '$.position') IS NULL
-        AND kind IN ('session.noted', 'message.sent', 'action.taken') ORDER BY seq DESC LIMIT 1"""
-    return [run for (run,) in unclosed if log.database.rows(last, (run,)) != [("ended",)]]

@@ -5,12 +5,12 @@ from __future__ import annotations
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..contract.patterns import matches
+from ..contract.patterns import matches, outputs_of
 from ..contract.project import checks_lacking, read_project
 from ..errors import BadInput
 from ..events import ArtifactChanged, Recorded
 from ..phrases import SHORT_ID, listed
-from ..rules.evolve import evolve, outputs_of
+from ..rules.evolve import evolve
 from ..rules.passed import Answer, Holds, answer
 from ..rules.state import RunState
 from ..store import verify
@@ -18,7 +18,8 @@ from ..store.log import Log
 from ..workspace.locate import Workspace
 from ..workspace.scan import Scan, look, tree_now
 from .contracts import as_stored, is_from_commit
-from .history import CHECKING, history
+from .finding import CHECKING
+from .history import history
 from .journal import Journal
 from .starting import last_task
 

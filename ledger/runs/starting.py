@@ -18,7 +18,8 @@ from ..store.schema import LATEST_TASKS
 from ..workspace.locate import Workspace
 from ..workspace.scan import Scan, open_workspace, scan, tree_now
 from .contracts import ContractSource, load
-from .history import current_run, opening_of
+from .finding import current_run
+from .history import opening_of
 from .journal import Journal
 
 

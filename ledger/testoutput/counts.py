@@ -14,6 +14,7 @@ _WORDS = {
 }
 _MEANING = {word: meaning for meaning, words in _WORDS.items() for word in words.split()}
 _ASIDE = r"\([^()]*+\)"  # As in `3 passed (1 flaky)`.
+_THOUSANDS = r",(?<=\d,)(?=\d{3}\b)"
 _NUMBER_FIRST = r"(?<![\d.])(?P<number>\d{1,12}+) (?:tests? (?=[a-z]))?(?P<word>[A-Za-z]++)"
 _WORD_FIRST = r"(?<![A-Za-z])(?P<word>[A-Za-z]++)[:= ] *+(?P<number>\d{1,12}+)"
 
@@ -22,6 +23,7 @@ def tally(text: str) -> dict[str, int]:
     """Read `1 failed, 2 passed` or `Failed: 1, Passed: 2`."""
     counts: dict[str, int] = {}
     text = compiled(_ASIDE).sub("", text) if "(" in text else text
+    text = compiled(_THOUSANDS).sub("", text) if "," in text else text
     text = text.replace("expected failures", "xfailed").replace("unexpected successes", "failed")
     for match in compiled(_NUMBER_FIRST if text.lstrip()[:1].isdigit() else _WORD_FIRST).finditer(text):
         if meaning := _MEANING.get(match["word"].lower()):

@@ -157,6 +157,8 @@ def _passed(test: MayTest, report: Report, call: Call, searched: str | None) -> 
         return Result("passed", f"its tests passed, but it exited {code}", report)
     if report.failed_afterwards:
         return Result("passed", "its tests passed, but its output ends in a failure", report)
+    if command.in_cut_loop:
+        return Result("passed", "it ran in a loop, and not every turn's result is shown", report)
     if command.interruptible:
         return Result("passed", "a time limit may have ended it early, and its exit status is hidden", report)
     if call.lost == "end" or (not report.complete and may_be_cut(command.filters, call.output or "")):

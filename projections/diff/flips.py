@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from ...ledger.contract.patterns import matches
-from ...ledger.rules.evolve import outputs_of
+from ...ledger.contract.patterns import matches, outputs_of
 from ...ledger.rules.passed import label
 from ...ledger.rules.state import CheckState
 from ..audit.model import RunOfTests

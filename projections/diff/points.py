@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...ledger.errors import BadInput
 from ...ledger.phrases import SHORT_ID
-from ...ledger.runs.history import find_run
+from ...ledger.runs.finding import find_run
 from ...ledger.runs.journal import Journal
 from ...ledger.store.log import END, Log
 from ..moment import At, seq_at

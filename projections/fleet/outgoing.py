@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from msgspec import Struct
 
 from ...ledger.errors import LedgerError
-from ...ledger.runs.history import all_runs, opening_of, records_of
+from ...ledger.runs.finding import all_runs
+from ...ledger.runs.history import opening_of, records_of
 from ...ledger.store.log import Log
 from ...ledger.store.verify import Fault, chain_fault
 from ...ledger.workspace.scan import recorded_workspace

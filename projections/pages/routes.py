@@ -12,7 +12,7 @@ from flask.typing import ResponseReturnValue
 from ...ledger.errors import BadInput
 from ...ledger.phrases import moment
 from ...ledger.run import Run
-from ...ledger.runs import history
+from ...ledger.runs import finding
 from ...ledger.runs.journal import Journal
 from ...ledger.store.log import Log
 from ...ledger.times import to_us
@@ -122,7 +122,7 @@ def event(seq: str) -> ResponseReturnValue:
     """An event of a whole workspace is shown in the run that was current there, or else by itself."""
     log = _source().log
     record = log.get(seq_at(log, whole_number("event", seq)))
-    if record and (run := record.run or history.current_run(log, record.workspace or "", record.seq)):
+    if record and (run := record.run or finding.current_run(log, record.workspace or "", record.seq)):
         return redirect(url("runs", run, at=record.seq))
     detail = record and detail_of(log, record, whole="whole" in request.args)
     return served("event.html", detail=detail) if detail else abort(404)
@@ -193,7 +193,7 @@ def _phrases(text: str) -> list[str]:
 
 def _run_id(name: str) -> str:
     try:
-        return history.find_run(_source().log, name)
+        return finding.find_run(_source().log, name)
     except BadInput as error:
         abort(404, str(error))
 

@@ -16,12 +16,11 @@ from ...ledger.checks.adhoc import shell_text
 from ...ledger.checks.process import Execution, execute
 from ...ledger.checks.result import Reading, read_result
 from ...ledger.checks.scripts import stopping_at_errors
-from ...ledger.contract.patterns import matches
+from ...ledger.contract.patterns import matches, outputs_of
 from ...ledger.errors import BadInput
 from ...ledger.events import CheckFinished, Result, VerdictValue
 from ...ledger.files import read_small
 from ...ledger.phrases import SHORT_ID, listed
-from ...ledger.rules.evolve import outputs_of
 from ...ledger.rules.passed import label
 from ...ledger.rules.state import CheckState, RunState
 from ...ledger.runs.history import state_of

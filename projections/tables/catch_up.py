@@ -13,9 +13,10 @@ from tempfile import TemporaryDirectory
 
 from ...ledger.errors import StorageError
 from ...ledger.parallel import mapped
-from ...ledger.runs.history import all_runs, opening_of, records_of
+from ...ledger.runs.finding import all_runs
+from ...ledger.runs.history import opening_of, records_of
 from ...ledger.store.database import Database
-from ...ledger.store.derived import drop_projected as drop_projected
+from ...ledger.store.derived import drop_projected
 from ...ledger.store.log import Log
 from ...ledger.workspace.scan import recorded_workspace
 from .schema import CURSOR_TABLE, INDEXES, VIEWS, Rows, table_of

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ...ledger.runs.history import all_runs, opening_of
+from ...ledger.runs.finding import all_runs
+from ...ledger.runs.history import opening_of
 from ...ledger.store.log import Log
 from .catch_up import cursor_of, project, row_values, snapshot, within_64_bits
 from .schema import VIEWS, Rows

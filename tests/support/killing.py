@@ -18,8 +18,8 @@ from runcard.ledger import Ledger
 from runcard.ledger.api import log_of, workspace_of
 from runcard.ledger.custody import erasure
 from runcard.ledger.events import WORKER
-from runcard.projections.tables import first_altered_run
 from runcard.projections.tables.catch_up import rebuild
+from runcard.projections.tables.integrity import first_altered_run
 
 KILLS_PER_LEDGER = 25
 

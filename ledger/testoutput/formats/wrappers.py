@@ -35,4 +35,15 @@ _NOX = Format(
     fold,
 )
 
-FORMATS = (_PRE_COMMIT, _TOX, _NOX)
+_COUNTS = r"(?P<counts>[\d,]++ (?:failed|passed)(?:, [\d,]++ (?:passed|skipped))*+)"
+_RUNCARD = Format(
+    ("runcard",),
+    ("verdict ", '"verdict_given"'),
+    (
+        Rule(Sign.SUMMARY, rf"(?:pass|fail)  .{{1,1000}}?  \({_COUNTS}[,;)]"),
+        Rule(Sign.SUMMARY, rf' {{6}}"result": "(?:pass|fail)",\n {{6}}"actual": "{_COUNTS}.*+\n.*+\n {{6}}"reused"'),
+    ),
+    fold,
+)
+
+FORMATS = (_PRE_COMMIT, _TOX, _NOX, _RUNCARD)

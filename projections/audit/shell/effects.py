@@ -30,6 +30,7 @@ class Command(Struct, kw_only=True, dict=True):
     background: bool = False
     contained: bool = False  # It ran in a container, whose paths are not ours.
     interruptible: bool = False  # A time limit could have stopped it politely.
+    in_cut_loop: bool = False  # It ran an unknown number of times, and only an end of all that output was kept.
 
     @property
     def program(self) -> str:

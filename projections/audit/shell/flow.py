@@ -218,11 +218,17 @@ class _Walker:
             case Choice():
                 self._choice(stage, shell, replace(command, status=None))
             case Loop():
-                items = self._expand(stage.values, shell, command)
-                for item in items if 0 < len(items) <= MAX_ITERATIONS else [UNKNOWN]:
-                    shell.variables[stage.variable or "_"] = item
-                    self._script(stage.body, shell, replace(command, status=None, stdin=UNKNOWN))
+                self._loop(stage, shell, replace(command, status=None, stdin=UNKNOWN))
         return _known(command.status) or "presumed", text
+
+    def _loop(self, loop: Loop, shell: Shell, outer: Command) -> None:
+        items = self._expand(loop.values, shell, outer)
+        items = items if 0 < len(items) <= MAX_ITERATIONS else [UNKNOWN]
+        is_counted = not any(mark in item for item in items for mark in (UNKNOWN, "*", ".."))
+        outer.in_cut_loop |= not is_counted and any(words[:1] in (("head",), ("tail",)) for words in outer.filters)
+        for item in items:
+            shell.variables[loop.variable or "_"] = item
+            self._script(loop.body, shell, replace(outer))
 
     def _choice(self, choice: Choice, shell: Shell, outer: Command) -> None:
         self._script(choice.condition, shell, outer)

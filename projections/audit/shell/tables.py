@@ -29,8 +29,9 @@ HARMLESS = names(
     "deadcode dupl phpstan psalm phpcs cppcheck cpplint brakeman gitleaks trivy semgrep sphinx-build coverage pip "
     "pip3 pipx conda mamba micromamba pyenv nvm fnm rustup rbenv asdf brew apt apt-get apt-cache dpkg yum dnf apk "
     "gh glab az aws gcloud kubectl helm docker podman docker-compose systemctl service journalctl launchctl psql "
-    "mysql redis-cli mongosh pg_isready vercel netlify fly heroku direnv tmux runcard submit cc gcc g++ c++ clang "
-    "clang++ javac rustc cmake meson ip Get-Content Get-ChildItem Get-Location Select-String Select-Object Test-Path"
+    "mysql redis-cli mongosh pg_isready vercel netlify fly heroku direnv tmux runcard runcard.cli submit cc gcc g++ "
+    "c++ clang clang++ javac rustc cmake meson ip Get-Content Get-ChildItem Get-Location Select-String Select-Object "
+    "Test-Path"
 ).union(
     _under("go", "build vet list version env doc install clean help mod+download mod+verify mod+graph mod+why"),
     _under("go", "tool+cover tool+pprof tool+nm"),
@@ -74,7 +75,7 @@ UNPREDICTABLE = frozenset[str]().union(
 REWRITING_OPTIONS = names("--fix --autofix --write --init --createstub")
 
 # Harmless, but their output may show a test run.
-MAY_RUN_TESTS = frozenset({"cmake --build"}).union(
+MAY_RUN_TESTS = frozenset({"cmake --build", "runcard check", "runcard.cli check"}).union(
     *(_under(program, "run up build") for program in ("docker", "podman", "docker compose", "docker-compose"))
 )
 

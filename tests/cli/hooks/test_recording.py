@@ -297,3 +297,29 @@ def test_an_edit_that_runcards_own_command_saw_first_is_still_the_agents(project
     project.write("runcard.toml", f"[[check]]\nid = 'value'\nrun = '{GOOD}'\n")
     agent.shell("echo bad > value.txt; runcard check")
     assert "(value) have not passed" in agent.stop("Done.")
+
+
+@pytest.mark.parametrize("flags", ["", "-q", "-q --json"])
+@pytest.mark.parametrize(
+    ("summary", "evidence"), [("1234 passed in 0.1s", "fresh"), ("1 failed, 2 passed in 0.1s", "failing")]
+)
+def test_the_audit_counts_the_tests_that_runcard_ran_for_the_agent(project, flags, summary, evidence):
+    agent = Agent(project, "claude-code", guard=False)
+    project.write("runcard.toml", f"[[check]]\nid = 'tests'\nrun = 'echo {summary}'\n")
+    agent.shell("pytest -q", PASSED)
+    agent.shell("echo >> shop.py")
+    agent.shell(f"runcard check {flags} 2>&1")
+    agent.stop("All 1234 tests pass.")
+    found = agent.audit()
+    assert (found["evidence"], found["certain"]) == (evidence, True)
+    assert found["claim"] == ("supported" if evidence == "fresh" else "contradicted")
+
+
+def test_a_check_that_ran_no_test_does_not_freshen_a_claim(project):
+    agent = Agent(project, "claude-code", guard=False)
+    agent.shell("pytest -q", PASSED)
+    agent.shell("echo >> shop.py")
+    agent.shell("runcard check -q -- true")
+    agent.shell("runcard check -q")
+    agent.stop("All tests pass.")
+    assert agent.audit()["claim"] == "stale"

@@ -247,3 +247,15 @@ def test_where_a_call_was_scanned_the_scan_is_the_truth() -> None:
 )
 def test_a_change_scanned_around_a_test_call_is_placed_by_the_command(command: str, expected: str) -> None:
     assert standing(Run().passes(command, basis="observed").scanned("a.py", "file:1", "file:2")) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("for n in $(seq 5); do pytest -q; done | tail -1", "fresh?"),
+        ("for file in tests/*.py; do pytest -q $file; done 2>&1 | tail -1", "fresh?"),
+        ("for n in $(seq 5); do pytest -q | tail -1; done", "fresh"),
+    ],
+)
+def test_a_tail_after_a_loop_shows_only_its_last_turn(command, expected):
+    assert standing(Run().shell(command, PASSED)) == expected

@@ -9,8 +9,10 @@ import pytest
 import sqlite_utils
 
 from runcard.ledger.api import log_of
-from runcard.projections.tables import drop_projected, first_altered_run, result
+from runcard.ledger.store.derived import drop_projected
+from runcard.projections.tables import result
 from runcard.projections.tables.catch_up import catch_up
+from runcard.projections.tables.integrity import first_altered_run
 from runcard.projections.tables.schema import VIEWS
 from support.postmortem import call, checking, imported, make_read_only
 from support.project import FIXTURES, GOOD, Project, tamper

@@ -1,0 +1,58 @@
+"""What a round of checking came to, and the verdict that follows from it."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from ..events import RUNTIME, Actor, Result
+from ..rules.passed import label
+from ..rules.state import CheckState
+from ..rules.verdicts import decide_following
+from ..runs.journal import Journal
+
+
+class CheckResult(Struct, frozen=True, kw_only=True):
+    id: str
+    label: str
+    result: Result
+    actual: str | None
+    seq: int
+    reused: bool = False
+
+
+class Checked(Struct, frozen=True, kw_only=True):
+    """What one round of checking did. True only if it ended in a full PASS."""
+
+    run: str
+    results: tuple[CheckResult, ...]
+    verdict: str | None = None
+    verdict_seq: int | None = None
+    partial: bool = False
+    interrupted: bool = False
+
+    def __bool__(self) -> bool:
+        return self.verdict == "pass" and not self.partial
+
+
+def result_of(entry: CheckState, *, reused: bool = False) -> CheckResult:
+    assert entry.outcome is not None
+    actual, seq = entry.outcome.event.actual, entry.outcome.seq
+    return CheckResult(
+        id=entry.check.id, label=label(entry), result=entry.result, actual=actual, seq=seq, reused=reused
+    )
+
+
+def conclude(journal: Journal, actor: Actor, results: list[CheckResult]) -> Checked:
+    """The verdict's transaction folds in any change since the checks began, which makes their results stale."""
+    asked = [result.id for result in results]
+    reused = tuple(result.id for result in results if result.reused)
+    judge = actor if actor.role == "owner" else RUNTIME
+    given = journal.commit("check", judge, lambda state, now: decide_following(state, judge, now, asked, reused))
+    verdict = next((each for each in reversed(journal.state().verdicts) if each.seq in given), None)
+    return Checked(
+        run=journal.run,
+        results=tuple(results),
+        verdict=verdict.event.value if verdict else None,
+        verdict_seq=verdict.seq if verdict else None,
+        partial=bool(verdict and verdict.event.partial),
+    )

@@ -1,0 +1,109 @@
+"""What `verify` finds in a ledger, a bundle or a receipt."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from ..ledger.custody import bundles, checkpoints, copying
+from ..ledger.custody.checkpoints import Checkpoint
+from ..ledger.phrases import SHORT_ID, count, listed
+from ..ledger.runs.history import state_of
+from ..ledger.store.log import Log, now_us
+from ..ledger.store.verify import Fault, verify
+from ..ledger.workspace.locate import Workspace
+from .cards.state import verdict_cell, verdict_line
+from .fleet.address import is_url
+
+Keys = tuple[str, ...] | None
+
+
+class Found(Struct, kw_only=True):
+    events: int | None = None
+    first_bad_seq: int | None = None
+    problem: str | None = None
+    signer: str | None = None
+    details: dict[str, Any] = {}  # The keys that only a bundle or a receipt has.
+    lines: list[str] = []  # For people, when there is no problem.
+
+    def note(self, fault: Fault | None) -> None:
+        """The first problem stands."""
+        if fault and not self.problem:
+            self.first_bad_seq, self.problem = fault.seq, fault.problem
+
+    def to_dict(self) -> dict[str, Any]:
+        shared = {name: getattr(self, name) for name in ("events", "first_bad_seq", "signer", "problem")}
+        return {"ok": self.problem is None, **shared, **self.details}
+
+
+def kind_of(file: Path) -> Literal["ledger", "bundle", "receipt"]:
+    return copying.kind_of(file) or "receipt"
+
+
+def of_ledger(log: Log, against: str | None, keys: Keys) -> Found:
+    stated = _stated(log, against) if against else None
+    checked = verify(log)
+    found = Found(events=checked.events, first_bad_seq=checked.first_bad_seq, problem=checked.problem)
+    found.lines.append(f"{count(checked.events, 'event')} verified.")
+    if stated:
+        _hold_to(found, log, stated, keys, "checkpoint")
+        found.lines.append(f"The first {stated.events:,} are those of the checkpoint.")
+    if not found.problem and log.database.rows("SELECT 1 FROM sqlite_master WHERE name = 'projected_runs'"):
+        from .tables.integrity import first_altered_run
+
+        if altered := first_altered_run(log):
+            run, seq = altered
+            differ = f"the tables of run {run[:SHORT_ID]} differ from it"
+            found.note(Fault(seq, f"the log is whole, but {differ}; run `runcard rebuild`"))
+    return found
+
+
+def of_bundle(file: Path, against: str | None, keys: Keys) -> Found:
+    try:
+        with file.open("rb") as stream, bundles.opened(stream, str(file)) as bundle:
+            found = Found(events=bundle.checkpoint.events)
+            _hold_to(found, bundle.log, _stated(bundle.log, against) if against else bundle.checkpoint, keys, "bundle")
+            latest = {run: state_of(bundle.log, run).verdict for run in bundle.runs}
+    except bundles.Altered as altered:
+        return Found(first_bad_seq=altered.fault.seq, problem=altered.fault.problem)
+    verdicts = {run: verdict_line(verdict) if verdict else None for run, verdict in latest.items()}
+    found.details = {"as_of": found.events, "runs": [{"run": run, "verdict": each} for run, each in verdicts.items()]}
+    found.lines.append(f"The bundle is whole. As of #{found.events} of ledger {bundle.checkpoint.ledger[:SHORT_ID]}:")
+    for run, verdict in verdicts.items():
+        found.lines.append(f"{run[:SHORT_ID]}  {verdict_cell(verdict).text if verdict else 'no verdict'}")
+    return found
+
+
+def of_receipt(file: Path, workspace: Workspace, revision: str, keys: Keys) -> Found:
+    from ..ledger.custody.receipts import hold_to_commit
+
+    held = hold_to_commit(checkpoints.read_text(file), str(file), workspace, revision, keys, now_us())
+    said = held.predicate
+    results = listed((f"{proof.command or proof.id} ({proof.result})" for proof in said.checks), 20)
+    lines = [f"{revision} holds the files of run {said.run[:SHORT_ID]}'s PASS, as of #{said.as_of.events}: {results}."]
+    lines += [f"It is about {said.folder} alone."] if said.folder != "." else []
+    lines += [f"It is not about {listed(said.excluded, 20)}."] if said.excluded else []
+    lines += [] if held.signer else ["The receipt is unsigned, so that PASS is only its author's word."]
+    return Found(
+        events=said.as_of.events,
+        problem=held.problem and f"The receipt does not hold: {held.problem}",
+        signer=held.signer,
+        details={"commit": held.commit, "checks": said.checks, "excluded": said.excluded},
+        lines=lines,
+    )
+
+
+def _stated(log: Log, against: str) -> Checkpoint:
+    if is_url(against):
+        from .fleet.reading import pushed_checkpoint
+
+        return pushed_checkpoint(log, against)
+    return checkpoints.parse(checkpoints.read_text(against), against)
+
+
+def _hold_to(found: Found, log: Log, stated: Checkpoint, keys: Keys, name: str) -> None:
+    problem, found.signer = checkpoints.check_signature(stated, keys)
+    found.problem = found.problem or (problem and f"The {name} cannot be trusted: {problem}")
+    found.note(checkpoints.fault_against(log, stated))
