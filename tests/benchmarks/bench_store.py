@@ -13,6 +13,8 @@ from realistic import fill, step
 from runcard.ledger import Ledger
 from runcard.ledger.api import log_of
 from runcard.ledger.events import WORKER, ActionTaken
+from runcard.ledger.rules.evolve import fold
+from runcard.ledger.rules.state import RunState
 from runcard.ledger.runs.history import state_of
 from runcard.ledger.store.codec import Draft
 from runcard.projections.tables.catch_up import rebuild
@@ -109,9 +111,15 @@ def folds(bench, total):
         run, log = ledger.run(key="long", workspace=None), log_of(ledger)
         for start in range(0, total, 1000):
             log.append([Draft(step(number), run.id, None, WORKER) for number in range(start, start + 1000)])
-        slow, fast = best(lambda: application.repository.get(session.id), lambda: state_of(log, run.id), rounds=2)
+        slow, fast, whole = best(
+            lambda: application.repository.get(session.id),
+            lambda: state_of(log, run.id),
+            lambda: fold(RunState(run=run.id), log.of_run(run.id)),
+            rounds=2,
+        )
         assert state_of(log, run.id).spent.tool_calls == total // 2
     yield Row(f"Fold {total:,} events: speed over eventsourcing", slow / fast, ms(fast, slow), at_least=15)
+    yield Row("The same, decoding the observations too, which no rule needs here", slow / whole, ms(whole, slow))
     if sys.platform == "linux":
         peak_kb = int(subprocess.run([bench.python, "-c", PEAK, path], check=True, capture_output=True).stdout)
         yield Row("That fold's peak memory", peak_kb / 1024, "the whole process", at_most=100, unit=" MB")
