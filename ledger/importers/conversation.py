@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import weakref
 from collections.abc import Iterator
 from operator import itemgetter
 from pathlib import Path
@@ -95,7 +96,8 @@ class Conversation:
     """The main thread or one subagent's. Entries take the `position` and `timestamp` that were last set."""
 
     def __init__(self, run: RunBuilder, subagent: str | None) -> None:
-        self.run = run
+        # A cycle would keep each transcript in memory long after it was stored.
+        self.run: RunBuilder = weakref.proxy(run)
         self.subagent = subagent
         self.position = 0
         self.timestamp: object = None

@@ -1,3 +1,4 @@
+import gc
 import gzip
 import json
 import os
@@ -9,6 +10,7 @@ import pytest
 
 from runcard.ledger.errors import BadInput
 from runcard.ledger.importers.codex import stream
+from runcard.ledger.importers.conversation import Conversation
 from runcard.ledger.importers.files import decoding
 from runcard.ledger.importers.files.source import Source
 from runcard.ledger.importers.formats import EmptyTranscript, UnknownFormat, find_sources, read_transcripts
@@ -196,3 +198,17 @@ def test_a_program_imports_a_folder_past_files_that_hold_no_transcript(ledger, t
     assert [run.format for run in ledger.import_runs(folder)] == ["codex"]
     with pytest.raises(BadInput):
         ledger.import_runs(folder / "b.json")
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.rglob("*.*")), ids=lambda path: path.name)
+def test_a_transcript_is_freed_without_waiting_for_the_collector(path):
+    def held():
+        return sum(type(each) is Conversation for each in gc.get_objects())
+
+    gc.disable()
+    try:
+        before = held()
+        assert list(read_transcripts(path))
+        assert held() == before
+    finally:
+        gc.enable()

@@ -65,7 +65,8 @@ class Trace:
         metered = self._innermost([span for span in self._models + self._agents if dialects.usage_of(span)])
         self._agenda += [(span.end_us, partial(self._spend, span)) for span in metered]
         # A span's time is its position, which spans that are exported later do not change.
-        for moment, step in sorted(self._agenda, key=lambda item: item[0]):
+        agenda, self._agenda = self._agenda, []  # Its steps refer to this object, and would keep it in memory.
+        for moment, step in sorted(agenda, key=lambda item: item[0]):
             self.dialogue.advance(Moment(moment) if moment else None, position=moment)
             step()
         names = (text(dialects.first_of(span, "gen_ai.agent.name", "agent.name")) for span in self._agents)
