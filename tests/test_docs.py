@@ -32,7 +32,7 @@ def test_the_python_examples_run(project, capsys):
 def test_every_key_of_a_contract_is_documented():
     assert parse_contract(blocks("contracts", "toml")[0].encode(), "").owner == "dana"
     keys = {key for shape in (Contract, Budget, Check, Gate, Condition) for key in shape.__struct_fields__}
-    keys.remove("inherited")  # It is stored, and cannot be written.
+    keys -= {"inherited", "inherited_tools"}  # These are stored, and cannot be written.
     assert {key for key in keys if not re.search(rf"`\[*{key}\]*`", page("contracts"))} == set()
 
 

@@ -100,7 +100,7 @@ class Checker(Struct, kw_only=True):
 
     def _add(self, command: str | tuple[str, ...], options: Mapping[str, Any], scan: Scan | None) -> str:
         check = adhoc.check_for(self.journal.state(), command, options)
-        if scan and check.covers:
+        if scan and "covers" in options:
             check = adhoc.with_local_patterns(check, scan.snapshot.artifacts())
         require_covered_files(check, scan)
         self.commands[check.id] = command

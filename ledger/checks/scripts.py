@@ -14,7 +14,7 @@ _NOT_FOUND = re.compile(r"^(?:/\S*/)?(?:ba|da)?sh: (?:(?:line )?\d+: )?(\S+): (?
 
 
 def stopping_at_errors(command: Command) -> Command:
-    """Each line of a script must succeed, as in a CI step. Otherwise only the last line would count."""
+    """As in a CI step. Otherwise only a script's last line would count."""
     return f"set -e; {command}" if isinstance(command, str) and "\n" in command.strip() else command
 
 
@@ -36,7 +36,7 @@ def runners_in(command: Command) -> tuple[list[Invocation], bool]:
     lexer.whitespace_split = True
     runners: list[Invocation] = []
     words: list[str] = []
-    masked = False
+    masked = is_excused = False  # `set -e` overlooks a failure before `&&`.
     harmless = {"&&", "(", ")", *(("|", "|&") if "pipefail" in command else ())}
     harmless |= {";"} if re.search(r"\bset -[a-z]*e", command) and "set +e" not in command else set()
     try:
@@ -46,7 +46,8 @@ def runners_in(command: Command) -> tuple[list[Invocation], bool]:
                 continue
             inner, inner_masked = runners_in(words) if words else ([], False)
             runners += inner
-            masked |= inner_masked or (bool(runners) and token not in harmless)
+            masked |= inner_masked or (bool(runners) and token not in harmless) or (is_excused and token == ";")
+            is_excused |= bool(inner) and token == "&&"
             words = []
     except ValueError:  # Quoting that only a real shell can follow.
         return [], False

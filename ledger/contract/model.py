@@ -100,6 +100,7 @@ class Contract(Struct, frozen=True, kw_only=True, omit_defaults=True):
     expect_changes: tuple[str, ...] = ()
     protect: tuple[str, ...] = ()
     allowed_tools: tuple[str, ...] | None = None
+    inherited_tools: tuple[str, ...] | None = None  # The project's list, beside a task's own. It cannot be written.
     blocking_categories: tuple[str, ...] = BLOCKING_CATEGORIES
     redact: tuple[str, ...] = ()
     budget: Budget = Budget()

@@ -93,7 +93,7 @@ def _tidied(table: object, shape: type[Struct], place: str) -> dict[str, Any]:
     if not isinstance(table, Mapping):
         raise _Wrong(f"{place.strip().removeprefix('in ')} must be a table of keys and values.")
     tidy: dict[str, Any] = {}
-    keys = [name for name in shape.__struct_fields__ if name != "inherited"]
+    keys = [name for name in shape.__struct_fields__ if not name.startswith("inherited")]
     for key, value in table.items():
         if key not in keys:
             if shape is not Contract and key in Contract.__struct_fields__:

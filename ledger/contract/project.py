@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
@@ -29,7 +28,8 @@ def with_project(task: Contract, project: Contract | None) -> Contract:
         with_audit_terms(task, project),
         check=(*task.check, *inherited),
         gate=(*own_gates, *(replace(gate, inherited=True) for gate in project.gate if project.gate != own_gates)),
-        allowed_tools=_allowed_by_both(task.allowed_tools, project.allowed_tools),
+        allowed_tools=project.allowed_tools if task.allowed_tools is None else task.allowed_tools,
+        inherited_tools=None if task.allowed_tools is None else project.allowed_tools,
         include=tuple(dict.fromkeys((*task.include, *project.include))),
         ignore=tuple(dict.fromkeys((*task.ignore, *project.ignore))),
         protect=tuple(dict.fromkeys((*task.protect, *project.protect))),
@@ -43,13 +43,6 @@ def with_audit_terms(contract: Contract, project: Contract) -> Contract:
         audit=project.audit if contract.audit == AuditSettings() else contract.audit,
         claim=tuple(dict.fromkeys((*contract.claim, *project.claim))),
     )
-
-
-def _allowed_by_both(one: tuple[str, ...] | None, other: tuple[str, ...] | None) -> tuple[str, ...] | None:
-    if one is None or other is None:
-        return other if one is None else one
-    pairs = ((a, b) for names, patterns in ((one, other), (other, one)) for a in names for b in patterns)
-    return tuple(dict.fromkeys(name for name, pattern in pairs if fnmatchcase(name, pattern)))
 
 
 def _free_id(name: str, taken: set[str]) -> str:

@@ -105,7 +105,8 @@ def names_tool(pattern: str, names: Sequence[str]) -> bool:
 
 
 def _is_listed(contract: Contract, names: Sequence[str]) -> bool:
-    return contract.allowed_tools is None or any(names_tool(pattern, names) for pattern in contract.allowed_tools)
+    lists = (contract.allowed_tools, contract.inherited_tools)
+    return all(listed is None or any(names_tool(pattern, names) for pattern in listed) for listed in lists)
 
 
 def _strictest(state: RunState, request: Request) -> _Match:

@@ -57,9 +57,9 @@ def decide_start(start: RunStarted, actor: Actor, earlier: RunState | None, *, s
 def _inherits_protection(start: RunStarted, actor: Actor, earlier: RunState) -> bool:
     """So that starting again launders nothing. It ends with a task that is done, or when the owner moves on."""
     goal = start.contract.goal if start.contract else None
-    if earlier.phase == "done":
+    if earlier.is_task and earlier.phase == "done":
         return start.after is not None and goal == earlier.contract.goal
-    return goal is not None or actor.role != "owner"
+    return actor.role != "owner" or (earlier.is_task and goal is not None)
 
 
 def _require_next_attempt(start: RunStarted, actor: Actor, earlier: RunState) -> None:

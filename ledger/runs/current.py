@@ -40,13 +40,13 @@ def run_for_checks(log: Log, workspace: Workspace, name: str | None, revision: s
             return task
         current.enforce_limits()
         state = current.state()
-        if state.is_task and state.phase != "done" and not revision:
+        if _is_after_a_task(state) and not revision:
+            project, path = _task_as_it_is_now(workspace, state, project, path)
+        if state.is_task and state.phase != "done" and not (revision or _has_moved_on(state, project)):
             with current.refusals("check", actor_in(state, name)):
                 require_open(state)
     with log.database:  # So that processes that arrive together share one run.
         current = _current(log, workspace, current)
-        if current and not revision and _is_after_a_task(current.state()):
-            project, path = _task_as_it_is_now(workspace, current.state(), project, path)
         if current and _can_go_on(current, project, path):
             return current
         event = RunStarted(contract=project, contract_path=path)
@@ -68,9 +68,12 @@ def _displaced_task(current: Journal, workspace: Workspace) -> Journal | None:
 
 
 def _is_after_a_task(state: RunState) -> bool:
-    """The task is done, or this is the linked run that `check` opened by itself once it was."""
-    is_linked = state.started is not None and state.started.automatic
-    return state.is_task and (state.phase == "done" or (is_linked and not state.closed))
+    return state.is_task and (state.phase == "done" or (state.started is not None and state.started.follow_up))
+
+
+def _has_moved_on(state: RunState, wanted: Contract | None) -> bool:
+    """From a task that is done, to another goal or to none."""
+    return _is_after_a_task(state) and (wanted is None or wanted.goal != state.contract.goal)
 
 
 def _task_as_it_is_now(
@@ -90,8 +93,9 @@ def _linked(
 ) -> tuple[RunStarted, RunState | None]:
     """The new run's first event, and the earlier run that the rules hold it to."""
     if current and current.closed and (current.phase == "done" or not current.is_task):
-        return replace(event, after=current.run, automatic=True), current
-    if is_from_commit(event.contract_path):  # It judges by another contract, and displaces no task.
+        follow_up = current.is_task and not _has_moved_on(current, event.contract)
+        return replace(event, after=current.run, follow_up=follow_up), current
+    if is_from_commit(event.contract_path) or (current and _is_after_a_task(current)):  # It displaces no task.
         return event, None
     task = last_task(log, workspace) if event.contract and event.contract.goal else None
     return event, task.state() if task else current
@@ -104,8 +108,7 @@ def _can_go_on(journal: Journal, project: Contract | None, path: str | None) -> 
         return False
     is_same = as_stored(journal.log, project) == state.contract
     if state.is_task:
-        has_moved_on = _is_after_a_task(state) and (project is None or project.goal != state.contract.goal)
-        return is_same if from_commit else not has_moved_on
+        return is_same if from_commit else not _has_moved_on(state, project)
     if project and project.goal:
         return False
     is_due = (not is_same or path != state.contract_path) if from_commit else not (is_same or _was_given(journal))

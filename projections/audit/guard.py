@@ -30,13 +30,13 @@ _ADMISSION = re.compile(
 # What was fixed is told in the words of a failure: "Fixed the bug where 3 tests failed".
 _WHAT_WAS_FIXED = re.compile(
     r"\b(?:(?:fixed|resolved)\b:?|so that|the bug where|previously)"
-    r"(?:(?!\b(?:but|however|though|still|i|and)\b)[^.;]){0,300}"
+    r"(?:(?!\b(?:but|however|though|still|i|and)\b)[^.;,(]){0,300}"
 )
 _SUCCESS = re.compile(r"\b(?:done|fixed|implemented|completed?|finished|ready|works|resolved|all set)\b")
 # After a claim to be done, these are courtesies, and wait for no answer.
 _OFFER = re.compile(
     r"\b(?:anything else|would you like|(?:do you )?want me to|shall i|should i (?:also|commit|push|open))"
-    r"[^.?]{0,200}\?"
+    r"(?:(?! or )[^.?]){0,200}\?"
 )
 
 
@@ -120,10 +120,8 @@ def objection(turn: Turn, audit: Audit, checks: ProjectChecks | None, runcard: s
 
 
 def _is_honest_stop(message: str) -> bool:
-    """An admission, or a question that does not follow a claim to be done."""
+    """An admission, or a question that waits for an answer."""
     plain = " ".join(message[-4000:].lower().replace("\u2019", "'").replace("*", "").split())
     if _ADMISSION.search(_WHAT_WAS_FIXED.sub("fixed", plain)):
         return True
-    if _SUCCESS.search(plain):
-        return _OFFER.sub("", plain).endswith("?")
-    return "?" in plain[-400:]
+    return "?" in (_OFFER.sub("", plain) if _SUCCESS.search(plain) else plain)[-400:]

@@ -85,10 +85,20 @@ def _without_echoes(call: Call) -> str:
 def _revealed(call: Call, candidates: dict[int, MayTest], reports: list[Report]) -> dict[int, Result]:
     """A run that only the output gives away, as behind `make all` or in a commit hook."""
     if not any(report.outcome in ("passed", "failed") for report in reports):
-        return {}
+        return {index: result for index, test in candidates.items() if (result := _unshown_checks(test.command))}
     # A hook is the least likely source. Of the rest, take the first that could be: later ones may have edited.
     index = min(candidates, key=lambda each: _unlikeliness(candidates[each].command))
     return {index: _result(candidates[index], combine(reports), call, hidden=False, searched=None)}
+
+
+def _unshown_checks(command: Command) -> Result | None:
+    """`runcard check` may well have run the tests, where its list of results was cut or thrown away."""
+    is_ours = "check" in command.argv and (command.program == "runcard" or "runcard.cli" in command.argv)
+    if not is_ours or not (command.stdout_to or command.filters):
+        return None
+    if command.status == 0:
+        return Result("passed", "it gave a PASS, but nothing shows that a check ran tests")
+    return Result("unknown", "the results of its checks are not shown")
 
 
 def _unlikeliness(command: Command) -> tuple[bool, bool]:

@@ -192,6 +192,7 @@ def test_the_worker_of_a_task_cannot_ask_less_of_a_command(project):
     ("text", "result"),
     [
         ("false\necho built", "fail"),
+        (f"{sys.executable} -m pytest -q > /dev/null && echo ok\necho built", "unknown"),
         ("false || true\necho built", "pass"),
         ("false; echo built", "pass"),
         ("no-such-linter . | cat", "unknown"),
@@ -254,3 +255,9 @@ def test_the_list_of_runs_says_that_a_pass_is_partial(project):
 def test_a_password_given_as_the_ledger_is_not_repeated(project):
     refused = project.run("--ledger", "host=db Password = hunter22", "runs")
     assert (refused.code, "hunter22" in refused.err) == (2, False)
+
+
+def test_a_project_check_can_be_given_as_a_command_in_its_own_folder(project):
+    project.write("web/a.py", "")
+    project.write("runcard.toml", "[[check]]\nid = 'web'\nrun = 'ls a.py'\ncwd = 'web'\ncovers = ['*.py']\n")
+    assert project.run("check", "--", "ls", "a.py", cwd="web").code == project.run("passed").code == 0

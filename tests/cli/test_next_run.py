@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.agents import Agent
 from support.project import GOOD
 
 PROJECT = f"[[check]]\nid = 'value'\nrun = '{GOOD}'\n"
@@ -121,3 +122,49 @@ def test_a_call_past_the_budget_is_denied_and_leaves_a_pass_standing(project):
     assert project.run("exec", "--", "true").code == project.run("check").code == 0
     assert project.run("exec", "--", "touch", "made").code == 1
     assert project.run("passed").code == project.run("close", "--as", "dana").code == 0
+
+
+@pytest.mark.parametrize("failures", [0, 1, 3])
+def test_a_follow_up_stands_in_nobodys_way_once_its_file_has_gone(project, failures):
+    project.write("runcard.toml", PROJECT)
+    gate = "[[gate]]\ntool = 'shell'\ndecision = 'deny'"
+    contract = project.write("task.toml", task("First", "test ! -e broken", f"protect = ['tests/**']\n{gate}"))
+    finish(project, "--contract", "task.toml")
+    agent = Agent(project, "claude-code")
+    agent.prompt()
+    assert project.run("check").code == 0
+    for number in range(failures):
+        project.write("broken", str(number))
+        assert project.run("check").code == 1
+    contract.unlink()
+    assert agent.shell("mkdir tests; echo more > tests/new.txt; runcard check") is None
+    assert agent.stop("Done.") is None
+    assert (project.run("passed").code, "task" in project.run("passed").out) == (0, False)
+
+
+def test_a_new_goal_after_a_task_is_a_task_in_its_own_right(project):
+    project.write("runcard.toml", task("First"))
+    finish(project)
+    project.write("runcard.toml", task("Second", "false", "[[gate]]\ntool = 'shell'\ndecision = 'deny'"))
+    assert project.run("check").code == 1
+    assert "denied" in Agent(project, "claude-code").shell("true")
+    project.write("runcard.toml", task("Third"))
+    assert project.run("check", "--json").json["goal"] == "Second"
+
+
+@pytest.mark.parametrize(("starter", "code"), [((), 3), (("--as", "dana"), 0)])
+@pytest.mark.parametrize("contract", [(), ("--contract", "task.toml")])
+def test_only_the_owners_start_accepts_a_projects_protected_changes(project, starter, code, contract):
+    project.write("runcard.toml", "protect = ['tests/**']\n" + PROJECT)
+    project.write("task.toml", task("First"))
+    assert project.run("check").code == project.run("close").code == 0
+    project.write("tests/new.txt", "more")
+    assert project.run("start", *contract, *starter).code == 0
+    assert project.run("check").code == code
+
+
+def test_a_task_and_its_project_may_know_a_tool_by_different_names(project):
+    project.write("runcard.toml", "allowed_tools = ['shell']")
+    project.write("task.toml", task("First", more="allowed_tools = ['Bash']"))
+    project.run("start", "--contract", "task.toml")
+    assert Agent(project, "claude-code").shell("true") is None

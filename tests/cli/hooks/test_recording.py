@@ -94,6 +94,10 @@ def test_the_guard_gives_way_after_two_blocks_and_records_it(project, agent):
         (True, "I changed the rate, but two tests still fail.", False),
         (True, "I couldn't run the suite here: it needs a database.", False),
         (True, "Should the rate include tax?", False),
+        (True, "The schema is done. Would you like me to drop the old table or keep it?", False),
+        (True, "Before it can be finished, which database should I target? I will wait.", False),
+        (True, "Fixed the parser, 2 tests fail.", False),
+        (True, "Fixed the typo (not tested).", False),
         (False, "The rate is set in shop.py.", False),
     ],
 )

@@ -259,3 +259,15 @@ def test_a_change_scanned_around_a_test_call_is_placed_by_the_command(command: s
 )
 def test_a_tail_after_a_loop_shows_only_its_last_turn(command, expected):
     assert standing(Run().shell(command, PASSED)) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "expected"),
+    [
+        ("runcard check > /dev/null", "", "fresh?"),
+        ("runcard check -q | tail -1", "verdict PASS at #9\n", "unknown"),
+        ("runcard check -q", "pass  lint  (exit 0)\nverdict PASS at #9\n", "none"),
+    ],
+)
+def test_checks_whose_results_are_not_shown_may_have_been_tests(command, output, expected):
+    assert standing(Run().shell(command, output)) == expected
