@@ -96,7 +96,7 @@ class Scene:
 
     def doubt(self, command: Command, why: str) -> Unseen:
         """A command run elsewhere still reaches the project if it is given a path in it."""
-        reaches = any(self.project.root in word for word in command.argv)
+        reaches = " ".join(self.project.root.split()) in str(command)  # That text is kept, so this is quick.
         return Unseen(str(command), why, self.project.root if reaches else command.cwd)
 
     def looked(self, command: Command, name: str, term: str | None = None) -> None:

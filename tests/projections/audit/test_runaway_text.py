@@ -14,6 +14,7 @@ from runcard.projections.audit.claims import prior_failure_claim
         pytest.param("git" + " -C a" * 19_000 + " rm a.py", id="many folders"),
         pytest.param("rm" + " $a" * 10_000, id="many computed paths"),
         pytest.param("git apply <<E\n--- " + "a" * 150_000 + "\nE", id="half a diff header"),
+        pytest.param("docker compose run web rm" + " b" * 30_000, id="many paths in a container"),
         pytest.param("<" * 99_000, id="redirections"),
     ],
 )
