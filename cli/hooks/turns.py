@@ -47,7 +47,12 @@ def end(session: Session) -> Reply:
 
 
 def hear(session: Session) -> Reply:
-    """Records the turn's last message, from the transcript if that has it already."""
+    _record_turn(session)
+    return None
+
+
+def _record_turn(session: Session) -> Journal | None:
+    """Records the turn's last message, from the transcript if that has it already. Returns the task in force."""
     session.scan()
     session.import_transcript()
     payload = session.payload
@@ -61,14 +66,13 @@ def hear(session: Session) -> Reply:
         session.say(said, by_agent=True)
     if task := governing.task_in_force(session.log, session.workspace, session.opened_seq):
         governing.charge_usage(session, task)
-    return None
+    return task
 
 
 def stop(session: Session) -> Reply:
     from ...projections.audit.recorded import audit_records
 
-    hear(session)
-    task = governing.task_in_force(session.log, session.workspace, session.opened_seq)
+    task = _record_turn(session)
     if (task and task.state().closed) or governing.is_stopped(session.log, session.workspace, session.run):
         return None  # Its calls are denied, so it could do nothing about an objection.
     project = read_project(session.workspace.project_file) or Contract()
@@ -89,9 +93,10 @@ def stop(session: Session) -> Reply:
 def _checks(session: Session, project: Contract, task: Journal | None) -> guard.ProjectChecks | None:
     """An open task's, even if another run has been started since."""
     log, run = session.log, current_run(session.log, session.workspace.id)
-    if task and not (run and state_of(log, run).is_task):
-        run = task.run
-    return guard.project_checks(state_of(log, run) if run else None, as_stored(log, project), log.clock())
+    state = task.state() if task and task.run == run else state_of(log, run) if run else None
+    if task and not (state and state.is_task):
+        state = task.state()
+    return guard.project_checks(state, as_stored(log, project), log.clock())
 
 
 def _our_command() -> str:

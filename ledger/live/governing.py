@@ -36,8 +36,7 @@ def task_in_force(log: Log, workspace: Workspace, since: int) -> Journal | None:
         current = Journal(log, run) if (run := current_run(log, workspace.id)) else None
         if current and (closed := current.state().closed) and current.state().halted:
             ((closed_seq,),) = log.database.rows(_CLOSED, (workspace.id, workspace.id, run))
-            is_follow_up = getattr(current.opening.event, "follow_up", False)
-            if closed.verdict == "blocked" or (closed_seq > since and not is_follow_up):
+            if closed.verdict == "blocked" or (closed_seq > since and not current.state().is_follow_up):
                 return current
     return next((task for task in _recent_tasks(log, workspace) if not task.state().closed), None)
 

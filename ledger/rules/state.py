@@ -169,6 +169,10 @@ class RunState(Struct, kw_only=True):
         return self.contract.goal is not None
 
     @property
+    def is_follow_up(self) -> bool:
+        return self.started is not None and self.started.follow_up
+
+    @property
     def halted(self) -> bool:
         return self.closed is not None and self.closed.cause != "finished"
 

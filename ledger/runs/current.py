@@ -68,7 +68,7 @@ def _displaced_task(current: Journal, workspace: Workspace) -> Journal | None:
 
 
 def _is_after_a_task(state: RunState) -> bool:
-    return state.is_task and (state.phase == "done" or (state.started is not None and state.started.follow_up))
+    return state.is_task and (state.phase == "done" or state.is_follow_up)
 
 
 def _has_moved_on(state: RunState, wanted: Contract | None) -> bool:
