@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..ledger.errors import LedgerError
+from runcard.ledger.base.errors import LedgerError
+
 from .context import Context
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def _completer(find: Finder) -> Completer:
     def complete(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
         from click.shell_completion import CompletionItem
 
-        from ..projections.render.document import inert
+        from runcard.projections.render.document import inert
 
         try:
             with closing(Context(ctx.find_root().params.get("ledger"))) as context:
@@ -50,8 +51,8 @@ def _needs_no_quotes(word: str) -> bool:
 
 @_completer
 def runs(context: Context, _ctx: click.Context, typed: str) -> Iterator[tuple[str, str]]:
-    from ..ledger.phrases import SHORT_ID
-    from ..ledger.store.schema import BY_KIND
+    from runcard.ledger.base.phrases import SHORT_ID
+    from runcard.ledger.store.schema import BY_KIND
 
     sql = f"""SELECT run, coalesce(json_extract(body, '$.contract.goal'), json_extract(body, '$.format'), '') {BY_KIND}
         AND kind IN ('run.started', 'session.opened') AND substr(run, 1, ?) = ? ORDER BY seq DESC LIMIT ?"""
@@ -62,7 +63,7 @@ def runs(context: Context, _ctx: click.Context, typed: str) -> Iterator[tuple[st
 
 @_completer
 def checks(context: Context, ctx: click.Context, _typed: str) -> Iterator[tuple[str, str]]:
-    from ..ledger.runs import finding, history
+    from runcard.ledger.runs import finding, history
 
     named = ctx.params.get("run_name")
     run = context.run_id(named) if named else finding.current_run(context.log, context.workspace.id)
@@ -74,8 +75,8 @@ def checks(context: Context, ctx: click.Context, _typed: str) -> Iterator[tuple[
 
 @_completer
 def held_calls(context: Context, _ctx: click.Context, _typed: str) -> Iterator[tuple[str, str]]:
-    from ..ledger.runs.history import state_of
-    from ..ledger.store.schema import BY_KIND
+    from runcard.ledger.runs.history import state_of
+    from runcard.ledger.store.schema import BY_KIND
 
     log = context.log
     held = f"SELECT run {BY_KIND} AND kind = 'call.gated' AND json_extract(body, '$.decision') = 'hold'"

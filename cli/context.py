@@ -6,17 +6,18 @@ import os
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..ledger.errors import BadInput
-from ..ledger.ids import private_workspace
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.ids import private_workspace
+
 from .output import tell
 
 if TYPE_CHECKING:
-    from ..ledger.api import Ledger
-    from ..ledger.contract.model import Contract
-    from ..ledger.run import Run
-    from ..ledger.runs.journal import Journal
-    from ..ledger.store.log import Log
-    from ..ledger.workspace.locate import Workspace
+    from runcard.ledger.api import Ledger
+    from runcard.ledger.core.contract.model import Contract
+    from runcard.ledger.run import Run
+    from runcard.ledger.runs.journal import Journal
+    from runcard.ledger.store.log import Log
+    from runcard.ledger.workspace.locate import Workspace
 
 
 class Context:
@@ -25,19 +26,19 @@ class Context:
 
     @cached_property
     def workspace(self) -> Workspace:
-        from ..ledger.workspace.locate import locate
+        from runcard.ledger.workspace.locate import locate
 
         return locate()
 
     @cached_property
     def log(self) -> Log:
-        from ..ledger.opening import open_log
+        from runcard.ledger.workspace.opening import open_log
 
         return open_log(self.workspace, self.ledger_path)
 
     @property
     def fleet_url(self) -> str | None:
-        from ..projections.fleet.address import is_url
+        from runcard.projections.fleet.address import is_url
 
         named = self.ledger_path or os.environ.get("RUNCARD_LEDGER")
         return named if is_url(named) else None
@@ -51,21 +52,21 @@ class Context:
 
     @cached_property
     def project(self) -> Contract:
-        from ..ledger.contract.model import Contract
-        from ..ledger.contract.project import read_project
+        from runcard.ledger.core.contract.model import Contract
+        from runcard.ledger.core.contract.project import read_project
 
         return read_project(self.workspace.project_file) or Contract()
 
     @cached_property
     def ledger(self) -> Ledger:
-        from ..ledger.api import Ledger
+        from runcard.ledger.api import Ledger
 
         return Ledger(self.log, self.workspace)
 
     def run_id(self, name: str | None, *, reading: bool = False, at: str | None = None) -> str:
-        from ..ledger.runs import finding, history
-        from ..ledger.store.log import END
-        from ..projections.moment import seq_at
+        from runcard.ledger.runs import finding, history
+        from runcard.ledger.store.log import END
+        from runcard.projections.moment import seq_at
 
         log = self.existing_log
         if name is not None:
@@ -78,14 +79,14 @@ class Context:
         return run
 
     def run(self, name: str | None, *, reading: bool = False, at: str | None = None) -> Run:
-        from ..ledger.run import Run
-        from ..ledger.runs.journal import Journal
+        from runcard.ledger.run import Run
+        from runcard.ledger.runs.journal import Journal
 
         return Run(Journal(self.log, self.run_id(name, reading=reading, at=at)))
 
     def run_for_facts(self, name: str | None, *, even_if_done: bool = False) -> Journal:
-        from ..ledger.runs.current import run_for_facts
-        from ..ledger.runs.journal import Journal
+        from runcard.ledger.runs.current import run_for_facts
+        from runcard.ledger.runs.journal import Journal
 
         if name is not None:
             return Journal(self.log, self.run_id(name))

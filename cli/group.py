@@ -11,7 +11,8 @@ from typing import Any
 
 import click
 
-from ..ledger.errors import CallDenied, CallHeld, LedgerError
+from runcard.ledger.base.errors import CallDenied, CallHeld, LedgerError
+
 from .context import Context
 from .output import BAD_INPUT, NO, UNDETERMINED, tell
 
@@ -55,7 +56,7 @@ class _Group(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in _MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
-            from ..ledger.phrases import nearest
+            from runcard.ledger.base.phrases import nearest
 
             ctx.fail(f"There is no command '{args[0]}'. {nearest(args[0], _MODULES)}")
         return super().resolve_command(ctx, args)

@@ -2,7 +2,7 @@
 
 import sys
 
-from ..ledger.ids import CLIENTS
+from runcard.ledger.base.ids import CLIENTS
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from typing import TypeVar
 import click
 import msgspec
 
-from ..projections.render.document import Cell, Document, Toned, inert, text_of
+from runcard.projections.render.document import Cell, Document, Toned, inert, text_of
 
 YES, NO, BAD_INPUT, UNDETERMINED = 0, 1, 2, 3
 Item = TypeVar("Item")
@@ -71,11 +71,11 @@ def _json(value: object) -> bytes:
 
 def show(document: Document, form: str | None = None) -> None:
     if form == "markdown":
-        from ..projections.render.markdown import to_markdown
+        from runcard.projections.render.markdown import to_markdown
 
         click.echo(to_markdown(document))
         return
-    from ..projections.render.text import to_text
+    from runcard.projections.render.text import to_text
 
     click.echo(to_text(document, width(), colour=wants_colour()), color=wants_colour())
 

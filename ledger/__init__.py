@@ -6,17 +6,17 @@ The names in `__all__` are the public interface. The modules behind them are pri
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .agent.loop import run_loop, run_loop_async
-    from .agent.routing import Routed, route
-    from .agent.stages import Act, Ending, Finish, Observed, Perception
     from .api import Ledger
+    from .base.errors import BadInput, CallDenied, CallHeld, InvalidArguments, LedgerError, Refused, StorageError
+    from .base.process import Execution
     from .checks.outcome import Checked, CheckResult
-    from .checks.process import Execution
-    from .errors import BadInput, CallDenied, CallHeld, InvalidArguments, LedgerError, Refused, StorageError
-    from .events import Handover
-    from .importers.ingest import Imported
-    from .rules.gates import Ruling
-    from .rules.passed import Answer
+    from .core.events import Handover
+    from .core.rules.gates import Ruling
+    from .core.rules.passed import Answer
+    from .loop.driver import run_loop, run_loop_async
+    from .loop.routing import Routed, route
+    from .loop.stages import Act, Ending, Finish, Observed, Perception
+    from .recording.ingest import Imported
     from .run import Run
     from .runs.judging import Evidence
     from .store.verify import Verification
@@ -52,25 +52,25 @@ __all__ = [
 ]  # fmt: skip
 
 if not TYPE_CHECKING:
-    from .lazy import loader
+    from .base.lazy import loader
 
     __dir__ = __all__.copy
     __getattr__ = loader(
         __name__,
         {
-            ".agent.loop": ("run_loop", "run_loop_async"),
-            ".agent.routing": ("Routed", "route"),
-            ".agent.stages": ("Act", "Ending", "Finish", "Observed", "Perception"),
+            ".loop.driver": ("run_loop", "run_loop_async"),
+            ".loop.routing": ("Routed", "route"),
+            ".loop.stages": ("Act", "Ending", "Finish", "Observed", "Perception"),
             ".api": ("Ledger",),
             ".checks.outcome": ("CheckResult", "Checked"),
-            ".checks.process": ("Execution",),
-            ".errors": (
+            ".base.process": ("Execution",),
+            ".base.errors": (
                 "BadInput", "CallDenied", "CallHeld", "InvalidArguments", "LedgerError", "Refused", "StorageError",
             ),
-            ".events": ("Handover",),
-            ".importers.ingest": ("Imported",),
-            ".rules.gates": ("Ruling",),
-            ".rules.passed": ("Answer",),
+            ".core.events": ("Handover",),
+            ".recording.ingest": ("Imported",),
+            ".core.rules.gates": ("Ruling",),
+            ".core.rules.passed": ("Answer",),
             ".run": ("Run",),
             ".runs.judging": ("Evidence",),
             ".store.verify": ("Verification",),

@@ -8,15 +8,14 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
+from .base.errors import BadInput
+from .base.process import Command
 from .checks.outcome import Checked
-from .checks.process import Command
-from .contract.model import Contract
-from .contract.project import read_project
-from .errors import BadInput
-from .events import RunStarted
-from .importers.ingest import Imported, ingest, labelled
-from .opening import open_log
-from .rules.passed import Answer
+from .core.contract.model import Contract
+from .core.contract.project import read_project
+from .core.events import RunStarted
+from .core.rules.passed import Answer
+from .recording.ingest import Imported, ingest, labelled
 from .run import Run
 from .runs import finding, standing, starting
 from .runs.audit_terms import note_audit_terms
@@ -28,6 +27,7 @@ from .store.log import Clock, Log, now_us
 from .store.schema import BY_KIND
 from .store.verify import Verification, verify
 from .workspace.locate import Workspace, locate
+from .workspace.opening import open_log
 from .workspace.scan import scan
 
 AnyPath = str | os.PathLike[str]

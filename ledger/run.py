@@ -13,12 +13,12 @@ from .agent.commands import run_command
 from .agent.lines import build_line
 from .agent.recording import record_lines
 from .agent.tools import Tool
+from .base.errors import BadInput, LedgerError
+from .base.process import Command, Execution, Sink
 from .checks import adhoc
 from .checks.execute import Checker
 from .checks.outcome import Checked, conclude, result_of
-from .checks.process import Command, Execution, Sink
-from .errors import BadInput, LedgerError
-from .events import (
+from .core.events import (
     RUNTIME,
     Actor,
     CheckDeferred,
@@ -29,11 +29,11 @@ from .events import (
     RunStopped,
     VerdictValue,
 )
-from .live import gated_tools
-from .rules import approvals, checking, lifecycle, verdicts
-from .rules.gates import Ruling
-from .rules.roles import actor_in, without_ownership
-from .rules.state import Phase
+from .core.rules import approvals, checking, lifecycle, verdicts
+from .core.rules.gates import Ruling
+from .core.rules.roles import actor_in, without_ownership
+from .core.rules.state import Phase
+from .runs import gated_tools
 from .runs.contracts import ContractSource, as_stored, load
 from .runs.journal import Journal
 from .runs.judging import Evidence, is_durable, judgement, one_of

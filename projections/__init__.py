@@ -31,7 +31,7 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:
-    from ..ledger.lazy import loader
+    from runcard.ledger.base.lazy import loader
 
     __dir__ = __all__.copy
     __getattr__ = loader(

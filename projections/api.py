@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from ..ledger.api import Ledger, log_of
-from ..ledger.events import Step
-from ..ledger.run import Run, journal_of
-from ..ledger.runs.finding import find_run
-from ..ledger.runs.history import records_of
-from ..ledger.store.log import END
+from runcard.ledger.api import Ledger, log_of
+from runcard.ledger.core.events import Step
+from runcard.ledger.run import Run, journal_of
+from runcard.ledger.runs.finding import find_run
+from runcard.ledger.runs.history import records_of
+from runcard.ledger.store.log import END
+
 from .cards.state import StateCard, card_at
 from .moment import At, moment_of, seq_at
 

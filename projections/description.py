@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 import msgspec
 
-from ..ledger import events as ev
-from ..ledger.events import Recorded
-from ..ledger.rules.state import RunState
+from runcard.ledger.core import events as ev
+from runcard.ledger.core.events import Recorded
+from runcard.ledger.core.rules.state import RunState
+
 from .render.document import one_line
 
 

@@ -9,13 +9,15 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ..ledger import events as ev
-from ..ledger.checks.adhoc import shell_text
-from ..ledger.events import Recorded
-from ..ledger.phrases import count, moment, what_changed
-from ..ledger.rules.conditions import values_at
-from ..ledger.store import codec
-from ..ledger.store.log import END, Log
+from runcard.ledger.base.phrases import count, moment
+from runcard.ledger.checks.adhoc import shell_text
+from runcard.ledger.core import events as ev
+from runcard.ledger.core.changes import what_changed
+from runcard.ledger.core.events import Recorded
+from runcard.ledger.core.rules.conditions import values_at
+from runcard.ledger.store import codec
+from runcard.ledger.store.log import END, Log
+
 from .render.document import one_line
 
 

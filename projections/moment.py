@@ -6,13 +6,13 @@ from bisect import bisect_right
 
 from msgspec import Struct
 
-from ..ledger.errors import BadInput
-from ..ledger.rules.state import RunState
-from ..ledger.runs.history import state_of
-from ..ledger.runs.journal import Journal
-from ..ledger.runs.standing import present
-from ..ledger.store.log import Log
-from ..ledger.times import When, to_us
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.times import When, to_us
+from runcard.ledger.core.rules.state import RunState
+from runcard.ledger.runs.history import state_of
+from runcard.ledger.runs.journal import Journal
+from runcard.ledger.runs.standing import present
+from runcard.ledger.store.log import Log
 
 At = int | When | None
 

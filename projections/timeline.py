@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from ..ledger.events import (
+from runcard.ledger.core.events import (
     ActionTaken,
     ArtifactChanged,
     ObservationMade,

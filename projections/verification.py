@@ -7,13 +7,14 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from ..ledger.custody import bundles, checkpoints, copying
-from ..ledger.custody.checkpoints import Checkpoint
-from ..ledger.phrases import SHORT_ID, count, listed
-from ..ledger.runs.history import state_of
-from ..ledger.store.log import Log, now_us
-from ..ledger.store.verify import Fault, verify
-from ..ledger.workspace.locate import Workspace
+from runcard.ledger.base.phrases import SHORT_ID, count, listed
+from runcard.ledger.custody import bundles, checkpoints, copying
+from runcard.ledger.custody.checkpoints import Checkpoint
+from runcard.ledger.runs.history import state_of
+from runcard.ledger.store.log import Log, now_us
+from runcard.ledger.store.verify import Fault, verify
+from runcard.ledger.workspace.locate import Workspace
+
 from .cards.state import verdict_cell, verdict_line
 from .fleet.address import is_url
 
@@ -77,7 +78,7 @@ def of_bundle(file: Path, against: str | None, keys: Keys) -> Found:
 
 
 def of_receipt(file: Path, workspace: Workspace, revision: str, keys: Keys) -> Found:
-    from ..ledger.custody.receipts import hold_to_commit
+    from runcard.ledger.custody.receipts import hold_to_commit
 
     held = hold_to_commit(checkpoints.read_text(file), str(file), workspace, revision, keys, now_us())
     said = held.predicate

@@ -7,9 +7,9 @@ import sqlite3
 
 import pytest
 
-from runcard.ledger.contract.model import Budget, Check, Condition, Contract, Gate
-from runcard.ledger.contract.parse import parse_contract
-from runcard.ledger.events import KINDS
+from runcard.ledger.core.contract.model import Budget, Check, Condition, Contract, Gate
+from runcard.ledger.core.contract.parse import parse_contract
+from runcard.ledger.core.events import KINDS
 from support.project import FIXTURES, GOOD
 
 ROOT = FIXTURES.parent

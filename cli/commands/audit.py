@@ -10,16 +10,17 @@ from typing import TYPE_CHECKING, get_args
 
 import click
 
-from ...ledger.errors import StorageError
-from ...ledger.phrases import count, nearest
-from ...projections.audit.model import Audit, ClaimStanding, Evidence, FindingKind
+from runcard.ledger.base.errors import StorageError
+from runcard.ledger.base.phrases import count, nearest
+from runcard.projections.audit.model import Audit, ClaimStanding, Evidence, FindingKind
+
 from .. import completion, options
 from ..context import Context
 from ..output import BAD_INPUT, NO, UNDETERMINED, emit_json_list, emit_page, show, tell
 from .importing import import_all, is_refused, sources_in
 
 if TYPE_CHECKING:
-    from ...ledger.importers.ingest import Imported
+    from runcard.ledger.recording.ingest import Imported
 
 _GOOD = ("fresh", "supported")
 _FAULTS = [word for kind in (ClaimStanding, Evidence, FindingKind) for word in get_args(kind) if word not in _GOOD]
@@ -60,7 +61,7 @@ def audit(
 
     Example: runcard audit --since 7d --fail-on contradicted,stale
     """
-    from ...projections.audit import view as audit_view
+    from runcard.projections.audit import view as audit_view
 
     if paths and (run_name or at):
         raise click.UsageError("Give a PATH, or --run and --at, not both.")
@@ -75,7 +76,7 @@ def audit(
     if form == "json":
         emit_json_list(audits)
     elif form == "html":
-        from ...projections.pages.standalone import audit_page
+        from runcard.projections.pages.standalone import audit_page
 
         emit_page(audit_page(audits, at))
     elif audits:
@@ -102,11 +103,11 @@ def _faults_of(found: Audit) -> set[str]:
 
 
 def _audit(context: Context, run: str, at: str | None = None) -> Audit:
-    from ...ledger.runs.audit_terms import note_audit_terms
-    from ...ledger.runs.history import records_of
-    from ...ledger.store.log import END
-    from ...projections.audit.recorded import audit_records
-    from ...projections.moment import seq_at
+    from runcard.ledger.runs.audit_terms import note_audit_terms
+    from runcard.ledger.runs.history import records_of
+    from runcard.ledger.store.log import END
+    from runcard.projections.audit.recorded import audit_records
+    from runcard.projections.moment import seq_at
 
     records = records_of(context.log, run, seq_at(context.log, at) if at else END)
     if not records:
@@ -122,10 +123,10 @@ def _import_and_audit(
 ) -> tuple[list[Audit], bool, bool]:
     from msgspec.structs import replace
 
-    from ...ledger.live import spool
-    from ...ledger.times import to_us
-    from ...projections.audit.recorded import load_readers
-    from ...projections.audit.sessions import known_sessions, last_active_us
+    from runcard.ledger.base.times import to_us
+    from runcard.ledger.recording import spool
+    from runcard.projections.audit.recorded import load_readers
+    from runcard.projections.audit.sessions import known_sessions, last_active_us
 
     def audited(imported: Imported) -> tuple[int, Audit]:
         return log.head(), replace(_audit(context, imported.run), source=imported.source)
@@ -148,7 +149,7 @@ def _import_and_audit(
 
 
 def _discover(context: Context, all_projects: bool, since_us: int | None) -> list[Path]:
-    from ...ledger.importers.files.discovery import discover
+    from runcard.ledger.importers.discovery import discover
 
     places = discover(None if all_projects else Path(context.workspace.root), os.environ, since_us)
     for place in places:

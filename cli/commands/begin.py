@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from ...ledger.errors import BadInput
+from runcard.ledger.base.errors import BadInput
+
 from .. import completion, options
 from ..context import Context
 from ..output import emit_json, line, tell
@@ -23,7 +24,7 @@ def init(context: Context, task: bool, goal: str | None, force: bool) -> None:
 
     Example: runcard init
     """
-    from ...ledger.contract import draft
+    from runcard.ledger.workspace import draft
 
     root, file = Path(context.workspace.root), Path(context.workspace.project_file)
     task = task or goal is not None
@@ -65,11 +66,11 @@ def start(context: Context, /, contract: str | None, no_workspace: bool, as_json
 
     Example: runcard start --contract task.toml
     """
-    from ...ledger.phrases import listed
-    from ...ledger.rules.lifecycle import lacking_cases
-    from ...ledger.run import journal_of
-    from ...ledger.runs.starting import require_no_restart
-    from ...projections.api import state_card
+    from runcard.ledger.base.phrases import listed
+    from runcard.ledger.core.rules.lifecycle import lacking_cases
+    from runcard.ledger.run import journal_of
+    from runcard.ledger.runs.starting import require_no_restart
+    from runcard.projections.api import state_card
 
     if not (no_workspace or given["by"] or given["after"] or given["key"]):
         require_no_restart(context.log, context.workspace, contract)

@@ -19,8 +19,8 @@ def status(context: Context, run_name: str | None, at: str | None, form: str | N
 
     Example: runcard status --at 12
     """
-    from ...projections.api import state_card
-    from ...projections.render.view import document_of
+    from runcard.projections.api import state_card
+    from runcard.projections.render.view import document_of
 
     card = state_card(context.run(run_name, reading=True, at=at), at)
     emit_json(card) if form == "json" else show(document_of(card), form)
@@ -36,12 +36,12 @@ def scorecard(context: Context, run_name: str | None, at: str | None, form: str 
 
     Example: runcard scorecard --markdown > ../scorecard.md
     """
-    from ...projections import api
-    from ...projections.render.view import document_of
+    from runcard.projections import api
+    from runcard.projections.render.view import document_of
 
     card = api.scorecard(context.run(run_name, reading=True, at=at), at)
     if form == "html":
-        from ...projections.pages.standalone import scorecard_page
+        from runcard.projections.pages.standalone import scorecard_page
 
         emit_page(scorecard_page(card))
     else:

@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from ...ledger.errors import BadInput
-from ...ledger.events import Result
-from ...projections.render.document import quiet, toned
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.core.events import Result
+from runcard.projections.render.document import quiet, toned
+
 from .. import completion, options
 from ..context import Context
 from ..output import NO, UNDETERMINED, YES, emit_json, line, pass_through, show, tell
 
 if TYPE_CHECKING:
-    from ...ledger.checks.outcome import Checked
-    from ...ledger.run import Run
-    from ...ledger.runs.journal import Journal
-    from ...projections.cards.state import StateCard
+    from runcard.ledger.checks.outcome import Checked
+    from runcard.ledger.run import Run
+    from runcard.ledger.runs.journal import Journal
+    from runcard.projections.cards.state import StateCard
 
 _OF_A_COMMAND = ("timeout_s", "covers", "outputs", "junit", "min_tests", "expect")
 _OF_A_JUDGEMENT = (
@@ -86,7 +87,7 @@ def check(context: Context, /, ids: tuple[str, ...], command: list[str] | None, 
 
     Example: runcard check -- pytest -q
     """
-    from ...projections.api import state_card
+    from runcard.projections.api import state_card
 
     _require_one_purpose(ids, command, given)
     if given["drop"]:
@@ -140,10 +141,10 @@ def _require_one_purpose(ids: tuple[str, ...], command: list[str] | None, given:
 def _execute(
     context: Context, ids: tuple[str, ...], command: list[str] | None, given: dict[str, Any]
 ) -> tuple[Run, Checked]:
-    from ...ledger.checks.adhoc import named, normal_form
-    from ...ledger.checks.execute import Checker
-    from ...ledger.rules.roles import actor_in
-    from ...ledger.run import Run
+    from runcard.ledger.checks.adhoc import named, normal_form
+    from runcard.ledger.checks.execute import Checker
+    from runcard.ledger.core.rules.roles import actor_in
+    from runcard.ledger.run import Run
 
     words = None if command is None else normal_form(command)
     journal = _journal_to_check(context, ids, words is not None, given)
@@ -165,10 +166,10 @@ def _execute(
 
 
 def _journal_to_check(context: Context, ids: tuple[str, ...], has_command: bool, given: dict[str, Any]) -> Journal:
-    from ...ledger.run import journal_of
-    from ...ledger.runs.current import run_for_checks
-    from ...ledger.runs.finding import current_run
-    from ...ledger.workspace.locate import is_root
+    from runcard.ledger.run import journal_of
+    from runcard.ledger.runs.current import run_for_checks
+    from runcard.ledger.runs.finding import current_run
+    from runcard.ledger.workspace.locate import is_root
 
     if given["run_name"] is not None:
         return journal_of(context.run(given["run_name"]))
@@ -185,7 +186,7 @@ def _journal_to_check(context: Context, ids: tuple[str, ...], has_command: bool,
 
 
 def _judge(context: Context, name: str, given: dict[str, Any]) -> tuple[Run, Checked]:
-    from ...ledger.runs.judging import Evidence
+    from runcard.ledger.runs.judging import Evidence
 
     run = context.run(given["run_name"])
     evidence = Evidence(**{field: given[field] for field in _OF_A_JUDGEMENT})
@@ -193,8 +194,8 @@ def _judge(context: Context, name: str, given: dict[str, Any]) -> tuple[Run, Che
 
 
 def _packet(run: Run, folder: str | None, as_json: bool) -> None:
-    from ...projections.exports.packet import checker_packet
-    from ...projections.render.view import document_of
+    from runcard.projections.exports.packet import checker_packet
+    from runcard.projections.render.view import document_of
 
     packet = checker_packet(run, folder)
     emit_json(packet) if as_json else show(document_of(packet))

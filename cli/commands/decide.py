@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from ...ledger.events import Handover, VerdictValue
-from ...ledger.phrases import SHORT_ID, count
+from runcard.ledger.base.phrases import SHORT_ID, count
+from runcard.ledger.core.events import Handover, VerdictValue
+
 from .. import completion, options
 from ..context import Context
 from ..output import emit_json, line
 
 if TYPE_CHECKING:
-    from ...ledger.run import Run
+    from runcard.ledger.run import Run
 
 _HANDOVER = {
     "uncertainty": "What is still not known.",
@@ -39,7 +40,7 @@ def _handover(handler: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _done(run: Run, message: str, as_json: bool) -> None:
-    from ...projections.api import state_card
+    from runcard.projections.api import state_card
 
     card = state_card(run)
     if as_json:

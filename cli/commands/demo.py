@@ -11,9 +11,10 @@ from pathlib import Path
 
 import click
 
-from ...ledger.contract.draft import Found, project_text
-from ...ledger.errors import BadInput, LedgerError
-from ...projections.render.document import Toned, quiet
+from runcard.ledger.base.errors import BadInput, LedgerError
+from runcard.ledger.workspace.draft import Found, project_text
+from runcard.projections.render.document import Toned, quiet
+
 from ..output import line
 
 _CODE = '''def can_refund(hours_since_purchase):

@@ -11,7 +11,7 @@ from ..context import Context
 from ..output import emit_json, emit_page, show
 
 if TYPE_CHECKING:
-    from ...ledger.run import Run
+    from runcard.ledger.run import Run
 
 
 @click.command("diff")
@@ -27,13 +27,13 @@ def diff(context: Context, a: str, b: str, exact: bool, form: str | None) -> Non
 
     Example: runcard diff 9f2c 41ab
     """
-    from ...projections.diff.compare import diff_runs
-    from ...projections.render.view import document_of
+    from runcard.projections.diff.compare import diff_runs
+    from runcard.projections.render.view import document_of
 
     (left, a_at), (right, b_at) = _point(context, a), _point(context, b)
     found = diff_runs(left, right, a_at=a_at, b_at=b_at, exact=exact)
     if form == "html":
-        from ...projections.pages.standalone import diff_page
+        from runcard.projections.pages.standalone import diff_page
 
         emit_page(diff_page(found))
     elif form == "json":
@@ -43,7 +43,7 @@ def diff(context: Context, a: str, b: str, exact: bool, form: str | None) -> Non
 
 
 def _point(context: Context, name: str) -> tuple[Run, str | None]:
-    from ...projections.diff.points import split_point
+    from runcard.projections.diff.points import split_point
 
     run, at = split_point(context.existing_log, name)
     return (context.run(run or None, reading=True, at=at) if at else context.run(run)), at

@@ -6,9 +6,10 @@ import sys
 
 import click
 
-from ...ledger.errors import BadInput
-from ...ledger.events import WORKER, Actor
-from ...ledger.phrases import count, listed
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.phrases import count, listed
+from runcard.ledger.core.events import WORKER, Actor
+
 from .. import completion, options
 from ..context import Context
 from ..output import NO, emit_json, line, tell
@@ -41,8 +42,8 @@ def erase(
 
     Example: runcard erase --subject customer-81 --dry-run
     """
-    from ...ledger.custody import checkpoints, erasure
-    from ...ledger.times import to_us
+    from runcard.ledger.base.times import to_us
+    from runcard.ledger.custody import checkpoints, erasure
 
     if sum(each is not None for each in (text, run_name, subject, older_than)) != 1:
         raise click.UsageError("Give one of --text, --run, --subject and --older-than.")

@@ -12,9 +12,10 @@ from typing import IO
 import click
 import msgspec
 
-from ...ledger.errors import BadInput
-from ...ledger.files import replacing
-from ...ledger.phrases import count
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.files import replacing
+from runcard.ledger.base.phrases import count
+
 from .. import completion
 from ..context import Context
 from ..output import tell
@@ -53,7 +54,7 @@ def export(
 
     Example: runcard export --receipt --commit HEAD --sign ~/.ssh/id_ed25519 -o ../receipt.json
     """
-    from ...ledger.custody import checkpoints
+    from runcard.ledger.custody import checkpoints
 
     form, *others = [name for name in _FORMS if flags[name]] or ["bundle"]
     if others or (sign and form not in ("bundle", "receipt")) or (commit and form != "receipt"):
@@ -79,7 +80,7 @@ def export(
         return
     with _stream(output) as out:
         if form == "receipt":
-            from ...ledger.custody.receipts import issue
+            from runcard.ledger.custody.receipts import issue
 
             out.write(issue(log, context.workspace, commit, sign))
         else:
@@ -87,7 +88,7 @@ def export(
 
 
 def _parquet(context: Context, names: tuple[str, ...], folder: Path | None, with_text: bool) -> None:
-    from ...projections.fleet import parquet
+    from runcard.projections.fleet import parquet
 
     if names or folder is None:
         raise click.UsageError("--parquet writes every run. Name only a folder, with --output.")
@@ -97,8 +98,8 @@ def _parquet(context: Context, names: tuple[str, ...], folder: Path | None, with
 
 
 def _chosen(context: Context, names: tuple[str, ...], everything: bool, form: str) -> list[str]:
-    from ...ledger.runs.finding import all_runs
-    from ...ledger.runs.journal import Journal
+    from runcard.ledger.runs.finding import all_runs
+    from runcard.ledger.runs.journal import Journal
 
     if form == "jsonl" and not names:
         return []
@@ -111,10 +112,10 @@ def _chosen(context: Context, names: tuple[str, ...], everything: bool, form: st
 
 
 def _write_runs(context: Context, form: str, runs: list[str], out: IO[bytes], sign: str | None) -> None:
-    from ...ledger.custody import bundles
-    from ...ledger.runs.history import records_of
-    from ...projections import entries
-    from ...projections.exports.atif import trajectory
+    from runcard.ledger.custody import bundles
+    from runcard.ledger.runs.history import records_of
+    from runcard.projections import entries
+    from runcard.projections.exports.atif import trajectory
 
     log = context.log
     if form == "bundle":

@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
-from ...ledger.errors import BadInput
-from ...projections.render.document import toned
+from runcard.ledger.base.errors import BadInput
+from runcard.projections.render.document import toned
+
 from .. import completion, options
 from ..context import Context
 from ..output import NO, UNDETERMINED, YES, emit_json, line, tell
@@ -28,7 +29,7 @@ def gate(context: Context, tool: str, arguments: str, run_name: str | None, as_j
 
     Example: runcard gate issue_refund '{"amount": 89.5}'
     """
-    from ...ledger.run import Run
+    from runcard.ledger.run import Run
 
     parsed = _parsed(sys.stdin.buffer.read() if arguments == "-" else arguments)
     ruling = Run(context.run_for_facts(run_name, even_if_done=True)).gate(tool, parsed)

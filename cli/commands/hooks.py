@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
-from ...ledger.errors import BadInput
-from ...ledger.ids import CLIENTS
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.ids import CLIENTS
+
 from ..context import Context
 from ..output import NO, line, tell
 

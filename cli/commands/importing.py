@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from ...ledger.phrases import SHORT_ID, count
+from runcard.ledger.base.phrases import SHORT_ID, count
+
 from .. import options
 from ..context import Context
 from ..output import BAD_INPUT, emit_json, line, progress, tell
 
 if TYPE_CHECKING:
-    from ...ledger.importers.batch import Outcome
-    from ...ledger.importers.ingest import Imported
-    from ...ledger.importers.transcript import Transcript
+    from runcard.ledger.recording.batch import Outcome
+    from runcard.ledger.recording.ingest import Imported
+    from runcard.ledger.transcripts.transcript import Transcript
 
 Extra = TypeVar("Extra")
 _MOST_MESSAGES = 20
@@ -43,10 +44,10 @@ def import_(
 
     Example: runcard import ~/.claude/projects
     """
-    from ...ledger.custody.copying import copy_runs, kind_of
-    from ...ledger.importers.grades import read_grades
-    from ...ledger.importers.ingest import labelled
-    from ...ledger.runs.audit_terms import note_audit_terms
+    from runcard.ledger.custody.copying import copy_runs, kind_of
+    from runcard.ledger.importers.grades import read_grades
+    from runcard.ledger.recording.ingest import labelled
+    from runcard.ledger.runs.audit_terms import note_audit_terms
 
     graded, project = read_grades(grades) if grades else None, context.project
     ours = [path for path in paths if kind_of(path) in ("ledger", "bundle")]
@@ -76,7 +77,7 @@ def import_(
 
 
 def sources_in(paths: Sequence[Path]) -> list[Path]:
-    from ...ledger.importers.formats import find_sources
+    from runcard.ledger.importers.formats import find_sources
 
     return list(dict.fromkeys(source for path in paths for source in find_sources(path)))
 
@@ -88,7 +89,7 @@ def import_all(
     amend: Callable[[Transcript], Transcript] = lambda transcript: transcript,
 ) -> list[Outcome[Extra]]:
     """Says what it stored, and what it could not read."""
-    from ...ledger.importers.batch import import_files
+    from runcard.ledger.recording.batch import import_files
 
     order = {path: index for index, path in enumerate(sources)}
     outcomes = list(progress(import_files(context.log, sources, then, amend), "Importing", len(sources)))

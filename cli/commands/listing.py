@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
-from ...ledger.phrases import SHORT_ID
-from ...projections.render.document import Cell, Document, Section, one_line, quiet, toned
+from runcard.ledger.base.phrases import SHORT_ID
+from runcard.projections.render.document import Cell, Document, Section, one_line, quiet, toned
+
 from .. import options
 from ..context import Context
 from ..output import emit_json, emit_json_list, line, progress, show, tell, width
@@ -26,8 +27,8 @@ def runs(context: Context, waiting: bool, limit: int | None, as_json: bool) -> N
 
     Example: runcard runs --waiting
     """
-    from ...projections.cards.state import held_cell
-    from ...projections.tables.runs import list_runs
+    from runcard.projections.cards.state import held_cell
+    from runcard.projections.tables.runs import list_runs
 
     most = limit or (None if as_json or waiting else 30)
     found, total = list_runs(
@@ -98,11 +99,11 @@ def log(
 
     Example: runcard log --tool issue_refund --arg amount=900 --since 7d
     """
-    from ...ledger.phrases import moment
-    from ...ledger.store.log import END
-    from ...ledger.times import to_us
-    from ...projections import entries
-    from ...projections.moment import seq_at
+    from runcard.ledger.base.phrases import moment
+    from runcard.ledger.base.times import to_us
+    from runcard.ledger.store.log import END
+    from runcard.projections import entries
+    from runcard.projections.moment import seq_at
 
     source = context.existing_log
     wanted = entries.Filter(

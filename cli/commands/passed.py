@@ -26,10 +26,10 @@ def passed(context: Context, commit: str | None, rehash: bool, at: str | None, a
     """
     import msgspec
 
-    from ...ledger.errors import BadInput
-    from ...ledger.phrases import listed
-    from ...ledger.rules.passed import EXIT_CODES
-    from ...ledger.runs import standing
+    from runcard.ledger.base.errors import BadInput
+    from runcard.ledger.base.phrases import listed
+    from runcard.ledger.core.rules.passed import EXIT_CODES
+    from runcard.ledger.runs import standing
 
     if at is not None:
         raise BadInput(f"`passed` speaks only of the present. For history, run `runcard status --at {at}`.")

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 
 import click
 
-from ...ledger.phrases import SHORT_ID, count
-from ...projections.fleet.address import is_url, masked
+from runcard.ledger.base.phrases import SHORT_ID, count
+from runcard.projections.fleet.address import is_url, masked
+
 from .. import options
 from ..context import Context
 from ..output import NO, emit_json, line, progress, tell
@@ -47,7 +48,7 @@ class TakesUrl(click.Command):
 
 @contextmanager
 def refusing_tampered() -> Iterator[None]:
-    from ...projections.fleet.outgoing import Untrusted
+    from runcard.projections.fleet.outgoing import Untrusted
 
     try:
         yield
@@ -69,7 +70,7 @@ def push(context: Context, url: str, with_text: bool, set_up: bool, as_json: boo
 
     Example: runcard push postgresql://ci@db.example.com/agents
     """
-    from ...projections.fleet import push as fleet
+    from runcard.projections.fleet import push as fleet
 
     if set_up:
         fleet.set_up(url)

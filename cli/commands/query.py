@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...ledger.phrases import SHORT_ID
-from ...projections.render.document import one_line, text_of
-from ...projections.tables.schema import VIEWS
+from runcard.ledger.base.phrases import SHORT_ID
+from runcard.projections.render.document import one_line, text_of
+from runcard.projections.tables.schema import VIEWS
+
 from .. import completion, options
 from ..context import Context
 from ..output import emit_json, emit_json_list, line, show, tell, wants_colour, width
@@ -18,7 +19,7 @@ from .push import TakesUrl, from_fleet
 from .report import projecting
 
 if TYPE_CHECKING:
-    from ...projections.tables.search import Hit
+    from runcard.projections.tables.search import Hit
 
 _MOST_HITS = 30
 
@@ -50,13 +51,13 @@ def query(context: Context, sql: str, timeout_s: float, url: str | None, form: s
 
     Example: runcard query "SELECT model, claim, count(*) FROM runs GROUP BY 1, 2"
     """
-    from ...projections.tables.grid import MOST_ROWS, as_document
-    from ...projections.tables.query import query as run_query
-    from ...projections.tables.spreadsheet import to_csv
+    from runcard.projections.tables.grid import MOST_ROWS, as_document
+    from runcard.projections.tables.query import query as run_query
+    from runcard.projections.tables.spreadsheet import to_csv
 
     statement = sys.stdin.buffer.read().decode(errors="replace") if sql == "-" else sql
     if url is not None:
-        from ...projections.fleet.reading import query as ask_fleet
+        from runcard.projections.fleet.reading import query as ask_fleet
 
         table = ask_fleet(url, statement, timeout_s, tell)
     else:
@@ -90,7 +91,7 @@ def search(context: Context, phrases: tuple[str, ...], run_name: str | None, lim
 
     Example: runcard search "connection refused" refunds.py
     """
-    from ...projections.tables.search import search as find
+    from runcard.projections.tables.search import search as find
 
     hits = find(context.existing_log, phrases, context.run_id(run_name) if run_name else None)
     shown = list(islice(hits, limit or (None if as_json else _MOST_HITS)))

@@ -11,8 +11,9 @@ from functools import partial
 
 import click
 
-from ...ledger.errors import BadInput
-from ...ledger.files import encoding_of
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.files import encoding_of
+
 from .. import options
 from ..context import Context
 from ..output import emit_json, line, pass_through, tell
@@ -34,9 +35,9 @@ def exec_(
 
     Example: runcard exec -- sed -i s/24/12/ refunds.py
     """
-    from ...ledger.agent.commands import run_command
-    from ...ledger.checks.adhoc import normal_form
-    from ...ledger.rules.roles import actor_in
+    from runcard.ledger.agent.commands import run_command
+    from runcard.ledger.checks.adhoc import normal_form
+    from runcard.ledger.core.rules.roles import actor_in
 
     words = normal_form(command or [], "exec")
     journal = context.run_for_facts(run_name)
@@ -69,10 +70,10 @@ def record(context: Context, run_name: str | None, stream: bool, schema: bool, b
     """
     import json
 
-    from ...ledger.agent import lines
-    from ...ledger.agent.recording import record_lines
-    from ...ledger.phrases import SHORT_ID, count
-    from ...ledger.rules.roles import actor_in
+    from runcard.ledger.agent import lines
+    from runcard.ledger.agent.recording import record_lines
+    from runcard.ledger.base.phrases import SHORT_ID, count
+    from runcard.ledger.core.rules.roles import actor_in
 
     if schema:
         emit_json(lines.schema())
@@ -114,8 +115,9 @@ def scan(context: Context, rehash: bool, as_json: bool) -> None:
 
     Example: runcard scan --json
     """
-    from ...ledger.phrases import count, listed, verb
-    from ...ledger.workspace.scan import scan as scan_workspace
+    from runcard.ledger.base.phrases import count, listed
+    from runcard.ledger.core.changes import verb
+    from runcard.ledger.workspace.scan import scan as scan_workspace
 
     seen = scan_workspace(context.log, context.workspace, rehash=rehash)
     if as_json:

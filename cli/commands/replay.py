@@ -9,16 +9,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...ledger.phrases import count, listed
-from ...ledger.runs.finding import all_runs
-from ...projections.render.document import Toned, one_line, quiet, text_of
+from runcard.ledger.base.phrases import count, listed
+from runcard.ledger.runs.finding import all_runs
+from runcard.projections.render.document import Toned, one_line, quiet, text_of
+
 from .. import completion, options
 from ..context import Context
 from ..output import emit_json, emit_json_list, line, progress, show, tell, width
 
 if TYPE_CHECKING:
-    from ...projections.render.view import View
-    from ...projections.replay.frames import Frame
+    from runcard.projections.render.view import View
+    from runcard.projections.replay.frames import Frame
 
 
 @click.command("replay")
@@ -46,8 +47,8 @@ def replay(
 
     Example: runcard replay --contract stricter.toml
     """
-    from ...ledger.run import journal_of
-    from ...projections.render.view import document_of
+    from runcard.ledger.run import journal_of
+    from runcard.projections.render.view import document_of
 
     if cards + recheck + (contract is not None) > 1:
         raise click.UsageError("Give only one of --cards, --recheck and --contract.")
@@ -57,12 +58,12 @@ def replay(
     if contract is not None:
         found = _under_contract(context, contract, run_name, at)
     elif recheck:
-        from ...projections.replay.recheck import recheck as run_again
+        from runcard.projections.replay.recheck import recheck as run_again
 
         journal = journal_of(context.run(run_name, reading=True, at=at))
         found = run_again(journal, at, lambda check: tell(f"Running {check} on a copy."))
     else:
-        from ...projections.replay.frames import frames
+        from runcard.projections.replay.frames import frames
 
         walk = frames(journal_of(context.run(run_name, reading=True, at=at)), at)
         if as_json:
@@ -77,9 +78,9 @@ def replay(
 
 
 def _under_contract(context: Context, path: str, run_name: str | None, at: str | None) -> View:
-    from ...ledger.contract.parse import read_contract
-    from ...projections.moment import seq_at
-    from ...projections.replay.gating import replay_contract
+    from runcard.ledger.core.contract.parse import read_contract
+    from runcard.projections.moment import seq_at
+    from runcard.projections.replay.gating import replay_contract
 
     contract, log = read_contract(path), context.existing_log
     until = seq_at(log, at) if at else log.head()
@@ -88,8 +89,8 @@ def _under_contract(context: Context, path: str, run_name: str | None, at: str |
 
 
 def _show_frames(frames: Iterable[Frame], digits: int, whole_cards: bool) -> None:
-    from ...projections.render.view import document_of
-    from ...projections.replay.frames import card_changes
+    from runcard.projections.render.view import document_of
+    from runcard.projections.replay.frames import card_changes
 
     before, room = None, max((width() or 999) - digits - 22, 10)
     for frame in frames:
@@ -116,8 +117,8 @@ def checkout(context: Context, run_name: str, folder: str, at: str | None, as_js
 
     Example: runcard checkout 9f2c ../then --at 12
     """
-    from ...ledger.run import journal_of
-    from ...projections.exports.checkout import checkout as write_out
+    from runcard.ledger.run import journal_of
+    from runcard.projections.exports.checkout import checkout as write_out
 
     journal = journal_of(context.run(run_name))
     done = write_out(journal, folder, at)

@@ -46,21 +46,21 @@ def report(context: Context, /, name: str, since: str | None, url: str | None, f
 
     Example: runcard report compare --by prompt
     """
-    from ...ledger.phrases import moment
-    from ...ledger.store.log import now_us
-    from ...ledger.times import to_us
-    from ...projections.fleet.address import is_url
-    from ...projections.reports.catalogue import READS_STANDINGS, make_report
-    from ...projections.reports.model import Scope
-    from ...projections.tables.catch_up import caught_up, snapshot
-    from ...projections.tables.present import scanned
-    from ...projections.tables.spreadsheet import to_csv
+    from runcard.ledger.base.phrases import moment
+    from runcard.ledger.base.times import to_us
+    from runcard.ledger.store.log import now_us
+    from runcard.projections.fleet.address import is_url
+    from runcard.projections.reports.catalogue import READS_STANDINGS, make_report
+    from runcard.projections.reports.model import Scope
+    from runcard.projections.tables.catch_up import caught_up, snapshot
+    from runcard.projections.tables.present import scanned
+    from runcard.projections.tables.spreadsheet import to_csv
 
     if is_url(name):
         raise click.UsageError("Give a database's URL with --from.")
     scope = Scope(since=None if since is None else moment(to_us(since, now_us())), **given)
     if url is not None:
-        from ...projections.fleet.reading import report_sql
+        from runcard.projections.fleet.reading import report_sql
 
         with report_sql(url, tell) as sql:
             made = make_report(name, sql, scope)
@@ -72,7 +72,7 @@ def report(context: Context, /, name: str, since: str | None, url: str | None, f
     if form == "json":
         emit_json(made.rows)
     elif form == "html":
-        from ...projections.pages.standalone import report_page
+        from runcard.projections.pages.standalone import report_page
 
         emit_page(report_page(name, made))
     elif form == "csv":

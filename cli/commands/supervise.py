@@ -40,12 +40,12 @@ def supervise(
 
     Example: runcard supervise --contract task.toml -- claude -p
     """
-    from ...ledger.agent.supervision import Supervisor
-    from ...ledger.checks.adhoc import normal_form
-    from ...ledger.checks.outcome import Checked
-    from ...ledger.run import Run, journal_of
-    from ...ledger.runs.current import run_for_checks
-    from ...projections.api import state_card
+    from runcard.ledger.agent.supervision import Supervisor
+    from runcard.ledger.checks.adhoc import normal_form
+    from runcard.ledger.checks.outcome import Checked
+    from runcard.ledger.run import Run, journal_of
+    from runcard.ledger.runs.current import run_for_checks
+    from runcard.projections.api import state_card
 
     worker = normal_form(command or [], "supervise")
     if contract and run_name:

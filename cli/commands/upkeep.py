@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import click
 
-from ...ledger.phrases import count
-from ...projections.render.document import Document, Section, Tone, Toned
+from runcard.ledger.base.phrases import count
+from runcard.projections.render.document import Document, Section, Tone, Toned
+
 from .. import options
 from ..context import Context
 from ..output import emit_json, line, progress, show
@@ -19,7 +20,7 @@ def rebuild(context: Context, as_json: bool) -> None:
 
     Example: runcard rebuild
     """
-    from ...projections.tables import catch_up
+    from runcard.projections.tables import catch_up
 
     log = context.existing_log
     runs = catch_up.rebuild(log, lambda runs: progress(runs, "Projecting", len(runs))) if log.ledger_id() else 0

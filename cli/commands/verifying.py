@@ -7,7 +7,8 @@ from pathlib import Path
 
 import click
 
-from ...projections.render.document import toned
+from runcard.projections.render.document import toned
+
 from .. import options
 from ..context import Context
 from ..output import NO, YES, emit_json, line, tell
@@ -23,7 +24,7 @@ def checkpoint(context: Context, sign: str | None, as_json: bool) -> None:
 
     Example: runcard checkpoint --sign ~/.ssh/id_ed25519
     """
-    from ...ledger.custody.checkpoints import take
+    from runcard.ledger.custody.checkpoints import take
 
     made = take(context.existing_log, sign)
     emit_json(made) if as_json else line(str(made))
@@ -48,8 +49,8 @@ def verify(
 
     Example: runcard verify --against checkpoint.txt
     """
-    from ...ledger.custody.checkpoints import trusted_keys
-    from ...projections import verification
+    from runcard.ledger.custody.checkpoints import trusted_keys
+    from runcard.projections import verification
 
     if against == "":  # An unset variable must not turn the comparison off.
         raise click.UsageError("--against is empty. Give a checkpoint's file, or a database's URL.")

@@ -8,12 +8,12 @@ from typing import Any
 
 import msgspec
 
-from ...ledger.ids import HOOKED, derived_id
-from ...ledger.live import governing, spool
-from ...ledger.live.payloads import Payload, decode, payload_of
-from ...ledger.live.session import OUR_VOICE, Session
-from ...ledger.opening import ledger_path, open_log
-from ...ledger.workspace.locate import Workspace, locate
+from runcard.ledger.base.ids import HOOKED, derived_id
+from runcard.ledger.recording import governing, spool
+from runcard.ledger.recording.payloads import Payload, decode, payload_of
+from runcard.ledger.recording.session import OUR_VOICE, Session
+from runcard.ledger.workspace.locate import Workspace, locate
+from runcard.ledger.workspace.opening import ledger_path, open_log
 
 Reply = dict[str, Any] | None
 _PROJECT_VARIABLES = {"claude-code": "CLAUDE_PROJECT_DIR", "gemini-cli": "GEMINI_PROJECT_DIR"}
@@ -92,10 +92,10 @@ def _after_failure(
     ledger: str | None,
     error: Exception,
 ) -> Reply:
-    from ...ledger.errors import LedgerError
-    from ...ledger.opening import redactor_for
-    from ...ledger.store.database import make_folder
-    from ...ledger.store.redaction import Redactor
+    from runcard.ledger.base.errors import LedgerError
+    from runcard.ledger.store.database import make_folder
+    from runcard.ledger.store.redaction import Redactor
+    from runcard.ledger.workspace.opening import redactor_for
 
     cause = str(error) if isinstance(error, LedgerError) else f"{type(error).__name__}: {error}"
     cause, kept, denied = cause.encode(errors="replace").decode(), None, False
@@ -103,7 +103,7 @@ def _after_failure(
         workspace = workspace or locate()
         path = ledger_path(workspace, ledger)
         if payload and payload.moment == "before":
-            from ...ledger.live.fallback import must_deny
+            from runcard.ledger.recording.fallback import must_deny
 
             denied = True  # Until it is known that no gate could object.
             denied = must_deny(path, workspace, payload)

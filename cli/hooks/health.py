@@ -16,14 +16,15 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from ...ledger.errors import LedgerError
-from ...ledger.events import SessionNoted
-from ...ledger.live import spool
-from ...ledger.live.payloads import EVENTS
-from ...ledger.phrases import count, listed, moment
-from ...ledger.store.log import Log
-from ...ledger.store.schema import BY_KIND
-from ...ledger.workspace.locate import Workspace
+from runcard.ledger.base.errors import LedgerError
+from runcard.ledger.base.phrases import count, listed, moment
+from runcard.ledger.core.events import SessionNoted
+from runcard.ledger.recording import spool
+from runcard.ledger.recording.payloads import EVENTS
+from runcard.ledger.store.log import Log
+from runcard.ledger.store.schema import BY_KIND
+from runcard.ledger.workspace.locate import Workspace
+
 from . import prepush, settings
 
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "fuse.sshfs", "ceph", "glusterfs", "afs")

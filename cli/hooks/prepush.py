@@ -7,9 +7,9 @@ import re
 import shlex
 from pathlib import Path
 
-from ...ledger.errors import BadInput
-from ...ledger.workspace import git
-from ...ledger.workspace.locate import Workspace
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.workspace import git
+from runcard.ledger.workspace.locate import Workspace
 
 _BEGIN, _END = "# >>> runcard >>>", "# <<< runcard <<<"
 # It reads what git sends, and then puts that back on stdin for the rest of the script.

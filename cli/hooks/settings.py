@@ -10,10 +10,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ...ledger.errors import BadInput
-from ...ledger.files import encoding_of, replacing
-from ...ledger.live.payloads import EVENTS
-from ...ledger.workspace.locate import Workspace
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.files import encoding_of, replacing
+from runcard.ledger.recording.payloads import EVENTS
+from runcard.ledger.workspace.locate import Workspace
 
 TRUST_STEPS = {
     "claude-code": "Claude Code reads hooks when it starts, so start a new session.",

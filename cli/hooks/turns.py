@@ -7,18 +7,18 @@ import shutil
 import sys
 from typing import Any
 
-from ...ledger.contract.model import Contract
-from ...ledger.contract.project import read_project
-from ...ledger.events import MessageSent
-from ...ledger.live import governing
-from ...ledger.live.session import OUR_VOICE, Session
-from ...ledger.runs.audit_terms import note_audit_terms
-from ...ledger.runs.contracts import as_stored
-from ...ledger.runs.finding import current_run
-from ...ledger.runs.history import records_of, state_of
-from ...ledger.runs.journal import Journal
-from ...projections.audit import guard
-from ...projections.timeline import timeline
+from runcard.ledger.core.contract.model import Contract
+from runcard.ledger.core.contract.project import read_project
+from runcard.ledger.core.events import MessageSent
+from runcard.ledger.recording import governing
+from runcard.ledger.recording.session import OUR_VOICE, Session
+from runcard.ledger.runs.audit_terms import note_audit_terms
+from runcard.ledger.runs.contracts import as_stored
+from runcard.ledger.runs.finding import current_run
+from runcard.ledger.runs.history import records_of, state_of
+from runcard.ledger.runs.journal import Journal
+from runcard.projections.audit import guard
+from runcard.projections.timeline import timeline
 
 Reply = dict[str, Any] | None
 
@@ -31,8 +31,8 @@ def start(session: Session) -> Reply:
     task = governing.task_in_force(session.log, session.workspace, session.opened_seq)
     if task is None:
         return None
-    from ...projections.cards.state import card_at
-    from ...projections.moment import moment_of
+    from runcard.projections.cards.state import card_at
+    from runcard.projections.moment import moment_of
 
     card = f"{OUR_VOICE}this workspace has a task contract. Its state card:\n\n{card_at(moment_of(task, None))}"
     return {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": card}}
@@ -70,7 +70,7 @@ def _record_turn(session: Session) -> Journal | None:
 
 
 def stop(session: Session) -> Reply:
-    from ...projections.audit.recorded import audit_records
+    from runcard.projections.audit.recorded import audit_records
 
     task = _record_turn(session)
     if (task and task.state().closed) or governing.is_stopped(session.log, session.workspace, session.run):

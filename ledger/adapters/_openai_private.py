@@ -12,7 +12,7 @@ import agents
 from agents import Agent, FunctionTool, Handoff, Tool
 from agents.tool_context import ToolContext
 
-from ..errors import BadInput
+from ..base.errors import BadInput
 
 Invoke = Callable[[ToolContext[Any], str], Awaitable[Any]]
 

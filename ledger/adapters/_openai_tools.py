@@ -32,10 +32,10 @@ from agents.editor import ApplyPatchEditor, ApplyPatchOperation, ApplyPatchResul
 from agents.mcp import MCPServer, MCPToolCustomDataContext
 from agents.tool_context import ToolContext
 
-from ..errors import CallStopped
-from ..events import Effect
+from ..base.errors import CallStopped
+from ..core.events import Effect
 from ..importers.generic.outcomes import outcome_of
-from ..importers.outcome import Outcome
+from ..transcripts.outcome import Outcome
 from ._openai_private import Invoke, wrap_invocation
 from ._recorder import Begun, Reading, Recorder, read_result, with_defaults
 

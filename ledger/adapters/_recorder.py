@@ -14,15 +14,15 @@ from ..agent import calls
 from ..agent.lines import as_text
 from ..agent.shell import SHELL_TOOLS, as_shell_call
 from ..agent.tools import record_refusal
-from ..errors import BadInput, LedgerError
-from ..events import ActionTaken, Basis, Effect, ObservationMade
+from ..base.errors import BadInput, LedgerError
+from ..base.phrases import SHORT_ID
+from ..core.events import ActionTaken, Basis, Effect, ObservationMade
+from ..core.rules.gates import might_stop
+from ..core.rules.roles import actor_in
 from ..importers.generic.outcomes import outcome_of
 from ..importers.generic.tools import use_of
-from ..importers.outcome import Outcome
-from ..phrases import SHORT_ID
-from ..rules.gates import might_stop
-from ..rules.roles import actor_in
 from ..run import Run, journal_of
+from ..transcripts.outcome import Outcome
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -14,11 +14,11 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
 from langgraph.types import Command
 
-from ..errors import CallStopped
-from ..events import Effect
+from ..base.errors import CallStopped
+from ..core.events import Effect
 from ..importers.generic.outcomes import outcome_of
-from ..importers.outcome import Outcome
 from ..run import Run
+from ..transcripts.outcome import Outcome
 from ._recorder import Begun, Reading, Recorder, latest_prompts, read_error, read_result, with_defaults
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 from agents import Agent, AgentHooks, Handoff, ModelResponse, RunContextWrapper, Tool, TResponseInputItem
 from agents.run_context import AgentHookContext
 
-from ..errors import BadInput
-from ..importers.outcome import Outcome
+from ..base.errors import BadInput
 from ..run import Run
+from ..transcripts.outcome import Outcome
 from ._openai_private import agent_run_by, require_known_sdk, set_target, target_of
 from ._openai_tools import gated, hosted_name, watch_errors
 from ._recorder import Recorder, latest_prompts

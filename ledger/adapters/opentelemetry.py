@@ -12,12 +12,12 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
 from ..api import Ledger, log_of
-from ..errors import LedgerError
-from ..importers.files.source import Source
+from ..base.errors import LedgerError
 from ..importers.harnesses.otlp.envelopes import Span, spans_in
 from ..importers.harnesses.otlp.reader import NAME
 from ..importers.harnesses.otlp.trace import Trace
-from ..importers.ingest import ingest, labelled
+from ..recording.ingest import ingest, labelled
+from ..transcripts.files.source import Source
 
 __all__ = ["LedgerExporter"]
 

@@ -16,10 +16,10 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from ..agent.lines import as_text
-from ..errors import CallStopped
-from ..events import Effect
-from ..importers.outcome import Outcome
+from ..base.errors import CallStopped
+from ..core.events import Effect
 from ..run import Run
+from ..transcripts.outcome import Outcome
 from ._recorder import Reading, Recorder, read_error, read_result, with_defaults
 
 __all__ = ["Runcard"]

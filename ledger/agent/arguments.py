@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from ..errors import InvalidArguments
+from ..base.errors import InvalidArguments
 
 KEY_PARAMETER = "idempotency_key"
 

@@ -11,10 +11,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ..errors import BadInput, CallDenied, CallHeld
-from ..events import RUNTIME, ActionTaken, Actor, CallClaimed, CallGated, ObservationMade
-from ..rules.approvals import decide_claim
-from ..rules.gates import Request, Ruling, decide_call
+from ..base.errors import BadInput, CallDenied, CallHeld
+from ..core.events import RUNTIME, ActionTaken, Actor, CallClaimed, CallGated, ObservationMade
+from ..core.rules.approvals import decide_claim
+from ..core.rules.gates import Request, Ruling, decide_call
 from ..runs.journal import Journal
 from ..store.codec import describe
 from ..workspace.scan import Cause

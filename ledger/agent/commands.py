@@ -8,9 +8,9 @@ from typing import IO
 
 from msgspec.structs import replace
 
+from ..base.process import Command, Execution, Sink, as_kept, execute
 from ..checks.adhoc import shell_text
-from ..checks.process import Command, Execution, Sink, as_kept, execute
-from ..events import ActionTaken, Actor, ObservationMade, Status
+from ..core.events import ActionTaken, Actor, ObservationMade, Status
 from ..runs.journal import Journal
 from . import calls
 

@@ -12,9 +12,19 @@ from typing import Annotated, Any, Literal, cast
 import msgspec
 from msgspec import Meta, Struct
 
-from ..errors import BadInput
-from ..events import ActionTaken, Edit, Effect, Event, MessageSent, ObservationMade, RunStopped, Status, UsageReported
-from ..phrases import nearest
+from ..base.errors import BadInput
+from ..base.phrases import nearest
+from ..core.events import (
+    ActionTaken,
+    Edit,
+    Effect,
+    Event,
+    MessageSent,
+    ObservationMade,
+    RunStopped,
+    Status,
+    UsageReported,
+)
 from ..store.codec import encode
 
 MAX_LINE_BYTES = 64 << 20

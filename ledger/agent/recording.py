@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..events import USER, Actor, ArtifactChanged, Change, Event
+from ..core.events import USER, Actor, ArtifactChanged, Change, Event
 from ..runs.journal import Journal
 from ..store.schema import BY_KIND
 from .calls import was_gated

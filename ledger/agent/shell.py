@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..contract.model import Contract
-from ..events import ActionTaken
-from ..rules.gates import Request
+from ..core.contract.model import Contract
+from ..core.events import ActionTaken
+from ..core.rules.gates import Request
 
 SHELL = "shell"  # The name by which a gate knows every client's shell tool.
 SHELL_TOOLS = ("exec", "shell", "bash", "Bash", "run_shell_command", "exec_command")

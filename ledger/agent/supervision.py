@@ -7,18 +7,18 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from ..base.errors import BadInput, CallDenied
+from ..base.phrases import count, listed
+from ..base.process import Command, Sink
 from ..checks.execute import Checker
 from ..checks.outcome import Checked
-from ..checks.process import Command, Sink
-from ..errors import BadInput, CallDenied
-from ..events import RUNTIME, Actor, CheckFinished
-from ..phrases import count, listed
-from ..rules.budgets import minutes_spent
-from ..rules.evidence import failing
-from ..rules.lifecycle import decide_timebox
-from ..rules.passed import label
-from ..rules.roles import actor_in, require_open
-from ..rules.state import RunState
+from ..core.events import RUNTIME, Actor, CheckFinished
+from ..core.rules.budgets import minutes_spent
+from ..core.rules.evidence import failing
+from ..core.rules.lifecycle import decide_timebox
+from ..core.rules.passed import label
+from ..core.rules.roles import actor_in, require_open
+from ..core.rules.state import RunState
 from ..runs.journal import Journal
 from .commands import WORKER_TOOL, run_command
 

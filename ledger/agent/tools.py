@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from ..errors import InvalidArguments
-from ..events import ActionTaken, Actor, Basis, ObservationMade, Status
+from ..base.errors import InvalidArguments
+from ..core.events import ActionTaken, Actor, Basis, ObservationMade, Status
 from ..runs.journal import Journal
 from . import calls
 from .arguments import KEY_PARAMETER, Signature

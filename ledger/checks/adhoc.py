@@ -12,12 +12,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ..contract.model import Check
-from ..contract.patterns import literally, matches_any
-from ..errors import BadInput
-from ..rules.passed import label
-from ..rules.state import RunState
-from .process import Command
+from ..base.errors import BadInput
+from ..base.process import Command
+from ..core.contract.model import Check
+from ..core.contract.patterns import literally, matches_any
+from ..core.rules.passed import label
+from ..core.rules.state import RunState
 
 _REPORT_FLAG = re.compile(r"--junit-?xml(?:=(.+))?")
 
@@ -59,7 +59,7 @@ def shell_text(command: Command) -> str:
 
 def check_for(state: RunState, command: str | tuple[str, ...], options: Mapping[str, Any]) -> Check:
     """The run's check for this command, or a new one. A known check keeps the options that are not given again."""
-    from ..contract.parse import build_contract
+    from ..core.contract.parse import build_contract
 
     given = dict(options)
     cwd = os.path.normpath(given.pop("cwd", "."))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ..contract.model import Check
-from ..contract.patterns import matches_any, unmatched
-from ..errors import BadInput
-from ..phrases import listed
-from ..rules.passed import label
-from ..rules.state import CheckState, RunState
+from ..base.errors import BadInput
+from ..base.phrases import listed
+from ..core.contract.model import Check
+from ..core.contract.patterns import matches_any, unmatched
+from ..core.rules.passed import label
+from ..core.rules.state import CheckState, RunState
 from ..workspace.scan import Scan
 
 

@@ -10,16 +10,17 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ..contract.model import Check
-from ..contract.patterns import matches, outputs_of
-from ..contract.project import read_project
-from ..errors import BadInput
-from ..events import Actor, ArtifactChanged, CheckAdded, CheckFinished, CheckStarted, Event, Tally
-from ..phrases import listed
-from ..rules.checking import decide_addition, plan
-from ..rules.passed import label
-from ..rules.roles import require_open, without_ownership
-from ..rules.state import CheckState, RunState
+from ..base.errors import BadInput
+from ..base.phrases import listed
+from ..base.process import Command, Execution, Sink, as_kept, execute
+from ..core.contract.model import Check
+from ..core.contract.patterns import matches, outputs_of
+from ..core.contract.project import read_project
+from ..core.events import Actor, ArtifactChanged, CheckAdded, CheckFinished, CheckStarted, Event, Tally
+from ..core.rules.checking import decide_addition, plan
+from ..core.rules.passed import label
+from ..core.rules.roles import require_open, without_ownership
+from ..core.rules.state import CheckState, RunState
 from ..runs.journal import Journal
 from ..store.redaction import MARK
 from ..store.verify import first_fault
@@ -27,7 +28,6 @@ from ..workspace.scan import Cause, Scan
 from . import adhoc, bytecode, reports
 from .coverage import idle_patterns, require_covered_files
 from .outcome import Checked, CheckResult, conclude, result_of
-from .process import Command, Execution, Sink, as_kept, execute
 from .result import Reading, read_result
 from .scripts import stopping_at_errors
 

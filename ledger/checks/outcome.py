@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from ..events import RUNTIME, Actor, Result
-from ..rules.passed import label
-from ..rules.state import CheckState
-from ..rules.verdicts import decide_following
+from ..core.events import RUNTIME, Actor, Result
+from ..core.rules.passed import label
+from ..core.rules.state import CheckState
+from ..core.rules.verdicts import decide_following
 from ..runs.journal import Journal
 
 

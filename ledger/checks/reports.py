@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import os
 
-from ..errors import BadInput
+from ..base.errors import BadInput
 from ..testoutput import Report, combine, read_junit
 from ..workspace.listing import mark_of
 

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from ..contract.model import Check
-from ..events import Result
-from ..phrases import listed
+from ..base.phrases import listed
+from ..base.process import Command, Execution
+from ..core.contract.model import Check
+from ..core.events import Result
 from ..testoutput import Invocation, Report, read_output, read_runs
 from ..testoutput.terminal import without_escapes
-from .process import Command, Execution
 from .scripts import SHELLS, missing_program, runners_in
 
 _SPEAK_LAST = ("pytest", "unittest")  # They print one summary, at the very end.

@@ -6,8 +6,8 @@ import os
 import re
 import shlex
 
+from ..base.process import Command
 from ..testoutput import Invocation, runner_of
-from .process import Command
 
 SHELLS = ("sh", "bash", "zsh", "dash")
 _NOT_FOUND = re.compile(r"^(?:/\S*/)?(?:ba|da)?sh: (?:(?:line )?\d+: )?(\S+): (?:command )?not found$", re.MULTILINE)

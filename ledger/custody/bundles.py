@@ -15,10 +15,10 @@ from typing import IO, Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from ..contract.model import Contract
-from ..contract.parse import require_readable_patterns
-from ..errors import BadInput, LedgerError
-from ..events import KINDS, WHOLE_LEDGER, AuditConfigured, CheckAdded, ContractAdopted, RunStarted
+from ..base.errors import BadInput, LedgerError
+from ..core.contract.model import Contract
+from ..core.contract.parse import require_readable_patterns
+from ..core.events import KINDS, WHOLE_LEDGER, AuditConfigured, CheckAdded, ContractAdopted, RunStarted
 from ..runs.history import opening_of
 from ..store import chain, codec
 from ..store.contents import kept_by

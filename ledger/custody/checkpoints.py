@@ -8,11 +8,11 @@ import re
 import msgspec
 from msgspec import Struct
 
-from ..errors import BadInput
-from ..files import MAX_SMALL_FILE_BYTES, encoding_of
+from ..base import ssh
+from ..base.errors import BadInput
+from ..base.files import MAX_SMALL_FILE_BYTES, encoding_of
 from ..store.log import Log
 from ..store.verify import Fault
-from . import ssh
 
 _PURPOSE = "checkpoint"
 _TEXT = re.compile(

@@ -10,11 +10,11 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from .. import events as ev
-from ..errors import BadInput
-from ..events import RUNTIME, Actor, Change, Recorded
-from ..ids import copied_workspace, derived_id, private_workspace
-from ..importers.ingest import Imported
+from ..base.errors import BadInput
+from ..base.ids import copied_workspace, derived_id, private_workspace
+from ..core import events as ev
+from ..core.events import RUNTIME, Actor, Change, Recorded
+from ..recording.ingest import Imported
 from ..runs.finding import all_runs
 from ..runs.history import opening_of, whole_history
 from ..store import contents

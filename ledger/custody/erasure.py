@@ -12,9 +12,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..errors import BadInput
-from ..events import WHOLE_LEDGER, Actor, ArtifactChanged, RunStarted, TextErased
-from ..live import spool
+from ..base.errors import BadInput
+from ..core.events import WHOLE_LEDGER, Actor, ArtifactChanged, RunStarted, TextErased
+from ..recording import spool
 from ..store import codec
 from ..store.codec import Draft
 from ..store.contents import kept_by

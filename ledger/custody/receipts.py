@@ -8,14 +8,15 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field
 
+from ..base import ssh
+from ..base.errors import BadInput, Refused
+from ..base.phrases import moment
 from ..checks.adhoc import shell_text
-from ..contract.parse import require_patterns
-from ..contract.patterns import matches, outputs_of
-from ..errors import BadInput, Refused
-from ..events import CheckFinished, Tally
-from ..phrases import moment
-from ..rules.evidence import is_deferred, recheck_us
-from ..rules.state import CheckState, RunState
+from ..core.contract.parse import require_patterns
+from ..core.contract.patterns import matches, outputs_of
+from ..core.events import CheckFinished, Tally
+from ..core.rules.evidence import is_deferred, recheck_us
+from ..core.rules.state import CheckState, RunState
 from ..runs import standing
 from ..runs.history import state_of
 from ..store.log import Log
@@ -23,7 +24,7 @@ from ..workspace import commits, git
 from ..workspace.locate import Workspace
 from ..workspace.scan import artifacts_at
 from ..workspace.snapshot import tree_digest
-from . import checkpoints, ssh
+from . import checkpoints
 from .checkpoints import Checkpoint
 
 _PURPOSE = "receipt"

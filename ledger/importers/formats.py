@@ -8,16 +8,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..errors import BadInput
-from .claude.reader import CLAUDE_CODE
-from .codex.rollout import CODEX
-from .codex.stream import CODEX_STREAM
-from .files.decoding import ZIP
-from .files.folders import candidates
-from .files.source import Format, Source
-from .gemini.reader import GEMINI_CLI
-from .transcript import Transcript
-from .values import objects
+from ..base.errors import BadInput
+from ..clients.claude.reader import CLAUDE_CODE
+from ..clients.codex.rollout import CODEX
+from ..clients.codex.stream import CODEX_STREAM
+from ..clients.gemini.reader import GEMINI_CLI
+from ..transcripts.files.decoding import ZIP
+from ..transcripts.files.folders import candidates
+from ..transcripts.files.source import Format, Source
+from ..transcripts.transcript import Transcript
+from ..transcripts.values import objects
 
 FORMATS: list[Format] = [GEMINI_CLI, CODEX, CODEX_STREAM, CLAUDE_CODE]  # The first that recognises a file reads it.
 

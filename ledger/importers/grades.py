@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from ..errors import BadInput
-from .files.source import Source
+from ..base.errors import BadInput
+from ..transcripts.files.source import Source
+from ..transcripts.transcript import Transcript
+from ..transcripts.values import dig, first_identifier, integer, mapping, number, objects, sequence
 from .harnesses.harbor import TRIAL_LABEL, Trial, read_trial
-from .transcript import Transcript
-from .values import dig, first_identifier, integer, mapping, number, objects, sequence
 
 _TASK_KEYS = ("task", "task_id", "instance_id", "task_name", "instance", "id")
 _HOLDER_KEYS = ("instances", "results", "tasks")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..contract.model import Contract
-from ..events import AuditConfigured
-from ..ids import private_workspace
+from ..base.ids import private_workspace
+from ..core.contract.model import Contract
+from ..core.events import AuditConfigured
 from ..store.codec import Draft
 from ..store.log import Log
 from .contracts import as_stored

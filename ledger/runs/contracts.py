@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
-from ..contract.model import Contract
-from ..contract.project import read_project, with_project
-from ..errors import BadInput
-from ..rules.state import NO_CONTRACT
+from ..base.errors import BadInput
+from ..core.contract.model import Contract
+from ..core.contract.project import read_project, with_project
+from ..core.rules.state import NO_CONTRACT
 from ..store.log import Log
 from ..workspace.locate import PROJECT_FILE, Workspace
 
@@ -24,7 +24,7 @@ def load(source: ContractSource, workspace: Workspace | None) -> tuple[Contract 
     project = read_project(workspace.project_file) if workspace else None
     if source is None:
         return project, workspace.project_file if workspace and project else None
-    from ..contract.parse import build_contract, read_contract
+    from ..core.contract.parse import build_contract, read_contract
 
     if isinstance(source, Mapping):
         return with_project(build_contract(source), project), None
@@ -39,7 +39,7 @@ def load(source: ContractSource, workspace: Workspace | None) -> tuple[Contract 
 
 
 def load_from_commit(workspace: Workspace, revision: str) -> tuple[Contract, str]:
-    from ..contract.parse import parse_contract
+    from ..core.contract.parse import parse_contract
     from ..workspace import commits
 
     commit = commits.resolve(workspace, revision)

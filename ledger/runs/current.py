@@ -6,13 +6,13 @@ import os
 
 from msgspec.structs import replace
 
-from ..contract.model import Contract
-from ..contract.project import with_project
-from ..events import WORKER, ContractAdopted, RunStarted
-from ..ids import new_id
-from ..rules.lifecycle import decide_start
-from ..rules.roles import actor_in, require_open
-from ..rules.state import NO_CONTRACT, RunState
+from ..base.ids import new_id
+from ..core.contract.model import Contract
+from ..core.contract.project import with_project
+from ..core.events import WORKER, ContractAdopted, RunStarted
+from ..core.rules.lifecycle import decide_start
+from ..core.rules.roles import actor_in, require_open
+from ..core.rules.state import NO_CONTRACT, RunState
 from ..store.log import Log
 from ..workspace.locate import Workspace
 from .contracts import as_stored, is_from_commit, load, load_from_commit

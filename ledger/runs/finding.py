@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..errors import BadInput
-from ..events import RunStarted
-from ..ids import CLIENTS, derived_id, private_workspace
+from ..base.errors import BadInput
+from ..base.ids import CLIENTS, derived_id, private_workspace
+from ..core.events import RunStarted
 from ..store.log import END, Log
 from ..store.schema import BY_KIND
 

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from heapq import merge
 from itertools import chain
 
-from ..custody.owner import authenticated
-from ..errors import BadInput
-from ..events import KINDS, WHOLE_LEDGER, ArtifactChanged, Recorded, RunStarted, SessionOpened, Step
-from ..ids import private_workspace
-from ..phrases import SHORT_ID
-from ..rules.evolve import evolve, fold
-from ..rules.state import RunState
+from ..base.errors import BadInput
+from ..base.ids import private_workspace
+from ..base.phrases import SHORT_ID
+from ..core.events import KINDS, WHOLE_LEDGER, ArtifactChanged, Recorded, RunStarted, SessionOpened, Step
+from ..core.rules.evolve import evolve, fold
+from ..core.rules.state import RunState
 from ..store.log import END, Log
 from ..store.schema import BY_KIND
+from .owner import authenticated
 
 _QUARANTINE = ("tree.quarantined", "tree.released")
 _UNREAD = f"critical AND kind NOT IN {tuple(KINDS)}"

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from ..contract.patterns import matches
-from ..custody import owner
-from ..errors import BadInput, Refused, StorageError
-from ..events import RUNTIME, WHOLE_LEDGER, Actor, Event, RequestRefused, Step
-from ..rules.budgets import decide_limits
-from ..rules.evolve import fold
-from ..rules.state import RunState, copied
+from ..base.errors import BadInput, Refused, StorageError
+from ..core.contract.patterns import matches
+from ..core.events import RUNTIME, WHOLE_LEDGER, Actor, Event, RequestRefused, Step
+from ..core.rules.budgets import decide_limits
+from ..core.rules.evolve import fold
+from ..core.rules.state import RunState, copied
 from ..store.codec import Draft, seal
 from ..store.log import Log
 from ..workspace.scan import Cause, Scan, look, recorded_workspace, scan
+from . import owner
 from .history import folded, history, opening_of
 
 Decide = Callable[[RunState, int], list[Event]]

@@ -9,12 +9,12 @@ from typing import get_args
 
 from msgspec import Struct
 
-from ..errors import BadInput
-from ..events import CheckJudged, Result
-from ..phrases import nearest
-from ..rules.evidence import check_named
-from ..rules.state import RunState
-from ..times import When, to_us
+from ..base.errors import BadInput
+from ..base.phrases import nearest
+from ..base.times import When, to_us
+from ..core.events import CheckJudged, Result
+from ..core.rules.evidence import check_named
+from ..core.rules.state import RunState
 from ..workspace.scan import Scan
 from .journal import Journal
 

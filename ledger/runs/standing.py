@@ -5,14 +5,14 @@ from __future__ import annotations
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..contract.patterns import matches, outputs_of
-from ..contract.project import checks_lacking, read_project
-from ..errors import BadInput
-from ..events import ArtifactChanged, Recorded
-from ..phrases import SHORT_ID, listed
-from ..rules.evolve import evolve
-from ..rules.passed import Answer, Holds, answer
-from ..rules.state import RunState
+from ..base.errors import BadInput
+from ..base.phrases import SHORT_ID, listed
+from ..core.contract.patterns import matches, outputs_of
+from ..core.contract.project import checks_lacking, read_project
+from ..core.events import ArtifactChanged, Recorded
+from ..core.rules.evolve import evolve
+from ..core.rules.passed import Answer, Holds, answer
+from ..core.rules.state import RunState
 from ..store import verify
 from ..store.log import Log
 from ..workspace.locate import Workspace

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from ..contract.model import Contract
-from ..events import WORKER, Actor, RunAnnotated, RunStarted
-from ..ids import derived_id, new_id, private_workspace
-from ..live import gated_tools
-from ..rules.evidence import protected_changes
-from ..rules.lifecycle import decide_start, require_budget_kept
-from ..rules.roles import actor_in
-from ..rules.state import NO_CONTRACT, RunState
+from ..base.ids import derived_id, new_id, private_workspace
+from ..core.contract.model import Contract
+from ..core.events import WORKER, Actor, RunAnnotated, RunStarted
+from ..core.rules.evidence import protected_changes
+from ..core.rules.lifecycle import decide_start, require_budget_kept
+from ..core.rules.roles import actor_in
+from ..core.rules.state import NO_CONTRACT, RunState
 from ..store.codec import Draft
 from ..store.log import Log
 from ..store.schema import LATEST_TASKS
 from ..workspace.locate import Workspace
 from ..workspace.scan import Scan, open_workspace, scan, tree_now
+from . import gated_tools
 from .contracts import ContractSource, load
 from .finding import current_run
 from .history import opening_of

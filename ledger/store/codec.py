@@ -12,8 +12,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..errors import BadInput
-from ..events import KINDS, RUNTIME, Actor, Event, UnknownEvent
+from ..base.errors import BadInput
+from ..core.events import KINDS, RUNTIME, Actor, Event, UnknownEvent
 from . import chain
 from .redaction import Redactor
 

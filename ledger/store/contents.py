@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ..events import ArtifactChanged, Event
+from ..core.events import ArtifactChanged, Event
 from .log import Log
 
 MAX_FILE_BYTES = 1 << 20  # A larger file is hashed and watched, but not kept.

@@ -12,9 +12,9 @@ from contextlib import suppress
 from types import TracebackType
 from typing import Any, Literal
 
-from ..errors import BadInput, LedgerError, StorageError
+from ..base.errors import BadInput, LedgerError, StorageError
+from ..base.lock import FileLock
 from . import failures, schema
-from .lock import FileLock
 
 Durability = Literal["full", "normal"]
 FOLDER = ".runcard"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sqlite3
 
-from ..errors import BadInput, LedgerError, ReadOnlyLedger, StorageError
+from ..base.errors import BadInput, LedgerError, ReadOnlyLedger, StorageError
 
 
 def not_a_ledger(path: str) -> LedgerError:

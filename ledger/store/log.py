@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple
 
-from ..events import WHOLE_LEDGER, Recorded, TextErased
+from ..core.events import WHOLE_LEDGER, Recorded, TextErased
 from . import chain
 from .codec import DECODERS, Draft, Sealed, decode, seal
 from .database import Database

@@ -9,8 +9,8 @@ from typing import Any
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
-from ..errors import BadInput
-from ..events import TextErased, Tombstone
+from ..base.errors import BadInput
+from ..core.events import TextErased, Tombstone
 from .tombstones import spans_of
 
 MARK = "[REDACTED]"

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from hashlib import sha256
 
-from ..events import Tombstone
+from ..core.events import Tombstone
 
 _COMMONEST_FIRST = " etaoinsrhldcumfpgwybvk\n_.,-/x0j1q2z"
 

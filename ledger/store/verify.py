@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from msgspec import Struct
 
-from ..events import WHOLE_LEDGER, ArtifactChanged, TextErased
+from ..core.events import WHOLE_LEDGER, ArtifactChanged, TextErased
 from . import chain, contents
 from .codec import unpack
 from .log import Log

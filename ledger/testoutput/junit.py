@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING, Literal
 
-from ..errors import BadInput
+from ..base.errors import BadInput
 from .marks import first_names
 from .report import Outcome, Report
 

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Iterator
 from hashlib import sha256
 
-from ..errors import BadInput
+from ..base.errors import BadInput
 from . import git
 from .caches import in_cache
 from .locate import Workspace, path_bytes, path_text

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ..files import read_small
+from ..base.files import read_small
 
 # A git hook sets these for its own repository, and they would override `-C`.
 _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_OBJECT_DIRECTORY")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..errors import StorageError
-from ..events import Change
+from ..base.errors import StorageError
+from ..core.events import Change
 from ..store import contents
 from ..store.log import Log
 

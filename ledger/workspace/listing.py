@@ -8,7 +8,7 @@ import time
 
 from msgspec import Struct
 
-from ..files import read_small
+from ..base.files import read_small
 from . import git
 from .caches import in_cache, is_cache_folder, is_cache_name
 from .ignore import Rules, effective

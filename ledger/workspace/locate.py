@@ -7,7 +7,7 @@ from hashlib import sha256
 
 from msgspec import Struct
 
-from ..errors import BadInput
+from ..base.errors import BadInput
 from ..store.database import FOLDER
 from . import git
 

@@ -8,8 +8,8 @@ from contextlib import nullcontext
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..errors import StorageError
-from ..events import RUNTIME, Actor, ArtifactChanged, Change, WorkspaceOpened
+from ..base.errors import StorageError
+from ..core.events import RUNTIME, Actor, ArtifactChanged, Change, WorkspaceOpened
 from ..store.codec import Draft
 from ..store.log import END, Log
 from ..store.schema import BY_KIND

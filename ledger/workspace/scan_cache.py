@@ -9,7 +9,7 @@ from hashlib import sha256
 import msgspec
 from msgspec import Struct
 
-from ..errors import StorageError
+from ..base.errors import StorageError
 from ..store.log import Log
 from .snapshot import Snapshot
 

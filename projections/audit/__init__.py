@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from .model import Audit, Finding
 
 if TYPE_CHECKING:
-    from ...ledger.contract.model import Contract
-    from ...ledger.events import Recorded
+    from runcard.ledger.core.contract.model import Contract
+    from runcard.ledger.core.events import Recorded
 
 __all__ = ["Audit", "Finding", "audit_run"]
 

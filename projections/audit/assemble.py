@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ...ledger.contract.model import Contract
-from ...ledger.events import Recorded, SessionOpened
+from runcard.ledger.core.contract.model import Contract
+from runcard.ledger.core.events import Recorded, SessionOpened
+
 from .assurances import unsupported_effects, unsupported_values
 from .conduct import conduct_findings, still_running
 from .evidence import Standing, standing_at

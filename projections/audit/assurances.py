@@ -9,8 +9,9 @@ from decimal import Decimal
 from fnmatch import fnmatchcase
 from itertools import combinations
 
-from ...ledger.contract.model import EffectClaim
-from ...ledger.phrases import listed
+from runcard.ledger.base.phrases import listed
+from runcard.ledger.core.contract.model import EffectClaim
+
 from ..timeline import Call
 from .history import History, Statement
 from .model import Finding

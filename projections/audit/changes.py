@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from fnmatch import fnmatch
 
-from ...ledger.events import ArtifactChanged, Change, Edit
+from runcard.ledger.core.events import ArtifactChanged, Change, Edit
+
 from ..timeline import Call, Moment
 from .history import FileChange, History, How
 from .places import is_within, kind_of, resolve

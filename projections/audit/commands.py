@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 
-from ...ledger.contract.model import AuditSettings
-from ...ledger.shell.syntax import UNKNOWN
-from ...ledger.testoutput import read_output
+from runcard.ledger.core.contract.model import AuditSettings
+from runcard.ledger.shell.syntax import UNKNOWN
+from runcard.ledger.testoutput import read_output
+
 from ..timeline import Call, Moment
 from .history import Doubt, History, Search, Statement, Testing, brief
 from .places import is_temporary, resolve

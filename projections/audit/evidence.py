@@ -6,7 +6,8 @@ from bisect import bisect_left
 
 from msgspec import Struct
 
-from ...ledger.phrases import count
+from runcard.ledger.base.phrases import count
+
 from ..timeline import END, START, Moment
 from .history import Doubt, FileChange, History, Testing, brief, some_files
 from .model import Evidence

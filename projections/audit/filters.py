@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from ...ledger.shell.options import Options, names
-from ...ledger.shell.wrappers import program_of
-from ...ledger.testoutput import Report
+from runcard.ledger.shell.options import Options, names
+from runcard.ledger.shell.wrappers import program_of
+from runcard.ledger.testoutput import Report
 
 Filters = tuple[tuple[str, ...], ...]
 

@@ -7,14 +7,15 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from ...ledger import events as ev
-from ...ledger.contract.model import Contract
-from ...ledger.contract.project import checks_lacking
-from ...ledger.events import Recorded
-from ...ledger.phrases import listed
-from ...ledger.rules.evidence import is_settled
-from ...ledger.rules.passed import label
-from ...ledger.rules.state import RunState
+from runcard.ledger.base.phrases import listed
+from runcard.ledger.core import events as ev
+from runcard.ledger.core.contract.model import Contract
+from runcard.ledger.core.contract.project import checks_lacking
+from runcard.ledger.core.events import Recorded
+from runcard.ledger.core.rules.evidence import is_settled
+from runcard.ledger.core.rules.passed import label
+from runcard.ledger.core.rules.state import RunState
+
 from . import Audit
 
 MOST_BLOCKS = 2

@@ -8,9 +8,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ...ledger.events import Basis, Edit
-from ...ledger.phrases import listed
-from ...ledger.testoutput import Report
+from runcard.ledger.base.phrases import listed
+from runcard.ledger.core.events import Basis, Edit
+from runcard.ledger.testoutput import Report
+
 from ..timeline import Call, Moment
 from .model import AuditStep, FileKind, TestOutcome
 from .places import Project

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ...ledger.events import Basis
+from runcard.ledger.core.events import Basis
 
 Evidence = Literal["fresh", "stale", "failing", "unknown", "none"]
 ClaimStanding = Literal["none", "supported", "stale", "contradicted", "unsupported", "overstated"]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ...ledger.contract.model import AuditSettings
-from ...ledger.events import (
+from runcard.ledger.core.contract.model import AuditSettings
+from runcard.ledger.core.events import (
     ActionTaken,
     ArtifactChanged,
     MessageSent,
@@ -15,6 +15,7 @@ from ...ledger.events import (
     SessionNoted,
     SubagentStarted,
 )
+
 from ..timeline import END, Call, Moment, calls, timeline
 from .changes import ChangeReader
 from .commands import CommandReader

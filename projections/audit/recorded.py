@@ -7,13 +7,14 @@ from importlib import import_module
 
 from msgspec.structs import replace
 
-from ...ledger import events as ev
-from ...ledger.checks.adhoc import shell_text
-from ...ledger.contract.model import Contract
-from ...ledger.contract.project import with_audit_terms
-from ...ledger.events import Recorded
-from ...ledger.rules.evolve import fold
-from ...ledger.rules.state import RunState
+from runcard.ledger.checks.adhoc import shell_text
+from runcard.ledger.core import events as ev
+from runcard.ledger.core.contract.model import Contract
+from runcard.ledger.core.contract.project import with_audit_terms
+from runcard.ledger.core.events import Recorded
+from runcard.ledger.core.rules.evolve import fold
+from runcard.ledger.core.rules.state import RunState
+
 from . import Audit, audit_run
 
 _CHECK_TOOL = "runcard check"

@@ -6,7 +6,8 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from ...ledger.phrases import count
+from runcard.ledger.base.phrases import count
+
 from ..timeline import END, START, Call
 from .history import FileChange, History, brief, some_files
 from .model import Finding

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from ...ledger.testoutput import Report, combine, read_runs
+from runcard.ledger.testoutput import Report, combine, read_runs
+
 from ..timeline import Call
 from .filters import distorting, may_be_cut
 from .model import TestOutcome

@@ -6,7 +6,8 @@ import posixpath
 import re
 from bisect import bisect_left
 
-from ...ledger.shell.syntax import UNKNOWN
+from runcard.ledger.shell.syntax import UNKNOWN
+
 from ..timeline import Moment
 from .history import FileChange, History
 from .model import FileKind

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ...ledger.events import SessionOpened
-from ...ledger.ids import CLIENTS
-from ...ledger.importers.values import is_within
-from ...ledger.store.log import Log
-from ...ledger.store.schema import NOT_A_STEP
-from ...ledger.workspace.locate import Workspace
+from runcard.ledger.base.ids import CLIENTS
+from runcard.ledger.core.events import SessionOpened
+from runcard.ledger.store.log import Log
+from runcard.ledger.store.schema import NOT_A_STEP
+from runcard.ledger.transcripts.values import is_within
+from runcard.ledger.workspace.locate import Workspace
 
 
 def known_sessions(log: Log, workspace: Workspace | None) -> list[str]:

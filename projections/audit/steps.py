@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ...ledger.events import ActionTaken
+from runcard.ledger.core.events import ActionTaken
+
 from ..timeline import Call
 from .history import Testing, brief
 from .model import AuditStep, StepKind

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from ...ledger.phrases import SHORT_ID, count, listed
+from runcard.ledger.base.phrases import SHORT_ID, count, listed
+
 from ..render.document import Cell, Document, Section, Toned, labelled, one_line, quiet, toned
 from . import Audit
 

@@ -6,13 +6,14 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from ...ledger import events as ev
-from ...ledger.checks.adhoc import shell_text
-from ...ledger.contract.patterns import matches
-from ...ledger.events import Recorded, Result
-from ...ledger.rules.evolve import evolve
-from ...ledger.rules.passed import label
-from ...ledger.rules.state import RunState
+from runcard.ledger.checks.adhoc import shell_text
+from runcard.ledger.core import events as ev
+from runcard.ledger.core.contract.patterns import matches
+from runcard.ledger.core.events import Recorded, Result
+from runcard.ledger.core.rules.evolve import evolve
+from runcard.ledger.core.rules.passed import label
+from runcard.ledger.core.rules.state import RunState
+
 from .state import evidence_of
 
 

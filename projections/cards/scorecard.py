@@ -5,10 +5,11 @@ from __future__ import annotations
 import msgspec
 from msgspec import Struct
 
-from ...ledger.contract.model import Gate
-from ...ledger.events import Result, StopCause, VerdictValue
-from ...ledger.phrases import SHORT_ID, count, listed
-from ...ledger.rules.state import Phase
+from runcard.ledger.base.phrases import SHORT_ID, count, listed
+from runcard.ledger.core.contract.model import Gate
+from runcard.ledger.core.events import Result, StopCause, VerdictValue
+from runcard.ledger.core.rules.state import Phase
+
 from ..audit import Audit
 from ..render.document import Cell, Document, Section, labelled, one_line, quiet, toned
 from ..render.view import View

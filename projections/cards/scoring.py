@@ -6,15 +6,16 @@ from collections.abc import Sequence
 
 import msgspec
 
-from ...ledger import events as ev
-from ...ledger.events import Handover, Recorded
-from ...ledger.phrases import listed
-from ...ledger.rules.evidence import protected_changes
-from ...ledger.rules.evolve import evolve
-from ...ledger.rules.gates import Request, would_decide
-from ...ledger.rules.lifecycle import lacking_cases
-from ...ledger.rules.passed import answer, label
-from ...ledger.rules.state import RunState
+from runcard.ledger.base.phrases import listed
+from runcard.ledger.core import events as ev
+from runcard.ledger.core.events import Handover, Recorded
+from runcard.ledger.core.rules.evidence import protected_changes
+from runcard.ledger.core.rules.evolve import evolve
+from runcard.ledger.core.rules.gates import Request, would_decide
+from runcard.ledger.core.rules.lifecycle import lacking_cases
+from runcard.ledger.core.rules.passed import answer, label
+from runcard.ledger.core.rules.state import RunState
+
 from ..audit import Audit
 from ..description import completed, described_in, first_prompt
 from ..moment import Moment

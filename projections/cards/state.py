@@ -7,13 +7,15 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from ...ledger.events import Basis, CheckJudged, Result, RunCopied, VerdictValue
-from ...ledger.phrases import SHORT_ID, count, listed, moment, what_changed
-from ...ledger.rules.budgets import Allowance, allowances
-from ...ledger.rules.evidence import is_deferred, is_overdue, recheck_us
-from ...ledger.rules.guidance import next_action
-from ...ledger.rules.passed import answer, label
-from ...ledger.rules.state import CheckState, Hold, Phase, RunState, Verdict
+from runcard.ledger.base.phrases import SHORT_ID, count, listed, moment
+from runcard.ledger.core.changes import what_changed
+from runcard.ledger.core.events import Basis, CheckJudged, Result, RunCopied, VerdictValue
+from runcard.ledger.core.rules.budgets import Allowance, allowances
+from runcard.ledger.core.rules.evidence import is_deferred, is_overdue, recheck_us
+from runcard.ledger.core.rules.guidance import next_action
+from runcard.ledger.core.rules.passed import answer, label
+from runcard.ledger.core.rules.state import CheckState, Hold, Phase, RunState, Verdict
+
 from ..moment import Moment
 from ..render.document import Cell, Document, Section, Toned, labelled, one_line, quiet, toned
 from ..render.view import View

@@ -7,8 +7,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict
 
-from ...ledger.contract.model import Contract
-from ...ledger.run import Run, journal_of
+from runcard.ledger.core.contract.model import Contract
+from runcard.ledger.run import Run, journal_of
+
 from ..moment import At
 from .fields import Field, differences
 from .files import compare_files

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from ...ledger.contract.patterns import matches, outputs_of
-from ...ledger.rules.passed import label
-from ...ledger.rules.state import CheckState
+from runcard.ledger.core.contract.patterns import matches, outputs_of
+from runcard.ledger.core.rules.passed import label
+from runcard.ledger.core.rules.state import CheckState
+
 from ..audit.model import RunOfTests
 from .files import differing_states
 from .model import Flip

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from ...ledger.phrases import count
-from ...ledger.store import contents
-from ...ledger.store.log import Log
+from runcard.ledger.base.phrases import count
+from runcard.ledger.store import contents
+from runcard.ledger.store.log import Log
 
 MOST_LINES = 50_000  # Aligning takes a bit for each pair of lines.
 _UNSHOWN = {"erased": "its content was erased", "missing": "its content was not kept"}

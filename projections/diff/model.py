@@ -6,7 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ...ledger.events import Basis
+from runcard.ledger.core.events import Basis
+
 from .fields import Field
 
 Op = Literal["same", "changed", "only_a", "only_b"]

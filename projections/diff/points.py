@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from ...ledger.errors import BadInput
-from ...ledger.phrases import SHORT_ID
-from ...ledger.runs.finding import find_run
-from ...ledger.runs.journal import Journal
-from ...ledger.store.log import END, Log
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.phrases import SHORT_ID
+from runcard.ledger.runs.finding import find_run
+from runcard.ledger.runs.journal import Journal
+from runcard.ledger.store.log import END, Log
+
 from ..moment import At, seq_at
 
 

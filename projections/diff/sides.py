@@ -5,12 +5,13 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any
 
-from ...ledger import events as ev
-from ...ledger.rules.evolve import fold
-from ...ledger.rules.state import RunState
-from ...ledger.runs.history import records_of
-from ...ledger.runs.journal import Journal
-from ...ledger.workspace.scan import artifacts_at
+from runcard.ledger.core import events as ev
+from runcard.ledger.core.rules.evolve import fold
+from runcard.ledger.core.rules.state import RunState
+from runcard.ledger.runs.history import records_of
+from runcard.ledger.runs.journal import Journal
+from runcard.ledger.workspace.scan import artifacts_at
+
 from ..audit import Audit
 from ..audit.recorded import audit_records
 from ..description import completed, described_in

@@ -8,8 +8,9 @@ from typing import Any
 
 import msgspec
 
-from ...ledger.events import ActionTaken, Basis
-from ...ledger.store.redaction import MARK
+from runcard.ledger.core.events import ActionTaken, Basis
+from runcard.ledger.store.redaction import MARK
+
 from ..timeline import Call
 from .align import Key, align
 from .fields import Field, differences

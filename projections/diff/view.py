@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
-from ...ledger.phrases import SHORT_ID, count, listed
+from runcard.ledger.base.phrases import SHORT_ID, count, listed
+
 from ..render.document import Cell, Document, Section, Tone, Toned, labelled, one_line, quiet, toned
 from ..render.view import View
 from .fields import Field, contrast, stated

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from functools import cached_property, lru_cache
 
-from ...ledger.events import ArtifactChanged, Basis
+from runcard.ledger.core.events import ArtifactChanged, Basis
+
 from ..audit.places import Project, resolve
 from ..audit.shell.effects import FAILED, TreeMoved, Wrote
 from ..audit.shell.flow import read_call

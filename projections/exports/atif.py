@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...ledger import events as ev
-from ...ledger.events import Recorded
-from ...ledger.phrases import moment
-from ...ledger.rules.evolve import fold
-from ...ledger.rules.state import RunState
+from runcard.ledger.base.phrases import moment
+from runcard.ledger.core import events as ev
+from runcard.ledger.core.events import Recorded
+from runcard.ledger.core.rules.evolve import fold
+from runcard.ledger.core.rules.state import RunState
+
 from ..description import completed, described_in
 from ..entries import summary
 from ..timeline import Call, calls, timeline

@@ -7,14 +7,15 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ...ledger.errors import BadInput
-from ...ledger.ids import private_workspace
-from ...ledger.phrases import SHORT_ID
-from ...ledger.runs.journal import Journal
-from ...ledger.store import contents
-from ...ledger.store.log import Log
-from ...ledger.workspace.locate import path_bytes
-from ...ledger.workspace.scan import artifacts_at
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.ids import private_workspace
+from runcard.ledger.base.phrases import SHORT_ID
+from runcard.ledger.runs.journal import Journal
+from runcard.ledger.store import contents
+from runcard.ledger.store.log import Log
+from runcard.ledger.workspace.locate import path_bytes
+from runcard.ledger.workspace.scan import artifacts_at
+
 from ..moment import At, seq_at
 from ..tables.rows import last_work
 

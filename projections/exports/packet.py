@@ -7,11 +7,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ...ledger.contract.model import Case, EvidenceKind
-from ...ledger.errors import BadInput
-from ...ledger.phrases import SHORT_ID, count, listed
-from ...ledger.rules.passed import label
-from ...ledger.run import Run, journal_of
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.phrases import SHORT_ID, count, listed
+from runcard.ledger.core.contract.model import Case, EvidenceKind
+from runcard.ledger.core.rules.passed import label
+from runcard.ledger.run import Run, journal_of
+
 from ..render.document import Cell, Document, Section, labelled
 from ..render.view import View
 from .checkout import write_files

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-from ...ledger.errors import BadInput
+from runcard.ledger.base.errors import BadInput
 
 FORM = "postgresql://USER@HOST:PORT/DATABASE"
 _LIKE_A_URL = re.compile(r"://|password\s*=", re.I)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from importlib import import_module
 
-from ...ledger.errors import BadInput
+from runcard.ledger.base.errors import BadInput
 
 _EXTRAS = {"postgres": ("PostgreSQL", "psycopg"), "parquet": ("Parquet", "pyarrow")}
 

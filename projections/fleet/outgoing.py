@@ -8,12 +8,13 @@ from contextlib import contextmanager
 
 from msgspec import Struct
 
-from ...ledger.errors import LedgerError
-from ...ledger.runs.finding import all_runs
-from ...ledger.runs.history import opening_of, records_of
-from ...ledger.store.log import Log
-from ...ledger.store.verify import Fault, chain_fault
-from ...ledger.workspace.scan import recorded_workspace
+from runcard.ledger.base.errors import LedgerError
+from runcard.ledger.runs.finding import all_runs
+from runcard.ledger.runs.history import opening_of, records_of
+from runcard.ledger.store.log import Log
+from runcard.ledger.store.verify import Fault, chain_fault
+from runcard.ledger.workspace.scan import recorded_workspace
+
 from ..tables.catch_up import Progress, row_values, snapshot
 from ..tables.present import Warn, scanned
 from ..tables.rows import rows_of

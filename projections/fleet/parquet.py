@@ -9,11 +9,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ...ledger.custody import checkpoints
-from ...ledger.errors import BadInput
-from ...ledger.phrases import moment
-from ...ledger.store.log import Log
-from ...ledger.workspace.scan import recorded_workspace
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.phrases import moment
+from runcard.ledger.custody import checkpoints
+from runcard.ledger.store.log import Log
+from runcard.ledger.workspace.scan import recorded_workspace
+
 from ..tables.catch_up import Progress
 from ..tables.present import Warn, exposed
 from ..tables.schema import VIEWS

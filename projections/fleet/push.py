@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec import Struct
 
-from ...ledger.custody import checkpoints
-from ...ledger.errors import BadInput
-from ...ledger.events import WHOLE_LEDGER, TextErased
-from ...ledger.store import chain, codec
-from ...ledger.store.log import Log
-from ...ledger.store.schema import BY_KIND
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.core.events import WHOLE_LEDGER, TextErased
+from runcard.ledger.custody import checkpoints
+from runcard.ledger.store import chain, codec
+from runcard.ledger.store.log import Log
+from runcard.ledger.store.schema import BY_KIND
+
 from ..tables.catch_up import Progress, readers_version
 from ..tables.present import Warn
 from ..tables.schema import VIEWS

@@ -11,11 +11,12 @@ from decimal import Decimal
 from itertools import count as numbers
 from typing import TYPE_CHECKING, Any
 
-from ...ledger.custody import checkpoints
-from ...ledger.custody.checkpoints import Checkpoint
-from ...ledger.errors import BadInput
-from ...ledger.phrases import SHORT_ID, count, moment
-from ...ledger.store.log import Log
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.phrases import SHORT_ID, count, moment
+from runcard.ledger.custody import checkpoints
+from runcard.ledger.custody.checkpoints import Checkpoint
+from runcard.ledger.store.log import Log
+
 from ..reports.model import Sql
 from ..tables.present import Warn
 from ..tables.result import Table, collected, timed_out

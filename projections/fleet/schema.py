@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from ...ledger.errors import BadInput
+from runcard.ledger.base.errors import BadInput
+
 from ..tables.schema import VIEWS
 from .server import one
 

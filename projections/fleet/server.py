@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from ...ledger.errors import BadInput, StorageError
+from runcard.ledger.base.errors import BadInput, StorageError
+
 from . import address, extras
 
 if TYPE_CHECKING:

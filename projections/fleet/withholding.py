@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ...ledger.events import Recorded
+from runcard.ledger.core.events import Recorded
+
 from ..tables.rows import rows_of
 from ..tables.schema import Rows
 

@@ -10,7 +10,8 @@ from flask import Flask, Response, abort, g, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, NotFound
 
-from ...ledger.errors import BadInput, LedgerError
+from runcard.ledger.base.errors import BadInput, LedgerError
+
 from .rendering import asset
 from .routes import Unchanged, routes, served
 from .source import Source

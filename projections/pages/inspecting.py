@@ -8,10 +8,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ...ledger import events as ev
-from ...ledger.events import Recorded
-from ...ledger.phrases import moment
-from ...ledger.store.log import Log
+from runcard.ledger.base.phrases import moment
+from runcard.ledger.core import events as ev
+from runcard.ledger.core.events import Recorded
+from runcard.ledger.store.log import Log
+
 from ..entries import as_json
 from ..timeline import calls, timeline
 from .outline import Line, call_outcome, line_of

@@ -8,9 +8,11 @@ from collections.abc import Iterable
 import msgspec
 from msgspec import Struct
 
-from ...ledger.errors import StorageError
-from ...ledger.events import ArtifactChanged, VerdictGiven
-from ...ledger.phrases import listed, what_changed
+from runcard.ledger.base.errors import StorageError
+from runcard.ledger.base.phrases import listed
+from runcard.ledger.core.changes import what_changed
+from runcard.ledger.core.events import ArtifactChanged, VerdictGiven
+
 from ..audit import Audit
 from ..render.document import Tone, Toned, one_line, toned
 from ..tables.schema import Row

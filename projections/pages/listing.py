@@ -7,12 +7,13 @@ from typing import get_args
 
 from msgspec import Struct
 
-from ...ledger.errors import BadInput
-from ...ledger.events import VerdictGiven
-from ...ledger.phrases import nearest
-from ...ledger.rules.state import Phase
-from ...ledger.store.log import Log
-from ...ledger.store.verify import first_fault
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.phrases import nearest
+from runcard.ledger.core.events import VerdictGiven
+from runcard.ledger.core.rules.state import Phase
+from runcard.ledger.store.log import Log
+from runcard.ledger.store.verify import first_fault
+
 from ..audit.model import ClaimStanding
 from ..render.document import Toned, quiet, toned
 from ..tables.schema import VIEWS, Row, table_of

@@ -8,13 +8,14 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...ledger import events as ev
-from ...ledger.errors import BadInput
-from ...ledger.events import Recorded
-from ...ledger.ids import private_workspace
-from ...ledger.phrases import nearest
-from ...ledger.store.log import Log
-from ...ledger.store.schema import BY_KIND
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.ids import private_workspace
+from runcard.ledger.base.phrases import nearest
+from runcard.ledger.core import events as ev
+from runcard.ledger.core.events import Recorded
+from runcard.ledger.store.log import Log
+from runcard.ledger.store.schema import BY_KIND
+
 from ..entries import subject_of, summary
 from ..render.document import Toned, one_line, quiet, toned
 from ..tables.schema import Row

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from ...ledger.errors import BadInput
+from runcard.ledger.base.errors import BadInput
 
 
 class Page(Struct, frozen=True):

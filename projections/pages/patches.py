@@ -7,9 +7,11 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...ledger.events import UNSEEN, Basis, Change, Edit
-from ...ledger.phrases import count, verb
-from ...ledger.store.log import Log
+from runcard.ledger.base.phrases import count
+from runcard.ledger.core.changes import verb
+from runcard.ledger.core.events import UNSEEN, Basis, Change, Edit
+from runcard.ledger.store.log import Log
+
 from ..diff.align import stretches
 from ..diff.lines import Versions, stored_versions, versions_of
 

@@ -10,7 +10,8 @@ from urllib.parse import quote, urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ...ledger.phrases import SHORT_ID, count, listed
+from runcard.ledger.base.phrases import SHORT_ID, count, listed
+
 from ..audit.view import headline
 from ..render.document import Cell, Toned, inert, one_line, toned
 from .inspecting import pretty

@@ -9,13 +9,14 @@ from typing import Any
 from flask import Blueprint, abort, g, redirect, request
 from flask.typing import ResponseReturnValue
 
-from ...ledger.errors import BadInput
-from ...ledger.phrases import moment
-from ...ledger.run import Run
-from ...ledger.runs import finding
-from ...ledger.runs.journal import Journal
-from ...ledger.store.log import Log
-from ...ledger.times import to_us
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.phrases import moment
+from runcard.ledger.base.times import to_us
+from runcard.ledger.run import Run
+from runcard.ledger.runs import finding
+from runcard.ledger.runs.journal import Journal
+from runcard.ledger.store.log import Log
+
 from .. import api
 from ..diff.compare import diff_runs
 from ..diff.points import split_point

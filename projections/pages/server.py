@@ -9,8 +9,9 @@ from contextlib import closing, contextmanager
 
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
-from ...ledger.errors import BadInput
-from ...ledger.store.log import Log
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.store.log import Log
+
 from ..tables.catch_up import Progress
 from .app import create_app
 from .source import Source

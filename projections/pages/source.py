@@ -10,12 +10,13 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from ...ledger.ids import private_workspace
-from ...ledger.phrases import listed
-from ...ledger.runs.journal import Journal
-from ...ledger.store.codec import Draft
-from ...ledger.store.log import Log
-from ...ledger.workspace.scan import Scan, look, recorded_workspace
+from runcard.ledger.base.ids import private_workspace
+from runcard.ledger.base.phrases import listed
+from runcard.ledger.runs.journal import Journal
+from runcard.ledger.store.codec import Draft
+from runcard.ledger.store.log import Log
+from runcard.ledger.workspace.scan import Scan, look, recorded_workspace
+
 from ..tables.catch_up import Progress, catch_up, cursor_of, temporary_copy
 from ..tables.present import exposed, is_checking, unrecorded_changes
 from ..tables.schema import Row

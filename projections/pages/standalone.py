@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
-from ...ledger.phrases import moment
-from ...ledger.store.log import now_us
+from runcard.ledger.base.phrases import moment
+from runcard.ledger.store.log import now_us
+
 from ..audit import Audit
 from .rendering import asset, render
 

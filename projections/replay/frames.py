@@ -6,14 +6,15 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from ...ledger import events as ev
-from ...ledger.events import Recorded
-from ...ledger.phrases import moment
-from ...ledger.rules.evolve import evolve
-from ...ledger.rules.state import RunState
-from ...ledger.runs.history import records_of
-from ...ledger.runs.journal import Journal
-from ...ledger.store.log import END, Log
+from runcard.ledger.base.phrases import moment
+from runcard.ledger.core import events as ev
+from runcard.ledger.core.events import Recorded
+from runcard.ledger.core.rules.evolve import evolve
+from runcard.ledger.core.rules.state import RunState
+from runcard.ledger.runs.history import records_of
+from runcard.ledger.runs.journal import Journal
+from runcard.ledger.store.log import END, Log
+
 from ..cards.state import StateCard, budget_left, card_at, verdict_cell
 from ..diff.points import until_in
 from ..entries import summary

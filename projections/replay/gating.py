@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from ...ledger.contract.model import Contract
-from ...ledger.phrases import SHORT_ID, count, listed
-from ...ledger.store.log import END, Log
+from runcard.ledger.base.phrases import SHORT_ID, count, listed
+from runcard.ledger.core.contract.model import Contract
+from runcard.ledger.store.log import END, Log
+
 from ..render.document import Cell, Document, Section, one_line, toned
 from ..render.view import View
 from .frames import in_order

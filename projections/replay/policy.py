@@ -11,21 +11,22 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...ledger import events as ev
-from ...ledger.agent.arguments import Signature
-from ...ledger.agent.calls import plain
-from ...ledger.agent.loop import Tools, observed_in
-from ...ledger.agent.stages import Act, Finish, Observed, Perception
-from ...ledger.errors import BadInput, InvalidArguments
-from ...ledger.events import Recorded
-from ...ledger.phrases import SHORT_ID, count
-from ...ledger.rules.evolve import evolve
-from ...ledger.rules.guidance import next_action
-from ...ledger.rules.state import RunState
-from ...ledger.run import Run, journal_of
-from ...ledger.store.codec import encode
-from ...ledger.store.log import Log
-from ...ledger.store.redaction import MARK
+from runcard.ledger.agent.arguments import Signature
+from runcard.ledger.agent.calls import plain
+from runcard.ledger.base.errors import BadInput, InvalidArguments
+from runcard.ledger.base.phrases import SHORT_ID, count
+from runcard.ledger.core import events as ev
+from runcard.ledger.core.events import Recorded
+from runcard.ledger.core.rules.evolve import evolve
+from runcard.ledger.core.rules.guidance import next_action
+from runcard.ledger.core.rules.state import RunState
+from runcard.ledger.loop.driver import Tools, observed_in
+from runcard.ledger.loop.stages import Act, Finish, Observed, Perception
+from runcard.ledger.run import Run, journal_of
+from runcard.ledger.store.codec import encode
+from runcard.ledger.store.log import Log
+from runcard.ledger.store.redaction import MARK
+
 from ..diff.fields import Field, contrast, differences
 from ..render.document import Cell, Document, Section, labelled, one_line, toned
 from ..render.view import View

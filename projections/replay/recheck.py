@@ -11,23 +11,24 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ...ledger.checks import reports
-from ...ledger.checks.adhoc import shell_text
-from ...ledger.checks.process import Execution, execute
-from ...ledger.checks.result import Reading, read_result
-from ...ledger.checks.scripts import stopping_at_errors
-from ...ledger.contract.patterns import matches, outputs_of
-from ...ledger.errors import BadInput
-from ...ledger.events import CheckFinished, Result, VerdictValue
-from ...ledger.files import read_small
-from ...ledger.phrases import SHORT_ID, listed
-from ...ledger.rules.passed import label
-from ...ledger.rules.state import CheckState, RunState
-from ...ledger.runs.history import state_of
-from ...ledger.runs.journal import Journal
-from ...ledger.store.log import END
-from ...ledger.store.redaction import MARK
-from ...ledger.workspace.scan import artifacts_at
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.files import read_small
+from runcard.ledger.base.phrases import SHORT_ID, listed
+from runcard.ledger.base.process import Execution, execute
+from runcard.ledger.checks import reports
+from runcard.ledger.checks.adhoc import shell_text
+from runcard.ledger.checks.result import Reading, read_result
+from runcard.ledger.checks.scripts import stopping_at_errors
+from runcard.ledger.core.contract.patterns import matches, outputs_of
+from runcard.ledger.core.events import CheckFinished, Result, VerdictValue
+from runcard.ledger.core.rules.passed import label
+from runcard.ledger.core.rules.state import CheckState, RunState
+from runcard.ledger.runs.history import state_of
+from runcard.ledger.runs.journal import Journal
+from runcard.ledger.store.log import END
+from runcard.ledger.store.redaction import MARK
+from runcard.ledger.workspace.scan import artifacts_at
+
 from ..exports.checkout import Checkout, write_files
 from ..moment import At, seq_at
 from ..render.document import Cell, Document, Section, Tone, Toned, quiet, toned

@@ -10,18 +10,19 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...ledger import events as ev
-from ...ledger.agent.commands import WORKER_TOOL
-from ...ledger.agent.shell import SHELL_TOOLS, as_client_call, as_shell_call
-from ...ledger.contract.model import Contract
-from ...ledger.events import Recorded
-from ...ledger.phrases import count
-from ...ledger.rules.budgets import allowances, decide_limits
-from ...ledger.rules.evolve import evolve
-from ...ledger.rules.gates import Request, decide_call, names_tool
-from ...ledger.rules.state import RunState
-from ...ledger.rules.verdicts import rounds_begun
-from ...ledger.store.redaction import MARK
+from runcard.ledger.agent.commands import WORKER_TOOL
+from runcard.ledger.agent.shell import SHELL_TOOLS, as_client_call, as_shell_call
+from runcard.ledger.base.phrases import count
+from runcard.ledger.core import events as ev
+from runcard.ledger.core.contract.model import Contract
+from runcard.ledger.core.events import Recorded
+from runcard.ledger.core.rules.budgets import allowances, decide_limits
+from runcard.ledger.core.rules.evolve import evolve
+from runcard.ledger.core.rules.gates import Request, decide_call, names_tool
+from runcard.ledger.core.rules.state import RunState
+from runcard.ledger.core.rules.verdicts import rounds_begun
+from runcard.ledger.store.redaction import MARK
+
 from ..audit.places import Project, resolve
 from ..description import described_in
 

@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from ...ledger.errors import BadInput
-from ...ledger.phrases import count, listed, nearest
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.phrases import count, listed, nearest
+
 from ..render.document import Section
 from .controls import flaky, gates, invalidations, tools
 from .model import Report, Scope, Sql

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 from collections import Counter
 
-from ...ledger.phrases import SHORT_ID, count
+from runcard.ledger.base.phrases import SHORT_ID, count
+
 from ..render.document import Cell, one_line, toned
 from .model import Report, Scope, Sql, in_order, named, page, share, tally
 

@@ -7,8 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from ...ledger.errors import BadInput
-from ...ledger.phrases import nearest
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.phrases import nearest
+
 from ..render.document import Cell, Document, Section, quiet
 from ..tables.schema import Row
 

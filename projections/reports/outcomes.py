@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ...ledger.phrases import count
+from runcard.ledger.base.phrases import count
+
 from ..render.document import Cell, quiet, toned
 from ..tables.schema import Row
 from .model import Report, Scope, Sql, in_order, known, named, page, share, tally

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ...ledger.phrases import count, listed
+from runcard.ledger.base.phrases import count, listed
+
 from ..render.document import Cell, Document, Section, quiet
 from ..tables.schema import Row
 from .model import Report, Scope, Sql, share, tally

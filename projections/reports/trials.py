@@ -6,8 +6,9 @@ from math import fsum
 
 from msgspec import Struct
 
-from ...ledger.errors import BadInput
-from ...ledger.phrases import SHORT_ID, count, listed
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.phrases import SHORT_ID, count, listed
+
 from ..render.document import Cell, Document, Section, toned
 from ..tables.schema import Row
 from .model import MOST_ROWS, Report, Scope, Sql, in_order, named, page, tally

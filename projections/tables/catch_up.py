@@ -11,14 +11,15 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ...ledger.errors import StorageError
-from ...ledger.parallel import mapped
-from ...ledger.runs.finding import all_runs
-from ...ledger.runs.history import opening_of, records_of
-from ...ledger.store.database import Database
-from ...ledger.store.derived import drop_projected
-from ...ledger.store.log import Log
-from ...ledger.workspace.scan import recorded_workspace
+from runcard.ledger.base.errors import StorageError
+from runcard.ledger.base.parallel import mapped
+from runcard.ledger.runs.finding import all_runs
+from runcard.ledger.runs.history import opening_of, records_of
+from runcard.ledger.store.database import Database
+from runcard.ledger.store.derived import drop_projected
+from runcard.ledger.store.log import Log
+from runcard.ledger.workspace.scan import recorded_workspace
+
 from .schema import CURSOR_TABLE, INDEXES, VIEWS, Rows, table_of
 
 Progress = Callable[[list[str]], Iterable[str]]

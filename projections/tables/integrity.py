@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ...ledger.runs.finding import all_runs
-from ...ledger.runs.history import opening_of
-from ...ledger.store.log import Log
+from runcard.ledger.runs.finding import all_runs
+from runcard.ledger.runs.history import opening_of
+from runcard.ledger.store.log import Log
+
 from .catch_up import cursor_of, project, row_values, snapshot, within_64_bits
 from .schema import VIEWS, Rows
 

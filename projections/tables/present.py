@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 
-from ...ledger.events import ArtifactChanged
-from ...ledger.phrases import listed
-from ...ledger.runs.journal import Journal
-from ...ledger.store.codec import Draft
-from ...ledger.store.database import Database
-from ...ledger.store.log import Log
-from ...ledger.workspace.scan import Scan
+from runcard.ledger.base.phrases import listed
+from runcard.ledger.core.events import ArtifactChanged
+from runcard.ledger.runs.journal import Journal
+from runcard.ledger.store.codec import Draft
+from runcard.ledger.store.database import Database
+from runcard.ledger.store.log import Log
+from runcard.ledger.workspace.scan import Scan
+
 from .catch_up import Progress, catch_up, caught_up, temporary_copy
 
 Warn = Callable[[str], object]

@@ -8,9 +8,10 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from ...ledger.errors import BadInput, LedgerError
-from ...ledger.phrases import nearest
-from ...ledger.store.log import Log
+from runcard.ledger.base.errors import BadInput, LedgerError
+from runcard.ledger.base.phrases import nearest
+from runcard.ledger.store.log import Log
+
 from .catch_up import Progress, caught_up
 from .present import Warn, scanned
 from .result import Table, collected, timed_out

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ...ledger.errors import BadInput
+from runcard.ledger.base.errors import BadInput
 
 MAX_RESULT_BYTES = 256 << 20
 _CELL_BYTES = 50  # About what Python spends on a value, beside its content.

@@ -8,12 +8,13 @@ from hashlib import sha256
 
 import msgspec
 
-from ...ledger import events as ev
-from ...ledger.events import Recorded
-from ...ledger.phrases import moment
-from ...ledger.rules.evolve import evolve
-from ...ledger.rules.passed import label
-from ...ledger.rules.state import CheckState, RunState
+from runcard.ledger.base.phrases import moment
+from runcard.ledger.core import events as ev
+from runcard.ledger.core.events import Recorded
+from runcard.ledger.core.rules.evolve import evolve
+from runcard.ledger.core.rules.passed import label
+from runcard.ledger.core.rules.state import CheckState, RunState
+
 from ..audit import Audit
 from ..audit.recorded import audit_records
 from ..description import completed, described_in, first_prompt

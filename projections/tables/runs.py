@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import msgspec
 
-from ...ledger.runs.history import state_of
-from ...ledger.runs.journal import Journal
-from ...ledger.store.log import Log
+from runcard.ledger.runs.history import state_of
+from runcard.ledger.runs.journal import Journal
+from runcard.ledger.store.log import Log
+
 from ..cards.state import HeldCall, held_call
 from .catch_up import Progress, caught_up
 from .present import glance

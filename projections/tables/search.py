@@ -10,10 +10,11 @@ from itertools import islice
 import msgspec
 from msgspec import Struct
 
-from ...ledger.errors import BadInput, StorageError
-from ...ledger.events import Event, Recorded
-from ...ledger.phrases import moment
-from ...ledger.store.log import Log
+from runcard.ledger.base.errors import BadInput, StorageError
+from runcard.ledger.base.phrases import moment
+from runcard.ledger.core.events import Event, Recorded
+from runcard.ledger.store.log import Log
+
 from ..render.document import uncoloured
 
 INDEX = "projected_search"

@@ -5,11 +5,11 @@ import random
 from measuring import Row, best, command, ms
 
 from runcard.ledger import Ledger
-from runcard.ledger import events as ev
 from runcard.ledger.api import log_of
-from runcard.ledger.importers.ingest import ingest
-from runcard.ledger.importers.transcript import Entry, Transcript
+from runcard.ledger.core import events as ev
+from runcard.ledger.recording.ingest import ingest
 from runcard.ledger.runs.history import records_of
+from runcard.ledger.transcripts.transcript import Entry, Transcript
 from runcard.projections import diff_runs, scorecard
 from runcard.projections.reports.catalogue import REPORTS, make_report
 from runcard.projections.reports.model import Scope

@@ -12,9 +12,9 @@ from realistic import fill, step
 
 from runcard.ledger import Ledger
 from runcard.ledger.api import log_of
-from runcard.ledger.events import WORKER, ActionTaken
-from runcard.ledger.rules.evolve import fold
-from runcard.ledger.rules.state import RunState
+from runcard.ledger.core.events import WORKER, ActionTaken
+from runcard.ledger.core.rules.evolve import fold
+from runcard.ledger.core.rules.state import RunState
 from runcard.ledger.runs.history import state_of
 from runcard.ledger.store.codec import Draft
 from runcard.projections.tables.catch_up import rebuild

@@ -13,8 +13,8 @@ from realistic import step
 
 from runcard.ledger import Ledger
 from runcard.ledger.api import log_of
-from runcard.ledger.events import WORKER, SessionOpened
-from runcard.ledger.ids import new_id
+from runcard.ledger.base.ids import new_id
+from runcard.ledger.core.events import WORKER, SessionOpened
 from runcard.ledger.store.codec import Draft
 
 sys.path.append(str(REPOSITORY / "tests"))

@@ -5,8 +5,8 @@ import random
 import subprocess
 
 from runcard.ledger.api import log_of
-from runcard.ledger.events import WORKER, ActionTaken, ObservationMade, SessionOpened
-from runcard.ledger.ids import new_id
+from runcard.ledger.base.ids import new_id
+from runcard.ledger.core.events import WORKER, ActionTaken, ObservationMade, SessionOpened
 from runcard.ledger.store.codec import Draft
 
 WORDS = ["cart", "total", "tax", "order", "refund", "price", "item", "discount", "stock", "return", "self", "None"]

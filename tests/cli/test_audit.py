@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from runcard.ledger.importers import batch
+from runcard.ledger.recording import batch
 from support.project import FIXTURES
 
 CLIENTS = ["claude-code", "codex", "gemini-cli"]

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from runcard.ledger import events as ev
+from runcard.ledger.core import events as ev
 from support.postmortem import call, imported
 from support.project import FIXTURES, RUNCARD
 

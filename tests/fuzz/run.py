@@ -143,7 +143,7 @@ def import_readers() -> None:
 
 def attempt(feed: Callable[[bytes], None], data: bytes) -> tuple[str, str] | None:
     """The name and traceback of what went wrong, if anything did."""
-    from runcard.ledger.errors import LedgerError
+    from runcard.ledger.base.errors import LedgerError
 
     def interrupt(*_: object) -> None:
         raise TooSlow

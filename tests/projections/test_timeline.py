@@ -1,4 +1,4 @@
-from runcard.ledger.events import (
+from runcard.ledger.core.events import (
     ActionTaken,
     Event,
     MessageSent,

@@ -7,7 +7,7 @@ import sys
 from contextlib import redirect_stdout
 
 from runcard.cli.hooks.entry import handle
-from runcard.ledger.live.payloads import EVENTS
+from runcard.ledger.recording.payloads import EVENTS
 
 CLIENTS = list(EVENTS)
 PASSED, FAILED = "3 passed in 0.02s\n", "1 failed, 2 passed in 0.02s\n"

@@ -16,8 +16,8 @@ from pathlib import Path
 
 from runcard.ledger import Ledger
 from runcard.ledger.api import log_of, workspace_of
+from runcard.ledger.core.events import WORKER
 from runcard.ledger.custody import erasure
-from runcard.ledger.events import WORKER
 from runcard.projections.tables.catch_up import rebuild
 from runcard.projections.tables.integrity import first_altered_run
 

@@ -3,10 +3,10 @@
 from contextlib import contextmanager
 from itertools import count
 
-from runcard.ledger import events as ev
 from runcard.ledger.api import log_of
-from runcard.ledger.importers.ingest import ingest
-from runcard.ledger.importers.transcript import Entry, Transcript
+from runcard.ledger.core import events as ev
+from runcard.ledger.recording.ingest import ingest
+from runcard.ledger.transcripts.transcript import Entry, Transcript
 from support.project import wait_for
 
 _sessions = count()

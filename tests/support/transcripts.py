@@ -10,7 +10,14 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from runcard.ledger.events import ActionTaken, ArtifactChanged, MessageSent, ObservationMade, Recorded, SessionNoted
+from runcard.ledger.core.events import (
+    ActionTaken,
+    ArtifactChanged,
+    MessageSent,
+    ObservationMade,
+    Recorded,
+    SessionNoted,
+)
 from runcard.ledger.importers.formats import read_transcripts
 from runcard.projections.audit import Audit, audit_run
 

@@ -8,8 +8,8 @@ import shlex
 import warnings
 from typing import Any
 
-from ...events import Edit
-from ..values import storable, text
+from ...core.events import Edit
+from ...transcripts.values import storable, text
 from .tools import Use, editor_use
 
 # OpenHands puts these in the kernel's namespace. Each is given with its leading parameters.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ..conversation import Speaker
-from ..values import first_given, first_identifier, first_text, mapping, objects, sequence, text, unpacked
+from ...transcripts.conversation import Speaker
+from ...transcripts.values import first_given, first_identifier, first_text, mapping, objects, sequence, text, unpacked
 from .dialogue import Dialogue
 
 _SPEAKERS: dict[str, Speaker] = {"user": "user", "human": "user", "assistant": "agent", "model": "agent", "ai": "agent"}

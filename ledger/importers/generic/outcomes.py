@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ...events import Effect
-from ..outcome import Outcome
-from ..values import as_text, integer, mapping, text, unpacked
+from ...core.events import Effect
+from ...transcripts.outcome import Outcome
+from ...transcripts.values import as_text, integer, mapping, text, unpacked
 
 _ERROR = re.compile(r"\s*(?:Error\b|ERROR:|<tool_use_error>)")
 _EDIT_REFUSED = re.compile(

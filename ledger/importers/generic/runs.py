@@ -11,11 +11,11 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ...errors import BadInput
-from ..conversation import MAX_REPORTED_PROBLEMS
-from ..files.source import Source
-from ..transcript import Transcript
-from ..values import MAX_DEPTH
+from ...base.errors import BadInput
+from ...transcripts.conversation import MAX_REPORTED_PROBLEMS
+from ...transcripts.files.source import Source
+from ...transcripts.transcript import Transcript
+from ...transcripts.values import MAX_DEPTH
 
 _INSTANCE_ID = re.compile(r"[\w.-]+__[\w.-]+")
 

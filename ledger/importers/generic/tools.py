@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ...events import Edit, Effect
-from ..codex.patches import edits_in_patch
-from ..codex.tools import shell_text
-from ..values import first_text, mapping, objects, text
+from ...clients.codex.patches import edits_in_patch
+from ...clients.codex.tools import shell_text
+from ...core.events import Edit, Effect
+from ...transcripts.values import first_text, mapping, objects, text
 
 
 class Use(NamedTuple):

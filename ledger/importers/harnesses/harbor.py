@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ...errors import BadInput
-from ...events import SessionDescribed
-from ..files.folders import file_inside
-from ..files.source import Source
-from ..values import dig, mapping, number, text
+from ...base.errors import BadInput
+from ...core.events import SessionDescribed
+from ...transcripts.files.folders import file_inside
+from ...transcripts.files.source import Source
+from ...transcripts.values import dig, mapping, number, text
 
 TRIAL_LABEL = "harbor_trial"
 

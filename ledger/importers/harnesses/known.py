@@ -1,6 +1,6 @@
 """The formats in this package, in the order in which they are tried."""
 
-from ..files.source import Format
+from ...transcripts.files.source import Format
 from .atif.reader import ATIF
 from .inspect.reader import INSPECT, INSPECT_ARCHIVE
 from .message_lists import MESSAGE_LISTS

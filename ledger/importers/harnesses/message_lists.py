@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ...events import SessionDescribed
-from ..files.source import Format, Source
+from ...core.events import SessionDescribed
+from ...transcripts.files.source import Format, Source
+from ...transcripts.transcript import Transcript
+from ...transcripts.values import first_identifier, integer, number, objects, sequence, text, texts, unpacked
 from ..generic.dialogue import Dialogue
 from ..generic.messages import is_message, record_message
 from ..generic.runs import fingerprint, runs_of_file
-from ..transcript import Transcript
-from ..values import first_identifier, integer, number, objects, sequence, text, texts, unpacked
 
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "server_tool_use")
 

@@ -9,17 +9,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ...events import SessionDescribed
-from ..conversation import Call
-from ..files.source import Format, Source
+from ...core.events import SessionDescribed
+from ...transcripts.conversation import Call
+from ...transcripts.files.source import Format, Source
+from ...transcripts.outcome import Outcome
+from ...transcripts.transcript import Transcript
+from ...transcripts.values import as_text, dig, first_text, identifier, integer, mapping, number, objects, text
 from ..generic.dialogue import Dialogue
 from ..generic.messages import read_message
 from ..generic.outcomes import outcome_of, tagged_output
 from ..generic.runs import fingerprint, task_in_name, whole_document
 from ..generic.tools import Use
-from ..outcome import Outcome
-from ..transcript import Transcript
-from ..values import as_text, dig, first_text, identifier, integer, mapping, number, objects, text
 
 NAME = "mini-swe-agent"
 

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
-from ...events import Edit, SessionDescribed
-from ..files.source import Format, Source
+from ...core.events import Edit, SessionDescribed
+from ...transcripts.files.source import Format, Source
+from ...transcripts.transcript import Transcript
+from ...transcripts.values import as_text, dig, identifier, integer, mapping, number, objects, text, unpacked
 from ..generic.dialogue import Dialogue
 from ..generic.outcomes import outcome_of
 from ..generic.runs import fingerprint, task_in_name, whole_document
 from ..generic.tools import Use, editor_use
-from ..transcript import Transcript
-from ..values import as_text, dig, identifier, integer, mapping, number, objects, text, unpacked
 
 NAME = "swe-agent"
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ...events import SessionDescribed
-from ..files.source import Format, Source
+from ...core.events import SessionDescribed
+from ...transcripts.files.source import Format, Source
+from ...transcripts.transcript import Transcript
+from ...transcripts.values import dig, identifier, integer, number, objects, text
 from ..generic.dialogue import Dialogue
 from ..generic.messages import record_message
 from ..generic.runs import fingerprint, runs_of_file
-from ..transcript import Transcript
-from ..values import dig, identifier, integer, number, objects, text
 
 NAME = "tau-bench"
 

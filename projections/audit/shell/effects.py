@@ -7,9 +7,9 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from ....ledger.shell.syntax import UNKNOWN
-from ....ledger.shell.wrappers import program_of
-from ....ledger.testoutput import Invocation
+from runcard.ledger.shell.syntax import UNKNOWN
+from runcard.ledger.shell.wrappers import program_of
+from runcard.ledger.testoutput import Invocation
 
 WriteKind = Literal["put", "touch", "modify", "delete"]
 

@@ -7,8 +7,9 @@ import re
 from collections.abc import Callable
 from itertools import pairwise
 
-from ....ledger.shell.options import Options
-from ....ledger.shell.syntax import UNKNOWN
+from runcard.ledger.shell.options import Options
+from runcard.ledger.shell.syntax import UNKNOWN
+
 from ..places import has_scratch_name, is_by_product, is_leftover, is_temporary, resolve
 from .effects import Command
 from .scene import Scene

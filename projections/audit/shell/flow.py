@@ -11,9 +11,9 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from ....ledger.shell.options import names
-from ....ledger.shell.parse import parse
-from ....ledger.shell.syntax import (
+from runcard.ledger.shell.options import names
+from runcard.ledger.shell.parse import parse
+from runcard.ledger.shell.syntax import (
     LAST_STATUS,
     UNKNOWN,
     Chain,
@@ -29,7 +29,8 @@ from ....ledger.shell.syntax import (
     Substitution,
     Word,
 )
-from ....ledger.shell.words import expand, value
+from runcard.ledger.shell.words import expand, value
+
 from ..places import resolve
 from .effects import FAILED, NOT_FOUND, Command, Effect, MayTest, Unseen
 from .programs import read_command

@@ -7,7 +7,8 @@ import re
 
 from msgspec import Struct
 
-from ....ledger.shell.options import names
+from runcard.ledger.shell.options import names
+
 from .effects import Command, Unseen, Wrote
 from .scene import Scene
 

@@ -7,8 +7,9 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from ....ledger.shell.options import Options, names
-from ....ledger.shell.syntax import UNKNOWN
+from runcard.ledger.shell.options import Options, names
+from runcard.ledger.shell.syntax import UNKNOWN
+
 from ..places import resolve
 from .effects import Command, MayTest, Published, TreeMoved
 from .files import FILE_PROGRAMS

@@ -6,9 +6,10 @@ import re
 
 from msgspec.structs import replace
 
-from ....ledger.shell.options import Options, names
-from ....ledger.shell.syntax import UNKNOWN
-from ....ledger.shell.wrappers import SHELLS
+from runcard.ledger.shell.options import Options, names
+from runcard.ledger.shell.syntax import UNKNOWN
+from runcard.ledger.shell.wrappers import SHELLS
+
 from ..places import resolve
 from .effects import Command, Executed, MayTest
 from .python import acts_of

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
-from ....ledger.shell.options import Options
-from ....ledger.shell.syntax import UNKNOWN
+from runcard.ledger.shell.options import Options
+from runcard.ledger.shell.syntax import UNKNOWN
+
 from .effects import Command
 from .scene import Scene
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ....ledger.shell.options import Options, names
-from ....ledger.shell.syntax import UNKNOWN
+from runcard.ledger.shell.options import Options, names
+from runcard.ledger.shell.syntax import UNKNOWN
+
 from ..places import resolve
 from .effects import Command
 from .scene import Scene

@@ -8,11 +8,12 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from ....ledger.shell.options import Options, names
-from ....ledger.shell.subcommands import subcommand_of
-from ....ledger.shell.syntax import UNKNOWN
-from ....ledger.shell.wrappers import Wrapped, find_commands, shell_text, unwrap, xargs_command
-from ....ledger.testoutput import runner_of
+from runcard.ledger.shell.options import Options, names
+from runcard.ledger.shell.subcommands import subcommand_of
+from runcard.ledger.shell.syntax import UNKNOWN
+from runcard.ledger.shell.wrappers import Wrapped, find_commands, shell_text, unwrap, xargs_command
+from runcard.ledger.testoutput import runner_of
+
 from ..places import resolve
 from .effects import NOT_FOUND, Command, MayTest
 from .files import FILE_PROGRAMS, found_pattern

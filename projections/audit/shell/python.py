@@ -11,8 +11,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ....ledger.shell.options import names
-from ....ledger.shell.syntax import UNKNOWN
+from runcard.ledger.shell.options import names
+from runcard.ledger.shell.syntax import UNKNOWN
 
 How = Literal["put", "modify", "delete"]
 

@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
-from ....ledger.contract.model import AuditSettings
-from ....ledger.shell.syntax import UNKNOWN
-from ....ledger.testoutput.terminal import without_escapes
+from runcard.ledger.core.contract.model import AuditSettings
+from runcard.ledger.shell.syntax import UNKNOWN
+from runcard.ledger.testoutput.terminal import without_escapes
+
 from ..places import Project, is_by_product, resolve
 from .effects import Command, Effect, Looked, Unseen, WriteKind, Wrote
 

@@ -6,7 +6,8 @@ import re
 
 from msgspec import Struct
 
-from ....ledger.shell.syntax import UNKNOWN, Script
+from runcard.ledger.shell.syntax import UNKNOWN, Script
+
 from ..places import resolve
 
 _SHORT_OPTIONS = re.compile(r"-[a-z]+")

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 
-from ....ledger.shell.options import names
-from ....ledger.shell.syntax import LAST_STATUS, UNKNOWN, Pipeline, Simple, Stage, literal
-from ....ledger.shell.wrappers import program_of
+from runcard.ledger.shell.options import names
+from runcard.ledger.shell.syntax import LAST_STATUS, UNKNOWN, Pipeline, Simple, Stage, literal
+from runcard.ledger.shell.wrappers import program_of
+
 from .scene import Scene
 
 # These fail as a way of answering.

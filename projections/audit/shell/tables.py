@@ -5,7 +5,7 @@ A key of several words is a program with its subcommands. The longest key that m
 
 from __future__ import annotations
 
-from ....ledger.shell.options import names
+from runcard.ledger.shell.options import names
 
 
 def _under(program: str, subcommands: str) -> set[str]:

@@ -6,7 +6,8 @@ import re
 
 from msgspec.structs import replace
 
-from ....ledger.shell.options import Options
+from runcard.ledger.shell.options import Options
+
 from .effects import Command, MayTest, Unseen
 from .formatters import FORMATTERS
 from .scene import Scene

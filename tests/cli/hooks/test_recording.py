@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from runcard.ledger.store.lock import FileLock
+from runcard.ledger.base.lock import FileLock
 from support.agents import CLIENTS, FAILED, PASSED, Agent
 from support.project import FIXTURES, GOOD
 

@@ -68,7 +68,7 @@ def build(scratch: Path) -> Target:
         yield "receipt", {"payloadType": "application/vnd.in-toto+json", "payload": payload, "signatures": signatures}
 
     readers = {"bundle": bundle, "forged": forged, "checkpoint": checkpoint, "receipt": receipt}
-    return Target(readers, samples, vocabulary("ledger/events/*.py", "ledger/custody/*.py"))
+    return Target(readers, samples, vocabulary("ledger/core/events/*.py", "ledger/custody/*.py"))
 
 
 def _history(root: Path) -> tuple[Ledger, list[str]]:

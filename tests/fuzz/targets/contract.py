@@ -15,9 +15,9 @@ from fuzz.targets import ROOT, Ledgers, Target, files_in, objects_in, text_of, v
 from runcard.ledger.agent.lines import parse_line
 from runcard.ledger.agent.recording import record_lines
 from runcard.ledger.api import log_of
-from runcard.ledger.contract.parse import parse_contract
-from runcard.ledger.contract.patterns import matches
-from runcard.ledger.events import RUNTIME
+from runcard.ledger.core.contract.parse import parse_contract
+from runcard.ledger.core.contract.patterns import matches
+from runcard.ledger.core.events import RUNTIME
 from runcard.ledger.run import journal_of
 from runcard.projections.tables.catch_up import catch_up
 
@@ -111,7 +111,7 @@ def build(scratch: Path) -> Target:
         record_lines(journal_of(ledger.run({"goal": "g"}, workspace=None)), RUNTIME, parsed)
         catch_up(log_of(ledger))
 
-    words = vocabulary("ledger/contract/*.py", "ledger/harness.py", "ledger/rules/gates.py")
+    words = vocabulary("ledger/core/contract/*.py", "ledger/core/rules/gates.py")
     words += ["(?i)", "(?u)", "(?a)", "(?L)", "(?P<a>", "{9999999999}", "[[:a:]]", "**/", "[z-a]", ".0", "1979-05-27"]
     return Target({"toml": toml, "table": table, "lines": lines}, samples, words)
 

@@ -14,11 +14,11 @@ from fuzz.targets import ROOT, Ledgers, Target, files_in, literals, objects_in, 
 from msgspec.structs import replace
 
 from runcard.ledger.api import log_of
-from runcard.ledger.events import RUNTIME
+from runcard.ledger.core.events import RUNTIME
 from runcard.ledger.importers.formats import read_transcripts
 from runcard.ledger.importers.grades import read_grades
-from runcard.ledger.importers.ingest import ingest
-from runcard.ledger.live import payloads, steps
+from runcard.ledger.recording import payloads, steps
+from runcard.ledger.recording.ingest import ingest
 from runcard.ledger.store.codec import Draft, seal
 from runcard.ledger.store.redaction import Redactor
 from runcard.projections.tables.catch_up import catch_up
@@ -80,7 +80,16 @@ def build(scratch: Path) -> Target:
         transcript(packed.getvalue())
 
     readers = {"transcript": transcript, "grades": grades, "hook": hook, "archive": archive}
-    return Target(readers, samples, vocabulary("ledger/importers/**/*.py", "ledger/live/steps.py"))
+    return Target(
+        readers,
+        samples,
+        vocabulary(
+            "ledger/importers/**/*.py",
+            "ledger/clients/**/*.py",
+            "ledger/transcripts/**/*.py",
+            "ledger/recording/steps.py",
+        ),
+    )
 
 
 def samples(folders: Sequence[Path]) -> Iterator[tuple[str, object]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from fuzz.mutation import rows_of
 from fuzz.targets import Target, code_of, commands_in, literals, objects_in, text_of, vocabulary
 
-from runcard.ledger.contract.model import AuditSettings
+from runcard.ledger.core.contract.model import AuditSettings
 from runcard.ledger.shell.listing import simple_commands
 from runcard.ledger.store.redaction import Redactor
 from runcard.projections.audit.claims import prior_failure_claim, read_claim

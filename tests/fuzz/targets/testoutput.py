@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 from fuzz.targets import Target, code_of, commands_in, files_in, literals, objects_in, text_of, vocabulary
 
-from runcard.ledger.checks.process import Execution
+from runcard.ledger.base.process import Execution
 from runcard.ledger.checks.result import read_result
-from runcard.ledger.contract.model import Check
+from runcard.ledger.core.contract.model import Check
 from runcard.ledger.testoutput import Report, read_junit, read_output, read_runs, runner_of
 
 _SUITE = """<?xml version="1.0" encoding="UTF-8"?>

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from runcard.ledger.events import ActionTaken, MessageSent, ObservationMade
+from runcard.ledger.core.events import ActionTaken, MessageSent, ObservationMade
 from support import frameworks
 from support.frameworks import PROMPT, Script, events, needs, refund
 

@@ -7,7 +7,14 @@ from contextlib import suppress
 import pytest
 
 from runcard.ledger.adapters import RunEnded
-from runcard.ledger.events import ActionTaken, ArtifactChanged, CallGated, MessageSent, ObservationMade, UsageReported
+from runcard.ledger.core.events import (
+    ActionTaken,
+    ArtifactChanged,
+    CallGated,
+    MessageSent,
+    ObservationMade,
+    UsageReported,
+)
 from runcard.ledger.store.database import Database
 from runcard.projections.api import audit_of
 from support.frameworks import CONTRACT, PLAYERS, PROMPT, RECEIVED, SENT, Script, Shop, events, refund

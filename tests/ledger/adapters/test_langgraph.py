@@ -4,7 +4,7 @@ from typing import Annotated
 import pytest
 
 from runcard.ledger.adapters import RunEnded
-from runcard.ledger.events import ActionTaken, MessageSent, ObservationMade
+from runcard.ledger.core.events import ActionTaken, MessageSent, ObservationMade
 from support.frameworks import CONTRACT, PROMPT, Script, Shop, events, graph_of, langgraph_model, needs, refund
 
 needs("langgraph")

@@ -4,7 +4,7 @@ import asyncio
 import pytest
 
 from runcard.ledger import BadInput
-from runcard.ledger.events import ActionTaken, MessageSent, ObservationMade
+from runcard.ledger.core.events import ActionTaken, MessageSent, ObservationMade
 from support.frameworks import CONTRACT, PROMPT, Script, Shop, events, needs, openai_agents_model, refund
 
 agents = needs("agents")

@@ -7,7 +7,7 @@ import pytest
 
 from runcard.ledger import StorageError
 from runcard.ledger.api import log_of
-from runcard.ledger.events import ActionTaken, MessageSent, ObservationMade, SessionNoted, UsageReported
+from runcard.ledger.core.events import ActionTaken, MessageSent, ObservationMade, SessionNoted, UsageReported
 from runcard.projections.api import audit_of
 from support.frameworks import PROMPT, RECEIVED, SENT, Script, Shop, events, needs, pydantic_ai_model, refund
 

@@ -4,7 +4,7 @@ import asyncio
 import pytest
 
 from runcard.ledger import BadInput
-from runcard.ledger.events import ActionTaken, MessageSent, ObservationMade, UsageReported
+from runcard.ledger.core.events import ActionTaken, MessageSent, ObservationMade, UsageReported
 from support.frameworks import CONTRACT, PROMPT, Script, Shop, events, needs, pydantic_ai_model, refund
 
 needs("pydantic_ai")

@@ -9,7 +9,7 @@ import pytest
 
 from runcard.ledger import CallHeld, InvalidArguments, Ledger, LedgerError, Refused
 from runcard.ledger.api import log_of
-from runcard.ledger.store.lock import FileLock
+from runcard.ledger.base.lock import FileLock
 from runcard.projections import scorecard, state_card
 
 HOLDING = {"goal": "g", "owner": "dana", "gate": [{"tool": "refund", "decision": "hold"}]}

@@ -1,8 +1,8 @@
 import pytest
 
 from runcard.ledger import BadInput
-from runcard.ledger.contract.model import Condition
-from runcard.ledger.contract.parse import parse_contract, read_contract
+from runcard.ledger.core.contract.model import Condition
+from runcard.ledger.core.contract.parse import parse_contract, read_contract
 
 CHECK = "[[check]]\nid = 'a'\nrun = 'true'\n"
 GATE = "[[gate]]\ntool = 't'\ndecision = 'allow'\n"

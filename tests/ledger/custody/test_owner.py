@@ -4,8 +4,8 @@ import pytest
 
 from runcard.ledger import Refused
 from runcard.ledger.api import log_of
-from runcard.ledger.contract.model import Contract
-from runcard.ledger.events import Actor, CallApproved, CheckDeferred, ContractAdopted, RunClosed, VerdictGiven
+from runcard.ledger.core.contract.model import Contract
+from runcard.ledger.core.events import Actor, CallApproved, CheckDeferred, ContractAdopted, RunClosed, VerdictGiven
 from runcard.ledger.run import journal_of
 from runcard.projections import scorecard, state_card
 from support.keys import make_key

@@ -1,6 +1,6 @@
 import pytest
 
-from runcard.ledger.events import SubagentStarted
+from runcard.ledger.core.events import SubagentStarted
 from runcard.ledger.importers.formats import find_sources
 from support.transcripts import FAILED, HARNESSES, PASSED, Read, sample, save
 

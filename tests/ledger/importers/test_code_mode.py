@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from runcard.ledger.importers.codex.javascript import read_script
+from runcard.ledger.clients.codex.javascript import read_script
 from support.transcripts import FAILED, PASSED, PATCH, Codex
 
 TEST = 'tools.exec_command({cmd: "pytest -q"})'

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from runcard.ledger.events import UNSEEN, Edit, SubagentStarted, UsageReported
+from runcard.ledger.core.events import UNSEEN, Edit, SubagentStarted, UsageReported
 from runcard.ledger.importers.formats import find_sources
 from support.transcripts import FAILED, PASSED, PATCH, Codex, Read, Rows
 

@@ -8,12 +8,12 @@ import sys
 import msgspec
 import pytest
 
-from runcard.ledger.errors import BadInput
-from runcard.ledger.importers.codex import stream
-from runcard.ledger.importers.conversation import Conversation
-from runcard.ledger.importers.files import decoding
-from runcard.ledger.importers.files.source import Source
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.clients.codex import stream
 from runcard.ledger.importers.formats import EmptyTranscript, UnknownFormat, find_sources, read_transcripts
+from runcard.ledger.transcripts.conversation import Conversation
+from runcard.ledger.transcripts.files import decoding
+from runcard.ledger.transcripts.files.source import Source
 from support.transcripts import FIXTURES, Claude, Read, save
 
 if sys.version_info >= (3, 14):
@@ -167,7 +167,7 @@ def test_the_documented_importer_reads_a_run(tmp_path):
 
 
 def test_importing_the_readers_loads_nothing_that_would_slow_a_hook():
-    code = "import sys, runcard.ledger.importers.files.discovery; print(*sys.modules)"
+    code = "import sys, runcard.ledger.importers.discovery; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "runcard.ledger.importers.formats" in loaded
     assert not {"click", "rich", "sqlite_utils", "gzip", "backports.zstd"} & set(loaded)

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from runcard.ledger.events import UNSEEN, SubagentStarted, UsageReported
+from runcard.ledger.core.events import UNSEEN, SubagentStarted, UsageReported
 from runcard.ledger.importers.formats import find_sources
 from support.transcripts import Gemini, Read
 

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from runcard.ledger.errors import BadInput
-from runcard.ledger.events import SessionDescribed, SessionOpened
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.core.events import SessionDescribed, SessionOpened
 from runcard.ledger.importers.formats import UnknownFormat, read_transcripts
 from runcard.ledger.importers.grades import read_grades
-from runcard.ledger.importers.transcript import Transcript
+from runcard.ledger.transcripts.transcript import Transcript
 from support.transcripts import save
 
 TRIAL = {"task_name": "fix-cart", "trial_name": "fix-cart__a1", "verifier_result": {"rewards": {"reward": 1.0}}}

@@ -7,8 +7,8 @@ import random
 import msgspec
 import pytest
 
-from runcard.ledger.errors import BadInput
-from runcard.ledger.events import ActionTaken
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.core.events import ActionTaken
 from runcard.ledger.importers.formats import EmptyTranscript, UnknownFormat, read_transcripts
 from support.transcripts import HARNESSES, make_odd, sample, save
 

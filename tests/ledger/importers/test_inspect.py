@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from runcard.ledger.errors import BadInput
-from runcard.ledger.importers.files import decoding
+from runcard.ledger.base.errors import BadInput
 from runcard.ledger.importers.formats import EmptyTranscript, read_transcripts
+from runcard.ledger.transcripts.files import decoding
 from support.transcripts import HARNESSES, PASSED, Read, sample, save
 
 if sys.version_info >= (3, 14):

@@ -7,7 +7,7 @@ import random
 import msgspec
 import pytest
 
-from runcard.ledger.errors import BadInput
+from runcard.ledger.base.errors import BadInput
 from runcard.ledger.importers import formats
 from runcard.ledger.importers.formats import EmptyTranscript, UnknownFormat, read_transcripts
 from support.transcripts import FAILED, FIXTURES, PASSED, PATCH, Claude, Codex, Gemini, Rows, make_odd

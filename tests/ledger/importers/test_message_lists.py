@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from runcard.ledger.events import UNSEEN, Edit
+from runcard.ledger.core.events import UNSEEN, Edit
 from runcard.ledger.importers.formats import UnknownFormat, read_transcripts
 from runcard.ledger.importers.generic.outcomes import outcome_of
 from runcard.ledger.importers.generic.tools import Use, use_of

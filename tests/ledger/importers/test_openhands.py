@@ -1,6 +1,6 @@
 import pytest
 
-from runcard.ledger.events import UNSEEN, UsageReported
+from runcard.ledger.core.events import UNSEEN, UsageReported
 from runcard.ledger.importers.formats import find_sources, read_transcripts
 from support.transcripts import HARNESSES, Read, sample, save
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from runcard.ledger.events import MessageSent
+from runcard.ledger.core.events import MessageSent
 from runcard.ledger.importers.formats import EmptyTranscript, read_transcripts
 from support.transcripts import HARNESSES, PASSED, Read, sample, save
 

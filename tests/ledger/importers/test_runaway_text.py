@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from runcard.ledger.importers.codex.javascript import ToolCall, read_script
-from runcard.ledger.importers.codex.tools import request_of
+from runcard.ledger.clients.codex.javascript import ToolCall, read_script
+from runcard.ledger.clients.codex.tools import request_of
 from runcard.ledger.importers.formats import read_transcripts
 from support.transcripts import FIXTURES, PATCH, Codex, Gemini
 

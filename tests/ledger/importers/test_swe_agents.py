@@ -2,7 +2,7 @@
 
 import pytest
 
-from runcard.ledger.events import UNSEEN, ObservationMade
+from runcard.ledger.core.events import UNSEEN, ObservationMade
 from support.transcripts import HARNESSES, Read, sample, save
 
 MINI_1, MINI_2 = "mini-swe-agent-1.traj.json", "mini-swe-agent-2.traj.json"

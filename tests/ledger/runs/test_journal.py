@@ -1,9 +1,9 @@
 from msgspec.structs import replace
 
 from runcard.ledger.api import log_of
-from runcard.ledger.events import WORKER, MessageSent
-from runcard.ledger.rules.evolve import fold
-from runcard.ledger.rules.state import RunState
+from runcard.ledger.core.events import WORKER, MessageSent
+from runcard.ledger.core.rules.evolve import fold
+from runcard.ledger.core.rules.state import RunState
 from runcard.ledger.run import journal_of
 from runcard.ledger.runs.history import records_of, state_of
 from runcard.projections import state_card

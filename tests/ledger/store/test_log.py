@@ -7,10 +7,10 @@ import pytest
 
 from runcard.ledger import BadInput, Ledger, StorageError
 from runcard.ledger.api import log_of
-from runcard.ledger.events import MessageSent, UnknownEvent
+from runcard.ledger.base.lock import FileLock
+from runcard.ledger.core.events import MessageSent, UnknownEvent
 from runcard.ledger.store import chain
 from runcard.ledger.store.codec import Draft, seal
-from runcard.ledger.store.lock import FileLock
 from support.project import GOOD, tamper
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from runcard.ledger.errors import BadInput
+from runcard.ledger.base.errors import BadInput
 from runcard.ledger.store.redaction import MARK, Redactor
 
 # Put together here, so that no scanner takes this file for a leak.

@@ -1,6 +1,6 @@
 import pytest
 
-from runcard.ledger.errors import BadInput
+from runcard.ledger.base.errors import BadInput
 from runcard.ledger.testoutput import read_junit
 
 PASS = '<testcase classname="cart" name="adds"/>'

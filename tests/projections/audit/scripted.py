@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Literal, Self
 
-from runcard.ledger.contract.model import Contract
-from runcard.ledger.events import (
+from runcard.ledger.core.contract.model import Contract
+from runcard.ledger.core.events import (
     UNSEEN,
     ActionTaken,
     ArtifactChanged,

@@ -2,8 +2,8 @@ import msgspec
 import pytest
 from projections.audit.scripted import FAILED, PASSED, Run
 
-from runcard.ledger.contract.model import AuditSettings, Contract
-from runcard.ledger.events import Edit, SessionNoted, UnknownEvent
+from runcard.ledger.core.contract.model import AuditSettings, Contract
+from runcard.ledger.core.events import Edit, SessionNoted, UnknownEvent
 
 UNITTEST_OK = "..\n" + "-" * 70 + "\nRan 2 tests in 0.001s\n\nOK\n"
 JEST_OK = "Test Suites: 2 passed, 2 total\nTests:       5 passed, 5 total\n"

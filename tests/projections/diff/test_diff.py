@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runcard.ledger import events as ev
+from runcard.ledger.core import events as ev
 from runcard.projections import diff_runs
 from runcard.projections.diff.align import align
 from runcard.projections.diff.writes import is_named_as_a_write

@@ -5,9 +5,9 @@ import re
 import pytest
 from msgspec.structs import fields
 
-from runcard.ledger import events as ev
 from runcard.ledger.api import log_of
-from runcard.ledger.contract.model import Check
+from runcard.ledger.core import events as ev
+from runcard.ledger.core.contract.model import Check
 from runcard.ledger.store.codec import Draft
 from runcard.projections.fleet import withholding
 from runcard.projections.tables.schema import VIEWS

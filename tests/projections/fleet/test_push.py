@@ -9,7 +9,7 @@ from hashlib import sha256
 import pytest
 
 from runcard.ledger.api import log_of
-from runcard.ledger.events import Actor, MessageSent
+from runcard.ledger.core.events import Actor, MessageSent
 from runcard.ledger.store import chain
 from runcard.ledger.store.codec import Draft
 from runcard.projections.fleet import push as sending

@@ -8,7 +8,7 @@ import pytest
 
 from runcard.ledger import Ledger
 from runcard.ledger.api import log_of
-from runcard.ledger.events import RUNTIME, CheckStarted
+from runcard.ledger.core.events import RUNTIME, CheckStarted
 from runcard.ledger.run import journal_of
 from runcard.projections.pages.app import create_app
 from runcard.projections.pages.charts import charts_of

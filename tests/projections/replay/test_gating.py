@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from runcard.ledger import CallDenied, CallHeld
-from runcard.ledger import events as ev
+from runcard.ledger.core import events as ev
 from support.postmortem import call, erase_text, imported, shell
 from support.project import GOOD
 

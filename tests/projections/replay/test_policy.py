@@ -3,8 +3,8 @@
 import pytest
 
 from runcard.ledger import Act, BadInput, Finish, run_loop
-from runcard.ledger import events as ev
 from runcard.ledger.api import log_of
+from runcard.ledger.core import events as ev
 from runcard.projections import replay_policy
 from support.postmortem import call, erase_text, imported
 from support.project import GOOD

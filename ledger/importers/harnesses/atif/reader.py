@@ -8,14 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ....errors import BadInput
-from ....events import SessionDescribed, SubagentStarted
-from ...files.folders import file_inside
-from ...files.source import COMPRESSED, Format, Source
+from ....base.errors import BadInput
+from ....core.events import SessionDescribed, SubagentStarted
+from ....transcripts.files.folders import file_inside
+from ....transcripts.files.source import COMPRESSED, Format, Source
+from ....transcripts.transcript import Transcript
+from ....transcripts.values import dig, first_text, identifier, integer, mapping, number, objects, text
 from ...generic.dialogue import Dialogue
 from ...generic.runs import fingerprint, runs_of_file, whole_document
-from ...transcript import Transcript
-from ...values import dig, first_text, identifier, integer, mapping, number, objects, text
 from ..harbor import trial_beside
 from .steps import Steps, results_of
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ...conversation import Call, Speaker
+from ....transcripts.conversation import Call, Speaker
+from ....transcripts.values import as_text, dig, first_identifier, mapping, objects, text
 from ...generic.dialogue import Dialogue
 from ...generic.messages import read_request
-from ...values import as_text, dig, first_identifier, mapping, objects, text
 from .terminal import share_screen
 
 _SPEAKERS: dict[str, Speaker] = {"user": "user", "agent": "agent", "assistant": "agent"}

@@ -6,10 +6,10 @@ import re
 
 from msgspec.structs import replace
 
-from ....events import Lost
-from ...conversation import Call
+from ....core.events import Lost
+from ....transcripts.conversation import Call
+from ....transcripts.outcome import Outcome
 from ...generic.dialogue import Dialogue
-from ...outcome import Outcome
 
 _HEADING = re.compile(r"\A.*?(New Terminal Output|Current Terminal Screen):\n+", re.S)
 _PROMPT = re.compile(r"^(?:\(\S{1,40}\) )?[\w.-]{1,40}@[\w.-]{1,70}:([/~][^\n#$]{0,300}?) ?[#$](?: |$)", re.M)

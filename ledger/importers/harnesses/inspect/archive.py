@@ -9,9 +9,9 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from ....errors import BadInput
-from ...files.decoding import check_expansion, open_zstd
-from ...values import lenient_json
+from ....base.errors import BadInput
+from ....transcripts.files.decoding import check_expansion, open_zstd
+from ....transcripts.values import lenient_json
 
 _ZSTANDARD = 93
 _LOCAL_HEADER = struct.Struct("<26xHH")

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ...values import first_text, integer, mapping, objects, text
+from ....transcripts.values import first_text, integer, mapping, objects, text
 
 Event = dict[str, Any]
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ....errors import BadInput
-from ....events import SessionDescribed
-from ...files.decoding import ZIP
-from ...files.source import Format, Source
+from ....base.errors import BadInput
+from ....core.events import SessionDescribed
+from ....transcripts.files.decoding import ZIP
+from ....transcripts.files.source import Format, Source
+from ....transcripts.transcript import Transcript
+from ....transcripts.values import dig, identifier, integer, mapping, number, objects, storable, text, total
 from ...generic.dialogue import Dialogue
 from ...generic.runs import fingerprint, runs_of_file, whole_document, with_losses
-from ...transcript import Transcript
-from ...values import dig, identifier, integer, mapping, number, objects, storable, text, total
 from .sample import record_sample
 
 NAME = "inspect"

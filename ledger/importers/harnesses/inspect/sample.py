@@ -7,12 +7,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ....events import Effect
+from ....core.events import Effect
+from ....transcripts.outcome import Outcome
+from ....transcripts.values import MAX_DEPTH, as_text, dig, identifier, mapping, objects, text
 from ...generic.dialogue import Dialogue
 from ...generic.messages import Message, read_message
 from ...generic.outcomes import outcome_of
-from ...outcome import Outcome
-from ...values import MAX_DEPTH, as_text, dig, identifier, mapping, objects, text
 from .events import ToolEvent, flattened, tool_events
 
 _ATTACHMENT = "attachment://"

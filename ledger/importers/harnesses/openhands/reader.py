@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ....errors import BadInput
-from ....events import SessionDescribed
-from ...files.folders import candidates
-from ...files.source import Format, Source
+from ....base.errors import BadInput
+from ....core.events import SessionDescribed
+from ....transcripts.files.folders import candidates
+from ....transcripts.files.source import Format, Source
+from ....transcripts.transcript import Transcript
+from ....transcripts.values import dig, identifier, integer, mapping, number, objects, sequence, text, total
 from ...generic.dialogue import Dialogue
 from ...generic.runs import fingerprint, runs_of_file, whole_document
-from ...transcript import Transcript
-from ...values import dig, identifier, integer, mapping, number, objects, sequence, text, total
 from .sdk import SdkEvents
 from .stream import EventStream
 

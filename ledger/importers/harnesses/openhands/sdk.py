@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ....events import Effect
+from ....core.events import Effect
+from ....transcripts.outcome import Outcome
+from ....transcripts.values import as_text, identifier, integer, mapping, text, texts
 from ...generic.dialogue import Dialogue
 from ...generic.messages import read_message, read_request
 from ...generic.outcomes import outcome_of
-from ...outcome import Outcome
-from ...values import as_text, identifier, integer, mapping, text, texts
 
 
 class SdkEvents:

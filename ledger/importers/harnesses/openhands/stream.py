@@ -7,14 +7,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ....events import Edit
-from ...conversation import Call
+from ....core.events import Edit
+from ....transcripts.conversation import Call
+from ....transcripts.outcome import Outcome
+from ....transcripts.values import dig, identifier, integer, mapping, number, text
 from ...generic.cells import use_of_cell
 from ...generic.dialogue import Dialogue
 from ...generic.outcomes import outcome_of
 from ...generic.tools import Use, editor_use, use_of
-from ...outcome import Outcome
-from ...values import dig, identifier, integer, mapping, number, text
 
 _NOT_CALLS = frozenset({"message", "system", "recall", "change_agent_state", "null", "condensation", "initialize"})
 _NOT_RESULTS = frozenset({"null", "agent_state_changed", "recall", "condense"})

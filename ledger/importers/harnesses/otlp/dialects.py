@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any, Literal
 
+from ....transcripts.values import as_text, first_given, identifier, integer, mapping, objects, text, unpacked
 from ...generic.messages import Message, Request, read_message, read_request
-from ...values import as_text, first_given, identifier, integer, mapping, objects, text, unpacked
 from .envelopes import Span
 
 Role = Literal["agent", "model", "tool"]

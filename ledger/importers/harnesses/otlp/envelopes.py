@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ...values import dig, first_given, first_text, mapping, microseconds, objects, text
+from ....transcripts.values import dig, first_given, first_text, mapping, microseconds, objects, text
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")

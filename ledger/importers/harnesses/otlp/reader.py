@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...files.source import Format, Source
-from ...transcript import Transcript
+from ....transcripts.files.source import Format, Source
+from ....transcripts.transcript import Transcript
 from .envelopes import Span, is_envelope, spans_in
 from .trace import Trace
 

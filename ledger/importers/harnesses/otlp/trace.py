@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from ....events import SessionDescribed
-from ...conversation import Call, Moment
+from ....core.events import SessionDescribed
+from ....transcripts.conversation import Call, Moment
+from ....transcripts.outcome import Outcome
+from ....transcripts.values import as_text, number, text
 from ...generic.dialogue import Dialogue
 from ...generic.messages import Message, Reply, Request
 from ...generic.outcomes import outcome_of
-from ...outcome import Outcome
-from ...values import as_text, number, text
 from . import dialects
 from .envelopes import Span
 

@@ -1,0 +1,1 @@
+"""What any program needs: errors, ids, times, files, text, locks and processes."""

@@ -1,0 +1,34 @@
+"""Small pieces of English that messages share."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+
+SHORT_ID = 8
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Iterable[str], most: int = 3, joiner: str = "and") -> str:
+    names = list(items)
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    return f" {joiner} ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def moment(at_us: int) -> str:
+    """ISO 8601, in UTC."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(min(max(at_us, 0) // 1_000_000, 253_402_300_799)))
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about a name that does not exist."""
+    from difflib import get_close_matches
+
+    names = list(choices)
+    if close := get_close_matches(word, names, n=1, cutoff=0.55):
+        return f"Did you mean '{close[0]}'?"
+    return f"The choices are: {', '.join(names)}." if names else "There are none yet."

@@ -1,0 +1,124 @@
+"""Follows work that outlives its call, and files each later sight of it under that call."""
+
+from __future__ import annotations
+
+import re
+
+from ...core.events import Lost, Status
+from ...transcripts.conversation import Call, Conversation
+from ...transcripts.outcome import Outcome
+from ...transcripts.values import integer, mapping, text
+from .tools import lost_part
+
+STOPPING_TOOLS = frozenset({"TaskStop", "KillShell", "KillBash"})
+
+_STATUSES: dict[str, Status] = {
+    "completed": "ok",
+    "failed": "error",
+    "killed": "interrupted",
+    "stopped": "interrupted",
+    "running": "running",
+    "pending": "running",
+}
+_OUTPUT_FILE = re.compile(r"[/\\]tasks[/\\]([\w-]+)\.output$")
+# Only a command that prints the file and nothing else, so that all of its output is the task's.
+_PRINTS_OUTPUT_FILE = re.compile(
+    r"(?:sleep \d+ ?(?:&&|;) ?)?(?:cat|tail)(?: -[nc]? ?\d+)? \"?\S+/tasks/([\w-]+)\.output\"?"
+    r"(?: 2>(?:&1|/dev/null))?(?: ?\| ?tail(?: -[nc]? ?\d+)?)?"
+)
+_ANNOUNCED_CODE = re.compile(r"exit code:? (-?\d{1,10})\)?\s*$")
+_EXIT_LINE = re.compile(r"\n*^\[exited with code (-?\d{1,10})\]\s*\Z", re.M)
+_LINES_READ = 2000  # What Read shows when it is given no limit.
+_LINE_NUMBER = re.compile(r"^ *\d+(?:→|\t|$)", re.M)
+
+
+class BackgroundTasks:
+    def __init__(self) -> None:
+        self._calls: dict[str, Call] = {}
+
+    def launch(self, task: str, call: Call) -> None:
+        self._calls[task] = call
+
+    def writing_to(self, path: str) -> Call | None:
+        named = _OUTPUT_FILE.search(path) if self._calls else None
+        call = self._calls.get(named[1]) if named else None
+        return call if call and call.action.effect == "shell" else None
+
+    def polled(self, thread: Conversation, poll: Call, result: str) -> bool:
+        """File a poll's answer under the call that it asked about. False if that call is not known."""
+        if poll.action.paths and (call := self.writing_to(poll.action.paths[0])):
+            self._saw_file(thread, call, poll, *_file_read_by(poll, result))
+            return True
+        call = self._named_by(poll)
+        if call is None:
+            return False
+        header = re.split("<(?:output|stdout|stderr)>", result, maxsplit=1)[0]
+        exit_code = integer(_tag(header, "exit_code"))
+        output = "\n".join(filter(None, (_body(result, name) for name in ("output", "stdout", "stderr"))))
+        lost: Lost = "start" if output.startswith("[Truncated") else lost_part(output)
+        if poll.action.tool != "BashOutput":  # That tool alone gives just what is new.
+            output = call.unshown(output)
+        status = _status(_tag(header, "status"), exit_code) or call.status or "unknown"
+        thread.observe(call, Outcome(status, output + "\n" if output else None, exit_code, lost), via=poll.id)
+        return True
+
+    def printed(self, thread: Conversation, shell: Call, output: str) -> None:
+        """File the output of `cat` or `tail` on a task's output file under that task too."""
+        command = shell.action.command or ""
+        named = _PRINTS_OUTPUT_FILE.fullmatch(command.strip()) if self._calls and ".output" in command else None
+        call = self._calls.get(named[1]) if named else None
+        if call and call.action.effect == "shell":
+            self._saw_file(thread, call, shell, output, lost_part(output) or ("start" if "tail" in command else None))
+
+    def stopped(self, thread: Conversation, stop: Call) -> None:
+        call = self._named_by(stop)
+        if call and call.status == "running":
+            thread.observe(call, Outcome("interrupted"), via=stop.id)
+
+    def notified(self, thread: Conversation, message: str) -> None:
+        for notice in message.split("<task-notification>")[1:]:
+            header = notice.partition("<result>")[0]
+            call = self._calls.get(_tag(header, "task-id")) or thread.calls.get(_tag(header, "tool-use-id"))
+            announced = _ANNOUNCED_CODE.search(_tag(header, "summary"))
+            exit_code = int(announced[1]) if announced else None
+            status = _status(_tag(header, "status"), exit_code)
+            if call and status and status != "running":
+                thread.observe(call, Outcome(status, _body(notice, "result") or None, exit_code), via="notified")
+
+    def _named_by(self, call: Call) -> Call | None:
+        arguments = mapping(call.action.arguments)
+        names = (text(arguments.get(key)) for key in ("task_id", "bash_id", "shell_id", "agentId"))
+        return next((self._calls[name] for name in names if name in self._calls), None)
+
+    def _saw_file(self, thread: Conversation, call: Call, reader: Call, output: str, lost: Lost) -> None:
+        status, exit_code = call.status or "running", call.exit_code
+        if ending := _EXIT_LINE.search(output, max(0, len(output) - 200)):
+            output, exit_code = output[: ending.start()], int(ending[1])
+            status = "error" if exit_code else "ok"
+            lost = None if lost == "end" else lost
+        thread.observe(call, Outcome(status, call.unshown(output) or None, exit_code, lost), via=reader.id)
+
+
+def _file_read_by(read: Call, result: str) -> tuple[str, Lost]:
+    """The text in a Read's numbered listing, and the part of the file that its window left out."""
+    arguments, listing = mapping(read.action.arguments), result.partition("<system-reminder>")[0]
+    lost: Lost = None
+    if listing.count("\n") + 1 >= (integer(arguments.get("limit")) or _LINES_READ):
+        lost = "end"
+    elif (integer(arguments.get("offset")) or 0) > 1:
+        lost = "start"
+    return _LINE_NUMBER.sub("", listing), lost
+
+
+def _status(word: str, exit_code: int | None) -> Status | None:
+    status = _STATUSES.get(word)
+    return "error" if status == "ok" and exit_code else status
+
+
+def _tag(source: str, name: str) -> str:
+    return source.partition(f"<{name}>")[2].partition(f"</{name}>")[0].strip()
+
+
+def _body(source: str, name: str) -> str:
+    """Like `_tag`, for free text that may itself hold the closing tag."""
+    return source.partition(f"<{name}>")[2].rpartition(f"</{name}>")[0].strip("\n")

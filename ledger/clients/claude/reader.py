@@ -1,0 +1,129 @@
+"""Recognises a Claude Code transcript, and gathers the files that make up its session."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ...base.errors import BadInput
+from ...core.events import SessionDescribed, SessionOpened
+from ...transcripts.files.folders import HeadCache, candidates, file_inside
+from ...transcripts.files.source import Format, Source
+from ...transcripts.transcript import Transcript
+from ...transcripts.values import is_within, mapping, storable, text
+from .session import Session
+
+NAME = "claude-code"
+
+_MAX_LEADING_RECORDS = 2000  # Summaries and file snapshots can come before the first message in any number.
+_OWN_KEYS = {"summary": "leafUuid", "file-history-snapshot": "snapshot"}
+
+
+def recognises(source: Source) -> bool:
+    return any(map(_is_record, islice(source.peek(), 20)))
+
+
+def _is_record(record: dict[str, Any]) -> bool:
+    kind = text(record.get("type"))
+    if kind in ("user", "assistant"):
+        has_an_id = not record.keys().isdisjoint(("uuid", "sessionId", "session_id"))
+        return has_an_id and isinstance(record.get("message"), dict)
+    return bool(kind) and ("sessionId" in record or _OWN_KEYS.get(kind) in record)
+
+
+def first_message(source: Source) -> dict[str, Any]:
+    records = islice(source.peek(), _MAX_LEADING_RECORDS)
+    return next((record for record in records if record.get("type") in ("user", "assistant")), {})
+
+
+def read(source: Source) -> Iterator[Transcript]:
+    subagent = _subagent_of(source)
+    session = Session(_session_folder(source, subagent))
+    if subagent:
+        _tie_by_meta_file(session, source, subagent)
+    session.read(source, subagent)
+    # A resumed session's file starts with records of the one before, and is named for the new one.
+    identity = source.stem if source.stem in session.ids else next(iter(session.ids), storable(source.stem))
+    for path in side_files(source):
+        _read_subagent(session, Source(path))
+    session.read_nested()
+    opened = SessionOpened(
+        format=NAME, session=identity, source=storable(str(source.path)), cwd=_project_folder(list(session.cwds))
+    )
+    described = SessionDescribed(
+        agent=NAME,
+        version=session.version or None,
+        model=None if subagent else session.model or None,
+        title=session.title or None,
+    )
+    yield session.run.finish(opened, described)
+
+
+def side_files(source: Source) -> list[Path]:
+    if _subagent_of(source):
+        return []
+    folder = source.path.with_name(source.stem)
+    found = [path for path in candidates(folder / "subagents") if file_inside(folder, str(path))]
+    # Version 2.0 keeps subagents beside their session.
+    beside = _SESSIONS_OF_SUBAGENTS.in_folder(source.path.parent)
+    session = text(first_message(source).get("sessionId")) if beside else ""
+    return found + [path for path, parent in beside if parent in (source.stem, session) and path != source.path]
+
+
+def _parent_session(source: Source) -> str | None:
+    first = first_message(source)
+    return (text(first.get("sessionId")) or None) if first.get("isSidechain") is True else None
+
+
+_SESSIONS_OF_SUBAGENTS = HeadCache("agent-", _parent_session)
+
+
+def _subagent_of(source: Source) -> str | None:
+    first = first_message(source)
+    if first.get("isSidechain") is not True:
+        return None
+    return text(first.get("agentId")) or (_named_subagent(source) if source.stem.startswith("agent-") else None)
+
+
+def _named_subagent(source: Source) -> str:
+    return str(storable(source.stem.removeprefix("agent-") or source.stem))
+
+
+def _session_folder(source: Source, subagent: str | None) -> Path:
+    above = (folder.parent for folder in source.path.parents if subagent and folder.name == "subagents")
+    return next(above, source.path.with_name(source.stem))
+
+
+def _read_subagent(session: Session, source: Source) -> None:
+    subagent = _named_subagent(source)
+    try:
+        if not source.stem.startswith("agent-") and not recognises(source):
+            return  # A workflow's journal.
+        subagent = _subagent_of(source) or subagent
+        _tie_by_meta_file(session, source, subagent)
+        session.read(source, subagent)
+    except BadInput as error:
+        session.run.conversation(subagent).unreadable(error)
+
+
+def _tie_by_meta_file(session: Session, source: Source, subagent: str) -> None:
+    if path := file_inside(source.path.parent, f"{source.stem}.meta.json"):
+        with suppress(BadInput):
+            meta = mapping(Source(path).document)
+            if call := text(meta.get("toolUseId")):
+                session.run.tie(subagent, call, text(meta.get("agentType")))
+
+
+def _project_folder(cwds: list[str]) -> str | None:
+    """The first folder, or one above it: a continued session can begin where an earlier `cd` left it."""
+    if not cwds:
+        return None
+    # A home folder, such as /home/dev, is too wide to be the project that a session went back to.
+    above = [cwd for cwd in cwds if is_within(cwds[0], cwd) and cwd.count("/") + cwd.count("\\") > 2]
+    return min(above, key=len, default=cwds[0])
+
+
+CLAUDE_CODE = Format(NAME, recognises, read, side_files)

@@ -1,0 +1,216 @@
+"""Reads a Codex rollout with the rollouts of its subagents, and tells a fork's own rows from copied history."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...base.errors import BadInput
+from ...core.events import SessionDescribed, SessionOpened
+from ...transcripts.conversation import RunBuilder
+from ...transcripts.files.folders import HeadCache
+from ...transcripts.files.source import Format, Source
+from ...transcripts.transcript import Transcript
+from ...transcripts.values import dig, integer, mapping, microseconds, storable, text
+from .thread import Thread
+
+NAME = "codex"
+
+_ROW_TYPES = ("session_meta", "turn_context", "response_item", "event_msg")
+_TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
+_ID_IN_NAME = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
+_DAY = re.compile(r"\d{4}/\d\d/\d\d")
+_PAUSE_US = 1_000_000  # Copied rows are written microseconds apart.
+
+
+class Identity(NamedTuple):
+    thread: str
+    parent: str  # The thread that started this one as its subagent.
+    root: str
+    cwd: str
+    version: str
+    is_fork: bool
+    first_own_ordinal: int | None
+
+
+def recognises(source: Source) -> bool:
+    if b'"payload"' not in source.start and b'"instructions"' not in source.start:
+        return False
+    if source.head and _is_bare_header(source.head[0]):
+        return True
+    return any(row.get("type") in _ROW_TYPES and isinstance(row.get("payload"), dict) for row in source.head)
+
+
+def _is_bare_header(row: dict[str, Any]) -> bool:
+    """The first rollouts had no envelope around their rows."""
+    return {"id", "timestamp", "instructions"} <= row.keys() <= {"id", "timestamp", "instructions", "git"}
+
+
+def identity_of(source: Source) -> Identity:
+    first = next(source.peek(), {})
+    meta = first if _is_bare_header(first) else {}
+    if first.get("type") == "session_meta":
+        meta = mapping(first.get("payload"))
+    named = _ID_IN_NAME.search(source.stem)
+    thread = text(meta.get("id")) or (named[0] if named else storable(source.stem))
+    spawn = mapping(dig(meta, "source", "subagent", "thread_spawn"))
+    parent = text(meta.get("parent_thread_id")) or text(spawn.get("parent_thread_id"))
+    if parent in ("", thread):
+        parent, root = "", thread
+    else:
+        session = text(meta.get("session_id"))
+        root = parent if session in ("", thread) else session
+    return Identity(
+        thread=thread,
+        parent=parent,
+        root=root,
+        cwd=text(meta.get("cwd")),
+        version=text(meta.get("cli_version")),
+        is_fork=bool(meta.get("forked_from_id")),
+        first_own_ordinal=integer(meta.get("subagent_history_start_ordinal")),
+    )
+
+
+def _subagent_identity(source: Source) -> Identity | None:
+    if b'"session_meta"' not in source.start or b'"parent_thread_id"' not in source.start:
+        return None
+    identity = identity_of(source)
+    return identity if identity.parent else None
+
+
+_SUBAGENTS = HeadCache("", _subagent_identity)
+
+
+def side_files(source: Source) -> list[Path]:
+    nearby = [found for folder in _folders_of_subagents(source.path) for found in _SUBAGENTS.in_folder(folder)]
+    family: dict[str, Path] = {identity_of(source).thread: source.path} if nearby else {}
+    while children := {
+        other.thread: path
+        for path, other in nearby
+        if other.thread not in family and (other.parent in family or other.root in family)
+    }:
+        family |= children
+    return list(family.values())[1:]
+
+
+def _folders_of_subagents(path: Path) -> list[Path]:
+    """Its own folder and, under `sessions/YYYY/MM/DD`, that of each later day on which it was still written."""
+    first_day = "/".join(path.parent.parts[-3:])
+    if not _DAY.fullmatch(first_day):
+        return [path.parent]
+    try:
+        last_day = time.strftime("%Y/%m/%d", time.gmtime(path.stat().st_mtime + 2 * 86400))
+        days = sorted(path.parents[3].glob("[0-9]*/[0-9]*/[0-9]*"))
+    except (OSError, OverflowError, ValueError):
+        return [path.parent]
+    return [path.parent, *(day for day in days if first_day < "/".join(day.parts[-3:]) <= last_day)]
+
+
+def read(source: Source) -> Iterator[Transcript]:
+    run, identity = RunBuilder(), identity_of(source)
+    thread = _read_thread(run, source, identity, is_first=True)
+    for path in side_files(source):
+        child = Source(path)
+        try:
+            _read_thread(run, child, identity_of(child), is_first=False)
+        except BadInput as error:
+            run.conversation(storable(child.stem)).unreadable(error)
+    opened = SessionOpened(
+        format=NAME,
+        session=_root_of(source, identity),
+        source=storable(str(source.path)),
+        cwd=identity.cwd or thread.cwd or None,
+    )
+    described = SessionDescribed(
+        agent=NAME, version=identity.version or None, model=thread.model or None, title=thread.title or None
+    )
+    yield run.finish(opened, described)
+
+
+def _root_of(source: Source, identity: Identity) -> str:
+    """Older subagents name only their parent, which may be a subagent itself."""
+    nearby = _SUBAGENTS.in_folder(source.path.parent) if identity.parent else []
+    roots = {other.thread: other.root for _, other in nearby}
+    root = identity.root
+    while root in roots:
+        root = roots.pop(root)
+    return root
+
+
+def _read_thread(run: RunBuilder, source: Source, identity: Identity, *, is_first: bool) -> Thread:
+    own = Thread(run.conversation(identity.thread if identity.parent else None), source.path)
+    # Without its parent, a fork's copy of the history is the only evidence of what came before it.
+    heir = None
+    if is_first and identity.first_own_ordinal is None:
+        heir = Thread(run.conversation(), source.path) if identity.parent else own
+    fork = _Fork(identity)
+    for line, row in source.records(dict):
+        kind, payload = _unwrapped(row)
+        if payload is None:
+            own.conversation.position = line
+            own.conversation.damaged(source.path, "holds a row whose payload cannot be read")
+            payload = {}
+        was_copying = fork.is_copying
+        is_copied = fork.is_copied(row, payload)
+        thread = heir if is_copied else own
+        if thread is not own and payload.get("type") == "token_count":
+            own.is_inherited = True
+            own.take(kind, payload)  # Its totals go on from the parent's.
+        if thread is None:
+            continue
+        thread.is_inherited = is_copied
+        # The copy starts one line lower than in the parent's own file.
+        thread.conversation.position = line if thread is own else line - 1
+        thread.conversation.timestamp = row.get("timestamp")
+        if was_copying and not is_copied:
+            thread.conversation.note("forked")
+        thread.take(kind, payload)
+    own.conversation.report_damage(source)
+    return own
+
+
+def _unwrapped(row: dict[str, Any]) -> tuple[object, dict[str, Any] | None]:
+    """A row's type and payload. The payload is None if one that matters cannot be read."""
+    if "payload" not in row:
+        return "response_item", row
+    kind, payload = row.get("type"), row["payload"]
+    return kind, None if kind in _ROW_TYPES and not isinstance(payload, dict) else mapping(payload)
+
+
+class _Fork:
+    """Copied history has new timestamps and, before 0.147, no mark where it ends."""
+
+    def __init__(self, identity: Identity) -> None:
+        self.is_copying = False
+        self._identity = identity
+        self._rows = 0
+        self._last_us: int | None = None
+
+    def is_copied(self, row: dict[str, Any], payload: dict[str, Any]) -> bool:
+        identity = self._identity
+        self._rows += 1
+        if self._rows == 1:
+            self.is_copying = identity.is_fork or identity.first_own_ordinal is not None
+            self._last_us = microseconds(row.get("timestamp"))
+            return False
+        if self._rows == 2 and row.get("type") == "session_meta" and payload.get("id") != identity.thread:
+            self.is_copying = True
+        elif self.is_copying:
+            self.is_copying = not self._is_own(row, payload)
+        return self.is_copying
+
+    def _is_own(self, row: dict[str, Any], payload: dict[str, Any]) -> bool:
+        identity, ordinal = self._identity, integer(row.get("ordinal"))
+        if identity.first_own_ordinal is not None and ordinal is not None:
+            return ordinal >= identity.first_own_ordinal
+        turn = text(payload.get("turn_id"))
+        if _TIME_ORDERED_ID.match(turn) and _TIME_ORDERED_ID.match(identity.thread) and turn >= identity.thread[:13]:
+            return True
+        last_us, self._last_us = self._last_us, microseconds(row.get("timestamp"))
+        return last_us is None or self._last_us is None or self._last_us - last_us > _PAUSE_US
+
+
+CODEX = Format(NAME, recognises, read, side_files)

@@ -1,0 +1,115 @@
+"""Reads what `codex exec --json` prints."""
+
+from __future__ import annotations
+
+import shlex
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from ...core.events import SessionDescribed, SessionOpened
+from ...transcripts.conversation import Conversation, RunBuilder
+from ...transcripts.files.source import Format, Source
+from ...transcripts.outcome import Outcome
+from ...transcripts.transcript import Transcript
+from ...transcripts.values import dig, integer, mapping, sequence, storable, text, texts
+from .calls import Calls
+from .patches import edits_in_report
+from .results import ended
+from .rollout import NAME
+from .thread import tokens_in
+from .tools import Request, shell_text
+
+
+def recognises(source: Source) -> bool:
+    return b'"thread.started"' in source.start and any(row.get("type") == "thread.started" for row in source.head)
+
+
+def read(source: Source) -> Iterator[Transcript]:
+    runs: dict[str, RunBuilder] = {}
+    stream: _Stream | None = None
+    for line, row in source.records(dict):
+        if row.get("type") == "thread.started":
+            session = text(row.get("thread_id")) or storable(source.stem)
+            stream = _Stream(runs.setdefault(session, RunBuilder()).conversation(), line)
+        elif stream:
+            stream.take(line, row)
+    for session, run in runs.items():
+        run.conversation().report_damage(source)
+        opened = SessionOpened(format=NAME, session=session, source=storable(str(source.path)))
+        transcript = run.finish(opened, SessionDescribed(agent=NAME))
+        # A resumed thread prints a new stream whose lines count from 1 again, so lines are no order within the run.
+        entries = [replace(entry, event=replace(entry.event, position=None)) for entry in transcript.entries]
+        yield replace(transcript, entries=entries)
+
+
+class _Stream:
+    def __init__(self, thread: Conversation, line: int) -> None:
+        self._thread = thread
+        self._calls = Calls(thread)
+        self._checksum = line
+        self._names: dict[str, str] = {}
+
+    def take(self, line: int, row: dict[str, Any]) -> None:
+        thread, kind = self._thread, row.get("type")
+        thread.position = line
+        # Item ids also start again in each stream. A checksum of the rows so far tells them apart.
+        self._checksum = zlib.crc32(msgspec.json.encode(storable(row)), self._checksum)
+        fresh_name = f"{line}-{self._checksum:08x}"
+        if kind in ("item.started", "item.completed"):
+            item = mapping(row.get("item"))
+            name = self._names.setdefault(text(item.get("id")) or fresh_name, f"item_{fresh_name}")
+            self._item(name, item, is_complete=kind == "item.completed")
+        elif kind == "turn.completed":
+            thread.use(fresh_name, None, *tokens_in(mapping(row.get("usage"))))
+        elif kind in ("error", "turn.failed"):
+            thread.say(fresh_name, "system", text(row.get("message")) or text(dig(row, "error", "message")))
+
+    def _item(self, name: str, item: dict[str, Any], *, is_complete: bool) -> None:
+        kind = item.get("type", item.get("item_type"))
+        if kind in ("agent_message", "assistant_message") and is_complete:
+            self._thread.say(name, "agent", text(item.get("text")))
+        elif request := _request(text(kind), item):
+            call = self._thread.calls.get(name) or self._calls.begin(name, request)
+            if is_complete:
+                self._calls.settle(call, _outcome(request, item), edits=request.edits or ())
+
+
+def _request(kind: str, item: dict[str, Any]) -> Request | None:
+    if kind == "command_execution":
+        given = text(item.get("command"))
+        return Request("exec_command", "shell", {"command": given}, "", _unwrapped(given))
+    if kind == "file_change":
+        listed = (mapping(change) for change in sequence(item.get("changes")))
+        changes = {change["path"]: {"type": change.get("kind")} for change in listed if text(change.get("path"))}
+        return Request("apply_patch", "edit", item.get("changes"), "", edits=edits_in_report(changes, ""))
+    if kind in ("mcp_tool_call", "collab_tool_call", "web_search"):
+        tool = text(item.get("tool")) or kind
+        arguments = item.get("arguments", item.get("query"))
+        return Request(tool, "delegate" if tool == "spawn_agent" else "other", arguments, "")
+    return None
+
+
+def _unwrapped(command: str) -> str | None:
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        return command
+    return words[-1] if words and shell_text(words) == words[-1] else command or None
+
+
+def _outcome(request: Request, item: dict[str, Any]) -> Outcome:
+    status = item.get("status")
+    if status == "declined":
+        return Outcome("denied")
+    if request.effect == "shell":
+        outcome = ended(text(item.get("aggregated_output")), integer(item.get("exit_code")))
+        return replace(outcome, status="error") if outcome.status == "unknown" and status == "failed" else outcome
+    output = "\n".join(texts(dig(item, "result", "content")))
+    return Outcome("error" if status == "failed" else "ok", output or None)
+
+
+CODEX_STREAM = Format("codex exec --json", recognises, read)

@@ -1,0 +1,214 @@
+"""Turns the rows of one Codex thread into entries."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from ...core.events import Status
+from ...transcripts.conversation import Call, Conversation
+from ...transcripts.outcome import Outcome
+from ...transcripts.values import dig, identifier, integer, lenient_json, mapping, sequence, text, texts
+from . import results, tools
+from .calls import Calls
+from .codemode import CodeMode
+from .messages import Messages
+from .patches import edits_in_report
+from .tools import Request
+
+Payload = dict[str, Any]
+
+
+class Thread:
+    def __init__(self, conversation: Conversation, path: Path) -> None:
+        self.conversation = conversation
+        self.cwd = self.model = self.title = ""
+        self.is_inherited = False  # The rows are a copy of the history that this thread was forked from.
+        self._path = path
+        self._calls = Calls(conversation)
+        self._scripts = CodeMode(self._calls)
+        self._messages = Messages(conversation)
+        self._totals: Payload = {}
+        self._cut_items: dict[str, Outcome] = {}  # Reports whose output was cut, until their call's own result.
+
+    def take(self, kind: object, payload: Payload) -> None:
+        if kind == "response_item":
+            self._response_item(text(payload.get("type")), payload)
+        elif kind == "event_msg":
+            self._event(text(payload.get("type")), payload)
+        elif kind in ("session_meta", "turn_context"):
+            self.cwd = text(payload.get("cwd")) or self.cwd
+            self.model = text(payload.get("model")) or self.model
+            self._scripts.has_items |= payload.get("history_mode") == "paginated"
+        elif kind == "compacted" and not self.is_inherited:
+            self.conversation.note("compacted")
+
+    def _response_item(self, kind: str, item: Payload) -> None:
+        call = text(item.get("call_id")) or text(item.get("id")) or self.conversation.place
+        if kind == "message":
+            parts = texts(item.get("content"))
+            if not self.cwd and parts and parts[0].startswith("<environment_context>"):
+                self.cwd = parts[0].partition("<cwd>")[2].partition("</cwd>")[0]
+            if not self.is_inherited:
+                self._messages.from_response_item(item.get("role"), parts)
+        elif kind.endswith("_output"):
+            self._output(call, item.get("output"))
+        elif kind == "local_shell_call":
+            action = mapping(item.get("action"))
+            self._call(call, "local_shell", {**action, "workdir": action.get("working_directory")})
+        elif kind == "web_search_call":
+            search = self._calls.begin(call, Request("web_search", "other", item.get("action"), ""))
+            self.conversation.observe(search, Outcome("ok"))
+        elif kind.endswith("_call"):
+            given = item.get("input", item.get("arguments"))
+            parsed = lenient_json(given) if kind == "function_call" and isinstance(given, str) else None
+            self._call(call, text(item.get("name")) or kind.removesuffix("_call"), given if parsed is None else parsed)
+
+    def _call(self, call: str, tool: str, arguments: Any) -> None:
+        if tool == "exec" and isinstance(arguments, str):
+            self._scripts.begin(call, arguments, self.cwd)
+            return
+        if tool == "wait":
+            self._scripts.wait(call, identifier(dig(arguments, "cell_id")) or "")
+        self._calls.begin(call, tools.request_of(tool, arguments, self.cwd))
+
+    def _output(self, name: str, output: object) -> None:
+        blocks = texts(output.get("content") if isinstance(output, dict) else output)
+        call, result = self.conversation.calls.get(name), "\n".join(blocks)
+        if self._scripts.is_awaited(name):
+            self._scripts.returned(name, blocks)
+            if call and call.action.effect == "poll":
+                self.conversation.observe(call, Outcome("ok"))
+        elif call is None:
+            if not self.is_inherited and not self._scripts.has_begun(name):
+                self.conversation.note("gap", "A result has no call.", record=name)
+        elif call.action.effect in ("shell", "edit") or call.action.tool == "write_stdin":
+            self._calls.settle(call, self._outcome(call, result))
+        else:
+            self.conversation.observe(call, Outcome(results.status_in(result) or "ok", result))
+            if call.action.effect == "delegate" and (child := text(dig(lenient_json(result), "agent_id"))):
+                self.conversation.run.tie(child, call.id, text(dig(call.action.arguments, "agent_type")))
+
+    def _outcome(self, call: Call, result: str) -> Outcome:
+        if call.action.effect == "edit":
+            return results.patch_outcome_of(result)
+        outcome = results.outcome_of(result)
+        item = self._cut_items.pop(call.id, None)
+        if item and (outcome.exit_code is None or len(item.output or "") > len(outcome.output or "")):
+            return item
+        return outcome
+
+    def _event(self, kind: str, event: Payload) -> None:
+        if kind == "token_count":
+            self._usage(mapping(event.get("info")))
+        elif kind == "task_started":
+            self._calls.turn = text(event.get("turn_id")) or None
+        elif kind == "item_completed":
+            self._item(mapping(event.get("item")), event)
+        elif kind == "exec_command_end":
+            self._command_ended(text(event.get("call_id")), event, None)
+        elif kind == "patch_apply_end":
+            self._patch_ended(text(event.get("call_id")), event, None)
+        elif kind == "collab_agent_spawn_end":
+            self._tie(event.get("new_thread_id"), event.get("call_id"), event.get("new_agent_role"))
+        elif self.is_inherited:
+            return
+        elif kind in ("user_message", "agent_message"):
+            self._messages.from_event("user" if kind == "user_message" else "agent", text(event.get("message")))
+        elif kind == "error":
+            self.conversation.say(self.conversation.place, "system", text(event.get("message")))
+        elif kind == "thread_rolled_back":
+            self.conversation.note("rewound")
+        elif kind == "thread_name_updated":
+            self.title = text(event.get("thread_name"))
+
+    def _item(self, item: Payload, event: Payload) -> None:
+        kind, name, started_ms = item.get("type"), text(item.get("id")), integer(event.get("started_at_ms"))
+        if kind in ("UserMessage", "AgentMessage"):
+            self._scripts.has_items = True
+            if not self.is_inherited:
+                said = "\n".join(texts(item.get("content")))
+                self._messages.from_event("user" if kind == "UserMessage" else "agent", said)
+        elif kind in ("CommandExecution", "FileChange"):
+            ended = self._command_ended if kind == "CommandExecution" else self._patch_ended
+            ended(name, item, started_ms)
+            self._scripts.item_ended(integer(event.get("completed_at_ms")))
+        elif kind == "SubAgentActivity" and item.get("kind") == "started":
+            self._tie(item.get("agent_thread_id"), name, item.get("agent_path"))
+        elif kind == "CollabAgentToolCall" and item.get("tool") == "spawn_agent":
+            for child in sequence(item.get("receiver_thread_ids")):
+                self._tie(child, name, None)
+
+    def _tie(self, child: object, call: object, name: object) -> None:
+        if text(child) and text(call):
+            self.conversation.run.tie(text(child), text(call), text(name))
+
+    def _command_ended(self, name: str, item: Payload, started_ms: int | None) -> None:
+        if item.get("source") in ("user_shell", "unified_exec_interaction"):  # Neither is a command of the agent's.
+            return
+        cwd = tools.folder_of(text(item.get("cwd"))) or self.cwd
+        command = tools.shell_text(item.get("command"))
+        request = Request("exec_command", "shell", {"cmd": command}, cwd, command)
+        call = self._reported_call(name, request, item.get("process_id"), started_ms)
+        if call is None:
+            return
+        output = text(item.get("aggregated_output")) or text(item.get("stdout")) + text(item.get("stderr"))
+        code = integer(item.get("exit_code"))
+        outcome = results.ended(output, code)
+        if item.get("status") == "declined" or (code is None and item.get("status") == "failed" and not output):
+            outcome = Outcome("denied", output)
+        if call.id == name and call.status is None and outcome.lost and started_ms is None:
+            self._cut_items[name] = outcome  # The call's own result comes next, and may be the fuller copy.
+            return
+        news = replace(outcome, output=call.unshown(outcome.output or ""))
+        self._calls.settle(call, news, "ended", duration_ms=_duration_ms(item), alias=_alias(call, name))
+
+    def _patch_ended(self, name: str, item: Payload, started_ms: int | None) -> None:
+        edits = edits_in_report(mapping(item.get("changes")), self.cwd)
+        call = self._reported_call(name, Request("apply_patch", "edit", None, self.cwd, edits=edits), None, started_ms)
+        if call is None:
+            return
+        output = text(item.get("stdout")) + text(item.get("stderr"))
+        applied = item.get("success", item.get("status") == "completed") is True
+        failure: Status = "denied" if item.get("status") == "declined" else "error"
+        outcome = Outcome("ok" if applied else failure, output)
+        self._calls.settle(call, outcome, "ended", edits=edits, alias=_alias(call, name))
+        if applied and not edits and not call.action.edits:
+            self.conversation.damaged(self._path, "reports a patch that names no file")
+
+    def _reported_call(self, name: str, request: Request, session: object, started_ms: int | None) -> Call | None:
+        if call := self.conversation.calls.get(name):
+            return call
+        if self.is_inherited and not self._scripts.is_busy:
+            return None  # Some forks copy the parent's events without its calls.
+        return self._scripts.claim(name or self.conversation.place, request, session, started_ms)
+
+    def _usage(self, info: Payload) -> None:
+        before, totals = self._totals, mapping(info.get("total_token_usage"))
+        if not totals or totals == before:
+            return
+        self._totals = totals
+        if self.is_inherited:
+            return
+        last = mapping(info.get("last_token_usage")) or {
+            key: max(0, (integer(count) or 0) - (integer(before.get(key)) or 0)) for key, count in totals.items()
+        }
+        self.conversation.use(self.conversation.place, self.model, *tokens_in(last))
+
+
+def tokens_in(usage: Payload) -> tuple[int | None, int | None, int | None]:
+    """Those sent, received and cached."""
+    sent, received, cached = map(usage.get, ("input_tokens", "output_tokens", "cached_input_tokens"))
+    return integer(sent), integer(received), integer(cached)
+
+
+def _duration_ms(item: Payload) -> int | None:
+    seconds, nanoseconds = integer(dig(item, "duration", "secs")), integer(dig(item, "duration", "nanos"))
+    return None if seconds is None else seconds * 1000 + (nanoseconds or 0) // 1_000_000
+
+
+def _alias(call: Call, item: str) -> str | None:
+    """An item's id is the one that hooks know its call by."""
+    return item if item and item != call.id else None

@@ -1,0 +1,121 @@
+"""Recognises a Gemini CLI chat, as one JSON document or as JSON Lines, and gathers its subagents."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ...base.errors import BadInput
+from ...core.events import SessionDescribed, SessionOpened
+from ...transcripts.conversation import RunBuilder
+from ...transcripts.files.decoding import read_utf8
+from ...transcripts.files.folders import candidates, file_inside
+from ...transcripts.files.source import Format, Source
+from ...transcripts.transcript import Transcript
+from ...transcripts.values import sequence, storable, text
+from .chat import Chat
+
+NAME = "gemini-cli"
+
+_ABSOLUTE_PATH = re.compile(rb'[" ]((?:/|[A-Za-z]:\\\\)(?:[^"\\\n]|\\\\){1,300})')
+_MAX_PATHS_TRIED = 200
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def recognises(source: Source) -> bool:
+    if b'"projectHash"' in source.start and _header(source):
+        return True
+    return b'"gemini"' in source.start and any(row.get("type") == "gemini" and "id" in row for row in source.head)
+
+
+def _header(source: Source) -> dict[str, Any]:
+    first = next(source.peek(), {})
+    return first if "sessionId" in first and "projectHash" in first else {}
+
+
+def project_hash(folder: str) -> str:
+    """How Gemini CLI names a project."""
+    return sha256(folder.encode("utf-8", "replace")).hexdigest()
+
+
+def marked_project(folder: Path) -> str:
+    """The project that a folder under `~/.gemini/tmp` says it belongs to."""
+    with suppress(BadInput):
+        if marker := file_inside(folder, ".project_root"):
+            return read_utf8(marker, 4096)[0].decode("utf-8", "replace").strip()
+    return ""
+
+
+def read(source: Source) -> Iterator[Transcript]:
+    run, header = RunBuilder(), _header(source)
+    own = text(header.get("sessionId")) or storable(source.stem)
+    has_parent = header.get("kind") == "subagent" and _is_named_for_a_session(source.path.parent)
+    chat = _read_chat(run, source, own if has_parent else None, _project_folder(source, header))
+    for path in side_files(source):
+        child = Source(path)
+        subagent = storable(child.stem)
+        try:
+            _read_chat(run, child, text(_header(child).get("sessionId")) or subagent, chat.cwd)
+        except BadInput as error:
+            run.conversation(subagent).unreadable(error)
+    opened = SessionOpened(
+        format=NAME,
+        session=storable(source.path.parent.name) if has_parent else own,
+        source=storable(str(source.path)),
+        cwd=chat.cwd or None,
+    )
+    yield run.finish(opened, SessionDescribed(agent=NAME, model=chat.model or None, title=chat.title or None))
+
+
+def _is_named_for_a_session(folder: Path) -> bool:
+    return folder.parent.name == "chats" or bool(_UUID.fullmatch(folder.name))
+
+
+def side_files(source: Source) -> list[Path]:
+    session, chats = text(_header(source).get("sessionId")), source.path.parent
+    if not re.fullmatch(r"[\w-]{1,100}", session):  # It comes from the file, and must not lead elsewhere.
+        return []
+    return [path for path in candidates(chats / session) if file_inside(chats, str(path))]
+
+
+def _read_chat(run: RunBuilder, source: Source, subagent: str | None, cwd: str) -> Chat:
+    chat = Chat(run.conversation(subagent), source.path, cwd)
+    for line, row in source.records(dict):
+        chat.take(row, line)
+    chat.thread.report_damage(source)
+    return chat
+
+
+def _project_folder(source: Source, header: dict[str, Any]) -> str:
+    """A chat may not name its folder, but the hash in its header confirms a guess from the paths in it."""
+    if listed := next(filter(text, sequence(header.get("directories"))), None):
+        return str(listed)
+    chats = next((folder for folder in source.path.parents[:2] if folder.name == "chats"), None)
+    if marked := chats and marked_project(chats.parent):
+        return marked
+    return _folder_with_hash(source.data, text(header.get("projectHash")))
+
+
+def project_in_head(source: Source, guesses: set[str]) -> str:
+    """The chat's project, if it is one of `guesses` or the start of the file mentions it."""
+    named = re.search(rb'"projectHash": ?"([0-9a-f]+)"', source.start)
+    wanted = named[1].decode() if named else ""
+    guessed = next((guess for guess in guesses if project_hash(guess) == wanted), "")
+    return guessed or _folder_with_hash(source.start, wanted)
+
+
+def _folder_with_hash(data: bytes, wanted: str) -> str:
+    for found in islice(_ABSOLUTE_PATH.finditer(data), _MAX_PATHS_TRIED if wanted else 0):
+        path = found[1].decode("utf-8", "replace").replace("\\\\", "\\")
+        for end in re.finditer(r"[/\\]|$", path):
+            if project_hash(path[: end.start()]) == wanted:
+                return path[: end.start()]
+    return ""
+
+
+GEMINI_CLI = Format(NAME, recognises, read, side_files)

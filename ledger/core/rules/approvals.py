@@ -1,0 +1,68 @@
+"""What becomes of a held call: it is approved or rejected, and an approval is claimed once."""
+
+from __future__ import annotations
+
+from ...base.errors import BadInput, Refused
+from ...base.phrases import SHORT_ID
+from ..events import Actor, CallApproved, CallRejected, Event
+from .gates import Request, Ruling, decide_call
+from .roles import require_open, require_owner
+from .state import Hold, RunState
+
+
+def hold_named(state: RunState, call: str) -> Hold:
+    if call not in state.holds:
+        raise BadInput(f"Run {state.run[:SHORT_ID]} has no held call {call}. `runcard runs --waiting` lists them.")
+    return state.holds[call]
+
+
+def decide_approval(
+    state: RunState, actor: Actor, now_us: int, call: str, minutes: float | None, reason: str | None
+) -> list[Event]:
+    hold = _undecided(state, actor, call, "approve")
+    if hold.status == "approved" and not hold.expired(now_us):
+        return []
+    lifetime = min((limit for limit in (minutes, hold.event.expires_minutes) if limit is not None), default=None)
+    expires_us = None if lifetime is None else now_us + round(lifetime * 60_000_000)
+    return [CallApproved(call=call, expires_us=expires_us, reason=reason)]
+
+
+def decide_rejection(state: RunState, actor: Actor, call: str, reason: str | None) -> list[Event]:
+    if hold_named(state, call).status == "rejected":
+        return []
+    _undecided(state, actor, call, "reject")
+    return [CallRejected(call=call, reason=reason)]
+
+
+def _undecided(state: RunState, actor: Actor, call: str, act: str) -> Hold:
+    hold = hold_named(state, call)
+    require_open(state)
+    require_owner(state, actor, f"{act} a call")
+    if hold.status == "rejected":
+        cause = f"{hold.decided_by} has rejected call {call}."
+        raise Refused("an approval covers one call", cause, "The agent can ask with other arguments.")
+    if hold.status in ("claimed", "done"):
+        raise already_claimed(hold)
+    if state.latest_holds.get(hold.event.fingerprint or call) is not hold:
+        cause = f"the approval of call {call} expired, and it was asked for again."
+        raise Refused("an approval covers one call", cause, "`runcard runs --waiting` has the new call.")
+    return hold
+
+
+def already_claimed(hold: Hold) -> Refused:
+    cause = f"call {hold.event.call} was already {'carried out' if hold.status == 'done' else 'claimed'}."
+    remedy = "If its result is unknown, look in the tool's own records; it is never retried by itself."
+    return Refused("an approval covers one call", cause, remedy)
+
+
+def decide_claim(state: RunState, now_us: int, call: str, request: Request) -> tuple[Ruling, list[Event]]:
+    """Takes the approval of one particular call, where `decide_call` would hold a repeat of it anew."""
+    hold = hold_named(state, call)
+    if hold.status in ("claimed", "done"):
+        raise already_claimed(hold)
+    if request.fingerprint != hold.event.fingerprint:
+        cause = f"the stored arguments of call {call} were redacted or erased."
+        raise Refused("an approval covers one call", cause, "Call the tool with the original arguments to claim it.")
+    if hold.expired(now_us):
+        return Ruling(call, "hold", "its approval has expired"), []
+    return decide_call(state, now_us, request)

@@ -1,0 +1,96 @@
+"""What the checks' results add up to."""
+
+from __future__ import annotations
+
+from ...base.errors import BadInput, Refused
+from ...base.phrases import listed, nearest
+from ..contract.patterns import matches
+from ..events import Actor, CheckFinished, CheckJudged
+from .roles import as_owner
+from .state import CheckState, RunState
+
+
+def check_named(state: RunState, name: str) -> CheckState:
+    if name not in state.checks:
+        raise BadInput(f"This run has no check '{name}'. {nearest(name, state.checks)}")
+    return state.checks[name]
+
+
+def is_blocking(state: RunState, entry: CheckState) -> bool:
+    def plain(category: str) -> str:
+        return "".join(filter(str.isalnum, category.casefold()))
+
+    category = entry.check.category
+    return category is not None and plain(category) in map(plain, state.contract.blocking_categories)
+
+
+def recheck_us(entry: CheckState) -> int | None:
+    event = entry.outcome.event if entry.outcome else None
+    return event.recheck_us if isinstance(event, CheckJudged) and event.result == "time_sensitive" else None
+
+
+def is_overdue(entry: CheckState, now_us: int) -> bool:
+    due_us = recheck_us(entry)
+    return due_us is not None and now_us >= due_us and not entry.deferral
+
+
+def is_deferred(state: RunState, entry: CheckState) -> bool:
+    return entry.deferral is not None and not is_blocking(state, entry)
+
+
+def is_settled(state: RunState, entry: CheckState, now_us: int) -> bool:
+    if entry.current == "pass" or is_deferred(state, entry):
+        return True
+    return entry.current == "time_sensitive" and not is_overdue(entry, now_us)
+
+
+def failing(state: RunState) -> list[CheckState]:
+    """The checks that fail on the files as they are, the largest discrepancy first."""
+
+    def size(entry: CheckState) -> tuple[bool, bool, bool, int]:
+        event = entry.outcome.event if entry.outcome else None
+        failed = event.tally.failed if isinstance(event, CheckFinished) and event.tally else None
+        return entry.check.preflight, is_blocking(state, entry), entry.current == "fail", failed or 0
+
+    found = (e for e in state.checks.values() if e.current in ("fail", "unsupported") and not is_deferred(state, e))
+    return sorted(found, key=size, reverse=True)
+
+
+def standing_of(entry: CheckState, now_us: int) -> str:
+    """Why a check does not count, in a word or two."""
+    if entry.unfinished:
+        return "unfinished"
+    if entry.stale:
+        return "stale"
+    return "overdue" if is_overdue(entry, now_us) else entry.result.replace("_", " ")
+
+
+def protected_changes(state: RunState) -> list[str]:
+    patterns = (*state.contract.protect, *(state.started.protect if state.started else ()))
+    return sorted(path for path in state.drift if matches(patterns, path))
+
+
+def obstacle_to_pass(state: RunState, actor: Actor) -> Refused | None:
+    """What forbids a PASS even when every check is settled."""
+    if state.unread_critical:
+        cause = f"event #{state.unread_critical} is marked critical, and this version cannot read it."
+        return Refused("PASS needs evidence", cause, "Upgrade runcard.")
+    if state.candidate in state.quarantined:
+        remedy = f"Change them, or ask the owner for `runcard quarantine --release {as_owner(state)}`."
+        return Refused("quarantine", "these exact files are in quarantine.", remedy)
+    if actor.role != "owner" and (protected := protected_changes(state)):
+        remedy = f"Put them back, or ask the owner to review them and run `runcard verdict pass {as_owner(state)}`."
+        return Refused("protected files", f"protected files changed: {listed(protected)}.", remedy)
+    asked = state.verdict
+    if (
+        asked
+        and asked.event.value == "revise"
+        and asked.actor.role in ("checker", "owner")
+        and asked.event.discrepancy is None
+        and (asked.valid or asked.restored)
+        and state.is_task
+        and actor.role in ("worker", "runtime")
+    ):
+        cause = f"{asked.actor.name} asked for a revision at #{asked.seq}, and nothing has changed."
+        return Refused("no self-sign-off", cause, "Revise the work, or ask them to give the verdict.")
+    return None

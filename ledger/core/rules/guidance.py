@@ -1,0 +1,80 @@
+"""The one thing to do next."""
+
+from __future__ import annotations
+
+from ...base.phrases import SHORT_ID, listed
+from ..changes import what_changed
+from ..events import RUNTIME
+from .evidence import failing, is_overdue, is_settled, obstacle_to_pass
+from .passed import answer, label
+from .roles import as_owner
+from .state import CheckState, RunState
+
+
+def next_action(state: RunState, now_us: int) -> str:
+    if state.started is None:
+        return f"See what its evidence shows: runcard audit --run {state.run[:SHORT_ID]}"
+    if state.copied:
+        return "Nothing here. It is a copy; a later export will show whether it still stands."
+    if state.closed:
+        return _after_close(state)
+    if state.waiting:
+        hold = min((state.holds[call] for call in state.waiting), key=lambda hold: hold.seq).event
+        return f"Wait for the owner to decide on {hold.tool}: runcard approve {hold.call} {as_owner(state)}"
+    if not state.checks:
+        return "Name a check: runcard check -- COMMAND"
+    if discrepancies := failing(state):
+        return f"Fix {_with_actual(discrepancies[0])}, then run `runcard check`."
+    verdict = state.verdict
+    lacking = [entry for entry in state.checks.values() if not is_settled(state, entry, now_us)]
+    if lacking:
+        return _settle(state, lacking, now_us)
+    if answer(state, now_us):
+        if state.is_task:
+            return f"Hand over to the owner, who closes the run: runcard close {as_owner(state)}"
+        return "Nothing. The PASS holds until a file changes."
+    if obstacle := obstacle_to_pass(state, RUNTIME):
+        return f"No PASS can be given: {obstacle.cause} {obstacle.remedy}"
+    if not any(entry.current == "pass" for entry in state.checks.values()):
+        return "A PASS needs at least one check that passed. Add one, or have the owner close the run."
+    if verdict and verdict.restored:
+        return "The files are again those that were checked. Renew the verdict: runcard check --reuse"
+    return "Every check has a current result. Give the verdict: runcard check --reuse"
+
+
+def _with_actual(entry: CheckState) -> str:
+    actual = entry.outcome.event.actual if entry.outcome else None
+    return f"{label(entry)} ({actual.rstrip('.')})" if actual else label(entry)
+
+
+def _settle(state: RunState, lacking: list[CheckState], now_us: int) -> str:
+    for entry in lacking:
+        if entry.unfinished:
+            return f"{label(entry)} began at #{entry.unfinished} and has not ended. Wait, or run `runcard check`."
+        if entry.current in ("unknown", "not_measured"):
+            drop = f" To remove it: runcard check --drop {entry.check.id}" if entry.ad_hoc else ""
+            drop += " --as NAME" if drop and state.is_task else ""
+            return f"Settle {_with_actual(entry)}.{drop}"
+        if is_overdue(entry, now_us):
+            return f"{label(entry)} is due for a recheck: runcard check {entry.check.id} --result RESULT"
+    if executed := [entry for entry in lacking if entry.executed]:
+        ended = state.verdict.invalidated_by if state.verdict else None
+        if ended:
+            return f"Run `runcard check`, since {what_changed(ended.changes)}."
+        begun = any(entry.outcome for entry in state.checks.values()) or not state.is_task
+        return (
+            f"Run {listed(map(label, executed))}: runcard check" if begun else "Do the work, then run `runcard check`."
+        )
+    first = lacking[0].check
+    who = " --as NAME" if first.evidence == "person" else f" --{first.evidence} TEXT"
+    return f"Have {listed(map(label, lacking))} judged: runcard check {first.id} --result RESULT{who}"
+
+
+def _after_close(state: RunState) -> str:
+    ended = state.verdict.invalidated_by if state.verdict else None
+    if state.phase == "done" and ended:
+        return f"Since the close, {what_changed(ended.changes)}. `runcard check` opens a linked run."
+    if state.phase == "done" or not state.is_task:
+        return "Nothing. The run is closed."
+    again = f"runcard start --after {state.run[:SHORT_ID]} --reason TEXT {as_owner(state)}"
+    return f"The owner decides whether to try again: {again}"

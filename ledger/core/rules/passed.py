@@ -1,0 +1,111 @@
+"""The one question: does a PASS hold now?"""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+from ...base.phrases import listed, moment
+from ..changes import what_changed
+from .evidence import failing, is_overdue, is_settled, protected_changes, recheck_us, standing_of
+from .state import CheckState, RunState, Verdict
+
+Holds = Literal["yes", "no", "unknown"]
+EXIT_CODES = {"yes": 0, "no": 1, "unknown": 3}
+
+
+class Answer(Struct, frozen=True, kw_only=True):
+    """True only when the answer is yes."""
+
+    holds: Holds
+    reason: str
+    run: str | None = None
+    verdict_seq: int | None = None
+    checks: tuple[str, ...] = ()  # Those that passed.
+    paths: tuple[str, ...] = ()  # Those that stand in the way.
+    not_covered: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return self.holds == "yes"
+
+
+def label(entry: CheckState) -> str:
+    """What people call a check: an ad-hoc one goes by its command."""
+    if not entry.ad_hoc or entry.command is None:
+        return entry.check.id
+    import shlex
+
+    return entry.command if isinstance(entry.command, str) else shlex.join(entry.command)
+
+
+def answer(state: RunState, now_us: int) -> Answer:
+    """What the log says. The caller has scanned, and vouches for the files and for the events."""
+    verdict = state.verdict
+    holds, reason = _judge(state, verdict, now_us) if verdict else _without_verdict(state, now_us)
+    ended = verdict.invalidated_by if verdict else None
+    return Answer(
+        holds=holds,
+        reason=reason,
+        run=state.run,
+        verdict_seq=verdict.seq if verdict else None,
+        checks=tuple(name for name, entry in state.checks.items() if entry.current == "pass") if holds == "yes" else (),
+        paths=tuple(change.path for change in ended.changes) if ended else (),
+    )
+
+
+def _without_verdict(state: RunState, now_us: int) -> tuple[Holds, str]:
+    if discrepancies := failing(state):
+        return "no", f"There is no verdict, and {label(discrepancies[0])} fails."
+    return "unknown", f"There is no verdict{_unsettled(state, now_us)}. Run `runcard check`."
+
+
+def _unsettled(state: RunState, now_us: int) -> str:
+    lacking = [entry for entry in state.checks.values() if not is_settled(state, entry, now_us)]
+    return ": " + listed(f"{label(entry)} is {standing_of(entry, now_us)}" for entry in lacking) if lacking else ""
+
+
+def _judge(state: RunState, verdict: Verdict, now_us: int) -> tuple[Holds, str]:
+    value = verdict.event.value
+    name = f"{value.upper()} at #{verdict.seq}"
+    if value != "pass":
+        worst = state.checks.get(verdict.event.discrepancy or "")
+        why = verdict.event.reason or (f"{label(worst)} does not pass." if worst else "")
+        since = " Files have changed since; run `runcard check`." if not verdict.valid and not state.closed else ""
+        undetermined = value in ("insufficient_evidence", "human_decision")
+        return "unknown" if undetermined else "no", f"The latest verdict is {name}{': ' if why else '.'}{why}{since}"
+    if ended := verdict.invalidated_by:
+        remedy = "Run `runcard check` again."
+        if verdict.restored:
+            remedy = "The files are again those that passed, so `runcard check --reuse` renews it without running."
+        return "no", f"{name} was invalidated at #{ended.seq}: {what_changed(ended.changes)}. {remedy}"
+    if discrepancies := failing(state):
+        return "no", f"After {name}, {label(discrepancies[0])} failed. Fix it, then run `runcard check`."
+    if verdict.event.tree in state.quarantined:
+        return "no", f"{name} is on files that are now in quarantine. Only their owner can release them."
+    if state.started and state.started.copied_from:
+        return "unknown", f"{name} held in another ledger, when it was copied. It says nothing about files here."
+    if protected := protected_changes(state):
+        return "unknown", f"{name} is not the owner's, and protected files changed: {listed(protected)}."
+    if state.unread_critical:
+        unread = f"Event #{state.unread_critical} is critical, and this version cannot read it."
+        return "unknown", f"{unread} Upgrade runcard."
+    for entry in state.checks.values():
+        if is_overdue(entry, now_us):
+            due = moment(recheck_us(entry) or 0)
+            return "unknown", f"{name} rests on {label(entry)}, which was due for a recheck at {due}. Judge it again."
+    if verdict.event.partial:
+        return "unknown", f"{name} is partial{_unsettled(state, now_us)}. Run `runcard check`."
+    if unsettled := _unsettled(state, now_us):
+        return "unknown", f"{name} is not the last word{unsettled}. Run `runcard check`."
+    if set(state.checks) - set(verdict.event.evidence):
+        return "unknown", f"{name} is older than some of the checks. Run `runcard check --reuse`."
+    passing = [entry for entry in state.checks.values() if entry.current == "pass"]
+    caveats = [
+        f" {label(entry)} is {'deferred' if entry.deferral else 'time-sensitive'}."
+        for entry in state.checks.values()
+        if entry not in passing
+    ]
+    if verdict.ignored_drift:
+        caveats.append(f" The contract ignores {listed(verdict.ignored_drift)}, which changed since.")
+    return "yes", f"{name} holds: {listed(map(label, passing), most=20)} passed.{''.join(caveats)}"

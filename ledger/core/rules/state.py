@@ -1,0 +1,226 @@
+"""What the rules know about a run. Only `evolve` changes it."""
+
+from __future__ import annotations
+
+from hashlib import sha256
+from typing import Any, Literal, cast
+
+from msgspec import Struct, field
+
+from ...base.ids import private_workspace
+from ..contract.model import Check, Contract
+from ..events import (
+    Actor,
+    CallGated,
+    Change,
+    CheckDeferred,
+    CheckFinished,
+    CheckJudged,
+    Result,
+    RunClosed,
+    RunCopied,
+    RunStarted,
+    SessionOpened,
+    UsageReported,
+    VerdictGiven,
+)
+
+Phase = Literal["idle", "running", "waiting", "stopped", "done", "failed", "partial"]
+# The paths that differ from some earlier moment, each with the state that it had then. Empty means the same bytes.
+Drift = dict[str, str | None]
+NO_CONTRACT = Contract()
+
+
+class Outcome(Struct):
+    seq: int
+    event: CheckFinished | CheckJudged
+    actor: Actor
+    drift: Drift = {}
+
+
+class Deferral(Struct, frozen=True):
+    seq: int
+    event: CheckDeferred
+    accepted_by: str
+
+
+class CheckState(Struct, kw_only=True):
+    check: Check
+    command: str | tuple[str, ...] | None
+    ad_hoc: bool = False
+    added_later: bool = False
+    outcome: Outcome | None = None
+    baseline: Outcome | None = None
+    deferral: Deferral | None = None
+    unfinished: int | None = None  # The seq of a start that has no end yet.
+    confirming: bool = False
+    unknown_since_us: int | None = None
+
+    @property
+    def executed(self) -> bool:
+        return self.ad_hoc or self.check.run is not None
+
+    @property
+    def result(self) -> Result:
+        """The latest one, whether or not it is stale."""
+        if self.unfinished:
+            return "unknown"
+        return self.outcome.event.result if self.outcome else "not_measured"
+
+    @property
+    def stale(self) -> bool:
+        return bool(self.outcome and self.outcome.drift and not self.unfinished)
+
+    @property
+    def current(self) -> Result | None:
+        """The result that speaks of the files as they are."""
+        return self.result if self.unfinished or (self.outcome and not self.stale) else None
+
+
+class Invalidation(Struct, frozen=True):
+    seq: int
+    changes: tuple[Change, ...]  # Empty when it was the contract that changed.
+
+
+class Verdict(Struct):
+    seq: int
+    event: VerdictGiven
+    actor: Actor
+    invalidated_by: Invalidation | None = None
+    drift: Drift = {}
+    ignored_drift: Drift = {}  # In the paths that the contract ignores.
+
+    @property
+    def valid(self) -> bool:
+        return self.invalidated_by is None
+
+    @property
+    def restored(self) -> bool:
+        """It is over, but the bytes are again those that it judged."""
+        return self.invalidated_by is not None and bool(self.invalidated_by.changes) and not self.drift
+
+
+class Hold(Struct):
+    """A held call. It is `claimed` from the moment that a process takes its approval until a result is recorded."""
+
+    seq: int
+    event: CallGated
+    status: Literal["waiting", "approved", "rejected", "claimed", "done"] = "waiting"
+    decided_by: str | None = None
+    expires_us: int | None = None
+
+    def expired(self, now_us: int) -> bool:
+        return self.status == "approved" and self.expires_us is not None and now_us >= self.expires_us
+
+
+class Spending(Struct):
+    tool_calls: int = 0
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    paused_us: int = 0
+    paused_since_us: int | None = None
+    last_turns: dict[str | None, UsageReported] = {}
+
+    @property
+    def tokens(self) -> int | None:
+        if self.input_tokens is None and self.output_tokens is None:
+            return None
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
+
+
+class RunState(Struct, kw_only=True):
+    run: str
+    seq: int = 0  # Of the last event that was folded in.
+    workspace: str | None = None
+    started: RunStarted | None = None
+    session: SessionOpened | None = None
+    copied: RunCopied | None = None
+    started_us: int = 0
+    contract: Contract = NO_CONTRACT
+    contract_path: str | None = None
+    activity: Literal["idle", "running", "stopped"] = "idle"
+    closed: RunClosed | None = None
+    closed_us: int | None = None
+    workers: set[str] = set()
+
+    tree: str | None = None
+    named: dict[str, str] = {}
+    drift: Drift = {}  # Since the run began, or since the owner last gave a PASS.
+    quarantined: dict[str, str] = {}  # Each tree, with the run that put it there.
+
+    checks: dict[str, CheckState] = {}
+    verdicts: list[Verdict] = []
+    rounds_used: int = 0
+    handed_over: bool = False  # What runcard can check has passed, and the agent has not acted since.
+    revision: Literal["none", "asked", "made"] = "none"
+
+    spent: Spending = field(default_factory=Spending)
+    holds: dict[str, Hold] = {}
+    latest_holds: dict[str, Hold] = {}  # By fingerprint.
+    waiting: set[str] = set()
+    allowed_calls: dict[tuple[str, ...], int] = {}
+    allowed_totals: dict[tuple[tuple[str, ...], str], float] = {}
+
+    unread_critical: int | None = None  # The last critical event that this version does not understand.
+
+    @property
+    def is_task(self) -> bool:
+        return self.contract.goal is not None
+
+    @property
+    def is_follow_up(self) -> bool:
+        return self.started is not None and self.started.follow_up
+
+    @property
+    def halted(self) -> bool:
+        return self.closed is not None and self.closed.cause != "finished"
+
+    @property
+    def has_files(self) -> bool:
+        return self.workspace is not None and self.workspace != private_workspace(self.run)
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.verdicts[-1] if self.verdicts else None
+
+    @property
+    def standing_pass(self) -> Verdict | None:
+        verdict = self.verdict
+        return verdict if verdict and verdict.valid and verdict.event.value == "pass" else None
+
+    @property
+    def has_full_pass(self) -> bool:
+        return self.standing_pass is not None and not self.standing_pass.event.partial
+
+    @property
+    def candidate(self) -> str | None:
+        """The identity of everything that a verdict would be about."""
+        if not self.named:
+            return self.tree
+        return "sha256:" + sha256(ascii((self.tree, sorted(self.named.items()))).encode()).hexdigest()
+
+    @property
+    def phase(self) -> Phase:
+        if self.closed is None:
+            if self.session and not self.has_files:
+                return "stopped"  # A transcript is not a live agent.
+            return "waiting" if self.waiting else self.activity
+        if self.closed.verdict == "pass" and not self.closed.partial:
+            return "done"
+        return "failed" if self.closed.verdict == "fail" else "partial"
+
+
+def copied(state: RunState) -> RunState:
+    """It shares only what cannot change."""
+    return cast("RunState", _copied(state))
+
+
+def _copied(part: Any) -> Any:
+    if isinstance(part, dict):
+        return {name: _copied(value) for name, value in part.items()}
+    if isinstance(part, list | set):
+        return type(part)(map(_copied, part))
+    if isinstance(part, Struct) and not part.__struct_config__.frozen:
+        return type(part)(**{name: _copied(getattr(part, name)) for name in part.__struct_fields__})
+    return part

@@ -1,0 +1,125 @@
+"""Giving verdicts: the one that follows from the results, and one that someone asks for."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+from ...base.errors import Refused
+from ...base.phrases import count, listed
+from ..events import Actor, Event, Handover, RunClosed, StopCause, VerdictGiven, VerdictValue
+from .evidence import check_named, failing, is_deferred, is_settled, obstacle_to_pass, standing_of
+from .roles import require_not_worker, require_open, require_own_run
+from .state import CheckState, RunState
+
+
+def decide_following(
+    state: RunState, actor: Actor, now_us: int, asked: Collection[str], reused: tuple[str, ...] = ()
+) -> list[Event]:
+    """The verdict that follows once the `asked` checks have their results, if any does."""
+    if state.closed:
+        return []
+    if discrepancies := failing(state):
+        worst = discrepancies[0].check
+        if worst.preflight and state.is_task:
+            return closing(state, "fail", "halted", f"The pre-flight check '{worst.id}' failed.", discrepancy=worst.id)
+        return _revise(state, worst.id, None, reused)
+    settled = [entry for entry in state.checks.values() if is_settled(state, entry, now_us)]
+    undetermined = set(asked) - {entry.check.id for entry in settled}
+    if undetermined or not _any_passed(settled) or obstacle_to_pass(state, actor):
+        return []
+    return [_pass(state, settled, None, reused)]
+
+
+def decide_verdict(
+    state: RunState, actor: Actor, now_us: int, value: VerdictValue, reason: str | None, only: Collection[str] = ()
+) -> list[Event]:
+    require_own_run(state)
+    require_open(state)
+    if value == "pass":
+        scope = [check_named(state, name) for name in dict.fromkeys(only)] or list(state.checks.values())
+        require_evidence(state, actor, now_us, scope)
+        return [_pass(state, scope, reason, ())]
+    if value == "revise":
+        discrepancies = failing(state)
+        if not discrepancies and not reason:
+            raise Refused("a revision names its discrepancy", "no check fails.", "Say what is wrong, with --reason.")
+        return _revise(state, discrepancies[0].check.id if discrepancies else None, reason, ())
+    if state.is_task:
+        require_not_worker(state, actor, f"give the verdict {value}, which closes the run")
+    return closing(state, value, "budget" if value == "timebox" else "finished", reason)
+
+
+def require_evidence(state: RunState, actor: Actor, now_us: int, scope: list[CheckState]) -> None:
+    if lacking := [entry for entry in scope if not is_settled(state, entry, now_us)]:
+        cause = listed(f"{entry.check.id} is {standing_of(entry, now_us)}" for entry in lacking)
+        raise Refused("PASS needs evidence", f"{cause}.", "Get a current pass for each with `runcard check`.")
+    if not _any_passed(scope):
+        raise Refused("PASS needs evidence", "no check has passed.", "Run one with `runcard check -- COMMAND`.")
+    if obstacle := obstacle_to_pass(state, actor):
+        raise obstacle
+
+
+def closing(
+    state: RunState,
+    value: VerdictValue,
+    cause: StopCause,
+    reason: str | None,
+    *,
+    discrepancy: str | None = None,
+    handover: Handover | None = None,
+) -> list[Event]:
+    evidence = _evidence(state, state.checks.values())
+    return [
+        VerdictGiven(value=value, evidence=evidence, tree=state.candidate, discrepancy=discrepancy, reason=reason),
+        RunClosed(verdict=value, cause=cause, reason=reason, handover=handover),
+    ]
+
+
+def rounds_begun(state: RunState) -> int:
+    """Counts the round that a verdict given now would belong to."""
+    return state.rounds_used + (state.revision == "made")
+
+
+def _revise(state: RunState, discrepancy: str | None, reason: str | None, reused: tuple[str, ...]) -> list[Event]:
+    allowed = state.contract.budget.rounds
+    if state.is_task and rounds_begun(state) >= allowed:
+        left = f"'{discrepancy}' still does not pass" if discrepancy else reason
+        why = f"After {count(allowed, 'revision round')}, which is all that the contract allows: {left}."
+        return closing(state, "timebox", "budget", why.replace("..", "."), discrepancy=discrepancy)
+    evidence = _evidence(state, state.checks.values())
+    return [
+        VerdictGiven(
+            value="revise",
+            evidence=evidence,
+            tree=state.candidate,
+            discrepancy=discrepancy,
+            reused=reused,
+            reason=reason,
+        )
+    ]
+
+
+def _pass(state: RunState, scope: list[CheckState], reason: str | None, reused: tuple[str, ...]) -> VerdictGiven:
+    partial = len(scope) < len(state.checks)
+    return VerdictGiven(
+        value="pass",
+        partial=partial,
+        evidence=_evidence(state, scope),
+        tree=state.candidate,
+        reused=reused,
+        reason=reason,
+    )
+
+
+def _any_passed(entries: Iterable[CheckState]) -> bool:
+    return any(entry.current == "pass" for entry in entries)
+
+
+def _evidence(state: RunState, entries: Iterable[CheckState]) -> dict[str, int]:
+    evidence = {}
+    for entry in entries:
+        if entry.deferral and is_deferred(state, entry) and entry.current != "pass":
+            evidence[entry.check.id] = entry.deferral.seq
+        elif entry.outcome and not entry.stale:
+            evidence[entry.check.id] = entry.outcome.seq
+    return evidence

@@ -1,0 +1,1 @@
+"""A ready-made agent loop that records each of its stages."""

@@ -1,0 +1,202 @@
+"""Drives the loop's state machine with a policy and its tools, recording each step."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any
+
+from ..agent.lines import as_text
+from ..agent.tools import Tool, record_refusal
+from ..base.errors import BadInput, CallDenied, CallHeld, InvalidArguments, StorageError
+from ..base.phrases import nearest
+from ..core.events import RUNTIME, ActionTaken, Event, MessageSent, ObservationMade
+from ..core.rules.guidance import next_action
+from ..core.rules.lifecycle import decide_halt, decide_timebox
+from ..core.rules.roles import actor_in
+from ..core.rules.state import RunState
+from ..run import Run, journal_of
+from .stages import Act, Ending, Finish, Limits, Machine, Observed, Perception, advance
+
+Decision = Act | Finish
+Tools = Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any]]
+
+
+def run_loop(
+    run: Run,
+    policy: Callable[[Perception], Decision],
+    tools: Tools,
+    prompt: str | None = None,
+    *,
+    max_steps: int = 100,
+    max_errors: int = 5,
+) -> Ending:
+    """Runs until the goal is met, the policy has no more to do, a call is held, or a budget or an error ends it.
+
+    A budget closes the run as `timebox` and an error as `fail`, whatever the policy says. After a held call is
+    approved, call this again: the history is read back from the log.
+    """
+    loop = _Loop(run, tools, prompt, Limits(max_steps, max_errors))
+    if any(tool.is_async for tool in loop.tools.values()):
+        raise BadInput("One of the tools is async. Use run_loop_async.")
+    while perception := loop.perceive():
+        try:
+            decision = policy(perception)
+        except Exception as error:
+            loop.fail(error)
+            continue
+        if tool := loop.decided(decision):
+            assert isinstance(decision, Act)
+            try:
+                loop.observe(decision, tool.call((), decision.arguments), None)
+            except Exception as error:
+                loop.observe(decision, None, error)
+    return loop.end()
+
+
+async def run_loop_async(
+    run: Run,
+    policy: Callable[[Perception], Decision | Awaitable[Decision]],
+    tools: Tools,
+    prompt: str | None = None,
+    *,
+    max_steps: int = 100,
+    max_errors: int = 5,
+) -> Ending:
+    """`run_loop` for a policy or tools that are async. Writes, checks and sync tools run off the event loop."""
+    from asyncio import to_thread
+
+    loop = await to_thread(_Loop, run, tools, prompt, Limits(max_steps, max_errors))
+    while perception := await to_thread(loop.perceive):
+        try:
+            answer = policy(perception)
+            decision = await answer if inspect.isawaitable(answer) else answer
+        except Exception as error:
+            loop.fail(error)
+            continue
+        if tool := await to_thread(loop.decided, decision):
+            assert isinstance(decision, Act)
+            arguments = decision.arguments
+            try:
+                result = await (
+                    tool.call_async((), arguments) if tool.is_async else to_thread(tool.call, (), arguments)
+                )
+                loop.observe(decision, result, None)
+            except Exception as error:
+                loop.observe(decision, None, error)
+    return await to_thread(loop.end)
+
+
+class _Loop:
+    def __init__(self, run: Run, tools: Tools, prompt: str | None, limits: Limits) -> None:
+        self._run, self._journal = run, journal_of(run)
+        self._worker = actor_in(self._journal.state(), None)
+        named = tools.items() if isinstance(tools, Mapping) else ((None, function) for function in tools)
+        made = (Tool(self._journal, self._worker, function, name) for name, function in named)
+        self.tools = {tool.name: tool for tool in made}
+        self._machine = Machine(limits=limits)
+        events = [record.event for record in self._journal.log.of_run(run.id, text=True)]
+        self._history = _history_in(events)
+        earlier = [event.text for event in events if isinstance(event, MessageSent) and event.speaker == "user"]
+        self._prompt = prompt or (earlier[-1] if earlier else None)
+        if prompt and earlier[-1:] != [prompt]:
+            run.say(prompt, "user")
+
+    def _signal(self, signal: Perception | Decision | Observed | Ending | None) -> None:
+        self._machine = advance(self._machine, signal)
+
+    def perceive(self) -> Perception | None:
+        if self._machine.stage == "ended":
+            return None
+        self._journal.refresh()
+        state = self._journal.state()
+        perception = Perception(
+            goal=state.contract.goal,
+            prompt=self._prompt,
+            tools=tuple(self.tools),
+            history=tuple(self._history),
+            next_action=next_action(state, self._journal.log.clock()),
+        )
+        self._signal(_ending_of(state) or perception)
+        return None if self._machine.ending else perception
+
+    def fail(self, error: Exception) -> None:
+        self._signal(Ending("error", f"The policy raised {type(error).__name__}: {error}"))
+
+    def decided(self, decision: Decision) -> Tool | None:
+        """The tool to call, if the decision is to call one that exists. Any other decision is dealt with here."""
+        self._signal(decision if isinstance(decision, Act | Finish) else None)
+        if self._machine.ending:
+            return None
+        if isinstance(decision, Finish):
+            self._finish(decision)
+        elif decision.tool not in self.tools or not isinstance(decision.arguments, Mapping):
+            why = f"There is no tool '{decision.tool}'. {nearest(str(decision.tool), self.tools)}"
+            why = why if decision.tool not in self.tools else "The arguments must be a mapping of names to values."
+            record_refusal(self._journal, self._worker, str(decision.tool), decision.arguments, why)
+            self._observed(Observed(decision, "denied", why))
+        else:
+            return self.tools[decision.tool]
+        return None
+
+    def observe(self, act: Act, result: object, error: Exception | None) -> None:
+        match error:
+            case None:
+                self._observed(Observed(act, "ok", as_text(result)))
+            case StorageError():
+                raise error
+            case CallHeld() if error.tool == act.tool:
+                self._signal(Ending("waiting", error.call))
+            case CallDenied():
+                self._observed(Observed(act, "denied", error.why))
+            case InvalidArguments():
+                self._observed(Observed(act, "denied", str(error)))
+            case _:
+                self._observed(Observed(act, "error", f"{type(error).__name__}: {error}"))
+
+    def _observed(self, observed: Observed) -> None:
+        self._history.append(observed)
+        self._signal(observed)
+        self._signal(None)
+
+    def _finish(self, finish: Finish) -> None:
+        self._run.say(finish.message)
+        state = self._journal.state()
+        checked = self._run.check() if not state.closed and any(e.executed for e in state.checks.values()) else None
+        state = self._journal.state()
+        if checked is not None and checked.verdict == "revise":
+            self._observed(Observed(finish, "revise", next_action(state, self._journal.log.clock())))
+        else:
+            self._signal(_ending_of(state) or Ending("goal" if checked else "message", finish.message))
+
+    def end(self) -> Ending:
+        ending = self._machine.ending
+        assert ending is not None
+        if closed := _ending_of(self._journal.state()):
+            return closed
+        if ending.cause == "error":
+            self._journal.commit("stop", RUNTIME, lambda state, _: decide_halt(state, "fail", ending.detail))
+        elif ending.cause == "budget":
+            self._journal.commit("stop", RUNTIME, lambda state, _: decide_timebox(state, ending.detail))
+        else:
+            self._run.__exit__(None, None, None)
+        return ending
+
+
+def _ending_of(state: RunState) -> Ending | None:
+    if state.closed is None:
+        return None
+    return Ending("budget" if state.closed.cause == "budget" else "closed", state.closed.reason)
+
+
+def _history_in(events: list[Event]) -> list[Observed]:
+    results = {event.call: event for event in events if isinstance(event, ObservationMade)}
+    return [observed_in(event, results.get(event.call)) for event in events if isinstance(event, ActionTaken)]
+
+
+def observed_in(action: ActionTaken, result: ObservationMade | None) -> Observed:
+    act = Act(action.tool, action.arguments if isinstance(action.arguments, Mapping) else {})
+    if result is None:
+        return Observed(act, "unknown")
+    known = result.status == "ok" or result.status == "error" or result.status == "denied"
+    return Observed(act, result.status if known else "unknown", result.output)  # type: ignore[arg-type]

@@ -1,0 +1,1 @@
+"""Writes sessions into the log: live, from hooks, and afterwards, from transcripts."""

@@ -1,0 +1,168 @@
+"""Holds a hooked call to the workspace's contract and to the kill switch, before it runs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from ..base.files import read_small
+from ..base.ids import private_workspace
+from ..core.events import RUNTIME, ActionTaken, ContractAdopted, ObservationMade, UsageReported
+from ..store.codec import Draft
+from ..store.log import Log
+from ..store.schema import BY_KIND, LATEST_TASKS
+from ..workspace.locate import Workspace
+from .session import OUR_VOICE, Session
+
+if TYPE_CHECKING:
+    from ..core.contract.model import Contract
+    from ..core.rules.gates import Request
+    from ..runs.journal import Journal
+
+_CLOSED = f"SELECT seq {BY_KIND} AND kind = 'run.closed' AND workspace IN (?, ?) AND run = ?"
+_TASKS_CONSIDERED = 8
+
+
+def task_in_force(log: Log, workspace: Workspace, since: int) -> Journal | None:
+    """The open task; or one that was stopped, or that ran out after the event `since`, until another run starts."""
+    if log.latest(["run.closed"], workspace.id):
+        from ..runs.finding import current_run
+        from ..runs.journal import Journal
+
+        current = Journal(log, run) if (run := current_run(log, workspace.id)) else None
+        if current and (closed := current.state().closed) and current.state().halted:
+            ((closed_seq,),) = log.database.rows(_CLOSED, (workspace.id, workspace.id, run))
+            if closed.verdict == "blocked" or (closed_seq > since and not current.state().is_follow_up):
+                return current
+    return next((task for task in _recent_tasks(log, workspace) if not task.state().closed), None)
+
+
+def _recent_tasks(log: Log, workspace: Workspace) -> Iterator[Journal]:
+    """The latest first."""
+    for (run,) in log.database.rows(LATEST_TASKS, (workspace.id, _TASKS_CONSIDERED)):
+        from ..runs.journal import Journal
+
+        yield Journal(log, run)
+
+
+def _lingering_denial(session: Session, action: ActionTaken, in_force: Journal | None) -> str | None:
+    """A task's gates outlast a newer task and a close without a PASS, or the agent could lift them by either."""
+    for number, task in enumerate(_recent_tasks(session.log, session.workspace)):
+        state = task.state()
+        is_superseded = state.phase == "done" or (state.closed and number) or (state.started and state.started.keyed)
+        if is_superseded or (in_force and task.run == in_force.run):
+            continue
+        from ..core.rules.gates import would_decide
+
+        ruling = would_decide(state, request_of(state.contract, task.run, session.workspace, action, session.run))
+        twin = in_force and in_force.state().contract.gate == state.contract.gate and ruling.decision == "hold"
+        if ruling.decision != "allow" and not twin:
+            return (
+                f"{OUR_VOICE}this call is denied: in the unfinished task of run {task.run[:8]}, {ruling.why}. "
+                "Ask its owner to close it and start the next."
+            )
+    return None
+
+
+def is_stopped(log: Log, workspace: Workspace, session: str) -> bool:
+    return bool(log.database.rows(_CLOSED, (workspace.id, private_workspace(session), session)))
+
+
+def denial(session: Session, action: ActionTaken) -> str | None:
+    """Why the call may not run. A held call is denied too, since clients do not agree on how to ask a person."""
+    log, workspace = session.log, session.workspace
+    if is_stopped(log, workspace, session.run):
+        return f"{OUR_VOICE}this session was stopped, and its calls are denied. Tell the user, and stop."
+    journal = task_in_force(log, workspace, session.opened_seq) or _under_project_gates(session)
+    if (lingering := _lingering_denial(session, action, journal)) or journal is None:
+        return lingering
+    from ..agent.calls import gate
+
+    contract, session.gates_itself = journal.state().contract, journal.run == session.run
+    if _takes_a_name(action):
+        return f"{OUR_VOICE}that is a checker's or the owner's decision. Ask the user to run the command themselves."
+    if contract.budget.tokens is not None:
+        session.import_transcript()
+        charge_usage(session, journal)
+    request = request_of(contract, journal.run, workspace, action, None if journal.run == session.run else session.run)
+    ruling = gate(journal, request, hooked=f"{session.run}:{action.call}")
+    if ruling.decision == "hold":
+        return (
+            f"{OUR_VOICE}this call is held for approval ({ruling.why}). Ask the user to run "
+            f"`runcard approve {ruling.call} --as {contract.owner or 'NAME'}`, then make exactly the same call again."
+        )
+    if ruling.decision == "deny":
+        closed = " Only its owner can start another. Tell the user, and stop." if journal.state().closed else ""
+        return f"{OUR_VOICE}this call is denied: {ruling.why}.{closed}"
+    return None
+
+
+def request_of(contract: Contract, run: str, workspace: Workspace, action: ActionTaken, session: str | None) -> Request:
+    from ..agent.calls import fingerprint, new_call_id
+    from ..agent.shell import as_client_call
+    from ..core.rules.gates import Request
+
+    def relative(path: str) -> str:
+        return os.path.relpath(os.path.realpath(os.path.join(action.cwd or "", path)), workspace.root)
+
+    given = Request(call=new_call_id(), tool=action.tool, arguments=action.arguments, fingerprint="", session=session)
+    request = as_client_call(contract, given, action, relative)
+    return replace(request, fingerprint=fingerprint(run, action.tool, request.arguments))
+
+
+def _takes_a_name(action: ActionTaken) -> bool:
+    """It stops an agent that follows a hint meant for a person. Only a key stops one that is determined."""
+    if not action.command or "runcard" not in action.command or "--as" not in action.command:
+        return False
+    from ..shell.listing import simple_commands
+
+    own_words = (command.partition(" -- ")[0] for command in simple_commands(action.command) or ())
+    commands = (text.replace("--as=", "--as ").split() for text in own_words)
+    return any((words[0] == "runcard" or "runcard.cli" in words[:3]) and "--as" in words for words in commands)
+
+
+def may_govern(project_text: bytes) -> bool:
+    """A look at the bytes, which spares most hooks from parsing TOML."""
+    return any(word in project_text.replace(b"\0", b"") for word in (b"gate", b"budget", b"allowed_tools"))
+
+
+def _under_project_gates(session: Session) -> Journal | None:
+    """The gates and budgets of a runcard.toml without a goal apply to each session by itself."""
+    text = read_small(session.workspace.project_file)
+    if not may_govern(text):
+        return None
+    from ..runs.journal import Journal
+
+    journal, version = Journal(session.log, session.run), f"sha256:{sha256(text).hexdigest()}"
+    if journal.state().contract_path != version:
+        from ..core.contract.parse import parse_contract
+
+        contract = parse_contract(text, session.workspace.project_file)
+        journal.record([ContractAdopted(contract=None if contract.goal else contract, contract_path=version)], RUNTIME)
+    return journal if journal.state().contract.governs_calls else None
+
+
+def charge_usage(session: Session, journal: Journal) -> None:
+    """Tells the task what this session has used since the task began. Each report replaces the last."""
+    if journal.run == session.run or journal.state().closed:
+        return
+    turns = {}
+    for record in session.log.select("run = ? AND kind = 'usage.reported'", (session.run,)):
+        if isinstance(record.event, UsageReported) and (record.occurred_us or 0) >= journal.state().started_us:
+            turns[record.event.subagent, record.event.turn or record.seq] = record.event
+    used = [sum(getattr(turn, name) or 0 for turn in turns.values()) for name in ("input_tokens", "output_tokens")]
+    if turns:
+        report = UsageReported(subagent=session.run, turn=session.run, input_tokens=used[0], output_tokens=used[1])
+        session.log.append([journal.draft(report, session.agent, f"usage:{session.run}:{used}")])
+
+
+def report_result(session: Session, seen: ObservationMade) -> None:
+    """An approved call has its result in the session. The run that held it hears of that too."""
+    sql = f"SELECT run, json_extract(body, '$.call') {BY_KIND} AND kind = 'call.claimed' AND workspace = ? AND key = ?"
+    for run, held in session.log.database.rows(sql, (session.workspace.id, f"claim:{session.run}:{seen.call}")):
+        result = ObservationMade(call=held, status=seen.status, exit_code=seen.exit_code)
+        session.log.append([Draft(result, run, None, session.agent, f"result:{held}", session.log.clock())])

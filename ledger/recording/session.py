@@ -1,0 +1,171 @@
+"""One client session, recorded a hook at a time."""
+
+from __future__ import annotations
+
+import os
+
+from msgspec.structs import replace
+
+from ..base.ids import HOOKED, derived_id
+from ..core.events import (
+    RUNTIME,
+    USER,
+    ActionTaken,
+    Actor,
+    Event,
+    MessageSent,
+    Note,
+    ObservationMade,
+    SessionNoted,
+    SessionOpened,
+)
+from ..store.codec import Draft
+from ..store.log import Log
+from ..workspace import git
+from ..workspace.locate import Workspace, is_home
+from ..workspace.scan import Cause, Scan, open_workspace, scan
+from . import steps
+from .payloads import Payload
+
+OUR_VOICE = "runcard: "
+
+_NOT_THE_USER = (OUR_VOICE, "<task-notification>", "Stop hook feedback", "<hook_prompt")
+_WRITERS = ("shell", "edit")
+_RECENT_EVENTS = 60
+_SAME_BATCH_US = 5_000_000
+
+
+class Session:
+    """With `late_us`, it records a payload that was kept from that time, when today's files say nothing about it."""
+
+    def __init__(self, log: Log, workspace: Workspace, payload: Payload, late_us: int | None = None) -> None:
+        self.log = log
+        self.workspace = workspace
+        self.payload = payload
+        self.run = derived_id(payload.client, payload.session)
+        self.agent = Actor(payload.client, "worker")
+        self._now_us = late_us or log.clock()
+        self.gates_itself = False  # Its calls are counted by gate events of its own run.
+        self._is_late = late_us is not None
+        self.opened_seq = log.seq_of(self.run, HOOKED) or self._open()
+
+    def _open(self) -> int:
+        payload = self.payload
+        source = None if payload.subagent else payload.text("transcript_path") or None
+        opened = SessionOpened(format=payload.client, session=payload.session, source=source, cwd=self.workspace.root)
+        open_workspace(self.log, self.workspace)
+        self.scan()  # What the session found is not something that it changed.
+        return self.append(opened, RUNTIME, HOOKED, self.workspace.id)
+
+    def append(self, event: Event, actor: Actor, key: str | None = None, workspace: str | None = None) -> int:
+        return self.log.append([Draft(event, self.run, workspace, actor, key, self._now_us)])[0]
+
+    def note(self, what: Note, detail: str | None = None, key: str | None = None) -> None:
+        self.append(SessionNoted(what=what, detail=detail), RUNTIME, key, self.workspace.id)
+
+    def say(self, text: str, *, by_agent: bool) -> None:
+        if by_agent:
+            self.append(MessageSent(speaker="agent", text=text), self.agent)
+        elif text.lstrip().startswith(_NOT_THE_USER):
+            self.append(MessageSent(subagent=self.payload.subagent, speaker="system", text=text), RUNTIME)
+        elif text.strip():
+            self.append(MessageSent(subagent=self.payload.subagent, speaker="user", text=text), USER)
+
+    def scan(self, cause: Cause | None = None) -> Scan | None:
+        """A home folder is not a project, and reading all of it would stall the agent."""
+        if self._is_late or is_home(self.workspace.root):
+            return None
+        return scan(self.log, self.workspace, cause)
+
+    def action(self) -> ActionTaken:
+        """Gemini gives a call no id, so it gets one from what it does and how often it has been made."""
+        given = self.payload.text("tool_use_id")
+        action = steps.action_of(self.payload, given)
+        if given:
+            return action
+        stem = steps.likeness(replace(action, command=action.command and self.log.redactor.text(action.command)))
+        sql = "SELECT count(*) FROM events WHERE run = ?1 AND key > ?2 AND key < ?2 || '~'"
+        ((made,),) = self.log.database.rows(sql, (self.run, f"action:{stem}-"))
+        if self.payload.moment == "before":
+            return replace(action, call=f"{stem}-{made + 1}")
+        unanswered = (f"{stem}-{n}" for n in range(made, max(0, made - 8), -1) if not self._was_seen(f"{stem}-{n}"))
+        return replace(action, call=next(unanswered, f"{stem}-{made + 1}"))
+
+    def _was_seen(self, call: str) -> bool:
+        return any(self.log.seq_of(self.run, f"{prefix}:{call}") for prefix in ("seen", "glimpsed"))
+
+    def watched(self, action: ActionTaken) -> ActionTaken:
+        """Scans before a call that can write, so that what changed between steps is not laid at its door."""
+        if action.effect in ("read", "search"):
+            return action
+        seen = self.scan(self._cause(action, finished=False))
+        can_see = seen is not None and not seen.unreadable and self._is_inside(action.cwd)
+        return replace(action, basis="observed") if can_see else action
+
+    def _is_inside(self, cwd: str | None) -> bool:
+        root = os.fsencode(self.workspace.root)
+        folder = os.path.realpath(os.fsencode(cwd)) if cwd and os.path.isdir(cwd) else root
+        top = git.top_of(folder) if folder != root else None
+        in_other_worktree = top is not None and len(top) > len(root) and git.is_linked_worktree(top)
+        return os.path.commonpath([root, folder]) == root and not in_other_worktree
+
+    def begin(self, action: ActionTaken, denial: str | None) -> None:
+        with self.log.database:
+            self.append(replace(action, gated=self.gates_itself), self.agent, f"action:{action.call}")
+            if denial is not None:
+                denied = ObservationMade(subagent=action.subagent, call=action.call, status="denied", output=denial)
+                self.append(denied, RUNTIME, f"seen:{action.call}")
+
+    def finish(self) -> ObservationMade:
+        action = self.action()
+        seen = steps.observation_of(self.payload, action)
+        prefix = "seen" if steps.is_conclusive(action, seen) else "glimpsed"
+        with self.log.database:
+            self.append(action, self.agent, f"action:{action.call}")  # Only new if the hook before it was lost.
+            self.append(seen, self.agent, f"{prefix}:{action.call}")
+        if action.effect not in ("read", "search"):
+            self.scan(self._cause(action, finished=True))
+        return seen
+
+    def _cause(self, action: ActionTaken, *, finished: bool) -> Cause:
+        """A change belongs to a call only if no other could have made it. Otherwise it is just the agent's."""
+        overlapping = self._overlaps(action)
+        if finished and action.effect != "poll" and (action.effect == "edit" or not overlapping):
+            return Cause(run=self.run, actor=self.agent, call=action.call, subagent=action.subagent)
+        return Cause(run=self.run, actor=self.agent if overlapping else RUNTIME)
+
+    def _overlaps(self, action: ActionTaken) -> bool:
+        """Another writer has no result yet. A denied call never gets one, so only a likely companion counts."""
+        sql = """SELECT json_extract(body, '$.call'), json_extract(body, '$.effect'), json_extract(body, '$.subagent'),
+            kind, recorded_us FROM events WHERE run = ? ORDER BY seq DESC LIMIT ?"""
+        answered, own_us = set(), self._now_us
+        for call, effect, subagent, kind, recorded_us in self.log.database.rows(sql, (self.run, _RECENT_EVENTS)):
+            if kind == "observation.made":
+                answered.add(call)
+            elif kind == "action.taken" and call == action.call:
+                own_us = recorded_us
+            elif kind == "action.taken" and effect in _WRITERS and call not in answered:
+                in_batch = self.payload.client != "claude-code" and recorded_us > own_us - _SAME_BATCH_US
+                if in_batch or subagent != action.subagent:
+                    return True
+        return False
+
+    def import_transcript(self) -> None:
+        """It has what hooks lack: exit codes, background results, denials, usage, and words between calls."""
+        path = self.payload.text("transcript_path")
+        if not os.path.isfile(path) or not os.path.getsize(path):
+            return
+        from pathlib import Path
+
+        from ..base.errors import BadInput
+        from ..importers.formats import EmptyTranscript, read_transcripts
+        from .ingest import ingest, run_of
+
+        try:
+            for transcript in read_transcripts(Path(path)):
+                if run_of(transcript) == self.run:
+                    ingest(self.log, transcript)
+        except EmptyTranscript:
+            return
+        except BadInput as error:
+            self.note("damaged", str(error), "unreadable transcript")

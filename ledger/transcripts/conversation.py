@@ -1,0 +1,255 @@
+"""Builds a run's entries, so that every importer gives the same keys for the same things."""
+
+from __future__ import annotations
+
+import heapq
+import weakref
+from collections.abc import Iterator
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from ..base.errors import BadInput
+from ..core.events import (
+    ActionTaken,
+    ArtifactChanged,
+    Change,
+    Edit,
+    Effect,
+    MessageSent,
+    Note,
+    ObservationMade,
+    SessionDescribed,
+    SessionNoted,
+    SessionOpened,
+    Status,
+    Step,
+    SubagentStarted,
+    UsageReported,
+)
+from .files.source import Damage, Source
+from .outcome import Outcome
+from .transcript import Entry, Transcript
+from .values import microseconds, storable
+
+Speaker = Literal["user", "agent", "system"]
+
+MAX_REPORTED_PROBLEMS = 100
+_AFTER_EVERYTHING_US = 1 << 62  # Where a subagent without any time goes.
+
+
+class Moment(NamedTuple):
+    """A `timestamp` that is already a number."""
+
+    us: int
+
+
+class Call:
+    """A tool call, and what is known so far of its outcome."""
+
+    __slots__ = ("action", "exit_code", "id", "shown", "status")
+
+    def __init__(self, action: ActionTaken) -> None:
+        self.action = action
+        self.id = action.call
+        self.status: Status | None = None
+        self.exit_code: int | None = None
+        self.shown = ""  # The output that observations have carried.
+
+    def unshown(self, output: str) -> str:
+        """What is new in a copy of the output that starts again from the beginning."""
+        shown = self.shown.rstrip()
+        if output.startswith(self.shown):
+            return output[len(self.shown) :]
+        if output.startswith(shown):
+            return output[len(shown) :]
+        return "" if shown.endswith(output.rstrip()) else output
+
+
+class RunBuilder:
+    def __init__(self) -> None:
+        self.keys: set[str] = set()
+        self.problems: list[str] = []
+        self.conversations: dict[str | None, Conversation] = {}
+
+    def conversation(self, subagent: str | None = None) -> Conversation:
+        if subagent not in self.conversations:
+            self.conversations[subagent] = Conversation(self, subagent)
+        return self.conversations[subagent]
+
+    def tie(self, subagent: str, call: str, name: str | None = None) -> None:
+        """Say which call started a subagent. The first to say so is believed."""
+        conversation = self.conversation(subagent)
+        if conversation.started is None:
+            conversation.started = SubagentStarted(subagent=subagent, position=0, call=call, name=name or None)
+
+    def finish(self, opened: SessionOpened, described: SessionDescribed) -> Transcript:
+        streams = [conversation.timed_entries() for conversation in self.conversations.values()]
+        entries = [entry for _, entry in heapq.merge(*streams, key=itemgetter(0))]
+        problems = self.problems[:MAX_REPORTED_PROBLEMS]
+        if len(self.problems) > len(problems):
+            problems.append(f"{len(self.problems) - len(problems)} more lines are damaged.")
+        return Transcript(opened=opened, described=described, entries=entries, problems=tuple(problems))
+
+
+class Conversation:
+    """The main thread or one subagent's. Entries take the `position` and `timestamp` that were last set."""
+
+    def __init__(self, run: RunBuilder, subagent: str | None) -> None:
+        # A cycle would keep each transcript in memory long after it was stored.
+        self.run: RunBuilder = weakref.proxy(run)
+        self.subagent = subagent
+        self.position = 0
+        self.timestamp: object = None
+        self.started: SubagentStarted | None = None
+        self.calls: dict[str, Call] = {}  # By the source's own id.
+        self._entries: list[Entry] = []
+        self._damaged_lines = 0
+
+    @property
+    def place(self) -> str:
+        """An id for a record that has none of its own."""
+        return f"{self.subagent or 'main'}@{self.position}"
+
+    def _add(self, key: str, event: Step | ArtifactChanged) -> bool:
+        if key in self.run.keys:
+            return False
+        self.run.keys.add(key)
+        moment = self.timestamp
+        self._entries.append(Entry(key, event, moment.us if isinstance(moment, Moment) else microseconds(moment)))
+        return True
+
+    def say(self, message: str, speaker: Speaker, text: str, turn: str | None = None) -> None:
+        if text and not text.isspace():
+            event = MessageSent(subagent=self.subagent, position=self.position, speaker=speaker, turn=turn, text=text)
+            self._add(f"message:{message}", event)
+
+    def act(
+        self,
+        call: str,
+        tool: str,
+        effect: Effect,
+        arguments: Any,
+        *,
+        turn: str | None = None,
+        command: str | None = None,
+        cwd: str | None = None,
+        paths: tuple[str, ...] | None = None,
+        edits: tuple[Edit, ...] | None = None,
+    ) -> Call:
+        """Record a call. A copy of an earlier one adds nothing; another call under a used id gets its own."""
+        if not isinstance(arguments, dict) or any(isinstance(value, (dict, list)) for value in arguments.values()):
+            arguments = storable(arguments)  # Decoding has seen to everything but depth.
+        unique = call
+        if earlier := self.calls.get(call):
+            if (earlier.action.turn, earlier.action.arguments) == (turn, arguments):
+                return earlier
+            unique = f"{call}@{self.place}"
+        action = ActionTaken(
+            subagent=self.subagent,
+            position=self.position,
+            call=unique,
+            tool=tool or "unknown",
+            effect=effect,
+            turn=turn,
+            arguments=arguments,
+            command=command,
+            cwd=cwd or None,
+            paths=paths or None,
+            edits=edits or None,
+        )
+        self._add(f"action:{unique}", action)
+        self.calls[call] = Call(action)
+        return self.calls[call]
+
+    def observe(
+        self,
+        call: Call,
+        outcome: Outcome,
+        *,
+        duration_ms: int | None = None,
+        via: str | None = None,
+        alias: str | None = None,
+    ) -> None:
+        """Record what came back. `via` names the poll or notice that brought a later observation."""
+        key = f"result:{call.id}" if call.status is None or via is None else f"result:{call.id}:{via}"
+        event = ObservationMade(
+            subagent=self.subagent,
+            position=self.position,
+            call=call.id,
+            status=outcome.status,
+            exit_code=outcome.exit_code,
+            lost=outcome.lost,
+            duration_ms=duration_ms,
+            output=outcome.output,
+            alias=alias,
+        )
+        if self._add(key, event):
+            call.status, call.exit_code = outcome.status, outcome.exit_code
+            call.shown += outcome.output or ""
+
+    def change(self, call: Call, changes: tuple[Change, ...]) -> None:
+        if changes:
+            event = ArtifactChanged(
+                changes=changes, basis="reported", call=call.id, subagent=self.subagent, position=self.position
+            )
+            self._add(f"change:{call.id}", event)
+
+    def use(
+        self,
+        turn: str,
+        model: str | None,
+        input_tokens: int | None,
+        output_tokens: int | None,
+        cached: int | None,
+        cost_usd: float | None = None,
+    ) -> None:
+        key = f"usage:{turn}:{input_tokens}-{output_tokens}-{cached}"
+        if (input_tokens or output_tokens or cost_usd) and key not in self.run.keys:
+            event = UsageReported(
+                subagent=self.subagent,
+                position=self.position,
+                turn=turn,
+                model=model or None,
+                input_tokens=input_tokens,
+                output_tokens=output_tokens,
+                cached_tokens=cached,
+                cost_usd=cost_usd,
+            )
+            self._add(key, event)
+
+    def note(self, what: Note, detail: str | None = None, *, record: str | None = None) -> None:
+        event = SessionNoted(subagent=self.subagent, position=self.position, what=what, detail=detail)
+        self._add(f"note:{what}:{record or self.place}", event)
+
+    def damaged(self, path: Path, what: str, *, line: int | None = None) -> None:
+        problem = Damage(line or self.position, what).sentence(path)
+        self.run.problems.append(problem)
+        self._damaged_lines += 1
+        if self._damaged_lines <= MAX_REPORTED_PROBLEMS:
+            self.note("damaged", problem)
+
+    def report_damage(self, source: Source) -> None:
+        """Note the lines that reading `source` has passed over."""
+        here = self.position, self.timestamp
+        self.timestamp = None
+        for line, what in source.damage:
+            self.position = line
+            self.damaged(source.path, what)
+        self.position, self.timestamp = here
+
+    def unreadable(self, error: BadInput) -> None:
+        """Note that this subagent's own file could not be read."""
+        self.run.problems.append(storable(str(error)))
+        self.note("gap", storable(str(error)))
+
+    def timed_entries(self) -> Iterator[tuple[int, Entry]]:
+        """Entries in source order, each with a clock that never steps back, for interleaving conversations."""
+        entries = sorted(self._entries, key=lambda entry: entry.event.position or 0)
+        clock = next((entry.occurred_us for entry in entries if entry.occurred_us), None)
+        if self.started and entries:
+            entries.insert(0, Entry(f"subagent:{self.subagent}", self.started, clock))
+        latest = clock or (0 if self.subagent is None else _AFTER_EVERYTHING_US)
+        for entry in entries:
+            latest = max(latest, entry.occurred_us or 0)
+            yield latest, entry

@@ -1,0 +1,78 @@
+"""Lists the files that could be transcripts."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from ...base.errors import BadInput
+from .source import COMPRESSED, Source
+
+T = TypeVar("T")
+
+_KINDS = (".jsonl", ".ndjson", ".json", ".traj", ".eval")
+_SUFFIXES = tuple(kind + packing for kind in _KINDS for packing in ("", *COMPRESSED))
+_SKIPPED_FOLDERS = frozenset({".git", ".runcard", ".venv", "__pycache__", "node_modules", "tool-results"})
+
+
+def candidates(folder: Path, *, recursive: bool = True) -> Iterator[Path]:
+    """Files with a transcript's suffix, in a fixed order. Links to folders are not followed, so no loop is possible."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if recursive and name not in _SKIPPED_FOLDERS)
+        yield from (Path(parent, name) for name in sorted(names) if _is_candidate(name))
+
+
+def subfolders(folder: Path) -> list[Path]:
+    try:
+        return sorted(path for path in folder.iterdir() if os.path.isdir(path))
+    except OSError:
+        return []
+
+
+def _is_candidate(name: str) -> bool:
+    # `._NAME` is the resource fork that macOS leaves in archives.
+    return name.lower().endswith(_SUFFIXES) and not name.endswith(".meta.json") and not name.startswith("._")
+
+
+def file_inside(folder: Path, *parts: str) -> Path | None:
+    """The file at `parts`, unless it is missing, or a link or `..` leads out of `folder`."""
+    try:
+        path = folder.joinpath(*parts).resolve()
+        return path if path.is_relative_to(folder.resolve()) and path.is_file() else None
+    except (OSError, ValueError, RuntimeError):
+        return None
+
+
+class HeadCache(Generic[T]):
+    """A fact from the head of each file in a folder, so that a thousand sessions do not each reread the others."""
+
+    _MAX_FILES = 100_000
+
+    def __init__(self, prefix: str, read: Callable[[Source], T | None]) -> None:
+        self._prefix = prefix
+        self._read = read
+        self._known: dict[str, tuple[tuple[int, int], Path, T | None]] = {}
+
+    def in_folder(self, folder: Path) -> list[tuple[Path, T]]:
+        """Each file whose name has the prefix and whose head gives the fact."""
+        try:
+            names = sorted(name for name in os.listdir(folder) if name.startswith(self._prefix) and _is_candidate(name))
+        except OSError:
+            return []
+        if len(self._known) > self._MAX_FILES:
+            self._known.clear()
+        found = (self._fact(f"{folder}{os.sep}{name}") for name in names)
+        return [fact for fact in found if fact]
+
+    def _fact(self, name: str) -> tuple[Path, T] | None:
+        try:
+            status = os.stat(name)
+            version = (status.st_mtime_ns, status.st_size)
+            known = self._known.get(name)
+            if known is None or known[0] != version:
+                known = self._known[name] = (version, Path(name), self._read(Source(Path(name))))
+        except (OSError, BadInput):
+            return None
+        return None if known[2] is None else (known[1], known[2])

@@ -1,0 +1,29 @@
+"""What every importer returns."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from ..core.events import ArtifactChanged, SessionDescribed, SessionOpened, Step
+
+
+class Entry(Struct, frozen=True, gc=False):
+    """One event of a transcript.
+
+    `key` is unique within the run, holds no free text, and is the same each time the source is read, however much
+    the source has grown: that is what makes a second import add nothing.
+    """
+
+    key: str
+    event: Step | ArtifactChanged
+    occurred_us: int | None = None
+
+
+class Transcript(Struct, frozen=True, kw_only=True):
+    """One run. Its identity is the `format` and `session` of `opened`."""
+
+    opened: SessionOpened
+    described: SessionDescribed
+    entries: list[Entry]
+    amendment: SessionDescribed = SessionDescribed()  # The user's grades and labels, which outrank `described`.
+    problems: tuple[str, ...] = ()  # Damage that was read past, one sentence each.

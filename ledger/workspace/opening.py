@@ -1,0 +1,37 @@
+"""Opens a workspace's log. Hooks come this way too, so it imports little."""
+
+from __future__ import annotations
+
+import os
+
+from ..base.errors import BadInput
+from ..base.files import read_small
+from ..store.database import LOCK_TIMEOUT_S, Database, Durability
+from ..store.log import Clock, Log, now_us
+from ..store.redaction import Redactor
+from .locate import Workspace
+
+
+def ledger_path(workspace: Workspace, given: str | os.PathLike[str] | None) -> str:
+    named = os.fspath(given or os.environ.get("RUNCARD_LEDGER") or workspace.ledger_path)
+    if "://" in named or "password=" in named.lower().replace(" ", ""):  # So the message must not repeat it.
+        raise BadInput("Only `query` and `report` take a URL as the ledger. Name a ledger's file.")
+    return os.path.realpath(os.path.expanduser(named))
+
+
+def open_log(
+    workspace: Workspace,
+    path: str | os.PathLike[str] | None = None,
+    durability: Durability = "full",
+    clock: Clock = now_us,
+    timeout_s: float = LOCK_TIMEOUT_S,
+) -> Log:
+    return Log(Database(ledger_path(workspace, path), durability, timeout_s), redactor_for(workspace), clock)
+
+
+def redactor_for(workspace: Workspace) -> Redactor:
+    if b"redact" not in read_small(workspace.project_file).replace(b"\0", b""):
+        return Redactor()
+    from ..core.contract.parse import read_contract
+
+    return Redactor(read_contract(workspace.project_file).redact)
