@@ -52,13 +52,11 @@ def _needs_no_quotes(word: str) -> bool:
 @_completer
 def runs(context: Context, _ctx: click.Context, typed: str) -> Iterator[tuple[str, str]]:
     from runcard.ledger.base.phrases import SHORT_ID
-    from runcard.ledger.store.schema import BY_KIND
+    from runcard.ledger.store.query import Prefix
 
-    sql = f"""SELECT run, coalesce(json_extract(body, '$.contract.goal'), json_extract(body, '$.format'), '') {BY_KIND}
-        AND kind IN ('run.started', 'session.opened') AND substr(run, 1, ?) = ? ORDER BY seq DESC LIMIT ?"""
-    prefix = typed.encode("ascii", "replace").decode()
-    for run, about in context.log.database.rows(sql, (len(prefix), prefix, _MOST_RUNS)):
-        yield run if len(typed) >= SHORT_ID else run[:SHORT_ID], about
+    opened = context.log.by_kind("run.started", "session.opened", run=Prefix(typed.encode("ascii", "replace").decode()))
+    for run, goal, client in opened.rows("run", "$.contract.goal", "$.format", latest_first=True, limit=_MOST_RUNS):
+        yield run if len(typed) >= SHORT_ID else run[:SHORT_ID], goal or client or ""
 
 
 @_completer
@@ -76,11 +74,10 @@ def checks(context: Context, ctx: click.Context, _typed: str) -> Iterator[tuple[
 @_completer
 def held_calls(context: Context, _ctx: click.Context, _typed: str) -> Iterator[tuple[str, str]]:
     from runcard.ledger.runs.history import state_of
-    from runcard.ledger.store.schema import BY_KIND
 
     log = context.log
-    held = f"SELECT run {BY_KIND} AND kind = 'call.gated' AND json_extract(body, '$.decision') = 'hold'"
-    for (run,) in log.database.rows(f"{held} EXCEPT SELECT run {BY_KIND} AND kind = 'run.closed'"):
+    holding = log.by_kind("call.gated", body={"decision": "hold"}).distinct("run")
+    for run in sorted(set(holding).difference(log.by_kind("run.closed").distinct("run"))):
         for call, hold in state_of(log, run).holds.items():
             if hold.status == "waiting" or hold.expired(log.clock()):
                 yield call, f"{hold.event.tool}: {hold.event.why}"

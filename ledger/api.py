@@ -24,7 +24,6 @@ from .runs.current import run_for_checks
 from .runs.journal import Journal
 from .store.database import Durability
 from .store.log import Clock, Log, now_us
-from .store.schema import BY_KIND
 from .store.verify import Verification, verify
 from .workspace.locate import Workspace, locate
 from .workspace.opening import open_log
@@ -134,8 +133,8 @@ class Ledger:
 
     def holding(self, call: str) -> Run:
         """The run in which this call was held."""
-        sql = f"SELECT run {BY_KIND} AND kind = 'call.gated' AND key = ?"
-        for (run,) in self._log.database.rows(sql + " LIMIT 1", (f"gate:{call}".encode(errors="replace").decode(),)):
+        key = f"gate:{call}".encode(errors="replace").decode()
+        if run := self._log.by_kind("call.gated", key=key).first("run"):
             return Run(Journal(self._log, run))
         raise BadInput(f"There is no held call {call}. `runcard runs --waiting` lists them.")
 

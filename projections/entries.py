@@ -17,6 +17,7 @@ from runcard.ledger.core.events import Recorded
 from runcard.ledger.core.rules.conditions import values_at
 from runcard.ledger.store import codec
 from runcard.ledger.store.log import END, Log
+from runcard.ledger.store.query import Between, Filters, Glob
 
 from .render.document import one_line
 
@@ -35,32 +36,28 @@ class Filter(Struct, frozen=True, kw_only=True):
 
 
 def matching(log: Log, wanted: Filter) -> Iterator[Recorded]:
-    terms: list[tuple[str, Sequence[object]]] = [("1", ())]
-    if wanted.run:
-        terms.append(_of_run(log, wanted.run))
-    if wanted.kinds:
-        globs = [kind if "." in kind or "*" in kind else f"{kind}.*" for kind in wanted.kinds]
-        terms.append((" OR ".join(["kind GLOB ?"] * len(globs)), globs))
-    for comparison, bound in ((">=", wanted.since_us), ("<=", wanted.until_us)):
-        if bound is not None:
-            terms.append((f"ifnull(occurred_us, recorded_us) {comparison} ?", (bound,)))
+    filters: Filters = {}
+    if wanted.since_us is not None or wanted.until_us is not None:
+        since, until = wanted.since_us, wanted.until_us
+        filters["time_us"] = Between(-END if since is None else since, END if until is None else until)
     if wanted.tool or wanted.arguments:
-        calls = "kind IN ('action.taken', 'call.gated') AND json_extract(body, '$.tool') GLOB ?"
-        terms.append((calls, (wanted.tool or "*",)))
+        filters |= {"kind": ("action.taken", "call.gated"), "body": {"tool": Glob(wanted.tool or "*")}}
     elif wanted.path:
-        terms.append(("kind IN ('action.taken', 'artifact.changed')", ()))
-    where = " AND ".join(f"({sql})" for sql, _ in terms)
-    for record in log.select(where, [value for _, values in terms for value in values], until=wanted.until, text=True):
-        if _has_path(record.event, wanted.path) and all(
-            _has_argument(record.event, *pair) for pair in wanted.arguments
-        ):
+        filters["kind"] = ("action.taken", "artifact.changed")
+    globs = [kind if "." in kind or "*" in kind else f"{kind}.*" for kind in wanted.kinds]
+    filters["any_of"] = [{"kind": Glob(glob)} for glob in globs] or [{}]
+    scopes: list[Filters] = _of_run(log, wanted.run) if wanted.run else [{}]
+    found = log.find(any_of=[scope | {"any_of": [filters]} for scope in scopes], until=wanted.until)
+    for record in found.records(text=True):
+        event = record.event
+        if _has_path(event, wanted.path) and all(_has_argument(event, *pair) for pair in wanted.arguments):
             yield record
 
 
-def _of_run(log: Log, run: str) -> tuple[str, Sequence[object]]:
+def _of_run(log: Log, run: str) -> list[Filters]:
     """A run's own events, and the changes in its workspace since it began."""
-    rows = log.database.rows("SELECT seq, workspace FROM events WHERE run = ? ORDER BY seq LIMIT 1", (run,))
-    return "run = ? OR (seq > ? AND workspace = ? AND kind = 'artifact.changed')", (run, *rows[0])
+    ((seq, workspace),) = log.find(run=run).rows("seq", "workspace", limit=1)
+    return [{"run": run}, {"seq": Between(seq + 1), "workspace": (workspace,), "kind": "artifact.changed"}]
 
 
 def _has_path(event: ev.Event, pattern: str | None) -> bool:
@@ -83,8 +80,9 @@ def _has_argument(event: ev.Event, path: str, wanted: str) -> bool:
 
 def as_json(log: Log, record: Recorded) -> dict[str, Any]:
     """The header, and beside it every stored field, including those that this version does not know."""
-    sql = "SELECT body, data, text_digest, key, hash FROM events LEFT JOIN texts USING (seq) WHERE seq = ?"
-    body, text, digest, key, link = log.database.rows(sql, (record.seq,))[0]
+    ((body, text, digest, key, link),) = log.find(seq=record.seq).rows(
+        "body", "packed_text", "text_digest", "key", "hash"
+    )
     header = {
         "seq": record.seq,
         "run": record.run,

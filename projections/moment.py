@@ -40,7 +40,7 @@ def seq_at(log: Log, at: int | When) -> int:
         return at
 
     def recorded_us(seq: int) -> int:
-        return int(log.database.rows("SELECT recorded_us FROM events WHERE seq >= ? LIMIT 1", (seq,))[0][0])
+        return int(log.find(after=seq - 1).first("recorded_us"))
 
     if not (seq := bisect_right(range(1, head + 1), to_us(at, log.clock()), key=recorded_us)):
         raise BadInput(f"Nothing had been recorded by {at}. `runcard log` shows when the ledger begins.")

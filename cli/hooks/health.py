@@ -22,15 +22,12 @@ from runcard.ledger.core.events import SessionNoted
 from runcard.ledger.recording import spool
 from runcard.ledger.recording.payloads import EVENTS
 from runcard.ledger.store.log import Log
-from runcard.ledger.store.schema import BY_KIND
+from runcard.ledger.store.query import Filters
 from runcard.ledger.workspace.locate import Workspace
 
 from . import prepush, settings
 
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "fuse.sshfs", "ceph", "glusterfs", "afs")
-_LAST_FIRED = f"""SELECT max(recorded_us) FROM events WHERE json_extract(body, '$.position') IS NULL AND run IN
-    (SELECT run {BY_KIND} AND kind = 'session.opened' AND workspace = ? AND json_extract(body, '$.format') = ?)
-    AND (workspace IS NULL OR workspace = ?1)"""
 
 
 Status = Literal["ok", "off", "unknown", "problem"]
@@ -112,8 +109,11 @@ def _file_system(path: str) -> str:
 def _client(log: Log, workspace: Workspace, client: str) -> Seen:
     files = dict.fromkeys(settings.settings_file(client, workspace, user=user) for user in (False, True))
     installed = {path: commands for path in files if (commands := settings.installed_commands(client, path))}
-    rows = log.database.rows(_LAST_FIRED, (workspace.id, client))
-    fired = f"last fired at {moment(rows[0][0])}" if rows and rows[0][0] else "never fired here"
+    sessions = log.by_kind("session.opened", workspace=workspace.id, body={"format": client}).distinct("run")
+    here: list[Filters] = [{"workspace": None}, {"workspace": workspace.id}]
+    hooked = (log.find(run=run, any_of=here, body={"position": None}).max("recorded_us") for run in sessions)
+    last_us = max(filter(None, hooked), default=None)
+    fired = f"last fired at {moment(last_us)}" if last_us else "never fired here"
     if not installed:
         return "off", f"not installed ({fired}); `runcard hooks install {client}` adds it"
     path, commands = next(iter(installed.items()))
@@ -123,8 +123,8 @@ def _client(log: Log, workspace: Workspace, client: str) -> Seen:
     if not shutil.which(program := shlex.split(next(iter(commands.values())))[0]):
         return "problem", f"{path} names {program}, which is not there; {again}"
     if doubt := _distrust(client, path, workspace):
-        return "unknown" if rows and rows[0][0] else "problem", f"installed in {path}, {fired}, but {doubt}"
-    return "ok" if rows and rows[0][0] else "unknown", f"installed in {path}; {fired}"
+        return "unknown" if last_us else "problem", f"installed in {path}, {fired}, but {doubt}"
+    return "ok" if last_us else "unknown", f"installed in {path}; {fired}"
 
 
 def _distrust(client: str, path: Path, workspace: Workspace) -> str | None:

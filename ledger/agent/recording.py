@@ -6,13 +6,9 @@ from collections.abc import Sequence
 
 from ..core.events import USER, Actor, ArtifactChanged, Change, Event
 from ..runs.journal import Journal
-from ..store.schema import BY_KIND
+from ..store.query import Not, Prefix
 from .calls import was_gated
 from .lines import Action, Artifact, Line, Message, event_of
-
-_NAMED = f"""SELECT json_extract(body, '$.changes[0].after') {BY_KIND}
-    AND kind = 'artifact.changed' AND workspace = ? AND ifnull(key, '') NOT LIKE 'scan:%'
-    AND json_extract(body, '$.changes[0].path') = ? ORDER BY seq DESC LIMIT 1"""
 
 
 def record_lines(journal: Journal, worker: Actor, lines: Sequence[Line]) -> list[int | None]:
@@ -37,6 +33,11 @@ def _step_event(journal: Journal, line: Line) -> Event:
 
 def _artifact_event(journal: Journal, line: Artifact) -> Event | None:
     name = journal.log.redactor.text(line.name.encode("utf-8", "backslashreplace").decode())
-    rows = journal.log.database.rows(_NAMED, (journal.opening.workspace, name))
-    before, after = rows[0][0] if rows else None, f"named:{line.digest}"
+    reports = journal.log.by_kind(
+        "artifact.changed",
+        workspace=journal.opening.workspace,
+        key=Not(Prefix("scan:")),
+        body={"changes[0].path": name},
+    )
+    before, after = reports.last("$.changes[0].after"), f"named:{line.digest}"
     return None if before == after else ArtifactChanged(changes=(Change(name, before, after),), basis="reported")

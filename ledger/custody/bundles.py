@@ -6,7 +6,6 @@ which is enough to show that no change in the workspace has been left out.
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
@@ -20,7 +19,7 @@ from ..core.contract.model import Contract
 from ..core.contract.parse import require_readable_patterns
 from ..core.events import KINDS, WHOLE_LEDGER, AuditConfigured, CheckAdded, ContractAdopted, RunStarted
 from ..runs.history import opening_of
-from ..store import chain, codec
+from ..store import chain, codec, raw
 from ..store.contents import kept_by
 from ..store.database import Database
 from ..store.log import Log
@@ -88,13 +87,12 @@ def _bears_on(row: chain.Stored, runs: Container[str], workspaces: Container[str
 
 
 def _workspaces_of(log: Log, runs: Iterable[str]) -> set[str]:
-    sql = "SELECT DISTINCT workspace FROM events WHERE run = ? AND workspace NOT NULL"
-    return {workspace for run in runs for (workspace,) in log.database.rows(sql, (run,))}
+    return {workspace for run in runs for workspace in log.find(run=run).distinct("workspace")}
 
 
 def write(log: Log, runs: list[str], out: IO[bytes], key_file: str | None = None) -> Checkpoint:
-    workspaces, start_of = _workspaces_of(log, runs), "SELECT min(seq) FROM events WHERE workspace = ?"
-    starts = [log.database.rows(start_of, (workspace,))[0][0] for workspace in workspaces]
+    workspaces = _workspaces_of(log, runs)
+    starts = [log.find(workspace=workspace).first() for workspace in workspaces]
     first = min([*starts, *(opening.seq for run in runs if (opening := opening_of(log, run)))])
     previous, checkpoint = log.hash_at(first - 1) or b"", checkpoints.take(log, key_file)
     manifest = Manifest(version=1, runs=tuple(runs), first=first, previous=previous, checkpoint=checkpoint)
@@ -114,9 +112,9 @@ def _contents(log: Log, manifest: Manifest, workspaces: set[str]) -> Iterator[Ma
         text = codec.unpack(row.packed_text).decode() if row.packed_text and row.run in runs else None
         yield Link(row.header, row.text_digest, body=row.body, salt=row.salt if text else None, text=text)
         files |= dict.fromkeys(kept_by(codec.decode(row.kind, row.body)))
-    sql = "SELECT digest, redacted, data FROM contents WHERE digest = ?"
-    for digest in files:
-        yield from (File(*row) for row in log.database.rows(sql, (bytes.fromhex(digest),)))
+    for digest in map(bytes.fromhex, files):
+        if stored := raw.content(log, digest):
+            yield File(digest, *stored)
 
 
 def is_bundle(start: bytes) -> bool:
@@ -132,8 +130,8 @@ def opened(file: IO[bytes], name: str) -> Iterator[Opened]:
     with TemporaryDirectory(prefix="runcard-") as folder:
         log = Log(Database(f"{folder}/ledger.db", "normal"), Redactor())
         try:
-            with log.database as connection:
-                connection.execute("UPDATE ledger SET id = ?", (manifest.checkpoint.ledger,))
+            with log.database:
+                raw.restore_id(log, manifest.checkpoint.ledger)
                 withheld = _load(log, manifest, lines)
             if fault := _incompleteness(log, manifest, withheld):
                 raise Altered(fault)
@@ -145,7 +143,7 @@ def opened(file: IO[bytes], name: str) -> Iterator[Opened]:
 
 def require_readable(log: Log) -> None:
     """Anyone can compute a chain, so good hashes do not show that runcard wrote the terms that the rules will apply."""
-    for record in log.select("kind IN ('run.started', 'contract.adopted', 'check.added', 'audit.configured')"):
+    for record in log.find(kind=("run.started", "contract.adopted", "check.added", "audit.configured")).records():
         name = f"Event #{record.seq} there"
         match record.event:
             case RunStarted(contract=Contract() as terms) | ContractAdopted(contract=Contract() as terms):
@@ -172,22 +170,17 @@ def _load(log: Log, manifest: Manifest, lines: Iterator[Manifest | Link | File])
     previous, expected, withheld = manifest.previous, manifest.first, set()
     if expected == 1 and previous != chain.genesis(manifest.checkpoint.ledger):
         raise Altered(Fault(1, "the chain does not begin at this ledger's identity"))
-    with log.database as connection:
+    with log.database:
         for line in lines:
             if isinstance(line, File):
-                connection.execute("INSERT OR REPLACE INTO contents VALUES (?, ?, ?)", msgspec.structs.astuple(line))
+                raw.restore_content(log, line.digest, line.redacted, line.data)
                 continue
             if not isinstance(line, Link) or line.header[0] != expected:
                 raise Altered(Fault(expected, "it is missing"))
             digest = (line.body_digest or b"") if line.body is None else chain.body_digest(line.body)
             previous = chain.link(previous, line.header, digest, line.text_digest)
             row = (*line.header[:9], line.body or "{}", line.header[9], line.text_digest, previous)
-            connection.execute(f"INSERT INTO events ({chain.COLUMNS}) VALUES ({', '.join('?' * 13)})", row)
-            if line.text is not None:
-                connection.execute(
-                    "INSERT INTO texts VALUES (?, ?, ?)",
-                    (expected, line.salt or b"", zlib.compress(line.text.encode(), 1)),
-                )
+            raw.restore_event(log, row, line.salt, line.text)
             withheld.update([expected] if line.body is None else [])
             expected += 1
     stated = manifest.checkpoint

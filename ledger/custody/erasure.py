@@ -5,27 +5,25 @@ from __future__ import annotations
 import json
 import os
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 
 from ..base.errors import BadInput
 from ..core.events import WHOLE_LEDGER, Actor, ArtifactChanged, RunStarted, TextErased
 from ..recording import spool
-from ..store import codec
+from ..store import codec, raw
 from ..store.codec import Draft
 from ..store.contents import kept_by
 from ..store.derived import drop_projected
 from ..store.log import Log
-from ..store.schema import NOT_A_STEP
+from ..store.query import Between
 from ..store.tombstones import tombstone_for
 from ..workspace.locate import Workspace
 
 SHORTEST_TEXT = 3
-_PAGE = 500
 
 
 class Plan(Struct, kw_only=True):
@@ -43,15 +41,6 @@ def _forms(text: str) -> set[bytes]:
     return {text.encode(), text.encode("utf-16-le"), once, *nested}
 
 
-def _pages(log: Log, table: str, columns: str) -> Iterator[tuple[Any, ...]]:
-    after = 0
-    while rows := log.database.rows(
-        f"SELECT rowid, {columns} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT {_PAGE}", (after,)
-    ):
-        yield from rows
-        after = rows[-1][0]
-
-
 def _holds(packed: bytes | None, forms: set[bytes], *, is_text: bool) -> bool:
     with suppress(zlib.error):
         packed = packed and (codec.unpack(packed) if is_text else zlib.decompress(packed))
@@ -62,20 +51,16 @@ def plan_for_text(log: Log, text: str) -> Plan:
     if len(text.strip()) < SHORTEST_TEXT:
         raise BadInput(f"That text would match almost everything. Give at least {SHORTEST_TEXT} characters.")
     forms = _forms(text)
-    inline = "SELECT seq FROM events WHERE instr(body || ' ' || actor || ' ' || ifnull(key, ''), ?)"
+    texts = (row for page in raw.text_pages(log) for row in page)
     return Plan(
-        texts=[seq for seq, data in _pages(log, "texts", "data") if _holds(data, forms, is_text=True)],
-        contents=[
-            name.hex()
-            for _, name, data in _pages(log, "contents", "digest, data")
-            if _holds(data, forms, is_text=False)
-        ],
-        permanent=[seq for (seq,) in log.database.rows(inline, (codec.encode(text)[1:-1].decode(),))],
+        texts=[seq for seq, _, data in texts if _holds(data, forms, is_text=True)],
+        contents=[name.hex() for name, data in raw.all_contents(log) if _holds(data, forms, is_text=False)],
+        permanent=log.find(containing=codec.encode(text)[1:-1].decode()).seqs(),
     )
 
 
 def runs_about(log: Log, subject: str) -> list[str]:
-    started = log.select(f"kind = 'run.started' AND {NOT_A_STEP}")
+    started = log.by_kind("run.started").records()
     return [r.run for r in started if r.run and isinstance(r.event, RunStarted) and r.event.subject == subject]
 
 
@@ -83,21 +68,18 @@ def plan_for_runs(log: Log, runs: list[str]) -> Plan:
     """With the files that those runs wrote."""
     plan = Plan(runs=runs, until_us=log.clock())
     for run in runs:
-        plan.texts += [
-            seq for (seq,) in log.database.rows("SELECT seq FROM events JOIN texts USING (seq) WHERE run = ?", (run,))
-        ]
-        changes = log.select("run = ? AND kind = 'artifact.changed'", (run,))
+        plan.texts += log.find(run=run, has_text=True).seqs()
+        changes = log.find(run=run, kind="artifact.changed").records()
         plan.contents += _still_stored(log, (digest for record in changes for digest in kept_by(record.event)))
     return plan
 
 
 def plan_for_age(log: Log, until_us: int) -> Plan:
     """With the versions of files that had been replaced by then."""
-    sql = "SELECT seq, run FROM events JOIN texts USING (seq) WHERE ifnull(occurred_us, recorded_us) < ?"
-    rows = log.database.rows(sql, (until_us,))
+    rows = log.find(has_text=True, time_us=Between(high=until_us - 1)).rows("seq", "run")
     in_use: dict[tuple[str | None, str], str] = {}
     old, needed = set[str](), set[str]()
-    for record in log.select(f"kind = 'artifact.changed' AND {NOT_A_STEP}"):
+    for record in log.by_kind("artifact.changed").records():
         is_old = record.recorded_us < until_us
         (old if is_old else needed).update(kept_by(record.event))
         for change in record.event.changes if is_old and isinstance(record.event, ArtifactChanged) else ():
@@ -111,8 +93,7 @@ def plan_for_age(log: Log, until_us: int) -> Plan:
 
 
 def _still_stored(log: Log, digests: Iterable[str]) -> list[str]:
-    sql = "SELECT 1 FROM contents WHERE digest = ? AND data NOT NULL"
-    return [digest for digest in dict.fromkeys(digests) if log.database.rows(sql, (bytes.fromhex(digest),))]
+    return [name for name in dict.fromkeys(digests) if (row := raw.content(log, bytes.fromhex(name))) and row[1]]
 
 
 def erase(
@@ -144,14 +125,9 @@ def record_erasure(log: Log, plan: Plan, actor: Actor, text: str | None = None, 
         until_us=plan.until_us,
         reason=reason,
     )
-    with log.database as connection:
-        connection.execute("PRAGMA secure_delete = ON")
+    with log.database:
         (seq,) = log.append([Draft(erased, None, WHOLE_LEDGER, actor, None, log.clock())])
-        connection.executemany("DELETE FROM texts WHERE seq BETWEEN ? AND ?", erased.texts)
-        names = [(bytes.fromhex(digest),) for digest in plan.contents]
-        connection.executemany(
-            "INSERT INTO contents VALUES (?, NULL, NULL) ON CONFLICT DO UPDATE SET data = NULL", names
-        )
+        raw.erase(log, erased)
     return seq
 
 

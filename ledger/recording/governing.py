@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from ..base.files import read_small
 from ..base.ids import private_workspace
 from ..core.events import RUNTIME, ActionTaken, ContractAdopted, ObservationMade, UsageReported
+from ..runs.finding import current_run, latest_tasks
 from ..store.codec import Draft
 from ..store.log import Log
-from ..store.schema import BY_KIND, LATEST_TASKS
 from ..workspace.locate import Workspace
 from .session import OUR_VOICE, Session
 
@@ -23,19 +23,17 @@ if TYPE_CHECKING:
     from ..core.rules.gates import Request
     from ..runs.journal import Journal
 
-_CLOSED = f"SELECT seq {BY_KIND} AND kind = 'run.closed' AND workspace IN (?, ?) AND run = ?"
 _TASKS_CONSIDERED = 8
 
 
 def task_in_force(log: Log, workspace: Workspace, since: int) -> Journal | None:
     """The open task; or one that was stopped, or that ran out after the event `since`, until another run starts."""
     if log.latest(["run.closed"], workspace.id):
-        from ..runs.finding import current_run
         from ..runs.journal import Journal
 
         current = Journal(log, run) if (run := current_run(log, workspace.id)) else None
         if current and (closed := current.state().closed) and current.state().halted:
-            ((closed_seq,),) = log.database.rows(_CLOSED, (workspace.id, workspace.id, run))
+            closed_seq = log.by_kind("run.closed", workspace=workspace.id, run=run).first()
             if closed.verdict == "blocked" or (closed_seq > since and not current.state().is_follow_up):
                 return current
     return next((task for task in _recent_tasks(log, workspace) if not task.state().closed), None)
@@ -43,7 +41,7 @@ def task_in_force(log: Log, workspace: Workspace, since: int) -> Journal | None:
 
 def _recent_tasks(log: Log, workspace: Workspace) -> Iterator[Journal]:
     """The latest first."""
-    for (run,) in log.database.rows(LATEST_TASKS, (workspace.id, _TASKS_CONSIDERED)):
+    for run in latest_tasks(log, workspace.id, _TASKS_CONSIDERED):
         from ..runs.journal import Journal
 
         yield Journal(log, run)
@@ -69,7 +67,7 @@ def _lingering_denial(session: Session, action: ActionTaken, in_force: Journal |
 
 
 def is_stopped(log: Log, workspace: Workspace, session: str) -> bool:
-    return bool(log.database.rows(_CLOSED, (workspace.id, private_workspace(session), session)))
+    return bool(log.by_kind("run.closed", workspace=(workspace.id, private_workspace(session)), run=session).count())
 
 
 def denial(session: Session, action: ActionTaken) -> str | None:
@@ -151,7 +149,7 @@ def charge_usage(session: Session, journal: Journal) -> None:
     if journal.run == session.run or journal.state().closed:
         return
     turns = {}
-    for record in session.log.select("run = ? AND kind = 'usage.reported'", (session.run,)):
+    for record in session.log.find(run=session.run, kind="usage.reported").records():
         if isinstance(record.event, UsageReported) and (record.occurred_us or 0) >= journal.state().started_us:
             turns[record.event.subagent, record.event.turn or record.seq] = record.event
     used = [sum(getattr(turn, name) or 0 for turn in turns.values()) for name in ("input_tokens", "output_tokens")]
@@ -162,7 +160,7 @@ def charge_usage(session: Session, journal: Journal) -> None:
 
 def report_result(session: Session, seen: ObservationMade) -> None:
     """An approved call has its result in the session. The run that held it hears of that too."""
-    sql = f"SELECT run, json_extract(body, '$.call') {BY_KIND} AND kind = 'call.claimed' AND workspace = ? AND key = ?"
-    for run, held in session.log.database.rows(sql, (session.workspace.id, f"claim:{session.run}:{seen.call}")):
+    claims = session.log.by_kind("call.claimed", workspace=session.workspace.id, key=f"claim:{session.run}:{seen.call}")
+    for run, held in claims.rows("run", "$.call"):
         result = ObservationMade(call=held, status=seen.status, exit_code=seen.exit_code)
         session.log.append([Draft(result, run, None, session.agent, f"result:{held}", session.log.clock())])

@@ -11,11 +11,9 @@ from ..store.log import Log
 from ..transcripts.transcript import Entry
 from .steps import likeness
 
-_LIVE = "run = ? AND kind IN ('action.taken', 'message.sent') AND json_extract(body, '$.position') IS NULL"
-
 
 def unrecorded(log: Log, run: str, entries: list[Entry], known: set[str]) -> list[Entry]:
-    live = list(log.select(_LIVE, (run,), text=True))
+    live = list(log.find(run=run, kind=("action.taken", "message.sent"), body={"position": None}).records(text=True))
     actions = {record.event.call: record.event for record in live if isinstance(record.event, ActionTaken)}
     names = _hooked_names(log, entries, actions, known)
     said = _already_said(log, entries, live, known)

@@ -21,6 +21,7 @@ from ..core.events import (
 )
 from ..store.codec import Draft
 from ..store.log import Log
+from ..store.query import Prefix
 from ..workspace import git
 from ..workspace.locate import Workspace, is_home
 from ..workspace.scan import Cause, Scan, open_workspace, scan
@@ -84,8 +85,7 @@ class Session:
         if given:
             return action
         stem = steps.likeness(replace(action, command=action.command and self.log.redactor.text(action.command)))
-        sql = "SELECT count(*) FROM events WHERE run = ?1 AND key > ?2 AND key < ?2 || '~'"
-        ((made,),) = self.log.database.rows(sql, (self.run, f"action:{stem}-"))
+        made = self.log.find(run=self.run, key=Prefix(f"action:{stem}-")).count()
         if self.payload.moment == "before":
             return replace(action, call=f"{stem}-{made + 1}")
         unanswered = (f"{stem}-{n}" for n in range(made, max(0, made - 8), -1) if not self._was_seen(f"{stem}-{n}"))
@@ -136,10 +136,10 @@ class Session:
 
     def _overlaps(self, action: ActionTaken) -> bool:
         """Another writer has no result yet. A denied call never gets one, so only a likely companion counts."""
-        sql = """SELECT json_extract(body, '$.call'), json_extract(body, '$.effect'), json_extract(body, '$.subagent'),
-            kind, recorded_us FROM events WHERE run = ? ORDER BY seq DESC LIMIT ?"""
+        columns = ("$.call", "$.effect", "$.subagent", "kind", "recorded_us")
+        recent = self.log.find(run=self.run).rows(*columns, latest_first=True, limit=_RECENT_EVENTS)
         answered, own_us = set(), self._now_us
-        for call, effect, subagent, kind, recorded_us in self.log.database.rows(sql, (self.run, _RECENT_EVENTS)):
+        for call, effect, subagent, kind, recorded_us in recent:
             if kind == "observation.made":
                 answered.add(call)
             elif kind == "action.taken" and call == action.call:

@@ -6,21 +6,20 @@ from ..base.errors import BadInput
 from ..base.ids import CLIENTS, derived_id, private_workspace
 from ..core.events import RunStarted
 from ..store.log import END, Log
-from ..store.schema import BY_KIND
+from ..store.query import Filters, Not, Prefix
 
 CHECKING = ("check.started", "check.finished", "check.judged", "verdict.given")
-
-_WITH_PREFIX = "FROM events WHERE run >= ?1 AND run < ?1 || '~'"
+OPENING = ("run.started", "session.opened")
 
 
 def find_run(log: Log, name: str) -> str:
     """A run goes by a unique prefix of its id, by its key, or by its client's session id."""
     for run in (derived_id("key", name), *(derived_id(client, name) for client in CLIENTS)):
-        if log.database.rows("SELECT 1 FROM events WHERE run = ? LIMIT 1", (run,)):
+        if log.find(run=run).first():
             return run
     prefix = name.lower().encode("ascii", "replace").decode()
-    sql = f"SELECT min(run) {_WITH_PREFIX} UNION SELECT max(run) {_WITH_PREFIX}"
-    found = [run for (run,) in log.database.rows(sql, (prefix,)) if run]
+    named = log.find(run=Prefix(prefix))
+    found = sorted({named.min("run"), named.max("run")} - {None})
     if not found or not name:
         raise BadInput(f"There is no run '{name}' in {log.database.path}. `runcard runs` lists them.")
     if len(found) > 1:
@@ -50,15 +49,19 @@ def default_run(log: Log, workspace: str, *, reading: bool, until: int = END, an
 
 
 def all_runs(log: Log, until: int = END) -> list[str]:
-    sql = f"SELECT run {BY_KIND} AND kind IN ('run.started', 'session.opened') AND seq <= ? ORDER BY seq"
-    return list(dict.fromkeys(run for (run,) in log.database.rows(sql, (until,))))
+    return log.by_kind(*OPENING, until=until).distinct("run")
+
+
+def latest_tasks(log: Log, workspace: str, limit: int) -> list[str]:
+    """A follow-up is left out: it only checks a task that is done, and stands in no later run's way."""
+    tasks = log.by_kind("run.started", workspace=workspace, body={"contract.goal": Not(None), "follow_up": None})
+    return [run for (run,) in tasks.rows("run", latest_first=True, limit=limit)]
 
 
 def open_runs(log: Log) -> list[str]:
     """Runs that could still act: not closed, not merely imported or copied, and not a session that has ended."""
-    live = "kind = 'run.started' OR (kind = 'session.opened' AND workspace != 'run:' || run)"
-    sql = f"SELECT run {BY_KIND} AND kind IN ('run.started', 'session.opened') AND ({live})"
-    unclosed = log.database.rows(f"{sql} EXCEPT SELECT run {BY_KIND} AND kind IN ('run.closed', 'run.copied')")
-    last = """SELECT json_extract(body, '$.what') FROM events WHERE run = ? AND json_extract(body, '$.position') IS NULL
-        AND kind IN ('session.noted', 'message.sent', 'action.taken') ORDER BY seq DESC LIMIT 1"""
-    return [run for (run,) in unclosed if log.database.rows(last, (run,)) != [("ended",)]]
+    openings = log.by_kind(*OPENING).rows("run", "kind", "workspace")
+    live = {run for run, kind, workspace in openings if kind == "run.started" or workspace != private_workspace(run)}
+    unclosed = sorted(live.difference(log.by_kind("run.closed", "run.copied").distinct("run")))
+    steps: Filters = {"kind": ("session.noted", "message.sent", "action.taken"), "body": {"position": None}}
+    return [run for run in unclosed if log.find(any_of=[steps], run=run).last("$.what") != "ended"]

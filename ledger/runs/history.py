@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from heapq import merge
 from itertools import chain
+from typing import Unpack
 
 from ..base.errors import BadInput
 from ..base.ids import private_workspace
@@ -13,33 +14,32 @@ from ..core.events import KINDS, WHOLE_LEDGER, ArtifactChanged, Recorded, RunSta
 from ..core.rules.evolve import evolve, fold
 from ..core.rules.state import RunState
 from ..store.log import END, Log
-from ..store.schema import BY_KIND
+from ..store.query import Between, Filters, Not
 from .owner import authenticated
 
 _QUARANTINE = ("tree.quarantined", "tree.released")
-_UNREAD = f"critical AND kind NOT IN {tuple(KINDS)}"
-_OF_THE_LEDGER = f"run IS NULL AND ifnull(workspace, '{WHOLE_LEDGER}') = '{WHOLE_LEDGER}' AND {_UNREAD}"
-_SHARED = f"workspace = ? AND run IS NOT ? AND (kind IN {('artifact.changed', *_QUARANTINE)} OR {_UNREAD})"
-_FIRST_CLAIM = f"SELECT min(seq) {BY_KIND} AND kind = 'call.claimed' AND run = ?"
+_UNREADABLE: Filters = {"critical": True, "kind": Not(tuple(KINDS))}
+_SHARED: list[Filters] = [{"kind": ("artifact.changed", *_QUARANTINE)}, _UNREADABLE]
 
 
 def opening_of(log: Log, run: str) -> Recorded | None:
-    rows = log.database.rows("SELECT min(seq) FROM events WHERE run = ?", (run,))
-    return log.get(rows[0][0]) if rows and rows[0][0] else None
+    return log.get(log.find(run=run).first())
 
 
 def history(
-    log: Log, opening: Recorded, *, after: int = 0, until: int = END, text: bool = False, only: str = "1"
+    log: Log, opening: Recorded, *, after: int = 0, until: int = END, text: bool = False, **only: Unpack[Filters]
 ) -> Iterator[Recorded]:
-    """A run's own events, with those of its workspace that can end its verdicts. `only` is SQL that picks its own."""
+    """A run's own events, with those of its workspace that can end its verdicts. `only` filters its own."""
     run, workspace = opening.run or "", opening.workspace or ""
-    own = log.select(f"run = ? AND ({only})", (run,), after=after, until=until, text=text)
+    only["run"] = run
+    own = log.find(after=after, until=until, **only).records(text=text)
     if not isinstance(opening.event, RunStarted):
         return own
     since = max(after, opening.seq)
-    streams = [own, log.select(_OF_THE_LEDGER, after=since, until=until)]
+    unreadable = log.find(run=None, any_of=[_UNREADABLE], after=since, until=until)
+    streams = [own, (record for record in unreadable.records() if record.workspace in (None, WHOLE_LEDGER))]
     if workspace != private_workspace(run):
-        streams.append(log.select(_SHARED, (workspace, run), after=since, until=until))
+        streams.append(log.find(workspace=workspace, run=Not(run), any_of=_SHARED, after=since, until=until).records())
     if after == 0:
         places = {workspace, *_earlier_workspaces(log, opening.event)}
         streams += [log.of_kind(kind, place, until=opening.seq) for kind in _QUARANTINE for place in places]
@@ -48,9 +48,9 @@ def history(
 
 def folded(log: Log, opening: Recorded, until: int) -> RunState:
     """Observations are half of a run, and the rules read one only to learn how a claimed call ended."""
-    ((first_claim,),) = log.database.rows(_FIRST_CLAIM, (opening.run,))
-    needed = f"kind != 'observation.made' OR critical OR seq > {first_claim or END}"
-    return fold(RunState(run=opening.run or ""), history(log, opening, until=until, only=needed))
+    claimed = log.by_kind("call.claimed", run=opening.run).first()
+    needed: list[Filters] = [{"kind": Not("observation.made")}, {"critical": True}, {"seq": Between(claimed or END)}]
+    return fold(RunState(run=opening.run or ""), history(log, opening, until=until, any_of=needed))
 
 
 def whole_history(log: Log, opening: Recorded, until: int = END) -> list[Recorded]:
@@ -73,7 +73,7 @@ def records_of(log: Log, run: str, until: int = END, *, to_invalidation: bool = 
     if (opening := opening_of(log, run)) is None:
         return []
     if to_invalidation and isinstance(opening.event, RunStarted):
-        ((last,),) = log.database.rows("SELECT max(seq) FROM events WHERE run = ? AND seq <= ?", (run, until))
+        last = log.find(run=run, until=until).last()
         records = list(history(log, opening, until=last, text=True))
         state = fold(RunState(run=run), records)
         while state.verdict and state.verdict.valid and (change := next_change(log, opening, records[-1].seq, until)):
@@ -102,9 +102,7 @@ def _earlier_workspaces(log: Log, started: RunStarted) -> set[str]:
 
 def next_change(log: Log, opening: Recorded, after: int, until: int) -> Recorded | None:
     """The first change in a run's workspace after an event."""
-    sql = f"SELECT min(seq) {BY_KIND} AND kind = 'artifact.changed' AND workspace = ? AND seq > ? AND seq <= ?"
-    ((seq,),) = log.database.rows(sql, (opening.workspace, after, until))
-    return log.get(seq) if seq else None
+    return log.get(log.by_kind("artifact.changed", workspace=opening.workspace, after=after, until=until).first())
 
 
 def state_of(log: Log, run: str, until: int = END) -> RunState:

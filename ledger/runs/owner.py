@@ -12,7 +12,6 @@ from ..core.events import Recorded
 from ..store.chain import body_digest
 from ..store.codec import Sealed
 from ..store.log import Log
-from ..store.schema import BY_KIND
 
 RULE = "the owner's key"
 _PURPOSE = "owner"
@@ -75,13 +74,12 @@ def _key_before(log: Log, record: Recorded) -> str | None:
 def _is_signed(log: Log, record: Recorded, key: str) -> bool:
     from ..base import ssh
 
-    sql = f"SELECT seq {BY_KIND} AND kind = 'owner.signed' AND workspace = ? AND run = ? AND seq < ? ORDER BY seq"
-    seals = [log.get(seq) for (seq,) in log.database.rows(sql, (record.workspace, record.run, record.seq))]
-    known = [(seal.seq, seal.event) for seal in seals if seal and isinstance(seal.event, ev.OwnerSigned)]
+    seals = log.by_kind("owner.signed", workspace=record.workspace, run=record.run, until=record.seq - 1).records()
+    known = [(seal.seq, seal.event) for seal in seals if isinstance(seal.event, ev.OwnerSigned)]
     if not known:
         return False
     *earlier, (seq, seal) = known
-    ((body,),) = log.database.rows("SELECT body FROM events WHERE seq = ?", (record.seq,))
+    body = log.find(seq=record.seq).first("body")
     place = record.seq - seq - 1
     if seal.after >= seq or place >= len(seal.covers) or seal.covers[place] != body_digest(body).hex():
         return False

@@ -110,7 +110,7 @@ def _fault_behind(journal: Journal, state: RunState) -> verify.Fault | None:
         return None
     first = min(state.verdict.event.evidence.values(), default=state.verdict.seq)
     last = min(log.head(), first + _WHOLE_STRETCH)
-    relied_on = [record.seq for record in history(log, journal.opening, only="critical") if record.critical]
+    relied_on = [record.seq for record in history(log, journal.opening, critical=True) if record.critical]
     outside = [seq for seq in relied_on if not first <= seq < last]
     return verify.first_fault(log, outside) or verify.chain_fault(log, first, last)
 

@@ -13,12 +13,11 @@ from ..core.rules.roles import actor_in
 from ..core.rules.state import NO_CONTRACT, RunState
 from ..store.codec import Draft
 from ..store.log import Log
-from ..store.schema import LATEST_TASKS
 from ..workspace.locate import Workspace
 from ..workspace.scan import Scan, open_workspace, scan, tree_now
 from . import gated_tools
 from .contracts import ContractSource, load
-from .finding import current_run
+from .finding import current_run, latest_tasks
 from .history import opening_of
 from .journal import Journal
 
@@ -74,8 +73,8 @@ def scan_for(log: Log, workspace: Workspace, contract: Contract | None) -> Scan:
 
 
 def last_task(log: Log, workspace: Workspace | None) -> Journal | None:
-    rows = log.database.rows(LATEST_TASKS, (workspace.id, 1)) if workspace else []
-    return Journal(log, rows[0][0]) if rows else None
+    runs = latest_tasks(log, workspace.id, 1) if workspace else []
+    return Journal(log, runs[0]) if runs else None
 
 
 def append_start(

@@ -7,29 +7,28 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import starmap
-from typing import Any
+from typing import Unpack
 
-import msgspec
 from msgspec.structs import astuple
 
 from ..core.events import WHOLE_LEDGER, Recorded, TextErased
 from . import chain
-from .codec import DECODERS, Draft, Sealed, decode, seal
+from .codec import Draft, Sealed, seal
 from .database import Database
+from .query import END as END
+from .query import PAGE, Filters, Query, query
 from .redaction import Redactor
-from .schema import BY_KIND, NOT_A_STEP
+from .schema import NOT_A_STEP
 
 Clock = Callable[[], int]
-END = 2**63 - 1
 
-_PAGE = 2000
-_HEADER = "e.seq, run, workspace, kind, actor, role, occurred_us, recorded_us, critical, body"
+_BY_KIND = f"FROM events e INDEXED BY events_by_kind WHERE {NOT_A_STEP}"
 _ROWS_PER_INSERT = 50  # SQLite opens every index anew for each statement.
 # Python binds None and bytes by a slow path. So a value of another type stands for NULL, and blobs are bytearrays.
 _INTO_EVENTS = f"INSERT OR FAIL INTO events ({chain.COLUMNS}) VALUES "
 _EVENT = "(?, nullif(?, 0), nullif(?, 0), ?, ?, ?, nullif(?, ''), ?, ?, ?, nullif(?, 0), nullif(?, 0), ?)"
 _INTO_TEXTS, _TEXT = "INSERT OR FAIL INTO texts VALUES ", "(?, ?, ?)"
-_HEAD = f"""SELECT seq, hash, (SELECT max(seq) {BY_KIND} AND kind = 'text.erased' AND workspace = '{WHOLE_LEDGER}')
+_HEAD = f"""SELECT seq, hash, (SELECT max(seq) {_BY_KIND} AND kind = 'text.erased' AND workspace = '{WHOLE_LEDGER}')
     FROM events ORDER BY seq DESC LIMIT 1"""
 _BY_KEY = "SELECT seq FROM events INDEXED BY events_by_key WHERE run IS ? AND key = ?"
 
@@ -116,44 +115,32 @@ class Log:
     def stored(self, first: int, last: int, *, text: bool = False) -> Iterator[chain.Stored]:
         """A stretch of rows just as they are, ends included."""
         source = ", salt, data FROM events LEFT JOIN texts USING (seq)" if text else " FROM events"
-        sql = f"SELECT {chain.COLUMNS}{source} WHERE seq BETWEEN ? AND ? ORDER BY seq LIMIT {_PAGE}"
+        sql = f"SELECT {chain.COLUMNS}{source} WHERE seq BETWEEN ? AND ? ORDER BY seq LIMIT {PAGE}"
         while first <= last and (rows := self.database.rows(sql, (first, last))):
             yield from starmap(chain.Stored, rows)
             first = rows[-1][0] + 1
 
-    def select(
-        self, where: str, parameters: Sequence[object] = (), *, after: int = 0, until: int = END, text: bool = False
-    ) -> Iterator[Recorded]:
-        """The events that match an SQL condition, in order. Pages are read whole, so no cursor stays open.
+    def find(self, *, after: int = 0, until: int = END, **filters: Unpack[Filters]) -> Query:
+        return query(self.database, "FROM events e WHERE", after, until, **filters)
 
-        Without `text`, steps come without theirs. That is all that the rules need, and is several times as fast.
-        """
-        lookup = "(SELECT data FROM texts t WHERE t.seq = e.seq)"
-        wanted = lookup if text else f"CASE WHEN workspace IS NOT NULL THEN {lookup} END"
-        sql = f"SELECT {_HEADER}, {wanted} FROM events e WHERE ({where}) AND seq > ? AND seq <= ? ORDER BY seq LIMIT ?"
-        while True:
-            rows = self.database.rows(sql, (*parameters, after, until, _PAGE))
-            yield from _decoded(rows)
-            if len(rows) < _PAGE:
-                return
-            after = rows[-1][0]
+    def by_kind(self, *kinds: str, after: int = 0, until: int = END, **filters: Unpack[Filters]) -> Query:
+        """Like `find`, through an index that leaves out steps, so it stays fast however many there are."""
+        filters["kind"] = kinds
+        return query(self.database, f"{_BY_KIND} AND", after, until, **filters)
 
     def of_run(self, run: str, *, after: int = 0, until: int = END, text: bool = False) -> Iterator[Recorded]:
-        return self.select("run = ?", (run,), after=after, until=until, text=text)
+        return self.find(run=run, after=after, until=until).records(text=text)
 
     def of_kind(self, kind: str, workspace: str, *, after: int = 0, until: int = END) -> Iterator[Recorded]:
-        where = f"kind = ? AND workspace = ? AND {NOT_A_STEP}"
-        return self.select(where, (kind, workspace), after=after, until=until)
+        return self.by_kind(kind, workspace=workspace, after=after, until=until).records()
 
     def latest(self, kinds: Iterable[str], workspace: str | None, *, until: int = END) -> Recorded | None:
         """The last event of any of these kinds, none of them a step, in one workspace or in all."""
-        place, values = ("", ()) if workspace is None else ("AND workspace = ?", (workspace,))
-        sql = f"SELECT max(seq) {BY_KIND} AND kind = ? {place} AND seq <= ?"
-        found = [row[0] for kind in kinds for row in self.database.rows(sql, (kind, *values, until)) if row[0]]
-        return self.get(max(found)) if found else None
+        place: Filters = {} if workspace is None else {"workspace": workspace}
+        return self.get(max((self.by_kind(kind, until=until, **place).last() or 0 for kind in kinds), default=0))
 
-    def get(self, seq: int) -> Recorded | None:
-        return next(self.select("1", after=seq - 1, until=seq, text=True), None)
+    def get(self, seq: int | None) -> Recorded | None:
+        return next(self.find(after=seq - 1, until=seq).records(text=True), None) if seq else None
 
     def seq_of(self, run: str | None, key: str) -> int | None:
         rows = self.database.rows(_BY_KEY, (run, key))
@@ -175,14 +162,3 @@ def _insert_rows(connection: sqlite3.Connection, into: str, row: str, values: li
 @cache
 def _statement(into: str, row: str, rows: int) -> str:
     return into + ", ".join([row] * rows)
-
-
-def _decoded(rows: list[tuple[Any, ...]]) -> list[Recorded]:
-    try:
-        return [
-            Recorded(seq, run, place, kind, actor, role, occurred, recorded, critical,
-                     DECODERS[kind](body) if text is None else decode(kind, body, text))
-            for seq, run, place, kind, actor, role, occurred, recorded, critical, body, text in rows
-        ]  # fmt: skip
-    except (msgspec.DecodeError, TypeError, RecursionError):
-        return [Recorded(*row[:9], decode(row[3], row[9], row[10])) for row in rows]  # type: ignore[call-arg]

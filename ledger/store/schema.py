@@ -5,11 +5,6 @@ FORMAT_VERSION = 1
 
 # Steps are most of a ledger. They have no workspace, which keeps them out of two indexes.
 NOT_A_STEP = "workspace IS NOT NULL"
-BY_KIND = f"FROM events INDEXED BY events_by_kind WHERE {NOT_A_STEP}"
-# A follow-up only checks a task that is done. It governs no session, and stands in no later run's way.
-LATEST_TASKS = f"""SELECT run {BY_KIND} AND kind = 'run.started' AND workspace = ?
-    AND json_extract(body, '$.contract.goal') NOT NULL AND json_extract(body, '$.follow_up') IS NULL
-    ORDER BY seq DESC LIMIT ?"""
 
 STATEMENTS = (
     "CREATE TABLE ledger (id TEXT NOT NULL)",

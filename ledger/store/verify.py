@@ -13,7 +13,6 @@ from ..core.events import WHOLE_LEDGER, ArtifactChanged, TextErased
 from . import chain, contents
 from .codec import unpack
 from .log import Log
-from .schema import NOT_A_STEP
 
 
 class Verification(Struct, frozen=True, kw_only=True):
@@ -119,7 +118,7 @@ def _text_problem(
 
 def _content_fault(log: Log) -> Fault | None:
     checked, erased = set[str](), _Erased(log).contents
-    for record in log.select(f"kind = 'artifact.changed' AND {NOT_A_STEP}"):
+    for record in log.by_kind("artifact.changed").records():
         if not isinstance(record.event, ArtifactChanged):
             continue
         for change in record.event.changes:

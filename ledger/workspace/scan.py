@@ -12,14 +12,11 @@ from ..base.errors import StorageError
 from ..core.events import RUNTIME, Actor, ArtifactChanged, Change, WorkspaceOpened
 from ..store.codec import Draft
 from ..store.log import END, Log
-from ..store.schema import BY_KIND
+from ..store.query import Prefix
 from .keeping import Keeper
 from .locate import Workspace, path_bytes, path_text
 from .scan_cache import Cache, Known
 from .snapshot import Snapshot, take, tree_digest
-
-_LAST_SCAN = f"""SELECT seq, hash {BY_KIND}
-    AND kind = 'artifact.changed' AND workspace = ? AND key LIKE 'scan:%' ORDER BY seq DESC LIMIT 1"""
 
 
 class Cause(Struct, frozen=True, kw_only=True):
@@ -108,7 +105,8 @@ def tree_now(log: Log, workspace: Workspace, seen: Scan) -> str:
 
 
 def _look(log: Log, workspace: Workspace, cause: Cause, rehash: bool) -> Scan:
-    opening, rows = _opening_of(log, workspace.id), log.database.rows(_LAST_SCAN, (workspace.id,))
+    scans = log.by_kind("artifact.changed", workspace=workspace.id, key=Prefix("scan:"))
+    opening, rows = _opening_of(log, workspace.id), scans.rows("seq", "hash", latest_first=True, limit=1)
     include = opening.include if opening else ()
     last_seq, last_hash = rows[0] if rows else (0, b"")
     cache, keeper = Cache(log, workspace.id, include), Keeper(log)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from runcard.ledger.base.ids import CLIENTS
 from runcard.ledger.core.events import SessionOpened
 from runcard.ledger.store.log import Log
-from runcard.ledger.store.schema import NOT_A_STEP
 from runcard.ledger.transcripts.values import is_within
 from runcard.ledger.workspace.locate import Workspace
 
@@ -13,7 +12,7 @@ from runcard.ledger.workspace.locate import Workspace
 def known_sessions(log: Log, workspace: Workspace | None) -> list[str]:
     """Those that were hooked in the workspace or worked in its folder; without one, all of the clients'."""
     found = []
-    for record in log.select(f"kind = 'session.opened' AND {NOT_A_STEP}"):
+    for record in log.by_kind("session.opened").records():
         opened = record.event
         if record.run and isinstance(opened, SessionOpened) and opened.format in CLIENTS:
             is_here = workspace and (record.workspace == workspace.id or is_within(opened.cwd or "", workspace.root))
@@ -22,5 +21,5 @@ def known_sessions(log: Log, workspace: Workspace | None) -> list[str]:
 
 
 def last_active_us(log: Log, run: str) -> int:
-    sql = "SELECT ifnull(max(occurred_us), max(recorded_us)) FROM events WHERE run = ?"
-    return int(log.database.rows(sql, (run,))[0][0])
+    events = log.find(run=run)
+    return int(events.max("occurred_us") or events.max("recorded_us"))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
@@ -11,9 +11,8 @@ from msgspec import Struct
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.core.events import WHOLE_LEDGER, TextErased
 from runcard.ledger.custody import checkpoints
-from runcard.ledger.store import chain, codec
+from runcard.ledger.store import chain, codec, raw
 from runcard.ledger.store.log import Log
-from runcard.ledger.store.schema import BY_KIND
 
 from ..tables.catch_up import Progress, readers_version
 from ..tables.present import Warn
@@ -32,7 +31,6 @@ _TEXTS_PER_COMMIT = 500
 _WAIT_FOR_ANOTHER_PUSH = "120s"
 _EVENT_COLUMNS = chain.COLUMNS.split(", ")
 _ENDED_AT = list(VIEWS["verdicts"]).index("invalidated_seq")
-_RUNS_BETWEEN = "SELECT DISTINCT run FROM events NOT INDEXED WHERE seq BETWEEN ? AND ?"
 _DIVERGED = (
     "The server keeps the history that it has. Restore the ledger that was pushed, or move this one aside and "
     "`runcard import` it into a new one."
@@ -93,18 +91,19 @@ def _take_turn(server: Server, ledger: str) -> object:
 class _Sender:
     def __init__(self, server: Server, ledger: str, source: Outgoing, with_text: bool) -> None:
         self._server, self._ledger, self._source, self._with_text = server, ledger, source, with_text
-        self._local = source.log.database.rows
         server.execute("INSERT INTO ledgers (ledger) VALUES ($1) ON CONFLICT DO NOTHING", (ledger,))
         self._as_of, self._texts_as_of = one(server, "SELECT as_of, texts_as_of FROM ledgers WHERE ledger = $1", ledger)
 
     def send_events(self, after: int) -> int:
-        for page in self._pages("events", chain.COLUMNS, after, EVENTS_PER_COMMIT):
+        log, head = self._source.log, self._source.head
+        for start in range(after, head, EVENTS_PER_COMMIT):
+            page = log.find(after=start, until=min(start + EVENTS_PER_COMMIT, head)).rows(*_EVENT_COLUMNS)
             self._copy("events", _EVENT_COLUMNS, map(_with_escapes, page))
-        return self._source.head - after
+        return head - after
 
     def send_texts(self) -> int:
         sent = 0
-        for page in self._pages("texts", "seq, salt, data", self._texts_as_of, _TEXTS_PER_COMMIT):
+        for page in raw.text_pages(self._source.log, self._texts_as_of, self._source.head, _TEXTS_PER_COMMIT):
             with self._server.transaction():
                 unpacked = ((seq, salt, codec.unpack(data).decode()) for seq, salt, data in page)
                 self._copy("texts", ("seq", "salt", "data"), unpacked)
@@ -126,8 +125,7 @@ class _Sender:
     def _runs_due(self) -> list[str]:
         """All but those whose rows are as of their last event, and of the last change under a valid verdict."""
         source, touched = self._source, self._last_touched()
-        changes = f"SELECT workspace, max(seq) {BY_KIND} AND kind = 'artifact.changed' AND seq <= ? GROUP BY 1"
-        changed = dict(self._local(changes, (source.until,)))
+        changed = source.log.by_kind("artifact.changed", until=source.until).last_by("workspace")
         held = """SELECT run, as_of, CASE WHEN standing = 'valid' THEN workspace END FROM sent
             JOIN runs USING (ledger, run) WHERE ledger = $1 AND readers = $2 AND with_text >= $3"""
         current = {
@@ -140,12 +138,12 @@ class _Sender:
     def _last_touched(self) -> dict[str, int]:
         """For each run, its last event, or a later erasure of any of its text."""
         head = self._source.head
-        touched = dict(self._local("SELECT run, max(seq) FROM events WHERE seq <= ? GROUP BY 1", (head,)))
+        touched = self._source.log.find(until=head).last_by("run")
         for record in self._source.log.of_kind("text.erased", WHOLE_LEDGER, after=self._as_of, until=head):
             # An erasure that cannot be read may have taken any text before it.
             spans = record.event.texts if isinstance(record.event, TextErased) else ((1, record.seq),)
-            for span in spans:
-                for (run,) in self._local(_RUNS_BETWEEN, span):
+            for first, last in spans:
+                for run in self._source.log.find(after=first - 1, until=last).distinct("run"):
                     touched[run] = max(touched[run], record.seq)
         return touched
 
@@ -164,12 +162,6 @@ class _Sender:
         """0 for rows that cite a change which the ledger has not recorded, so that the next push looks again."""
         ends = (row[_ENDED_AT] for row in values["verdicts"])
         return 0 if any(isinstance(end, int) and end > self._source.head for end in ends) else self._source.head
-
-    def _pages(self, table: str, columns: str, after: int, size: int) -> Iterator[list[Any]]:
-        sql = f"SELECT {columns} FROM {table} WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT {size}"
-        while page := self._local(sql, (after, self._source.head)):
-            yield page
-            after = page[-1][0]
 
     def _copy(self, table: str, columns: Iterable[str], rows: Iterable[Sequence[object]]) -> None:
         with self._server.cursor().copy(f"COPY {table} (ledger, {schema.quoted(columns)}) FROM STDIN") as copy:

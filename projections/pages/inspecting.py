@@ -19,9 +19,7 @@ from .outline import Line, call_outcome, line_of
 from .patches import Patch, observed_patch, reported_patch
 
 _MOST_PATCHES = 20
-_OF_CALL = (
-    "run = ? AND kind IN ('action.taken', 'observation.made', 'artifact.changed') AND json_extract(body, '$.call') = ?"
-)
+_OF_A_CALL = ("action.taken", "observation.made", "artifact.changed")
 
 
 class Detail(Struct, kw_only=True):
@@ -65,7 +63,7 @@ def pretty(value: Any) -> str:
 
 
 def _records_of_call(log: Log, run: str | None, call: str) -> list[Recorded]:
-    return timeline(log.select(_OF_CALL, (run, call), text=True))
+    return timeline(log.find(run=(run,), kind=_OF_A_CALL, body={"call": call}).records(text=True))
 
 
 def _add_call(detail: Detail, records: list[Recorded]) -> list[ev.Change]:

@@ -14,7 +14,7 @@ from runcard.ledger.base.phrases import nearest
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
 from runcard.ledger.store.log import Log
-from runcard.ledger.store.schema import BY_KIND
+from runcard.ledger.store.query import Filters, Not, Prefix
 
 from ..entries import subject_of, summary
 from ..render.document import Toned, one_line, quiet, toned
@@ -25,11 +25,14 @@ from .listing import verdict_name
 STEPS_PER_PAGE = 50
 # A call's observations are shown with it. The rest of these say nothing about what happened next.
 _UNLISTED = ("observation.made", "usage.reported", "session.described")
-_KINDS_SHOWN = {
-    "messages": "kind = 'message.sent'",
-    "changes": "kind = 'artifact.changed'",
-    "checks": "kind GLOB 'check.*' OR kind GLOB 'call.*' OR kind = 'verdict.given'",
-    "failures": "kind = 'request.refused' OR (kind GLOB 'check.*' AND json_extract(body, '$.result') <> 'pass')",
+_KINDS_SHOWN: dict[str, list[Filters]] = {
+    "messages": [{"kind": "message.sent"}],
+    "changes": [{"kind": "artifact.changed"}],
+    "checks": [{"kind": Prefix("check.")}, {"kind": Prefix("call.")}, {"kind": "verdict.given"}],
+    "failures": [
+        {"kind": "request.refused"},
+        {"kind": ("check.finished", "check.judged"), "body": {"result": Not("pass")}},
+    ],
 }
 FILTERS = ("all", *_KINDS_SHOWN)
 _LABELS = {
@@ -55,11 +58,13 @@ class Outline:
         self.log, self.run, self._project = log, run["run"], run["project"]
         read = log.database.rows
         ((ended,),) = read("SELECT max(invalidated_seq) FROM verdicts WHERE run = ?", (self.run,))
-        span = (run["workspace"], self.run, run["first_seq"], max(run["last_seq"], ended or 0))
-        changes = "kind = 'artifact.changed' AND workspace = ? AND run IS NOT ? AND seq > ? AND seq <= ?"
-        self._foreign = _numbers(log, f"{BY_KIND} AND {changes}", *span)
+        last = max(run["last_seq"], ended or 0)
+        foreign = log.by_kind(
+            "artifact.changed", workspace=run["workspace"], run=Not(self.run), after=run["first_seq"], until=last
+        )
+        self._foreign = foreign.seqs()
         self.calls = _numbers(log, "FROM steps WHERE run = ?", self.run)
-        self.seqs = sorted([*self._own(f"kind NOT IN {_UNLISTED}"), *self._foreign])
+        self.seqs = sorted([*log.find(run=self.run, kind=Not(_UNLISTED)).seqs(), *self._foreign])
         is_hooked = run["format"] != "runcard" and run["workspace"] != private_workspace(self.run)
         self._is_reordered = is_hooked or self.calls != sorted(self.calls)
         odd = "SELECT seq, status, subagent FROM steps WHERE run = ? AND (status = 'error' OR subagent NOT NULL)"
@@ -69,11 +74,8 @@ class Outline:
             self._is_reordered |= subagent is not None
         if self._is_reordered:
             listed = set(self.seqs)
-            records = [*log.of_run(self.run), *log.select(changes + " AND workspace NOT NULL", span)]
+            records = [*log.of_run(self.run), *foreign.records()]
             self.seqs = [record.seq for record in timeline(records) if record.seq in listed]
-
-    def _own(self, condition: str) -> list[int]:
-        return _numbers(self.log, f"FROM events WHERE run = ? AND ({condition})", self.run)
 
     @cached_property
     def _indexes(self) -> dict[int, int]:
@@ -99,12 +101,13 @@ class Outline:
             raise BadInput(f"'{show}' is not a kind of step to show. {nearest(show, FILTERS)}")
         if show == "all":
             return self.seqs
-        wanted = {*self._own(_KINDS_SHOWN[show]), *{"changes": self._foreign, "failures": self.failed}.get(show, ())}
+        own = self.log.find(run=self.run, any_of=_KINDS_SHOWN[show]).seqs()
+        wanted = {*own, *{"changes": self._foreign, "failures": self.failed}.get(show, ())}
         return [seq for seq in self.seqs if seq in wanted]
 
     def lines(self, seqs: list[int]) -> list[Line]:
         among = f"seq IN ({', '.join('?' * len(seqs))})"
-        records = {record.seq: record for record in self.log.select(among, seqs, text=True)}
+        records = {record.seq: record for record in self.log.find(seq=seqs).records(text=True)}
         sql = f"SELECT seq, status, exit_code FROM steps WHERE run = ? AND {among}"
         endings = {seq: call_outcome(*ending) for seq, *ending in self.log.database.rows(sql, (self.run, *seqs))}
         return [self._shortened(line_of(records[seq], endings.get(seq))) for seq in seqs]

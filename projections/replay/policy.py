@@ -33,9 +33,6 @@ from ..render.view import View
 from ..timeline import calls
 from .frames import in_order
 
-_ERASED = """SELECT seq FROM events e WHERE run = ? AND text_digest NOT NULL
-    AND NOT EXISTS (SELECT 1 FROM texts t WHERE t.seq = e.seq)"""
-
 
 class PolicyReplay(View, frozen=True, kw_only=True):
     """True only if the policy is known to have made every recorded decision."""
@@ -129,7 +126,7 @@ def _turns(log: Log, run: str, chosen: Mapping[int, Act | Finish]) -> Iterator[_
     """Each perception is rebuilt as the loop builds it, with the decisions as the policy has `chosen` to word them."""
     records = [record for record in in_order(log, run) if getattr(record.event, "subagent", None) is None]
     made = {call.action.call: call for call in calls(records)}
-    erased = {seq for (seq,) in log.database.rows(_ERASED, (run,))}
+    erased = set(log.find(run=run, erased=True).seqs())
     names = tuple(dict.fromkeys(r.event.tool for r in records if isinstance(r.event, ev.ActionTaken | ev.CallGated)))
     finals, state = _final_messages(records), RunState(run=run)
     history: list[Observed] = []

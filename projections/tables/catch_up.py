@@ -24,7 +24,7 @@ from .schema import CURSOR_TABLE, INDEXES, VIEWS, Rows, table_of
 
 Progress = Callable[[list[str]], Iterable[str]]
 _AFTER_RUN = {view: list(columns)[1:] for view, columns in VIEWS.items()}
-_READERS = (".", "..audit", "...ledger.rules", "...ledger.shell", "...ledger.testoutput")
+_READERS = (".", "..audit", "...ledger.core", "...ledger.shell", "...ledger.testoutput")
 _WORTH_FORKING_EVENTS = 5000
 _RUNS_PER_COMMIT = 200
 
@@ -157,13 +157,12 @@ def _create(connection: sqlite3.Connection) -> None:
 
 def _runs_to_project(log: Log, cursor: int, head: int) -> list[str]:
     """Those with new events, and those whose verdict a new change may have ended."""
-    span = (cursor, head)
     if cursor == 0:
         return all_runs(log, head)
-    active = "SELECT DISTINCT run FROM events NOT INDEXED WHERE seq > ? AND seq <= ? AND run NOT NULL"
-    exposed = f"""SELECT run FROM {table_of("runs")} WHERE standing = 'valid' AND workspace IN
-        (SELECT workspace FROM events NOT INDEXED WHERE seq > ? AND seq <= ? AND kind = 'artifact.changed')"""
-    return list(dict.fromkeys(run for sql in (active, exposed) for (run,) in log.database.rows(sql, span)))
+    changed = log.find(kind="artifact.changed", after=cursor, until=head).distinct("workspace")
+    valid = f"SELECT run FROM {table_of('runs')} WHERE standing = 'valid' AND workspace = ?"
+    exposed = [run for workspace in changed for (run,) in log.database.rows(valid, (workspace,))]
+    return list(dict.fromkeys([*log.find(after=cursor, until=head).distinct("run"), *exposed]))
 
 
 def _write(log: Log, batch: dict[str, Rows], head: int, *, is_last: bool) -> None:

@@ -54,7 +54,7 @@ def search(log: Log, phrases: Sequence[str], run: str | None = None) -> Iterator
     patterns = [_pattern(phrase.lower()) for phrase in phrases]
     seqs = _candidates(log, phrases, run)
     while page := list(islice(seqs, _EVENTS_PER_READ)):
-        records = log.select(f"seq IN ({', '.join('?' * len(page))})", page, text=True)
+        records = log.find(seq=page).records(text=True)
         for record in reversed(list(records)):
             text = _searchable(record.event)
             lowered = text.lower()
@@ -75,7 +75,7 @@ def _candidates(log: Log, phrases: Sequence[str], run: str | None) -> Iterator[i
     if run is None:
         yield from range(log.head(), indexed, -1)
     else:
-        yield from (seq for (seq,) in log.database.rows("SELECT seq FROM events WHERE run = ? ORDER BY 1 DESC", (run,)))
+        yield from reversed(log.find(run=run).seqs())
     if indexed:
         # A word holds no quote, so nothing that was typed can be taken for syntax. The last may be unfinished.
         terms = " ".join(" ".join(f'"{word}"' for word in each) + "*" for each in words if each)
@@ -102,7 +102,7 @@ def _index_more(log: Log, head: int) -> None:
             connection.execute(f"CREATE TABLE {_CURSOR} (seq INTEGER, hash BLOB, version INTEGER)")
         after = cursor or 0
         until = max(after, min(head, after + _EVENTS_PER_COMMIT))
-        records = log.select("1", after=after, until=until, text=True)
+        records = log.find(after=after, until=until).records(text=True)
         rows = [(record.seq, " ".join(set(_WORD.findall(_searchable(record.event).lower())))) for record in records]
         connection.executemany(f"INSERT INTO {INDEX} (rowid, words) VALUES (?, ?)", rows)
         connection.execute(f"DELETE FROM {_CURSOR}")

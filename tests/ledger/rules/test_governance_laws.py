@@ -109,7 +109,7 @@ class Governance(RuleBasedStateMachine):
     @invariant()
     def no_third_round_begins(self):
         rounds, asked, changed = 0, False, False
-        for record in log_of(self.ledger).select("1"):
+        for record in log_of(self.ledger).find().records():
             changed |= asked and record.kind == "artifact.changed"
             if changed and record.kind in ("check.started", "check.judged"):
                 rounds, asked, changed = rounds + 1, False, False

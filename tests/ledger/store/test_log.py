@@ -173,7 +173,7 @@ def test_eight_processes_create_and_write_one_ledger(tmp_path):
         writer.join()
     assert [writer.exitcode for writer in writers] == [0] * 8
     with Ledger.open(path) as ledger:
-        said = [record.event.text for record in log_of(ledger).select("kind = 'message.sent'", text=True)]
+        said = [record.event.text for record in log_of(ledger).find(kind="message.sent").records(text=True)]
         assert sorted(said) == sorted(f"{number}:{step}" for number in range(8) for step in range(40))
         assert ledger.verify().ok
 

@@ -1,0 +1,63 @@
+"""Rows just as they are stored, for what erasure, bundles and pushes must do beyond appending and reading events."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+from ..core.events import TextErased
+from . import chain
+from .log import Log
+from .query import END
+
+
+def text_pages(log: Log, after: int = 0, until: int = END, size: int = 500) -> Iterator[list[Any]]:
+    """Each row is an event's seq, its salt and its packed text."""
+    return _pages(log, "texts", "salt, data", after, until, size)
+
+
+def all_contents(log: Log) -> Iterator[tuple[bytes, bytes | None]]:
+    """Each file's digest and its compressed copy."""
+    return (row[1:] for page in _pages(log, "contents", "digest, data", 0, END, 500) for row in page)
+
+
+def _pages(log: Log, table: str, columns: str, after: int, until: int, size: int) -> Iterator[list[Any]]:
+    sql = f"SELECT rowid, {columns} FROM {table} WHERE rowid > ? AND rowid <= ? ORDER BY rowid LIMIT {size}"
+    while page := log.database.rows(sql, (after, until)):
+        yield page
+        after = page[-1][0]
+
+
+def content(log: Log, digest: bytes) -> tuple[bytes | None, bytes | None] | None:
+    """The digest of the redacted copy, if there is one, and the compressed copy, unless it was erased."""
+    return next(iter(log.database.rows("SELECT redacted, data FROM contents WHERE digest = ?", (digest,))), None)
+
+
+def erase(log: Log, erased: TextErased) -> None:
+    with log.database as connection:
+        connection.execute("PRAGMA secure_delete = ON")
+        connection.executemany("DELETE FROM texts WHERE seq BETWEEN ? AND ?", erased.texts)
+        connection.executemany(
+            "INSERT INTO contents VALUES (?, NULL, NULL) ON CONFLICT DO UPDATE SET data = NULL",
+            [(bytes.fromhex(digest),) for digest in erased.contents],
+        )
+
+
+def restore_id(log: Log, ledger_id: str) -> None:
+    with log.database as connection:
+        connection.execute("UPDATE ledger SET id = ?", (ledger_id,))
+
+
+def restore_event(log: Log, row: chain.Row, salt: bytes | None, text: str | None) -> None:
+    """Another ledger's event, with the seq and hash that it has there."""
+    with log.database as connection:
+        connection.execute(f"INSERT INTO events ({chain.COLUMNS}) VALUES ({', '.join('?' * len(row))})", row)
+        if text is not None:
+            packed = zlib.compress(text.encode(), 1)
+            connection.execute("INSERT INTO texts VALUES (?, ?, ?)", (row[0], salt or b"", packed))
+
+
+def restore_content(log: Log, digest: bytes, redacted: bytes | None, data: bytes | None) -> None:
+    with log.database as connection:
+        connection.execute("INSERT OR REPLACE INTO contents VALUES (?, ?, ?)", (digest, redacted, data))
