@@ -2,7 +2,18 @@
 
 from .invocation import Invocation, runner_of
 from .junit import read_junit
-from .output import read_output, read_runs
-from .report import Outcome, Report, combine
+from .output import named_tests, read_output, read_runs
+from .report import Outcome, Report, TestResult, combine
 
-__all__ = ["Invocation", "Outcome", "Report", "combine", "read_junit", "read_output", "read_runs", "runner_of"]
+__all__ = [
+    "Invocation",
+    "Outcome",
+    "Report",
+    "TestResult",
+    "combine",
+    "named_tests",
+    "read_junit",
+    "read_output",
+    "read_runs",
+    "runner_of",
+]

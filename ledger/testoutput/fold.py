@@ -54,6 +54,8 @@ class _Session:
         if mark.group("skips_pass"):
             self.counts_skips_as_passes = True
             counts["skipped"] = self.progress[Sign.SKIP]
+        if counts.get("passed"):
+            counts["passed"] = max(counts["passed"] - self.seen.pop(Sign.NO_TEST, 0), 0)
         self.suites.append(report_of(self.runner, counts))
         self.suite_names.add(mark.group("name"))
         self.seen[Sign.BROKEN] += bool(mark.group("broken"))

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
 
 from ..base.errors import BadInput
-from .marks import first_names
-from .report import Outcome, Report
+from .formats.javascript import NODE_FILE
+from .marks import compiled, first_names
+from .names import portable
+from .report import Outcome, Report, TestResult, worst_results
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -15,6 +19,7 @@ if TYPE_CHECKING:
 _Result = Literal["passed", "failed", "skipped", "interrupted"]
 
 _REMEDY = "Point `junit` at the report that the test runner writes, such as that of `pytest --junitxml=report.xml`."
+_DEEPEST = 20
 _SUITES = ("testsuites", "testsuite")
 _FAILURES = {"failure", "error"}  # Not `flakyFailure` or `rerunFailure`: those record earlier attempts.
 _FAILED_STATUSES = {"fail", "failed", "failure", "error", "errored", "timeout"}
@@ -25,19 +30,29 @@ def read_junit(data: bytes) -> Report:
     """Count the `testcase` elements. A suite's own totals can make the outcome worse, never better."""
     root = _parse(data)
     results: Counter[_Result] = Counter()
-    names = []
-    for element in root.iter():
+    tests: list[tuple[str, TestResult]] = []
+    empty_files = 0
+    for element, groups in _with_groups(root):
         if _tag(element) == "testcase":
-            results[result := _result_of(element)] += 1
-            if result == "failed":
-                names.append(_name_of(element))
+            result = _result_of(element)
+            if result == "passed" and _is_from_node(element) and not groups and _is_named_as_file(element):
+                empty_files += 1
+                continue
+            results[result] += 1
+            if result != "interrupted":
+                tests.append((_name_of(element, groups), result))
         elif _tag(element) in _SUITES and _FAILURES & set(map(_tag, element)):
             results["failed"] += 1
-            names.append(element.get("name", ""))
+            tests.append((portable(element.get("name", "")), "failed"))
+    # Node writes a group with no test as a passed case too, but leaves it out of the count in its closing comment.
+    if counted := re.search(rb"<!-- pass (\d{1,12}) -->", data[-1000:]):
+        results["passed"] = max(min(results["passed"], int(counted[1]) - empty_files), 0)
     # Some writers' totals include the failed attempts of tests that then passed.
     retried = any(_tag(element) in ("flakyFailure", "flakyError") for element in root.iter())
     failed = results["failed"] or (0 if retried else _declared(root, "failures", "errors"))
-    cut_short = bool(results["interrupted"]) or (not results and _declared(root, "tests") > 0)
+    cut_short = bool(results["interrupted"]) or (
+        not results.total() and not empty_files and _declared(root, "tests") > 0
+    )
     outcome: Outcome = "failed" if failed else "unfinished" if cut_short else "passed" if results["passed"] else "empty"
     return Report(
         runner="junit",
@@ -45,7 +60,8 @@ def read_junit(data: bytes) -> Report:
         passed=results["passed"],
         failed=failed,
         skipped=results["skipped"],
-        failures=first_names(names),
+        failures=first_names(name for name, result in tests if result == "failed"),
+        tests=worst_results(each for each in tests if each[0]),
         complete=not cut_short,
     )
 
@@ -84,8 +100,29 @@ def _result_of(case: Element) -> _Result:
     return "passed" if "name" in case.attrib else "interrupted"
 
 
-def _name_of(case: Element) -> str:
-    return "::".join(dict.fromkeys(part for part in (case.get("classname"), case.get("name")) if part))
+def _with_groups(root: Element) -> Iterator[tuple[Element, tuple[str, ...]]]:
+    """Every element in order, with the names of the innermost suites around it."""
+    waiting: list[tuple[Element, tuple[str, ...]]] = [(root, ())]
+    while waiting:
+        element, groups = waiting.pop()
+        yield element, groups
+        if _tag(element) == "testsuite":
+            groups = (*groups[-_DEEPEST:], element.get("name", ""))
+        waiting += [(child, groups) for child in reversed(element)]
+
+
+def _is_from_node(case: Element) -> bool:
+    return case.get("classname") == "test"
+
+
+def _is_named_as_file(case: Element) -> bool:
+    return compiled(NODE_FILE).fullmatch(case.get("name", "")[:1000]) is not None
+
+
+def _name_of(case: Element, groups: tuple[str, ...]) -> str:
+    if _is_from_node(case):
+        return portable(" > ".join([*groups, case.get("name", "")]))
+    return "::".join(dict.fromkeys(portable(part) for part in (case.get("classname"), case.get("name")) if part))
 
 
 def _declared(root: Element, *attributes: str) -> int:

@@ -25,6 +25,7 @@ class Sign(IntEnum):
     PASS = auto()  # One test, file or class...
     FAIL = auto()
     SKIP = auto()
+    NO_TEST = auto()  # The summary counts this as a passed test, but it is a file with no test.
     NAME = auto()  # Names a failure, but proves none.
     BROKEN = auto()  # A failure that no count outweighs, such as a build error.
     ABORT = auto()  # The run was cut short.

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from .formats import FORMATS, WRAPPERS
 from .marks import Format, Needs, Run, compiled, find_marks
+from .names import tests_named_in
 from .prefilter import Prefilter
-from .report import Report, combine
+from .report import Report, TestResult, combine
 from .terminal import Stream, plain, split_streams
 
 _RUNNERS = Prefilter(FORMATS)
@@ -32,13 +33,22 @@ _FAILED_AFTERWARDS = (
 _ENDING_LENGTH = 2000
 
 
-def read_output(text: str, runner: str | None = None) -> Report | None:
+def read_output(text: str, runner: str | None = None, *, with_tests: bool = False) -> Report | None:
     """All the test runs in `text` as one report, or None if it shows no test runner.
 
     `runner` is the hint from `runner_of`. Without it only unmistakable signs count.
+    `with_tests` also fills in the report's `tests`, which takes longer.
     """
     runs = read_runs(text, runner)
+    if runs and with_tests:
+        return replace(combine(runs), tests=tests_named_in(text, runs))
     return combine(runs) if runs else None
+
+
+def named_tests(text: str, runner: str | None = None) -> dict[str, TestResult]:
+    """The result of each test that `text` names. A file or package that could not be loaded is a failed test."""
+    report = read_output(text, runner, with_tests=True)
+    return report.tests if report else {}
 
 
 def read_runs(text: str, runner: str | None = None) -> list[Report]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -11,6 +11,7 @@ from msgspec import Struct
 # `unfinished`: it began, but its result is not in the text.
 Outcome = Literal["passed", "failed", "empty", "unfinished"]
 _WORST_FIRST: tuple[Outcome, ...] = ("failed", "unfinished", "passed", "empty")
+TestResult = Literal["passed", "failed", "skipped"]
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -29,6 +30,8 @@ class Report(Struct, frozen=True, kw_only=True):
     below_coverage: bool = False
     # The tests that show passed, but the task that ran them then failed, or their process crashed.
     failed_afterwards: bool = False
+    # Each test that is named, by its id. Of an output, it is read only on request.
+    tests: dict[str, TestResult] = {}
 
 
 def combine(reports: Sequence[Report]) -> Report:
@@ -48,7 +51,17 @@ def combine(reports: Sequence[Report]) -> Report:
         complete=all(report.complete for report in reports),
         below_coverage=any(report.below_coverage for report in reports),
         failed_afterwards=any(report.failed_afterwards for report in reports),
+        tests=worst_results(each for report in reports for each in report.tests.items()),
     )
+
+
+def worst_results(results: Iterable[tuple[str, TestResult]]) -> dict[str, TestResult]:
+    """Tests that share an id have passed only if all of them have."""
+    tests: dict[str, TestResult] = {}
+    for name, result in results:
+        if result == "failed" or tests.get(name, "passed") == "passed":
+            tests[name] = result
+    return tests
 
 
 def _total(counts: list[int | None]) -> int | None:

@@ -3,7 +3,7 @@
 # ruff: noqa: RUF001 (these runners print symbols that look like letters)
 
 from ..fold import fold
-from ..marks import Format, Needs, Rule, Sign
+from ..marks import Format, Mark, Needs, Rule, Run, Sign
 
 _FILE = r"\S+?\.[cm]?[jt]sx?"
 _DURATION = r"\(\d[\d.]*+ ?(?:ms|s|m|h)\)"
@@ -68,6 +68,18 @@ _MOCHA = Format(
 )
 
 _NODE_REST = r"(?:\n[#ℹ] (?:fail|cancelled|skipped|skip|todo) ++\d++$)"
+# How node names a file in which it found no test: by its absolute path or, in later versions, its relative one.
+NODE_FILE = r"(?:(?:/|[A-Z]:\\)(?:.*[/\\])?[^\s/\\]*|(?=\S*(?:test|spec))\S*)\.[cm]?[jt]sx?"
+_NODE_GROUP = Rule(Sign.TRACE, rf"▶ (?P<name>{NODE_FILE})$", Needs.THIS_RUNNER)
+
+
+def _fold_node(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
+    """A group of tests may also be named after its file."""
+    groups = {mark.group("name") for mark in marks if mark.rule is _NODE_GROUP}
+    kept = [mark for mark in marks if mark.rule.sign is not Sign.NO_TEST or mark.group("name") not in groups]
+    return fold(form, kept, known)
+
+
 _NODE = Format(
     ("node", "tap", "bats"),
     ("# pass", "ℹ ", "# fail", "TAP version", "ok 1", "not ok ", "✖ ", "Bail out!"),
@@ -76,6 +88,9 @@ _NODE = Format(
         Rule(Sign.SUMMARY, rf"(?P<counts>[#ℹ] pass ++\d++(?:{_NODE_REST}++|(?=\n\n?# ok$)))"),
         Rule(Sign.BROKEN, r"[#ℹ] (?:fail|cancelled) ++[1-9]\d*+$|Bail out!"),
         Rule(Sign.PARTIAL, r"[#ℹ] fail 0\n[#ℹ] cancelled 0\n[#ℹ] skipped 0$"),
+        _NODE_GROUP,
+        Rule(Sign.NO_TEST, rf"# Subtest: {NODE_FILE}\nok \d++ - {NODE_FILE}$", Needs.TEST_COMMAND),
+        Rule(Sign.NO_TEST, rf"✔ (?P<name>{NODE_FILE}) \([\d.]++ms\)$", Needs.TEST_COMMAND),
         Rule(Sign.PLAN, r"1\.\.(?P<total>\d++)(?: #.*+)?$", Needs.TEST_COMMAND),
         Rule(Sign.SKIP, r"(?:not )?ok \d++ .*?# (?i:skip|todo)", Needs.TEST_COMMAND),
         Rule(Sign.FAIL, r"not ok \d++(?: -)? ?(?P<name>.*+)"),
@@ -85,7 +100,7 @@ _NODE = Format(
         Rule(Sign.PASS, r" *+✔ .+? \(\d++\.\d++ms\)$", Needs.TEST_COMMAND),
         Rule(Sign.TRACE, r"[#ℹ] (?:duration_ms|tests|pass) \d"),
     ),
-    fold,
+    _fold_node,
 )
 
 _BUN_OTHERS = r"(?: *+\d++ (?:skip|todo|filtered out)\n){0,3}"

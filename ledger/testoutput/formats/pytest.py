@@ -15,6 +15,7 @@ _PERCENT = r"\[ *+(?:(?P<percent>\d++)%|(?P<done>\d++)/(?P<of>\d++))\]"
 _NODE = r"(?P<name>[^\s:]++::\S.*?)"
 _WORKER = r"\[gw\d++\] (?:\[ *+\d++%\] )?"
 _LETTERS = {"passed": ".X", "failed": "FE", "skipped": "sx"}
+_LETTER_OF = {"PASSED": ".", "XPASS": "X", "SKIPPED": "s", "XFAIL": "x"}
 _RESULTS = (Sign.SUMMARY, Sign.EMPTY)
 _FAILURES = Rule(Sign.FAIL, r"=++ (?:FAILURES|ERRORS) =++$")
 _CAPTURED = Rule(Sign.TRACE, r"-++ Captured \w++ \w++ -++$")
@@ -36,6 +37,8 @@ _RULES = (
         Sign.FAIL, rf"(?:{_WORKER})?(?:FAILED|ERROR) (?P<name>[^\s:]++::\S.*?|(?=\S*test)[^\s:]++(?<=\.py))(?: - .*+)?$"
     ),
     Rule(Sign.FAIL, rf"{_NODE} (?:FAILED|ERROR)(?: ++{_PERCENT})?$"),
+    Rule(Sign.PASS, rf"{_NODE} (?P<word>PASSED|SKIPPED|XFAIL|XPASS)\b.*{_PERCENT}$"),
+    Rule(Sign.PASS, rf"\[gw\d++\] {_PERCENT} (?P<word>PASSED|SKIPPED|XFAIL|XPASS) "),
     Rule(Sign.PASS, rf"{_NODE} (?:PASSED|SKIPPED|XFAIL|XPASS)\b|(?:{_WORKER})?PASSED [^\s:]++::"),
     _FAILURES,
     Rule(Sign.NAME, r"___++ (?:ERROR (?:at \w++ of|collecting) )?(?P<name>[^\s:]++) ___++$"),
@@ -56,6 +59,7 @@ class _Session:
         self.seen: set[Sign] = set()
         self.letters: dict[str, int] = {}  # How often the progress display shows each.
         self.reached_end = False  # The progress display showed 100%.
+        self.steps: list[tuple[int, Mark]] = []  # Each percentage, after how many results.
         self.shows_captures = False
         self.lists_failures = False
         self.shows_percent = False
@@ -71,16 +75,28 @@ class _Session:
         self.lists_failures |= mark.rule is _FAILURES
         self.shows_percent |= _is_percent_line(mark)
         self.seen.add(sign)
-        if sign is Sign.START and (credible or self.has_header):
-            dots = mark.group("dots")
+        if mark.group("word") or (sign is Sign.START and (credible or self.has_header)):
+            dots = _LETTER_OF.get(mark.group("word")) or mark.group("dots")
             for letter in set(dots):
                 self.letters[letter] = self.letters.get(letter, 0) + dots.count(letter)
             done, total = mark.group("done"), mark.group("of")
             self.reached_end = done == total if total else mark.group("percent") == "100"
+            if total or mark.group("percent"):
+                self.steps.append((sum(self.letters.get(each, 0) for each in "".join(_LETTERS.values())), mark))
         elif sign is Sign.FAIL:
             self.node_ids.append(mark.group("name"))
         elif sign is Sign.NAME:
             self.headings.append(mark.group("name"))
+
+    def lists_every_test(self) -> bool:
+        """Each percentage is what the results so far make it. A lone line could be the last of many."""
+        if not self.reached_end or not self.steps or not (total := self.steps[-1][0]):
+            return False
+        adds_up = all(
+            str(done) == mark.group("done") or str(done * 100 // total) == mark.group("percent")
+            for done, mark in self.steps
+        )
+        return adds_up and (self.has_header or len(self.steps) > 1 or bool(self.steps[0][1].group("done")))
 
     def shows_failure(self) -> bool:
         return Sign.FAIL in self.seen or Sign.BROKEN in self.seen or "F" in self.letters or "E" in self.letters
@@ -106,9 +122,16 @@ class _Session:
         if not self.credible:
             return self.inner
         report = Report(runner="pytest", outcome="failed" if self.shows_failure() else "unfinished", complete=False)
-        if self.reached_end and self.letters and (Sign.FAIL not in self.seen or "F" in self.letters):
+        whole = self.lists_every_test() and not self.shows_failure()
+        has_dots = any(not mark.group("word") for _, mark in self.steps)
+        if (
+            self.reached_end
+            and self.letters
+            and (whole or has_dots)
+            and (Sign.FAIL not in self.seen or "F" in self.letters)
+        ):
             counts = {meaning: sum(self.letters.get(each, 0) for each in own) for meaning, own in _LETTERS.items()}
-            report = replace(report_of("pytest", counts), complete=False)
+            report = replace(report_of("pytest", counts), complete=whole)
         end = self.start if self.inner else self.end
         return [Run(self._settled(report), self.start, end), *self.inner]
 

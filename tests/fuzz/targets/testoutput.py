@@ -33,7 +33,7 @@ def require_storable(report: Report | None) -> None:
 
 
 def output(body: bytes) -> None:
-    require_storable(read_output(body.decode(errors="replace")))
+    require_storable(read_output(body.decode(errors="replace"), with_tests=True))
 
 
 def check(body: bytes) -> None:
@@ -58,7 +58,7 @@ def junit(body: bytes) -> None:
 
 
 def samples(folders: Sequence[Path]) -> Iterator[tuple[str, object]]:
-    outputs = literals("tests/ledger/testoutput/test_formats.py", "tests/ledger/testoutput/test_output.py")
+    outputs = literals("tests/ledger/testoutput/test_formats.py", "tests/ledger/testoutput/test_[on]*.py")
     for number, text in enumerate(text for text in outputs if " " in text):
         yield "output", text
         yield "check", {"command": _COMMANDS[number % len(_COMMANDS)], "output": text, "exit_code": 0, "expect": "1"}
