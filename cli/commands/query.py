@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from runcard.ledger.base.phrases import SHORT_ID
+from runcard.ledger.base.text import decode_text
 from runcard.projections.render.document import one_line, text_of
 from runcard.projections.tables.schema import VIEWS
 
@@ -55,7 +56,7 @@ def query(context: Context, sql: str, timeout_s: float, url: str | None, form: s
     from runcard.projections.tables.query import query as run_query
     from runcard.projections.tables.spreadsheet import to_csv
 
-    statement = sys.stdin.buffer.read().decode(errors="replace") if sql == "-" else sql
+    statement = decode_text(sys.stdin.buffer.read()) if sql == "-" else sql
     if url is not None:
         from runcard.projections.fleet.reading import query as ask_fleet
 

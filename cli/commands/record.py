@@ -12,7 +12,7 @@ from functools import partial
 import click
 
 from runcard.ledger.base.errors import BadInput
-from runcard.ledger.base.files import encoding_of
+from runcard.ledger.base.text import text_stream
 
 from .. import options
 from ..context import Context
@@ -99,8 +99,7 @@ def record(context: Context, run_name: str | None, stream: bool, schema: bool, b
 
 def _numbered_lines(longest: int) -> Iterator[tuple[int, str]]:
     raw = io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False))
-    encoding = encoding_of(raw.peek(2))
-    text = io.TextIOWrapper(raw, encoding, errors="backslashreplace", newline="\n")
+    text = text_stream(raw, errors="backslashreplace", newline="\n")
     for number, each in enumerate(iter(partial(text.readline, longest + 1), ""), 1):
         if each.strip():
             yield number, each.removeprefix("\ufeff")

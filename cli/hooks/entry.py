@@ -9,8 +9,9 @@ from typing import Any
 import msgspec
 
 from runcard.ledger.base.ids import HOOKED, derived_id
+from runcard.ledger.base.text import decode_text, parse_json
 from runcard.ledger.recording import governing, spool
-from runcard.ledger.recording.payloads import Payload, decode, payload_of
+from runcard.ledger.recording.payloads import Payload, payload_of
 from runcard.ledger.recording.session import OUR_VOICE, Session
 from runcard.ledger.workspace.locate import Workspace, locate
 from runcard.ledger.workspace.opening import ledger_path, open_log
@@ -21,10 +22,10 @@ _LOCK_TIMEOUT_S = 8.0
 
 
 def handle(client: str, raw: bytes, ledger: str | None, *, guard: bool) -> None:
-    fields: Any = raw.decode(errors="replace")
+    text = decode_text(raw)
+    fields = parse_json(text) or text
     payload = workspace = None
     try:
-        fields = decode(raw)
         payload = payload_of(client, fields)
         if payload.moment == "other":
             return

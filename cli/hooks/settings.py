@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from runcard.ledger.base.errors import BadInput
-from runcard.ledger.base.files import encoding_of, replacing
+from runcard.ledger.base.files import replacing
+from runcard.ledger.base.text import decode_text
 from runcard.ledger.recording.payloads import EVENTS
 from runcard.ledger.workspace.locate import Workspace
 
@@ -48,8 +49,7 @@ def our_command(client: str, ledger: str | None, *, record_only: bool = False) -
 
 def read_text(path: Path) -> str | None:
     try:
-        data = path.read_bytes()
-        return data.decode(encoding_of(data))
+        return decode_text(path.read_bytes(), "strict", newline="")
     except FileNotFoundError:
         return None
     except UnicodeError:

@@ -18,11 +18,6 @@ def read_small(path: str | bytes) -> bytes:
         return b""
 
 
-def encoding_of(start: bytes) -> str:
-    """PowerShell writes UTF-16, and Notepad may begin UTF-8 with a byte-order mark."""
-    return "utf-16" if start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-
-
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[str]:
     """A private file to write, which then takes the place of `path` all at once.

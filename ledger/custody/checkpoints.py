@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from ..base import ssh
 from ..base.errors import BadInput
-from ..base.files import MAX_SMALL_FILE_BYTES, encoding_of
+from ..base.files import MAX_SMALL_FILE_BYTES
+from ..base.text import decode_text
 from ..store.log import Log
 from ..store.verify import Fault
 
@@ -52,8 +53,7 @@ def take(log: Log, key_file: str | None = None, events: int | None = None) -> Ch
 def read_text(path: str | os.PathLike[str]) -> str:
     """As editors, mail and PowerShell save it."""
     with open(path, "rb") as file:
-        data = file.read(MAX_SMALL_FILE_BYTES)
-    return data.decode(encoding_of(data), "replace").replace("\r\n", "\n")
+        return decode_text(file.read(MAX_SMALL_FILE_BYTES))
 
 
 def parse(text: str, name: str) -> Checkpoint:

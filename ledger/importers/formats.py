@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ..base.errors import BadInput
+from ..base.errors import BadInput, LedgerError
 from ..clients.claude.reader import CLAUDE_CODE
 from ..clients.codex.rollout import CODEX
 from ..clients.codex.stream import CODEX_STREAM
 from ..clients.gemini.reader import GEMINI_CLI
-from ..transcripts.files.decoding import ZIP
 from ..transcripts.files.folders import candidates
-from ..transcripts.files.source import Format, Source
+from ..transcripts.files.source import ZIP, Format, Source
 from ..transcripts.transcript import Transcript
 from ..transcripts.values import objects
 
@@ -23,9 +22,9 @@ FORMATS: list[Format] = [GEMINI_CLI, CODEX, CODEX_STREAM, CLAUDE_CODE]  # The fi
 
 _OTHER_CONTENT = (
     (ZIP, "a zip archive"),
-    (b"SQLite format 3", "a SQLite database"),
-    (b"version https://git-lfs", "a Git LFS pointer, whose file `git lfs pull` fetches"),
-    (b"<", "HTML or XML"),
+    ("SQLite format 3", "a SQLite database"),
+    ("version https://git-lfs", "a Git LFS pointer, whose file `git lfs pull` fetches"),
+    ("<", "HTML or XML"),
 )
 
 
@@ -47,23 +46,42 @@ class EmptyTranscript(BadInput):
     """A session that was opened and never used. Clients leave many, so a folder's import can pass over them."""
 
 
-def read_transcripts(path: Path) -> Iterator[Transcript]:
-    """The runs in a file, with their subagents. Raises only BadInput, and never gives a run without steps."""
-    source = Source(path)
+class ImporterBug(LedgerError):
+    """An importer failed in a way that no input should cause."""
+
+
+@contextmanager
+def _reporting_bugs(path: Path) -> Iterator[None]:
+    """Makes a crash an error of this one file, so that the import of a folder goes on."""
     try:
+        yield
+    except (LedgerError, MemoryError):
+        raise
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error}. Check the path and its permissions.") from error
+    except Exception as error:
+        import traceback
+
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        raise ImporterBug(
+            f"runcard has a bug that kept it from reading {path}: {error!r} in {Path(frame.filename).name}, line "
+            f"{frame.lineno}. The file may be fine. Keep it, and report this message to runcard's maintainers."
+        ) from error
+
+
+def read_transcripts(path: Path) -> Iterator[Transcript]:
+    """The runs in a file, with their subagents. Raises BadInput or ImporterBug, and gives no run without steps."""
+    source, is_empty = Source(path), True
+    with _reporting_bugs(path):
         found = _format_of(source)
         if found is None and not source.start.strip():
             raise EmptyTranscript(f"{path} is empty. Import it once a session has been written to it.")
         if found is None:
             raise UnknownFormat(path, _looks_like(source))
-        is_empty = True
         for transcript in found.read(source):
             if transcript.entries:
                 is_empty = False
                 yield transcript
-    except (ArithmeticError, AttributeError, LookupError, OSError, RecursionError, TypeError, ValueError) as error:
-        # One file that surprises an importer must not end the import of a folder.
-        raise BadInput(f"Cannot read {path} ({error!r}). Check that it is a whole, unedited transcript.") from error
     if is_empty:
         raise EmptyTranscript(f"{path} is a {found.name} file with no message or tool call yet. Import it when it has.")
 
@@ -97,7 +115,7 @@ def without_side_files(paths: list[Path]) -> list[Path]:
     for path in paths:
         source = Source(path)
         if source.path not in pulled_in:
-            with suppress(BadInput):  # It stays in the list, and reading it reports the cause.
+            with suppress(LedgerError), _reporting_bugs(path):  # It stays listed, and reading it reports the cause.
                 owner = _format_of(source)
                 if owner and owner.side_files:
                     pulled_in.update(owner.side_files(source))
@@ -120,6 +138,6 @@ def _looks_like(source: Source) -> str:
         keys = ", ".join(repr(key[:40]) for key in list(source.head[0])[:6])
         kind = "JSON records" if len(source.head) > 1 else "a JSON object"
         return f"{kind} with the keys {keys}" if keys else f"{kind} without keys"
-    if start.startswith((b"{", b"[")):
+    if start.startswith(("{", "[")):
         return "JSON that is cut off, malformed, nested too deeply or without objects"
-    return "binary data" if b"\0" in start else "plain text"
+    return "binary data" if "\0" in start else "plain text"

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from ..base.errors import BadInput
-from ..transcripts.files.source import Source
+from ..transcripts.files.source import Source, read_text
 from ..transcripts.transcript import Transcript
 from ..transcripts.values import dig, first_identifier, integer, mapping, number, objects, sequence
+from .generic.runs import values_in
 from .harnesses.harbor import TRIAL_LABEL, Trial, read_trial
 
 _TASK_KEYS = ("task", "task_id", "instance_id", "task_name", "instance", "id")
@@ -84,17 +85,17 @@ class Grades:
 
 
 def read_grades(path: Path) -> Grades:
-    source = Source(path)
+    source, content = Source(path), read_text(path)
     trials: list[Trial] = []
-    if source.data.lstrip().startswith((b"{", b"[")):
-        values = list(source.values())
-        if source.damage or not values or not source.data.rstrip().endswith((b"}", b"]")):
+    if content.lstrip().startswith(("{", "[")):
+        values = values_in(source)
+        if source.damage or not values or not content.rstrip().endswith(("}", "]")):
             raise BadInput(f"{path} holds JSON that is cut off or malformed. Copy it again. {_FORMS}")
         rows = [row for value in values for row in objects(value) or objects([value])]
         trials = [trial for row in rows for trial in _harbor_trials(row)]
         grades = [] if trials else [grade for row in rows for grade in _in_object(path, row)]
     else:
-        grades = list(_in_table(path, _decoded(source.data)))
+        grades = list(_in_table(path, content))
     rewards: dict[tuple[str, int | None], float] = {}
     for task, trial, reward in grades:
         if rewards.setdefault((task, trial), reward) != reward:
@@ -150,6 +151,8 @@ def _in_record(where: str, record: dict[str, Any]) -> Iterator[_Grade]:
         )
     if task is None:
         raise BadInput(f"{where} has a reward without a task. Name the task, or remove the row.")
+    if "\ufffd" in task:
+        raise BadInput(f"{where} names a task, {task}, in text that is not Unicode. Save the file as UTF-8.")
     trial = next((fields[key] for key in _TRIAL_KEYS if fields.get(key) not in (None, "")), None)
     if trial is not None and integer(number(trial)) is None:
         raise BadInput(f"{where} gives {str(trial)[:40]!r} as a trial of {task}. Write a whole number, or nothing.")
@@ -160,13 +163,6 @@ def _reward(given: str) -> float | None:
     digits = given.removesuffix("%").strip().replace("\u2212", "-")
     value = _WORDS.get(given, number(digits.replace(",", ".") if _DECIMAL_COMMA.fullmatch(digits) else digits))
     return value / 100 if value is not None and given.endswith("%") else value
-
-
-def _decoded(data: bytes) -> str:
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")  # What Excel saves on Windows.
 
 
 def _in_table(path: Path, content: str) -> Iterator[_Grade]:

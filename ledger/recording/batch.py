@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ..base.errors import BadInput
 from ..base.parallel import mapped
-from ..importers.formats import EmptyTranscript, UnknownFormat, read_transcripts
+from ..importers.formats import EmptyTranscript, ImporterBug, UnknownFormat, read_transcripts
 from ..store.log import Log
 from ..transcripts.transcript import Transcript
 from .ingest import Imported, ingest
@@ -46,7 +46,7 @@ def import_files(
             return Outcome(path, runs, "empty", str(error))
         except UnknownFormat as error:
             return Outcome(path, runs, "unknown format", str(error))
-        except BadInput as error:
+        except (BadInput, ImporterBug) as error:
             return Outcome(path, runs, "unreadable", str(error))
         return Outcome(path, runs)
 

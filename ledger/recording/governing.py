@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ..base.files import read_small
 from ..base.ids import private_workspace
+from ..base.text import decode_text
 from ..core.events import RUNTIME, ActionTaken, ContractAdopted, ObservationMade, UsageReported
 from ..runs.finding import current_run, latest_tasks
 from ..store.codec import Draft
@@ -124,8 +125,8 @@ def _takes_a_name(action: ActionTaken) -> bool:
 
 
 def may_govern(project_text: bytes) -> bool:
-    """A look at the bytes, which spares most hooks from parsing TOML."""
-    return any(word in project_text.replace(b"\0", b"") for word in (b"gate", b"budget", b"allowed_tools"))
+    """A search for words, which spares most hooks from parsing TOML."""
+    return any(word in decode_text(project_text) for word in ("gate", "budget", "allowed_tools"))
 
 
 def _under_project_gates(session: Session) -> Journal | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 
 from ..base.errors import BadInput
@@ -52,22 +51,8 @@ class Payload(Struct, kw_only=True):
         return self.text("agent_id") or None
 
 
-def decode(raw: bytes) -> Any:
-    try:
-        return msgspec.json.decode(raw)
-    except (ValueError, RecursionError):
-        import json  # It takes the lone surrogates, NaN and byte-order marks that msgspec does not.
-
-        from ..transcripts.values import storable
-
-        try:
-            return storable(json.loads(raw))
-        except (ValueError, RecursionError) as error:
-            raise BadInput(f"The hook's input is not JSON ({error}).") from None
-
-
 def payload_of(client: str, fields: Any) -> Payload:
     if not isinstance(fields, dict) or not isinstance(session := fields.get("session_id"), str) or not session:
-        raise BadInput("The hook's input has no session_id.")
+        raise BadInput("The hook's input is not JSON with a session_id.")
     moment = EVENTS[client].get(str(fields.get("hook_event_name")), "other")
     return Payload(client=client, moment=moment, session=session, fields=fields)

@@ -158,7 +158,7 @@ class Session:
         from pathlib import Path
 
         from ..base.errors import BadInput
-        from ..importers.formats import EmptyTranscript, read_transcripts
+        from ..importers.formats import EmptyTranscript, ImporterBug, read_transcripts
         from .ingest import ingest, run_of
 
         try:
@@ -169,3 +169,5 @@ class Session:
             return
         except BadInput as error:
             self.note("damaged", str(error), "unreadable transcript")
+        except ImporterBug as error:
+            self.note("gap", str(error), "importer bug")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from ..base.errors import BadInput
+from ..base.text import storable
 from ..core.events import (
     ActionTaken,
     ArtifactChanged,
@@ -30,7 +31,7 @@ from ..core.events import (
 from .files.source import Damage, Source
 from .outcome import Outcome
 from .transcript import Entry, Transcript
-from .values import microseconds, storable
+from .values import microseconds
 
 Speaker = Literal["user", "agent", "system"]
 

@@ -1,20 +1,14 @@
-"""Total readers of JSON values: a value of the wrong type reads as absent, and never raises.
-
-A hook imports this on every tool call, so it compiles no pattern until one is needed.
-"""
+"""Total readers of JSON values: a value of the wrong type reads as absent, and never raises."""
 
 from __future__ import annotations
 
-import math
 import posixpath
-import re
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
 
-MAX_DEPTH = 100  # Of a stored value. Tool arguments rarely nest ten deep.
-TOO_DEEP = "[nested too deeply]"
+from ..base.text import parse_json, storable
 
 # Every JSON value but an object. A field typed `SomeStruct | NotObject` skips unused keys and cannot fail to decode.
 NotObject = str | int | float | bool | list[Any] | None
@@ -114,24 +108,10 @@ def microseconds(timestamp: object) -> int | None:
     return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
 
 
-def lenient_json(source: str | bytes) -> Any:
-    """The value of JSON text, or None if it is not JSON. Bad UTF-8, NaN and raw control characters are put up with."""
-    try:
-        return msgspec.json.decode(source)
-    except (ValueError, RecursionError):
-        import json
-
-        decoded = source if isinstance(source, str) else source.decode("utf-8", "replace")
-        try:
-            return storable(json.loads(decoded, strict=False))
-        except (ValueError, RecursionError):
-            return None
-
-
 def unpacked(value: Any) -> Any:
     """The object or list that a string holds as JSON. Any other value is returned as it is."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        inner = lenient_json(value)
+        inner = parse_json(value)
         return value if inner is None else inner
     return value
 
@@ -149,25 +129,6 @@ def _is_block(item: object) -> bool:
     return isinstance(item, dict) and (
         isinstance(item.get("text"), str) or text(item.get("type")).startswith(("image", "input_image", "audio"))
     )
-
-
-def storable(value: Any, depth: int = MAX_DEPTH) -> Any:
-    """The value without what UTF-8 JSON cannot hold: lone surrogates, NaN, infinities and endless nesting."""
-    if isinstance(value, str):
-        return value if value.isascii() else _without_surrogates(value)
-    if isinstance(value, dict):
-        return {storable(key): storable(item, depth - 1) for key, item in value.items()} if depth else TOO_DEEP
-    if isinstance(value, list):
-        return [storable(item, depth - 1) for item in value] if depth else TOO_DEEP
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _without_surrogates(value: str) -> str:
-    try:
-        value.encode()
-    except UnicodeEncodeError:
-        return re.sub("[\ud800-\udfff]", "\ufffd", value)
-    return value
 
 
 def absolute(path: str, cwd: str | None) -> str:

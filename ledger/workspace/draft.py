@@ -8,6 +8,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ..base.text import decode_text
+
 _PROJECT_HEADER = """\
 # The checks that `runcard check` runs, and that `runcard passed` requires.
 # A check also takes: covers, outputs, junit, min_tests, timeout_s, expect and cwd.
@@ -96,7 +98,7 @@ def _quoted(text: str) -> str:
 
 def _text(path: Path) -> str:
     try:
-        return path.read_text("utf-8-sig", errors="replace") if path.is_file() else ""
+        return decode_text(path.read_bytes()) if path.is_file() else ""
     except OSError:
         return ""
 

@@ -6,6 +6,7 @@ import os
 
 from ..base.errors import BadInput
 from ..base.files import read_small
+from ..base.text import decode_text
 from ..store.database import LOCK_TIMEOUT_S, Database, Durability
 from ..store.log import Clock, Log, now_us
 from ..store.redaction import Redactor
@@ -30,7 +31,7 @@ def open_log(
 
 
 def redactor_for(workspace: Workspace) -> Redactor:
-    if b"redact" not in read_small(workspace.project_file).replace(b"\0", b""):
+    if "redact" not in decode_text(read_small(workspace.project_file)):
         return Redactor()
     from ..core.contract.parse import read_contract
 

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from ...base.errors import BadInput
+from ...base.text import storable
 from ...core.events import SessionDescribed, SessionOpened
 from ...transcripts.files.folders import HeadCache, candidates, file_inside
 from ...transcripts.files.source import Format, Source
 from ...transcripts.transcript import Transcript
-from ...transcripts.values import is_within, mapping, storable, text
+from ...transcripts.values import is_within, mapping, text
 from .session import Session
 
 NAME = "claude-code"
@@ -23,7 +24,7 @@ _OWN_KEYS = {"summary": "leafUuid", "file-history-snapshot": "snapshot"}
 
 
 def recognises(source: Source) -> bool:
-    return any(map(_is_record, islice(source.peek(), 20)))
+    return any(map(_is_record, source.head[:20]))
 
 
 def _is_record(record: dict[str, Any]) -> bool:
@@ -35,8 +36,8 @@ def _is_record(record: dict[str, Any]) -> bool:
 
 
 def first_message(source: Source) -> dict[str, Any]:
-    records = islice(source.peek(), _MAX_LEADING_RECORDS)
-    return next((record for record in records if record.get("type") in ("user", "assistant")), {})
+    records = islice(source.records(dict), _MAX_LEADING_RECORDS)
+    return next((record for _, record in records if record.get("type") in ("user", "assistant")), {})
 
 
 def read(source: Source) -> Iterator[Transcript]:

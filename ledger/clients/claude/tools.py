@@ -9,6 +9,7 @@ import os
 import re
 from typing import TYPE_CHECKING, Any
 
+from ...base.text import decode_text
 from ...core.events import UNSEEN, Change, Edit, Effect, Lost, Status
 from ...transcripts.outcome import Outcome
 from ...transcripts.values import first_text, mapping, sequence, text
@@ -151,10 +152,10 @@ def _saved_output(path: str, stub: str, folder: str | os.PathLike[str]) -> tuple
     try:
         with saved.open("rb") as file:
             if saved.stat().st_size <= MAX_SAVED_OUTPUT_BYTES:
-                return file.read().decode("utf-8", "replace"), None
+                return decode_text(file.read(), newline=""), None
             half = MAX_SAVED_OUTPUT_BYTES // 2
             start = file.read(half)
             file.seek(-half, os.SEEK_END)
-            return (start + b"\n...\n" + file.read()).decode("utf-8", "replace"), "middle"
+            return decode_text(start + b"\n...\n" + file.read(), newline=""), "middle"
     except OSError:
         return None

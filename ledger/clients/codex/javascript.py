@@ -8,7 +8,8 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
-from ...transcripts.values import sequence, storable
+from ...base.text import storable
+from ...transcripts.values import sequence
 
 MAX_CALLS = 500
 _MAX_STEPS = 200_000  # Loops within loops, and strings that double, must not make a short script cost without end.

@@ -7,8 +7,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ...base.text import parse_json
 from ...transcripts.outcome import Outcome
-from ...transcripts.values import integer, lenient_json, sequence, text
+from ...transcripts.values import integer, sequence, text
 from .results import ended
 
 _RESULT_KEYS = frozenset({"chunk_id", "exit_code", "session_id", "wall_time_seconds"})
@@ -65,7 +66,7 @@ def _results_in(block: str) -> list[Outcome]:
         return [result for line in body.split("\n") for result in _results_in(line)]
     if not body.startswith(("{", "[")):
         return []
-    if results := _results_within(lenient_json(body), depth=3):
+    if results := _results_within(parse_json(body), depth=3):
         return [replace(result, lost=whole.lost or result.lost) for result in results]
     if cut := _CUT_RESULT.match(body):
         output = _ESCAPE.sub(lambda escape: _ESCAPED[escape[0]], body[cut.end() :].removesuffix('"}'))

@@ -6,9 +6,10 @@ import re
 
 from msgspec.structs import replace
 
+from ...base.text import parse_json
 from ...core.events import Lost, Status
 from ...transcripts.outcome import Outcome
-from ...transcripts.values import integer, lenient_json, mapping, text
+from ...transcripts.values import integer, mapping, text
 
 _HEADER = re.compile(
     r"(?:(?:Chunk ID|Wall time|Exit code|Original token count|Total output lines):? .*\n|Process .*\n)+Output:\n?"
@@ -33,7 +34,7 @@ _FAILED = re.compile(r"(?:apply_patch verification|\w+) failed|execution error|i
 
 def outcome_of(result: str) -> Outcome:
     """Read the result of a command, a poll or a patch, in any of the forms that Codex has used."""
-    if result.startswith('{"') and "metadata" in (fields := mapping(lenient_json(result))):
+    if result.startswith('{"') and "metadata" in (fields := mapping(parse_json(result))):
         return ended(text(fields.get("output")), integer(mapping(fields["metadata"]).get("exit_code")))
     # The echo of the command can span lines, and hold anything.
     start = result.find("\nChunk ID: ") + 1 if result.startswith("Command: ") else 0

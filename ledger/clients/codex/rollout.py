@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...base.errors import BadInput
+from ...base.text import storable
 from ...core.events import SessionDescribed, SessionOpened
 from ...transcripts.conversation import RunBuilder
 from ...transcripts.files.folders import HeadCache
 from ...transcripts.files.source import Format, Source
 from ...transcripts.transcript import Transcript
-from ...transcripts.values import dig, integer, mapping, microseconds, storable, text
+from ...transcripts.values import dig, integer, mapping, microseconds, text
 from .thread import Thread
 
 NAME = "codex"
@@ -37,9 +38,9 @@ class Identity(NamedTuple):
 
 
 def recognises(source: Source) -> bool:
-    if b'"payload"' not in source.start and b'"instructions"' not in source.start:
+    if '"payload"' not in source.start and '"instructions"' not in source.start:
         return False
-    if source.head and _is_bare_header(source.head[0]):
+    if _is_bare_header(source.first):
         return True
     return any(row.get("type") in _ROW_TYPES and isinstance(row.get("payload"), dict) for row in source.head)
 
@@ -50,7 +51,7 @@ def _is_bare_header(row: dict[str, Any]) -> bool:
 
 
 def identity_of(source: Source) -> Identity:
-    first = next(source.peek(), {})
+    first = source.first
     meta = first if _is_bare_header(first) else {}
     if first.get("type") == "session_meta":
         meta = mapping(first.get("payload"))
@@ -75,7 +76,7 @@ def identity_of(source: Source) -> Identity:
 
 
 def _subagent_identity(source: Source) -> Identity | None:
-    if b'"session_meta"' not in source.start or b'"parent_thread_id"' not in source.start:
+    if '"session_meta"' not in source.start or '"parent_thread_id"' not in source.start:
         return None
     identity = identity_of(source)
     return identity if identity.parent else None

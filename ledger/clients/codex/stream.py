@@ -10,12 +10,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from ...base.text import storable
 from ...core.events import SessionDescribed, SessionOpened
 from ...transcripts.conversation import Conversation, RunBuilder
 from ...transcripts.files.source import Format, Source
 from ...transcripts.outcome import Outcome
 from ...transcripts.transcript import Transcript
-from ...transcripts.values import dig, integer, mapping, sequence, storable, text, texts
+from ...transcripts.values import dig, integer, mapping, sequence, text, texts
 from .calls import Calls
 from .patches import edits_in_report
 from .results import ended
@@ -25,7 +26,7 @@ from .tools import Request, shell_text
 
 
 def recognises(source: Source) -> bool:
-    return b'"thread.started"' in source.start and any(row.get("type") == "thread.started" for row in source.head)
+    return '"thread.started"' in source.start and any(row.get("type") == "thread.started" for row in source.head)
 
 
 def read(source: Source) -> Iterator[Transcript]:

@@ -7,10 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ...base.text import parse_json
 from ...core.events import Status
 from ...transcripts.conversation import Call, Conversation
 from ...transcripts.outcome import Outcome
-from ...transcripts.values import dig, identifier, integer, lenient_json, mapping, sequence, text, texts
+from ...transcripts.values import dig, identifier, integer, mapping, sequence, text, texts
 from . import results, tools
 from .calls import Calls
 from .codemode import CodeMode
@@ -63,7 +64,7 @@ class Thread:
             self.conversation.observe(search, Outcome("ok"))
         elif kind.endswith("_call"):
             given = item.get("input", item.get("arguments"))
-            parsed = lenient_json(given) if kind == "function_call" and isinstance(given, str) else None
+            parsed = parse_json(given) if kind == "function_call" and isinstance(given, str) else None
             self._call(call, text(item.get("name")) or kind.removesuffix("_call"), given if parsed is None else parsed)
 
     def _call(self, call: str, tool: str, arguments: Any) -> None:
@@ -88,7 +89,7 @@ class Thread:
             self._calls.settle(call, self._outcome(call, result))
         else:
             self.conversation.observe(call, Outcome(results.status_in(result) or "ok", result))
-            if call.action.effect == "delegate" and (child := text(dig(lenient_json(result), "agent_id"))):
+            if call.action.effect == "delegate" and (child := text(dig(parse_json(result), "agent_id"))):
                 self.conversation.run.tie(child, call.id, text(dig(call.action.arguments, "agent_type")))
 
     def _outcome(self, call: Call, result: str) -> Outcome:

@@ -11,31 +11,30 @@ from pathlib import Path
 from typing import Any
 
 from ...base.errors import BadInput
+from ...base.text import storable
 from ...core.events import SessionDescribed, SessionOpened
 from ...transcripts.conversation import RunBuilder
-from ...transcripts.files.decoding import read_utf8
 from ...transcripts.files.folders import candidates, file_inside
-from ...transcripts.files.source import Format, Source
+from ...transcripts.files.source import Format, Source, read_text
 from ...transcripts.transcript import Transcript
-from ...transcripts.values import sequence, storable, text
+from ...transcripts.values import sequence, text
 from .chat import Chat
 
 NAME = "gemini-cli"
 
-_ABSOLUTE_PATH = re.compile(rb'[" ]((?:/|[A-Za-z]:\\\\)(?:[^"\\\n]|\\\\){1,300})')
+_ABSOLUTE_PATH = re.compile(r'[" ]((?:/|[A-Za-z]:\\\\)(?:[^"\\\n]|\\\\){1,300})')
 _MAX_PATHS_TRIED = 200
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def recognises(source: Source) -> bool:
-    if b'"projectHash"' in source.start and _header(source):
+    if '"projectHash"' in source.start and _header(source):
         return True
-    return b'"gemini"' in source.start and any(row.get("type") == "gemini" and "id" in row for row in source.head)
+    return '"gemini"' in source.start and any(row.get("type") == "gemini" and "id" in row for row in source.head)
 
 
 def _header(source: Source) -> dict[str, Any]:
-    first = next(source.peek(), {})
-    return first if "sessionId" in first and "projectHash" in first else {}
+    return source.first if source.first.keys() >= {"sessionId", "projectHash"} else {}
 
 
 def project_hash(folder: str) -> str:
@@ -47,7 +46,7 @@ def marked_project(folder: Path) -> str:
     """The project that a folder under `~/.gemini/tmp` says it belongs to."""
     with suppress(BadInput):
         if marker := file_inside(folder, ".project_root"):
-            return read_utf8(marker, 4096)[0].decode("utf-8", "replace").strip()
+            return read_text(marker, 4096).strip()
     return ""
 
 
@@ -98,20 +97,20 @@ def _project_folder(source: Source, header: dict[str, Any]) -> str:
     chats = next((folder for folder in source.path.parents[:2] if folder.name == "chats"), None)
     if marked := chats and marked_project(chats.parent):
         return marked
-    return _folder_with_hash(source.data, text(header.get("projectHash")))
+    return _folder_with_hash(read_text(source.path), text(header.get("projectHash")))
 
 
 def project_in_head(source: Source, guesses: set[str]) -> str:
     """The chat's project, if it is one of `guesses` or the start of the file mentions it."""
-    named = re.search(rb'"projectHash": ?"([0-9a-f]+)"', source.start)
-    wanted = named[1].decode() if named else ""
+    named = re.search(r'"projectHash": ?"([0-9a-f]+)"', source.start)
+    wanted = named[1] if named else ""
     guessed = next((guess for guess in guesses if project_hash(guess) == wanted), "")
     return guessed or _folder_with_hash(source.start, wanted)
 
 
-def _folder_with_hash(data: bytes, wanted: str) -> str:
-    for found in islice(_ABSOLUTE_PATH.finditer(data), _MAX_PATHS_TRIED if wanted else 0):
-        path = found[1].decode("utf-8", "replace").replace("\\\\", "\\")
+def _folder_with_hash(content: str, wanted: str) -> str:
+    for found in islice(_ABSOLUTE_PATH.finditer(content), _MAX_PATHS_TRIED if wanted else 0):
+        path = found[1].replace("\\\\", "\\")
         for end in re.finditer(r"[/\\]|$", path):
             if project_hash(path[: end.start()]) == wanted:
                 return path[: end.start()]

@@ -12,8 +12,8 @@ import msgspec
 from msgspec import Struct
 
 from ...base.errors import BadInput
-from ...base.files import encoding_of
 from ...base.phrases import nearest
+from ...base.text import decode_text
 from .model import AuditSettings, Budget, Case, Check, Condition, Contract, Decision, EffectClaim, EvidenceKind, Gate
 from .patterns import MAX_STARS, matcher, stars_in_a_name
 
@@ -52,12 +52,12 @@ def parse_contract(data: bytes, name: str) -> Contract:
     if len(data) > MAX_CONTRACT_BYTES:
         raise BadInput(f"{name} is over {MAX_CONTRACT_BYTES >> 20} MB, which no contract needs. Check the path.")
     try:
-        text = data.decode(encoding_of(data))
+        text = decode_text(data, "strict")
         if _ENDLESS_KEY.search(text):
             raise ValueError(f"a key has over {MAX_DEPTH} parts")
         table = tomllib.loads(text)
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{name} is not UTF-8 text, at line {line}. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{name} is not valid TOML: {error}. Correct it there.") from None

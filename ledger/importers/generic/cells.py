@@ -8,8 +8,9 @@ import shlex
 import warnings
 from typing import Any
 
+from ...base.text import storable
 from ...core.events import Edit
-from ...transcripts.values import storable, text
+from ...transcripts.values import text
 from .tools import Use, editor_use
 
 # OpenHands puts these in the kernel's namespace. Each is given with its leading parameters.

@@ -9,13 +9,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ...base.text import storable
 from ...core.events import Edit, SessionDescribed, SessionOpened
 from ...transcripts.changes import changes_of
 from ...transcripts.conversation import Call, Moment, RunBuilder, Speaker
 from ...transcripts.files.source import Source
 from ...transcripts.outcome import Outcome
 from ...transcripts.transcript import Transcript
-from ...transcripts.values import absolute, dig, first_text, integer, is_within, mapping, number, storable, total
+from ...transcripts.values import absolute, dig, first_text, integer, is_within, mapping, number, total
 from .outcomes import outcome_of
 from .tools import Use, use_of
 

@@ -12,10 +12,10 @@ import msgspec
 from msgspec.structs import replace
 
 from ...base.errors import BadInput
+from ...base.text import MAX_DEPTH, parse_json
 from ...transcripts.conversation import MAX_REPORTED_PROBLEMS
-from ...transcripts.files.source import Source
+from ...transcripts.files.source import Damage, Source, read_text
 from ...transcripts.transcript import Transcript
-from ...transcripts.values import MAX_DEPTH
 
 _INSTANCE_ID = re.compile(r"[\w.-]+__[\w.-]+")
 
@@ -63,6 +63,18 @@ def whole_document(source: Source) -> dict[str, Any]:
     if not isinstance(source.document, dict):
         raise BadInput(f"{source.path} is not one whole JSON object. Copy it again, or wait until it has been written.")
     return source.document
+
+
+def values_in(source: Source) -> list[Any]:
+    """The file's one JSON value, or else each line's, where a line may hold a list."""
+    if source.document is not None:
+        return [source.document]
+    lines = read_text(source.path).split("\n") if source.start.lstrip().startswith("[") else []
+    values = {number: parse_json(line) for number, line in enumerate(lines, 1) if line.strip()}
+    if not isinstance(next(iter(values.values()), None), list):
+        return [record for _, record in source.records(dict)]
+    source.damage = [Damage(number, "is cut off or malformed") for number, value in values.items() if value is None]
+    return [value for value in values.values() if value is not None]
 
 
 def task_in_name(source: Source) -> str | None:

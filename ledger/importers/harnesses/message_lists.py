@@ -11,7 +11,7 @@ from ...transcripts.transcript import Transcript
 from ...transcripts.values import first_identifier, integer, number, objects, sequence, text, texts, unpacked
 from ..generic.dialogue import Dialogue
 from ..generic.messages import is_message, record_message
-from ..generic.runs import fingerprint, runs_of_file
+from ..generic.runs import fingerprint, runs_of_file, values_in
 
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "server_tool_use")
 
@@ -19,9 +19,9 @@ _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "server_tool_use")
 def recognises(source: Source) -> bool:
     if source.head:
         return is_message(source.first) or bool(_conversation(source.first))
-    if not source.start.lstrip().startswith(b"["):
+    if not source.start.lstrip().startswith("["):
         return False
-    first = next(source.values(), None)
+    first = next(iter(values_in(source)), None)
     return any(map(_conversation, [first, *sequence(first)[:1]]))
 
 
@@ -32,7 +32,7 @@ def _conversation(value: object) -> dict[str, Any] | None:
 
 
 def read(source: Source) -> Iterator[Transcript]:
-    values = list(source.values())
+    values = values_in(source)
     if len(values) == 1 and isinstance(values[0], list) and not _conversation(values[0]):
         values = values[0]
     if values and is_message(values[0]):

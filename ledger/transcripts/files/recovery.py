@@ -6,7 +6,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from ..values import storable
+from ...base.text import storable
 
 _MAX_FALSE_STARTS = 2000  # Each one can scan the rest of the line.
 _DECODER = json.JSONDecoder(strict=False)
@@ -19,9 +19,8 @@ class Salvage(NamedTuple):
     damage: str | None  # What was wrong with the line, as the end of a sentence.
 
 
-def salvage(line: bytes, *, finished: bool) -> Salvage:
+def salvage(source: str, *, finished: bool) -> Salvage:
     """Every whole record on a line. A line that is not `finished` may be one that its writer is still writing."""
-    source = line.decode("utf-8", "replace")
     records, start = leading_records(source)
     if start == len(source):
         if "\0" in source:

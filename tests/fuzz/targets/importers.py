@@ -14,6 +14,7 @@ from fuzz.targets import ROOT, Ledgers, Target, files_in, literals, objects_in, 
 from msgspec.structs import replace
 
 from runcard.ledger.api import log_of
+from runcard.ledger.base.text import decode_text, parse_json
 from runcard.ledger.core.events import RUNTIME
 from runcard.ledger.importers.formats import read_transcripts
 from runcard.ledger.importers.grades import read_grades
@@ -59,7 +60,7 @@ def build(scratch: Path) -> Target:
         read_grades(path)
 
     def hook(body: bytes) -> None:
-        fields = payloads.decode(body)
+        fields = parse_json(decode_text(body))
         for client in payloads.EVENTS:
             payload = payloads.payload_of(client, fields)
             payload.fields["transcript_path"] = str(path)  # The readers open it, and must stay in the scratch folder.

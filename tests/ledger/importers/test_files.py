@@ -12,7 +12,7 @@ from runcard.ledger.base.errors import BadInput
 from runcard.ledger.clients.codex import stream
 from runcard.ledger.importers.formats import EmptyTranscript, UnknownFormat, find_sources, read_transcripts
 from runcard.ledger.transcripts.conversation import Conversation
-from runcard.ledger.transcripts.files import decoding
+from runcard.ledger.transcripts.files import compression
 from runcard.ledger.transcripts.files.source import Source
 from support.transcripts import FIXTURES, Claude, Read, save
 
@@ -105,7 +105,7 @@ def test_deep_nesting_costs_at_most_its_own_line(tmp_path, depth, calls, notes):
 
 @pytest.mark.parametrize("compress", [gzip.compress, zstd.compress])
 def test_a_file_that_expands_without_end_is_refused(tmp_path, monkeypatch, compress):
-    monkeypatch.setattr(decoding, "ALWAYS_ALLOWED_BYTES", 1 << 20)
+    monkeypatch.setattr(compression, "ALWAYS_ALLOWED_BYTES", 1 << 20)
     endless = compress(b"".join(Claude().user("Go.").lines())) + compress(b" " * (8 << 20)) * 500
     with pytest.raises(BadInput, match=r"more than \d{1,3} MiB of text, which is past the limit"):
         read(tmp_path, endless)
@@ -175,11 +175,11 @@ def test_importing_the_readers_loads_nothing_that_would_slow_a_hook():
 
 def test_a_hook_reads_an_ordinary_call_without_compiling_a_pattern():
     code = """
-import re, sys, runcard.ledger.events
+import re, sys, runcard.ledger.core.events, runcard.ledger.base.text
 re._compile = None
-from runcard.ledger.importers.claude import records, tools as claude
-from runcard.ledger.importers.codex import tools as codex
-from runcard.ledger.importers.gemini import tools as gemini
+from runcard.ledger.clients.claude import records, tools as claude
+from runcard.ledger.clients.codex import tools as codex
+from runcard.ledger.clients.gemini import tools as gemini
 response = {"output": "Output: caf\\xe9\\nExit Code: 1"}
 print(claude.shell_outcome("", records.Details(stdout="ok"), failed=False, folder=".").exit_code)
 call = {"status": "success", "result": [{"functionResponse": {"response": response}}]}

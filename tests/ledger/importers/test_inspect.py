@@ -5,7 +5,7 @@ import pytest
 
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.importers.formats import EmptyTranscript, read_transcripts
-from runcard.ledger.transcripts.files import decoding
+from runcard.ledger.transcripts.files import compression
 from support.transcripts import HARNESSES, PASSED, Read, sample, save
 
 if sys.version_info >= (3, 14):
@@ -67,7 +67,7 @@ def test_an_archive_holds_the_same_runs_as_the_json(tmp_path, method, header):
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_ZSTANDARD])
 def test_an_archive_has_the_expansion_limit_of_other_files(tmp_path, monkeypatch, method):
-    monkeypatch.setattr(decoding, "ALWAYS_ALLOWED_BYTES", 1 << 20)
+    monkeypatch.setattr(compression, "ALWAYS_ALLOWED_BYTES", 1 << 20)
     with pytest.raises(BadInput, match="past the limit"):
         list(read_transcripts(archive(tmp_path / "log.eval", method, padding=" " * (4 << 20))))
 

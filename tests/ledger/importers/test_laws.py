@@ -3,13 +3,15 @@
 import copy
 import json
 import random
+import re
 
 import msgspec
 import pytest
 
-from runcard.ledger.base.errors import BadInput
+from runcard.ledger.api import log_of
 from runcard.ledger.importers import formats
 from runcard.ledger.importers.formats import EmptyTranscript, UnknownFormat, read_transcripts
+from runcard.ledger.recording.batch import import_files
 from support.transcripts import FAILED, FIXTURES, PASSED, PATCH, Claude, Codex, Gemini, Rows, make_odd
 
 
@@ -89,7 +91,18 @@ def test_a_line_that_is_cut_short_is_always_reported(tmp_path, name):
         assert run.problems[0].startswith(f"Line {index + 1} of s.jsonl")
 
 
-def test_an_importer_that_trips_costs_only_its_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "FORMATS", [formats.Format("odd", lambda _: True, lambda source: source.head[9])])
-    with pytest.raises(BadInput, match=r"s\.jsonl.*IndexError"):
-        entries_of(tmp_path, b"{}")
+@pytest.mark.parametrize("part", ["recognises", "read"])
+def test_an_importer_s_bug_is_called_a_bug_and_costs_only_its_file(tmp_path, monkeypatch, ledger, part):
+    def crash(source):
+        return source.head[9]
+
+    broken = formats.Format("odd", lambda source: "odd" in source.first, crash)
+    if part == "recognises":
+        broken = broken._replace(recognises=lambda source: "odd" in source.first and crash(source))
+    known = list(formats._formats())
+    monkeypatch.setattr(formats, "_formats", lambda *_: [broken, *known])
+    (tmp_path / "a.jsonl").write_text('{"odd": 1}')
+    Claude().user("Go.").write(tmp_path / "b.jsonl")
+    failed, read = import_files(log_of(ledger), formats.find_sources(tmp_path), lambda _: None)
+    assert re.match(r"runcard has a bug .*a\.jsonl: IndexError.* in test_laws\.py, line \d+", failed.error)
+    assert (failed.runs, len(read.runs)) == ([], 1)

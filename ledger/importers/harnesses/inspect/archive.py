@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ....base.errors import BadInput
-from ....transcripts.files.decoding import check_expansion, open_zstd
-from ....transcripts.values import lenient_json
+from ....base.text import decode_text, parse_json
+from ....transcripts.files.compression import check_expansion, open_zstd
 
 _ZSTANDARD = 93
 _LOCAL_HEADER = struct.Struct("<26xHH")
@@ -36,7 +36,7 @@ class Archive:
         content = self._unpack(entry) if entry else None
         if entry is None or content is None or zlib.crc32(content) != entry.CRC:
             return None
-        return lenient_json(content)
+        return parse_json(decode_text(content))
 
     def _unpack(self, entry: zipfile.ZipInfo) -> bytes | None:
         try:

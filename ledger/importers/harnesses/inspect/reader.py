@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from ....base.errors import BadInput
+from ....base.text import storable
 from ....core.events import SessionDescribed
-from ....transcripts.files.decoding import ZIP
-from ....transcripts.files.source import Format, Source
+from ....transcripts.files.compression import open_unpacked
+from ....transcripts.files.source import ZIP, Format, Source, read_text
 from ....transcripts.transcript import Transcript
-from ....transcripts.values import dig, identifier, integer, mapping, number, objects, storable, text, total
+from ....transcripts.values import dig, identifier, integer, mapping, number, objects, text, total
 from ...generic.dialogue import Dialogue
 from ...generic.runs import fingerprint, runs_of_file, whole_document, with_losses
 from .sample import record_sample
@@ -25,7 +26,7 @@ _INPUT_TOKENS = ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_
 def recognises_archive(source: Source) -> bool:
     if not source.start.startswith(ZIP):
         return False
-    return any(name.encode() in source.start or name.encode() in source.data for name in _HEADERS)
+    return any(name in source.start or name in read_text(source.path) for name in _HEADERS)
 
 
 def recognises(source: Source) -> bool:
@@ -40,7 +41,8 @@ def read(source: Source) -> Iterator[Transcript]:
 def read_archive(source: Source) -> Iterator[Transcript]:
     from .archive import Archive
 
-    archive = Archive(source.path, source.data)
+    with open_unpacked(source.path) as stream:
+        archive = Archive(source.path, stream.read())
     header = next((found for name in _HEADERS if (found := mapping(archive.read(name)))), None)
     if header is None:
         raise BadInput(f"{source.path} is a zip archive without a readable Inspect header. Copy the log again.")

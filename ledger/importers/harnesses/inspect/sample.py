@@ -7,9 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ....base.text import MAX_DEPTH
 from ....core.events import Effect
 from ....transcripts.outcome import Outcome
-from ....transcripts.values import MAX_DEPTH, as_text, dig, identifier, mapping, objects, text
+from ....transcripts.values import as_text, dig, identifier, mapping, objects, text
 from ...generic.dialogue import Dialogue
 from ...generic.messages import Message, read_message
 from ...generic.outcomes import outcome_of

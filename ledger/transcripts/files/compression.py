@@ -1,0 +1,83 @@
+"""A file's bytes, decompressed if need be, within limits on their size."""
+
+from __future__ import annotations
+
+import io
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ...base.errors import BadInput
+
+MAX_BYTES = 2 << 30  # After decompression. A session of several days takes a few hundred megabytes.
+# Against the bytes read so far, so that a file that expands without end is stopped long before MAX_BYTES.
+MAX_EXPANSION = 500
+ALWAYS_ALLOWED_BYTES = 64 << 20
+
+_BUFFER_BYTES = 64 << 10
+
+
+class Unpacked(io.RawIOBase):
+    """Ends quietly, with `is_cut` set, where compressed data breaks off."""
+
+    def __init__(self, path: Path, file: io.BufferedReader) -> None:
+        self.is_cut = False
+        self._path, self._file, self._total = path, file, 0
+        self._stream: io.BufferedIOBase = file
+        self._errors: tuple[type[Exception], ...] = ()
+        if file.peek().startswith(b"\x28\xb5\x2f\xfd"):
+            self._stream, self._errors = open_zstd(path, file)
+        elif file.peek().startswith(b"\x1f\x8b"):
+            import gzip
+            import zlib
+
+            self._stream, self._errors = gzip.GzipFile(fileobj=file), (EOFError, gzip.BadGzipFile, zlib.error)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            size = 0 if self.is_cut else self._stream.readinto1(buffer)
+        except self._errors as error:
+            if not self._total:
+                raise BadInput(f"Cannot decompress {self._path}: {error}. Copy it again from its source.") from error
+            self.is_cut, size = True, 0
+        self._total += size
+        if self._total > ALWAYS_ALLOWED_BYTES:
+            check_expansion(self._path, self._total, self._file.tell())
+        return size
+
+
+@contextmanager
+def open_unpacked(path: Path) -> Iterator[io.BufferedReader[Unpacked]]:
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise BadInput(f"{path} is not a regular file. Name a transcript, or save the stream to a file first.")
+        with path.open("rb") as file:
+            yield io.BufferedReader(Unpacked(path, file), _BUFFER_BYTES)
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror or error}. Check the path and its permissions.") from error
+
+
+def check_expansion(path: Path, expanded_bytes: int, packed_bytes: int) -> None:
+    limit = min(MAX_BYTES, max(ALWAYS_ALLOWED_BYTES, packed_bytes * MAX_EXPANSION))
+    if expanded_bytes > limit:
+        raise BadInput(
+            f"{path} holds or expands to more than {limit >> 20} MiB of text, which is past the limit. "
+            "If it is a transcript, decompress it or split it at a line break."
+        )
+
+
+def open_zstd(path: Path, file: io.BufferedIOBase) -> tuple[io.BufferedIOBase, tuple[type[Exception], ...]]:
+    try:
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
+    except ImportError as error:
+        raise BadInput(f"This Python cannot read Zstandard. Run `zstd -d` on {path} first.") from error
+    return zstd.ZstdFile(file), (EOFError, zstd.ZstdError)
