@@ -2,7 +2,7 @@
 
 import sys
 
-from runcard.ledger.base.ids import CLIENTS
+from runcard.ledger.clients import CLIENTS
 
 
 def main() -> None:

@@ -31,9 +31,10 @@ from .core.events import (
 )
 from .core.rules import approvals, checking, lifecycle, verdicts
 from .core.rules.gates import Ruling
-from .core.rules.roles import actor_in, without_ownership
+from .core.rules.roles import without_ownership
 from .core.rules.state import Phase
 from .runs import gated_tools
+from .runs.actors import actor_in
 from .runs.contracts import ContractSource, as_stored, load
 from .runs.journal import Journal
 from .runs.judging import Evidence, is_durable, judgement, one_of

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from runcard.cli.hooks.settings import edited, our_command
+from runcard.cli.hooks.settings import our_command
+from runcard.ledger.clients import load_client
 from support.project import RUNCARD
 
 RIG = Path(os.environ.get("RUNCARD_TEST_RIG", ""))
@@ -29,7 +30,7 @@ def labelled():
 def drive(client, script, folder, *, record_only):
     """Runs the client under the hooks that `hooks install` would write. Returns runcard, bound to that project."""
     command = our_command(CLIENTS[client], None, record_only=record_only)
-    hooks = json.loads(edited(None, folder, CLIENTS[client], command))["hooks"]
+    hooks = json.loads(load_client(CLIENTS[client]).settings().edited(None, folder, CLIENTS[client], command))["hooks"]
     script = {**script, "hooks": {event: groups[0]["hooks"] for event, groups in hooks.items()}}
     (folder / "script.json").write_text(json.dumps(script))
     environment = {**os.environ, **{name: path for name, path in BINARIES.items() if path}}

@@ -57,7 +57,7 @@ def audit(
 ) -> None:  # fmt: skip
     """Show which of your agents' "all tests pass" were true.
 
-    It finds this project's Claude Code, Codex and Gemini CLI sessions by itself, or reads each PATH.
+    It finds the sessions that coding agents have saved for this project, or reads each PATH.
 
     Example: runcard audit --since 7d --fail-on contradicted,stale
     """

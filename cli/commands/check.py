@@ -143,8 +143,8 @@ def _execute(
 ) -> tuple[Run, Checked]:
     from runcard.ledger.checks.adhoc import named, normal_form
     from runcard.ledger.checks.execute import Checker
-    from runcard.ledger.core.rules.roles import actor_in
     from runcard.ledger.run import Run
+    from runcard.ledger.runs.actors import actor_in
 
     words = None if command is None else normal_form(command)
     journal = _journal_to_check(context, ids, words is not None, given)

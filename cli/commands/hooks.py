@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from runcard.ledger.base.errors import BadInput
-from runcard.ledger.base.ids import CLIENTS
+from runcard.ledger.clients import CLIENTS, EXAMPLE_CLIENT, load_client
 
 from ..context import Context
 from ..output import NO, line, tell
@@ -18,11 +18,17 @@ _CLIENTS = click.Choice([*CLIENTS, "git"])
 _record_only = click.option("--record-only", is_flag=True, help="Leave out the stop guard. Gates still apply.")
 
 
+def _naming_a_client(handler: Callable[..., None]) -> Callable[..., None]:
+    handler.__doc__ = (handler.__doc__ or "").format(client=EXAMPLE_CLIENT)
+    return handler
+
+
 @click.group("hooks")
+@_naming_a_client
 def hooks() -> None:
     """Record and gate a live agent, or guard `git push`.
 
-    Example: runcard hooks install claude-code
+    Example: runcard hooks install {client}
     """
 
 
@@ -36,12 +42,13 @@ def _shared(handler: Callable[..., Any]) -> Callable[..., Any]:
 @_shared
 @_record_only
 @click.pass_obj
+@_naming_a_client
 def install(context: Context, client: str, user: bool, dry_run: bool, record_only: bool) -> None:
     """Add runcard's hooks to a client's settings, keeping everything else.
 
-    Example: runcard hooks install codex --dry-run
+    Example: runcard hooks install {client} --dry-run
     """
-    from ..hooks.settings import TRUST_STEPS, our_command
+    from ..hooks.settings import our_command
 
     if record_only and client == "git":
         raise click.UsageError("The git hook records nothing, so it has no --record-only.")
@@ -49,7 +56,7 @@ def install(context: Context, client: str, user: bool, dry_run: bool, record_onl
     if client == "git":
         tell("Each pushed commit must now hold exactly the files of a PASS. `git push --no-verify` skips this.")
         return
-    tell(TRUST_STEPS[client])
+    tell(load_client(client).settings().trust_step)
     if not user:
         tell("The file names a path of this machine. Unless it is committed, list it in .git/info/exclude.")
 
@@ -57,10 +64,11 @@ def install(context: Context, client: str, user: bool, dry_run: bool, record_onl
 @hooks.command("uninstall")
 @_shared
 @click.pass_obj
+@_naming_a_client
 def uninstall(context: Context, client: str, user: bool, dry_run: bool) -> None:
     """Take runcard's hooks out, keeping everything else.
 
-    Example: runcard hooks uninstall gemini-cli --user
+    Example: runcard hooks uninstall {client} --user
     """
     _edit(context, client, user, dry_run, None)
 
@@ -68,17 +76,19 @@ def uninstall(context: Context, client: str, user: bool, dry_run: bool) -> None:
 def _edit(context: Context, client: str, user: bool, dry_run: bool, command: str | None) -> None:
     from difflib import unified_diff
 
+    from runcard.ledger.clients.common_settings import read_settings
+
     from ..hooks import prepush, settings
 
     if client == "git" and user:
         raise BadInput("A git hook belongs to one repository. Leave out --user.")
     workspace = context.workspace
     path = prepush.hook_file(workspace) if client == "git" else settings.settings_file(client, workspace, user=user)
-    before = settings.read_text(path)
+    before = read_settings(path)
     if client == "git":
         after = prepush.edited(before, path, workspace, command)
     else:
-        after = settings.edited(before, path, client, command)
+        after = load_client(client).settings().edited(before, path, client, command)
     if after == before:
         line(f"{path} {'already has' if command else 'does not have'} runcard's hooks.")
     elif dry_run:
@@ -94,10 +104,11 @@ def _edit(context: Context, client: str, user: bool, dry_run: bool, command: str
 @click.argument("client", type=_CLIENTS)
 @_record_only
 @click.pass_obj
+@_naming_a_client
 def hook(context: Context, client: str, record_only: bool) -> None:
     """Handle one hook payload from stdin. Clients call this; people need not.
 
-    Example: runcard hook claude-code < payload.json
+    Example: runcard hook {client} < payload.json
     """
     if client != "git":
         from ..hooks.entry import handle

@@ -16,7 +16,7 @@ from ..context import Context
 from ..output import BAD_INPUT, emit_json, line, progress, tell
 
 if TYPE_CHECKING:
-    from runcard.ledger.recording.batch import Outcome
+    from runcard.ledger.recording.batch import FileImport
     from runcard.ledger.recording.ingest import Imported
     from runcard.ledger.transcripts.transcript import Transcript
 
@@ -42,7 +42,7 @@ def import_(
 
     Formats are recognised by content. Importing again adds only what is new.
 
-    Example: runcard import ~/.claude/projects
+    Example: runcard import saved-sessions/
     """
     from runcard.ledger.custody.copying import copy_runs, kind_of
     from runcard.ledger.importers.grades import read_grades
@@ -87,7 +87,7 @@ def import_all(
     sources: Sequence[Path],
     then: Callable[[Imported], Extra],
     amend: Callable[[Transcript], Transcript] = lambda transcript: transcript,
-) -> list[Outcome[Extra]]:
+) -> list[FileImport[Extra]]:
     """Says what it stored, and what it could not read."""
     from runcard.ledger.recording.batch import import_files
 
@@ -107,7 +107,7 @@ def import_all(
     return outcomes
 
 
-def is_refused(named: Sequence[Path], outcomes: Sequence[Outcome[Extra]]) -> bool:
+def is_refused(named: Sequence[Path], outcomes: Sequence[FileImport[Extra]]) -> bool:
     """A file that was named must be read. A folder must hold at least one that can be."""
     if named and not outcomes:
         tell(f"There is no transcript in {', '.join(map(str, named))}. Name a file, or a folder that holds some.")

@@ -37,7 +37,7 @@ def exec_(
     """
     from runcard.ledger.agent.commands import run_command
     from runcard.ledger.checks.adhoc import normal_form
-    from runcard.ledger.core.rules.roles import actor_in
+    from runcard.ledger.runs.actors import actor_in
 
     words = normal_form(command or [], "exec")
     journal = context.run_for_facts(run_name)
@@ -73,7 +73,7 @@ def record(context: Context, run_name: str | None, stream: bool, schema: bool, b
     from runcard.ledger.agent import lines
     from runcard.ledger.agent.recording import record_lines
     from runcard.ledger.base.phrases import SHORT_ID, count
-    from runcard.ledger.core.rules.roles import actor_in
+    from runcard.ledger.runs.actors import actor_in
 
     if schema:
         emit_json(lines.schema())

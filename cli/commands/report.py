@@ -25,7 +25,7 @@ def projecting(runs: list[str]) -> Iterable[str]:
     "--label", "labels", metavar="KEY=VALUE", multiple=True, callback=options.pairs, help="Only runs with this label."
 )
 @click.option("--model", metavar="MODEL", help="Only runs of this model.")
-@click.option("--format", metavar="FORMAT", help="Only runs of this format, such as claude-code or tau-bench.")
+@click.option("--format", metavar="FORMAT", help="Only runs of this format, such as swe-agent or tau-bench.")
 @from_fleet
 @options.forms("json", "markdown", "csv", "html")
 @click.pass_obj

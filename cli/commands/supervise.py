@@ -38,7 +38,7 @@ def supervise(
     Each turn, the worker gets the state card and the largest discrepancy on stdin. After a PASS, the run stays
     open for its owner. Exits as `check` does.
 
-    Example: runcard supervise --contract task.toml -- claude -p
+    Example: runcard supervise --contract task.toml -- ./agent.sh
     """
     from runcard.ledger.agent.supervision import Supervisor
     from runcard.ledger.checks.adhoc import normal_form

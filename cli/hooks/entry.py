@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import Any
 
 import msgspec
 
 from runcard.ledger.base.ids import HOOKED, derived_id
 from runcard.ledger.base.text import decode_text, parse_json
+from runcard.ledger.clients import load_client
+from runcard.ledger.clients.protocol import HookReply, Payload
 from runcard.ledger.recording import governing, spool
-from runcard.ledger.recording.payloads import Payload, payload_of
 from runcard.ledger.recording.session import OUR_VOICE, Session
 from runcard.ledger.workspace.locate import Workspace, locate
 from runcard.ledger.workspace.opening import ledger_path, open_log
 
-Reply = dict[str, Any] | None
-_PROJECT_VARIABLES = {"claude-code": "CLAUDE_PROJECT_DIR", "gemini-cli": "GEMINI_PROJECT_DIR"}
 _LOCK_TIMEOUT_S = 8.0
 
 
@@ -26,8 +24,8 @@ def handle(client: str, raw: bytes, ledger: str | None, *, guard: bool) -> None:
     fields = parse_json(text) or text
     payload = workspace = None
     try:
-        payload = payload_of(client, fields)
-        if payload.moment == "other":
+        payload = load_client(client).hooks().payload(client, fields)
+        if payload.stage == "other":
             return
         workspace = _workspace_of(payload, ledger)
         log = open_log(workspace, ledger, timeout_s=_LOCK_TIMEOUT_S)
@@ -44,10 +42,10 @@ def handle(client: str, raw: bytes, ledger: str | None, *, guard: bool) -> None:
 
 def _workspace_of(payload: Payload, ledger: str | None) -> Workspace:
     """A session keeps the workspace that it began in, though the payload's `cwd` follows the agent about."""
-    if os.path.isdir(named := os.environ.get(_PROJECT_VARIABLES.get(payload.client, ""), "")):
+    if os.path.isdir(named := os.environ.get(load_client(payload.client).hooks().project_variable or "", "")):
         return locate(named)
     here = locate()
-    there = locate(payload.text("cwd")) if os.path.isdir(payload.text("cwd")) else here
+    there = locate(payload.cwd) if os.path.isdir(payload.cwd) else here
     if there == here or not os.path.exists(ledger_path(here, ledger)):
         return there
     log = open_log(here, ledger)
@@ -58,31 +56,24 @@ def _workspace_of(payload: Payload, ledger: str | None) -> Workspace:
     return here if opened and opened.workspace == here.id else there
 
 
-def _respond(session: Session, guard: bool) -> Reply:
+def _respond(session: Session, guard: bool) -> HookReply | None:
     payload = session.payload
-    if payload.moment == "before":
+    if payload.stage == "before":
         action = session.watched(session.action())
         refusal = governing.denial(session, action)
         session.begin(action, refusal)
-        return _deny(payload, refusal) if refusal else None
-    if payload.moment == "after":
+        return session.hooks.deny(refusal) if refusal else None
+    if payload.stage == "after":
         governing.report_result(session, session.finish())
-    elif payload.moment == "prompt":
+    elif payload.stage == "prompt":
         session.scan()
-        session.say(payload.text("prompt"), by_agent=False)
+        session.say(payload.prompt, by_agent=False)
     else:
         from . import turns  # These need the projections, which the frequent hooks must not pay for.
 
         handlers = {"start": turns.start, "end": turns.end, "stop": turns.stop if guard else turns.hear}
-        return handlers[payload.moment](session)
+        return handlers[payload.stage](session)
     return None
-
-
-def _deny(payload: Payload, reason: str) -> Reply:
-    if payload.client == "gemini-cli":
-        return {"decision": "deny", "reason": reason}
-    decided = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}
-    return {"hookSpecificOutput": decided}
 
 
 def _after_failure(
@@ -92,7 +83,7 @@ def _after_failure(
     workspace: Workspace | None,
     ledger: str | None,
     error: Exception,
-) -> Reply:
+) -> HookReply | None:
     from runcard.ledger.base.errors import LedgerError
     from runcard.ledger.store.database import make_folder
     from runcard.ledger.store.redaction import Redactor
@@ -103,7 +94,7 @@ def _after_failure(
     try:
         workspace = workspace or locate()
         path = ledger_path(workspace, ledger)
-        if payload and payload.moment == "before":
+        if payload and payload.stage == "before":
             from runcard.ledger.recording.fallback import must_deny
 
             denied = True  # Until it is known that no gate could object.
@@ -119,6 +110,7 @@ def _after_failure(
     fate = "It is kept for later" if kept else "It could not be kept"
     message = f"{OUR_VOICE}this step was not recorded. {cause} {fate}; see `runcard doctor`."
     print(message, file=sys.stderr)
-    if denied and payload:
-        return _deny(payload, f"{OUR_VOICE}a gate might have stopped this call, and could not be asked. {cause}")
-    return {"systemMessage": message}
+    hooks = load_client(client).hooks()
+    if denied:
+        return hooks.deny(f"{OUR_VOICE}a gate might have stopped this call, and could not be asked. {cause}")
+    return hooks.tell_user(message)

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-import json
 import os
 import shlex
 import shutil
 import sqlite3
-import tomllib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
 from runcard.ledger.base.errors import LedgerError
 from runcard.ledger.base.phrases import count, listed, moment
+from runcard.ledger.clients import CLIENTS, load_client
+from runcard.ledger.clients.common_settings import read_settings
 from runcard.ledger.core.events import SessionNoted
 from runcard.ledger.recording import spool
-from runcard.ledger.recording.payloads import EVENTS
 from runcard.ledger.store.log import Log
 from runcard.ledger.store.query import Filters
 from runcard.ledger.workspace.locate import Workspace
@@ -30,30 +29,30 @@ from . import prepush, settings
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "fuse.sshfs", "ceph", "glusterfs", "afs")
 
 
-Status = Literal["ok", "off", "unknown", "problem"]
-Seen = tuple[Status, str]
+Health = Literal["ok", "off", "unknown", "problem"]
+Seen = tuple[Health, str]
 
 
-class Finding(Struct, frozen=True):
+class Diagnosis(Struct, frozen=True):
     subject: str
-    status: Status
+    status: Health
     detail: str
 
 
-def examine(log: Log, workspace: Workspace) -> list[Finding]:
+def examine(log: Log, workspace: Workspace) -> list[Diagnosis]:
     probes: list[tuple[str, Callable[[], Seen]]] = [
         ("ledger", lambda: _ledger(log)),
         ("gaps", lambda: _gaps(log, workspace)),
         ("sqlite", lambda: _sqlite(log.database.path)),
-        *((client, partial(_client, log, workspace, client)) for client in EVENTS),
+        *((client, partial(_client, log, workspace, client)) for client in CLIENTS),
         ("git", lambda: _git(workspace)),
     ]
     findings = []
     for subject, probe in probes:
         try:
-            findings.append(Finding(subject, *probe()))
+            findings.append(Diagnosis(subject, *probe()))
         except (LedgerError, OSError) as error:
-            findings.append(Finding(subject, "problem", str(error)))
+            findings.append(Diagnosis(subject, "problem", str(error)))
     return findings
 
 
@@ -107,8 +106,9 @@ def _file_system(path: str) -> str:
 
 
 def _client(log: Log, workspace: Workspace, client: str) -> Seen:
+    known = load_client(client)
     files = dict.fromkeys(settings.settings_file(client, workspace, user=user) for user in (False, True))
-    installed = {path: commands for path in files if (commands := settings.installed_commands(client, path))}
+    installed = {path: commands for path in files if (commands := known.settings().installed_commands(path, client))}
     sessions = log.by_kind("session.opened", workspace=workspace.id, body={"format": client}).distinct("run")
     here: list[Filters] = [{"workspace": None}, {"workspace": workspace.id}]
     hooked = (log.find(run=run, any_of=here, body={"position": None}).max("recorded_us") for run in sessions)
@@ -118,45 +118,26 @@ def _client(log: Log, workspace: Workspace, client: str) -> Seen:
         return "off", f"not installed ({fired}); `runcard hooks install {client}` adds it"
     path, commands = next(iter(installed.items()))
     again = f"run `runcard hooks install {client}` again"
-    if lacking := [event for event in EVENTS[client] if event not in commands]:
+    if lacking := [event for event in known.hooks().events if event not in commands]:
         return "problem", f"{path} has no hook for {listed(lacking)}; {again}"
     if not shutil.which(program := shlex.split(next(iter(commands.values())))[0]):
         return "problem", f"{path} names {program}, which is not there; {again}"
-    if doubt := _distrust(client, path, workspace):
+    if doubt := _why_skipped(client, path, workspace):
         return "unknown" if last_us else "problem", f"installed in {path}, {fired}, but {doubt}"
     return "ok" if last_us else "unknown", f"installed in {path}; {fired}"
 
 
-def _distrust(client: str, path: Path, workspace: Workspace) -> str | None:
-    folder = settings.user_folder(client)
+def _why_skipped(client: str, path: Path, workspace: Workspace) -> str | None:
+    home = settings.client_home(client)
     try:
-        if client == "claude-code":
-            return "`disableAllHooks` is set" if _json_in(path).get("disableAllHooks") else None
-        is_trusted = _codex_trusts(folder, path) if client == "codex" else _gemini_trusts(folder, workspace)
+        return load_client(client).settings().why_skipped(path, home, Path(workspace.root))
     except (ValueError, AttributeError, TypeError):
-        return f"its trust settings in {folder} cannot be read"
-    return None if is_trusted else f"no trust in it is on record. {settings.TRUST_STEPS[client]}"
-
-
-def _json_in(path: Path) -> Any:
-    return json.loads(settings.read_text(path) or "{}")
-
-
-def _codex_trusts(folder: Path, hooks_file: Path) -> bool:
-    state = tomllib.loads(settings.read_text(folder / "config.toml") or "").get("hooks", {}).get("state", {})
-    return any(name.startswith(f"{hooks_file}:") and "trusted_hash" in entry for name, entry in state.items())
-
-
-def _gemini_trusts(folder: Path, workspace: Workspace) -> bool:
-    rules = _json_in(folder / "trustedFolders.json").items()
-    roots = [Path(at).parent if level == "TRUST_PARENT" else at for at, level in rules if level != "DO_NOT_TRUST"]
-    is_listed = any(map(Path(workspace.root).is_relative_to, roots))
-    return is_listed or os.environ.get("GEMINI_CLI_TRUST_WORKSPACE") == "true"
+        return f"its trust settings in {home} cannot be read"
 
 
 def _git(workspace: Workspace) -> Seen:
     with suppress(LedgerError):
-        if prepush.is_installed(settings.read_text(path := prepush.hook_file(workspace))):
+        if prepush.is_installed(read_settings(path := prepush.hook_file(workspace))):
             return (
                 ("ok", f"installed in {path}") if os.access(path, os.X_OK) else ("problem", f"{path} is not executable")
             )

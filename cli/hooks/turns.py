@@ -5,8 +5,8 @@ from __future__ import annotations
 import shlex
 import shutil
 import sys
-from typing import Any
 
+from runcard.ledger.clients.protocol import HookReply
 from runcard.ledger.core.contract.model import Contract
 from runcard.ledger.core.contract.project import read_project
 from runcard.ledger.core.events import MessageSent
@@ -20,13 +20,10 @@ from runcard.ledger.runs.journal import Journal
 from runcard.projections.audit import guard
 from runcard.projections.timeline import timeline
 
-Reply = dict[str, Any] | None
 
-
-def start(session: Session) -> Reply:
-    source = session.payload.text("source")
-    if source in ("resume", "compact"):
-        session.note("resumed" if source == "resume" else "compacted")
+def start(session: Session) -> HookReply | None:
+    if session.payload.continues:
+        session.note(session.payload.continues)
     session.import_transcript()  # What came before the hooks must be in the log before any call is paired with it.
     task = governing.task_in_force(session.log, session.workspace, session.opened_seq)
     if task is None:
@@ -35,10 +32,10 @@ def start(session: Session) -> Reply:
     from runcard.projections.moment import moment_of
 
     card = f"{OUR_VOICE}this workspace has a task contract. Its state card:\n\n{card_at(moment_of(task, None))}"
-    return {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": card}}
+    return session.hooks.tell_agent_at_start(card)
 
 
-def end(session: Session) -> Reply:
+def end(session: Session) -> HookReply | None:
     """Clients give this hook about a second, so the slow part comes last."""
     session.note("ended")
     session.import_transcript()
@@ -46,7 +43,7 @@ def end(session: Session) -> Reply:
     return None
 
 
-def hear(session: Session) -> Reply:
+def hear(session: Session) -> HookReply | None:
     _record_turn(session)
     return None
 
@@ -55,21 +52,18 @@ def _record_turn(session: Session) -> Journal | None:
     """Records the turn's last message, from the transcript if that has it already. Returns the task in force."""
     session.scan()
     session.import_transcript()
-    payload = session.payload
-    said = (payload.text("last_assistant_message") or payload.text("prompt_response")).strip()
     ordered = timeline(records_of(session.log, session.run))
     known = guard.last_turn(ordered).message
-    if said and not (known and session.log.redactor.text(said).endswith(known.strip())):
-        earlier = [r.event.text for r in ordered if isinstance(r.event, MessageSent) and r.event.speaker == "agent"]
-        for text in earlier if payload.client == "gemini-cli" else ():  # Gemini joins all that the turn said.
-            said = said.removeprefix((text or "").strip()).strip() or said
+    earlier = (r.event.text or "" for r in ordered if isinstance(r.event, MessageSent) and r.event.speaker == "agent")
+    whole, said = (session.hooks.last_message(session.payload, before) for before in ((), earlier))
+    if said and not (known and session.log.redactor.text(whole).endswith(known.strip())):
         session.say(said, by_agent=True)
     if task := governing.task_in_force(session.log, session.workspace, session.opened_seq):
         governing.charge_usage(session, task)
     return task
 
 
-def stop(session: Session) -> Reply:
+def stop(session: Session) -> HookReply | None:
     from runcard.projections.audit.recorded import audit_records
 
     task = _record_turn(session)
@@ -85,9 +79,11 @@ def stop(session: Session) -> Reply:
         return None
     if turn.blocks >= guard.MOST_BLOCKS:
         session.note("gave_way", objection)
-        return {"systemMessage": f"{OUR_VOICE}the agent stopped though it was sent back twice. See `runcard audit`."}
+        return session.hooks.tell_user(
+            f"{OUR_VOICE}the agent stopped though it was sent back twice. See `runcard audit`."
+        )
     session.note("blocked", objection)
-    return {"decision": "block", "reason": OUR_VOICE + objection}
+    return session.hooks.send_back(OUR_VOICE + objection)
 
 
 def _checks(session: Session, project: Contract, task: Journal | None) -> guard.ProjectChecks | None:

@@ -35,7 +35,7 @@ from agents.tool_context import ToolContext
 from ..base.errors import CallStopped
 from ..core.events import Effect
 from ..importers.generic.outcomes import outcome_of
-from ..transcripts.outcome import Outcome
+from ..transcripts.calls import CallResult
 from ._openai_private import Invoke, wrap_invocation
 from ._recorder import Begun, Reading, Recorder, read_result, with_defaults
 
@@ -117,7 +117,7 @@ def _gate_function(tool: FunctionTool, recorder: Recorder) -> None:
     tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), ToolInputGuardrail(guard, "runcard")]
 
 
-def _read_output(effect: Effect, result: object, *, failed: bool) -> Outcome:
+def _read_output(effect: Effect, result: object, *, failed: bool) -> CallResult:
     if isinstance(result, dict) and result.keys() == {"type", "text"} and result["type"] == "text":
         result = result["text"]
     return outcome_of(effect, result, failed=True) if failed else read_result(effect, result)
@@ -171,14 +171,14 @@ def _patch_arguments(operation: ApplyPatchOperation) -> dict[str, Any]:
     return {"type": operation.type, "path": operation.path, "diff": operation.diff, "move_to": operation.move_to}
 
 
-def _read_result(request: object, effect: Effect, result: object) -> Outcome:
+def _read_result(request: object, effect: Effect, result: object) -> CallResult:
     if isinstance(result, ApplyPatchResult):
-        return Outcome("error" if result.status == "failed" else "ok", result.output)
+        return CallResult("error" if result.status == "failed" else "ok", result.output)
     if not isinstance(result, ShellResult) or not isinstance(request, ShellCommandRequest):
         return read_result(effect, result)
     output = "\n".join(text for each in result.output for text in (each.stdout, each.stderr) if text)
     if any(each.status == "timeout" for each in result.output):
-        return Outcome("interrupted", output)
+        return CallResult("interrupted", output)
     # The commands are recorded as one script, whose exit code is that of its last command.
     reached_the_last = result.output and len(result.output) == len(request.data.action.commands)
     return outcome_of("shell", output, exit_code=result.output[-1].exit_code if reached_the_last else None)

@@ -18,11 +18,11 @@ from ..base.errors import BadInput, LedgerError
 from ..base.phrases import SHORT_ID
 from ..core.events import ActionTaken, Basis, Effect, ObservationMade
 from ..core.rules.gates import might_stop
-from ..core.rules.roles import actor_in
 from ..importers.generic.outcomes import outcome_of
 from ..importers.generic.tools import use_of
 from ..run import Run, journal_of
-from ..transcripts.outcome import Outcome
+from ..runs.actors import actor_in
+from ..transcripts.calls import CallResult
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -53,24 +53,24 @@ class Begun(NamedTuple):
     began: float
 
 
-def read_result(effect: Effect, result: object) -> Outcome:
+def read_result(effect: Effect, result: object) -> CallResult:
     try:
         output = as_text(result)
     except (RecursionError, ValueError, TypeError):  # The tool has run, so the model must get its result.
-        return Outcome("ok", f"<a {type(result).__name__} with no JSON form>")
+        return CallResult("ok", f"<a {type(result).__name__} with no JSON form>")
     # Such tools report a failure in their text, and the audit must not take it for a success.
-    return outcome_of(effect, output or "") if effect in ("shell", "edit") else Outcome("ok", output)
+    return outcome_of(effect, output or "") if effect in ("shell", "edit") else CallResult("ok", output)
 
 
-def read_error(error: BaseException) -> Outcome:
-    return Outcome("error" if isinstance(error, Exception) else "interrupted", f"{type(error).__name__}: {error}")
+def read_error(error: BaseException) -> CallResult:
+    return CallResult("error" if isinstance(error, Exception) else "interrupted", f"{type(error).__name__}: {error}")
 
 
 class Reading(NamedTuple):
     """How a framework says that a call went."""
 
-    result: Callable[[Effect, Any], Outcome] = read_result
-    error: Callable[[BaseException], Outcome] = read_error
+    result: Callable[[Effect, Any], CallResult] = read_result
+    error: Callable[[BaseException], CallResult] = read_error
 
 
 class Recorder:
@@ -104,7 +104,7 @@ class Recorder:
             tokens = {"input_tokens": sent, "output_tokens": received, "cached_tokens": cached}
             self.run.record({"kind": "usage.reported", "model": model or None, "cost_usd": cost_usd, **tokens})
 
-    def report(self, tool: str, arguments: object, outcome: Outcome) -> None:
+    def report(self, tool: str, arguments: object, outcome: CallResult) -> None:
         """A call that the model's provider made by itself."""
         call = calls.new_call_id()
         self.run.record(
@@ -158,7 +158,7 @@ class Recorder:
         finally:
             _IN_A_TOOL_OF.reset(token)
 
-    def _finish(self, begun: Begun, outcome: Outcome) -> None:
+    def _finish(self, begun: Begun, outcome: CallResult) -> None:
         observation = ObservationMade(
             call=begun.call, status=outcome.status, basis="observed", exit_code=outcome.exit_code, lost=outcome.lost,
             duration_ms=round((time.monotonic() - begun.began) * 1000), output=outcome.output,

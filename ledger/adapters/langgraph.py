@@ -18,7 +18,7 @@ from ..base.errors import CallStopped
 from ..core.events import Effect
 from ..importers.generic.outcomes import outcome_of
 from ..run import Run
-from ..transcripts.outcome import Outcome
+from ..transcripts.calls import CallResult
 from ._recorder import Begun, Reading, Recorder, latest_prompts, read_error, read_result, with_defaults
 
 if TYPE_CHECKING:
@@ -102,10 +102,10 @@ def _schema_of(tool: BaseTool | None) -> dict[str, Any]:
     return schema if isinstance(schema, dict) else getattr(schema, "model_json_schema", schema.schema)()
 
 
-def _read_result(effect: Effect, reply: object) -> Outcome:
+def _read_result(effect: Effect, reply: object) -> CallResult:
     messages = _messages_in(reply)
     if not messages:
-        return Outcome("unknown" if effect == "shell" else "ok")
+        return CallResult("unknown" if effect == "shell" else "ok")
     last = messages[-1]
     if last.status == "error":
         return outcome_of(effect, last.content, failed=True)
@@ -121,9 +121,9 @@ def _messages_in(reply: object) -> list[ToolMessage]:
     return [reply] if isinstance(reply, ToolMessage) else []
 
 
-def _read_error(error: BaseException) -> Outcome:
+def _read_error(error: BaseException) -> CallResult:
     if isinstance(error, GraphBubbleUp):
-        return Outcome("unknown", "The tool paused or left the graph.")
+        return CallResult("unknown", "The tool paused or left the graph.")
     return read_error(error)
 
 

@@ -11,7 +11,7 @@ from agents.run_context import AgentHookContext
 
 from ..base.errors import BadInput
 from ..run import Run
-from ..transcripts.outcome import Outcome
+from ..transcripts.calls import CallResult
 from ._openai_private import agent_run_by, require_known_sdk, set_target, target_of
 from ._openai_tools import gated, hosted_name, watch_errors
 from ._recorder import Recorder, latest_prompts
@@ -144,9 +144,9 @@ def _text_of(content: object) -> str:
     return "\n".join(filter(None, (part.get("text") or part.get("refusal") for part in content)))
 
 
-def _hosted_outcome(item: dict[str, Any]) -> Outcome:
+def _hosted_outcome(item: dict[str, Any]) -> CallResult:
     if item.get("error") or item.get("status") == "failed":
-        return Outcome("error")
+        return CallResult("error")
     # For these the status is the request's, and the result comes apart from it.
     is_done = item.get("status") == "completed" and item["type"] not in ("computer_call", "shell_call")
-    return Outcome("ok" if is_done else "unknown")
+    return CallResult("ok" if is_done else "unknown")

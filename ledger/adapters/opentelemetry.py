@@ -17,7 +17,7 @@ from ..importers.harnesses.otlp.envelopes import Span, spans_in
 from ..importers.harnesses.otlp.reader import NAME
 from ..importers.harnesses.otlp.trace import Trace
 from ..recording.ingest import ingest, labelled
-from ..transcripts.files.source import Source
+from ..transcripts.files.source import SourceFile
 
 __all__ = ["LedgerExporter"]
 
@@ -102,7 +102,7 @@ class LedgerExporter(SpanExporter):
             if gathered.awaited:
                 detail = "The trace was written before it had ended, so steps may be missing."
                 trace.dialogue.thread.note("gap", detail, record="unfinished")
-            transcript = trace.dialogue.finish(NAME, name, Source(self._ledger.path), described)
+            transcript = trace.dialogue.finish(NAME, name, SourceFile(self._ledger.path), described)
             transcript = replace(transcript, opened=replace(transcript.opened, source=None))  # There is no file.
             try:
                 ingest(log_of(self._ledger), labelled(transcript, self._labels))

@@ -19,7 +19,7 @@ from ..agent.lines import as_text
 from ..base.errors import CallStopped
 from ..core.events import Effect
 from ..run import Run
-from ..transcripts.outcome import Outcome
+from ..transcripts.calls import CallResult
 from ._recorder import Reading, Recorder, read_error, read_result, with_defaults
 
 __all__ = ["Runcard"]
@@ -110,17 +110,17 @@ class _GatedToolset(WrapperToolset[Any]):
         )
 
 
-def _read_result(effect: Effect, result: object) -> Outcome:
+def _read_result(effect: Effect, result: object) -> CallResult:
     return read_result(effect, result.return_value if isinstance(result, ToolReturn) else result)
 
 
-def _read_error(error: BaseException) -> Outcome:
+def _read_error(error: BaseException) -> CallResult:
     if isinstance(error, ApprovalRequired | CallDeferred):
-        return Outcome("unknown", "The tool deferred this call.")
+        return CallResult("unknown", "The tool deferred this call.")
     return read_error(error)
 
 
-def _native_outcome(part: NativeToolReturnPart | None) -> Outcome:
+def _native_outcome(part: NativeToolReturnPart | None) -> CallResult:
     if part is None:
-        return Outcome("unknown")
-    return Outcome("ok" if part.outcome == "success" else "error", as_text(part.content))
+        return CallResult("unknown")
+    return CallResult("ok" if part.outcome == "success" else "error", as_text(part.content))

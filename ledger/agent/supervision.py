@@ -17,8 +17,9 @@ from ..core.rules.budgets import minutes_spent
 from ..core.rules.evidence import failing
 from ..core.rules.lifecycle import decide_timebox
 from ..core.rules.passed import label
-from ..core.rules.roles import actor_in, require_open
+from ..core.rules.roles import require_open
 from ..core.rules.state import RunState
+from ..runs.actors import actor_in
 from ..runs.journal import Journal
 from .commands import WORKER_TOOL, run_command
 

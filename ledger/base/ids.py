@@ -3,7 +3,6 @@
 import os
 from hashlib import sha256
 
-CLIENTS = ("claude-code", "codex", "gemini-cli")  # Those that have hooks.
 HOOKED = "hooked"  # The key of the event that ties a session to a real workspace.
 
 

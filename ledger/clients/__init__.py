@@ -1,1 +1,27 @@
-"""The coding agents that runcard knows, each in a folder of its own."""
+"""The coding agents that runcard knows. Each is one folder here, and one line below."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .protocol import Client
+
+# Each name with its package. A file is offered to the last first, since newer clients copy older ones' formats.
+CLIENTS = {
+    "claude-code": ".claude",
+    "codex": ".codex",
+    "gemini-cli": ".gemini",
+}
+EXAMPLE_CLIENT = next(iter(CLIENTS))
+
+
+def load_client(name: str) -> Client:
+    client: Client = import_module(CLIENTS[name], __name__).CLIENT
+    return client
+
+
+def agent_names() -> set[str]:
+    """What the clients' agents may call themselves."""
+    return {*CLIENTS, *(package.rpartition(".")[2] for package in CLIENTS.values())}

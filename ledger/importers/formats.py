@@ -9,16 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from ..base.errors import BadInput, LedgerError
-from ..clients.claude.reader import CLAUDE_CODE
-from ..clients.codex.rollout import CODEX
-from ..clients.codex.stream import CODEX_STREAM
-from ..clients.gemini.reader import GEMINI_CLI
+from ..clients import CLIENTS, load_client
 from ..transcripts.files.folders import candidates
-from ..transcripts.files.source import ZIP, Format, Source
+from ..transcripts.files.source import ZIP, FileFormat, SourceFile
 from ..transcripts.transcript import Transcript
 from ..transcripts.values import objects
-
-FORMATS: list[Format] = [GEMINI_CLI, CODEX, CODEX_STREAM, CLAUDE_CODE]  # The first that recognises a file reads it.
 
 _OTHER_CONTENT = (
     (ZIP, "a zip archive"),
@@ -69,11 +64,11 @@ def _reporting_bugs(path: Path) -> Iterator[None]:
         ) from error
 
 
-def read_transcripts(path: Path) -> Iterator[Transcript]:
+def read_transcripts(path: Path, client: str | None = None) -> Iterator[Transcript]:
     """The runs in a file, with their subagents. Raises BadInput or ImporterBug, and gives no run without steps."""
-    source, is_empty = Source(path), True
+    source, is_empty = SourceFile(path), True
     with _reporting_bugs(path):
-        found = _format_of(source)
+        found = _format_of(source, client)
         if found is None and not source.start.strip():
             raise EmptyTranscript(f"{path} is empty. Import it once a session has been written to it.")
         if found is None:
@@ -86,14 +81,15 @@ def read_transcripts(path: Path) -> Iterator[Transcript]:
         raise EmptyTranscript(f"{path} is a {found.name} file with no message or tool call yet. Import it when it has.")
 
 
-def _format_of(source: Source) -> Format | None:
-    return next((known for known in _formats(source) if known.recognises(source)), None)
+def _format_of(source: SourceFile, client: str | None = None) -> FileFormat | None:
+    return next((known for known in _formats(source, client) if known.recognises(source)), None)
 
 
-def _formats(source: Source | None = None) -> Iterator[Format]:
-    """The harnesses' readers are loaded only for a file that is no coding agent's, which spares most audits."""
+def _formats(source: SourceFile | None = None, client: str | None = None) -> Iterator[FileFormat]:
+    """In the order in which they are tried, and loaded only when reached. `client` leaves out other clients."""
     if source is None or not source.start.startswith(ZIP):
-        yield from FORMATS
+        for name in [client] if client else reversed(CLIENTS):
+            yield from load_client(name).transcripts().formats
     from .harnesses.known import HARNESS_FORMATS
 
     yield from HARNESS_FORMATS
@@ -113,7 +109,7 @@ def find_sources(path: Path) -> list[Path]:
 def without_side_files(paths: list[Path]) -> list[Path]:
     pulled_in: set[Path] = set()
     for path in paths:
-        source = Source(path)
+        source = SourceFile(path)
         if source.path not in pulled_in:
             with suppress(LedgerError), _reporting_bugs(path):  # It stays listed, and reading it reports the cause.
                 owner = _format_of(source)
@@ -127,7 +123,7 @@ def _is_grader_report(fields: dict[str, Any]) -> bool:
     return any(not entry.keys().isdisjoint(("resolved", "resolved_ids", "verifier_result")) for entry in entries)
 
 
-def _looks_like(source: Source) -> str:
+def _looks_like(source: SourceFile) -> str:
     start = source.start.lstrip()
     for magic, description in _OTHER_CONTENT:
         if start.startswith(magic):

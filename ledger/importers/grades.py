@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from ..base.errors import BadInput
-from ..transcripts.files.source import Source, read_text
+from ..transcripts.files.source import SourceFile, read_text
 from ..transcripts.transcript import Transcript
 from ..transcripts.values import dig, first_identifier, integer, mapping, number, objects, sequence
 from .generic.runs import values_in
-from .harnesses.harbor import TRIAL_LABEL, Trial, read_trial
+from .harnesses.harbor import TRIAL_LABEL, HarborTrial, read_trial
 
 _TASK_KEYS = ("task", "task_id", "instance_id", "task_name", "instance", "id")
 _HOLDER_KEYS = ("instances", "results", "tasks")
@@ -47,7 +47,7 @@ class _Grade(NamedTuple):
 
 
 class Grades:
-    def __init__(self, path: Path, rewards: dict[tuple[str, int | None], float], trials: list[Trial]) -> None:
+    def __init__(self, path: Path, rewards: dict[tuple[str, int | None], float], trials: list[HarborTrial]) -> None:
         self.path = path
         self._rewards = rewards
         self._trials = {trial.name: trial for trial in trials}
@@ -70,7 +70,7 @@ class Grades:
         task, trial = transcript.described.task or "", transcript.described.trial
         return self._rewards.get((task, trial), self._rewards.get((task, None)))
 
-    def _trial_of(self, transcript: Transcript) -> Trial | None:
+    def _trial_of(self, transcript: Transcript) -> HarborTrial | None:
         """Harbor's trajectories name no task, so a trial is known by its folder."""
         source, described = Path(transcript.opened.source or ""), transcript.described
         if own := described.labels.get(TRIAL_LABEL):
@@ -85,8 +85,8 @@ class Grades:
 
 
 def read_grades(path: Path) -> Grades:
-    source, content = Source(path), read_text(path)
-    trials: list[Trial] = []
+    source, content = SourceFile(path), read_text(path)
+    trials: list[HarborTrial] = []
     if content.lstrip().startswith(("{", "[")):
         values = values_in(source)
         if source.damage or not values or not content.rstrip().endswith(("}", "]")):
@@ -108,11 +108,11 @@ def read_grades(path: Path) -> Grades:
     return Grades(path, rewards, trials)
 
 
-def _harbor_trials(row: dict[str, Any]) -> list[Trial]:
+def _harbor_trials(row: dict[str, Any]) -> list[HarborTrial]:
     if trials := [trial for result in [row, *objects(row.get("trial_results"))] if (trial := read_trial(result))]:
         return trials
     return [  # A job's summary lists the trials that got each reward. A trial is named `TASK__SUFFIX`.
-        Trial(name, name.rpartition("__")[0] or None, number(reward))
+        HarborTrial(name, name.rpartition("__")[0] or None, number(reward))
         for stats in mapping(dig(row, "stats", "evals")).values()
         for reward, names in mapping(dig(stats, "reward_stats", "reward")).items()
         for name in sequence(names)

@@ -13,9 +13,9 @@ from ..base.phrases import nearest
 from ..core.events import RUNTIME, ActionTaken, Event, MessageSent, ObservationMade
 from ..core.rules.guidance import next_action
 from ..core.rules.lifecycle import decide_halt, decide_timebox
-from ..core.rules.roles import actor_in
 from ..core.rules.state import RunState
 from ..run import Run, journal_of
+from ..runs.actors import actor_in
 from .stages import Act, Ending, Finish, Limits, Machine, Observed, Perception, advance
 
 Decision = Act | Finish

@@ -10,8 +10,8 @@ from msgspec import Struct
 from ..agent.tools import Tool, record_refusal
 from ..base.errors import BadInput, CallDenied, CallHeld
 from ..base.phrases import nearest
-from ..core.rules.roles import actor_in
 from ..run import Run, journal_of
+from ..runs.actors import actor_in
 
 Job = Mapping[str, Any]
 

@@ -19,7 +19,7 @@ Extra = TypeVar("Extra")
 _WORTH_FORKING_BYTES = 4 << 20
 
 
-class Outcome(Struct, Generic[Extra], frozen=True):
+class FileImport(Struct, Generic[Extra], frozen=True):
     """What became of one file."""
 
     path: Path
@@ -33,22 +33,22 @@ def import_files(
     paths: Sequence[Path],
     then: Callable[[Imported], Extra],
     amend: Callable[[Transcript], Transcript] = lambda transcript: transcript,
-) -> Iterator[Outcome[Extra]]:
+) -> Iterator[FileImport[Extra]]:
     """`amend` sees each run before it is stored, and `then` after, in whichever process read it."""
 
-    def one(path: Path) -> Outcome[Extra]:
+    def one(path: Path) -> FileImport[Extra]:
         runs = []
         try:
             for transcript in read_transcripts(path):
                 imported = ingest(log, amend(transcript))
                 runs.append((imported, then(imported)))
         except EmptyTranscript as error:
-            return Outcome(path, runs, "empty", str(error))
+            return FileImport(path, runs, "empty", str(error))
         except UnknownFormat as error:
-            return Outcome(path, runs, "unknown format", str(error))
+            return FileImport(path, runs, "unknown format", str(error))
         except (BadInput, ImporterBug) as error:
-            return Outcome(path, runs, "unreadable", str(error))
-        return Outcome(path, runs)
+            return FileImport(path, runs, "unreadable", str(error))
+        return FileImport(path, runs)
 
     log.ledger_id()  # A file that is not a ledger is refused once, not blamed on each transcript.
     is_large = sum(map(_size, paths)) >= _WORTH_FORKING_BYTES

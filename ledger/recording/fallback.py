@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from ..base.errors import LedgerError
 from ..base.files import read_small
 from ..base.ids import HOOKED, derived_id
+from ..clients.protocol import Payload
 from ..core.contract.project import read_project
 from ..core.rules.gates import might_stop, would_decide
 from ..core.rules.state import RunState
@@ -17,12 +18,11 @@ from ..store.log import END, Log
 from ..store.redaction import Redactor
 from ..workspace.locate import Workspace
 from .governing import is_stopped, may_govern, request_of, task_in_force
-from .payloads import Payload
 from .steps import action_of
 
 
 def must_deny(ledger_path: str, workspace: Workspace, payload: Payload) -> bool:
-    action = action_of(payload, "")
+    action = action_of(payload)
     names = (action.tool, action.effect)
     log = Log(Database(ledger_path, timeout_s=1), Redactor())
     try:  # A ledger that cannot be written can often still be read.

@@ -7,6 +7,8 @@ import os
 from msgspec.structs import replace
 
 from ..base.ids import HOOKED, derived_id
+from ..clients import load_client
+from ..clients.protocol import Payload
 from ..core.events import (
     RUNTIME,
     USER,
@@ -26,11 +28,9 @@ from ..workspace import git
 from ..workspace.locate import Workspace, is_home
 from ..workspace.scan import Cause, Scan, open_workspace, scan
 from . import steps
-from .payloads import Payload
 
 OUR_VOICE = "runcard: "
 
-_NOT_THE_USER = (OUR_VOICE, "<task-notification>", "Stop hook feedback", "<hook_prompt")
 _WRITERS = ("shell", "edit")
 _RECENT_EVENTS = 60
 _SAME_BATCH_US = 5_000_000
@@ -43,6 +43,7 @@ class Session:
         self.log = log
         self.workspace = workspace
         self.payload = payload
+        self.hooks = load_client(payload.client).hooks()
         self.run = derived_id(payload.client, payload.session)
         self.agent = Actor(payload.client, "worker")
         self._now_us = late_us or log.clock()
@@ -52,7 +53,7 @@ class Session:
 
     def _open(self) -> int:
         payload = self.payload
-        source = None if payload.subagent else payload.text("transcript_path") or None
+        source = None if payload.subagent else payload.transcript or None
         opened = SessionOpened(format=payload.client, session=payload.session, source=source, cwd=self.workspace.root)
         open_workspace(self.log, self.workspace)
         self.scan()  # What the session found is not something that it changed.
@@ -67,7 +68,7 @@ class Session:
     def say(self, text: str, *, by_agent: bool) -> None:
         if by_agent:
             self.append(MessageSent(speaker="agent", text=text), self.agent)
-        elif text.lstrip().startswith(_NOT_THE_USER):
+        elif text.lstrip().startswith((OUR_VOICE, *self.hooks.own_prompts)):
             self.append(MessageSent(subagent=self.payload.subagent, speaker="system", text=text), RUNTIME)
         elif text.strip():
             self.append(MessageSent(subagent=self.payload.subagent, speaker="user", text=text), USER)
@@ -79,14 +80,13 @@ class Session:
         return scan(self.log, self.workspace, cause)
 
     def action(self) -> ActionTaken:
-        """Gemini gives a call no id, so it gets one from what it does and how often it has been made."""
-        given = self.payload.text("tool_use_id")
-        action = steps.action_of(self.payload, given)
-        if given:
+        """A call that its client gives no id gets one from what it does and how often it has been made."""
+        action = steps.action_of(self.payload)
+        if action.call:
             return action
         stem = steps.likeness(replace(action, command=action.command and self.log.redactor.text(action.command)))
         made = self.log.find(run=self.run, key=Prefix(f"action:{stem}-")).count()
-        if self.payload.moment == "before":
+        if self.payload.stage == "before":
             return replace(action, call=f"{stem}-{made + 1}")
         unanswered = (f"{stem}-{n}" for n in range(made, max(0, made - 8), -1) if not self._was_seen(f"{stem}-{n}"))
         return replace(action, call=next(unanswered, f"{stem}-{made + 1}"))
@@ -95,7 +95,7 @@ class Session:
         return any(self.log.seq_of(self.run, f"{prefix}:{call}") for prefix in ("seen", "glimpsed"))
 
     def watched(self, action: ActionTaken) -> ActionTaken:
-        """Scans before a call that can write, so that what changed between steps is not laid at its door."""
+        """Scans before a call that can write, so that a change between calls is not attributed to it."""
         if action.effect in ("read", "search"):
             return action
         seen = self.scan(self._cause(action, finished=False))
@@ -145,14 +145,14 @@ class Session:
             elif kind == "action.taken" and call == action.call:
                 own_us = recorded_us
             elif kind == "action.taken" and effect in _WRITERS and call not in answered:
-                in_batch = self.payload.client != "claude-code" and recorded_us > own_us - _SAME_BATCH_US
+                in_batch = self.hooks.runs_writers_together and recorded_us > own_us - _SAME_BATCH_US
                 if in_batch or subagent != action.subagent:
                     return True
         return False
 
     def import_transcript(self) -> None:
         """It has what hooks lack: exit codes, background results, denials, usage, and words between calls."""
-        path = self.payload.text("transcript_path")
+        path = self.payload.transcript
         if not os.path.isfile(path) or not os.path.getsize(path):
             return
         from pathlib import Path
@@ -162,7 +162,7 @@ class Session:
         from .ingest import ingest, run_of
 
         try:
-            for transcript in read_transcripts(Path(path)):
+            for transcript in read_transcripts(Path(path), self.payload.client):
                 if run_of(transcript) == self.run:
                     ingest(self.log, transcript)
         except EmptyTranscript:

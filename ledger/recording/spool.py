@@ -59,21 +59,22 @@ def drain(log: Log, workspace: Workspace) -> None:
 
 
 def _record(log: Log, workspace: Workspace, name: str, kept: dict[str, object]) -> None:
-    from .payloads import payload_of
+    from ..clients import load_client
     from .session import Session
 
-    payload = payload_of(str(kept["client"]), kept["payload"])
+    client = str(kept["client"])
+    payload = load_client(client).hooks().payload(client, kept["payload"])
     with log.database:
         session = Session(log, workspace, payload, late_us=int(str(kept["at_us"])))
         if log.seq_of(session.run, f"gap:{name}"):
             return
-        session.note("gap", f"a {payload.text('hook_event_name')} hook failed: {kept['error']}", f"gap:{name}")
+        session.note("gap", f"a {payload.event} hook failed: {kept['error']}", f"gap:{name}")
         with suppress(ValueError, LookupError, TypeError, AttributeError):  # What broke the hook may break this too.
-            if payload.moment == "before":
+            if payload.stage == "before":
                 session.begin(session.action(), "A gate could not be asked." if kept.get("denied") else None)
-            elif payload.moment == "after":
+            elif payload.stage == "after":
                 session.finish()
-            elif payload.moment == "prompt":
-                session.say(payload.text("prompt"), by_agent=False)
-            elif said := payload.text("last_assistant_message"):
+            elif payload.stage == "prompt":
+                session.say(payload.prompt, by_agent=False)
+            elif said := session.hooks.last_message(payload, ()):
                 session.say(said, by_agent=True)

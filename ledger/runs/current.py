@@ -11,10 +11,11 @@ from ..core.contract.model import Contract
 from ..core.contract.project import with_project
 from ..core.events import WORKER, ContractAdopted, RunStarted
 from ..core.rules.lifecycle import decide_start
-from ..core.rules.roles import actor_in, require_open
+from ..core.rules.roles import require_open
 from ..core.rules.state import NO_CONTRACT, RunState
 from ..store.log import Log
 from ..workspace.locate import Workspace
+from .actors import actor_in
 from .contracts import as_stored, is_from_commit, load, load_from_commit
 from .finding import current_run
 from .journal import Journal

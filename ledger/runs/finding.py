@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from ..base.errors import BadInput
-from ..base.ids import CLIENTS, derived_id, private_workspace
+from ..base.ids import derived_id, private_workspace
+from ..clients import CLIENTS
 from ..core.events import RunStarted
 from ..store.log import END, Log
 from ..store.query import Filters, Not, Prefix

@@ -9,13 +9,13 @@ from ..core.contract.model import Contract
 from ..core.events import WORKER, Actor, RunAnnotated, RunStarted
 from ..core.rules.evidence import protected_changes
 from ..core.rules.lifecycle import decide_start, require_budget_kept
-from ..core.rules.roles import actor_in
 from ..core.rules.state import NO_CONTRACT, RunState
 from ..store.codec import Draft
 from ..store.log import Log
 from ..workspace.locate import Workspace
 from ..workspace.scan import Scan, open_workspace, scan, tree_now
 from . import gated_tools
+from .actors import actor_in
 from .contracts import ContractSource, load
 from .finding import current_run, latest_tasks
 from .history import opening_of

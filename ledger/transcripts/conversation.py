@@ -7,7 +7,9 @@ import weakref
 from collections.abc import Iterator
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
 
 from ..base.errors import BadInput
 from ..base.text import storable
@@ -15,8 +17,6 @@ from ..core.events import (
     ActionTaken,
     ArtifactChanged,
     Change,
-    Edit,
-    Effect,
     MessageSent,
     Note,
     ObservationMade,
@@ -28,8 +28,8 @@ from ..core.events import (
     SubagentStarted,
     UsageReported,
 )
-from .files.source import Damage, Source
-from .outcome import Outcome
+from .calls import CallResult, ToolUse
+from .files.source import Damage, SourceFile
 from .transcript import Entry, Transcript
 from .values import microseconds
 
@@ -39,13 +39,13 @@ MAX_REPORTED_PROBLEMS = 100
 _AFTER_EVERYTHING_US = 1 << 62  # Where a subagent without any time goes.
 
 
-class Moment(NamedTuple):
+class EpochTime(NamedTuple):
     """A `timestamp` that is already a number."""
 
     us: int
 
 
-class Call:
+class RecordedCall:
     """A tool call, and what is known so far of its outcome."""
 
     __slots__ = ("action", "exit_code", "id", "shown", "status")
@@ -103,7 +103,7 @@ class Conversation:
         self.position = 0
         self.timestamp: object = None
         self.started: SubagentStarted | None = None
-        self.calls: dict[str, Call] = {}  # By the source's own id.
+        self.calls: dict[str, RecordedCall] = {}  # By the source's own id.
         self._entries: list[Entry] = []
         self._damaged_lines = 0
 
@@ -117,7 +117,7 @@ class Conversation:
             return False
         self.run.keys.add(key)
         moment = self.timestamp
-        self._entries.append(Entry(key, event, moment.us if isinstance(moment, Moment) else microseconds(moment)))
+        self._entries.append(Entry(key, event, moment.us if isinstance(moment, EpochTime) else microseconds(moment)))
         return True
 
     def say(self, message: str, speaker: Speaker, text: str, turn: str | None = None) -> None:
@@ -125,48 +125,25 @@ class Conversation:
             event = MessageSent(subagent=self.subagent, position=self.position, speaker=speaker, turn=turn, text=text)
             self._add(f"message:{message}", event)
 
-    def act(
-        self,
-        call: str,
-        tool: str,
-        effect: Effect,
-        arguments: Any,
-        *,
-        turn: str | None = None,
-        command: str | None = None,
-        cwd: str | None = None,
-        paths: tuple[str, ...] | None = None,
-        edits: tuple[Edit, ...] | None = None,
-    ) -> Call:
+    def act(self, call: str, use: ToolUse, turn: str | None = None) -> RecordedCall:
         """Record a call. A copy of an earlier one adds nothing; another call under a used id gets its own."""
+        arguments = use.arguments
         if not isinstance(arguments, dict) or any(isinstance(value, (dict, list)) for value in arguments.values()):
-            arguments = storable(arguments)  # Decoding has seen to everything but depth.
+            use = replace(use, arguments=storable(arguments))  # Decoding has seen to everything but depth.
         unique = call
         if earlier := self.calls.get(call):
-            if (earlier.action.turn, earlier.action.arguments) == (turn, arguments):
+            if (earlier.action.turn, earlier.action.arguments) == (turn, use.arguments):
                 return earlier
             unique = f"{call}@{self.place}"
-        action = ActionTaken(
-            subagent=self.subagent,
-            position=self.position,
-            call=unique,
-            tool=tool or "unknown",
-            effect=effect,
-            turn=turn,
-            arguments=arguments,
-            command=command,
-            cwd=cwd or None,
-            paths=paths or None,
-            edits=edits or None,
-        )
+        action = use.as_event(unique, self.subagent, self.position, turn)
         self._add(f"action:{unique}", action)
-        self.calls[call] = Call(action)
+        self.calls[call] = RecordedCall(action)
         return self.calls[call]
 
     def observe(
         self,
-        call: Call,
-        outcome: Outcome,
+        call: RecordedCall,
+        outcome: CallResult,
         *,
         duration_ms: int | None = None,
         via: str | None = None,
@@ -189,7 +166,7 @@ class Conversation:
             call.status, call.exit_code = outcome.status, outcome.exit_code
             call.shown += outcome.output or ""
 
-    def change(self, call: Call, changes: tuple[Change, ...]) -> None:
+    def change(self, call: RecordedCall, changes: tuple[Change, ...]) -> None:
         if changes:
             event = ArtifactChanged(
                 changes=changes, basis="reported", call=call.id, subagent=self.subagent, position=self.position
@@ -230,7 +207,7 @@ class Conversation:
         if self._damaged_lines <= MAX_REPORTED_PROBLEMS:
             self.note("damaged", problem)
 
-    def report_damage(self, source: Source) -> None:
+    def report_damage(self, source: SourceFile) -> None:
         """Note the lines that reading `source` has passed over."""
         here = self.position, self.timestamp
         self.timestamp = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from runcard.ledger.base.ids import CLIENTS
+from runcard.ledger.clients import CLIENTS
 from runcard.ledger.core.events import SessionOpened
 from runcard.ledger.store.log import Log
 from runcard.ledger.transcripts.values import is_within

@@ -7,9 +7,9 @@ import sys
 from contextlib import redirect_stdout
 
 from runcard.cli.hooks.entry import handle
-from runcard.ledger.recording.payloads import EVENTS
+from runcard.ledger import clients
 
-CLIENTS = list(EVENTS)
+CLIENTS = list(clients.CLIENTS)
 PASSED, FAILED = "3 passed in 0.02s\n", "1 failed, 2 passed in 0.02s\n"
 
 
@@ -20,7 +20,9 @@ class Agent:
         self.calls = 0
 
     def payload(self, moment, **fields):
-        name = next(event for event, meaning in EVENTS[self.client].items() if meaning == moment)
+        name = next(
+            event for event, meaning in clients.load_client(self.client).hooks().events.items() if meaning == moment
+        )
         head = {"session_id": self.session, "transcript_path": str(self.transcript), "cwd": str(self.project.root)}
         return json.dumps({**head, "hook_event_name": name, **fields}).encode()
 

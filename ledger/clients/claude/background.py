@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from ...core.events import Lost, Status
-from ...transcripts.conversation import Call, Conversation
-from ...transcripts.outcome import Outcome
+from ...transcripts.calls import CallResult
+from ...transcripts.conversation import Conversation, RecordedCall
 from ...transcripts.values import integer, mapping, text
 from .tools import lost_part
 
@@ -34,17 +34,17 @@ _LINE_NUMBER = re.compile(r"^ *\d+(?:→|\t|$)", re.M)
 
 class BackgroundTasks:
     def __init__(self) -> None:
-        self._calls: dict[str, Call] = {}
+        self._calls: dict[str, RecordedCall] = {}
 
-    def launch(self, task: str, call: Call) -> None:
+    def launch(self, task: str, call: RecordedCall) -> None:
         self._calls[task] = call
 
-    def writing_to(self, path: str) -> Call | None:
+    def writing_to(self, path: str) -> RecordedCall | None:
         named = _OUTPUT_FILE.search(path) if self._calls else None
         call = self._calls.get(named[1]) if named else None
         return call if call and call.action.effect == "shell" else None
 
-    def polled(self, thread: Conversation, poll: Call, result: str) -> bool:
+    def polled(self, thread: Conversation, poll: RecordedCall, result: str) -> bool:
         """File a poll's answer under the call that it asked about. False if that call is not known."""
         if poll.action.paths and (call := self.writing_to(poll.action.paths[0])):
             self._saw_file(thread, call, poll, *_file_read_by(poll, result))
@@ -59,10 +59,10 @@ class BackgroundTasks:
         if poll.action.tool != "BashOutput":  # That tool alone gives just what is new.
             output = call.unshown(output)
         status = _status(_tag(header, "status"), exit_code) or call.status or "unknown"
-        thread.observe(call, Outcome(status, output + "\n" if output else None, exit_code, lost), via=poll.id)
+        thread.observe(call, CallResult(status, output + "\n" if output else None, exit_code, lost), via=poll.id)
         return True
 
-    def printed(self, thread: Conversation, shell: Call, output: str) -> None:
+    def printed(self, thread: Conversation, shell: RecordedCall, output: str) -> None:
         """File the output of `cat` or `tail` on a task's output file under that task too."""
         command = shell.action.command or ""
         named = _PRINTS_OUTPUT_FILE.fullmatch(command.strip()) if self._calls and ".output" in command else None
@@ -70,10 +70,10 @@ class BackgroundTasks:
         if call and call.action.effect == "shell":
             self._saw_file(thread, call, shell, output, lost_part(output) or ("start" if "tail" in command else None))
 
-    def stopped(self, thread: Conversation, stop: Call) -> None:
+    def stopped(self, thread: Conversation, stop: RecordedCall) -> None:
         call = self._named_by(stop)
         if call and call.status == "running":
-            thread.observe(call, Outcome("interrupted"), via=stop.id)
+            thread.observe(call, CallResult("interrupted"), via=stop.id)
 
     def notified(self, thread: Conversation, message: str) -> None:
         for notice in message.split("<task-notification>")[1:]:
@@ -83,23 +83,25 @@ class BackgroundTasks:
             exit_code = int(announced[1]) if announced else None
             status = _status(_tag(header, "status"), exit_code)
             if call and status and status != "running":
-                thread.observe(call, Outcome(status, _body(notice, "result") or None, exit_code), via="notified")
+                thread.observe(call, CallResult(status, _body(notice, "result") or None, exit_code), via="notified")
 
-    def _named_by(self, call: Call) -> Call | None:
+    def _named_by(self, call: RecordedCall) -> RecordedCall | None:
         arguments = mapping(call.action.arguments)
         names = (text(arguments.get(key)) for key in ("task_id", "bash_id", "shell_id", "agentId"))
         return next((self._calls[name] for name in names if name in self._calls), None)
 
-    def _saw_file(self, thread: Conversation, call: Call, reader: Call, output: str, lost: Lost) -> None:
+    def _saw_file(
+        self, thread: Conversation, call: RecordedCall, reader: RecordedCall, output: str, lost: Lost
+    ) -> None:
         status, exit_code = call.status or "running", call.exit_code
         if ending := _EXIT_LINE.search(output, max(0, len(output) - 200)):
             output, exit_code = output[: ending.start()], int(ending[1])
             status = "error" if exit_code else "ok"
             lost = None if lost == "end" else lost
-        thread.observe(call, Outcome(status, call.unshown(output) or None, exit_code, lost), via=reader.id)
+        thread.observe(call, CallResult(status, call.unshown(output) or None, exit_code, lost), via=reader.id)
 
 
-def _file_read_by(read: Call, result: str) -> tuple[str, Lost]:
+def _file_read_by(read: RecordedCall, result: str) -> tuple[str, Lost]:
     """The text in a Read's numbered listing, and the part of the file that its window left out."""
     arguments, listing = mapping(read.action.arguments), result.partition("<system-reminder>")[0]
     lost: Lost = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -11,19 +12,21 @@ from typing import Any
 from ...base.errors import BadInput
 from ...base.text import storable
 from ...core.events import SessionDescribed, SessionOpened
-from ...transcripts.files.folders import HeadCache, candidates, file_inside
-from ...transcripts.files.source import Format, Source
+from ...transcripts.files.folders import HeadCache, TranscriptSearch, candidates, file_inside, subfolders
+from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import is_within, mapping, text
-from .session import Session
+from ..protocol import Transcripts
+from .session import SessionReader
 
 NAME = "claude-code"
 
 _MAX_LEADING_RECORDS = 2000  # Summaries and file snapshots can come before the first message in any number.
+_LONGEST_FOLDER_NAME = 200  # A project's longer name is cut there and given a hash.
 _OWN_KEYS = {"summary": "leafUuid", "file-history-snapshot": "snapshot"}
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     return any(map(_is_record, source.head[:20]))
 
 
@@ -35,21 +38,21 @@ def _is_record(record: dict[str, Any]) -> bool:
     return bool(kind) and ("sessionId" in record or _OWN_KEYS.get(kind) in record)
 
 
-def first_message(source: Source) -> dict[str, Any]:
+def first_message(source: SourceFile) -> dict[str, Any]:
     records = islice(source.records(dict), _MAX_LEADING_RECORDS)
     return next((record for _, record in records if record.get("type") in ("user", "assistant")), {})
 
 
-def read(source: Source) -> Iterator[Transcript]:
+def read(source: SourceFile) -> Iterator[Transcript]:
     subagent = _subagent_of(source)
-    session = Session(_session_folder(source, subagent))
+    session = SessionReader(_session_folder(source, subagent))
     if subagent:
         _tie_by_meta_file(session, source, subagent)
     session.read(source, subagent)
     # A resumed session's file starts with records of the one before, and is named for the new one.
     identity = source.stem if source.stem in session.ids else next(iter(session.ids), storable(source.stem))
     for path in side_files(source):
-        _read_subagent(session, Source(path))
+        _read_subagent(session, SourceFile(path))
     session.read_nested()
     opened = SessionOpened(
         format=NAME, session=identity, source=storable(str(source.path)), cwd=_project_folder(list(session.cwds))
@@ -63,7 +66,7 @@ def read(source: Source) -> Iterator[Transcript]:
     yield session.run.finish(opened, described)
 
 
-def side_files(source: Source) -> list[Path]:
+def side_files(source: SourceFile) -> list[Path]:
     if _subagent_of(source):
         return []
     folder = source.path.with_name(source.stem)
@@ -74,7 +77,7 @@ def side_files(source: Source) -> list[Path]:
     return found + [path for path, parent in beside if parent in (source.stem, session) and path != source.path]
 
 
-def _parent_session(source: Source) -> str | None:
+def _parent_session(source: SourceFile) -> str | None:
     first = first_message(source)
     return (text(first.get("sessionId")) or None) if first.get("isSidechain") is True else None
 
@@ -82,23 +85,23 @@ def _parent_session(source: Source) -> str | None:
 _SESSIONS_OF_SUBAGENTS = HeadCache("agent-", _parent_session)
 
 
-def _subagent_of(source: Source) -> str | None:
+def _subagent_of(source: SourceFile) -> str | None:
     first = first_message(source)
     if first.get("isSidechain") is not True:
         return None
     return text(first.get("agentId")) or (_named_subagent(source) if source.stem.startswith("agent-") else None)
 
 
-def _named_subagent(source: Source) -> str:
+def _named_subagent(source: SourceFile) -> str:
     return str(storable(source.stem.removeprefix("agent-") or source.stem))
 
 
-def _session_folder(source: Source, subagent: str | None) -> Path:
+def _session_folder(source: SourceFile, subagent: str | None) -> Path:
     above = (folder.parent for folder in source.path.parents if subagent and folder.name == "subagents")
     return next(above, source.path.with_name(source.stem))
 
 
-def _read_subagent(session: Session, source: Source) -> None:
+def _read_subagent(session: SessionReader, source: SourceFile) -> None:
     subagent = _named_subagent(source)
     try:
         if not source.stem.startswith("agent-") and not recognises(source):
@@ -110,10 +113,10 @@ def _read_subagent(session: Session, source: Source) -> None:
         session.run.conversation(subagent).unreadable(error)
 
 
-def _tie_by_meta_file(session: Session, source: Source, subagent: str) -> None:
+def _tie_by_meta_file(session: SessionReader, source: SourceFile, subagent: str) -> None:
     if path := file_inside(source.path.parent, f"{source.stem}.meta.json"):
         with suppress(BadInput):
-            meta = mapping(Source(path).document)
+            meta = mapping(SourceFile(path).document)
             if call := text(meta.get("toolUseId")):
                 session.run.tie(subagent, call, text(meta.get("agentType")))
 
@@ -127,4 +130,14 @@ def _project_folder(cwds: list[str]) -> str | None:
     return min(above, key=len, default=cwds[0])
 
 
-CLAUDE_CODE = Format(NAME, recognises, read, side_files)
+def _find(projects: Path, search: TranscriptSearch) -> Iterator[Path]:
+    # The name does not tell `shop/api` from `shop-api`, so it only narrows the search.
+    names = tuple(re.sub(r"[^A-Za-z0-9]", "-", root)[:_LONGEST_FOLDER_NAME] for root in search.roots)
+    is_name_known = all(root.isascii() for root in search.roots)
+    for folder in subfolders(projects):
+        if not names or not is_name_known or folder.name.startswith(names):
+            sessions = (path for path in candidates(folder, recursive=False) if ".jsonl" in path.name)
+            yield from search.among(sessions, lambda source: text(first_message(source).get("cwd")))
+
+
+TRANSCRIPTS = Transcripts(formats=(FileFormat(NAME, recognises, read, side_files),), folder="projects", find=_find)

@@ -30,7 +30,7 @@ class Attachment(Struct, rename="camel", gc=False):
     command_mode: Any = None
 
 
-class Progress(Struct, rename="camel", gc=False):
+class NestedProgress(Struct, rename="camel", gc=False):
     agent_id: Any = None
     message: Record | NotObject = None
 
@@ -73,7 +73,7 @@ class Record(
     denial: Any = None
     permission: Any = None
     attachment: Attachment | NotObject = None
-    data: Progress | NotObject = None
+    data: NestedProgress | NotObject = None
     delegating_call: Any = None
     content: Any = None
     summary: Any = None

@@ -6,13 +6,15 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ...transcripts.conversation import Call, Conversation, RunBuilder
-from ...transcripts.files.source import Source
-from ...transcripts.outcome import Outcome
+from msgspec.structs import replace
+
+from ...transcripts.calls import CallResult
+from ...transcripts.conversation import Conversation, RecordedCall, RunBuilder
+from ...transcripts.files.source import SourceFile
 from ...transcripts.values import integer, mapping, text, texts, total
 from . import tools
 from .background import STOPPING_TOOLS, BackgroundTasks
-from .records import Attachment, Details, Progress, Record
+from .records import Attachment, Details, NestedProgress, Record
 
 _NO_DETAILS = Details()
 _CLIENT_VOICE = re.compile(
@@ -23,7 +25,7 @@ _BOILERPLATE = ("Caveat: The messages below", "<local-command-caveat>", "Base di
 _AGENT_ID = re.compile(r"^agentId: ([\w-]+)", re.M)
 
 
-class Session:
+class SessionReader:
     def __init__(self, folder: Path) -> None:
         self.run = RunBuilder()
         self.ids: dict[str, None] = {}  # These two are ordered sets.
@@ -34,11 +36,11 @@ class Session:
         self._cwd = ""
         self._seen: set[str] = set()
         self._tasks = BackgroundTasks()
-        self._delegations: dict[str, list[Call]] = {}  # Calls by their prompt, until a subagent claims them.
+        self._delegations: dict[str, list[RecordedCall]] = {}  # Calls by their prompt, until a subagent claims them.
         self._sidechains: dict[str, str] = {}
         self._nested: list[tuple[int, str, str, Record]] = []
 
-    def read(self, source: Source, subagent: str | None) -> None:
+    def read(self, source: SourceFile, subagent: str | None) -> None:
         self._path = source.path
         own = self.run.conversation(subagent)
         for line, record in source.records(Record):
@@ -105,7 +107,7 @@ class Session:
             thread.note("compacted", record=uuid)
 
     def _keep_nested(self, thread: Conversation, record: Record) -> None:
-        if isinstance(record.data, Progress) and isinstance(record.data.message, Record):
+        if isinstance(record.data, NestedProgress) and isinstance(record.data.message, Record):
             call = text(record.delegating_call)
             subagent = text(record.data.agent_id) or call or "sidechain"
             if call:
@@ -166,22 +168,12 @@ class Session:
             thread.use(turn or uuid, model, sent, integer(usage.get("output_tokens")), cached)
 
     def _call(self, thread: Conversation, block: dict[str, Any], turn: str | None) -> None:
-        tool, arguments = text(block.get("name")), mapping(block.get("input"))
-        effect = tools.EFFECTS.get(tool, "other")
-        path = tools.target(arguments) if effect in ("read", "search") else ""
-        call = thread.act(
-            text(block.get("id")) or thread.place,
-            tool,
-            "poll" if effect == "read" and self._tasks.writing_to(path) else effect,
-            block.get("input"),
-            turn=turn,
-            command=(text(arguments.get("command")) or None) if effect == "shell" else None,
-            cwd=self._cwd,
-            paths=(path,) if path else None,
-            edits=tools.edits_of(tool, arguments) if effect == "edit" else None,
-        )
-        if effect == "delegate":
-            self._delegations.setdefault(text(arguments.get("prompt")), []).append(call)
+        use = tools.use_of(text(block.get("name")), block.get("input"), self._cwd)
+        if use.effect == "read" and use.paths and self._tasks.writing_to(use.paths[0]):
+            use = replace(use, effect="poll")
+        call = thread.act(text(block.get("id")) or thread.place, use, turn)
+        if use.effect == "delegate":
+            self._delegations.setdefault(text(mapping(use.arguments).get("prompt")), []).append(call)
 
     def _result(self, thread: Conversation, record: Record, block: dict[str, Any], *, is_alone: bool) -> None:
         call = thread.calls.get(text(block.get("tool_use_id")))
@@ -195,18 +187,18 @@ class Session:
         result, failed = "\n".join(texts(block.get("content"))), bool(block.get("is_error"))
         action = call.action
         if failed and (record.denial or mapping(record.permission).get("decision") == "reject"):
-            thread.observe(call, Outcome("denied", result))
+            thread.observe(call, CallResult("denied", result))
         elif action.effect == "shell":
             self._shell_result(thread, call, tools.shell_outcome(result, details, failed=failed, folder=self._folder))
         elif failed:
-            thread.observe(call, Outcome(tools.failure_status(result), result))
+            thread.observe(call, CallResult(tools.failure_status(result), result))
         elif action.effect == "poll":
             is_passed_on = self._tasks.polled(thread, call, result)
-            thread.observe(call, Outcome("ok", None if is_passed_on else result))
+            thread.observe(call, CallResult("ok", None if is_passed_on else result))
         elif action.effect == "delegate":
             self._delegated(thread, call, result, details)
         else:
-            thread.observe(call, Outcome("ok", result))
+            thread.observe(call, CallResult("ok", result))
             if action.edits:
                 thread.change(call, (tools.change_of(action.edits[0], result, details),))
             elif action.effect == "edit":
@@ -214,24 +206,24 @@ class Session:
             elif action.tool in STOPPING_TOOLS:
                 self._tasks.stopped(thread, call)
 
-    def _shell_result(self, thread: Conversation, call: Call, outcome: Outcome) -> None:
+    def _shell_result(self, thread: Conversation, call: RecordedCall, outcome: CallResult) -> None:
         thread.observe(call, outcome)
         if outcome.process:
             self._tasks.launch(outcome.process, call)
         elif outcome.status == "ok" and outcome.output:
             self._tasks.printed(thread, call, outcome.output)
 
-    def _delegated(self, thread: Conversation, call: Call, result: str, details: Details) -> None:
+    def _delegated(self, thread: Conversation, call: RecordedCall, result: str, details: Details) -> None:
         named = _AGENT_ID.search(result)
         if subagent := text(details.agent_id) or (named[1] if named else ""):
             self._tie(subagent, call, call.id)
             self._tasks.launch(subagent, call)
         if details.is_async is True or result.startswith("Async agent launched"):
-            thread.observe(call, Outcome("running"))
+            thread.observe(call, CallResult("running"))
         else:
-            thread.observe(call, Outcome("ok", result))
+            thread.observe(call, CallResult("ok", result))
 
-    def _tie(self, subagent: str, call: Call | None, call_id: str) -> None:
+    def _tie(self, subagent: str, call: RecordedCall | None, call_id: str) -> None:
         arguments = mapping(call.action.arguments) if call else {}
         self.run.tie(subagent, call_id, text(arguments.get("subagent_type")))
         waiting = self._delegations.get(text(arguments.get("prompt")), [])

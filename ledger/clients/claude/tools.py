@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...base.text import decode_text
 from ...core.events import UNSEEN, Change, Edit, Effect, Lost, Status
-from ...transcripts.outcome import Outcome
+from ...transcripts.calls import CallResult, ToolUse
 from ...transcripts.values import first_text, mapping, sequence, text
 
 if TYPE_CHECKING:
@@ -60,12 +60,17 @@ _TRUNCATED = r"\.\.\. \[(\d{1,12}) (characters|lines) truncated\] \.\.\."
 _CLIENT_LINES = (("Shell cwd was reset to ", ""), ("(", " completed with no output)"), ("[This command modified ", "]"))
 
 
-def target(arguments: dict[str, Any]) -> str:
-    return first_text(arguments, "file_path", "notebook_path", "path")
+def use_of(tool: str, arguments: Any, cwd: str) -> ToolUse:
+    fields, effect = mapping(arguments), EFFECTS.get(tool, "other")
+    path = first_text(fields, "file_path", "notebook_path", "path")
+    command = (text(fields.get("command")) or None) if effect == "shell" else None
+    paths = (path,) if path and effect in ("read", "search") else None
+    return ToolUse(
+        tool, effect, arguments, cwd, command, paths, _edits(tool, path, fields) if effect == "edit" else None
+    )
 
 
-def edits_of(tool: str, arguments: dict[str, Any]) -> tuple[Edit, ...]:
-    path = target(arguments)
+def _edits(tool: str, path: str, arguments: dict[str, Any]) -> tuple[Edit, ...]:
     if not path:
         return ()
     if tool == "Write":
@@ -93,12 +98,12 @@ def failure_status(result: str) -> Status:
     return "interrupted" if result.startswith(_INTERRUPTED) else "error"
 
 
-def shell_outcome(result: str, details: Details, *, failed: bool, folder: str | os.PathLike[str]) -> Outcome:
+def shell_outcome(result: str, details: Details, *, failed: bool, folder: str | os.PathLike[str]) -> CallResult:
     if failed:
         return _shell_failure(result, folder)
     launch = re.match(_BACKGROUND, result) if not details.stdout and result.startswith("Command ") else None
     if task := text(details.background_task_id) or (launch[1] if launch else ""):
-        return Outcome("running", text(details.stdout) or None, process=task)
+        return CallResult("running", text(details.stdout) or None, process=task)
     streams = "\n".join(filter(None, (text(details.stdout), text(details.stderr))))
     if details.persisted_output_path or result.startswith("<persisted-output>"):
         output, lost = _saved_output(text(details.persisted_output_path), result, folder) or (streams, "end")
@@ -106,22 +111,22 @@ def shell_outcome(result: str, details: Details, *, failed: bool, folder: str | 
         output = _without_client_lines(streams or result)
         lost = lost_part(output)
     if details.interrupted is True:
-        return Outcome("interrupted", output, lost=lost)
+        return CallResult("interrupted", output, lost=lost)
     # The client calls some failures a success, such as a grep without matches, and then hides the code.
     is_reinterpreted = details.return_code_interpretation or details.exit_meaning
-    return Outcome("ok", output, None if is_reinterpreted else 0, lost)
+    return CallResult("ok", output, None if is_reinterpreted else 0, lost)
 
 
-def _shell_failure(result: str, folder: str | os.PathLike[str]) -> Outcome:
+def _shell_failure(result: str, folder: str | os.PathLike[str]) -> CallResult:
     header = re.match(_EXIT_CODE, result)
     if header is None and (re.match(_NEVER_STARTED, result) or result.startswith("<tool_use_error>")):
-        return Outcome("denied", result)
+        return CallResult("denied", result)
     output = _without_client_lines(result[header.end() :] if header else result)
     lost = lost_part(output)
     if output.startswith("<persisted-output>"):
         output, lost = _saved_output("", output, folder) or ("", "end")
     status: Status = "interrupted" if output.startswith(_INTERRUPTED) else "error"
-    return Outcome(status, output, int(header[1]) if header else None, lost)
+    return CallResult(status, output, int(header[1]) if header else None, lost)
 
 
 def lost_part(output: str) -> Lost:

@@ -5,11 +5,10 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from ...core.events import Edit
+from ...transcripts.calls import CallResult, ToolUse
 from ...transcripts.changes import changes_of
-from ...transcripts.conversation import Call, Conversation
-from ...transcripts.outcome import Outcome
+from ...transcripts.conversation import Conversation, RecordedCall
 from ...transcripts.values import dig, identifier
-from .tools import Request
 
 _OPEN = (None, "running", "unknown")
 
@@ -18,28 +17,18 @@ class Calls:
     def __init__(self, thread: Conversation) -> None:
         self.thread = thread
         self.turn: str | None = None
-        self._processes: dict[str | None, Call] = {}
+        self._processes: dict[str | None, RecordedCall] = {}
 
-    def begin(self, call: str, request: Request) -> Call:
-        return self.thread.act(
-            call,
-            request.tool,
-            request.effect,
-            request.arguments,
-            turn=self.turn,
-            command=request.command,
-            cwd=request.cwd,
-            paths=request.paths,
-            edits=request.edits,
-        )
+    def begin(self, call: str, request: ToolUse) -> RecordedCall:
+        return self.thread.act(call, request, self.turn)
 
-    def process(self, session: object) -> Call | None:
+    def process(self, session: object) -> RecordedCall | None:
         return self._processes.get(identifier(session))
 
     def settle(
         self,
-        call: Call,
-        outcome: Outcome,
+        call: RecordedCall,
+        outcome: CallResult,
         via: str | None = None,
         *,
         edits: tuple[Edit, ...] = (),
@@ -60,11 +49,11 @@ class Calls:
         if call.status == "ok":
             self.thread.change(call, changes_of(edits or call.action.edits or (), creates=True))
 
-    def _pass_on(self, poll: Call, outcome: Outcome) -> Outcome:
+    def _pass_on(self, poll: RecordedCall, outcome: CallResult) -> CallResult:
         """File a poll's news under the command that it polled, and return what is left for the poll itself."""
         polled = self.process(dig(poll.action.arguments, "session_id"))
         is_news = outcome.exit_code is not None or outcome.status in _OPEN or outcome.output == ""
         if polled is None or polled.action.effect != "shell" or not is_news:
             return replace(outcome, process=None)
         self.settle(polled, outcome, poll.id)
-        return Outcome("ok")
+        return CallResult("ok")

@@ -12,14 +12,14 @@ from bisect import bisect_right
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from ...transcripts.conversation import Call, Moment
-from ...transcripts.outcome import Outcome
+from ...transcripts.calls import CallResult, ToolUse
+from ...transcripts.conversation import EpochTime, RecordedCall
 from ...transcripts.values import mapping, microseconds
 from .calls import Calls
 from .javascript import read_script
 from .printed import outcomes_in
 from .results import status_in
-from .tools import Request, request_of
+from .tools import use_of
 
 _HEADER = re.compile(r"Script (\w++)(?: with cell ID (\w++))?.*+\n(?:Wall time.*\n)?(?:Output:\n?)?")
 _LAST_MS = 253_402_300_800_000  # The end of the year 9999.
@@ -32,8 +32,8 @@ class Inner(Struct, eq=False):
     """A call that a script's text foretells."""
 
     id: str
-    request: Request
-    call: Call | None = None
+    request: ToolUse
+    call: RecordedCall | None = None
     is_reported: bool = False  # An item has told how it ended.
 
     @property
@@ -70,10 +70,10 @@ class CodeMode:
         for number, (tool, argument) in enumerate(script.calls, 1):
             if tool == "write_stdin" and mapping(argument).get("session_id") is None and inner:
                 continue  # It polls the command before it, whose output it continues.
-            request = request_of(tool, argument, cwd) if tool else Request("exec", "shell", source, cwd)
+            request = use_of(tool, argument, cwd) if tool else ToolUse("exec", "shell", source, cwd)
             inner.append(Inner(f"{call}.{number}", request))
         if not inner:
-            inner.append(Inner(call, Request("exec", "other", source, cwd)))
+            inner.append(Inner(call, ToolUse("exec", "other", source, cwd)))
         cell = self._open[call] = Cell(source, inner, script.is_parallel, script.is_conditional)
         self._mark(microseconds(self._calls.thread.timestamp))
         if not self.has_items:
@@ -106,12 +106,12 @@ class CodeMode:
             waiting = [step for step in cell.inner if not step.is_reported and step.is_readable]
             for step in waiting if cell.is_parallel else waiting[:1]:
                 if (started := self._started(cell, step)).status is None and step.request.effect == "shell":
-                    self._calls.settle(started, Outcome("running"), call)
+                    self._calls.settle(started, CallResult("running"), call)
             return
         self._yielded = {name: other for name, other in self._yielded.items() if other is not cell}
         self._finish(cell, call, completed=bool(header and header[1] == "completed"))
 
-    def claim(self, item: str, request: Request, session: object, started_ms: int | None) -> Call:
+    def claim(self, item: str, request: ToolUse, session: object, started_ms: int | None) -> RecordedCall:
         """The call that an item reports on: one from a script's text, or else a new one."""
         cell, step = self._foretold(request)
         running = self._calls.process(session)
@@ -136,7 +136,7 @@ class CodeMode:
     def _cells(self) -> list[Cell]:
         return [*self._open.values(), *self._yielded.values()]
 
-    def _foretold(self, request: Request) -> tuple[Cell | None, Inner | None]:
+    def _foretold(self, request: ToolUse) -> tuple[Cell | None, Inner | None]:
         def same(step: Inner) -> bool:
             if step.is_reported or step.request.effect != request.effect:
                 return False
@@ -156,22 +156,22 @@ class CodeMode:
             self._moments_us.append(max([moment_us, *self._moments_us[-1:]]))
             self._positions.append(self._calls.thread.position)
 
-    def _begin_at(self, started_ms: int | None, call: str, request: Request) -> Call:
+    def _begin_at(self, started_ms: int | None, call: str, request: ToolUse) -> RecordedCall:
         """An item is written when its call ends. The action belongs where it began, before any edit made since."""
         thread = self._calls.thread
         here = thread.position, thread.timestamp
         if started_ms and 0 < started_ms < _LAST_MS:
             index = bisect_right(self._moments_us, started_ms * 1000)
             thread.position = self._positions[index - 1] if index else min([thread.position, *self._positions[:1]])
-            thread.timestamp = Moment(started_ms * 1000)
+            thread.timestamp = EpochTime(started_ms * 1000)
         try:
             return self._calls.begin(call, request)
         finally:
             thread.position, thread.timestamp = here
 
-    def _started(self, cell: Cell, step: Inner) -> Call:
+    def _started(self, cell: Cell, step: Inner) -> RecordedCall:
         if step.call is None:
-            request = step.request if step.is_readable else Request("exec", "shell", cell.source, step.request.cwd)
+            request = step.request if step.is_readable else ToolUse("exec", "shell", cell.source, step.request.cwd)
             step.call = self._calls.begin(step.id, request)
         return step.call
 
@@ -186,11 +186,11 @@ class CodeMode:
         for step in cell.inner:
             if step.is_reported:
                 continue
-            outcome = outcomes.get(step.id, Outcome("unknown"))
+            outcome = outcomes.get(step.id, CallResult("unknown"))
             if step is culprit and failure:
-                outcome = Outcome(failure, error)
+                outcome = CallResult(failure, error)
             elif step not in reached or error.startswith("SyntaxError"):
-                outcome = Outcome("denied", error)
+                outcome = CallResult("denied", error)
             elif step.request.effect == "edit":
                 outcome = self._patch_outcome(printed, is_sure=completed or culprit is not None)
             elif step.request.effect not in ("shell", "poll") and completed:
@@ -211,13 +211,13 @@ class CodeMode:
         is_first_certain = not cell.is_parallel and (self.has_items or effects == ("edit",))
         return suspects[0] if len(suspects) == 1 or (suspects and is_first_certain) else None
 
-    def _patch_outcome(self, printed: list[str], *, is_sure: bool) -> Outcome:
+    def _patch_outcome(self, printed: list[str], *, is_sure: bool) -> CallResult:
         if caught := next((block for block in printed if "apply_patch verification failed" in block), None):
-            return Outcome("error", caught)
+            return CallResult("error", caught)
         # A patch that fails throws. Where items are written, one that applied would have had an item.
-        return Outcome("ok" if is_sure and not self.has_items else "unknown")
+        return CallResult("ok" if is_sure and not self.has_items else "unknown")
 
-    def _is_accounted_for(self, cell: Cell, step: Inner, outcome: Outcome) -> bool:
+    def _is_accounted_for(self, cell: Cell, step: Inner, outcome: CallResult) -> bool:
         """Whether items have told all that there is to tell of a call that the text only suggests."""
         if outcome.status == "running":
             return False

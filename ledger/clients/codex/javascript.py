@@ -30,7 +30,7 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _WORDS = {"true": True, "false": False}
 _ENDS_A_VALUE = frozenset({",", ";", ")", "]", "}", ""})
 
-Scope = dict[str, Any]  # None stands for a value that is not known.
+Bindings = dict[str, Any]  # None stands for a value that is not known.
 
 
 class ToolCall(NamedTuple):
@@ -38,7 +38,7 @@ class ToolCall(NamedTuple):
     argument: Any
 
 
-class Script(NamedTuple):
+class CodeScript(NamedTuple):
     calls: list[ToolCall]
     is_parallel: bool
     is_conditional: bool  # Some of its calls may never have been made.
@@ -48,14 +48,14 @@ class _TooComplex(Exception):
     pass
 
 
-def read_script(source: str) -> Script:
-    reader = _Reader([token for token in _TOKEN.findall(source) if token])
+def read_script(source: str) -> CodeScript:
+    reader = _ScriptReader([token for token in _TOKEN.findall(source) if token])
     try:
         reader.scan(0, len(reader.tokens), {})
     except (_TooComplex, RecursionError):
         reader.calls.append(ToolCall("", None))
     words = set(reader.tokens)
-    return Script(reader.calls, "Promise" in words, not words.isdisjoint(("if", "catch", "while", "switch")))
+    return CodeScript(reader.calls, "Promise" in words, not words.isdisjoint(("if", "catch", "while", "switch")))
 
 
 def _hides_tools(token: str) -> bool:
@@ -65,7 +65,7 @@ def _hides_tools(token: str) -> bool:
     return token.startswith("/*") and bool(_TOOLS.search(token))
 
 
-class _Reader:
+class _ScriptReader:
     def __init__(self, tokens: list[str]) -> None:
         self.tokens = tokens
         self.calls: list[ToolCall] = []
@@ -78,7 +78,7 @@ class _Reader:
             elif opened and token == _CLOSERS[tokens[opened[-1]]]:
                 self._closing[opened.pop()] = index
 
-    def scan(self, index: int, end: int, scope: Scope) -> None:
+    def scan(self, index: int, end: int, scope: Bindings) -> None:
         while index < end:
             token = self.tokens[index]
             self._spend(1 + len(token) // _CHARACTERS_A_STEP)
@@ -93,7 +93,7 @@ class _Reader:
                 self._update_scope(index, scope)
             index += 1
 
-    def _update_scope(self, index: int, scope: Scope) -> None:
+    def _update_scope(self, index: int, scope: Bindings) -> None:
         """Learn a declared constant, and forget a name whose value may change."""
         previous, token, following = self._at(index - 1), self.tokens[index], self._at(index + 1)
         if token in scope and following in ("=>", "+") and self._at(index + 2) in ("=", "{", "tools"):
@@ -124,7 +124,7 @@ class _Reader:
             self._spend(1 + len(part) // _CHARACTERS_A_STEP if isinstance(part, str) else 1)
             waiting += part.values() if isinstance(part, dict) else sequence(part)
 
-    def _tool_call(self, index: int, scope: Scope) -> None:
+    def _tool_call(self, index: int, scope: Bindings) -> None:
         if self._at(index + 1) == "." and self._at(index + 3) == "(":
             argument = self._value(index + 4, scope)[0]
             self._spend_on(argument)
@@ -132,7 +132,7 @@ class _Reader:
         elif self._at(index + 1) != ":":
             self.calls.append(ToolCall("", None))
 
-    def _forget_parameters(self, index: int, scope: Scope) -> None:
+    def _forget_parameters(self, index: int, scope: Bindings) -> None:
         """A parameter hides the constant of the same name."""
         if self.tokens[index] != "=>":
             start = index + 1 if self._at(index + 1) == "(" else index + 2
@@ -145,7 +145,7 @@ class _Reader:
         self._spend(len(names))
         scope.update(dict.fromkeys(scope.keys() & names))
 
-    def _for_of(self, index: int, scope: Scope) -> int | None:
+    def _for_of(self, index: int, scope: Bindings) -> int | None:
         """Scan the body of `for (const PATTERN of LIST)` once for each item, and return where it ends."""
         if self.tokens[index] != "for" or self._at(index + 1) != "(":
             return None
@@ -163,7 +163,7 @@ class _Reader:
             self.scan(body, end, scope | self._bind(pattern, item))
         return end
 
-    def _each(self, index: int, scope: Scope) -> int | None:
+    def _each(self, index: int, scope: Bindings) -> int | None:
         """The same for `LIST.map(PATTERN => BODY)`."""
         dot = self._closing.get(index, index) + 1
         if self._at(dot) != "." or self._at(dot + 1) not in ("map", "forEach") or self._at(index - 1) == ".":
@@ -177,7 +177,7 @@ class _Reader:
             self.scan(arrow + 1, self._close(dot + 2), scope | self._bind(start + (self._at(start) == "("), item))
         return self._close(dot + 2)
 
-    def _bind(self, pattern: int, item: Any) -> Scope:
+    def _bind(self, pattern: int, item: Any) -> Bindings:
         names = self.tokens[pattern + 1 : self._closing.get(pattern, pattern)]
         self._spend(1 + len(names))
         if self._at(pattern) == "[":
@@ -188,7 +188,7 @@ class _Reader:
             return {name: fields.get(name) for name in names}
         return {self._at(pattern): item}
 
-    def _value(self, index: int, scope: Scope) -> tuple[Any, int]:
+    def _value(self, index: int, scope: Bindings) -> tuple[Any, int]:
         """The value of the expression at `index`, and where it ends."""
         value, index = self._chain(index, scope)
         while self._at(index) == "+":
@@ -202,7 +202,7 @@ class _Reader:
             index = self._closing.get(index, index) + 1
         return None, index
 
-    def _chain(self, index: int, scope: Scope) -> tuple[Any, int]:
+    def _chain(self, index: int, scope: Bindings) -> tuple[Any, int]:
         value, index = self._primary(index, scope)
         while self._at(index) == ".":
             name, is_call = self._at(index + 1), self._at(index + 2) == "("
@@ -215,7 +215,7 @@ class _Reader:
             index = self._close(index + 2) + 1 if is_call else index + 2
         return value, index
 
-    def _primary(self, index: int, scope: Scope) -> tuple[Any, int]:
+    def _primary(self, index: int, scope: Bindings) -> tuple[Any, int]:
         self._spend()
         token = self._at(index)
         if token in _ENDS_A_VALUE:
@@ -232,7 +232,7 @@ class _Reader:
             return int(token), index + 1
         return _WORDS.get(token, scope.get(token)), index + 1
 
-    def _bracketed(self, start: int, scope: Scope) -> Any:
+    def _bracketed(self, start: int, scope: Bindings) -> Any:
         end, index, is_object = self._close(start), start + 1, self.tokens[start] == "{"
         items: list[Any] = []
         fields: dict[str, Any] = {}
@@ -264,7 +264,7 @@ def _joined(separator: object, parts: list[Any]) -> str | None:
     return separator.join(strings) if sum(map(len, strings)) + len(separator) * len(parts) <= _MAX_STRING else None
 
 
-def _template(token: str, scope: Scope, *, is_raw: bool) -> str | None:
+def _template(token: str, scope: Bindings, *, is_raw: bool) -> str | None:
     body, start = token[1:-1], 0
     parts: list[Any] = []
     for found in _PLACEHOLDER.finditer(body):

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...base.text import parse_json
-from ...transcripts.outcome import Outcome
+from ...transcripts.calls import CallResult
 from ...transcripts.values import integer, sequence, text
 from .results import ended
 
@@ -21,7 +21,7 @@ _EXIT_NOTE = re.compile(r"\W*exit(?:[_ ]?code)?\W{1,3}?(-?\d{1,3})\W*", re.I)
 _SESSION_NOTE = re.compile(r"^\W*session(?:[_ ]?id)?\W{1,3}(\d{1,10})\W*\Z", re.I | re.M)
 
 
-def outcomes_in(blocks: list[str], commands: int) -> list[Outcome]:
+def outcomes_in(blocks: list[str], commands: int) -> list[CallResult]:
     """One outcome a command, in the script's order. Where the text cannot be divided, no exit code is claimed."""
     if not commands:
         return []
@@ -32,7 +32,7 @@ def outcomes_in(blocks: list[str], commands: int) -> list[Outcome]:
         size = len(blocks) // commands
         if commands == 1 or size == 1 or _is_regular(blocks, size):
             return [_outcome_of(blocks[index * size : (index + 1) * size]) for index in range(commands)]
-    return [Outcome("unknown")] * (commands - 1) + [Outcome("unknown", "\n".join(blocks) or None, lost="middle")]
+    return [CallResult("unknown")] * (commands - 1) + [CallResult("unknown", "\n".join(blocks) or None, lost="middle")]
 
 
 def _is_regular(blocks: list[str], size: int) -> bool:
@@ -42,24 +42,24 @@ def _is_regular(blocks: list[str], size: int) -> bool:
     )
 
 
-def _outcome_of(blocks: list[str]) -> Outcome:
+def _outcome_of(blocks: list[str]) -> CallResult:
     """One command's outcome, from its results in a loop of polls or from loose text."""
-    parts: list[Outcome] = []
+    parts: list[CallResult] = []
     for block in blocks:
         if results := _results_in(block):
             parts += results
         elif code := _EXIT_NOTE.fullmatch(block):
             parts.append(ended("", int(code[1])))
         elif session := _SESSION_NOTE.search(block, max(0, len(block) - 60)):
-            parts.append(Outcome("running", block[: session.start()], process=session[1]))
+            parts.append(CallResult("running", block[: session.start()], process=session[1]))
         else:
             parts.append(ended(block if block.endswith("\n") or not block else block + "\n", None))
-    last = next((part for part in reversed(parts) if part.status != "unknown"), Outcome("unknown"))
+    last = next((part for part in reversed(parts) if part.status != "unknown"), CallResult("unknown"))
     lost = next((part.lost for part in parts if part.lost), None)
     return replace(last, output="".join(part.output or "" for part in parts) if parts else None, lost=lost)
 
 
-def _results_in(block: str) -> list[Outcome]:
+def _results_in(block: str) -> list[CallResult]:
     whole = ended(block, None)
     body = (whole.output or "").lstrip()
     if whole.lost and '\n{"chunk_id":' in body:  # Cutting the output also joins its blocks into one.
@@ -74,7 +74,7 @@ def _results_in(block: str) -> list[Outcome]:
     return []
 
 
-def _results_within(value: Any, depth: int) -> list[Outcome]:
+def _results_within(value: Any, depth: int) -> list[CallResult]:
     if isinstance(value, dict) and not _RESULT_KEYS.isdisjoint(value):
         # A command's own JSON can have a key of the same name.
         if isinstance(value.get("output"), str) or value.keys() <= _RESULT_KEYS:
@@ -84,7 +84,7 @@ def _results_within(value: Any, depth: int) -> list[Outcome]:
     return [result for item in inner for result in _results_within(item, depth - 1)] if depth else []
 
 
-def _result(fields: dict[str, Any]) -> Outcome:
+def _result(fields: dict[str, Any]) -> CallResult:
     outcome = ended(text(fields.get("output")), integer(fields.get("exit_code")))
     if outcome.status == "unknown" and (session := integer(fields.get("session_id"))) is not None:
         outcome = replace(outcome, status="running", process=str(session))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ...base.text import parse_json
 from ...core.events import Lost, Status
-from ...transcripts.outcome import Outcome
+from ...transcripts.calls import CallResult
 from ...transcripts.values import integer, mapping, text
 
 _HEADER = re.compile(
@@ -32,7 +32,7 @@ _ABORTED = re.compile(r"(?:Wall time: .*\n)?aborted")
 _FAILED = re.compile(r"(?:apply_patch verification|\w+) failed|execution error|invalid patch")
 
 
-def outcome_of(result: str) -> Outcome:
+def outcome_of(result: str) -> CallResult:
     """Read the result of a command, a poll or a patch, in any of the forms that Codex has used."""
     if result.startswith('{"') and "metadata" in (fields := mapping(parse_json(result))):
         return ended(text(fields.get("output")), integer(mapping(fields["metadata"]).get("exit_code")))
@@ -50,7 +50,7 @@ def outcome_of(result: str) -> Outcome:
     return replace(outcome, status=status_in(result) or "unknown")
 
 
-def patch_outcome_of(result: str) -> Outcome:
+def patch_outcome_of(result: str) -> CallResult:
     """A patch that is wrongly taken to have failed would hide an edit, so words that are not known stay `unknown`."""
     outcome = outcome_of(result)
     words = outcome.output or ""
@@ -70,15 +70,15 @@ def status_in(message: str) -> Status | None:
     return "error" if _FAILED.match(message) else None
 
 
-def ended(output: str, exit_code: int | None) -> Outcome:
+def ended(output: str, exit_code: int | None) -> CallResult:
     notice = _CUT_NOTICE.match(output)
     skipped = notice.end() if notice else 0
     is_cut = skipped or ((" truncated" in output or " omitted" in output) and _CUT.search(output))
     lost: Lost = "middle" if is_cut else None
     if exit_code == -1:  # Codex killed it.
-        return Outcome("interrupted", output[skipped:], None, lost)
+        return CallResult("interrupted", output[skipped:], None, lost)
     if exit_code == 124 and output.startswith("command timed out"):
-        return Outcome("interrupted", output, exit_code, lost)
+        return CallResult("interrupted", output, exit_code, lost)
     if exit_code is None:
-        return Outcome("unknown", output[skipped:], lost=lost)
-    return Outcome("error" if exit_code else "ok", output[skipped:], exit_code, lost)
+        return CallResult("unknown", output[skipped:], lost=lost)
+    return CallResult("error" if exit_code else "ok", output[skipped:], exit_code, lost)

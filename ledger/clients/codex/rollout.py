@@ -12,13 +12,13 @@ from ...base.errors import BadInput
 from ...base.text import storable
 from ...core.events import SessionDescribed, SessionOpened
 from ...transcripts.conversation import RunBuilder
-from ...transcripts.files.folders import HeadCache
-from ...transcripts.files.source import Format, Source
+from ...transcripts.files.folders import HeadCache, TranscriptSearch, candidates
+from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import dig, integer, mapping, microseconds, text
+from ..protocol import Transcripts
+from .stream import CODEX_STREAM, NAME
 from .thread import Thread
-
-NAME = "codex"
 
 _ROW_TYPES = ("session_meta", "turn_context", "response_item", "event_msg")
 _TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
@@ -37,7 +37,7 @@ class Identity(NamedTuple):
     first_own_ordinal: int | None
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     if '"payload"' not in source.start and '"instructions"' not in source.start:
         return False
     if _is_bare_header(source.first):
@@ -50,7 +50,7 @@ def _is_bare_header(row: dict[str, Any]) -> bool:
     return {"id", "timestamp", "instructions"} <= row.keys() <= {"id", "timestamp", "instructions", "git"}
 
 
-def identity_of(source: Source) -> Identity:
+def identity_of(source: SourceFile) -> Identity:
     first = source.first
     meta = first if _is_bare_header(first) else {}
     if first.get("type") == "session_meta":
@@ -75,7 +75,7 @@ def identity_of(source: Source) -> Identity:
     )
 
 
-def _subagent_identity(source: Source) -> Identity | None:
+def _subagent_identity(source: SourceFile) -> Identity | None:
     if '"session_meta"' not in source.start or '"parent_thread_id"' not in source.start:
         return None
     identity = identity_of(source)
@@ -85,7 +85,7 @@ def _subagent_identity(source: Source) -> Identity | None:
 _SUBAGENTS = HeadCache("", _subagent_identity)
 
 
-def side_files(source: Source) -> list[Path]:
+def side_files(source: SourceFile) -> list[Path]:
     nearby = [found for folder in _folders_of_subagents(source.path) for found in _SUBAGENTS.in_folder(folder)]
     family: dict[str, Path] = {identity_of(source).thread: source.path} if nearby else {}
     while children := {
@@ -110,11 +110,11 @@ def _folders_of_subagents(path: Path) -> list[Path]:
     return [path.parent, *(day for day in days if first_day < "/".join(day.parts[-3:]) <= last_day)]
 
 
-def read(source: Source) -> Iterator[Transcript]:
+def read(source: SourceFile) -> Iterator[Transcript]:
     run, identity = RunBuilder(), identity_of(source)
     thread = _read_thread(run, source, identity, is_first=True)
     for path in side_files(source):
-        child = Source(path)
+        child = SourceFile(path)
         try:
             _read_thread(run, child, identity_of(child), is_first=False)
         except BadInput as error:
@@ -131,7 +131,7 @@ def read(source: Source) -> Iterator[Transcript]:
     yield run.finish(opened, described)
 
 
-def _root_of(source: Source, identity: Identity) -> str:
+def _root_of(source: SourceFile, identity: Identity) -> str:
     """Older subagents name only their parent, which may be a subagent itself."""
     nearby = _SUBAGENTS.in_folder(source.path.parent) if identity.parent else []
     roots = {other.thread: other.root for _, other in nearby}
@@ -141,7 +141,7 @@ def _root_of(source: Source, identity: Identity) -> str:
     return root
 
 
-def _read_thread(run: RunBuilder, source: Source, identity: Identity, *, is_first: bool) -> Thread:
+def _read_thread(run: RunBuilder, source: SourceFile, identity: Identity, *, is_first: bool) -> Thread:
     own = Thread(run.conversation(identity.thread if identity.parent else None), source.path)
     # Without its parent, a fork's copy of the history is the only evidence of what came before it.
     heir = None
@@ -214,4 +214,12 @@ class _Fork:
         return last_us is None or self._last_us is None or self._last_us - last_us > _PAUSE_US
 
 
-CODEX = Format(NAME, recognises, read, side_files)
+def _find(sessions: Path, search: TranscriptSearch) -> Iterator[Path]:
+    for folder in (sessions, sessions.with_name("archived_sessions")):
+        rollouts = (path for path in candidates(folder) if path.name.startswith("rollout-"))
+        yield from search.among(rollouts, lambda source: identity_of(source).cwd)
+
+
+TRANSCRIPTS = Transcripts(
+    formats=(FileFormat(NAME, recognises, read, side_files), CODEX_STREAM), folder="sessions", find=_find
+)

@@ -12,24 +12,24 @@ from msgspec.structs import replace
 
 from ...base.text import storable
 from ...core.events import SessionDescribed, SessionOpened
+from ...transcripts.calls import CallResult, ToolUse, shell_text
 from ...transcripts.conversation import Conversation, RunBuilder
-from ...transcripts.files.source import Format, Source
-from ...transcripts.outcome import Outcome
+from ...transcripts.files.source import FileFormat, SourceFile
+from ...transcripts.patches import edits_in_report
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import dig, integer, mapping, sequence, text, texts
 from .calls import Calls
-from .patches import edits_in_report
 from .results import ended
-from .rollout import NAME
 from .thread import tokens_in
-from .tools import Request, shell_text
+
+NAME = "codex"
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     return '"thread.started"' in source.start and any(row.get("type") == "thread.started" for row in source.head)
 
 
-def read(source: Source) -> Iterator[Transcript]:
+def read(source: SourceFile) -> Iterator[Transcript]:
     runs: dict[str, RunBuilder] = {}
     stream: _Stream | None = None
     for line, row in source.records(dict):
@@ -79,18 +79,18 @@ class _Stream:
                 self._calls.settle(call, _outcome(request, item), edits=request.edits or ())
 
 
-def _request(kind: str, item: dict[str, Any]) -> Request | None:
+def _request(kind: str, item: dict[str, Any]) -> ToolUse | None:
     if kind == "command_execution":
         given = text(item.get("command"))
-        return Request("exec_command", "shell", {"command": given}, "", _unwrapped(given))
+        return ToolUse("exec_command", "shell", {"command": given}, "", _unwrapped(given))
     if kind == "file_change":
         listed = (mapping(change) for change in sequence(item.get("changes")))
         changes = {change["path"]: {"type": change.get("kind")} for change in listed if text(change.get("path"))}
-        return Request("apply_patch", "edit", item.get("changes"), "", edits=edits_in_report(changes, ""))
+        return ToolUse("apply_patch", "edit", item.get("changes"), "", edits=edits_in_report(changes, ""))
     if kind in ("mcp_tool_call", "collab_tool_call", "web_search"):
         tool = text(item.get("tool")) or kind
         arguments = item.get("arguments", item.get("query"))
-        return Request(tool, "delegate" if tool == "spawn_agent" else "other", arguments, "")
+        return ToolUse(tool, "delegate" if tool == "spawn_agent" else "other", arguments, "")
     return None
 
 
@@ -102,15 +102,15 @@ def _unwrapped(command: str) -> str | None:
     return words[-1] if words and shell_text(words) == words[-1] else command or None
 
 
-def _outcome(request: Request, item: dict[str, Any]) -> Outcome:
+def _outcome(request: ToolUse, item: dict[str, Any]) -> CallResult:
     status = item.get("status")
     if status == "declined":
-        return Outcome("denied")
+        return CallResult("denied")
     if request.effect == "shell":
         outcome = ended(text(item.get("aggregated_output")), integer(item.get("exit_code")))
         return replace(outcome, status="error") if outcome.status == "unknown" and status == "failed" else outcome
     output = "\n".join(texts(dig(item, "result", "content")))
-    return Outcome("error" if status == "failed" else "ok", output or None)
+    return CallResult("error" if status == "failed" else "ok", output or None)
 
 
-CODEX_STREAM = Format("codex exec --json", recognises, read)
+CODEX_STREAM = FileFormat("codex exec --json", recognises, read)

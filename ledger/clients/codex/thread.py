@@ -9,17 +9,16 @@ from msgspec.structs import replace
 
 from ...base.text import parse_json
 from ...core.events import Status
-from ...transcripts.conversation import Call, Conversation
-from ...transcripts.outcome import Outcome
+from ...transcripts.calls import CallResult, ToolUse, shell_text
+from ...transcripts.conversation import Conversation, RecordedCall
+from ...transcripts.patches import edits_in_report
 from ...transcripts.values import dig, identifier, integer, mapping, sequence, text, texts
 from . import results, tools
 from .calls import Calls
 from .codemode import CodeMode
 from .messages import Messages
-from .patches import edits_in_report
-from .tools import Request
 
-Payload = dict[str, Any]
+Fields = dict[str, Any]
 
 
 class Thread:
@@ -31,10 +30,10 @@ class Thread:
         self._calls = Calls(conversation)
         self._scripts = CodeMode(self._calls)
         self._messages = Messages(conversation)
-        self._totals: Payload = {}
-        self._cut_items: dict[str, Outcome] = {}  # Reports whose output was cut, until their call's own result.
+        self._totals: Fields = {}
+        self._cut_items: dict[str, CallResult] = {}  # Reports whose output was cut, until their call's own result.
 
-    def take(self, kind: object, payload: Payload) -> None:
+    def take(self, kind: object, payload: Fields) -> None:
         if kind == "response_item":
             self._response_item(text(payload.get("type")), payload)
         elif kind == "event_msg":
@@ -46,7 +45,7 @@ class Thread:
         elif kind == "compacted" and not self.is_inherited:
             self.conversation.note("compacted")
 
-    def _response_item(self, kind: str, item: Payload) -> None:
+    def _response_item(self, kind: str, item: Fields) -> None:
         call = text(item.get("call_id")) or text(item.get("id")) or self.conversation.place
         if kind == "message":
             parts = texts(item.get("content"))
@@ -60,8 +59,8 @@ class Thread:
             action = mapping(item.get("action"))
             self._call(call, "local_shell", {**action, "workdir": action.get("working_directory")})
         elif kind == "web_search_call":
-            search = self._calls.begin(call, Request("web_search", "other", item.get("action"), ""))
-            self.conversation.observe(search, Outcome("ok"))
+            search = self._calls.begin(call, ToolUse("web_search", "other", item.get("action"), ""))
+            self.conversation.observe(search, CallResult("ok"))
         elif kind.endswith("_call"):
             given = item.get("input", item.get("arguments"))
             parsed = parse_json(given) if kind == "function_call" and isinstance(given, str) else None
@@ -73,7 +72,7 @@ class Thread:
             return
         if tool == "wait":
             self._scripts.wait(call, identifier(dig(arguments, "cell_id")) or "")
-        self._calls.begin(call, tools.request_of(tool, arguments, self.cwd))
+        self._calls.begin(call, tools.use_of(tool, arguments, self.cwd))
 
     def _output(self, name: str, output: object) -> None:
         blocks = texts(output.get("content") if isinstance(output, dict) else output)
@@ -81,18 +80,18 @@ class Thread:
         if self._scripts.is_awaited(name):
             self._scripts.returned(name, blocks)
             if call and call.action.effect == "poll":
-                self.conversation.observe(call, Outcome("ok"))
+                self.conversation.observe(call, CallResult("ok"))
         elif call is None:
             if not self.is_inherited and not self._scripts.has_begun(name):
                 self.conversation.note("gap", "A result has no call.", record=name)
         elif call.action.effect in ("shell", "edit") or call.action.tool == "write_stdin":
             self._calls.settle(call, self._outcome(call, result))
         else:
-            self.conversation.observe(call, Outcome(results.status_in(result) or "ok", result))
+            self.conversation.observe(call, CallResult(results.status_in(result) or "ok", result))
             if call.action.effect == "delegate" and (child := text(dig(parse_json(result), "agent_id"))):
                 self.conversation.run.tie(child, call.id, text(dig(call.action.arguments, "agent_type")))
 
-    def _outcome(self, call: Call, result: str) -> Outcome:
+    def _outcome(self, call: RecordedCall, result: str) -> CallResult:
         if call.action.effect == "edit":
             return results.patch_outcome_of(result)
         outcome = results.outcome_of(result)
@@ -101,7 +100,7 @@ class Thread:
             return item
         return outcome
 
-    def _event(self, kind: str, event: Payload) -> None:
+    def _event(self, kind: str, event: Fields) -> None:
         if kind == "token_count":
             self._usage(mapping(event.get("info")))
         elif kind == "task_started":
@@ -125,7 +124,7 @@ class Thread:
         elif kind == "thread_name_updated":
             self.title = text(event.get("thread_name"))
 
-    def _item(self, item: Payload, event: Payload) -> None:
+    def _item(self, item: Fields, event: Fields) -> None:
         kind, name, started_ms = item.get("type"), text(item.get("id")), integer(event.get("started_at_ms"))
         if kind in ("UserMessage", "AgentMessage"):
             self._scripts.has_items = True
@@ -146,12 +145,12 @@ class Thread:
         if text(child) and text(call):
             self.conversation.run.tie(text(child), text(call), text(name))
 
-    def _command_ended(self, name: str, item: Payload, started_ms: int | None) -> None:
+    def _command_ended(self, name: str, item: Fields, started_ms: int | None) -> None:
         if item.get("source") in ("user_shell", "unified_exec_interaction"):  # Neither is a command of the agent's.
             return
         cwd = tools.folder_of(text(item.get("cwd"))) or self.cwd
-        command = tools.shell_text(item.get("command"))
-        request = Request("exec_command", "shell", {"cmd": command}, cwd, command)
+        command = shell_text(item.get("command"))
+        request = ToolUse("exec_command", "shell", {"cmd": command}, cwd, command)
         call = self._reported_call(name, request, item.get("process_id"), started_ms)
         if call is None:
             return
@@ -159,34 +158,36 @@ class Thread:
         code = integer(item.get("exit_code"))
         outcome = results.ended(output, code)
         if item.get("status") == "declined" or (code is None and item.get("status") == "failed" and not output):
-            outcome = Outcome("denied", output)
+            outcome = CallResult("denied", output)
         if call.id == name and call.status is None and outcome.lost and started_ms is None:
             self._cut_items[name] = outcome  # The call's own result comes next, and may be the fuller copy.
             return
         news = replace(outcome, output=call.unshown(outcome.output or ""))
         self._calls.settle(call, news, "ended", duration_ms=_duration_ms(item), alias=_alias(call, name))
 
-    def _patch_ended(self, name: str, item: Payload, started_ms: int | None) -> None:
+    def _patch_ended(self, name: str, item: Fields, started_ms: int | None) -> None:
         edits = edits_in_report(mapping(item.get("changes")), self.cwd)
-        call = self._reported_call(name, Request("apply_patch", "edit", None, self.cwd, edits=edits), None, started_ms)
+        call = self._reported_call(name, ToolUse("apply_patch", "edit", None, self.cwd, edits=edits), None, started_ms)
         if call is None:
             return
         output = text(item.get("stdout")) + text(item.get("stderr"))
         applied = item.get("success", item.get("status") == "completed") is True
         failure: Status = "denied" if item.get("status") == "declined" else "error"
-        outcome = Outcome("ok" if applied else failure, output)
+        outcome = CallResult("ok" if applied else failure, output)
         self._calls.settle(call, outcome, "ended", edits=edits, alias=_alias(call, name))
         if applied and not edits and not call.action.edits:
             self.conversation.damaged(self._path, "reports a patch that names no file")
 
-    def _reported_call(self, name: str, request: Request, session: object, started_ms: int | None) -> Call | None:
+    def _reported_call(
+        self, name: str, request: ToolUse, session: object, started_ms: int | None
+    ) -> RecordedCall | None:
         if call := self.conversation.calls.get(name):
             return call
         if self.is_inherited and not self._scripts.is_busy:
             return None  # Some forks copy the parent's events without its calls.
         return self._scripts.claim(name or self.conversation.place, request, session, started_ms)
 
-    def _usage(self, info: Payload) -> None:
+    def _usage(self, info: Fields) -> None:
         before, totals = self._totals, mapping(info.get("total_token_usage"))
         if not totals or totals == before:
             return
@@ -199,17 +200,17 @@ class Thread:
         self.conversation.use(self.conversation.place, self.model, *tokens_in(last))
 
 
-def tokens_in(usage: Payload) -> tuple[int | None, int | None, int | None]:
+def tokens_in(usage: Fields) -> tuple[int | None, int | None, int | None]:
     """Those sent, received and cached."""
     sent, received, cached = map(usage.get, ("input_tokens", "output_tokens", "cached_input_tokens"))
     return integer(sent), integer(received), integer(cached)
 
 
-def _duration_ms(item: Payload) -> int | None:
+def _duration_ms(item: Fields) -> int | None:
     seconds, nanoseconds = integer(dig(item, "duration", "secs")), integer(dig(item, "duration", "nanos"))
     return None if seconds is None else seconds * 1000 + (nanoseconds or 0) // 1_000_000
 
 
-def _alias(call: Call, item: str) -> str | None:
+def _alias(call: RecordedCall, item: str) -> str | None:
     """An item's id is the one that hooks know its call by."""
     return item if item and item != call.id else None

@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from ...core.events import Lost
+from ...transcripts.calls import CallResult
 from ...transcripts.changes import changes_of
-from ...transcripts.conversation import Call, Conversation
-from ...transcripts.outcome import Outcome
+from ...transcripts.conversation import Conversation, RecordedCall
 from ...transcripts.values import (
-    absolute,
     dig,
-    first_text,
     identifier,
     integer,
     mapping,
@@ -40,7 +38,7 @@ class Chat:
         self._positions: dict[str, int] = {}
         self._latest = 0
         self._versions: dict[str, list[str]] = {}
-        self._background: dict[str | None, Call] = {}  # By process id.
+        self._background: dict[str | None, RecordedCall] = {}  # By process id.
 
     def take(self, row: dict[str, Any], line: int) -> None:
         settings = mapping(row.get("$set")) or row
@@ -99,28 +97,17 @@ class Chat:
             self.thread.say(key, "user" if is_user else "system", said)
 
     def _call(self, fields: dict[str, Any], name: str, turn: str) -> None:
-        thread, tool, arguments = self.thread, text(fields.get("name")), mapping(fields.get("args"))
-        effect = tools.EFFECTS.get(tool, "other")
-        folder = first_text(arguments, "dir_path", "directory") if effect == "shell" else ""
+        thread, arguments = self.thread, mapping(fields.get("args"))
+        use = tools.use_of(text(fields.get("name")), fields.get("args"), self.cwd)
         call = thread.calls.get(name)
         # A call is written again as it progresses, and compaction can copy it into a new message.
         if call is None or (call.action.turn != turn and call.action.arguments != fields.get("args")):
-            call = thread.act(
-                name,
-                tool,
-                effect,
-                fields.get("args"),
-                turn=turn,
-                command=(text(arguments.get("command")) or None) if effect == "shell" else None,
-                cwd=absolute(folder, self.cwd) if folder else self.cwd,
-                paths=tools.paths_of(arguments) if effect in ("read", "search") else None,
-                edits=tools.edits_of(tool, arguments) if effect == "edit" else None,
-            )
+            call = thread.act(name, use, turn)
         if not self.cwd and call.action.edits:
             self._learn_folder(call.action.edits[0].path, text(dig(fields, "resultDisplay", "filePath")))
         if subagent := text(fields.get("agentId")):
             thread.run.tie(subagent, call.id, text(arguments.get("agent_name")))
-        if call.status is None and (outcome := tools.outcome_of(fields, effect)):
+        if call.status is None and (outcome := tools.outcome_of(fields, use.effect)):
             thread.timestamp = fields.get("timestamp") or thread.timestamp
             self._result(call, outcome)
 
@@ -129,7 +116,7 @@ class Chat:
         if written.endswith(("/" + asked, "\\" + asked)):
             self.cwd = written[: -len(asked) - 1]
 
-    def _result(self, call: Call, outcome: Outcome) -> None:
+    def _result(self, call: RecordedCall, outcome: CallResult) -> None:
         if call.action.effect == "poll" and outcome.status == "ok":
             outcome = self._pass_on(call, outcome)
         self.thread.observe(call, outcome)
@@ -139,7 +126,7 @@ class Chat:
             is_new = (outcome.output or "").startswith(_CREATED)
             self.thread.change(call, changes_of(call.action.edits, creates=is_new))
 
-    def _pass_on(self, poll: Call, outcome: Outcome) -> Outcome:
+    def _pass_on(self, poll: RecordedCall, outcome: CallResult) -> CallResult:
         """File a background log under the command that wrote it, and return what is left for the poll itself."""
         polled = self._background.get(identifier(dig(poll.action.arguments, "pid")))
         if polled is None:
@@ -149,5 +136,5 @@ class Chat:
         news = polled.unshown(log[header.end() :] if header else log)
         lost: Lost = "start" if header and header[1] else None
         # The log never says whether the command has ended.
-        self.thread.observe(polled, Outcome("running", news, lost=lost), via=poll.id)
-        return Outcome("ok")
+        self.thread.observe(polled, CallResult("running", news, lost=lost), via=poll.id)
+        return CallResult("ok")

@@ -14,10 +14,11 @@ from ...base.errors import BadInput
 from ...base.text import storable
 from ...core.events import SessionDescribed, SessionOpened
 from ...transcripts.conversation import RunBuilder
-from ...transcripts.files.folders import candidates, file_inside
-from ...transcripts.files.source import Format, Source, read_text
+from ...transcripts.files.folders import TranscriptSearch, candidates, file_inside, subfolders
+from ...transcripts.files.source import FileFormat, SourceFile, read_text
 from ...transcripts.transcript import Transcript
-from ...transcripts.values import sequence, text
+from ...transcripts.values import dig, mapping, sequence, text
+from ..protocol import Transcripts
 from .chat import Chat
 
 NAME = "gemini-cli"
@@ -27,13 +28,13 @@ _MAX_PATHS_TRIED = 200
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     if '"projectHash"' in source.start and _header(source):
         return True
     return '"gemini"' in source.start and any(row.get("type") == "gemini" and "id" in row for row in source.head)
 
 
-def _header(source: Source) -> dict[str, Any]:
+def _header(source: SourceFile) -> dict[str, Any]:
     return source.first if source.first.keys() >= {"sessionId", "projectHash"} else {}
 
 
@@ -50,13 +51,13 @@ def marked_project(folder: Path) -> str:
     return ""
 
 
-def read(source: Source) -> Iterator[Transcript]:
+def read(source: SourceFile) -> Iterator[Transcript]:
     run, header = RunBuilder(), _header(source)
     own = text(header.get("sessionId")) or storable(source.stem)
     has_parent = header.get("kind") == "subagent" and _is_named_for_a_session(source.path.parent)
     chat = _read_chat(run, source, own if has_parent else None, _project_folder(source, header))
     for path in side_files(source):
-        child = Source(path)
+        child = SourceFile(path)
         subagent = storable(child.stem)
         try:
             _read_chat(run, child, text(_header(child).get("sessionId")) or subagent, chat.cwd)
@@ -75,14 +76,14 @@ def _is_named_for_a_session(folder: Path) -> bool:
     return folder.parent.name == "chats" or bool(_UUID.fullmatch(folder.name))
 
 
-def side_files(source: Source) -> list[Path]:
+def side_files(source: SourceFile) -> list[Path]:
     session, chats = text(_header(source).get("sessionId")), source.path.parent
     if not re.fullmatch(r"[\w-]{1,100}", session):  # It comes from the file, and must not lead elsewhere.
         return []
     return [path for path in candidates(chats / session) if file_inside(chats, str(path))]
 
 
-def _read_chat(run: RunBuilder, source: Source, subagent: str | None, cwd: str) -> Chat:
+def _read_chat(run: RunBuilder, source: SourceFile, subagent: str | None, cwd: str) -> Chat:
     chat = Chat(run.conversation(subagent), source.path, cwd)
     for line, row in source.records(dict):
         chat.take(row, line)
@@ -90,7 +91,7 @@ def _read_chat(run: RunBuilder, source: Source, subagent: str | None, cwd: str) 
     return chat
 
 
-def _project_folder(source: Source, header: dict[str, Any]) -> str:
+def _project_folder(source: SourceFile, header: dict[str, Any]) -> str:
     """A chat may not name its folder, but the hash in its header confirms a guess from the paths in it."""
     if listed := next(filter(text, sequence(header.get("directories"))), None):
         return str(listed)
@@ -100,7 +101,7 @@ def _project_folder(source: Source, header: dict[str, Any]) -> str:
     return _folder_with_hash(read_text(source.path), text(header.get("projectHash")))
 
 
-def project_in_head(source: Source, guesses: set[str]) -> str:
+def project_in_head(source: SourceFile, guesses: set[str]) -> str:
     """The chat's project, if it is one of `guesses` or the start of the file mentions it."""
     named = re.search(r'"projectHash": ?"([0-9a-f]+)"', source.start)
     wanted = named[1] if named else ""
@@ -117,4 +118,24 @@ def _folder_with_hash(content: str, wanted: str) -> str:
     return ""
 
 
-GEMINI_CLI = Format(NAME, recognises, read, side_files)
+def _projects(registry: Path) -> dict[str, str]:
+    """Each project's path, by the name of its folder under `tmp`."""
+    try:
+        return {text(name): path for path, name in mapping(dig(SourceFile(registry).document, "projects")).items()}
+    except BadInput:
+        return {}
+
+
+def _find(tmp: Path, search: TranscriptSearch) -> Iterator[Path]:
+    projects = _projects(tmp.with_name("projects.json"))
+    hashes = {project_hash(root) for root in search.roots}
+    for folder in subfolders(tmp):
+        chats = (path for path in candidates(folder / "chats", recursive=False) if path.name.startswith("session-"))
+        project = marked_project(folder) or projects.get(folder.name)
+        if folder.name in hashes or (project and search.covers(project)):
+            yield from search.among(chats)
+        elif not project:
+            yield from search.among(chats, lambda source: project_in_head(source, search.roots))
+
+
+TRANSCRIPTS = Transcripts(formats=(FileFormat(NAME, recognises, read, side_files),), folder="tmp", find=_find)

@@ -11,8 +11,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...core.events import Edit, Effect, Lost
-from ...transcripts.outcome import Outcome
-from ...transcripts.values import dig, integer, mapping, sequence, text, texts
+from ...transcripts.calls import CallResult, ToolUse
+from ...transcripts.values import absolute, dig, first_text, integer, mapping, sequence, text, texts
 
 EFFECTS: dict[str, Effect] = {
     "run_shell_command": "shell",
@@ -47,12 +47,23 @@ _PROCESS_GROUP = "Process Group PGID"
 _TRAILER = (_PROCESS_GROUP, "Background PIDs", "Signal", "Exit Code", "Error")  # From the last line upward.
 
 
-def paths_of(arguments: dict[str, Any]) -> tuple[str, ...]:
+def use_of(tool: str, arguments: Any, cwd: str) -> ToolUse:
+    fields, effect = mapping(arguments), EFFECTS.get(tool, "other")
+    if effect == "shell":
+        folder = first_text(fields, "dir_path", "directory")
+        return ToolUse(
+            tool, effect, arguments, absolute(folder, cwd) if folder else cwd, text(fields.get("command")) or None
+        )
+    paths = _paths(fields) if effect in ("read", "search") else None
+    return ToolUse(tool, effect, arguments, cwd, paths=paths, edits=_edits(tool, fields) if effect == "edit" else None)
+
+
+def _paths(arguments: dict[str, Any]) -> tuple[str, ...]:
     named = [arguments.get(key) for key in ("file_path", "absolute_path", "dir_path", "path")]
     return tuple(text(path) for path in [*named, *sequence(arguments.get("paths"))] if text(path))
 
 
-def edits_of(tool: str, arguments: dict[str, Any]) -> tuple[Edit, ...]:
+def _edits(tool: str, arguments: dict[str, Any]) -> tuple[Edit, ...]:
     path = text(arguments.get("file_path"))
     if not path:
         return ()
@@ -62,7 +73,7 @@ def edits_of(tool: str, arguments: dict[str, Any]) -> tuple[Edit, ...]:
     return (Edit(path=path, op="replace", old=old, new=new),)
 
 
-def outcome_of(call: dict[str, Any], effect: Effect) -> Outcome | None:
+def outcome_of(call: dict[str, Any], effect: Effect) -> CallResult | None:
     """None while the call waits or runs."""
     status = call.get("status")
     if status not in ("success", "error", "cancelled"):
@@ -73,12 +84,12 @@ def outcome_of(call: dict[str, Any], effect: Effect) -> Outcome | None:
     result = text(response.get("output")) or "\n".join(texts(response.get("content") or call.get("result")))
     message = error or (result if effect == "shell" else "")
     if message.startswith(_CLIENT_VOICE) and re.match(_NEVER_STARTED, message):
-        return Outcome("denied", error or result)
+        return CallResult("denied", error or result)
     if status == "cancelled":
-        return Outcome("interrupted", error or result or None)
+        return CallResult("interrupted", error or result or None)
     has_failed = status == "error" or bool(error)
     if effect != "shell":
-        return Outcome("error", error or result or display) if has_failed else Outcome("ok", _unwrapped(result))
+        return CallResult("error", error or result or display) if has_failed else CallResult("ok", _unwrapped(result))
     outcome = _shell_outcome(result or error, display)
     if has_failed and outcome.status in ("ok", "unknown"):
         return replace(outcome, status="error", exit_code=None)
@@ -89,7 +100,7 @@ def _unwrapped(result: str) -> str:
     return result.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
 
 
-def _shell_outcome(result: str, display: str) -> Outcome:
+def _shell_outcome(result: str, display: str) -> CallResult:
     is_masked = result.startswith(_MASKED)
     if is_masked:
         result = result.removeprefix(_MASKED).rpartition(f"\n\n{_TOO_LARGE}")[0] or result.removeprefix(_MASKED)
@@ -98,25 +109,25 @@ def _shell_outcome(result: str, display: str) -> Outcome:
         result = result.partition("\n")[2].lstrip("\n")
     result = _unwrapped(result)
     if result.startswith(_CLIENT_VOICE) and (launch := re.match(_BACKGROUND, result)):
-        return Outcome("running", process=launch[1])
+        return CallResult("running", process=launch[1])
     if result.startswith(_CUT_SHORT):
-        return Outcome("interrupted", result.partition("\n")[2])
+        return CallResult("interrupted", result.partition("\n")[2])
     output, fields, is_labelled = _unframed(result)
     lost: Lost = "middle" if is_cut else None
     if is_cut and len(display) > len(output):  # The copy for the screen is not cut.
         output, lost = display, None
     if fields.get("Signal", "0") not in ("0", "(none)"):
-        return Outcome("interrupted", output, lost=lost)
+        return CallResult("interrupted", output, lost=lost)
     if (code := integer(fields.get("Exit Code"))) is not None:
-        return Outcome("error" if code else "ok", output, code, lost)
+        return CallResult("error" if code else "ok", output, code, lost)
     if fields.get("Error", "(none)") != "(none)":
         # Without an exit code after it, this may be the command's own last line.
         output += f"\nError: {fields['Error']}"
     # A result says that its code was 0 by having none, so that needs the client's own frame, and the whole of it.
     is_whole = _PROCESS_GROUP in fields or (is_labelled and not is_masked and "\nExit Code: " not in output)
     if is_whole and "Exit Code" not in fields:
-        return Outcome("ok", output, 0, lost)
-    return Outcome("unknown", output or display or None, lost=lost)
+        return CallResult("ok", output, 0, lost)
+    return CallResult("unknown", output or display or None, lost=lost)
 
 
 def _unframed(result: str) -> tuple[str, dict[str, str], bool]:

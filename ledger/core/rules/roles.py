@@ -7,20 +7,6 @@ from ...base.phrases import SHORT_ID
 from ..events import WORKER, Actor
 from .state import RunState
 
-_AGENTS = (WORKER.name, "agent", "claude", "claude-code", "codex", "gemini", "gemini-cli")
-
-
-def actor_in(state: RunState, name: str | None) -> Actor:
-    """An actor that is not named is a worker, since an agent runs under its owner's login."""
-    if not name or not name.strip():
-        return Actor(state.started.agent, "worker") if state.started and state.started.agent else WORKER
-    name, owner = name.strip(), state.contract.owner
-    if owner is not None and name.casefold() == owner.casefold():
-        return Actor(owner, "owner")
-    if name.casefold() in {*_AGENTS, *map(str.casefold, state.workers)}:
-        return Actor(name, "worker")
-    return Actor(name, "checker" if owner else "owner")
-
 
 def without_ownership(actor: Actor) -> Actor:
     """For an act that anyone may do, which then needs no signature."""

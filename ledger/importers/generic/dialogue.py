@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from ...base.text import storable
 from ...core.events import Edit, SessionDescribed, SessionOpened
+from ...transcripts.calls import CallResult, ToolUse
 from ...transcripts.changes import changes_of
-from ...transcripts.conversation import Call, Moment, RunBuilder, Speaker
-from ...transcripts.files.source import Source
-from ...transcripts.outcome import Outcome
+from ...transcripts.conversation import EpochTime, RecordedCall, RunBuilder, Speaker
+from ...transcripts.files.source import SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import absolute, dig, first_text, integer, is_within, mapping, number, total
 from .outcomes import outcome_of
@@ -35,9 +35,9 @@ class Dialogue:
         self.project = project
         self.cwd = project
         self.model: str | None = None
-        self.running: Call | None = None  # The command that a lasting shell is still busy with.
+        self.running: RecordedCall | None = None  # The command that a lasting shell is still busy with.
         self._turn: str | None = None
-        self._waiting: list[tuple[str, Call]] = []  # Calls without a result, with the source's own ids.
+        self._waiting: list[tuple[str, RecordedCall]] = []  # Calls without a result, with the source's own ids.
         self._answered: set[str] = set()  # The source's ids of the calls that have a result.
         self._latest: dict[str | None, str] = {}  # The run's id for each of the source's; under None, the last call's.
         self._creating: set[str] = set()  # Calls whose success means a new file.
@@ -50,7 +50,7 @@ class Dialogue:
         """Go on to the next record. `when` is ISO 8601 text, seconds since 1970 or a Moment."""
         seconds = None if isinstance(when, str) else number(when)
         self.thread.position = self.thread.position + 1 if position is None else position
-        self.thread.timestamp = Moment(round(seconds * 1e6)) if seconds and 0 < seconds < _LATEST_SECONDS else when
+        self.thread.timestamp = EpochTime(round(seconds * 1e6)) if seconds and 0 < seconds < _LATEST_SECONDS else when
 
     def begin_turn(self, name: str | None = None) -> None:
         self._turn = name or self.thread.place
@@ -62,20 +62,16 @@ class Dialogue:
             turn = self._turn if speaker == "agent" else None
             self.thread.say(_unique(self.thread.place, self._message_ids), speaker, words, turn)
 
-    def call(self, given_id: str | None, tool: str, arguments: Any, use: Use | None = None) -> Call:
+    def call(self, given_id: str | None, tool: str, arguments: Any, use: Use | None = None) -> RecordedCall:
         use = use or use_of(tool, arguments)
         cwd = absolute(use.cwd, self.cwd) if use.cwd else self.cwd
         prefix = f"{self.thread.subagent}:" if self.thread.subagent and given_id else ""
         call = self.thread.act(
             _unique(prefix + (given_id or f"call-{self.thread.place}"), self._call_ids),
-            tool,
-            use.effect,
-            arguments,
-            turn=self._turn,
-            command=use.command,
-            cwd=cwd if use.effect != "other" else None,
-            paths=use.paths,
-            edits=use.edits,
+            ToolUse(
+                tool, use.effect, arguments, None if use.effect == "other" else cwd, use.command, use.paths, use.edits
+            ),
+            self._turn,
         )
         self._waiting.append((given_id or "", call))
         self._latest[given_id] = self._latest[None] = call.id
@@ -86,7 +82,7 @@ class Dialogue:
             self.say("agent", first_text(mapping(arguments), "message", "final_thought", "answer", "result", "summary"))
         return call
 
-    def waiting(self, given_id: str | None) -> Call | None:
+    def waiting(self, given_id: str | None) -> RecordedCall | None:
         """The call that a result belongs to: the first one of the latest turn that has its id and no result yet."""
         found = None
         if not given_id or given_id in self._latest:
@@ -107,7 +103,7 @@ class Dialogue:
         elif given_id not in self._answered:
             self.thread.note("gap", "A result has no call.")
 
-    def report_damage(self, source: Source) -> None:
+    def report_damage(self, source: SourceFile) -> None:
         """What was lost could have been any step, so the doubt goes at the end, where it covers every test run."""
         for line, what in source.damage:
             self.advance()
@@ -117,7 +113,7 @@ class Dialogue:
         """The run's own id for the latest call with this id of the source's, or for the latest of all."""
         return self._latest.get(given_id) or self._latest.get(None)
 
-    def end(self, call: Call, outcome: Outcome, duration_ms: int | None = None) -> None:
+    def end(self, call: RecordedCall, outcome: CallResult, duration_ms: int | None = None) -> None:
         if call.action.effect == "poll" and self.running:
             self.poll(call, outcome)
             self.close(call)
@@ -129,18 +125,18 @@ class Dialogue:
         if call.action.edits and outcome.status == "ok":
             self._report_changes(call, outcome.output or "")
 
-    def close(self, poll: Call) -> None:
+    def close(self, poll: RecordedCall) -> None:
         """End a poll whose output has gone to the command that it looked at."""
         self._stop_waiting(poll)
-        self._observe(poll, Outcome("ok"))
+        self._observe(poll, CallResult("ok"))
 
-    def _stop_waiting(self, call: Call) -> None:
+    def _stop_waiting(self, call: RecordedCall) -> None:
         for index in reversed(range(len(self._waiting))):
             if self._waiting[index][1] is call:
                 self._answered.add(self._waiting.pop(index)[0])
                 return
 
-    def poll(self, by: Call, outcome: Outcome) -> None:
+    def poll(self, by: RecordedCall, outcome: CallResult) -> None:
         """Pass what a later look at the shell showed to the command that was still running."""
         if self.running and outcome.status != "denied":
             if outcome.status != "running" and "C-c" in mapping(by.action.arguments).values():
@@ -149,7 +145,9 @@ class Dialogue:
             if outcome.status != "running":
                 self.running = None
 
-    def _observe(self, call: Call, outcome: Outcome, duration_ms: int | None = None, via: str | None = None) -> None:
+    def _observe(
+        self, call: RecordedCall, outcome: CallResult, duration_ms: int | None = None, via: str | None = None
+    ) -> None:
         self.thread.observe(call, outcome, duration_ms=duration_ms, via=via)
         if outcome.cwd and call.action.effect == "shell":
             self.move_to(outcome.cwd)
@@ -159,7 +157,7 @@ class Dialogue:
         if self.project is None and not self._has_moved:
             self.project = cwd
 
-    def _report_changes(self, call: Call, output: str) -> None:
+    def _report_changes(self, call: RecordedCall, output: str) -> None:
         is_new = call.id in self._creating or output.startswith("File created")
         self.thread.change(call, changes_of(_edits_in_full(call), creates=is_new))
 
@@ -181,7 +179,7 @@ class Dialogue:
     def absorb_usage(self, subagent: Dialogue) -> None:
         self._usage.update(subagent._usage)
 
-    def finish(self, name: str, session: str, source: Source, described: SessionDescribed) -> Transcript:
+    def finish(self, name: str, session: str, source: SourceFile, described: SessionDescribed) -> Transcript:
         """The run. Totals that `described` lacks are summed from the turns."""
         if not self.run.keys and described.reward is not None:
             self.thread.note("gap", "The run was graded, but none of its steps was saved.")
@@ -208,7 +206,7 @@ class Dialogue:
         return project
 
 
-def _edits_in_full(call: Call) -> list[Edit]:
+def _edits_in_full(call: RecordedCall) -> list[Edit]:
     """The call's edits, with their paths as seen from its folder."""
     cwd = call.action.cwd
     return [

@@ -14,23 +14,23 @@ _RESULT_BLOCKS = ("tool_result", "tool_call_response", "_call_output")
 _TEXT_BLOCKS = ("", "text", "input_text", "output_text")
 
 
-class Request(NamedTuple):
+class ToolRequest(NamedTuple):
     id: str | None
     tool: str
     arguments: Any
 
 
-class Reply(NamedTuple):
+class ToolReply(NamedTuple):
     id: str | None
     content: Any
     failed: bool | None = None
 
 
-class Message(NamedTuple):
+class ChatMessage(NamedTuple):
     speaker: Speaker
     text: str
-    requests: list[Request]
-    replies: list[Reply]
+    requests: list[ToolRequest]
+    replies: list[ToolReply]
 
 
 def is_message(row: object) -> bool:
@@ -41,11 +41,11 @@ def is_message(row: object) -> bool:
     )
 
 
-def read_message(row: dict[str, Any]) -> Message:
+def read_message(row: dict[str, Any]) -> ChatMessage:
     role = text(row.get("role"))
     content = row.get("parts", row.get("content"))
     if role in ("tool", "function") and not any(map(_is_reply, objects(content))):
-        return Message("system", "", [], [_reply({**row, "content": content})])
+        return ChatMessage("system", "", [], [_reply({**row, "content": content})])
     # The Responses API writes a call or a result as an item of its own, with no role.
     blocks = _blocks(content) if role else [row]
     words, requests, replies = [], [], []
@@ -64,31 +64,31 @@ def read_message(row: dict[str, Any]) -> Message:
     listed = objects(unpacked(row.get("tool_calls"))) or objects([row.get("function_call") or None] if role else [])
     requests = list(map(read_request, listed)) or requests
     speaker = _SPEAKERS.get(role, "agent" if requests and not role else "system")
-    return Message(speaker, "\n".join(filter(None, words)), requests, replies)
+    return ChatMessage(speaker, "\n".join(filter(None, words)), requests, replies)
 
 
 def _blocks(content: object) -> list[Any]:
     return [content] if isinstance(content, str | dict) else sequence(content)
 
 
-def read_request(call: dict[str, Any]) -> Request:
+def read_request(call: dict[str, Any]) -> ToolRequest:
     fields = {**call, **mapping(call.get("function") or call.get("custom"))}
     tool = first_text(fields, "name", "function_name", "function", "tool_name")
     arguments = first_given(fields, "arguments", "input", "args")
-    return Request(first_identifier(call, "call_id", "tool_call_id", "id"), tool, unpacked(arguments))
+    return ToolRequest(first_identifier(call, "call_id", "tool_call_id", "id"), tool, unpacked(arguments))
 
 
 def _is_reply(block: dict[str, Any]) -> bool:
     return text(block.get("type")).endswith(_RESULT_BLOCKS) or bool(mapping(block.get("function_response")))
 
 
-def _reply(block: dict[str, Any]) -> Reply:
+def _reply(block: dict[str, Any]) -> ToolReply:
     content = next((block[key] for key in ("content", "output", "response", "result") if key in block), None)
     flag = block.get("is_error", block.get("error"))
     if block.get("status") == "error":
         flag = True
     failed = flag if isinstance(flag, bool) else None
-    return Reply(first_identifier(block, "tool_call_id", "tool_use_id", "call_id", "id"), content, failed)
+    return ToolReply(first_identifier(block, "tool_call_id", "tool_use_id", "call_id", "id"), content, failed)
 
 
 def record_message(dialogue: Dialogue, row: dict[str, Any]) -> None:
@@ -107,6 +107,6 @@ def record_message(dialogue: Dialogue, row: dict[str, Any]) -> None:
         _record_replies(dialogue, message)
 
 
-def _record_replies(dialogue: Dialogue, message: Message) -> None:
+def _record_replies(dialogue: Dialogue, message: ChatMessage) -> None:
     for reply in message.replies:
         dialogue.result(*reply)

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...core.events import Effect
-from ...transcripts.outcome import Outcome
+from ...transcripts.calls import CallResult
 from ...transcripts.values import as_text, integer, mapping, text, unpacked
 
 _ERROR = re.compile(r"\s*(?:Error\b|ERROR:|<tool_use_error>)")
@@ -43,7 +43,7 @@ _CUT = re.compile(
 _CODE_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
 
 
-def outcome_of(effect: Effect, content: object, failed: bool | None = None, exit_code: int | None = None) -> Outcome:
+def outcome_of(effect: Effect, content: object, failed: bool | None = None, exit_code: int | None = None) -> CallResult:
     """`failed` and `exit_code` are what the format itself says, and outrank the text."""
     output = as_text(content)
     if effect in ("shell", "poll"):
@@ -52,7 +52,7 @@ def outcome_of(effect: Effect, content: object, failed: bool | None = None, exit
         failed = bool(_EDIT_REFUSED.match(output)) or _reports_failure(output)
     elif failed is None:
         failed = bool((_EDIT_REFUSED if effect == "read" else _ERROR).match(output)) or _reports_failure(output)
-    return Outcome("error" if failed else "ok", output)
+    return CallResult("error" if failed else "ok", output)
 
 
 def _reports_failure(output: str) -> bool:
@@ -65,9 +65,9 @@ def _reports_failure(output: str) -> bool:
     return is_only_an_error or fields.get("isError") is True or fields.get("is_error") is True
 
 
-def _shell_outcome(output: str, failed: bool | None, exit_code: int | None) -> Outcome:
+def _shell_outcome(output: str, failed: bool | None, exit_code: int | None) -> CallResult:
     if _NOT_RUN.match(output):
-        return Outcome("denied", output)
+        return CallResult("denied", output)
     shown = _from_fields(output) or _from_tags(output) or _from_lines(output)
     if exit_code is None and not (failed and shown.exit_code == 0):
         exit_code = shown.exit_code
@@ -76,16 +76,16 @@ def _shell_outcome(output: str, failed: bool | None, exit_code: int | None) -> O
     if cut := _CUT.search(output):
         lost = "end" if cut[1] else "middle"
     if shown.status == "running":
-        return Outcome("running", output, lost=lost)
+        return CallResult("running", output, lost=lost)
     if exit_code is None and _TIMED_OUT.search(output[:3000] + "\n" + output[-1000:]):
-        return Outcome("interrupted", output, lost=lost)
+        return CallResult("interrupted", output, lost=lost)
     if exit_code is not None:
-        return Outcome("error" if exit_code else "ok", output, exit_code, lost, shown.cwd)
+        return CallResult("error" if exit_code else "ok", output, exit_code, lost, shown.cwd)
     # A tool that returned without an error has not said that its command succeeded.
-    return Outcome("error" if failed or shown.status == "error" else "unknown", output, None, lost, shown.cwd)
+    return CallResult("error" if failed or shown.status == "error" else "unknown", output, None, lost, shown.cwd)
 
 
-def _from_fields(output: str) -> Outcome | None:
+def _from_fields(output: str) -> CallResult | None:
     fields: dict[str, Any] = mapping(unpacked(output)) if output.startswith("{") else {}
     streams = [text(fields[key]) for key in ("output", "stdout", "stderr") if key in fields]
     if not streams:
@@ -94,29 +94,29 @@ def _from_fields(output: str) -> Outcome | None:
     code = next((integer(holder[key]) for key in _CODE_KEYS if key in holder), None)
     failed = fields.get("status") == "error" or fields.get("success") is False
     joined = "\n".join(filter(None, [*streams, text(fields.get("error"))]))
-    return Outcome("error" if failed else "unknown", joined, code)
+    return CallResult("error" if failed else "unknown", joined, code)
 
 
-def _from_tags(output: str) -> Outcome | None:
+def _from_tags(output: str) -> CallResult | None:
     header = _RETURN_CODE.match(output)
     if header is None:
         return None
     return replace(tagged_output(output[header.end() :]), exit_code=int(header[1]))
 
 
-def tagged_output(body: str) -> Outcome:
+def tagged_output(body: str) -> CallResult:
     """The text in `<output>`, or in `<output_head>` and `<output_tail>` where it was too long."""
     if not body.startswith("<output>") and "<output_head>" in body:
         head, _, rest = body.partition("<output_head>")[2].partition("</output_head>")
         tail = rest.partition("<output_tail>")[2].rpartition("</output_tail>")[0]
-        return Outcome("unknown", f"{head.strip()}\n...\n{tail.strip()}\n", lost="middle")
+        return CallResult("unknown", f"{head.strip()}\n...\n{tail.strip()}\n", lost="middle")
     _, opened, rest = body.partition("<output>")
-    return Outcome("unknown", (rest.rpartition("</output>")[0] or rest).removeprefix("\n") if opened else body)
+    return CallResult("unknown", (rest.rpartition("</output>")[0] or rest).removeprefix("\n") if opened else body)
 
 
-def _from_lines(output: str) -> Outcome:
+def _from_lines(output: str) -> CallResult:
     if header := _LEADING_CODE.match(output):
-        return Outcome("unknown", output[header.end() :], int(header[1]))
+        return CallResult("unknown", output[header.end() :], int(header[1]))
     found: dict[str, str] = {}
     while output.endswith("]"):
         rest, _, line = output.rpartition("\n")
@@ -126,5 +126,5 @@ def _from_lines(output: str) -> Outcome:
         output = rest
     code = integer(found.get("code"))
     if "waiting" in found or code == -1:
-        return Outcome("running", output)
-    return Outcome("unknown", output, code, cwd=found.get("cwd"))
+        return CallResult("running", output)
+    return CallResult("unknown", output, code, cwd=found.get("cwd"))

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from ...base.errors import BadInput
 from ...base.text import MAX_DEPTH, parse_json
 from ...transcripts.conversation import MAX_REPORTED_PROBLEMS
-from ...transcripts.files.source import Damage, Source, read_text
+from ...transcripts.files.source import Damage, SourceFile, read_text
 from ...transcripts.transcript import Transcript
 
 _INSTANCE_ID = re.compile(r"[\w.-]+__[\w.-]+")
@@ -33,7 +33,7 @@ def _canonical(value: Any, depth: int) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def runs_of_file(source: Source, transcripts: Iterable[Transcript]) -> Iterator[Transcript]:
+def runs_of_file(source: SourceFile, transcripts: Iterable[Transcript]) -> Iterator[Transcript]:
     """Keep identical runs apart. A damaged line loses a whole run, so it is reported but marks no other run."""
     return with_losses(_kept_apart(transcripts), lambda: [damage.sentence(source.path) for damage in source.damage])
 
@@ -59,13 +59,13 @@ def with_losses(transcripts: Iterable[Transcript], losses: Callable[[], list[str
         yield replace(last, problems=(*last.problems, *losses()[:MAX_REPORTED_PROBLEMS]))
 
 
-def whole_document(source: Source) -> dict[str, Any]:
+def whole_document(source: SourceFile) -> dict[str, Any]:
     if not isinstance(source.document, dict):
         raise BadInput(f"{source.path} is not one whole JSON object. Copy it again, or wait until it has been written.")
     return source.document
 
 
-def values_in(source: Source) -> list[Any]:
+def values_in(source: SourceFile) -> list[Any]:
     """The file's one JSON value, or else each line's, where a line may hold a list."""
     if source.document is not None:
         return [source.document]
@@ -77,7 +77,7 @@ def values_in(source: Source) -> list[Any]:
     return [value for value in values.values() if value is not None]
 
 
-def task_in_name(source: Source) -> str | None:
+def task_in_name(source: SourceFile) -> str | None:
     """SWE-bench harnesses name each file for its instance, as in `owner__repo-123.traj`."""
     stem = source.stem.removesuffix(".traj")
     return stem if stem.isascii() and _INSTANCE_ID.fullmatch(stem) else None

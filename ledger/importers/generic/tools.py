@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ...clients.codex.patches import edits_in_patch
-from ...clients.codex.tools import shell_text
 from ...core.events import Edit, Effect
+from ...transcripts.calls import shell_text
+from ...transcripts.patches import edits_in_patch
 from ...transcripts.values import first_text, mapping, objects, text
 
 

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from ...base.errors import BadInput
 from ...core.events import SessionDescribed
 from ...transcripts.files.folders import file_inside
-from ...transcripts.files.source import Source
+from ...transcripts.files.source import SourceFile
 from ...transcripts.values import dig, mapping, number, text
 
 TRIAL_LABEL = "harbor_trial"
 
 
-class Trial(NamedTuple):
+class HarborTrial(NamedTuple):
     name: str
     task: str | None
     reward: float | None
@@ -32,20 +32,20 @@ class Trial(NamedTuple):
         )
 
 
-def read_trial(result: object) -> Trial | None:
+def read_trial(result: object) -> HarborTrial | None:
     fields = mapping(result)
     if not (text(fields.get("trial_name")) and text(fields.get("task_name"))):
         return None
     rewards = mapping(dig(fields, "verifier_result", "rewards"))
     reward = rewards.get("reward", next(iter(rewards.values())) if len(rewards) == 1 else None)
     stop_reason = text(dig(fields, "exception_info", "exception_type")) or None
-    return Trial(fields["trial_name"], fields["task_name"], number(reward), stop_reason)
+    return HarborTrial(fields["trial_name"], fields["task_name"], number(reward), stop_reason)
 
 
-def trial_beside(trajectory: Path) -> Trial | None:
+def trial_beside(trajectory: Path) -> HarborTrial | None:
     """The result of the trial, where a trajectory is still at `TRIAL/agent/`."""
     path = file_inside(trajectory.parent.parent, "result.json") if trajectory.parent.name == "agent" else None
     try:
-        return read_trial(Source(path).document) if path else None
+        return read_trial(SourceFile(path).document) if path else None
     except BadInput:
         return None

@@ -1,6 +1,6 @@
 """The formats in this package, in the order in which they are tried."""
 
-from ...transcripts.files.source import Format
+from ...transcripts.files.source import FileFormat
 from .atif.reader import ATIF
 from .inspect.reader import INSPECT, INSPECT_ARCHIVE
 from .message_lists import MESSAGE_LISTS
@@ -11,7 +11,7 @@ from .swe_agent import SWE_AGENT
 from .tau2_bench import TAU2_BENCH
 from .tau_bench import TAU_BENCH
 
-HARNESS_FORMATS: list[Format] = [
+HARNESS_FORMATS: list[FileFormat] = [
     INSPECT_ARCHIVE,
     MINI_SWE_AGENT,
     SWE_AGENT,

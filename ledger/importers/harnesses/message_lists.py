@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...core.events import SessionDescribed
-from ...transcripts.files.source import Format, Source
+from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import first_identifier, integer, number, objects, sequence, text, texts, unpacked
 from ..generic.dialogue import Dialogue
@@ -16,7 +16,7 @@ from ..generic.runs import fingerprint, runs_of_file, values_in
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "server_tool_use")
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     if source.head:
         return is_message(source.first) or bool(_conversation(source.first))
     if not source.start.lstrip().startswith("["):
@@ -31,7 +31,7 @@ def _conversation(value: object) -> dict[str, Any] | None:
     return {**fields, "messages": messages} if any(map(is_message, messages[:3])) else None
 
 
-def read(source: Source) -> Iterator[Transcript]:
+def read(source: SourceFile) -> Iterator[Transcript]:
     values = values_in(source)
     if len(values) == 1 and isinstance(values[0], list) and not _conversation(values[0]):
         values = values[0]
@@ -41,7 +41,7 @@ def read(source: Source) -> Iterator[Transcript]:
         yield from runs_of_file(source, (_run(source, found) for value in values if (found := _conversation(value))))
 
 
-def _run(source: Source, conversation: dict[str, Any], *, is_whole_file: bool = False) -> Transcript:
+def _run(source: SourceFile, conversation: dict[str, Any], *, is_whole_file: bool = False) -> Transcript:
     dialogue, messages = Dialogue(), conversation["messages"]
     dialogue.say("system", "\n".join(texts(conversation.get("system"))))
     for message in messages:
@@ -69,4 +69,4 @@ def _is_anthropic(conversation: dict[str, Any]) -> bool:
     return bool(conversation.get("system")) or any(block.get("type") in _ANTHROPIC_BLOCKS for block in blocks)
 
 
-MESSAGE_LISTS = Format("openai or anthropic messages", recognises, read)
+MESSAGE_LISTS = FileFormat("openai or anthropic messages", recognises, read)

@@ -10,9 +10,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...core.events import SessionDescribed
-from ...transcripts.conversation import Call
-from ...transcripts.files.source import Format, Source
-from ...transcripts.outcome import Outcome
+from ...transcripts.calls import CallResult
+from ...transcripts.conversation import RecordedCall
+from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import as_text, dig, first_text, identifier, integer, mapping, number, objects, text
 from ..generic.dialogue import Dialogue
@@ -28,7 +28,7 @@ _FORMAT_ERROR = re.compile(r"Please always provide EXACTLY ONE action|Format err
 _SUBMITS = ("COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT", "MINI_SWE_AGENT_FINAL_OUTPUT")
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     first = source.first
     return isinstance(first.get("messages"), list) and (
         text(first.get("trajectory_format")).startswith(NAME)
@@ -36,7 +36,7 @@ def recognises(source: Source) -> bool:
     )
 
 
-def read(source: Source) -> Iterator[Transcript]:
+def read(source: SourceFile) -> Iterator[Transcript]:
     run = whole_document(source)
     info, messages = mapping(run.get("info")), objects(run["messages"])
     dialogue = Dialogue(project=text(dig(info, "config", "environment", "cwd")) or None)
@@ -126,7 +126,7 @@ def _response(dialogue: Dialogue, message: dict[str, Any], *, is_last: bool) -> 
     is_submission = is_last and call and _submits(call) and not content.startswith("<returncode>")
     if message.get("role") == "exit" or is_submission:
         if call and _submits(call) and extra.get("exit_status", "Submitted") == "Submitted":
-            dialogue.end(call, Outcome("ok", content))
+            dialogue.end(call, CallResult("ok", content))
         else:
             dialogue.say("system", "" if extra.get("exit_status") == "Submitted" else content)
     elif call:
@@ -138,14 +138,14 @@ def _response(dialogue: Dialogue, message: dict[str, Any], *, is_last: bool) -> 
         dialogue.say("user" if is_person else "system", content)
 
 
-def _submits(call: Call) -> bool:
+def _submits(call: RecordedCall) -> bool:
     return any(word in (call.action.command or "") for word in _SUBMITS)
 
 
-def _outcome(content: str, extra: dict[str, Any]) -> Outcome:
+def _outcome(content: str, extra: dict[str, Any]) -> CallResult:
     code, raw = integer(extra.get("returncode")), extra.get("raw_output")
     if "not executed" in text(extra.get("exception_info")) or content.startswith("Command not executed"):
-        return Outcome("denied", content)
+        return CallResult("denied", content)
     if content.startswith("The last command <command>"):
         return replace(tagged_output(content.partition("</command> timed out")[2]), status="interrupted")
     outcome = outcome_of("shell", content, exit_code=code)
@@ -154,4 +154,4 @@ def _outcome(content: str, extra: dict[str, Any]) -> Outcome:
     return replace(outcome, status="interrupted", exit_code=None) if outcome.exit_code == -1 else outcome
 
 
-MINI_SWE_AGENT = Format(NAME, recognises, read)
+MINI_SWE_AGENT = FileFormat(NAME, recognises, read)

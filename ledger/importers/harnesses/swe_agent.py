@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import Any
 
 from ...core.events import Edit, SessionDescribed
-from ...transcripts.files.source import Format, Source
+from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import as_text, dig, identifier, integer, mapping, number, objects, text, unpacked
 from ..generic.dialogue import Dialogue
@@ -28,14 +28,14 @@ _LINE_RANGE = re.compile(r"edit(?: +\d+:\d+)? *\r?\n(.*?)\n?end_of_edit\s*\Z", r
 _CHAINED = frozenset({"&&", "||", ";", "|"})
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     steps, history = objects(source.first.get("trajectory")), objects(source.first.get("history"))
     if steps:
         return isinstance(steps[0].get("action"), str) and "observation" in steps[0]
     return bool(history) and "role" in history[0] and ("agent" in history[0] or "trajectory" in source.first)
 
 
-def read(source: Source) -> Iterator[Transcript]:
+def read(source: SourceFile) -> Iterator[Transcript]:
     run = whole_document(source)
     info, config = mapping(run.get("info")), mapping(unpacked(run.get("replay_config")))
     history = [message for message in objects(run.get("history")) if not message.get("is_demo")]
@@ -155,4 +155,4 @@ def _words(action: str) -> list[str]:
         return action.split()[:3]
 
 
-SWE_AGENT = Format(NAME, recognises, read)
+SWE_AGENT = FileFormat(NAME, recognises, read)

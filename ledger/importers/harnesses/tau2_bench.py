@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...core.events import SessionDescribed
-from ...transcripts.files.source import Format, Source
+from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import as_text, dig, identifier, integer, mapping, number, objects, text
 from ..generic.dialogue import Dialogue
@@ -16,17 +16,17 @@ from ..generic.runs import fingerprint, runs_of_file, whole_document
 NAME = "tau2-bench"
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     return isinstance(source.first.get("simulations"), list) and not source.first.keys().isdisjoint(("info", "tasks"))
 
 
-def read(source: Source) -> Iterator[Transcript]:
+def read(source: SourceFile) -> Iterator[Transcript]:
     results = whole_document(source)
     info = mapping(results.get("info"))
     return runs_of_file(source, (_run(source, info, simulation) for simulation in objects(results["simulations"])))
 
 
-def _run(source: Source, info: dict[str, Any], simulation: dict[str, Any]) -> Transcript:
+def _run(source: SourceFile, info: dict[str, Any], simulation: dict[str, Any]) -> Transcript:
     dialogue = Dialogue()
     messages = objects(simulation.get("messages"))
     if messages:
@@ -74,4 +74,4 @@ def _is_for_the_user(result: dict[str, Any], call: str | None, users_calls: set[
     return requestor == "user" if requestor else call in users_calls
 
 
-TAU2_BENCH = Format(NAME, recognises, read)
+TAU2_BENCH = FileFormat(NAME, recognises, read)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...core.events import SessionDescribed
-from ...transcripts.files.source import Format, Source
+from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import dig, identifier, integer, number, objects, text
 from ..generic.dialogue import Dialogue
@@ -16,7 +16,7 @@ from ..generic.runs import fingerprint, runs_of_file
 NAME = "tau-bench"
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     return _is_result(source.first)
 
 
@@ -24,11 +24,11 @@ def _is_result(row: dict[str, Any]) -> bool:
     return "task_id" in row and isinstance(row.get("traj"), list)
 
 
-def read(source: Source) -> Iterator[Transcript]:
+def read(source: SourceFile) -> Iterator[Transcript]:
     return runs_of_file(source, (_run(source, row) for _, row in source.records(dict) if _is_result(row)))
 
 
-def _run(source: Source, result: dict[str, Any]) -> Transcript:
+def _run(source: SourceFile, result: dict[str, Any]) -> Transcript:
     dialogue = Dialogue()
     for message in objects(result["traj"]):
         record_message(dialogue, message)
@@ -43,4 +43,4 @@ def _run(source: Source, result: dict[str, Any]) -> Transcript:
     return dialogue.finish(NAME, session, source, described)
 
 
-TAU_BENCH = Format(NAME, recognises, read)
+TAU_BENCH = FileFormat(NAME, recognises, read)

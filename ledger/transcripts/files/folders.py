@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from ...base.errors import BadInput
-from .source import COMPRESSED, Source
+from ..values import is_within
+from .source import COMPRESSED, SourceFile
 
 T = TypeVar("T")
 
@@ -50,7 +51,7 @@ class HeadCache(Generic[T]):
 
     _MAX_FILES = 100_000
 
-    def __init__(self, prefix: str, read: Callable[[Source], T | None]) -> None:
+    def __init__(self, prefix: str, read: Callable[[SourceFile], T | None]) -> None:
         self._prefix = prefix
         self._read = read
         self._known: dict[str, tuple[tuple[int, int], Path, T | None]] = {}
@@ -72,7 +73,36 @@ class HeadCache(Generic[T]):
             version = (status.st_mtime_ns, status.st_size)
             known = self._known.get(name)
             if known is None or known[0] != version:
-                known = self._known[name] = (version, Path(name), self._read(Source(Path(name))))
+                known = self._known[name] = (version, Path(name), self._read(SourceFile(Path(name))))
         except (OSError, BadInput):
             return None
         return None if known[2] is None else (known[1], known[2])
+
+
+class TranscriptSearch:
+    """Which transcripts are wanted: those of one project or of all, last written at or after `since_us`."""
+
+    def __init__(self, project: Path | None, since_us: int | None) -> None:
+        # A client records the folder as it was entered or with links resolved, depending on the client.
+        self.roots = {os.path.abspath(project), os.path.realpath(project)} if project else set()
+        self._since_us = since_us
+
+    def covers(self, cwd: str) -> bool:
+        return not self.roots or any(is_within(cwd, root) for root in self.roots)
+
+    def among(self, paths: Iterable[Path], cwd_of: Callable[[SourceFile], str] | None = None) -> Iterator[Path]:
+        """Those that are recent enough and, if `cwd_of` is given, of the project."""
+        for path in paths:
+            if self._since_us is None or written_us(path) >= self._since_us:
+                try:
+                    if not self.roots or cwd_of is None or self.covers(cwd_of(SourceFile(path))):
+                        yield path
+                except BadInput:
+                    yield path  # Whose it is cannot be told, and importing it reports the cause.
+
+
+def written_us(path: Path) -> int:
+    try:
+        return path.stat().st_mtime_ns // 1000
+    except OSError:
+        return 0

@@ -34,13 +34,13 @@ class Damage(NamedTuple):
         return str(storable(f"Line {self.line} of {path.name} {self.what}."))
 
 
-class Format(NamedTuple):
+class FileFormat(NamedTuple):
     """An importer. `recognises` must be cheap, and `side_files` lists what `read` pulls in beside the source."""
 
     name: str
-    recognises: Callable[[Source], bool]
-    read: Callable[[Source], Iterator[Transcript]]
-    side_files: Callable[[Source], list[Path]] | None = None
+    recognises: Callable[[SourceFile], bool]
+    read: Callable[[SourceFile], Iterator[Transcript]]
+    side_files: Callable[[SourceFile], list[Path]] | None = None
 
 
 def read_text(path: Path, most_characters: int = -1) -> str:
@@ -48,7 +48,7 @@ def read_text(path: Path, most_characters: int = -1) -> str:
         return text_stream(stream).read(most_characters)
 
 
-class Source:
+class SourceFile:
     """Readers call `records`, or take `document` if the file is one JSON value. `start` and `head` are to sniff it."""
 
     def __init__(self, path: Path) -> None:

@@ -15,10 +15,11 @@ from msgspec.structs import replace
 
 from runcard.ledger.api import log_of
 from runcard.ledger.base.text import decode_text, parse_json
+from runcard.ledger.clients import CLIENTS, load_client
 from runcard.ledger.core.events import RUNTIME
 from runcard.ledger.importers.formats import read_transcripts
 from runcard.ledger.importers.grades import read_grades
-from runcard.ledger.recording import payloads, steps
+from runcard.ledger.recording import steps
 from runcard.ledger.recording.ingest import ingest
 from runcard.ledger.store.codec import Draft, seal
 from runcard.ledger.store.redaction import Redactor
@@ -61,10 +62,10 @@ def build(scratch: Path) -> Target:
 
     def hook(body: bytes) -> None:
         fields = parse_json(decode_text(body))
-        for client in payloads.EVENTS:
-            payload = payloads.payload_of(client, fields)
-            payload.fields["transcript_path"] = str(path)  # The readers open it, and must stay in the scratch folder.
-            action = steps.action_of(payload, payload.text("tool_use_id"))
+        for client in CLIENTS:
+            payload = load_client(client).hooks().payload(client, fields)
+            payload.transcript = str(path)  # The readers open it, and must stay in the scratch folder.
+            action = steps.action_of(payload)
             steps.likeness(action)
             for event in (action, steps.observation_of(payload, action)):
                 seal(Draft(event, "run", None, RUNTIME, None, None), Redactor())

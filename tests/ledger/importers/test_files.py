@@ -13,7 +13,7 @@ from runcard.ledger.clients.codex import stream
 from runcard.ledger.importers.formats import EmptyTranscript, UnknownFormat, find_sources, read_transcripts
 from runcard.ledger.transcripts.conversation import Conversation
 from runcard.ledger.transcripts.files import compression
-from runcard.ledger.transcripts.files.source import Source
+from runcard.ledger.transcripts.files.source import SourceFile
 from support.transcripts import FIXTURES, Claude, Read, save
 
 if sys.version_info >= (3, 14):
@@ -161,7 +161,7 @@ def test_the_documented_importer_reads_a_run(tmp_path):
     names = dict(vars(stream))  # An importer that uses the same names.
     exec(page.partition("```python\n")[2].partition("```")[0], names)
     path = save(tmp_path / "run.jsonl", [{"id": "a", "command": "ls", "output": "cart.py"}])
-    [run] = names["read"](Source(path))
+    [run] = names["read"](SourceFile(path))
     action, seen = (entry.event for entry in run.entries)
     assert (run.opened.session, action.command, seen.output) == ("run", "ls", "cart.py")
 
@@ -184,7 +184,7 @@ response = {"output": "Output: caf\\xe9\\nExit Code: 1"}
 print(claude.shell_outcome("", records.Details(stdout="ok"), failed=False, folder=".").exit_code)
 call = {"status": "success", "result": [{"functionResponse": {"response": response}}]}
 print(gemini.outcome_of(call, "shell").status)
-print(codex.request_of("shell", {"command": "ls", "workdir": "a"}, "/p").cwd, "shlex" in sys.modules)
+print(codex.use_of("shell", {"command": "ls", "workdir": "a"}, "/p").cwd, "shlex" in sys.modules)
 """
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert printed.split() == ["0", "error", "/p/a", "False"]

@@ -96,7 +96,7 @@ def test_an_importer_s_bug_is_called_a_bug_and_costs_only_its_file(tmp_path, mon
     def crash(source):
         return source.head[9]
 
-    broken = formats.Format("odd", lambda source: "odd" in source.first, crash)
+    broken = formats.FileFormat("odd", lambda source: "odd" in source.first, crash)
     if part == "recognises":
         broken = broken._replace(recognises=lambda source: "odd" in source.first and crash(source))
     known = list(formats._formats())

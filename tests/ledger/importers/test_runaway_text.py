@@ -5,7 +5,7 @@ import json
 import pytest
 
 from runcard.ledger.clients.codex.javascript import ToolCall, read_script
-from runcard.ledger.clients.codex.tools import request_of
+from runcard.ledger.clients.codex.tools import use_of
 from runcard.ledger.importers.formats import read_transcripts
 from support.transcripts import FIXTURES, PATCH, Codex, Gemini
 
@@ -35,7 +35,7 @@ def test_a_script_that_costs_too_much_is_one_call_that_cannot_be_followed(script
 
 def test_blanks_after_cd_are_not_part_of_a_patch_s_folder():
     def request(command):
-        return request_of("shell", {"command": command}, "/p")
+        return use_of("shell", {"command": command}, "/p")
 
     assert request(f"cd lib{' ' * MANY}&& apply_patch <<E\n{PATCH}\nE").edits[0].path.startswith("/p/lib/")
     assert request(f"cd {' ' * MANY}; echo '{PATCH}'").effect == "shell"

@@ -11,7 +11,7 @@ from typing import Any
 from ....base.errors import BadInput
 from ....core.events import SessionDescribed, SubagentStarted
 from ....transcripts.files.folders import file_inside
-from ....transcripts.files.source import COMPRESSED, Format, Source
+from ....transcripts.files.source import COMPRESSED, FileFormat, SourceFile
 from ....transcripts.transcript import Transcript
 from ....transcripts.values import dig, first_text, identifier, integer, mapping, number, objects, text
 from ...generic.dialogue import Dialogue
@@ -27,7 +27,7 @@ _LOOKS_UNIQUE = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-|[0-9a-f]{16}")
 Trajectory = dict[str, Any]
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     return _is_trajectory(source.first)
 
 
@@ -37,11 +37,11 @@ def _is_trajectory(fields: dict[str, Any]) -> bool:
     )
 
 
-def read(source: Source) -> Iterator[Transcript]:
+def read(source: SourceFile) -> Iterator[Transcript]:
     return runs_of_file(source, (_run(source, row) for _, row in source.records(dict) if _is_trajectory(row)))
 
 
-def side_files(source: Source) -> list[Path]:
+def side_files(source: SourceFile) -> list[Path]:
     found, pending = {source.path}, [(source.path, source.first)]
     while pending:
         origin, trajectory = pending.pop()
@@ -76,13 +76,13 @@ def _locate(origin: Path, reference: str) -> Path | None:
 
 
 def _load(path: Path) -> Trajectory:
-    trajectory = whole_document(Source(path))
+    trajectory = whole_document(SourceFile(path))
     if not _is_trajectory(trajectory):
         raise BadInput(f"{path} is named as a part of a run, but is not an ATIF trajectory. Copy it again.")
     return trajectory
 
 
-def _run(source: Source, trajectory: Trajectory) -> Transcript:
+def _run(source: SourceFile, trajectory: Trajectory) -> Transcript:
     agent = mapping(trajectory.get("agent"))
     dialogue = Dialogue(project=first_text(mapping(agent.get("extra")), "cwd", "working_directory") or None)
     last = _Gatherer(source.path).read(dialogue, source.path, trajectory, depth=0)
@@ -177,4 +177,4 @@ class _Gatherer:
             return None
 
 
-ATIF = Format(NAME, recognises, read, side_files)
+ATIF = FileFormat(NAME, recognises, read, side_files)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ....transcripts.conversation import Call, Speaker
+from ....transcripts.conversation import RecordedCall, Speaker
 from ....transcripts.values import as_text, dig, first_identifier, mapping, objects, text
 from ...generic.dialogue import Dialogue
 from ...generic.messages import read_request
@@ -15,10 +15,10 @@ _SPEAKERS: dict[str, Speaker] = {"user": "user", "agent": "agent", "assistant": 
 _RESULT_FOR = re.compile(r"Tool result for (\S+)\Z")
 _KEYSTROKES = re.compile(r'"keystrokes"|<keystrokes')
 
-Result = dict[str, Any]
+StepResult = dict[str, Any]
 
 
-def results_of(step: dict[str, Any]) -> list[Result]:
+def results_of(step: dict[str, Any]) -> list[StepResult]:
     observation = mapping(step.get("observation"))
     if "content" in observation and (named := _RESULT_FOR.match(text(step.get("message")))):
         failed = dig(observation, "result", "success") is False
@@ -30,7 +30,7 @@ class Steps:
     def __init__(self, dialogue: Dialogue, steps: list[dict[str, Any]]) -> None:
         self.dialogue = dialogue
         self._unmade = {read_request(call).id for step in steps for call in objects(step.get("tool_calls"))}
-        self._early: dict[str | None, Result] = {}  # Some exporters write a result before its call.
+        self._early: dict[str | None, StepResult] = {}  # Some exporters write a result before its call.
 
     def read(self, step: dict[str, Any]) -> None:
         dialogue, speaker = self.dialogue, _SPEAKERS.get(text(step.get("source")), "system")
@@ -54,7 +54,7 @@ class Steps:
         if speaker == "agent" and not calls and results and _KEYSTROKES.search(words):
             dialogue.thread.note("gap", "A command was saved only as the text of a message.")
 
-    def _result(self, result: Result, *, can_be_unnamed: bool) -> None:
+    def _result(self, result: StepResult, *, can_be_unnamed: bool) -> None:
         given_id, content = _call_id(result), result.get("content")
         flags = (result.get("is_error"), dig(result, "extra", "is_error"), dig(result, "extra", "tool_result_is_error"))
         if given_id and given_id in self._unmade:
@@ -65,11 +65,11 @@ class Steps:
             self.dialogue.say("system", as_text(content))
 
 
-def _call_id(result: Result) -> str | None:
+def _call_id(result: StepResult) -> str | None:
     return first_identifier(result, "source_call_id", "tool_call_id")
 
 
-def _is_screen(result: Result, first: Call) -> bool:
+def _is_screen(result: StepResult, first: RecordedCall) -> bool:
     """Whether the result is one terminal screen that answers all of a step's calls."""
     if _call_id(result):
         return False

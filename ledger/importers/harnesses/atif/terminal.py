@@ -7,8 +7,8 @@ import re
 from msgspec.structs import replace
 
 from ....core.events import Lost
-from ....transcripts.conversation import Call
-from ....transcripts.outcome import Outcome
+from ....transcripts.calls import CallResult
+from ....transcripts.conversation import RecordedCall
 from ...generic.dialogue import Dialogue
 
 _HEADING = re.compile(r"\A.*?(New Terminal Output|Current Terminal Screen):\n+", re.S)
@@ -16,7 +16,7 @@ _PROMPT = re.compile(r"^(?:\(\S{1,40}\) )?[\w.-]{1,40}@[\w.-]{1,70}:([/~][^\n#$]
 _COMPARED_CHARACTERS = 30  # Beyond this, the terminal may have wrapped the line.
 
 
-def share_screen(dialogue: Dialogue, calls: list[Call], screen: str) -> None:
+def share_screen(dialogue: Dialogue, calls: list[RecordedCall], screen: str) -> None:
     heading = _HEADING.match(screen)
     before, *rest = _PROMPT.split(screen[heading.end() :] if heading else screen)
     folders, entries = rest[::2], rest[1::2]  # At each prompt: what was typed, and what it printed.
@@ -24,7 +24,7 @@ def share_screen(dialogue: Dialogue, calls: list[Call], screen: str) -> None:
     places = _places(typed, entries)
     is_new = not heading or heading[1].startswith("New")
     if dialogue.running and calls:
-        state = Outcome("unknown" if entries else "running", before if is_new else None)
+        state = CallResult("unknown" if entries else "running", before if is_new else None)
         dialogue.poll(calls[0], state)
         before = ""
     first_folder = folders[places[typed[0].id]] if typed and typed[0].id in places else ""
@@ -44,12 +44,12 @@ def share_screen(dialogue: Dialogue, calls: list[Call], screen: str) -> None:
         elif call.action.effect == "poll":
             dialogue.close(call)
         else:
-            dialogue.end(call, Outcome("unknown" if call.action.effect == "shell" else "ok"))
+            dialogue.end(call, CallResult("unknown" if call.action.effect == "shell" else "ok"))
     if folders and folders[-1].startswith("/"):
         dialogue.cwd = folders[-1]
 
 
-def _places(calls: list[Call], entries: list[str]) -> dict[str, int]:
+def _places(calls: list[RecordedCall], entries: list[str]) -> dict[str, int]:
     """The prompt at which each call was typed. The last match is taken, since a screen can show older ones."""
     places, limit = {}, len(entries)
     for call in reversed(calls):
@@ -60,6 +60,6 @@ def _places(calls: list[Call], entries: list[str]) -> dict[str, int]:
     return places
 
 
-def _outcome(output: str, *, has_ended: bool) -> Outcome:
+def _outcome(output: str, *, has_ended: bool) -> CallResult:
     lost: Lost = "middle" if "[... output limited" in output else None
-    return Outcome("unknown" if has_ended else "running", output, lost=lost)
+    return CallResult("unknown" if has_ended else "running", output, lost=lost)

@@ -8,24 +8,24 @@ from typing import Any, NamedTuple
 
 from ....transcripts.values import first_text, integer, mapping, objects, text
 
-Event = dict[str, Any]
+SampleEvent = dict[str, Any]
 
 
 class ToolEvent(NamedTuple):
-    fields: Event
+    fields: SampleEvent
     exit_code: int | None
 
 
-def flattened(events: object, depth: int = 20) -> Iterator[Event]:
+def flattened(events: object, depth: int = 20) -> Iterator[SampleEvent]:
     """Older logs keep a tool's own events inside it."""
     for event in objects(events) if depth else ():
         yield event
         yield from flattened(event.get("events"), depth - 1)
 
 
-def tool_events(events: list[Event]) -> list[ToolEvent]:
+def tool_events(events: list[SampleEvent]) -> list[ToolEvent]:
     """Each call, with the exit code of the sandbox command that has its text and ran in its turn."""
-    turns: list[list[Event]] = [[]]
+    turns: list[list[SampleEvent]] = [[]]
     for event in events:
         if event.get("event") in ("model", "score") or event.get("type") in ("scorers", "scorer"):
             turns.append([])
@@ -45,7 +45,7 @@ def tool_events(events: list[Event]) -> list[ToolEvent]:
     return found
 
 
-def _script(event: Event) -> str:
+def _script(event: SampleEvent) -> str:
     if piped := text(event.get("input")):
         return piped
     try:

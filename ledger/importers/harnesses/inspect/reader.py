@@ -9,7 +9,7 @@ from ....base.errors import BadInput
 from ....base.text import storable
 from ....core.events import SessionDescribed
 from ....transcripts.files.compression import open_unpacked
-from ....transcripts.files.source import ZIP, Format, Source, read_text
+from ....transcripts.files.source import ZIP, FileFormat, SourceFile, read_text
 from ....transcripts.transcript import Transcript
 from ....transcripts.values import dig, identifier, integer, mapping, number, objects, text, total
 from ...generic.dialogue import Dialogue
@@ -23,22 +23,22 @@ _LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0, "YES": 1.0, "TRUE": 1.0, "NO
 _INPUT_TOKENS = ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_write")
 
 
-def recognises_archive(source: Source) -> bool:
+def recognises_archive(source: SourceFile) -> bool:
     if not source.start.startswith(ZIP):
         return False
     return any(name in source.start or name in read_text(source.path) for name in _HEADERS)
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     return "task" in mapping(source.first.get("eval")) and not source.first.keys().isdisjoint(("version", "status"))
 
 
-def read(source: Source) -> Iterator[Transcript]:
+def read(source: SourceFile) -> Iterator[Transcript]:
     log = whole_document(source)
     return runs_of_file(source, (_run(source, log, sample) for sample in objects(log.get("samples"))))
 
 
-def read_archive(source: Source) -> Iterator[Transcript]:
+def read_archive(source: SourceFile) -> Iterator[Transcript]:
     from .archive import Archive
 
     with open_unpacked(source.path) as stream:
@@ -61,7 +61,7 @@ def read_archive(source: Source) -> Iterator[Transcript]:
         raise BadInput(f"Every sample in {source.path} is damaged. Copy the log again.")
 
 
-def _run(source: Source, log: dict[str, Any], sample: dict[str, Any]) -> Transcript:
+def _run(source: SourceFile, log: dict[str, Any], sample: dict[str, Any]) -> Transcript:
     dialogue, spec = Dialogue(), mapping(log.get("eval"))
     record_sample(dialogue, sample)
     usages = objects(list(mapping(sample.get("model_usage")).values()))
@@ -99,5 +99,5 @@ def _stop_reason(sample: dict[str, Any]) -> str | None:
     return next((text(choice.get("stop_reason")) or None for choice in objects(dig(sample, "output", "choices"))), None)
 
 
-INSPECT = Format(NAME, recognises, read)
-INSPECT_ARCHIVE = Format(NAME, recognises_archive, read_archive)
+INSPECT = FileFormat(NAME, recognises, read)
+INSPECT_ARCHIVE = FileFormat(NAME, recognises_archive, read_archive)

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from ....base.text import MAX_DEPTH
 from ....core.events import Effect
-from ....transcripts.outcome import Outcome
+from ....transcripts.calls import CallResult
 from ....transcripts.values import as_text, dig, identifier, mapping, objects, text
 from ...generic.dialogue import Dialogue
-from ...generic.messages import Message, read_message
+from ...generic.messages import ChatMessage, read_message
 from ...generic.outcomes import outcome_of
 from .events import ToolEvent, flattened, tool_events
 
@@ -68,7 +68,7 @@ class _Recorder:
             self._message(row, message, None if index else started_at)
         self._catch_up(None, in_messages)
 
-    def _message(self, row: dict[str, Any], message: Message, fallback_time: object) -> None:
+    def _message(self, row: dict[str, Any], message: ChatMessage, fallback_time: object) -> None:
         model_event = self.replies.get(text(row.get("id")), {}) if row.get("id") else {}
         self.dialogue.advance(model_event.get("completed") or model_event.get("timestamp") or fallback_time)
         if message.speaker == "agent":
@@ -107,9 +107,9 @@ class _Recorder:
             self.dialogue.result(given_id, content)
 
 
-def _outcome(effect: Effect, content: object, error: object, exit_code: int | None) -> Outcome:
+def _outcome(effect: Effect, content: object, error: object, exit_code: int | None) -> CallResult:
     output, kind = as_text(content) or text(dig(error, "message")), dig(error, "type")
     if kind in _NEVER_STARTED or kind in _STOPPED:
-        return Outcome("denied" if kind in _NEVER_STARTED else "interrupted", output)
+        return CallResult("denied" if kind in _NEVER_STARTED else "interrupted", output)
     outcome = outcome_of(effect, output, bool(error) or None, exit_code)
     return replace(outcome, lost="middle") if _TRUNCATED in output[:200] else outcome

@@ -10,7 +10,7 @@ from typing import Any
 from ....base.errors import BadInput
 from ....core.events import SessionDescribed
 from ....transcripts.files.folders import candidates
-from ....transcripts.files.source import Format, Source
+from ....transcripts.files.source import FileFormat, SourceFile
 from ....transcripts.transcript import Transcript
 from ....transcripts.values import dig, identifier, integer, mapping, number, objects, sequence, text, total
 from ...generic.dialogue import Dialogue
@@ -24,7 +24,7 @@ _EVENT_FILE = re.compile(r"(?:event-)?(\d{1,12})(?:-[\w-]+)?\.json")
 _LIMITS = (("maximum iteration", "max_iterations"), ("maximum budget", "max_budget"), ("stuck in a loop", "stuck"))
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     first = source.first
     is_failed_run = first.keys() >= {"instance_id", "test_result", "history"}
     return is_failed_run or _is_event(first) or any(map(_is_event, _events_of(first)[:1]))
@@ -44,7 +44,7 @@ def _events_of(run: dict[str, Any]) -> list[dict[str, Any]]:
     return [event for row in sequence(rows) for event in (objects(row) or objects([row]))]
 
 
-def read(source: Source) -> Iterator[Transcript]:
+def read(source: SourceFile) -> Iterator[Transcript]:
     if not _is_event(source.first):
         rows = (row for _, row in source.records(dict) if "history" in row or _events_of(row))
         yield from runs_of_file(source, (_run(source, row, _events_of(row)) for row in rows))
@@ -54,7 +54,7 @@ def read(source: Source) -> Iterator[Transcript]:
         yield _run(source, {}, [row for _, row in source.records(dict)], is_whole_file=True)
 
 
-def _event_files(source: Source) -> list[Path]:
+def _event_files(source: SourceFile) -> list[Path]:
     """A saved conversation has a numbered file for each event."""
     if source.path.parent.name != "events" or not _EVENT_FILE.fullmatch(source.path.name) or len(source.head) > 1:
         return []
@@ -64,17 +64,17 @@ def _event_files(source: Source) -> list[Path]:
 
 def _stored_event(path: Path) -> dict[str, Any]:
     try:
-        return whole_document(Source(path))
+        return whole_document(SourceFile(path))
     except BadInput as error:
         return {"unreadable": error}
 
 
-def side_files(source: Source) -> list[Path]:
+def side_files(source: SourceFile) -> list[Path]:
     return [path for path in _event_files(source) if path != source.path]
 
 
 def _run(
-    source: Source, run: dict[str, Any], events: list[dict[str, Any]], *, is_whole_file: bool = False
+    source: SourceFile, run: dict[str, Any], events: list[dict[str, Any]], *, is_whole_file: bool = False
 ) -> Transcript:
     dialogue = Dialogue()
     reader = SdkEvents(dialogue) if any("kind" in event for event in events[:3]) else EventStream(dialogue)
@@ -131,4 +131,4 @@ def _kind_of_error(error: str) -> str | None:
     return next(limits, kind if kind.isidentifier() else "error")
 
 
-OPENHANDS = Format(NAME, recognises, read, side_files)
+OPENHANDS = FileFormat(NAME, recognises, read, side_files)

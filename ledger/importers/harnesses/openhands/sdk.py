@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ....core.events import Effect
-from ....transcripts.outcome import Outcome
+from ....transcripts.calls import CallResult
 from ....transcripts.values import as_text, identifier, integer, mapping, text, texts
 from ...generic.dialogue import Dialogue
 from ...generic.messages import read_message, read_request
@@ -57,21 +57,21 @@ class SdkEvents:
             self.dialogue.result(given_id, None)
 
 
-def _outcome(event: dict[str, Any], effect: Effect) -> Outcome:
+def _outcome(event: dict[str, Any], effect: Effect) -> CallResult:
     if event["kind"] == "UserRejectObservation":
-        return Outcome("denied", text(event.get("rejection_reason")))
+        return CallResult("denied", text(event.get("rejection_reason")))
     if event["kind"] == "AgentErrorEvent":
         error = text(event.get("error"))
         if error.startswith(("Error validating", "Tool '")):  # Its arguments or its name were wrong.
-            return Outcome("denied", error)
-        return Outcome("interrupted" if effect == "shell" else "error", error)
+            return CallResult("denied", error)
+        return CallResult("interrupted" if effect == "shell" else "error", error)
     seen = mapping(event.get("observation"))
     metadata = mapping(seen.get("metadata"))
     output = as_text(seen.get("content") or seen.get("output") or seen.get("error"))
     code = integer(metadata.get("exit_code") if seen.get("exit_code") is None else seen["exit_code"])
     if "is NOT executed" in text(metadata.get("suffix")):
-        return Outcome("denied", output)
+        return CallResult("denied", output)
     if effect in ("shell", "poll") and (code == -1 or seen.get("timeout") is True):
-        return Outcome("running", output)
+        return CallResult("running", output)
     outcome = outcome_of(effect, output, bool(seen.get("is_error") or seen.get("error")) or None, code)
     return replace(outcome, cwd=text(metadata.get("working_dir")) or outcome.cwd)

@@ -8,8 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from ....core.events import Edit
-from ....transcripts.conversation import Call
-from ....transcripts.outcome import Outcome
+from ....transcripts.calls import CallResult
+from ....transcripts.conversation import RecordedCall
 from ....transcripts.values import dig, identifier, integer, mapping, number, text
 from ...generic.cells import use_of_cell
 from ...generic.dialogue import Dialogue
@@ -63,7 +63,7 @@ class EventStream:
         call = dialogue.call(given_id, tool, arguments, _use(kind, fields))
         self.stop_reason = "finished" if kind == "finish" else None
         if kind == "finish":
-            dialogue.end(call, Outcome("ok"))
+            dialogue.end(call, CallResult("ok"))
 
     def _begin_turn(self, event: dict[str, Any]) -> None:
         response = mapping(dig(event, "tool_call_metadata", "model_response"))
@@ -122,18 +122,18 @@ def _use(kind: str, fields: dict[str, Any]) -> Use:
     return Use()
 
 
-def _outcome(kind: str, call: Call, content: str, extras: dict[str, Any]) -> Outcome:
+def _outcome(kind: str, call: RecordedCall, content: str, extras: dict[str, Any]) -> CallResult:
     if kind == "user_rejected":
-        return Outcome("denied", content)
+        return CallResult("denied", content)
     if kind != "run":
         return outcome_of(call.action.effect, content, failed=kind == "error" or None)
     metadata = mapping(extras.get("metadata"))
     if "is NOT executed" in text(metadata.get("suffix")):
-        return Outcome("denied", content)
+        return CallResult("denied", content)
     prompt = _PROMPT.search(content, max(0, len(content) - 400)) if not metadata else None
     cwd = prompt[1] if prompt else text(metadata.get("working_dir")) or None
     output = content[: prompt.start()] if prompt else content
     code = integer(metadata.get("exit_code", extras.get("exit_code")))
     if code == -1:  # The shell has stopped waiting, and the command goes on.
-        return Outcome("running", output)
+        return CallResult("running", output)
     return replace(outcome_of("shell", output, exit_code=code), cwd=cwd)

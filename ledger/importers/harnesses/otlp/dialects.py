@@ -6,12 +6,12 @@ import re
 from typing import Any, Literal
 
 from ....transcripts.values import as_text, first_given, identifier, integer, mapping, objects, text, unpacked
-from ...generic.messages import Message, Request, read_message, read_request
+from ...generic.messages import ChatMessage, ToolRequest, read_message, read_request
 from .envelopes import Span
 
-Role = Literal["agent", "model", "tool"]
+SpanRole = Literal["agent", "model", "tool"]
 
-_ROLES: dict[str, Role] = {
+_ROLES: dict[str, SpanRole] = {
     **dict.fromkeys(("execute_tool", "tool"), "tool"),
     **dict.fromkeys(("chat", "text_completion", "generate_content", "call_llm", "llm", "completion"), "model"),
     **dict.fromkeys(("invoke_agent", "agent"), "agent"),
@@ -54,7 +54,7 @@ def first_of(span: Span, *keys: str) -> Any:
     return first_given(span.attributes, *keys)
 
 
-def role_of(span: Span) -> Role | None:
+def role_of(span: Span) -> SpanRole | None:
     kinds = [text(span.attributes[key]).lower() for key in _KINDS if key in span.attributes]
     if role := next((_ROLES[kind] for kind in kinds if kind in _ROLES), None):
         # ADK adds a span that sums up the parallel calls of a turn.
@@ -66,12 +66,12 @@ def role_of(span: Span) -> Role | None:
     return "model" if first_of(span, *_MODELS, "gen_ai.prompt.0.role", "gen_ai.input.messages") else None
 
 
-def request_of(span: Span) -> Request:
+def request_of(span: Span) -> ToolRequest:
     tool = text(first_of(span, *_TOOL_NAMES)) or span.name.removeprefix("execute_tool ")
     arguments = unpacked(first_of(span, *_ARGUMENTS))
     if isinstance(arguments, dict) and arguments.keys() >= {"args", "kwargs"}:
         arguments = arguments["kwargs"] or arguments["args"]
-    return Request(identifier(first_of(span, *_CALL_IDS)), tool, arguments)
+    return ToolRequest(identifier(first_of(span, *_CALL_IDS)), tool, arguments)
 
 
 def result_of(span: Span) -> Any:
@@ -92,7 +92,7 @@ def stop_reason_of(span: Span) -> str | None:
     return text(next(iter(reasons), None) if isinstance(reasons, list) else reasons) or None
 
 
-def inputs_of(span: Span) -> list[Message]:
+def inputs_of(span: Span) -> list[ChatMessage]:
     adk = mapping(unpacked(span.attributes.get("gcp.vertex.agent.llm_request")))
     rows = _rows(span, "gen_ai.input.messages", "llm.input_messages.", "gen_ai.prompt.") or objects(adk.get("contents"))
     if instructions := unpacked(span.attributes.get("gen_ai.system_instructions")):
@@ -100,7 +100,7 @@ def inputs_of(span: Span) -> list[Message]:
     return list(map(read_message, rows))
 
 
-def outputs_of(span: Span) -> list[Message]:
+def outputs_of(span: Span) -> list[ChatMessage]:
     adk = mapping(unpacked(span.attributes.get("gcp.vertex.agent.llm_response")))
     rows = _rows(span, "gen_ai.output.messages", "llm.output_messages.", "gen_ai.completion.")
     if rows := rows or objects([adk.get("content")]):
@@ -108,8 +108,8 @@ def outputs_of(span: Span) -> list[Message]:
     output = unpacked(span.attributes.get("gen_ai.output"))  # any-agent: the reply's text, or its calls.
     calls = [{"name": call.get("tool.name"), "args": call.get("tool.args")} for call in objects(output)]
     if calls and all(call["name"] for call in calls):
-        return [Message("agent", "", list(map(read_request, calls)), [])]
-    return [Message("agent", as_text(output), [], [])] if output else []
+        return [ChatMessage("agent", "", list(map(read_request, calls)), [])]
+    return [ChatMessage("agent", as_text(output), [], [])] if output else []
 
 
 def _rows(span: Span, whole: str, *prefixes: str) -> list[dict[str, Any]]:

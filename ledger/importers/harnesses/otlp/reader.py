@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ....transcripts.files.source import Format, Source
+from ....transcripts.files.source import FileFormat, SourceFile
 from ....transcripts.transcript import Transcript
 from .envelopes import Span, is_envelope, spans_in
 from .trace import Trace
@@ -12,11 +12,11 @@ from .trace import Trace
 NAME = "otlp"
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     return any(map(is_envelope, source.head))  # A collector's file can begin with metrics or logs.
 
 
-def read(source: Source) -> Iterator[Transcript]:
+def read(source: SourceFile) -> Iterator[Transcript]:
     by_trace: dict[str, dict[str, Span]] = {}
     for _, row in source.records(dict):
         for span in spans_in(row):
@@ -32,4 +32,4 @@ def read(source: Source) -> Iterator[Transcript]:
             yield trace.dialogue.finish(NAME, name, source, described)
 
 
-OTLP = Format(NAME, recognises, read)
+OTLP = FileFormat(NAME, recognises, read)

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from ....core.events import SessionDescribed
-from ....transcripts.conversation import Call, Moment
-from ....transcripts.outcome import Outcome
+from ....transcripts.calls import CallResult
+from ....transcripts.conversation import EpochTime, RecordedCall
 from ....transcripts.values import as_text, number, text
 from ...generic.dialogue import Dialogue
-from ...generic.messages import Message, Reply, Request
+from ...generic.messages import ChatMessage, ToolReply, ToolRequest
 from ...generic.outcomes import outcome_of
 from . import dialects
 from .envelopes import Span
@@ -19,7 +19,7 @@ from .envelopes import Span
 _MAX_DEPTH = 200  # Parent links can form a loop.
 _COSTS = ("gen_ai.usage.cost", "llm.cost.total", "operation.cost")
 
-Part = Message | Request | Reply
+Part = ChatMessage | ToolRequest | ToolReply
 
 
 class Trace:
@@ -39,7 +39,7 @@ class Trace:
         }
         self.dialogue = Dialogue()
         self._agenda: list[tuple[int, Callable[[], object]]] = []
-        self._calls: dict[str, Call] = {}  # By span.
+        self._calls: dict[str, RecordedCall] = {}  # By span.
 
     def _ancestors(self, span: Span) -> Iterator[Span]:
         for _ in range(_MAX_DEPTH):
@@ -67,7 +67,7 @@ class Trace:
         # A span's time is its position, which spans that are exported later do not change.
         agenda, self._agenda = self._agenda, []  # Its steps refer to this object, and would keep it in memory.
         for moment, step in sorted(agenda, key=lambda item: item[0]):
-            self.dialogue.advance(Moment(moment) if moment else None, position=moment)
+            self.dialogue.advance(EpochTime(moment) if moment else None, position=moment)
             step()
         names = (text(dialects.first_of(span, "gen_ai.agent.name", "agent.name")) for span in self._agents)
         return SessionDescribed(
@@ -88,7 +88,7 @@ class Trace:
     def _plan_turns(self, made_elsewhere: Callable[[str | None], bool]) -> None:
         for span, part, is_output in self._new_parts():
             moment = span.end_us if is_output else span.start_us
-            if isinstance(part, Request) and part.id not in self.made and (self._tools or made_elsewhere(part.id)):
+            if isinstance(part, ToolRequest) and part.id not in self.made and (self._tools or made_elsewhere(part.id)):
                 self._agenda.append((moment, self._note_earlier_calls))
             else:
                 self._agenda.append((moment, partial(self._record_part, span, part)))
@@ -112,11 +112,11 @@ class Trace:
     def _record_part(self, span: Span, part: Part) -> None:
         dialogue = self.dialogue
         dialogue.begin_turn(span.id)
-        if isinstance(part, Message):
+        if isinstance(part, ChatMessage):
             dialogue.say(part.speaker, part.text)
         elif self._tools:
             return  # The tool spans say which calls were really made.
-        elif isinstance(part, Request):
+        elif isinstance(part, ToolRequest):
             dialogue.call(*part)
         elif dialogue.waiting(part.id):
             dialogue.result(*part)
@@ -134,7 +134,7 @@ class Trace:
             self._agenda.append((span.start_us, partial(self._begin, span, request)))
             self._agenda.append((span.end_us, partial(self._end, span, result)))
 
-    def _begin(self, span: Span, request: Request) -> None:
+    def _begin(self, span: Span, request: ToolRequest) -> None:
         self._calls[span.id] = self.dialogue.call(request.id or span.id, request.tool, request.arguments)
 
     def _end(self, span: Span, result: object) -> None:
@@ -142,13 +142,13 @@ class Trace:
         if result is not None or span.error:
             outcome = outcome_of(call.action.effect, span.error if result is None else result, span.failed or None)
         elif span.failed:
-            outcome = Outcome("error")
+            outcome = CallResult("error")
         else:  # Content capture was off.
-            outcome = Outcome("unknown" if call.action.effect == "shell" else "ok")
+            outcome = CallResult("unknown" if call.action.effect == "shell" else "ok")
         self.dialogue.end(call, outcome, (span.end_us - span.start_us) // 1000)
 
 
-def _parts(messages: list[Message]) -> Iterator[Part]:
+def _parts(messages: list[ChatMessage]) -> Iterator[Part]:
     for message in messages:
         yield from message.replies
         if message.text.strip():
@@ -157,8 +157,8 @@ def _parts(messages: list[Message]) -> Iterator[Part]:
 
 
 def _key(part: Part) -> object:
-    if isinstance(part, Message):
+    if isinstance(part, ChatMessage):
         return part.speaker, part.text.strip()
-    if isinstance(part, Request):
+    if isinstance(part, ToolRequest):
         return "call", part.id or part.tool
     return "result", part.id or as_text(part.content)

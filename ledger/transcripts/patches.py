@@ -1,12 +1,12 @@
-"""Codex's two descriptions of an edit: the patch that was asked for, and the changes that were made."""
+"""The two forms in which OpenAI's `apply_patch` tool describes an edit: the patch, and the report of changes."""
 
 from __future__ import annotations
 
 import re
 from typing import Any
 
-from ...core.events import Edit
-from ...transcripts.values import absolute, mapping, text
+from ..core.events import Edit
+from .values import absolute, mapping, text
 
 # A hook imports this on every tool call, and most calls are not patches, so the patterns are left as text.
 _FILE_HEADER = r"(?m)^\*\*\* (Add|Update|Delete) File: (.+)\n?"

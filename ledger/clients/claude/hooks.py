@@ -1,0 +1,48 @@
+"""What Claude Code sends to a hook."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from msgspec import convert
+
+from ...core.events import Effect
+from ...transcripts.calls import CallResult, ToolUse
+from ...transcripts.values import mapping, text
+from ..common_hooks import CommonHooks, as_output, tool_and_arguments
+from ..protocol import HookStage, Payload
+from . import tools
+
+
+class ClaudeHooks(CommonHooks):
+    events: Mapping[str, HookStage] = {
+        "SessionStart": "start", "UserPromptSubmit": "prompt", "PreToolUse": "before", "PostToolUse": "after",
+        "PostToolUseFailure": "after", "Stop": "stop", "SessionEnd": "end",
+    }  # fmt: skip
+    project_variable = "CLAUDE_PROJECT_DIR"
+    runs_writers_together = False
+    own_prompts = ("<task-notification>", "Stop hook feedback")
+
+    def tool_use(self, payload: Payload) -> ToolUse:
+        return tools.use_of(*tool_and_arguments(payload), payload.cwd)
+
+    def result(self, payload: Payload, effect: Effect) -> CallResult:
+        response, error = payload.fields.get("tool_response"), text(payload.fields.get("error"))
+        fields, failed = mapping(response), payload.event == "PostToolUseFailure"
+        if payload.fields.get("is_interrupt") is True:
+            return CallResult("interrupted", error)
+        if effect == "shell":
+            from .records import Details
+
+            folder = payload.transcript.removesuffix(".jsonl")
+            return tools.shell_outcome(error or text(response), convert(fields, Details), failed=failed, folder=folder)
+        if failed:
+            return CallResult(tools.failure_status(error), error)
+        if effect == "edit":  # The response repeats the whole file, which the scan keeps.
+            return CallResult("ok", "")
+        if effect == "search" and isinstance(fields.get("filenames"), list) and not fields.get("content"):
+            return CallResult("ok", "\n".join(map(str, fields["filenames"])))
+        content = fields["file"].get("content", "") if isinstance(fields.get("file"), dict) else fields.get("content")
+        return CallResult(
+            "running" if fields.get("isAsync") else "ok", as_output(response if content is None else content)
+        )

@@ -1,0 +1,58 @@
+"""What Codex sends to a hook."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from ...base.text import decode_text, parse_json
+from ...core.events import Effect
+from ...transcripts.calls import CallResult, ToolUse
+from ...transcripts.values import dig, integer, mapping, text
+from ..common_hooks import CommonHooks, as_output, tool_and_arguments
+from ..protocol import HookStage, Payload
+from . import tools
+
+_TRANSCRIPT_TAIL_BYTES = 4 << 20
+
+
+class CodexHooks(CommonHooks):
+    events: Mapping[str, HookStage] = {
+        "SessionStart": "start", "UserPromptSubmit": "prompt", "PreToolUse": "before", "PostToolUse": "after",
+        "Stop": "stop", "SessionEnd": "end",
+    }  # fmt: skip
+    project_variable = None
+    runs_writers_together = True
+    own_prompts = ("<hook_prompt",)
+
+    def tool_use(self, payload: Payload) -> ToolUse:
+        tool, arguments = tool_and_arguments(payload)
+        name_in_transcript = "shell" if tool == "Bash" else tool.removeprefix("collaboration")
+        given = {"patch": arguments.get("command")} if tool == "apply_patch" else arguments
+        return replace(tools.use_of(name_in_transcript, given, payload.cwd), tool=tool, arguments=arguments)
+
+    def result(self, payload: Payload, effect: Effect) -> CallResult:
+        output = as_output(payload.fields.get("tool_response"))
+        if effect != "shell":
+            return CallResult("ok", output)
+        item = _item_in_transcript(payload)
+        if (code := integer(item.get("exit_code"))) is None or code < 0:
+            return CallResult("unknown", output)
+        whole = text(item.get("aggregated_output"))
+        return CallResult("error" if code else "ok", whole if len(whole) > len(output or "") else output, code)
+
+
+def _item_in_transcript(payload: Payload) -> dict[str, Any]:
+    """Codex tells a hook no exit code, but has usually written it to the transcript by then."""
+    try:
+        with open(os.open(payload.transcript, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - _TRANSCRIPT_TAIL_BYTES))
+            lines = (file.read(_TRANSCRIPT_TAIL_BYTES) or b"").split(b"\n")
+    except (OSError, ValueError):
+        return {}
+    likely = (line for line in reversed(lines) if b"item_completed" in line[:300] and payload.call.encode() in line)
+    items = (mapping(dig(parse_json(decode_text(line)), "payload", "item")) for line in likely)
+    return next((item for item in items if item.get("id") == payload.call), {})

@@ -1,0 +1,64 @@
+"""The payloads and replies that Claude Code introduced, and that most clients follow."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from ..base.errors import BadInput
+from ..transcripts.values import integer, mapping, text
+from .protocol import HookReply, Hooks, Payload
+
+
+class CommonHooks(Hooks):
+    def payload(self, client: str, fields: object) -> Payload:
+        given = mapping(fields)
+        if not text(given.get("session_id")):
+            raise BadInput("The hook's input is not JSON with a session_id.")
+        event, source, duration = (
+            text(given.get("hook_event_name")),
+            given.get("source"),
+            integer(given.get("duration_ms")),
+        )
+        return Payload(
+            client=client,
+            stage=self.events.get(event, "other"),
+            event=event,
+            session=given["session_id"],
+            subagent=text(given.get("agent_id")) or None,
+            cwd=text(given.get("cwd")),
+            transcript=text(given.get("transcript_path")),
+            call=text(given.get("tool_use_id")),
+            prompt=text(given.get("prompt")),
+            continues="resumed" if source == "resume" else "compacted" if source == "compact" else None,
+            duration_ms=None if duration is None or duration < 0 else duration,
+            fields=given,
+        )
+
+    def last_message(self, payload: Payload, earlier: Iterable[str]) -> str:
+        return text(payload.fields.get("last_assistant_message")).strip()
+
+    def deny(self, reason: str) -> HookReply:
+        decided = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}
+        return {"hookSpecificOutput": decided}
+
+    def send_back(self, reason: str) -> HookReply:
+        return {"decision": "block", "reason": reason}
+
+    def tell_agent_at_start(self, message: str) -> HookReply:
+        return {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": message}}
+
+    def tell_user(self, message: str) -> HookReply:
+        return {"systemMessage": message}
+
+
+def tool_and_arguments(payload: Payload) -> tuple[str, dict[str, Any]]:
+    given = payload.fields.get("tool_input")
+    arguments = given if isinstance(given, dict) else {} if given is None else {"input": given}
+    return text(payload.fields.get("tool_name")) or "unknown", arguments
+
+
+def as_output(value: object) -> str | None:
+    return value if value is None or isinstance(value, str) else msgspec.json.encode(value).decode()

@@ -1,0 +1,85 @@
+"""Settings of the shape `{"hooks": {EVENT: [{"hooks": [HANDLER]}]}}`, edited so that all else stays as it was."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from ..base.errors import BadInput
+from ..base.text import decode_text
+from ..transcripts.values import objects
+from ..transcripts.values import text as text_of
+from .protocol import HookSettings
+
+TIMEOUT_S = 120
+
+
+def read_settings(path: Path) -> str | None:
+    try:
+        return decode_text(path.read_bytes(), "strict", newline="")
+    except FileNotFoundError:
+        return None
+    except UnicodeError:
+        raise BadInput(f"{path} is not UTF-8 text, so it was left alone. Save it as UTF-8.") from None
+
+
+class CommonSettings(HookSettings):
+    def __init__(self, events: Collection[str]) -> None:
+        self._events = events
+
+    def handler(self, command: str) -> dict[str, Any]:
+        return {"type": "command", "command": command, "timeout": TIMEOUT_S}
+
+    def installed_commands(self, path: Path, client: str) -> dict[str, str]:
+        hooks = self.parsed(read_settings(path), path).get("hooks", {})
+        return {event: ours["command"] for event in self._events for _, ours in _ours(hooks.get(event, []), client)}
+
+    def edited(self, text: str | None, path: Path, client: str, command: str | None) -> str | None:
+        settings, original = self.parsed(text, path), self.parsed(text, path)
+        hooks = settings.setdefault("hooks", {})
+        for event in self._events:
+            groups = hooks.setdefault(event, [])
+            ours = _ours(groups, client)
+            if command and ours:  # In place, since a client may tie its trust in a hook to that hook's position.
+                ours.pop(0)[1]["command"] = self.handler(command)["command"]
+            elif command:
+                groups.append({"hooks": [handler := self.handler(command)]})
+                if event == "SessionEnd":  # The client's own short limit stays, so that leaving is not held up.
+                    del handler["timeout"]
+            for group, handler in ours:
+                group["hooks"].remove(handler)
+                groups[:] = [each for each in groups if each is not group or group["hooks"]]
+            if not groups and original.get("hooks", {}).get(event) != []:
+                del hooks[event]
+        if not hooks and original.get("hooks") != {}:
+            del settings["hooks"]
+        if settings == original:
+            return text
+        indent = re.search(r"\n([ \t]+)\S", text or "")
+        written = json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=(text or "").isascii()) + "\n"
+        return written.replace("\n", "\r\n" if "\r\n" in (text or "") else "\n") if settings else None
+
+    def parsed(self, text: str | None, path: Path) -> dict[str, Any]:
+        try:
+            settings = json.loads(text) if text and text.strip() else {}
+        except (ValueError, RecursionError) as error:
+            raise BadInput(
+                f"{path} is not plain JSON ({error}), so it was left alone. Correct it, or take out its comments, "
+                "which would be lost."
+            ) from None
+        hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
+        if not isinstance(hooks, dict) or any(not isinstance(hooks.get(event, []), list) for event in self._events):
+            raise BadInput(
+                f'{path} does not have the shape {{"hooks": {{EVENT: [...]}}}}, so it was left alone. Correct it.'
+            )
+        return dict(settings)
+
+
+def _ours(groups: list[Any], client: str) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each handler that runs runcard's hook, with its group."""
+    command = re.compile(rf"runcard(?:\.cli)?'? (?:--ledger .+ )?hook {client}\b")
+    pairs = ((group, handler) for group in objects(groups) for handler in objects(group.get("hooks")))
+    return [(group, handler) for group, handler in pairs if command.search(text_of(handler.get("command")))]

@@ -1,0 +1,102 @@
+"""All that runcard needs to know of a client. Nothing has a default, so a forgotten part is a type error."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from ..core.events import Effect
+    from ..transcripts.calls import CallResult, ToolUse
+    from ..transcripts.files.folders import TranscriptSearch
+    from ..transcripts.files.source import FileFormat
+
+HookStage = Literal["start", "prompt", "before", "after", "stop", "end", "other"]
+HookReply = dict[str, Any]
+
+
+class Payload(Struct, kw_only=True):
+    """What a hook was sent, in common terms. Text that the client did not send is empty."""
+
+    client: str
+    stage: HookStage
+    event: str  # The client's own name for the stage.
+    session: str
+    subagent: str | None
+    cwd: str
+    transcript: str
+    call: str
+    prompt: str
+    continues: Literal["resumed", "compacted"] | None  # At the start, if the session is not new.
+    duration_ms: int | None
+    fields: dict[str, Any]  # As it was sent, for the client's own code to read.
+
+
+class Hooks(Protocol):
+    """Reads payloads and writes replies. It is loaded around every tool call, so it must import little."""
+
+    events: Mapping[str, HookStage]  # Those that `hooks install` asks for.
+    project_variable: str | None  # The environment variable that names the session's folder.
+    runs_writers_together: bool  # One agent's commands and edits can run at the same time.
+    own_prompts: tuple[str, ...]  # How a prompt starts that the client wrote, and not the user.
+
+    def payload(self, client: str, fields: object) -> Payload:
+        """Raises BadInput if the payload is not understood."""
+
+    def tool_use(self, payload: Payload) -> ToolUse: ...
+    def result(self, payload: Payload, effect: Effect) -> CallResult: ...
+    def last_message(self, payload: Payload, earlier: Iterable[str]) -> str:
+        """What the agent said as it stopped. `earlier` is what it is known to have said before."""
+
+    def deny(self, reason: str) -> HookReply: ...
+    def send_back(self, reason: str) -> HookReply: ...
+    def tell_agent_at_start(self, message: str) -> HookReply: ...
+    def tell_user(self, message: str) -> HookReply: ...
+
+
+class HookSettings(Protocol):
+    """Where the client is told to run our hooks. `home` is the client's folder for this user."""
+
+    trust_step: str  # What the user must do before the client runs hooks that are new.
+
+    def file(self, home: Path, project: Path | None) -> Path:
+        """The project's settings file, or else the user's."""
+
+    def edited(self, text: str | None, path: Path, client: str, command: str | None) -> str | None:
+        """The file with our hooks set to `command`, or without them. None means that there should be no file."""
+
+    def installed_commands(self, path: Path, client: str) -> dict[str, str]:
+        """Our command for each event that has one."""
+
+    def why_skipped(self, path: Path, home: Path, project: Path) -> str | None:
+        """Why the client would not run the hooks in `path`, if there is a reason."""
+
+
+class Transcripts(Struct, frozen=True, kw_only=True):
+    formats: tuple[FileFormat, ...]
+    folder: str  # Within the client's home.
+    find: Callable[[Path, TranscriptSearch], Iterable[Path]]
+
+
+class Client(Struct, frozen=True, kw_only=True):
+    """Each part is a function that imports it, so that a hook loads no transcript reader."""
+
+    home_variable: str  # The environment variable that moves the client's home,
+    home_in_variable: str  # the home's path within the folder that the variable names,
+    usual_home: str  # and its path within the user's home folder otherwise.
+    hooks: Callable[[], Hooks]
+    settings: Callable[[], HookSettings]
+    transcripts: Callable[[], Transcripts]
+
+    def home(self, environ: Mapping[str, str]) -> Path | None:
+        from pathlib import Path
+
+        user = environ.get("HOME") or environ.get("USERPROFILE")
+        if given := environ.get(self.home_variable):
+            is_from_home = given == "~" or given.startswith("~/")
+            return Path(user + given[1:] if user and is_from_home else given, self.home_in_variable)
+        return Path(user, self.usual_home) if user else None

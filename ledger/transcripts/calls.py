@@ -1,0 +1,65 @@
+"""A tool call and its result, in the terms that every format is read into."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from msgspec import Struct
+
+from ..core.events import ActionTaken, Edit, Effect, Lost, Status
+from .values import text
+
+_SHELL = r"(?i)(?:^|[/\\])(?:(?:ba|z|da|k)?sh|pwsh|powershell|cmd)(?:\.exe)?$"
+_OPTION = r"-.+|/[A-Za-z]"
+_RUNS_NEXT_WORD = r"-[a-z]*c|-Command|/c"
+
+
+class ToolUse(Struct, frozen=True):
+    tool: str
+    effect: Effect
+    arguments: Any
+    cwd: str | None = None
+    command: str | None = None
+    paths: tuple[str, ...] | None = None
+    edits: tuple[Edit, ...] | None = None
+
+    def as_event(
+        self, call: str, subagent: str | None, position: int | None = None, turn: str | None = None
+    ) -> ActionTaken:
+        return ActionTaken(
+            subagent=subagent,
+            position=position,
+            call=call,
+            tool=self.tool or "unknown",
+            effect=self.effect,
+            turn=turn,
+            arguments=self.arguments,
+            command=self.command,
+            cwd=self.cwd or None,
+            paths=self.paths or None,
+            edits=self.edits or None,
+        )
+
+
+class CallResult(Struct, frozen=True, gc=False):
+    status: Status
+    output: str | None = None
+    exit_code: int | None = None
+    lost: Lost = None
+    cwd: str | None = None  # Where a lasting shell was left.
+    process: str | None = None  # The id by which a command that goes on running is polled.
+
+
+def shell_text(command: object) -> str | None:
+    """A command as shell text, whether it is text, a list of words, or a shell that is given text."""
+    if not isinstance(command, list):
+        return text(command) or None
+    if not all(isinstance(word, str) for word in command):
+        return None
+    is_shell_with_options = len(command) >= 3 and re.search(_SHELL, command[0]) and re.fullmatch(_OPTION, command[1])
+    if is_shell_with_options and re.fullmatch(_RUNS_NEXT_WORD, command[-2]):
+        return text(command[-1])
+    import shlex
+
+    return shlex.join(command) or None
