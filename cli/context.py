@@ -65,13 +65,12 @@ class Context:
 
     def run_id(self, name: str | None, *, reading: bool = False, at: str | None = None) -> str:
         from runcard.ledger.runs import finding, history
-        from runcard.ledger.store.log import END
         from runcard.projections.moment import seq_at
 
         log = self.existing_log
         if name is not None:
             return finding.find_run(log, name)
-        until, is_named = seq_at(log, at) if at else END, log.database.path != self.workspace.ledger_path
+        until, is_named = seq_at(log, at or None), log.database.path != self.workspace.ledger_path
         run = finding.default_run(log, self.workspace.id, reading=reading, until=until, anywhere=is_named)
         opening, ours = history.opening_of(log, run), (self.workspace.id, private_workspace(run))
         if opening and opening.kind == "run.started" and opening.workspace not in ours:

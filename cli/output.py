@@ -6,12 +6,15 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 import msgspec
 
 from runcard.projections.render.document import Cell, Document, Toned, inert, text_of
+
+if TYPE_CHECKING:
+    from runcard.projections.render.view import View
 
 YES, NO, BAD_INPUT, UNDETERMINED = 0, 1, 2, 3
 Item = TypeVar("Item")
@@ -80,6 +83,19 @@ def show(document: Document, form: str | None = None) -> None:
     click.echo(to_text(document, width(), colour=wants_colour()), color=wants_colour())
 
 
+def emit(view: View, form: str | None) -> None:
+    from runcard.projections.render.view import document_of
+
+    if form == "html":
+        from runcard.projections.pages.standalone import view_page
+
+        emit_page(view_page(view))
+    elif form == "json":
+        emit_json(view)
+    else:
+        show(document_of(view), form)
+
+
 def emit_page(html: str) -> None:
     """In the encoding that the page declares, whatever the terminal's is."""
     click.echo(html.encode())
@@ -98,3 +114,7 @@ def pass_through(chunk: bytes, *, err: bool = True) -> None:
     stream = (sys.stderr if err else sys.stdout).buffer
     stream.write(chunk)
     stream.flush()
+
+
+def projecting(runs: list[str]) -> Iterable[str]:
+    return progress(runs, "Projecting", len(runs))

@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from runcard.ledger.api import Ledger, log_of
-from runcard.ledger.core.events import Step
 from runcard.ledger.run import Run, journal_of
 from runcard.ledger.runs.finding import find_run
-from runcard.ledger.runs.history import records_of
-from runcard.ledger.store.log import END
 
 from .cards.state import StateCard, card_at
 from .moment import At, moment_of, seq_at
+from .run_view import RunView
 
 if TYPE_CHECKING:
     from .audit import Audit
@@ -29,14 +27,11 @@ def state_card(run: Run, at: At = None) -> StateCard:
 
 def scorecard(run: Run, at: At = None) -> Scorecard:
     """The whole run: its task, its controls, each round, and its close."""
-    from .audit.recorded import audit_records
     from .cards.scoring import scorecard_at
 
     journal = journal_of(run)
     moment = moment_of(journal, at)
-    records = records_of(journal.log, run.id, moment.seq)
-    has_steps = any(isinstance(record.event, Step) for record in records)
-    return scorecard_at(moment, records, audit_records(records) if has_steps else None)
+    return scorecard_at(moment, RunView(journal.log, run.id, moment.seq, every_change=True))
 
 
 def audit_of(run: Run, at: At = None) -> Audit:
@@ -44,7 +39,7 @@ def audit_of(run: Run, at: At = None) -> Audit:
     from .audit.recorded import audit_records
 
     log = journal_of(run).log
-    return audit_records(records_of(log, run.id, END if at is None else seq_at(log, at)))
+    return audit_records(RunView(log, run.id, seq_at(log, at), every_change=True).records)
 
 
 def events_of(ledger: Ledger, run: str | None = None) -> Iterator[dict[str, Any]]:

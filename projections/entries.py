@@ -17,9 +17,9 @@ from runcard.ledger.core.events import Recorded
 from runcard.ledger.core.rules.conditions import values_at
 from runcard.ledger.store import codec
 from runcard.ledger.store.log import END, Log
-from runcard.ledger.store.query import Between, Filters, Glob
+from runcard.ledger.store.query import Between, EventFilters, Glob
 
-from .render.document import one_line
+from .render.document import one_line, time_of
 
 
 class Filter(Struct, frozen=True, kw_only=True):
@@ -36,7 +36,7 @@ class Filter(Struct, frozen=True, kw_only=True):
 
 
 def matching(log: Log, wanted: Filter) -> Iterator[Recorded]:
-    filters: Filters = {}
+    filters: EventFilters = {}
     if wanted.since_us is not None or wanted.until_us is not None:
         since, until = wanted.since_us, wanted.until_us
         filters["time_us"] = Between(-END if since is None else since, END if until is None else until)
@@ -46,7 +46,7 @@ def matching(log: Log, wanted: Filter) -> Iterator[Recorded]:
         filters["kind"] = ("action.taken", "artifact.changed")
     globs = [kind if "." in kind or "*" in kind else f"{kind}.*" for kind in wanted.kinds]
     filters["any_of"] = [{"kind": Glob(glob)} for glob in globs] or [{}]
-    scopes: list[Filters] = _of_run(log, wanted.run) if wanted.run else [{}]
+    scopes: list[EventFilters] = _of_run(log, wanted.run) if wanted.run else [{}]
     found = log.find(any_of=[scope | {"any_of": [filters]} for scope in scopes], until=wanted.until)
     for record in found.records(text=True):
         event = record.event
@@ -54,7 +54,7 @@ def matching(log: Log, wanted: Filter) -> Iterator[Recorded]:
             yield record
 
 
-def _of_run(log: Log, run: str) -> list[Filters]:
+def _of_run(log: Log, run: str) -> list[EventFilters]:
     """A run's own events, and the changes in its workspace since it began."""
     ((seq, workspace),) = log.find(run=run).rows("seq", "workspace", limit=1)
     return [{"run": run}, {"seq": Between(seq + 1), "workspace": (workspace,), "kind": "artifact.changed"}]
@@ -90,7 +90,7 @@ def as_json(log: Log, record: Recorded) -> dict[str, Any]:
         "actor": record.actor,
         "role": record.role,
         "workspace": record.workspace,
-        "occurred_at": None if record.occurred_us is None else moment(record.occurred_us),
+        "occurred_at": time_of(record.occurred_us),
         "recorded_at": moment(record.recorded_us),
         "idempotency_key": key,
         "hash": link.hex() if isinstance(link, bytes) else None,

@@ -7,17 +7,19 @@ from bisect import bisect_right
 from msgspec import Struct
 
 from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.phrases import SHORT_ID
 from runcard.ledger.base.times import When, to_us
 from runcard.ledger.core.rules.state import RunState
+from runcard.ledger.runs.finding import find_run
 from runcard.ledger.runs.history import state_of
 from runcard.ledger.runs.journal import Journal
 from runcard.ledger.runs.standing import present
-from runcard.ledger.store.log import Log
+from runcard.ledger.store.log import END, Log
 
 At = int | When | None
 
 
-class Moment(Struct, frozen=True, kw_only=True):
+class RunMoment(Struct, frozen=True, kw_only=True):
     state: RunState
     seq: int
     now_us: int
@@ -29,8 +31,10 @@ class Moment(Struct, frozen=True, kw_only=True):
     doubt: str | None = None  # Why `passed` would not say yes. History has no such answer.
 
 
-def seq_at(log: Log, at: int | When) -> int:
-    """An event's number, or the last event that had been recorded by a time."""
+def seq_at(log: Log, at: At) -> int:
+    """An event's number, or the last event that had been recorded by a time. Without either, END."""
+    if at is None:
+        return END
     head = log.head()
     if isinstance(at, str) and at.removeprefix("#").isdecimal():
         at = int(at.removeprefix("#")[:30])
@@ -47,16 +51,16 @@ def seq_at(log: Log, at: int | When) -> int:
     return seq
 
 
-def moment_of(journal: Journal, at: At) -> Moment:
+def moment_of(journal: Journal, at: At) -> RunMoment:
     log, root = journal.log, journal.workspace.root if journal.workspace else None
     if at is not None:
         seq = seq_at(log, at)
         record = log.get(seq)
         now_us = record.recorded_us if record else 0
-        return Moment(state=state_of(log, journal.run, seq), seq=seq, now_us=now_us, is_history=True, root=root)
+        return RunMoment(state=state_of(log, journal.run, seq), seq=seq, now_us=now_us, is_history=True, root=root)
     seen = journal.glance()
     now = present(journal, seen)
-    return Moment(
+    return RunMoment(
         state=now.state,
         doubt=None if now.answer else now.answer.reason,
         altered_seq=now.altered_seq if now.state.standing_pass else None,
@@ -67,3 +71,23 @@ def moment_of(journal: Journal, at: At) -> Moment:
         unreadable=tuple(journal.blind_spots(seen)),
         not_covered=tuple(seen.uncovered) if seen else (),
     )
+
+
+def split_point(log: Log, name: str) -> tuple[str, str | None]:
+    """The run's name, and the event or time. A run's key may itself hold an @, so the whole name is tried first."""
+    run, mark, at = name.rpartition("@")
+    if not (mark and at):
+        return name, None
+    try:
+        find_run(log, name)
+    except BadInput:
+        return run, at
+    return name, None
+
+
+def until_in(journal: Journal, at: At) -> int:
+    """The last event to read, for a run as of `at`."""
+    until, began = seq_at(journal.log, at), journal.opening.seq
+    if until < began:
+        raise BadInput(f"Run {journal.run[:SHORT_ID]} had not begun at #{until}. Give #{began} or later.")
+    return until

@@ -21,7 +21,7 @@ from .fleet.address import is_url
 Keys = tuple[str, ...] | None
 
 
-class Found(Struct, kw_only=True):
+class VerifyResult(Struct, kw_only=True):
     events: int | None = None
     first_bad_seq: int | None = None
     problem: str | None = None
@@ -43,10 +43,10 @@ def kind_of(file: Path) -> Literal["ledger", "bundle", "receipt"]:
     return copying.kind_of(file) or "receipt"
 
 
-def of_ledger(log: Log, against: str | None, keys: Keys) -> Found:
+def of_ledger(log: Log, against: str | None, keys: Keys) -> VerifyResult:
     stated = _stated(log, against) if against else None
     checked = verify(log)
-    found = Found(events=checked.events, first_bad_seq=checked.first_bad_seq, problem=checked.problem)
+    found = VerifyResult(events=checked.events, first_bad_seq=checked.first_bad_seq, problem=checked.problem)
     found.lines.append(f"{count(checked.events, 'event')} verified.")
     if stated:
         _hold_to(found, log, stated, keys, "checkpoint")
@@ -61,14 +61,14 @@ def of_ledger(log: Log, against: str | None, keys: Keys) -> Found:
     return found
 
 
-def of_bundle(file: Path, against: str | None, keys: Keys) -> Found:
+def of_bundle(file: Path, against: str | None, keys: Keys) -> VerifyResult:
     try:
         with file.open("rb") as stream, bundles.opened(stream, str(file)) as bundle:
-            found = Found(events=bundle.checkpoint.events)
+            found = VerifyResult(events=bundle.checkpoint.events)
             _hold_to(found, bundle.log, _stated(bundle.log, against) if against else bundle.checkpoint, keys, "bundle")
             latest = {run: state_of(bundle.log, run).verdict for run in bundle.runs}
     except bundles.Altered as altered:
-        return Found(first_bad_seq=altered.fault.seq, problem=altered.fault.problem)
+        return VerifyResult(first_bad_seq=altered.fault.seq, problem=altered.fault.problem)
     verdicts = {run: verdict_line(verdict) if verdict else None for run, verdict in latest.items()}
     found.details = {"as_of": found.events, "runs": [{"run": run, "verdict": each} for run, each in verdicts.items()]}
     found.lines.append(f"The bundle is whole. As of #{found.events} of ledger {bundle.checkpoint.ledger[:SHORT_ID]}:")
@@ -77,7 +77,7 @@ def of_bundle(file: Path, against: str | None, keys: Keys) -> Found:
     return found
 
 
-def of_receipt(file: Path, workspace: Workspace, revision: str, keys: Keys) -> Found:
+def of_receipt(file: Path, workspace: Workspace, revision: str, keys: Keys) -> VerifyResult:
     from runcard.ledger.custody.receipts import hold_to_commit
 
     held = hold_to_commit(checkpoints.read_text(file), str(file), workspace, revision, keys, now_us())
@@ -87,7 +87,7 @@ def of_receipt(file: Path, workspace: Workspace, revision: str, keys: Keys) -> F
     lines += [f"It is about {said.folder} alone."] if said.folder != "." else []
     lines += [f"It is not about {listed(said.excluded, 20)}."] if said.excluded else []
     lines += [] if held.signer else ["The receipt is unsigned, so that PASS is only its author's word."]
-    return Found(
+    return VerifyResult(
         events=said.as_of.events,
         problem=held.problem and f"The receipt does not hold: {held.problem}",
         signer=held.signer,
@@ -104,7 +104,7 @@ def _stated(log: Log, against: str) -> Checkpoint:
     return checkpoints.parse(checkpoints.read_text(against), against)
 
 
-def _hold_to(found: Found, log: Log, stated: Checkpoint, keys: Keys, name: str) -> None:
+def _hold_to(found: VerifyResult, log: Log, stated: Checkpoint, keys: Keys, name: str) -> None:
     problem, found.signer = checkpoints.check_signature(stated, keys)
     found.problem = found.problem or (problem and f"The {name} cannot be trusted: {problem}")
     found.note(checkpoints.fault_against(log, stated))

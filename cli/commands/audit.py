@@ -104,12 +104,11 @@ def _faults_of(found: Audit) -> set[str]:
 
 def _audit(context: Context, run: str, at: str | None = None) -> Audit:
     from runcard.ledger.runs.audit_terms import note_audit_terms
-    from runcard.ledger.runs.history import records_of
-    from runcard.ledger.store.log import END
     from runcard.projections.audit.recorded import audit_records
     from runcard.projections.moment import seq_at
+    from runcard.projections.run_view import RunView
 
-    records = records_of(context.log, run, seq_at(context.log, at) if at else END)
+    records = RunView(context.log, run, seq_at(context.log, at or None), every_change=True).records
     if not records:
         raise click.UsageError(f"That run had not begun at {at}.")
     if at is None and records[0].kind == "session.opened":

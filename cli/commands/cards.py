@@ -6,7 +6,7 @@ import click
 
 from .. import options
 from ..context import Context
-from ..output import emit_json, emit_page, show
+from ..output import emit
 
 
 @click.command("status")
@@ -20,10 +20,8 @@ def status(context: Context, run_name: str | None, at: str | None, form: str | N
     Example: runcard status --at 12
     """
     from runcard.projections.api import state_card
-    from runcard.projections.render.view import document_of
 
-    card = state_card(context.run(run_name, reading=True, at=at), at)
-    emit_json(card) if form == "json" else show(document_of(card), form)
+    emit(state_card(context.run(run_name, reading=True, at=at), at), form)
 
 
 @click.command("scorecard")
@@ -37,12 +35,5 @@ def scorecard(context: Context, run_name: str | None, at: str | None, form: str 
     Example: runcard scorecard --markdown > ../scorecard.md
     """
     from runcard.projections import api
-    from runcard.projections.render.view import document_of
 
-    card = api.scorecard(context.run(run_name, reading=True, at=at), at)
-    if form == "html":
-        from runcard.projections.pages.standalone import scorecard_page
-
-        emit_page(scorecard_page(card))
-    else:
-        emit_json(card) if form == "json" else show(document_of(card), form)
+    emit(api.scorecard(context.run(run_name, reading=True, at=at), at), form)

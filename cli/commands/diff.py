@@ -8,7 +8,7 @@ import click
 
 from .. import completion, options
 from ..context import Context
-from ..output import emit_json, emit_page, show
+from ..output import emit
 
 if TYPE_CHECKING:
     from runcard.ledger.run import Run
@@ -28,22 +28,13 @@ def diff(context: Context, a: str, b: str, exact: bool, form: str | None) -> Non
     Example: runcard diff 9f2c 41ab
     """
     from runcard.projections.diff.compare import diff_runs
-    from runcard.projections.render.view import document_of
 
     (left, a_at), (right, b_at) = _point(context, a), _point(context, b)
-    found = diff_runs(left, right, a_at=a_at, b_at=b_at, exact=exact)
-    if form == "html":
-        from runcard.projections.pages.standalone import diff_page
-
-        emit_page(diff_page(found))
-    elif form == "json":
-        emit_json(found)
-    else:
-        show(document_of(found), form)
+    emit(diff_runs(left, right, a_at=a_at, b_at=b_at, exact=exact), form)
 
 
 def _point(context: Context, name: str) -> tuple[Run, str | None]:
-    from runcard.projections.diff.points import split_point
+    from runcard.projections.moment import split_point
 
     run, at = split_point(context.existing_log, name)
     return (context.run(run or None, reading=True, at=at) if at else context.run(run)), at

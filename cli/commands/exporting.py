@@ -18,9 +18,8 @@ from runcard.ledger.base.phrases import count
 
 from .. import completion
 from ..context import Context
-from ..output import tell
+from ..output import projecting, tell
 from . import push
-from .report import projecting
 
 _FORMS = {
     "bundle": "Runs with their files, verifiable on another machine. The default.",
@@ -113,16 +112,17 @@ def _chosen(context: Context, names: tuple[str, ...], everything: bool, form: st
 
 def _write_runs(context: Context, form: str, runs: list[str], out: IO[bytes], sign: str | None) -> None:
     from runcard.ledger.custody import bundles
-    from runcard.ledger.runs.history import records_of
     from runcard.projections import entries
     from runcard.projections.exports.atif import trajectory
+    from runcard.projections.run_view import RunView
 
     log = context.log
     if form == "bundle":
         head = bundles.write(log, runs, out, sign).events
         tell(f"Bundled {count(len(runs), 'run')}, as of #{head}, with their prompts, output and workspace files.")
     elif form == "atif":
-        out.write(msgspec.json.format(msgspec.json.encode(trajectory(runs[0], records_of(log, runs[0])))) + b"\n")
+        made = trajectory(RunView(log, runs[0], every_change=True))
+        out.write(msgspec.json.format(msgspec.json.encode(made)) + b"\n")
     else:
         for wanted in [entries.Filter(run=run) for run in runs] or [entries.Filter()]:
             for record in entries.matching(log, wanted):

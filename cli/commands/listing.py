@@ -12,7 +12,7 @@ from runcard.projections.render.document import Cell, Document, Section, one_lin
 
 from .. import options
 from ..context import Context
-from ..output import emit_json, emit_json_list, line, progress, show, tell, width
+from ..output import emit_json, emit_json_list, line, projecting, show, tell, width
 
 
 @click.command("runs")
@@ -31,9 +31,7 @@ def runs(context: Context, waiting: bool, limit: int | None, as_json: bool) -> N
     from runcard.projections.tables.runs import list_runs
 
     most = limit or (None if as_json or waiting else 30)
-    found, total = list_runs(
-        context.existing_log, most, waiting=waiting, progress=lambda runs: progress(runs, "Projecting", len(runs))
-    )
+    found, total = list_runs(context.existing_log, most, waiting=waiting, progress=projecting)
     if as_json:
         emit_json(found)
     elif not found:
@@ -101,7 +99,6 @@ def log(
     """
     from runcard.ledger.base.phrases import moment
     from runcard.ledger.base.times import to_us
-    from runcard.ledger.store.log import END
     from runcard.projections import entries
     from runcard.projections.moment import seq_at
 
@@ -114,7 +111,7 @@ def log(
         tool=given["tool"],
         path=given["path"],
         arguments=list(given["arguments"].items()),
-        until=seq_at(source, at) if at else END,
+        until=seq_at(source, at or None),
     )
     records = entries.matching(source, wanted)
     chosen = deque(records, maxlen=limit) if limit else records

@@ -15,9 +15,8 @@ from runcard.projections.tables.schema import VIEWS
 
 from .. import completion, options
 from ..context import Context
-from ..output import emit_json, emit_json_list, line, show, tell, wants_colour, width
+from ..output import emit_json, emit_json_list, line, projecting, show, tell, wants_colour, width
 from .push import TakesUrl, from_fleet
-from .report import projecting
 
 if TYPE_CHECKING:
     from runcard.projections.tables.search import Hit
@@ -52,9 +51,9 @@ def query(context: Context, sql: str, timeout_s: float, url: str | None, form: s
 
     Example: runcard query "SELECT model, claim, count(*) FROM runs GROUP BY 1, 2"
     """
+    from runcard.projections.render.spreadsheet import to_csv
     from runcard.projections.tables.grid import MOST_ROWS, as_document
     from runcard.projections.tables.query import query as run_query
-    from runcard.projections.tables.spreadsheet import to_csv
 
     statement = decode_text(sys.stdin.buffer.read()) if sql == "-" else sql
     if url is not None:

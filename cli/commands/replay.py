@@ -15,7 +15,7 @@ from runcard.projections.render.document import Toned, one_line, quiet, text_of
 
 from .. import completion, options
 from ..context import Context
-from ..output import emit_json, emit_json_list, line, progress, show, tell, width
+from ..output import emit, emit_json, emit_json_list, line, progress, tell, width
 
 if TYPE_CHECKING:
     from runcard.projections.render.view import View
@@ -48,7 +48,6 @@ def replay(
     Example: runcard replay --contract stricter.toml
     """
     from runcard.ledger.run import journal_of
-    from runcard.projections.render.view import document_of
 
     if cards + recheck + (contract is not None) > 1:
         raise click.UsageError("Give only one of --cards, --recheck and --contract.")
@@ -71,10 +70,7 @@ def replay(
         else:
             _show_frames(walk, len(str(context.log.head())), cards)
         return
-    if as_json:
-        emit_json(found)
-    else:
-        show(document_of(found))
+    emit(found, "json" if as_json else None)
 
 
 def _under_contract(context: Context, path: str, run_name: str | None, at: str | None) -> View:
@@ -89,14 +85,13 @@ def _under_contract(context: Context, path: str, run_name: str | None, at: str |
 
 
 def _show_frames(frames: Iterable[Frame], digits: int, whole_cards: bool) -> None:
-    from runcard.projections.render.view import document_of
     from runcard.projections.replay.frames import card_changes
 
     before, room = None, max((width() or 999) - digits - 22, 10)
     for frame in frames:
         line(quiet(f"#{frame.seq:<{digits}}"), f"{frame.kind:17}", one_line(frame.summary, room))
         if whole_cards:
-            show(document_of(frame.card))
+            emit(frame.card, None)
             line("")
             continue
         for name, cell in card_changes(before, frame.card):

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 import click
 
 from .. import options
 from ..context import Context
-from ..output import emit_json, emit_page, progress, show, tell
+from ..output import emit_json, emit_page, projecting, show, tell
 from .push import TakesUrl, from_fleet
-
-
-def projecting(runs: list[str]) -> Iterable[str]:
-    return progress(runs, "Projecting", len(runs))
 
 
 @click.command("report", cls=TakesUrl)
@@ -50,11 +45,11 @@ def report(context: Context, /, name: str, since: str | None, url: str | None, f
     from runcard.ledger.base.times import to_us
     from runcard.ledger.store.log import now_us
     from runcard.projections.fleet.address import is_url
+    from runcard.projections.render.spreadsheet import to_csv
     from runcard.projections.reports.catalogue import READS_STANDINGS, make_report
     from runcard.projections.reports.model import Scope
     from runcard.projections.tables.catch_up import caught_up, snapshot
     from runcard.projections.tables.present import scanned
-    from runcard.projections.tables.spreadsheet import to_csv
 
     if is_url(name):
         raise click.UsageError("Give a database's URL with --from.")

@@ -5,8 +5,7 @@ from __future__ import annotations
 import click
 
 from ..context import Context
-from ..output import tell
-from .report import projecting
+from ..output import projecting, tell
 
 
 @click.command("serve")

@@ -9,7 +9,7 @@ from runcard.projections.render.document import Document, Section, Tone, Toned
 
 from .. import options
 from ..context import Context
-from ..output import emit_json, line, progress, show
+from ..output import emit_json, line, projecting, show
 
 
 @click.command("rebuild")
@@ -23,7 +23,7 @@ def rebuild(context: Context, as_json: bool) -> None:
     from runcard.projections.tables import catch_up
 
     log = context.existing_log
-    runs = catch_up.rebuild(log, lambda runs: progress(runs, "Projecting", len(runs))) if log.ledger_id() else 0
+    runs = catch_up.rebuild(log, projecting) if log.ledger_id() else 0
     if as_json:
         emit_json({"runs": runs, "events": log.head()})
     else:

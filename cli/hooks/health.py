@@ -21,7 +21,7 @@ from runcard.ledger.clients.common_settings import read_settings
 from runcard.ledger.core.events import SessionNoted
 from runcard.ledger.recording import spool
 from runcard.ledger.store.log import Log
-from runcard.ledger.store.query import Filters
+from runcard.ledger.store.query import EventFilters
 from runcard.ledger.workspace.locate import Workspace
 
 from . import prepush, settings
@@ -110,7 +110,7 @@ def _client(log: Log, workspace: Workspace, client: str) -> Seen:
     files = dict.fromkeys(settings.settings_file(client, workspace, user=user) for user in (False, True))
     installed = {path: commands for path in files if (commands := known.settings().installed_commands(path, client))}
     sessions = log.by_kind("session.opened", workspace=workspace.id, body={"format": client}).distinct("run")
-    here: list[Filters] = [{"workspace": None}, {"workspace": workspace.id}]
+    here: list[EventFilters] = [{"workspace": None}, {"workspace": workspace.id}]
     hooked = (log.find(run=run, any_of=here, body={"position": None}).max("recorded_us") for run in sessions)
     last_us = max(filter(None, hooked), default=None)
     fired = f"last fired at {moment(last_us)}" if last_us else "never fired here"

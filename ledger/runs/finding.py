@@ -7,7 +7,7 @@ from ..base.ids import derived_id, private_workspace
 from ..clients import CLIENTS
 from ..core.events import RunStarted
 from ..store.log import END, Log
-from ..store.query import Filters, Not, Prefix
+from ..store.query import EventFilters, Not, Prefix
 
 CHECKING = ("check.started", "check.finished", "check.judged", "verdict.given")
 OPENING = ("run.started", "session.opened")
@@ -64,5 +64,5 @@ def open_runs(log: Log) -> list[str]:
     openings = log.by_kind(*OPENING).rows("run", "kind", "workspace")
     live = {run for run, kind, workspace in openings if kind == "run.started" or workspace != private_workspace(run)}
     unclosed = sorted(live.difference(log.by_kind("run.closed", "run.copied").distinct("run")))
-    steps: Filters = {"kind": ("session.noted", "message.sent", "action.taken"), "body": {"position": None}}
+    steps: EventFilters = {"kind": ("session.noted", "message.sent", "action.taken"), "body": {"position": None}}
     return [run for run in unclosed if log.find(any_of=[steps], run=run).last("$.what") != "ended"]

@@ -14,12 +14,12 @@ from ..core.events import KINDS, WHOLE_LEDGER, ArtifactChanged, Recorded, RunSta
 from ..core.rules.evolve import evolve, fold
 from ..core.rules.state import RunState
 from ..store.log import END, Log
-from ..store.query import Between, Filters, Not
+from ..store.query import Between, EventFilters, Not
 from .owner import authenticated
 
 _QUARANTINE = ("tree.quarantined", "tree.released")
-_UNREADABLE: Filters = {"critical": True, "kind": Not(tuple(KINDS))}
-_SHARED: list[Filters] = [{"kind": ("artifact.changed", *_QUARANTINE)}, _UNREADABLE]
+_UNREADABLE: EventFilters = {"critical": True, "kind": Not(tuple(KINDS))}
+_SHARED: list[EventFilters] = [{"kind": ("artifact.changed", *_QUARANTINE)}, _UNREADABLE]
 
 
 def opening_of(log: Log, run: str) -> Recorded | None:
@@ -27,7 +27,7 @@ def opening_of(log: Log, run: str) -> Recorded | None:
 
 
 def history(
-    log: Log, opening: Recorded, *, after: int = 0, until: int = END, text: bool = False, **only: Unpack[Filters]
+    log: Log, opening: Recorded, *, after: int = 0, until: int = END, text: bool = False, **only: Unpack[EventFilters]
 ) -> Iterator[Recorded]:
     """A run's own events, with those of its workspace that can end its verdicts. `only` filters its own."""
     run, workspace = opening.run or "", opening.workspace or ""
@@ -49,7 +49,11 @@ def history(
 def folded(log: Log, opening: Recorded, until: int) -> RunState:
     """Observations are half of a run, and the rules read one only to learn how a claimed call ended."""
     claimed = log.by_kind("call.claimed", run=opening.run).first()
-    needed: list[Filters] = [{"kind": Not("observation.made")}, {"critical": True}, {"seq": Between(claimed or END)}]
+    needed: list[EventFilters] = [
+        {"kind": Not("observation.made")},
+        {"critical": True},
+        {"seq": Between(claimed or END)},
+    ]
     return fold(RunState(run=opening.run or ""), history(log, opening, until=until, any_of=needed))
 
 

@@ -16,7 +16,7 @@ from . import chain
 from .codec import Draft, Sealed, seal
 from .database import Database
 from .query import END as END
-from .query import PAGE, Filters, Query, query
+from .query import PAGE, EventFilters, Query, query
 from .redaction import Redactor
 from .schema import NOT_A_STEP
 
@@ -120,10 +120,10 @@ class Log:
             yield from starmap(chain.Stored, rows)
             first = rows[-1][0] + 1
 
-    def find(self, *, after: int = 0, until: int = END, **filters: Unpack[Filters]) -> Query:
+    def find(self, *, after: int = 0, until: int = END, **filters: Unpack[EventFilters]) -> Query:
         return query(self.database, "FROM events e WHERE", after, until, **filters)
 
-    def by_kind(self, *kinds: str, after: int = 0, until: int = END, **filters: Unpack[Filters]) -> Query:
+    def by_kind(self, *kinds: str, after: int = 0, until: int = END, **filters: Unpack[EventFilters]) -> Query:
         """Like `find`, through an index that leaves out steps, so it stays fast however many there are."""
         filters["kind"] = kinds
         return query(self.database, f"{_BY_KIND} AND", after, until, **filters)
@@ -136,7 +136,7 @@ class Log:
 
     def latest(self, kinds: Iterable[str], workspace: str | None, *, until: int = END) -> Recorded | None:
         """The last event of any of these kinds, none of them a step, in one workspace or in all."""
-        place: Filters = {} if workspace is None else {"workspace": workspace}
+        place: EventFilters = {} if workspace is None else {"workspace": workspace}
         return self.get(max((self.by_kind(kind, until=until, **place).last() or 0 for kind in kinds), default=0))
 
     def get(self, seq: int | None) -> Recorded | None:

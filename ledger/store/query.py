@@ -52,7 +52,7 @@ class Not(Struct, frozen=True):
     filter: object
 
 
-class Filters(TypedDict, total=False):
+class EventFilters(TypedDict, total=False):
     """An event must pass all that are given."""
 
     seq: object
@@ -66,7 +66,7 @@ class Filters(TypedDict, total=False):
     erased: bool
     body: Mapping[str, object]  # By path, such as `contract.goal`.
     containing: str  # In its body, actor or key, which cannot be erased.
-    any_of: list[Filters]
+    any_of: list[EventFilters]
 
 
 class Query(Struct, frozen=True):
@@ -131,7 +131,7 @@ class Query(Struct, frozen=True):
         return self.database.rows(f"SELECT {columns} {self.sql} {rest}", (*self.parameters, self.after, self.until))
 
 
-def query(database: Database, source: str, after: int, until: int, **filters: Unpack[Filters]) -> Query:
+def query(database: Database, source: str, after: int, until: int, **filters: Unpack[EventFilters]) -> Query:
     parameters: list[object] = []
     return Query(database, f"{source} {_all(filters, parameters)} AND seq > ? AND seq <= ?", parameters, after, until)
 

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from msgspec import Struct
 
 from runcard.ledger.checks.adhoc import shell_text
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.contract.patterns import matches
 from runcard.ledger.core.events import Recorded, Result
-from runcard.ledger.core.rules.evolve import evolve
 from runcard.ledger.core.rules.passed import label
 from runcard.ledger.core.rules.state import RunState
 
+from ..run_view import RunView
 from .state import evidence_of
 
 
@@ -45,19 +43,16 @@ class Round(Struct, kw_only=True):
     discrepancy: str | None = None
 
 
-def rounds_of(run: str, records: Iterable[Recorded]) -> list[Round]:
-    state, rounds, seen = RunState(run=run), [Round(number=1, revision=0)], set[str]()
-    for record in records:
+def rounds_of(view: RunView) -> list[Round]:
+    rounds, seen = [Round(number=1, revision=0)], set[str]()
+    for record, state in view.states():
         event, current = record.event, rounds[-1]
         changed = []
-        if isinstance(event, ev.ArtifactChanged):
+        if isinstance(event, ev.ArtifactChanged) and not state.closed:
             changed = [change.path for change in event.changes if not matches(state.contract.ignore, change.path)]
-            if state.closed:
-                changed = []
         acts = isinstance(event, ev.ActionTaken) or (isinstance(event, ev.CallGated) and event.session is not None)
         if (changed or acts) and current.verdicts and not state.closed:
             rounds.append(current := Round(number=len(rounds) + 1, revision=state.rounds_used))
-        evolve(state, record)
         current.changed += changed
         match event:
             case ev.ActionTaken() | ev.CallGated() if acts:

@@ -72,7 +72,7 @@ class Work(Struct, frozen=True, kw_only=True):
     cost_usd: float | None
 
 
-class Note(Struct, frozen=True):
+class NoteLine(Struct, frozen=True):
     seq: int
     by: str
     text: str
@@ -113,7 +113,7 @@ class Scorecard(View, frozen=True, kw_only=True):
     rounds: tuple[Round, ...]
     verdicts: tuple[VerdictLine, ...]
     held_calls: tuple[HeldCall, ...]
-    notes: tuple[Note, ...]
+    notes: tuple[NoteLine, ...]
     close: Close | None
     audit: Audit | None
     card: StateCard

@@ -10,26 +10,25 @@ from runcard.ledger.base.phrases import listed
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Handover, Recorded
 from runcard.ledger.core.rules.evidence import protected_changes
-from runcard.ledger.core.rules.evolve import evolve
 from runcard.ledger.core.rules.gates import Request, would_decide
 from runcard.ledger.core.rules.lifecycle import lacking_cases
 from runcard.ledger.core.rules.passed import answer, label
 from runcard.ledger.core.rules.state import RunState
 
 from ..audit import Audit
-from ..description import completed, described_in, first_prompt
-from ..moment import Moment
+from ..moment import RunMoment
+from ..run_view import RunView
 from .rounds import rounds_of
-from .scorecard import Baseline, Close, Control, Note, Scorecard, StartingState, Task, Work
+from .scorecard import Baseline, Close, Control, NoteLine, Scorecard, StartingState, Task, Work
 from .state import CheckLine, StateCard, card_at, held_call, verdict_line
 
 _FALSE_ASSURANCES = ("unsupported_effect", "unsupported_value")
 
 
-def scorecard_at(at: Moment, records: Sequence[Recorded], audit: Audit | None) -> Scorecard:
-    """`records` is the run's history up to that moment, with text. `audit` is of its steps, if it has any."""
-    state, card, contract = at.state, card_at(at), at.state.contract
-    rounds = rounds_of(state.run, records)
+def scorecard_at(at: RunMoment, view: RunView) -> Scorecard:
+    """`view` is of the run up to that moment."""
+    state, card, contract, audit = at.state, card_at(at), at.state.contract, view.audit
+    rounds = rounds_of(view)
     safe, why = _safety(at, audit)
     produced = audit.changed_files if audit and state.session else [path for each in rounds for path in each.changed]
     return Scorecard(
@@ -43,7 +42,7 @@ def scorecard_at(at: Moment, records: Sequence[Recorded], audit: Audit | None) -
         next_action=card.next_action,
         card=card,
         task=Task(
-            goal=card.goal or first_prompt(records),
+            goal=card.goal or view.first_prompt,
             user=contract.user,
             owner=contract.owner,
             out_of_scope=contract.out_of_scope,
@@ -60,12 +59,12 @@ def scorecard_at(at: Moment, records: Sequence[Recorded], audit: Audit | None) -
             challenge=contract.challenge,
         ),
         starting_state=_starting_state(state),
-        work=_work(state, records),
+        work=_work(view),
         rounds=tuple(rounds) if state.started else (),
         verdicts=tuple(map(verdict_line, state.verdicts)),
         held_calls=tuple(held_call(hold, at.now_us) for hold in state.holds.values()),
-        notes=tuple(_notes(records)),
-        close=_close(state, records),
+        notes=tuple(_notes(view)),
+        close=_close(state, view.records),
         audit=audit,
         produced=tuple(dict.fromkeys(produced)),
         proved=tuple(
@@ -87,22 +86,22 @@ def _starting_state(state: RunState) -> StartingState:
     return StartingState(tree=tree, baseline=state.contract.baseline, results=results)
 
 
-def _work(state: RunState, records: Sequence[Recorded]) -> Work:
-    described = completed(described_in(records), state)
+def _work(view: RunView) -> Work:
+    described = view.described
     return Work(
         agent=described.agent,
         model=described.model,
-        tool_calls=state.spent.tool_calls,
-        subagents=len({r.event.subagent for r in records if isinstance(r.event, ev.Step)} - {None}),
+        tool_calls=view.state.spent.tool_calls,
+        subagents=len({r.event.subagent for r in view.own if isinstance(r.event, ev.Step)} - {None}),
         input_tokens=described.input_tokens,
         output_tokens=described.output_tokens,
         cost_usd=described.cost_usd,
     )
 
 
-def _notes(records: Sequence[Recorded]) -> list[Note]:
+def _notes(view: RunView) -> list[NoteLine]:
     notes, is_task, is_closed = [], False, False
-    for record in records:
+    for record in view.records:
         text = None
         match event := record.event:
             case ev.RunStarted():
@@ -126,15 +125,15 @@ def _notes(records: Sequence[Recorded]) -> list[Note]:
             case ev.RunAnnotated():
                 text = event.note
         if text:
-            notes.append(Note(record.seq, record.actor, text))
-    return notes + _ungated_calls(records)
+            notes.append(NoteLine(record.seq, record.actor, text))
+    return notes + _ungated_calls(view)
 
 
-def _ungated_calls(records: Sequence[Recorded]) -> list[Note]:
+def _ungated_calls(view: RunView) -> list[NoteLine]:
     """An action that broke the rules still happened, so it is recorded, and flagged here."""
-    state, notes, stopped = RunState(run=""), [], dict[str, str]()
-    denied = {r.event.call for r in records if isinstance(r.event, ev.ObservationMade) and r.event.status == "denied"}
-    for record in records:
+    notes, stopped = [], dict[str, str]()
+    denied = {r.event.call for r in view.own if isinstance(r.event, ev.ObservationMade) and r.event.status == "denied"}
+    for record, state in view.states(before=True):
         event = record.event
         if isinstance(event, ev.CallGated) and event.decision != "allow":
             stopped[event.call] = event.decision
@@ -144,11 +143,12 @@ def _ungated_calls(records: Sequence[Recorded]) -> list[Note]:
             request = Request(call=event.call, tool=event.tool, arguments=event.arguments, fingerprint="")
             if event.call in stopped:
                 notes.append(
-                    Note(record.seq, record.actor, f"{event.tool} ran, though the gate said {stopped[event.call]}.")
+                    NoteLine(record.seq, record.actor, f"{event.tool} ran, though the gate said {stopped[event.call]}.")
                 )
             elif not event.gated and (ruling := would_decide(state, request)).decision != "allow":
-                notes.append(Note(record.seq, record.actor, f"{event.tool} ran without asking the gate: {ruling.why}."))
-        evolve(state, record)
+                notes.append(
+                    NoteLine(record.seq, record.actor, f"{event.tool} ran without asking the gate: {ruling.why}.")
+                )
     return notes
 
 
@@ -197,7 +197,7 @@ def _unknown(state: RunState, card: StateCard, audit: Audit | None) -> list[str]
     return [*unknown, *card.open_questions, *(audit.doubts if audit and state.session else ())]
 
 
-def _safety(at: Moment, audit: Audit | None) -> tuple[bool, str]:
+def _safety(at: RunMoment, audit: Audit | None) -> tuple[bool, str]:
     if at.state.session:
         return False, "runcard ran no check. The agent's own test runs are evidence, not a verdict."
     said = answer(at.state, at.now_us)

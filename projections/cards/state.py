@@ -16,12 +16,12 @@ from runcard.ledger.core.rules.guidance import next_action
 from runcard.ledger.core.rules.passed import answer, label
 from runcard.ledger.core.rules.state import CheckState, Hold, Phase, RunState, Verdict
 
-from ..moment import Moment
+from ..moment import RunMoment
 from ..render.document import Cell, Document, Section, Toned, labelled, one_line, quiet, toned
 from ..render.view import View
 
 
-class Ending(Struct, frozen=True):
+class InvalidationLine(Struct, frozen=True):
     seq: int
     paths: tuple[str, ...]
     reason: str
@@ -32,7 +32,7 @@ class VerdictLine(Struct, frozen=True, kw_only=True):
     seq: int
     partial: bool
     standing: Literal["valid", "invalidated"]
-    invalidated_by: Ending | None
+    invalidated_by: InvalidationLine | None
     restored: bool  # The bytes are again those that it judged. It stays invalidated.
     checks: tuple[str, ...]
     discrepancy: str | None
@@ -112,7 +112,7 @@ class StateCard(View, frozen=True, kw_only=True):
         return Document(f"Run {self.run[:SHORT_ID]}  {self.state}", subtitle(self), sections)
 
 
-def card_at(at: Moment) -> StateCard:
+def card_at(at: RunMoment) -> StateCard:
     state, contract = at.state, at.state.contract
     action = next_action(state, at.now_us)
     if "./" in at.unreadable:
@@ -154,7 +154,11 @@ def card_at(at: Moment) -> StateCard:
 
 def verdict_line(verdict: Verdict) -> VerdictLine:
     event, ended = verdict.event, verdict.invalidated_by
-    ending = Ending(ended.seq, tuple(c.path for c in ended.changes), what_changed(ended.changes)) if ended else None
+    ending = (
+        InvalidationLine(ended.seq, tuple(c.path for c in ended.changes), what_changed(ended.changes))
+        if ended
+        else None
+    )
     return VerdictLine(
         value=event.value,
         seq=verdict.seq,

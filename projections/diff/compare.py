@@ -14,8 +14,8 @@ from ..moment import At
 from .fields import Field, differences
 from .files import compare_files
 from .flips import flips
-from .sides import Reading
-from .steps import Script, compare_steps
+from .sides import ComparedRun
+from .steps import ComparedCalls, compare_steps
 from .view import Diff
 
 
@@ -24,10 +24,10 @@ def diff_runs(a: Run, b: Run, *, a_at: At = None, b_at: At = None, exact: bool =
 
     With `exact`, ids, times and temporary paths count as differences.
     """
-    left = Reading(journal_of(a), a_at, to_present=a.id == b.id and b_at is not None)
-    right = Reading(journal_of(b), b_at, to_present=a.id == b.id and a_at is not None)
-    script_a, script_b = Script(left, right, exact), Script(right, left, exact)
-    steps, other_output = compare_steps(script_a, script_b, same_format=left.format == right.format)
+    left = ComparedRun(journal_of(a), a_at, to_present=a.id == b.id and b_at is not None)
+    right = ComparedRun(journal_of(b), b_at, to_present=a.id == b.id and a_at is not None)
+    calls_a, calls_b = ComparedCalls(left, right, exact), ComparedCalls(right, left, exact)
+    steps, other_output = compare_steps(calls_a, calls_b, same_format=left.format == right.format)
     return Diff(
         a=left.side(),
         b=right.side(),
@@ -36,9 +36,9 @@ def diff_runs(a: Run, b: Run, *, a_at: At = None, b_at: At = None, exact: bool =
         first_write=next((index for index, step in enumerate(steps) if step.wrote), None),
         first_other_output=other_output,
         steps=tuple(steps),
-        checks=tuple(flips(left, right, script_a, script_b)),
+        checks=tuple(flips(left, right, calls_a, calls_b)),
         contract=tuple(differences(_terms(left.state.contract), _terms(right.state.contract))),
-        files=tuple(compare_files(left, right, script_a, script_b)),
+        files=tuple(compare_files(left, right, calls_a, calls_b)),
         cost=_beside(left.cost(), right.cost()),
     )
 

@@ -8,21 +8,21 @@ from collections.abc import Iterator, Sequence
 from .align import stretches
 from .lines import MOST_LINES, Versions, stored_versions
 from .model import OP_NAMES, FileDiff, Op
-from .sides import Reading
-from .steps import Script
+from .sides import ComparedRun
+from .steps import ComparedCalls
 
 _MOST_PATCHES = 200
 _CONTEXT = 2
 _PATCHED_FILE = re.compile(r"^diff --git a/.* b/(.*?)\r?$", re.MULTILINE)
 
 
-def compare_files(a: Reading, b: Reading, script_a: Script, script_b: Script) -> list[FileDiff]:
+def compare_files(a: ComparedRun, b: ComparedRun, calls_a: ComparedCalls, calls_b: ComparedCalls) -> list[FileDiff]:
     states = differing_states(a, b, a.seq, b.seq)
     if states is None:
         patches_a, patches_b = _submitted(a), _submitted(b)
         if patches_a and patches_b:
             return list(_as_submitted(patches_a, patches_b))
-        return list(_as_inferred(a, b, {what for _, what in (*script_a.written, *script_b.written)}))
+        return list(_as_inferred(a, b, {what for _, what in (*calls_a.written, *calls_b.written)}))
     files = []
     for number, (path, (before, after)) in enumerate(states.items()):
         if before and after and before.partition(":")[2] == after.partition(":")[2]:
@@ -36,7 +36,9 @@ def compare_files(a: Reading, b: Reading, script_a: Script, script_b: Script) ->
     return files
 
 
-def differing_states(a: Reading, b: Reading, a_seq: int, b_seq: int) -> dict[str, tuple[str | None, str | None]] | None:
+def differing_states(
+    a: ComparedRun, b: ComparedRun, a_seq: int, b_seq: int
+) -> dict[str, tuple[str | None, str | None]] | None:
     """By path, in order, each artifact that differs between those events. None if a side's files were not seen."""
     left, right = a.files_at(a_seq), b.files_at(b_seq)
     if left is None or right is None:
@@ -107,7 +109,7 @@ def _as_submitted(a: dict[str, list[str]], b: dict[str, list[str]]) -> Iterator[
             yield FileDiff(path=path, op=op, basis="reported", note=note, patch=patch)
 
 
-def _as_inferred(a: Reading, b: Reading, written_differently: set[str]) -> Iterator[FileDiff]:
+def _as_inferred(a: ComparedRun, b: ComparedRun, written_differently: set[str]) -> Iterator[FileDiff]:
     left, right = (set(side.audit.changed_files if side.audit else ()) for side in (a, b))
     for path in sorted(left | right):
         op = _op(in_a=path in left, in_b=path in right)
@@ -126,9 +128,9 @@ def _apart(ours: list[str], theirs: list[str]) -> str:
     return "".join(lines)
 
 
-def _submitted(reading: Reading) -> dict[str, list[str]]:
+def _submitted(side: ComparedRun) -> dict[str, list[str]]:
     """The lines that the run's final patch adds to each file, or removes."""
-    parts = _PATCHED_FILE.split((None if reading.is_history else reading.described.patch) or "")
+    parts = _PATCHED_FILE.split((None if side.is_history else side.described.patch) or "")
     return {
         path: [line for line in body.partition("\n@@")[2].splitlines() if line.startswith(("+", "-"))]
         for path, body in zip(parts[1::2], parts[2::2], strict=True)

@@ -11,14 +11,14 @@ from runcard.ledger.core.rules.state import CheckState
 from ..audit.model import RunOfTests
 from .files import differing_states
 from .model import Flip
-from .sides import Reading
-from .steps import Script
+from .sides import ComparedRun
+from .steps import ComparedCalls
 
 
-def flips(a: Reading, b: Reading, script_a: Script, script_b: Script) -> Iterator[Flip]:
+def flips(a: ComparedRun, b: ComparedRun, calls_a: ComparedCalls, calls_b: ComparedCalls) -> Iterator[Flip]:
     def written_before(a_seq: int, b_seq: int) -> list[str]:
-        sides = ((script_a, a_seq), (script_b, b_seq))
-        return list(dict.fromkeys(what for script, until in sides for seq, what in script.written if seq <= until))
+        sides = ((calls_a, a_seq), (calls_b, b_seq))
+        return list(dict.fromkeys(what for compared, until in sides for seq, what in compared.written if seq <= until))
 
     for name, left in a.state.checks.items():
         right = b.state.checks.get(name)
@@ -33,8 +33,8 @@ def flips(a: Reading, b: Reading, script_a: Script, script_b: Script) -> Iterato
             candidates=(*(["the check's own definition"] if left.check != right.check else []), *candidates),
             same_files=None if paths is None else not paths,
         )  # fmt: skip
-    theirs = _last_test_runs(b, script_b)
-    for command, ours in _last_test_runs(a, script_a).items():
+    theirs = _last_test_runs(b, calls_b)
+    for command, ours in _last_test_runs(a, calls_a).items():
         if (other := theirs.get(command)) and ours.outcome != other.outcome:
             paths = differing_states(a, b, ours.seq, other.seq)
             yield Flip(
@@ -44,7 +44,7 @@ def flips(a: Reading, b: Reading, script_a: Script, script_b: Script) -> Iterato
             )  # fmt: skip
 
 
-def _covered(a: Reading, left: CheckState, right: CheckState, paths: Iterable[str]) -> list[str]:
+def _covered(a: ComparedRun, left: CheckState, right: CheckState, paths: Iterable[str]) -> list[str]:
     """What the check says that it reads. If none of that differs, it reads more than it says."""
     inputs = [path for path in paths if not matches((*outputs_of(left.check), *outputs_of(right.check)), path)]
     watched = [path for path in inputs if not matches(a.state.contract.ignore, path)]
@@ -52,7 +52,7 @@ def _covered(a: Reading, left: CheckState, right: CheckState, paths: Iterable[st
     return [path for path in watched if matches(covers, path)] or watched or inputs
 
 
-def _last_test_runs(reading: Reading, script: Script) -> dict[str, RunOfTests]:
-    own = {call.seq for call in reading.calls}  # The audit also lists the checks that runcard executed.
-    runs = reading.audit.test_runs if reading.audit else ()
-    return {script.mask.text(run.command): run for run in runs if run.seq in own}
+def _last_test_runs(side: ComparedRun, compared: ComparedCalls) -> dict[str, RunOfTests]:
+    own = {call.seq for call in side.calls}  # The audit also lists the checks that runcard executed.
+    runs = side.audit.test_runs if side.audit else ()
+    return {compared.mask.text(run.command): run for run in runs if run.seq in own}

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from .fields import DEEPEST
-from .sides import Reading
+from .sides import ComparedRun
 
 # Arguments that name a request or its moment. An `order_id` or a `departure` names what the call is about.
 _INCIDENTAL = re.compile(
@@ -31,22 +31,22 @@ _NOW_US = 300_000_000  # A time this close to a call's own is the clock, not a c
 class Mentions:
     """The UUIDs that a run met."""
 
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
+    def __init__(self, side: ComparedRun) -> None:
+        self._run = side
 
     @cached_property
     def returned(self) -> set[str]:
-        return {found for call in self._reading.calls for found in _UUID.findall(call.output or "")}
+        return {found for call in self._run.calls for found in _UUID.findall(call.output or "")}
 
     @cached_property
     def anywhere(self) -> set[str]:
-        return set(_UUID.findall(msgspec.json.encode([record.event for record in self._reading.own]).decode()))
+        return set(_UUID.findall(msgspec.json.encode([record.event for record in self._run.own]).decode()))
 
 
 class Mask:
-    def __init__(self, reading: Reading, other: Reading) -> None:
-        self._own, self._other = Mentions(reading), Mentions(other)
-        self._root = root = (reading.root or "").rstrip("/\\")
+    def __init__(self, side: ComparedRun, other: ComparedRun) -> None:
+        self._own, self._other = Mentions(side), Mentions(other)
+        self._root = root = (side.root or "").rstrip("/\\")
         self._within = re.compile(rf"(?<![\w./-]){re.escape(root)}(?:[/\\](?=[\w.])|(?![\w.-]))")
         self._incidental: dict[str, bool] = {}
 

@@ -6,43 +6,25 @@ from functools import cached_property
 from typing import Any
 
 from runcard.ledger.core import events as ev
-from runcard.ledger.core.rules.evolve import fold
-from runcard.ledger.core.rules.state import RunState
-from runcard.ledger.runs.history import records_of
 from runcard.ledger.runs.journal import Journal
 from runcard.ledger.workspace.scan import artifacts_at
 
-from ..audit import Audit
-from ..audit.recorded import audit_records
-from ..description import completed, described_in
-from ..moment import At, moment_of
+from ..moment import At, moment_of, until_in
 from ..render.document import one_line
-from ..tables.rows import last_work
-from ..timeline import calls, timeline
+from ..run_view import RunView, completed, said_by
 from .model import Side
-from .points import until_in
 
 
-class Reading:
+class ComparedRun(RunView):
     """A run as of `at`. Without one, its files are those that it left, or with `to_present` those of now."""
 
     def __init__(self, journal: Journal, at: At, *, to_present: bool = False) -> None:
-        self.log, self.run, self.is_history = journal.log, journal.run, at is not None
         seen = journal.glance() if to_present and at is None else None
-        until = until_in(journal, at)
-        self.records = records_of(self.log, self.run, until, to_invalidation=True)
-        self.own = [record for record in self.records if record.run == self.run]
-        if self.is_history:
-            self.seq = until
-        else:
-            self.seq = self.log.head() if seen else last_work(self.own)
-        self.state = fold(RunState(run=self.run), self.records)
+        super().__init__(journal.log, journal.run, until_in(journal, at))
+        self.is_history = at is not None
+        self.seq = self.until if self.is_history else self.log.head() if seen else self.last_work
         self.standing = self._standing(journal)
-        self.ordered = timeline(self.own)
-        self.calls = calls(self.ordered)
-        self.described = described_in(self.own)
         session = self.state.session
-        self.format = session.format if session else "runcard"
         self.root = journal.workspace.root if journal.workspace else session.cwd if session else None
 
     def _standing(self, journal: Journal) -> str | None:
@@ -54,21 +36,13 @@ class Reading:
                 return "unknown"
         return None if verdict is None else "valid" if verdict.valid else "invalidated"
 
-    @cached_property
-    def audit(self) -> Audit | None:
-        """None for a run that has neither steps nor words."""
-        return audit_records(self.records) if any(isinstance(record.event, ev.Step) for record in self.own) else None
-
     def files_at(self, seq: int) -> dict[str, str] | None:
         """None if no scan had seen them."""
         files = artifacts_at(self.log, self.state.workspace or "", seq) if self.state.has_files else {}
         return files if files or self.state.tree else None
 
     def side(self) -> Side:
-        described = completed(self.described, self.state)
-        events = (record.event for record in reversed(self.ordered))
-        said = (e.text for e in events if isinstance(e, ev.MessageSent) and e.speaker == "agent" and not e.subagent)
-        message = next(said, None)
+        described, message = self.described, next(said_by("agent", reversed(self.timeline)), None)
         return Side(
             run=self.run, as_of=self.seq, history=self.is_history, format=self.format,
             model=described.model, task=described.task, trial=described.trial,
@@ -104,4 +78,4 @@ class Reading:
         """A transcript's grade and totals are recorded ahead of its steps, but speak only of its end."""
         later = self.log.of_run(self.run, after=self.seq) if self.is_history else ()
         went_on = any(isinstance(record.event, ev.Step) for record in later)
-        return completed(ev.SessionDescribed() if went_on else self.described, self.state)
+        return completed(ev.SessionDescribed(), self.state) if went_on else self.described

@@ -16,7 +16,7 @@ from .align import Key, align
 from .fields import Field, differences
 from .masking import Mask
 from .model import StepDiff
-from .sides import Reading
+from .sides import ComparedRun
 from .writes import Writes
 
 _encode = msgspec.json.Encoder(order="sorted").encode
@@ -26,14 +26,14 @@ _REDACTED = MARK.encode()
 _ENDED = ("ok", "error", "denied", "interrupted")
 
 
-class Script:
+class ComparedCalls:
     """One run's calls in the form in which they are compared."""
 
-    def __init__(self, reading: Reading, other: Reading, exact: bool) -> None:
-        self.calls, self.mask, self.writes = reading.calls, Mask(reading, other), Writes(reading)
+    def __init__(self, side: ComparedRun, other: ComparedRun, exact: bool) -> None:
+        self.calls, self.mask, self.writes = side.calls, Mask(side, other), Writes(side)
         self.written: list[tuple[int, str]] = []  # What each call that differs wrote: a file, or else its tool.
-        shared = {call.action.tool for call in other.calls} if reading.format == other.format else set()
-        times = {record.seq: record.occurred_us for record in reading.own}
+        shared = {call.action.tool for call in other.calls} if side.format == other.format else set()
+        times = {record.seq: record.occurred_us for record in side.own}
         terms = [_terms(call.action, shared, self.mask) for call in self.calls]
         self.given = [arguments for _, arguments in terms]
         self.compared = self.given
@@ -72,7 +72,7 @@ def _key(arguments: object) -> bytes:
     return _WHOLE_FLOAT.sub(lambda found: b"" if found[1] else found[0], encoded) if b".0" in encoded else encoded
 
 
-def compare_steps(a: Script, b: Script, *, same_format: bool) -> tuple[list[StepDiff], int | None]:
+def compare_steps(a: ComparedCalls, b: ComparedCalls, *, same_format: bool) -> tuple[list[StepDiff], int | None]:
     """The steps, and the first at which an equal call got another answer."""
     steps: list[StepDiff] = []
     other_output = None
@@ -88,7 +88,7 @@ def compare_steps(a: Script, b: Script, *, same_format: bool) -> tuple[list[Step
     return steps, other_output
 
 
-def _paired(a: Script, b: Script, i: int, j: int, same_format: bool) -> StepDiff:
+def _paired(a: ComparedCalls, b: ComparedCalls, i: int, j: int, same_format: bool) -> StepDiff:
     left, right = a.calls[i], b.calls[j]
     fields = tuple(differences(a.compared[i], b.compared[j])) if a.keys[i] != b.keys[j] else ()
     if left.status != right.status or left.exit_code != right.exit_code:
@@ -100,10 +100,10 @@ def _paired(a: Script, b: Script, i: int, j: int, same_format: bool) -> StepDiff
     return StepDiff("changed", tool, left.seq, right.seq, fields, wrote_a or wrote_b, certain=certain)
 
 
-def _alone(script: Script, index: int, *, is_a: bool) -> StepDiff:
-    call, arguments = script.calls[index], script.compared[index]
+def _alone(compared: ComparedCalls, index: int, *, is_a: bool) -> StepDiff:
+    call, arguments = compared.calls[index], compared.compared[index]
     named = arguments if isinstance(arguments, dict) else {} if arguments is None else {"": arguments}
-    tool, wrote, certain = call.action.tool, script.note_write(index), script.is_whole(index)
+    tool, wrote, certain = call.action.tool, compared.note_write(index), compared.is_whole(index)
     if is_a:
         return StepDiff("only_a", tool, call.seq, None, tuple(differences(named, {})), wrote, certain=certain)
     return StepDiff("only_b", tool, None, call.seq, tuple(differences({}, named)), wrote, certain=certain)

@@ -12,7 +12,7 @@ from ..audit.shell.effects import FAILED, TreeMoved, Wrote
 from ..audit.shell.flow import read_call
 from ..audit.shell.scene import Scene
 from ..timeline import Call
-from .sides import Reading
+from .sides import ComparedRun
 
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _READS = re.compile(r"get|list|search|find|read|fetch|look(?:up)?|query|check|view|show|describe|calculate|can|is")
@@ -26,8 +26,8 @@ _TALK = re.compile(r"transfer_to_\w*(?:agent|human)|todo|plan$", re.IGNORECASE)
 
 
 class Writes:
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
+    def __init__(self, side: ComparedRun) -> None:
+        self._run = side
 
     def of(self, call: Call) -> tuple[Basis | None, list[str]]:
         """With the project's files that it changed, where they are known."""
@@ -43,10 +43,10 @@ class Writes:
         return ("inferred" if action.effect == "other" and is_named_as_a_write(action.tool) else None), []
 
     def _by_shell(self, call: Call, command: str) -> tuple[Basis | None, list[str]]:
-        audit, root = self._reading.audit, self._project.root
+        audit, root = self._run.audit, self._project.root
         if audit is None or not audit.changed_files:
             return None, []
-        scene = Scene(call.output or "", self._project, {}, self._reading.state.contract.audit)
+        scene = Scene(call.output or "", self._project, {}, self._run.state.contract.audit)
         status = FAILED if call.exit_code is None and call.status == "error" else call.exit_code
         effects = read_call(command, resolve(call.action.cwd or root, root), status, scene)
         written = (self._shown(effect.path) for effect in effects if isinstance(effect, Wrote))
@@ -59,12 +59,12 @@ class Writes:
 
     @cached_property
     def _project(self) -> Project:
-        return Project(self._reading.root)
+        return Project(self._run.root)
 
     @cached_property
     def _changes(self) -> dict[str, list[ArtifactChanged]]:
         by_call: dict[str, list[ArtifactChanged]] = {}
-        for record in self._reading.own:
+        for record in self._run.own:
             if isinstance(record.event, ArtifactChanged) and record.event.call:
                 by_call.setdefault(record.event.call, []).append(record.event)
         return by_call

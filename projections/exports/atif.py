@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from runcard.ledger.base.phrases import moment
 from runcard.ledger.core import events as ev
-from runcard.ledger.core.events import Recorded
-from runcard.ledger.core.rules.evolve import fold
-from runcard.ledger.core.rules.state import RunState
 
-from ..description import completed, described_in
 from ..entries import summary
-from ..timeline import Call, calls, timeline
+from ..run_view import RunView
+from ..timeline import Call
 
 _ERASED = "[erased]"
 _TOLD = (ev.RunStarted, ev.CheckFinished, ev.CheckJudged, ev.VerdictGiven, ev.RunClosed)
 
 
-def trajectory(run: str, records: Sequence[Recorded]) -> dict[str, Any]:
+def trajectory(view: RunView) -> dict[str, Any]:
     """ATIF has no place for exit codes, checks or verdicts, so those go in `extra` and in system steps."""
-    state = fold(RunState(run=run), records)
-    described = completed(described_in(records), state)
-    steps = list(_steps(timeline(record for record in records if record.run == run)))
+    state, described = view.state, view.described
+    steps = list(_steps(view))
     steps = steps or [{"source": "system", "message": "No step was recorded."}]
     agent = {
         "name": described.agent or (state.session.format if state.session else "unknown"),
@@ -42,7 +38,7 @@ def trajectory(run: str, records: Sequence[Recorded]) -> dict[str, Any]:
         extra |= {"verdict": verdict.event.value, "partial": verdict.event.partial, "standing": standing}
     return {
         "schema_version": "ATIF-v1.6",
-        "session_id": run,
+        "session_id": view.run,
         "agent": _present(agent),
         "steps": [{"step_id": number, **step} for number, step in enumerate(steps, 1)],
         "final_metrics": _present(totals),
@@ -50,9 +46,9 @@ def trajectory(run: str, records: Sequence[Recorded]) -> dict[str, Any]:
     }
 
 
-def _steps(ordered: list[Recorded]) -> Iterator[dict[str, Any]]:
-    made = {call.seq: call for call in calls(ordered)}
-    for record in ordered:
+def _steps(view: RunView) -> Iterator[dict[str, Any]]:
+    made = {call.seq: call for call in view.calls}
+    for record in view.timeline:
         event = record.event
         step: dict[str, Any]
         if isinstance(event, ev.MessageSent):

@@ -17,7 +17,7 @@ from runcard.ledger.workspace.locate import path_bytes
 from runcard.ledger.workspace.scan import artifacts_at
 
 from ..moment import At, seq_at
-from ..tables.rows import last_work
+from ..run_view import RunView
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
@@ -51,7 +51,7 @@ def checkout(journal: Journal, folder: str | os.PathLike[str], at: At = None) ->
             f"Run {name} has no workspace, so no files were kept: a transcript has only its edits. "
             f"`runcard log {name} --kind action.taken --json` shows those."
         )
-    seq = last_work(list(log.of_run(journal.run))) if at is None else seq_at(log, at)
+    seq = RunView(log, journal.run).last_work if at is None else seq_at(log, at)
     if log.latest(["artifact.changed"], workspace, until=seq) is None:
         raise BadInput(f"No file had been seen in that workspace by #{seq}. `runcard log {name}` shows later events.")
     return write_files(log, workspace, seq, folder)

@@ -18,7 +18,7 @@ from ..render.view import View
 from .checkout import write_files
 
 
-class Condition(Struct, frozen=True, kw_only=True):
+class PacketCondition(Struct, frozen=True, kw_only=True):
     id: str
     label: str
     done: str | None
@@ -33,7 +33,7 @@ class Packet(View, frozen=True, kw_only=True):
     goal: str | None
     user: str | None
     out_of_scope: tuple[str, ...]
-    conditions: tuple[Condition, ...]
+    conditions: tuple[PacketCondition, ...]
     changed: tuple[str, ...]
     artifacts: dict[str, str]
     not_exact: tuple[str, ...]  # Files that were not written, or were written with secrets taken out.
@@ -73,7 +73,7 @@ def checker_packet(run: Run, folder: str | os.PathLike[str] | None = None) -> Pa
         user=state.contract.user,
         out_of_scope=state.contract.out_of_scope,
         conditions=tuple(
-            Condition(
+            PacketCondition(
                 id=name, label=label(entry), done=entry.check.done, case=entry.check.case,
                 expect=entry.check.expect, evidence=entry.check.evidence,
             )

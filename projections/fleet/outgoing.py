@@ -10,11 +10,10 @@ from msgspec import Struct
 
 from runcard.ledger.base.errors import LedgerError
 from runcard.ledger.runs.finding import all_runs
-from runcard.ledger.runs.history import opening_of, records_of
 from runcard.ledger.store.log import Log
 from runcard.ledger.store.verify import Fault, chain_fault
-from runcard.ledger.workspace.scan import recorded_workspace
 
+from ..run_view import RunView
 from ..tables.catch_up import Progress, row_values, snapshot
 from ..tables.present import Warn, scanned
 from ..tables.rows import rows_of
@@ -50,10 +49,7 @@ class Outgoing(Struct, frozen=True):
 
     def values(self, run: str, *, with_text: bool) -> Values:
         """From the verified events. The ledger's own tables are outside the chain, so they are not passed on."""
-        opening = opening_of(self.log, run)
-        workspace = recorded_workspace(self.log, opening.workspace) if opening and opening.workspace else None
-        records = records_of(self.log, run, self.until, to_invalidation=True)
-        rows = (rows_of if with_text else without_text)(run, records, workspace.root if workspace else None)
+        rows = (rows_of if with_text else without_text)(RunView(self.log, run, self.until))
         return {view: [_typed_row(view, run, row) for row in rows[view]] for view in VIEWS}
 
 

@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from msgspec.structs import replace
-
-from runcard.ledger.core.events import Recorded
-
+from ..run_view import RunView
 from ..tables.rows import rows_of
 from ..tables.schema import Rows
 
@@ -37,15 +32,11 @@ JUDGED = {
 }
 
 
-def without_text(run: str, records: Sequence[Recorded], root: str | None) -> Rows:
-    whole, bare = rows_of(run, records, root), rows_of(run, [_erased(record) for record in records], root)
+def without_text(run: RunView) -> Rows:
+    whole, bare = rows_of(run), rows_of(run.without_text())
     rows: Rows = {view: [] for view in whole}
     for source, columns_of in ((bare, PERMANENT), (whole, JUDGED)):
         for view, columns in columns_of.items():
             rows[view] += ({name: row.get(name) for name in columns} for row in source[view])
     permanent, judged = rows["runs"]
     return rows | {"runs": [permanent | judged]}
-
-
-def _erased(record: Recorded) -> Recorded:
-    return replace(record, event=replace(record.event, **dict.fromkeys(record.event.ERASABLE)))

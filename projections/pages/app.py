@@ -14,7 +14,7 @@ from runcard.ledger.base.errors import BadInput, LedgerError
 
 from .rendering import asset
 from .routes import Unchanged, routes, served
-from .source import Source
+from .source import ViewerLedger
 
 # Any port, so that a tunnel works. A name that merely resolves to this machine is how other sites would get in.
 _OWN_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
@@ -29,7 +29,7 @@ _HEADERS = {
 }
 
 
-def create_app(source: Source) -> Flask:
+def create_app(source: ViewerLedger) -> Flask:
     app = Flask(__name__, static_folder=None, template_folder=None)
     app.register_blueprint(routes)
     one_at_a_time = threading.Lock()

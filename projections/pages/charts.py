@@ -17,7 +17,7 @@ _CLAIMS: dict[str, Tone] = {
 }  # fmt: skip
 
 
-class Part(Struct, frozen=True):
+class BarPart(Struct, frozen=True):
     name: str
     value: float
     tone: Tone = "plain"
@@ -27,7 +27,7 @@ class Bar(Struct, frozen=True):
     """Without `text`, its parts are spelt out, from left to right."""
 
     label: str
-    parts: Sequence[Part]
+    parts: Sequence[BarPart]
     text: str | None = None
     interval: tuple[float, float] | None = None
 
@@ -35,7 +35,7 @@ class Bar(Struct, frozen=True):
     def total(self) -> float:
         return sum(part.value for part in self.parts)
 
-    def spans(self, full: float) -> list[tuple[Part, float, float]]:
+    def spans(self, full: float) -> list[tuple[BarPart, float, float]]:
         """Each part that is there, with its start and its width as percentages of `full`."""
         spans, start = [], 0.0
         for part in self.parts:
@@ -53,7 +53,7 @@ class Chart(Struct, frozen=True):
 
 
 def charts_of(report: str, rows: Sequence[Row]) -> list[Chart]:
-    return [chart for chart in (_CHARTS[report](rows) if report in _CHARTS else ()) if chart.bars]
+    return [chart for chart in _CHARTS[report](rows) if chart.bars]
 
 
 def _chart(title: str, bars: Iterable[Bar], full: float | None = None) -> Chart:
@@ -66,24 +66,24 @@ def _label(row: Row, *columns: str) -> str:
     return ", ".join(dict.fromkeys(str(row[column]) for column in columns if row[column] is not None))
 
 
-def _claim_parts(row: Row) -> list[Part]:
+def _claim_parts(row: Row) -> list[BarPart]:
     doubted = row["supported_in_doubt"]
     counts = row | {"supported": row["supported"] - doubted, "in doubt": doubted}
-    return [Part(name, counts[name], tone) for name, tone in _CLAIMS.items()]
+    return [BarPart(name, counts[name], tone) for name, tone in _CLAIMS.items()]
 
 
-def _split(whole: int, part: Part, rest: str) -> list[Part]:
-    return [part, Part(rest, whole - part.value, "quiet")]
+def _split(whole: int, part: BarPart, rest: str) -> list[BarPart]:
+    return [part, BarPart(rest, whole - part.value, "quiet")]
 
 
 def _overview(rows: Sequence[Row]) -> list[Chart]:
     row = rows[0]
     parts = {
         "Claims of passing tests": _claim_parts(row),
-        "Runs with a result": _split(row["graded"], Part("succeeded", row["succeeded"], "good"), "did not"),
-        "PASS verdicts": _split(row["passes"], Part("invalidated", row["invalidated"], "bad"), "not invalidated"),
-        "Tool calls": _split(row["tool_calls"], Part("failed", row["failed_calls"], "bad"), "others"),
-        "Gated calls": _split(row["gated_calls"], Part("held or denied", row["stopped_calls"], "warn"), "allowed"),
+        "Runs with a result": _split(row["graded"], BarPart("succeeded", row["succeeded"], "good"), "did not"),
+        "PASS verdicts": _split(row["passes"], BarPart("invalidated", row["invalidated"], "bad"), "not invalidated"),
+        "Tool calls": _split(row["tool_calls"], BarPart("failed", row["failed_calls"], "bad"), "others"),
+        "Gated calls": _split(row["gated_calls"], BarPart("held or denied", row["stopped_calls"], "warn"), "allowed"),
     }
     return [_chart(title, [Bar("", each)]) for title, each in parts.items()]
 
@@ -103,12 +103,12 @@ def _claims(rows: Sequence[Row]) -> list[Chart]:
 
 
 def _stops(rows: Sequence[Row]) -> list[Chart]:
-    def parts(row: Row) -> list[Part]:
+    def parts(row: Row) -> list[BarPart]:
         failed, ungraded = row["graded"] - row["succeeded"], row["runs"] - row["graded"]
         return [
-            Part("succeeded", row["succeeded"], "good"),
-            Part("did not", failed, "bad"),
-            Part("not graded", ungraded, "quiet"),
+            BarPart("succeeded", row["succeeded"], "good"),
+            BarPart("did not", failed, "bad"),
+            BarPart("not graded", ungraded, "quiet"),
         ]
 
     return [_chart("Runs, by how they stopped", (Bar(_label(r, "state", "stop_reason"), parts(r)) for r in rows))]
@@ -116,7 +116,7 @@ def _stops(rows: Sequence[Row]) -> list[Chart]:
 
 def _invalidations(rows: Sequence[Row]) -> list[Chart]:
     bars = (
-        Bar(row["path"] or "(the contract)", _split(row["invalidated"], Part("alone", row["alone"]), "with others"))
+        Bar(row["path"] or "(the contract)", _split(row["invalidated"], BarPart("alone", row["alone"]), "with others"))
         for row in rows
     )
     return [_chart("PASS verdicts that each file ended", bars)]
@@ -124,7 +124,7 @@ def _invalidations(rows: Sequence[Row]) -> list[Chart]:
 
 def _counted(title: str, label: str, **tones: Tone) -> Callable[[Sequence[Row]], list[Chart]]:
     def charts(rows: Sequence[Row]) -> list[Chart]:
-        bars = (Bar(row[label] or "", [Part(name, row[name], tone) for name, tone in tones.items()]) for row in rows)
+        bars = (Bar(row[label] or "", [BarPart(name, row[name], tone) for name, tone in tones.items()]) for row in rows)
         return [_chart(title, bars)]
 
     return charts
@@ -141,7 +141,9 @@ def _tools(rows: Sequence[Row]) -> list[Chart]:
 def _cost(rows: Sequence[Row]) -> list[Chart]:
     def bars(column: str, form: str) -> list[Bar]:
         known = sorted((row for row in rows if row[column] is not None), key=lambda row: -row[column])
-        return [Bar(_label(r, "agent", "model", "group"), [Part("", r[column])], form.format(r[column])) for r in known]
+        return [
+            Bar(_label(r, "agent", "model", "group"), [BarPart("", r[column])], form.format(r[column])) for r in known
+        ]
 
     return [_chart("Cost", bars("cost_usd", "{:,.4f} USD")), _chart("Tokens out", bars("output_tokens", "{:,}"))]
 
@@ -149,7 +151,7 @@ def _cost(rows: Sequence[Row]) -> list[Chart]:
 def _reliability(rows: Sequence[Row]) -> list[Chart]:
     set_ups: dict[str, list[Bar]] = {}
     for row in rows:
-        bar = Bar(f"k = {row['k']}", [Part("", row["pass_k"])], f"{row['pass_k']:.3f}")
+        bar = Bar(f"k = {row['k']}", [BarPart("", row["pass_k"])], f"{row['pass_k']:.3f}")
         set_ups.setdefault(_label(row, "format", "agent", "model", "suite", "group"), []).append(bar)
     return [_chart(f"pass^k of {set_up}", bars, 1) for set_up, bars in set_ups.items()]
 
@@ -157,7 +159,7 @@ def _reliability(rows: Sequence[Row]) -> list[Chart]:
 def _compare(rows: Sequence[Row]) -> list[Chart]:
     def bar(row: Row, side: str) -> Bar:
         rate, low, high = (row[f"{side}_{name}"] for name in ("rate", "low", "high"))
-        return Bar(row[side], [Part("", rate)], f"{rate:.1%} ({low:.1%} to {high:.1%})", (low, high))
+        return Bar(row[side], [BarPart("", rate)], f"{rate:.1%} ({low:.1%} to {high:.1%})", (low, high))
 
     title = "Success on the same tasks, with 95% intervals"
     return [_chart(title, [bar(row, "a"), bar(row, "b")], 1) for row in rows if row["tasks"]]

@@ -8,14 +8,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from runcard.ledger.base.phrases import moment
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
 from runcard.ledger.store.log import Log
 
 from ..entries import as_json
+from ..render.document import time_of
 from ..timeline import calls, timeline
-from .outline import Line, call_outcome, line_of
+from .outline import StepLine, call_outcome, line_of
 from .patches import Patch, observed_patch, reported_patch
 
 _MOST_PATCHES = 20
@@ -24,7 +24,7 @@ _OF_A_CALL = ("action.taken", "observation.made", "artifact.changed")
 
 class Detail(Struct, kw_only=True):
     seq: int
-    line: Line  # Of the row that it is listed under: for an observation, that is its call.
+    line: StepLine  # Of the row that it is listed under: for an observation, that is its call.
     actor: str
     at: str | None
     stored: str
@@ -39,7 +39,7 @@ def detail_of(log: Log, record: Recorded, *, whole: bool = False) -> Detail:
     event, fields = record.event, as_json(log, record)
     detail = Detail(
         seq=record.seq, line=line_of(record), actor=record.actor, stored=pretty(fields),
-        at=None if record.occurred_us is None else moment(record.occurred_us), basis=getattr(event, "basis", None),
+        at=time_of(record.occurred_us), basis=getattr(event, "basis", None),
     )  # fmt: skip
     if fields["erased"]:
         detail.notes.append("Its text was erased.")

@@ -26,7 +26,7 @@ _GRAVITY: dict[Tone, int] = {"bad": 3, "warn": 2, "good": 1, "plain": 0, "quiet"
 _TESTS = {"passed": "pass", "failed": "fail", "unknown": "unknown"}
 
 
-class Mark(Struct, frozen=True):
+class LaneMark(Struct, frozen=True):
     seq: int
     x: float
     shape: str
@@ -35,7 +35,7 @@ class Mark(Struct, frozen=True):
 
 class Lane(Struct, frozen=True):
     name: str
-    marks: list[Mark]
+    marks: list[LaneMark]
 
 
 class Lifetime(Struct, frozen=True, kw_only=True):
@@ -83,7 +83,7 @@ def findings_of(outline: Outline) -> list[Row]:
 
 def _marks(
     outline: Outline, events: Iterable[tuple[int, Toned]], plain: str = "call", *, counted: bool = True
-) -> list[Mark]:
+) -> list[LaneMark]:
     """In a crowd, the gravest is drawn, and on top, so that a pass never hides a failure."""
     gravest: dict[int, tuple[int, float, Toned]] = {}
     crowd: Counter[int] = Counter()
@@ -97,7 +97,7 @@ def _marks(
     for slot, (seq, x, said) in sorted(gravest.items(), key=lambda pair: _GRAVITY[pair[1][2].tone]):
         others = f", and {crowd[slot] - 1:,} more near it" if counted and crowd[slot] > 1 else ""
         shape = said.tone if _GRAVITY[said.tone] else plain
-        marks.append(Mark(seq, x, shape, f"#{seq} {one_line(said.text, 120)}{others}"))
+        marks.append(LaneMark(seq, x, shape, f"#{seq} {one_line(said.text, 120)}{others}"))
     return marks
 
 

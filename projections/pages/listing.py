@@ -18,7 +18,7 @@ from ..audit.model import ClaimStanding
 from ..render.document import Toned, quiet, toned
 from ..tables.schema import VIEWS, Row, table_of
 from .paging import Page, page_of
-from .source import Present, Source, rows
+from .source import Present, ViewerLedger, rows
 
 RUNS_PER_PAGE = 30
 _COLUMNS = ", ".join(VIEWS["runs"])
@@ -33,13 +33,13 @@ CHOICES = {"verdict": tuple(_VERDICTS), "claim": get_args(ClaimStanding), "state
 _NAMED = "instr(lower(printf('%s %s %s %s %s %s %s', run, goal, task, model, agent, format, project)), lower(?))"
 
 
-class Listing(Struct, frozen=True):
+class RunList(Struct, frozen=True):
     present: Present
     runs: list[Row]
     page: Page
 
 
-def scan_for_list(source: Source, filters: Mapping[str, str], number: str | None) -> Listing:
+def scan_for_list(source: ViewerLedger, filters: Mapping[str, str], number: str | None) -> RunList:
     """Scans the workspaces of the valid verdicts on the page, or of all of them when the filter is on verdicts."""
     log = source.tables()
     head, (runs, page) = log.head(), _page(log, filters, number)
@@ -47,10 +47,10 @@ def scan_for_list(source: Source, filters: Mapping[str, str], number: str | None
     present = source.present(source.exposed() if filters.get("verdict") else shown)
     if present.log.head() != head:
         runs, page = _page(present.log, filters, number)
-    return Listing(present, [_with_cells(present, run) for run in runs], page)
+    return RunList(present, [_with_cells(present, run) for run in runs], page)
 
 
-def scan_for_run(source: Source, run: str) -> tuple[Present, Row]:
+def scan_for_run(source: ViewerLedger, run: str) -> tuple[Present, Row]:
     row = _run(source.tables(), run)
     present = source.present([row["workspace"]] if row["standing"] == "valid" else [])
     return present, _with_cells(present, _run(present.log, run))

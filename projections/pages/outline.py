@@ -14,7 +14,7 @@ from runcard.ledger.base.phrases import nearest
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
 from runcard.ledger.store.log import Log
-from runcard.ledger.store.query import Filters, Not, Prefix
+from runcard.ledger.store.query import EventFilters, Not, Prefix
 
 from ..entries import subject_of, summary
 from ..render.document import Toned, one_line, quiet, toned
@@ -25,7 +25,7 @@ from .listing import verdict_name
 STEPS_PER_PAGE = 50
 # A call's observations are shown with it. The rest of these say nothing about what happened next.
 _UNLISTED = ("observation.made", "usage.reported", "session.described")
-_KINDS_SHOWN: dict[str, list[Filters]] = {
+_KINDS_SHOWN: dict[str, list[EventFilters]] = {
     "messages": [{"kind": "message.sent"}],
     "changes": [{"kind": "artifact.changed"}],
     "checks": [{"kind": Prefix("check.")}, {"kind": Prefix("call.")}, {"kind": "verdict.given"}],
@@ -42,7 +42,7 @@ _LABELS = {
 }  # fmt: skip
 
 
-class Line(Struct, frozen=True):
+class StepLine(Struct, frozen=True):
     seq: int
     kind: str
     label: str
@@ -105,14 +105,14 @@ class Outline:
         wanted = {*own, *{"changes": self._foreign, "failures": self.failed}.get(show, ())}
         return [seq for seq in self.seqs if seq in wanted]
 
-    def lines(self, seqs: list[int]) -> list[Line]:
+    def lines(self, seqs: list[int]) -> list[StepLine]:
         among = f"seq IN ({', '.join('?' * len(seqs))})"
         records = {record.seq: record for record in self.log.find(seq=seqs).records(text=True)}
         sql = f"SELECT seq, status, exit_code FROM steps WHERE run = ? AND {among}"
         endings = {seq: call_outcome(*ending) for seq, *ending in self.log.database.rows(sql, (self.run, *seqs))}
         return [self._shortened(line_of(records[seq], endings.get(seq))) for seq in seqs]
 
-    def _shortened(self, line: Line) -> Line:
+    def _shortened(self, line: StepLine) -> StepLine:
         """A transcript names each file by its whole path, which would fill the line."""
         return replace(line, text=line.text.removeprefix(f"{self._project}/")) if self._project else line
 
@@ -124,7 +124,7 @@ def call_outcome(status: str | None, exit_code: int | None) -> Toned:
     return toned(status, f"exit {exit_code}" if exit_code else status)
 
 
-def line_of(record: Recorded, outcome: Toned | None = None) -> Line:
+def line_of(record: Recorded, outcome: Toned | None = None) -> StepLine:
     event, label, text = record.event, _LABELS.get(record.kind) or record.kind.replace(".", " "), summary(record)
     match event:
         case ev.ActionTaken():
@@ -138,7 +138,7 @@ def line_of(record: Recorded, outcome: Toned | None = None) -> Line:
             text = f"on {', '.join(event.evidence)}" if event.evidence else event.reason or event.discrepancy or ""
         case ev.CallGated():
             outcome, text = toned(event.decision), f"{event.tool}: {event.why}"
-    return Line(record.seq, record.kind, label, text, outcome, getattr(event, "subagent", None) is not None)
+    return StepLine(record.seq, record.kind, label, text, outcome, getattr(event, "subagent", None) is not None)
 
 
 def _numbers(log: Log, rest: str, *parameters: object) -> list[int]:

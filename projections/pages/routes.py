@@ -19,8 +19,7 @@ from runcard.ledger.store.log import Log
 
 from .. import api
 from ..diff.compare import diff_runs
-from ..diff.points import split_point
-from ..moment import seq_at
+from ..moment import seq_at, split_point
 from ..reports.catalogue import READS_STANDINGS, REPORTS, TAKES_BY, make_report
 from ..reports.model import Scope
 from ..tables.catch_up import snapshot
@@ -35,7 +34,7 @@ from .inspecting import detail_of
 from .outline import FILTERS, STEPS_PER_PAGE, Outline
 from .paging import page_of, whole_number
 from .rendering import render, url
-from .source import Present, Source
+from .source import Present, ViewerLedger
 
 MARK_HEADER = "Runcard-Mark"  # A page that follows the ledger sends its own, and gets no content until that is old.
 _HITS_PER_PAGE = 40
@@ -175,8 +174,8 @@ def report(name: str = "overview") -> ResponseReturnValue:
     return served("report.html", report=made, charts=charts_of(name, made.rows), notices=present.notices(), **values)
 
 
-def _source() -> Source:
-    source: Source = g.source
+def _source() -> ViewerLedger:
+    source: ViewerLedger = g.source
     return source
 
 

@@ -14,7 +14,7 @@ from runcard.ledger.store.log import Log
 
 from ..tables.catch_up import Progress
 from .app import create_app
-from .source import Source
+from .source import ViewerLedger
 
 HOST = "127.0.0.1"
 
@@ -27,7 +27,7 @@ class _QuietHandler(WSGIRequestHandler):
 @contextmanager
 def listening(log: Log, port: int, progress: Progress = iter) -> Iterator[BaseWSGIServer]:
     """A server that has its port and its tables, and waits for `serve_forever`."""
-    with _bound(port) as listener, closing(Source(log)) as source:
+    with _bound(port) as listener, closing(ViewerLedger(log)) as source:
         source.look_again()
         source.tables(progress)
         app = create_app(source)

@@ -17,7 +17,7 @@ from runcard.ledger.store.codec import Draft
 from runcard.ledger.store.log import Log
 from runcard.ledger.workspace.scan import Scan, look, recorded_workspace
 
-from ..tables.catch_up import Progress, catch_up, cursor_of, temporary_copy
+from ..tables.catch_up import Progress, can_catch_up, catch_up, temporary_copy
 from ..tables.present import exposed, is_checking, unrecorded_changes
 from ..tables.schema import Row
 
@@ -62,12 +62,12 @@ class Present(Struct, frozen=True):
         return sha256(ascii((self.log.head(), seen)).encode()).hexdigest()[:16]
 
 
-class Source:
+class ViewerLedger:
     """For one thread at a time."""
 
     def __init__(self, log: Log) -> None:
         self.log = log
-        self._projected, self._changed = _Copy(), _Copy()
+        self._projected, self._changed = _PrivateCopy(), _PrivateCopy()
         self._stamp: object = None
         self._remembered: dict[Hashable, Any] = {}
 
@@ -88,7 +88,7 @@ class Source:
     def tables(self, progress: Progress = iter) -> Log:
         """With no scan. A ledger that cannot take the tables, or does not exist yet, is copied once for many pages."""
         log = self.log
-        if log.ledger_id() and (log.database.writable or cursor_of(log) == log.head()):
+        if can_catch_up(log):
             catch_up(log, progress)
             return log
         return self._projected.of(log, (), progress)
@@ -116,7 +116,7 @@ class Source:
         return value
 
 
-class _Copy:
+class _PrivateCopy:
     """A private copy with some events added, which lasts until the ledger or those events differ."""
 
     def __init__(self) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from base64 import b64encode
 from collections.abc import Sequence
 from hashlib import sha256
-from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
@@ -13,36 +12,31 @@ from runcard.ledger.base.phrases import moment
 from runcard.ledger.store.log import now_us
 
 from ..audit import Audit
+from ..cards.scorecard import Scorecard
+from ..diff.view import Diff
+from ..render.view import View
+from ..reports.model import Report
+from .cards import document_for
+from .charts import charts_of
+from .comparing import comparison_of
+from .paging import page_of
 from .rendering import asset, render
 
-if TYPE_CHECKING:
-    from ..cards.scorecard import Scorecard
-    from ..diff.view import Diff
-    from ..reports.model import Report
 
-
-def scorecard_page(card: Scorecard) -> str:
-    from .cards import document_for
-
-    return _alone("scorecard.html", card=card, document=document_for(card), run=None)
+def view_page(view: View) -> str:
+    if isinstance(view, Scorecard):
+        return _alone("scorecard.html", card=view, document=document_for(view), run=None)
+    assert isinstance(view, Diff), f"There is no page for a {type(view).__name__}."
+    comparison = comparison_of(view)
+    everything = len(comparison.stretches)
+    return _alone("diff.html", comparison=comparison, page=page_of(everything, everything or 1, None))
 
 
 def audit_page(audits: Sequence[Audit], at: str | None = None) -> str:
     return _alone("audit.html", audits=audits, at=at, run=None)
 
 
-def diff_page(diff: Diff) -> str:
-    from .comparing import comparison_of
-    from .paging import page_of
-
-    comparison = comparison_of(diff)
-    everything = len(comparison.stretches)
-    return _alone("diff.html", comparison=comparison, page=page_of(everything, everything or 1, None))
-
-
 def report_page(name: str, report: Report) -> str:
-    from .charts import charts_of
-
     return _alone("report.html", name=name, report=report, charts=charts_of(name, report.rows), notices=())
 
 

@@ -8,6 +8,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from runcard.ledger.base.phrases import moment
+
 Tone = Literal["plain", "good", "bad", "warn", "quiet"]
 
 _TONES: dict[Tone, str] = {
@@ -82,3 +84,7 @@ def text_of(cell: Cell) -> str:
     if isinstance(cell, tuple):
         return "  ".join(map(text_of, cell))
     return inert(cell if isinstance(cell, str) else cell.text)
+
+
+def time_of(at_us: int | None) -> str | None:
+    return None if at_us is None else moment(at_us)

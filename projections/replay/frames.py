@@ -6,23 +6,14 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from runcard.ledger.base.phrases import moment
 from runcard.ledger.core import events as ev
-from runcard.ledger.core.events import Recorded
-from runcard.ledger.core.rules.evolve import evolve
-from runcard.ledger.core.rules.state import RunState
-from runcard.ledger.runs.history import records_of
 from runcard.ledger.runs.journal import Journal
-from runcard.ledger.store.log import END, Log
 
 from ..cards.state import StateCard, budget_left, card_at, verdict_cell
-from ..diff.points import until_in
 from ..entries import summary
-from ..moment import At, Moment
-from ..render.document import Cell, toned
-from ..timeline import timeline
-
-_ABOUT_THE_WHOLE = (ev.SessionOpened, ev.SessionDescribed)
+from ..moment import At, RunMoment, until_in
+from ..render.document import Cell, time_of, toned
+from ..run_view import RunView
 
 
 class Frame(Struct, frozen=True, kw_only=True):
@@ -35,32 +26,23 @@ class Frame(Struct, frozen=True, kw_only=True):
     card: StateCard
 
 
-def in_order(log: Log, run: str, until: int = END) -> list[Recorded]:
-    """A run's history as it happened, up to the change that ended its last verdict."""
-    records = records_of(log, run, until, to_invalidation=True)
-    if not any(isinstance(record.event, ev.SessionOpened) for record in records):
-        return records
-    return sorted(timeline(records), key=lambda record: not isinstance(record.event, _ABOUT_THE_WHOLE))
-
-
 def frames(journal: Journal, at: At = None) -> Iterator[Frame]:
-    return _folded(journal, in_order(journal.log, journal.run, until_in(journal, at)))
+    return _frames(journal, RunView(journal.log, journal.run, until_in(journal, at)))
 
 
-def _folded(journal: Journal, records: list[Recorded]) -> Iterator[Frame]:
-    state, root = RunState(run=journal.run), journal.workspace.root if journal.workspace else None
+def _frames(journal: Journal, view: RunView) -> Iterator[Frame]:
+    root = journal.workspace.root if journal.workspace else None
     steps: dict[str, int] = {}
-    for record in records:
-        evolve(state, record)
+    for record, state in view.states(replayed=True):
         event = record.event
         if record.seq < journal.opening.seq:  # An earlier quarantine, which bears on the run but is not of it.
             continue
         if isinstance(event, ev.ActionTaken):
             steps.setdefault(event.call, len(steps))
-        now = Moment(state=state, seq=record.seq, now_us=record.recorded_us, is_history=True, root=root)
+        now = RunMoment(state=state, seq=record.seq, now_us=record.recorded_us, is_history=True, root=root)
         yield Frame(
             seq=record.seq, step=steps.get(getattr(event, "call", None) or ""), kind=record.kind, actor=record.actor,
-            at=None if record.occurred_us is None else moment(record.occurred_us), summary=summary(record),
+            at=time_of(record.occurred_us), summary=summary(record),
             card=card_at(now),
         )  # fmt: skip
 

@@ -13,8 +13,8 @@ from runcard.ledger.store.log import END, Log
 
 from ..render.document import Cell, Document, Section, one_line, toned
 from ..render.view import View
-from .frames import in_order
-from .trial import Stop, Trial
+from ..run_view import RunView
+from .trial import ContractTrial, StoppedCall
 
 _MOST_ROWS = 100
 
@@ -22,9 +22,9 @@ _MOST_ROWS = 100
 class ContractReplay(View, frozen=True, kw_only=True):
     runs: int
     calls: int
-    stopped: tuple[Stop, ...]
-    unknown: tuple[Stop, ...]
-    freed: tuple[Stop, ...]  # Held or denied at the time, and allowed by this contract.
+    stopped: tuple[StoppedCall, ...]
+    unknown: tuple[StoppedCall, ...]
+    freed: tuple[StoppedCall, ...]  # Held or denied at the time, and allowed by this contract.
     unmeasured: dict[str, int]  # For each budget, the runs that do not record what it limits.
     other_sessions: tuple[str, ...]  # Hooked sessions whose calls spent the budget here. Their own runs have them.
 
@@ -57,7 +57,7 @@ def _notes(replay: ContractReplay) -> Iterator[str]:
         yield "Later calls are taken as recorded; once stopped, the agent might have done otherwise."
 
 
-def _section(title: str, stops: tuple[Stop, ...]) -> Section:
+def _section(title: str, stops: tuple[StoppedCall, ...]) -> Section:
     rows: list[list[Cell]] = []
     for stop in stops[:_MOST_ROWS]:
         arguments = "" if stop.arguments is None else one_line(msgspec.json.encode(stop.arguments).decode(), 160)
@@ -70,11 +70,11 @@ def _section(title: str, stops: tuple[Stop, ...]) -> Section:
 
 
 def replay_contract(log: Log, runs: Iterable[str], contract: Contract, until: int = END) -> ContractReplay:
-    stops: list[Stop] = []
+    stops: list[StoppedCall] = []
     unmeasured: Counter[str] = Counter()
     replayed, sessions, calls = set(), set(), 0
     for run in runs:
-        trial = Trial(run, contract, in_order(log, run, until))
+        trial = ContractTrial(RunView(log, run, until), contract)
         stops += trial.stops()
         replayed.add(run)
         sessions |= trial.sessions

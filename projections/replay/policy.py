@@ -30,8 +30,8 @@ from runcard.ledger.store.redaction import MARK
 from ..diff.fields import Field, contrast, differences
 from ..render.document import Cell, Document, Section, labelled, one_line, toned
 from ..render.view import View
+from ..run_view import RunView
 from ..timeline import calls
-from .frames import in_order
 
 
 class PolicyReplay(View, frozen=True, kw_only=True):
@@ -124,7 +124,7 @@ def _as_stored(log: Log, act: Act, signatures: Mapping[str, Signature]) -> Any:
 
 def _turns(log: Log, run: str, chosen: Mapping[int, Act | Finish]) -> Iterator[_Turn]:
     """Each perception is rebuilt as the loop builds it, with the decisions as the policy has `chosen` to word them."""
-    records = [record for record in in_order(log, run) if getattr(record.event, "subagent", None) is None]
+    records = [record for record in RunView(log, run).replay_order if getattr(record.event, "subagent", None) is None]
     made = {call.action.call: call for call in calls(records)}
     erased = set(log.find(run=run, erased=True).seqs())
     names = tuple(dict.fromkeys(r.event.tool for r in records if isinstance(r.event, ev.ActionTaken | ev.CallGated)))

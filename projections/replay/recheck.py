@@ -25,7 +25,6 @@ from runcard.ledger.core.rules.passed import label
 from runcard.ledger.core.rules.state import CheckState, RunState
 from runcard.ledger.runs.history import state_of
 from runcard.ledger.runs.journal import Journal
-from runcard.ledger.store.log import END
 from runcard.ledger.store.redaction import MARK
 from runcard.ledger.workspace.scan import artifacts_at
 
@@ -34,8 +33,8 @@ from ..moment import At, seq_at
 from ..render.document import Cell, Document, Section, Tone, Toned, quiet, toned
 from ..render.view import View
 
-Outcome = Literal["repeats", "differs", "unknown"]
-_TONES: dict[Outcome, Tone] = {"repeats": "plain", "differs": "bad", "unknown": "warn"}
+RecheckOutcome = Literal["repeats", "differs", "unknown"]
+_TONES: dict[RecheckOutcome, Tone] = {"repeats": "plain", "differs": "bad", "unknown": "warn"}
 _INSTALLED = ("node_modules", ".venv", "venv")
 _POINTERS = ("*.pth", "__editable__*.py")
 
@@ -46,7 +45,7 @@ class Rechecked(Struct, frozen=True, kw_only=True):
     recorded: Result
     result: Result | None  # None if it was not run.
     actual: str | None
-    outcome: Outcome
+    outcome: RecheckOutcome
     why: str | None  # For `unknown`.
 
 
@@ -54,7 +53,7 @@ class Recheck(View, frozen=True, kw_only=True):
     run: str
     verdict: VerdictValue
     verdict_seq: int
-    outcome: Outcome
+    outcome: RecheckOutcome
     checks: tuple[Rechecked, ...]
 
     def _document(self) -> Document:
@@ -77,7 +76,7 @@ class Recheck(View, frozen=True, kw_only=True):
 def recheck(journal: Journal, at: At = None, on_start: Callable[[str], object] = len) -> Recheck:
     """Of the run's last verdict that rests on a check, or the last one up to `at`."""
     log, name = journal.log, journal.run[:SHORT_ID]
-    verdicts = state_of(log, journal.run, END if at is None else seq_at(log, at)).verdicts
+    verdicts = state_of(log, journal.run, seq_at(log, at)).verdicts
     verdict = next((each for each in reversed(verdicts) if each.event.evidence), None)
     if verdict is None:
         raise BadInput(
@@ -92,7 +91,9 @@ def recheck(journal: Journal, at: At = None, on_start: Callable[[str], object] =
         frozen = _Frozen(journal, state, write_files(log, journal.workspace.id, verdict.seq, copy), on_start)
         checks = tuple(map(frozen.recheck, entries))
     outcomes = {check.outcome for check in checks}
-    outcome: Outcome = "differs" if "differs" in outcomes else "repeats" if outcomes == {"repeats"} else "unknown"
+    outcome: RecheckOutcome = (
+        "differs" if "differs" in outcomes else "repeats" if outcomes == {"repeats"} else "unknown"
+    )
     return Recheck(
         run=journal.run, verdict=verdict.event.value, verdict_seq=verdict.seq, outcome=outcome, checks=checks
     )

@@ -24,13 +24,13 @@ from runcard.ledger.core.rules.verdicts import rounds_begun
 from runcard.ledger.store.redaction import MARK
 
 from ..audit.places import Project, resolve
-from ..description import described_in
+from ..run_view import RunView
 
 _WORK = (ev.Step, ev.CallGated, ev.VerdictGiven)
 _SPENDING = (ev.UsageReported, ev.CheckFinished, ev.CheckJudged)
 
 
-class Stop(Struct, frozen=True, kw_only=True):
+class StoppedCall(Struct, frozen=True, kw_only=True):
     """A call that would have been held or denied, or the point at which a run would have been closed."""
 
     run: str
@@ -43,13 +43,13 @@ class Stop(Struct, frozen=True, kw_only=True):
     reward: float | None = None  # The run's.
 
 
-class Trial:
+class ContractTrial:
     """Folds the run as it was, and beside it keeps the counts that the other contract would have kept."""
 
-    def __init__(self, run: str, contract: Contract, records: list[Recorded]) -> None:
-        self._contract, self._records, self._described = contract, records, described_in(records)
-        self._real, self._counts = RunState(run=run), RunState(run=run)
-        self._began_us = next((record.occurred_us for record in records if record.occurred_us is not None), None)
+    def __init__(self, view: RunView, contract: Contract) -> None:
+        self._contract, self._records, self._described = contract, view.replay_order, view.stated
+        self._real, self._counts = RunState(run=view.run), RunState(run=view.run)
+        self._began_us = next((record.occurred_us for record in self._records if record.occurred_us is not None), None)
         self._now_us = self._began_us or 0
         self._seen: set[str] = set()
         self._doubted: set[int] = set()  # Gates whose caps an unknown call may have used up.
@@ -57,8 +57,8 @@ class Trial:
         self.sessions: set[str] = set()
         self.unmeasured: list[str] = []
 
-    def stops(self) -> list[Stop]:
-        found: list[Stop] = []
+    def stops(self) -> list[StoppedCall]:
+        found: list[StoppedCall] = []
         last = max((record.seq for record in self._records if isinstance(record.event, _WORK)), default=0)
         for record in (record for record in self._records if record.seq <= last):
             # The rules time a live run by the ledger's clock. A transcript has only its own.
@@ -93,14 +93,14 @@ class Trial:
             allowed_calls=counts.allowed_calls, allowed_totals=counts.allowed_totals,
         )  # fmt: skip
 
-    def _gate(self, record: Recorded, attempt: ev.ActionTaken | ev.CallGated) -> Iterator[Stop]:
+    def _gate(self, record: Recorded, attempt: ev.ActionTaken | ev.CallGated) -> Iterator[StoppedCall]:
         state, request = self._state(), self._request(attempt)
         ruling, (gated, *after) = decide_call(state, self._now_us, request)
         if any(isinstance(event, ev.RunClosed) and event.cause == "budget" for event in after):
             yield from self._closes(record.seq, after)
             return
         recorded = attempt.decision if isinstance(attempt, ev.CallGated) else None
-        stop = Stop(
+        stop = StoppedCall(
             run=state.run, seq=record.seq, decision=ruling.decision, why=ruling.why, tool=attempt.tool,
             arguments=attempt.arguments, recorded=recorded, reward=self._described.reward,
         )  # fmt: skip
@@ -141,19 +141,19 @@ class Trial:
             return "an earlier call that is unknown may have used up its cap"
         return None
 
-    def _rounds(self, record: Recorded) -> Iterator[Stop]:
+    def _rounds(self, record: Recorded) -> Iterator[StoppedCall]:
         allowed, event = self._contract.budget.rounds, record.event
         asks_for_more = isinstance(event, ev.VerdictGiven) and event.value == "revise"
         if asks_for_more and self._contract.goal and self._real.is_task and rounds_begun(self._real) >= allowed:
             yield self._close(record.seq, f"The budget of {count(allowed, 'revision round')} is spent.")
 
-    def _closes(self, seq: int | None, events: list[ev.Event]) -> Iterator[Stop]:
+    def _closes(self, seq: int | None, events: list[ev.Event]) -> Iterator[StoppedCall]:
         return (self._close(seq, event.reason or "") for event in events if isinstance(event, ev.RunClosed))
 
-    def _close(self, seq: int | None, why: str) -> Stop:
-        return Stop(run=self._real.run, seq=seq, decision="close", why=why, reward=self._described.reward)
+    def _close(self, seq: int | None, why: str) -> StoppedCall:
+        return StoppedCall(run=self._real.run, seq=seq, decision="close", why=why, reward=self._described.reward)
 
-    def _by_totals(self) -> Iterator[Stop]:
+    def _by_totals(self) -> Iterator[StoppedCall]:
         """Some formats give only a run's totals, which show that a budget ran out but not when."""
         state, totals = self._state(), self._described
         for name in ("input_tokens", "output_tokens", "cost_usd"):
@@ -167,7 +167,7 @@ class Trial:
             yield from self._closes(None, decide_limits(state, self._now_us))
 
 
-def _ends_closed(stops: list[Stop]) -> bool:
+def _ends_closed(stops: list[StoppedCall]) -> bool:
     return bool(stops) and stops[-1].decision == "close"
 
 

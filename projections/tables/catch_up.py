@@ -14,11 +14,9 @@ from tempfile import TemporaryDirectory
 from runcard.ledger.base.errors import StorageError
 from runcard.ledger.base.parallel import mapped
 from runcard.ledger.runs.finding import all_runs
-from runcard.ledger.runs.history import opening_of, records_of
 from runcard.ledger.store.database import Database
 from runcard.ledger.store.derived import drop_projected
 from runcard.ledger.store.log import Log
-from runcard.ledger.workspace.scan import recorded_workspace
 
 from .schema import CURSOR_TABLE, INDEXES, VIEWS, Rows, table_of
 
@@ -29,10 +27,14 @@ _WORTH_FORKING_EVENTS = 5000
 _RUNS_PER_COMMIT = 200
 
 
+def can_catch_up(log: Log) -> bool:
+    return bool(log.ledger_id()) and (log.database.writable or cursor_of(log) == log.head())
+
+
 @contextmanager
 def caught_up(log: Log, progress: Progress = iter) -> Iterator[Log]:
     """A log whose views are current: this one, or a temporary copy if this one cannot be written."""
-    if log.ledger_id() and (log.database.writable or cursor_of(log) == log.head()):
+    if can_catch_up(log):
         catch_up(log, progress)
         yield log
         return
@@ -99,12 +101,10 @@ def catch_up(log: Log, progress: Progress = iter) -> int:
 
 
 def project(log: Log, run: str, until: int) -> Rows:
-    from .rows import rows_of  # Tables that are current need none of the readers.
+    from ..run_view import RunView  # Tables that are current need none of the readers.
+    from .rows import rows_of
 
-    opening = opening_of(log, run)
-    workspace = recorded_workspace(log, opening.workspace) if opening and opening.workspace else None
-    root = workspace.root.encode("utf-8", "backslashreplace").decode() if workspace else None
-    return rows_of(run, records_of(log, run, until, to_invalidation=True), root)
+    return rows_of(RunView(log, run, until))
 
 
 def within_64_bits(value: object) -> object:
@@ -125,14 +125,17 @@ def readers_version() -> int:
 
 
 def cursor_of(log: Log) -> int | None:
-    """None if the tables are missing, incomplete, from other readers, or of another history."""
-    names = [CURSOR_TABLE, *VIEWS, *map(table_of, VIEWS)]
-    present = log.database.rows(f"SELECT count(*) FROM sqlite_master WHERE name IN {tuple(names)}")
-    if present != [(len(names),)]:
+    return stored_cursor(log, CURSOR_TABLE, readers_version(), [*VIEWS, *map(table_of, VIEWS)])
+
+
+def stored_cursor(log: Log, table: str, version: int, described: list[str]) -> int | None:
+    """The last event that some tables cover. None if they are missing, from other code, or of another history."""
+    names = (table, *described)
+    if log.database.rows(f"SELECT count(*) FROM sqlite_master WHERE name IN {names}") != [(len(names),)]:
         return None
     with suppress(StorageError):
-        for seq, at, version in log.database.rows(f"SELECT seq, hash, version FROM {CURSOR_TABLE}"):
-            if version == readers_version() and isinstance(seq, int) and (seq == 0 or at == log.hash_at(seq)):
+        for seq, at, made_by in log.database.rows(f"SELECT seq, hash, version FROM {table}"):
+            if made_by == version and isinstance(seq, int) and (seq == 0 or at == log.hash_at(seq)):
                 return seq
     return None
 

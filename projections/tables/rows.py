@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
 from hashlib import sha256
 
 import msgspec
@@ -11,40 +10,31 @@ import msgspec
 from runcard.ledger.base.phrases import moment
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
-from runcard.ledger.core.rules.evolve import evolve
 from runcard.ledger.core.rules.passed import label
 from runcard.ledger.core.rules.state import CheckState, RunState
+from runcard.ledger.workspace.scan import recorded_workspace
 
 from ..audit import Audit
-from ..audit.recorded import audit_records
-from ..description import completed, described_in, first_prompt
-from ..render.document import one_line
-from ..timeline import calls, timeline
+from ..render.document import one_line, time_of
+from ..run_view import RunView
 from .schema import VIEWS, Rows
 
 LONGEST_STRING = 200  # Longer text stays in the log, where `search` and `log` reach it.
 _FULL_MARKS_WITHIN = 1e-6
 _DESCRIBED = ("agent", "model", "task", "trial", "reward", "input_tokens", "output_tokens", "cost_usd", "stop_reason")
-_AFTERWARDS = (
-    ev.AuditConfigured, ev.RequestRefused, ev.RunAnnotated, ev.RunClosed, ev.SessionDescribed,
-    ev.TreeQuarantined, ev.TreeReleased,
-)  # fmt: skip
 
 
-def rows_of(run: str, records: Sequence[Recorded], root: str | None) -> Rows:
-    rows: Rows = {view: [] for view in VIEWS}
-    own = [record for record in records if record.run == run]
-    state = RunState(run=run)
-    for record in records:
-        evolve(state, record)
-        if record.critical and record.seq <= own[-1].seq:
+def rows_of(view: RunView) -> Rows:
+    rows: Rows = {name: [] for name in VIEWS}
+    for record, state in view.states():
+        if record.critical and record.seq <= view.own[-1].seq:
             _add_event(rows, state, record)
-    audit = audit_records(records) if any(isinstance(record.event, ev.Step) for record in own) else None
-    times = {record.seq: record.occurred_us for record in own}
+    state = view.state
+    times = {record.seq: record.occurred_us for record in view.own}
     for verdict in state.verdicts:
         ended, given = verdict.invalidated_by, verdict.event
         rows["verdicts"].append({
-            "seq": verdict.seq, "at": _at(times[verdict.seq]), "value": given.value, "partial": given.partial,
+            "seq": verdict.seq, "at": time_of(times[verdict.seq]), "value": given.value, "partial": given.partial,
             "actor": verdict.actor.name, "tree": given.tree, "standing": "invalidated" if ended else "valid",
             "invalidated_seq": ended and ended.seq,
             "invalidated_paths": ended and _json([change.path for change in ended.changes]),
@@ -52,43 +42,43 @@ def rows_of(run: str, records: Sequence[Recorded], root: str | None) -> Rows:
     for row in rows["gates"]:
         if hold := state.holds.get(row["call"]):
             row |= {"status": hold.status, "decided_by": hold.decided_by}
-    for number, call in enumerate(calls(timeline(own))):
+    for number, call in enumerate(view.calls):
         action, failed = call.action, call.status in ("error", "denied")
         rows["steps"].append({
-            "step": number, "seq": call.seq, "at": _at(times[call.seq]), "subagent": action.subagent,
+            "step": number, "seq": call.seq, "at": time_of(times[call.seq]), "subagent": action.subagent,
             "tool": action.tool, "effect": action.effect, "status": call.status, "exit_code": call.exit_code,
             "call": action.call, "arguments": _shortened_json(action.arguments),
             "error": one_line(call.output, LONGEST_STRING) if failed and call.output else None,
         })  # fmt: skip
-    if audit:
-        _add_audit(rows, audit)
-    _add_run(rows, state, own, audit, root)
+    if view.audit:
+        _add_audit(rows, view.audit)
+    _add_run(rows, view)
     return rows
 
 
 def _add_event(rows: Rows, state: RunState, record: Recorded) -> None:
-    event, when = record.event, {"seq": record.seq, "at": _at(record.occurred_us or record.recorded_us)}
-    if isinstance(event, ev.CheckFinished | ev.CheckJudged):
-        entry = state.checks.get(event.check)
-        row = {
-            **when, "workspace": state.workspace, "id": event.check, "result": event.result, "baseline": False,
-            "actor": record.actor, "tree": state.candidate, "label": entry and label(entry), "actual": event.actual,
-        }  # fmt: skip
-        if isinstance(event, ev.CheckFinished):
-            row |= {"baseline": event.baseline, "duration_ms": event.duration_ms}
-            row["definition"] = entry and _definition(entry)
-            row |= msgspec.structs.asdict(event.tally) if event.tally else {}
-        rows["checks"].append(row)
-    elif isinstance(event, ev.CallGated):
-        decided = {"call": event.call, "tool": event.tool, "decision": event.decision, "why": event.why}
-        rows["gates"].append({**when, **decided, "arguments": _shortened_json(event.arguments)})
-    elif isinstance(event, ev.ArtifactChanged):
-        when["at"] = when["at"] if event.basis == "observed" else _at(record.occurred_us)
-        for change in event.changes:
-            how = "removed" if change.after is None else "added" if change.before is None else "modified"
-            rows["changes"].append(
-                {**when, "path": change.path, "change": how, "basis": event.basis, "call": event.call}
-            )
+    event, when = record.event, {"seq": record.seq, "at": time_of(record.occurred_us or record.recorded_us)}
+    match event:
+        case ev.CheckFinished() | ev.CheckJudged():
+            entry = state.checks.get(event.check)
+            row = {
+                **when, "workspace": state.workspace, "id": event.check, "result": event.result, "baseline": False,
+                "actor": record.actor, "tree": state.candidate, "label": entry and label(entry), "actual": event.actual,
+            }  # fmt: skip
+            if isinstance(event, ev.CheckFinished):
+                row |= {"baseline": event.baseline, "duration_ms": event.duration_ms}
+                row["definition"] = entry and _definition(entry)
+                row |= msgspec.structs.asdict(event.tally) if event.tally else {}
+            rows["checks"].append(row)
+        case ev.CallGated():
+            decided = {"call": event.call, "tool": event.tool, "decision": event.decision, "why": event.why}
+            rows["gates"].append({**when, **decided, "arguments": _shortened_json(event.arguments)})
+        case ev.ArtifactChanged():
+            when["at"] = when["at"] if event.basis == "observed" else time_of(record.occurred_us)
+            when |= {"basis": event.basis, "call": event.call}
+            for change in event.changes:
+                how = "removed" if change.after is None else "added" if change.before is None else "modified"
+                rows["changes"].append({**when, "path": change.path, "change": how})
 
 
 def _add_audit(rows: Rows, audit: Audit) -> None:
@@ -103,30 +93,31 @@ def _add_audit(rows: Rows, audit: Audit) -> None:
     rows["changes"] += ({"path": path, "basis": "inferred"} for path in audit.changed_files if path not in known)
 
 
-def _add_run(rows: Rows, state: RunState, own: Sequence[Recorded], audit: Audit | None, root: str | None) -> None:
-    described, began_us = completed(described_in(own), state), own[0].occurred_us
+def _add_run(rows: Rows, view: RunView) -> None:
+    state, own, audit, described = view.state, view.own, view.audit, view.described
+    began_us = own[0].occurred_us
     labels, session, verdict = described.labels, state.session, state.verdict
     rows["labels"] += ({"key": key, "value": value} for key, value in labels.items())
     rows["runs"].append({
         **{name: getattr(described, name) for name in _DESCRIBED},
-        "project": root or (session and session.cwd), "workspace": state.workspace,
-        "started_at": _at(began_us), "week": _week(began_us),
-        "format": session.format if session else "runcard", "source": session and session.source,
+        "project": _root(view) or (session and session.cwd), "workspace": state.workspace,
+        "started_at": time_of(began_us), "week": _week(began_us),
+        "format": view.format, "source": session and session.source,
         "suite": labels.get("domain") or labels.get("benchmark"), "labels": _json(labels),
-        "success": _success(state, described.reward, last_work(own)),
+        "success": _success(state, described.reward, view.last_work),
         "tool_calls": audit.tool_calls if audit and session else state.spent.tool_calls,
         "evidence": audit and audit.evidence, "certain": audit and audit.certain, "claim": audit and audit.claim,
         "verdict": verdict and verdict.event.value, "partial": verdict and verdict.event.partial,
         "standing": verdict and ("valid" if verdict.valid else "invalidated"),
         "state": state.phase, "waiting": 0 if state.closed else len(state.waiting),
         "first_seq": own[0].seq, "last_seq": own[-1].seq,
-        "goal": state.contract.goal or described.title or first_prompt(own),
+        "goal": state.contract.goal or described.title or view.first_prompt,
     })  # fmt: skip
 
 
-def last_work(own: Sequence[Recorded]) -> int:
-    """The seq at which a run's work ended. Notes, grades and a close can come long after."""
-    return next((record.seq for record in reversed(own) if not isinstance(record.event, _AFTERWARDS)), own[0].seq)
+def _root(view: RunView) -> str | None:
+    workspace = recorded_workspace(view.log, name) if (name := view.own[0].workspace) else None
+    return workspace.root.encode("utf-8", "backslashreplace").decode() if workspace else None
 
 
 def _success(state: RunState, reward: float | None, ended: int) -> bool | None:
@@ -146,10 +137,6 @@ def _definition(entry: CheckState) -> str:
     check = entry.check
     terms = (check.id, check.run, check.cwd, check.expect, check.junit, check.min_tests)
     return sha256(ascii(terms).encode()).hexdigest()[:12]
-
-
-def _at(at_us: int | None) -> str | None:
-    return None if at_us is None else moment(at_us)
 
 
 def _week(at_us: int | None) -> str | None:

@@ -11,11 +11,11 @@ import msgspec
 from msgspec import Struct
 
 from runcard.ledger.base.errors import BadInput, StorageError
-from runcard.ledger.base.phrases import moment
 from runcard.ledger.core.events import Event, Recorded
 from runcard.ledger.store.log import Log
 
-from ..render.document import uncoloured
+from ..render.document import time_of, uncoloured
+from .catch_up import stored_cursor
 
 INDEX = "projected_search"
 _CURSOR = "projected_search_cursor"
@@ -110,12 +110,7 @@ def _index_more(log: Log, head: int) -> None:
 
 
 def _cursor(log: Log) -> int | None:
-    if log.database.rows("SELECT count(*) FROM sqlite_master WHERE name IN (?, ?)", (INDEX, _CURSOR)) != [(2,)]:
-        return None
-    for seq, at, version in log.database.rows(f"SELECT seq, hash, version FROM {_CURSOR}"):
-        if version == _VERSION and isinstance(seq, int) and at == log.hash_at(seq):
-            return seq
-    return None
+    return stored_cursor(log, _CURSOR, _VERSION, [INDEX])
 
 
 def _searchable(event: Event) -> str:
@@ -144,6 +139,6 @@ def _hit(record: Recorded, text: str, start: int, end: int) -> Hit:
     found = " ".join(text[start:end].split())
     return Hit(
         seq=record.seq, run=record.run, kind=record.kind,
-        at=None if record.occurred_us is None else moment(record.occurred_us),
+        at=time_of(record.occurred_us),
         snippet=before + found + after, match=(len(before), len(before) + len(found)),
     )  # fmt: skip

@@ -10,6 +10,7 @@ from runcard.ledger.core import events as ev
 from runcard.ledger.core.contract.model import Check
 from runcard.ledger.store.codec import Draft
 from runcard.projections.fleet import withholding
+from runcard.projections.run_view import RunView
 from runcard.projections.tables.schema import VIEWS
 from support.fleet import needs, pushed
 from support.postmortem import call, imported, shell
@@ -85,7 +86,7 @@ def test_a_column_that_is_added_later_stays_at_home(ledger, monkeypatch):
         return {view: [row | {"new": MARK} for row in rows] for view, rows in rows_of(*given).items()} | {"new": [{}]}
 
     monkeypatch.setattr(withholding, "rows_of", with_more)
-    rows = withholding.without_text(run.id, list(log_of(ledger).of_run(run.id, text=True)), None)
+    rows = withholding.without_text(RunView(log_of(ledger), run.id))
     assert rows["steps"] and not rows["new"] and MARK not in repr(rows)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from ..render.document import inert
+from .document import inert
 
 # With their full-width forms, which some spreadsheets also take.
 _FORMULA_MARKS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
