@@ -6,7 +6,7 @@ import os
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.errors import BadInput, StorageError
 from runcard.ledger.base.ids import private_workspace
 
 from .output import tell
@@ -90,6 +90,17 @@ class Context:
         if name is not None:
             return Journal(self.log, self.run_id(name))
         return run_for_facts(self.log, self.workspace, even_if_done=even_if_done)
+
+    def damage(self) -> str | None:
+        """What is wrong with the ledger, if this command opened one."""
+        from runcard.ledger.store.verify import require_sound
+
+        try:
+            if "log" in vars(self):
+                require_sound(self.log)
+        except StorageError as error:
+            return str(error)
+        return None
 
     def close(self) -> None:
         if "log" in vars(self):

@@ -88,6 +88,13 @@ class _Group(click.Group):
         except KeyboardInterrupt:
             tell("Interrupted. Nothing was left half-written.")
             ctx.exit(128 + signal.SIGINT)
+        except (click.ClickException, click.Abort, click.exceptions.Exit):
+            raise
+        except Exception:  # A damaged ledger can hand any code a value that it never expects.
+            if not (damage := ctx.obj and ctx.obj.damage()):
+                raise
+            tell(damage)
+            ctx.exit(BAD_INPUT)
 
 
 @click.group(

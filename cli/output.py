@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 import msgspec
 
+from runcard.ledger.base.phrases import single_line
 from runcard.projections.render.document import Cell, Document, Toned, inert, text_of
 
 if TYPE_CHECKING:
@@ -37,18 +38,20 @@ def width() -> int | None:
 
 
 def line(*cells: Cell) -> None:
+    """Always exactly one line, whatever the cells hold."""
+
     def painted(cell: Cell) -> str:
+        text = single_line(text_of(cell))
         if not isinstance(cell, Toned) or cell.tone == "plain":
-            return text_of(cell)
-        return click.style(
-            text_of(cell), fg=_COLOURS.get(cell.tone), bold=cell.tone != "quiet", dim=cell.tone == "quiet"
-        )
+            return text
+        return click.style(text, fg=_COLOURS.get(cell.tone), bold=cell.tone != "quiet", dim=cell.tone == "quiet")
 
     click.echo("  ".join(map(painted, cells)).rstrip(), color=wants_colour())
 
 
 def tell(message: str) -> None:
-    click.echo(inert(message), err=True)
+    """One line, on stderr."""
+    click.echo(single_line(inert(message)), err=True)
 
 
 def emit_json(value: object) -> None:

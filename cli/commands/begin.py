@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.files import rewrite
 
 from .. import completion, options
 from ..context import Context
@@ -33,7 +34,7 @@ def init(context: Context, task: bool, goal: str | None, force: bool) -> None:
     target = root / "task.toml" if beside else file
     if target.exists() and not force:
         raise BadInput(f"{target} already exists. Edit it, or replace it with --force.")
-    target.write_text(draft.task_text(goal, checks) if task else draft.project_text(checks), "utf-8")
+    rewrite(target, draft.task_text(goal, checks) if task else draft.project_text(checks))
     line(f"Wrote {target}")
     for check in checks:
         line(f"  {check.id}", check.run)

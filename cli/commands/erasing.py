@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from glob import escape, glob
 
 import click
 
@@ -38,7 +39,7 @@ def erase(
 ) -> None:  # fmt: skip
     """Erase free text and stored files for good. The ledger still verifies.
 
-    Exits 1 if the text also stands where nothing can be erased: in a path, a name or a contract.
+    Exits 1 if the text is also where it cannot be erased: in a path, a name or a contract.
 
     Example: runcard erase --subject customer-81 --dry-run
     """
@@ -71,9 +72,13 @@ def erase(
         line(f"Would erase {what}.")
     else:
         line(f"Erased {what}, at #{seq}. Backups and bundles keep their own copies.")
+    path, replica = log.database.path, log.database.replica
+    if copies := [*glob(escape(path) + ".aside-*"), *(replica.leftovers(log.ledger_id()) if replica else ())]:
+        tell(f"Erasure does not reach these old copies of the ledger. Delete them: {', '.join(copies)}")
     if plan.permanent:
         events = listed(f"#{each}" for each in plan.permanent)
-        tell(f"It also stands in the permanent part of {events}. To be rid of that, delete the ledger.")
+        files = f"the ledger and its replica, {replica.path}" if replica else "the ledger"
+        tell(f"It is also in the permanent part of {events}. To be rid of that, delete {files}.")
         sys.exit(0 if dry_run else NO)
 
 

@@ -94,7 +94,7 @@ def _edit(context: Context, client: str, user: bool, dry_run: bool, command: str
     elif dry_run:
         old, new = (before or "").splitlines(), (after or "").splitlines()
         for each in unified_diff(old, new, str(path), str(path), lineterm=""):
-            line(each)
+            line(each.expandtabs())
     else:
         settings.write(path, after, executable=client == "git")
         line(f"{'Installed' if command else 'Removed'} runcard's hooks {'in' if command else 'from'} {path}.")

@@ -27,7 +27,7 @@ def checkpoint(context: Context, sign: str | None, as_json: bool) -> None:
     from runcard.ledger.custody.checkpoints import take
 
     made = take(context.existing_log, sign)
-    emit_json(made) if as_json else line(str(made))
+    emit_json(made) if as_json else click.echo(str(made))
 
 
 @click.command("verify", cls=TakesUrl)
@@ -72,7 +72,9 @@ def verify(
         where = "" if found.first_bad_seq is None else f"Event #{found.first_bad_seq} cannot be trusted: "
         line(toned("fail"), f"{where}{found.problem}.")
     else:
-        line(toned("ok"), "\n".join(found.lines))
+        line(toned("ok"), found.lines[0])
+        for each in found.lines[1:]:
+            line(each)
     if found.signer and not keys:
         tell(f"It is signed by {found.signer}. To require a key that you trust, give --signer.")
     sys.exit(NO if found.problem else YES)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
+from typing import Any
 
 import msgspec
 
 from runcard.ledger.base.ids import HOOKED, derived_id
+from runcard.ledger.base.phrases import single_line
 from runcard.ledger.base.text import decode_text, parse_json
 from runcard.ledger.clients import load_client
 from runcard.ledger.clients.protocol import HookReply, Payload
@@ -32,12 +34,24 @@ def handle(client: str, raw: bytes, ledger: str | None, *, guard: bool) -> None:
         try:
             spool.drain(log, workspace)
             reply = _respond(Session(log, workspace, payload), guard)
+            if payload.stage not in ("before", "after"):
+                log.database.replicate()
         finally:
-            log.database.close()
+            log.database.close(replicate=False)  # Most tool calls cannot delete the ledger, and need not wait.
+        if log.database.notices:
+            hooks = load_client(client).hooks()
+            reply = {**hooks.tell_user(OUR_VOICE + " ".join(log.database.notices)), **(reply or {})}
     except Exception as error:  # Whatever went wrong, the agent must not suffer for it, and it must not go unseen.
         reply = _after_failure(client, fields, payload, workspace, ledger, error)
     if reply:
-        sys.stdout.buffer.write(msgspec.json.encode(reply) + b"\n")
+        sys.stdout.buffer.write(msgspec.json.encode(_as_single_lines(reply)) + b"\n")
+
+
+def _as_single_lines(reply: Any) -> Any:
+    """Messages quote file names and commands. The state card has lines of its own, and has marked those of others."""
+    if isinstance(reply, dict):
+        return {key: each if key == "additionalContext" else _as_single_lines(each) for key, each in reply.items()}
+    return single_line(reply) if isinstance(reply, str) else reply
 
 
 def _workspace_of(payload: Payload, ledger: str | None) -> Workspace:
@@ -62,6 +76,8 @@ def _respond(session: Session, guard: bool) -> HookReply | None:
         action = session.watched(session.action())
         refusal = governing.denial(session, action)
         session.begin(action, refusal)
+        if action.effect == "shell":
+            session.log.database.replicate()
         return session.hooks.deny(refusal) if refusal else None
     if payload.stage == "after":
         governing.report_result(session, session.finish())
@@ -109,7 +125,7 @@ def _after_failure(
         cause += f" ({type(second).__name__} while keeping it)"
     fate = "It is kept for later" if kept else "It could not be kept"
     message = f"{OUR_VOICE}this step was not recorded. {cause} {fate}; see `runcard doctor`."
-    print(message, file=sys.stderr)
+    print(single_line(message), file=sys.stderr)
     hooks = load_client(client).hooks()
     if denied:
         return hooks.deny(f"{OUR_VOICE}a gate might have stopped this call, and could not be asked. {cause}")

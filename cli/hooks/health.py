@@ -22,6 +22,7 @@ from runcard.ledger.core.events import SessionNoted
 from runcard.ledger.recording import spool
 from runcard.ledger.store.log import Log
 from runcard.ledger.store.query import EventFilters
+from runcard.ledger.store.verify import require_sound
 from runcard.ledger.workspace.locate import Workspace
 
 from . import prepush, settings
@@ -60,9 +61,14 @@ def _ledger(log: Log) -> Seen:
     path = log.database.path
     if log.ledger_id() is None:
         return "off", f"{path} will be created by the first write"
+    require_sound(log)
     size = sum(os.path.getsize(path + suffix) for suffix in ("", "-wal") if os.path.exists(path + suffix))
     detail = f"{path}: {count(log.head(), 'event')}, {size / 1e6:,.1f} MB"
-    return ("ok", detail) if log.database.writable else ("problem", f"{detail}; it cannot be written")
+    if not log.database.writable:
+        return "problem", f"{detail}; it cannot be written"
+    if cause := log.database.replicate():
+        return "unknown", f"{detail}; its replica cannot be updated ({cause}), so `git clean -x` would lose history"
+    return "ok", detail
 
 
 def _gaps(log: Log, workspace: Workspace) -> Seen:

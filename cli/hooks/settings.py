@@ -7,7 +7,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from runcard.ledger.base.files import replacing
+from runcard.ledger.base.files import rewrite
 from runcard.ledger.clients import load_client
 from runcard.ledger.workspace.locate import Workspace
 
@@ -37,7 +37,4 @@ def write(path: Path, text: str | None, *, executable: bool = False) -> None:
         target.unlink(missing_ok=True)
         return
     target.parent.mkdir(parents=True, exist_ok=True)
-    mode = target.stat().st_mode & 0o7777 if target.exists() else 0o644
-    with replacing(target) as partial:
-        Path(partial).write_bytes((text or ("#!/bin/sh\n" if executable else "{}\n")).encode())
-        os.chmod(partial, mode | (0o111 if executable else 0))
+    rewrite(target, text or ("#!/bin/sh\n" if executable else "{}\n"), executable=executable)

@@ -27,12 +27,23 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[str]:
     folder, name = os.path.split(path)
     partial = os.path.join(folder, f".{name}.{os.getpid()}.swp")
     try:
-        os.close(os.open(partial, os.O_WRONLY | os.O_CREAT, 0o600))
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    try:
-        yield partial
+        with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            yield partial
+            os.fsync(file)  # Some file systems report a full disk only now.
         os.replace(partial, path)
+    except OSError as error:
+        if error.errno is None or error.filename not in (None, partial):
+            raise
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
-        with suppress(FileNotFoundError):
+        with suppress(OSError):
             os.unlink(partial)
+
+
+def rewrite(path: str | os.PathLike[str], text: str, *, executable: bool = False) -> None:
+    """Writes a user's file all at once or not at all: through a link if it is one, and with the mode that it had."""
+    target = os.path.realpath(path)
+    mode = os.stat(target).st_mode & 0o7777 if os.path.exists(target) else 0o644
+    with replacing(target) as partial, open(partial, "wb") as file:
+        file.write(text.encode())
+        os.chmod(partial, mode | (0o111 if executable else 0))

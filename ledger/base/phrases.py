@@ -6,6 +6,13 @@ import time
 from collections.abc import Iterable
 
 SHORT_ID = 8
+# Control characters, line separators, and the marks that reorder text.
+_CONTROLS = (*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
+
+
+def single_line(text: str) -> str:
+    """With control characters spelt out, so that text from a user cannot pose as a line of runcard's."""
+    return text if text.isprintable() else text.translate({code: ascii(chr(code))[1:-1] for code in _CONTROLS})
 
 
 def count(number: int, noun: str) -> str:

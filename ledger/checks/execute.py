@@ -120,6 +120,7 @@ class Checker(Struct, kw_only=True):
         (started,) = journal.commit(
             "check", self._starter, lambda state, _: _start(state, check, self.baseline, confirming)
         )
+        journal.log.database.replicate()  # The check may delete the ledger.
         if before:
             bytecode.remove_outdated(root, before.snapshot.listing.files)
         old_reports = reports.marks(check.junit, cwd)

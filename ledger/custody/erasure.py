@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ..base.errors import BadInput
+from ..base.errors import BadInput, StorageError
 from ..core.events import WHOLE_LEDGER, Actor, ArtifactChanged, RunStarted, TextErased
 from ..recording import spool
 from ..store import codec, raw
@@ -112,7 +112,12 @@ def erase(
         for path in Path(folder).glob("*"):
             if _holds(path.read_bytes(), _forms(text or ""), is_text=True):
                 os.unlink(path)
-    log.database.scrub()
+    if left := log.database.scrub():
+        raise StorageError(
+            f"The erasure is recorded at #{seq}, and the ledger no longer shows the text. But its bytes remain in "
+            f"{' and in '.join(left)}. Remove that cause (a rewrite needs free space of twice the ledger's size), "
+            "then run the same erase again."
+        )
     return seq
 
 

@@ -2,30 +2,44 @@
 
 from __future__ import annotations
 
+import atexit
 import errno
 import os
 import sqlite3
+import sys
 import threading
 import weakref
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from types import TracebackType
 from typing import Any, Literal
 
 from ..base.errors import BadInput, LedgerError, StorageError
 from ..base.lock import FileLock
+from ..base.phrases import single_line
 from . import failures, schema
+from .failures import Failure
+from .replica import Replica, contains, head_of, restore
 
 Durability = Literal["full", "normal"]
 FOLDER = ".runcard"
 LOCK_TIMEOUT_S = 30.0
+_FAILURES = (sqlite3.Error, OSError, UnicodeDecodeError)  # The last is SQLite quoting a damaged schema.
 
 
 class Database:
     """`with database:` is a write transaction. It nests, and creates the file on first use."""
 
-    def __init__(self, path: str, durability: Durability = "full", timeout_s: float = LOCK_TIMEOUT_S) -> None:
+    def __init__(
+        self,
+        path: str,
+        durability: Durability = "full",
+        timeout_s: float = LOCK_TIMEOUT_S,
+        replica: Replica | None = None,
+    ) -> None:
         self.path = os.path.realpath(path)
+        self.replica = replica
+        self.notices: list[str] = []  # Also printed on stderr, which a hook's client does not show.
         self.mutex = threading.RLock()
         self.scan_mutex = threading.RLock()  # Taken before `mutex`, never after.
         self.rollbacks = 0  # Lets a cache of folded events know that some of them may be gone.
@@ -33,6 +47,8 @@ class Database:
         self._durability = durability
         self._timeout_s = _lock_timeout_s(timeout_s)
         self._connection: sqlite3.Connection | None = None
+        self._file: os.stat_result | None = None  # The one that the connection has open.
+        self._has_written = False
         self._depth = 0
         self._write_lock = FileLock(self.path + ".lock", self._timeout_s)
         self.scan_lock = FileLock(self.path + ".scan", self._timeout_s * 10)
@@ -51,16 +67,16 @@ class Database:
         """A ledger that has not been created yet has no rows."""
         with self.mutex:
             try:
-                connection = self._connection or self._open()
+                connection = self._current()
                 return _fetch(connection, sql, parameters) if connection else []
-            except (sqlite3.Error, OSError) as error:
+            except _FAILURES as error:
                 raise self.explain(error) from error
 
     def connection(self) -> sqlite3.Connection | None:
         with self.mutex:
             try:
-                return self._connection or self._open()
-            except (sqlite3.Error, OSError) as error:
+                return self._current()
+            except _FAILURES as error:
                 raise self.explain(error) from error
 
     def __enter__(self) -> sqlite3.Connection:
@@ -70,7 +86,7 @@ class Database:
                 self._begin()
         except BaseException as error:
             self.mutex.release()
-            if isinstance(error, sqlite3.Error | OSError):
+            if isinstance(error, _FAILURES):
                 raise self.explain(error) from error
             raise
         self._depth += 1
@@ -79,7 +95,13 @@ class Database:
 
     def _begin(self) -> None:
         connection = self._connection or self._open() or self._create()
-        self._write_lock.__enter__()
+        with suppress(FileNotFoundError):  # The folder is gone, which the next line notices.
+            self._write_lock.__enter__()
+        if self._is_deleted():
+            self._write_lock.__exit__()
+            self._recover(connection)
+            self._begin()
+            return
         try:
             connection.execute("BEGIN IMMEDIATE")
         except BaseException:
@@ -105,7 +127,7 @@ class Database:
         try:
             if commit:
                 connection.execute("COMMIT")
-                committed = True
+                committed = self._has_written = True
         finally:
             try:
                 if not committed:
@@ -124,9 +146,78 @@ class Database:
             check_same_thread=False,
         )
 
-    def _open(self) -> sqlite3.Connection | None:
+    def _current(self) -> sqlite3.Connection | None:
+        if self._connection and not self._connection.in_transaction and self._is_deleted():
+            self._recover(self._connection)
+        return self._connection or self._open()
+
+    def _is_deleted(self) -> bool:
+        """SQLite would go on reading and writing a file that has lost its name."""
         try:
-            os.stat(self.path)
+            return self._file is not None and not os.path.samestat(self._file, os.stat(self.path))
+        except (FileNotFoundError, NotADirectoryError):
+            return True
+
+    def _recover(self, deleted: sqlite3.Connection) -> None:
+        """Makes the path hold all that the deleted file does, and lets go of that file."""
+        with suppress(FileNotFoundError), self._write_lock:
+            pass  # Whoever was writing to the deleted file has now finished.
+        self._write_lock.close()
+        self.scan_lock.close()
+        self._restore(deleted, "was deleted while in use", "the file that was still open")
+        deleted.close()
+        self._connection = None
+        self.rollbacks += 1
+
+    def _restore(self, source: sqlite3.Connection, loss: str, origin: str) -> None:
+        try:
+            os.stat(os.path.dirname(os.path.dirname(self.path)))  # A removed worktree stays removed.
+            make_folder(self.path)
+            with self._write_lock:
+                head = head_of(source)
+                if os.path.exists(self.path):  # Another process came first.
+                    with closing(self._connect("mode=rw")) as present:
+                        if contains(present, head):
+                            return
+                        if not contains(source, head_of(present)):
+                            restore(source, aside := f"{self.path}.aside-{head[0][:8]}-{head[1]}")
+                            raise failures.replaced(self.path, aside)
+                restore(source, self.path)
+        except _FAILURES as error:
+            raise failures.not_restored(self.path, loss, origin, error) from error
+        both = f"it and {self.replica.path}" if self.replica else "it"
+        self._notify(
+            f"{self.path} {loss}, and was restored up to event #{head[1]} from {origin}. "
+            f"To start afresh, delete {both} while runcard is not running."
+        )
+
+    def _notify(self, message: str) -> None:
+        self.notices.append(message)
+        with suppress(OSError):
+            print(single_line(message), file=sys.stderr)
+
+    def replicate(self) -> str | None:
+        """Brings the replica up to date, or returns why it could not. The next writer then catches up."""
+        with self.mutex:
+            if self.replica is None or self.in_transaction:
+                return None
+            try:
+                # A deleted file may be behind the one that took its place, and must not push its replica aside.
+                source = self._current() if os.path.exists(self.path) else self._connection
+                aside = source and self.replica.update(source)
+            except (*_FAILURES, LedgerError) as error:
+                return failures.cause_of(error)
+            self._has_written = False
+        if aside:
+            self._notify(f"The replica of {self.path} was damaged or held other history. It is kept as {aside}.")
+        return None
+
+    def _open(self) -> sqlite3.Connection | None:
+        if self.replica and not os.path.exists(self.path) and os.path.exists(self.replica.path):
+            with closing(sqlite3.connect(self.replica.path, self._timeout_s)) as source:
+                self._restore(source, "was missing", f"its replica in {self.replica.folder}")
+        try:
+            self._file = os.stat(self.path)
         except FileNotFoundError:
             return None
         if not os.access(self.path, os.R_OK):
@@ -195,28 +286,31 @@ class Database:
                 return
             try:
                 os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
-                target = sqlite3.connect(path)
-                try:
+                with closing(sqlite3.connect(path)) as target:
                     source.backup(target)
-                finally:
-                    target.close()
             except (sqlite3.Error, OSError) as error:
                 raise StorageError(
                     f"Cannot copy the ledger to {path} ({error}). Check the folder and its space."
                 ) from error
 
-    def scrub(self) -> None:
-        """Rewrites the file and empties its WAL, where deleted bytes would otherwise linger."""
-        with self.mutex, self._write_lock:
-            self.rows("VACUUM")
-            if self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
-                raise StorageError(
-                    f"The text is erased, but another program is reading {self.path}, so old pages remain in its WAL. "
-                    "Close that program, and erase again."
-                )
+    def scrub(self) -> list[str]:
+        """Rewrites the file, its WAL and its replica, where deleted bytes linger. Returns those that it could not."""
+        left = []
+        try:
+            with self.mutex, self._write_lock:
+                self.rows("VACUUM")
+                if self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+                    raise StorageError("another program is reading it")
+        except StorageError as error:
+            left.append(f"{self.path} ({failures.cause_of(error)})")
+        if (cause := self.replicate()) and self.replica and os.path.exists(self.replica.path):
+            left.append(f"its replica {self.replica.path} ({cause})")
+        return left
 
-    def close(self) -> None:
+    def close(self, *, replicate: bool = True) -> None:
         with self.scan_mutex, self.mutex:
+            if replicate and self._has_written:
+                self.replicate()
             connection, self._connection = self._connection, None
             if connection is not None:
                 # Closing checkpoints, and older SQLite can corrupt a file if that overlaps another's write.
@@ -226,8 +320,8 @@ class Database:
             self._write_lock.close()
             self.scan_lock.close()
 
-    def explain(self, error: sqlite3.Error | OSError) -> LedgerError:
-        return failures.explained(error, self.path, self.writable)
+    def explain(self, error: Failure) -> LedgerError:
+        return failures.explained(error, self.path, self.writable, self.replica)
 
 
 def make_folder(ledger_path: str) -> None:
@@ -271,7 +365,7 @@ def _close_for_fork() -> None:
         database.scan_mutex.acquire()
         database.mutex.acquire()
     for database in _forking.held:
-        database.close()
+        database.close(replicate=False)
 
 
 def _resume_in_parent() -> None:
@@ -284,6 +378,14 @@ def _resume_in_child() -> None:
     for database in _forking.held:
         database.mutex = threading.RLock()
         database.scan_mutex = threading.RLock()
+
+
+@atexit.register
+def _replicate_unclosed() -> None:
+    for database in list(_OPEN):
+        if database._has_written and database.mutex.acquire(blocking=False):
+            database.replicate()
+            database.mutex.release()
 
 
 os.register_at_fork(before=_close_for_fork, after_in_parent=_resume_in_parent, after_in_child=_resume_in_child)

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from functools import cache
 from typing import Any
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from ..base.errors import BadInput
 from ..core.events import TextErased, Tombstone
+from .named_secrets import NAMES, compiled, is_secret_name, values_after
 from .tombstones import spans_of
 
 MARK = "[REDACTED]"
 
-_SECRET_WORD = r"(?:password|passwd|passphrase|secret|token|api[_-]?key|access[_-]?key|secret[_-]?key|private[_-]?key)"
-_SECRET_CLUES = ("passw", "passphrase", "secret", "token", "apikey", "_key", "-key", "accesskey", "privatekey")
 _NOT_A_VALUE = r"(?![$<{%*\[(])"  # A variable, a placeholder, or an earlier redaction.
+_WORD = rf"[\"']?{_NOT_A_VALUE}((?<=')[^'\n]{{1,128}}(?=')|[^\s\"']+)"
+_OPTIONS = r"(?:[^\n|;&]{0,300}? )?"
+_COOKIE = r"[\w.~+/=%:|-]"
 
 # Each shape: lower-case clues, one of which the text must hold, and a pattern. Its group, or else all of it, goes.
 # One pass finds every clue, so most text meets no pattern at all. Patterns start with a literal where they
@@ -39,34 +40,45 @@ _SHAPES: tuple[tuple[tuple[str, ...], str], ...] = (
     (("pypi-age",), r"pypi-AgE[\w-]{50,}"),
     (("hf_",), r"hf_[A-Za-z0-9]{34,}"),
     (("eyj",), r"eyJ(?<![\w-]eyJ)[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}"),
-    (("://",), rf"://[^\s/:@]{{0,256}}:{_NOT_A_VALUE}([^\s/\"']{{1,256}})@(?=[\w\[])"),
+    (("sg.",), r"SG\.[\w-]{22}\.[\w-]{43}"),
+    (
+        ("gsk_", "xai-", "dop_v1_", "shpat_", "gocspx-"),
+        r"(?:gsk_|xai-|dop_v1_|shpat_|GOCSPX-)(?=[\w-]{0,28}\d)[\w-]{28,}",
+    ),
+    (("age-secret-key-",), r"AGE-SECRET-KEY-1[A-Z0-9]{58}"),
+    (("/api/webhooks/",), r"discord(?:app)?\.com/api/webhooks/\d{1,24}/([\w-]{20,})"),
+    (
+        ("://",),
+        rf"://[^\s/:@]{{0,256}}:{_NOT_A_VALUE}(?!\d{{0,5}}/|port/)([^\s/\"']{{1,256}}|[^\s@\"']{{1,128}})@(?=[\w\[])",
+    ),
+    (("://",), r"://(?=[\w-]{0,64}\d)([\w-]{20,256}):?@(?=\w)"),
+    (("key=", "sig=", "signature="), r"[?&](?i:key|sig|(?:x-\w{1,8}-)?signature)=(?=[\w%+/-]{0,64}\d)([\w%+/=-]{20,})"),
+    (
+        ("cookie",),
+        rf"(?i:cookie)(?:\\?[\"'])?:? (?:\\?[\"'])?[\w.-]{{1,64}}=({_COOKIE}{{8,}}(?:; [\w.-]{{1,64}}={_COOKIE}+)*)",
+    ),
+    (('"auth',), r"\"auth\\?\": ?\\?\"([A-Za-z0-9+/]{16,}=*)"),
+    (("identified ",), r"(?:IDENTIFIED|(?<=' )identified)(?i: (?:with \w{1,32} )?by) '([^'\n]{1,128})'"),
     (("bearer ",), r"(?i:bearer) +((?=[A-Za-z_.~+/-]{0,64}\d)[\w.~+/=-]{12,})"),
-    (("authorization",), r"(?i:authorization)[\"']?: *[\"']?(?i:basic|bearer|token) +([\w.~+/=-]{8,})"),
-    (("mysql", "mariadb"), rf"(?:mysql|mariadb)\w{{0,8}} (?:[^\n|;&]{{0,300}}? )?-p[\"']?{_NOT_A_VALUE}([^\s\"']+)"),
-    (("sshpass",), rf"sshpass -p ?[\"']?{_NOT_A_VALUE}([^\s\"']+)"),
-    (("redis-cli",), rf"redis-cli (?:[^\n|;&]{{0,300}}? )?-a [\"']?{_NOT_A_VALUE}([^\s\"']+)"),
-    (("docker",), rf"docker login (?:[^\n|;&]{{0,300}}? )?-p [\"']?{_NOT_A_VALUE}([^\s\"']+)"),
-    (("curl",), rf"curl [^\n]{{0,300}}?(?:-u|--user)[ =][\"']?[^\s:]{{1,128}}:{_NOT_A_VALUE}([^\s\"']+)"),
+    (
+        ("authorization",),
+        r"(?i:authorization)[\\\"'\]]{0,3} ?[:=,] ?[\\\"']{0,2}(?i:basic|bearer|token|api-?key|bot) +([\w.~+/=-]{8,})",
+    ),
+    (("authorization",), r"(?i:authorization)[\\\"']{0,2}: ?[\\\"']{0,2}(?=[A-Za-z_+/-]{0,64}\d)([\w.~+/=-]{16,})"),
+    (("mysql", "mariadb"), rf"(?:mysql|mariadb)\w{{0,8}} {_OPTIONS}-p{_WORD}"),
+    (("sshpass",), rf"sshpass -p ?{_WORD}"),
+    (("redis-cli",), rf"redis-cli {_OPTIONS}(?:-a|--pass) {_WORD}"),
+    ((" login ",), rf"(?:docker|podman|registry|oras|az|oc|cf) login {_OPTIONS}-p {_WORD}"),
+    (("mongo", "twine "), rf"(?<![^\s\"'/])(?:mongo(?:sh|dump|restore)|twine upload) {_OPTIONS}-p {_WORD}"),
+    (("sqlcmd",), rf"sqlcmd {_OPTIONS}-P ?{_WORD}"),
+    (("pass:",), rf"-pass(?:in|out)? pass:{_WORD}"),
+    (
+        ("curl",),
+        rf"curl(?:[^\n]|(?<=\\)\n){{0,300}}? (?:-\w{{0,4}}u ?|--(?:proxy-)?user[ =])[^\s:]{{1,128}}:{_WORD}",
+    ),
 )
-# These follow a word such as `password`, and are tried only where one stands.
-_NAME_TAIL = r"(?:phrase|or?d|d|[_-]?key)?"
-_ASSIGNED = rf"{_NAME_TAIL}(?:\\?[\"'])? *(?::|=|:=|=>) *\\?[\"']{_NOT_A_VALUE}([^\s\"'\\]{{8,}})\\?[\"']"
-_IN_A_WORD = r"[^\s\"'&;,()\[\]\\]"
-_MOST_NAMES_IN_A_WORD = 32
 _MOST_WORDS = 64
-_UNQUOTED = rf"{_NAME_TAIL}(?:=|: +| = ){_NOT_A_VALUE}({_IN_A_WORD}{{6,}}+)(?![^\s\"'&;,\\])"
-_FLAG = rf"{_NAME_TAIL} +{_NOT_A_VALUE}(?!-)[\"']?([^\s\"']{{6,}})"
-_GIVEN_A_VALUE = rf"{_NAME_TAIL}(?:\\?[\"'])?(?: *[:=]| +\S{{6}})"
-_SECRET_NAME = rf"(?i)(?:^|[\w.-]*?){_SECRET_WORD}$|^authorization$|^cookie$"
-
-
-@cache
-def _compiled(pattern: str, flags: int = 0) -> re.Pattern[str]:
-    return re.compile(pattern, flags | re.ASCII)
-
-
-_CLUES = (*(clue for clues, _ in _SHAPES for clue in clues), *_SECRET_CLUES, "cookie")
-_PATTERNS_OF = {clue: [pattern for clues, pattern in _SHAPES if clue in clues] for clue in _CLUES}
+_CLUES = tuple(dict.fromkeys((*NAMES, *(clue for clues, _ in _SHAPES for clue in clues))))
 _find_clues = BytesAhoCorasick(
     [clue.encode() for clue in _CLUES], implementation=Implementation.DFA
 ).find_matches_as_indexes
@@ -104,10 +116,11 @@ class Redactor:
             spans += spans_of(tombstone, text)
         plain = text.encode("ascii", "replace").lower()  # A byte for each character, so that positions agree.
         if found := _find_clues(plain, True):
-            clues, lowered = {_CLUES[index] for index, _, _ in found}, plain.decode()
-            for pattern in {pattern for clue in clues for pattern in _PATTERNS_OF[clue]}:
-                spans += map(_span, _compiled(pattern).finditer(text))
-            spans += _values_after(text, lowered, [end for index, _, end in found if _CLUES[index] in _SECRET_CLUES])
+            seen = {_CLUES[index] for index, _, _ in found}
+            for clues, pattern in _SHAPES:
+                if not seen.isdisjoint(clues):
+                    spans += map(_span, compiled(pattern).finditer(text))
+            spans += values_after(text, (end for index, _, end in found if index < len(NAMES)))
         return spans
 
     def _words(self, words: list[str]) -> list[str]:
@@ -155,43 +168,8 @@ def _span(match: re.Match[str]) -> tuple[int, int]:
     return match.span(1 if match.lastindex else 0)
 
 
-def _values_after(text: str, lowered: str, ends: list[int]) -> list[tuple[int, int]]:
-    """In `token=token=...` each value runs to the end of the word. Past a few, the rest of that word goes unread."""
-    spans, word_end, names = [], 0, 0
-    for end in ends:
-        if not (given := _compiled(_GIVEN_A_VALUE).match(lowered, end)):
-            continue
-        if end >= word_end and (word := _compiled(_IN_A_WORD + "*").match(text, end)):
-            word_end, names = word.end(), 0
-        names += 1
-        if names > _MOST_NAMES_IN_A_WORD and given.end() + 1 < word_end:
-            spans.append((given.end(), word_end))
-        else:
-            spans += _value_after(text, lowered, end)
-    return spans
-
-
-def _value_after(text: str, lowered: str, end: int) -> list[tuple[int, int]]:
-    """Where the value is, if the name that ends near `end` is a secret's."""
-    name = _compiled(r"[\w-]*").match(lowered[max(0, end - 64) : end][::-1])
-    start = end - (name.end() if name else 0)
-    for pattern in (_ASSIGNED, _UNQUOTED, _FLAG):
-        match = _compiled(pattern, re.IGNORECASE).match(text, end)
-        whole_name = match and _compiled(r"[\w-]*").match(lowered, start)
-        if not match or not whole_name or not _compiled(_SECRET_WORD + "$").search(whole_name[0]):
-            continue
-        # Unquoted, `token=token` is code; an environment variable, flag or URL parameter is not.
-        literal = text[start:end].isupper() or text[start] == "-" or text[start - 1 : start] in ("?", "&")
-        random = any(map(str.isdigit, match[1])) and not match[1].isdigit() and "." not in match[1]
-        if pattern is _ASSIGNED or (text.startswith("--", start) if pattern is _FLAG else literal or random):
-            return [match.span(1)]
-    return []
-
-
 def _is_secret(name: object, value: object) -> bool:
-    if not (isinstance(name, str) and isinstance(value, str) and len(value) >= 4):
-        return False
-    return _compiled(_SECRET_NAME).match(name[-64:]) is not None
+    return isinstance(name, str) and isinstance(value, str) and len(value) >= 4 and is_secret_name(name)
 
 
 def _is_flag(flag: object, value: object) -> bool:

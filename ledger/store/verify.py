@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import sqlite3
 import zlib
 from bisect import bisect_right
 from collections.abc import Iterable
+from contextlib import closing
 from itertools import accumulate
 
 from msgspec import Struct
 
 from ..core.events import WHOLE_LEDGER, ArtifactChanged, TextErased
-from . import chain, contents
+from . import chain, contents, failures
 from .codec import unpack
 from .log import Log
+from .schema import STATEMENTS
 
 
 class Verification(Struct, frozen=True, kw_only=True):
@@ -43,6 +46,26 @@ def verify(log: Log) -> Verification:
         first_bad_seq=first.seq if first else None,
         problem=first.problem if first else None,
     )
+
+
+def require_sound(log: Log) -> None:
+    """Checks the file's pages, indexes, schema and chain, which means reading all of it."""
+    if cause := _damage(log):
+        raise failures.damaged(log.database.path, cause, log.database.replica)
+
+
+def _damage(log: Log) -> str | None:
+    for (problem,) in log.database.rows("PRAGMA integrity_check(1)"):
+        if problem != "ok":
+            return " ".join(problem.removeprefix("*** in database main ***").split())
+    listing = "SELECT name, sql FROM sqlite_master"
+    with closing(sqlite3.connect(":memory:")) as sound:
+        sound.executescript(";".join(STATEMENTS))
+        stored = dict(log.database.rows(listing))
+        if altered := [name for name, sql in sound.execute(listing) if stored and stored.get(name) != sql]:
+            return f"the definition of {altered[0]} is missing or altered"
+    found = verify(log)
+    return None if found else f"event #{found.first_bad_seq}: {found.problem}"
 
 
 def _stray(log: Log) -> Fault | None:

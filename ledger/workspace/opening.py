@@ -10,6 +10,8 @@ from ..base.text import decode_text
 from ..store.database import LOCK_TIMEOUT_S, Database, Durability
 from ..store.log import Clock, Log, now_us
 from ..store.redaction import Redactor
+from ..store.replica import Replica
+from . import git
 from .locate import Workspace
 
 
@@ -27,7 +29,15 @@ def open_log(
     clock: Clock = now_us,
     timeout_s: float = LOCK_TIMEOUT_S,
 ) -> Log:
-    return Log(Database(ledger_path(workspace, path), durability, timeout_s), redactor_for(workspace), clock)
+    replica = None if path or os.environ.get("RUNCARD_LEDGER") else replica_of(workspace)
+    return Log(Database(ledger_path(workspace, path), durability, timeout_s, replica), redactor_for(workspace), clock)
+
+
+def replica_of(workspace: Workspace) -> Replica | None:
+    """In the git folder that all of a repository's worktrees share. None outside git."""
+    if (top := git.top_of(os.fsencode(workspace.root))) is None:
+        return None
+    return Replica(os.path.join(os.fsdecode(git.shared_folder(top)), "runcard"), workspace.id, workspace.root)
 
 
 def redactor_for(workspace: Workspace) -> Redactor:

@@ -10,6 +10,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from runcard.ledger.base.phrases import single_line
+
 from .document import Cell, Document, Section, Toned, inert, text_of
 
 _STYLES = {"plain": "", "good": "bold green", "bad": "bold red", "warn": "bold yellow", "quiet": "dim"}
@@ -25,9 +27,9 @@ def to_text(document: Document, width: int | None = None, *, colour: bool = Fals
         color_system="standard" if colour else None, markup=False, emoji=False, highlight=False,
     )  # fmt: skip
     if document.title:
-        console.print(Text(inert(document.title), "bold"))
+        console.print(_heading(document.title, "bold"))
     if document.subtitle:
-        console.print(Text(inert(document.subtitle), "dim"))
+        console.print(_heading(document.subtitle, "dim"))
     sections = [section for section in document.sections if section.rows]
     pairs = [row for section in sections if section.is_labelled for row in section.rows]
     label_width = min(max((cell_len(text_of(row[0])) for row in pairs), default=0), _NARROW_COLUMN)
@@ -35,10 +37,14 @@ def to_text(document: Document, width: int | None = None, *, colour: bool = Fals
         if index or document.title:
             console.print()
         if section.title:
-            console.print(Text(inert(section.title), "bold"))
+            console.print(_heading(section.title, "bold"))
         table = _table(section, label_width, console.width)
         console.print(Padding(table, (0, 0, 0, 2), expand=False) if document.title or section.title else table)
     return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+
+
+def _heading(text: str, style: str = "") -> Text:
+    return Text(single_line(inert(text)), style)
 
 
 def _table(section: Section, label_width: int, width: int) -> Table:
@@ -51,7 +57,7 @@ def _table(section: Section, label_width: int, width: int) -> Table:
     for at in columns:
         is_label = at == 0 and section.is_labelled
         table.add_column(
-            Text(inert(section.headings[at])) if section.headings else "",
+            _heading(section.headings[at]) if section.headings else "",
             overflow="fold",
             no_wrap=widths[at] <= _NARROW_COLUMN and narrow < width * 0.7,
             width=label_width if is_label else None,
@@ -65,4 +71,5 @@ def _table(section: Section, label_width: int, width: int) -> Table:
 def _styled(cell: Cell) -> Text:
     if isinstance(cell, tuple):
         return Text("  ").join(map(_styled, cell))
-    return Text(text_of(cell), f"not dim {_STYLES[cell.tone]}" if isinstance(cell, Toned) else "")
+    text = text_of(cell).rstrip("\n").replace("\n", "\n↳ ")  # So that a cell's later lines cannot pose as rows.
+    return Text(text, f"not dim {_STYLES[cell.tone]}" if isinstance(cell, Toned) else "")

@@ -118,7 +118,7 @@ def _explained(log: Log, error: Exception, sql: str) -> LedgerError:
         words = set(re.findall(r"\w+", sql.lower()))
         used = [view for view in VIEWS if {view, table_of(view)} & words]
         guess = _guess(name.rpartition(".")[2], (column for view in used for column in VIEWS[view]))
-        listing = "".join(f"\n{view} has {', '.join(VIEWS[view])}." for view in used) or f" {views}"
+        listing = "".join(f" {view} has {', '.join(VIEWS[view])}." for view in used) or f" {views}"
         return BadInput(f"There is no column '{name}'.{guess}{listing}")
     if "one statement" in cause:
         return BadInput("That is more than one statement. Give one at a time.")

@@ -27,6 +27,38 @@ SECRETS = [
     ("mysql --password {} shop", "letmein"),
     ("https://example.com/cb?access_token={}&next=1", "abcdefgh"),
     ("Cookie {}", "eyJhbGciOiJIUzI1" + ".eyJzdWIiOiIxMjM0." + "c2lnbmF0dXJlcw"),
+    ("DB_PASSWORD={}", "a1&b(c9)d"),
+    ("DB_PASS='{}'", "$Up3r$ecret"),
+    ("MYSQL_PWD={} mysql", "letmein"),
+    ("SECRET_KEY_BASE={}", "0a1b2c3d4e"),
+    ("db:\n  password: {}\n", "correcthorse"),
+    ("password   = {}", "tr0ub4dor.x"),
+    ('password = "{}"', "correct horse battery"),
+    ('password: str = "{}"', "letmein"),
+    ('os.environ["API_KEY"] = "{}"', "abcdefghij"),
+    ('os.Setenv("API_TOKEN", "{}")', "abcdefghij"),
+    (r'echo "{{\"password\": \"{}\"}}"', "letmein"),
+    ("- name: DB_PASSWORD\n  value: {}", "hunter22"),
+    ('<add key="ApiKey" value="{}"/>', "abcdefghij"),
+    ("<password>{}</password>", "letmein"),
+    ("Server=db;Uid=sa;Pwd={};Encrypt=yes", "letmein"),
+    ("Cookie: theme=dark-blue; session={}", "abc123def456"),
+    ("X-Api-Key: {}", "9f8e7d6c5b4a"),
+    ("Authorization: {}", "9f8e7d6c5b4a9f8e7d6c"),
+    ("https://{}@git.example.com/r.git", "9f8e7d6c5b4a9f8e7d6c5b4a"),
+    ("postgres://u:{}@db/x", "a/b9c"),
+    ("https://example.com/f?sv=1&sig={}", "9f8e7d6c5b4a%2B9f8e7d6c"),
+    ("machine h login u password {}", "letmein"),
+    ("ENV API_TOKEN {}", "abcdefghij"),
+    ("aws configure set aws_secret_access_key {}", "wJalr/K7MDENG"),
+    ("CREATE USER a WITH PASSWORD '{}';", "letmein"),
+    ("CREATE USER a IDENTIFIED BY '{}';", "letmein"),
+    ("curl -X POST \\\n  -sSu admin:{} example.com", "letmein"),
+    ("mysql -p'{}' shop", "open sesame"),
+    ("login --password '{}'", "open sesame"),
+    ("openssl rsa -passin pass:{}", "letmein"),
+    ("//registry.example.com/:_authToken={}", "9f8e7d6c-5b4a"),
+    ("psql 'host=db password={} user=a'", "letmein"),
     (PEM, "MIIEowIBAAKCAQEA7bq98s1Lk\nQ2hhbmdlIG1lIHBsZWFzZQ=="),
 ]
 HARMLESS = [
@@ -41,6 +73,17 @@ HARMLESS = [
     "password: Optional[str] = None",
     "mysql -p shop && docker run -p 8080:80 shop",
     "3 passed in 0.02s",
+    "token = base64.b64decode(token)",
+    "connect(PASSWORD=get_password(user), API_KEY=os.environ['KEY'])",
+    "  password: string\n  password: SecretStr\n  password: hashedPassword\n  password = form.password\n",
+    'password: "Password must be longer", if password == "" or token == "identifier":',
+    'API_KEY_NAME = "OPENAI_API_KEY"; TOKEN = "GITHUB_TOKEN"',
+    "token: ${{ secrets.GITHUB_TOKEN }}",
+    "PASSWORD_FILE=/run/secrets/db PWD=/home/dana FAIL_TO_PASS=test_refund",
+    "--token TOKEN    the token\n--password     source password",
+    "Reset the password: click the link. The secret: nobody knows.",
+    'fields = ["password", "username"]',
+    "git clone ssh://git@example.com:22/shop@v2",
 ]
 
 
@@ -97,6 +140,11 @@ def test_a_contracts_command_runs_as_written_though_it_is_stored_redacted(projec
     project.write("runcard.toml", "[[check]]\nid = 'db'\nrun = 'echo postgres://a:hunter2@db | grep -c hunter.'\n")
     assert [project.run(name).code for name in ("check", "check", "passed")] == [0, 0, 0]
     assert len(project.run("log", "--kind", "contract", "--json").json) == 0
+
+
+@pytest.mark.parametrize("before", ["PASSWORD=", "password: 1", "token = '"])
+def test_a_long_secret_goes_whole(before):
+    assert "z9" not in Redactor().text(before + "z9" * 2000 + "'")
 
 
 def test_a_word_made_of_names_is_not_read_once_for_each():

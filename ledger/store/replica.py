@@ -1,0 +1,118 @@
+"""A second ledger that follows the first from a place where cleaning the worktree does not reach."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import time
+from contextlib import closing, suppress
+
+from ..base.files import replacing
+from ..base.lock import FileLock
+from ..core.events import WHOLE_LEDGER
+from .derived import drop_projected
+from .schema import NOT_A_STEP
+
+_WAIT_S = 2.0
+_HEAD = "SELECT id, ifnull(max(seq), 0), hash FROM ledger LEFT JOIN events ON seq = (SELECT max(seq) FROM events)"
+_HASH_AT = "SELECT id, ?1, (SELECT hash FROM events WHERE seq = ?1) FROM ledger"
+_ERASED_SINCE = f"""SELECT 1 FROM events INDEXED BY events_by_kind
+    WHERE {NOT_A_STEP} AND kind = 'text.erased' AND workspace = '{WHOLE_LEDGER}' AND seq > ?"""
+Head = tuple[str, int, bytes | None]  # A ledger's id, and its last event's seq and hash.
+
+
+class Replica:
+    """`NAME.db` is the ledger, and `NAME.path` holds the path of the workspace that it belongs to."""
+
+    def __init__(self, folder: str, name: str, workspace_root: str) -> None:
+        self.folder = folder
+        self.path = os.path.join(folder, f"{name}.db")
+        self._name = name
+        self._workspace_root = workspace_root
+
+    def update(self, source: sqlite3.Connection) -> str | None:
+        """Returns where the old replica went, if it was damaged or held events that `source` lacks."""
+        with suppress(FileExistsError):
+            os.mkdir(self.folder, 0o700)
+        aside = None
+        with closing(FileLock(self.path + ".lock", _WAIT_S)) as lock, lock:
+            if os.path.exists(self.path):
+                with closing(sqlite3.connect(self.path, _WAIT_S, isolation_level=None)) as target:
+                    target.execute("PRAGMA busy_timeout = 200")  # A reader of the replica must not hold up a hook.
+                    if (head := _head_if_sound(target)) is None or not contains(source, head):
+                        aside = f"{self.path.removesuffix('.db')}.aside-{time.time_ns()}.db"
+                        os.rename(self.path, aside)
+                    elif not source.execute(_ERASED_SINCE, (head[1],)).fetchone():
+                        _append_after(head[1], source, target)
+                        return None
+            self._write_whole(source)  # After an erasure too, since only a new file has none of the old bytes.
+        return aside
+
+    def _write_whole(self, source: sqlite3.Connection) -> None:
+        for name in os.listdir(self.folder):
+            if name.startswith((f".{self._name}.", f"{self._name}.db-")):  # Left by a writer that was killed.
+                os.unlink(os.path.join(self.folder, name))
+        with open(os.path.join(self.folder, f"{self._name}.path"), "wb") as file:
+            file.write(os.fsencode(self._workspace_root))
+        with replacing(self.path) as partial:
+            source.execute("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(partial),))
+            with closing(sqlite3.connect(partial)) as copy:
+                drop_projected(copy)
+                copy.execute("DROP TABLE IF EXISTS scan_cache")
+
+    def leftovers(self, ledger_id: str | None) -> list[str]:
+        """Copies that nothing updates: those set aside, and this ledger's from before its workspace was moved."""
+        found = []
+        for name in sorted(os.listdir(self.folder)) if os.path.isdir(self.folder) else ():
+            if name.endswith(".db") and (path := os.path.join(self.folder, name)) != self.path:
+                with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as other:
+                    if name.startswith(self._name) or head_of(other)[0] == ledger_id:
+                        found.append(path)
+        return found
+
+
+def head_of(ledger: sqlite3.Connection) -> Head:
+    head: Head = ledger.execute(_HEAD).fetchone()
+    return head
+
+
+def contains(ledger: sqlite3.Connection, head: Head) -> bool:
+    """One hash stands for all the events before it."""
+    return bool(ledger.execute(_HASH_AT, (head[1],)).fetchone() == head)
+
+
+def _head_if_sound(replica: sqlite3.Connection) -> Head | None:
+    try:
+        return head_of(replica)
+    except (sqlite3.Error, UnicodeDecodeError) as error:
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_IOERR", "SQLITE_READONLY")):
+            raise
+        return None
+
+
+def _append_after(seq: int, source: sqlite3.Connection, target: sqlite3.Connection) -> None:
+    target.execute("PRAGMA synchronous = OFF")  # The ledger itself is what survives a power cut.
+    last_file = target.execute("SELECT digest FROM contents ORDER BY rowid DESC LIMIT 1").fetchone() or (None,)
+    source.execute("BEGIN")  # One moment's state of all three tables, whatever others write.
+    try:
+        (file_row,) = source.execute("SELECT rowid FROM contents WHERE digest = ?", last_file).fetchone() or (0,)
+        target.execute("BEGIN IMMEDIATE")
+        for table, after in (("events", seq), ("texts", seq), ("contents", file_row)):
+            with closing(source.execute(f"SELECT * FROM {table} WHERE rowid > ? ORDER BY rowid", (after,))) as rows:
+                slots = ", ".join("?" * len(rows.description))
+                target.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({slots})", rows)
+        if not source.execute(_ERASED_SINCE, (seq,)).fetchone():  # One that came just now is the next update's work.
+            target.execute("COMMIT")
+    finally:
+        source.rollback()
+
+
+def restore(source: sqlite3.Connection, path: str) -> None:
+    """Puts a whole copy of `source` at `path`. The caller holds that ledger's write lock."""
+    with replacing(path) as partial:
+        with closing(sqlite3.connect(partial)) as copy:
+            source.backup(copy)
+            copy.execute("PRAGMA journal_mode = WAL")
+        for sidecar in (path + "-wal", path + "-shm"):  # They belong to the old file, and would corrupt the new one.
+            with suppress(FileNotFoundError):
+                os.unlink(sidecar)
