@@ -52,7 +52,7 @@ def test_a_query_can_only_read(project, run, sql):
     ("sql", "said"),
     [
         ("SELECT * FROM step", "Did you mean 'steps'? The views are runs,"),
-        ("SELECT s.tol FROM steps s", "Did you mean 'tool'?\nsteps has run, step,"),
+        ("SELECT s.tol FROM steps s", "Did you mean 'tool'? steps has run, step,"),
         ("SELECT 1; SELECT 2", "one at a time"),
         ("SELEC 1", "syntax error"),
         ("SELECT ?", "cannot run"),
