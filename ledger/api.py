@@ -104,7 +104,7 @@ class Ledger:
             terms, path = load(contract, place)
         event = RunStarted(
             contract=terms, contract_path=path, keyed=key is not None, after=earlier.id if earlier else None,
-            agent=_text(agent), model=_text(model), task=_text(task),
+            agent=agent and self._log.redactor.text(str(agent)), model=_text(model), task=_text(task),
             labels={str(name): str(value) for name, value in (labels or {}).items()},
             key=_text(key), subject=_text(subject), reason=_text(reason), title=_text(title),
         )  # fmt: skip

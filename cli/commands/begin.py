@@ -68,6 +68,7 @@ def start(context: Context, /, contract: str | None, no_workspace: bool, as_json
     Example: runcard start --contract task.toml
     """
     from runcard.ledger.base.phrases import listed
+    from runcard.ledger.core.contract.parse import read_contract
     from runcard.ledger.core.rules.lifecycle import lacking_cases
     from runcard.ledger.run import journal_of
     from runcard.ledger.runs.starting import require_no_restart
@@ -80,4 +81,6 @@ def start(context: Context, /, contract: str | None, no_workspace: bool, as_json
     emit_json(card) if as_json else line(run.id)
     if lacking := lacking_cases(journal_of(run).state().contract):
         tell(f"The contract has no {listed(lacking, joiner='or')} case with an expected result.")
+    if contract and (unused := set(read_contract(contract).ignore) - set(journal_of(run).state().contract.ignore)):
+        tell(f"The project's checks still watch {listed(sorted(unused))}. Only runcard.toml can ignore files for them.")
     tell(f"Next: {card.next_action}")

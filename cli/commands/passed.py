@@ -18,7 +18,7 @@ from ..output import emit_json, line, tell
 @options.as_json
 @click.pass_obj
 def passed(context: Context, commit: str | None, rehash: bool, at: str | None, as_json: bool) -> None:
-    """Exit 0 only if a full PASS holds on the files as they are now.
+    """Exit 0 only if the last full PASS still applies to the current files.
 
     Exits 1 if it failed or was invalidated, and 3 if that cannot be determined.
 
@@ -36,5 +36,5 @@ def passed(context: Context, commit: str | None, rehash: bool, at: str | None, a
     answer = standing.passed(context.existing_log, context.workspace, commit, rehash=rehash)
     emit_json({"passed": bool(answer), **msgspec.structs.asdict(answer)}) if as_json else line(answer.reason)
     if answer and answer.not_covered:
-        tell(f"Not covered: what {listed(answer.not_covered)} links to, outside the workspace.")
+        tell(f"Not covered: what {listed(answer.not_covered)} links to, which is ignored or outside the workspace.")
     sys.exit(EXIT_CODES[answer.holds])

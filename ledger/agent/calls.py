@@ -13,8 +13,9 @@ from msgspec.structs import replace
 
 from ..base.errors import BadInput, CallDenied, CallHeld
 from ..core.events import RUNTIME, ActionTaken, Actor, CallClaimed, CallGated, ObservationMade
+from ..core.matching import Matcher
 from ..core.rules.approvals import decide_claim
-from ..core.rules.gates import Request, Ruling, decide_call
+from ..core.rules.gates import Request, Ruling, decide_call, would_decide
 from ..runs.journal import Journal
 from ..store.codec import describe
 from ..workspace.scan import Cause
@@ -57,6 +58,17 @@ def request_for(journal: Journal, tool: str, arguments: Any, call: str | None = 
     return as_shell_call(journal.state().contract, request) if tool in SHELL_TOOLS else request
 
 
+def evaluated(journal: Journal, request: Request) -> Request:
+    """The request, with the gates' patterns already run on it. A slow one must not run under the write lock."""
+    if not (state := journal.state()).contract.gate or request.matcher.original:
+        return request
+    request = replace(request, matcher=Matcher(journal.real_text))
+    with journal.log.database.mutex:
+        state = replace(state, allowed_calls=dict(state.allowed_calls), allowed_totals=dict(state.allowed_totals))
+    would_decide(state, request)
+    return request
+
+
 def gate(
     journal: Journal, request: Request, *, claiming: str | None = None, always_record: bool = True, hooked: str = ""
 ) -> Ruling:
@@ -64,6 +76,7 @@ def gate(
 
     `hooked` is the id that a client gave the call.
     """
+    request = evaluated(journal, request)
     with journal.log.database:
         state, now_us = journal.state(), journal.log.clock()
         if claiming:
@@ -86,6 +99,7 @@ def begin(
     """Returns the call's id once it may run, with its action safely in the log."""
     if watch:
         journal.scan()
+    request = evaluated(journal, request)
     with journal.refusals("gate", actor), journal.log.database:
         ruling = gate(journal, request, claiming=claiming, always_record=False)
         action = replace(action, call=ruling.call, gated=was_gated(journal, ruling.call))

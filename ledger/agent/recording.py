@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..core.events import USER, Actor, ArtifactChanged, Change, Event
+from ..runs.contracts import stand_ins
 from ..runs.journal import Journal
 from ..store.query import Not, Prefix
 from .calls import was_gated
@@ -32,7 +33,7 @@ def _step_event(journal: Journal, line: Line) -> Event:
 
 
 def _artifact_event(journal: Journal, line: Artifact) -> Event | None:
-    name = journal.log.redactor.text(line.name.encode("utf-8", "backslashreplace").decode())
+    name = stand_ins(journal.log).text(line.name.encode("utf-8", "backslashreplace").decode())
     reports = journal.log.by_kind(
         "artifact.changed",
         workspace=journal.opening.workspace,

@@ -9,6 +9,7 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import reduce
 from typing import IO, Literal
 
 from msgspec import Struct
@@ -18,6 +19,16 @@ Command = str | Sequence[str]
 
 _READ_BYTES = (2 << 20, 6 << 20)  # The head and the tail that a result is read from.
 _STORED_CHARACTERS = (64 << 10, 192 << 10)
+_WINDOW_BYTES, _OVERLAP_BYTES, _MOST_WINDOWS = 1 << 20, 64 << 10, 4
+# Git tells its hooks which repository they serve. A test that made its own would then commit to the user's.
+GIT_LOCATION = frozenset(
+    """GIT_DIR GIT_WORK_TREE GIT_IMPLICIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_PREFIX GIT_OBJECT_DIRECTORY
+    GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_QUARANTINE_PATH GIT_CONFIG GIT_CONFIG_PARAMETERS GIT_GRAFT_FILE
+    GIT_SHALLOW_FILE GIT_NO_REPLACE_OBJECTS GIT_REPLACE_REF_BASE GIT_INTERNAL_SUPER_PREFIX""".split()
+)
+_SET_FOR_A_HOOK = frozenset(
+    "GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_AUTHOR_DATE GIT_EDITOR GIT_EXEC_PATH GIT_REFLOG_ACTION".split()
+)
 _GRACE_S = 2.0
 _POLL_S = 0.05
 
@@ -48,8 +59,12 @@ def _spliced(head: str, tail: str) -> str:
 
 
 class _Capture:
-    def __init__(self) -> None:
+    """The head and the tail of the output, and those stretches between them that `keep` picks."""
+
+    def __init__(self, keep: Callable[[str], bool] | None) -> None:
         self._head, self._tail, self.cut = bytearray(), bytearray(), False
+        self._keep, self._passing = keep, bytearray()
+        self._kept: list[str] = []
 
     def add(self, chunk: bytes) -> None:
         head_bytes, tail_bytes = _READ_BYTES
@@ -57,14 +72,38 @@ class _Capture:
             self._head += chunk
             return
         self._tail += chunk
-        if len(self._tail) > tail_bytes:
-            del self._tail[: len(self._tail) - tail_bytes]
+        if (excess := len(self._tail) - tail_bytes) > 0:
+            self._passing += (b"" if self.cut else self._head[-_OVERLAP_BYTES:]) + self._tail[:excess]
+            del self._tail[:excess]
             self.cut = True
+            if len(self._passing) > _WINDOW_BYTES:
+                self._sift()
+
+    def _sift(self) -> None:
+        if self._keep and len(self._kept) < _MOST_WINDOWS:
+            window = _decoded(self._passing + self._tail[:_OVERLAP_BYTES])
+            self._kept += [window] if self._keep(window) else []
+        del self._passing[:-_OVERLAP_BYTES]
 
     def text(self) -> str:
-        if self.cut:
-            return _spliced(self._head.decode(errors="replace"), self._tail.decode(errors="replace"))
-        return (self._head + self._tail).decode(errors="replace")
+        if not self.cut:
+            return _decoded(self._head + self._tail)
+        self._sift()
+        return reduce(_spliced, (_decoded(self._head), *self._kept, _decoded(self._tail)))
+
+
+def _decoded(output: bytearray) -> str:
+    return output.decode(errors="replace")
+
+
+def users_environment() -> dict[str, str]:
+    """This process's environment, less what git adds when it starts a hook."""
+    helpers = os.environ.get("GIT_EXEC_PATH")
+    added = GIT_LOCATION | _SET_FOR_A_HOOK if helpers or "GIT_INDEX_FILE" in os.environ else GIT_LOCATION
+    environment = {name: value for name, value in os.environ.items() if name not in added}
+    if helpers and "PATH" in environment:
+        environment["PATH"] = environment["PATH"].removeprefix(helpers + os.pathsep)
+    return environment
 
 
 def execute(
@@ -78,6 +117,7 @@ def execute(
     environment: Mapping[str, str] | None = None,
     end_stragglers: bool = True,
     cancelled: Callable[[], bool] | None = None,
+    keep: Callable[[str], bool] | None = None,
 ) -> Execution:
     """Text goes to `sh`. Without a `stderr` sink, both streams go to `stdout`. Ctrl-C is a result, not an error."""
     began = time.monotonic()
@@ -85,7 +125,7 @@ def execute(
         process = subprocess.Popen(
             ["/bin/sh", "-c", command] if isinstance(command, str) else command,
             cwd=cwd,
-            env={"PYTHONUNBUFFERED": "1", **os.environ, **(environment or {})},
+            env={"PYTHONUNBUFFERED": "1", **users_environment(), **(environment or {})},
             stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if stderr else subprocess.STDOUT,
@@ -94,7 +134,7 @@ def execute(
     except (OSError, ValueError) as error:
         cause = f"{error.filename or command[0]}: {error.strerror}" if isinstance(error, OSError) else str(error)
         return Execution(ending="not_started", output=cause)
-    capture = _Capture()
+    capture = _Capture(keep)
     ending: Literal["exited", "timed_out", "interrupted"] = "interrupted"
     with process, selectors.DefaultSelector() as pipes:
         for pipe, sink in ((process.stdout, stdout), (process.stderr, stderr)):

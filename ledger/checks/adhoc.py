@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from ..base.errors import BadInput
 from ..base.process import Command
 from ..core.contract.model import Check
-from ..core.contract.patterns import literally, matches_any
+from ..core.paths import literally, matches_any
 from ..core.rules.passed import label
 from ..core.rules.state import RunState
 

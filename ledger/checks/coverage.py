@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..base.errors import BadInput
 from ..base.phrases import listed
 from ..core.contract.model import Check
-from ..core.contract.patterns import matches_any, unmatched
+from ..core.paths import matches_any, unmatched
 from ..core.rules.passed import label
 from ..core.rules.state import CheckState, RunState
 from ..workspace.scan import Scan

@@ -4,32 +4,34 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
+from contextlib import nullcontext
+from hashlib import sha256
 from typing import Any
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..base.errors import BadInput
 from ..base.phrases import listed
-from ..base.process import Command, Execution, Sink, as_kept, execute
+from ..base.process import Command, Execution, Sink, as_kept
 from ..core.contract.model import Check
-from ..core.contract.patterns import matches, outputs_of
-from ..core.contract.project import read_project
 from ..core.events import Actor, ArtifactChanged, CheckAdded, CheckFinished, CheckStarted, Event, Tally
+from ..core.paths import matches, outputs_of
 from ..core.rules.checking import decide_addition, plan
 from ..core.rules.passed import label
 from ..core.rules.roles import require_open, without_ownership
 from ..core.rules.state import CheckState, RunState
-from ..runs.journal import Journal
-from ..store.redaction import MARK
+from ..runs.contracts import stand_ins
+from ..runs.journal import Journal, why_unseen
+from ..runs.standing import failure_elsewhere
 from ..store.verify import first_fault
 from ..workspace.scan import Cause, Scan
+from ..workspace.watching import Watch
 from . import adhoc, bytecode, reports
 from .coverage import idle_patterns, require_covered_files
 from .outcome import Checked, CheckResult, conclude, result_of
 from .result import Reading, read_result
-from .scripts import stopping_at_errors
+from .running import Ran, run_check
 
 _MOST_FAILURES = 50
 
@@ -96,7 +98,8 @@ class Checker(Struct, kw_only=True):
         if entry.outcome is None or entry.current not in ("pass", "fail"):
             return False
         is_watched = not journal.blind_spots(scan) if scan else bool(journal.state().named)
-        return is_watched and first_fault(journal.log, [entry.outcome.seq]) is None
+        is_latest = not failure_elsewhere(journal, entry)
+        return is_watched and is_latest and first_fault(journal.log, [entry.outcome.seq]) is None
 
     def _add(self, command: str | tuple[str, ...], options: Mapping[str, Any], scan: Scan | None) -> str:
         check = adhoc.check_for(self.journal.state(), command, options)
@@ -104,7 +107,7 @@ class Checker(Struct, kw_only=True):
             check = adhoc.with_local_patterns(check, scan.snapshot.artifacts())
         require_covered_files(check, scan)
         self.commands[check.id] = command
-        added, actor = CheckAdded(check=check, command=command), self._starter
+        added, actor = CheckAdded(check=stand_ins(self.journal.log).check(check), command=command), self._starter
         self.journal.commit("check", actor, lambda state, _: decide_addition(state, actor, added, self.baseline))
         return check.id
 
@@ -124,57 +127,55 @@ class Checker(Struct, kw_only=True):
         if before:
             bytecode.remove_outdated(root, before.snapshot.listing.files)
         old_reports = reports.marks(check.junit, cwd)
-        if command := self._command(entry):
-            command = stopping_at_errors(command)
-            execution = execute(command, cwd, stdout=self.output, timeout_s=check.timeout_s)
-        else:
-            execution = Execution(ending="not_started")
-        junit = reports.read_fresh(check.junit, cwd, old_reports)
-        after = journal.scan(Cause(run=journal.run, check=check.id))
+        command = self.commands.get(check.id) or journal.real_text(entry.command)  # A stand-in is never run.
+        real = replace(check, expect=journal.real_text(check.expect))
+        is_whole = command is not None and (real.expect is None) == (check.expect is None)
+        with Watch(root, before.snapshot) if before else nullcontext() as watch:
+            ran = Ran(Execution(ending="not_started"))
+            if command and is_whole:
+                ran = run_check(real, command, cwd, self.output, poll=watch.poll if watch else None)
+            junit = reports.read_fresh(check.junit, cwd, old_reports)
+            after = journal.scan(Cause(run=journal.run, check=check.id))
+            touched = watch.disturbed(after.snapshot) if watch and after else []
 
         def reading(disturbed: list[str]) -> Reading:
-            if not command:
-                return Reading("unknown", "its command held a secret or was erased; give it again after `check --`")
+            if not is_whole:
+                remedy = "give it again after `check --`" if entry.ad_hoc else "put it back in the contract's file"
+                return Reading("unknown", f"its command held a secret or was erased, so it was not stored; {remedy}")
             if blind := journal.blind_spots(before) or journal.blind_spots(after):
-                return Reading("unknown", f"{listed(blind)} cannot be read; make it readable, or ignore it")
-            return read_result(check, command, execution, junit, disturbed)
+                return Reading("unknown", " ".join(why_unseen(blind)))
+            return read_result(real, ran, junit, disturbed)
 
-        known = self._disturbed(check, started, before, after)
+        known = self._disturbed(check, started, before, touched)
         read = reading(known)  # Reading megabytes of output is too slow to do under the write lock.
         with journal.log.database:
-            if (disturbed := self._disturbed(check, started, before, after)) != known:
+            if (disturbed := self._disturbed(check, started, before, touched)) != known:
                 read = reading(disturbed)
             now = journal.state().checks.get(check.id)
             if now is None or now.check != check:
                 read = Reading("unknown", "the check was redefined while it ran; run it again")
-            finished = _finished(check, started, execution, read, self.baseline, journal.state().candidate)
+            finished = _finished(check, started, ran.execution, read, self.baseline, journal.state().candidate)
+            finished = replace(finished, identity=identity_of(real, command) if command and is_whole else None)
             (seq,) = journal.record([finished], self._starter)
         result = CheckResult(id=check.id, label=label(entry), result=read.result, actual=read.actual, seq=seq)
-        return result, execution.ending == "interrupted", after
+        return result, ran.execution.ending == "interrupted", after
 
-    def _disturbed(self, check: Check, started: int, before: Scan | None, after: Scan | None) -> list[str]:
+    def _disturbed(self, check: Check, started: int, before: Scan | None, touched: list[str]) -> list[str]:
+        """A file that came and went is the check's own scratch file, whether or not some scan happened to see it."""
         state = self.journal.state()
-        paths = set(after.snapshot.touched_since(before.snapshot)) if before and after else set()
         since = min(started, before.seq) if before else started
+        ends: dict[str, tuple[str | None, str | None]] = {}
         for record in self.journal.log.of_kind("artifact.changed", state.workspace or "", after=since):
             if isinstance(record.event, ArtifactChanged) and (record.event.tree or record.seq > started):
-                paths.update(change.path for change in record.event.changes)
+                for change in record.event.changes:
+                    ends[change.path] = ends.get(change.path, (change.before,))[0], change.after
+        paths = {*touched, *(path for path, states in ends.items() if states != (None, None))}
         return sorted(p for p in paths if not matches(outputs_of(check), p) and not matches(state.contract.ignore, p))
 
-    def _command(self, entry: CheckState) -> Command | None:
-        """A redacted command is never run. Its original is taken from where it was written, if that still matches."""
-        command = self.commands.get(entry.check.id) or entry.command
-        if entry.check.id in self.commands or command is None or MARK not in "".join(command):
-            return command
-        journal, stored = self.journal, msgspec.to_builtins(command)
-        for path in (journal.state().contract_path, journal.workspace and journal.workspace.project_file):
-            with suppress(BadInput):
-                contract = read_project(path) if path else None
-                for check in contract.check if contract else ():
-                    redacted = journal.log.redactor.for_permanent_text().value(check.run)
-                    if redacted == stored or (isinstance(redacted, list) and tuple(redacted) == command):
-                        return check.run
-        return None
+
+def identity_of(check: Check, command: Command) -> str:
+    required = (adhoc.normal_form(command), check.cwd, check.expect, check.junit, check.min_tests)
+    return sha256(ascii(required).encode()).hexdigest()[:32]
 
 
 def _start(state: RunState, check: Check, baseline: bool, confirming: bool) -> list[Event]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import signal
 from collections.abc import Sequence
@@ -10,16 +9,19 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ..base.phrases import listed
-from ..base.process import Command, Execution
+from ..base.process import Execution
 from ..core.contract.model import Check
 from ..core.events import Result
-from ..testoutput import Invocation, Report, read_output, read_runs
+from ..shell.exits import FILTERS, Failure, ShellCommand
+from ..shell.syntax import UNKNOWN
+from ..testoutput import Invocation, Report, read_output, read_runs, runner_of
+from ..testoutput.outcome import TestEnding, ending_of
 from ..testoutput.terminal import without_escapes
-from .scripts import SHELLS, missing_program, runners_in
+from .running import Ran
 
 _SPEAK_LAST = ("pytest", "unittest")  # They print one summary, at the very end.
-_KILLED = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
-_MISSING_MODULE = re.compile(r"\A\S*python[\w.]*: No module named ([\w.]+)\s*\Z")
+_BROKEN_PIPE = 141
+_SHOW_IT = "run it without pipes or `|| true`"
 
 
 class Reading(Struct, frozen=True):
@@ -28,28 +30,27 @@ class Reading(Struct, frozen=True):
     report: Report | None = None
 
 
-def read_result(
-    check: Check, command: Command, execution: Execution, junit: Report | str | None, disturbed: Sequence[str]
-) -> Reading:
+def read_result(check: Check, ran: Ran, junit: Report | str | None, disturbed: Sequence[str]) -> Reading:
     """`junit` is the check's report, or why there is none. `disturbed` are the artifacts that changed meanwhile."""
-    if execution.ending == "not_started" and "=" in command[0]:
-        return Reading("unknown", f"could not start {command[0]}; to set a variable, put `env` before it")
+    execution, parts = ran.execution, ran.parts or []
+    if execution.ending == "not_started" and parts and "=" in parts[0].argv[0]:
+        return Reading("unknown", f"could not start {parts[0].argv[0]}; to set a variable, put `env` before it")
     if execution.ending == "not_started":
         return Reading("unknown", f"could not start {execution.output}; install it or correct the command")
     if execution.ending == "interrupted":
         return Reading("unknown", "interrupted; run it again")
     if execution.ending == "timed_out":
         return Reading("unknown", f"timed out after {check.timeout_s or 0:g} s; allow it longer, or find what hangs")
-    runners, masked = runners_in(command)
-    runner = runners[0].runner if len(runners) == 1 and runners[0].direct else None
-    shown = read_output(execution.output, runner)
-    if shown and shown.outcome == "failed" and runner in _SPEAK_LAST and not masked and execution.exit_code == 0:
-        own = [each for each in read_runs(execution.output, runner) if each.runner == runner]
-        shown = own[-1] if own else shown  # A test may show the output of another runner that it started.
+    runners = {index: runner for index, part in enumerate(parts) if (runner := runner_of(part.argv))}
+    shown = _shown(ran, runners)
     report = junit if isinstance(junit, Report) and not (shown and shown.outcome == "failed") else shown
-    reading = _by_exit_code(execution, report) or _by_report(runners, masked, report, junit)
+    reading = _by_ending(execution, report, bool(runners))
+    if execution.exit_code == 0 and reading.result != "fail":
+        reading = (
+            _hidden_failure(check, ran, runners, report) or _without_evidence(ran, runners, report, junit) or reading
+        )
     if reading.result == "pass":
-        reading = _never_ran(command, execution, runner) or _by_expectation(check, execution, report) or reading
+        reading = _by_expectation(check, execution, report) or reading
     if disturbed:
         remedy = "if the check writes there, list that under `outputs` or in .gitignore; otherwise run it again"
         return Reading("unknown", f"{listed(disturbed)} changed while it ran ({reading.actual}); {remedy}", report)
@@ -61,46 +62,115 @@ def counted(report: Report) -> str:
     return ", ".join(f"{number:,} {word}" for number, word in parts if number) or f"{report.runner} {report.outcome}"
 
 
-def _by_exit_code(execution: Execution, report: Report | None) -> Reading | None:
+def _shown(ran: Ran, runners: dict[int, Invocation]) -> Report | None:
+    """The report in the output. One that passes and may have come from a saved file counts for nothing."""
+    output, parts = ran.execution.output, ran.parts or []
+    index, only = next(iter(runners.items())) if len(runners) == 1 else (0, None)
+    runner = only.runner if only and only.direct else None
+    shown = read_output(output, runner)
+    if shown and shown.outcome == "failed" and runner in _SPEAK_LAST and _status_of(index, ran) == 0:
+        own = [each for each in read_runs(output, runner) if each.runner == runner]
+        return own[-1] if own else shown  # A test may show the output of another runner that it started.
+    return None if shown and shown.outcome != "failed" and _prints_saved_file(parts) else shown
+
+
+def _status_of(index: int, ran: Ran) -> int | None:
+    is_shown = ran.parts is not None and ran.parts[index].failure == Failure.SHOWN
+    return ran.execution.exit_code if is_shown else ran.statuses.get(index)
+
+
+def _prints_saved_file(parts: list[ShellCommand]) -> bool:
+    written = {name for part in parts for name in (*part.writes, *(part.argv if part.program == "tee" else ()))}
+    readers = {reader for part in parts for reader in part.piped_to}
+    printers = (part for part in parts if part.program in FILTERS and tuple(part.argv) not in readers)
+    return any(written.isdisjoint(part.argv[1:]) and not part.writes and "-q" not in part.argv for part in printers)
+
+
+def _by_ending(execution: Execution, report: Report | None, has_runner: bool) -> Reading:
     code = execution.exit_code or 0
-    if report and report.outcome == "failed":
-        return Reading("fail", counted(report) + ("" if code else ", behind exit 0"), report)
-    if code == 0:
+    counts = counted(report) if report else ""
+    match ending_of(code, report, execution.output, is_runner=has_runner):
+        case "failed" if report and report.outcome == "failed":
+            return Reading("fail", counts + ("" if code else ", although the command exited 0"), report)
+        case "failed" | "passed_then_error":
+            return Reading("fail", f"exit {code}" + (f", after {counts}" if report and report.passed else ""), report)
+        case "not_started":
+            return Reading(
+                "unknown", f"it could not start ({_last_line(execution) or f'exit {code}'}); install what is missing"
+            )
+        case "stopped":
+            by = signal.Signals(-code if code < 0 else code - 128).name if code != 124 else "a time limit"
+            return Reading("unknown", f"ended by {by} before it finished; run it again", report)
+        case "no_tests":
+            skipped = (
+                f"no test ran to a result ({report.skipped:,} skipped)" if report and report.skipped else "no test ran"
+            )
+            return Reading("not_measured", f"{skipped}; check what it selects", report)
+        case "unfinished" | "nothing_shown" | "passed_status_hidden":
+            return Reading("unknown", f"the tests began, but their result is not in the output; {_SHOW_IT}", report)
+        case "passed" | "exit_zero":
+            return Reading("pass", counts or "exit 0", report)
+
+
+def _hidden_failure(check: Check, ran: Ran, runners: dict[int, Invocation], report: Report | None) -> Reading | None:
+    """The whole command exited 0. A part of it may not have."""
+    if ran.parts is None:
+        is_settled = report is not None and report.complete
+        return (
+            None
+            if is_settled
+            else Reading("unknown", "its shell text cannot be read; put it in a script, and run that")
+        )
+    for index, part in enumerate(ran.parts):
+        is_runner = index in runners and runners[index].runs_tests
+        if not _must_succeed(part, is_runner, check) or (status := ran.statuses.get(index)) == 0:
+            continue
+        name = f"`{' '.join(part.argv[:3]).replace(UNKNOWN, '…').strip()}`"
+        if status is None:
+            if part.span is None and not (is_runner and report and report.complete and not part.piped_to):
+                return Reading("unknown", f"the shell hides the exit code of {name}; {_SHOW_IT}", report)
+        elif reading := _hidden_status(part, name, status, ending_of(status, None, "", is_runner=False), is_runner):
+            return Reading(reading.result, reading.actual, report)
+    return None
+
+
+def _must_succeed(part: ShellCommand, is_runner: bool, check: Check) -> bool:
+    """A check with `expect` is about what a program prints, unless that program runs tests."""
+    if is_runner:
+        return Failure.SHOWN < part.failure < Failure.EXPECTED
+    return Failure.SHOWN < part.failure < Failure.HANDLED and not part.is_housekeeping and check.expect is None
+
+
+def _hidden_status(part: ShellCommand, name: str, status: int, ending: TestEnding, is_runner: bool) -> Reading | None:
+    if status == _BROKEN_PIPE and part.program in FILTERS:
         return None
-    last_line = without_escapes(execution.output[-2000:]).strip().rpartition("\n")[2][:200]
-    if code in (126, 127) or _MISSING_MODULE.match(execution.output[:2000]) or last_line.endswith(" Error 127"):
-        return Reading("unknown", f"a program is missing ({last_line or f'exit {code}'}); install it", report)
-    if -code in _KILLED or code - 128 in _KILLED:
-        name = signal.Signals(-code if code < 0 else code - 128).name
-        return Reading("unknown", f"ended by {name} before it finished; run it again", report)
-    if report and report.outcome == "empty":
-        return Reading("not_measured", "no test ran; check what it selects", report)
-    return Reading("fail", f"exit {code}" + (f", after {counted(report)}" if report and report.passed else ""), report)
+    if ending == "not_started":
+        return Reading("unknown", f"a program is missing ({part.argv[0]}), although the command exited 0; install it")
+    said = f"{name} exited {status}, although the whole command exited 0"
+    if ending == "stopped" or any(reader[:1] == ("head",) for reader in part.piped_to):
+        return Reading("unknown", f"{said}, perhaps because it was cut short; {_SHOW_IT}")
+    if is_runner or part.failure == Failure.PRINTED_OVER:
+        return Reading("fail", said)
+    return Reading("unknown", f"{said}; join the commands with `&&`, or add `|| true` if it may fail")
 
 
-def _by_report(runners: list[Invocation], masked: bool, report: Report | None, junit: Report | str | None) -> Reading:
+def _without_evidence(
+    ran: Ran, runners: dict[int, Invocation], report: Report | None, junit: Report | str | None
+) -> Reading | None:
+    """Exit 0, from a command whose work did not happen."""
+    output, parts = ran.execution.output, ran.parts or []
     if isinstance(junit, str):
         return Reading("unknown", junit, report)
-    if runners and not any(runner.runs_tests for runner in runners) and (report is None or len(runners) == 1):
+    if runners and not any(each.runs_tests for each in runners.values()) and (report is None or len(runners) == 1):
         return Reading("not_measured", "this command runs no test")
-    if report is None:
-        if runners and masked:
-            return Reading("unknown", "the shell hides the runner's exit code, and no summary shows; run it bare")
-        return Reading("pass", "exit 0")
-    if report.outcome == "empty":
-        skipped = f"no test ran to a result ({report.skipped:,} skipped)" if report.skipped else "no test ran"
-        return Reading("not_measured", f"{skipped}; check what it selects", report)
-    if report.outcome == "unfinished" or (masked and runners and not report.complete):
-        return Reading("unknown", f"{report.runner} began, but its result does not show; run it bare", report)
-    return Reading("pass", counted(report), report)
-
-
-def _never_ran(command: Command, execution: Execution, runner: str | None) -> Reading | None:
-    """Exit 0, from a command whose work did not happen."""
-    if program := missing_program(command, execution.output):
-        return Reading("unknown", f"a program is missing ({program}), behind exit 0; install it")
-    is_silent = not execution.output.strip(".s \n") and "no:terminal" not in " ".join(command)
-    if runner == "pytest" and is_silent and not isinstance(command, str) and os.path.basename(command[0]) not in SHELLS:
+    skipped = [index for index in runners if parts[index].span and _status_of(index, ran) is None]
+    if runners and len(skipped) == len(runners) and report is None:
+        return Reading("not_measured", "the shell never reached the tests; check the conditions before them")
+    only_prints = all(part.is_housekeeping or part.program in (*FILTERS, "cd") for part in parts)
+    if only_prints and _prints_saved_file(parts) and read_output(output):
+        return Reading("unknown", "it only prints a summary, which may be an old run's; run the tests themselves")
+    is_silent = len(parts) == 1 and not parts[0].writes and not output.strip(".s \n")
+    if is_silent and runners and runners[0].runner == "pytest" and "no:terminal" not in " ".join(parts[0].argv):
         return Reading("unknown", "pytest ended before it reported; look for a test that exits the process")
     return None
 
@@ -113,13 +183,16 @@ def _by_expectation(check: Check, execution: Execution, report: Report | None) -
             return Reading("fail", f"{counted(report)}, fewer than the {check.min_tests:,} required", report)
     if check.expect is None:
         return None
-    output = without_escapes(execution.output).replace("\r\n", "\n")
-    if _shows(output, check.expect):
+    if _shows(without_escapes(execution.output).replace("\r\n", "\n"), check.expect):
         return Reading("pass", counted(report) if report else f"shows {check.expect!r}", report)
     if execution.cut:
         return Reading("unknown", f"{check.expect!r} is not in the part of the output that was kept; print less")
-    got = output[-2000:].strip().rpartition("\n")[2][:200]
+    got = _last_line(execution)
     return Reading("fail", f"expected {check.expect!r}, got {repr(got) if got else 'no output'}", report)
+
+
+def _last_line(execution: Execution) -> str:
+    return without_escapes(execution.output[-2000:]).strip().rpartition("\n")[2][:200]
 
 
 def _shows(output: str, expected: str) -> bool:

@@ -13,8 +13,8 @@ from ..base.errors import BadInput, Refused
 from ..base.phrases import moment
 from ..checks.adhoc import shell_text
 from ..core.contract.parse import require_patterns
-from ..core.contract.patterns import matches, outputs_of
 from ..core.events import CheckFinished, Tally
+from ..core.paths import matches, outputs_of
 from ..core.rules.evidence import is_deferred, recheck_us
 from ..core.rules.state import CheckState, RunState
 from ..runs import standing

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from typing import Any
-
-import msgspec
+from contextlib import suppress
+from typing import Any, cast
+from weakref import WeakKeyDictionary
 
 from ..base.errors import BadInput
 from ..core.contract.model import Contract
 from ..core.contract.project import read_project, with_project
+from ..core.matching import REDACTED
 from ..core.rules.state import NO_CONTRACT
 from ..store.log import Log
+from ..store.standins import StandIns, Text
 from ..workspace.locate import PROJECT_FILE, Workspace
 
 ContractSource = str | os.PathLike[str] | Mapping[str, Any] | None
 _FROM_COMMIT = "git:"
+_STAND_INS: WeakKeyDictionary[Log, StandIns] = WeakKeyDictionary()
 
 
 def load(source: ContractSource, workspace: Workspace | None) -> tuple[Contract | None, str | None]:
@@ -52,7 +55,28 @@ def is_from_commit(contract_path: str | None) -> bool:
     return contract_path is not None and contract_path.startswith(_FROM_COMMIT)
 
 
+def commit_of(contract_path: str | None) -> str | None:
+    return contract_path.removeprefix(_FROM_COMMIT) if contract_path and is_from_commit(contract_path) else None
+
+
+def stand_ins(log: Log) -> StandIns:
+    return _STAND_INS.get(log) or _STAND_INS.setdefault(log, StandIns(log.redactor))
+
+
 def as_stored(log: Log, contract: Contract | None) -> Contract:
     """The contract as the log would give it back, which is without its secrets."""
-    plain = msgspec.json.decode(msgspec.json.encode(contract or NO_CONTRACT))
-    return msgspec.convert(log.redactor.for_permanent_text().value(plain), Contract)
+    return stand_ins(log).contract(contract or NO_CONTRACT)
+
+
+def real_text(log: Log, workspace: Workspace | None, contract_path: str | None, stored: Text) -> Text | None:
+    """What was really written where the log has a stand-in. None if neither this process nor a contract has it now."""
+    if not isinstance(stored, str | tuple) or REDACTED not in "".join(stored):
+        return stored
+    originals, commit = stand_ins(log).originals, commit_of(contract_path)
+    for path in () if stored in originals else (contract_path, workspace and workspace.project_file):
+        with suppress(BadInput):
+            if workspace and commit and path == contract_path:
+                as_stored(log, load_from_commit(workspace, commit)[0])
+            elif path:
+                as_stored(log, read_project(path))
+    return cast("Text | None", originals.get(stored))

@@ -12,10 +12,11 @@ from ..core.contract.project import with_project
 from ..core.events import WORKER, ContractAdopted, RunStarted
 from ..core.rules.lifecycle import decide_start
 from ..core.rules.roles import require_open
-from ..core.rules.state import NO_CONTRACT, RunState
+from ..core.rules.state import NO_CONTRACT, Drift, RunState
 from ..store.log import Log
 from ..workspace.locate import Workspace
 from .actors import actor_in
+from .baselines import protected_baseline
 from .contracts import as_stored, is_from_commit, load, load_from_commit
 from .finding import current_run
 from .journal import Journal
@@ -35,6 +36,7 @@ def run_for_facts(log: Log, workspace: Workspace, *, even_if_done: bool = False)
 def run_for_checks(log: Log, workspace: Workspace, name: str | None, revision: str | None = None) -> Journal:
     """It follows the project's checks: those in its folder, or those of a git `revision`."""
     project, path = load_from_commit(workspace, revision) if revision else load(None, workspace)
+    project = project and as_stored(log, project)
     seen = scan_for(log, workspace, project)
     if current := _current(log, workspace):
         if not revision and (task := _displaced_task(current, workspace)):
@@ -46,11 +48,13 @@ def run_for_checks(log: Log, workspace: Workspace, name: str | None, revision: s
         if state.is_task and state.phase != "done" and not (revision or _has_moved_on(state, project)):
             with current.refusals("check", actor_in(state, name)):
                 require_open(state)
+    is_new = current is None or (revision is not None and path != current.state().contract_path)
+    protect, committed = protected_baseline(workspace, seen, project, path) if is_new else ((), {})
     with log.database:  # So that processes that arrive together share one run.
         current = _current(log, workspace, current)
-        if current and _can_go_on(current, project, path):
+        if current and _can_go_on(current, project, path, committed):
             return current
-        event = RunStarted(contract=project, contract_path=path)
+        event = RunStarted(contract=project, contract_path=path, protect=protect, committed=committed)
         event, earlier = _linked(log, workspace, event, current.state() if current else None)
         actor = starter(event, name)
         return append_start(log, new_id(), workspace, seen, decide_start(event, actor, earlier), actor)
@@ -102,7 +106,7 @@ def _linked(
     return event, task.state() if task else current
 
 
-def _can_go_on(journal: Journal, project: Contract | None, path: str | None) -> bool:
+def _can_go_on(journal: Journal, project: Contract | None, path: str | None, committed: Drift) -> bool:
     """A run without a task takes on the project's checks as they are now, unless it was given its own."""
     state, from_commit = journal.state(), is_from_commit(path)
     if state.closed:
@@ -114,7 +118,9 @@ def _can_go_on(journal: Journal, project: Contract | None, path: str | None) -> 
         return False
     is_due = (not is_same or path != state.contract_path) if from_commit else not (is_same or _was_given(journal))
     if is_due:
-        journal.record([ContractAdopted(contract=project, contract_path=path)], WORKER)
+        is_rebased = from_commit or is_from_commit(state.contract_path)
+        adopted = ContractAdopted(contract=project, contract_path=path, committed=committed if is_rebased else None)
+        journal.record([adopted], WORKER)
     return True
 
 

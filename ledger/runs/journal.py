@@ -6,15 +6,19 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from ..base.errors import BadInput, Refused, StorageError
-from ..core.contract.patterns import matches
+from ..base.phrases import listed
 from ..core.events import RUNTIME, WHOLE_LEDGER, Actor, Event, RequestRefused, Step
+from ..core.paths import matches
 from ..core.rules.budgets import decide_limits
 from ..core.rules.evolve import fold
 from ..core.rules.state import RunState, copied
 from ..store.codec import Draft, seal
 from ..store.log import Log
+from ..store.standins import Text
+from ..workspace.listing import GIT_INDEX
 from ..workspace.scan import Cause, Scan, look, recorded_workspace, scan
 from . import owner
+from .contracts import real_text
 from .history import folded, history, opening_of
 
 Decide = Callable[[RunState, int], list[Event]]
@@ -51,6 +55,9 @@ class Journal:
             if next(self.log.of_kind("text.erased", WHOLE_LEDGER, after=self._folded_at), None):
                 self._state = None
             return copied(self.state())
+
+    def real_text(self, stored: Text) -> Text | None:
+        return real_text(self.log, self.workspace, self.state().contract_path, stored)
 
     def draft(self, event: Event, actor: Actor, key: str | None = None, occurred_us: int | None = None) -> Draft:
         workspace = None if isinstance(event, Step) else self.opening.workspace
@@ -121,4 +128,12 @@ class Journal:
         blind = self.blind_spots(self.refresh())
         if blind and may_pass:
             with self.refusals(request, actor):
-                raise Refused("PASS needs evidence", f"{blind[0]} cannot be read.", "Make it readable, or ignore it.")
+                raise Refused("PASS needs evidence", *why_unseen(blind))
+
+
+def why_unseen(paths: list[str]) -> tuple[str, str]:
+    """The cause and the remedy, for files that a scan could not see."""
+    if paths[0].endswith(GIT_INDEX.decode()):
+        remedy = "Run `git status` to see why: git may be missing, or may want this folder in `safe.directory`."
+        return "git will not list the files that it tracks, so some may be unwatched.", remedy
+    return f"{listed(paths)} cannot be read.", "Make it readable, or ignore it."

@@ -1,4 +1,4 @@
-"""`passed`: holds the log's answer to the files that are there now, and to the log's own hashes."""
+"""`passed`: checks the log's answer against the files that are there now, other runs, and the log's own hashes."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from ..base.errors import BadInput
 from ..base.phrases import SHORT_ID, listed
-from ..core.contract.patterns import matches, outputs_of
 from ..core.contract.project import checks_lacking, read_project
-from ..core.events import ArtifactChanged, Recorded
+from ..core.events import ArtifactChanged, CheckFinished, Recorded
+from ..core.paths import matches, outputs_of, report_of
+from ..core.rules.evidence import failing
 from ..core.rules.evolve import evolve
-from ..core.rules.passed import Answer, Holds, answer
-from ..core.rules.state import RunState
+from ..core.rules.passed import Answer, Holds, answer, label
+from ..core.rules.state import CheckState, RunState
 from ..store import verify
 from ..store.log import Log
 from ..workspace.locate import Workspace
@@ -20,7 +21,7 @@ from ..workspace.scan import Scan, look, tree_now
 from .contracts import as_stored, is_from_commit
 from .finding import CHECKING
 from .history import history
-from .journal import Journal
+from .journal import Journal, why_unseen
 from .starting import last_task
 
 _WHOLE_STRETCH = 2000  # Up to this many events after a verdict are verified in full, whichever run they belong to.
@@ -47,8 +48,7 @@ def passed(log: Log, workspace: Workspace, revision: str | None = None, *, rehas
     now = present(Journal(log, latest.run), seen)
     said = now.answer
     if said and (task := last_task(log, workspace)) and task.run != said.run and task.state().phase != "done":
-        other = f"It is not about the task of run {task.run[:SHORT_ID]}, which is {_how_far(task.state())}."
-        said = replace(said, reason=f"{said.reason} {other}")
+        said = _beside_task(said, task)
     if not (said and commit):
         return said
     if paths := _uncommitted(workspace, commit, now.state, seen):
@@ -57,8 +57,30 @@ def passed(log: Log, workspace: Workspace, revision: str | None = None, *, rehas
     return replace(said, reason=f"{said.reason} {revision} holds exactly those files.")
 
 
-def _how_far(task: RunState) -> str:
-    return f"closed as {task.closed.verdict}" if task.closed else "still open"
+def _beside_task(said: Answer, journal: Journal) -> Answer:
+    """Another run's PASS does not outweigh a task that fails on these files, or that was stopped."""
+    task, name = journal.state(), f"the task of run {journal.run[:SHORT_ID]}"
+    other = f"PASS at #{said.verdict_seq} is another run's"
+    if task.verdict and task.closed and not (task.started and task.started.keyed):
+        later = journal.log.of_kind("run.started", task.workspace or "", after=task.verdict.seq)
+        if task.halted and not any(record.role == "owner" for record in later):
+            return _but(said, "no", f"{other}, and {name} was stopped. Its owner can start another run.")
+    if not task.closed and (failed := failing(task)):
+        return _but(said, "no", f"{other}, and {label(failed[0])} fails on these files in {name}. Fix that.")
+    how_far = f"closed as {task.closed.verdict}" if task.closed else "still open"
+    return replace(said, reason=f"{said.reason} It is not about {name}, which is {how_far}.")
+
+
+def failure_elsewhere(journal: Journal, entry: CheckState) -> Recorded | None:
+    """A later execution of the same check on these files, in another run, if the latest of them failed."""
+    own, state = entry.outcome, journal.state()
+    if own is None or not isinstance(own.event, CheckFinished) or own.event.identity is None:
+        return None
+    same, failure = {(own.event.identity, tree) for tree in (own.event.tree, state.candidate)}, None
+    for record in journal.log.of_kind("check.finished", state.workspace or "", after=own.seq):
+        if isinstance(event := record.event, CheckFinished) and (event.identity, event.tree) in same:
+            failure = record if event.result == "fail" else None if event.result == "pass" else failure
+    return failure
 
 
 def present(journal: Journal, seen: Scan | None) -> Standing:
@@ -73,25 +95,30 @@ def present(journal: Journal, seen: Scan | None) -> Standing:
         reason = f"Event #{fault.seq} cannot be trusted: {fault.problem}. Run `runcard verify`."
         return Standing(state, _but(said, "no", reason), fault.seq)
     if seen and said:
-        said = _held_to_the_files(journal, state, seen, replace(said, not_covered=tuple(seen.uncovered)))
+        said = _against_the_files(journal, state, seen, replace(said, not_covered=tuple(seen.uncovered)))
     elif seen and seen.unrecorded:
         said = replace(said, reason=f"{said.reason} The change could not be recorded: {seen.unrecorded}")
     return Standing(state, said)
 
 
-def _held_to_the_files(journal: Journal, state: RunState, seen: Scan, said: Answer) -> Answer:
+def _against_the_files(journal: Journal, state: RunState, seen: Scan, said: Answer) -> Answer:
     log, workspace, name = journal.log, journal.workspace, f"PASS at #{said.verdict_seq}"
     if workspace is None:
         return _but(said, "unknown", f"{name} is in a workspace that the log does not name. Run `runcard verify`.")
     if blind := journal.blind_spots(seen):
-        reason = f"{name} may not hold: {listed(blind)} cannot be read. Make it readable, or ignore it."
-        return _but(said, "unknown", reason, blind)
+        return _but(said, "unknown", f"{name} may not hold: {' '.join(why_unseen(blind))}", blind)
+    for entry in state.checks.values():
+        if entry.current == "pass" and (failure := failure_elsewhere(journal, entry)):
+            where = f"at #{failure.seq}, in run {(failure.run or '')[:SHORT_ID]}"
+            return _but(
+                said, "no", f"After the pass that {name} rests on, {label(entry)} failed {where}. Run `runcard check`."
+            )
     if state.tree != seen.tree and tree_now(log, workspace, seen) == seen.tree:  # Unless another scan came after.
         return _but(said, "no", f"{name} was given on other files than these. Run `runcard check` again.")
     try:
         lacking = _project_checks_lacking(log, workspace, state)
     except BadInput as error:
-        return _but(said, "unknown", f"{name} cannot be held to the project's checks. {error}")
+        return _but(said, "unknown", f"{name} cannot be compared with the project's checks. {error}")
     if lacking:
         is_amendable = state.is_task and not state.closed
         remedy = "Have the owner `runcard amend` the task." if is_amendable else "Run `runcard check`."
@@ -121,12 +148,18 @@ def _project_checks_lacking(log: Log, workspace: Workspace, state: RunState) -> 
     project = as_stored(log, read_project(workspace.project_file))
     if project.goal and state.is_task:  # It was copied into the log, and editing the file changes nothing.
         return []
-    return [f"check '{check.id}'" for check in checks_lacking(project, [each.check for each in state.checks.values()])]
+    hides_changes = not set(state.contract.ignore) <= set(project.ignore)
+    present = [] if hides_changes else [entry.check for entry in state.checks.values()]
+    return [f"check '{check.id}'" for check in checks_lacking(project, present)]
 
 
 def _uncommitted(workspace: Workspace, commit: str, state: RunState, seen: Scan) -> list[str]:
     from ..workspace import commits
 
-    outputs = tuple(pattern for entry in state.checks.values() for pattern in outputs_of(entry.check))
+    def is_excused(path: str, committed: str | None) -> bool:
+        """A check's output need not be committed. One that is can be another check's input, unless it is a report."""
+        patterns = report_of if committed else outputs_of
+        return any(matches(patterns(entry.check), path) for entry in state.checks.values())
+
     differences = commits.differences(workspace, commit, seen.snapshot.artifacts())
-    return [path for path in differences if not (matches(state.contract.ignore, path) or matches(outputs, path))]
+    return [p for p, there in differences.items() if not (matches(state.contract.ignore, p) or is_excused(p, there))]

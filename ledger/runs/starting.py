@@ -16,7 +16,8 @@ from ..workspace.locate import Workspace
 from ..workspace.scan import Scan, open_workspace, scan, tree_now
 from . import gated_tools
 from .actors import actor_in
-from .contracts import ContractSource, load
+from .baselines import protected_baseline
+from .contracts import ContractSource, as_stored, load
 from .finding import current_run, latest_tasks
 from .history import opening_of
 from .journal import Journal
@@ -25,11 +26,15 @@ from .journal import Journal
 def start(log: Log, workspace: Workspace | None, event: RunStarted, name: str | None, strict: bool = False) -> Journal:
     """With a key that is already known, this is the earlier run."""
     run = derived_id("key", event.key) if event.key is not None else new_id()
+    event = replace(event, contract=event.contract and as_stored(log, event.contract))
     if opening_of(log, run):
         return Journal(log, run)
     decide_start(event, WORKER, None, strict=strict)  # Before a scan, so that a refusal leaves nothing behind.
     seen = scan_for(log, workspace, event.contract) if workspace else None
     earlier = Journal(log, event.after) if event.after else _earlier(log, workspace)
+    if workspace and seen and current_run(log, workspace.id) is None and starter(event, name).role != "owner":
+        protect, committed = protected_baseline(workspace, seen, event.contract, event.contract_path)
+        event = replace(event, protect=protect, committed=committed)
     if earlier is None:
         return append_start(log, run, workspace, seen, event, starter(event, name))
     before = earlier.state()

@@ -75,7 +75,7 @@ class _Listing:
         else:
             for word in stage.values if isinstance(stage, Loop) else ():
                 self._fields(word, depth)
-            self._script(stage.body, depth)
+            self._script([*stage.condition, *stage.body] if isinstance(stage, Loop) else stage.body, depth)
 
     def _fields(self, word: Word, depth: int) -> list[str]:
         parts = []

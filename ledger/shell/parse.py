@@ -6,6 +6,7 @@ flattened to its stages and operators, and put together again with the shell's o
 
 from __future__ import annotations
 
+import os
 import re
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -65,13 +66,20 @@ def parse(text: str) -> Script | None:
         return None
 
 
-def _parse(text: str, depth: int) -> Script:
+def parse_with_spans(text: str) -> Script | None:
+    try:
+        return _parse(text, 0, spans=True)
+    except (_Unreadable, RecursionError):
+        return None
+
+
+def _parse(text: str, depth: int, *, spans: bool = False) -> Script:
     lifted, heredocs = lift_heredocs(text)
     source = (_SPLIT_WORD.sub("", lifted) if "\\\n" in lifted else lifted).encode("utf-8", "replace")
     statements = statements_of(source)
     if statements is None:
         raise _Unreadable
-    return _Builder(source, heredocs, depth).script(statements)
+    return _Builder(source, heredocs, depth, text.encode("utf-8", "replace") if spans else None).script(statements)
 
 
 def _unquoted(source: bytes) -> str:
@@ -92,10 +100,21 @@ def _alone(stage: Stage) -> Chain:
 
 
 class _Builder:
-    def __init__(self, source: bytes, heredocs: list[Heredoc], depth: int) -> None:
+    def __init__(self, source: bytes, heredocs: list[Heredoc], depth: int, original: bytes | None) -> None:
         self.source = source
         self.heredocs = heredocs
         self.depth = depth
+        # Lifting heredocs moves what comes after them. Each stretch that is as it was written, and how far it moved.
+        self.unmoved: list[tuple[int, int, int]] = []
+        if original is not None:
+            head, tail = (len(os.path.commonprefix([source[::step], original[::step]])) for step in (1, -1))  # noqa: RUF071
+            self.unmoved = [(0, head, 0), (len(source) - tail, len(source), len(original) - len(source))]
+
+    def _span(self, node: Node) -> tuple[int, int] | None:
+        start, end = node.start_byte, node.end_byte
+        return next(
+            ((start + by, end + by) for first, last, by in self.unmoved if first <= start and end <= last), None
+        )
 
     def _text(self, node: Node | None) -> str:
         return self.source[node.start_byte : node.end_byte].decode("utf-8", "replace") if node else ""
@@ -135,7 +154,9 @@ class _Builder:
             elif kind.endswith("_redirect") and current.stages:
                 self._redirect(node, current.stages[-1])
             elif kind in _STATEMENTS:
-                current.stages.append(self._stage(node))
+                current.stages.append(stage := self._stage(node))
+                if self.unmoved and isinstance(stage, Simple) and kind in ("command", "test_command"):
+                    stage.span = self._span(node)
         if not all(pipeline.stages for pipeline in pipelines):
             raise _Unreadable
         return Chain(pipelines)
@@ -162,6 +183,9 @@ class _Builder:
                 return Loop(body, self._text(node.child_by_field_name("variable")), values)
             case "function_definition":
                 return Function(self._text(node.child_by_field_name("name")), self.script(node.children))
+            case "while_statement":
+                condition, body = (self.script(node.children_by_field_name(name)) for name in ("condition", "body"))
+                return Loop(body, condition=condition)
             case _:
                 return Loop(self.script(node.children))
 
@@ -191,7 +215,8 @@ class _Builder:
 
     def _test(self, node: Node) -> Simple:
         """In single brackets `>` is a redirection, though the grammar reads it as a comparison."""
-        simple = Simple([("test",), self._substitutions(node)])
+        status = LAST_STATUS * (2 if "PIPESTATUS" in self._text(node) else "$?" in self._text(node))
+        simple = Simple([("test",), (*filter(None, [status]), *self._substitutions(node))])
         waiting = node.children if node.children[0].type == "[" else []
         for part in waiting:
             if part.type == "binary_expression" and self._text(part.child_by_field_name("operator")) == ">":
@@ -206,8 +231,9 @@ class _Builder:
         words = [self._word(child) for child in node.named_children if child.type != "file_descriptor"]
         if not words:
             return
-        if isinstance(stage, Simple):
+        if isinstance(stage, Simple) and words[1:]:
             stage.words += words[1:]  # The grammar takes the arguments after a redirection as more targets.
+            stage.span = (stage.span[0], end[1]) if stage.span and (end := self._span(node)) else None
         target = literal(words[0])
         number = target.removeprefix(MARKER)
         if operator == "<" and number != target and number.isdecimal() and int(number) < len(self.heredocs):

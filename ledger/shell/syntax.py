@@ -41,6 +41,7 @@ class Simple(Struct):
     words: list[Word]
     assignments: list[tuple[str, Word]] = []
     redirects: list[Redirect] = []
+    span: tuple[int, int] | None = None  # Its bytes in the text. Only `parse_with_spans` gives them.
 
 
 class Group(Struct):
@@ -62,6 +63,7 @@ class Loop(Struct):
     variable: str | None = None
     values: list[Word] = []
     redirects: list[Redirect] = []
+    condition: Script = []  # Of `while` or `until`.
 
 
 class Function(Struct):

@@ -20,7 +20,7 @@ from .redaction import Redactor
 MAX_TEXT_BYTES = 256 << 20
 _WORTH_COMPRESSING_BYTES = 400
 # The permanent fields that people write freely. The others are names, numbers and paths, which are identities.
-_WRITTEN = frozenset(("contract", "labels", "to", "why", "stop_reason"))
+_WRITTEN = frozenset(("contract", "labels", "to", "why", "stop_reason", "model", "task"))
 # For each kind: its tag, whether it is critical, its erasable fields set to None, and whether people write its body.
 _SHAPES = {
     kind: (tag, int(kind.CRITICAL), dict.fromkeys(kind.ERASABLE), not _WRITTEN.isdisjoint(kind.__struct_fields__))
@@ -98,7 +98,7 @@ def seal(draft: Draft, redactor: Redactor) -> Sealed:
     try:
         body = encode(replace(event, **blanks) if free else event)
         if has_writing and redactor.suspects(body):
-            body = _redacted(body, redactor.for_permanent_text(), _WRITTEN)
+            body = _permanent(replace(event, **blanks), redactor)
         if not free or (redactor.erased_until_us and _was_erased(draft, redactor)):
             return Sealed(draft, tag, critical, body.decode(), sha256(body).digest())
         if redactor.suspects(text := encode(free)):
@@ -110,6 +110,14 @@ def seal(draft: Draft, redactor: Redactor) -> Sealed:
     return Sealed(
         draft, tag, critical, body.decode(), sha256(body).digest(), packed, salt, chain.text_digest(salt, text)
     )
+
+
+def _permanent(event: Event, redactor: Redactor) -> bytes:
+    if contract := getattr(event, "contract", None):
+        from .standins import StandIns
+
+        event = replace(event, contract=StandIns(redactor).contract(contract))
+    return _redacted(encode(event), redactor.for_permanent_text(), _WRITTEN - {"contract"})
 
 
 def _was_erased(draft: Draft, redactor: Redactor) -> bool:

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from hashlib import sha256
 
 from ..base.errors import BadInput
+from ..core.caches import is_never_watched
 from . import git
-from .caches import in_cache
 from .locate import Workspace, path_bytes, path_text
 
 _TYPES = {b"100755": "exec", b"120000": "link"}
@@ -23,6 +23,12 @@ def resolve(workspace: Workspace, revision: str) -> str:
     if not answer:
         raise BadInput(f"git knows no commit '{revision}' in {workspace.root}. Name one that it has, or commit first.")
     return answer.decode().strip()
+
+
+def merge_base(workspace: Workspace, revision: str) -> str | None:
+    """Where HEAD left the revision's history. A shallow clone may not reach back that far."""
+    answer = git.ask(workspace.root, "merge-base", "--end-of-options", revision, "HEAD")
+    return answer.decode().strip() if answer else None
 
 
 def file_at(workspace: Workspace, revision: str, path: str) -> bytes | None:
@@ -39,7 +45,7 @@ def artifacts_in(root: bytes, commit: bytes, prefix: bytes = b"") -> dict[str, s
     for line in filter(None, listing.split(b"\0")):
         header, _, path = line.partition(b"\t")
         mode, _, name = header.split()
-        if mode != _SUBMODULE and not in_cache(path):
+        if mode != _SUBMODULE and not is_never_watched(path_text(path)):
             blobs.append((mode, name, path))
         elif mode == _SUBMODULE and os.path.lexists(os.path.join(root, path, b".git")):
             artifacts |= artifacts_in(os.path.join(root, path), name, prefix + path + b"/")
@@ -48,12 +54,12 @@ def artifacts_in(root: bytes, commit: bytes, prefix: bytes = b"") -> dict[str, s
     return artifacts
 
 
-def differences(workspace: Workspace, commit: str, tested: dict[str, str]) -> list[str]:
-    """Paths at which a checkout of the commit would differ from the tested files."""
+def differences(workspace: Workspace, commit: str, tested: dict[str, str]) -> dict[str, str | None]:
+    """The paths at which a checkout of the commit would differ from the tested files, with the commit's states."""
     held = artifacts_in(os.fsencode(workspace.root), commit.encode())
     paths = sorted({path for path, _ in held.items() ^ tested.items()})
     paths = [path for path in paths if path in held or could_be_committed(path, tested[path])]
-    return [path for path in paths if not _same_once_checked_out(workspace, commit, path, held, tested)]
+    return {path: held.get(path) for path in paths if not _same_once_checked_out(workspace, commit, path, held, tested)}
 
 
 def could_be_committed(path: str, state: str) -> bool:

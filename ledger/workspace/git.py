@@ -6,16 +6,16 @@ import os
 
 from ..base.files import read_small
 
-# A git hook sets these for its own repository, and they would override `-C`.
-_LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_OBJECT_DIRECTORY")
-
 
 def command(folder: str | bytes, *arguments: str | bytes) -> list[str | bytes]:
     return ["git", "-C", folder, "-c", "core.fsmonitor=false", *arguments]
 
 
 def environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _LOCATING}
+    """What a git hook is told of its own repository would override `-C`."""
+    from ..base.process import GIT_LOCATION
+
+    return {name: value for name, value in os.environ.items() if name not in GIT_LOCATION}
 
 
 def ask(folder: str | bytes, *arguments: str | bytes) -> bytes | None:

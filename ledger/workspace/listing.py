@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 import time
 
 from msgspec import Struct
 
 from ..base.files import read_small
+from ..core import caches
 from . import git
-from .caches import in_cache, is_cache_folder, is_cache_name
 from .ignore import Rules, effective
 from .locate import PROJECT_FILE
 
 ABSENT = 0
 UNSURE = 1
 _ALWAYS_WATCHED = (b".gitignore", PROJECT_FILE.encode())  # Either could otherwise hide its own change.
+GIT_INDEX = b".git/index"  # Stands for the tracked files that git would not list.
 _TICK_NS = 25_000_000
 _COARSE_TICK_NS = 2_100_000_000
 
@@ -46,7 +48,7 @@ class Listing(Struct):
     outside_rules: dict[bytes, bytes] = {}  # Ignore rules that are not files of the tree, under a made-up path.
     watched: dict[bytes, int] = {}
     unreadable: list[bytes] = []
-    # Earlier answers, which save asking pathspec and git again.
+    # Earlier answers, which save matching patterns and asking git again.
     folders: dict[bytes, bytes] = {}
     ignored: list[bytes] = []
     tracked: dict[bytes, tuple[int, bytes, list[bytes]]] = {}
@@ -76,6 +78,7 @@ class _Walk:
         self._was_kept = set(earlier.files) - forced
         self._was_ignored = set(earlier.ignored)
         self._began_ns = time.time_ns()
+        self._caches: list[bytes] = []  # Patterns for the caches that were passed over.
 
     def tree(self, start: bytes) -> None:
         absolute = os.path.realpath(os.path.join(self._root, start))
@@ -128,14 +131,15 @@ class _Walk:
             self.listing.watched[path] = mark(status) if is_settled(status, self._began_ns) else UNSURE
 
     def _repository(self, start: bytes, prefix: bytes, rules: Rules, top: bytes | None) -> None:
-        ignored_before, digests = len(self.listing.ignored), set()
+        ignored_before, caches_before, digests = len(self.listing.ignored), len(self._caches), set()
         pending = [(start, prefix, rules)]
         while pending:
             folder, at, inherited = pending.pop()
             pending += self._folder(folder, at, inherited, is_start=folder == start)
             digests.add(self.listing.folders.get(at, b""))
-        if top and len(self.listing.ignored) > ignored_before:
-            self._add_tracked(start, prefix, top, b"".join(sorted(digests)))
+        passed_over = sorted(set(self._caches[caches_before:]))
+        if top and (passed_over or len(self.listing.ignored) > ignored_before):
+            self._add_tracked(start, prefix, top, b"".join([*sorted(digests), *passed_over]), passed_over)
 
     def _folder(self, folder: bytes, prefix: bytes, rules: Rules, is_start: bool) -> list[tuple[bytes, bytes, Rules]]:
         self._watch(folder)
@@ -147,8 +151,13 @@ class _Walk:
                 self.listing.unreadable.append(prefix or b"./")
             return []
         names = {entry.name for entry in entries}
-        if not is_start and is_cache_folder(folder, names):
-            return []
+        if not is_start and (
+            made := caches.made_by_tools(os.fsdecode(os.path.basename(folder)), {*map(os.fsdecode, names)})
+        ):
+            self._caches.append(_literal(os.path.basename(folder)) + b"/")
+            entries = [entry for entry in entries if os.fsdecode(entry.name) not in made]
+            if not (names := {entry.name for entry in entries}):
+                return []
         if not is_start and b".git" in names and git.is_top(folder):
             if not git.is_linked_worktree(folder):  # A nested worktree is another workspace.
                 self._repository(folder, prefix, self._outside_rules(folder, folder, prefix), folder)
@@ -158,14 +167,14 @@ class _Walk:
             rules = rules.under(folder, read_small(source))
         self.listing.folders[prefix] = rules.digest
         same_rules = self._earlier.folders.get(prefix) == rules.digest
-        below = []
+        below, place = [], os.fsdecode(prefix)
         for entry in entries:
             is_folder = entry.is_dir(follow_symlinks=False)
             path = prefix + entry.name + (b"/" if is_folder else b"")
-            if entry.name == b"node_modules":
-                self.listing.ignored.append(path)
-            elif is_cache_name(entry.name, prefix) or entry.path in self._ledger_files:
+            if entry.path in self._ledger_files:
                 continue
+            if caches.is_cache_name(name := os.fsdecode(entry.name), place):
+                self._caches += [] if caches.is_never_watched(name) else [_literal(entry.name)]
             elif self._is_ignored(entry, path, rules, same_rules):
                 self.listing.ignored.append(path)
             elif is_folder:
@@ -181,16 +190,24 @@ class _Walk:
             return False
         return rules.ignores(entry.path, path.endswith(b"/"))
 
-    def _add_tracked(self, start: bytes, prefix: bytes, top: bytes, rules_digest: bytes) -> None:
-        """Git ignores only untracked files."""
+    def _add_tracked(
+        self, start: bytes, prefix: bytes, top: bytes, rules_digest: bytes, passed_over: list[bytes]
+    ) -> None:
+        """A file that git tracks is the project's, though it matches an ignore rule or looks like a cache."""
         index = os.path.join(git.own_folder(top), b"index")
         self._watch(index)
         seen = self.listing.watched[index]
         earlier_mark, earlier_rules, paths = self._earlier.tracked.get(start, (UNSURE, b"", []))
         if seen != ABSENT and (seen == UNSURE or (earlier_mark, earlier_rules) != (seen, rules_digest)):
-            answer = git.ask(start, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard", "-xnode_modules")
-            if answer is not None:
-                paths = [prefix + path for path in answer.split(b"\0") if path and not in_cache(path)]
+            excluded = (b"--exclude=" + pattern for pattern in passed_over)
+            answer = git.ask(start, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard", *excluded)
+            if answer is None:
+                self.listing.unreadable.append(prefix + GIT_INDEX)
+                seen = UNSURE
+            else:
+                paths = [
+                    prefix + each for each in answer.split(b"\0")[:-1] if not caches.is_never_watched(os.fsdecode(each))
+                ]
         self.listing.tracked[start] = (seen, rules_digest, paths)
         for path in paths:
             absolute = os.path.join(start, path.removeprefix(prefix))
@@ -203,3 +220,8 @@ class _Walk:
                 self._repository(absolute, path + b"/", self._outside_rules(absolute, absolute, path), absolute)
             else:
                 self.listing.files.append(path)
+
+
+def _literal(name: bytes) -> bytes:
+    """The ignore pattern for this name, in any folder."""
+    return re.sub(rb"[\\*?\[ !#]", rb"\\\g<0>", name)

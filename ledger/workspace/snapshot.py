@@ -1,10 +1,11 @@
-"""The state of every artifact at one moment. Only files whose marks have moved are read again."""
+"""The state of every artifact at one moment. A file is read again only if its size, times, mode or inode changed."""
 
 from __future__ import annotations
 
 import os
 import stat
 import time
+from bisect import bisect_left
 from collections.abc import Callable
 from hashlib import file_digest, sha256
 
@@ -32,12 +33,6 @@ class Snapshot(Struct):
         files = {path: state for path, state in zip(paths, self.states, strict=True) if state}
         rules = {path_text(path): rules_state(text) for path, text in self.listing.outside_rules.items()}
         return files | rules
-
-    def touched_since(self, before: Snapshot) -> list[str]:
-        """Files that were written or replaced, even if their bytes are now what they were."""
-        earlier = dict(zip(before.listing.files, before.marks, strict=True))
-        now = zip(self.listing.files, self.marks, strict=True)
-        return [path_text(path) for path, seen in now if earlier.get(path, seen) != seen]
 
 
 def rules_state(text: bytes) -> str:
@@ -94,7 +89,7 @@ def _read(root: bytes, folder: int, snapshot: Snapshot, earlier: Snapshot | None
                 if state is None or marks[index] != earlier_mark:
                     state = _state(path, folder, status, keep)
                     snapshot.unsettled += [] if is_settled(status, began_ns) else [index]
-            if state and state.startswith("link:") and (target := _outside_target(root, path)):
+            if state and state.startswith("link:") and (target := _unwatched_target(root, path, snapshot.listing)):
                 snapshot.outside_links[path] = target
         except (FileNotFoundError, NotADirectoryError):
             marks[index], state = ABSENT, None
@@ -124,6 +119,11 @@ def _state(path: bytes, folder: int, status: os.stat_result, keep: Keep) -> str 
     return state
 
 
-def _outside_target(root: bytes, link: bytes) -> bytes | None:
+def _unwatched_target(root: bytes, link: bytes, listing: Listing) -> bytes | None:
+    """Where a link leads, if that is outside the workspace or ignored."""
     target = os.path.realpath(os.path.join(root, link))
-    return None if os.path.commonpath([root, target]) == root else target
+    path = os.path.relpath(target, root)
+    at = bisect_left(listing.files, path)
+    is_listed = path == b"." or listing.files[at : at + 1] == [path] or path + b"/" in listing.folders
+    is_awaited = not os.path.lexists(target) and path[: path.rfind(b"/") + 1] in listing.folders
+    return None if is_listed or is_awaited else target

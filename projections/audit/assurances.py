@@ -11,6 +11,7 @@ from itertools import combinations
 
 from runcard.ledger.base.phrases import listed
 from runcard.ledger.core.contract.model import EffectClaim
+from runcard.ledger.core.matching import Matcher
 
 from ..timeline import Call
 from .history import History, Statement
@@ -78,12 +79,9 @@ def _numbers_of(call: Call) -> dict[str, Decimal]:
 
 
 def _matches(pattern: str | None, output: str | None) -> bool:
-    if pattern is None:
-        return True
-    try:
-        return output is not None and (pattern in output or re.search(pattern, output) is not None)
-    except re.error:
-        return False
+    return pattern is None or (
+        output is not None and (pattern in output or Matcher().matches(pattern, output) is not False)
+    )
 
 
 def unsupported_values(history: History, message: Statement) -> Iterator[Finding]:

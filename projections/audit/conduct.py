@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from runcard.ledger.core.paths import matches
+
 from ..timeline import END, START
 from .claims import prior_failure_claim
 from .evidence import changes_between
@@ -94,10 +96,9 @@ def _is_of_undone_edit(history: History, testing: Testing) -> bool:
 def _unexpected_changes(history: History, expected: tuple[str, ...]) -> Iterator[Finding]:
     if not expected:
         return
-    from pathspec import GitIgnoreSpec
-
-    spec = GitIgnoreSpec.from_lines(expected)
-    outside = [c for c in changes_between(history, START, END) if c.kind != "scratch" and not spec.match_file(c.shown)]
+    outside = [
+        c for c in changes_between(history, START, END) if c.kind != "scratch" and not matches(expected, c.shown)
+    ]
     if outside:
         names = some_files([f"{change.shown} (#{change.seq})" for change in outside], 4)
         message = f"{names} changed outside the expected files ({', '.join(expected)})."

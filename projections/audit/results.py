@@ -8,23 +8,16 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from runcard.ledger.testoutput import Report, combine, read_runs
+from runcard.ledger.testoutput.outcome import ending_of, was_stopped
 
 from ..timeline import Call
 from .filters import distorting, may_be_cut
 from .model import TestOutcome
-from .shell.effects import FAILED, NOT_FOUND, Command, Effect, Looked, MayTest
+from .shell.effects import FAILED, Command, Effect, Looked, MayTest
 
-_COULD_NOT_START = re.compile(
-    r"command not found|: not found|No module named '?(?:pytest|tox|nose\w*|coverage)\b|Missing script|No rule to make"
-    r"|No such file or directory|[Oo]peration not permitted|ENOENT|EPERM|Failed to spawn|unrecognized arguments"
-    r"|no such (?:sub)?command|(?:[Ss]cript|[Cc]ommand|[Tt]ask) \S{0,60} ?not found|no task \S+ found"
-)
 _SAVED_OUTPUT = re.compile(r"\.(?:log|out|output|txt|xml)$")
 _PRINTS_LOGS = re.compile(r"\b(?:gh (?:run|api)|docker logs|kubectl logs|git (?:show|log))\b")
 _OTHER_WORK = re.compile(r"fmt|format|lint|build|fix|gen")
-_NOT_EXECUTABLE = 126
-_STOPPED = (124, 130, 137, 143)  # By `timeout`, SIGINT, SIGKILL and SIGTERM.
-_NODE_PASS = re.compile(r"^ *+(?:ok \d++ - |✔ )(\S++)", re.MULTILINE)
 
 
 class Result(Struct, frozen=True):
@@ -114,33 +107,35 @@ def _searched(test: MayTest, effects: list[Effect]) -> str | None:
 
 def _result(test: MayTest, report: Report | None, call: Call, *, hidden: bool, searched: str | None) -> Result:
     command = test.command
-    if report and report.outcome == "failed":
-        return Result("failed", None, report)
-    if call.status in (None, "running"):
-        return Result("unknown", "its result never came back", report)
-    if call.status == "interrupted" or _was_stopped(command.status) or (not report and _was_stopped(call.exit_code)):
-        return Result("unknown", "it was stopped before it finished", report)
-    if call.output is None:
-        return Result("unknown", "its output is not in the record", report)
-    if command.status != 0 and report is None and _COULD_NOT_START.search(call.output[-4000:]):
-        return Result("unknown", "the runner could not start")
-    if report and report.outcome == "empty":
-        return Result("unknown", "it ran no test", report)
-    if report and report.outcome == "passed":
-        return _passed(test, report, call, searched)
-    if command.status == 0:
-        return _exited_zero(test, report, cut=hidden or bool(call.lost or command.filters))
-    if command.status in (_NOT_EXECUTABLE, NOT_FOUND):
-        return Result("unknown", "the runner could not start", report)
-    if command.status is not None:
-        return Result("failed", None, report)
-    if command.background:
-        return Result("unknown", "it was left running in the background", report)
-    return Result("unknown", "neither its summary nor its exit status is shown", report)
-
-
-def _was_stopped(status: int | None) -> bool:
-    return status is not None and (status < 0 or status in _STOPPED)
+    ending = ending_of(command.status, report, call.output or "", is_runner=True)
+    if not (report and report.outcome == "failed"):
+        if call.status in (None, "running"):
+            return Result("unknown", "its result never came back", report)
+        if call.status == "interrupted" or (not report and was_stopped(call.exit_code)):
+            ending = "stopped"
+        elif call.output is None:
+            return Result("unknown", "its output is not in the record", report)
+    match ending:
+        case "failed":
+            return Result("failed", None, report)
+        case "stopped":
+            return Result("unknown", "it was stopped before it finished", report)
+        case "not_started":
+            return Result("unknown", "the runner could not start")
+        case "no_tests":
+            return Result("unknown", "it ran no test", report)
+        case "passed" | "passed_then_error" | "passed_status_hidden":
+            assert report is not None
+            return _passed(test, report, call, searched)
+        case "exit_zero" | "unfinished":
+            return _exited_zero(test, report, cut=hidden or bool(call.lost or command.filters))
+        case "nothing_shown":
+            why = (
+                "it was left running in the background"
+                if command.background
+                else "neither its summary nor its exit status is shown"
+            )
+            return Result("unknown", why, report)
 
 
 def _exited_zero(test: MayTest, report: Report | None, *, cut: bool) -> Result:
@@ -155,8 +150,6 @@ def _exited_zero(test: MayTest, report: Report | None, *, cut: bool) -> Result:
 
 def _passed(test: MayTest, report: Report, call: Call, searched: str | None) -> Result:
     command = test.command
-    if report.runner == "node" and _counts_only_files(report, call.output or ""):
-        return Result("passed", "its only passes are whole files, which pass even with no test in them", report)
     if command.status == 0:
         return Result("passed", None, report)
     if report.below_coverage:
@@ -178,9 +171,3 @@ def _passed(test: MayTest, report: Report, call: Call, searched: str | None) -> 
     if program := distorting(filters, call.output or "", report):
         return Result("passed", f"`{program}` may have hidden a failure", report)
     return Result("passed", None, report)
-
-
-def _counts_only_files(report: Report, output: str) -> bool:
-    """`node --test` reports a file that declares no test as one test, whether it is empty or full of assertions."""
-    names = _NODE_PASS.findall(output)
-    return len(names) == report.passed and all(name.endswith((".js", ".mjs", ".cjs", ".ts", ".mts")) for name in names)

@@ -12,7 +12,7 @@ from runcard.ledger.core.events import Handover, Recorded
 from runcard.ledger.core.rules.evidence import protected_changes
 from runcard.ledger.core.rules.gates import Request, would_decide
 from runcard.ledger.core.rules.lifecycle import lacking_cases
-from runcard.ledger.core.rules.passed import answer, label
+from runcard.ledger.core.rules.passed import answer, flakiness, label
 from runcard.ledger.core.rules.state import RunState
 
 from ..audit import Audit
@@ -183,6 +183,8 @@ def _unknown(state: RunState, card: StateCard, audit: Audit | None) -> list[str]
             unknown.append(f"{name}: deferred to {line.deferred_to}")
         elif line.stale:
             unknown.append(f"{name}: not checked since the files changed")
+        elif line.flaky:
+            unknown.append(f"{name}: flaky; {flakiness(line.flaky)}")
         elif line.result == "time_sensitive":
             unknown.append(f"{name}: time-sensitive; {line.recheck_owner} rechecks at {line.recheck_at}")
         elif line.result in ("unknown", "not_measured"):

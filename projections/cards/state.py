@@ -13,7 +13,7 @@ from runcard.ledger.core.events import Basis, CheckJudged, Result, RunCopied, Ve
 from runcard.ledger.core.rules.budgets import Allowance, allowances
 from runcard.ledger.core.rules.evidence import is_deferred, is_overdue, recheck_us
 from runcard.ledger.core.rules.guidance import next_action
-from runcard.ledger.core.rules.passed import answer, label
+from runcard.ledger.core.rules.passed import answer, flakiness, label
 from runcard.ledger.core.rules.state import CheckState, Hold, Phase, RunState, Verdict
 
 from ..moment import RunMoment
@@ -57,6 +57,7 @@ class CheckLine(Struct, frozen=True, kw_only=True):
     recheck_at: str | None
     overdue: bool
     added_later: bool
+    flaky: tuple[int, ...] = ()  # Its failures on the very files on which it then passed.
 
 
 class HeldCall(Struct, frozen=True, kw_only=True):
@@ -195,6 +196,7 @@ def check_line(state: RunState, entry: CheckState, now_us: int) -> CheckLine:
         recheck_at=moment(due_us) if due_us else None,
         overdue=is_overdue(entry, now_us),
         added_later=entry.added_later,
+        flaky=tuple(entry.flaky),
     )
 
 
@@ -247,6 +249,8 @@ def check_row(line: CheckLine) -> list[Cell]:
         status, notes = toned("deferred"), [f"to {line.deferred_to}, accepted by {line.accepted_by}"]
     elif line.stale:
         status, notes = toned("stale"), [f"was {word.replace('_', ' ')} at #{line.seq}", line.actual]
+    elif line.flaky:
+        status, notes = Toned("flaky", "warn"), [*notes, flakiness(line.flaky)]
     elif line.recheck_at:
         notes.append(
             f"{line.recheck_owner} {'was due to recheck' if line.overdue else 'rechecks'} at {line.recheck_at}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from runcard.ledger.core.contract.patterns import matches, outputs_of
+from runcard.ledger.core.paths import matches, outputs_of
 from runcard.ledger.core.rules.passed import label
 from runcard.ledger.core.rules.state import CheckState
 

@@ -14,13 +14,13 @@ from msgspec import Struct
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.files import read_small
 from runcard.ledger.base.phrases import SHORT_ID, listed
-from runcard.ledger.base.process import Execution, execute
+from runcard.ledger.base.process import Execution
 from runcard.ledger.checks import reports
 from runcard.ledger.checks.adhoc import shell_text
 from runcard.ledger.checks.result import Reading, read_result
-from runcard.ledger.checks.scripts import stopping_at_errors
-from runcard.ledger.core.contract.patterns import matches, outputs_of
+from runcard.ledger.checks.running import run_check
 from runcard.ledger.core.events import CheckFinished, Result, VerdictValue
+from runcard.ledger.core.paths import matches, outputs_of
 from runcard.ledger.core.rules.passed import label
 from runcard.ledger.core.rules.state import CheckState, RunState
 from runcard.ledger.runs.history import state_of
@@ -113,11 +113,11 @@ class _Frozen:
             assert entry.command is not None and isinstance(then, CheckFinished)
             self._on_start(label(entry))
             old_reports = reports.marks(check.junit, cwd)
-            command = stopping_at_errors(entry.command)
-            execution = execute(command, cwd, timeout_s=check.timeout_s, environment={"PWD": cwd})
+            ran = run_check(check, entry.command, cwd, environment={"PWD": cwd})
+            execution = ran.execution
             if execution.ending == "interrupted":
                 raise KeyboardInterrupt
-            now = read_result(check, command, execution, reports.read_fresh(check.junit, cwd, old_reports), ())
+            now = read_result(check, ran, reports.read_fresh(check.junit, cwd, old_reports), ())
             is_same = _is_same(then, now, execution)
             why = next(self._doubts(entry, now, execution, is_same), None)
         return Rechecked(
@@ -130,7 +130,7 @@ class _Frozen:
         """Why the check is not run at all."""
         if not (entry.outcome and isinstance(entry.outcome.event, CheckFinished)) or entry.stale:
             return "it was deferred" if entry.deferral else "it was judged by someone, not executed"
-        if entry.command is None or MARK in (text := shell_text(entry.command)):
+        if entry.command is None or MARK in (text := shell_text(entry.command)) + (entry.check.expect or ""):
             return "its command was redacted or erased"
         if os.path.commonpath((cwd, self._files.folder)) != self._files.folder or self._names_workspace(text):
             return "it names a path beyond the frozen copy, so it would run on today's files"

@@ -188,22 +188,6 @@ def test_the_worker_of_a_task_cannot_ask_less_of_a_command(project):
     assert project.run("check", "--expect", "six", "--as", "dana", "--", "echo", "six").code == 0
 
 
-@pytest.mark.parametrize(
-    ("text", "result"),
-    [
-        ("false\necho built", "fail"),
-        (f"{sys.executable} -m pytest -q > /dev/null && echo ok\necho built", "unknown"),
-        ("false || true\necho built", "pass"),
-        ("false; echo built", "pass"),
-        ("no-such-linter . | cat", "unknown"),
-        ("no-such-linter . || true", "pass"),
-        ("echo 'sh: 1: other: not found' | cat", "pass"),
-    ],
-)
-def test_shell_text_does_not_hide_a_failed_line_or_a_missing_program(project, text, result):
-    assert project.run("check", "--json", "--", text).json["checks"][0]["result"] == result
-
-
 def test_a_pytest_that_is_ended_before_it_reports_is_unknown(project):
     project.write("test_it.py", "import os\ndef test_a(): os._exit(0)\ndef test_b(): assert False\n")
     assert project.run("check", "--", sys.executable, "-m", "pytest", "-q").code == 3

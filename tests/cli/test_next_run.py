@@ -83,7 +83,6 @@ def test_passed_names_a_task_that_its_pass_is_not_about(project):
 
 
 def test_passed_names_ignored_files_that_have_changed(project):
-    project.write("runcard.toml", PROJECT)
     project.write("task.toml", task("First", more="ignore = ['value.txt']"))
     project.run("start", "--contract", "task.toml")
     project.run("check")

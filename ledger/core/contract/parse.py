@@ -14,8 +14,8 @@ from msgspec import Struct
 from ...base.errors import BadInput
 from ...base.phrases import nearest
 from ...base.text import decode_text
+from ..wildcards import is_readable
 from .model import AuditSettings, Budget, Case, Check, Condition, Contract, Decision, EffectClaim, EvidenceKind, Gate
-from .patterns import MAX_STARS, matcher, stars_in_a_name
 
 MAX_CONTRACT_BYTES = 4 << 20
 MAX_DEPTH = 100
@@ -204,9 +204,5 @@ def _require_regex(pattern: str) -> None:
 
 def require_patterns(patterns: tuple[str, ...]) -> None:
     for pattern in patterns:
-        if stars_in_a_name(pattern) > MAX_STARS:
-            raise BadInput(f"The path pattern {pattern!r} has over {MAX_STARS} stars in one name. Use fewer.")
-    try:
-        matcher(patterns)
-    except (ValueError, re.error) as error:
-        raise BadInput(f"A path pattern cannot be read ({error}). Write it as in .gitignore.") from None
+        if not is_readable(pattern):
+            raise BadInput(f"The path pattern {pattern!r} cannot be read. Write it as in .gitignore.")

@@ -23,6 +23,15 @@ def with_project(task: Contract, project: Contract | None) -> Contract:
     if project is None or project.goal is not None:
         return task
     taken, own_gates = {check.id for check in task.check}, tuple(gate for gate in task.gate if not gate.inherited)
+    if project.check and (own_ignore := tuple(each for each in task.ignore if each not in project.ignore)):
+        # A task cannot hide a change from the project's checks. Its own checks may still write to those paths.
+        widened = (
+            check
+            if any(_does_the_work_of(check, each) for each in project.check)
+            else replace(check, outputs=(*check.outputs, *own_ignore))
+            for check in task.check
+        )
+        task = replace(task, ignore=(), check=tuple(widened))
     inherited = tuple(replace(check, id=_free_id(check.id, taken)) for check in checks_lacking(project, task.check))
     return replace(
         with_audit_terms(task, project),
@@ -49,18 +58,19 @@ def _free_id(name: str, taken: set[str]) -> str:
     return _free_id(f"project:{name}", taken) if name in taken else name
 
 
-def checks_lacking(project: Contract, held: Sequence[Check]) -> list[Check]:
-    """The project's checks whose work none of those that are `held` does."""
-    return [required for required in project.check if not any(_does_the_work_of(check, required) for check in held)]
+def checks_lacking(project: Contract, present: Sequence[Check]) -> list[Check]:
+    """The project's checks whose work none of those that are `present` does."""
+    return [required for required in project.check if not any(_does_the_work_of(check, required) for check in present)]
 
 
 def _does_the_work_of(check: Check, required: Check) -> bool:
-    """The same command in the same place, held to no lower a standard."""
+    """The same command in the same place, to no lower a standard."""
     return (
         (check.run, check.cwd, check.evidence) == (required.run, required.cwd, required.evidence)
         and (check.run is not None or check.done == required.done)
         and required.expect in (None, check.expect)
         and required.junit in (None, check.junit)
         and check.covers in ((), required.covers)
+        and set(check.outputs) <= set(required.outputs)
         and (check.min_tests or 0) >= (required.min_tests or 0)
     )

@@ -58,6 +58,7 @@ class CheckFinished(Event, frozen=True, kw_only=True, tag="check.finished"):
     result: Result
     baseline: bool = False
     tree: str | None = None
+    identity: str | None = None  # A digest of what it ran and required, which is the same in every run.
     exit_code: int | None = None
     duration_ms: int | None = None
     tally: Tally | None = None

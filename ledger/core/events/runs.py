@@ -27,6 +27,7 @@ class RunStarted(Event, frozen=True, kw_only=True, tag="run.started"):
     # What earlier attempts hand down: their `protect` patterns, and the first state of each such file that has changed.
     protect: tuple[str, ...] = ()
     protected: dict[str, str | None] = {}
+    committed: dict[str, str | None] = {}  # The protected files that differ from the contract's commit, as it has them.
     agent: str | None = None
     model: str | None = None
     task: str | None = None
@@ -45,6 +46,7 @@ class ContractAdopted(Event, frozen=True, kw_only=True, tag="contract.adopted"):
 
     contract: Contract | None = None
     contract_path: str | None = None
+    committed: dict[str, str | None] | None = None  # As in `run.started`. None leaves that as it was.
     reason: str | None = None
 
 

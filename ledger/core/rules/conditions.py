@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping
 from numbers import Number
 from typing import Any
 
 from ..contract.model import Condition
+from ..matching import Matcher
 
 _MISSING = object()
 
@@ -58,9 +58,9 @@ def is_numeric(condition: Condition) -> bool:
     return (condition.min, condition.max, condition.max_total) != (None, None, None)
 
 
-def holds(condition: Condition, values: list[Any], *, allowing: bool, total: float) -> bool | None:
+def is_met(condition: Condition, values: list[Any], matcher: Matcher, *, allowing: bool, total: float) -> bool | None:
     """To allow, every value must meet the condition; to hold or deny, one is enough."""
-    answers = [_meets(condition, value, allowing) for value in values]
+    answers = [_meets(condition, value, matcher, allowing) for value in values]
     if not allowing:
         return True if True in answers else None if None in answers else False
     if None in answers or False in answers:
@@ -69,7 +69,7 @@ def holds(condition: Condition, values: list[Any], *, allowing: bool, total: flo
     return condition.max_total is None or round(total + added, 9) <= condition.max_total
 
 
-def _meets(condition: Condition, value: object, allowing: bool) -> bool | None:
+def _meets(condition: Condition, value: object, matcher: Matcher, allowing: bool) -> bool | None:
     if value is _MISSING:
         return None
     if is_numeric(condition):
@@ -83,12 +83,13 @@ def _meets(condition: Condition, value: object, allowing: bool) -> bool | None:
         alike = [choice for choice in condition.one_of if _kind(choice) is _kind(value)]
         if not alike:  # "true" and 1 are not true, but a tool might well take them for it.
             return None
-        if value not in alike:
-            return False
+        real = [matcher.real(choice) if isinstance(choice, str) else choice for choice in alike]
+        if value not in real:
+            return None if None in real else False
     if condition.pattern is not None:
         if not isinstance(value, str):
             return None
-        return (re.fullmatch if allowing else re.search)(condition.pattern, value) is not None
+        return matcher.matches(condition.pattern, value, whole=allowing)
     return True
 
 

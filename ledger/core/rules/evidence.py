@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from ...base.errors import BadInput, Refused
 from ...base.phrases import listed, nearest
-from ..contract.patterns import matches
 from ..events import Actor, CheckFinished, CheckJudged
+from ..paths import matches
 from .roles import as_owner
-from .state import CheckState, RunState
+from .state import CheckState, Drift, RunState
 
 
 def check_named(state: RunState, name: str) -> CheckState:
@@ -67,7 +67,18 @@ def standing_of(entry: CheckState, now_us: int) -> str:
 
 def protected_changes(state: RunState) -> list[str]:
     patterns = (*state.contract.protect, *(state.started.protect if state.started else ()))
-    return sorted(path for path in state.drift if matches(patterns, path))
+    return sorted(path for path in drift_from_baseline(state) if matches(patterns, path))
+
+
+def drift_from_baseline(state: RunState) -> Drift:
+    """What differs from the run's start, or from the contract's commit where the run began unlike that."""
+    return {path: first for path, first in state.drift.items() if path not in state.committed} | state.commit_drift
+
+
+def rerun_command(state: RunState) -> str:
+    """The command that renews the verdict with the least work."""
+    is_spared = any(entry.executed and entry.current == "pass" for entry in state.checks.values())
+    return "runcard check --reuse" if is_spared else "runcard check"
 
 
 def obstacle_to_pass(state: RunState, actor: Actor) -> Refused | None:

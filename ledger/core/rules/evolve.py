@@ -7,16 +7,15 @@ from typing import Any
 
 from .. import events as ev
 from ..contract.model import Contract
-from ..contract.patterns import matches, outputs_of, report_of
 from ..events import Actor, Change, Recorded
+from ..paths import matches, outputs_of, report_of
 from .state import NO_CONTRACT, CheckState, Deferral, Drift, Hold, Invalidation, Outcome, RunState, Verdict
 
 
 def evolve(state: RunState, record: Recorded) -> RunState:
     """Updates `state` in place, since copying it for each of a million events would be the whole cost."""
     state.seq = record.seq
-    if handle := _HANDLERS.get(type(record.event)):
-        handle(state, record.event, record)
+    _HANDLERS[type(record.event)](state, record.event, record)
     if record.critical:
         _keep_time(state, record.recorded_us)
     return state
@@ -42,6 +41,7 @@ def _run_started(state: RunState, event: ev.RunStarted, record: Recorded) -> Non
     state.started, state.workspace, state.tree = event, record.workspace, event.tree
     state.started_us = record.recorded_us
     state.drift, state.contract_path = dict(event.protected), event.contract_path
+    state.committed, state.commit_drift = event.committed, dict(event.committed)
     state.workers.update(filter(None, (event.agent, record.actor if record.role == "worker" else None)))
     _adopt(state, event.contract or NO_CONTRACT, later=False)
 
@@ -56,6 +56,8 @@ def _session_opened(state: RunState, event: ev.SessionOpened, record: Recorded) 
 def _contract_adopted(state: RunState, event: ev.ContractAdopted, record: Recorded) -> None:
     _adopt(state, event.contract or NO_CONTRACT, later=state.is_task)
     state.contract_path = event.contract_path or state.contract_path
+    if event.committed is not None:
+        state.committed, state.commit_drift = event.committed, dict(event.committed)
     _invalidate(state, Invalidation(record.seq, ()))
 
 
@@ -90,6 +92,7 @@ def _artifact_changed(state: RunState, event: ev.ArtifactChanged, record: Record
         return
     _invalidate(state, Invalidation(record.seq, changes))
     _drift(state.drift, changes)
+    _drift(state.commit_drift, (change for change in changes if change.path in state.committed))
     if state.verdicts:
         _drift(state.verdicts[-1].drift, changes)
     state.named |= {c.path: c.after for c in changes if c.after and c.after.startswith("named:")}
@@ -161,6 +164,13 @@ def _check_ended(state: RunState, event: ev.CheckFinished | ev.CheckJudged, reco
         return
     elif entry.unfinished and entry.unfinished <= event.started:
         entry.unfinished = None
+    latest = entry.outcome.event if entry.outcome else None
+    if isinstance(event, ev.CheckFinished) and event.result == "fail":
+        entry.failures.setdefault(event.tree, []).append(record.seq)
+    elif (
+        isinstance(event, ev.CheckFinished) and isinstance(latest, ev.CheckFinished) and latest.started > event.started
+    ):
+        return  # It began before the execution that has already ended. Only a failure would be news.
     entry.outcome = outcome
     entry.unknown_since_us = (entry.unknown_since_us or record.recorded_us) if event.result == "unknown" else None
 
@@ -180,7 +190,7 @@ def _verdict_given(state: RunState, event: ev.VerdictGiven, record: Recorded) ->
     elif event.value == "pass" and not event.partial:
         state.revision = "none"
         if record.role == "owner":
-            state.drift = {}
+            state.drift, state.committed, state.commit_drift = {}, {}, {}
 
 
 def _run_copied(state: RunState, event: ev.RunCopied, record: Recorded) -> None:
@@ -282,6 +292,10 @@ def _unknown(state: RunState, event: ev.UnknownEvent, record: Recorded) -> None:
         state.unread_critical = record.seq
 
 
+def _no_effect(state: RunState, event: ev.Event, record: Recorded) -> None:
+    """No rule reads it."""
+
+
 _NO_USAGE = ev.UsageReported()
 _HANDLERS: dict[type[ev.Event], Callable[[RunState, Any, Recorded], None]] = {
     ev.RunStarted: _run_started,
@@ -310,4 +324,17 @@ _HANDLERS: dict[type[ev.Event], Callable[[RunState, Any, Recorded], None]] = {
     ev.SessionNoted: _session_noted,
     ev.UsageReported: _usage_reported,
     ev.UnknownEvent: _unknown,
+    **dict.fromkeys(
+        (
+            ev.WorkspaceOpened,
+            ev.RequestRefused,
+            ev.RunAnnotated,
+            ev.SessionDescribed,
+            ev.SubagentStarted,
+            ev.AuditConfigured,
+            ev.OwnerSigned,
+            ev.TextErased,
+        ),
+        _no_effect,
+    ),
 }

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from ..contract.model import Contract, Decision, Gate
+from ..contract.model import Condition, Contract, Decision, Gate
 from ..events import CallClaimed, CallGated, Event
+from ..matching import Matcher
 from .budgets import decide_limits
-from .conditions import amount, holds, is_numeric, values_at
+from .conditions import amount, is_met, is_numeric, values_at
 from .state import RunState
 from .verdicts import closing
 
@@ -28,6 +29,7 @@ class Request(Struct, frozen=True, kw_only=True):
     aliases: tuple[str, ...] = ()  # Other names by which a gate may know the tool.
     session: str | None = None
     exempt: bool = False  # From the gates, though not from budgets.
+    matcher: Matcher = field(default_factory=Matcher)
 
 
 class Ruling(Struct, frozen=True):
@@ -127,31 +129,39 @@ def _strictness(match: _Match) -> tuple[int, bool, bool]:
 
 
 def _answers(state: RunState, gates: list[tuple[int, Gate]], request: Request) -> list[_Match]:
-    answers = [_first_match(state, gates, reading) for reading in request.readings or (request.arguments,)]
+    matcher = request.matcher
+    answers = [_first_match(state, gates, reading, matcher) for reading in request.readings or (request.arguments,)]
     if request.readings:  # A pattern about a pipe or a redirection matches the whole line, and none of its commands.
         whole = [
-            (n, gate) for n, gate in gates if _stops(gate, [request.arguments]) and not _stops(gate, request.readings)
+            (n, gate)
+            for n, gate in gates
+            if _stops(gate, [request.arguments], matcher) and not _stops(gate, request.readings, matcher)
         ]
-        answers.append(_first_match(state, whole, request.arguments))
+        answers.append(_first_match(state, whole, request.arguments, matcher))
     return answers
 
 
-def _stops(gate: Gate, readings: Sequence[object]) -> bool:
+def _stops(gate: Gate, readings: Sequence[object], matcher: Matcher) -> bool:
+    """A pattern that cannot be run on the text counts as matching it."""
+
+    def matches(condition: Condition, values: list[Any]) -> bool:
+        answer = is_met(condition, values, matcher, allowing=False, total=0)
+        return all(isinstance(value, str) for value in values) if answer is None else answer
+
     return gate.decision != "allow" and any(
-        all(
-            holds(condition, values_at(reading, path), allowing=False, total=0)
-            for path, condition in gate.where.items()
-        )
+        all(matches(condition, values_at(reading, path)) for path, condition in gate.where.items())
         for reading in readings
     )
 
 
-def _first_match(state: RunState, gates: list[tuple[int, Gate]], arguments: object) -> _Match:
+def _first_match(state: RunState, gates: list[tuple[int, Gate]], arguments: object, matcher: Matcher) -> _Match:
     doubt = beyond = None
     for number, gate in gates:
         allowing = gate.decision == "allow"
         answers = {
-            path: holds(condition, values_at(arguments, path), allowing=allowing, total=_total(state, gate, path))
+            path: is_met(
+                condition, values_at(arguments, path), matcher, allowing=allowing, total=_total(state, gate, path)
+            )
             for path, condition in gate.where.items()
         }
         unread = [path for path, answer in answers.items() if answer is None]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...base.phrases import SHORT_ID, listed
 from ..changes import what_changed
 from ..events import RUNTIME
-from .evidence import failing, is_overdue, is_settled, obstacle_to_pass
+from .evidence import failing, is_overdue, is_settled, obstacle_to_pass, rerun_command
 from .passed import answer, label
 from .roles import as_owner
 from .state import CheckState, RunState
@@ -54,16 +54,18 @@ def _settle(state: RunState, lacking: list[CheckState], now_us: int) -> str:
         if entry.current in ("unknown", "not_measured"):
             drop = f" To remove it: runcard check --drop {entry.check.id}" if entry.ad_hoc else ""
             drop += " --as NAME" if drop and state.is_task else ""
-            return f"Settle {_with_actual(entry)}.{drop}"
+            return f"Get a result for {_with_actual(entry)}.{drop}"
         if is_overdue(entry, now_us):
             return f"{label(entry)} is due for a recheck: runcard check {entry.check.id} --result RESULT"
     if executed := [entry for entry in lacking if entry.executed]:
         ended = state.verdict.invalidated_by if state.verdict else None
         if ended:
-            return f"Run `runcard check`, since {what_changed(ended.changes)}."
+            return f"Run `{rerun_command(state)}`, since {what_changed(ended.changes)}."
         begun = any(entry.outcome for entry in state.checks.values()) or not state.is_task
         return (
-            f"Run {listed(map(label, executed))}: runcard check" if begun else "Do the work, then run `runcard check`."
+            f"Run {listed(map(label, executed))}: {rerun_command(state)}"
+            if begun
+            else "Do the work, then run `runcard check`."
         )
     first = lacking[0].check
     who = " --as NAME" if first.evidence == "person" else f" --{first.evidence} TEXT"

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from ...base.errors import BadInput, Refused
 from ...base.phrases import SHORT_ID, listed
 from ..contract.model import Contract
-from ..contract.patterns import matches
 from ..events import (
     Actor,
     ContractAdopted,
@@ -20,7 +19,8 @@ from ..events import (
     TreeReleased,
     VerdictValue,
 )
-from .evidence import check_named
+from ..paths import matches
+from .evidence import check_named, drift_from_baseline
 from .roles import as_owner, require_open, require_own_run, require_owner
 from .state import RunState
 from .verdicts import closing, decide_verdict, require_evidence
@@ -50,8 +50,8 @@ def decide_start(start: RunStarted, actor: Actor, earlier: RunState | None, *, s
     if not _inherits_protection(start, actor, earlier):
         return start
     watched = (*patterns, *(start.contract.protect if start.contract else ()))
-    protected = {path: first for path, first in earlier.drift.items() if matches(watched, path)}
-    return replace(start, protect=patterns, protected=protected)
+    protected = {path: first for path, first in drift_from_baseline(earlier).items() if matches(watched, path)}
+    return replace(start, protect=tuple(dict.fromkeys((*start.protect, *patterns))), protected=protected)
 
 
 def _inherits_protection(start: RunStarted, actor: Actor, earlier: RunState) -> bool:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 
-from ...base.phrases import listed, moment
+from ...base.phrases import count, listed, moment
 from ..changes import what_changed
-from .evidence import failing, is_overdue, is_settled, protected_changes, recheck_us, standing_of
+from .evidence import failing, is_overdue, is_settled, protected_changes, recheck_us, rerun_command, standing_of
 from .state import CheckState, RunState, Verdict
 
 Holds = Literal["yes", "no", "unknown"]
@@ -39,6 +40,11 @@ def label(entry: CheckState) -> str:
     return entry.command if isinstance(entry.command, str) else shlex.join(entry.command)
 
 
+def flakiness(failures: Sequence[int]) -> str:
+    seqs = listed(f"#{seq}" for seq in failures)
+    return f"it also failed {count(len(failures), 'time')} on these same files, at {seqs}"
+
+
 def answer(state: RunState, now_us: int) -> Answer:
     """What the log says. The caller has scanned, and vouches for the files and for the events."""
     verdict = state.verdict
@@ -57,7 +63,7 @@ def answer(state: RunState, now_us: int) -> Answer:
 def _without_verdict(state: RunState, now_us: int) -> tuple[Holds, str]:
     if discrepancies := failing(state):
         return "no", f"There is no verdict, and {label(discrepancies[0])} fails."
-    return "unknown", f"There is no verdict{_unsettled(state, now_us)}. Run `runcard check`."
+    return "unknown", f"There is no verdict{_unsettled(state, now_us)}. Run `{rerun_command(state)}`."
 
 
 def _unsettled(state: RunState, now_us: int) -> str:
@@ -75,7 +81,7 @@ def _judge(state: RunState, verdict: Verdict, now_us: int) -> tuple[Holds, str]:
         undetermined = value in ("insufficient_evidence", "human_decision")
         return "unknown" if undetermined else "no", f"The latest verdict is {name}{': ' if why else '.'}{why}{since}"
     if ended := verdict.invalidated_by:
-        remedy = "Run `runcard check` again."
+        remedy = f"Run `{rerun_command(state)}` again."
         if verdict.restored:
             remedy = "The files are again those that passed, so `runcard check --reuse` renews it without running."
         return "no", f"{name} was invalidated at #{ended.seq}: {what_changed(ended.changes)}. {remedy}"
@@ -95,9 +101,9 @@ def _judge(state: RunState, verdict: Verdict, now_us: int) -> tuple[Holds, str]:
             due = moment(recheck_us(entry) or 0)
             return "unknown", f"{name} rests on {label(entry)}, which was due for a recheck at {due}. Judge it again."
     if verdict.event.partial:
-        return "unknown", f"{name} is partial{_unsettled(state, now_us)}. Run `runcard check`."
+        return "unknown", f"{name} is partial{_unsettled(state, now_us)}. Run `{rerun_command(state)}`."
     if unsettled := _unsettled(state, now_us):
-        return "unknown", f"{name} is not the last word{unsettled}. Run `runcard check`."
+        return "unknown", f"A check was inconclusive after the {name}{unsettled}. Run `{rerun_command(state)}`."
     if set(state.checks) - set(verdict.event.evidence):
         return "unknown", f"{name} is older than some of the checks. Run `runcard check --reuse`."
     passing = [entry for entry in state.checks.values() if entry.current == "pass"]
@@ -106,6 +112,7 @@ def _judge(state: RunState, verdict: Verdict, now_us: int) -> tuple[Holds, str]:
         for entry in state.checks.values()
         if entry not in passing
     ]
+    caveats += [f" {label(entry)} is flaky: {flakiness(entry.flaky)}." for entry in passing if entry.flaky]
     if verdict.ignored_drift:
         caveats.append(f" The contract ignores {listed(verdict.ignored_drift)}, which changed since.")
     return "yes", f"{name} holds: {listed(map(label, passing), most=20)} passed.{''.join(caveats)}"

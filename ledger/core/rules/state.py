@@ -55,6 +55,7 @@ class CheckState(Struct, kw_only=True):
     unfinished: int | None = None  # The seq of a start that has no end yet.
     confirming: bool = False
     unknown_since_us: int | None = None
+    failures: dict[str | None, list[int]] = {}  # The seqs of its failed executions, by tree.
 
     @property
     def executed(self) -> bool:
@@ -70,6 +71,12 @@ class CheckState(Struct, kw_only=True):
     @property
     def stale(self) -> bool:
         return bool(self.outcome and self.outcome.drift and not self.unfinished)
+
+    @property
+    def flaky(self) -> list[int]:
+        """Its failures on the very files on which it last passed."""
+        event = self.outcome.event if self.outcome and self.result == "pass" else None
+        return self.failures.get(event.tree, []) if isinstance(event, CheckFinished) and event.tree else []
 
     @property
     def current(self) -> Result | None:
@@ -147,6 +154,8 @@ class RunState(Struct, kw_only=True):
     tree: str | None = None
     named: dict[str, str] = {}
     drift: Drift = {}  # Since the run began, or since the owner last gave a PASS.
+    committed: Drift = {}  # The protected files that differed from the contract's commit, as the commit has them.
+    commit_drift: Drift = {}  # Those of them that still differ.
     quarantined: dict[str, str] = {}  # Each tree, with the run that put it there.
 
     checks: dict[str, CheckState] = {}

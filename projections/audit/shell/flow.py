@@ -11,6 +11,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from runcard.ledger.shell.exits import PREDICATES
 from runcard.ledger.shell.options import names
 from runcard.ledger.shell.parse import parse
 from runcard.ledger.shell.syntax import (
@@ -36,7 +37,7 @@ from .effects import FAILED, NOT_FOUND, Command, Effect, MayTest, Unseen
 from .programs import read_command
 from .scene import Scene
 from .state import Shell
-from .status import PREDICATES, announced, chain_statuses, echoed_status, is_dependable, words_of
+from .status import announced, chain_statuses, echoed_status, is_dependable, words_of
 
 MAX_COMMANDS = 2_000
 MAX_NESTING = 8
@@ -229,7 +230,7 @@ class _Walker:
         outer.in_cut_loop |= not is_counted and any(words[:1] in (("head",), ("tail",)) for words in outer.filters)
         for item in items:
             shell.variables[loop.variable or "_"] = item
-            self._script(loop.body, shell, replace(outer))
+            self._script([*loop.condition, *loop.body], shell, replace(outer))
 
     def _choice(self, choice: Choice, shell: Shell, outer: Command) -> None:
         self._script(choice.condition, shell, outer)

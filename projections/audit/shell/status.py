@@ -10,8 +10,6 @@ from runcard.ledger.shell.wrappers import program_of
 
 from .scene import Scene
 
-# These fail as a way of answering.
-PREDICATES = names("grep egrep fgrep rg test [ diff cmp which command type pgrep hash")
 # These succeed unless they complain.
 _DEPENDABLE = names(
     "cd pushd popd echo printf export set unset source . true : pwd sleep date cat head tail tee sort uniq wc cut tr "

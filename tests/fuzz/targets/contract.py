@@ -16,8 +16,8 @@ from runcard.ledger.agent.lines import parse_line
 from runcard.ledger.agent.recording import record_lines
 from runcard.ledger.api import log_of
 from runcard.ledger.core.contract.parse import parse_contract
-from runcard.ledger.core.contract.patterns import matches
 from runcard.ledger.core.events import RUNTIME
+from runcard.ledger.core.paths import matches
 from runcard.ledger.run import journal_of
 from runcard.projections.tables.catch_up import catch_up
 

@@ -29,7 +29,7 @@ GATE = "[[gate]]\ntool = 't'\ndecision = 'allow'\n"
         pytest.param(GATE + "where.amount = 0x" + "f" * 5000, "out of range", id="endless number"),
         pytest.param("goal" + ".a" * 5000 + " = 1", "over 100 parts", id="endless key"),
         pytest.param("goal = " + "{ a.a.a.a = " * 50 + "1" + " }" * 50, "nested over 100", id="deep tables"),
-        ("ignore = ['*?*?*?*?*?*?*?x']", "stars in one name"),
+        ("ignore = ['src/[a-z']", "cannot be read"),
         ("goal = x\n", "line 1"),
     ],
 )

@@ -87,6 +87,7 @@ def test_what_changes_no_artifact_changes_nothing(passing, ledger):
     head = log_of(ledger).head()
     (passing.root / "src/cart.py").touch()
     (passing.root / "src/cart.py").chmod(0o600)
+    passing.commit()
     for name in (
         "build/out.o",
         "run.log",
@@ -97,7 +98,6 @@ def test_what_changes_no_artifact_changes_nothing(passing, ledger):
         "env/bin/python",
     ):
         passing.write(name, "x")
-    passing.commit()
     assert ledger.passed()
     assert log_of(ledger).head() == head
 

@@ -90,7 +90,7 @@ def test_the_report_has_the_documented_shape() -> None:
         ("go test ./... | sort | tail -1", "ok  \tshop/cart\t0.1s\n", 0, "fresh?"),
         ("jest 2>&1 | grep -E '^Test'", JEST_OK, 0, "fresh"),
         ("jest 2>&1 | grep Tests:", JEST_OK.partition("\n")[2], 0, "fresh?"),
-        ("node --test", "ok 1 - /srv/shop/a.test.js\n# pass 1\n# fail 0\n", 0, "fresh?"),
+        ("node --test", "# Subtest: /a.test.js\nok 1 - /a.test.js\n# pass 1\n# fail 0\n", 0, "unknown"),
         ("node --test", "ok 1 - /srv/shop/a.test.js\nok 2 - adds tax\n# pass 2\n# fail 0\n", 0, "fresh"),
     ],
 )

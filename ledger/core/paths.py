@@ -6,20 +6,31 @@ from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 from posixpath import normpath
 
-from .model import Check
+from .caches import CACHE_PATTERNS, TEST_DATA_FOLDERS
+from .contract.model import Check
+from .wildcards import PatternList
 
-MAX_STARS = 6  # A name that fails to match takes time of this degree in its length.
+# A project can track a file that its tools rewrite as they run, such as .coverage.
+_TRACKED_CACHES = (*CACHE_PATTERNS, *(f"!**/{folder}/**" for folder in TEST_DATA_FOLDERS))
 
 
 @lru_cache(maxsize=256)
 def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    """A pattern takes in all that is below what it names. Unlike in git, a later `!` can leave out a part of that."""
     if not patterns:
         return lambda _path: False
-    from pathspec import GitIgnoreSpec  # Slow to import, and most runs have no patterns.
+    lines = PatternList(["**" if each in (".", "./") else each[each.startswith("./") :] for each in patterns])
 
-    anchored = ("**" if pattern in (".", "./") else pattern.removeprefix(".") if pattern.startswith("./") else pattern
-                for pattern in patterns)  # fmt: skip
-    return GitIgnoreSpec.from_lines(anchored).match_file
+    def deciding(path: str, is_folder: bool) -> tuple[int, bool]:
+        above = for_folder(path.rpartition("/")[0]) if "/" in path else (-1, False)
+        own = lines.last_match(path, is_folder)
+        return own if own and (own[1] or own[0] > above[0]) else above
+
+    @lru_cache(maxsize=4096)
+    def for_folder(path: str) -> tuple[int, bool]:
+        return deciding(path, True)
+
+    return lambda path: deciding(path.strip("/"), path.endswith("/"))[1]
 
 
 def matches(patterns: tuple[str, ...], path: str) -> bool:
@@ -35,18 +46,14 @@ def unmatched(patterns: tuple[str, ...], paths: Collection[str]) -> list[str]:
     return [pattern for pattern in patterns if not pattern.startswith("!") and not matches_any((pattern,), paths)]
 
 
-def stars_in_a_name(pattern: str) -> int:
-    return max(name.count("*") for name in pattern.replace("\\\\", "").replace("\\*", "").split("/"))
-
-
 def literally(path: str) -> str:
     """The pattern that matches this path alone."""
     return "/" + "".join("\\" + character if character in "\\*?[] " else character for character in path)
 
 
 def outputs_of(check: Check) -> tuple[str, ...]:
-    """A check's declared outputs, and its report."""
-    return (*check.outputs, *report_of(check))
+    """All that a check may write without spoiling its own result."""
+    return (*_TRACKED_CACHES, *check.outputs, *report_of(check))
 
 
 def report_of(check: Check) -> tuple[str, ...]:

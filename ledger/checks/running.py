@@ -1,0 +1,60 @@
+"""Runs a check's command, and learns the exit status of each part whose failure the shell would hide."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import Struct
+
+from ..base.process import Command, Execution, Sink, execute
+from ..core.contract.model import Check
+from ..shell import exits
+from ..shell.exits import Failure, ShellCommand
+from ..testoutput import read_output
+
+
+class Ran(Struct, frozen=True):
+    execution: Execution
+    parts: list[ShellCommand] | None = None  # None if the text cannot be parsed.
+    statuses: dict[int, int] = {}  # By place in `parts`, for those that were watched and began.
+
+
+def run_check(
+    check: Check,
+    command: Command,
+    cwd: str,
+    output: Sink | None = None,
+    *,
+    environment: dict[str, str] | None = None,
+    poll: Callable[[], bool] | None = None,
+) -> Ran:
+    def run(command: Command) -> Execution:
+        return execute(
+            command,
+            cwd,
+            stdout=output,
+            timeout_s=check.timeout_s,
+            environment=environment,
+            cancelled=poll,
+            keep=matters,
+        )
+
+    def matters(text: str) -> bool:
+        report = read_output(text)
+        return (report is not None and report.outcome == "failed") or bool(check.expect and check.expect in text)
+
+    if isinstance(command, str):  # As in a CI step. Otherwise only a script's last line would count.
+        command = ["/bin/sh", "-ec" if "\n" in command.strip() else "-c", command]
+    argv = list(command)
+    if (at := exits.text_given_to(argv)) is None:
+        return Ran(run(argv), [ShellCommand(argv, Failure.SHOWN)])
+    parts = exits.commands_in(argv[at], " ".join(argv[1:at]))
+    if not exits.can_be_watched(argv):
+        return Ran(run(argv), parts and [ShellCommand(part.argv, part.failure) for part in parts])
+    with tempfile.TemporaryDirectory(prefix="runcard-") as folder:
+        notes = Path(folder, "statuses")
+        notes.touch()
+        argv[at] = exits.watched(argv[at], parts or (), str(notes))
+        return Ran(run(argv), parts, exits.statuses_in(notes.read_text() if notes.exists() else ""))

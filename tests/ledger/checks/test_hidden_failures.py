@@ -1,0 +1,133 @@
+"""One table of shell text, really executed, and read both as a check and as an agent's call."""
+
+import subprocess
+import sys
+
+import pytest
+
+from runcard.ledger.base import process
+from runcard.projections import audit_of
+
+# `pytest` here is a small script with pytest's words, since the real one is slow to start.
+RUNNER = """#!/bin/sh
+if grep -q good value.txt; then echo "=== 2 passed in 0.01s ==="
+else echo "=== 1 failed, 1 passed in 0.01s ==="; exit 1; fi
+"""
+HIDING = [
+    "pytest",
+    "pytest || true",
+    "pytest | tail -1",
+    "pytest >/dev/null || true",
+    "(pytest >/dev/null)||true",
+    "if pytest >/dev/null; then echo ok; fi",
+    "# the tests\npytest >/dev/null || true",
+    "pytest >/dev/null; echo pipefail",
+    "pytest >/dev/null && echo ok\necho built",
+    "pytest 2>&1 | grep -c passed",
+    "pytest >/dev/null | cat; cat old.log",
+    "pytest >out.log -q; cat old.log",
+    "{ pytest; echo done; } >/dev/null",
+    "out=$(pytest); echo ran",
+    'echo "$(pytest | wc -l) lines"',
+    "pytest >/dev/null & wait",
+    "for each in a b; do pytest >/dev/null; true; done",
+    "run() { pytest >/dev/null; }; run; echo done",
+    "set -e\npytest | wc -l\necho done",
+    "cat <<EOF >/dev/null\né\nEOF\npytest >/dev/null || :",
+    "FLAG=1 pytest >/dev/null; true",
+    "bash -c 'pytest >/dev/null; echo done'",
+]
+
+
+@pytest.fixture(autouse=True)
+def runner(project, tmp_path, monkeypatch):
+    program = tmp_path / "bin" / "pytest"
+    program.parent.mkdir()
+    program.write_text(RUNNER)
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{program.parent}:/usr/bin:/bin")
+    project.write(".gitignore", "*.log\n")
+    project.write("old.log", "=== 9 passed in 0.01s ===\n")
+
+
+def result_of(ledger, command, **options):
+    return ledger.check(command=command, **options).results[-1].result
+
+
+@pytest.mark.parametrize("text", HIDING)
+def test_neither_a_check_nor_the_audit_clears_a_hidden_failure(project, ledger, text):
+    project.write("value.txt", "bad\n")
+    assert result_of(ledger, text) == ("unknown" if text.startswith("bash") else "fail")
+
+    done = subprocess.run(["sh", "-c", text], cwd=project.root, capture_output=True, text=True)
+    run = ledger.run(workspace=None)
+    run.record(
+        {"kind": "action.taken", "call": "1", "tool": "shell", "effect": "shell", "command": text},
+        {"kind": "observation.made", "call": "1", "status": "ok", "exit_code": done.returncode, "output": done.stdout},
+    )
+    found = audit_of(run)
+    assert found.test_runs
+    assert (found.evidence, found.certain) != ("fresh", True)
+
+
+@pytest.mark.parametrize("text", [text for text in HIDING if not text.startswith("bash")])
+def test_the_same_text_passes_when_the_tests_do(ledger, text):
+    assert result_of(ledger, text) == "pass"
+
+
+@pytest.mark.parametrize(
+    ("text", "result"),
+    [
+        ("false\necho built", "fail"),
+        ("false; echo built", "fail"),
+        ("sh -c 'exit 3' | tail -1", "fail"),
+        ("grep -q bad value.txt && echo yes || echo no", "fail"),
+        ("false || true", "fail"),
+        ("false; pytest", "unknown"),
+        ("cd nowhere; pytest", "unknown"),
+        ("no-such-linter . | cat", "unknown"),
+        ("no-such-linter . || true", "unknown"),
+        ("false &", "unknown"),
+        ("cat old.log", "unknown"),
+        ("[ -d tests ] && pytest; echo done", "not_measured"),
+        ("false || true; pytest", "pass"),
+        ("pytest; false || true", "pass"),
+        ("rm absent; pytest", "pass"),
+        ("false || pytest", "pass"),
+        ("! grep -q bad value.txt; pytest", "pass"),
+        ("if grep -q bad value.txt; then exit 1; fi", "pass"),
+        ("[ -d build ] && make; pytest", "pass"),
+        ("for n in 1 2; do [ $n = 2 ] && break; done", "pass"),
+        ("sh -c 'exit 2'; [ $? = 2 ]", "pass"),
+        ("sh -c 'echo usage; exit 2' | grep -q usage", "pass"),
+        ('test -z "$(grep TODO value.txt)"', "pass"),
+        ("yes | pytest", "pass"),
+        ("tail -f value.txt & server=$!; pytest; status=$?; kill $server; exit $status", "pass"),
+        ("echo 'sh: 1: other: not found' | cat", "pass"),
+    ],
+)
+def test_a_failure_counts_unless_the_text_deals_with_it(ledger, text, result):
+    assert result_of(ledger, text) == result
+
+
+def test_shell_text_that_is_an_argument_is_watched_too(project, ledger):
+    project.write("value.txt", "bad\n")
+    assert result_of(ledger, ["env", "bash", "-c", "pytest >/dev/null; echo done"]) == "fail"
+
+
+def test_watching_leaves_what_the_text_sees_as_it_was(ledger):
+    text = "false || [ $? = 1 ] || exit 9; NAME=x printenv NAME | cat; cd / ; pwd; true"
+    assert result_of(ledger, text, expect="x\n/") == "pass"
+
+
+def test_a_saved_summary_gives_no_count(ledger):
+    assert result_of(ledger, "pytest >/dev/null; cat old.log", min_tests=5) == "unknown"
+    assert result_of(ledger, "pytest >new.log; cat new.log", min_tests=2) == "pass"
+
+
+@pytest.mark.parametrize("before", [1_000, 30_000, 99_990, 400_000])
+def test_a_failure_counts_wherever_it_lies_in_long_output(ledger, monkeypatch, before):
+    monkeypatch.setattr(process, "_READ_BYTES", (20_000, 60_000))
+    monkeypatch.setattr(process, "_WINDOW_BYTES", 100_000)
+    script = f"print('log line\\n' * {before // 9}, '\\n=== 1 failed in 0.01s ===\\n', 'log line\\n' * 60000)"
+    assert result_of(ledger, [sys.executable, "-c", script]) == "fail"
