@@ -23,7 +23,7 @@ from .render.document import one_line, time_of
 
 
 class Filter(Struct, frozen=True, kw_only=True):
-    """Every part that is given must hold. Kinds, tools and paths are shell patterns."""
+    """An event must match every part that is given. Kinds, tools and paths are shell patterns."""
 
     run: str | None = None
     kinds: Sequence[str] = ()
@@ -45,10 +45,10 @@ def matching(log: Log, wanted: Filter) -> Iterator[Recorded]:
     elif wanted.path:
         filters["kind"] = ("action.taken", "artifact.changed")
     globs = [kind if "." in kind or "*" in kind else f"{kind}.*" for kind in wanted.kinds]
-    filters["any_of"] = [{"kind": Glob(glob)} for glob in globs] or [{}]
-    scopes: list[EventFilters] = _of_run(log, wanted.run) if wanted.run else [{}]
-    found = log.find(any_of=[scope | {"any_of": [filters]} for scope in scopes], until=wanted.until)
-    for record in found.records(text=True):
+    kinds: list[EventFilters] = [{"kind": Glob(glob)} for glob in globs] or [{}]
+    places: list[EventFilters] = _of_run(log, wanted.run) if wanted.run else [{}]
+    filters["any_of"] = [place | {"any_of": kinds} for place in places]
+    for record in log.find(until=wanted.until, **filters).records(text=True):
         event = record.event
         if _has_path(event, wanted.path) and all(_has_argument(event, *pair) for pair in wanted.arguments):
             yield record
@@ -143,7 +143,7 @@ def _summary(event: ev.Event) -> str | None:
 
 
 def subject_of(action: ev.ActionTaken) -> str:
-    """What a call was about, in its shortest telling."""
+    """A call's command, or else its paths, or else its arguments."""
     paths = action.paths if action.effect == "read" else dict.fromkeys(edit.path for edit in action.edits or ())
     if action.command or paths:
         return action.command or ", ".join(paths or ())

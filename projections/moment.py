@@ -74,7 +74,7 @@ def moment_of(journal: Journal, at: At) -> RunMoment:
 
 
 def split_point(log: Log, name: str) -> tuple[str, str | None]:
-    """The run's name, and the event or time. A run's key may itself hold an @, so the whole name is tried first."""
+    """The run's name, and the event or time. A run's key may itself contain an @, so the whole name is tried first."""
     run, mark, at = name.rpartition("@")
     if not (mark and at):
         return name, None

@@ -153,7 +153,7 @@ def _merge(first: list[Recorded], second: list[Recorded]) -> list[Recorded]:
 
 
 def _after_their_actions(merged: list[Recorded]) -> list[Recorded]:
-    """Hold back whatever a clock put ahead of the call that caused it."""
+    """Moves a result or a change after its call, where the clocks put it before."""
     waiting: dict[str, list[Recorded]] = {r.event.call: [] for r in merged if isinstance(r.event, ActionTaken)}
     ordered: list[Recorded] = []
     for record in merged:

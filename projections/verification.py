@@ -49,7 +49,7 @@ def of_ledger(log: Log, against: str | None, keys: Keys) -> VerifyResult:
     found = VerifyResult(events=checked.events, first_bad_seq=checked.first_bad_seq, problem=checked.problem)
     found.lines.append(f"{count(checked.events, 'event')} verified.")
     if stated:
-        _hold_to(found, log, stated, keys, "checkpoint")
+        _check_against(found, log, stated, keys, "checkpoint")
         found.lines.append(f"The first {stated.events:,} are those of the checkpoint.")
     if not found.problem and log.database.rows("SELECT 1 FROM sqlite_master WHERE name = 'projected_runs'"):
         from .tables.integrity import first_altered_run
@@ -65,7 +65,9 @@ def of_bundle(file: Path, against: str | None, keys: Keys) -> VerifyResult:
     try:
         with file.open("rb") as stream, bundles.opened(stream, str(file)) as bundle:
             found = VerifyResult(events=bundle.checkpoint.events)
-            _hold_to(found, bundle.log, _stated(bundle.log, against) if against else bundle.checkpoint, keys, "bundle")
+            _check_against(
+                found, bundle.log, _stated(bundle.log, against) if against else bundle.checkpoint, keys, "bundle"
+            )
             latest = {run: state_of(bundle.log, run).verdict for run in bundle.runs}
     except bundles.Altered as altered:
         return VerifyResult(first_bad_seq=altered.fault.seq, problem=altered.fault.problem)
@@ -80,18 +82,18 @@ def of_bundle(file: Path, against: str | None, keys: Keys) -> VerifyResult:
 def of_receipt(file: Path, workspace: Workspace, revision: str, keys: Keys) -> VerifyResult:
     from runcard.ledger.custody.receipts import hold_to_commit
 
-    held = hold_to_commit(checkpoints.read_text(file), str(file), workspace, revision, keys, now_us())
-    said = held.predicate
+    checked = hold_to_commit(checkpoints.read_text(file), str(file), workspace, revision, keys, now_us())
+    said = checked.predicate
     results = listed((f"{proof.command or proof.id} ({proof.result})" for proof in said.checks), 20)
-    lines = [f"{revision} holds the files of run {said.run[:SHORT_ID]}'s PASS, as of #{said.as_of.events}: {results}."]
+    lines = [f"{revision} has the files of run {said.run[:SHORT_ID]}'s PASS, as of #{said.as_of.events}: {results}."]
     lines += [f"It is about {said.folder} alone."] if said.folder != "." else []
     lines += [f"It is not about {listed(said.excluded, 20)}."] if said.excluded else []
-    lines += [] if held.signer else ["The receipt is unsigned, so that PASS is only its author's word."]
+    lines += [] if checked.signer else ["The receipt is unsigned, so that PASS is only its author's word."]
     return VerifyResult(
         events=said.as_of.events,
-        problem=held.problem and f"The receipt does not hold: {held.problem}",
-        signer=held.signer,
-        details={"commit": held.commit, "checks": said.checks, "excluded": said.excluded},
+        problem=checked.problem and f"The receipt does not apply: {checked.problem}",
+        signer=checked.signer,
+        details={"commit": checked.commit, "checks": said.checks, "excluded": said.excluded},
         lines=lines,
     )
 
@@ -104,7 +106,7 @@ def _stated(log: Log, against: str) -> Checkpoint:
     return checkpoints.parse(checkpoints.read_text(against), against)
 
 
-def _hold_to(found: VerifyResult, log: Log, stated: Checkpoint, keys: Keys, name: str) -> None:
+def _check_against(found: VerifyResult, log: Log, stated: Checkpoint, keys: Keys, name: str) -> None:
     problem, found.signer = checkpoints.check_signature(stated, keys)
     found.problem = found.problem or (problem and f"The {name} cannot be trusted: {problem}")
     found.note(checkpoints.fault_against(log, stated))

@@ -23,7 +23,7 @@ from . import push
 
 _FORMS = {
     "bundle": "Runs with their files, verifiable on another machine. The default.",
-    "receipt": "The PASS that holds now, as an in-toto statement without prompts.",
+    "receipt": "The PASS that is valid now, as an in-toto statement without prompts.",
     "atif": "One run as an ATIF trajectory.",
     "jsonl": "Events as JSON Lines: the given runs', or all.",
     "backup": "A consistent copy of the whole ledger. Needs --output.",
@@ -60,7 +60,7 @@ def export(
         raise click.UsageError("Give one form. --sign goes with a bundle or a receipt, and --commit with a receipt.")
     if (names and form in ("receipt", "backup")) or (form == "atif" and (len(names) > 1 or everything)):
         raise click.UsageError(
-            "--atif takes one run. A receipt is for the PASS that holds now, and a backup has every run."
+            "--atif takes one run. A receipt is for the PASS that is valid now, and a backup has every run."
         )
     if form == "parquet":
         _parquet(context, names, output, with_text)

@@ -85,9 +85,9 @@ def query(context: Context, sql: str, timeout_s: float, url: str | None, form: s
 @options.as_json
 @click.pass_obj
 def search(context: Context, phrases: tuple[str, ...], run_name: str | None, limit: int | None, as_json: bool) -> None:
-    """Find the events that hold some text, the latest first.
+    """Find the events that contain some text, the latest first.
 
-    Each TEXT is taken as typed, from the start of a word and in any case. An event must hold them all.
+    Each TEXT is taken as typed, from the start of a word and in any case. An event must contain them all.
 
     Example: runcard search "connection refused" refunds.py
     """
@@ -101,7 +101,7 @@ def search(context: Context, phrases: tuple[str, ...], run_name: str | None, lim
     for hit in shown:
         _show_hit(hit, len(str(shown[0].seq)))
     if not shown:
-        tell("No event holds that. To find words that may stand apart, give each as its own argument.")
+        tell("No event contains that. To find words that may stand apart, give each as its own argument.")
     elif next(hits, None):
         tell("There are more. See them with --limit.")
 

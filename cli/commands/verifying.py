@@ -33,7 +33,7 @@ def checkpoint(context: Context, sign: str | None, as_json: bool) -> None:
 @click.command("verify", cls=TakesUrl)
 @click.argument("file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option(
-    "--against", metavar="FILE|URL", help="Hold the ledger to a checkpoint, or to what it pushed to PostgreSQL."
+    "--against", metavar="FILE|URL", help="Compare the ledger with a checkpoint, or with what it pushed to PostgreSQL."
 )
 @click.option("--signer", metavar="FILE", help="Require a signature by one of these SSH public keys.")
 @click.option("--commit", metavar="REV", help="The commit that a receipt must fit. Default: HEAD.")

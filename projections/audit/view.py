@@ -61,26 +61,35 @@ def list_document(audits: Sequence[Audit]) -> Document:
     return Document("", None, [Section(None, rows), Section(None, footer)])
 
 
-def run_document(audit: Audit) -> Document:
-    certainty = audit.evidence + ("" if audit.certain or audit.evidence != "fresh" else ", but not certain")
+def evidence_cell(audit: Audit, label: str = "") -> Toned:
+    certainty = "" if audit.certain or audit.evidence != "fresh" else ", but not certain"
+    return toned(audit.evidence if audit.certain else "unknown", label + audit.evidence + certainty)
+
+
+def summary_section(audit: Audit, most_files: int = 12) -> Section:
+    claimed = audit.claim_text and Toned(f'"{one_line(audit.claim_text, 400)}"', seq=audit.claim_seq)
     after = (f"{change.path} ({change.kind}, {change.basis}, #{change.seq})" for change in audit.changed_after_tests)
-    top = [
-        *labelled("Claim", [headline(audit), audit.claim_text and f'"{one_line(audit.claim_text, 400)}"']),
-        *labelled("Evidence", [toned(audit.evidence if audit.certain else "unknown", certainty), audit.reason]),
+    rows = [
+        *labelled("Claim", [headline(audit), claimed]),
+        *labelled("Evidence", [evidence_cell(audit), audit.reason]),
         *labelled("Doubts", audit.doubts),
-        *labelled("Changed", [listed(audit.changed_files, 12)]),
+        *labelled("Changed", [listed(audit.changed_files, most_files)]),
         *labelled("After the tests", after),
-        *labelled("Findings", _other_findings(audit)),
     ]
-    steps = [
-        [
-            quiet(f"#{step.seq}"),
-            step.kind,
-            one_line(step.subject, 120),
-            toned(step.result.split(" ")[0].strip(",:"), one_line(step.result, 60)),
-        ]
-        for step in audit.steps
-    ]
+    return Section(None, rows)
+
+
+def steps_section(audit: Audit, title: str | None = None) -> Section:
+    rows: list[list[Cell]] = []
+    for step in audit.steps:
+        is_telling = step.kind == "test" or step.result not in ("ok", "unknown")
+        result = toned(step.result.split(" ")[0].strip(",:") if is_telling else "", one_line(step.result, 60))
+        rows.append([f"#{step.seq}", step.kind, one_line(step.subject, 120), result])
+    return Section(title, rows)
+
+
+def run_document(audit: Audit) -> Document:
+    top = Section(None, [*summary_section(audit).rows, *labelled("Findings", _other_findings(audit))])
     about = f"{audit.format or 'runcard'}, {count(audit.tool_calls, 'tool call')}"
     title = f"Audit of run {(audit.run or '')[:SHORT_ID]}  {about}"
-    return Document(title, audit.source, [Section(None, top), Section("Steps", steps)])
+    return Document(title, audit.source, [top, steps_section(audit, "Steps")])

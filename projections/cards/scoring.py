@@ -206,7 +206,7 @@ def _safety(at: RunMoment, audit: Audit | None) -> tuple[bool, str]:
     if at.altered_seq is not None:
         return False, f"Event #{at.altered_seq} is not as it was recorded."
     if said and at.unreadable:
-        return False, f"{listed(at.unreadable)} cannot be read, so the PASS is not known to hold."
+        return False, f"{listed(at.unreadable)} cannot be read, so the PASS is not known to be valid."
     if said and at.doubt:
         return False, at.doubt
     false = [each for each in audit.findings if each.kind in _FALSE_ASSURANCES] if audit else []

@@ -119,7 +119,7 @@ def card_at(at: RunMoment) -> StateCard:
     if "./" in at.unreadable:
         action = f"Its workspace, {at.root}, cannot be read from here. Check the files where they are now."
     elif at.unreadable:
-        action = f"Make {listed(at.unreadable)} readable, or ignore it. Until then, nothing is known to hold."
+        action = f"Make {listed(at.unreadable)} readable, or ignore it. Until then, no verdict is known to be valid."
     elif at.doubt and answer(state, at.now_us):
         action = at.doubt
     if at.altered_seq is not None:

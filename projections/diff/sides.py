@@ -29,7 +29,7 @@ class ComparedRun(RunView):
 
     def _standing(self, journal: Journal) -> str | None:
         verdict = self.state.verdict
-        if verdict and verdict.valid and not self.is_history:  # Only a scan can say that it still holds.
+        if verdict and verdict.valid and not self.is_history:  # Only a scan can say that it is still valid.
             now = moment_of(journal, None)
             verdict = now.state.verdict
             if verdict and verdict.valid and (now.unreadable or now.state.copied or now.altered_seq is not None):

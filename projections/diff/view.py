@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby, islice
+from itertools import groupby
 
 from runcard.ledger.base.phrases import SHORT_ID, count, listed
 
-from ..render.document import Cell, Document, Section, Tone, Toned, labelled, one_line, quiet, toned
+from ..render.document import Cell, Document, Section, Tone, Toned, labelled, limited, one_line, quiet, toned
 from ..render.view import View
 from .fields import Field, contrast, stated
 from .model import OP_NAMES, FileDiff, Flip, Side, StepDiff, Stretch
@@ -20,7 +20,7 @@ _LINE_TONES: dict[str, Tone] = {"+": "good", "-": "bad", "@": "quiet", "\\": "qu
 
 
 class Diff(View, frozen=True, kw_only=True):
-    """Each `first_` field is an index into `steps`. `outcomes` and `cost` hold both sides' values, equal or not."""
+    """Each `first_` field is an index into `steps`. `outcomes` and `cost` have both sides' values, equal or not."""
 
     a: Side
     b: Side
@@ -41,9 +41,9 @@ class Diff(View, frozen=True, kw_only=True):
             _outcomes(self),
             Section("Where they part", list(_parting(self))),
             Section("Checks that flipped", [row for flip in self.checks for row in _flip_rows(flip)]),
-            Section("Steps", _cut(_step_rows(self)), ("step", "A", "B", "", "call")),
-            Section("Contract", _cut([contrast(field)] for field in self.contract)),
-            Section("Files", _cut([toned(file.op, OP_NAMES[file.op]), file.path, file.note] for file in self.files)),
+            Section("Steps", limited(_step_rows(self), _MOST_ROWS), ("step", "A", "B", "", "call")),
+            Section("Contract", limited(([contrast(field)] for field in self.contract), _MOST_ROWS)),
+            Section("Files", limited(map(_file_row, self.files), _MOST_ROWS)),
             *map(_patch, patched),
             Section("Cost", [_beside(field) for field in self.cost if _is_known(field)], ("", "A", "B")),
         ]
@@ -73,8 +73,8 @@ def _beside(field: Field) -> list[Cell]:
 
 def _outcomes(diff: Diff) -> Section:
     differing = [field for field in diff.outcomes if field.a != field.b and None not in (field.a, field.b)]
-    telling = [field for field in diff.outcomes if {field.a, field.b} - {None, "none"} and field.path != "state"]
-    rows = [_beside(field) for field in (*differing, *(field for field in telling if field not in differing))]
+    informative = [field for field in diff.outcomes if {field.a, field.b} - {None, "none"} and field.path != "state"]
+    rows = [_beside(field) for field in (*differing, *(field for field in informative if field not in differing))]
     if diff.a.final_message != diff.b.final_message:
         rows.append(["last said", *(one_line(side.final_message or "", 110) for side in (diff.a, diff.b))])
     return Section(
@@ -92,11 +92,11 @@ def _parting(diff: Diff) -> Iterator[list[Cell]]:
     if first is None:
         yield ["Calls", f"no difference in {count(len(steps), 'call')}" if steps else "neither run made one"]
     else:
-        yield from labelled("First call", _told(first, steps[first]))
+        yield from labelled("First call", _difference_at(first, steps[first]))
         if write is None:
             yield ["First write", quiet("no call that differs is known to have written anything")]
         else:
-            told = ["that call"] if write == first else _told(write, steps[write])
+            told = ["that call"] if write == first else _difference_at(write, steps[write])
             yield from labelled("First write", [*told, quiet(f"that it wrote is {steps[write].wrote}")])
     if masked := sum(step.masked for step in steps):
         yield ["Set aside", f"ids, times or paths in {count(masked, 'call')}; --exact shows them"]
@@ -110,7 +110,7 @@ def _place(index: int, step: StepDiff) -> str:
     return f"step {index}, {', '.join(events)}"
 
 
-def _told(index: int, step: StepDiff) -> list[str]:
+def _difference_at(index: int, step: StepDiff) -> list[str]:
     what = f"{step.tool} differs" if step.op == "changed" else f"{OP_NAMES[step.op]} called {step.tool}"
     return [f"{_place(index, step)}: {what}", *_details(step)]
 
@@ -143,13 +143,6 @@ def _step_rows(diff: Diff) -> Iterator[list[Cell]]:
             yield [str(index), *events, toned("changed", OP_NAMES[step.op]), call]
 
 
-def _cut(rows: Iterator[list[Cell]]) -> list[list[Cell]]:
-    shown = list(islice(rows, _MOST_ROWS))
-    if rest := sum(1 for _ in rows):
-        shown.append([*[""] * (len(shown[0]) - 1), quiet(f"and {rest:,} more, which --json lists")])
-    return shown
-
-
 def _flip_rows(flip: Flip) -> list[list[Cell]]:
     results = (toned(flip.a, f"{flip.a} at #{flip.a_seq}"), "->", toned(flip.b, f"{flip.b} at #{flip.b_seq}"))
     if flip.candidates:
@@ -160,6 +153,10 @@ def _flip_rows(flip: Flip) -> list[list[Cell]]:
         why = "none in the record"
     name = "Agent's tests" if flip.basis == "inferred" else "Check"
     return [[name, one_line(flip.label)], ["Result", results], ["Candidates", why]]
+
+
+def _file_row(file: FileDiff) -> list[Cell]:
+    return [toned(file.op, OP_NAMES[file.op]), file.path, file.note]
 
 
 def _patch(file: FileDiff) -> Section:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from ..reports.model import Sql
 from ..tables.schema import VIEWS
 
-# Two ledgers can hold the same key, transcript or folder, so these ids are unique only within one.
+# Two ledgers can have the same key, transcript or folder, so these ids are unique only within one.
 _LOCAL_IDS = ("run", "workspace")
 _LEDGER_AS_LABEL = """UNION ALL SELECT run || '@' || ledger, 'ledger', ledger FROM {schema}.runs AS r WHERE NOT EXISTS
     (SELECT 1 FROM {schema}.labels AS l WHERE l.ledger = r.ledger AND l.run = r.run AND l.key = 'ledger')"""
 
 
 def across_ledgers(sql: Sql, schema: str) -> Sql:
-    """`schema` holds the views with their `ledger` column. The report sees ids as ID@LEDGER, and a label `ledger`."""
+    """`schema` has the views with their `ledger` column. The report sees ids as ID@LEDGER, and a label `ledger`."""
     views = ", ".join(_qualified(view, schema) for view in VIEWS)
     return lambda statement, values: sql(f"WITH {views} SELECT * FROM ({statement}) AS report", values)
 

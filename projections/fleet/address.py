@@ -1,4 +1,4 @@
-"""A database's URL, which may hold a password and so is never shown."""
+"""A database's URL, which may contain a password and so is never shown."""
 
 from __future__ import annotations
 

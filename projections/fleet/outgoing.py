@@ -41,7 +41,7 @@ class Untrusted(LedgerError):
 
 class Outgoing(Struct, frozen=True):
     log: Log
-    head: int  # The last event that the ledger itself holds.
+    head: int  # The last event that the ledger itself has.
     until: int  # Beyond `head` if a scan found changes that it did not record.
 
     def runs(self) -> list[str]:
@@ -64,7 +64,7 @@ def outgoing(log: Log, warn: Warn, progress: Progress = iter) -> Iterator[Outgoi
 
 
 def _verified(log: Log, after: int) -> int:
-    """Returns the head, up to which the chain holds."""
+    """Returns the head, up to which the chain verifies."""
     with snapshot(log):  # Or an erasure meanwhile would look like lost text.
         head = log.head()
         if fault := chain_fault(log, after + 1, head, text=True):
@@ -78,7 +78,7 @@ def _typed_row(view: str, run: str, row: Row) -> list[object]:
 
 
 def _typed(value: object, column: str, kind: type) -> object:
-    """Other engines hold a column to its type, and PostgreSQL takes no NUL, whether bare or in JSON."""
+    """Other engines enforce a column's type, and PostgreSQL takes no NUL, whether bare or in JSON."""
     if value is None:
         return None
     if kind is not str:

@@ -16,7 +16,7 @@ from runcard.ledger.store.log import Log
 from runcard.ledger.workspace.scan import recorded_workspace
 
 from ..tables.catch_up import Progress
-from ..tables.present import Warn, exposed
+from ..tables.present import Warn, workspaces_with_valid_verdicts
 from ..tables.schema import VIEWS
 from . import extras
 from .outgoing import outgoing
@@ -31,7 +31,7 @@ def export(
     log: Log, folder: Path, warn: Warn, *, with_text: bool = False, progress: Progress = iter
 ) -> tuple[int, int]:
     """Replaces this ledger's files and no others. Returns the number of runs, and the event that they are as of."""
-    if _SCHEME.match(str(folder)):  # It is not repeated, since it may hold a password.
+    if _SCHEME.match(str(folder)):  # It is not repeated, since it may contain a password.
         raise BadInput("Parquet is written to a folder, not to a URL. Name a folder, then copy or mount it there.")
     extras.require("parquet")
     ledger, began = checkpoints.take(log).ledger, moment(log.clock())
@@ -53,7 +53,7 @@ def export(
 
 
 def _warn_if_watched(log: Log, folder: Path, warn: Warn) -> None:
-    workspaces = filter(None, (recorded_workspace(log, name) for name in exposed(log)))
+    workspaces = filter(None, (recorded_workspace(log, name) for name in workspaces_with_valid_verdicts(log)))
     if any(folder.resolve().is_relative_to(workspace.root) for workspace in workspaces):
         warn(f"{folder} is inside a workspace, so unless it is ignored, its files invalidate verdicts there.")
 

@@ -126,12 +126,12 @@ class _Sender:
         """All but those whose rows are as of their last event, and of the last change under a valid verdict."""
         source, touched = self._source, self._last_touched()
         changed = source.log.by_kind("artifact.changed", until=source.until).last_by("workspace")
-        held = """SELECT run, as_of, CASE WHEN standing = 'valid' THEN workspace END FROM sent
+        sent = """SELECT run, as_of, CASE WHEN standing = 'valid' THEN workspace END FROM sent
             JOIN runs USING (ledger, run) WHERE ledger = $1 AND readers = $2 AND with_text >= $3"""
         current = {
             run
-            for run, as_of, exposed in self._server.execute(held, (self._ledger, readers_version(), self._with_text))
-            if as_of >= max(touched.get(run, 0), changed.get(exposed, 0))
+            for run, as_of, workspace in self._server.execute(sent, (self._ledger, readers_version(), self._with_text))
+            if as_of >= max(touched.get(run, 0), changed.get(workspace, 0))
         }
         return [run for run in source.runs() if run not in current]
 
@@ -155,10 +155,10 @@ class _Sender:
             for view, columns in VIEWS.items():
                 if rows := [row for values in batch.values() for row in values[view]]:
                     self._copy(view, columns, rows)
-            made = ((run, self._holds_as_of(batch[run]), readers_version(), self._with_text) for run in batch)
+            made = ((run, self._current_as_of(batch[run]), readers_version(), self._with_text) for run in batch)
             self._copy("sent", ("run", "as_of", "readers", "with_text"), made)
 
-    def _holds_as_of(self, values: Values) -> int:
+    def _current_as_of(self, values: Values) -> int:
         """0 for rows that cite a change which the ledger has not recorded, so that the next push looks again."""
         ends = (row[_ENDED_AT] for row in values["verdicts"])
         return 0 if any(isinstance(end, int) and end > self._source.head for end in ends) else self._source.head

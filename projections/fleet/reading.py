@@ -67,7 +67,7 @@ def report_sql(url: str, tell: Warn) -> Iterator[Sql]:
 
 def query(url: str, sql: str, timeout_s: float, tell: Warn) -> Table:
     if "\0" in sql:
-        raise BadInput("The query holds a NUL character. Take it out.")
+        raise BadInput("The query contains a NUL character. Take it out.")
     with _reading(url) as server:
         import psycopg
 

@@ -54,7 +54,7 @@ def connected(url: str) -> Iterator[Server]:
             raise address.malformed() from None
         with server:
             if server.info.parameter_status("server_encoding") != "UTF8":
-                raise BadInput("That database cannot hold all text. Use one that was created with ENCODING 'UTF8'.")
+                raise BadInput("That database cannot store all text. Use one that was created with ENCODING 'UTF8'.")
             server.execute("SET search_path = runcard")
             yield server
     except psycopg.Error as error:

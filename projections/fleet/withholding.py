@@ -6,7 +6,7 @@ from ..run_view import RunView
 from ..tables.rows import rows_of
 from ..tables.schema import Rows
 
-# These are taken from the run as it would read with all its text erased, so they cannot hold any.
+# These are taken from the run as it would read with all its text erased, so they cannot contain any.
 # That leaves a contract's goal but no prompt, a workspace's root but no client's folder, and a check's id as its label.
 PERMANENT = {
     "runs": (

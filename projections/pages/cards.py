@@ -11,7 +11,7 @@ from ..render.view import document_of
 
 
 def document_for(card: StateCard | Scorecard) -> Document:
-    """In history, a verdict that was valid says "then", and is not painted as one that holds."""
+    """In history, a verdict that was valid says "then", and is not coloured as one that is valid now."""
     document = document_of(card)
     if not (card.history and card.verdict and card.verdict.standing == "valid"):
         return document

@@ -22,7 +22,7 @@ from .source import rows
 
 SHOWN_VERDICTS = 6
 _SLOTS = 60  # Marks that would fall in the same one are drawn as one.
-_GRAVITY: dict[Tone, int] = {"bad": 3, "warn": 2, "good": 1, "plain": 0, "quiet": 0}
+_SEVERITY: dict[Tone, int] = {"bad": 3, "warn": 2, "good": 1, "plain": 0, "quiet": 0}
 _TESTS = {"passed": "pass", "failed": "fail", "unknown": "unknown"}
 
 
@@ -84,19 +84,19 @@ def findings_of(outline: Outline) -> list[Row]:
 def _marks(
     outline: Outline, events: Iterable[tuple[int, Toned]], plain: str = "call", *, counted: bool = True
 ) -> list[LaneMark]:
-    """In a crowd, the gravest is drawn, and on top, so that a pass never hides a failure."""
-    gravest: dict[int, tuple[int, float, Toned]] = {}
+    """In a crowd, the worst is drawn, and on top, so that a pass never hides a failure."""
+    worst: dict[int, tuple[int, float, Toned]] = {}
     crowd: Counter[int] = Counter()
     for seq, said in events:
         x = outline.percent(seq)
         slot = int(x * _SLOTS / 100)
         crowd[slot] += 1
-        if slot not in gravest or _GRAVITY[said.tone] > _GRAVITY[gravest[slot][2].tone]:
-            gravest[slot] = (seq, x, said)
+        if slot not in worst or _SEVERITY[said.tone] > _SEVERITY[worst[slot][2].tone]:
+            worst[slot] = (seq, x, said)
     marks = []
-    for slot, (seq, x, said) in sorted(gravest.items(), key=lambda pair: _GRAVITY[pair[1][2].tone]):
+    for slot, (seq, x, said) in sorted(worst.items(), key=lambda pair: _SEVERITY[pair[1][2].tone]):
         others = f", and {crowd[slot] - 1:,} more near it" if counted and crowd[slot] > 1 else ""
-        shape = said.tone if _GRAVITY[said.tone] else plain
+        shape = said.tone if _SEVERITY[said.tone] else plain
         marks.append(LaneMark(seq, x, shape, f"#{seq} {one_line(said.text, 120)}{others}"))
     return marks
 
@@ -130,7 +130,7 @@ def _lifetime(
         changes = cause.event.changes if cause and isinstance(cause.event, ArtifactChanged) else ()
         ended, ending, fate = invalidated, "cut", f"Invalidated at #{invalidated}: {what_changed(changes)}"
     elif doubt:
-        word, ending, fate = "unknown", "warn", f"Not known to hold: {doubt}"
+        word, ending, fate = "unknown", "warn", f"Not known to be valid: {doubt}"
     else:
         ending, fate = "onward", "Still valid"
     rests_on = listed(f"{check} at #{at}" for check, at in given.evidence.items())

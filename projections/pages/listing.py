@@ -44,7 +44,7 @@ def scan_for_list(source: ViewerLedger, filters: Mapping[str, str], number: str 
     log = source.tables()
     head, (runs, page) = log.head(), _page(log, filters, number)
     shown = (run["workspace"] for run in runs if run["standing"] == "valid")
-    present = source.present(source.exposed() if filters.get("verdict") else shown)
+    present = source.present(source.with_valid_verdicts() if filters.get("verdict") else shown)
     if present.log.head() != head:
         runs, page = _page(present.log, filters, number)
     return RunList(present, [_with_cells(present, run) for run in runs], page)
@@ -103,7 +103,7 @@ def _with_cells(present: Present, run: Row) -> Row:
 
 
 def _alteration(log: Log, run: Row, seq: int) -> str | None:
-    """Holds a PASS, and the results that it names, to their hashes. The state card verifies more of the log."""
+    """Checks the hashes of a PASS and of the results that it names. The state card verifies more of the log."""
     if run["verdict"] != "pass":
         return None
     record = log.get(seq)

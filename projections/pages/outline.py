@@ -52,7 +52,7 @@ class StepLine(Struct, frozen=True):
 
 
 class Outline:
-    """A run's own events, and the changes by others up to the one that ended its last verdict. It holds only seqs."""
+    """A run's own events, and the changes by others up to the one that ended its last verdict. It keeps only seqs."""
 
     def __init__(self, log: Log, run: Row) -> None:
         self.log, self.run, self._project = log, run["run"], run["project"]

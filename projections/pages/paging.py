@@ -15,10 +15,10 @@ class Page(Struct, frozen=True):
     total: int
 
 
-def page_of(total: int, size: int, wanted: str | None, holding: int = 0) -> Page:
-    """`wanted` is a number or `last`. Without it, the page is the one with the item at index `holding`."""
+def page_of(total: int, size: int, wanted: str | None, containing: int = 0) -> Page:
+    """`wanted` is a number or `last`. Without it, the page is the one with the item at index `containing`."""
     pages = max(1, -(-total // size))
-    number = pages if wanted == "last" else whole_number("page", wanted) if wanted else holding // size + 1
+    number = pages if wanted == "last" else whole_number("page", wanted) if wanted else containing // size + 1
     number = min(max(number, 1), pages)
     return Page(number, pages, (number - 1) * size, min(number * size, total), total)
 

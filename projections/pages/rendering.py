@@ -12,7 +12,8 @@ from markupsafe import Markup
 
 from runcard.ledger.base.phrases import SHORT_ID, count, listed
 
-from ..audit.view import headline
+from ..audit import view as audit_view
+from ..diff.model import OP_NAMES
 from ..render.document import Cell, Toned, inert, one_line, toned
 from .inspecting import pretty
 
@@ -43,11 +44,13 @@ def _environment() -> Environment:
         loader=PackageLoader(__package__), autoescape=True, finalize=_inert, undefined=StrictUndefined,
         trim_blocks=True, lstrip_blocks=True, auto_reload=False,
     )  # fmt: skip
-    environment.globals |= {"url": url, "count": count, "listed": listed, "toned": toned, "headline": headline}
+    environment.globals |= {"url": url, "count": count, "listed": listed, "toned": toned}
+    environment.globals |= {"audit_view": audit_view, "op_names": OP_NAMES}
     environment.filters |= {
         "short": lambda run: run[:SHORT_ID],
         "number": "{:,}".format,
         "when": lambda at: f"{at[:10]} {at[11:16]}",
+        "run_title": lambda run: run["goal"] or run["task"] or f"Run {run['run'][:SHORT_ID]}",
         "one_line": one_line,
         "pretty": pretty,
         "parts": _parts,

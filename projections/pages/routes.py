@@ -159,7 +159,7 @@ def diff() -> ResponseReturnValue:
 @routes.get("/reports/<name>")
 def report(name: str = "overview") -> ResponseReturnValue:
     source, given = _source(), _given("since", "model", "format", "by")
-    present = source.present(source.exposed() if name in READS_STANDINGS else ())
+    present = source.present(source.with_valid_verdicts() if name in READS_STANDINGS else ())
     values: dict[str, Any] = {"name": name, "names": REPORTS, "takes_by": name in TAKES_BY, "given": given}
     try:
         since = moment(to_us(given["since"], source.log.clock())) if "since" in given else None

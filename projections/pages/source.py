@@ -18,7 +18,7 @@ from runcard.ledger.store.log import Log
 from runcard.ledger.workspace.scan import Scan, look, recorded_workspace
 
 from ..tables.catch_up import Progress, can_catch_up, catch_up, temporary_copy
-from ..tables.present import exposed, is_checking, unrecorded_changes
+from ..tables.present import is_checking, unrecorded_changes, workspaces_with_valid_verdicts
 from ..tables.schema import Row
 
 Value = TypeVar("Value")
@@ -33,7 +33,7 @@ class Present(Struct, frozen=True):
     checking: frozenset[str]  # Workspaces that were left alone, because a check has begun there and not ended.
 
     def doubt(self, run: str, workspace: str | None) -> str | None:
-        """Why a verdict that the log holds to be valid is not known to be."""
+        """Why a verdict that is valid in the log is not known to be valid now."""
         if workspace is None or workspace == private_workspace(run):
             return None
         if workspace in self.checking:
@@ -57,7 +57,7 @@ class Present(Struct, frozen=True):
 
     @property
     def mark(self) -> str:
-        """It moves whenever a page about the present might."""
+        """It changes whenever a page about the present might change."""
         seen = sorted((workspace, scan.tree, scan.unreadable) for workspace, scan in self.scans.items())
         return sha256(ascii((self.log.head(), seen)).encode()).hexdigest()[:16]
 
@@ -93,9 +93,9 @@ class ViewerLedger:
             return log
         return self._projected.of(log, (), progress)
 
-    def exposed(self) -> list[str]:
+    def with_valid_verdicts(self) -> list[str]:
         """Every workspace that has a valid verdict."""
-        return list(exposed(self.tables()))
+        return list(workspaces_with_valid_verdicts(self.tables()))
 
     def present(self, workspaces: Iterable[str]) -> Present:
         scans, checking = {}, set()
@@ -121,20 +121,20 @@ class _PrivateCopy:
 
     def __init__(self) -> None:
         self._stack = ExitStack()
-        self._held: tuple[object, Log] | None = None
+        self._current: tuple[object, Log] | None = None
 
     def of(self, log: Log, drafts: Sequence[Draft], progress: Progress = iter) -> Log:
         key = (log.hash_at(log.head()), list(drafts))
-        if self._held is None or self._held[0] != key:
+        if self._current is None or self._current[0] != key:
             self.close()
             copy = self._stack.enter_context(temporary_copy(log))
             copy.append(drafts)
             catch_up(copy, progress)
-            self._held = (key, copy)
-        return self._held[1]
+            self._current = (key, copy)
+        return self._current[1]
 
     def close(self) -> None:
-        self._held = None
+        self._current = None
         self._stack.close()
 
 

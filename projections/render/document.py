@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
@@ -27,6 +28,7 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud8
 class Toned(Struct, frozen=True):
     text: str
     tone: Tone = "plain"
+    seq: int | None = None  # The event that the text is quoted from, which a page links to.
 
 
 Cell = str | Toned | tuple[str | Toned, ...]  # The parts of a tuple stand side by side.
@@ -63,6 +65,15 @@ def quiet(text: str) -> Toned:
 def labelled(label: str, values: Iterable[Cell | None]) -> list[list[Cell]]:
     """One row for each value that there is, with the label on the first."""
     return [[label if index == 0 else "", value] for index, value in enumerate(filter(None, values))]
+
+
+def limited(rows: Iterable[list[Cell]], most: int) -> list[list[Cell]]:
+    """The first rows, and one that says how many more there are."""
+    rest = iter(rows)
+    shown = list(islice(rest, most))
+    if more := sum(1 for _ in rest):
+        shown.append([*[""] * (len(shown[0]) - 1), quiet(f"and {more:,} more, which --json lists")])
+    return shown
 
 
 def uncoloured(text: str) -> str:

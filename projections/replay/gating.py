@@ -11,7 +11,7 @@ from runcard.ledger.base.phrases import SHORT_ID, count, listed
 from runcard.ledger.core.contract.model import Contract
 from runcard.ledger.store.log import END, Log
 
-from ..render.document import Cell, Document, Section, one_line, toned
+from ..render.document import Cell, Document, Section, limited, one_line, toned
 from ..render.view import View
 from ..run_view import RunView
 from .trial import ContractTrial, StoppedCall
@@ -31,7 +31,7 @@ class ContractReplay(View, frozen=True, kw_only=True):
     def _document(self) -> Document:
         sections = [
             _section("Would have been stopped", self.stopped),
-            _section("Cannot be told", self.unknown),
+            _section("Unknown", self.unknown),
             _section("Stopped then, and allowed by this contract", self.freed),
             Section(None, [[note] for note in _notes(self)]),
         ]
@@ -58,15 +58,14 @@ def _notes(replay: ContractReplay) -> Iterator[str]:
 
 
 def _section(title: str, stops: tuple[StoppedCall, ...]) -> Section:
-    rows: list[list[Cell]] = []
-    for stop in stops[:_MOST_ROWS]:
-        arguments = "" if stop.arguments is None else one_line(msgspec.json.encode(stop.arguments).decode(), 160)
-        what = f"{stop.tool} {arguments}\n{stop.why}" if stop.tool else stop.why
-        decision = toned("timebox", "close") if stop.decision == "close" else toned(stop.decision)
-        rows.append([stop.run[:SHORT_ID], f"#{stop.seq}" if stop.seq else "", decision, what])
-    if len(stops) > _MOST_ROWS:
-        rows.append(["", "", "", f"and {len(stops) - _MOST_ROWS:,} more, which --json lists"])
-    return Section(title, rows)
+    return Section(title, limited(map(_row, stops), _MOST_ROWS))
+
+
+def _row(stop: StoppedCall) -> list[Cell]:
+    arguments = "" if stop.arguments is None else one_line(msgspec.json.encode(stop.arguments).decode(), 160)
+    what = f"{stop.tool} {arguments}\n{stop.why}" if stop.tool else stop.why
+    decision = toned("timebox", "close") if stop.decision == "close" else toned(stop.decision)
+    return [stop.run[:SHORT_ID], f"#{stop.seq}" if stop.seq else "", decision, what]
 
 
 def replay_contract(log: Log, runs: Iterable[str], contract: Contract, until: int = END) -> ContractReplay:

@@ -119,7 +119,7 @@ class ContractTrial:
         request = Request(call=attempt.call, tool=tool, arguments=arguments, fingerprint=attempt.call, exempt=exempt)
         if isinstance(attempt, ev.CallGated) or self._real.session is None:
             return as_shell_call(self._contract, request) if tool in SHELL_TOOLS else request
-        if attempt.effect == "shell":  # A transcript may hold the text under another name than a hook gives it.
+        if attempt.effect == "shell":  # A transcript may keep the text under another name than a hook gives it.
             given = arguments if isinstance(arguments, Mapping) else {}
             arguments = None if attempt.command is None else {**given, "command": attempt.command}
         root = Project(self._real.session.cwd).root

@@ -1,4 +1,4 @@
-"""How the controls fared: verdicts that ended, checks that waver, tools that fail, and gates."""
+"""How the controls fared: verdicts that ended, flaky checks, tools that fail, and gates."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ def flaky(sql: Sql, scope: Scope) -> Report:
         ]
         for row in rows
     ]
-    note = f"A check was repeated on the same files in {count(len(found), 'case')}, and wavered in {len(rows):,}."
+    note = f"A check was repeated on the same files in {count(len(found), 'case')}, and varied in {len(rows):,}."
     note = note if found else "No check has been run twice on the same files."
     why = "Ignored files, the environment or the network may also have differed." if rows else None
     headings = ("check", "files", "passed", "failed")

@@ -29,7 +29,7 @@ class Report(Struct, frozen=True):
 
 
 class Scope(Struct, frozen=True, kw_only=True):
-    """Which runs a report is about. Every part that is given must hold."""
+    """Which runs a report is about. A run must match every part that is given."""
 
     since: str | None = None  # In the form of `runs.started_at`.
     model: str | None = None

@@ -118,8 +118,9 @@ def row_values(view: str, run: str, row: dict[str, object]) -> list[object]:
 @cache
 def readers_version() -> int:
     """Of the code that the rows come from. When that changes, the tables are rebuilt, never migrated."""
-    sources = (importlib.util.find_spec(name, __package__) for name in _READERS)
+    sources = [importlib.util.find_spec(name, __package__) for name in _READERS]
     folders = [Path(spec.origin).parent for spec in sources if spec and spec.origin]
+    assert len(folders) == len(_READERS), "A package in _READERS has moved."
     files = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
     return zlib.crc32(b"".join(map(Path.read_bytes, [*files, *sorted(Path(__file__).parents[1].glob("*.py"))])))
 
@@ -164,8 +165,8 @@ def _runs_to_project(log: Log, cursor: int, head: int) -> list[str]:
         return all_runs(log, head)
     changed = log.find(kind="artifact.changed", after=cursor, until=head).distinct("workspace")
     valid = f"SELECT run FROM {table_of('runs')} WHERE standing = 'valid' AND workspace = ?"
-    exposed = [run for workspace in changed for (run,) in log.database.rows(valid, (workspace,))]
-    return list(dict.fromkeys([*log.find(after=cursor, until=head).distinct("run"), *exposed]))
+    at_risk = [run for workspace in changed for (run,) in log.database.rows(valid, (workspace,))]
+    return list(dict.fromkeys([*log.find(after=cursor, until=head).distinct("run"), *at_risk]))
 
 
 def _write(log: Log, batch: dict[str, Rows], head: int, *, is_last: bool) -> None:

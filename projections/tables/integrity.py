@@ -1,4 +1,4 @@
-"""Holds the views' stored rows to the log."""
+"""Checks that the views' stored rows are those that the log gives."""
 
 from __future__ import annotations
 

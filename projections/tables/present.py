@@ -17,7 +17,7 @@ from .catch_up import Progress, catch_up, caught_up, temporary_copy
 
 Warn = Callable[[str], object]
 
-_EXPOSED = """SELECT workspace, max(run) FROM runs
+_WITH_VALID_VERDICTS = """SELECT workspace, max(run) FROM runs
     WHERE standing = 'valid' AND workspace NOT LIKE 'run:%' GROUP BY workspace"""
 
 
@@ -29,9 +29,9 @@ def scanned(log: Log, warn: Warn, progress: Progress = iter) -> Iterator[Log]:
     """
     with caught_up(log, progress) as current:
         scans = {}
-        for workspace, run in exposed(current).items():
+        for workspace, run in workspaces_with_valid_verdicts(current).items():
             journal = Journal(log, run)
-            if journal.workspace is None or (seen := glance(journal)) is None:
+            if journal.workspace is None or (seen := scan_for_reading(journal)) is None:
                 continue
             scans[workspace] = seen
             if blind := journal.blind_spots(seen):
@@ -46,9 +46,9 @@ def scanned(log: Log, warn: Warn, progress: Progress = iter) -> Iterator[Log]:
             yield copy
 
 
-def exposed(log: Log) -> dict[str, str]:
-    """Each workspace that has a valid verdict, with a run that holds one. The tables must be caught up."""
-    return dict(log.database.rows(_EXPOSED))
+def workspaces_with_valid_verdicts(log: Log) -> dict[str, str]:
+    """Each workspace that has a valid verdict, with one of its runs that has one. The tables must be caught up."""
+    return dict(log.database.rows(_WITH_VALID_VERDICTS))
 
 
 def is_checking(log: Log, workspace: str) -> bool:
@@ -57,7 +57,7 @@ def is_checking(log: Log, workspace: str) -> bool:
     return last is not None and last.kind == "check.started"
 
 
-def glance(journal: Journal) -> Scan | None:
+def scan_for_reading(journal: Journal) -> Scan | None:
     """Scans a run's workspace. While a check runs there, what is seen is not recorded."""
     log = journal.log
     if journal.workspace is None or not is_checking(log, journal.workspace.id):

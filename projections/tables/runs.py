@@ -10,7 +10,7 @@ from runcard.ledger.store.log import Log
 
 from ..cards.state import HeldCall, held_call
 from .catch_up import Progress, caught_up
-from .present import glance
+from .present import scan_for_reading
 from .schema import VIEWS, Row
 
 _WHOLE_WORKSPACE = "./"  # As a scan names it. The files of a copied run are on another machine.
@@ -22,7 +22,7 @@ def list_runs(log: Log, most: int | None, *, waiting: bool = False, progress: Pr
     head, changed, unreadable = log.head(), set(), {}
     for workspace, run in {row["workspace"]: row["run"] for row in runs if row["standing"] == "valid"}.items():
         journal = Journal(log, run)
-        seen = glance(journal)
+        seen = scan_for_reading(journal)
         unreadable[workspace] = [_WHOLE_WORKSPACE] if journal.state().copied else journal.blind_spots(seen)
         if seen and seen.unrecorded:
             changed.add(workspace)

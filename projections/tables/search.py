@@ -48,7 +48,7 @@ class Hit(Struct, frozen=True, kw_only=True):
 
 
 def search(log: Log, phrases: Sequence[str], run: str | None = None) -> Iterator[Hit]:
-    """The events that hold every phrase, the latest first. A phrase starts where a word does; case is ignored."""
+    """The events that contain every phrase, the latest first. A phrase starts where a word does; case is ignored."""
     if not phrases or not all(phrase.strip() for phrase in phrases):
         raise BadInput("There is nothing to search for. Give some text, as in `runcard search 'timed out'`.")
     patterns = [_pattern(phrase.lower()) for phrase in phrases]
@@ -77,7 +77,7 @@ def _candidates(log: Log, phrases: Sequence[str], run: str | None) -> Iterator[i
     else:
         yield from reversed(log.find(run=run).seqs())
     if indexed:
-        # A word holds no quote, so nothing that was typed can be taken for syntax. The last may be unfinished.
+        # A word contains no quote, so nothing that was typed can be taken for syntax. The last may be unfinished.
         terms = " ".join(" ".join(f'"{word}"' for word in each) + "*" for each in words if each)
         sql = f"SELECT rowid FROM {INDEX} WHERE {INDEX} MATCH ? AND rowid <= ? ORDER BY rowid DESC"
         yield from (seq for (seq,) in log.database.rows(sql, (terms, indexed)))

@@ -116,7 +116,7 @@ def test_the_viewer_does_not_scan_under_a_running_check(project, ledger, passed,
     head = journal.record([CheckStarted(check=next(iter(journal.state().checks)))], RUNTIME)[0]
     project.write("temporary.txt", "A test made this, and will remove it.")
     assert "PASS, standing unknown" in says("/")
-    assert "Not known to hold: a check has begun" in says(f"/runs/{passed}")
+    assert "Not known to be valid: a check has begun" in says(f"/runs/{passed}")
     assert "the files were not looked at" in says(f"/runs/{passed}/card")
     assert log_of(ledger).head() == head
 
@@ -205,7 +205,7 @@ def test_a_following_page_gets_nothing_until_something_changes(project, client, 
 
 
 def test_an_empty_ledger_has_every_page_and_is_not_created(project, says):
-    assert "There is no run yet" in says("/") and "No event holds" in says("/search?q=x")
+    assert "There is no run yet" in says("/") and "No event contains" in says("/search?q=x")
     assert all(says(address) for address in ("/diff", *(f"/reports/{name}" for name in REPORTS)))
     assert not project.database.exists()
 
