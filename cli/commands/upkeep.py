@@ -34,7 +34,7 @@ def rebuild(context: Context, as_json: bool) -> None:
 @options.as_json
 @click.pass_obj
 def doctor(context: Context, as_json: bool) -> None:
-    """Check the hooks, their gaps, the ledger's size and this SQLite.
+    """Check the ledger for damage, and the hooks, their gaps and this SQLite.
 
     Example: runcard doctor
     """

@@ -60,7 +60,7 @@ def _workspace_of(payload: Payload, ledger: str | None) -> Workspace:
         return locate(named)
     here = locate()
     there = locate(payload.cwd) if os.path.isdir(payload.cwd) else here
-    if there == here or not os.path.exists(ledger_path(here, ledger)):
+    if there == here:
         return there
     log = open_log(here, ledger)
     try:

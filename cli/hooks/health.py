@@ -24,6 +24,7 @@ from runcard.ledger.store.log import Log
 from runcard.ledger.store.query import EventFilters
 from runcard.ledger.store.verify import require_sound
 from runcard.ledger.workspace.locate import Workspace
+from runcard.projections.tables.integrity import require_sound_tables
 
 from . import prepush, settings
 
@@ -62,6 +63,7 @@ def _ledger(log: Log) -> Seen:
     if log.ledger_id() is None:
         return "off", f"{path} will be created by the first write"
     require_sound(log)
+    require_sound_tables(log)
     size = sum(os.path.getsize(path + suffix) for suffix in ("", "-wal") if os.path.exists(path + suffix))
     detail = f"{path}: {count(log.head(), 'event')}, {size / 1e6:,.1f} MB"
     if not log.database.writable:

@@ -41,7 +41,7 @@ def cause_of(error: BaseException) -> str:
     if isinstance(error, LedgerError) and error.__cause__:
         return cause_of(error.__cause__)
     if isinstance(error, UnicodeDecodeError):
-        return error.object.decode(errors="backslashreplace")
+        return error.object[:200].decode(errors="backslashreplace")
     return getattr(error, "strerror", None) or str(error)
 
 

@@ -17,6 +17,10 @@ from .codec import unpack
 from .log import Log
 from .schema import STATEMENTS
 
+# SQLite's own check passes over these two columns of the schema.
+_STRAY_DEFINITIONS = """SELECT name FROM sqlite_master
+    WHERE type NOT IN ('table', 'index', 'view', 'trigger') OR tbl_name NOT IN (SELECT name FROM sqlite_master)"""
+
 
 class Verification(Struct, frozen=True, kw_only=True):
     """True only if nothing was altered."""
@@ -64,6 +68,8 @@ def _damage(log: Log) -> str | None:
         stored = dict(log.database.rows(listing))
         if altered := [name for name, sql in sound.execute(listing) if stored and stored.get(name) != sql]:
             return f"the definition of {altered[0]} is missing or altered"
+    if strays := log.database.rows(_STRAY_DEFINITIONS):
+        return f"the definition of {strays[0][0]} is altered"
     found = verify(log)
     return None if found else f"event #{found.first_bad_seq}: {found.problem}"
 

@@ -4,15 +4,29 @@ from __future__ import annotations
 
 from collections import Counter
 
+from runcard.ledger.base.errors import StorageError
 from runcard.ledger.runs.finding import all_runs
 from runcard.ledger.runs.history import opening_of
 from runcard.ledger.store.log import Log
 
 from .catch_up import cursor_of, project, row_values, snapshot, within_64_bits
 from .schema import VIEWS, Rows
+from .search import INDEX
 
 _LATEST = """SELECT max(seq) FROM (SELECT last_seq AS seq FROM runs WHERE run = ?1
     UNION ALL SELECT invalidated_seq FROM verdicts WHERE run = ?1) WHERE typeof(seq) = 'integer'"""
+
+
+def require_sound_tables(log: Log) -> None:
+    """The views and the search index can be read, and the views say what the log does."""
+    database = log.database
+    for view, columns in VIEWS.items() if cursor_of(log) is not None else ():
+        database.rows(f"SELECT {', '.join(f'[{name}]' for name in columns)} FROM {view} LIMIT 1")
+    if database.writable and database.rows("SELECT 1 FROM sqlite_master WHERE name = ?", (INDEX,)):
+        with database:
+            database.rows(f"INSERT INTO {INDEX} ({INDEX}) VALUES ('integrity-check')")
+    if first_altered_run(log):
+        raise StorageError(f"{database.path} is damaged (its views differ from its events). Run `runcard rebuild`.")
 
 
 def first_altered_run(log: Log) -> tuple[str, int] | None:

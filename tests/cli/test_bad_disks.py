@@ -65,6 +65,7 @@ DAMAGES = {
     "a blank page": blank_page,
     "a changed event": flip(b"check.finished", 1, 1),
     "a value of another type": lambda path: tamper(path, "UPDATE events SET recorded_us = 'x', occurred_us = 'x'"),
+    "a changed view": lambda path: tamper(path, "UPDATE projected_runs SET standing = 'none'"),
     "a lost index": lambda path: tamper(path, "DROP INDEX events_by_kind"),
 }
 
@@ -72,6 +73,8 @@ DAMAGES = {
 @pytest.mark.parametrize("damage", DAMAGES.values(), ids=DAMAGES)
 def test_damage_is_named_by_doctor_and_crashes_no_command(project, damage):
     project.run("check", "--", GOOD)
+    project.run("runs")
+    assert project.run("doctor", "--json").json["findings"][0]["status"] == "ok"
     damage(project.database)
     ledger = project.run("doctor", "--json").json["findings"][0]
     assert ledger["status"] == "problem" and "is damaged" in ledger["detail"]
