@@ -6,31 +6,30 @@ It follows literals, constants, templates and loops over literal lists. Whatever
 from __future__ import annotations
 
 import re
-from typing import Any, NamedTuple
+from collections import ChainMap
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...base.text import storable
-from ...transcripts.values import sequence
+from ...transcripts.values import integer, mapping, sequence
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 MAX_CALLS = 500
 _MAX_STEPS = 200_000  # Loops within loops, and strings that double, must not make a short script cost without end.
 _MAX_STRING = 16 << 20
 _CHARACTERS_A_STEP = 1000
+_CHUNK_BYTES = 1024
+_MOST_READINGS = 10
 
-_TOKEN = re.compile(
-    r"""\s+|//[^\n]*|/\*.*?\*/|(
-        (?<!\\) (?: "(?:[^"\\\n]++|\\.)*+" | '(?:[^'\\\n]++|\\.)*+' | `(?:[^`\\]++|\\.)*+` ) | /\*.*
-        | (?<=[(,=])/(?:[^/\\\n]++|\\.)++/ | [\w$]+ | => | [=!]==? | \.\.\. | . )""",
-    re.S | re.X,
-)
 _ESCAPE = re.compile(r"\\(?:u\{([0-9a-fA-F]{1,5})\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.S)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
-_PLACEHOLDER = re.compile(r"\\.|\$\{([^}]*+)\}?", re.S)
-_TOOLS = re.compile(r"\btools\b")
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_WORDS = {"true": True, "false": False}
-_ENDS_A_VALUE = frozenset({",", ";", ")", "]", "}", ""})
+_FUNCTIONS = ("arrow_function", "function_expression", "function_declaration", "method_definition")
+_BRANCHES = ("if_statement", "catch_clause", "while_statement", "do_statement", "switch_statement")
+_MUTATORS = ("push", "pop", "shift", "unshift", "splice", "sort", "reverse", "fill")
 
-Bindings = dict[str, Any]  # None stands for a value that is not known.
+Bindings = ChainMap[str, Any]  # None stands for a value that is not known.
 
 
 class ToolCall(NamedTuple):
@@ -44,217 +43,201 @@ class CodeScript(NamedTuple):
     is_conditional: bool  # Some of its calls may never have been made.
 
 
+_UNFOLLOWED = ToolCall("", None)
+
+
 class _TooComplex(Exception):
     pass
 
 
 def read_script(source: str) -> CodeScript:
-    reader = _ScriptReader([token for token in _TOKEN.findall(source) if token])
+    reader = _ScriptReader(source.encode(errors="replace"))
     try:
-        reader.scan(0, len(reader.tokens), {})
+        root = _parse(reader.source)
+        reader.value(root, ChainMap())
+        if root.has_error and len(re.findall(r"\btools\b", source)) > len(reader.calls):
+            reader.calls.append(_UNFOLLOWED)
     except (_TooComplex, RecursionError):
-        reader.calls.append(ToolCall("", None))
-    words = set(reader.tokens)
-    return CodeScript(reader.calls, "Promise" in words, not words.isdisjoint(("if", "catch", "while", "switch")))
+        reader.calls.append(_UNFOLLOWED)
+    return CodeScript(reader.calls, reader.is_parallel, reader.is_conditional)
 
 
-def _hides_tools(token: str) -> bool:
-    """In a template's placeholder, or after what looks like a comment that never ends."""
-    if token.startswith("`"):
-        return any(map(_TOOLS.search, _PLACEHOLDER.findall(token)))
-    return token.startswith("/*") and bool(_TOOLS.search(token))
+def _parse(source: bytes) -> Node:
+    import tree_sitter_javascript
+    from tree_sitter import Language, Parser
+
+    # After a comment or a string that never ends, the grammar scans to the end from each position.
+    chunks_left = _MOST_READINGS * len(source) // _CHUNK_BYTES + 1000
+
+    def read(offset: int, _point: object) -> bytes:
+        nonlocal chunks_left
+        chunks_left -= 1
+        return source[offset : offset + _CHUNK_BYTES] if chunks_left > 0 else b""
+
+    if source.count(b"(") + source.count(b")") <= _MAX_STEPS // 10:
+        root = Parser(Language(tree_sitter_javascript.language())).parse(read).root_node
+        if chunks_left > 0:
+            return root
+    raise _TooComplex
+
+
+def _parts(node: Node | None) -> list[Node]:
+    return [child for child in node.named_children if child.type != "comment"] if node else []
 
 
 class _ScriptReader:
-    def __init__(self, tokens: list[str]) -> None:
-        self.tokens = tokens
+    def __init__(self, source: bytes) -> None:
+        self.source = source
         self.calls: list[ToolCall] = []
+        self.is_parallel = self.is_conditional = False
         self._steps = 0
-        self._closing: dict[int, int] = {}
-        opened: list[int] = []
-        for index, token in enumerate(tokens):
-            if token in _CLOSERS:
-                opened.append(index)
-            elif opened and token == _CLOSERS[tokens[opened[-1]]]:
-                self._closing[opened.pop()] = index
 
-    def scan(self, index: int, end: int, scope: Bindings) -> None:
-        while index < end:
-            token = self.tokens[index]
-            self._spend(1 + len(token) // _CHARACTERS_A_STEP)
-            if token == "tools" and self._at(index - 1) != ".":
-                self._tool_call(index, scope)
-            elif _hides_tools(token):
-                self.calls.append(ToolCall("", None))
-            elif after := self._for_of(index, scope) or self._each(index, scope):
-                index = after
-                continue
+    def value(self, node: Node | None, scope: Bindings) -> Any:
+        """What the node comes to, if that is known. The calls within it are recorded on the way."""
+        if node is None:
+            return None
+        self._spend(1)
+        field = node.child_by_field_name
+        match node.type:
+            case "identifier" | "shorthand_property_identifier":
+                self.is_parallel |= (name := self._text(node)) == "Promise"
+                self.calls += [_UNFOLLOWED] if name == "tools" else []
+                return scope.get(name)
+            case "true" | "false":
+                return node.type == "true"
+            case "number":
+                return integer(self._text(node))
+            case "string":
+                return _unescaped(self._text(node)[1:-1])
+            case "template_string":
+                return self._template(node, scope, _unescaped)
+            case "array":
+                items = [self.value(part, scope) for part in _parts(node)]
+                return None if any(part.type == "spread_element" for part in _parts(node)) else items
+            case "object":
+                return self._object(node, scope)
+            case "await_expression" | "parenthesized_expression" | "spread_element" if _parts(node):
+                return [self.value(part, scope) for part in _parts(node)][-1]
+            case "member_expression":
+                return mapping(self.value(field("object"), scope)).get(self._text(field("property")))
+            case "binary_expression" if self._text(field("operator")) == "+":
+                left, right = self.value(field("left"), scope), self.value(field("right"), scope)
+                return _joined("", [left, right]) if isinstance(left, str) else None
+            case "call_expression":
+                return self._call(field("function"), field("arguments"), scope)
+            case "variable_declarator":
+                self._bind(field("name"), self.value(field("value"), scope), scope)
+            case "for_in_statement":
+                listed = self.value(field("right"), scope)
+                for item in listed if isinstance(listed, list) and self._text(field("operator")) == "of" else [None]:
+                    self._run(field("body"), field("left"), item, scope)
+            case kind if kind in _FUNCTIONS:
+                self._run_function(node, None, scope)
+            case "for_statement":  # The increment comes first, since the counter is different each time.
+                for name in ("initializer", "increment", "condition", "body"):
+                    self.value(field(name), scope)
+            case kind:
+                self.is_conditional |= kind in _BRANCHES
+                inner = scope.new_child() if kind == "statement_block" else scope
+                for part in _parts(node):
+                    self.value(part, inner)
+                if kind in ("assignment_expression", "augmented_assignment_expression", "update_expression"):
+                    self._forget(field("left") or field("argument"), scope)
+        return None
+
+    def _call(self, callee: Node | None, arguments: Node | None, scope: Bindings) -> Any:
+        is_method = callee is not None and callee.type == "member_expression"
+        owner = callee.child_by_field_name("object") if callee and is_method else callee
+        method = self._text(callee.child_by_field_name("property")) if callee and is_method else ""
+        given = _parts(arguments)
+        self.is_conditional |= method == "catch"
+        if method == "raw" and arguments and arguments.type == "template_string" and self._text(owner) == "String":
+            return self._template(arguments, scope, str)
+        is_tool = is_method and owner is not None and owner.type == "identifier" and self._text(owner) == "tools"
+        target = None if is_tool else self.value(owner, scope)
+        if method in ("map", "forEach") and isinstance(target, list) and given and given[0].type in _FUNCTIONS:
+            for item in target:
+                self._run_function(given[0], item, scope)
+            return None
+        first = next(iter([self.value(part, scope) for part in given]), None)
+        if is_tool:
+            self._spend_on(first)
+            self.calls.append(ToolCall(method, storable(first)))
+        elif method in _MUTATORS:
+            self._forget(owner, scope)
+        elif method == "join" and isinstance(target, list):
+            return _joined(first, target)
+        return target.strip() if method == "trim" and isinstance(target, str) else None
+
+    def _run_function(self, function: Node, argument: Any, scope: Bindings) -> None:
+        field, inner = function.child_by_field_name, scope.new_child()
+        self._bind(field("parameters"), None, inner)
+        self._run(field("body"), field("parameter") or next(iter(_parts(field("parameters"))), None), argument, inner)
+
+    def _run(self, body: Node | None, pattern: Node | None, item: Any, scope: Bindings) -> None:
+        self._bind(pattern, item, inner := scope.new_child())
+        self.value(body, inner)
+
+    def _bind(self, pattern: Node | None, item: Any, scope: Bindings) -> None:
+        self._spend(1)
+        if pattern and pattern.type in ("identifier", "shorthand_property_identifier_pattern"):
+            scope[self._text(pattern)] = item
+        elif pattern and pattern.type == "array_pattern":
+            index = 0
+            for part in pattern.children:
+                index += part.type == ","
+                self._bind(part, next(iter(sequence(item)[index : index + 1]), None), scope)
+        else:
+            for part in _parts(pattern):
+                is_field = part.type == "shorthand_property_identifier_pattern"
+                self._bind(part, mapping(item).get(self._text(part)) if is_field else None, scope)
+
+    def _forget(self, target: Node | None, scope: Bindings) -> None:
+        """A name whose value may have changed is unknown from here on."""
+        self._bind(target, None, changed := ChainMap[str, Any]())
+        for names in scope.maps:
+            names.update(dict.fromkeys(names.keys() & changed.keys()))
+
+    def _object(self, node: Node, scope: Bindings) -> dict[str, Any] | None:
+        fields, is_known = {}, True
+        for part in _parts(node):
+            key = part.child_by_field_name("key")
+            value = self.value(part.child_by_field_name("value") if key else part, scope)
+            if part.type == "spread_element" and isinstance(value, dict):
+                fields.update(value)
+            elif (key or part).type in ("property_identifier", "string", "number", "shorthand_property_identifier"):
+                fields[self._text(key or part).strip("\"'")] = value
             else:
-                self._update_scope(index, scope)
-            index += 1
+                is_known = False
+        return fields if is_known else None
 
-    def _update_scope(self, index: int, scope: Bindings) -> None:
-        """Learn a declared constant, and forget a name whose value may change."""
-        previous, token, following = self._at(index - 1), self.tokens[index], self._at(index + 1)
-        if token in scope and following in ("=>", "+") and self._at(index + 2) in ("=", "{", "tools"):
-            scope[token] = None  # `name += ...`, or an arrow function's only parameter.
-        elif token in ("=>", "function", "for"):
-            self._forget_parameters(index, scope)
-        elif following == "=" and previous != ".":
-            scope[token] = self._value(index + 2, scope)[0] if previous in ("const", "let", "var") else None
-        elif following == "." and (self._at(index + 2) == "push" or self._at(index + 3) == "="):
-            scope[token] = None
+    def _template(self, node: Node, scope: Bindings, read: Callable[[str], str]) -> str | None:
+        return _joined(
+            "",
+            [
+                self.value(next(iter(_parts(part)), None), scope)
+                if part.type == "template_substitution"
+                else read(self._text(part))
+                for part in _parts(node)
+            ],
+        )
 
-    def _at(self, index: int) -> str:
-        return self.tokens[index] if 0 <= index < len(self.tokens) else ""
+    def _text(self, node: Node | None) -> str:
+        if node is None:
+            return ""
+        self._spend((node.end_byte - node.start_byte) // _CHARACTERS_A_STEP)
+        return self.source[node.start_byte : node.end_byte].decode(errors="replace")
 
-    def _close(self, index: int) -> int:
-        return self._closing.get(index, len(self.tokens))
-
-    def _spend(self, steps: int = 1) -> None:
+    def _spend(self, steps: int) -> None:
         self._steps += steps
         if self._steps > _MAX_STEPS or len(self.calls) > MAX_CALLS:
             raise _TooComplex
 
     def _spend_on(self, value: Any) -> None:
         """By its size when written out, which `b = [a, a]` doubles."""
-        waiting = [value]
-        while waiting:
-            part = waiting.pop()
-            self._spend(1 + len(part) // _CHARACTERS_A_STEP if isinstance(part, str) else 1)
-            waiting += part.values() if isinstance(part, dict) else sequence(part)
-
-    def _tool_call(self, index: int, scope: Bindings) -> None:
-        if self._at(index + 1) == "." and self._at(index + 3) == "(":
-            argument = self._value(index + 4, scope)[0]
-            self._spend_on(argument)
-            self.calls.append(ToolCall(self._at(index + 2), storable(argument)))
-        elif self._at(index + 1) != ":":
-            self.calls.append(ToolCall("", None))
-
-    def _forget_parameters(self, index: int, scope: Bindings) -> None:
-        """A parameter hides the constant of the same name."""
-        if self.tokens[index] != "=>":
-            start = index + 1 if self._at(index + 1) == "(" else index + 2
-            names = self.tokens[start : self._close(start)]
-        else:
-            start = index - 1
-            while self._at(index - 1) == ")" and start > 0 and self.tokens[start] != "(":
-                start -= 1
-            names = self.tokens[max(start, 0) : index]
-        self._spend(len(names))
-        scope.update(dict.fromkeys(scope.keys() & names))
-
-    def _for_of(self, index: int, scope: Bindings) -> int | None:
-        """Scan the body of `for (const PATTERN of LIST)` once for each item, and return where it ends."""
-        if self.tokens[index] != "for" or self._at(index + 1) != "(":
-            return None
-        pattern = index + 3
-        keyword = self._closing.get(pattern, pattern) + 1
-        items = self._value(keyword + 1, scope)[0] if self._at(keyword) == "of" else None
-        if not isinstance(items, list):
-            return None
-        end = body = self._close(index + 1) + 1
-        while self._at(body) != "{" and self._at(end) not in (";", ""):
-            self._spend()
-            end = self._closing.get(end, end) + 1
-        end = self._close(body) if self._at(body) == "{" else min(end, len(self.tokens))
-        for item in items:
-            self.scan(body, end, scope | self._bind(pattern, item))
-        return end
-
-    def _each(self, index: int, scope: Bindings) -> int | None:
-        """The same for `LIST.map(PATTERN => BODY)`."""
-        dot = self._closing.get(index, index) + 1
-        if self._at(dot) != "." or self._at(dot + 1) not in ("map", "forEach") or self._at(index - 1) == ".":
-            return None
-        items = self._primary(index, scope)[0]
-        start = dot + 3 + (self._at(dot + 3) == "async")
-        arrow = self._closing.get(start, start) + 1
-        if not isinstance(items, list) or None in items or self._at(arrow) != "=>":
-            return None
-        for item in items:
-            self.scan(arrow + 1, self._close(dot + 2), scope | self._bind(start + (self._at(start) == "("), item))
-        return self._close(dot + 2)
-
-    def _bind(self, pattern: int, item: Any) -> Bindings:
-        names = self.tokens[pattern + 1 : self._closing.get(pattern, pattern)]
-        self._spend(1 + len(names))
-        if self._at(pattern) == "[":
-            is_plain = isinstance(item, list) and set(names[1::2]) <= {","}
-            return dict.fromkeys(names) | (dict(zip(names[::2], item, strict=False)) if is_plain else {})
-        if self._at(pattern) == "{":
-            fields = item if isinstance(item, dict) and ":" not in names else {}
-            return {name: fields.get(name) for name in names}
-        return {self._at(pattern): item}
-
-    def _value(self, index: int, scope: Bindings) -> tuple[Any, int]:
-        """The value of the expression at `index`, and where it ends."""
-        value, index = self._chain(index, scope)
-        while self._at(index) == "+":
-            more, index = self._chain(index + 1, scope)
-            value = _joined("", [value, more]) if isinstance(value, str) else None
-        following = self._at(index)
-        if following in _ENDS_A_VALUE or following.isidentifier():  # A word begins a statement after a line break.
-            return value, index
-        while self._at(index) not in _ENDS_A_VALUE:
-            self._spend()
-            index = self._closing.get(index, index) + 1
-        return None, index
-
-    def _chain(self, index: int, scope: Bindings) -> tuple[Any, int]:
-        value, index = self._primary(index, scope)
-        while self._at(index) == ".":
-            name, is_call = self._at(index + 1), self._at(index + 2) == "("
-            if not is_call:
-                value = value.get(name) if isinstance(value, dict) else None
-            elif name == "join" and isinstance(value, list):
-                value = _joined(self._value(index + 3, scope)[0], value)
-            else:
-                value = value.strip() if name == "trim" and isinstance(value, str) else None
-            index = self._close(index + 2) + 1 if is_call else index + 2
-        return value, index
-
-    def _primary(self, index: int, scope: Bindings) -> tuple[Any, int]:
-        self._spend()
-        token = self._at(index)
-        if token in _ENDS_A_VALUE:
-            return None, index
-        if token in _CLOSERS:
-            return self._bracketed(index, scope), self._close(index) + 1
-        if token == "await":
-            return self._primary(index + 1, scope)
-        if self.tokens[index : index + 3] == ["String", ".", "raw"] and self._at(index + 3).startswith("`"):
-            return _template(self.tokens[index + 3], scope, is_raw=True), index + 4
-        if len(token) > 1 and token[0] in "\"'`":
-            return _template(token, scope, is_raw=False) if token[0] == "`" else _unescaped(token[1:-1]), index + 1
-        if token.isascii() and token.isdigit() and len(token) < 16:
-            return int(token), index + 1
-        return _WORDS.get(token, scope.get(token)), index + 1
-
-    def _bracketed(self, start: int, scope: Bindings) -> Any:
-        end, index, is_object = self._close(start), start + 1, self.tokens[start] == "{"
-        items: list[Any] = []
-        fields: dict[str, Any] = {}
-        while index < end:
-            key = self.tokens[index]
-            if key == "...":
-                spread, index = self._value(index + 1, scope)
-                if not is_object or not isinstance(spread, dict):
-                    return None
-                fields.update(spread)
-            elif is_object:
-                value, index = self._value(index + 2 if self._at(index + 1) == ":" else index, scope)
-                fields[key.strip("\"'")] = value
-            else:
-                value, index = self._value(index, scope)
-                items.append(value)
-            if index < end and self.tokens[index] != ",":
-                return None
-            index += 1
-        if self.tokens[start] == "(":
-            return items[0] if len(items) == 1 else None
-        return fields if is_object else items
+        self._spend(1 + len(value) // _CHARACTERS_A_STEP if isinstance(value, str) else 1)
+        for part in value.values() if isinstance(value, dict) else sequence(value):
+            self._spend_on(part)
 
 
 def _joined(separator: object, parts: list[Any]) -> str | None:
@@ -262,17 +245,6 @@ def _joined(separator: object, parts: list[Any]) -> str | None:
         return None
     strings = [str(part) for part in parts]
     return separator.join(strings) if sum(map(len, strings)) + len(separator) * len(parts) <= _MAX_STRING else None
-
-
-def _template(token: str, scope: Bindings, *, is_raw: bool) -> str | None:
-    body, start = token[1:-1], 0
-    parts: list[Any] = []
-    for found in _PLACEHOLDER.finditer(body):
-        if found[1] is not None:
-            literal = body[start : found.start()]
-            parts += [literal if is_raw else _unescaped(literal), scope.get(found[1].strip())]
-            start = found.end()
-    return _joined("", [*parts, body[start:] if is_raw else _unescaped(body[start:])])
 
 
 def _unescaped(body: str) -> str:

@@ -33,7 +33,10 @@ def chunk(output: str, **state: int) -> dict[str, object]:
         ("const cs = ['a']; cs.push(x); for (const cmd of cs) { tools.exec_command({cmd}) }", [None]),
         ("const run = tools.exec_command; run({cmd: 'a'})", [None]),
         ("tools[name]({cmd: 'a'})", [None]),
-        ("text(`${await tools.exec_command({cmd: 'a'})}`)", [None]),
+        ("text(`${await tools.exec_command({cmd: 'a'})}`)", ["a"]),
+        ("let cmd = 'a'; for (const x of [1]) { cmd = load() }; tools.exec_command({cmd})", [None]),
+        ("const cmd = 'a'; if (x) { const cmd = 'b' }; tools.exec_command({cmd})", ["a"]),
+        ("for (let n = 0; n < 3; n++) tools.exec_command({cmd: `sleep ${n}`})", [None]),
     ],
 )
 def test_a_command_is_read_exactly_or_not_at_all(source, commands):
