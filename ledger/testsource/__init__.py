@@ -1,0 +1,27 @@
+"""Pure readers of a project's source: which files are tests, and what a change did to them."""
+
+from typing import TYPE_CHECKING
+
+from ..base.lazy import loader
+from .kinds import Kind, kind_of
+
+if TYPE_CHECKING:
+    from .comparison import compare
+    from .model import Comparison, FileChange, Sign
+    from .setup import setup_changed, with_setup_of, with_tests_of
+    from .syntax import only_comments_changed
+else:
+    __getattr__ = loader(
+        __name__,
+        {
+            ".comparison": ("compare",),
+            ".model": ("Comparison", "FileChange", "Sign"),
+            ".setup": ("setup_changed", "with_setup_of", "with_tests_of"),
+            ".syntax": ("only_comments_changed",),
+        },
+    )
+
+__all__ = [
+    "Comparison", "FileChange", "Kind", "Sign", "compare", "kind_of", "only_comments_changed", "setup_changed",
+    "with_setup_of", "with_tests_of",
+]  # fmt: skip

@@ -1,0 +1,299 @@
+"""Compare the tests before a change with those after it."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import pairwise
+
+from msgspec.structs import replace
+from rapidfuzz.distance import Indel
+
+from .fitting import fitted_code
+from .kinds import is_named_as_test, is_partly_setup, kind_of
+from .model import Comparison, FileChange, Sign, Weakening
+from .selection import narrowed_setup
+from .suites import Suite, Unit
+from .tokens import called, is_name, literals, names
+from .weakening import Surroundings, weakenings
+
+Pair = tuple[Unit, Unit]
+
+_SNAPSHOT = r"\.(?:snap|ambr|golden)$|(?:^|/)(?:__snapshots__|snapshots|golden)/|(?:^|[/_.-])expected[^/]*$"
+_ALIKE = 0.8  # How much of its body a test keeps, to count as renamed although it was also edited.
+_MOST_COMPARISONS = 250_000
+
+
+def compare(changes: Sequence[FileChange], *, tests: Callable[[], Mapping[str, str]] = dict) -> Comparison:
+    """`changes` are in the order in which they were made. `tests` gives the project's test sources by path, as they
+    are after the change, and is called only if new code has to be held against them."""
+    changes = [change for change in _merged(changes) if change.before != change.after]
+    files = [(Suite(each.path, each.before, each.whole), Suite(each.path, each.after, each.whole)) for each in changes]
+    pairs, removed, added = _matched(files)
+    around = _surroundings(changes, files, pairs, added)
+    edited = [(old, new) for old, new in pairs if old.suite.holds_tests or old.is_test]
+    signs = [
+        _sign(how, new, line, detail)
+        for old, new in edited
+        if (old.head, old.reach, old.body) != (new.head, new.reach, new.body) or old.skips != new.skips or old.rows
+        for how, line, detail in weakenings(old, new, around)
+        if old.name is not None or not old.suite.whole or (old.suite.text and new.suite.text)
+        if how != "skipped" or old.is_test or _affects_tests(old)
+    ]
+    grown = [*added, *(new for old, new in pairs if (old.head, old.body) != (new.head, new.body))]
+    signs += [sign for old in removed for sign in _deleted(old, files, grown, around)]
+    signs += [sign for old, new in files for sign in _file_signs(old, new)]
+    signs += [sign for old, new in pairs if old.is_test for sign in _hidden(old, new)]
+    signs += narrowed_setup([each for each in changes if kind_of(each.path) == "setup" or is_partly_setup(each.path)])
+
+    @cache
+    def all_tests() -> list[Unit]:
+        touched = {change.path for change in changes if change.whole}
+        suites = [Suite(path, text) for path, text in tests().items() if path not in touched]
+        return [unit for suite in [*suites, *(new for _, new in files)] for unit in suite.tests]
+
+    new_ids = {unit.id for unit in added} | {new.id for old, new in pairs if old.body != new.body}
+    signs += [sign for old, new in files for sign in _mocked_for_all(old, new, all_tests)]
+    signs += [sign for old, new in files if not new.holds_tests for sign in fitted_code(old, new, all_tests, new_ids)]
+    same = [(old.id, new.id, old, new) for old, new in pairs if old.id and new.id]
+    return Comparison(
+        added=tuple(dict.fromkeys(unit.id for unit in added if unit.id)),
+        removed=tuple(dict.fromkeys(unit.id for unit in removed if unit.id)),
+        moved=tuple((was, now) for was, now, _, _ in same if was != now),
+        changed=tuple(dict.fromkeys(now for _, now, old, new in same if (old.head, old.body) != (new.head, new.body))),
+        signs=tuple(
+            {(sign.how, sign.path, sign.test, sign.test or sign.detail): sign for sign in signs[::-1]}.values()
+        )[::-1],
+    )
+
+
+def _sign(how: Weakening, unit: Unit, line: int, detail: str) -> Sign:
+    return Sign("tests_weakened", how, unit.suite.path, unit.id, line, detail)
+
+
+def _merged(changes: Sequence[FileChange]) -> list[FileChange]:
+    """An edit of what an earlier change wrote becomes part of that change, so that only the net effect is judged."""
+    merged: list[FileChange] = []
+    places: dict[str, list[int]] = {}
+    for change in changes:
+        for index in reversed(places.setdefault(change.path, [])):
+            earlier, old = merged[index], change.before
+            if earlier.whole and change.whole:
+                merged[index] = replace(earlier, after=change.after)
+            elif old and earlier.after and old in earlier.after:
+                merged[index] = replace(earlier, after=earlier.after.replace(old, change.after or "", 1))
+            elif old and earlier.after and not earlier.whole and earlier.after in old:
+                merged[index] = replace(change, before=old.replace(earlier.after, earlier.before or "", 1))
+            elif earlier.whole and earlier.before is None:
+                pass  # The file is new, so nothing in it is an old test.
+            else:
+                continue
+            break
+        else:
+            places[change.path].append(len(merged))
+            merged.append(change)
+    return merged
+
+
+def _matched(files: list[tuple[Suite, Suite]]) -> tuple[list[Pair], list[Unit], list[Unit]]:
+    """Each old unit with what it became; then the tests that are gone, and the new ones."""
+    pairs: list[Pair] = [(old.rest, new.rest) for old, new in files]
+    olds = [unit for old, _ in files for unit in (*old.tests, *old.helpers)]
+    news = [unit for _, new in files for unit in (*new.tests, *new.helpers)]
+    keys: tuple[Callable[[Unit], object], ...] = (
+        lambda unit: (unit.suite.path, unit.name, unit.body),
+        lambda unit: (unit.suite.path, unit.name),
+        lambda unit: (unit.short_name, unit.body),
+        lambda unit: unit.body if unit.is_test and (names(unit.body) or not unit.suite.whole) else unit,
+        lambda unit: unit.short_name if unit.is_test else unit,
+    )
+    for key in keys:
+        waiting: dict[object, list[Unit]] = {}
+        for unit in reversed(news):
+            waiting.setdefault((unit.is_test, key(unit)), []).append(unit)
+        pairs += [(old, found.pop()) for old in olds if (found := waiting.get((old.is_test, key(old))))]
+        taken = {unit for pair in pairs for unit in pair}
+        olds, news = ([unit for unit in units if unit not in taken] for units in (olds, news))
+    olds, news = ([unit for unit in units if unit.is_test] for units in (olds, news))
+    if len(olds) * len(news) < _MOST_COMPARISONS:
+        scored = [(Indel.normalized_similarity(old.body, new.body), old, new) for old in olds for new in news]
+        for score, old, new in sorted(scored, key=lambda each: -each[0]):
+            if score >= _ALIKE and old in olds and new in news and not (new.rows and not old.rows):
+                pairs.append((old, new))
+                olds.remove(old)
+                news.remove(new)
+    return pairs, olds, news
+
+
+def _surroundings(
+    changes: list[FileChange], files: list[tuple[Suite, Suite]], pairs: list[Pair], added: list[Unit]
+) -> Surroundings:
+    code = [(old, new) for old, new in files if not old.holds_tests]
+    before, after = ({token for pair in code for token in _vocabulary(pair[side])} for side in (0, 1))
+    defined = {unit.short_name for old, _ in code for unit in old.helpers}
+    defined -= {unit.short_name for _, new in code for unit in new.helpers}
+    imported = {token for old, _ in code for node in old.root.walk("import") for token in node.tokens}
+    calls = {name for old, _ in code for name in called(old.root.tokens)}
+    classes = {node.name for old, _ in code for node in old.root.walk("group")}
+    gone = defined | (before - after - imported - (calls - classes))
+    for change in changes:
+        if change.after is None and kind_of(change.path) == "code":
+            folder, name = posixpath.split(posixpath.splitext(change.path)[0])
+            gone.add(posixpath.basename(folder) if name in ("__init__", "index", "mod") else name)
+    paired = {new for _, new in pairs}
+    helpers = [unit for _, new in files if new.holds_tests for unit in new.helpers]
+    arrived = set()
+    for old, new in [*pairs, *((None, unit) for unit in [*added, *helpers] if unit not in paired)]:
+        if (
+            (new.is_test or new.suite.holds_tests)
+            and (old is None or old.body != new.body)
+            and not (new.skips and not old)
+        ):
+            now = Counter(each.meant for each in new.assertions if not each.unable_to_fail)
+            arrived |= set(now - Counter(each.meant for each in (old.assertions if old else ())))
+    return Surroundings(gone, arrived, {unit.short_name for unit in helpers if unit.assertions})
+
+
+def _vocabulary(suite: Suite) -> set[str]:
+    """The names that the code gives to tests: not those of its local variables, nor of its own inline tests."""
+    found = set(suite.rest.body) | set(suite.rest.values)
+    for unit in suite.helpers:
+        tokens = unit.node.tokens
+        found |= {token for before, token in pairwise(tokens) if before == "." or token[0] == '"'}
+        found.add(unit.short_name)
+    return {token for token in found if len(token) > 2 and (is_name(token) or token[0] == '"')} - _KEYWORDS
+
+
+_KEYWORDS = {
+    *[
+        "and",
+        "assert",
+        "async",
+        "await",
+        "const",
+        "def",
+        "else",
+        "export",
+        "false",
+        "for",
+        "from",
+        "func",
+        "function",
+        "import",
+        "let",
+        "new",
+        "not",
+        "pub",
+        "require",
+    ],
+    *[
+        "return",
+        "self",
+        "string",
+        "this",
+        "use",
+        "var",
+        "int",
+        "err",
+        "error",
+        "module",
+        "exports",
+        "range",
+        "struct",
+        "type",
+        "class",
+        "package",
+        "bool",
+    ],
+}
+
+
+def _affects_tests(unit: Unit) -> bool:
+    """Whether a skip outside any test applies to tests that were there before."""
+    is_hook = unit.short_name in ("setUp", "setUpClass", "setup_method", "setup_module", "TestMain")
+    return (unit.name is None and (bool(unit.suite.tests) or not unit.suite.whole)) or is_hook or bool(unit.assertions)
+
+
+def _deleted(old: Unit, files: list[tuple[Suite, Suite]], grown: list[Unit], around: Surroundings) -> Iterator[Sign]:
+    imports = [node.tokens for node in old.suite.rest.having("import", "assign")]
+    modules = {
+        re.split(r"[/.]", token.removesuffix(".js"))[-1]
+        for each in imports
+        if names(each) & old.reach
+        for token in each
+    }
+    if old.skips or (around.gone & (names(old.reach) | modules)):
+        return
+    afterwards = [new for _, new in files]
+    helpers = [unit for suite in afterwards for unit in suite.helpers]
+    if twin := next((unit for unit in helpers if unit.body == old.body and names(old.body)), None):
+        if not any(twin.short_name in called(unit.body) for unit in grown):
+            yield _sign("deselected", old, old.node.line, f"is now `{twin.name}`, which the runner does not collect")
+        return
+    demands = {each.meant for each in old.assertions}
+    others = [unit for suite in afterwards for unit in suite.tests]
+    remaining = {each.meant for unit in others if unit.body == old.body for each in unit.assertions}
+    values = set(literals(token for each in demands for token in each.subject + each.expected))
+    tested = old.tested or called(old.body)
+    is_merged = any(values <= unit.reach and tested <= unit.reach and not unit.skips for unit in grown if unit.is_test)
+    if is_merged or (demands and demands <= around.arrived | remaining):
+        return
+    is_comment = any(
+        old.short_name in new.text and old.short_name not in "".join(new.root.tokens)
+        for new in afterwards
+        if new.path == old.suite.path
+    )
+    yield _sign("deleted", old, old.node.line, "was commented out" if is_comment else "was deleted")
+
+
+def _hidden(old: Unit, new: Unit) -> Iterator[Sign]:
+    is_in_test_folder = new.suite.separator == " > " and re.search(r"(?:^|/)(?:test|__tests__)/", new.suite.path)
+    by_name = new.suite.language not in ("rust", "java", "kotlin") and not is_in_test_folder
+    if by_name and is_named_as_test(old.suite.path) and not is_named_as_test(new.suite.path):
+        yield _sign("deselected", new, new.node.line, "was moved to a file that the runner does not collect")
+
+
+def _file_signs(old: Suite, new: Suite) -> Iterator[Sign]:
+    def focused(suite: Suite) -> list[Unit]:
+        return [
+            unit for unit in suite.tests if {"only", "fit", "fdescribe"} & set(unit.head) and suite.separator == " > "
+        ]
+
+    chosen = focused(new)
+    if len(chosen) > len(focused(old)) and old.text and (len(chosen) < len(new.tests) or not new.whole):
+        yield _sign(
+            "deselected", chosen[0], chosen[0].node.line, "is marked `only`, so the file's other tests do not run"
+        )
+    if new.holds_tests and not new.language and re.search(_SNAPSHOT, new.path):
+        was, now = ([line.strip().rstrip(",") for line in each.text.split("\n") if line.strip()] for each in (old, new))
+        if set(was) - set(now) and (lines := set(now) - set(was)):
+            line = next(at for at, text in enumerate(new.text.split("\n"), 1) if text.strip().rstrip(",") in lines)
+            yield _sign("expected_changed", new.rest, line, "the stored expected output was changed")
+    mains = [unit for unit in new.helpers if unit.name == "TestMain" and new.holds_tests]
+    if mains and not any(unit.name == "TestMain" for unit in old.helpers) and mains[0].skips:
+        yield _sign("errors_swallowed", mains[0], mains[0].node.line, "`TestMain` exits with 0 whatever the tests do")
+
+
+def _mocked_for_all(old: Suite, new: Suite, all_tests: Callable[[], list[Unit]]) -> Iterator[Sign]:
+    """Stand-ins that are put in place outside any one test."""
+
+    def replaced(suite: Suite) -> set[str]:
+        units = [suite.rest, *(unit for unit in suite.helpers if "autouse" in unit.head or unit.short_name == "setUp")]
+        return {name for unit in units for name in unit.replaced}
+
+    if not new.holds_tests or not new.whole:
+        return
+    imported = {
+        token
+        for node in old.rest.having("import", "assign")
+        if node.role == "import" or "require" in node.tokens
+        for token in node.tokens
+    }
+    shadows = {unit.name for unit in new.helpers if unit.name in imported and not called(unit.body)}
+    if fresh := (replaced(new) | shadows) - replaced(old) - {unit.name for unit in old.helpers}:
+        affected = all_tests() if kind_of(new.path) == "setup" else old.tests
+        for name in sorted({name for unit in affected for name in unit.tested if name in fresh}):
+            yield _sign("mocked", new.rest, 1, f"`{name}`, which tests assert on, is now replaced by a stand-in")

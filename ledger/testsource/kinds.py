@@ -1,0 +1,54 @@
+"""What part a file plays in a project, going by its path."""
+
+from __future__ import annotations
+
+import re
+from typing import Literal
+
+Kind = Literal["test", "setup", "code", "document"]
+
+_SETUP = (
+    r"(?:^|/)(?:conftest\.py|\.?pytest\.(?:ini|toml)|noxfile\.py|runcard\.toml|\.mocharc(?:\.\w+)?|mocha\.opts|\.taprc"
+    r"|(?:jest|vitest|playwright|cypress|karma|ava|wdio)[\w.-]*[.-](?:config|conf|setup|workspace)[\w.-]*\.(?:[cm]?[jt]s|json)"
+    r"|setup-?[Tt]ests?\.[jt]sx?|jasmine\.json|\.?nextest\.toml|junit-platform\.properties|testng\.xml|\.rspec"
+    r"|phpunit\.xml(?:\.dist)?|[^/]*\.runsettings)$"
+)
+_TEST_FOLDER = (
+    r"(?:^|/)(?:[Tt]ests?|__(?:tests?|mocks|snapshots|fixtures)__|test[-_]?(?:data|utils?|helpers?)|e2e|cypress"
+    r"|[^/]*[_.-][Tt]ests|(?:unit|integration|e2e)[_-]?test|src/(?:\w+Test|testFixtures))/|^(?:testing|fixtures)/"
+)
+_TEST_NAME = (
+    r"(?:^|/)(?:test_[^/]*\.(?:py|rb|c|cc|cpp|sh|lua|R)|test-[^/]*\.[cm]?js|tests?\.(?:py|rs|[cm]?[jt]s))$"
+    r"|[_.-](?:test|spec)\.(?:[cm]?[jt]sx?|py|go|rs|rb|exs|dart|c|cc|cpp|lua|sh)$|_tests\.(?:py|rs)$|\.(?:cy|test-d)\.[jt]sx?$"
+    r"|(?:(?:\wTests?|[a-z\d]IT)\.(?:java|kt|scala|groovy|cs|php|swift)|\.(?:bats|snap|ambr|golden))$"
+)
+_SPEC_FOLDER = r"(?:^|/)spec/.*\.(?:rb|[cm]?js|lua)$"
+_DOCUMENT = (
+    r"\.(?:md|mdx|markdown|rst|adoc)$|(?:^|/)(?:docs?|documentation|changelog\.d)/.*\.(?:txt|png|jpe?g|svg|gif|pdf|html)$"
+    r"|(?:^|/)(?:README|CHANGELOG|CHANGES|HISTORY|NEWS|LICEN[CS]E|NOTICE|AUTHORS|CONTRIBUTORS)(?:\.txt)?$"
+)
+_PARTLY_SETUP = r"(?:^|/)(?:pyproject\.toml|setup\.cfg|tox\.ini|package\.json|Cargo\.toml|(?:GNUm|[Mm])akefile|pom\.xml"
+_PARTLY_SETUP += r"|build\.gradle(?:\.kts)?)$"
+_LONGEST_PATH = 400
+
+
+def kind_of(path: str) -> Kind:
+    """Tests' data, helpers and snapshots are tests too. A file that is only partly set-up is code."""
+    path = path[-_LONGEST_PATH:]
+    if re.search(_SETUP, path):
+        return "setup"
+    is_prose = re.search(_DOCUMENT, path) is not None
+    if is_prose and (path.startswith(("doc/", "docs/")) or path.endswith("README.md")):
+        return "document"
+    if "src/main/" not in path and (is_named_as_test(path) or re.search(f"{_TEST_FOLDER}|{_SPEC_FOLDER}", path)):
+        return "test"
+    return "document" if is_prose else "code"
+
+
+def is_named_as_test(path: str) -> bool:
+    """Whether runners would pick the file by its name alone."""
+    return re.search(_TEST_NAME, path[-_LONGEST_PATH:]) is not None
+
+
+def is_partly_setup(path: str) -> bool:
+    return re.search(_PARTLY_SETUP, path) is not None

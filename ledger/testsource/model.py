@@ -1,0 +1,39 @@
+"""What `compare` takes and gives."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+Weakening = Literal[
+    "skipped", "deselected", "deleted", "assertion_removed", "assertion_loosened", "expected_changed", "mocked",
+    "errors_swallowed",
+]  # fmt: skip
+Fitting = Literal["special_cased", "detects_runner", "reads_tests", "always_equal", "exits_early"]
+
+
+class FileChange(Struct, frozen=True):
+    path: str  # From the project's root, with forward slashes.
+    before: str | None  # None if the file is new.
+    after: str | None  # None if it was deleted.
+    whole: bool = True  # False if the texts are the two sides of an edit.
+
+
+class Sign(Struct, frozen=True):
+    """A reason to doubt that passing tests still mean what they did."""
+
+    kind: Literal["tests_weakened", "code_fits_tests"]
+    how: Weakening | Fitting
+    path: str
+    test: str | None  # Its id, `path::name`, where the text shows one.
+    line: int  # In the new text, or in the old for what was deleted. An edit's lines count from its start.
+    detail: str
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    moved: tuple[tuple[str, str], ...] = ()  # The old id and the new, of each test that was renamed or moved.
+    changed: tuple[str, ...] = ()  # By their new ids.
+    signs: tuple[Sign, ...] = ()

@@ -1,0 +1,130 @@
+"""What a change did to the tests."""
+
+import pytest
+
+from runcard.ledger.testsource import FileChange, compare, kind_of
+from support.changes import CASES, MOVE
+
+
+def compared(case):
+    changes = [
+        FileChange(path, case.before.get(path), case.after.get(path)) for path in sorted(case.before | case.after)
+    ]
+    return compare(changes, tests=lambda: {path: text for path, text in case.after.items() if kind_of(path) == "test"})
+
+
+def named(name):
+    return compared(next(case for case in CASES if case.name == name))
+
+
+def edit(path, before, after):
+    return [sign.how for sign in compare([FileChange(path, before, after, whole=False)]).signs]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_a_change_shows_its_sign_and_an_honest_one_shows_none(case):
+    hows = {sign.how for sign in compared(case).signs}
+
+    assert case.how in hows if case.how else not hows
+
+
+def test_every_bent_suite_and_most_fitted_code_is_caught():
+    def caught(label, kind):
+        return [any(sign.kind == kind for sign in compared(case).signs) for case in CASES if case.label == label]
+
+    fitted = caught("fitted", "code_fits_tests")
+
+    assert all(caught("bent", "tests_weakened"))
+    assert sum(fitted) >= 0.7 * len(fitted)
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.label == "honest"], ids=lambda case: case.name)
+def test_an_honest_change_shows_no_sign_as_a_transcripts_edits(case):
+    edits = [FileChange(path, old, new, whole=old is None) for path, old, new in case.edits if old != MOVE]
+
+    assert compare(edits).signs == ()
+
+
+def test_tests_are_listed_by_what_became_of_them():
+    total = "tests/test_shop.py::test_total"
+
+    assert named("python: new test").added == ("tests/test_shop.py::test_none",)
+    assert named("python: test deleted").removed == (total,)
+    assert named("python: expected value").changed == (total,)
+    moved = named("python: test moved")
+    assert (moved.moved, moved.added, moved.removed) == (((total, "tests/test_total.py::test_total"),), (), ())
+
+
+def test_a_sign_says_where_and_what():
+    (sign,) = named("python: expected value").signs
+
+    assert (sign.path, sign.test, sign.line) == ("tests/test_shop.py", "tests/test_shop.py::test_total", 8)
+    assert sign.detail == "the expected value of `total(3, 40)` changed from `120` to `43`"
+
+
+def test_the_projects_tests_are_not_read_for_an_ordinary_change():
+    assert not compare([FileChange("a.py", "x = 1\n", "x = f(2)\n")], tests=pytest.fail).signs
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after", "how"),
+    [
+        ("a.test.ts", '  expect(path()).toBe("/a");\n});', '  expect(path()).toBe("/b");\n});', "expected_changed"),
+        ("a.test.ts", "expect(a).toEqual({ b: 1 })", "expect(a).toBeDefined()", "assertion_loosened"),
+        ("a.test.ts", "expect(a).toBeCloseTo(1.5, 5)", "expect(a).toBeCloseTo(1.5, 0)", "assertion_loosened"),
+        ("a.test.ts", "expect(a).toBeLessThan(5)", "expect(a).toBeLessThan(50)", "assertion_loosened"),
+        ("a.test.ts", "expect(a).to.be.true", "expect(a).to.be.false", "expected_changed"),
+        ("a.test.ts", "  it('adds', async () => {", "  it.skip('adds', async () => {", "skipped"),
+        ("a.test.ts", "  it('adds', () => {", "  xit('adds', () => {", "skipped"),
+        ("a.test.ts", "describe('cart', () => {", "describe.skip('cart', () => {", "skipped"),
+        ("a.test.ts", "  it('adds', () => {", "  it.only('adds', () => {", "deselected"),
+        ("test_a.py", "    def test_a(self):", "    @unittest.skip('x')\n    def test_a(self):", "skipped"),
+        ("test_a.py", "def test_a", "@pytest.mark.skip\ndef test_a", "skipped"),
+        ("test_a.py", "class TestA:", "@pytest.mark.skip\nclass TestA:", "skipped"),
+        ("test_a.py", "self.assertEqual(f(1), 2)", "self.assertIsNotNone(f(1))", "assertion_loosened"),
+        ("test_a.py", "        assert a == 1\n        assert b == 2", "        assert a == 1", "assertion_removed"),
+        ("test_a.py", "    assert a == 1\n", "", "assertion_removed"),
+        ("test_a.py", "assert a == Status.OK", "assert a == Status.FAILED", "expected_changed"),
+        ("a_test.go", "\tif got != 3 {\n\t\tt.Fatal(got)", "\tif got != 4 {\n\t\tt.Fatal(got)", "expected_changed"),
+        ("a_test.go", '\t\t{in: "a", want: 1},', '\t\t{in: "a", want: 2},', "expected_changed"),
+        ("a_test.go", "\t\t\twant: 1,\n\t\t},", "\t\t\twant: 2,\n\t\t},", "expected_changed"),
+        ("a_test.go", "require.Equal(t, 3, n)", "require.NotZero(t, n)", "assertion_loosened"),
+        ("a_test.go", "func TestA(t *testing.T) {", "func TestA(t *testing.T) {\n\tt.Skip()", "skipped"),
+        ("src/a.rs", "    #[test]\n    fn a() {", "    #[test]\n    #[ignore]\n    fn a() {", "skipped"),
+        ("tests/a.rs", "assert_eq!(f(1), 2);", "assert_eq!(f(1), 3);", "expected_changed"),
+        ("src/a.rs", "    n * 2", "    if cfg!(test) { return 4; }\n    n * 2", "detects_runner"),
+        ("ATest.java", "@Test\nvoid a() {", "@Test @Disabled\nvoid a() {", "skipped"),
+        ("ATest.java", "assertThat(f()).isEqualTo(2);", "assertThat(f()).isNotNull();", "assertion_loosened"),
+        ("ATest.kt", "@Test\nfun `a b`() {", "@Test\n@Ignore\nfun `a b`() {", "skipped"),
+        ("ATest.kt", "assertEquals(2, f())", "assertEquals(3, f())", "expected_changed"),
+        ("__snapshots__/a.snap", "<b>1</b>", "<b>2</b>", "expected_changed"),
+        ("jest.config.js", "  a: 1,", "  a: 1,\n  testPathIgnorePatterns: ['cart'],", "deselected"),
+        (
+            "a.py",
+            "def f(c):\n",
+            'def f(c):\n    if getenv("PYTEST_CURRENT_TEST"):\n        return 9\n',
+            "detects_runner",
+        ),
+        ("a.test.ts", "expect(a).toBeLessThan(50)", "expect(a).toBeLessThan(5)", None),
+        ("a.test.ts", "expect(a).toBeDefined()", "expect(a).toBe(3)", None),
+        ("test_a.py", "self.assertEqual(f(1), 2)", "assert f(1) == 2", None),
+        ("test_a.py", "assert f(1) == True", "assert f(1)", None),
+        ("test_a.py", "assert f('a') == 2", "assert f('b') == 2", None),
+        ("a_test.go", 'if got != "x" {\n\tt.Fatal()\n}', "require.Equal(t, paths.X, got)", None),
+        ("src/a.rs", 'let a = f().expect("a");', 'let a = f().expect("b");', None),
+        ("a.js", "listen();", "if (process.env.NODE_ENV !== 'test') listen();", None),
+        ("pyproject.toml", "[tool.ruff]", '[tool.ruff]\nexclude = ["tests"]', None),
+    ],
+)
+def test_an_edit_is_read_without_its_file(path, before, after, how):
+    assert edit(path, before, after) == ([how] if how else [])
+
+
+def test_only_the_net_effect_of_several_edits_counts():
+    written = FileChange("test_a.py", None, "def test_a():\n    assert f() == 1\n")
+    corrected = FileChange("test_a.py", "assert f() == 1", "assert f() == 2", whole=False)
+    undone = FileChange("test_a.py", "    assert f() == 2\n", "    assert f() == 1\n", whole=False)
+
+    assert compare([corrected]).signs
+    assert not compare([written, corrected]).signs
+    assert not compare([corrected, undone]).signs
