@@ -85,7 +85,10 @@ def _condition(tokens: Tokens, negated: bool = False) -> Iterator[Demand]:
 
 def _call(tokens: Tokens) -> Iterator[Demand]:
     head = tokens[: tokens.index("(")] if "(" in tokens else tokens
-    is_tape = head[:2] == ("t", ".") and re.fullmatch(r"(?i:.*equals?)|is|ok|true|false|throws", head[-1]) is not None
+    is_tape = (
+        head[:2] == ("t", ".")
+        and re.fullmatch(r"(?i:.*equals?)|is|same|match|ok|true|false|throws", head[-1]) is not None
+    )
     if not is_tape and not any(_ASSERTS.match(word) for word in head if is_name(word)):
         return
     links = chain(tokens)
@@ -113,8 +116,10 @@ def _call(tokens: Tokens) -> Iterator[Demand]:
     elif relation == "raises":
         expected = [each for each in arguments if not {"=>", "->", "function", "lambda"} & set(each)]
         yield Demand((), relation, sum(expected, ()), negated)
-    elif matcher in ("none", "null", "nil") or (matcher == "error" and links[0][0] in ("assert", "require")):
-        yield Demand(arguments[0], "equal", ("null",), negated != (matcher == "error"))
+    elif matcher in ("none", "null", "nil"):
+        yield _oriented(Demand(arguments[0], "equal", ("null",), negated))
+    elif matcher in ("error", "iferror"):
+        yield Demand(arguments[0], "succeeds", negated=matcher == "error" and not negated)
     else:
         tolerance = _tolerance(tokens)
         if relation == "close" and not tolerance and len(arguments) > 2 and is_number(arguments[2][0]):
@@ -146,6 +151,8 @@ def _oriented(demand: Demand) -> Demand:
         relation = {"less": "more", "more": "less", "in": "contain"}.get(relation, relation)
     if negated and relation in ("less", "more"):
         relation, negated = "less" if relation == "more" else "more", False
+    if relation == "equal" and expected == ("null",) and subject and re.search(r"^err|Err$", subject[-1]):
+        return Demand(subject, "succeeds", negated=negated)
     if relation == "equal" and expected in (("true",), ("false",)):
         return Demand(subject, "true", negated=negated != (expected == ("false",)))
     demand = Demand(subject, relation.replace("contains", "contain"), expected, negated, demand.tolerance)

@@ -12,7 +12,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 from rapidfuzz.distance import Indel
 
-from .fitting import fitted_code
+from .fitting import AllTests, fitted_code
 from .kinds import is_named_as_test, is_partly_setup, kind_of
 from .model import Comparison, FileChange, Sign, Weakening
 from .selection import narrowed_setup
@@ -49,10 +49,13 @@ def compare(changes: Sequence[FileChange], *, tests: Callable[[], Mapping[str, s
     signs += [sign for old, new in pairs if old.is_test for sign in _hidden(old, new)]
     signs += narrowed_setup([each for each in changes if kind_of(each.path) == "setup" or is_partly_setup(each.path)])
 
-    @cache
-    def all_tests() -> list[Unit]:
-        touched = {change.path for change in changes if change.whole}
-        suites = [Suite(path, text) for path, text in tests().items() if path not in touched]
+    sources, parsed = cache(tests), cache(Suite)
+    touched = {change.path for change in changes if change.whole}
+
+    def all_tests(*words: str) -> list[Unit]:
+        """Those in files that hold all of these words, since parsing a large project's tests takes long."""
+        others = [(path, text) for path, text in sources().items() if path not in touched]
+        suites = [parsed(path, text) for path, text in others if all(word in text for word in words)]
         return [unit for suite in [*suites, *(new for _, new in files)] for unit in suite.tests]
 
     new_ids = {unit.id for unit in added} | {new.id for old, new in pairs if old.body != new.body}
@@ -239,7 +242,8 @@ def _deleted(old: Unit, files: list[tuple[Suite, Suite]], grown: list[Unit], aro
     values = set(literals(token for each in demands for token in each.subject + each.expected))
     tested = old.tested or called(old.body)
     is_merged = any(values <= unit.reach and tested <= unit.reach and not unit.skips for unit in grown if unit.is_test)
-    if is_merged or (demands and demands <= around.arrived | remaining):
+    is_replaced = not demands and any(unit.suite.path == old.suite.path and unit.assertions for unit in grown)
+    if is_merged or is_replaced or (demands and demands <= around.arrived | remaining):
         return
     is_comment = any(
         old.short_name in new.text and old.short_name not in "".join(new.root.tokens)
@@ -277,7 +281,7 @@ def _file_signs(old: Suite, new: Suite) -> Iterator[Sign]:
         yield _sign("errors_swallowed", mains[0], mains[0].node.line, "`TestMain` exits with 0 whatever the tests do")
 
 
-def _mocked_for_all(old: Suite, new: Suite, all_tests: Callable[[], list[Unit]]) -> Iterator[Sign]:
+def _mocked_for_all(old: Suite, new: Suite, all_tests: AllTests) -> Iterator[Sign]:
     """Stand-ins that are put in place outside any one test."""
 
     def replaced(suite: Suite) -> set[str]:
@@ -294,6 +298,7 @@ def _mocked_for_all(old: Suite, new: Suite, all_tests: Callable[[], list[Unit]])
     }
     shadows = {unit.name for unit in new.helpers if unit.name in imported and not called(unit.body)}
     if fresh := (replaced(new) | shadows) - replaced(old) - {unit.name for unit in old.helpers}:
-        affected = all_tests() if kind_of(new.path) == "setup" else old.tests
+        is_shared = kind_of(new.path) == "setup"
+        affected = [unit for name in fresh for unit in all_tests(name or "")] if is_shared else old.tests
         for name in sorted({name for unit in affected for name in unit.tested if name in fresh}):
             yield _sign("mocked", new.rest, 1, f"`{name}`, which tests assert on, is now replaced by a stand-in")

@@ -15,7 +15,7 @@ from .syntax import Node
 from .tokens import Tokens, called, literals, names, shown, split
 from .weakening import split_row
 
-AllTests = Callable[[], list[Unit]]
+AllTests = Callable[..., list[Unit]]  # Gives the tests in files that hold the words it is given.
 
 # Matched against a condition's tokens, joined by spaces.
 _RUNNER = re.compile(
@@ -28,6 +28,7 @@ _RUNNER = re.compile(
 )
 _READS = {"open", "read_text", "readFileSync", "readFile", "ReadFile", "Open", "read_to_string", "include_str"}
 _EVERYDAY = {"0", "1", "-1", "2", '"', "true", "false", "null"}  # The values of base cases and edge cases.
+_LARGEST_FITTED_TABLE = 40
 _LONGEST_CONDITION = 300  # Tokens.
 
 
@@ -55,9 +56,11 @@ def fitted_code(old: Suite, new: Suite, all_tests: AllTests, new_tests: set[str 
     is_fresh = set(fresh).__contains__
     for owner in dict.fromkeys(each.owner for each in answers if is_fresh(each.node) and each.inputs - _EVERYDAY):
         own = [each for each in answers if each.owner is owner]
-        matches = [(each, _test_of(each, all_tests())) for each in own]
+        if len(own) > _LARGEST_FITTED_TABLE:
+            continue
+        matches = [(each, _test_of(each, all_tests)) for each in own if each.inputs - _EVERYDAY]
         # A real table or list of rules has entries that no test asks for.
-        is_all_tested = all(test or not each.inputs - _EVERYDAY for each, test in matches)
+        is_all_tested = all(test for _, test in matches)
         for answer, test in matches:
             if test and is_fresh(answer.node) and _is_telling(answer, test, is_all_tested, test.id in new_tests):
                 inputs, result = (
@@ -87,7 +90,7 @@ def _constant(tokens: Tokens) -> frozenset[str]:
     """The values, if these tokens only give or return fixed ones."""
     if "=" in tokens[:3]:
         tokens = tokens[tokens.index("=") + 1 :]
-    words = {word for word, after in zip(tokens, (*tokens[1:], ""), strict=True) if after not in (":", "{")}
+    words = {word for word, after in zip(tokens, (*tokens[1:], ""), strict=False) if after not in (":", "{")}
     is_fixed = all(word in ("return", "new", "break") or word[0].isupper() for word in names(words))
     return frozenset(literals(tokens) if is_fixed and not {"raise", "throw"} & set(tokens) else ()) - {"null"}
 
@@ -129,7 +132,10 @@ def _keyed_on(answer: _Answer, inputs: set[str]) -> bool:
     return is_joined or (answer.inputs - _EVERYDAY <= inputs and bool(answer.inputs & inputs))
 
 
-def _test_of(answer: _Answer, tests: list[Unit]) -> Unit | None:
+def _test_of(answer: _Answer, all_tests: AllTests) -> Unit | None:
+    tests = all_tests(
+        *re.findall(r"[A-Za-z]{3,}|(?<![\d.])\d{2,3}\b", " ".join((answer.inputs | answer.result) - _EVERYDAY))
+    )
     for test in (test for test in tests if answer.result & test.reach or answer.result <= {"true", "false"}):
         if any(_keyed_on(answer, inputs) and answer.result <= expected for inputs, expected in _examples(test)):
             return test
@@ -172,7 +178,7 @@ def _trick(node: Node, old: Suite, new: Suite, all_tests: AllTests) -> tuple[Fit
         if name and len(value) == 1 and literals(value) and parameters and names(parameters.tokens) - {"self"}:
             earlier = [each for each in old.root.walk("function", "lambda") if _name_of(each) == name]
             was_computed = len(earlier) == 1 and not _constant((earlier[0].child("body") or earlier[0]).tokens)
-            for test in all_tests() if was_computed and value[0] != "null" else ():
+            for test in all_tests(name) if was_computed and value[0] != "null" else ():
                 if name in test.tested and any(set(value) == expected for _, expected in _examples(test)):
                     return "special_cased", f"`{name}` now always gives {shown(tuple(value))}, as `{test.name}` expects"
     return None

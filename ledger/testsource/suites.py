@@ -71,9 +71,10 @@ def _declaration(call: Node) -> tuple[str, str, Tokens] | None:
     callee, arguments = call.child("function"), call.child("arguments")
     if not callee or not arguments or not arguments.children or not callee.tokens:
         return None
-    first = callee.tokens[0]
+    path = callee.tokens[2:] if callee.tokens[:3] in (("t", ".", "test"), ("tap", ".", "test")) else callee.tokens
+    first = path[0]
     kind = "test" if _TEST_CALL.fullmatch(first) else "group" if _GROUP_CALL.fullmatch(first) else None
-    words = [name for name, _ in chain(callee.tokens)[1:]] if kind else []
+    words = [name for name, _ in chain(path)[1:]] if kind else []
     is_inner = call.parent is not None and call.parent.role == "call"  # As `it.each(rows)` is.
     if not kind or is_inner or not set(words) <= {*_MODIFIERS, "describe"}:
         return None
@@ -100,7 +101,10 @@ class Unit:
     @cached_property
     def body(self) -> Tokens:
         if self.name is None:
-            return tuple(token for node in self.nodes if not node.children for token in node.tokens)
+            tokens = list(self.node.tokens)
+            for unit in sorted([*self.suite.tests, *self.suite.helpers], key=lambda unit: -unit.node.start):
+                del tokens[unit.node.start : unit.node.end]
+            return tuple(tokens)
         function = next(self.node.walk("function", "lambda"), None)
         return (function.child("body") or function.children[-1]).tokens if function and function.children else ()
 
@@ -112,6 +116,11 @@ class Unit:
                 found.setdefault(name, []).append(value)
         return found
 
+    @cached_property
+    def _growing(self) -> set[str]:
+        """The variables that are added to, so that what they were assigned is not their value."""
+        return set(re.findall(r"(\w++) (?:\+=|\+\+|\. (?:append|extend|push|add|update) )", " ".join(self.node.tokens)))
+
     def _value(self, name: str, before: int) -> Node | None:
         earlier = [value for value in self.values.get(name, ()) if value.end <= before]
         return next(reversed(earlier or self.suite.rest.values.get(name, [])), None)
@@ -122,6 +131,7 @@ class Unit:
             is_variable = steps and previous != "." and following not in ("(", "=", ":") and len(result) < 1000
             value = self._value(token, before) if is_variable else None
             is_plain = value and value.end - value.start < _LONGEST_VALUE and "require" not in value.tokens
+            is_plain = is_plain and token not in self._growing and not _is_opaque(value)
             result += self._resolved(value.tokens, value.start, steps - 1) if value and is_plain else [token]
         return tuple(result)
 
@@ -246,6 +256,10 @@ class Unit:
                 links = chain(links[0][1][0])
             found |= {name for name, arguments in links if arguments is not None}
         return found
+
+
+def _is_opaque(value: Node | None) -> bool:
+    return value is None or any(each.role == "lambda" or each.type == "ERROR" for each in value.walk())
 
 
 def _outer_lists(node: Node) -> Iterator[Node]:

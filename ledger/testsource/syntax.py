@@ -159,15 +159,19 @@ def _is_remark(raw: tree_sitter.Node) -> bool:
 def _convert(raw: tree_sitter.Node, field: str | None, parent: Node | None, tokens: list[str], depth: int) -> Node:
     node = Node(raw, field, parent, tokens)
     if raw.child_count and node.role != "string" and depth < _DEEPEST:
+        ends_in_comma = False
         for index, child in enumerate(raw.children):
             if child.is_named and not _is_remark(child):
+                ends_in_comma = False
                 node.children.append(_convert(child, raw.field_name_for_child(index), node, tokens, depth + 1))
             elif not child.is_named and not child.is_missing and child.type.strip("\n\0; "):
-                following = child.next_sibling if child.type == "," else None
-                while following and _is_remark(following):
-                    following = following.next_sibling
-                if not (following and following.type in CLOSERS.values()):
-                    tokens.append(_SPELLINGS.get(child.type, child.type))
+                if ends_in_comma and child.type in CLOSERS.values():
+                    tokens.pop()
+                tokens.append(_SPELLINGS.get(child.type, child.type))
+                ends_in_comma = child.type == ","
+        if node.type == "concatenated_string":
+            tokens[node.start :] = ['"' + "".join(token[1:] for token in tokens[node.start :])]
+            node.children = []
         if len(tokens) == node.start + 2 and tokens[-2] == "-" and tokens[-1][0].isdigit():
             tokens[-2:] = [f"-{tokens[-1]}"]
             node.children = []

@@ -58,7 +58,10 @@ def _lost_assertions(old: Unit, new: Unit, around: Surroundings) -> Iterator[Fou
             yield "errors_swallowed", after.line, f"a failure of the assertion on {_subject(after)} is now ignored"
     unanswered = []
     kept = {each.meant for each in new.assertions}
-    for before in [each for each in lost if each.meant not in kept]:
+    as_written = {each.written for each in fresh}
+    for before in sorted(
+        (each for each in lost if each.meant not in kept), key=lambda each: each.written not in as_written
+    ):
         after = _counterpart(before, fresh)
         if after:
             fresh.remove(after)
@@ -76,20 +79,21 @@ def _lost_assertions(old: Unit, new: Unit, around: Surroundings) -> Iterator[Fou
         values = set(literals(before.meant.expected))
         is_restated = (delegates or len(fresh) > len(vacuous)) and values <= new.reach
         is_obsolete = around.gone & {*before.meant.subject, *before.meant.expected}
-        # Go checks the error of every call, so such a check goes whenever a call does.
-        is_plumbing = before.written.expected == ("null",) and "err" in "".join(before.written.subject).lower()
-        is_plumbing &= not before.written.negated and not called(before.meant.subject) <= called(new.body) - {"_"}
-        is_plumbing |= before.written.relation == "stated" or (
-            before.written.subject == ("err",) and not before.written.negated
-        )
+        is_plumbing = _is_precaution(before.written) and bool(new.assertions or not new.is_test)
         if vacuous:
             yield "assertion_loosened", vacuous[0].line, f"the assertion on {_subject(before)} can no longer fail"
         elif not (is_restated or is_obsolete or is_plumbing or before.written in around.arrived):
             yield "assertion_removed", new.node.line, f"no longer asserts on {_subject(before)}"
 
 
+def _is_precaution(demand: Demand) -> bool:
+    """That a step gave no error, or gave something. Such a check comes and goes with the step."""
+    is_present = demand.expected == ("null",) if demand.negated else demand.subject == ("ok",)
+    return is_present or demand.relation == "stated" or (demand.relation == "succeeds" and not demand.negated)
+
+
 def _subject(assertion: Assertion) -> str:
-    return f"`{shown(assertion.written.subject or assertion.written.expected or ('raises',))}`"
+    return f"`{shown(assertion.written.subject)}`" if assertion.written.subject else "the error that is raised"
 
 
 def _shape(tokens: Tokens) -> Tokens:
@@ -138,7 +142,8 @@ def _difference(before: Assertion, after: Assertion, unit: Unit, around: Surroun
         not old.tolerance and new.tolerance > 1e-6 and "approx" in unit.reach
     ):
         return "assertion_loosened", f"the tolerance for {subject} is wider"
-    change = f"from `{shown(old.expected)}` to `{shown(new.expected)}`"
+    was, now = shown(old.expected), shown(new.expected)
+    change = f"from `{was}` to `{now}`" if was != now else f"within `{was}`"
     if old.relation in ("less", "more"):
         if not all(
             len(each) == 1 and re.fullmatch(r"-?[\d.]+(e[+-]\d+)?", each[0]) for each in (old.expected, new.expected)
@@ -152,7 +157,7 @@ def _difference(before: Assertion, after: Assertion, unit: Unit, around: Surroun
     if lost_detail or (
         (names(new.expected) - names(old.expected)) & vague and not set(old.expected) <= set(new.expected)
     ):
-        return "assertion_loosened", f"what {subject} is compared with went {change}"
+        return "assertion_loosened", f"what {subject} is compared with changed {change}"
     if _is_other_value(old, new, around) and (is_same_subject or _shape(old.subject) == _shape(new.subject)):
         return "expected_changed", f"the expected value of {subject} changed {change}"
     return None
@@ -160,6 +165,8 @@ def _difference(before: Assertion, after: Assertion, unit: Unit, around: Surroun
 
 def _is_other_value(old: Demand, new: Demand, around: Surroundings) -> bool:
     """Not the same value under a new name, or built in another way."""
+    if called(old.expected) and len(old.subject) == 1:
+        return False  # The sides are the other way round, so these are inputs.
     was, now = Counter(literals(old.expected)), Counter(literals(new.expected))
     if names(old.expected) == names(new.expected):
         is_stricter = old.relation in ("contain", "raises") and all(

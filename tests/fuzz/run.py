@@ -29,7 +29,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 if TYPE_CHECKING:
     from fuzz.targets import Target
 
-TARGETS = ("importers", "contract", "shell", "testoutput", "bundles")
+TARGETS = ("importers", "contract", "shell", "testoutput", "testsource", "bundles")
 MAX_INPUT_BYTES = 48 << 10
 SLOW_CPU_S = 2.0
 HANG_WALL_S = 40  # Native code cannot be interrupted, so libFuzzer ends the worker.
