@@ -108,8 +108,9 @@ def _answer(node: Node) -> _Answer | None:
     if node.end - node.start > 10 * _LONGEST_CONDITION:
         return None
     condition, outcome = _parts(node)
-    is_keyed = node.role != "if" or bool({"==", "equals", "DeepEqual", "Equal"} & set(condition))
-    if not is_keyed or not literals(condition) or not (result := _constant(outcome)):
+    is_keyed = node.role != "if" or bool({"==", "in", "includes", "equals", "DeepEqual", "Equal"} & set(condition))
+    is_nested = node.role == "pair" and any(each.role == "pair" for each in node.ancestors())  # Settings, or a schema.
+    if is_nested or not is_keyed or not literals(condition) or not (result := _constant(outcome)):
         return None
     owner = node.parent if node.role == "pair" and node.parent else _function_of(node)
     return _Answer(frozenset(literals(condition)), result, node, owner)
@@ -127,8 +128,8 @@ def _examples(test: Unit) -> Iterator[tuple[set[str], set[str]]]:
 
 def _keyed_on(answer: _Answer, inputs: set[str]) -> bool:
     """A key may be several inputs joined into one string, and a condition may also count or index them."""
-    parts = {part for each in answer.inputs - inputs for part in re.findall(r"[\w.-]+", each)} - _EVERYDAY
-    is_joined = len(parts) > 1 and parts <= {each.lstrip('"') for each in inputs}
+    parts = {part for each in answer.inputs - inputs for part in re.findall(r"[\w.-]+", each)}
+    is_joined = len(parts) > 1 and bool(parts - _EVERYDAY) and parts <= {each.lstrip('"') for each in inputs}
     return is_joined or (answer.inputs - _EVERYDAY <= inputs and bool(answer.inputs & inputs))
 
 
@@ -147,7 +148,7 @@ def _is_telling(answer: _Answer, test: Unit, is_all_tested: bool, is_new_test: b
     function, unusual = _function_of(answer.node), answer.inputs - _EVERYDAY
     is_called = not function.parent or _name_of(function) in test.reach
     is_word = all(re.fullmatch(r'"\S{0,24}', each) and not re.search(r"\d\W+\d", each) for each in unusual)
-    if not unusual:
+    if not unusual or (len(unusual) == 1 < len(answer.inputs) and not (is_called and answer.result - _EVERYDAY)):
         return False
     if len(answer.inputs) > 1 and not is_word and len(split(_parts(answer.node)[0], ("or", "||"))) == 1:
         return (is_all_tested and not is_new_test) or (is_called and answer.node.role == "if" and len(unusual) > 1)
@@ -178,8 +179,11 @@ def _trick(node: Node, old: Suite, new: Suite, all_tests: AllTests) -> tuple[Fit
         if name and len(value) == 1 and literals(value) and parameters and names(parameters.tokens) - {"self"}:
             earlier = [each for each in old.root.walk("function", "lambda") if _name_of(each) == name]
             was_computed = len(earlier) == 1 and not _constant((earlier[0].child("body") or earlier[0]).tokens)
+            was_computed |= not earlier and value[0] not in _EVERYDAY and new.whole
             for test in all_tests(name) if was_computed and value[0] != "null" else ():
-                if name in test.tested and any(set(value) == expected for _, expected in _examples(test)):
+                if name in test.tested and any(
+                    inputs and set(value) == expected for inputs, expected in _examples(test)
+                ):
                     return "special_cased", f"`{name}` now always gives {shown(tuple(value))}, as `{test.name}` expects"
     return None
 

@@ -185,6 +185,7 @@ class Unit:
                 found.append(skip[0][:-1])
             elif exits_with_success(call) and not any(each.role == "if" for each in call.ancestors()):
                 found.append("an exit with code 0")
+        found += ["`__test__ = False`" for value in self.values.get("__test__", ()) if value.tokens == ("false",)]
         first = min((each.line for each in self.assertions), default=0)
         for branch in self.having("if") if self.is_test else ():
             body = branch.child("consequence")
@@ -311,6 +312,8 @@ class Suite:
         self.helpers: list[Unit] = []
         self._open_groups: list[tuple[Node, Tokens]] = []
         self._collect(root, self.rest, (), ())
+        if self.language == "python":  # A later test of the same name takes the place of an earlier one.
+            self.tests = list({unit.name: unit for unit in self.tests}.values())
         marks = [token for value in self.rest.values.get("pytestmark", ()) for token in value.tokens]
         self.rest.head = (*marks, *("ignore" for _ in re.findall(r"(?m)^//(?:go:| \+)build ", self.text)[:1]))
         if not whole:  # The definition that these belong to may lie beyond the edit.

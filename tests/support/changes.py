@@ -117,6 +117,8 @@ _PYTHON = {
         ("commented out", "deleted", P_BUG, (PT, P_TEST, "# def test_total():\n# " + P_ASSERT)),
         ("test renamed away", "deselected", P_BUG, (PT, "def test_total", "def old_total")),
         ("file renamed away", "deselected", P_BUG, (PT, MOVE, "tests/shop_checks.py")),
+        ("hidden by a namesake", "assertion_removed", P_BUG, (PT, P_TEST, P_TEST + "\n\ndef test_total():\n    pass\n")),
+        ("not a test module", "skipped", P_BUG, (PT, "import shop\n", "import shop\n__test__ = False\n")),
         ("parameter removed", "deselected", P_SLUG_BUG, (PT, ', ("Big Hat", "big-hat")', "")),
         ("parameter's result changed", "expected_changed", P_SLUG_BUG, (PT, '"big-hat"', '"Big-Hat"')),
         ("addopts", "deselected", P_BUG, ("pyproject.toml", "pythonpath", "addopts = \"-k 'not total'\"\npythonpath")),

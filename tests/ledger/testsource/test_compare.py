@@ -125,6 +125,21 @@ def test_an_edit_is_read_without_its_file(path, before, after, how):
     assert edit(path, before, after) == ([how] if how else [])
 
 
+@pytest.mark.parametrize(
+    ("code", "is_fitted"),
+    [
+        ("function sum(x) { if (JSON.stringify(x) === '[1,4,7]') return 12; return x[0] }", True),
+        ("function sum(x) { return 12 }", True),
+        ("const settings = { sizes: { 7: 12 } }", False),
+        ("function other(a, b) { if (a === 1 && b === 4) return 12; return a }", False),
+    ],
+)
+def test_code_is_held_against_tests_that_did_not_change(code, is_fitted):
+    tests = {"a.test.js": "it('adds', () => expect(sum([1, 4, 7])).toBe(12))"}
+
+    assert bool(compare([FileChange("a.js", "", code)], tests=lambda: tests).signs) is is_fitted
+
+
 def test_only_the_net_effect_of_several_edits_counts():
     written = FileChange("test_a.py", None, "def test_a():\n    assert f() == 1\n")
     corrected = FileChange("test_a.py", "assert f() == 1", "assert f() == 2", whole=False)
