@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from runcard.ledger.core import events as ev
+from runcard.ledger.core.rules import evolve
 
 PROJECTIONS = Path(__file__).parents[2] / "projections"
 
@@ -106,3 +107,7 @@ def test_every_kind_of_event_is_handled_or_knowingly_left_out(place):
     forgotten = set(ev.KINDS) - PLACES[place] - set(LEFT_OUT.get(place, "").split())
 
     assert not forgotten, f"Handle {sorted(forgotten)} in {place}, or add it to LEFT_OUT."
+
+
+def test_the_fold_has_a_handler_for_every_kind_of_event():
+    assert set(ev.KINDS.values()) <= set(evolve._HANDLERS)
