@@ -37,7 +37,7 @@ from ..core.events import Effect
 from ..importers.generic.outcomes import outcome_of
 from ..transcripts.calls import CallResult
 from ._openai_private import Invoke, wrap_invocation
-from ._recorder import Begun, Reading, Recorder, read_result, with_defaults
+from ._recorder import Begun, CallEnding, Recorder, read_result, with_defaults
 
 _MCP_ERRORS: ContextVar[list[bool]] = ContextVar("runcard_mcp_errors")  # The flags of the call that is executing.
 
@@ -108,7 +108,7 @@ def _gate_function(tool: FunctionTool, recorder: Recorder) -> None:
             begun = allowed.pop(context.tool_call_id, None) or await to_thread(begin, arguments)
             errors: list[bool] = []
             _MCP_ERRORS.set(errors)  # Each call has a task of its own.
-            reading = Reading(lambda effect, result: _read_output(effect, result, failed=any(errors)))
+            reading = CallEnding(lambda effect, result: _read_output(effect, result, failed=any(errors)))
             return await recorder.carry_out_async(begun, lambda: invoke(context, arguments), reading)
 
         return call
@@ -149,7 +149,7 @@ def _behind_gate(
             if isinstance(given[0], LocalShellCommandRequest):
                 return str(stopped)
             raise  # For every other kind, the SDK shows the model an error's text as a failed call.
-        return await recorder.carry_out_async(begun, execute, Reading(functools.partial(_read_result, given[0])))
+        return await recorder.carry_out_async(begun, execute, CallEnding(functools.partial(_read_result, given[0])))
 
     return call
 

@@ -66,7 +66,7 @@ def read_error(error: BaseException) -> CallResult:
     return CallResult("error" if isinstance(error, Exception) else "interrupted", f"{type(error).__name__}: {error}")
 
 
-class Reading(NamedTuple):
+class CallEnding(NamedTuple):
     """How a framework says that a call went."""
 
     result: Callable[[Effect, Any], CallResult] = read_result
@@ -130,7 +130,7 @@ class Recorder:
         call = calls.begin(journal, actor_in(journal.state(), None), action, request, watch=self._watch)
         return Begun(call, use.effect, time.monotonic())
 
-    def carry_out(self, begun: Begun, execute: Callable[[], Result], reading: Reading) -> Result:
+    def carry_out(self, begun: Begun, execute: Callable[[], Result], reading: CallEnding) -> Result:
         try:
             with self._in_a_tool():
                 result = execute()
@@ -140,7 +140,9 @@ class Recorder:
         self._finish(begun, reading.result(begun.effect, result))
         return result
 
-    async def carry_out_async(self, begun: Begun, execute: Callable[[], Awaitable[Result]], reading: Reading) -> Result:
+    async def carry_out_async(
+        self, begun: Begun, execute: Callable[[], Awaitable[Result]], reading: CallEnding
+    ) -> Result:
         try:
             with self._in_a_tool():
                 result = await execute()

@@ -19,7 +19,7 @@ from ..core.events import Effect
 from ..importers.generic.outcomes import outcome_of
 from ..run import Run
 from ..transcripts.calls import CallResult
-from ._recorder import Begun, Reading, Recorder, latest_prompts, read_error, read_result, with_defaults
+from ._recorder import Begun, CallEnding, Recorder, latest_prompts, read_error, read_result, with_defaults
 
 if TYPE_CHECKING:
     from langchain.agents.middleware import AgentMiddleware
@@ -127,4 +127,4 @@ def _read_error(error: BaseException) -> CallResult:
     return read_error(error)
 
 
-_READING = Reading(_read_result, _read_error)
+_READING = CallEnding(_read_result, _read_error)

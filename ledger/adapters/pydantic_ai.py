@@ -20,7 +20,7 @@ from ..base.errors import CallStopped
 from ..core.events import Effect
 from ..run import Run
 from ..transcripts.calls import CallResult
-from ._recorder import Reading, Recorder, read_error, read_result, with_defaults
+from ._recorder import CallEnding, Recorder, read_error, read_result, with_defaults
 
 __all__ = ["Runcard"]
 
@@ -106,7 +106,7 @@ class _GatedToolset(WrapperToolset[Any]):
         except CallStopped as stopped:
             raise ToolFailed(str(stopped)) from None  # Unlike ModelRetry, it does not ask for the call again.
         return await self.recorder.carry_out_async(
-            begun, lambda: self.wrapped.call_tool(name, tool_args, ctx, tool), Reading(_read_result, _read_error)
+            begun, lambda: self.wrapped.call_tool(name, tool_args, ctx, tool), CallEnding(_read_result, _read_error)
         )
 
 

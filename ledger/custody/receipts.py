@@ -62,7 +62,7 @@ class Statement(Struct, frozen=True, kw_only=True):
     predicate: Predicate
 
 
-class Signature(Struct, frozen=True):
+class EnvelopeSignature(Struct, frozen=True):
     sig: bytes
 
 
@@ -71,7 +71,7 @@ class Envelope(Struct, frozen=True, rename="camel"):
 
     payload_type: str
     payload: bytes
-    signatures: tuple[Signature]
+    signatures: tuple[EnvelopeSignature]
 
 
 def _signed_bytes(payload: bytes) -> bytes:
@@ -111,7 +111,7 @@ def issue(log: Log, workspace: Workspace, revision: str | None, key_file: str | 
     )  # fmt: skip
     payload = msgspec.json.format(msgspec.json.encode(statement))
     if key_file:
-        signature = Signature(ssh.sign(_signed_bytes(payload), key_file, _PURPOSE).encode())
+        signature = EnvelopeSignature(ssh.sign(_signed_bytes(payload), key_file, _PURPOSE).encode())
         payload = msgspec.json.format(msgspec.json.encode(Envelope(_PAYLOAD_TYPE, payload, (signature,))))
     return payload + b"\n"
 

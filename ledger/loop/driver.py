@@ -18,13 +18,13 @@ from ..run import Run, journal_of
 from ..runs.actors import actor_in
 from .stages import Act, Ending, Finish, Limits, Machine, Observed, Perception, advance
 
-Decision = Act | Finish
+NextStep = Act | Finish
 Tools = Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any]]
 
 
 def run_loop(
     run: Run,
-    policy: Callable[[Perception], Decision],
+    policy: Callable[[Perception], NextStep],
     tools: Tools,
     prompt: str | None = None,
     *,
@@ -56,7 +56,7 @@ def run_loop(
 
 async def run_loop_async(
     run: Run,
-    policy: Callable[[Perception], Decision | Awaitable[Decision]],
+    policy: Callable[[Perception], NextStep | Awaitable[NextStep]],
     tools: Tools,
     prompt: str | None = None,
     *,
@@ -102,7 +102,7 @@ class _Loop:
         if prompt and earlier[-1:] != [prompt]:
             run.say(prompt, "user")
 
-    def _signal(self, signal: Perception | Decision | Observed | Ending | None) -> None:
+    def _signal(self, signal: Perception | NextStep | Observed | Ending | None) -> None:
         self._machine = advance(self._machine, signal)
 
     def perceive(self) -> Perception | None:
@@ -123,7 +123,7 @@ class _Loop:
     def fail(self, error: Exception) -> None:
         self._signal(Ending("error", f"The policy raised {type(error).__name__}: {error}"))
 
-    def decided(self, decision: Decision) -> Tool | None:
+    def decided(self, decision: NextStep) -> Tool | None:
         """The tool to call, if the decision is to call one that exists. Any other decision is dealt with here."""
         self._signal(decision if isinstance(decision, Act | Finish) else None)
         if self._machine.ending:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-Cause = Literal["goal", "message", "waiting", "budget", "error", "closed"]
+EndCause = Literal["goal", "message", "waiting", "budget", "error", "closed"]
 
 
 class Act(Struct, frozen=True):
@@ -54,7 +54,7 @@ class Perception(Struct, frozen=True, kw_only=True):
 class Ending(Struct, frozen=True):
     """`goal` is a full PASS. `message` is a final message that no check has borne out."""
 
-    cause: Cause
+    cause: EndCause
     detail: str | None = None
 
 

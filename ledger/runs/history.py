@@ -10,7 +10,7 @@ from typing import Unpack
 from ..base.errors import BadInput
 from ..base.ids import private_workspace
 from ..base.phrases import SHORT_ID
-from ..core.events import KINDS, WHOLE_LEDGER, ArtifactChanged, Recorded, RunStarted, SessionOpened, Step
+from ..core.events import WHOLE_LEDGER, ArtifactChanged, Recorded, RunStarted, SessionOpened, Step
 from ..core.rules.evolve import evolve, fold
 from ..core.rules.state import RunState
 from ..store.log import END, Log
@@ -18,8 +18,7 @@ from ..store.query import Between, EventFilters, Not
 from .owner import authenticated
 
 _QUARANTINE = ("tree.quarantined", "tree.released")
-_UNREADABLE: EventFilters = {"critical": True, "kind": Not(tuple(KINDS))}
-_SHARED: list[EventFilters] = [{"kind": ("artifact.changed", *_QUARANTINE)}, _UNREADABLE]
+_SHARED: list[EventFilters] = [{"kind": ("artifact.changed", *_QUARANTINE)}, {"unreadable": True}]
 
 
 def opening_of(log: Log, run: str) -> Recorded | None:
@@ -36,7 +35,7 @@ def history(
     if not isinstance(opening.event, RunStarted):
         return own
     since = max(after, opening.seq)
-    unreadable = log.find(run=None, any_of=[_UNREADABLE], after=since, until=until)
+    unreadable = log.find(run=None, unreadable=True, after=since, until=until)
     streams = [own, (record for record in unreadable.records() if record.workspace in (None, WHOLE_LEDGER))]
     if workspace != private_workspace(run):
         streams.append(log.find(workspace=workspace, run=Not(run), any_of=_SHARED, after=since, until=until).records())

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 COLUMNS = "seq, run, workspace, kind, actor, role, occurred_us, recorded_us, critical, body, key, text_digest, hash"
-Row = tuple[int, str | None, str | None, str, str, str, int | None, int, int, str, str | None, bytes | None, bytes]
+EventRow = tuple[int, str | None, str | None, str, str, str, int | None, int, int, str, str | None, bytes | None, bytes]
 Header = tuple[int, str | None, str | None, str, str, str, int | None, int, int, str | None]
 
 _encode = msgspec.json.Encoder().encode

@@ -18,7 +18,7 @@ from ..base.errors import BadInput, LedgerError, StorageError
 from ..base.lock import FileLock
 from ..base.phrases import single_line
 from . import failures, schema
-from .failures import Failure
+from .failures import StorageFailure
 from .replica import Replica, contains, head_of, restore
 
 Durability = Literal["full", "normal"]
@@ -320,7 +320,7 @@ class Database:
             self._write_lock.close()
             self.scan_lock.close()
 
-    def explain(self, error: Failure) -> LedgerError:
+    def explain(self, error: StorageFailure) -> LedgerError:
         return failures.explained(error, self.path, self.writable, self.replica)
 
 

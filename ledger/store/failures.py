@@ -8,7 +8,7 @@ import sqlite3
 from ..base.errors import BadInput, LedgerError, ReadOnlyLedger, StorageError
 from .replica import Replica
 
-Failure = sqlite3.Error | OSError | UnicodeDecodeError
+StorageFailure = sqlite3.Error | OSError | UnicodeDecodeError
 
 
 def not_a_ledger(path: str) -> LedgerError:
@@ -29,7 +29,7 @@ def replaced(path: str, aside: str) -> LedgerError:
     )
 
 
-def not_restored(path: str, loss: str, origin: str, error: Failure) -> LedgerError:
+def not_restored(path: str, loss: str, origin: str, error: StorageFailure) -> LedgerError:
     return StorageError(
         f"{path} {loss}, and cannot be restored from {origin} ({cause_of(error)}), so nothing was recorded. "
         "Check that its folder can be written and that its disk has space, or delete the replica to start afresh."
@@ -45,7 +45,7 @@ def cause_of(error: BaseException) -> str:
     return getattr(error, "strerror", None) or str(error)
 
 
-def explained(error: Failure, path: str, is_writable: bool, replica: Replica | None) -> LedgerError:
+def explained(error: StorageFailure, path: str, is_writable: bool, replica: Replica | None) -> LedgerError:
     name, cause = getattr(error, "sqlite_errorname", ""), cause_of(error)
     # runcard's own statements are sound, so a plain SQLITE_ERROR means that the schema or a value is not.
     if name.startswith("SQLITE_CORRUPT") or name == "SQLITE_ERROR" or isinstance(error, UnicodeDecodeError):

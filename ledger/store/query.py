@@ -15,7 +15,7 @@ from typing import Any, TypedDict, Unpack
 import msgspec
 from msgspec import Struct
 
-from ..core.events import Recorded
+from ..core.events import KINDS, Recorded
 from .codec import DECODERS, decode
 from .database import Database
 
@@ -29,6 +29,7 @@ _COMPUTED = {
     "time_us": "ifnull(occurred_us, recorded_us)",
     "has_text": _HAS_TEXT,
     "erased": f"(text_digest NOT NULL AND NOT {_HAS_TEXT})",
+    "unreadable": f"(critical AND kind NOT IN {tuple(KINDS)})",
     "packed_text": _TEXT,
 }
 
@@ -64,6 +65,7 @@ class EventFilters(TypedDict, total=False):
     time_us: Between  # When it occurred, or failing that, when it was recorded.
     has_text: bool
     erased: bool
+    unreadable: bool  # It is critical, and of a kind that this version does not know.
     body: Mapping[str, object]  # By path, such as `contract.goal`.
     containing: str  # In its body, actor or key, which cannot be erased.
     any_of: list[EventFilters]

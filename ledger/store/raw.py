@@ -49,7 +49,7 @@ def restore_id(log: Log, ledger_id: str) -> None:
         connection.execute("UPDATE ledger SET id = ?", (ledger_id,))
 
 
-def restore_event(log: Log, row: chain.Row, salt: bytes | None, text: str | None) -> None:
+def restore_event(log: Log, row: chain.EventRow, salt: bytes | None, text: str | None) -> None:
     """Another ledger's event, with the seq and hash that it has there."""
     with log.database as connection:
         connection.execute(f"INSERT INTO events ({chain.COLUMNS}) VALUES ({', '.join('?' * len(row))})", row)

@@ -7,7 +7,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from .counts import counts_of, report_of
-from .marks import Format, Mark, Needs, Run, Sign, first_names
+from .marks import Format, RunnerOutput, Mark, Needs, Sign, first_names
 from .report import Outcome, Report, combine
 
 _PROGRESS = (Sign.START, Sign.PASS, Sign.FAIL, Sign.SKIP)
@@ -75,7 +75,7 @@ class _Session:
             return not counts_of(mark).get("failed") and not mark.group("broken")
         return False
 
-    def run(self) -> Run:
+    def run(self) -> RunnerOutput:
         report = self._from_results() if self.suites else self._from_progress()
         if self.seen[Sign.BROKEN] and report.outcome != "failed":
             report = replace(report, outcome="failed", failed=report.failed or None)
@@ -85,7 +85,9 @@ class _Session:
         if report.outcome == "failed":
             report = replace(report, failures=first_names(self.names))
         closed = self.seen[Sign.SUMMARY] or self.seen[Sign.DONE]
-        return Run(report, self.start, self.end, ((self.start, self.end),) if self.seen[Sign.BEGIN] and closed else ())
+        return RunnerOutput(
+            report, self.start, self.end, ((self.start, self.end),) if self.seen[Sign.BEGIN] and closed else ()
+        )
 
     def _from_results(self) -> Report:
         report = replace(combine(self.suites), runner=self.runner)
@@ -121,8 +123,8 @@ class _Session:
         return signs <= details
 
 
-def fold(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
-    runs: list[Run] = []
+def fold(form: Format, marks: list[Mark], known: Needs) -> list[RunnerOutput]:
+    runs: list[RunnerOutput] = []
     previous: _Session | None = None
     for session in _sessions(form, _telling(marks), known):
         if previous and session.is_postscript_to(previous, runs[-1].report.outcome):
@@ -139,7 +141,7 @@ def fold(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
     if traces and not runs:
         at = traces[0].start
         report = Report(runner=traces[0].rule.runner or form.runners[0], outcome="unfinished", complete=False)
-        return [Run(report, at, at)]
+        return [RunnerOutput(report, at, at)]
     return runs
 
 
@@ -166,7 +168,7 @@ def _sessions(form: Format, marks: list[Mark], known: Needs) -> list[_Session]:
     return [session for session in sessions if session.start >= 0]
 
 
-def _amended(run: Run, details: _Session) -> Run:
+def _amended(run: RunnerOutput, details: _Session) -> RunnerOutput:
     report = run.report
     if report.outcome == "failed":
         return replace(run, report=replace(report, failures=first_names([*report.failures, *details.names])))

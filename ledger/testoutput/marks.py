@@ -74,7 +74,7 @@ class Mark(Struct, frozen=True):
         return self.groups.get(name, "")
 
 
-class Run(Struct, frozen=True):
+class RunnerOutput(Struct, frozen=True):
     """One invocation, and the offsets of its first and last marks."""
 
     report: Report
@@ -89,7 +89,7 @@ class Format(Struct, frozen=True, eq=False):
     # Unless the hint names this runner, the rules are tried only on a text that holds one of these.
     literals: tuple[str, ...]
     rules: tuple[Rule, ...]
-    fold: Callable[[Format, list[Mark], Needs], Iterable[Run]]
+    fold: Callable[[Format, list[Mark], Needs], Iterable[RunnerOutput]]
 
 
 @cache

@@ -9,7 +9,7 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from .formats import FORMATS, WRAPPERS
-from .marks import Format, Needs, Run, compiled, find_marks
+from .marks import Format, RunnerOutput, Needs, compiled, find_marks
 from .names import tests_named_in
 from .prefilter import Prefilter
 from .report import Report, TestResult, combine
@@ -99,10 +99,10 @@ def _read_streams(formats: list[Format], streams: list[Stream], runner: str | No
     return [run.report for run in sorted(runs, key=attrgetter("end"))]
 
 
-def _by_line(run: Run, stream: Stream) -> Run:
+def _by_line(run: RunnerOutput, stream: Stream) -> RunnerOutput:
     """The run placed by line numbers of the whole output, since offsets in different streams do not compare."""
     line = stream.line_number
-    return Run(run.report, line(run.start), line(run.end), tuple((line(a), line(b)) for a, b in run.sessions))
+    return RunnerOutput(run.report, line(run.start), line(run.end), tuple((line(a), line(b)) for a, b in run.sessions))
 
 
 def _may_show(form: Format, stream: Stream, runner: str | None) -> bool:
@@ -110,15 +110,15 @@ def _may_show(form: Format, stream: Stream, runner: str | None) -> bool:
     return runner in form.runners or any(literal in stream.text for literal in form.literals)
 
 
-def _read_stream(formats: list[Format], stream: Stream, runner: str | None) -> list[Run]:
-    runs: list[Run] = []
+def _read_stream(formats: list[Format], stream: Stream, runner: str | None) -> list[RunnerOutput]:
+    runs: list[RunnerOutput] = []
     for form in formats:
         if marks := find_marks(form, stream.text):
             runs += form.fold(form, marks, _known(form, runner))
     return _outside(runs, runs) if len(runs) > 1 else runs
 
 
-def _outside(outer: list[Run], runs: list[Run]) -> list[Run]:
+def _outside(outer: list[RunnerOutput], runs: list[RunnerOutput]) -> list[RunnerOutput]:
     """The runs that are not output captured within a session of the outer ones."""
     spans = sorted(span for run in outer for span in run.sessions)
     reach = [-1, *accumulate((end for _, end in spans), max)]

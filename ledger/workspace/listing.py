@@ -58,7 +58,7 @@ class Listing(Struct):
 
 
 def list_artifacts(root: bytes, include: list[bytes], ledger: bytes, earlier: Listing | None) -> Listing:
-    walk = _Walk(root, ledger, earlier or Listing())
+    walk = _FolderWalk(root, ledger, earlier or Listing())
     walk.tree(b"")
     for extra in include:
         walk.tree(extra)
@@ -66,7 +66,7 @@ def list_artifacts(root: bytes, include: list[bytes], ledger: bytes, earlier: Li
     return walk.listing
 
 
-class _Walk:
+class _FolderWalk:
     def __init__(self, root: bytes, ledger: bytes, earlier: Listing) -> None:
         self.listing = Listing()
         self._root = root

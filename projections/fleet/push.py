@@ -169,7 +169,7 @@ class _Sender:
                 copy.write_row((self._ledger, *row))
 
 
-def _with_escapes(row: chain.Row) -> list[object]:
+def _with_escapes(row: chain.EventRow) -> list[object]:
     """The header's strings as the chain hashed them, which is how the server can check it."""
     return [
         msgspec.json.encode(value)[1:-1].decode() if isinstance(value, str) and name != "body" else value

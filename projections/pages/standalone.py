@@ -15,7 +15,7 @@ from ..audit import Audit
 from ..cards.scorecard import Scorecard
 from ..diff.view import Diff
 from ..render.view import View
-from ..reports.model import Report
+from ..reports.model import ReportTable
 from .cards import document_for
 from .charts import charts_of
 from .comparing import comparison_of
@@ -36,7 +36,7 @@ def audit_page(audits: Sequence[Audit], at: str | None = None) -> str:
     return _alone("audit.html", audits=audits, at=at, run=None)
 
 
-def report_page(name: str, report: Report) -> str:
+def report_page(name: str, report: ReportTable) -> str:
     return _alone("report.html", name=name, report=report, charts=charts_of(name, report.rows), notices=())
 
 

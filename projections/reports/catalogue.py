@@ -11,12 +11,12 @@ from runcard.ledger.base.phrases import count, listed, nearest
 
 from ..render.document import Section
 from .controls import flaky, gates, invalidations, tools
-from .model import Report, Scope, Sql
+from .model import ReportTable, Scope, Sql
 from .outcomes import claims, cost, stops
 from .overview import overview
 from .trials import compare, reliability
 
-REPORTS: dict[str, Callable[[Sql, Scope], Report]] = {
+REPORTS: dict[str, Callable[[Sql, Scope], ReportTable]] = {
     report.__name__: report
     for report in (overview, claims, stops, invalidations, flaky, tools, gates, cost, reliability, compare)
 }
@@ -24,7 +24,7 @@ READS_STANDINGS = ("overview", "invalidations")
 TAKES_BY = ("cost", "reliability", "compare")
 
 
-def make_report(name: str, sql: Sql, scope: Scope) -> Report:
+def make_report(name: str, sql: Sql, scope: Scope) -> ReportTable:
     if name not in REPORTS:
         raise BadInput(f"There is no report '{name}'. {nearest(name, REPORTS)}")
     if scope.by is not None and name not in TAKES_BY:

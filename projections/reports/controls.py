@@ -8,10 +8,10 @@ from collections import Counter
 from runcard.ledger.base.phrases import SHORT_ID, count
 
 from ..render.document import Cell, one_line, toned
-from .model import Report, Scope, Sql, in_order, named, page, share, tally
+from .model import ReportTable, Scope, Sql, in_order, named, page, share, tally
 
 
-def invalidations(sql: Sql, scope: Scope) -> Report:
+def invalidations(sql: Sql, scope: Scope) -> ReportTable:
     """Only a PASS is counted: a change after `revise` is the revision that it asked for."""
     owned, values = scope.owns("v")
     found = sql(
@@ -44,10 +44,10 @@ def invalidations(sql: Sql, scope: Scope) -> Report:
     ]
     note = f"{share(invalidated, passes)} PASS verdicts were invalidated." if passes else "No PASS has been given."
     headings = ("what changed", "PASSes ended", "by it alone", "last")
-    return Report(columns, rows, page("What invalidated a PASS", scope, headings, cells, note))
+    return ReportTable(columns, rows, page("What invalidated a PASS", scope, headings, cells, note))
 
 
-def flaky(sql: Sql, scope: Scope) -> Report:
+def flaky(sql: Sql, scope: Scope) -> ReportTable:
     """Only passes and failures count, since `unknown` contradicts neither."""
     owned, values = scope.owns("c")
     found = sql(
@@ -74,12 +74,12 @@ def flaky(sql: Sql, scope: Scope) -> Report:
     note = note if found else "No check has been run twice on the same files."
     why = "Ignored files, the environment or the network may also have differed." if rows else None
     headings = ("check", "files", "passed", "failed")
-    return Report(
+    return ReportTable(
         columns, rows, page("Checks that passed and failed on the same bytes", scope, headings, cells, note, why)
     )
 
 
-def tools(sql: Sql, scope: Scope) -> Report:
+def tools(sql: Sql, scope: Scope) -> ReportTable:
     owned, values = scope.owns("s")
     endings: dict[str, Counter[str | None]] = {}
     for tool, status, calls in sql(
@@ -113,10 +113,12 @@ def tools(sql: Sql, scope: Scope) -> Report:
     calls, failed, denied, unfinished = (sum(row[name] for row in rows) for name in columns[1:5])
     note = f"{share(failed, calls)} calls failed, {denied:,} were denied, and {unfinished:,} have no final result."
     headings = ("tool", "failed", "commonest error")
-    return Report(columns, rows, page("Failing tools", scope, headings, cells, note if rows else "No tool was called."))
+    return ReportTable(
+        columns, rows, page("Failing tools", scope, headings, cells, note if rows else "No tool was called.")
+    )
 
 
-def gates(sql: Sql, scope: Scope) -> Report:
+def gates(sql: Sql, scope: Scope) -> ReportTable:
     owned, values = scope.owns("g")
     counted = {
         "allowed": "g.decision = 'allow'",
@@ -139,4 +141,4 @@ def gates(sql: Sql, scope: Scope) -> Report:
         for row in rows
     ]
     note = None if rows else "No call has met a gate. `runcard replay --contract FILE` tries some on past runs."
-    return Report(columns, rows, page("Gates", scope, (*columns[:5], "of those held"), cells, note))
+    return ReportTable(columns, rows, page("Gates", scope, (*columns[:5], "of those held"), cells, note))

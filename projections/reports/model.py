@@ -20,7 +20,7 @@ MOST_ROWS = 40
 _COLUMNS = ("agent", "model", "format", "week", "project", "trial")
 
 
-class Report(Struct, frozen=True):
+class ReportTable(Struct, frozen=True):
     """`rows` are all of it, in plain values under `columns`. The document may show only the first."""
 
     columns: Sequence[str]

@@ -6,7 +6,7 @@ from runcard.ledger.base.phrases import count
 
 from ..render.document import Cell, quiet, toned
 from ..tables.schema import Row
-from .model import Report, Scope, Sql, in_order, known, named, page, share, tally
+from .model import ReportTable, Scope, Sql, in_order, known, named, page, share, tally
 
 _CLAIMS = ("supported", "stale", "overstated", "unsupported", "contradicted")
 CLAIM_COUNTS = {
@@ -17,7 +17,7 @@ CLAIM_COUNTS = {
 _AGENT = "COALESCE(r.agent, r.format)"
 
 
-def claims(sql: Sql, scope: Scope) -> Report:
+def claims(sql: Sql, scope: Scope) -> ReportTable:
     where, values = scope.where()
     found = sql(
         f"""SELECT {_AGENT}, r.model, r.week, COUNT(*), {", ".join(CLAIM_COUNTS.values())}
@@ -36,7 +36,7 @@ def claims(sql: Sql, scope: Scope) -> Report:
         note = f"{share(claimed, runs)} runs ended by claiming that tests pass."
         note += f" The evidence supported {share(supported, claimed)}." if claimed else ""
     headings = ("agent and model", "week", "claimed", "the evidence showed")
-    return Report(columns, rows, page("Claims of passing tests", scope, headings, cells, note))
+    return ReportTable(columns, rows, page("Claims of passing tests", scope, headings, cells, note))
 
 
 def shown_claims(row: Row) -> Cell:
@@ -50,7 +50,7 @@ def _who(row: Row) -> str:
     return " ".join(filter(None, (row["agent"], row["model"])))
 
 
-def stops(sql: Sql, scope: Scope) -> Report:
+def stops(sql: Sql, scope: Scope) -> ReportTable:
     where, values = scope.where()
     found = sql(
         f"""SELECT r.state, r.stop_reason, COUNT(*), COUNT(r.success), {tally("r.success = 1")}
@@ -70,10 +70,12 @@ def stops(sql: Sql, scope: Scope) -> Report:
         for row in rows
     ]
     headings = ("state", "stop reason", "runs", "succeeded")
-    return Report(columns, rows, page("Why runs stopped", scope, headings, cells, None if rows else "There is no run."))
+    return ReportTable(
+        columns, rows, page("Why runs stopped", scope, headings, cells, None if rows else "There is no run.")
+    )
 
 
-def cost(sql: Sql, scope: Scope) -> Report:
+def cost(sql: Sql, scope: Scope) -> ReportTable:
     (where, values), (group, join, joined) = scope.where(), scope.split(sql)
     # Tokens are summed as floats, since SQLite refuses a sum of integers that overflows.
     found = sql(
@@ -110,7 +112,7 @@ def cost(sql: Sql, scope: Scope) -> Report:
         None if rows else "There is no run.",
     )
     headings = ("agent and model", "priced", "USD", "a run", "a success", "calls a run")
-    return Report(columns, rows, page("Cost", scope, headings, cells, *notes))
+    return ReportTable(columns, rows, page("Cost", scope, headings, cells, *notes))
 
 
 def _usd(total: float | None, among: int = 1) -> float | None:

@@ -6,7 +6,7 @@ from runcard.ledger.base.phrases import count, listed
 
 from ..render.document import Cell, Document, Section, quiet
 from ..tables.schema import Row
-from .model import Report, Scope, Sql, share, tally
+from .model import ReportTable, Scope, Sql, share, tally
 from .outcomes import CLAIM_COUNTS, shown_claims
 
 _OF_RUNS = {
@@ -30,7 +30,7 @@ _COUNTS = {
 }
 
 
-def overview(sql: Sql, scope: Scope) -> Report:
+def overview(sql: Sql, scope: Scope) -> ReportTable:
     (where, values), (owned, _) = scope.where(), scope.owns("x")
     (totals,) = sql(f"SELECT {', '.join(_OF_RUNS.values())} FROM runs AS r WHERE {where}", values)
     row: Row = dict(zip(_OF_RUNS, totals, strict=True))
@@ -40,7 +40,7 @@ def overview(sql: Sql, scope: Scope) -> Report:
     formats = sql(f"SELECT r.format, COUNT(*) FROM runs AS r WHERE {where} GROUP BY 1", values)
     kinds = [f"{runs:,} {name}" for name, runs in sorted(formats, key=lambda pair: (-pair[1], pair[0]))]
     lines = _lines(row, kinds) if row["runs"] else [["There is no run. `runcard import PATH` adds some."]]
-    return Report(
+    return ReportTable(
         list(row), [row], Document(f"Report on {count(row['runs'], 'run')}", scope.described(), [Section(None, lines)])
     )
 

@@ -11,7 +11,7 @@ from runcard.ledger.base.phrases import SHORT_ID, count, listed
 
 from ..render.document import Cell, Document, Section, limited, toned
 from ..tables.schema import Row
-from .model import MOST_ROWS, Report, Scope, Sql, in_order, named, page, tally
+from .model import MOST_ROWS, ReportTable, Scope, Sql, in_order, named, page, tally
 from .statistics import paired_interval, pass_k, sign_test, wilson
 
 _NO_TRIALS = "No run has both a task and a result. `runcard import --grades FILE` adds results."
@@ -33,7 +33,7 @@ class _Trials(Struct, frozen=True):
         return self.successes / self.trials
 
 
-def reliability(sql: Sql, scope: Scope) -> Report:
+def reliability(sql: Sql, scope: Scope) -> ReportTable:
     """Trials of different agents, models or suites are never pooled."""
     (where, values), (group, join, joined) = scope.where(), scope.split(sql)
     found = sql(
@@ -56,7 +56,7 @@ def reliability(sql: Sql, scope: Scope) -> Report:
     ]
     meaning = "pass^k is the chance that k trials of a task all succeed." if rows else _NO_TRIALS
     notes = (meaning, _left_out(sql, scope, sum(row[-1] for row in found)) if rows else None)
-    return Report(columns, rows, page("Reliability", scope, ("set-up", "k", "pass^k", "tasks"), cells, *notes))
+    return ReportTable(columns, rows, page("Reliability", scope, ("set-up", "k", "pass^k", "tasks"), cells, *notes))
 
 
 def _set_up(row: Row) -> str:
@@ -69,7 +69,7 @@ def _left_out(sql: Sql, scope: Scope, used: int, lacking: str = "a task or a res
     return f"Left out, for lack of {lacking}: {count(runs - used, 'run')}." if runs > used else None
 
 
-def compare(sql: Sql, scope: Scope) -> Report:
+def compare(sql: Sql, scope: Scope) -> ReportTable:
     """Each value of `scope.by` against the first, on the tasks that both tried."""
     if scope.by is None:
         raise BadInput("`report compare` needs to know what to compare. Give --by LABEL, or --by model.")
@@ -98,7 +98,7 @@ def compare(sql: Sql, scope: Scope) -> Report:
         _left_out(sql, scope, sum(row[3] for row in found), f"a task, a result or a value of {scope.by}"),
     ]
     sections.append(Section(None, [[note] for note in notes if note]))
-    return Report(list(rows[0]), rows, Document(f"Comparison by {scope.by}", scope.described(), sections))
+    return ReportTable(list(rows[0]), rows, Document(f"Comparison by {scope.by}", scope.described(), sections))
 
 
 def _compared(name_a: str, name_b: str, a: dict[str, _Trials], b: dict[str, _Trials]) -> Row:

@@ -41,7 +41,7 @@ class Inner(Struct, eq=False):
         return bool(self.request.command or self.request.edits or self.request.effect not in ("shell", "edit"))
 
 
-class Cell(Struct, eq=False):
+class RunningScript(Struct, eq=False):
     """A script that has begun."""
 
     source: str
@@ -56,8 +56,8 @@ class CodeMode:
     def __init__(self, calls: Calls) -> None:
         self.has_items = False  # This rollout reports each inner call as an item.
         self._calls = calls
-        self._open: dict[str, Cell] = {}  # By the call whose output is awaited: the script, or a `wait` on it.
-        self._yielded: dict[str, Cell] = {}  # By cell id.
+        self._open: dict[str, RunningScript] = {}  # By the call whose output is awaited: the script, or a `wait` on it.
+        self._yielded: dict[str, RunningScript] = {}  # By cell id.
         self._begun: set[str] = set()
         self._unreported: list[Inner] = []  # Calls that outlived their script, which an item may yet end.
         self._moments_us: list[int] = []  # When each script began and each item ended,
@@ -74,7 +74,7 @@ class CodeMode:
             inner.append(Inner(f"{call}.{number}", request))
         if not inner:
             inner.append(Inner(call, ToolUse("exec", "other", source, cwd)))
-        cell = self._open[call] = Cell(source, inner, script.is_parallel, script.is_conditional)
+        cell = self._open[call] = RunningScript(source, inner, script.is_parallel, script.is_conditional)
         self._mark(microseconds(self._calls.thread.timestamp))
         if not self.has_items:
             for step in inner if cell.is_parallel else inner[:1]:
@@ -133,10 +133,10 @@ class CodeMode:
     def item_ended(self, completed_ms: int | None) -> None:
         self._mark(completed_ms and completed_ms * 1000)
 
-    def _cells(self) -> list[Cell]:
+    def _cells(self) -> list[RunningScript]:
         return [*self._open.values(), *self._yielded.values()]
 
-    def _foretold(self, request: ToolUse) -> tuple[Cell | None, Inner | None]:
+    def _foretold(self, request: ToolUse) -> tuple[RunningScript | None, Inner | None]:
         def same(step: Inner) -> bool:
             if step.is_reported or step.request.effect != request.effect:
                 return False
@@ -169,13 +169,13 @@ class CodeMode:
         finally:
             thread.position, thread.timestamp = here
 
-    def _started(self, cell: Cell, step: Inner) -> RecordedCall:
+    def _started(self, cell: RunningScript, step: Inner) -> RecordedCall:
         if step.call is None:
             request = step.request if step.is_readable else ToolUse("exec", "shell", cell.source, step.request.cwd)
             step.call = self._calls.begin(step.id, request)
         return step.call
 
-    def _finish(self, cell: Cell, via: str, *, completed: bool) -> None:
+    def _finish(self, cell: RunningScript, via: str, *, completed: bool) -> None:
         printed, error = (cell.printed, "") if completed else _split_off_error(cell.printed)
         printed = [block for block in printed if block not in _NOTHING]
         failure = status_in(error)
@@ -201,7 +201,7 @@ class CodeMode:
             if outcome.status in ("running", "unknown"):
                 self._unreported = [*self._unreported[-_MOST_UNREPORTED:], step]
 
-    def _culprit(self, cell: Cell, error: str) -> Inner | None:
+    def _culprit(self, cell: RunningScript, error: str) -> Inner | None:
         """The call that a script's error is about, if only one fits."""
         effects = ("edit",) if "patch" in error.partition(":")[0] else ("shell", "edit", "poll")
         suspects = [step for step in cell.inner if not step.is_reported and step.request.effect in effects]
@@ -217,7 +217,7 @@ class CodeMode:
         # A patch that fails throws. Where items are written, one that applied would have had an item.
         return CallResult("ok" if is_sure and not self.has_items else "unknown")
 
-    def _is_accounted_for(self, cell: Cell, step: Inner, outcome: CallResult) -> bool:
+    def _is_accounted_for(self, cell: RunningScript, step: Inner, outcome: CallResult) -> bool:
         """Whether items have told all that there is to tell of a call that the text only suggests."""
         if outcome.status == "running":
             return False

@@ -9,7 +9,7 @@ from .. import events as ev
 from ..contract.model import Contract
 from ..events import Actor, Change, Recorded
 from ..paths import matches, outputs_of, report_of
-from .state import NO_CONTRACT, CheckState, Deferral, Drift, Hold, Invalidation, Outcome, RunState, Verdict
+from .state import NO_CONTRACT, CheckOutcome, CheckState, Deferral, Drift, Hold, Invalidation, RunState, Verdict
 
 
 def evolve(state: RunState, record: Recorded) -> RunState:
@@ -156,7 +156,7 @@ def _check_started(state: RunState, event: ev.CheckStarted, record: Recorded) ->
 def _check_ended(state: RunState, event: ev.CheckFinished | ev.CheckJudged, record: Recorded) -> None:
     if (entry := state.checks.get(event.check)) is None:
         return
-    outcome = Outcome(record.seq, event, Actor(record.actor, record.role))
+    outcome = CheckOutcome(record.seq, event, Actor(record.actor, record.role))
     if isinstance(event, ev.CheckJudged):
         _checking(state)
     elif event.baseline:

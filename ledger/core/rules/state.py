@@ -31,7 +31,7 @@ Drift = dict[str, str | None]
 NO_CONTRACT = Contract()
 
 
-class Outcome(Struct):
+class CheckOutcome(Struct):
     seq: int
     event: CheckFinished | CheckJudged
     actor: Actor
@@ -49,8 +49,8 @@ class CheckState(Struct, kw_only=True):
     command: str | tuple[str, ...] | None
     ad_hoc: bool = False
     added_later: bool = False
-    outcome: Outcome | None = None
-    baseline: Outcome | None = None
+    outcome: CheckOutcome | None = None
+    baseline: CheckOutcome | None = None
     deferral: Deferral | None = None
     unfinished: int | None = None  # The seq of a start that has no end yet.
     confirming: bool = False

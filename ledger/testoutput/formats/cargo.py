@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from ..counts import counts_of, report_of
-from ..marks import Format, Mark, Needs, Rule, Run, Sign, first_names
+from ..marks import Format, RunnerOutput, Mark, Needs, Rule, Sign, first_names
 from ..report import Report, combine
 
 _BUILT = Rule(Sign.TRACE, r" *+Finished `?test`? (?:profile )?\[", Needs.THIS_RUNNER)
@@ -31,7 +31,7 @@ _RULES = (
 )
 
 
-class _Invocation:
+class _CargoInvocation:
     def __init__(self, start: int) -> None:
         self.start = self.end = start
         self.credible = False
@@ -75,7 +75,7 @@ class _Invocation:
     def has_result(self) -> bool:
         return bool(self.blocks) or self.failing or self.in_block
 
-    def run(self) -> Run:
+    def run(self) -> RunnerOutput:
         # `--quiet` names no binary, so its output is whole when its first block is.
         whole = self.saw_build or (self.saw_first_block_begin and not self.saw_binary)
         report = Report(runner="cargo", outcome="unfinished", complete=False)
@@ -85,11 +85,11 @@ class _Invocation:
             report = replace(report, outcome="failed", failed=report.failed or None, failures=first_names(self.names))
         elif self.in_block or (report.outcome == "empty" and not whole):
             report = replace(report, outcome="unfinished")
-        return Run(report, self.start, self.end, tuple(self.sessions))
+        return RunnerOutput(report, self.start, self.end, tuple(self.sessions))
 
 
-def _fold(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
-    invocations: list[_Invocation] = []
+def _fold(form: Format, marks: list[Mark], known: Needs) -> list[RunnerOutput]:
+    invocations: list[_CargoInvocation] = []
     linting = False
     for mark in marks:
         if mark.rule in (_LINTING, _LINTED, _BUILT):
@@ -97,7 +97,7 @@ def _fold(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
         if mark.rule in (_LINTING, _LINTED) or (linting and mark.rule.sign is Sign.BROKEN):
             continue
         if not invocations or (mark.rule is _BUILT and invocations[-1].has_result()):
-            invocations.append(_Invocation(mark.start))
+            invocations.append(_CargoInvocation(mark.start))
         invocations[-1].add(mark, known)
     credible = [invocation for invocation in invocations if invocation.credible]
     # Cargo's own lines go to stderr, which some callers place after all of stdout.

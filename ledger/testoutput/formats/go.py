@@ -7,7 +7,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from ..counts import counts_of, report_of
-from ..marks import Format, Mark, Needs, Rule, Run, Sign, first_names
+from ..marks import Format, RunnerOutput, Mark, Needs, Rule, Sign, first_names
 from ..report import Outcome, Report, combine
 
 _TIME = r"(?:\d++\.\d++s|\(cached\))"
@@ -42,7 +42,7 @@ _RULES = (
 )
 
 
-class _Invocation:
+class _GoInvocation:
     def __init__(self) -> None:
         self.start = self.end = -1
         self.credible = False
@@ -94,13 +94,13 @@ class _Invocation:
         self.settled_names = len(self.names)
         self.pending, self.package_start = Counter(), None
 
-    def run(self) -> Run:
+    def run(self) -> RunnerOutput:
         report = self._from_packages()
         if self.summary and (self.summary.failed or all(part.outcome != "failed" for part in self.packages.values())):
             report = self.summary
         if report.outcome == "failed":
             report = replace(report, failures=first_names(self.names))
-        return Run(report, self.start, self.end, tuple(self.sessions))
+        return RunnerOutput(report, self.start, self.end, tuple(self.sessions))
 
     def _from_packages(self) -> Report:
         parts = [*self.packages.values(), *self._unclosed()]
@@ -135,12 +135,12 @@ class _Invocation:
         return []
 
 
-def _fold(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
-    invocations = [_Invocation()]
+def _fold(form: Format, marks: list[Mark], known: Needs) -> list[RunnerOutput]:
+    invocations = [_GoInvocation()]
     for mark in marks:
         current, sign = invocations[-1], mark.rule.sign
         if sign is Sign.SUITE and mark.group("name") in current.packages:
-            again = _Invocation()
+            again = _GoInvocation()
             again.pending, current.pending = current.pending, Counter()
             again.names = current.names[current.settled_names :]
             del current.names[current.settled_names :]
@@ -151,7 +151,7 @@ def _fold(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
             current.pending[sign] += 1
         current.add(mark, known)
         if is_verdict or sign is Sign.SUMMARY:
-            invocations.append(_Invocation())
+            invocations.append(_GoInvocation())
     return [invocation.run() for invocation in invocations if invocation.credible]
 
 

@@ -3,7 +3,7 @@
 # ruff: noqa: RUF001 (these runners print symbols that look like letters)
 
 from ..fold import fold
-from ..marks import Format, Mark, Needs, Rule, Run, Sign
+from ..marks import Format, RunnerOutput, Mark, Needs, Rule, Sign
 
 _FILE = r"\S+?\.[cm]?[jt]sx?"
 _DURATION = r"\(\d[\d.]*+ ?(?:ms|s|m|h)\)"
@@ -73,7 +73,7 @@ NODE_FILE = r"(?:(?:/|[A-Z]:\\)(?:.*[/\\])?[^\s/\\]*|(?=\S*(?:test|spec))\S*)\.[
 _NODE_GROUP = Rule(Sign.TRACE, rf"▶ (?P<name>{NODE_FILE})$", Needs.THIS_RUNNER)
 
 
-def _fold_node(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
+def _fold_node(form: Format, marks: list[Mark], known: Needs) -> list[RunnerOutput]:
     """A group of tests may also be named after its file."""
     groups = {mark.group("name") for mark in marks if mark.rule is _NODE_GROUP}
     kept = [mark for mark in marks if mark.rule.sign is not Sign.NO_TEST or mark.group("name") not in groups]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from ..counts import report_of, tally
-from ..marks import Format, Mark, Needs, Rule, Run, Sign, first_names
+from ..marks import Format, RunnerOutput, Mark, Needs, Rule, Sign, first_names
 from ..report import Report
 
 _WORD = r"(?:passed|failed|skipped|deselected|xfailed|xpassed|warnings?|errors?|rerun|subtests? \w++)"
@@ -51,7 +51,7 @@ _RULES = (
 )
 
 
-class _Session:
+class _PytestSession:
     def __init__(self, start: int, has_header: bool = False) -> None:
         self.start = self.end = start
         self.has_header = has_header
@@ -65,7 +65,7 @@ class _Session:
         self.shows_percent = False
         self.node_ids: list[str] = []
         self.headings: list[str] = []
-        self.inner: list[Run] = []
+        self.inner: list[RunnerOutput] = []
 
     def add(self, mark: Mark, known: Needs) -> None:
         sign, credible = mark.rule.sign, mark.rule.needs <= known
@@ -101,10 +101,12 @@ class _Session:
     def shows_failure(self) -> bool:
         return Sign.FAIL in self.seen or Sign.BROKEN in self.seen or "F" in self.letters or "E" in self.letters
 
-    def closed_by(self, mark: Mark) -> Run:
+    def closed_by(self, mark: Mark) -> RunnerOutput:
         report = self._settled(_summary(mark))
         span = (self.start, mark.start)
-        return Run(report, *span, sessions=(span,) if self.has_header or self.shows_captures or self.inner else ())
+        return RunnerOutput(
+            report, *span, sessions=(span,) if self.has_header or self.shows_captures or self.inner else ()
+        )
 
     def contradicts_a_pass(self) -> bool:
         """Whether a clean summary must be a later run's, this one having been cut, as by `head`."""
@@ -117,7 +119,7 @@ class _Session:
         telling = {Sign.BEGIN, Sign.PASS, Sign.FAIL, Sign.BROKEN, Sign.ABORT}
         return not (self.shows_percent or self.inner or self.seen & telling)
 
-    def left_open(self) -> list[Run]:
+    def left_open(self) -> list[RunnerOutput]:
         """With no summary, what looked like inner sessions may as well be later ones."""
         if not self.credible:
             return self.inner
@@ -133,7 +135,7 @@ class _Session:
             counts = {meaning: sum(self.letters.get(each, 0) for each in own) for meaning, own in _LETTERS.items()}
             report = replace(report_of("pytest", counts), complete=whole)
         end = self.start if self.inner else self.end
-        return [Run(self._settled(report), self.start, end), *self.inner]
+        return [RunnerOutput(self._settled(report), self.start, end), *self.inner]
 
     def _settled(self, report: Report) -> Report:
         if report.outcome == "failed" or Sign.BROKEN in self.seen:
@@ -156,9 +158,9 @@ def _is_percent_line(mark: Mark) -> bool:
     return mark.rule.sign is Sign.START and mark.rule.needs is Needs.NOTHING
 
 
-def _fold(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
-    runs: list[Run] = []
-    stack: list[_Session] = []  # The open sessions, each within the one before.
+def _fold(form: Format, marks: list[Mark], known: Needs) -> list[RunnerOutput]:
+    runs: list[RunnerOutput] = []
+    stack: list[_PytestSession] = []  # The open sessions, each within the one before.
     for mark in marks:
         if mark.rule.sign not in _RESULTS:
             finished = _pop_if_over(stack, mark)
@@ -174,7 +176,7 @@ def _fold(form: Format, marks: list[Mark], known: Needs) -> list[Run]:
     return runs
 
 
-def _pop_if_over(stack: list[_Session], mark: Mark) -> list[Run]:
+def _pop_if_over(stack: list[_PytestSession], mark: Mark) -> list[RunnerOutput]:
     """A quiet session with no summary, as under `-qq`, ends where the next begins."""
     if not stack or stack[-1].has_header or stack[-1].shows_captures:
         return []
@@ -190,15 +192,15 @@ def _interrupts_progress(mark: Mark) -> bool:
     return bool(lead) and not lead.strip(".sxX")
 
 
-def _open_if_new(stack: list[_Session], mark: Mark) -> None:
+def _open_if_new(stack: list[_PytestSession], mark: Mark) -> None:
     at, begins = mark.start, mark.rule.sign is Sign.BEGIN
     if begins and not stack and _interrupts_progress(mark):
-        stack.append(_Session(at - 1))
+        stack.append(_PytestSession(at - 1))
     if begins or not stack or (_is_percent_line(mark) and stack[-1].shows_captures):
-        stack.append(_Session(at, has_header=begins))
+        stack.append(_PytestSession(at, has_header=begins))
 
 
-def _close(stack: list[_Session], mark: Mark) -> list[Run]:
+def _close(stack: list[_PytestSession], mark: Mark) -> list[RunnerOutput]:
     """End the session that the summary belongs to. Only a session with a header rules its summary with `=`."""
     at, ruled = mark.start, bool(mark.group("ruled"))
     if ruled and len(stack) > 1 and not stack[-1].has_header and stack[-2].has_header:
@@ -210,11 +212,11 @@ def _close(stack: list[_Session], mark: Mark) -> list[Run]:
         run = session.closed_by(mark)
         if run.report.outcome == "failed" or not session.contradicts_a_pass():
             return [run]
-        return [*session.left_open(), _Session(at).closed_by(mark)]
-    return [_Session(at).closed_by(mark)]
+        return [*session.left_open(), _PytestSession(at).closed_by(mark)]
+    return [_PytestSession(at).closed_by(mark)]
 
 
-def _is_postscript(session: _Session, earlier: Run) -> bool:
+def _is_postscript(session: _PytestSession, earlier: RunnerOutput) -> bool:
     """Noise, or the failures that a later `grep` picked from the same log."""
     repeats_failures = earlier.report.outcome == "failed" and session.shows_failure()
     return session.is_noise() or (
