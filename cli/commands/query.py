@@ -52,8 +52,8 @@ def query(context: Context, sql: str, timeout_s: float, url: str | None, form: s
     Example: runcard query "SELECT model, claim, count(*) FROM runs GROUP BY 1, 2"
     """
     from runcard.projections.render.spreadsheet import to_csv
-    from runcard.projections.tables.grid import MOST_ROWS, as_document
     from runcard.projections.tables.query import query as run_query
+    from runcard.projections.tables.result import MOST_ROWS, as_document
 
     statement = decode_text(sys.stdin.buffer.read()) if sql == "-" else sql
     if url is not None:

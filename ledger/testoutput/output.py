@@ -9,7 +9,7 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from .formats import FORMATS, WRAPPERS
-from .marks import Format, RunnerOutput, Needs, compiled, find_marks
+from .marks import Format, Needs, RunnerOutput, compiled, find_marks
 from .names import tests_named_in
 from .prefilter import Prefilter
 from .report import Report, TestResult, combine

@@ -27,9 +27,8 @@ from ..tables.present import is_checking
 from ..tables.schema import Row
 from ..tables.search import search
 from . import lanes, listing
-from .cards import document_for
 from .charts import charts_of
-from .comparing import comparison_of
+from .documents import comparison_of, document_for
 from .inspecting import detail_of
 from .outline import FILTERS, STEPS_PER_PAGE, Outline
 from .paging import page_of, whole_number

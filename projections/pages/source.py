@@ -19,7 +19,7 @@ from runcard.ledger.workspace.scan import Scan, look, recorded_workspace
 
 from ..tables.catch_up import Progress, can_catch_up, catch_up, temporary_copy
 from ..tables.present import is_checking, unrecorded_changes, workspaces_with_valid_verdicts
-from ..tables.schema import Row
+from ..tables.schema import Row, named
 
 Value = TypeVar("Value")
 _MOST_REMEMBERED = 32
@@ -140,8 +140,7 @@ class _PrivateCopy:
 
 def rows(log: Log, columns: str, rest: str, *parameters: object) -> list[Row]:
     """`SELECT columns rest`, by name."""
-    names = columns.split(", ")
-    return [dict(zip(names, row, strict=True)) for row in log.database.rows(f"SELECT {columns} {rest}", parameters)]
+    return named(columns.split(", "), log.database.rows(f"SELECT {columns} {rest}", parameters))
 
 
 def _stamp(path: str) -> tuple[int, int, int] | None:

@@ -16,9 +16,8 @@ from ..cards.scorecard import Scorecard
 from ..diff.view import Diff
 from ..render.view import View
 from ..reports.model import ReportTable
-from .cards import document_for
 from .charts import charts_of
-from .comparing import comparison_of
+from .documents import comparison_of, document_for
 from .paging import page_of
 from .rendering import asset, render
 

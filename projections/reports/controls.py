@@ -8,7 +8,8 @@ from collections import Counter
 from runcard.ledger.base.phrases import SHORT_ID, count
 
 from ..render.document import Cell, one_line, toned
-from .model import ReportTable, Scope, Sql, in_order, named, page, share, tally
+from ..tables.schema import named
+from .model import ReportTable, Scope, Sql, in_order, page, share, tally
 
 
 def invalidations(sql: Sql, scope: Scope) -> ReportTable:

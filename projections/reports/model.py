@@ -71,10 +71,6 @@ def tally(condition: str) -> str:
     return f"COUNT(CASE WHEN {condition} THEN 1 END)"
 
 
-def named(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> list[Row]:
-    return [dict(zip(columns, row, strict=True)) for row in rows]
-
-
 def in_order(*values: object) -> tuple[tuple[bool, str], ...]:
     """A sort key, with nulls last. Databases do not agree on that, nor on the order of text."""
     return tuple((value is None, str(value)) for value in values)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from runcard.ledger.base.phrases import count
 
 from ..render.document import Cell, quiet, toned
-from ..tables.schema import Row
-from .model import ReportTable, Scope, Sql, in_order, known, named, page, share, tally
+from ..tables.schema import Row, named
+from .model import ReportTable, Scope, Sql, in_order, known, page, share, tally
 
 _CLAIMS = ("supported", "stale", "overstated", "unsupported", "contradicted")
 CLAIM_COUNTS = {

@@ -10,8 +10,8 @@ from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import SHORT_ID, count, listed
 
 from ..render.document import Cell, Document, Section, limited, toned
-from ..tables.schema import Row
-from .model import MOST_ROWS, ReportTable, Scope, Sql, in_order, named, page, tally
+from ..tables.schema import Row, named
+from .model import MOST_ROWS, ReportTable, Scope, Sql, in_order, page, tally
 from .statistics import paired_interval, pass_k, sign_test, wilson
 
 _NO_TRIALS = "No run has both a task and a result. `runcard import --grades FILE` adds results."

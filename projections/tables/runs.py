@@ -11,7 +11,7 @@ from runcard.ledger.store.log import Log
 from ..cards.state import HeldCall, held_call
 from .catch_up import Progress, caught_up
 from .present import scan_for_reading
-from .schema import VIEWS, Row
+from .schema import VIEWS, Row, named
 
 _WHOLE_WORKSPACE = "./"  # As a scan names it. The files of a copied run are on another machine.
 
@@ -44,7 +44,7 @@ def _latest(log: Log, most: int | None, waiting: bool, progress: Progress) -> tu
     with caught_up(log, progress) as current:
         found = current.database.rows(sql, (most or -1,))
         ((total,),) = current.database.rows(f"SELECT count(*) FROM runs {where}")
-    return [dict(zip(VIEWS["runs"], row, strict=True)) for row in found], total
+    return named(list(VIEWS["runs"]), found), total
 
 
 def _held_calls(log: Log, run: str) -> list[HeldCall]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 Row = dict[str, Any]  # By column.
@@ -48,3 +49,7 @@ CURSOR_TABLE = "projected_cursor"
 
 def table_of(view: str) -> str:
     return f"projected_{view}"
+
+
+def named(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> list[Row]:
+    return [dict(zip(columns, row, strict=True)) for row in rows]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from ..counts import counts_of, report_of
-from ..marks import Format, RunnerOutput, Mark, Needs, Rule, Sign, first_names
+from ..marks import Format, Mark, Needs, Rule, RunnerOutput, Sign, first_names
 from ..report import Report, combine
 
 _BUILT = Rule(Sign.TRACE, r" *+Finished `?test`? (?:profile )?\[", Needs.THIS_RUNNER)

@@ -7,7 +7,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from ..counts import counts_of, report_of
-from ..marks import Format, RunnerOutput, Mark, Needs, Rule, Sign, first_names
+from ..marks import Format, Mark, Needs, Rule, RunnerOutput, Sign, first_names
 from ..report import Outcome, Report, combine
 
 _TIME = r"(?:\d++\.\d++s|\(cached\))"

@@ -3,7 +3,7 @@
 # ruff: noqa: RUF001 (these runners print symbols that look like letters)
 
 from ..fold import fold
-from ..marks import Format, RunnerOutput, Mark, Needs, Rule, Sign
+from ..marks import Format, Mark, Needs, Rule, RunnerOutput, Sign
 
 _FILE = r"\S+?\.[cm]?[jt]sx?"
 _DURATION = r"\(\d[\d.]*+ ?(?:ms|s|m|h)\)"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from ..counts import report_of, tally
-from ..marks import Format, RunnerOutput, Mark, Needs, Rule, Sign, first_names
+from ..marks import Format, Mark, Needs, Rule, RunnerOutput, Sign, first_names
 from ..report import Report
 
 _WORD = r"(?:passed|failed|skipped|deselected|xfailed|xpassed|warnings?|errors?|rerun|subtests? \w++)"
