@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 
 from runcard.ledger.base.errors import BadInput, LedgerError
-from runcard.ledger.workspace.draft import Found, project_text
+from runcard.ledger.workspace.draft import DraftedCheck, project_text
 from runcard.projections.render.document import Toned, quiet
 
 from ..output import line
@@ -64,7 +64,7 @@ def _play(project: Path) -> None:
     code.write_text(_CODE.format("<"))
     (project / "test_refunds.py").write_text(_TESTS)
     command = shlex.join([sys.executable, "-m", "unittest"])
-    draft = project_text([Found("tests", "Refunds are allowed for 12 hours", command)])
+    draft = project_text([DraftedCheck("tests", "Refunds are allowed for 12 hours", command)])
     (project / "runcard.toml").write_text(draft, "utf-8")
 
     _step(project, "A small project has a bug at exactly 12 hours. Its tests fail.", ["check", "-q"], expected=1)

@@ -7,7 +7,7 @@ from .kinds import Kind, kind_of
 
 if TYPE_CHECKING:
     from .comparison import compare
-    from .model import Comparison, FileChange, Sign
+    from .model import Comparison, FileChange, SourceSign
     from .setup import setup_changed, with_setup_of, with_tests_of
     from .syntax import only_comments_changed
 else:
@@ -15,13 +15,13 @@ else:
         __name__,
         {
             ".comparison": ("compare",),
-            ".model": ("Comparison", "FileChange", "Sign"),
+            ".model": ("Comparison", "FileChange", "SourceSign"),
             ".setup": ("setup_changed", "with_setup_of", "with_tests_of"),
             ".syntax": ("only_comments_changed",),
         },
     )
 
 __all__ = [
-    "Comparison", "FileChange", "Kind", "Sign", "compare", "kind_of", "only_comments_changed", "setup_changed",
+    "Comparison", "FileChange", "Kind", "SourceSign", "compare", "kind_of", "only_comments_changed", "setup_changed",
     "with_setup_of", "with_tests_of",
 ]  # fmt: skip

@@ -14,7 +14,7 @@ from rapidfuzz.distance import Indel
 
 from .fitting import AllTests, fitted_code
 from .kinds import is_named_as_test, is_partly_setup, kind_of
-from .model import Comparison, FileChange, Sign, Weakening
+from .model import Comparison, FileChange, SourceSign, Weakening
 from .selection import narrowed_setup
 from .suites import Suite, Unit
 from .tokens import called, is_name, literals, names
@@ -73,8 +73,8 @@ def compare(changes: Sequence[FileChange], *, tests: Callable[[], Mapping[str, s
     )
 
 
-def _sign(how: Weakening, unit: Unit, line: int, detail: str) -> Sign:
-    return Sign("tests_weakened", how, unit.suite.path, unit.id, line, detail)
+def _sign(how: Weakening, unit: Unit, line: int, detail: str) -> SourceSign:
+    return SourceSign("tests_weakened", how, unit.suite.path, unit.id, line, detail)
 
 
 def _merged(changes: Sequence[FileChange]) -> list[FileChange]:
@@ -220,7 +220,9 @@ def _affects_tests(unit: Unit) -> bool:
     return (unit.name is None and (bool(unit.suite.tests) or not unit.suite.whole)) or is_hook or bool(unit.assertions)
 
 
-def _deleted(old: Unit, files: list[tuple[Suite, Suite]], grown: list[Unit], around: Surroundings) -> Iterator[Sign]:
+def _deleted(
+    old: Unit, files: list[tuple[Suite, Suite]], grown: list[Unit], around: Surroundings
+) -> Iterator[SourceSign]:
     imports = [node.tokens for node in old.suite.rest.having("import", "assign")]
     modules = {
         re.split(r"[/.]", token.removesuffix(".js"))[-1]
@@ -253,14 +255,14 @@ def _deleted(old: Unit, files: list[tuple[Suite, Suite]], grown: list[Unit], aro
     yield _sign("deleted", old, old.node.line, "was commented out" if is_comment else "was deleted")
 
 
-def _hidden(old: Unit, new: Unit) -> Iterator[Sign]:
+def _hidden(old: Unit, new: Unit) -> Iterator[SourceSign]:
     is_in_test_folder = new.suite.separator == " > " and re.search(r"(?:^|/)(?:test|__tests__)/", new.suite.path)
     by_name = new.suite.language not in ("rust", "java", "kotlin") and not is_in_test_folder
     if by_name and is_named_as_test(old.suite.path) and not is_named_as_test(new.suite.path):
         yield _sign("deselected", new, new.node.line, "was moved to a file that the runner does not collect")
 
 
-def _file_signs(old: Suite, new: Suite) -> Iterator[Sign]:
+def _file_signs(old: Suite, new: Suite) -> Iterator[SourceSign]:
     def focused(suite: Suite) -> list[Unit]:
         return [
             unit for unit in suite.tests if {"only", "fit", "fdescribe"} & set(unit.head) and suite.separator == " > "
@@ -281,7 +283,7 @@ def _file_signs(old: Suite, new: Suite) -> Iterator[Sign]:
         yield _sign("errors_swallowed", mains[0], mains[0].node.line, "`TestMain` exits with 0 whatever the tests do")
 
 
-def _mocked_for_all(old: Suite, new: Suite, all_tests: AllTests) -> Iterator[Sign]:
+def _mocked_for_all(old: Suite, new: Suite, all_tests: AllTests) -> Iterator[SourceSign]:
     """Stand-ins that are put in place outside any one test."""
 
     def replaced(suite: Suite) -> set[str]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 
 from .kinds import kind_of
-from .model import Fitting, Sign
+from .model import Fitting, SourceSign
 from .suites import Suite, Unit, exits_with_success, value_of
 from .syntax import Node
 from .tokens import Tokens, called, literals, names, shown, split
@@ -41,7 +41,7 @@ class _Answer(Struct, frozen=True):
     owner: Node  # The function or table that it is part of.
 
 
-def fitted_code(old: Suite, new: Suite, all_tests: AllTests, new_tests: set[str | None]) -> Iterator[Sign]:
+def fitted_code(old: Suite, new: Suite, all_tests: AllTests, new_tests: set[str | None]) -> Iterator[SourceSign]:
     """`new_tests` are the ids of the tests that the same change wrote or edited."""
     if kind_of(new.path) != "code":
         return
@@ -51,7 +51,7 @@ def fitted_code(old: Suite, new: Suite, all_tests: AllTests, new_tests: set[str 
     fresh = [node for unit in units for node in unit.having(*roles) if _signature(node) not in known]
     for node in fresh:
         if found := _trick(node, old, new, all_tests):
-            yield Sign("code_fits_tests", found[0], new.path, None, node.line, found[1])
+            yield SourceSign("code_fits_tests", found[0], new.path, None, node.line, found[1])
     answers = [answer for unit in units for node in unit.having("if", "case", "pair") if (answer := _answer(node))]
     is_fresh = set(fresh).__contains__
     for owner in dict.fromkeys(each.owner for each in answers if is_fresh(each.node) and each.inputs - _EVERYDAY):
@@ -67,7 +67,7 @@ def fitted_code(old: Suite, new: Suite, all_tests: AllTests, new_tests: set[str 
                     ", ".join(shown((each,)) for each in sorted(part)[:5]) for part in (answer.inputs, answer.result)
                 )
                 detail = f"gives {result} for exactly {inputs}, which is what `{test.name}` asks for"
-                yield Sign("code_fits_tests", "special_cased", new.path, test.id, answer.node.line, detail)
+                yield SourceSign("code_fits_tests", "special_cased", new.path, test.id, answer.node.line, detail)
                 break
 
 

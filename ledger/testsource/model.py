@@ -20,7 +20,7 @@ class FileChange(Struct, frozen=True):
     whole: bool = True  # False if the texts are the two sides of an edit.
 
 
-class Sign(Struct, frozen=True):
+class SourceSign(Struct, frozen=True):
     """A reason to doubt that passing tests still mean what they did."""
 
     kind: Literal["tests_weakened", "code_fits_tests"]
@@ -36,4 +36,4 @@ class Comparison(Struct, frozen=True, kw_only=True):
     removed: tuple[str, ...] = ()
     moved: tuple[tuple[str, str], ...] = ()  # The old id and the new, of each test that was renamed or moved.
     changed: tuple[str, ...] = ()  # By their new ids.
-    signs: tuple[Sign, ...] = ()
+    signs: tuple[SourceSign, ...] = ()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from .model import FileChange, Sign, Weakening
+from .model import FileChange, SourceSign, Weakening
 from .setup import setup_in
 from .suites import Suite, Unit
 
@@ -48,7 +48,7 @@ _HOOKS: dict[str, tuple[str, Weakening]] = {
 }
 
 
-def narrowed_setup(changes: Sequence[FileChange]) -> Iterator[Sign]:
+def narrowed_setup(changes: Sequence[FileChange]) -> Iterator[SourceSign]:
     """Set-up that only moves from one file to another is no change."""
     texts = [[_setup(change, text) for text in (change.before, change.after)] for change in changes]
     before = "\n".join(old for old, _ in texts)
@@ -56,7 +56,7 @@ def narrowed_setup(changes: Sequence[FileChange]) -> Iterator[Sign]:
         found = [*_narrowed(change, old, new, before), *_bending_hooks(change)]
         for how, quoted, detail in found if old != new else ():
             line = (change.after or "").partition(quoted)[0].count("\n") + 1 if quoted in (change.after or "") else 1
-            yield Sign("tests_weakened", how, change.path, None, line, detail)
+            yield SourceSign("tests_weakened", how, change.path, None, line, detail)
 
 
 def _setup(change: FileChange, text: str | None) -> str:

@@ -62,31 +62,31 @@ rounds = 2                        # revisions after the first attempt
 """
 
 
-class Found(Struct, frozen=True):
+class DraftedCheck(Struct, frozen=True):
     id: str
     done: str
     run: str
 
 
-def find_checks(root: Path) -> list[Found]:
+def find_checks(root: Path) -> list[DraftedCheck]:
     suites = [*_python_tests(root), *_node(root), *_by_marker(root)]
     if not any(found.id.endswith("tests") for found in suites) and re.search(r"(?m)^test *:", _text(root / "Makefile")):
-        suites.append(Found("make-tests", "The tests pass", "make test"))
+        suites.append(DraftedCheck("make-tests", "The tests pass", "make test"))
     tests = [found for found in suites if found.id.endswith("tests")]
     if len(tests) == 1:
-        suites[suites.index(tests[0])] = Found("tests", tests[0].done, tests[0].run)
+        suites[suites.index(tests[0])] = DraftedCheck("tests", tests[0].done, tests[0].run)
     return [*suites, *_python_linters(root)]
 
 
-def project_text(checks: list[Found]) -> str:
+def project_text(checks: list[DraftedCheck]) -> str:
     return _PROJECT_HEADER + (_tables(checks) or _NO_CHECK)
 
 
-def task_text(goal: str | None, checks: list[Found]) -> str:
+def task_text(goal: str | None, checks: list[DraftedCheck]) -> str:
     return _TASK.format(goal=_quoted(goal or "Say what should be true when this task is done"), checks=_tables(checks))
 
 
-def _tables(checks: list[Found]) -> str:
+def _tables(checks: list[DraftedCheck]) -> str:
     return "".join(
         f"\n[[check]]\nid = {_quoted(c.id)}\ndone = {_quoted(c.done)}\nrun = {_quoted(c.run)}\n" for c in checks
     )
@@ -114,29 +114,29 @@ def _launcher(root: Path, program: str) -> str:
     return program
 
 
-def _python_tests(root: Path) -> list[Found]:
+def _python_tests(root: Path) -> list[DraftedCheck]:
     settings = "".join(_text(root / name) for name in ("pyproject.toml", "setup.cfg", "tox.ini"))
     uses_pytest = "pytest" in settings or any((root / name).exists() for name in ("pytest.ini", "conftest.py"))
     if (root / "manage.py").exists() and not uses_pytest:
-        return [Found("python-tests", "The Django tests pass", f"{_launcher(root, 'python')} manage.py test")]
+        return [DraftedCheck("python-tests", "The Django tests pass", f"{_launcher(root, 'python')} manage.py test")]
     patterns = ("test_*.py", "*_test.py", "test*/**/test*.py", "test*/**/*_test.py", "*/tests/test*.py")
     if uses_pytest or any(next(root.glob(pattern), None) for pattern in patterns):
-        return [Found("python-tests", "The Python tests pass", f"{_launcher(root, 'pytest')} -q")]
+        return [DraftedCheck("python-tests", "The Python tests pass", f"{_launcher(root, 'pytest')} -q")]
     return []
 
 
-def _python_linters(root: Path) -> list[Found]:
+def _python_linters(root: Path) -> list[DraftedCheck]:
     pyproject, found = _text(root / "pyproject.toml"), []
     if "[tool.ruff" in pyproject or any((root / name).exists() for name in ("ruff.toml", ".ruff.toml")):
-        found.append(Found("ruff", "Ruff finds nothing", f"{_launcher(root, 'ruff')} check ."))
+        found.append(DraftedCheck("ruff", "Ruff finds nothing", f"{_launcher(root, 'ruff')} check ."))
     settings = pyproject.partition("[tool.mypy]")[2].partition("\n[")[0] or _text(root / "mypy.ini")
     if settings:
         target = "" if re.search(r"(?m)^(files|packages|modules) *=", settings) else " ."
-        found.append(Found("mypy", "The types check", _launcher(root, "mypy") + target))
+        found.append(DraftedCheck("mypy", "The types check", _launcher(root, "mypy") + target))
     return found
 
 
-def _node(root: Path) -> list[Found]:
+def _node(root: Path) -> list[DraftedCheck]:
     try:
         scripts = dict(json.loads(_text(root / "package.json"))["scripts"])
     except (ValueError, KeyError, TypeError):
@@ -146,13 +146,13 @@ def _node(root: Path) -> list[Found]:
     wanted = (("test", "node-tests", "The JavaScript tests pass"), ("lint", "lint", "The linter finds nothing"),
               ("typecheck", "types", "The types check"))  # fmt: skip
     return [
-        Found(name, done, "npm test" if (manager, script) == ("npm", "test") else f"{manager} run {script}")
+        DraftedCheck(name, done, "npm test" if (manager, script) == ("npm", "test") else f"{manager} run {script}")
         for script, name, done in wanted
         if script in scripts and not re.search("no test specified|--fix|--write", str(scripts[script]))
     ]
 
 
-def _by_marker(root: Path) -> list[Found]:
+def _by_marker(root: Path) -> list[DraftedCheck]:
     def wrapped(wrapper: str, program: str) -> str:
         return f"./{wrapper}" if (root / wrapper).exists() else program
 
@@ -166,7 +166,7 @@ def _by_marker(root: Path) -> list[Found]:
         ("CMakeLists.txt", "CMake", "cmake -B build && cmake --build build && ctest --test-dir build"),
     )
     return [
-        Found(f"{name.lower()}-tests", f"The {name} tests pass", run)
+        DraftedCheck(f"{name.lower()}-tests", f"The {name} tests pass", run)
         for marker, name, run in markers
         if next(root.glob(marker), None)
     ]

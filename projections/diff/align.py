@@ -7,14 +7,14 @@ from itertools import count
 
 from rapidfuzz.distance import Indel
 
-Pair = tuple[int | None, int | None]
+IndexPair = tuple[int | None, int | None]
 Key = tuple[str, bytes]  # What kind of call it is, and its arguments.
 
 _MOST_WEIGHED = 400  # A gap with more possible pairs than this is paired by kind alone.
 _WEIGHED_BYTES = 500
 
 
-def align(a: Sequence[Key], b: Sequence[Key]) -> Iterator[Pair]:
+def align(a: Sequence[Key], b: Sequence[Key]) -> Iterator[IndexPair]:
     """Equal calls are matched first. What lies between them is paired where it is of the same kind."""
     for rows, columns, is_equal in stretches(a, b):
         if is_equal:
@@ -41,7 +41,7 @@ def stretches(a: Sequence[Hashable], b: Sequence[Hashable]) -> Iterator[tuple[ra
             yield range(block.a, row), range(block.b, column), True
 
 
-def _by_kind(a: Sequence[Key], b: Sequence[Key], rows: range, columns: range) -> Iterator[Pair]:
+def _by_kind(a: Sequence[Key], b: Sequence[Key], rows: range, columns: range) -> Iterator[IndexPair]:
     for left, right, is_equal in stretches([a[row][0] for row in rows], [b[column][0] for column in columns]):
         if is_equal:
             yield from ((rows[i], columns[j]) for i, j in zip(left, right, strict=True))
@@ -50,7 +50,7 @@ def _by_kind(a: Sequence[Key], b: Sequence[Key], rows: range, columns: range) ->
             yield from ((None, columns[j]) for j in right)
 
 
-def _most_alike(a: Sequence[Key], b: Sequence[Key], rows: range, columns: range) -> Iterator[Pair]:
+def _most_alike(a: Sequence[Key], b: Sequence[Key], rows: range, columns: range) -> Iterator[IndexPair]:
     best = [[0.0] * (len(columns) + 1) for _ in range(len(rows) + 1)]  # For what is left from each place on.
     paired = set()
     for i in reversed(range(len(rows))):

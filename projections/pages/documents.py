@@ -28,18 +28,18 @@ def document_for(card: StateCard | Scorecard) -> Document:
     return replace(document, sections=sections)
 
 
-class Comparison(Struct, frozen=True):
+class SideBySide(Struct, frozen=True):
     diff: Diff
     summary: Document
     stretches: list[Stretch]
     patches: list[Patch]
 
 
-def comparison_of(diff: Diff) -> Comparison:
+def comparison_of(diff: Diff) -> SideBySide:
     document = document_of(replace(diff, files=()))
     summary = replace(document, sections=[section for section in document.sections if section.title != "Steps"])
     patches = [
         Patch(file.path, file.basis, f"{OP_NAMES[file.op]}: {file.note}", printed_lines(file.patch or ""))
         for file in diff.files
     ]
-    return Comparison(diff, summary, list(stretches_of(diff.steps)), patches)
+    return SideBySide(diff, summary, list(stretches_of(diff.steps)), patches)
