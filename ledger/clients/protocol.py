@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ..core.events import Effect
     from ..transcripts.calls import CallResult, ToolUse
     from ..transcripts.files.folders import TranscriptSearch
-    from ..transcripts.files.source import FileFormat
+    from ..transcripts.files.source import FileFormat, SourceFile
 
 HookStage = Literal["start", "prompt", "before", "after", "stop", "end", "other"]
 HookReply = dict[str, Any]
@@ -80,6 +80,7 @@ class Transcripts(Struct, frozen=True, kw_only=True):
     formats: tuple[FileFormat, ...]
     folder: str  # Within the client's home.
     find: Callable[[Path, TranscriptSearch], Iterable[Path]]
+    parents: Callable[[SourceFile], Iterable[Path]]  # The files that a fork copied from, the oldest first.
 
 
 class Client(Struct, frozen=True, kw_only=True):

@@ -81,6 +81,14 @@ def read_transcripts(path: Path, client: str | None = None) -> Iterator[Transcri
         raise EmptyTranscript(f"{path} is a {found.name} file with no message or tool call yet. Import it when it has.")
 
 
+def read_parents(fork: Transcript) -> Iterator[Transcript]:
+    """The sessions that it copied history from, as far as their files are at hand and can be read."""
+    client, path = fork.opened.format, Path(fork.opened.source or "")
+    with suppress(LedgerError), _reporting_bugs(path):
+        for parent in load_client(client).transcripts().parents(SourceFile(path)):
+            yield from read_transcripts(parent, client)
+
+
 def _format_of(source: SourceFile, client: str | None = None) -> FileFormat | None:
     return next((known for known in _formats(source, client) if known.recognises(source)), None)
 

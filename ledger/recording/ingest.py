@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from hashlib import sha256
 
 from msgspec import Struct
@@ -10,9 +11,11 @@ from msgspec.structs import astuple, replace
 
 from ..base.ids import HOOKED, derived_id, private_workspace
 from ..core.events import RUNTIME, USER, Actor, ArtifactChanged, MessageSent, SessionDescribed
+from ..importers.formats import read_parents
 from ..store.codec import Draft, Sealed, seal
 from ..store.log import Log
 from ..transcripts.transcript import Transcript
+from .forks import FORKED_FROM, without_copied_history
 
 
 class Imported(Struct, frozen=True, kw_only=True):
@@ -40,7 +43,7 @@ def _drafts_of(transcript: Transcript, known: set[str]) -> list[Draft]:
     for key, described in _new_descriptions(transcript, known):
         drafts.append(Draft(described, run, workspace, RUNTIME, key, began_us))
     for entry in transcript.entries:
-        event, actor = entry.event, agent
+        event, actor = entry.event, agent if entry.by_agent else RUNTIME
         if isinstance(event, MessageSent) and event.speaker != "agent":
             actor = USER if event.speaker == "user" else RUNTIME
         place = workspace if isinstance(event, ArtifactChanged) else None
@@ -64,27 +67,63 @@ def _digest(described: SessionDescribed) -> str:
     return sha256(ascii(astuple(described)).encode()).hexdigest()[:16]
 
 
-def ingest(log: Log, transcript: Transcript) -> Imported:
-    run = run_of(transcript)
+def ingest(log: Log, transcript: Transcript, forks: frozenset[str] = frozenset()) -> Imported:
+    """A fork's parent is imported first, if its file is at hand. `forks` are the runs that wait for this one."""
+    run, opened = run_of(transcript), transcript.opened
     known = log.keys(run)
     log.learn_erasures()
+    parents = (
+        list(_import_parents(log, transcript, forks | {run})) if _may_be_a_new_fork(log, transcript, known) else []
+    )
+    entries = transcript.entries
     if HOOKED in known:
         from .pairing import unrecorded
 
-        transcript = replace(transcript, entries=unrecorded(log, run, transcript.entries, known))
+        entries = unrecorded(log, run, entries, known)
         known.add("opened")
-    sealed = [seal(draft, log.redactor) for draft in _drafts_of(transcript, known)]
-    opened = transcript.opened
-    return Imported(
-        run=run, source=opened.source, format=opened.format, added=_store(log, sealed), problems=transcript.problems
-    )
+
+    def relatives_after(seq: int) -> set[str]:
+        if not opened.family or all(entry.key in known for entry in entries):
+            return set()
+        return set(log.by_kind("session.opened", after=seq, body={"family": opened.family}).distinct("run")) - {run}
+
+    while True:
+        head, own = log.head(), entries
+        if relatives := relatives_after(0) | {parent.run for parent in parents} | _noted_parents(known):
+            own = without_copied_history(log, entries, relatives, known)
+        sealed = [seal(draft, log.redactor) for draft in _drafts_of(replace(transcript, entries=own), known)]
+        if (added := _store(log, sealed, is_outdated=partial(relatives_after, head))) is not None:
+            added += sum(parent.added for parent in parents)
+            return Imported(
+                run=run, source=opened.source, format=opened.format, added=added, problems=transcript.problems
+            )
 
 
-def _store(log: Log, sealed: list[Sealed]) -> int:
-    """One transaction a run, so that no run is ever half there."""
+def _store(log: Log, sealed: list[Sealed], is_outdated: Callable[[], object]) -> int | None:
+    """One transaction a run, so that no run is ever half there. None if another process stored a relative first."""
     if not sealed:
         return 0
     with log.database:
+        if is_outdated():
+            return None
         before = log.head()
         log.append_sealed(sealed)
         return log.head() - before
+
+
+def _noted_parents(known: set[str]) -> set[str]:
+    return {key.removeprefix(FORKED_FROM) for key in known if key.startswith(FORKED_FROM)}
+
+
+def _may_be_a_new_fork(log: Log, transcript: Transcript, known: set[str]) -> bool:
+    """Looking for a parent reads the heads of many files, so a session that began under the hooks is spared it."""
+    if not transcript.opened.family or any(key.startswith("described:") for key in known):
+        return False
+    hooked = log.get(log.seq_of(run_of(transcript), HOOKED) or 0) if HOOKED in known else None
+    return hooked is None or (transcript.entries[0].occurred_us or 0) < hooked.recorded_us
+
+
+def _import_parents(log: Log, fork: Transcript, forks: frozenset[str]) -> Iterator[Imported]:
+    for parent in read_parents(fork):
+        if run_of(parent) not in forks:
+            yield ingest(log, parent, forks)

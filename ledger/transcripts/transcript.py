@@ -17,6 +17,7 @@ class Entry(Struct, frozen=True, gc=False):
     key: str
     event: Step | ArtifactChanged
     occurred_us: int | None = None
+    by_agent: bool = True  # False for a change that someone else made while the agent worked.
 
 
 class Transcript(Struct, frozen=True, kw_only=True):

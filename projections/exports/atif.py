@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
+
+from msgspec import to_builtins
+from msgspec.structs import replace
 
 from runcard.ledger.base.phrases import moment
 from runcard.ledger.core import events as ev
+from runcard.ledger.importers.harnesses.atif.exported import Carried, ExportedEvent, ExportedRun
 
 from ..entries import summary
 from ..run_view import RunView
@@ -19,8 +22,7 @@ _TOLD = (ev.RunStarted, ev.CheckFinished, ev.CheckJudged, ev.VerdictGiven, ev.Ru
 def trajectory(view: RunView) -> dict[str, Any]:
     """ATIF has no place for exit codes, checks or verdicts, so those go in `extra` and in system steps."""
     state, described = view.state, view.described
-    steps = list(_steps(view))
-    steps = steps or [{"source": "system", "message": "No step was recorded."}]
+    steps = _steps(view)
     agent = {
         "name": described.agent or (state.session.format if state.session else "unknown"),
         "version": described.version or "unknown",
@@ -33,6 +35,7 @@ def trajectory(view: RunView) -> dict[str, Any]:
         "total_steps": len(steps),
     }
     extra: dict[str, Any] = {"as_of": state.seq, "task": described.task, "reward": described.reward}
+    extra["runcard"] = to_builtins(ExportedRun(state.session.cwd if state.session else None, described))
     if verdict := state.verdict:
         standing = "valid" if verdict.valid else "invalidated"
         extra |= {"verdict": verdict.event.value, "partial": verdict.event.partial, "standing": standing}
@@ -46,22 +49,53 @@ def trajectory(view: RunView) -> dict[str, Any]:
     }
 
 
-def _steps(view: RunView) -> Iterator[dict[str, Any]]:
-    made = {call.seq: call for call in view.calls}
+def _steps(view: RunView) -> list[dict[str, Any]]:
+    """Each step carries, for runcard's own importer, its event and those that follow it until the next step."""
+    made, by_id = {call.seq: call for call in view.calls}, {call.action.call: call for call in view.calls}
+    steps: list[dict[str, Any]] = []
+    carried: list[Any] = []
     for record in view.timeline:
-        event = record.event
-        step: dict[str, Any]
-        if isinstance(event, ev.MessageSent):
-            step = {"source": event.speaker, "message": _ERASED if event.text is None else event.text}
-        elif record.seq in made:
-            step = _call_step(made[record.seq])
-        elif isinstance(event, _TOLD):
-            step = {"source": "system", "message": f"{record.kind}: {summary(record)}"}
-        else:
-            continue
-        extra = {"seq": record.seq, "subagent": getattr(event, "subagent", None), **step.pop("extra", {})}
-        when = None if record.occurred_us is None else moment(record.occurred_us)
-        yield _present({"timestamp": when, **step, "extra": _present(extra)})
+        if step := _step(record, made.get(record.seq)):
+            carried = [] if steps else carried
+            extra = {"seq": record.seq, "subagent": getattr(record.event, "subagent", None), **step.pop("extra", {})}
+            when = None if record.occurred_us is None else moment(record.occurred_us)
+            steps.append(_present({"timestamp": when, **step, "extra": _present(extra) | {"runcard": carried}}))
+        if exported := _exported(record, by_id):
+            carried.append(to_builtins(exported))
+    return steps or [{"source": "system", "message": "No step was recorded.", "extra": {"runcard": carried}}]
+
+
+def _step(record: ev.Recorded, call: Call | None) -> dict[str, Any] | None:
+    event = record.event
+    if isinstance(event, ev.MessageSent):
+        return {"source": event.speaker, "message": _ERASED if event.text is None else event.text}
+    if isinstance(event, _TOLD):
+        return {"source": "system", "message": f"{record.kind}: {summary(record)}"}
+    return _call_step(call) if call else None
+
+
+def _exported(record: ev.Recorded, calls: dict[str, Call]) -> ExportedEvent | None:
+    event, shown = record.event, False
+    if isinstance(event, ev.MessageSent) and event.text is not None:
+        event, shown = replace(event, text=None), True
+    elif (
+        isinstance(event, ev.ActionTaken) and isinstance(event.arguments, dict) and calls[event.call].seq == record.seq
+    ):
+        event, shown = replace(event, arguments=None), True
+    elif isinstance(event, ev.ObservationMade) and event.output and event.call in calls:
+        shown = event.output == calls[event.call].output
+        event = replace(event, output=None) if shown else event
+    elif isinstance(event, ev.ArtifactChanged):  # The files' contents stay behind.
+        event = replace(event, changes=tuple(replace(change, kept=False, redacted=None) for change in event.changes))
+    elif isinstance(event, ev.CheckFinished):  # Only the ledger that ran a check can vouch for it.
+        event = ev.SessionNoted(what="gap", detail=f"Left out of the export: {summary(record)}")
+    elif isinstance(event, _TOLD):
+        event, shown = ev.MessageSent(speaker="system"), True
+    if not isinstance(event, Carried):
+        return None
+    is_live = event.position is None and record.occurred_us is None
+    by_agent = record.role == "worker" or not isinstance(event, ev.ArtifactChanged)
+    return ExportedEvent(event, record.recorded_us if is_live else record.occurred_us, by_agent, shown)
 
 
 def _call_step(call: Call) -> dict[str, Any]:

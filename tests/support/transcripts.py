@@ -235,6 +235,16 @@ class Codex(Rows):
         return self.event("token_count", info={"total_token_usage": {"input_tokens": total, "output_tokens": 0}})
 
 
+def fork_of(parent: Codex, thread: str = "t2", **meta: object) -> Codex:
+    """A rollout that starts with a copy of the parent's, stamped anew."""
+    fork = Codex(thread, now=1000, forked_from_id=parent.rows[0]["payload"]["id"], **meta)
+    fork.step = 0.001
+    for row in parent.rows:
+        fork.add(row["type"], row["payload"])
+    fork.step = 1.5
+    return fork
+
+
 class Gemini(Rows):
     def __init__(self, session: str = "g1", now: float = 0, **header: Any) -> None:
         super().__init__(now)

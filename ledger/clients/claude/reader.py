@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,14 @@ from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import is_within, mapping, text
 from ..protocol import Transcripts
+from .records import Record
 from .session import SessionReader
 
 NAME = "claude-code"
 
 _MAX_LEADING_RECORDS = 2000  # Summaries and file snapshots can come before the first message in any number.
 _LONGEST_FOLDER_NAME = 200  # A project's longer name is cut there and given a hash.
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _OWN_KEYS = {"summary": "leafUuid", "file-history-snapshot": "snapshot"}
 
 
@@ -55,7 +58,11 @@ def read(source: SourceFile) -> Iterator[Transcript]:
         _read_subagent(session, SourceFile(path))
     session.read_nested()
     opened = SessionOpened(
-        format=NAME, session=identity, source=storable(str(source.path)), cwd=_project_folder(list(session.cwds))
+        format=NAME,
+        session=identity,
+        source=storable(str(source.path)),
+        cwd=_project_folder(list(session.cwds)),
+        family=_family(source),
     )
     described = SessionDescribed(
         agent=NAME,
@@ -121,6 +128,36 @@ def _tie_by_meta_file(session: SessionReader, source: SourceFile, subagent: str)
                 session.run.tie(subagent, call, text(meta.get("agentType")))
 
 
+def _family(source: SourceFile) -> str | None:
+    """A fork, a resumed session and a backgrounded one copy their parent's records, and those keep their ids."""
+    first = first_message(source)
+    return first["uuid"] if _UUID.fullmatch(text(first.get("uuid"))) and not first.get("isSidechain") else None
+
+
+_FAMILIES = HeadCache("", _family)
+
+
+@lru_cache(maxsize=64)
+def _families_in(folder: Path, _version: int) -> list[tuple[Path, str]]:
+    return _FAMILIES.in_folder(folder)
+
+
+def _parents(source: SourceFile) -> list[Path]:
+    folder, family = source.path.parent, _family(source)
+    others = [
+        path for path, its in _families_in(folder, folder.stat().st_mtime_ns) if its == family and path != source.path
+    ]
+    by_age = sorted([source.path, *others], key=_age) if others else [source.path]
+    return by_age[: by_age.index(source.path)]
+
+
+def _age(path: Path) -> tuple[bool, list[str], Path]:
+    """A copy may say that it is one. Failing that, the older of two is the one that went its own way first."""
+    source = SourceFile(path)
+    is_copy = "forkedFrom" in (first := first_message(source)) or first.get("sessionKind") == "bg"
+    return is_copy, [record.timestamp for _, record in source.records(Record) if text(record.timestamp)], path
+
+
 def _project_folder(cwds: list[str]) -> str | None:
     """The first folder, or one above it: a continued session can begin where an earlier `cd` left it."""
     if not cwds:
@@ -140,4 +177,6 @@ def _find(projects: Path, search: TranscriptSearch) -> Iterator[Path]:
             yield from search.among(sessions, lambda source: text(first_message(source).get("cwd")))
 
 
-TRANSCRIPTS = Transcripts(formats=(FileFormat(NAME, recognises, read, side_files),), folder="projects", find=_find)
+TRANSCRIPTS = Transcripts(
+    formats=(FileFormat(NAME, recognises, read, side_files),), folder="projects", find=_find, parents=_parents
+)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from ...transcripts.conversation import RunBuilder
 from ...transcripts.files.folders import HeadCache, TranscriptSearch, candidates
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
-from ...transcripts.values import dig, integer, mapping, microseconds, text
+from ...transcripts.values import dig, first_text, integer, mapping, microseconds, text
 from ..protocol import Transcripts
 from .stream import CODEX_STREAM, NAME
 from .thread import Thread
@@ -33,7 +34,7 @@ class Identity(NamedTuple):
     root: str
     cwd: str
     version: str
-    is_fork: bool
+    forked_from: str
     first_own_ordinal: int | None
 
 
@@ -59,10 +60,12 @@ def identity_of(source: SourceFile) -> Identity:
     thread = text(meta.get("id")) or (named[0] if named else storable(source.stem))
     spawn = mapping(dig(meta, "source", "subagent", "thread_spawn"))
     parent = text(meta.get("parent_thread_id")) or text(spawn.get("parent_thread_id"))
-    if parent in ("", thread):
+    session, forked_from = text(meta.get("session_id")), text(meta.get("forked_from_id"))
+    first_own_ordinal = integer(meta.get("subagent_history_start_ordinal"))
+    # A fork is a run of its own, unless Codex marks it as a subagent's history: hooks put that in the parent's run.
+    if parent in ("", thread) or (forked_from and first_own_ordinal is None):
         parent, root = "", thread
     else:
-        session = text(meta.get("session_id"))
         root = parent if session in ("", thread) else session
     return Identity(
         thread=thread,
@@ -70,8 +73,8 @@ def identity_of(source: SourceFile) -> Identity:
         root=root,
         cwd=text(meta.get("cwd")),
         version=text(meta.get("cli_version")),
-        is_fork=bool(meta.get("forked_from_id")),
-        first_own_ordinal=integer(meta.get("subagent_history_start_ordinal")),
+        forked_from=forked_from,
+        first_own_ordinal=first_own_ordinal,
     )
 
 
@@ -112,11 +115,11 @@ def _folders_of_subagents(path: Path) -> list[Path]:
 
 def read(source: SourceFile) -> Iterator[Transcript]:
     run, identity = RunBuilder(), identity_of(source)
-    thread = _read_thread(run, source, identity, is_first=True)
+    thread = _read_thread(run, source, identity)
     for path in side_files(source):
         child = SourceFile(path)
         try:
-            _read_thread(run, child, identity_of(child), is_first=False)
+            _read_thread(run, child, identity_of(child))
         except BadInput as error:
             run.conversation(storable(child.stem)).unreadable(error)
     opened = SessionOpened(
@@ -124,11 +127,34 @@ def read(source: SourceFile) -> Iterator[Transcript]:
         session=_root_of(source, identity),
         source=storable(str(source.path)),
         cwd=identity.cwd or thread.cwd or None,
+        family=None if identity.parent else _family(source),
     )
     described = SessionDescribed(
         agent=NAME, version=identity.version or None, model=thread.model or None, title=thread.title or None
     )
     yield run.finish(opened, described)
+
+
+def _family(source: SourceFile) -> str | None:
+    """Its oldest known ancestor. A fork starts with its own header, then a copy of each ancestor's."""
+    headers = [
+        mapping(row.get("payload")) for row in takewhile(lambda row: row.get("type") == "session_meta", source.head)
+    ]
+    oldest = first_text(headers[-1], "forked_from_id", "id") if headers else ""
+    return oldest or None
+
+
+_THREADS = HeadCache("", lambda source: identity_of(source).thread if recognises(source) else None)
+
+
+def _parents(source: SourceFile) -> list[Path]:
+    parent, folder = identity_of(source).forked_from, source.path.parent
+    if not re.fullmatch(r"[\w-]+", parent):
+        return []
+    beside = [path for path, thread in _THREADS.in_folder(folder) if thread == parent]
+    if beside or not _DAY.fullmatch("/".join(folder.parts[-3:])):
+        return beside
+    return sorted(folder.parents[2].glob(f"*/*/*/rollout-*{parent}.jsonl*"))
 
 
 def _root_of(source: SourceFile, identity: Identity) -> str:
@@ -141,12 +167,8 @@ def _root_of(source: SourceFile, identity: Identity) -> str:
     return root
 
 
-def _read_thread(run: RunBuilder, source: SourceFile, identity: Identity, *, is_first: bool) -> Thread:
+def _read_thread(run: RunBuilder, source: SourceFile, identity: Identity) -> Thread:
     own = Thread(run.conversation(identity.thread if identity.parent else None), source.path)
-    # Without its parent, a fork's copy of the history is the only evidence of what came before it.
-    heir = None
-    if is_first and identity.first_own_ordinal is None:
-        heir = Thread(run.conversation(), source.path) if identity.parent else own
     fork = _Fork(identity)
     for line, row in source.records(dict):
         kind, payload = _unwrapped(row)
@@ -155,20 +177,13 @@ def _read_thread(run: RunBuilder, source: SourceFile, identity: Identity, *, is_
             own.conversation.damaged(source.path, "holds a row whose payload cannot be read")
             payload = {}
         was_copying = fork.is_copying
-        is_copied = fork.is_copied(row, payload)
-        thread = heir if is_copied else own
-        if thread is not own and payload.get("type") == "token_count":
-            own.is_inherited = True
-            own.take(kind, payload)  # Its totals go on from the parent's.
-        if thread is None:
-            continue
-        thread.is_inherited = is_copied
-        # The copy starts one line lower than in the parent's own file.
-        thread.conversation.position = line if thread is own else line - 1
-        thread.conversation.timestamp = row.get("timestamp")
+        own.is_inherited = is_copied = fork.is_copied(row, payload)
+        own.conversation.position, own.conversation.timestamp = line, row.get("timestamp")
         if was_copying and not is_copied:
-            thread.conversation.note("forked")
-        thread.take(kind, payload)
+            own.conversation.note("forked")
+        # A fork keeps its copy until `ingest` finds the original. A subagent needs only its token totals.
+        if not (is_copied and identity.parent) or payload.get("type") == "token_count":
+            own.take(kind, payload)
     own.conversation.report_damage(source)
     return own
 
@@ -194,7 +209,7 @@ class _Fork:
         identity = self._identity
         self._rows += 1
         if self._rows == 1:
-            self.is_copying = identity.is_fork or identity.first_own_ordinal is not None
+            self.is_copying = bool(identity.forked_from) or identity.first_own_ordinal is not None
             self._last_us = microseconds(row.get("timestamp"))
             return False
         if self._rows == 2 and row.get("type") == "session_meta" and payload.get("id") != identity.thread:
@@ -221,5 +236,8 @@ def _find(sessions: Path, search: TranscriptSearch) -> Iterator[Path]:
 
 
 TRANSCRIPTS = Transcripts(
-    formats=(FileFormat(NAME, recognises, read, side_files), CODEX_STREAM), folder="sessions", find=_find
+    formats=(FileFormat(NAME, recognises, read, side_files), CODEX_STREAM),
+    folder="sessions",
+    find=_find,
+    parents=_parents,
 )

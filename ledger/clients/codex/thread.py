@@ -51,8 +51,7 @@ class Thread:
             parts = texts(item.get("content"))
             if not self.cwd and parts and parts[0].startswith("<environment_context>"):
                 self.cwd = parts[0].partition("<cwd>")[2].partition("</cwd>")[0]
-            if not self.is_inherited:
-                self._messages.from_response_item(item.get("role"), parts)
+            self._messages.from_response_item(item.get("role"), parts)
         elif kind.endswith("_output"):
             self._output(call, item.get("output"))
         elif kind == "local_shell_call":
@@ -113,8 +112,6 @@ class Thread:
             self._patch_ended(text(event.get("call_id")), event, None)
         elif kind == "collab_agent_spawn_end":
             self._tie(event.get("new_thread_id"), event.get("call_id"), event.get("new_agent_role"))
-        elif self.is_inherited:
-            return
         elif kind in ("user_message", "agent_message"):
             self._messages.from_event("user" if kind == "user_message" else "agent", text(event.get("message")))
         elif kind == "error":
@@ -128,9 +125,8 @@ class Thread:
         kind, name, started_ms = item.get("type"), text(item.get("id")), integer(event.get("started_at_ms"))
         if kind in ("UserMessage", "AgentMessage"):
             self._scripts.has_items = True
-            if not self.is_inherited:
-                said = "\n".join(texts(item.get("content")))
-                self._messages.from_event("user" if kind == "UserMessage" else "agent", said)
+            said = "\n".join(texts(item.get("content")))
+            self._messages.from_event("user" if kind == "UserMessage" else "agent", said)
         elif kind in ("CommandExecution", "FileChange"):
             ended = self._command_ended if kind == "CommandExecution" else self._patch_ended
             ended(name, item, started_ms)
@@ -192,7 +188,7 @@ class Thread:
         if not totals or totals == before:
             return
         self._totals = totals
-        if self.is_inherited:
+        if self.is_inherited and self.conversation.subagent:
             return
         last = mapping(info.get("last_token_usage")) or {
             key: max(0, (integer(count) or 0) - (integer(before.get(key)) or 0)) for key, count in totals.items()

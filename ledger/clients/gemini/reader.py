@@ -138,4 +138,6 @@ def _find(tmp: Path, search: TranscriptSearch) -> Iterator[Path]:
             yield from search.among(chats, lambda source: project_in_head(source, search.roots))
 
 
-TRANSCRIPTS = Transcripts(formats=(FileFormat(NAME, recognises, read, side_files),), folder="tmp", find=_find)
+TRANSCRIPTS = Transcripts(
+    formats=(FileFormat(NAME, recognises, read, side_files),), folder="tmp", find=_find, parents=lambda _: ()
+)

@@ -24,6 +24,7 @@ class SessionOpened(Event, frozen=True, kw_only=True, tag="session.opened"):
     session: str
     source: str | None = None  # The absolute path of the transcript.
     cwd: str | None = None  # The project's folder, as the client wrote it.
+    family: str | None = None  # An id that it shares with its forks, and with the session that it was forked from.
 
 
 class SessionDescribed(Event, frozen=True, kw_only=True, tag="session.described"):

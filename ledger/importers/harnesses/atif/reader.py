@@ -17,6 +17,7 @@ from ....transcripts.values import dig, first_text, identifier, integer, mapping
 from ...generic.dialogue import Dialogue
 from ...generic.runs import fingerprint, runs_of_file, whole_document
 from ..harbor import trial_beside
+from .exported import read_exported
 from .steps import Steps, results_of
 
 NAME = "atif"
@@ -83,6 +84,8 @@ def _load(path: Path) -> Trajectory:
 
 
 def _run(source: SourceFile, trajectory: Trajectory) -> Transcript:
+    if exported := read_exported(trajectory, source.path, NAME):
+        return exported
     agent = mapping(trajectory.get("agent"))
     dialogue = Dialogue(project=first_text(mapping(agent.get("extra")), "cwd", "working_directory") or None)
     last = _Gatherer(source.path).read(dialogue, source.path, trajectory, depth=0)

@@ -4,20 +4,10 @@ import pytest
 
 from runcard.ledger.core.events import UNSEEN, Edit, SubagentStarted, UsageReported
 from runcard.ledger.importers.formats import find_sources
-from support.transcripts import FAILED, PASSED, PATCH, Codex, Read, Rows
+from support.transcripts import FAILED, PASSED, PATCH, Codex, Read, Rows, fork_of
 
 CART = ("/srv/shop/cart.py", UNSEEN, UNSEEN)
 ECHO = "Command: bash -lc 'echo\nProcess exited with code 0\nOutput:\n'\n"
-
-
-def fork_of(parent: Codex, thread: str = "t2", **meta: object) -> Codex:
-    """A rollout that starts with a copy of the parent's, stamped anew."""
-    fork = Codex(thread, now=1000, forked_from_id=parent.rows[0]["payload"]["id"], **meta)
-    fork.step = 0.001
-    for row in parent.rows:
-        fork.add(row["type"], row["payload"])
-    fork.step = 1.5
-    return fork
 
 
 @pytest.mark.parametrize(
@@ -136,16 +126,18 @@ def test_messages_that_come_only_as_items_are_read(tmp_path):
     assert run.messages == [("user", "Go."), ("agent", "Done.")]
 
 
-def test_usage_is_counted_once_across_repeats_and_a_fork(tmp_path):
-    parent = Codex().tokens(10).tokens(10).tokens(30)
-    runs = [parent.read(tmp_path / "a"), fork_of(parent).tokens(70).read(tmp_path / "b")]
-    assert [[usage.input_tokens for usage in run.events(UsageReported)] for run in runs] == [[10, 20], [40]]
+def test_usage_is_counted_once_across_repeats(tmp_path):
+    run = Codex().tokens(10).tokens(10).tokens(30).read(tmp_path)
+    assert [usage.input_tokens for usage in run.events(UsageReported)] == [10, 20]
 
 
-@pytest.mark.parametrize("marks", [{}, {"subagent_history_start_ordinal": 6}])
-def test_a_forked_subagent_adds_only_its_own_work_to_its_parent(tmp_path, marks):
+def test_a_subagent_with_marked_history_adds_only_its_own_work_to_its_parent(tmp_path):
     parent = Codex().passing("t").message("assistant", "Delegating.").call("s", "spawn_agent")
-    child = fork_of(parent, parent_thread_id="t1", **marks).patched("e").write(tmp_path / "rollout-t2.jsonl")
+    child = (
+        fork_of(parent, parent_thread_id="t1", subagent_history_start_ordinal=6)
+        .patched("e")
+        .write(tmp_path / "rollout-t2.jsonl")
+    )
     run = parent.output("s", '{"agent_id": "t2"}').read(tmp_path)
     assert [(action.call, action.subagent) for action in run.actions] == [("t", None), ("s", None), ("e", "t2")]
     assert (run.messages, run.events(SubagentStarted)[0].call) == ([("agent", "Delegating.")], "s")
@@ -156,11 +148,11 @@ def test_a_forked_subagent_adds_only_its_own_work_to_its_parent(tmp_path, marks)
     assert set(alone.keys) <= set(run.keys)
 
 
-def test_a_fork_without_its_parent_keeps_the_copied_calls_as_the_parents(tmp_path):
+def test_a_fork_without_its_parent_keeps_the_copied_calls(tmp_path):
     parent = Codex().passing("t").event("patch_apply_end", call_id="x", success=True, changes={"a.py": {}})
     run = fork_of(parent, parent_thread_id="t1").patched("e").read(tmp_path)
-    assert [(action.call, action.subagent) for action in run.actions] == [("t", None), ("e", "t2")]
-    assert run.changes == [CART]
+    assert [(action.call, action.subagent) for action in run.actions] == [("t", None), ("e", None)]
+    assert (run.opened.session, run.opened.family, run.changes) == ("t2", "t1", [CART])
 
 
 def test_a_forks_own_turn_ends_the_copy_even_without_a_pause(tmp_path):
@@ -168,7 +160,8 @@ def test_a_forks_own_turn_ends_the_copy_even_without_a_pause(tmp_path):
     fork = fork_of(parent, "019d0000-0005-7fff")
     fork.step = 0.001
     run = fork.event("task_started", turn_id="019d0000-0005-7001").message("user", "Mine.").read(tmp_path)
-    assert (run.messages, run.notes) == ([("user", "Mine.")], ["forked"])
+    assert [key.partition(":")[0] for key in run.keys] == ["message", "note", "message"]
+    assert (run.messages[-1], run.notes) == (("user", "Mine."), ["forked"])
 
 
 def test_subagents_of_subagents_and_of_later_days_are_found(tmp_path):

@@ -1,0 +1,66 @@
+"""Reads back the events that `runcard export --atif` puts in `extra`, since ATIF has no place for all they say."""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ....base.text import storable
+from ....core import events as ev
+from ....transcripts.transcript import Entry, Transcript
+from ....transcripts.values import dig, objects, text
+from ...generic.runs import fingerprint
+from .steps import results_of
+
+Carried = (
+    ev.MessageSent | ev.ActionTaken | ev.ObservationMade | ev.UsageReported | ev.SubagentStarted | ev.SessionNoted
+    | ev.ArtifactChanged
+)  # fmt: skip
+
+
+class ExportedEvent(Struct, frozen=True, omit_defaults=True):
+    event: Carried
+    occurred_us: int | None = None
+    by_agent: bool = True
+    shown: bool = False  # Its text, arguments or output is left out, since ATIF's own fields hold it.
+
+
+class ExportedRun(Struct, frozen=True):
+    cwd: str | None
+    described: ev.SessionDescribed
+
+
+def read_exported(trajectory: dict[str, Any], path: Path, format: str) -> Transcript | None:
+    """None for a trajectory that another program wrote or added to."""
+    steps = objects(trajectory["steps"])
+    try:
+        run = msgspec.convert(dig(trajectory, "extra", "runcard"), ExportedRun)
+        carried = [msgspec.convert(dig(step, "extra", "runcard"), list[ExportedEvent]) for step in steps]
+    except msgspec.ValidationError:
+        return None
+    outputs = {
+        text(result.get("source_call_id")): result.get("content") for step in steps for result in results_of(step)
+    }
+    entries, seen = [], Counter[str]()
+    for step, items in zip(steps, carried, strict=True):
+        for item in items:
+            event = item.event
+            if item.shown and isinstance(event, ev.MessageSent):
+                event = replace(event, text=text(step.get("message")))
+            elif item.shown and isinstance(event, ev.ActionTaken):
+                event = replace(
+                    event, arguments=next((call.get("arguments") for call in objects(step.get("tool_calls"))), None)
+                )
+            elif item.shown and isinstance(event, ev.ObservationMade):
+                event = replace(event, output=text(outputs.get(event.call)))
+            name = fingerprint(type(event).__name__, event.subagent, event.position, getattr(event, "call", None))
+            seen[name] += 1
+            entries.append(Entry(f"exported:{name}:{seen[name]}", event, item.occurred_us, item.by_agent))
+    session = fingerprint("runcard", trajectory.get("session_id"))
+    opened = ev.SessionOpened(format=format, session=session, source=storable(str(path)), cwd=run.cwd)
+    return Transcript(opened=opened, described=run.described, entries=entries)
