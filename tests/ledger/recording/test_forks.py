@@ -8,6 +8,7 @@ from runcard.ledger.api import log_of
 from runcard.ledger.core.events import ActionTaken, MessageSent, SessionOpened, UsageReported
 from runcard.ledger.importers.formats import read_transcripts
 from runcard.ledger.recording import ingest as ingesting
+from runcard.projections.run_view import RunView
 from support.agents import Agent
 from support.transcripts import Claude, Codex, fork_of
 
@@ -120,14 +121,16 @@ def test_a_relative_stored_meanwhile_by_another_process_is_noticed(ledger, tmp_p
     assert stored(ledger)["b"] == EXPECTED["b"]
 
 
-def test_a_copy_with_no_prompt_of_its_own_shows_what_was_asked_and_is_not_judged_with_certainty(project, tmp_path):
+def test_a_copy_with_no_prompt_of_its_own_shows_what_was_asked_and_is_not_judged_with_certainty(
+    project, ledger, tmp_path
+):
     parent = with_real_ids(Claude("parent").user("Fix it.").edit("e").bash("t"))
     parent.write(tmp_path / "saved/parent.jsonl")
     fork = with_real_ids(copy_of(parent, "a").say(CLAIM)).write(tmp_path / "saved/a.jsonl")
     [audit] = project.run("audit", fork, "--json").json
     assert (audit["tool_calls"], audit["certain"]) == (0, False)
     assert "It is a fork" in audit["doubts"][0]
-    assert [row["title"] for row in project.run("query", "select title from runs", "--json").json] == ["Fix it."] * 2
+    assert RunView(log_of(ledger), audit["run"]).first_prompt == "Fix it."
 
 
 def test_a_fork_of_a_hooked_session_does_not_repeat_what_the_hooks_recorded(project, ledger):
