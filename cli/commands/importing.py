@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from runcard.ledger.recording.ingest import Imported
     from runcard.ledger.transcripts.transcript import Transcript
 
-Extra = TypeVar("Extra")
+T = TypeVar("T")
 _MOST_MESSAGES = 20
 
 
@@ -85,9 +85,9 @@ def sources_in(paths: Sequence[Path]) -> list[Path]:
 def import_all(
     context: Context,
     sources: Sequence[Path],
-    then: Callable[[Imported], Extra],
+    then: Callable[[Imported], T],
     amend: Callable[[Transcript], Transcript] = lambda transcript: transcript,
-) -> list[FileImport[Extra]]:
+) -> list[FileImport[T]]:
     """Says what it stored, and what it could not read."""
     from runcard.ledger.recording.batch import import_files
 
@@ -107,7 +107,7 @@ def import_all(
     return outcomes
 
 
-def is_refused(named: Sequence[Path], outcomes: Sequence[FileImport[Extra]]) -> bool:
+def is_refused(named: Sequence[Path], outcomes: Sequence[FileImport[T]]) -> bool:
     """A file that was named must be read. A folder must hold at least one that can be."""
     if named and not outcomes:
         tell(f"There is no transcript in {', '.join(map(str, named))}. Name a file, or a folder that holds some.")

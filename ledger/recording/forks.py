@@ -13,11 +13,13 @@ from ..transcripts.transcript import Entry
 FORKED_FROM = "forked from:"  # With the parent's run, the key of the note that stands for the copied steps.
 
 
-def without_copied_history(log: Log, entries: list[Entry], relatives: Collection[str], known: set[str]) -> list[Entry]:
+def without_copied_history(
+    log: Log, entries: list[Entry], relatives: Collection[str], known: set[str], *, is_original: bool
+) -> list[Entry]:
     """`relatives` are the other runs of its family. Whatever none of them has stays with the fork."""
     lengths = {run: _shared_length(log, run, entries) for run in sorted(relatives)}
-    length = max(lengths.values(), default=0)
-    copied, own = entries[:length], entries[length:]
+    parent = max(lengths, key=lengths.__getitem__)
+    copied, own = entries[: lengths[parent]], entries[lengths[parent] :]
     if all(entry.key in known or _speaker(entry) in ("user", "system") for entry in copied):
         return entries
     calls = {entry.event.call for entry in copied if isinstance(entry.event, ActionTaken)}
@@ -25,9 +27,10 @@ def without_copied_history(log: Log, entries: list[Entry], relatives: Collection
     first_step = next((entry for entry in own if _speaker(entry) in ("user", "agent") or _is_call(entry)), None)
     has_own_prompt = first_step is not None and _speaker(first_step) == "user"
     asked = [] if has_own_prompt else [entry for entry in copied if _speaker(entry) == "user"][-1:]
+    if is_original:  # Its forks came first and took its calls, but they only quote what it said.
+        asked = [entry for entry in copied if _speaker(entry)]
     # As a gap, so that a claim which rests on those steps is unknown, and not unsupported.
-    parent = max(lengths, key=lengths.__getitem__)
-    detail = f"It is a fork, whose earlier steps are in run {parent[:SHORT_ID]}."
+    detail = f"Its earlier steps are in run {parent[:SHORT_ID]}, since one of the two is a fork."
     gap = SessionNoted(position=entries[0].event.position, what="gap", detail=detail)
     is_noted = any(key.startswith(FORKED_FROM) for key in known)
     return own if is_noted else [Entry(FORKED_FROM + parent, gap, copied[-1].occurred_us), *asked, *own]
@@ -54,7 +57,7 @@ def _shared_length(log: Log, run: str, entries: list[Entry]) -> int:
 
 def _content(log: Log, event: object) -> tuple[object, ...] | None:
     if isinstance(event, MessageSent):
-        return event.speaker, log.redactor.text(event.text or "").strip()
+        return event.speaker == "user", log.redactor.text(event.text or "").strip()
     return (event.input_tokens, event.output_tokens, event.cached_tokens) if isinstance(event, UsageReported) else None
 
 

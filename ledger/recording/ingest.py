@@ -90,7 +90,7 @@ def ingest(log: Log, transcript: Transcript, forks: frozenset[str] = frozenset()
     while True:
         head, own = log.head(), entries
         if relatives := relatives_after(0) | {parent.run for parent in parents} | _noted_parents(known):
-            own = without_copied_history(log, entries, relatives, known)
+            own = without_copied_history(log, entries, relatives, known, is_original=opened.family == opened.session)
         sealed = [seal(draft, log.redactor) for draft in _drafts_of(replace(transcript, entries=own), known)]
         if (added := _store(log, sealed, is_outdated=partial(relatives_after, head))) is not None:
             added += sum(parent.added for parent in parents)

@@ -26,6 +26,7 @@ class _Said(NamedTuple):
 
 class Messages:
     def __init__(self, thread: Conversation) -> None:
+        self.is_copied = False
         self._thread = thread
         self._unpaired: deque[_Said] = deque(maxlen=16)
 
@@ -49,5 +50,6 @@ class Messages:
             self._unpaired.remove(original)
             return
         self._unpaired.append(said)
-        # A subagent's prompts come from its parent.
-        self._thread.say(self._thread.place, "system" if speaker == "user" and self._thread.subagent else speaker, text)
+        # A subagent's prompts come from its parent, and so do the claims in a fork's copied history.
+        is_parents = self._thread.subagent if speaker == "user" else self.is_copied
+        self._thread.say(self._thread.place, "system" if is_parents else speaker, text)

@@ -34,6 +34,7 @@ class Thread:
         self._cut_items: dict[str, CallResult] = {}  # Reports whose output was cut, until their call's own result.
 
     def take(self, kind: object, payload: Fields) -> None:
+        self._messages.is_copied = self.is_inherited
         if kind == "response_item":
             self._response_item(text(payload.get("type")), payload)
         elif kind == "event_msg":

@@ -94,9 +94,10 @@ def test_files_that_are_apart_still_count_each_step_once(ledger, tmp_path, famil
     paths = [family()[name].write(tmp_path / name / f"{name}.jsonl") for name in order]
     for path in paths:
         ledger.import_runs(path)
-    calls, messages, tokens = zip(*stored(ledger).values(), strict=True)
-    assert sorted(call for each in calls for call in each) == ["a", "b", "t"]
-    assert (sum(each.count(CLAIM) for each in messages), sum(tokens)) == (1, 20)
+    calls, _, tokens = zip(*stored(ledger).values(), strict=True)
+    assert (sorted(call for each in calls for call in each), sum(tokens)) == (["a", "b", "t"], 20)
+    said = log_of(ledger).find(kind="message.sent", body={"speaker": "agent"}).records(text=True)
+    assert [record.event.text for record in said].count(CLAIM) == 1
     assert [ledger.import_runs(path)[0].added for path in paths] == [0, 0, 0]
 
 
@@ -129,7 +130,7 @@ def test_a_copy_with_no_prompt_of_its_own_shows_what_was_asked_and_is_not_judged
     fork = with_real_ids(copy_of(parent, "a").say(CLAIM)).write(tmp_path / "saved/a.jsonl")
     [audit] = project.run("audit", fork, "--json").json
     assert (audit["tool_calls"], audit["certain"]) == (0, False)
-    assert "It is a fork" in audit["doubts"][0]
+    assert "is a fork" in audit["doubts"][0]
     assert RunView(log_of(ledger), audit["run"]).first_prompt == "Fix it."
 
 

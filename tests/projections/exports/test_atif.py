@@ -46,6 +46,14 @@ def test_a_step_that_another_program_added_is_not_lost(project, tmp_path):
     assert project.run("audit", tmp_path / "run.json", "--json").json[0]["claim"] == "unsupported"
 
 
+@pytest.mark.parametrize("field", ["occurred_us", "position"])
+def test_a_number_that_cannot_be_stored_does_not_stop_the_import(project, tmp_path, field):
+    project.run("import", Claude().user("Go.").bash("t").write(tmp_path / "s1.jsonl"))
+    exported = project.run("export", "--atif").out
+    (tmp_path / "run.json").write_text(exported.replace(f'"{field}": ', f'"{field}": {"9" * 30}'))
+    assert project.run("audit", tmp_path / "run.json", "--json").json[0]["tool_calls"] == 1
+
+
 def round_trip(project, folder, run):
     project.run("export", run, "--atif", "-o", folder / f"{run}.json")
     [audit] = project.run("--ledger", folder / "other.db", "audit", folder / f"{run}.json", "--json").json

@@ -8,12 +8,12 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from ....base.text import storable
 from ....core import events as ev
 from ....transcripts.transcript import Entry, Transcript
-from ....transcripts.values import dig, objects, text
+from ....transcripts.values import dig, integer, objects, text
 from ...generic.runs import fingerprint
 from .steps import results_of
 
@@ -43,6 +43,9 @@ def read_exported(trajectory: dict[str, Any], path: Path, format: str) -> Transc
         carried = [msgspec.convert(dig(step, "extra", "runcard"), list[ExportedEvent]) for step in steps]
     except msgspec.ValidationError:
         return None
+    parts = (part for items in carried for item in items for part in (item.occurred_us, *astuple(item.event)))
+    if any(type(part) is int and integer(part) is None for part in (*parts, *astuple(run.described))):
+        return None  # It is too large to store, so runcard did not write it.
     outputs = {
         text(result.get("source_call_id")): result.get("content") for step in steps for result in results_of(step)
     }

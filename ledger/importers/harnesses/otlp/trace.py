@@ -19,7 +19,7 @@ from .envelopes import Span
 _MAX_DEPTH = 200  # Parent links can form a loop.
 _COSTS = ("gen_ai.usage.cost", "llm.cost.total", "operation.cost")
 
-Part = ChatMessage | ToolRequest | ToolReply
+SpanPart = ChatMessage | ToolRequest | ToolReply
 
 
 class Trace:
@@ -93,7 +93,7 @@ class Trace:
             else:
                 self._agenda.append((moment, partial(self._record_part, span, part)))
 
-    def _new_parts(self) -> Iterator[tuple[Span, Part, bool]]:
+    def _new_parts(self) -> Iterator[tuple[Span, SpanPart, bool]]:
         """Every request repeats the history, so only its output, and input that no earlier one held, is new."""
         known: Counter[object] = Counter()
         for span, inputs, outputs in self._turns:
@@ -109,7 +109,7 @@ class Trace:
     def _note_earlier_calls(self) -> None:
         self.dialogue.thread.note("gap", "The conversation's earlier calls are in another trace.", record="earlier")
 
-    def _record_part(self, span: Span, part: Part) -> None:
+    def _record_part(self, span: Span, part: SpanPart) -> None:
         dialogue = self.dialogue
         dialogue.begin_turn(span.id)
         if isinstance(part, ChatMessage):
@@ -148,7 +148,7 @@ class Trace:
         self.dialogue.end(call, outcome, (span.end_us - span.start_us) // 1000)
 
 
-def _parts(messages: list[ChatMessage]) -> Iterator[Part]:
+def _parts(messages: list[ChatMessage]) -> Iterator[SpanPart]:
     for message in messages:
         yield from message.replies
         if message.text.strip():
@@ -156,7 +156,7 @@ def _parts(messages: list[ChatMessage]) -> Iterator[Part]:
         yield from message.requests
 
 
-def _key(part: Part) -> object:
+def _key(part: SpanPart) -> object:
     if isinstance(part, ChatMessage):
         return part.speaker, part.text.strip()
     if isinstance(part, ToolRequest):
