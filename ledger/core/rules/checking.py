@@ -45,7 +45,7 @@ def decide_addition(state: RunState, actor: Actor, added: CheckAdded, baseline: 
     plan(state, (), baseline=baseline)
     known = state.checks.get(added.check.id)
     if known and state.is_task and _asks_less(added.check, known.check):
-        require_not_worker(state, actor, f"change what '{added.check.id}' expects")
+        require_not_worker(actor, f"change what '{added.check.id}' expects")
     return [] if known and known.check == added.check and known.command is not None else [added]
 
 
@@ -59,7 +59,7 @@ def decide_drop(state: RunState, actor: Actor, name: str, reason: str | None) ->
         remedy = "The owner can `runcard amend` it." if state.is_task else "Remove it from runcard.toml."
         raise Refused("cases come first", f"'{name}' belongs to the contract.", remedy)
     if state.is_task:
-        require_not_worker(state, actor, "drop a check from a task")
+        require_not_worker(actor, "drop a check from a task")
     return [CheckDropped(check=name, reason=reason)]
 
 
@@ -73,24 +73,24 @@ def decide_judgement(state: RunState, actor: Actor, now_us: int, judged: CheckJu
     if tree and not (state.candidate or "").removeprefix("sha256:").startswith(tree.removeprefix("sha256:")):
         raise Refused("PASS needs evidence", "the files have changed since that packet.", "Judge a new packet.")
     if is_blocking(state, entry):
-        require_not_worker(state, actor, f"judge '{judged.check}', whose category is blocking")
+        require_not_worker(actor, f"judge '{judged.check}', whose category is blocking")
     if entry.outcome and not entry.stale and entry.outcome.actor.role != "worker":
-        require_not_worker(state, actor, f"overrule {entry.outcome.actor.name} on files that have not changed")
+        require_not_worker(actor, f"overrule {entry.outcome.actor.name} on files that have not changed")
     waiting = [e.check.id for e in state.checks.values() if e.check.preflight and e.result != "pass" and e is not entry]
     if waiting and state.is_task and not entry.check.preflight:
         raise Refused("pre-flight comes first", f"{listed(waiting)} has not passed.", "Run `runcard check` first.")
     if judged.result in ("pass", "time_sensitive"):
-        _require_support(state, actor, now_us, entry, judged)
+        _require_support(actor, now_us, entry, judged)
     return [judged]
 
 
-def _require_support(state: RunState, actor: Actor, now_us: int, entry: CheckState, judged: CheckJudged) -> None:
+def _require_support(actor: Actor, now_us: int, entry: CheckState, judged: CheckJudged) -> None:
     kind = entry.check.evidence or "person"
     if judged.evidence == "model":
         cause = "a second model's opinion is not independent evidence."
         raise Refused("no self-sign-off", cause, f"Give {_NEEDS[kind]}.")
     if kind == "person" and actor.role == "worker":
-        require_not_worker(state, actor, f"judge '{judged.check}', which needs a person")
+        require_not_worker(actor, f"judge '{judged.check}', which needs a person")
     if judged.result == "time_sensitive":
         if not (judged.recheck_owner and _given(judged.source) and (judged.recheck_us or 0) > now_us):
             cause = "a time-sensitive result needs an owner, a source and a future time to recheck."
@@ -117,7 +117,7 @@ def decide_deferral(state: RunState, actor: Actor, deferral: CheckDeferred, is_d
     if not state.is_task:
         remedy = "Drop the check, take it out of runcard.toml, or `runcard start` a contract with a goal."
         raise Refused("a deferral is explicit", "only a task contract has deferrals.", remedy)
-    require_not_worker(state, actor, "accept a deferral")
+    require_not_worker(actor, "accept a deferral")
     if state.contract.owner_key:  # Any other name is only declared, and a deferral waives a check.
         require_owner(state, actor, "accept a deferral")
     if is_blocking(state, entry) or entry.check.preflight:

@@ -26,7 +26,7 @@ def require_owner(state: RunState, actor: Actor, act: str) -> None:
         )
 
 
-def require_not_worker(state: RunState, actor: Actor, act: str) -> None:
+def require_not_worker(actor: Actor, act: str) -> None:
     if actor.role == "worker":
         raise Refused(
             "no self-sign-off", f"the worker cannot {act}.", "Ask a checker or the owner to do it, with --as NAME."

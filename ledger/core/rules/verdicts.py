@@ -45,7 +45,7 @@ def decide_verdict(
             raise Refused("a revision names its discrepancy", "no check fails.", "Say what is wrong, with --reason.")
         return _revise(state, discrepancies[0].check.id if discrepancies else None, reason, ())
     if state.is_task:
-        require_not_worker(state, actor, f"give the verdict {value}, which closes the run")
+        require_not_worker(actor, f"give the verdict {value}, which closes the run")
     return closing(state, value, "budget" if value == "timebox" else "finished", reason)
 
 

@@ -1,0 +1,271 @@
+"""What history leaves in a run's state, where no decision shows it by itself."""
+
+from msgspec.structs import replace
+
+from runcard.ledger.base.ids import private_workspace
+from runcard.ledger.core import events as ev
+from runcard.ledger.core.contract.model import Check
+from runcard.ledger.core.events import RUNTIME, WORKER, Actor
+from runcard.ledger.core.rules.evidence import protected_changes
+from runcard.ledger.core.rules.roles import without_ownership
+from runcard.ledger.core.rules.state import copied
+from support.given import (
+    ADDED,
+    CHECKER,
+    DONE,
+    FAILED,
+    LINT,
+    OWNER,
+    RUN,
+    SESSION,
+    STOPPED,
+    UNIT,
+    WORDING,
+    By,
+    acted,
+    cases,
+    deferred,
+    edited,
+    given,
+    judged,
+    project,
+    ran,
+    restored,
+    task,
+    terms,
+    verdict,
+)
+
+NO_FILES = private_workspace(RUN)
+BUILD = Check(id="build", run="make", outputs=("dist/",), junit="report.xml")
+SOURCES = replace(UNIT, covers=("src/",))
+
+
+def began(check="unit", **fields):
+    return ev.CheckStarted(check=check, **fields)
+
+
+def adopted(*checks, **others):
+    return ev.ContractAdopted(contract=terms(*checks, **others))
+
+
+@cases("history, then", {
+    "an edit": ([task(), ran(), edited()], None),
+    "an edit that is undone": (
+        [task(), ran(), edited(), edited(before="file:2", after="file:3"), edited(before="file:3", after="file:1")],
+        "pass"),
+    "an edit whose bytes nobody saw": ([task(), ran(), edited(before="unseen", after="unseen")], None),
+    "an edit of what is ignored": ([task(ignore=("*.py",)), ran(), edited()], "pass"),
+    "of what it covers": ([task(SOURCES), ran(), edited("src/a")], None),
+    "of what it does not": ([task(SOURCES), ran(), edited()], "pass"),
+    "a new .gitignore": ([task(SOURCES), ran(), edited("docs/.gitignore")], None),
+    "new rules outside the tree": ([task(SOURCES), ran(), edited(".git/info/exclude", None, "rules:1")], None),
+    "rules that have gone": ([task(SOURCES), ran(), edited(".git/info/exclude", "rules:1", None)], None),
+    "another check's output": ([task(UNIT, BUILD), ran(), began("build"), edited("dist/a")], None),
+    "its report": ([task(UNIT, BUILD), ran(), began("build"), edited("report.xml")], "pass"),
+    "its report, while it does not run": ([task(UNIT, BUILD), ran(), edited("report.xml")], None),
+    "the output of a confirming run": (
+        [task(UNIT, BUILD), ran(), began("build", confirming=True), edited("dist/a")], "pass"),
+    "an amendment of other checks": ([task(), ran(), adopted(LINT, UNIT)], "pass"),
+    "of this check": ([task(), ran(), adopted(SOURCES)], None),
+    "of what is ignored": ([task(ignore=("*.py",)), ran(), adopted()], None),
+    "another execution": ([task(), ran(), began()], "unknown"),
+    "that has ended": ([task(), began(), ran(started=2)], "pass"),
+    "while an older one ends": ([task(), began(), began(), ran(started=2)], "unknown"),
+    "a baseline": ([task(), ran(), began(baseline=True), ran(result="fail", baseline=True)], "pass"),
+    "the execution of a check that has gone": (
+        [task(), ran(), began("gone"), ran("gone", "fail"), deferred("gone")], "pass"),
+})  # fmt: skip
+def test_what_leaves_a_result_current(history, then):
+    assert given(*history).checks["unit"].current == then
+
+
+def test_each_check_remembers_where_it_came_from():
+    def checks(*history):
+        return [(name, each.command, each.ad_hoc, each.added_later) for name, each in given(*history).checks.items()]
+
+    assert checks(task()) == [("unit", "pytest", False, False)]
+    assert checks(task(), ADDED, adopted(LINT)) == [
+        ("lint", "ruff", False, True),
+        ("make-1", ADDED.command, True, True),
+    ]
+    assert checks(project(), ADDED, adopted(LINT, goal=None)) == [
+        ("lint", "ruff", False, False),
+        ("make-1", ADDED.command, True, False),
+    ]
+    assert checks(project(), ADDED, adopted(replace(LINT, id="make-1"), goal=None)) == [
+        ("make-1", "ruff", False, False)
+    ]
+    assert checks(project(), ev.ContractAdopted()) == []
+
+
+def test_a_check_keeps_its_baseline_and_who_deferred_it():
+    entry = given(task(), ran(result="fail", baseline=True), deferred("unit")).checks["unit"]
+    assert (entry.baseline.seq, entry.baseline.event.result, entry.baseline.actor) == (2, "fail", RUNTIME)
+    assert (entry.deferral.seq, entry.deferral.event, entry.deferral.accepted_by) == (3, deferred("unit").event, "dana")
+
+
+def test_a_change_ends_every_valid_verdict_and_the_first_cause_is_kept():
+    state = given(task(), verdict(), edited(), verdict(), verdict(), edited("other"))
+    assert [each.invalidated_by.seq for each in state.verdicts] == [3, 6, 6]
+    assert [list(each.drift) for each in state.verdicts] == [["app.py"], [], ["other"]]
+
+
+def test_only_the_ignored_part_of_a_change_is_kept_apart():
+    both = ev.ArtifactChanged(changes=(ev.Change("a.py", "file:1"), ev.Change("b.md", "file:1")))
+    state = given(task(ignore=("*.md",)), verdict(), verdict(), verdict(), both)
+    assert (list(state.verdict.drift), list(state.verdict.ignored_drift), state.tree) == (
+        ["a.py"],
+        ["b.md"],
+        "sha256:aa",
+    )
+
+
+def test_named_artifacts_are_part_of_what_a_verdict_is_about():
+    def named(*pairs):
+        return given(task(), edited(), *(edited(name, None, state, None) for name, state in pairs))
+
+    assert (named(("a", None)).candidate, named(("a", "named:1"), ("b", "named:2")).named) == (
+        "sha256:bb",
+        {"a": "named:1", "b": "named:2"},
+    )
+    assert len({named().candidate, named(("a", "named:1")).candidate, named(("a", "named:2")).candidate}) == 3
+
+
+FROM_COMMIT = replace(task(protect=("*.py",)), committed={"app.py": "file:2"})
+PROTECTING = terms(protect=("*.py",))
+
+
+@cases("history, then", {
+    "it began unlike the commit": ([FROM_COMMIT], ["app.py"]),
+    "and was put back": ([FROM_COMMIT, edited()], []),
+    "and then changed again": ([FROM_COMMIT, edited(), restored()], ["app.py"]),
+    "another file": ([FROM_COMMIT, edited(), edited("b.py")], ["b.py"]),
+    "an amendment keeps the baseline": ([FROM_COMMIT, ev.ContractAdopted(contract=PROTECTING)], ["app.py"]),
+    "another commit replaces it": (
+        [FROM_COMMIT, ev.ContractAdopted(contract=PROTECTING, committed={"b.py": None})], ["b.py"]),
+    "and can be met": (
+        [FROM_COMMIT, ev.ContractAdopted(contract=PROTECTING, committed={"b.py": "file:2"}), edited("b.py")], []),
+    "a checker's PASS accepts nothing": ([FROM_COMMIT, By(verdict(), CHECKER)], ["app.py"]),
+    "nor the owner's partial one": ([FROM_COMMIT, By(verdict(partial=True), OWNER)], ["app.py"]),
+    "nor their other verdicts": ([FROM_COMMIT, By(verdict("fail"), OWNER)], ["app.py"]),
+    "the owner's PASS is the new baseline": ([FROM_COMMIT, By(verdict(), OWNER), edited()], ["app.py"]),
+    "patterns from an earlier attempt": ([replace(task(), protect=("*.py",)), edited()], ["app.py"]),
+    "a session has none": ([SESSION, edited()], []),
+})  # fmt: skip
+def test_which_protected_files_have_changed(history, then):
+    assert protected_changes(given(*history)) == then
+
+
+@cases("history, revision, rounds", {
+    "a change before any verdict": ([task(), edited(), began()], "none", 0),
+    "a revision that is asked": ([task(), *FAILED, began(), acted()], "asked", 0),
+    "and made": ([task(), *FAILED, edited()], "made", 0),
+    "and checked": ([task(), *FAILED, edited(), began(), began()], "none", 1),
+    "twice": ([task(), *FAILED, edited(), *FAILED, edited(), began()], "none", 2),
+    "or judged": ([task(WORDING), verdict("revise"), edited(), judged()], "none", 1),
+    "or reviewed": ([task(), *FAILED, edited(), verdict("revise")], "asked", 1),
+    "or passed on reused results": ([task(), *FAILED, edited(), verdict()], "none", 1),
+    "or found wanting": ([task(), *FAILED, edited(), verdict("timebox", discrepancy="unit")], "none", 1),
+    "but not if it is stopped": ([task(), *FAILED, edited(), verdict("blocked")], "made", 0),
+    "a check's output is no revision": ([task(BUILD), verdict("revise"), began("build"), edited("dist/a")], "asked", 0),
+    "a PASS ends the request": ([task(), *FAILED, verdict()], "none", 0),
+    "a partial one does not": ([task(), *FAILED, verdict(partial=True)], "asked", 0),
+    "with no files, acting is revising": ([By(task(), workspace=NO_FILES), *FAILED, acted()], "made", 0),
+    "once that is asked": ([By(task(), workspace=NO_FILES), acted()], "none", 0),
+    "a project counts no rounds": ([project(), *FAILED, edited(), began()], "none", 0),
+})  # fmt: skip
+def test_rounds(history, revision, rounds):
+    state = given(*history)
+    assert (state.revision, state.rounds_used) == (revision, rounds)
+
+
+def said(speaker, **fields):
+    return ev.MessageSent(speaker=speaker, **fields)
+
+
+def call(decision):
+    return ev.CallGated(call="c1", tool="refund", decision=decision, why="")
+
+
+@cases("history, phase", {
+    "a new run": ([task()], "idle"),
+    "a check": ([task(), began()], "running"),
+    "an action": ([task(), acted()], "running"),
+    "one that is imported late": ([task(), acted(position=1)], "idle"),
+    "a call": ([task(), call("deny")], "running"),
+    "a held call": ([task(), call("hold")], "waiting"),
+    "a claim": (
+        [task(), call("hold"), ev.CallApproved(call="c1"), ev.RunStopped(), ev.CallClaimed(call="c1")], "running"),
+    "a message": ([task(), said("agent")], "running"),
+    "silence": ([task(), ev.RunStopped(), said("user")], "stopped"),
+    "a session's last word": ([SESSION, said("agent")], "stopped"),
+    "its next prompt": ([SESSION, said("agent"), said("user")], "running"),
+    "a helper's last word": ([SESSION, said("agent", subagent="s")], "running"),
+    "an imported word": ([SESSION, said("agent", position=1)], "running"),
+    "its end": ([SESSION, acted(), ev.SessionNoted(what="ended")], "stopped"),
+    "another note": ([SESSION, acted(), ev.SessionNoted(what="compacted")], "running"),
+    "a transcript": ([By(SESSION, workspace=NO_FILES), acted()], "stopped"),
+    "that hooks take up": ([By(SESSION, workspace=NO_FILES), SESSION, acted()], "running"),
+    "or the reverse": ([SESSION, By(SESSION, workspace=NO_FILES), acted()], "running"),
+    "done, for good": ([task(), DONE, STOPPED], "done"),
+    "done in part": ([task(), replace(DONE, partial=True)], "partial"),
+    "failed": ([task(), replace(DONE, verdict="fail")], "failed"),
+    "stopped": ([task(), STOPPED], "partial"),
+})  # fmt: skip
+def test_a_runs_phase(history, phase):
+    assert given(*history).phase == phase
+
+
+def test_a_run_remembers_its_beginning():
+    start = replace(task(), agent="robin", contract_path="task.toml")
+    state = given(
+        By(start, Actor("kim", "worker")),
+        adopted(),
+        By(acted().event, Actor("sam", "worker")),
+        By(acted().event, OWNER),
+    )
+    assert (state.seq, state.contract_path, state.workers) == (4, "task.toml", {"robin", "kim", "sam"})
+    state = given(By(task(), OWNER), ev.ContractAdopted(contract_path="new.toml"))
+    assert (state.contract_path, state.workers) == ("new.toml", set())
+    state = given(By(SESSION, at=5), By(replace(SESSION, session="s2"), at=9))
+    assert (state.session, state.started_us) == (SESSION, 5)
+
+
+def usage(amount, turn=None, subagent=None):
+    return ev.UsageReported(input_tokens=amount, output_tokens=amount, cost_usd=amount, turn=turn, subagent=subagent)
+
+
+@cases("reports, total", {
+    "none": ([ev.UsageReported()], None),
+    "turns add up": ([usage(2, "t1"), usage(3, "t2")], 5),
+    "so do reports with no turn": ([usage(2), usage(3)], 5),
+    "a turn's later report replaces its earlier one": ([usage(4, "t1"), usage(2, "t2"), usage(3, "t2")], 7),
+    "in each conversation": ([usage(2, "t1", "a"), usage(4, "t1"), usage(3, "t1", "a")], 7),
+})  # fmt: skip
+def test_usage(reports, total):
+    spent = given(task(), *reports).spent
+    assert (spent.input_tokens, spent.output_tokens, spent.cost_usd, spent.tokens) == (
+        total,
+        total,
+        total,
+        total and 2 * total,
+    )
+
+
+def test_a_call_is_counted_once():
+    assert given(task(), call("allow"), acted(gated=True), acted(), call("deny")).spent.tool_calls == 3
+
+
+def test_a_copy_of_the_state_shares_nothing_that_changes():
+    history = [task(), *FAILED, call("hold")]
+    state = given(*history)
+    copy = copied(state)
+    assert copy == state and copy.contract is state.contract
+    copy.checks["unit"].outcome.drift["a"] = copy.verdicts[0].drift["a"] = None
+    copy.waiting.clear()
+    assert state == given(*history)
+
+
+def test_an_act_that_anyone_may_do_is_not_done_as_the_owner():
+    assert [without_ownership(each) for each in (OWNER, WORKER)] == [Actor("dana", "checker"), WORKER]
