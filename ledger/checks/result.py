@@ -121,17 +121,28 @@ def _hidden_failure(check: Check, ran: Ran, runners: dict[int, Invocation], repo
             if is_settled
             else Reading("unknown", "its shell text cannot be read; put it in a script, and run that")
         )
+    if ran.misread:
+        return Reading("unknown", f"`sh` is dash here, which has no `{ran.misread}`; run the text with `bash -c`")
     for index, part in enumerate(ran.parts):
         is_runner = index in runners and runners[index].runs_tests
-        if not _must_succeed(part, is_runner, check) or (status := ran.statuses.get(index)) == 0:
+        name, status = f"`{' '.join(part.argv[:3]).replace(UNKNOWN, '…').strip()}`", ran.statuses.get(index)
+        if part.failure == Failure.EXPECTED and _gave_no_answer(part, status):
+            return Reading("unknown", f"{name} should fail, but exit {status} means that it could not run; correct it")
+        if not _must_succeed(part, is_runner, check) or status == 0:
             continue
-        name = f"`{' '.join(part.argv[:3]).replace(UNKNOWN, '…').strip()}`"
         if status is None:
             if part.span is None and not (is_runner and report and report.complete and not part.piped_to):
                 return Reading("unknown", f"the shell hides the exit code of {name}; {_SHOW_IT}", report)
         elif reading := _hidden_status(part, name, status, ending_of(status, None, "", is_runner=False), is_runner):
             return Reading(reading.result, reading.actual, report)
     return None
+
+
+def _gave_no_answer(part: ShellCommand, status: int | None) -> bool:
+    """`! grep TODO src` also exits 0 when there is no `grep`, or no `src`."""
+    if part.program in ("command", "type", "hash"):  # For these, that a program is missing is the answer.
+        return False
+    return status in (126, 127) or (status == 2 and part.is_predicate and part.program != "which")
 
 
 def _must_succeed(part: ShellCommand, is_runner: bool, check: Check) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +11,7 @@ from msgspec import Struct
 
 from ..base.process import Command, Execution, Sink, execute
 from ..core.contract.model import Check
-from ..shell import exits
+from ..shell import exits, watching
 from ..shell.exits import Failure, ShellCommand
 from ..testoutput import read_output
 
@@ -19,6 +20,7 @@ class Ran(Struct, frozen=True):
     execution: Execution
     parts: list[ShellCommand] | None = None  # None if the text cannot be parsed.
     statuses: dict[int, int] = {}  # By place in `parts`, for those that were watched and began.
+    misread: str | None = None  # Bash syntax in text that dash ran.
 
 
 def run_check(
@@ -51,10 +53,14 @@ def run_check(
     if (at := exits.text_given_to(argv)) is None:
         return Ran(run(argv), [ShellCommand(argv, Failure.SHOWN)])
     parts = exits.commands_in(argv[at], " ".join(argv[1:at]))
-    if not exits.can_be_watched(argv):
+    if (shell := watching.shell_of(argv)) is None:
         return Ran(run(argv), parts and [ShellCommand(part.argv, part.failure) for part in parts])
+    is_dash = Path(shutil.which(shell) or shell).resolve().name == "dash"
+    misread = watching.misread_by_dash(argv[at]) if is_dash else None
     with tempfile.TemporaryDirectory(prefix="runcard-") as folder:
         notes = Path(folder, "statuses")
         notes.touch()
-        argv[at] = exits.watched(argv[at], parts or (), str(notes))
-        return Ran(run(argv), parts, exits.statuses_in(notes.read_text() if notes.exists() else ""))
+        argv[at] = watching.watched(argv[at], parts or (), str(notes))
+        execution = run(argv)
+        statuses = watching.statuses_in(notes.read_text() if notes.exists() else "", parts or ())
+    return Ran(execution, parts, statuses, misread)

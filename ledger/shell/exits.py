@@ -1,18 +1,19 @@
-"""Which commands of shell text can fail without the text failing, and how to learn whether they did."""
+"""Which commands of shell text can fail without the text failing."""
 
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from .options import Options, names
 from .parse import parse_with_spans
 from .syntax import (
     LAST_STATUS,
+    UNKNOWN,
     Chain,
     Choice,
     Function,
@@ -37,6 +38,7 @@ _HOUSEKEEPING = names(
 )
 _JUMPS = names("break continue exit return")
 _SET_UP = names("cd pushd source .")
+_SIGNALS = re.compile(r"%|\bp?kill|\bjobs\b")
 _MOST_NESTED = 8
 
 
@@ -47,15 +49,17 @@ class Failure(IntEnum):
     PRINTED_OVER = 1  # Only filters and prints come after it, as in `cmd | tail` or `cmd; echo done`.
     PASSED_OVER = 2  # Other work goes on as if it had not happened.
     HANDLED = 3  # The text asks about it, and acts on the answer.
-    EXPECTED = 4  # `! cmd`
+    EXPECTED = 4  # It is meant to fail: `! cmd`, or `if cmd; then exit 1; fi`.
 
 
 class ShellCommand(Struct, frozen=True):
     argv: list[str]
     failure: Failure
-    span: tuple[int, int] | None = None  # In bytes of the text, if it can be watched there.
+    span: tuple[int, int] | None = None  # Its place in the text, if it can be watched there.
     piped_to: tuple[tuple[str, ...], ...] = ()
     writes: tuple[str, ...] = ()
+    is_retried: bool = False  # As in `cmd && break`, so only its last status counts.
+    ends_no_script: bool = False  # Even under `set -e`.
 
     @property
     def program(self) -> str:
@@ -63,39 +67,29 @@ class ShellCommand(Struct, frozen=True):
 
     @property
     def is_housekeeping(self) -> bool:
-        return self.program in _HOUSEKEEPING
+        return self.program in _HOUSEKEEPING and not (self.program == "wait" and self.argv[1:])
+
+    @property
+    def is_predicate(self) -> bool:
+        return _is_predicate(self.argv)
 
 
 def commands_in(text: str, options: str = "") -> list[ShellCommand] | None:
     """None if the text cannot be parsed. `options` are the shell's own, such as `-e -o pipefail`."""
-    return _Walk(text, options.split(), 0).commands(Failure.SHOWN)
+    commands = _Walk(text, options.split(), 0).commands(Failure.SHOWN)
+    if commands is None or not any(map(_is_work, commands)):
+        return commands
+    # Beside real work, a question whose answer is only printed may be the check itself, or just for show.
+    return [
+        replace(each, failure=Failure.PASSED_OVER)
+        if each.is_predicate and each.failure == Failure.PRINTED_OVER
+        else each
+        for each in commands
+    ]
 
 
-def watched(text: str, commands: Sequence[ShellCommand], notes: str) -> str:
-    """The same script, which also notes in a file when each command with a hidden failure begins, and its status."""
-    source = text.encode("utf-8", "surrogateescape")
-    additions = []
-    for number, command in enumerate(commands):
-        if command.span and command.failure != Failure.SHOWN and not command.is_housekeeping:
-            # `_runcard` hands on the status that it found, and `&& :` keeps `set -e` from acting on an earlier one.
-            additions += [
-                (command.span[0], f"{{ _runcard +{number} && :; "),
-                (command.span[1], f"; _runcard {number}; }}"),
-            ]
-    for at, addition in sorted(additions, reverse=True):
-        source = source[:at] + addition.encode() + source[at:]
-    note = f'_runcard() {{ set -- "$1" "$?"; echo "$1 $2" >> {shlex.quote(notes)}; return "$2"; }}; '
-    return note + source.decode("utf-8", "surrogateescape") if additions else text
-
-
-def statuses_in(notes: str) -> dict[int, int]:
-    """For each command that began, its first failure or else 0. One that never ended was cut short by `set -e`."""
-    statuses: dict[int, int] = {}
-    running: dict[int, int] = {}
-    for begins, number, status in re.findall(r"^(\+?)(\d{1,9}) (\d{1,3})$", notes, re.MULTILINE):
-        running[int(number)] = running.get(int(number), 0) + (1 if begins else -1)
-        statuses[int(number)] = statuses.get(int(number), 0) or (0 if begins else int(status))
-    return {number: status or int(running[number] > 0) for number, status in statuses.items()}
+def _is_work(command: ShellCommand) -> bool:
+    return not (command.is_housekeeping or command.is_predicate or command.program in FILTERS | _SET_UP)
 
 
 class _Walk:
@@ -104,12 +98,21 @@ class _Walk:
         self.depth = depth
         self.errexit = self.pipefail = False
         self.on_exit = Failure.SHOWN  # What becomes of a failure at which `set -e` ends the shell.
+        self.at_least = Failure.SHOWN  # A trap can turn every later failure into exit 0.
+        self.work_follows = self.work_precedes = False  # In this script, or in one around it.
+        self.uncalled: dict[str, Script] = {}
+        self.functions: set[str] = set()
         self._set(options)
 
     def commands(self, failure: Failure) -> list[ShellCommand] | None:
         self.on_exit = failure
         script = parse_with_spans(self.text)
-        return None if script is None else list(self._script(script, failure))
+        if script is None:
+            return None
+        commands = list(self._script(script, failure))
+        while self.uncalled:
+            commands += self._script(self.uncalled.popitem()[1], Failure.HANDLED)
+        return commands
 
     def _set(self, arguments: list[str]) -> None:
         for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
@@ -121,10 +124,12 @@ class _Walk:
     def _script(self, script: Script, failure: Failure) -> Iterator[ShellCommand]:
         last_work = max((at for at, chain in enumerate(script) if not _only_prints(chain.pipelines)), default=-1)
         first_work = next((at for at, chain in enumerate(script) if _does_work(chain)), len(script))
+        outer = self.work_follows, self.work_precedes
         for index, chain in enumerate(script):
+            self.work_follows, self.work_precedes = outer[0] or index < last_work, outer[1] or index > first_work
             after = Failure.PASSED_OVER if index < last_work else Failure.PRINTED_OVER
             if (
-                index > first_work
+                self.work_precedes
                 and _words(chain.pipelines[-1].stages[0]) in (["true"], [":"])
                 and chain.pipelines[1:]
             ):
@@ -134,15 +139,17 @@ class _Walk:
             elif index == len(script) - 1:
                 yield from self._chain(chain, failure, failure)
             else:
-                after = max(failure, Failure.HANDLED if _takes_status(script[index + 1]) else after)
+                is_handled = self.work_follows and _takes_status(script[index + 1])
+                after = max(failure, Failure.HANDLED if is_handled else after)
                 yield from self._chain(
                     chain, after, self.on_exit if self.errexit and failure < Failure.HANDLED else after
                 )
+        self.work_follows, self.work_precedes = outer
 
     def _background(self, chain: Chain, failure: Failure, rest: Script) -> Iterator[ShellCommand]:
         """A job that is waited for is work like any other. One that is left running, or is signalled, is a server."""
         is_awaited = any(_words(later.pipelines[0].stages[0]) == ["wait"] for later in rest)
-        can_watch = is_awaited and not re.search(r"\$\{?!|%|\bp?kill|\bjobs\b", self.text)
+        can_watch = is_awaited and not _SIGNALS.search(self.text)
         failure = (
             failure if can_watch or (failure == Failure.PRINTED_OVER and "$!" not in self.text) else Failure.HANDLED
         )
@@ -155,21 +162,23 @@ class _Walk:
             rest = pipelines[index + 1 :]
             fallback = next((rest[at:] for at, later in enumerate(rest) if later.joined_by == "||"), None)
             own = failure if rest else of_last
-            if pipeline.negated:
+            is_retried = bool(rest) and rest[0].joined_by == "&&" and _leaves_loop(rest[0].stages[0])
+            if pipeline.negated or (rest and rest[0].joined_by == "&&" and _fails(rest[0])):
                 own = Failure.EXPECTED
             elif fallback and _fails(fallback[0]):
                 own = of_last
             elif fallback:
-                is_last_work = _only_prints(fallback) and failure <= Failure.PRINTED_OVER
+                is_last_work = _only_prints(fallback) and failure <= Failure.PRINTED_OVER and not self.work_follows
                 own = Failure.PRINTED_OVER if is_last_work else max(failure, Failure.HANDLED)
             elif (
                 rest
                 and own > Failure.SHOWN
-                and _program(pipeline.stages[-1]) in PREDICATES
+                and _is_predicate(_words(pipeline.stages[-1]))
                 and (not _only_prints(rest) or _program(rest[0].stages[0]) in _JUMPS)
             ):
                 own = max(own, Failure.HANDLED)  # As in `[ -d build ] && make`.
-            yield from self._pipeline(pipeline.stages, own)
+            for command in self._pipeline(pipeline.stages, max(own, self.at_least)):
+                yield replace(command, is_retried=True) if is_retried else command
 
     def _pipeline(self, stages: list[Stage], failure: Failure) -> Iterator[ShellCommand]:
         for index, stage in enumerate(stages):
@@ -177,7 +186,7 @@ class _Walk:
             if index and _is_filter(stage) and (readers or failure > Failure.SHOWN):
                 own = max(own, Failure.HANDLED)
             elif readers and not self.pipefail:
-                is_asked = _program(stage) in PREDICATES or any(map(_judges_text, readers))
+                is_asked = _is_predicate(_words(stage)) or any(map(_judges_text, readers))
                 hidden = Failure.PRINTED_OVER if all(map(_is_filter, readers)) else Failure.PASSED_OVER
                 own = max(own, Failure.HANDLED if is_asked else hidden)
             yield from self._stage(stage, own, tuple(tuple(_words(reader)) for reader in readers))
@@ -191,19 +200,36 @@ class _Walk:
                 yield from self._simple(stage, failure, readers)
             case Group():
                 yield from self._script(stage.body, failure)
+                if Failure.SHOWN < failure < Failure.HANDLED and stage.span and _opens_files(stage):
+                    yield ShellCommand(["{", UNKNOWN, "}"], failure, stage.span)  # It may never begin.
             case Choice():
-                is_idle = all(_only_prints(chain.pipelines) for branch in stage.branches for chain in branch)
-                is_last_work = is_idle and failure <= Failure.PRINTED_OVER
-                yield from self._script(stage.condition, Failure.PRINTED_OVER if is_last_work else Failure.HANDLED)
+                yield from self._condition(stage, failure)
                 for branch in stage.branches:
                     yield from self._script(branch, failure)
             case Loop():  # Only its last turn gives it a status.
                 yield from self._script(stage.condition, Failure.HANDLED)
                 yield from self._script(stage.body, max(failure, Failure.PASSED_OVER))
             case Function():
-                yield from self._script(stage.body, Failure.HANDLED)
+                self.uncalled[stage.name] = stage.body
+                self.functions.add(stage.name)
         self.on_exit = outer[0]
         self.errexit = outer[1] if readers or (isinstance(stage, Group) and stage.subshell) else self.errexit
+
+    def _condition(self, stage: Choice, failure: Failure) -> Iterator[ShellCommand]:
+        """Where the branches only print, or succeeding makes the text fail, the condition is itself the check."""
+        condition, then = stage.condition, stage.branches[0]
+        tests = [pipeline for chain in condition for pipeline in chain.pipelines]
+        is_negated = any(each.negated for each in tests)
+        is_idle = all(_only_prints(chain.pipelines) for branch in stage.branches for chain in branch)
+        is_aside = _only_asks(condition) and (is_negated or (self.work_precedes and not stage.branches[1:]))
+        if then and _fails(then[-1].pipelines[0]) and not is_negated:
+            own = Failure.EXPECTED
+        elif is_idle and failure <= Failure.PRINTED_OVER and not (self.work_follows or is_aside):
+            own = Failure.PRINTED_OVER
+        else:
+            own = Failure.HANDLED
+        plain = [replace(c, pipelines=[replace(each, negated=False) for each in c.pipelines]) for c in condition]
+        return self._script(plain, own)
 
     def _simple(self, stage: Simple, failure: Failure, readers: tuple[tuple[str, ...], ...]) -> Iterator[ShellCommand]:
         argv = _words(stage)
@@ -215,9 +241,18 @@ class _Walk:
             return
         if argv[0] == "set":
             self._set(argv[1:])
+        elif argv[0] == "trap" and re.search(r"\bexit 0\b.* (EXIT|ERR|0)\b", " ".join(argv), re.DOTALL):
+            self.at_least = Failure.PRINTED_OVER
+        elif argv[0] == "wait" and _SIGNALS.search(self.text):
+            failure = max(failure, Failure.HANDLED)
+        elif (body := self.uncalled.pop(argv[0], None)) is not None:  # The call shows its status, or is watched.
+            yield from self._script(body, failure if failure >= Failure.HANDLED else Failure.SHOWN)
         writes = tuple(literal(each.target) for each in stage.redirects if each.mode in ("write", "append"))
-        reads_status = any(LAST_STATUS * 2 in word for word in argv)  # Watching it would reset PIPESTATUS.
-        yield ShellCommand(argv, failure, None if reads_status else stage.span, readers, writes)
+        reads_status = stage.span and "pipestatus" in self.text[slice(*stage.span)].lower()  # Watching resets that.
+        is_script = argv[0] in self.functions or argv[0] in (".", "source", "eval")
+        ends_no_script = not is_script and (bool(readers) or failure == Failure.EXPECTED)
+        span = None if reads_status else stage.span
+        yield ShellCommand(argv, failure, span, readers, writes, ends_no_script=ends_no_script)
         if self.depth < _MOST_NESTED and (given := text_given_to(argv)):
             inner = _Walk(argv[given], argv[1:given], self.depth + 1).commands(failure)
             yield from (ShellCommand(each.argv, each.failure, None, each.piped_to, each.writes) for each in inner or ())
@@ -232,8 +267,13 @@ class _Walk:
             else Failure.PASSED_OVER
         )
         for command in self._script(part.script, max(failure, hidden)):
-            is_asked = command.program in PREDICATES and command.failure > Failure.SHOWN
-            yield ShellCommand(command.argv, Failure.HANDLED) if is_asked else command
+            # Bash 5.2 misreads a heredoc in braces within `$(...)`, so such a command cannot be watched.
+            has_heredoc = command.span and "<<" in self.text[slice(*command.span)]
+            is_asked = command.is_predicate or (has_heredoc and command.program in FILTERS)
+            if is_asked and command.failure > Failure.SHOWN:
+                yield ShellCommand(command.argv, Failure.HANDLED)
+            else:
+                yield replace(command, span=None) if has_heredoc else command
 
 
 def text_given_to(argv: Sequence[str]) -> int | None:
@@ -244,20 +284,29 @@ def text_given_to(argv: Sequence[str]) -> int | None:
     return argv.index(given[0]) if given and given[0] in argv[1:] and words[0] != "trap" else None
 
 
-def can_be_watched(argv: Sequence[str]) -> bool:
-    """The text goes to a POSIX shell on this machine."""
-    words = list(argv)
-    while (wrapped := unwrap(words)) and not wrapped.contained:
-        words = wrapped.argv
-    return program_of(words[0]) in names("sh bash dash ash zsh ksh")
-
-
 def _words(stage: Stage) -> list[str]:
     return [literal(word) for word in stage.words] if isinstance(stage, Simple) else []
 
 
 def _program(stage: Stage) -> str:
     return program_of(next(iter(_words(stage)), ""))
+
+
+def _is_predicate(argv: list[str]) -> bool:
+    program = program_of(next(iter(argv), ""))
+    return program in PREDICATES and (program != "command" or argv[1:2] in (["-v"], ["-V"]))
+
+
+def _only_asks(script: Script) -> bool:
+    return all(_is_predicate(_words(each.stages[-1])) for chain in script for each in chain.pipelines)
+
+
+def _opens_files(stage: Group) -> bool:
+    return any(each.mode != "text" and not literal(each.target).startswith("/dev/") for each in stage.redirects)
+
+
+def _leaves_loop(stage: Stage) -> bool:
+    return _words(stage) in (["break"], ["exit", "0"], ["return", "0"])
 
 
 def _judges_text(stage: Stage) -> bool:
@@ -274,15 +323,26 @@ def _is_filter(stage: Stage) -> bool:
 def _fails(pipeline: Pipeline) -> bool:
     stage = pipeline.stages[-1]
     if isinstance(stage, Group):
-        return bool(stage.body) and _fails(stage.body[-1].pipelines[0])
+        return bool(body := _without_idle_exit(stage)) and _fails(body[-1].pipelines[0])
     words = _words(stage)
     return words == ["false"] or (words[:1] in (["exit"], ["return"]) and words[1:] != ["0"])
+
+
+def _without_idle_exit(group: Group) -> Script:
+    """After another command, `exit` and `exit $?` only hand on the status of that one."""
+    words = _words(group.body[-1].pipelines[0].stages[0]) if group.body[1:] else []
+    return group.body[:-1] if words[:1] in (["exit"], ["return"]) and words[1:] in ([], [LAST_STATUS]) else group.body
 
 
 def _only_prints(pipelines: list[Pipeline]) -> bool:
     def is_idle(stage: Stage) -> bool:
         if isinstance(stage, Group):
-            return all(_only_prints(chain.pipelines) for chain in stage.body)
+            return all(_only_prints(chain.pipelines) for chain in _without_idle_exit(stage))
+        if isinstance(stage, Choice):
+            only_tests = all(_program(e.stages[-1]) == "test" for chain in stage.condition for e in chain.pipelines)
+            return only_tests and all(_only_prints(chain.pipelines) for branch in stage.branches for chain in branch)
+        if isinstance(stage, Simple) and not stage.words:
+            return not any(isinstance(part, Substitution) for _, value in stage.assignments for part in value)
         return _program(stage) in _HOUSEKEEPING or _is_filter(stage)
 
     return not any(map(_fails, pipelines)) and all(is_idle(each) for pipeline in pipelines for each in pipeline.stages)

@@ -10,6 +10,8 @@ import re
 
 from msgspec import Struct
 
+from .edits import Edit
+
 MARKER = "/runcard-heredoc/"
 
 _IN_CODE = re.compile(
@@ -25,31 +27,30 @@ class Heredoc(Struct, frozen=True):
     expands: bool
 
 
-def lift_heredocs(text: str) -> tuple[str, list[Heredoc]]:
-    """The text with a numbered marker in place of each heredoc, and their bodies."""
+def lift_heredocs(text: str) -> tuple[list[Edit], list[Heredoc]]:
+    """The edits that put a numbered marker in place of each heredoc, and their bodies."""
     if "<<" not in text:
-        return text, []
-    pieces: list[str] = []
+        return [], []
+    edits: list[Edit] = []
     heredocs: list[Heredoc] = []
     pending: list[re.Match[str]] = []
     nesting: list[str] = []
-    copied = at = 0
+    at = 0
     while token := (_IN_QUOTES if nesting and nesting[-1] == '"' else _IN_CODE).search(text, at):
         at, found = token.end(), token[0]
         if found == "\n" and pending:
-            pieces.append(text[copied:at])
             for opener in pending:
                 heredoc, at = _body(text, at, opener)
                 heredocs.append(heredoc)
-            copied, pending = at, []
+            edits.append((token.end(), at, ""))
+            pending = []
         elif token.lastgroup == "word" and nesting[-1:] != ["(("]:
-            pieces += text[copied : token.start()], f"< {MARKER}{len(heredocs) + len(pending)} "
-            copied = at
+            edits.append((token.start(), at, f"< {MARKER}{len(heredocs) + len(pending)} "))
             pending.append(token)
         else:
             _track(nesting, found)
     heredocs += [Heredoc("", expands=False)] * len(pending)
-    return "".join(pieces) + text[copied:], heredocs
+    return edits, heredocs
 
 
 def _track(nesting: list[str], token: str) -> None:

@@ -6,11 +6,12 @@ flattened to its stages and operators, and put together again with the shell's o
 
 from __future__ import annotations
 
-import os
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from .edits import edited, original_span
 from .grammar import statements_of
 from .heredocs import MARKER, Heredoc, lift_heredocs
 from .plain import parse_plain
@@ -46,6 +47,7 @@ _STATEMENTS = _FLATTENED | {
     "c_style_for_statement", "function_definition", "test_command", "variable_assignment", "variable_assignments",
     "declaration_command", "unset_command",
 }  # fmt: skip
+_WITH_SPANS = ("command", "test_command", "subshell", "compound_statement")
 _BRACES = {"{": (OPEN_BRACE,), "}": (CLOSE_BRACE,)}
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _QUOTED_ESCAPE = re.compile(r'\\(?:\n|([$`"\\]))')
@@ -74,12 +76,19 @@ def parse_with_spans(text: str) -> Script | None:
 
 
 def _parse(text: str, depth: int, *, spans: bool = False) -> Script:
-    lifted, heredocs = lift_heredocs(text)
-    source = (_SPLIT_WORD.sub("", lifted) if "\\\n" in lifted else lifted).encode("utf-8", "replace")
+    lifts, heredocs = lift_heredocs(text)
+    lifted = edited(text, lifts)
+    joins = [(*each.span(), "") for each in _SPLIT_WORD.finditer(lifted)] if "\\\n" in lifted else []
+    source = edited(lifted, joins).encode("utf-8", "replace")
     statements = statements_of(source)
     if statements is None:
         raise _Unreadable
-    return _Builder(source, heredocs, depth, text.encode("utf-8", "replace") if spans else None).script(statements)
+
+    def span_of(node: Node) -> tuple[int, int]:
+        start, end = (len(source[:at].decode()) for at in node.byte_range)
+        return original_span(original_span((start, end), joins), lifts)
+
+    return _Builder(source, heredocs, depth, span_of if spans else None).script(statements)
 
 
 def _unquoted(source: bytes) -> str:
@@ -100,21 +109,13 @@ def _alone(stage: Stage) -> Chain:
 
 
 class _Builder:
-    def __init__(self, source: bytes, heredocs: list[Heredoc], depth: int, original: bytes | None) -> None:
+    def __init__(
+        self, source: bytes, heredocs: list[Heredoc], depth: int, span_of: Callable[[Node], tuple[int, int]] | None
+    ) -> None:
         self.source = source
         self.heredocs = heredocs
         self.depth = depth
-        # Lifting heredocs moves what comes after them. Each stretch that is as it was written, and how far it moved.
-        self.unmoved: list[tuple[int, int, int]] = []
-        if original is not None:
-            head, tail = (len(os.path.commonprefix([source[::step], original[::step]])) for step in (1, -1))  # noqa: RUF071
-            self.unmoved = [(0, head, 0), (len(source) - tail, len(source), len(original) - len(source))]
-
-    def _span(self, node: Node) -> tuple[int, int] | None:
-        start, end = node.start_byte, node.end_byte
-        return next(
-            ((start + by, end + by) for first, last, by in self.unmoved if first <= start and end <= last), None
-        )
+        self.span_of = span_of
 
     def _text(self, node: Node | None) -> str:
         return self.source[node.start_byte : node.end_byte].decode("utf-8", "replace") if node else ""
@@ -155,8 +156,8 @@ class _Builder:
                 self._redirect(node, current.stages[-1])
             elif kind in _STATEMENTS:
                 current.stages.append(stage := self._stage(node))
-                if self.unmoved and isinstance(stage, Simple) and kind in ("command", "test_command"):
-                    stage.span = self._span(node)
+                if self.span_of and isinstance(stage, Simple | Group) and kind in _WITH_SPANS:
+                    stage.span = self.span_of(node)
         if not all(pipeline.stages for pipeline in pipelines):
             raise _Unreadable
         return Chain(pipelines)
@@ -229,11 +230,12 @@ class _Builder:
         descriptor = self._text(node.child_by_field_name("descriptor"))
         operator = next((child.type for child in node.children if not child.is_named), "")
         words = [self._word(child) for child in node.named_children if child.type != "file_descriptor"]
+        if self.span_of and isinstance(stage, Simple | Group) and stage.span:  # It can fail, and then nothing runs.
+            stage.span = stage.span[0], self.span_of(node)[1]
         if not words:
             return
         if isinstance(stage, Simple) and words[1:]:
             stage.words += words[1:]  # The grammar takes the arguments after a redirection as more targets.
-            stage.span = (stage.span[0], end[1]) if stage.span and (end := self._span(node)) else None
         target = literal(words[0])
         number = target.removeprefix(MARKER)
         if operator == "<" and number != target and number.isdecimal() and int(number) < len(self.heredocs):

@@ -41,13 +41,14 @@ class Simple(Struct):
     words: list[Word]
     assignments: list[tuple[str, Word]] = []
     redirects: list[Redirect] = []
-    span: tuple[int, int] | None = None  # Its bytes in the text. Only `parse_with_spans` gives them.
+    span: tuple[int, int] | None = None  # Its place in the text, with its redirections. From `parse_with_spans`.
 
 
 class Group(Struct):
     body: Script
     subshell: bool = False
     redirects: list[Redirect] = []
+    span: tuple[int, int] | None = None
 
 
 class Choice(Struct):

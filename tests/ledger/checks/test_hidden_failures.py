@@ -1,11 +1,15 @@
 """One table of shell text, really executed, and read both as a check and as an agent's call."""
 
+import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from runcard.ledger.base import process
+from runcard.ledger.checks.running import run_check
+from runcard.ledger.core.contract.model import Check
 from runcard.projections import audit_of
 
 # `pytest` here is a small script with pytest's words, since the real one is slow to start.
@@ -35,6 +39,10 @@ HIDING = [
     "set -e\npytest | wc -l\necho done",
     "cat <<EOF >/dev/null\né\nEOF\npytest >/dev/null || :",
     "FLAG=1 pytest >/dev/null; true",
+    "if ! pytest >/dev/null; then echo failed; fi",
+    "run() { pytest >/dev/null; echo done; }; run",
+    'pytest >/dev/null; status=$?; echo "exit $status"',
+    "cat <<A >/dev/null\na\nA\npytest <<B | wc -l\nb\nB\ncat <<C >/dev/null\nc\nC",
     "bash -c 'pytest >/dev/null; echo done'",
 ]
 
@@ -90,6 +98,31 @@ def test_the_same_text_passes_when_the_tests_do(ledger, text):
         ("false &", "unknown"),
         ("cat old.log", "unknown"),
         ("[ -d tests ] && pytest; echo done", "not_measured"),
+        ("env > absent/out.log; echo done", "fail"),
+        ("env < absent | tail -1", "fail"),
+        ("(cd . && env) > absent/out.log | cat", "fail"),
+        ("if ! false; then echo failed; fi", "fail"),
+        ("run() { false | tail -1; }; run", "fail"),
+        ("false; if [ $? -ne 0 ]; then echo failed; fi", "fail"),
+        ('false || status=$?; echo "exit $status"', "fail"),
+        ("false || { echo failed; exit; }", "fail"),
+        ("trap 'echo done; exit 0' EXIT; false", "fail"),
+        ("false & job=$!; wait $job; echo done", "fail"),
+        ("command false | cat", "fail"),
+        ("for n in 1 2; do false && break; sleep 0; done", "unknown"),
+        ("! no-such-grep TODO value.txt", "unknown"),
+        ("! grep -r TODO absent", "unknown"),
+        ("if no-such-grep TODO value.txt; then echo found; exit 1; fi", "unknown"),
+        ("pytest; [ -f report ] && cat report || echo none", "unknown"),
+        ("! command -v no-such-program", "pass"),
+        ("if ! no-such-program --version; then pytest; fi", "pass"),
+        ("pytest\nif [ -s errors.log ]; then cat errors.log; fi", "pass"),
+        ("clear_up() { false || true; }\nclear_up\npytest", "pass"),
+        ("if true; then false || true; fi\npytest", "pass"),
+        ("for n in 1 2; do expr $n - 1 && break; done", "pass"),
+        ("seq 99999 > long.log\ncat long.log | head -1\npytest", "pass"),
+        ("sleep 9 & server=$!; pytest; kill $server; wait $server; echo done", "pass"),
+        ("py\\\ntest | cat", "pass"),
         ("false || true; pytest", "pass"),
         ("pytest; false || true", "pass"),
         ("rm absent; pytest", "pass"),
@@ -118,6 +151,33 @@ def test_shell_text_that_is_an_argument_is_watched_too(project, ledger):
 def test_watching_leaves_what_the_text_sees_as_it_was(ledger):
     text = "false || [ $? = 1 ] || exit 9; NAME=x printenv NAME | cat; cd / ; pwd; true"
     assert result_of(ledger, text, expect="x\n/") == "pass"
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "env true last; basename -- x$_; true",
+        "set -x; env true; env true",
+        "set -u; env true | cat",
+        "trap 'echo trapped' ERR 2>/dev/null; false; ! false; false || env true",
+        "false | env true; expr 1 + ${PIPESTATUS[0]:-5} ; true",
+        "x=$(cat <<E | cat\né\nE\n)\nbasename $x | cat",
+        "tr a b <<E 2>&1; echo done\na\nE",
+        "run() { false; echo late; }\nrun | cat",
+    ],
+)
+def test_watching_changes_no_output_and_no_status(project, shell, text):
+    argv = [shell, "-ec" if "\n" in text else "-c", text]
+    plain = subprocess.run(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env={"PATH": os.defpath})
+    watched = run_check(Check(id="it"), ["env", "-i", f"PATH={os.defpath}", *argv], str(project.root)).execution
+    assert (watched.exit_code, watched.output) == (plain.returncode, plain.stdout)
+
+
+@pytest.mark.skipif(not shutil.which("dash"), reason="dash is not installed")
+@pytest.mark.parametrize("text", ["false &>/dev/null", "if [[ -f value.txt ]]; then exit 1; fi"])
+def test_bash_syntax_that_dash_gets_wrong_is_no_pass(ledger, text):
+    assert [result_of(ledger, [shell, "-c", text]) for shell in ("dash", "bash")] == ["unknown", "fail"]
 
 
 def test_a_saved_summary_gives_no_count(ledger):
