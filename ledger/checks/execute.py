@@ -28,7 +28,7 @@ from ..store.verify import first_fault
 from ..workspace.scan import Cause, Scan
 from ..workspace.watching import Watch
 from . import adhoc, bytecode, reports
-from .coverage import idle_patterns, require_covered_files
+from .coverage import doubts_about_patterns, links_leaving, require_covered_files
 from .outcome import Checked, CheckResult, conclude, result_of
 from .result import Reading, read_result
 from .running import Ran, run_check
@@ -59,7 +59,7 @@ class Checker(Struct, kw_only=True):
         with journal.refusals("check", self.actor):
             entries = plan(journal.state(), only, baseline=self.baseline)
         if scan and self.warn:
-            for doubt in idle_patterns(journal.state(), entries, scan):
+            for doubt in doubts_about_patterns(journal.state(), entries, self._root, scan):
                 self.warn(doubt)
         results, interrupted, scan = self._each_once([entry.check.id for entry in entries], scan)
         is_settled = all(each.result in ("pass", "fail") for each in results) and not self.baseline
@@ -92,10 +92,16 @@ class Checker(Struct, kw_only=True):
         """Running a command is not an act of ownership, so it needs no signature. The verdict may."""
         return without_ownership(self.actor)
 
+    @property
+    def _root(self) -> str:
+        return self.journal.workspace.root if self.journal.workspace else os.getcwd()
+
     def _can_reuse(self, entry: CheckState, scan: Scan | None) -> bool:
         """Only where a change would have been seen, and the result is as it was recorded."""
         journal = self.journal
         if entry.outcome is None or entry.current not in ("pass", "fail"):
+            return False
+        if links_leaving(entry.check.covers, self._root, scan):
             return False
         is_watched = not journal.blind_spots(scan) if scan else bool(journal.state().named)
         is_latest = not failure_elsewhere(journal, entry)
@@ -114,8 +120,7 @@ class Checker(Struct, kw_only=True):
     def _execute(
         self, entry: CheckState, before: Scan | None, *, confirming: bool = False
     ) -> tuple[CheckResult, bool, Scan | None]:
-        journal, check = self.journal, entry.check
-        root = journal.workspace.root if journal.workspace else os.getcwd()
+        journal, check, root = self.journal, entry.check, self._root
         cwd = os.path.normpath(os.path.join(root, check.cwd))
         require_covered_files(check, before)
         if self.on_start:

@@ -72,14 +72,20 @@ def _beside_task(said: Answer, journal: Journal) -> Answer:
 
 
 def failure_elsewhere(journal: Journal, entry: CheckState) -> Recorded | None:
-    """A later execution of the same check on these files, in another run, if the latest of them failed."""
+    """A later execution of the same check on these files, in another run, if the latest of them failed.
+
+    For a check with `covers`, other files may differ and the covered ones still be the same, so any failure counts.
+    """
     own, state = entry.outcome, journal.state()
     if own is None or not isinstance(own.event, CheckFinished) or own.event.identity is None:
         return None
-    same, failure = {(own.event.identity, tree) for tree in (own.event.tree, state.candidate)}, None
+    trees, failure = (own.event.tree, state.candidate), None
     for record in journal.log.of_kind("check.finished", state.workspace or "", after=own.seq):
-        if isinstance(event := record.event, CheckFinished) and (event.identity, event.tree) in same:
-            failure = record if event.result == "fail" else None if event.result == "pass" else failure
+        if isinstance(event := record.event, CheckFinished) and event.identity == own.event.identity:
+            if event.result == "fail" and (event.tree in trees or entry.check.covers):
+                failure = record
+            elif event.result == "pass" and event.tree in trees:
+                failure = None
     return failure
 
 

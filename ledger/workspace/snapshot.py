@@ -120,10 +120,20 @@ def _state(path: bytes, folder: int, status: os.stat_result, keep: Keep) -> str 
 
 
 def _unwatched_target(root: bytes, link: bytes, listing: Listing) -> bytes | None:
-    """Where a link leads, if that is outside the workspace or ignored."""
-    target = os.path.realpath(os.path.join(root, link))
+    """Where a link leads, if that is outside the workspace or ignored, or lies beyond a link that is."""
+    absolute = os.path.join(root, link)
+    target = os.path.realpath(absolute)
+    step = b"/"
+    for part in os.path.join(os.path.dirname(absolute), os.readlink(absolute)).split(b"/"):
+        step = os.path.normpath(os.path.join(step, part))
+        if step.startswith(root + b"/") and os.path.islink(step) and not _is_listed(step[len(root) + 1 :], listing):
+            return target
+        step = os.path.realpath(step)
     path = os.path.relpath(target, root)
-    at = bisect_left(listing.files, path)
-    is_listed = path == b"." or listing.files[at : at + 1] == [path] or path + b"/" in listing.folders
     is_awaited = not os.path.lexists(target) and path[: path.rfind(b"/") + 1] in listing.folders
-    return None if is_listed or is_awaited else target
+    return None if _is_listed(path, listing) or is_awaited else target
+
+
+def _is_listed(path: bytes, listing: Listing) -> bool:
+    at = bisect_left(listing.files, path)
+    return path == b"." or listing.files[at : at + 1] == [path] or path + b"/" in listing.folders

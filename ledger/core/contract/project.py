@@ -23,8 +23,9 @@ def with_project(task: Contract, project: Contract | None) -> Contract:
     if project is None or project.goal is not None:
         return task
     taken, own_gates = {check.id for check in task.check}, tuple(gate for gate in task.gate if not gate.inherited)
-    if project.check and (own_ignore := tuple(each for each in task.ignore if each not in project.ignore)):
-        # A task cannot hide a change from the project's checks. Its own checks may still write to those paths.
+    own_ignore = tuple(each for each in task.ignore if each not in project.ignore)
+    if own_ignore and (project.check or project.protect):
+        # A task cannot hide a change from the project's checks or `protect`. Its own checks may still write there.
         widened = (
             check
             if any(_does_the_work_of(check, each) for each in project.check)

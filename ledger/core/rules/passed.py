@@ -63,6 +63,11 @@ def answer(state: RunState, now_us: int) -> Answer:
 def _without_verdict(state: RunState, now_us: int) -> tuple[Holds, str]:
     if discrepancies := failing(state):
         return "no", f"There is no verdict, and {label(discrepancies[0])} fails."
+    if protected := protected_changes(state):
+        return (
+            "unknown",
+            f"There is no verdict. Protected files changed, so a PASS needs the owner: {listed(protected)}.",
+        )
     return "unknown", f"There is no verdict{_unsettled(state, now_us)}. Run `{rerun_command(state)}`."
 
 

@@ -132,6 +132,24 @@ class TestWatchedFiles:
         ledger.check(command=GOOD)
         assert ledger.passed().not_covered == ("settings",)
 
+    @pytest.mark.parametrize(("ignored", "text"), [("value.txt", "current"), (".", "current/value.txt")])
+    def test_a_link_through_an_ignored_link_is_not_covered(self, project, ledger, ignored, text):
+        project.write(".gitignore", "current\n")
+        (project.root / "current").symlink_to(ignored)
+        (project.root / "settings").symlink_to(text)
+        ledger.check(command=GOOD)
+        assert ledger.passed().not_covered == ("settings",)
+
+    @pytest.mark.parametrize(("target", "read"), [("../lib/value", "src/link"), ("../lib", "src/link/value")])
+    def test_a_result_is_not_reused_across_a_link_that_leaves_what_it_covers(self, project, target, read):
+        project.write("src/app", "")
+        project.write("lib/value", "good")
+        (project.root / "src/link").symlink_to(target)
+        first = project.run("check", "--covers", "src/", "--", "grep", "-q", "good", read)
+        assert first.code == 0 and "src/link is a link to lib/value" in first.err
+        project.write("lib/value", "bad")
+        assert project.run("check", "--reuse").code == 1
+
     @pytest.mark.parametrize("kernel_tells", [True, False])
     @pytest.mark.parametrize(
         "command",
@@ -263,3 +281,22 @@ def test_advice_names_reuse_when_that_spares_work(project, changed, spared):
     project.run("check", "--covers", "*.txt", "--", GOOD)
     project.write(changed, "good news")
     assert [("--reuse" in project.run(command).out) for command in ("passed", "status")] == [spared, spared]
+
+
+def test_another_runs_failure_on_the_covered_files_is_not_reused_away(project, ledger, tmp_path):
+    contract = {"check": [{"id": "up", "run": f"test ! -e {tmp_path}/down", "covers": ["value.txt"]}]}
+    first = ledger.run(contract)
+    assert first.check()
+    (tmp_path / "down").touch()
+    project.write("notes", "one")
+    assert not ledger.run(contract).check()
+    project.write("notes", "two")
+    assert not first.check(reuse=True)
+
+
+def test_a_tasks_ignore_does_not_hide_what_the_project_protects(project, ledger):
+    project.write("runcard.toml", 'protect = ["tests/"]\n')
+    project.write("tests/run.sh", "false")
+    run = ledger.run({"goal": "g", "ignore": ["tests/"], "check": [{"id": "t", "run": "sh tests/run.sh"}]})
+    project.write("tests/run.sh", "true")
+    assert not run.check() and "Protected files changed" in ledger.passed().reason

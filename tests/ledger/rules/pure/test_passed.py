@@ -103,6 +103,7 @@ HOLDS = "PASS at #3 holds: unit passed."
         [task(UNIT, FEE), due_at(HOUR)], "unknown",
         "There is no verdict: unit is not measured and fee is overdue. Run `runcard check`."),
     "no verdict on a passing check": ([task(), ran()], "unknown", "There is no verdict. Run `runcard check --reuse`."),
+    "no verdict on protected files": ([task(protect=("*.py",)), edited(), ran()], "unknown", "the owner: app.py."),
     "no verdict on a judged one": ([task(WORDING), judged()], "unknown", "There is no verdict. Run `runcard check`."),
     "no verdict on a failing one": (
         [task(), ADDED, ran("make-1", "fail")], "no", "There is no verdict, and make 'a test' fails."),
