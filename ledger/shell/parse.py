@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -52,6 +53,8 @@ _BRACES = {"{": (OPEN_BRACE,), "}": (CLOSE_BRACE,)}
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _QUOTED_ESCAPE = re.compile(r'\\(?:\n|([$`"\\]))')
 _C_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|[0-7]{1,3}|.)", re.DOTALL)
+_BEFORE_COMPOUND = re.compile(r"(?<![^\s;&|(])(?:(!)|time)[ \t]+(?=(?:\{|if|for|while|until|case)\s)")
+_KEYWORDS = frozenset("{ } then elif else fi do done esac".split())
 _SPLIT_WORD = re.compile(r"(?<=[^\s\\])\\\n(?=\S)")
 
 
@@ -69,16 +72,19 @@ def parse(text: str) -> Script | None:
 
 
 def parse_with_spans(text: str) -> Script | None:
-    try:
-        return _parse(text, 0, spans=True)
-    except (_Unreadable, RecursionError):
-        return None
+    """The spans are used to rewrite the text, so a tree that takes a keyword for a program is refused."""
+    for mended in (False, True):
+        with suppress(_Unreadable, RecursionError):
+            return _parse(text, 0, spans=True, mended=mended)
+    return None
 
 
-def _parse(text: str, depth: int, *, spans: bool = False) -> Script:
+def _parse(text: str, depth: int, *, spans: bool = False, mended: bool = False) -> Script:
     lifts, heredocs = lift_heredocs(text)
     lifted = edited(text, lifts)
     joins = [(*each.span(), "") for each in _SPLIT_WORD.finditer(lifted)] if "\\\n" in lifted else []
+    if mended:  # The grammar knows `!` and `time` only before a simple command. These mean the same to us.
+        joins = sorted(joins + [(*m.span(), "! : | " if m[1] else "") for m in _BEFORE_COMPOUND.finditer(lifted)])
     source = edited(lifted, joins).encode("utf-8", "replace")
     statements = statements_of(source)
     if statements is None:
@@ -158,6 +164,8 @@ class _Builder:
                 current.stages.append(stage := self._stage(node))
                 if self.span_of and isinstance(stage, Simple | Group) and kind in _WITH_SPANS:
                     stage.span = self.span_of(node)
+                    if self._text(node.child_by_field_name("name")) in _KEYWORDS:
+                        raise _Unreadable
         if not all(pipeline.stages for pipeline in pipelines):
             raise _Unreadable
         return Chain(pipelines)

@@ -1,9 +1,4 @@
-"""Mutates the rules with mutmut, and fails if a mutant survives the pure tests with no explanation.
-
-Usage: python tests/support/mutate.py [FOLDER]
-
-With a FOLDER, the work is kept there, and a later run repeats only what changed or survived.
-"""
+"""Mutates the rules with mutmut, and fails if a mutant survives the pure tests with no explanation."""
 
 import ast
 import os
@@ -36,10 +31,10 @@ KILLED = (1, 3, -24, 24, 36, 152, 255)  # A test failed, or ran out of time.
 
 def lay_out(folder):
     """In the installed shape, since mutmut names a module after its path."""
-    shutil.copytree(ROOT / "ledger", folder / "runcard/ledger", dirs_exist_ok=True)
-    shutil.copytree(ROOT / TESTS, folder / TESTS, dirs_exist_ok=True, ignore=shutil.ignore_patterns("test_every_*"))
+    shutil.copytree(ROOT / "ledger", folder / "runcard/ledger")
+    shutil.copytree(ROOT / TESTS, folder / TESTS, ignore=shutil.ignore_patterns("test_every_*"))
     (folder / "runcard/__init__.py").touch()
-    (folder / "tests/support").mkdir(exist_ok=True)
+    (folder / "tests/support").mkdir()
     shutil.copy(ROOT / "tests/support/given.py", folder / "tests/support")
     (folder / "pyproject.toml").write_text(SETTINGS)
 
@@ -78,17 +73,13 @@ def change_of(name, path):
 
 
 def main(folder):
-    is_repeat = (folder / "mutants").exists()
     lay_out(folder)
     os.chdir(folder)
     command = [sys.executable, "-m", "mutmut", "run", "--max-children", "1"]
     environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    with open("mutmut.log", "w") as log:
-        done = subprocess.run(command, env=environment, stdout=log)
-        if is_repeat and not done.returncode and (again := [name for name, code, *_ in mutants() if code in SURVIVED]):
-            done = subprocess.run([*command, *again], env=environment, stdout=log)
+    done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True)
     if done.returncode:
-        return f"mutmut failed:\n{Path('mutmut.log').read_text()[-4000:]}"
+        return f"mutmut failed:\n{done.stdout[-4000:]}"
     explained = tomllib.loads(EXPLANATIONS.read_text())
     unused = {(function, part) for function, parts in explained.items() for part in parts}
     counts = Counter()
@@ -110,4 +101,4 @@ def main(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        sys.exit(main(Path(sys.argv[1] if sys.argv[1:] else temporary).resolve()))
+        sys.exit(main(Path(temporary).resolve()))

@@ -6,6 +6,8 @@ import subprocess
 import sys
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from runcard.ledger.base import process
 from runcard.ledger.checks.running import run_check
@@ -114,6 +116,8 @@ def test_the_same_text_passes_when_the_tests_do(ledger, text):
         ("! grep -r TODO absent", "unknown"),
         ("if no-such-grep TODO value.txt; then echo found; exit 1; fi", "unknown"),
         ("pytest; [ -f report ] && cat report || echo none", "unknown"),
+        ("if ! { cd . && false; }; then echo failed; fi", "fail"),
+        ("if ! { cd . && pytest; }; then exit 1; fi", "pass"),
         ("! command -v no-such-program", "pass"),
         ("if ! no-such-program --version; then pytest; fi", "pass"),
         ("pytest\nif [ -s errors.log ]; then cat errors.log; fi", "pass"),
@@ -164,13 +168,35 @@ def test_watching_leaves_what_the_text_sees_as_it_was(ledger):
         "false | env true; expr 1 + ${PIPESTATUS[0]:-5} ; true",
         "x=$(cat <<E | cat\né\nE\n)\nbasename $x | cat",
         "tr a b <<E 2>&1; echo done\na\nE",
+        "if ! { for n in 1 2; do expr $n | cat; done; }; then echo no; fi; true",
         "run() { false; echo late; }\nrun | cat",
     ],
 )
-def test_watching_changes_no_output_and_no_status(project, shell, text):
-    argv = [shell, "-ec" if "\n" in text else "-c", text]
+def test_watching_changes_no_output_and_no_status(shell, text):
+    assert_unchanged_by_watching([shell, "-ec" if "\n" in text else "-c", text])
+
+
+SHAPES = [
+    *("A; B", "A\nB", "A && B", "A || B", "{ A; } | cat", "( A )", "{ A; } 2>err.log", "! { A; }", "A; echo $?"),
+    *("if A; then B; fi", "for n in 1 2; do A; done", 'x=$( A ); echo "$x $( B )"', "{ tr a b <<E | cat\na\nE\nA; }"),
+]
+scripts = st.recursive(
+    st.sampled_from(["expr 1", "expr 0", "expr 2 + $? 2>&1", "X=1 expr 3 </dev/null"]),
+    lambda inner: st.builds(
+        lambda s, a, b: s.translate({ord("A"): a, ord("B"): b}), st.sampled_from(SHAPES), inner, inner
+    ),
+    max_leaves=8,
+)
+
+
+@given(st.sampled_from(["sh -c", "sh -ec", "bash -c", "bash -eo pipefail -c"]), scripts)
+def test_watching_changes_nothing_however_the_text_is_put_together(shell, text):
+    assert_unchanged_by_watching([*shell.split(), text])
+
+
+def assert_unchanged_by_watching(argv):
     plain = subprocess.run(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env={"PATH": os.defpath})
-    watched = run_check(Check(id="it"), ["env", "-i", f"PATH={os.defpath}", *argv], str(project.root)).execution
+    watched = run_check(Check(id="it"), ["env", "-i", f"PATH={os.defpath}", *argv], ".").execution
     assert (watched.exit_code, watched.output) == (plain.returncode, plain.stdout)
 
 
