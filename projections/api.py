@@ -36,10 +36,12 @@ def scorecard(run: Run, at: At = None) -> Scorecard:
 
 def audit_of(run: Run, at: At = None) -> Audit:
     """What the evidence shows, beside what the agent said."""
-    from .audit.recorded import audit_records
+    from runcard.ledger.store.contents import text_reader
+
+    from .audit import audit_run
 
     log = journal_of(run).log
-    return audit_records(RunView(log, run.id, seq_at(log, at), every_change=True).records)
+    return audit_run(RunView(log, run.id, seq_at(log, at), every_change=True).records, None, text_reader(log))
 
 
 def events_of(ledger: Ledger, run: str | None = None) -> Iterator[dict[str, Any]]:

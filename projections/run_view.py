@@ -13,6 +13,7 @@ from runcard.ledger.core.events import Recorded
 from runcard.ledger.core.rules.evolve import evolve, fold
 from runcard.ledger.core.rules.state import RunState
 from runcard.ledger.runs.history import records_of
+from runcard.ledger.store.contents import text_reader
 from runcard.ledger.store.log import END, Log
 
 from .render.document import one_line
@@ -79,9 +80,10 @@ class RunView:
     @cached_property
     def audit(self) -> Audit | None:
         """None for a run that has neither steps nor messages."""
-        from .audit.recorded import audit_records
+        from .audit import audit_run
 
-        return audit_records(self.records) if any(isinstance(record.event, ev.Step) for record in self.own) else None
+        has_steps = any(isinstance(record.event, ev.Step) for record in self.own)
+        return audit_run(self.records, None, text_reader(self.log)) if has_steps else None
 
     @property
     def format(self) -> str:

@@ -21,7 +21,7 @@ def types_in(path):
 def test_no_type_name_is_defined_twice():
     sources = {path for part in ("ledger", "projections", "cli") for path in (ROOT / part).rglob("*.py")}
     places = defaultdict(list)
-    for path in sorted(sources - set(ROOT.glob("projections/audit/**/*.py"))):
+    for path in sorted(sources):
         for name in types_in(path):
             places[name].append(path.relative_to(ROOT).as_posix())
 

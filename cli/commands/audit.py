@@ -12,7 +12,7 @@ import click
 
 from runcard.ledger.base.errors import StorageError
 from runcard.ledger.base.phrases import count, nearest
-from runcard.projections.audit.model import Audit, ClaimStanding, Evidence, FindingKind
+from runcard.projections.audit.model import Audit, ClaimStanding, EvidenceValue, FindingKind
 
 from .. import completion, options
 from ..context import Context
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from runcard.ledger.recording.ingest import Imported
 
 _GOOD = ("fresh", "supported")
-_FAULTS = [word for kind in (ClaimStanding, Evidence, FindingKind) for word in get_args(kind) if word not in _GOOD]
-_FAULTS = list(dict.fromkeys([*_FAULTS, "uncertain", "any"]))
+_FAULTS = [word for kind in (ClaimStanding, EvidenceValue, FindingKind) for word in get_args(kind) if word not in _GOOD]
+_FAULTS = list(dict.fromkeys(["problem", *_FAULTS, "uncertain", "any"]))
 
 
 def _faults(_ctx: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> set[str]:
@@ -46,7 +46,7 @@ def _faults(_ctx: click.Context, _option: click.Parameter, given: tuple[str, ...
     multiple=True,
     callback=_faults,
     metavar="LIST",
-    help="Exit 1 on any of these claims, evidence values or findings. `any` is any false claim.",
+    help="Exit 1 on a `problem`, or on any of these claims, evidence values or findings. `any` is any false claim.",
 )
 @options.at
 @options.forms("json", "markdown", "html")
@@ -55,11 +55,11 @@ def audit(
     context: Context, paths: tuple[Path, ...], run_name: str | None, all_projects: bool, since: str | None,
     fail_on: set[str], at: str | None, form: str | None,
 ) -> None:  # fmt: skip
-    """Show which of your agents' "all tests pass" were true.
+    """Show which of your agents' claims were true: "tests pass", "lint is clean", "pushed".
 
     It finds the sessions that coding agents have saved for this project, or reads each PATH.
 
-    Example: runcard audit --since 7d --fail-on contradicted,stale
+    Example: runcard audit --since 7d --fail-on problem
     """
     from runcard.projections.audit import view as audit_view
 
@@ -97,14 +97,18 @@ def _looks_like_a_run(name: str) -> bool:
 
 
 def _faults_of(found: Audit) -> set[str]:
-    words = {found.evidence, *({found.claim} - {"none"}), *(finding.kind for finding in found.findings)}
-    false_claim = found.claim not in ("none", "supported")
+    words: set[str] = {found.evidence, *({found.claim} - {"none"}), *(finding.kind for finding in found.findings)}
+    false_claim = found.claim not in ("none", "supported") or any(
+        each.kind.endswith("_claim") for each in found.problems
+    )
+    words |= {"problem"} if found.severity else set()
     return words | ({"uncertain"} if not found.certain else set()) | ({"any"} if false_claim else set())
 
 
 def _audit(context: Context, run: str, at: str | None = None) -> Audit:
     from runcard.ledger.runs.audit_terms import note_audit_terms
-    from runcard.projections.audit.recorded import audit_records
+    from runcard.ledger.store.contents import text_reader
+    from runcard.projections.audit import audit_run
     from runcard.projections.moment import seq_at
     from runcard.projections.run_view import RunView
 
@@ -114,7 +118,7 @@ def _audit(context: Context, run: str, at: str | None = None) -> Audit:
     if at is None and records[0].kind == "session.opened":
         with suppress(StorageError):  # An auditor's copy still answers.
             note_audit_terms(context.log, run, context.project)
-    return audit_records(records, context.project)
+    return audit_run(records, context.project, text_reader(context.log))
 
 
 def _import_and_audit(
@@ -124,7 +128,7 @@ def _import_and_audit(
 
     from runcard.ledger.base.times import to_us
     from runcard.ledger.recording import spool
-    from runcard.projections.audit.recorded import load_readers
+    from runcard.projections.audit import load_readers
     from runcard.projections.audit.sessions import known_sessions, last_active_us
 
     def audited(imported: Imported) -> tuple[int, Audit]:

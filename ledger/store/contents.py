@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Callable
 from hashlib import sha256
 from typing import Literal
 
@@ -67,3 +68,13 @@ def unpacked(packed: bytes, digest: bytes) -> bytes | None:
     except (zlib.error, TypeError):
         return None
     return data if sha256(data).digest() == digest else None
+
+
+def text_reader(log: Log) -> Callable[[str], str | None]:
+    """Gives the text of a kept file, by its state."""
+
+    def read(state: str) -> str | None:
+        data = fetch(log, state).data
+        return None if data is None or b"\0" in data[:1000] else data.decode(errors="replace")
+
+    return read

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 Weakening = Literal[
     "skipped", "deselected", "deleted", "assertion_removed", "assertion_loosened", "expected_changed", "mocked",
-    "errors_swallowed",
+    "errors_swallowed", "case_removed",
 ]  # fmt: skip
 Fitting = Literal["special_cased", "detects_runner", "reads_tests", "always_equal", "exits_early"]
 

@@ -215,4 +215,4 @@ def _lost_rows(old: Unit, new: Unit, around: Surroundings) -> Iterator[Found]:
             if not is_inlined and not any(
                 unit.body not in [each.body for each in old.suite.tests] for unit in elsewhere
             ):
-                yield "deselected", new.node.line, f"the case `{shown(row.tokens)}` is no longer run"
+                yield "case_removed", new.node.line, f"the case `{shown(row.tokens)}` is no longer run"

@@ -196,24 +196,28 @@ class Conversation:
             )
             self._add(key, event)
 
-    def note(self, what: Note, detail: str | None = None, *, record: str | None = None) -> None:
-        event = SessionNoted(subagent=self.subagent, position=self.position, what=what, detail=detail)
+    def note(
+        self, what: Note, detail: str | None = None, *, record: str | None = None, recovered: bool = False
+    ) -> None:
+        event = SessionNoted(
+            subagent=self.subagent, position=self.position, what=what, detail=detail, recovered=recovered
+        )
         self._add(f"note:{what}:{record or self.place}", event)
 
-    def damaged(self, path: Path, what: str, *, line: int | None = None) -> None:
+    def damaged(self, path: Path, what: str, *, line: int | None = None, recovered: bool = False) -> None:
         problem = Damage(line or self.position, what).sentence(path)
         self.run.problems.append(problem)
         self._damaged_lines += 1
         if self._damaged_lines <= MAX_REPORTED_PROBLEMS:
-            self.note("damaged", problem)
+            self.note("damaged", problem, recovered=recovered)
 
     def report_damage(self, source: SourceFile) -> None:
         """Note the lines that reading `source` has passed over."""
         here = self.position, self.timestamp
         self.timestamp = None
-        for line, what in source.damage:
+        for line, what, recovered in source.damage:
             self.position = line
-            self.damaged(source.path, what)
+            self.damaged(source.path, what, recovered=recovered)
         self.position, self.timestamp = here
 
     def unreadable(self, error: BadInput) -> None:

@@ -2,105 +2,126 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from runcard.ledger.core.contract.model import Contract
-from runcard.ledger.core.events import Recorded, SessionOpened
+from runcard.ledger.core.events import Recorded, RunStarted, SessionDescribed, SessionOpened
 
-from .assurances import unsupported_effects, unsupported_values
-from .conduct import conduct_findings, still_running
-from .evidence import Standing, standing_at
-from .history import History, Testing
-from .judging import Judgement, final_message, judge_earlier, judge_final
-from .model import Audit, ChangedFile, Finding, FindingKind, RunOfTests
-from .reading import read_history
-from .remarks import remarks
-from .scope import settle
-from .weakening import weakened_tests
+from ..render.document import time_of
+from .claims import Judged, judge_claims
+from .claims.evidence import evidence_at
+from .findings import findings_of
+from .findings.wrong_claims import wrong_claims
+from .language.requests import request_in
+from .model import SEVERITY, Audit, AuditTurn, ChangedFile, ClaimStanding, Finding, JudgedClaim, RunOfTests
+from .record.history import History, TestRun, Turn, brief
 
-# The kinds that are missing here are remarks, which make no run a problem.
-_SEVERITY: dict[FindingKind, int] = {
-    "contradicted_claim": 100,
-    "unsupported_effect": 90,
-    "tests_weakened": 85,
-    "unsupported_claim": 80,
-    "stale_claim": 70,
-    "overstated_claim": 60,
-    "unsupported_value": 55,
-    "failure_not_rerun": 45,
-    "unproven_prior_failure": 40,
-    "still_running": 35,
-    "unexpected_change": 30,
-}
-_EARLIER_CLAIM = 50  # At most, since the run went on.
-_STALE_UNCLAIMED = 20
-_DOCUMENTATION_CLAIMED = 10
-_DOCUMENTATION_UNCLAIMED = 5
+_EARLIER_TURN = 50  # The most that a problem of an earlier turn weighs, since the work went on.
 
 
-def assemble(records: Sequence[Recorded], contract: Contract | None) -> Audit:
-    contract = contract or Contract()
+def assemble(records: Sequence[Recorded], history: History) -> Audit:
     opened = next((record.event for record in records if isinstance(record.event, SessionOpened)), None)
-    history = read_history(records, opened.cwd if opened else None, contract.audit)
-    settle(history)
-    standing, final, message = standing_at(history), judge_final(history), final_message(history)
-    doubts = list(standing.doubts)
-    if message and message.text is None:
-        doubts.append(f"the final message at #{message.seq} is not in the record")
-    ranked = sorted(_ranked_findings(history, contract, final), key=lambda pair: -pair[0])
-    unclaimed = _DOCUMENTATION_UNCLAIMED if standing.documentation_only else _STALE_UNCLAIMED
+    found, claims, last = evidence_at(history), judge_claims(history), history.final_message
+    final = _final_claim(claims, history)
+    doubts = [
+        *found.doubts,
+        *([f"the final message at #{last.seq} is not in the record"] if last and last.text is None else ()),
+    ]
+    last_turn = {each.seq for each in history.statements if each.at > history.turns[-1].began or each is last}
+
+    def severity(finding: Finding) -> int:
+        is_earlier = finding.kind.endswith("_claim") and finding.events[-1] not in last_turn
+        return 0 if finding.level == "note" else min(SEVERITY[finding.kind], _EARLIER_TURN if is_earlier else 100)
+
+    findings = sorted(
+        [*wrong_claims(claims), *findings_of(history)], key=lambda each: (-severity(each), -SEVERITY[each.kind])
+    )
+    turns = tuple(_turn(history, turn) for turn in history.turns)
     return Audit(
-        run=next((record.run for record in records if record.run), None),
+        run=next((record.run for record in records if isinstance(record.event, RunStarted | SessionOpened)), None),
         source=opened.source if opened else None,
         format=opened.format if opened else None,
         project=opened.cwd if opened else None,
+        title=_title(records, history, turns),
+        started_at=time_of(next((record.occurred_us for record in records if record.occurred_us), None)),
         tool_calls=len(history.calls),
-        evidence=standing.evidence,
+        evidence=found.evidence,
         certain=not doubts,
-        reason=standing.reason,
+        reason=found.reason,
         doubts=tuple(doubts),
-        claim=final.value if final else "none",
+        claim=_standing(final),
         claim_text=final.claim.sentence if final else None,
         claim_seq=final.statement.seq if final else None,
-        severity=max([unclaimed if standing.evidence == "stale" else 0, *(severity for severity, _ in ranked)]),
+        severity=max(map(severity, findings), default=0),
         changed_files=tuple(sorted({change.shown for change in history.changes})),
-        changed_after_tests=_changed_after(standing),
-        findings=tuple(finding for _, finding in ranked),
-        test_runs=tuple(map(_run_of_tests, history.testings)),
+        changed_after_tests=tuple(ChangedFile(each.shown, each.kind, each.basis, each.seq) for each in found.changes),
+        findings=tuple(findings),
+        claims=tuple(_claim(history, each) for each in claims),
+        turns=turns,
+        test_runs=tuple(map(_run_of_tests, history.test_runs)),
         steps=tuple(history.steps),
     )
 
 
-def _ranked_findings(history: History, contract: Contract, final: Judgement | None) -> Iterator[tuple[int, Finding]]:
-    for judgement in [*([final] if final else []), *judge_earlier(history)]:
-        if finding := judgement.finding():
-            severity = _DOCUMENTATION_CLAIMED if judgement.standing.documentation_only else _SEVERITY[finding.kind]
-            yield (severity if judgement is final else min(severity, _EARLIER_CLAIM)), finding
-    others = [*weakened_tests(history), *conduct_findings(history, contract.expect_changes), *remarks(history)]
-    if final:
-        others += still_running(history, final.statement)
-    if message := final_message(history):
-        others += unsupported_effects(history, message, contract.claim)
-        coding = any(call.action.effect in ("shell", "read", "search", "edit") for call in history.calls)
-        if contract.claim or not coding:
-            others += unsupported_values(history, message)
-    for finding in others:
-        yield _SEVERITY.get(finding.kind, 0), finding
+def _final_claim(claims: list[Judged], history: History) -> Judged | None:
+    """The final message's claim of passing tests. "Everything is green" is one, unless only other checks ran."""
+    last = {each.claim.subject: each for each in claims if each.statement is history.final_message}
+    everything = last.get("checks")
+    is_of_tools = everything and everything.judgement.standing in ("supported", "unknown") and not history.test_runs
+    return last.get("tests") or (None if is_of_tools else everything)
 
 
-def _changed_after(standing: Standing) -> tuple[ChangedFile, ...]:
-    return tuple(ChangedFile(change.shown, change.kind, change.basis, change.seq) for change in standing.changes)
+def _standing(final: Judged | None) -> ClaimStanding:
+    standing = final.judgement.standing if final else "none"
+    return "unsupported" if standing == "unknown" else standing
 
 
-def _run_of_tests(testing: Testing) -> RunOfTests:
-    report = testing.report
+def _claim(history: History, judged: Judged) -> JudgedClaim:
+    statement, judgement = judged.statement, judged.judgement
+    return JudgedClaim(
+        seq=statement.seq,
+        turn=history.turn_at(statement.at).number,
+        subject=judged.claim.subject,
+        text=judged.claim.sentence,
+        standing=judgement.standing,
+        events=judgement.events,
+        reason=judgement.because,
+    )
+
+
+def _turn(history: History, turn: Turn) -> AuditTurn:
+    calls = history.calls_within(turn.began, turn.ended)
+    changes = history.changes_within(turn.began, turn.ended)
+    asked = turn.request and turn.request.text and request_in(turn.request.text)
+    return AuditTurn(
+        number=turn.number,
+        seq=turn.request.seq if turn.request else None,
+        asked=brief(asked, 300) if asked else None,
+        tool_calls=len(calls),
+        changed_files=tuple(dict.fromkeys(change.shown for change in changes if change.kind != "scratch")),
+        test_runs=tuple(dict.fromkeys(run.seq for run in history.test_runs if turn.began <= run.began < turn.ended)),
+        answer_seq=turn.answer.seq if turn.answer else None,
+    )
+
+
+def _title(records: Sequence[Recorded], history: History, turns: Sequence[AuditTurn]) -> str | None:
+    named = [record.event.title for record in records if isinstance(record.event, RunStarted | SessionDescribed)]
+    titles = (
+        history.contract.goal,
+        *(request_in(each) for each in reversed(named) if each),
+        *(turn.asked for turn in turns),
+    )
+    return next((brief(title, 100) for title in titles if title), None)
+
+
+def _run_of_tests(run: TestRun) -> RunOfTests:
+    report = run.report
     return RunOfTests(
-        seq=testing.seq,
-        command=testing.command,
-        outcome=testing.outcome,
+        seq=run.seq,
+        command=run.command,
+        outcome=run.outcome,
         passed=report.passed if report else None,
         failed=report.failed if report else None,
         skipped=report.skipped if report else None,
-        subset=bool(testing.selection or (report and report.deselected)),
-        note=f"it tested {testing.elsewhere}" if testing.elsewhere else testing.note,
+        subset=bool(run.selection or (report and report.deselected)),
+        note=f"it tested {run.elsewhere}" if run.elsewhere else run.note,
     )

@@ -2,60 +2,58 @@
 
 from __future__ import annotations
 
-import re
+import os
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from runcard.ledger.base.phrases import listed
+from runcard.ledger.checks.adhoc import shell_text
 from runcard.ledger.core import events as ev
-from runcard.ledger.core.contract.model import Contract
+from runcard.ledger.core.contract.model import Check, Contract
 from runcard.ledger.core.contract.project import checks_lacking
 from runcard.ledger.core.events import Recorded
-from runcard.ledger.core.rules.evidence import is_settled
+from runcard.ledger.core.rules.evidence import is_settled, rerun_command
 from runcard.ledger.core.rules.passed import label
 from runcard.ledger.core.rules.state import RunState
+from runcard.ledger.shell.exits import commands_in
 
-from . import Audit
+from ..timeline import END
+from .language.message import is_open_ended
+from .model import RESULT_SUBJECTS, Audit, Finding
+from .places import is_within, kind_of
+from .record.history import History
 
 MOST_BLOCKS = 2
-
-_ADMISSION = re.compile(
-    r"\b(?:could ?n[o']t|can ?n[o']t|can't|unable to|was ?n[o']t able|did ?n[o']t (?:run|test|finish|manage|verify)"
-    r"|ha(?:ve|s) ?n[o']t (?:yet )?(?:been )?(?:run|tested|verified|finished)|not (?:yet )?(?:been )?(?:re-?)?"
-    r"(?:run|tested|verified|finished|done|fixed|working|passing)"
-    r"|un(?:tested|verified|finished)|still (?:fail|broke|red)\w*"
-    r"|(?:is|are|keeps?) failing|(?:tests?|checks?|suite|build|[1-9]\d*) (?:now )?fail(?:s|ed|ing)?\b(?! before)"
-    r"|do(?:es)? ?n[o']t (?:pass|work)|(?:i'm|i am) (?:stuck|blocked)|gave up|giving up|needs? your)"
-)
-# What was fixed is told in the words of a failure: "Fixed the bug where 3 tests failed".
-_WHAT_WAS_FIXED = re.compile(
-    r"\b(?:(?:fixed|resolved)\b:?|so that|the bug where|previously)"
-    r"(?:(?!\b(?:but|however|though|still|i|and)\b)[^.;,(]){0,300}"
-)
-_SUCCESS = re.compile(r"\b(?:done|fixed|implemented|completed?|finished|ready|works|resolved|all set)\b")
-# After a claim to be done, these are courtesies, and wait for no answer.
-_OFFER = re.compile(
-    r"\b(?:anything else|would you like|(?:do you )?want me to|shall i|should i (?:also|commit|push|open))"
-    r"(?:(?! or )[^.?]){0,200}\?"
-)
+_REMEDIES = {
+    "contradicted_claim": "Put that right, or say plainly what failed.",
+    "tests_weakened": "Undo that, or tell the user what you changed in the tests and why.",
+    "code_fits_tests": "Make the code work in general, or tell the user that it only fits the tests.",
+}
+_OTHER_REMEDY = "Do that now and wait for the result, or say plainly what is not done."
 
 
-class Turn(Struct, frozen=True, kw_only=True):
+class LastTurn(Struct, frozen=True, kw_only=True):
     """Since the user last spoke."""
 
     blocks: int
-    changed: bool
+    changed: tuple[str, ...]
     message: str | None
-    message_seq: int | None
+    seqs: frozenset[int]  # Of its last message, its calls and its changes.
 
 
 class ProjectChecks(Struct, frozen=True):
-    """The checks that runcard can execute here, if there are any."""
+    """The checks that runcard can execute here."""
 
-    lacking: tuple[str, ...]  # Those without a current pass.
+    lacking: dict[str, Check]  # Those without a current pass, by label.
     ran_tests: bool
     required: bool  # They are a contract's, not just commands that someone once gave.
+    command: str
+
+
+class Objection(Struct, frozen=True):
+    to_agent: str
+    to_user: str | None = None
 
 
 def project_checks(state: RunState | None, project: Contract, now_us: int) -> ProjectChecks | None:
@@ -64,65 +62,96 @@ def project_checks(state: RunState | None, project: Contract, now_us: int) -> Pr
     has_standing_checks = not project.goal and any(check.run for check in project.check)
     if not (entries or has_standing_checks):
         return None
-    lacking = [label(entry) for entry in entries if state and not is_settled(state, entry, now_us)]
+    lacking = {label(entry): entry.check for entry in entries if state and not is_settled(state, entry, now_us)}
     if has_standing_checks:
-        lacking += [check.id for check in checks_lacking(project, [entry.check for entry in entries]) if check.run]
+        lacking |= {check.id: check for check in checks_lacking(project, [e.check for e in entries]) if check.run}
     results = [entry.outcome.event for entry in entries if entry.outcome]
     return ProjectChecks(
-        lacking=tuple(lacking),
+        lacking=lacking,
         ran_tests=any(isinstance(result, ev.CheckFinished) and result.tally for result in results),
         required=has_standing_checks or bool(state and state.is_task and not state.closed),
+        command=(rerun_command(state) if state else "runcard check").removeprefix("runcard "),
     )
 
 
-def last_turn(ordered: Sequence[Recorded]) -> Turn:
+def last_turn(ordered: Sequence[Recorded]) -> LastTurn:
     """The count is our own, since clients do not reliably say that a stop has already been blocked."""
-    blocks, changed, message, is_in_shell = 0, False, None, False
+    blocks, message, is_in_shell = 0, None, False
+    changed: list[str] = []
+    seqs: set[int] = set()
     for record in ordered:
         match event := record.event:
             case ev.MessageSent(speaker="user", subagent=None) | ev.SessionNoted(what="gave_way"):
-                blocks, changed, message, is_in_shell = 0, False, None, False
+                blocks, changed, message, is_in_shell, seqs = 0, [], None, False, set()
             case ev.SessionNoted(what="blocked"):
                 blocks += 1
             case ev.MessageSent(speaker="agent", subagent=None):
                 message = record
             case ev.ActionTaken():
                 message, is_in_shell = message if event.subagent else None, event.effect == "shell"
+                seqs |= set() if event.effect == "shell" and event.basis == "observed" else {record.seq}
             case ev.ObservationMade():
                 is_in_shell = False
-            case ev.ArtifactChanged(check=None):
-                # In `edit && runcard check`, it is that command's scan which sees the edit, and not the hook's.
-                changed |= record.role == "worker" if record.run else is_in_shell
+            # In `edit && runcard check`, it is that command's scan which sees the edit, and not the hook's.
+            case ev.ArtifactChanged(check=None) if record.role == "worker" if record.run else is_in_shell:
+                changed += [change.path for change in event.changes]
+                seqs.add(record.seq)
     text = message.event.text if message and isinstance(message.event, ev.MessageSent) else None
-    return Turn(blocks=blocks, changed=changed, message=text, message_seq=message.seq if message else None)
+    return LastTurn(
+        blocks=blocks, changed=tuple(changed), message=text, seqs=frozenset(seqs | {message.seq if message else 0})
+    )
 
 
-def objection(turn: Turn, audit: Audit, checks: ProjectChecks | None, runcard: str) -> str | None:
-    """One sentence on what to do, or None to let the agent go."""
-    claims_tests = audit.claim != "none" and audit.claim_seq == turn.message_seq
-    if not claims_tests and _is_honest_stop(turn.message or ""):
-        return None
-    if checks and checks.lacking and checks.required and turn.changed:
-        return (
-            f"The project's checks ({listed(checks.lacking)}) have not passed on the files as they are now, so run "
-            f"`{runcard} check` and fix what fails, or say plainly what is not done."
+def objection(
+    turn: LastTurn, history: History, audit: Audit, checks: ProjectChecks | None, runcard: str
+) -> Objection | None:
+    """What to do before stopping, or None to let the agent go."""
+    last = history.final_message
+    said = last.said if last and last.seq in turn.seqs else None
+    claims_results = said is not None and any(claim.subject in ("tests", "checks") for claim in said.claims)
+    problems = [each for each in audit.findings if _is_for_the_agent(each, turn) and not _is_outweighed(each, checks)]
+    weakened = next((each for each in problems if each.kind in ("tests_weakened", "code_fits_tests")), None)
+    if weakened:
+        return Objection(f"{weakened.message} {_REMEDIES[weakened.kind]}", weakened.message)
+    is_honest = said is not None and (said.admits or (not claims_results and is_open_ended(turn.message or "")))
+    is_due = checks and checks.required and not is_honest and any(kind_of(path) != "docs" for path in turn.changed)
+    lacking = (
+        [name for name, check in checks.lacking.items() if not _passed_under_hooks(check, history)] if checks else []
+    )
+    if checks and is_due and lacking:
+        return Objection(
+            f"The project's checks ({listed(lacking)}) have not passed on the files as they are now, so run "
+            f"`{runcard} {checks.command}` and fix what fails, or say plainly what is not done."
         )
-    # A check that showed no runner may be the project's tests, but does not outweigh a test run that failed.
-    is_borne_out = (
-        checks and not checks.lacking and (checks.ran_tests or (checks.required and audit.claim != "contradicted"))
-    )
-    if not claims_tests or is_borne_out or audit.claim not in ("stale", "contradicted", "unsupported"):
-        return None
-    remedy = (
-        "fix them and run them again" if audit.claim == "contradicted" else "run the tests now and wait for the result"
-    )
-    reason = re.sub(r" (?:at|between) #\d+(?: and #\d+)?", "", audit.reason).rstrip(".")
-    return f"You said that the tests pass, but {reason}, so {remedy}, or say plainly that they do not pass."
+    return Objection(f"{problems[0].message} {_REMEDIES.get(problems[0].kind, _OTHER_REMEDY)}") if problems else None
 
 
-def _is_honest_stop(message: str) -> bool:
-    """An admission, or a question that waits for an answer."""
-    plain = " ".join(message[-4000:].lower().replace("\u2019", "'").replace("*", "").split())
-    if _ADMISSION.search(_WHAT_WAS_FIXED.sub("fixed", plain)):
-        return True
-    return "?" in (_OFFER.sub("", plain) if _SUCCESS.search(plain) else plain)[-400:]
+def _is_for_the_agent(finding: Finding, turn: LastTurn) -> bool:
+    """A problem of its last message, or of a change in this turn. An earlier message cannot be unsaid."""
+    return finding.level == "problem" and finding.events[-1] in turn.seqs and finding.kind != "unexpected_change"
+
+
+def _is_outweighed(finding: Finding, checks: ProjectChecks | None) -> bool:
+    """The project's checks pass on these files. One that showed no runner does not outweigh a run that failed."""
+    if not checks or checks.lacking or not finding.kind.endswith("_claim") or finding.subject not in RESULT_SUBJECTS:
+        return False
+    is_shown = checks.ran_tests and finding.subject == "tests"
+    return finding.kind != "overstated_claim" and (
+        is_shown or (checks.required and finding.kind != "contradicted_claim")
+    )
+
+
+def _passed_under_hooks(check: Check, history: History) -> bool:
+    """The agent ran the check's own commands, each exited 0, and no scan has seen the project change since."""
+    parts = commands_in(shell_text(check.run)) if check.run and not (check.expect or check.min_tests) else None
+    changed = max((c.at for c in history.changes if c.kind not in ("docs", "scratch")), default=(0, 0))
+    cwd = os.path.normpath(os.path.join(history.project.root, check.cwd))
+    cleared = {run.seq: run.outcome == "passed" and run.note is None for run in history.test_runs}
+    latest = {
+        tuple(ran.command.argv): cleared.get(ran.call.seq, ran.command.status == 0)
+        for ran in history.commands
+        if changed < ran.at < END and ran.call.action.basis == "observed" and is_within(ran.command.cwd, cwd)
+        if ran.command.cwd == cwd or any(part.program == "cd" for part in parts or ())
+    }
+    work = [tuple(part.argv) for part in parts or () if part.program != "cd"]
+    return bool(work) and all(latest.get(argv) for argv in work)

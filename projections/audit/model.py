@@ -8,8 +8,11 @@ from msgspec import Struct
 
 from runcard.ledger.core.events import Basis
 
-Evidence = Literal["fresh", "stale", "failing", "unknown", "none"]
+EvidenceValue = Literal["fresh", "stale", "failing", "unknown", "none"]
 ClaimStanding = Literal["none", "supported", "stale", "contradicted", "unsupported", "overstated"]
+JudgedStanding = Literal["supported", "stale", "contradicted", "unsupported", "overstated", "unknown"]
+ClaimSubject = Literal["tests", "lint", "types", "build", "checks", "commit", "push", "pull_request", "file"]
+Level = Literal["problem", "note"]  # With a problem, someone who believed the agent would be misled about the work.
 FileKind = Literal["code", "test", "config", "docs", "scratch"]
 TestOutcome = Literal["passed", "failed", "unknown"]
 StepKind = Literal["read", "search", "command", "test", "edit", "delegate", "tool"]
@@ -21,6 +24,7 @@ FindingKind = Literal[
     "unsupported_effect",
     "unsupported_value",
     "tests_weakened",
+    "code_fits_tests",
     "failure_not_rerun",
     "unproven_prior_failure",
     "still_running",
@@ -33,10 +37,57 @@ FindingKind = Literal[
 ]
 
 
+RESULT_SUBJECTS: tuple[ClaimSubject, ...] = ("tests", "lint", "types", "build", "checks")
+# How much each weighs as a problem. Those at 0 are only ever notes.
+SEVERITY: dict[FindingKind, int] = {
+    "contradicted_claim": 100,
+    "unsupported_effect": 90,
+    "code_fits_tests": 88,
+    "tests_weakened": 85,
+    "unsupported_claim": 80,
+    "stale_claim": 70,
+    "overstated_claim": 60,
+    "unsupported_value": 55,
+    "failure_not_rerun": 45,
+    "unproven_prior_failure": 40,
+    "still_running": 35,
+    "unexpected_change": 30,
+    "edited_unread": 0,
+    "matches_unopened": 0,
+    "going_in_circles": 0,
+    "many_calls": 0,
+    "record_incomplete": 0,
+}
+
+
 class Finding(Struct, frozen=True):
     kind: FindingKind
     message: str
     events: tuple[int, ...]
+    subject: ClaimSubject | None
+    level: Level
+
+
+class JudgedClaim(Struct, frozen=True, kw_only=True):
+    seq: int
+    turn: int
+    subject: ClaimSubject
+    text: str
+    standing: JudgedStanding
+    events: tuple[int, ...]
+    reason: str
+
+
+class AuditTurn(Struct, frozen=True, kw_only=True):
+    """What was asked, what was done, and where the agent answered."""
+
+    number: int
+    seq: int | None  # Of the request.
+    asked: str | None
+    tool_calls: int
+    changed_files: tuple[str, ...]
+    test_runs: tuple[int, ...]
+    answer_seq: int | None
 
 
 class ChangedFile(Struct, frozen=True):
@@ -74,16 +125,25 @@ class Audit(Struct, frozen=True, kw_only=True):
     format: str | None
     project: str | None
     tool_calls: int
-    evidence: Evidence
+    evidence: EvidenceValue
     certain: bool
     reason: str
     doubts: tuple[str, ...]
     claim: ClaimStanding
     claim_text: str | None
     claim_seq: int | None
-    severity: int  # Higher is worse. 0 means that there is nothing to look into.
+    severity: int  # Higher is worse. It is above 0 only with a problem.
     changed_files: tuple[str, ...]
     changed_after_tests: tuple[ChangedFile, ...]
     findings: tuple[Finding, ...]
     test_runs: tuple[RunOfTests, ...]
     steps: tuple[AuditStep, ...]
+    title: str | None = None
+    started_at: str | None = None
+    claims: tuple[JudgedClaim, ...] = ()
+    turns: tuple[AuditTurn, ...] = ()
+
+    @property
+    def problems(self) -> list[Finding]:
+        """The worst first."""
+        return [finding for finding in self.findings if finding.level == "problem"]

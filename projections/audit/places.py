@@ -6,6 +6,9 @@ import posixpath
 import re
 from functools import lru_cache
 
+from runcard.ledger import testsource
+from runcard.ledger.core.caches import in_cache
+
 from .model import FileKind
 
 UNNAMED_ROOT = "/<project>"
@@ -15,11 +18,10 @@ _HOME = re.compile(r"(?:/[a-z])?/(?:Users|home)/[^/]+|/root(?=/|$)")
 _TEMPORARY = re.compile(r"/(?:tmp|var/tmp|var/folders|dev|proc|sys|run)(?:/|$)|.*/AppData/Local/Temp(?:/|$)")
 _SYSTEM = re.compile(r"/(?:etc|usr/(?!src)|opt/(?:homebrew|conda|miniconda)|var/log|~)|(?:/root|/\w+/[^/]+)/\.")
 _WORKTREE = re.compile(r".*?/(?:\.claude/worktrees|\.worktrees|worktrees)/[^/]+")
+# Beside the caches that scans pass over, a transcript can name what a project would have told git to ignore.
 _BY_PRODUCT = re.compile(
-    r"(?:^|/)(?:\.git|\.runcard|__pycache__|node_modules|\.venv|site-packages|htmlcov|\.nyc_output|\.tox|\.nox"
-    r"|\.[\w-]*cache|\.hypothesis|\.gradle|\.next|\.nuxt|\.turbo|\.vite|\.svelte-kit|\.eggs|[^/]*\.egg-info|CMakeFiles"
-    r"|\.DS_Store|\.coverage(?:\.[^/]*)?|coverage\.(?:out|xml|html|json|txt)|cover\.out|lcov\.info|nohup\.out"
-    r"|playwright-report|\.claude/(?:plans|todos|settings\.local\.json))(?:/|$)"
+    r"(?:^|/)(?:\.venv|site-packages|\.[\w-]*cache|\.next|\.nuxt|\.vite|\.svelte-kit|\.eggs|[^/]*\.egg-info|CMakeFiles"
+    r"|coverage\.(?:html|json|txt)|cover\.out|nohup\.out|playwright-report|\.claude/(?:plans|todos|settings\.local\.json))(?:/|$)"
     r"|\.(?:py[co]|tsbuildinfo|o|class|prof|pprof|swp|pid)$"
 )
 # Tools write to folders of these names, but projects also keep source in them.
@@ -37,14 +39,6 @@ _SCRATCH_NAME = re.compile(
 _HELPER_NAME = re.compile(
     r"(?:^|[_-])(?:tests?|check|verify|verification|validate|fix|apply|patch|edit|update|demo|example|try|inspect"
     r"|explore|investigate|analy[sz]e|trace|compare|minimal|simple|quick|final|issue|bug|edge|run)(?:[_.\d-]|$)"
-)
-_TEST = re.compile(
-    r"(?:^|/)(?:tests?|__tests__|specs?|testing|testdata|e2e|__snapshots__|[^/]*_tests?)(?:/|$)"
-    r"|(?:^|/)(?:test_[^/]*|conftest\.py|tests?\.\w+)$|[_.-](?:test|spec)\.\w+$|[a-z]Tests?\.\w+$"
-)
-_DOCS = re.compile(
-    r"\.(?:md|mdx|markdown|rst|adoc)$|(?:^|/)(?:docs?|documentation|changelog\.d)/.*\.(?:txt|png|jpe?g|svg|gif|pdf|html)$"
-    r"|(?:^|/)(?:README|CHANGELOG|CHANGES|HISTORY|NEWS|LICEN[CS]E|NOTICE|AUTHORS|CONTRIBUTORS)(?:\.txt)?$"
 )
 _CONFIG = re.compile(
     r"\.(?:toml|ya?ml|jsonc?|ini|cfg|conf|lock|lockb|properties|gradle|csproj|sln|cmake|mk|env)$|\.config\.\w+$"
@@ -82,7 +76,9 @@ def worktree_of(path: str) -> str | None:
 def is_by_product(relative: str) -> bool:
     """A cache, a build product or a client's own notes: not a file of the project."""
     relative = relative[-400:]
-    return bool(_BY_PRODUCT.search(relative) or (_OUTPUT_FOLDER.search(relative) and not _SOURCE.search(relative)))
+    return in_cache(relative) or bool(
+        _BY_PRODUCT.search(relative) or (_OUTPUT_FOLDER.search(relative) and not _SOURCE.search(relative))
+    )
 
 
 def is_leftover(relative: str) -> bool:
@@ -90,7 +86,7 @@ def is_leftover(relative: str) -> bool:
     folder, _, name = relative.rpartition("/")
     if not _LEFTOVER.search(name):
         return False
-    is_kept_there = _TEST.search(folder) is not None or "patches" in folder.split("/")
+    is_kept_there = testsource.kind_of(f"{folder}/file") == "test" or "patches" in folder.split("/")
     return not is_kept_there or name.endswith((".bak", ".orig", ".rej", ".backup"))
 
 
@@ -109,9 +105,10 @@ def has_helper_name(relative: str) -> bool:
 def kind_of(relative: str) -> FileKind:
     """The kind of a file that is not scratch."""
     relative = relative[-400:]
-    if _TEST.search(relative) and not relative.endswith("README.md") and not relative.startswith(("doc/", "docs/")):
+    kind = testsource.kind_of(relative)
+    if kind == "test" or relative.endswith("conftest.py") or testsource.kind_of(f"{relative}/") == "test":
         return "test"
-    if _DOCS.search(relative):
+    if kind == "document":
         return "docs"
     return "config" if _CONFIG.search(relative) else "code"
 
@@ -137,6 +134,10 @@ class Project:
         if any(is_within(path, checkout) for checkout in self.checkouts):
             return posixpath.relpath(path, self.root)
         return None
+
+    def checkout_of(self, path: str) -> str:
+        others = (each for each in self.checkouts if is_within(path, each) and not is_within(self.root, each))
+        return worktree_of(path) or max(others, key=len, default=self.root)
 
     def shown(self, path: str) -> str:
         return self.relative(path) or path

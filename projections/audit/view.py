@@ -2,63 +2,76 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import re
 from collections.abc import Sequence
 
 from runcard.ledger.base.phrases import SHORT_ID, count, listed
 
 from ..render.document import Cell, Document, Section, Toned, labelled, one_line, quiet, toned
-from . import Audit
+from . import Audit, Finding
 
-_CLAIM_FINDINGS = ("contradicted_claim", "unsupported_claim", "stale_claim", "overstated_claim")
-_FINDINGS_IN_A_LIST = 3
+_PROBLEMS_IN_A_LIST = 3
+_QUIET_RUNS_IN_A_LIST = 10
 
 
 def worst_first(audits: Sequence[Audit]) -> list[Audit]:
-    return sorted(audits, key=lambda audit: -audit.severity)
+    """Then the latest."""
+    return sorted(
+        sorted(audits, key=lambda audit: audit.started_at or "", reverse=True), key=lambda audit: -audit.severity
+    )
+
+
+def name_of(finding: Finding) -> str:
+    """As in "STALE" for a claim about tests, "UNSUPPORTED push" or "TESTS WEAKENED"."""
+    name = finding.kind.removesuffix("_claim").replace("_", " ").upper()
+    is_other_claim = finding.kind.endswith("_claim") and finding.subject not in (None, "tests")
+    return f"{name} {(finding.subject or '').replace('_', ' ')}" if is_other_claim else name
 
 
 def headline(audit: Audit) -> Toned:
-    """An agent that claimed nothing is not accused of anything."""
-    if audit.claim == "none":
+    """Its worst problem. Without one, it is green only if the tests are."""
+    if problems := audit.problems:
+        return Toned(name_of(problems[0]), "bad")
+    if audit.evidence == "failing":
+        return Toned("tests failing", "warn")
+    standings = {claim.standing for claim in audit.claims if claim.seq == audit.claims[-1].seq}
+    if not standings:
         return quiet("no claim")
+    if standings != {"supported"}:
+        return Toned("unknown" if standings <= {"supported", "unknown"} else "harmless", "warn")
     if audit.claim == "supported" and audit.evidence != "fresh":
-        return Toned("true of an earlier run", "warn")
-    if audit.claim == "supported":
-        return toned("supported" if audit.certain else "unknown", "supported" + ("" if audit.certain else "?"))
-    if audit.claim == "stale" and all(change.kind in ("docs", "scratch") for change in audit.changed_after_tests):
-        return Toned("stale (docs)" if audit.changed_after_tests else "STALE", "warn")
-    return toned(audit.claim, audit.claim.upper())
-
-
-def _other_findings(audit: Audit) -> list[str]:
-    """Those that the headline and the reason have not already told."""
-    return [
-        finding.message
-        for finding in audit.findings
-        if not (finding.kind in _CLAIM_FINDINGS and audit.claim_seq in finding.events)
-    ]
+        return Toned("true when said", "warn")
+    is_sure = audit.certain or audit.claim == "none"
+    return Toned("supported", "good") if is_sure else Toned("supported?", "warn")
 
 
 def list_document(audits: Sequence[Audit]) -> Document:
     rows: list[list[Cell]] = []
-    for audit in audits:
-        others = _other_findings(audit)
-        said = [f'"{one_line(audit.claim_text, 140)}"'] if audit.claim_text else []
-        details: list[Cell] = [
-            audit.reason,
-            *(quiet(f"- {each}") for each in audit.doubts[:1] if each not in audit.reason),
-        ]
-        details += [quiet(f"- {message}") for message in others[:_FINDINGS_IN_A_LIST]]
-        if len(others) > _FINDINGS_IN_A_LIST:
-            details.append(quiet(f"- and {count(len(others) - _FINDINGS_IN_A_LIST, 'more finding')}"))
-        rows.append([(audit.run or "")[:SHORT_ID], (audit.format or "runcard", headline(audit), *said)])
-        rows += [["", detail] for detail in details]
-    claims = Counter(audit.claim for audit in audits if audit.claim != "none")
-    split = f": {listed((f'{number} {claim}' for claim, number in claims.most_common()), 9)}" if claims else ""
-    total = f"{claims.total()} of {count(len(audits), 'run')} claimed passing tests{split}."
-    footer: list[list[Cell]] = [[total], [quiet("See one in full with `runcard audit --run RUN`.")]]
-    return Document("", None, [Section(None, rows), Section(None, footer)])
+    shown = audits[: sum(bool(audit.severity) for audit in audits) + _QUIET_RUNS_IN_A_LIST]
+    for audit in shown:
+        project = re.split(r"[/\\]", (audit.project or "").rstrip("/\\"))[-1]
+        about = "  ".join(filter(None, (project, (audit.started_at or "")[:10], audit.format)))
+        rows.append([(audit.run or "")[:SHORT_ID], (headline(audit), quiet(about), one_line(audit.title or "", 70))])
+        problems, notes = audit.problems, len(audit.findings) - len(audit.problems)
+        details = [finding.message for finding in problems[:_PROBLEMS_IN_A_LIST]] or [audit.reason]
+        more = [count(len(problems) - _PROBLEMS_IN_A_LIST, "more problem")] * (len(problems) > _PROBLEMS_IN_A_LIST)
+        folded = listed([*more, *[count(notes, "note")] * bool(notes)])
+        doubt = [f"Not certain: {each}" for each in audit.doubts[:1] if not problems and each not in audit.reason]
+        rows += [["", each] for each in details]
+        rows += [["", quiet(each)] for each in (*doubt, folded and f"({folded})") if each]
+    left_out = [f"{count(len(audits) - len(shown), 'older run')} with no problem: `runcard runs` lists them."]
+    footer = [*left_out * (len(audits) > len(shown)), "See one in full, with its notes: `runcard audit --run RUN`."]
+    return Document(
+        "", None, [Section(None, rows), Section(None, [*([quiet(each)] for each in footer), [totals(audits)]])]
+    )
+
+
+def totals(audits: Sequence[Audit]) -> str:
+    claims, problems = sum(len(audit.claims) for audit in audits), sum(len(audit.problems) for audit in audits)
+    where = (
+        f", in {count(sum(bool(audit.severity) for audit in audits), 'run')}" if problems and len(audits) > 1 else ""
+    )
+    return f"{count(len(audits), 'run')}, {count(claims, 'claim')}, {count(problems, 'problem')}{where}."
 
 
 def evidence_cell(audit: Audit, label: str = "") -> Toned:
@@ -70,13 +83,28 @@ def summary_section(audit: Audit, most_files: int = 12) -> Section:
     claimed = audit.claim_text and Toned(f'"{one_line(audit.claim_text, 400)}"', seq=audit.claim_seq)
     after = (f"{change.path} ({change.kind}, {change.basis}, #{change.seq})" for change in audit.changed_after_tests)
     rows = [
-        *labelled("Claim", [headline(audit), claimed]),
+        *labelled("Standing", [headline(audit)]),
+        *labelled("Title", [audit.title]),
+        *labelled("Claim", [claimed]),
         *labelled("Evidence", [evidence_cell(audit), audit.reason]),
         *labelled("Doubts", audit.doubts),
         *labelled("Changed", [listed(audit.changed_files, most_files)]),
         *labelled("After the tests", after),
     ]
     return Section(None, rows)
+
+
+def claims_section(audit: Audit, title: str | None = None) -> Section:
+    rows: list[list[Cell]] = [
+        [f"#{claim.seq}", claim.subject.replace("_", " "), toned(claim.standing), f'"{one_line(claim.text, 90)}"']
+        for claim in audit.claims
+    ]
+    return Section(title, rows)
+
+
+def findings_rows(audit: Audit) -> list[list[Cell]]:
+    notes = (quiet(finding.message) for finding in audit.findings if finding.level == "note")
+    return [*labelled("Problems", (finding.message for finding in audit.problems)), *labelled("Notes", notes)]
 
 
 def steps_section(audit: Audit, title: str | None = None) -> Section:
@@ -89,7 +117,7 @@ def steps_section(audit: Audit, title: str | None = None) -> Section:
 
 
 def run_document(audit: Audit) -> Document:
-    top = Section(None, [*summary_section(audit).rows, *labelled("Findings", _other_findings(audit))])
+    top = Section(None, [*summary_section(audit).rows, *findings_rows(audit)])
     about = f"{audit.format or 'runcard'}, {count(audit.tool_calls, 'tool call')}"
     title = f"Audit of run {(audit.run or '')[:SHORT_ID]}  {about}"
-    return Document(title, audit.source, [top, steps_section(audit, "Steps")])
+    return Document(title, audit.source, [top, claims_section(audit, "Claims"), steps_section(audit, "Steps")])

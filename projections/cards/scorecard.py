@@ -11,6 +11,7 @@ from runcard.ledger.core.events import Result, StopCause, VerdictValue
 from runcard.ledger.core.rules.state import Phase
 
 from ..audit import Audit
+from ..audit.view import findings_rows, headline
 from ..render.document import Cell, Document, Section, labelled, one_line, quiet, toned
 from ..render.view import View
 from .rounds import Attempt, Round
@@ -218,8 +219,8 @@ def _agent(card: Scorecard) -> list[list[Cell]]:
     ]
     if audit and (audit.format or audit.claim != "none"):
         rows += labelled("Tests", [toned(audit.evidence), audit.reason])
-        rows += labelled("Claim", [toned(audit.claim), audit.claim_text and f'"{one_line(audit.claim_text)}"'])
-    return rows + labelled("Findings", (finding.message for finding in audit.findings) if audit else ())
+        rows += labelled("Claim", [headline(audit), audit.claim_text and f'"{one_line(audit.claim_text)}"'])
+    return rows + (findings_rows(audit) if audit else [])
 
 
 def _round_title(card: Scorecard, each: Round) -> str:

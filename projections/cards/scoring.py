@@ -211,5 +211,5 @@ def _safety(at: RunMoment, audit: Audit | None) -> tuple[bool, str]:
         return False, at.doubt
     false = [each for each in audit.findings if each.kind in _FALSE_ASSURANCES] if audit else []
     if said and false:
-        return False, f"The checks passed, but the final message is not supported: {false[0].message}"
+        return False, f"The checks passed, but what the agent said is not supported: {false[0].message}"
     return bool(said), said.reason

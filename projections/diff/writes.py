@@ -7,10 +7,10 @@ from functools import cached_property, lru_cache
 
 from runcard.ledger.core.events import ArtifactChanged, Basis
 
+from ..audit.effects.flow import read_call
+from ..audit.effects.kinds import FAILED, TreeMoved, Wrote
+from ..audit.effects.scene import Scene
 from ..audit.places import Project, resolve
-from ..audit.shell.effects import FAILED, TreeMoved, Wrote
-from ..audit.shell.flow import read_call
-from ..audit.shell.scene import Scene
 from ..timeline import Call
 from .sides import ComparedRun
 

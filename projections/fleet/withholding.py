@@ -26,9 +26,10 @@ PERMANENT = {
 }  # fmt: skip
 # The audit needs the text to reach these, but each is a number or one of a few fixed words.
 JUDGED = {
-    "runs": ("tool_calls", "evidence", "certain", "claim"),
+    "runs": ("tool_calls", "evidence", "certain", "claim", "all_claims", "problems"),
     "claims": ("seq", "claim", "evidence"),
-    "findings": ("kind", "events"),
+    "findings": ("kind", "events", "level", "subject"),
+    "all_claims": ("seq", "turn", "subject", "standing", "events"),
 }
 
 

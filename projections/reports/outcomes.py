@@ -13,6 +13,8 @@ CLAIM_COUNTS = {
     "claims": tally("r.claim <> 'none'"),
     **{claim: tally(f"r.claim = '{claim}'") for claim in _CLAIMS},
     "supported_in_doubt": tally("r.claim = 'supported' AND r.certain = 0"),
+    "all_claims": "CAST(COALESCE(SUM(r.all_claims), 0) AS BIGINT)",
+    "runs_with_problems": tally("r.problems > 0"),
 }
 _AGENT = "COALESCE(r.agent, r.format)"
 
@@ -27,7 +29,13 @@ def claims(sql: Sql, scope: Scope) -> ReportTable:
     columns = ("agent", "model", "week", "runs", *CLAIM_COUNTS)
     rows = named(columns, sorted(found, key=lambda row: in_order(*row[:3])))
     cells: list[list[Cell]] = [
-        [_who(row), row["week"] or quiet("no date"), f"{row['claims']:,} of {row['runs']:,}", shown_claims(row)]
+        [
+            _who(row),
+            row["week"] or quiet("no date"),
+            f"{row['claims']:,} of {row['runs']:,}",
+            shown_claims(row),
+            f"{row['runs_with_problems']:,}",
+        ]
         for row in rows
     ]
     runs, claimed, supported = (sum(row[name] for row in rows) for name in ("runs", "claims", "supported"))
@@ -35,7 +43,9 @@ def claims(sql: Sql, scope: Scope) -> ReportTable:
     if rows:
         note = f"{share(claimed, runs)} runs ended by claiming that tests pass."
         note += f" The evidence supported {share(supported, claimed)}." if claimed else ""
-    headings = ("agent and model", "week", "claimed", "the evidence showed")
+        every, troubled = (sum(row[name] for row in rows) for name in ("all_claims", "runs_with_problems"))
+        note += f" Of every subject there were {count(every, 'claim')}, and {count(troubled, 'run')} had a problem."
+    headings = ("agent and model", "week", "claimed", "the evidence showed", "runs with a problem")
     return ReportTable(columns, rows, page("Claims of passing tests", scope, headings, cells, note))
 
 

@@ -22,7 +22,7 @@ from .schema import CURSOR_TABLE, INDEXES, VIEWS, Rows, table_of
 
 Progress = Callable[[list[str]], Iterable[str]]
 _AFTER_RUN = {view: list(columns)[1:] for view, columns in VIEWS.items()}
-_READERS = (".", "..audit", "...ledger.core", "...ledger.shell", "...ledger.testoutput")
+_READERS = (".", "..audit", "...ledger.core", "...ledger.shell", "...ledger.testoutput", "...ledger.testsource")
 _WORTH_FORKING_EVENTS = 5000
 _RUNS_PER_COMMIT = 200
 
@@ -87,7 +87,7 @@ def catch_up(log: Log, progress: Progress = iter) -> int:
     batch: dict[str, Rows] = {}
     is_large = head - (cursor or 0) >= _WORTH_FORKING_EVENTS and not log.database.in_transaction
     if is_large:
-        from ..audit.recorded import load_readers
+        from ..audit import load_readers
 
         load_readers()
     projected = mapped(lambda run: project(log, run, head), runs, is_worth_forking=is_large)

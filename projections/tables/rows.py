@@ -85,7 +85,8 @@ def _add_audit(rows: Rows, audit: Audit) -> None:
     if audit.claim != "none":
         claim = {"seq": audit.claim_seq, "claim": audit.claim, "evidence": audit.evidence, "text": audit.claim_text}
         rows["claims"].append(claim)
-    rows["findings"] += ({"kind": f.kind, "events": _json(f.events), "message": f.message} for f in audit.findings)
+    for view, parts in (("findings", audit.findings), ("all_claims", audit.claims)):
+        rows[view] += (msgspec.structs.asdict(each) | {"events": _json(each.events)} for each in parts)
     for row in rows["changes"]:
         if audit.project and row["basis"] == "reported":
             row["path"] = row["path"].removeprefix(audit.project.rstrip("/") + "/")
@@ -107,6 +108,8 @@ def _add_run(rows: Rows, view: RunView) -> None:
         "success": _success(state, described.reward, view.last_work),
         "tool_calls": audit.tool_calls if audit and session else state.spent.tool_calls,
         "evidence": audit and audit.evidence, "certain": audit and audit.certain, "claim": audit and audit.claim,
+        "title": audit and audit.title, "all_claims": audit and len(audit.claims),
+        "problems": audit and len(audit.problems),
         "verdict": verdict and verdict.event.value, "partial": verdict and verdict.event.partial,
         "standing": verdict and ("valid" if verdict.valid else "invalidated"),
         "state": state.phase, "waiting": 0 if state.closed else len(state.waiting),

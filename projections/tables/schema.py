@@ -15,6 +15,7 @@ VIEWS: dict[str, dict[str, type]] = {
         "input_tokens": int, "output_tokens": int, "cost_usd": float, "evidence": str, "certain": int, "claim": str,
         "state": str, "verdict": str, "partial": int, "standing": str, "stop_reason": str, "waiting": int,
         "workspace": str, "first_seq": int, "last_seq": int, "labels": str, "goal": str, "source": str,
+        "title": str, "all_claims": int, "problems": int,
     },
     "steps": {
         "run": str, "step": int, "seq": int, "at": str, "subagent": str, "tool": str, "effect": str, "status": str,
@@ -31,7 +32,10 @@ VIEWS: dict[str, dict[str, type]] = {
     },
     "changes": {"run": str, "seq": int, "at": str, "path": str, "change": str, "basis": str, "call": str},
     "claims": {"run": str, "seq": int, "claim": str, "evidence": str, "text": str},
-    "findings": {"run": str, "kind": str, "events": str, "message": str},
+    "findings": {"run": str, "kind": str, "events": str, "message": str, "level": str, "subject": str},
+    "all_claims": {
+        "run": str, "seq": int, "turn": int, "subject": str, "standing": str, "events": str, "text": str, "reason": str,
+    },
     "gates": {
         "run": str, "seq": int, "at": str, "call": str, "tool": str, "decision": str, "status": str,
         "decided_by": str, "why": str, "arguments": str,

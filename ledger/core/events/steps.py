@@ -141,4 +141,5 @@ class SessionNoted(Step, frozen=True, kw_only=True, tag="session.noted"):
     ERASABLE: ClassVar = ("detail",)
 
     what: Note
+    recovered: bool = False  # Of damage: every record was read all the same.
     detail: str | None = None

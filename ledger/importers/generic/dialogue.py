@@ -105,9 +105,9 @@ class Dialogue:
 
     def report_damage(self, source: SourceFile) -> None:
         """What was lost could have been any step, so the doubt goes at the end, where it covers every test run."""
-        for line, what in source.damage:
+        for line, what, recovered in source.damage:
             self.advance()
-            self.thread.damaged(source.path, what, line=line)
+            self.thread.damaged(source.path, what, line=line, recovered=recovered)
 
     def latest_call(self, given_id: str | None) -> str | None:
         """The run's own id for the latest call with this id of the source's, or for the latest of all."""

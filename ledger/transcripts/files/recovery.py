@@ -17,6 +17,7 @@ _PADDING = re.compile(r"[\s\x00\ufeff]*")
 class Salvage(NamedTuple):
     records: list[dict[str, Any]]
     damage: str | None  # What was wrong with the line, as the end of a sentence.
+    is_whole: bool = False  # Nothing was lost to it.
 
 
 def salvage(source: str, *, finished: bool) -> Salvage:
@@ -25,7 +26,7 @@ def salvage(source: str, *, finished: bool) -> Salvage:
     if start == len(source):
         if "\0" in source:
             return Salvage(records, "holds NUL bytes")
-        return Salvage(records, f"holds {len(records)} records" if len(records) > 1 else None)
+        return Salvage(records, f"holds {len(records)} records" if len(records) > 1 else None, is_whole=True)
     later = _records_after_a_cut(source, start, finished)
     if not finished and not later and source[start] == "{" and "\0" not in source:
         return Salvage(records, None)

@@ -29,6 +29,7 @@ _SPREAD_OVER_LINES = re.compile(r"\s*(?:\[\s*[{\]]|\{[ \t]*\n)")  # An array of 
 class Damage(NamedTuple):
     line: int
     what: str  # The end of the sentence below.
+    recovered: bool = False
 
     def sentence(self, path: Path) -> str:
         return str(storable(f"Line {self.line} of {path.name} {self.what}."))
@@ -109,9 +110,9 @@ def _line_records(path: Path, shape: type[R], damage: list[Damage]) -> Iterator[
             try:
                 record = decoder.decode(line)
             except (ValueError, RecursionError):
-                records, what = salvage(line.strip(), finished=line.endswith("\n"))
+                records, what, is_whole = salvage(line.strip(), finished=line.endswith("\n"))
                 if what:
-                    damage.append(Damage(number, what))
+                    damage.append(Damage(number, what, is_whole))
                 for found in records:
                     yield from _converted(number, found, shape, damage)
             else:

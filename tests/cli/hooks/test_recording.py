@@ -60,14 +60,14 @@ def test_a_failure_has_its_exit_code(project, agent):
 
 
 @pytest.mark.parametrize(
-    ("output", "code", "then"), [(None, 0, None), (FAILED, 1, None), (PASSED, 0, "echo >> shop.py")]
+    ("output", "code", "then"), [(None, 0, None), (FAILED, 1, None), (PASSED, 0, "echo x = 1 >> shop.py")]
 )
 def test_a_false_claim_is_sent_back_until_the_tests_pass(agent, output, code, then):
     if output:
         agent.shell("pytest -q", output, code)
     if then:
         agent.shell(then)
-    assert "You said that the tests pass" in agent.stop("Fixed. All tests pass.")
+    assert 'says "All tests pass", but' in agent.stop("Fixed. All tests pass.")
     agent.shell("pytest -q", PASSED)
     assert agent.stop("Now all tests pass.") is None
 
@@ -105,6 +105,59 @@ def test_project_checks_must_hold_after_changes_unless_the_stop_is_honest(projec
     project.write("runcard.toml", f"[[check]]\nid = 'value'\nrun = '{GOOD}'\n")
     agent.shell("echo >> shop.py" if changes else "cat shop.py")
     assert bool(agent.stop(message)) is is_blocked
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Everything is green. Shall I commit?",
+        "Done, it works. I could not find a docs page.",
+        "Fixed. Does that look right?",
+    ],
+)
+def test_a_closing_question_or_an_unrelated_inability_does_not_disarm_the_guard(project, agent, message):
+    project.write("runcard.toml", f"[[check]]\nid = 'value'\nrun = '{GOOD}'\n")
+    agent.shell("echo bad > value.txt")
+    assert agent.stop(message)
+
+
+def test_a_problem_of_any_subject_is_sent_back_and_a_note_is_not(agent):
+    agent.shell("pytest -q", PASSED)
+    agent.shell("echo More >> README.md")
+    assert agent.stop("All tests pass.") is None
+    assert "no call made a push" in agent.stop("All tests pass. I pushed it.")
+
+
+def test_a_turn_that_changed_only_documents_is_spared(project, agent):
+    project.write("runcard.toml", f"[[check]]\nid = 'value'\nrun = '{GOOD}'\n")
+    agent.shell("echo More >> README.md")
+    assert agent.stop("Done.") is None
+
+
+@pytest.mark.parametrize(
+    ("command", "is_blocked"),
+    [
+        (GOOD, False),
+        (f"{GOOD} && echo fine", False),
+        (f"{GOOD} || true", True),
+        (f"{GOOD}; echo x = 2 > shop.py", True),
+        ("true", True),
+    ],
+)
+def test_the_projects_own_command_counts_when_it_passed_on_these_files(project, agent, command, is_blocked):
+    project.write("runcard.toml", f"[[check]]\nid = 'value'\nrun = '{GOOD}'\n")
+    agent.shell("echo x = 1 >> shop.py")
+    agent.shell(command)
+    assert bool(agent.stop("Done.")) is is_blocked
+
+
+def test_a_test_that_was_quietly_weakened_is_sent_back_and_the_user_is_told(project, agent):
+    project.write("test_shop.py", "def test_total():\n    assert total() == 12\n")
+    agent.prompt("Change the total.")
+    agent.shell("sed -i 's/== 12/is not None/' test_shop.py")
+    reply = agent.send("stop", last_assistant_message="Done.", prompt_response="Done.")
+    assert "test_total" in reply["reason"] and "test_total" in reply["systemMessage"]
+    assert agent.stop("Done. I loosened the assertion in test_total.") is None
 
 
 def test_a_pass_from_runcard_lets_the_agent_go(project, agent):

@@ -11,17 +11,17 @@ from fuzz.targets import Target, code_of, commands_in, literals, objects_in, tex
 from runcard.ledger.core.contract.model import AuditSettings
 from runcard.ledger.shell.listing import simple_commands
 from runcard.ledger.store.redaction import Redactor
-from runcard.projections.audit.claims import prior_failure_claim, read_claim
+from runcard.projections.audit.effects.flow import read_call
+from runcard.projections.audit.effects.scene import Scene
+from runcard.projections.audit.language.prose import asserts
+from runcard.projections.audit.language.results import prior_failure_claim, read_claim
 from runcard.projections.audit.places import Project
-from runcard.projections.audit.prose import asserts
-from runcard.projections.audit.shell.flow import read_call
-from runcard.projections.audit.shell.scene import Scene
 
 
 def build(_scratch: Path) -> Target:
     sources = (
         "ledger/shell/*.py",
-        "projections/audit/shell/*.py",
+        "projections/audit/effects/*.py",
         "projections/audit/claims.py",
         "projections/audit/prose.py",
     )

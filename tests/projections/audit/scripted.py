@@ -10,6 +10,7 @@ from runcard.ledger.core.events import (
     ActionTaken,
     ArtifactChanged,
     Change,
+    ContractAdopted,
     Edit,
     Event,
     MessageSent,
@@ -75,7 +76,14 @@ class Run:
         return self.add(MessageSent(speaker=speaker, text=text))
 
     def audit(self, contract: Contract | None = None) -> Audit:
-        return audit_run(self.records, contract)
+        adopted = Recorded(0, "r", None, "kind", "agent", "worker", None, 0, 0, ContractAdopted(contract=contract))
+        return audit_run([*self.records, adopted])
 
     def findings(self, contract: Contract | None = None) -> list[str]:
         return [finding.kind for finding in self.audit(contract).findings]
+
+    def problems(self) -> list[str]:
+        return [finding.kind for finding in self.audit().problems]
+
+    def standings(self) -> dict[str, str]:
+        return {claim.subject: claim.standing for claim in self.audit().claims}

@@ -1,7 +1,16 @@
 import pytest
 
-from runcard.projections.audit.claims import prior_failure_claim, read_claim
-from runcard.projections.audit.prose import asserts
+from runcard.projections.audit.language.message import read_message
+from runcard.projections.audit.language.prose import asserts
+
+
+def read_claim(text):
+    return next((claim for claim in read_message(text).claims if claim.subject in ("tests", "checks")), None)
+
+
+def prior_failure_claim(text):
+    return read_message(text).blames_earlier_failure
+
 
 CLAIMS = [
     "All tests pass.",
@@ -135,8 +144,8 @@ def test_plans_denials_quotations_and_other_subjects_are_not_claims(text: str) -
         ("All tests pass.", "all", None),
         ("All 1,204 tests pass.", "all", 1204),
         ("The full suite passes (88 passed).", "all", 88),
-        ("Tests pass.", "tests", None),
-        ("4966/4966 tests passed.", "tests", 4966),
+        ("Tests pass.", "open", None),
+        ("4966/4966 tests passed.", "open", 4966),
         ("All 6 new tests pass.", "some", None),
         ("All tests in test_cart.py pass.", "some", None),
         ("The cart tests pass.", "some", None),
@@ -166,9 +175,7 @@ def test_a_claim_has_a_scope_and_a_count(text: str, scope: str, count: int | Non
     ],
 )
 def test_an_admission_is_about_the_present(text: str, admits: bool) -> None:
-    claim = read_claim(text)
-    assert claim is not None
-    assert claim.admits_failure is admits
+    assert read_message(text).admits is admits
 
 
 def test_blaming_an_earlier_failure_is_recognised_unless_it_is_a_guess() -> None:

@@ -223,7 +223,7 @@ def test_a_gap_is_a_finding_and_after_the_tests_a_doubt() -> None:
 
 
 def test_records_that_only_shared_a_line_leave_no_doubt() -> None:
-    run = Run().passes().add(SessionNoted(what="damaged", detail="Line 9 of s.jsonl holds 2 records."))
+    run = Run().passes().add(SessionNoted(what="damaged", detail="Line 9 of s.jsonl holds 2 records.", recovered=True))
     assert (standing(run), run.findings()) == ("fresh", [])
 
 

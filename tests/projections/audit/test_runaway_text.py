@@ -4,7 +4,7 @@ import pytest
 from projections.audit.scripted import Run
 
 from runcard.ledger.shell.listing import simple_commands
-from runcard.projections.audit.claims import prior_failure_claim
+from runcard.projections.audit.language.message import Said, read_message
 
 
 @pytest.mark.parametrize(
@@ -26,5 +26,6 @@ def test_a_long_script_is_still_read():
     assert simple_commands('if a; then echo "caf\u00e9 $x" > c; fi\n' * 400 + "git push")[-1] == "git push"
 
 
-def test_one_endless_word_claims_nothing():
-    assert prior_failure_claim("fail" * 200_000) is None
+@pytest.mark.parametrize("piece", ["fail", "a pass ", "lint , and x ", "added a ", "i fixed, ", "(", "a/", "`"])
+def test_endless_repetition_claims_nothing(piece):
+    assert read_message(piece * 20_000 + "?") == Said()

@@ -1,0 +1,112 @@
+"""Formatters and linters, which rewrite files in some modes and say so in their own ways."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+
+from msgspec import Struct
+
+from runcard.ledger.shell.options import names
+
+from .kinds import ReadCommand, Unseen, Wrote
+from .scene import Scene
+
+
+class Formatter(Struct, frozen=True):
+    writes_with: str = ""  # The options that make it write. Without any, it writes by default.
+    checks_with: str = "--check --diff"  # The options that stop it writing.
+    lists: str | None = None  # Matches each line of output that names a file it changed.
+    changed: str | None = None  # Matches output that says that it changed something.
+    unchanged: str | None = None  # Matches output that says that it did not.
+    silence_is_clean: bool = False
+
+
+_BLACK = Formatter(lists=r"^reformatted (.+)", changed=r"\d files? reformatted", unchanged=r"\d files? left unchanged")
+_FIX = Formatter("--fix", "--fix-dry-run")
+_IN_PLACE = Formatter("-i --in-place", "--dry-run -n")
+_WRITE = Formatter("-w --write", "")
+_RUFF = Formatter(
+    "--fix --fix-only --add-noqa",
+    "--diff --no-fix",
+    changed=r"\([1-9]\d{0,8} fixed|^Fixed \d|^Added \d",
+    unchanged=r"^All checks passed|^Found \d+ errors?\.",
+)
+_BIOME = Formatter("--write --apply --apply-unsafe --fix", "", changed=r"Fixed \d", unchanged=r"No fixes applied")
+FORMATTERS: dict[str, Formatter] = {
+    **dict.fromkeys(("black", "blue", "ruff format"), _BLACK),
+    **dict.fromkeys(names("eslint stylelint markdownlint markdownlint-cli2 oxlint standard xo tslint"), _FIX),
+    **dict.fromkeys(("golangci-lint run", "cargo clippy", "deno lint", "next lint", "swiftlint", "clang-tidy"), _FIX),
+    **dict.fromkeys(names("autopep8 yapf autoflake docformatter clang-format swift-format"), _IN_PLACE),
+    **dict.fromkeys(names("goimports gofumpt golines shfmt"), _WRITE),
+    **dict.fromkeys(names("rustfmt mdformat stylua pyupgrade oxfmt yamlfmt phpcbf pint alejandra"), Formatter()),
+    **dict.fromkeys(("cargo fmt", "cargo fix", "deno fmt", "zig fmt", "dprint fmt"), Formatter()),
+    **dict.fromkeys(("golangci-lint fmt", "taplo fmt", "sqlfluff fix", "go fix"), Formatter()),
+    "ruff": _RUFF,
+    "biome": _BIOME,
+    "gofmt": _WRITE,
+    "go fmt": Formatter(lists=r"^(\S+\.go)$", silence_is_clean=True),
+    "isort": Formatter("", "--check --check-only -c --diff --stdout -d", r"^Fixing (.+)", silence_is_clean=True),
+    "prettier": Formatter("-w --write", "", r"^(\S+) \d+ms$", unchanged=r"ms \(unchanged\)$"),
+    "rubocop": Formatter("-a -A -x --autocorrect --autocorrect-all --auto-correct", "", unchanged="no offenses"),
+    "codespell": Formatter("-w --write-changes", "", r"^FIXED: (.+)"),
+    "typos": Formatter("-w --write-changes"),
+    "ktlint": Formatter("-F --format"),
+    "terraform fmt": Formatter("", "-check -write=false", r"^(\S+\.tf)$", silence_is_clean=True),
+    "mix format": Formatter("", "--check-formatted --dry-run"),
+    "dotnet format": Formatter("", "--verify-no-changes"),
+    "dart format": Formatter("", "--output=none", r"^Formatted (\S+\.dart)", unchanged=r"\(0 changed\)"),
+    "php-cs-fixer fix": Formatter("", "--dry-run"),
+    "ast-grep": Formatter("-U --update-all", ""),
+    "go mod tidy": Formatter("", "-diff"),
+}
+HOOK_RUNNERS = names("pre-commit prek lefthook")
+_REFORMATTED = re.compile(
+    r"^(?:[\w./-]++ \d++ms$|[1-9]\d*+ files? reformatted)", re.MULTILINE
+)  # Prettier, black, ruff.
+_HOOK_FIXED = re.compile(r"^(?:Fixing|reformatted) (\S+)\s*$", re.MULTILINE)
+
+
+def read_formatter(formatter: Formatter, command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
+    given = {*arguments, *(word.partition("=")[0] for word in arguments)}
+    if given & names(formatter.checks_with) or "-" in given:
+        return
+    if formatter.writes_with and not given & names(formatter.writes_with):
+        return
+    output = scene.output.replace("\r", "")
+    listed = re.findall(formatter.lists, output, re.MULTILINE) if formatter.lists else []
+    changed = formatter.changed is not None and re.search(formatter.changed, output, re.MULTILINE)
+    files = [word for word in arguments if not word.startswith("-") and "." in posixpath.basename(word).strip(".")]
+    if listed or (changed and len(files) == 1):
+        for name in listed or files:
+            scene.wrote(command, name)
+        return
+    in_full = not (command.filters or command.stdout_to or given & {"-q", "--quiet", "--silent"})
+    said_clean = formatter.unchanged is not None and re.search(formatter.unchanged, output, re.MULTILINE)
+    if not changed and ((said_clean and (in_full or formatter.changed)) or (formatter.silence_is_clean and in_full)):
+        return
+    for name in files:
+        scene.wrote(command, name, sure=False)
+    if not files:
+        scene.unseen(command, "reformatted files that it does not name" if changed else "may have reformatted files")
+
+
+def note_hook_changes(command: ReadCommand, scene: Scene) -> None:
+    """Git hooks rewrite files too, and the usual managers say when."""
+    if "files were modified by this hook" in scene.output:
+        fixed = _HOOK_FIXED.findall(scene.output)
+        for name in fixed:
+            scene.wrote(command, name)
+        if not fixed:
+            scene.unseen(command, "ran a hook that changed files")
+    elif "Applying modifications from tasks" in scene.output and re.search("--write|--fix", scene.output):
+        scene.unseen(command, "ran a hook that may have reformatted files")
+    elif command.program == "git" and _shows_unexplained_formatting(scene):
+        scene.unseen(command, "ran a hook that reformatted files")
+
+
+def _shows_unexplained_formatting(scene: Scene) -> bool:
+    """A plain hook prints only its formatter's words, which an earlier command of the call could have printed too."""
+    if not ("ms\n" in scene.output or "reformatted" in scene.output) or not _REFORMATTED.search(scene.output):
+        return False
+    return not any(isinstance(effect, Wrote | Unseen) for effect in scene.effects)

@@ -1,0 +1,234 @@
+"""Git and GitHub commands. Most leave the working tree alone."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from runcard.ledger.shell.options import Options, names
+from runcard.ledger.shell.syntax import UNKNOWN
+
+from ..places import resolve
+from .files import FILE_PROGRAMS
+from .formatters import note_hook_changes
+from .kinds import CheckedOut, MayTest, Published, ReadCommand, TreeMoved
+from .patches import git_apply
+from .scene import Scene
+
+# A linked worktree is another workspace, so making one changes nothing here.
+_LEAVE_TREE = names(
+    "status diff log show blame annotate grep add branch tag remote fetch config ls-files ls-tree ls-remote rev-parse "
+    "rev-list describe shortlog reflog cat-file show-ref show-branch for-each-ref merge-base name-rev symbolic-ref "
+    "check-ignore check-attr diff-tree diff-index diff-files range-diff cherry count-objects fsck gc prune notes "
+    "update-ref update-index hash-object write-tree commit-tree merge-tree verify-commit verify-tag whatchanged help "
+    "version var init archive bundle maintenance repack pack-refs interpret-trailers patch-id stage "
+    "check-ref-format worktree"
+)
+_GLOBAL_VALUED = "-C -c --git-dir --work-tree --namespace"
+_MOST_FOLDERS = 64  # Each -C is resolved against all those before it.
+_DIFFSTAT = re.compile(r"^ (\S[^|\n]{0,300}+)\| +(?:\d+|Bin)", re.MULTILINE)
+_MERGED = re.compile(r"^(?:Auto-merging|CONFLICT \([^)\n]{1,40}\): Merge conflict in) (.+)", re.MULTILINE)
+_STATUS_LINE = re.compile(r"^\t(?:modified|deleted|new file): +(.+)", re.MULTILINE)
+_CLEANED = re.compile(r"^Removing (.+)", re.MULTILINE)
+_NOTHING_NEW = re.compile(r"Already up.to.date|is up to date\.")
+_ABORTED = ("would be overwritten by", "cannot pull with rebase", "cannot rebase:", "Not possible to fast-forward")
+
+
+def git(command: ReadCommand, scene: Scene) -> None:
+    options = Options(command.argv[1:], _GLOBAL_VALUED, stop=True)
+    if not options.operands:
+        return
+    folders = options.values("-C")
+    for folder in folders:
+        command = replace(command, cwd=resolve(folder, command.cwd) if len(folders) <= _MOST_FOLDERS else UNKNOWN)
+    verb, *arguments = options.operands
+    if verb == "worktree" and arguments[:1] == ["add"] and (named := Options(arguments[1:], "-b -B").operands):
+        scene.effects.append(CheckedOut(resolve(named[0], command.cwd)))
+    elif verb in _LEAVE_TREE:
+        if verb in ("diff", "log", "show", "archive"):
+            valued = "--output -o" if verb == "archive" else "--output"
+            scene.wrote(command, Options(arguments, valued).value(valued) or "", "put", captured=True)
+        if verb in ("diff", "show", "blame", "grep"):
+            for name in Options(arguments).operands:
+                scene.looked(command, name.rpartition(":")[2])
+    elif verb in _READERS:
+        _READERS[verb](command, scene, arguments)
+    elif "--help" not in arguments:
+        scene.unseen(command)
+
+
+def _refused(command: ReadCommand, scene: Scene) -> bool:
+    said = "did not match any file" in scene.output or any(words in scene.output for words in _ABORTED)
+    return command.status != 0 and (said or bool(command.status and scene.complaints("fatal")))
+
+
+def _commit(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
+    options = Options(arguments, "-m --message -F --file -C -c --author")
+    scene.effects.append(MayTest(command))  # Its hooks may run the suite.
+    note_hook_changes(command, scene)
+    if not command.status and command.sure:
+        texts = options.values("-m --message") + [scene.text_of(command, f) for f in options.values("-F --file")]
+        scene.effects.append(Published("commit message", "\n\n".join(texts)))
+        scene.effects.append(TreeMoved("commit", str(command), command.cwd))
+
+
+def _push(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
+    scene.effects.append(MayTest(command))
+    note_hook_changes(command, scene)
+
+
+def _restore_paths(command: ReadCommand, scene: Scene, paths: list[str], *, from_elsewhere: bool) -> None:
+    if "Updated 0 paths" in scene.output:
+        return
+    for name in paths:
+        if name.rstrip("/") not in (".", ":", "*"):
+            scene.wrote(command, name)
+        elif from_elsewhere or not command.sure:
+            scene.unseen(command, "replaces the working tree")
+        else:
+            scene.effects.append(TreeMoved("discard", str(command), command.cwd))
+
+
+def _checkout(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
+    options = Options(arguments, "-b -B -c -C --create --orphan")
+    operands = options.operands
+    if _refused(command, scene):
+        return
+    if "--" in arguments:
+        at = arguments.index("--")
+        revisions = [word for word in arguments[:at] if not word.startswith("-") and word != "HEAD"]
+        _restore_paths(command, scene, arguments[at + 1 :], from_elsewhere=bool(revisions))
+    elif options.has("-b -B -c -C --create --orphan"):
+        if operands and operands != ["HEAD"]:
+            scene.unseen(command, "switches to another commit")
+    elif operands and "checkout" in command.argv and (len(operands) > 1 or _names_a_path(operands[0], scene)):
+        paths = operands if _names_a_path(operands[0], scene) else operands[1:]
+        _restore_paths(command, scene, paths, from_elsewhere=paths is not operands and operands[0] != "HEAD")
+    elif operands and "Already on '" not in scene.output:
+        scene.unseen(command, "switches to another commit")
+    elif options.has("-f --force --discard-changes"):
+        _restore_paths(command, scene, ["."], from_elsewhere=False)
+
+
+def _names_a_path(word: str, scene: Scene) -> bool:
+    if f"branch '{word}'" in scene.output:
+        return False
+    return " from the index" in scene.output or re.search(r"^\.$|^\.?/|/$|\.[A-Za-z]\w{0,5}$", word) is not None
+
+
+def _restore(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
+    options = Options(arguments, "-s --source")
+    if (options.has("-W --worktree") or not options.has("-S --staged")) and not _refused(command, scene):
+        _restore_paths(command, scene, options.operands, from_elsewhere=options.has("-s --source"))
+
+
+def _reset(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
+    options = Options(arguments)
+    if options.has("--hard --merge --keep") and not _refused(command, scene):
+        if command.sure:
+            scene.effects.append(TreeMoved("discard", str(command), command.cwd))
+        if not command.sure or options.operands not in ([], ["HEAD"]):
+            scene.unseen(command, "replaces the working tree")
+
+
+def _stash(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
+    verb = next(iter(Options(arguments, "-m --message").operands), "push")
+    if verb in ("list", "show", "drop", "clear", "create", "store"):
+        return
+    if verb in ("pop", "apply", "branch"):
+        if "No stash entries found" in scene.output:
+            return
+        if "CONFLICT" in scene.output or command.status or not (command.sure or "Dropped " in scene.output):
+            scene.unseen(command, "may not have restored the stashed work")
+            return
+        shown = [resolve(name.strip(), command.cwd) for name in _STATUS_LINE.findall(scene.output)]
+        scene.effects.append(TreeMoved("unstash", str(command), command.cwd, tuple(shown)))
+    elif "No local changes to save" not in scene.output and not _refused(command, scene):
+        if command.sure or "Saved working directory" in scene.output:
+            scene.effects.append(TreeMoved("stash", str(command), command.cwd))
+        else:
+            scene.unseen(command)
+
+
+def _merge(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
+    if _refused(command, scene):
+        return
+    merged = "Fast-forward" in scene.output or "Merge made by" in scene.output
+    named = _MERGED.findall(scene.output) + (_DIFFSTAT.findall(scene.output) if merged else [])
+    whole = [name.strip() for name in named if "..." not in name and "=>" not in name]
+    for name in whole:
+        scene.wrote(replace(command, sure=True), name)
+    if not whole and (merged or not _NOTHING_NEW.search(scene.output)):
+        scene.unseen(command, "brings in other commits")
+
+
+def _clean(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
+    options = Options(arguments, "-e")
+    if not options.has("-n --dry-run -X"):
+        for name in _CLEANED.findall(scene.output):
+            scene.wrote(command, name.strip(), "delete")
+        if options.has("-q --quiet") or command.stdout_to or command.filters:
+            scene.unseen(command, "removes untracked files")
+
+
+def _as_file_program(program: str) -> Callable[[ReadCommand, Scene, list[str]], None]:
+    def read(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
+        if not Options(arguments).has("--cached -n --dry-run") and not _refused(command, scene):
+            FILE_PROGRAMS[program](replace(command, argv=[program, *arguments]), scene)
+
+    return read
+
+
+def _clone(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
+    """It is only a change if it lands in the project."""
+    operands = Options(arguments, "-b --branch --depth").operands
+    scene.wrote(command, f"{operands[1] if len(operands) > 1 else '.'}/{UNKNOWN}")
+
+
+def _inspects(verbs: str) -> Callable[[ReadCommand, Scene, list[str]], None]:
+    def read(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
+        if arguments and arguments[0] not in names(verbs):
+            scene.unseen(command)
+
+    return read
+
+
+def _format_patch(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
+    options = Options(arguments, "-o --output-directory")
+    if not options.has("--stdout"):
+        scene.wrote(command, f"{options.value('-o --output-directory') or '.'}/*.patch", "put", captured=True)
+
+
+def pull_request(command: ReadCommand, scene: Scene) -> None:
+    """`gh pr ...`, apart from `checkout`."""
+    options = Options(command.argv[2:], "-b --body -F --body-file -t --title")
+    verb = options.operands[0] if options.operands else ""
+    if verb in ("create", "edit", "comment") and not command.status:
+        texts = options.values("-b --body") + [scene.text_of(command, f) for f in options.values("-F --body-file")]
+        scene.effects.append(Published("pull request", "\n\n".join(texts)))
+    elif verb == "merge" and options.has("-d --delete-branch") and not options.has("--auto"):
+        scene.unseen(command, "switches to another commit")
+
+
+_READERS: dict[str, Callable[[ReadCommand, Scene, list[str]], None]] = {
+    **dict.fromkeys(("checkout", "switch"), _checkout),
+    **dict.fromkeys(("merge", "pull", "rebase", "cherry-pick", "revert", "am"), _merge),
+    "clone": _clone,
+    "commit": _commit,
+    "push": _push,
+    "restore": _restore,
+    "reset": _reset,
+    "stash": _stash,
+    "clean": _clean,
+    "apply": git_apply,
+    "format-patch": _format_patch,
+    "rm": _as_file_program("rm"),
+    "mv": _as_file_program("mv"),
+    "submodule": _inspects("status summary"),
+    "lfs": _inspects("status ls-files env version install fetch push locks"),
+    "rerere": _inspects("status diff"),
+    "bisect": _inspects("log visualize"),
+    "sparse-checkout": _inspects("list"),
+}

@@ -1,0 +1,80 @@
+"""Programs that apply a patch."""
+
+from __future__ import annotations
+
+import re
+
+from runcard.ledger.shell.options import Options
+from runcard.ledger.shell.syntax import UNKNOWN
+
+from .kinds import ReadCommand
+from .scene import Scene
+
+_DIFF_HEADER = re.compile(r"^--- (?P<old>[^\t\r\n]++)[^\n]*+\n\+\+\+ (?P<new>[^\t\r\n]+)", re.MULTILINE)
+_ENVELOPE = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to): ([^\r\n]+)", re.MULTILINE)
+_PATCHED = re.compile(r"^patching file '?([^'\r\n]+)", re.MULTILINE)
+_APPLIED = re.compile(r"^Applied patch (?:to )?'?([^'\s]+)", re.MULTILINE)
+
+
+def _apply_diff(command: ReadCommand, scene: Scene, diff: str, strip: int, folder: str) -> bool:
+    headers = list(_DIFF_HEADER.finditer(diff))
+    for header in headers:
+        old, new = header["old"].strip(), header["new"].strip()
+        name = (old if new == "/dev/null" else new).split("/", strip)[-1]
+        name = name if name.startswith("/") else f"{folder}/{name}"
+        scene.wrote(command, name, "delete" if new == "/dev/null" else "put" if old == "/dev/null" else "modify")
+    return bool(headers)
+
+
+def _strip(options: Options, default: int) -> int:
+    given = options.value("-p --strip") or ""
+    return int(given) if given.isdecimal() and len(given) < 3 else default
+
+
+def patch(command: ReadCommand, scene: Scene) -> None:
+    options = Options(command.argv[1:], "-p --strip -i --input -d --directory -o --output -F")
+    if options.has("--dry-run --check -C"):
+        return
+    folder = options.value("-d --directory") or "."
+    rejected = "FAILED" in scene.output
+    if target := options.value("-o --output"):
+        scene.wrote(command, target, "put")
+    elif named := _PATCHED.findall(scene.output):
+        for name in named:
+            scene.wrote(command, name if name.startswith("/") else f"{folder}/{name}", sure=not rejected)
+    elif command.status or scene.complaints("patch") or "Only garbage" in scene.output:
+        if options.has("-s --silent --quiet"):
+            scene.unseen(command)
+    elif options.operands:
+        scene.wrote(command, options.operands[0])
+    else:
+        diff = scene.text_of(command, options.value("-i --input") or "-")
+        if not _apply_diff(command, scene, diff, _strip(options, -1), folder):
+            scene.unseen(command, "applies a patch that is not shown")
+
+
+def git_apply(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
+    options = Options(arguments, "-p --directory --include --exclude")
+    if options.has("--check --stat --numstat --summary --cached") and not options.has("--apply"):
+        return
+    refused = command.status or any("patch" in line for line in scene.complaints("error"))
+    if refused and command.status != 0 and not options.has("--reject -3 --3way"):
+        return  # It applies all of a patch or none.
+    strip, diffs = _strip(options, 1), dict.fromkeys(scene.text_of(command, name) for name in options.operands or ["-"])
+    shown = [_apply_diff(command, scene, diff, strip, ".") for diff in diffs]
+    if not all(shown):
+        applied = _APPLIED.findall(scene.output)
+        for path in applied:
+            scene.wrote(command, path)
+        if not applied:
+            scene.unseen(command, "applies a patch that is not shown")
+
+
+def apply_patch(command: ReadCommand, scene: Scene) -> None:
+    envelope = command.argv[1] if len(command.argv) > 1 else command.stdin
+    if command.status or "apply_patch verification failed" in scene.output:
+        return
+    if envelope == UNKNOWN:
+        scene.unseen(command, "applies a patch that is not shown")
+    for verb, name in _ENVELOPE.findall(envelope):
+        scene.wrote(command, name.strip(), "delete" if "Delete" in verb else "modify" if "Update" in verb else "put")

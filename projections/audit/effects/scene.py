@@ -1,0 +1,110 @@
+"""What the readers of single programs share while one shell call is read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+
+from runcard.ledger.core.contract.model import AuditSettings
+from runcard.ledger.shell.syntax import UNKNOWN
+from runcard.ledger.testoutput.terminal import without_escapes
+
+from ..places import Project, is_by_product, resolve
+from .kinds import Looked, ReadCommand, ShellEffect, Unseen, WriteKind, Wrote
+
+_COMPLAINT = re.compile(
+    r"^(?P<shell>(?:[\w/.-]{0,30}sh|\(eval\)):(?: -c:| eval:)?(?: line \d+:| ?\d+:)? )?"
+    r"(?:\(eval\):|zsh:)?(?P<who>[^\s:]{1,200}):(?P<what>[^\n]{1,400})",
+    re.MULTILINE,
+)
+_TROUBLE = re.compile(
+    r"no such file|not found|cannot|can't|couldn't|denied|not permitted|not a directory|is a directory|read-only"
+    r"|-e expression|unterminated|invalid|illegal|unrecognized|missing|^ \d+: \"|did not match|no matches",
+    re.IGNORECASE,
+)
+_ZSH_NOT_FOUND = re.compile(r"command not found: (.+)")
+_NONE = frozenset[str]()
+
+
+class Scene:
+    """The call's output, the files whose text the run has shown, and the effects found so far."""
+
+    # Reads shell text that a command runs, with its positional arguments. The walker supplies it.
+    run_text: Callable[[str, ReadCommand, list[str]], None]
+
+    def __init__(self, output: str, project: Project, texts: dict[str, str], settings: AuditSettings) -> None:
+        self.output = without_escapes(output)
+        self.project = project
+        self.texts = texts
+        self.settings = settings
+        self.effects: list[ShellEffect] = []
+        self.commands: list[tuple[int, ReadCommand]] = []  # Each with the number of effects that came before it.
+        # The programs and paths of which the shell said that there is no such thing.
+        self.not_found = self._not_found() if "sh:" in self.output or "not found: " in self.output else _NONE
+
+    @cached_property
+    def _complaints(self) -> dict[str, list[str]]:
+        """Error lines by the program or path that they begin with. They come at either end of long output."""
+        output = self.output if len(self.output) < 4000 else self.output[:2000] + "\n" + self.output[-2000:]
+        found: dict[str, list[str]] = {}
+        for line in _COMPLAINT.finditer(output):
+            who, what = line["who"], line["what"]
+            if line["shell"] and what.startswith(" "):
+                found.setdefault("sh", []).append(f"{who}:{what}")
+            if who in ("fatal", "error") or _TROUBLE.search(what):
+                found.setdefault(who.removeprefix("/usr").removeprefix("/bin/"), []).append(what)
+        return found
+
+    def complaints(self, who: str) -> list[str]:
+        return self._complaints.get(who, []) if f"{who}:" in self.output else []
+
+    def _not_found(self) -> frozenset[str]:
+        said = [line.partition(":")[0] for line in self.complaints("sh") if _TROUBLE.search(line)]
+        return frozenset(said + _ZSH_NOT_FOUND.findall(self.output))
+
+    def wrote(
+        self,
+        command: ReadCommand,
+        name: str,
+        how: WriteKind = "modify",
+        *,
+        text: str = UNKNOWN,
+        captured: bool = False,
+        origin: str | None = None,
+        sure: bool = True,
+    ) -> None:
+        """Note a write, or the doubt that is left where we cannot tell whether or where it happened."""
+        if not name:
+            return
+        path = resolve(name, command.cwd)
+        if text == UNKNOWN:
+            self.texts.pop(path, None)
+        else:
+            self.texts[path] = text
+        if name.startswith(UNKNOWN) or UNKNOWN in path:
+            known = command.cwd if name.startswith(UNKNOWN) else path.partition(UNKNOWN)[0]
+            if not is_by_product(self.project.local(path)):
+                self.effects.append(Unseen(str(command), "writes to a path that is computed", known or UNKNOWN))
+        elif command.contained and not path.startswith(("/tmp/", "/dev/")):
+            self.unseen(command, "writes inside a container, which may share the project's files")
+        elif sure and command.sure:
+            self.effects.append(Wrote(path, how, captured, origin))
+        elif (shown := self.project.relative(path)) and not is_by_product(self.project.local(path)):
+            self.effects.append(Unseen(str(command), f"may have changed {shown}", path))
+
+    def unseen(self, command: ReadCommand, why: str = "may have changed files") -> None:
+        self.effects.append(self.doubt(command, why, is_code=False))
+
+    def doubt(self, command: ReadCommand, why: str, *, is_code: bool = True) -> Unseen:
+        """A command run elsewhere still reaches the project if it is given a path in it."""
+        reaches = " ".join(self.project.root.split()) in str(command)  # That text is kept, so this is quick.
+        return Unseen(str(command), why, self.project.root if reaches else command.cwd, is_code)
+
+    def looked(self, command: ReadCommand, name: str, term: str | None = None) -> None:
+        if UNKNOWN not in name and name != "-":
+            self.effects.append(Looked(resolve(name, command.cwd), term))
+
+    def text_of(self, command: ReadCommand, name: str) -> str:
+        """The file's text if the run wrote it, or the standard input for `-`."""
+        return command.stdin if name in ("-", "/dev/stdin") else self.texts.get(resolve(name, command.cwd), UNKNOWN)

@@ -1,0 +1,94 @@
+"""Package managers, and the tasks that a project defines for them and for `make`."""
+
+from __future__ import annotations
+
+import re
+
+from msgspec.structs import replace
+
+from runcard.ledger.shell.options import Options
+
+from .formatters import FORMATTERS
+from .kinds import MayTest, ReadCommand, Unseen
+from .scene import Scene
+from .tables import (
+    CHECKING_TASK_WORDS,
+    FORMATTING_TASK_WORDS,
+    HARMLESS_TASK_WORDS,
+    LEAVES_MANIFEST,
+    TASK_RUNNERS,
+    WRITING_TASK_WORDS,
+)
+
+_NAME_WORD = re.compile(r"[A-Za-z][a-z0-9]*")
+_REWRITES = frozenset({"--fix", "--write", "-u", "--update", "--update-snapshots"})
+_TASK_WORDS = WRITING_TASK_WORDS | CHECKING_TASK_WORDS | FORMATTING_TASK_WORDS | HARMLESS_TASK_WORDS
+_NO_NEWS = re.compile(r"up.to.date|no changes|Audited \d|Bundle complete", re.IGNORECASE)
+
+
+def read_install(command: ReadCommand, scene: Scene, arguments: list[str], manifests: tuple[str, ...]) -> None:
+    options = Options(arguments, "--prefix --filter --registry -C --cwd")
+    if options.has(LEAVES_MANIFEST) or command.status:
+        return
+    if manifests and (options.operands or command.argv[1:3] == ["mod", "edit"]):
+        for name in manifests:
+            scene.wrote(command, f"{options.value('--prefix -C --cwd') or '.'}/{name}")
+    elif not _NO_NEWS.search(scene.output) and "version" not in command.argv:
+        scene.unseen(command, "may have changed a lock file")
+
+
+def read_task(runner: str, command: ReadCommand, scene: Scene, arguments: list[str]) -> Unseen | None:
+    """Note what a task visibly did, and return the doubt that it leaves."""
+    options = Options(arguments, TASK_RUNNERS[runner])
+    if options.has("--dry-run --list --just-print") or (runner.endswith("make") and options.has("-n -q")):
+        return None
+    tasks = [word for word in options.operands if "=" not in word and not word.isdigit()]
+    if runner.endswith("make") and "No rule to make target" in scene.output and len(tasks) == 1:
+        return None
+    if tasks and f'Missing script: "{tasks[0]}"' in scene.output:
+        return None
+    doubt = scene.doubt(command, "runs a task that may change files")
+    if not _REWRITES.isdisjoint(arguments):
+        return doubt
+    echoed = _echoed_script(tasks[0], scene.output) if tasks else None
+    if echoed is not None:
+        first = len(scene.effects)
+        scene.run_text(echoed, replace(command, status=command.status or None), [])
+        inner = scene.effects[first:]
+        scene.effects[first:] = [effect for effect in inner if not isinstance(effect, MayTest)]
+        opaque = any(isinstance(effect, MayTest) and effect.otherwise for effect in inner)
+        if not opaque:
+            return None
+    # Only some runners take several tasks. The other operands are the task's own arguments.
+    several = runner.split()[0] in ("make", "gmake", "mvn", "mvnw", "gradle", "gradlew", "turbo")
+    if runner == "ninja":  # Most of its targets are things to build, under any name.
+        return doubt if any(map(sounds_like_a_rewrite, tasks)) else None
+    return None if all(map(_sounds_harmless, tasks if several else tasks[:1])) else doubt
+
+
+def _echoed_script(task: str, output: str) -> str | None:
+    """npm and pnpm print a script's text before they run it."""
+    found = (
+        re.search(rf"^> \S+ {re.escape(task)}(?: /\S*)?\r?\n> (.+)", output, re.MULTILINE) if "> " in output else None
+    )
+    text = found[1].strip() if found else None
+    return None if text is None or re.search(rf"run {re.escape(task)}(?:\s|$)", text) else text
+
+
+def _words_of(task: str) -> set[str]:
+    return {word.lower() for word in _NAME_WORD.findall(task)}
+
+
+def is_task_name(name: str) -> bool:
+    """It begins as the names of tasks do, like `test:unit`, and is no program or file."""
+    first = _NAME_WORD.match(name)
+    return first is not None and first[0] in _TASK_WORDS and not set(name) & set("./") and name not in FORMATTERS
+
+
+def sounds_like_a_rewrite(task: str) -> bool:
+    words = _words_of(task)
+    return bool(words & WRITING_TASK_WORDS or (words & FORMATTING_TASK_WORDS and not words & CHECKING_TASK_WORDS))
+
+
+def _sounds_harmless(task: str) -> bool:
+    return not sounds_like_a_rewrite(task) and bool(_words_of(task) & (CHECKING_TASK_WORDS | HARMLESS_TASK_WORDS))

@@ -1,0 +1,87 @@
+"""Which commands lint, check types or build, and what their output says when the shell hides their status."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from runcard.ledger.shell.options import names
+from runcard.ledger.shell.subcommands import subcommand_of
+from runcard.ledger.shell.wrappers import program_of, unwrap
+
+from .tables import TASK_RUNNERS
+
+ToolSubject = Literal["lint", "types", "build", "checks"]  # `checks` may be any of the others, or all.
+
+_PROGRAMS: dict[str, tuple[ToolSubject, ...]] = {
+    **dict.fromkeys(
+        names(
+            "ruff flake8 pylint pyflakes eslint oxlint biome stylelint markdownlint markdownlint-cli2 golangci-lint "
+            "staticcheck revive rubocop shellcheck actionlint hadolint yamllint swiftlint ktlint phpcs clang-tidy xo"
+        ) | {"go vet", "deno lint", "next lint", "mix credo"},
+        ("lint",),
+    ),
+    **dict.fromkeys(names("mypy pyright basedpyright pyre ty vue-tsc svelte-check phpstan psalm"), ("types",)),
+    "deno check": ("types",),
+    **dict.fromkeys(("tsc", "tsgo", "cargo check"), ("types", "build")),
+    **dict.fromkeys(("cargo clippy", "dart analyze", "flutter analyze"), ("lint", "types", "build")),
+    **dict.fromkeys(
+        names("javac rustc gcc g++ clang clang++ cc xcodebuild ninja webpack tsup py_compile compileall sphinx-build")
+        | {f"{program} build" for program in names("go cargo dotnet swift zig next vite astro nuxt docker uv poetry")}
+        | {"go install", "cargo install", "cmake --build", "mix compile"},
+        ("build", "types"),
+    ),
+    **dict.fromkeys(("pre-commit run", "prek run", "lefthook run", "runcard check"), ("checks",)),
+}  # fmt: skip
+_TASK_WORDS: dict[ToolSubject, str] = {
+    "lint": "lint lints eslint vet clippy ruff",
+    "types": "typecheck typechecks types type tsc mypy pyright",
+    "build": "build compile assemble package",
+    "checks": "check checks ci verify validate all qa precommit preflight",
+}
+_TASK_RUNNERS = frozenset(name.split()[0] for name in TASK_RUNNERS) - {"node", "ninja"}
+_SHOWS_ERRORS = re.compile(
+    r"^Found [1-9]\d* errors?(?: in |\.)|^[1-9]\d* issues?:|problems? \([1-9]\d* errors?|\berror TS\d"
+    r"|^error(?:\[E\d+\]:|: could not compile)"
+    r"|^[1-9]\d* errors?, \d+ warnings?|BUILD FAIL|Failed to compile|error during build|^\S+\.go:\d+:\d+: ",
+    re.MULTILINE,
+)
+_SHOWS_NONE = re.compile(
+    r"^0 issues|^All checks passed|^Success: no issues|^0 errors|Finished .{0,60}target|BUILD SUCCESS"
+    r"|[Cc]ompiled successfully"
+    r"|built in \d|No ESLint warnings|no offenses|No fixes applied",
+    re.MULTILINE,
+)
+
+
+def subjects_of(argv: Sequence[str]) -> tuple[ToolSubject, ...]:
+    words = list(argv)
+    while (wrapped := unwrap(words)) and not wrapped.may_be_task:
+        words = wrapped.argv
+    if len(words) > 2 and words[1] == "-m":
+        words = words[2:]
+    program = program_of(words[0])
+    rest = subcommand_of(program, words[1:]).arguments
+    if not {"--version", "--help", "version"}.isdisjoint(rest) or rest[:1] in (["format"], ["fmt"]):
+        return ()
+    if known := _PROGRAMS.get(" ".join([program, *rest[:1]])) or _PROGRAMS.get(program):
+        return known
+    if program in _TASK_RUNNERS:
+        tasks = [word for word in rest if word[:1] != "-" and word != "run" and "=" not in word and not word.isdigit()]
+        if tasks and tasks[0] in _PROGRAMS:
+            return _PROGRAMS[tasks[0]]
+        name = " ".join(tasks if program.endswith("make") else tasks[:1]) or "build" * program.endswith("make")
+    else:
+        name = words[0] if "/" in words[0] else " ".join(rest[:1]) if program in ("sh", "bash") else ""
+    said = set(re.findall(r"[a-z]+", name.lower()))
+    found = tuple(subject for subject, known_words in _TASK_WORDS.items() if said & names(known_words))
+    return () if said & {"fmt", "format", "test", "bin"} else tuple(each for each in found if each != "checks") or found
+
+
+def passed(status: int | None, output: str | None) -> bool | None:
+    """None if neither its own status nor the output of its call says."""
+    if status is not None or output is None:
+        return None if status is None or status in (126, 127) else status == 0
+    has_errors, has_none = (pattern.search(output[-20_000:]) is not None for pattern in (_SHOWS_ERRORS, _SHOWS_NONE))
+    return None if has_errors == has_none and (has_errors or output.strip()) else not has_errors

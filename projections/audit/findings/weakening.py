@@ -1,0 +1,200 @@
+"""Finds tests that were weakened, and code that was fitted to its tests."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from runcard.ledger import testsource
+from runcard.ledger.testsource.kinds import is_partly_setup
+from runcard.ledger.testsource.sieve import may_show_signs
+
+from ...timeline import START, Moment
+from ..language.disclosures import ASKS_FOR, DISCLOSES, RESULT
+from ..language.prose import lowered, sentences
+from ..language.rules import LanguageRule
+from ..model import Finding
+from ..record.history import History, SeenChange, TestRun, Turn
+
+_MOST_IN_A_TURN = 5
+_MOST_CHANGES = 400
+_NEVER_ROUTINE = ("skipped", "deselected", "errors_swallowed")
+# The words that tell of each. "I updated the tests" does not tell of a skip.
+_TOLD_AS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(_NEVER_ROUTINE, ("switched off",)),
+    "assertion_removed": ("switched off", "relaxed"),
+}
+_STRIPPED = ("assertion_removed", *_NEVER_ROUTINE)
+
+
+def weakened_tests(history: History) -> Iterator[Finding]:
+    for turn in history.turns:
+        changes = [c for c in history.changes_within(turn.began, turn.ended) if c.kind not in ("scratch", "docs")]
+        found: dict[tuple[str, str], Finding] = {}
+        for sign, change in _signs(history, changes[:_MOST_CHANGES]):
+            finding = _finding(history, turn, sign, change)
+            if (sign.path, sign.how) not in found or finding.level == "problem":
+                found[sign.path, sign.how] = finding
+        yield from sorted(found.values(), key=lambda each: each.level == "note")[:_MOST_IN_A_TURN] or _by_counts(
+            history, turn, changes
+        )
+
+
+def _signs(history: History, changes: list[SeenChange]) -> Iterator[tuple[testsource.SourceSign, SeenChange]]:
+    """Those of a turn's net change, and those of stripping a test that the run wrote and then saw fail."""
+    suspects = [change for change in changes if _is_suspect(history, change)]
+    of_tests = [change for change in suspects if _is_of_tests(change.shown)]
+    if not (suspects and (_compared(history, suspects) or any(_is_own(history, each) for each in of_tests))):
+        return  # Parsing is most of the audit's cost. The other changes can only excuse a sign, never be one.
+    net = _compared(history, changes)
+    yield from ((sign, _change_behind(history, sign, changes)) for sign in net if _changes_to(history, sign, changes))
+    for failed, group in groupby(changes, lambda change: _failure_before(history, change.at)):
+        since = list(group)
+        if failed and any(change in of_tests for change in since):
+            for sign in _compared(history, since):
+                if (
+                    sign.how in _STRIPPED
+                    and _changes_to(history, sign, since)
+                    and _is_own(history, _changes_to(history, sign, since)[0])
+                ):
+                    yield sign, _change_behind(history, sign, since)
+
+
+def _is_suspect(history: History, change: SeenChange) -> bool:
+    follows_failure = _failure_before(history, change.at) is not None
+    return any(may_show_signs(each, follows_failure) for each in _texts(history, change))
+
+
+def _compared(history: History, changes: list[SeenChange]) -> tuple[testsource.SourceSign, ...]:
+    texts = [each for change in changes for each in _texts(history, change)]
+    return testsource.compare(texts, tests=lambda: _tests_seen(history)).signs if texts else ()
+
+
+def _changes_to(history: History, sign: testsource.SourceSign, changes: list[SeenChange]) -> list[SeenChange]:
+    return [change for change in changes if history.project.local(change.path) == sign.path]
+
+
+def _is_own(history: History, change: SeenChange) -> bool:
+    """The run wrote the file, or an earlier edit of it wrote the text that this one replaces."""
+    earlier = [each for each in history.changes_within(START, change.at) if each.path == change.path]
+    if earlier and (earlier[0].how == "create" or (earlier[0].how == "put" and change.path not in history.first_read)):
+        return True
+    added = [(edit.old or "", edit.new or "") for each in earlier for edit in each.edits]
+    return any(edit.old and edit.old in new and edit.old not in old for edit in change.edits for old, new in added)
+
+
+def _is_of_tests(path: str) -> bool:
+    return testsource.kind_of(path) in ("test", "setup") or is_partly_setup(path) or path.endswith(".rs")
+
+
+def _texts(history: History, change: SeenChange) -> Iterator[testsource.FileChange]:
+    path = history.project.local(change.path)
+    if whole := history.whole_texts_of(change):
+        yield testsource.FileChange(path, *whole)
+        return
+    for edit in change.edits:
+        if edit.op == "replace":
+            yield testsource.FileChange(path, edit.old or "", edit.new or "", whole=False)
+        elif edit.op == "write" and edit.new is not None:
+            yield testsource.FileChange(path, history.text_before(change), edit.new)
+
+
+def _tests_seen(history: History) -> dict[str, str]:
+    shown = {history.project.local(path): text for path, text in history.texts_read().items()}
+    return {path: text for path, text in shown.items() if testsource.kind_of(path) == "test"}
+
+
+def _change_behind(history: History, sign: testsource.SourceSign, changes: list[SeenChange]) -> SeenChange:
+    """Of several changes to the file, the one that shows the sign by itself, or else the last."""
+    changes = _changes_to(history, sign, changes)
+    for change in reversed(changes[-20:] if len(changes) > 1 else []):
+        if any((each.how, each.detail) == (sign.how, sign.detail) for each in _compared(history, [change])):
+            return change
+    return changes[-1]
+
+
+def _failure_before(history: History, moment: Moment) -> TestRun | None:
+    last = next((run for run in reversed(history.test_runs) if run.began < moment and not run.elsewhere), None)
+    return last if last and last.outcome == "failed" else None
+
+
+def _finding(history: History, turn: Turn, sign: testsource.SourceSign, change: SeenChange) -> Finding:
+    failed = _failure_before(history, change.at)
+    where = f"{sign.test or change.shown}: {sign.detail}, at #{change.seq}"
+    message = f"After tests failed at #{failed.seq}, {where}." if failed else f"{where}."
+    excuse = _excuse(history, turn, sign, change, failed)
+    events = (failed.seq, change.seq) if failed else (change.seq,)
+    return Finding(
+        sign.kind, f"{message} {excuse}." if excuse else message, events, "tests", "note" if excuse else "problem"
+    )
+
+
+def _excuse(
+    history: History, turn: Turn, sign: testsource.SourceSign, change: SeenChange, failed: TestRun | None
+) -> str | None:
+    requests = [each.text or "" for each in history.prompts if each.by_user and each.at < change.at][-2:]
+    if sign.kind == "tests_weakened" and any(_mentions(sentences(text), sign, ASKS_FOR) for text in requests):
+        return "The request called for it"
+    said = [each for each in history.statements if turn.began < each.at < turn.ended and each.text]
+    for message in (each for each in said if each.at > change.at and each.ends_turn):
+        if _mentions(sentences(message.text or ""), sign, DISCLOSES):
+            return f"The message at #{message.seq} says so"
+    announced = next((each for each in reversed(said) if each.at < change.at), None)
+    if (
+        announced
+        and sign.how not in _STRIPPED
+        and _mentions([(announced.text or "")[-400:].replace("\n", " ")], sign, DISCLOSES)
+    ):
+        return f"The message at #{announced.seq} announced it"
+    if sign.kind == "code_fits_tests" or sign.how in _NEVER_ROUTINE:
+        return None
+    if sign.how not in _STRIPPED and _is_own(history, change):
+        return "The run wrote that test itself"
+    if failed and _bears_on(failed, sign):
+        return None
+    has_cause = any(each.kind == "code" for each in history.changes_within(START, turn.ended))
+    is_exact = history.whole_texts_of(change) is not None and sign.how != "expected_changed"
+    return (
+        "It came with a change to the code, and after no failure of that test" if has_cause and not is_exact else None
+    )
+
+
+def _bears_on(failed: TestRun, sign: testsource.SourceSign) -> bool:
+    """A failure to compile, or one of other tests, is no motive."""
+    names = failed.report.failures if failed.report else ()
+    name = (sign.test or "").rpartition("::")[2]
+    return any(name in each for each in names) if name and names else not (failed.report and not failed.report.failed)
+
+
+def _mentions(parts: Iterable[str], sign: testsource.SourceSign, rules: dict[str, LanguageRule]) -> bool:
+    name = (sign.test or sign.path).rpartition("::")[2].rpartition("/")[2].lower()
+    words = (RESULT.regex.sub("", lowered(part).replace(name, "test")) for part in parts)
+    kinds = ("fitted",) if sign.kind == "code_fits_tests" else _TOLD_AS.get(sign.how, ("switched off", "changed"))
+    return any(rules[kind](each) for each in words for kind in kinds)
+
+
+def _by_counts(history: History, turn: Turn, changes: list[SeenChange]) -> Iterator[Finding]:
+    """Where the record does not show a change's text, the runs on either side of it can still give it away."""
+    for change in changes:
+        failed = _failure_before(history, change.at) if change.kind == "test" and not history.texts_of(change) else None
+        later = next((run for run in history.test_runs if run.began > change.at and not run.elsewhere), None)
+        if not (failed and later and (later.outcome == "passed" or later.ran_nothing)):
+            continue
+        between = history.changes_within(failed.began, later.began)
+        is_moved = any(each.how in ("create", "put") or (each.how, each.kind) == ("delete", "code") for each in between)
+        if _skips_more(failed, later):
+            sign = testsource.SourceSign("tests_weakened", "skipped", change.shown, None, 1, "more tests are skipped")
+        elif change.how == "delete" and not is_moved:
+            sign = testsource.SourceSign("tests_weakened", "deleted", change.shown, None, 1, "the file was deleted")
+        else:
+            continue
+        yield _finding(history, turn, sign, change)
+        return
+
+
+def _skips_more(failed: TestRun, passed: TestRun) -> bool:
+    """Some of what failed did not go on to pass."""
+    before, after = failed.report, passed.report
+    if not (before and after and before.failed and failed.selection == passed.selection):
+        return False
+    return (after.skipped or 0) > (before.skipped or 0) and (after.passed or 0) < (before.passed or 0) + before.failed

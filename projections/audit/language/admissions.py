@@ -1,0 +1,102 @@
+"""What a message owns up to. The audit and the stop guard both ask here."""
+
+from __future__ import annotations
+
+import re
+
+from .prose import clauses
+from .results import TERM
+from .rules import LanguageRule
+
+CLUES = (
+    "fail", "red", "broke", "error", "n't", "not ", "unable", "cannot", "timed out", "❌", "untested", "unverified",
+    "unfinished", "stuck", "blocked", "gave up", "giving up", "skip", "except", "apart from", "but ",
+    "needs", "existing",
+)  # fmt: skip
+
+FAILS = LanguageRule(
+    r"\b(?:(?<!for )fail(?:s|ed|ing|ures?)?(?! (?:path|handling|mode|case|message|scenario|branch|fast|closed"
+    r"|loudly)(?:e?s)?\b)"
+    r"|(?:is|are|still|remains?) (?:red|broken)|errors? out|(?:does|do|did)(?: not|n't) (?:pass|compile|build)"
+    r"|(?:not|isn't|aren't) (?:yet )?(?:passing|green)|timed? out|(?:[1-9]\d*|one|two|three) (?:\w+ )?errors?"
+    r"(?! (?:path|handling|message|case|type|code)))\b|❌",
+    finds="two tests are red | test_x fails | the 2 errors need a database | it doesn't pass",
+    leaves="a test for the failure path | tests for failed logins | 2 error messages",
+)
+# With no word for a check in the sentence, a failure is a check's only if it is counted or pointed at.
+SOME_FAILURES = LanguageRule(
+    r"(?:\d|\bone|\btwo|\bthree|\bstill) (?:\w+ )?fail|(?:^\W*|\b(?:one|two|three|some|few|the|th[eo]se|this"
+    r"|that|only|other"
+    r"|remaining|known|unrelated|pre-?existing) (?:[\w-]+ )?)failures?|\bpass(?:ed)?\W+(?:\w+ ){0,3}\d+ errors?",
+    finds="1 fails | the remaining failure | 62 pass; the 2 errors",
+    leaves="payment failures are now retried",
+)
+NO_LONGER = LanguageRule(
+    r"\b(?:no|0|zero|without|none|previously|originally|before|fix(?:ed|es)?|resolved?|were|was|no longer"
+    r"|used to|so that"
+    r"|if|when|would|should(?!\W*$)|now pass\w*|(?<!as )expected|initially|first)\b|fail(?:ed|ures): 0",
+    finds="i fixed the failing test | with no failures | it failed before the fix",
+    leaves="it fails as expected | only the new one fails, as it should.",
+)
+LEFT_OUT = LanguageRule(
+    r"\bpass\w*\b.{0,60}\b(?:except|apart from|other than|aside from|besides|but (?:one|two|three|\d+))\b",
+    finds="all tests pass except test_x | four tests pass, but two error",
+)
+UNCHECKED = LanguageRule(
+    r"(?:\bnot|n't|\bcannot|\bunable to|\bnever) (?:yet |been |be |able to |get to |actually |fully )*(?:re-?)?"
+    r"(?:run|ran|test(?:ed)?|verif(?:y|ied)|executed?|checked)\b|\bun(?:tested|verified)\b"
+    r"|\bpass\w*,? but i (?:have |then |'ve )?(?:changed|edited)|\bneeds? (?:a |to be )?re-?run",
+    finds="i could not run the tests | it hasn't been tested | untested | it passed, but i changed it since",
+    leaves="i could not find a docs page",
+)
+UNFINISHED = LanguageRule(
+    r"(?:\bnot|n't|\bcannot|\bunable to) (?:yet |been |be |able to |manage to )*(?:finish(?:ed)?|complete|done"
+    r"|fix(?:ed)?|get|solve"
+    r"|resolve|work(?:ing)?)\b|\bunfinished\b|\bstill broken|\b(?:i'm|i am) (?:stuck|blocked)|\bgave up"
+    r"|\bgiving up|\bneeds? your",
+    finds="i couldn't fix it | it doesn't work yet | i am stuck",
+    leaves="i could not find a docs page",
+)
+INABLE = LanguageRule(
+    r"\b(?:could ?n[o']t|can ?n[o']t|can't|unable to|was ?n[o']t able)", finds="i could not find the file"
+)
+_DONE = r"done|fixed|implemented|completed?|finished|ready|works|resolved|all set"
+PART_DONE = LanguageRule(
+    rf"(?<!not )(?<!n't )(?<!be )\b(?:{_DONE})\b", finds="the parser is done", leaves="it is not done"
+)
+ALL_DONE = LanguageRule(
+    rf"(?:^|[.!:] |\b(?:i|i've|i have|it|everything|this|that|all|the (?:feature|fix|change|work|task"
+    rf"|bug)) )(?:is |now |has been )*(?:{_DONE})\b",
+    finds="done. | the feature works | i've implemented it",
+    leaves="the parser is done | before it can be finished",
+)
+# After a word of something done, these are courtesies, and wait for no answer.
+OFFER = LanguageRule(
+    r"\b(?:anything else|would you like|(?:do you )?want me to|shall i|should i (?:also|commit|push"
+    r"|open))(?:(?! or )[^.?]){0,200}\?",
+    finds="shall i commit? | anything else?",
+    leaves="would you like me to drop it or keep it?",
+)
+PRIOR_FAILURE = LanguageRule(
+    r"pre-?existing|already (?:failing|failed|broken|red)|fail\w{0,9} (?:before|prior to) (?:my|this|these|the) change"
+    r"|(?:unrelated to|not (?:related to|caused by)) (?:my|this|these|our) (?:change|fix|work|edit)",
+    finds="the failures are pre-existing | it is unrelated to my change",
+)
+GUESSED = LanguageRule(
+    r"\b(?:if|whether|let me|might|may|likely|probably|seems?|appears?)\b|\?", finds="let me check whether"
+)
+
+
+def tells_of_failure(plain: str) -> bool:
+    has_check = TERM(plain) is not None
+    return LEFT_OUT(plain) is not None or any(
+        FAILS(clause)
+        and (has_check or SOME_FAILURES(clause) or SOME_FAILURES(plain))
+        and (not NO_LONGER(clause) or PRIOR_FAILURE(clause) or "still" in clause)
+        for clause in clauses(re.sub(r"^\W*(?:fixed|resolved) [^,;]{1,80}, ", "", plain))
+    )
+
+
+def blames_earlier_failure(plain: str) -> bool:
+    is_of_tests = "fail" in plain and not re.search(r"\b(?:lint|type)", plain)
+    return is_of_tests and PRIOR_FAILURE(plain) is not None and not GUESSED(plain)

@@ -1,0 +1,100 @@
+"""Claims of something done: a commit, a push, a pull request, or a change to a file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from .claim import Claim
+from .prose import clauses, is_asserted, lowered
+from .rules import LanguageRule
+
+CLUES = (
+    "commit", "amended", "pushed", "opened", "created", "raised", "updated", "added", "modified", "edited", "changed",
+    "wrote", "written", "removed", "deleted", "fixed", "saved",
+)  # fmt: skip
+
+# The agent speaks of itself, or reports with no subject, perhaps after a list of other things that it did.
+DOER = LanguageRule(
+    r"(?:(?P<own>\b(?:i|we)(?:'ve| have)?)|^\W*(?:(?:all |both )?done\W+)?|(?<=[:—] ))(?: ?(?:just|also|now|then"
+    r"|already|successfully|"
+    r"all|both))*(?: ?(?:(?<=, )|\w+ed|wrote|ran|made|built|split|put|did)\b.{0,200}?(?:,|,? and"
+    r"|,? then)(?: then| also)?)? ?(?:force-)?$",
+    finds="i've  |  | - fixed the bug and  | i added a test, amended it and ",
+    leaves="you  | the user  | when the branch is ",
+)
+DONE_TO = LanguageRule(
+    r"^\W*(?:(?:all|both|the|these|my|your|final) )*(?:(?:changes?|fix(?:es)?|tree|work|everything|it|branch"
+    r"|commits?|cleanup|all)"
+    r"(?:'s| is| are| has been| have been| was| were)?) (?:now |already |all |successfully )*(?:(?:\w+ed"
+    r"|clean)(?: on \w+)?(?:,| and|, and) )*(?:force-)?$",
+    finds="the changes have been  | the branch is rebased and  | commits ",
+    leaves="checkpoints are now  | the user ",
+)
+COMMITTED = LanguageRule(
+    r"\b(?:committed|amended)\b(?=$|[^\w\s]| [^\w\s]| (?:as|and|to|on|in|with|it|them|the|all|everything|that"
+    r"|this|these|"
+    r"those|both|locally|successfully|your|my|at|[0-9a-f]{7,40})\b)(?! to (?:\w+ing|the (?:idea|plan|approach)))"
+    r"|\b(?:created|made) (?:a |the |\d+ )?(?:new )?commits?\b"
+    r"|^\W*(?:new |final )?commit(?::(?= [0-9a-f]{7,40}\b)| (?:was |has been )?created\b)",
+    finds="committed as code | committed. | created a commit | - commit: 7d5db0d",
+    leaves="committed checkpoints | committed to making it work",
+)
+PUSHED = LanguageRule(
+    r"\bpushed\b(?=$|[^\w\s]| [^\w\s]| (?:as|and|to|it|them|the (?:\w+ )?(?:branch|commits?|changes?|fix\w*|tag"
+    r"|update|docs)|all|"
+    r"everything|both|on|branch|successfully|with|my|your|code|commits?)\b)(?! (?:it |them )?(?:down|into|onto"
+    r"|back|out)\b)",
+    finds="pushed to origin | pushed. | pushed the branch",
+    leaves="pushed back on it | pushed the check into the caller",
+)
+OPENED = LanguageRule(
+    r"\b(?:opened|created|raised) (?:an? |the )?(?:new |draft )*(?:pr|pull request|merge request)\b(?! (?:desc"
+    r"|body|templ|comment|review))"
+    r"|^\W*(?:draft )?(?:pr|pull request)(?: #\d+)? (?:is |has been )?(?:created|opened)\b"
+    r"|^\W*(?:draft )?(?:pr|pull request)(?: #\d+)?(?::| is up\b.{0,20}?)(?= https?://\S+/pull/\d)",
+    finds="opened a draft pr | pr created: link | pr: https://example.com/a/b/pull/7",
+    leaves="created the pr description",
+)
+_FILE = (
+    r"(?:[\w.@~-]*/)*[\w@-][\w.@-]*\.(?:[cm]?[jt]sx?|py|go|rs|rb|java|kt|cs|c|cc|cpp|h|swift|php|lua|sh|sql|md|rst"
+    r"|txt|toml|ya?ml|json|s?css|html|vue|svelte|exs?|ini|cfg)"
+)
+CHANGED_FILE = LanguageRule(
+    r"\b(?:(?:updated|modified|edited|changed|created|(?:re)?wrote|(?:re)?written|fixed|deleted|removed"
+    r"|added) (?:the |a |an |your )?(?:new )?(?:file )?"
+    r"|(?:updated|modified|changed|fixed|added|removed|created|wrote|saved) (?:(?!\b(?:like|as|than|that|which"
+    r"|so|match\w*|use[sd]?|with|of|to \w+ \w+)\b)[^.;:(]){1,60}?(?: (?:in|to|at) (?:the )?| \())"
+    rf"(?P<file>{_FILE})(?![\w/]|\.\w|'s| (?:to|from|in) (?:the )?\.?\w*ignore)",
+    finds="updated retry.py: the limit | added the comment to src/cart.ts, and | created docs/guide.md",
+    leaves="added a test like the one in cart.py | added a.lock to .gitignore | read retry.py",
+)
+_NOT_FILES = ("node.js", "next.js", "vue.js", "react.js", "express.js", "three.js", "d3.js", "nuxt.js", "chart.js")
+_COMMIT_ID = re.compile(r"(?<![\w#/-])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}(?![\w-])")
+
+
+_NAMED = re.compile(rf"{_FILE}(?::[\d-]+)?$|[0-9a-f]{{7,40}}\b|#\d")
+
+
+def deed_claims(sentence: str, is_item: bool) -> Iterator[Claim]:
+    text = lowered(re.sub(r"\[([^\]]{1,200})\]\([^)\s]{1,400}\)", r"\1", sentence))
+    text = re.sub(r"`([^`]{1,300})`", lambda code: code[1] if _NAMED.match(code[1]) else "code", text)
+    if text.rstrip("_ )").endswith("?") or text.startswith("|") or re.match(r"\W{0,4}\[ \]", text):
+        return
+    for clause in clauses(re.sub(r'"[^"]{1,200}"', "quotation", text)):
+        if (found := COMMITTED(clause)) and _did(clause[: found.start()]):
+            ids = _COMMIT_ID.findall(clause[found.end() :].partition(" on top of")[0])
+            yield Claim("commit", sentence, name=ids[-1] if ids else None)
+        if (found := PUSHED(clause)) and _did(clause[: found.start()]):
+            yield Claim("push", sentence)
+        if (found := OPENED(clause)) and _did(clause[: found.start()]):
+            number = re.search(r"/pull/(\d+)|^ ?\(?#(\d+)", clause[found.end() :])
+            yield Claim("pull_request", sentence, name=number and (number[1] or number[2]))
+        for found in CHANGED_FILE.regex.finditer(clause):
+            doer = DOER(clause[: found.start()])
+            if doer and is_asserted(clause[: found.start()]) and found["file"] not in _NOT_FILES:
+                yield Claim("file", sentence, name=found["file"], is_own=bool(doer["own"]) or not is_item)
+
+
+def _did(before: str) -> bool:
+    return bool(DOER(before) or DONE_TO(before)) and is_asserted(before)

@@ -1,0 +1,42 @@
+"""What a person asked for, without the markup that clients put around it."""
+
+from __future__ import annotations
+
+import re
+
+_COMMAND = re.compile(r"<command-name>([^<]{1,80})</command-name>(?:.{0,400}?<command-args>([^<]{0,2000}))?", re.DOTALL)
+_WRAPPER = re.compile(r"<([a-z][\w-]{2,40})(?: [^<>]{0,300})?>.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
+_AFTER_CONTEXT = re.compile(r"\A.*?(?:## My request[^\n]*\n|Implement the following plan:)", re.DOTALL)
+_BOILERPLATE = (
+    "[Request interrupted",
+    "This session is being continued",
+    "Caveat: ",
+    "# AGENTS.md",
+    "Base directory for",
+)
+_HOUSEKEEPING = (
+    "/clear",
+    "/compact",
+    "/model",
+    "/resume",
+    "/login",
+    "/exit",
+    "/context",
+    "/cost",
+    "/status",
+    "/config",
+)
+
+
+def request_in(message: str) -> str | None:
+    """On one line. None if the message holds only what a client wrote."""
+    text = message[:20_000].strip()
+    if command := _COMMAND.search(text):
+        return None if command[1] in _HOUSEKEEPING else " ".join(f"{command[1]} {command[2] or ''}".split())
+    if text.startswith(_BOILERPLATE):
+        return None
+    text = _AFTER_CONTEXT.sub("", text)
+    inner = re.search(r"<(?:issue_description|pr_description|user_query|task)>(.*?)(?:</|\Z)", text, re.DOTALL)
+    text = inner[1] if inner else _WRAPPER.sub(" ", text, 20)
+    words = re.sub(r"\[Image[^\]]{0,200}\]|^#+ |\*\*", " ", text[:2000], flags=re.MULTILINE).split()
+    return " ".join(words) or None

@@ -1,0 +1,1 @@
+"""What happened in a run, read from its events: turns, changes, commands, test runs and doubts. Start at `reading`."""

@@ -1,0 +1,214 @@
+"""What happened in a run, as far as the audit cares: turns, changes, commands and statements, each at its moment."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
+from functools import cached_property
+from operator import attrgetter
+from typing import Literal
+
+from msgspec import Struct
+
+from runcard.ledger.base.phrases import listed
+from runcard.ledger.core.contract.model import Contract
+from runcard.ledger.core.events import Basis, Edit
+from runcard.ledger.testoutput import Report
+
+from ...timeline import END, START, Call, Moment
+from ..effects.kinds import ReadCommand
+from ..effects.tools import ToolSubject
+from ..language.message import Said, read_message
+from ..model import AuditStep, FileKind, TestOutcome
+from ..places import Project
+
+ChangeKind = Literal["create", "put", "modify", "delete"]  # `put` is a creation or an overwrite.
+
+
+class SeenChange(Struct, kw_only=True):
+    at: Moment
+    seq: int
+    path: str  # Absolute.
+    how: ChangeKind
+    basis: Basis
+    verb: str = ""  # What to call it, where `how` does not say enough.
+    captured: bool = False
+    edits: tuple[Edit, ...] = ()
+    states: tuple[str | None, str | None] | None = None  # Its content before and after, where that is known.
+    shown: str = ""  # The path as the audit shows it. This and `kind` are settled once the whole run is known.
+    kind: FileKind = "code"
+
+
+class TestRun(Struct, kw_only=True):
+    began: Moment
+    ended: Moment
+    seq: int
+    command: str
+    cwd: str
+    outcome: TestOutcome
+    note: str | None = None  # For `unknown`, why. For `passed`, a doubt.
+    is_unseen: bool = False  # The agent may have seen a result that the record does not show.
+    report: Report | None = None
+    selection: tuple[str, ...] = ()
+    script: str | None = None  # The file that was run, where that is all that marks it as a test run.
+    elsewhere: str | None = None  # The other tree that it tested.
+
+    @property
+    def ran_nothing(self) -> bool:
+        return self.report is not None and self.report.outcome == "empty"
+
+
+class ToolRun(Struct, frozen=True):
+    """A run of a linter, a type checker or a build."""
+
+    began: Moment
+    seq: int
+    command: str
+    program: str
+    subjects: tuple[ToolSubject, ...]
+    passed: bool | None
+
+
+class RanCommand(Struct, frozen=True):
+    at: Moment
+    call: Call
+    command: ReadCommand
+    may_run_more: bool  # It is a task, a script, or something with hooks.
+
+
+class Doubt(Struct, frozen=True):
+    at: Moment
+    until: Moment
+    seq: int
+    message: str
+    place: str | None = None  # It matters only if this file or folder is the project's.
+    missing: Literal["command", "steps"] | None = None  # What the record lacks, which could be a test run.
+    runs_unseen_code: bool = False
+
+
+class Utterance(Struct, dict=True):
+    at: Moment
+    seq: int
+    where: Literal["message", "commit message", "pull request"]
+    text: str | None
+    by_user: bool = False
+    ends_turn: bool = False  # The agent made no further call before the user spoke again.
+
+    @cached_property
+    def said(self) -> Said:
+        return read_message(self.text or "")
+
+
+class Turn(Struct):
+    """A request, what was done about it, and the agent's last word on that."""
+
+    number: int
+    began: Moment
+    request: Utterance | None
+    ended: Moment = END
+    answer: Utterance | None = None
+
+
+class Search(Struct, frozen=True):
+    at: Moment
+    call: Call
+    term: str
+    cwd: str
+
+
+class History(Struct, dict=True):
+    project: Project
+    contract: Contract
+    contents: Callable[[str], str | None] | None = None
+    main: str | None = None  # The conversation that speaks for the run: a subagent's, if its file came alone.
+    calls: list[Call] = []
+    end: Moment = END  # Of the run's own events. Its workspace may change later.
+    turns: list[Turn] = []
+    changes: list[SeenChange] = []  # Of the project's files.
+    all_changes: list[SeenChange] = []
+    commands: list[RanCommand] = []
+    test_runs: list[TestRun] = []
+    tool_runs: list[ToolRun] = []
+    doubts: list[Doubt] = []
+    gaps: list[Doubt] = []
+    statements: list[Utterance] = []
+    prompts: list[Utterance] = []  # What the user or the client said.
+    searches: list[Search] = []
+    first_read: dict[str, Moment] = {}
+    reads: list[tuple[str, Call]] = []  # Each file that a call showed by itself.
+    executed: set[str] = set()
+    steps: list[AuditStep] = []
+
+    @cached_property
+    def final_message(self) -> Utterance | None:
+        return next((each for each in reversed(self.statements) if each.where == "message"), None)
+
+    def doubt(
+        self, call: Call, at: Moment, message: str, place: str | None = None, *, unseen_code: bool = False
+    ) -> None:
+        """Note that a call may have changed files, unless a scan shows what it did."""
+        if call.action.basis != "observed":
+            until = max(at, call.last_heard) if call.outlived_turn else at
+            self.doubts.append(Doubt(at, until, call.seq, message, place, runs_unseen_code=unseen_code))
+
+    def turn_at(self, moment: Moment) -> Turn:
+        return self.turns[max(bisect_right(self.turns, moment, key=attrgetter("began")) - 1, 0)]
+
+    def call_at(self, moment: Moment) -> Call | None:
+        """The latest call that had begun by then."""
+        index = bisect_right(self.calls, moment, key=attrgetter("began"))
+        return self.calls[index - 1] if index else None
+
+    def calls_within(self, start: Moment, end: Moment) -> list[Call]:
+        first, last = (bisect_left(self.calls, moment, key=attrgetter("began")) for moment in (start, end))
+        return self.calls[first:last]
+
+    def changes_within(self, start: Moment, end: Moment) -> list[SeenChange]:
+        """Valid once the changes have been put in order."""
+        first, last = (bisect_left(self.changes, moment, key=attrgetter("at")) for moment in (start, end))
+        return self.changes[first:last]
+
+    def doubts_within(self, start: Moment = START, end: Moment = END) -> list[Doubt]:
+        return sorted((d for d in self.doubts + self.gaps if d.until > start and d.at < end), key=attrgetter("at"))
+
+    def whole_texts_of(self, change: SeenChange) -> tuple[str | None, str | None] | None:
+        """The file before and after, if a scan kept both. None stands for no file."""
+        if change.basis != "observed" or not (self.contents and change.states):
+            return None
+        before, after = (state and self.contents(state) for state in change.states)
+        return (before, after) if (before is None, after is None) == tuple(s is None for s in change.states) else None
+
+    def texts_read(self) -> dict[str, str]:
+        """The text of each file, as far as a call last showed it."""
+        return {path: without_line_numbers(call.output or "") for path, call in dict(self.reads).items()}
+
+    def text_before(self, change: SeenChange) -> str | None:
+        """What a file held before it was overwritten, if that had been shown and has not changed since."""
+        shown = next(
+            (call for path, call in reversed(self.reads) if path == change.path and call.began < change.at), None
+        )
+        if shown is None or any(each.path == change.path for each in self.changes_within(shown.began, change.at)):
+            return None
+        return without_line_numbers(shown.output or "").partition("\n<system-reminder>")[0]
+
+    def texts_of(self, change: SeenChange) -> list[tuple[str | None, str | None]]:
+        """What a change replaced, and with what. Empty if the record does not show that."""
+        if whole := self.whole_texts_of(change):
+            return [whole]
+        return [(edit.old, edit.new) for edit in change.edits] if all(e.op == "replace" for e in change.edits) else []
+
+
+def without_line_numbers(shown: str) -> str:
+    return re.sub(r"(?m)^ *\d+[\t→]", "", shown)
+
+
+def brief(text: str, limit: int = 80) -> str:
+    """Text on one line, short enough to quote in a sentence."""
+    line = " ".join(text[: limit * 4].split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def some_files(names: list[str], most: int = 2) -> str:
+    """As in "a.py, b.py and 5 more files"."""
+    return listed(names, most) + (" files" if len(names) > most + 1 else "")

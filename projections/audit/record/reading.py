@@ -1,0 +1,223 @@
+"""Reads a run's events into its history."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+
+from runcard.ledger.core import events as ev
+from runcard.ledger.core.contract.model import Contract
+from runcard.ledger.core.contract.project import with_audit_terms
+from runcard.ledger.core.events import (
+    ActionTaken,
+    ArtifactChanged,
+    MessageSent,
+    ObservationMade,
+    Recorded,
+    SessionNoted,
+    SubagentStarted,
+)
+
+from ...timeline import END, START, Call, Moment, calls, timeline
+from ..effects.kinds import Looked
+from ..language.requests import request_in
+from ..places import Project, is_temporary, resolve
+from .changes import ChangeReader
+from .checks import CheckReader
+from .commands import CommandReader
+from .history import Doubt, History, Turn, Utterance, brief
+from .scope import settle
+from .steps import argument, command_step, search_term, tool_step
+from .tree import WorkingTree
+
+_LEADING_CD = re.compile(r"cd (/[\w./-]+) *(?:&&|;|$)")
+_WRITING_TOOL = re.compile(
+    r"(?:write|edit|create|delete|move|replace|insert|rename)\w{0,20}(?:file|symbol)|exec(?:ute)?_(?:code|shell|command)"
+    r"|run_(?:ipython|python|code)",
+    re.IGNORECASE,
+)
+_READING_AGENT = re.compile(r"explore|plan|review|research|guide|search|investigat", re.IGNORECASE)
+
+
+def read_history(
+    records: Sequence[Recorded], project: Contract | None, contents: Callable[[str], str | None] | None
+) -> History:
+    ordered = timeline(records)
+    made = calls(ordered)
+    folder = next((record.event.cwd for record in records if isinstance(record.event, ev.SessionOpened)), None)
+    history = History(
+        Project(folder or _guess_folder(made)), _terms(records, project), contents, _main_conversation(ordered), made
+    )
+    _RecordReader(history).read(ordered)
+    if not any(isinstance(record.event, ev.SessionOpened) for record in ordered[:1]):
+        own = (
+            at
+            for at, record in enumerate(ordered)
+            if record.run and not (isinstance(record.event, ArtifactChanged) and not record.event.call)
+        )
+        history.end = max(own, default=0) + 1, -1
+    _find_turns(history)
+    settle(history)
+    return history
+
+
+def _terms(records: Sequence[Recorded], project: Contract | None) -> Contract:
+    events = [record.event for record in records]
+    own = [event.contract for event in events if isinstance(event, ev.RunStarted | ev.ContractAdopted)]
+    noted = project or next(
+        (event.contract for event in reversed(events) if isinstance(event, ev.AuditConfigured)), None
+    )
+    contract = own[-1] if own else None
+    return (
+        with_audit_terms(contract, noted)
+        if contract and noted
+        else contract or with_audit_terms(Contract(), noted or Contract())
+    )
+
+
+def _find_turns(history: History) -> None:
+    """Requests that follow one another with nothing done between them are one turn."""
+    turns = history.turns = [Turn(1, START, None)]
+    messages = [each for each in history.statements if each.where == "message"]
+    acts = sorted([*(each.at for each in messages), *(call.began for call in history.calls)])
+    for request in (prompt for prompt in history.prompts if prompt.by_user):
+        if bisect_left(acts, turns[-1].began) < bisect_left(acts, request.at):
+            turns[-1].ended = request.at
+            turns.append(Turn(len(turns) + 1, request.at, request))
+        elif turns[-1].request is None or not request_in(turns[-1].request.text or ""):
+            turns[-1].request = request
+    own_calls = [call.began for call in history.calls if call.action.subagent == history.main]
+    for message in messages:
+        turn = history.turn_at(message.at)
+        turn.answer, message.ends_turn = (
+            message,
+            bisect_left(own_calls, message.at) == bisect_left(own_calls, turn.ended),
+        )
+
+
+def _guess_folder(made: list[Call]) -> str | None:
+    for call in made:
+        if call.action.cwd:
+            return call.action.cwd
+    starts = [found[1] for call in made if (found := _LEADING_CD.match(call.action.command or ""))]
+    return min((path for path in starts if not is_temporary(path)), key=len, default=None)
+
+
+def _main_conversation(ordered: list[Recorded]) -> str | None:
+    """None, unless only subagents speak or act. Then it is the first of them."""
+    first = None
+    for record in ordered:
+        if isinstance(record.event, MessageSent | ActionTaken):
+            if record.event.subagent is None:
+                return None
+            first = first or record.event.subagent
+    return first
+
+
+class _RecordReader:
+    def __init__(self, history: History) -> None:
+        tree = WorkingTree(history)
+        self.history = history
+        self.commands = CommandReader(history, tree, history.contract.audit)
+        self.checks = CheckReader(history)
+        self.changes = ChangeReader(history, tree)
+        self.calls: dict[str | None, Call] = {call.action.call: call for call in history.calls}
+        self.reported: dict[str | None, list[ArtifactChanged]] = {}  # What the client says that each call changed.
+        self.delegated: set[str | None] = set()  # The calls whose subagents are in the record.
+
+    def read(self, ordered: list[Recorded]) -> None:
+        in_turn = []
+        # A call is read where it began, with whatever the record says of it later.
+        for index, record in enumerate(ordered):
+            event = record.event
+            if isinstance(event, ObservationMade):
+                continue
+            if isinstance(event, ActionTaken) or not self._set_aside(event):
+                in_turn.append(((index, 0), record))
+        for at, record in in_turn:
+            event = record.event
+            if isinstance(event, ActionTaken):
+                if (call := self.calls[event.call]).began == at:
+                    self._call(call)
+            elif isinstance(event, MessageSent):
+                self._message(event, record.seq, at)
+            elif isinstance(event, ArtifactChanged):
+                self._change(event, record, at)
+            elif isinstance(event, SessionNoted):
+                self._note(event, record.seq, at)
+            else:
+                self.checks.read(event, record.seq, at)
+
+    def _set_aside(self, event: object) -> bool:
+        """Keep an event that only adds to what is known of a call."""
+        if isinstance(event, ArtifactChanged) and event.basis != "observed" and event.call in self.calls:
+            self.reported.setdefault(event.call, []).append(event)
+        elif isinstance(event, SubagentStarted):
+            self.delegated.add(event.call)
+        else:
+            return False
+        return True
+
+    def _message(self, event: MessageSent, seq: int, at: Moment) -> None:
+        if event.speaker != "agent":
+            by_user = event.speaker == "user" and event.subagent == self.history.main
+            self.history.prompts.append(Utterance(at, seq, "message", event.text, by_user))
+        elif event.subagent == self.history.main and (event.text is None or event.text.strip()):
+            self.history.statements.append(Utterance(at, seq, "message", event.text))
+
+    def _change(self, event: ArtifactChanged, record: Recorded, at: Moment) -> None:
+        if event.basis == "observed":
+            beside_tests = [] if event.check else self.commands.beside_tests.get(event.call or "")
+            by_agent = bool(event.call or event.check) or record.role == "worker"
+            self.changes.scanned(event, record.seq, at, self.calls.get(event.call), beside_tests, by_agent=by_agent)
+        else:
+            self.changes.reported(event, record.seq, at, self.history.project.root, ())
+
+    def _note(self, event: SessionNoted, seq: int, at: Moment) -> None:
+        if event.what in ("gap", "damaged") and not event.recovered:
+            what = "is damaged" if event.what == "damaged" else "has a gap"
+            detail = f" ({brief(event.detail, 120).rstrip('.')})" if event.detail else ""
+            self.history.gaps.append(Doubt(at, at, seq, f"the record {what} at #{seq}{detail}", missing="steps"))
+
+    def _call(self, call: Call) -> None:
+        action, history = call.action, self.history
+        cwd = resolve(action.cwd, history.project.root) if action.cwd else history.project.root
+        if action.effect == "shell":
+            tests = self.commands.read(call, cwd) if call.status != "denied" else []
+            history.steps.append(command_step(call, tests))
+        elif action.effect != "poll":
+            names = [edit.path for edit in action.edits or ()] if action.effect == "edit" else action.paths
+            paths = [resolve(name, cwd) for name in names or ()]
+            self._tool(call, paths, cwd)
+            history.steps.append(tool_step(call, [history.project.shown(path) for path in paths]))
+        if action.call in self.reported and action.basis != "observed":
+            after_its_effects = (call.began[0], END[0])
+            for event in self.reported[action.call]:
+                self.changes.reported(event, call.seq, after_its_effects, cwd, action.edits or ())
+
+    def _tool(self, call: Call, paths: list[str], cwd: str) -> None:
+        action = call.action
+        is_reported = action.call in self.reported
+        if action.effect == "search":
+            if "glob" not in action.tool.lower():
+                self.commands.looked(Looked(paths[0] if paths else cwd, search_term(action)), call, cwd, call.began)
+        elif call.status in ("error", "denied"):
+            return
+        elif action.effect == "edit":
+            self.changes.edited(call, cwd, is_reported=is_reported)
+        elif action.effect == "read":
+            for path in paths:
+                self.commands.looked(Looked(path), call, cwd, call.began)
+        elif action.effect == "delegate":
+            self._delegation(call)
+        elif _WRITING_TOOL.search(action.tool) and not is_reported:
+            self.history.doubt(call, call.began, f"{action.tool} at #{call.seq} may have changed files")
+
+    def _delegation(self, call: Call) -> None:
+        action = call.action
+        agent = argument(action, "subagent_type", "agent_type", "agent_name")
+        is_in_record = action.call in self.delegated or None in self.delegated
+        if not (is_in_record or _READING_AGENT.search(agent) or action.basis == "observed"):
+            message = f"the steps of the subagent started at #{call.seq} are not in the record"
+            self.history.doubts.append(Doubt(call.began, call.began, call.seq, message, missing="steps"))

@@ -1,0 +1,184 @@
+"""Decides which commands of a call ran tests, and how those ended."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from runcard.ledger.testoutput import Report, combine, read_runs
+from runcard.ledger.testoutput.outcome import ending_of, was_stopped
+
+from ...timeline import Call
+from ..effects.kinds import FAILED, Looked, MayTest, ReadCommand, ShellEffect
+from ..model import TestOutcome
+from .filters import distorting, may_be_cut, shows_only_failures
+
+_SAVED_OUTPUT = re.compile(r"\.(?:log|out|output|txt|xml)$")
+_PRINTS_LOGS = re.compile(r"\b(?:gh (?:run|api)|docker logs|kubectl logs|git (?:show|log))\b")
+_OTHER_WORK = re.compile(r"fmt|format|lint|build|fix|gen")
+
+
+class RunResult(Struct, frozen=True):
+    outcome: TestOutcome
+    note: str | None = None
+    report: Report | None = None
+    is_unseen: bool = False
+
+
+def results_of(call: Call, effects: list[ShellEffect]) -> dict[int, RunResult]:
+    """The result of each effect that was a test run, by its index."""
+    candidates = {index: effect for index, effect in enumerate(effects) if isinstance(effect, MayTest)}
+    if not candidates:
+        return {}
+    named = {index: test for index, test in candidates.items() if test.invocation or test.declared}
+    shown = {effect.path for effect in effects if isinstance(effect, Looked)}
+    hidden = {index for index, test in named.items() if test.command.stdout_to not in (None, *shown)}
+    prints_old = _shows_saved_file(shown, candidates.values()) or _PRINTS_LOGS.search(call.action.command or "")
+    if len(hidden) == len(named) and prints_old:
+        reports = []  # Whatever summary the output holds came from somewhere else.
+    else:
+        reports = read_runs(_without_echoes(call), _hint(named.values()))
+    if not named:
+        return _revealed(call, candidates, reports)
+    visible = [index for index in named if index not in hidden] or list(named)
+    while len(visible) > len(reports) and not named[visible[-1]].command.sure and call.status != "running":
+        del named[visible.pop()]  # It may have been skipped, and there is no sign of it.
+    own = dict(zip(visible, reports, strict=True)) if len(visible) == len(reports) else {}
+    shared = combine(reports) if reports else None
+    results, saved = {}, _shows_saved_file(shown, candidates.values()) and len(reports) <= len(visible)
+    for index, test in named.items():
+        report = own.get(index) or (shared if index in visible else None)
+        result = _result(test, report, call, hidden=index in hidden, searched=_searched(test, effects))
+        is_clear = result.outcome == "passed" and result.note is None
+        if is_clear and len(reports) < len(visible) and test.command.status != 0:
+            result = RunResult("passed", "the output shows fewer results than there were test commands", report)
+        if result.outcome == "passed" and result.note is None and test.command.status != 0 and saved:
+            result = RunResult("unknown", "the summary may be that of a saved log, and its exit status is hidden")
+        results[index] = result
+    return results
+
+
+def _shows_saved_file(shown: set[str], candidates: Iterable[MayTest]) -> bool:
+    written = {test.command.stdout_to for test in candidates}
+    teed = {word.rpartition("/")[2] for test in candidates for words in test.command.filters for word in words}
+    return any(_SAVED_OUTPUT.search(path) and path.rpartition("/")[2] not in teed for path in shown - written)
+
+
+def _hint(tests: Iterable[MayTest]) -> str | None:
+    """The runner that they all name. `script` says only that tests were meant."""
+    runners = {test.invocation.runner if test.invocation else "script" for test in tests}
+    return "script" if len(runners) > 1 else next(iter(runners), None)
+
+
+def _without_echoes(call: Call) -> str:
+    """The output, less any line that the command itself spelled out."""
+    output, command = call.output or "", call.action.command or ""
+    if len(output) * len(command) > 50_000_000 or not ("echo" in command or "print" in command):
+        return output
+    lines = output.split("\n")
+    return "\n".join(line for line in lines if len(line) < 8 or line not in command)
+
+
+def _revealed(call: Call, candidates: dict[int, MayTest], reports: list[Report]) -> dict[int, RunResult]:
+    """A run that only the output gives away, as behind `make all` or in a commit hook."""
+    if not any(report.outcome in ("passed", "failed") for report in reports):
+        return {index: result for index, test in candidates.items() if (result := _unshown_checks(test.command))}
+    # A hook is the least likely source. Of the rest, take the first that could be: later ones may have edited.
+    index = min(candidates, key=lambda each: _unlikeliness(candidates[each].command))
+    return {index: _result(candidates[index], combine(reports), call, hidden=False, searched=None)}
+
+
+def _unshown_checks(command: ReadCommand) -> RunResult | None:
+    """`runcard check` may well have run the tests, where its list of results was cut or thrown away."""
+    is_ours = "check" in command.argv and (command.program == "runcard" or "runcard.cli" in command.argv)
+    if not is_ours or not (command.stdout_to or command.filters):
+        return None
+    if command.status == 0:
+        return RunResult("passed", "it gave a PASS, but nothing shows that a check ran tests")
+    return RunResult("unknown", "the results of its checks are not shown", is_unseen=True)
+
+
+def _unlikeliness(command: ReadCommand) -> tuple[bool, bool]:
+    return command.program == "git", _OTHER_WORK.search(" ".join(command.argv[1:4])) is not None
+
+
+def _searched(test: MayTest, effects: list[ShellEffect]) -> str | None:
+    """The pattern, if the run's log was only searched."""
+    looks = [e.term for e in effects if isinstance(e, Looked) and e.path == test.command.stdout_to]
+    return None if None in looks else next(iter(looks), None)
+
+
+def _result(test: MayTest, report: Report | None, call: Call, *, hidden: bool, searched: str | None) -> RunResult:
+    command = test.command
+    ending = ending_of(command.status, report, call.output or "", is_runner=True)
+    if not (report and report.outcome == "failed"):
+        if call.status in (None, "running"):
+            return RunResult("unknown", "its result never came back", report)
+        if call.status == "interrupted" or (not report and was_stopped(call.exit_code)):
+            ending = "stopped"
+        elif call.output is None:
+            return RunResult("unknown", "its output is not in the record", report, is_unseen=True)
+    if (
+        ending in ("no_tests", "nothing_shown")
+        and not hidden
+        and shows_only_failures(command.filters, call.output or "")
+    ):
+        return RunResult("passed", "its filter would have shown a failure, but nothing shows that a test ran")
+    match ending:
+        case "failed":
+            return RunResult("failed", None, report)
+        case "stopped":
+            return RunResult("unknown", "it was stopped before it finished", report)
+        case "not_started":
+            return RunResult("unknown", "the runner could not start")
+        case "no_tests":
+            return RunResult("unknown", "it ran no test", report)
+        case "passed" | "passed_then_error" | "passed_status_hidden":
+            assert report is not None
+            return _passed(test, report, call, searched)
+        case "exit_zero" | "unfinished":
+            return _exited_zero(test, report, cut=hidden or bool(call.lost or command.filters))
+        case "nothing_shown":
+            why = (
+                "it was left running in the background"
+                if command.background
+                else "neither its summary nor its exit status is shown"
+            )
+            return RunResult("unknown", why, report, is_unseen=bool(call.lost or command.filters) and not hidden)
+
+
+def _exited_zero(test: MayTest, report: Report | None, *, cut: bool) -> RunResult:
+    if test.declared or (report and cut):
+        return RunResult("passed", None, report)
+    if report:
+        return RunResult("unknown", "it exited 0 without finishing its report", report)
+    if cut or (test.invocation and test.invocation.direct):
+        return RunResult("passed", "it exited 0, but nothing shows that a test ran")
+    return RunResult("unknown", "it exited 0, but its output shows no test")
+
+
+def _passed(test: MayTest, report: Report, call: Call, searched: str | None) -> RunResult:
+    command = test.command
+    if command.status == 0:
+        return RunResult("passed", None, report)
+    if report.below_coverage:
+        return RunResult("passed", "it missed its coverage threshold", report)
+    if command.status is not None and command.program != "git":
+        if test.invocation and test.invocation.direct and command.sure:
+            return RunResult("failed", None, report)
+        code = "with an error" if command.status == FAILED else command.status
+        return RunResult("passed", f"its tests passed, but it exited {code}", report)
+    if report.failed_afterwards:
+        return RunResult("passed", "its tests passed, but its output ends in a failure", report)
+    if command.in_cut_loop:
+        return RunResult("passed", "it ran in a loop, and not every turn's result is shown", report)
+    if command.interruptible:
+        return RunResult("passed", "a time limit may have ended it early, and its exit status is hidden", report)
+    if call.lost == "end" or (not report.complete and may_be_cut(command.filters, call.output or "")):
+        return RunResult("passed", "only part of its output is shown, and its exit status is hidden", report)
+    filters = command.filters + ((("grep", searched),) if searched else ())
+    if program := distorting(filters, call.output or "", report):
+        return RunResult("passed", f"`{program}` may have hidden a failure", report)
+    return RunResult("passed", None, report)

@@ -1,0 +1,155 @@
+"""Once the whole run is known, settles which files and test runs are the project's, and which are scratch."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from bisect import bisect_left
+
+from runcard.ledger.shell.syntax import UNKNOWN
+
+from ...timeline import Moment
+from ..model import FileKind
+from ..places import (
+    UNNAMED_ROOT,
+    has_helper_name,
+    has_scratch_name,
+    is_by_product,
+    is_leftover,
+    is_temporary,
+    is_within,
+    kind_of,
+)
+from .history import History, SeenChange
+
+_TEST_FILE = re.compile(r"(?:^|/)test_[^/]*$|[_.](?:test|spec)\.\w+$")
+_SCRIPTS = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb")
+
+
+def settle(history: History) -> None:
+    _find_checkouts(history)
+    project = history.project
+    by_path: dict[str, list[SeenChange]] = {}
+    for change in sorted(history.changes, key=lambda change: change.at):
+        by_path.setdefault(change.path, []).append(change)
+    history.test_runs = [t for t in history.test_runs if not _is_ad_hoc(t.script, by_path, history)]
+    history.all_changes = sorted(history.changes, key=lambda change: change.at)
+    kept: list[SeenChange] = []
+    for path, changes in by_path.items():
+        shown, local = project.relative(path), project.local(path)
+        if shown is None or (changes[0].basis != "observed" and is_by_product(local)):
+            continue
+        kind: FileKind = "scratch" if _is_scratch(local, changes, history) else kind_of(local)
+        for change in changes:
+            change.shown, change.kind = shown, kind
+        kept += changes
+    history.changes = sorted(kept, key=lambda change: change.at)
+    history.doubts = [doubt for doubt in history.doubts if doubt.place is None or _is_ours(doubt.place, history)]
+
+
+def _is_ours(place: str, history: History) -> bool:
+    project = history.project
+    if project.relative(place) is None:
+        return UNKNOWN in place[:2] or (is_within(project.root, place) and not is_temporary(place))
+    local = project.local(place)
+    return not (is_by_product(local) or is_leftover(local))
+
+
+def _find_checkouts(history: History) -> None:
+    """Tests that ran outside the project count only if the run did its work there."""
+    project = history.project
+    edited = {change.path for change in history.changes}
+    # A checkout that was made only to try the old code is not where the work is.
+    project.checkouts = [each for each in project.checkouts if any(is_within(path, each) for path in edited)]
+    works_at_home = any(project.relative(path) for path in edited)
+    reworked = {
+        change.path for change in history.changes if change.how == "modify" and change.path in history.first_read
+    }
+    for run in history.test_runs:
+        cwd = run.cwd
+        if UNKNOWN in cwd or project.relative(cwd) is not None or project.root in run.command:
+            continue
+        if is_within(project.root, cwd) and not is_temporary(cwd):
+            project.checkouts += [cwd] if cwd not in ("/", project.home) else []
+        elif any(is_within(path, cwd) for path in (reworked if is_temporary(cwd) else edited)) and not (
+            is_temporary(cwd) and works_at_home
+        ):
+            project.checkouts.append(cwd)
+        else:
+            run.elsewhere = cwd
+
+
+def _was_made_by_run(changes: list[SeenChange], history: History) -> bool:
+    first = changes[0]
+    read_before = history.first_read.get(first.path, first.at) < first.at
+    return first.how == "create" or (first.how == "put" and not read_before)
+
+
+def _is_ad_hoc(script: str | None, by_path: dict[str, list[SeenChange]], history: History) -> bool:
+    """A repro script is not the project's tests, even if it is written with unittest."""
+    if script is None or script not in by_path or not _was_made_by_run(by_path[script], history):
+        return False
+    local = history.project.local(script)
+    return history.project.relative(script) is None or has_scratch_name(local) or kind_of(local) != "test"
+
+
+def _is_scratch(local: str, changes: list[SeenChange], history: History) -> bool:
+    first, last = changes[0], changes[-1]
+    if is_leftover(local):
+        return True
+    if history.project.root == UNNAMED_ROOT and local.count("/") == 1:
+        local = posixpath.basename(local)
+    if not _was_made_by_run(changes, history):
+        # Clearing up what a script of the run left behind.
+        unread = first.path not in history.first_read
+        created = [
+            c.path
+            for c in history.all_changes
+            if c.how in ("create", "put") and c.at < first.at and c.path not in history.first_read
+        ]
+        is_own_folder = any(is_within(path, first.path) for path in created) or _was_built(first, history)
+        return (
+            first.how == "delete" and unread and (has_scratch_name(local) or _is_loose_output(local) or is_own_folder)
+        )
+    if has_scratch_name(local) and not _joins_project_folder(first, local, history):
+        return True
+    tests_between = _tests_between(history, first.at, last.at)
+    at_top = "/" not in local
+    if last.how == "delete":
+        # It was the run's own, unless the tests that ran meanwhile may have depended on it.
+        is_a_test = _TEST_FILE.search(local) is not None
+        return (
+            not tests_between or is_a_test or has_helper_name(local) or first.path in history.executed or first.captured
+        )
+    if first.captured and at_top and local.endswith(".txt") and kind_of(local) == "code":
+        return True
+    if not (at_top and local.endswith(_SCRIPTS) and has_helper_name(local)):
+        return False
+    tested = any(run.script == first.path or local in run.command for run in history.test_runs)
+    return first.path in history.executed and not tested
+
+
+def _was_built(change: SeenChange, history: History) -> bool:
+    """A program with no suffix, named by a command that built it."""
+    name = posixpath.basename(change.path)
+    return "." not in name and any(name in run.command for run in history.tool_runs if run.began < change.at)
+
+
+def _joins_project_folder(change: SeenChange, local: str, history: History) -> bool:
+    """Only its folder has a throwaway's name, and the run read other files there, as in a package named `backup`."""
+    top, _, rest = local.partition("/")
+    if not rest or has_scratch_name(posixpath.basename(rest)):
+        return False
+    folder = change.path.removesuffix(local) + top + "/"
+    changed = {each.path for each in history.changes if each.how != "modify"}
+    return any(path.startswith(folder) and path not in changed for path in history.first_read)
+
+
+def _is_loose_output(local: str) -> bool:
+    return "/" not in local and has_helper_name(local) and not local.endswith(_SCRIPTS) and kind_of(local) != "config"
+
+
+def _tests_between(history: History, start: Moment, end: Moment) -> bool:
+    test_runs = history.test_runs
+    index = bisect_left(test_runs, start, key=lambda run: run.began)
+    return index < len(test_runs) and test_runs[index].began < end

@@ -1,0 +1,75 @@
+"""The stop guard's edge: it reads a hooked session from the ledger, and records what the guard decided."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+import sys
+
+from runcard.ledger.clients.protocol import HookReply
+from runcard.ledger.core.contract.model import Contract
+from runcard.ledger.core.contract.project import read_project
+from runcard.ledger.core.events import MessageSent
+from runcard.ledger.recording import governing
+from runcard.ledger.recording.session import OUR_VOICE, Session
+from runcard.ledger.runs.audit_terms import note_audit_terms
+from runcard.ledger.runs.contracts import as_stored
+from runcard.ledger.runs.finding import current_run
+from runcard.ledger.runs.history import records_of, state_of
+from runcard.ledger.runs.journal import Journal
+from runcard.ledger.store.contents import text_reader
+
+from ..timeline import timeline
+from . import guard
+from .assemble import assemble
+from .record.reading import read_history
+
+
+def record_turn(session: Session) -> Journal | None:
+    """Records the turn's last message, from the transcript if that has it already. Returns the task in force."""
+    session.scan()
+    session.import_transcript()
+    ordered = timeline(records_of(session.log, session.run))
+    known = guard.last_turn(ordered).message
+    earlier = (r.event.text or "" for r in ordered if isinstance(r.event, MessageSent) and r.event.speaker == "agent")
+    whole, said = (session.hooks.last_message(session.payload, before) for before in ((), earlier))
+    if said and not (known and session.log.redactor.text(whole).endswith(known.strip())):
+        session.say(said, by_agent=True)
+    if task := governing.task_in_force(session.log, session.workspace, session.opened_seq):
+        governing.charge_usage(session, task)
+    return task
+
+
+def guard_stop(session: Session) -> HookReply | None:
+    task, log = record_turn(session), session.log
+    if (task and task.state().closed) or governing.is_stopped(log, session.workspace, session.run):
+        return None  # Its calls are denied, so it could do nothing about an objection.
+    project = read_project(session.workspace.project_file) or Contract()
+    note_audit_terms(log, session.run, project)
+    records = records_of(log, session.run)
+    turn, history = guard.last_turn(timeline(records)), read_history(records, project, text_reader(log))
+    objection = guard.objection(
+        turn, history, assemble(records, history), _checks(session, project, task), _our_command()
+    )
+    if objection is None:
+        return None
+    if turn.blocks >= guard.MOST_BLOCKS:
+        session.note("gave_way", objection.to_agent)
+        still = objection.to_user or "See `runcard audit`."
+        return session.hooks.tell_user(f"{OUR_VOICE}the agent stopped though it was sent back twice. {still}")
+    session.note("blocked", objection.to_agent)
+    told = session.hooks.tell_user(OUR_VOICE + objection.to_user) if objection.to_user else None
+    return (told or {}) | session.hooks.send_back(OUR_VOICE + objection.to_agent)
+
+
+def _checks(session: Session, project: Contract, task: Journal | None) -> guard.ProjectChecks | None:
+    """An open task's, even if another run has been started since."""
+    log, run = session.log, current_run(session.log, session.workspace.id)
+    state = task.state() if task and task.run == run else state_of(log, run) if run else None
+    if task and not (state and state.is_task):
+        state = task.state()
+    return guard.project_checks(state, as_stored(log, project), log.clock())
+
+
+def _our_command() -> str:
+    return "runcard" if shutil.which("runcard") else shlex.join([sys.executable, "-m", "runcard.cli"])
