@@ -12,7 +12,7 @@ PERMANENT = {
     "runs": (
         "project", "started_at", "week", "format", "agent", "model", "suite", "task", "trial", "reward", "success",
         "input_tokens", "output_tokens", "cost_usd", "state", "verdict", "partial", "standing", "stop_reason",
-        "waiting", "workspace", "first_seq", "last_seq", "labels", "goal",
+        "waiting", "workspace", "first_seq", "last_seq", "labels", "goal", "title",
     ),
     "steps": ("step", "seq", "at", "subagent", "tool", "effect", "status", "exit_code", "call"),
     "checks": (

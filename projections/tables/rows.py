@@ -7,7 +7,7 @@ from hashlib import sha256
 
 import msgspec
 
-from runcard.ledger.base.phrases import moment
+from runcard.ledger.base.phrases import listed, moment
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
 from runcard.ledger.core.rules.passed import label
@@ -20,6 +20,7 @@ from ..run_view import RunView
 from .schema import VIEWS, Rows
 
 LONGEST_STRING = 200  # Longer text stays in the log, where `search` and `log` reach it.
+_LONGEST_TITLE = 100
 _FULL_MARKS_WITHIN = 1e-6
 _DESCRIBED = ("agent", "model", "task", "trial", "reward", "input_tokens", "output_tokens", "cost_usd", "stop_reason")
 
@@ -108,7 +109,7 @@ def _add_run(rows: Rows, view: RunView) -> None:
         "success": _success(state, described.reward, view.last_work),
         "tool_calls": audit.tool_calls if audit and session else state.spent.tool_calls,
         "evidence": audit and audit.evidence, "certain": audit and audit.certain, "claim": audit and audit.claim,
-        "title": audit and audit.title, "all_claims": audit and len(audit.claims),
+        "title": _title(view), "all_claims": audit and len(audit.claims),
         "problems": audit and len(audit.problems),
         "verdict": verdict and verdict.event.value, "partial": verdict and verdict.event.partial,
         "standing": verdict and ("valid" if verdict.valid else "invalidated"),
@@ -116,6 +117,13 @@ def _add_run(rows: Rows, view: RunView) -> None:
         "first_seq": own[0].seq, "last_seq": own[-1].seq,
         "goal": state.contract.goal or described.title or view.first_prompt,
     })  # fmt: skip
+
+
+def _title(view: RunView) -> str | None:
+    """The audit's; or else what the run was for, or the checks that it ran."""
+    checks = listed([label(entry) for entry in view.state.checks.values()])
+    titles = (view.audit and view.audit.title, view.state.contract.goal, view.described.title, view.described.task)
+    return next((one_line(each, _LONGEST_TITLE) for each in (*titles, checks and f"Check {checks}") if each), None)
 
 
 def _root(view: RunView) -> str | None:

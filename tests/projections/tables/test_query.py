@@ -190,3 +190,11 @@ def test_a_sum_beyond_64_bits_leaves_the_tables_in_use(ledger):
     catch_up(log := log_of(ledger))
     assert log.database.rows("SELECT input_tokens FROM runs") == [(2**63 - 1,)]
     assert first_altered_run(log) is None
+
+
+def test_a_run_with_no_audit_has_a_title(project, ledger):
+    imported(ledger, task="django-11099")
+    ledger.run({"goal": "Settle\nrefunds"}, workspace=None)
+    ledger.check(command=GOOD)
+    titles = [row["title"] for row in project.run("query", "SELECT title FROM runs ORDER BY first_seq", "--json").json]
+    assert titles == ["django-11099", "Settle refunds", f"Check {GOOD}"]
