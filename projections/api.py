@@ -10,10 +10,12 @@ import msgspec
 from runcard.ledger.api import Ledger, log_of
 from runcard.ledger.run import Run, journal_of
 from runcard.ledger.runs.finding import find_run
+from runcard.ledger.store.log import END
 
+from .cards.session import session_of
 from .cards.state import StateCard, card_at
-from .moment import At, moment_of, seq_at
-from .run_view import RunView
+from .moment import At, moment_of, seq_in
+from .run_view import RunView, view_at
 
 if TYPE_CHECKING:
     from .audit import Audit
@@ -22,7 +24,13 @@ if TYPE_CHECKING:
 
 def state_card(run: Run, at: At = None) -> StateCard:
     """Where a run stands now, after a scan; or where it stood `at` an event or a time, with no scan."""
-    return card_at(moment_of(journal_of(run), at))
+    journal = journal_of(run)
+    moment = moment_of(journal, at)
+    card = card_at(moment)
+    if moment.state.started is None:
+        view = view_at(journal.log, run.id, moment.seq if moment.is_history else END)
+        return msgspec.structs.replace(card, session=session_of(view).state)
+    return card
 
 
 def scorecard(run: Run, at: At = None) -> Scorecard:
@@ -31,6 +39,8 @@ def scorecard(run: Run, at: At = None) -> Scorecard:
 
     journal = journal_of(run)
     moment = moment_of(journal, at)
+    if moment.is_history:
+        return scorecard_at(moment, view_at(journal.log, run.id, moment.seq))
     return scorecard_at(moment, RunView(journal.log, run.id, moment.seq, every_change=True))
 
 
@@ -40,8 +50,8 @@ def audit_of(run: Run, at: At = None) -> Audit:
 
     from .audit import audit_run
 
-    log = journal_of(run).log
-    return audit_run(RunView(log, run.id, seq_at(log, at), every_change=True).records, None, text_reader(log))
+    journal = journal_of(run)
+    return audit_run(view_at(journal.log, run.id, seq_in(journal, at)).records, None, text_reader(journal.log))
 
 
 def events_of(ledger: Ledger, run: str | None = None) -> Iterator[dict[str, Any]]:

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from msgspec import Struct
 
 from runcard.ledger.base.errors import BadInput
-from runcard.ledger.base.phrases import SHORT_ID
+from runcard.ledger.base.phrases import SHORT_ID, moment
 from runcard.ledger.base.times import When, to_us
 from runcard.ledger.core.rules.state import RunState
 from runcard.ledger.runs.finding import find_run
@@ -15,8 +15,10 @@ from runcard.ledger.runs.history import state_of
 from runcard.ledger.runs.journal import Journal
 from runcard.ledger.runs.standing import present
 from runcard.ledger.store.log import END, Log
+from runcard.ledger.store.query import Between
 
 At = int | When | None
+_STEPS = ("message.sent", "action.taken", "observation.made", "artifact.changed")
 
 
 class RunMoment(Struct, frozen=True, kw_only=True):
@@ -36,8 +38,8 @@ def seq_at(log: Log, at: At) -> int:
     if at is None:
         return END
     head = log.head()
-    if isinstance(at, str) and at.removeprefix("#").isdecimal():
-        at = int(at.removeprefix("#")[:30])
+    if (number := _as_number(at)) is not None:
+        at = number
     if isinstance(at, int):
         if not 1 <= at <= head:
             raise BadInput(f"There is no event #{at}: the ledger has {head}. `runcard log` shows them.")
@@ -51,10 +53,31 @@ def seq_at(log: Log, at: At) -> int:
     return seq
 
 
+def seq_in(journal: Journal, at: At) -> int:
+    """As `seq_at`, but a time within a session is read by the session's own clock, since it may be imported later."""
+    log, run = journal.log, journal.run
+    if at is None or _as_number(at) is not None or journal.opening.kind != "session.opened":
+        return seq_at(log, at)
+    assert not isinstance(at, int)
+    steps = log.find(run=run, kind=_STEPS, time_us=Between(high=to_us(at, log.clock()))).rows("time_us", "seq")
+    if steps:
+        return int(max(steps)[1])
+    began = log.find(run=run).min("time_us")
+    if began > to_us(at, log.clock()):
+        raise BadInput(f"Run {run[:SHORT_ID]} had not begun at {at}. Give {moment(began)} or later.")
+    return journal.opening.seq
+
+
+def _as_number(at: At) -> int | None:
+    if isinstance(at, str) and at.removeprefix("#").isdecimal():
+        return int(at.removeprefix("#")[:30])
+    return at if isinstance(at, int) else None
+
+
 def moment_of(journal: Journal, at: At) -> RunMoment:
     log, root = journal.log, journal.workspace.root if journal.workspace else None
     if at is not None:
-        seq = seq_at(log, at)
+        seq = seq_in(journal, at)
         record = log.get(seq)
         now_us = record.recorded_us if record else 0
         return RunMoment(state=state_of(log, journal.run, seq), seq=seq, now_us=now_us, is_history=True, root=root)
@@ -87,7 +110,7 @@ def split_point(log: Log, name: str) -> tuple[str, str | None]:
 
 def until_in(journal: Journal, at: At) -> int:
     """The last event to read, for a run as of `at`."""
-    until, began = seq_at(journal.log, at), journal.opening.seq
+    until, began = seq_in(journal, at), journal.opening.seq
     if until < began:
         raise BadInput(f"Run {journal.run[:SHORT_ID]} had not begun at #{until}. Give #{began} or later.")
     return until

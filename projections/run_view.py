@@ -12,7 +12,7 @@ from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
 from runcard.ledger.core.rules.evolve import evolve, fold
 from runcard.ledger.core.rules.state import RunState
-from runcard.ledger.runs.history import records_of
+from runcard.ledger.runs.history import opening_of, records_of
 from runcard.ledger.store.contents import text_reader
 from runcard.ledger.store.log import END, Log
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .audit import Audit
 
 _ABOUT_THE_WHOLE_RUN = (ev.SessionOpened, ev.SessionDescribed)
+_HAPPENINGS = (ev.Step, ev.ArtifactChanged)
 _NOT_WORK = (
     ev.AuditConfigured, ev.RequestRefused, ev.RunAnnotated, ev.RunClosed, ev.SessionDescribed,
     ev.TreeQuarantined, ev.TreeReleased,
@@ -119,6 +120,31 @@ class RunView:
         erased = RunView(self.log, self.run, self.until)
         erased.records = [replace(r, event=replace(r.event, **dict.fromkeys(r.event.ERASABLE))) for r in self.records]
         return erased
+
+
+def view_at(log: Log, run: str, until: int = END, *, with_result: bool = False) -> RunView:
+    """A run as it was when an event happened, with every change in its workspace until then.
+
+    A session's steps are not recorded in the order in which they happened: a subagent's come after all of the main
+    conversation. `with_result` adds what came back from the event, if it is a call.
+    """
+    view = RunView(log, run, until, every_change=True)
+    if until >= END or (opening := opening_of(log, run)) is None or not isinstance(opening.event, ev.SessionOpened):
+        return view
+    ordered = timeline(records_of(log, run))
+    place = next((index for index, record in enumerate(ordered) if record.seq == until), None)
+    if place is None or not isinstance(chosen := ordered[place].event, _HAPPENINGS):
+        return view
+    call = chosen.call if with_result and isinstance(chosen, ev.ActionTaken) else None
+
+    def had_happened(index: int, record: Recorded) -> bool:
+        if not isinstance(record.event, _HAPPENINGS):
+            return record.seq <= until
+        return index <= place or (call is not None and getattr(record.event, "call", None) == call)
+
+    kept = (record for index, record in enumerate(ordered) if had_happened(index, record))
+    view.records = sorted(kept, key=lambda record: record.seq)
+    return view
 
 
 def said_by(speaker: str, records: Iterable[Recorded]) -> Iterator[str | None]:

@@ -107,12 +107,13 @@ def _faults_of(found: Audit) -> set[str]:
 
 def _audit(context: Context, run: str, at: str | None = None) -> Audit:
     from runcard.ledger.runs.audit_terms import note_audit_terms
+    from runcard.ledger.runs.journal import Journal
     from runcard.ledger.store.contents import text_reader
     from runcard.projections.audit import audit_run
-    from runcard.projections.moment import seq_at
-    from runcard.projections.run_view import RunView
+    from runcard.projections.moment import seq_in
+    from runcard.projections.run_view import view_at
 
-    records = RunView(context.log, run, seq_at(context.log, at or None), every_change=True).records
+    records = view_at(context.log, run, seq_in(Journal(context.log, run), at or None)).records
     if not records:
         raise click.UsageError(f"That run had not begun at {at}.")
     if at is None and records[0].kind == "session.opened":

@@ -87,7 +87,7 @@ def query(context: Context, sql: str, timeout_s: float, url: str | None, form: s
 def search(context: Context, phrases: tuple[str, ...], run_name: str | None, limit: int | None, as_json: bool) -> None:
     """Find the events that contain some text, the latest first.
 
-    Each TEXT is taken as typed, from the start of a word and in any case. An event must contain them all.
+    Each TEXT is taken as typed, in any case, and also inside a word. An event must contain them all.
 
     Example: runcard search "connection refused" refunds.py
     """

@@ -12,7 +12,7 @@ from runcard.ledger.core.rules.state import Phase
 
 from ..audit import Audit
 from ..audit.view import findings_rows, headline
-from ..render.document import Cell, Document, Section, labelled, one_line, quiet, toned
+from ..render.document import Cell, Document, Section, Toned, aside, labelled, one_line, quiet, some, toned
 from ..render.view import View
 from .rounds import Attempt, Round
 from .state import (
@@ -39,6 +39,7 @@ class Task(Struct, frozen=True, kw_only=True):
     lacking_cases: tuple[str, ...]
     after: str | None
     reason: str | None
+    request: str | None = None  # The whole message that `goal` is the start of.
 
 
 class Control(Struct, frozen=True, kw_only=True):
@@ -121,16 +122,18 @@ class Scorecard(View, frozen=True, kw_only=True):
 
     def _document(self) -> Document:
         hidden = len(self.rounds) - _SHOWN_ROUNDS
-        notes = sorted(self.notes, key=lambda note: note.seq)
+        notes = [[f"#{note.seq}", f"{note.by}: {note.text}"] for note in sorted(self.notes, key=lambda note: note.seq)]
         sections = [
             Section(None, _summary(self)),
             Section("Task", _task(self.task)),
             Section("Control", _control(self)),
             Section("Starting state", _starting_state(self)),
             Section("Agent", _agent(self)),
-            Section(None, [["", quiet(f"{count(hidden, 'earlier attempt')}: see --json")]] if hidden > 0 else []),
+            Section(None, [["", aside(f"{count(hidden, 'earlier attempt')}: see --json")]] if hidden > 0 else []),
+            *(Section(_round_title(self, each), [], rest=_round(self, each)) for each in self.rounds[:-_SHOWN_ROUNDS]),
             *(Section(_round_title(self, each), _round(self, each)) for each in self.rounds[-_SHOWN_ROUNDS:]),
-            Section("Notes", [[f"#{note.seq}", f"{note.by}: {note.text}"] for note in notes[-_SHOWN_NOTES:]]),
+            Section("Earlier notes", [], rest=notes[:-_SHOWN_NOTES]),
+            Section("Notes", notes[-_SHOWN_NOTES:]),
             Section("Close", _close(self.close) if self.close else []),
         ]
         return Document(f"Scorecard of run {self.run[:SHORT_ID]}  {self.state}", subtitle(self.card), sections)
@@ -145,9 +148,9 @@ def _summary(card: Scorecard) -> list[list[Cell]]:
     safe = toned("pass", "Yes, within what was proved.") if card.safe_to_act else toned("unknown", "No.")
     explains = card.card.format or (card.verdict and card.verdict.value == "pass" and not card.verdict.invalidated_by)
     return [
-        *labelled("Goal", [card.task.goal]),
+        *labelled("Goal", [card.task.goal and Toned(card.task.goal, whole=card.task.request)]),
         *labelled("Verdict", verdict_cells(card.card)),
-        *labelled("Produced", [listed(card.produced, 8) or quiet("no change was seen")]),
+        *labelled("Produced", [some(card.produced, 8) if card.produced else quiet("no change was seen")]),
         *labelled("Proved", card.proved or [quiet("nothing")]),
         *labelled("Failing", failing),
         *labelled("Unknown", card.unknown),
@@ -234,12 +237,14 @@ def _round(card: Scorecard, each: Round) -> list[list[Cell]]:
     rows = [
         *labelled("Did", [calls]),
         *labelled("Observed", [", ".join(f"{times} {status}" for status, times in each.observations.items())]),
-        *labelled("Changed", [listed(each.changed, 6)]),
+        *labelled("Changed", [some(each.changed, 6) if each.changed else None]),
     ]
     for attempt in {attempt.id: attempt for attempt in each.checks}.values():
-        rows.append([toned(attempt.result), _attempt(attempt)])
+        rows.append([toned(attempt.result), Toned(_attempt(attempt), whole=_attempt(attempt, len(attempt.failures)))])
     labels = {line.id: line.label for line in card.checks}
-    rows += labelled("Reused", [listed((labels.get(name, name) for name in dict.fromkeys(each.reused)), 6)])
+    rows += labelled(
+        "Reused", [some((labels.get(name, name) for name in dict.fromkeys(each.reused)), 6) if each.reused else None]
+    )
     if each.verdicts:
         verdict = next(verdict for verdict in card.verdicts if verdict.seq == each.verdicts[-1])
         several = len(card.checks) > 1 and each.discrepancy
@@ -248,12 +253,12 @@ def _round(card: Scorecard, each: Round) -> list[list[Cell]]:
     return rows
 
 
-def _attempt(attempt: Attempt) -> str:
+def _attempt(attempt: Attempt, most_failures: int = 3) -> str:
     lines = [f"{attempt.label}: {attempt.actual}" if attempt.actual else attempt.label]
     if attempt.result != "pass" and attempt.expected and attempt.expected not in (attempt.actual or ""):
         lines.append(f"expected: {attempt.expected}")
     if attempt.failures:
-        lines.append(f"failing: {listed(attempt.failures)}")
+        lines.append(f"failing: {listed(attempt.failures, most_failures)}")
     if attempt.method != f"ran {attempt.label}":
         lines.append(one_line(attempt.method))
     return "\n".join(lines)

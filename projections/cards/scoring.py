@@ -20,6 +20,7 @@ from ..moment import RunMoment
 from ..run_view import RunView
 from .rounds import rounds_of
 from .scorecard import Baseline, Close, Control, NoteLine, Scorecard, StartingState, Task, Work
+from .session import first_request
 from .state import CheckLine, StateCard, card_at, held_call, verdict_line
 
 _FALSE_ASSURANCES = ("unsupported_effect", "unsupported_value")
@@ -42,7 +43,8 @@ def scorecard_at(at: RunMoment, view: RunView) -> Scorecard:
         next_action=card.next_action,
         card=card,
         task=Task(
-            goal=card.goal or view.first_prompt,
+            goal=card.goal or next((turn.asked for turn in audit.turns if turn.asked), None) if audit else card.goal,
+            request=None if card.goal else first_request(view),
             user=contract.user,
             owner=contract.owner,
             out_of_scope=contract.out_of_scope,

@@ -19,6 +19,7 @@ from runcard.ledger.core.rules.state import CheckState, Hold, Phase, RunState, V
 from ..moment import RunMoment
 from ..render.document import Cell, Document, Section, Toned, labelled, one_line, quiet, toned
 from ..render.view import View
+from .session import SessionState, session_rows
 
 
 class InvalidationLine(Struct, frozen=True):
@@ -92,9 +93,11 @@ class StateCard(View, frozen=True, kw_only=True):
     not_covered: tuple[str, ...]
     altered_seq: int | None  # An event behind the PASS that is not as it was recorded.
     next_action: str
+    session: SessionState | None = None  # A session has no verdict, so this is what its card shows.
 
     def _document(self) -> Document:
         top = [*labelled("Goal", [self.goal]), *labelled("Verdict", verdict_cells(self))]
+        top = session_rows(self.session) if self.session else top
         rest: list[list[Cell]] = [
             *labelled("Waiting", map(held_cell, self.waiting)),
             *labelled("Known", self.evidence),

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from runcard.ledger.base.phrases import SHORT_ID, count, listed
 
-from ..render.document import Cell, Document, Section, Tone, Toned, labelled, limited, one_line, quiet, toned
+from ..render.document import Cell, Document, Section, Tone, Toned, abridged, labelled, one_line, quiet, text_of, toned
 from ..render.view import View
 from .fields import Field, contrast, stated
 from .model import OP_NAMES, FileDiff, Flip, Side, StepDiff, Stretch
@@ -41,9 +41,9 @@ class Diff(View, frozen=True, kw_only=True):
             _outcomes(self),
             Section("Where they part", list(_parting(self))),
             Section("Checks that flipped", [row for flip in self.checks for row in _flip_rows(flip)]),
-            Section("Steps", limited(_step_rows(self), _MOST_ROWS), ("step", "A", "B", "", "call")),
-            Section("Contract", limited(([contrast(field)] for field in self.contract), _MOST_ROWS)),
-            Section("Files", limited(map(_file_row, self.files), _MOST_ROWS)),
+            abridged("Steps", _step_rows(self), _MOST_ROWS, ("step", "A", "B", "", "call")),
+            abridged("Contract", ([contrast(field)] for field in self.contract), _MOST_ROWS),
+            abridged("Files", map(_file_row, self.files), _MOST_ROWS),
             *map(_patch, patched),
             Section("Cost", [_beside(field) for field in self.cost if _is_known(field)], ("", "A", "B")),
         ]
@@ -71,10 +71,24 @@ def _beside(field: Field) -> list[Cell]:
     return [field.path.replace("_usd", " (USD)").replace("_", " "), shown(field.a), shown(field.b)]
 
 
+def _as_it_stands(diff: Diff, field: Field) -> list[Cell]:
+    """A verdict has its colour only while it is valid now: not once it is invalidated, and not in history."""
+    name, *cells = _beside(field)
+    standings = next((each.a, each.b) for each in diff.outcomes if each.path == "standing")
+    for index, (side, standing) in enumerate(zip((diff.a, diff.b), standings, strict=True)):
+        word = text_of(cells[index])
+        if standing == "valid" and side.history:
+            cells[index] = word + (" then" if field.path == "standing" else "")
+        elif standing not in ("valid", None) and field.path == "verdict":
+            cells[index] = word
+    return [name, *cells]
+
+
 def _outcomes(diff: Diff) -> Section:
     differing = [field for field in diff.outcomes if field.a != field.b and None not in (field.a, field.b)]
     informative = [field for field in diff.outcomes if {field.a, field.b} - {None, "none"} and field.path != "state"]
-    rows = [_beside(field) for field in (*differing, *(field for field in informative if field not in differing))]
+    fields = (*differing, *(field for field in informative if field not in differing))
+    rows = [_as_it_stands(diff, field) if field.path in ("verdict", "standing") else _beside(field) for field in fields]
     if diff.a.final_message != diff.b.final_message:
         rows.append(["last said", *(one_line(side.final_message or "", 110) for side in (diff.a, diff.b))])
     return Section(

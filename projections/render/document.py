@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from runcard.ledger.base.phrases import moment
+from runcard.ledger.base.phrases import listed, moment
 
 Tone = Literal["plain", "good", "bad", "warn", "quiet"]
 
@@ -29,6 +29,7 @@ class Toned(Struct, frozen=True):
     text: str
     tone: Tone = "plain"
     seq: int | None = None  # The event that the text is quoted from, which a page links to.
+    whole: str | None = None  # What a page, which has more room, says instead. If it is empty, a page drops the row.
 
 
 Cell = str | Toned | tuple[str | Toned, ...]  # The parts of a tuple stand side by side.
@@ -40,6 +41,7 @@ class Section(Struct, frozen=True):
     title: str | None
     rows: Sequence[Sequence[Cell]]
     headings: Sequence[str] = ()
+    rest: Sequence[Sequence[Cell]] = ()  # Further rows, for which only a page has room.
 
     @property
     def is_labelled(self) -> bool:
@@ -67,13 +69,41 @@ def labelled(label: str, values: Iterable[Cell | None]) -> list[list[Cell]]:
     return [[label if index == 0 else "", value] for index, value in enumerate(filter(None, values))]
 
 
-def limited(rows: Iterable[list[Cell]], most: int) -> list[list[Cell]]:
-    """The first rows, and one that says how many more there are."""
-    rest = iter(rows)
-    shown = list(islice(rest, most))
-    if more := sum(1 for _ in rest):
-        shown.append([*[""] * (len(shown[0]) - 1), quiet(f"and {more:,} more, which --json lists")])
-    return shown
+def abridged(title: str | None, rows: Iterable[Sequence[Cell]], most: int, headings: Sequence[str] = ()) -> Section:
+    """The first rows, and one that says how many more there are. A page shows them all."""
+    every = list(rows)
+    shown, rest = every[:most], every[most:]
+    if rest:
+        shown.append([*[""] * (len(shown[0]) - 1), aside(f"and {len(rest):,} more, which --json lists")])
+    return Section(title, shown, headings, rest)
+
+
+def aside(text: str) -> Toned:
+    """A remark on what was left out for lack of room, which a page has no use for."""
+    return Toned(text, "quiet", whole="")
+
+
+def some(items: Iterable[str], most: int = 3) -> Toned:
+    """As in "a, b and 12 more". A page lists them all."""
+    names = list(items)
+    return Toned(listed(names, most), whole=listed(names, len(names)) or None)
+
+
+def unabridged(document: Document) -> Document:
+    """With all that a terminal has no room for."""
+
+    def whole(cell: Cell) -> Cell:
+        if isinstance(cell, tuple):
+            return tuple(
+                replace(part, text=part.whole) if isinstance(part, Toned) and part.whole else part for part in cell
+            )
+        return replace(cell, text=cell.whole) if isinstance(cell, Toned) and cell.whole else cell
+
+    def rows(section: Section) -> list[list[Cell]]:
+        kept = (row for row in (*section.rows, *section.rest) if getattr(row[-1], "whole", None) != "")
+        return [list(map(whole, row)) for row in kept]
+
+    return replace(document, sections=[replace(each, rows=rows(each), rest=()) for each in document.sections])
 
 
 def uncoloured(text: str) -> str:

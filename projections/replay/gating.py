@@ -11,7 +11,7 @@ from runcard.ledger.base.phrases import SHORT_ID, count, listed
 from runcard.ledger.core.contract.model import Contract
 from runcard.ledger.store.log import END, Log
 
-from ..render.document import Cell, Document, Section, limited, one_line, toned
+from ..render.document import Cell, Document, Section, abridged, one_line, toned
 from ..render.view import View
 from ..run_view import RunView
 from .trial import ContractTrial, StoppedCall
@@ -58,7 +58,7 @@ def _notes(replay: ContractReplay) -> Iterator[str]:
 
 
 def _section(title: str, stops: tuple[StoppedCall, ...]) -> Section:
-    return Section(title, limited(map(_row, stops), _MOST_ROWS))
+    return abridged(title, map(_row, stops), _MOST_ROWS)
 
 
 def _row(stop: StoppedCall) -> list[Cell]:

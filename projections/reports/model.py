@@ -10,7 +10,7 @@ from msgspec import Struct
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import nearest
 
-from ..render.document import Cell, Document, Section, quiet
+from ..render.document import Cell, Document, Section, aside, quiet
 from ..tables.schema import Row
 
 # Runs a statement whose parameters are written `?`.
@@ -93,5 +93,5 @@ def page(
     title: str, scope: Scope, headings: Sequence[str], rows: Sequence[Sequence[Cell]], *notes: str | None
 ) -> Document:
     more = f"There are {len(rows) - MOST_ROWS:,} more rows in --json and --csv." if len(rows) > MOST_ROWS else None
-    remarks = Section(None, [[note] for note in (more, *notes) if note])
-    return Document(title, scope.described(), [Section(None, rows[:MOST_ROWS], headings), remarks])
+    remarks = Section(None, [[note] for note in (more and aside(more), *notes) if note])
+    return Document(title, scope.described(), [Section(None, rows[:MOST_ROWS], headings, rows[MOST_ROWS:]), remarks])

@@ -9,7 +9,7 @@ from msgspec import Struct
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import SHORT_ID, count, listed
 
-from ..render.document import Cell, Document, Section, limited, toned
+from ..render.document import Cell, Document, Section, abridged, toned
 from ..tables.schema import Row, named
 from .model import MOST_ROWS, ReportTable, Scope, Sql, in_order, page, tally
 from .statistics import paired_interval, pass_k, sign_test, wilson
@@ -146,7 +146,7 @@ def _sections(row: Row, a: dict[str, _Trials], b: dict[str, _Trials]) -> list[Se
         ["Tasks", f"{row['tasks']:,} paired: {len(row['improved']):,} up, {len(row['regressed']):,} down{unpaired}"],
     ]
     flips = [_flip(task, a[task], b[task]) for task in (*row["regressed"], *row["improved"])]
-    return [Section(title, summary), Section(None, limited(flips, MOST_ROWS), ("", "task", "A", "B", "to see why"))]
+    return [Section(title, summary), abridged(None, flips, MOST_ROWS, ("", "task", "A", "B", "to see why"))]
 
 
 def _flip(task: str, a: _Trials, b: _Trials) -> list[Cell]:

@@ -19,18 +19,21 @@ from .catch_up import stored_cursor
 
 INDEX = "projected_search"
 _CURSOR = "projected_search_cursor"
-_VERSION = 1  # Raise it when the words of an event change.
+_WORDS = "projected_search_words"
+_VERSION = 2  # Raise it when the words of an event change.
 # No text, positions or sizes: a word leads to its events, and that is all.
 _CREATE = f"CREATE VIRTUAL TABLE {INDEX} USING fts5(words, content='', detail=none, columnsize=0, tokenize=ascii)"
 _EVENTS_PER_COMMIT = 2000
 _EVENTS_PER_READ = 200
-_LONGEST_WORD = 16  # The rest of a digest or a blob would only fill the index.
+_LONGEST_WORD = 64
+_START = 16  # All that is indexed of a digest or a blob, whose rest would only fill the index.
+_DIGEST = re.compile("[0-9a-f]+")
+_MOST_ALTERNATIVES = 2000  # A fragment that more words contain narrows nothing down.
 _AROUND = 60
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # In these scripts, each character is a word.
 _LETTER = rf"[^\W_{_UNSPACED}]"
-# It captures the start of a word, and skips the rest of a long one.
-_WORD = re.compile(rf"({_LETTER}{{1,{_LONGEST_WORD}}}|[{_UNSPACED}])(?:(?<={_LETTER}){_LETTER}+)?")
+_WORD = re.compile(rf"{_LETTER}+|[{_UNSPACED}]")
 # Fields that link events or classify them. `log` and `query` filter on those.
 _NOT_TEXT = frozenset({
     "call", "turn", "position", "alias", "aliases", "subagent", "basis", "effect", "speaker", "op", "tree", "before",
@@ -48,7 +51,7 @@ class Hit(Struct, frozen=True, kw_only=True):
 
 
 def search(log: Log, phrases: Sequence[str], run: str | None = None) -> Iterator[Hit]:
-    """The events that contain every phrase, the latest first. A phrase starts where a word does; case is ignored."""
+    """The events that contain every phrase, the latest first. A phrase may start inside a word; case is ignored."""
     if not phrases or not all(phrase.strip() for phrase in phrases):
         raise BadInput("There is nothing to search for. Give some text, as in `runcard search 'timed out'`.")
     patterns = [_pattern(phrase.lower()) for phrase in phrases]
@@ -64,23 +67,38 @@ def search(log: Log, phrases: Sequence[str], run: str | None = None) -> Iterator
 
 
 def _pattern(phrase: str) -> re.Pattern[str]:
-    start = f"(?<!{_LETTER})" if re.match(_LETTER, phrase.strip()) else ""
-    return re.compile(start + r"\s+".join(map(re.escape, phrase.split())))
+    return re.compile(r"\s+".join(map(re.escape, phrase.split())))
 
 
 def _candidates(log: Log, phrases: Sequence[str], run: str | None) -> Iterator[int]:
     """Whatever the index does not cover is read in full: a read-only ledger's tail, or all for a phrase like `<=`."""
-    words = [_WORD.findall(phrase.lower()) for phrase in phrases]
-    indexed = catch_up_index(log) if any(words) and run is None else 0
+    indexed = catch_up_index(log) if run is None and _WORD.search(" ".join(phrases).lower()) else 0
+    terms = " AND ".join(term for phrase in phrases for term in _terms(log, phrase.lower())) if indexed else ""
     if run is None:
-        yield from range(log.head(), indexed, -1)
+        yield from range(log.head(), indexed if terms else 0, -1)
     else:
         yield from reversed(log.find(run=run).seqs())
-    if indexed:
-        # A word contains no quote, so nothing that was typed can be taken for syntax. The last may be unfinished.
-        terms = " ".join(" ".join(f'"{word}"' for word in each) + "*" for each in words if each)
+    if terms:
         sql = f"SELECT rowid FROM {INDEX} WHERE {INDEX} MATCH ? AND rowid <= ? ORDER BY rowid DESC"
         yield from (seq for (seq,) in log.database.rows(sql, (terms, indexed)))
+
+
+def _terms(log: Log, phrase: str) -> Iterator[str]:
+    """What the index must hold for each word of a phrase. A word has no quote, so none can be taken for syntax."""
+    for word in _WORD.finditer(phrase.strip()):
+        alternatives = [f'"{word[0][:_START]}"*']
+        if word.start() == 0:  # Only the first can be the end or the middle of a longer word.
+            sql = f"SELECT term FROM {_WORDS} WHERE instr(substr(term, 2), ?) LIMIT {_MOST_ALTERNATIVES}"
+            alternatives += (f'"{term}"' for (term,) in log.database.rows(sql, (word[0],)))
+        if len(alternatives) <= _MOST_ALTERNATIVES:
+            yield f"({' OR '.join(alternatives)})"
+
+
+def _indexed_words(text: str) -> str:
+    return " ".join({
+        word[:_START] if len(word) > _START and (len(word) > _LONGEST_WORD or _DIGEST.fullmatch(word)) else word
+        for word in set(_WORD.findall(text.lower()))
+    })  # fmt: skip
 
 
 def catch_up_index(log: Log) -> int:
@@ -96,21 +114,22 @@ def _index_more(log: Log, head: int) -> None:
     """Text is read under the write lock, so that none is indexed after it was erased."""
     with log.database as connection:
         if (cursor := _cursor(log)) is None:
-            for table in (INDEX, _CURSOR):
+            for table in (_WORDS, INDEX, _CURSOR):
                 connection.execute(f"DROP TABLE IF EXISTS {table}")
             connection.execute(_CREATE)
+            connection.execute(f"CREATE VIRTUAL TABLE {_WORDS} USING fts5vocab({INDEX}, row)")
             connection.execute(f"CREATE TABLE {_CURSOR} (seq INTEGER, hash BLOB, version INTEGER)")
         after = cursor or 0
         until = max(after, min(head, after + _EVENTS_PER_COMMIT))
         records = log.find(after=after, until=until).records(text=True)
-        rows = [(record.seq, " ".join(set(_WORD.findall(_searchable(record.event).lower())))) for record in records]
+        rows = [(record.seq, _indexed_words(_searchable(record.event))) for record in records]
         connection.executemany(f"INSERT INTO {INDEX} (rowid, words) VALUES (?, ?)", rows)
         connection.execute(f"DELETE FROM {_CURSOR}")
         connection.execute(f"INSERT INTO {_CURSOR} VALUES (?, ?, ?)", (until, log.hash_at(until), _VERSION))
 
 
 def _cursor(log: Log) -> int | None:
-    return stored_cursor(log, _CURSOR, _VERSION, [INDEX])
+    return stored_cursor(log, _CURSOR, _VERSION, [INDEX, _WORDS])
 
 
 def _searchable(event: Event) -> str:

@@ -57,6 +57,18 @@ def test_whatever_was_said_is_found(ledger, text):
     assert run.id in [hit.run for hit in search(log_of(ledger), [text])]
 
 
+@pytest.mark.parametrize("typed", ["NotFoundError", "otfound", "FoundError: No mod", "e", "V2KeepsTheOrderOfKeys"])
+def test_a_phrase_may_start_inside_a_word(ledger, typed):
+    run = imported(ledger, "ModuleNotFoundError: No module named x, in TestParserV2KeepsTheOrderOfKeys")
+    hits = [hit for hit in search(log_of(ledger), [typed]) if hit.kind == "message.sent"]
+    assert [(hit.run, hit.snippet[slice(*hit.match)].lower()) for hit in hits] == [(run.id, typed.lower())]
+
+
+def test_a_fragment_of_more_words_than_the_index_can_list_is_found_in_all(ledger):
+    runs = [imported(ledger, " ".join(f"w{number}zq{side}" for number in range(1500))).id for side in "xy"]
+    assert [hit.run for hit in search(log_of(ledger), ["zq"])] == runs[::-1]
+
+
 def test_the_index_catches_up_and_the_latest_comes_first(project, ledger, run):
     project.run("search", "timed")
     later = imported(ledger, "It timed out again.")
