@@ -17,13 +17,13 @@ from runcard.ledger.store.contents import text_reader
 from runcard.ledger.store.log import END, Log
 
 from .render.document import one_line
-from .timeline import Call, calls, timeline
+from .timeline import POSITIONED, Call, calls, timeline
 
 if TYPE_CHECKING:
     from .audit import Audit
 
 _ABOUT_THE_WHOLE_RUN = (ev.SessionOpened, ev.SessionDescribed)
-_HAPPENINGS = (ev.Step, ev.ArtifactChanged)
+
 _NOT_WORK = (
     ev.AuditConfigured, ev.RequestRefused, ev.RunAnnotated, ev.RunClosed, ev.SessionDescribed,
     ev.TreeQuarantined, ev.TreeReleased,
@@ -133,12 +133,12 @@ def view_at(log: Log, run: str, until: int = END, *, with_result: bool = False) 
         return view
     ordered = timeline(records_of(log, run))
     place = next((index for index, record in enumerate(ordered) if record.seq == until), None)
-    if place is None or not isinstance(chosen := ordered[place].event, _HAPPENINGS):
+    if place is None or not isinstance(chosen := ordered[place].event, POSITIONED):
         return view
     call = chosen.call if with_result and isinstance(chosen, ev.ActionTaken) else None
 
     def had_happened(index: int, record: Recorded) -> bool:
-        if not isinstance(record.event, _HAPPENINGS):
+        if not isinstance(record.event, POSITIONED):
             return record.seq <= until
         return index <= place or (call is not None and getattr(record.event, "call", None) == call)
 

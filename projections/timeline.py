@@ -24,7 +24,7 @@ Moment: TypeAlias = tuple[int, int]
 START: Moment = (0, -1)
 END: Moment = (1 << 62, 0)
 
-_POSITIONED = (Step, ArtifactChanged)
+POSITIONED = (Step, ArtifactChanged)
 _CAUSED_BY_A_CALL = (ObservationMade, ArtifactChanged)
 
 
@@ -53,7 +53,7 @@ def timeline(records: Iterable[Recorded]) -> list[Recorded]:
     conversations: dict[str | None, list[tuple[int, int, Recorded]]] = {}
     for record in sorted(records, key=attrgetter("seq")):
         event = record.event
-        if isinstance(event, _POSITIONED) and event.position is not None:
+        if isinstance(event, POSITIONED) and event.position is not None:
             conversations.setdefault(event.subagent, []).append((event.position, record.seq, record))
         elif isinstance(event, SessionOpened):
             opening.append(record)

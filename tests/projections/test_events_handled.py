@@ -64,7 +64,7 @@ LEFT_OUT = {
         "subagent.started owner.signed text.erased run.copied"
     ),
     "tables/rows:_add_event": (f"{WORKSPACE} {SESSION} {APPROVALS} {CHECK_SET_UP} {RUN} {STEPS} verdict.given"),
-    "timeline:_POSITIONED": (
+    "timeline:POSITIONED": (
         f"{WORKSPACE} {APPROVALS} {CHECK_SET_UP} {RUN} verdict.given check.finished check.judged call.gated "
         "session.opened session.described audit.configured"
     ),
