@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import gc
-import io
 import signal
-import sys
 from importlib import import_module
 from typing import Any
 
 import click
 
+from runcard.ledger.base import system
 from runcard.ledger.base.errors import CallDenied, CallHeld, LedgerError
 
 from .context import Context
@@ -113,12 +112,7 @@ def cli(ctx: click.Context, ledger: str | None) -> None:
 
 
 def run() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    for ending in (signal.SIGTERM, signal.SIGHUP):  # So that a check is ended and recorded, as on Ctrl-C.
-        if signal.getsignal(ending) is signal.SIG_DFL:
-            signal.signal(ending, signal.default_int_handler)
+    system.prepare_command()
     gc.set_threshold(50_000)  # Commands make many small objects and few cycles.
     try:
         cli(prog_name="runcard")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from runcard.ledger.base import system
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.core.events import Result
 from runcard.projections.render.document import quiet, toned
@@ -152,7 +153,7 @@ def _execute(
         tell(f"To run a command, put it after two dashes: runcard check -- {' '.join(ids)}")
     settings = {name: given[name] for name in _OF_A_COMMAND}
     if words:
-        settings["cwd"] = os.path.relpath(os.getcwd(), journal.workspace.root) if journal.workspace else os.getcwd()
+        settings["cwd"] = system.relative(os.getcwd(), journal.workspace.root) if journal.workspace else os.getcwd()
     checker = Checker(
         journal=journal,
         actor=actor_in(journal.state(), given["by"]),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 import subprocess
 import sys
 import tempfile
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from runcard.ledger.base import system
 from runcard.ledger.base.errors import BadInput, LedgerError
 from runcard.ledger.workspace.draft import DraftedCheck, project_text
 from runcard.projections.render.document import Toned, quiet
@@ -63,7 +63,7 @@ def _play(project: Path) -> None:
     code = project / "refunds.py"
     code.write_text(_CODE.format("<"))
     (project / "test_refunds.py").write_text(_TESTS)
-    command = shlex.join([sys.executable, "-m", "unittest"])
+    command = system.command_line([sys.executable, "-m", "unittest"])
     draft = project_text([DraftedCheck("tests", "Refunds are allowed for 12 hours", command)])
     (project / "runcard.toml").write_text(draft, "utf-8")
 

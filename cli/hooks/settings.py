@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-import shlex
 import sys
+import sysconfig
 from pathlib import Path
 
+from runcard.ledger.base import system
 from runcard.ledger.base.files import rewrite
 from runcard.ledger.clients import load_client
 from runcard.ledger.workspace.locate import Workspace
@@ -24,10 +25,10 @@ def settings_file(client: str, workspace: Workspace, *, user: bool) -> Path:
 
 def our_command(client: str, ledger: str | None, *, record_only: bool = False) -> str:
     """By its full path, since a client's PATH is often not the shell's."""
-    script = Path(sys.executable).with_name("runcard")
+    script = Path(sys.executable).with_name("runcard" + sysconfig.get_config_var("EXE"))
     words = [str(script)] if script.exists() else [sys.executable, "-m", "runcard.cli"]
     words += ["--ledger", os.path.abspath(ledger)] if ledger else []
-    return shlex.join([*words, "hook", client, *(["--record-only"] if record_only else [])])
+    return system.command_line([*words, "hook", client, *(["--record-only"] if record_only else [])])
 
 
 def write(path: Path, text: str | None, *, executable: bool = False) -> None:

@@ -6,13 +6,15 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from . import system
+
 MAX_SMALL_FILE_BYTES = 4 << 20
 
 
 def read_small(path: str | bytes) -> bytes:
     """Empty if there is no such file. It does not wait on a pipe that stands in the file's place."""
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        with open(os.open(path, os.O_RDONLY | system.NO_WAIT), "rb") as file:
             return file.read(MAX_SMALL_FILE_BYTES) or b""
     except OSError:
         return b""
@@ -30,7 +32,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[str]:
         with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             yield partial
             os.fsync(file)  # Some file systems report a full disk only now.
-        os.replace(partial, path)
+        system.replace(partial, path)
     except OSError as error:
         if error.errno is None or error.filename not in (None, partial):
             raise

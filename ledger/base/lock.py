@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import time
 
 from .errors import StorageError
+from .system import try_lock, unlock
 
 _FIRST_PAUSE_S = 0.0001
 _LONGEST_PAUSE_S = 0.004
@@ -17,17 +17,14 @@ class FileLock:
         self._path = path
         self._timeout_s = timeout_s
         self._descriptor: int | None = None
+        self._is_held = False
 
     def __enter__(self) -> None:
         if self._descriptor is None:
             self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
         pause_s, deadline = _FIRST_PAUSE_S, None
-        while True:
-            try:
-                fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                return
-            except BlockingIOError:
-                deadline = deadline or time.monotonic() + self._timeout_s
+        while not (self._is_held or try_lock(self._descriptor)):
+            deadline = deadline or time.monotonic() + self._timeout_s
             if time.monotonic() > deadline:
                 raise StorageError(
                     f"Another process has held {self._path} for {self._timeout_s:g} s, so nothing was recorded. "
@@ -35,12 +32,14 @@ class FileLock:
                 )
             time.sleep(pause_s)
             pause_s = min(pause_s * 2, _LONGEST_PAUSE_S)
+        self._is_held = True
 
     def __exit__(self, *_: object) -> None:
-        if self._descriptor is not None:
-            fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+        if self._descriptor is not None and self._is_held:
+            self._is_held = False
+            unlock(self._descriptor)
 
     def close(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
-            self._descriptor = None
+            self._descriptor, self._is_held = None, False

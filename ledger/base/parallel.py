@@ -19,7 +19,7 @@ def mapped(job: Callable[[Item], Result], items: Sequence[Item], *, is_worth_for
     """In order. It stays in this process if that has other threads, which a fork would not copy."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = min(cores, len(items))
-    if workers < 2 or not is_worth_forking or threading.active_count() > 1:
+    if workers < 2 or not is_worth_forking or not hasattr(os, "fork") or threading.active_count() > 1:
         return map(job, items)
     return _forked(job, items, workers)
 

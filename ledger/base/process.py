@@ -6,11 +6,12 @@ import os
 import selectors
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
-from typing import IO, Literal
+from typing import IO, Any, Literal
 
 from msgspec import Struct
 
@@ -31,6 +32,29 @@ _SET_FOR_A_HOOK = frozenset(
 )
 _GRACE_S = 2.0
 _POLL_S = 0.05
+_SIGNAL_NAMES = {1: "SIGHUP", 9: "SIGKILL"} | {int(each): each.name for each in signal.Signals}
+
+if sys.platform == "win32":
+    from .windows.processes import Group, Pipes
+else:
+    Pipes = selectors.DefaultSelector
+
+    class Group(subprocess.Popen[bytes]):
+        """A command and all that it starts. Only Windows can honour `ends_with_us` when this process is killed."""
+
+        def __init__(self, argv: Sequence[str], *, ends_with_us: bool, **options: Any) -> None:
+            super().__init__(argv, start_new_session=True, **options)
+
+        @property
+        def exit_code(self) -> int | None:
+            return self.returncode
+
+        def ask_to_end(self, interrupted: bool) -> None:
+            os.killpg(self.pid, signal.SIGINT if interrupted else signal.SIGTERM)
+
+        def end(self) -> None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, signal.SIGKILL)
 
 
 class Execution(Struct, frozen=True, kw_only=True):
@@ -44,6 +68,11 @@ class Execution(Struct, frozen=True, kw_only=True):
 
     def __bool__(self) -> bool:
         return self.exit_code == 0
+
+
+def signal_name(number: int) -> str:
+    """A shell reports POSIX signals on Windows too, where Python names few of them."""
+    return _SIGNAL_NAMES.get(number, f"signal {number}")
 
 
 def as_kept(output: str) -> str:
@@ -122,21 +151,21 @@ def execute(
     """Text goes to `sh`. Without a `stderr` sink, both streams go to `stdout`. Ctrl-C is a result, not an error."""
     began = time.monotonic()
     try:
-        process = subprocess.Popen(
+        process = Group(
             ["/bin/sh", "-c", command] if isinstance(command, str) else command,
             cwd=cwd,
             env={"PYTHONUNBUFFERED": "1", **users_environment(), **(environment or {})},
             stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if stderr else subprocess.STDOUT,
-            start_new_session=True,
+            ends_with_us=end_stragglers,
         )
     except (OSError, ValueError) as error:
         cause = f"{error.filename or command[0]}: {error.strerror}" if isinstance(error, OSError) else str(error)
         return Execution(ending="not_started", output=cause)
     capture = _Capture(keep)
     ending: Literal["exited", "timed_out", "interrupted"] = "interrupted"
-    with process, selectors.DefaultSelector() as pipes:
+    with process, Pipes() as pipes:
         for pipe, sink in ((process.stdout, stdout), (process.stderr, stderr)):
             if pipe:
                 pipes.register(pipe, selectors.EVENT_READ, [sink])
@@ -146,10 +175,10 @@ def execute(
             pass
         finally:
             if ending != "exited" or end_stragglers:
-                _end_group(process, pipes, capture, signal.SIGINT if ending == "interrupted" else signal.SIGTERM)
+                _end_group(process, pipes, capture, ending == "interrupted")
     return Execution(
         ending=ending,
-        exit_code=process.returncode if ending == "exited" else None,
+        exit_code=process.exit_code if ending == "exited" else None,
         output=capture.text(),
         cut=capture.cut,
         duration_ms=round((time.monotonic() - began) * 1000),
@@ -195,14 +224,13 @@ def _pump(pipes: selectors.BaseSelector, capture: _Capture, wait_s: float) -> bo
     return bool(ready)
 
 
-def _end_group(process: subprocess.Popen[bytes], pipes: selectors.BaseSelector, capture: _Capture, first: int) -> None:
+def _end_group(process: Group, pipes: selectors.BaseSelector, capture: _Capture, interrupted: bool) -> None:
     try:
-        os.killpg(process.pid, first)
+        process.ask_to_end(interrupted)
         stop = time.monotonic() + _GRACE_S
         while time.monotonic() < stop and (process.poll() is None or pipes.get_map()):
             if not _pump(pipes, capture, _POLL_S) and not pipes.get_map():
                 time.sleep(0.005)
     except (ProcessLookupError, PermissionError, KeyboardInterrupt):
         pass
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
+    process.end()

@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from ..base import system
 from ..base.errors import BadInput
 from ..base.process import Command
 from ..core.contract.model import Check
@@ -62,7 +63,7 @@ def check_for(state: RunState, command: str | tuple[str, ...], options: Mapping[
     from ..core.contract.parse import build_contract
 
     given = dict(options)
-    cwd = os.path.normpath(given.pop("cwd", "."))
+    cwd = system.slashed(os.path.normpath(given.pop("cwd", ".")))
     name = check_id(command, cwd)
     for entry in state.checks.values():
         written = entry.check.run

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
+from ..base import system
+
 
 def remove_outdated(root: str, files: list[bytes]) -> None:
     """Python trusts a cached module whose source has the same size and the same second of mtime.
@@ -16,6 +18,6 @@ def remove_outdated(root: str, files: list[bytes]) -> None:
         with suppress(OSError), os.scandir(os.path.join(sources, b"__pycache__")) as entries:
             for entry in entries:
                 with suppress(OSError):
-                    source = os.stat(os.path.join(sources, entry.name.partition(b".")[0] + b".py"))
+                    source = system.stat(os.path.join(sources, entry.name.partition(b".")[0] + b".py"))
                     if entry.name.endswith(b".pyc") and entry.stat().st_mtime_ns <= source.st_ctime_ns:
                         os.unlink(entry.path)

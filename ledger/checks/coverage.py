@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from ..base import system
 from ..base.errors import BadInput
 from ..base.phrases import listed
 from ..core.contract.model import Check
@@ -28,7 +29,7 @@ def links_leaving(patterns: tuple[str, ...], root: str, scan: Scan | None) -> di
     found = {}
     for link in (path for path, state in artifacts.items() if state.startswith("link:") and matches(patterns, path)):
         base = os.fsencode(root)
-        target = path_text(os.path.relpath(os.path.realpath(os.path.join(base, path_bytes(link))), base))
+        target = path_text(system.relative(os.path.realpath(os.path.join(base, path_bytes(link))), base))
         behind = [target] if target in artifacts else (path for path in artifacts if path.startswith(f"{target}/"))
         if left_out := next((path for path in behind if not matches(patterns, path)), None):
             found[link] = left_out

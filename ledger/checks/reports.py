@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import os
 
+from ..base import system
 from ..base.errors import BadInput
 from ..testoutput import Report, combine, read_junit
 from ..workspace.listing import mark_of
@@ -30,5 +31,5 @@ def read_fresh(pattern: str | None, cwd: str, before: dict[str, int]) -> Report 
             with open(path, "rb") as file:
                 reports.append(read_junit(file.read(MAX_REPORT_BYTES)))
         except (OSError, BadInput) as error:
-            return f"the report {os.path.relpath(path, cwd)} cannot be read: {error}"
+            return f"the report {system.relative(path, cwd)} cannot be read: {error}"
     return combine(reports)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-import signal
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from ..base.phrases import listed
-from ..base.process import Execution
+from ..base.process import Execution, signal_name
 from ..core.contract.model import Check
 from ..core.events import Result
 from ..shell.exits import FILTERS, Failure, ShellCommand
@@ -99,7 +98,7 @@ def _by_ending(execution: Execution, report: Report | None, has_runner: bool) ->
                 "unknown", f"it could not start ({_last_line(execution) or f'exit {code}'}); install what is missing"
             )
         case "stopped":
-            by = signal.Signals(-code if code < 0 else code - 128).name if code != 124 else "a time limit"
+            by = signal_name(-code if code < 0 else code - 128) if code != 124 else "a time limit"
             return Reading("unknown", f"ended by {by} before it finished; run it again", report)
         case "no_tests":
             skipped = (

@@ -13,6 +13,7 @@ from ..base.process import Command, Execution, Sink, execute
 from ..core.contract.model import Check
 from ..shell import exits, watching
 from ..shell.exits import Failure, ShellCommand
+from ..shell.foreign import with_hidden_commands
 from ..testoutput import read_output
 
 
@@ -51,8 +52,9 @@ def run_check(
         command = ["/bin/sh", "-ec" if "\n" in command.strip() else "-c", command]
     argv = list(command)
     if (at := exits.text_given_to(argv)) is None:
-        return Ran(run(argv), [ShellCommand(argv, Failure.SHOWN)])
+        return Ran(run(argv), with_hidden_commands([ShellCommand(argv, Failure.SHOWN)]))
     parts = exits.commands_in(argv[at], " ".join(argv[1:at]))
+    parts = parts and with_hidden_commands(parts)
     if (shell := watching.shell_of(argv)) is None:
         return Ran(run(argv), parts and [ShellCommand(part.argv, part.failure) for part in parts])
     is_dash = Path(shutil.which(shell) or shell).resolve().name == "dash"

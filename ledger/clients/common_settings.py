@@ -80,6 +80,6 @@ class CommonSettings(HookSettings):
 
 def _ours(groups: list[Any], client: str) -> list[tuple[dict[str, Any], dict[str, Any]]]:
     """Each handler that runs runcard's hook, with its group."""
-    command = re.compile(rf"runcard(?:\.cli)?'? (?:--ledger .+ )?hook {client}\b")
+    command = re.compile(rf"runcard(?:\.cli|\.exe)?['\"]? (?:--ledger .+ )?hook {client}\b")
     pairs = ((group, handler) for group in objects(groups) for handler in objects(group.get("hooks")))
     return [(group, handler) for group, handler in pairs if command.search(text_of(handler.get("command")))]

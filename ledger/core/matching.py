@@ -9,6 +9,10 @@ REDACTED = "[REDACTED]"
 TIME_LIMIT_S = 1.0
 
 
+class CaselessPath(str):
+    """A path on a file system that ignores case, where `.ENV` names `.env`. Conditions on it ignore case too."""
+
+
 class Matcher:
     """Answers for one call, with one time limit for them all. It remembers them, so asking again costs nothing.
 
@@ -25,10 +29,11 @@ class Matcher:
 
     def matches(self, pattern: str, text: str, *, whole: bool = False) -> bool | None:
         """None if it cannot tell."""
-        if (pattern, text, whole) not in self._answers:
+        flags = "(?i)" if isinstance(text, CaselessPath) else ""
+        if (question := (flags + pattern, text, whole)) not in self._answers:
             real = self.real(pattern)
-            self._answers[pattern, text, whole] = None if real is None else self._run(real, text, whole)
-        return self._answers[pattern, text, whole]
+            self._answers[question] = None if real is None else self._run(flags + real, text, whole)
+        return self._answers[question]
 
     def _run(self, pattern: str, text: str, whole: bool) -> bool | None:
         import regex

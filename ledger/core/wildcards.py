@@ -19,7 +19,8 @@ _FOLDERS = "(?:[^/]*+/)*"
 class PatternList:
     """The lines of one ignore file. A line that git could not read matches nothing, as in git."""
 
-    def __init__(self, lines: Sequence[str]) -> None:
+    def __init__(self, lines: Sequence[str], *, ignores_case: bool = False) -> None:
+        self._flags = re.DOTALL | re.IGNORECASE | re.ASCII if ignores_case else re.DOTALL
         self._lines = [_trimmed(line) for line in lines if not line.startswith("#")]
 
     def last_match(self, path: str, is_folder: bool) -> tuple[int, bool] | None:
@@ -32,20 +33,20 @@ class PatternList:
 
     @cached_property
     def _for_files(self) -> re.Pattern[str]:
-        return _any_of([None if line.endswith("/") else _expression(line) for line in self._lines])
+        return _any_of([None if line.endswith("/") else _expression(line) for line in self._lines], self._flags)
 
     @cached_property
     def _for_folders(self) -> re.Pattern[str]:
-        return _any_of([_expression(line) for line in self._lines])
+        return _any_of([_expression(line) for line in self._lines], self._flags)
 
 
 def is_readable(line: str) -> bool:
     return line.startswith("#") or not line.strip() or _expression(_trimmed(line)) is not None
 
 
-def _any_of(expressions: list[str | None]) -> re.Pattern[str]:
+def _any_of(expressions: list[str | None], flags: re.RegexFlag) -> re.Pattern[str]:
     # The empty group comes last, so that it is entered only by the line that matches.
-    return re.compile("|".join(rf"{each or '(?!)'}\Z()" for each in reversed(expressions)) or "(?!)", re.DOTALL)
+    return re.compile("|".join(rf"{each or '(?!)'}\Z()" for each in reversed(expressions)) or "(?!)", flags)
 
 
 def _trimmed(line: str) -> str:

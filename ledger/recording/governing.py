@@ -106,7 +106,7 @@ def request_of(contract: Contract, run: str, workspace: Workspace, action: Actio
     from ..core.rules.gates import Request
 
     def relative(path: str) -> str:
-        return os.path.relpath(os.path.realpath(os.path.join(action.cwd or "", path)), workspace.root)
+        return workspace.gated_path(os.path.join(action.cwd or "", path))
 
     given = Request(call=new_call_id(), tool=action.tool, arguments=action.arguments, fingerprint="", session=session)
     request = as_client_call(contract, given, action, relative)

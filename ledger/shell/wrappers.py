@@ -95,7 +95,8 @@ _SSH_VALUED = "-p -i -o -l -F -J -L -R -D -b -c -E -S -W"
 
 @lru_cache(maxsize=256)  # Every reader asks, and a run uses few programs.
 def program_of(word: str) -> str:
-    return word.rpartition("/")[2].removesuffix(".exe")
+    name = word.rpartition("/")[2].rpartition("\\")[2]
+    return name[:-4].lower() if name.endswith((".exe", ".EXE", ".cmd", ".CMD")) else name
 
 
 def unwrap(argv: list[str]) -> Wrapped | None:

@@ -14,6 +14,7 @@ from contextlib import closing, suppress
 from types import TracebackType
 from typing import Any, Literal
 
+from ..base import system
 from ..base.errors import BadInput, LedgerError, StorageError
 from ..base.lock import FileLock
 from ..base.phrases import single_line
@@ -388,4 +389,4 @@ def _replicate_unclosed() -> None:
             database.mutex.release()
 
 
-os.register_at_fork(before=_close_for_fork, after_in_parent=_resume_in_parent, after_in_child=_resume_in_child)
+system.around_forks(_close_for_fork, _resume_in_parent, _resume_in_child)

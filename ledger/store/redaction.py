@@ -6,9 +6,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from ahocorasick_rs import BytesAhoCorasick, Implementation
-
 from ..base.errors import BadInput
+from ..base.words import finder
 from ..core.events import TextErased, Tombstone
 from .named_secrets import NAMES, compiled, is_secret_name, values_after
 from .tombstones import spans_of
@@ -79,9 +78,7 @@ _SHAPES: tuple[tuple[tuple[str, ...], str], ...] = (
 )
 _MOST_WORDS = 64
 _CLUES = tuple(dict.fromkeys((*NAMES, *(clue for clues, _ in _SHAPES for clue in clues))))
-_find_clues = BytesAhoCorasick(
-    [clue.encode() for clue in _CLUES], implementation=Implementation.DFA
-).find_matches_as_indexes
+_find_clues = finder([clue.encode() for clue in _CLUES])
 
 
 class Redactor:

@@ -41,6 +41,7 @@ class Replica:
                     target.execute("PRAGMA busy_timeout = 200")  # A reader of the replica must not hold up a hook.
                     if (head := _head_if_sound(target)) is None or not contains(source, head):
                         aside = f"{self.path.removesuffix('.db')}.aside-{time.time_ns()}.db"
+                        target.close()  # Windows renames no open file.
                         os.rename(self.path, aside)
                     elif not source.execute(_ERASED_SINCE, (head[1],)).fetchone():
                         _append_after(head[1], source, target)

@@ -7,12 +7,13 @@ import subprocess
 from collections.abc import Iterator
 from hashlib import sha256
 
+from ..base import system
 from ..base.errors import BadInput
 from ..core.caches import is_never_watched
 from . import git
 from .locate import Workspace, path_bytes, path_text
 
-_TYPES = {b"100755": "exec", b"120000": "link"}
+_TYPES = {b"100755": "exec" if system.HAS_EXEC_BIT else "file", b"120000": "link"}
 _SUBMODULE = b"160000"
 
 

@@ -60,16 +60,24 @@ def top_of(folder: bytes) -> bytes | None:
     return folder
 
 
-def user_excludes(folder: bytes, repository_config: bytes | None) -> tuple[bytes, list[bytes]]:
-    """The user's own ignore file, and the settings files that could name another."""
-    home = os.path.expanduser(b"~")
-    settings = os.path.join(os.environb.get(b"XDG_CONFIG_HOME") or os.path.join(home, b".config"), b"git")
+def _variable(name: str) -> bytes:
+    return os.fsencode(os.environ.get(name, ""))
+
+
+def ignore_settings(folder: bytes, repository_config: bytes | None) -> tuple[bytes, bool, list[bytes]]:
+    """The user's own ignore file, whether `core.ignoreCase` is on, and the settings files that could change either."""
+    home = _variable("HOME") or os.path.expanduser(b"~")
+    settings = os.path.join(_variable("XDG_CONFIG_HOME") or os.path.join(home, b".config"), b"git")
     configs = [
-        os.environb.get(b"GIT_CONFIG_GLOBAL") or os.path.join(home, b".gitconfig"),
+        _variable("GIT_CONFIG_GLOBAL") or os.path.join(home, b".gitconfig"),
         os.path.join(settings, b"config"),
         b"/etc/gitconfig",
         *([repository_config] if repository_config else []),
     ]
     text = b"".join(map(read_small, configs)).lower()
     named = ask(folder, "config", "--path", "core.excludesFile") if b"excludesf" in text or b"[include" in text else b""
-    return os.path.join(folder, named.rstrip(b"\n")) if named else os.path.join(settings, b"ignore"), configs
+    excludes = os.path.join(folder, named.rstrip(b"\n")) if named else os.path.join(settings, b"ignore")
+    ignores_case = b"ignorecase" in text
+    if text.count(b"ignorecase") != text.count(b"\n\tignorecase = true\n"):  # Other than as `git init` writes it.
+        ignores_case = ask(folder, "config", "--bool", "core.ignoreCase") == b"true\n"
+    return excludes, ignores_case, configs

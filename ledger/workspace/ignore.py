@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from hashlib import sha256
 
+from ..base.system import slashed
 from ..core.wildcards import PatternList
 
 
@@ -16,17 +17,22 @@ def effective(text: bytes) -> bytes:
 class Rules:
     """One ignore file on top of those that it overrides. `base` is the absolute folder that it speaks of."""
 
-    def __init__(self, base: bytes = b"", text: bytes = b"", below: Rules | None = None) -> None:
-        self._skip = len(base.rstrip(b"/")) + 1
-        self._patterns = PatternList(text.decode("latin-1").split("\n")[:-1])  # Git compares bytes, not characters.
+    def __init__(
+        self, base: bytes = b"", text: bytes = b"", below: Rules | None = None, *, ignores_case: bool = False
+    ) -> None:
+        self._skip = len(slashed(base).rstrip(b"/")) + 1
+        self._ignores_case = ignores_case
+        lines = text.decode("latin-1").split("\n")[:-1]  # Git compares bytes, not characters.
+        self._patterns = PatternList(lines, ignores_case=ignores_case)
         self._below = below
-        self.digest: bytes = sha256((below.digest if below else b"") + base + b"\0" + text).digest()[:12]
+        earlier = below.digest if below else b"i" * ignores_case
+        self.digest: bytes = sha256(earlier + base + b"\0" + text).digest()[:12]
 
     def under(self, base: bytes, text: bytes) -> Rules:
-        return Rules(base, lines, self) if (lines := effective(text)) else self
+        return Rules(base, lines, self, ignores_case=self._ignores_case) if (lines := effective(text)) else self
 
     def ignores(self, path: bytes, is_folder: bool) -> bool:
         if self._below is None:
             return False
-        found = self._patterns.last_match(path[self._skip :].decode("latin-1"), is_folder)
+        found = self._patterns.last_match(slashed(path[self._skip :]).decode("latin-1"), is_folder)
         return found[1] if found else self._below.ignores(path, is_folder)

@@ -9,6 +9,7 @@ import time
 
 from msgspec import Struct
 
+from ..base import system
 from ..base.files import read_small
 from ..core import caches
 from . import git
@@ -23,12 +24,12 @@ _TICK_NS = 25_000_000
 _COARSE_TICK_NS = 2_100_000_000
 
 
-def mark(status: os.stat_result) -> int:
+def mark(status: system.Status) -> int:
     """Changes whenever a file does. A program can put mtime back, but not ctime."""
     return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino, status.st_mode))
 
 
-def is_settled(status: os.stat_result, looked_ns: int) -> bool:
+def is_settled(status: system.Status, looked_ns: int) -> bool:
     """False while another write could still land in the same tick of the file system's clock."""
     tick_ns = _TICK_NS if status.st_ctime_ns % 1_000_000_000 else _COARSE_TICK_NS
     return status.st_ctime_ns + tick_ns < looked_ns
@@ -36,7 +37,7 @@ def is_settled(status: os.stat_result, looked_ns: int) -> bool:
 
 def mark_of(path: bytes) -> int:
     try:
-        return mark(os.stat(path))
+        return mark(system.stat(path))
     except OSError:
         return ABSENT
 
@@ -96,9 +97,9 @@ class _FolderWalk:
         known = dict(self.listing.outside_rules)
         rules = self._outside_rules(top or folder, top, name)
         at = top or folder
-        for part in os.path.relpath(folder, at).split(b"/") if at != folder else ():
+        for part in system.relative(folder, at).split(b"/") if at != folder else ():
             source = os.path.join(at, b".gitignore")
-            rules = rules.under(at, self._outside_source(os.path.relpath(source, self._root), source))
+            rules = rules.under(at, self._outside_source(system.relative(source, self._root), source))
             at = os.path.join(at, part)
             if rules.ignores(at, is_folder=True):
                 self.listing.outside_rules = known
@@ -107,10 +108,12 @@ class _FolderWalk:
 
     def _outside_rules(self, base: bytes, top: bytes | None, name: bytes) -> Rules:
         shared = git.shared_folder(top) if top else None
-        excludes, configs = git.user_excludes(base, os.path.join(shared, b"config") if shared else None)
+        excludes, ignores_case, configs = git.ignore_settings(base, os.path.join(shared, b"config") if shared else None)
         for config in configs:
             self._watch(config)
-        rules = Rules().under(base, self._outside_source(os.path.join(name, b".git/core.excludesFile"), excludes))
+        rules = Rules(ignores_case=ignores_case).under(
+            base, self._outside_source(os.path.join(name, b".git/core.excludesFile"), excludes)
+        )
         if shared:
             source = os.path.join(shared, b"info/exclude")
             rules = rules.under(base, self._outside_source(os.path.join(name, b".git/info/exclude"), source))
@@ -124,7 +127,7 @@ class _FolderWalk:
 
     def _watch(self, path: bytes) -> None:
         try:
-            status = os.stat(path)
+            status = system.stat(path)
         except OSError:
             self.listing.watched[path] = ABSENT
         else:
@@ -144,7 +147,7 @@ class _FolderWalk:
     def _folder(self, folder: bytes, prefix: bytes, rules: Rules, is_start: bool) -> list[tuple[bytes, bytes, Rules]]:
         self._watch(folder)
         try:
-            with os.scandir(folder) as found:
+            with system.scandir(folder) as found:
                 entries = list(found)
         except OSError as error:
             if is_start or not isinstance(error, FileNotFoundError | NotADirectoryError):
@@ -183,7 +186,7 @@ class _FolderWalk:
                 self.listing.files.append(path)
         return below
 
-    def _is_ignored(self, entry: os.DirEntry[bytes], path: bytes, rules: Rules, same_rules: bool) -> bool:
+    def _is_ignored(self, entry: system.Entry, path: bytes, rules: Rules, same_rules: bool) -> bool:
         if same_rules and path in self._was_ignored:
             return True
         if entry.name in _ALWAYS_WATCHED or (same_rules and (path in self._was_kept or path in self._earlier.folders)):
@@ -212,7 +215,7 @@ class _FolderWalk:
         for path in paths:
             absolute = os.path.join(start, path.removeprefix(prefix))
             try:
-                is_folder = stat.S_ISDIR(os.lstat(absolute).st_mode)
+                is_folder = stat.S_ISDIR(system.lstat(absolute).st_mode)
             except OSError:
                 self._watch(absolute)
                 continue

@@ -7,6 +7,7 @@ from hashlib import sha256
 
 from msgspec import Struct
 
+from ..base import system
 from ..base.errors import BadInput
 from ..store.database import FOLDER
 from . import git
@@ -31,6 +32,17 @@ class Workspace(Struct, frozen=True):
     def project_file(self) -> str:
         return os.path.join(self.root, PROJECT_FILE)
 
+    def gated_path(self, path: str) -> str:
+        """A file's path as gates see it: from the root, past any links, and caseless where the file system is."""
+        from ..core.matching import CaselessPath
+
+        real, inside = os.path.realpath(path), os.path.join(self.root, "")
+        if not system.ignores_case(self.root):
+            return system.relative(real, self.root)
+        if real[: len(inside)].lower() == inside.lower():
+            real = inside + real[len(inside) :]
+        return CaselessPath(system.relative(real, self.root))
+
 
 def locate(start: str | os.PathLike[str] = ".") -> Workspace:
     try:
@@ -52,12 +64,12 @@ def is_root(folder: str) -> bool:
 
 
 def is_home(folder: str) -> bool:
-    return folder in (os.path.realpath(os.path.expanduser("~")), "/")
+    return folder in (os.path.realpath(os.path.expanduser("~")), os.path.dirname(folder))
 
 
 def path_text(raw: bytes) -> str:
     r"""A file's name as the log holds it: a byte that is not UTF-8 becomes \xNN, and a backslash is doubled."""
-    return raw.replace(b"\\", b"\\\\").decode("utf-8", "backslashreplace")
+    return system.slashed(raw).replace(b"\\", b"\\\\").decode("utf-8", "backslashreplace")
 
 
 def path_bytes(text: str) -> bytes:

@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ..base import system
 from ..base.errors import StorageError
 from ..core.events import RUNTIME, Actor, ArtifactChanged, Change, WorkspaceOpened
 from ..store.codec import Draft
@@ -66,14 +67,15 @@ def _opening_of(log: Log, workspace: str) -> WorkspaceOpened | None:
 
 def recorded_workspace(log: Log, workspace: str) -> Workspace | None:
     opening = _opening_of(log, workspace)
-    return Workspace(os.fsdecode(path_bytes(opening.root))) if opening else None
+    return Workspace(os.path.normpath(os.fsdecode(path_bytes(opening.root)))) if opening else None
 
 
 def open_workspace(log: Log, workspace: Workspace, include: tuple[str, ...] = ()) -> None:
     """`include` only grows, since runs with different contracts share the workspace's scans."""
     with log.database:
         earlier = _opening_of(log, workspace.id)
-        wanted = tuple(sorted({*(earlier.include if earlier else ()), *map(os.path.normpath, include)} - {"."}))
+        named = (system.slashed(os.path.normpath(path)) for path in include)
+        wanted = tuple(sorted({*(earlier.include if earlier else ()), *named} - {"."}))
         if earlier is None or earlier.include != wanted:
             opened = WorkspaceOpened(root=path_text(os.fsencode(workspace.root)), include=wanted)
             log.append([Draft(opened, workspace=workspace.id)])

@@ -11,6 +11,7 @@ from hashlib import file_digest, sha256
 
 from msgspec import Struct
 
+from ..base import system
 from ..store.contents import MAX_FILE_BYTES
 from .listing import ABSENT, UNSURE, Listing, is_settled, list_artifacts, mark
 from .locate import path_text
@@ -51,7 +52,7 @@ def take(root: bytes, include: list[bytes], ledger: bytes, earlier: Snapshot | N
     else:
         listing = list_artifacts(root, include, ledger, earlier.listing if earlier else None)
     try:
-        folder = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+        folder = system.open_folder(root)
     except OSError:
         return Snapshot(Listing(unreadable=[b"./"]), [], [], unreadable=[b"./"])
     try:
@@ -61,18 +62,18 @@ def take(root: bytes, include: list[bytes], ledger: bytes, earlier: Snapshot | N
             return earlier
         return _read(root, folder, Snapshot(listing, marks, [], unreadable=list(listing.unreadable)), earlier, keep)
     finally:
-        os.close(folder)
+        system.close_folder(folder)
 
 
-def _marks(listing: Listing, folder: int) -> list[int]:
-    lstat = os.lstat
+def _marks(listing: Listing, folder: system.OpenFolder) -> list[int]:
+    lstat = system.lstat
     try:
         return [mark(lstat(path, dir_fd=folder)) for path in listing.files]
     except OSError:
         return [UNSURE] * len(listing.files)  # Each is then looked at by itself.
 
 
-def _read(root: bytes, folder: int, snapshot: Snapshot, earlier: Snapshot | None, keep: Keep) -> Snapshot:
+def _read(root: bytes, folder: system.OpenFolder, snapshot: Snapshot, earlier: Snapshot | None, keep: Keep) -> Snapshot:
     """Fills in the states of a snapshot that has only its marks."""
     known: dict[bytes, tuple[int, str | None]] = {}
     if earlier:
@@ -84,7 +85,7 @@ def _read(root: bytes, folder: int, snapshot: Snapshot, earlier: Snapshot | None
         earlier_mark, state = known.get(path, (UNSURE, None))
         try:
             if state is None or marks[index] != earlier_mark:
-                status = os.lstat(path, dir_fd=folder)
+                status = system.lstat(path, dir_fd=folder)
                 marks[index] = mark(status)
                 if state is None or marks[index] != earlier_mark:
                     state = _state(path, folder, status, keep)
@@ -100,14 +101,14 @@ def _read(root: bytes, folder: int, snapshot: Snapshot, earlier: Snapshot | None
     return snapshot
 
 
-def _state(path: bytes, folder: int, status: os.stat_result, keep: Keep) -> str | None:
+def _state(path: bytes, folder: system.OpenFolder, status: system.Status, keep: Keep) -> str | None:
     if stat.S_ISDIR(status.st_mode):
         return None
     if stat.S_ISLNK(status.st_mode):
-        kind, data = "link", os.readlink(path, dir_fd=folder)
+        kind, data = "link", system.readlink(path, dir_fd=folder)
     elif stat.S_ISREG(status.st_mode):
         kind = "exec" if status.st_mode & stat.S_IXUSR else "file"
-        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+        with open(system.open_unlinked(path, dir_fd=folder), "rb") as file:
             if status.st_size > MAX_FILE_BYTES:
                 return f"{kind}:{file_digest(file, 'sha256').hexdigest()}"
             data = file.read() or b""
@@ -123,13 +124,14 @@ def _unwatched_target(root: bytes, link: bytes, listing: Listing) -> bytes | Non
     """Where a link leads, if that is outside the workspace or ignored, or lies beyond a link that is."""
     absolute = os.path.join(root, link)
     target = os.path.realpath(absolute)
-    step = b"/"
-    for part in os.path.join(os.path.dirname(absolute), os.readlink(absolute)).split(b"/"):
+    drive, route = os.path.splitdrive(os.path.join(os.path.dirname(absolute), system.readlink(absolute)))
+    step, inside = drive + b"/", os.path.join(root, b"")
+    for part in system.slashed(route).split(b"/"):
         step = os.path.normpath(os.path.join(step, part))
-        if step.startswith(root + b"/") and os.path.islink(step) and not _is_listed(step[len(root) + 1 :], listing):
+        if step.startswith(inside) and os.path.islink(step) and not _is_listed(system.relative(step, root), listing):
             return target
         step = os.path.realpath(step)
-    path = os.path.relpath(target, root)
+    path = system.relative(target, root)
     is_awaited = not os.path.lexists(target) and path[: path.rfind(b"/") + 1] in listing.folders
     return None if _is_listed(path, listing) or is_awaited else target
 

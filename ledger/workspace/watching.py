@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
+from ..base import system
 from .listing import mark_of
 from .locate import path_text
 from .snapshot import Snapshot
@@ -72,13 +73,13 @@ class Watch:
         if path in self._events:
             return bool(self._events[path] & _WRITTEN)
         with suppress(OSError):  # It was reached through a hard link elsewhere, or through a memory map.
-            return os.lstat(os.path.join(self._root, path)).st_mtime_ns > self._began_ns - 25_000_000
+            return system.lstat(os.path.join(self._root, path)).st_mtime_ns > self._began_ns - 25_000_000
         return True
 
     def _was_moved(self, folder: bytes, mark: int) -> bool:
         if self._kernel:
             return bool(self._events.get(folder[:-1], 0) & _WRITTEN & ~0x2)
         with suppress(OSError):  # A new entry sets both of a folder's times; a move sets only its ctime.
-            status = os.stat(path := os.path.join(self._root, folder))
+            status = system.stat(path := os.path.join(self._root, folder))
             return mark_of(path) != mark and status.st_ctime_ns > status.st_mtime_ns
         return True

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import shlex
 import shutil
 import sys
 
+from runcard.ledger.base import system
 from runcard.ledger.clients.protocol import HookReply
 from runcard.ledger.core.contract.model import Contract
 from runcard.ledger.core.contract.project import read_project
@@ -72,4 +72,4 @@ def _checks(session: Session, project: Contract, task: Journal | None) -> guard.
 
 
 def _our_command() -> str:
-    return "runcard" if shutil.which("runcard") else shlex.join([sys.executable, "-m", "runcard.cli"])
+    return "runcard" if shutil.which("runcard") else system.command_line([sys.executable, "-m", "runcard.cli"])

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from runcard.ledger.base import system
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.ids import private_workspace
 from runcard.ledger.base.phrases import SHORT_ID
@@ -18,8 +19,6 @@ from runcard.ledger.workspace.scan import artifacts_at
 
 from ..moment import At, seq_at
 from ..run_view import RunView
-
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 class Checkout(Struct, kw_only=True):
@@ -69,7 +68,7 @@ def write_files(log: Log, workspace: str, seq: int, folder: str | os.PathLike[st
         if kind == "rules":
             continue
         content = contents.fetch(log, state)
-        if any(part.lower() in (b"", b".", b"..", b".git") or b"\0" in part for part in parts):
+        if any(part.lower() == b".git" or not system.is_plain_name(part) for part in parts):
             done.outside.append(path)
         elif content.data is None:
             (done.erased if content.state == "erased" else done.missing).append(path)
@@ -96,25 +95,23 @@ def _remove_escapes(root: Path, done: Checkout) -> None:
 
 def _leads_out(parts: list[bytes], target: bytes) -> bool:
     joined = os.path.normpath(os.path.join(*parts[:-1], target))
-    return os.path.isabs(joined) or joined.split(b"/")[0] == b".."
+    return os.path.isabs(joined) or system.slashed(joined).split(b"/")[0] == b".."
 
 
 def _write(root: str, parts: list[bytes], kind: str, data: bytes) -> bool:
-    at = os.open(root, _FOLDER)
+    path = os.fsencode(root)
     try:
         for part in parts[:-1]:
-            if not os.access(part, os.F_OK, dir_fd=at, follow_symlinks=False):
-                os.mkdir(part, dir_fd=at)
-            at, above = os.open(part, _FOLDER, dir_fd=at), at
-            os.close(above)
+            if os.path.islink(path := os.path.join(path, part)):
+                return False
+            if not os.path.lexists(path):
+                os.mkdir(path)
+        path = os.path.join(path, parts[-1])
         if kind == "link":
-            os.symlink(data, parts[-1], dir_fd=at)
-        else:
-            mode = 0o777 if kind == "exec" else 0o666
-            with open(os.open(parts[-1], os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=at), "wb") as file:
-                file.write(data)
-    except (FileExistsError, NotADirectoryError, ValueError):  # Its name is taken, as on a case-blind file system.
-        return False
-    finally:
-        os.close(at)
+            return system.make_link(data, path)
+        mode = 0o777 if kind == "exec" else 0o666
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(data)
+    except (FileExistsError, FileNotFoundError, NotADirectoryError, ValueError):
+        return False  # Its name is taken, as on a file system that ignores case.
     return True

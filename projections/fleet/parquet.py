@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from runcard.ledger.base import system
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import moment
 from runcard.ledger.custody import checkpoints
@@ -98,7 +99,5 @@ def _remove_abandoned(folder: Path, ledger: str) -> None:
     """What a killed export left could outlast an erasure. A ledger has one host, so the process id is this one's."""
     for partial in folder.glob(f".{ledger}.*.swp"):
         with suppress(ValueError, OverflowError, PermissionError):
-            try:
-                os.kill(int(partial.name.split(".")[2]), 0)  # Signal 0 only asks whether the process exists.
-            except ProcessLookupError:
+            if not system.is_running(int(partial.name.split(".")[2])):
                 partial.unlink(missing_ok=True)

@@ -2,12 +2,14 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 from click.testing import CliRunner
 
 from runcard.cli.group import cli
@@ -60,6 +62,8 @@ class Project:
         return path
 
     def git(self, *arguments, cwd=None):
+        if os.name == "nt" and not shutil.which("git"):
+            pytest.skip("git is not installed")
         settings = ["-c", "user.name=Dev", "-c", "user.email=dev@example.com", "-c", "protocol.file.allow=always"]
         done = subprocess.run(["git", *settings, *arguments], cwd=cwd or self.root, check=True, capture_output=True)
         return done.stdout.decode()

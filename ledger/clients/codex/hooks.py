@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ...base.system import NO_WAIT
 from ...base.text import decode_text, parse_json
 from ...core.events import Effect
 from ...transcripts.calls import CallResult, ToolUse
@@ -48,7 +49,7 @@ class CodexHooks(CommonHooks):
 def _item_in_transcript(payload: Payload) -> dict[str, Any]:
     """Codex tells a hook no exit code, but has usually written it to the transcript by then."""
     try:
-        with open(os.open(payload.transcript, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        with open(os.open(payload.transcript, os.O_RDONLY | NO_WAIT), "rb") as file:
             file.seek(max(0, os.fstat(file.fileno()).st_size - _TRANSCRIPT_TAIL_BYTES))
             lines = (file.read(_TRANSCRIPT_TAIL_BYTES) or b"").split(b"\n")
     except (OSError, ValueError):

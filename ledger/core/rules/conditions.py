@@ -8,7 +8,7 @@ from numbers import Number
 from typing import Any
 
 from ..contract.model import Condition
-from ..matching import Matcher
+from ..matching import CaselessPath, Matcher
 
 _MISSING = object()
 
@@ -84,6 +84,8 @@ def _meets(condition: Condition, value: object, matcher: Matcher, allowing: bool
         if not alike:  # "true" and 1 are not true, but a tool might well take them for it.
             return None
         real = [matcher.real(choice) if isinstance(choice, str) else choice for choice in alike]
+        if isinstance(value, CaselessPath):
+            real = [value if isinstance(each, str) and each.lower() == value.lower() else each for each in real]
         if value not in real:
             return None if None in real else False
     if condition.pattern is not None:
@@ -94,4 +96,6 @@ def _meets(condition: Condition, value: object, matcher: Matcher, allowing: bool
 
 
 def _kind(value: object) -> type:
+    if isinstance(value, str):
+        return str
     return Number if isinstance(value, Number) and not isinstance(value, bool) else type(value)
