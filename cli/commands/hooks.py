@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from runcard.ledger.base.errors import BadInput
-from runcard.ledger.clients import CLIENTS, EXAMPLE_CLIENT, load_client
+from runcard.ledger.clients import CLIENTS, EXAMPLE_CLIENT
 
 from ..context import Context
 from ..output import NO, line, tell
+
+if TYPE_CHECKING:
+    from ..hooks.installing import Installer
 
 _CLIENTS = click.Choice([*CLIENTS, "git"])
 _record_only = click.option("--record-only", is_flag=True, help="Leave out the stop guard. Gates still apply.")
@@ -35,69 +39,97 @@ def hooks() -> None:
 def _shared(handler: Callable[..., Any]) -> Callable[..., Any]:
     handler = click.option("--dry-run", is_flag=True, help="Show the change, and make none.")(handler)
     handler = click.option("--user", is_flag=True, help="Edit the user's settings, for every project.")(handler)
-    return click.argument("client", type=_CLIENTS)(handler)
+    return click.argument("client", type=_CLIENTS, required=False)(handler)
 
 
 @hooks.command("install")
 @_shared
 @_record_only
+@click.option("--new-worktree", is_flag=True, hidden=True)  # Git is calling, so nothing committed may change.
 @click.pass_obj
 @_naming_a_client
-def install(context: Context, client: str, user: bool, dry_run: bool, record_only: bool) -> None:
-    """Add runcard's hooks to a client's settings, keeping everything else.
+def install(
+    context: Context, client: str | None, user: bool, dry_run: bool, record_only: bool, new_worktree: bool
+) -> None:
+    """Add runcard's hooks to a client's settings, keeping everything else. With no client, to each that is found.
 
     Example: runcard hooks install {client} --dry-run
     """
-    from ..hooks.settings import our_command
+    from ..hooks import installing, settings
 
     if record_only and client == "git":
         raise click.UsageError("The git hook records nothing, so it has no --record-only.")
-    _edit(context, client, user, dry_run, our_command(client, context.ledger_path, record_only=record_only))
-    if client == "git":
-        tell("Each pushed commit must now hold exactly the files of a PASS. `git push --no-verify` skips this.")
-        return
-    tell(load_client(client).settings().trust_step)
-    if not user:
-        tell("The file names a path of this machine. Unless it is committed, list it in .git/info/exclude.")
+    found = [client] if client else list(filter(settings.is_found, CLIENTS))
+    if not found:
+        raise BadInput(f"No coding agent was found on the PATH or in your home folder. Name one: {', '.join(CLIENTS)}.")
+    installer = installing.Installer(context.workspace, dry_run=dry_run)
+
+    def install_one(name: str) -> None:
+        command = settings.our_command(name, context.ledger_path, record_only=record_only)
+        if name == "git":
+            _edit_git(installer, user, command)
+        elif user:
+            installer.install_for_user(name, command)
+        else:
+            installer.install(name, command, is_named=bool(client) and not new_worktree)
+
+    _each(found, install_one, installer)
 
 
 @hooks.command("uninstall")
 @_shared
 @click.pass_obj
 @_naming_a_client
-def uninstall(context: Context, client: str, user: bool, dry_run: bool) -> None:
-    """Take runcard's hooks out, keeping everything else.
+def uninstall(context: Context, client: str | None, user: bool, dry_run: bool) -> None:
+    """Take runcard's hooks out, keeping everything else. With no client, all of them: yours, the project's and git's.
 
     Example: runcard hooks uninstall {client} --user
     """
-    _edit(context, client, user, dry_run, None)
+    from runcard.ledger.workspace.git import top_of
+
+    from ..hooks import installing
+
+    installer = installing.Installer(context.workspace, dry_run=dry_run)
+
+    def uninstall_one(name: str) -> None:
+        if name == "git":
+            _edit_git(installer, user, None)
+        elif not installer.uninstall(name, user=user or not client, project=not user) and client:
+            installer.done.append(f"{name} does not have runcard's hooks {'for this user' if user else 'here'}.")
+
+    has_git = not user and top_of(os.fsencode(context.workspace.root))
+    _each([client] if client else [*CLIENTS, *(["git"] if has_git else [])], uninstall_one, installer)
 
 
-def _edit(context: Context, client: str, user: bool, dry_run: bool, command: str | None) -> None:
-    from difflib import unified_diff
+def _each(clients: list[str], act: Callable[[str], None], installer: Installer) -> None:
+    """Settings that cannot be edited do not hold up those of the other clients."""
+    refusals = []
+    for client in clients:
+        try:
+            act(client)
+        except BadInput as error:
+            refusals.append(str(error))
+    for each in installer.done or ([] if refusals else ["Nothing was changed."]):
+        line(each)
+    for each in installer.advice:
+        tell(each)
+    if refusals:
+        raise BadInput(" ".join(refusals))
 
+
+def _edit_git(installer: Installer, user: bool, command: str | None) -> None:
     from runcard.ledger.clients.common_settings import read_settings
 
-    from ..hooks import prepush, settings
+    from ..hooks import prepush
 
-    if client == "git" and user:
+    if user:
         raise BadInput("A git hook belongs to one repository. Leave out --user.")
-    workspace = context.workspace
-    path = prepush.hook_file(workspace) if client == "git" else settings.settings_file(client, workspace, user=user)
-    before = read_settings(path)
-    if client == "git":
-        after = prepush.edited(before, path, workspace, command)
-    else:
-        after = load_client(client).settings().edited(before, path, client, command)
-    if after == before:
-        line(f"{path} {'already has' if command else 'does not have'} runcard's hooks.")
-    elif dry_run:
-        old, new = (before or "").splitlines(), (after or "").splitlines()
-        for each in unified_diff(old, new, str(path), str(path), lineterm=""):
-            line(each.expandtabs())
-    else:
-        settings.write(path, after, executable=client == "git")
-        line(f"{'Installed' if command else 'Removed'} runcard's hooks {'in' if command else 'from'} {path}.")
+    before = read_settings(path := prepush.hook_file(installer.workspace))
+    after = prepush.edited(before, path, installer.workspace, command)
+    installer.change(path, before, after, adding=bool(command), executable=True)
+    if command:
+        rule = "Each pushed commit must now hold exactly the files of a PASS. `git push --no-verify` skips this."
+        installer.advice.append(rule)
 
 
 @click.command("hook")

@@ -13,9 +13,10 @@ from runcard.ledger.base.phrases import single_line
 from runcard.ledger.base.text import decode_text, parse_json
 from runcard.ledger.clients import load_client
 from runcard.ledger.clients.protocol import HookReply, Payload
+from runcard.ledger.core.events import ActionTaken
 from runcard.ledger.recording import governing, spool
 from runcard.ledger.recording.session import OUR_VOICE, Session
-from runcard.ledger.workspace.locate import Workspace, locate
+from runcard.ledger.workspace.locate import Workspace, counterpart, locate
 from runcard.ledger.workspace.opening import ledger_path, open_log
 
 _LOCK_TIMEOUT_S = 8.0
@@ -29,11 +30,15 @@ def handle(client: str, raw: bytes, ledger: str | None, *, guard: bool) -> None:
         payload = load_client(client).hooks().payload(client, fields)
         if payload.stage == "other":
             return
-        workspace = _workspace_of(payload, ledger)
+        origin = _workspace_of(payload, ledger)
+        workspace = counterpart(origin, payload.cwd) if payload.cwd else origin
         log = open_log(workspace, ledger, timeout_s=_LOCK_TIMEOUT_S)
         try:
             spool.drain(log, workspace)
-            reply = _respond(Session(log, workspace, payload), guard)
+            session = Session(log, workspace, payload)
+            if workspace != origin:
+                session.enter()
+            reply = _respond(session, origin, ledger, guard)
             if payload.stage not in ("before", "after"):
                 log.database.replicate()
         finally:
@@ -55,7 +60,7 @@ def _as_single_lines(reply: Any) -> Any:
 
 
 def _workspace_of(payload: Payload, ledger: str | None) -> Workspace:
-    """A session keeps the workspace that it began in, though the payload's `cwd` follows the agent about."""
+    """The workspace that a session began in, though the payload's `cwd` follows the agent about."""
     if os.path.isdir(named := os.environ.get(load_client(payload.client).hooks().project_variable or "", "")):
         return locate(named)
     here = locate()
@@ -70,11 +75,23 @@ def _workspace_of(payload: Payload, ledger: str | None) -> Workspace:
     return here if opened and opened.workspace == here.id else there
 
 
-def _respond(session: Session, guard: bool) -> HookReply | None:
+def _denial_from_origin(session: Session, action: ActionTaken, origin: Workspace, ledger: str | None) -> str | None:
+    """Moving to a worktree lifts neither a task's gates nor a stop, nor gates that were never committed."""
+    if origin == session.workspace:
+        return None
+    log = open_log(origin, ledger, timeout_s=_LOCK_TIMEOUT_S)
+    try:
+        has_own = os.path.exists(session.workspace.project_file)
+        return governing.denial(Session(log, origin, session.payload), action, project_gates=not has_own)
+    finally:
+        log.database.close(replicate=False)
+
+
+def _respond(session: Session, origin: Workspace, ledger: str | None, guard: bool) -> HookReply | None:
     payload = session.payload
     if payload.stage == "before":
         action = session.watched(session.action())
-        refusal = governing.denial(session, action)
+        refusal = _denial_from_origin(session, action, origin, ledger) or governing.denial(session, action)
         session.begin(action, refusal)
         if action.effect == "shell":
             session.log.database.replicate()

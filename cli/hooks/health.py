@@ -18,6 +18,7 @@ from runcard.ledger.base.errors import LedgerError
 from runcard.ledger.base.phrases import count, listed, moment
 from runcard.ledger.clients import CLIENTS, load_client
 from runcard.ledger.clients.common_settings import read_settings
+from runcard.ledger.clients.protocol import Places
 from runcard.ledger.core.events import SessionNoted
 from runcard.ledger.recording import spool
 from runcard.ledger.store.log import Log
@@ -114,33 +115,45 @@ def _file_system(path: str) -> str:
 
 
 def _client(log: Log, workspace: Workspace, client: str) -> Seen:
-    known = load_client(client)
-    files = dict.fromkeys(settings.settings_file(client, workspace, user=user) for user in (False, True))
-    installed = {path: commands for path in files if (commands := known.settings().installed_commands(path, client))}
+    """Of a client that is started in the current folder."""
+    known = load_client(client).settings()
+    places, *elsewhere = settings.places_of(client, workspace, Path.cwd())
+    installed = _installed(client, places)
     sessions = log.by_kind("session.opened", workspace=workspace.id, body={"format": client}).distinct("run")
     here: list[EventFilters] = [{"workspace": None}, {"workspace": workspace.id}]
     hooked = (log.find(run=run, any_of=here, body={"position": None}).max("recorded_us") for run in sessions)
     last_us = max(filter(None, hooked), default=None)
     fired = f"last fired at {moment(last_us)}" if last_us else "never fired here"
-    if not installed:
-        return "off", f"not installed ({fired}); `runcard hooks install {client}` adds it"
-    path, commands = next(iter(installed.items()))
     again = f"run `runcard hooks install {client}` again"
-    if lacking := [event for event in known.hooks().events if event not in commands]:
-        return "problem", f"{path} has no hook for {listed(lacking)}; {again}"
-    if not shutil.which(program := shlex.split(next(iter(commands.values())))[0]):
-        return "problem", f"{path} names {program}, which is not there; {again}"
-    if doubt := _why_skipped(client, path, workspace):
-        return "unknown" if last_us else "problem", f"installed in {path}, {fired}, but {doubt}"
+    if not installed:
+        files = settings.project_files(client, workspace)
+        if unread := next((path for path in files if known.installed_commands(path, client)), None):
+            return "problem", f"{unread} is not read by a session that starts here; {again}, or add --user"
+        return "off", f"not installed ({fired}); `runcard hooks install {client}` adds it"
+    path, commands = max(installed.items(), key=lambda each: len(each[1]))
+    if lacking := [event for event in load_client(client).hooks().events if event not in commands]:
+        return "problem", f"{path} has no hook that always runs at {listed(lacking)}; {again}"
+    for program in {shlex.split(command)[0] for command in commands.values()}:
+        if not shutil.which(program):
+            return "problem", f"{path} names {program}, which is not there; {again}"
+    try:
+        if why := known.why_off(path, places):
+            return "problem", f"installed in {path}, but no hook runs: {why}"
+        if not any(known.is_trusted(each, places) for each in installed):
+            doubt = f"installed in {path}, {fired}, but no trust in it is on record. {known.trust_step}"
+            return "unknown" if last_us else "problem", doubt
+    except (ValueError, AttributeError, TypeError) as error:
+        return "unknown", f"installed in {path}, {fired}, but some of its settings cannot be read ({error})"
+    if unguarded := [str(each.top) for each in elsewhere if not _installed(client, each)]:
+        return "problem", f"installed in {path}, but not for the worktree {listed(unguarded)}; {again}"
     return "ok" if last_us else "unknown", f"installed in {path}; {fired}"
 
 
-def _why_skipped(client: str, path: Path, workspace: Workspace) -> str | None:
-    home = settings.client_home(client)
-    try:
-        return load_client(client).settings().why_skipped(path, home, Path(workspace.root))
-    except (ValueError, AttributeError, TypeError):
-        return f"its trust settings in {home} cannot be read"
+def _installed(client: str, places: Places) -> dict[Path, dict[str, str]]:
+    known = load_client(client).settings()
+    is_blind = (needed := known.needed_folder(places)) and not needed.is_dir()
+    files = [*([] if is_blind else known.project_files(places)), known.user_file(places.home)]
+    return {path: commands for path in files if (commands := known.installed_commands(path, client))}
 
 
 def _git(workspace: Workspace) -> Seen:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from runcard.ledger.clients.protocol import HookReply
 from runcard.ledger.recording import governing
-from runcard.ledger.recording.session import OUR_VOICE, Session
+from runcard.ledger.recording.session import OUR_VOICE, Session, command_for_agents
 
 
 def start(session: Session) -> HookReply | None:
@@ -13,12 +13,27 @@ def start(session: Session) -> HookReply | None:
     session.import_transcript()  # What came before the hooks must be in the log before any call is paired with it.
     task = governing.task_in_force(session.log, session.workspace, session.opened_seq)
     if task is None:
-        return None
+        return _name_the_checks(session)
     from runcard.projections.cards.state import card_at
     from runcard.projections.moment import moment_of
 
     card = f"{OUR_VOICE}this workspace has a task contract. Its state card:\n\n{card_at(moment_of(task, None))}"
     return session.hooks.tell_agent_at_start(card)
+
+
+def _name_the_checks(session: Session) -> HookReply | None:
+    from runcard.ledger.base.phrases import listed, single_line
+    from runcard.ledger.checks.adhoc import shell_text
+    from runcard.ledger.core.contract.project import read_project
+
+    project = read_project(session.workspace.project_file)
+    checks = [f"{each.id} (`{shell_text(each.run)}`)" for each in project.check if each.run] if project else []
+    if not project or project.goal or not checks:
+        return None
+    return session.hooks.tell_agent_at_start(
+        f"{OUR_VOICE}the checks that count in this project are {single_line(listed(checks))}.\n"
+        f"Run `{command_for_agents()} check` after your last change, before you say that the work is done."
+    )
 
 
 def end(session: Session) -> HookReply | None:

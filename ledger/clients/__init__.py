@@ -14,6 +14,8 @@ CLIENTS = {
     "codex": ".codex",
     "gemini-cli": ".gemini",
 }
+# Where `hooks install` writes in a project. Unless git tracks them, they are not among the project's files.
+HOOK_FILES = (".claude/settings.local.json", ".codex/hooks.json", ".gemini/settings.json")
 EXAMPLE_CLIENT = next(iter(CLIENTS))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from ..base.errors import BadInput
-from ..transcripts.values import integer, mapping, text
+from ..transcripts.values import integer, mapping, objects, text
 from .protocol import HookReply, Hooks, Payload
 
 
@@ -34,6 +34,11 @@ class CommonHooks(Hooks):
             prompt=text(given.get("prompt")),
             continues="resumed" if source == "resume" else "compacted" if source == "compact" else None,
             duration_ms=None if duration is None or duration < 0 else duration,
+            waits_for=tuple(
+                text(task.get("command"))
+                for task in objects(given.get("background_tasks"))
+                if task.get("status") in ("running", "pending")
+            ),
             fields=given,
         )
 

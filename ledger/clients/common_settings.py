@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection
+import tomllib
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
 from ..base.errors import BadInput
 from ..base.text import decode_text
-from ..transcripts.values import objects
+from ..transcripts.values import dig, objects
 from ..transcripts.values import text as text_of
-from .protocol import HookSettings
+from .protocol import HookSettings, Places
 
 TIMEOUT_S = 120
 
@@ -26,6 +27,21 @@ def read_settings(path: Path) -> str | None:
         raise BadInput(f"{path} is not UTF-8 text, so it was left alone. Save it as UTF-8.") from None
 
 
+def deciding(files: Iterable[Path], *keys: str) -> tuple[Any, Path | None]:
+    """A setting's value, and the file that decides it: the first that has it."""
+    for path in files:
+        if keys[-1] in (text := read_settings(path) or ""):
+            value = dig(tomllib.loads(text) if path.suffix == ".toml" else json.loads(text), *keys)
+            if value is not None:
+                return value, path
+    return None, None
+
+
+def switched_off(files: Iterable[Path], *keys: str, by: bool) -> str | None:
+    value, path = deciding(files, *keys)
+    return f"`{'.'.join(keys)}` is {str(by).lower()} in {path}" if value is by else None
+
+
 class CommonSettings(HookSettings):
     def __init__(self, events: Collection[str]) -> None:
         self._events = events
@@ -33,9 +49,21 @@ class CommonSettings(HookSettings):
     def handler(self, command: str) -> dict[str, Any]:
         return {"type": "command", "command": command, "timeout": TIMEOUT_S}
 
+    def needed_folder(self, places: Places) -> Path | None:
+        return None
+
+    def is_trusted(self, path: Path, places: Places) -> bool:
+        return True
+
     def installed_commands(self, path: Path, client: str) -> dict[str, str]:
-        hooks = self.parsed(read_settings(path), path).get("hooks", {})
-        return {event: ours["command"] for event in self._events for _, ours in _ours(hooks.get(event, []), client)}
+        text = read_settings(path) or ""
+        hooks = self.parsed(text, path).get("hooks", {}) if "runcard" in text else {}
+        return {
+            event: ours["command"]
+            for event in self._events
+            for group, ours in _ours(hooks.get(event, []), client)
+            if _always_runs(group, ours)
+        }
 
     def edited(self, text: str | None, path: Path, client: str, command: str | None) -> str | None:
         settings, original = self.parsed(text, path), self.parsed(text, path)
@@ -43,7 +71,8 @@ class CommonSettings(HookSettings):
         for event in self._events:
             groups = hooks.setdefault(event, [])
             ours = _ours(groups, client)
-            if command and ours:  # In place, since a client may tie its trust in a hook to that hook's position.
+            if command and ours and _always_runs(*ours[0]):
+                # In place, since a client may tie its trust in a hook to that hook's position.
                 ours.pop(0)[1]["command"] = self.handler(command)["command"]
             elif command:
                 groups.append({"hooks": [handler := self.handler(command)]})
@@ -76,6 +105,11 @@ class CommonSettings(HookSettings):
                 f'{path} does not have the shape {{"hooks": {{EVENT: [...]}}}}, so it was left alone. Correct it.'
             )
         return dict(settings)
+
+
+def _always_runs(group: dict[str, Any], handler: dict[str, Any]) -> bool:
+    """For every tool, and in time to deny it."""
+    return group.get("matcher") in (None, "", "*", ".*") and not handler.get("async") and not handler.get("if")
 
 
 def _ours(groups: list[Any], client: str) -> list[tuple[dict[str, Any], dict[str, Any]]]:

@@ -33,6 +33,7 @@ class Payload(Struct, kw_only=True):
     prompt: str
     continues: Literal["resumed", "compacted"] | None  # At the start, if the session is not new.
     duration_ms: int | None
+    waits_for: tuple[str, ...] = ()  # At a stop, the background commands whose end will wake the agent.
     fields: dict[str, Any]  # As it was sent, for the client's own code to read.
 
 
@@ -58,22 +59,39 @@ class Hooks(Protocol):
     def tell_user(self, message: str) -> HookReply: ...
 
 
-class HookSettings(Protocol):
-    """Where the client is told to run our hooks. `home` is the client's folder for this user."""
+class Places(Struct, frozen=True, kw_only=True):
+    """The folders in which a client may look for its settings. Outside git, the last three are the same."""
 
+    home: Path  # The client's folder for this user.
+    start: Path  # Where the client is started.
+    top: Path  # The top of that worktree.
+    main: Path  # The top of the repository's main checkout.
+
+
+class HookSettings(Protocol):
+    """Where the client is told to run our hooks."""
+
+    program: str  # The client's command.
     trust_step: str  # What the user must do before the client runs hooks that are new.
 
-    def file(self, home: Path, project: Path | None) -> Path:
-        """The project's settings file, or else the user's."""
+    def user_file(self, home: Path) -> Path: ...
+    def project_files(self, places: Places) -> list[Path]:
+        """The project's files that the client reads hooks from. The first is the best place for ours."""
+
+    def needed_folder(self, places: Places) -> Path | None:
+        """A folder without which the client reads none of those files."""
 
     def edited(self, text: str | None, path: Path, client: str, command: str | None) -> str | None:
         """The file with our hooks set to `command`, or without them. None means that there should be no file."""
 
     def installed_commands(self, path: Path, client: str) -> dict[str, str]:
-        """Our command for each event that has one."""
+        """Our command for each event that always runs it."""
 
-    def why_skipped(self, path: Path, home: Path, project: Path) -> str | None:
-        """Why the client would not run the hooks in `path`, if there is a reason."""
+    def why_off(self, path: Path, places: Places) -> str | None:
+        """The setting that switches off the hooks in `path`, as the client merges its settings."""
+
+    def is_trusted(self, path: Path, places: Places) -> bool:
+        """Whether the trust that the client wants is on record. A flag may stand in for it."""
 
 
 class Transcripts(Struct, frozen=True, kw_only=True):

@@ -16,7 +16,7 @@ from ..core.events import RUNTIME, ActionTaken, ContractAdopted, ObservationMade
 from ..runs.finding import current_run, latest_tasks
 from ..store.codec import Draft
 from ..store.log import Log
-from ..workspace.locate import Workspace
+from ..workspace.locate import Workspace, counterpart
 from .session import OUR_VOICE, Session
 
 if TYPE_CHECKING:
@@ -71,12 +71,14 @@ def is_stopped(log: Log, workspace: Workspace, session: str) -> bool:
     return bool(log.by_kind("run.closed", workspace=(workspace.id, private_workspace(session)), run=session).count())
 
 
-def denial(session: Session, action: ActionTaken) -> str | None:
+def denial(session: Session, action: ActionTaken, *, project_gates: bool = True) -> str | None:
     """Why the call may not run. A held call is denied too, since clients do not agree on how to ask a person."""
     log, workspace = session.log, session.workspace
     if is_stopped(log, workspace, session.run):
         return f"{OUR_VOICE}this session was stopped, and its calls are denied. Tell the user, and stop."
-    journal = task_in_force(log, workspace, session.opened_seq) or _under_project_gates(session)
+    journal = task_in_force(log, workspace, session.opened_seq) or (
+        _under_project_gates(session) if project_gates else None
+    )
     if (lingering := _lingering_denial(session, action, journal)) or journal is None:
         return lingering
     from ..agent.calls import gate
@@ -106,7 +108,8 @@ def request_of(contract: Contract, run: str, workspace: Workspace, action: Actio
     from ..core.rules.gates import Request
 
     def relative(path: str) -> str:
-        return workspace.gated_path(os.path.join(action.cwd or "", path))
+        whole = os.path.join(action.cwd or "", path)
+        return counterpart(workspace, whole).gated_path(whole)
 
     given = Request(call=new_call_id(), tool=action.tool, arguments=action.arguments, fingerprint="", session=session)
     request = as_client_call(contract, given, action, relative)

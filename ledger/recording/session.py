@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from msgspec.structs import replace
 
+from ..base import system
 from ..base.ids import HOOKED, derived_id
 from ..clients import load_client
 from ..clients.protocol import Payload
@@ -14,6 +16,7 @@ from ..core.events import (
     USER,
     ActionTaken,
     Actor,
+    Change,
     Event,
     MessageSent,
     Note,
@@ -26,14 +29,16 @@ from ..store.log import Log
 from ..store.query import Prefix
 from ..workspace import git
 from ..workspace.locate import Workspace, is_home
-from ..workspace.scan import Cause, Scan, open_workspace, scan
+from ..workspace.scan import Cause, CauseOf, Scan, open_workspace, scan
 from . import steps
 
 OUR_VOICE = "runcard: "
 
-_WRITERS = ("shell", "edit")
-_RECENT_EVENTS = 60
-_SAME_BATCH_US = 5_000_000
+
+def command_for_agents() -> str:
+    import shutil
+
+    return "runcard" if shutil.which("runcard") else system.command_line([sys.executable, "-m", "runcard.cli"])
 
 
 class Session:
@@ -46,7 +51,7 @@ class Session:
         self.hooks = load_client(payload.client).hooks()
         self.run = derived_id(payload.client, payload.session)
         self.agent = Actor(payload.client, "worker")
-        self._now_us = late_us or log.clock()
+        self.now_us = late_us or log.clock()
         self.gates_itself = False  # Its calls are counted by gate events of its own run.
         self._is_late = late_us is not None
         self.opened_seq = log.seq_of(self.run, HOOKED) or self._open()
@@ -60,7 +65,7 @@ class Session:
         return self.append(opened, RUNTIME, HOOKED, self.workspace.id)
 
     def append(self, event: Event, actor: Actor, key: str | None = None, workspace: str | None = None) -> int:
-        return self.log.append([Draft(event, self.run, workspace, actor, key, self._now_us)])[0]
+        return self.log.append([Draft(event, self.run, workspace, actor, key, self.now_us)])[0]
 
     def note(self, what: Note, detail: str | None = None, key: str | None = None) -> None:
         self.append(SessionNoted(what=what, detail=detail), RUNTIME, key, self.workspace.id)
@@ -73,7 +78,7 @@ class Session:
         elif text.strip():
             self.append(MessageSent(subagent=self.payload.subagent, speaker="user", text=text), USER)
 
-    def scan(self, cause: Cause | None = None) -> Scan | None:
+    def scan(self, cause: CauseOf | None = None) -> Scan | None:
         """A home folder is not a project, and reading all of it would stall the agent."""
         if self._is_late or is_home(self.workspace.root):
             return None
@@ -98,7 +103,7 @@ class Session:
         """Scans before a call that can write, so that a change between calls is not attributed to it."""
         if action.effect in ("read", "search"):
             return action
-        seen = self.scan(self._cause(action, finished=False))
+        seen = self._scan_around(action, finished=False)
         can_see = seen is not None and not seen.unreadable and self._is_inside(action.cwd)
         return replace(action, basis="observed") if can_see else action
 
@@ -124,31 +129,24 @@ class Session:
             self.append(action, self.agent, f"action:{action.call}")  # Only new if the hook before it was lost.
             self.append(seen, self.agent, f"{prefix}:{action.call}")
         if action.effect not in ("read", "search"):
-            self.scan(self._cause(action, finished=True))
+            self._scan_around(action, finished=True)
         return seen
 
-    def _cause(self, action: ActionTaken, *, finished: bool) -> Cause:
-        """A change belongs to a call only if no other could have made it. Otherwise it is just the agent's."""
-        overlapping = self._overlaps(action)
-        if finished and action.effect != "poll" and (action.effect == "edit" or not overlapping):
-            return Cause(run=self.run, actor=self.agent, call=action.call, subagent=action.subagent)
-        return Cause(run=self.run, actor=self.agent if overlapping else RUNTIME)
+    def _scan_around(self, action: ActionTaken, *, finished: bool) -> Scan | None:
+        def cause(changes: tuple[Change, ...]) -> Cause:
+            from .authorship import cause_of
 
-    def _overlaps(self, action: ActionTaken) -> bool:
-        """Another writer has no result yet. A denied call never gets one, so only a likely companion counts."""
-        columns = ("$.call", "$.effect", "$.subagent", "kind", "recorded_us")
-        recent = self.log.find(run=self.run).rows(*columns, latest_first=True, limit=_RECENT_EVENTS)
-        answered, own_us = set(), self._now_us
-        for call, effect, subagent, kind, recorded_us in recent:
-            if kind == "observation.made":
-                answered.add(call)
-            elif kind == "action.taken" and call == action.call:
-                own_us = recorded_us
-            elif kind == "action.taken" and effect in _WRITERS and call not in answered:
-                in_batch = self.hooks.runs_writers_together and recorded_us > own_us - _SAME_BATCH_US
-                if in_batch or subagent != action.subagent:
-                    return True
-        return False
+            return cause_of(self, action, changes, finished=finished)
+
+        return self.scan(cause)
+
+    def enter(self) -> None:
+        """The session has moved into this worktree from the one that it began in."""
+        if not self.log.seq_of(self.run, key := f"entered:{self.workspace.id}"):
+            self.scan()
+            if not self.payload.subagent:
+                self.import_transcript()
+            self.note("resumed", f"in the worktree {self.workspace.root}", key)
 
     def import_transcript(self) -> None:
         """It has what hooks lack: exit codes, background results, denials, usage, and words between calls."""

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from ..base import system
 from ..base.files import read_small
+from ..clients import HOOK_FILES
 from ..core import caches
 from . import git
 from .ignore import Rules, effective
@@ -20,6 +21,7 @@ ABSENT = 0
 UNSURE = 1
 _ALWAYS_WATCHED = (b".gitignore", PROJECT_FILE.encode())  # Either could otherwise hide its own change.
 GIT_INDEX = b".git/index"  # Stands for the tracked files that git would not list.
+_HOOK_FILES = tuple(os.fsencode(f"/{path}") for path in HOOK_FILES)
 _TICK_NS = 25_000_000
 _COARSE_TICK_NS = 2_100_000_000
 
@@ -121,7 +123,9 @@ class _FolderWalk:
 
     def _outside_source(self, name: bytes, path: bytes) -> bytes:
         self._watch(path)
-        if text := effective(read_small(path)):
+        lines = effective(read_small(path)).splitlines(keepends=True)
+        # `hooks install` adds such a line. It hides nothing that would be listed without it.
+        if text := b"".join(line for line in lines if line[:2] != b"**" or line[2:-1] not in _HOOK_FILES):
             self.listing.outside_rules[name] = text
         return text
 
@@ -176,7 +180,7 @@ class _FolderWalk:
             path = prefix + entry.name + (b"/" if is_folder else b"")
             if entry.path in self._ledger_files:
                 continue
-            if caches.is_cache_name(name := os.fsdecode(entry.name), place):
+            if caches.is_cache_name(name := os.fsdecode(entry.name), place) or (b"/" + path).endswith(_HOOK_FILES):
                 self._caches += [] if caches.is_never_watched(name) else [_literal(entry.name)]
             elif self._is_ignored(entry, path, rules, same_rules):
                 self.listing.ignored.append(path)

@@ -56,6 +56,17 @@ def locate(start: str | os.PathLike[str] = ".") -> Workspace:
     return Workspace(folder)
 
 
+def counterpart(workspace: Workspace, path: str) -> Workspace:
+    """The same project in whichever of its repository's worktrees holds `path`. For any other path, itself."""
+    own, other = git.top_of(os.fsencode(workspace.root)), git.top_of(os.path.realpath(os.fsencode(path)))
+    if not own or not other or own == other:
+        return workspace
+    if os.path.realpath(git.shared_folder(own)) != os.path.realpath(git.shared_folder(other)):
+        return workspace
+    root = os.path.normpath(os.path.join(os.fsdecode(other), os.path.relpath(workspace.root, os.fsdecode(own))))
+    return Workspace(root) if os.path.isdir(root) else workspace
+
+
 def is_root(folder: str) -> bool:
     # A ledger in the home folder that has only ever taken imports does not make that a project.
     ours = os.path.join(FOLDER, "ledger.db.scan") if is_home(folder) else FOLDER

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from contextlib import nullcontext
 
 from msgspec import Struct
@@ -28,6 +29,9 @@ class Cause(Struct, frozen=True, kw_only=True):
     call: str | None = None
     check: str | None = None
     subagent: str | None = None
+
+
+CauseOf = Callable[[tuple[Change, ...]], Cause]  # Asked only if something has changed.
 
 
 class Scan(Struct, frozen=True, kw_only=True):
@@ -81,14 +85,14 @@ def open_workspace(log: Log, workspace: Workspace, include: tuple[str, ...] = ()
             log.append([Draft(opened, workspace=workspace.id)])
 
 
-def scan(log: Log, workspace: Workspace, cause: Cause | None = None, *, rehash: bool = False) -> Scan:
+def scan(log: Log, workspace: Workspace, cause: Cause | CauseOf | None = None, *, rehash: bool = False) -> Scan:
     done = look(log, workspace, cause, rehash=rehash)
     if done.unrecorded:
         raise done.unrecorded
     return done
 
 
-def look(log: Log, workspace: Workspace, cause: Cause | None = None, *, rehash: bool = False) -> Scan:
+def look(log: Log, workspace: Workspace, cause: Cause | CauseOf | None = None, *, rehash: bool = False) -> Scan:
     """A scan that still reports what it saw when the ledger cannot take it."""
     database = log.database
     if _opening_of(log, workspace.id) is None:
@@ -106,7 +110,7 @@ def tree_now(log: Log, workspace: Workspace, seen: Scan) -> str:
     return [seen.tree, *(event.tree for event in later if isinstance(event, ArtifactChanged) and event.tree)][-1]
 
 
-def _look(log: Log, workspace: Workspace, cause: Cause, rehash: bool) -> Scan:
+def _look(log: Log, workspace: Workspace, cause: Cause | CauseOf, rehash: bool) -> Scan:
     scans = log.by_kind("artifact.changed", workspace=workspace.id, key=Prefix("scan:"))
     opening, rows = _opening_of(log, workspace.id), scans.rows("seq", "hash", latest_first=True, limit=1)
     include = opening.include if opening else ()
@@ -128,7 +132,7 @@ def _look(log: Log, workspace: Workspace, cause: Cause, rehash: bool) -> Scan:
     seen = Scan(tree=tree, changes=changes, seq=last_seq, snapshot=snapshot)
     try:
         with log.database:
-            seq = _append(log, workspace, cause, seen) if changes else last_seq
+            seq = _append(log, workspace, cause(changes) if callable(cause) else cause, seen) if changes else last_seq
             if not snapshot.unreadable:
                 cache.save(log.hash_at(seq) if changes else last_hash, Known(tree, snapshot))
     except StorageError as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -16,6 +17,7 @@ from runcard.ledger.core.events import Recorded
 from runcard.ledger.core.rules.evidence import is_settled, rerun_command
 from runcard.ledger.core.rules.passed import label
 from runcard.ledger.core.rules.state import RunState
+from runcard.ledger.recording.authorship import only_reads
 from runcard.ledger.shell.exits import commands_in
 
 from ..timeline import END
@@ -74,26 +76,28 @@ def project_checks(state: RunState | None, project: Contract, now_us: int) -> Pr
     )
 
 
-def last_turn(ordered: Sequence[Recorded]) -> LastTurn:
+def last_turn(ordered: Sequence[Recorded], run: str) -> LastTurn:
     """The count is our own, since clients do not reliably say that a stop has already been blocked."""
-    blocks, message, is_in_shell = 0, None, False
+    blocks, message, running = 0, None, None
     changed: list[str] = []
     seqs: set[int] = set()
     for record in ordered:
         match event := record.event:
             case ev.MessageSent(speaker="user", subagent=None) | ev.SessionNoted(what="gave_way"):
-                blocks, changed, message, is_in_shell, seqs = 0, [], None, False, set()
+                blocks, changed, message, running, seqs = 0, [], None, None, set()
             case ev.SessionNoted(what="blocked"):
                 blocks += 1
             case ev.MessageSent(speaker="agent", subagent=None):
                 message = record
             case ev.ActionTaken():
-                message, is_in_shell = message if event.subagent else None, event.effect == "shell"
+                message, running = message if event.subagent else None, event.command
                 seqs |= set() if event.effect == "shell" and event.basis == "observed" else {record.seq}
             case ev.ObservationMade():
-                is_in_shell = False
+                running = None
             # In `edit && runcard check`, it is that command's scan which sees the edit, and not the hook's.
-            case ev.ArtifactChanged(check=None) if record.role == "worker" if record.run else is_in_shell:
+            case ev.ArtifactChanged(check=None) if (
+                (record.run, record.role) == (run, "worker") if record.run else running and not only_reads(running)
+            ):
                 changed += [change.path for change in event.changes]
                 seqs.add(record.seq)
     text = message.event.text if message and isinstance(message.event, ev.MessageSent) else None
@@ -103,7 +107,7 @@ def last_turn(ordered: Sequence[Recorded]) -> LastTurn:
 
 
 def objection(
-    turn: LastTurn, history: History, audit: Audit, checks: ProjectChecks | None, runcard: str
+    turn: LastTurn, history: History, audit: Audit, checks: ProjectChecks | None, runcard: str, waits_for: Sequence[str]
 ) -> Objection | None:
     """What to do before stopping, or None to let the agent go."""
     last = history.final_message
@@ -118,12 +122,20 @@ def objection(
     lacking = (
         [name for name, check in checks.lacking.items() if not _passed_under_hooks(check, history)] if checks else []
     )
-    if checks and is_due and lacking:
+    if checks and is_due and lacking and not any(_runs_a_check(command, checks) for command in waits_for):
         return Objection(
             f"The project's checks ({listed(lacking)}) have not passed on the files as they are now, so run "
             f"`{runcard} {checks.command}` and fix what fails, or say plainly what is not done."
         )
     return Objection(f"{problems[0].message} {_REMEDIES.get(problems[0].kind, _OTHER_REMEDY)}") if problems else None
+
+
+def _runs_a_check(command: str, checks: ProjectChecks) -> bool:
+    """The agent is woken when that ends, and the guard looks again. A server in the background never ends."""
+    own = (shell_text(check.run) for check in checks.lacking.values() if check.run)
+    return bool(re.search(r"\bruncard(?:\.cli)? (?:--ledger \S+ )?check\b", command)) or any(
+        text in command for text in own
+    )
 
 
 def _is_for_the_agent(finding: Finding, turn: LastTurn) -> bool:

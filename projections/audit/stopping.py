@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import shutil
-import sys
-
-from runcard.ledger.base import system
 from runcard.ledger.clients.protocol import HookReply
 from runcard.ledger.core.contract.model import Contract
 from runcard.ledger.core.contract.project import read_project
 from runcard.ledger.core.events import MessageSent
 from runcard.ledger.recording import governing
-from runcard.ledger.recording.session import OUR_VOICE, Session
+from runcard.ledger.recording.session import OUR_VOICE, Session, command_for_agents
 from runcard.ledger.runs.audit_terms import note_audit_terms
 from runcard.ledger.runs.contracts import as_stored
 from runcard.ledger.runs.finding import current_run
@@ -30,7 +26,7 @@ def record_turn(session: Session) -> Journal | None:
     session.scan()
     session.import_transcript()
     ordered = timeline(records_of(session.log, session.run))
-    known = guard.last_turn(ordered).message
+    known = guard.last_turn(ordered, session.run).message
     earlier = (r.event.text or "" for r in ordered if isinstance(r.event, MessageSent) and r.event.speaker == "agent")
     whole, said = (session.hooks.last_message(session.payload, before) for before in ((), earlier))
     if said and not (known and session.log.redactor.text(whole).endswith(known.strip())):
@@ -47,9 +43,14 @@ def guard_stop(session: Session) -> HookReply | None:
     project = read_project(session.workspace.project_file) or Contract()
     note_audit_terms(log, session.run, project)
     records = records_of(log, session.run)
-    turn, history = guard.last_turn(timeline(records)), read_history(records, project, text_reader(log))
+    turn, history = guard.last_turn(timeline(records), session.run), read_history(records, project, text_reader(log))
     objection = guard.objection(
-        turn, history, assemble(records, history), _checks(session, project, task), _our_command()
+        turn,
+        history,
+        assemble(records, history),
+        _checks(session, project, task),
+        command_for_agents(),
+        session.payload.waits_for,
     )
     if objection is None:
         return None
@@ -69,7 +70,3 @@ def _checks(session: Session, project: Contract, task: Journal | None) -> guard.
     if task and not (state and state.is_task):
         state = task.state()
     return guard.project_checks(state, as_stored(log, project), log.clock())
-
-
-def _our_command() -> str:
-    return "runcard" if shutil.which("runcard") else system.command_line([sys.executable, "-m", "runcard.cli"])

@@ -7,7 +7,11 @@ from runcard.cli.hooks.health import has_wal_reset_fix
 from support.agents import Agent
 from support.project import GOOD
 
-FILES = {"claude-code": ".claude/settings.json", "codex": ".codex/hooks.json", "gemini-cli": ".gemini/settings.json"}
+FILES = {
+    "claude-code": ".claude/settings.local.json",
+    "codex": ".codex/hooks.json",
+    "gemini-cli": ".gemini/settings.json",
+}
 THEIRS = {
     "model": "Déjà",
     "hooks": {"SessionStart": [{"matcher": "x", "hooks": [{"type": "command", "command": "mine"}]}]},
@@ -52,22 +56,6 @@ def test_user_settings_follow_the_clients_variable_and_a_link(project, tmp_path,
 def test_settings_that_cannot_be_merged_are_left_alone(project, text):
     path = project.write(FILES["claude-code"], text)
     assert (project.run("hooks", "install", "claude-code").code, path.read_text()) == (2, text)
-
-
-def test_doctor_knows_whether_codex_trusts_the_hooks(project, throwaway_home):
-    def status():
-        return {each["subject"]: each["status"] for each in project.run("doctor", "--json").json["findings"]}["codex"]
-
-    assert status() == "off"
-    project.run("hooks", "install", "codex")
-    assert status() == "problem"
-    project.write(
-        throwaway_home / ".codex/config.toml",
-        f'[hooks.state."{project.root}/.codex/hooks.json:stop:0:0"]\ntrusted_hash = "x"',
-    )
-    assert status() == "unknown"
-    Agent(project, "codex").prompt()
-    assert status() == "ok"
 
 
 def test_which_sqlite_has_the_wal_fix():

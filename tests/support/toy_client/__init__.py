@@ -56,13 +56,17 @@ class ToyHooks(Hooks):
 
 
 class ToySettings(CommonSettings):
+    program = "toy"
     trust_step = "Restart the toy."
 
-    def file(self, home, project):
-        return (project or home) / "toy.json"
+    def user_file(self, home):
+        return home / "toy.json"
 
-    def why_skipped(self, path, home, project):
-        return "the toy is asleep" if (home / "asleep").exists() else None
+    def project_files(self, places):
+        return [places.main / "toy.json"]
+
+    def why_off(self, path, places):
+        return "the toy is asleep" if (places.home / "asleep").exists() else None
 
 
 def _read(source):
