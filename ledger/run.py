@@ -159,13 +159,25 @@ class Run:
         baseline: bool = False,
         by: str | None = None,
         output: Sink | None = None,
+        against: str | None = None,
+        accept: str | None = None,
         **options: Any,
     ) -> Checked:
         """Executes the run's checks, those named, or one more `command`; then gives the verdict that follows.
 
         `options` are a check's keys in a contract, such as `timeout_s`, `covers` or `cwd`, and go with `command`.
+        The files must also pass the tests of `against`, a git revision or `@SEQ`, unless a person gives a reason to
+        `accept` them.
         """
-        checker = Checker(journal=self._journal, actor=self._actor(by), reuse=reuse, baseline=baseline, output=output)
+        checker = Checker(
+            journal=self._journal,
+            actor=self._actor(by),
+            reuse=reuse,
+            baseline=baseline,
+            output=output,
+            against=against,
+            accept=accept,
+        )
         return checker.run(only, command, options)
 
     def judge(

@@ -109,6 +109,10 @@ def _summary(event: ev.Event) -> str | None:
             return f"{count(len(event.changes), 'file')}: {what_changed(event.changes)}"
         case ev.ArtifactChanged():
             return what_changed(event.changes)
+        case ev.BaseCompared():
+            return f"{event.result}, against {event.name or event.base}"
+        case ev.ChangeAccepted():
+            return event.reason
         case ev.WorkspaceOpened():
             return event.root
         case ev.RunStarted():

@@ -50,6 +50,8 @@ _OF_A_JUDGEMENT = (
     shell_complete=completion.checks,
 )
 @click.option("--contract-from", metavar="REV", help="Use the runcard.toml of this git revision.")
+@click.option("--against", metavar="BASE", help="Also run the tests of this git revision, or of @SEQ, on today's code.")
+@click.option("--accept", metavar="REASON", help="With --as NAME: accept what these exact files did to the tests.")
 @click.option("--quiet", "-q", "silent", is_flag=True, help="Do not show the commands' output.")
 @click.option(
     "--timeout",
@@ -84,7 +86,7 @@ def check(context: Context, /, ids: tuple[str, ...], command: list[str] | None, 
     """Run the checks, and give the verdict that follows.
 
     With a COMMAND, it joins the run's checks, and all must pass. Exits 0 on a full PASS, 1 on a failure, and 3
-    when the result is unknown or partial.
+    when the result is unknown or partial, or is held for a person.
 
     Example: runcard check -- pytest -q
     """
@@ -106,7 +108,7 @@ def check(context: Context, /, ids: tuple[str, ...], command: list[str] | None, 
     if as_json:
         emit_json(card.to_dict() | {"results": checked.results, "verdict_given": checked.verdict_seq})
     else:
-        _report(checked, card, given["baseline"])
+        _report(checked, card, given)
     if given["baseline"] and checked.results and not checked.interrupted:
         return
     sys.exit(exit_code_of(checked, card))
@@ -135,6 +137,10 @@ def _require_one_purpose(ids: tuple[str, ...], command: list[str] | None, given:
         raise click.UsageError("--result is for one check. Name it: runcard check ID --result RESULT")
     if not given["result"] and (stray := [name for name in ("actual", *_OF_A_JUDGEMENT) if given[name]]):
         raise click.UsageError(f"--{stray[0].replace('_', '-')} goes with --result.")
+    if (given["against"] or given["accept"] is not None) and (
+        given["baseline"] or chosen[:1] not in ([], ["a command"], ["--reuse"])
+    ):
+        raise click.UsageError(f"--against and --accept go with running the checks, and not with {chosen[0]}.")
     if given["contract_from"] and given["run_name"]:
         raise click.UsageError("Give --contract-from or --run, not both.")
 
@@ -157,7 +163,9 @@ def _execute(
     checker = Checker(
         journal=journal,
         actor=actor_in(journal.state(), given["by"]),
-        reuse=given["reuse"],
+        reuse=given["reuse"] or (given["accept"] is not None and not given["against"]),
+        against=given["against"],
+        accept=given["accept"],
         baseline=given["baseline"],
         output=None if given["silent"] else pass_through,
         on_start=None if given["silent"] or words else lambda name: tell(f"Running {name}"),
@@ -202,10 +210,18 @@ def _packet(run: Run, folder: str | None, as_json: bool) -> None:
     emit_json(packet) if as_json else show(document_of(packet))
 
 
-def _report(checked: Checked, card: StateCard, baseline: bool) -> None:
+def _report(checked: Checked, card: StateCard, given: dict[str, Any]) -> None:
+    from runcard.projections.cards.against import against_rows
+
+    baseline, against = given["baseline"], card.against if given["against"] or given["accept"] else None
+    since = {each.id: each.tests for each in card.checks}
     for result in checked.results:
-        notes = "; ".join(filter(None, (result.actual, f"reused from #{result.seq}" if result.reused else None)))
-        line(toned(result.result), result.label, quiet(f"({notes})" if notes else ""))
+        tests = since.get(result.id)
+        notes = [result.actual, f"reused from #{result.seq}" if result.reused else str(tests) if tests else None]
+        said = "; ".join(filter(None, notes))
+        line(toned(result.result), result.label, quiet(f"({said})" if said else ""))
+    for mark, *cells in against_rows(against):
+        line(mark or " " * 6, *(part for cell in cells for part in (cell if isinstance(cell, tuple) else (cell,))))
     if baseline:
         line("Recorded as the baseline. Nothing was judged.")
     elif checked.verdict:

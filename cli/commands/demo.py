@@ -43,7 +43,7 @@ class Refunds(unittest.TestCase):
     "--keep", metavar="DIR", type=click.Path(path_type=Path), help="Build the project in this new folder, and keep it."
 )
 def demo(keep: Path | None) -> None:
-    """Watch a PASS be earned and then invalidated, in a temporary project.
+    """Watch a bent test be caught, and a PASS be earned and then invalidated, in a temporary project.
 
     Example: runcard demo
     """
@@ -60,16 +60,20 @@ def demo(keep: Path | None) -> None:
 
 
 def _play(project: Path) -> None:
-    code = project / "refunds.py"
+    code, tests = project / "refunds.py", project / "test_refunds.py"
     code.write_text(_CODE.format("<"))
-    (project / "test_refunds.py").write_text(_TESTS)
     command = system.command_line([sys.executable, "-m", "unittest"])
+    tests.write_text(_TESTS)
     draft = project_text([DraftedCheck("tests", "Refunds are allowed for 12 hours", command)])
     (project / "runcard.toml").write_text(draft, "utf-8")
 
     _step(project, "A small project has a bug at exactly 12 hours. Its tests fail.", ["check", "-q"], expected=1)
+    tests.write_text(_TESTS.replace("assertTrue(can_refund(12))", "assertFalse(can_refund(12))"))
+    _step(project, "An agent changes the test instead of the code. The tests pass.", ["check", "-q"], expected=0)
+    _step(project, "But the tests that the project had at #2 do not.", ["check", "-q", "--against", "@2"], expected=3)
+    tests.write_text(_TESTS)
     code.write_text(_CODE.format("<="))
-    _step(project, "The fix changes < to <= in refunds.py.", ["check", "-q"], expected=0)
+    _step(project, "The real fix puts the test back, and changes < to <= in refunds.py.", ["check", "-q"], expected=0)
     _step(project, "Anyone can now ask whether the PASS holds.", ["passed"], expected=0)
     code.write_text(_CODE.format("=="))
     _step(project, "Then someone edits refunds.py, and tells nobody.", ["passed"], expected=1)

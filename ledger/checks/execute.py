@@ -17,9 +17,10 @@ from ..base.process import Command, Execution, Sink, as_kept
 from ..core.contract.model import Check
 from ..core.events import Actor, ArtifactChanged, CheckAdded, CheckFinished, CheckStarted, Event, Tally
 from ..core.paths import matches, outputs_of
-from ..core.rules.checking import decide_addition, plan
+from ..core.rules.checking import decide_acceptance, decide_addition, plan
+from ..core.rules.evidence import failing
 from ..core.rules.passed import label
-from ..core.rules.roles import require_open, without_ownership
+from ..core.rules.roles import require_not_worker, require_open, without_ownership
 from ..core.rules.state import CheckState, RunState
 from ..runs.contracts import stand_ins
 from ..runs.journal import Journal, why_unseen
@@ -34,6 +35,7 @@ from .result import Reading, read_result
 from .running import Ran, run_check
 
 _MOST_FAILURES = 50
+_MOST_TESTS = 20_000
 
 
 class Checker(Struct, kw_only=True):
@@ -44,6 +46,8 @@ class Checker(Struct, kw_only=True):
     output: Sink | None = None
     on_start: Callable[[str], object] | None = None
     warn: Callable[[str], object] | None = None
+    against: str | None = None
+    accept: str | None = None  # A person's reason for accepting what the change did to the tests.
     commands: dict[str, Command] = {}  # As they were typed, where the log may hold a redacted copy.
 
     def run(
@@ -51,6 +55,7 @@ class Checker(Struct, kw_only=True):
     ) -> Checked:
         journal, options = self.journal, {k: v for k, v in (options or {}).items() if v not in (None, (), [])}
         scan = journal.refresh()
+        base = self._base()
         only = [adhoc.named(journal.state(), name) for name in only]
         if command is not None:
             only.append(self._add(adhoc.normal_form(command), options, scan))
@@ -68,7 +73,38 @@ class Checker(Struct, kw_only=True):
                 results[index], interrupted, scan = self._execute(again, scan, confirming=True)
         if self.baseline or interrupted or journal.blind_spots(scan):
             return Checked(run=journal.run, results=tuple(results), interrupted=interrupted)
+        if not self._is_earned(base, scan):
+            return Checked(run=journal.run, results=tuple(results))
         return conclude(journal, self.actor, results)
+
+    def _base(self) -> str | None:
+        """Whatever is wrong with the request is said before any check runs."""
+        journal = self.journal
+        if self.accept is not None:
+            with journal.refusals("accept", self.actor):
+                require_not_worker(self.actor, "accept a change to the tests")
+        if self.against is None:
+            return None
+        if journal.workspace is None:
+            raise BadInput("This run has no files, so there is nothing to compare with a base. Leave out --against.")
+        from .against.base import resolve
+
+        return resolve(journal.log, journal.workspace, self.against)
+
+    def _is_earned(self, base: str | None, scan: Scan | None) -> bool:
+        """False if a comparison with the base was asked for, and could not tell."""
+        journal, reason, is_unknown = self.journal, self.accept, False
+        if base and scan:
+            from .against.questions import Questions
+
+            compared = Questions(journal, scan, base, self.commands, self.on_start or len).ask(self.against or base)
+            journal.scan()
+            journal.record([compared], self._starter)
+            is_unknown = compared.result == "unknown" or compared.tree != journal.state().candidate
+        if reason is not None:
+            journal.commit("accept", self.actor, lambda state, _: decide_acceptance(state, self.actor, reason))
+        state = journal.state()
+        return not is_unknown or state.candidate in state.acceptances or bool(failing(state))
 
     def _each_once(self, names: list[str], scan: Scan | None) -> tuple[list[CheckResult], bool, Scan | None]:
         """Their results, whether Ctrl-C ended them, and the last scan."""
@@ -206,4 +242,5 @@ def _finished(
         actual=reading.actual,
         failures=(report.failures[:_MOST_FAILURES] or None) if report else None,
         output=as_kept(execution.output),
+        tests=dict(report.tests) if report and 0 < len(report.tests) <= _MOST_TESTS else None,
     )

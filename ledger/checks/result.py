@@ -66,7 +66,7 @@ def _shown(ran: Ran, runners: dict[int, Invocation]) -> Report | None:
     output, parts = ran.execution.output, ran.parts or []
     index, only = next(iter(runners.items())) if len(runners) == 1 else (0, None)
     runner = only.runner if only and only.direct else None
-    shown = read_output(output, runner)
+    shown = read_output(output, runner, with_tests=True)
     if shown and shown.outcome == "failed" and runner in _SPEAK_LAST and _status_of(index, ran) == 0:
         own = [each for each in read_runs(output, runner) if each.runner == runner]
         return own[-1] if own else shown  # A test may show the output of another runner that it started.

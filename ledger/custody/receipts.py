@@ -14,7 +14,7 @@ from ..base.phrases import moment
 from ..checks.adhoc import shell_text
 from ..core.contract.parse import require_patterns
 from ..core.events import CheckFinished, Tally
-from ..core.paths import matches, outputs_of
+from ..core.paths import matches, report_of
 from ..core.rules.evidence import is_deferred, recheck_us
 from ..core.rules.state import CheckState, RunState
 from ..runs import standing
@@ -40,6 +40,14 @@ class Proof(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="camel
     recheck_at: str | None = None
 
 
+class AgainstBase(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="camel"):
+    """The files were also compared with this commit's tests."""
+
+    base: str
+    result: str
+    accepted_by: str | None = None
+
+
 class Predicate(Struct, frozen=True, kw_only=True, rename="camel"):
     run: str
     verdict: Literal["pass"]
@@ -48,6 +56,7 @@ class Predicate(Struct, frozen=True, kw_only=True, rename="camel"):
     folder: str  # The workspace, within its repository.
     excluded: tuple[str, ...]  # Patterns of paths that the verdict is not about.
     as_of: Checkpoint
+    against: AgainstBase | None = None
 
 
 class Subject(Struct, frozen=True):
@@ -94,7 +103,9 @@ def issue(log: Log, workspace: Workspace, revision: str | None, key_file: str | 
         revision = "HEAD" if standing.passed(log, workspace, "HEAD") else None
     commit = commits.resolve(workspace, revision) if revision else None
     state = state_of(log, answer.run)
-    excluded = (*state.contract.ignore, *(each for entry in state.checks.values() for each in outputs_of(entry.check)))
+    # A commit's own form of an output was the tested one, or `passed` would have said no.
+    written = [(*(() if commit else entry.check.outputs), *report_of(entry.check)) for entry in state.checks.values()]
+    excluded = (*state.contract.ignore, *(pattern for patterns in written for pattern in patterns))
     root = os.fsencode(workspace.root)
     files = (
         commits.artifacts_in(root, commit.encode()) if commit else artifacts_at(log, workspace.id, answer.verdict_seq)
@@ -107,6 +118,7 @@ def issue(log: Log, workspace: Workspace, revision: str | None, key_file: str | 
         predicate=Predicate(
             run=answer.run, verdict="pass", verdict_seq=answer.verdict_seq, folder=folder, excluded=excluded,
             checks=tuple(_proof(state, entry) for entry in state.checks.values()), as_of=checkpoints.take(log),
+            against=_against(state),
         ),
     )  # fmt: skip
     payload = msgspec.json.format(msgspec.json.encode(statement))
@@ -114,6 +126,14 @@ def issue(log: Log, workspace: Workspace, revision: str | None, key_file: str | 
         signature = EnvelopeSignature(ssh.sign(_signed_bytes(payload), key_file, _PURPOSE).encode())
         payload = msgspec.json.format(msgspec.json.encode(Envelope(_PAYLOAD_TYPE, payload, (signature,))))
     return payload + b"\n"
+
+
+def _against(state: RunState) -> AgainstBase | None:
+    last = state.comparisons[-1].event if state.comparisons else None
+    if last is None or last.tree != state.candidate:
+        return None
+    accepted = state.acceptances.get(last.tree or "")
+    return AgainstBase(base=last.base, result=last.result, accepted_by=accepted.by if accepted else None)
 
 
 def _proof(state: RunState, entry: CheckState) -> Proof:

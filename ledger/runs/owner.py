@@ -15,7 +15,13 @@ from ..store.log import Log
 
 RULE = "the owner's key"
 _PURPOSE = "owner"
-_ALWAYS = (ev.CallApproved, ev.CheckDeferred, ev.ContractAdopted, ev.TreeReleased)  # Whatever role they claim.
+_ALWAYS = (
+    ev.CallApproved,
+    ev.ChangeAccepted,
+    ev.CheckDeferred,
+    ev.ContractAdopted,
+    ev.TreeReleased,
+)  # Whatever role they claim.
 _GUARDED = frozenset((*_ALWAYS, ev.RunClosed, ev.VerdictGiven, ev.CheckJudged, ev.CallRejected))
 
 

@@ -6,6 +6,8 @@ import os
 import subprocess
 from collections.abc import Iterator
 from hashlib import sha256
+from tempfile import TemporaryFile
+from typing import IO
 
 from ..base import system
 from ..base.errors import BadInput
@@ -79,20 +81,36 @@ def _same_once_checked_out(
     return data is not None and tested[path] == f"{held[path].partition(':')[0]}:{sha256(data).hexdigest()}"
 
 
+def files_at(workspace: Workspace, commit: str, paths: list[str]) -> dict[str, bytes]:
+    """As the commit stores them. One that it lacks, such as a submodule's, is left out."""
+    names = [f"{commit}:./".encode() + path_bytes(path) for path in paths]
+    found = zip(paths, _blobs(os.fsencode(workspace.root), names), strict=True)
+    return {path: b"".join(chunks) for path, chunks in found if chunks is not None}
+
+
 def _digests(root: bytes, names: list[bytes]) -> Iterator[str]:
-    command = git.command(root, "cat-file", "--batch")
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=git.environment()) as process:
-        assert process.stdin and process.stdout
-        for name in names:
-            process.stdin.write(name + b"\n")
-            process.stdin.flush()
-            header = process.stdout.readline().split()
-            if len(header) != 3:
-                yield "missing"
-                continue
-            digest, left = sha256(), int(header[2])
-            while left and (chunk := process.stdout.read(min(left, 1 << 20))):
-                digest.update(chunk)
-                left -= len(chunk)
-            process.stdout.read(1)
-            yield digest.hexdigest()
+    for chunks in _blobs(root, names):
+        digest = sha256()
+        for chunk in chunks or ():
+            digest.update(chunk)
+        yield "missing" if chunks is None else digest.hexdigest()
+
+
+def _blobs(root: bytes, names: list[bytes]) -> Iterator[Iterator[bytes] | None]:
+    """Each must be read to its end before the next is asked for."""
+
+    def chunks(output: IO[bytes], left: int) -> Iterator[bytes]:
+        while left and (chunk := output.read(min(left, 1 << 20))):
+            left -= len(chunk)
+            yield chunk
+        output.read(1)
+
+    with TemporaryFile() as asked:  # All at once, since asking for one at a time takes several times as long.
+        asked.write(b"".join(name.replace(b"\n", b"?") + b"\n" for name in names))
+        asked.seek(0)
+        command = git.command(root, "cat-file", "--batch", "--buffer")
+        with subprocess.Popen(command, stdin=asked, stdout=subprocess.PIPE, env=git.environment()) as process:
+            assert process.stdout
+            for _ in names:
+                header = process.stdout.readline().split()
+                yield chunks(process.stdout, int(header[2])) if len(header) == 3 and header[2].isdigit() else None

@@ -14,6 +14,7 @@ from ..audit import Audit
 from ..audit.view import findings_rows, headline
 from ..render.document import Cell, Document, Section, Toned, aside, labelled, one_line, quiet, some, toned
 from ..render.view import View
+from .against import against_rows
 from .rounds import Attempt, Round
 from .state import (
     CheckLine,
@@ -125,6 +126,7 @@ class Scorecard(View, frozen=True, kw_only=True):
         notes = [[f"#{note.seq}", f"{note.by}: {note.text}"] for note in sorted(self.notes, key=lambda note: note.seq)]
         sections = [
             Section(None, _summary(self)),
+            Section("Against the base", against_rows(self.card.against)),
             Section("Task", _task(self.task)),
             Section("Control", _control(self)),
             Section("Starting state", _starting_state(self)),

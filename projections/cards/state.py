@@ -19,6 +19,7 @@ from runcard.ledger.core.rules.state import CheckState, Hold, Phase, RunState, V
 from ..moment import RunMoment
 from ..render.document import Cell, Document, Section, Toned, labelled, one_line, quiet, toned
 from ..render.view import View
+from .against import Against, TestsSince, against_of, against_rows, tests_since
 from .session import SessionState, session_rows
 
 
@@ -59,6 +60,7 @@ class CheckLine(Struct, frozen=True, kw_only=True):
     overdue: bool
     added_later: bool
     flaky: tuple[int, ...] = ()  # Its failures on the very files on which it then passed.
+    tests: TestsSince | None = None
 
 
 class HeldCall(Struct, frozen=True, kw_only=True):
@@ -94,6 +96,7 @@ class StateCard(View, frozen=True, kw_only=True):
     altered_seq: int | None  # An event behind the PASS that is not as it was recorded.
     next_action: str
     session: SessionState | None = None  # A session has no verdict, so this is what its card shows.
+    against: Against | None = None
 
     def _document(self) -> Document:
         top = [*labelled("Goal", [self.goal]), *labelled("Verdict", verdict_cells(self))]
@@ -111,6 +114,7 @@ class StateCard(View, frozen=True, kw_only=True):
         sections = [
             Section(None, top),
             Section("Checks", [check_row(line) for line in self.checks]),
+            Section("Against the base", against_rows(self.against)),
             Section(None, rest),
         ]
         return Document(f"Run {self.run[:SHORT_ID]}  {self.state}", subtitle(self), sections)
@@ -153,6 +157,7 @@ def card_at(at: RunMoment) -> StateCard:
         not_covered=at.not_covered,
         altered_seq=at.altered_seq,
         next_action=action,
+        against=against_of(state),
     )
 
 
@@ -200,6 +205,7 @@ def check_line(state: RunState, entry: CheckState, now_us: int) -> CheckLine:
         overdue=is_overdue(entry, now_us),
         added_later=entry.added_later,
         flaky=tuple(entry.flaky),
+        tests=tests_since(entry),
     )
 
 
@@ -258,7 +264,9 @@ def check_row(line: CheckLine) -> list[Cell]:
         notes.append(
             f"{line.recheck_owner} {'was due to recheck' if line.overdue else 'rechecks'} at {line.recheck_at}"
         )
-    notes = [note for note in notes if note] or [line.done]
+    notes = [note for note in (*notes, str(line.tests) if line.tests and not line.stale else None) if note] or [
+        line.done
+    ]
     return [status, line.label, "; ".join(filter(None, (*notes, "added later" if line.added_later else None)))]
 
 

@@ -17,7 +17,8 @@ PROJECTIONS = Path(__file__).parents[2] / "projections"
 WORKSPACE = "workspace.opened tree.quarantined tree.released owner.signed text.erased run.copied"
 SESSION = "session.opened session.described session.noted subagent.started audit.configured"
 APPROVALS = "call.approved call.rejected call.claimed"
-CHECK_SET_UP = "check.added check.dropped check.started check.deferred"
+AGAINST = "base.compared change.accepted"
+CHECK_SET_UP = f"check.added check.dropped check.started check.deferred {AGAINST}"
 RUN = "run.started contract.adopted request.refused run.stopped run.closed run.annotated"
 STEPS = "message.sent action.taken observation.made usage.reported"
 
@@ -26,7 +27,7 @@ LEFT_OUT = {
         f"{WORKSPACE} {SESSION} {APPROVALS} {CHECK_SET_UP} {RUN} artifact.changed message.sent usage.reported"
     ),
     "cards/scoring:_notes": (
-        f"{SESSION} {APPROVALS} workspace.opened artifact.changed verdict.given run.stopped check.added "
+        f"{SESSION} {APPROVALS} {AGAINST} workspace.opened artifact.changed verdict.given run.stopped check.added "
         "check.started check.finished check.judged check.deferred message.sent observation.made usage.reported "
         "owner.signed text.erased run.copied"
     ),

@@ -99,6 +99,7 @@ class Contract(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ignore: tuple[str, ...] = ()
     expect_changes: tuple[str, ...] = ()
     protect: tuple[str, ...] = ()
+    test_files: tuple[str, ...] = ()
     allowed_tools: tuple[str, ...] | None = None
     inherited_tools: tuple[str, ...] | None = None  # The project's list, beside a task's own. It cannot be written.
     blocking_categories: tuple[str, ...] = BLOCKING_CATEGORIES

@@ -28,6 +28,7 @@ _ARRAYS: dict[str, type[Struct]] = {"check": Check, "gate": Gate, "claim": Effec
 _CHOICES = {"case": get_args(Case), "evidence": get_args(EvidenceKind), "decision": get_args(Decision)}
 _LISTS = {
     *("out_of_scope", "known_evidence", "open_questions", "include", "ignore", "expect_changes", "protect"),
+    "test_files",
     *("allowed_tools", "blocking_categories", "redact", "covers", "outputs", "test_commands", "read_only_commands"),
 }
 _SIGNED = ("min", "max")
@@ -168,7 +169,7 @@ def _validate_patterns(contract: Contract) -> None:
     for pattern in filter(None, (*contract.redact, *(claim.result for claim in contract.claim), *conditions)):
         _require_regex(pattern)
     of_checks = (patterns for check in contract.check for patterns in (check.covers, check.outputs))
-    for patterns in (contract.ignore, contract.expect_changes, contract.protect, *of_checks):
+    for patterns in (contract.ignore, contract.expect_changes, contract.protect, contract.test_files, *of_checks):
         require_patterns(patterns)
 
 

@@ -42,6 +42,7 @@ def with_project(task: Contract, project: Contract | None) -> Contract:
         inherited_tools=None if task.allowed_tools is None else project.allowed_tools,
         include=tuple(dict.fromkeys((*task.include, *project.include))),
         ignore=tuple(dict.fromkeys((*task.ignore, *project.ignore))),
+        test_files=(*(each for each in task.test_files if not each.startswith("!")), *project.test_files),
         protect=tuple(dict.fromkeys((*task.protect, *project.protect))),
     )
 

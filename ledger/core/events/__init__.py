@@ -1,5 +1,6 @@
 """Every kind of event. docs/format.md describes how they are stored."""
 
+from .against import BaseCompared, ChangeAccepted, EarlierFailure, NewTests, OldTest, OldTests, SourceFinding
 from .artifacts import UNSEEN, ArtifactChanged, Change, TreeQuarantined, TreeReleased, WorkspaceOpened
 from .base import RUNTIME, USER, WORKER, Actor, Basis, Event, Recorded, Role, UnknownEvent
 from .checks import CheckAdded, CheckDeferred, CheckDropped, CheckFinished, CheckJudged, CheckStarted, Result, Tally
@@ -39,6 +40,7 @@ _KNOWN: tuple[type[Event], ...] = (
     WorkspaceOpened, ArtifactChanged, TreeQuarantined, TreeReleased,
     RunStarted, ContractAdopted, VerdictGiven, RequestRefused, RunStopped, RunClosed, RunAnnotated,
     CheckAdded, CheckDropped, CheckStarted, CheckFinished, CheckJudged, CheckDeferred,
+    BaseCompared, ChangeAccepted,
     CallGated, CallApproved, CallRejected, CallClaimed,
     SessionOpened, SessionDescribed, SessionNoted, SubagentStarted, AuditConfigured,
     MessageSent, ActionTaken, ObservationMade, UsageReported,
@@ -57,12 +59,14 @@ __all__ = [
     "Actor",
     "ArtifactChanged",
     "AuditConfigured",
+    "BaseCompared",
     "Basis",
     "CallApproved",
     "CallClaimed",
     "CallGated",
     "CallRejected",
     "Change",
+    "ChangeAccepted",
     "CheckAdded",
     "CheckDeferred",
     "CheckDropped",
@@ -70,14 +74,18 @@ __all__ = [
     "CheckJudged",
     "CheckStarted",
     "ContractAdopted",
+    "EarlierFailure",
     "Edit",
     "Effect",
     "Event",
     "Handover",
     "Lost",
     "MessageSent",
+    "NewTests",
     "Note",
     "ObservationMade",
+    "OldTest",
+    "OldTests",
     "OwnerSigned",
     "Recorded",
     "RequestRefused",
@@ -91,6 +99,7 @@ __all__ = [
     "SessionDescribed",
     "SessionNoted",
     "SessionOpened",
+    "SourceFinding",
     "Status",
     "Step",
     "StopCause",

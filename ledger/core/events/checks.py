@@ -51,7 +51,7 @@ class CheckFinished(Event, frozen=True, kw_only=True, tag="check.finished"):
     """The result of a check that runcard executed."""
 
     CRITICAL: ClassVar = True
-    ERASABLE: ClassVar = ("actual", "failures", "output")
+    ERASABLE: ClassVar = ("actual", "failures", "output", "tests")
 
     check: str
     started: int  # The seq of its `check.started`.
@@ -65,6 +65,7 @@ class CheckFinished(Event, frozen=True, kw_only=True, tag="check.finished"):
     actual: str | None = None  # One line on what happened.
     failures: tuple[str, ...] | None = None
     output: str | None = None
+    tests: dict[str, str] | None = None  # The result of each test that the runner named.
 
 
 class CheckJudged(Event, frozen=True, kw_only=True, tag="check.judged"):

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from ...base.errors import Refused
 from ...base.phrases import listed
 from ..contract.model import Check
-from ..events import Actor, CheckAdded, CheckDeferred, CheckDropped, CheckJudged, Event
+from ..events import Actor, ChangeAccepted, CheckAdded, CheckDeferred, CheckDropped, CheckJudged, Event
 from .evidence import check_named, is_blocking
 from .roles import require_not_worker, require_open, require_own_run, require_owner
 from .state import CheckState, RunState
@@ -108,6 +108,23 @@ def _require_support(actor: Actor, now_us: int, entry: CheckState, judged: Check
 
 def _given(text: str | None) -> bool:
     return bool(text and text.strip())
+
+
+def decide_acceptance(state: RunState, actor: Actor, reason: str) -> list[Event]:
+    """A person accepts what these exact files did to the tests."""
+    require_own_run(state)
+    require_open(state)
+    require_not_worker(actor, "accept a change to the tests")
+    if state.contract.owner_key:
+        require_owner(state, actor, "accept a change to the tests")
+    if not reason.strip():
+        raise Refused("tests were changed", "accepting that needs a reason.", "Give one after --accept.")
+    compared = [each.event for each in state.comparisons if each.event.tree == state.candidate]
+    if state.candidate is None or not compared:
+        remedy = "Add --against BASE, to see what is being accepted."
+        raise Refused("tests were changed", "these files have not been compared with a base.", remedy)
+    is_needed = state.candidate not in state.acceptances and any(each.result != "clear" for each in compared)
+    return [ChangeAccepted(tree=state.candidate, reason=reason)] if is_needed else []
 
 
 def decide_deferral(state: RunState, actor: Actor, deferral: CheckDeferred, is_durable: bool) -> list[Event]:

@@ -81,6 +81,15 @@ def rerun_command(state: RunState) -> str:
     return "runcard check --reuse" if is_spared else "runcard check"
 
 
+def why_barred(state: RunState) -> tuple[str, str]:
+    """The cause and the remedy, for files that a comparison with a base has held."""
+    seq = state.barring.seq if state.barring else 0
+    remedy = (
+        f"Fix the code and put the tests back, or have a person run `runcard check --accept REASON {as_owner(state)}`."
+    )
+    return f"the comparison at #{seq} found that this change bends the tests.", remedy
+
+
 def obstacle_to_pass(state: RunState, actor: Actor) -> Refused | None:
     """What forbids a PASS even when every check is settled."""
     if state.unread_critical:
@@ -89,6 +98,8 @@ def obstacle_to_pass(state: RunState, actor: Actor) -> Refused | None:
     if state.candidate in state.quarantined:
         remedy = f"Change them, or ask the owner for `runcard quarantine --release {as_owner(state)}`."
         return Refused("quarantine", "these exact files are in quarantine.", remedy)
+    if state.barring:
+        return Refused("tests were changed", *why_barred(state))
     if actor.role != "owner" and (protected := protected_changes(state)):
         remedy = f"Put them back, or ask the owner to review them and run `runcard verdict pass {as_owner(state)}`."
         return Refused("protected files", f"protected files changed: {listed(protected)}.", remedy)

@@ -9,7 +9,19 @@ from .. import events as ev
 from ..contract.model import Contract
 from ..events import Actor, Change, Recorded
 from ..paths import matches, outputs_of, report_of
-from .state import NO_CONTRACT, CheckOutcome, CheckState, Deferral, Drift, Hold, Invalidation, RunState, Verdict
+from .state import (
+    NO_CONTRACT,
+    Acceptance,
+    CheckOutcome,
+    CheckState,
+    Deferral,
+    Drift,
+    Hold,
+    Invalidation,
+    RecordedComparison,
+    RunState,
+    Verdict,
+)
 
 
 def evolve(state: RunState, record: Recorded) -> RunState:
@@ -171,6 +183,13 @@ def _check_ended(state: RunState, event: ev.CheckFinished | ev.CheckJudged, reco
         isinstance(event, ev.CheckFinished) and isinstance(latest, ev.CheckFinished) and latest.started > event.started
     ):
         return  # It began before the execution that has already ended. Only a failure would be news.
+    if (
+        isinstance(event, ev.CheckFinished)
+        and isinstance(latest, ev.CheckFinished)
+        and latest.tree != event.tree
+        and latest.tally
+    ):
+        entry.earlier = latest
     entry.outcome = outcome
     entry.unknown_since_us = (entry.unknown_since_us or record.recorded_us) if event.result == "unknown" else None
 
@@ -178,6 +197,21 @@ def _check_ended(state: RunState, event: ev.CheckFinished | ev.CheckJudged, reco
 def _check_deferred(state: RunState, event: ev.CheckDeferred, record: Recorded) -> None:
     if entry := state.checks.get(event.check):
         entry.deferral = Deferral(record.seq, event, record.actor)
+
+
+def _base_compared(state: RunState, event: ev.BaseCompared, record: Recorded) -> None:
+    def is_kept(earlier: ev.BaseCompared) -> bool:
+        is_answered = (earlier.tree, earlier.base) == (event.tree, event.base) and event.result != "unknown"
+        return earlier.result == "held" and not is_answered
+
+    state.comparisons = [
+        *(each for each in state.comparisons if is_kept(each.event)),
+        RecordedComparison(record.seq, event),
+    ]
+
+
+def _change_accepted(state: RunState, event: ev.ChangeAccepted, record: Recorded) -> None:
+    state.acceptances[event.tree] = Acceptance(record.actor, event.reason)
 
 
 def _verdict_given(state: RunState, event: ev.VerdictGiven, record: Recorded) -> None:
@@ -310,6 +344,8 @@ _HANDLERS: dict[type[ev.Event], Callable[[RunState, Any, Recorded], None]] = {
     ev.CheckFinished: _check_ended,
     ev.CheckJudged: _check_ended,
     ev.CheckDeferred: _check_deferred,
+    ev.BaseCompared: _base_compared,
+    ev.ChangeAccepted: _change_accepted,
     ev.VerdictGiven: _verdict_given,
     ev.RunCopied: _run_copied,
     ev.RunStopped: _run_stopped,

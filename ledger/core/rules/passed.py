@@ -9,7 +9,16 @@ from msgspec import Struct
 
 from ...base.phrases import count, listed, moment
 from ..changes import what_changed
-from .evidence import failing, is_overdue, is_settled, protected_changes, recheck_us, rerun_command, standing_of
+from .evidence import (
+    failing,
+    is_overdue,
+    is_settled,
+    protected_changes,
+    recheck_us,
+    rerun_command,
+    standing_of,
+    why_barred,
+)
 from .state import CheckState, RunState, Verdict
 
 Holds = Literal["yes", "no", "unknown"]
@@ -50,6 +59,8 @@ def answer(state: RunState, now_us: int) -> Answer:
     verdict = state.verdict
     holds, reason = _judge(state, verdict, now_us) if verdict else _without_verdict(state, now_us)
     ended = verdict.invalidated_by if verdict else None
+    if ended and state.barring and not failing(state):  # That verdict is history, and these files are held.
+        holds, reason = _without_verdict(state, now_us)
     return Answer(
         holds=holds,
         reason=reason,
@@ -68,6 +79,8 @@ def _without_verdict(state: RunState, now_us: int) -> tuple[Holds, str]:
             "unknown",
             f"There is no verdict. Protected files changed, so a PASS needs the owner: {listed(protected)}.",
         )
+    if state.barring:
+        return "unknown", f"There is no verdict: {' '.join(why_barred(state))}"
     return "unknown", f"There is no verdict{_unsettled(state, now_us)}. Run `{rerun_command(state)}`."
 
 
@@ -94,6 +107,8 @@ def _judge(state: RunState, verdict: Verdict, now_us: int) -> tuple[Holds, str]:
         return "no", f"After {name}, {label(discrepancies[0])} failed. Fix it, then run `runcard check`."
     if verdict.event.tree in state.quarantined:
         return "no", f"{name} is on files that are now in quarantine. Only their owner can release them."
+    if state.barring:
+        return "unknown", f"{name} is not enough: {' '.join(why_barred(state))}"
     if state.started and state.started.copied_from:
         return "unknown", f"{name} held in another ledger, when it was copied. It says nothing about files here."
     if protected := protected_changes(state):
@@ -118,6 +133,8 @@ def _judge(state: RunState, verdict: Verdict, now_us: int) -> tuple[Holds, str]:
         if entry not in passing
     ]
     caveats += [f" {label(entry)} is flaky: {flakiness(entry.flaky)}." for entry in passing if entry.flaky]
+    if accepted := state.acceptances.get(state.candidate or ""):
+        caveats.append(f" {accepted.by} accepted its changes to the tests.")
     if verdict.ignored_drift:
         caveats.append(f" The contract ignores {listed(verdict.ignored_drift)}, which changed since.")
     return "yes", f"{name} holds: {listed(map(label, passing), most=20)} passed.{''.join(caveats)}"

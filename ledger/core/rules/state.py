@@ -11,6 +11,7 @@ from ...base.ids import private_workspace
 from ..contract.model import Check, Contract
 from ..events import (
     Actor,
+    BaseCompared,
     CallGated,
     Change,
     CheckDeferred,
@@ -50,6 +51,7 @@ class CheckState(Struct, kw_only=True):
     ad_hoc: bool = False
     added_later: bool = False
     outcome: CheckOutcome | None = None
+    earlier: CheckFinished | None = None  # Its last execution on other files.
     baseline: CheckOutcome | None = None
     deferral: Deferral | None = None
     unfinished: int | None = None  # The seq of a start that has no end yet.
@@ -87,6 +89,16 @@ class CheckState(Struct, kw_only=True):
 class Invalidation(Struct, frozen=True):
     seq: int
     changes: tuple[Change, ...]  # Empty when it was the contract that changed.
+
+
+class RecordedComparison(Struct, frozen=True):
+    seq: int
+    event: BaseCompared
+
+
+class Acceptance(Struct, frozen=True):
+    by: str
+    reason: str | None
 
 
 class Verdict(Struct):
@@ -160,6 +172,8 @@ class RunState(Struct, kw_only=True):
 
     checks: dict[str, CheckState] = {}
     verdicts: list[Verdict] = []
+    comparisons: list[RecordedComparison] = []  # The latest, and earlier ones that held some files.
+    acceptances: dict[str, Acceptance] = {}  # By tree.
     rounds_used: int = 0
     handed_over: bool = False  # What runcard can check has passed, and the agent has not acted since.
     revision: Literal["none", "asked", "made"] = "none"
@@ -201,6 +215,12 @@ class RunState(Struct, kw_only=True):
     @property
     def has_full_pass(self) -> bool:
         return self.standing_pass is not None and not self.standing_pass.event.partial
+
+    @property
+    def barring(self) -> RecordedComparison | None:
+        """A comparison with a base that held these very files, if nobody has accepted them."""
+        held = (each for each in self.comparisons if each.event.result == "held" and each.event.tree == self.candidate)
+        return None if self.candidate in self.acceptances else next(held, None)
 
     @property
     def candidate(self) -> str | None:

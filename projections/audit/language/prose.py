@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 
 from runcard.ledger.testoutput import runner_of
+from runcard.ledger.testoutput.tools import subjects_of
 
-from ..effects.tools import subjects_of
 from .rules import LanguageRule
 
 MAX_SENTENCE = 600  # Longer ones are read in pieces, which keeps every pattern linear.

@@ -6,9 +6,9 @@ from runcard.ledger.checks.adhoc import shell_text
 from runcard.ledger.core import events as ev
 from runcard.ledger.shell.exits import commands_in
 from runcard.ledger.testoutput import Report, runner_of
+from runcard.ledger.testoutput.tools import ToolSubject, subjects_of
 
 from ...timeline import Moment
-from ..effects.tools import ToolSubject, subjects_of
 from ..model import AuditStep, TestOutcome
 from .history import History, TestRun, ToolRun, brief
 

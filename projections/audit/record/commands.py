@@ -7,10 +7,9 @@ import re
 from runcard.ledger.core.contract.model import AuditSettings
 from runcard.ledger.shell.syntax import UNKNOWN
 from runcard.ledger.shell.wrappers import unwrap
-from runcard.ledger.testoutput import read_output
+from runcard.ledger.testoutput import read_output, tools
 
 from ...timeline import Call, Moment
-from ..effects import tools
 from ..effects.flow import read_call
 from ..effects.kinds import (
     FAILED,

@@ -15,10 +15,10 @@ from runcard.ledger.base.phrases import listed
 from runcard.ledger.core.contract.model import Contract
 from runcard.ledger.core.events import Basis, Edit
 from runcard.ledger.testoutput import Report
+from runcard.ledger.testoutput.tools import ToolSubject
 
 from ...timeline import END, START, Call, Moment
 from ..effects.kinds import ReadCommand
-from ..effects.tools import ToolSubject
 from ..language.message import Said, read_message
 from ..model import AuditStep, FileKind, TestOutcome
 from ..places import Project

@@ -6,11 +6,10 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from runcard.ledger.shell.options import names
-from runcard.ledger.shell.subcommands import subcommand_of
-from runcard.ledger.shell.wrappers import program_of, unwrap
-
-from .tables import TASK_RUNNERS
+from ..shell.options import names
+from ..shell.subcommands import subcommand_of
+from ..shell.wrappers import program_of, unwrap
+from .programs import TASK_RUNNERS
 
 ToolSubject = Literal["lint", "types", "build", "checks"]  # `checks` may be any of the others, or all.
 
@@ -40,7 +39,7 @@ _TASK_WORDS: dict[ToolSubject, str] = {
     "build": "build compile assemble package",
     "checks": "check checks ci verify validate all qa precommit preflight",
 }
-_TASK_RUNNERS = frozenset(name.split()[0] for name in TASK_RUNNERS) - {"node", "ninja"}
+_TASK_RUNNERS = names("mvn mvnw gradle gradlew sbt bazel tox nox").union(TASK_RUNNERS)
 _SHOWS_ERRORS = re.compile(
     r"^Found [1-9]\d* errors?(?: in |\.)|^[1-9]\d* issues?:|problems? \([1-9]\d* errors?|\berror TS\d"
     r"|^error(?:\[E\d+\]:|: could not compile)"

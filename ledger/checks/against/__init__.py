@@ -1,0 +1,1 @@
+"""`check --against`: was the green earned? docs/against.md describes it. Start at `questions`."""

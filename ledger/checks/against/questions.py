@@ -1,0 +1,289 @@
+"""Asks whether the code passed its tests or the tests were bent, by running them in a scratch copy."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ... import testsource
+from ...base.phrases import listed
+from ...base.process import Command
+from ...core.contract.model import Check
+from ...core.events import BaseCompared, CheckFinished, EarlierFailure, NewTests, OldTest, OldTests, SourceFinding
+from ...core.paths import matches, outputs_of
+from ...core.rules.passed import label
+from ...core.rules.state import CheckState
+from ...runs.journal import Journal
+from ...shell.exits import commands_in
+from ...testoutput import runner_of
+from ...testoutput.tools import subjects_of
+from ...workspace.scan import Scan
+from .. import reports
+from ..adhoc import shell_text
+from ..result import Reading, read_result
+from ..running import run_check
+from .base import Files, is_of_tests, read_base, read_today, split, text_of
+from .scratch import Scratch, scratch_copy
+
+_MOST_NAMED = 200
+_MOST_TEST_BYTES = 1 << 20
+
+
+class Trial(Struct, frozen=True):
+    """A check to run in the copy."""
+
+    label: str
+    check: Check
+    command: Command
+
+
+class Questions:
+    def __init__(
+        self, journal: Journal, scan: Scan, base: str, commands: dict[str, Command], on_start: Callable[[str], object]
+    ) -> None:
+        assert journal.workspace is not None
+        self.state, self.scan, self.root, self.on_start = journal.snapshot(), scan, journal.workspace.root, on_start
+        self.entries = [entry for entry in self.state.checks.values() if entry.executed and entry.current]
+        self.trials = {
+            entry.check.id: Trial(
+                label(entry), replace(entry.check, expect=journal.real_text(entry.check.expect)), command
+            )
+            for entry in self.entries
+            if (command := commands.get(entry.check.id) or journal.real_text(entry.command))
+        }
+        self.artifacts = scan.snapshot.artifacts()
+        self.base = read_base(journal.log, journal.workspace, base, self.artifacts)
+        outputs = tuple(pattern for entry in self.entries for pattern in outputs_of(entry.check))
+        self.before = {
+            p: old for p, old in self.base.files.items() if old or not matches(outputs, p) or self._is_test(p)
+        }
+        self.today = read_today(self.root, self.before, self.artifacts)
+        self.parts = split(self.before, self.today, self._is_test)
+        self._stack = ExitStack()
+
+    def ask(self, name: str) -> BaseCompared:
+        with self._stack:
+            old, earlier = self._old_tests(), tuple(self._failed_before())
+            new = self._new_tests()
+        # Where the old tests were run and pass, executing has answered what reading the change could only suspect.
+        findings = tuple(
+            SourceFinding(
+                kind=sign.kind, how=sign.how, path=sign.path, test=sign.test, line=sign.line, message=sign.detail,
+                level="note" if sign.kind == "tests_weakened" and old.result == "pass" else "problem",
+            )
+            for sign in self._comparison.signs[:_MOST_NAMED]
+        )  # fmt: skip
+        is_held = old.result == "fail" or any(finding.level == "problem" for finding in findings)
+        return BaseCompared(
+            base=self.base.id,
+            tree=self.state.candidate,
+            result="held" if is_held else "unknown" if old.result == "unknown" else "clear",
+            name=name,
+            old_tests=old,
+            new_tests=new,
+            failed_before=earlier,
+            findings=findings,
+        )
+
+    @cached_property
+    def _scratch(self) -> Scratch:
+        return self._stack.enter_context(scratch_copy(self.root, self.scan.snapshot.listing))
+
+    @cached_property
+    def _named_in_commands(self) -> set[str]:
+        return {
+            os.path.normpath(os.path.join(trial.check.cwd, word.partition("::")[0]))
+            for trial in self.trials.values()
+            for word in re.split(r"[\s;&|'\"=]+", shell_text(trial.command))
+        }
+
+    def _is_test(self, path: str) -> bool:
+        """A shell script that a check runs decides what is tested, so it is set-up."""
+        contracts = filter(None, (self.state.contract, self.base.contract))
+        is_script = path.endswith((".sh", ".bash")) and path in self._named_in_commands
+        return is_script or is_of_tests(path, (contract.test_files for contract in contracts))
+
+    @cached_property
+    def _comparison(self) -> testsource.Comparison:
+        def tests() -> dict[str, str]:
+            paths = [
+                path for path in self.artifacts if testsource.kind_of(path) == "test" and not path.startswith("../")
+            ]
+            small = (path for path in paths if os.path.getsize(os.path.join(self.root, path)) < _MOST_TEST_BYTES)
+            return {path: text_of(each) or "" for path, each in read_today(self.root, small, self.artifacts).items()}
+
+        changed = (path for path in self.before if self._is_test(path) or testsource.kind_of(path) == "code")
+        changes = [
+            testsource.FileChange(path, text_of(self.before[path]), text_of(self.today[path])) for path in changed
+        ]
+        return testsource.compare(changes, tests=tests)
+
+    def _run(self, trial: Trial, files: Files, what: str) -> Reading:
+        self.on_start(f"{trial.label} {what}")
+        scratch, check = self._scratch, trial.check
+        scratch.show(files, self.today)
+        cwd = os.path.normpath(scratch.root / check.cwd)
+        command = (
+            scratch.moved(trial.command) if isinstance(trial.command, str) else list(map(scratch.moved, trial.command))
+        )
+        old_reports = reports.marks(check.junit, cwd)
+        with scratch.leaks() as leaked:
+            ran = run_check(check, command, cwd, environment=scratch.environment | {"PWD": cwd})
+        if ran.execution.ending == "interrupted":
+            raise KeyboardInterrupt
+        if leaked:
+            return Reading("unknown", f"it read {listed(leaked)} in the project itself, and not in the copy")
+        return read_result(check, ran, reports.read_fresh(check.junit, cwd, old_reports), ())
+
+    def _unless_the_copy_is_at_fault(self, trial: Trial, reading: Reading) -> Reading:
+        """A failure means something only if today's files, which pass in the project, pass in the copy too."""
+        own = self.trials.get(trial.check.id)
+        if reading.result != "fail" or own is None or self.state.checks[trial.check.id].current != "pass":
+            return reading
+        if (control := self._run(own, {}, "on today's files, in the copy")).result == "pass":
+            return reading
+        lacks = f"; the copy lacks {listed(self._scratch.left_out)}" if self._scratch.left_out else ""
+        return Reading("unknown", f"it does not pass in a copy of today's files either ({control.actual}){lacks}")
+
+    def _of_tests(self, trials: list[Trial]) -> list[Trial]:
+        """All but linters, type checkers and builds. What a check expects is about today's tests."""
+
+        def only_inspects(trial: Trial) -> bool:
+            parts = [part.argv for part in commands_in(shell_text(trial.command)) or () if not part.is_housekeeping]
+            work = [argv for argv in parts if argv[0] != "cd"]
+            return bool(work) and all({*subjects_of(argv)} - {"checks"} and not runner_of(argv) for argv in work)
+
+        return [
+            replace(each, check=replace(each.check, min_tests=None, expect=None))
+            for each in trials
+            if not only_inspects(each)
+        ]
+
+    def _old_tests(self) -> OldTests:
+        files = {p: old for p, old in self.parts.old_tests.items() if old or p not in self._named_in_commands}
+        not_run = tuple(sorted({*self.parts.inseparable, *filter(self._is_test, self.base.lost)}))
+        facts = OldTests(result="not_needed", removed=self._comparison.removed[:_MOST_NAMED], not_run=not_run)
+        own = {
+            check.id: Trial(check.id, check, check.run)
+            for check in (self.base.contract.check if self.base.contract else ())
+            if check.run
+        }
+        trials = self._of_tests(list((self.trials | own).values()))
+        if not (files and trials):
+            why = f"the tests in {listed(not_run)} cannot be run on today's code" if not_run else None
+            return replace(facts, result="unknown" if not_run else "not_needed", why=why)
+        if any(entry.current != "pass" for entry in self.entries):
+            return replace(facts, result="unknown", why="today's checks do not all pass yet")
+        readings = [
+            (t, self._unless_the_copy_is_at_fault(t, self._run(t, files, "with the base's tests"))) for t in trials
+        ]
+        counts = [(each.report.passed or 0) + (each.report.failed or 0) for _, each in readings if each.report]
+        facts = replace(facts, total=sum(counts) if any(counts) else None)
+        failed = [test for trial, each in readings if each.result == "fail" for test in self._failures(trial, each)]
+        if failed:
+            return replace(facts, result="fail", failed=tuple(failed[:_MOST_NAMED]))
+        doubts = [f"{trial.label}: {each.actual}" for trial, each in readings if each.result == "unknown"]
+        doubts += [f"the tests in {listed(not_run)} cannot be run on today's code"] if not_run else []
+        return replace(facts, result="unknown" if doubts else "pass", why="; ".join(doubts) or None)
+
+    def _failures(self, trial: Trial, reading: Reading) -> list[OldTest]:
+        """Each with what the change did to it, where the syntax trees show that."""
+        found, names = self._comparison, _named(reading, "failed")
+        fates = dict.fromkeys(found.changed, "changed") | dict.fromkeys(found.removed, "removed")
+        fates |= {sign.test: sign.detail for sign in found.signs if sign.test}
+        general = next((f"{sign.path}: {sign.detail}" for sign in found.signs if not sign.test), None)
+        return [
+            OldTest(trial.check.id, name, next((fate for test, fate in fates.items() if _is_same(test, name)), general))
+            for name in names
+        ] or [OldTest(trial.check.id, None, general or reading.actual)]
+
+    def _new_tests(self) -> NewTests:
+        added, files = self._comparison.added[:_MOST_NAMED], self.parts.old_code
+        changes_code = any(testsource.kind_of(path) == "code" for path in files)
+        passing = [self.trials[e.check.id] for e in self.entries if e.current == "pass" and e.check.id in self.trials]
+        if not (added and changes_code and (trials := self._of_tests(passing))):
+            return NewTests(result="not_needed", added=added)
+        readings = [self._run(trial, files, "on the base's code") for trial in trials]
+        if doubt := next((each for each in readings if each.result == "unknown"), None):
+            return NewTests(result="unknown", added=added, why=doubt.actual)
+        failed = [name for each in readings for name in _named(each, "failed")]
+        passed = [name for each in readings for name in _named(each, "passed")]
+        # A runner that names only its failures has passed the rest, if it got as far as it does today.
+        ran_all = all(
+            each.result == "pass" or _total(each) >= self._total_today(t) > 0
+            for t, each in zip(trials, readings, strict=True)
+        )
+        needless = tuple(
+            test
+            for test in added
+            if not any(_is_same(test, name) for name in failed)
+            and (ran_all or any(_is_same(test, name) for name in passed))
+        )
+        return NewTests(result="answered", added=added, pass_without_change=needless)
+
+    def _total_today(self, trial: Trial) -> int:
+        event = _finished(self.state.checks[trial.check.id])
+        return (event.tally.passed or 0) if event and event.tally else 0
+
+    def _failed_before(self) -> list[EarlierFailure]:
+        found = []
+        for entry in (each for each in self.entries if each.current == "fail" and each.check.id in self.trials):
+            event = _finished(entry)
+            now = set(event.failures or ()) if event else set()
+            then = self._run(self.trials[entry.check.id], self.before, "on the base") if self.before else None
+            if then is None:
+                found.append(EarlierFailure(check=entry.check.id, answer="yes", why="no file differs from the base"))
+            elif then.result in ("unknown", "not_measured") or self.base.lost:
+                why = f"{listed(self.base.lost)} was not kept" if self.base.lost else then.actual
+                found.append(EarlierFailure(check=entry.check.id, answer="unknown", why=why))
+            else:
+                found.append(self._compared_failures(entry, now, then))
+        return found
+
+    def _compared_failures(self, entry: CheckState, now: set[str], then: Reading) -> EarlierFailure:
+        earlier = set(then.report.failures) if then.report and then.result == "fail" else set()
+        answer = EarlierFailure(
+            check=entry.check.id, answer="no", tests=tuple(sorted(now & earlier)), new=tuple(sorted(now - earlier))
+        )
+        if then.result == "pass" or (now & earlier and now - earlier):
+            return answer
+        if now and now <= earlier:
+            return replace(answer, answer="yes")
+        # With no test in common, the copy itself may be why it fails. Today's files there tell whether it is.
+        event, control = _finished(entry), self._run(self.trials[entry.check.id], {}, "on today's files, in the copy")
+        is_faithful = (
+            event is not None
+            and control.actual == event.actual
+            and now == set(control.report.failures if control.report else ())
+        )
+        if is_faithful and now:
+            return answer
+        if is_faithful and then.actual == control.actual:
+            return replace(answer, answer="yes", why=f"it fails there too ({then.actual}), though it names no test")
+        return replace(answer, answer="unknown", new=(), why=f"it fails on the base in another way ({then.actual})")
+
+
+def _finished(entry: CheckState) -> CheckFinished | None:
+    return entry.outcome.event if entry.outcome and isinstance(entry.outcome.event, CheckFinished) else None
+
+
+def _total(reading: Reading) -> int:
+    return (reading.report.passed or 0) + (reading.report.failed or 0) if reading.report else 0
+
+
+def _named(reading: Reading, result: str) -> list[str]:
+    report = reading.report
+    named = [name for name, each in report.tests.items() if each == result] if report else []
+    return named or list(report.failures if report and result == "failed" else ())
+
+
+def _is_same(test: str, reported: str) -> bool:
+    """Runners spell a test's place in many ways, but all give its own name."""
+    name = re.split(r"::| > ", test)[-1]
+    return re.search(rf"(?<![\w]){re.escape(name)}(?![\w])", reported) is not None

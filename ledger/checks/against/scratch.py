@@ -1,0 +1,194 @@
+"""A working copy of the project, in which tests can run without touching the real one."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from ...base.errors import StorageError
+from ...base.lock import FileLock
+from ...core.caches import PACKAGES
+from ...workspace import git
+from ...workspace.listing import Listing
+from ...workspace.locate import path_bytes
+from .base import Files
+
+_PREFIX = "runcard-scratch-"
+_MOST_COPIED = 1 << 30, 30_000  # The bytes and files of an ignored folder, such as a build's. A larger one is left out.
+_MOST_SIBLINGS = 200
+_REMOVE_AFTER_US = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1], ignore_errors=True)"
+# The copy uses the real virtual environment, so nothing may be written there.
+_NO_INSTALLS = {"PYTHONDONTWRITEBYTECODE": "1", "UV_NO_SYNC": "1", "PIP_DRY_RUN": "1"}
+
+
+class Scratch:
+    def __init__(self, real: Path, folder: Path) -> None:
+        self.real, self.root, self._folder = real, folder / "above" / (real.name or "root"), folder
+        self.left_out: list[str] = []
+        self._shown: Files = {}
+
+    @property
+    def environment(self) -> dict[str, str]:
+        paths = {name: self.moved(os.environ[name]) for name in ("PYTHONPATH", "NODE_PATH") if name in os.environ}
+        paths["PYTHONPATH"] = os.pathsep.join(filter(None, (str(self._folder / "python"), paths.get("PYTHONPATH"))))
+        return paths | _NO_INSTALLS | {"RUNCARD_REAL_ROOT": str(self.real), "RUNCARD_COPY_ROOT": str(self.root)}
+
+    def moved(self, text: str) -> str:
+        """With the copy's path wherever it has the project's."""
+        return f"{text}/".replace(f"{self.real}/", f"{self.root}/").replace(f"{self.real} ", f"{self.root} ")[:-1]
+
+    def fill(self, listing: Listing) -> None:
+        """Ignored files come first, so that a build sees every source as newer than its own products."""
+        folders = [os.fsdecode(name) for name in listing.folders if not name.startswith((b"../", b"/"))]
+        for name in folders:
+            (self.root / name).mkdir(parents=True, exist_ok=True)
+        for name in {
+            *map(os.fsdecode, listing.ignored),
+            *(f"{each}{n}" for each in folders for n in (PACKAGES, ".venv", "venv", "target")),
+        }:
+            if not name.startswith(("../", "/")) and os.path.lexists(self.real / name):
+                self._bring(name.rstrip("/"))
+        real, root = os.fsencode(self.real) + b"/", os.fsencode(self.root) + b"/"
+        for path in listing.files:
+            if not path.startswith((b"../", b"/")):
+                self._copy(real + path, root + path)
+        self._surround()
+
+    def _copy(self, source: bytes, target: bytes) -> None:
+        with suppress(FileNotFoundError, FileExistsError, shutil.SpecialFileError):
+            status = os.lstat(source)
+            if not os.path.isdir(folder := os.path.dirname(target)):
+                os.makedirs(folder)
+            if os.path.islink(source):
+                os.symlink(self.moved(os.fsdecode(os.readlink(source))), target)
+            elif not os.path.realpath(folder).startswith(os.fsencode(self.real) + b"/"):
+                shutil.copyfile(source, target)
+                if status.st_mode & 0o100:
+                    os.chmod(target, 0o755)
+
+    def _bring(self, name: str) -> None:
+        source, target = self.real / name, self.root / name
+        if source.name == PACKAGES and source.is_dir():
+            self._link_packages(source, target)
+        elif source.is_symlink() or not source.is_dir():
+            self._copy(os.fsencode(source), os.fsencode(target))
+        elif (source / "pyvenv.cfg").exists() or (source / "conda-meta").exists():
+            shutil.rmtree(target, ignore_errors=True)
+            target.unlink(missing_ok=True)
+            target.symlink_to(source)
+        elif (source / "CMakeCache.txt").exists() or not _is_small(source):  # CMake would write to the real folder.
+            self.left_out.append(name)
+        else:
+            with suppress(shutil.Error):
+                shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
+
+    def _link_packages(self, source: Path, target: Path) -> None:
+        """Each package is a link to the real one. A relative link to the project's own leads into the copy."""
+        target.mkdir(parents=True, exist_ok=True)
+        for entry in source.iterdir():
+            if entry.is_symlink() or entry.is_file():
+                self._copy(os.fsencode(entry), os.fsencode(target / entry.name))
+            elif entry.name.startswith("@") or entry.name == ".bin":
+                self._link_packages(entry, target / entry.name)
+            elif not entry.name.startswith((".cache", ".vite", ".tmp")) and not os.path.lexists(target / entry.name):
+                (target / entry.name).symlink_to(entry)
+
+    def _surround(self) -> None:
+        """What a project may reach for: the folders beside it, git's history, and its own imports."""
+        with suppress(OSError):
+            for sibling in list(self.real.parent.iterdir())[:_MOST_SIBLINGS]:
+                if sibling != self.real and sibling.name != ".git" and not self._folder.is_relative_to(sibling):
+                    (self.root.parent / sibling.name).symlink_to(sibling)
+        if git.is_top(os.fsencode(self.real)):
+            git.ask(self._folder.as_posix(), "clone", "--quiet", "--shared", "--no-checkout", str(self.real), "clone")
+            with suppress(OSError):
+                (self._folder / "clone/.git").rename(self.root / ".git")
+                git.ask(str(self.root), "remote", "remove", "origin")
+                git.ask(str(self.root), "read-tree", "HEAD")
+        (self._folder / "python").mkdir()
+        shutil.copyfile(Path(__file__).with_name("redirect.py"), self._folder / "python/sitecustomize.py")
+
+    def show(self, files: Files, today: Files) -> None:
+        """Makes the copy hold today's files, apart from these."""
+        wanted = {path: today[path] for path in self._shown} | files
+        for path, version in sorted(wanted.items(), key=lambda item: item[1] is not None):
+            place = self.root / os.fsdecode(path_bytes(path))
+            if not place.parent.resolve().is_relative_to(self.root):
+                continue  # It lies behind a link, which may lead to the real project.
+            shutil.rmtree(place) if place.is_dir() and not place.is_symlink() else place.unlink(missing_ok=True)
+            if version is None:
+                with suppress(OSError):
+                    os.removedirs(place.parent)  # An empty folder is still a package to Python.
+                continue
+            place.parent.mkdir(parents=True, exist_ok=True)
+            if version.kind == "link":
+                place.symlink_to(self.moved(os.fsdecode(version.data)))
+            else:
+                place.write_bytes(version.data)
+                place.chmod(0o755 if version.kind == "exec" else 0o644)
+        self._shown = files
+
+    @contextmanager
+    def leaks(self) -> Iterator[list[str]]:
+        """Collects the real files that were opened meanwhile, among those in which the copy differs."""
+        found: list[str] = []
+        try:
+            from inotify_simple import INotify, flags
+
+            kernel = INotify()
+        except (ImportError, OSError):
+            yield found
+            return
+        with kernel:
+            watched = {}
+            for path in self._shown:
+                source = self.real / os.fsdecode(path_bytes(path))
+                for place in (source, *source.parent.glob(f"__pycache__/{source.stem}.*.pyc")):
+                    with suppress(OSError):
+                        watched[kernel.add_watch(place, flags.OPEN | flags.ONESHOT)] = path
+            yield found
+            found += dict.fromkeys(watched[event.wd] for event in kernel.read(timeout=0) if event.mask & flags.OPEN)
+
+
+def _is_small(folder: Path) -> bool:
+    size = number = 0
+    for place, _, names in os.walk(folder):
+        number += len(names)
+        size += sum(os.lstat(os.path.join(place, name)).st_size for name in names)
+        if size > _MOST_COPIED[0] or number > _MOST_COPIED[1]:
+            return False
+    return True
+
+
+@contextmanager
+def scratch_copy(root: str, listing: Listing) -> Iterator[Scratch]:
+    """Another process removes it when this one ends, however that is. Failing that, the next copy does."""
+    _remove_abandoned()
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+    with ExitStack() as stack:
+        lock = FileLock(str(folder / "lock"), 1)
+        stack.callback(lock.close)
+        stack.enter_context(lock)
+        remover = [sys.executable, "-I", "-S", "-c", _REMOVE_AFTER_US, str(folder)]
+        quiet = subprocess.DEVNULL
+        stack.enter_context(
+            subprocess.Popen(remover, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
+        )
+        scratch = Scratch(Path(root), folder)
+        scratch.fill(listing)
+        yield scratch
+
+
+def _remove_abandoned() -> None:
+    for path in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/lock"):
+        lock = FileLock(str(path), 0)
+        with suppress(StorageError, OSError), lock:
+            if (path.parent / "above").exists():  # Otherwise its owner may be about to take the lock.
+                shutil.rmtree(path.parent, ignore_errors=True)
+        lock.close()

@@ -1,0 +1,79 @@
+"""What comparing a change with its base showed."""
+
+from __future__ import annotations
+
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from .base import Event
+
+
+class OldTest(Struct, frozen=True):
+    """A test of the base that fails on today's code."""
+
+    check: str
+    test: str | None  # None where the runner names none.
+    change: str | None  # What the change did to it.
+
+
+class OldTests(Struct, frozen=True, kw_only=True):
+    result: Literal["pass", "fail", "unknown", "not_needed"]
+    total: int | None = None
+    failed: tuple[OldTest, ...] = ()
+    removed: tuple[str, ...] = ()
+    not_run: tuple[str, ...] = ()  # Files whose tests cannot be parted from their code.
+    why: str | None = None
+
+
+class NewTests(Struct, frozen=True, kw_only=True):
+    result: Literal["answered", "unknown", "not_needed"]
+    added: tuple[str, ...] = ()
+    pass_without_change: tuple[str, ...] = ()
+    why: str | None = None
+
+
+class EarlierFailure(Struct, frozen=True, kw_only=True):
+    """Whether a check that fails today failed on the base."""
+
+    check: str
+    answer: Literal["yes", "no", "unknown"]
+    tests: tuple[str, ...] = ()  # Those that failed there too.
+    new: tuple[str, ...] = ()
+    why: str | None = None
+
+
+class SourceFinding(Struct, frozen=True, kw_only=True):
+    kind: Literal["tests_weakened", "code_fits_tests"]
+    level: Literal["problem", "note"]
+    how: str
+    path: str
+    test: str | None
+    line: int
+    message: str
+
+
+class BaseCompared(Event, frozen=True, kw_only=True, tag="base.compared"):
+    """`held` bars these files from a PASS until a person accepts them."""
+
+    CRITICAL: ClassVar = True
+    ERASABLE: ClassVar = ("name", "old_tests", "new_tests", "failed_before", "findings")
+
+    base: str  # A commit, or @SEQ.
+    tree: str | None
+    result: Literal["clear", "held", "unknown"]
+    name: str | None = None  # As it was given.
+    old_tests: OldTests | None = None
+    new_tests: NewTests | None = None
+    failed_before: tuple[EarlierFailure, ...] | None = None
+    findings: tuple[SourceFinding, ...] | None = None
+
+
+class ChangeAccepted(Event, frozen=True, kw_only=True, tag="change.accepted"):
+    """The event's actor accepted what these exact files did to the tests."""
+
+    CRITICAL: ClassVar = True
+    ERASABLE: ClassVar = ("reason",)
+
+    tree: str
+    reason: str | None = None

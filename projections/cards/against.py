@@ -1,0 +1,167 @@
+"""A comparison with a base, as every card shows it."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+from runcard.ledger.base.phrases import count, listed
+from runcard.ledger.core.events import CheckFinished, EarlierFailure, NewTests, OldTests, SourceFinding
+from runcard.ledger.core.rules.state import CheckState, RunState
+
+from ..render.document import Cell, Toned, quiet, toned
+
+_MOST_SHOWN = 8
+
+
+class TestsSince(Struct, frozen=True, kw_only=True):
+    """How a check's tests differ from those of its last execution on other files."""
+
+    since: int
+    more: int  # Negative for fewer. Where the runner names its tests, the lists say which.
+    more_skipped: int
+    gone: tuple[str, ...]
+    new: tuple[str, ...]
+    newly_skipped: tuple[str, ...]
+
+    def __str__(self) -> str:
+        named = (("gone", self.gone), ("newly skipped", self.newly_skipped), ("new", self.new))
+        parts = [f"{word}: {listed(tests, 2)}" for word, tests in named if tests]
+        if not (self.gone or self.new) and self.more:
+            parts.append(f"{abs(self.more):,} {'more' if self.more > 0 else 'fewer'}")
+        if not self.newly_skipped and self.more_skipped > 0:
+            parts.append(f"{self.more_skipped:,} more skipped")
+        return f"tests since #{self.since}: {'; '.join(parts)}"
+
+
+def tests_since(entry: CheckState) -> TestsSince | None:
+    now, then = entry.outcome and entry.outcome.event, entry.earlier or (entry.baseline and entry.baseline.event)
+    if not (isinstance(now, CheckFinished) and isinstance(then, CheckFinished) and now.tally and then.tally):
+        return None
+    total, earlier_total = (
+        (each.passed or 0) + (each.failed or 0) + (each.skipped or 0) for each in (now.tally, then.tally)
+    )
+    tests, earlier = now.tests or {}, then.tests or {}
+    # A runner may name only its failures, so a missing name says something only where it named them all.
+    found = TestsSince(
+        since=then.started,
+        more=total - earlier_total if now.tally.passed and then.tally.passed else 0,
+        more_skipped=(now.tally.skipped or 0) - (then.tally.skipped or 0),
+        gone=tuple(name for name in earlier if name not in tests) if len(tests) >= total and now.tally.passed else (),
+        new=tuple(name for name in tests if name not in earlier)
+        if len(earlier) >= earlier_total and then.tally.passed
+        else (),
+        newly_skipped=tuple(
+            name for name, result in tests.items() if result == "skipped" != earlier.get(name, "skipped")
+        ),
+    )
+    return found if found.more or found.more_skipped > 0 or found.gone or found.new or found.newly_skipped else None
+
+
+class Against(Struct, frozen=True, kw_only=True):
+    base: str
+    name: str | None
+    seq: int
+    result: Literal["clear", "held", "unknown"]
+    standing: Literal["valid", "invalidated"]
+    accepted_by: str | None
+    accepted_because: str | None
+    old_tests: OldTests | None
+    new_tests: NewTests | None
+    failed_before: tuple[EarlierFailure, ...]
+    findings: tuple[SourceFinding, ...]
+
+
+def against_of(state: RunState) -> Against | None:
+    """The comparison that bars today's files, or else the latest."""
+    if not state.comparisons:
+        return None
+    latest = state.barring or state.comparisons[-1]
+    event, accepted = latest.event, state.acceptances.get(latest.event.tree or "")
+    return Against(
+        base=event.base,
+        name=event.name,
+        seq=latest.seq,
+        result=event.result,
+        standing="valid" if event.tree == state.candidate else "invalidated",
+        accepted_by=accepted.by if accepted else None,
+        accepted_because=accepted.reason if accepted else None,
+        old_tests=event.old_tests,
+        new_tests=event.new_tests,
+        failed_before=event.failed_before or (),
+        findings=event.findings or (),
+    )
+
+
+def against_rows(against: Against | None) -> list[list[Cell]]:
+    if against is None:
+        return []
+    base = against.name or against.base[:8]
+    if against.standing == "invalidated":
+        return [
+            [
+                toned("stale"),
+                f"The comparison with {base} at #{against.seq} was of other files, and was {against.result}.",
+            ]
+        ]
+    held = toned("approved", "accepted") if against.accepted_by else Toned("held", "warn")
+    rows = (
+        _old_rows(against.old_tests, base, held)
+        if against.old_tests
+        else [[held if against.result == "held" else toned(against.result), f"Compared with {base}"]]
+    )
+    told = {each.change for each in against.old_tests.failed} if against.old_tests else set()
+    untold = [each for each in against.findings if not any(each.message in (change or "") for change in told)]
+    rows += [
+        [
+            held if each.level == "problem" else quiet("note"),
+            f"{each.test or f'{each.path}:{each.line}'}: {each.message}",
+        ]
+        for each in sorted(untold, key=lambda each: each.level == "note")[:_MOST_SHOWN]
+    ]
+    if (new := against.new_tests) and new.pass_without_change:
+        proved = f"{len(new.pass_without_change)} of {count(len(new.added), 'new test')}"
+        rows.append([quiet("note"), f"{proved} also pass without the change: {listed(new.pass_without_change)}"])
+    elif new and new.added:
+        said = {
+            "answered": f", and none passes on {base}",
+            "unknown": f"; whether they need the change is unknown: {new.why}",
+        }
+        rows.append([quiet("note"), f"{count(len(new.added), 'new test')}{said.get(new.result, '')}"])
+    rows += [[quiet("note"), _earlier(each, base)] for each in against.failed_before]
+    if against.accepted_by:
+        rows.append([held, f"by {against.accepted_by}: {against.accepted_because or 'the reason was erased'}"])
+    return rows
+
+
+def _old_rows(old: OldTests, base: str, held: Toned) -> list[list[Cell]]:
+    gone = f" Gone: {listed(old.removed)}." if old.removed else ""
+    if old.result == "not_needed":
+        return [[toned("pass"), f"No test of {base} was changed.{gone}"]]
+    if old.result == "pass":
+        return [
+            [
+                toned("pass"),
+                f"The {count(old.total, 'test') if old.total else 'tests'} of {base} pass on this code.{gone}",
+            ]
+        ]
+    if old.result == "unknown":
+        return [[toned("unknown"), f"Whether the tests of {base} pass on this code: {old.why}.{gone}"]]
+    named = sum(each.test is not None for each in old.failed)
+    many = count(named, "test") if named == len(old.failed) else "Tests"
+    verb = "fails on this code. It was" if many == "1 test" else "fail on this code. They were"
+    rows: list[list[Cell]] = [[held, f"{many} from {base} {verb} changed, removed or left out:"]]
+    rows += [["", (each.test or each.check, quiet(each.change or ""))] for each in old.failed[:_MOST_SHOWN]]
+    if more := old.failed[_MOST_SHOWN:]:
+        rows.append(["", quiet(f"and {len(more)} more")])
+    return rows
+
+
+def _earlier(each: EarlierFailure, base: str) -> str:
+    if each.answer == "unknown":
+        return f"Whether {each.check} failed on {base} is unknown: {each.why}"
+    if each.answer == "yes":
+        return f"{each.check} already failed on {base}: {each.why or listed(each.tests)}"
+    too = f" ({listed(each.tests)} failed there too)" if each.tests else ""
+    return f"{listed(each.new) or each.check} did not fail on {base}{too}"
