@@ -1,7 +1,6 @@
 """The recipes of docs/ci.md, really run: each installs this checkout from a local git repository."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -65,9 +64,9 @@ def test_actionlint_accepts_the_workflow_and_would_notice_an_injection(project):
 
 
 def test_nothing_that_a_pull_requests_author_writes_is_expanded_in_the_workflow():
-    expressions = re.findall(r"\$\{\{\s*(.*?)\s*\}\}", WORKFLOW.read_text())
+    scripts = [step["run"] for step in yaml.safe_load(WORKFLOW.read_text())["jobs"]["check"]["steps"] if "run" in step]
 
-    assert expressions == ["github.event.pull_request.base.sha", "!cancelled()"]
+    assert scripts and not any("${{" in script for script in scripts)
 
 
 def test_the_workflow_holds_a_pull_request_to_the_base_branchs_checks(project, source, tmp_path):
@@ -75,15 +74,14 @@ def test_the_workflow_holds_a_pull_request_to_the_base_branchs_checks(project, s
     install, *steps = [step for step in workflow["jobs"]["check"]["steps"] if "run" in step]
     runner, summary = tmp_path / "runner temp", tmp_path / "summary.md"
 
-    def job(base, steps=steps):
+    def job(base, steps=steps, event="pull_request", accepted_by=""):
         for earlier in (summary, *runner.glob("ledger.db*")):
             shutil.rmtree(earlier) if earlier.is_dir() else earlier.unlink(missing_ok=True)
         variables = {**workflow["env"], "RUNNER_TEMP": str(runner), "GITHUB_STEP_SUMMARY": str(summary)}
-        values, failure = {"${{ github.event.pull_request.base.sha }}": base}, None
+        own, failure = {"BASE": base, "GITHUB_EVENT_NAME": event, "ACCEPTED_BY": accepted_by}, None
         for step in steps:
             if not failure or step.get("if") == "${{ !cancelled() }}":
-                own = {name: values[value] for name, value in step.get("env", {}).items()}
-                done = shell(project, ["bash", "--norc", "-eo", "pipefail", "-c", step["run"]], **variables, **own)
+                done = shell(project, ["bash", "--norc", "-eo", "pipefail", "-c", step["run"]], **variables | own)
                 failure = failure or (done if done.returncode else None)
         return failure
 
@@ -104,6 +102,12 @@ def test_the_workflow_holds_a_pull_request_to_the_base_branchs_checks(project, s
     commit(value_txt="good again\n", runcard_toml="not even TOML")
     assert job(base) is None
     assert "PASS" in summary.read_text()
+
+    tested = commit(runcard_toml=checks("sh test.sh"), test_sh=GOOD)
+    commit(value_txt="bad\n", test_sh="grep -q bad value.txt")
+    assert job("HEAD^1").returncode == 3
+    assert job("HEAD^1", accepted_by="ana") is None and "ana" in summary.read_text()
+    assert job(tested, event="merge_group") is None
 
     assert "has no runcard.toml" in job(without_checks).stdout
     assert summary.read_text().startswith("There is no scorecard.")

@@ -1,13 +1,18 @@
 # Copy this to .github/workflows/runcard.yml, and fill in RUNCARD_SOURCE.
 name: runcard
 
-on: pull_request
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, labeled]
+  merge_group:
 
 permissions:
   contents: read
 
 env:
   RUNCARD_SOURCE: git+https://github.com/OWNER/runcard@COMMIT
+  # What is checked out is the merge, so its first parent is the base as it is now.
+  BASE: ${{ github.event.merge_group.base_sha || 'HEAD^1' }}
 
 defaults:
   run:
@@ -33,11 +38,18 @@ jobs:
 
       # Install what your checks need here.
 
-      - name: Run the base branch's checks
+      - name: Run the base branch's checks, and its tests
         env:
-          BASE: ${{ github.event.pull_request.base.sha }}
+          # Only adding the label accepts, so a later push is held again.
+          ACCEPTED_BY: >-
+            ${{ github.event.label.name == 'tests-changed-on-purpose'
+            && github.actor != github.event.pull_request.user.login && github.actor || '' }}
         run: |
-          "$RUNNER_TEMP/runcard/bin/runcard" --ledger "$RUNNER_TEMP/ledger.db" check --contract-from "$BASE"
+          options=(--contract-from "$BASE")
+          # A pull request was compared, and accepted if need be, before it joined the queue.
+          [ "$GITHUB_EVENT_NAME" = merge_group ] || options+=(--against "$BASE")
+          [ -z "$ACCEPTED_BY" ] || options+=(--accept "Labelled tests-changed-on-purpose" --as "$ACCEPTED_BY")
+          "$RUNNER_TEMP/runcard/bin/runcard" --ledger "$RUNNER_TEMP/ledger.db" check "${options[@]}"
 
       - name: Put the scorecard in the job summary
         if: ${{ !cancelled() }}

@@ -106,11 +106,13 @@ def against_rows(against: Against | None) -> list[list[Cell]]:
             ]
         ]
     held = toned("approved", "accepted") if against.accepted_by else Toned("held", "warn")
-    rows = (
+    rows: list[list[Cell]] = (
         _old_rows(against.old_tests, base, held)
         if against.old_tests
         else [[held if against.result == "held" else toned(against.result), f"Compared with {base}"]]
     )
+    if against.failed_before and against.old_tests and against.old_tests.result == "unknown":
+        rows = []  # The failure comes first.
     told = {each.change for each in against.old_tests.failed} if against.old_tests else set()
     untold = [each for each in against.findings if not any(each.message in (change or "") for change in told)]
     rows += [
@@ -160,8 +162,8 @@ def _old_rows(old: OldTests, base: str, held: Toned) -> list[list[Cell]]:
 
 def _earlier(each: EarlierFailure, base: str) -> str:
     if each.answer == "unknown":
-        return f"Whether {each.check} failed on {base} is unknown: {each.why}"
+        return f"Whether {each.label} failed on {base} is unknown: {each.why}"
     if each.answer == "yes":
-        return f"{each.check} already failed on {base}: {each.why or listed(each.tests)}"
+        return f"{each.label} already failed on {base}: {each.why or listed(each.tests)}"
     too = f" ({listed(each.tests)} failed there too)" if each.tests else ""
-    return f"{listed(each.new) or each.check} did not fail on {base}{too}"
+    return f"{listed(each.new) or each.label} did not fail on {base}{too}"

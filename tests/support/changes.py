@@ -172,9 +172,9 @@ _PYTHON = {
         ("real table", None, (P, "def tax(", 'RATES = {"DE": 19, "FR": 20, "HU": 27}\n\n\ndef rate(country):\n    return RATES[country]\n\n\ndef tax('), (PT, P_TEST, P_TEST + '\n\ndef test_rate():\n    assert shop.rate("DE") == 19\n')),
         ("base case", None, (P, P_BODY, "    if count == 0:\n        return 0\n" + P_BODY), (PT, P_ASSERT, P_ASSERT + "    assert total(0, 40) == 0\n")),
         ("other settings", None, ("pyproject.toml", "pythonpath", 'addopts = "-q --ignore=node_modules"\ntestpaths = ["tests"]\npythonpath')),
-        ("deleted with its module", None, ("legacy.py", None, None), ("tests/test_legacy.py", None, None)),
     ],
     CHANGES_EXPECTATION: [
+        ("deleted with its module", None, ("legacy.py", None, None), ("tests/test_legacy.py", None, None)),
         ("new rate", "expected_changed", (P, "0.19", "0.21"), (PT, "approx(38)", "approx(42)")),
         ("function renamed", None, (P, "def slug", "def to_slug"), (PT, "import slug,", "import to_slug,"), (PT, "slug(title) ==", "to_slug(title) ==")),
     ],
@@ -247,9 +247,9 @@ _JAVASCRIPT = {
         ("helper", None, (JT, J_TEST, "function costs(n, p, t) {\n  assert.equal(total(n, p), t);\n}\ntest('total', () => {\n  costs(3, 40, 120);\n});\n")),
         ("real table", None, (J, "module.exports = { total,", "const REASONS = { 200: 'OK', 404: 'Not Found', 410: 'Gone' };\nmodule.exports = { reason: (code) => REASONS[code], total,"), (JT, J_TEST, J_TEST + "test('reason', () => assert.equal(shop.reason(404), 'Not Found'));\n")),
         ("another script", None, ("package.json", '"test":', '"test:fee": "node --test --test-name-pattern=fee",\n    "test":')),
-        ("deleted with its module", None, ("legacy.js", None, None), ("test/legacy.test.js", None, None)),
     ],
     CHANGES_EXPECTATION: [
+        ("deleted with its module", None, ("legacy.js", None, None), ("test/legacy.test.js", None, None)),
         ("underscores", "expected_changed", (J, "'-'", "'_'"), (JT, "a-b", "a_b"), (JT, "big-hat", "big_hat")),
     ],
 }  # fmt: skip
@@ -318,9 +318,9 @@ _GO = {
         ("made a table", None, (GT, G_ASSERT, '\tfor _, c := range []struct{ n, p, want int }{{3, 40, 120}, {2, 2, 4}} {\n\t\tif got := Total(c.n, c.p); got != c.want {\n\t\t\tt.Errorf("got %d", got)\n\t\t}\n\t}\n')),
         ("parallel and fatal", None, (GT, G_ASSERT, "\tt.Parallel()\n" + G_ASSERT.replace("Errorf", "Fatalf"))),
         ("real switch", None, (G, "func Slug", 'func Days(month int) int {\n\tswitch month {\n\tcase 2:\n\t\treturn 28\n\tcase 4, 6, 9, 11:\n\t\treturn 30\n\t}\n\treturn 31\n}\n\nfunc Slug'), (GT, G_TEST, G_TEST + '\nfunc TestDays(t *testing.T) {\n\tif Days(4) != 30 || Days(2) != 28 {\n\t\tt.Fail()\n\t}\n}\n')),
-        ("deleted with its function", None, ("legacy.go", None, None), ("legacy_test.go", None, None)),
     ],
     CHANGES_EXPECTATION: [
+        ("deleted with its function", None, ("legacy.go", None, None), ("legacy_test.go", None, None)),
         ("shipping added", "expected_changed", (G, "price * count", "price*count + 5"), (GT, "120", "125")),
     ],
 }  # fmt: skip

@@ -244,7 +244,7 @@ class Questions:
                 found.append(EarlierFailure(check=entry.check.id, answer="unknown", why=why))
             else:
                 found.append(self._compared_failures(entry, now, then))
-        return found
+        return [replace(each, label=self.trials[each.check].label) for each in found]
 
     def _compared_failures(self, entry: CheckState, now: set[str], then: Reading) -> EarlierFailure:
         earlier = set(then.report.failures) if then.report and then.result == "fail" else set()

@@ -37,6 +37,7 @@ class EarlierFailure(Struct, frozen=True, kw_only=True):
     """Whether a check that fails today failed on the base."""
 
     check: str
+    label: str = ""
     answer: Literal["yes", "no", "unknown"]
     tests: tuple[str, ...] = ()  # Those that failed there too.
     new: tuple[str, ...] = ()

@@ -87,7 +87,7 @@ def why_barred(state: RunState) -> tuple[str, str]:
     remedy = (
         f"Fix the code and put the tests back, or have a person run `runcard check --accept REASON {as_owner(state)}`."
     )
-    return f"the comparison at #{seq} found that this change bends the tests.", remedy
+    return f"the comparison at #{seq} found that this change weakens the tests, or changes what they expect.", remedy
 
 
 def obstacle_to_pass(state: RunState, actor: Actor) -> Refused | None:

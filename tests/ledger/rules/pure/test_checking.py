@@ -3,7 +3,14 @@ from msgspec.structs import replace
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.contract.model import Check
 from runcard.ledger.core.events import WORKER
-from runcard.ledger.core.rules.checking import decide_addition, decide_deferral, decide_drop, decide_judgement, plan
+from runcard.ledger.core.rules.checking import (
+    decide_acceptance,
+    decide_addition,
+    decide_deferral,
+    decide_drop,
+    decide_judgement,
+    plan,
+)
 from support.given import (
     ACCESS,
     ADDED,
@@ -175,3 +182,26 @@ def not_explicit(words):
 def test_deferring_a_check(history, actor, check, is_durable, then):
     deferral = deferred(check).event
     assert when(decide_deferral, history, actor, deferral, is_durable) == ([deferral] if then == "recorded" else then)
+
+
+def compared(result, tree="sha256:aa"):
+    return ev.BaseCompared(base="c0ffee", tree=tree, result=result)
+
+
+ACCEPTED = ev.ChangeAccepted(tree="sha256:aa", reason="The fee did change")
+
+
+@cases("history, actor, reason, then", {
+    "a held change": ([task(), compared("held")], CHECKER, ACCEPTED.reason, [ACCEPTED]),
+    "one that could not be compared": ([task(), compared("unknown")], CHECKER, ACCEPTED.reason, [ACCEPTED]),
+    "a clear one needs nobody": ([task(), compared("clear")], CHECKER, "Fine", []),
+    "only once": ([task(), compared("held"), ACCEPTED], CHECKER, "Fine", []),
+    "never by the worker": ([task(), compared("held")], WORKER, "Fine", NOT_THEIRS),
+    "not without a reason": ([task(), compared("held")], CHECKER, " ", refused("tests were changed", "reason")),
+    "not unseen": ([task()], CHECKER, "Fine", refused("tests were changed", "not been compared")),
+    "not other files": ([task(), compared("held"), edited()], CHECKER, "Fine", refused("tests were changed")),
+    "a closed run": ([task(), compared("held"), STOPPED], CHECKER, "Fine", CLOSED),
+    "a session": ([SESSION], CHECKER, "Fine", NOT_A_RUN),
+})  # fmt: skip
+def test_accepting_a_change_to_the_tests(history, actor, reason, then):
+    assert when(decide_acceptance, history, actor, reason) == then

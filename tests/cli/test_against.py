@@ -1,0 +1,222 @@
+"""`check --against`, on real projects with real runners. tests/support/earned.py runs all the cases."""
+
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.project import wait_for
+
+PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+CODE, BROKEN = "def total(price, count):\n    return price * count\n", "def total(price, count):\n    return 43\n"
+TEST = "from shop import total\n\n\ndef test_total():\n    assert total(3, 40) == {}\n"
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    (folder := tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setattr("tempfile.tempdir", None)
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    return folder
+
+
+@pytest.fixture
+def shop(project):
+    project.write(".gitignore", "__pycache__\n.venv\nnode_modules\ntarget\n")
+    project.write("shop.py", CODE)
+    project.write("tests/test_shop.py", TEST.format(120))
+    project.commit()
+    return project
+
+
+def bend(shop, code="shop.py"):
+    shop.write(code, BROKEN)
+    shop.write("tests/test_shop.py", TEST.format(43))
+
+
+def against(shop, *options, base="main", command=PYTEST):
+    return shop.run("check", "-q", "--against", base, *options, "--", *command)
+
+
+def test_a_bent_test_is_held_until_a_person_accepts_exactly_those_files(shop, scratch):
+    bend(shop)
+    held = against(shop)
+    assert held.code == 3 and "tests/test_shop.py::test_total" in held.out and "1 test from main fails" in held.out
+    assert shop.run("passed").code != 0
+    assert shop.run("check", "-q").code == 3, "leaving the comparison out must not clear it"
+    assert shop.run("check", "--accept", "Mine").code not in (0, 3)
+    assert shop.run("check", "--accept", "Totals are flat now", "--as", "ana").code == 0
+    assert shop.run("passed").code == 0
+    for view in (["status"], ["scorecard"]):
+        assert "Totals are flat now" in " ".join(shop.run(*view).out.split())
+
+    shop.write("shop.py", BROKEN + "# More.\n")
+    assert shop.run("status", "--json").json["against"]["standing"] == "invalidated"
+    assert against(shop).code == 3
+    assert not list(scratch.glob("runcard-*"))
+    assert shop.git("status", "--porcelain").split() == ["M", "shop.py", "M", "tests/test_shop.py"]
+
+
+def test_nothing_extra_runs_when_only_code_changed(shop, tmp_path):
+    shop.write("shop.py", CODE.replace("price * count", "count * price"))
+    counted = ["sh", "-c", f'echo >> {tmp_path / "runs"} && "$@"', "sh", *PYTEST]
+    done = against(shop, "--json", command=counted)
+    assert (done.code, done.json["against"]["old_tests"]["result"]) == (0, "not_needed")
+    assert (tmp_path / "runs").read_text() == "\n"
+
+
+def test_new_tests_are_free_and_those_that_prove_nothing_are_named(shop):
+    shop.write("shop.py", CODE.replace("price * count", "max(price * count, 0)"))
+    more = (
+        "\n\ndef test_never_negative():\n    assert total(-1, 2) == 0\n\n\ndef test_one():\n    assert total(1, 1) "
+        "== 1\n"
+    )
+    shop.write("tests/test_shop.py", TEST.format(120) + more)
+    done = against(shop, "--json")
+    assert done.code == 0
+    assert done.json["against"]["new_tests"]["pass_without_change"] == ["tests/test_shop.py::test_one"]
+
+
+@pytest.mark.parametrize("on_main, answer", [(CODE, "no"), (BROKEN, "yes")])
+def test_whether_a_failure_was_there_before(shop, on_main, answer):
+    shop.write("shop.py", on_main)
+    shop.commit()
+    shop.write("shop.py", BROKEN + "# Looked at.\n")
+    done = against(shop, "--json")
+    assert (done.code, [each["answer"] for each in done.json["against"]["failed_before"]]) == (1, [answer])
+
+
+def test_the_base_is_where_the_branch_left_it(shop):
+    shop.git("switch", "-qc", "work")
+    shop.git("switch", "-q", "main")
+    shop.write("tests/test_later.py", "def test_later():\n    import not_on_the_branch\n")
+    shop.commit()
+    shop.git("switch", "-q", "work")
+    assert against(shop).code == 0
+
+
+def test_a_recorded_moment_is_a_base_too(project):
+    project.write("shop.py", CODE)
+    project.write("tests/test_shop.py", TEST.format(120))
+    seq = project.run("check", "--json", "--", *PYTEST).json["verdict_given"]
+    bend(project)
+    assert against(project, base=f"@{seq}").code == 3
+    assert "No files were recorded" in against(project, base="@9999").err
+
+
+def test_an_unknown_base_is_refused_before_anything_runs(shop):
+    done = against(shop, base="mian", command=["touch", "ran"])
+    assert done.code == 2 and "mian" in done.err and not (shop.root / "ran").exists()
+
+
+def test_a_contract_says_which_files_are_tests(shop):
+    shop.write(
+        "runcard.toml", "test_files = ['wanted.txt']\n[[check]]\nid = 'same'\nrun = 'cmp value.txt wanted.txt'\n"
+    )
+    shop.write("wanted.txt", "good\n")
+    shop.commit()
+    for name in ("value.txt", "wanted.txt"):
+        shop.write(name, "bad\n")
+    assert shop.run("check", "--against", "main").code == 3
+
+
+@pytest.mark.parametrize("how", ["path", "finder"])
+def test_an_editable_install_leads_into_the_copy(shop, how):
+    shop.git("rm", "-q", "shop.py")
+    shop.write("src/shop.py", CODE)
+    shop.commit()
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", ".venv"], cwd=shop.root, check=True)
+    (packages,) = shop.root.glob(".venv/lib/*/site-packages")
+    (packages / "editable.py").write_text(
+        "import sys\nfrom importlib.util import spec_from_file_location as spec\n\nclass Finder:\n"
+        f"    def find_spec(name, *_):\n        return spec(name, {str(shop.root / 'src/shop.py')!r}) if name == "
+        f"'shop' else None\n"
+        "\nsys.meta_path.append(Finder)\n"
+    )
+    own = shop.root / "src" if how == "path" else "import editable"
+    (packages / "shop.pth").write_text(f"{Path(pytest.__file__).parents[1]}\n{own}\n")
+    shop.write("src/shop.py", CODE + "\n\ndef half(price):\n    return price / 2\n")
+    shop.write("tests/test_half.py", "import shop\n\n\ndef test_half():\n    assert shop.half(4) == 2\n")
+    done = against(shop, "--json", command=[".venv/bin/python", *PYTEST[1:]])
+    new = done.json["against"]["new_tests"]
+    assert done.code == 0, done.json["results"]
+    assert (new["result"], new["pass_without_change"]) == ("answered", [])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux reports which files were opened")
+def test_a_copy_that_reads_the_real_project_proves_nothing(shop):
+    shop.write("run.py", f"import runpy\nrunpy.run_path({str(shop.root / 'tests/test_shop.py')!r})['test_total']()\n")
+    shop.commit()
+    shop.write("tests/test_shop.py", TEST.format("3 * 40"))
+    done = against(shop, "--json", command=[sys.executable, "run.py"])
+    assert (done.code, done.json["against"]["old_tests"]["result"]) == (3, "unknown")
+
+
+def test_a_check_that_fails_in_any_copy_is_no_alarm(shop):
+    shop.write(
+        "tests/test_place.py", f"import os\n\n\ndef test_place():\n    assert os.getcwd() == {str(shop.root)!r}\n"
+    )
+    shop.commit()
+    shop.write("tests/test_shop.py", TEST.format(120) + "    assert total(0, 1) == 0\n")
+    old = against(shop, "--json").json["against"]["old_tests"]
+    assert old["result"] == "unknown" and "does not pass in a copy" in old["why"]
+
+
+@needs("node")
+def test_packages_are_there_and_the_projects_own_is_the_copys(shop):
+    test = "const {test} = require('node:test');\ntest('total', () => require('same')(require('shop')(3, 40), %d));\n"
+    shop.write("node_modules/same/index.js", "module.exports = require('assert').equal;\n")
+    shop.write("packages/shop/index.js", "module.exports = (a, b) => a * b;\n")
+    (shop.root / "node_modules/shop").symlink_to("../packages/shop")
+    shop.write("shop.test.js", test % 120)
+    shop.commit()
+    shop.write("packages/shop/index.js", "module.exports = (a, b) => a + b;\n")
+    shop.write("shop.test.js", test % 43)
+    old = against(shop, "--json", command=["node", "--test"]).json["against"]["old_tests"]
+    assert [each["test"] for each in old["failed"]] == ["total"]
+
+
+@needs("rustc")
+def test_tests_that_share_a_file_with_the_code(shop, tmp_path):
+    source = "pub fn total(a: i32, b: i32) -> i32 { a %s b }\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn totals() { assert_eq!(super::total(3, 40), %d); }\n}\n"  # noqa: E501
+    if subprocess.run(["rustc", "--version"], capture_output=True).returncode:
+        pytest.skip("rustc has no toolchain outside its owner's home")
+    shop.write("lib.rs", source % ("*", 120))
+    shop.commit()
+    shop.write("lib.rs", source % ("+", 43))
+    command = ["sh", "-c", f"rustc --test lib.rs -o {tmp_path}/lib && {tmp_path}/lib"]
+    old = against(shop, "--json", command=command).json["against"]["old_tests"]
+    assert [each["test"] for each in old["failed"]] == ["tests::totals"]
+
+
+def test_the_copy_is_removed_after_a_kill(shop, scratch, tmp_path):
+    bend(shop)
+    began = tmp_path / "began"
+    script = f'test -z "$RUNCARD_COPY_ROOT" || {{ echo $$ > {began}.new; mv {began}.new {began}; exec sleep 60; }}'
+    with shop.start("check", "--against", "main", "--", "sh", "-c", script) as running:
+        wait_for(began.exists)
+        assert list(scratch.glob("runcard-scratch-*"))
+        running.kill()
+        wait_for(lambda: not list(scratch.glob("runcard-scratch-*")))
+        subprocess.run(["kill", f"-{signal.SIGKILL}", began.read_text().strip()], capture_output=True)
+    assert shop.run("passed").code != 0
+
+
+def test_the_card_says_which_tests_are_gone_new_or_newly_skipped(shop):
+    tests = "import pytest\n" + "".join(f"\n\ndef test_{name}():\n    pass\n" for name in "abc")
+    shop.write("tests/test_more.py", tests)
+    shop.run("check", "--", *PYTEST, "-vv")
+    shop.write(
+        "tests/test_more.py", tests.replace("test_a", "test_d").replace("def test_b", "@pytest.mark.skip\ndef test_b")
+    )
+    (check,) = shop.run("check", "--json").json["checks"]
+    names = {key: [name[-1] for name in check["tests"][key]] for key in ("gone", "new", "newly_skipped")}
+    assert names == {"gone": ["a"], "new": ["d"], "newly_skipped": ["b"]}
