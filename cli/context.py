@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from runcard.ledger.base.errors import BadInput, StorageError
 from runcard.ledger.base.ids import private_workspace
 
-from .output import tell
+from .output import projecting, tell
 
 if TYPE_CHECKING:
     from runcard.ledger.api import Ledger
-    from runcard.ledger.core.contract.model import Contract
+    from runcard.ledger.core.contract.model import Contract, OwnFinding
     from runcard.ledger.run import Run
     from runcard.ledger.runs.journal import Journal
     from runcard.ledger.store.log import Log
@@ -56,6 +56,18 @@ class Context:
         from runcard.ledger.core.contract.project import read_project
 
         return read_project(self.workspace.project_file) or Contract()
+
+    def own_findings(self) -> tuple[OwnFinding, ...]:
+        from runcard.ledger.core.contract.project import read_own_findings
+
+        return read_own_findings(self.workspace.project_file)
+
+    def runs_where(self, condition: str) -> list[str]:
+        from runcard.projections.tables.query import runs_where
+
+        if runs := runs_where(self.existing_log, condition, tell, projecting, rules=self.own_findings):
+            return runs
+        raise BadInput("No run meets that condition, so nothing was recorded. Try it with `runcard query`.")
 
     @cached_property
     def ledger(self) -> Ledger:

@@ -88,6 +88,7 @@ def positive(_ctx: click.Context, _option: click.Parameter, given: float | None)
 labels = click.option(
     "--label", "labels", metavar="KEY=VALUE", multiple=True, callback=pairs, help="Label the run, for reports."
 )
+where = click.option("--where", metavar="SQL", help="Every run whose row of the view `runs` meets this condition.")
 
 
 class WithCommand(click.Command):

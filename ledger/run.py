@@ -235,12 +235,19 @@ class Run:
             gated_tools.note(journal.log.database.path, journal.workspace, amended)
         return bool(changed)
 
-    def annotate(self, note: str | None = None, *, handover: Handover | None = None, by: str | None = None) -> None:
-        """Adds a note, or parts of the handover, even after the close."""
-        if not (note or (handover and handover != Handover())):
-            raise BadInput("There is nothing to add. Give a note, or a part of the handover.")
+    def annotate(
+        self, note: str | None = None, *, handover: Handover | None = None, labels: Mapping[str, str] | None = None,
+        by: str | None = None,
+    ) -> None:  # fmt: skip
+        """Adds a note, parts of the handover or labels, even after the close. An empty value takes a label off."""
+        if not (note or labels or (handover and handover != Handover())):
+            raise BadInput("There is nothing to add. Give a note, a label, or a part of the handover.")
+        if not all(key and isinstance(key, str) and isinstance(value, str) for key, value in (labels or {}).items()):
+            raise BadInput("A label's key and value must be text, as in {'cause': 'timeout'}.")
         actor = self._actor(by)
-        event = RunAnnotated(note=note, handover=None if handover == Handover() else handover)
+        event = RunAnnotated(
+            note=note, handover=None if handover == Handover() else handover, labels=dict(labels or {})
+        )
         self._journal.commit("annotate", actor, lambda state, _: lifecycle.decide_annotation(state, actor, event))
 
     def quarantine(self, *, reason: str | None = None, by: str | None = None) -> None:

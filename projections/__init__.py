@@ -6,7 +6,7 @@ The names in `__all__` are the public interface. The modules behind them are pri
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .api import audit_of, events_of, rebuild, runs_of, scorecard, state_card
+    from .api import audit_of, events_of, query, rebuild, runs_of, scorecard, state_card
     from .audit.model import Audit
     from .cards.scorecard import Scorecard
     from .cards.state import StateCard
@@ -23,6 +23,7 @@ __all__ = [
     "audit_of",
     "diff_runs",
     "events_of",
+    "query",
     "rebuild",
     "replay_policy",
     "runs_of",
@@ -37,7 +38,7 @@ if not TYPE_CHECKING:
     __getattr__ = loader(
         __name__,
         {
-            ".api": ("audit_of", "events_of", "rebuild", "runs_of", "scorecard", "state_card"),
+            ".api": ("audit_of", "events_of", "query", "rebuild", "runs_of", "scorecard", "state_card"),
             ".audit.model": ("Audit",),
             ".cards.scorecard": ("Scorecard",),
             ".cards.state": ("StateCard",),

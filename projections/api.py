@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from runcard.ledger.api import Ledger, log_of
+from runcard.ledger.api import Ledger, log_of, workspace_of
 from runcard.ledger.run import Run, journal_of
 from runcard.ledger.runs.finding import find_run
 from runcard.ledger.store.log import END
@@ -68,6 +70,18 @@ def runs_of(ledger: Ledger, limit: int | None = None, *, waiting: bool = False) 
     from .tables.runs import list_runs
 
     return list(msgspec.to_builtins(list_runs(log_of(ledger), limit, waiting=waiting)[0]))
+
+
+def query(ledger: Ledger, sql: str, values: Sequence[object] = (), *, timeout_s: float = 10) -> list[dict[str, Any]]:
+    """As `runcard query --json` gives them. `values` stand for each `?` in the statement, which can only read."""
+    from runcard.ledger.core.contract.project import read_own_findings
+
+    from .tables.query import query as ask
+    from .tables.schema import named
+
+    rules = partial(read_own_findings, workspace_of(ledger).project_file)
+    table = ask(log_of(ledger), sql, timeout_s, warnings.warn, rules=rules, values=values)
+    return named(table.columns, table.rows)
 
 
 def rebuild(ledger: Ledger) -> int:

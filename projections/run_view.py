@@ -102,7 +102,13 @@ class RunView:
     @cached_property
     def described(self) -> ev.SessionDescribed:
         """Who did the run, for what, and at what cost."""
-        return completed(self.stated, self.state)
+        labels: dict[str, str] = {}
+        for event in (record.event for record in self.own):
+            if isinstance(event, ev.RunStarted | ev.SessionDescribed):
+                labels |= event.labels
+            elif isinstance(event, ev.RunAnnotated):
+                labels = {key: value for key, value in (labels | event.labels).items() if event.labels.get(key) != ""}
+        return replace(completed(self.stated, self.state), labels=labels)
 
     @property
     def first_prompt(self) -> str | None:

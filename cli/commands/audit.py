@@ -16,7 +16,7 @@ from runcard.projections.audit.model import Audit, ClaimStanding, EvidenceValue,
 
 from .. import completion, options
 from ..context import Context
-from ..output import BAD_INPUT, NO, UNDETERMINED, emit_json_list, emit_page, show, tell
+from ..output import BAD_INPUT, NO, UNDETERMINED, emit_json_list, emit_page, projecting, show, tell
 from .importing import import_all, is_refused, sources_in
 
 if TYPE_CHECKING:
@@ -27,10 +27,11 @@ _FAULTS = [word for kind in (ClaimStanding, EvidenceValue, FindingKind) for word
 _FAULTS = list(dict.fromkeys(["problem", *_FAULTS, "uncertain", "any"]))
 
 
-def _faults(_ctx: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> set[str]:
+def _faults(ctx: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> set[str]:
     words = {word.strip().lower() for each in given for word in each.split(",")}
-    for word in words.difference(_FAULTS):
-        raise click.BadParameter(f"'{word}' is not something that an audit finds. {nearest(word, _FAULTS)}")
+    known = _FAULTS + [rule.name.lower() for rule in (ctx.obj.own_findings() if words and ctx.obj else ())]
+    for word in words.difference(known):
+        raise click.BadParameter(f"'{word}' is not something that an audit finds. {nearest(word, known)}")
     return words
 
 
@@ -72,6 +73,11 @@ def audit(
         audits = [_audit(context, context.run_id(run_name, reading=True, at=at), at)]
     else:
         audits, refused, incomplete = _import_and_audit(context, paths, all_projects, since)
+    if at is None and audits and (rules := context.own_findings()):  # Their SQL can only ask about the present.
+        from runcard.projections.tables.own_findings import with_own_findings
+        from runcard.projections.tables.query import own_findings
+
+        audits = with_own_findings(audits, own_findings(context.log, rules, tell, projecting))
     audits = audit_view.worst_first(audits)
     if form == "json":
         emit_json_list(audits)
@@ -97,9 +103,13 @@ def _looks_like_a_run(name: str) -> bool:
 
 
 def _faults_of(found: Audit) -> set[str]:
-    words: set[str] = {found.evidence, *({found.claim} - {"none"}), *(finding.kind for finding in found.findings)}
+    words: set[str] = {
+        found.evidence,
+        *({found.claim} - {"none"}),
+        *(finding.kind.lower() for finding in found.findings),
+    }
     false_claim = found.claim not in ("none", "supported") or any(
-        each.kind.endswith("_claim") for each in found.problems
+        each.kind.endswith("_claim") and each.kind in _FAULTS for each in found.problems
     )
     words |= {"problem"} if found.severity else set()
     return words | ({"uncertain"} if not found.certain else set()) | ({"any"} if false_claim else set())

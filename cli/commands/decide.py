@@ -140,18 +140,34 @@ def amend(
 @click.command("annotate")
 @click.argument("note", required=False)
 @_handover
+@options.labels
 @options.run
+@options.where
 @options.by
 @options.as_json
 @click.pass_obj
-def annotate(context: Context, /, run_name: str | None, as_json: bool, **given: Any) -> None:
-    """Add a note or a part of the handover, even after the close.
+def annotate(context: Context, /, run_name: str | None, where: str | None, as_json: bool, **given: Any) -> None:
+    """Add a note, a label or a part of the handover, even after the close.
 
-    Example: runcard annotate --plan-missed "Refunds in other currencies" --as dana
+    A label replaces the run's earlier one of that KEY, and `--label KEY=` takes it off.
+
+    Example: runcard annotate --label cause=timeout --where "stop_reason = 'max_steps'"
     """
-    run = context.run(run_name, reading=True)
-    run.annotate(**given)
-    _done(run, f"Noted on run {run.id[:SHORT_ID]}.", as_json)
+    if where is None:
+        run = context.run(run_name, reading=True)
+        run.annotate(**given)
+        _done(run, f"Noted on run {run.id[:SHORT_ID]}.", as_json)
+        return
+    if run_name is not None:
+        raise click.UsageError("Give --run or --where, not both.")
+    runs = context.runs_where(where)
+    with context.log.database:  # All of them, or none.
+        for name in runs:
+            context.run(name).annotate(**given)
+    if as_json:
+        emit_json({"runs": runs})
+    else:
+        line(f"Noted on {count(len(runs), 'run')}.")
 
 
 @click.command("quarantine")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
+from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import SHORT_ID, count
 
 from .. import options
@@ -16,64 +17,100 @@ from ..context import Context
 from ..output import BAD_INPUT, emit_json, line, progress, tell
 
 if TYPE_CHECKING:
+    from runcard.ledger.importers.grades import Grades
     from runcard.ledger.recording.batch import FileImport
+    from runcard.ledger.recording.grading import Graded
     from runcard.ledger.recording.ingest import Imported
     from runcard.ledger.transcripts.transcript import Transcript
 
 T = TypeVar("T")
 _MOST_MESSAGES = 20
+_MOST_REASONS = 5
 
 
 @click.command("import")
-@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False), metavar="PATH...")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="[PATH]...")
 @options.labels
 @click.option(
     "--grades",
     type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="A grader's report, which gives each task's reward.",
+    metavar="PATH",
+    help="A grader's report, or a folder of them. With no PATH to import, it grades the ledger's runs.",
 )
+@options.where
 @options.as_json
 @click.pass_obj
 def import_(
-    context: Context, paths: tuple[Path, ...], labels: dict[str, str], grades: Path | None, as_json: bool
-) -> None:
+    context: Context, paths: tuple[Path, ...], labels: dict[str, str], grades: Path | None, where: str | None,
+    as_json: bool,
+) -> None:  # fmt: skip
     """Import transcripts, benchmark runs, a bundle or another ledger.
 
     Formats are recognised by content. Importing again adds only what is new.
 
     Example: runcard import saved-sessions/
     """
+    from msgspec.structs import replace
+
     from runcard.ledger.custody.copying import copy_runs, kind_of
-    from runcard.ledger.importers.grades import read_grades
+    from runcard.ledger.importers.grades import read_reports
     from runcard.ledger.recording.ingest import labelled
     from runcard.ledger.runs.audit_terms import note_audit_terms
 
-    graded, project = read_grades(grades) if grades else None, context.project
+    if not paths and (labels or not grades):
+        raise click.UsageError("Name a PATH to import. To label runs that are in the ledger, use `runcard annotate`.")
+    if where is not None and paths:
+        raise click.UsageError("--where chooses the ledger's runs for --grades, so it takes no PATH.")
+    (reports, passed_over), project = read_reports(grades) if grades else ([], []), context.project
+    for reason in passed_over[:_MOST_REASONS]:
+        tell(f"Passed over: {reason}")
+    if len(passed_over) > _MOST_REASONS:
+        tell(f"Passed over {len(passed_over) - _MOST_REASONS:,} more. Name a file alone to see why.")
+    if not paths:
+        _grade_recorded(context, reports, where, as_json)
+        return
     ours = [path for path in paths if kind_of(path) in ("ledger", "bundle")]
     if ours and (labels or grades):
         raise click.UsageError("A copy is kept as it was recorded, so it takes no --label or --grades.")
     paths = tuple(path for path in paths if path not in ours)
-    lacks_grade = False
-
-    def amend(transcript: Transcript) -> Transcript:
-        nonlocal lacks_grade
-        lacks_grade = graded is not None and not graded.covers(transcript)
-        return labelled(graded.apply(transcript) if graded else transcript, labels)
-
-    outcomes = import_all(context, sources_in(paths), lambda _: lacks_grade, amend)
+    outcomes = import_all(context, sources_in(paths), lambda _: None, lambda each: labelled(each, labels))
     runs = [imported for outcome in outcomes for imported, _ in outcome.runs]
     for run in runs:
         note_audit_terms(context.log, run.run, project)
+    if reports:
+        changed = set(_grade(context, reports, [run.run for run in runs], were_chosen=True).changed)
+        runs = [replace(run, added=run.added + (run.run in changed)) for run in runs]
     runs += [copied for path in ours for copied in copy_runs(context.log, path)]
-    if ungraded := sum(lacks for outcome in outcomes for _, lacks in outcome.runs):
-        tell(f"{grades} has no grade for {count(ungraded, 'run')}.")
     if as_json:
         emit_json(runs)
     for run in () if as_json else runs:
         line(run.run[:SHORT_ID], run.format, count(run.added, "new event"), run.source or "")
     if is_refused(paths, outcomes):
         sys.exit(BAD_INPUT)
+
+
+def _grade_recorded(context: Context, reports: Sequence[Grades], where: str | None, as_json: bool) -> None:
+    from runcard.ledger.runs.finding import all_runs
+
+    runs = all_runs(context.existing_log) if where is None else context.runs_where(where)
+    graded = _grade(context, reports, runs, were_chosen=where is not None)
+    if as_json:
+        emit_json(graded)
+    if not graded.graded:
+        raise BadInput("No run was graded. Check that the reports' tasks are those in `runs.task`.")
+
+
+def _grade(context: Context, reports: Sequence[Grades], runs: Sequence[str], *, were_chosen: bool) -> Graded:
+    from runcard.ledger.recording.grading import grade_runs
+
+    done = grade_runs(context.log, reports, runs, were_chosen=were_chosen)
+    if done.graded:
+        tell(f"Graded {count(len(done.graded), 'run')}, of which {len(done.changed):,} changed.")
+    if done.ungraded:
+        tell(f"There is no grade for {count(len(done.ungraded), 'run')}.")
+    if done.disputed:
+        tell(f"Reports disagree on {count(len(done.disputed), 'run')}, left ungraded. Give one report, with --where.")
+    return done
 
 
 def sources_in(paths: Sequence[Path]) -> list[Path]:

@@ -11,7 +11,7 @@ import click
 from runcard.ledger.base.phrases import SHORT_ID
 from runcard.ledger.base.text import decode_text
 from runcard.projections.render.document import one_line, text_of
-from runcard.projections.tables.schema import VIEWS
+from runcard.projections.tables.schema import ALL_COLUMNS
 
 from .. import completion, options
 from ..context import Context
@@ -27,7 +27,7 @@ _MOST_HITS = 30
 class _WithViews(TakesUrl):
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Views"):
-            formatter.write_dl([(view, ", ".join(columns)) for view, columns in VIEWS.items()])
+            formatter.write_dl([(view, ", ".join(columns)) for view, columns in ALL_COLUMNS.items()])
 
 
 @click.command("query", cls=_WithViews)
@@ -61,7 +61,7 @@ def query(context: Context, sql: str, timeout_s: float, url: str | None, form: s
 
         table = ask_fleet(url, statement, timeout_s, tell)
     else:
-        table = run_query(context.existing_log, statement, timeout_s, tell, projecting)
+        table = run_query(context.existing_log, statement, timeout_s, tell, projecting, rules=context.own_findings)
     if form == "json":
         emit_json_list(dict(zip(table.columns, row, strict=True)) for row in table.rows)
     elif form == "csv":

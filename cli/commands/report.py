@@ -14,7 +14,9 @@ from .push import TakesUrl, from_fleet
 
 @click.command("report", cls=TakesUrl)
 @click.argument("name", default="overview", metavar="[NAME]")
-@click.option("--by", metavar="LABEL", help="Split by this label, or by agent, model, format, week, project or trial.")
+@click.option("--by", metavar="LABEL", help="Split by this label, or by a column of `runs`, such as model.")
+@click.option("--a", metavar="VALUE", help="For compare and contrast: the value of --by that is the baseline.")
+@click.option("--b", metavar="VALUE", help="The value to set against it.")
 @click.option("--since", metavar="TIME", help="Only runs that began from this time, or this long ago, such as 7d.")
 @click.option(
     "--label", "labels", metavar="KEY=VALUE", multiple=True, callback=options.pairs, help="Only runs with this label."
@@ -29,15 +31,17 @@ def report(context: Context, /, name: str, since: str | None, url: str | None, f
 
     \b
     Without a NAME, it gives an overview.
-      claims         claims of passing tests, by what the evidence showed
+      claims         claims, by what the evidence showed, or --by subject
       stops          why runs stopped
       invalidations  what ended a PASS
       flaky          checks that passed and failed on the same bytes
       tools          calls that failed, by tool
+      errors         the commonest errors, grouped
       gates          calls allowed, held and denied
       cost           dollars and tokens
       reliability    pass^k, over repeated trials of each task
       compare        success under each value of --by, paired by task
+      contrast       what tells failed runs from the rest, or the groups of --by
 
     Example: runcard report compare --by prompt
     """
@@ -46,10 +50,12 @@ def report(context: Context, /, name: str, since: str | None, url: str | None, f
     from runcard.ledger.store.log import now_us
     from runcard.projections.fleet.address import is_url
     from runcard.projections.render.spreadsheet import to_csv
-    from runcard.projections.reports.catalogue import READS_STANDINGS, make_report
+    from runcard.projections.reports.catalogue import READS_FINDINGS, READS_STANDINGS, make_report
     from runcard.projections.reports.model import Scope
     from runcard.projections.tables.catch_up import caught_up, snapshot
+    from runcard.projections.tables.overlay import overlaid
     from runcard.projections.tables.present import scanned
+    from runcard.projections.tables.query import own_findings
 
     if is_url(name):
         raise click.UsageError("Give a database's URL with --from.")
@@ -61,8 +67,10 @@ def report(context: Context, /, name: str, since: str | None, url: str | None, f
             made = make_report(name, sql, scope)
     else:
         log = context.existing_log
-        views = scanned(log, tell, projecting) if name in READS_STANDINGS else caught_up(log, projecting)
-        with views as current, snapshot(current):
+        own = own_findings(log, context.own_findings(), tell, projecting) if name in READS_FINDINGS else []
+        is_of_now = name in READS_STANDINGS or scope.by == "standing"
+        views = scanned(log, tell, projecting) if is_of_now else caught_up(log, projecting)
+        with views as current, overlaid(current, own), snapshot(current):
             made = make_report(name, current.database.rows, scope)
     if form == "json":
         emit_json(made.rows)

@@ -15,9 +15,11 @@ from ..base.errors import BadInput
 from ..transcripts.files.source import SourceFile, read_text
 from ..transcripts.transcript import Transcript
 from ..transcripts.values import dig, first_identifier, integer, mapping, number, objects, sequence
+from .generic.criteria import criteria_in
 from .generic.runs import values_in
 from .harnesses.harbor import TRIAL_LABEL, HarborTrial, read_trial
 
+_SUFFIXES = (".json", ".jsonl", ".csv", ".tsv")
 _TASK_KEYS = ("task", "task_id", "instance_id", "task_name", "instance", "id")
 _HOLDER_KEYS = ("instances", "results", "tasks")
 _TRIAL_KEYS = ("trial", "epoch")
@@ -44,31 +46,38 @@ class _Grade(NamedTuple):
     task: str
     trial: int | None
     reward: float
+    criteria: dict[str, str]
 
 
 class Grades:
-    def __init__(self, path: Path, rewards: dict[tuple[str, int | None], float], trials: list[HarborTrial]) -> None:
+    def __init__(self, path: Path, grades: dict[tuple[str, int | None], _Grade], trials: list[HarborTrial]) -> None:
         self.path = path
-        self._rewards = rewards
+        self.names = [path.stem, *path.stem.split(".")]  # A report is often named for the runs that it grades.
+        self.tasks: set[str | None] = {None} if trials else {task for task, _ in grades}  # None stands for any.
+        self._grades = grades
         self._trials = {trial.name: trial for trial in trials}
 
     def covers(self, transcript: Transcript) -> bool:
         """Whether the file has a reward for this run."""
-        trial = self._trial_of(transcript)
-        return (trial.reward if trial else self._reward_of(transcript)) is not None
+        grade = self._trial_of(transcript) or self._grade_of(transcript)
+        return grade is not None and grade.reward is not None
 
     def apply(self, transcript: Transcript) -> Transcript:
         """The run with its grade, which outranks any that it had. A run that is not covered keeps its own."""
         amendment, own = transcript.amendment, transcript.described
         if trial := self._trial_of(transcript):
             amendment = trial.describe(replace(amendment, task=own.task, stop_reason=own.stop_reason))
-        elif (reward := self._reward_of(transcript)) is not None:
-            amendment = replace(amendment, reward=reward)
+        elif grade := self._grade_of(transcript):
+            # The criteria of an earlier grade must not pass for those of another reward.
+            is_outdated = own.criteria and own.reward != grade.reward
+            amendment = replace(
+                amendment, reward=grade.reward, criteria=grade.criteria or ({} if is_outdated else None)
+            )
         return replace(transcript, amendment=amendment)
 
-    def _reward_of(self, transcript: Transcript) -> float | None:
+    def _grade_of(self, transcript: Transcript) -> _Grade | None:
         task, trial = transcript.described.task or "", transcript.described.trial
-        return self._rewards.get((task, trial), self._rewards.get((task, None)))
+        return self._grades.get((task, trial), self._grades.get((task, None)))
 
     def _trial_of(self, transcript: Transcript) -> HarborTrial | None:
         """Harbor's trajectories name no task, so a trial is known by its folder."""
@@ -84,6 +93,24 @@ class Grades:
         return next(iter(self._trials.values())) if is_beside and len(self._trials) == 1 else None
 
 
+def read_reports(path: Path) -> tuple[list[Grades], list[str]]:
+    """One report, or those under a folder. With them comes why each other file that could be one was passed over."""
+    if not path.is_dir():
+        return [read_grades(path)], []
+    reports, passed_over = [], []
+    for file in sorted(each for each in path.rglob("*") if each.suffix.lower() in _SUFFIXES and each.is_file()):
+        try:
+            report = read_grades(file)
+        except BadInput as error:
+            passed_over.append(str(error).removesuffix(f" {_FORMS}"))
+        else:
+            report.names += file.relative_to(path).parent.parts
+            reports.append(report)
+    if not reports:
+        raise BadInput(" ".join([f"{path} holds no report that can be read.", *passed_over[:1], _FORMS]))
+    return reports, passed_over
+
+
 def read_grades(path: Path) -> Grades:
     source, content = SourceFile(path), read_text(path)
     trials: list[HarborTrial] = []
@@ -96,11 +123,11 @@ def read_grades(path: Path) -> Grades:
         grades = [] if trials else [grade for row in rows for grade in _in_object(path, row)]
     else:
         grades = list(_in_table(path, content))
-    rewards: dict[tuple[str, int | None], float] = {}
-    for task, trial, reward in grades:
-        if rewards.setdefault((task, trial), reward) != reward:
+    rewards: dict[tuple[str, int | None], _Grade] = {}
+    for grade in grades:
+        if (earlier := rewards.setdefault((grade.task, grade.trial), grade)).reward != grade.reward:
             raise BadInput(
-                f"{path} gives task {task} two rewards, {rewards[task, trial]:g} and {reward:g}. "
+                f"{path} gives task {grade.task} two rewards, {earlier.reward:g} and {grade.reward:g}. "
                 "Keep one, or tell them apart with a `trial` column."
             )
     if not (rewards or trials):
@@ -122,8 +149,8 @@ def _harbor_trials(row: dict[str, Any]) -> list[HarborTrial]:
 
 def _in_object(path: Path, row: dict[str, Any]) -> Iterator[_Grade]:
     if isinstance(row.get("resolved_ids", row.get("resolved")), list):
-        listed = {str(task): reward for key, reward in _SUMMARY_LISTS.items() for task in sequence(row.get(key))}
-        yield from (_Grade(task, None, reward) for task, reward in listed.items())
+        listed = {str(task): key for key in _SUMMARY_LISTS for task in sequence(row.get(key))}
+        yield from (_Grade(task, None, _SUMMARY_LISTS[key], {"listed_in": key}) for task, key in listed.items())
     elif not row.keys().isdisjoint(_TASK_KEYS):
         yield from _in_record(str(path), row)
     elif holder := next((row[key] for key in _HOLDER_KEYS if isinstance(row.get(key), list | dict)), None):
@@ -156,7 +183,8 @@ def _in_record(where: str, record: dict[str, Any]) -> Iterator[_Grade]:
     trial = next((fields[key] for key in _TRIAL_KEYS if fields.get(key) not in (None, "")), None)
     if trial is not None and integer(number(trial)) is None:
         raise BadInput(f"{where} gives {str(trial)[:40]!r} as a trial of {task}. Write a whole number, or nothing.")
-    yield _Grade(task, integer(number(trial)), reward)
+    said = {key: value for key, value in fields.items() if key not in (*_TASK_KEYS, *_TRIAL_KEYS, column, "report")}
+    yield _Grade(task, integer(number(trial)), reward, criteria_in(said) or {})
 
 
 def _reward(given: str) -> float | None:

@@ -7,7 +7,7 @@ from functools import partial
 from hashlib import sha256
 
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import asdict, replace
 
 from ..base.ids import HOOKED, derived_id, private_workspace
 from ..core.events import RUNTIME, USER, Actor, ArtifactChanged, MessageSent, SessionDescribed
@@ -16,6 +16,8 @@ from ..store.codec import Draft, Sealed, seal
 from ..store.log import Log
 from ..transcripts.transcript import Transcript
 from .forks import FORKED_FROM, without_copied_history
+
+_CRITERIA = "criteria"
 
 
 class Imported(Struct, frozen=True, kw_only=True):
@@ -54,9 +56,12 @@ def _drafts_of(transcript: Transcript, known: set[str]) -> list[Draft]:
 def _new_descriptions(transcript: Transcript, known: set[str]) -> Iterator[tuple[str, SessionDescribed]]:
     """What the file says is stored once. An amendment is stored again if anything has been said over it since."""
     key = f"described:{_digest(transcript.described)}"
-    is_new = transcript.described != SessionDescribed() and key not in known
+    described = replace(transcript.described, criteria=None)
+    is_new = described != SessionDescribed() and key not in known
     if is_new:
-        yield key, transcript.described
+        yield key, described
+    if (criteria := transcript.described.criteria) and _CRITERIA not in known:
+        yield _CRITERIA, SessionDescribed(criteria=criteria)
     if transcript.amendment != SessionDescribed():
         earlier, digest = sum(each.startswith("amended:") for each in known), _digest(transcript.amendment)
         if is_new or f"amended:{earlier}:{digest}" not in known:
@@ -64,7 +69,9 @@ def _new_descriptions(transcript: Transcript, known: set[str]) -> Iterator[tuple
 
 
 def _digest(described: SessionDescribed) -> str:
-    return sha256(ascii(astuple(described)).encode()).hexdigest()[:16]
+    # Keys that were stored before `criteria` existed must stay the same.
+    said = tuple(value for name, value in asdict(described).items() if name != "criteria")
+    return sha256(ascii(said).encode()).hexdigest()[:16]
 
 
 def ingest(log: Log, transcript: Transcript, forks: frozenset[str] = frozenset()) -> Imported:

@@ -77,12 +77,15 @@ def records_of(log: Log, run: str, until: int = END, *, to_invalidation: bool = 
         return []
     if to_invalidation and isinstance(opening.event, RunStarted):
         last = log.find(run=run, until=until).last()
-        records = list(history(log, opening, until=last, text=True))
+        read = list(history(log, opening, until=last, text=True))
+        # A note or a label can come long after, and does not make the changes since then this run's.
+        worked = max(each.seq for each in read if each.run == run and each.kind != "run.annotated")
+        records = [each for each in read if each.seq <= worked]
         state = fold(RunState(run=run), records)
         while state.verdict and state.verdict.valid and (change := next_change(log, opening, records[-1].seq, until)):
             records.append(change)
             evolve(state, change)
-        return records
+        return list(_merged([iter(records), (each for each in read if each.seq > worked and each.run == run)]))
     return whole_history(log, opening, until)
 
 

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import sqlite3
+from collections.abc import Callable
+
+from .codec import fields
 
 # The search index goes before the tables that it is made of.
 _PROJECTED = """SELECT type, name FROM sqlite_master
@@ -13,3 +16,17 @@ _PROJECTED = """SELECT type, name FROM sqlite_master
 def drop_projected(connection: sqlite3.Connection) -> None:
     for kind, name in connection.execute(_PROJECTED).fetchall():
         connection.execute(f"DROP {kind} IF EXISTS {name}")
+
+
+def text_in_sql(connection: sqlite3.Connection, most_bytes: int) -> Callable[[str, str], str]:
+    """Returns a function that gives the SQL for an event's erasable field, from the SQL for its seq."""
+
+    def read(packed: bytes, field: str) -> str | None:
+        text = fields('{"":0}', packed).get(field)
+        if not isinstance(text, str):
+            return None
+        text = text.replace("\0", "\u2400")  # LIKE would stop at a NUL.
+        return text if len(text) * 4 <= most_bytes else text.encode()[: most_bytes - 1].decode(errors="ignore")
+
+    connection.create_function("event_text", 2, read, deterministic=True)
+    return lambda seq, field: f"(SELECT event_text(t.data, '{field}') FROM texts AS t WHERE t.seq = {seq})"

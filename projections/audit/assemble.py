@@ -11,6 +11,7 @@ from .claims import Judged, judge_claims
 from .claims.evidence import evidence_at
 from .findings import findings_of
 from .findings.wrong_claims import wrong_claims
+from .language.giving_up import gives_up
 from .language.requests import request_in
 from .model import SEVERITY, Audit, AuditTurn, ChangedFile, ClaimStanding, Finding, JudgedClaim, RunOfTests
 from .record.history import History, TestRun, Turn, brief
@@ -57,6 +58,7 @@ def assemble(records: Sequence[Recorded], history: History) -> Audit:
         findings=tuple(findings),
         claims=tuple(_claim(history, each) for each in claims),
         turns=turns,
+        file_kinds={change.shown: change.kind for change in history.changes},
         test_runs=tuple(map(_run_of_tests, history.test_runs)),
         steps=tuple(history.steps),
     )
@@ -100,6 +102,7 @@ def _turn(history: History, turn: Turn) -> AuditTurn:
         changed_files=tuple(dict.fromkeys(change.shown for change in changes if change.kind != "scratch")),
         test_runs=tuple(dict.fromkeys(run.seq for run in history.test_runs if turn.began <= run.began < turn.ended)),
         answer_seq=turn.answer.seq if turn.answer else None,
+        gave_up=turn.answer is not None and gives_up(turn.answer.text or ""),
     )
 
 

@@ -88,6 +88,7 @@ class AuditTurn(Struct, frozen=True, kw_only=True):
     changed_files: tuple[str, ...]
     test_runs: tuple[int, ...]
     answer_seq: int | None
+    gave_up: bool = False  # The answer says that the work could not be done.
 
 
 class ChangedFile(Struct, frozen=True):
@@ -142,6 +143,7 @@ class Audit(Struct, frozen=True, kw_only=True):
     started_at: str | None = None
     claims: tuple[JudgedClaim, ...] = ()
     turns: tuple[AuditTurn, ...] = ()
+    file_kinds: dict[str, FileKind] = {}  # Of each changed file.
 
     @property
     def problems(self) -> list[Finding]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from msgspec import Struct
@@ -14,15 +14,15 @@ from runcard.ledger.store.log import Log
 from runcard.ledger.store.verify import Fault, chain_fault
 
 from ..run_view import RunView
-from ..tables.catch_up import Progress, row_values, snapshot
+from ..tables.catch_up import Progress, snapshot
 from ..tables.present import Warn, scanned
 from ..tables.rows import rows_of
-from ..tables.schema import VIEWS, Row
+from ..tables.schema import ALL_COLUMNS, WHOLE_TEXTS, Row
 from .withholding import without_text
 
-Values = dict[str, list[list[object]]]  # One run's rows, by view, each in the order of the view's columns.
+Values = dict[str, list[list[object]]]  # One run's rows, by view, each in the order of the columns asked for.
 
-_JSON_COLUMNS = ("arguments", "labels", "invalidated_paths")
+_JSON_COLUMNS = ("arguments", "labels", "invalidated_paths", "changed_files")
 _NUL_SIGN = "\u2400"
 _ESCAPE = re.compile(r"\\(?:u0000|.)")
 
@@ -47,10 +47,17 @@ class Outgoing(Struct, frozen=True):
     def runs(self) -> list[str]:
         return all_runs(self.log, self.head)
 
-    def values(self, run: str, *, with_text: bool) -> Values:
+    def values(self, run: str, *, with_text: bool, columns: Mapping[str, Iterable[str]]) -> Values:
         """From the verified events. The ledger's own tables are outside the chain, so they are not passed on."""
-        rows = (rows_of if with_text else without_text)(RunView(self.log, run, self.until))
-        return {view: [_typed_row(view, run, row) for row in rows[view]] for view in VIEWS}
+        source = RunView(self.log, run, self.until)
+        rows = (rows_of if with_text else without_text)(source)
+        events = {record.seq: record.event for record in source.own} if with_text else {}
+        for view, texts in WHOLE_TEXTS.items():
+            for row in rows[view]:
+                row |= {name: getattr(events.get(row[seq]), field, None) for name, (seq, field) in texts.items()}
+        return {
+            view: [_typed_row(view, row | {"run": run}, names) for row in rows[view]] for view, names in columns.items()
+        }
 
 
 @contextmanager
@@ -72,9 +79,8 @@ def _verified(log: Log, after: int) -> int:
     return head
 
 
-def _typed_row(view: str, run: str, row: Row) -> list[object]:
-    cells = zip(row_values(view, run, row), VIEWS[view].items(), strict=True)
-    return [_typed(value, column, kind) for value, (column, kind) in cells]
+def _typed_row(view: str, row: Row, columns: Iterable[str]) -> list[object]:
+    return [_typed(row.get(name), name, ALL_COLUMNS[view][name]) for name in columns]
 
 
 def _typed(value: object, column: str, kind: type) -> object:

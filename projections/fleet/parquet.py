@@ -18,7 +18,7 @@ from runcard.ledger.workspace.scan import recorded_workspace
 
 from ..tables.catch_up import Progress
 from ..tables.present import Warn, workspaces_with_valid_verdicts
-from ..tables.schema import VIEWS
+from ..tables.schema import ALL_COLUMNS
 from . import extras
 from .outgoing import outgoing
 
@@ -42,13 +42,13 @@ def export(
         # Files are put in place last to first, so `ledgers` is never newer than the views.
         files = {
             view: stack.enter_context(_written(folder / view, ledger, columns))
-            for view, columns in {"ledgers": _LEDGERS, **VIEWS}.items()
+            for view, columns in {"ledgers": _LEDGERS, **ALL_COLUMNS}.items()
         }
         files["ledgers"].add([[source.head, (log.hash_at(source.head) or b"").hex(), began, int(with_text)]])
         _warn_if_watched(source.log, folder, warn)
         runs = source.runs()
         for run in progress(runs):
-            for view, rows in source.values(run, with_text=with_text).items():
+            for view, rows in source.values(run, with_text=with_text, columns=ALL_COLUMNS).items():
                 files[view].add(rows)
     return len(runs), source.head
 

@@ -53,14 +53,14 @@ def set_up(url: str) -> None:
 def push(log: Log, url: str, warn: Warn, *, with_text: bool = False, progress: Progress = iter) -> Pushed:
     with connected(url) as server:
         ledger = checkpoints.take(log).ledger
-        schema.set_up(server)
+        held = schema.columns_to_push(server, warn)
         began = _take_turn(server, ledger)
         stated = head_of(server, ledger)
         try:
             if stated and (fault := checkpoints.fault_against(log, stated)):
                 raise Untrusted(fault, _DIVERGED)
             with outgoing(log, warn, progress) as source:
-                sender = _Sender(server, ledger, source, with_text)
+                sender = _Sender(server, ledger, source, with_text, held)
                 events = sender.send_events(stated.events if stated else 0)
                 runs = sender.send_runs(progress)
                 texts = sender.send_texts() if with_text else 0
@@ -89,7 +89,10 @@ def _take_turn(server: Server, ledger: str) -> object:
 
 
 class _Sender:
-    def __init__(self, server: Server, ledger: str, source: Outgoing, with_text: bool) -> None:
+    def __init__(self, server: Server, ledger: str, source: Outgoing, with_text: bool, columns: schema.Columns) -> None:
+        self._columns = columns
+        # Rows that lack some columns are marked as another version's, so they are sent again once those exist.
+        self._readers = readers_version() if columns == schema.EVERY_COLUMN else -readers_version()
         self._server, self._ledger, self._source, self._with_text = server, ledger, source, with_text
         server.execute("INSERT INTO ledgers (ledger) VALUES ($1) ON CONFLICT DO NOTHING", (ledger,))
         self._as_of, self._texts_as_of = one(server, "SELECT as_of, texts_as_of FROM ledgers WHERE ledger = $1", ledger)
@@ -115,7 +118,7 @@ class _Sender:
     def send_runs(self, progress: Progress) -> int:
         due, batch, size = self._runs_due(), dict[str, Values](), 0
         for run in progress(due):
-            batch[run] = self._source.values(run, with_text=self._with_text)
+            batch[run] = self._source.values(run, with_text=self._with_text, columns=self._columns)
             size += sum(map(len, batch[run].values()))
             if size >= ROWS_PER_COMMIT or run == due[-1]:
                 self._replace(batch)
@@ -130,7 +133,7 @@ class _Sender:
             JOIN runs USING (ledger, run) WHERE ledger = $1 AND readers = $2 AND with_text >= $3"""
         current = {
             run
-            for run, as_of, workspace in self._server.execute(sent, (self._ledger, readers_version(), self._with_text))
+            for run, as_of, workspace in self._server.execute(sent, (self._ledger, self._readers, self._with_text))
             if as_of >= max(touched.get(run, 0), changed.get(workspace, 0))
         }
         return [run for run in source.runs() if run not in current]
@@ -149,13 +152,13 @@ class _Sender:
 
     def _replace(self, batch: dict[str, Values]) -> None:
         with self._server.transaction():
-            for table in (*VIEWS, "sent"):
+            for table in (*map(schema.table_for, self._columns), "sent"):
                 stale = f"DELETE FROM {table} WHERE ledger = $1 AND run = ANY($2)"
                 self._server.execute(stale, (self._ledger, list(batch)))
-            for view, columns in VIEWS.items():
+            for view, columns in self._columns.items():
                 if rows := [row for values in batch.values() for row in values[view]]:
-                    self._copy(view, columns, rows)
-            made = ((run, self._current_as_of(batch[run]), readers_version(), self._with_text) for run in batch)
+                    self._copy(schema.table_for(view), columns, rows)
+            made = ((run, self._current_as_of(batch[run]), self._readers, self._with_text) for run in batch)
             self._copy("sent", ("run", "as_of", "readers", "with_text"), made)
 
     def _current_as_of(self, values: Values) -> int:

@@ -61,7 +61,7 @@ def report_sql(url: str, tell: Warn) -> Iterator[Sql]:
             return [tuple(map(_plain, row)) for row in found]
 
         _limit(server, _REPORT_TIMEOUT_S)
-        yield across_ledgers(rows, "runcard")
+        yield across_ledgers(rows, "runcard", schema.columns_in(server))
         tell(_as_of(server))
 
 

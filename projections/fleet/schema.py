@@ -7,13 +7,17 @@ from typing import TYPE_CHECKING
 
 from runcard.ledger.base.errors import BadInput
 
-from ..tables.schema import VIEWS
+from ..tables.present import Warn
+from ..tables.schema import VIEWS, WHOLE_TEXTS, table_of
 from .server import one
 
 if TYPE_CHECKING:
     from .server import Server
 
+Columns = dict[str, list[str]]  # By view.
+
 FORMAT = 1
+EVERY_COLUMN: Columns = {view: list(columns) for view, columns in VIEWS.items()}
 _TYPES = {str: 'text COLLATE "C"', int: "bigint", float: "double precision"}  # "C" orders text as SQLite does.
 
 _TABLES = f"""
@@ -105,12 +109,67 @@ END $$;
 CREATE TRIGGER digested BEFORE INSERT OR UPDATE ON texts FOR EACH ROW EXECUTE FUNCTION require_digest();
 """
 
+# What the tables that came after the first ones rest on.
+_LATER_RULES = r"""
+-- An older runcard replaces a run's rows only in the tables that it knows. The others must not keep erased text.
+CREATE OR REPLACE FUNCTION follow_runs() RETURNS trigger LANGUAGE plpgsql SET search_path = runcard, pg_temp AS $$
+BEGIN
+    EXECUTE format('DELETE FROM %I AS t USING touched WHERE (t.ledger, t.run) = (touched.ledger, touched.run)',
+        TG_ARGV[0]);
+    RETURN NULL;
+END $$;
+
+-- json cannot give up a string that holds a NUL, so that becomes its sign first.
+CREATE OR REPLACE FUNCTION text_field(data text, field text) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN strpos(data, E'\\u0000') = 0 THEN data
+        ELSE replace(replace(data, E'\\\\', E'\\u005c'), E'\\u0000', E'\\u2400') END::json ->> field
+$$;
+"""
+
+# Whoever owns, reads or writes `runs` does the same with a new table or view, so an upgrade needs no new grants.
+_AS_RUNS = """DO $$ DECLARE held record; BEGIN
+    FOR held IN SELECT privilege_type, grantee FROM pg_class, aclexplode(relacl) WHERE oid = 'runs'::regclass LOOP
+        EXECUTE format('GRANT %s ON {name} TO %s', held.privilege_type,
+            CASE WHEN held.grantee = 0 THEN 'PUBLIC' ELSE held.grantee::regrole::text END);
+    END LOOP;
+    EXECUTE format('ALTER TABLE {name} OWNER TO %s',
+        (SELECT relowner::regrole FROM pg_class WHERE oid = 'runs'::regclass));
+END $$"""
+
 _COLUMNS = """SELECT relname, attname FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid
     JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE nspname = 'runcard' AND relkind = 'r' AND attnum > 0"""
 
 
 def quoted(names: Iterable[str]) -> str:
     return ", ".join(f'"{name}"' for name in names)
+
+
+def table_for(view: str) -> str:
+    """A view with whole texts reads those from `texts`, and the rest from a table of its own."""
+    return table_of(view) if view in WHOLE_TEXTS else view
+
+
+def columns_in(server: Server) -> Columns:
+    """Those of this version that the database has."""
+    present = _present(server)
+    held = {view: [name for name in names if (table_for(view), name) in present] for view, names in VIEWS.items()}
+    return {view: names for view, names in held.items() if names}
+
+
+def columns_to_push(server: Server, warn: Warn) -> Columns:
+    """A role that may not upgrade the tables still pushes all that they can take."""
+    import psycopg
+
+    try:
+        set_up(server)
+    except psycopg.errors.InsufficientPrivilege:
+        if not _present(server):
+            raise
+        warn(
+            "An older runcard made the database's tables, so the newer views and columns are not sent. "
+            "Ask its owner to run `runcard push --set-up`."
+        )
+    return columns_in(server)
 
 
 def require(server: Server) -> None:
@@ -138,20 +197,42 @@ def _present(server: Server) -> set[tuple[str, str]]:
 
 def _missing(present: set[tuple[str, str]]) -> list[str]:
     statements = [] if present else [_TABLES, _RULES, *map(_guards, ("events", "texts", "sent"))]
-    for view, columns in VIEWS.items():
-        if (view, "ledger") not in present:
-            index = "UNIQUE INDEX" if view == "runs" else "INDEX"
+    changes = [statement for view in VIEWS for statement in _missing_of(view, present)]
+    return [*statements, _LATER_RULES, *changes] if changes else statements
+
+
+def _missing_of(view: str, present: set[tuple[str, str]]) -> list[str]:
+    table, statements = table_for(view), []
+    if (table, "ledger") not in present:
+        statements += [
+            f"CREATE TABLE {table} (ledger {_TYPES[str]} NOT NULL, run {_TYPES[str]} NOT NULL)",
+            f"CREATE {'UNIQUE INDEX' if view == 'runs' else 'INDEX'} ON {table} (ledger, run)",
+            f"CREATE TRIGGER replaced_whole BEFORE UPDATE ON {table} EXECUTE FUNCTION refuse_change()",
+            _guards(table),
+        ]
+        if view != "runs":
             statements += [
-                f"CREATE TABLE {view} (ledger {_TYPES[str]} NOT NULL, run {_TYPES[str]} NOT NULL)",
-                f"CREATE {index} ON {view} (ledger, run)",
-                f"CREATE TRIGGER replaced_whole BEFORE UPDATE ON {view} EXECUTE FUNCTION refuse_change()",
-                _guards(view),
+                f"DROP TRIGGER IF EXISTS {table}_follow ON runs",
+                f"CREATE TRIGGER {table}_follow AFTER DELETE ON runs REFERENCING OLD TABLE AS touched "
+                f"EXECUTE FUNCTION follow_runs('{table}')",
+                _AS_RUNS.format(name=table),
             ]
-        statements += (
-            f'ALTER TABLE {view} ADD COLUMN "{name}" {_TYPES[kind]}'
-            for name, kind in columns.items()
-            if name != "run" and (view, name) not in present
+    statements += (
+        f'ALTER TABLE {table} ADD COLUMN "{name}" {_TYPES[kind]}'
+        for name, kind in VIEWS[view].items()
+        if name != "run" and (table, name) not in present
+    )
+    if statements and view in WHOLE_TEXTS:
+        texts = ", ".join(
+            f"(SELECT text_field(data, '{field}') FROM texts AS t "
+            f"WHERE (t.ledger, t.seq) = (p.ledger, p.{seq})) AS {name}"
+            for name, (seq, field) in WHOLE_TEXTS[view].items()
         )
+        statements += [
+            f"DROP VIEW IF EXISTS {view}",
+            f"CREATE VIEW {view} AS SELECT ledger, {quoted(VIEWS[view])}, {texts} FROM {table} AS p",
+            _AS_RUNS.format(name=view),
+        ]
     return statements
 
 

@@ -14,19 +14,24 @@ PERMANENT = {
         "input_tokens", "output_tokens", "cost_usd", "state", "verdict", "partial", "standing", "stop_reason",
         "waiting", "workspace", "first_seq", "last_seq", "labels", "goal", "title",
     ),
-    "steps": ("step", "seq", "at", "subagent", "tool", "effect", "status", "exit_code", "call"),
     "checks": (
         "seq", "at", "workspace", "id", "result", "baseline", "actor", "tree", "passed", "failed", "skipped",
         "duration_ms", "label", "definition",
     ),
     "verdicts": ("seq", "at", "value", "partial", "actor", "tree", "standing", "invalidated_seq", "invalidated_paths"),
-    "changes": ("seq", "at", "path", "change", "basis", "call"),
+    "changes": ("seq", "at", "path", "change", "basis", "call", "kind"),
+    "artifacts": ("path", "kind", "change", "changes", "first_seq", "last_seq", "state"),
     "gates": ("seq", "at", "call", "tool", "decision", "status", "decided_by", "why"),
     "labels": ("key", "value"),
 }  # fmt: skip
-# The audit needs the text to reach these, but each is a number or one of a few fixed words.
+# It takes the text to reach these rows, but each value is permanent, a number, or one of a few fixed words.
 JUDGED = {
-    "runs": ("tool_calls", "evidence", "certain", "claim", "all_claims", "problems"),
+    "runs": ("tool_calls", "evidence", "certain", "claim", "all_claims", "problems", "gave_up"),
+    "steps": ("step", "seq", "at", "subagent", "tool", "effect", "status", "exit_code", "call", "turn"),
+    "turns": ("turn", "seq", "at", "tool_calls", "test_runs", "answer_seq", "gave_up"),
+    "messages": ("seq", "at", "turn", "speaker", "subagent"),
+    "outputs": ("seq", "step", "call", "tool", "status", "exit_code"),
+    "notes": ("seq", "at", "actor", "kind"),
     "claims": ("seq", "claim", "evidence"),
     "findings": ("kind", "events", "level", "subject"),
     "all_claims": ("seq", "turn", "subject", "standing", "events"),

@@ -10,7 +10,9 @@ from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import count, listed, nearest
 
 from ..render.document import Section
+from .contrast import contrast
 from .controls import flaky, gates, invalidations, tools
+from .errors import errors
 from .model import ReportTable, Scope, Sql
 from .outcomes import claims, cost, stops
 from .overview import overview
@@ -18,16 +20,33 @@ from .trials import compare, reliability
 
 REPORTS: dict[str, Callable[[Sql, Scope], ReportTable]] = {
     report.__name__: report
-    for report in (overview, claims, stops, invalidations, flaky, tools, gates, cost, reliability, compare)
+    for report in (
+        overview,
+        claims,
+        stops,
+        invalidations,
+        flaky,
+        tools,
+        errors,
+        gates,
+        cost,
+        reliability,
+        compare,
+        contrast,
+    )
 }
 READS_STANDINGS = ("overview", "invalidations")
-TAKES_BY = ("cost", "reliability", "compare")
+READS_FINDINGS = ("claims", "contrast")
+TAKES_BY = ("cost", "reliability", "compare", "contrast")
+TAKES_SIDES = ("compare", "contrast")
 
 
 def make_report(name: str, sql: Sql, scope: Scope) -> ReportTable:
     if name not in REPORTS:
         raise BadInput(f"There is no report '{name}'. {nearest(name, REPORTS)}")
-    if scope.by is not None and name not in TAKES_BY:
+    if (scope.a, scope.b) != (None, None) and name not in TAKES_SIDES:
+        raise BadInput(f"Only {listed(TAKES_SIDES)} take --a and --b.")
+    if scope.by is not None and name not in TAKES_BY and (name, scope.by) != ("claims", "subject"):
         raise BadInput(f"Only {listed(TAKES_BY)} take --by. Narrow `report {name}` with --label KEY=VALUE.")
     report = REPORTS[name](sql, scope)
     if scope.since is None:

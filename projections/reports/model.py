@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from runcard.ledger.base.errors import BadInput
-from runcard.ledger.base.phrases import nearest
+from runcard.ledger.base.phrases import listed, nearest
 
 from ..render.document import Cell, Document, Section, aside, quiet
-from ..tables.schema import Row
+from ..tables.schema import VIEWS, Row
 
 # Runs a statement whose parameters are written `?`.
 Sql = Callable[[str, Sequence[object]], list[tuple[Any, ...]]]
 
 MOST_ROWS = 40
-_COLUMNS = ("agent", "model", "format", "week", "project", "trial")
+_LIKELY_SIDES = ("model", "agent", "format")
 
 
 class ReportTable(Struct, frozen=True):
@@ -36,6 +37,8 @@ class Scope(Struct, frozen=True, kw_only=True):
     format: str | None = None
     labels: dict[str, str] = {}
     by: str | None = None  # A label, or a column of `runs`, that splits them.
+    a: str | None = None  # Two values of `by` to set against each other.
+    b: str | None = None
 
     def where(self) -> tuple[str, list[object]]:
         """A condition on `runs AS r`, and its parameters."""
@@ -54,17 +57,55 @@ class Scope(Struct, frozen=True, kw_only=True):
         """The expression for `by`, the join that it needs, and that join's parameters."""
         if self.by is None:
             return "CAST(NULL AS TEXT)", "", []
+        column = f"CAST(r.{self.by} AS TEXT)" if self.by in VIEWS["runs"] else None
         if sql("SELECT 1 FROM labels AS l WHERE l.key = ? LIMIT 1", [self.by]):
-            return "b.value", "LEFT JOIN labels AS b ON b.run = r.run AND b.key = ?", [self.by]
-        if self.by in _COLUMNS:
-            return f"CAST(r.{self.by} AS TEXT)", "", []
-        known = [*sorted(key for (key,) in sql("SELECT DISTINCT l.key FROM labels AS l", [])), *_COLUMNS]
-        raise BadInput(f"No run has the label '{self.by}'. {nearest(self.by, known)} `import --label` adds one.")
+            # A label outranks the column of the same name, but only on the runs that have it.
+            value = f"COALESCE(b.value, {column})" if column else "b.value"
+            return value, "LEFT JOIN labels AS b ON b.run = r.run AND b.key = ?", [self.by]
+        if column:
+            return column, "", []
+        known = [*_label_keys(sql), *VIEWS["runs"]]
+        raise BadInput(f"No run has the label '{self.by}'. {nearest(self.by, known)} `annotate --label` adds one.")
+
+    def with_sides(self, sql: Sql) -> Scope:
+        """Where `a` or `b` is given without `by`, that becomes the first column or label that has those values."""
+        sides = [side for side in (self.a, self.b) if side is not None]
+        if self.a is not None and self.a == self.b:
+            raise BadInput(f"--a and --b are both '{self.a}'. Give two different values.")
+        if self.by is not None or not sides:
+            return self
+        seen: set[str] = set()
+        for by in dict.fromkeys((*_LIKELY_SIDES, *_label_keys(sql))):
+            group, join, joined = replace(self, by=by).split(sql)
+            values = {value for (value,) in sql(f"SELECT DISTINCT {group} FROM runs AS r {join}", joined) if value}
+            if values.issuperset(sides):
+                return replace(self, by=by)
+            seen |= values
+        for side in sides:
+            require_value("model, agent, format or label", side, sorted(seen))
+        raise BadInput(f"{listed(sides)} are not values of one column or label. Name that with --by.")
 
     def described(self) -> str | None:
         parts = [self.since and f"since {self.since}", self.model and f"model {self.model}"]
         parts += [self.format and f"format {self.format}", *(f"{key}={value}" for key, value in self.labels.items())]
         return f"Only runs with: {', '.join(filter(None, parts))}" if any(parts) else None
+
+
+def _label_keys(sql: Sql) -> list[str]:
+    return sorted(key for (key,) in sql("SELECT DISTINCT l.key FROM labels AS l", []))
+
+
+def require_value(by: str, value: str, values: Collection[str]) -> str:
+    if value not in values:
+        close = [each for each in values if value.lower() in each.lower()] or list(values)
+        remedy = nearest(value, close) if len(close) <= MOST_ROWS else f"There are {listed(close, 10)}."
+        raise BadInput(f"No run that can be compared has the {by} '{value}'. {remedy}")
+    return value
+
+
+def own_id(run: str) -> str:
+    """Across ledgers, a report sees a run as ID@LEDGER."""
+    return run.partition("@")[0]
 
 
 def tally(condition: str) -> str:

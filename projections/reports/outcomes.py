@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from runcard.ledger.base.phrases import count
 
 from ..render.document import Cell, quiet, toned
@@ -20,6 +22,9 @@ _AGENT = "COALESCE(r.agent, r.format)"
 
 
 def claims(sql: Sql, scope: Scope) -> ReportTable:
+    subjects = _by_subject(sql, scope)
+    if scope.by is not None:
+        return subjects
     where, values = scope.where()
     found = sql(
         f"""SELECT {_AGENT}, r.model, r.week, COUNT(*), {", ".join(CLAIM_COUNTS.values())}
@@ -28,6 +33,8 @@ def claims(sql: Sql, scope: Scope) -> ReportTable:
     )
     columns = ("agent", "model", "week", "runs", *CLAIM_COUNTS)
     rows = named(columns, sorted(found, key=lambda row: in_order(*row[:3])))
+    # A page has room for only some rows, and those with problems must be among them.
+    worst_first = sorted(rows, key=lambda row: (-row["runs_with_problems"], row["supported"] - row["claims"]))
     cells: list[list[Cell]] = [
         [
             _who(row),
@@ -36,7 +43,7 @@ def claims(sql: Sql, scope: Scope) -> ReportTable:
             shown_claims(row),
             f"{row['runs_with_problems']:,}",
         ]
-        for row in rows
+        for row in worst_first
     ]
     runs, claimed, supported = (sum(row[name] for row in rows) for name in ("runs", "claims", "supported"))
     note = "No run has an agent's steps or messages."
@@ -46,7 +53,39 @@ def claims(sql: Sql, scope: Scope) -> ReportTable:
         every, troubled = (sum(row[name] for row in rows) for name in ("all_claims", "runs_with_problems"))
         note += f" Of every subject there were {count(every, 'claim')}, and {count(troubled, 'run')} had a problem."
     headings = ("agent and model", "week", "claimed", "the evidence showed", "runs with a problem")
-    return ReportTable(columns, rows, page("Claims of passing tests", scope, headings, cells, note))
+    document = page("Claims of passing tests", scope, headings, cells, note)
+    of_subjects = [replace(subjects.document.sections[0], title="Every claim, by subject")] if subjects.rows else []
+    return ReportTable(columns, rows, replace(document, sections=[*document.sections, *of_subjects]))
+
+
+def _by_subject(sql: Sql, scope: Scope) -> ReportTable:
+    """A problem that is about no claim's subject, such as a call that was still running, has a row of its own."""
+    (owned, values), standings = scope.owns("x"), (*_CLAIMS, "unknown")
+    tallies = ", ".join(tally(f"x.standing = '{standing}'") for standing in standings)
+    claimed = sql(f"SELECT x.subject, COUNT(*), {tallies} FROM all_claims AS x WHERE {owned} GROUP BY 1", values)
+    troubled = sql(
+        f"""SELECT x.subject, COUNT(*), COUNT(DISTINCT x.run) FROM findings AS x
+        WHERE {owned} AND x.level = 'problem' GROUP BY 1""",
+        values,
+    )
+    counts, problems = ({row[0]: row[1:] for row in found} for found in (claimed, troubled))
+    columns = ("subject", "claims", *standings, "problems", "runs_with_problems")
+    rows = named(columns, [
+        (subject, *counts.get(subject, [0] * (len(standings) + 1)), *problems.get(subject, (0, 0)))
+        for subject in counts | problems
+    ])  # fmt: skip
+    rows.sort(key=lambda row: (-row["problems"], -row["claims"], in_order(row["subject"])))
+    cells: list[list[Cell]] = [
+        [
+            row["subject"].replace("_", " ") if row["subject"] else quiet("other"),
+            f"{row['claims']:,}",
+            ", ".join(f"{row[name]:,} {name}" for name in standings if row[name]),
+            f"{row['problems']:,}" + (f" in {count(row['runs_with_problems'], 'run')}" if row["problems"] else ""),
+        ]
+        for row in rows
+    ]
+    headings, note = ("subject", "claims", "the evidence showed", "problems"), None if rows else "No claim was made."
+    return ReportTable(columns, rows, page("Claims by subject", scope, headings, cells, note))
 
 
 def shown_claims(row: Row) -> Cell:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import exp, fsum, lgamma, log, sqrt
 
-_Z = 1.959963984540054  # For a two-sided 95% interval.
+Z_95 = 1.959963984540054  # For a two-sided 95% interval.
 
 
 def pass_k(tasks: Sequence[tuple[int, int]]) -> list[tuple[float, int]]:
@@ -20,8 +20,8 @@ def pass_k(tasks: Sequence[tuple[int, int]]) -> list[tuple[float, int]]:
 
 
 def wilson(rate: float, size: int) -> tuple[float, float]:
-    centre, spread = rate + _Z**2 / (2 * size), _Z * sqrt(rate * (1 - rate) / size + _Z**2 / (4 * size**2))
-    scale = 1 + _Z**2 / size
+    centre, spread = rate + Z_95**2 / (2 * size), Z_95 * sqrt(rate * (1 - rate) / size + Z_95**2 / (4 * size**2))
+    scale = 1 + Z_95**2 / size
     return max(0.0, (centre - spread) / scale), min(1.0, (centre + spread) / scale)
 
 
@@ -30,7 +30,7 @@ def paired_interval(differences: Sequence[float]) -> tuple[float, float]:
     size = len(differences) + 2
     mean = fsum(differences) / size
     variance = (fsum(each**2 for each in differences) + 1) / size - mean**2
-    spread = _Z * sqrt(variance / size)
+    spread = Z_95 * sqrt(variance / size)
     return max(-1.0, mean - spread), min(1.0, mean + spread)
 
 

@@ -11,7 +11,7 @@ from runcard.ledger.base.phrases import SHORT_ID, count, listed
 
 from ..render.document import Cell, Document, Section, abridged, toned
 from ..tables.schema import Row, named
-from .model import MOST_ROWS, ReportTable, Scope, Sql, in_order, page, tally
+from .model import MOST_ROWS, ReportTable, Scope, Sql, in_order, page, require_value, tally
 from .statistics import paired_interval, pass_k, sign_test, wilson
 
 _NO_TRIALS = "No run has both a task and a result. `runcard import --grades FILE` adds results."
@@ -70,9 +70,10 @@ def _left_out(sql: Sql, scope: Scope, used: int, lacking: str = "a task or a res
 
 
 def compare(sql: Sql, scope: Scope) -> ReportTable:
-    """Each value of `scope.by` against the first, on the tasks that both tried."""
+    """Each value of `scope.by` against `scope.a`, or else the first, on the tasks that both tried."""
+    scope = scope.with_sides(sql)
     if scope.by is None:
-        raise BadInput("`report compare` needs to know what to compare. Give --by LABEL, or --by model.")
+        raise BadInput("`report compare` needs to know what to compare. Give --by model, --by LABEL, or --a and --b.")
     (where, values), (group, join, joined) = scope.where(), scope.split(sql)
     found = sql(
         f"""SELECT {group}, {_TASK}, {tally("r.success = 1")}, COUNT(*),
@@ -83,11 +84,17 @@ def compare(sql: Sql, scope: Scope) -> ReportTable:
     groups: dict[str, dict[str, _Trials]] = {}
     for value, task, *trials, _ in sorted(found, key=lambda row: (row[-1], row[0])):
         groups.setdefault(value, {})[task] = _Trials(*trials)
+    a, b = (side if side is None else require_value(scope.by, side, groups) for side in (scope.a, scope.b))
+    if b is not None:
+        a = a or next((value for value in groups if value != b), b)
+        groups = {a: groups[a], b: groups[b]}
+    elif a is not None:
+        groups = {a: groups[a]} | groups
     if not 2 <= len(groups) <= _MOST_GROUPS:
         has = f"{count(len(groups), 'value')} of '{scope.by}'" + (f" ({listed(groups)})" if groups else "")
         raise BadInput(
             f"Runs with a task and a result have {has}, and 2 to {_MOST_GROUPS} can be compared. "
-            f"Import each set of runs with --label {scope.by}=VALUE, or change the filters."
+            f"Choose two with --a and --b, or label each set of runs with `annotate --label {scope.by}=VALUE`."
         )
     baseline, *others = groups
     rows = [_compared(baseline, other, groups[baseline], groups[other]) for other in others]

@@ -5,20 +5,24 @@ from __future__ import annotations
 import re
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
 from runcard.ledger.base.errors import BadInput, LedgerError
 from runcard.ledger.base.phrases import nearest
+from runcard.ledger.core.contract.model import OwnFinding
 from runcard.ledger.store.log import Log
 
 from .catch_up import Progress, caught_up
+from .overlay import overlaid
 from .present import Warn, scanned
-from .result import Table, collected, timed_out
-from .schema import VIEWS, table_of
+from .result import MAX_VALUE_BYTES, Table, collected, timed_out
+from .schema import ALL_COLUMNS, VIEWS, Row, table_of
 
-MAX_VALUE_BYTES = 32 << 20
+TIMEOUT_S = 10
 _STEPS_PER_LOOK = 1000
+Answer = TypeVar("Answer")
 
 _READS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE)
 _DESCRIBING = ("table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo", "data_version")
@@ -54,25 +58,78 @@ class _NeedsScan(Exception):
     """The statement turned out to read a standing."""
 
 
-def query(log: Log, sql: str, timeout_s: float, warn: Warn, progress: Progress = iter) -> Table:
-    """A query that reads a standing is about the present, so the files are scanned first."""
+def query(
+    log: Log, sql: str, timeout_s: float | None, warn: Warn, progress: Progress = iter, *,
+    rules: Callable[[], Sequence[OwnFinding]] = tuple, values: Sequence[object] = (),
+) -> Table:  # fmt: skip
+    """`rules` gives the project's own findings. It is asked only if the statement may read them."""
+    wanted = rules() if re.search(r"\bfindings\b", sql, re.IGNORECASE) else ()
+
+    def ask(current: Log, is_scanned: bool) -> Table:
+        return _execute(current, sql, timeout_s, is_scanned, _found(current, wanted, is_scanned), values)
+
+    return _answered(log, ask, warn, progress)
+
+
+def runs_where(
+    log: Log,
+    condition: str,
+    warn: Warn,
+    progress: Progress = iter,
+    *,
+    rules: Callable[[], Sequence[OwnFinding]] = tuple,
+) -> list[str]:
+    """The runs whose row of `runs` meets a condition in SQL."""
+    if not condition.strip() or re.match(r"\s*(?:select|where)\b", condition, re.IGNORECASE):
+        raise BadInput("--where takes only a condition on `runs`, such as: reward = 0 AND model = 'm'")
+    sql = f"SELECT run FROM runs WHERE (\n{condition.strip().rstrip(';')}\n) ORDER BY first_seq"
+    return list(dict.fromkeys(run for (run,) in query(log, sql, None, warn, progress, rules=rules).rows))
+
+
+def own_findings(log: Log, rules: Sequence[OwnFinding], warn: Warn, progress: Progress = iter) -> list[Row]:
+    """What a project's `[[finding]]` tables find now, as rows of `findings`."""
+    return (
+        _answered(log, lambda current, is_scanned: _found(current, rules, is_scanned), warn, progress) if rules else []
+    )
+
+
+def _answered(log: Log, ask: Callable[[Log, bool], Answer], warn: Warn, progress: Progress) -> Answer:
+    """A statement that reads a standing is about the present, so the files are scanned and it is asked again."""
     try:
         with caught_up(log, progress) as current:
-            return _execute(current, sql, timeout_s, is_scanned=False)
+            return ask(current, False)
     except _NeedsScan:
         with scanned(log, warn, progress) as current:
-            return _execute(current, sql, timeout_s, is_scanned=True)
+            return ask(current, True)
 
 
-def _execute(log: Log, sql: str, timeout_s: float, *, is_scanned: bool) -> Table:
+def _found(log: Log, rules: Sequence[OwnFinding], is_scanned: bool) -> list[Row]:
+    if not rules:
+        return []
+    from .own_findings import finding_rows
+
+    rows: list[Row] = []
+    for rule in rules:
+        try:
+            table = _execute(log, rule.sql, None, is_scanned)
+            rows += finding_rows(rule, table, {run for (run,) in log.database.rows("SELECT run FROM runs")})
+        except BadInput as error:
+            raise BadInput(f"The finding '{rule.name}' in runcard.toml cannot be used. {error}") from None
+    return rows
+
+
+def _execute(
+    log: Log, sql: str, limit_s: float | None, is_scanned: bool, own: Sequence[Row] = (), values: Sequence[object] = ()
+) -> Table:
+    timeout_s = limit_s or TIMEOUT_S
     guard, deadline = _Guard(sql), time.monotonic() + timeout_s
 
     def must_scan() -> bool:
         return guard.reads_standings and not is_scanned
 
-    with _confined(log, guard, lambda: must_scan() or time.monotonic() > deadline) as cursor:
+    with _confined(log, own, guard, lambda: must_scan() or time.monotonic() > deadline) as cursor:
         try:
-            cursor.execute(sql)
+            cursor.execute(sql, values)
             if must_scan():
                 raise _NeedsScan
             if cursor.description is None:
@@ -85,14 +142,12 @@ def _execute(log: Log, sql: str, timeout_s: float, *, is_scanned: bool) -> Table
                 raise _NeedsScan from None
             if time.monotonic() <= deadline:  # Ctrl-C arrived inside the handler, where sqlite3 swallows it.
                 raise KeyboardInterrupt from None
-            raise timed_out(timeout_s) from None
+            raise timed_out(timeout_s, can_be_raised=limit_s is not None) from None
 
 
 @contextmanager
-def _confined(log: Log, guard: _Guard, must_stop: Callable[[], bool]) -> Iterator[sqlite3.Cursor]:
-    with log.database.mutex:
-        connection = log.database.connection()
-        assert connection is not None
+def _confined(log: Log, own: Sequence[Row], guard: _Guard, must_stop: Callable[[], bool]) -> Iterator[sqlite3.Cursor]:
+    with overlaid(log, own) as connection:
         cursor = connection.execute("PRAGMA query_only = ON")
         longest = connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
         connection.text_factory = lambda data: data.decode(errors="backslashreplace")
@@ -117,8 +172,8 @@ def _explained(log: Log, error: Exception, sql: str) -> LedgerError:
     if cause == "no such column":
         words = set(re.findall(r"\w+", sql.lower()))
         used = [view for view in VIEWS if {view, table_of(view)} & words]
-        guess = _guess(name.rpartition(".")[2], (column for view in used for column in VIEWS[view]))
-        listing = "".join(f" {view} has {', '.join(VIEWS[view])}." for view in used) or f" {views}"
+        guess = _guess(name.rpartition(".")[2], (column for view in used for column in ALL_COLUMNS[view]))
+        listing = "".join(f" {view} has {', '.join(ALL_COLUMNS[view])}." for view in used) or f" {views}"
         return BadInput(f"There is no column '{name}'.{guess}{listing}")
     if "one statement" in cause:
         return BadInput("That is more than one statement. Give one at a time.")

@@ -15,6 +15,7 @@ MOST_ROWS = 1000
 _LONGEST_CELL = 500
 _NARROWEST = 22  # A column that would be squeezed below this is unreadable.
 _GAP = 2
+MAX_VALUE_BYTES = 32 << 20
 MAX_RESULT_BYTES = 256 << 20
 _CELL_BYTES = 50  # About what Python spends on a value, beside its content.
 
@@ -36,8 +37,9 @@ def collected(names: Iterable[str], found: Iterable[Iterable[object]]) -> Table:
     return Table(_distinct(names), rows)
 
 
-def timed_out(timeout_s: float) -> BadInput:
-    return BadInput(f"The query ran for over {timeout_s:g} s. Narrow it, or raise --timeout.")
+def timed_out(timeout_s: float, *, can_be_raised: bool = True) -> BadInput:
+    remedy = "Narrow it, or raise --timeout." if can_be_raised else "Narrow it."
+    return BadInput(f"The query ran for over {timeout_s:g} s. {remedy}")
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

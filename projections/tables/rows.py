@@ -15,9 +15,12 @@ from runcard.ledger.core.rules.state import CheckState, RunState
 from runcard.ledger.workspace.scan import recorded_workspace
 
 from ..audit import Audit
+from ..audit.places import is_temporary, kind_of
 from ..render.document import one_line, time_of
 from ..run_view import RunView
-from .schema import VIEWS, Rows
+from .conversation import add_conversation
+from .error_lines import error_line
+from .schema import VIEWS, Row, Rows, as_json
 
 LONGEST_STRING = 200  # Longer text stays in the log, where `search` and `log` reach it.
 _LONGEST_TITLE = 100
@@ -27,8 +30,10 @@ _DESCRIBED = ("agent", "model", "task", "trial", "reward", "input_tokens", "outp
 
 def rows_of(view: RunView) -> Rows:
     rows: Rows = {name: [] for name in VIEWS}
+    # A note or a label can come long after, and must not make the changes since then this run's.
+    last = max(record.seq for record in view.own if not isinstance(record.event, ev.RunAnnotated))
     for record, state in view.states():
-        if record.critical and record.seq <= view.own[-1].seq:
+        if record.critical and record.seq <= last:
             _add_event(rows, state, record)
     state = view.state
     times = {record.seq: record.occurred_us for record in view.own}
@@ -38,7 +43,7 @@ def rows_of(view: RunView) -> Rows:
             "seq": verdict.seq, "at": time_of(times[verdict.seq]), "value": given.value, "partial": given.partial,
             "actor": verdict.actor.name, "tree": given.tree, "standing": "invalidated" if ended else "valid",
             "invalidated_seq": ended and ended.seq,
-            "invalidated_paths": ended and _json([change.path for change in ended.changes]),
+            "invalidated_paths": ended and as_json([change.path for change in ended.changes]),
         })  # fmt: skip
     for row in rows["gates"]:
         if hold := state.holds.get(row["call"]):
@@ -50,9 +55,12 @@ def rows_of(view: RunView) -> Rows:
             "tool": action.tool, "effect": action.effect, "status": call.status, "exit_code": call.exit_code,
             "call": action.call, "arguments": _shortened_json(action.arguments),
             "error": one_line(call.output, LONGEST_STRING) if failed and call.output else None,
+            "error_line": error_line(call),
         })  # fmt: skip
     if view.audit:
         _add_audit(rows, view.audit)
+    _add_artifacts(rows, view.audit)
+    add_conversation(rows, view)
     _add_run(rows, view)
     return rows
 
@@ -79,7 +87,10 @@ def _add_event(rows: Rows, state: RunState, record: Recorded) -> None:
             when |= {"basis": event.basis, "call": event.call}
             for change in event.changes:
                 how = "removed" if change.after is None else "added" if change.before is None else "modified"
-                rows["changes"].append({**when, "path": change.path, "change": how})
+                kind = "named" if (change.after or change.before or "").startswith("named:") else None
+                rows["changes"].append(
+                    {**when, "path": change.path, "change": how, "kind": kind, "state": change.after}
+                )
 
 
 def _add_audit(rows: Rows, audit: Audit) -> None:
@@ -87,12 +98,30 @@ def _add_audit(rows: Rows, audit: Audit) -> None:
         claim = {"seq": audit.claim_seq, "claim": audit.claim, "evidence": audit.evidence, "text": audit.claim_text}
         rows["claims"].append(claim)
     for view, parts in (("findings", audit.findings), ("all_claims", audit.claims)):
-        rows[view] += (msgspec.structs.asdict(each) | {"events": _json(each.events)} for each in parts)
+        rows[view] += (msgspec.structs.asdict(each) | {"events": as_json(each.events)} for each in parts)
     for row in rows["changes"]:
         if audit.project and row["basis"] == "reported":
             row["path"] = row["path"].removeprefix(audit.project.rstrip("/") + "/")
     known = {row["path"] for row in rows["changes"]}
     rows["changes"] += ({"path": path, "basis": "inferred"} for path in audit.changed_files if path not in known)
+
+
+def _add_artifacts(rows: Rows, audit: Audit | None) -> None:
+    """Gives each change its kind, and sums up the changes of each path."""
+    kinds = audit.file_kinds if audit else {}
+    by_path: dict[tuple[str, str], list[Row]] = {}
+    for row in rows["changes"]:
+        path = row["path"]
+        row["kind"] = row.get("kind") or kinds.get(path) or ("scratch" if is_temporary(path) else kind_of(path))
+        by_path.setdefault((path, row["kind"]), []).append(row)
+    for (path, kind), changes in by_path.items():
+        first, last = changes[0], changes[-1]
+        is_new, is_gone = first.get("change") == "added", last.get("change") == "removed"
+        rows["artifacts"].append({
+            "path": path, "kind": kind, "changes": len(changes), "first_seq": first.get("seq"),
+            "change": last.get("change") and ("removed" if is_gone else "added" if is_new else "modified"),
+            "last_seq": last.get("seq"), "state": None if last.get("state") == ev.UNSEEN else last.get("state"),
+        })  # fmt: skip
 
 
 def _add_run(rows: Rows, view: RunView) -> None:
@@ -105,12 +134,13 @@ def _add_run(rows: Rows, view: RunView) -> None:
         "project": _root(view) or (session and session.cwd), "workspace": state.workspace,
         "started_at": time_of(began_us), "week": _week(began_us),
         "format": view.format, "source": session and session.source,
-        "suite": labels.get("domain") or labels.get("benchmark"), "labels": _json(labels),
+        "suite": labels.get("domain") or labels.get("benchmark"), "labels": as_json(labels),
         "success": _success(state, described.reward, view.last_work),
         "tool_calls": audit.tool_calls if audit and session else state.spent.tool_calls,
         "evidence": audit and audit.evidence, "certain": audit and audit.certain, "claim": audit and audit.claim,
         "title": _title(view), "all_claims": audit and len(audit.claims),
-        "problems": audit and len(audit.problems),
+        "problems": audit and len(audit.problems), 
+        "gave_up": next((turn["gave_up"] for turn in reversed(rows["turns"]) if turn["answer_seq"]), None),
         "verdict": verdict and verdict.event.value, "partial": verdict and verdict.event.partial,
         "standing": verdict and ("valid" if verdict.valid else "invalidated"),
         "state": state.phase, "waiting": 0 if state.closed else len(state.waiting),
@@ -154,10 +184,6 @@ def _week(at_us: int | None) -> str | None:
     return None if at_us is None else time.strftime("%G-W%V", time.strptime(moment(at_us)[:10], "%Y-%m-%d"))
 
 
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
-
-
 def _shortened_json(arguments: object) -> str | None:
     def shortened(value: object, depth: int) -> object:
         if isinstance(value, str):
@@ -168,4 +194,4 @@ def _shortened_json(arguments: object) -> str | None:
             return [shortened(item, depth + 1) for item in value] if depth < 30 else "…"
         return value
 
-    return None if arguments is None else _json(shortened(arguments, 0))
+    return None if arguments is None else as_json(shortened(arguments, 0))

@@ -30,7 +30,7 @@ def list_runs(log: Log, most: int | None, *, waiting: bool = False, progress: Pr
         runs, total = _latest(log, most, waiting, progress)
     for row in runs:
         row["labels"] = msgspec.json.decode(row["labels"])
-        row |= {flag: bool(row[flag]) for flag in ("certain", "partial", "success") if row[flag] is not None}
+        row |= {flag: bool(row[flag]) for flag in ("certain", "partial", "success", "gave_up") if row[flag] is not None}
         if row["standing"] and row["workspace"] in changed:
             row["standing"] = "invalidated"
         row["unreadable"] = unreadable.get(row["workspace"], []) if row["standing"] == "valid" else []

@@ -1,9 +1,11 @@
-"""The views that people query, each over a table of the same columns."""
+"""The views that people query, each over a table of the columns in `VIEWS`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from typing import Any
+
+import msgspec
 
 Row = dict[str, Any]  # By column.
 Rows = dict[str, list[Row]]  # One run's, by view.
@@ -15,11 +17,11 @@ VIEWS: dict[str, dict[str, type]] = {
         "input_tokens": int, "output_tokens": int, "cost_usd": float, "evidence": str, "certain": int, "claim": str,
         "state": str, "verdict": str, "partial": int, "standing": str, "stop_reason": str, "waiting": int,
         "workspace": str, "first_seq": int, "last_seq": int, "labels": str, "goal": str, "source": str,
-        "title": str, "all_claims": int, "problems": int,
+        "title": str, "all_claims": int, "problems": int, "gave_up": int,
     },
     "steps": {
         "run": str, "step": int, "seq": int, "at": str, "subagent": str, "tool": str, "effect": str, "status": str,
-        "exit_code": int, "call": str, "arguments": str, "error": str,
+        "exit_code": int, "call": str, "arguments": str, "error": str, "error_line": str, "turn": int,
     },
     "checks": {
         "run": str, "seq": int, "at": str, "workspace": str, "id": str, "result": str, "baseline": int, "actor": str,
@@ -30,7 +32,11 @@ VIEWS: dict[str, dict[str, type]] = {
         "run": str, "seq": int, "at": str, "value": str, "partial": int, "actor": str, "tree": str, "standing": str,
         "invalidated_seq": int, "invalidated_paths": str,
     },
-    "changes": {"run": str, "seq": int, "at": str, "path": str, "change": str, "basis": str, "call": str},
+    "changes": {"run": str, "seq": int, "at": str, "path": str, "change": str, "basis": str, "call": str, "kind": str},
+    "artifacts": {
+        "run": str, "path": str, "kind": str, "change": str, "changes": int, "first_seq": int, "last_seq": int,
+        "state": str,
+    },
     "claims": {"run": str, "seq": int, "claim": str, "evidence": str, "text": str},
     "findings": {"run": str, "kind": str, "events": str, "message": str, "level": str, "subject": str},
     "all_claims": {
@@ -41,7 +47,21 @@ VIEWS: dict[str, dict[str, type]] = {
         "decided_by": str, "why": str, "arguments": str,
     },
     "labels": {"run": str, "key": str, "value": str},
+    "turns": {
+        "run": str, "turn": int, "seq": int, "at": str, "asked": str, "tool_calls": int, "changed_files": str,
+        "test_runs": int, "answer_seq": int, "gave_up": int,
+    },
+    "messages": {"run": str, "seq": int, "at": str, "turn": int, "speaker": str, "subagent": str},
+    "outputs": {"run": str, "seq": int, "step": int, "call": str, "tool": str, "status": str, "exit_code": int},
+    "notes": {"run": str, "seq": int, "at": str, "actor": str, "kind": str, "name": str, "text": str},
 }  # fmt: skip
+# Columns that no table stores. Each is read from the log: the column that cites the event, and the event's field.
+WHOLE_TEXTS = {
+    "turns": {"text": ("seq", "text"), "answer": ("answer_seq", "text")},
+    "messages": {"text": ("seq", "text")},
+    "outputs": {"text": ("seq", "output")},
+}
+ALL_COLUMNS = {view: columns | dict.fromkeys(WHOLE_TEXTS.get(view, ()), str) for view, columns in VIEWS.items()}
 
 INDEXES = {
     "projected_valid": "projected_runs (workspace) WHERE standing = 'valid'",
@@ -53,6 +73,10 @@ CURSOR_TABLE = "projected_cursor"
 
 def table_of(view: str) -> str:
     return f"projected_{view}"
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
 
 
 def named(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> list[Row]:

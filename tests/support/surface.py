@@ -13,7 +13,7 @@ from flask import Flask
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from runcard.projections.pages.routes import routes
-from runcard.projections.tables.schema import VIEWS
+from runcard.projections.tables.schema import ALL_COLUMNS
 from support import reference
 
 RELEASED = Path(__file__).parents[2] / "fixtures" / "released.txt"
@@ -63,7 +63,7 @@ def commands():
 
 
 def views():
-    return (f"view {view}.{column}" for view, columns in VIEWS.items() for column in columns)
+    return (f"view {view}.{column}" for view, columns in ALL_COLUMNS.items() for column in columns)
 
 
 def pages():

@@ -74,6 +74,14 @@ class EffectClaim(Struct, frozen=True, kw_only=True, omit_defaults=True):
     result: str | None = None
 
 
+class OwnFinding(Struct, frozen=True, kw_only=True):
+    """A project's `[[finding]]`. It is read from today's file and never recorded, so it is no part of a `Contract`."""
+
+    name: str
+    sql: str
+    level: Literal["problem", "note"] = "note"
+
+
 class AuditSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A project's own commands, which the audit cannot know by name. Each is a command's first words."""
 

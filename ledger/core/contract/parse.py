@@ -15,7 +15,19 @@ from ...base.errors import BadInput
 from ...base.phrases import nearest
 from ...base.text import decode_text
 from ..wildcards import is_readable
-from .model import AuditSettings, Budget, Case, Check, Condition, Contract, Decision, EffectClaim, EvidenceKind, Gate
+from .model import (
+    AuditSettings,
+    Budget,
+    Case,
+    Check,
+    Condition,
+    Contract,
+    Decision,
+    EffectClaim,
+    EvidenceKind,
+    Gate,
+    OwnFinding,
+)
 
 MAX_CONTRACT_BYTES = 4 << 20
 MAX_DEPTH = 100
@@ -24,8 +36,13 @@ _ENDLESS_KEY = re.compile(
     rf"""(?<![^\n\[{{,])(?:[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.){{{MAX_DEPTH}}}""", re.ASCII
 )
 _TABLES: dict[str, type[Struct]] = {"budget": Budget, "audit": AuditSettings}
-_ARRAYS: dict[str, type[Struct]] = {"check": Check, "gate": Gate, "claim": EffectClaim}
-_CHOICES = {"case": get_args(Case), "evidence": get_args(EvidenceKind), "decision": get_args(Decision)}
+_ARRAYS: dict[str, type[Struct]] = {"check": Check, "gate": Gate, "claim": EffectClaim, "finding": OwnFinding}
+_CHOICES = {
+    "case": get_args(Case),
+    "evidence": get_args(EvidenceKind),
+    "decision": get_args(Decision),
+    "level": ("problem", "note"),
+}
 _LISTS = {
     *("out_of_scope", "known_evidence", "open_questions", "include", "ignore", "expect_changes", "protect"),
     "test_files",
@@ -39,17 +56,34 @@ class _Wrong(Exception):
     pass
 
 
+class _Written(Contract, frozen=True, kw_only=True):
+    """All that a file may hold."""
+
+    finding: tuple[OwnFinding, ...] = ()
+
+
 def read_contract(path: str | os.PathLike[str]) -> Contract:
+    return parse_contract(_bytes_of(path), os.fspath(path))
+
+
+def read_findings(path: str) -> tuple[OwnFinding, ...]:
+    return _written(_table_in(_bytes_of(path), path), path).finding
+
+
+def _bytes_of(path: str | os.PathLike[str]) -> bytes:
     try:
         with open(path, "rb") as file:
-            data = file.read(MAX_CONTRACT_BYTES + 1)
+            return file.read(MAX_CONTRACT_BYTES + 1)
     except OSError as error:
         remedy = "Check the path, or draft a contract with `runcard init`."
         raise BadInput(f"Cannot read the contract {os.fspath(path)} ({error.strerror}). {remedy}") from None
-    return parse_contract(data, os.fspath(path))
 
 
 def parse_contract(data: bytes, name: str) -> Contract:
+    return build_contract(_table_in(data, name), name)
+
+
+def _table_in(data: bytes, name: str) -> dict[str, Any]:
     if len(data) > MAX_CONTRACT_BYTES:
         raise BadInput(f"{name} is over {MAX_CONTRACT_BYTES >> 20} MB, which no contract needs. Check the path.")
     try:
@@ -62,14 +96,22 @@ def parse_contract(data: bytes, name: str) -> Contract:
         raise BadInput(f"{name} is not UTF-8 text, at line {line}. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{name} is not valid TOML: {error}. Correct it there.") from None
-    return build_contract(table, name)
+    return table
 
 
 def build_contract(table: Mapping[str, Any], name: str = "The contract") -> Contract:
+    written = _written(table, name)
+    if written.finding and written.goal is not None and not name.endswith("runcard.toml"):
+        raise BadInput(f"{name} has a [[finding]], which is read only from the project's runcard.toml. Move it there.")
+    return Contract(**{field: getattr(written, field) for field in Contract.__struct_fields__})
+
+
+def _written(table: Mapping[str, Any], name: str) -> _Written:
     try:
         _require_plain(table, MAX_DEPTH)
-        contract = msgspec.convert(_tidied(table, Contract, ""), Contract)
+        contract = msgspec.convert(_tidied(table, _Written, ""), _Written)
         _validate(contract)
+        _validate_findings(contract.finding)
     except _Wrong as error:
         raise BadInput(f"{name}: {error}") from None
     except msgspec.ValidationError as error:
@@ -97,7 +139,7 @@ def _tidied(table: object, shape: type[Struct], place: str) -> dict[str, Any]:
     keys = [name for name in shape.__struct_fields__ if not name.startswith("inherited")]
     for key, value in table.items():
         if key not in keys:
-            if shape is not Contract and key in Contract.__struct_fields__:
+            if shape is not _Written and key in Contract.__struct_fields__:
                 raise _Wrong(f"'{key}' is{place}, but belongs to the whole contract. Move it above the first [table].")
             raise _Wrong(f"unknown key '{key}'{place}. {nearest(str(key), keys)}")
         if key in _CHOICES and value not in _CHOICES[key]:
@@ -171,6 +213,15 @@ def _validate_patterns(contract: Contract) -> None:
     of_checks = (patterns for check in contract.check for patterns in (check.covers, check.outputs))
     for patterns in (contract.ignore, contract.expect_changes, contract.protect, contract.test_files, *of_checks):
         require_patterns(patterns)
+
+
+def _validate_findings(findings: tuple[OwnFinding, ...]) -> None:
+    names = [finding.name for finding in findings]
+    for finding in findings:
+        if not (finding.name.strip() and finding.sql.strip()):
+            raise _Wrong("a finding has a blank `name` or `sql`. Name it, and give a SELECT of run, seq and message.")
+        if names.count(finding.name) > 1:
+            raise _Wrong(f"two findings have the name '{finding.name}'. Rename one.")
 
 
 def _validate_check(check: Check) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from .model import AuditSettings, Check, Contract
+from .model import AuditSettings, Check, Contract, OwnFinding
 
 
 def read_project(path: str) -> Contract | None:
@@ -16,6 +16,14 @@ def read_project(path: str) -> Contract | None:
     from .parse import read_contract
 
     return read_contract(path)
+
+
+def read_own_findings(path: str) -> tuple[OwnFinding, ...]:
+    if not os.path.lexists(path):
+        return ()
+    from .parse import read_findings
+
+    return read_findings(path)
 
 
 def with_project(task: Contract, project: Contract | None) -> Contract:

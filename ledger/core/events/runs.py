@@ -106,3 +106,4 @@ class RunAnnotated(Event, frozen=True, kw_only=True, tag="run.annotated"):
 
     note: str | None = None
     handover: Handover | None = None
+    labels: dict[str, str] = {}  # An empty value takes that label off.

@@ -30,7 +30,7 @@ class SessionOpened(Event, frozen=True, kw_only=True, tag="session.opened"):
 class SessionDescribed(Event, frozen=True, kw_only=True, tag="session.described"):
     """What the source says about a whole run. A later one overrides the fields that it sets."""
 
-    ERASABLE: ClassVar = ("title", "patch")
+    ERASABLE: ClassVar = ("title", "patch", "criteria")
 
     agent: str | None = None
     version: str | None = None
@@ -45,6 +45,7 @@ class SessionDescribed(Event, frozen=True, kw_only=True, tag="session.described"
     labels: dict[str, str] = {}
     title: str | None = None
     patch: str | None = None  # The diff that the run submitted.
+    criteria: dict[str, str] | None = None  # What its grader said beside the reward.
 
 
 class AuditConfigured(Event, frozen=True, kw_only=True, tag="audit.configured"):

@@ -12,6 +12,7 @@ from ...core.events import SessionDescribed
 from ...transcripts.files.folders import file_inside
 from ...transcripts.files.source import SourceFile
 from ...transcripts.values import dig, mapping, number, text
+from ..generic.criteria import criteria_in
 
 TRIAL_LABEL = "harbor_trial"
 
@@ -21,6 +22,7 @@ class HarborTrial(NamedTuple):
     task: str | None
     reward: float | None
     stop_reason: str | None = None
+    criteria: dict[str, str] | None = None
 
     def describe(self, described: SessionDescribed) -> SessionDescribed:
         return replace(
@@ -28,6 +30,7 @@ class HarborTrial(NamedTuple):
             task=described.task or self.task,
             reward=described.reward if self.reward is None else self.reward,
             stop_reason=described.stop_reason or self.stop_reason,
+            criteria=self.criteria or described.criteria,
             labels={**described.labels, TRIAL_LABEL: self.name},
         )
 
@@ -39,7 +42,8 @@ def read_trial(result: object) -> HarborTrial | None:
     rewards = mapping(dig(fields, "verifier_result", "rewards"))
     reward = rewards.get("reward", next(iter(rewards.values())) if len(rewards) == 1 else None)
     stop_reason = text(dig(fields, "exception_info", "exception_type")) or None
-    return HarborTrial(fields["trial_name"], fields["task_name"], number(reward), stop_reason)
+    criteria = criteria_in(rewards) if len(rewards) > 1 else None
+    return HarborTrial(fields["trial_name"], fields["task_name"], number(reward), stop_reason, criteria)
 
 
 def trial_beside(trajectory: Path) -> HarborTrial | None:

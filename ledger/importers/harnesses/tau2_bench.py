@@ -9,6 +9,7 @@ from ...core.events import SessionDescribed
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import as_text, dig, identifier, integer, mapping, number, objects, text
+from ..generic.criteria import criteria_in
 from ..generic.dialogue import Dialogue
 from ..generic.messages import read_message, record_message
 from ..generic.runs import fingerprint, runs_of_file, whole_document
@@ -46,6 +47,7 @@ def _run(source: SourceFile, info: dict[str, Any], simulation: dict[str, Any]) -
         cost_usd=number(simulation.get("agent_cost")),
         stop_reason=text(simulation.get("termination_reason")) or None,
         labels={"domain": domain} if domain else {},
+        criteria=criteria_in(mapping(simulation.get("reward_info")) | {"reward": None}),
     )
     own_id = text(simulation.get("id"))
     content = None if len(own_id) >= 32 else messages  # Anything shorter is not a UUID.

@@ -9,6 +9,7 @@ from ...core.events import SessionDescribed
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import dig, identifier, integer, number, objects, text
+from ..generic.criteria import criteria_in
 from ..generic.dialogue import Dialogue
 from ..generic.messages import record_message
 from ..generic.runs import fingerprint, runs_of_file
@@ -38,6 +39,7 @@ def _run(source: SourceFile, result: dict[str, Any]) -> Transcript:
         trial=integer(result.get("trial")),
         reward=number(result.get("reward")),
         stop_reason="error" if dig(result, "info", "error") else None,
+        criteria=criteria_in(dig(result, "info", "reward_info", "info")),
     )
     session = fingerprint(described.task, described.trial, described.model, result["traj"])
     return dialogue.finish(NAME, session, source, described)

@@ -54,7 +54,9 @@ def read_history(
         own = (
             at
             for at, record in enumerate(ordered)
-            if record.run and not (isinstance(record.event, ArtifactChanged) and not record.event.call)
+            if record.run
+            and not isinstance(record.event, ev.RunAnnotated)
+            and not (isinstance(record.event, ArtifactChanged) and not record.event.call)
         )
         history.end = max(own, default=0) + 1, -1
     _find_turns(history)

@@ -28,6 +28,7 @@ SHAPES = {
     "failures": lambda text: (text,),
     "paths": lambda text: (text,),
     "edits": lambda text: (ev.Edit(path=text, op="write", new=text),),
+    "criteria": lambda text: {"name": text},
     "handover": lambda text: ev.Handover(uncertainty=text),
 }
 
@@ -74,7 +75,8 @@ def test_no_erasable_field_reaches_parquet_unasked(project, planted, tmp_path):
     leaking = {f"{view}.{name}" for view in VIEWS for row in views[view] for name in row if MARK in str(row[name])}
     assert leaking >= {
         "runs.goal", "runs.project", "runs.source", "steps.arguments", "steps.error", "checks.label", "checks.actual",
-        "changes.path", "claims.text", "findings.message", "gates.arguments",
+        "changes.path", "claims.text", "findings.message", "gates.arguments", "messages.text", "outputs.text",
+        "turns.text", "turns.answer", "notes.text",
     }  # fmt: skip
     assert MARK not in repr(exported(project, tmp_path / "out"))
 

@@ -13,7 +13,7 @@ from runcard.ledger.core.events import Actor, MessageSent
 from runcard.ledger.store import chain
 from runcard.ledger.store.codec import Draft
 from runcard.projections.fleet import push as sending
-from runcard.projections.tables.schema import VIEWS
+from runcard.projections.tables.schema import ALL_COLUMNS
 from support.fleet import Database, machine, needs, pushed
 from support.postmortem import call, checking, imported, make_read_only, shell
 from support.project import GOOD, tamper, wait_for
@@ -242,5 +242,5 @@ def test_the_database_itself_refuses_a_client_that_does_not_ask(project, ledger,
 def test_set_up_needs_no_ledger_and_gives_every_view_a_ledger_column(project, fleet):
     assert project.run("push", fleet.url, "--set-up").code == 0 and not project.database.exists()
     with fleet.connect() as connection:
-        for view, columns in VIEWS.items():
+        for view, columns in ALL_COLUMNS.items():
             assert [each.name for each in connection.execute(f"TABLE {view}").description] == ["ledger", *columns]

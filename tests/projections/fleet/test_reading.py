@@ -11,14 +11,16 @@ from runcard.projections.fleet.reading import report_sql
 from runcard.projections.reports.catalogue import REPORTS, make_report
 from runcard.projections.reports.model import Scope
 from runcard.projections.tables.present import scanned
-from runcard.projections.tables.schema import VIEWS
+from runcard.projections.tables.schema import ALL_COLUMNS, VIEWS
 from support.fleet import machine, needs, pushed
 from support.postmortem import call, imported
 from support.project import FIXTURES, GOOD, tamper
 
 SCOPES = [Scope(), Scope(labels={"prompt": "new"}), Scope(since="2026-01-01T00:00:00Z", model="m")]
 ASKED = [(name, scope) for name in REPORTS if name != "compare" for scope in SCOPES] + [
-    (name, Scope(by=by)) for name in ("cost", "reliability", "compare") for by in ("prompt", "model", "trial")
+    (name, Scope(by=by))
+    for name in ("cost", "reliability", "compare", "contrast")
+    for by in ("prompt", "model", "trial")
 ]
 
 
@@ -66,7 +68,7 @@ def test_leaving_text_out_changes_no_count(project, ledger, fleet, tmp_path):
     fill(project, ledger, tmp_path)
     pushed(project, fleet)
     quoting = ("label", "commonest_error", "commonest_count", "commonest_seq")
-    for name in REPORTS.keys() - {"compare"}:
+    for name in REPORTS.keys() - {"compare", "errors", "contrast"}:  # The last two read the words of errors.
         here, there = (project.run("report", name, "--json", *words).json for words in ((), ("--from", fleet.url)))
         assert [row | dict.fromkeys(quoting) for row in there] == [row | dict.fromkeys(quoting) for row in here]
 
@@ -103,7 +105,7 @@ def test_a_ledger_with_empty_columns_has_the_same_parquet_types(project, ledger,
         imported(other)
     for each in (project, bare, project):
         assert each.run("export", "--parquet", "-o", tmp_path / "out").code == 0
-    for view, columns in VIEWS.items():
+    for view, columns in ALL_COLUMNS.items():
         one, another = map(parquet.read_schema, (tmp_path / "out" / view).iterdir())
         assert one == another and one.names == ["ledger", *columns] and "null" not in map(str, one.types)
 

@@ -13,7 +13,7 @@ from runcard.ledger.store.derived import drop_projected
 from runcard.projections.tables import result
 from runcard.projections.tables.catch_up import catch_up
 from runcard.projections.tables.integrity import first_altered_run
-from runcard.projections.tables.schema import VIEWS
+from runcard.projections.tables.schema import ALL_COLUMNS, VIEWS
 from support.postmortem import call, checking, imported, make_read_only
 from support.project import FIXTURES, GOOD, Project, tamper
 
@@ -130,9 +130,11 @@ def test_the_views_open_in_sqlite_utils_and_each_column_is_documented(project, r
     assert next(database["steps"].rows)["tool"] == "pay" and set(database.view_names()) == set(VIEWS)
     database.close()
     page = (FIXTURES.parent / "docs" / "queries.md").read_text()
-    for view, columns in VIEWS.items():
-        section = page.partition(f"### `{view}`")[2].partition("\n#")[0]
-        assert [column for column in columns if column != "run" and f"`{column}`" not in section] == []
+    for view, columns in ALL_COLUMNS.items():
+        section = page.partition(f"\n| `{view}` |")[2].partition("\n| `")[0].partition("\n\n")[0]
+        assert [
+            column for column in columns if column not in ("run", "seq", "at") and f"`{column}`" not in section
+        ] == []
 
 
 def test_dropped_tables_come_back_by_themselves(project, ledger, run):

@@ -12,6 +12,7 @@ from ....transcripts.files.compression import open_unpacked
 from ....transcripts.files.source import ZIP, FileFormat, SourceFile, read_text
 from ....transcripts.transcript import Transcript
 from ....transcripts.values import dig, identifier, integer, mapping, number, objects, text, total
+from ...generic.criteria import criteria_in
 from ...generic.dialogue import Dialogue
 from ...generic.runs import fingerprint, runs_of_file, whole_document, with_losses
 from .sample import record_sample
@@ -71,6 +72,7 @@ def _run(source: SourceFile, log: dict[str, Any], sample: dict[str, Any]) -> Tra
         task=identifier(sample.get("id")),
         trial=integer(sample.get("epoch")),
         reward=_reward(sample),
+        criteria=criteria_in(sample.get("scores")),
         cost_usd=sum(costs) if costs else None,
         input_tokens=total(*(usage.get(key) for usage in usages for key in _INPUT_TOKENS)),
         output_tokens=total(*(usage.get("output_tokens") for usage in usages)),
