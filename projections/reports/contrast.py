@@ -14,7 +14,7 @@ from runcard.ledger.base.phrases import SHORT_ID, count, listed
 from ..render.document import Cell, Document, Section, one_line, quiet
 from ..tables.schema import VIEWS, Row, named
 from .association import Association, adjusted, associate
-from .model import MOST_ROWS, ReportTable, Scope, Sql, own_id, require_value, share
+from .model import ReportTable, Scope, Sql, own_id, require_value, share
 from .traits import COLUMNS, SET_UP, Trait, amount_of, by_value, traits_of
 
 _SIGNIFICANT = 0.05
@@ -161,13 +161,12 @@ def _document(scope: Scope, pairs: list[_Sides], rows: list[Row], runs: int) -> 
     left_out = runs - len(frozenset().union(*(each.in_a | each.in_b for each in pairs)))
     notes = [
         left_out and f"Left out, since they are in neither group: {count(left_out, 'run')}.",
-        len(clear) > MOST_ROWS and f"There are {len(clear) - MOST_ROWS:,} more in --json and --csv.",
         leads and f"By chance alone, up to {len(rows) * _SIGNIFICANT:.1f} traits would look like leads.",
         (clear or leads) and "Intervals are 95%. What agents did is compared within each set-up. None shows a cause.",
     ]
     sections = [
         Section(None, [[each] for each in (*sizes, finding)]),
-        Section("Stands out", [line for row in clear[:MOST_ROWS] for line in _lines(row)]),
+        Section("Stands out", [line for row in clear for line in _lines(row)]),
         Section("Leads, which could be chance", [line for row in leads for line in _lines(row)]),
         Section(None, [[note] for note in notes if note]),
     ]

@@ -139,7 +139,7 @@ def _add_run(rows: Rows, view: RunView) -> None:
         "tool_calls": audit.tool_calls if audit and session else state.spent.tool_calls,
         "evidence": audit and audit.evidence, "certain": audit and audit.certain, "claim": audit and audit.claim,
         "title": _title(view), "all_claims": audit and len(audit.claims),
-        "problems": audit and len(audit.problems), 
+        "problems": audit and len(audit.problems),
         "gave_up": next((turn["gave_up"] for turn in reversed(rows["turns"]) if turn["answer_seq"]), None),
         "verdict": verdict and verdict.event.value, "partial": verdict and verdict.event.partial,
         "standing": verdict and ("valid" if verdict.valid else "invalidated"),
