@@ -56,6 +56,7 @@ def grade_runs(log: Log, reports: Sequence[Grades], runs: Sequence[str], *, were
             attempts[used[0].path, said.task, said.trial] += 1
             set_ups.update(() if own else [(said.agent, said.model)])
         grade = max(amendments, key=lambda each: len(each.criteria or ()))
+        grade = replace(grade, criteria=log.redactor.value(grade.criteria))  # As it would be read back.
         if _over(transcript.described, grade) != transcript.described:
             result.changed.append(run)
             drafts.append(Draft(grade, run, private_workspace(run), RUNTIME))

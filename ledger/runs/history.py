@@ -17,6 +17,7 @@ from ..store.log import END, Log
 from ..store.query import Between, EventFilters, Not
 from .owner import authenticated
 
+AFTERTHOUGHTS = ("run.annotated", "session.described")  # Notes, labels and grades can come long after the work.
 _QUARANTINE = ("tree.quarantined", "tree.released")
 _SHARED: list[EventFilters] = [{"kind": ("artifact.changed", *_QUARANTINE)}, {"unreadable": True}]
 
@@ -78,8 +79,8 @@ def records_of(log: Log, run: str, until: int = END, *, to_invalidation: bool = 
     if to_invalidation and isinstance(opening.event, RunStarted):
         last = log.find(run=run, until=until).last()
         read = list(history(log, opening, until=last, text=True))
-        # A note or a label can come long after, and does not make the changes since then this run's.
-        worked = max(each.seq for each in read if each.run == run and each.kind != "run.annotated")
+        # An afterthought does not make the changes that came before it this run's.
+        worked = max(each.seq for each in read if each.run == run and each.kind not in AFTERTHOUGHTS)
         records = [each for each in read if each.seq <= worked]
         state = fold(RunState(run=run), records)
         while state.verdict and state.verdict.valid and (change := next_change(log, opening, records[-1].seq, until)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from runcard.ledger.clients import CLIENTS
 from runcard.ledger.core.events import SessionOpened
 from runcard.ledger.store.log import Log
+from runcard.ledger.store.query import Not
 from runcard.ledger.transcripts.values import is_within
 from runcard.ledger.workspace.locate import Workspace
 
@@ -21,5 +22,5 @@ def known_sessions(log: Log, workspace: Workspace | None) -> list[str]:
 
 
 def last_active_us(log: Log, run: str) -> int:
-    events = log.find(run=run)
+    events = log.find(run=run, kind=Not("run.annotated"))
     return int(events.max("occurred_us") or events.max("recorded_us"))

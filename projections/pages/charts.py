@@ -96,6 +96,9 @@ def _claims(rows: Sequence[Row]) -> list[Chart]:
             totals.setdefault(_label(row, *columns), Counter()).update(counts)
         return [Bar(label, _claim_parts(dict(total))) for label, total in totals.items() if label]
 
+    if rows and "subject" in rows[0]:
+        tones: dict[str, Tone] = {name: tone for name, tone in _CLAIMS.items() if name in rows[0]}
+        return _counted("Claims, by subject", "subject", **tones, unknown="quiet")(rows)
     return [
         _chart("By agent and model", sorted(bars("agent", "model"), key=lambda bar: -bar.total)),
         _chart("By week, the latest first", sorted(bars("week"), key=lambda bar: bar.label, reverse=True)),
@@ -165,6 +168,15 @@ def _compare(rows: Sequence[Row]) -> list[Chart]:
     return [_chart(title, [bar(row, "a"), bar(row, "b")], 1) for row in rows if row["tasks"]]
 
 
+def _contrast(rows: Sequence[Row]) -> list[Chart]:
+    def bar(row: Row, side: str) -> Bar:
+        part, whole = row[f"b_{side}"], row[f"runs_{side}"]
+        return Bar(f"{side} it", [BarPart("", part / whole)], f"{row['b']}: {part:,} of {whole:,}")
+
+    clear = [row for row in rows if row["stands_out"]][:_MOST_BARS]
+    return [_chart(row["trait"], [bar(row, "with"), bar(row, "without")], 1) for row in clear]
+
+
 _CHARTS: dict[str, Callable[[Sequence[Row]], list[Chart]]] = {
     "overview": _overview,
     "claims": _claims,
@@ -176,4 +188,6 @@ _CHARTS: dict[str, Callable[[Sequence[Row]], list[Chart]]] = {
     "cost": _cost,
     "reliability": _reliability,
     "compare": _compare,
+    "errors": _counted("Runs that met each error", "error", runs="bad"),
+    "contrast": _contrast,
 }

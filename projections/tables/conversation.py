@@ -42,7 +42,8 @@ def add_conversation(rows: Rows, view: RunView) -> None:
         rows["turns"].append({
             "turn": each.number, "seq": each.seq, "at": times.get(each.seq or 0), "asked": each.asked,
             "tool_calls": each.tool_calls, "changed_files": as_json(each.changed_files),
-            "test_runs": len(each.test_runs), "answer_seq": each.answer_seq, "gave_up": each.gave_up if each.answer_seq else None,
+            "test_runs": len(each.test_runs), "answer_seq": each.answer_seq,
+            "gave_up": each.gave_up if each.answer_seq else None,
         })  # fmt: skip
     rows["notes"] += _notes(view)
 

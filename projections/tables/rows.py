@@ -12,6 +12,7 @@ from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
 from runcard.ledger.core.rules.passed import label
 from runcard.ledger.core.rules.state import CheckState, RunState
+from runcard.ledger.runs.history import AFTERTHOUGHTS
 from runcard.ledger.workspace.scan import recorded_workspace
 
 from ..audit import Audit
@@ -30,8 +31,7 @@ _DESCRIBED = ("agent", "model", "task", "trial", "reward", "input_tokens", "outp
 
 def rows_of(view: RunView) -> Rows:
     rows: Rows = {name: [] for name in VIEWS}
-    # A note or a label can come long after, and must not make the changes since then this run's.
-    last = max(record.seq for record in view.own if not isinstance(record.event, ev.RunAnnotated))
+    last = max(record.seq for record in view.own if record.kind not in AFTERTHOUGHTS)
     for record, state in view.states():
         if record.critical and record.seq <= last:
             _add_event(rows, state, record)

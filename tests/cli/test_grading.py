@@ -77,3 +77,10 @@ def test_a_benchmarks_own_criteria_are_kept(project, ledger, tmp_path):
     )
     assert [project.run("import", path, "--json").json[0]["added"] > 0 for _ in range(2)] == [True, False]
     assert query(ledger, "SELECT name, text FROM notes") == [{"name": "r_actions", "text": "0.0"}]
+
+
+def test_a_secret_in_a_criterion_is_not_stored_nor_graded_again(project, ledger, tmp_path):
+    imported(ledger, task="t")
+    report = save(tmp_path / "r.json", {"t": {"reward": 0, "log": "token ghp_" + "a1B2" * 9}})
+    assert [len(project.run("import", "--grades", report, "--json").json["changed"]) for _ in range(2)] == [1, 0]
+    assert "a1B2" not in query(ledger, "SELECT text FROM notes")[0]["text"]

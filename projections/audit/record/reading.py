@@ -55,7 +55,7 @@ def read_history(
             at
             for at, record in enumerate(ordered)
             if record.run
-            and not isinstance(record.event, ev.RunAnnotated)
+            and not isinstance(record.event, ev.RunAnnotated | ev.SessionDescribed)
             and not (isinstance(record.event, ArtifactChanged) and not record.event.call)
         )
         history.end = max(own, default=0) + 1, -1

@@ -14,7 +14,7 @@ from runcard.projections.pages.app import create_app
 from runcard.projections.pages.charts import charts_of
 from runcard.projections.pages.source import ViewerLedger
 from runcard.projections.reports.catalogue import REPORTS
-from support.postmortem import make_read_only
+from support.postmortem import call, imported, make_read_only
 from support.project import FIXTURES, GOOD, tamper
 from support.transcripts import Claude
 
@@ -227,6 +227,9 @@ def test_each_report_is_drawn(project, ledger, client):
         flag.touch() if model == "new" else None
         ledger.run(task="t", model=model).check(command=["test", "-e", str(flag)])
     project.write("value.txt", "bad\n")
+    for reward in (0, 1) * 10:
+        imported(ledger, call("a", status="ok" if reward else "error"), reward=reward)
+    assert 'class="part ' in client.get("/reports/claims?by=subject").text
     for name in REPORTS:
         assert 'class="part ' in client.get(f"/reports/{name}" + "?by=model" * (name == "compare")).text, name
 

@@ -15,7 +15,7 @@ from support.postmortem import call, imported, shell
 
 
 class Study:
-    """Views of made-up runs, with about 80 traits that have nothing to do with success."""
+    """Views of made-up runs, with about 85 traits that have nothing to do with success."""
 
     def __init__(self, seed, runs=500, trials=1, models=1):
         self.random, self.size = random.Random(seed), runs

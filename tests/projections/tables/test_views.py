@@ -182,3 +182,8 @@ def test_a_finding_is_never_recorded_and_a_task_cannot_have_one(project, ledger)
     assert project.run("check").code == 0 and "big_refund" not in project.run("log", "--json").out
     with pytest.raises(BadInput, match="Move it there"):
         ledger.run({"goal": "g", "finding": [{"name": "n", "sql": "SELECT 1"}]})
+
+
+def test_a_label_does_not_make_an_old_session_recent(project, ledger):
+    imported(ledger, "Done.", format="codex", cwd=str(project.root), began_s=1_000_000_000).annotate(labels={"k": "v"})
+    assert [len(project.run("audit", "--json", *words).json) for words in ((), ("--since", "7d"))] == [1, 0]
