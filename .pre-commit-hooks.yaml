@@ -13,9 +13,9 @@
 
 - id: runcard-passed
   name: runcard passed
-  description: Refuse a push unless a full PASS holds on exactly the files of the pushed commit.
+  description: Refuse a push unless a full PASS was given on exactly the files of the pushed commit.
   # pre-commit names only the branch when a push includes the repository's first commit.
-  entry: sh -c 'exec runcard passed --commit "${PRE_COMMIT_TO_REF:-${PRE_COMMIT_LOCAL_BRANCH:-HEAD}}"'
+  entry: sh -c 'exec runcard passed --for "${PRE_COMMIT_TO_REF:-${PRE_COMMIT_LOCAL_BRANCH:-HEAD}}"'
   language: python
   stages: [pre-push]
   always_run: true

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -18,11 +19,13 @@ if TYPE_CHECKING:
     from runcard.ledger.runs.journal import Journal
     from runcard.ledger.store.log import Log
     from runcard.ledger.workspace.locate import Workspace
+    from runcard.ledger.workspace.repository import Member
 
 
 class Context:
     def __init__(self, ledger_path: str | None) -> None:
         self.ledger_path = ledger_path
+        self._opened = ExitStack()
 
     @cached_property
     def workspace(self) -> Workspace:
@@ -89,6 +92,28 @@ class Context:
             tell("No run was made here. This one is from another workspace, and says nothing of these files.")
         return run
 
+    @cached_property
+    def repository(self) -> list[Member]:
+        from runcard.ledger.workspace.repository import members
+
+        return self._opened.enter_context(members(self.existing_log, self.workspace))
+
+    def log_with(self, name: str | None) -> Log:
+        """For a reader: the ledger that has a run, which may be another worktree's."""
+        from runcard.ledger.runs.finding import has_run
+
+        if not name or has_run(self.existing_log, name):
+            return self.existing_log
+        return next((member.log for member in self.repository if has_run(member.log, name)), self.log)
+
+    def read(self, name: str | None, at: str | None = None) -> Run:
+        from runcard.ledger.run import Run
+        from runcard.ledger.runs.finding import find_run
+        from runcard.ledger.runs.journal import Journal
+
+        log = self.log_with(name)
+        return Run(Journal(log, find_run(log, name) if name is not None else self.run_id(None, reading=True, at=at)))
+
     def run(self, name: str | None, *, reading: bool = False, at: str | None = None) -> Run:
         from runcard.ledger.run import Run
         from runcard.ledger.runs.journal import Journal
@@ -115,5 +140,6 @@ class Context:
         return None
 
     def close(self) -> None:
+        self._opened.close()
         if "log" in vars(self):
             self.log.database.close()

@@ -18,7 +18,8 @@ from .output import BAD_INPUT, NO, UNDETERMINED, tell
 # Each heading of --help, with its commands and their modules.
 SECTIONS: dict[str, dict[str, str]] = {
     "Start here": {
-        "demo": "demo", "check": "check", "passed": "passed", "status": "cards", "audit": "audit", "init": "begin",
+        "demo": "demo", "check": "check", "passed": "passed", "status": "cards", "audit": "audit",
+        "review": "review", "init": "begin",
     },
     "Record": {
         "start": "begin", "exec": "record", "record": "record", "scan": "record", "import": "importing",

@@ -17,7 +17,7 @@ from .core.events import RunStarted
 from .core.rules.passed import Answer
 from .recording.ingest import Imported, ingest, labelled
 from .run import Run
-from .runs import finding, standing, starting
+from .runs import finding, past, standing, starting
 from .runs.audit_terms import note_audit_terms
 from .runs.contracts import ContractSource, load
 from .runs.current import run_for_checks
@@ -149,6 +149,10 @@ class Ledger:
     def passed(self, commit: str | None = None, *, rehash: bool = False) -> Answer:
         """Whether a full PASS holds on the files as they are now, and in `commit` if that is given."""
         return standing.passed(self._log, self._workspace, commit, rehash=rehash)
+
+    def passed_for(self, revision: str) -> Answer:
+        """Whether exactly that commit's files got a full PASS, in any worktree, whatever is checked out now."""
+        return past.passed_for(self._log, self._workspace, revision)
 
     def scan(self, *, rehash: bool = False) -> list[str]:
         """Records what has changed since the last scan, and returns those paths."""

@@ -38,6 +38,7 @@ from .runs.actors import actor_in
 from .runs.contracts import ContractSource, as_stored, load
 from .runs.journal import Journal
 from .runs.judging import Evidence, is_durable, judgement, one_of
+from .runs.past import naming_the_files
 from .workspace.scan import open_workspace
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -210,9 +211,10 @@ class Run:
         journal, actor = self._journal, self._actor(by)
         one_of("verdict", value, VerdictValue)
         journal.refresh_for_judgement("verdict", actor, may_pass=value == "pass")
-        return journal.commit(
-            "verdict", actor, lambda state, now: verdicts.decide_verdict(state, actor, now, value, reason, only)
-        )[0]
+        decide = naming_the_files(
+            journal, lambda run, now: verdicts.decide_verdict(run, actor, now, value, reason, only)
+        )
+        return journal.commit("verdict", actor, decide)[0]
 
     def defer(self, check: str, *, to: str, by: str, reason: str | None = None) -> None:
         """Accepts that a check is settled elsewhere: `to` is a URL, or a file of the workspace."""
@@ -278,9 +280,10 @@ class Run:
         journal, actor, parts = self._journal, self._actor(by), handover or Handover()
         one_of("verdict", verdict or "pass", VerdictValue)
         journal.refresh_for_judgement("close", actor, may_pass=verdict in (None, "pass"))
-        journal.commit(
-            "close", actor, lambda state, now: lifecycle.decide_close(state, actor, now, verdict, reason, parts)
+        decide = naming_the_files(
+            journal, lambda run, now: lifecycle.decide_close(run, actor, now, verdict, reason, parts)
         )
+        journal.commit("close", actor, decide)
 
 
 def journal_of(run: Run) -> Journal:

@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -24,7 +23,7 @@ OFFLINE = {
     "PIP_NO_BUILD_ISOLATION": "0",  # pip reads this one as the value of `build_isolation`.
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     "VIRTUALENV_NO_PERIODIC_UPDATE": "1",
-    "PYTHONPATH": sysconfig.get_path("purelib"),
+    "PYTHONPATH": str(Path(pytest.__file__).parents[1]),
 }
 
 
@@ -107,10 +106,11 @@ def test_the_workflow_holds_a_pull_request_to_the_base_branchs_checks(project, s
     commit(value_txt="bad\n", test_sh="grep -q bad value.txt")
     assert job("HEAD^1").returncode == 3
     assert job("HEAD^1", accepted_by="ana") is None and "ana" in summary.read_text()
+    assert "The head passed" in summary.read_text()
     assert job(tested, event="merge_group") is None
 
     assert "has no runcard.toml" in job(without_checks).stdout
-    assert summary.read_text().startswith("There is no scorecard.")
+    assert "There is no scorecard." in summary.read_text()
     assert project.git("status", "--porcelain") == ""
 
 

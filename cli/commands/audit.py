@@ -70,7 +70,7 @@ def audit(
         run_name, paths = str(paths[0]), ()
     refused = incomplete = False
     if run_name or at:
-        audits = [_audit(context, context.run_id(run_name, reading=True, at=at), at)]
+        audits = [_audit(context, context.read(run_name, at).id, at)]
     else:
         audits, refused, incomplete = _import_and_audit(context, paths, all_projects, since)
     if at is None and audits and (rules := context.own_findings()):  # Their SQL can only ask about the present.
@@ -123,13 +123,14 @@ def _audit(context: Context, run: str, at: str | None = None) -> Audit:
     from runcard.projections.moment import seq_in
     from runcard.projections.run_view import view_at
 
-    records = view_at(context.log, run, seq_in(Journal(context.log, run), at or None)).records
+    log = context.log_with(run)
+    records = view_at(log, run, seq_in(Journal(log, run), at or None)).records
     if not records:
         raise click.UsageError(f"That run had not begun at {at}.")
-    if at is None and records[0].kind == "session.opened":
+    if at is None and records[0].kind == "session.opened" and log is context.log:
         with suppress(StorageError):  # An auditor's copy still answers.
             note_audit_terms(context.log, run, context.project)
-    return audit_run(records, context.project, text_reader(context.log))
+    return audit_run(records, context.project, text_reader(log))
 
 
 def _import_and_audit(

@@ -6,22 +6,34 @@ import click
 
 from .. import options
 from ..context import Context
-from ..output import emit
+from ..output import emit, emit_json, show, tell
 
 
 @click.command("status")
 @options.run_argument
 @options.at
+@click.option("--all", "everywhere", is_flag=True, help="A row for each workspace that runcard has seen.")
 @options.forms("json", "markdown")
 @click.pass_obj
-def status(context: Context, run_name: str | None, at: str | None, form: str | None) -> None:
+def status(context: Context, run_name: str | None, at: str | None, everywhere: bool, form: str | None) -> None:
     """Show where a run stands, and what to do next.
 
     Example: runcard status --at 12
     """
+    if everywhere:
+        from runcard.projections.cards.everywhere import workspace_rows, workspaces_document
+
+        if run_name or at:
+            raise click.UsageError("--all is about every workspace as it is now. Leave out RUN and --at.")
+        rows = workspace_rows()
+        if form == "json":
+            emit_json(rows)
+        else:
+            show(workspaces_document(rows), form) if rows else tell("No workspace has been seen yet.")
+        return
     from runcard.projections.api import state_card
 
-    emit(state_card(context.run(run_name, reading=True, at=at), at), form)
+    emit(state_card(context.read(run_name, at), at), form)
 
 
 @click.command("scorecard")
@@ -36,4 +48,4 @@ def scorecard(context: Context, run_name: str | None, at: str | None, form: str 
     """
     from runcard.projections import api
 
-    emit(api.scorecard(context.run(run_name, reading=True, at=at), at), form)
+    emit(api.scorecard(context.read(run_name, at), at), form)

@@ -36,5 +36,5 @@ def diff(context: Context, a: str, b: str, exact: bool, form: str | None) -> Non
 def _point(context: Context, name: str) -> tuple[Run, str | None]:
     from runcard.projections.moment import split_point
 
-    run, at = split_point(context.existing_log, name)
-    return (context.run(run or None, reading=True, at=at) if at else context.run(run)), at
+    run, at = split_point(context.log_with(name), name)
+    return context.read((run or None) if at else run, at), at

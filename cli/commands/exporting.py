@@ -69,6 +69,8 @@ def export(
         raise click.UsageError("--with-text goes with --parquet.")
     if output and os.path.lexists(output):
         raise BadInput(f"{output} already exists. Name a new file, so that nothing is overwritten.")
+    if names:
+        context.log = context.log_with(names[0])
     log = context.existing_log
     checkpoints.require_ledger(log)
     if form == "backup":

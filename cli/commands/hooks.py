@@ -124,12 +124,19 @@ def _edit_git(installer: Installer, user: bool, command: str | None) -> None:
 
     if user:
         raise BadInput("A git hook belongs to one repository. Leave out --user.")
-    before = read_settings(path := prepush.hook_file(installer.workspace))
-    after = prepush.edited(before, path, installer.workspace, command)
-    installer.change(path, before, after, adding=bool(command), executable=True)
+    workspace = installer.workspace
+    path = prepush.hook_file(workspace)
+    before = read_settings(path)
+    after = prepush.added(before, path, workspace, command) if command else None
+    for place, text in prepush.installed_in(workspace).items():
+        if place != path or not command:
+            installer.change(place, text, prepush.removed(text), adding=False, executable=True)
     if command:
-        rule = "Each pushed commit must now hold exactly the files of a PASS. `git push --no-verify` skips this."
+        installer.change(path, before, after, adding=True, executable=True)
+        rule = "Each pushed commit must now have had a PASS on exactly its files. `git push --no-verify` skips this."
         installer.advice.append(rule)
+        if path.parent.name == ".husky":
+            installer.advice.append(f"{path} names paths of this machine, and does nothing in other clones.")
 
 
 @click.command("hook")
@@ -147,9 +154,9 @@ def hook(context: Context, client: str, record_only: bool) -> None:
 
         handle(client, sys.stdin.buffer.read(), context.ledger_path, guard=not record_only)
         return
-    from ..hooks.prepush import pushed_commits
+    from ..hooks.prepush import refusals
 
-    for commit, ref in pushed_commits(sys.stdin.read()).items():
-        if not (answer := context.ledger.passed(commit)):
-            tell(f"runcard refuses to push {ref}. {answer.reason}")
-            sys.exit(NO)
+    found = list(refusals(context.log, context.workspace, os.fsdecode(sys.stdin.buffer.read())))
+    for each in found:
+        tell(each)
+    sys.exit(NO if found else 0)

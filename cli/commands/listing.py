@@ -31,7 +31,11 @@ def runs(context: Context, waiting: bool, limit: int | None, as_json: bool) -> N
     from runcard.projections.tables.runs import list_runs
 
     most = limit or (None if as_json or waiting else 30)
-    found, total = list_runs(context.existing_log, most, waiting=waiting, progress=projecting)
+    ledgers = context.repository[:1] if waiting else context.repository  # A call is approved in its own worktree.
+    lists = [list_runs(member.log, most, waiting=waiting, progress=projecting) for member in ledgers]
+    every = {run["run"]: run for each, _ in reversed(lists) for run in each}
+    found = sorted(every.values(), key=lambda run: run["started_at"] or "", reverse=True)[:most]
+    total = sum(number - len(each) for each, number in lists) + len(every)
     if as_json:
         emit_json(found)
     elif not found:
@@ -102,9 +106,9 @@ def log(
     from runcard.projections import entries
     from runcard.projections.moment import seq_at
 
-    source = context.existing_log
+    source = context.log_with(run_name)
     wanted = entries.Filter(
-        run=context.run_id(run_name) if run_name else None,
+        run=context.read(run_name).id if run_name else None,
         kinds=given["kinds"],
         since_us=given["since"] and to_us(given["since"], source.clock()),
         until_us=given["until"] and to_us(given["until"], source.clock()),

@@ -13,16 +13,19 @@ from ..output import emit_json, line, tell
 
 @click.command("passed")
 @click.option("--commit", metavar="REV", help="Also require that this commit holds exactly the tested files.")
+@click.option("--for", "revision", metavar="REV", help="Ask instead whether exactly this commit's files ever passed.")
 @click.option("--rehash", is_flag=True, help="Read every file, even those whose size, times and inode are unchanged.")
 @click.option("--at", hidden=True)
 @options.as_json
 @click.pass_obj
-def passed(context: Context, commit: str | None, rehash: bool, at: str | None, as_json: bool) -> None:
+def passed(
+    context: Context, commit: str | None, revision: str | None, rehash: bool, at: str | None, as_json: bool
+) -> None:
     """Exit 0 only if the last full PASS still applies to the current files.
 
     Exits 1 if it failed or was invalidated, and 3 if that cannot be determined.
 
-    Example: runcard passed --commit HEAD && git push
+    Example: runcard passed --for HEAD && git push
     """
     import msgspec
 
@@ -33,7 +36,14 @@ def passed(context: Context, commit: str | None, rehash: bool, at: str | None, a
 
     if at is not None:
         raise BadInput(f"`passed` speaks only of the present. For history, run `runcard status --at {at}`.")
-    answer = standing.passed(context.existing_log, context.workspace, commit, rehash=rehash)
+    if revision is None:
+        answer = standing.passed(context.existing_log, context.workspace, commit, rehash=rehash)
+    elif commit is None:
+        from runcard.ledger.runs.past import passed_for
+
+        answer = passed_for(context.existing_log, context.workspace, revision)
+    else:
+        raise click.UsageError("Give --commit or --for, not both.")
     emit_json({"passed": bool(answer), **msgspec.structs.asdict(answer)}) if as_json else line(answer.reason)
     if answer and answer.not_covered:
         tell(f"Not covered: what {listed(answer.not_covered)} links to, which is ignored or outside the workspace.")

@@ -59,12 +59,12 @@ def replay(
     elif recheck:
         from runcard.projections.replay.recheck import recheck as run_again
 
-        journal = journal_of(context.run(run_name, reading=True, at=at))
+        journal = journal_of(context.read(run_name, at))
         found = run_again(journal, at, lambda check: tell(f"Running {check} on a copy."))
     else:
         from runcard.projections.replay.frames import frames
 
-        walk = frames(journal_of(context.run(run_name, reading=True, at=at)), at)
+        walk = frames(journal_of(context.read(run_name, at)), at)
         if as_json:
             emit_json_list(walk)
         else:
@@ -115,7 +115,7 @@ def checkout(context: Context, run_name: str, folder: str, at: str | None, as_js
     from runcard.ledger.run import journal_of
     from runcard.projections.exports.checkout import checkout as write_out
 
-    journal = journal_of(context.run(run_name))
+    journal = journal_of(context.read(run_name) if run_name else context.run(None))
     done = write_out(journal, folder, at)
     if as_json:
         emit_json(done)

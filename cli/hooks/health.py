@@ -17,7 +17,6 @@ from msgspec import Struct
 from runcard.ledger.base.errors import LedgerError
 from runcard.ledger.base.phrases import count, listed, moment
 from runcard.ledger.clients import CLIENTS, load_client
-from runcard.ledger.clients.common_settings import read_settings
 from runcard.ledger.clients.protocol import Places
 from runcard.ledger.core.events import SessionNoted
 from runcard.ledger.recording import spool
@@ -158,8 +157,9 @@ def _installed(client: str, places: Places) -> dict[Path, dict[str, str]]:
 
 def _git(workspace: Workspace) -> Seen:
     with suppress(LedgerError):
-        if prepush.is_installed(read_settings(path := prepush.hook_file(workspace))):
-            return (
-                ("ok", f"installed in {path}") if os.access(path, os.X_OK) else ("problem", f"{path} is not executable")
-            )
+        for path in prepush.installed_in(workspace):
+            if prepush.is_run(workspace, path):
+                return "ok", f"installed in {path}"
+            why = "is not executable" if path == prepush.hook_file(workspace) else "is not where git looks now"
+            return "problem", f"{path} {why}; run `runcard hooks install git` again"
     return "off", "not installed; `runcard hooks install git` adds it"

@@ -51,9 +51,11 @@ jobs:
           [ -z "$ACCEPTED_BY" ] || options+=(--accept "Labelled tests-changed-on-purpose" --as "$ACCEPTED_BY")
           "$RUNNER_TEMP/runcard/bin/runcard" --ledger "$RUNNER_TEMP/ledger.db" check "${options[@]}"
 
-      - name: Put the scorecard in the job summary
+      - name: Put the review and the scorecard in the job summary
         if: ${{ !cancelled() }}
         run: |
+          "$RUNNER_TEMP/runcard/bin/runcard" --ledger "$RUNNER_TEMP/ledger.db" review --base "$BASE" --markdown \
+            >> "$GITHUB_STEP_SUMMARY" || true
           "$RUNNER_TEMP/runcard/bin/runcard" --ledger "$RUNNER_TEMP/ledger.db" scorecard --markdown \
             >> "$GITHUB_STEP_SUMMARY" ||
             echo "There is no scorecard. The log of the step that failed says why." >> "$GITHUB_STEP_SUMMARY"

@@ -23,9 +23,11 @@ from ..core.rules.passed import label
 from ..core.rules.roles import require_not_worker, require_open, without_ownership
 from ..core.rules.state import CheckState, RunState
 from ..runs.contracts import stand_ins
-from ..runs.journal import Journal, why_unseen
+from ..runs.journal import Decide, Journal, why_unseen
+from ..runs.past import earlier_pass
 from ..runs.standing import failure_elsewhere
 from ..store.verify import first_fault
+from ..workspace import git
 from ..workspace.scan import Cause, Scan
 from ..workspace.watching import Watch
 from . import adhoc, bytecode, reports
@@ -114,8 +116,8 @@ class Checker(Struct, kw_only=True):
             if state.closed or name not in state.checks:  # Another process got there first.
                 break
             entry = state.checks[name]
-            if self.reuse and self._can_reuse(entry, scan):
-                result = result_of(entry, reused=True)
+            if self.reuse and (self._can_reuse(entry, scan) or self._takes_earlier_pass(entry, scan)):
+                result = result_of(self.journal.state().checks[name], reused=True)
             else:
                 result, interrupted, scan = self._execute(entry, scan)
             results.append(result)
@@ -143,6 +145,38 @@ class Checker(Struct, kw_only=True):
         is_latest = not failure_elsewhere(journal, entry)
         return is_watched and is_latest and first_fault(journal.log, [entry.outcome.seq]) is None
 
+    def _takes_earlier_pass(self, entry: CheckState, scan: Scan | None) -> bool:
+        """Records one on these very bytes as this check's result. A pre-flight check is about more than bytes."""
+        journal, check, workspace = self.journal, entry.check, self.journal.workspace
+        command = self.commands.get(check.id) or journal.real_text(entry.command)
+        if not (scan and workspace and command) or check.preflight or self.baseline or journal.blind_spots(scan):
+            return False
+        identity, tree = identity_of(replace(check, expect=journal.real_text(check.expect)), command), scan.tree
+        said = None if scan.uncovered else earlier_pass(journal.log, workspace, identity, tree)
+        if said is None or not isinstance(earlier := said.record.event, CheckFinished):
+            return False
+        beginning = self._beginning(check)
+        with journal.log.database:
+            if journal.state().candidate != tree or journal.state().checks.get(check.id) is not entry:
+                return False
+            (started,) = journal.commit("check", self._starter, beginning)
+            own = replace(earlier, check=check.id, started=started, baseline=False, duration_ms=None, output=None)
+            journal.record([replace(own, reused=f"{said.record.run}@{said.record.seq}")], self._starter)
+        return True
+
+    def _beginning(self, check: Check, confirming: bool = False) -> Decide:
+        commit, branch = git.head_of(self._root) if self.journal.workspace else (None, None)
+
+        def decide(state: RunState, _now_us: int) -> list[Event]:
+            require_open(state)
+            return [
+                CheckStarted(
+                    check=check.id, baseline=self.baseline, confirming=confirming, commit=commit, branch=branch
+                )
+            ]
+
+        return decide
+
     def _add(self, command: str | tuple[str, ...], options: Mapping[str, Any], scan: Scan | None) -> str:
         check = adhoc.check_for(self.journal.state(), command, options)
         if scan and "covers" in options:
@@ -161,9 +195,7 @@ class Checker(Struct, kw_only=True):
         require_covered_files(check, before)
         if self.on_start:
             self.on_start(label(entry))
-        (started,) = journal.commit(
-            "check", self._starter, lambda state, _: _start(state, check, self.baseline, confirming)
-        )
+        (started,) = journal.commit("check", self._starter, self._beginning(check, confirming))
         journal.log.database.replicate()  # The check may delete the ledger.
         if before:
             bytecode.remove_outdated(root, before.snapshot.listing.files)
@@ -217,11 +249,6 @@ class Checker(Struct, kw_only=True):
 def identity_of(check: Check, command: Command) -> str:
     required = (adhoc.normal_form(command), check.cwd, check.expect, check.junit, check.min_tests)
     return sha256(ascii(required).encode()).hexdigest()[:32]
-
-
-def _start(state: RunState, check: Check, baseline: bool, confirming: bool) -> list[Event]:
-    require_open(state)
-    return [CheckStarted(check=check.id, baseline=baseline, confirming=confirming)]
 
 
 def _finished(

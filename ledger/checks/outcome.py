@@ -9,6 +9,7 @@ from ..core.rules.passed import label
 from ..core.rules.state import CheckState
 from ..core.rules.verdicts import decide_following
 from ..runs.journal import Journal
+from ..runs.past import naming_the_files
 
 
 class CheckResult(Struct, frozen=True, kw_only=True):
@@ -47,7 +48,8 @@ def conclude(journal: Journal, actor: Actor, results: list[CheckResult]) -> Chec
     asked = [result.id for result in results]
     reused = tuple(result.id for result in results if result.reused)
     judge = actor if actor.role == "owner" else RUNTIME
-    given = journal.commit("check", judge, lambda state, now: decide_following(state, judge, now, asked, reused))
+    decide = naming_the_files(journal, lambda state, now: decide_following(state, judge, now, asked, reused))
+    given = journal.commit("check", judge, decide)
     verdict = next((each for each in reversed(journal.state().verdicts) if each.seq in given), None)
     return Checked(
         run=journal.run,

@@ -76,11 +76,11 @@ class EnvelopeSignature(Struct, frozen=True):
 
 
 class Envelope(Struct, frozen=True, rename="camel"):
-    """DSSE, with an OpenSSH signature."""
+    """DSSE, with OpenSSH signatures. Other tools may add theirs, and one good one is enough."""
 
     payload_type: str
     payload: bytes
-    signatures: tuple[EnvelopeSignature]
+    signatures: tuple[EnvelopeSignature, ...]
 
 
 def _signed_bytes(payload: bytes) -> bytes:
@@ -163,11 +163,11 @@ def hold_to_commit(
     text: str, name: str, workspace: Workspace, revision: str, keys: tuple[str, ...] | None, now_us: int
 ) -> Held:
     """By content, so a rebase or a squash that keeps the files keeps the receipt. It needs no ledger."""
-    payload, signature = text.encode(), None
+    payload, signatures = text.encode(), list[str | None]()
     try:
         if "payloadType" in msgspec.json.decode(payload, type=dict):
             envelope = msgspec.json.decode(payload, type=Envelope)
-            payload, signature = envelope.payload, envelope.signatures[0].sig.decode(errors="replace")
+            payload, signatures = envelope.payload, [each.sig.decode(errors="replace") for each in envelope.signatures]
         statement = msgspec.json.decode(payload, type=Statement)
     except (ValueError, RecursionError) as error:
         raise BadInput(
@@ -175,7 +175,10 @@ def hold_to_commit(
         ) from None
     predicate, commit = statement.predicate, commits.resolve(workspace, revision)
     require_patterns(predicate.excluded)
-    problem, signer = checkpoints.signature_problem(_signed_bytes(payload), signature, _PURPOSE, keys)
+    tried = [
+        checkpoints.signature_problem(_signed_bytes(payload), each, _PURPOSE, keys) for each in signatures or [None]
+    ]
+    problem, signer = min(tried, key=lambda each: each[0] is not None)
     tree = f"{commit}:{'' if predicate.folder == '.' else predicate.folder}".encode(errors="replace")
     held = commits.artifacts_in(git.top_of(os.fsencode(workspace.root)) or b".", tree)
     if problem is None and _digest(held, predicate.excluded) != statement.subject[0].digest.get("sha256"):

@@ -15,17 +15,23 @@ OPENING = ("run.started", "session.opened")
 
 def find_run(log: Log, name: str) -> str:
     """A run goes by a unique prefix of its id, by its key, or by its client's session id."""
-    for run in (derived_id("key", name), *(derived_id(client, name) for client in CLIENTS)):
-        if log.find(run=run).first():
-            return run
-    prefix = name.lower().encode("ascii", "replace").decode()
-    named = log.find(run=Prefix(prefix))
-    found = sorted({named.min("run"), named.max("run")} - {None})
-    if not found or not name:
+    if not (found := _runs_named(log, name)):
         raise BadInput(f"There is no run '{name}' in {log.database.path}. `runcard runs` lists them.")
     if len(found) > 1:
         raise BadInput(f"'{name}' could be run {found[0]} or {found[1]}. Give more of the id.")
     return str(found[0])
+
+
+def has_run(log: Log, name: str) -> bool:
+    return bool(_runs_named(log, name))
+
+
+def _runs_named(log: Log, name: str) -> list[str]:
+    for run in (derived_id("key", name), *(derived_id(client, name) for client in CLIENTS)):
+        if log.find(run=run).first():
+            return [run]
+    named = log.find(run=Prefix(name.lower().encode("ascii", "replace").decode()))
+    return sorted({named.min("run"), named.max("run")} - {None}) if name else []
 
 
 def current_run(log: Log, workspace: str, until: int = END, *, or_without_files: bool = False) -> str | None:

@@ -122,7 +122,7 @@ def _against_the_files(journal: Journal, state: RunState, seen: Scan, said: Answ
     if state.tree != seen.tree and tree_now(log, workspace, seen) == seen.tree:  # Unless another scan came after.
         return _but(said, "no", f"{name} was given on other files than these. Run `runcard check` again.")
     try:
-        lacking = _project_checks_lacking(log, workspace, state)
+        lacking = project_checks_lacking(log, workspace, state)
     except BadInput as error:
         return _but(said, "unknown", f"{name} cannot be compared with the project's checks. {error}")
     if lacking:
@@ -145,10 +145,14 @@ def _fault_behind(journal: Journal, state: RunState) -> verify.Fault | None:
     last = min(log.head(), first + _WHOLE_STRETCH)
     relied_on = [record.seq for record in history(log, journal.opening, critical=True) if record.critical]
     outside = [seq for seq in relied_on if not first <= seq < last]
-    return verify.first_fault(log, outside) or verify.chain_fault(log, first, last)
+    return verify.first_fault(log, outside) or fault_after(log, first)
 
 
-def _project_checks_lacking(log: Log, workspace: Workspace, state: RunState) -> list[str]:
+def fault_after(log: Log, seq: int) -> verify.Fault | None:
+    return verify.chain_fault(log, seq, min(log.head(), seq + _WHOLE_STRETCH))
+
+
+def project_checks_lacking(log: Log, workspace: Workspace, state: RunState) -> list[str]:
     if is_from_commit(state.contract_path):
         return []
     project = as_stored(log, read_project(workspace.project_file))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from tempfile import TemporaryFile
 from typing import IO
@@ -60,9 +60,30 @@ def artifacts_in(root: bytes, commit: bytes, prefix: bytes = b"") -> dict[str, s
 def differences(workspace: Workspace, commit: str, tested: dict[str, str]) -> dict[str, str | None]:
     """The paths at which a checkout of the commit would differ from the tested files, with the commit's states."""
     held = artifacts_in(os.fsencode(workspace.root), commit.encode())
+    tested = _as_git_takes_them(workspace, commit, held, tested) if held != tested else tested
     paths = sorted({path for path, _ in held.items() ^ tested.items()})
     paths = [path for path in paths if path in held or could_be_committed(path, tested[path])]
     return {path: held.get(path) for path in paths if not _same_once_checked_out(workspace, commit, path, held, tested)}
+
+
+def _as_git_takes_them(
+    workspace: Workspace, commit: str, held: dict[str, str], found: dict[str, str]
+) -> dict[str, str]:
+    """A checkout may be sparse, or on a disk that keeps neither modes nor the case of names."""
+    asked = "config", "--type=bool", "--get-regexp", r"^core\.(filemode|ignorecase|sparsecheckout)$"
+    settings = dict(line.split() for line in (git.ask(workspace.root, *asked) or b"").decode().splitlines())
+    if settings.get("core.ignorecase") == "true":
+        spelt = {path.casefold(): path for path in held.keys() - found.keys()}
+        found = {path if path in held else spelt.pop(path.casefold(), path): state for path, state in found.items()}
+    if settings.get("core.filemode") == "false":
+        plain = {path: state.replace("exec:", "file:") for path, state in held.items()}
+        found = {p: held[p] if plain.get(p) == s.replace("exec:", "file:") else s for p, s in found.items()}
+    if settings.get("core.sparsecheckout") == "true":
+        flagged = (git.ask(workspace.root, "ls-files", "-t", "-z") or b"").split(b"\0")
+        unlike = git.ask(workspace.root, "diff-index", "--cached", "--name-only", "--relative", "-z", commit) or b""
+        left_out = {entry[2:] for entry in flagged if entry.startswith(b"S ")} - set(unlike.split(b"\0"))
+        found = {path: held[path] for path in map(path_text, left_out) if path in held} | found
+    return found
 
 
 def could_be_committed(path: str, state: str) -> bool:
@@ -86,6 +107,24 @@ def files_at(workspace: Workspace, commit: str, paths: list[str]) -> dict[str, b
     names = [f"{commit}:./".encode() + path_bytes(path) for path in paths]
     found = zip(paths, _blobs(os.fsencode(workspace.root), names), strict=True)
     return {path: b"".join(chunks) for path, chunks in found if chunks is not None}
+
+
+def objects(workspace: Workspace, names: list[str]) -> list[str | None]:
+    """The id that each revision or `COMMIT:PATH` stands for."""
+    given = "".join(f"{name}\n" for name in names).encode(errors="replace")
+    lines = (git.ask(workspace.root, "cat-file", "--batch-check=%(objectname)", given=given) or b"").splitlines()
+    return [None if b" " in line else line.decode() for line in lines] or [None] * len(names)
+
+
+def contents(workspace: Workspace, blobs: Iterable[str]) -> dict[str, bytes]:
+    names = list(set(blobs))
+    found = zip(names, _blobs(os.fsencode(workspace.root), [name.encode() for name in names]), strict=True)
+    return {name: b"".join(chunks) for name, chunks in found if chunks is not None}
+
+
+def digests(workspace: Workspace, blobs: Iterable[str]) -> dict[str, str]:
+    names = list(set(blobs))
+    return dict(zip(names, _digests(os.fsencode(workspace.root), [name.encode() for name in names]), strict=True))
 
 
 def _digests(root: bytes, names: list[bytes]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The little that is asked of git. It is never asked whether a file changed."""
+"""The little that is asked of git. A scan never asks it whether a file changed."""
 
 from __future__ import annotations
 
@@ -18,13 +18,15 @@ def environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in GIT_LOCATION}
 
 
-def ask(folder: str | bytes, *arguments: str | bytes) -> bytes | None:
+def ask(
+    folder: str | bytes, *arguments: str | bytes, given: bytes = b"", variables: dict[str, str] | None = None
+) -> bytes | None:
     """Git's answer, or None if it is not installed or has none."""
     import subprocess
 
     try:
         done = subprocess.run(
-            command(folder, *arguments), stdin=subprocess.DEVNULL, capture_output=True, env=environment()
+            command(folder, *arguments), input=given, capture_output=True, env=environment() | (variables or {})
         )
     except (OSError, ValueError):
         return None
@@ -41,6 +43,15 @@ def own_folder(top: bytes) -> bytes:
 def shared_folder(top: bytes) -> bytes:
     own = own_folder(top)
     return os.path.normpath(os.path.join(own, read_small(os.path.join(own, b"commondir")).strip()))
+
+
+def head_of(folder: str) -> tuple[str | None, str | None]:
+    """The commit and the branch that are checked out."""
+    if top_of(os.fsencode(folder)) is None:
+        return None, None
+    answer = ask(folder, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD") or b""
+    commit, _, ref = answer.decode(errors="replace").strip().partition("\n")
+    return commit or None, ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else None
 
 
 def is_linked_worktree(top: bytes) -> bool:

@@ -16,6 +16,7 @@ from ..store.codec import Draft
 from ..store.log import END, Log
 from ..store.query import Prefix
 from .keeping import Keeper
+from .known import remember
 from .locate import Workspace, path_bytes, path_text
 from .scan_cache import Cache, Known
 from .snapshot import Snapshot, take, tree_digest
@@ -97,6 +98,7 @@ def look(log: Log, workspace: Workspace, cause: Cause | CauseOf | None = None, *
     database = log.database
     if _opening_of(log, workspace.id) is None:
         open_workspace(log, workspace)
+    remember(workspace, database.path)
     try:
         with database.scan_mutex, database.scan_lock if database.writable else nullcontext():
             return _look(log, workspace, cause or Cause(), rehash)

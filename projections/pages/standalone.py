@@ -14,8 +14,10 @@ from runcard.ledger.store.log import now_us
 from ..audit import Audit
 from ..cards.scorecard import Scorecard
 from ..diff.view import Diff
-from ..render.view import View
+from ..render.document import unabridged
+from ..render.view import View, document_of
 from ..reports.model import ReportTable
+from ..review.model import Review
 from .charts import charts_of
 from .documents import comparison_of, document_for
 from .paging import page_of
@@ -25,6 +27,8 @@ from .rendering import asset, render
 def view_page(view: View) -> str:
     if isinstance(view, Scorecard):
         return _alone("scorecard.html", card=view, document=document_for(view), run=None)
+    if isinstance(view, Review):
+        return _alone("review.html", document=unabridged(document_of(view)), run=None)
     assert isinstance(view, Diff), f"There is no page for a {type(view).__name__}."
     comparison = comparison_of(view)
     everything = len(comparison.stretches)

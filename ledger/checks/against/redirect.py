@@ -21,10 +21,10 @@ def moved(path: str) -> str:
     return os.path.normpath(COPY + real[len(REAL) :]) if path and is_projects else path
 
 
-class Finder:
+class IntoTheCopy:
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> ModuleSpec | None:
-        others = (each for each in sys.meta_path if each is not Finder and hasattr(each, "find_spec"))
+        others = (each for each in sys.meta_path if each is not IntoTheCopy and hasattr(each, "find_spec"))
         for finder in others if path is None or not any(str(each).startswith(COPY) for each in path) else ():
             spec = finder.find_spec(name, path, target)
             if spec is not None:
@@ -38,7 +38,7 @@ class Finder:
 if __name__ == "sitecustomize":
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [moved(each) for each in sys.path if os.path.abspath(each) != here]
-    sys.meta_path.insert(0, Finder)
+    sys.meta_path.insert(0, IntoTheCopy)
     own = PathFinder.find_spec("sitecustomize")  # The one that this stands in front of.
     if own is not None and own.loader is not None:
         own.loader.exec_module(util.module_from_spec(own))

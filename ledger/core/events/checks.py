@@ -36,6 +36,8 @@ class CheckStarted(Event, frozen=True, kw_only=True, tag="check.started"):
     check: str
     baseline: bool = False
     confirming: bool = False  # It runs again because a later check wrote its outputs.
+    commit: str | None = None  # What was checked out, whatever had been changed since.
+    branch: str | None = None
 
 
 class Tally(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -66,6 +68,7 @@ class CheckFinished(Event, frozen=True, kw_only=True, tag="check.finished"):
     failures: tuple[str, ...] | None = None
     output: str | None = None
     tests: dict[str, str] | None = None  # The result of each test that the runner named.
+    reused: str | None = None  # RUN@SEQ of the execution on the same bytes that stood in for this one.
 
 
 class CheckJudged(Event, frozen=True, kw_only=True, tag="check.judged"):

@@ -61,6 +61,7 @@ class VerdictGiven(Event, frozen=True, kw_only=True, tag="verdict.given"):
     discrepancy: str | None = None  # The check that is furthest from done.
     reused: tuple[str, ...] = ()  # Checks whose earlier result stood in for running them.
     reason: str | None = None
+    git_tree: str | None = None  # Git's name for the files, by which a commit of them finds this verdict.
 
 
 class RequestRefused(Event, frozen=True, kw_only=True, tag="request.refused"):

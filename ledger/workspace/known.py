@@ -1,0 +1,36 @@
+"""The workspaces that this user's runcard has seen: one small file each, so that writers need no lock."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+
+from ..base.files import read_small
+from .locate import Workspace
+
+
+def _folder() -> str:
+    state = os.environ.get("XDG_STATE_HOME") or os.path.join(os.path.expanduser("~"), ".local", "state")
+    return os.path.join(state, "runcard", "workspaces")
+
+
+def remember(workspace: Workspace, ledger: str) -> None:
+    note, text = os.path.join(_folder(), workspace.id), os.fsencode(f"{workspace.root}\0{ledger}")
+    with suppress(OSError):  # A sandbox may forbid it, and the next command outside one catches up.
+        if read_small(note) != text:
+            os.makedirs(_folder(), 0o700, exist_ok=True)
+            with open(note, "wb") as file:
+                file.write(text)
+
+
+def known_workspaces() -> dict[Workspace, str]:
+    """Each with its ledger's path. One whose folder is gone is forgotten, until runcard is used there again."""
+    found = {}
+    for name in os.listdir(_folder()) if os.path.isdir(_folder()) else ():
+        root, _, ledger = os.fsdecode(read_small(note := os.path.join(_folder(), name))).partition("\0")
+        if os.path.isdir(root):
+            found[Workspace(root)] = ledger
+        elif ledger:
+            with suppress(OSError):
+                os.unlink(note)
+    return found

@@ -1,0 +1,52 @@
+"""A repository's history is the ledgers of all its worktrees, including those that have been removed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from ..base.errors import LedgerError
+from ..base.files import read_small
+from ..store.database import Database
+from ..store.log import Log
+from . import git
+from .locate import Workspace
+from .opening import redactor_for
+
+
+class Member(Struct, frozen=True):
+    workspace: Workspace
+    log: Log
+
+
+@contextmanager
+def members(log: Log, workspace: Workspace) -> Iterator[list[Member]]:
+    """This one first. A ledger that was named by its path stands alone."""
+    found = [Member(workspace, log)]
+    with ExitStack() as stack:
+        for other, path in _others(workspace, log.database.replica.folder).items() if log.database.replica else ():
+            with suppress(LedgerError):  # A damaged one is its own worktree's to report.
+                opened = Log(stack.enter_context(closing(Database(path))), redactor_for(other), log.clock)
+                found += [Member(other, opened)] if opened.head() else []
+        yield found
+
+
+def _others(workspace: Workspace, replicas: str) -> dict[Workspace, str]:
+    """Where each one's events are. A worktree's own ledger is never behind its replica, and may have none."""
+    shared, top = Path(replicas).parent, git.top_of(os.fsencode(workspace.root)) or b""
+    paths = {
+        Workspace(os.fsdecode(read_small(str(note)))): str(note.with_suffix(".db"))
+        for note in sorted(Path(replicas).glob("*.path"))
+    }
+    links = (note.parent / os.fsdecode(read_small(str(note)).strip()) for note in shared.glob("worktrees/*/gitdir"))
+    tops = [link.parent for link in (shared, *links) if link.name == ".git"]
+    folder = os.path.relpath(workspace.root, os.fsdecode(top))
+    for each in (Workspace(os.path.realpath(place / folder)) for place in tops):
+        if os.path.exists(each.ledger_path):
+            paths[each] = each.ledger_path
+    paths.pop(workspace, None)
+    return paths

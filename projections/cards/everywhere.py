@@ -1,0 +1,72 @@
+"""`status --all`: a row for each workspace that this user's runcard has seen."""
+
+from __future__ import annotations
+
+import os
+from contextlib import closing
+
+from msgspec import Struct
+
+from runcard.ledger.base.errors import LedgerError
+from runcard.ledger.base.phrases import SHORT_ID
+from runcard.ledger.core.rules.passed import Holds
+from runcard.ledger.runs import standing
+from runcard.ledger.store.log import Log
+from runcard.ledger.store.query import Between
+from runcard.ledger.workspace import git
+from runcard.ledger.workspace.known import known_workspaces
+from runcard.ledger.workspace.locate import Workspace, path_text
+from runcard.ledger.workspace.opening import open_log
+
+from ..render.document import Cell, Document, Section, one_line, quiet, toned
+
+_SILENT_US = 30 * 60 * 1_000_000  # A client that is killed never says that its session ended.
+_PASSED = {"yes": toned("pass", "PASS"), "no": toned("fail", "no PASS"), "unknown": toned("unknown")}
+
+
+class WorkspaceRow(Struct, frozen=True, kw_only=True):
+    project: str
+    branch: str | None
+    passed: Holds
+    reason: str
+    live_sessions: tuple[str, ...] = ()
+
+
+def workspace_rows() -> list[WorkspaceRow]:
+    rows = [_row(workspace, ledger) for workspace, ledger in known_workspaces().items() if os.path.exists(ledger)]
+    return sorted(rows, key=lambda row: (not row.live_sessions, row.project))
+
+
+def _row(workspace: Workspace, ledger: str) -> WorkspaceRow:
+    project, (_, branch) = path_text(os.fsencode(workspace.root)), git.head_of(workspace.root)
+    try:
+        log = open_log(workspace, ledger)
+        with closing(log.database):
+            answer, live = standing.passed(log, workspace), _live_sessions(log, workspace)
+    except LedgerError as error:
+        return WorkspaceRow(project=project, branch=branch, passed="unknown", reason=str(error))
+    return WorkspaceRow(project=project, branch=branch, passed=answer.holds, reason=answer.reason, live_sessions=live)
+
+
+def _live_sessions(log: Log, workspace: Workspace) -> tuple[str, ...]:
+    def is_live(run: str) -> bool:
+        last = log.find(run=run).last()
+        if not log.find(seq=last, time_us=Between(log.clock() - _SILENT_US)).first():
+            return False
+        return bool(
+            log.find(run=run, kind=("session.noted", "message.sent", "action.taken"), body={"position": None}).last(
+                "$.what"
+            )
+            != "ended"
+        )
+
+    return tuple(filter(is_live, log.by_kind("session.opened", workspace=workspace.id).distinct("run")))
+
+
+def workspaces_document(rows: list[WorkspaceRow]) -> Document:
+    def cells(row: WorkspaceRow) -> list[Cell]:
+        project = row.project.replace(os.path.expanduser("~") + os.sep, "~" + os.sep, 1)
+        live = " ".join(run[:SHORT_ID] for run in row.live_sessions)
+        return [project, row.branch or "", live, (_PASSED[row.passed], quiet(one_line(row.reason, 70)))]
+
+    return Document("", None, [Section(None, list(map(cells, rows)), ("project", "branch", "live", "standing"))])
