@@ -112,6 +112,10 @@ def test_a_signed_receipt_cannot_be_edited(project, tmp_path):
     project.commit()
     assert project.run("verify", receipt, "--signer", f"{key}.pub").code == 0
     envelope = json.loads(receipt.read_text())
+    foreign = {"keyid": "a CI service", "sig": base64.b64encode(b"another scheme").decode()}
+    for signatures, code in (([foreign, *envelope["signatures"]], 0), ([foreign], 1), ([], 1)):
+        receipt.write_text(json.dumps(envelope | {"signatures": signatures}))
+        assert project.run("verify", receipt, "--signer", f"{key}.pub").code == code
     payload = base64.b64decode(envelope["payload"])
     receipt.write_text(json.dumps(envelope | {"payload": base64.b64encode(payload.replace(b"grep", b"make")).decode()}))
     assert project.run("verify", receipt).code == 1
