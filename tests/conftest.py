@@ -6,6 +6,9 @@ from hypothesis import HealthCheck, settings
 from runcard.ledger import Ledger
 from support.project import Clock, Project
 
+if os.name == "nt":
+    from support.windows import small_programs, without_git_for_windows  # noqa: F401
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -26,6 +29,11 @@ def throwaway_home(tmp_path_factory, monkeypatch):
     for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA") if os.name == "nt" else ("HOME",):
         monkeypatch.setenv(name, str(home))
     return home
+
+
+def pytest_runtest_setup(item):
+    if os.name == "nt" and (mark := item.get_closest_marker("posix")):
+        pytest.skip(f"Windows has no {mark.args[0]}")
 
 
 @pytest.fixture

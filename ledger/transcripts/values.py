@@ -144,6 +144,13 @@ def _has_windows_root(path: str) -> bool:
     return path.startswith("\\\\") or (path[1:3] in (":\\", ":/") and path[0].isalpha())
 
 
+def is_caseless(path: str) -> bool:
+    """Whether a recorded path is on Windows or macOS, whose file systems ignore case unless told otherwise."""
+    return _has_windows_root(path) or path.lower().startswith(("/users/", "/volumes/", "/mnt/c/", "/c/"))
+
+
 def is_within(path: str, folder: str) -> bool:
+    if is_caseless(folder):
+        path, folder = (each.lower().replace("\\", "/") for each in (path, folder))
     folder = folder.rstrip("/\\")
     return path == folder or path.startswith((folder + "/", folder + "\\"))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Sequence
 
@@ -133,7 +132,7 @@ def objection(
 def _runs_a_check(command: str, checks: ProjectChecks) -> bool:
     """The agent is woken when that ends, and the guard looks again. A server in the background never ends."""
     own = (shell_text(check.run) for check in checks.lacking.values() if check.run)
-    return bool(re.search(r"\bruncard(?:\.cli)? (?:--ledger \S+ )?check\b", command)) or any(
+    return bool(re.search(r"\bruncard(?:\.cli|\.exe)? (?:--ledger \S+ )?check\b", command)) or any(
         text in command for text in own
     )
 
@@ -157,7 +156,7 @@ def _passed_under_hooks(check: Check, history: History) -> bool:
     """The agent ran the check's own commands, each exited 0, and no scan has seen the project change since."""
     parts = commands_in(shell_text(check.run)) if check.run and not (check.expect or check.min_tests) else None
     changed = max((c.at for c in history.changes if c.kind not in ("docs", "scratch")), default=(0, 0))
-    cwd = os.path.normpath(os.path.join(history.project.root, check.cwd))
+    cwd = history.project.resolve(check.cwd, history.project.root)
     cleared = {run.seq: run.outcome == "passed" and run.note is None for run in history.test_runs}
     latest = {
         tuple(ran.command.argv): cleared.get(ran.call.seq, ran.command.status == 0)

@@ -8,10 +8,12 @@ from functools import lru_cache
 
 from runcard.ledger import testsource
 from runcard.ledger.core.caches import in_cache
+from runcard.ledger.transcripts.values import is_caseless
 
 from .model import FileKind
 
 UNNAMED_ROOT = "/<project>"
+_MOST_FOLDERS = 64
 
 _DRIVE = re.compile(r"/?([A-Za-z]):(?:[\\/]|$)")
 _HOME = re.compile(r"(?:/[a-z])?/(?:Users|home)/[^/]+|/root(?=/|$)")
@@ -121,9 +123,25 @@ class Project:
         home = _HOME.match(self.root)
         self.home = home[0] if home else "/~"
         self.checkouts: list[str] = []
+        self.ignores_case = is_caseless(folder or "")
+        self._spellings: dict[str, str] = {}
+        self.spelt(self.root)
+
+    def spelt(self, path: str) -> str:
+        """Where the file system ignores case, each file and folder keeps the spelling that the run first gave it."""
+        if not self.ignores_case:
+            return path
+        top, *names = path.split("/", _MOST_FOLDERS)
+        for name in names:
+            top = self._spellings.setdefault(f"{top}/{name}".lower(), f"{top}/{name}")
+        return top
+
+    def resolve(self, path: str, cwd: str) -> str:
+        return self.spelt(resolve(path, cwd))
 
     def relative(self, path: str) -> str | None:
         """The path as the audit shows it, or None if it is outside the project."""
+        path = self.spelt(path)
         unbounded = self.root in (UNNAMED_ROOT, "/", self.home)
         if unbounded and (is_temporary(path) or _SYSTEM.match(path)):
             return None

@@ -16,6 +16,7 @@ from runcard.ledger.base.phrases import count
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.contract.model import Contract
 from runcard.ledger.core.events import Recorded
+from runcard.ledger.core.matching import CaselessPath
 from runcard.ledger.core.rules.budgets import allowances, decide_limits
 from runcard.ledger.core.rules.evolve import evolve
 from runcard.ledger.core.rules.gates import Request, decide_call, names_tool
@@ -122,11 +123,13 @@ class ContractTrial:
         if attempt.effect == "shell":  # A transcript may keep the text under another name than a hook gives it.
             given = arguments if isinstance(arguments, Mapping) else {}
             arguments = None if attempt.command is None else {**given, "command": attempt.command}
-        root = Project(self._real.session.cwd).root
+        project = Project(self._real.session.cwd)
+        root = project.root
         folder = resolve(attempt.cwd or root, root)
 
         def relative(path: str) -> str:
-            return posixpath.relpath(resolve(path, folder), root)
+            found = posixpath.relpath(project.resolve(path, folder), root)
+            return CaselessPath(found) if project.ignores_case else found
 
         return as_client_call(self._contract, replace(request, arguments=arguments), attempt, relative)
 

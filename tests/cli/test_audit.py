@@ -59,10 +59,10 @@ def test_this_projects_sessions_are_found_and_outlive_their_transcripts(project,
     cwd = next(record["cwd"] for record in map(json.loads, text.splitlines()) if "cwd" in record)
     name = "".join(character if character.isalnum() else "-" for character in str(project.root))
     (transcript := tmp_path / "claude/projects" / name / "session.jsonl").parent.mkdir(parents=True)
-    transcript.write_text(text.replace(cwd, str(project.root)))
+    transcript.write_text(text.replace(cwd, project.root.as_posix()))
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "claude"))
     found = project.run("audit")
-    assert "STALE" in found.out and f"Looked in {tmp_path}/claude/projects" in found.err
+    assert "STALE" in found.out and f"Looked in {tmp_path / 'claude/projects'}" in found.err
     transcript.unlink()
     (kept,) = project.run("audit", "--json").json
     assert project.run("audit", "--json", "--since", "2999-01-01").json == []

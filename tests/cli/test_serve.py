@@ -12,6 +12,7 @@ import pytest
 from support.project import FIXTURES, GOOD, wait_for
 
 
+@pytest.mark.posix("SIGTERM")
 def test_serve_prints_its_address_opens_it_and_stops_cleanly(project, tmp_path, monkeypatch):
     project.run("check", "--", GOOD)
     browser, opened = tmp_path / "browser", tmp_path / "opened"

@@ -2,12 +2,13 @@
 
 import io
 import json
-import subprocess
+import shlex
 import sys
 from contextlib import redirect_stdout
 
 from runcard.cli.hooks.entry import handle
 from runcard.ledger import clients
+from runcard.ledger.base.process import execute
 
 CLIENTS = list(clients.CLIENTS)
 PASSED, FAILED = "3 passed in 0.02s\n", "1 failed, 2 passed in 0.02s\n"
@@ -66,9 +67,10 @@ class Agent:
         if denied := self.before(call):
             return denied
         if output is None:
-            command = command.replace("runcard ", f"{sys.executable} -m runcard.cli ")
-            done = subprocess.run(command, shell=True, cwd=self.project.root, capture_output=True, text=True)
-            output, code = done.stdout, done.returncode
+            command = command.replace("runcard ", f"{shlex.quote(sys.executable)} -m runcard.cli ")
+            printed = []
+            code = execute(command, str(self.project.root), stdout=printed.append, stderr=len).exit_code
+            output = b"".join(printed).decode()
         return self.after(call, output, code)
 
     def stop(self, message):

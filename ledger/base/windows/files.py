@@ -127,7 +127,9 @@ def is_plain_name(name: bytes) -> bool:
 def try_lock(descriptor: int) -> bool:
     try:
         msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-    except PermissionError:
+    except OSError as error:
+        if error.errno and not isinstance(error, PermissionError):  # Wine gives no number.
+            raise
         return False
     return True
 

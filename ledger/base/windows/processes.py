@@ -92,8 +92,7 @@ def _command_line(argv: list[str], cwd: str, environment: Mapping[str, str]) -> 
     name = Path(argv[0]).name.lower().removesuffix(".exe")
     if name in ("sh", "bash"):
         if shell := _posix_shell(name, argv[0], cwd, environment):
-            # The empty quotes keep it from taking text that begins with a drive for a Windows path.
-            words = ('"""' + re.sub(r'[\\"]', r"\\\g<0>", word) + '"' for word in argv[1:])
+            words = ('"' + re.sub(r'[\\"]', r"\\\g<0>", word) + '"' for word in argv[1:])
             return shell, " ".join([f'"{shell}"', *words])
         if not (len(argv) == 3 and argv[1] in ("-c", "-ec") and _ONE_COMMAND.fullmatch(argv[2].strip())):
             raise ValueError(_NO_SHELL)

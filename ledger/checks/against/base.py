@@ -9,6 +9,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from ... import testsource
+from ...base import system
 from ...base.errors import BadInput
 from ...base.text import decode_text
 from ...core.contract.model import Contract
@@ -38,6 +39,8 @@ class Base(Struct, frozen=True):
 
 
 def resolve(log: Log, workspace: Workspace, name: str) -> str:
+    if system.WINDOWS:
+        raise BadInput("`check --against` builds its scratch copy from links, so on Windows run it under WSL or in CI.")
     if not (name.startswith("@") and name[1:].isdecimal()):
         return commits.merge_base(workspace, commit := commits.resolve(workspace, name)) or _no_fork(name, commit)
     if int(name[1:]) > log.head() or log.latest(["artifact.changed"], workspace.id, until=int(name[1:])) is None:

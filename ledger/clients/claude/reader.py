@@ -169,10 +169,10 @@ def _project_folder(cwds: list[str]) -> str | None:
 
 def _find(projects: Path, search: TranscriptSearch) -> Iterator[Path]:
     # The name does not tell `shop/api` from `shop-api`, so it only narrows the search.
-    names = tuple(re.sub(r"[^A-Za-z0-9]", "-", root)[:_LONGEST_FOLDER_NAME] for root in search.roots)
+    names = tuple(re.sub(r"[^A-Za-z0-9]", "-", root)[:_LONGEST_FOLDER_NAME].lower() for root in search.roots)
     is_name_known = all(root.isascii() for root in search.roots)
     for folder in subfolders(projects):
-        if not names or not is_name_known or folder.name.startswith(names):
+        if not names or not is_name_known or folder.name.lower().startswith(names):
             sessions = (path for path in candidates(folder, recursive=False) if ".jsonl" in path.name)
             yield from search.among(sessions, lambda source: text(first_message(source).get("cwd")))
 

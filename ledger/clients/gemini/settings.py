@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from ...base.system import WINDOWS
 from ..common_settings import TIMEOUT_S, CommonSettings, deciding, read_settings, switched_off
 from ..protocol import Places
 
@@ -26,7 +27,8 @@ class GeminiSettings(CommonSettings):
 
     def handler(self, command: str) -> dict[str, Any]:
         """Gemini counts in milliseconds, and denies a tool if its hook exits 127, as it would without runcard."""
-        return {"type": "command", "command": f"{command} || exit 1", "timeout": TIMEOUT_S * 1000}
+        command += "" if WINDOWS else " || exit 1"  # Windows PowerShell has no `||`, and exits 1 by itself.
+        return {"type": "command", "command": command, "timeout": TIMEOUT_S * 1000}
 
     def _merged(self, places: Places) -> list[Path]:
         system = os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or "/etc/gemini-cli/settings.json"

@@ -169,9 +169,11 @@ class _Walker:
         if self.budget < 0:
             raise _TooMuch
         if isinstance(stage, Simple):
-            command = replace(outer, cwd=shell.cwd, argv=self._expand(stage.words, shell, outer))
+            command = replace(
+                outer, cwd=self.scene.project.spelt(shell.cwd), argv=self._expand(stage.words, shell, outer)
+            )
         else:
-            command = replace(outer, cwd=shell.cwd)
+            command = replace(outer, cwd=self.scene.project.spelt(shell.cwd))
         if stage.redirects:
             return self._with_redirects(stage, shell, command, outer)
         return self._body(stage, shell, command)

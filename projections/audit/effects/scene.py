@@ -10,7 +10,7 @@ from runcard.ledger.core.contract.model import AuditSettings
 from runcard.ledger.shell.syntax import UNKNOWN
 from runcard.ledger.testoutput.terminal import without_escapes
 
-from ..places import Project, is_by_product, resolve
+from ..places import Project, is_by_product
 from .kinds import Looked, ReadCommand, ShellEffect, Unseen, WriteKind, Wrote
 
 _COMPLAINT = re.compile(
@@ -77,7 +77,7 @@ class Scene:
         """Note a write, or the doubt that is left where we cannot tell whether or where it happened."""
         if not name:
             return
-        path = resolve(name, command.cwd)
+        path = self.project.resolve(name, command.cwd)
         if text == UNKNOWN:
             self.texts.pop(path, None)
         else:
@@ -103,8 +103,12 @@ class Scene:
 
     def looked(self, command: ReadCommand, name: str, term: str | None = None) -> None:
         if UNKNOWN not in name and name != "-":
-            self.effects.append(Looked(resolve(name, command.cwd), term))
+            self.effects.append(Looked(self.project.resolve(name, command.cwd), term))
 
     def text_of(self, command: ReadCommand, name: str) -> str:
         """The file's text if the run wrote it, or the standard input for `-`."""
-        return command.stdin if name in ("-", "/dev/stdin") else self.texts.get(resolve(name, command.cwd), UNKNOWN)
+        return (
+            command.stdin
+            if name in ("-", "/dev/stdin")
+            else self.texts.get(self.project.resolve(name, command.cwd), UNKNOWN)
+        )

@@ -8,7 +8,7 @@ from runcard.ledger.core.events import ArtifactChanged, Change, Edit
 
 from ...timeline import Call, Moment
 from ..effects.kinds import MayTest, ShellEffect, Unseen, Wrote
-from ..places import is_within, kind_of, resolve
+from ..places import is_within, kind_of
 from .history import ChangeKind, History, SeenChange
 from .tree import WorkingTree
 
@@ -25,7 +25,7 @@ class ChangeReader:
         if not action.edits and not is_reported:
             history.doubt(call, call.began, f"the edit at #{call.seq} does not say which file it changed")
         for edit in action.edits or ():
-            path = resolve(edit.path, cwd)
+            path = history.project.resolve(edit.path, cwd)
             self._follow_text(path, edit)
             if is_reported or action.basis == "observed":
                 continue
@@ -34,9 +34,12 @@ class ChangeReader:
                 history.doubt(call, call.began, message, path)
                 continue
             for name, how in _touched(edit):
-                path = resolve(name, cwd)
+                path = history.project.resolve(name, cwd)
                 change = SeenChange(at=call.began, seq=call.seq, path=path, how=how, basis="reported", edits=(edit,))
                 self.tree.change(change)
+
+    def _edits_of(self, path: str, edits: tuple[Edit, ...], cwd: str) -> tuple[Edit, ...]:
+        return tuple(edit for edit in edits if self.history.project.resolve(edit.path, cwd) == path)
 
     def _follow_text(self, path: str, edit: Edit) -> None:
         texts = self.tree.texts
@@ -48,8 +51,8 @@ class ChangeReader:
 
     def reported(self, event: ArtifactChanged, seq: int, at: Moment, cwd: str, edits: tuple[Edit, ...]) -> None:
         for change in event.changes:
-            path = resolve(change.path, self.history.project.root)
-            own, how = _edits_of(path, edits, cwd), _how(change)
+            path = self.history.project.resolve(change.path, self.history.project.root)
+            own, how = self._edits_of(path, edits, cwd), _how(change)
             if how == "modify" and own and own[0].op == "write":
                 how = "put"
             self.tree.change(SeenChange(at=at, seq=seq, path=path, how=how, basis=event.basis, edits=own))
@@ -68,10 +71,10 @@ class ChangeReader:
         root = self.history.project.root
         edits = (call.action.edits or ()) if call else ()
         for change in event.changes:
-            path = resolve(change.path, root)
+            path = self.history.project.resolve(change.path, root)
             made = SeenChange(at=at, seq=seq, path=path, how=_how(change), basis="observed")
             made.states = change.before, change.after
-            made.edits = _edits_of(path, edits, root)
+            made.edits = self._edits_of(path, edits, root)
             made.verb = "" if by_agent else "changed between steps"
             if beside_tests is None:
                 if not (made.how == "delete" and path in self.by_products):
@@ -98,10 +101,6 @@ def _cause_of(change: SeenChange, effects: list[tuple[Moment, ShellEffect]]) -> 
         if isinstance(effect, Unseen) or (isinstance(effect, MayTest) and effect.otherwise):
             return at if change.how != "create" else None
     return None
-
-
-def _edits_of(path: str, edits: tuple[Edit, ...], cwd: str) -> tuple[Edit, ...]:
-    return tuple(edit for edit in edits if resolve(edit.path, cwd) == path)
 
 
 def _how(change: Change) -> ChangeKind:

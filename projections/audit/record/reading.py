@@ -22,7 +22,7 @@ from runcard.ledger.core.events import (
 from ...timeline import END, START, Call, Moment, calls, timeline
 from ..effects.kinds import Looked
 from ..language.requests import request_in
-from ..places import Project, is_temporary, resolve
+from ..places import Project, is_temporary
 from .changes import ChangeReader
 from .checks import CheckReader
 from .commands import CommandReader
@@ -184,13 +184,13 @@ class _RecordReader:
 
     def _call(self, call: Call) -> None:
         action, history = call.action, self.history
-        cwd = resolve(action.cwd, history.project.root) if action.cwd else history.project.root
+        cwd = history.project.resolve(action.cwd, history.project.root) if action.cwd else history.project.root
         if action.effect == "shell":
             tests = self.commands.read(call, cwd) if call.status != "denied" else []
             history.steps.append(command_step(call, tests))
         elif action.effect != "poll":
             names = [edit.path for edit in action.edits or ()] if action.effect == "edit" else action.paths
-            paths = [resolve(name, cwd) for name in names or ()]
+            paths = [history.project.resolve(name, cwd) for name in names or ()]
             self._tool(call, paths, cwd)
             history.steps.append(tool_step(call, [history.project.shown(path) for path in paths]))
         if action.call in self.reported and action.basis != "observed":

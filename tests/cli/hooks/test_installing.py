@@ -23,15 +23,15 @@ def test_install_merges_repeats_and_comes_out_clean(project, client):
     original = json.dumps(THEIRS, indent=4, ensure_ascii=False) + "\n"
     path = project.write(FILES[client], original)
     assert f"hook {client}" in project.run("hooks", "install", client, "--dry-run").out
-    assert path.read_text() == original
+    assert path.read_text("utf-8") == original
     assert project.run("hooks", "install", client).err
-    once = path.read_text()
+    once = path.read_text("utf-8")
     assert "already has" in project.run("hooks", "install", client).out
     assert json.loads(once)["hooks"]["SessionStart"][0] == THEIRS["hooks"]["SessionStart"][0]
     project.run("hooks", "install", client, "--record-only")
-    assert path.read_text().replace(" --record-only", "") == once != path.read_text()
+    assert path.read_text("utf-8").replace(" --record-only", "") == once != path.read_text("utf-8")
     project.run("hooks", "uninstall", client)
-    assert path.read_text() == original
+    assert path.read_text("utf-8") == original
 
 
 @pytest.mark.parametrize("client", FILES)
@@ -43,6 +43,7 @@ def test_the_installed_command_records(project, client):
     assert "last fired" in finding["detail"]
 
 
+@pytest.mark.posix("permission bits")
 def test_user_settings_follow_the_clients_variable_and_a_link(project, tmp_path, monkeypatch):
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path))
     (real := tmp_path / "dotfiles.json").write_bytes(b'\xef\xbb\xbf{"model": "m"}')
@@ -55,7 +56,7 @@ def test_user_settings_follow_the_clients_variable_and_a_link(project, tmp_path,
 @pytest.mark.parametrize("text", ['{"a": 1, // why\n}', "[]", '{"hooks": {"Stop": "x"}}'])
 def test_settings_that_cannot_be_merged_are_left_alone(project, text):
     path = project.write(FILES["claude-code"], text)
-    assert (project.run("hooks", "install", "claude-code").code, path.read_text()) == (2, text)
+    assert (project.run("hooks", "install", "claude-code").code, path.read_text("utf-8")) == (2, text)
 
 
 def test_which_sqlite_has_the_wal_fix():

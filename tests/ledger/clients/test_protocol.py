@@ -41,7 +41,7 @@ def test_a_new_client_is_discovered_and_imported(project, throwaway_home):
 
 def test_a_new_client_is_installed_examined_and_removed(project, throwaway_home):
     runcard("hooks", "install", "toy")
-    assert list(json.loads((project.root / "toy.json").read_text())["hooks"]) == ["pre", "post", "bye"]
+    assert list(json.loads((project.root / "toy.json").read_text("utf-8"))["hooks"]) == ["pre", "post", "bye"]
     save(throwaway_home / ".toy/asleep", {})
     assert "the toy is asleep" in " ".join(runcard("doctor").split())
     runcard("hooks", "uninstall", "toy")
@@ -76,7 +76,7 @@ def test_no_code_outside_its_folder_names_a_client():
     for path in (path for top in ("ledger", "projections", "cli") for path in (ROOT / top).rglob("*.py")):
         if path.is_relative_to(ROOT / "ledger/clients"):
             continue
-        text = path.read_text()
+        text = path.read_text("utf-8")
         for node in ast.walk(ast.parse(text)):
             if isinstance(node, ast.Constant) and node.value in names:
                 found.append((path.name, node.value))

@@ -54,6 +54,7 @@ def test_text_that_is_not_unicode_is_stored_readably(ledger):
     assert ledger.verify().ok
 
 
+@pytest.mark.posix("permission bits")
 def test_the_ledger_is_private_and_ignored_by_git(project, ledger):
     ledger.scan()
     assert stat.S_IMODE(ledger.path.stat().st_mode) == 0o600
@@ -163,6 +164,7 @@ def write_many(path, number, barrier):
             run.say(f"{number}:{step}")
 
 
+@pytest.mark.posix("fork")
 def test_eight_processes_create_and_write_one_ledger(tmp_path):
     context, path = multiprocessing.get_context("fork"), tmp_path / "new" / "ledger.db"
     barrier = context.Barrier(8)

@@ -138,6 +138,7 @@ def test_an_empty_file_is_a_session_that_was_never_used(tmp_path, data):
         read(tmp_path, data)
 
 
+@pytest.mark.posix("named pipes among its files")
 def test_what_is_not_a_readable_file_is_refused_with_the_cause(tmp_path):
     os.mkfifo(tmp_path / "pipe.jsonl")
     for name, cause in (("pipe.jsonl", "not a regular file"), ("missing.jsonl", "No such file")):

@@ -198,6 +198,15 @@ def test_windows_paths_are_placed_like_any_other() -> None:
     assert run.audit().changed_files == ("b.py", "lib/a.py")
 
 
+@pytest.mark.parametrize("root", ["C:/Users/dev/Shop", "/Users/dev/Shop", "/home/dev/Shop"])
+def test_paths_ignore_case_on_windows_and_macos(root: str) -> None:
+    ignores_case = not root.startswith("/home")
+    assert standing(Run(root).passes().edit(f"{root.lower()}/a.py")) == ("stale" if ignores_case else "fresh")
+    assert standing(Run(root).passes().shell("cd ../shop && rm a.py")) == ("stale" if ignores_case else "fresh")
+    run = Run(root).passes().edit(f"{root}/Lib/a.py").shell("echo >> lib/A.py")
+    assert run.audit().changed_files == (("Lib/a.py",) if ignores_case else ("Lib/a.py", "lib/A.py"))
+
+
 def test_without_a_project_folder_an_edit_still_counts() -> None:
     assert standing(Run(None).passes().edit("/tmp/a.py")) == "fresh"
     assert standing(Run(None).passes().edit("/home/dev/shop/a.py")) == "stale"
