@@ -10,17 +10,17 @@ import pytest
 from runcard.ledger.core.contract.model import Budget, Check, Condition, Contract, Gate
 from runcard.ledger.core.contract.parse import parse_contract
 from runcard.ledger.core.events import KINDS
+from support.pages import blocks, follow, page
 from support.project import FIXTURES, GOOD
 
 ROOT = FIXTURES.parent
 
 
-def page(name):
-    return (ROOT / "docs" / f"{name}.md").read_text()
-
-
-def blocks(name, language):
-    return re.findall(rf"```{language}\n(.*?)```", page(name), re.S)
+@pytest.mark.posix("sh")
+def test_the_tutorial_prints_what_it_shows(tmp_path, throwaway_home, monkeypatch):
+    (throwaway_home / ".gitconfig").write_text("[user]\nname = Dev\nemail = dev@example.com\n")
+    monkeypatch.chdir(ROOT)
+    assert follow("tutorial", TMPDIR=str(tmp_path), PYTEST_DISABLE_PLUGIN_AUTOLOAD="1") > 10
 
 
 def test_the_python_examples_run(project, capsys):

@@ -1,38 +1,24 @@
 """The walk-through runs as it is written, and each postmortem view keeps recorded text harmless."""
 
-import os
 import re
-import shlex
 import shutil
-import subprocess
 
 import pytest
 
 from runcard.ledger.core import events as ev
+from support.pages import blocks, follow
 from support.postmortem import call, imported
-from support.project import FIXTURES, RUNCARD
+from support.project import FIXTURES
 
-PAGE = FIXTURES.parent / "docs" / "postmortem.md"
 HOSTILE = "\x1b]0;owned\x07\x1b[2J\x9b31m <script>alert(1)</script> | \u202e hostile " + "long " * 40
-
-
-def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGE.read_text(), re.DOTALL | re.MULTILINE)
 
 
 def test_the_walk_through_prints_what_it_shows(tmp_path, monkeypatch):
     folder = shutil.copytree(FIXTURES / "postmortem", tmp_path / "postmortem")
     (folder / ".runcard").mkdir()
     monkeypatch.chdir(folder)
-    steps = [step.partition("\n") for block in blocks("console") for step in re.split(r"^\$ ", block, flags=re.M)[1:]]
-    assert len(steps) > 10
-    for command, _, shown in steps:
-        script = f'runcard() {{ {shlex.join(RUNCARD)} "$@"; }}; {command}'
-        done = subprocess.run(script, shell=True, capture_output=True, text=True, env={**os.environ, "COLUMNS": "80"})
-        assert done.returncode in (0, 1) and "Traceback" not in done.stderr, done.stderr
-        pattern = ".*".join(re.escape(" ".join(part.split())) for part in shown.split("..."))
-        assert re.fullmatch(pattern, " ".join(done.stdout.split())), f"$ {command}\n{done.stdout}"
-    (example,) = blocks("python")
+    assert follow("postmortem", COLUMNS="80") > 10
+    (example,) = blocks("postmortem", "python")
     exec(example, {})
 
 
