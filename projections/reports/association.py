@@ -69,7 +69,7 @@ def associate(
     expected = fsum(cross.having * cross.in_group / cross.size for cross in crosses)
     variance, weight = fsum(cross.variance for cross in crosses), fsum(cross.weight for cross in crosses)
     # Trials of one task resemble each other, so they are worth less than as many tasks.
-    widening = sqrt(max(1.0, _variance_by_task(having, group, used, crosses, tasks) / variance)) if tasks else 1.0
+    widening = sqrt(_design_effect(having, group, used, crosses, tasks)) if tasks else 1.0
     excess = total.having_in - expected
     spread = Z_95 * widening * sqrt(fsum(cross.weight**2 * _variance_of_difference(cross) for cross in crosses))
     low, high = max(-1.0, (excess - spread) / weight), min(1.0, (excess + spread) / weight)
@@ -77,15 +77,19 @@ def associate(
     return Association(total, excess / weight, low, high, p_value, frozenset().union(*used))
 
 
-def _variance_by_task(
+def _design_effect(
     having: Set[int], group: Set[int], strata: list[Set[int]], crosses: list[Cross], tasks: Sequence[Hashable]
 ) -> float:
+    """The variance with each task as a unit, over that with each run as one."""
     sums: defaultdict[Hashable, float] = defaultdict(float)
+    by_run = 0.0
     for stratum, cross in zip(strata, crosses, strict=True):
         common, inside = cross.having / cross.size, cross.in_group / cross.size
         for run in stratum:
-            sums[tasks[run]] += ((run in having) - common) * ((run in group) - inside)
-    return fsum(each**2 for each in sums.values())
+            part = ((run in having) - common) * ((run in group) - inside)
+            sums[tasks[run]] += part
+            by_run += part**2
+    return max(1.0, fsum(each**2 for each in sums.values()) / by_run)
 
 
 def _variance_of_difference(cross: Cross) -> float:
