@@ -8,6 +8,7 @@ from msgspec.structs import fields
 from runcard.ledger.api import log_of
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.contract.model import Check
+from runcard.ledger.core.events import against
 from runcard.ledger.store.codec import Draft
 from runcard.projections.fleet import withholding
 from runcard.projections.run_view import RunView
@@ -22,12 +23,20 @@ REQUIRED = {
     "tree": "sha256:00", "check": "c", "started": 1, "result": "pass", "to": "notes", "call": "c", "tool": "t",
     "decision": "hold", "why": "gate 1", "value": "revise", "request": "r", "rule": "r", "verdict": "fail",
     "cause": "finished", "format": "runcard", "session": "s", "speaker": "user", "status": "error", "what": "gap",
-    "ledger": "l", "original": "o", "as_of": 1, "head": "00",
+    "ledger": "l", "original": "o", "as_of": 1, "head": "00", "base": "@1",
 }  # fmt: skip
 SHAPES = {
     "failures": lambda text: (text,),
     "paths": lambda text: (text,),
     "edits": lambda text: (ev.Edit(path=text, op="write", new=text),),
+    "old_tests": lambda text: against.OldTests(result="unknown", why=text),
+    "new_tests": lambda text: against.NewTests(result="unknown", why=text),
+    "failed_before": lambda text: (against.EarlierFailure(check="c", answer="unknown", why=text),),
+    "findings": lambda text: (
+        against.SourceFinding(
+            kind="tests_weakened", level="problem", how="", path=text, test=text, line=1, message=text
+        ),
+    ),
     "criteria": lambda text: {"name": text},
     "handover": lambda text: ev.Handover(uncertainty=text),
 }
@@ -36,6 +45,7 @@ SHAPES = {
 def marked(kind):
     given = {field.name: REQUIRED[field.name] for field in fields(kind) if field.required}
     given |= {"check": Check(id="c")} if kind is ev.CheckAdded else {}
+    given |= {"result": "held"} if kind is against.BaseCompared else {}
     return kind(**given, **{name: SHAPES.get(name, str)(f"{MARK}-{kind.__name__}-{name}") for name in kind.ERASABLE})
 
 
