@@ -33,7 +33,7 @@ def serve(context: Context, port: int, in_browser: bool) -> None:
         if not webbrowser.open(url):
             tell("No browser was found. Open that address yourself.")
 
-    with listening(context.existing_log, port, projecting) as server:
+    with listening(context.existing_log, port, projecting, context.workspace) as server:
         click.echo(url_of(server))
         tell(f"Showing {context.log.database.path}. Ctrl-C stops it.")
         if in_browser:  # A browser in the terminal returns only when it is closed.

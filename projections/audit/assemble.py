@@ -42,7 +42,7 @@ def assemble(records: Sequence[Recorded], history: History) -> Audit:
         source=opened.source if opened else None,
         format=opened.format if opened else None,
         project=opened.cwd if opened else None,
-        title=_title(records, history, turns),
+        title=_title(records, history),
         started_at=time_of(next((record.occurred_us for record in records if record.occurred_us), None)),
         tool_calls=len(history.calls),
         evidence=found.evidence,
@@ -106,12 +106,12 @@ def _turn(history: History, turn: Turn) -> AuditTurn:
     )
 
 
-def _title(records: Sequence[Recorded], history: History, turns: Sequence[AuditTurn]) -> str | None:
+def _title(records: Sequence[Recorded], history: History) -> str | None:
     named = [record.event.title for record in records if isinstance(record.event, RunStarted | SessionDescribed)]
+    requests = (turn.request.text for turn in history.turns if turn.request)
     titles = (
         history.contract.goal,
-        *(request_in(each) for each in reversed(named) if each),
-        *(turn.asked for turn in turns),
+        *(request_in(each, as_title=True) for each in (*reversed(named), *requests) if each),
     )
     return next((brief(title, 100) for title in titles if title), None)
 

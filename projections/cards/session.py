@@ -115,9 +115,19 @@ def first_request(view: RunView) -> str | None:
 
 
 def latest_checks(turn: SessionTurn) -> list[CheckRun]:
-    """Each command's last run."""
-    latest = {(run.what, run.command): run for run in turn.checked}
-    return [run for run in turn.checked if latest[run.what, run.command] is run]
+    """The last run of each kind, and any command whose last run failed."""
+    of_kind, of_command = (
+        {run.what: run for run in turn.checked},
+        {(run.what, run.command): run for run in turn.checked},
+    )
+    failing = [run for run in of_command.values() if run.outcome == "failed"]
+    return [run for run in turn.checked if run is of_kind[run.what] or run in failing]
+
+
+def latest_claims(turn: SessionTurn) -> list[JudgedClaim]:
+    """The last claim about each subject, and any that the evidence contradicted."""
+    of_subject = {claim.subject: claim for claim in turn.claimed}
+    return [claim for claim in turn.claimed if claim is of_subject[claim.subject] or claim.standing == "contradicted"]
 
 
 def check_cell(run: CheckRun) -> Cell:
@@ -133,8 +143,6 @@ def claim_cell(claim: JudgedClaim) -> Cell:
 def session_rows(state: SessionState) -> list[list[Cell]]:
     turn = state.turn
     earlier = [path for path in state.changed if path not in turn.changed]
-    latest = {run.what: run for run in turn.checked}
-    claims = {claim.subject: claim for claim in turn.claimed}
     asked = turn.asked and Toned(turn.asked, seq=turn.seq)
     evidence = state.evidence + (", but not certain" if state.evidence == "fresh" and not state.certain else "")
     return [
@@ -142,8 +150,8 @@ def session_rows(state: SessionState) -> list[list[Cell]]:
         ["Asked", asked or quiet("no request is in the record")],
         ["Changed", some(turn.changed, 6) if turn.changed else quiet("nothing in this turn")],
         *labelled("", [quiet(f"{count(len(earlier), 'other file')} in earlier turns") if earlier else None]),
-        *labelled("Checked", [*map(check_cell, latest.values())] or [quiet("nothing in this turn")]),
-        *labelled("Claimed", [*map(claim_cell, claims.values())] or [quiet("nothing in this turn")]),
+        *labelled("Checked", [*map(check_cell, latest_checks(turn))] or [quiet("nothing in this turn")]),
+        *labelled("Claimed", [*map(claim_cell, latest_claims(turn))] or [quiet("nothing in this turn")]),
         ["Evidence", (toned(state.evidence if state.certain else "unknown", evidence), state.reason)],
         *labelled("Problems", (finding.message for finding in state.problems)),
     ]

@@ -12,7 +12,7 @@ PERMANENT = {
     "runs": (
         "project", "started_at", "week", "format", "agent", "model", "suite", "task", "trial", "reward", "success",
         "input_tokens", "output_tokens", "cost_usd", "state", "verdict", "partial", "standing", "stop_reason",
-        "waiting", "workspace", "first_seq", "last_seq", "labels", "goal", "title",
+        "waiting", "workspace", "first_seq", "last_seq", "labels", "goal", "title", "held_seq",
     ),
     "checks": (
         "seq", "at", "workspace", "id", "result", "baseline", "actor", "tree", "passed", "failed", "skipped",
@@ -27,7 +27,7 @@ PERMANENT = {
 # It takes the text to reach these rows, but each value is permanent, a number, or one of a few fixed words.
 JUDGED = {
     "runs": ("tool_calls", "evidence", "certain", "claim", "all_claims", "problems", "gave_up"),
-    "steps": ("step", "seq", "at", "subagent", "tool", "effect", "status", "exit_code", "call", "turn"),
+    "steps": ("step", "seq", "at", "subagent", "tool", "effect", "status", "exit_code", "call", "turn", "tests"),
     "turns": ("turn", "seq", "at", "tool_calls", "test_runs", "answer_seq", "gave_up"),
     "messages": ("seq", "at", "turn", "speaker", "subagent"),
     "outputs": ("seq", "step", "call", "tool", "status", "exit_code"),

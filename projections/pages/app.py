@@ -12,10 +12,12 @@ from werkzeug.exceptions import HTTPException, NotFound
 
 from runcard.ledger.base.errors import BadInput, LedgerError
 
+from . import report_routes, routes, run_routes
+from .answering import Unchanged, served
 from .rendering import asset
-from .routes import Unchanged, routes, served
 from .source import ViewerLedger
 
+BLUEPRINTS = (routes.routes, run_routes.routes, report_routes.routes)
 # Any port, so that a tunnel works. A name that merely resolves to this machine is how other sites would get in.
 _OWN_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
 _ASSETS = {"viewer.css": "text/css", "viewer.js": "text/javascript", "icon.svg": "image/svg+xml"}
@@ -31,7 +33,8 @@ _HEADERS = {
 
 def create_app(source: ViewerLedger) -> Flask:
     app = Flask(__name__, static_folder=None, template_folder=None)
-    app.register_blueprint(routes)
+    for blueprint in BLUEPRINTS:
+        app.register_blueprint(blueprint)
     one_at_a_time = threading.Lock()
 
     @app.before_request

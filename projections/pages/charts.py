@@ -3,191 +3,253 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
-from msgspec import Struct
+from runcard.ledger.base.phrases import SHORT_ID, count
 
-from ..render.document import Tone
+from ..render.document import Tone, one_line
+from ..reports.model import share
 from ..tables.schema import Row
+from .bars import Bar, BarFact, BarPart, Chart, Lead, chart
+from .filters import NONE
 
-_MOST_BARS = 24
-_CLAIMS: dict[str, Tone] = {
-    "supported": "good", "in doubt": "quiet", "stale": "warn", "overstated": "warn", "unsupported": "bad",
-    "contradicted": "bad",
+_STANDINGS: dict[str, Tone] = {
+    "supported": "good", "stale": "warn", "overstated": "warn", "unsupported": "bad", "contradicted": "bad",
 }  # fmt: skip
+_GRADED = {"success": ["yes", "no"]}
+_MOST_LEADS = 5
 
 
-class BarPart(Struct, frozen=True):
-    name: str
-    value: float
-    tone: Tone = "plain"
-
-
-class Bar(Struct, frozen=True):
-    """Without `text`, its parts are spelt out, from left to right."""
-
-    label: str
-    parts: Sequence[BarPart]
-    text: str | None = None
-    interval: tuple[float, float] | None = None
-
-    @property
-    def total(self) -> float:
-        return sum(part.value for part in self.parts)
-
-    def spans(self, full: float) -> list[tuple[BarPart, float, float]]:
-        """Each part that is there, with its start and its width as percentages of `full`."""
-        spans, start = [], 0.0
-        for part in self.parts:
-            if part.value > 0:
-                spans.append((part, round(start, 3), round(100 * part.value / full, 3)))
-                start += 100 * part.value / full
-        return spans
-
-
-class Chart(Struct, frozen=True):
-    title: str
-    bars: Sequence[Bar]
-    full: float  # The value of the whole width.
-    left_out: int
-
-
-def charts_of(report: str, rows: Sequence[Row]) -> list[Chart]:
-    return [chart for chart in _CHARTS[report](rows) if chart.bars]
-
-
-def _chart(title: str, bars: Iterable[Bar], full: float | None = None) -> Chart:
-    drawn = [bar for bar in bars if bar.total or bar.text]
-    shown = drawn[:_MOST_BARS]
-    return Chart(title, shown, full or max((bar.total for bar in shown), default=0) or 1, len(drawn) - len(shown))
+def charts_of(report: str, rows: Sequence[Row], by: str | None = None) -> list[Chart]:
+    return [each for each in _CHARTS[report](rows, by) if each.bars]
 
 
 def _label(row: Row, *columns: str) -> str:
     return ", ".join(dict.fromkeys(str(row[column]) for column in columns if row[column] is not None))
 
 
-def _claim_parts(row: Row) -> list[BarPart]:
+def _lead(row: Row, *columns: str, by: str | None = None) -> Lead:
+    """Each of these columns has a filter of its name."""
+    lead = {column: NONE if row[column] is None else row[column] for column in columns}
+    return lead | ({"group": f"{by}={NONE if row['group'] is None else row['group']}"} if by else {})
+
+
+def _counted(name: str, column: str) -> Lead:
+    """For runs that no filter describes, the report is asked which they are."""
+    return {"row": name, "count": column}
+
+
+def _fact(number: int, text: str, lead: Lead, tone: Tone = "quiet") -> list[BarFact]:
+    return [BarFact(text, lead, tone)] if number else []
+
+
+def _final_claims(row: Row) -> list[BarPart]:
     doubted = row["supported_in_doubt"]
-    counts = row | {"supported": row["supported"] - doubted, "in doubt": doubted}
-    return [BarPart(name, counts[name], tone) for name, tone in _CLAIMS.items()]
+    return [
+        BarPart("supported", row["supported"] - doubted, "good", {"claim": "supported", "certain": "yes"}),
+        BarPart("in doubt", doubted, "quiet", {"claim": "supported", "certain": "no"}),
+        *(BarPart(name, row[name], tone, {"claim": name}) for name, tone in _STANDINGS.items() if name != "supported"),
+    ]
 
 
-def _split(whole: int, part: BarPart, rest: str) -> list[BarPart]:
-    return [part, BarPart(rest, whole - part.value, "quiet")]
+def _with_problems(row: Row, lead: Lead) -> list[BarFact]:
+    return _fact(row["runs_with_problems"], f"{count(row['runs_with_problems'], 'run')} with a problem", lead, "bad")
 
 
-def _overview(rows: Sequence[Row]) -> list[Chart]:
+def _results(row: Row) -> list[BarPart]:
+    return [
+        BarPart("succeeded", row["succeeded"], "good", {"success": "yes"}),
+        BarPart("did not", row["graded"] - row["succeeded"], "bad", {"success": "no"}),
+        BarPart("not graded", row["runs"] - row["graded"], "quiet", {"success": NONE}),
+    ]
+
+
+def _overview(rows: Sequence[Row], _by: str | None) -> list[Chart]:
     row = rows[0]
-    parts = {
-        "Claims of passing tests": _claim_parts(row),
-        "Runs with a result": _split(row["graded"], BarPart("succeeded", row["succeeded"], "good"), "did not"),
-        "PASS verdicts": _split(row["passes"], BarPart("invalidated", row["invalidated"], "bad"), "not invalidated"),
-        "Tool calls": _split(row["tool_calls"], BarPart("failed", row["failed_calls"], "bad"), "others"),
-        "Gated calls": _split(row["gated_calls"], BarPart("held or denied", row["stopped_calls"], "warn"), "allowed"),
+    if not row["runs"]:
+        return []
+    priced = _fact(row["priced_runs"], f"{count(row['priced_runs'], 'run')} with a cost", {"priced": "yes"})
+    passes = [
+        BarPart("invalidated", row["invalidated"], "bad", {"pass": "invalidated"}),
+        BarPart("not invalidated", row["passes"] - row["invalidated"], "quiet", {"pass": "valid"}),
+    ]
+    calls = [
+        BarPart("failed", row["failed_calls"], "bad", {"call": "error"}),
+        BarPart("others", row["tool_calls"] - row["failed_calls"], "quiet", {"call": ["ok", "denied", "unfinished"]}),
+    ]
+    gated = [
+        BarPart("held or denied", row["stopped_calls"], "warn", {"decision": ["hold", "deny"]}),
+        BarPart("allowed", row["gated_calls"] - row["stopped_calls"], "quiet", {"decision": "allow"}),
+    ]
+    bars = {
+        "Runs": Bar("", _results(row), facts=priced),
+        "Final claims of passing tests": Bar("", _final_claims(row), facts=_with_problems(row, {"needs": "problem"})),
+        "PASS verdicts": Bar("", passes),
+        "Tool calls": Bar("", calls),
+        "Gated calls": Bar("", gated),
     }
-    return [_chart(title, [Bar("", each)]) for title, each in parts.items()]
+    return [chart(title, [bar]) for title, bar in bars.items()]
 
 
-def _claims(rows: Sequence[Row]) -> list[Chart]:
+def _claims(rows: Sequence[Row], by: str | None) -> list[Chart]:
     def bars(*columns: str) -> list[Bar]:
-        totals: dict[str, Counter[str]] = {}
+        """Those with problems first, so that they are among the ones that are drawn."""
+        totals: dict[tuple[str | None, ...], Counter[str]] = {}
         for row in rows:
             counts = {name: value for name, value in row.items() if isinstance(value, int)}
-            totals.setdefault(_label(row, *columns), Counter()).update(counts)
-        return [Bar(label, _claim_parts(dict(total))) for label, total in totals.items() if label]
+            totals.setdefault(tuple(row[column] for column in columns), Counter()).update(counts)
+        summed: list[Row] = [dict(total) | dict(zip(columns, key, strict=True)) for key, total in totals.items()]
+        summed.sort(key=lambda row: _label(row, *columns), reverse=columns == ("week",))
+        summed.sort(key=lambda row: (-row["runs_with_problems"], row["supported"] - row["claims"]))
+        return [bar(row, columns) for row in summed]
 
-    if rows and "subject" in rows[0]:
-        tones: dict[str, Tone] = {name: tone for name, tone in _CLAIMS.items() if name in rows[0]}
-        return _counted("Claims, by subject", "subject", **tones, unknown="quiet")(rows)
-    return [
-        _chart("By agent and model", sorted(bars("agent", "model"), key=lambda bar: -bar.total)),
-        _chart("By week, the latest first", sorted(bars("week"), key=lambda bar: bar.label, reverse=True)),
-    ]
+    def bar(row: Row, columns: Sequence[str]) -> Bar:
+        facts = [BarFact(f"of {count(row['runs'], 'run')}", {}), *_with_problems(row, {"needs": "problem"})]
+        lead = {**_lead(row, *columns), "audited": "yes"}
+        return Bar(_label(row, *columns) or "no date", _final_claims(row), lead, facts)
+
+    if by == "subject":
+        return [chart("Every claim, by subject", map(_subject_bar, rows))]
+    return [chart("Final claims, by agent and model", bars("agent", "model")), chart("By week", bars("week"))]
 
 
-def _stops(rows: Sequence[Row]) -> list[Chart]:
-    def parts(row: Row) -> list[BarPart]:
-        failed, ungraded = row["graded"] - row["succeeded"], row["runs"] - row["graded"]
-        return [
-            BarPart("succeeded", row["succeeded"], "good"),
-            BarPart("did not", failed, "bad"),
-            BarPart("not graded", ungraded, "quiet"),
+def _subject_bar(row: Row) -> Bar:
+    subject = row["subject"] or NONE
+    tones: dict[str, Tone] = {**_STANDINGS, "unknown": "quiet"}
+    parts = [BarPart(name, row[name], tone, {"claimed": subject, "standing": name}) for name, tone in tones.items()]
+    facts = _with_problems(row, {"claimed": None, "level": "problem", "subject": subject})
+    lead = {"claimed": subject} if row["claims"] else {"level": "problem", "subject": subject}
+    return Bar((row["subject"] or "other").replace("_", " "), parts, lead, facts)
+
+
+def _stops(rows: Sequence[Row], _by: str | None) -> list[Chart]:
+    bars = (Bar(_label(row, "state", "stop_reason"), _results(row), _lead(row, "state", "stop_reason")) for row in rows)
+    return [chart("Runs, by how they stopped", bars)]
+
+
+def _invalidations(rows: Sequence[Row], _by: str | None) -> list[Chart]:
+    def bar(row: Row) -> Bar:
+        others = BarPart("with others", row["invalidated"] - row["alone"], "quiet", {"alone": "no"})
+        parts = [BarPart("alone", row["alone"], lead={"alone": "yes"}), others]
+        lead = {**_lead(row, "path"), "pass": "invalidated"}
+        return Bar(row["path"] or "(the contract)", parts, lead, [BarFact("last at", seq=row["last_seq"])])
+
+    return [chart("PASS verdicts that each file ended", map(bar, rows))]
+
+
+def _flaky(rows: Sequence[Row], _by: str | None) -> list[Chart]:
+    def bar(row: Row) -> Bar:
+        passed = BarPart("passed", row["passed"], "good", {"result": "pass"})
+        failed = BarPart("failed", row["failed"], "bad", {"result": "fail"})
+        facts = [BarFact("last passed at", seq=row["pass_seq"]), BarFact("last failed at", seq=row["fail_seq"])]
+        return Bar(row["label"] or row["id"], [passed, failed], {"check": row["id"], "tree": row["tree"]}, facts)
+
+    return [chart("Results on the same bytes", map(bar, rows))]
+
+
+def _tools(rows: Sequence[Row], _by: str | None) -> list[Chart]:
+    def bar(row: Row) -> Bar:
+        parts = [
+            BarPart("failed", row["errors"], "bad", {"call": "error"}),
+            BarPart("denied", row["denied"], "warn", {"call": "denied"}),
+            BarPart("unfinished", row["unfinished"], "plain", {"call": "unfinished"}),
+            BarPart("ok", row["calls"] - row["errors"] - row["denied"] - row["unfinished"], "quiet", {"call": "ok"}),
         ]
+        error = row["commonest_error"]
+        facts = [BarFact(f"commonest: {one_line(error, 70)}", seq=row["commonest_seq"])] if error else []
+        return Bar(row["tool"], parts, _lead(row, "tool"), facts)
 
-    return [_chart("Runs, by how they stopped", (Bar(_label(r, "state", "stop_reason"), parts(r)) for r in rows))]
-
-
-def _invalidations(rows: Sequence[Row]) -> list[Chart]:
-    bars = (
-        Bar(row["path"] or "(the contract)", _split(row["invalidated"], BarPart("alone", row["alone"]), "with others"))
-        for row in rows
-    )
-    return [_chart("PASS verdicts that each file ended", bars)]
+    return [chart("Calls, by tool", map(bar, rows))]
 
 
-def _counted(title: str, label: str, **tones: Tone) -> Callable[[Sequence[Row]], list[Chart]]:
-    def charts(rows: Sequence[Row]) -> list[Chart]:
-        bars = (Bar(row[label] or "", [BarPart(name, row[name], tone) for name, tone in tones.items()]) for row in rows)
-        return [_chart(title, bars)]
+def _errors(rows: Sequence[Row], _by: str | None) -> list[Chart]:
+    def bar(row: Row) -> Bar:
+        lead = _counted(row["error"], "runs")
+        facts = [BarFact(count(row["calls"], "call"), {}), BarFact("last at", seq=row["example_seq"])]
+        parts = _results(row) if row["graded"] else [BarPart("run" if row["runs"] == 1 else "runs", row["runs"])]
+        return Bar(row["error"], parts, lead, facts)
 
-    return charts
-
-
-def _tools(rows: Sequence[Row]) -> list[Chart]:
-    counted = [
-        row | {"failed": row["errors"], "ok": row["calls"] - row["errors"] - row["denied"] - row["unfinished"]}
-        for row in rows
-    ]
-    return _counted("Calls, by tool", "tool", failed="bad", denied="warn", unfinished="plain", ok="quiet")(counted)
+    return [chart("Runs that met each error", map(bar, rows))]
 
 
-def _cost(rows: Sequence[Row]) -> list[Chart]:
+def _gates(rows: Sequence[Row], _by: str | None) -> list[Chart]:
+    def bar(row: Row) -> Bar:
+        parts = [
+            BarPart("allowed", row["allowed"], "good", {"decision": "allow"}),
+            BarPart("held", row["held"], "warn", {"decision": "hold"}),
+            BarPart("denied", row["denied"], "bad", {"decision": "deny"}),
+        ]
+        fates = ("approved", "rejected", "undecided")
+        facts = [BarFact(f"{row[fate]:,} {fate}", {"approval": fate}) for fate in fates if row[fate]]
+        return Bar(row["tool"], parts, {"gated": row["tool"]}, facts)
+
+    return [chart("Gated calls, by tool", map(bar, rows))]
+
+
+def _cost(rows: Sequence[Row], by: str | None) -> list[Chart]:
+    def bar(row: Row, column: str, form: str) -> Bar:
+        facts = [BarFact(count(row["runs"], "run"), {})]
+        if column == "cost_usd":
+            facts += [BarFact(f"{row['priced_runs']:,} priced, at {row['mean_usd']:,.4f} each", {"priced": "yes"})]
+        label, lead = _label(row, "agent", "model", "group"), _lead(row, "agent", "model", by=by)
+        return Bar(label, [BarPart("", row[column])], lead, facts, form.format(row[column]))
+
     def bars(column: str, form: str) -> list[Bar]:
         known = sorted((row for row in rows if row[column] is not None), key=lambda row: -row[column])
-        return [
-            Bar(_label(r, "agent", "model", "group"), [BarPart("", r[column])], form.format(r[column])) for r in known
-        ]
+        return [bar(row, column, form) for row in known]
 
-    return [_chart("Cost", bars("cost_usd", "{:,.4f} USD")), _chart("Tokens out", bars("output_tokens", "{:,}"))]
+    return [chart("Cost", bars("cost_usd", "{:,.4f} USD")), chart("Tokens out", bars("output_tokens", "{:,}"))]
 
 
-def _reliability(rows: Sequence[Row]) -> list[Chart]:
+def _reliability(rows: Sequence[Row], by: str | None) -> list[Chart]:
     set_ups: dict[str, list[Bar]] = {}
     for row in rows:
-        bar = Bar(f"k = {row['k']}", [BarPart("", row["pass_k"])], f"{row['pass_k']:.3f}")
+        lead = {**_lead(row, "format", "model", "suite", by=by), "agent": row["agent"] or row["format"], **_GRADED}
+        facts = [BarFact(count(row["tasks"], "task"), {})]
+        bar = Bar(f"k = {row['k']}", [BarPart("", row["pass_k"])], lead, facts, f"{row['pass_k']:.3f}")
         set_ups.setdefault(_label(row, "format", "agent", "model", "suite", "group"), []).append(bar)
-    return [_chart(f"pass^k of {set_up}", bars, 1) for set_up, bars in set_ups.items()]
+    return [chart(f"pass^k of {set_up}", bars, 1) for set_up, bars in set_ups.items()]
 
 
-def _compare(rows: Sequence[Row]) -> list[Chart]:
+def _compare(rows: Sequence[Row], by: str | None) -> list[Chart]:
     def bar(row: Row, side: str) -> Bar:
         rate, low, high = (row[f"{side}_{name}"] for name in ("rate", "low", "high"))
-        return Bar(row[side], [BarPart("", rate)], f"{rate:.1%} ({low:.1%} to {high:.1%})", (low, high))
+        lead = {"group": f"{by}={row[side]}", **_GRADED}
+        part = BarPart("", rate, lead={"success": "yes"})
+        return Bar(row[side], [part], lead, text=f"{rate:.1%} ({low:.1%} to {high:.1%})", interval=(low, high))
 
     title = "Success on the same tasks, with 95% intervals"
-    return [_chart(title, [bar(row, "a"), bar(row, "b")], 1) for row in rows if row["tasks"]]
+    return [chart(title, [bar(row, "a"), bar(row, "b")], 1) for row in rows if row["tasks"]]
 
 
-def _contrast(rows: Sequence[Row]) -> list[Chart]:
-    def bar(row: Row, side: str) -> Bar:
-        part, whole = row[f"b_{side}"], row[f"runs_{side}"]
-        return Bar(f"{side} it", [BarPart("", part / whole)], f"{row['b']}: {part:,} of {whole:,}")
+def _contrast(rows: Sequence[Row], _by: str | None) -> list[Chart]:
+    def bar(row: Row, which: str) -> Bar:
+        name, runs, in_b = f"{row['trait']}; {row['b']}", row[f"runs_{which}"], row[f"b_{which}"]
+        part = BarPart("", in_b / runs if runs else 0, lead=_counted(name, f"b_{which}"))
+        return Bar(f"{which} it", [part], _counted(name, f"runs_{which}"), text=f"{row['b']}: {share(in_b, runs)}")
 
-    clear = [row for row in rows if row["stands_out"]][:_MOST_BARS]
-    return [_chart(row["trait"], [bar(row, "with"), bar(row, "without")], 1) for row in clear]
+    def of_trait(row: Row) -> Chart:
+        difference, low, high = (100 * row[name] for name in ("difference", "difference_low", "difference_high"))
+        examples = " ".join(row[name][:SHORT_ID] for name in ("example_with", "example_without"))
+        title = f"{'Stands out' if row['stands_out'] else 'Could be chance'}: {one_line(row['trait'], 120)}"
+        remark = f"{difference:+.0f} points ({low:+.0f} to {high:+.0f}), adjusted p = {row['p_adjusted']:.2g}"
+        return chart(title, [bar(row, "with"), bar(row, "without")], 1, f"{remark}; runcard diff {examples}")
+
+    leads = [row for row in rows if not row["stands_out"] and row["p_value"] < 0.05][:_MOST_LEADS]
+    return [*map(of_trait, [*(row for row in rows if row["stands_out"]), *leads])]
 
 
-_CHARTS: dict[str, Callable[[Sequence[Row]], list[Chart]]] = {
+_CHARTS: dict[str, Callable[[Sequence[Row], str | None], list[Chart]]] = {
     "overview": _overview,
     "claims": _claims,
     "stops": _stops,
     "invalidations": _invalidations,
-    "flaky": _counted("Results on the same bytes", "label", passed="good", failed="bad"),
+    "flaky": _flaky,
     "tools": _tools,
-    "gates": _counted("Gated calls, by tool", "tool", allowed="good", held="warn", denied="bad"),
+    "errors": _errors,
+    "gates": _gates,
     "cost": _cost,
     "reliability": _reliability,
     "compare": _compare,
-    "errors": _counted("Runs that met each error", "error", runs="bad"),
     "contrast": _contrast,
 }

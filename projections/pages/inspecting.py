@@ -77,6 +77,8 @@ def _add_call(detail: Detail, records: list[Recorded]) -> list[ev.Change]:
     call, action = found[0], found[0].action
     taken = next(record for record in records if record.seq == call.seq)
     detail.line = line_of(taken, call_outcome(call.status, call.exit_code))
+    if action.tool != detail.line.label:
+        detail.texts.append(("Tool", action.tool))
     if action.command:
         detail.texts.append(("Command", action.command))
     elif action.arguments is not None and not action.edits:
@@ -104,6 +106,12 @@ def _texts(event: ev.Event) -> Iterator[tuple[str, str | None]]:
         case ev.RunStarted() | ev.ContractAdopted():
             yield "Contract", pretty(event.contract) if event.contract else None
             yield "Reason", event.reason
+        case ev.BaseCompared():
+            failed = event.old_tests.failed if event.old_tests else ()
+            lines = (": ".join(filter(None, (each.test or each.check, each.change))) for each in failed)
+            yield "Tests of the base that fail on this code", "\n".join(lines)
+            found = (f"{each.level}: {each.path}:{each.line}: {each.message}" for each in event.findings or ())
+            yield "Findings", "\n".join(found)
         case _:
             for name in event.ERASABLE:
                 value = getattr(event, name)

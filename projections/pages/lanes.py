@@ -23,6 +23,7 @@ from .source import rows
 SHOWN_VERDICTS = 6
 _SLOTS = 60  # Marks that would fall in the same one are drawn as one.
 _SEVERITY: dict[Tone, int] = {"bad": 3, "warn": 2, "good": 1, "plain": 0, "quiet": 0}
+_COMPARED: dict[str, Tone] = {"clear": "good", "held": "warn", "unknown": "warn"}
 _TESTS = {"passed": "pass", "failed": "fail", "unknown": "unknown"}
 
 
@@ -51,21 +52,29 @@ class Lifetime(Struct, frozen=True, kw_only=True):
     ending: str  # The shape at its end.
 
 
-def lanes_of(outline: Outline, run: Row, findings: list[Row]) -> list[Lane]:
+def lanes_of(outline: Outline, findings: list[Row]) -> list[Lane]:
     log, name = outline.log, outline.run
     checks = rows(log, "seq, result, label, id", "FROM checks WHERE run = ?", name)
-    claims = rows(log, "seq, text", "FROM claims WHERE run = ? AND seq NOT NULL", name)
+    claims = rows(log, "seq, standing, text", "FROM all_claims WHERE run = ?", name)
+    turns = rows(log, "seq, turn, asked", "FROM turns WHERE run = ? AND seq NOT NULL", name)
+    compared = log.find(run=name, kind="base.compared").rows("seq", "$.result")
     stride = len(outline.calls) // (4 * _SLOTS) + 1
     failed = [(seq, Toned("a call that failed", "bad")) for seq in outline.failed]
     calls = [(seq, Toned("a call")) for seq in outline.calls[::stride]]
     marks = {
+        "Turns": _marks(outline, ((t["seq"], Toned(t["asked"] or f"Turn {t['turn']}")) for t in turns), "turn"),
         "Calls": _marks(outline, [*calls, *failed], "call", counted=False),
         "Changes": _marks(outline, ((seq, Toned("a change")) for seq in outline.changes()), "change"),
         "Checks": _marks(
             outline, ((c["seq"], toned(c["result"], f"{c['label'] or c['id']}: {c['result']}")) for c in checks)
         ),
-        "Claim": _marks(outline, ((c["seq"], Toned(c["text"] or "", run["claim_cell"].tone)) for c in claims)),
-        "Findings": _marks(outline, ((seq, Toned(f["message"])) for f in findings for seq in f["events"]), "finding"),
+        "Against base": _marks(outline, ((seq, Toned(result, _COMPARED[result])) for seq, result in compared)),
+        "Claims": _marks(outline, ((c["seq"], toned(c["standing"], f"{c['standing']}: {c['text']}")) for c in claims)),
+        "Problems": _marks(
+            outline,
+            ((seq, Toned(f["message"])) for f in findings for seq in f["events"] if f["level"] == "problem"),
+            "finding",
+        ),
     }
     return [Lane(title, found) for title, found in marks.items() if found]
 
@@ -77,7 +86,7 @@ def tests_lane(outline: Outline, audit: Audit) -> Lane:
 
 
 def findings_of(outline: Outline) -> list[Row]:
-    found = rows(outline.log, "kind, message, events", "FROM findings WHERE run = ?", outline.run)
+    found = rows(outline.log, "kind, level, message, events", "FROM findings WHERE run = ?", outline.run)
     return [finding | {"events": msgspec.json.decode(finding["events"])} for finding in found]
 
 

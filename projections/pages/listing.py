@@ -2,67 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import get_args
+from collections.abc import Iterator, Sequence
 
-from msgspec import Struct
+import msgspec
 
 from runcard.ledger.base.errors import BadInput
-from runcard.ledger.base.phrases import nearest
+from runcard.ledger.base.ids import private_workspace
+from runcard.ledger.base.phrases import count, listed
 from runcard.ledger.core.events import VerdictGiven
-from runcard.ledger.core.rules.state import Phase
 from runcard.ledger.store.log import Log
 from runcard.ledger.store.verify import first_fault
 
-from ..audit.model import ClaimStanding
-from ..render.document import Toned, quiet, toned
+from ..render.document import Toned, toned
 from ..tables.schema import VIEWS, Row, table_of
+from .filters import NEEDS, Chosen, condition
 from .paging import Page, page_of
 from .source import Present, ViewerLedger, rows
 
 RUNS_PER_PAGE = 30
 _COLUMNS = ", ".join(VIEWS["runs"])
 _RUNS = table_of("runs")
-_VERDICTS = {
-    "pass, not invalidated": "verdict = 'pass' AND standing = 'valid'",
-    "pass, invalidated": "verdict = 'pass' AND standing = 'invalidated'",
-    "not a pass": "verdict <> 'pass'",
-    "none": "verdict IS NULL",
-}
-CHOICES = {"verdict": tuple(_VERDICTS), "claim": get_args(ClaimStanding), "state": get_args(Phase)}
-_NAMED = "instr(lower(printf('%s %s %s %s %s %s %s', run, goal, task, model, agent, format, project)), lower(?))"
+# A waiting call holds an agent up, so it comes before the other needs.
+_URGENCY = f"CASE WHEN {NEEDS['waiting']} THEN 2 WHEN {' OR '.join(NEEDS.values())} THEN 1 ELSE 0 END"
 
 
-class RunList(Struct, frozen=True):
-    present: Present
-    runs: list[Row]
-    page: Page
-
-
-def scan_for_list(source: ViewerLedger, filters: Mapping[str, str], number: str | None) -> RunList:
-    """Scans the workspaces of the valid verdicts on the page, or of all of them when the filter is on verdicts."""
-    log = source.tables()
-    head, (runs, page) = log.head(), _page(log, filters, number)
-    shown = (run["workspace"] for run in runs if run["standing"] == "valid")
-    present = source.present(source.with_valid_verdicts() if filters.get("verdict") else shown)
-    if present.log.head() != head:
-        runs, page = _page(present.log, filters, number)
-    return RunList(present, [_with_cells(present, run) for run in runs], page)
+def list_page(present: Present, chosen: Chosen, number: str | None, *, latest_first: bool) -> tuple[list[Row], Page]:
+    runs, page = _page(present.log, chosen, number, latest_first=latest_first)
+    return [_with_cells(present, run) | {"needs": list(_needs(present.log, run))} for run in runs], page
 
 
 def scan_for_run(source: ViewerLedger, run: str) -> tuple[Present, Row]:
+    """Even an invalidated verdict needs the scan: its card says whether the files are again those that it judged."""
     row = _run(source.tables(), run)
-    present = source.present([row["workspace"]] if row["standing"] == "valid" else [])
+    has_files = row["format"] == "runcard" and row["workspace"] not in (None, private_workspace(run))
+    present = source.present([row["workspace"]] if has_files else [])
     return present, _with_cells(present, _run(present.log, run))
 
 
-def goals_of(log: Log, runs: Sequence[str]) -> dict[str, str | None]:
-    marks = ", ".join("?" * len(runs))
-    return dict(log.database.rows(f"SELECT run, ifnull(goal, task) FROM runs WHERE run IN ({marks})", runs))
+def titles_of(log: Log, runs: Sequence[str]) -> dict[str, str | None]:
+    return dict(log.database.rows(f"SELECT run, title FROM runs WHERE run IN ({', '.join('?' * len(runs))})", runs))
 
 
 def latest_runs(log: Log) -> list[Row]:
-    return _page(log, {}, None)[0]
+    return [run | _titled(run) for run in _page(log, {}, None, latest_first=True)[0]]
+
+
+def _titled(run: Row) -> Row:
+    kind = "run" if run["format"] == "runcard" else f"{run['agent'] or run['format']} session"
+    return {"title": run["title"] or f"Untitled {kind}"}
 
 
 def _run(log: Log, run: str) -> Row:
@@ -71,24 +58,43 @@ def _run(log: Log, run: str) -> Row:
     raise BadInput(f"Run {run} has events, but no beginning. `runcard log {run}` shows them.")
 
 
-def _page(log: Log, filters: Mapping[str, str], number: str | None) -> tuple[list[Row], Page]:
-    words = filters.get("name", "").split()[:20]
-    terms, values = ["1", *[_NAMED] * len(words)], words
-    for name, choices in CHOICES.items():
-        if chosen := filters.get(name):
-            if chosen not in choices:
-                raise BadInput(f"'{chosen}' is not a {name} to filter by. {nearest(chosen, choices)}")
-            terms.append(_VERDICTS[chosen] if name == "verdict" else f"{name} = ?")
-            values += [] if name == "verdict" else [chosen]
-    where = f"WHERE {' AND '.join(terms)}" if len(terms) > 1 else ""
-    ((total,),) = log.database.rows(f"SELECT count(*) FROM {_RUNS} {where}", values)
+def _page(log: Log, chosen: Chosen, number: str | None, *, latest_first: bool) -> tuple[list[Row], Page]:
+    where, values = condition(log, chosen)
+    ((total,),) = log.database.rows(f"SELECT count(*) FROM {_RUNS} WHERE {where}", values)
     page = page_of(total, RUNS_PER_PAGE, number)
     # Rows are mostly stored oldest first. Read backwards, few of them have to enter the sorter.
-    backwards = f"SELECT rowid AS id, started_at, first_seq FROM {_RUNS} {where} ORDER BY rowid DESC LIMIT -1 OFFSET 0"
-    order = "ORDER BY started_at DESC, first_seq DESC"
-    chosen_ids = f"SELECT id FROM ({backwards}) {order} LIMIT ? OFFSET ?"
-    rest = f"FROM {_RUNS} WHERE rowid IN ({chosen_ids}) {order}"
-    return rows(log, _COLUMNS, rest, *values, RUNS_PER_PAGE, page.start), page
+    backwards = f"""SELECT rowid AS id, started_at, first_seq, {_URGENCY} AS urgency FROM {_RUNS}
+        WHERE {where} ORDER BY rowid DESC LIMIT -1 OFFSET 0"""
+    order = f"ORDER BY {'' if latest_first else 'urgency DESC, '}started_at DESC, first_seq DESC"
+    on_page = f"SELECT id, urgency FROM ({backwards}) {order} LIMIT ? OFFSET ?"
+    rest = f"FROM ({on_page}) JOIN {_RUNS} ON {_RUNS}.rowid = id {order}"
+    return rows(log, f"{_COLUMNS}, urgency", rest, *values, RUNS_PER_PAGE, page.start), page
+
+
+def _needs(log: Log, run: Row) -> Iterator[Toned]:
+    """One sentence for each reason that a run needs attention."""
+    if not run["urgency"]:
+        return
+    read, name = log.database.rows, (run["run"],)
+    if run["waiting"]:
+        for seq, tool, why in read("SELECT seq, tool, why FROM gates WHERE run = ? AND status = 'waiting'", name)[:1]:
+            said = f"A call of {tool} at #{seq} waits for a decision: {why.rstrip('.')}."
+            yield Toned(said + _others(run["waiting"], "waiting call"), "warn")
+    if run["held_seq"]:
+        yield Toned(
+            f"The comparison at #{run['held_seq']} held a change to the tests, which nobody has accepted.", "warn"
+        )
+    for (message,) in read("SELECT message FROM findings WHERE run = ? AND level = 'problem' LIMIT 1", name):
+        yield Toned(message + _others(run["problems"], "problem"), "bad")
+    if (run["verdict"], run["standing"]) == ("pass", "invalidated"):
+        sql = "SELECT seq, invalidated_seq, invalidated_paths FROM verdicts WHERE run = ? ORDER BY seq DESC LIMIT 1"
+        ((seq, ended, paths),) = read(sql, name)
+        what = listed(msgspec.json.decode(paths)) or "the contract"
+        yield Toned(f"The PASS at #{seq} no longer holds: {what} changed at #{ended}.", "bad")
+
+
+def _others(total: int, noun: str) -> str:
+    return f" ({count(total - 1, f'more {noun}')})" if total > 1 else ""
 
 
 def _with_cells(present: Present, run: Row) -> Row:
@@ -99,7 +105,10 @@ def _with_cells(present: Present, run: Row) -> Row:
         if run["standing"] == "valid":
             doubt = present.doubt(run["run"], run["workspace"]) or _alteration(present.log, run, seq)
         verdict = _verdict_cell(run, partial, doubt)
-    return run | {"doubt": doubt, "verdict_cell": verdict, "claim_cell": _claim_cell(run)}
+    labels = msgspec.json.decode(run["labels"])
+    return (
+        run | {"doubt": doubt, "verdict_cell": verdict, "claim_cell": _claim_cell(run), "labels": labels} | _titled(run)
+    )
 
 
 def _alteration(log: Log, run: Row, seq: int) -> str | None:
@@ -127,7 +136,7 @@ def verdict_name(value: str, partial: bool) -> str:
 
 def _claim_cell(run: Row) -> Toned | None:
     if run["claim"] in (None, "none"):
-        return run["claim"] and quiet("no claim")
+        return None
     if run["claim"] == "supported" and not run["certain"]:
         return toned("unknown", "supported, not certain")
     return toned(run["claim"])

@@ -13,9 +13,11 @@ from runcard.ledger.base.ids import private_workspace
 from runcard.ledger.base.phrases import nearest
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
-from runcard.ledger.store.log import Log
+from runcard.ledger.runs.finding import current_run
+from runcard.ledger.store.log import END, Log
 from runcard.ledger.store.query import EventFilters, Not, Prefix
 
+from ..audit.language.requests import request_in
 from ..entries import subject_of, summary
 from ..render.document import Toned, one_line, quiet, toned
 from ..tables.schema import Row
@@ -23,22 +25,33 @@ from ..timeline import timeline
 from .listing import verdict_name
 
 STEPS_PER_PAGE = 50
+_TIMED_OUT = 124
 # A call's observations are shown with it. The rest of these say nothing about what happened next.
 _UNLISTED = ("observation.made", "usage.reported", "session.described")
 _KINDS_SHOWN: dict[str, list[EventFilters]] = {
     "messages": [{"kind": "message.sent"}],
     "changes": [{"kind": "artifact.changed"}],
-    "checks": [{"kind": Prefix("check.")}, {"kind": Prefix("call.")}, {"kind": "verdict.given"}],
+    "checks": [
+        {"kind": Prefix("check.")},
+        {"kind": Prefix("call.")},
+        {"kind": ("verdict.given", "base.compared", "change.accepted")},
+    ],
     "failures": [
-        {"kind": "request.refused"},
+        {"kind": ("request.refused", "call.rejected")},
+        {"kind": "base.compared", "body": {"result": "held"}},
+        {"kind": "call.gated", "body": {"decision": "deny"}},
         {"kind": ("check.finished", "check.judged"), "body": {"result": Not("pass")}},
     ],
 }
+# A test run counts by its output, since a pipe can hide its exit code, and also if it was never seen to end.
+_FAILED = """(status IN ('error', 'denied', 'interrupted') OR error_line NOT NULL
+    OR tests = 'failed' OR tests = 'unknown' AND status = 'running')"""
 FILTERS = ("all", *_KINDS_SHOWN)
 _LABELS = {
     "artifact.changed": "change", "check.added": "check added", "check.started": "check began",
     "check.finished": "check", "check.judged": "check", "verdict.given": "verdict", "call.gated": "gate",
     "session.noted": "note", "session.opened": "session", "subagent.started": "subagent", "request.refused": "refused",
+    "base.compared": "against base", "change.accepted": "changed tests",
 }  # fmt: skip
 
 
@@ -52,13 +65,16 @@ class StepLine(Struct, frozen=True):
 
 
 class Outline:
-    """A run's own events, and the changes by others up to the one that ended its last verdict. It keeps only seqs."""
+    """A run's own events, and the changes by others. It keeps only seqs.
+
+    Once a later run has begun in its workspace, those stop at the one that ended its last verdict.
+    """
 
     def __init__(self, log: Log, run: Row) -> None:
         self.log, self.run, self._project = log, run["run"], run["project"]
         read = log.database.rows
         ((ended,),) = read("SELECT max(invalidated_seq) FROM verdicts WHERE run = ?", (self.run,))
-        last = max(run["last_seq"], ended or 0)
+        last = END if current_run(log, run["workspace"] or "") == self.run else max(run["last_seq"], ended or 0)
         foreign = log.by_kind(
             "artifact.changed", workspace=run["workspace"], run=Not(self.run), after=run["first_seq"], until=last
         )
@@ -67,10 +83,10 @@ class Outline:
         self.seqs = sorted([*log.find(run=self.run, kind=Not(_UNLISTED)).seqs(), *self._foreign])
         is_hooked = run["format"] != "runcard" and run["workspace"] != private_workspace(self.run)
         self._is_reordered = is_hooked or self.calls != sorted(self.calls)
-        odd = "SELECT seq, status, subagent FROM steps WHERE run = ? AND (status = 'error' OR subagent NOT NULL)"
+        odd = f"SELECT seq, {_FAILED}, subagent FROM steps WHERE run = ? AND ({_FAILED} OR subagent NOT NULL)"
         self.failed = []
-        for seq, status, subagent in read(odd, (self.run,)):
-            self.failed += [seq] if status == "error" else []
+        for seq, has_failed, subagent in read(odd, (self.run,)):
+            self.failed += [seq] if has_failed else []
             self._is_reordered |= subagent is not None
         if self._is_reordered:
             listed = set(self.seqs)
@@ -102,23 +118,41 @@ class Outline:
         if show == "all":
             return self.seqs
         own = self.log.find(run=self.run, any_of=_KINDS_SHOWN[show]).seqs()
-        wanted = {*own, *{"changes": self._foreign, "failures": self.failed}.get(show, ())}
+        tests = _numbers(self.log, "FROM steps WHERE run = ? AND tests NOT NULL", self.run) if show == "checks" else []
+        wanted = {*own, *tests, *{"changes": self._foreign, "failures": self.failed}.get(show, ())}
         return [seq for seq in self.seqs if seq in wanted]
 
     def lines(self, seqs: list[int]) -> list[StepLine]:
-        among = f"seq IN ({', '.join('?' * len(seqs))})"
         records = {record.seq: record for record in self.log.find(seq=seqs).records(text=True)}
-        sql = f"SELECT seq, status, exit_code FROM steps WHERE run = ? AND {among}"
-        endings = {seq: call_outcome(*ending) for seq, *ending in self.log.database.rows(sql, (self.run, *seqs))}
+        endings = outcomes_of(self.log, self.run, seqs)
         return [self._shortened(line_of(records[seq], endings.get(seq))) for seq in seqs]
 
     def _shortened(self, line: StepLine) -> StepLine:
         """A transcript names each file by its whole path, which would fill the line."""
-        return replace(line, text=line.text.removeprefix(f"{self._project}/")) if self._project else line
+        return replace(line, text=line.text.replace(f"{self._project}/", "")) if self._project else line
 
 
-def call_outcome(status: str | None, exit_code: int | None) -> Toned:
+def outcomes_of(log: Log, run: str, seqs: list[int]) -> dict[int, Toned]:
+    """Of the calls among these events."""
+    among = ", ".join("?" * len(seqs))
+    sql = f"SELECT seq, status, exit_code, tests, effect, error_line FROM steps WHERE run = ? AND seq IN ({among})"
+    return {seq: call_outcome(*ending) for seq, *ending in log.database.rows(sql, (run, *seqs))}
+
+
+def call_outcome(
+    status: str | None, exit_code: int | None, tests: str | None = None, effect: str = "", error: str | None = None
+) -> Toned:
     """A call that ended well has proved nothing, and one whose ending the client left out is no cause for alarm."""
+    if tests == "failed" or (tests == "passed" and status != "error"):
+        return toned(tests, f"tests {tests}")
+    if status == "interrupted":
+        return toned(status, "timed out" if exit_code == _TIMED_OUT else status)
+    if tests and status in ("ok", "unknown", "running"):
+        return toned("unknown", "tests unfinished" if status == "running" else "tests unclear")
+    if error and status != "error":
+        return toned("error", "crashed")
+    if effect == "poll" and status == "ok":
+        return quiet("polled")  # What it heard is shown with the command that it asked about.
     if status in ("ok", "unknown", None):
         return quiet(f"exit {exit_code}" if exit_code else status or "no result")
     return toned(status, f"exit {exit_code}" if exit_code else status)
@@ -128,14 +162,20 @@ def line_of(record: Recorded, outcome: Toned | None = None) -> StepLine:
     event, label, text = record.event, _LABELS.get(record.kind) or record.kind.replace(".", " "), summary(record)
     match event:
         case ev.ActionTaken():
-            label, text = event.tool, one_line(subject_of(event), 160)
+            label, text = event.tool.rpartition("__")[2] or event.tool, one_line(subject_of(event), 200)
         case ev.MessageSent():
-            label, text = event.speaker, "(erased)" if event.text is None else one_line(event.text, 160)
+            said = "(erased)" if event.text is None else event.text
+            label, text = event.speaker, one_line((event.speaker == "user" and request_in(said)) or said, 160)
         case ev.CheckFinished() | ev.CheckJudged():
             outcome, text = toned(event.result), one_line(": ".join(filter(None, (event.check, event.actual))), 160)
         case ev.VerdictGiven():
             outcome = toned("partial" if event.partial else event.value, verdict_name(event.value, event.partial))
             text = f"on {', '.join(event.evidence)}" if event.evidence else event.reason or event.discrepancy or ""
+        case ev.BaseCompared():
+            word = {"clear": "pass", "held": "hold"}.get(event.result, event.result)
+            outcome, text = toned(word, event.result), event.name or event.base
+        case ev.ChangeAccepted():
+            outcome, text = toned("approved", "accepted"), f"by {record.actor}: {text}"
         case ev.CallGated():
             outcome, text = toned(event.decision), f"{event.tool}: {event.why}"
     return StepLine(record.seq, record.kind, label, text, outcome, getattr(event, "subagent", None) is not None)

@@ -31,6 +31,9 @@ class Patch(Struct, frozen=True):
     note: str
     lines: Sequence[PatchLine] = ()
 
+    def marked(self, mark: str) -> int:
+        return sum(line.mark == mark for line in self.lines)
+
 
 def observed_patch(log: Log, change: Change) -> Patch:
     if UNSEEN in (change.before, change.after):

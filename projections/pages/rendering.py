@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import cache
 from importlib.resources import files
-from urllib.parse import quote, urlencode
+from urllib.parse import parse_qsl, quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -13,12 +13,16 @@ from markupsafe import Markup
 from runcard.ledger.base.phrases import SHORT_ID, count, listed
 
 from ..audit import view as audit_view
+from ..cards.session import check_cell
 from ..diff.model import OP_NAMES
-from ..render.document import Cell, Toned, inert, one_line, toned
+from ..render.document import Cell, Toned, inert, one_line, toned, uncoloured
 from .inspecting import pretty
 
 # As runcard's own sentences cite an event. "Fix issue #12" is somebody else's number.
 _CITATION = re.compile(r"(?:^|(?<=\bat )|(?<=\bas of )|(?<=\blast )|(?<=\b[AB] )|(?<=, ))#([0-9]{1,18})\b")
+_DIFF = re.compile(r"\bruncard diff ([0-9a-f]{8} [0-9a-f]{8})\b")
+_MARKDOWN = re.compile(r"^#+ |\*\*|`", re.MULTILINE)
+_MOST_MARKS = 500
 _COMMAND = re.compile(r"`(runcard [^`]*)`")
 
 
@@ -32,10 +36,16 @@ def asset(name: str) -> str:
 
 
 def url(*parts: object, **query: object) -> str:
-    """A path on this server. Parameters that are None or empty are left out."""
-    given = {name: value for name, value in query.items() if value not in (None, "")}
+    """A path on this server. Parameters that are None or empty are left out, and a list repeats its parameter."""
+    given = {name: value for name, value in query.items() if value not in (None, "", [])}
     path = "/" + "/".join(quote(str(part), safe="", errors="replace") for part in parts)
-    return f"{path}?{urlencode(given, errors='replace')}" if given else path
+    return f"{path}?{urlencode(given, doseq=True, errors='replace')}" if given else path
+
+
+def phrases_in(typed: str) -> list[str]:
+    """What is searched for: each word by itself, unless it stands between double quotes."""
+    found = (quoted or word for quoted, word in re.findall(r'"([^"]*)"?|([^\s"]+)', typed))
+    return [phrase for phrase in found if phrase.strip()]
 
 
 @cache
@@ -45,12 +55,17 @@ def _environment() -> Environment:
         trim_blocks=True, lstrip_blocks=True, auto_reload=False,
     )  # fmt: skip
     environment.globals |= {"url": url, "count": count, "listed": listed, "toned": toned}
-    environment.globals |= {"audit_view": audit_view, "op_names": OP_NAMES}
+    environment.globals |= {"audit_view": audit_view, "op_names": OP_NAMES, "check_cell": check_cell}
     environment.filters |= {
         "short": lambda run: run[:SHORT_ID],
         "number": "{:,}".format,
         "when": lambda at: f"{at[:10]} {at[11:16]}",
-        "run_title": lambda run: run["goal"] or run["task"] or f"Run {run['run'][:SHORT_ID]}",
+        "state_word": _state_word,
+        "folder": _folder,
+        "unmarked": lambda text: _MARKDOWN.sub("", text[:4000]),
+        "count_named": lambda counted: ": ".join(value for _, value in parse_qsl(counted)[:2]),
+        "around_diffs": _DIFF.split,
+        "searched": _searched,
         "one_line": one_line,
         "pretty": pretty,
         "parts": _parts,
@@ -62,6 +77,26 @@ def _environment() -> Environment:
 
 def _inert(value: object) -> object:
     return inert(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _folder(path: str) -> str:
+    """Its last part that has a name: a worktree is often just a number."""
+    names = [name for name in re.split(r"[/\\]", path) if name]
+    first = next((at for at in reversed(range(len(names))) if names[at][0].isalpha()), 0)
+    return "/".join(names[first:]) or path
+
+
+def _state_word(state: str, is_session: bool) -> str:
+    """A run stays `running` until it is closed, even when its last check ended long ago."""
+    return "open" if state == "running" and not is_session else state
+
+
+def _searched(text: str, typed: str) -> list[str]:
+    """The text in pieces, of which every second one was searched for."""
+    # An argument is found as `amount: 200`, and shown as `"amount": 200`.
+    patterns = [r"\s+".join(map(re.escape, phrase.split())).replace(":", '"?:') for phrase in phrases_in(typed)]
+    either = "|".join(sorted(patterns, key=len, reverse=True))
+    return re.split(f"({either})", uncoloured(text), maxsplit=_MOST_MARKS, flags=re.IGNORECASE) if either else [text]
 
 
 def _parts(cell: Cell) -> list[Toned]:

@@ -11,6 +11,7 @@ from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.store.log import Log
+from runcard.ledger.workspace.locate import Workspace
 
 from ..tables.catch_up import Progress
 from .app import create_app
@@ -25,9 +26,11 @@ class _QuietHandler(WSGIRequestHandler):
 
 
 @contextmanager
-def listening(log: Log, port: int, progress: Progress = iter) -> Iterator[BaseWSGIServer]:
+def listening(
+    log: Log, port: int, progress: Progress = iter, workspace: Workspace | None = None
+) -> Iterator[BaseWSGIServer]:
     """A server that has its port and its tables, and waits for `serve_forever`."""
-    with _bound(port) as listener, closing(ViewerLedger(log)) as source:
+    with _bound(port) as listener, closing(ViewerLedger(log, workspace)) as source:
         source.look_again()
         source.tables(progress)
         app = create_app(source)

@@ -15,6 +15,7 @@ from runcard.ledger.base.phrases import listed
 from runcard.ledger.runs.journal import Journal
 from runcard.ledger.store.codec import Draft
 from runcard.ledger.store.log import Log
+from runcard.ledger.workspace.locate import Workspace
 from runcard.ledger.workspace.scan import Scan, look, recorded_workspace
 
 from ..tables.catch_up import Progress, can_catch_up, catch_up, temporary_copy
@@ -23,6 +24,7 @@ from ..tables.schema import Row, named
 
 Value = TypeVar("Value")
 _MOST_REMEMBERED = 32
+_LONGEST_CALL_US = 600 * 10**6  # After this, a call with no result is taken to have been killed.
 
 
 class Present(Struct, frozen=True):
@@ -30,14 +32,14 @@ class Present(Struct, frozen=True):
 
     log: Log
     scans: dict[str, Scan]
-    checking: frozenset[str]  # Workspaces that were left alone, because a check has begun there and not ended.
+    busy: dict[str, str]  # Workspaces that were left alone, each with what is going on there.
 
     def doubt(self, run: str, workspace: str | None) -> str | None:
         """Why a verdict that is valid in the log is not known to be valid now."""
         if workspace is None or workspace == private_workspace(run):
             return None
-        if workspace in self.checking:
-            return "a check has begun and not ended"
+        if workspace in self.busy:
+            return self.busy[workspace]
         if (seen := self.scans.get(workspace)) is None:
             return "the files were not looked at"
         blind = Journal(self.log, run).blind_spots(seen) if seen.unreadable else ()
@@ -47,9 +49,7 @@ class Present(Struct, frozen=True):
         """For a page that counts verdicts, and so cannot mark each one that is in doubt."""
         unreadable = [seen.unreadable[0] for seen in self.scans.values() if seen.unreadable]
         said = [f"{path} cannot be read, so a verdict may have been invalidated unseen." for path in unreadable]
-        if self.checking:
-            said.append("A check has begun and not ended, so its workspace was not looked at.")
-        return said
+        return said + [f"{why.capitalize()}, so its workspace was not looked at." for why in set(self.busy.values())]
 
     @property
     def has_unrecorded(self) -> bool:
@@ -59,14 +59,14 @@ class Present(Struct, frozen=True):
     def mark(self) -> str:
         """It changes whenever a page about the present might change."""
         seen = sorted((workspace, scan.tree, scan.unreadable) for workspace, scan in self.scans.items())
-        return sha256(ascii((self.log.head(), seen)).encode()).hexdigest()[:16]
+        return sha256(ascii((self.log.head(), seen, self.busy)).encode()).hexdigest()[:16]
 
 
 class ViewerLedger:
     """For one thread at a time."""
 
-    def __init__(self, log: Log) -> None:
-        self.log = log
+    def __init__(self, log: Log, workspace: Workspace | None = None) -> None:
+        self.log, self.workspace = log, workspace  # Where it was started, whose branch can be reviewed.
         self._projected, self._changed = _PrivateCopy(), _PrivateCopy()
         self._stamp: object = None
         self._remembered: dict[Hashable, Any] = {}
@@ -98,14 +98,27 @@ class ViewerLedger:
         return list(workspaces_with_valid_verdicts(self.tables()))
 
     def present(self, workspaces: Iterable[str]) -> Present:
-        scans, checking = {}, set()
+        scans, busy = {}, {}
         for name in sorted(set(workspaces)):
-            if is_checking(self.log, name):
-                checking.add(name)
+            if why := self.at_work(name):
+                busy[name] = why
             elif workspace := recorded_workspace(self.log, name):
                 scans[name] = look(self.log, workspace)
         log, unrecorded = self.tables(), unrecorded_changes(scans)
-        return Present(self._changed.of(log, unrecorded) if unrecorded else log, scans, frozenset(checking))
+        return Present(self._changed.of(log, unrecorded) if unrecorded else log, scans, busy)
+
+    def at_work(self, workspace: str) -> str | None:
+        """A scan now could spoil a check's result, or take a change from the tool call that is making it."""
+        if is_checking(self.log, workspace):
+            return "a check has begun and not ended"
+        log = self.tables()
+        sql = "SELECT run FROM runs WHERE workspace = ? AND state = 'running' ORDER BY last_seq DESC LIMIT 10"
+        for (run,) in log.database.rows(sql, (workspace,)):
+            latest = log.find(run=run).rows("kind", "$.call", "recorded_us", latest_first=True, limit=20)
+            recent = [(kind, call) for kind, call, at_us in latest if at_us > log.clock() - _LONGEST_CALL_US]
+            if any(kind == "action.taken" and ("observation.made", call) not in recent for kind, call in recent):
+                return "a tool call has begun and not ended"
+        return None
 
     def remembered(self, key: Hashable, work: Callable[[], Value]) -> Value:
         """Keeps the latest results. The key must name everything that one depends on."""

@@ -28,7 +28,7 @@ def view_page(view: View) -> str:
     if isinstance(view, Scorecard):
         return _alone("scorecard.html", card=view, document=document_for(view), run=None)
     if isinstance(view, Review):
-        return _alone("review.html", document=unabridged(document_of(view)), run=None)
+        return _alone("review.html", document=unabridged(document_of(view)))
     assert isinstance(view, Diff), f"There is no page for a {type(view).__name__}."
     comparison = comparison_of(view)
     everything = len(comparison.stretches)
@@ -40,7 +40,8 @@ def audit_page(audits: Sequence[Audit], at: str | None = None) -> str:
 
 
 def report_page(name: str, report: ReportTable) -> str:
-    return _alone("report.html", name=name, report=report, charts=charts_of(name, report.rows), notices=())
+    charts = charts_of(name, report.rows, "subject" if "subject" in report.columns else None)
+    return _alone("report.html", name=name, report=unabridged(report.document), charts=charts, most=None, notices=())
 
 
 def _alone(template: str, **values: object) -> str:

@@ -29,6 +29,7 @@ class Toned(Struct, frozen=True):
     text: str
     tone: Tone = "plain"
     seq: int | None = None  # The event that the text is quoted from, which a page links to.
+    run: str | None = None  # The run that the text names, which a page links to.
     whole: str | None = None  # What a page, which has more room, says instead. If it is empty, a page drops the row.
 
 

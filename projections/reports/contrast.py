@@ -52,8 +52,13 @@ def contrast(sql: Sql, scope: Scope) -> ReportTable:
     for row, chance in zip(rows, chances, strict=True):
         row |= {"p_adjusted": chance, "stands_out": chance < _SIGNIFICANT}
     rows.sort(key=lambda row: (row["p_adjusted"], row["p_value"], row["trait"], row["b"]))
+    members = {f"{row['trait']}; {row['b']}": row["members"] for row in rows}
     rows = [{name: row[name] for name in _COLUMNS} for row in rows]
-    return ReportTable(_COLUMNS, rows, _document(scope, pairs, rows, len(runs)))
+
+    def runs_counted(name: str, column: str) -> list[str]:
+        return [runs[at]["run"] for at in members.get(name, {}).get(column, ())]
+
+    return ReportTable(_COLUMNS, rows, _document(scope, pairs, rows, len(runs)), runs_counted)
 
 
 def _sides(scope: Scope, values: list[str | None]) -> list[_Sides]:
@@ -104,7 +109,10 @@ def _tried(sides: _Sides, traits: list[Trait], runs: Sequence[Row], tasks: Seque
         having, lacking = found.runs & trait.runs, found.runs - trait.runs
         if (parting := frozenset((having, lacking))) not in seen:  # One that parts the same runs is the same test.
             seen.add(parting)
-            yield _row(trait, sides, found) | _examples(having, lacking, sides, found.difference > 0, runs)
+            members = {"runs_with": having, "runs_without": lacking}
+            members |= {"b_with": having & sides.in_b, "b_without": lacking & sides.in_b}
+            examples = _examples(having, lacking, sides, found.difference > 0, runs)
+            yield _row(trait, sides, found) | examples | {"members": members}
 
 
 def _strata(sides: _Sides, runs: Sequence[Row]) -> tuple[dict[str, list[frozenset[int]]], list[frozenset[int]]]:

@@ -67,4 +67,8 @@ def errors(sql: Sql, scope: Scope) -> ReportTable:
         silent and f"Left out, since no recorded output names an error: {count(silent, 'failed call')}.",
     )
     headings = ("runs", "calls", "error", "latest", "succeeded")
-    return ReportTable(_COLUMNS, rows, page("Commonest errors", scope, headings, cells, *notes))
+
+    def runs_counted(error: str, _column: str) -> list[str]:
+        return [call[1] for call in groups.get(error.lower(), ())]
+
+    return ReportTable(_COLUMNS, rows, page("Commonest errors", scope, headings, cells, *notes), runs_counted)

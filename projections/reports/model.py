@@ -27,6 +27,8 @@ class ReportTable(Struct, frozen=True):
     columns: Sequence[str]
     rows: list[Row]
     document: Document
+    # Given a row's name and a column that counts runs, their ids. It is there where no condition in SQL finds them.
+    runs_counted: Callable[[str, str], list[str]] | None = None
 
 
 class Scope(Struct, frozen=True, kw_only=True):

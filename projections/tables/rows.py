@@ -94,6 +94,10 @@ def _add_event(rows: Rows, state: RunState, record: Recorded) -> None:
 
 
 def _add_audit(rows: Rows, audit: Audit) -> None:
+    worst_last = sorted(audit.test_runs, key=lambda run: ("passed", "unknown", "failed").index(run.outcome))
+    outcomes = {run.seq: run.outcome for run in worst_last}
+    for row in rows["steps"]:
+        row["tests"] = outcomes.get(row["seq"])
     if audit.claim != "none":
         claim = {"seq": audit.claim_seq, "claim": audit.claim, "evidence": audit.evidence, "text": audit.claim_text}
         rows["claims"].append(claim)
@@ -144,6 +148,7 @@ def _add_run(rows: Rows, view: RunView) -> None:
         "verdict": verdict and verdict.event.value, "partial": verdict and verdict.event.partial,
         "standing": verdict and ("valid" if verdict.valid else "invalidated"),
         "state": state.phase, "waiting": 0 if state.closed else len(state.waiting),
+        "held_seq": state.barring.seq if state.barring and not state.closed else None,
         "first_seq": own[0].seq, "last_seq": own[-1].seq,
         "goal": state.contract.goal or described.title or view.first_prompt,
     })  # fmt: skip

@@ -17,11 +17,12 @@ VIEWS: dict[str, dict[str, type]] = {
         "input_tokens": int, "output_tokens": int, "cost_usd": float, "evidence": str, "certain": int, "claim": str,
         "state": str, "verdict": str, "partial": int, "standing": str, "stop_reason": str, "waiting": int,
         "workspace": str, "first_seq": int, "last_seq": int, "labels": str, "goal": str, "source": str,
-        "title": str, "all_claims": int, "problems": int, "gave_up": int,
+        "title": str, "all_claims": int, "problems": int, "gave_up": int, "held_seq": int,
     },
     "steps": {
         "run": str, "step": int, "seq": int, "at": str, "subagent": str, "tool": str, "effect": str, "status": str,
         "exit_code": int, "call": str, "arguments": str, "error": str, "error_line": str, "turn": int,
+        "tests": str,
     },
     "checks": {
         "run": str, "seq": int, "at": str, "workspace": str, "id": str, "result": str, "baseline": int, "actor": str,

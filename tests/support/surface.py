@@ -12,7 +12,7 @@ from flask import Flask
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from runcard.projections.pages.routes import routes
+from runcard.projections.pages.app import BLUEPRINTS
 from runcard.projections.tables.schema import ALL_COLUMNS
 from support import reference
 
@@ -68,7 +68,8 @@ def views():
 
 def pages():
     app = Flask(__name__, static_folder=None)
-    app.register_blueprint(routes)
+    for routes in BLUEPRINTS:
+        app.register_blueprint(routes)
     return (f"route {rule.rule}" for rule in app.url_map.iter_rules())
 
 

@@ -16,12 +16,25 @@ def chromium_path():
     return os.environ.get("RUNCARD_TEST_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 
 
+def firefox_path():
+    return os.environ.get("RUNCARD_TEST_FIREFOX") or shutil.which("firefox") or shutil.which("firefox-esr")
+
+
 @contextmanager
 def chromium():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium_path(), args=_QUIET)
+
+
+@contextmanager
+def firefox():
+    """An ordinary Firefox, driven over WebDriver BiDi."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.firefox.launch(channel="moz-firefox", executable_path=firefox_path())
 
 
 @contextmanager

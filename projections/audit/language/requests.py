@@ -28,8 +28,8 @@ _HOUSEKEEPING = (
 )
 
 
-def request_in(message: str) -> str | None:
-    """On one line. None if the message holds only what a client wrote."""
+def request_in(message: str, *, as_title: bool = False) -> str | None:
+    """On one line. None if the message holds only what a client wrote. A title is its heading, if it opens with one."""
     text = message[:20_000].strip()
     if command := _COMMAND.search(text):
         return None if command[1] in _HOUSEKEEPING else " ".join(f"{command[1]} {command[2] or ''}".split())
@@ -38,5 +38,8 @@ def request_in(message: str) -> str | None:
     text = _AFTER_CONTEXT.sub("", text)
     inner = re.search(r"<(?:issue_description|pr_description|user_query|task)>(.*?)(?:</|\Z)", text, re.DOTALL)
     text = inner[1] if inner else _WRAPPER.sub(" ", text, 20)
+    if as_title:
+        heading = re.match(r"\s*#+ ((?:\S+ +){2,}?\S.*?)(?:\n| #+ |\Z)", text[:2000])
+        text = (heading[1] if heading else text).replace("`", "")
     words = re.sub(r"\[Image[^\]]{0,200}\]|^#+ |\*\*", " ", text[:2000], flags=re.MULTILINE).split()
     return " ".join(words) or None

@@ -38,14 +38,17 @@ async function read(address, headers = {}) {
 
 function fill(region, from) {
   region.dataset.x = from.dataset.x ?? "";
+  region.dataset.now = from.dataset.now ?? "";
   if (served.get(region) === from.innerHTML.trim()) return;
   served.set(region, from.innerHTML.trim());
   const ticked = all("input:checked", region).map((box) => box.value);
+  const folds = new Map(all("details[data-name]", region).map((fold) => [fold.dataset.name, fold.open]));
   const focused = region.contains(document.activeElement) && document.activeElement.getAttribute("href");
   const scrolled = region.dataset.page === from.dataset.page && one("[data-scrolls]", region)?.scrollTop;
   region.replaceChildren(...from.childNodes);
   region.dataset.page = from.dataset.page ?? "";
   for (const box of all("input[type=checkbox]", region)) box.checked = ticked.includes(box.value);
+  for (const fold of all("details[data-name]", region)) fold.open = folds.get(fold.dataset.name) ?? fold.open;
   if (scrolled) one("[data-scrolls]", region).scrollTop = scrolled;
   if (focused) all("a", region).find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
 }
@@ -98,10 +101,18 @@ const choose = (row) =>
     one("#steps").dataset.x = row.dataset.x;
     served.delete(one("#steps"));
     history[asked("at") ? "replaceState" : "pushState"](null, "", row.href);
+    carryMoment(row.dataset.seq);
     placeCursor();
     scrollRows();
     await loadInto(one("#moment"), `${location.pathname}/card?at=${row.dataset.seq}`, mine);
   });
+
+// The other views of the run open at the chosen step too.
+function carryMoment(seq) {
+  for (const tab of all("[data-takes-at]")) tab.search = `at=${seq}`;
+  one("#to-diff").search = one("#to-diff").search.replace(/(%40\d+)?$/, `%40${seq}`);
+  served.delete(one("#head"));
+}
 
 function placeCursor() {
   const [x, cursor] = [one("#steps").dataset.x, one("#cursor")];
@@ -123,6 +134,15 @@ function revealMoment() {
   one(".row[aria-current]")?.scrollIntoView({ block: "nearest" });
   const { top } = one("#moment").getBoundingClientRect();
   if (top > innerHeight - 160 || top < 0) one("#moment").scrollIntoView({ block: "start" });
+}
+
+// The words that were searched for may be far down in a box that scrolls, or only in the stored form.
+function revealMark() {
+  const mark = one(".event mark");
+  if (!mark) return;
+  const fold = mark.closest("details");
+  if (fold) fold.open = true;
+  mark.scrollIntoView({ block: "center" });
 }
 
 async function poll() {
@@ -165,7 +185,7 @@ const KEYS = {
   t: switchTheme,
   "/": () => one("#search").select(),
   "?": () => one("#keys").togglePopover(),
-  Escape: () => one("#now")?.click(),
+  Escape: () => (one(".facet[open] summary") ?? one("#now"))?.click(),
 };
 
 addEventListener("keydown", (event) => {
@@ -180,17 +200,42 @@ addEventListener("keydown", (event) => {
 
 addEventListener("click", (event) => {
   if (event.target.closest("#theme")) return switchTheme();
+  if (!event.target.closest(".facet")) one(".facet[open]")?.removeAttribute("open");
   const link = event.target.closest("a[href]");
   if (!link || !one("#steps") || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   const address = new URL(link.getAttribute("href"), location.href);
   if (address.pathname !== location.pathname || address.hash) return;
   event.preventDefault();
   if (link.matches(".row")) choose(link).then(revealMoment);
-  else go(address).then(revealMoment);
+  else go(link.id === "now" ? one("#steps").dataset.now : address).then(revealMoment); // It keeps the page and the filter.
 });
 
-addEventListener("change", (event) => {
-  if (event.target.matches("[data-submits] select")) event.target.form.requestSubmit();
+// Filters. Typing in a menu narrows its choices, and the address names only the filters that are in use.
+addEventListener("input", (event) => {
+  if (!event.target.matches(".facet [type=search]")) return;
+  for (const choice of all("label", event.target.closest(".facet"))) {
+    choice.hidden = !one("input", choice).value.toLowerCase().includes(event.target.value.toLowerCase());
+  }
+});
+
+addEventListener("submit", (event) => {
+  if (event.target.id !== "filters") return;
+  event.preventDefault();
+  for (const typed of all(".facet:has(label:not([hidden]) :checked) [type=search]")) {
+    if (all("input:checked", typed.closest(".facet")).some((box) => !box.defaultChecked)) typed.value = ""; // It only found them.
+  }
+  const query = new URLSearchParams([...new FormData(event.target)].filter(([, value]) => value.trim())).toString();
+  location.assign(query ? `/?${query}` : "/");
+});
+
+// Going back, a browser restores what was last typed and ticked, which is not what these rows were chosen by.
+addEventListener("pageshow", (event) => {
+  if (event.persisted) for (const form of all("form[autocomplete=off]")) form.reset();
+  if (event.persisted) one(".facet[open]")?.removeAttribute("open");
+  try {
+    if (location.pathname === "/") sessionStorage.runs = location.search;
+    else one("#to-runs").search = sessionStorage.runs ?? "";
+  } catch {}
 });
 
 addEventListener("popstate", () => one("#steps") && go(location.href, false));
@@ -198,11 +243,12 @@ addEventListener("popstate", () => one("#steps") && go(location.href, false));
 addEventListener("DOMContentLoaded", async () => {
   for (const region of all("[data-live]")) served.set(region, region.innerHTML.trim());
   if (document.body.dataset.mark) setTimeout(poll, POLL_MS);
-  if (!one("#steps")) return;
-  history.replaceState(null, "", one(".tabs a").pathname + location.search); // The run may have been named by a prefix.
+  if (!one("#steps")) return revealMark();
+  history.replaceState(null, "", one("#to-steps").pathname + location.search); // The run may have been named by a prefix.
   placeCursor();
   scrollRows();
   revealMoment();
+  revealMark();
   for (const region of [one("#moment[data-load]"), one("#tests")]) {
     if (region) await loadInto(region, region.dataset.load);
   }

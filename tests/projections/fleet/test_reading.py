@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from msgspec.structs import replace
 
 from runcard.ledger import CallHeld
 from runcard.ledger.api import log_of
@@ -58,7 +59,7 @@ def test_reports_agree_between_sqlite_postgresql_and_duckdb(project, ledger, fle
     with scanned(log_of(ledger), print) as log, report_sql(fleet.url, print) as postgresql:
         engines = (log.database.rows, postgresql, over_parquet(tmp_path / "out"))
         for name, scope in ASKED:
-            here, *others = (make_report(name, sql, scope) for sql in engines)
+            here, *others = (replace(make_report(name, sql, scope), runs_counted=None) for sql in engines)
             assert others == [here, here], (name, scope)
             assert here.rows or scope != Scope(), name
     assert project.run("--ledger", fleet.url, "report", "cost").out == project.run("report", "cost").out

@@ -1,4 +1,4 @@
-"""The viewer in headless Chromium. RUNCARD_TEST_TRANSCRIPTS names a folder of real transcripts to try as well."""
+"""The viewer in real browsers. RUNCARD_TEST_TRANSCRIPTS names a folder of real transcripts to try as well."""
 
 import os
 import re
@@ -11,35 +11,11 @@ from runcard.projections import audit_of
 from runcard.projections.reports.catalogue import REPORTS
 from support.project import FIXTURES, GOOD
 from support.transcripts import Claude
-from support.viewing import NO_BROWSER, chromium, chromium_path, serving
 
 expect = pytest.importorskip("playwright.sync_api", reason="Playwright is missing: pip install -e '.[test]'").expect
-pytestmark = pytest.mark.skipif(not chromium_path(), reason=NO_BROWSER)
 
 # Each part would leave an element or an attribute named `owned`, in text, in an attribute, in a title or in SVG.
 HOSTILE = '"\'></title></pre><owned><img owned src=x onerror=alert(1)><script owned>alert(1)<!--" owned="{{7*7}}'
-PATIENCE_MS = 20_000
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=PATIENCE_MS)
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def page(browser, ledger):
-    """A test fails on any script error, any breach of the page's policy, and any request to another place."""
-    faults = []
-    with serving(ledger) as url, browser.new_context(base_url=url, viewport={"width": 1280, "height": 800}) as context:
-        opened = context.new_page()
-        opened.on("pageerror", faults.append)
-        opened.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        opened.on("console", lambda said: "Failed to load" in said.text or faults.append(said.text))
-        opened.on("request", lambda asked: asked.url.startswith((url, "file:")) or faults.append(asked.url))
-        yield opened
-    assert not faults
 
 
 @pytest.fixture(params=["fixtures", "real"])
@@ -60,14 +36,16 @@ def shows_event(page, seq):
 def test_open_a_run_step_through_it_follow_a_finding_search_and_diff(page, audits):
     worst, other = audits[:2]
     page.goto("/")
-    page.get_by_label("Goal, model, format or id").fill(worst.run)
+    page.get_by_label("Title, model, project or id").fill(worst.run)
     page.keyboard.press("Enter")
     expect(page.locator("[data-item]")).to_have_count(1)
     page.wait_for_load_state()
     page.keyboard.press("j")
     page.keyboard.press("Enter")
+    expect(page.locator(".turn")).to_have_count(min(len(worst.turns), 25))
+    page.get_by_role("link", name="Steps", exact=True).click()
     expect(page.locator("#card")).to_contain_text("State now")
-    expect(page.locator("#tests")).to_contain_text(f"Evidence: {worst.evidence}")
+    expect(page.locator("#tests")).to_contain_text(f"Evidence now: {worst.evidence}")
 
     seqs = page.locator(".row").evaluate_all("rows => rows.map(row => row.dataset.seq)")
     for key, seq in zip("jjjk", (*seqs[:3], seqs[1]), strict=True):
@@ -100,7 +78,7 @@ def test_open_a_run_step_through_it_follow_a_finding_search_and_diff(page, audit
     expect(page.locator(".event")).to_be_visible()
 
     for audit in audits:
-        for part in ("", "/tests", f"?at={audit.steps[-1].seq}"):
+        for part in ("", "/tests", "/turns", "/files", f"?at={audit.steps[-1].seq}"):
             assert page.request.get(f"/runs/{audit.run}{part}").ok
 
 
@@ -186,8 +164,8 @@ def test_script_and_markup_in_recorded_fields_stay_text(ledger, page, hostile):
     page.set_viewport_size({"width": 390, "height": 800})
     head, (run, session) = log_of(ledger).head(), hostile
     showing = ["/", "/search?q=owned", f"/diff?a={run}&b={session}", f"/diff?a={run}@3&b={run}", "/runs/<owned>"]
-    showing += [f"/runs/{each}{view}" for each in hostile for view in ("", "/scorecard", "/audit")]
-    showing += [f"/reports/{name}" for name in ("invalidations", "tools", "reliability")]
+    showing += [f"/runs/{each}{view}" for each in hostile for view in ("", "/scorecard", "/audit", "/turns", "/files")]
+    showing += [f"/reports/{name}" for name in ("invalidations", "tools", "errors", "reliability")]
     for address in showing:
         page.goto(address)
         for region in page.locator("[data-load]").all():

@@ -1,8 +1,7 @@
 """What the viewer says, without a browser. Above all, it never shows a PASS as valid when it may not be."""
 
-import html
 import re
-from contextlib import closing
+import sys
 
 import pytest
 
@@ -14,25 +13,10 @@ from runcard.projections.pages.app import create_app
 from runcard.projections.pages.charts import charts_of
 from runcard.projections.pages.source import ViewerLedger
 from runcard.projections.reports.catalogue import REPORTS
-from support.postmortem import call, imported, make_read_only
+from support.agents import Agent
+from support.postmortem import make_read_only
 from support.project import FIXTURES, GOOD, tamper
 from support.transcripts import Claude
-
-
-@pytest.fixture
-def client(ledger):
-    with closing(ViewerLedger(log_of(ledger))) as source:
-        yield create_app(source).test_client()
-
-
-@pytest.fixture
-def says(client):
-    def words(address, status=200):
-        response = client.get(address, follow_redirects=True)
-        assert response.status_code == status
-        return " ".join(html.unescape(re.sub(r"<[^>]*>", "", response.text)).split())
-
-    return words
 
 
 @pytest.fixture
@@ -227,17 +211,57 @@ def test_each_report_is_drawn(project, ledger, client):
         flag.touch() if model == "new" else None
         ledger.run(task="t", model=model).check(command=["test", "-e", str(flag)])
     project.write("value.txt", "bad\n")
-    for reward in (0, 1) * 10:
-        imported(ledger, call("a", status="ok" if reward else "error"), reward=reward)
-    assert 'class="part ' in client.get("/reports/claims?by=subject").text
-    for name in REPORTS:
+    for name in REPORTS.keys() - {"errors", "contrast"}:  # test_counts.py has runs enough for those.
         assert 'class="part ' in client.get(f"/reports/{name}" + "?by=model" * (name == "compare")).text, name
+
+
+def test_a_branch_is_reviewed_and_leads_to_its_sessions(project, client, says):
+    assert "not in a git repository" in says("/review", 400)
+    project.commit()
+    project.git("switch", "-qc", "fees")
+    agent = Agent(project, "claude-code", guard=False)
+    agent.prompt("Raise the fee")
+    agent.shell("echo 'FEE = 2' > fees.py")
+    agent.stop("All tests pass.")
+    project.commit()
+    page = says("/review")
+    assert "Review of fees" in page and "0 of 1 commit since main passed" in page and "All tests pass" in page
+    (address,) = set(re.findall(r'href="(/runs/.*?)"', client.get("/review").text))
+    assert "Raise the fee" in says(address)
+    assert "git knows no commit '--all'" in says("/review?base=--all", 400)
+
+
+def test_a_comparison_with_the_base_is_a_step_and_needs_attention_until_it_is_accepted(project, ledger, says):
+    project.write("test_value.py", "def test_value():\n    assert open('value.txt').read() == 'good\\n'\n")
+    project.commit()
+    project.write("value.txt", "bad\n")
+    project.write("test_value.py", "def test_value():\n    assert open('value.txt').read()\n")
+    tests = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    assert project.run("check", "--against", "main", "--", *tests).code == 3
+    run, held = ledger.resume().id, last(ledger, "base.compared")
+    assert f"#{held}against basemainheld" in says(f"/runs/{run}?show=failures")
+    assert "fail on this code test_value.py::test_value" in says(f"/runs/{run}?at={held}")
+    assert "1 test from main fails on this code" in says(f"/runs/{run}/card")
+    assert f"The comparison at #{held} held a change to the tests" in says("/")
+    project.run("check", "--accept", "Any value will do", "--as", "ana")
+    assert "by ana: Any value will do" in says(f"/runs/{run}?show=checks") and "None needs attention" in says("/")
 
 
 def test_a_claim_in_doubt_is_not_drawn_as_supported():
     counts = dict.fromkeys(("overstated", "unsupported", "contradicted"), 0)
-    row = {"agent": "a", "model": None, "week": None, "supported": 3, "supported_in_doubt": 2, "stale": 1, **counts}
-    (chart,) = charts_of("claims", [row])
+    row = {
+        "agent": "a",
+        "model": None,
+        "week": None,
+        "supported": 3,
+        "claims": 4,
+        "runs": 4,
+        "runs_with_problems": 1,
+        "supported_in_doubt": 2,
+        "stale": 1,
+        **counts,
+    }
+    chart, _ = charts_of("claims", [row])
     spans = [(part.name, start, width) for part, start, width in chart.bars[0].spans(chart.full)]
     assert spans == [("supported", 0, 25), ("in doubt", 25, 50), ("stale", 75, 25)]
 

@@ -1,0 +1,47 @@
+"""What every route needs: the ledger, the request's parameters, and a way to answer."""
+
+from __future__ import annotations
+
+from flask import abort, g, request
+
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.phrases import moment
+from runcard.ledger.runs import finding
+
+from .rendering import phrases_in, render
+from .source import Present, ViewerLedger
+
+MARK_HEADER = "Runcard-Mark"  # A page that follows the ledger sends its own, and gets no content until that is old.
+
+
+class Unchanged(Exception):
+    """The page that asks is still up to date."""
+
+
+def source() -> ViewerLedger:
+    ledger: ViewerLedger = g.source
+    return ledger
+
+
+def served(template: str, /, **values: object) -> str:
+    return render(template, served=True, made_at=moment(source().log.clock()), query=request.args, **values)
+
+
+def stop_if_unchanged(present: Present) -> None:
+    if request.headers.get(MARK_HEADER) == present.mark:
+        raise Unchanged
+
+
+def run_named(name: str) -> str:
+    try:
+        return finding.find_run(source().log, name)
+    except BadInput as error:
+        abort(404, str(error))
+
+
+def given(*names: str) -> dict[str, str]:
+    return {name: value for name in names if (value := request.args.get(name, "").strip())}
+
+
+def phrases() -> list[str]:
+    return phrases_in(request.args.get("q", ""))

@@ -1,0 +1,183 @@
+"""The ways to narrow the list of runs. A report's counts lead to their runs through these same filters."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import get_args
+
+from msgspec import Struct
+
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.phrases import moment, nearest
+from runcard.ledger.base.times import to_us
+from runcard.ledger.core.rules.state import Phase
+from runcard.ledger.store.log import Log
+
+from ..audit.model import ClaimStanding, ClaimSubject, JudgedStanding, Level
+from ..reports.model import Scope
+
+Chosen = Mapping[str, Sequence[str]]  # By filter. A run must match every filter, and any of that filter's values.
+SqlCondition = tuple[str, list[object]]
+
+NONE = "(none)"
+_MOST_CHOICES = 200
+_MOST_VALUES = 200
+_DAY_US = 86_400 * 10**6
+
+# Every PASS ends some day. It needs attention only until a later run in its workspace gets a verdict.
+_LATEST_VERDICTS = "SELECT max(first_seq) FROM runs WHERE verdict NOT NULL GROUP BY workspace"
+_LATEST_RUNS = "SELECT max(first_seq) FROM runs WHERE format = 'runcard' GROUP BY workspace"
+NEEDS = {
+    "waiting": "waiting > 0",
+    "held": f"held_seq NOT NULL AND first_seq IN ({_LATEST_RUNS})",
+    "problem": "problems > 0",
+    "invalidated": f"verdict = 'pass' AND standing = 'invalidated' AND first_seq IN ({_LATEST_VERDICTS})",
+}
+_NEEDY = " UNION ALL ".join(f"SELECT run, '{need}' AS need FROM runs WHERE {term}" for need, term in NEEDS.items())
+_PASSES = """SELECT run, standing, ended.value AS path,
+    CASE WHEN json_array_length(v.invalidated_paths) > 1 THEN 'no' ELSE 'yes' END AS alone
+    FROM verdicts AS v LEFT JOIN json_each(v.invalidated_paths) AS ended WHERE v.value = 'pass'"""
+_VERDICT = """CASE WHEN verdict IS NULL THEN 'none' WHEN verdict <> 'pass' THEN 'not a pass'
+    WHEN standing = 'valid' THEN 'pass, not invalidated' ELSE 'pass, invalidated' END"""
+_ENDING = "CASE WHEN status IN ('ok', 'error', 'denied') THEN status ELSE 'unfinished' END"
+_APPROVAL = """CASE WHEN status IN ('approved', 'claimed', 'done') THEN 'approved'
+    WHEN status = 'waiting' THEN 'undecided' ELSE status END"""
+_WORDS = "printf('%s %s %s %s %s %s %s %s', run, title, goal, task, model, agent, format, project)"
+
+
+class RunFilter(Struct, frozen=True):
+    """Filters on the same `rows` must hold of one row: `level` and `subject` are of the same finding."""
+
+    title: str
+    column: str
+    rows: str = "runs"
+    values: Sequence[str] = ()  # Without any, its values are names, and part of a name will do.
+
+
+OFFERED = {
+    "project": RunFilter("Project", "project"),
+    "level": RunFilter("Level", "level", "findings", get_args(Level)),
+    "subject": RunFilter("Subject", "subject", "findings", (*get_args(ClaimSubject), NONE)),
+    "finding": RunFilter("Finding", "kind", "findings"),
+    "label": RunFilter("Label", "key || '=' || value", "labels"),
+    "agent": RunFilter("Agent", "ifnull(agent, format)"),
+    "model": RunFilter("Model", "model"),
+    "verdict": RunFilter(
+        "Verdict", _VERDICT, values=("pass, not invalidated", "pass, invalidated", "not a pass", "none")
+    ),
+    "claim": RunFilter("Claim", "claim", values=(*get_args(ClaimStanding), NONE)),
+    "state": RunFilter("State", "state", values=get_args(Phase)),
+}
+FILTERS = OFFERED | {
+    "needs": RunFilter("Needs attention", "need", f"({_NEEDY})", tuple(NEEDS)),
+    "run": RunFilter("Run", "run"),
+    "format": RunFilter("Format", "format"),
+    "week": RunFilter("Week", "week"),
+    "suite": RunFilter("Suite", "suite"),
+    "task": RunFilter("Task", "task"),
+    "trial": RunFilter("Trial", "CAST(trial AS TEXT)"),
+    "stop_reason": RunFilter("Stop reason", "stop_reason"),
+    "success": RunFilter(
+        "Succeeded", "CASE success WHEN 1 THEN 'yes' WHEN 0 THEN 'no' END", values=("yes", "no", NONE)
+    ),
+    "certain": RunFilter("Certain", "CASE WHEN certain THEN 'yes' ELSE 'no' END", values=("yes", "no")),
+    "priced": RunFilter("Has a cost", "CASE WHEN cost_usd IS NULL THEN 'no' ELSE 'yes' END", values=("yes", "no")),
+    "tool": RunFilter("Called", "tool", "steps"),
+    "call": RunFilter("A call ended", _ENDING, "steps", ("ok", "error", "denied", "unfinished")),
+    "pass": RunFilter("Has a PASS that is", "standing", f"({_PASSES})", ("valid", "invalidated")),
+    "path": RunFilter("A PASS was ended by", "path", f"({_PASSES})"),
+    "alone": RunFilter("By that alone", "alone", f"({_PASSES})", ("yes", "no")),
+    "claimed": RunFilter("A claim about", "subject", "all_claims", get_args(ClaimSubject)),
+    "standing": RunFilter("That claim was", "standing", "all_claims", get_args(JudgedStanding)),
+    "audited": RunFilter(
+        "Has an agent's steps", "CASE WHEN claim IS NULL THEN 'no' ELSE 'yes' END", values=("yes", "no")
+    ),
+    "approval": RunFilter("A held call is", _APPROVAL, "gates", ("approved", "rejected", "undecided")),
+    "check": RunFilter("Check", "id", "checks"),
+    "tree": RunFilter("On the files", "tree", "checks"),
+    "result": RunFilter("Result", "result", "checks"),
+    "gated": RunFilter("Gated tool", "tool", "gates"),
+    "decision": RunFilter("Decision", "decision", "gates"),
+}
+TYPED = {"name": "Words", "since": "Since", "until": "Until"}
+# `group` is KEY=VALUE, as a report's `by` splits runs. `counted` names a count of a report, and its values are run ids.
+TITLES = TYPED | {name: known.title for name, known in FILTERS.items()} | {"group": "Group", "counted": "Counted in"}
+
+
+def condition(log: Log, chosen: Chosen, rows: str = "runs") -> SqlCondition:
+    """On `rows`, which is `runs` or another view."""
+    groups: dict[str, list[SqlCondition]] = {"runs": _typed(log, chosen)}
+    apart: list[tuple[str, SqlCondition]] = []
+    for name, values in chosen.items():
+        if name == "label":  # A run has one value for a key, so other keys narrow and other values widen.
+            for key in dict.fromkeys(value.partition("=")[0] for value in values):
+                of_key = [value for value in values if value.partition("=")[0] == key]
+                apart.append(("labels", _any_of(log, name, of_key)))
+        elif name in FILTERS:
+            groups.setdefault(FILTERS[name].rows, []).append(_any_of(log, name, values))
+    terms = groups.pop(rows, [])
+    apart += ((view, _all_of(each)) for view, each in groups.items() if each)
+    return _all_of(
+        [*terms, *((f"run IN (SELECT run FROM {view} WHERE {sql})", values) for view, (sql, values) in apart)]
+    )
+
+
+def choices(log: Log, name: str, chosen: Chosen) -> list[tuple[str, int]]:
+    """A filter's values, each with the number of runs that it would show beside the other filters."""
+    known = FILTERS[name]
+    where, values = condition(log, {other: given for other, given in chosen.items() if other != name}, known.rows)
+    counted = "count(*)" if known.rows == "runs" else "count(DISTINCT run)"
+    sql = f"SELECT {_value(known)}, {counted} FROM {known.rows} WHERE {where} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT ?"
+    return log.database.rows(sql, (*values, _MOST_CHOICES))
+
+
+def matching_names(log: Log, name: str, typed: str) -> list[str]:
+    """That very name if there is one, or else the names that contain it."""
+    known, (where, values) = FILTERS[name], _any_of(log, name, [typed])
+    sql = f"SELECT DISTINCT {known.column} FROM {known.rows} WHERE {known.column} NOT NULL AND {where} ORDER BY 1"
+    return [found for (found,) in log.database.rows(sql, values)]
+
+
+def _value(known: RunFilter) -> str:
+    return f"ifnull({known.column}, '{NONE}')"
+
+
+def _all_of(terms: list[SqlCondition]) -> SqlCondition:
+    return " AND ".join(sql for sql, _ in terms) or "1", [value for _, values in terms for value in values]
+
+
+def _any_of(log: Log, name: str, values: Sequence[str]) -> SqlCondition:
+    known, terms = FILTERS[name], []
+    if len(values) > _MOST_VALUES:
+        raise BadInput(f"{len(values):,} values were given for `{name}`. Give at most {_MOST_VALUES}.")
+    for value in values:
+        if known.values and value not in known.values:
+            raise BadInput(f"'{value}' is not a value for `{name}`. {nearest(value, known.values)}")
+        exactly = f"{_value(known)} = ?"
+        is_whole = known.values or log.database.rows(f"SELECT 1 FROM {known.rows} WHERE {exactly} LIMIT 1", (value,))
+        terms.append(exactly if is_whole else f"instr(lower({known.column}), lower(?))")
+    return f"({' OR '.join(terms)})", list(values)
+
+
+def _typed(log: Log, chosen: Chosen) -> list[SqlCondition]:
+    words = " ".join(chosen.get("name", ())).split()[:20]
+    terms: list[SqlCondition] = [(f"instr(lower({_WORDS}), lower(?))", [word]) for word in words]
+    terms += (("started_at >= ?", [time_named(log, when)]) for when in chosen.get("since", ())[:1])
+    terms += (("started_at <= ?", [time_named(log, when, is_end=True)]) for when in chosen.get("until", ())[:1])
+    for key, _, value in (group.partition("=") for group in chosen.get("group", ())[:20]):
+        group, join, joined = Scope(by=key).split(log.database.rows)
+        terms.append(
+            (f"run IN (SELECT r.run FROM runs AS r {join} WHERE ifnull({group}, '{NONE}') = ?)", [*joined, value])
+        )
+    if "counted" in chosen:
+        terms.append(("run IN (SELECT value FROM json_each(?))", [json.dumps(list(chosen["counted"]))]))
+    return terms
+
+
+def time_named(log: Log, when: str, *, is_end: bool = False) -> str:
+    """A date is a whole day in UTC, as the pages show their times."""
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", when):
+        return moment(to_us(f"{when}T00:00Z", 0) + (_DAY_US - 1) * is_end)
+    return moment(to_us(when, log.clock()))

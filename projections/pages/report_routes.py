@@ -1,0 +1,104 @@
+"""The reports' pages, and the way from each of their counts to its runs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
+
+from flask import Blueprint
+from flask.typing import ResponseReturnValue
+from msgspec.structs import replace
+
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.store.log import Log
+
+from ..render.document import unabridged
+from ..reports.catalogue import READS_STANDINGS, REPORTS, TAKES_BY, TAKES_SIDES, make_report
+from ..reports.model import ReportTable, Scope
+from ..tables.catch_up import snapshot
+from . import filters
+from .answering import given, served, source
+from .bars import Lead
+from .charts import charts_of
+from .rendering import url
+
+_NAMES = ("model", "format", "label")
+_FIELDS = ("since", *_NAMES, "by", "a", "b")
+_USUAL_COLUMNS = ("model", "agent", "format", "project", "week", "success")
+_MOST_BARS = 30
+
+routes = Blueprint("reports", __name__)
+
+
+@routes.get("/reports")
+@routes.get("/reports/<name>")
+def report(name: str = "overview") -> ResponseReturnValue:
+    typed = given(*_FIELDS)
+    is_of_now = name in READS_STANDINGS or typed.get("by") == "standing"
+    present = source().present(source().with_valid_verdicts() if is_of_now else ())
+    log = present.log
+    fields = ["since", *_NAMES, *["by"] * (name in TAKES_BY), *["a", "b"] * (name in TAKES_SIDES)]
+    offers = _offers(log, typed.get("by"))
+    form: dict[str, Any] = {"name": name, "names": REPORTS, "fields": fields, "given": typed, "offers": offers}
+    asked = dict(typed)
+    for field in (field for field in _NAMES if field in typed):
+        found = filters.matching_names(log, field, typed[field])
+        if len(found) != 1:
+            unsure = {"field": field, "is_match": bool(found), "names": found or offers[field]}
+            return served("report.html", report=None, notices=(), unsure=unsure, **form)
+        asked[field] = found[0]
+    try:
+        asked |= {"since": filters.time_named(log, typed["since"])} if "since" in typed else {}
+        made = _made(log, name, asked)
+        by = _scope(asked).with_sides(log.database.rows).by
+    except BadInput as error:  # The form stays on the page, since it is the remedy.
+        is_unasked = name == "compare" and not typed.keys() & {"by", "a", "b"}
+        problem = "Choose what to compare by, or name the two sides." if is_unasked else str(error)
+        status = 200 if is_unasked else 400 if name in REPORTS else 404
+        return served("report.html", report=None, notices=[problem], **form), status
+    charts = charts_of(name, made.rows, by)
+    if name == "claims" and by is None:
+        charts = [*charts_of(name, _made(log, name, asked | {"by": "subject"}).rows, "subject"), *charts]
+    return served(
+        "report.html", report=unabridged(made.document), charts=charts, notices=present.notices(),
+        most=None if given("all") else _MOST_BARS, runs_at=lambda *leads: _address(name, asked, *leads), **form,
+    )  # fmt: skip
+
+
+def runs_counted(log: Log, counted: str) -> list[str]:
+    """The runs behind one count of a report, which `_address` described."""
+    asked = dict(parse_qsl(counted))
+    made = _made(log, asked.get("report", ""), asked)
+    if made.runs_counted is None:
+        raise BadInput("That report's counts are not found this way. Follow a link from its page.")
+    return made.runs_counted(asked.get("row", ""), asked.get("count", ""))
+
+
+def _scope(asked: Mapping[str, str]) -> Scope:
+    scope = Scope(**{field: asked.get(field) for field in _FIELDS if field != "label"})  # type: ignore[arg-type]
+    key, _, value = asked.get("label", "").partition("=")
+    return replace(scope, labels={key: value}) if key else scope
+
+
+def _made(log: Log, name: str, asked: Mapping[str, str]) -> ReportTable:
+    with snapshot(log):
+        return make_report(name, log.database.rows, _scope(asked))
+
+
+def _offers(log: Log, by: str | None) -> dict[str, list[str]]:
+    """The values that each field of the form can take."""
+    offers = {name: [value for value, _ in filters.choices(log, name, {}) if value != filters.NONE] for name in _NAMES}
+    keys = [key for (key,) in log.database.rows("SELECT DISTINCT key FROM labels ORDER BY 1")]
+    labelled = [label.partition("=")[2] for label in offers["label"] if by in (None, label.partition("=")[0])]
+    sides = [*offers.get(by or "model", ()), *labelled]
+    return offers | {"by": list(dict.fromkeys((*keys, *_USUAL_COLUMNS))), "a": sides, "b": sides}
+
+
+def _address(name: str, asked: Mapping[str, str], *leads: Lead) -> str:
+    chosen: dict[str, object] = {field: asked.get(field) for field in ("since", *_NAMES)}
+    for lead in leads:
+        chosen |= lead
+    if "row" in chosen:
+        chosen["counted"] = urlencode({"report": name, "row": chosen.pop("row"), "count": chosen.pop("count"), **asked})
+    return url(**chosen)

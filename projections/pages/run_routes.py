@@ -1,0 +1,172 @@
+"""The pages of one run. Each takes `at`, and then shows the run as it was."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from flask import Blueprint, request
+from flask.typing import ResponseReturnValue
+from msgspec.structs import replace
+
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.core.events import MessageSent, Recorded
+from runcard.ledger.runs.journal import Journal
+from runcard.ledger.store.log import END, Log
+
+from ..cards.scoring import scorecard_at
+from ..cards.session import ReadSession, latest_checks, latest_claims, session_of
+from ..cards.state import StateCard, card_at
+from ..moment import moment_of, until_in
+from ..render.document import time_of
+from ..run_view import RunView, view_at
+from ..tables.schema import Row
+from . import lanes, listing
+from .answering import phrases, run_named, served, source, stop_if_unchanged
+from .documents import document_for
+from .inspecting import detail_of
+from .outline import FILTERS, STEPS_PER_PAGE, Outline, outcomes_of
+from .paging import page_of, whole_number
+from .totals import changes_by_file, total_of
+
+_TURNS_PER_PAGE = 25
+_FILES_PER_PAGE = 25
+
+routes = Blueprint("run", __name__, url_prefix="/runs/<name>")
+
+
+@routes.get("")
+def steps(name: str) -> ResponseReturnValue:
+    present, run = listing.scan_for_run(source(), run_named(name))
+    stop_if_unchanged(present)
+    outline, show = _outline(present.log, run), request.args.get("show") or "all"
+    at = _at(present.log, run["run"])
+    moment = _moment(present.log, run["run"], at) if at else None
+    chosen = moment["detail"].line.seq if moment and moment["detail"] else at
+    seqs = outline.filtered(show)
+    beside = outline.seqs[outline.index_of(chosen)] if chosen else None
+    page = page_of(len(seqs), STEPS_PER_PAGE, request.args.get("page"), seqs.index(beside) if beside in seqs else 0)
+    findings = lanes.findings_of(outline)
+    most = None if request.args.get("verdicts") == "all" else lanes.SHOWN_VERDICTS
+    lifetimes, earlier = lanes.lifetimes_of(outline, run["doubt"], most)
+    return served(
+        "run.html", present=present, run=run, outline=outline, lines=outline.lines(seqs[page.start : page.stop]),
+        page=page, show=show, filters=FILTERS, chosen=chosen, findings=findings, lifetimes=lifetimes, earlier=earlier,
+        lanes=lanes.lanes_of(outline, findings), moment=moment, at=at,
+    )  # fmt: skip
+
+
+@routes.get("/card")
+def card(name: str) -> ResponseReturnValue:
+    """The part of a run's page that shows one moment: now, or an event."""
+    run, at = run_named(name), request.args.get("at")
+    if at:
+        is_unrecorded = at.isdecimal() and whole_number("at", at) > source().log.head()
+        log = listing.scan_for_run(source(), run)[0].log if is_unrecorded else source().tables()
+        return served("card.html", run={"run": run}, moment=_moment(log, run, until_in(Journal(log, run), at)))
+    journal = Journal(source().log, run)
+    # A session has no verdict that a scan could end, and its hooks should be the ones to see what it changes.
+    has_verdicts = journal.opening.kind == "run.started"
+    busy = source().at_work(journal.opening.workspace or "") if has_verdicts else None
+    shown = _card(journal, None if has_verdicts and not busy else journal.log.head(), END)
+    now = {"card": shown, "document": document_for(shown), "at": None, "detail": None, "busy": busy}
+    return served("card.html", run={"run": run}, moment=now)
+
+
+@routes.get("/tests")
+def agents_tests(name: str) -> ResponseReturnValue:
+    """The part of the timeline that needs the whole run to be read."""
+    present, run = listing.scan_for_run(source(), run_named(name))
+    audit = _session(present.log, run["run"], None).audit
+    return served("tests.html", run=run, audit=audit, lane=lanes.tests_lane(_outline(present.log, run), audit))
+
+
+@routes.get("/turns")
+def turns(name: str) -> ResponseReturnValue:
+    present, run = listing.scan_for_run(source(), run_named(name))
+    stop_if_unchanged(present)
+    at = _at(present.log, run["run"])
+    session = _session(present.log, run["run"], at)
+    page = page_of(len(session.turns), _TURNS_PER_PAGE, request.args.get("page"), len(session.turns) if at else 0)
+    shown = session.turns[page.start : page.stop]
+    cited = [seq for turn in shown for seq in (turn.seq, turn.answer_seq) if seq]
+    messages = {
+        record.seq: {"text": record.event.text, "at": time_of(record.occurred_us)}
+        for record in present.log.find(seq=cited).records(text=True)
+        if isinstance(record.event, MessageSent)
+    }
+    return served(
+        "turns.html", present=present, run=run, at=at, audit=session.audit, turns=shown, page=page, messages=messages,
+        latest_checks=latest_checks, latest_claims=latest_claims, changed=session.state.changed,
+    )  # fmt: skip
+
+
+@routes.get("/files")
+def files(name: str) -> ResponseReturnValue:
+    present, run = listing.scan_for_run(source(), run_named(name))
+    at, path = _at(present.log, run["run"]), request.args.get("path")
+    history = _session(present.log, run["run"], at).history
+    changed = [changes for shown, changes in changes_by_file(history).items() if not path or shown == path]
+    page = page_of(len(changed), _FILES_PER_PAGE, request.args.get("page"))
+    totals = [total_of(present.log, history, changes) for changes in changed[page.start : page.stop]]
+    return served("files.html", run=run, at=at, totals=totals, page=page, path=path)
+
+
+@routes.get("/scorecard")
+def scorecard(name: str) -> ResponseReturnValue:
+    present, run = listing.scan_for_run(source(), run_named(name))
+    at, busy = _at(present.log, run["run"]), present.busy.get(run["workspace"])
+    log = present.log if at else source().log
+    moment = moment_of(Journal(log, run["run"]), at or (log.head() if busy else None))
+    shown = scorecard_at(moment, _view(log, run["run"], at))
+    return served("scorecard.html", run=run, at=at, card=shown, document=document_for(shown))
+
+
+@routes.get("/audit")
+def audit(name: str) -> ResponseReturnValue:
+    present, run = listing.scan_for_run(source(), run_named(name))
+    at = _at(present.log, run["run"])
+    return served("audit.html", run=run, at=at, audits=[_session(present.log, run["run"], at).audit])
+
+
+def _at(log: Log, run: str) -> int | None:
+    at = request.args.get("at")
+    return until_in(Journal(log, run), at) if at else None
+
+
+def _outline(log: Log, run: Row) -> Outline:
+    return source().remembered((log, run["run"], log.hash_at(log.head())), lambda: Outline(log, run))
+
+
+def _view(log: Log, run: str, at: int | None) -> RunView:
+    """A call is shown with its result, so the run is read up to that too."""
+    return view_at(log, run, at or END, with_result=True)
+
+
+def _session(log: Log, run: str, at: int | None) -> ReadSession:
+    return session_of(_view(log, run, at))
+
+
+def _card(journal: Journal, at: int | None, until: int) -> StateCard:
+    shown = card_at(moment_of(journal, at))
+    if journal.opening.kind == "run.started":
+        return shown
+    return replace(shown, session=_session(journal.log, journal.run, until).state)
+
+
+def _moment(log: Log, run: str, at: int) -> Mapping[str, Any]:
+    journal, record = Journal(log, run), log.get(at)
+    if record is None:
+        raise BadInput(f"Event #{at} is missing from the ledger. Run `runcard verify`.")
+    shown, detail = _card(journal, at, at), None
+    if _is_of(journal, record):
+        detail = detail_of(log, record, whole="whole" in request.args or bool(phrases()))
+        if outcome := outcomes_of(log, run, [detail.line.seq]).get(detail.line.seq):
+            detail.line = replace(detail.line, outcome=outcome)
+    return {"card": shown, "document": document_for(shown), "at": at, "detail": detail, "busy": None}
+
+
+def _is_of(journal: Journal, record: Recorded) -> bool:
+    """A change in its workspace is every run's there."""
+    is_shared = record.run is None or record.kind == "artifact.changed"
+    return record.run == journal.run or (is_shared and record.workspace == journal.opening.workspace)
