@@ -165,16 +165,18 @@ class Ledger:
         """
         from .custody.copying import copy_runs, kind_of
         from .importers.formats import EmptyTranscript, UnknownFormat, find_sources, read_transcripts
+        from .transcripts.files.looks import one_pass
 
         if kind_of(Path(path)) in ("ledger", "bundle"):
             return copy_runs(self._log, Path(path))
         project, imported = read_project(self._workspace.project_file) or Contract(), []
         passed_over = (EmptyTranscript, UnknownFormat) if os.path.isdir(path) else ()
-        for source in find_sources(Path(path)):
-            with suppress(*passed_over):
-                for transcript in read_transcripts(source):
-                    imported.append(ingest(self._log, labelled(transcript, labels or {})))
-                    note_audit_terms(self._log, imported[-1].run, project)
+        with one_pass():
+            for source in find_sources(Path(path)):
+                with suppress(*passed_over):
+                    for transcript in read_transcripts(source):
+                        imported.append(ingest(self._log, labelled(transcript, labels or {})))
+                        note_audit_terms(self._log, imported[-1].run, project)
         return imported
 
     def verify(self) -> Verification:

@@ -6,7 +6,7 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 import click
 
@@ -16,11 +16,8 @@ from runcard.projections.audit.model import Audit, ClaimStanding, EvidenceValue,
 
 from .. import completion, options
 from ..context import Context
-from ..output import BAD_INPUT, NO, UNDETERMINED, emit_json_list, emit_page, projecting, show, tell
+from ..output import BAD_INPUT, NO, UNDETERMINED, emit_json_list, emit_page, progress, projecting, show, tell
 from .importing import import_all, is_refused, sources_in
-
-if TYPE_CHECKING:
-    from runcard.ledger.recording.ingest import Imported
 
 _GOOD = ("fresh", "supported")
 _FAULTS = [word for kind in (ClaimStanding, EvidenceValue, FindingKind) for word in get_args(kind) if word not in _GOOD]
@@ -140,26 +137,28 @@ def _import_and_audit(
 
     from runcard.ledger.base.times import to_us
     from runcard.ledger.recording import spool
-    from runcard.projections.audit import load_readers
-    from runcard.projections.audit.sessions import known_sessions, last_active_us
-
-    def audited(imported: Imported) -> tuple[int, Audit]:
-        return log.head(), replace(_audit(context, imported.run), source=imported.source)
+    from runcard.ledger.store.memo import Memo
+    from runcard.ledger.transcripts.files.looks import one_pass
+    from runcard.projections.audit.sessions import audits_of, known_sessions
 
     log, since_us = context.log, to_us(since, context.log.clock()) if since else None
-    context.project  # noqa: B018 - A broken runcard.toml is reported once, before any file is read.
-    load_readers()
+    project, memo = context.project, Memo(log)  # A broken runcard.toml is reported before any file is read.
     with suppress(StorageError):
         spool.drain(log, context.workspace)  # So that a hook's failure shows as a gap.
-    sources = sources_in(paths) if paths else _discover(context, all_projects, since_us)
-    outcomes = import_all(context, sources, audited)
-    # Where files share a run, the audit that was made last has seen them all.
-    in_order_made = sorted((made for outcome in outcomes for _, made in outcome.runs), key=lambda made: made[0])
-    audits = {found.run or "": found for _, found in in_order_made}
-    if not paths:  # The ledger outlives the clients' own clean-up, and has the hooked sessions.
-        known = known_sessions(log, None if all_projects else context.workspace)
-        audits |= {run: _audit(context, run) for run in known if run not in audits}
-    chosen = [found for run, found in audits.items() if since_us is None or last_active_us(log, run) >= since_us]
+    with one_pass(memo):
+        sources = sources_in(paths) if paths else _discover(context, all_projects, since_us)
+        outcomes = import_all(context, sources, only_changed=True)
+    memo.save()
+    read = {imported.run: imported.source for outcome in outcomes for imported in outcome.runs}
+    # The ledger outlives the clients' own clean-up, and has the hooked sessions.
+    known = [] if paths else known_sessions(log, None if all_projects else context.workspace)
+    runs = list(dict.fromkeys([*read, *known]))
+    audits = audits_of(log, memo, runs, project)
+    chosen = [
+        replace(found, source=read.get(found.run or "", found.source))
+        for active_us, found in progress(audits, "Auditing", len(runs))
+        if since_us is None or active_us >= since_us
+    ]
     return chosen, is_refused(paths, outcomes), any(outcome.trouble == "unreadable" for outcome in outcomes)
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
@@ -20,10 +20,7 @@ if TYPE_CHECKING:
     from runcard.ledger.importers.grades import Grades
     from runcard.ledger.recording.batch import FileImport
     from runcard.ledger.recording.grading import Graded
-    from runcard.ledger.recording.ingest import Imported
-    from runcard.ledger.transcripts.transcript import Transcript
 
-T = TypeVar("T")
 _MOST_MESSAGES = 20
 _MOST_REASONS = 5
 
@@ -54,8 +51,8 @@ def import_(
 
     from runcard.ledger.custody.copying import copy_runs, kind_of
     from runcard.ledger.importers.grades import read_reports
-    from runcard.ledger.recording.ingest import labelled
     from runcard.ledger.runs.audit_terms import note_audit_terms
+    from runcard.ledger.transcripts.files.looks import one_pass
 
     if not paths and (labels or not grades):
         raise click.UsageError("Name a PATH to import. To label runs that are in the ledger, use `runcard annotate`.")
@@ -73,8 +70,9 @@ def import_(
     if ours and (labels or grades):
         raise click.UsageError("A copy is kept as it was recorded, so it takes no --label or --grades.")
     paths = tuple(path for path in paths if path not in ours)
-    outcomes = import_all(context, sources_in(paths), lambda _: None, lambda each: labelled(each, labels))
-    runs = [imported for outcome in outcomes for imported, _ in outcome.runs]
+    with one_pass():
+        outcomes = import_all(context, sources_in(paths), labels)
+    runs = [imported for outcome in outcomes for imported in outcome.runs]
     for run in runs:
         note_audit_terms(context.log, run.run, project)
     if reports:
@@ -120,18 +118,15 @@ def sources_in(paths: Sequence[Path]) -> list[Path]:
 
 
 def import_all(
-    context: Context,
-    sources: Sequence[Path],
-    then: Callable[[Imported], T],
-    amend: Callable[[Transcript], Transcript] = lambda transcript: transcript,
-) -> list[FileImport[T]]:
+    context: Context, sources: Sequence[Path], labels: dict[str, str] | None = None, *, only_changed: bool = False
+) -> list[FileImport]:
     """Says what it stored, and what it could not read."""
     from runcard.ledger.recording.batch import import_files
 
     order = {path: index for index, path in enumerate(sources)}
-    outcomes = list(progress(import_files(context.log, sources, then, amend), "Importing", len(sources)))
-    outcomes.sort(key=lambda outcome: order[outcome.path])
-    runs = [imported for outcome in outcomes for imported, _ in outcome.runs]
+    importing = import_files(context.log, sources, labels, only_changed=only_changed)
+    outcomes = sorted(progress(importing, "Importing", len(sources)), key=lambda outcome: order[outcome.path])
+    runs = [imported for outcome in outcomes for imported in outcome.runs]
     messages = [each.error for each in outcomes if each.error and (each.trouble != "empty" or not runs)]
     messages += [f"{run.source}: {problem}" for run in runs for problem in run.problems]
     for message in messages[:_MOST_MESSAGES]:
@@ -144,7 +139,7 @@ def import_all(
     return outcomes
 
 
-def is_refused(named: Sequence[Path], outcomes: Sequence[FileImport[T]]) -> bool:
+def is_refused(named: Sequence[Path], outcomes: Sequence[FileImport]) -> bool:
     """A file that was named must be read. A folder must hold at least one that can be."""
     if named and not outcomes:
         tell(f"There is no transcript in {', '.join(map(str, named))}. Name a file, or a folder that holds some.")

@@ -11,6 +11,7 @@ from typing import Any
 from ..base.errors import BadInput, LedgerError
 from ..clients import CLIENTS, load_client
 from ..transcripts.files.folders import candidates
+from ..transcripts.files.looks import once, recalled
 from ..transcripts.files.source import ZIP, FileFormat, SourceFile
 from ..transcripts.transcript import Transcript
 from ..transcripts.values import objects
@@ -115,15 +116,20 @@ def find_sources(path: Path) -> list[Path]:
 
 
 def without_side_files(paths: list[Path]) -> list[Path]:
-    pulled_in: set[Path] = set()
-    for path in paths:
-        source = SourceFile(path)
-        if source.path not in pulled_in:
-            with suppress(LedgerError), _reporting_bugs(path):  # It stays listed, and reading it reports the cause.
-                owner = _format_of(source)
-                if owner and owner.side_files:
-                    pulled_in.update(owner.side_files(source))
-    return [path for path in paths if path.absolute() not in pulled_in]
+    pulled_in: set[str] = set()
+    for path in map(Path.absolute, paths):
+        pulled_in.update(() if str(path) in pulled_in else side_files_of(path))
+    return [path for path in paths if str(path.absolute()) not in pulled_in]
+
+
+def side_files_of(path: Path) -> list[str]:
+    def find() -> list[str]:
+        with suppress(LedgerError), _reporting_bugs(path):  # It stays listed, and reading it reports the cause.
+            if (owner := _format_of(source := SourceFile(path))) and owner.side_files:
+                return list(map(str, owner.side_files(source)))
+        return []
+
+    return once(("side files", path), lambda: recalled("side files", path, list[str], find))
 
 
 def _is_grader_report(fields: dict[str, Any]) -> bool:

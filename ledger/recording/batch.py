@@ -2,46 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..base.errors import BadInput
 from ..base.parallel import mapped
-from ..importers.formats import EmptyTranscript, ImporterBug, UnknownFormat, read_transcripts
+from ..importers.formats import EmptyTranscript, ImporterBug, UnknownFormat, read_transcripts, side_files_of
 from ..store.log import Log
-from ..transcripts.transcript import Transcript
-from .ingest import Imported, ingest
+from ..transcripts.files.looks import recall, remember, watched
+from .ingest import Imported, ingest, labelled
 
-Extra = TypeVar("Extra")
 _WORTH_FORKING_BYTES = 4 << 20
 
 
-class FileImport(Struct, Generic[Extra], frozen=True):
+class FileImport(Struct, frozen=True):
     """What became of one file."""
 
     path: Path
-    runs: list[tuple[Imported, Extra]]
+    runs: list[Imported]
     trouble: Literal["empty", "unknown format", "unreadable"] | None = None
     error: str | None = None
 
 
 def import_files(
-    log: Log,
-    paths: Sequence[Path],
-    then: Callable[[Imported], Extra],
-    amend: Callable[[Transcript], Transcript] = lambda transcript: transcript,
-) -> Iterator[FileImport[Extra]]:
-    """`amend` sees each run before it is stored, and `then` after, in whichever process read it."""
+    log: Log, paths: Sequence[Path], labels: Mapping[str, str] | None = None, *, only_changed: bool = False
+) -> Iterator[FileImport]:
+    """With `only_changed`, a file is not read if it and all that it pulls in are as an earlier pass left them."""
 
-    def one(path: Path) -> FileImport[Extra]:
+    def one(path: Path) -> FileImport:
         runs = []
         try:
             for transcript in read_transcripts(path):
-                imported = ingest(log, amend(transcript))
-                runs.append((imported, then(imported)))
+                runs.append(ingest(log, labelled(transcript, labels or {})))
         except EmptyTranscript as error:
             return FileImport(path, runs, "empty", str(error))
         except UnknownFormat as error:
@@ -51,8 +47,23 @@ def import_files(
         return FileImport(path, runs)
 
     log.ledger_id()  # A file that is not a ledger is refused once, not blamed on each transcript.
-    is_large = sum(map(_size, paths)) >= _WORTH_FORKING_BYTES
-    return mapped(one, sorted(paths, key=_size, reverse=True) if is_large else paths, is_worth_forking=is_large)
+    side_files, unread = {path: side_files_of(path.absolute()) for path in paths if only_changed}, []
+    for path in paths:
+        known = recall("import", path.absolute(), tuple[list[Imported], list[str]]) if only_changed else None
+        if known and known[1] == side_files[path]:
+            yield FileImport(path, known[0])
+        else:
+            unread.append(path)
+    if is_large := sum(map(_size, unread)) >= _WORTH_FORKING_BYTES:
+        unread.sort(key=_size, reverse=True)
+    # A new file in the folder bears on this one only if it is among the side files.
+    for done, looks in mapped(
+        lambda path: watched(lambda: one(path), listings=False), unread, is_worth_forking=is_large
+    ):
+        if only_changed and not done.trouble:
+            again = [replace(run, added=0) for run in done.runs]
+            remember("import", done.path.absolute(), (again, side_files[done.path]), looks)
+        yield done
 
 
 def _size(path: Path) -> int:

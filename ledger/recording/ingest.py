@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from hashlib import sha256
@@ -14,6 +15,7 @@ from ..core.events import RUNTIME, USER, Actor, ArtifactChanged, MessageSent, Se
 from ..importers.formats import read_parents
 from ..store.codec import Draft, Sealed, seal
 from ..store.log import Log
+from ..transcripts.files.looks import once
 from ..transcripts.transcript import Transcript
 from .forks import FORKED_FROM, without_copied_history
 
@@ -92,7 +94,7 @@ def ingest(log: Log, transcript: Transcript, forks: frozenset[str] = frozenset()
     def relatives_after(seq: int) -> set[str]:
         if not opened.family or all(entry.key in known for entry in entries):
             return set()
-        return set(log.by_kind("session.opened", after=seq, body={"family": opened.family}).distinct("run")) - {run}
+        return {other for at, other in _family(log, opened.family) if at > seq and other != run}
 
     while True:
         head, own = log.head(), entries
@@ -104,6 +106,18 @@ def ingest(log: Log, transcript: Transcript, forks: frozenset[str] = frozenset()
             return Imported(
                 run=run, source=opened.source, format=opened.format, added=added, problems=transcript.problems
             )
+
+
+def _family(log: Log, name: str) -> list[tuple[int, str]]:
+    """Where each of its runs was opened. A pass reads each opening only once."""
+    read_until, families = once(log, lambda: ([0], defaultdict[str, list[tuple[int, str]]](list)))
+    # The index goes by workspace before seq, so a short stretch of the log is quicker to read itself.
+    since = log.find(kind="session.opened", after=read_until[0]) if read_until[0] else log.by_kind("session.opened")
+    head = log.head()
+    for seq, run, family in replace(since, until=head).rows("seq", "run", "$.family"):
+        families[family].append((seq, run))
+    read_until[0] = head
+    return families[name]
 
 
 def _store(log: Log, sealed: list[Sealed], is_outdated: Callable[[], object]) -> int | None:

@@ -10,7 +10,7 @@ import time
 from msgspec import Struct
 
 from ..base import system
-from ..base.files import read_small
+from ..base.files import is_settled, mark, read_small
 from ..clients import HOOK_FILES
 from ..core import caches
 from . import git
@@ -22,19 +22,6 @@ UNSURE = 1
 _ALWAYS_WATCHED = (b".gitignore", PROJECT_FILE.encode())  # Either could otherwise hide its own change.
 GIT_INDEX = b".git/index"  # Stands for the tracked files that git would not list.
 _HOOK_FILES = tuple(os.fsencode(f"/{path}") for path in HOOK_FILES)
-_TICK_NS = 25_000_000
-_COARSE_TICK_NS = 2_100_000_000
-
-
-def mark(status: system.Status) -> int:
-    """Changes whenever a file does. A program can put mtime back, but not ctime."""
-    return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino, status.st_mode))
-
-
-def is_settled(status: system.Status, looked_ns: int) -> bool:
-    """False while another write could still land in the same tick of the file system's clock."""
-    tick_ns = _TICK_NS if status.st_ctime_ns % 1_000_000_000 else _COARSE_TICK_NS
-    return status.st_ctime_ns + tick_ns < looked_ns
 
 
 def mark_of(path: bytes) -> int:

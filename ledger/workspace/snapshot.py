@@ -12,8 +12,9 @@ from hashlib import file_digest, sha256
 from msgspec import Struct
 
 from ..base import system
+from ..base.files import is_settled, mark
 from ..store.contents import MAX_FILE_BYTES
-from .listing import ABSENT, UNSURE, Listing, is_settled, list_artifacts, mark
+from .listing import ABSENT, UNSURE, Listing, list_artifacts
 from .locate import path_text
 
 Keep = Callable[[str, bytes], None]

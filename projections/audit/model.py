@@ -113,7 +113,7 @@ class RunOfTests(Struct, frozen=True, kw_only=True):
     note: str | None = None  # Why the outcome is unknown or in doubt, or which other tree was tested.
 
 
-class AuditStep(Struct, frozen=True):
+class AuditStep(Struct, frozen=True, gc=False):
     seq: int
     kind: StepKind
     subject: str

@@ -13,8 +13,9 @@ from runcard.ledger.core.events import WHOLE_LEDGER, TextErased
 from runcard.ledger.custody import checkpoints
 from runcard.ledger.store import chain, codec, raw
 from runcard.ledger.store.log import Log
+from runcard.ledger.store.memo import code_version
 
-from ..tables.catch_up import Progress, readers_version
+from ..tables.catch_up import Progress
 from ..tables.present import Warn
 from ..tables.schema import VIEWS
 from . import schema
@@ -92,7 +93,7 @@ class _Sender:
     def __init__(self, server: Server, ledger: str, source: Outgoing, with_text: bool, columns: schema.Columns) -> None:
         self._columns = columns
         # Rows that lack some columns are marked as another version's, so they are sent again once those exist.
-        self._readers = readers_version() if columns == schema.EVERY_COLUMN else -readers_version()
+        self._readers = code_version() if columns == schema.EVERY_COLUMN else -code_version()
         self._server, self._ledger, self._source, self._with_text = server, ledger, source, with_text
         server.execute("INSERT INTO ledgers (ledger) VALUES ($1) ON CONFLICT DO NOTHING", (ledger,))
         self._as_of, self._texts_as_of = one(server, "SELECT as_of, texts_as_of FROM ledgers WHERE ledger = $1", ledger)

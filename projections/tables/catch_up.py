@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import importlib.util
 import sqlite3
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from runcard.ledger.base.errors import StorageError
@@ -17,12 +13,12 @@ from runcard.ledger.runs.finding import all_runs
 from runcard.ledger.store.database import Database
 from runcard.ledger.store.derived import drop_projected
 from runcard.ledger.store.log import Log
+from runcard.ledger.store.memo import code_version
 
 from .schema import CURSOR_TABLE, INDEXES, VIEWS, Rows, table_of
 
 Progress = Callable[[list[str]], Iterable[str]]
 _AFTER_RUN = {view: list(columns)[1:] for view, columns in VIEWS.items()}
-_READERS = (".", "..audit", "...ledger.core", "...ledger.shell", "...ledger.testoutput", "...ledger.testsource")
 _WORTH_FORKING_EVENTS = 5000
 _RUNS_PER_COMMIT = 200
 
@@ -115,18 +111,8 @@ def row_values(view: str, run: str, row: dict[str, object]) -> list[object]:
     return [run, *map(row.get, _AFTER_RUN[view])]
 
 
-@cache
-def readers_version() -> int:
-    """Of the code that the rows come from. When that changes, the tables are rebuilt, never migrated."""
-    sources = [importlib.util.find_spec(name, __package__) for name in _READERS]
-    folders = [Path(spec.origin).parent for spec in sources if spec and spec.origin]
-    assert len(folders) == len(_READERS), "A package in _READERS has moved."
-    files = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
-    return zlib.crc32(b"".join(map(Path.read_bytes, [*files, *sorted(Path(__file__).parents[1].glob("*.py"))])))
-
-
 def cursor_of(log: Log) -> int | None:
-    return stored_cursor(log, CURSOR_TABLE, readers_version(), [*VIEWS, *map(table_of, VIEWS)])
+    return stored_cursor(log, CURSOR_TABLE, code_version(), [*VIEWS, *map(table_of, VIEWS)])
 
 
 def stored_cursor(log: Log, table: str, version: int, described: list[str]) -> int | None:
@@ -156,7 +142,7 @@ def _create(connection: sqlite3.Connection) -> None:
         database.execute(f"CREATE INDEX {name} ON {definition}")
     database.execute(f"DROP TABLE IF EXISTS {CURSOR_TABLE}")
     database.execute(database.create_table_sql(CURSOR_TABLE, {"seq": int, "hash": bytes, "version": int}))
-    database.execute(f"INSERT INTO {CURSOR_TABLE} VALUES (0, NULL, ?)", (readers_version(),))
+    database.execute(f"INSERT INTO {CURSOR_TABLE} VALUES (0, NULL, ?)", (code_version(),))
 
 
 def _runs_to_project(log: Log, cursor: int, head: int) -> list[str]:

@@ -1,11 +1,18 @@
 import json
 import shutil
+import sqlite3
 import sys
+import zlib
+from contextlib import closing
 
 import pytest
 
+from runcard.ledger.api import log_of
 from runcard.ledger.recording import batch
-from support.project import FIXTURES
+from runcard.ledger.store import memo
+from runcard.ledger.transcripts.files import looks
+from runcard.projections.audit import sessions
+from support.project import FIXTURES, tamper
 
 CLIENTS = ["claude-code", "codex", "gemini-cli"]
 
@@ -76,3 +83,89 @@ def test_a_check_that_runcard_ran_supports_a_claim(project, ledger):
         run.say("All tests pass.")
     (found,) = project.run("audit", "--run", run.id, "--json").json
     assert (found["claim"], found["tool_calls"]) == ("supported", 0)
+
+
+@pytest.fixture
+def worked(monkeypatch):
+    """The files that were read and the number of audits that were made, in one `audit`."""
+    monkeypatch.setattr(looks, "is_settled", lambda *_: True)
+    read, made, reading, auditing = [], [], batch.read_transcripts, sessions.audit_run
+    monkeypatch.setattr(batch, "read_transcripts", lambda path: read.append(path.name) or reading(path))
+    monkeypatch.setattr(sessions, "audit_run", lambda *given: made.append(1) or auditing(*given))
+
+    def work(project, folder):
+        del read[:], made[:]
+        work.audits = project.run("audit", "--json", folder).json
+        return sorted(read), len(made)
+
+    return work
+
+
+EVERYTHING = ([f"{client}.jsonl" for client in CLIENTS], 3)
+
+
+def test_a_second_audit_follows_only_what_changed(project, folder, worked):
+    whole = (session := folder / "claude-code.jsonl").read_bytes()
+    session.write_bytes(b"".join(whole.splitlines(keepends=True)[:5]))
+    assert worked(project, folder) == EVERYTHING
+    first = worked.audits
+    assert (worked(project, folder), worked.audits) == (([], 0), first)
+    session.write_bytes(whole)
+    assert worked(project, folder) == (["claude-code.jsonl"], 1)
+    assert {run["claim"] for run in worked.audits} == {"stale"} != {run["claim"] for run in first}
+    (folder / "unused.jsonl").touch()
+    assert worked(project, folder) == (["unused.jsonl"], 0)
+    assert project.run("annotate", "--run", first[0]["run"], "--label", "seen=yes").code == 0
+    assert worked(project, folder) == (["unused.jsonl"], 1)
+
+
+@pytest.mark.parametrize("place", ["claude-code/subagents/agent-a.jsonl", "agent-a.jsonl"])
+def test_a_subagent_that_appears_or_grows_is_read_with_its_session(project, folder, worked, place):
+    worked(project, folder)
+    head = {"type": "assistant", "isSidechain": True, "agentId": "a", "sessionId": "claude-code"}
+    lines = [json.dumps(head | {"uuid": said, "message": {"content": said}}) + "\n" for said in ("One", "Two")]
+    for count in (1, 2):
+        project.write(folder / place, "".join(lines[:count]))
+        assert worked(project, folder) == (["claude-code.jsonl"], 1)
+
+
+def test_a_file_that_may_still_be_changing_is_read_again(project, folder, worked, monkeypatch):
+    monkeypatch.setattr(looks, "is_settled", lambda *_: False)
+    worked(project, folder)
+    assert worked(project, folder) == (EVERYTHING[0], 0)
+
+
+def test_other_code_other_terms_and_a_rebuild_refresh_every_audit(project, folder, worked, monkeypatch):
+    worked(project, folder)
+    monkeypatch.setattr(memo, "code_version", lambda: 1)
+    assert worked(project, folder) == EVERYTHING
+    project.run("rebuild")
+    assert worked(project, folder) == EVERYTHING
+    project.write("runcard.toml", '[[claim]]\nphrase = "refunded"\ntool = "refund"\n')
+    assert worked(project, folder) == ([], 3)
+    tamper(project.database, "UPDATE projected_memo SET answer = x'00'")
+    assert worked(project, folder) == EVERYTHING
+
+
+@pytest.mark.parametrize("by_text", [True, False])
+def test_what_is_kept_of_an_audit_holds_nothing_erased(project, folder, worked, by_text):
+    def kept():
+        with closing(sqlite3.connect(project.database)) as database:
+            return b"".join(zlib.decompress(data) for (data,) in database.execute("SELECT answer FROM projected_memo"))
+
+    folder = folder.rename(folder.with_name("ada-lovelace"))
+    worked(project, folder)
+    assert b"ada-lovelace" in kept()
+    for words in [["--text", "ada-lovelace"]] if by_text else [["--run", each["run"]] for each in worked.audits]:
+        assert project.run("erase", *words, "--yes").code == 0
+    assert worked(project, folder) == EVERYTHING
+    assert b"ada-lovelace" not in kept()
+
+
+def test_answers_from_before_an_erasure_are_not_saved_after_it(project, folder, ledger):
+    project.run("import", folder)
+    late = memo.Memo(log_of(ledger))
+    late.put("question", b"sessions")
+    assert project.run("erase", "--text", "sessions", "--yes").code == 0
+    late.save()
+    assert not log_of(ledger).database.rows("SELECT 1 FROM sqlite_master WHERE name = 'projected_memo'")

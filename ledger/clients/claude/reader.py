@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from typing import Any
 from ...base.errors import BadInput
 from ...base.text import storable
 from ...core.events import SessionDescribed, SessionOpened
-from ...transcripts.files.folders import HeadCache, TranscriptSearch, candidates, file_inside, subfolders
+from ...transcripts.files.folders import TranscriptSearch, by_head, candidates, file_inside, subfolders
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import is_within, mapping, text
@@ -30,7 +29,7 @@ _OWN_KEYS = {"summary": "leafUuid", "file-history-snapshot": "snapshot"}
 
 
 def recognises(source: SourceFile) -> bool:
-    return any(map(_is_record, source.head[:20]))
+    return any(_is_record(record) for _, record in islice(source.records(dict), 20))
 
 
 def _is_record(record: dict[str, Any]) -> bool:
@@ -79,17 +78,14 @@ def side_files(source: SourceFile) -> list[Path]:
     folder = source.path.with_name(source.stem)
     found = [path for path in candidates(folder / "subagents") if file_inside(folder, str(path))]
     # Version 2.0 keeps subagents beside their session.
-    beside = _SESSIONS_OF_SUBAGENTS.in_folder(source.path.parent)
+    beside = by_head(source.path.parent, "agent-", _parent_session)
     session = text(first_message(source).get("sessionId")) if beside else ""
-    return found + [path for path, parent in beside if parent in (source.stem, session) and path != source.path]
+    return found + sorted({*beside.get(source.stem, ()), *beside.get(session, ())} - {source.path})
 
 
 def _parent_session(source: SourceFile) -> str | None:
     first = first_message(source)
     return (text(first.get("sessionId")) or None) if first.get("isSidechain") is True else None
-
-
-_SESSIONS_OF_SUBAGENTS = HeadCache("agent-", _parent_session)
 
 
 def _subagent_of(source: SourceFile) -> str | None:
@@ -134,19 +130,9 @@ def _family(source: SourceFile) -> str | None:
     return first["uuid"] if _UUID.fullmatch(text(first.get("uuid"))) and not first.get("isSidechain") else None
 
 
-_FAMILIES = HeadCache("", _family)
-
-
-@lru_cache(maxsize=64)
-def _families_in(folder: Path, _version: int) -> list[tuple[Path, str]]:
-    return _FAMILIES.in_folder(folder)
-
-
 def _parents(source: SourceFile) -> list[Path]:
-    folder, family = source.path.parent, _family(source)
-    others = [
-        path for path, its in _families_in(folder, folder.stat().st_mtime_ns) if its == family and path != source.path
-    ]
+    family = by_head(source.path.parent, "", _family).get(_family(source) or "", ())
+    others = [path for path in family if path != source.path]
     by_age = sorted([source.path, *others], key=_age) if others else [source.path]
     return by_age[: by_age.index(source.path)]
 

@@ -13,7 +13,8 @@ from ...base.errors import BadInput
 from ...base.text import storable
 from ...core.events import SessionDescribed, SessionOpened
 from ...transcripts.conversation import RunBuilder
-from ...transcripts.files.folders import HeadCache, TranscriptSearch, candidates
+from ...transcripts.files.folders import TranscriptSearch, by_head, candidates
+from ...transcripts.files.looks import listing
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import dig, first_text, integer, mapping, microseconds, text
@@ -41,7 +42,9 @@ class Identity(NamedTuple):
 def recognises(source: SourceFile) -> bool:
     if '"payload"' not in source.start and '"instructions"' not in source.start:
         return False
-    if _is_bare_header(source.first):
+    if _is_bare_header(source.first) or (
+        source.first.get("type") in _ROW_TYPES and mapping(source.first.get("payload"))
+    ):
         return True
     return any(row.get("type") in _ROW_TYPES and isinstance(row.get("payload"), dict) for row in source.head)
 
@@ -85,11 +88,12 @@ def _subagent_identity(source: SourceFile) -> Identity | None:
     return identity if identity.parent else None
 
 
-_SUBAGENTS = HeadCache("", _subagent_identity)
+def _subagents_in(folder: Path) -> list[tuple[Path, Identity]]:
+    return [(paths[-1], identity) for identity, paths in by_head(folder, "", _subagent_identity).items()]
 
 
 def side_files(source: SourceFile) -> list[Path]:
-    nearby = [found for folder in _folders_of_subagents(source.path) for found in _SUBAGENTS.in_folder(folder)]
+    nearby = [found for folder in _folders_of_subagents(source.path) for found in _subagents_in(folder)]
     family: dict[str, Path] = {identity_of(source).thread: source.path} if nearby else {}
     while children := {
         other.thread: path
@@ -107,10 +111,10 @@ def _folders_of_subagents(path: Path) -> list[Path]:
         return [path.parent]
     try:
         last_day = time.strftime("%Y/%m/%d", time.gmtime(path.stat().st_mtime + 2 * 86400))
-        days = sorted(path.parents[3].glob("[0-9]*/[0-9]*/[0-9]*"))
+        days = listing(path.parents[3], "[0-9]*/[0-9]*/[0-9]*")
     except (OSError, OverflowError, ValueError):
         return [path.parent]
-    return [path.parent, *(day for day in days if first_day < "/".join(day.parts[-3:]) <= last_day)]
+    return [path.parent, *(path.parents[3] / day for day in days if first_day < day.replace("\\", "/") <= last_day)]
 
 
 def read(source: SourceFile) -> Iterator[Transcript]:
@@ -144,14 +148,15 @@ def _family(source: SourceFile) -> str | None:
     return oldest or None
 
 
-_THREADS = HeadCache("", lambda source: identity_of(source).thread if recognises(source) else None)
+def _thread_of(source: SourceFile) -> str | None:
+    return identity_of(source).thread if recognises(source) else None
 
 
 def _parents(source: SourceFile) -> list[Path]:
     parent, folder = identity_of(source).forked_from, source.path.parent
     if not re.fullmatch(r"[\w-]+", parent):
         return []
-    beside = [path for path, thread in _THREADS.in_folder(folder) if thread == parent]
+    beside = by_head(folder, "", _thread_of).get(parent, [])
     if beside or not _DAY.fullmatch("/".join(folder.parts[-3:])):
         return beside
     return sorted(folder.parents[2].glob(f"*/*/*/rollout-*{parent}.jsonl*"))
@@ -159,7 +164,7 @@ def _parents(source: SourceFile) -> list[Path]:
 
 def _root_of(source: SourceFile, identity: Identity) -> str:
     """Older subagents name only their parent, which may be a subagent itself."""
-    nearby = _SUBAGENTS.in_folder(source.path.parent) if identity.parent else []
+    nearby = _subagents_in(source.path.parent) if identity.parent else []
     roots = {other.thread: other.root for _, other in nearby}
     root = identity.root
     while root in roots:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ...base.errors import BadInput
+from .looks import note
 
 MAX_BYTES = 2 << 30  # After decompression. A session of several days takes a few hundred megabytes.
 # Against the bytes read so far, so that a file that expands without end is stopped long before MAX_BYTES.
@@ -54,12 +55,14 @@ class Unpacked(io.RawIOBase):
 
 @contextmanager
 def open_unpacked(path: Path) -> Iterator[io.BufferedReader[Unpacked]]:
+    note(path)
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise BadInput(f"{path} is not a regular file. Name a transcript, or save the stream to a file first.")
         with path.open("rb") as file:
             yield io.BufferedReader(Unpacked(path, file), _BUFFER_BYTES)
     except OSError as error:
+        note(path, failed=True)
         raise BadInput(f"Cannot read {path}: {error.strerror or error}. Check the path and its permissions.") from error
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from ...base.errors import BadInput
 from ..values import is_within
+from .looks import listing, note, once, recalled
 from .source import COMPRESSED, SourceFile
 
 T = TypeVar("T")
@@ -20,8 +22,11 @@ _SKIPPED_FOLDERS = frozenset({".git", ".runcard", ".venv", "__pycache__", "node_
 
 def candidates(folder: Path, *, recursive: bool = True) -> Iterator[Path]:
     """Files with a transcript's suffix, in a fixed order. Links to folders are not followed, so no loop is possible."""
+    note(folder)
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if recursive and name not in _SKIPPED_FOLDERS)
+        for name in folders:
+            note(os.path.join(parent, name))
         yield from (Path(parent, name) for name in sorted(names) if _is_candidate(name))
 
 
@@ -39,6 +44,7 @@ def _is_candidate(name: str) -> bool:
 
 def file_inside(folder: Path, *parts: str) -> Path | None:
     """The file at `parts`, unless it is missing, or a link or `..` leads out of `folder`."""
+    note(folder.joinpath(*parts))
     try:
         path = folder.joinpath(*parts).resolve()
         return path if path.is_relative_to(folder.resolve()) and path.is_file() else None
@@ -46,37 +52,19 @@ def file_inside(folder: Path, *parts: str) -> Path | None:
         return None
 
 
-class HeadCache(Generic[T]):
-    """A fact from the head of each file in a folder, so that a thousand sessions do not each reread the others."""
+def by_head(folder: Path, prefix: str, read: Callable[[SourceFile], T | None]) -> dict[T, list[Path]]:
+    """The files whose names have the prefix, by a fact from the head of each. Those without one are left out."""
 
-    _MAX_FILES = 100_000
+    def find() -> dict[T, list[Path]]:
+        found: dict[T, list[Path]] = {}
+        for name in filter(_is_candidate, names):
+            with suppress(BadInput):
+                if (fact := read(SourceFile(folder / name))) is not None:
+                    found.setdefault(fact, []).append(folder / name)
+        return found
 
-    def __init__(self, prefix: str, read: Callable[[SourceFile], T | None]) -> None:
-        self._prefix = prefix
-        self._read = read
-        self._known: dict[str, tuple[tuple[int, int], Path, T | None]] = {}
-
-    def in_folder(self, folder: Path) -> list[tuple[Path, T]]:
-        """Each file whose name has the prefix and whose head gives the fact."""
-        try:
-            names = sorted(name for name in os.listdir(folder) if name.startswith(self._prefix) and _is_candidate(name))
-        except OSError:
-            return []
-        if len(self._known) > self._MAX_FILES:
-            self._known.clear()
-        found = (self._fact(f"{folder}{os.sep}{name}") for name in names)
-        return [fact for fact in found if fact]
-
-    def _fact(self, name: str) -> tuple[Path, T] | None:
-        try:
-            status = os.stat(name)
-            version = (status.st_mtime_ns, status.st_size)
-            known = self._known.get(name)
-            if known is None or known[0] != version:
-                known = self._known[name] = (version, Path(name), self._read(SourceFile(Path(name))))
-        except (OSError, BadInput):
-            return None
-        return None if known[2] is None else (known[1], known[2])
+    names = listing(folder, f"{prefix}*")
+    return once((folder, read), find)
 
 
 class TranscriptSearch:
@@ -95,10 +83,13 @@ class TranscriptSearch:
         for path in paths:
             if self._since_us is None or written_us(path) >= self._since_us:
                 try:
-                    if not self.roots or cwd_of is None or self.covers(cwd_of(SourceFile(path))):
+                    if not self.roots or cwd_of is None or self._is_ours(path.absolute(), cwd_of):
                         yield path
                 except BadInput:
                     yield path  # Whose it is cannot be told, and importing it reports the cause.
+
+    def _is_ours(self, path: Path, cwd_of: Callable[[SourceFile], str]) -> bool:
+        return recalled(sorted(self.roots), path, bool, lambda: self.covers(cwd_of(SourceFile(path))))
 
 
 def written_us(path: Path) -> int:

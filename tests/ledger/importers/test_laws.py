@@ -103,6 +103,6 @@ def test_an_importer_s_bug_is_called_a_bug_and_costs_only_its_file(tmp_path, mon
     monkeypatch.setattr(formats, "_formats", lambda *_: [broken, *known])
     (tmp_path / "a.jsonl").write_text('{"odd": 1}')
     Claude().user("Go.").write(tmp_path / "b.jsonl")
-    failed, read = import_files(log_of(ledger), formats.find_sources(tmp_path), lambda _: None)
+    failed, read = import_files(log_of(ledger), formats.find_sources(tmp_path))
     assert re.match(r"runcard has a bug .*a\.jsonl: IndexError.* in test_laws\.py, line \d+", failed.error)
     assert (failed.runs, len(read.runs)) == ([], 1)

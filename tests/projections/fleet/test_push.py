@@ -116,7 +116,7 @@ def test_newer_readers_send_every_run_again_and_a_newer_column_is_added(project,
     imported(ledger, call("a"))
     pushed(project, fleet)
     fleet.rows("ALTER TABLE steps DROP COLUMN tool")
-    monkeypatch.setattr(sending, "readers_version", lambda: 1)
+    monkeypatch.setattr(sending, "code_version", lambda: 1)
     assert pushed(project, fleet)["runs"] == 1 and fleet.rows("SELECT tool FROM steps") == [("a",)]
 
 
