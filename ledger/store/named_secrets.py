@@ -85,6 +85,10 @@ def _value(text: str, end: int, link: re.Match[str]) -> tuple[int, int] | None:
     is_setting = how == "spaced" or (link[0].endswith("=") and " " not in link[0] and (name.isupper() or is_flag))
     is_whole_line = text[stop : stop + 1] in "\r\n" and compiled(_LINE_START).search(lead) is not None
     stands_alone = stop == start + len(value) and (is_whole_line or link[0] == "=")  # No comma or bracket follows.
+    if compiled(r"[A-Z_]+$").match(value) and (
+        (is_flag and how == "spaced") or name.upper().replace("-", "_").endswith(value)
+    ):
+        return None  # A name in the value's place, as in `--token TOKEN` or `API_KEY=API_KEY`.
     if not _is_bare_secret(value, is_password, is_setting or in_url or (in_list and link[0] == "="), stands_alone):
         return None
     return start, _end_of(letters, text, start) if stop - start == 256 else start + len(value)
@@ -113,7 +117,7 @@ def _is_bare_secret(value: str, is_password: bool, is_setting: bool, stands_alon
     if compiled(_EXPRESSION).match(value):
         return bool(compiled(_RANDOM).search(value[:32])) or (is_setting and not compiled(r"[(\[]|env\.").search(value))
     if is_setting:
-        return not compiled(r"[A-Z_]+$").match(value)  # As in `--token TOKEN`.
+        return True
     if compiled(_IDENTIFIER).match(value) or not value.isascii():
         return False
     return any(map(str.isdigit, value)) or (is_password and stands_alone and not is_secret_name(value))

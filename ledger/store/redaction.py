@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
 from ..base.errors import BadInput
 from ..base.words import finder
 from ..core.events import TextErased, Tombstone
+from ..core.matching import REDACTED, TIME_LIMIT_S
 from .named_secrets import NAMES, compiled, is_secret_name, values_after
 from .tombstones import spans_of
-
-MARK = "[REDACTED]"
 
 _NOT_A_VALUE = r"(?![$<{%*\[(])"  # A variable, a placeholder, or an earlier redaction.
 _WORD = rf"[\"']?{_NOT_A_VALUE}((?<=')[^'\n]{{1,128}}(?=')|[^\s\"']+)"
@@ -85,7 +83,7 @@ class Redactor:
     """The built-in shapes, and a project's own patterns."""
 
     def __init__(self, patterns: Iterable[str] = ()) -> None:
-        self._own = [re.compile(pattern) for pattern in patterns]
+        self._own = tuple(patterns)
         self._tombstones: list[Tombstone] = []
         self.erased_until_us: dict[str | None, int] = {}  # By run.
 
@@ -96,7 +94,7 @@ class Redactor:
 
     def for_permanent_text(self) -> Redactor:
         """Without the erased texts: taking a common word out of a contract could change what it means."""
-        return Redactor(pattern.pattern for pattern in self._own)
+        return Redactor(self._own)
 
     def suspects(self, data: bytes) -> bool:
         """False only if nothing in this text, or in the data that this JSON stands for, can be a secret."""
@@ -108,7 +106,7 @@ class Redactor:
         return _blank(text, spans) if spans else text
 
     def _spans(self, text: str) -> list[tuple[int, int]]:
-        spans = [_span(match) for pattern in self._own for match in pattern.finditer(text)] if self._own else []
+        spans = [span for pattern in self._own for span in _own_spans(pattern, text)]
         for tombstone in self._tombstones:
             spans += spans_of(tombstone, text)
         plain = text.encode("ascii", "replace").lower()  # A byte for each character, so that positions agree.
@@ -140,15 +138,17 @@ class Redactor:
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, dict):
-            fields = {self._value(name): MARK if _is_secret(name, v) else self._value(v) for name, v in value.items()}
+            fields = {
+                self._value(name): REDACTED if _is_secret(name, v) else self._value(v) for name, v in value.items()
+            }
             return value if fields == value else fields
         if isinstance(value, list | tuple):
-            items = [MARK if at and _is_flag(value[at - 1], v) else self._value(v) for at, v in enumerate(value)]
+            items = [REDACTED if at and _is_flag(value[at - 1], v) else self._value(v) for at, v in enumerate(value)]
             if 1 < len(items) <= _MOST_WORDS and all(isinstance(item, str) and len(item) < 1000 for item in items):
                 items = self._words(items)
             return value if items == list(value) else items
-        if self._tombstones and isinstance(value, int | float) and MARK in self.text(str(value)):
-            return MARK
+        if self._tombstones and isinstance(value, int | float) and REDACTED in self.text(str(value)):
+            return REDACTED
         return value
 
     def content(self, data: bytes) -> bytes:
@@ -161,8 +161,19 @@ class Redactor:
         return data if redacted is text else redacted.encode(encoding)
 
 
-def _span(match: re.Match[str]) -> tuple[int, int]:
-    return match.span(1 if match.lastindex else 0)
+def _own_spans(pattern: str, text: str) -> list[tuple[int, int]]:
+    """If time runs out, a secret could be anywhere, so the whole text goes. A long text gets more time."""
+    import regex
+
+    try:
+        return list(map(_span, regex.finditer(pattern, text, timeout=TIME_LIMIT_S * (1 + len(text) / 1e6))))
+    except TimeoutError:
+        return [(0, len(text))]
+
+
+def _span(match: Any) -> tuple[int, int]:
+    start, end = match.span(1 if match.lastindex else 0)
+    return start, end
 
 
 def _is_secret(name: object, value: object) -> bool:
@@ -177,6 +188,6 @@ def _blank(text: str, spans: list[tuple[int, int]]) -> str:
     parts, at = [], 0
     for start, end in sorted(span for span in spans if span[0] < span[1]):
         if start >= at:
-            parts += [text[at:start], MARK]
+            parts += [text[at:start], REDACTED]
         at = max(at, end)
     return "".join(parts) + text[at:]

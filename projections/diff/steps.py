@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from runcard.ledger.core.events import ActionTaken, Basis
-from runcard.ledger.store.redaction import MARK
+from runcard.ledger.core.matching import REDACTED
 
 from ..timeline import Call
 from .align import Key, align
@@ -22,7 +22,7 @@ from .writes import Writes
 _encode = msgspec.json.Encoder(order="sorted").encode
 # The `.0` of a number, so that 900.0 is 900. Strings are matched first, to be left as they are.
 _WHOLE_FLOAT = re.compile(rb'"(?:[^"\\]|\\.)*"|(?<=\d)(\.0)(?![\deE])')
-_REDACTED = MARK.encode()
+_REDACTED = REDACTED.encode()
 _ENDED = ("ok", "error", "denied", "interrupted")
 
 

@@ -17,6 +17,7 @@ from runcard.ledger.base.errors import BadInput, InvalidArguments
 from runcard.ledger.base.phrases import SHORT_ID, count
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
+from runcard.ledger.core.matching import REDACTED
 from runcard.ledger.core.rules.evolve import evolve
 from runcard.ledger.core.rules.guidance import next_action
 from runcard.ledger.core.rules.state import RunState
@@ -25,7 +26,6 @@ from runcard.ledger.loop.stages import Act, Finish, Observed, Perception
 from runcard.ledger.run import Run, journal_of
 from runcard.ledger.store.codec import encode
 from runcard.ledger.store.log import Log
-from runcard.ledger.store.redaction import MARK
 
 from ..diff.fields import Field, contrast, differences
 from ..render.document import Cell, Document, Section, labelled, one_line, toned
@@ -162,7 +162,7 @@ def _loss_in(record: Recorded, erased: set[int]) -> str | None:
         return None
     if record.seq in erased:
         return f"the text of #{record.seq} was erased"
-    if MARK.encode() in encode(event):
+    if REDACTED.encode() in encode(event):
         return f"the text of #{record.seq} was redacted"
     if isinstance(event, ev.ActionTaken) and not isinstance(event.arguments, Mapping):
         return f"#{record.seq} has no named arguments"

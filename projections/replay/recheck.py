@@ -20,12 +20,12 @@ from runcard.ledger.checks.adhoc import shell_text
 from runcard.ledger.checks.result import Reading, read_result
 from runcard.ledger.checks.running import run_check
 from runcard.ledger.core.events import CheckFinished, Result, VerdictValue
+from runcard.ledger.core.matching import REDACTED
 from runcard.ledger.core.paths import matches, outputs_of
 from runcard.ledger.core.rules.passed import label
 from runcard.ledger.core.rules.state import CheckState, RunState
 from runcard.ledger.runs.history import state_of
 from runcard.ledger.runs.journal import Journal
-from runcard.ledger.store.redaction import MARK
 from runcard.ledger.workspace.scan import artifacts_at
 
 from ..exports.checkout import Checkout, write_files
@@ -130,7 +130,7 @@ class _Frozen:
         """Why the check is not run at all."""
         if not (entry.outcome and isinstance(entry.outcome.event, CheckFinished)) or entry.stale:
             return "it was deferred" if entry.deferral else "it was judged by someone, not executed"
-        if entry.command is None or MARK in (text := shell_text(entry.command)) + (entry.check.expect or ""):
+        if entry.command is None or REDACTED in (text := shell_text(entry.command)) + (entry.check.expect or ""):
             return "its command was redacted or erased"
         if os.path.commonpath((cwd, self._files.folder)) != self._files.folder or self._names_workspace(text):
             return "it names a path beyond the frozen copy, so it would run on today's files"

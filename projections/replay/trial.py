@@ -16,13 +16,12 @@ from runcard.ledger.base.phrases import count
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.contract.model import Contract
 from runcard.ledger.core.events import Recorded
-from runcard.ledger.core.matching import CaselessPath
+from runcard.ledger.core.matching import REDACTED, CaselessPath
 from runcard.ledger.core.rules.budgets import allowances, decide_limits
 from runcard.ledger.core.rules.evolve import evolve
 from runcard.ledger.core.rules.gates import Request, decide_call, names_tool
 from runcard.ledger.core.rules.state import RunState
 from runcard.ledger.core.rules.verdicts import rounds_begun
-from runcard.ledger.store.redaction import MARK
 
 from ..audit.places import Project, resolve
 from ..run_view import RunView
@@ -175,4 +174,4 @@ def _ends_closed(stops: list[StoppedCall]) -> bool:
 
 
 def _is_whole(arguments: object) -> bool:
-    return arguments is not None and MARK.encode() not in msgspec.json.encode(arguments)
+    return arguments is not None and REDACTED.encode() not in msgspec.json.encode(arguments)

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from runcard.ledger.base.errors import BadInput
-from runcard.ledger.store.redaction import MARK, Redactor
+from runcard.ledger.core.matching import REDACTED
+from runcard.ledger.store.redaction import Redactor
 
 # Put together here, so that no scanner takes this file for a leak.
 KEY = "AKIA" + "J7Q2M4X9B3L5T8W1"
@@ -28,6 +29,9 @@ SECRETS = [
     ("https://example.com/cb?access_token={}&next=1", "abcdefgh"),
     ("Cookie {}", "eyJhbGciOiJIUzI1" + ".eyJzdWIiOiIxMjM0." + "c2lnbmF0dXJlcw"),
     ("DB_PASSWORD={}", "a1&b(c9)d"),
+    ("GITSYNC_SOURCE_TOKEN={}", "SUPERSECRET"),
+    ("ENV DB_PASSWORD {}", "OPEN_SESAME"),
+    ("login --password={}", "LETMEIN"),
     ("DB_PASS='{}'", "$Up3r$ecret"),
     ("MYSQL_PWD={} mysql", "letmein"),
     ("SECRET_KEY_BASE={}", "0a1b2c3d4e"),
@@ -81,6 +85,7 @@ HARMLESS = [
     "token: ${{ secrets.GITHUB_TOKEN }}",
     "PASSWORD_FILE=/run/secrets/db PWD=/home/dana FAIL_TO_PASS=test_refund",
     "--token TOKEN    the token\n--password     source password",
+    "usage: --password=PASSWORD --api-key KEY_TO_USE; connect(API_KEY=API_KEY)",
     "Reset the password: click the link. The secret: nobody knows.",
     'fields = ["password", "username"]',
     "git clone ssh://git@example.com:22/shop@v2",
@@ -91,7 +96,7 @@ HARMLESS = [
 def test_a_known_shape_is_taken_out(shape, secret):
     text, redactor = shape.format(secret), Redactor()
     clean = redactor.text(text)
-    assert secret not in clean and MARK in clean
+    assert secret not in clean and REDACTED in clean
     assert redactor.suspects(json.dumps(text).encode())
     assert redactor.text(clean) == clean
 
@@ -103,7 +108,14 @@ def test_ordinary_text_is_left_alone(text):
 
 def test_a_secret_is_known_by_its_name_or_flag():
     clean = Redactor().value({"login": {"password": "open sesame", "user": "dana"}, "argv": ["x", "--token", "abcd"]})
-    assert clean == {"login": {"password": MARK, "user": "dana"}, "argv": ["x", "--token", MARK]}
+    assert clean == {"login": {"password": REDACTED, "user": "dana"}, "argv": ["x", "--token", REDACTED]}
+
+
+def test_a_pattern_that_runs_out_of_time_takes_the_whole_text(monkeypatch):
+    monkeypatch.setattr("runcard.ledger.store.redaction.TIME_LIMIT_S", 0.05)
+    redactor = Redactor([r"id=((?:a|aa)+)$"])
+    assert redactor.text("the id=aaa") == f"the id={REDACTED}"
+    assert redactor.text("the id=" + "a" * 80 + "!") == REDACTED
 
 
 def test_no_secret_reaches_the_file_by_any_road(project):
