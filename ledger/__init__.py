@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .core.events import Handover
     from .core.rules.gates import Ruling
     from .core.rules.passed import Answer
+    from .custody.erasure import Erased
     from .loop.driver import run_loop, run_loop_async
     from .loop.routing import Routed, route
     from .loop.stages import Act, Ending, Finish, Observed, Perception
@@ -30,6 +31,7 @@ __all__ = [
     "CheckResult",
     "Checked",
     "Ending",
+    "Erased",
     "Evidence",
     "Execution",
     "Finish",
@@ -68,6 +70,7 @@ if not TYPE_CHECKING:
                 "BadInput", "CallDenied", "CallHeld", "InvalidArguments", "LedgerError", "Refused", "StorageError",
             ),
             ".core.events": ("Handover",),
+            ".custody.erasure": ("Erased",),
             ".recording.ingest": ("Imported",),
             ".core.rules.gates": ("Ruling",),
             ".core.rules.passed": ("Answer",),

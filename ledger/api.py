@@ -6,10 +6,11 @@ import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from .base.errors import BadInput
 from .base.process import Command
+from .base.times import to_us
 from .checks.outcome import Checked
 from .core.contract.model import Contract
 from .core.contract.project import read_project
@@ -28,6 +29,9 @@ from .store.verify import Verification, verify
 from .workspace.locate import Workspace, locate
 from .workspace.opening import open_log
 from .workspace.scan import scan
+
+if TYPE_CHECKING:
+    from .custody.erasure import Erased
 
 AnyPath = str | os.PathLike[str]
 _HERE = "."
@@ -178,6 +182,17 @@ class Ledger:
                         imported.append(ingest(self._log, labelled(transcript, labels or {})))
                         note_audit_terms(self._log, imported[-1].run, project)
         return imported
+
+    def erase(
+        self, *, text: str | None = None, run: str | None = None, subject: str | None = None,
+        older_than: str | None = None, dry_run: bool = False, by: str | None = None, reason: str | None = None,
+    ) -> Erased:  # fmt: skip
+        """Erases for good whatever holds a `text`, a run's or a subject's text, or what is older than, say, "90d"."""
+        from .custody.erasure import Selection, erase
+
+        until_us = None if older_than is None else to_us(older_than, self._log.clock())
+        what = Selection(text=_text(text), run=_text(run), subject=_text(subject), until_us=until_us)
+        return erase(self._log, self._workspace, what, by, reason, dry_run=dry_run)
 
     def verify(self) -> Verification:
         return verify(self._log)

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import sys
-from glob import escape, glob
+from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
 from runcard.ledger.base.errors import BadInput
-from runcard.ledger.base.phrases import count, listed
-from runcard.ledger.core.events import WORKER, Actor
+from runcard.ledger.base.phrases import SHORT_ID, count, listed
 
 from .. import completion, options
 from ..context import Context
 from ..output import NO, emit_json, line, tell
+
+if TYPE_CHECKING:
+    from runcard.ledger.custody.erasure import Erased
 
 
 @click.command("erase")
@@ -43,43 +46,39 @@ def erase(
 
     Example: runcard erase --subject customer-81 --dry-run
     """
-    from runcard.ledger.base.times import to_us
-    from runcard.ledger.custody import checkpoints, erasure
-
     if sum(each is not None for each in (text, run_name, subject, older_than)) != 1:
         raise click.UsageError("Give one of --text, --run, --subject and --older-than.")
-    log = context.existing_log
-    checkpoints.require_ledger(log)
-    if text is not None:
-        text = sys.stdin.read().rstrip("\r\n") if text == "-" else text
-        plan = erasure.plan_for_text(log, text)
-    elif older_than is not None:
-        plan = erasure.plan_for_age(log, to_us(older_than, log.clock()))
-    else:
-        runs = erasure.runs_about(log, subject) if subject else [context.run_id(run_name or "")]
-        plan = erasure.plan_for_runs(log, runs)
-    what = f"the text of {count(len(plan.texts), 'event')} and {count(len(plan.contents), 'stored file')}"
-    seq = None
-    if not dry_run:
-        if not yes and not _agrees(f"Erase {what}? This cannot be undone."):
-            raise BadInput("Nothing was erased. To erase without being asked, give --yes.")
-        actor = Actor(by, "checker") if by else WORKER
-        seq = erasure.erase(log, context.workspace, plan, actor, text=text, reason=reason)
+    replica = context.existing_log.database.replica
+    text = sys.stdin.read().rstrip("\r\n") if text == "-" else text
+    erasing = partial(context.ledger.erase, text=text, run=run_name, subject=subject, older_than=older_than)
+    if not (dry_run or yes or _agrees(f"Erase {_amount(erasing(dry_run=True))}? This cannot be undone.")):
+        raise BadInput("Nothing was erased. To erase without being asked, give --yes.")
+    done = erasing(dry_run=dry_run, by=by, reason=reason)
     if as_json:
-        found = {"events": plan.texts, "contents": plan.contents, "runs": plan.runs, "permanent": plan.permanent}
-        emit_json({"seq": seq, **found})
+        emit_json(done)
     elif dry_run:
-        line(f"Would erase {what}.")
+        line(f"Would erase {_amount(done)}.")
     else:
-        line(f"Erased {what}, at #{seq}. Backups and bundles keep their own copies.")
-    path, replica = log.database.path, log.database.replica
-    if copies := [*glob(escape(path) + ".aside-*"), *(replica.leftovers(log.ledger_id()) if replica else ())]:
-        tell(f"Erasure does not reach these old copies of the ledger. Delete them: {', '.join(copies)}")
-    if plan.permanent:
-        events = listed(f"#{each}" for each in plan.permanent)
-        files = f"the ledger and its replica, {replica.path}" if replica else "the ledger"
+        line(f"Erased {_amount(done)}, at #{done.seq}. Backups and bundles keep their own copies.")
+    if done.unreached:
+        tell(f"Erasure does not reach these old or unreadable copies. Delete them: {', '.join(done.unreached)}")
+    ledgers = (done, *done.others)
+    if runs := [run[:SHORT_ID] for each in ledgers for run in each.undetermined]:
+        tell(f"An earlier erasure took any subject that {listed(runs)} had. To erase such a run, give it to --run.")
+    ours = f"the ledger and its replica, {replica.path}" if replica else "the ledger"
+    for each in filter(lambda each: each.permanent, ledgers):
+        events, files = (
+            listed(f"#{seq}" for seq in each.permanent),
+            ours if each is done else f"{each.ledger} and any replica",
+        )
         tell(f"It is also in the permanent part of {events}. To be rid of that, delete {files}.")
-        sys.exit(0 if dry_run else NO)
+    if not dry_run and any(each.permanent for each in ledgers):
+        sys.exit(NO)
+
+
+def _amount(done: Erased) -> str:
+    others = "".join(f", and {_amount(each)} in {each.ledger}" for each in done.others if each.events or each.contents)
+    return f"the text of {count(len(done.events), 'event')} and {count(len(done.contents), 'stored file')}{others}"
 
 
 def _agrees(question: str) -> bool:

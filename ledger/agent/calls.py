@@ -53,7 +53,7 @@ def _canonical(value: object) -> object:
 
 
 def request_for(journal: Journal, tool: str, arguments: Any, call: str | None = None) -> Request:
-    mark = fingerprint(journal.run, tool, arguments)
+    mark = fingerprint(journal.digest_salt, tool, arguments)
     request = Request(call=call or new_call_id(), tool=tool, arguments=arguments, fingerprint=mark)
     return as_shell_call(journal.state().contract, request) if tool in SHELL_TOOLS else request
 

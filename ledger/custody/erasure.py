@@ -7,13 +7,16 @@ import os
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
+from glob import escape, glob
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from ..base.errors import BadInput, StorageError
-from ..core.events import WHOLE_LEDGER, Actor, ArtifactChanged, RunStarted, TextErased
+from ..core.events import WHOLE_LEDGER, WORKER, Actor, ArtifactChanged, RunStarted, TextErased
 from ..recording import spool
+from ..runs.finding import find_run, has_run, runs_with_key
 from ..store import codec, raw
 from ..store.codec import Draft
 from ..store.contents import kept_by
@@ -22,15 +25,32 @@ from ..store.log import Log
 from ..store.query import Between
 from ..store.tombstones import tombstone_for
 from ..workspace.locate import Workspace
+from ..workspace.repository import Member, members
+from .checkpoints import require_ledger
 
 SHORTEST_TEXT = 3
 
 
-class Plan(Struct, kw_only=True):
-    texts: list[int] = []  # Events whose free text goes, all of it.
+class Erased(Struct, kw_only=True):
+    """What an erasure took from one ledger, or would take."""
+
+    ledger: str  # Its path.
+    seq: int | None = None  # The erasure's own event.
+    events: list[int] = []  # Those whose free text goes, all of it.
     contents: list[str] = []
     runs: list[str] = []
     permanent: list[int] = []  # Events that hold the text where it cannot be erased: in a path or a contract.
+    undetermined: list[str] = []  # Runs that still have text, and may have lost this subject to another erasure.
+    unreached: list[str] = []  # Old copies, and other worktrees' ledgers that cannot be read.
+    others: list[Erased] = []  # What it took from the repository's other worktrees, present or removed.
+
+
+class Selection(Struct, frozen=True, kw_only=True):
+    """What to erase: one of these."""
+
+    text: str | None = None
+    run: str | None = None
+    subject: str | None = None
     until_us: int | None = None
 
 
@@ -47,34 +67,49 @@ def _holds(packed: bytes | None, forms: set[bytes], *, is_text: bool) -> bool:
     return packed is not None and any(form in packed for form in forms)
 
 
-def plan_for_text(log: Log, text: str) -> Plan:
-    if len(text.strip()) < SHORTEST_TEXT:
-        raise BadInput(f"That text would match almost everything. Give at least {SHORTEST_TEXT} characters.")
+def _plan_for_text(log: Log, text: str) -> Erased:
     forms = _forms(text)
     texts = (row for page in raw.text_pages(log) for row in page)
-    return Plan(
-        texts=[seq for seq, _, data in texts if _holds(data, forms, is_text=True)],
+    return Erased(
+        ledger=log.database.path,
+        events=[seq for seq, _, data in texts if _holds(data, forms, is_text=True)],
         contents=[name.hex() for name, data in raw.all_contents(log) if _holds(data, forms, is_text=False)],
         permanent=log.find(containing=codec.encode(text)[1:-1].decode()).seqs(),
     )
 
 
-def runs_about(log: Log, subject: str) -> list[str]:
-    started = log.by_kind("run.started").records()
-    return [r.run for r in started if r.run and isinstance(r.event, RunStarted) and r.event.subject == subject]
+def _plan_for_subject(log: Log, subject: str) -> Erased:
+    """Nothing says whom a run was about once its subject is erased, so what any such run has gained goes too."""
+    erasures = (record.event for record in log.of_kind("text.erased", WHOLE_LEDGER))
+    emptied = {run for each in erasures if isinstance(each, TextErased) and each.by_subject for run in each.runs}
+    salts = dict(log.by_kind("run.started").rows("run", "salt"))
+    about: set[str] = set()
+    for record in log.by_kind("run.started").records():
+        if record.run and isinstance(start := record.event, RunStarted):
+            salt = salts.get(record.run) or b""
+            is_named = start.subject == subject or salt[32:] == codec.name_digest(subject, salt[:16])
+            if is_named or (start.subject is None and (start.after in about or start.after in emptied)):
+                about.add(record.run)
+    with_text = set(log.find(has_text=True).distinct("run"))
+    about.update(run for run in emptied if run in with_text or _plan_for_runs(log, [run]).contents)
+    plan = _plan_for_runs(log, sorted(about))
+    plan.undetermined = sorted(
+        with_text.intersection(log.by_kind("run.started", erased=True).distinct("run")) - emptied
+    )
+    return plan
 
 
-def plan_for_runs(log: Log, runs: list[str]) -> Plan:
+def _plan_for_runs(log: Log, runs: list[str]) -> Erased:
     """With the files that those runs wrote."""
-    plan = Plan(runs=runs, until_us=log.clock())
+    plan = Erased(ledger=log.database.path, runs=runs)
     for run in runs:
-        plan.texts += log.find(run=run, has_text=True).seqs()
+        plan.events += log.find(run=run, has_text=True).seqs()
         changes = log.find(run=run, kind="artifact.changed").records()
         plan.contents += _still_stored(log, (digest for record in changes for digest in kept_by(record.event)))
     return plan
 
 
-def plan_for_age(log: Log, until_us: int) -> Plan:
+def _plan_for_age(log: Log, until_us: int) -> Erased:
     """With the versions of files that had been replaced by then."""
     rows = log.find(has_text=True, time_us=Between(high=until_us - 1)).rows("seq", "run")
     in_use: dict[tuple[str | None, str], str] = {}
@@ -84,11 +119,11 @@ def plan_for_age(log: Log, until_us: int) -> Plan:
         (old if is_old else needed).update(kept_by(record.event))
         for change in record.event.changes if is_old and isinstance(record.event, ArtifactChanged) else ():
             in_use[record.workspace, change.path] = (change.after or "").partition(":")[2]
-    return Plan(
-        texts=[seq for seq, _ in rows],
+    return Erased(
+        ledger=log.database.path,
+        events=[seq for seq, _ in rows],
         contents=_still_stored(log, sorted(old - needed - set(in_use.values()))),
         runs=sorted({run for _, run in rows if run}),
-        until_us=until_us,
     )
 
 
@@ -97,43 +132,87 @@ def _still_stored(log: Log, digests: Iterable[str]) -> list[str]:
 
 
 def erase(
-    log: Log, workspace: Workspace, plan: Plan, actor: Actor, *, text: str | None = None, reason: str | None = None
-) -> int:
-    """Returns the erasure's seq. If it is cut short, nothing is erased, or running it again finishes the job."""
+    log: Log, workspace: Workspace, what: Selection, by: str | None = None, reason: str | None = None, *,
+    dry_run: bool = False,
+) -> Erased:  # fmt: skip
+    """In each of the repository's ledgers. If it is cut short, running it again finishes the job."""
+    if sum(each is not None for each in astuple(what)) != 1:
+        raise BadInput("Give one of text, run, subject and older_than.")
+    if what.text is not None and len(what.text.strip()) < SHORTEST_TEXT:
+        raise BadInput(f"That text would match almost everything. Give at least {SHORTEST_TEXT} characters.")
+    require_ledger(log)
+    actor, unreached, left = Actor(by, "checker") if by else WORKER, list[str](), list[str]()
+    with members(log, workspace, unreached) as repository:
+        runs = [] if what.run is None else _runs_named([member.log for member in repository], what.run)
+        name = what.text or what.subject or what.run or ""
+        if reason and len(name) >= SHORTEST_TEXT and not any(run.startswith(name) for run in runs):
+            reason = reason.replace(name, "…")
+        done: list[Erased] = []
+        for member in repository:
+            database, is_ours = member.log.database, member.log is log
+            try:
+                plan = _plan(member.log, what, runs)
+                if not dry_run and (is_ours or plan.events or plan.contents):
+                    plan = _erase_in(member, what, runs, actor, reason)
+                if not dry_run and member.log.latest(["text.erased"], WHOLE_LEDGER):  # Also one that was cut short.
+                    left += database.scrub()
+                if is_ours or any((plan.events, plan.contents, plan.permanent, plan.undetermined)):
+                    done.append(plan)
+                unreached += glob(escape(database.path) + ".aside-*")
+            except StorageError:
+                if is_ours:
+                    raise
+                unreached.append(database.path)
+    if replica := log.database.replica:
+        unreached += replica.leftovers(log.ledger_id()) + glob(os.path.join(escape(replica.folder), "*.aside-*.db"))
+    if left:
+        raise StorageError(
+            f"The erasure is recorded at #{done[0].seq}, and the ledger no longer shows the text. But its bytes remain "
+            f"in {' and in '.join(left)}. Remove that cause (a rewrite needs free space of twice the ledger's size), "
+            "then run the same erase again. A run now goes by its id only."
+        )
+    return replace(done[0], unreached=sorted(set(unreached)), others=done[1:])
+
+
+def _runs_named(logs: list[Log], name: str) -> list[str]:
+    """A key stands for every attempt that has it."""
+    keyed = [run for log in logs for run in runs_with_key(log, name)]
+    return list(dict.fromkeys(keyed)) or [find_run(next((log for log in logs if has_run(log, name)), logs[0]), name)]
+
+
+def _plan(log: Log, what: Selection, runs: list[str]) -> Erased:
+    if what.text is not None:
+        return _plan_for_text(log, what.text)
+    if what.until_us is not None:
+        return _plan_for_age(log, what.until_us)
+    if what.subject is not None:
+        return _plan_for_subject(log, what.subject)
+    return _plan_for_runs(log, [run for run in runs if log.find(run=run).first()])
+
+
+def _erase_in(member: Member, what: Selection, runs: list[str], actor: Actor, reason: str | None) -> Erased:
+    log, text = member.log, what.text
     with suppress(BadInput):
-        spool.drain(log, workspace)
+        spool.drain(log, member.workspace)
     with log.database as connection:
-        if text is not None:  # Again, under the lock, in case it has come in since the plan was shown.
-            plan = plan_for_text(log, text)
-            reason = reason and reason.replace(text, "…")
-        seq = record_erasure(log, plan, actor, text, reason)
+        plan = _plan(log, what, runs)  # Under the lock, so that it has whatever came in since a dry run.
+        erased = TextErased(
+            texts=ranges_of(plan.events),
+            contents=tuple(plan.contents),
+            tombstone=tombstone_for(text) if text else None,
+            runs=tuple(plan.runs),
+            until_us=None if text else log.clock() if what.until_us is None else what.until_us,
+            by_subject=what.subject is not None,
+            reason=reason,
+        )
+        (plan.seq,) = log.append([Draft(erased, None, WHOLE_LEDGER, actor, None, log.clock())])
+        raw.erase(log, erased)
         drop_projected(connection)
-    for folder in spool.folders(log.database.path, workspace) if text else ():
+    for folder in spool.folders(log.database.path, member.workspace) if text else ():
         for path in Path(folder).glob("*"):
             if _holds(path.read_bytes(), _forms(text or ""), is_text=True):
                 os.unlink(path)
-    if left := log.database.scrub():
-        raise StorageError(
-            f"The erasure is recorded at #{seq}, and the ledger no longer shows the text. But its bytes remain in "
-            f"{' and in '.join(left)}. Remove that cause (a rewrite needs free space of twice the ledger's size), "
-            "then run the same erase again."
-        )
-    return seq
-
-
-def record_erasure(log: Log, plan: Plan, actor: Actor, text: str | None = None, reason: str | None = None) -> int:
-    erased = TextErased(
-        texts=ranges_of(plan.texts),
-        contents=tuple(plan.contents),
-        tombstone=tombstone_for(text) if text else None,
-        runs=tuple(plan.runs),
-        until_us=plan.until_us,
-        reason=reason,
-    )
-    with log.database:
-        (seq,) = log.append([Draft(erased, None, WHOLE_LEDGER, actor, None, log.clock())])
-        raw.erase(log, erased)
-    return seq
+    return plan
 
 
 def ranges_of(seqs: Iterable[int]) -> tuple[tuple[int, int], ...]:

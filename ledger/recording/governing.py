@@ -57,7 +57,9 @@ def _lingering_denial(session: Session, action: ActionTaken, in_force: Journal |
             continue
         from ..core.rules.gates import would_decide
 
-        ruling = would_decide(state, request_of(state.contract, task.run, session.workspace, action, session.run))
+        ruling = would_decide(
+            state, request_of(state.contract, task.digest_salt, session.workspace, action, session.run)
+        )
         twin = in_force and in_force.state().contract.gate == state.contract.gate and ruling.decision == "hold"
         if ruling.decision != "allow" and not twin:
             return (
@@ -89,7 +91,9 @@ def denial(session: Session, action: ActionTaken, *, project_gates: bool = True)
     if contract.budget.tokens is not None:
         session.import_transcript()
         charge_usage(session, journal)
-    request = request_of(contract, journal.run, workspace, action, None if journal.run == session.run else session.run)
+    request = request_of(
+        contract, journal.digest_salt, workspace, action, None if journal.run == session.run else session.run
+    )
     ruling = gate(journal, request, hooked=f"{session.run}:{action.call}")
     if ruling.decision == "hold":
         return (
@@ -102,7 +106,9 @@ def denial(session: Session, action: ActionTaken, *, project_gates: bool = True)
     return None
 
 
-def request_of(contract: Contract, run: str, workspace: Workspace, action: ActionTaken, session: str | None) -> Request:
+def request_of(
+    contract: Contract, salt: str, workspace: Workspace, action: ActionTaken, session: str | None
+) -> Request:
     from ..agent.calls import fingerprint, new_call_id
     from ..agent.shell import as_client_call
     from ..core.rules.gates import Request
@@ -113,7 +119,7 @@ def request_of(contract: Contract, run: str, workspace: Workspace, action: Actio
 
     given = Request(call=new_call_id(), tool=action.tool, arguments=action.arguments, fingerprint="", session=session)
     request = as_client_call(contract, given, action, relative)
-    return replace(request, fingerprint=fingerprint(run, action.tool, request.arguments))
+    return replace(request, fingerprint=fingerprint(salt, action.tool, request.arguments))
 
 
 def _takes_a_name(action: ActionTaken) -> bool:

@@ -6,6 +6,7 @@ from ..base.errors import BadInput
 from ..base.ids import derived_id, private_workspace
 from ..clients import CLIENTS
 from ..core.events import RunStarted
+from ..store import raw
 from ..store.log import END, Log
 from ..store.query import EventFilters, Not, Prefix
 
@@ -26,8 +27,16 @@ def has_run(log: Log, name: str) -> bool:
     return bool(_runs_named(log, name))
 
 
+def runs_with_key(log: Log, key: str) -> list[str]:
+    """The attempts whose key has not been erased, with the one that the key now names last."""
+    derived = derived_id("key", key)  # As earlier versions named a run.
+    return [derived] * bool(log.find(run=derived).first("has_text")) + raw.runs_by_key_digest(log, key)
+
+
 def _runs_named(log: Log, name: str) -> list[str]:
-    for run in (derived_id("key", name), *(derived_id(client, name) for client in CLIENTS)):
+    if attempts := runs_with_key(log, name):
+        return attempts[-1:]
+    for run in (derived_id(client, name) for client in CLIENTS):
         if log.find(run=run).first():
             return [run]
     named = log.find(run=Prefix(name.lower().encode("ascii", "replace").decode()))

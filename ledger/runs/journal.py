@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 from ..base.errors import BadInput, Refused, StorageError
 from ..base.phrases import listed
-from ..core.events import RUNTIME, WHOLE_LEDGER, Actor, Event, RequestRefused, Step
+from ..core.events import RUNTIME, WHOLE_LEDGER, Actor, Event, RequestRefused, RunStarted, Step
 from ..core.paths import matches
 from ..core.rules.budgets import decide_limits
 from ..core.rules.evolve import fold
@@ -34,7 +34,10 @@ class Journal:
         self.opening = opening
         self.workspace = recorded_workspace(log, opening.workspace) if opening.workspace else None
         self._state: RunState | None = None
-        self._cursor = self._folded_at = self._rollbacks = 0
+        self._cursor, self._rollbacks = opening.seq, 0
+        # For digests of the run's text. The salt goes with its key and subject, after which no guess can be tested.
+        salt = log.find(seq=opening.seq).first("salt") if isinstance(opening.event, RunStarted) else None
+        self.digest_salt = run + (salt.hex() if salt and len(salt) > 16 else "")
 
     def state(self) -> RunState:
         """Caught up from a cursor, so its cost does not grow with the run. Other threads may move it on."""
@@ -42,18 +45,18 @@ class Journal:
         with log.database.mutex:
             state, self._state = self._state, None  # If the fold is interrupted, the next one starts afresh.
             head = log.head()
+            if head > self._cursor and log.by_kind("text.erased", workspace=WHOLE_LEDGER, after=self._cursor).first():
+                state, self.opening = None, log.get(self.opening.seq) or self.opening  # Both may hold erased text.
             if state is None or self._rollbacks != log.database.rollbacks:
-                state, self._folded_at = folded(log, self.opening, head), head
+                state = folded(log, self.opening, head)
             elif head > self._cursor:
                 fold(state, history(log, self.opening, after=self._cursor, until=head))
             self._state, self._cursor, self._rollbacks = state, head, log.database.rollbacks
             return state
 
     def snapshot(self) -> RunState:
-        """A copy to show to someone: no thread moves it on, and it holds no text that has since been erased."""
+        """A copy to show to someone: no thread moves it on."""
         with self.log.database.mutex:
-            if next(self.log.of_kind("text.erased", WHOLE_LEDGER, after=self._folded_at), None):
-                self._state = None
             return copied(self.state())
 
     def real_text(self, stored: Text) -> Text | None:

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
+
 from msgspec.structs import replace
 
-from ..base.ids import derived_id, new_id, private_workspace
+from ..base.errors import BadInput
+from ..base.ids import new_id, private_workspace
+from ..base.phrases import SHORT_ID
 from ..core.contract.model import Contract
 from ..core.events import WORKER, Actor, RunAnnotated, RunStarted
 from ..core.rules.evidence import protected_changes
 from ..core.rules.lifecycle import decide_start, require_budget_kept
 from ..core.rules.state import NO_CONTRACT, RunState
+from ..store import raw
 from ..store.codec import Draft
 from ..store.log import Log
 from ..workspace.locate import Workspace
@@ -18,35 +23,51 @@ from . import gated_tools
 from .actors import actor_in
 from .baselines import protected_baseline
 from .contracts import ContractSource, as_stored, load
-from .finding import current_run, latest_tasks
-from .history import opening_of
+from .finding import current_run, latest_tasks, runs_with_key
 from .journal import Journal
 
 
 def start(log: Log, workspace: Workspace | None, event: RunStarted, name: str | None, strict: bool = False) -> Journal:
-    """With a key that is already known, this is the earlier run."""
-    run = derived_id("key", event.key) if event.key is not None else new_id()
+    """With a key that is already known, this is the earlier run, unless it is to follow that run."""
+    run = new_id()
     event = replace(event, contract=event.contract and as_stored(log, event.contract))
-    if opening_of(log, run):
-        return Journal(log, run)
+    if resumed := _resumed(log, event):
+        return resumed
     decide_start(event, WORKER, None, strict=strict)  # Before a scan, so that a refusal leaves nothing behind.
     seen = scan_for(log, workspace, event.contract) if workspace else None
     earlier = Journal(log, event.after) if event.after else _earlier(log, workspace)
     if workspace and seen and current_run(log, workspace.id) is None and starter(event, name).role != "owner":
         protect, committed = protected_baseline(workspace, seen, event.contract, event.contract_path)
         event = replace(event, protect=protect, committed=committed)
-    if earlier is None:
-        return append_start(log, run, workspace, seen, event, starter(event, name))
-    before = earlier.state()
-    has_say = bool(before.contract.owner and (event.after or before.phase != "done"))
+    before = earlier.state() if earlier else None
+    has_say = bool(before and before.contract.owner and (event.after or before.phase != "done"))
     actor = starter(event, name, before if has_say else None)
-    if has_say and actor.role == "owner" and before.contract.owner_key:
+    if earlier and before and has_say and actor.role == "owner" and before.contract.owner_key:
         with earlier.refusals("start", actor):
             decide_start(event, actor, before)
         # The new run cannot carry the earlier owner's signature, so a note on the earlier one does.
         earlier.commit("start", actor, lambda *_: [RunAnnotated(note=f"The next attempt is run {run}.")])
-    with earlier.refusals("start", actor), log.database:
-        return append_start(log, run, workspace, seen, decide_start(event, actor, earlier.state()), actor)
+    with earlier.refusals("start", actor) if earlier else nullcontext(), log.database:
+        if event.key is not None:
+            raw.index_keys(log)
+        if resumed := _resumed(log, event):  # Another process came first.
+            return resumed
+        event = decide_start(event, actor, earlier.state() if earlier else None)
+        return append_start(log, run, workspace, seen, event, actor)
+
+
+def _resumed(log: Log, event: RunStarted) -> Journal | None:
+    """The run that has this key. With `after`, only the open attempt that an earlier, identical request began."""
+    attempts = [] if event.key is None else runs_with_key(log, event.key)
+    if not attempts or attempts[-1] == event.after:
+        return None
+    latest = Journal(log, attempts[-1])
+    if event.after and (latest.state().closed or getattr(latest.opening.event, "after", None) != event.after):
+        raise BadInput(
+            f"That key belongs to run {latest.run[:SHORT_ID]}, which is not an open attempt after run "
+            f"{event.after[:SHORT_ID]}. Start after {latest.run[:SHORT_ID]}, or give another key."
+        )
+    return latest
 
 
 def _earlier(log: Log, workspace: Workspace | None) -> Journal | None:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..base.errors import BadInput
-from ..core.events import KINDS, RUNTIME, Actor, Event, UnknownEvent
+from ..core.events import KINDS, RUNTIME, Actor, Event, RunStarted, UnknownEvent
 from . import chain
 from .redaction import Redactor
 
@@ -106,10 +106,17 @@ def seal(draft: Draft, redactor: Redactor) -> Sealed:
     except RecursionError:
         raise BadInput(f"A {tag} event is nested too deeply, or holds itself. Record plainer data.") from None
     salt = os.urandom(16)
+    if isinstance(event, RunStarted) and (event.key is not None or event.subject is not None):
+        salt += name_digest(event.key) + name_digest(event.subject, salt)
     packed = text if len(text) < _WORTH_COMPRESSING_BYTES else _compressed(tag, text)
     return Sealed(
         draft, tag, critical, body.decode(), sha256(body).digest(), packed, salt, chain.text_digest(salt, text)
     )
+
+
+def name_digest(name: str | None, salt: bytes = b"") -> bytes:
+    """Finds a run by its key or subject. In the text's salt, no redaction changes it, and it goes with the text."""
+    return sha256(salt + ascii(name).encode()).digest()[:16]
 
 
 def _permanent(event: Event, redactor: Redactor) -> bytes:

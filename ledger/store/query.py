@@ -31,6 +31,7 @@ _COMPUTED = {
     "erased": f"(text_digest NOT NULL AND NOT {_HAS_TEXT})",
     "unreadable": f"(critical AND kind NOT IN {tuple(KINDS)})",
     "packed_text": _TEXT,
+    "salt": "(SELECT salt FROM texts t WHERE t.seq = e.seq)",
 }
 
 

@@ -1,4 +1,4 @@
-"""Rows just as they are stored, for what erasure, bundles and pushes must do beyond appending and reading events."""
+"""Rows just as they are stored, for what keys, erasure, bundles and pushes need beyond appending and reading events."""
 
 from __future__ import annotations
 
@@ -8,8 +8,27 @@ from typing import Any
 
 from ..core.events import TextErased
 from . import chain
+from .codec import name_digest
 from .log import Log
 from .query import END
+from .schema import NOT_A_STEP
+
+_KEY_DIGEST, _HAS_DIGESTS = "substr(salt, 17, 16)", "length(salt) > 16"
+
+
+def index_keys(log: Log) -> None:
+    """A ledger gains this index with its first key, so that it is optional in the format."""
+    with log.database as connection:
+        connection.execute(f"CREATE INDEX IF NOT EXISTS texts_by_key ON texts ({_KEY_DIGEST}) WHERE {_HAS_DIGESTS}")
+
+
+def runs_by_key_digest(log: Log, key: str) -> list[str]:
+    """Oldest first, with the copies of other ledgers' runs before this ledger's own."""
+    is_indexed = log.database.rows("SELECT 1 FROM sqlite_master WHERE name = 'texts_by_key'")
+    source = "texts CROSS JOIN events" if is_indexed else "events CROSS JOIN texts"  # SQLite keeps this order.
+    sql = f"""SELECT run FROM {source} USING (seq) WHERE kind = 'run.started' AND {NOT_A_STEP}
+        AND {_HAS_DIGESTS} AND {_KEY_DIGEST} = ? ORDER BY json_extract(body, '$.copied_from') IS NULL, seq"""
+    return [run for (run,) in log.database.rows(sql, (name_digest(key),))]
 
 
 def text_pages(log: Log, after: int = 0, until: int = END, size: int = 500) -> Iterator[list[Any]]:

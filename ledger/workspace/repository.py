@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from msgspec import Struct
@@ -15,7 +15,7 @@ from ..store.database import Database
 from ..store.log import Log
 from . import git
 from .locate import Workspace
-from .opening import redactor_for
+from .opening import redactor_for, replica_of
 
 
 class Member(Struct, frozen=True):
@@ -24,14 +24,18 @@ class Member(Struct, frozen=True):
 
 
 @contextmanager
-def members(log: Log, workspace: Workspace) -> Iterator[list[Member]]:
-    """This one first. A ledger that was named by its path stands alone."""
+def members(log: Log, workspace: Workspace, damaged: list[str] | None = None) -> Iterator[list[Member]]:
+    """This one first. A ledger that was named by its path stands alone. Those that will not open go in `damaged`."""
     found = [Member(workspace, log)]
     with ExitStack() as stack:
         for other, path in _others(workspace, log.database.replica.folder).items() if log.database.replica else ():
-            with suppress(LedgerError):  # A damaged one is its own worktree's to report.
-                opened = Log(stack.enter_context(closing(Database(path))), redactor_for(other), log.clock)
+            try:
+                database = Database(path, replica=replica_of(other) if path == other.ledger_path else None)
+                opened = Log(stack.enter_context(closing(database)), redactor_for(other), log.clock)
                 found += [Member(other, opened)] if opened.head() else []
+            except LedgerError:
+                if damaged is not None:
+                    damaged.append(path)
         yield found
 
 

@@ -16,8 +16,6 @@ from pathlib import Path
 
 from runcard.ledger import Ledger
 from runcard.ledger.api import log_of, workspace_of
-from runcard.ledger.core.events import WORKER
-from runcard.ledger.custody import erasure
 from runcard.projections.tables.catch_up import rebuild
 from runcard.projections.tables.integrity import first_altered_run
 
@@ -46,8 +44,7 @@ def rebuild_(ledger, name):
 
 def erase(ledger, name):
     append(ledger, name)
-    text, log = f"word-{name} ", log_of(ledger)
-    erasure.erase(log, workspace_of(ledger), erasure.plan_for_text(log, text), WORKER, text=text)
+    ledger.erase(text=f"word-{name} ")
 
 
 WORKS = [append, import_, check, rebuild_, erase]

@@ -40,6 +40,7 @@ class TextErased(Event, frozen=True, kw_only=True, tag="text.erased"):
     # For these runs, a step from before `until_us` that is imported later is stored without its text.
     runs: tuple[str, ...] = ()
     until_us: int | None = None
+    by_subject: bool = False  # Their subject is gone, so the next erasure of any subject takes what they have gained.
     reason: str | None = None
 
 

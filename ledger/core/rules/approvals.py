@@ -60,7 +60,7 @@ def decide_claim(state: RunState, now_us: int, call: str, request: Request) -> t
     hold = hold_named(state, call)
     if hold.status in ("claimed", "done"):
         raise already_claimed(hold)
-    if request.fingerprint != hold.event.fingerprint:
+    if request.fingerprint != hold.event.fingerprint or (request.arguments and hold.event.arguments is None):
         cause = f"the stored arguments of call {call} were redacted or erased."
         raise Refused("an approval covers one call", cause, "Call the tool with the original arguments to claim it.")
     if hold.expired(now_us):

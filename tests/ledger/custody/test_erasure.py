@@ -1,8 +1,19 @@
 import json
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
+from runcard.ledger import BadInput, Ledger, LedgerError, Refused
 from runcard.ledger.api import log_of
+from runcard.ledger.base.ids import derived_id, private_workspace
+from runcard.ledger.core.events import RunStarted
+from runcard.ledger.run import journal_of
+from runcard.ledger.runs import starting
+from runcard.ledger.store.chain import text_digest
+from runcard.ledger.store.codec import Draft, name_digest, seal
 from support.project import FIXTURES, GOOD
 
 SECRET = 'Zelda "Quux" Müller'
@@ -98,3 +109,127 @@ def test_what_cannot_be_erased_is_named(project, ledger, place):
     ledger.run({"goal": "Help aardvark" if place == "contract" else "g"})
     done = project.run("erase", "--text", "aardvark", "--yes")
     assert (done.code, "permanent part of #" in done.err) == (1, True)
+
+
+HOLDING = {"goal": "Settle", "owner": "dana", "gate": [{"tool": "mail", "decision": "hold"}]}
+
+
+def test_a_second_erasure_of_a_subject_finds_what_came_since(project, ledger):
+    kept = ledger.run(subject="c2", workspace=None)
+    kept.say("capybara")
+    first = ledger.run(key="t", subject="c1", workspace=None)
+    assert ledger.erase(subject="c1").runs == [first.id]
+    first.say("aardvark")
+    second = ledger.run(key="t", subject="c1", workspace=None)
+    second.say("bandicoot")
+    second.stop()
+    third = ledger.run(after=second.id, workspace=None)
+    third.say("dormouse")
+    assert set(ledger.erase(subject="c1").runs) == {first.id, second.id, third.id} and first.id != second.id
+    assert is_gone(project, "aardvark bandicoot dormouse") and not is_gone(project, "capybara") and ledger.verify()
+
+
+def test_a_redacted_key_or_subject_still_finds_its_own_run(project):
+    project.write("runcard.toml", r"redact = ['cust-\d+']")
+    with Ledger.open(workspace=project.root) as ledger:
+        one, two = (ledger.run({}, key=name, subject=name, workspace=None).id for name in ("cust-1", "cust-2"))
+        assert ledger.resume("cust-1").id == one != two
+        assert ledger.erase(subject="cust-2").runs == [two]
+
+
+def test_a_run_that_lost_its_subject_to_another_erasure_is_named(project, ledger):
+    run = ledger.run(subject="c1", title="aardvark", workspace=None)
+    run.say("bandicoot")
+    ledger.erase(text="aardvark")
+    assert run.id[:8] in project.run("erase", "--subject", "c1", "--yes").err
+
+
+@pytest.mark.parametrize("racing", [False, True])
+def test_an_open_run_cannot_carry_out_erased_arguments(project, ledger, monkeypatch, racing):
+    run, sent = ledger.run(HOLDING, subject="c1"), []
+    call = run.gate("mail", {"to": "aardvark"}).call
+    run.approve(call, by="dana")
+    assert run.state
+    if racing:  # It comes after the arguments were read, and before the claim.
+        monkeypatch.setattr(journal_of(run), "scan", lambda *_: ledger.erase(subject="c1"))
+    else:
+        project.run("erase", "--subject", "c1", "--yes")
+    with pytest.raises(LedgerError, match="erased"):
+        run.carry_out(call, lambda to: sent.append(to))
+    assert not sent and is_gone(project, "aardvark") and journal_of(run).opening.event.subject is None
+
+
+def test_nothing_that_remains_confirms_a_guess(project, ledger):
+    run, arguments = ledger.run(HOLDING, key="aardvark", subject="c1"), {"to": "bandicoot"}
+    call = run.gate("mail", arguments).call
+    assert ledger.resume("aardvark").gate("mail", arguments).call == call
+    assert name_digest("aardvark") in ledger.path.read_bytes() + Path(f"{ledger.path}-wal").read_bytes()
+    ledger.erase(run="aardvark", reason="aardvark asked")
+    assert is_gone(project, "aardvark") and name_digest("aardvark") not in ledger.path.read_bytes()
+    assert project.run("status", "aardvark").code == 2 and run.id != derived_id("key", "aardvark")
+    assert ledger.resume(run.id).gate("mail", arguments).call != call
+
+
+def test_a_key_from_an_earlier_version_finds_its_run_until_it_is_erased(ledger):
+    log, run = log_of(ledger), derived_id("key", "t")
+    sealed = seal(Draft(RunStarted(keyed=True, key="t"), run, private_workspace(run)), log.redactor)
+    sealed.salt = sealed.salt[:16]
+    sealed.text_digest = text_digest(sealed.salt, sealed.text)
+    log.append_sealed([sealed])
+    assert ledger.run(key="t", workspace=None).id == run
+    ledger.erase(run="t")
+    assert ledger.run(key="t", workspace=None).id != run and ledger.verify()
+
+
+def test_a_key_names_its_latest_attempt_and_erases_them_all(ledger):
+    def attempt(after):
+        return ledger.run(HOLDING, key="t", workspace=None, after=after, reason="again", by="dana")
+
+    first = attempt(None)
+    with pytest.raises(Refused, match="still open"):
+        attempt("t")
+    first.stop()
+    second = attempt(first.id)
+    assert first.id != second.id == attempt(first.id).id == attempt(None).id == ledger.resume("t").id
+    second.stop()
+    with pytest.raises(BadInput, match="key belongs to run"):
+        attempt(first.id)
+    third = attempt("t")
+    assert ledger.erase(run="t").runs == [first.id, second.id, third.id]
+
+
+def test_concurrent_starts_with_one_key_give_one_run(ledger, monkeypatch):
+    ledger.run(workspace=None)
+    barrier, starter = threading.Barrier(4, timeout=60), starting.starter
+    monkeypatch.setattr(starting, "starter", lambda *given: (barrier.wait(), starter(*given))[1])
+
+    def start(_):  # Each has found the key free before any of them writes.
+        with Ledger.open(ledger.path) as own:
+            return own.run(key="t", workspace=None).id
+
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(start, range(4)))) == 1
+
+
+@pytest.mark.parametrize("what", ["subject", "run", "text"])
+def test_erasure_reaches_other_and_removed_worktrees(project, tmp_path, what):
+    def git(*words):
+        subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@b", *words], cwd=project.root, check=True)
+
+    def holders():
+        return {path.name for path in tmp_path.rglob("*") if path.is_file() and b"aardvark" in path.read_bytes()}
+
+    git("init", "-q")
+    git("commit", "-qm", "start", "--allow-empty")
+    for name in ("present", "removed", "damaged"):
+        git("worktree", "add", "-q", tmp_path / name)
+        with Ledger.open(workspace=tmp_path / name) as other:
+            other.run(key="aardvark", subject="aardvark") if name != "damaged" else other.run()
+    git("worktree", "remove", "--force", tmp_path / "removed")
+    other.path.write_bytes(b"damaged" * 1000)
+    with Ledger.open(workspace=project.root) as ledger:
+        ledger.run()
+        assert len(ledger.erase(**{what: "aardvark"}, dry_run=True).others) == 2 and len(holders()) == 3
+        done = ledger.erase(**{what: "aardvark"})
+    assert not holders() and done.unreached == [str(other.path)] and len(done.others) == 2
+    assert all(project.run("--ledger", each.ledger, "verify").code == 0 for each in done.others)
