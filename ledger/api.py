@@ -188,10 +188,10 @@ class Ledger:
         older_than: str | None = None, dry_run: bool = False, by: str | None = None, reason: str | None = None,
     ) -> Erased:  # fmt: skip
         """Erases for good whatever holds a `text`, a run's or a subject's text, or what is older than, say, "90d"."""
-        from .custody.erasure import Selection, erase
+        from .custody.erasure import ToErase, erase
 
         until_us = None if older_than is None else to_us(older_than, self._log.clock())
-        what = Selection(text=_text(text), run=_text(run), subject=_text(subject), until_us=until_us)
+        what = ToErase(text=_text(text), run=_text(run), subject=_text(subject), until_us=until_us)
         return erase(self._log, self._workspace, what, by, reason, dry_run=dry_run)
 
     def verify(self) -> Verification:

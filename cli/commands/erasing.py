@@ -16,7 +16,7 @@ from ..context import Context
 from ..output import NO, emit_json, line, tell
 
 if TYPE_CHECKING:
-    from runcard.ledger.custody.erasure import Erased
+    from runcard.ledger.custody.erasure import Erased, ErasedFromLedger
 
 
 @click.command("erase")
@@ -77,8 +77,11 @@ def erase(
 
 
 def _amount(done: Erased) -> str:
-    others = "".join(f", and {_amount(each)} in {each.ledger}" for each in done.others if each.events or each.contents)
-    return f"the text of {count(len(done.events), 'event')} and {count(len(done.contents), 'stored file')}{others}"
+    def of(each: ErasedFromLedger) -> str:
+        return f"the text of {count(len(each.events), 'event')} and {count(len(each.contents), 'stored file')}"
+
+    others = "".join(f", and {of(each)} in {each.ledger}" for each in done.others if each.events or each.contents)
+    return of(done) + others
 
 
 def _agrees(question: str) -> bool:

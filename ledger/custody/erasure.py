@@ -11,7 +11,7 @@ from glob import escape, glob
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import asdict, astuple
 
 from ..base.errors import BadInput, StorageError
 from ..core.events import WHOLE_LEDGER, WORKER, Actor, ArtifactChanged, RunStarted, TextErased
@@ -31,7 +31,7 @@ from .checkpoints import require_ledger
 SHORTEST_TEXT = 3
 
 
-class Erased(Struct, kw_only=True):
+class ErasedFromLedger(Struct, kw_only=True):
     """What an erasure took from one ledger, or would take."""
 
     ledger: str  # Its path.
@@ -41,11 +41,14 @@ class Erased(Struct, kw_only=True):
     runs: list[str] = []
     permanent: list[int] = []  # Events that hold the text where it cannot be erased: in a path or a contract.
     undetermined: list[str] = []  # Runs that still have text, and may have lost this subject to another erasure.
+
+
+class Erased(ErasedFromLedger, kw_only=True):
     unreached: list[str] = []  # Old copies, and other worktrees' ledgers that cannot be read.
-    others: list[Erased] = []  # What it took from the repository's other worktrees, present or removed.
+    others: list[ErasedFromLedger] = []  # What it took from the repository's other worktrees, present or removed.
 
 
-class Selection(Struct, frozen=True, kw_only=True):
+class ToErase(Struct, frozen=True, kw_only=True):
     """What to erase: one of these."""
 
     text: str | None = None
@@ -67,10 +70,10 @@ def _holds(packed: bytes | None, forms: set[bytes], *, is_text: bool) -> bool:
     return packed is not None and any(form in packed for form in forms)
 
 
-def _plan_for_text(log: Log, text: str) -> Erased:
+def _plan_for_text(log: Log, text: str) -> ErasedFromLedger:
     forms = _forms(text)
     texts = (row for page in raw.text_pages(log) for row in page)
-    return Erased(
+    return ErasedFromLedger(
         ledger=log.database.path,
         events=[seq for seq, _, data in texts if _holds(data, forms, is_text=True)],
         contents=[name.hex() for name, data in raw.all_contents(log) if _holds(data, forms, is_text=False)],
@@ -78,7 +81,7 @@ def _plan_for_text(log: Log, text: str) -> Erased:
     )
 
 
-def _plan_for_subject(log: Log, subject: str) -> Erased:
+def _plan_for_subject(log: Log, subject: str) -> ErasedFromLedger:
     """Nothing says whom a run was about once its subject is erased, so what any such run has gained goes too."""
     erasures = (record.event for record in log.of_kind("text.erased", WHOLE_LEDGER))
     emptied = {run for each in erasures if isinstance(each, TextErased) and each.by_subject for run in each.runs}
@@ -99,9 +102,9 @@ def _plan_for_subject(log: Log, subject: str) -> Erased:
     return plan
 
 
-def _plan_for_runs(log: Log, runs: list[str]) -> Erased:
+def _plan_for_runs(log: Log, runs: list[str]) -> ErasedFromLedger:
     """With the files that those runs wrote."""
-    plan = Erased(ledger=log.database.path, runs=runs)
+    plan = ErasedFromLedger(ledger=log.database.path, runs=runs)
     for run in runs:
         plan.events += log.find(run=run, has_text=True).seqs()
         changes = log.find(run=run, kind="artifact.changed").records()
@@ -109,7 +112,7 @@ def _plan_for_runs(log: Log, runs: list[str]) -> Erased:
     return plan
 
 
-def _plan_for_age(log: Log, until_us: int) -> Erased:
+def _plan_for_age(log: Log, until_us: int) -> ErasedFromLedger:
     """With the versions of files that had been replaced by then."""
     rows = log.find(has_text=True, time_us=Between(high=until_us - 1)).rows("seq", "run")
     in_use: dict[tuple[str | None, str], str] = {}
@@ -119,7 +122,7 @@ def _plan_for_age(log: Log, until_us: int) -> Erased:
         (old if is_old else needed).update(kept_by(record.event))
         for change in record.event.changes if is_old and isinstance(record.event, ArtifactChanged) else ():
             in_use[record.workspace, change.path] = (change.after or "").partition(":")[2]
-    return Erased(
+    return ErasedFromLedger(
         ledger=log.database.path,
         events=[seq for seq, _ in rows],
         contents=_still_stored(log, sorted(old - needed - set(in_use.values()))),
@@ -132,7 +135,7 @@ def _still_stored(log: Log, digests: Iterable[str]) -> list[str]:
 
 
 def erase(
-    log: Log, workspace: Workspace, what: Selection, by: str | None = None, reason: str | None = None, *,
+    log: Log, workspace: Workspace, what: ToErase, by: str | None = None, reason: str | None = None, *,
     dry_run: bool = False,
 ) -> Erased:  # fmt: skip
     """In each of the repository's ledgers. If it is cut short, running it again finishes the job."""
@@ -147,7 +150,7 @@ def erase(
         name = what.text or what.subject or what.run or ""
         if reason and len(name) >= SHORTEST_TEXT and not any(run.startswith(name) for run in runs):
             reason = reason.replace(name, "…")
-        done: list[Erased] = []
+        done: list[ErasedFromLedger] = []
         for member in repository:
             database, is_ours = member.log.database, member.log is log
             try:
@@ -171,7 +174,7 @@ def erase(
             f"in {' and in '.join(left)}. Remove that cause (a rewrite needs free space of twice the ledger's size), "
             "then run the same erase again. A run now goes by its id only."
         )
-    return replace(done[0], unreached=sorted(set(unreached)), others=done[1:])
+    return Erased(**asdict(done[0]), unreached=sorted(set(unreached)), others=done[1:])
 
 
 def _runs_named(logs: list[Log], name: str) -> list[str]:
@@ -180,7 +183,7 @@ def _runs_named(logs: list[Log], name: str) -> list[str]:
     return list(dict.fromkeys(keyed)) or [find_run(next((log for log in logs if has_run(log, name)), logs[0]), name)]
 
 
-def _plan(log: Log, what: Selection, runs: list[str]) -> Erased:
+def _plan(log: Log, what: ToErase, runs: list[str]) -> ErasedFromLedger:
     if what.text is not None:
         return _plan_for_text(log, what.text)
     if what.until_us is not None:
@@ -190,7 +193,7 @@ def _plan(log: Log, what: Selection, runs: list[str]) -> Erased:
     return _plan_for_runs(log, [run for run in runs if log.find(run=run).first()])
 
 
-def _erase_in(member: Member, what: Selection, runs: list[str], actor: Actor, reason: str | None) -> Erased:
+def _erase_in(member: Member, what: ToErase, runs: list[str], actor: Actor, reason: str | None) -> ErasedFromLedger:
     log, text = member.log, what.text
     with suppress(BadInput):
         spool.drain(log, member.workspace)

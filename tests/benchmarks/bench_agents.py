@@ -1,12 +1,16 @@
 """Many live runs at once, and a long one."""
 
 import asyncio
+from functools import partial
 from statistics import median
 
 from measuring import Row, seconds
 
 from runcard.ledger import Ledger
 from runcard.ledger.api import log_of
+from runcard.ledger.base.ids import new_id, private_workspace
+from runcard.ledger.core.events import RunStarted
+from runcard.ledger.store.codec import Draft
 
 CONTRACT = {
     "goal": "Settle the ticket",
@@ -56,6 +60,22 @@ def long_run(bench):
     )
 
 
+def many_keys(bench):
+    def filled(runs):
+        ledger = Ledger.open(bench.folder / f"keys-{runs}.db", durability="normal")
+        ledger.run(CONTRACT, key="ticket", workspace=None)
+        starts = ((RunStarted(keyed=True, key=f"ticket-{n}"), new_id()) for n in range(runs - 1))
+        log_of(ledger).append(Draft(event, run, private_workspace(run)) for event, run in starts)
+        return ledger
+
+    with filled(100_000) as large, filled(100) as small:
+        times = [[seconds(partial(each.resume, f"ticket-{n}")) for each in (large, small)] for n in range(99)]
+    many, few = map(median, zip(*times, strict=True))
+    detail = f"{many * 1e6:.0f} µs against {few * 1e6:.0f} µs"
+    return Row("Finding a run by its key among 100,000: over among 100", many / few, detail, at_most=1.5)
+
+
 def measure(bench):
+    yield many_keys(bench)
     yield concurrent(bench)
     yield long_run(bench)
