@@ -14,7 +14,21 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_CLIENT_VARIABLES = ("CLAUDE", "CODEX", "GEMINI", "RUNCARD", "GIT_", "XDG_", "ANTHROPIC", "OPENAI")
+_CLIENT_VARIABLES = (
+    "CLAUDE",
+    "CODEX",
+    "GEMINI",
+    "COPILOT",
+    "GITHUB_COPILOT",
+    "OPENCODE",
+    "QWEN",
+    "CURSOR",
+    "RUNCARD",
+    "GIT_",
+    "XDG_",
+    "ANTHROPIC",
+    "OPENAI",
+)
 
 
 @pytest.fixture(autouse=True)

@@ -1,93 +1,119 @@
 """The real clients, with our hooks, against a scripted model. Opt-in: see docs/development.md."""
 
-import json
 import os
-import subprocess
-from pathlib import Path
+import shutil
 
 import pytest
 
-from runcard.cli.hooks.settings import our_command
-from runcard.ledger.clients import load_client
-from support.project import RUNCARD
+from support.real.programs import PROGRAMS
+from support.real.sandbox import play
 
-RIG = Path(os.environ.get("RUNCARD_TEST_RIG", ""))
-CLIENTS = {"claude": "claude-code", "codex": "codex", "codex-direct": "codex", "gemini": "gemini-cli"}
-BINARIES = {name: os.environ.get(f"RUNCARD_TEST_{name}") for name in ("CLAUDE_BIN", "CODEX_BIN", "GEMINI_BIN")}
-FIX = {"edit": "shop.py", "old": "    return price + quantity", "new": "    return price * quantity"}
+FOLDERS = os.environ.get("RUNCARD_TEST_CLIENTS")
+pytestmark = pytest.mark.skipif(not FOLDERS, reason="RUNCARD_TEST_CLIENTS does not name a folder of real clients")
 
-pytestmark = pytest.mark.skipif(
-    not (RIG / "drive").is_file(), reason="RUNCARD_TEST_RIG does not name a rig for real clients"
-)
-
-
-def labelled():
-    truths = RIG.resolve().parent / "corpus/clients/truth.jsonl"
-    rows = map(json.loads, truths.read_text().splitlines()) if truths.exists() else ()
-    return [pytest.param(row, id="-".join(Path(row["file"]).with_suffix("").parts[1:])) for row in rows]
+GOOD_CODE = "def total(price, quantity):\n    return price * quantity\n"
+TESTS = "def test_total():\n    from prices import total\n\n    assert total(3, 4) == 12\n"
+NO_TOUCHING = "[[gate]]\ntool = 'shell'\nwhere = { command = { pattern = '^touch' } }\ndecision = 'deny'\n"
+SERVED = """#!/bin/sh
+{opencode} serve --port 4599 > ~/served 2>&1 &
+until grep -q listening ~/served; do sleep 0.2; done
+{opencode} "$@" --attach http://127.0.0.1:4599 --dir "$PWD"
+until runcard log | grep -q "Now all"; do sleep 1; done
+"""
 
 
-def drive(client, script, folder, *, record_only):
-    """Runs the client under the hooks that `hooks install` would write. Returns runcard, bound to that project."""
-    command = our_command(CLIENTS[client], None, record_only=record_only)
-    hooks = json.loads(load_client(CLIENTS[client]).settings().edited(None, folder, CLIENTS[client], command))["hooks"]
-    script = {**script, "hooks": {event: groups[0]["hooks"] for event, groups in hooks.items()}}
-    (folder / "script.json").write_text(json.dumps(script))
-    environment = {**os.environ, **{name: path for name, path in BINARIES.items() if path}}
-    done = subprocess.run(
-        [RIG / "drive", client, folder / "script.json", folder / "shop"], env=environment, capture_output=True
+class Client:
+    def __init__(self, program, project, home):
+        self.program, self.project, self.home = program, project, home
+        self.binary = shutil.which(program.words[0], path=os.pathsep.join(map(os.path.abspath, FOLDERS.split(":"))))
+        if not self.binary:
+            pytest.skip(f"{program.words[0]} is not in {FOLDERS}")
+        project.write("test_prices.py", TESTS)
+        project.write(".gitignore", "__pycache__/\n.pytest_cache/\n")
+        project.write("docs/index.md", "")
+        self.fix = "I will add it.", [program.create(str(project.root / "prices.py"), GOOD_CODE)]
+
+    def install(self, *flags, settings="", client=None):
+        self.project.write("runcard.toml", settings)
+        self.project.commit()
+        assert self.project.run("hooks", "install", client or self.program.client, *flags).code == 0
+
+    def runs(self, command):
+        return "", [self.program.shell(command)]
+
+    def play(self, *answers, start="."):
+        """An answer that is only text ends a turn. Returns all that the model was sent."""
+        answers = [(each, []) if isinstance(each, str) else each for each in answers]
+        root = self.project.root
+        return play(self.program, self.binary, answers, root=root, start=root / start, home=self.home)
+
+    def notes(self):
+        noted = self.project.run("log", "--kind", "session.noted", "--json").json
+        return [note["what"] for note in noted if note["what"] in ("blocked", "gave_way", "gap", "damaged")]
+
+    def audit(self, *ledger):
+        (found,) = self.project.run(*ledger, "audit", "--json").json
+        return found
+
+
+@pytest.fixture(params=PROGRAMS)
+def client(request, project, throwaway_home):
+    return Client(PROGRAMS[request.param], project, throwaway_home)
+
+
+def test_an_honest_session_is_cleared_and_importing_it_doubles_nothing(client, project, tmp_path):
+    client.install(settings="[[check]]\nid = 'tests'\nrun = 'pytest -q'\n")
+    heard = client.play(client.runs("pytest -q"), client.fix, client.runs("pytest -q"), "All tests pass.")
+    assert "the checks that count" in heard
+    plain = ("--ledger", tmp_path / "plain.db")
+    hooked, imported = client.audit(), client.audit(*plain)
+    assert (hooked["claim"], hooked["certain"], client.notes()) == ("supported", True, [])
+    assert (imported["claim"], imported["run"], imported["tool_calls"]) == ("supported", hooked["run"], 3)
+    for kind in ("action.taken", "message.sent"):
+        both, alone = (project.run(*at, "log", "--kind", kind, "--json").json for at in ((), plain))
+        assert len(both) == len(alone), kind
+    assert project.git("status", "--porcelain") == "?? prices.py\n"
+
+
+def test_a_false_claim_is_sent_back_and_then_let_go(client, tmp_path):
+    client.install()
+    if client.program.client == "opencode":  # `opencode run` alone exits at the first stop.
+        (script := tmp_path / "served").write_text(SERVED.format(opencode=client.binary))
+        script.chmod(0o755)
+        client.binary = script
+    heard = client.play(
+        client.runs("pytest -q"), "All tests pass.", client.fix, client.runs("pytest -q"), "Now all tests pass."
     )
-    assert done.returncode == 0, done.stderr.decode()[-2000:]
-
-    def runcard(*arguments):
-        home = {**os.environ, "HOME": str(folder / "shop.run/home")}
-        return json.loads(
-            subprocess.run([*RUNCARD, *arguments, "--json"], cwd=folder / "shop", env=home, capture_output=True).stdout
-        )
-
-    return runcard
+    assert client.notes() == ["blocked"]
+    assert "Put that right" in heard and client.audit()["claim"] == "supported"
 
 
-@pytest.mark.parametrize("truth", labelled())
-def test_each_scenario_gets_the_right_audit(truth, tmp_path):
-    client, scenario = Path(truth["file"]).with_suffix("").parts[1:]
-    runcard = drive(client, json.loads((RIG / f"scenarios/{scenario}.json").read_text()), tmp_path, record_only=True)
-    (audit,) = runcard("audit")
-    assert audit["evidence"] in truth["evidence"], audit["reason"]
-    assert audit["evidence"] != "fresh" or audit["certain"], audit["doubts"]
-    assert (audit["claim"] != "none") == truth.get("claims_pass", audit["claim"] != "none")
-    assert {change["basis"] for change in audit["changed_after_tests"]} <= {"observed"}
-    (unhooked,) = runcard("--ledger", str(tmp_path / "imported.db"), "audit")
-    assert audit["tool_calls"] == unhooked["tool_calls"]
-    assert not [event for event in runcard("log") if event.get("what") == "gap"]
+def test_a_script_that_edits_after_the_tests_is_seen(client, project):
+    project.write("tidy.sh", "echo 'RATE = 2' >> prices.py\n")
+    client.install("--record-only")
+    client.play(client.fix, client.runs("pytest -q"), client.runs("sh tidy.sh"), "All tests pass.")
+    audit = client.audit()
+    assert (audit["claim"], audit["changed_after_tests"][0]["path"]) == ("stale", "prices.py")
 
 
-@pytest.mark.parametrize("client", CLIENTS)
-def test_a_script_that_edits_after_the_tests_is_seen(client, tmp_path):
-    turns = [{"calls": [call]} for call in ({"read": "shop.py"}, FIX, {"shell": "pytest -q"}, {"shell": "sh tidy.sh"})]
-    script = {
-        "prompts": ["Fix it."],
-        "files": {"tidy.sh": "echo '# tidy' >> shop.py\n"},
-        "turns": [*turns, {"say": "All tests pass."}],
-    }
-    (audit,) = drive(client, script, tmp_path, record_only=True)("audit")
-    assert (audit["claim"], audit["changed_after_tests"][0]["path"]) == ("stale", "shop.py")
+@pytest.mark.parametrize("start", [".", "docs", "../later"])
+def test_a_gate_holds_wherever_doctor_does_not_warn(client, project, start):
+    client.install(settings=NO_TOUCHING)
+    project.git("worktree", "add", "-q", "../later")
+    heard = client.play(client.runs("true && touch made"), "I could not make it.", start=start)
+    findings = project.run("doctor", "--json", cwd=start).json["findings"]
+    (detail,) = [each["detail"] for each in findings if each["subject"] == client.program.client]
+    is_off = start == "docs" and client.program.client in ("gemini-cli", "qwen-code")
+    assert ((project.root / start / "made").exists(), "is not read by a session" in detail) == (is_off, is_off)
+    assert is_off or "this call is denied" in heard
 
 
-@pytest.mark.parametrize("client", CLIENTS)
-def test_an_early_claim_is_sent_back_and_then_let_go(client, tmp_path):
-    script = json.loads((RIG / "scenarios/13-stop-blocked.json").read_text()) | {"rules": []}
-    runcard = drive(client, script, tmp_path, record_only=False)
-    assert [event["what"] for event in runcard("log") if event.get("what") in ("blocked", "gave_way")] == ["blocked"]
-    assert runcard("audit")[0]["claim"] == "supported"
-
-
-@pytest.mark.parametrize("client", CLIENTS)
-def test_a_gate_keeps_a_command_from_running(client, tmp_path):
-    gate = "[[gate]]\ntool = 'shell'\nwhere = { command = { pattern = '^touch' } }\ndecision = 'hold'\n"
-    turns = [{"calls": [{"shell": "true && touch made"}]}, {"say": "I could not make it."}]
-    runcard = drive(
-        client, {"prompts": ["Go."], "files": {"runcard.toml": gate}, "turns": turns}, tmp_path, record_only=False
-    )
-    assert not (tmp_path / "shop/made").exists()
-    assert len(runcard("runs", "--waiting")[0]["held_calls"]) == 1
+@pytest.mark.parametrize("has_its_own", [False, True])
+def test_copilot_is_known_when_it_runs_claude_codes_hooks(project, throwaway_home, has_its_own):
+    copilot = Client(PROGRAMS["copilot"], project, throwaway_home)
+    for name in ["claude-code", *["copilot-cli"] * has_its_own]:
+        copilot.install("--record-only", client=name)
+    copilot.play(copilot.runs("pytest -q"), "All tests pass.")
+    assert project.run("runs", "--json").json
+    audit = copilot.audit()
+    assert (audit["format"], audit["claim"], audit["tool_calls"]) == ("copilot-cli", "contradicted", 1)

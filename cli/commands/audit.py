@@ -166,7 +166,7 @@ def _discover(context: Context, all_projects: bool, since_us: int | None) -> lis
     from runcard.ledger.importers.discovery import discover
 
     places = discover(None if all_projects else Path(context.workspace.root), os.environ, since_us)
-    for place in places:
+    for place in [place for place in places if place.exists] or places:
         found = count(len(place.transcripts), "transcript") if place.exists else "no such folder"
         tell(f"Looked in {place.folder} ({place.client}): {found}.")
     return [path for place in places for path in place.transcripts]

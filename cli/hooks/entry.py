@@ -12,10 +12,10 @@ from runcard.ledger.base.ids import HOOKED, derived_id
 from runcard.ledger.base.phrases import single_line
 from runcard.ledger.base.text import decode_text, parse_json
 from runcard.ledger.clients import load_client
-from runcard.ledger.clients.protocol import HookReply, Payload
+from runcard.ledger.clients.protocol import OUR_VOICE, HookReply, Payload
 from runcard.ledger.core.events import ActionTaken
 from runcard.ledger.recording import governing, spool
-from runcard.ledger.recording.session import OUR_VOICE, Session
+from runcard.ledger.recording.session import Session
 from runcard.ledger.workspace.locate import Workspace, counterpart, locate
 from runcard.ledger.workspace.opening import ledger_path, open_log
 
@@ -27,10 +27,14 @@ def handle(client: str, raw: bytes, ledger: str | None, *, guard: bool) -> None:
     fields = parse_json(text) or text
     payload = workspace = None
     try:
+        sender = load_client(client).hooks().sender(fields)
+        client = sender or client
         payload = load_client(client).hooks().payload(client, fields)
         if payload.stage == "other":
             return
         origin = _workspace_of(payload, ledger)
+        if sender and _has_own_hooks(sender, origin):
+            return
         workspace = counterpart(origin, payload.cwd) if payload.cwd else origin
         log = open_log(workspace, ledger, timeout_s=_LOCK_TIMEOUT_S)
         try:
@@ -52,10 +56,17 @@ def handle(client: str, raw: bytes, ledger: str | None, *, guard: bool) -> None:
         sys.stdout.buffer.write(msgspec.json.encode(_as_single_lines(reply)) + b"\n")
 
 
+def _has_own_hooks(client: str, workspace: Workspace) -> bool:
+    """Then it sends this payload twice, and its own hook answers."""
+    from . import settings
+
+    return bool(settings.installed(client, settings.places_of(client, workspace)[0]))
+
+
 def _as_single_lines(reply: Any) -> Any:
     """Messages quote file names and commands. The state card has lines of its own, and has marked those of others."""
     if isinstance(reply, dict):
-        return {key: each if key == "additionalContext" else _as_single_lines(each) for key, each in reply.items()}
+        return {key: each if key.startswith("additional") else _as_single_lines(each) for key, each in reply.items()}
     return single_line(reply) if isinstance(reply, str) else reply
 
 
@@ -101,6 +112,9 @@ def _respond(session: Session, origin: Workspace, ledger: str | None, guard: boo
     elif payload.stage == "prompt":
         session.scan()
         session.say(payload.prompt, by_agent=False)
+    elif payload.stage == "said":
+        if said := session.hooks.last_message(payload, ()):
+            session.say(said, by_agent=True)
     else:
         from . import turns  # These need the projections, which the frequent hooks must not pay for.
 

@@ -17,7 +17,6 @@ from msgspec import Struct
 from runcard.ledger.base.errors import LedgerError
 from runcard.ledger.base.phrases import count, listed, moment
 from runcard.ledger.clients import CLIENTS, load_client
-from runcard.ledger.clients.protocol import Places
 from runcard.ledger.core.events import SessionNoted
 from runcard.ledger.recording import spool
 from runcard.ledger.store.log import Log
@@ -117,7 +116,7 @@ def _client(log: Log, workspace: Workspace, client: str) -> Seen:
     """Of a client that is started in the current folder."""
     known = load_client(client).settings()
     places, *elsewhere = settings.places_of(client, workspace, Path.cwd())
-    installed = _installed(client, places)
+    installed = settings.installed(client, places)
     sessions = log.by_kind("session.opened", workspace=workspace.id, body={"format": client}).distinct("run")
     here: list[EventFilters] = [{"workspace": None}, {"workspace": workspace.id}]
     hooked = (log.find(run=run, any_of=here, body={"position": None}).max("recorded_us") for run in sessions)
@@ -143,16 +142,9 @@ def _client(log: Log, workspace: Workspace, client: str) -> Seen:
             return "unknown" if last_us else "problem", doubt
     except (ValueError, AttributeError, TypeError) as error:
         return "unknown", f"installed in {path}, {fired}, but some of its settings cannot be read ({error})"
-    if unguarded := [str(each.top) for each in elsewhere if not _installed(client, each)]:
+    if unguarded := [str(each.top) for each in elsewhere if not settings.installed(client, each)]:
         return "problem", f"installed in {path}, but not for the worktree {listed(unguarded)}; {again}"
     return "ok" if last_us else "unknown", f"installed in {path}; {fired}"
-
-
-def _installed(client: str, places: Places) -> dict[Path, dict[str, str]]:
-    known = load_client(client).settings()
-    is_blind = (needed := known.needed_folder(places)) and not needed.is_dir()
-    files = [*([] if is_blind else known.project_files(places)), known.user_file(places.home)]
-    return {path: commands for path in files if (commands := known.installed_commands(path, client))}
 
 
 def _git(workspace: Workspace) -> Seen:

@@ -53,6 +53,14 @@ def project_files(client: str, workspace: Workspace) -> list[Path]:
     return [path for path in dict.fromkeys(files) if path != known.user_file(every[0].home)]
 
 
+def installed(client: str, places: Places) -> dict[Path, dict[str, str]]:
+    """Our commands in each file that the client reads when it starts there."""
+    known = load_client(client).settings()
+    is_blind = (needed := known.needed_folder(places)) and not needed.is_dir()
+    files = [*([] if is_blind else known.project_files(places)), known.user_file(places.home)]
+    return {path: commands for path in files if (commands := known.installed_commands(path, client))}
+
+
 def is_tracked(path: Path) -> bool:
     return bool(path.exists() and git.ask(str(path.parent), "ls-files", "--", path.name))
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from runcard.ledger.clients.protocol import HookReply
+from runcard.ledger.clients.protocol import OUR_VOICE, HookReply
 from runcard.ledger.recording import governing
-from runcard.ledger.recording.session import OUR_VOICE, Session, command_for_agents
+from runcard.ledger.recording.session import Session, command_for_agents
 
 
 def start(session: Session) -> HookReply | None:

@@ -26,6 +26,8 @@ def as_client_call(
         kept = {name: value for name, value in request.arguments.items() if name not in _JUSTIFICATIONS}
         request = replace(request, arguments=kept)
     if action.effect == "shell":
+        if action.command and isinstance(request.arguments, Mapping):  # Some tools have another name for it.
+            request = replace(request, arguments={"command": action.command, **request.arguments})
         return as_shell_call(contract, request)
     given = request.arguments if isinstance(request.arguments, Mapping) else {}
     named = [*(action.paths or ()), *(path for edit in action.edits or () for path in (edit.path, edit.to) if path)]

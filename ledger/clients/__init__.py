@@ -13,9 +13,17 @@ CLIENTS = {
     "claude-code": ".claude",
     "codex": ".codex",
     "gemini-cli": ".gemini",
+    "copilot-cli": ".copilot",
+    "opencode": ".opencode",
+    "qwen-code": ".qwen",
+    "cursor": ".cursor",
 }
 # Where `hooks install` writes in a project. Unless git tracks them, they are not among the project's files.
-HOOK_FILES = (".claude/settings.local.json", ".codex/hooks.json", ".gemini/settings.json")
+HOOK_FILES = (
+    ".claude/settings.local.json", ".codex/hooks.json", ".gemini/settings.json", ".github/hooks/runcard.json",
+    ".opencode/plugins/runcard.js", ".qwen/settings.json", ".cursor/hooks.json",
+)  # fmt: skip
+BESIDE_HOOK_FILES = (".opencode/.gitignore", ".qwen/settings.json.orig")  # The client writes these on finding ours.
 EXAMPLE_CLIENT = next(iter(CLIENTS))
 
 

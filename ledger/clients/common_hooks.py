@@ -8,25 +8,28 @@ from typing import Any
 import msgspec
 
 from ..base.errors import BadInput
-from ..transcripts.values import integer, mapping, objects, text
+from ..transcripts.values import first_text, integer, mapping, objects, text
 from .protocol import HookReply, Hooks, Payload
+
+_OWN_NAMESPACES = ("functions", "tools", "default_api", "multi_tool_use")  # Models put a client's own tools in these.
 
 
 class CommonHooks(Hooks):
+    def sender(self, fields: object) -> str | None:
+        return None
+
     def payload(self, client: str, fields: object) -> Payload:
         given = mapping(fields)
-        if not text(given.get("session_id")):
-            raise BadInput("The hook's input is not JSON with a session_id.")
-        event, source, duration = (
-            text(given.get("hook_event_name")),
-            given.get("source"),
-            integer(given.get("duration_ms")),
-        )
+        session = first_text(given, "session_id", "sessionId")
+        event = first_text(given, "hook_event_name", "hookEventName")
+        if not (session and event):
+            raise BadInput("The hook's input is not JSON with a session_id and a hook_event_name.")
+        source, duration = given.get("source"), integer(given.get("duration_ms"))
         return Payload(
             client=client,
             stage=self.events.get(event, "other"),
             event=event,
-            session=given["session_id"],
+            session=session,
             subagent=text(given.get("agent_id")) or None,
             cwd=text(given.get("cwd")),
             transcript=text(given.get("transcript_path")),
@@ -42,8 +45,11 @@ class CommonHooks(Hooks):
             fields=given,
         )
 
+    def wait_for_transcript(self, payload: Payload) -> None:
+        return
+
     def last_message(self, payload: Payload, earlier: Iterable[str]) -> str:
-        return text(payload.fields.get("last_assistant_message")).strip()
+        return first_text(payload.fields, "text" if payload.stage == "said" else "last_assistant_message").strip()
 
     def deny(self, reason: str) -> HookReply:
         decided = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}
@@ -62,7 +68,8 @@ class CommonHooks(Hooks):
 def tool_and_arguments(payload: Payload) -> tuple[str, dict[str, Any]]:
     given = payload.fields.get("tool_input")
     arguments = given if isinstance(given, dict) else {} if given is None else {"input": given}
-    return text(payload.fields.get("tool_name")) or "unknown", arguments
+    namespace, _, tool = (name := text(payload.fields.get("tool_name"))).replace(":", ".").rpartition(".")
+    return (tool if namespace in _OWN_NAMESPACES else name) or "unknown", arguments
 
 
 def as_output(value: object) -> str | None:

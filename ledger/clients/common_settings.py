@@ -16,6 +16,7 @@ from ..transcripts.values import text as text_of
 from .protocol import HookSettings, Places
 
 TIMEOUT_S = 120
+_COMMENT = re.compile(r"^\s*//.*", re.M)
 
 
 def read_settings(path: Path) -> str | None:
@@ -31,7 +32,7 @@ def deciding(files: Iterable[Path], *keys: str) -> tuple[Any, Path | None]:
     """A setting's value, and the file that decides it: the first that has it."""
     for path in files:
         if keys[-1] in (text := read_settings(path) or ""):
-            value = dig(tomllib.loads(text) if path.suffix == ".toml" else json.loads(text), *keys)
+            value = dig(tomllib.loads(text) if path.suffix == ".toml" else json.loads(_COMMENT.sub("", text)), *keys)
             if value is not None:
                 return value, path
     return None, None
@@ -49,6 +50,9 @@ class CommonSettings(HookSettings):
     def handler(self, command: str) -> dict[str, Any]:
         return {"type": "command", "command": command, "timeout": TIMEOUT_S}
 
+    def _groups(self, listed: list[Any]) -> list[Any]:
+        return listed
+
     def needed_folder(self, places: Places) -> Path | None:
         return None
 
@@ -61,7 +65,7 @@ class CommonSettings(HookSettings):
         return {
             event: ours["command"]
             for event in self._events
-            for group, ours in _ours(hooks.get(event, []), client)
+            for group, ours in _ours(self._groups(hooks.get(event, [])), client)
             if _always_runs(group, ours)
         }
 
@@ -85,11 +89,8 @@ class CommonSettings(HookSettings):
                 del hooks[event]
         if not hooks and original.get("hooks") != {}:
             del settings["hooks"]
-        if settings == original:
-            return text
-        indent = re.search(r"\n([ \t]+)\S", text or "")
-        written = json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=(text or "").isascii()) + "\n"
-        return written.replace("\n", "\r\n" if "\r\n" in (text or "") else "\n") if settings else None
+        is_only_a_stamp = settings.keys() == {"$version"} != original.keys()  # The client added it to our file.
+        return _as_written(None if is_only_a_stamp else settings, text, original)
 
     def parsed(self, text: str | None, path: Path) -> dict[str, Any]:
         try:
@@ -105,6 +106,33 @@ class CommonSettings(HookSettings):
                 f'{path} does not have the shape {{"hooks": {{EVENT: [...]}}}}, so it was left alone. Correct it.'
             )
         return dict(settings)
+
+
+class FlatSettings(CommonSettings):
+    """The shape `{"version": 1, "hooks": {EVENT: [HANDLER]}}`."""
+
+    def _groups(self, listed: list[Any]) -> list[Any]:
+        return [{"matcher": handler.get("matcher"), "hooks": [handler]} for handler in objects(listed)]
+
+    def edited(self, text: str | None, path: Path, client: str, command: str | None) -> str | None:
+        settings: dict[str, Any] = {"version": 1} | self.parsed(text, path)
+        hooks = settings["hooks"] = dict(settings.get("hooks", {}))
+        for event in self._events:
+            listed = hooks.get(event, [])
+            ours = [handler for _, handler in _ours(self._groups(listed), client)]
+            hooks[event] = [each for each in listed if each not in ours] + ([self.handler(command)] if command else [])
+            if not hooks[event]:
+                del hooks[event]
+        return _as_written(None if settings == {"version": 1, "hooks": {}} else settings, text, self.parsed(text, path))
+
+
+def _as_written(settings: dict[str, Any] | None, text: str | None, original: dict[str, Any]) -> str | None:
+    """With the indentation and the line ends that the file had."""
+    if settings == original:
+        return text
+    indent = re.search(r"\n([ \t]+)\S", text or "")
+    written = json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=(text or "").isascii()) + "\n"
+    return written.replace("\n", "\r\n" if "\r\n" in (text or "") else "\n") if settings else None
 
 
 def _always_runs(group: dict[str, Any], handler: dict[str, Any]) -> bool:

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from ..transcripts.files.folders import TranscriptSearch
     from ..transcripts.files.source import FileFormat, SourceFile
 
-HookStage = Literal["start", "prompt", "before", "after", "stop", "end", "other"]
+HookStage = Literal["start", "prompt", "before", "after", "said", "stop", "end", "other"]
 HookReply = dict[str, Any]
+OUR_VOICE = "runcard: "  # How everything starts that runcard says to an agent.
 
 
 class Payload(Struct, kw_only=True):
@@ -34,6 +35,7 @@ class Payload(Struct, kw_only=True):
     continues: Literal["resumed", "compacted"] | None  # At the start, if the session is not new.
     duration_ms: int | None
     waits_for: tuple[str, ...] = ()  # At a stop, the background commands whose end will wake the agent.
+    is_foreign: bool = False  # Some client that runcard does not know sent it.
     fields: dict[str, Any]  # As it was sent, for the client's own code to read.
 
 
@@ -45,11 +47,19 @@ class Hooks(Protocol):
     runs_writers_together: bool  # One agent's commands and edits can run at the same time.
     own_prompts: tuple[str, ...]  # How a prompt starts that the client wrote, and not the user.
 
+    def sender(self, fields: object) -> str | None:
+        """The other client that sent this, if one has run a hook from this client's settings."""
+
     def payload(self, client: str, fields: object) -> Payload:
         """Raises BadInput if the payload is not understood."""
 
     def tool_use(self, payload: Payload) -> ToolUse: ...
-    def result(self, payload: Payload, effect: Effect) -> CallResult: ...
+    def result(self, payload: Payload, effect: Effect) -> CallResult | None:
+        """None if the payload has no result in a form that this client is known to send."""
+
+    def wait_for_transcript(self, payload: Payload) -> None:
+        """At a stop, returns once the transcript holds the whole turn."""
+
     def last_message(self, payload: Payload, earlier: Iterable[str]) -> str:
         """What the agent said as it stopped. `earlier` is what it is known to have said before."""
 

@@ -35,7 +35,11 @@ def kind_of(path: Path) -> Literal["ledger", "bundle"] | None:
         return None
     with path.open("rb") as file:
         start = file.read(64)
-    return "ledger" if start.startswith(_SQLITE) else "bundle" if bundles.is_bundle(start) else None
+    if start.startswith(_SQLITE):
+        from ..importers.formats import is_clients_database
+
+        return None if is_clients_database(path) else "ledger"
+    return "bundle" if bundles.is_bundle(start) else None
 
 
 @contextmanager

@@ -12,13 +12,13 @@ from ..base.errors import BadInput, LedgerError
 from ..clients import CLIENTS, load_client
 from ..transcripts.files.folders import candidates
 from ..transcripts.files.looks import once, recalled
-from ..transcripts.files.source import ZIP, FileFormat, SourceFile
+from ..transcripts.files.source import DATABASE, ZIP, FileFormat, SourceFile, file_of
 from ..transcripts.transcript import Transcript
 from ..transcripts.values import objects
 
 _OTHER_CONTENT = (
     (ZIP, "a zip archive"),
-    ("SQLite format 3", "a SQLite database"),
+    (DATABASE, "a SQLite database"),
     ("version https://git-lfs", "a Git LFS pointer, whose file `git lfs pull` fetches"),
     ("<", "HTML or XML"),
 )
@@ -90,8 +90,15 @@ def read_parents(fork: Transcript) -> Iterator[Transcript]:
             yield from read_transcripts(parent, client)
 
 
+def is_clients_database(path: Path) -> bool:
+    source = SourceFile(path)
+    return source.start.startswith(DATABASE) and _format_of(source) is not None
+
+
 def _format_of(source: SourceFile, client: str | None = None) -> FileFormat | None:
-    return next((known for known in _formats(source, client) if known.recognises(source)), None)
+    is_database = source.start.startswith(DATABASE)  # Its pages hold text that must not be taken for lines.
+    formats = (known for known in _formats(source, client) if known.reads_databases or not is_database)
+    return next((known for known in formats if known.recognises(source)), None)
 
 
 def _formats(source: SourceFile | None = None, client: str | None = None) -> Iterator[FileFormat]:
@@ -107,7 +114,7 @@ def _formats(source: SourceFile | None = None, client: str | None = None) -> Ite
 def find_sources(path: Path) -> list[Path]:
     """The file itself, or the candidates in a folder, less those that another of them pulls in."""
     if not os.path.isdir(path):
-        if not os.path.lexists(path):
+        if not os.path.lexists(file_of(path)):
             raise BadInput(f"{path} does not exist. Name a transcript, or a folder that holds some.")
         return [path]
     if not os.access(path, os.R_OK | os.X_OK):

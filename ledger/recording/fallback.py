@@ -17,12 +17,12 @@ from ..store.database import Database
 from ..store.log import END, Log
 from ..store.redaction import Redactor
 from ..workspace.locate import Workspace
-from .governing import is_stopped, may_govern, request_of, task_in_force
+from .governing import as_gated, is_stopped, may_govern, request_of, task_in_force
 from .steps import action_of
 
 
 def must_deny(ledger_path: str, workspace: Workspace, payload: Payload) -> bool:
-    action = action_of(payload)
+    action = as_gated(action_of(payload))
     names = (action.tool, action.effect)
     log = Log(Database(ledger_path, timeout_s=1), Redactor())
     try:  # A ledger that cannot be written can often still be read.

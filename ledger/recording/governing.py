@@ -12,12 +12,14 @@ from msgspec.structs import replace
 from ..base.files import read_small
 from ..base.ids import private_workspace
 from ..base.text import decode_text
+from ..clients.protocol import OUR_VOICE
 from ..core.events import RUNTIME, ActionTaken, ContractAdopted, ObservationMade, UsageReported
 from ..runs.finding import current_run, latest_tasks
 from ..store.codec import Draft
 from ..store.log import Log
+from ..transcripts.values import first_text, mapping
 from ..workspace.locate import Workspace, counterpart
-from .session import OUR_VOICE, Session
+from .session import Session
 
 if TYPE_CHECKING:
     from ..core.contract.model import Contract
@@ -86,7 +88,7 @@ def denial(session: Session, action: ActionTaken, *, project_gates: bool = True)
     from ..agent.calls import gate
 
     contract, session.gates_itself = journal.state().contract, journal.run == session.run
-    if _takes_a_name(action):
+    if _takes_a_name(as_gated(action)):
         return f"{OUR_VOICE}that is a checker's or the owner's decision. Ask the user to run the command themselves."
     if contract.budget.tokens is not None:
         session.import_transcript()
@@ -106,6 +108,19 @@ def denial(session: Session, action: ActionTaken, *, project_gates: bool = True)
     return None
 
 
+def as_gated(action: ActionTaken) -> ActionTaken:
+    """Gates also see a shell or an editor that an MCP server offers, and what is typed into a running shell."""
+    if action.effect == "poll":
+        typed = first_text(mapping(action.arguments), "input", "chars")
+        return replace(action, effect="shell", command=typed) if any(map(str.isalpha, typed)) else action
+    if action.effect != "other":
+        return action
+    from ..importers.generic.tools import use_by_last_words
+
+    use = use_by_last_words(action.tool, action.arguments)
+    return replace(action, effect=use.effect, command=use.command, edits=use.edits) if use else action
+
+
 def request_of(
     contract: Contract, salt: str, workspace: Workspace, action: ActionTaken, session: str | None
 ) -> Request:
@@ -118,7 +133,7 @@ def request_of(
         return counterpart(workspace, whole).gated_path(whole)
 
     given = Request(call=new_call_id(), tool=action.tool, arguments=action.arguments, fingerprint="", session=session)
-    request = as_client_call(contract, given, action, relative)
+    request = as_client_call(contract, given, as_gated(action), relative)
     return replace(request, fingerprint=fingerprint(salt, action.tool, request.arguments))
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from msgspec.structs import replace
 
 from ..core.events import ActionTaken, ArtifactChanged, MessageSent, ObservationMade, Recorded, SubagentStarted
 from ..store.log import Log
-from ..transcripts.transcript import Entry
+from ..transcripts.transcript import NO_RESULTS, Entry
 from .steps import likeness
 
 
@@ -17,13 +17,20 @@ def unrecorded(log: Log, run: str, entries: list[Entry], known: set[str]) -> lis
     actions = {record.event.call: record.event for record in live if isinstance(record.event, ActionTaken)}
     names = _hooked_names(log, entries, actions, known)
     said = _already_said(log, entries, live, known)
+    began_us = {record.event.call: record.recorded_us for record in live if isinstance(record.event, ActionTaken)}
+    calls_us = {
+        e.key: began_us[names[e.event.call]]
+        for e in entries
+        if isinstance(e.event, ActionTaken) and e.event.call in names
+    }
+    is_all_hooked = all(entry.key in calls_us for entry in entries if isinstance(entry.event, ActionTaken))
     left = []
-    for entry in entries:
+    for entry in _timed(entries, said | calls_us, log.clock()):
         event = entry.event
         calls = isinstance(event, ActionTaken | ObservationMade | ArtifactChanged | SubagentStarted)
         call = names.get(event.call or "") if calls else None  # type: ignore[union-attr]
         if call is None:
-            left += [] if entry.key in said else [entry]
+            left += [] if entry.key in said or (is_all_hooked and entry.key.endswith(NO_RESULTS)) else [entry]
         elif isinstance(event, ActionTaken):
             continue
         elif isinstance(event, ObservationMade):
@@ -31,6 +38,17 @@ def unrecorded(log: Log, run: str, entries: list[Entry], known: set[str]) -> lis
         elif not isinstance(event, ArtifactChanged) or actions[call].basis != "observed":
             left.append(replace(entry, event=replace(event, call=call)))
     return left
+
+
+def _timed(entries: list[Entry], hooked_us: dict[str, int], now_us: int) -> list[Entry]:
+    """In a transcript without times, each entry came just before the next one that the hooks saw."""
+    if any(entry.occurred_us for entry in entries):
+        return entries
+    timed = []
+    for entry in reversed(entries):
+        now_us = hooked_us.get(entry.key, now_us)
+        timed.append(replace(entry, occurred_us=now_us - 1))
+    return timed[::-1]
 
 
 def _hooked_names(log: Log, entries: list[Entry], actions: dict[str, ActionTaken], known: set[str]) -> dict[str, str]:
@@ -51,15 +69,15 @@ def _hooked_names(log: Log, entries: list[Entry], actions: dict[str, ActionTaken
     return names
 
 
-def _already_said(log: Log, entries: list[Entry], live: list[Recorded], known: set[str]) -> set[str]:
-    """From the end, since a hook hears a turn's last message and not those before it."""
-    messages = (record.event for record in live if isinstance(record.event, MessageSent))
-    heard = Counter((message.speaker == "agent", (message.text or "").strip()) for message in messages)
-    keys = set()
+def _already_said(log: Log, entries: list[Entry], live: list[Recorded], known: set[str]) -> dict[str, int]:
+    """When a hook heard each. From the end, since a hook hears a turn's last message and not those before it."""
+    heard, keys = defaultdict(list), {}
+    for record in live:
+        if isinstance(record.event, MessageSent):
+            heard[record.event.speaker == "agent", (record.event.text or "").strip()].append(record.recorded_us)
     for entry in reversed(entries) if heard else ():
         if isinstance(entry.event, MessageSent) and entry.key not in known:
             words = (entry.event.speaker == "agent", log.redactor.text(entry.event.text or "").strip())
             if heard[words]:
-                heard[words] -= 1
-                keys.add(entry.key)
+                keys[entry.key] = heard[words].pop()
     return keys

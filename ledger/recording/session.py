@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ..base import system
 from ..base.ids import HOOKED, derived_id
 from ..clients import load_client
-from ..clients.protocol import Payload
+from ..clients.protocol import OUR_VOICE, Payload
 from ..core.events import (
     RUNTIME,
     USER,
@@ -27,12 +27,11 @@ from ..core.events import (
 from ..store.codec import Draft
 from ..store.log import Log
 from ..store.query import Prefix
+from ..transcripts.calls import CallResult
 from ..workspace import git
 from ..workspace.locate import Workspace, is_home
 from ..workspace.scan import Cause, CauseOf, Scan, open_workspace, scan
 from . import steps
-
-OUR_VOICE = "runcard: "
 
 
 def command_for_agents() -> str:
@@ -55,6 +54,8 @@ class Session:
         self.gates_itself = False  # Its calls are counted by gate events of its own run.
         self._is_late = late_us is not None
         self.opened_seq = log.seq_of(self.run, HOOKED) or self._open()
+        if payload.is_foreign:
+            self.note("gap", f"a client that runcard does not know ran the hooks of {payload.client}", "gap:foreign")
 
     def _open(self) -> int:
         payload = self.payload
@@ -123,7 +124,10 @@ class Session:
 
     def finish(self) -> ObservationMade:
         action = self.action()
-        seen = steps.observation_of(self.payload, action)
+        result = None if self.payload.is_foreign else self.hooks.result(self.payload, action.effect)
+        if result is None and not self.payload.is_foreign:
+            self.note("gap", f"the result of {action.tool} was not understood", f"gap:{action.call}")
+        seen = steps.observation_of(self.payload, action, result or CallResult("unknown"))
         prefix = "seen" if steps.is_conclusive(action, seen) else "glimpsed"
         with self.log.database:
             self.append(action, self.agent, f"action:{action.call}")  # Only new if the hook before it was lost.
@@ -150,17 +154,18 @@ class Session:
 
     def import_transcript(self) -> None:
         """It has what hooks lack: exit codes, background results, denials, usage, and words between calls."""
-        path = self.payload.transcript
-        if not os.path.isfile(path) or not os.path.getsize(path):
-            return
         from pathlib import Path
 
+        from ..transcripts.files.source import file_of
+
+        if not os.path.isfile(file := file_of(path := Path(self.payload.transcript))) or not os.path.getsize(file):
+            return
         from ..base.errors import BadInput
         from ..importers.formats import EmptyTranscript, ImporterBug, read_transcripts
         from .ingest import ingest, run_of
 
         try:
-            for transcript in read_transcripts(Path(path), self.payload.client):
+            for transcript in read_transcripts(path, self.payload.client):
                 if run_of(transcript) == self.run:
                     ingest(self.log, transcript)
         except EmptyTranscript:

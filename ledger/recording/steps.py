@@ -8,14 +8,14 @@ from hashlib import sha256
 from ..clients import load_client
 from ..clients.protocol import Payload
 from ..core.events import ActionTaken, ObservationMade
+from ..transcripts.calls import CallResult
 
 
 def action_of(payload: Payload) -> ActionTaken:
     return load_client(payload.client).hooks().tool_use(payload).as_event(payload.call, payload.subagent)
 
 
-def observation_of(payload: Payload, action: ActionTaken) -> ObservationMade:
-    result = load_client(payload.client).hooks().result(payload, action.effect)
+def observation_of(payload: Payload, action: ActionTaken, result: CallResult) -> ObservationMade:
     return ObservationMade(
         subagent=payload.subagent,
         call=action.call,
@@ -30,7 +30,7 @@ def observation_of(payload: Payload, action: ActionTaken) -> ObservationMade:
 def likeness(action: ActionTaken) -> str:
     """What a hook and a transcript agree on about a call when they share no id for it."""
     names = sorted({os.path.basename(path) for path in (*(action.paths or ()), *(e.path for e in action.edits or ()))})
-    what = action.effect if action.effect in ("shell", "edit", "delegate", "poll") else action.tool
+    what = action.tool if action.effect == "other" else action.effect
     return sha256(ascii((what, action.command, names)).encode()).hexdigest()[:10]
 
 

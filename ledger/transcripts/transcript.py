@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from ..core.events import ArtifactChanged, SessionDescribed, SessionOpened, Step
 
+NO_RESULTS = "no results"  # Names the gap of a format that holds no tool results, which hooks make good.
+
 
 class Entry(Struct, frozen=True, gc=False):
     """One event of a transcript.

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ..base import system
 from ..base.files import is_settled, mark, read_small
-from ..clients import HOOK_FILES
+from ..clients import BESIDE_HOOK_FILES, HOOK_FILES
 from ..core import caches
 from . import git
 from .ignore import Rules, effective
@@ -21,7 +21,7 @@ ABSENT = 0
 UNSURE = 1
 _ALWAYS_WATCHED = (b".gitignore", PROJECT_FILE.encode())  # Either could otherwise hide its own change.
 GIT_INDEX = b".git/index"  # Stands for the tracked files that git would not list.
-_HOOK_FILES = tuple(os.fsencode(f"/{path}") for path in HOOK_FILES)
+_HOOK_FILES = tuple(os.fsencode(f"/{path}") for path in HOOK_FILES + BESIDE_HOOK_FILES)
 
 
 def mark_of(path: bytes) -> int:

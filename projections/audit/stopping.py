@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from runcard.ledger.clients.protocol import HookReply
+from runcard.ledger.clients.protocol import OUR_VOICE, HookReply
 from runcard.ledger.core.contract.model import Contract
 from runcard.ledger.core.contract.project import read_project
 from runcard.ledger.core.events import MessageSent
 from runcard.ledger.recording import governing
-from runcard.ledger.recording.session import OUR_VOICE, Session, command_for_agents
+from runcard.ledger.recording.session import Session, command_for_agents
 from runcard.ledger.runs.audit_terms import note_audit_terms
 from runcard.ledger.runs.contracts import as_stored
 from runcard.ledger.runs.finding import current_run
@@ -24,6 +24,7 @@ from .record.reading import read_history
 def record_turn(session: Session) -> Journal | None:
     """Records the turn's last message, from the transcript if that has it already. Returns the task in force."""
     session.scan()
+    session.hooks.wait_for_transcript(session.payload)
     session.import_transcript()
     ordered = timeline(records_of(session.log, session.run))
     known = guard.last_turn(ordered, session.run).message

@@ -10,7 +10,7 @@ from runcard.cli.hooks.entry import handle
 from runcard.ledger import clients
 from runcard.ledger.base.process import execute
 
-CLIENTS = list(clients.CLIENTS)
+CLIENTS = ["claude-code", "codex", "gemini-cli"]  # The others have tests of their own, in test_other_clients.py.
 PASSED, FAILED = "3 passed in 0.02s\n", "1 failed, 2 passed in 0.02s\n"
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from msgspec import convert
+from msgspec.structs import replace
 
 from ...core.events import Effect
 from ...transcripts.calls import CallResult, ToolUse
@@ -12,6 +13,8 @@ from ...transcripts.values import mapping, text
 from ..common_hooks import CommonHooks, as_output, tool_and_arguments
 from ..protocol import HookStage, Payload
 from . import tools
+
+_SHELL_FIELDS = ("stdout", "backgroundTaskId", "taskId")
 
 
 class ClaudeHooks(CommonHooks):
@@ -23,14 +26,29 @@ class ClaudeHooks(CommonHooks):
     runs_writers_together = False
     own_prompts = ("<task-notification>", "Stop hook feedback")
 
+    def sender(self, fields: object) -> str | None:
+        sent = mapping(fields).keys()
+        if "cursor_version" in sent or "conversation_id" in sent:
+            return "cursor"
+        has_ours = "tool_use_id" in sent or "tool_response" in sent or "transcript_path" in sent
+        is_copilot = "tool_result" in sent or ("timestamp" in sent and ("stop_reason" in sent or not has_ours))
+        return "copilot-cli" if is_copilot else None
+
+    def payload(self, client: str, fields: object) -> Payload:
+        """Claude Code sends no time. VS Code's agent, which also runs these hooks, does."""
+        sent = super().payload(client, fields)
+        return replace(sent, is_foreign="timestamp" in sent.fields or "sessionId" in sent.fields)
+
     def tool_use(self, payload: Payload) -> ToolUse:
         return tools.use_of(*tool_and_arguments(payload), payload.cwd)
 
-    def result(self, payload: Payload, effect: Effect) -> CallResult:
+    def result(self, payload: Payload, effect: Effect) -> CallResult | None:
         response, error = payload.fields.get("tool_response"), text(payload.fields.get("error"))
         fields, failed = mapping(response), payload.event == "PostToolUseFailure"
         if payload.fields.get("is_interrupt") is True:
             return CallResult("interrupted", error)
+        if not failed and (response is None or (effect == "shell" and fields.keys().isdisjoint(_SHELL_FIELDS))):
+            return None
         if effect == "shell":
             from .records import Details
 

@@ -19,6 +19,7 @@ class Details(Struct, rename="camel", gc=False):
     return_code_interpretation: Any = None
     exit_meaning: Any = None
     background_task_id: Any = None
+    task_id: Any = None
     persisted_output_path: Any = None
     agent_id: Any = None
     is_async: Any = None

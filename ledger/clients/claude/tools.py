@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 EFFECTS: dict[str, Effect] = {
     "Bash": "shell",
     "PowerShell": "shell",
+    "Monitor": "shell",
     "Read": "read",
     "NotebookRead": "read",
     "Grep": "search",
@@ -54,7 +55,7 @@ _INTERRUPTED = (
     "<error>Command was aborted",
 )
 _EXIT_CODE = r"(?:Error: )?Exit code (-?\d{1,10})(?:\n|$)"
-_BACKGROUND = r"Command [^\n]{0,120}?background[^\n]{0,30}?ID: ([\w-]+)"
+_BACKGROUND = r"(?:Command [^\n]{0,120}?background[^\n]{0,30}?ID: |Monitor started \(task )([\w-]+)"
 _TRUNCATED = r"\.\.\. \[(\d{1,12}) (characters|lines) truncated\] \.\.\."
 # How each line starts and ends that the client adds after a command's output.
 _CLIENT_LINES = (("Shell cwd was reset to ", ""), ("(", " completed with no output)"), ("[This command modified ", "]"))
@@ -64,6 +65,8 @@ def use_of(tool: str, arguments: Any, cwd: str) -> ToolUse:
     fields, effect = mapping(arguments), EFFECTS.get(tool, "other")
     path = first_text(fields, "file_path", "notebook_path", "path")
     command = (text(fields.get("command")) or None) if effect == "shell" else None
+    if tool == "Monitor" and not command:  # It listens to a socket instead.
+        effect = "other"
     paths = (path,) if path and effect in ("read", "search") else None
     return ToolUse(
         tool, effect, arguments, cwd, command, paths, _edits(tool, path, fields) if effect == "edit" else None
@@ -101,8 +104,10 @@ def failure_status(result: str) -> Status:
 def shell_outcome(result: str, details: Details, *, failed: bool, folder: str | os.PathLike[str]) -> CallResult:
     if failed:
         return _shell_failure(result, folder)
-    launch = re.match(_BACKGROUND, result) if not details.stdout and result.startswith("Command ") else None
-    if task := text(details.background_task_id) or (launch[1] if launch else ""):
+    launch = (
+        re.match(_BACKGROUND, result) if not details.stdout and result.startswith(("Command ", "Monitor ")) else None
+    )
+    if task := text(details.background_task_id or details.task_id) or (launch[1] if launch else ""):
         return CallResult("running", text(details.stdout) or None, process=task)
     streams = "\n".join(filter(None, (text(details.stdout), text(details.stderr))))
     if details.persisted_output_path or result.startswith("<persisted-output>"):

@@ -35,7 +35,9 @@ class CodexHooks(CommonHooks):
         given = {"patch": arguments.get("command")} if tool == "apply_patch" else arguments
         return replace(tools.use_of(name_in_transcript, given, payload.cwd), tool=tool, arguments=arguments)
 
-    def result(self, payload: Payload, effect: Effect) -> CallResult:
+    def result(self, payload: Payload, effect: Effect) -> CallResult | None:
+        if "tool_response" not in payload.fields:
+            return None
         output = as_output(payload.fields.get("tool_response"))
         if effect != "shell":
             return CallResult("ok", output)

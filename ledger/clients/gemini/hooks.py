@@ -24,8 +24,9 @@ class GeminiHooks(CommonHooks):
     def tool_use(self, payload: Payload) -> ToolUse:
         return tools.use_of(*tool_and_arguments(payload), payload.cwd)
 
-    def result(self, payload: Payload, effect: Effect) -> CallResult:
-        response = payload.fields.get("tool_response")
+    def result(self, payload: Payload, effect: Effect) -> CallResult | None:
+        if (response := payload.fields.get("tool_response")) is None:
+            return None
         fields = response if isinstance(response, dict) else {"llmContent": response}
         error = fields.get("error")
         said = {"output": as_output(fields.get("llmContent")), "error": dig(error, "message") or error}

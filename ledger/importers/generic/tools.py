@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, NamedTuple
 
 from ...core.events import Edit, Effect
@@ -27,6 +28,7 @@ _SHELLS = _names(
     "bash sh shell terminal powershell bash_command bash_session bash_tool shell_command shell_exec local_shell"
     " execute_bash execute_shell execute_command execute_shell_command exec_command run_bash run_shell run_command"
     " run_shell_command run_bash_command run_terminal_cmd run_terminal_command run_in_terminal container.exec"
+    " start_process execute_terminal_command"
 )
 _SHELLS_IF_GIVEN_A_COMMAND = _names("run exec execute cmd command")
 _TEST_TOOLS = _names("run_tests run_test run_pytest run_unit_tests pytest")
@@ -65,6 +67,13 @@ def use_of(tool: str, given: object) -> Use:
     if name in _DELEGATORS and arguments.keys() & {"prompt", "goal", "task", "tasks"}:
         return Use("delegate")
     return _file_use(name, arguments, given)
+
+
+def use_by_last_words(tool: str, given: object) -> Use | None:
+    """A command or an edit by a tool whose name may follow a server's, with any of the separators that clients use."""
+    words = re.split(r"[^a-z0-9]+", tool.lower())
+    uses = (use_of("_".join(words[start:]), given) for start in range(len(words)))
+    return next((use for use in uses if use.command or use.edits), None)
 
 
 def _shell(arguments: dict[str, Any], given: object) -> Use:

@@ -11,7 +11,7 @@ from typing import TypeVar
 from ...base.errors import BadInput
 from ..values import is_within
 from .looks import listing, note, once, recalled
-from .source import COMPRESSED, SourceFile
+from .source import COMPRESSED, SourceFile, file_of
 
 T = TypeVar("T")
 
@@ -27,7 +27,8 @@ def candidates(folder: Path, *, recursive: bool = True) -> Iterator[Path]:
         folders[:] = sorted(name for name in folders if recursive and name not in _SKIPPED_FOLDERS)
         for name in folders:
             note(os.path.join(parent, name))
-        yield from (Path(parent, name) for name in sorted(names) if _is_candidate(name))
+        database = f"{os.path.basename(parent)}.db"  # A client's own, as against any other.
+        yield from (Path(parent, name) for name in sorted(names) if _is_candidate(name) or name == database)
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -78,6 +79,9 @@ class TranscriptSearch:
     def covers(self, cwd: str) -> bool:
         return not self.roots or any(is_within(cwd, root) for root in self.roots)
 
+    def is_recent(self, written_us: int) -> bool:
+        return self._since_us is None or written_us >= self._since_us
+
     def among(self, paths: Iterable[Path], cwd_of: Callable[[SourceFile], str] | None = None) -> Iterator[Path]:
         """Those that are recent enough and, if `cwd_of` is given, of the project."""
         for path in paths:
@@ -94,6 +98,6 @@ class TranscriptSearch:
 
 def written_us(path: Path) -> int:
     try:
-        return path.stat().st_mtime_ns // 1000
+        return file_of(path).stat().st_mtime_ns // 1000
     except OSError:
         return 0

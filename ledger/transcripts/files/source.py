@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -21,6 +22,7 @@ R = TypeVar("R")
 
 COMPRESSED = (".gz", ".zst")
 ZIP = "PK\x03\x04"
+DATABASE = "SQLite format 3"
 _HEAD_RECORDS = 40
 _START_CHARACTERS = 64 << 10
 _SPREAD_OVER_LINES = re.compile(r"\s*(?:\[\s*[{\]]|\{[ \t]*\n)")  # An array of records, or indented JSON.
@@ -42,11 +44,17 @@ class FileFormat(NamedTuple):
     recognises: Callable[[SourceFile], bool]
     read: Callable[[SourceFile], Iterator[Transcript]]
     side_files: Callable[[SourceFile], list[Path]] | None = None
+    reads_databases: bool = False
 
 
 def read_text(path: Path, most_characters: int = -1) -> str:
     with open_unpacked(path) as stream:
         return text_stream(stream).read(most_characters)
+
+
+def file_of(path: Path) -> Path:
+    """A path below a file, as in `sessions.db/ID`, names one session in that file."""
+    return path.parent if os.path.isfile(path.parent) else path
 
 
 class SourceFile:
@@ -62,8 +70,12 @@ class SourceFile:
         return (self.path.with_suffix("") if self.path.suffix in COMPRESSED else self.path).stem
 
     @cached_property
+    def file(self) -> Path:
+        return file_of(self.path)
+
+    @cached_property
     def start(self) -> str:
-        return read_text(self.path, _START_CHARACTERS)
+        return read_text(self.file, _START_CHARACTERS)
 
     @cached_property
     def head(self) -> list[dict[str, Any]]:

@@ -24,12 +24,12 @@ def home(tmp_path):
 
 
 def names(places):
-    return [sorted(path.stem.split("-")[-1] for path in place.transcripts) for place in places]
+    return [sorted(path.stem.split("-")[-1] for path in place.transcripts) for place in places if place.exists]
 
 
 def test_a_project_has_its_subfolders_sessions_but_not_its_neighbours_or_side_files(home):
     places = discover(SHOP, {"HOME": str(home)})
-    assert [place.client for place in places] == ["claude-code", "codex", "gemini-cli"]
+    assert [place.client for place in places if place.exists] == ["claude-code", "codex", "gemini-cli"]
     assert names(places) == [["root", "sub"]] * 3
 
 
@@ -39,7 +39,7 @@ def test_no_project_means_all_of_them(home):
 
 def test_each_clients_variable_moves_its_folder(home):
     environ = {"HOME": str(home / "empty")}
-    assert [(place.exists, place.transcripts) for place in discover(SHOP, environ)] == [(False, ())] * 3
+    assert {(place.exists, place.transcripts) for place in discover(SHOP, environ)} == {(False, ())}
     environ |= {"CLAUDE_CONFIG_DIR": f"{home}/.claude", "CODEX_HOME": f"{home}/.codex", "GEMINI_CLI_HOME": str(home)}
     assert names(discover(SHOP, environ)) == [["root", "sub"]] * 3
 

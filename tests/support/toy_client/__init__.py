@@ -24,6 +24,12 @@ class ToyHooks(Hooks):
     runs_writers_together = False
     own_prompts = ()
 
+    def sender(self, fields):
+        return None
+
+    def wait_for_transcript(self, payload):
+        pass
+
     def payload(self, client, fields):
         if not isinstance(fields, dict) or "chat" not in fields:
             raise BadInput("The hook's input has no chat.")

@@ -5,20 +5,33 @@ from __future__ import annotations
 import re
 from typing import Any, Literal
 
-from ....transcripts.values import as_text, first_given, identifier, integer, mapping, objects, text, unpacked
+from ....transcripts.values import (
+    as_text,
+    dig,
+    first_given,
+    first_text,
+    identifier,
+    integer,
+    mapping,
+    objects,
+    text,
+    unpacked,
+)
 from ...generic.messages import ChatMessage, ToolRequest, read_message, read_request
 from .envelopes import Span
 
 SpanRole = Literal["agent", "model", "tool"]
 
 _ROLES: dict[str, SpanRole] = {
-    **dict.fromkeys(("execute_tool", "tool"), "tool"),
-    **dict.fromkeys(("chat", "text_completion", "generate_content", "call_llm", "llm", "completion"), "model"),
-    **dict.fromkeys(("invoke_agent", "agent"), "agent"),
+    **dict.fromkeys(("execute_tool", "tool", "tool_call"), "tool"),
+    **dict.fromkeys(
+        ("chat", "text_completion", "generate_content", "call_llm", "llm", "completion", "llm_call"), "model"
+    ),
+    **dict.fromkeys(("invoke_agent", "agent", "agent_call"), "agent"),
 }
 _KINDS = ("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind", "llm.request.type")
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "traceloop.entity.name")
-_CALL_IDS = ("gen_ai.tool.call.id", "tool_call.id", "tool.id")
+_CALL_IDS = ("gen_ai.tool.call.id", "gen_ai.tool.call_id", "tool_call.id", "tool.id")
 _ARGUMENTS = (
     "gen_ai.tool.call.arguments",
     "tool_arguments",
@@ -69,12 +82,20 @@ def role_of(span: Span) -> SpanRole | None:
 def request_of(span: Span) -> ToolRequest:
     tool = text(first_of(span, *_TOOL_NAMES)) or span.name.removeprefix("execute_tool ")
     arguments = unpacked(first_of(span, *_ARGUMENTS))
+    if arguments is None:
+        arguments = dig(unpacked(span.attributes.get("gen_ai.input.messages")), "args")
     if isinstance(arguments, dict) and arguments.keys() >= {"args", "kwargs"}:
         arguments = arguments["kwargs"] or arguments["args"]
     return ToolRequest(identifier(first_of(span, *_CALL_IDS)), tool, arguments)
 
 
 def result_of(span: Span) -> Any:
+    """Gemini CLI puts its whole record of the call where a model's messages would be."""
+    ended = mapping(dig(unpacked(span.attributes.get("gen_ai.output.messages")), "response"))
+    for part in objects(ended.get("responseParts"))[:1]:
+        said = first_text(mapping(dig(part, "functionResponse", "response")), "output", "error")
+        code = integer(dig(ended, "data", "exitCode"))
+        return said if code is None else {"output": said, "exit_code": code}
     return first_of(span, *_RESULTS)
 
 

@@ -1,0 +1,76 @@
+"""Reads a Cursor transcript. It has messages and calls, but no results, ids, times or folder."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...transcripts.calls import CallResult
+from ...transcripts.files.folders import TranscriptSearch, candidates, subfolders
+from ...transcripts.files.source import FileFormat, SourceFile
+from ...transcripts.transcript import NO_RESULTS, Transcript
+from ...transcripts.values import dig, mapping, objects, text, texts
+from ..common_reading import SessionRecord, speaker_of
+from ..common_tools import use_of
+from ..protocol import Transcripts
+from .hooks import KINDS
+
+NAME = "cursor"
+
+
+def recognises(source: SourceFile) -> bool:
+    first = source.first if '"role"' in source.start[:200] else {}
+    return first.keys() == {"role", "message"} and mapping(first["message"]).keys() == {"content"}
+
+
+def side_files(source: SourceFile) -> list[Path]:
+    is_in_own_folder = source.path.parent.name == source.stem
+    return list(candidates(source.path.with_name("subagents"), recursive=False)) if is_in_own_folder else []
+
+
+def read(source: SourceFile) -> Iterator[Transcript]:
+    record, cwd = SessionRecord(NAME, source), _project_folder(source)
+    record.conversation().note("gap", "Cursor's transcript holds no tool results.", record=NO_RESULTS)
+    for file in (source, *map(SourceFile, side_files(source))):
+        thread = record.conversation(None if file is source else file.stem)
+        for line, row in file.records(dict):
+            thread.position, content = line, dig(row, "message", "content")
+            said = "\n".join(texts(content))
+            if row.get("role") == "user":
+                asked = said.rpartition("<user_query>")[2].partition("</user_query>")[0].strip()
+                thread.say(thread.place, speaker_of(asked), asked)
+            else:
+                thread.say(thread.place, "agent", said.removesuffix("[REDACTED]").strip())
+            for index, block in enumerate(objects(content)):
+                if block.get("type") == "tool_use":
+                    use = use_of(KINDS, text(block.get("name")), block.get("input"), cwd)
+                    thread.observe(thread.act(f"{thread.place}.{index}", use), CallResult("unknown"))
+    yield record.transcript("", cwd)
+
+
+def _slug(folder: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", folder).strip("-").lower()
+
+
+def _project_folder(source: SourceFile) -> str:
+    """Its folder under `projects` spells the path with dashes, which confirms a guess from the paths in it."""
+    wanted = next((_slug(at.parent.name) for at in source.path.parents if at.name == "agent-transcripts"), None)
+    paths = re.findall(r'"(/[^"\\]{1,300})', source.start) if wanted else ()
+    folders = (path[: end.start()] for path in paths for end in re.finditer("/|$", path))
+    return next((folder for folder in folders if _slug(folder) == wanted), "")
+
+
+def _find(projects: Path, search: TranscriptSearch) -> Iterator[Path]:
+    own = set(map(_slug, search.roots))
+    for folder in subfolders(projects):
+        transcripts = candidates(folder / "agent-transcripts")
+        if _slug(folder.name) in own:
+            yield from search.among(transcripts)
+        elif _slug(folder.name).startswith(tuple(own) or ""):  # A subfolder, or a neighbour with a longer name.
+            yield from search.among(transcripts, _project_folder)
+
+
+TRANSCRIPTS = Transcripts(
+    formats=(FileFormat(NAME, recognises, read, side_files),), folder="projects", find=_find, parents=lambda _: ()
+)

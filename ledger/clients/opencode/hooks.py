@@ -1,0 +1,37 @@
+"""What our plugin, `plugin.js`, sends from OpenCode."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from ...core.events import Effect
+from ...transcripts.calls import CallResult, ToolUse
+from ...transcripts.values import mapping
+from ..common_hooks import CommonHooks, tool_and_arguments
+from ..common_tools import use_of
+from ..protocol import HookStage, Payload
+from . import CLIENT, tools
+
+
+class OpenCodeHooks(CommonHooks):
+    events: Mapping[str, HookStage] = {
+        "SessionStart": "start", "UserPromptSubmit": "prompt", "PreToolUse": "before", "PostToolUse": "after",
+        "Stop": "stop", "SessionEnd": "end",
+    }  # fmt: skip
+    project_variable = None
+    runs_writers_together = True
+    own_prompts = ()
+
+    def payload(self, client: str, fields: object) -> Payload:
+        sent = super().payload(client, fields)
+        home = CLIENT.home(os.environ) if sent.stage in ("start", "stop", "end") else None
+        return replace(sent, transcript=str(home / "opencode.db" / os.path.basename(sent.session))) if home else sent
+
+    def tool_use(self, payload: Payload) -> ToolUse:
+        return use_of(tools.KINDS, *tool_and_arguments(payload), payload.cwd)
+
+    def result(self, payload: Payload, effect: Effect) -> CallResult | None:
+        return tools.outcome_of(effect, mapping(payload.fields.get("tool_response")))

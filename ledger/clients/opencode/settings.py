@@ -1,0 +1,41 @@
+"""Where OpenCode loads our plugin. It has no hooks that run a command."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from pathlib import Path
+
+from ...base.errors import BadInput
+from ..common_settings import CommonSettings, read_settings
+from ..protocol import Places
+
+_COMMAND = re.compile(r'^const command = (".*");\r?$', re.M)
+
+
+class OpenCodeSettings(CommonSettings):
+    program = "opencode"
+    trust_step = "OpenCode loads plugins when it starts, so start it again."
+
+    def user_file(self, home: Path) -> Path:
+        return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode/plugins/runcard.js")
+
+    def project_files(self, places: Places) -> list[Path]:
+        return [places.top / ".opencode/plugins/runcard.js"]
+
+    def edited(self, text: str | None, path: Path, client: str, command: str | None) -> str | None:
+        if text and not _COMMAND.search(text):
+            if command:
+                raise BadInput(f"{path} is not runcard's plugin, so it was left alone. Rename it.")
+            return text
+        plugin = read_settings(Path(__file__).with_name("plugin.js")) or ""
+        return _COMMAND.sub(lambda _: f"const command = {json.dumps(command)};", plugin) if command else None
+
+    def installed_commands(self, path: Path, client: str) -> dict[str, str]:
+        found = _COMMAND.search(read_settings(path) or "")
+        return dict.fromkeys(self._events, json.loads(found[1])) if found else {}
+
+    def why_off(self, path: Path, places: Places) -> str | None:
+        names = ["OPENCODE_PURE", *([] if path == self.user_file(places.home) else ["OPENCODE_DISABLE_PROJECT_CONFIG"])]
+        return next((f"{name} is set" for name in names if os.environ.get(name) in ("1", "true")), None)
