@@ -59,7 +59,7 @@ def test_older_gemini_folders_are_matched_by_their_hash(tmp_path):
         digest = hashlib.sha256(cwd.encode()).hexdigest()
         chat = Gemini(name, projectHash=digest).message("user", "Read /srv/shop/api/a.py")
         chat.write(tmp_path / f".gemini/tmp/{digest}/chats/session-{name}.jsonl")
-    assert names(discover(SHOP, {"HOME": str(tmp_path)}))[2] == ["root", "sub"]
+    assert names(discover(SHOP, {"HOME": str(tmp_path)})) == [["root", "sub"]]
 
 
 def test_a_first_message_far_into_the_file_is_still_found(tmp_path):
