@@ -114,11 +114,11 @@ class Context:
         log = self.log_with(name)
         return Run(Journal(log, find_run(log, name) if name is not None else self.run_id(None, reading=True, at=at)))
 
-    def run(self, name: str | None, *, reading: bool = False, at: str | None = None) -> Run:
+    def run(self, name: str | None, *, reading: bool = False) -> Run:
         from runcard.ledger.run import Run
         from runcard.ledger.runs.journal import Journal
 
-        return Run(Journal(self.log, self.run_id(name, reading=reading, at=at)))
+        return Run(Journal(self.log, self.run_id(name, reading=reading)))
 
     def run_for_facts(self, name: str | None, *, even_if_done: bool = False) -> Journal:
         from runcard.ledger.runs.current import run_for_facts

@@ -34,7 +34,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "runs": "listing", "scorecard": "cards", "log": "listing", "replay": "replay", "checkout": "replay",
         "diff": "diff", "query": "query", "search": "query", "report": "report", "serve": "serve",
     },
-    "Keep": {
+    "Maintain": {
         "verify": "verifying", "checkpoint": "verifying", "rebuild": "upkeep", "erase": "erasing",
         "export": "exporting", "push": "push", "doctor": "upkeep",
     },

@@ -15,14 +15,27 @@ Handler = Callable[..., Any]
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 reason = click.option("--reason", metavar="TEXT", help="Why, for the record.")
-run = click.option(
-    "--run",
-    "run_name",
-    metavar="RUN",
-    help="A prefix of the run's id, or its key. Default: the current run.",
-    shell_complete=completion.runs,
+rehash = click.option(
+    "--rehash", is_flag=True, help="Read every file, even those whose size, times and inode are unchanged."
 )
 at = click.option("--at", metavar="SEQ|TIME", help="Show history: as of this event or time, with no scan.")
+
+
+def named_run(meaning: str) -> Callable[[Handler], Handler]:
+    return click.option("--run", "run_name", metavar="RUN", help=meaning, shell_complete=completion.runs)
+
+
+run = named_run("A prefix of the run's id, or its key. Default: the current run.")
+
+
+def timeout(meaning: str, default: float | None = None) -> Callable[[Handler], Handler]:
+    return click.option(
+        "--timeout", "timeout_s", type=float, default=default, callback=positive, metavar="SECONDS", help=meaning
+    )
+
+
+def limit(meaning: str = "Only the latest N. Default: 30, or all with --json.") -> Callable[[Handler], Handler]:
+    return click.option("--limit", "-n", type=click.IntRange(1), metavar="N", help=meaning)
 
 
 def _signing_key(ctx: click.Context, _option: click.Parameter, given: str | None) -> None:
@@ -33,7 +46,7 @@ def _signing_key(ctx: click.Context, _option: click.Parameter, given: str | None
 def by(handler: Handler) -> Handler:
     signs = "The owner's SSH key, if the contract has an owner_key."
     handler = click.option("--sign", metavar="KEY", callback=_signing_key, expose_value=False, help=signs)(handler)
-    return click.option("--as", "by", metavar="NAME", help="Who acts. Without it, the actor is the worker.")(handler)
+    return click.option("--as", "by", metavar="NAME", help="Who is doing this. Default: the working agent.")(handler)
 
 
 def run_argument(handler: Handler) -> Handler:

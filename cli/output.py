@@ -120,4 +120,4 @@ def pass_through(chunk: bytes, *, err: bool = True) -> None:
 
 
 def projecting(runs: list[str]) -> Iterable[str]:
-    return progress(runs, "Projecting", len(runs))
+    return progress(runs, "Indexing", len(runs))

@@ -47,7 +47,7 @@ def init(context: Context, task: bool, goal: str | None, force: bool) -> None:
 @click.command("start")
 @click.argument("title", required=False)
 @click.option("--contract", metavar="FILE", help="The task contract. Default: runcard.toml.")
-@click.option("--strict", is_flag=True, help="Refuse a contract that lacks an ordinary, an edge or a missing case.")
+@click.option("--strict", is_flag=True, help="Require a check of each `case`: ordinary, edge and missing.")
 @click.option(
     "--after", metavar="RUN", help="Begin the attempt that follows a closed run.", shell_complete=completion.runs
 )

@@ -16,7 +16,7 @@ from runcard.projections.render.document import quiet, toned
 
 from .. import completion, options
 from ..context import Context
-from ..output import NO, UNDETERMINED, YES, emit_json, line, pass_through, show, tell
+from ..output import NO, UNDETERMINED, YES, emit, emit_json, line, pass_through, tell
 
 if TYPE_CHECKING:
     from runcard.ledger.checks.outcome import Checked
@@ -40,7 +40,7 @@ _OF_A_JUDGEMENT = (
 @click.command("check", cls=options.WithCommand)
 @click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=completion.checks)
 @options.run
-@click.option("--reuse", is_flag=True, help="Run only the checks that have no result for these bytes.")
+@click.option("--reuse", is_flag=True, help="Skip the checks that already have a result for the current files.")
 @click.option("--baseline", is_flag=True, help="Record the results before any work, and judge nothing.")
 @click.option(
     "--drop",
@@ -50,33 +50,26 @@ _OF_A_JUDGEMENT = (
     shell_complete=completion.checks,
 )
 @click.option("--contract-from", metavar="REV", help="Use the runcard.toml of this git revision.")
-@click.option("--against", metavar="BASE", help="Also run the tests of this git revision, or of @SEQ, on today's code.")
-@click.option("--accept", metavar="REASON", help="With --as NAME: accept what these exact files did to the tests.")
+@click.option("--against", metavar="BASE", help="Also run the tests of this git revision, or of @SEQ, on this code.")
+@click.option("--accept", metavar="REASON", help="With --as NAME: accept the changes to the tests that --against held.")
 @click.option("--quiet", "-q", "silent", is_flag=True, help="Do not show the commands' output.")
-@click.option(
-    "--timeout",
-    "timeout_s",
-    type=float,
-    callback=options.positive,
-    metavar="SECONDS",
-    help="End COMMAND after this long.",
-)
+@options.timeout("Stop COMMAND after this long.")
 @click.option("--covers", metavar="PATTERN", multiple=True, help="COMMAND's result depends only on these paths.")
 @click.option("--outputs", metavar="PATTERN", multiple=True, help="COMMAND may write these paths.")
 @click.option("--junit", metavar="FILE", help="The JUnit XML report that COMMAND writes.")
 @click.option("--min-tests", type=click.IntRange(0), metavar="N", help="COMMAND must pass at least this many tests.")
 @click.option("--expect", metavar="TEXT", help="COMMAND's output must show this.")
-@click.option("--packet", is_flag=True, help="Print what a checker needs, and judge nothing.")
-@click.option("--packet-dir", metavar="DIR", help="Write that packet, with the frozen files, to a new folder.")
+@click.option("--packet", is_flag=True, help="Print a packet for whoever judges the work: the goal and the checks.")
+@click.option("--packet-dir", metavar="DIR", help="Write that packet, with a copy of the files, to a new folder.")
 @click.option("--result", type=click.Choice(get_args(Result)), help="Record this result for the judged check ID.")
 @click.option("--actual", metavar="TEXT", help="With --result: what the judge found.")
 @click.option("--source", metavar="TEXT", help="With --result: the source that was read.")
 @click.option("--accessed", metavar="DATE", help="With --source: the day on which it was read, or `today`.")
-@click.option("--calculation", metavar="TEXT", help="With --result: the recomputation.")
+@click.option("--calculation", metavar="TEXT", help="With --result: the calculation that the judge made.")
 @click.option("--measurement", metavar="TEXT", help="With --result: what was measured.")
 @click.option("--from-model", is_flag=True, help="With --result: this is a model's opinion, which cannot pass.")
-@click.option("--recheck-owner", metavar="NAME", help="With time_sensitive: who rechecks.")
-@click.option("--recheck-at", metavar="TIME", help="With time_sensitive: when, as a time or a span such as 7d.")
+@click.option("--recheck-owner", metavar="NAME", help="With --result time_sensitive: who checks it again.")
+@click.option("--recheck-at", metavar="TIME", help="With --recheck-owner: when, as a time or a span such as 7d.")
 @click.option("--tree", metavar="DIGEST", help="With --result: refuse unless the files are those of this packet.")
 @options.reason
 @options.by
@@ -85,7 +78,7 @@ _OF_A_JUDGEMENT = (
 def check(context: Context, /, ids: tuple[str, ...], command: list[str] | None, as_json: bool, **given: Any) -> None:
     """Run the checks, and give the verdict that follows.
 
-    With a COMMAND, it joins the run's checks, and all must pass. Exits 0 on a full PASS, 1 on a failure, and 3
+    A COMMAND is added to the run's checks, and all must pass. Exits 0 on a full PASS, 1 on a failure, and 3
     when the result is unknown or partial, or is held for a person.
 
     Example: runcard check -- pytest -q
@@ -101,7 +94,9 @@ def check(context: Context, /, ids: tuple[str, ...], command: list[str] | None, 
         emit_json(card) if as_json else line(f"Dropped {', '.join(given['drop'])}. Next: {card.next_action}")
         return
     if given["packet"] or given["packet_dir"]:
-        _packet(context.run(given["run_name"]), given["packet_dir"], as_json)
+        from runcard.projections.exports.packet import checker_packet
+
+        emit(checker_packet(context.run(given["run_name"]), given["packet_dir"]), "json" if as_json else None)
         return
     run, checked = _judge(context, ids[0], given) if given["result"] else _execute(context, ids, command, given)
     card = state_card(run)
@@ -200,14 +195,6 @@ def _judge(context: Context, name: str, given: dict[str, Any]) -> tuple[Run, Che
     run = context.run(given["run_name"])
     evidence = Evidence(**{field: given[field] for field in _OF_A_JUDGEMENT})
     return run, run.judge(name, given["result"], given["actual"] or given["reason"], evidence=evidence, by=given["by"])
-
-
-def _packet(run: Run, folder: str | None, as_json: bool) -> None:
-    from runcard.projections.exports.packet import checker_packet
-    from runcard.projections.render.view import document_of
-
-    packet = checker_packet(run, folder)
-    emit_json(packet) if as_json else show(document_of(packet))
 
 
 def _report(checked: Checked, card: StateCard, given: dict[str, Any]) -> None:

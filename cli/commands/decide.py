@@ -82,7 +82,7 @@ def verdict(context: Context, /, value: VerdictValue, run_name: str | None, as_j
 @click.option(
     "--verdict",
     type=click.Choice([value for value in get_args(VerdictValue) if value != "revise"]),
-    help="Default: the run's valid PASS.",
+    help="How the run ended. Default: its valid PASS.",
 )
 @options.reason
 @_handover
@@ -90,7 +90,7 @@ def verdict(context: Context, /, value: VerdictValue, run_name: str | None, as_j
 @options.as_json
 @click.pass_obj
 def close(context: Context, /, run_name: str | None, as_json: bool, **given: Any) -> None:
-    """End a run for good, with its handover.
+    """End a run for good, with notes for whoever takes over.
 
     Example: runcard close --as dana --next-owner support
     """
@@ -101,14 +101,14 @@ def close(context: Context, /, run_name: str | None, as_json: bool, **given: Any
 
 @click.command("defer")
 @click.argument("check", metavar="ID", shell_complete=completion.checks)
-@click.option("--to", required=True, metavar="URL|FILE", help="The durable artifact in which it is taken up.")
+@click.option("--to", required=True, metavar="URL|FILE", help="The ticket or file that tracks the check from now on.")
 @options.reason
 @options.run
 @options.by
 @options.as_json
 @click.pass_obj
 def defer(context: Context, /, check: str, run_name: str | None, as_json: bool, **given: Any) -> None:
-    """Accept, by name, that a check is settled elsewhere.
+    """Put a check off until later, and record who agreed to that.
 
     Example: runcard defer wording --to docs/follow-ups.md --as dana
     """
@@ -147,7 +147,7 @@ def amend(
 @options.as_json
 @click.pass_obj
 def annotate(context: Context, /, run_name: str | None, where: str | None, as_json: bool, **given: Any) -> None:
-    """Add a note, a label or a part of the handover, even after the close.
+    """Add a note or a label to a run, even a closed one.
 
     A label replaces the run's earlier one of that KEY, and `--label KEY=` takes it off.
 
@@ -178,7 +178,7 @@ def annotate(context: Context, /, run_name: str | None, where: str | None, as_js
 @options.as_json
 @click.pass_obj
 def quarantine(context: Context, /, run_name: str | None, release: bool, as_json: bool, **given: Any) -> None:
-    """Keep a failed candidate, and bar those exact files from a PASS.
+    """Mark the current files as a failed attempt, which can get no PASS.
 
     Example: runcard quarantine --reason "It drops the tax line"
     """

@@ -43,7 +43,7 @@ class Refunds(unittest.TestCase):
     "--keep", metavar="DIR", type=click.Path(path_type=Path), help="Build the project in this new folder, and keep it."
 )
 def demo(keep: Path | None) -> None:
-    """Watch a bent test be caught, and a PASS be earned and then invalidated, in a temporary project.
+    """See a bent test caught and a PASS expire, in a temporary project.
 
     Example: runcard demo
     """

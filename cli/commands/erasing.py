@@ -11,7 +11,7 @@ import click
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import SHORT_ID, count, listed
 
-from .. import completion, options
+from .. import options
 from ..context import Context
 from ..output import NO, emit_json, line, tell
 
@@ -21,13 +21,7 @@ if TYPE_CHECKING:
 
 @click.command("erase")
 @click.option("--text", metavar="TEXT", help="Whatever holds this text. With `-`, it is read from stdin.")
-@click.option(
-    "--run",
-    "run_name",
-    metavar="RUN",
-    help="All of one run's text, and the files that it wrote.",
-    shell_complete=completion.runs,
-)
+@options.named_run("All of one run's text, and the files that it wrote.")
 @click.option("--subject", metavar="ID", help="The same, for every run about this subject.")
 @click.option("--older-than", metavar="TIME", help="Text from before this time or this long ago, such as 90d.")
 @click.option("--dry-run", is_flag=True, help="Say what would go, and erase nothing.")

@@ -25,7 +25,7 @@ from ..output import NO, UNDETERMINED, YES, emit_json, line, tell
 def gate(context: Context, tool: str, arguments: str, run_name: str | None, as_json: bool) -> None:
     """Ask whether a call may run: exit 0 allows, 1 denies, 3 holds.
 
-    Asking again with the arguments of an approved call claims that approval. With `-`, ARGS_JSON is read from stdin.
+    Asking again with the arguments of an approved call uses up that approval. With `-`, ARGS_JSON is read from stdin.
 
     Example: runcard gate issue_refund '{"amount": 89.5}'
     """
@@ -35,7 +35,7 @@ def gate(context: Context, tool: str, arguments: str, run_name: str | None, as_j
     ruling = Run(context.run_for_facts(run_name, even_if_done=True)).gate(tool, parsed)
     emit_json(ruling) if as_json else line(toned(ruling.decision), ruling.call, ruling.why)
     if ruling.decision == "hold":
-        tell(f"The owner can run `runcard approve {ruling.call} --as NAME`. After that, ask again to claim it.")
+        tell(f"The owner can run `runcard approve {ruling.call} --as NAME`. After that, run this command again.")
     sys.exit({"allow": YES, "deny": NO, "hold": UNDETERMINED}[ruling.decision])
 
 
@@ -57,7 +57,11 @@ def _parsed(text: str | bytes) -> dict[str, Any]:
 @click.command("approve")
 @click.argument("call", shell_complete=completion.held_calls)
 @click.option(
-    "--expires-minutes", type=float, callback=options.positive, metavar="N", help="It lapses unless claimed in time."
+    "--expires-minutes",
+    type=float,
+    callback=options.positive,
+    metavar="N",
+    help="It expires unless used in time.",
 )
 @options.reason
 @options.by

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ..hooks.installing import Installer
 
 _CLIENTS = click.Choice([*CLIENTS, "git"])
-_record_only = click.option("--record-only", is_flag=True, help="Leave out the stop guard. Gates still apply.")
+_record_only = click.option("--record-only", is_flag=True, help="Never send the agent back. Gates still apply.")
 
 
 def _naming_a_client(handler: Callable[..., None]) -> Callable[..., None]:
@@ -51,7 +51,9 @@ def _shared(handler: Callable[..., Any]) -> Callable[..., Any]:
 def install(
     context: Context, client: str | None, user: bool, dry_run: bool, record_only: bool, new_worktree: bool
 ) -> None:
-    """Add runcard's hooks to a client's settings, keeping everything else. With no client, to each that is found.
+    """Add runcard's hooks to a client's settings, keeping everything else.
+
+    With no client named, they are added to every client that is found.
 
     Example: runcard hooks install {client} --dry-run
     """
@@ -81,7 +83,9 @@ def install(
 @click.pass_obj
 @_naming_a_client
 def uninstall(context: Context, client: str | None, user: bool, dry_run: bool) -> None:
-    """Take runcard's hooks out, keeping everything else. With no client, all of them: yours, the project's and git's.
+    """Take runcard's hooks out, keeping everything else.
+
+    With no client named, they are all removed: the user's, the project's and git's.
 
     Example: runcard hooks uninstall {client} --user
     """

@@ -17,9 +17,7 @@ from ..output import emit_json, emit_json_list, line, projecting, show, tell, wi
 
 @click.command("runs")
 @click.option("--waiting", is_flag=True, help="Only runs with a call that waits for approval.")
-@click.option(
-    "--limit", "-n", type=click.IntRange(1), metavar="N", help="Only the latest N. Default: 30, or all with --json."
-)
+@options.limit()
 @options.as_json
 @click.pass_obj
 def runs(context: Context, waiting: bool, limit: int | None, as_json: bool) -> None:
@@ -90,7 +88,7 @@ def _run_row(run: dict[str, Any]) -> list[Cell]:
     callback=options.pairs,
     help="Only calls with this argument.",
 )
-@click.option("--limit", "-n", type=click.IntRange(1), metavar="N", help="Only the last N.")
+@options.limit("Only the last N.")
 @options.at
 @options.as_json
 @click.pass_obj

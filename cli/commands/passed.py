@@ -14,7 +14,7 @@ from ..output import emit_json, line, tell
 @click.command("passed")
 @click.option("--commit", metavar="REV", help="Also require that this commit holds exactly the tested files.")
 @click.option("--for", "revision", metavar="REV", help="Ask instead whether exactly this commit's files ever passed.")
-@click.option("--rehash", is_flag=True, help="Read every file, even those whose size, times and inode are unchanged.")
+@options.rehash
 @click.option("--at", hidden=True)
 @options.as_json
 @click.pass_obj
@@ -35,7 +35,7 @@ def passed(
     from runcard.ledger.runs import standing
 
     if at is not None:
-        raise BadInput(f"`passed` speaks only of the present. For history, run `runcard status --at {at}`.")
+        raise BadInput(f"`passed` is only about the current files. For history, run `runcard status --at {at}`.")
     if revision is None:
         answer = standing.passed(context.existing_log, context.workspace, commit, rehash=rehash)
     elif commit is None:

@@ -29,7 +29,7 @@ from_fleet = click.option(
     "url",
     metavar="URL",
     callback=_or_the_ledgers_url,
-    help="Ask a fleet's PostgreSQL database, not this ledger.",
+    help="Read a PostgreSQL database that `push` fills, not this ledger.",
 )
 
 

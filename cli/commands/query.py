@@ -13,7 +13,7 @@ from runcard.ledger.base.text import decode_text
 from runcard.projections.render.document import one_line, text_of
 from runcard.projections.tables.schema import ALL_COLUMNS
 
-from .. import completion, options
+from .. import options
 from ..context import Context
 from ..output import emit_json, emit_json_list, line, projecting, show, tell, wants_colour, width
 from .push import TakesUrl, from_fleet
@@ -32,20 +32,12 @@ class _WithViews(TakesUrl):
 
 @click.command("query", cls=_WithViews)
 @click.argument("sql")
-@click.option(
-    "--timeout",
-    "timeout_s",
-    type=float,
-    default=10,
-    metavar="SECONDS",
-    callback=options.positive,
-    help="Give up after this long. Default: 10.",
-)
+@options.timeout("Give up after this long. Default: 10.", default=10)
 @from_fleet
 @options.forms("json", "csv", "markdown")
 @click.pass_obj
 def query(context: Context, sql: str, timeout_s: float, url: str | None, form: str | None) -> None:
-    """Ask the ledger's views a question in SQL. It can only read.
+    """Query the ledger in SQL. The query can only read.
 
     With - for SQL, the statement is read from stdin.
 
@@ -76,12 +68,8 @@ def query(context: Context, sql: str, timeout_s: float, url: str | None, form: s
 
 @click.command("search", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("phrases", nargs=-1, required=True, metavar="TEXT...")
-@click.option(
-    "--run", "run_name", metavar="RUN", help="Only this run. Default: the whole ledger.", shell_complete=completion.runs
-)
-@click.option(
-    "--limit", "-n", type=click.IntRange(1), metavar="N", help="Only the latest N. Default: 30, or all with --json."
-)
+@options.named_run("Only this run. Default: the whole ledger.")
+@options.limit()
 @options.as_json
 @click.pass_obj
 def search(context: Context, phrases: tuple[str, ...], run_name: str | None, limit: int | None, as_json: bool) -> None:

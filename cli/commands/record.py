@@ -23,11 +23,11 @@ _TIMED_OUT, _NOT_FOUND = 124, 127  # As `timeout` and the shell report them.
 
 @click.command("exec", cls=options.WithCommand)
 @options.run
-@click.option("--timeout", type=float, callback=options.positive, metavar="SECONDS", help="End it after this long.")
+@options.timeout("Stop COMMAND after this long.")
 @options.by
 @click.pass_obj
 def exec_(
-    context: Context, command: list[str] | None, run_name: str | None, timeout: float | None, by: str | None
+    context: Context, command: list[str] | None, run_name: str | None, timeout_s: float | None, by: str | None
 ) -> None:
     """Run a command as a recorded action, with the files that it changes.
 
@@ -43,12 +43,12 @@ def exec_(
     journal = context.run_for_facts(run_name)
     done = run_command(
         journal, actor_in(journal.state(), by), words, os.getcwd(),
-        stdout=partial(pass_through, err=False), stderr=pass_through, timeout_s=timeout,
+        stdout=partial(pass_through, err=False), stderr=pass_through, timeout_s=timeout_s,
     )  # fmt: skip
     if done.ending == "not_started":
         tell(f"Could not start {done.output}. Install it, or correct the command.")
     elif done.ending == "timed_out":
-        tell(f"It was ended after {timeout:g} s.")
+        tell(f"It was ended after {timeout_s:g} s.")
     codes = {"not_started": _NOT_FOUND, "timed_out": _TIMED_OUT, "interrupted": -signal.SIGINT}
     code = codes.get(done.ending, done.exit_code)
     sys.exit(128 - code if code and code < 0 else code)
@@ -106,7 +106,7 @@ def _numbered_lines(longest: int) -> Iterator[tuple[int, str]]:
 
 
 @click.command("scan")
-@click.option("--rehash", is_flag=True, help="Read every file, even those whose size, times and inode are unchanged.")
+@options.rehash
 @options.as_json
 @click.pass_obj
 def scan(context: Context, rehash: bool, as_json: bool) -> None:

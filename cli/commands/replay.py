@@ -98,7 +98,7 @@ def _show_frames(frames: Iterable[Frame], digits: int, whole_cards: bool) -> Non
             text = Toned(one_line(text_of(cell), room), cell.tone if isinstance(cell, Toned) else "plain")
             line(" " * (digits + 1), quiet(f"{'> ' + name:>17}"), text)
         before = frame.card
-    tell("That is history: the files were not looked at. `runcard status` speaks of now.")
+    tell("This is history, and today's files were not scanned. `runcard status` shows the present.")
 
 
 @click.command("checkout")

@@ -39,7 +39,7 @@ def report(context: Context, /, name: str, since: str | None, url: str | None, f
       errors         the commonest errors, grouped
       gates          calls allowed, held and denied
       cost           dollars and tokens
-      reliability    pass^k, over repeated trials of each task
+      reliability    how often all k trials of a task succeed (pass^k)
       compare        success under each value of --by, paired by task
       contrast       what tells failed runs from the rest, or the groups of --by
 

@@ -13,9 +13,8 @@ from ..output import projecting, tell
     "--port",
     type=click.IntRange(0, 65535),
     default=8642,
-    show_default=True,
     metavar="PORT",
-    help="0 takes any free one.",
+    help="The port to listen on, or 0 for any free one. Default: 8642.",
 )
 @click.option("--open", "in_browser", is_flag=True, help="Open the viewer in your browser.")
 @click.pass_obj

@@ -16,13 +16,7 @@ from .check import exit_code_of
 @click.command("supervise", cls=options.WithCommand)
 @click.option("--contract", metavar="FILE", help="Start a run on this contract. Default: the current run.")
 @options.run
-@click.option(
-    "--timeout",
-    type=float,
-    callback=options.positive,
-    metavar="SECONDS",
-    help="End each of the worker's turns after this long.",
-)
+@options.timeout("End each of the worker's turns after this long.")
 @options.as_json
 @click.pass_obj
 def supervise(
@@ -30,12 +24,12 @@ def supervise(
     command: list[str] | None,
     contract: str | None,
     run_name: str | None,
-    timeout: float | None,
+    timeout_s: float | None,
     as_json: bool,
 ) -> None:
     """Run a command-line agent until its work passes, or the rounds are spent.
 
-    Each turn, the worker gets the state card and the largest discrepancy on stdin. After a PASS, the run stays
+    Each turn, the worker gets the output of `status`, and the worst failure, on stdin. After a PASS, the run stays
     open for its owner. Exits as `check` does.
 
     Example: runcard supervise --contract task.toml -- ./agent.sh
@@ -61,7 +55,7 @@ def supervise(
 
     checked = Supervisor(
         journal=journal_of(run), worker=worker, card=lambda: str(state_card(run)), cwd=os.getcwd(),
-        timeout_s=timeout, output=pass_through, on_checked=report,
+        timeout_s=timeout_s, output=pass_through, on_checked=report,
     ).run()  # fmt: skip
     card = state_card(run)
     judged = card.verdict if card.verdict and card.verdict.standing == "valid" else None

@@ -16,7 +16,7 @@ from ..output import emit_json, line, projecting, show
 @options.as_json
 @click.pass_obj
 def rebuild(context: Context, as_json: bool) -> None:
-    """Drop every derived table, and project it again from the log.
+    """Rebuild the tables behind `query` and `report` from the events.
 
     Example: runcard rebuild
     """
@@ -27,14 +27,14 @@ def rebuild(context: Context, as_json: bool) -> None:
     if as_json:
         emit_json({"runs": runs, "events": log.head()})
     else:
-        line(f"Projected {count(runs, 'run')} from {count(log.head(), 'event')}.")
+        line(f"Rebuilt {count(runs, 'run')} from {count(log.head(), 'event')}.")
 
 
 @click.command("doctor")
 @options.as_json
 @click.pass_obj
 def doctor(context: Context, as_json: bool) -> None:
-    """Check the ledger for damage, and the hooks, their gaps and this SQLite.
+    """Look for problems with the ledger, the hooks and the version of SQLite.
 
     Example: runcard doctor
     """

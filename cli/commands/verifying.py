@@ -20,7 +20,7 @@ from .push import TakesUrl
 @options.as_json
 @click.pass_obj
 def checkpoint(context: Context, sign: str | None, as_json: bool) -> None:
-    """Print the ledger's identity, length and head, to keep somewhere else.
+    """Print a fingerprint of the ledger, to keep elsewhere for `verify --against`.
 
     Example: runcard checkpoint --sign ~/.ssh/id_ed25519
     """
@@ -44,7 +44,7 @@ def verify(
 ) -> None:
     """Check that the ledger, or a FILE from `export`, has not been altered.
 
-    It covers the chain, stored text, stored files and the projected tables. Only a checkpoint can show that the end
+    It covers the events, their text, the stored files and the derived tables. Only a checkpoint can show that the end
     was cut off, or that everything was rewritten.
 
     Example: runcard verify --against checkpoint.txt

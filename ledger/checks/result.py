@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ..base.phrases import listed
-from ..base.process import Execution, signal_name
+from ..base.process import Command, Execution, signal_name
 from ..core.contract.model import Check
 from ..core.events import Result
 from ..shell.exits import FILTERS, Failure, ShellCommand
@@ -16,7 +16,8 @@ from ..shell.syntax import UNKNOWN
 from ..testoutput import Invocation, Report, read_output, read_runs, runner_of
 from ..testoutput.outcome import TestEnding, ending_of
 from ..testoutput.terminal import without_escapes
-from .running import Ran
+from . import reports
+from .running import Ran, run_check
 
 _SPEAK_LAST = ("pytest", "unittest")  # They print one summary, at the very end.
 _BROKEN_PIPE = 141
@@ -56,9 +57,17 @@ def read_result(check: Check, ran: Ran, junit: Report | str | None, disturbed: S
     return reading
 
 
-def counted(report: Report) -> str:
-    parts = [(report.failed, "failed"), (report.passed, "passed"), (report.skipped, "skipped")]
-    return ", ".join(f"{number:,} {word}" for number, word in parts if number) or f"{report.runner} {report.outcome}"
+def read_on_a_copy(check: Check, command: Command, cwd: str, environment: dict[str, str]) -> tuple[Execution, Reading]:
+    """Runs a check where no artifact can be disturbed, for a result that is not recorded as the check's."""
+    old_reports = reports.marks(check.junit, cwd)
+    ran = run_check(check, command, cwd, environment=environment | {"PWD": cwd})
+    if ran.execution.ending == "interrupted":
+        raise KeyboardInterrupt
+    return ran.execution, read_result(check, ran, reports.read_fresh(check.junit, cwd, old_reports), ())
+
+
+def _counted(report: Report) -> str:
+    return report.counts or f"{report.runner} {report.outcome}"
 
 
 def _shown(ran: Ran, runners: dict[int, Invocation]) -> Report | None:
@@ -87,7 +96,7 @@ def _prints_saved_file(parts: list[ShellCommand]) -> bool:
 
 def _by_ending(execution: Execution, report: Report | None, has_runner: bool) -> Reading:
     code = execution.exit_code or 0
-    counts = counted(report) if report else ""
+    counts = _counted(report) if report else ""
     match ending_of(code, report, execution.output, is_runner=has_runner):
         case "failed" if report and report.outcome == "failed":
             return Reading("fail", counts + ("" if code else ", although the command exited 0"), report)
@@ -190,11 +199,11 @@ def _by_expectation(check: Check, execution: Execution, report: Report | None) -
         if report is None or report.passed is None:
             return Reading("unknown", "no count of tests shows for min_tests; have it write a `junit` report", report)
         if report.passed < check.min_tests:
-            return Reading("fail", f"{counted(report)}, fewer than the {check.min_tests:,} required", report)
+            return Reading("fail", f"{_counted(report)}, fewer than the {check.min_tests:,} required", report)
     if check.expect is None:
         return None
     if _shows(without_escapes(execution.output).replace("\r\n", "\n"), check.expect):
-        return Reading("pass", counted(report) if report else f"shows {check.expect!r}", report)
+        return Reading("pass", _counted(report) if report else f"shows {check.expect!r}", report)
     if execution.cut:
         return Reading("unknown", f"{check.expect!r} is not in the part of the output that was kept; print less")
     got = _last_line(execution)

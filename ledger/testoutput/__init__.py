@@ -2,7 +2,7 @@
 
 from .invocation import Invocation, runner_of
 from .junit import read_junit
-from .output import named_tests, read_output, read_runs
+from .output import read_output, read_runs
 from .report import Outcome, Report, TestResult, combine
 
 __all__ = [
@@ -11,7 +11,6 @@ __all__ = [
     "Report",
     "TestResult",
     "combine",
-    "named_tests",
     "read_junit",
     "read_output",
     "read_runs",

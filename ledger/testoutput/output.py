@@ -12,7 +12,7 @@ from .formats import FORMATS, WRAPPERS
 from .marks import Format, Needs, RunnerOutput, compiled, find_marks
 from .names import tests_named_in
 from .prefilter import Prefilter
-from .report import Report, TestResult, combine
+from .report import Report, combine
 from .terminal import Stream, plain, split_streams
 
 _RUNNERS = Prefilter(FORMATS)
@@ -43,12 +43,6 @@ def read_output(text: str, runner: str | None = None, *, with_tests: bool = Fals
     if runs and with_tests:
         return replace(combine(runs), tests=tests_named_in(text, runs))
     return combine(runs) if runs else None
-
-
-def named_tests(text: str, runner: str | None = None) -> dict[str, TestResult]:
-    """The result of each test that `text` names. A file or package that could not be loaded is a failed test."""
-    report = read_output(text, runner, with_tests=True)
-    return report.tests if report else {}
 
 
 def read_runs(text: str, runner: str | None = None) -> list[Report]:

@@ -33,6 +33,16 @@ class Report(Struct, frozen=True, kw_only=True):
     # Each test that is named, by its id. Of an output, it is read only on request.
     tests: dict[str, TestResult] = {}
 
+    @property
+    def executed(self) -> int:
+        return (self.passed or 0) + (self.failed or 0)
+
+    @property
+    def counts(self) -> str:
+        """As in "1 failed, 2 passed". Empty where the text gives none."""
+        parts = [(self.failed, "failed"), (self.passed, "passed"), (self.skipped, "skipped")]
+        return ", ".join(f"{number:,} {word}" for number, word in parts if number)
+
 
 def combine(reports: Sequence[Report]) -> Report:
     """One report for several runs or suites: the worst outcome, and the sum of the counts."""

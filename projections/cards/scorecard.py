@@ -132,8 +132,8 @@ class Scorecard(View, frozen=True, kw_only=True):
             Section("Starting state", _starting_state(self)),
             Section("Agent", _agent(self)),
             Section(None, [["", aside(f"{count(hidden, 'earlier attempt')}: see --json")]] if hidden > 0 else []),
-            *(Section(_round_title(self, each), [], rest=_round(self, each)) for each in self.rounds[:-_SHOWN_ROUNDS]),
-            *(Section(_round_title(self, each), _round(self, each)) for each in self.rounds[-_SHOWN_ROUNDS:]),
+            *(Section(_round_title(each), [], rest=_round(self, each)) for each in self.rounds[:-_SHOWN_ROUNDS]),
+            *(Section(_round_title(each), _round(self, each)) for each in self.rounds[-_SHOWN_ROUNDS:]),
             Section("Earlier notes", [], rest=notes[:-_SHOWN_NOTES]),
             Section("Notes", notes[-_SHOWN_NOTES:]),
             Section("Close", _close(self.close) if self.close else []),
@@ -228,7 +228,7 @@ def _agent(card: Scorecard) -> list[list[Cell]]:
     return rows + (findings_rows(audit) if audit else [])
 
 
-def _round_title(card: Scorecard, each: Round) -> str:
+def _round_title(each: Round) -> str:
     if not (each.checks or each.verdicts):
         return "Not yet checked"
     return f"Attempt {each.number}" + (f" (revision {each.revision})" if each.revision else "")

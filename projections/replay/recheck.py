@@ -15,10 +15,8 @@ from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.files import read_small
 from runcard.ledger.base.phrases import SHORT_ID, listed
 from runcard.ledger.base.process import Execution
-from runcard.ledger.checks import reports
 from runcard.ledger.checks.adhoc import shell_text
-from runcard.ledger.checks.result import Reading, read_result
-from runcard.ledger.checks.running import run_check
+from runcard.ledger.checks.result import Reading, read_on_a_copy
 from runcard.ledger.core.events import CheckFinished, Result, VerdictValue
 from runcard.ledger.core.matching import REDACTED
 from runcard.ledger.core.paths import matches, outputs_of
@@ -112,12 +110,7 @@ class _Frozen:
         if why is None:
             assert entry.command is not None and isinstance(then, CheckFinished)
             self._on_start(label(entry))
-            old_reports = reports.marks(check.junit, cwd)
-            ran = run_check(check, entry.command, cwd, environment={"PWD": cwd})
-            execution = ran.execution
-            if execution.ending == "interrupted":
-                raise KeyboardInterrupt
-            now = read_result(check, ran, reports.read_fresh(check.junit, cwd, old_reports), ())
+            execution, now = read_on_a_copy(check, entry.command, cwd, {})
             is_same = _is_same(then, now, execution)
             why = next(self._doubts(entry, now, execution, is_same), None)
         return Rechecked(

@@ -24,10 +24,8 @@ from ...shell.exits import commands_in
 from ...testoutput import runner_of
 from ...testoutput.tools import subjects_of
 from ...workspace.scan import Scan
-from .. import reports
 from ..adhoc import shell_text
-from ..result import Reading, read_result
-from ..running import run_check
+from ..result import Reading, read_on_a_copy
 from .base import Files, is_of_tests, read_base, read_today, split, text_of
 from .scratch import Scratch, scratch_copy
 
@@ -132,14 +130,11 @@ class Questions:
         command = (
             scratch.moved(trial.command) if isinstance(trial.command, str) else list(map(scratch.moved, trial.command))
         )
-        old_reports = reports.marks(check.junit, cwd)
         with scratch.leaks() as leaked:
-            ran = run_check(check, command, cwd, environment=scratch.environment | {"PWD": cwd})
-        if ran.execution.ending == "interrupted":
-            raise KeyboardInterrupt
+            _, reading = read_on_a_copy(check, command, cwd, scratch.environment)
         if leaked:
             return Reading("unknown", f"it read {listed(leaked)} in the project itself, and not in the copy")
-        return read_result(check, ran, reports.read_fresh(check.junit, cwd, old_reports), ())
+        return reading
 
     def _unless_the_copy_is_at_fault(self, trial: Trial, reading: Reading) -> Reading:
         """A failure means something only if today's files, which pass in the project, pass in the copy too."""
@@ -183,7 +178,7 @@ class Questions:
         readings = [
             (t, self._unless_the_copy_is_at_fault(t, self._run(t, files, "with the base's tests"))) for t in trials
         ]
-        counts = [(each.report.passed or 0) + (each.report.failed or 0) for _, each in readings if each.report]
+        counts = [each.report.executed for _, each in readings if each.report]
         facts = replace(facts, total=sum(counts) if any(counts) else None)
         failed = [test for trial, each in readings if each.result == "fail" for test in self._failures(trial, each)]
         if failed:
@@ -216,7 +211,7 @@ class Questions:
         passed = [name for each in readings for name in _named(each, "passed")]
         # A runner that names only its failures has passed the rest, if it got as far as it does today.
         ran_all = all(
-            each.result == "pass" or _total(each) >= self._total_today(t) > 0
+            each.result == "pass" or (each.report and each.report.executed >= self._total_today(t) > 0)
             for t, each in zip(trials, readings, strict=True)
         )
         needless = tuple(
@@ -271,10 +266,6 @@ class Questions:
 
 def _finished(entry: CheckState) -> CheckFinished | None:
     return entry.outcome.event if entry.outcome and isinstance(entry.outcome.event, CheckFinished) else None
-
-
-def _total(reading: Reading) -> int:
-    return (reading.report.passed or 0) + (reading.report.failed or 0) if reading.report else 0
 
 
 def _named(reading: Reading, result: str) -> list[str]:

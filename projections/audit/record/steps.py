@@ -45,8 +45,4 @@ def search_term(action: ActionTaken) -> str:
 def _test_result(run: TestRun) -> str:
     if run.outcome == "unknown":
         return f"unknown: {run.note}"
-    report = run.report
-    counts = {"failed": report.failed, "passed": report.passed, "skipped": report.skipped} if report else {}
-    if not counts.get(run.outcome):
-        return run.outcome
-    return ", ".join([f"{count} {name}" for name, count in counts.items() if count])
+    return run.report.counts if run.report and getattr(run.report, run.outcome) else run.outcome

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from runcard.ledger.testoutput import named_tests, read_junit, read_output
+from runcard.ledger.testoutput import read_junit, read_output
 
 GO = '{{"Time":"2026-01-01T00:00:00Z","Action":"{}","Package":"x/{}"{}}}\n'.format
 
@@ -88,13 +88,15 @@ SAMPLES = [
 def test_each_runner_names_its_tests(runner, output, passed, failed, skipped):
     results = {"passed": passed, "failed": failed, "skipped": skipped}
 
-    assert named_tests(output, runner) == {name: result for result, names in results.items() for name in names}
+    assert read_output(output, runner, with_tests=True).tests == {
+        name: result for result, names in results.items() for name in names
+    }
 
 
 def test_a_failure_that_a_passing_test_printed_is_not_named():
     output = "=== test session starts ===\nt.py::a PASSED\nFAILED inner.py::b\n=== 1 passed in 0.1s ===\n"
 
-    assert named_tests(output, "pytest") == {"t.py::a": "passed"}
+    assert read_output(output, "pytest", with_tests=True).tests == {"t.py::a": "passed"}
 
 
 def node_report(folder, reporter, files):
