@@ -25,6 +25,8 @@ EXIT_CODES = {
 VARIABLES = {
     "RUNCARD_LEDGER": "The ledger file, unless `--ledger` names one.",
     "RUNCARD_LOCK_TIMEOUT": "How many seconds to wait for another writer.",
+    "RUNCARD_COPY_ROOT": "Set by `check --against` for a check that runs in its copy: the copy's folder.",
+    "RUNCARD_REAL_ROOT": "Set with it: the project's own folder.",
     "NO_COLOR": "Print no colour.",
     "FORCE_COLOR": "Print colour even to a pipe, unless `NO_COLOR` is set.",
     "COLUMNS": "The width to wrap at. Without it, output to a pipe is not wrapped.",
