@@ -10,7 +10,7 @@ import msgspec
 
 from runcard.ledger.base.ids import HOOKED, derived_id
 from runcard.ledger.base.phrases import single_line
-from runcard.ledger.base.text import decode_text, parse_json
+from runcard.ledger.base.text import decode_text, parse_json, storable
 from runcard.ledger.clients import load_client
 from runcard.ledger.clients.protocol import OUR_VOICE, HookReply, Payload
 from runcard.ledger.core.events import ActionTaken
@@ -23,8 +23,10 @@ _LOCK_TIMEOUT_S = 8.0
 
 
 def handle(client: str, raw: bytes, ledger: str | None, *, guard: bool) -> None:
-    text = decode_text(raw)
-    fields = parse_json(text) or text
+    try:
+        fields = storable(msgspec.json.decode(raw))
+    except (ValueError, RecursionError):  # The lenient parser is slower to load.
+        fields = parse_json(text := decode_text(raw)) or text
     payload = workspace = None
     try:
         sender = load_client(client).hooks().sender(fields)

@@ -6,7 +6,6 @@ The standard library tells UTF-8, UTF-16 and UTF-32 apart, with or without a byt
 from __future__ import annotations
 
 import io
-import json
 import math
 import re
 from typing import Any
@@ -19,6 +18,8 @@ def text_stream(
     stream: io.BufferedReader[Any], errors: str = "replace", newline: str | None = None
 ) -> io.TextIOWrapper:
     """`errors` and `newline` are as for `open`: by default, bad bytes become U+FFFD and every line ends in LF."""
+    import json  # Here, since it takes a fortieth of a tool hook's time, and that can do without.
+
     return io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)), errors, newline)
 
 
@@ -26,8 +27,15 @@ def decode_text(data: bytes, errors: str = "replace", newline: str | None = None
     return text_stream(io.BufferedReader(io.BytesIO(data)), errors, newline).read()
 
 
+def mentions(data: bytes, *words: bytes) -> bool:
+    """Whether text in any of those encodings may hold one of these ASCII words."""
+    return any(word in data.replace(b"\0", b"") for word in words)
+
+
 def parse_json(text: str) -> Any:
     """The value, or None if the text is not JSON. NaN and raw control characters are accepted."""
+    import json
+
     try:
         return storable(json.loads(text, strict=False))
     except (ValueError, RecursionError):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ..base.files import read_small
 from ..base.ids import private_workspace
-from ..base.text import decode_text
+from ..base.text import mentions
 from ..clients.protocol import OUR_VOICE
 from ..core.events import RUNTIME, ActionTaken, ContractAdopted, ObservationMade, UsageReported
 from ..runs.finding import current_run, latest_tasks
@@ -150,7 +150,7 @@ def _takes_a_name(action: ActionTaken) -> bool:
 
 def may_govern(project_text: bytes) -> bool:
     """A search for words, which spares most hooks from parsing TOML."""
-    return any(word in decode_text(project_text) for word in ("gate", "budget", "allowed_tools"))
+    return mentions(project_text, b"gate", b"budget", b"allowed_tools")
 
 
 def _under_project_gates(session: Session) -> Journal | None:

@@ -6,7 +6,7 @@ import os
 
 from ..base.errors import BadInput
 from ..base.files import read_small
-from ..base.text import decode_text
+from ..base.text import mentions
 from ..store.database import LOCK_TIMEOUT_S, Database, Durability
 from ..store.log import Clock, Log, now_us
 from ..store.redaction import Redactor
@@ -41,7 +41,7 @@ def replica_of(workspace: Workspace) -> Replica | None:
 
 
 def redactor_for(workspace: Workspace) -> Redactor:
-    if "redact" not in decode_text(read_small(workspace.project_file)):
+    if not mentions(read_small(workspace.project_file), b"redact"):
         return Redactor()
     from ..core.contract.parse import read_contract
 

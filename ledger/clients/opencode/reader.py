@@ -12,6 +12,7 @@ from ...base.errors import BadInput
 from ...base.text import parse_json
 from ...transcripts.conversation import Conversation, EpochTime
 from ...transcripts.files.folders import TranscriptSearch
+from ...transcripts.files.looks import note
 from ...transcripts.files.source import DATABASE, FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import dig, integer, mapping, number, objects, text, total
@@ -32,7 +33,8 @@ SELECT id FROM family"""
 @contextmanager
 def _opened(path: Path) -> Iterator[sqlite3.Connection]:
     # Without a write-ahead log the file is whole, and even a reader would create one beside it.
-    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    note(log := Path(f"{path}-wal"))
+    mode = "mode=ro" if log.exists() else "immutable=1"
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True)) as database:
             database.row_factory, database.text_factory = sqlite3.Row, lambda raw: raw.decode(errors="replace")

@@ -6,6 +6,8 @@ import re
 
 from msgspec import Struct
 
+from runcard.ledger.clients.protocol import OUR_VOICE
+
 from ...timeline import START, Call, Moment
 from ..language.claim import Claim
 from ..language.message import Said
@@ -75,6 +77,7 @@ class ClaimCase(Struct, frozen=True):
                 since <= prompt.at < self.moment
                 and (is_reviewing or not prompt.by_user)
                 and pattern.search(prompt.text or "")
+                and OUR_VOICE not in (prompt.text or "")  # The stop guard quotes the claim that it objects to.
             ):
                 return Judgement("unknown", "no run shows it", (prompt.seq,), f"It relays the message at #{prompt.seq}")
         return None

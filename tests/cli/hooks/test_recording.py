@@ -296,6 +296,15 @@ def test_importing_a_hooked_session_doubles_nothing(project, client, tmp_path):
     assert len(project.run("runs", "--json").json) == 1
 
 
+def test_a_tool_hook_imports_nothing_slow_that_it_can_do_without(project):
+    project.write("runcard.toml", f"[[check]]\nid = 'value'\nrun = '{GOOD}'\n")
+    (agent := Agent(project, "claude-code")).prompt()
+    command = [sys.executable, "-X", "importtime", "-m", "runcard.cli", "hook", agent.client]
+    done = subprocess.run(command, input=agent.payload("before", **agent.call("ls")), capture_output=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
+    assert "sqlite3" in imported and imported.isdisjoint({"json", "platform", "textwrap", "msgspec.inspect"})
+
+
 def test_a_hook_imports_neither_click_nor_sqlite_utils(agent):
     command = [sys.executable, "-X", "importtime", "-m", "runcard.cli", "hook", agent.client]
     for moment in ("start", "prompt", "before", "after", "stop", "end"):

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -134,6 +135,17 @@ def test_a_database_is_read_whole_or_by_session_and_never_written(project, tmp_p
     assert sorted(bool(each["added"]) for each in project.run("import", path.parent, "--json").json) == [False, True]
     assert [each["added"] for each in project.run("import", path, "--json").json] == [0, 0]
     assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], before)
+
+
+def test_what_is_only_in_a_databases_write_ahead_log_is_seen(project, throwaway_home):
+    path = database(throwaway_home / ".local/share/opencode/opencode.db", [("a", None, str(project.root))])
+    with closing(sqlite3.connect(path, isolation_level=None)) as running:
+        running.execute("UPDATE session SET time_updated = 5")
+        time.sleep(0.05)  # Until the files count as settled, every audit reads them again.
+        assert [project.run("audit", "--json").json[0]["tool_calls"] for _ in range(2)] == [9, 9]
+        call = {"type": "tool", "tool": "bash", "callID": "late", "state": {"status": "running", "input": {}}}
+        running.execute("INSERT INTO part SELECT 'z', max(id), 1, ? FROM message", [json.dumps(call)])
+        assert project.run("audit", "--json").json[0]["tool_calls"] == 10
 
 
 def test_another_database_is_not_a_transcript(project, tmp_path):
