@@ -43,7 +43,8 @@ def _import_msgspec_quickly() -> None:
         vars(module := ModuleType(name))["__getattr__"] = real
         return module
 
-    put_off = {name: stand_in(name) for name in ("msgspec.inspect", "textwrap", "platform") if name not in sys.modules}
+    unused = ("msgspec.inspect", "msgspec.toml", "msgspec.yaml", "textwrap", "platform")
+    put_off = {name: stand_in(name) for name in unused if name not in sys.modules}
     if sys.platform == "linux" and "platform" in put_off:
         vars(put_off["platform"])["system"] = lambda: "Linux"  # All that `uuid` asks of it.
     sys.modules.update(put_off, typing_extensions=None)  # type: ignore[call-overload] # msgspec does without it.

@@ -11,8 +11,9 @@ _CLASSES = {
     "graph": "!-~", "lower": "a-z", "print": " -~", "punct": r"!-/:-@\[-`{-~", "space": r" \t\n\r",
     "upper": "A-Z", "xdigit": "0-9a-fA-F",
 }  # fmt: skip
-_TOKEN = re.compile(r"\*++|\\.|\[[!^]?+\]?+(?:\[:[^\]]*:\]|\\.|[^\]])*+\]|.", re.DOTALL)
-_MEMBER = re.compile(r"\[:([^\]]*):\]|(\\.|.)(?:-(\\.|.))?", re.DOTALL)
+# Left as text: every hook imports this, and most never read a pattern.
+_TOKEN = r"(?s)\*++|\\.|\[[!^]?+\]?+(?:\[:[^\]]*:\]|\\.|[^\]])*+\]|."
+_MEMBER = r"(?s)\[:([^\]]*):\]|(\\.|.)(?:-(\\.|.))?"
 _FOLDERS = "(?:[^/]*+/)*"
 
 
@@ -59,7 +60,7 @@ def _trimmed(line: str) -> str:
 def _expression(line: str) -> str | None:
     pattern = line.removeprefix("!").removesuffix("/")
     names: list[list[str]] = [[]]
-    for token in _TOKEN.findall(pattern.removeprefix("/")):
+    for token in re.findall(_TOKEN, pattern.removeprefix("/")):
         if token in ("/", "\\/"):
             names.append([])
         elif token in ("[", "\\"):  # Never closed, or escaping nothing.
@@ -104,7 +105,7 @@ def _spaced(stretches: list[str], gap: str) -> str:
 def _bracket(token: str) -> str:
     is_negated = token[1] in "!^"
     members = ""
-    for named, first, last in _MEMBER.findall(token[1 + is_negated : -1]):
+    for named, first, last in re.findall(_MEMBER, token[1 + is_negated : -1]):
         if not first:
             members += _CLASSES[named]
         else:

@@ -67,6 +67,12 @@ def first_of(span: Span, *keys: str) -> Any:
     return first_given(span.attributes, *keys)
 
 
+def run_of(span: Span) -> str:
+    """Gemini CLI starts a trace for each request and each batch of calls, so its conversation is the run."""
+    is_split = first_of(span, _KINDS[0]) in ("llm_call", "tool_call", "agent_call", "schedule_tool_calls")
+    return (is_split and text(first_of(span, "gen_ai.conversation.id"))) or span.trace
+
+
 def role_of(span: Span) -> SpanRole | None:
     kinds = [text(span.attributes[key]).lower() for key in _KINDS if key in span.attributes]
     if role := next((_ROLES[kind] for kind in kinds if kind in _ROLES), None):
@@ -95,7 +101,9 @@ def result_of(span: Span) -> Any:
     for part in objects(ended.get("responseParts"))[:1]:
         said = first_text(mapping(dig(part, "functionResponse", "response")), "output", "error")
         code = integer(dig(ended, "data", "exitCode"))
-        return said if code is None else {"output": said, "exit_code": code}
+        if code is None and "\nProcess Group PGID: " in said and not re.search(r"\n(?:Exit Code|Signal|Error): ", said):
+            code = 0
+        return said if code is None else {"output": text(ended.get("resultDisplay")) or said, "exit_code": code}
     return first_of(span, *_RESULTS)
 
 

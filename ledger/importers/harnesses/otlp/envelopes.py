@@ -31,7 +31,8 @@ class Span(Struct, kw_only=True):
 
 
 def is_envelope(row: dict[str, Any]) -> bool:
-    return any(map(_is_span, _raw_spans(row)))
+    """The JavaScript SDK's dump can begin with any number of log records."""
+    return "_hrTimeObserved" in row or any(map(_is_span, _raw_spans(row)))
 
 
 def spans_in(row: dict[str, Any]) -> Iterator[Span]:
@@ -45,7 +46,7 @@ def _raw_spans(row: dict[str, Any]) -> Iterator[dict[str, Any]]:
             yield from objects(scope.get("spans"))
     for trace in [*objects(row.get("data")), row]:
         yield from objects(trace.get("spans"))
-    if "attributes" in row:
+    if "attributes" in row and "_hrTimeObserved" not in row:
         yield row
 
 
@@ -55,7 +56,7 @@ def _is_span(raw: dict[str, Any]) -> bool:
 
 def _ids(raw: dict[str, Any]) -> tuple[Any, Any]:
     """Of the trace, and of the span."""
-    holder = mapping(raw.get("context")) or raw
+    holder = mapping(first_given(raw, "context", "_spanContext")) or raw
     return first_given(holder, "traceId", "trace_id", "traceID"), first_given(holder, "spanId", "span_id", "spanID")
 
 
@@ -63,8 +64,10 @@ def _times_us(raw: dict[str, Any]) -> tuple[int, int]:
     if "spanID" in raw:  # Jaeger counts microseconds.
         start = _microseconds(raw.get("startTime"), 1)
         return start, start + _microseconds(raw.get("duration"), 1)
-    start = _microseconds(first_given(raw, "startTimeUnixNano", "start_time_unix_nano", "start_time"), 1000)
-    end = _microseconds(first_given(raw, "endTimeUnixNano", "end_time_unix_nano", "end_time"), 1000)
+    start = _microseconds(
+        first_given(raw, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime"), 1000
+    )
+    end = _microseconds(first_given(raw, "endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime"), 1000)
     return start, max(start, end)
 
 
@@ -72,6 +75,7 @@ def _span(raw: dict[str, Any]) -> Span:
     attributes = _attributes(first_given(raw, "attributes", "tags"))
     references = [reference.get("spanID") for reference in objects(raw.get("references"))]
     parent = first_given(raw, "parentSpanId", "parent_span_id", "parent_id") or dig(raw, "parent", "span_id")
+    parent = parent or dig(raw, "parentSpanContext", "spanId")
     trace, span = _ids(raw)
     start_us, end_us = _times_us(raw)
     status = mapping(raw.get("status"))
@@ -107,6 +111,8 @@ def _hex(value: object, digits: int) -> str:
 
 
 def _microseconds(value: object, per_microsecond: int) -> int:
+    if isinstance(value, list) and [type(part) for part in value] == [int, int]:  # Seconds and nanoseconds.
+        value = value[0] * 10**9 + value[1]
     if isinstance(value, str):
         value = int(value) if value.isdecimal() and len(value) < 25 else (microseconds(value) or 0) * per_microsecond
     count = int(value // per_microsecond) if isinstance(value, int | float) else 0

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ....transcripts.files.source import FileFormat, SourceFile
 from ....transcripts.transcript import Transcript
+from .dialects import run_of
 from .envelopes import Span, is_envelope, spans_in
 from .trace import Trace
 
@@ -20,7 +21,7 @@ def read(source: SourceFile) -> Iterator[Transcript]:
     by_trace: dict[str, dict[str, Span]] = {}
     for _, row in source.records(dict):
         for span in spans_in(row):
-            by_trace.setdefault(span.trace, {})[span.id] = span  # A batch that is sent again adds nothing.
+            by_trace.setdefault(run_of(span), {})[span.id] = span  # A batch that is sent again adds nothing.
     starts = {name: min(span.start_us for span in spans.values()) for name, spans in by_trace.items()}
     earlier_calls: set[str | None] = set()
     for name in sorted(by_trace, key=starts.__getitem__):

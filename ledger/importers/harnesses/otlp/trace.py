@@ -37,6 +37,8 @@ class Trace:
         self.made = {request.id for _, request in self._tools} | {
             request.id for _, _, outputs in self._turns for message in outputs for request in message.requests
         }
+        # Gemini CLI puts the tool's name before an id, and leaves it out when it repeats the history.
+        self.made |= {request.id.removeprefix(f"{request.tool}__") for _, request in self._tools if request.id}
         self.dialogue = Dialogue()
         self._agenda: list[tuple[int, Callable[[], object]]] = []
         self._calls: dict[str, RecordedCall] = {}  # By span.
