@@ -21,7 +21,7 @@ from .inspecting import pretty
 # As runcard's own sentences cite an event. "Fix issue #12" is somebody else's number.
 _CITATION = re.compile(r"(?:^|(?<=\bat )|(?<=\bas of )|(?<=\blast )|(?<=\b[AB] )|(?<=, ))#([0-9]{1,18})\b")
 _DIFF = re.compile(r"\bruncard diff ([0-9a-f]{8} [0-9a-f]{8})\b")
-_MARKDOWN = re.compile(r"^#+ |\*\*|`", re.MULTILINE)
+_MARKDOWN = re.compile(r"^ *(?:#+|[-*]) |\*\*|`|\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)", re.MULTILINE)
 _MOST_MARKS = 500
 _COMMAND = re.compile(r"`(runcard [^`]*)`")
 
@@ -62,7 +62,7 @@ def _environment() -> Environment:
         "when": lambda at: f"{at[:10]} {at[11:16]}",
         "state_word": _state_word,
         "folder": _folder,
-        "unmarked": lambda text: _MARKDOWN.sub("", text[:4000]),
+        "unmarked": lambda text: _MARKDOWN.sub(r"\1", text[:4000]),
         "count_named": lambda counted: ": ".join(value for _, value in parse_qsl(counted)[:2]),
         "around_diffs": _DIFF.split,
         "searched": _searched,

@@ -7,6 +7,8 @@ import re
 _COMMAND = re.compile(r"<command-name>([^<]{1,80})</command-name>(?:.{0,400}?<command-args>([^<]{0,2000}))?", re.DOTALL)
 _WRAPPER = re.compile(r"<([a-z][\w-]{2,40})(?: [^<>]{0,300})?>.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
 _AFTER_CONTEXT = re.compile(r"\A.*?(?:## My request[^\n]*\n|Implement the following plan:)", re.DOTALL)
+# What a benchmark's harness says before every task.
+_PREAMBLE = re.compile(r"\A\s*(?:Consider the following PR description:|We're currently solving .{0,100}\s+ISSUE:)")
 _BOILERPLATE = (
     "[Request interrupted",
     "This session is being continued",
@@ -38,6 +40,7 @@ def request_in(message: str, *, as_title: bool = False) -> str | None:
     text = _AFTER_CONTEXT.sub("", text)
     inner = re.search(r"<(?:issue_description|pr_description|user_query|task)>(.*?)(?:</|\Z)", text, re.DOTALL)
     text = inner[1] if inner else _WRAPPER.sub(" ", text, 20)
+    text = _PREAMBLE.sub("", text)
     if as_title:
         heading = re.match(r"\s*#+ ((?:\S+ +){2,}?\S.*?)(?:\n| #+ |\Z)", text[:2000])
         text = (heading[1] if heading else text).replace("`", "")

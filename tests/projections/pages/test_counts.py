@@ -77,7 +77,11 @@ def test_a_title_is_the_first_real_request_without_its_markup(ledger, client):
     plan = "Implement the following plan:\n\n# Add a `reset` command\n\n## Overview\n\nIt resets."
     session(ledger, "<command-name>/clear</command-name>", MessageSent(speaker="user", text=plan), "Done.")
     imported(ledger, shell("ls"), format="codex")
-    assert titles(client, "/") == ["Untitled codex session", "Add a reset command"]
+    issue = (
+        "We're currently solving the following issue within our repository. Here's the issue text:\nISSUE:\nIt leaks"
+    )
+    session(ledger, issue)
+    assert titles(client, "/") == ["It leaks", "Untitled codex session", "Add a reset command"]
 
 
 @pytest.fixture
