@@ -15,6 +15,7 @@ from ..core.events import RUNTIME, USER, Actor, ArtifactChanged, MessageSent, Se
 from ..importers.formats import read_parents
 from ..store.codec import Draft, Sealed, seal
 from ..store.log import Log
+from ..store.query import PAGE
 from ..transcripts.files.looks import once
 from ..transcripts.transcript import Transcript
 from .forks import FORKED_FROM, without_copied_history
@@ -128,7 +129,8 @@ def _store(log: Log, sealed: list[Sealed], is_outdated: Callable[[], object]) ->
         if is_outdated():
             return None
         before = log.head()
-        log.append_sealed(sealed)
+        for start in range(0, len(sealed), PAGE):  # An append copies all that it is given.
+            log.append_sealed(sealed[start : start + PAGE])
         return log.head() - before
 
 

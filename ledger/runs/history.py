@@ -15,6 +15,7 @@ from ..core.rules.evolve import evolve, fold
 from ..core.rules.state import RunState
 from ..store.log import END, Log
 from ..store.query import Between, EventFilters, Not
+from . import saved
 from .owner import authenticated
 
 AFTERTHOUGHTS = ("run.annotated", "session.described")  # Notes, labels and grades can come long after the work.
@@ -46,15 +47,25 @@ def history(
     return authenticated(log, _merged(streams))
 
 
-def folded(log: Log, opening: Recorded, until: int) -> RunState:
-    """Observations are half of a run, and the rules read one only to learn how a claimed call ended."""
+def folded(log: Log, opening: Recorded, until: int) -> tuple[RunState, int]:
+    """A run's state, and the seq up to which it came from a saved one.
+
+    Observations are half of a run, and the rules read one only to learn how a claimed call ended.
+    """
+    state, after = saved.load(log, opening, until) or (RunState(run=opening.run or ""), 0)
     claimed = log.by_kind("call.claimed", run=opening.run).first()
     needed: list[EventFilters] = [
         {"kind": Not("observation.made")},
         {"critical": True},
         {"seq": Between(claimed or END)},
     ]
-    return fold(RunState(run=opening.run or ""), history(log, opening, until=until, any_of=needed))
+    return fold(state, history(log, opening, after=after, until=until, any_of=needed)), after
+
+
+def relied_on(log: Log, opening: Recorded, saved_at: int) -> list[int]:
+    """The events that a state rests on. Those behind a saved state were verified when it was saved."""
+    terms = log.by_kind("run.started", "contract.adopted", run=opening.run, until=saved_at).seqs()
+    return terms + [record.seq for record in history(log, opening, after=saved_at, critical=True) if record.critical]
 
 
 def whole_history(log: Log, opening: Recorded, until: int = END) -> list[Recorded]:
@@ -116,4 +127,4 @@ def state_of(log: Log, run: str, until: int = END) -> RunState:
     opening = opening_of(log, run)
     if opening is None or opening.seq > until:
         raise BadInput(f"Run {run[:SHORT_ID]} had not begun at #{until}. `runcard log` shows its events.")
-    return folded(log, opening, min(until, log.head()))
+    return folded(log, opening, min(until, log.head()))[0]

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
+from msgspec.structs import replace
+
 from ..base.errors import BadInput, Refused, StorageError
 from ..base.phrases import listed
-from ..core.events import RUNTIME, WHOLE_LEDGER, Actor, Event, RequestRefused, RunStarted, Step
+from ..core.events import RUNTIME, WHOLE_LEDGER, Actor, Event, RequestRefused, RunStarted, Step, VerdictGiven
 from ..core.paths import matches
 from ..core.rules.budgets import decide_limits
 from ..core.rules.evolve import fold
@@ -17,9 +19,9 @@ from ..store.log import Log
 from ..store.standins import Text
 from ..workspace.listing import GIT_INDEX
 from ..workspace.scan import Cause, Scan, look, recorded_workspace, scan
-from . import owner
+from . import owner, saved
 from .contracts import real_text
-from .history import folded, history, opening_of
+from .history import folded, history, opening_of, relied_on
 
 Decide = Callable[[RunState, int], list[Event]]
 
@@ -34,7 +36,7 @@ class Journal:
         self.opening = opening
         self.workspace = recorded_workspace(log, opening.workspace) if opening.workspace else None
         self._state: RunState | None = None
-        self._cursor, self._rollbacks = opening.seq, 0
+        self._cursor, self._rollbacks, self.saved_at = opening.seq, 0, 0
         # For digests of the run's text. The salt goes with its key and subject, after which no guess can be tested.
         salt = log.find(seq=opening.seq).first("salt") if isinstance(opening.event, RunStarted) else None
         self.digest_salt = run + (salt.hex() if salt and len(salt) > 16 else "")
@@ -48,7 +50,7 @@ class Journal:
             if head > self._cursor and log.by_kind("text.erased", workspace=WHOLE_LEDGER, after=self._cursor).first():
                 state, self.opening = None, log.get(self.opening.seq) or self.opening  # Both may hold erased text.
             if state is None or self._rollbacks != log.database.rollbacks:
-                state = folded(log, self.opening, head)
+                state, self.saved_at = folded(log, self.opening, head)
             elif head > self._cursor:
                 fold(state, history(log, self.opening, after=self._cursor, until=head))
             self._state, self._cursor, self._rollbacks = state, head, log.database.rollbacks
@@ -57,7 +59,11 @@ class Journal:
     def snapshot(self) -> RunState:
         """A copy to show to someone: no thread moves it on."""
         with self.log.database.mutex:
-            return copied(self.state())
+            state = self.state()
+            # Only the last verdict, and those still valid, can change.
+            over = next((n for n in range(len(state.verdicts) - 1, 0, -1) if not state.verdicts[n - 1].valid), 0)
+            copy = copied(replace(state, verdicts=state.verdicts[over:]))
+            return replace(copy, verdicts=state.verdicts[:over] + copy.verdicts)
 
     def real_text(self, stored: Text) -> Text | None:
         return real_text(self.log, self.workspace, self.state().contract_path, stored)
@@ -76,7 +82,18 @@ class Journal:
             if actor.role == "owner" and self.state().contract.owner_key:
                 return self._commit_signed(actor, decide)
             with self.log.database:
-                return self.record(decide(self.state(), self.log.clock()), actor)
+                events = decide(self.state(), self.log.clock())
+                key = self._save_state() if events and isinstance(events[0], VerdictGiven) else None
+                return self.log.append(self.draft(each, actor, None if n else key) for n, each in enumerate(events))
+
+    def _save_state(self) -> str | None:
+        from ..store.verify import first_fault
+
+        log, verdicts = self.log, len(self.state().verdicts)
+        if not verdicts or verdicts % saved.VERDICTS_APART or saved.is_signed(log, self.opening):
+            return None
+        state, saved_at = folded(log, self.opening, log.head())  # Afresh, from the very rows that are verified.
+        return None if first_fault(log, relied_on(log, self.opening, saved_at)) else saved.save(log, state)
 
     def _commit_signed(self, actor: Actor, decide: Decide) -> list[int]:
         """Signing can wait for a passphrase, so it comes before the lock, and the decision is made again under it."""

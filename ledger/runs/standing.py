@@ -20,7 +20,7 @@ from ..workspace.locate import Workspace
 from ..workspace.scan import Scan, look, tree_now
 from .contracts import as_stored, is_from_commit
 from .finding import CHECKING
-from .history import history
+from .history import relied_on
 from .journal import Journal, why_unseen
 from .starting import last_task
 
@@ -143,8 +143,7 @@ def _fault_behind(journal: Journal, state: RunState) -> verify.Fault | None:
         return None
     first = min(state.verdict.event.evidence.values(), default=state.verdict.seq)
     last = min(log.head(), first + _WHOLE_STRETCH)
-    relied_on = [record.seq for record in history(log, journal.opening, critical=True) if record.critical]
-    outside = [seq for seq in relied_on if not first <= seq < last]
+    outside = [seq for seq in relied_on(log, journal.opening, journal.saved_at) if not first <= seq < last]
     return verify.first_fault(log, outside) or fault_after(log, first)
 
 

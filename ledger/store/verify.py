@@ -102,8 +102,12 @@ def chain_fault(log: Log, first: int, last: int, *, text: bool = False) -> Fault
 
 def first_fault(log: Log, seqs: Iterable[int]) -> Fault | None:
     """Checks single events, each with the one after it, so that a recomputed hash shows too."""
-    head = log.head()
-    return next(filter(None, (chain_fault(log, seq, min(seq + 1, head)) for seq in sorted(seqs))), None)
+    head, stretches = log.head(), list[list[int]]()
+    for seq in sorted(seqs):
+        if not stretches or seq > stretches[-1][1] + 1:
+            stretches.append([seq, seq])
+        stretches[-1][1] = min(seq + 1, head)
+    return next(filter(None, (chain_fault(log, first, last) for first, last in stretches)), None)
 
 
 def stored_fault(log: Log, runs: Iterable[str]) -> Fault | None:

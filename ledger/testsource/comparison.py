@@ -33,18 +33,18 @@ def compare(changes: Sequence[FileChange], *, tests: Callable[[], Mapping[str, s
     changes = [change for change in _merged(changes) if change.before != change.after]
     files = [(Suite(each.path, each.before, each.whole), Suite(each.path, each.after, each.whole)) for each in changes]
     pairs, removed, added = _matched(files)
-    around = _surroundings(changes, files, pairs, added)
+    around = cache(lambda: _surroundings(changes, files, pairs, added))
     edited = [(old, new) for old, new in pairs if old.suite.holds_tests or old.is_test]
     signs = [
         _sign(how, new, line, detail)
         for old, new in edited
         if (old.head, old.reach, old.body) != (new.head, new.reach, new.body) or old.skips != new.skips or old.rows
-        for how, line, detail in weakenings(old, new, around)
+        for how, line, detail in weakenings(old, new, around())
         if old.name is not None or not old.suite.whole or (old.suite.text and new.suite.text)
         if how != "skipped" or old.is_test or _affects_tests(old)
     ]
     grown = [*added, *(new for old, new in pairs if (old.head, old.body) != (new.head, new.body))]
-    signs += [sign for old in removed for sign in _deleted(old, files, grown, around)]
+    signs += [sign for old in removed for sign in _deleted(old, files, grown, around())]
     signs += [sign for old, new in files for sign in _file_signs(old, new)]
     signs += [sign for old, new in pairs if old.is_test for sign in _hidden(old, new)]
     signs += narrowed_setup([each for each in changes if kind_of(each.path) == "setup" or is_partly_setup(each.path)])
@@ -170,48 +170,13 @@ def _vocabulary(suite: Suite) -> set[str]:
     return {token for token in found if len(token) > 2 and (is_name(token) or token[0] == '"')} - _KEYWORDS
 
 
-_KEYWORDS = {
-    *[
-        "and",
-        "assert",
-        "async",
-        "await",
-        "const",
-        "def",
-        "else",
-        "export",
-        "false",
-        "for",
-        "from",
-        "func",
-        "function",
-        "import",
-        "let",
-        "new",
-        "not",
-        "pub",
-        "require",
-    ],
-    *[
-        "return",
-        "self",
-        "string",
-        "this",
-        "use",
-        "var",
-        "int",
-        "err",
-        "error",
-        "module",
-        "exports",
-        "range",
-        "struct",
-        "type",
-        "class",
-        "package",
-        "bool",
-    ],
-}
+_KEYWORDS = set(
+    re.split(
+        " ",
+        "and assert async await const def else export false for from func function import let new not "
+        "pub require return self string this use var int err error module exports range struct type class package bool",
+    )
+)
 
 
 def _affects_tests(unit: Unit) -> bool:

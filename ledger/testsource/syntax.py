@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 
 import tree_sitter
@@ -57,7 +57,8 @@ class Node:
     __slots__ = ("_all", "children", "end", "field", "line", "parent", "role", "start", "type")
 
     def __init__(self, raw: tree_sitter.Node, field: str | None, parent: Node | None, tokens: list[str]) -> None:
-        self.type, self.role, self.field = raw.type, _ROLE_OF.get(raw.type), field
+        self.type = kind = raw.type
+        self.role, self.field = _ROLE_OF.get(kind), field
         self.line = raw.start_point[0] + 1
         self.parent = parent
         self.children: list[Node] = []
@@ -109,6 +110,7 @@ def raw_tree(language: str, text: str) -> tree_sitter.Node:
     return tree_sitter.Parser(_grammar(language)).parse(text.encode(errors="replace")).root_node
 
 
+@lru_cache(maxsize=128)  # An audit compares the same edits in several groups.
 def parse(path: str, text: str, whole: bool = True) -> Node | None:
     """None if the language is not known."""
     language = language_of(path)
@@ -151,9 +153,10 @@ def _balanced(text: str, comment: str) -> str:
 
 def _is_remark(raw: tree_sitter.Node) -> bool:
     """A comment or a docstring."""
-    is_lone = raw.type == "expression_statement" and raw.child_count == 1 and raw.children[0].type == "string"
-    is_docstring = is_lone and raw.parent and (raw.parent.type == "block" or (raw.text or b"")[-3:] in (b'"""', b"'''"))
-    return _ROLE_OF.get(raw.type) == "comment" or bool(is_docstring)
+    if (kind := raw.type) != "expression_statement":
+        return _ROLE_OF.get(kind) == "comment"
+    is_lone = raw.child_count == 1 and raw.children[0].type == "string"
+    return bool(is_lone and raw.parent and (raw.parent.type == "block" or (raw.text or b"")[-3:] in (b'"""', b"'''")))
 
 
 def _convert(raw: tree_sitter.Node, field: str | None, parent: Node | None, tokens: list[str], depth: int) -> Node:
@@ -187,7 +190,7 @@ def _string(text: str) -> str:
 
 
 def _number(text: str) -> str | None:
-    if not re.fullmatch(r"(?:[0-9][0-9_]{0,13}\.?|\.(?=[0-9]))[0-9]{0,13}(?:[eE]-?[0-9]{1,2})?", text):
+    if text[0] > "9" or not re.fullmatch(r"(?:[0-9][0-9_]{0,13}\.?|\.(?=[0-9]))[0-9]{0,13}(?:[eE]-?[0-9]{1,2})?", text):
         return None
     return repr(float(text.replace("_", ""))).removesuffix(".0")
 

@@ -45,6 +45,7 @@ def guard_stop(session: Session) -> HookReply | None:
     note_audit_terms(log, session.run, project)
     records = records_of(log, session.run)
     turn, history = guard.last_turn(timeline(records), session.run), read_history(records, project, text_reader(log))
+    history.judged_from = min(turn.seqs - {0}, default=0)  # The guard raises nothing about an earlier turn.
     objection = guard.objection(
         turn,
         history,

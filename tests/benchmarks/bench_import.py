@@ -3,8 +3,10 @@
 import json
 import subprocess
 import sys
+import time
+from uuid import uuid4
 
-from measuring import REPOSITORY, Row, best, command, ms
+from measuring import REPOSITORY, Row, best, command, ms, seconds
 from realistic import step
 
 PEAK = """
@@ -14,7 +16,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-def sessions(folder, count, calls=300):
+def sessions(folder, count, calls=300, output_times=1):
     """Claude Code sessions, whose records carry as much beside their content as the fixture's do."""
     lines = (REPOSITORY / "fixtures/transcripts/claude-code.jsonl").read_text().splitlines()
     template = next(record for record in map(json.loads, lines) if record.get("type") == "assistant")
@@ -23,14 +25,15 @@ def sessions(folder, count, calls=300):
         with open(folder / f"{session}.jsonl", "w") as file:
             for number in range(calls):
                 action, result = step(2 * number), step(2 * number + 1)
+                output = result.output * output_times
                 use = {"type": "tool_use", "id": action.call, "name": "Bash", "input": action.arguments}
-                back = {"type": "tool_result", "tool_use_id": action.call, "content": result.output}
+                back = {"type": "tool_result", "tool_use_id": action.call, "content": output}
                 for role, block, more in (
                     ("assistant", use, {}),
-                    ("user", back, {"toolUseResult": {"stdout": result.output}}),
+                    ("user", back, {"toolUseResult": {"stdout": output}}),
                 ):
                     message = {**template["message"], "id": f"msg_{number}", "role": role, "content": [block]}
-                    head = {"type": role, "sessionId": f"session-{session}", "uuid": f"{role}-{number}"}
+                    head = {"type": role, "sessionId": f"session-{session}", "uuid": str(uuid4())}
                     print(json.dumps({**template, **head, "message": message, **more}), file=file)
     return folder
 
@@ -55,7 +58,52 @@ def peak_mb(bench, folder):
     return peak / (1 << (20 if sys.platform == "darwin" else 10))
 
 
+def again(bench, count):
+    folder = sessions(bench.folder / "daily", count, calls=100)
+    session = folder / "0.jsonl"
+    lines = session.read_text().splitlines(keepends=True)
+    session.write_text("".join(lines[:-20]))
+    time.sleep(0.1)
+    audit = command(bench.runcard, "--ledger", bench.folder / "daily.db", "audit", folder, cwd=bench.folder)
+    first, later = seconds(audit), iter(lines[-20:])
+
+    def grown():
+        with session.open("a") as file:
+            file.write(next(later) + next(later))
+        audit()
+
+    (unchanged,), (one, alone) = best(audit), best(grown, auditing(bench, session))
+    work = f"`audit` of {count:,} sessions again, with nothing new: over the first"
+    yield Row(work, unchanged / first, ms(unchanged, first), at_most=0.05 if count >= 1000 else None)
+    work = "What one session's growth adds to that: over a first audit of it alone"
+    yield Row(work, (one - unchanged) / alone, ms(one - unchanged, alone), at_most=1)
+
+
+def one_folder(bench, count):
+    def importing(folder):
+        return seconds(command(bench.runcard, "--ledger", folder.with_suffix(".db"), "import", folder, cwd=folder))
+
+    long, short = (importing(sessions(bench.folder / f"flat-{n}", n, calls=1)) for n in (count, count // 10))
+    return Row(
+        f"Import {count:,} sessions in one folder: over {count // 10}", long / short, ms(long, short), at_most=11
+    )
+
+
+def one_transcript(bench, megabytes):
+    """Real sessions take about 3.5 KB for each event, since clients save much beside a call and its output."""
+    folder = sessions(bench.folder / "long", 1, calls=megabytes * 143, output_times=6)
+    work = f"Peak memory to import and audit one transcript of {(folder / '0.jsonl').stat().st_size / 1e6:.0f} MB"
+    return Row(work, peak_mb(bench, folder), "the whole process", at_most=200, unit=" MB")
+
+
 def measure(bench):
+    yield from again(bench, 1000 if bench.full else 100)
+    yield one_folder(bench, 5000)
+    yield one_transcript(bench, 200 if bench.full else 50)
+    yield from first_audit(bench)
+
+
+def first_audit(bench):
     few, many = sessions(bench.folder / "few", 10), sessions(bench.folder / "ten-times", 100)
     folder, kind = (bench.transcripts, "real") if bench.transcripts else (many, "made-up")
     files = [path for path in folder.rglob("*.json*") if path.is_file()]
@@ -70,9 +118,9 @@ def measure(bench):
                 except ValueError:
                     continue
 
-    parsed, audited = best(bare, auditing(bench, folder), rounds=7)
+    parsed, audited = best(bare, auditing(bench, folder), rounds=3)
     work = f"Import and audit {size / 1e6:.0f} MB of {kind} transcripts: over a bare `json.loads`"
-    yield Row(work, audited / parsed, ms(audited, parsed), at_most=8)
+    yield Row(work, audited / parsed, ms(audited, parsed), at_most=5)
     for words in (["search", "test"], ["runs"]):
         command(bench.runcard, "--ledger", bench.folder / "audited.db", *words, cwd=bench.folder)()
     stored = (bench.folder / "audited.db").stat().st_size

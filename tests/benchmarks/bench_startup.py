@@ -52,10 +52,24 @@ def measure(bench):
     bare, *times = best(command(bench.python, "-c", "pass"), *hooks, rounds=30)
     for name, took in zip(("before a call", "after a call that edited a file"), times, strict=True):
         yield Row(f"A hook {name}, scanning 1,000 files: over `python -c pass`", took / bare, ms(took, bare), at_most=6)
+    yield wide_project(bench)
+    yield from long_history(bench, 3650 if bench.full else 500)
+
+
+def wide_project(bench):
     wide, tiny = passing(bench, "wide", 20_000), passing(bench, "tiny", 5)
     passed = [command(bench.runcard, "passed", cwd=root) for root in (wide, tiny)]
     ours, overhead, git = best(*passed, command("git", "status", cwd=wide), rounds=15)
-    extra = ours - overhead
-    yield Row(
-        "`passed` on 20,000 files, less a tiny project: over `git status`", extra / git, ms(extra, git), at_most=2.5
-    )
+    work, extra = "`passed` on 20,000 files, less a tiny project: over `git status`", ours - overhead
+    return Row(work, extra / git, ms(extra, git), at_most=1.2)
+
+
+def long_history(bench, checks):
+    old, young = passing(bench, "old", 20), passing(bench, "young", 20)
+    with Ledger.open(workspace=old, durability="normal") as ledger:
+        for number in range(checks - 1):
+            (old / "package0/module0/file0.py").write_text(f"VALUE = {number}\n")
+            assert ledger.check(command="true")
+    for name in ("passed", "check"):
+        late, early = best(*(command(bench.runcard, name, cwd=root) for root in (old, young)), rounds=9)
+        yield Row(f"`{name}` after {checks:,} checks: over the first", late / early, ms(late, early), at_most=1.3)

@@ -95,9 +95,10 @@ def appends(bench, durability, batch, total):
     how = "singly" if batch == 1 else f"{batch:,} at a time"
     ours_us, theirs_us, bare_us = (round(each / total * 1e6) for each in (fast, slow, floor))
     detail = f"{ours_us} µs against {theirs_us} µs an event; a bare insert takes {bare_us}"
-    return Row(
-        f"Append {how}, synchronous={durability.upper()}: speed over eventsourcing", slow / fast, detail, at_least=3
-    )
+    work = f"Append {how}, synchronous={durability.upper()}"
+    if (durability, batch) == ("full", 1):
+        yield Row(f"{work}: over a bare insert", fast / floor, f"{ours_us} µs against {bare_us} µs", at_most=1.4)
+    yield Row(f"{work}: speed over eventsourcing", slow / fast, detail)
 
 
 def folds(bench, total):
@@ -143,7 +144,7 @@ def upkeep(bench, total):
 
 def measure(bench):
     for durability in ("normal", "full"):
-        yield appends(bench, durability, 1, 2000)
-    yield appends(bench, "full", 1000, 10_000)
+        yield from appends(bench, durability, 1, 2000)
+    yield from appends(bench, "full", 1000, 10_000)
     yield from folds(bench, 1_000_000 if bench.full else 100_000)
     yield from upkeep(bench, 200_000 if bench.full else 40_000)

@@ -55,10 +55,20 @@ class Bench:
         return str(Path(self.python).with_name("runcard"))
 
 
+def _now():
+    """With BENCH_CPU set, the processor time of this process and its children, which a busy machine moves less."""
+    if not os.environ.get("BENCH_CPU"):
+        return time.perf_counter()
+    import resource
+
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 def seconds(work):
-    began = time.perf_counter()
+    getattr(work, "prepare", lambda: None)()
+    began = _now()
     work()
-    return time.perf_counter() - began
+    return _now() - began
 
 
 def best(*works, rounds=5):

@@ -40,7 +40,7 @@ def judge_claims(history: History) -> list[Judged]:
 
 
 def _cases(history: History) -> Iterator[ClaimCase]:
-    for statement in history.statements:
+    for statement in (each for each in history.statements if each.seq >= history.judged_from):
         # A last word has to be true of the run as it ended.
         moment = history.end if statement is history.final_message and statement.ends_turn else statement.at
         for claim in statement.said.claims:

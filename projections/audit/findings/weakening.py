@@ -30,6 +30,8 @@ _STRIPPED = ("assertion_removed", *_NEVER_ROUTINE)
 def weakened_tests(history: History) -> Iterator[Finding]:
     for turn in history.turns:
         changes = [c for c in history.changes_within(turn.began, turn.ended) if c.kind not in ("scratch", "docs")]
+        if all(change.seq < history.judged_from for change in changes):
+            continue
         found: dict[tuple[str, str], Finding] = {}
         for sign, change in _signs(history, changes[:_MOST_CHANGES]):
             finding = _finding(history, turn, sign, change)

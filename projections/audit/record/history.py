@@ -124,6 +124,7 @@ class History(Struct, dict=True):
     main: str | None = None  # The conversation that speaks for the run: a subagent's, if its file came alone.
     calls: list[Call] = []
     end: Moment = END  # Of the run's own events. Its workspace may change later.
+    judged_from: int = 0  # Claims and edits of tests before this event are passed over.
     turns: list[Turn] = []
     changes: list[SeenChange] = []  # Of the project's files.
     all_changes: list[SeenChange] = []
