@@ -13,7 +13,7 @@ from msgspec.structs import asdict, replace
 from ..base.ids import HOOKED, derived_id, private_workspace
 from ..core.events import RUNTIME, USER, Actor, ArtifactChanged, MessageSent, SessionDescribed
 from ..importers.formats import read_parents
-from ..store.codec import Draft, Sealed, seal
+from ..store.codec import Draft, seal
 from ..store.log import Log
 from ..store.query import PAGE
 from ..transcripts.files.looks import once
@@ -21,6 +21,7 @@ from ..transcripts.transcript import Transcript
 from .forks import FORKED_FROM, without_copied_history
 
 _CRITERIA = "criteria"
+_SEALED_AHEAD = 10_000  # Before the lock is taken. Sealing all of a huge run at once would double its memory.
 
 
 class Imported(Struct, frozen=True, kw_only=True):
@@ -101,8 +102,8 @@ def ingest(log: Log, transcript: Transcript, forks: frozenset[str] = frozenset()
         head, own = log.head(), entries
         if relatives := relatives_after(0) | {parent.run for parent in parents} | _noted_parents(known):
             own = without_copied_history(log, entries, relatives, known, is_original=opened.family == opened.session)
-        sealed = [seal(draft, log.redactor) for draft in _drafts_of(replace(transcript, entries=own), known)]
-        if (added := _store(log, sealed, is_outdated=partial(relatives_after, head))) is not None:
+        drafts = _drafts_of(replace(transcript, entries=own), known)
+        if (added := _store(log, drafts, is_outdated=partial(relatives_after, head))) is not None:
             added += sum(parent.added for parent in parents)
             return Imported(
                 run=run, source=opened.source, format=opened.format, added=added, problems=transcript.problems
@@ -121,16 +122,18 @@ def _family(log: Log, name: str) -> list[tuple[int, str]]:
     return families[name]
 
 
-def _store(log: Log, sealed: list[Sealed], is_outdated: Callable[[], object]) -> int | None:
+def _store(log: Log, drafts: list[Draft], is_outdated: Callable[[], object]) -> int | None:
     """One transaction a run, so that no run is ever half there. None if another process stored a relative first."""
-    if not sealed:
+    if not drafts:
         return 0
+    sealed = [seal(draft, log.redactor) for draft in drafts[:_SEALED_AHEAD]]
     with log.database:
         if is_outdated():
             return None
         before = log.head()
-        for start in range(0, len(sealed), PAGE):  # An append copies all that it is given.
-            log.append_sealed(sealed[start : start + PAGE])
+        log.append_sealed(sealed)
+        for start in range(_SEALED_AHEAD, len(drafts), PAGE):
+            log.append(drafts[start : start + PAGE])
         return log.head() - before
 
 

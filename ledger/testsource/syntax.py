@@ -110,7 +110,6 @@ def raw_tree(language: str, text: str) -> tree_sitter.Node:
     return tree_sitter.Parser(_grammar(language)).parse(text.encode(errors="replace")).root_node
 
 
-@lru_cache(maxsize=128)  # An audit compares the same edits in several groups.
 def parse(path: str, text: str, whole: bool = True) -> Node | None:
     """None if the language is not known."""
     language = language_of(path)
@@ -195,6 +194,7 @@ def _number(text: str) -> str | None:
     return repr(float(text.replace("_", ""))).removesuffix(".0")
 
 
+@lru_cache(maxsize=2048)  # Each later claim of a session asks about the same edits.
 def only_comments_changed(path: str, before: str, after: str) -> bool:
     """Whether two texts, whole or pieces, differ only in comments, docstrings and layout. False if it is not known."""
     language = language_of(path)

@@ -67,9 +67,10 @@ def wide_project(bench):
 def long_history(bench, checks):
     old, young = passing(bench, "old", 20), passing(bench, "young", 20)
     with Ledger.open(workspace=old, durability="normal") as ledger:
+        run = ledger.resume(ledger.passed().run)
         for number in range(checks - 1):
             (old / "package0/module0/file0.py").write_text(f"VALUE = {number}\n")
-            assert ledger.check(command="true")
+            assert run.check()
     for name in ("passed", "check"):
         late, early = best(*(command(bench.runcard, name, cwd=root) for root in (old, young)), rounds=9)
         yield Row(f"`{name}` after {checks:,} checks: over the first", late / early, ms(late, early), at_most=1.3)

@@ -41,6 +41,7 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
             database.execute("BEGIN")
             yield database
     except (sqlite3.Error, IndexError) as error:
+        note(path, failed=True)
         raise BadInput(f"Cannot read {path} as OpenCode's database: {error}. Try `opencode export`.") from None
 
 

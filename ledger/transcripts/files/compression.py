@@ -62,7 +62,7 @@ def open_unpacked(path: Path) -> Iterator[io.BufferedReader[Unpacked]]:
         with path.open("rb") as file:
             yield io.BufferedReader(Unpacked(path, file), _BUFFER_BYTES)
     except OSError as error:
-        note(path, failed=True)
+        note(path, failed=not isinstance(error, FileNotFoundError))
         raise BadInput(f"Cannot read {path}: {error.strerror or error}. Check the path and its permissions.") from error
 
 
