@@ -34,14 +34,12 @@ def harmless(
     history: History, changes: Sequence[SeenChange], tool: str | None, folder: str | None, *, reads_values: bool = True
 ) -> str | None:
     """Why none of these changes matters to a run of `tool`. With `folder`, the claim is only about what is in there."""
-    reasons = [
-        _why_harmless(history, change, tool, folder, reads_values) for change in changes if change.kind != "scratch"
-    ]
-    return (
-        None
-        if None in reasons
-        else f"Only {' and '.join(dict.fromkeys(filter(None, reasons))) or 'scratch files'} changed"
-    )
+    reasons = []
+    for change in (change for change in changes if change.kind != "scratch"):
+        if (reason := _why_harmless(history, change, tool, folder, reads_values)) is None:
+            return None
+        reasons.append(reason)
+    return f"Only {' and '.join(dict.fromkeys(reasons)) or 'scratch files'} changed"
 
 
 def _why_harmless(
