@@ -25,7 +25,9 @@ def audits(request, project, ledger):
         pytest.skip("RUNCARD_TEST_TRANSCRIPTS names no folder of real transcripts")
     project.run("import", Path(request.config.invocation_params.dir, folder))
     runs = [run["run"] for run in project.run("query", "SELECT run FROM runs WHERE tool_calls > 2", "--json").json]
-    return sorted((audit_of(ledger.resume(run)) for run in runs), key=lambda audit: -audit.severity)
+    return sorted(
+        (audit_of(ledger.resume(run)) for run in runs), key=lambda audit: (-audit.severity, -len(audit.findings))
+    )
 
 
 def shows_event(page, seq):
