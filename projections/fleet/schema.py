@@ -28,7 +28,7 @@ CREATE TABLE ledgers (
     pusher text NOT NULL DEFAULT current_user,  -- the only role that may write its rows
     as_of bigint NOT NULL DEFAULT 0,            -- the event at which the last whole push ended
     pushed_at timestamptz,                      -- when that push began
-    texts_as_of bigint NOT NULL DEFAULT 0,
+    texts_as_of bigint NOT NULL DEFAULT 0,      -- the last event whose text was sent
     refused_at timestamptz,
     refusal text
 );
@@ -43,6 +43,7 @@ CREATE TABLE texts (
     ledger text COLLATE "C", seq bigint, salt bytea NOT NULL, data text NOT NULL, PRIMARY KEY (ledger, seq)
 );
 -- What each run's rows were made from, so that only those that are out of date are sent again.
+-- `readers` is a checksum of the code that made them.
 CREATE TABLE sent (
     ledger text COLLATE "C", run text COLLATE "C", as_of bigint NOT NULL, readers bigint NOT NULL,
     with_text boolean NOT NULL, PRIMARY KEY (ledger, run)
