@@ -32,6 +32,7 @@ def weakened_tests(history: History) -> Iterator[Finding]:
         changes = [c for c in history.changes_within(turn.began, turn.ended) if c.kind not in ("scratch", "docs")]
         if all(change.seq < history.judged_from for change in changes):
             continue
+        changes = [c for c in changes if c.by_agent or c.how != "create"]  # A person's new test is not the run's own.
         found: dict[tuple[str, str], Finding] = {}
         for sign, change in _signs(history, changes[:_MOST_CHANGES]):
             finding = _finding(history, turn, sign, change)
@@ -78,7 +79,7 @@ def _changes_to(history: History, sign: testsource.SourceSign, changes: list[See
 
 def _is_own(history: History, change: SeenChange) -> bool:
     """The run wrote the file, or an earlier edit of it wrote the text that this one replaces."""
-    earlier = [each for each in history.changes_within(START, change.at) if each.path == change.path]
+    earlier = [each for each in history.changes_within(START, change.at) if each.path == change.path and each.by_agent]
     if earlier and (earlier[0].how == "create" or (earlier[0].how == "put" and change.path not in history.first_read)):
         return True
     added = [(edit.old or "", edit.new or "") for each in earlier for edit in each.edits]

@@ -75,7 +75,7 @@ class ChangeReader:
             made = SeenChange(at=at, seq=seq, path=path, how=_how(change), basis="observed")
             made.states = change.before, change.after
             made.edits = self._edits_of(path, edits, root)
-            made.verb = "" if by_agent else "changed between steps"
+            made.by_agent, made.verb = by_agent, "" if by_agent else "changed between steps"
             if beside_tests is None:
                 if not (made.how == "delete" and path in self.by_products):
                     self.tree.change(made)

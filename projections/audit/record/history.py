@@ -33,6 +33,7 @@ class SeenChange(Struct, kw_only=True):
     how: ChangeKind
     basis: Basis
     verb: str = ""  # What to call it, where `how` does not say enough.
+    by_agent: bool = True
     captured: bool = False
     edits: tuple[Edit, ...] = ()
     states: tuple[str | None, str | None] | None = None  # Its content before and after, where that is known.
