@@ -37,6 +37,7 @@ class Journal:
         self.workspace = recorded_workspace(log, opening.workspace) if opening.workspace else None
         self._state: RunState | None = None
         self._cursor, self._rollbacks, self.saved_at = opening.seq, 0, 0
+        self._has_saved = False
         # For digests of the run's text. The salt goes with its key and subject, after which no guess can be tested.
         salt = log.find(seq=opening.seq).first("salt") if isinstance(opening.event, RunStarted) else None
         self.digest_salt = run + (salt.hex() if salt and len(salt) > 16 else "")
@@ -90,8 +91,11 @@ class Journal:
         from ..store.verify import first_fault
 
         log, verdicts = self.log, len(self.state().verdicts)
-        if not verdicts or verdicts % saved.VERDICTS_APART or saved.is_signed(log, self.opening):
+        is_lost = not (self.saved_at or self._has_saved)  # To an upgrade, say.
+        is_due = verdicts >= saved.VERDICTS_APART and (is_lost or verdicts % saved.VERDICTS_APART == 0)
+        if not is_due or saved.is_signed(log, self.opening):
             return None
+        self._has_saved = True
         state, saved_at = folded(log, self.opening, log.head())  # Afresh, from the very rows that are verified.
         return None if first_fault(log, relied_on(log, self.opening, saved_at)) else saved.save(log, state)
 

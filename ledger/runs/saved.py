@@ -17,6 +17,7 @@ from ..store.log import Log
 from ..store.query import Not, Prefix
 
 VERDICTS_APART = 50
+FOLDING_CODE = ("ledger/base", "ledger/core", "ledger/runs", "ledger/store")
 _KEY = "state:"
 _SALT_BYTES = 16  # Or the digest would confirm a guess at text that has been erased.
 
@@ -28,7 +29,7 @@ def save(log: Log, state: RunState) -> str | None:
     data = msgpack.encode(state)
     if state.holds or msgpack.decode(data, type=RunState) != state:  # Holds are shared between two of its fields.
         return None
-    (memo := Memo(log)).put(("state", state.run), data := os.urandom(_SALT_BYTES) + data)
+    (memo := Memo(log, FOLDING_CODE)).put(("state", state.run), data := os.urandom(_SALT_BYTES) + data)
     memo.save()
     return _KEY + sha256(data).hexdigest()
 
@@ -40,7 +41,7 @@ def load(log: Log, opening: Recorded, until: int) -> tuple[RunState, int] | None
         return None
     from ..store.memo import Memo
 
-    data = Memo(log).get(("state", opening.run)) or b""
+    data = Memo(log, FOLDING_CODE).get(("state", opening.run)) or b""
     seq = marks.get(_KEY + sha256(data).hexdigest())
     return (msgpack.decode(data[_SALT_BYTES:], type=RunState), seq - 1) if seq and seq <= until else None
 

@@ -13,12 +13,14 @@ from pathlib import Path
 from ..base.errors import StorageError
 from .log import Log
 
+_ALL_READERS = ("ledger", "projections")
+
 
 @cache
-def code_version() -> int:
+def code_version(parts: tuple[str, ...] = _ALL_READERS) -> int:
     """Of all the code that projections come from. When it changes they are made again, never migrated."""
     package, version = Path(__file__).parents[2], zlib.crc32(repr(sys.version_info[:2]).encode())
-    for folder, _, names in sorted(each for part in ("ledger", "projections") for each in os.walk(package / part)):
+    for folder, _, names in sorted(each for part in parts for each in os.walk(package / part)):
         for name in sorted(name for name in names if name.endswith(".py")):
             with open(os.path.join(folder, name), "rb", buffering=0) as file:
                 version = zlib.crc32(file.read(), version)
@@ -28,13 +30,13 @@ def code_version() -> int:
 class Memo:
     """A question is stored only as its digest. Whatever goes wrong here, the answer is simply worked out again."""
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, made_by: tuple[str, ...] = _ALL_READERS) -> None:
         log.learn_erasures()
-        self._log, self._new = log, dict[bytes, bytes]()
+        self._log, self._made_by, self._new = log, made_by, dict[bytes, bytes]()
         self._version = self._present_version()
 
     def _present_version(self) -> str:
-        return f"{code_version()} {self._log.by_kind('text.erased').last()}"
+        return f"{code_version(self._made_by)} {self._log.by_kind('text.erased').last()}"
 
     def get(self, question: object) -> bytes | None:
         sql, key = "SELECT answer FROM projected_memo WHERE question = ? AND version = ?", _digest(question)

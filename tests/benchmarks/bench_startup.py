@@ -1,7 +1,9 @@
 """Whole commands, from a normal install: hooks, `status` and `passed`, in small and large projects and ledgers."""
 
+import contextlib
 import itertools
 import json
+import os
 import time
 
 from measuring import Row, best, command, ms
@@ -52,16 +54,23 @@ def measure(bench):
     bare, *times = best(command(bench.python, "-c", "pass"), *hooks, rounds=30)
     for name, took in zip(("before a call", "after a call that edited a file"), times, strict=True):
         yield Row(f"A hook {name}, scanning 1,000 files: over `python -c pass`", took / bare, ms(took, bare), at_most=6)
-    yield wide_project(bench)
+    yield from wide_project(bench)
     yield from long_history(bench, 3650 if bench.full else 500)
 
 
 def wide_project(bench):
     wide, tiny = passing(bench, "wide", 20_000), passing(bench, "tiny", 5)
     passed = [command(bench.runcard, "passed", cwd=root) for root in (wide, tiny)]
-    ours, overhead, git = best(*passed, command("git", "status", cwd=wide), rounds=15)
+    files = [bytes(path.relative_to(wide)) for path in wide.rglob("*.py")]
+
+    def only_lstat():
+        with contextlib.chdir(wide):
+            assert all(map(os.lstat, files))
+
+    ours, overhead, git, least = best(*passed, command("git", "status", cwd=wide), only_lstat, rounds=15)
     work, extra = "`passed` on 20,000 files, less a tiny project: over `git status`", ours - overhead
-    return Row(work, extra / git, ms(extra, git), at_most=1.2)
+    yield Row(work, extra / git, ms(extra, git), at_most=1.2)
+    yield Row("Only Python's `lstat` of each of those files: over `git status`", least / git, ms(least, git))
 
 
 def long_history(bench, checks):

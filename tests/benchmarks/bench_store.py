@@ -1,5 +1,6 @@
 """Append, fold, verify and rebuild, beside the `eventsourcing` library and a bare read."""
 
+import itertools
 import sqlite3
 import subprocess
 import sys
@@ -17,8 +18,11 @@ from runcard.ledger.core.rules.evolve import fold
 from runcard.ledger.core.rules.state import RunState
 from runcard.ledger.runs.history import state_of
 from runcard.ledger.store.codec import Draft
+from runcard.ledger.store.schema import STATEMENTS
 from runcard.projections.tables.catch_up import rebuild
 
+INSERT = """INSERT OR FAIL INTO events (seq, run, kind, actor, role, recorded_us, critical, text_digest, hash, body)
+    VALUES (?, '0123456789abcdef', 'action.taken', 'agent', 'worker', 1, 0, zeroblob(32), zeroblob(32), ?)"""
 PEAK = """
 import sys
 from runcard.ledger import Ledger
@@ -91,13 +95,25 @@ def appends(bench, durability, batch, total):
                     "INSERT INTO events VALUES (?)", [(repr(step(n)),) for n in range(start, start + batch)]
                 )
 
-    slow, fast, floor = best(theirs, ours, bare, rounds=9)
+    tables, seqs = sqlite3.connect(bench.folder / f"tables-{name}.db"), itertools.count(1)
+    settings = ["PRAGMA page_size = 2048", "PRAGMA journal_mode = WAL", f"PRAGMA synchronous = {durability}"]
+    tables.executescript(";".join([*settings, *STATEMENTS]))
+
+    def only_sqlite():
+        for number, seq in zip(range(total), seqs, strict=False):
+            with tables:
+                tables.execute(INSERT, (seq, f"call {number}".ljust(60)))
+                tables.execute("INSERT INTO texts VALUES (?, zeroblob(16), ?)", (seq, repr(step(number))[:250]))
+
+    is_default = (durability, batch) == ("full", 1)
+    slow, fast, floor, *least = best(theirs, ours, bare, *[only_sqlite] * is_default, rounds=9)
     how = "singly" if batch == 1 else f"{batch:,} at a time"
     ours_us, theirs_us, bare_us = (round(each / total * 1e6) for each in (fast, slow, floor))
     detail = f"{ours_us} µs against {theirs_us} µs an event; a bare insert takes {bare_us}"
     work = f"Append {how}, synchronous={durability.upper()}"
-    if (durability, batch) == ("full", 1):
+    if is_default:
         yield Row(f"{work}: over a bare insert", fast / floor, f"{ours_us} µs against {bare_us} µs", at_most=1.4)
+        yield Row("SQLite alone, on the ledger's tables: over a bare insert", least[0] / floor, ms(least[0], floor))
     yield Row(f"{work}: speed over eventsourcing", slow / fast, detail)
 
 

@@ -137,7 +137,7 @@ def test_a_file_that_may_still_be_changing_is_read_again(project, folder, worked
 
 def test_other_code_other_terms_and_a_rebuild_refresh_every_audit(project, folder, worked, monkeypatch):
     worked(project, folder)
-    monkeypatch.setattr(memo, "code_version", lambda: 1)
+    monkeypatch.setattr(memo, "code_version", lambda _: 1)
     assert worked(project, folder) == EVERYTHING
     project.run("rebuild")
     assert worked(project, folder) == EVERYTHING

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,7 @@ def _is_record(record: dict[str, Any]) -> bool:
     return bool(kind) and ("sessionId" in record or _OWN_KEYS.get(kind) in record)
 
 
+@lru_cache(maxsize=2)  # Reading one file asks for it several times.
 def first_message(source: SourceFile) -> dict[str, Any]:
     records = islice(source.records(dict), _MAX_LEADING_RECORDS)
     return next((record for _, record in records if record.get("type") in ("user", "assistant")), {})

@@ -40,7 +40,7 @@ def test_a_saved_state_and_the_events_since_give_the_whole_fold(project, ledger)
 
 def test_a_saved_state_that_was_altered_is_not_used(project, ledger):
     journal = checked(project, ledger, 3)
-    memo = Memo(journal.log)
+    memo = Memo(journal.log, saved.FOLDING_CODE)
     salt, state = memo.get(("state", journal.run))[:16], journal.snapshot()
     memo.put(("state", journal.run), salt + msgspec.msgpack.encode(msgspec.structs.replace(state, checks={})))
     memo.save()
@@ -59,6 +59,9 @@ def test_an_erasure_drops_the_saved_state(project, ledger):
     assert checked(project, ledger, 3).saved_at
     assert project.run("erase", "--text", "-e broken", "--yes").code == 0
     assert checked(project, ledger, 0).saved_at == 0
+    ledger.check(command="true")
+    ledger.check(command=CHECK)
+    assert checked(project, ledger, 0).saved_at
 
 
 def test_the_state_of_a_run_with_an_owners_key_is_not_saved(project, ledger):
