@@ -15,11 +15,14 @@ def measure(bench):
     # With a changed test, a new one and changed code, both the old tests and the old code are run.
     (root / "test_values.py").write_text("def test_one():\n    assert 1\n\n\ndef test_two():\n    assert 2\n")
     (root / "package0/module0/file0.py").write_text("VALUE = 'changed'\n")
-    plain, against, worktree = best(
+    copy = bench.folder / "copy"
+    plain, against, least, worktree = best(
         command(bench.runcard, "check", "--", "true", cwd=root),
         command(bench.runcard, "check", "--against", "HEAD", cwd=root),
+        command("sh", "-c", f"mkdir '{copy}' && cp -R package* '{copy}' && rm -r '{copy}'", cwd=root),
         lambda: command("git", "worktree", "add", "--detach", bench.folder / str(next(numbers)), cwd=root)(),
         rounds=3,
     )
     extra = against - plain
     yield Row("`--against` on 20,000 files: over `git worktree add`", extra / worktree, ms(extra, worktree), at_most=2)
+    yield Row("Only `cp -R` and `rm -r` of them: over `git worktree add`", least / worktree, ms(least, worktree))

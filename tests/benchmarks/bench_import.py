@@ -90,8 +90,8 @@ def one_folder(bench, count):
 
 
 def one_transcript(bench, megabytes):
-    """Real sessions take about 3.5 KB for each event, since clients save much beside a call and its output."""
-    folder = sessions(bench.folder / "long", 1, calls=megabytes * 143, output_times=6)
+    """Real sessions take about 4 KB for each event."""
+    folder = sessions(bench.folder / "long", 1, calls=megabytes * 80, output_times=18)
     work = f"Peak memory to import and audit one transcript of {(folder / '0.jsonl').stat().st_size / 1e6:.0f} MB"
     return Row(work, peak_mb(bench, folder), "the whole process", at_most=200, unit=" MB")
 

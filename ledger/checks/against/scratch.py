@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import stat
 import subprocess
 import sys
 import tempfile
@@ -32,6 +33,7 @@ class Scratch:
         self.real, self.root, self._folder = real, folder / "above" / (real.name or "root"), folder
         self.left_out: list[str] = []
         self._shown: Files = {}
+        self._sound_folder = b""  # The last that was found to exist, and not to lead into the real project.
 
     @property
     def environment(self) -> dict[str, str]:
@@ -61,15 +63,21 @@ class Scratch:
         self._surround()
 
     def _copy(self, source: bytes, target: bytes) -> None:
-        with suppress(FileNotFoundError, FileExistsError, shutil.SpecialFileError):
-            status = os.lstat(source)
-            if not os.path.isdir(folder := os.path.dirname(target)):
-                os.makedirs(folder)
-            if os.path.islink(source):
+        with suppress(FileNotFoundError, FileExistsError):
+            mode, folder = os.lstat(source).st_mode, os.path.dirname(target)
+            if folder != self._sound_folder:
+                os.makedirs(folder, exist_ok=True)
+                if os.path.realpath(folder).startswith(os.fsencode(self.real) + b"/"):
+                    return
+                self._sound_folder = folder
+            if stat.S_ISLNK(mode):
                 os.symlink(self.moved(os.fsdecode(os.readlink(source))), target)
-            elif not os.path.realpath(folder).startswith(os.fsencode(self.real) + b"/"):
-                shutil.copyfile(source, target)
-                if status.st_mode & 0o100:
+            elif stat.S_ISREG(mode):
+                if os.path.lexists(target):  # It came with an ignored folder.
+                    os.unlink(target)
+                with open(source, "rb", buffering=0) as original, open(target, "xb") as copy:
+                    shutil.copyfileobj(original, copy)
+                if mode & 0o100:
                     os.chmod(target, 0o755)
 
     def _bring(self, name: str) -> None:
@@ -82,6 +90,7 @@ class Scratch:
             shutil.rmtree(target, ignore_errors=True)
             target.unlink(missing_ok=True)
             target.symlink_to(source)
+            self._sound_folder = b""
         elif (source / "CMakeCache.txt").exists() or not _is_small(source):  # CMake would write to the real folder.
             self.left_out.append(name)
         else:
