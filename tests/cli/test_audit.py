@@ -137,13 +137,13 @@ def test_a_file_that_may_still_be_changing_is_read_again(project, folder, worked
 
 def test_other_code_other_terms_and_a_rebuild_refresh_every_audit(project, folder, worked, monkeypatch):
     worked(project, folder)
-    monkeypatch.setattr(memo, "code_version", lambda _: 1)
-    assert worked(project, folder) == EVERYTHING
     project.run("rebuild")
     assert worked(project, folder) == EVERYTHING
     project.write("runcard.toml", '[[claim]]\nphrase = "refunded"\ntool = "refund"\n')
     assert worked(project, folder) == ([], 3)
     tamper(project.database, "UPDATE projected_memo SET answer = x'00'")
+    assert worked(project, folder) == EVERYTHING
+    monkeypatch.setattr(memo, "code_version", lambda _: 1)
     assert worked(project, folder) == EVERYTHING
 
 
