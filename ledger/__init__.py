@@ -6,6 +6,7 @@ The names in `__all__` are the public interface. The modules behind them are pri
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .agent.effects import UnfinishedCall
     from .api import Ledger
     from .base.errors import BadInput, CallDenied, CallHeld, InvalidArguments, LedgerError, Refused, StorageError
     from .base.process import Execution
@@ -47,6 +48,7 @@ __all__ = [
     "Ruling",
     "Run",
     "StorageError",
+    "UnfinishedCall",
     "Verification",
     "route",
     "run_loop",
@@ -63,6 +65,7 @@ if not TYPE_CHECKING:
             ".loop.driver": ("run_loop", "run_loop_async"),
             ".loop.routing": ("Routed", "route"),
             ".loop.stages": ("Act", "Ending", "Finish", "Observed", "Perception"),
+            ".agent.effects": ("UnfinishedCall",),
             ".api": ("Ledger",),
             ".checks.outcome": ("CheckResult", "Checked"),
             ".base.process": ("Execution",),

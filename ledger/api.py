@@ -3,26 +3,31 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from .agent import artifacts
+from .agent.lines import Artifact, build_line
 from .base.errors import BadInput
 from .base.process import Command
 from .base.times import to_us
 from .checks.outcome import Checked
 from .core.contract.model import Contract
 from .core.contract.project import read_project
-from .core.events import RunStarted
+from .core.events import WORKER, RunStarted
+from .core.rules.lifecycle import misspelt_categories
 from .core.rules.passed import Answer
 from .recording.ingest import Imported, ingest, labelled
-from .run import Run
+from .run import OnError, Run
 from .runs import finding, past, standing, starting
 from .runs.audit_terms import note_audit_terms
 from .runs.contracts import ContractSource, load
 from .runs.current import run_for_checks
 from .runs.journal import Journal
+from .runs.judging import one_of
 from .store.database import Durability
 from .store.log import Clock, Log, now_us
 from .store.verify import Verification, verify
@@ -92,13 +97,16 @@ class Ledger:
         after: str | None = None,
         reason: str | None = None,
         strict: bool = False,
+        on_error: OnError = "fail",
         by: str | None = None,
     ) -> Run:
         """Starts a run, or resumes the one that has this `key`.
 
         `contract` is a TOML file or a mapping of the same keys; by default it is the workspace's runcard.toml.
-        `subject` is whom the run is about. With `workspace=None`, the run has no files.
+        `subject` is whom the run is about. With `workspace=None`, the run has no files. With `on_error="stop"`,
+        an exception in its `with` block or its loop leaves it open, to be resumed.
         """
+        one_of("value of on_error", on_error, OnError)
         place = None if workspace is None else self._workspace if workspace == _HERE else _existing(workspace)
         earlier = self.resume(after) if after else None
         terms: Contract | None
@@ -112,7 +120,9 @@ class Ledger:
             labels={str(name): str(value) for name, value in (labels or {}).items()},
             key=_text(key), subject=_text(subject), reason=_text(reason), title=_text(title),
         )  # fmt: skip
-        return Run(starting.start(self._log, place, event, by, strict))
+        for warning in misspelt_categories(terms) if terms and any(each.category for each in terms.check) else ():
+            warnings.warn(warning, stacklevel=2)
+        return Run(starting.start(self._log, place, event, by, strict), on_error)
 
     @asynccontextmanager
     async def run_async(self, contract: ContractSource = None, **options: Any) -> AsyncIterator[Run]:
@@ -134,6 +144,14 @@ class Ledger:
             return Run(Journal(log, finding.find_run(log, run)))
         is_named = log.database.path != self._workspace.ledger_path
         return Run(Journal(log, finding.default_run(log, self._workspace.id, reading=True, anywhere=is_named)))
+
+    def artifact(self, name: str, digest: str | None = None, *, content: Any = None) -> list[str]:
+        """States what a shared artifact is now. Returns the runs whose verdicts and approvals that ends."""
+        line = build_line(
+            {"kind": "artifact.changed", "name": name, "digest": digest, "content": content}, "The artifact"
+        )
+        assert isinstance(line, Artifact)
+        return list(artifacts.report(self._log, None, WORKER, line))
 
     def holding(self, call: str) -> Run:
         """The run in which this call was held."""

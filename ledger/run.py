@@ -8,15 +8,17 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from types import TracebackType
 from typing import Any, Literal, Self, TypeVar, cast
 
-from .agent import calls
+from .agent import calls, effects
 from .agent.commands import run_command
+from .agent.effects import UnfinishedCall
 from .agent.lines import build_line
 from .agent.recording import record_lines
-from .agent.tools import Tool
+from .agent.tools import Tool, tool_for
 from .base.errors import BadInput, LedgerError
 from .base.process import Command, Execution, Sink
 from .checks import adhoc
 from .checks.execute import Checker
+from .checks.measuring import measure
 from .checks.outcome import Checked, conclude, result_of
 from .core.events import (
     RUNTIME,
@@ -28,9 +30,11 @@ from .core.events import (
     RunAnnotated,
     RunStopped,
     VerdictValue,
+    WorkingNote,
 )
 from .core.rules import approvals, checking, lifecycle, verdicts
 from .core.rules.gates import Ruling
+from .core.rules.passed import Answer
 from .core.rules.roles import without_ownership
 from .core.rules.state import Phase
 from .runs import gated_tools
@@ -39,8 +43,10 @@ from .runs.contracts import ContractSource, as_stored, load
 from .runs.journal import Journal
 from .runs.judging import Evidence, is_durable, judgement, one_of
 from .runs.past import naming_the_files
+from .runs.standing import present
 from .workspace.scan import open_workspace
 
+OnError = Literal["fail", "stop"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -49,11 +55,13 @@ class Run:
 
     `by` names who acts. Without it, the actor is the worker.
 
-    Leaving its `with` block marks the run `stopped` and keeps it open. An error of your own closes it as `fail`.
+    Leaving its `with` block marks the run `stopped` and keeps it open. An error of your own closes it as `fail`,
+    unless the run was opened with `on_error="stop"`.
     """
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, on_error: OnError = "fail") -> None:
         self._journal = journal
+        self._on_error = on_error
         self.id = journal.run
 
     def __repr__(self) -> str:
@@ -68,10 +76,10 @@ class Run:
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: TracebackType | None) -> None:
         if isinstance(error, Exception) and not isinstance(error, LedgerError):
-            why = f"{type(error).__name__}: {error}"
-            self._journal.commit("stop", RUNTIME, lambda state, _: lifecycle.decide_halt(state, "fail", why))
+            end_on_error(self, f"{type(error).__name__}: {error}")
         elif self.state == "running":
-            self._journal.record([RunStopped(reason=type(error).__name__ if error else None)], self._actor())
+            stopped = RunStopped(reason=type(error).__name__ if error else None, by_error=error is not None)
+            self._journal.record([stopped], self._actor())
 
     def _actor(self, by: str | None = None) -> Actor:
         with self._journal.log.database.mutex:
@@ -99,9 +107,12 @@ class Run:
         used = {"input_tokens": input_tokens, "output_tokens": output_tokens, "cost_usd": cost_usd, "model": model}
         self.record({"kind": "usage.reported", **used})
 
-    def artifact(self, name: str, digest: str) -> None:
-        """States the digest of something outside the workspace. A new one invalidates verdicts."""
-        self.record({"kind": "artifact.changed", "name": name, "digest": digest})
+    def artifact(self, name: str, digest: str | None = None, *, content: Any = None, shared: bool = False) -> None:
+        """States the `content`, or a `digest`, of a thing outside the workspace. A change ends verdicts and approvals.
+
+        If it is `shared`, so does a change that another run or `Ledger.artifact` reports.
+        """
+        self.record({"kind": "artifact.changed", "name": name, "digest": digest, "content": content, "shared": shared})
 
     def exec(
         self, command: Command, *, cwd: str | None = None, timeout_s: float | None = None, output: Sink | None = None
@@ -116,16 +127,38 @@ class Run:
     # Tools
 
     def tool(
-        self, function: Function, name: str | None = None, *, writes: bool = True, unrecorded: Collection[str] = ()
+        self,
+        function: Function,
+        name: str | None = None,
+        *,
+        writes: bool = True,
+        unrecorded: Collection[str] = (),
+        once: Sequence[str] | None = None,
     ) -> Function:
         """Wraps a sync or async function, so that each call is validated, gated and recorded.
 
         A call that is stopped raises InvalidArguments, CallDenied or CallHeld. A parameter named `idempotency_key`
         receives the call's id. `writes=False` skips the scans around it; `unrecorded` names parameters, such as a
         database handle, that are neither stored nor gated.
+
+        `once` names the arguments that say which effect a call has. A repeat then gives the recorded result, or is held
+        while the first call has none.
         """
-        wrapped = Tool(self._journal, self._actor(), function, name, writes=writes, unrecorded=unrecorded)
+        wrapped = Tool(self._journal, self._actor(), function, name, writes=writes, unrecorded=unrecorded, once=once)
         return cast("Function", wrapped.wrapper())
+
+    def unfinished(self) -> list[UnfinishedCall]:
+        """The calls that began and have no result. A call with an effect is listed from earlier attempts too."""
+        return effects.unfinished(self._journal.log, self.id)
+
+    def resolve(
+        self, call: str | UnfinishedCall, happened: bool = True, result: Any = None, *, by: str | None = None
+    ) -> None:
+        """Says what became of an unfinished call. If it `happened`, a repeat gives `result`; if not, it runs again."""
+        if not isinstance(happened, bool):
+            raise BadInput(f"`happened` is {happened!r}. Give True or False, and what came back as `result`.")
+        actor = without_ownership(self._actor(by))
+        effects.resolve(self._journal, actor, call if isinstance(call, str) else call.call, happened, result)
 
     def gate(self, tool: str, arguments: Mapping[str, Any]) -> Ruling:
         """Asks whether a call may run. Asking again once it is approved claims that approval."""
@@ -136,7 +169,7 @@ class Run:
         held = approvals.hold_named(self._journal.state(), call).event
         if not isinstance(held.arguments, dict):
             raise BadInput(f"The arguments of call {call} were erased. Call the tool with them to claim it.")
-        tool = Tool(self._journal, self._actor(), function, held.tool)
+        tool = tool_for(self._journal, self._actor(), function, held.tool, None)
         return (tool.call_async if tool.is_async else tool.call)((), held.arguments, call)
 
     def approve(self, call: str, *, by: str, expires_minutes: float | None = None, reason: str | None = None) -> None:
@@ -199,6 +232,14 @@ class Run:
         )
         return conclude(journal, actor, [result_of(journal.state().checks[check])])
 
+    def measure(self, check: str, function: Callable[[], object], *, by: str | None = None) -> Checked:
+        """Calls a function as a check. True passes and False fails; an exception, or any other value, is unknown."""
+        return measure(self._journal, self._actor(by), check, function)
+
+    def passed(self) -> Answer:
+        """Whether this run's full PASS holds now."""
+        return present(self._journal, self._journal.glance()).answer
+
     def drop(self, check: str, *, reason: str | None = None, by: str | None = None) -> None:
         """Removes an ad-hoc check, named by its id or its command. The scorecard keeps the removal."""
         actor, name = self._actor(by), adhoc.named(self._journal.state(), check)
@@ -239,16 +280,25 @@ class Run:
 
     def annotate(
         self, note: str | None = None, *, handover: Handover | None = None, labels: Mapping[str, str] | None = None,
-        by: str | None = None,
+        evidence: str | None = None, question: str | None = None, answer: str | None = None,
+        next_action: str | None = None, revised: str | None = None, why: str | None = None, by: str | None = None,
     ) -> None:  # fmt: skip
-        """Adds a note, parts of the handover or labels, even after the close. An empty value takes a label off."""
-        if not (note or labels or (handover and handover != Handover())):
+        """Adds a note, parts of the handover or labels, even after the close. An empty value takes a label off.
+
+        The rest keep the state card current: `evidence` that was found, a `question` or the `answer` to one, the
+        `next_action`, and what this round `revised` and `why`. None of them invalidates a verdict.
+        """
+        said = WorkingNote(
+            evidence=evidence, question=question, answer=answer, next_action=next_action, revised=revised, why=why
+        )
+        working = None if said == WorkingNote() else said
+        if not (note or labels or working or (handover and handover != Handover())):
             raise BadInput("There is nothing to add. Give a note, a label, or a part of the handover.")
         if not all(key and isinstance(key, str) and isinstance(value, str) for key, value in (labels or {}).items()):
             raise BadInput("A label's key and value must be text, as in {'cause': 'timeout'}.")
         actor = self._actor(by)
         event = RunAnnotated(
-            note=note, handover=None if handover == Handover() else handover, labels=dict(labels or {})
+            note=note, handover=None if handover == Handover() else handover, labels=dict(labels or {}), working=working
         )
         self._journal.commit("annotate", actor, lambda state, _: lifecycle.decide_annotation(state, actor, event))
 
@@ -284,6 +334,13 @@ class Run:
             journal, lambda run, now: lifecycle.decide_close(run, actor, now, verdict, reason, parts)
         )
         journal.commit("close", actor, decide)
+
+
+def end_on_error(run: Run, why: str | None) -> None:
+    if run._on_error == "fail":
+        run._journal.commit("stop", RUNTIME, lambda state, _: lifecycle.decide_halt(state, "fail", why))
+    elif not run._journal.state().closed:
+        run._journal.record([RunStopped(reason=why, by_error=True)], run._actor())
 
 
 def journal_of(run: Run) -> Journal:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
@@ -33,6 +34,7 @@ class Filter(Struct, frozen=True, kw_only=True):
     path: str | None = None
     arguments: Sequence[tuple[str, str]] = ()
     until: int = END
+    after: int = 0
 
 
 def matching(log: Log, wanted: Filter) -> Iterator[Recorded]:
@@ -48,10 +50,18 @@ def matching(log: Log, wanted: Filter) -> Iterator[Recorded]:
     kinds: list[EventFilters] = [{"kind": Glob(glob)} for glob in globs] or [{}]
     places: list[EventFilters] = _of_run(log, wanted.run) if wanted.run else [{}]
     filters["any_of"] = [place | {"any_of": kinds} for place in places]
-    for record in log.find(until=wanted.until, **filters).records(text=True):
+    for record in log.find(after=wanted.after, until=wanted.until, **filters).records(text=True):
         event = record.event
         if _has_path(event, wanted.path) and all(_has_argument(event, *pair) for pair in wanted.arguments):
             yield record
+
+
+def following(log: Log, wanted: Filter) -> Iterator[Recorded]:
+    """Those after `wanted.until`, for ever. Events are numbered as they are committed, so none is missed."""
+    while True:
+        time.sleep(0.2)
+        wanted = msgspec.structs.replace(wanted, after=max(wanted.after, wanted.until), until=log.head())
+        yield from matching(log, wanted)
 
 
 def _of_run(log: Log, run: str) -> list[EventFilters]:

@@ -6,6 +6,7 @@ from bisect import bisect_right
 
 from msgspec import Struct
 
+from runcard.ledger.agent.effects import UnfinishedCall, unfinished
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import SHORT_ID, moment
 from runcard.ledger.base.times import When, to_us
@@ -30,6 +31,7 @@ class RunMoment(Struct, frozen=True, kw_only=True):
     unreadable: tuple[str, ...] = ()
     not_covered: tuple[str, ...] = ()
     altered_seq: int | None = None
+    unfinished: tuple[UnfinishedCall, ...] = ()
     doubt: str | None = None  # Why `passed` would not say yes. History has no such answer.
 
 
@@ -80,7 +82,8 @@ def moment_of(journal: Journal, at: At) -> RunMoment:
         seq = seq_in(journal, at)
         record = log.get(seq)
         now_us = record.recorded_us if record else 0
-        return RunMoment(state=state_of(log, journal.run, seq), seq=seq, now_us=now_us, is_history=True, root=root)
+        state, calls = state_of(log, journal.run, seq), _unfinished(journal, seq)
+        return RunMoment(state=state, seq=seq, now_us=now_us, is_history=True, root=root, unfinished=calls)
     seen = journal.glance()
     now = present(journal, seen)
     return RunMoment(
@@ -90,10 +93,16 @@ def moment_of(journal: Journal, at: At) -> RunMoment:
         seq=log.head(),
         now_us=log.clock(),
         is_history=False,
+        unfinished=_unfinished(journal, END),
         root=root,
         unreadable=tuple(journal.blind_spots(seen)),
         not_covered=tuple(seen.uncovered) if seen else (),
     )
+
+
+def _unfinished(journal: Journal, until: int) -> tuple[UnfinishedCall, ...]:
+    """A session's calls without a result are the audit's to speak of."""
+    return tuple(unfinished(journal.log, journal.run, until)) if journal.opening.kind == "run.started" else ()
 
 
 def split_point(log: Log, name: str) -> tuple[str, str | None]:

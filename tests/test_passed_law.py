@@ -248,12 +248,12 @@ class PassedLaw(RuleBasedStateMachine):
         return (self.here / name).read_text() if (self.here / name).exists() else ""
 
     def last_status(self, written, paths):
-        """Of its last execution here that saw these files as they are now."""
+        """Of its last execution here that saw these files as they are now, or of a later pass in another worktree."""
         for line in reversed((self.outside / "ran").read_text().splitlines()):
             folder, name, status, seen = line.split("|")
             texts = dict(each.split("=") for each in seen.split())
             is_same = all(texts[path] == self.read(path).strip() for path in paths)
-            if (folder, name) == (str(self.here), written.name + written.token) and is_same:
+            if name == written.name + written.token and is_same and (folder == str(self.here) or status == "0"):
                 return int(status)
         return None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +77,10 @@ def start(context: Context, /, contract: str | None, no_workspace: bool, as_json
 
     if not (no_workspace or given["by"] or given["after"] or given["key"]):
         require_no_restart(context.log, context.workspace, contract)
-    run = context.ledger.run(contract, workspace=None if no_workspace else ".", **given)
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised:
+        run = context.ledger.run(contract, workspace=None if no_workspace else ".", **given)
+    for each in raised or ():
+        tell(str(each.message))
     card = state_card(run)
     emit_json(card) if as_json else line(run.id)
     if lacking := lacking_cases(journal_of(run).state().contract):

@@ -112,7 +112,8 @@ def check(context: Context, /, ids: tuple[str, ...], command: list[str] | None, 
 def exit_code_of(checked: Checked | None, card: StateCard) -> int:
     if checked is None or card.altered_seq is not None:
         return NO
-    return YES if checked else UNDETERMINED if checked.verdict in (None, "pass") else NO
+    has_failed = checked.verdict not in (None, "pass") or any(each.result == "fail" for each in checked.results)
+    return YES if checked else NO if has_failed and not checked.interrupted else UNDETERMINED
 
 
 def _require_one_purpose(ids: tuple[str, ...], command: list[str] | None, given: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ from runcard.ledger.core.events import Handover, VerdictValue
 
 from .. import completion, options
 from ..context import Context
-from ..output import emit_json, line
+from ..output import emit_json, line, tell
 
 if TYPE_CHECKING:
     from runcard.ledger.run import Run
@@ -97,6 +97,8 @@ def close(context: Context, /, run_name: str | None, as_json: bool, **given: Any
     run = context.run(run_name)
     run.close(**given)
     _done(run, f"Run {run.id[:SHORT_ID]} is closed: {run.state}.", as_json)
+    if blank := [f"--{part.replace('_', '-')}" for part in _HANDOVER if not getattr(given["handover"], part)]:
+        tell(f"Blank in the handover: {', '.join(blank)}. The owner can add them with `runcard annotate`.")
 
 
 @click.command("defer")
@@ -139,6 +141,12 @@ def amend(
 
 @click.command("annotate")
 @click.argument("note", required=False)
+@click.option("--evidence", metavar="TEXT", help="Something that is now known.")
+@click.option("--question", metavar="TEXT", help="Open this question, or with --answer, some words of an open one.")
+@click.option("--answer", metavar="TEXT", help="Close a question.")
+@click.option("--next", "next_action", metavar="TEXT", help="What to do next, until the next verdict.")
+@click.option("--revised", metavar="TEXT", help="What this round revised.")
+@click.option("--why", metavar="TEXT", help="With --revised: the reason.")
 @_handover
 @options.labels
 @options.run
@@ -147,7 +155,7 @@ def amend(
 @options.as_json
 @click.pass_obj
 def annotate(context: Context, /, run_name: str | None, where: str | None, as_json: bool, **given: Any) -> None:
-    """Add a note or a label to a run, even a closed one.
+    """Add a note, a label or a part of the handover, or bring the state card up to date.
 
     A label replaces the run's earlier one of that KEY, and `--label KEY=` takes it off.
 

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import click
+import msgspec
 
 from runcard.ledger.base.phrases import SHORT_ID
+from runcard.ledger.core.events import Recorded
 from runcard.projections.render.document import Cell, Document, Section, one_line, quiet, toned
 
 from .. import options
@@ -25,6 +29,7 @@ def runs(context: Context, waiting: bool, limit: int | None, as_json: bool) -> N
 
     Example: runcard runs --waiting
     """
+    from runcard.ledger.base.times import span_text
     from runcard.projections.cards.state import held_cell
     from runcard.projections.tables.runs import list_runs
 
@@ -45,7 +50,12 @@ def runs(context: Context, waiting: bool, limit: int | None, as_json: bool) -> N
     elif waiting:
         for run in found:
             for held in run["held_calls"]:
-                line(run["run"][:SHORT_ID], held_cell(held))
+                line(
+                    run["run"][:SHORT_ID],
+                    *filter(None, [run["key"]]),
+                    quiet(span_text(held.age_s * 10**6)),
+                    held_cell(held),
+                )
         tell("Decide with `runcard approve CALL --as NAME`, or `runcard reject CALL --as NAME`.")
     else:
         rows = [_run_row(run) for run in found]
@@ -60,6 +70,8 @@ def _outcome(run: dict[str, Any]) -> Cell:
         return toned("unknown")
     if verdict == "pass" and run["standing"] == "invalidated":
         return toned("invalidated")
+    if verdict == "pass" and run["overdue"]:
+        return toned("expired", "recheck due")
     if verdict:
         return toned("partial", f"{verdict.upper()} (partial)") if run["partial"] else toned(verdict, verdict.upper())
     if run["format"] == "runcard":
@@ -89,6 +101,8 @@ def _run_row(run: dict[str, Any]) -> list[Cell]:
     help="Only calls with this argument.",
 )
 @options.limit("Only the last N.")
+@click.option("--after", type=click.IntRange(0), default=0, metavar="SEQ", help="Only the events after this one.")
+@click.option("--follow", "-f", is_flag=True, help="Go on printing events as they come. With --json, one on each line.")
 @options.at
 @options.as_json
 @click.pass_obj
@@ -113,10 +127,19 @@ def log(
         tool=given["tool"],
         path=given["path"],
         arguments=list(given["arguments"].items()),
-        until=seq_at(source, at or None),
+        until=source.head() if given["follow"] else seq_at(source, at or None),
+        after=given["after"],
     )
     records = entries.matching(source, wanted)
-    chosen = deque(records, maxlen=limit) if limit else records
+    chosen: Iterable[Recorded] = deque(records, maxlen=limit) if limit else records
+    if given["follow"]:
+        if at or given["until"]:
+            raise click.UsageError("--follow has no end. Leave out --at and --until.")
+        chosen = chain(chosen, entries.following(source, wanted))
+    if as_json and given["follow"]:
+        for record in chosen:
+            click.echo(msgspec.json.encode(entries.as_json(source, record)))
+        return
     if as_json:
         emit_json_list(entries.as_json(source, record) for record in chosen)
         return

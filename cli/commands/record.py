@@ -70,9 +70,10 @@ def record(context: Context, run_name: str | None, stream: bool, schema: bool, b
     """
     import json
 
-    from runcard.ledger.agent import lines
+    from runcard.ledger.agent import artifacts, lines
     from runcard.ledger.agent.recording import record_lines
     from runcard.ledger.base.phrases import SHORT_ID, count
+    from runcard.ledger.core.events import WORKER
     from runcard.ledger.runs.actors import actor_in
 
     if schema:
@@ -84,6 +85,13 @@ def record(context: Context, run_name: str | None, stream: bool, schema: bool, b
     for batch in batches:
         if not batch:
             raise BadInput("There was nothing on stdin. Pipe in one JSON object a line; see `runcard record --schema`.")
+        shared = [each for each in batch if isinstance(each, lines.Artifact) and each.shared]
+        if run_name is None and len(shared) == len(batch) and not _is_one_run_going_on(context):
+            with context.log.database:
+                told = [run for each in shared for run in artifacts.report(context.log, None, WORKER, each)]
+            said = f"Told {count(len(told), 'run')} of the change. To make a run depend on it, give --run."
+            click.echo(json.dumps({"run": None, "told": told})) if stream or as_json else line(said)
+            continue
         journal = journal or context.run_for_facts(run_name)
         with context.log.database:
             head, seqs = context.log.head(), record_lines(journal, actor_in(journal.state(), by), batch)
@@ -95,6 +103,16 @@ def record(context: Context, run_name: str | None, stream: bool, schema: bool, b
         else:
             known = f"; {len(batch) - added} already there" if added < len(batch) else ""
             line(f"Recorded {count(added, 'event')} in run {journal.run[:SHORT_ID]}{known}.")
+
+
+def _is_one_run_going_on(context: Context) -> bool:
+    """Where runs have keys, the latest is only one of many, and must not come to depend on another's order."""
+    from runcard.ledger.runs.finding import current_run
+    from runcard.ledger.runs.history import state_of
+
+    run = current_run(context.log, context.workspace.id, or_without_files=True)
+    state = state_of(context.log, run) if run else None
+    return bool(state and state.started and state.is_task and not (state.closed or state.started.keyed))
 
 
 def _numbered_lines(longest: int) -> Iterator[tuple[int, str]]:

@@ -32,12 +32,13 @@ from agents.editor import ApplyPatchEditor, ApplyPatchOperation, ApplyPatchResul
 from agents.mcp import MCPServer, MCPToolCustomDataContext
 from agents.tool_context import ToolContext
 
+from ..agent.effects import AlreadyMade
 from ..base.errors import CallStopped
 from ..core.events import Effect
 from ..importers.generic.outcomes import outcome_of
 from ..transcripts.calls import CallResult
 from ._openai_private import Invoke, wrap_invocation
-from ._recorder import Begun, CallEnding, Recorder, read_result, with_defaults
+from ._recorder import Begun, CallEnding, Recorder, read_result
 
 _MCP_ERRORS: ContextVar[list[bool]] = ContextVar("runcard_mcp_errors")  # The flags of the call that is executing.
 
@@ -93,19 +94,23 @@ def _gate_function(tool: FunctionTool, recorder: Recorder) -> None:
     allowed: dict[str, Begun] = {}
 
     def begin(arguments: str) -> Begun:
-        return recorder.begin(tool.name, with_defaults(_parsed(arguments), tool.params_json_schema))
+        return recorder.begin(tool.name, _parsed(arguments), tool.params_json_schema)
 
     async def guard(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
         try:
             allowed[data.context.tool_call_id] = await to_thread(begin, data.context.tool_arguments)
         except CallStopped as stopped:
             return ToolGuardrailFunctionOutput.reject_content(str(stopped))
+        except AlreadyMade as made:
+            return ToolGuardrailFunctionOutput.reject_content(made.text)
         return ToolGuardrailFunctionOutput.allow()
 
     def recorded(invoke: Invoke) -> Invoke:
         async def call(context: ToolContext[Any], arguments: str) -> Any:
             # A nested agent that is resumed comes here without its guardrails.
             begun = allowed.pop(context.tool_call_id, None) or await to_thread(begin, arguments)
+            if begun.key and isinstance(given := _parsed(arguments), dict):
+                arguments = json.dumps(given | begun.key)
             errors: list[bool] = []
             _MCP_ERRORS.set(errors)  # Each call has a task of its own.
             reading = CallEnding(lambda effect, result: _read_output(effect, result, failed=any(errors)))
@@ -145,6 +150,8 @@ def _behind_gate(
 
         try:
             begun = await to_thread(recorder.begin, name, arguments_of(*given), is_shell=is_shell)
+        except AlreadyMade as made:
+            return made.text
         except CallStopped as stopped:
             if isinstance(given[0], LocalShellCommandRequest):
                 return str(stopped)

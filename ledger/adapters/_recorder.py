@@ -11,6 +11,8 @@ from itertools import takewhile
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from ..agent import calls
+from ..agent.arguments import KEY_PARAMETER
+from ..agent.effects import Guarded, Once, guarded
 from ..agent.lines import as_text
 from ..agent.shell import SHELL_TOOLS, as_shell_call
 from ..agent.tools import record_refusal
@@ -51,6 +53,8 @@ class Begun(NamedTuple):
     call: str
     effect: Effect
     began: float
+    guard: Guarded | None
+    key: dict[str, str | None]  # The argument that the tool is to get its idempotency key in, if it has one.
 
 
 def read_result(effect: Effect, result: object) -> CallResult:
@@ -76,8 +80,9 @@ class CallEnding(NamedTuple):
 class Recorder:
     """Only `carry_out_async` may be called on an event loop: every other method can wait for the ledger."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, once: Once | None = None) -> None:
         self.run = run
+        self._once = once or {}
         self._journal = journal_of(run)
         self._watch = self._journal.workspace is not None
 
@@ -115,9 +120,15 @@ class Recorder:
     def refuse(self, tool: str, arguments: object, why: str) -> None:
         record_refusal(self._journal, actor_in(self._journal.state(), None), tool, calls.plain(arguments), why)
 
-    def begin(self, tool: str, arguments: object, *, is_shell: bool = False) -> Begun:
-        """Raises CallDenied or CallHeld, whose text is what the model should be told."""
-        journal, arguments = self._journal, calls.plain(arguments)
+    def begin(
+        self, tool: str, arguments: object, schema: Mapping[str, Any] | None = None, *, is_shell: bool = False
+    ) -> Begun:
+        """Raises CallDenied, CallHeld or AlreadyMade, whose text is what the model should be told."""
+        takes_key = KEY_PARAMETER in ((schema or {}).get("properties") or {})
+        journal, arguments = self._journal, calls.plain(_with_defaults(arguments, schema or {}))
+        guard = guarded(self._once.get(tool), takes_key)
+        if takes_key and isinstance(arguments, dict):  # A model would make up a new one each time.
+            arguments.pop(KEY_PARAMETER, None)
         request = calls.request_for(journal, tool, arguments)
         if is_shell and tool not in SHELL_TOOLS:
             request = as_shell_call(journal.state().contract, request)
@@ -127,15 +138,16 @@ class Recorder:
             call="", tool=tool, effect=use.effect, basis=basis, arguments=arguments,
             command=use.command, cwd=use.cwd or None, paths=use.paths or None, edits=use.edits or None,
         )  # fmt: skip
-        call = calls.begin(journal, actor_in(journal.state(), None), action, request, watch=self._watch)
-        return Begun(call, use.effect, time.monotonic())
+        action = calls.begin(journal, actor_in(journal.state(), None), action, request, watch=self._watch, guard=guard)
+        key = {KEY_PARAMETER: action.idempotency_key} if takes_key else {}
+        return Begun(action.call, use.effect, time.monotonic(), guard, key)
 
     def carry_out(self, begun: Begun, execute: Callable[[], Result], reading: CallEnding) -> Result:
         try:
             with self._in_a_tool():
                 result = execute()
         except BaseException as error:
-            self._finish(begun, reading.error(error))
+            self._finish(begun, _failed(begun, error, reading))
             raise
         self._finish(begun, reading.result(begun.effect, result))
         return result
@@ -147,7 +159,7 @@ class Recorder:
             with self._in_a_tool():
                 result = await execute()
         except BaseException as error:
-            await asyncio.shield(asyncio.to_thread(self._finish, begun, reading.error(error)))
+            await asyncio.shield(asyncio.to_thread(self._finish, begun, _failed(begun, error, reading)))
             raise
         await asyncio.shield(asyncio.to_thread(lambda: self._finish(begun, reading.result(begun.effect, result))))
         return result
@@ -168,7 +180,12 @@ class Recorder:
         calls.finish(self._journal, actor_in(self._journal.state(), None), observation, watch=self._watch)
 
 
-def with_defaults(arguments: object, schema: Mapping[str, Any]) -> Any:
+def _failed(begun: Begun, error: BaseException, reading: CallEnding) -> CallResult:
+    outcome = reading.error(error)
+    return CallResult("unknown", outcome.output) if begun.guard and begun.guard.leaves_unknown(error) else outcome
+
+
+def _with_defaults(arguments: object, schema: Mapping[str, Any]) -> Any:
     """A gate must see what the tool will see, so what the model left out is filled in from the JSON schema."""
     if not isinstance(arguments, Mapping):
         return arguments

@@ -14,12 +14,13 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
 from langgraph.types import Command
 
+from ..agent.effects import AlreadyMade, Once
 from ..base.errors import CallStopped
 from ..core.events import Effect
 from ..importers.generic.outcomes import outcome_of
 from ..run import Run
 from ..transcripts.calls import CallResult
-from ._recorder import Begun, CallEnding, Recorder, latest_prompts, read_error, read_result, with_defaults
+from ._recorder import Begun, CallEnding, Recorder, latest_prompts, read_error, read_result
 
 if TYPE_CHECKING:
     from langchain.agents.middleware import AgentMiddleware
@@ -37,8 +38,8 @@ class Runcard(BaseCallbackHandler):
 
     raise_error = True  # Or a closed run would only be logged.
 
-    def __init__(self, run: Run) -> None:
-        self._recorder = Recorder(run)
+    def __init__(self, run: Run, *, once: Once | None = None) -> None:
+        self._recorder = Recorder(run, once)
         self._heard: set[str] = set()
 
     def tool_node(self, tools: Sequence[BaseTool | Callable[..., Any]], **options: Any) -> ToolNode:
@@ -58,7 +59,7 @@ class Runcard(BaseCallbackHandler):
         begun = self._begin(request)
         if isinstance(begun, ToolMessage):
             return begun
-        return self._recorder.carry_out(begun, lambda: execute(request), _READING)
+        return self._recorder.carry_out(begun, lambda: execute(_with_key(request, begun)), _READING)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, execute: Callable[[ToolCallRequest], Awaitable[_Reply]]
@@ -67,12 +68,14 @@ class Runcard(BaseCallbackHandler):
         begun = await to_thread(self._begin, request)
         if isinstance(begun, ToolMessage):
             return begun
-        return await self._recorder.carry_out_async(begun, lambda: execute(request), _READING)
+        return await self._recorder.carry_out_async(begun, lambda: execute(_with_key(request, begun)), _READING)
 
     def _begin(self, request: ToolCallRequest) -> Begun | ToolMessage:
         call = request.tool_call
         try:
-            return self._recorder.begin(call["name"], with_defaults(call["args"], _schema_of(request.tool)))
+            return self._recorder.begin(call["name"], call["args"], _schema_of(request.tool))
+        except AlreadyMade as made:
+            return ToolMessage(made.text, name=call["name"], tool_call_id=call["id"])
         except CallStopped as stopped:
             self._recorder.require_open()  # The graph may have been given no callbacks to stop it.
             return ToolMessage(str(stopped), name=call["name"], tool_call_id=call["id"], status="error")
@@ -95,6 +98,11 @@ class Runcard(BaseCallbackHandler):
                     cached = used.get("input_token_details", {}).get("cache_read", 0)
                     model = reply.response_metadata.get("model_name")
                     self._recorder.spend(model, used["input_tokens"], used["output_tokens"], cached)
+
+
+def _with_key(request: ToolCallRequest, begun: Begun) -> ToolCallRequest:
+    call = request.tool_call
+    return request.override(tool_call={**call, "args": call["args"] | begun.key}) if begun.key else request
 
 
 def _schema_of(tool: BaseTool | None) -> dict[str, Any]:

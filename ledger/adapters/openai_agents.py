@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from agents import Agent, AgentHooks, Handoff, ModelResponse, RunContextWrapper, Tool, TResponseInputItem
 from agents.run_context import AgentHookContext
 
+from ..agent.effects import Once
 from ..base.errors import BadInput
 from ..run import Run
 from ..transcripts.calls import CallResult
@@ -22,13 +23,13 @@ _Context = TypeVar("_Context")
 _LOCAL_CALLS = ("function_call", "custom_tool_call", "shell_call", "local_shell_call", "apply_patch_call")
 
 
-def governed(agent: Agent[_Context], run: Run) -> Agent[_Context]:
+def governed(agent: Agent[_Context], run: Run, *, once: Once | None = None) -> Agent[_Context]:
     """A copy of `agent`, and of those it hands off to, whose tool calls are gated and recorded in `run`.
 
     Once the run is closed, the next model request raises RunEnded.
     """
     require_known_sdk()
-    return _Team(Recorder(run)).copy_of(agent)
+    return _Team(Recorder(run, once)).copy_of(agent)
 
 
 class _Team:

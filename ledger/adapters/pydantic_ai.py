@@ -15,12 +15,13 @@ from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
+from ..agent.effects import AlreadyMade, Once
 from ..agent.lines import as_text
 from ..base.errors import CallStopped
 from ..core.events import Effect
 from ..run import Run
 from ..transcripts.calls import CallResult
-from ._recorder import CallEnding, Recorder, read_error, read_result, with_defaults
+from ._recorder import CallEnding, Recorder, read_error, read_result
 
 __all__ = ["Runcard"]
 
@@ -31,8 +32,8 @@ class Runcard(AbstractCapability[Any]):
     Once the run is closed, the next model request raises RunEnded.
     """
 
-    def __init__(self, run: Run) -> None:
-        self._recorder = Recorder(run)
+    def __init__(self, run: Run, *, once: Once | None = None) -> None:
+        self._recorder = Recorder(run, once)
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -100,13 +101,16 @@ class _GatedToolset(WrapperToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
-        arguments = with_defaults(tool_args, tool.tool_def.parameters_json_schema)
         try:
-            begun = await to_thread(self.recorder.begin, name, arguments)
+            begun = await to_thread(self.recorder.begin, name, tool_args, tool.tool_def.parameters_json_schema)
+        except AlreadyMade as made:
+            return made.text
         except CallStopped as stopped:
             raise ToolFailed(str(stopped)) from None  # Unlike ModelRetry, it does not ask for the call again.
         return await self.recorder.carry_out_async(
-            begun, lambda: self.wrapped.call_tool(name, tool_args, ctx, tool), CallEnding(_read_result, _read_error)
+            begun,
+            lambda: self.wrapped.call_tool(name, tool_args | begun.key, ctx, tool),
+            CallEnding(_read_result, _read_error),
         )
 
 

@@ -11,14 +11,16 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ..base.errors import BadInput, CallDenied, CallHeld
+from ..base.errors import BadInput, CallDenied, CallHeld, CallUnfinished
 from ..core.events import RUNTIME, ActionTaken, Actor, CallClaimed, CallGated, ObservationMade
 from ..core.matching import Matcher
 from ..core.rules.approvals import decide_claim
 from ..core.rules.gates import Request, Ruling, decide_call, would_decide
+from ..core.rules.repeats import decide_repeat
 from ..runs.journal import Journal
 from ..store.codec import describe
 from ..workspace.scan import Cause
+from .effects import RUNNING_HERE, Guarded, attempts, earlier_call, recorded_result
 from .shell import SHELL_TOOLS, as_shell_call
 
 
@@ -37,16 +39,16 @@ def plain(arguments: object) -> Any:
 def fingerprint(run: str, tool: str, arguments: object) -> str:
     """Of the real arguments, before redaction. Key order does not matter, and 900 is 900.0."""
     try:
-        return sha256(json.dumps([run, tool, _canonical(arguments)], sort_keys=True).encode()).hexdigest()
+        return sha256(json.dumps([run, tool, canonical(arguments)], sort_keys=True).encode()).hexdigest()
     except RecursionError:
         raise BadInput("The arguments are nested too deeply. Pass plainer data.") from None
 
 
-def _canonical(value: object) -> object:
+def canonical(value: object) -> object:
     if isinstance(value, dict):
-        return {name: _canonical(item) for name, item in value.items()}
+        return {name: canonical(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_canonical(item) for item in value]
+        return [canonical(item) for item in value]
     if isinstance(value, float) and value.is_integer():
         return int(value)
     return str(value) if isinstance(value, Decimal) else value
@@ -94,25 +96,52 @@ def was_gated(journal: Journal, call: str) -> bool:
 
 
 def begin(
-    journal: Journal, actor: Actor, action: ActionTaken, request: Request, *, watch: bool, claiming: str | None = None
-) -> str:
-    """Returns the call's id once it may run, with its action safely in the log."""
+    journal: Journal, actor: Actor, action: ActionTaken, request: Request, *,
+    watch: bool, claiming: str | None = None, guard: Guarded | None = None,
+) -> ActionTaken:  # fmt: skip
+    """Returns the action once it may run, and is safely in the log. A repeat under `once` raises AlreadyMade."""
     if watch:
         journal.scan()
     request = evaluated(journal, request)
     with journal.refusals("gate", actor), journal.log.database:
+        mark, first = _repeat_of(journal, request, guard) if guard else (None, None)
         ruling = gate(journal, request, claiming=claiming, always_record=False)
         action = replace(action, call=ruling.call, gated=was_gated(journal, ruling.call))
         if ruling.decision == "allow":
-            journal.record([action], actor)
+            action = replace(action, idempotency_key=mark and (first or ruling.call))
+            journal.log.append([journal.draft(action, actor, mark and f"effect:{mark}:{ruling.call}")])
+            RUNNING_HERE.update([(os.getpid(), ruling.call)] if mark else [])
         elif ruling.decision == "deny":
             journal.record([action, ObservationMade(call=ruling.call, status="denied", output=ruling.why)], actor)
     if ruling.decision != "allow":
         raise (CallHeld if ruling.decision == "hold" else CallDenied)(ruling.call, request.tool, ruling.why)
-    return ruling.call
+    return action
+
+
+def _repeat_of(journal: Journal, request: Request, guard: Guarded) -> tuple[str, str | None]:
+    """The mark by which this effect is known in the run, and the key of an earlier try at it."""
+    identity, log = guard.identity(request.tool, request.arguments), journal.log
+
+    def mark(run: str) -> str:
+        """Under `once` it must outlast an erasure, which takes the salt."""
+        salt = run if guard.once is not None else (journal if run == journal.run else Journal(log, run)).digest_salt
+        return fingerprint(salt, request.tool, identity)
+
+    found = (earlier_call(log, run, mark(run)) for run in attempts(log, journal.run))
+    earlier = next(filter(None, found), None)
+    repeat = decide_repeat(earlier, once=guard.once is not None)
+    if earlier and repeat == "recorded":
+        raise recorded_result(earlier)
+    if earlier and repeat == "held":
+        raise CallUnfinished(earlier.action.call, request.tool, f"call {earlier.action.call} began, and has no result")
+    first = earlier.action.idempotency_key if earlier and repeat == "same_key" else None
+    return mark(journal.run), first
 
 
 def finish(journal: Journal, actor: Actor, observation: ObservationMade, *, watch: bool) -> None:
-    journal.record([observation], actor)
+    try:
+        journal.record([observation], actor)
+    finally:
+        RUNNING_HERE.discard((os.getpid(), observation.call))
     if watch:
         journal.scan(Cause(run=journal.run, actor=actor, call=observation.call))

@@ -40,7 +40,7 @@ def run_command(
         call="", tool=tool, effect="shell", basis="observed" if watch else "reported",
         arguments=arguments, command=text, cwd=os.path.realpath(cwd),
     )  # fmt: skip
-    call = calls.begin(journal, actor, action, request, watch=watch)
+    call = calls.begin(journal, actor, action, request, watch=watch).call
     done = execute(
         command, cwd, stdout=stdout, stderr=stderr, stdin=stdin, timeout_s=timeout_s,
         environment=environment, end_stragglers=False, cancelled=cancelled,

@@ -83,10 +83,12 @@ class Usage(_Line, kw_only=True, tag="usage.reported"):
 
 
 class Artifact(_Line, kw_only=True, tag="artifact.changed"):
-    """A named thing outside the workspace has this digest now. A new digest invalidates verdicts."""
+    """A named thing outside the workspace has this content, or this digest. A change ends verdicts and approvals."""
 
     name: Name
-    digest: Name
+    digest: Name | None = None
+    content: Any = None
+    shared: Annotated[bool, Meta(description="A change reaches every run that has reported it as shared.")] = False
 
 
 class Stop(_Line, kw_only=True, tag="run.stopped"):

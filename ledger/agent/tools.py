@@ -5,15 +5,19 @@ from __future__ import annotations
 import functools
 import inspect
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from ..base.errors import InvalidArguments
 from ..core.events import ActionTaken, Actor, Basis, ObservationMade, Status
 from ..runs.journal import Journal
 from . import calls
 from .arguments import KEY_PARAMETER, Signature
+from .effects import AlreadyMade, guarded, is_data
 from .lines import as_text
+
+WRAPPED: WeakKeyDictionary[Callable[..., Any], Tool] = WeakKeyDictionary()  # So that none is wrapped twice.
 
 
 class Tool:
@@ -26,6 +30,7 @@ class Tool:
         *,
         writes: bool = True,
         unrecorded: Collection[str] = (),
+        once: Sequence[str] | None = None,
     ) -> None:
         self.name = name or getattr(getattr(function, "func", function), "__name__", type(function).__name__)
         self.is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
@@ -34,6 +39,8 @@ class Tool:
         self._function = function
         self._watch = writes and journal.workspace is not None
         self._signature = Signature(function, self.name, unrecorded)
+        self.run = journal.run
+        self._guard = guarded(once, self._signature.takes_key)
 
     def wrapper(self) -> Callable[..., Any]:
         """It keeps the function's name, signature and docstring, from which frameworks describe a tool."""
@@ -44,10 +51,15 @@ class Tool:
         async def call_async(*positional: Any, **named: Any) -> Any:
             return await self.call_async(positional, named)
 
-        return functools.wraps(self._function)(call_async if self.is_async else call)
+        wrapper = functools.wraps(self._function)(call_async if self.is_async else call)
+        WRAPPED[wrapper] = self
+        return wrapper
 
     def call(self, positional: tuple[Any, ...], named: Mapping[str, Any], claiming: str | None = None) -> Any:
-        call, bound = self._begin(positional, named, claiming)
+        try:
+            call, bound = self._begin(positional, named, claiming)
+        except AlreadyMade as made:
+            return made.value
         began = time.monotonic()
         try:
             result = self._function(*bound.args, **bound.kwargs)
@@ -64,7 +76,10 @@ class Tool:
     ) -> Any:
         import asyncio  # Slow to load, and already loaded wherever this is reached.
 
-        call, bound = await asyncio.to_thread(self._begin, positional, named, claiming)
+        try:
+            call, bound = await asyncio.to_thread(self._begin, positional, named, claiming)
+        except AlreadyMade as made:
+            return made.value
         return await self._awaited(call, time.monotonic(), lambda: self._function(*bound.args, **bound.kwargs))
 
     async def _awaited(self, call: str, began: float, start: Callable[[], Any]) -> Any:
@@ -92,22 +107,40 @@ class Tool:
         basis: Basis = "observed" if self._watch else "reported"
         action = ActionTaken(call="", tool=self.name, basis=basis, arguments=arguments)
         request = calls.request_for(journal, self.name, arguments)
-        call = calls.begin(journal, self._actor, action, request, watch=self._watch, claiming=claiming)
+        action = calls.begin(
+            journal, self._actor, action, request, watch=self._watch, claiming=claiming, guard=self._guard
+        )
         if self._signature.takes_key:
-            bound.arguments[KEY_PARAMETER] = call
-        return call, bound
+            bound.arguments[KEY_PARAMETER] = action.idempotency_key
+        return action.call, bound
 
     def _finish(self, call: str, began: float, result: object, *, failed: bool) -> None:
         status: Status = "ok" if not failed else "error" if isinstance(result, Exception) else "interrupted"
+        if failed and self._guard and isinstance(result, Exception) and self._guard.leaves_unknown(result):
+            status = "unknown"
         try:
             output = f"{type(result).__name__}: {result}" if failed else as_text(result)
         except (RecursionError, ValueError, TypeError):  # The tool has run, so its caller must get the result.
             output = f"<a {type(result).__name__} with no JSON form>"
         duration_ms = round((time.monotonic() - began) * 1000)
         observation = ObservationMade(
-            call=call, status=status, basis="observed", duration_ms=duration_ms, output=output
+            call=call,
+            status=status,
+            basis="observed",
+            duration_ms=duration_ms,
+            output=output,
+            is_json=bool(self._guard) and not failed and is_data(result),
         )
         calls.finish(self._journal, self._actor, observation, watch=self._watch)
+
+
+def tool_for(
+    journal: Journal, actor: Actor, function: Callable[..., Any], name: str | None, once: Sequence[str] | None
+) -> Tool:
+    """A function that `Run.tool` has wrapped for this run stays the tool that it is."""
+    own = WRAPPED.get(function) if inspect.isfunction(function) else None
+    is_same = own is not None and own.run == journal.run and name in (None, own.name) and once is None
+    return own if own and is_same else Tool(journal, actor, function, name, once=once)
 
 
 def record_refusal(journal: Journal, actor: Actor, tool: str, arguments: object, why: str) -> None:

@@ -55,3 +55,11 @@ class CallHeld(CallStopped):
             f"The call of {self.tool} is held: {self.why}. The owner can run "
             f"`runcard approve {self.call} --as NAME`; after that, make the same call again."
         )
+
+
+class CallUnfinished(CallHeld):
+    def __str__(self) -> str:
+        return (
+            f"The call of {self.tool} is held: {self.why}. Do not repeat it. If that call is no longer running, "
+            f"find out whether it took effect, and say so with run.resolve('{self.call}', happened=...)."
+        )

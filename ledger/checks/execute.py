@@ -18,7 +18,7 @@ from ..core.contract.model import Check
 from ..core.events import Actor, ArtifactChanged, CheckAdded, CheckFinished, CheckStarted, Event, Tally
 from ..core.paths import matches, outputs_of
 from ..core.rules.checking import decide_acceptance, decide_addition, plan
-from ..core.rules.evidence import failing
+from ..core.rules.evidence import failing, is_overdue, is_recheck
 from ..core.rules.passed import label
 from ..core.rules.roles import require_not_worker, require_open, without_ownership
 from ..core.rules.state import CheckState, RunState
@@ -113,7 +113,9 @@ class Checker(Struct, kw_only=True):
         results, interrupted = [], False
         for name in names:
             state = self.journal.state()
-            if state.closed or name not in state.checks:  # Another process got there first.
+            if name not in state.checks or (
+                state.closed and not is_recheck(state, state.checks[name])
+            ):  # Another process got there first.
                 break
             entry = state.checks[name]
             if self.reuse and (self._can_reuse(entry, scan) or self._takes_earlier_pass(entry, scan)):
@@ -137,7 +139,7 @@ class Checker(Struct, kw_only=True):
     def _can_reuse(self, entry: CheckState, scan: Scan | None) -> bool:
         """Only where a change would have been seen, and the result is as it was recorded."""
         journal = self.journal
-        if entry.outcome is None or entry.current not in ("pass", "fail"):
+        if entry.outcome is None or entry.current not in ("pass", "fail") or is_overdue(entry, journal.log.clock()):
             return False
         if links_leaving(entry.check.covers, self._root, scan):
             return False
@@ -153,7 +155,7 @@ class Checker(Struct, kw_only=True):
             return False
         identity, tree = identity_of(replace(check, expect=journal.real_text(check.expect)), command), scan.tree
         said = None if scan.uncovered else earlier_pass(journal.log, workspace, identity, tree)
-        if said is None or not isinstance(earlier := said.record.event, CheckFinished):
+        if said is None or entry.valid_us or not isinstance(earlier := said.record.event, CheckFinished):
             return False
         beginning = self._beginning(check)
         with journal.log.database:
@@ -168,7 +170,8 @@ class Checker(Struct, kw_only=True):
         commit, branch = git.head_of(self._root) if self.journal.workspace else (None, None)
 
         def decide(state: RunState, _now_us: int) -> list[Event]:
-            require_open(state)
+            if not is_recheck(state, state.checks.get(check.id)):
+                require_open(state)
             return [
                 CheckStarted(
                     check=check.id, baseline=self.baseline, confirming=confirming, commit=commit, branch=branch

@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec import Struct
 
 from ..core.events import RUNTIME, Actor, Result
-from ..core.rules.passed import label
+from ..core.rules.passed import answer, label
 from ..core.rules.state import CheckState
 from ..core.rules.verdicts import decide_following
 from ..runs.journal import Journal
@@ -51,6 +51,8 @@ def conclude(journal: Journal, actor: Actor, results: list[CheckResult]) -> Chec
     decide = naming_the_files(journal, lambda state, now: decide_following(state, judge, now, asked, reused))
     given = journal.commit("check", judge, decide)
     verdict = next((each for each in reversed(journal.state().verdicts) if each.seq in given), None)
+    if not given and journal.state().closed and answer(journal.state(), journal.log.clock()):
+        verdict = journal.state().verdict  # A recheck after the close has borne it out.
     return Checked(
         run=journal.run,
         results=tuple(results),

@@ -6,15 +6,20 @@ import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
+from ..agent.effects import Once
 from ..agent.lines import as_text
-from ..agent.tools import Tool, record_refusal
+from ..agent.tools import Tool, record_refusal, tool_for
 from ..base.errors import BadInput, CallDenied, CallHeld, InvalidArguments, StorageError
 from ..base.phrases import nearest
+from ..checks.measuring import would_pass
 from ..core.events import RUNTIME, ActionTaken, Event, MessageSent, ObservationMade
 from ..core.rules.guidance import next_action
-from ..core.rules.lifecycle import decide_halt, decide_timebox
+from ..core.rules.lifecycle import decide_timebox
+from ..core.rules.passed import answer
 from ..core.rules.state import RunState
-from ..run import Run, journal_of
+from ..run import Run, end_on_error, journal_of
 from ..runs.actors import actor_in
 from .stages import Act, Ending, Finish, Limits, Machine, Observed, Perception, advance
 
@@ -30,13 +35,16 @@ def run_loop(
     *,
     max_steps: int = 100,
     max_errors: int = 5,
+    once: Once | None = None,
+    check_each_turn: bool = False,
 ) -> Ending:
     """Runs until the goal is met, the policy has no more to do, a call is held, or a budget or an error ends it.
 
     A budget closes the run as `timebox` and an error as `fail`, whatever the policy says. After a held call is
-    approved, call this again: the history is read back from the log.
+    approved, call this again: the history is read back from the log. With `check_each_turn`, the checks are tried
+    after each call, and the loop ends as soon as they pass. `once` is `Run.tool`'s, for each tool by name.
     """
-    loop = _Loop(run, tools, prompt, Limits(max_steps, max_errors))
+    loop = _Loop(run, tools, prompt, Limits(max_steps, max_errors), once or {})
     if any(tool.is_async for tool in loop.tools.values()):
         raise BadInput("One of the tools is async. Use run_loop_async.")
     while perception := loop.perceive():
@@ -51,6 +59,8 @@ def run_loop(
                 loop.observe(decision, tool.call((), decision.arguments), None)
             except Exception as error:
                 loop.observe(decision, None, error)
+            if check_each_turn:
+                loop.look()
     return loop.end()
 
 
@@ -62,15 +72,17 @@ async def run_loop_async(
     *,
     max_steps: int = 100,
     max_errors: int = 5,
+    once: Once | None = None,
+    check_each_turn: bool = False,
 ) -> Ending:
     """`run_loop` for a policy or tools that are async. Writes, checks and sync tools run off the event loop."""
     from asyncio import to_thread
 
-    loop = await to_thread(_Loop, run, tools, prompt, Limits(max_steps, max_errors))
+    loop = await to_thread(_Loop, run, tools, prompt, Limits(max_steps, max_errors), once or {})
     while perception := await to_thread(loop.perceive):
         try:
-            answer = policy(perception)
-            decision = await answer if inspect.isawaitable(answer) else answer
+            reply = policy(perception)
+            decision = await reply if inspect.isawaitable(reply) else reply
         except Exception as error:
             loop.fail(error)
             continue
@@ -84,16 +96,23 @@ async def run_loop_async(
                 loop.observe(decision, result, None)
             except Exception as error:
                 loop.observe(decision, None, error)
+            if check_each_turn:
+                await to_thread(loop.look)
     return await to_thread(loop.end)
 
 
 class _Loop:
-    def __init__(self, run: Run, tools: Tools, prompt: str | None, limits: Limits) -> None:
+    def __init__(self, run: Run, tools: Tools, prompt: str | None, limits: Limits, once: Once) -> None:
         self._run, self._journal = run, journal_of(run)
         self._worker = actor_in(self._journal.state(), None)
         named = tools.items() if isinstance(tools, Mapping) else ((None, function) for function in tools)
-        made = (Tool(self._journal, self._worker, function, name) for name, function in named)
+        made = (
+            tool_for(self._journal, self._worker, function, name, once.get(name or getattr(function, "__name__", "")))
+            for name, function in named
+        )
         self.tools = {tool.name: tool for tool in made}
+        if stray := sorted(once.keys() - self.tools.keys()):
+            raise BadInput(f"`once` names '{stray[0]}', which is not a tool. {nearest(stray[0], self.tools)}")
         self._machine = Machine(limits=limits)
         events = [record.event for record in self._journal.log.of_run(run.id, text=True)]
         self._history = _history_in(events)
@@ -154,6 +173,13 @@ class _Loop:
             case _:
                 self._observed(Observed(act, "error", f"{type(error).__name__}: {error}"))
 
+    def look(self) -> None:
+        """Reaching the goal counts even on the last step."""
+        if would_pass(self._journal):
+            self._run.check()
+        if said := answer(self._journal.state(), self._journal.log.clock()):
+            self._machine = replace(self._machine, stage="ended", ending=Ending("goal", said.reason))
+
     def _observed(self, observed: Observed) -> None:
         self._history.append(observed)
         self._signal(observed)
@@ -175,7 +201,7 @@ class _Loop:
         if closed := _ending_of(self._journal.state()):
             return closed
         if ending.cause == "error":
-            self._journal.commit("stop", RUNTIME, lambda state, _: decide_halt(state, "fail", ending.detail))
+            end_on_error(self._run, ending.detail)
         elif ending.cause == "budget":
             self._journal.commit("stop", RUNTIME, lambda state, _: decide_timebox(state, ending.detail))
         else:

@@ -26,7 +26,7 @@ from . import standing
 from .journal import Decide, Journal
 
 
-class Said(Struct, frozen=True):
+class Sighting(Struct, frozen=True):
     """An event about some files, and the worktree in whose ledger it is."""
 
     member: Member
@@ -78,11 +78,11 @@ def passed_for(log: Log, workspace: Workspace, revision: str) -> Answer:
 def answers_for(repository: Sequence[Member], asked: list[str], *, in_full: bool = False) -> dict[str, Answer]:
     """For each commit. With `in_full`, the events after a PASS are verified too, and not only those it rests on."""
     names = _names_of(repository[0].workspace, asked)
-    latest: dict[str, Said] = {}
+    latest: dict[str, Sighting] = {}
     for member in repository:
         for name, record in _last_words(member, set(names.values())).items():
             if name not in latest or latest[name].record.recorded_us < record.recorded_us:
-                latest[name] = Said(member, record)
+                latest[name] = Sighting(member, record)
     return {commit: _answer(latest.get(names.get(commit, "")), repository[0], in_full) for commit in asked}
 
 
@@ -121,7 +121,7 @@ def _last_words(member: Member, names: set[str]) -> dict[str, Recorded]:
     return last | {name: record for name, record in marked.items() if record.kind == "tree.quarantined"}
 
 
-def _answer(said: Said | None, here: Member, in_full: bool) -> Answer:
+def _answer(said: Sighting | None, here: Member, in_full: bool) -> Answer:
     if said is None:
         reason = "no full PASS was given on exactly these files. Check them out alone, and run `runcard check`."
         return Answer(holds="unknown", reason=reason)
@@ -144,7 +144,7 @@ def _answer(said: Said | None, here: Member, in_full: bool) -> Answer:
     )
 
 
-def earlier_pass(log: Log, workspace: Workspace, identity: str, tree: str) -> Said | None:
+def earlier_pass(log: Log, workspace: Workspace, identity: str, tree: str) -> Sighting | None:
     """The last execution of a check on these bytes, in any run of any worktree, if it passed."""
     wanted = {"identity": identity, "tree": tree, "result": ("pass", "fail"), "reused": None}
     with members(log, workspace) as repository:
@@ -153,6 +153,6 @@ def earlier_pass(log: Log, workspace: Workspace, identity: str, tree: str) -> Sa
             executions = member.log.by_kind("check.finished", workspace=member.workspace.id, body=wanted)
             if record := member.log.get(executions.last()):
                 is_own = not member.log.by_kind("run.copied", run=record.run).first()
-                found.append((Said(member, record), is_own and not verify.first_fault(member.log, [record.seq])))
+                found.append((Sighting(member, record), is_own and not verify.first_fault(member.log, [record.seq])))
     said, is_sound = max(found, key=lambda each: each[0].record.recorded_us, default=(None, False))
     return said if said and is_sound and getattr(said.record.event, "result", None) == "pass" else None

@@ -63,7 +63,7 @@ def _beside_task(said: Answer, journal: Journal) -> Answer:
     other = f"PASS at #{said.verdict_seq} is another run's"
     if task.verdict and task.closed and not (task.started and task.started.keyed):
         later = journal.log.of_kind("run.started", task.workspace or "", after=task.verdict.seq)
-        if task.halted and not any(record.role == "owner" for record in later):
+        if (task.halted or task.verdict.actor.role == "worker") and not any(record.role == "owner" for record in later):
             return _but(said, "no", f"{other}, and {name} was stopped. Its owner can start another run.")
     if not task.closed and (failed := failing(task)):
         return _but(said, "no", f"{other}, and {label(failed[0])} fails on these files in {name}. Fix that.")

@@ -16,7 +16,7 @@ from . import chain
 from .codec import Draft, Sealed, seal
 from .database import Database
 from .query import END as END
-from .query import PAGE, EventFilters, Query, query
+from .query import PAGE, EventFilters, Prefix, Query, query
 from .redaction import Redactor
 from .schema import NOT_A_STEP
 
@@ -145,6 +145,11 @@ class Log:
     def seq_of(self, run: str | None, key: str) -> int | None:
         rows = self.database.rows(_BY_KEY, (run, key))
         return rows[0][0] if rows else None
+
+    def last_with_key(self, run: str, prefix: Prefix) -> int | None:
+        source = "FROM events e INDEXED BY events_by_key WHERE key IS NOT NULL AND"
+        found: int | None = query(self.database, source, 0, END, run=run, key=prefix).last()
+        return found
 
     def keys(self, run: str) -> set[str]:
         return {key for (key,) in self.database.rows("SELECT key FROM events WHERE run = ? AND key NOT NULL", (run,))}

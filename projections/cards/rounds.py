@@ -41,6 +41,8 @@ class Round(Struct, kw_only=True):
     verdicts: list[int] = []
     reused: list[str] = []
     discrepancy: str | None = None
+    found: list[str] = []
+    revised: list[str] = []  # What, and why, as someone noted it.
 
 
 def rounds_of(view: RunView) -> list[Round]:
@@ -51,7 +53,8 @@ def rounds_of(view: RunView) -> list[Round]:
         if isinstance(event, ev.ArtifactChanged) and not state.closed:
             changed = [change.path for change in event.changes if not matches(state.contract.ignore, change.path)]
         acts = isinstance(event, ev.ActionTaken) or (isinstance(event, ev.CallGated) and event.session is not None)
-        if (changed or acts) and current.verdicts and not state.closed:
+        revises = isinstance(event, ev.RunAnnotated) and event.working and event.working.revised
+        if (changed or acts or (revises and state.revision != "none")) and current.verdicts and not state.closed:
             rounds.append(current := Round(number=len(rounds) + 1, revision=state.rounds_used))
         current.changed += changed
         match event:
@@ -63,13 +66,16 @@ def rounds_of(view: RunView) -> list[Round]:
                 current.checks.append(_attempt(state, record, event, rerun=event.check in seen))
                 current.revision = state.rounds_used
                 seen.add(event.check)
+            case ev.RunAnnotated(working=ev.WorkingNote() as note):
+                current.found += [note.evidence] if note.evidence else []
+                current.revised += [note.revised + (f" (why: {note.why})" if note.why else "")] if note.revised else []
             case ev.VerdictGiven():
                 current.verdicts.append(record.seq)
                 current.reused += event.reused
                 current.revision, current.discrepancy = state.rounds_used, event.discrepancy
     for each in rounds:
         each.changed = list(dict.fromkeys(each.changed))
-    return [each for each in rounds if each.actions or each.changed or each.checks or each.verdicts]
+    return [each for each in rounds if each.actions or each.changed or each.checks or each.verdicts or each.revised]
 
 
 def _attempt(state: RunState, record: Recorded, event: ev.CheckFinished | ev.CheckJudged, rerun: bool) -> Attempt:

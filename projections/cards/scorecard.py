@@ -237,8 +237,10 @@ def _round_title(each: Round) -> str:
 def _round(card: Scorecard, each: Round) -> list[list[Cell]]:
     calls = ", ".join(tool if times == 1 else f"{tool} ({times})" for tool, times in each.actions.items())
     rows = [
+        *labelled("Revised", each.revised),
         *labelled("Did", [calls]),
         *labelled("Observed", [", ".join(f"{times} {status}" for status, times in each.observations.items())]),
+        *labelled("Found", each.found),
         *labelled("Changed", [some(each.changed, 6) if each.changed else None]),
     ]
     for attempt in {attempt.id: attempt for attempt in each.checks}.values():
@@ -249,8 +251,7 @@ def _round(card: Scorecard, each: Round) -> list[list[Cell]]:
     )
     if each.verdicts:
         verdict = next(verdict for verdict in card.verdicts if verdict.seq == each.verdicts[-1])
-        several = len(card.checks) > 1 and each.discrepancy
-        rows += labelled("Discrepancy", [labels.get(several, several) if several else None])
+        rows += labelled("Discrepancy", [each.discrepancy and labels.get(each.discrepancy, each.discrepancy)])
         rows += labelled("Verdict", [verdict_cell(verdict), verdict.reason])
     return rows
 

@@ -70,7 +70,9 @@ def scorecard_at(at: RunMoment, view: RunView) -> Scorecard:
         audit=audit,
         produced=tuple(dict.fromkeys(produced)),
         proved=tuple(
-            _proved(line) for line in card.checks if line.result == "pass" and not line.stale and not at.unreadable
+            _proved(line)
+            for line in card.checks
+            if line.result == "pass" and not (line.stale or line.overdue or at.unreadable)
         ),
         unknown=tuple(_unknown(state, card, audit)),
         safe_to_act=safe,
@@ -185,15 +187,17 @@ def _unknown(state: RunState, card: StateCard, audit: Audit | None) -> list[str]
             unknown.append(f"{name}: deferred to {line.deferred_to}")
         elif line.stale:
             unknown.append(f"{name}: not checked since the files changed")
+        elif line.overdue:
+            unknown.append(f"{name}: it was due for a recheck at {line.recheck_at}")
         elif line.flaky:
             unknown.append(f"{name}: flaky; {flakiness(line.flaky)}")
         elif line.result == "time_sensitive":
             unknown.append(f"{name}: time-sensitive; {line.recheck_owner} rechecks at {line.recheck_at}")
         elif line.result in ("unknown", "not_measured"):
             unknown.append(f"{name}: {line.actual or 'not measured'}")
-    unknown += [
-        f"Whether {held.tool} (call {held.call}) took effect" for held in card.waiting if held.status == "unknown"
-    ]
+    tools = {held.call: held.tool for held in card.waiting if held.status == "unknown"}
+    tools |= {each.call: each.tool for each in card.unfinished}
+    unknown += [f"Whether {tool} (call {call}) took effect" for call, tool in tools.items()]
     unknown += [f"Whether {listed(card.unreadable)} changed"] if card.unreadable else []
     unknown += [f"Whatever lies behind the links {listed(card.not_covered)}"] if card.not_covered else []
     if protected := protected_changes(state):

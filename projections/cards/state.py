@@ -7,9 +7,11 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from runcard.ledger.agent.effects import UnfinishedCall
 from runcard.ledger.base.phrases import SHORT_ID, count, listed, moment
 from runcard.ledger.core.changes import what_changed
-from runcard.ledger.core.events import Basis, CheckJudged, Result, RunCopied, VerdictValue
+from runcard.ledger.core.events import Basis, CheckJudged, Result, RunCopied, VerdictValue, WorkingNote
+from runcard.ledger.core.rules.approvals import is_queued
 from runcard.ledger.core.rules.budgets import Allowance, allowances
 from runcard.ledger.core.rules.evidence import is_deferred, is_overdue, recheck_us
 from runcard.ledger.core.rules.guidance import next_action
@@ -71,6 +73,8 @@ class HeldCall(Struct, frozen=True, kw_only=True):
     why: str
     status: str  # `unknown` is a call that was claimed and has no result.
     decided_by: str | None
+    held_at: str | None = None
+    age_s: int = 0
 
 
 class StateCard(View, frozen=True, kw_only=True):
@@ -97,12 +101,14 @@ class StateCard(View, frozen=True, kw_only=True):
     next_action: str
     session: SessionState | None = None  # A session has no verdict, so this is what its card shows.
     against: Against | None = None
+    unfinished: tuple[UnfinishedCall, ...] = ()
 
     def _document(self) -> Document:
         top = [*labelled("Goal", [self.goal]), *labelled("Verdict", verdict_cells(self))]
         top = session_rows(self.session) if self.session else top
         rest: list[list[Cell]] = [
             *labelled("Waiting", map(held_cell, self.waiting)),
+            *labelled("Unfinished", map(_unfinished_cell, self.unfinished[-5:])),
             *labelled("Known", self.evidence),
             *labelled("Open", self.open_questions),
             *labelled("Budget", [budget_left(self)]),
@@ -123,6 +129,10 @@ class StateCard(View, frozen=True, kw_only=True):
 def card_at(at: RunMoment) -> StateCard:
     state, contract = at.state, at.state.contract
     action = next_action(state, at.now_us)
+    if state.planned and not (state.closed or state.waiting):
+        action = state.planned
+    if risky := [each for each in at.unfinished if each.idempotency_key]:
+        action = f"Unless it is still running, learn whether call {risky[0].call} took effect, and `run.resolve` it."
     if "./" in at.unreadable:
         action = f"Its workspace, {at.root}, cannot be read from here. Check the files where they are now."
     elif at.unreadable:
@@ -149,16 +159,26 @@ def card_at(at: RunMoment) -> StateCard:
         waiting=tuple(
             held_call(hold, at.now_us)
             for hold in state.holds.values()
-            if hold.status == "claimed" or (hold.status in ("waiting", "approved") and not state.closed)
+            if hold.status == "claimed" or is_queued(state, hold)
         ),
-        evidence=contract.known_evidence,
-        open_questions=contract.open_questions,
+        evidence=(*contract.known_evidence, *(found for note in state.notes for found in _found(note))),
+        open_questions=state.open_questions,
+        unfinished=at.unfinished,
         unreadable=at.unreadable,
         not_covered=at.not_covered,
         altered_seq=at.altered_seq,
         next_action=action,
         against=against_of(state),
     )
+
+
+def _found(note: WorkingNote) -> list[str]:
+    return list(filter(None, (note.evidence, note.answer and f"{note.question} {note.answer}")))
+
+
+def _unfinished_cell(call: UnfinishedCall) -> str:
+    arguments = one_line(msgspec.json.encode(call.arguments).decode(), 300)
+    return f"{call.call}  {call.tool} {arguments}: it began at #{call.seq}, and has no result"
 
 
 def verdict_line(verdict: Verdict) -> VerdictLine:
@@ -217,10 +237,12 @@ def evidence_of(judged: CheckJudged) -> str | None:
 
 def held_call(hold: Hold, now_us: int) -> HeldCall:
     event = hold.event
-    status = "expired" if hold.expired(now_us) else "unknown" if hold.status == "claimed" else hold.status
+    status: str = "expired" if hold.expired(now_us) else "unknown" if hold.status == "claimed" else hold.status
+    status = "ended" if status == "expired" and hold.ended_by else status
+    status = "lapsed" if status == "waiting" and hold.lapsed(now_us) else status
     return HeldCall(
         call=event.call, seq=hold.seq, tool=event.tool, arguments=event.arguments, why=event.why,
-        status=status, decided_by=hold.decided_by,
+        status=status, decided_by=hold.decided_by, held_at=moment(hold.at_us), age_s=(now_us - hold.at_us) // 1_000_000,
     )  # fmt: skip
 
 
@@ -247,6 +269,8 @@ def verdict_cells(card: StateCard) -> list[Cell | None]:
         return [toned("fail", f"{verdict.value.upper()} at #{verdict.seq}, but event #{card.altered_seq} was altered")]
     if card.unreadable and verdict.standing == "valid":
         return [toned("unknown", f"{verdict.value.upper()} at #{verdict.seq}, but not every file can be read")]
+    if verdict.value == "pass" and verdict.standing == "valid" and any(line.overdue for line in card.checks):
+        return [toned("expired", f"PASS at #{verdict.seq}, but a recheck is overdue")]
     restored = "The files are again those that it judged." if verdict.restored else None
     return [verdict_cell(verdict), restored, verdict.reason]
 
@@ -261,9 +285,9 @@ def check_row(line: CheckLine) -> list[Cell]:
     elif line.flaky:
         status, notes = Toned("flaky", "warn"), [*notes, flakiness(line.flaky)]
     elif line.recheck_at:
-        notes.append(
-            f"{line.recheck_owner} {'was due to recheck' if line.overdue else 'rechecks'} at {line.recheck_at}"
-        )
+        status = Toned("overdue", "warn") if line.overdue else status
+        who = f"{line.recheck_owner} {'was due to recheck' if line.overdue else 'rechecks'} at"
+        notes.append(f"{who if line.recheck_owner else 'good until'} {line.recheck_at}")
     notes = [note for note in (*notes, str(line.tests) if line.tests and not line.stale else None) if note] or [
         line.done
     ]
@@ -276,6 +300,8 @@ def held_cell(held: HeldCall) -> str:
         "waiting": held.why,
         "approved": f"approved by {held.decided_by}, not yet made",
         "expired": "its approval expired",
+        "ended": "its approval ended when something that the run depends on changed",
+        "lapsed": "it expired before anyone decided",
         "unknown": "it was claimed, and its result is unknown",
     }.get(held.status, f"{held.status}, decided by {held.decided_by}")
     return f"{held.call}  {held.tool} {arguments}: {status}"

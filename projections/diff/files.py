@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from .align import stretches
+from .fields import contrast, differences
 from .lines import MOST_LINES, Versions, stored_versions
 from .model import OP_NAMES, FileDiff, Op
 from .sides import ComparedRun
@@ -27,6 +28,8 @@ def compare_files(a: ComparedRun, b: ComparedRun, calls_a: ComparedCalls, calls_
     for number, (path, (before, after)) in enumerate(states.items()):
         if before and after and before.partition(":")[2] == after.partition(":")[2]:
             note, patch = f"the same bytes, {before.partition(':')[0]} -> {after.partition(':')[0]}", None
+        elif (after or before or "").startswith("named:"):
+            note, patch = _by_field(_content(a, path), _content(b, path))
         elif number >= _MOST_PATCHES:
             note, patch = f"only the first {_MOST_PATCHES} files are read", None
         else:
@@ -46,6 +49,21 @@ def differing_states(
     left, right = left | a.state.named, right | b.state.named
     paths = sorted({path for path, _ in left.items() ^ right.items()})
     return {path: (left.get(path), right.get(path)) for path in paths}
+
+
+def _content(side: ComparedRun, name: str) -> object:
+    reports = side.log.find(run=side.state.run, kind="artifact.changed", until=side.seq, body={"changes[0].path": name})
+    record = side.log.get(reports.last())
+    return getattr(record and record.event, "content", None)
+
+
+def _by_field(before: object, after: object) -> tuple[str, str | None]:
+    if before is None or after is None:
+        return "a side has no content for it: only a digest was given, or it was erased", None
+    fields = [contrast(field) for field in differences(before, after)]
+    return "; ".join(fields[:3]) or "only redacted text differs", "".join(f"{each}\n" for each in fields) if fields[
+        3:
+    ] else None
 
 
 def _op(*, in_a: bool, in_b: bool) -> Op:

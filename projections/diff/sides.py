@@ -39,7 +39,7 @@ class ComparedRun(RunView):
     def files_at(self, seq: int) -> dict[str, str] | None:
         """None if no scan had seen them."""
         files = artifacts_at(self.log, self.state.workspace or "", seq) if self.state.has_files else {}
-        return files if files or self.state.tree else None
+        return files if files or self.state.tree or self.state.named else None
 
     def side(self) -> Side:
         described, message = self.described, next(said_by("agent", reversed(self.timeline)), None)

@@ -24,7 +24,7 @@ class Write(Struct, frozen=True):
     member: Member
 
 
-Writes = dict[tuple[str, str | None], list[Write]]  # By the path, and the digest of the bytes that were written.
+FileWrites = dict[tuple[str, str | None], list[Write]]  # By the path, and the digest of the bytes that were written.
 
 
 def makers_of(repository: Sequence[Member], branch: list[Commit]) -> dict[str, dict[str, Member]]:
@@ -46,8 +46,8 @@ def makers_of(repository: Sequence[Member], branch: list[Commit]) -> dict[str, d
     return found
 
 
-def _writes(repository: Sequence[Member], paths: set[str]) -> Writes:
-    found: Writes = {}
+def _writes(repository: Sequence[Member], paths: set[str]) -> FileWrites:
+    found: FileWrites = {}
     for member in repository:
         log, place = member.log, member.workspace.id
         seqs = log.by_kind("artifact.changed", workspace=place).rows("seq", latest_first=True, limit=_MOST_SCANS)
@@ -64,7 +64,7 @@ def _digest(state: str | None) -> str | None:
     return state and state.partition(":")[2]
 
 
-def _steps(writes: Writes, path: str, start: str | None, end: str | None) -> Iterator[Write]:
+def _steps(writes: FileWrites, path: str, start: str | None, end: str | None) -> Iterator[Write]:
     """Back from the committed bytes to the parent's. Whoever wrote some bytes first made them."""
     state, steps = end, list[Write]()
     while state != start:

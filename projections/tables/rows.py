@@ -10,6 +10,8 @@ import msgspec
 from runcard.ledger.base.phrases import listed, moment
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
+from runcard.ledger.core.rules.approvals import is_queued
+from runcard.ledger.core.rules.evidence import recheck_us
 from runcard.ledger.core.rules.passed import label
 from runcard.ledger.core.rules.state import CheckState, RunState
 from runcard.ledger.runs.history import AFTERTHOUGHTS
@@ -149,6 +151,8 @@ def _add_run(rows: Rows, view: RunView) -> None:
         "standing": verdict and ("valid" if verdict.valid else "invalidated"),
         "state": state.phase, "waiting": 0 if state.closed else len(state.waiting),
         "held_seq": state.barring.seq if state.barring and not state.closed else None,
+        "queued": sum(is_queued(state, hold) for hold in state.holds.values()),
+        "recheck_at": time_of(min(filter(None, map(recheck_us, state.checks.values())), default=None)),
         "first_seq": own[0].seq, "last_seq": own[-1].seq,
         "goal": state.contract.goal or described.title or view.first_prompt,
     })  # fmt: skip

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import msgspec
 
+from runcard.ledger.base.phrases import moment
+from runcard.ledger.core.rules.approvals import is_queued
 from runcard.ledger.runs.history import state_of
 from runcard.ledger.runs.journal import Journal
 from runcard.ledger.store.log import Log
@@ -34,12 +36,13 @@ def list_runs(log: Log, most: int | None, *, waiting: bool = False, progress: Pr
         if row["standing"] and row["workspace"] in changed:
             row["standing"] = "invalidated"
         row["unreadable"] = unreadable.get(row["workspace"], []) if row["standing"] == "valid" else []
-        row["held_calls"] = _held_calls(log, row["run"]) if row["waiting"] else []
+        row["overdue"] = bool(row["recheck_at"]) and row["recheck_at"] <= moment(log.clock())
+        row["key"], row["held_calls"] = _queue_of(log, row["run"]) if row["queued"] else (None, [])
     return runs, total
 
 
 def _latest(log: Log, most: int | None, waiting: bool, progress: Progress) -> tuple[list[Row], int]:
-    where = "WHERE waiting > 0" if waiting else ""
+    where = "WHERE queued > 0" if waiting else ""
     sql = f"SELECT * FROM runs {where} ORDER BY started_at DESC, first_seq DESC LIMIT ?"
     with caught_up(log, progress) as current:
         found = current.database.rows(sql, (most or -1,))
@@ -47,6 +50,8 @@ def _latest(log: Log, most: int | None, waiting: bool, progress: Progress) -> tu
     return named(list(VIEWS["runs"]), found), total
 
 
-def _held_calls(log: Log, run: str) -> list[HeldCall]:
-    holds = state_of(log, run).holds.values()
-    return [held_call(hold, log.clock()) for hold in holds if hold.status == "waiting"]
+def _queue_of(log: Log, run: str) -> tuple[str | None, list[HeldCall]]:
+    """The run's key, such as a ticket's number, and its calls that are yet to be made."""
+    state = state_of(log, run)
+    calls = [held_call(hold, log.clock()) for hold in state.holds.values() if is_queued(state, hold)]
+    return state.started.key if state.started else None, calls

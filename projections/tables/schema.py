@@ -18,6 +18,7 @@ VIEWS: dict[str, dict[str, type]] = {
         "state": str, "verdict": str, "partial": int, "standing": str, "stop_reason": str, "waiting": int,
         "workspace": str, "first_seq": int, "last_seq": int, "labels": str, "goal": str, "source": str,
         "title": str, "all_claims": int, "problems": int, "gave_up": int, "held_seq": int,
+        "queued": int, "recheck_at": str,
     },
     "steps": {
         "run": str, "step": int, "seq": int, "at": str, "subagent": str, "tool": str, "effect": str, "status": str,

@@ -96,6 +96,8 @@ class Contract(Struct, frozen=True, kw_only=True, omit_defaults=True):
     user: str | None = None
     owner: str | None = None
     owner_key: str | None = None
+    approvers: tuple[str, ...] = ()
+    valid_for: str | None = None
     out_of_scope: tuple[str, ...] = ()
     known_evidence: tuple[str, ...] = ()
     open_questions: tuple[str, ...] = ()
@@ -117,6 +119,15 @@ class Contract(Struct, frozen=True, kw_only=True, omit_defaults=True):
     check: tuple[Check, ...] = ()
     gate: tuple[Gate, ...] = ()
     claim: tuple[EffectClaim, ...] = ()
+
+    @property
+    def valid_us(self) -> int | None:
+        """How long a pass, a held call and an approval are good for."""
+        if self.valid_for is None:
+            return None
+        from ...base.times import span_us  # Hooks seldom need it.
+
+        return span_us(self.valid_for)
 
     @property
     def governs_calls(self) -> bool:

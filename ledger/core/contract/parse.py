@@ -45,7 +45,7 @@ _CHOICES = {
 }
 _LISTS = {
     *("out_of_scope", "known_evidence", "open_questions", "include", "ignore", "expect_changes", "protect"),
-    "test_files",
+    *("test_files", "approvers"),
     *("allowed_tools", "blocking_categories", "redact", "covers", "outputs", "test_commands", "read_only_commands"),
 }
 _SIGNED = ("min", "max")
@@ -187,6 +187,10 @@ def _validate(contract: Contract) -> None:
             raise _Wrong(
                 "`owner_key` needs an `owner`, and is the text of their SSH public key: paste in the .pub file."
             )
+    if contract.valid_for is not None and not 0 < (contract.valid_us or 0) < 1e17:
+        raise _Wrong(f"valid_for = {contract.valid_for!r} is not a span of time. Write it as 90m, 24h or 7d.")
+    if contract.approvers and contract.owner_key:
+        raise _Wrong("`approvers` cannot sign, so they would get round `owner_key`. Keep one of the two.")
     seen = set()
     for check in contract.check:
         if check.id in seen:

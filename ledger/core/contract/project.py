@@ -48,6 +48,8 @@ def with_project(task: Contract, project: Contract | None) -> Contract:
         gate=(*own_gates, *(replace(gate, inherited=True) for gate in project.gate if project.gate != own_gates)),
         allowed_tools=project.allowed_tools if task.allowed_tools is None else task.allowed_tools,
         inherited_tools=None if task.allowed_tools is None else project.allowed_tools,
+        approvers=task.approvers or (() if task.owner_key else project.approvers),
+        valid_for=min((task, project), key=lambda each: each.valid_us or float("inf")).valid_for,
         include=tuple(dict.fromkeys((*task.include, *project.include))),
         ignore=tuple(dict.fromkeys((*task.ignore, *project.ignore))),
         test_files=(*(each for each in task.test_files if not each.startswith("!")), *project.test_files),

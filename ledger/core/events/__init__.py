@@ -1,7 +1,7 @@
 """Every kind of event. docs/format.md describes how they are stored."""
 
 from .against import BaseCompared, ChangeAccepted, EarlierFailure, NewTests, OldTest, OldTests, SourceFinding
-from .artifacts import UNSEEN, ArtifactChanged, Change, TreeQuarantined, TreeReleased, WorkspaceOpened
+from .artifacts import UNSEEN, ArtifactChanged, ArtifactShared, Change, TreeQuarantined, TreeReleased, WorkspaceOpened
 from .base import RUNTIME, USER, WORKER, Actor, Basis, Event, Recorded, Role, UnknownEvent
 from .checks import CheckAdded, CheckDeferred, CheckDropped, CheckFinished, CheckJudged, CheckStarted, Result, Tally
 from .custody import WHOLE_LEDGER, OwnerSigned, RunCopied, TextErased, Tombstone
@@ -17,6 +17,7 @@ from .runs import (
     StopCause,
     VerdictGiven,
     VerdictValue,
+    WorkingNote,
 )
 from .steps import (
     ActionTaken,
@@ -37,7 +38,7 @@ from .steps import (
 )
 
 _KNOWN: tuple[type[Event], ...] = (
-    WorkspaceOpened, ArtifactChanged, TreeQuarantined, TreeReleased,
+    WorkspaceOpened, ArtifactChanged, ArtifactShared, TreeQuarantined, TreeReleased,
     RunStarted, ContractAdopted, VerdictGiven, RequestRefused, RunStopped, RunClosed, RunAnnotated,
     CheckAdded, CheckDropped, CheckStarted, CheckFinished, CheckJudged, CheckDeferred,
     BaseCompared, ChangeAccepted,
@@ -58,6 +59,7 @@ __all__ = [
     "ActionTaken",
     "Actor",
     "ArtifactChanged",
+    "ArtifactShared",
     "AuditConfigured",
     "BaseCompared",
     "Basis",
@@ -113,5 +115,6 @@ __all__ = [
     "UsageReported",
     "VerdictGiven",
     "VerdictValue",
+    "WorkingNote",
     "WorkspaceOpened",
 ]  # fmt: skip

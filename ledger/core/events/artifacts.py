@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from msgspec import Struct
 
@@ -34,6 +34,7 @@ class Change(Struct, frozen=True, omit_defaults=True, gc=False):
 
 class ArtifactChanged(Event, frozen=True, kw_only=True, tag="artifact.changed"):
     CRITICAL: ClassVar = True
+    ERASABLE: ClassVar = ("content",)
 
     changes: tuple[Change, ...]
     tree: str | None = None  # The digest of all files afterwards, where a scan saw them.
@@ -42,6 +43,15 @@ class ArtifactChanged(Event, frozen=True, kw_only=True, tag="artifact.changed"):
     check: str | None = None  # The check that was running.
     subagent: str | None = None
     position: int | None = None
+    content: Any = None  # Of a named artifact.
+
+
+class ArtifactShared(Event, frozen=True, kw_only=True, tag="artifact.shared"):
+    """The runs to tell when a shared artifact leaves this state. Each is told by an `artifact.changed` of its own."""
+
+    state: str
+    runs: tuple[str, ...]
+    since: int | None = None  # They join those listed from that event on. Without it, they are the whole list.
 
 
 class TreeQuarantined(Event, frozen=True, kw_only=True, tag="tree.quarantined"):

@@ -22,6 +22,7 @@ class CallGated(Event, frozen=True, kw_only=True, tag="call.gated"):
     expires_minutes: float | None = None
     session: str | None = None  # The hooked session's run, where that is not this one.
     arguments: Any = None
+    lapses_us: int | None = None  # When a held call can no longer be approved.
 
 
 class CallApproved(Event, frozen=True, kw_only=True, tag="call.approved"):

@@ -78,6 +78,7 @@ class RunStopped(Event, frozen=True, kw_only=True, tag="run.stopped"):
     ERASABLE: ClassVar = ("reason",)
 
     reason: str | None = None
+    by_error: bool = False
 
 
 class Handover(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -102,9 +103,21 @@ class RunClosed(Event, frozen=True, kw_only=True, tag="run.closed"):
     handover: Handover | None = None
 
 
+class WorkingNote(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What the state card should say from now on. It is someone's word, and bears on no verdict."""
+
+    evidence: str | None = None
+    question: str | None = None
+    answer: str | None = None  # To `question`, which it closes.
+    next_action: str | None = None
+    revised: str | None = None
+    why: str | None = None
+
+
 class RunAnnotated(Event, frozen=True, kw_only=True, tag="run.annotated"):
-    ERASABLE: ClassVar = ("note", "handover")
+    ERASABLE: ClassVar = ("note", "handover", "working")
 
     note: str | None = None
     handover: Handover | None = None
     labels: dict[str, str] = {}  # An empty value takes that label off.
+    working: WorkingNote | None = None

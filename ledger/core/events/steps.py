@@ -104,6 +104,7 @@ class ActionTaken(Step, frozen=True, kw_only=True, tag="action.taken"):
     cwd: str | None = None
     paths: tuple[str, ...] | None = None  # What a `read` or `search` was pointed at.
     edits: tuple[Edit, ...] | None = None
+    idempotency_key: str | None = None  # The id of the first call that tried to have this effect.
 
 
 class ObservationMade(Step, frozen=True, kw_only=True, tag="observation.made"):
@@ -123,6 +124,7 @@ class ObservationMade(Step, frozen=True, kw_only=True, tag="observation.made"):
     duration_ms: int | None = None
     output: str | None = None
     alias: str | None = None  # The id that hooks know the call by, where a transcript reveals it only at the end.
+    is_json: bool = False  # The output stands for data, which a repeat under `once` gets back.
 
 
 class UsageReported(Step, frozen=True, kw_only=True, tag="usage.reported"):

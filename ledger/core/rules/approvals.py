@@ -6,7 +6,7 @@ from ...base.errors import BadInput, Refused
 from ...base.phrases import SHORT_ID
 from ..events import Actor, CallApproved, CallRejected, Event
 from .gates import Request, Ruling, decide_call
-from .roles import require_open, require_owner
+from .roles import require_approver, require_open
 from .state import Hold, RunState
 
 
@@ -16,13 +16,25 @@ def hold_named(state: RunState, call: str) -> Hold:
     return state.holds[call]
 
 
+def is_queued(state: RunState, hold: Hold) -> bool:
+    """From when a call is held until it is made, rejected or asked for anew."""
+    is_latest = state.latest_holds.get(hold.event.fingerprint or hold.event.call) is hold
+    return hold.status in ("waiting", "approved") and is_latest and not state.closed
+
+
 def decide_approval(
     state: RunState, actor: Actor, now_us: int, call: str, minutes: float | None, reason: str | None
 ) -> list[Event]:
     hold = _undecided(state, actor, call, "approve")
     if hold.status == "approved" and not hold.expired(now_us):
         return []
-    lifetime = min((limit for limit in (minutes, hold.event.expires_minutes) if limit is not None), default=None)
+    if hold.lapsed(now_us):
+        cause = f"call {call} was held more than {state.contract.valid_for} ago, and has expired."
+        raise Refused("an approval covers one call", cause, "Have the agent ask again, or reject it.")
+    valid_minutes = state.contract.valid_us and state.contract.valid_us / 60_000_000
+    lifetime = min(
+        (each for each in (minutes, hold.event.expires_minutes, valid_minutes) if each is not None), default=None
+    )
     expires_us = None if lifetime is None else now_us + round(lifetime * 60_000_000)
     return [CallApproved(call=call, expires_us=expires_us, reason=reason)]
 
@@ -37,7 +49,7 @@ def decide_rejection(state: RunState, actor: Actor, call: str, reason: str | Non
 def _undecided(state: RunState, actor: Actor, call: str, act: str) -> Hold:
     hold = hold_named(state, call)
     require_open(state)
-    require_owner(state, actor, f"{act} a call")
+    require_approver(state, actor, f"{act} a call")
     if hold.status == "rejected":
         cause = f"{hold.decided_by} has rejected call {call}."
         raise Refused("an approval covers one call", cause, "The agent can ask with other arguments.")
@@ -64,5 +76,6 @@ def decide_claim(state: RunState, now_us: int, call: str, request: Request) -> t
         cause = f"the stored arguments of call {call} were redacted or erased."
         raise Refused("an approval covers one call", cause, "Call the tool with the original arguments to claim it.")
     if hold.expired(now_us):
-        return Ruling(call, "hold", "its approval has expired"), []
+        why = f"its approval ended when {hold.ended_by} changed" if hold.ended_by else "its approval has expired"
+        return Ruling(call, "hold", why), []
     return decide_call(state, now_us, request)

@@ -44,6 +44,9 @@ def decide_limits(state: RunState, now_us: int, *, another_call: bool = False) -
         if used > allowance.limit or (another_call and used == allowance.limit):
             reason = f"The {allowance.name} budget of {allowance.limit:g} is spent."
             return closing(state, "timebox", "budget", reason)
+    if (failed := state.checks.get(state.out_of_rounds or "")) and failed.stale:
+        reason = f"'{failed.check.id}' failed in the last round that the contract allows, and the work changed again."
+        return closing(state, "timebox", "budget", reason, discrepancy=failed.check.id)
     hours = state.contract.budget.unknown_hours
     for entry in state.checks.values() if state.is_task and hours is not None else ():
         since_us = entry.unknown_since_us

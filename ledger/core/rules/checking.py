@@ -8,7 +8,7 @@ from ...base.errors import Refused
 from ...base.phrases import listed
 from ..contract.model import Check
 from ..events import Actor, ChangeAccepted, CheckAdded, CheckDeferred, CheckDropped, CheckJudged, Event
-from .evidence import check_named, is_blocking
+from .evidence import check_named, is_blocking, is_recheck
 from .roles import require_not_worker, require_open, require_own_run, require_owner
 from .state import CheckState, RunState
 
@@ -23,6 +23,8 @@ _NEEDS = {
 def plan(state: RunState, only: Collection[str], *, baseline: bool) -> list[CheckState]:
     """The checks to execute, pre-flight first. One that has yet to pass comes along unasked."""
     require_own_run(state)
+    if again := [entry for entry in state.checks.values() if entry.executed and is_recheck(state, entry)]:
+        return again
     require_open(state)
     if baseline and state.verdicts:
         cause = f"this run had its first verdict at #{state.verdicts[0].seq}."
@@ -65,7 +67,8 @@ def decide_drop(state: RunState, actor: Actor, name: str, reason: str | None) ->
 
 def decide_judgement(state: RunState, actor: Actor, now_us: int, judged: CheckJudged, tree: str | None) -> list[Event]:
     require_own_run(state)
-    require_open(state)
+    if not is_recheck(state, state.checks.get(judged.check)):
+        require_open(state)
     entry = check_named(state, judged.check)
     if entry.executed:
         cause = f"'{judged.check}' is executed, so nobody's word can stand in for it."

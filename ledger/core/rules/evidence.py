@@ -25,8 +25,12 @@ def is_blocking(state: RunState, entry: CheckState) -> bool:
 
 
 def recheck_us(entry: CheckState) -> int | None:
-    event = entry.outcome.event if entry.outcome else None
-    return event.recheck_us if isinstance(event, CheckJudged) and event.result == "time_sensitive" else None
+    """When a result stops counting: as its judge said, or after the contract's `valid_for`."""
+    outcome = entry.outcome
+    if outcome is None or outcome.event.result not in ("pass", "time_sensitive"):
+        return None
+    own = outcome.event.recheck_us if isinstance(outcome.event, CheckJudged) else None
+    return min(filter(None, (own, entry.valid_us and outcome.at_us + entry.valid_us)), default=None)
 
 
 def is_overdue(entry: CheckState, now_us: int) -> bool:
@@ -39,9 +43,16 @@ def is_deferred(state: RunState, entry: CheckState) -> bool:
 
 
 def is_settled(state: RunState, entry: CheckState, now_us: int) -> bool:
-    if entry.current == "pass" or is_deferred(state, entry):
-        return True
-    return entry.current == "time_sensitive" and not is_overdue(entry, now_us)
+    is_good = entry.current in ("pass", "time_sensitive") and not is_overdue(entry, now_us)
+    return is_good or is_deferred(state, entry)
+
+
+def is_recheck(state: RunState, entry: CheckState | None) -> bool:
+    """A run that closed on a PASS still takes a new result for a check that was only good for a time."""
+    is_done = state.phase == "done" and state.standing_pass is not None and not state.copied
+    if not is_done or entry is None or entry.deferral:
+        return False
+    return recheck_us(entry) is not None or entry.result == "unknown"  # A recheck may itself have been unknown.
 
 
 def failing(state: RunState) -> list[CheckState]:
@@ -98,6 +109,8 @@ def obstacle_to_pass(state: RunState, actor: Actor) -> Refused | None:
     if state.candidate in state.quarantined:
         remedy = f"Change them, or ask the owner for `runcard quarantine --release {as_owner(state)}`."
         return Refused("quarantine", "these exact files are in quarantine.", remedy)
+    if state.out_of_rounds:
+        return Refused("rounds", f"'{state.out_of_rounds}' failed in the last round.", "Record its other cases.")
     if state.barring:
         return Refused("tests were changed", *why_barred(state))
     if actor.role != "owner" and (protected := protected_changes(state)):

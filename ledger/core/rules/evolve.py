@@ -86,6 +86,9 @@ def _adopt(state: RunState, contract: Contract, later: bool) -> None:
             kept if kept and unchanged else CheckState(check=check, command=check.run, added_later=later)
         )
     state.checks |= {name: entry for name, entry in earlier.items() if entry.ad_hoc and name not in state.checks}
+    state.out_of_rounds = None
+    for entry in state.checks.values():
+        entry.valid_us = contract.valid_us
 
 
 def _invalidate(state: RunState, cause: Invalidation) -> None:
@@ -103,11 +106,16 @@ def _artifact_changed(state: RunState, event: ev.ArtifactChanged, record: Record
     if not changes:
         return
     _invalidate(state, Invalidation(record.seq, changes))
+    state.last_change = record.seq
     _drift(state.drift, changes)
     _drift(state.commit_drift, (change for change in changes if change.path in state.committed))
     if state.verdicts:
         _drift(state.verdicts[-1].drift, changes)
-    state.named |= {c.path: c.after for c in changes if c.after and c.after.startswith("named:")}
+    for change in changes:
+        if change.after and change.after.startswith("named:"):
+            state.named[change.path] = change.after
+            for hold in state.holds.values() if change.before else ():  # To hear of a thing first is no change.
+                hold.ended_by = change.path if hold.status == "approved" else hold.ended_by
     running = [entry for entry in state.checks.values() if entry.unfinished]
     produced = tuple(pattern for entry in running for pattern in outputs_of(entry.check))
     if state.revision == "asked" and not all(matches(produced, change.path) for change in changes):
@@ -145,11 +153,12 @@ def _tree_released(state: RunState, event: ev.TreeReleased, record: Recorded) ->
 
 def _check_added(state: RunState, event: ev.CheckAdded, record: Recorded) -> None:
     entry = CheckState(check=event.check, command=event.command, ad_hoc=True, added_later=state.is_task)
-    state.checks[event.check.id] = entry
+    state.checks[event.check.id], entry.valid_us = entry, state.contract.valid_us
 
 
 def _check_dropped(state: RunState, event: ev.CheckDropped, record: Recorded) -> None:
     state.checks.pop(event.check, None)
+    state.out_of_rounds = None if state.out_of_rounds == event.check else state.out_of_rounds
 
 
 def _checking(state: RunState) -> None:
@@ -168,7 +177,7 @@ def _check_started(state: RunState, event: ev.CheckStarted, record: Recorded) ->
 def _check_ended(state: RunState, event: ev.CheckFinished | ev.CheckJudged, record: Recorded) -> None:
     if (entry := state.checks.get(event.check)) is None:
         return
-    outcome = CheckOutcome(record.seq, event, Actor(record.actor, record.role))
+    outcome = CheckOutcome(record.seq, event, Actor(record.actor, record.role), at_us=record.recorded_us)
     if isinstance(event, ev.CheckJudged):
         _checking(state)
     elif event.baseline:
@@ -190,13 +199,17 @@ def _check_ended(state: RunState, event: ev.CheckFinished | ev.CheckJudged, reco
         and latest.tally
     ):
         entry.earlier = latest
-    entry.outcome = outcome
+    entry.outcome, outcome.round = outcome, state.rounds_used
+    is_last_round = state.is_task and not state.closed and state.rounds_used >= state.contract.budget.rounds
+    if is_last_round and event.result in ("fail", "unsupported") and not entry.deferral:
+        state.out_of_rounds = state.out_of_rounds or event.check
     entry.unknown_since_us = (entry.unknown_since_us or record.recorded_us) if event.result == "unknown" else None
 
 
 def _check_deferred(state: RunState, event: ev.CheckDeferred, record: Recorded) -> None:
     if entry := state.checks.get(event.check):
         entry.deferral = Deferral(record.seq, event, record.actor)
+        state.out_of_rounds = None if state.out_of_rounds == event.check else state.out_of_rounds
 
 
 def _base_compared(state: RunState, event: ev.BaseCompared, record: Recorded) -> None:
@@ -218,6 +231,7 @@ def _verdict_given(state: RunState, event: ev.VerdictGiven, record: Recorded) ->
     if event.value in ("pass", "revise") or event.discrepancy:
         _checking(state)  # A verdict on reused results, or a reviewer's own, is a round too.
     state.verdicts.append(Verdict(record.seq, event, Actor(record.actor, record.role)))
+    state.planned = None
     state.handed_over = all(name in event.evidence for name, entry in state.checks.items() if entry.executed)
     if event.value == "revise":
         state.revision = "asked"
@@ -232,7 +246,13 @@ def _run_copied(state: RunState, event: ev.RunCopied, record: Recorded) -> None:
 
 
 def _run_stopped(state: RunState, event: ev.RunStopped, record: Recorded) -> None:
-    state.activity = "stopped"
+    state.activity, state.stopped_cleanly = "stopped", not event.by_error
+
+
+def _run_annotated(state: RunState, event: ev.RunAnnotated, record: Recorded) -> None:
+    if event.working:
+        state.notes.append(event.working)
+        state.planned = event.working.next_action or state.planned
 
 
 def _run_closed(state: RunState, event: ev.RunClosed, record: Recorded) -> None:
@@ -246,7 +266,10 @@ def _call_gated(state: RunState, event: ev.CallGated, record: Recorded) -> None:
     if event.decision == "allow":
         _count_allowed(state, event)
     elif event.decision == "hold" and event.call not in state.holds:  # An approval's arguments cannot be swapped.
-        state.holds[event.call] = state.latest_holds[event.fingerprint or event.call] = Hold(record.seq, event)
+        if lapsed := state.latest_holds.get(event.fingerprint or event.call):
+            state.waiting.discard(lapsed.event.call)
+        hold = Hold(record.seq, event, at_us=record.recorded_us)
+        state.holds[event.call] = state.latest_holds[event.fingerprint or event.call] = hold
         state.waiting.add(event.call)
 
 
@@ -260,6 +283,7 @@ def _count_allowed(state: RunState, event: ev.CallGated) -> None:
 def _call_approved(state: RunState, event: ev.CallApproved, record: Recorded) -> None:
     if (hold := state.holds.get(event.call)) and hold.status in ("waiting", "approved"):
         hold.status, hold.decided_by, hold.expires_us = "approved", record.actor, event.expires_us
+        hold.ended_by = None
         state.waiting.discard(event.call)
 
 
@@ -349,6 +373,7 @@ _HANDLERS: dict[type[ev.Event], Callable[[RunState, Any, Recorded], None]] = {
     ev.VerdictGiven: _verdict_given,
     ev.RunCopied: _run_copied,
     ev.RunStopped: _run_stopped,
+    ev.RunAnnotated: _run_annotated,
     ev.RunClosed: _run_closed,
     ev.CallGated: _call_gated,
     ev.CallApproved: _call_approved,
@@ -364,7 +389,7 @@ _HANDLERS: dict[type[ev.Event], Callable[[RunState, Any, Recorded], None]] = {
         (
             ev.WorkspaceOpened,
             ev.RequestRefused,
-            ev.RunAnnotated,
+            ev.ArtifactShared,
             ev.SessionDescribed,
             ev.SubagentStarted,
             ev.AuditConfigured,

@@ -53,7 +53,7 @@ def decide_call(state: RunState, now_us: int, request: Request) -> tuple[Ruling,
     if state.copied:
         return Ruling(request.call, "deny", "the run is a copy from another ledger"), []
     earlier = state.latest_holds.get(request.fingerprint)
-    if earlier and earlier.status == "waiting" and not state.closed:
+    if earlier and earlier.status == "waiting" and not (state.closed or earlier.lapsed(now_us)):
         return Ruling(earlier.event.call, "hold", earlier.event.why), []
     approved = earlier is not None and earlier.status == "approved" and not earlier.expired(now_us)
     after = decide_limits(state, now_us, another_call=not approved)
@@ -84,6 +84,7 @@ def decide_call(state: RunState, now_us: int, request: Request) -> tuple[Ruling,
         expires_minutes=match.gate.expires_minutes if match.gate else None,
         session=request.session,
         arguments=request.arguments,
+        lapses_us=state.contract.valid_us and now_us + state.contract.valid_us if match.decision == "hold" else None,
     )
     return Ruling(request.call, match.decision, match.why), [gated, *after]
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from ...base.phrases import SHORT_ID, listed
 from ..changes import what_changed
 from ..events import RUNTIME
-from .evidence import failing, is_overdue, is_settled, obstacle_to_pass, rerun_command
+from .evidence import failing, is_overdue, is_recheck, is_settled, obstacle_to_pass, rerun_command
 from .passed import answer, label
-from .roles import as_owner
+from .roles import as_owner, linked_start
 from .state import CheckState, RunState
 
 
@@ -17,12 +17,21 @@ def next_action(state: RunState, now_us: int) -> str:
     if state.copied:
         return "Nothing here. It is a copy; a later export will show whether it still stands."
     if state.closed:
-        return _after_close(state)
+        due = [
+            entry
+            for entry in state.checks.values()
+            if is_recheck(state, entry) and not is_settled(state, entry, now_us)
+        ]
+        return _recheck(state, due[0]) if due else _after_close(state)
     if state.waiting:
         hold = min((state.holds[call] for call in state.waiting), key=lambda hold: hold.seq).event
         return f"Wait for the owner to decide on {hold.tool}: runcard approve {hold.call} {as_owner(state)}"
+    if not state.checks and state.activity == "stopped" and state.stopped_cleanly:
+        return "Nothing. It ended cleanly. It had no checks, so nothing was proved."
     if not state.checks:
         return "Name a check: runcard check -- COMMAND"
+    if state.out_of_rounds:
+        return f"{state.out_of_rounds} failed in the last round. Record the other results; the run then closes."
     if discrepancies := failing(state):
         return f"Fix {_with_actual(discrepancies[0])}, then run `runcard check`."
     verdict = state.verdict
@@ -56,7 +65,7 @@ def _settle(state: RunState, lacking: list[CheckState], now_us: int) -> str:
             drop += " --as NAME" if drop and state.is_task else ""
             return f"Get a result for {_with_actual(entry)}.{drop}"
         if is_overdue(entry, now_us):
-            return f"{label(entry)} is due for a recheck: runcard check {entry.check.id} --result RESULT"
+            return _recheck(state, entry)
     if executed := [entry for entry in lacking if entry.executed]:
         ended = state.verdict.invalidated_by if state.verdict else None
         if ended:
@@ -72,10 +81,20 @@ def _settle(state: RunState, lacking: list[CheckState], now_us: int) -> str:
     return f"Have {listed(map(label, lacking))} judged: runcard check {first.id} --result RESULT{who}"
 
 
+def _recheck(state: RunState, entry: CheckState) -> str:
+    kind = entry.check.evidence
+    proof = {"person": "", "source": " --source TEXT --accessed today"}.get(kind or "", f" --{kind} TEXT")
+    how = "" if entry.executed else f" --result RESULT{proof} --as NAME"
+    return f"{label(entry)} is due for a recheck: runcard check {entry.check.id} --run {state.run[:SHORT_ID]}{how}"
+
+
 def _after_close(state: RunState) -> str:
     ended = state.verdict.invalidated_by if state.verdict else None
     if state.phase == "done" and ended:
-        return f"Since the close, {what_changed(ended.changes)}. `runcard check` opens a linked run."
+        remedy = "`runcard check` opens a linked run." if state.has_files else f"Begin another: {linked_start(state)}"
+        return f"Since the close, {what_changed(ended.changes)}. {remedy}"
+    if state.phase == "done" and (failed := failing(state)):
+        return f"Since the close, {label(failed[0])} failed its recheck. Begin another run to put it right."
     if state.phase == "done" or not state.is_task:
         return "Nothing. The run is closed."
     again = f"runcard start --after {state.run[:SHORT_ID]} --reason TEXT {as_owner(state)}"

@@ -20,10 +20,10 @@ from ..events import (
     VerdictValue,
 )
 from ..paths import matches
-from .evidence import check_named, drift_from_baseline
+from .evidence import check_named, drift_from_baseline, is_blocking
 from .roles import as_owner, require_open, require_own_run, require_owner
-from .state import RunState
-from .verdicts import closing, decide_verdict, require_evidence
+from .state import CheckState, RunState
+from .verdicts import GIVING_UP, closing, decide_verdict, require_evidence, require_may_end
 
 CASES = ("ordinary", "edge", "missing")
 
@@ -31,6 +31,22 @@ CASES = ("ordinary", "edge", "missing")
 def lacking_cases(contract: Contract) -> list[str]:
     written = {check.case for check in contract.check if check.expect}
     return [case for case in CASES if case not in written] if contract.goal else []
+
+
+def misspelt_categories(contract: Contract) -> list[str]:
+    """A warning for each category that nearly spells a blocking one, since the worker could then judge its check."""
+    from difflib import get_close_matches
+
+    state, blocking = (
+        RunState(run="", contract=contract),
+        {each.casefold(): each for each in contract.blocking_categories},
+    )
+    return [
+        f"The category '{check.category}' of check '{check.id}' blocks nothing. Did you mean '{blocking[near[0]]}'?"
+        for check in contract.check
+        if check.category and not is_blocking(state, CheckState(check=check, command=None))
+        if (near := get_close_matches(check.category.casefold(), blocking, cutoff=0.8))
+    ]
 
 
 def decide_start(start: RunStarted, actor: Actor, earlier: RunState | None, *, strict: bool = False) -> RunStarted:
@@ -114,7 +130,9 @@ def decide_close(
 ) -> list[Event]:
     require_own_run(state)
     require_open(state)
-    if state.is_task:
+    if state.is_task and actor.role == "worker" and value in GIVING_UP:
+        require_may_end(state, actor, value or "blocked", reason)
+    elif state.is_task:
         require_owner(state, actor, "close the run")
     if value == "revise":
         raise BadInput("`revise` keeps a run open. Close it with another verdict, such as fail or timebox.")
@@ -169,4 +187,13 @@ def decide_release(state: RunState, actor: Actor, reason: str | None) -> list[Ev
 def decide_annotation(state: RunState, actor: Actor, annotation: RunAnnotated) -> list[Event]:
     if annotation.handover and state.is_task:
         require_owner(state, actor, "add to the handover")
+    note = annotation.working
+    if note and note.why and not note.revised:
+        raise BadInput("`why` goes with `revised`. Say what was revised, too.")
+    if note and note.answer:
+        asked = [each for each in state.open_questions if (note.question or "").casefold() in each.casefold()]
+        if len(asked) != 1 and note.question not in asked:
+            known = listed(f"'{each}'" for each in state.open_questions) or "none"
+            raise BadInput(f"Name one open question to answer, by some of its words. The open ones are: {known}.")
+        return [replace(annotation, working=replace(note, question=asked[0] if len(asked) == 1 else note.question))]
     return [annotation]

@@ -119,7 +119,7 @@ def _judge(state: RunState, verdict: Verdict, now_us: int) -> tuple[Holds, str]:
     for entry in state.checks.values():
         if is_overdue(entry, now_us):
             due = moment(recheck_us(entry) or 0)
-            return "unknown", f"{name} rests on {label(entry)}, which was due for a recheck at {due}. Judge it again."
+            return "unknown", f"{name} rests on {label(entry)}, which was due for a recheck at {due}. Check it again."
     if verdict.event.partial:
         return "unknown", f"{name} is partial{_unsettled(state, now_us)}. Run `{rerun_command(state)}`."
     if unsettled := _unsettled(state, now_us):

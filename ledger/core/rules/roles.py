@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...base.errors import Refused
-from ...base.phrases import SHORT_ID
+from ...base.phrases import SHORT_ID, listed
 from ..events import WORKER, Actor
 from .state import RunState
 
@@ -15,6 +15,20 @@ def without_ownership(actor: Actor) -> Actor:
 
 def as_owner(state: RunState) -> str:
     return f"--as {state.contract.owner or 'NAME'}"
+
+
+def linked_start(state: RunState) -> str:
+    return f"runcard start --after {state.run[:SHORT_ID]} --no-workspace"
+
+
+def require_approver(state: RunState, actor: Actor, act: str) -> None:
+    contract = state.contract
+    is_listed = actor.role != "worker" and actor.name.casefold() in map(str.casefold, contract.approvers)
+    if not contract.approvers:
+        require_owner(state, actor, act)
+    elif not is_listed and not (contract.owner and actor.role == "owner"):
+        names = listed(filter(None, (contract.owner, *contract.approvers)), 10, "or")
+        raise Refused("no self-sign-off", f"only {names} can {act}.", "Ask one of them to do it, with --as NAME.")
 
 
 def require_owner(state: RunState, actor: Actor, act: str) -> None:
@@ -41,7 +55,7 @@ def require_open(state: RunState) -> None:
         return
     run = state.run[:SHORT_ID]
     if state.phase == "done" or not state.is_task:
-        remedy = "`runcard check` opens a linked run."
+        remedy = "`runcard check` opens a linked run." if state.has_files else f"Begin another: {linked_start(state)}"
     else:
         remedy = f"The owner can begin another attempt: runcard start --after {run} --reason TEXT {as_owner(state)}"
     raise Refused("closed is final", f"run {run} was closed as {state.closed.verdict}.", remedy)

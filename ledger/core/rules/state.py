@@ -24,6 +24,7 @@ from ..events import (
     SessionOpened,
     UsageReported,
     VerdictGiven,
+    WorkingNote,
 )
 
 Phase = Literal["idle", "running", "waiting", "stopped", "done", "failed", "partial"]
@@ -37,6 +38,8 @@ class CheckOutcome(Struct):
     event: CheckFinished | CheckJudged
     actor: Actor
     drift: Drift = {}
+    at_us: int = 0
+    round: int = 0
 
 
 class Deferral(Struct, frozen=True):
@@ -57,11 +60,12 @@ class CheckState(Struct, kw_only=True):
     unfinished: int | None = None  # The seq of a start that has no end yet.
     confirming: bool = False
     unknown_since_us: int | None = None
+    valid_us: int | None = None  # The contract's `valid_for`.
     failures: dict[str | None, list[int]] = {}  # The seqs of its failed executions, by tree.
 
     @property
     def executed(self) -> bool:
-        return self.ad_hoc or self.check.run is not None
+        return self.check.evidence is None if self.ad_hoc else self.check.run is not None
 
     @property
     def result(self) -> Result:
@@ -127,9 +131,17 @@ class Hold(Struct):
     status: Literal["waiting", "approved", "rejected", "claimed", "done"] = "waiting"
     decided_by: str | None = None
     expires_us: int | None = None
+    ended_by: str | None = None  # The named artifact whose change ended its approval.
+    at_us: int = 0
 
     def expired(self, now_us: int) -> bool:
-        return self.status == "approved" and self.expires_us is not None and now_us >= self.expires_us
+        """Of its approval."""
+        is_late = self.expires_us is not None and now_us >= self.expires_us
+        return self.status == "approved" and (is_late or self.ended_by is not None)
+
+    def lapsed(self, now_us: int) -> bool:
+        """It was asked for too long ago to be approved."""
+        return self.event.lapses_us is not None and now_us >= self.event.lapses_us
 
 
 class Spending(Struct):
@@ -165,6 +177,7 @@ class RunState(Struct, kw_only=True):
 
     tree: str | None = None
     named: dict[str, str] = {}
+    last_change: int = 0
     drift: Drift = {}  # Since the run began, or since the owner last gave a PASS.
     committed: Drift = {}  # The protected files that differed from the contract's commit, as the commit has them.
     commit_drift: Drift = {}  # Those of them that still differ.
@@ -177,6 +190,10 @@ class RunState(Struct, kw_only=True):
     rounds_used: int = 0
     handed_over: bool = False  # What runcard can check has passed, and the agent has not acted since.
     revision: Literal["none", "asked", "made"] = "none"
+    out_of_rounds: str | None = None  # A check that failed in the last round. The round's other cases may still come.
+    notes: list[WorkingNote] = []
+    planned: str | None = None  # The next action that was noted since the last verdict.
+    stopped_cleanly: bool = False
 
     spent: Spending = field(default_factory=Spending)
     holds: dict[str, Hold] = {}
@@ -215,6 +232,12 @@ class RunState(Struct, kw_only=True):
     @property
     def has_full_pass(self) -> bool:
         return self.standing_pass is not None and not self.standing_pass.event.partial
+
+    @property
+    def open_questions(self) -> tuple[str, ...]:
+        questions = dict.fromkeys(self.contract.open_questions, True)
+        questions |= {note.question: note.answer is None for note in self.notes if note.question}
+        return tuple(question for question, is_open in questions.items() if is_open)
 
     @property
     def barring(self) -> RecordedComparison | None:

@@ -11,6 +11,8 @@ from .evidence import check_named, failing, is_deferred, is_settled, obstacle_to
 from .roles import require_not_worker, require_open, require_own_run
 from .state import CheckState, RunState
 
+GIVING_UP = ("blocked", "human_decision", "insufficient_evidence")
+
 
 def decide_following(
     state: RunState, actor: Actor, now_us: int, asked: Collection[str], reused: tuple[str, ...] = ()
@@ -22,12 +24,32 @@ def decide_following(
         worst = discrepancies[0].check
         if worst.preflight and state.is_task:
             return closing(state, "fail", "halted", f"The pre-flight check '{worst.id}' failed.", discrepancy=worst.id)
-        return _revise(state, worst.id, None, reused)
+        return [] if _has_cases_to_come(state, asked) else _revise(state, worst.id, None, reused)
+    if state.out_of_rounds:
+        return [] if _has_cases_to_come(state, asked) else _revise(state, state.out_of_rounds, None, reused)
     settled = [entry for entry in state.checks.values() if is_settled(state, entry, now_us)]
     undetermined = set(asked) - {entry.check.id for entry in settled}
     if undetermined or not _any_passed(settled) or obstacle_to_pass(state, actor):
         return []
     return [_pass(state, settled, None, reused)]
+
+
+def _has_cases_to_come(state: RunState, asked: Collection[str]) -> bool:
+    """Judged results come one at a time, and the last round takes them all before it closes the run."""
+    is_judging = any(not entry.executed for name, entry in state.checks.items() if name in asked)
+    return state.out_of_rounds is not None and any(
+        entry.current is None or (entry.outcome is not None and entry.outcome.round < state.rounds_used)
+        for entry in state.checks.values()
+        if not (entry.deferral or entry.check.preflight) and (is_judging or (entry.outcome and not entry.executed))
+    )
+
+
+def require_may_end(state: RunState, actor: Actor, value: VerdictValue, reason: str | None) -> None:
+    """A worker may say that it cannot go on, and why."""
+    if value not in GIVING_UP:
+        require_not_worker(actor, f"give the verdict {value}, which closes the run")
+    elif actor.role == "worker" and not (reason or "").strip():
+        raise Refused("no self-sign-off", f"a worker that ends its attempt as {value} says why.", "Give --reason.")
 
 
 def decide_verdict(
@@ -45,7 +67,7 @@ def decide_verdict(
             raise Refused("a revision names its discrepancy", "no check fails.", "Say what is wrong, with --reason.")
         return _revise(state, discrepancies[0].check.id if discrepancies else None, reason, ())
     if state.is_task:
-        require_not_worker(actor, f"give the verdict {value}, which closes the run")
+        require_may_end(state, actor, value, reason)
     return closing(state, value, "budget" if value == "timebox" else "finished", reason)
 
 

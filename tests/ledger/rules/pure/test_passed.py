@@ -94,8 +94,8 @@ HOLDS = "PASS at #3 holds: unit passed."
     "one that was deferred": (
         [task(UNIT, FEE), ran(), due_at(1), deferred("fee"), verdict(unit=2, fee=4)], "yes",
         "PASS at #5 holds: unit passed. fee is deferred."),
-    "a pass has no recheck": (
-        [task(FEE), judged("fee", recheck_us=1), verdict(fee=2)], "yes", "PASS at #3 holds: fee passed."),
+    "a pass that was good only for a time": (
+        [task(FEE), judged("fee", recheck_us=1), verdict(fee=2)], "unknown", "due for a recheck"),
     "a partial PASS": (
         [task(UNIT, LINT), ran(), verdict(partial=True, unit=2)], "unknown",
         "PASS at #3 is partial: lint is not measured. Run `runcard check --reuse`."),

@@ -1,0 +1,75 @@
+"""Things outside the workspace that verdicts and approvals depend on, such as a row in a database."""
+
+from __future__ import annotations
+
+import json
+from hashlib import sha256
+
+from ..base.errors import BadInput
+from ..base.ids import derived_id, private_workspace
+from ..core.events import Actor, ArtifactChanged, ArtifactShared, Change
+from ..runs.contracts import stand_ins
+from ..runs.journal import Journal
+from ..store.codec import Draft
+from ..store.log import Log
+from ..store.query import Not, Prefix
+from .calls import canonical, plain
+from .lines import Artifact
+
+
+def report(log: Log, journal: Journal | None, actor: Actor, line: Artifact) -> dict[str, int]:
+    """For each run to which it is a change, the seq of that event. `journal` is the run that reports it, if any."""
+    name, state = stand_ins(log).text(line.name.encode("utf-8", "backslashreplace").decode()), _state_of(line)
+
+    def changed(run: Journal, before: str | None, place: str | None) -> dict[str, int]:
+        if before == state:
+            return {}
+        event = ArtifactChanged(changes=(Change(name, before, state),), basis="reported", content=line.content)
+        key = line.key and run is journal and f"line:{line.key}"
+        at_us = line.occurred_us or log.clock()
+        return {run.run: log.append([Draft(event, run.run, place, actor, key or None, at_us)])[0]}
+
+    with log.database:
+        if journal and line.key and (repeated := log.seq_of(journal.run, f"line:{line.key}")):
+            return {journal.run: repeated}
+        if journal and not line.shared:
+            place = journal.opening.workspace
+            own = log.by_kind(
+                "artifact.changed", workspace=place, key=Not(Prefix("scan:")), body={"changes[0].path": name}
+            )
+            return changed(journal, own.last("$.changes[0].after"), place)
+        seqs: dict[str, int] = {}
+        for each in _to_tell(log, journal, actor, name, state):
+            # Under the run's own name, so that other runs in its workspace are not touched.
+            seqs |= changed(each, each.state().named.get(name), private_workspace(each.run))
+        return seqs
+
+
+def _state_of(line: Artifact) -> str:
+    if (line.digest is None) == (line.content is None):
+        raise BadInput(f"Give the artifact '{line.name}' either its `content` or a `digest` of it.")
+    text = json.dumps(canonical(plain(line.content)), sort_keys=True)
+    return f"named:{line.digest or sha256(text.encode()).hexdigest()}"
+
+
+def _to_tell(log: Log, journal: Journal | None, actor: Actor, name: str, state: str) -> list[Journal]:
+    """Each name has a list of the runs that depend on it, so the cost follows those runs and no others."""
+    place, joining = f"shared:{derived_id(name)}", [journal] if journal else []
+    last = log.latest(["artifact.shared"], place)
+    if last and isinstance(last.event, ArtifactShared) and last.event.state == state:
+        told, since = joining, last.event.since or last.seq
+        listed = log.by_kind(
+            "artifact.shared", workspace=place, after=since - 1, containing=journal.run if journal else ""
+        )
+        event = (
+            None if listed.first() else ArtifactShared(state=state, runs=tuple(each.run for each in told), since=since)
+        )
+    else:
+        since = (last.event.since or last.seq) if last and isinstance(last.event, ArtifactShared) else 1
+        records = log.of_kind("artifact.shared", place, after=since - 1)
+        runs = dict.fromkeys(run for record in records for run in getattr(record.event, "runs", ()))
+        told = [*(Journal(log, run) for run in runs if not (journal and run == journal.run)), *joining]
+        # One change ends a closed run's verdict for good, so it needs to hear of no other.
+        event = ArtifactShared(state=state, runs=tuple(each.run for each in told if not each.state().closed))
+    log.append([Draft(event, None, place, actor, None, log.clock())] if event else [])
+    return told

@@ -1,0 +1,74 @@
+"""A function as a check, and a look at the goal that is recorded nowhere."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from collections.abc import Callable
+
+from ..base.errors import BadInput
+from ..core.contract.model import Check
+from ..core.events import Actor, CheckAdded, CheckJudged, Event, Result
+from ..core.rules.checking import decide_addition, decide_judgement
+from ..core.rules.evidence import is_settled
+from ..core.rules.roles import without_ownership
+from ..core.rules.state import CheckState, RunState
+from ..runs.journal import Journal
+from . import reports
+from .outcome import Checked, conclude, result_of
+from .result import read_result
+from .running import run_check
+
+
+def measure(journal: Journal, actor: Actor, name: str, function: Callable[[], object]) -> Checked:
+    journal.refresh_for_judgement("check", actor)
+    if name not in journal.state().checks:
+        added, adder = CheckAdded(check=Check(id=name, evidence="measurement")), without_ownership(actor)
+        journal.commit("check", adder, lambda state, _: decide_addition(state, adder, added, False))
+    began, (result, actual) = journal.state().last_change, _result_of(function)
+    journal.refresh_for_judgement("check", actor)
+    called = f"the function {getattr(function, '__qualname__', type(function).__name__)}"
+
+    def decide(state: RunState, now_us: int) -> list[Event]:
+        is_disturbed = state.last_change != began
+        judged = CheckJudged(
+            check=name, result="unknown" if is_disturbed else result, evidence="measurement", measurement=called,
+            actual="something that it depends on changed while it was measured" if is_disturbed else actual,
+        )  # fmt: skip
+        return decide_judgement(state, actor, now_us, judged, None)
+
+    journal.commit("check", actor, decide)
+    return conclude(journal, actor, [result_of(journal.state().checks[name])])
+
+
+def _result_of(function: Callable[[], object]) -> tuple[Result, str]:
+    """Only a plain yes passes: an error message, a response or a coroutine is true to Python too."""
+    try:
+        value = function()
+    except Exception as error:
+        return "unknown", f"it raised {type(error).__name__}: {error}"
+    if inspect.iscoroutine(value):
+        value.close()
+        raise BadInput("`measure` cannot await. Give it a plain function.")
+    if not (type(value).__name__ in ("bool", "bool_") or (isinstance(value, int) and value in (0, 1))):
+        return "unknown", f"it returned a {type(value).__name__}, and not True or False"
+    return "pass" if value else "fail", f"it returned {value}"
+
+
+def would_pass(journal: Journal) -> bool:
+    """Whether checking now would settle every check. It is no evidence, and so it spends no round."""
+    journal.scan()
+    state, root = journal.snapshot(), journal.workspace.root if journal.workspace else os.getcwd()
+
+    def passes(entry: CheckState) -> bool:
+        if not entry.executed or not (command := journal.real_text(entry.command)):
+            return False
+        check, cwd = entry.check, os.path.normpath(os.path.join(root, entry.check.cwd))
+        old_reports = reports.marks(check.junit, cwd)
+        ran = run_check(check, command, cwd)
+        if ran.execution.ending == "interrupted":
+            raise KeyboardInterrupt
+        return read_result(check, ran, reports.read_fresh(check.junit, cwd, old_reports), ()).result == "pass"
+
+    lacking = [entry for entry in state.checks.values() if not is_settled(state, entry, journal.log.clock())]
+    return bool(lacking) and not state.closed and all(map(passes, sorted(lacking, key=lambda each: each.executed)))

@@ -1,0 +1,20 @@
+from runcard.ledger.core import events as ev
+from runcard.ledger.core.rules.repeats import EarlierCall, decide_repeat
+from support.given import cases
+
+
+def earlier(status=None, *, is_running_here=False):
+    action = ev.ActionTaken(call="c1", tool="refund", idempotency_key="c1")
+    return EarlierCall(action, status and ev.ObservationMade(call="c1", status=status), is_running_here)
+
+
+@cases("call, plain, under_once", {
+    "the first": (None, "new", "new"),
+    "after a result": (earlier("ok"), "new", "recorded"),
+    "after an error": (earlier("error"), "new", "same_key"),
+    "after a crash": (earlier(), "same_key", "held"),
+    "after an interruption": (earlier("interrupted"), "same_key", "held"),
+    "beside one that is running": (earlier(is_running_here=True), "new", "held"),
+})  # fmt: skip
+def test_what_a_repeat_gets(call, plain, under_once):
+    assert (decide_repeat(call, once=False), decide_repeat(call, once=True)) == (plain, under_once)
