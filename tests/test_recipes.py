@@ -141,4 +141,4 @@ def test_pre_commit_guards_commits_and_pushes(project, source, tmp_path):
 
     commit("good, but untested\n", "--no-verify")
     refused = git("push", "origin", "main")
-    assert refused.returncode == 1 and "was invalidated" in refused.stdout, refused.stdout
+    assert refused.returncode == 1 and "no full PASS was given" in refused.stdout, refused.stdout

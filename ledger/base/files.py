@@ -13,12 +13,12 @@ _TICK_NS = 25_000_000
 _COARSE_TICK_NS = 2_100_000_000
 
 
-def mark(status: system.Status) -> int:
+def mark(status: system.FileStatus) -> int:
     """Changes whenever a file does. A program can put mtime back, but not ctime."""
     return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino, status.st_mode))
 
 
-def is_settled(status: system.Status, looked_ns: int) -> bool:
+def is_settled(status: system.FileStatus, looked_ns: int) -> bool:
     """False while another write could still land in the same tick of the file system's clock."""
     tick_ns = _TICK_NS if status.st_ctime_ns % 1_000_000_000 else _COARSE_TICK_NS
     return status.st_ctime_ns + tick_ns < looked_ns

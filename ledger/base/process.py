@@ -35,11 +35,11 @@ _POLL_S = 0.05
 _SIGNAL_NAMES = {1: "SIGHUP", 9: "SIGKILL"} | {int(each): each.name for each in signal.Signals}
 
 if sys.platform == "win32":
-    from .windows.processes import Group, Pipes
+    from .windows.processes import Pipes, ProcessGroup
 else:
     Pipes = selectors.DefaultSelector
 
-    class Group(subprocess.Popen[bytes]):
+    class ProcessGroup(subprocess.Popen[bytes]):
         """A command and all that it starts. Only Windows can honour `ends_with_us` when this process is killed."""
 
         def __init__(self, argv: Sequence[str], *, ends_with_us: bool, **options: Any) -> None:
@@ -151,7 +151,7 @@ def execute(
     """Text goes to `sh`. Without a `stderr` sink, both streams go to `stdout`. Ctrl-C is a result, not an error."""
     began = time.monotonic()
     try:
-        process = Group(
+        process = ProcessGroup(
             ["/bin/sh", "-c", command] if isinstance(command, str) else command,
             cwd=cwd,
             env={"PYTHONUNBUFFERED": "1", **users_environment(), **(environment or {})},
@@ -224,7 +224,7 @@ def _pump(pipes: selectors.BaseSelector, capture: _Capture, wait_s: float) -> bo
     return bool(ready)
 
 
-def _end_group(process: Group, pipes: selectors.BaseSelector, capture: _Capture, interrupted: bool) -> None:
+def _end_group(process: ProcessGroup, pipes: selectors.BaseSelector, capture: _Capture, interrupted: bool) -> None:
     try:
         process.ask_to_end(interrupted)
         stop = time.monotonic() + _GRACE_S

@@ -8,8 +8,23 @@ from collections.abc import Callable
 from typing import AnyStr
 
 __all__ = [
-    "Entry", "OpenFolder", "Status", "close_folder", "command_line", "is_plain_name", "is_running", "lstat",
-    "open_folder", "open_unlinked", "readlink", "replace", "scandir", "slashed", "stat", "try_lock", "unlock",
+    "FileStatus",
+    "FolderEntry",
+    "OpenFolder",
+    "close_folder",
+    "command_line",
+    "is_plain_name",
+    "is_running",
+    "lstat",
+    "open_folder",
+    "open_unlinked",
+    "readlink",
+    "replace",
+    "scandir",
+    "slashed",
+    "stat",
+    "try_lock",
+    "unlock",
 ]  # fmt: skip
 
 WINDOWS = sys.platform == "win32"
@@ -19,16 +34,16 @@ _NO_PRIVILEGE = 1314
 
 if sys.platform == "win32":
     from .windows.files import (  # noqa: I001
-        Entry, OpenFolder, Status, close_folder, command_line, is_plain_name, is_running, lstat, open_folder,
+        FolderEntry, OpenFolder, FileStatus, close_folder, command_line, is_plain_name, is_running, lstat, open_folder,
         open_unlinked, readlink, replace, scandir, slashed, stat, try_lock, unlock,
     )  # fmt: skip
 else:
     import fcntl
     from os import close as close_folder
     from os import lstat, readlink, replace, scandir, stat
-    from os import stat_result as Status
+    from os import stat_result as FileStatus
 
-    Entry = os.DirEntry[bytes]
+    FolderEntry = os.DirEntry[bytes]
     OpenFolder = int
 
     def open_folder(path: bytes) -> OpenFolder:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-Found = list[tuple[int, int, int]]  # Each word's index, start and end.
+WordSpans = list[tuple[int, int, int]]  # Each word's index, start and end.
 
 
-def finder(words: Sequence[bytes]) -> Callable[..., Found]:
+def finder(words: Sequence[bytes]) -> Callable[..., WordSpans]:
     """A function of a text, and of whether words that overlap are all wanted."""
     try:
         from ahocorasick_rs import BytesAhoCorasick, Implementation
@@ -16,7 +16,7 @@ def finder(words: Sequence[bytes]) -> Callable[..., Found]:
     return BytesAhoCorasick(words, implementation=Implementation.DFA).find_matches_as_indexes
 
 
-def one_by_one(words: Sequence[bytes], text: bytes) -> Found:
+def one_by_one(words: Sequence[bytes], text: bytes) -> WordSpans:
     found = []
     for index, word in enumerate(words):
         start = -1

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-Edit = tuple[int, int, str]  # Start, end and replacement. A list of them is in order, and none overlap.
+TextEdit = tuple[int, int, str]  # Start, end and replacement. A list of them is in order, and none overlap.
 
 
-def edited(text: str, edits: Sequence[Edit]) -> str:
+def edited(text: str, edits: Sequence[TextEdit]) -> str:
     pieces, copied = [], 0
     for start, end, replacement in edits:
         pieces += [text[copied:start], replacement]
@@ -15,7 +15,7 @@ def edited(text: str, edits: Sequence[Edit]) -> str:
     return "".join(pieces) + text[copied:]
 
 
-def original_span(span: tuple[int, int], edits: Sequence[Edit]) -> tuple[int, int]:
+def original_span(span: tuple[int, int], edits: Sequence[TextEdit]) -> tuple[int, int]:
     """An end that lies in a replacement takes in all that it replaced."""
     first, last = span
     for start, end, replacement in edits:

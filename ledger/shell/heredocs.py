@@ -10,7 +10,7 @@ import re
 
 from msgspec import Struct
 
-from .edits import Edit
+from .edits import TextEdit
 
 MARKER = "/runcard-heredoc/"
 
@@ -27,11 +27,11 @@ class Heredoc(Struct, frozen=True):
     expands: bool
 
 
-def lift_heredocs(text: str) -> tuple[list[Edit], list[Heredoc]]:
+def lift_heredocs(text: str) -> tuple[list[TextEdit], list[Heredoc]]:
     """The edits that put a numbered marker in place of each heredoc, and their bodies."""
     if "<<" not in text:
         return [], []
-    edits: list[Edit] = []
+    edits: list[TextEdit] = []
     heredocs: list[Heredoc] = []
     pending: list[re.Match[str]] = []
     nesting: list[str] = []

@@ -177,7 +177,7 @@ class _FolderWalk:
                 self.listing.files.append(path)
         return below
 
-    def _is_ignored(self, entry: system.Entry, path: bytes, rules: Rules, same_rules: bool) -> bool:
+    def _is_ignored(self, entry: system.FolderEntry, path: bytes, rules: Rules, same_rules: bool) -> bool:
         if same_rules and path in self._was_ignored:
             return True
         if entry.name in _ALWAYS_WATCHED or (same_rules and (path in self._was_kept or path in self._earlier.folders)):

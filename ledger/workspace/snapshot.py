@@ -102,7 +102,7 @@ def _read(root: bytes, folder: system.OpenFolder, snapshot: Snapshot, earlier: S
     return snapshot
 
 
-def _state(path: bytes, folder: system.OpenFolder, status: system.Status, keep: Keep) -> str | None:
+def _state(path: bytes, folder: system.OpenFolder, status: system.FileStatus, keep: Keep) -> str | None:
     if stat.S_ISDIR(status.st_mode):
         return None
     if stat.S_ISLNK(status.st_mode):

@@ -14,7 +14,7 @@ from runcard.ledger.core.rules import evolve
 PROJECTIONS = Path(__file__).parents[2] / "projections"
 
 # Kinds that most of them leave out, in groups.
-WORKSPACE = "workspace.opened tree.quarantined tree.released owner.signed text.erased run.copied"
+WORKSPACE = "workspace.opened artifact.shared tree.quarantined tree.released owner.signed text.erased run.copied"
 SESSION = "session.opened session.described session.noted subagent.started audit.configured"
 APPROVALS = "call.approved call.rejected call.claimed"
 AGAINST = "base.compared change.accepted"
@@ -27,11 +27,13 @@ LEFT_OUT = {
         f"{WORKSPACE} {SESSION} {APPROVALS} {CHECK_SET_UP} {RUN} artifact.changed message.sent usage.reported"
     ),
     "cards/scoring:_notes": (
+        "artifact.shared "
         f"{SESSION} {APPROVALS} {AGAINST} workspace.opened artifact.changed verdict.given run.stopped check.added "
         "check.started check.finished check.judged check.deferred message.sent observation.made usage.reported "
         "owner.signed text.erased run.copied"
     ),
     "entries:_summary": (
+        "artifact.shared "
         f"{APPROVALS} tree.quarantined tree.released contract.adopted request.refused run.stopped run.annotated "
         "check.dropped check.started check.deferred session.noted subagent.started audit.configured owner.signed "
         "text.erased run.copied"
@@ -60,6 +62,7 @@ LEFT_OUT = {
         "check.judged call.gated session.noted subagent.started audit.configured"
     ),
     "run_view:_NOT_WORK": (
+        "artifact.shared "
         f"{APPROVALS} {CHECK_SET_UP} {STEPS} workspace.opened artifact.changed run.started contract.adopted "
         "verdict.given run.stopped check.finished check.judged call.gated session.opened session.noted "
         "subagent.started owner.signed text.erased run.copied"

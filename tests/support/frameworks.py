@@ -126,22 +126,22 @@ def langgraph_model(script):
     return Scripted(responses=[])
 
 
-def play_pydantic_ai(run, tools, script):
+def play_pydantic_ai(run, tools, script, once=None):
     model = pydantic_ai_model(script)
     from pydantic_ai import Agent
 
     from runcard.ledger.adapters.pydantic_ai import Runcard
 
-    return asyncio.run(Agent(model, tools=tools).run(PROMPT, capabilities=[Runcard(run)])).output
+    return asyncio.run(Agent(model, tools=tools).run(PROMPT, capabilities=[Runcard(run, once=once)])).output
 
 
-def play_openai_agents(run, tools, script, streamed=False):
+def play_openai_agents(run, tools, script, streamed=False, once=None):
     model = openai_agents_model(script)
     from agents import Agent, Runner, function_tool
 
     from runcard.ledger.adapters.openai_agents import governed
 
-    agent = governed(Agent("support", model=model, tools=[function_tool(each) for each in tools]), run)
+    agent = governed(Agent("support", model=model, tools=[function_tool(each) for each in tools]), run, once=once)
 
     async def stream():
         result = Runner.run_streamed(agent, PROMPT)
@@ -163,11 +163,11 @@ def graph_of(model, tool_node, **options):
     return graph.compile(**options)
 
 
-def play_langgraph(run, tools, script, is_async=True, prebuilt=False):
+def play_langgraph(run, tools, script, is_async=True, prebuilt=False, once=None):
     model = langgraph_model(script)
     from runcard.ledger.adapters.langgraph import Runcard
 
-    card = Runcard(run)
+    card = Runcard(run, once=once)
     if prebuilt:
         graph = needs("langchain.agents").create_agent(model, tools, middleware=[card.middleware()])
     else:
@@ -179,8 +179,8 @@ def play_langgraph(run, tools, script, is_async=True, prebuilt=False):
 PLAYERS = {
     "pydantic-ai": play_pydantic_ai,
     "openai-agents": play_openai_agents,
-    "openai-agents-streamed": lambda *given: play_openai_agents(*given, streamed=True),
+    "openai-agents-streamed": lambda *given, **named: play_openai_agents(*given, **named, streamed=True),
     "langgraph": play_langgraph,
-    "langgraph-sync": lambda *given: play_langgraph(*given, is_async=False),
-    "langchain": lambda *given: play_langgraph(*given, prebuilt=True),
+    "langgraph-sync": lambda *given, **named: play_langgraph(*given, **named, is_async=False),
+    "langchain": lambda *given, **named: play_langgraph(*given, **named, prebuilt=True),
 }

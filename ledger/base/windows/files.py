@@ -24,7 +24,7 @@ _NEVER_SETTLED_NS = 1 << 63  # A change time in the far future, so that the file
 _keeps_change_times: dict[int, bool] = {}  # By volume.
 
 
-class Status(NamedTuple):
+class FileStatus(NamedTuple):
     """Python's own `st_ctime` is the time of creation here. This one is NTFS's ChangeTime."""
 
     st_ctime_ns: int
@@ -34,7 +34,7 @@ class Status(NamedTuple):
     st_mode: int
 
 
-class Entry(NamedTuple):
+class FolderEntry(NamedTuple):
     name: bytes
     path: bytes
     is_dir: Callable[..., bool]
@@ -48,19 +48,19 @@ def _exact(path: bytes, folder: bytes | None = None) -> str:
     return "\\\\?\\" + text
 
 
-def stat(path: bytes) -> Status:
+def stat(path: bytes) -> FileStatus:
     return _status(_exact(path), follow=True)
 
 
-def lstat(path: bytes, *, dir_fd: OpenFolder | None = None) -> Status:
+def lstat(path: bytes, *, dir_fd: OpenFolder | None = None) -> FileStatus:
     return _status(_exact(path, dir_fd), follow=False)
 
 
-def _status(path: str, follow: bool) -> Status:
+def _status(path: str, follow: bool) -> FileStatus:
     found = os.stat(path, follow_symlinks=follow)
     changed_ns = _change_time_ns(path, found.st_dev, follow) or _NEVER_SETTLED_NS
     mode = found.st_mode & ~0o111  # Python makes these bits up from the name's ending.
-    return Status(changed_ns, found.st_mtime_ns, found.st_size, found.st_ino, mode)
+    return FileStatus(changed_ns, found.st_mtime_ns, found.st_size, found.st_ino, mode)
 
 
 def _change_time_ns(path: str, volume: int, follow: bool) -> int | None:
@@ -81,9 +81,9 @@ def _change_time_ns(path: str, volume: int, follow: bool) -> int | None:
 
 
 @contextmanager
-def scandir(folder: bytes) -> Iterator[Iterator[Entry]]:
+def scandir(folder: bytes) -> Iterator[Iterator[FolderEntry]]:
     with os.scandir(os.fsencode(_exact(folder))) as found:
-        yield (Entry(each.name, os.path.join(folder, each.name), each.is_dir) for each in found)
+        yield (FolderEntry(each.name, os.path.join(folder, each.name), each.is_dir) for each in found)
 
 
 def open_folder(path: bytes) -> OpenFolder:

@@ -29,7 +29,7 @@ _ONE_COMMAND = re.compile(r"""(?:[\w./:,=+@%-]|(?<=\w)~|[ \t]|'[^']*'|"[^"$`\\]*
 _NO_SHELL = "Git for Windows, whose `sh` runs shell text"
 
 
-class Group(subprocess.Popen[bytes]):
+class ProcessGroup(subprocess.Popen[bytes]):
     """A command and all that it starts. With `ends_with_us`, they also end if this process is killed."""
 
     def __init__(self, argv: Sequence[str], *, ends_with_us: bool, **options: Any) -> None:

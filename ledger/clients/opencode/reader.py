@@ -23,7 +23,7 @@ from . import tools
 
 NAME = "opencode"
 
-Fields = dict[str, Any]
+PartFields = dict[str, Any]
 _TOP_SESSIONS = "SELECT * FROM session WHERE parent_id IS NULL ORDER BY time_updated"
 _FAMILY = """
 WITH RECURSIVE family(id) AS (SELECT ? UNION SELECT session.id FROM session JOIN family ON parent_id = family.id)
@@ -67,10 +67,10 @@ def read(source: SourceFile) -> Iterator[Transcript]:
                 yield _transcript(SourceFile(source.file / info["id"]), info, threads)
 
 
-def _messages(database: sqlite3.Connection, session: str) -> list[Fields]:
+def _messages(database: sqlite3.Connection, session: str) -> list[PartFields]:
     """In the shape of an export."""
 
-    def rows(table: str, key: str, value: str) -> Iterator[Fields]:
+    def rows(table: str, key: str, value: str) -> Iterator[PartFields]:
         found = database.execute(f"SELECT id, data FROM {table} WHERE {key} = ? ORDER BY time_created, id", [value])
         return (mapping(parse_json(text(data))) | {"id": name} for name, data in found.fetchall())
 
@@ -78,7 +78,7 @@ def _messages(database: sqlite3.Connection, session: str) -> list[Fields]:
     return [{"info": info, "parts": list(rows("part", "message_id", info["id"]))} for info in messages]
 
 
-def _transcript(source: SourceFile, info: Fields, threads: dict[str | None, list[Fields]]) -> Transcript:
+def _transcript(source: SourceFile, info: PartFields, threads: dict[str | None, list[PartFields]]) -> Transcript:
     record, cwd = SessionRecord(NAME, source), text(info.get("directory"))
     for subagent, messages in threads.items():
         thread = record.conversation(subagent)
@@ -97,7 +97,7 @@ def _transcript(source: SourceFile, info: Fields, threads: dict[str | None, list
     return record.transcript(session, cwd, version=version, model=model, title=title)
 
 
-def _take(record: SessionRecord, thread: Conversation, message: Fields, part: Fields, cwd: str) -> None:
+def _take(record: SessionRecord, thread: Conversation, message: PartFields, part: PartFields, cwd: str) -> None:
     key, turn, state = text(part.get("id")) or thread.place, text(message.get("id")), mapping(part.get("state"))
     times, said = mapping(state.get("time") or part.get("time")), text(part.get("text"))
     thread.timestamp = _time(times.get("start") or dig(message, "time", "created"))

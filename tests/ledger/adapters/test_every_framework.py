@@ -177,3 +177,20 @@ def test_the_ledger_is_never_touched_on_the_event_loop(play, ledger, monkeypatch
 
     assert on_the_loop == []
     assert len(events(run, CallGated)) == 3
+
+
+@pytest.mark.parametrize("once", [None, {"pay": ["order_id"]}])
+def test_a_tool_gets_runcards_key_and_under_once_is_not_repeated(play, ledger, once):
+    keys = []
+
+    def pay(order_id: str, idempotency_key: str = "") -> str:
+        """Pays an order."""
+        keys.append(idempotency_key)
+        return f"payment {len(keys)}"
+
+    run = ledger.run({"goal": "Pay"}, workspace=None)
+    script = Script(("pay", {"order_id": "A"}), ("pay", {"order_id": "A", "idempotency_key": "made up"}), "Paid.")
+    play(run, [pay], script, once=once)
+
+    assert keys == [each.call for each in events(run, ActionTaken)] and len(keys) == (1 if once else 2)
+    assert f"payment {len(keys)}" in script.told[-1]

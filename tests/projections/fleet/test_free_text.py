@@ -37,6 +37,7 @@ SHAPES = {
             kind="tests_weakened", level="problem", how="", path=text, test=text, line=1, message=text
         ),
     ),
+    "working": lambda text: ev.WorkingNote(evidence=text, question=text, next_action=text, revised=text),
     "criteria": lambda text: {"name": text},
     "handover": lambda text: ev.Handover(uncertainty=text),
 }
