@@ -21,6 +21,7 @@ from .running import Ran, run_check
 
 _SPEAK_LAST = ("pytest", "unittest")  # They print one summary, at the very end.
 _BROKEN_PIPE = 141
+_EXECS = ("-exec", "-execdir")
 _SHOW_IT = "run it without pipes or `|| true`"
 
 
@@ -136,6 +137,10 @@ def _hidden_failure(check: Check, ran: Ran, runners: dict[int, Invocation], repo
         name, status = f"`{' '.join(part.argv[:3]).replace(UNKNOWN, '…').strip()}`", ran.statuses.get(index)
         if part.failure == Failure.EXPECTED and _gave_no_answer(part, status):
             return Reading("unknown", f"{name} should fail, but exit {status} means that it could not run; correct it")
+        if part.must_fail and status == 0:
+            return Reading("unknown", f"{name} should fail, and succeeded; join the commands with `&&`")
+        if _runs_blindly(part) and check.expect is None and not (report and report.complete):
+            return Reading("unknown", "`find` exits 0 whatever its `-exec` does; end that with `{} +`, or use `xargs`")
         if not _must_succeed(part, is_runner, check) or status == 0:
             continue
         if status is None:
@@ -144,6 +149,14 @@ def _hidden_failure(check: Check, ran: Ran, runners: dict[int, Invocation], repo
         elif reading := _hidden_status(part, name, status, ending_of(status, None, "", is_runner=False), is_runner):
             return Reading(reading.result, reading.actual, report)
     return None
+
+
+def _runs_blindly(part: ShellCommand) -> bool:
+    """`find -exec lint {} ';'` cannot fail. One that only picks, prints or moves files is not the check."""
+    if part.program != "find" or ";" not in part.argv or part.piped_to or part.failure >= Failure.HANDLED:
+        return False
+    run = (ShellCommand(part.argv[at + 1 :], part.failure) for at, word in enumerate(part.argv[:-1]) if word in _EXECS)
+    return not all(each.is_housekeeping or each.program in (*FILTERS, "cp", "mv", "chmod", "touch") for each in run)
 
 
 def _gave_no_answer(part: ShellCommand, status: int | None) -> bool:

@@ -60,6 +60,7 @@ class ShellCommand(Struct, frozen=True):
     writes: tuple[str, ...] = ()
     is_retried: bool = False  # As in `cmd && break`, so only its last status counts.
     ends_no_script: bool = False  # Even under `set -e`.
+    must_fail: bool = False  # It stands after a `!`, and the shell would hide its success.
 
     @property
     def program(self) -> str:
@@ -67,7 +68,7 @@ class ShellCommand(Struct, frozen=True):
 
     @property
     def is_housekeeping(self) -> bool:
-        return self.program in _HOUSEKEEPING and not (self.program == "wait" and self.argv[1:])
+        return self.program in _HOUSEKEEPING and not (self.program in ("wait", "exec") and self.argv[1:])
 
     @property
     def is_predicate(self) -> bool:
@@ -178,7 +179,11 @@ class _Walk:
             ):
                 own = max(own, Failure.HANDLED)  # As in `[ -d build ] && make`.
             for command in self._pipeline(pipeline.stages, max(own, self.at_least)):
-                yield replace(command, is_retried=True) if is_retried else command
+                is_denied = pipeline.negated and not rest and command.argv == _words(pipeline.stages[-1])
+                yield replace(
+                    command, is_retried=is_retried or command.is_retried,
+                    must_fail=command.must_fail or (is_denied and Failure.SHOWN < failure < Failure.HANDLED),
+                )  # fmt: skip
 
     def _pipeline(self, stages: list[Stage], failure: Failure) -> Iterator[ShellCommand]:
         for index, stage in enumerate(stages):
@@ -200,8 +205,8 @@ class _Walk:
                 yield from self._simple(stage, failure, readers)
             case Group():
                 yield from self._script(stage.body, failure)
-                if Failure.SHOWN < failure < Failure.HANDLED and stage.span and _opens_files(stage):
-                    yield ShellCommand(["{", UNKNOWN, "}"], failure, stage.span)  # It may never begin.
+                if Failure.SHOWN < failure < Failure.HANDLED and stage.span and _can_fail_itself(stage):
+                    yield ShellCommand(["{", UNKNOWN, "}"], failure, stage.span)
             case Choice():
                 yield from self._condition(stage, failure)
                 for branch in stage.branches:
@@ -251,7 +256,7 @@ class _Walk:
         reads_status = stage.span and "pipestatus" in self.text[slice(*stage.span)].lower()  # Watching resets that.
         is_script = argv[0] in self.functions or argv[0] in (".", "source", "eval")
         ends_no_script = not is_script and (bool(readers) or failure == Failure.EXPECTED)
-        span = None if reads_status else stage.span
+        span = None if reads_status or (argv[0] == "exec" and argv[1:]) else stage.span
         yield ShellCommand(argv, failure, span, readers, writes, ends_no_script=ends_no_script)
         if self.depth < _MOST_NESTED and (given := text_given_to(argv)):
             inner = _Walk(argv[given], argv[1:given], self.depth + 1).commands(failure)
@@ -301,7 +306,10 @@ def _only_asks(script: Script) -> bool:
     return all(_is_predicate(_words(each.stages[-1])) for chain in script for each in chain.pipelines)
 
 
-def _opens_files(stage: Group) -> bool:
+def _can_fail_itself(stage: Group) -> bool:
+    """A file that it opens may be missing, or it may end with `exit 1`."""
+    if stage.subshell and any(_fails(pipeline) for chain in stage.body for pipeline in chain.pipelines):
+        return True
     return any(each.mode != "text" and not literal(each.target).startswith("/dev/") for each in stage.redirects)
 
 

@@ -100,9 +100,9 @@ def _invalidate(state: RunState, cause: Invalidation) -> None:
 
 def _artifact_changed(state: RunState, event: ev.ArtifactChanged, record: Recorded) -> None:
     state.tree = event.tree or state.tree
-    changes = tuple(change for change in event.changes if not matches(state.contract.ignore, change.path))
+    changes = tuple(change for change in event.changes if not _is_ignored(state, change.path))
     if state.verdicts and len(changes) < len(event.changes):
-        _drift(state.verdicts[-1].ignored_drift, (c for c in event.changes if matches(state.contract.ignore, c.path)))
+        _drift(state.verdicts[-1].ignored_drift, (c for c in event.changes if _is_ignored(state, c.path)))
     if not changes:
         return
     _invalidate(state, Invalidation(record.seq, changes))
@@ -128,6 +128,16 @@ def _artifact_changed(state: RunState, event: ev.ArtifactChanged, record: Record
         if entry.outcome:
             covers = entry.check.covers
             _drift(entry.outcome.drift, [each for each in changes if _covered(covers, each)] if covers else inputs)
+
+
+def _is_ignored(state: RunState, path: str) -> bool:
+    """Anyone can edit the project's file, so a pattern that was added there since the start hides nothing protected."""
+    if not matches(state.contract.ignore, path):
+        return False
+    if state.is_task or state.started is None:
+        return True
+    first = state.started.contract or NO_CONTRACT
+    return matches(first.ignore, path) or not matches((*state.contract.protect, *state.started.protect), path)
 
 
 def _covered(covers: tuple[str, ...], change: Change) -> bool:

@@ -300,3 +300,12 @@ def test_a_tasks_ignore_does_not_hide_what_the_project_protects(project, ledger)
     run = ledger.run({"goal": "g", "ignore": ["tests/"], "check": [{"id": "t", "run": "sh tests/run.sh"}]})
     project.write("tests/run.sh", "true")
     assert not run.check() and "Protected files changed" in ledger.passed().reason
+
+
+def test_a_pattern_added_to_ignore_hides_no_protected_file(project):
+    contract = "protect = ['value.txt']\n[[check]]\nid = 'a'\nrun = 'true'\n"
+    for text in (contract, "ignore = ['value.txt']\n" + contract):
+        project.write("runcard.toml", text)
+        assert project.run("check").code == 0
+    project.write("value.txt", "bent\n")
+    assert project.run("check").code == 3

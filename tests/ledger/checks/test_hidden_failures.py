@@ -217,3 +217,23 @@ def test_a_failure_counts_wherever_it_lies_in_long_output(ledger, monkeypatch, b
     monkeypatch.setattr(process, "_WINDOW_BYTES", 100_000)
     script = f"print('log line\\n' * {before // 9}, '\\n=== 1 failed in 0.01s ===\\n', 'log line\\n' * 60000)"
     assert result_of(ledger, [sys.executable, "-c", script]) == "fail"
+
+
+@pytest.mark.parametrize(
+    ("text", "passes"),
+    [
+        ("! grep -q good value.txt; cksum value.txt", False),
+        ("true\n! cat value.txt | grep -q good\ncksum value.txt", False),
+        ("! grep -q bad value.txt; cksum value.txt", True),
+        ("! test -f value.txt || cksum value.txt; cksum value.txt", True),
+        ("exec cksum missing | cat", False),
+        ("exec cksum value.txt", True),
+        ("(test -f missing || exit 3); cksum value.txt", False),
+        ("(test -f value.txt || exit 3); cksum value.txt", True),
+        (r"find . -name value.txt -exec cksum missing {} \;", False),
+        ("find . -name value.txt -exec cksum {} +", True),
+        (r"find . -name '*.tmp' -exec rm {} \; && cksum value.txt", True),
+    ],
+)
+def test_other_ways_in_which_a_shell_loses_a_failure(ledger, text, passes):
+    assert bool(ledger.check(command=text)) == passes
