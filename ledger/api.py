@@ -137,13 +137,16 @@ class Ledger:
             raise
         await asyncio.to_thread(run.__exit__, None, None, None)
 
-    def resume(self, run: str | None = None) -> Run:
+    def resume(self, run: str | None = None, *, on_error: OnError = "fail") -> Run:
         """A run by its key or a prefix of its id; by default, the one that was started or checked last here."""
+        one_of("value of on_error", on_error, OnError)
         log = self._log
         if run is not None:
-            return Run(Journal(log, finding.find_run(log, run)))
+            return Run(Journal(log, finding.find_run(log, run)), on_error)
         is_named = log.database.path != self._workspace.ledger_path
-        return Run(Journal(log, finding.default_run(log, self._workspace.id, reading=True, anywhere=is_named)))
+        return Run(
+            Journal(log, finding.default_run(log, self._workspace.id, reading=True, anywhere=is_named)), on_error
+        )
 
     def artifact(self, name: str, digest: str | None = None, *, content: Any = None) -> list[str]:
         """States what a shared artifact is now. Returns the runs whose verdicts and approvals that ends."""

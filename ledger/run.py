@@ -169,7 +169,7 @@ class Run:
         held = approvals.hold_named(self._journal.state(), call).event
         if not isinstance(held.arguments, dict):
             raise BadInput(f"The arguments of call {call} were erased. Call the tool with them to claim it.")
-        tool = tool_for(self._journal, self._actor(), function, held.tool, None)
+        tool = tool_for(self._journal, self._actor(), function, held.tool, held.once)
         return (tool.call_async if tool.is_async else tool.call)((), held.arguments, call)
 
     def approve(self, call: str, *, by: str, expires_minutes: float | None = None, reason: str | None = None) -> None:

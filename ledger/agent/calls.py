@@ -102,7 +102,7 @@ def begin(
     """Returns the action once it may run, and is safely in the log. A repeat under `once` raises AlreadyMade."""
     if watch:
         journal.scan()
-    request = evaluated(journal, request)
+    request = evaluated(journal, replace(request, once=guard.once) if guard else request)
     with journal.refusals("gate", actor), journal.log.database:
         mark, first = _repeat_of(journal, request, guard) if guard else (None, None)
         ruling = gate(journal, request, claiming=claiming, always_record=False)

@@ -26,7 +26,7 @@ RUNNING_HERE: set[tuple[int, str]] = set()  # With the pid, since a fork copies 
 class Guarded(Struct, frozen=True):
     """How a tool's repeats are known: by the arguments that `once` names, or else by all of them."""
 
-    once: Sequence[str] | None
+    once: tuple[str, ...] | None
     takes_key: bool
 
     def identity(self, tool: str, arguments: Any) -> object:
@@ -43,7 +43,9 @@ class Guarded(Struct, frozen=True):
 
 
 def guarded(once: Sequence[str] | None, takes_key: bool) -> Guarded | None:
-    return Guarded([once] if isinstance(once, str) else once, takes_key) if takes_key or once is not None else None
+    if once is None:
+        return Guarded(None, takes_key) if takes_key else None
+    return Guarded((once,) if isinstance(once, str) else tuple(once), takes_key)
 
 
 class AlreadyMade(LedgerError):

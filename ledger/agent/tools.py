@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
 import time
@@ -139,7 +140,10 @@ def tool_for(
 ) -> Tool:
     """A function that `Run.tool` has wrapped for this run stays the tool that it is."""
     own = WRAPPED.get(function) if inspect.isfunction(function) else None
-    is_same = own is not None and own.run == journal.run and name in (None, own.name) and once is None
+    is_same = own is not None and own.run == journal.run and name in (None, own.name)
+    if own and is_same and once is not None:
+        own = copy.copy(own)
+        own._guard = guarded(once, own._signature.takes_key)
     return own if own and is_same else Tool(journal, actor, function, name, once=once)
 
 

@@ -364,3 +364,13 @@ def test_the_loop_ends_as_soon_as_the_goal_holds_and_spends_no_round(ledger, pro
     run = ledger.run({"goal": "Count to 4", "check": [{"id": "g", "run": "grep -q xxxx n"}]})
     ending = run_loop(run, lambda seen: Act("count"), [count], max_steps=4, check_each_turn=True)
     assert (ending.cause, state_card(run).rounds_used, bool(run.passed())) == ("goal", 0, True)
+
+
+def test_a_call_that_another_process_carried_out_is_not_asked_for_again(ledger, bank):
+    run = start(ledger, HELD)
+    refund = run.tool(bank.refund, once=["order"])
+    with pytest.raises(CallHeld) as held:
+        refund("A")
+    other = ledger.holding(held.value.call)
+    other.approve(held.value.call, by="dana")
+    assert other.carry_out(held.value.call, bank.refund) == refund("A") == {"refund": 1}

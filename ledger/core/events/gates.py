@@ -23,6 +23,7 @@ class CallGated(Event, frozen=True, kw_only=True, tag="call.gated"):
     session: str | None = None  # The hooked session's run, where that is not this one.
     arguments: Any = None
     lapses_us: int | None = None  # When a held call can no longer be approved.
+    once: tuple[str, ...] | None = None  # The tool's, which whoever carries the call out may not know.
 
 
 class CallApproved(Event, frozen=True, kw_only=True, tag="call.approved"):

@@ -28,6 +28,7 @@ class Request(Struct, frozen=True, kw_only=True):
     readings: Sequence[Mapping[str, Any]] = ()
     aliases: tuple[str, ...] = ()  # Other names by which a gate may know the tool.
     session: str | None = None
+    once: tuple[str, ...] | None = None
     exempt: bool = False  # From the gates, though not from budgets.
     matcher: Matcher = field(default_factory=Matcher)
 
@@ -84,6 +85,7 @@ def decide_call(state: RunState, now_us: int, request: Request) -> tuple[Ruling,
         expires_minutes=match.gate.expires_minutes if match.gate else None,
         session=request.session,
         arguments=request.arguments,
+        once=request.once,
         lapses_us=state.contract.valid_us and now_us + state.contract.valid_us if match.decision == "hold" else None,
     )
     return Ruling(request.call, match.decision, match.why), [gated, *after]
