@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
@@ -95,8 +95,7 @@ class RunView:
         """All that the source said about the run, later statements over earlier ones."""
         merged = ev.SessionDescribed()
         for event in (record.event for record in self.own if isinstance(record.event, ev.SessionDescribed)):
-            given = {name: value for name, value in asdict(event).items() if value is not None}
-            merged = replace(merged, **{**given, "labels": merged.labels | given["labels"]})
+            merged = merged.overridden_by(event)
         return merged
 
     @cached_property

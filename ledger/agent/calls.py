@@ -54,9 +54,9 @@ def canonical(value: object) -> object:
     return str(value) if isinstance(value, Decimal) else value
 
 
-def request_for(journal: Journal, tool: str, arguments: Any, call: str | None = None) -> Request:
+def request_for(journal: Journal, tool: str, arguments: Any) -> Request:
     mark = fingerprint(journal.digest_salt, tool, arguments)
-    request = Request(call=call or new_call_id(), tool=tool, arguments=arguments, fingerprint=mark)
+    request = Request(call=new_call_id(), tool=tool, arguments=arguments, fingerprint=mark)
     return as_shell_call(journal.state().contract, request) if tool in SHELL_TOOLS else request
 
 

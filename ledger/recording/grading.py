@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from ..base.errors import BadInput
 from ..base.ids import private_workspace
@@ -57,7 +57,7 @@ def grade_runs(log: Log, reports: Sequence[Grades], runs: Sequence[str], *, were
             set_ups.update(() if own else [(said.agent, said.model)])
         grade = max(amendments, key=lambda each: len(each.criteria or ()))
         grade = replace(grade, criteria=log.redactor.value(grade.criteria))  # As it would be read back.
-        if _over(transcript.described, grade) != transcript.described:
+        if transcript.described.overridden_by(grade) != transcript.described:
             result.changed.append(run)
             drafts.append(Draft(grade, run, private_workspace(run), RUNTIME))
     if not were_chosen and (len(set_ups) > 1 or any(times > 1 for times in attempts.values())):
@@ -92,14 +92,9 @@ def _as_recorded(log: Log, run: str) -> Transcript:
             case SessionOpened():
                 opened = event
             case SessionDescribed():
-                described = _over(described, event)
+                described = described.overridden_by(event)
             case RunStarted():
                 described = SessionDescribed(agent=event.agent, model=event.model, task=event.task, labels=event.labels)
             case RunAnnotated():
-                described = _over(described, SessionDescribed(labels=event.labels))
+                described = described.overridden_by(SessionDescribed(labels=event.labels))
     return Transcript(opened=opened, described=described, entries=[])
-
-
-def _over(earlier: SessionDescribed, later: SessionDescribed) -> SessionDescribed:
-    given = {name: value for name, value in asdict(later).items() if value is not None}
-    return replace(earlier, **{**given, "labels": earlier.labels | later.labels})

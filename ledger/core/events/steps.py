@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from ..contract.model import Contract
 from .base import Basis, Event
@@ -46,6 +47,10 @@ class SessionDescribed(Event, frozen=True, kw_only=True, tag="session.described"
     title: str | None = None
     patch: str | None = None  # The diff that the run submitted.
     criteria: dict[str, str] | None = None  # What its grader said beside the reward.
+
+    def overridden_by(self, later: SessionDescribed) -> SessionDescribed:
+        given = {name: value for name, value in asdict(later).items() if value is not None}
+        return replace(self, **{**given, "labels": self.labels | later.labels})
 
 
 class AuditConfigured(Event, frozen=True, kw_only=True, tag="audit.configured"):

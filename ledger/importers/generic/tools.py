@@ -6,6 +6,7 @@ import re
 from typing import Any, NamedTuple
 
 from ...core.events import Edit, Effect
+from ...shell.options import names
 from ...transcripts.calls import shell_text
 from ...transcripts.patches import edits_in_patch
 from ...transcripts.values import first_text, mapping, objects, text
@@ -20,33 +21,29 @@ class Use(NamedTuple):
     creates: bool = False  # The tool refuses to write over a file, so success means that the file is new.
 
 
-def _names(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-_SHELLS = _names(
+_SHELLS = names(
     "bash sh shell terminal powershell bash_command bash_session bash_tool shell_command shell_exec local_shell"
     " execute_bash execute_shell execute_command execute_shell_command exec_command run_bash run_shell run_command"
     " run_shell_command run_bash_command run_terminal_cmd run_terminal_command run_in_terminal container.exec"
     " start_process execute_terminal_command"
 )
-_SHELLS_IF_GIVEN_A_COMMAND = _names("run exec execute cmd command")
-_TEST_TOOLS = _names("run_tests run_test run_pytest run_unit_tests pytest")
-_PYTHONS = _names("python ipython run_ipython execute_ipython_cell run_python execute_python python_repl execute_code")
-_EDITORS = _names("str_replace_editor str_replace_based_edit_tool text_editor file_editor edit_anthropic editor")
-_READERS = _names("read read_file view view_file open open_file read_text_file get_file_contents cat")
-_SEARCHERS = _names(
+_SHELLS_IF_GIVEN_A_COMMAND = names("run exec execute cmd command")
+_TEST_TOOLS = names("run_tests run_test run_pytest run_unit_tests pytest")
+_PYTHONS = names("python ipython run_ipython execute_ipython_cell run_python execute_python python_repl execute_code")
+_EDITORS = names("str_replace_editor str_replace_based_edit_tool text_editor file_editor edit_anthropic editor")
+_READERS = names("read read_file view view_file open open_file read_text_file get_file_contents cat")
+_SEARCHERS = names(
     "grep glob ls search_files search_file search_dir find_file grep_search file_search codebase_search list_dir"
     " list_files list_directory search_file_content"
 )
-_WRITERS = _names("write write_file write_to_file write_text_file create_file save_file")
-_REPLACERS = _names(
+_WRITERS = names("write write_file write_to_file write_text_file create_file save_file")
+_REPLACERS = names(
     "edit multiedit multi_edit edit_file patch patch_file replace replace_in_file str_replace search_replace apply_diff"
     " append_file append_to_file insert insert_content update_file modify_file notebookedit apply_patch"
 )
-_DELETERS = _names("delete_file remove_file")
-_MOVERS = _names("move_file rename_file")
-_DELEGATORS = _names("task agent delegate delegate_task spawn_agent")
+_DELETERS = names("delete_file remove_file")
+_MOVERS = names("move_file rename_file")
+_DELEGATORS = names("task agent delegate delegate_task spawn_agent")
 _PATH_KEYS = ("path", "file_path", "filePath", "filepath", "filename", "file_name", "file", "target_file")
 
 
