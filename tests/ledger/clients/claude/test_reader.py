@@ -160,7 +160,7 @@ def test_a_file_with_two_session_ids_is_one_run_named_as_its_file_is(tmp_path):
 
 def test_a_saved_output_is_read_instead_of_its_preview(tmp_path):
     (tmp_path / "s1/tool-results").mkdir(parents=True)
-    (tmp_path / "s1/tool-results/o.txt").write_text(FAILED)
+    (tmp_path / "s1/tool-results/o.txt").write_bytes(FAILED.encode())
     [seen] = Claude().bash("c", STUB.format("/moved/tool-results/o.txt")).read(tmp_path).observations("c")
     assert (seen.output, seen.lost) == (FAILED, None)
 
