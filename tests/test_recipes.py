@@ -58,7 +58,9 @@ def test_actionlint_accepts_the_workflow_and_would_notice_an_injection(project):
         pytest.skip("actionlint is not installed: run .ci/install-actionlint")
     unsafe = project.write("unsafe.yml", WORKFLOW.read_text().replace("$BASE", "${{ github.head_ref }}"))
 
-    assert (done := shell(project, ["actionlint", WORKFLOW, *ROOT.glob(".github/workflows/*")])).returncode == 0, done.stdout
+    assert (done := shell(project, ["actionlint", WORKFLOW, *ROOT.glob(".github/workflows/*")])).returncode == 0, (
+        done.stdout
+    )
     assert "potentially untrusted" in shell(project, ["actionlint", unsafe]).stdout
 
 

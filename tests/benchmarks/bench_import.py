@@ -38,9 +38,9 @@ def sessions(folder, count, calls=300, output_times=1):
     return folder
 
 
-def auditing(bench, folder):
+def auditing(bench, folder, verb="audit"):
     ledger = bench.folder / "audited.db"
-    run = command(bench.runcard, "--ledger", ledger, "audit", "--json", folder, cwd=bench.folder)
+    run = command(bench.runcard, "--ledger", ledger, verb, "--json", folder, cwd=bench.folder)
 
     def work():
         for stale in bench.folder.glob("audited.db*"):
@@ -118,9 +118,10 @@ def first_audit(bench):
                 except ValueError:
                     continue
 
-    parsed, audited = best(bare, auditing(bench, folder), rounds=3)
+    parsed, imported, audited = best(bare, auditing(bench, folder, "import"), auditing(bench, folder), rounds=3)
     work = f"Import and audit {size / 1e6:.0f} MB of {kind} transcripts: over a bare `json.loads`"
     yield Row(work, audited / parsed, ms(audited, parsed), at_most=5)
+    yield Row("Only importing them: over a bare `json.loads`", imported / parsed, ms(imported, parsed))
     for words in (["search", "test"], ["runs"]):
         command(bench.runcard, "--ledger", bench.folder / "audited.db", *words, cwd=bench.folder)()
     stored = (bench.folder / "audited.db").stat().st_size

@@ -30,9 +30,6 @@ VARIABLES = {
     "NO_COLOR": "Print no colour.",
     "FORCE_COLOR": "Print colour even to a pipe, unless `NO_COLOR` is set.",
     "COLUMNS": "The width to wrap at. Without it, output to a pipe is not wrapped.",
-    "CLAUDE_CONFIG_DIR": "Where Claude Code keeps its transcripts and settings. Default: `~/.claude`.",
-    "CODEX_HOME": "Where Codex keeps them. Default: `~/.codex`.",
-    "GEMINI_CLI_HOME": "The folder that holds Gemini CLI's `.gemini`. Default: `~`.",
     "XDG_STATE_HOME": "Where a hook keeps events if it cannot write beside the ledger. Default: `~/.local/state`.",
 }
 
@@ -89,6 +86,7 @@ def page():
         table(("Code", "Meaning"), EXIT_CODES.items()),
         "## Environment variables",
         table(("Variable", "Meaning"), [(f"`{name}`", meaning) for name, meaning in VARIABLES.items()]),
+        "[Transcripts](transcripts.md#coding-agents) lists the variables that move the clients' folders.",
         "## Shell completion",
         "Tab completes commands and options, and also run ids, check ids and held calls. Bash must be 4.4 or later.",
         *(f"```{shell}\n# {shell}: in {file}\n{line}\n```" for shell, (file, line) in COMPLETION.items()),
