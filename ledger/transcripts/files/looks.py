@@ -14,6 +14,7 @@ from typing import Any, Protocol, TypeVar
 
 import msgspec
 
+from ...base import system
 from ...base.files import is_settled, mark
 
 T = TypeVar("T")
@@ -77,7 +78,7 @@ def _state(name: str) -> int | None:
         try:
             if is_listing:
                 return zlib.crc32(ascii(listing(folder, pattern)).encode())
-            status = os.stat(name)
+            status = system.stat(os.fsencode(name))
         except (OSError, ValueError):
             return 0
         return mark(status) if is_settled(status, time.time_ns()) else None
