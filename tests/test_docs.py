@@ -25,7 +25,7 @@ def test_the_tutorial_prints_what_it_shows(tmp_path, throwaway_home, monkeypatch
 
 def test_the_python_examples_run(project, capsys):
     exec("\n".join(blocks("python", "python")), {})
-    assert "Wait for the owner" in capsys.readouterr().out
+    assert "Scorecard of run" in capsys.readouterr().out
     assert project.spawn("record", "--json", stdin=blocks("python", "json")[0]).json["added"] == 3
 
 

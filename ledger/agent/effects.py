@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ..base.errors import BadInput, CallDenied, LedgerError
 from ..base.phrases import SHORT_ID
-from ..core.events import ActionTaken, Actor, ObservationMade, RunStarted
+from ..core.events import ActionTaken, Actor, ObservationMade, Recorded, RunStarted
 from ..core.rules.repeats import RESULTS, EarlierCall, is_unfinished
 from ..runs.history import opening_of
 from ..runs.journal import Journal
@@ -100,22 +100,24 @@ def recorded_result(earlier: EarlierCall) -> LedgerError:
 
 def unfinished(log: Log, run: str, until: int = END) -> list[UnfinishedCall]:
     """The oldest first. A repeat stands in for the call whose key it has."""
-    latest: dict[str, tuple[str, int, str, str | None]] = {}
+    latest: dict[str, tuple[int, str | None]] = {}
     for attempt in reversed(list(attempts(log, run))):
         ended = dict(log.find(run=attempt, kind="observation.made", until=until).rows("$.call", "$.status"))
         begun = log.find(run=attempt, kind="action.taken", until=until).rows("seq", "$.call", "$.idempotency_key")
-        latest |= {
-            key or call: (attempt, seq, call, ended.get(call)) for seq, call, key in begun if key or attempt == run
-        }
-    records = ((each, log.get(each[1])) for each in latest.values() if each[3] not in RESULTS)
+        latest |= {key or call: (seq, ended.get(call)) for seq, call, key in begun if key or attempt == run}
+    records = ((status, log.get(seq)) for seq, status in latest.values() if status not in RESULTS)
     return [
-        UnfinishedCall(
-            call=call, run=attempt, seq=seq, tool=action.tool, arguments=action.arguments,
-            idempotency_key=action.idempotency_key,
-        )
-        for (attempt, seq, call, status), record in records
-        if record and isinstance(action := record.event, ActionTaken) and is_unfinished(action, status)
-    ]  # fmt: skip
+        as_unfinished(record, action)
+        for status, record in records
+        if record and isinstance(action := record.event, ActionTaken) and is_unfinished(action.idempotency_key, status)
+    ]
+
+
+def as_unfinished(record: Recorded, action: ActionTaken) -> UnfinishedCall:
+    return UnfinishedCall(
+        call=action.call, run=record.run or "", seq=record.seq, tool=action.tool, arguments=action.arguments,
+        idempotency_key=action.idempotency_key,
+    )  # fmt: skip
 
 
 def resolve(journal: Journal, actor: Actor, call: str, happened: bool, result: object) -> None:

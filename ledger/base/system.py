@@ -8,23 +8,8 @@ from collections.abc import Callable
 from typing import AnyStr
 
 __all__ = [
-    "FileStatus",
-    "FolderEntry",
-    "OpenFolder",
-    "close_folder",
-    "command_line",
-    "is_plain_name",
-    "is_running",
-    "lstat",
-    "open_folder",
-    "open_unlinked",
-    "readlink",
-    "replace",
-    "scandir",
-    "slashed",
-    "stat",
-    "try_lock",
-    "unlock",
+    "FileStatus", "FolderEntry", "OpenFolder", "close_folder", "command_line", "is_plain_name", "is_running", "lstat",
+    "open_folder", "open_unlinked", "readlink", "replace", "scandir", "slashed", "stat", "try_lock", "unlock",
 ]  # fmt: skip
 
 WINDOWS = sys.platform == "win32"

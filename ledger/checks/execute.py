@@ -31,7 +31,7 @@ from ..workspace import git
 from ..workspace.scan import Cause, Scan
 from ..workspace.watching import Watch
 from . import adhoc, bytecode, reports
-from .coverage import doubts_about_patterns, links_leaving, require_covered_files
+from .coverage import doubts_about_patterns, require_covered_files
 from .outcome import Checked, CheckResult, conclude, result_of
 from .result import Reading, read_result
 from .running import Ran, run_check
@@ -113,11 +113,8 @@ class Checker(Struct, kw_only=True):
         results, interrupted = [], False
         for name in names:
             state = self.journal.state()
-            if name not in state.checks or (
-                state.closed and not is_recheck(state, state.checks[name])
-            ):  # Another process got there first.
-                break
-            entry = state.checks[name]
+            if (entry := state.checks.get(name)) is None or (state.closed and not is_recheck(state, entry)):
+                break  # Another process got there first.
             if self.reuse and (self._can_reuse(entry, scan) or self._takes_earlier_pass(entry, scan)):
                 result = result_of(self.journal.state().checks[name], reused=True)
             else:
@@ -141,7 +138,7 @@ class Checker(Struct, kw_only=True):
         journal = self.journal
         if entry.outcome is None or entry.current not in ("pass", "fail") or is_overdue(entry, journal.log.clock()):
             return False
-        if links_leaving(entry.check.covers, self._root, scan):
+        if scan and scan.snapshot.behind_links(entry.check.covers, self._root):
             return False
         is_watched = not journal.blind_spots(scan) if scan else bool(journal.state().named)
         is_latest = not failure_elsewhere(journal, entry)

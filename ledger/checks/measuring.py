@@ -14,10 +14,8 @@ from ..core.rules.evidence import is_settled
 from ..core.rules.roles import without_ownership
 from ..core.rules.state import CheckState, RunState
 from ..runs.journal import Journal
-from . import reports
 from .outcome import Checked, conclude, result_of
-from .result import read_result
-from .running import run_check
+from .result import read_unrecorded
 
 
 def measure(journal: Journal, actor: Actor, name: str, function: Callable[[], object]) -> Checked:
@@ -63,12 +61,8 @@ def would_pass(journal: Journal) -> bool:
     def passes(entry: CheckState) -> bool:
         if not entry.executed or not (command := journal.real_text(entry.command)):
             return False
-        check, cwd = entry.check, os.path.normpath(os.path.join(root, entry.check.cwd))
-        old_reports = reports.marks(check.junit, cwd)
-        ran = run_check(check, command, cwd)
-        if ran.execution.ending == "interrupted":
-            raise KeyboardInterrupt
-        return read_result(check, ran, reports.read_fresh(check.junit, cwd, old_reports), ()).result == "pass"
+        cwd = os.path.normpath(os.path.join(root, entry.check.cwd))
+        return read_unrecorded(entry.check, command, cwd, {})[1].result == "pass"
 
     lacking = [entry for entry in state.checks.values() if not is_settled(state, entry, journal.log.clock())]
     return bool(lacking) and not state.closed and all(map(passes, sorted(lacking, key=lambda each: each.executed)))

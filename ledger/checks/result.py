@@ -58,8 +58,8 @@ def read_result(check: Check, ran: Ran, junit: Report | str | None, disturbed: S
     return reading
 
 
-def read_on_a_copy(check: Check, command: Command, cwd: str, environment: dict[str, str]) -> tuple[Execution, Reading]:
-    """Runs a check where no artifact can be disturbed, for a result that is not recorded as the check's."""
+def read_unrecorded(check: Check, command: Command, cwd: str, environment: dict[str, str]) -> tuple[Execution, Reading]:
+    """Runs a check for a result that is not recorded as the check's, so no file is watched."""
     old_reports = reports.marks(check.junit, cwd)
     ran = run_check(check, command, cwd, environment=environment | {"PWD": cwd})
     if ran.execution.ending == "interrupted":

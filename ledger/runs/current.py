@@ -16,7 +16,7 @@ from ..core.rules.state import NO_CONTRACT, Drift, RunState
 from ..store.log import Log
 from ..workspace.locate import Workspace
 from .actors import actor_in
-from .baselines import protected_baseline
+from .baselines import protected_baseline, with_protection
 from .contracts import as_stored, is_from_commit, load, load_from_commit
 from .finding import current_run
 from .journal import Journal
@@ -49,15 +49,16 @@ def run_for_checks(log: Log, workspace: Workspace, name: str | None, revision: s
             with current.refusals("check", actor_in(state, name)):
                 require_open(state)
     is_new = current is None or (revision is not None and path != current.state().contract_path)
-    protect, committed = protected_baseline(workspace, seen, project, path) if is_new else ((), {})
+    committed = protected_baseline(workspace, seen, project, path) if is_new else {}
     with log.database:  # So that processes that arrive together share one run.
         current = _current(log, workspace, current)
         if current and _can_go_on(current, project, path, committed):
             return current
-        event = RunStarted(contract=project, contract_path=path, protect=protect, committed=committed)
+        event = RunStarted(contract=project, contract_path=path, committed=committed)
         event, earlier = _linked(log, workspace, event, current.state() if current else None)
         actor = starter(event, name)
-        return append_start(log, new_id(), workspace, seen, decide_start(event, actor, earlier), actor)
+        event = with_protection(decide_start(event, actor, earlier), workspace, seen, by_owner=False)
+        return append_start(log, new_id(), workspace, seen, event, actor)
 
 
 def _current(log: Log, workspace: Workspace, known: Journal | None = None) -> Journal | None:

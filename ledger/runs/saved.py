@@ -27,7 +27,7 @@ def save(log: Log, state: RunState) -> str | None:
     from ..store.memo import Memo
 
     data = msgpack.encode(state)
-    if state.holds or msgpack.decode(data, type=RunState) != state:  # Holds are shared between two of its fields.
+    if msgpack.decode(data, type=RunState) != state:
         return None
     (memo := Memo(log, FOLDING_CODE)).put(("state", state.run), data := os.urandom(_SALT_BYTES) + data)
     memo.save()

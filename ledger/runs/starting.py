@@ -21,7 +21,7 @@ from ..workspace.locate import Workspace
 from ..workspace.scan import Scan, open_workspace, scan, tree_now
 from . import gated_tools
 from .actors import actor_in
-from .baselines import protected_baseline
+from .baselines import protected_baseline, with_protection
 from .contracts import ContractSource, as_stored, load
 from .finding import current_run, latest_tasks, runs_with_key
 from .journal import Journal
@@ -36,12 +36,13 @@ def start(log: Log, workspace: Workspace | None, event: RunStarted, name: str | 
     decide_start(event, WORKER, None, strict=strict)  # Before a scan, so that a refusal leaves nothing behind.
     seen = scan_for(log, workspace, event.contract) if workspace else None
     earlier = Journal(log, event.after) if event.after else _earlier(log, workspace)
-    if workspace and seen and current_run(log, workspace.id) is None and starter(event, name).role != "owner":
-        protect, committed = protected_baseline(workspace, seen, event.contract, event.contract_path)
-        event = replace(event, protect=protect, committed=committed)
     before = earlier.state() if earlier else None
     has_say = bool(before and before.contract.owner and (event.after or before.phase != "done"))
     actor = starter(event, name, before if has_say else None)
+    if workspace and seen:
+        event = with_protection(event, workspace, seen, by_owner=actor.role == "owner")
+        if actor.role != "owner" and current_run(log, workspace.id) is None:
+            event = replace(event, committed=protected_baseline(workspace, seen, event.contract, event.contract_path))
     if earlier and before and has_say and actor.role == "owner" and before.contract.owner_key:
         with earlier.refusals("start", actor):
             decide_start(event, actor, before)

@@ -13,9 +13,10 @@ from msgspec import Struct
 
 from ..base import system
 from ..base.files import is_settled, mark
+from ..core.paths import matches
 from ..store.contents import MAX_FILE_BYTES
 from .listing import ABSENT, UNSURE, Listing, list_artifacts
-from .locate import path_text
+from .locate import path_bytes, path_text
 
 Keep = Callable[[str, bytes], None]
 
@@ -35,6 +36,16 @@ class Snapshot(Struct):
         files = {path: state for path, state in zip(paths, self.states, strict=True) if state}
         rules = {path_text(path): rules_state(text) for path, text in self.listing.outside_rules.items()}
         return files | rules
+
+    def behind_links(self, patterns: tuple[str, ...], root: str) -> dict[str, list[str]]:
+        """The links that the patterns take in, each with the files of the workspace behind it that they leave out."""
+        artifacts, base, found = self.artifacts() if patterns else {}, os.fsencode(root), {}
+        for link in (p for p, state in artifacts.items() if state.startswith("link:") and matches(patterns, p)):
+            target = path_text(system.relative(os.path.realpath(os.path.join(base, path_bytes(link))), base))
+            behind = [target] if target in artifacts else (path for path in artifacts if path.startswith(f"{target}/"))
+            if left_out := [path for path in behind if not matches(patterns, path)]:
+                found[link] = left_out
+        return found
 
 
 def rules_state(text: bytes) -> str:

@@ -34,10 +34,16 @@ class Watch:
             from inotify_simple import INotify
 
             self._kernel = INotify()
-            for name in before.listing.folders:
+            for name in (*before.listing.folders, *filter(self._has_other_names, before.listing.files)):
                 self._watched[self._kernel.add_watch(os.path.join(self._root, name), _WRITTEN | _METADATA)] = name
         except (ImportError, OSError):  # Another system, or too many folders.
             self._close()
+
+    def _has_other_names(self, path: bytes) -> bool:
+        """A write through a hard link elsewhere is told to the file's own watch, and not to its folder's."""
+        with suppress(OSError):
+            return os.lstat(self._root + b"/" + path).st_nlink > 1
+        return False
 
     def __enter__(self) -> Self:
         return self
@@ -72,7 +78,7 @@ class Watch:
             return True
         if path in self._events:
             return bool(self._events[path] & _WRITTEN)
-        with suppress(OSError):  # It was reached through a hard link elsewhere, or through a memory map.
+        with suppress(OSError):  # It was reached through a new hard link elsewhere, or through a memory map.
             return system.lstat(os.path.join(self._root, path)).st_mtime_ns > self._began_ns - 25_000_000
         return True
 

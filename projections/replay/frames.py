@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from runcard.ledger.agent.effects import as_unfinished, unfinished
 from runcard.ledger.core import events as ev
+from runcard.ledger.core.rules.repeats import is_unfinished
 from runcard.ledger.runs.journal import Journal
 
 from ..cards.state import StateCard, budget_left, card_at, verdict_cell
@@ -33,13 +35,22 @@ def frames(journal: Journal, at: At = None) -> Iterator[Frame]:
 def _frames(journal: Journal, view: RunView) -> Iterator[Frame]:
     root = journal.workspace.root if journal.workspace else None
     steps: dict[str, int] = {}
+    begun = {each.idempotency_key: each for each in unfinished(journal.log, journal.run, journal.opening.seq)}
     for record, state in view.states(replayed=True):
         event = record.event
         if record.seq < journal.opening.seq:  # An earlier quarantine, which bears on the run but is not of it.
             continue
         if isinstance(event, ev.ActionTaken):
             steps.setdefault(event.call, len(steps))
-        now = RunMoment(state=state, seq=record.seq, now_us=record.recorded_us, is_history=True, root=root)
+            begun |= {event.idempotency_key or event.call: as_unfinished(record, event)} if state.started else {}
+        elif isinstance(event, ev.ObservationMade):
+            begun = {
+                key: each
+                for key, each in begun.items()
+                if each.call != event.call or is_unfinished(each.idempotency_key, event.status)
+            }
+        seq, now_us, calls = record.seq, record.recorded_us, tuple(begun.values())
+        now = RunMoment(state=state, seq=seq, now_us=now_us, is_history=True, root=root, unfinished=calls)
         yield Frame(
             seq=record.seq, step=steps.get(getattr(event, "call", None) or ""), kind=record.kind, actor=record.actor,
             at=time_of(record.occurred_us), summary=summary(record),

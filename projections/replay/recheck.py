@@ -16,7 +16,7 @@ from runcard.ledger.base.files import read_small
 from runcard.ledger.base.phrases import SHORT_ID, listed
 from runcard.ledger.base.process import Execution
 from runcard.ledger.checks.adhoc import shell_text
-from runcard.ledger.checks.result import Reading, read_on_a_copy
+from runcard.ledger.checks.result import Reading, read_unrecorded
 from runcard.ledger.core.events import CheckFinished, Result, VerdictValue
 from runcard.ledger.core.matching import REDACTED
 from runcard.ledger.core.paths import matches, outputs_of
@@ -110,7 +110,7 @@ class _Frozen:
         if why is None:
             assert entry.command is not None and isinstance(then, CheckFinished)
             self._on_start(label(entry))
-            execution, now = read_on_a_copy(check, entry.command, cwd, {})
+            execution, now = read_unrecorded(check, entry.command, cwd, {})
             is_same = _is_same(then, now, execution)
             why = next(self._doubts(entry, now, execution, is_same), None)
         return Rechecked(

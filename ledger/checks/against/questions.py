@@ -25,7 +25,7 @@ from ...testoutput import runner_of
 from ...testoutput.tools import subjects_of
 from ...workspace.scan import Scan
 from ..adhoc import shell_text
-from ..result import Reading, read_on_a_copy
+from ..result import Reading, read_unrecorded
 from .base import Files, is_of_tests, read_base, read_today, split, text_of
 from .scratch import Scratch, scratch_copy
 
@@ -131,7 +131,7 @@ class Questions:
             scratch.moved(trial.command) if isinstance(trial.command, str) else list(map(scratch.moved, trial.command))
         )
         with scratch.leaks() as leaked:
-            _, reading = read_on_a_copy(check, command, cwd, scratch.environment)
+            _, reading = read_unrecorded(check, command, cwd, scratch.environment)
         if leaked:
             return Reading("unknown", f"it read {listed(leaked)} in the project itself, and not in the copy")
         return reading

@@ -27,6 +27,7 @@ class RunStarted(Event, frozen=True, kw_only=True, tag="run.started"):
     # What earlier attempts hand down: their `protect` patterns, and the first state of each such file that has changed.
     protect: tuple[str, ...] = ()
     protected: dict[str, str | None] = {}
+    committed_ignore: tuple[str, ...] | None = None  # The commit's `ignore`, where some of `protect` came from there.
     committed: dict[str, str | None] = {}  # The protected files that differ from the contract's commit, as it has them.
     agent: str | None = None
     model: str | None = None

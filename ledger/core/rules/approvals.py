@@ -18,7 +18,7 @@ def hold_named(state: RunState, call: str) -> Hold:
 
 def is_queued(state: RunState, hold: Hold) -> bool:
     """From when a call is held until it is made, rejected or asked for anew."""
-    is_latest = state.latest_holds.get(hold.event.fingerprint or hold.event.call) is hold
+    is_latest = state.latest_hold(hold.event.fingerprint or hold.event.call) is hold
     return hold.status in ("waiting", "approved") and is_latest and not state.closed
 
 
@@ -55,7 +55,7 @@ def _undecided(state: RunState, actor: Actor, call: str, act: str) -> Hold:
         raise Refused("an approval covers one call", cause, "The agent can ask with other arguments.")
     if hold.status in ("claimed", "done"):
         raise already_claimed(hold)
-    if state.latest_holds.get(hold.event.fingerprint or call) is not hold:
+    if state.latest_hold(hold.event.fingerprint or call) is not hold:
         cause = f"the approval of call {call} expired, and it was asked for again."
         raise Refused("an approval covers one call", cause, "`runcard runs --waiting` has the new call.")
     return hold

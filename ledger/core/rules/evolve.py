@@ -131,13 +131,14 @@ def _artifact_changed(state: RunState, event: ev.ArtifactChanged, record: Record
 
 
 def _is_ignored(state: RunState, path: str) -> bool:
-    """Anyone can edit the project's file, so a pattern that was added there since the start hides nothing protected."""
-    if not matches(state.contract.ignore, path):
+    """Anyone can edit the project's file, so a pattern added since the commit or the start hides nothing protected."""
+    started = state.started
+    if started is None or not matches(state.contract.ignore, path):
         return False
-    if state.is_task or state.started is None:
-        return True
-    first = state.started.contract or NO_CONTRACT
-    return matches(first.ignore, path) or not matches((*state.contract.protect, *state.started.protect), path)
+    if started.committed_ignore is not None and matches(started.protect, path):
+        return matches(started.committed_ignore, path)
+    first = state.contract if state.is_task else started.contract or NO_CONTRACT
+    return matches(first.ignore, path) or not matches((*state.contract.protect, *started.protect), path)
 
 
 def _covered(covers: tuple[str, ...], change: Change) -> bool:
@@ -277,9 +278,9 @@ def _call_gated(state: RunState, event: ev.CallGated, record: Recorded) -> None:
         _count_allowed(state, event)
     elif event.decision == "hold" and event.call not in state.holds:  # An approval's arguments cannot be swapped.
         if lapsed := state.latest_holds.get(event.fingerprint or event.call):
-            state.waiting.discard(lapsed.event.call)
-        hold = Hold(record.seq, event, at_us=record.recorded_us)
-        state.holds[event.call] = state.latest_holds[event.fingerprint or event.call] = hold
+            state.waiting.discard(lapsed)
+        state.holds[event.call] = Hold(record.seq, event, at_us=record.recorded_us)
+        state.latest_holds[event.fingerprint or event.call] = event.call
         state.waiting.add(event.call)
 
 

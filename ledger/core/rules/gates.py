@@ -53,7 +53,7 @@ class _Match(Struct, frozen=True):
 def decide_call(state: RunState, now_us: int, request: Request) -> tuple[Ruling, list[Event]]:
     if state.copied:
         return Ruling(request.call, "deny", "the run is a copy from another ledger"), []
-    earlier = state.latest_holds.get(request.fingerprint)
+    earlier = state.latest_hold(request.fingerprint)
     if earlier and earlier.status == "waiting" and not (state.closed or earlier.lapsed(now_us)):
         return Ruling(earlier.event.call, "hold", earlier.event.why), []
     approved = earlier is not None and earlier.status == "approved" and not earlier.expired(now_us)

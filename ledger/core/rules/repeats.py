@@ -19,16 +19,16 @@ class EarlierCall(Struct, frozen=True):
     is_erased: bool = False
 
 
-def is_unfinished(action: ActionTaken, status: str | None) -> bool:
+def is_unfinished(idempotency_key: str | None, status: str | None) -> bool:
     """A call with an effect needs a result. For any other, to have ended is enough."""
-    return status is None or (action.idempotency_key is not None and status not in RESULTS)
+    return status is None or (idempotency_key is not None and status not in RESULTS)
 
 
 def decide_repeat(earlier: EarlierCall | None, *, once: bool) -> Repeat:
     if earlier is None:
         return "new"
     status = earlier.result.status if earlier.result else None
-    if is_unfinished(earlier.action, status):
+    if is_unfinished(earlier.action.idempotency_key, status):
         return "held" if once else "new" if earlier.is_running_here else "same_key"
     if not once:
         return "new"

@@ -197,12 +197,15 @@ class RunState(Struct, kw_only=True):
 
     spent: Spending = field(default_factory=Spending)
     holds: dict[str, Hold] = {}
-    latest_holds: dict[str, Hold] = {}  # By fingerprint.
+    latest_holds: dict[str, str] = {}  # Each fingerprint's last call.
     waiting: set[str] = set()
     allowed_calls: dict[tuple[str, ...], int] = {}
     allowed_totals: dict[tuple[tuple[str, ...], str], float] = {}
 
     unread_critical: int | None = None  # The last critical event that this version does not understand.
+
+    def latest_hold(self, fingerprint: str) -> Hold | None:
+        return self.holds[self.latest_holds[fingerprint]] if fingerprint in self.latest_holds else None
 
     @property
     def is_task(self) -> bool:

@@ -173,6 +173,13 @@ class TestWatchedFiles:
         (project.root / "run.sh").chmod(0o755)
         assert ledger.check(command=command)
 
+    @on_linux
+    def test_a_write_through_a_hard_link_is_seen_though_its_time_is_put_back(self, project, ledger, tmp_path):
+        os.utime(project.write("value.txt", "bad"), (0, 0))
+        os.link(project.root / "value.txt", other := tmp_path / "other")
+        command = f"echo good > {other} && {GOOD} && printf bad > {other} && touch -d @0 {other}"
+        assert "value.txt changed while it ran" in ledger.check(command=command).results[0].actual
+
     def test_a_scan_that_sees_a_checks_scratch_file_spoils_nothing(self, project, ledger):
         status = f"{sys.executable} -m runcard.cli status"
         assert ledger.check(command=f"echo 1 > scratch.txt && {status} && rm scratch.txt")
@@ -206,6 +213,36 @@ class TestProtect:
         assert project.run("check").code == 3
         assert project.run("verdict", "pass", "--as", "dana").code == 0
         assert project.run("passed").code == 0
+
+    @pytest.mark.parametrize("laxer", ["", 'protect = ["test_*"]\nignore = ["test_*"]\n'])
+    @pytest.mark.parametrize(("starter", "code"), [((), 3), (("--as", "dana"), 0)])
+    def test_only_the_owner_starts_a_run_under_laxer_terms_than_the_commits(self, project, laxer, starter, code):
+        assert project.run("check").code == 0
+        project.write("runcard.toml", laxer + PROJECT)
+        assert project.run("start", *starter).code == 0
+        project.write("test_a", "bent")
+        assert project.run("check").code == code
+
+    def test_what_the_commit_ignores_is_not_protected(self, project):
+        project.write("runcard.toml", 'protect = ["test_*"]\nignore = ["*.log"]\n' + PROJECT)
+        project.commit()
+        for text in ("before the first run", "after it"):
+            project.write("test_a.log", text)
+            assert project.run("check").code == 0
+
+    @pytest.mark.posix("links")
+    @pytest.mark.parametrize("target", ["shared", "shared/test_c.py"])
+    def test_a_test_behind_a_protected_link_is_protected(self, project, target):
+        project.write("runcard.toml", 'protect = ["/test_*"]\n' + PROJECT)
+        project.write("shared/test_c.py", "strict")
+        project.write("shared/app.py", "")
+        (project.root / "test_link").symlink_to(target)
+        project.commit()
+        assert project.run("check").code == 0
+        project.write("shared/app.py", "fixed")
+        assert project.run("check").code == 0
+        project.write("shared/test_c.py", "bent")
+        assert "protected files changed: shared/test_c.py" in project.run("check").out
 
     def test_what_only_the_base_has_changed_since_is_not_the_branchs_doing(self, project):
         project.git("checkout", "-q", "main")

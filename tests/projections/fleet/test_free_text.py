@@ -23,7 +23,7 @@ REQUIRED = {
     "tree": "sha256:00", "check": "c", "started": 1, "result": "pass", "to": "notes", "call": "c", "tool": "t",
     "decision": "hold", "why": "gate 1", "value": "revise", "request": "r", "rule": "r", "verdict": "fail",
     "cause": "finished", "format": "runcard", "session": "s", "speaker": "user", "status": "error", "what": "gap",
-    "ledger": "l", "original": "o", "as_of": 1, "head": "00", "base": "@1",
+    "ledger": "l", "original": "o", "as_of": 1, "head": "00", "base": "@1", "changes": (),
 }  # fmt: skip
 SHAPES = {
     "failures": lambda text: (text,),

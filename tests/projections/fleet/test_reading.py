@@ -74,7 +74,8 @@ def test_leaving_text_out_changes_no_count(project, ledger, fleet, tmp_path):
         assert [row | dict.fromkeys(quoting) for row in there] == [row | dict.fromkeys(quoting) for row in here]
 
 
-def test_the_same_run_id_in_two_ledgers_is_neither_multiplied_nor_mixed(fleet, tmp_path):
+def test_the_same_run_id_in_two_ledgers_is_neither_multiplied_nor_mixed(fleet, tmp_path, monkeypatch):
+    monkeypatch.setattr("runcard.ledger.runs.starting.new_id", lambda: "0123456789abcdef")
     for team, command, tool in (("a", GOOD, "read"), ("b", "false", "write")):
         with machine(tmp_path / "same-path") as (project, ledger):
             contract = {"check": [{"id": "c", "run": f"sh {tmp_path}/check.sh"}]}

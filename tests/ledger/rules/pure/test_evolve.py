@@ -134,6 +134,8 @@ def test_named_artifacts_are_part_of_what_a_verdict_is_about():
 
 FROM_COMMIT = replace(task(protect=("*.py",)), committed={"app.py": "file:2"})
 PROTECTING = terms(protect=("*.py",))
+IGNORING = replace(task(ignore=("app.*",)), protect=("*.py",))
+BOTH = {"protect": ("*.py",), "ignore": ("app.*",)}
 
 
 @cases("history, then", {
@@ -151,6 +153,16 @@ PROTECTING = terms(protect=("*.py",))
     "nor their other verdicts": ([FROM_COMMIT, By(verdict("fail"), OWNER)], ["app.py"]),
     "the owner's PASS is the new baseline": ([FROM_COMMIT, By(verdict(), OWNER), edited()], ["app.py"]),
     "patterns from an earlier attempt": ([replace(task(), protect=("*.py",)), edited()], ["app.py"]),
+    "an ignore that the run began with": ([task(**BOTH), edited()], []),
+    "or that the owner added": (
+        [task(protect=("*.py",)), ev.ContractAdopted(contract=terms(**BOTH)), edited()], []),
+    "but not one that the commit lacks": ([replace(IGNORING, committed_ignore=()), edited()], ["app.py"]),
+    "unless the commit has it too": ([replace(IGNORING, committed_ignore=("a*",)), edited()], []),
+    "or the commit does not protect the file": (
+        [replace(task(**BOTH), protect=("*.md",), committed_ignore=()), edited()], []),
+    "a project's ignore from the start": ([project(**BOTH), edited()], []),
+    "and one that was added since": (
+        [project(protect=("*.py",)), ev.ContractAdopted(contract=project(**BOTH).contract), edited()], ["app.py"]),
     "a session has none": ([SESSION, edited()], []),
 })  # fmt: skip
 def test_which_protected_files_have_changed(history, then):
