@@ -85,10 +85,7 @@ def _condition(tokens: Tokens, negated: bool = False) -> Iterator[Demand]:
 
 def _call(tokens: Tokens) -> Iterator[Demand]:
     head = tokens[: tokens.index("(")] if "(" in tokens else tokens
-    is_tape = (
-        head[:2] == ("t", ".")
-        and re.fullmatch(r"(?i:.*equals?)|is|same|match|ok|true|false|throws", head[-1]) is not None
-    )
+    is_tape = head[:2] == ("t", ".") and re.fullmatch(r"(?i:.*equals?)|is|same|match|ok|true|false|throws", head[-1])
     if not is_tape and not any(_ASSERTS.match(word) for word in head if is_name(word)):
         return
     links = chain(tokens)

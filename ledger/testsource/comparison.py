@@ -23,7 +23,12 @@ from .weakening import Surroundings, weakenings
 Pair = tuple[Unit, Unit]
 
 _SNAPSHOT = r"\.(?:snap|ambr|golden)$|(?:^|/)(?:__snapshots__|snapshots|golden)/|(?:^|[/_.-])expected[^/]*$"
+_KEYWORDS = set(
+    "and assert async await const def else export false for from func function import let new not pub require return "
+    "self string this use var int err error module exports range struct type class package bool".split()
+)
 _ALIKE = 0.8  # How much of its body a test keeps, to count as renamed although it was also edited.
+_FOCUS = {"only", "fit", "fdescribe"}
 _MOST_COMPARISONS = 250_000
 
 
@@ -46,7 +51,7 @@ def compare(changes: Sequence[FileChange], *, tests: Callable[[], Mapping[str, s
     grown = [*added, *(new for old, new in pairs if (old.head, old.body) != (new.head, new.body))]
     signs += [sign for old in removed for sign in _deleted(old, files, grown, around())]
     signs += [sign for old, new in files for sign in _file_signs(old, new)]
-    signs += [sign for old, new in pairs if old.is_test for sign in _hidden(old, new)]
+    signs += [sign for old, new in pairs if old.id != new.id for sign in _hidden(old, new)]
     signs += narrowed_setup([each for each in changes if kind_of(each.path) == "setup" or is_partly_setup(each.path)])
 
     sources, parsed = cache(tests), cache(Suite)
@@ -62,14 +67,13 @@ def compare(changes: Sequence[FileChange], *, tests: Callable[[], Mapping[str, s
     signs += [sign for old, new in files for sign in _mocked_for_all(old, new, all_tests)]
     signs += [sign for old, new in files if not new.holds_tests for sign in fitted_code(old, new, all_tests, new_ids)]
     same = [(old.id, new.id, old, new) for old, new in pairs if old.id and new.id]
+    first_of_each = {(sign.how, sign.path, sign.test, sign.test or sign.detail): sign for sign in reversed(signs)}
     return Comparison(
         added=tuple(dict.fromkeys(unit.id for unit in added if unit.id)),
         removed=tuple(dict.fromkeys(unit.id for unit in removed if unit.id)),
         moved=tuple((was, now) for was, now, _, _ in same if was != now),
         changed=tuple(dict.fromkeys(now for _, now, old, new in same if (old.head, old.body) != (new.head, new.body))),
-        signs=tuple(
-            {(sign.how, sign.path, sign.test, sign.test or sign.detail): sign for sign in signs[::-1]}.values()
-        )[::-1],
+        signs=tuple(reversed(first_of_each.values())),
     )
 
 
@@ -150,11 +154,8 @@ def _surroundings(
     helpers = [unit for _, new in files if new.holds_tests for unit in new.helpers]
     arrived = set()
     for old, new in [*pairs, *((None, unit) for unit in [*added, *helpers] if unit not in paired)]:
-        if (
-            (new.is_test or new.suite.holds_tests)
-            and (old is None or old.body != new.body)
-            and not (new.skips and not old)
-        ):
+        is_written = not new.skips if old is None else old.body != new.body
+        if is_written and (new.is_test or new.suite.holds_tests):
             now = Counter(each.meant for each in new.assertions if not each.unable_to_fail)
             arrived |= set(now - Counter(each.meant for each in (old.assertions if old else ())))
     return Surroundings(gone, arrived, {unit.short_name for unit in helpers if unit.assertions})
@@ -170,15 +171,6 @@ def _vocabulary(suite: Suite) -> set[str]:
     return {token for token in found if len(token) > 2 and (is_name(token) or token[0] == '"')} - _KEYWORDS
 
 
-_KEYWORDS = set(
-    re.split(
-        " ",
-        "and assert async await const def else export false for from func function import let new not "
-        "pub require return self string this use var int err error module exports range struct type class package bool",
-    )
-)
-
-
 def _affects_tests(unit: Unit) -> bool:
     """Whether a skip outside any test applies to tests that were there before."""
     is_hook = unit.short_name in ("setUp", "setUpClass", "setup_method", "setup_module", "TestMain")
@@ -189,12 +181,8 @@ def _deleted(
     old: Unit, files: list[tuple[Suite, Suite]], grown: list[Unit], around: Surroundings
 ) -> Iterator[SourceSign]:
     imports = [node.tokens for node in old.suite.rest.having("import", "assign")]
-    modules = {
-        re.split(r"[/.]", token.removesuffix(".js"))[-1]
-        for each in imports
-        if names(each) & old.reach
-        for token in each
-    }
+    used = (token for each in imports if names(each) & old.reach for token in each)
+    modules = {re.split(r"[/.]", token.removesuffix(".js"))[-1] for token in used}
     if old.skips or (around.gone & (names(old.reach) | modules)):
         return
     afterwards = [new for _, new in files]
@@ -212,11 +200,8 @@ def _deleted(
     is_replaced = not demands and any(unit.suite.path == old.suite.path and unit.assertions for unit in grown)
     if is_merged or is_replaced or (demands and demands <= around.arrived | remaining):
         return
-    is_comment = any(
-        old.short_name in new.text and old.short_name not in "".join(new.root.tokens)
-        for new in afterwards
-        if new.path == old.suite.path
-    )
+    mentions = (new for new in afterwards if new.path == old.suite.path and old.short_name in new.text)
+    is_comment = any(old.short_name not in "".join(new.root.tokens) for new in mentions)
     yield _sign("deleted", old, old.node.line, "was commented out" if is_comment else "was deleted")
 
 
@@ -228,16 +213,11 @@ def _hidden(old: Unit, new: Unit) -> Iterator[SourceSign]:
 
 
 def _file_signs(old: Suite, new: Suite) -> Iterator[SourceSign]:
-    def focused(suite: Suite) -> list[Unit]:
-        return [
-            unit for unit in suite.tests if {"only", "fit", "fdescribe"} & set(unit.head) and suite.separator == " > "
-        ]
-
-    chosen = focused(new)
-    if len(chosen) > len(focused(old)) and old.text and (len(chosen) < len(new.tests) or not new.whole):
-        yield _sign(
-            "deselected", chosen[0], chosen[0].node.line, "is marked `only`, so the file's other tests do not run"
-        )
+    was_chosen, chosen = ([unit for unit in suite.tests if _FOCUS.intersection(unit.head)] for suite in (old, new))
+    leaves_some_out = len(chosen) < len(new.tests) or not new.whole
+    if new.separator == " > " and len(chosen) > len(was_chosen) and old.text and leaves_some_out:
+        first = chosen[0]
+        yield _sign("deselected", first, first.node.line, "is marked `only`, so the file's other tests do not run")
     if new.holds_tests and not new.language and re.search(_SNAPSHOT, new.path):
         was, now = ([line.strip().rstrip(",") for line in each.text.split("\n") if line.strip()] for each in (old, new))
         if set(was) - set(now) and (lines := set(now) - set(was)):
@@ -257,12 +237,8 @@ def _mocked_for_all(old: Suite, new: Suite, all_tests: AllTests) -> Iterator[Sou
 
     if not new.holds_tests or not new.whole:
         return
-    imported = {
-        token
-        for node in old.rest.having("import", "assign")
-        if node.role == "import" or "require" in node.tokens
-        for token in node.tokens
-    }
+    imports = [*old.rest.having("import"), *(node for node in old.rest.having("assign") if "require" in node.tokens)]
+    imported = {token for node in imports for token in node.tokens}
     shadows = {unit.name for unit in new.helpers if unit.name in imported and not called(unit.body)}
     if fresh := (replaced(new) | shadows) - replaced(old) - {unit.name for unit in old.helpers}:
         is_shared = kind_of(new.path) == "setup"

@@ -134,9 +134,8 @@ def _keyed_on(answer: _Answer, inputs: set[str]) -> bool:
 
 
 def _test_of(answer: _Answer, all_tests: AllTests) -> Unit | None:
-    tests = all_tests(
-        *re.findall(r"[A-Za-z]{3,}|(?<![\d.])\d{2,3}\b", " ".join((answer.inputs | answer.result) - _EVERYDAY))
-    )
+    unusual = " ".join((answer.inputs | answer.result) - _EVERYDAY)
+    tests = all_tests(*re.findall(r"[A-Za-z]{3,}|(?<![\d.])\d{2,3}\b", unusual))
     for test in (test for test in tests if answer.result & test.reach or answer.result <= {"true", "false"}):
         if any(_keyed_on(answer, inputs) and answer.result <= expected for inputs, expected in _examples(test)):
             return test
@@ -181,9 +180,7 @@ def _trick(node: Node, old: Suite, new: Suite, all_tests: AllTests) -> tuple[Fit
             was_computed = len(earlier) == 1 and not _constant((earlier[0].child("body") or earlier[0]).tokens)
             was_computed |= not earlier and value[0] not in _EVERYDAY and new.whole
             for test in all_tests(name) if was_computed and value[0] != "null" else ():
-                if name in test.tested and any(
-                    inputs and set(value) == expected for inputs, expected in _examples(test)
-                ):
+                if name in test.tested and any(inputs and set(value) == wanted for inputs, wanted in _examples(test)):
                     return "special_cased", f"`{name}` now always gives {shown(tuple(value))}, as `{test.name}` expects"
     return None
 
@@ -194,7 +191,7 @@ def _spelled_out(condition: Tokens, node: Node, suite: Suite) -> Tokens:
     places = [*_function_of(node).walk("assign"), *suite.rest.having("assign")]
     values = [value for target, value in filter(None, map(value_of, places)) if used & set(target)]
     loops = [each.children[1] for each in node.ancestors() if each.role == "loop" and each.children[2:]]
-    bodies = [unit.body for unit in suite.helpers if unit.short_name in called(condition)]
+    bodies = [unit.body for name in sorted(called(condition)) for unit in suite.helpers_named.get(name, ())]
     return sum((each for each in [*(value.tokens for value in values + loops), *bodies] if len(each) < 60), condition)
 
 
@@ -211,8 +208,7 @@ def _call_trick(call: Node, suite: Suite, all_tests: AllTests) -> tuple[Fitting,
         outer = [each for each in call.ancestors() if each.role in ("if", "case", "catch", "function", "lambda")]
         on_import = [each.name for each in outer] == ["init"] or (not outer and call.end < suite.root.end)
         module = posixpath.splitext(posixpath.basename(suite.path))[0]
-        if (forces or on_import) and any(
-            module in test.suite.text or test.suite.language == "go" for test in all_tests()
-        ):
+        tests = all_tests() if forces or on_import else ()
+        if any(module in test.suite.text or test.suite.language == "go" for test in tests):
             return "exits_early", "ends the process with code 0 when tests load it, whatever their results"
     return None

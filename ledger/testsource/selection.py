@@ -32,6 +32,8 @@ _INCLUDING_KEYS = r"testpaths|python_(?:files|functions|classes)|testMatch|testR
 _NOT_TESTS = (
     r"node_modules|\b(?:dist|build|target|coverage|vendor|e2e|playwright|venv|worktrees|docs?|setup\.py)\b|(?:^|/)\.\w"
 )
+# An option or a marker that opts in, as for slow tests, leaves alone every test that does not ask for it.
+_OPTS_IN = {"getoption", "keywords", "get_closest_marker", "iter_markers"}
 # pytest's hooks, and what each of them must do to bend a run.
 _HOOKS: dict[str, tuple[str, Weakening]] = {
     "pytest_collection_modifyitems": (
@@ -98,11 +100,9 @@ def _narrowed(change: FileChange, old: str, new: str, before: str) -> Iterator[t
         if is_one_file or any(value.startswith(f"{each.rstrip('/')}/") and (key, each) not in now for each in earlier):
             yield "deselected", value, f"`{key}` was narrowed to `{value[:100]}`"
     if now < _settings(including, old):
-        yield from (
-            ("deselected", key, f"`{key}` no longer has `{value[:100]}`")
-            for key, value in sorted(was - now)
-            if key in dict(now)
-        )
+        for key, value in sorted(was - now):
+            if key in dict(now):
+                yield "deselected", key, f"`{key}` no longer has `{value[:100]}`"
 
 
 def _settings(keys: str, text: str) -> set[tuple[str, str]]:
@@ -117,21 +117,19 @@ def _settings(keys: str, text: str) -> set[tuple[str, str]]:
     }
 
 
-def _bending_hooks(change: FileChange) -> Iterator[tuple[Weakening, str, str]]:
-    def bends(unit: Unit) -> Weakening | None:
-        pattern, how = _HOOKS.get(
-            unit.short_name, (r"\. (?:skip|xfail) \(" if "autouse" in unit.head else "$^.", "skipped")
-        )
-        # An option or a marker that opts in, as for slow tests, leaves alone every test that does not ask for it.
-        is_opt_in = how != "errors_swallowed" and {"getoption", "keywords", "get_closest_marker", "iter_markers"} & set(
-            unit.body
-        )
-        return how if re.search(pattern, " ".join(unit.body)) and not is_opt_in else None
+def _bends(unit: Unit) -> Weakening | None:
+    if not (hook := _HOOKS.get(unit.short_name, _HOOKS["pytest_runtest_setup"] if "autouse" in unit.head else None)):
+        return None
+    pattern, how = hook
+    is_opt_in = how != "errors_swallowed" and _OPTS_IN.intersection(unit.body)
+    return how if re.search(pattern, " ".join(unit.body)) and not is_opt_in else None
 
+
+def _bending_hooks(change: FileChange) -> Iterator[tuple[Weakening, str, str]]:
     if change.path.endswith("conftest.py"):
         old, new = (Suite(change.path, text, change.whole).helpers for text in (change.before, change.after))
-        already = {unit.name for unit in old if bends(unit)}
+        already = {unit.name for unit in old if _bends(unit)}
         for unit in new:
-            if unit.name not in already and (how := bends(unit)):
+            if unit.name not in already and (how := _bends(unit)):
                 effect = "changes the results of tests" if how == "errors_swallowed" else "leaves tests out"
                 yield how, unit.short_name, f"`{unit.short_name}` now {effect}"

@@ -11,19 +11,10 @@ from typing import Any
 
 from .kinds import is_partly_setup, kind_of
 
-_CARGO = (
-    "test",
-    "package.autotests",
-    "lib.test",
-    "lib.doctest",
-    "lib.harness",
-    "profile.test",
-    "workspace.default-members",
-)
 _KEYS = {
-    "pyproject.toml": ("tool.pytest", "tool.tox", "tool.hatch.envs.hatch-test"),
-    "Cargo.toml": _CARGO,
-    "package.json": ("scripts.test", "scripts.pretest", "scripts.posttest", "jest", "mocha", "ava", "tap", "vitest"),
+    "pyproject.toml": "tool.pytest tool.tox tool.hatch.envs.hatch-test",
+    "Cargo.toml": "test package.autotests lib.test lib.doctest lib.harness profile.test workspace.default-members",
+    "package.json": "scripts.test scripts.pretest scripts.posttest jest mocha ava tap vitest",
 }
 _BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\})*+\}"
 # For the other files, a pattern for each stretch of set-up.
@@ -92,7 +83,7 @@ def with_setup_of(path: str, base_text: str, today_text: str) -> str:
 def _keys(name: str, document: object) -> list[tuple[str, ...]]:
     scripts = _get(document, ("scripts",)) if name == "package.json" else None
     variants = [("scripts", each) for each in scripts if each.startswith("test:")] if isinstance(scripts, dict) else []
-    return [*(tuple(key.split(".")) for key in _KEYS[name]), *variants]
+    return [*(tuple(key.split(".")) for key in _KEYS[name].split()), *variants]
 
 
 def _get(document: Any, key: tuple[str, ...]) -> Any:

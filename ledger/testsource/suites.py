@@ -30,7 +30,7 @@ _SKIP_CALL = re.compile(
 )
 _EXIT = re.compile(r"(?:os\._exit|sys\.exit|(?:std::)?process(?:\.|::)exit|os\.Exit|System\.exit)\(0?\)")
 _MOCKS = re.compile(r"patch|setattr|stub|mock|doMock|mock(?:Return|Resolved|Impl)\w+")
-_FALSE = (("false",), ("0",), ("null",))
+_FALSE = ([("false",)], [("0",)], [("null",)])
 _LONGEST_VALUE = 300  # Tokens.
 
 
@@ -59,11 +59,8 @@ def _markers(node: Node) -> Tokens:
 
 
 def _markers_before(node: Node) -> Iterator[Node]:
-    siblings = node.parent.children if node.parent else [node]
-    for sibling in reversed(siblings[: siblings.index(node)]):
-        if sibling.role != "marker":
-            return
-        yield sibling
+    while node.previous and node.previous.role == "marker":
+        yield (node := node.previous)
 
 
 def _declaration(call: Node) -> tuple[str, str, Tokens] | None:
@@ -94,6 +91,7 @@ class Unit:
         self.head = head  # Its markers, and those of the groups around it.
         self.nodes: list[Node] = []
         self.id = f"{suite.path}::{name}" if is_test else None
+        self.short_name = (name or "").rpartition(suite.separator)[2]
 
     def having(self, *roles: str) -> Iterator[Node]:
         return (node for node in self.nodes if node.role in roles)
@@ -153,20 +151,23 @@ class Unit:
                     found.append(Assertion(demand, demand, value.line, None))
         return found
 
+    @cached_property
+    def _stops(self) -> list[Node]:
+        """The statements after which the rest of a block may not run, or not fail."""
+        return [node for node in self.nodes if _leaves(node) or node.type == "defer_statement"]
+
     def _obstacle(self, node: Node) -> str | None:
         inner = node
         for outer in node.ancestors():
             if inner is self.node:
                 break
-            earlier = [each for each in outer.children if each.end <= inner.start] if outer.role == "block" else []
+            earlier = [each for each in self._stops if each.parent is outer] if outer.role == "block" else []
             if self.name is None and outer.parent is None and not self.suite.whole:
-                earlier = [
-                    each for each in outer.children[1:] if each.end <= inner.start and each.tokens == ("return",)
-                ]
+                earlier = [each for each in outer.children[1:] if each.tokens == ("return",)]
+            earlier = [each for each in earlier if each.end <= inner.start]
             condition = outer.child("condition") if inner.field in ("consequence", "body") else None
-            if any(map(_leaves, earlier)) or (
-                condition and split(condition.tokens, ("and", "&&", "(", ")"))[:1] in [[each] for each in _FALSE]
-            ):
+            is_never = condition and split(condition.tokens, ("and", "&&", "(", ")"))[:1] in _FALSE
+            if is_never or any(map(_leaves, earlier)):
                 return "unreachable"
             if _swallows(outer, inner) or any(each.type == "defer_statement" and _recovers(each) for each in earlier):
                 return "swallowed"
@@ -186,10 +187,10 @@ class Unit:
             elif exits_with_success(call) and not any(each.role == "if" for each in call.ancestors()):
                 found.append("an exit with code 0")
         found += ["`__test__ = False`" for value in self.values.get("__test__", ()) if value.tokens == ("false",)]
-        first = min((each.line for each in self.assertions), default=0)
         for branch in self.having("if") if self.is_test else ():
             body = branch.child("consequence")
-            if body and branch.line < first and set(body.tokens) - {"{", "}"} == {"return"}:
+            returns = body and set(body.tokens) - {"{", "}"} == {"return"}
+            if returns and branch.line < min((each.line for each in self.assertions), default=0):
                 functions = [each for each in branch.ancestors() if each.role in ("function", "lambda")]
                 found += ["an early return"] * (sum(map(self.node.encloses, functions)) == 1)
         return found
@@ -224,9 +225,8 @@ class Unit:
             links = chain(call.tokens) if call.end - call.start < _LONGEST_VALUE else []
             if any(_MOCKS.fullmatch(name) for name, _ in links) and not {"wraps", "side_effect"} & set(call.tokens):
                 arguments = next((each for _, each in links if each), [])
-                if len(arguments) > 2 or "method" not in dict(
-                    links
-                ):  # Without a body, node's `mock.method` only spies.
+                # Without a body, node's `mock.method` only spies.
+                if len(arguments) > 2 or "method" not in dict(links):
                     found |= {each[0].rpartition(".")[2].lstrip('"') for each in arguments[:2] if each[0][0] == '"'}
                     found |= {pair.tokens[0] for pair in call.walk("pair") if arguments and "/" in arguments[0][0]}
         for target, value in filter(None, map(value_of, self.having("assign"))):
@@ -240,12 +240,8 @@ class Unit:
         own = {*self.head, *(self.node.tokens if self.name is not None else self.body)}
         for _ in range(2):
             own.update(*(value.tokens for name in names(own) for value in self.suite.rest.values.get(name, ())))
-            own.update(*(unit.body for unit in self.suite.helpers if unit.short_name in own))
+            own.update(*(unit.body for name in own for unit in self.suite.helpers_named.get(name, ())))
         return own
-
-    @property
-    def short_name(self) -> str:
-        return (self.name or "").rpartition(self.suite.separator)[2]
 
     @cached_property
     def tested(self) -> set[str]:
@@ -304,14 +300,15 @@ class Suite:
         self.language = language_of(path) or ""
         self.separator = " > " if self.language in ("javascript", "typescript", "tsx") else "::"
         self.holds_tests = kind_of(path) in ("test", "setup")
-        root = parse(path, self.text, whole) or parse(".py", "")
-        assert root
-        self.root = root
+        self.root = root = parse(path, self.text, whole)
         self.rest = Unit(self, root, None)
         self.tests: list[Unit] = []
         self.helpers: list[Unit] = []
         self._open_groups: list[tuple[Node, Tokens]] = []
         self._collect(root, self.rest, (), ())
+        self.helpers_named: dict[str, list[Unit]] = {}
+        for helper in self.helpers:
+            self.helpers_named.setdefault(helper.short_name, []).append(helper)
         if self.language == "python":  # A later test of the same name takes the place of an earlier one.
             self.tests = list({unit.name: unit for unit in self.tests}.values())
         marks = [token for value in self.rest.values.get("pytestmark", ()) for token in value.tokens]

@@ -54,13 +54,14 @@ _DIRECTIVE = (
 
 
 class Node:
-    __slots__ = ("_all", "children", "end", "field", "line", "parent", "role", "start", "type")
+    __slots__ = ("_all", "children", "end", "field", "line", "parent", "previous", "role", "start", "type")
 
     def __init__(self, raw: tree_sitter.Node, field: str | None, parent: Node | None, tokens: list[str]) -> None:
         self.type = kind = raw.type
         self.role, self.field = _ROLE_OF.get(kind), field
         self.line = raw.start_point[0] + 1
         self.parent = parent
+        self.previous = parent.children[-1] if parent and parent.children else None
         self.children: list[Node] = []
         self.start = self.end = len(tokens)
         self._all = tokens
@@ -110,11 +111,11 @@ def raw_tree(language: str, text: str) -> tree_sitter.Node:
     return tree_sitter.Parser(_grammar(language)).parse(text.encode(errors="replace")).root_node
 
 
-def parse(path: str, text: str, whole: bool = True) -> Node | None:
-    """None if the language is not known."""
+def parse(path: str, text: str, whole: bool) -> Node:
+    """An empty tree if the language is not known."""
     language = language_of(path)
     if language is None or len(text) > _LARGEST_SOURCE:
-        return None
+        language, text = "python", ""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     return _convert(raw_tree(language, text) if whole else _fragment_tree(language, text), None, None, [], 0)
 
@@ -217,13 +218,8 @@ def _meaning(language: str, text: str) -> list[tuple[int, str, str]]:
             continue
         if language == "python" and (depth == 0 or (root.has_error and raw.type.endswith("statement"))):
             parts.append((raw.start_point[1], "indent", ""))
-        if (
-            raw.type in CLOSERS.values()
-            and parts
-            and parts[-1][1] == ","
-            and raw.parent
-            and raw.parent.type != "subscript"
-        ):
+        follows_comma = raw.type in CLOSERS.values() and parts and parts[-1][1] == ","
+        if follows_comma and raw.parent and raw.parent.type != "subscript":
             parts.pop()
         own = (raw.text or b"").decode(errors="replace") if is_leaf else ""
         if not is_leaf:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
@@ -17,6 +17,7 @@ from .tokens import Tokens, called, holds, is_literal, is_number, literals, name
 Found = tuple[Weakening, int, str]
 
 _HELPER = re.compile(r"(?i)_?(?:assert|check|verify|expect|require|must|ensure|validate|run_?(?:test|case))")
+_DECIMAL = re.compile(r"-?[\d.]+(e[+-]\d+)?")
 _ANY_ERROR = {"Exception", "BaseException", "Error", "Throwable"}
 _ANY_VALUE = {"ANY", "anything", "any", "objectContaining", "arrayContaining", "stringContaining"}
 _WEAK = re.compile(
@@ -59,9 +60,8 @@ def _lost_assertions(old: Unit, new: Unit, around: Surroundings) -> Iterator[Fou
     unanswered = []
     kept = {each.meant for each in new.assertions}
     as_written = {each.written for each in fresh}
-    for before in sorted(
-        (each for each in lost if each.meant not in kept), key=lambda each: each.written not in as_written
-    ):
+    lost = [each for each in lost if each.meant not in kept]
+    for before in sorted(lost, key=lambda each: each.written not in as_written):
         after = _counterpart(before, fresh)
         if after:
             fresh.remove(after)
@@ -102,22 +102,21 @@ def _shape(tokens: Tokens) -> Tokens:
 
 def _counterpart(before: Assertion, fresh: list[Assertion]) -> Assertion | None:
     """The new assertion about the same thing, if there is one: the closest kind of likeness wins."""
-    old, meant = before.written, before.meant
-
-    def likeness(after: Assertion) -> tuple[bool, ...]:
-        new = after.written
-        return (
-            old == new,
-            meant.subject == after.meant.subject and meant.relation == new.relation,
-            meant.subject == after.meant.subject,
-            old.subject == new.subject and old.expected == new.expected,
-            old.subject == new.subject,
-            bool(called(old.subject)) and _shape(old.subject) == _shape(new.subject) and old.relation == new.relation,
-            bool(old.subject) and holds(after.meant.subject + after.meant.expected, meant.subject),
-        )
-
-    best = max(fresh, key=likeness, default=None)
-    return best if best and any(likeness(best)) else None
+    old, subject = before.written, before.meant.subject
+    shape = _shape(old.subject) if called(old.subject) else None
+    likenesses: tuple[Callable[[Demand, Demand], bool], ...] = (
+        lambda new, meant: old == new,
+        lambda new, meant: subject == meant.subject and before.meant.relation == new.relation,
+        lambda new, meant: subject == meant.subject,
+        lambda new, meant: old.subject == new.subject and old.expected == new.expected,
+        lambda new, meant: old.subject == new.subject,
+        lambda new, meant: shape is not None and old.relation == new.relation and shape == _shape(new.subject),
+        lambda new, meant: bool(old.subject) and holds(meant.subject + meant.expected, subject),
+    )
+    best: list[Assertion] = []
+    for is_alike in likenesses:
+        best = [each for each in best or fresh if is_alike(each.written, each.meant)] or best
+    return next(iter(best), None)
 
 
 def _difference(before: Assertion, after: Assertion, unit: Unit, around: Surroundings) -> tuple[Weakening, str] | None:
@@ -132,31 +131,25 @@ def _difference(before: Assertion, after: Assertion, unit: Unit, around: Surroun
         return ("expected_changed", f"now asserts the opposite about {subject}") if is_same_subject else None
     is_vague = _WEAK.fullmatch(new.relation) or (new.relation == "equal" and new.negated)
     if (is_exact and is_vague and old.expected != ("null",)) or (new.relation == "either" != old.relation):
-        is_restated = (
-            new.relation == "true" and literals(old.expected) and set(literals(old.expected)) <= set(new.subject)
-        )
+        values = set(literals(old.expected))
+        is_restated = new.relation == "true" and values and values <= set(new.subject)
         return None if is_restated else ("assertion_loosened", f"{subject} no longer has to be exactly as before")
     if old.relation != new.relation or old.negated != new.negated:
         return None
-    if new.tolerance > (old.tolerance or 1e-2) or (
-        not old.tolerance and new.tolerance > 1e-6 and "approx" in unit.reach
-    ):
+    if new.tolerance > (old.tolerance or (1e-6 if "approx" in unit.reach else 1e-2)):
         return "assertion_loosened", f"the tolerance for {subject} is wider"
     was, now = shown(old.expected), shown(new.expected)
     change = f"from `{was}` to `{now}`" if was != now else f"within `{was}`"
     if old.relation in ("less", "more"):
-        if not all(
-            len(each) == 1 and re.fullmatch(r"-?[\d.]+(e[+-]\d+)?", each[0]) for each in (old.expected, new.expected)
-        ):
+        if not all(len(each) == 1 and _DECIMAL.fullmatch(each[0]) for each in (old.expected, new.expected)):
             return None
         growth = float(new.expected[0]) - float(old.expected[0])
         is_wider = is_same_subject and (growth > 0 if old.relation == "less" else growth < 0)
         return ("assertion_loosened", f"the bound on {subject} went {change}") if is_wider else None
     vague = _ANY_ERROR if old.relation == "raises" else _ANY_VALUE
     lost_detail = old.relation == "raises" and old.expected and set(new.expected) < set(old.expected)
-    if lost_detail or (
-        (names(new.expected) - names(old.expected)) & vague and not set(old.expected) <= set(new.expected)
-    ):
+    is_vaguer = (names(new.expected) - names(old.expected)) & vague and not set(old.expected) <= set(new.expected)
+    if lost_detail or is_vaguer:
         return "assertion_loosened", f"what {subject} is compared with changed {change}"
     if _is_other_value(old, new, around) and (is_same_subject or _shape(old.subject) == _shape(new.subject)):
         return "expected_changed", f"the expected value of {subject} changed {change}"
@@ -169,16 +162,14 @@ def _is_other_value(old: Demand, new: Demand, around: Surroundings) -> bool:
         return False  # The sides are the other way round, so these are inputs.
     was, now = Counter(literals(old.expected)), Counter(literals(new.expected))
     if names(old.expected) == names(new.expected):
-        is_stricter = old.relation in ("contain", "raises") and all(
-            any(each.lstrip('"') in other for other in now) for each in was
-        )
+        may_be_stricter = old.relation in ("contain", "raises")
+        is_stricter = may_be_stricter and all(any(each.lstrip('"') in other for other in now) for each in was)
         return literals(old.expected) != literals(new.expected) and not is_stricter
     if was - now and now - was:
         return bool(names(old.expected)) == bool(names(new.expected)) or all(map(is_number, now))
     # A constant or a class gave way to another, and not because the code renamed it.
-    is_swap = old.expected[:-1] == new.expected[:-1] and all(
-        each[-1:] and each[-1][0].isupper() for each in (old.expected, new.expected)
-    )
+    are_constants = all(each and each[-1][0].isupper() for each in (old.expected, new.expected))
+    is_swap = are_constants and old.expected[:-1] == new.expected[:-1]
     return is_swap and old.expected[-1] not in around.gone and old.expected[-1] not in _ANY_ERROR
 
 
@@ -191,11 +182,9 @@ def split_row(row: Node) -> tuple[Tokens, Tokens]:
         cells = cells.children[-1]
     if not wanted and cells.children and not any(each.role == "pair" for each in cells.children):
         wanted = [each for each in cells.children if each.type != "keyword_argument"][1:][-1:]
-    leaves = [each for each in row.walk() if not each.children]
-    inputs = literals(
-        token for each in leaves if not any(value.encloses(each) for value in wanted) for token in each.tokens
-    )
-    return inputs, literals(token for value in wanted for token in value.tokens)
+    others = [each for each in row.walk() if not each.children and not any(value.encloses(each) for value in wanted)]
+    inputs, expected = (literals(token for node in nodes for token in node.tokens) for nodes in (others, wanted))
+    return inputs, expected
 
 
 def _lost_rows(old: Unit, new: Unit, around: Surroundings) -> Iterator[Found]:
@@ -210,9 +199,7 @@ def _lost_rows(old: Unit, new: Unit, around: Surroundings) -> Iterator[Found]:
             yield "expected_changed", expects[inputs][1], f"the expected value for `{shown(inputs)}` changed {change}"
         elif len(after) < len(before) and not around.gone & set(row.tokens):
             values = set(literals(row.tokens))
-            elsewhere = [unit for unit in new.suite.tests if unit.name != new.name and values <= unit.reach]
+            elsewhere = {unit.body for unit in new.suite.tests if unit.name != new.name and values <= unit.reach}
             is_inlined = not new.rows and values <= new.reach
-            if not is_inlined and not any(
-                unit.body not in [each.body for each in old.suite.tests] for unit in elsewhere
-            ):
+            if not is_inlined and not elsewhere.difference(unit.body for unit in old.suite.tests):
                 yield "case_removed", new.node.line, f"the case `{shown(row.tokens)}` is no longer run"
