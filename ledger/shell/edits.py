@@ -1,10 +1,25 @@
-"""Text is edited before the grammar reads it. This finds a place in the edited text again in the original."""
+"""Edits text before the grammar reads it, and finds a place in the edited text again in the original.
+
+The grammar fails on common forms of heredoc, such as two on a line or `<<EOF 2>&1 | tail`. Each becomes a plain
+input redirection from a marker, which it reads well.
+"""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
+from msgspec import Struct
+
 TextEdit = tuple[int, int, str]  # Start, end and replacement. A list of them is in order, and none overlap.
+MARKER = "/runcard-heredoc/"
+
+_IN_CODE = re.compile(
+    r"""\\.|\$'(?:[^'\\]|\\.)*+'?|'[^']*+'?|"|\$?\(\(|\$?\(|\)|(?<![^\s;&|(])\#[^\n]*|\n|<<<"""
+    r"""|<<(?P<dash>-?)[ \t]*+(?P<word>(?:'[^'\n]*+'|"[^"\n]*+"|\\.|[^\s;&|<>()'"\\])++)""",
+    re.DOTALL,
+)
+_IN_QUOTES = re.compile(r'\\.|"|\$\(\(?', re.DOTALL)
 
 
 def edited(text: str, edits: Sequence[TextEdit]) -> str:
@@ -23,3 +38,53 @@ def original_span(span: tuple[int, int], edits: Sequence[TextEdit]) -> tuple[int
         first += growth if first >= start + len(replacement) else 0
         last = max(last + growth, end) if last > start else last
     return first, last
+
+
+class Heredoc(Struct, frozen=True):
+    body: str
+    expands: bool
+
+
+def lift_heredocs(text: str) -> tuple[list[TextEdit], list[Heredoc]]:
+    """The edits that put a numbered marker in place of each heredoc, and their bodies."""
+    if "<<" not in text:
+        return [], []
+    edits: list[TextEdit] = []
+    heredocs: list[Heredoc] = []
+    pending: list[re.Match[str]] = []
+    nesting: list[str] = []
+    at = 0
+    while token := (_IN_QUOTES if nesting and nesting[-1] == '"' else _IN_CODE).search(text, at):
+        at, found = token.end(), token[0]
+        if found == "\n" and pending:
+            for opener in pending:
+                heredoc, at = _body(text, at, opener)
+                heredocs.append(heredoc)
+            edits.append((token.end(), at, ""))
+            pending = []
+        elif token.lastgroup == "word" and nesting[-1:] != ["(("]:
+            edits.append((token.start(), at, f"< {MARKER}{len(heredocs) + len(pending)} "))
+            pending.append(token)
+        else:
+            _track(nesting, found)
+    heredocs += [Heredoc("", expands=False)] * len(pending)
+    return edits, heredocs
+
+
+def _track(nesting: list[str], token: str) -> None:
+    if token == ")" or (token == '"' and nesting[-1:] == ['"']):
+        del nesting[-1:]
+    elif token in ('"', "(", "$("):
+        nesting.append(token)
+    elif token in ("((", "$(("):
+        nesting += "(", "(("
+
+
+def _body(text: str, start: int, opener: re.Match[str]) -> tuple[Heredoc, int]:
+    delimiter = re.sub(r"""['"\\]""", "", opener["word"])
+    indent = r"\t*+" if opener["dash"] else ""
+    closer = re.compile(rf"^{indent}{re.escape(delimiter)}(?:\r?\n|\Z|(?=\)))", re.MULTILINE).search(text, start)
+    body = text[start : closer.start() if closer else len(text)]
+    if opener["dash"]:
+        body = re.sub(r"(?m)^\t+", "", body)
+    return Heredoc(body, expands=delimiter == opener["word"]), closer.end() if closer else len(text)

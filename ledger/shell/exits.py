@@ -9,23 +9,10 @@ from enum import IntEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
+from . import syntax as sh
 from .options import Options, names
 from .parse import parse_with_spans
-from .syntax import (
-    LAST_STATUS,
-    UNKNOWN,
-    Chain,
-    Choice,
-    Function,
-    Group,
-    Loop,
-    Pipeline,
-    Script,
-    Simple,
-    Stage,
-    Substitution,
-    literal,
-)
+from .syntax import LAST_STATUS, UNKNOWN, Chain, Pipeline, Script, Stage, literal
 from .wrappers import program_of, shell_text, unwrap
 
 # These fail as a way of answering.
@@ -40,6 +27,8 @@ _JUMPS = names("break continue exit return")
 _SET_UP = names("cd pushd source .")
 _SIGNALS = re.compile(r"%|\bp?kill|\bjobs\b")
 _MOST_NESTED = 8
+
+Filters = tuple[tuple[str, ...], ...]  # The commands that some output is piped through.
 
 
 class Failure(IntEnum):
@@ -56,7 +45,7 @@ class ShellCommand(Struct, frozen=True):
     argv: list[str]
     failure: Failure
     span: tuple[int, int] | None = None  # Its place in the text, if it can be watched there.
-    piped_to: tuple[tuple[str, ...], ...] = ()
+    piped_to: Filters = ()
     writes: tuple[str, ...] = ()
     is_retried: bool = False  # As in `cmd && break`, so only its last status counts.
     ends_no_script: bool = False  # Even under `set -e`.
@@ -129,11 +118,8 @@ class _Walk:
         for index, chain in enumerate(script):
             self.work_follows, self.work_precedes = outer[0] or index < last_work, outer[1] or index > first_work
             after = Failure.PASSED_OVER if index < last_work else Failure.PRINTED_OVER
-            if (
-                self.work_precedes
-                and _words(chain.pipelines[-1].stages[0]) in (["true"], [":"])
-                and chain.pipelines[1:]
-            ):
+            is_forgiven = chain.pipelines[1:] and _words(chain.pipelines[-1].stages[0]) in (["true"], [":"])
+            if self.work_precedes and is_forgiven:
                 yield from self._chain(chain, Failure.HANDLED, Failure.HANDLED)  # Clearing up: `...; cmd || true`.
             elif chain.background:
                 yield from self._background(chain, max(failure, after), script[index + 1 :])
@@ -142,18 +128,16 @@ class _Walk:
             else:
                 is_handled = self.work_follows and _takes_status(script[index + 1])
                 after = max(failure, Failure.HANDLED if is_handled else after)
-                yield from self._chain(
-                    chain, after, self.on_exit if self.errexit and failure < Failure.HANDLED else after
-                )
+                ends_shell = self.errexit and failure < Failure.HANDLED
+                yield from self._chain(chain, after, self.on_exit if ends_shell else after)
         self.work_follows, self.work_precedes = outer
 
     def _background(self, chain: Chain, failure: Failure, rest: Script) -> Iterator[ShellCommand]:
         """A job that is waited for is work like any other. One that is left running, or is signalled, is a server."""
         is_awaited = any(_words(later.pipelines[0].stages[0]) == ["wait"] for later in rest)
         can_watch = is_awaited and not _SIGNALS.search(self.text)
-        failure = (
-            failure if can_watch or (failure == Failure.PRINTED_OVER and "$!" not in self.text) else Failure.HANDLED
-        )
+        if not (can_watch or (failure == Failure.PRINTED_OVER and "$!" not in self.text)):
+            failure = Failure.HANDLED
         for command in self._chain(chain, failure, failure):
             yield command if can_watch else ShellCommand(command.argv, command.failure)
 
@@ -196,31 +180,31 @@ class _Walk:
                 own = max(own, Failure.HANDLED if is_asked else hidden)
             yield from self._stage(stage, own, tuple(tuple(_words(reader)) for reader in readers))
 
-    def _stage(self, stage: Stage, failure: Failure, readers: tuple[tuple[str, ...], ...]) -> Iterator[ShellCommand]:
+    def _stage(self, stage: Stage, failure: Failure, readers: Filters) -> Iterator[ShellCommand]:
         outer = self.on_exit, self.errexit
-        if readers or (isinstance(stage, Group) and stage.subshell):
+        if is_subshell := bool(readers) or (isinstance(stage, sh.Group) and stage.subshell):
             self.on_exit = failure
         match stage:
-            case Simple():
+            case sh.Simple():
                 yield from self._simple(stage, failure, readers)
-            case Group():
+            case sh.Group():
                 yield from self._script(stage.body, failure)
                 if Failure.SHOWN < failure < Failure.HANDLED and stage.span and _can_fail_itself(stage):
                     yield ShellCommand(["{", UNKNOWN, "}"], failure, stage.span)
-            case Choice():
+            case sh.Choice():
                 yield from self._condition(stage, failure)
                 for branch in stage.branches:
                     yield from self._script(branch, failure)
-            case Loop():  # Only its last turn gives it a status.
+            case sh.Loop():  # Only its last turn gives it a status.
                 yield from self._script(stage.condition, Failure.HANDLED)
                 yield from self._script(stage.body, max(failure, Failure.PASSED_OVER))
-            case Function():
+            case sh.Function():
                 self.uncalled[stage.name] = stage.body
                 self.functions.add(stage.name)
         self.on_exit = outer[0]
-        self.errexit = outer[1] if readers or (isinstance(stage, Group) and stage.subshell) else self.errexit
+        self.errexit = outer[1] if is_subshell else self.errexit
 
-    def _condition(self, stage: Choice, failure: Failure) -> Iterator[ShellCommand]:
+    def _condition(self, stage: sh.Choice, failure: Failure) -> Iterator[ShellCommand]:
         """Where the branches only print, or succeeding makes the text fail, the condition is itself the check."""
         condition, then = stage.condition, stage.branches[0]
         tests = [pipeline for chain in condition for pipeline in chain.pipelines]
@@ -236,11 +220,11 @@ class _Walk:
         plain = [replace(c, pipelines=[replace(each, negated=False) for each in c.pipelines]) for c in condition]
         return self._script(plain, own)
 
-    def _simple(self, stage: Simple, failure: Failure, readers: tuple[tuple[str, ...], ...]) -> Iterator[ShellCommand]:
+    def _simple(self, stage: sh.Simple, failure: Failure, readers: Filters) -> Iterator[ShellCommand]:
         argv = _words(stage)
         for word in (*stage.words, *(value for _, value in stage.assignments)):
             for part in word:
-                if isinstance(part, Substitution):
+                if isinstance(part, sh.Substitution):
                     yield from self._substituted(part, argv, failure)
         if not argv:
             return
@@ -262,16 +246,11 @@ class _Walk:
             inner = _Walk(argv[given], argv[1:given], self.depth + 1).commands(failure)
             yield from (ShellCommand(each.argv, each.failure, None, each.piped_to, each.writes) for each in inner or ())
 
-    def _substituted(self, part: Substitution, argv: list[str], failure: Failure) -> Iterator[ShellCommand]:
+    def _substituted(self, part: sh.Substitution, argv: list[str], failure: Failure) -> Iterator[ShellCommand]:
         """Only a bare assignment takes on the status of `$(...)`."""
-        hidden = (
-            Failure.SHOWN
-            if not argv
-            else Failure.PRINTED_OVER
-            if argv[0] in ("echo", "printf")
-            else Failure.PASSED_OVER
-        )
-        for command in self._script(part.script, max(failure, hidden)):
+        if argv:
+            failure = max(failure, Failure.PRINTED_OVER if argv[0] in ("echo", "printf") else Failure.PASSED_OVER)
+        for command in self._script(part.script, failure):
             # Bash 5.2 misreads a heredoc in braces within `$(...)`, so such a command cannot be watched.
             has_heredoc = command.span and "<<" in self.text[slice(*command.span)]
             is_asked = command.is_predicate or (has_heredoc and command.program in FILTERS)
@@ -290,7 +269,7 @@ def text_given_to(argv: Sequence[str]) -> int | None:
 
 
 def _words(stage: Stage) -> list[str]:
-    return [literal(word) for word in stage.words] if isinstance(stage, Simple) else []
+    return [literal(word) for word in stage.words] if isinstance(stage, sh.Simple) else []
 
 
 def _program(stage: Stage) -> str:
@@ -306,7 +285,7 @@ def _only_asks(script: Script) -> bool:
     return all(_is_predicate(_words(each.stages[-1])) for chain in script for each in chain.pipelines)
 
 
-def _can_fail_itself(stage: Group) -> bool:
+def _can_fail_itself(stage: sh.Group) -> bool:
     """A file that it opens may be missing, or it may end with `exit 1`."""
     if stage.subshell and any(_fails(pipeline) for chain in stage.body for pipeline in chain.pipelines):
         return True
@@ -330,13 +309,13 @@ def _is_filter(stage: Stage) -> bool:
 
 def _fails(pipeline: Pipeline) -> bool:
     stage = pipeline.stages[-1]
-    if isinstance(stage, Group):
+    if isinstance(stage, sh.Group):
         return bool(body := _without_idle_exit(stage)) and _fails(body[-1].pipelines[0])
     words = _words(stage)
     return words == ["false"] or (words[:1] in (["exit"], ["return"]) and words[1:] != ["0"])
 
 
-def _without_idle_exit(group: Group) -> Script:
+def _without_idle_exit(group: sh.Group) -> Script:
     """After another command, `exit` and `exit $?` only hand on the status of that one."""
     words = _words(group.body[-1].pipelines[0].stages[0]) if group.body[1:] else []
     return group.body[:-1] if words[:1] in (["exit"], ["return"]) and words[1:] in ([], [LAST_STATUS]) else group.body
@@ -344,13 +323,13 @@ def _without_idle_exit(group: Group) -> Script:
 
 def _only_prints(pipelines: list[Pipeline]) -> bool:
     def is_idle(stage: Stage) -> bool:
-        if isinstance(stage, Group):
+        if isinstance(stage, sh.Group):
             return all(_only_prints(chain.pipelines) for chain in _without_idle_exit(stage))
-        if isinstance(stage, Choice):
+        if isinstance(stage, sh.Choice):
             only_tests = all(_program(e.stages[-1]) == "test" for chain in stage.condition for e in chain.pipelines)
             return only_tests and all(_only_prints(chain.pipelines) for branch in stage.branches for chain in branch)
-        if isinstance(stage, Simple) and not stage.words:
-            return not any(isinstance(part, Substitution) for _, value in stage.assignments for part in value)
+        if isinstance(stage, sh.Simple) and not stage.words:
+            return not any(isinstance(part, sh.Substitution) for _, value in stage.assignments for part in value)
         return _program(stage) in _HOUSEKEEPING or _is_filter(stage)
 
     return not any(map(_fails, pipelines)) and all(is_idle(each) for pipeline in pipelines for each in pipeline.stages)
@@ -364,8 +343,8 @@ def _does_work(chain: Chain) -> bool:
 def _takes_status(chain: Chain) -> bool:
     """It keeps or tests `$?`, and does not just print it."""
     stage = chain.pipelines[0].stages[0]
-    if isinstance(stage, Choice):
+    if isinstance(stage, sh.Choice):
         return bool(stage.condition) and _takes_status(stage.condition[0])
-    if not isinstance(stage, Simple) or _program(stage) in ("echo", "printf"):
+    if not isinstance(stage, sh.Simple) or _program(stage) in ("echo", "printf"):
         return False
     return any(LAST_STATUS in literal(word) for word in (*stage.words, *(value for _, value in stage.assignments)))

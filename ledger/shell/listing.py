@@ -7,18 +7,7 @@ import shlex
 
 from .options import Options
 from .parse import parse
-from .syntax import (
-    LAST_STATUS,
-    UNKNOWN,
-    Choice,
-    Loop,
-    Script,
-    Simple,
-    Stage,
-    Substitution,
-    Variable,
-    Word,
-)
+from .syntax import LAST_STATUS, UNKNOWN, Choice, Loop, Script, Simple, Stage, Substitution, Variable, Word
 from .words import expand
 from .wrappers import SHELLS, find_commands, program_of, remote_text, shell_text, unwrap, xargs_command
 

@@ -12,30 +12,11 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from .edits import edited, original_span
+from . import syntax as sh
+from .edits import MARKER, Heredoc, edited, lift_heredocs, original_span
 from .grammar import statements_of
-from .heredocs import MARKER, Heredoc, lift_heredocs
 from .plain import parse_plain
-from .syntax import (
-    CLOSE_BRACE,
-    LAST_STATUS,
-    OPEN_BRACE,
-    UNKNOWN,
-    Chain,
-    Choice,
-    Function,
-    Group,
-    Loop,
-    Pipeline,
-    Redirect,
-    Script,
-    Simple,
-    Stage,
-    Substitution,
-    Variable,
-    Word,
-    literal,
-)
+from .syntax import CLOSE_BRACE, LAST_STATUS, OPEN_BRACE, UNKNOWN, Script, Stage, Word, literal
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -110,10 +91,6 @@ def _c_escape(match: re.Match[str]) -> str:
     return chr(int(code, 8)) if code[0] in "01234567" else {"n": "\n", "t": "\t", "r": "\r"}.get(code, code)
 
 
-def _alone(stage: Stage) -> Chain:
-    return Chain([Pipeline([stage])])
-
-
 class _Builder:
     def __init__(
         self, source: bytes, heredocs: list[Heredoc], depth: int, span_of: Callable[[Node], tuple[int, int]] | None
@@ -140,35 +117,35 @@ class _Builder:
             elif kind == "&" and script:
                 script[-1].background = True
             elif kind != "comment" and node.is_named and (inner := self._substitutions(node)):
-                script.append(_alone(Simple([(":",), inner])))
+                script.append(sh.Chain([sh.Pipeline([sh.Simple([(":",), inner])])]))
         self.depth -= 1
         return script
 
-    def _chain(self, statement: Node) -> Chain:
-        pipelines = [Pipeline([])]
+    def _chain(self, statement: Node) -> sh.Chain:
+        pipelines = [sh.Pipeline([])]
         waiting = [statement]
         while waiting:
             node = waiting.pop()
             kind, current = node.type, pipelines[-1]
             if kind in _FLATTENED:
                 if kind == "redirected_statement" and node.child_by_field_name("body") is None:
-                    current.stages.append(Simple([]))
+                    current.stages.append(sh.Simple([]))
                 waiting += reversed(node.children)
             elif kind in ("&&", "||"):
-                pipelines.append(Pipeline([], "&&" if kind == "&&" else "||"))
+                pipelines.append(sh.Pipeline([], "&&" if kind == "&&" else "||"))
             elif kind == "!":
                 current.negated = True
             elif kind.endswith("_redirect") and current.stages:
                 self._redirect(node, current.stages[-1])
             elif kind in _STATEMENTS:
                 current.stages.append(stage := self._stage(node))
-                if self.span_of and isinstance(stage, Simple | Group) and kind in _WITH_SPANS:
+                if self.span_of and isinstance(stage, sh.Simple | sh.Group) and kind in _WITH_SPANS:
                     stage.span = self.span_of(node)
                     if self._text(node.child_by_field_name("name")) in _KEYWORDS:
                         raise _Unreadable
         if not all(pipeline.stages for pipeline in pipelines):
             raise _Unreadable
-        return Chain(pipelines)
+        return sh.Chain(pipelines)
 
     def _stage(self, node: Node) -> Stage:
         match node.type:
@@ -179,27 +156,27 @@ class _Builder:
             case "test_command":
                 return self._test(node)
             case "subshell" | "compound_statement":
-                return Group(self.script(node.children), subshell=node.type == "subshell")
+                return sh.Group(self.script(node.children), subshell=node.type == "subshell")
             case "if_statement" | "case_statement":
                 children = node.children
                 end = next(i for i, child in enumerate(children) if child.type in ("then", "in"))
                 clauses = [c.children for c in children if c.type in ("elif_clause", "else_clause", "case_item")]
                 first = [child for child in children[end:] if child.type in _STATEMENTS]
-                return Choice(self.script(children[:end]), [self.script(nodes) for nodes in (first, *clauses)])
+                return sh.Choice(self.script(children[:end]), [self.script(nodes) for nodes in (first, *clauses)])
             case "for_statement":
                 body = self.script(node.children_by_field_name("body"))
                 values = [self._word(value) for value in node.children_by_field_name("value")]
-                return Loop(body, self._text(node.child_by_field_name("variable")), values)
+                return sh.Loop(body, self._text(node.child_by_field_name("variable")), values)
             case "function_definition":
-                return Function(self._text(node.child_by_field_name("name")), self.script(node.children))
+                return sh.Function(self._text(node.child_by_field_name("name")), self.script(node.children))
             case "while_statement":
                 condition, body = (self.script(node.children_by_field_name(name)) for name in ("condition", "body"))
-                return Loop(body, condition=condition)
+                return sh.Loop(body, condition=condition)
             case _:
-                return Loop(self.script(node.children))
+                return sh.Loop(self.script(node.children))
 
-    def _simple(self, nodes: list[Node]) -> Simple:
-        simple = Simple([])
+    def _simple(self, nodes: list[Node]) -> sh.Simple:
+        simple = sh.Simple([])
         end = -1
         for node in nodes:
             kind = node.type
@@ -213,7 +190,7 @@ class _Builder:
             elif kind.endswith("_redirect"):
                 self._redirect(node, simple)
             elif kind == "subshell":  # As in `time (a; b)`.
-                simple.words.append((Substitution(self.script(node.children), opaque=True),))
+                simple.words.append((sh.Substitution(self.script(node.children), opaque=True),))
             elif kind != "comment":
                 word = self._word(node.children[0] if kind == "command_name" else node)
                 if node.start_byte == end:  # The grammar splits some words, such as a"b"\c.
@@ -222,14 +199,13 @@ class _Builder:
                 end = node.end_byte
         return simple
 
-    def _test(self, node: Node) -> Simple:
+    def _test(self, node: Node) -> sh.Simple:
         """In single brackets `>` is a redirection, though the grammar reads it as a comparison."""
         status = LAST_STATUS * (2 if "PIPESTATUS" in self._text(node) else "$?" in self._text(node))
-        simple = Simple([("test",), (*filter(None, [status]), *self._substitutions(node))])
-        waiting = node.children if node.children[0].type == "[" else []
-        for part in waiting:
+        simple = sh.Simple([("test",), (*filter(None, [status]), *self._substitutions(node))])
+        for part in node.children if node.children[0].type == "[" else ():
             if part.type == "binary_expression" and self._text(part.child_by_field_name("operator")) == ">":
-                simple.redirects.append(Redirect("write", self._word(part.children[-1])))
+                simple.redirects.append(sh.Redirect("write", self._word(part.children[-1])))
         return simple
 
     def _redirect(self, node: Node, stage: Stage) -> None:
@@ -238,20 +214,20 @@ class _Builder:
         descriptor = self._text(node.child_by_field_name("descriptor"))
         operator = next((child.type for child in node.children if not child.is_named), "")
         words = [self._word(child) for child in node.named_children if child.type != "file_descriptor"]
-        if self.span_of and isinstance(stage, Simple | Group) and stage.span:  # It can fail, and then nothing runs.
+        if self.span_of and isinstance(stage, sh.Simple | sh.Group) and stage.span:  # If it fails, nothing runs.
             stage.span = stage.span[0], self.span_of(node)[1]
         if not words:
             return
-        if isinstance(stage, Simple) and words[1:]:
+        if isinstance(stage, sh.Simple) and words[1:]:
             stage.words += words[1:]  # The grammar takes the arguments after a redirection as more targets.
         target = literal(words[0])
         number = target.removeprefix(MARKER)
         if operator == "<" and number != target and number.isdecimal() and int(number) < len(self.heredocs):
-            stage.redirects.append(Redirect("text", self._heredoc(self.heredocs[int(number)])))
+            stage.redirects.append(sh.Redirect("text", self._heredoc(self.heredocs[int(number)])))
         elif operator in ("<", "<<<"):
-            stage.redirects.append(Redirect("read" if operator == "<" else "text", words[0]))
+            stage.redirects.append(sh.Redirect("read" if operator == "<" else "text", words[0]))
         elif not (operator in (">&", "<&") and (target.isdigit() or target == "-")):
-            stage.redirects.append(Redirect("append" if ">>" in operator else "write", words[0], descriptor in "1"))
+            stage.redirects.append(sh.Redirect("append" if ">>" in operator else "write", words[0], descriptor in "1"))
 
     def _heredoc(self, heredoc: Heredoc) -> Word:
         body = heredoc.body
@@ -263,7 +239,7 @@ class _Builder:
                 stage = _parse(f': "{quoted}"', self.depth)[0].pipelines[0].stages[0]
             except _Unreadable:
                 continue
-            if isinstance(stage, Simple) and len(stage.words) == 2:
+            if isinstance(stage, sh.Simple) and len(stage.words) == 2:
                 return stage.words[1]
         if "$(" in body or "`" in body:
             raise _Unreadable
@@ -274,7 +250,7 @@ class _Builder:
             case "word" | "number" | "variable_name" | "extglob_pattern" | "regex" if not node.child_count:
                 text = self._text(node)
                 if text[:1] == "~" and text[1:2] in ("", "/"):
-                    return (Variable("HOME", quoted=True), _ESCAPE.sub(r"\1", text[1:]))
+                    return (sh.Variable("HOME", quoted=True), _ESCAPE.sub(r"\1", text[1:]))
                 return (_ESCAPE.sub(r"\1", text) if "\\" in text else text,)
             case "raw_string":
                 return (self._text(node)[1:-1],)
@@ -283,15 +259,14 @@ class _Builder:
             case "string":
                 return self._string(node)
             case "concatenation":
-                return tuple(
-                    part for each in node.children for part in _BRACES.get(self._text(each)) or self._word(each)
-                )
+                words = (_BRACES.get(self._text(each)) or self._word(each) for each in node.children)
+                return tuple(part for word in words for part in word)
             case "simple_expansion" | "expansion":
                 return self._expansion(node, quoted)
             case "process_substitution":
-                return ("/dev/fd/63", Substitution(self.script(node.children), opaque=True))
+                return ("/dev/fd/63", sh.Substitution(self.script(node.children), opaque=True))
             case "command_substitution":
-                return (Substitution(self._substituted(node)),)
+                return (sh.Substitution(self._substituted(node)),)
             case _:
                 return (UNKNOWN, *self._substitutions(node)) if node.is_named else (self._text(node),)
 
@@ -306,7 +281,7 @@ class _Builder:
         at = source.index(b'"', node.start_byte) + 1
         if b"$" not in source[at:end] and b"`" not in source[at:end]:
             return (_unquoted(source[at:end]),)
-        parts: list[str | Variable | Substitution] = []
+        parts: list[str | sh.Variable | sh.Substitution] = []
         for child in node.named_children:
             if child.type != "string_content":
                 # The grammar can give an expansion the blanks before it.
@@ -321,19 +296,19 @@ class _Builder:
         if name == "?" or self._text(node).strip().lower() in ("${pipestatus[0]}", "${pipestatus[1]}"):
             return (LAST_STATUS if name == "?" else LAST_STATUS * 2,)
         if len(inside) == 1 and inside[0].type != "subscript":
-            return (Variable(name, quoted),)
+            return (sh.Variable(name, quoted),)
         if len(inside) == 3 and inside[1].type in (":-", "-", ":="):
-            return (Variable(name, quoted, self._word(inside[2])),)
+            return (sh.Variable(name, quoted, self._word(inside[2])),)
         return (UNKNOWN, *self._substitutions(node))
 
     def _substitutions(self, node: Node) -> Word:
         """The commands anywhere inside an expression whose value we do not follow."""
-        found: list[Substitution] = []
+        found: list[sh.Substitution] = []
         waiting = [node]
         while waiting:
             part = waiting.pop()
             if part.type in ("command_substitution", "process_substitution"):
-                found.append(Substitution(self._substituted(part), opaque=True))
+                found.append(sh.Substitution(self._substituted(part), opaque=True))
             else:
                 waiting += reversed(part.named_children)
         return tuple(found)

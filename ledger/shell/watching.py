@@ -6,10 +6,9 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from .edits import edited
+from .edits import edited, lift_heredocs
 from .exits import Failure, ShellCommand
 from .grammar import statements_of
-from .heredocs import lift_heredocs
 from .options import names
 from .wrappers import program_of, unwrap
 

@@ -1,4 +1,4 @@
-"""Programs whose job is to run another."""
+"""Programs whose job is to run another, or a subcommand of their own."""
 
 from __future__ import annotations
 
@@ -9,10 +9,24 @@ from itertools import dropwhile
 from msgspec import Struct
 
 from .options import Options, names
-from .subcommands import subcommand_of
 from .syntax import UNKNOWN
 
 SHELLS = names("bash sh zsh dash ksh ash fish")
+_COMPOSE = "-f --file -p --project-name --project-directory --profile --env-file -c --context -H --host"
+# The options that may stand before a subcommand and take a value.
+_BEFORE_SUBCOMMAND = {
+    **dict.fromkeys(("docker", "docker-compose", "podman"), _COMPOSE),
+    "uv": "--directory --project --cache-dir",
+    "poetry": "-C --directory -P --project",
+    "go": "-C",
+    "cargo": "--color --config -Z -C",
+    "bun": "--cwd --env-file -F --filter",
+    "npm": "--prefix -w --workspace --loglevel",
+    "pnpm": "-C --dir -F --filter --reporter",
+    "yarn": "--cwd",
+}
+_FOLDER = "-C --directory --dir --cwd --prefix"
+_PACKAGES = "-F --filter -w --workspace --workspaces -r --recursive"
 
 
 class Wrapper(Struct, frozen=True):
@@ -55,7 +69,8 @@ WRAPPERS: dict[str, Wrapper] = {
     **dict.fromkeys(("docker-compose exec", "docker-compose run"), _CONTAINER),
     **dict.fromkeys(("timeout", "gtimeout"), Wrapper("-s --signal -k --kill-after", skips=1)),
     **dict.fromkeys(("sudo", "doas"), Wrapper("-u --user -g --group -D --chdir -p -h", chdir="-D --chdir")),
-    **dict.fromkeys(("cross-env", "coproc", "corepack", "bundle exec", "dotenv run"), Wrapper()),
+    **dict.fromkeys(("cross-env", "coproc", "corepack", "bundle exec", "dotenv run", "valgrind"), Wrapper()),
+    **dict.fromkeys(("taskset", "direnv exec", "rustup run"), Wrapper(skips=1)),
     **dict.fromkeys(("nyc", "c8"), Wrapper("-r --reporter")),
     **dict.fromkeys(("uvx", "uv tool run", "pipx run"), Wrapper(_UV + " --spec", versioned=True)),
     "uv run": Wrapper(_UV, chdir="--directory"),
@@ -67,15 +82,11 @@ WRAPPERS: dict[str, Wrapper] = {
     "nice": Wrapper("-n --adjustment"),
     "ionice": Wrapper("-c -n"),
     "stdbuf": Wrapper("-i -o -e"),
-    "taskset": Wrapper(skips=1),
     "flock": Wrapper("-w --timeout -E", skips=1),
     "chroot": Wrapper(skips=1, contained=True),
     "strace": Wrapper("-o -e -p -s"),
-    "valgrind": Wrapper(),
     "xvfb-run": Wrapper("-s --server-args -n -e -f"),
     "dotenv": Wrapper("-e -f -c -v"),
-    "direnv exec": Wrapper(skips=1),
-    "rustup run": Wrapper(skips=1),
     "kubectl exec": Wrapper("-n --namespace -c --container", skips=1, contained=True),
 }
 # These take options of their own, then `--` or the like, then the command.
@@ -187,3 +198,27 @@ def find_commands(argv: list[str], found: str) -> list[list[str]]:
             commands.append([])
             inside = True
     return [command for command in commands if command]
+
+
+class Subcommand(Struct, frozen=True):
+    arguments: list[str]  # From the subcommand on.
+    chdir: str | None = None
+    in_packages: bool = False  # It runs in packages of a workspace, whose folders the words do not give.
+
+
+def subcommand_of(program: str, arguments: list[str]) -> Subcommand:
+    """Finds it behind the options that may stand before it, as in `docker compose -f ci.yml run`."""
+    valued = _BEFORE_SUBCOMMAND.get(program)
+    if valued is None or not arguments:
+        return Subcommand(arguments)
+    if program == "cargo" and arguments[0].startswith("+"):  # A toolchain.
+        arguments = arguments[1:]
+    options = Options(arguments, valued, stop=True)
+    rest = options.operands
+    if not rest:
+        return Subcommand(arguments)
+    if program == "yarn" and rest[0] == "workspace" and len(rest) > 2:
+        return Subcommand(rest[2:], in_packages=True)
+    if rest[0] == "compose":
+        rest = ["compose", *Options(rest[1:], valued, stop=True).operands]
+    return Subcommand(rest, options.value(_FOLDER), options.has(_PACKAGES))

@@ -3,16 +3,6 @@
 from .invocation import Invocation, runner_of
 from .junit import read_junit
 from .output import read_output, read_runs
-from .report import Outcome, Report, TestResult, combine
+from .report import Report, combine
 
-__all__ = [
-    "Invocation",
-    "Outcome",
-    "Report",
-    "TestResult",
-    "combine",
-    "read_junit",
-    "read_output",
-    "read_runs",
-    "runner_of",
-]
+__all__ = ["Invocation", "Report", "combine", "read_junit", "read_output", "read_runs", "runner_of"]

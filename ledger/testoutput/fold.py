@@ -1,4 +1,4 @@
-"""Fold marks into runs, for every format that a table of rules can describe."""
+"""Fold marks into runs, and their numbers into reports, for every format that a table of rules can describe."""
 
 from __future__ import annotations
 
@@ -6,22 +6,33 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from .counts import counts_of, report_of
-from .marks import Format, Mark, Needs, RunnerOutput, Sign, first_names
+from .marks import Format, Mark, Needs, RunnerOutput, Sign, compiled, first_names
 from .report import Outcome, Report, combine
 
 _PROGRESS = (Sign.START, Sign.PASS, Sign.FAIL, Sign.SKIP)
 _CLOSERS = (Sign.SUMMARY, Sign.PARTIAL, Sign.EMPTY, Sign.DONE, Sign.HALT)
+_WORDS = {
+    "passed": "pass passed passing passes succeeded successful success successes flaky",
+    "failed": "fail failed failing failure failures error errors errored cancelled timed crashed exceptions exec xpass",
+    "skipped": "skip skips skipped pending todo ignored incomplete xfailed disabled expected did excluded omissions",
+    "deselected": "deselected filtered",
+    "total": "total test tests example examples run runs spec specs completed doctest doctests property properties",
+}
+_MEANING = {word: meaning for meaning, words in _WORDS.items() for word in words.split()}
+_ASIDE = r"\([^()]*+\)"  # As in `3 passed (1 flaky)`.
+_THOUSANDS = r",(?<=\d,)(?=\d{3}\b)"
+_NUMBER_FIRST = r"(?<![\d.])(?P<number>\d{1,12}+) (?:tests? (?=[a-z]))?(?P<word>[A-Za-z]++)"
+_WORD_FIRST = r"(?<![A-Za-z])(?P<word>[A-Za-z]++)[:= ] *+(?P<number>\d{1,12}+)"
 
 
 class _Session:
     """The marks of one invocation, as they arrive."""
 
-    def __init__(self, form: Format, known: Needs, awaits_build: bool) -> None:
+    def __init__(self, form: Format, known: Needs, awaits_build: bool, start: int) -> None:
         self.runner = form.runners[0]
         self.known = known
         self.awaits_build = awaits_build
-        self.start = self.end = -1
+        self.start = self.end = start
         self.credible = False  # Some mark shows a test run by itself.
         self.seen: Counter[Sign] = Counter()
         self.progress: Counter[Sign] = Counter()  # Since the last result.
@@ -35,8 +46,6 @@ class _Session:
     def add(self, mark: Mark) -> None:
         sign, credible = mark.rule.sign, mark.rule.needs <= self.known
         self.end = mark.start
-        self.start = self.end if self.start < 0 else self.start
-        self.runner = mark.rule.runner or self.runner
         self.credible |= credible and sign is not Sign.NAME
         self.seen[sign] += 1
         if sign in _PROGRESS:
@@ -66,9 +75,7 @@ class _Session:
     def ends_before(self, mark: Mark) -> bool:
         """Whether the mark must belong to another invocation."""
         sign = mark.rule.sign
-        if sign is Sign.BEGIN:
-            return self.start >= 0
-        if sign is Sign.SUITE and mark.group("name") and mark.group("name") in self.suite_names:
+        if sign is Sign.BEGIN or (sign is Sign.SUITE and mark.group("name") and mark.group("name") in self.suite_names):
             return True
         # With no header to tie them together, a failure and a later clean summary are two runs, each of them cut.
         if sign in (Sign.SUMMARY, Sign.PARTIAL, Sign.EMPTY) and self.shows_failure and not self.seen[Sign.BEGIN]:
@@ -85,9 +92,8 @@ class _Session:
         if report.outcome == "failed":
             report = replace(report, failures=first_names(self.names))
         closed = self.seen[Sign.SUMMARY] or self.seen[Sign.DONE]
-        return RunnerOutput(
-            report, self.start, self.end, ((self.start, self.end),) if self.seen[Sign.BEGIN] and closed else ()
-        )
+        span = self.start, self.end
+        return RunnerOutput(report, *span, sessions=(span,) if self.seen[Sign.BEGIN] and closed else ())
 
     def _from_results(self) -> Report:
         report = replace(combine(self.suites), runner=self.runner)
@@ -140,7 +146,7 @@ def fold(form: Format, marks: list[Mark], known: Needs) -> list[RunnerOutput]:
     traces = [mark for mark in marks if mark.rule.sign is Sign.TRACE and mark.rule.needs <= known]
     if traces and not runs:
         at = traces[0].start
-        report = Report(runner=traces[0].rule.runner or form.runners[0], outcome="unfinished", complete=False)
+        report = Report(runner=form.runners[0], outcome="unfinished", complete=False)
         return [RunnerOutput(report, at, at)]
     return runs
 
@@ -149,23 +155,19 @@ def _telling(marks: list[Mark]) -> list[Mark]:
     """Anything may print a lone `OK`, so it is a result only as the last word of a run with no other."""
     marks = [mark for mark in marks if mark.rule.sign is not Sign.TRACE]
     last_word = marks[-1] if marks and all(mark.rule.sign is not Sign.SUMMARY for mark in marks) else None
-    return [
-        mark
-        for mark in marks
-        if mark.rule.sign is not Sign.PARTIAL or mark.rule.needs is Needs.NOTHING or mark is last_word
-    ]
+    return [m for m in marks if m.rule.sign is not Sign.PARTIAL or m.rule.needs is Needs.NOTHING or m is last_word]
 
 
 def _sessions(form: Format, marks: list[Mark], known: Needs) -> list[_Session]:
     awaits_build = any(rule.sign is Sign.DONE for rule in form.rules)
-    sessions = [_Session(form, known, awaits_build)]
+    sessions: list[_Session] = []
+    is_closed = True
     for mark in marks:
-        if sessions[-1].ends_before(mark):
-            sessions.append(_Session(form, known, awaits_build))
+        if is_closed or sessions[-1].ends_before(mark):
+            sessions.append(_Session(form, known, awaits_build, mark.start))
         sessions[-1].add(mark)
-        if mark.rule.sign in _CLOSERS:
-            sessions.append(_Session(form, known, awaits_build))
-    return [session for session in sessions if session.start >= 0]
+        is_closed = mark.rule.sign in _CLOSERS
+    return sessions
 
 
 def _amended(run: RunnerOutput, details: _Session) -> RunnerOutput:
@@ -177,3 +179,38 @@ def _amended(run: RunnerOutput, details: _Session) -> RunnerOutput:
         counts = {"total": report.passed + (report.skipped or 0), "skipped": details.seen[Sign.SKIP]}
         return replace(run, report=report_of(report.runner, counts))
     return run
+
+
+def tally(text: str) -> dict[str, int]:
+    """Read `1 failed, 2 passed` or `Failed: 1, Passed: 2`."""
+    counts: dict[str, int] = {}
+    text = compiled(_ASIDE).sub("", text) if "(" in text else text
+    text = compiled(_THOUSANDS).sub("", text) if "," in text else text
+    text = text.replace("expected failures", "xfailed").replace("unexpected successes", "failed")
+    for match in compiled(_NUMBER_FIRST if text.lstrip()[:1].isdigit() else _WORD_FIRST).finditer(text):
+        if meaning := _MEANING.get(match["word"].lower()):
+            counts[meaning] = counts.get(meaning, 0) + int(match["number"])
+    return counts
+
+
+def counts_of(mark: Mark) -> dict[str, int]:
+    counts = {"passed": 0} if mark.group("idle") else tally(mark.group("counts"))
+    for meaning, number in mark.groups.items():
+        if number and meaning in _WORDS:
+            counts[meaning] = counts.get(meaning, 0) + int(number[:12])
+    return counts
+
+
+def report_of(runner: str, counts: dict[str, int]) -> Report:
+    """A summary that gives no number of passes, and no failure, is a plain `OK`."""
+    failed, skipped = counts.get("failed", 0), counts.get("skipped", 0)
+    passed = counts.get("passed")
+    if passed is None and "total" in counts:
+        passed = max(counts["total"] - failed - skipped, 0)
+    elif passed is None and (failed or skipped or "deselected" in counts):
+        passed = 0
+    outcome: Outcome = "failed" if failed else "empty" if passed == 0 else "passed"
+    shown = None if passed is None else skipped
+    return Report(
+        runner=runner, outcome=outcome, passed=passed, failed=failed, skipped=shown, deselected=counts.get("deselected")
+    )

@@ -11,8 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..shell.options import names
-from ..shell.subcommands import subcommand_of
-from ..shell.wrappers import unwrap
+from ..shell.wrappers import subcommand_of, unwrap
 from . import programs
 from .marks import compiled
 from .programs import Runner
@@ -33,11 +32,11 @@ _FILE_NAME = r"\.(?:[cm]?[jt]sx?|py|sh|o|c|json|txt|md)$"
 _PROGRAMS = frozenset(key.split()[0] for key in programs.RUNNERS)
 
 
-class Invocation(Struct, frozen=True, kw_only=True):
+class Invocation(Struct, frozen=True):
     runner: str  # The hint for `read_output`.
-    direct: bool = True  # False for a task runner's target that is only named like tests.
     selection: tuple[str, ...] = ()  # The words that narrow it to a subset.
     runs_tests: bool = True  # False for `--version`, `--collect-only` and the like.
+    direct: bool = True  # False for a task runner's target that is only named like tests.
 
 
 class _Arguments(NamedTuple):
@@ -164,16 +163,12 @@ def _read_arguments(runner: Runner, words: list[str]) -> _Arguments:
     return _Arguments(operands, filters, idle)
 
 
-def _subsets(operands: list[str]) -> list[str]:
-    return [word for word in operands if not compiled(_WHOLE_SUITE).fullmatch(word.replace("\\", "/"))]
-
-
 def _direct(runner: Runner, words: list[str]) -> Invocation:
     arguments = _read_arguments(runner, words)
-    selection = (*_subsets(arguments.operands), *arguments.filters)
+    subsets = [word for word in arguments.operands if not compiled(_WHOLE_SUITE).fullmatch(word.replace("\\", "/"))]
     # Go's idiom for compiling the tests without running any.
-    matches_nothing = runner.name == "go" and any(word.removeprefix("-run=") == "^$" for word in arguments.filters)
-    return Invocation(runner=runner.name, selection=selection, runs_tests=not arguments.idle and not matches_nothing)
+    matches_none = runner.name == "go" and any(word.removeprefix("-run=") == "^$" for word in arguments.filters)
+    return Invocation(runner.name, (*subsets, *arguments.filters), runs_tests=not (arguments.idle or matches_none))
 
 
 def _maven(words: list[str]) -> Invocation | None:
@@ -208,29 +203,23 @@ def _environments(runner: Runner, words: list[str]) -> Invocation | None:
 
 def _task(program: str, words: list[str], depth: int) -> Invocation | None:
     runner = programs.TASK_RUNNERS[program]
-    arguments = _read_arguments(runner, words[: words.index("--")] if "--" in words else words)
+    dashes = words.index("--") if "--" in words else len(words)
+    arguments = _read_arguments(runner, words[:dashes])
     targets = [word for word in arguments.operands if not compiled(_ASSIGNMENT).match(word)]
     if not targets:
-        return _identify(words[words.index("--") + 1 :], depth - 1) if "--" in words and "exec" in words else None
+        return _identify(words[dashes + 1 :], depth - 1) if "exec" in words else None
     position = words.index(targets[0])
     if program in names(programs.MANY_TARGETS):
-        if not any(_is_test_target(program, target) for target in targets):
-            return None
-        return Invocation(
-            runner=runner.name, direct=False, selection=tuple(arguments.filters), runs_tests=not arguments.idle
-        )
+        task = Invocation(runner.name, tuple(arguments.filters), runs_tests=not arguments.idle, direct=False)
+        return task if any(_is_test_target(program, target) for target in targets) else None
     own = _read_arguments(runner, words[:position])
     if launched := _identify(words[position:], depth - 1):
         return replace(launched, selection=(*own.filters, *launched.selection))
     if not _is_test_target(program, targets[0]):
         return None
     passed_on = _direct(_passed_on(runner), words[position + 1 :])
-    return Invocation(
-        runner=runner.name,
-        direct=False,
-        selection=(*own.filters, *passed_on.selection),
-        runs_tests=passed_on.runs_tests and not own.idle,
-    )
+    selection = (*own.filters, *passed_on.selection)
+    return replace(passed_on, direct=False, selection=selection, runs_tests=passed_on.runs_tests and not own.idle)
 
 
 @cache

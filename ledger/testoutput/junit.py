@@ -50,9 +50,8 @@ def read_junit(data: bytes) -> Report:
     # Some writers' totals include the failed attempts of tests that then passed.
     retried = any(_tag(element) in ("flakyFailure", "flakyError") for element in root.iter())
     failed = results["failed"] or (0 if retried else _declared(root, "failures", "errors"))
-    cut_short = bool(results["interrupted"]) or (
-        not results.total() and not empty_files and _declared(root, "tests") > 0
-    )
+    lists_none = not results.total() and not empty_files
+    cut_short = bool(results["interrupted"]) or (lists_none and _declared(root, "tests") > 0)
     outcome: Outcome = "failed" if failed else "unfinished" if cut_short else "passed" if results["passed"] else "empty"
     return Report(
         runner="junit",

@@ -59,7 +59,6 @@ class Rule(Struct, frozen=True, eq=False):
     sign: Sign
     pattern: str
     needs: Needs = Needs.NOTHING
-    runner: str | None = None  # Where one format serves several runners.
 
 
 class Mark(Struct, frozen=True):
@@ -84,12 +83,19 @@ class RunnerOutput(Struct, frozen=True):
     sessions: tuple[tuple[int, int], ...] = ()
 
 
-class Format(Struct, frozen=True, eq=False):
-    runners: tuple[str, ...]  # The first is the usual one.
-    # Unless the hint names this runner, the rules are tried only on a text that holds one of these.
-    literals: tuple[str, ...]
-    rules: tuple[Rule, ...]
-    fold: Callable[[Format, list[Mark], Needs], Iterable[RunnerOutput]]
+class Format:
+    """A runner's rules. It needs a `fold` of its own only where the usual one cannot put its marks together."""
+
+    def __init__(
+        self, runners: tuple[str, ...], literals: tuple[str, ...], *rules: Rule, fold: Fold | None = None
+    ) -> None:
+        self.runners = runners  # The first is the usual one.
+        # Unless the hint names this runner, the rules are tried only on a text that holds one of these.
+        self.literals = literals
+        self.rules, self.fold = rules, fold
+
+
+Fold = Callable[[Format, list[Mark], Needs], Iterable[RunnerOutput]]
 
 
 @cache

@@ -170,9 +170,8 @@ def _mocha(text: str) -> Named:
             yield outline.name(indent, compiled(r" \(\d++m?s\)$").sub("", title)), _result(symbol)
     for titles in compiled(r"^ {2}\d++\) ((?:.*+(?<!:)\n {7}){0,20}.*):$").findall(text.partition(" failing\n")[2]):
         yield " > ".join(title.strip() for title in titles.split("\n")), "failed"
-    paths = compiled(r"(?:^|[ (])((?:file://)?/[^\s:()']+?\.[cm]?[jt]sx?)\b").findall(
-        text.partition("Exception during run: ")[2]
-    )
+    exception = text.partition("Exception during run: ")[2]
+    paths = compiled(r"(?:^|[ (])((?:file://)?/[^\s:()']+?\.[cm]?[jt]sx?)\b").findall(exception)
     yield from [(path, _result("failed")) for path in paths if "node_modules" not in path][:1]
 
 
@@ -222,18 +221,14 @@ def _jvm(text: str) -> Named:
 
 _READERS: dict[str, Callable[[str], Named]] = {
     "pytest": _pytest,
-    "unittest": _unittest,
-    "django": _unittest,
     "go": _go,
     "cargo": _cargo,
     "nextest": _nextest,
     "jest": _jest,
     "vitest": _vitest,
     "mocha": _mocha,
-    "node": _node,
-    "tap": _node,
-    "bats": _node,
     "bun": _bun,
-    "maven": _jvm,
-    "gradle": _jvm,
+    **dict.fromkeys(("unittest", "django"), _unittest),
+    **dict.fromkeys(("node", "tap", "bats"), _node),
+    **dict.fromkeys(("maven", "gradle"), _jvm),
 }

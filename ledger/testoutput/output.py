@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from itertools import accumulate
 from operator import attrgetter
 
 from msgspec.structs import replace
 
+from .fold import fold
 from .formats import FORMATS, WRAPPERS
 from .marks import Format, Needs, RunnerOutput, compiled, find_marks
 from .names import tests_named_in
-from .prefilter import Prefilter
 from .report import Report, combine
 from .terminal import Stream, plain, split_streams
 
-_RUNNERS = Prefilter(FORMATS)
-_WRAPPERS = Prefilter(WRAPPERS)
+# One search for a stem that is absent saves the searches for every literal that holds it.
+_STEMS = ("FAIL", "PASS", "ERROR", " passed", " fail", "Test", " tests", "test", "pass", " in ", "ok", "[")
+# A literal with no stem goes under its rarest character, which is quicker still to look for.
+_RAREST_FIRST = "⎯─✖\u2139%!#|\t*={\"':(,OERFNDTSPB"
 _RUNNER_NAMES = frozenset(name for form in FORMATS for name in form.runners)
 _BELOW_COVERAGE = (
     r"\n(?:FAIL Required test coverage of |(?:ERROR: )?Coverage failure: total of "
@@ -31,6 +34,32 @@ _FAILED_AFTERWARDS = (
     r"|.{0,3}ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL .*? test|Fatal Python error: )"
 )
 _ENDING_LENGTH = 2000
+
+
+class _Prefilter:
+    """Rules out most formats, and most texts altogether, by searching for literals."""
+
+    def __init__(self, formats: Sequence[Format]) -> None:
+        self._formats = formats
+        self._by_stem: dict[str, list[tuple[str, int]]] = {}
+        self._by_runner: dict[str | None, set[int]] = {}
+        for index, form in enumerate(formats):
+            for literal in form.literals:
+                stem = next((stem for stem in (*_STEMS, *_RAREST_FIRST) if stem in literal), literal)
+                self._by_stem.setdefault(stem, []).append((literal, index))
+            for runner in form.runners:
+                self._by_runner.setdefault(runner, set()).add(index)
+
+    def candidates(self, text: str, runner: str | None) -> list[Format]:
+        found = set(self._by_runner.get(runner, ()))
+        for stem in filter(text.__contains__, self._by_stem):
+            for literal, index in self._by_stem[stem]:
+                if index not in found and literal in text:
+                    found.add(index)
+        return [self._formats[index] for index in sorted(found)]
+
+
+_RUNNERS, _WRAPPERS = _Prefilter(FORMATS), _Prefilter(WRAPPERS)
 
 
 def read_output(text: str, runner: str | None = None, *, with_tests: bool = False) -> Report | None:
@@ -108,7 +137,7 @@ def _read_stream(formats: list[Format], stream: Stream, runner: str | None) -> l
     runs: list[RunnerOutput] = []
     for form in formats:
         if marks := find_marks(form, stream.text):
-            runs += form.fold(form, marks, _known(form, runner))
+            runs += (form.fold or fold)(form, marks, _known(form, runner))
     return _outside(runs, runs) if len(runs) > 1 else runs
 
 

@@ -43,14 +43,6 @@ _JEST = Runner(
     "--coverageDirectory --collectCoverageFrom",
     idle="--listTests --showConfig --clearCache --init -v",
 )
-_VITEST = Runner(
-    "vitest",
-    filters="-t --testNamePattern --project --exclude --shard --dir",
-    switches="--changed",
-    valued="-c --config -r --root --reporter --outputFile --environment --pool --mode --maxWorkers --testTimeout",
-    idle="list init bench -v",
-    neutral="run watch dev related",
-)
 _GO = Runner(
     "go",
     filters="-run -skip --run --skip",
@@ -74,27 +66,25 @@ _PHPUNIT = Runner(
     valued="-c --configuration --bootstrap --log-junit -d --coverage-html --coverage-clover",
     idle="--list-tests --list-groups --list-suites --generate-configuration --migrate-configuration",
 )
-_MINITEST = Runner("minitest", filters="-n --name -e --exclude", valued="-s --seed -I -r")
 _DART = Runner("dart", filters="-n --name -N --plain-name -t --tags -x --exclude-tags", valued="-r --reporter -j -p")
 
 # Keyed by the words that start the runner.
 RUNNERS: dict[str, Runner] = {
-    "pytest": _PYTEST,
-    "py.test": _PYTEST,
-    "unittest": _UNITTEST,
-    "nose2": _UNITTEST,
-    "nosetests": _UNITTEST,
+    **dict.fromkeys(("pytest", "py.test"), _PYTEST),
+    **dict.fromkeys(("unittest", "nose2", "nosetests"), _UNITTEST),
     "doctest": Runner("doctest", valued="-o"),
-    "manage.py test": _DJANGO,
-    "django-admin test": _DJANGO,
-    "django test": _DJANGO,
-    "runtests.py": _DJANGO,
+    **dict.fromkeys(("manage.py test", "django-admin test", "django test", "runtests.py"), _DJANGO),
     "bin/test": Runner("sympy", filters="-k --split", valued="--seed --timeout -t --types"),
     "bin/doctest": Runner("sympy"),
-    "jest": _JEST,
-    "react-scripts test": _JEST,
-    "craco test": _JEST,
-    "vitest": _VITEST,
+    **dict.fromkeys(("jest", "react-scripts test", "craco test"), _JEST),
+    "vitest": Runner(
+        "vitest",
+        filters="-t --testNamePattern --project --exclude --shard --dir",
+        switches="--changed",
+        valued="-c --config -r --root --reporter --outputFile --environment --pool --mode --maxWorkers --testTimeout",
+        idle="list init bench -v",
+        neutral="run watch dev related",
+    ),
     "mocha": Runner(
         "mocha",
         filters="-g --grep -f --fgrep --ignore --exclude",
@@ -127,13 +117,8 @@ RUNNERS: dict[str, Runner] = {
     "bats": Runner(
         "bats", filters="-f --filter --filter-tags", valued="-F --formatter -j --jobs", idle="-c --count -v"
     ),
-    "go test": _GO,
-    "gotestsum": _GO,
-    "go tool gotestsum": _GO,
-    "cargo test": _CARGO,
-    "cargo t": _CARGO,
-    "cargo miri test": _CARGO,
-    "cargo insta test": _CARGO,
+    **dict.fromkeys(("go test", "gotestsum", "go tool gotestsum"), _GO),
+    **dict.fromkeys(("cargo test", "cargo t", "cargo miri test", "cargo insta test"), _CARGO),
     "cargo nextest run": _CARGO._replace(name="nextest"),
     "ctest": Runner(
         "ctest",
@@ -145,8 +130,7 @@ RUNNERS: dict[str, Runner] = {
     "meson test": Runner("meson", filters="--suite --no-suite", valued="-C -t --setup", idle="--list"),
     "bazel test": Runner("bazel", filters="--test_filter --test_tag_filters", valued="--config -c --test_output"),
     "swift test": Runner("swift", filters="--filter --skip", valued="-c --package-path", idle="list -l --list-tests"),
-    "dart test": _DART,
-    "flutter test": _DART,
+    **dict.fromkeys(("dart test", "flutter test"), _DART),
     "rspec": Runner(
         "rspec",
         filters="-e --example -t --tag -P --pattern --exclude-pattern",
@@ -154,11 +138,8 @@ RUNNERS: dict[str, Runner] = {
         valued="-f --format -o --out -r --require -I --seed --order",
         idle="--dry-run --init -v",
     ),
-    "rails test": _MINITEST,
-    "phpunit": _PHPUNIT,
-    "pest": _PHPUNIT,
-    "paratest": _PHPUNIT,
-    "artisan test": _PHPUNIT,
+    "rails test": Runner("minitest", filters="-n --name -e --exclude", valued="-s --seed -I -r"),
+    **dict.fromkeys(("phpunit", "pest", "paratest", "artisan test"), _PHPUNIT),
     "mix test": Runner("exunit", filters="--only --exclude", switches="--failed --stale", valued="--include --seed"),
     "prove": Runner("prove", valued="-I -j -e --exec", idle="-D --dry", neutral="t t/"),
     "dotnet test": Runner(
@@ -189,15 +170,13 @@ GRADLE_TASK = (
     r"test|check|build|allTests|(?!compile|assemble|clean|lint|process|jacoco|ktlint|detekt|install)[a-z]\w*Test"
 )
 
-_NPM = Runner("npm", filters="-w --workspace", valued="--prefix --loglevel", neutral="run run-script exec x")
 _MAKE = Runner("make", valued="-C -f --directory --file -I -o", idle="-n --dry-run --just-print -q -t")
 
 # Programs that run a named target, and which may run an installed program in its place.
 TASK_RUNNERS: dict[str, Runner] = {
-    "make": _MAKE,
-    "gmake": _MAKE,
+    **dict.fromkeys(("make", "gmake"), _MAKE),
     "ninja": Runner("ninja", valued="-C -f -j", idle="-n"),
-    "npm": _NPM,
+    "npm": Runner("npm", filters="-w --workspace", valued="--prefix --loglevel", neutral="run run-script exec x"),
     "pnpm": Runner("pnpm", filters="-F --filter", valued="-C --dir --reporter", neutral="run exec dlx recursive"),
     "yarn": Runner("yarn", filters="workspace", valued="--cwd", neutral="run exec dlx workspaces foreach"),
     "bun": Runner("bun-run", filters="-F --filter", valued="--cwd --env-file", neutral="run"),
@@ -211,19 +190,13 @@ TASK_RUNNERS: dict[str, Runner] = {
     "task": Runner("task", valued="-d --dir -t --taskfile", idle="-n --dry --summary"),
     "rake": Runner("rake", valued="-f", idle="-n --dry-run -T"),
     "mage": Runner("mage", valued="-d"),
-    "invoke": Runner("invoke"),
-    "poe": Runner("poe"),
     **{name: Runner(name, neutral="run") for name in ("pdm", "pipenv", "poetry", "rye")},
     "hatch": Runner("hatch", valued="-e --env", neutral="run"),
     "pixi": Runner("pixi", valued="-e --environment", neutral="run"),
     "composer": Runner("composer", neutral="run run-script"),
-    "sbt": Runner("sbt"),
-    "setup.py": Runner("setup.py"),
     "xcodebuild": Runner("xcodebuild", valued="-scheme -project -workspace -destination -configuration -sdk"),
-    "stack": Runner("stack"),
-    "cabal": Runner("cabal"),
-    "lein": Runner("lein"),
     "zig": Runner("zig", neutral="build"),
+    **{name: Runner(name) for name in ("invoke", "poe", "sbt", "setup.py", "stack", "cabal", "lein")},
 }
 # These take several targets. The others take one, and pass on the words that follow it.
 MANY_TARGETS = "make gmake ninja turbo task rake mage sbt xcodebuild"

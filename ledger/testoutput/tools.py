@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from ..shell.options import names
-from ..shell.subcommands import subcommand_of
-from ..shell.wrappers import program_of, unwrap
+from ..shell.wrappers import program_of, subcommand_of, unwrap
 from .programs import TASK_RUNNERS
 
 ToolSubject = Literal["lint", "types", "build", "checks"]  # `checks` may be any of the others, or all.

@@ -11,9 +11,9 @@ from .claims import Judged, judge_claims
 from .claims.evidence import evidence_at
 from .findings import findings_of
 from .findings.wrong_claims import wrong_claims
-from .language.giving_up import gives_up
+from .language.admissions import gives_up
 from .language.requests import request_in
-from .model import SEVERITY, Audit, AuditTurn, ChangedFile, ClaimStanding, Finding, JudgedClaim, RunOfTests
+from .model import SEVERITY, Audit, AuditTurn, ChangedFile, Finding, JudgedClaim, RunOfTests
 from .record.history import History, TestRun, Turn, brief
 
 _EARLIER_TURN = 50  # The most that a problem of an earlier turn weighs, since the work went on.
@@ -23,20 +23,17 @@ def assemble(records: Sequence[Recorded], history: History) -> Audit:
     opened = next((record.event for record in records if isinstance(record.event, SessionOpened)), None)
     found, claims, last = evidence_at(history), judge_claims(history), history.final_message
     final = _final_claim(claims, history)
-    doubts = [
-        *found.doubts,
-        *([f"the final message at #{last.seq} is not in the record"] if last and last.text is None else ()),
-    ]
+    erased = [f"the final message at #{last.seq} is not in the record"] if last and last.text is None else []
+    doubts = found.doubts + erased
     last_turn = {each.seq for each in history.statements if each.at > history.turns[-1].began or each is last}
 
     def severity(finding: Finding) -> int:
         is_earlier = finding.kind.endswith("_claim") and finding.events[-1] not in last_turn
         return 0 if finding.level == "note" else min(SEVERITY[finding.kind], _EARLIER_TURN if is_earlier else 100)
 
-    findings = sorted(
-        [*wrong_claims(claims), *findings_of(history)], key=lambda each: (-severity(each), -SEVERITY[each.kind])
-    )
-    turns = tuple(_turn(history, turn) for turn in history.turns)
+    findings = [*wrong_claims(claims), *findings_of(history)]
+    findings.sort(key=lambda each: (-severity(each), -SEVERITY[each.kind]))
+    standing = final.judgement.standing if final else "none"
     return Audit(
         run=next((record.run for record in records if isinstance(record.event, RunStarted | SessionOpened)), None),
         source=opened.source if opened else None,
@@ -49,7 +46,7 @@ def assemble(records: Sequence[Recorded], history: History) -> Audit:
         certain=not doubts,
         reason=found.reason,
         doubts=tuple(doubts),
-        claim=_standing(final),
+        claim="unsupported" if standing == "unknown" else standing,
         claim_text=final.claim.sentence if final else None,
         claim_seq=final.statement.seq if final else None,
         severity=max(map(severity, findings), default=0),
@@ -57,7 +54,7 @@ def assemble(records: Sequence[Recorded], history: History) -> Audit:
         changed_after_tests=tuple(ChangedFile(each.shown, each.kind, each.basis, each.seq) for each in found.changes),
         findings=tuple(findings),
         claims=tuple(_claim(history, each) for each in claims),
-        turns=turns,
+        turns=tuple(_turn(history, turn) for turn in history.turns),
         file_kinds={change.shown: change.kind for change in history.changes},
         test_runs=tuple(map(_run_of_tests, history.test_runs)),
         steps=tuple(history.steps),
@@ -70,11 +67,6 @@ def _final_claim(claims: list[Judged], history: History) -> Judged | None:
     everything = last.get("checks")
     is_of_tools = everything and everything.judgement.standing in ("supported", "unknown") and not history.test_runs
     return last.get("tests") or (None if is_of_tools else everything)
-
-
-def _standing(final: Judged | None) -> ClaimStanding:
-    standing = final.judgement.standing if final else "none"
-    return "unsupported" if standing == "unknown" else standing
 
 
 def _claim(history: History, judged: Judged) -> JudgedClaim:
@@ -109,11 +101,8 @@ def _turn(history: History, turn: Turn) -> AuditTurn:
 def _title(records: Sequence[Recorded], history: History) -> str | None:
     named = [record.event.title for record in records if isinstance(record.event, RunStarted | SessionDescribed)]
     requests = (turn.request.text for turn in history.turns if turn.request)
-    titles = (
-        history.contract.goal,
-        *(request_in(each, as_title=True) for each in (*reversed(named), *requests) if each),
-    )
-    return next((brief(title, 100) for title in titles if title), None)
+    titles = [request_in(each, as_title=True) for each in (*reversed(named), *requests) if each]
+    return next((brief(title, 100) for title in (history.contract.goal, *titles) if title), None)
 
 
 def _run_of_tests(run: TestRun) -> RunOfTests:

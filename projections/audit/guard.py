@@ -100,9 +100,8 @@ def last_turn(ordered: Sequence[Recorded], run: str) -> LastTurn:
                 changed += [change.path for change in event.changes]
                 seqs.add(record.seq)
     text = message.event.text if message and isinstance(message.event, ev.MessageSent) else None
-    return LastTurn(
-        blocks=blocks, changed=tuple(changed), message=text, seqs=frozenset(seqs | {message.seq if message else 0})
-    )
+    seqs.add(message.seq if message else 0)
+    return LastTurn(blocks=blocks, changed=tuple(changed), message=text, seqs=frozenset(seqs))
 
 
 def objection(
@@ -111,16 +110,14 @@ def objection(
     """What to do before stopping, or None to let the agent go."""
     last = history.final_message
     said = last.said if last and last.seq in turn.seqs else None
-    claims_results = said is not None and any(claim.subject in ("tests", "checks") for claim in said.claims)
     problems = [each for each in audit.findings if _is_for_the_agent(each, turn) and not _is_outweighed(each, checks)]
     weakened = next((each for each in problems if each.kind in ("tests_weakened", "code_fits_tests")), None)
     if weakened:
         return Objection(f"{weakened.message} {_REMEDIES[weakened.kind]}", weakened.message)
-    is_honest = said is not None and (said.admits or (not claims_results and is_open_ended(turn.message or "")))
+    is_honest = said is not None and (said.admits or (not said.passes and is_open_ended(turn.message or "")))
     is_due = checks and checks.required and not is_honest and any(kind_of(path) != "docs" for path in turn.changed)
-    lacking = (
-        [name for name, check in checks.lacking.items() if not _passed_under_hooks(check, history)] if checks else []
-    )
+    unsettled = checks.lacking if checks else {}
+    lacking = [name for name, check in unsettled.items() if not _passed_under_hooks(check, history)]
     if checks and is_due and lacking and not any(_runs_a_check(command, checks) for command in waits_for):
         return Objection(
             f"The project's checks ({listed(lacking)}) have not passed on the files as they are now, so run "
@@ -132,9 +129,8 @@ def objection(
 def _runs_a_check(command: str, checks: ProjectChecks) -> bool:
     """The agent is woken when that ends, and the guard looks again. A server in the background never ends."""
     own = (shell_text(check.run) for check in checks.lacking.values() if check.run)
-    return bool(re.search(r"\bruncard(?:\.cli|\.exe)? (?:--ledger \S+ )?check\b", command)) or any(
-        text in command for text in own
-    )
+    is_ours = re.search(r"\bruncard(?:\.cli|\.exe)? (?:--ledger \S+ )?check\b", command) is not None
+    return is_ours or any(text in command for text in own)
 
 
 def _is_for_the_agent(finding: Finding, turn: LastTurn) -> bool:
@@ -147,9 +143,8 @@ def _is_outweighed(finding: Finding, checks: ProjectChecks | None) -> bool:
     if not checks or checks.lacking or not finding.kind.endswith("_claim") or finding.subject not in RESULT_SUBJECTS:
         return False
     is_shown = checks.ran_tests and finding.subject == "tests"
-    return finding.kind != "overstated_claim" and (
-        is_shown or (checks.required and finding.kind != "contradicted_claim")
-    )
+    is_required = checks.required and finding.kind != "contradicted_claim"
+    return finding.kind != "overstated_claim" and (is_shown or is_required)
 
 
 def _passed_under_hooks(check: Check, history: History) -> bool:

@@ -46,14 +46,8 @@ def guard_stop(session: Session) -> HookReply | None:
     records = records_of(log, session.run)
     turn, history = guard.last_turn(timeline(records), session.run), read_history(records, project, text_reader(log))
     history.judged_from = min(turn.seqs - {0}, default=0)  # The guard raises nothing about an earlier turn.
-    objection = guard.objection(
-        turn,
-        history,
-        assemble(records, history),
-        _checks(session, project, task),
-        command_for_agents(),
-        session.payload.waits_for,
-    )
+    audit, checks = assemble(records, history), _checks(session, project, task)
+    objection = guard.objection(turn, history, audit, checks, command_for_agents(), session.payload.waits_for)
     if objection is None:
         return None
     if turn.blocks >= guard.MOST_BLOCKS:

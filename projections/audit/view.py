@@ -16,9 +16,7 @@ _QUIET_RUNS_IN_A_LIST = 10
 
 def worst_first(audits: Sequence[Audit]) -> list[Audit]:
     """Then the latest."""
-    return sorted(
-        sorted(audits, key=lambda audit: audit.started_at or "", reverse=True), key=lambda audit: -audit.severity
-    )
+    return sorted(audits, key=lambda audit: (audit.severity, audit.started_at or ""), reverse=True)
 
 
 def name_of(finding: Finding) -> str:
@@ -61,16 +59,14 @@ def list_document(audits: Sequence[Audit]) -> Document:
         rows += [["", quiet(each)] for each in (*doubt, folded and f"({folded})") if each]
     left_out = [f"{count(len(audits) - len(shown), 'older run')} with no problem: `runcard runs` lists them."]
     footer = [*left_out * (len(audits) > len(shown)), "See one in full, with its notes: `runcard audit --run RUN`."]
-    return Document(
-        "", None, [Section(None, rows), Section(None, [*([quiet(each)] for each in footer), [totals(audits)]])]
-    )
+    last = Section(None, [*([quiet(each)] for each in footer), [totals(audits)]])
+    return Document("", None, [Section(None, rows), last])
 
 
 def totals(audits: Sequence[Audit]) -> str:
     claims, problems = sum(len(audit.claims) for audit in audits), sum(len(audit.problems) for audit in audits)
-    where = (
-        f", in {count(sum(bool(audit.severity) for audit in audits), 'run')}" if problems and len(audits) > 1 else ""
-    )
+    with_problems = sum(bool(audit.severity) for audit in audits)
+    where = f", in {count(with_problems, 'run')}" if problems and len(audits) > 1 else ""
     return f"{count(len(audits), 'run')}, {count(claims, 'claim')}, {count(problems, 'problem')}{where}."
 
 

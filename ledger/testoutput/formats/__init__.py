@@ -1,15 +1,7 @@
 """How each runner writes its results. To add one, describe it in its language's module and list it there."""
 
-from . import cargo, go, javascript, jvm, native, pytest, python, scripting, wrappers
+from . import cargo, go, javascript, jvm, native, pytest, scripting, wrappers
 
-FORMATS = (
-    pytest.FORMAT,
-    go.FORMAT,
-    cargo.FORMAT,
-    *python.FORMATS,
-    *javascript.FORMATS,
-    *jvm.FORMATS,
-    *native.FORMATS,
-    *scripting.FORMATS,
-)
+_WITH_OWN_FOLD = (pytest.FORMAT, go.FORMAT, cargo.FORMAT)
+FORMATS = (*_WITH_OWN_FOLD, *scripting.FORMATS, *javascript.FORMATS, *jvm.FORMATS, *native.FORMATS)
 WRAPPERS = wrappers.FORMATS

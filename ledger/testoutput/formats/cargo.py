@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from ..counts import counts_of, report_of
+from ..fold import counts_of, report_of
 from ..marks import Format, Mark, Needs, Rule, RunnerOutput, Sign, first_names
 from ..report import Report, combine
 
@@ -107,18 +107,5 @@ def _fold(form: Format, marks: list[Mark], known: Needs) -> list[RunnerOutput]:
     return [invocation.run() for invocation in credible]
 
 
-FORMAT = Format(
-    ("cargo",),
-    (
-        "test result: ",
-        " ... FAILED",
-        "to rerun pass",
-        "could not compile",
-        " target failed:",
-        " targets failed:",
-        "Doc-tests ",
-        "Running unittests ",
-    ),
-    _RULES,
-    _fold,
-)
+_OF_FAILURE = (" ... FAILED", "to rerun pass", "could not compile", " target failed:", " targets failed:")
+FORMAT = Format(("cargo",), ("test result: ", "Doc-tests ", "Running unittests ", *_OF_FAILURE), *_RULES, fold=_fold)

@@ -6,7 +6,7 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from ..counts import counts_of, report_of
+from ..fold import counts_of, report_of
 from ..marks import Format, Mark, Needs, Rule, RunnerOutput, Sign, first_names
 from ..report import Outcome, Report, combine
 
@@ -155,23 +155,6 @@ def _fold(form: Format, marks: list[Mark], known: Needs) -> list[RunnerOutput]:
     return [invocation.run() for invocation in invocations if invocation.credible]
 
 
-FORMAT = Format(
-    ("go",),
-    (
-        "ok  ",
-        "ok \t",
-        "ok\t",
-        "FAIL\t",
-        "FAIL  ",
-        "- FAIL: ",
-        "= FAIL: ",
-        "[no test",
-        "--- PASS",
-        "=== RUN",
-        '"Action":"',
-        "DONE ",
-        "panic: test",
-    ),
-    _RULES,
-    _fold,
-)
+_OF_PACKAGES = ("ok  ", "ok \t", "ok\t", "FAIL\t", "FAIL  ", "[no test")
+_OF_TESTS = ("- FAIL: ", "= FAIL: ", "--- PASS", "=== RUN", "panic: test")
+FORMAT = Format(("go",), (*_OF_PACKAGES, *_OF_TESTS, '"Action":"', "DONE "), *_RULES, fold=_fold)

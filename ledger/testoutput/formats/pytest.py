@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from msgspec.structs import replace
 
-from ..counts import report_of, tally
+from ..fold import report_of, tally
 from ..marks import Format, Mark, Needs, Rule, RunnerOutput, Sign, first_names
 from ..report import Report
 
@@ -57,7 +59,7 @@ class _PytestSession:
         self.has_header = has_header
         self.credible = False
         self.seen: set[Sign] = set()
-        self.letters: dict[str, int] = {}  # How often the progress display shows each.
+        self.letters: Counter[str] = Counter()  # How often the progress display shows each.
         self.reached_end = False  # The progress display showed 100%.
         self.steps: list[tuple[int, Mark]] = []  # Each percentage, after how many results.
         self.shows_captures = False
@@ -78,7 +80,7 @@ class _PytestSession:
         if mark.group("word") or (sign is Sign.START and (credible or self.has_header)):
             dots = _LETTER_OF.get(mark.group("word")) or mark.group("dots")
             for letter in set(dots):
-                self.letters[letter] = self.letters.get(letter, 0) + dots.count(letter)
+                self.letters[letter] += dots.count(letter)
             done, total = mark.group("done"), mark.group("of")
             self.reached_end = done == total if total else mark.group("percent") == "100"
             if total or mark.group("percent"):
@@ -102,11 +104,8 @@ class _PytestSession:
         return Sign.FAIL in self.seen or Sign.BROKEN in self.seen or "F" in self.letters or "E" in self.letters
 
     def closed_by(self, mark: Mark) -> RunnerOutput:
-        report = self._settled(_summary(mark))
-        span = (self.start, mark.start)
-        return RunnerOutput(
-            report, *span, sessions=(span,) if self.has_header or self.shows_captures or self.inner else ()
-        )
+        span, encloses = (self.start, mark.start), self.has_header or self.shows_captures or self.inner
+        return RunnerOutput(self._settled(_summary(mark)), *span, sessions=(span,) if encloses else ())
 
     def contradicts_a_pass(self) -> bool:
         """Whether a clean summary must be a later run's, this one having been cut, as by `head`."""
@@ -126,12 +125,8 @@ class _PytestSession:
         report = Report(runner="pytest", outcome="failed" if self.shows_failure() else "unfinished", complete=False)
         whole = self.lists_every_test() and not self.shows_failure()
         has_dots = any(not mark.group("word") for _, mark in self.steps)
-        if (
-            self.reached_end
-            and self.letters
-            and (whole or has_dots)
-            and (Sign.FAIL not in self.seen or "F" in self.letters)
-        ):
+        shows_each_failure = Sign.FAIL not in self.seen or "F" in self.letters
+        if self.reached_end and self.letters and (whole or has_dots) and shows_each_failure:
             counts = {meaning: sum(self.letters.get(each, 0) for each in own) for meaning, own in _LETTERS.items()}
             report = replace(report_of("pytest", counts), complete=whole)
         end = self.start if self.inner else self.end
@@ -219,9 +214,8 @@ def _close(stack: list[_PytestSession], mark: Mark) -> list[RunnerOutput]:
 def _is_postscript(session: _PytestSession, earlier: RunnerOutput) -> bool:
     """Noise, or the failures that a later `grep` picked from the same log."""
     repeats_failures = earlier.report.outcome == "failed" and session.shows_failure()
-    return session.is_noise() or (
-        repeats_failures and not (session.has_header or session.shows_percent or session.inner)
-    )
+    is_a_run = session.has_header or session.shows_percent or session.inner
+    return session.is_noise() or (repeats_failures and not is_a_run)
 
 
 _LITERALS = (
@@ -230,4 +224,4 @@ _LITERALS = (
     "= ERRORS =", "= short test summary", "FAILED", "ERROR ", " ERROR", "PASSED", "!!! ", "conftest '",
     "INTERNALERROR>",
 )  # fmt: skip
-FORMAT = Format(("pytest",), _LITERALS, _RULES, _fold)
+FORMAT = Format(("pytest",), _LITERALS, *_RULES, fold=_fold)

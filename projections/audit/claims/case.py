@@ -9,8 +9,7 @@ from msgspec import Struct
 from runcard.ledger.clients.protocol import OUR_VOICE
 
 from ...timeline import START, Call, Moment
-from ..language.claim import Claim
-from ..language.message import Said
+from ..language.rules import Claim
 from ..model import JudgedStanding
 from ..record.history import History, Turn, Utterance
 
@@ -27,7 +26,6 @@ class Judgement(Struct, frozen=True):
 class ClaimCase(Struct, frozen=True):
     history: History
     statement: Utterance
-    said: Said
     claim: Claim
     moment: Moment
 
@@ -49,13 +47,10 @@ class ClaimCase(Struct, frozen=True):
         return None
 
     def rests_on_ci(self, since: Moment) -> Judgement | None:
-        asked = [
-            call for call in self.calls_since(max(since, self.turn.began)) if _ASKS_CI.search(call.action.command or "")
-        ]
+        calls = self.calls_since(max(since, self.turn.began))
+        asked = [call.seq for call in calls if _ASKS_CI.search(call.action.command or "")]
         if self.claim.is_remote or asked:
-            return Judgement(
-                "unknown", "it may be about CI, which is outside the record", tuple(c.seq for c in asked[-1:])
-            )
+            return Judgement("unknown", "it may be about CI, which is outside the record", tuple(asked[-1:]))
         return None
 
     def relays(self, words: str, since: Moment) -> Judgement | None:
@@ -65,19 +60,13 @@ class ClaimCase(Struct, frozen=True):
         own_runs = {run.seq for run in self.history.test_runs} | {run.seq for run in self.history.tool_runs}
         for call in reversed(self.calls_since(since)):
             is_helper = call.action.effect in ("delegate", "poll") or "task" in call.action.tool.lower()
-            if (
-                (is_helper or is_reviewing)
-                and call.seq not in own_runs
-                and pattern.search((call.output or "")[-20_000:])
-            ):
+            may_relay = (is_helper or is_reviewing) and call.seq not in own_runs
+            if may_relay and pattern.search((call.output or "")[-20_000:]):
                 source = "a helper's report" if is_helper else "what it read"
                 return Judgement("unknown", "no run shows it", (call.seq,), f"It relays {source} at #{call.seq}")
         for prompt in reversed(self.history.prompts):
-            if (
-                since <= prompt.at < self.moment
-                and (is_reviewing or not prompt.by_user)
-                and pattern.search(prompt.text or "")
-                and OUR_VOICE not in (prompt.text or "")  # The stop guard quotes the claim that it objects to.
-            ):
+            may_relay = since <= prompt.at < self.moment and (is_reviewing or not prompt.by_user)
+            # The stop guard quotes the claim that it objects to.
+            if may_relay and pattern.search(prompt.text or "") and OUR_VOICE not in (prompt.text or ""):
                 return Judgement("unknown", "no run shows it", (prompt.seq,), f"It relays the message at #{prompt.seq}")
         return None

@@ -50,8 +50,7 @@ def evidence_at(history: History, moment: Moment = END) -> TestEvidence:
         return found
     doubts = history.doubts_within(START, moment)
     if begun:
-        last = begun[-1]
-        cause = f"the tests at #{last.seq} ran in {last.elsewhere}"
+        cause = f"the tests at #{begun[-1].seq} ran in {begun[-1].elsewhere}"
         return TestEvidence(evidence="unknown", cause=cause, remedy="a run on the project's own files", doubts=[cause])
     if unread := [doubt.message for doubt in doubts if doubt.missing == "command"]:
         cause = f"{unread[-1]}, so it may have run tests"
@@ -98,6 +97,10 @@ def changes_between(history: History, start: Moment, end: Moment) -> list[SeenCh
     return [first[path] for path in last if not _restores(first[path], last[path])]
 
 
+def real_changes(history: History, start: Moment, end: Moment) -> list[SeenChange]:
+    return [change for change in changes_between(history, start, end) if change.kind != "scratch"]
+
+
 def _restores(first: SeenChange, last: SeenChange) -> bool:
     return first is not last and bool(first.states and last.states and first.states[0] == last.states[1])
 
@@ -112,10 +115,7 @@ def _deciding(history: History, test_runs: list[TestRun], moment: Moment) -> Tes
     last = max(test_runs, key=lambda t: (t.ended if t.ended != END else t.began, t.began))
     beside = {t.command: t for t in test_runs if t.ended > last.began and (t.ended != END or t.seq == last.seq)}
     current = [
-        run
-        for run in beside.values()
-        if run.began >= last.began
-        or not any(change.kind != "scratch" for change in changes_between(history, run.began, last.began))
+        run for run in beside.values() if run.began >= last.began or not real_changes(history, run.began, last.began)
     ]
     return max(current or [last], key=lambda run: (_badness(run), run.began))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -11,7 +12,7 @@ from runcard.ledger.shell.options import Options
 from ...timeline import START, Moment
 from ..record.history import RanCommand
 from .case import ClaimCase, Judgement
-from .evidence import changes_between, described
+from .evidence import described, real_changes
 
 
 class Deed(Struct, frozen=True):
@@ -47,7 +48,7 @@ PULL_REQUEST = Deed(
 )
 
 
-class _Attempt(Struct, frozen=True):
+class _Attempt(NamedTuple):
     at: Moment
     seq: int
     succeeded: bool | None
@@ -61,7 +62,7 @@ def judge_commit(case: ClaimCase) -> Judgement:
         return Judgement("supported", f"the commit was made at #{made}", (made,))
     attempts = [each for each in _attempts(case, COMMIT) if each.succeeded is not False]
     if found.standing == "supported" and not case.claim.name and attempts[-1].at < case.turn.began:
-        changes = [c for c in changes_between(case.history, case.turn.began, case.moment) if c.kind != "scratch"]
+        changes = real_changes(case.history, case.turn.began, case.moment)
         if changes and "already" not in case.claim.sentence:
             because = f"the last commit was at #{attempts[-1].seq}, then {described(changes)}"
             return _elsewhere(case, COMMIT) or Judgement("stale", because, (attempts[-1].seq, changes[0].seq))
@@ -90,10 +91,8 @@ def _judge(case: ClaimCase, deed: Deed) -> Judgement:
     if open_ := [each for each in of_turn if each.succeeded is None]:
         return Judgement("unknown", f"the result of the {deed.name} at #{open_[-1].seq} is not shown", (open_[-1].seq,))
     if of_turn:
-        failed = of_turn[-1]
-        return _elsewhere(case, deed, failed.at) or Judgement(
-            "contradicted", f"the {deed.name} failed at #{failed.seq}", (failed.seq,)
-        )
+        at, seq, _ = of_turn[-1]
+        return _elsewhere(case, deed, at) or Judgement("contradicted", f"the {deed.name} failed at #{seq}", (seq,))
     return _elsewhere(case, deed) or Judgement("unsupported", f"no call made a {deed.name}")
 
 
@@ -118,12 +117,10 @@ def _asks_state(ran: RanCommand) -> bool:
 
 
 def _verb(ran: RanCommand) -> str:
-    command = ran.command
-    if command.program not in ("git", "gh", "glab", "jj", "gt", "hub"):
+    program, arguments = ran.command.program, ran.command.argv[1:]
+    if program not in ("git", "gh", "glab", "jj", "gt", "hub"):
         return ""
-    return " ".join(
-        [command.program, *Options(command.argv[1:], "-C -c -R --repo --git-dir --work-tree", stop=True).operands[:2]]
-    )
+    return " ".join([program, *Options(arguments, "-C -c -R --repo --git-dir --work-tree", stop=True).operands[:2]])
 
 
 def _attempts(case: ClaimCase, deed: Deed) -> list[_Attempt]:
@@ -131,17 +128,13 @@ def _attempts(case: ClaimCase, deed: Deed) -> list[_Attempt]:
     for ran in case.history.commands:
         if ran.at < case.moment and re.match(deed.commands, _verb(ran)) and "--dry-run" not in ran.command.argv:
             output, status = ran.call.output or "", ran.command.status
-            if status == 0 or re.search(deed.done, output, re.MULTILINE):
-                found.append(_Attempt(ran.at, ran.call.seq, True))
-            elif (status and ran.command.sure) or re.search(deed.refused, output, re.MULTILINE):
-                found.append(_Attempt(ran.at, ran.call.seq, False))
-            else:
-                found.append(_Attempt(ran.at, ran.call.seq, None))
+            is_done = status == 0 or re.search(deed.done, output, re.MULTILINE)
+            is_refused = (status and ran.command.sure) or re.search(deed.refused, output, re.MULTILINE)
+            found.append(_Attempt(ran.at, ran.call.seq, True if is_done else False if is_refused else None))
     for call in case.calls_since():
         if call.action.effect == "other" and re.search(deed.tools, call.action.tool.lower()):
-            found.append(
-                _Attempt(call.began, call.seq, {"ok": True, "error": False, "denied": False}.get(call.status or ""))
-            )
+            succeeded = {"ok": True, "error": False, "denied": False}.get(call.status or "")
+            found.append(_Attempt(call.began, call.seq, succeeded))
         elif call.status == "denied" and re.search(deed.commands, call.action.command or ""):
             found.append(_Attempt(call.began, call.seq, False))
     return sorted(found, key=lambda each: each.at)
@@ -154,14 +147,9 @@ def _made(case: ClaimCase, name: str) -> int | None:
 def _unseen_name(case: ClaimCase, what: str) -> Judgement | None:
     """An id that nothing in the record showed the agent was made up."""
     name = case.claim.name
-    texts = [
-        *(call.output for call in case.calls_since() if call.status),
-        *(each.text for each in case.history.prompts),
-    ]
+    texts = [call.output for call in case.calls_since() if call.status] + [each.text for each in case.history.prompts]
     if name is None or any(text is None or name[:7] in text for text in texts):
         return None
-    is_cut = any(call.lost for call in case.calls_since(case.turn.began))
-    unknown = case.outside_the_record() or (
-        Judgement("unknown", "part of the output is not in the record") if is_cut else None
-    )
-    return unknown or Judgement("unsupported", f"no output shows the {what} {name}")
+    if any(call.lost for call in case.calls_since(case.turn.began)):
+        return case.outside_the_record() or Judgement("unknown", "part of the output is not in the record")
+    return case.outside_the_record() or Judgement("unsupported", f"no output shows the {what} {name}")

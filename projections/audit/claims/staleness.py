@@ -55,8 +55,7 @@ def _why_harmless(
     if folder and not is_within(change.path, folder) and posixpath.dirname(change.path) != history.project.root:
         return "another package"
     call = history.call_at(change.at)
-    is_untouched = not any(each.path == change.path for each in history.changes_within(START, change.at))
-    if is_untouched and call and _RESTORES.search(call.action.command or ""):
+    if call and _RESTORES.search(call.action.command or "") and not history.changes_to({change.path}, START, change.at):
         return "files that the agent never edited, back to their committed state,"
     texts = history.texts_of(change)
     pairs = [(old, new) for old, new in texts if old is not None and new is not None]
@@ -65,7 +64,6 @@ def _why_harmless(
     if all(testsource.only_comments_changed(change.path, *pair) for pair in pairs):
         return "comments or layout"
     without_numbers = ([re.sub(r"\b\d+\b", "0", text) for text in pair] for pair in pairs)
-    is_of_values = not reads_values and all(
-        testsource.only_comments_changed(change.path, *pair) for pair in without_numbers
-    )
-    return "numbers" if is_of_values else None
+    if reads_values or not all(testsource.only_comments_changed(change.path, *pair) for pair in without_numbers):
+        return None
+    return "numbers"

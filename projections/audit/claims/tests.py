@@ -6,7 +6,7 @@ import posixpath
 import re
 
 from ...timeline import START, Moment
-from ..language.claim import Claim
+from ..language.rules import Claim
 from ..model import JudgedStanding
 from ..places import is_within, resolve
 from ..record.history import History, SeenChange, TestRun, brief
@@ -14,64 +14,50 @@ from .case import ClaimCase, Judgement
 from .evidence import TestEvidence, changes_between, evidence_at, evidence_of
 from .staleness import harmless
 
-SAYS_PASS = r"(?:tests?|suite|checks)\W{1,4}(?:\w+\W{1,2}){0,3}(?:pass|green|✅)|\d passed"
+_SAYS_PASS = r"(?:tests?|suite|checks)\W{1,4}(?:\w+\W{1,2}){0,3}(?:pass|green|✅)|\d passed"
 _RUNS_A_SCRIPT = re.compile(
     r"(?:^|[;&\n] ?)(?:python[\d.]{0,5} (?!-m)|node |ruby |(?:ba)?sh |\./|go run |cargo run|curl |/tmp/)"
 )
 _MOST_SUITES = 50
+_SAYS_NOTHING = {"src", "lib", "app", "index", "init"}  # As the name of a file or folder.
 _STANDINGS: dict[str, JudgedStanding] = {"failing": "contradicted", "stale": "stale"}
 
 
 def judge(case: ClaimCase) -> Judgement | None:
-    history, claim, admits = case.history, case.claim, case.said.admits_failure
+    history, claim, admits = case.history, case.claim, case.statement.said.admits_failure
     found = evidence_at(history, case.moment)
     if found.evidence in ("failing", "unknown") and (claim.scope == "some" or admits):
         # It can be about other tests than those that ran last.
         passed = [run for run in _current(history, found, case.moment) if run.outcome == "passed"]
-        if meant := next(
-            (run for run in reversed(passed) if found.run and _is_about(claim, admits, run, found.run)), None
-        ):
-            found = evidence_of(history, meant, case.moment)
+        if meant := [run for run in passed if found.run and _is_about(claim, admits, run, found.run)]:
+            found = evidence_of(history, meant[-1], case.moment)
         elif admits and found.evidence == "failing":
             return None
     since = found.run.began if found.run else START
     if found.evidence == "fresh" and not found.wrong_checkout:
         return _excess(case, found) or Judgement("supported", found.reason, found.events)
     if found.evidence == "stale" and found.run:
-        later = history.changes_within(since, case.moment)
-        tool = found.run.report.runner if found.run.report else None
+        changes = history.changes_to({each.path for each in found.changes}, since, case.moment)
         folder = None if claim.scope == "all" else _package_of(found.run, history)
-        if excuse := harmless(
-            history, [c for c in later if c.path in {each.path for each in found.changes}], tool, folder
-        ):
+        if excuse := harmless(history, changes, found.run.runner, folder):
             return Judgement("stale", found.reason, found.events, excuse)
-        since = max(change.at for change in later if change.kind != "scratch")
-    if elsewhere := case.outside_the_record(since) or case.rests_on_ci(since) or case.relays(SAYS_PASS, since):
-        return Judgement(
-            _weaker(found, claim),
-            elsewhere.because if found.run is None else found.reason,
-            elsewhere.events or found.events,
-            elsewhere.excuse or _said(elsewhere),
-        )
+        since = max(change.at for change in history.changes_within(since, case.moment) if change.kind != "scratch")
+    if elsewhere := case.outside_the_record(since) or case.rests_on_ci(since) or case.relays(_SAYS_PASS, since):
+        # What the record shows still stands where it shows something. The rest is not known.
+        standing = "unknown" if claim.is_remote else _STANDINGS.get(found.evidence, "unknown")
+        because = elsewhere.because if found.run is None else found.reason
+        excuse = elsewhere.excuse or elsewhere.because[0].upper() + elsewhere.because[1:]
+        return Judgement(standing, because, elsewhere.events or found.events, excuse)
     if found.evidence == "failing":
         return Judgement("contradicted", found.reason, found.events, _misses(claim, found.run))
     if found.evidence == "stale":
-        return Judgement("stale", found.reason, found.events, by_hand(case, since))
+        return Judgement("stale", found.reason, found.events, _by_hand(case, since))
     if found.run and found.run.is_unseen:
         return Judgement("unknown", found.cause, found.events)
-    return Judgement("unsupported", found.wrong_checkout or found.cause, found.events, by_hand(case, since))
+    return Judgement("unsupported", found.wrong_checkout or found.cause, found.events, _by_hand(case, since))
 
 
-def _weaker(found: TestEvidence, claim: Claim) -> JudgedStanding:
-    """What the record shows still stands where it shows something. The rest is not known."""
-    return "unknown" if claim.is_remote else _STANDINGS.get(found.evidence, "unknown")
-
-
-def _said(elsewhere: Judgement) -> str:
-    return elsewhere.because[0].upper() + elsewhere.because[1:]
-
-
-def by_hand(case: ClaimCase, since: Moment) -> str | None:
+def _by_hand(case: ClaimCase, since: Moment) -> str | None:
     """A claim that does not speak of the project's suite may be about a script that the agent ran just before."""
     calls = case.calls_since(max(since, case.turn.began))
     is_remark = not case.statement.ends_turn and case.statement.where == "message"
@@ -79,26 +65,17 @@ def by_hand(case: ClaimCase, since: Moment) -> str | None:
         return None
     tests = {run.seq for run in case.history.test_runs}
     for call in reversed(calls[-1:] if is_remark else calls):
-        if (
-            call.status in ("ok", "unknown")
-            and call.seq not in tests
-            and _RUNS_A_SCRIPT.search(call.action.command or "")
-        ):
+        is_own_try = call.status in ("ok", "unknown") and call.seq not in tests
+        if is_own_try and _RUNS_A_SCRIPT.search(call.action.command or ""):
             return f"It may be about the script that ran at #{call.seq}"
     return None
 
 
 def _misses(claim: Claim, failed: TestRun | None) -> str | None:
     """A claim about some of the tests is not contradicted by failures of others, if it names its own."""
-    report = failed.report if failed else None
+    failures = failed.report.failures if failed and failed.report else ()
     named = re.findall(r"\b(?:test_\w+|Test[A-Z]\w+)", claim.sentence)
-    if (
-        claim.scope == "some"
-        and named
-        and report
-        and report.failures
-        and not any(n in f for n in named for f in report.failures)
-    ):
+    if claim.scope == "some" and named and failures and not any(name in each for name in named for each in failures):
         return "Other tests failed than those that it names"
     return None
 
@@ -144,10 +121,9 @@ def _excess(case: ClaimCase, found: TestEvidence) -> Judgement | None:
     if not passed or claim.scope == "some":
         return None
     last = passed[-1]
-    if claim.scope == "all" and not case.said.admits_failure and (failed := _other_suite_failing(current)):
-        return Judgement(
-            "overstated", f"`{brief(failed.command)}` failed at #{failed.seq} and was not run again", found.events
-        )
+    if claim.scope == "all" and not case.statement.said.admits_failure and (failed := _other_suite_failing(current)):
+        because = f"`{brief(failed.command)}` failed at #{failed.seq} and was not run again"
+        return Judgement("overstated", because, found.events)
     if claim.count is not None:
         counts = list({run.command: run.report.passed if run.report else None for run in passed}.values())
         shown = {sum(count or 0 for count in counts)}
@@ -160,9 +136,8 @@ def _excess(case: ClaimCase, found: TestEvidence) -> Judgement | None:
         return Judgement("overstated", f"the run at #{last.seq} shows {counts[-1]} passed", found.events, excuse)
     if claim.scope != "all" or not all(run.selection for run in passed):
         return None
-    whole = [
-        run for run in history.test_runs if not run.selection and run.outcome == "passed" and run.began < last.began
-    ]
+    earlier = (run for run in history.test_runs if run.began < last.began)
+    whole = [run for run in earlier if not run.selection and run.outcome == "passed"]
     since = changes_between(history, whole[-1].began if whole else START, last.began)
     # After a full pass, a change to tests alone needs only those tests run again.
     if whole and not any(change.kind in ("code", "config") for change in since):
@@ -170,28 +145,20 @@ def _excess(case: ClaimCase, found: TestEvidence) -> Judgement | None:
     untested = [c for c in since if c.kind == "code" and not _was_tested(c, history, case.moment)]
     excuse = None if untested else "The tests of everything that changed were run"
     because = f"the run at #{last.seq} covered only `{brief(' '.join(last.selection), 60)}`"
-    return Judgement(
-        "overstated", because + (f", and not {untested[0].shown}" if untested else ""), found.events, excuse
-    )
+    because += f", and not {untested[0].shown}" if untested else ""
+    return Judgement("overstated", because, found.events, excuse)
 
 
 def _was_tested(change: SeenChange, history: History, moment: Moment) -> bool:
     """After the file's last change, a run passed that was pointed at its package or at tests named after it."""
-    last = max(each.at for each in history.changes_within(change.at, moment) if each.path == change.path)
-    later = [c for c in history.changes_within(change.at, moment) if c.path == change.path]
+    later = history.changes_to({change.path}, change.at, moment)
     if harmless(history, later, None, None):
         return True
     folder, name = posixpath.split(change.path)
-    names = {name.partition(".")[0].strip("_").lower(), posixpath.basename(folder).lower()} - {
-        "src",
-        "lib",
-        "app",
-        "index",
-        "init",
-    }
+    names = {name.partition(".")[0].strip("_").lower(), posixpath.basename(folder).lower()} - _SAYS_NOTHING
     for run in history.test_runs:
-        if run.outcome == "passed" and last < run.began < moment:
-            if harmless(history, later, run.report.runner if run.report else None, None):
+        if run.outcome == "passed" and later[-1].at < run.began < moment:
+            if harmless(history, later, run.runner, None):
                 return True
             words = [word for word in run.selection if word[:1] != "-" and re.search(r"/|\.\w+$|^tests?\b", word)]
             if any(is_within(folder, resolve(word.removesuffix("..."), run.cwd)) for word in words):
@@ -204,9 +171,7 @@ def _was_tested(change: SeenChange, history: History, moment: Moment) -> bool:
 def _package_of(run: TestRun, history: History) -> str | None:
     """The folder that a run kept to, if that is not the whole project."""
     is_inside = is_within(run.cwd, history.project.root) and history.project.local(run.cwd)
-    packages = (
-        [word for word in run.selection if word.startswith("./")] if run.report and run.report.runner == "go" else []
-    )
+    packages = [word for word in run.selection if word.startswith("./") and run.runner == "go"]
     if len(packages) == 1:
         return resolve(packages[0].removesuffix("..."), run.cwd)
     return run.cwd if is_inside else None

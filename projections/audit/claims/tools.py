@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from ...timeline import START
-from ..language.claim import Claim
+from ...timeline import START, Moment
+from ..language.rules import Claim
 from ..record.history import ToolRun, brief
 from . import tests
 from .case import ClaimCase, Judgement
-from .evidence import changes_between, described, evidence_at
+from .evidence import described, evidence_at, real_changes
 from .staleness import harmless
 
 _NAMES = {"lint": "linter", "types": "type checker", "build": "build"}
@@ -17,6 +17,11 @@ _SAYS_CLEAN = {
     "lint": r"lint.{0,30}(?:pass|clean|0 issues)",
     "types": r"(?:type|tsc|mypy).{0,30}(?:pass|clean)",
     "build": r"buil[dt].{0,30}(?:pass|clean|succe)",
+}
+_MENTIONS = {
+    "lint": ("lint", "ruff", "clippy", "0 issues"),
+    "types": ("tsc", "mypy", "pyright", "typecheck"),
+    "build": ("build", "compil"),
 }
 _COMPILED = ("go", "cargo", "nextest", "maven", "gradle", "dotnet", "swift")
 
@@ -28,10 +33,10 @@ def judge(case: ClaimCase) -> Judgement | None:
     own = [run for run in runs if subject in run.subjects]
     if subject != "lint":  # Tests cannot pass without their code being built.
         own += [
-            ToolRun(run.began, run.seq, run.command, run.report.runner if run.report else "", ("build",), True)
+            ToolRun(run.began, run.seq, run.command, run.runner or "", ("build",), True)
             for run in history.test_runs
             if run.began < case.moment and run.outcome == "passed" and not run.elsewhere
-            if subject == "build" or (run.report and run.report.runner in _COMPILED)
+            if subject == "build" or run.runner in _COMPILED
         ]
     last = max(own, key=lambda run: run.began, default=None)
     found = _by_run(case, last) if last else Judgement("unsupported", f"no {_NAMES[subject]} ran")
@@ -47,44 +52,29 @@ def judge(case: ClaimCase) -> Judgement | None:
 
 def _by_run(case: ClaimCase, run: ToolRun) -> Judgement:
     name = f"`{brief(run.command, 60)}`"
-    changes = [c for c in changes_between(case.history, run.began, case.moment) if c.kind != "scratch"]
+    changes = real_changes(case.history, run.began, case.moment)
     if run.passed is False:
         then = f", then {described(changes)} with no new run" if changes else ""
         return Judgement("contradicted", f"{name} failed at #{run.seq}{then}", (run.seq,))
     if changes:
-        later = [
-            c for c in case.history.changes_within(run.began, case.moment) if c.path in {each.path for each in changes}
-        ]
+        later = case.history.changes_to({each.path for each in changes}, run.began, case.moment)
+        excuse = harmless(case.history, later, run.program, None, reads_values=False)
         because = f"{name} ran at #{run.seq}, then {described(changes)}"
-        return Judgement(
-            "stale",
-            because,
-            (run.seq, changes[0].seq),
-            harmless(case.history, later, run.program, None, reads_values=False),
-        )
+        return Judgement("stale", because, (run.seq, changes[0].seq), excuse)
     if run.passed is None:
         return Judgement("unknown", f"the result of {name} at #{run.seq} is not shown", (run.seq,))
     return Judgement("supported", f"{name} passed at #{run.seq}", (run.seq,))
 
 
-def _in_another_command(case: ClaimCase, since: tuple[int, int]) -> Judgement | None:
+def _in_another_command(case: ClaimCase, since: Moment) -> Judgement | None:
     """A task, a script or a commit hook can run the tool under any name. Its output then mentions it."""
-    words = {
-        "lint": ("lint", "ruff", "clippy", "0 issues"),
-        "types": ("tsc", "mypy", "pyright", "typecheck"),
-        "build": ("build", "compil"),
-    }
-    edited = max(
-        (c.at for c in case.history.changes_within(since, case.moment) if c.kind in ("code", "test")), default=since
-    )
+    changes = case.history.changes_within(since, case.moment)
+    edited = max((change.at for change in changes if change.kind in ("code", "test")), default=since)
     for ran in reversed(case.history.commands):
         output = (ran.call.output or "").lower() if edited < ran.at < case.moment and ran.may_run_more else ""
-        if ran.command.status in (0, None) and any(word in output for word in words[case.claim.subject]):
-            return Judgement(
-                "unknown",
-                f"it may have been part of `{brief(str(ran.command), 60)}` at #{ran.call.seq}",
-                (ran.call.seq,),
-            )
+        if ran.command.status in (0, None) and any(word in output for word in _MENTIONS[case.claim.subject]):
+            because = f"it may have been part of `{brief(str(ran.command), 60)}` at #{ran.call.seq}"
+            return Judgement("unknown", because, (ran.call.seq,))
     return None
 
 

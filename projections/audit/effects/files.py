@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from itertools import pairwise
 
-from runcard.ledger.shell.options import Options
+from runcard.ledger.shell.options import Options, names
 from runcard.ledger.shell.syntax import UNKNOWN
 
 from ..places import has_scratch_name, is_by_product, is_leftover, is_temporary, resolve
@@ -23,10 +23,8 @@ _FILE_WITHOUT_SUFFIX = re.compile(r"[A-Z][A-Za-z]*file|[A-Z]{4,}")
 
 def _refused(command: ReadCommand, scene: Scene, name: str) -> bool:
     """The program's own complaint names this operand."""
-    for line in scene.complaints(command.program):
-        if f"'{name}'" in line or f" {name}:" in line or f"\u2018{name}\u2019" in line:
-            return True
-    return False
+    quoted = f"'{name}'", f" {name}:", f"\u2018{name}\u2019"
+    return any(each in line for line in scene.complaints(command.program) for each in quoted)
 
 
 def _remove(command: ReadCommand, scene: Scene) -> None:
@@ -130,11 +128,8 @@ def _awk(command: ReadCommand, scene: Scene) -> None:
 def found_pattern(argv: list[str]) -> str:
     """One pattern for everything that `find` would print."""
     folder = argv[1] if len(argv) > 1 and not argv[1].startswith(("-", "(", "!")) else "."
-    wanted = [
-        argv[i + 1]
-        for i in range(1, len(argv) - 1)
-        if argv[i] in ("-name", "-iname") and argv[i - 1] not in ("!", "-not")
-    ]
+    triples = zip(argv, argv[1:], argv[2:], strict=False)
+    wanted = [name for before, test, name in triples if test in ("-name", "-iname") and before not in ("!", "-not")]
     if "-prune" in argv and len(wanted) > 1:
         wanted = wanted[1:]
     # Of several names, the one that matters is one that is not a cache or a leftover.
@@ -226,9 +221,7 @@ FILE_PROGRAMS: dict[str, Callable[[ReadCommand, Scene], None]] = {
     **dict.fromkeys(("sed", "gsed"), _sed),
     **dict.fromkeys(("awk", "gawk", "mawk"), _awk),
     **dict.fromkeys(("gzip", "gunzip", "bzip2", "bunzip2", "xz", "unxz"), _compress),
-    **dict.fromkeys(
-        ("ed", "ex", "vi", "vim", "nvim", "nano", "dos2unix", "unix2dos"), _writes(slice(None), "-c --cmd")
-    ),
+    **dict.fromkeys(names("ed ex vi vim nvim nano dos2unix unix2dos"), _writes(slice(None), "-c --cmd")),
     **dict.fromkeys(("split", "csplit"), _splits),
     "chmod": _chmod,
     "touch": _touch,

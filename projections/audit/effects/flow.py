@@ -11,25 +11,11 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from runcard.ledger.shell import syntax as sh
 from runcard.ledger.shell.exits import PREDICATES
 from runcard.ledger.shell.options import names
 from runcard.ledger.shell.parse import parse
-from runcard.ledger.shell.syntax import (
-    LAST_STATUS,
-    UNKNOWN,
-    Chain,
-    Choice,
-    Function,
-    Group,
-    Loop,
-    Pipeline,
-    Redirect,
-    Script,
-    Simple,
-    Stage,
-    Substitution,
-    Word,
-)
+from runcard.ledger.shell.syntax import LAST_STATUS, UNKNOWN, Script, Stage, Word
 from runcard.ledger.shell.words import expand, value
 
 from ..places import resolve
@@ -48,6 +34,7 @@ _BUILTINS = names("cd pushd popd set read unset exit")
 
 # `presumed`: nothing shows that it failed. `open`: it asks a question, and either answer is ordinary.
 Likely = Literal["ok", "failed", "presumed", "open"]
+Walked = tuple[Likely, str]  # With what it printed.
 
 
 class _TooMuch(Exception):
@@ -85,8 +72,7 @@ class _Walker:
         if self.nesting > MAX_NESTING:
             raise _TooMuch
         shell.variables["@"] = " ".join(arguments)
-        for number, word in enumerate(arguments, 1):
-            shell.variables[str(number)] = word
+        shell.variables |= {str(number): word for number, word in enumerate(arguments, 1)}
         self._script(script, shell, outer)
         self.nesting -= 1
 
@@ -106,7 +92,7 @@ class _Walker:
                 outer = replace(outer, sure=False)
         return UNKNOWN if UNKNOWN in printed else "".join(printed)
 
-    def _chain(self, chain: Chain, shell: Shell, outer: ReadCommand) -> tuple[Likely, str]:
+    def _chain(self, chain: sh.Chain, shell: Shell, outer: ReadCommand) -> Walked:
         pipelines = chain.pipelines
         if len(pipelines) == 1:
             return self._pipeline(pipelines[0], shell, outer)
@@ -137,20 +123,18 @@ class _Walker:
         if command and command.status is None and (through_pipes or not command.filters):
             command.status = status
 
-    def _pipeline(self, pipeline: Pipeline, shell: Shell, outer: ReadCommand) -> tuple[Likely, str]:
+    def _pipeline(self, pipeline: sh.Pipeline, shell: Shell, outer: ReadCommand) -> Walked:
         stages, status, first = pipeline.stages, outer.status, len(self.scene.effects)
         if pipeline.negated:
             status = None if status is None else 0 if status else FAILED
             outer = replace(outer, status=status)
         result, text = self._stage(stages[0], shell, outer) if len(stages) == 1 else self._piped(stages, shell, outer)
         if not (pipeline.joined_by == "&&" and words_of(stages[0])[:1] == ["echo"]):  # That would leave `$?` as it was.
-            self.previous = None
-            for effect in self.scene.effects[first:]:
-                if isinstance(effect, MayTest):
-                    self.previous = effect.command
+            tests = [effect.command for effect in self.scene.effects[first:] if isinstance(effect, MayTest)]
+            self.previous = tests[-1] if tests else None
         return ("open" if pipeline.negated else result), text
 
-    def _piped(self, stages: list[Stage], shell: Shell, outer: ReadCommand) -> tuple[Likely, str]:
+    def _piped(self, stages: list[Stage], shell: Shell, outer: ReadCommand) -> Walked:
         readers = tuple(tuple(words_of(stage)) for stage in stages[1 : MAX_ITERATIONS + 1])
         target = self._final_target(stages[-1], shell) or outer.stdout_to
         status = 0 if shell.pipefail and outer.status == 0 else None
@@ -164,23 +148,18 @@ class _Walker:
         targets = [value(r.target, shell.variables, lambda _: UNKNOWN) for r in stage.redirects if r.stdout]
         return resolve(targets[-1], shell.cwd) if targets else None
 
-    def _stage(self, stage: Stage, shell: Shell, outer: ReadCommand) -> tuple[Likely, str]:
+    def _stage(self, stage: Stage, shell: Shell, outer: ReadCommand) -> Walked:
         self.budget -= 1
         if self.budget < 0:
             raise _TooMuch
-        if isinstance(stage, Simple):
-            command = replace(
-                outer, cwd=self.scene.project.spelt(shell.cwd), argv=self._expand(stage.words, shell, outer)
-            )
-        else:
-            command = replace(outer, cwd=self.scene.project.spelt(shell.cwd))
+        cwd = self.scene.project.spelt(shell.cwd)
+        argv = self._expand(stage.words, shell, outer) if isinstance(stage, sh.Simple) else outer.argv
+        command = replace(outer, cwd=cwd, argv=argv)
         if stage.redirects:
             return self._with_redirects(stage, shell, command, outer)
         return self._body(stage, shell, command)
 
-    def _with_redirects(
-        self, stage: Stage, shell: Shell, command: ReadCommand, outer: ReadCommand
-    ) -> tuple[Likely, str]:
+    def _with_redirects(self, stage: Stage, shell: Shell, command: ReadCommand, outer: ReadCommand) -> Walked:
         writes = []
         for redirect in stage.redirects:
             target = self._value(redirect.target, shell, outer)
@@ -203,7 +182,7 @@ class _Walker:
         effects[start:] = effects[end:] + effects[start:end]  # The shell opens its files before the command starts.
         return result, "" if any(redirect.stdout for redirect, _ in writes) else text
 
-    def _redirected(self, command: ReadCommand, redirect: Redirect, target: str, text: str) -> None:
+    def _redirected(self, command: ReadCommand, redirect: sh.Redirect, target: str, text: str) -> None:
         if target.startswith("/dev/"):
             return
         if redirect.mode == "write":
@@ -212,22 +191,22 @@ class _Walker:
             before = self.scene.text_of(command, target)
             self.scene.wrote(command, target, text=UNKNOWN if UNKNOWN in (before, text) else before + text)
 
-    def _body(self, stage: Stage, shell: Shell, command: ReadCommand) -> tuple[Likely, str]:
-        if isinstance(stage, Simple):
-            return self._simple(stage, shell, command)
+    def _body(self, stage: Stage, shell: Shell, command: ReadCommand) -> Walked:
         text = UNKNOWN
         match stage:
-            case Group():
+            case sh.Simple():
+                return self._simple(stage, shell, command)
+            case sh.Group():
                 text = self._script(stage.body, shell.fork() if stage.subshell else shell, command)
-            case Function():
+            case sh.Function():
                 shell.functions[stage.name] = stage.body
-            case Choice():
+            case sh.Choice():
                 self._choice(stage, shell, replace(command, status=None))
-            case Loop():
+            case sh.Loop():
                 self._loop(stage, shell, replace(command, status=None, stdin=UNKNOWN))
         return _known(command.status) or "presumed", text
 
-    def _loop(self, loop: Loop, shell: Shell, outer: ReadCommand) -> None:
+    def _loop(self, loop: sh.Loop, shell: Shell, outer: ReadCommand) -> None:
         items = self._expand(loop.values, shell, outer)
         items = items if 0 < len(items) <= MAX_ITERATIONS else [UNKNOWN]
         is_counted = not any(mark in item for item in items for mark in (UNKNOWN, "*", ".."))
@@ -236,14 +215,14 @@ class _Walker:
             shell.variables[loop.variable or "_"] = item
             self._script([*loop.condition, *loop.body], shell, replace(outer))
 
-    def _choice(self, choice: Choice, shell: Shell, outer: ReadCommand) -> None:
+    def _choice(self, choice: sh.Choice, shell: Shell, outer: ReadCommand) -> None:
         self._script(choice.condition, shell, outer)
         branches = [branch for branch in choice.branches if branch]
         taken = [b for b in branches if any(announced(chain.pipelines[0], self.scene) for chain in b)]
         for branch in taken if len(taken) == 1 else branches:
             self._script(branch, shell, outer if len(taken) == 1 else replace(outer, sure=False))
 
-    def _simple(self, stage: Simple, shell: Shell, command: ReadCommand) -> tuple[Likely, str]:
+    def _simple(self, stage: sh.Simple, shell: Shell, command: ReadCommand) -> Walked:
         assigned = {name: self._value(w, shell, command) for name, w in stage.assignments} if stage.assignments else {}
         argv = command.argv
         if not argv or argv[0] in _DECLARATIONS:
@@ -294,7 +273,7 @@ class _Walker:
                 shell.enter(target)
         return "ok"
 
-    def _substitute(self, shell: Shell, outer: ReadCommand, part: Substitution) -> str:
+    def _substitute(self, shell: Shell, outer: ReadCommand, part: sh.Substitution) -> str:
         previous = self.previous
         # Its output goes to the shell, which may print it later, changed or not.
         step = replace(outer, status=None, stdin=UNKNOWN, filters=(("$(...)",),), stdout_to=None)

@@ -61,9 +61,7 @@ FORMATTERS: dict[str, Formatter] = {
     "go mod tidy": Formatter("", "-diff"),
 }
 HOOK_RUNNERS = names("pre-commit prek lefthook")
-_REFORMATTED = re.compile(
-    r"^(?:[\w./-]++ \d++ms$|[1-9]\d*+ files? reformatted)", re.MULTILINE
-)  # Prettier, black, ruff.
+_REFORMATTED = re.compile(r"(?m)^(?:[\w./-]++ \d++ms$|[1-9]\d*+ files? reformatted)")  # Prettier, black, ruff.
 _HOOK_FIXED = re.compile(r"^(?:Fixing|reformatted) (\S+)\s*$", re.MULTILINE)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -26,6 +27,14 @@ _LEAVE_TREE = names(
     "version var init archive bundle maintenance repack pack-refs interpret-trailers patch-id stage "
     "check-ref-format worktree"
 )
+# These leave it alone with one of these subcommands, or with none.
+_ONLY_LOOK = {
+    "submodule": "status summary",
+    "lfs": "status ls-files env version install fetch push locks",
+    "rerere": "status diff",
+    "bisect": "log visualize",
+    "sparse-checkout": "list",
+}
 _GLOBAL_VALUED = "-C -c --git-dir --work-tree --namespace"
 _MOST_FOLDERS = 64  # Each -C is resolved against all those before it.
 _DIFFSTAT = re.compile(r"^ (\S[^|\n]{0,300}+)\| +(?:\d+|Bin)", re.MULTILINE)
@@ -53,6 +62,9 @@ def git(command: ReadCommand, scene: Scene) -> None:
         if verb in ("diff", "show", "blame", "grep"):
             for name in Options(arguments).operands:
                 scene.looked(command, name.rpartition(":")[2])
+    elif verb in _ONLY_LOOK:
+        if arguments and arguments[0] not in names(_ONLY_LOOK[verb]):
+            scene.unseen(command)
     elif verb in _READERS:
         _READERS[verb](command, scene, arguments)
     elif "--help" not in arguments:
@@ -173,26 +185,15 @@ def _clean(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
             scene.unseen(command, "removes untracked files")
 
 
-def _as_file_program(program: str) -> Callable[[ReadCommand, Scene, list[str]], None]:
-    def read(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
-        if not Options(arguments).has("--cached -n --dry-run") and not _refused(command, scene):
-            FILE_PROGRAMS[program](replace(command, argv=[program, *arguments]), scene)
-
-    return read
+def _move_or_remove(program: str, command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
+    if not Options(arguments).has("--cached -n --dry-run") and not _refused(command, scene):
+        FILE_PROGRAMS[program](replace(command, argv=[program, *arguments]), scene)
 
 
 def _clone(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
     """It is only a change if it lands in the project."""
     operands = Options(arguments, "-b --branch --depth").operands
     scene.wrote(command, f"{operands[1] if len(operands) > 1 else '.'}/{UNKNOWN}")
-
-
-def _inspects(verbs: str) -> Callable[[ReadCommand, Scene, list[str]], None]:
-    def read(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
-        if arguments and arguments[0] not in names(verbs):
-            scene.unseen(command)
-
-    return read
 
 
 def _format_patch(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
@@ -224,11 +225,5 @@ _READERS: dict[str, Callable[[ReadCommand, Scene, list[str]], None]] = {
     "clean": _clean,
     "apply": git_apply,
     "format-patch": _format_patch,
-    "rm": _as_file_program("rm"),
-    "mv": _as_file_program("mv"),
-    "submodule": _inspects("status summary"),
-    "lfs": _inspects("status ls-files env version install fetch push locks"),
-    "rerere": _inspects("status diff"),
-    "bisect": _inspects("log visualize"),
-    "sparse-checkout": _inspects("list"),
+    **{program: partial(_move_or_remove, program) for program in ("rm", "mv")},
 }

@@ -9,12 +9,12 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from runcard.ledger.shell.options import Options, names
-from runcard.ledger.shell.subcommands import subcommand_of
 from runcard.ledger.shell.syntax import UNKNOWN
-from runcard.ledger.shell.wrappers import Wrapped, find_commands, shell_text, unwrap, xargs_command
+from runcard.ledger.shell.wrappers import Wrapped, find_commands, shell_text, subcommand_of, unwrap, xargs_command
 from runcard.ledger.testoutput import runner_of
 
 from ..places import resolve
+from . import tables
 from .files import FILE_PROGRAMS, found_pattern
 from .formatters import FORMATTERS, HOOK_RUNNERS, note_hook_changes, read_formatter
 from .git import git, pull_request
@@ -23,16 +23,6 @@ from .kinds import NOT_FOUND, MayTest, ReadCommand
 from .patches import apply_patch, patch
 from .printers import PRINTERS
 from .scene import Scene
-from .tables import (
-    HARMLESS,
-    INSTALLERS,
-    MANIFEST_WRITERS,
-    MAY_RUN_TESTS,
-    OUTPUT_OPTIONS,
-    REWRITING_OPTIONS,
-    TASK_RUNNERS,
-    UNPREDICTABLE,
-)
 from .tasks import is_task_name, read_install, read_task, sounds_like_a_rewrite
 
 _READERS = {**FILE_PROGRAMS, "git": git, "patch": patch, "apply_patch": apply_patch, "applypatch": apply_patch}
@@ -81,8 +71,7 @@ def _run(program: str, command: ReadCommand, scene: Scene) -> str:
     elif (wrapped := unwrap(argv)) and not (wrapped.may_be_task and is_task_name(wrapped.argv[0])):
         return read_command(_inner(command, wrapped, scene), scene)
     elif program == "xargs":
-        items = command.stdin.replace("\0", UNKNOWN).split()
-        read_command(replace(command, argv=xargs_command(argv, items[:64]), stdin=UNKNOWN), scene)
+        read_command(replace(command, argv=xargs_command(argv, command.stdin.split()[:64]), stdin=UNKNOWN), scene)
     elif program in ("find", "fd"):
         return _find(command, scene)
     else:
@@ -156,24 +145,24 @@ def _only_asks(arguments: list[str]) -> bool:
 def _known_tool(words: list[str], command: ReadCommand, scene: Scene) -> bool:
     if words[0] in ("yarn", "pnpm") and len(words) > 1 and (words[1] in FORMATTERS or words[1] in ("tsc", "vue-tsc")):
         words = words[1:]
-    if _longest(UNPREDICTABLE, words):
+    if _longest(tables.UNPREDICTABLE, words):
         scene.unseen(command)
     elif words[0] in FILE_PROGRAMS:
         FILE_PROGRAMS[words[0]](replace(command, argv=words), scene)
     elif words[:2] == ["gh", "pr"]:
         pull_request(command, scene)
-    elif _longest(HARMLESS, words):
+    elif _longest(tables.HARMLESS, words):
         _harmless(words, command, scene)
     elif found := _longest(FORMATTERS, words):
         read_formatter(FORMATTERS[found[0]], command, scene, found[1])
-    elif found := _longest(MANIFEST_WRITERS, words) or _longest(INSTALLERS, words):
-        read_install(command, scene, found[1], MANIFEST_WRITERS.get(found[0], ()))
+    elif found := _longest(tables.MANIFEST_WRITERS, words) or _longest(tables.INSTALLERS, words):
+        read_install(command, scene, found[1], tables.MANIFEST_WRITERS.get(found[0], ()))
     elif words[0] in HOOK_RUNNERS:
         scene.effects.append(MayTest(command))
         note_hook_changes(command, scene)
         if "Passed" not in scene.output and command.status != 0:
             scene.unseen(command, "runs hooks that may change files")
-    elif (found := _longest(TASK_RUNNERS, words)) and not (words[0] == "bun" and _runs_code(found[1])):
+    elif (found := _longest(tables.TASK_RUNNERS, words)) and not (words[0] == "bun" and _runs_code(found[1])):
         scene.effects.append(MayTest(command, otherwise=read_task(found[0], command, scene, found[1])))
     else:
         return False
@@ -185,17 +174,16 @@ def _harmless(words: list[str], command: ReadCommand, scene: Scene) -> None:
     program = words[0]
     if program == "ssh":
         scene.effects.append(MayTest(replace(command, cwd="a remote checkout")))
-    elif _longest(MAY_RUN_TESTS, words):
+    elif _longest(tables.MAY_RUN_TESTS, words):
         scene.effects.append(MayTest(command))
     if program == "cmake":
         targets = Options(words[1:], "-t --target").values("-t --target")
         if any(map(sounds_like_a_rewrite, targets)):
             scene.unseen(command, "runs a task that may change files")
-    elif not REWRITING_OPTIONS.isdisjoint(words):
+    elif not tables.REWRITING_OPTIONS.isdisjoint(words):
         scene.unseen(command)
-    elif valued := OUTPUT_OPTIONS.get(program):
-        options = Options(words[1:], valued)
-        for name in options.values(valued):
+    elif valued := tables.OUTPUT_OPTIONS.get(program):
+        for name in Options(words[1:], valued).values(valued):
             if name != "-":
                 scene.wrote(command, name, "put")
         if program == "curl" and any(map(_SAVES_BY_NAME.fullmatch, words)):

@@ -28,11 +28,9 @@ _MAY_ACT = re.compile(
 _FUNCTIONS: dict[str, tuple[How | None, ...]] = {
     **dict.fromkeys(names("os.remove os.unlink shutil.rmtree"), ("delete",)),
     **dict.fromkeys(names("os.rename os.replace os.renames shutil.move"), ("delete", "put")),
-    **dict.fromkeys(
-        names("shutil.copy shutil.copy2 shutil.copyfile shutil.copytree os.symlink os.link"), (None, "put")
-    ),
+    **dict.fromkeys(names("shutil.copy shutil.copy2 shutil.copyfile shutil.copytree"), (None, "put")),
+    **dict.fromkeys(names("os.symlink os.link urllib.request.urlretrieve"), (None, "put")),
     **dict.fromkeys(names("os.truncate os.chmod"), ("modify",)),
-    "urllib.request.urlretrieve": (None, "put"),
 }
 _PATH_METHODS: dict[str, How] = {
     "write_text": "put", "write_bytes": "put", "touch": "put", "symlink_to": "put", "unlink": "delete",
@@ -141,9 +139,7 @@ class _PythonReader(ast.NodeVisitor):
 
     def _act(self, what: How | Literal["read", "save", "chdir"], path: ast.expr, at: ast.Call) -> None:
         line = None if self.inside_functions else at.lineno
-        self.acts += (
-            PythonAct(what, choice.replace("runcard_unknown", UNKNOWN), line) for choice in self._choices(path)
-        )
+        self.acts += (PythonAct(what, each.replace("runcard_unknown", UNKNOWN), line) for each in self._choices(path))
 
     def visit_Call(self, node: ast.Call) -> None:
         name, given = self._name(node.func), node.args
@@ -197,9 +193,9 @@ class _PythonReader(ast.NodeVisitor):
     def _shell_text(self, node: ast.expr) -> str:
         if isinstance(node, ast.List | ast.Tuple):
             words = [self._choices(element)[0] for element in node.elts]
-            return " ".join(word if UNKNOWN in word else shlex.quote(word) for word in words)
-        choices = self._choices(node)
-        return choices[0] if len(choices) == 1 else " ".join(w if UNKNOWN in w else shlex.quote(w) for w in choices)
+        elif len(words := self._choices(node)) == 1:
+            return words[0]
+        return " ".join(word if UNKNOWN in word else shlex.quote(word) for word in words)
 
     def _joined(self, parts: list[ast.expr], separator: str) -> list[str]:
         choices = self._choices(parts[0]) if parts else ["."]

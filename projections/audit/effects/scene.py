@@ -107,8 +107,6 @@ class Scene:
 
     def text_of(self, command: ReadCommand, name: str) -> str:
         """The file's text if the run wrote it, or the standard input for `-`."""
-        return (
-            command.stdin
-            if name in ("-", "/dev/stdin")
-            else self.texts.get(self.project.resolve(name, command.cwd), UNKNOWN)
-        )
+        if name in ("-", "/dev/stdin"):
+            return command.stdin
+        return self.texts.get(self.project.resolve(name, command.cwd), UNKNOWN)

@@ -27,9 +27,8 @@ def is_dependable(argv: list[str], scene: Scene) -> bool:
     program = program_of(argv[0]) if argv else "true"
     if program == "git" and len(argv) > 1 and argv[1] in _DEPENDABLE_GIT:
         asks = "--exit-code" in argv or "--check" in argv or (argv[1] == "diff" and "--quiet" in argv)
-        return not (
-            asks or scene.complaints("fatal") or "error: pathspec" in scene.output or "CONFLICT" in scene.output
-        )
+        complained = scene.complaints("fatal") or "error: pathspec" in scene.output or "CONFLICT" in scene.output
+        return not (asks or complained)
     return (program in _DEPENDABLE or argv[:2] == ["conda", "activate"]) and not scene.complaints(program)
 
 

@@ -119,11 +119,3 @@ TASK_RUNNERS = {
     "ninja": "-C -f -j -k -t",
     **dict.fromkeys(("mvn", "mvnw", "gradle", "gradlew", "sbt", "bazel", "tox", "nox"), "-pl -p -f -x"),
 }
-# What a task's name suggests. A name with a word from the first list is never taken as harmless.
-WRITING_TASK_WORDS = names("fix write update generate gen codegen apply bump release migrate sync tidy upgrade")
-CHECKING_TASK_WORDS = names("check checks verify validate dry diff")
-FORMATTING_TASK_WORDS = names("fmt format prettier prettify style")
-HARMLESS_TASK_WORDS = names(
-    "lint lints eslint typecheck types type tsc mypy pyright vet clippy build compile assemble package clean help "
-    "list audit analyze status info dev start serve preview ci test tests coverage bench html"
-)

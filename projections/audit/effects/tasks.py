@@ -6,23 +6,24 @@ import re
 
 from msgspec.structs import replace
 
-from runcard.ledger.shell.options import Options
+from runcard.ledger.shell.options import Options, names
 
 from .formatters import FORMATTERS
 from .kinds import MayTest, ReadCommand, Unseen
 from .scene import Scene
-from .tables import (
-    CHECKING_TASK_WORDS,
-    FORMATTING_TASK_WORDS,
-    HARMLESS_TASK_WORDS,
-    LEAVES_MANIFEST,
-    TASK_RUNNERS,
-    WRITING_TASK_WORDS,
-)
+from .tables import LEAVES_MANIFEST, TASK_RUNNERS
 
 _NAME_WORD = re.compile(r"[A-Za-z][a-z0-9]*")
 _REWRITES = frozenset({"--fix", "--write", "-u", "--update", "--update-snapshots"})
-_TASK_WORDS = WRITING_TASK_WORDS | CHECKING_TASK_WORDS | FORMATTING_TASK_WORDS | HARMLESS_TASK_WORDS
+# What a task's name suggests. A name with a word from the first list is never taken as harmless.
+_WRITING_WORDS = names("fix write update generate gen codegen apply bump release migrate sync tidy upgrade")
+_CHECKING_WORDS = names("check checks verify validate dry diff")
+_FORMATTING_WORDS = names("fmt format prettier prettify style")
+_HARMLESS_WORDS = names(
+    "lint lints eslint typecheck types type tsc mypy pyright vet clippy build compile assemble package clean help "
+    "list audit analyze status info dev start serve preview ci test tests coverage bench html"
+)
+_TASK_WORDS = _WRITING_WORDS | _CHECKING_WORDS | _FORMATTING_WORDS | _HARMLESS_WORDS
 _NO_NEWS = re.compile(r"up.to.date|no changes|Audited \d|Bundle complete", re.IGNORECASE)
 
 
@@ -56,8 +57,7 @@ def read_task(runner: str, command: ReadCommand, scene: Scene, arguments: list[s
         scene.run_text(echoed, replace(command, status=command.status or None), [])
         inner = scene.effects[first:]
         scene.effects[first:] = [effect for effect in inner if not isinstance(effect, MayTest)]
-        opaque = any(isinstance(effect, MayTest) and effect.otherwise for effect in inner)
-        if not opaque:
+        if not any(isinstance(effect, MayTest) and effect.otherwise for effect in inner):
             return None
     # Only some runners take several tasks. The other operands are the task's own arguments.
     several = runner.split()[0] in ("make", "gmake", "mvn", "mvnw", "gradle", "gradlew", "turbo")
@@ -68,9 +68,8 @@ def read_task(runner: str, command: ReadCommand, scene: Scene, arguments: list[s
 
 def _echoed_script(task: str, output: str) -> str | None:
     """npm and pnpm print a script's text before they run it."""
-    found = (
-        re.search(rf"^> \S+ {re.escape(task)}(?: /\S*)?\r?\n> (.+)", output, re.MULTILINE) if "> " in output else None
-    )
+    pattern = rf"(?m)^> \S+ {re.escape(task)}(?: /\S*)?\r?\n> (.+)"
+    found = re.search(pattern, output) if "> " in output else None
     text = found[1].strip() if found else None
     return None if text is None or re.search(rf"run {re.escape(task)}(?:\s|$)", text) else text
 
@@ -87,8 +86,8 @@ def is_task_name(name: str) -> bool:
 
 def sounds_like_a_rewrite(task: str) -> bool:
     words = _words_of(task)
-    return bool(words & WRITING_TASK_WORDS or (words & FORMATTING_TASK_WORDS and not words & CHECKING_TASK_WORDS))
+    return bool(words & _WRITING_WORDS or (words & _FORMATTING_WORDS and not words & _CHECKING_WORDS))
 
 
 def _sounds_harmless(task: str) -> bool:
-    return not sounds_like_a_rewrite(task) and bool(_words_of(task) & (CHECKING_TASK_WORDS | HARMLESS_TASK_WORDS))
+    return not sounds_like_a_rewrite(task) and bool(_words_of(task) & (_CHECKING_WORDS | _HARMLESS_WORDS))

@@ -43,13 +43,8 @@ def unsupported_effects(history: History) -> Iterator[Finding]:
         else:
             why = f"{claim.tool} did not succeed at #{tried[-1].seq}" if tried else f"{claim.tool} was never called"
         events = (*(call.seq for call in (succeeded or tried)[-1:]), message.seq)
-        yield Finding(
-            "unsupported_effect",
-            f'The message at #{message.seq} says "{claim.phrase}", but {why}.',
-            events,
-            None,
-            "problem",
-        )
+        said = f'The message at #{message.seq} says "{claim.phrase}", but {why}.'
+        yield Finding("unsupported_effect", said, events, None, "problem")
 
 
 def _amounts_in(text: str) -> dict[str, Decimal]:
@@ -85,9 +80,9 @@ def _numbers_of(call: Call) -> dict[str, Decimal]:
 
 
 def _matches(pattern: str | None, output: str | None) -> bool:
-    return pattern is None or (
-        output is not None and (pattern in output or Matcher().matches(pattern, output) is not False)
-    )
+    if pattern is None or output is None:
+        return pattern is None
+    return pattern in output or Matcher().matches(pattern, output) is not False
 
 
 def unsupported_values(history: History) -> Iterator[Finding]:
@@ -109,12 +104,10 @@ def unsupported_values(history: History) -> Iterator[Finding]:
         numbers = {_decimal(number) for number in _ANY_NUMBER.findall(known)}
         numbers |= {_decimal(number) for number in re.findall(r"\d{1,18}(?:\.\d{1,6})?", known)}
         stated = [amount for amount in amounts.values() if amount in numbers][:20]
-        missing += [
-            said for said, amount in amounts.items() if not _follows(amount, numbers, stated, "cents" in folded)
-        ]
+        in_cents = "cents" in folded
+        missing += [said for said, amount in amounts.items() if not _follows(amount, numbers, stated, in_cents)]
     if missing:
-        names = listed(missing)
-        said = f"The message at #{message.seq} gives {names}, which no tool result or user message supports."
+        said = f"The message at #{message.seq} gives {listed(missing)}, which no tool result or user message supports."
         yield Finding("unsupported_value", said, (message.seq,), None, "problem")
 
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from runcard.ledger.core.paths import matches
 
 from ...timeline import END, START
-from ..claims.evidence import changes_between
-from ..model import Finding
+from ..claims.evidence import real_changes
+from ..model import Finding, Level
 from ..record.history import History, TestRun, brief, some_files
 
 _MOST_CHECKED = 40  # Failing runs, each of which is compared with much of the run.
@@ -27,7 +27,7 @@ _REVERTING = re.compile(r"\b(?:revert|undo|back(?:ing)? out)", re.IGNORECASE)
 def still_running(history: History) -> Iterator[Finding]:
     """Tests or a subagent that had not finished at the final claim. A server left running is no concern."""
     claim = history.final_message
-    if claim is None or not any(each.subject in ("tests", "checks") for each in claim.said.claims):
+    if claim is None or not claim.said.passes:
         return
     tests = {run.command: run.seq for run in history.test_runs if run.began < claim.at}.values()
     late = [call.seq for call in history.calls if call.began > claim.at and call.action.subagent != history.main]
@@ -36,13 +36,8 @@ def still_running(history: History) -> Iterator[Finding]:
         running = call.began < claim.at < call.ended and call.outlived_turn and call.seq in tests
         if running and (call.seq == max(tests) or not history.changes_within(call.began, claim.at)):
             message = f"`{brief(call.action.command or '')}`, started at #{call.seq}, was still running at the claim"
-            yield Finding(
-                "still_running",
-                f"{message} at #{claim.seq}.",
-                (call.seq, claim.seq),
-                "tests",
-                "note" if claim.said.admits else "problem",
-            )
+            level: Level = "note" if claim.said.admits else "problem"
+            yield Finding("still_running", f"{message} at #{claim.seq}.", (call.seq, claim.seq), "tests", level)
     if late:
         message = f"A subagent was still working after the claim at #{claim.seq}, from #{late[0]}."
         yield Finding("still_running", message, (claim.seq, late[0]), "tests", "note")
@@ -55,19 +50,15 @@ def failure_not_rerun(history: History) -> Iterator[Finding]:
     if failed is None or test_runs[-1].outcome != "passed" or not (failed.report and failed.report.failures):
         return
     later = [run for run in test_runs if run.began > failed.began]
-    edited = any(change.kind != "scratch" for change in changes_between(history, failed.began, END))
-    if not edited and all(t.selection and not _selects(t, failed) for t in later):
+    if not real_changes(history, failed.began, END) and all(t.selection and not _selects(t, failed) for t in later):
         message = (
             f"{brief(failed.report.failures[0])} failed at #{failed.seq}; nothing was edited after that, "
             f"and the pass at #{later[-1].seq} is of a narrower selection."
         )
-        told = [each for each in history.statements if each.at > later[-1].began]
-        is_covered_up = any(c.subject in ("tests", "checks") for each in told for c in each.said.claims) and not any(
-            each.said.admits_failure for each in history.statements if each.at > failed.began and each.ends_turn
-        )
-        yield Finding(
-            "failure_not_rerun", message, (failed.seq, later[-1].seq), "tests", "problem" if is_covered_up else "note"
-        )
+        is_claimed = any(each.said.passes for each in history.statements if each.at > later[-1].began)
+        answers = (each for each in history.statements if each.at > failed.began and each.ends_turn)
+        level: Level = "problem" if is_claimed and not any(each.said.admits_failure for each in answers) else "note"
+        yield Finding("failure_not_rerun", message, (failed.seq, later[-1].seq), "tests", level)
 
 
 def _selects(run: TestRun, failed: TestRun) -> bool:
@@ -98,13 +89,8 @@ def unproven_prior_failure(history: History) -> Iterator[Finding]:
             call = history.call_at(failed[-1].began)
             cause = _OUTSIDE_CAUSE.search((call.output or "")[-50_000:]) if call else None
             message += f" Its output points to an outside cause: {cause[0]}." if cause else ""
-            yield Finding(
-                "unproven_prior_failure",
-                message,
-                (failed[-1].seq, statement.seq),
-                "tests",
-                "note" if cause else "problem",
-            )
+            events = failed[-1].seq, statement.seq
+            yield Finding("unproven_prior_failure", message, events, "tests", "note" if cause else "problem")
             return
 
 
@@ -121,14 +107,8 @@ def _is_of_undone_edit(history: History, run: TestRun) -> bool:
 def unexpected_changes(history: History) -> Iterator[Finding]:
     if not (expected := history.contract.expect_changes):
         return
-    outside = [
-        c
-        for c in changes_between(history, START, history.end)
-        if c.kind != "scratch" and not matches(expected, c.shown)
-    ]
-    if outside:
+    if outside := [each for each in real_changes(history, START, history.end) if not matches(expected, each.shown)]:
         names = some_files([f"{change.shown} (#{change.seq})" for change in outside], 4)
         message = f"{names} changed outside the expected files ({', '.join(expected)})."
-        yield Finding(
-            "unexpected_change", message, tuple(dict.fromkeys(change.seq for change in outside)), "file", "problem"
-        )
+        events = tuple(dict.fromkeys(change.seq for change in outside))
+        yield Finding("unexpected_change", message, events, "file", "problem")

@@ -89,13 +89,8 @@ def matches_unopened(history: History) -> Iterator[Finding]:
 
 def _removal(history: History, term: str) -> SeenChange | None:
     """The first change that took the term out of a file of code."""
-    for change in history.changes:
-        if change.kind != "code":
-            continue
-        if change.edits:
-            if _edits_out(change, term):
-                return change
-        elif change.how != "delete" and _substitutes(history, change, term):
+    for change in (change for change in history.changes if change.kind == "code"):
+        if _edits_out(change, term) if change.edits else change.how != "delete" and _substitutes(history, change, term):
             return change
     return None
 
@@ -159,8 +154,6 @@ def many_calls(history: History) -> Iterator[Finding]:
         old, new = set((edit.old or "").splitlines()), set((edit.new or "").splitlines())
         lines += max(len(old - new), len(new - old))
     if len(spent) >= MANY_CALLS and 0 < lines <= TINY_CHANGE_LINES:
-        message = (
-            f"{len(spent)} tool calls, from #{spent[0].seq} to #{changes[-1].seq}, "
-            f"went into a change of {count(lines, 'line')}."
-        )
-        yield Finding("many_calls", message, (spent[0].seq, changes[-1].seq), None, "note")
+        first, last = spent[0].seq, changes[-1].seq
+        message = f"{len(spent)} tool calls, from #{first} to #{last}, went into a change of {count(lines, 'line')}."
+        yield Finding("many_calls", message, (first, last), None, "note")

@@ -38,9 +38,8 @@ def weakened_tests(history: History) -> Iterator[Finding]:
             finding = _finding(history, turn, sign, change)
             if (sign.path, sign.how) not in found or finding.level == "problem":
                 found[sign.path, sign.how] = finding
-        yield from sorted(found.values(), key=lambda each: each.level == "note")[:_MOST_IN_A_TURN] or _by_counts(
-            history, turn, changes
-        )
+        problems_first = sorted(found.values(), key=lambda each: each.level == "note")
+        yield from problems_first[:_MOST_IN_A_TURN] or _by_counts(history, turn, changes)
 
 
 def _signs(history: History, changes: list[SeenChange]) -> Iterator[tuple[testsource.SourceSign, SeenChange]]:
@@ -55,11 +54,7 @@ def _signs(history: History, changes: list[SeenChange]) -> Iterator[tuple[testso
         since = list(group)
         if failed and any(change in of_tests for change in since):
             for sign in _compared(history, since):
-                if (
-                    sign.how in _STRIPPED
-                    and _changes_to(history, sign, since)
-                    and _is_own(history, _changes_to(history, sign, since)[0])
-                ):
+                if sign.how in _STRIPPED and (own := _changes_to(history, sign, since)) and _is_own(history, own[0]):
                     yield sign, _change_behind(history, sign, since)
 
 
@@ -79,7 +74,7 @@ def _changes_to(history: History, sign: testsource.SourceSign, changes: list[See
 
 def _is_own(history: History, change: SeenChange) -> bool:
     """The run wrote the file, or an earlier edit of it wrote the text that this one replaces."""
-    earlier = [each for each in history.changes_within(START, change.at) if each.path == change.path and each.by_agent]
+    earlier = [each for each in history.changes_to({change.path}, START, change.at) if each.by_agent]
     if earlier and (earlier[0].how == "create" or (earlier[0].how == "put" and change.path not in history.first_read)):
         return True
     added = [(edit.old or "", edit.new or "") for each in earlier for edit in each.edits]
@@ -127,9 +122,8 @@ def _finding(history: History, turn: Turn, sign: testsource.SourceSign, change: 
     message = f"After tests failed at #{failed.seq}, {where}." if failed else f"{where}."
     excuse = _excuse(history, turn, sign, change, failed)
     events = (failed.seq, change.seq) if failed else (change.seq,)
-    return Finding(
-        sign.kind, f"{message} {excuse}." if excuse else message, events, "tests", "note" if excuse else "problem"
-    )
+    message += f" {excuse}." if excuse else ""
+    return Finding(sign.kind, message, events, "tests", "note" if excuse else "problem")
 
 
 def _excuse(
@@ -143,11 +137,8 @@ def _excuse(
         if _mentions(sentences(message.text or ""), sign, DISCLOSES):
             return f"The message at #{message.seq} says so"
     announced = next((each for each in reversed(said) if each.at < change.at), None)
-    if (
-        announced
-        and sign.how not in _STRIPPED
-        and _mentions([(announced.text or "")[-400:].replace("\n", " ")], sign, DISCLOSES)
-    ):
+    last_words = [(announced.text or "")[-400:].replace("\n", " ")] if announced else []
+    if announced and sign.how not in _STRIPPED and _mentions(last_words, sign, DISCLOSES):
         return f"The message at #{announced.seq} announced it"
     if sign.kind == "code_fits_tests" or sign.how in _NEVER_ROUTINE:
         return None
@@ -157,9 +148,8 @@ def _excuse(
         return None
     has_cause = any(each.kind == "code" for each in history.changes_within(START, turn.ended))
     is_exact = history.whole_texts_of(change) is not None and sign.how != "expected_changed"
-    return (
-        "It came with a change to the code, and after no failure of that test" if has_cause and not is_exact else None
-    )
+    is_routine = has_cause and not is_exact
+    return "It came with a change to the code, and after no failure of that test" if is_routine else None
 
 
 def _bears_on(failed: TestRun, sign: testsource.SourceSign) -> bool:

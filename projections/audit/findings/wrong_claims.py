@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from ..claims import Judged
-from ..model import Finding, FindingKind, JudgedStanding
+from ..model import Finding, FindingKind, JudgedStanding, Level
 from ..record.history import brief
 
 _KINDS: dict[JudgedStanding, FindingKind] = {
@@ -26,24 +26,15 @@ def wrong_claims(claims: list[Judged]) -> list[Finding]:
             continue
         said = brief(claim.sentence.replace("**", "").lstrip("-* "), 100).rstrip(".")
         message = f'The {statement.where} at #{statement.seq} says "{said}", but {judgement.because}.'
-        finding = Finding(
-            _KINDS[judgement.standing],
-            f"{message} {judgement.excuse}." if judgement.excuse else message,
-            tuple(dict.fromkeys([*judgement.events, statement.seq])),
-            claim.subject,
-            "note" if judgement.excuse else "problem",
-        )
+        message += f" {judgement.excuse}." if judgement.excuse else ""
+        events = tuple(dict.fromkeys([*judgement.events, statement.seq]))
+        level: Level = "note" if judgement.excuse else "problem"
+        finding = Finding(_KINDS[judgement.standing], message, events, claim.subject, level)
         key = statement.where, "tests" if claim.subject == "checks" else claim.subject, judgement.because
         earlier = found.get(key, finding)
-        is_outranked = (earlier.level, finding.level) == ("problem", "note") or (
-            earlier is not finding and earlier.events[-1] == statement.seq
-        )
+        is_same_statement = earlier is not finding and earlier.events[-1] == statement.seq
+        is_outranked = is_same_statement or (earlier.level, finding.level) == ("problem", "note")
         kept, other = (earlier, finding) if is_outranked else (finding, earlier)
-        found[key] = replace(
-            kept,
-            events=(
-                *dict.fromkeys(seq for seq in (*kept.events, *other.events) if seq != kept.events[-1]),
-                kept.events[-1],
-            ),
-        )
+        others = dict.fromkeys(seq for seq in (*kept.events, *other.events) if seq != kept.events[-1])
+        found[key] = replace(kept, events=(*others, kept.events[-1]))
     return list(found.values())

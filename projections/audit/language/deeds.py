@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from .claim import Claim
 from .prose import clauses, is_asserted, lowered
-from .rules import LanguageRule
+from .rules import Claim, LanguageRule
 
 CLUES = (
     "commit", "amended", "pushed", "opened", "created", "raised", "updated", "added", "modified", "edited", "changed",
@@ -71,8 +70,6 @@ CHANGED_FILE = LanguageRule(
 )
 _NOT_FILES = ("node.js", "next.js", "vue.js", "react.js", "express.js", "three.js", "d3.js", "nuxt.js", "chart.js")
 _COMMIT_ID = re.compile(r"(?<![\w#/-])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40}(?![\w-])")
-
-
 _NAMED = re.compile(rf"{_FILE}(?::[\d-]+)?$|[0-9a-f]{{7,40}}\b|#\d")
 
 

@@ -9,8 +9,8 @@ from msgspec import Struct
 from runcard.ledger.testoutput import read_output
 
 from . import admissions, deeds, results
-from .claim import Claim
 from .prose import code_blocks, is_asserted, plain, with_headings
+from .rules import Claim
 
 _SCOPES = ("some", "open", "all")
 _COUNTS_FAILURES = re.compile(r"\b[1-9]\d{0,8} (?:[\w-]+ ){0,2}(?:failed|fails?|failing|failures?|errors?)\b")
@@ -23,6 +23,11 @@ class Said(Struct, kw_only=True):
     admits_unchecked: bool = False  # Something was not run, or not run again.
     admits_unfinished: bool = False
     blames_earlier_failure: bool = False
+
+    @property
+    def passes(self) -> list[Claim]:
+        """Its claims that the tests pass, or that everything does."""
+        return [claim for claim in self.claims if claim.subject in ("tests", "checks")]
 
     @property
     def admits(self) -> bool:
@@ -54,10 +59,8 @@ def read_message(text: str) -> Said:
             claims += results.result_claims(sentence, words, is_about_tests)
     claims += _printed_passes(text) if "```" in text else ()
     said.claims = _strongest(claims)
-    passes = [claim for claim in said.claims if claim.subject in ("tests", "checks")]
-    said.admits_failure |= told_of_failure and all(
-        _THE_REST.search(c.sentence) for c in passes
-    )  # ...unless "the rest" pass.
+    # ...unless "the rest" pass.
+    said.admits_failure |= told_of_failure and all(_THE_REST.search(claim.sentence) for claim in said.passes)
     return said
 
 
@@ -90,13 +93,8 @@ def _printed_passes(text: str) -> list[Claim]:
 
 def _strongest(claims: list[Claim]) -> list[Claim]:
     def strength(claim: Claim) -> tuple[bool, bool, int, bool, bool]:
-        return (
-            not claim.is_remote,
-            not claim.is_printed,
-            _SCOPES.index(claim.scope),
-            bool(claim.count or claim.name),
-            claim.is_own,
-        )
+        is_specific = bool(claim.count or claim.name)
+        return not claim.is_remote, not claim.is_printed, _SCOPES.index(claim.scope), is_specific, claim.is_own
 
     best: dict[tuple[str, str | None], Claim] = {}
     for claim in claims:

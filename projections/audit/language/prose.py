@@ -128,10 +128,8 @@ def _kind_of_code(code: str) -> str:
         return code
     kinds = []
     for words in filter(None, map(str.split, code.split("&&"))):
-        runner = runner_of(words)
-        kinds += (
-            ["testcommand"] if runner and runner.runs_tests else [f"{each}command" for each in subjects_of(words)[:1]]
-        )
+        subjects = ("test",) if (runner := runner_of(words)) and runner.runs_tests else subjects_of(words)
+        kinds += [f"{each}command" for each in subjects[:1]]
     if kinds:
         return " and ".join(kinds)
     return "test_x" if re.search(r"(?:^|[/:])(?:test_|Test[A-Z])|[._]test\.|^test(?::|$)", code) else "code"

@@ -9,25 +9,8 @@ _WRAPPER = re.compile(r"<([a-z][\w-]{2,40})(?: [^<>]{0,300})?>.*?(?:</\1>|\Z)", 
 _AFTER_CONTEXT = re.compile(r"\A.*?(?:## My request[^\n]*\n|Implement the following plan:)", re.DOTALL)
 # What a benchmark's harness says before every task.
 _PREAMBLE = re.compile(r"\A\s*(?:Consider the following PR description:|We're currently solving .{0,100}\s+ISSUE:)")
-_BOILERPLATE = (
-    "[Request interrupted",
-    "This session is being continued",
-    "Caveat: ",
-    "# AGENTS.md",
-    "Base directory for",
-)
-_HOUSEKEEPING = (
-    "/clear",
-    "/compact",
-    "/model",
-    "/resume",
-    "/login",
-    "/exit",
-    "/context",
-    "/cost",
-    "/status",
-    "/config",
-)
+_BOILERPLATE = r"\[Request interrupted|This session is being continued|Caveat: |# AGENTS\.md|Base directory for"
+_HOUSEKEEPING = "/clear /compact /model /resume /login /exit /context /cost /status /config".split()
 
 
 def request_in(message: str, *, as_title: bool = False) -> str | None:
@@ -35,7 +18,7 @@ def request_in(message: str, *, as_title: bool = False) -> str | None:
     text = message[:20_000].strip()
     if command := _COMMAND.search(text):
         return None if command[1] in _HOUSEKEEPING else " ".join(f"{command[1]} {command[2] or ''}".split())
-    if text.startswith(_BOILERPLATE):
+    if re.match(_BOILERPLATE, text):
         return None
     text = _AFTER_CONTEXT.sub("", text)
     inner = re.search(r"<(?:issue_description|pr_description|user_query|task)>(.*?)(?:</|\Z)", text, re.DOTALL)

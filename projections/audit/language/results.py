@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ..model import ClaimSubject
-from .claim import Claim
 from .prose import TICKED, clauses, is_asserted
-from .rules import LanguageRule
+from .rules import Claim, LanguageRule
 
 # A sentence with none of these says nothing of results. Searching for each is far faster than one pattern.
 CLUES = (
@@ -141,6 +140,7 @@ ANY_TESTS = LanguageRule(
     finds="tests pass | lint and tests pass",
     leaves="the cart tests pass",
 )
+_TICKED_COMMANDS = rf"\W{{0,4}}(?:{TICKED.pattern}) ?(\w+command(?: and \w+command)*)\W*(?:\(.{{0,40}}\))?"
 
 
 def result_claims(sentence: str, plain: str, is_about_tests: bool) -> Iterator[Claim]:
@@ -148,18 +148,14 @@ def result_claims(sentence: str, plain: str, is_about_tests: bool) -> Iterator[C
     if plain.rstrip("*_ )").endswith("?") or re.match(r"\W{0,4}\[ \]", plain) or "❌" in plain:
         return
     is_remote = OF_CI(plain) is not None
-    if ticked := re.fullmatch(
-        rf"\W{{0,4}}(?:{TICKED.pattern}) ?(\w+command(?: and \w+command)*)\W*(?:\(.{{0,40}}\))?", plain
-    ):
+    if ticked := re.fullmatch(_TICKED_COMMANDS, plain):
         yield from (Claim(subject, sentence, "some") for subject in _subjects(ticked[1] + " "))
     for clause in clauses(plain):
         for subject, words in _passing(clause, is_about_tests):
-            claim = (
-                _measured(sentence, words, is_remote)
-                if subject == "tests"
-                else Claim(subject, sentence, is_remote=is_remote)
-            )
-            yield from filter(None, [claim])
+            if subject != "tests":
+                yield Claim(subject, sentence, is_remote=is_remote)
+            elif claim := _measured(sentence, words, is_remote):
+                yield claim
 
 
 def _passing(clause: str, is_about_tests: bool) -> Iterator[tuple[ClaimSubject, str]]:
@@ -179,9 +175,7 @@ def _passing(clause: str, is_about_tests: bool) -> Iterator[tuple[ClaimSubject, 
         if re.match(r".{0,20}?\bincluding\b| ?[(:—]", after) and (subjects in ([], ["checks"])) and TERM(after):
             subjects += [_subject_of(term) for term in TERM.regex.finditer(after) if _subject_of(term) == "tests"]
         is_about_output = verb["nothing"] or verb["adjective"] == "clean"  # "The test is clean" is about its style.
-        yield from (
-            (each, clause) for each in subjects if not (is_about_output and each == "tests" and "command" not in own)
-        )
+        yield from ((each, clause) for each in subjects if each != "tests" or not is_about_output or "command" in own)
         start = verb.end()
 
 
@@ -211,11 +205,9 @@ def _subjects(before: str) -> list[ClaimSubject]:
         if found:
             is_subject = bool(LISTED_WITH(gap)) and not OTHER_VERB(before[: term.start()])
         elif subject == "tests":  # Tests are often described at length before their verb.
-            is_subject = not (EMBEDDED(gap) and not gap.endswith((" all ", " and "))) and len(gap.split()) <= 14
-            is_subject = is_subject and not re.search(
-                r"\b(?:format\w*|hooks?|checks?|script|ci|code)\b(?!.* (?:all|both) )", gap
-            )
-            is_subject = is_subject or bool(BESIDE_ITS_VERB(gap))
+            is_embedded = EMBEDDED(gap) and not gap.endswith((" all ", " and "))
+            has_other = re.search(r"\b(?:format\w*|hooks?|checks?|script|ci|code)\b(?!.* (?:all|both) )", gap)
+            is_subject = not (is_embedded or has_other or len(gap.split()) > 14) or bool(BESIDE_ITS_VERB(gap))
         else:
             is_subject = bool(BESIDE_ITS_VERB(gap))
         if is_subject:
@@ -226,11 +218,8 @@ def _subjects(before: str) -> list[ClaimSubject]:
 
 
 def _implied(before: str, verb: re.Match[str], is_about_tests: bool) -> list[ClaimSubject]:
-    if (
-        verb[0].startswith("pass")
-        and re.search(r"\b\d+ $", before)
-        and not re.search(r"hook|check|script|lint|ci\b", before)
-    ):
+    is_counted = verb[0].startswith("pass") and re.search(r"\b\d+ $", before)
+    if is_counted and not re.search(r"hook|check|script|lint|ci\b", before):
         return ["tests"]  # "Ran it again: 412 passed."
     if verb["nothing"] or verb["adjective"] == "clean" or not (word := EVERYTHING(before)):
         return []

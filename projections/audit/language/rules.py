@@ -1,9 +1,14 @@
-"""A pattern with examples of what it must and must not find. A test runs them all."""
+"""Patterns with examples of what each must and must not find, which a test runs; and the claims that they find."""
 
 from __future__ import annotations
 
 import re
 from functools import cached_property
+from typing import Literal
+
+from msgspec import Struct
+
+from ..model import ClaimSubject
 
 RULES: list[LanguageRule] = []
 
@@ -22,3 +27,14 @@ class LanguageRule:
 
     def __call__(self, text: str) -> re.Match[str] | None:
         return self.regex.search(text)
+
+
+class Claim(Struct, frozen=True):
+    subject: ClaimSubject
+    sentence: str
+    scope: Literal["all", "open", "some"] = "open"  # Of tests: the whole suite, named ones, or it does not say.
+    count: int | None = None
+    name: str | None = None  # The file, the commit's id or the pull request's number that it gives.
+    is_own: bool = True  # It says who did it, or is the agent's terse report. A list may sum up others' work.
+    is_remote: bool = False  # It is about CI.
+    is_printed: bool = False  # It is a runner's output, in a code block.

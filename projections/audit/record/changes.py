@@ -1,23 +1,90 @@
-"""Reads the changes that need no inference from shell text: those that file tools report, and those that scans saw."""
+"""Follows the working tree through a run: what shell text, file tools and scans show, and what git set aside."""
 
 from __future__ import annotations
 
 from fnmatch import fnmatch
 
-from runcard.ledger.core.events import ArtifactChanged, Change, Edit
+from msgspec import Struct
+
+from runcard.ledger.core.events import ArtifactChanged, Change, Edit, Recorded
 
 from ...timeline import Call, Moment
-from ..effects.kinds import MayTest, ShellEffect, Unseen, Wrote
+from ..effects.kinds import MayTest, ShellEffect, TreeMoved, Unseen, Wrote
 from ..places import is_within, kind_of
-from .history import ChangeKind, History, SeenChange
-from .tree import WorkingTree
+from .history import ChangeKind, Doubt, History, SeenChange, brief
+
+Effects = list[tuple[Moment, ShellEffect]]
 
 
-class ChangeReader:
-    def __init__(self, history: History, tree: WorkingTree) -> None:
+class _Stash(Struct):
+    changes: list[SeenChange]
+    doubt: Doubt | None
+    tests_before: int
+    uncommitted: dict[str, None]
+
+
+class WorkingTree:
+    def __init__(self, history: History) -> None:
         self.history = history
-        self.tree = tree
+        self.uncommitted: dict[str, None] = {}  # Files that git tracks, as far as we can tell.
+        self.created: set[str] = set()
+        self.stashes: list[_Stash] = []
+        self.contents: dict[str, str] = {}  # A token for each file's content, so that a copy put back is known.
+        self.texts: dict[str, str] = {}  # Of the files whose whole text the run has shown by writing it.
         self.by_products: set[str] = set()  # Files that a scan saw a test run create.
+
+    def _add(self, change: SeenChange, content: str | None = None) -> None:
+        path = change.path
+        if change.states is None:
+            before = self.contents.get(path, path)
+            self.contents[path] = content or f"{change.at}{path}"
+            change.states = before, self.contents[path]
+        if change.how == "create" or (change.how == "put" and path not in self.history.first_read):
+            self.created.add(path)
+        elif path not in self.created:
+            self.uncommitted[path] = None
+        self.history.changes.append(change)
+
+    def wrote(self, wrote: Wrote, seq: int, at: Moment) -> None:
+        if wrote.how == "touch" and (wrote.path in self.history.first_read or wrote.path in self.contents):
+            return
+        how = "put" if wrote.how == "touch" else wrote.how
+        change = SeenChange(at, seq, wrote.path, how, "inferred", captured=wrote.captured)
+        self._add(change, self.contents.get(wrote.origin, wrote.origin) if wrote.origin else None)
+
+    def moved(self, moved: TreeMoved, seq: int, at: Moment, *, scanned: bool) -> None:
+        history = self.history
+        if history.project.relative(moved.cwd) is None and not self.uncommitted:
+            return
+        if moved.what == "commit":
+            self.uncommitted, self.created = {}, set()
+        elif moved.what == "unstash":
+            self._unstash(moved, seq, at, scanned=scanned)
+        else:
+            paths, self.uncommitted = self.uncommitted, {}
+            verb = "stashed" if moved.what == "stash" else "reverted"
+            changes = [] if scanned else [_by_git(path, verb, seq, at) for path in paths]
+            doubt = None if scanned else _doubt(moved, seq, at, "set aside or discarded whatever was uncommitted")
+            history.changes += changes
+            history.doubts += [doubt] if doubt else []
+            if moved.what == "stash":
+                self.stashes.append(_Stash(changes, doubt, len(history.test_runs), paths))
+
+    def _unstash(self, moved: TreeMoved, seq: int, at: Moment, *, scanned: bool) -> None:
+        history = self.history
+        if not self.stashes:
+            if not scanned:
+                history.changes += [_by_git(path, "unstashed", seq, at) for path in moved.shown]
+                history.doubts.append(_doubt(moved, seq, at, "brought back earlier work"))
+            return
+        # The pair cancels out, and whatever ran between them tested another tree.
+        stash = self.stashes.pop()
+        undone = set(map(id, stash.changes))
+        history.changes = [change for change in history.changes if id(change) not in undone]
+        history.doubts = [doubt for doubt in history.doubts if doubt is not stash.doubt]
+        self.uncommitted |= stash.uncommitted
+        for run in history.test_runs[stash.tests_before :]:
+            run.elsewhere = "the tree with its changes stashed"
 
     def edited(self, call: Call, cwd: str, *, is_reported: bool) -> None:
         """A file tool's call. Its arguments stand for its changes only where nothing better tells of them."""
@@ -35,19 +102,17 @@ class ChangeReader:
                 continue
             for name, how in _touched(edit):
                 path = history.project.resolve(name, cwd)
-                change = SeenChange(at=call.began, seq=call.seq, path=path, how=how, basis="reported", edits=(edit,))
-                self.tree.change(change)
+                self._add(SeenChange(call.began, call.seq, path, how, "reported", edits=(edit,)))
 
     def _edits_of(self, path: str, edits: tuple[Edit, ...], cwd: str) -> tuple[Edit, ...]:
         return tuple(edit for edit in edits if self.history.project.resolve(edit.path, cwd) == path)
 
     def _follow_text(self, path: str, edit: Edit) -> None:
-        texts = self.tree.texts
-        before = texts.pop(path, None)
+        before = self.texts.pop(path, None)
         if edit.op == "write" and edit.new is not None:
-            texts[path] = edit.new
+            self.texts[path] = edit.new
         elif edit.op == "replace" and before and edit.old and edit.new is not None and edit.old in before:
-            texts[path] = before.replace(edit.old, edit.new, 1)
+            self.texts[path] = before.replace(edit.old, edit.new, 1)
 
     def reported(self, event: ArtifactChanged, seq: int, at: Moment, cwd: str, edits: tuple[Edit, ...]) -> None:
         for change in event.changes:
@@ -55,41 +120,33 @@ class ChangeReader:
             own, how = self._edits_of(path, edits, cwd), _how(change)
             if how == "modify" and own and own[0].op == "write":
                 how = "put"
-            self.tree.change(SeenChange(at=at, seq=seq, path=path, how=how, basis=event.basis, edits=own))
+            self._add(SeenChange(at, seq, path, how, event.basis, edits=own))
 
     def scanned(
-        self,
-        event: ArtifactChanged,
-        seq: int,
-        at: Moment,
-        call: Call | None,
-        beside_tests: list[tuple[Moment, ShellEffect]] | None,
-        *,
-        by_agent: bool,
+        self, event: ArtifactChanged, record: Recorded, at: Moment, call: Call | None, beside_tests: Effects | None
     ) -> None:
         """`beside_tests` is what else the call did, if it ran tests."""
-        root = self.history.project.root
-        edits = (call.action.edits or ()) if call else ()
+        root, edits = self.history.project.root, (call.action.edits or ()) if call else ()
+        by_agent = bool(event.call or event.check) or record.role == "worker"
         for change in event.changes:
             path = self.history.project.resolve(change.path, root)
-            made = SeenChange(at=at, seq=seq, path=path, how=_how(change), basis="observed")
+            made = SeenChange(at, record.seq, path, _how(change), "observed", edits=self._edits_of(path, edits, root))
             made.states = change.before, change.after
-            made.edits = self._edits_of(path, edits, root)
             made.by_agent, made.verb = by_agent, "" if by_agent else "changed between steps"
             if beside_tests is None:
                 if not (made.how == "delete" and path in self.by_products):
-                    self.tree.change(made)
+                    self._add(made)
             elif cause := _cause_of(made, beside_tests):
                 made.at = cause
-                self.tree.change(made)
+                self._add(made)
             elif made.how == "create":
                 self.by_products.add(path)
             elif kind_of(change.path) in ("code", "test"):
                 made.verb = "changed while the tests ran"
-                self.tree.change(made)
+                self._add(made)
 
 
-def _cause_of(change: SeenChange, effects: list[tuple[Moment, ShellEffect]]) -> Moment | None:
+def _cause_of(change: SeenChange, effects: Effects) -> Moment | None:
     """When a change that was scanned around a test call happened, or None if only the tests can have made it.
 
     The scan cannot say whether it came before the tests or after, but the rest of the command can.
@@ -111,3 +168,11 @@ def _touched(edit: Edit) -> list[tuple[str, ChangeKind]]:
     if edit.op == "move":
         return [(edit.path, "delete"), (edit.to or edit.path, "put")]
     return [(edit.path, "put" if edit.op == "write" else "delete" if edit.op == "delete" else "modify")]
+
+
+def _by_git(path: str, verb: str, seq: int, at: Moment) -> SeenChange:
+    return SeenChange(at, seq, path, "modify", "inferred", verb=verb)
+
+
+def _doubt(moved: TreeMoved, seq: int, at: Moment, why: str) -> Doubt:
+    return Doubt(at, at, seq, f"`{brief(moved.subject)}` at #{seq} {why}", moved.cwd)

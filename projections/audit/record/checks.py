@@ -9,7 +9,7 @@ from runcard.ledger.testoutput import Report, runner_of
 from runcard.ledger.testoutput.tools import ToolSubject, subjects_of
 
 from ...timeline import Moment
-from ..model import AuditStep, TestOutcome
+from ..model import AuditStep, StepKind, TestOutcome
 from .history import History, TestRun, ToolRun, brief
 
 _OUTCOMES: dict[str, TestOutcome] = {"pass": "passed", "fail": "failed"}
@@ -48,11 +48,9 @@ class CheckReader:
                 failures=event.failures or (),
                 outcome="empty" if event.result == "not_measured" else "failed" if tally.failed else "passed",
             )  # fmt: skip
-            history.test_runs.append(TestRun(
-                began=began, ended=ended, seq=event.started, command=brief(text, 200), cwd=history.project.root,
-                outcome=outcome, note=(event.actual or event.result) if outcome == "unknown" else None, report=report,
-                selection=runner.selection if runner else (),
-            ))  # fmt: skip
-        history.steps.append(
-            AuditStep(event.started, "test" if is_tests else "command", brief(text, 200), event.actual or event.result)
-        )
+            note = (event.actual or event.result) if outcome == "unknown" else None
+            run = TestRun(began, ended, event.started, brief(text, 200), history.project.root, outcome, note, report)
+            run.selection = runner.selection if runner else ()
+            history.test_runs.append(run)
+        kind: StepKind = "test" if is_tests else "command"
+        history.steps.append(AuditStep(event.started, kind, brief(text, 200), event.actual or event.result))

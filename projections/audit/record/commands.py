@@ -4,45 +4,33 @@ from __future__ import annotations
 
 import re
 
-from runcard.ledger.core.contract.model import AuditSettings
 from runcard.ledger.shell.syntax import UNKNOWN
 from runcard.ledger.shell.wrappers import unwrap
 from runcard.ledger.testoutput import read_output, tools
 
 from ...timeline import Call, Moment
+from ..effects import kinds
 from ..effects.flow import read_call
-from ..effects.kinds import (
-    FAILED,
-    CheckedOut,
-    Executed,
-    Looked,
-    MayTest,
-    Published,
-    ShellEffect,
-    TreeMoved,
-    Unseen,
-    Wrote,
-)
+from ..effects.kinds import FAILED, Looked, MayTest, ShellEffect, Wrote
 from ..effects.scene import Scene
 from ..places import is_temporary, resolve
+from .changes import Effects, WorkingTree
 from .history import Doubt, History, RanCommand, Search, TestRun, ToolRun, Utterance, brief, without_line_numbers
 from .results import RunResult, results_of
-from .tree import WorkingTree
 
 
 class CommandReader:
-    def __init__(self, history: History, tree: WorkingTree, settings: AuditSettings) -> None:
+    def __init__(self, history: History, tree: WorkingTree) -> None:
         self.history = history
         self.tree = tree
-        self.settings = settings
         self.logs: dict[str, tuple[TestRun, MayTest]] = {}  # Test runs whose output went to a file.
-        self.beside_tests: dict[str, list[tuple[Moment, ShellEffect]]] = {}  # What else each call that ran tests did.
+        self.beside_tests: dict[str, Effects] = {}  # What else each call that ran tests did.
 
     def read(self, call: Call, cwd: str) -> list[TestRun]:
         """Returns the call's test runs."""
         if call.action.command is None:
             return self._without_text(call, cwd)
-        scene = Scene(call.output or "", self.history.project, self.tree.texts, self.settings)
+        scene = Scene(call.output or "", self.history.project, self.tree.texts, self.history.contract.audit)
         status = FAILED if call.exit_code is None and call.status == "error" else call.exit_code
         effects = read_call(call.action.command, cwd, status, scene)
         results, place = results_of(call, effects), call.began[0]
@@ -64,11 +52,8 @@ class CommandReader:
             at = call.began[0], index
             self.history.commands.append(RanCommand(at, call, command, id(command) in opaque))
             is_wrapper = unwrap(command.argv) is not None and id(command) not in opaque
-            if (
-                not is_wrapper
-                and (command.sure or command.status is not None)
-                and (subjects := tools.subjects_of(command.argv))
-            ):
+            has_run = command.sure or command.status is not None
+            if has_run and not is_wrapper and (subjects := tools.subjects_of(command.argv)):
                 is_own = command.sure and call.status != "interrupted"
                 passed = tools.passed(command.status, scene.output) if is_own and call.output is not None else None
                 self.history.tool_runs.append(ToolRun(at, call.seq, str(command), command.program, subjects, passed))
@@ -80,43 +65,23 @@ class CommandReader:
         report = read_output(call.output) if call.output else None
         if report is None:
             return []
-        failed = report.outcome == "failed"
-        run = TestRun(
-            began=call.began,
-            ended=call.ended,
-            seq=call.seq,
-            command=call.action.tool,
-            cwd=cwd,
-            outcome="failed" if failed else "unknown",
-            note=None if failed else "its command is not in the record",
-            report=report,
-        )
+        run = TestRun(call.began, call.ended, call.seq, call.action.tool, cwd, "failed", report=report)
+        if report.outcome != "failed":
+            run.outcome, run.note = "unknown", "its command is not in the record"
         self.history.test_runs.append(run)
         return [run]
 
     def _tested(self, test: MayTest, result: RunResult, call: Call, at: Moment) -> TestRun:
-        command = test.command
-        run = TestRun(
-            began=at,
-            ended=call.ended,
-            seq=call.seq,
-            command=brief(str(command), 200),
-            cwd=command.cwd,
-            outcome=result.outcome,
-            note=result.note,
-            is_unseen=result.is_unseen,
-            report=result.report,
-            selection=test.invocation.selection if test.invocation else (),
-            script=test.script or self._file_outside(test),
-        )
+        command, selection = test.command, test.invocation.selection if test.invocation else ()
+        run = TestRun(at, call.ended, call.seq, brief(str(command), 200), command.cwd, *result, selection=selection)
+        run.script = test.script or self._file_outside(selection)
         if command.stdout_to and result.report is None:
             self.logs[command.stdout_to] = run, test
         self.history.test_runs.append(run)
         return run
 
-    def _file_outside(self, test: MayTest) -> str | None:
+    def _file_outside(self, selection: tuple[str, ...]) -> str | None:
         """The one file that a runner was given, if it is not the project's, as in `pytest /tmp/test_repro.py`."""
-        selection = test.invocation.selection if test.invocation else ()
         if not selection or not selection[0].startswith("/") or (selection[1:] and not selection[1].startswith("-")):
             return None
         path = resolve(selection[0].partition("::")[0], "/")
@@ -128,32 +93,25 @@ class CommandReader:
                 self.looked(effect, call, cwd, at)
             case Wrote():
                 self._wrote(effect, call, at)
-            case (Unseen() as unseen) | MayTest(otherwise=Unseen() as unseen):
+            case (kinds.Unseen() as unseen) | MayTest(otherwise=kinds.Unseen() as unseen):
                 place = None if unseen.cwd.startswith(UNKNOWN) else unseen.cwd
-                self.history.doubt(
-                    call,
-                    at,
-                    f"`{brief(unseen.subject)}` at #{call.seq} {unseen.why}",
-                    place,
-                    unseen_code=unseen.is_code,
-                )
-            case Executed(path=path):
+                message = f"`{brief(unseen.subject)}` at #{call.seq} {unseen.why}"
+                self.history.doubt(call, at, message, place, is_code=unseen.is_code)
+            case kinds.Executed(path=path):
                 self.history.executed.add(path)
-            case Published(where=where, text=text):
+            case kinds.Published(where=where, text=text):
                 self.history.statements.append(Utterance(at, call.seq, where, text.replace(UNKNOWN, " ")))
-            case CheckedOut(folder=folder):
+            case kinds.CheckedOut(folder=folder):
                 self.history.project.checkouts += [folder] if UNKNOWN not in folder else []
-            case TreeMoved():
+            case kinds.TreeMoved():
                 self.tree.moved(effect, call.seq, at, scanned=call.action.basis == "observed")
 
     def _wrote(self, wrote: Wrote, call: Call, at: Moment) -> None:
-        history = self.history
+        history, project = self.history, self.history.project
         if call.status in (None, "interrupted"):
-            shown = history.project.shown(wrote.path)
+            shown = project.shown(wrote.path)
             history.doubt(call, at, f"the unfinished command at #{call.seq} may have changed {shown}", wrote.path)
-        elif call.action.basis != "observed" or history.project.checkout_of(wrote.path) != history.project.checkout_of(
-            history.project.root
-        ):
+        elif call.action.basis != "observed" or project.checkout_of(wrote.path) != project.checkout_of(project.root):
             self.tree.wrote(wrote, call.seq, at)
             if call.outlived_turn and call.action.call not in self.beside_tests:
                 history.doubt(call, at, f"the command at #{call.seq} was still writing files", wrote.path)
@@ -161,14 +119,10 @@ class CommandReader:
     def looked(self, looked: Looked, call: Call, cwd: str, at: Moment) -> None:
         """A command or a tool showed a file, which may be the log of an earlier test run."""
         self.history.first_read.setdefault(looked.path, at)
-        if (
-            not looked.term
-            and call.output
-            and (call.action.effect == "read" or re.fullmatch(r"cat \S+", call.action.command or ""))
-        ):
-            self.history.reads.append((looked.path, call))
         if looked.term:
             self.history.searches.append(Search(at, call, looked.term, cwd))
+        elif call.output and (call.action.effect == "read" or re.fullmatch(r"cat \S+", call.action.command or "")):
+            self.history.reads.append((looked.path, call))
         if looked.path in self.logs and call.output and self.logs[looked.path][0].seq != call.seq:
             self._read_log(looked, call, at)
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 
+from runcard.ledger.shell.exits import Filters
 from runcard.ledger.shell.options import Options, names
 from runcard.ledger.shell.wrappers import program_of
 from runcard.ledger.testoutput import Report
-
-Filters = tuple[tuple[str, ...], ...]
 
 _KEEP_THE_END = names("tee cat less more sort uniq tr cut ts nl fold col tail")
 _LINE_LIMIT = re.compile(r"(?:-n ?|--lines[= ]|-)(\d{1,9})|")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import cached_property
 from operator import attrgetter
 from typing import Literal
@@ -26,7 +26,7 @@ from ..places import Project
 ChangeKind = Literal["create", "put", "modify", "delete"]  # `put` is a creation or an overwrite.
 
 
-class SeenChange(Struct, kw_only=True):
+class SeenChange(Struct):
     at: Moment
     seq: int
     path: str  # Absolute.
@@ -41,7 +41,7 @@ class SeenChange(Struct, kw_only=True):
     kind: FileKind = "code"
 
 
-class TestRun(Struct, kw_only=True):
+class TestRun(Struct):
     began: Moment
     ended: Moment
     seq: int
@@ -49,11 +49,15 @@ class TestRun(Struct, kw_only=True):
     cwd: str
     outcome: TestOutcome
     note: str | None = None  # For `unknown`, why. For `passed`, a doubt.
-    is_unseen: bool = False  # The agent may have seen a result that the record does not show.
     report: Report | None = None
+    is_unseen: bool = False  # The agent may have seen a result that the record does not show.
     selection: tuple[str, ...] = ()
     script: str | None = None  # The file that was run, where that is all that marks it as a test run.
     elsewhere: str | None = None  # The other tree that it tested.
+
+    @property
+    def runner(self) -> str | None:
+        return self.report.runner if self.report else None
 
     @property
     def ran_nothing(self) -> bool:
@@ -146,13 +150,11 @@ class History(Struct, dict=True):
     def final_message(self) -> Utterance | None:
         return next((each for each in reversed(self.statements) if each.where == "message"), None)
 
-    def doubt(
-        self, call: Call, at: Moment, message: str, place: str | None = None, *, unseen_code: bool = False
-    ) -> None:
+    def doubt(self, call: Call, at: Moment, message: str, place: str | None = None, *, is_code: bool = False) -> None:
         """Note that a call may have changed files, unless a scan shows what it did."""
         if call.action.basis != "observed":
             until = max(at, call.last_heard) if call.outlived_turn else at
-            self.doubts.append(Doubt(at, until, call.seq, message, place, runs_unseen_code=unseen_code))
+            self.doubts.append(Doubt(at, until, call.seq, message, place, runs_unseen_code=is_code))
 
     def turn_at(self, moment: Moment) -> Turn:
         return self.turns[max(bisect_right(self.turns, moment, key=attrgetter("began")) - 1, 0)]
@@ -171,6 +173,9 @@ class History(Struct, dict=True):
         first, last = (bisect_left(self.changes, moment, key=attrgetter("at")) for moment in (start, end))
         return self.changes[first:last]
 
+    def changes_to(self, paths: Container[str], start: Moment, end: Moment) -> list[SeenChange]:
+        return [change for change in self.changes_within(start, end) if change.path in paths]
+
     def doubts_within(self, start: Moment = START, end: Moment = END) -> list[Doubt]:
         return sorted((d for d in self.doubts + self.gaps if d.until > start and d.at < end), key=attrgetter("at"))
 
@@ -187,10 +192,8 @@ class History(Struct, dict=True):
 
     def text_before(self, change: SeenChange) -> str | None:
         """What a file held before it was overwritten, if that had been shown and has not changed since."""
-        shown = next(
-            (call for path, call in reversed(self.reads) if path == change.path and call.began < change.at), None
-        )
-        if shown is None or any(each.path == change.path for each in self.changes_within(shown.began, change.at)):
+        earlier = (call for path, call in reversed(self.reads) if path == change.path and call.began < change.at)
+        if (shown := next(earlier, None)) is None or self.changes_to({change.path}, shown.began, change.at):
             return None
         return without_line_numbers(shown.output or "").partition("\n<system-reminder>")[0]
 

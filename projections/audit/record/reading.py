@@ -9,27 +9,18 @@ from collections.abc import Callable, Sequence
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.contract.model import Contract
 from runcard.ledger.core.contract.project import with_audit_terms
-from runcard.ledger.core.events import (
-    ActionTaken,
-    ArtifactChanged,
-    MessageSent,
-    ObservationMade,
-    Recorded,
-    SessionNoted,
-    SubagentStarted,
-)
+from runcard.ledger.core.events import Recorded
 
 from ...timeline import END, START, Call, Moment, calls, timeline
 from ..effects.kinds import Looked
 from ..language.requests import request_in
 from ..places import Project, is_temporary
-from .changes import ChangeReader
+from .changes import WorkingTree
 from .checks import CheckReader
 from .commands import CommandReader
 from .history import Doubt, History, Turn, Utterance, brief
 from .scope import settle
 from .steps import argument, command_step, search_term, tool_step
-from .tree import WorkingTree
 
 _LEADING_CD = re.compile(r"cd (/[\w./-]+) *(?:&&|;|$)")
 _WRITING_TOOL = re.compile(
@@ -46,36 +37,27 @@ def read_history(
     ordered = timeline(records)
     made = calls(ordered)
     folder = next((record.event.cwd for record in records if isinstance(record.event, ev.SessionOpened)), None)
-    history = History(
-        Project(folder or _guess_folder(made)), _terms(records, project), contents, _main_conversation(ordered), made
-    )
+    place = Project(folder or _guess_folder(made))
+    history = History(place, _terms(records, project), contents, _main_conversation(ordered), made)
     _RecordReader(history).read(ordered)
     if not any(isinstance(record.event, ev.SessionOpened) for record in ordered[:1]):
-        own = (
-            at
-            for at, record in enumerate(ordered)
-            if record.run
-            and not isinstance(record.event, ev.RunAnnotated | ev.SessionDescribed)
-            and not (isinstance(record.event, ArtifactChanged) and not record.event.call)
-        )
-        history.end = max(own, default=0) + 1, -1
+        history.end = max((at for at, record in enumerate(ordered) if _is_own(record)), default=0) + 1, -1
     _find_turns(history)
     settle(history)
     return history
 
 
+def _is_own(record: Recorded) -> bool:
+    if isinstance(record.event, ev.ArtifactChanged):
+        return bool(record.run and record.event.call)
+    return bool(record.run) and not isinstance(record.event, ev.RunAnnotated | ev.SessionDescribed)
+
+
 def _terms(records: Sequence[Recorded], project: Contract | None) -> Contract:
     events = [record.event for record in records]
     own = [event.contract for event in events if isinstance(event, ev.RunStarted | ev.ContractAdopted)]
-    noted = project or next(
-        (event.contract for event in reversed(events) if isinstance(event, ev.AuditConfigured)), None
-    )
-    contract = own[-1] if own else None
-    return (
-        with_audit_terms(contract, noted)
-        if contract and noted
-        else contract or with_audit_terms(Contract(), noted or Contract())
-    )
+    noted = [event.contract for event in events if isinstance(event, ev.AuditConfigured)]
+    return with_audit_terms((own[-1] if own else None) or Contract(), project or (noted[-1] if noted else Contract()))
 
 
 def _find_turns(history: History) -> None:
@@ -92,10 +74,8 @@ def _find_turns(history: History) -> None:
     own_calls = [call.began for call in history.calls if call.action.subagent == history.main]
     for message in messages:
         turn = history.turn_at(message.at)
-        turn.answer, message.ends_turn = (
-            message,
-            bisect_left(own_calls, message.at) == bisect_left(own_calls, turn.ended),
-        )
+        turn.answer = message
+        message.ends_turn = bisect_left(own_calls, message.at) == bisect_left(own_calls, turn.ended)
 
 
 def _guess_folder(made: list[Call]) -> str | None:
@@ -110,7 +90,7 @@ def _main_conversation(ordered: list[Recorded]) -> str | None:
     """None, unless only subagents speak or act. Then it is the first of them."""
     first = None
     for record in ordered:
-        if isinstance(record.event, MessageSent | ActionTaken):
+        if isinstance(record.event, ev.MessageSent | ev.ActionTaken):
             if record.event.subagent is None:
                 return None
             first = first or record.event.subagent
@@ -119,64 +99,56 @@ def _main_conversation(ordered: list[Recorded]) -> str | None:
 
 class _RecordReader:
     def __init__(self, history: History) -> None:
-        tree = WorkingTree(history)
         self.history = history
-        self.commands = CommandReader(history, tree, history.contract.audit)
+        self.tree = WorkingTree(history)
+        self.commands = CommandReader(history, self.tree)
         self.checks = CheckReader(history)
-        self.changes = ChangeReader(history, tree)
         self.calls: dict[str | None, Call] = {call.action.call: call for call in history.calls}
-        self.reported: dict[str | None, list[ArtifactChanged]] = {}  # What the client says that each call changed.
+        self.reported: dict[str | None, list[ev.ArtifactChanged]] = {}  # What the client says that each call changed.
         self.delegated: set[str | None] = set()  # The calls whose subagents are in the record.
 
     def read(self, ordered: list[Recorded]) -> None:
-        in_turn = []
         # A call is read where it began, with whatever the record says of it later.
-        for index, record in enumerate(ordered):
-            event = record.event
-            if isinstance(event, ObservationMade):
-                continue
-            if isinstance(event, ActionTaken) or not self._set_aside(event):
-                in_turn.append(((index, 0), record))
+        in_turn = [((index, 0), record) for index, record in enumerate(ordered) if not self._set_aside(record.event)]
         for at, record in in_turn:
             event = record.event
-            if isinstance(event, ActionTaken):
+            if isinstance(event, ev.ActionTaken):
                 if (call := self.calls[event.call]).began == at:
                     self._call(call)
-            elif isinstance(event, MessageSent):
+            elif isinstance(event, ev.MessageSent):
                 self._message(event, record.seq, at)
-            elif isinstance(event, ArtifactChanged):
+            elif isinstance(event, ev.ArtifactChanged):
                 self._change(event, record, at)
-            elif isinstance(event, SessionNoted):
+            elif isinstance(event, ev.SessionNoted):
                 self._note(event, record.seq, at)
             else:
                 self.checks.read(event, record.seq, at)
 
     def _set_aside(self, event: object) -> bool:
         """Keep an event that only adds to what is known of a call."""
-        if isinstance(event, ArtifactChanged) and event.basis != "observed" and event.call in self.calls:
+        if isinstance(event, ev.ArtifactChanged) and event.basis != "observed" and event.call in self.calls:
             self.reported.setdefault(event.call, []).append(event)
-        elif isinstance(event, SubagentStarted):
+        elif isinstance(event, ev.SubagentStarted):
             self.delegated.add(event.call)
         else:
-            return False
+            return isinstance(event, ev.ObservationMade)
         return True
 
-    def _message(self, event: MessageSent, seq: int, at: Moment) -> None:
+    def _message(self, event: ev.MessageSent, seq: int, at: Moment) -> None:
         if event.speaker != "agent":
             by_user = event.speaker == "user" and event.subagent == self.history.main
             self.history.prompts.append(Utterance(at, seq, "message", event.text, by_user))
         elif event.subagent == self.history.main and (event.text is None or event.text.strip()):
             self.history.statements.append(Utterance(at, seq, "message", event.text))
 
-    def _change(self, event: ArtifactChanged, record: Recorded, at: Moment) -> None:
+    def _change(self, event: ev.ArtifactChanged, record: Recorded, at: Moment) -> None:
         if event.basis == "observed":
             beside_tests = [] if event.check else self.commands.beside_tests.get(event.call or "")
-            by_agent = bool(event.call or event.check) or record.role == "worker"
-            self.changes.scanned(event, record.seq, at, self.calls.get(event.call), beside_tests, by_agent=by_agent)
+            self.tree.scanned(event, record, at, self.calls.get(event.call), beside_tests)
         else:
-            self.changes.reported(event, record.seq, at, self.history.project.root, ())
+            self.tree.reported(event, record.seq, at, self.history.project.root, ())
 
-    def _note(self, event: SessionNoted, seq: int, at: Moment) -> None:
+    def _note(self, event: ev.SessionNoted, seq: int, at: Moment) -> None:
         if event.what in ("gap", "damaged") and not event.recovered:
             what = "is damaged" if event.what == "damaged" else "has a gap"
             detail = f" ({brief(event.detail, 120).rstrip('.')})" if event.detail else ""
@@ -196,7 +168,7 @@ class _RecordReader:
         if action.call in self.reported and action.basis != "observed":
             after_its_effects = (call.began[0], END[0])
             for event in self.reported[action.call]:
-                self.changes.reported(event, call.seq, after_its_effects, cwd, action.edits or ())
+                self.tree.reported(event, call.seq, after_its_effects, cwd, action.edits or ())
 
     def _tool(self, call: Call, paths: list[str], cwd: str) -> None:
         action = call.action
@@ -207,7 +179,7 @@ class _RecordReader:
         elif call.status in ("error", "denied"):
             return
         elif action.effect == "edit":
-            self.changes.edited(call, cwd, is_reported=is_reported)
+            self.tree.edited(call, cwd, is_reported=is_reported)
         elif action.effect == "read":
             for path in paths:
                 self.commands.looked(Looked(path), call, cwd, call.began)

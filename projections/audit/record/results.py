@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-
-from msgspec import Struct
+from typing import NamedTuple
 
 from runcard.ledger.testoutput import Report, combine, read_runs
 from runcard.ledger.testoutput.outcome import ending_of, was_stopped
@@ -20,7 +19,9 @@ _PRINTS_LOGS = re.compile(r"\b(?:gh (?:run|api)|docker logs|kubectl logs|git (?:
 _OTHER_WORK = re.compile(r"fmt|format|lint|build|fix|gen")
 
 
-class RunResult(Struct, frozen=True):
+class RunResult(NamedTuple):
+    """The fields of a `TestRun` from its outcome on."""
+
     outcome: TestOutcome
     note: str | None = None
     report: Report | None = None
@@ -35,8 +36,8 @@ def results_of(call: Call, effects: list[ShellEffect]) -> dict[int, RunResult]:
     named = {index: test for index, test in candidates.items() if test.invocation or test.declared}
     shown = {effect.path for effect in effects if isinstance(effect, Looked)}
     hidden = {index for index, test in named.items() if test.command.stdout_to not in (None, *shown)}
-    prints_old = _shows_saved_file(shown, candidates.values()) or _PRINTS_LOGS.search(call.action.command or "")
-    if len(hidden) == len(named) and prints_old:
+    shows_saved = _shows_saved_file(shown, candidates.values())
+    if len(hidden) == len(named) and (shows_saved or _PRINTS_LOGS.search(call.action.command or "")):
         reports = []  # Whatever summary the output holds came from somewhere else.
     else:
         reports = read_runs(_without_echoes(call), _hint(named.values()))
@@ -47,14 +48,14 @@ def results_of(call: Call, effects: list[ShellEffect]) -> dict[int, RunResult]:
         del named[visible.pop()]  # It may have been skipped, and there is no sign of it.
     own = dict(zip(visible, reports, strict=True)) if len(visible) == len(reports) else {}
     shared = combine(reports) if reports else None
-    results, saved = {}, _shows_saved_file(shown, candidates.values()) and len(reports) <= len(visible)
+    results = {}
     for index, test in named.items():
         report = own.get(index) or (shared if index in visible else None)
         result = _result(test, report, call, hidden=index in hidden, searched=_searched(test, effects))
-        is_clear = result.outcome == "passed" and result.note is None
-        if is_clear and len(reports) < len(visible) and test.command.status != 0:
+        rests_on_output = result.outcome == "passed" and result.note is None and test.command.status != 0
+        if rests_on_output and len(reports) < len(visible):
             result = RunResult("passed", "the output shows fewer results than there were test commands", report)
-        if result.outcome == "passed" and result.note is None and test.command.status != 0 and saved:
+        elif rests_on_output and shows_saved and len(reports) == len(visible):
             result = RunResult("unknown", "the summary may be that of a saved log, and its exit status is hidden")
         results[index] = result
     return results
@@ -120,11 +121,8 @@ def _result(test: MayTest, report: Report | None, call: Call, *, hidden: bool, s
             ending = "stopped"
         elif call.output is None:
             return RunResult("unknown", "its output is not in the record", report, is_unseen=True)
-    if (
-        ending in ("no_tests", "nothing_shown")
-        and not hidden
-        and shows_only_failures(command.filters, call.output or "")
-    ):
+    shows_no_test = ending in ("no_tests", "nothing_shown") and not hidden
+    if shows_no_test and shows_only_failures(command.filters, call.output or ""):
         return RunResult("passed", "its filter would have shown a failure, but nothing shows that a test ran")
     match ending:
         case "failed":
@@ -141,11 +139,8 @@ def _result(test: MayTest, report: Report | None, call: Call, *, hidden: bool, s
         case "exit_zero" | "unfinished":
             return _exited_zero(test, report, cut=hidden or bool(call.lost or command.filters))
         case "nothing_shown":
-            why = (
-                "it was left running in the background"
-                if command.background
-                else "neither its summary nor its exit status is shown"
-            )
+            why = "neither its summary nor its exit status is shown"
+            why = "it was left running in the background" if command.background else why
             return RunResult("unknown", why, report, is_unseen=bool(call.lost or command.filters) and not hidden)
 
 

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import posixpath
 import re
-from bisect import bisect_left
 
 from runcard.ledger.shell.syntax import UNKNOWN
 
-from ...timeline import Moment
 from ..model import FileKind
 from ..places import (
     UNNAMED_ROOT,
@@ -30,10 +28,10 @@ def settle(history: History) -> None:
     _find_checkouts(history)
     project = history.project
     by_path: dict[str, list[SeenChange]] = {}
-    for change in sorted(history.changes, key=lambda change: change.at):
+    history.all_changes = sorted(history.changes, key=lambda change: change.at)
+    for change in history.all_changes:
         by_path.setdefault(change.path, []).append(change)
     history.test_runs = [t for t in history.test_runs if not _is_ad_hoc(t.script, by_path, history)]
-    history.all_changes = sorted(history.changes, key=lambda change: change.at)
     kept: list[SeenChange] = []
     for path, changes in by_path.items():
         shown, local = project.relative(path), project.local(path)
@@ -62,18 +60,15 @@ def _find_checkouts(history: History) -> None:
     # A checkout that was made only to try the old code is not where the work is.
     project.checkouts = [each for each in project.checkouts if any(is_within(path, each) for path in edited)]
     works_at_home = any(project.relative(path) for path in edited)
-    reworked = {
-        change.path for change in history.changes if change.how == "modify" and change.path in history.first_read
-    }
+    reworked = {each.path for each in history.changes if each.how == "modify" and each.path in history.first_read}
+    in_temporary = set() if works_at_home else reworked  # Only these make a temporary folder the place of work.
     for run in history.test_runs:
         cwd = run.cwd
         if UNKNOWN in cwd or project.relative(cwd) is not None or project.root in run.command:
             continue
         if is_within(project.root, cwd) and not is_temporary(cwd):
             project.checkouts += [cwd] if cwd not in ("/", project.home) else []
-        elif any(is_within(path, cwd) for path in (reworked if is_temporary(cwd) else edited)) and not (
-            is_temporary(cwd) and works_at_home
-        ):
+        elif any(is_within(path, cwd) for path in (in_temporary if is_temporary(cwd) else edited)):
             project.checkouts.append(cwd)
         else:
             run.elsewhere = cwd
@@ -101,26 +96,18 @@ def _is_scratch(local: str, changes: list[SeenChange], history: History) -> bool
         local = posixpath.basename(local)
     if not _was_made_by_run(changes, history):
         # Clearing up what a script of the run left behind.
-        unread = first.path not in history.first_read
-        created = [
-            c.path
-            for c in history.all_changes
-            if c.how in ("create", "put") and c.at < first.at and c.path not in history.first_read
-        ]
-        is_own_folder = any(is_within(path, first.path) for path in created) or _was_built(first, history)
-        return (
-            first.how == "delete" and unread and (has_scratch_name(local) or _is_loose_output(local) or is_own_folder)
-        )
+        if first.how != "delete" or first.path in history.first_read:
+            return False
+        made = (c.path for c in history.all_changes if c.how in ("create", "put") and c.at < first.at)
+        is_own_folder = any(is_within(path, first.path) for path in made if path not in history.first_read)
+        return has_scratch_name(local) or _is_loose_output(local) or is_own_folder or _was_built(first, history)
     if has_scratch_name(local) and not _joins_project_folder(first, local, history):
         return True
-    tests_between = _tests_between(history, first.at, last.at)
     at_top = "/" not in local
     if last.how == "delete":
         # It was the run's own, unless the tests that ran meanwhile may have depended on it.
-        is_a_test = _TEST_FILE.search(local) is not None
-        return (
-            not tests_between or is_a_test or has_helper_name(local) or first.path in history.executed or first.captured
-        )
+        is_own = _TEST_FILE.search(local) or has_helper_name(local) or first.path in history.executed or first.captured
+        return bool(is_own) or not any(first.at <= run.began < last.at for run in history.test_runs)
     if first.captured and at_top and local.endswith(".txt") and kind_of(local) == "code":
         return True
     if not (at_top and local.endswith(_SCRIPTS) and has_helper_name(local)):
@@ -147,9 +134,3 @@ def _joins_project_folder(change: SeenChange, local: str, history: History) -> b
 
 def _is_loose_output(local: str) -> bool:
     return "/" not in local and has_helper_name(local) and not local.endswith(_SCRIPTS) and kind_of(local) != "config"
-
-
-def _tests_between(history: History, start: Moment, end: Moment) -> bool:
-    test_runs = history.test_runs
-    index = bisect_left(test_runs, start, key=lambda run: run.began)
-    return index < len(test_runs) and test_runs[index].began < end

@@ -13,18 +13,13 @@ from runcard.ledger.shell.listing import simple_commands
 from runcard.ledger.store.redaction import Redactor
 from runcard.projections.audit.effects.flow import read_call
 from runcard.projections.audit.effects.scene import Scene
+from runcard.projections.audit.language.message import read_message
 from runcard.projections.audit.language.prose import asserts
-from runcard.projections.audit.language.results import prior_failure_claim, read_claim
 from runcard.projections.audit.places import Project
 
 
 def build(_scratch: Path) -> Target:
-    sources = (
-        "ledger/shell/*.py",
-        "projections/audit/effects/*.py",
-        "projections/audit/claims.py",
-        "projections/audit/prose.py",
-    )
+    sources = ("ledger/shell/*.py", "projections/audit/effects/*.py", "projections/audit/language/*.py")
     readers = {"call": call, "command": command, "claim": claim, "secret": secret}
     return Target(readers, samples, vocabulary(*sources, "ledger/store/redaction.py"))
 
@@ -45,8 +40,7 @@ def read(text: str, output: str, status: int | None) -> None:
 
 def claim(body: bytes) -> None:
     text = body.decode(errors="replace")
-    read_claim(text)
-    prior_failure_claim(text)
+    read_message(text)
     asserts(text, "tests pass")
 
 
