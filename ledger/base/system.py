@@ -23,7 +23,6 @@ if sys.platform == "win32":
         open_unlinked, readlink, replace, scandir, slashed, stat, try_lock, unlock,
     )  # fmt: skip
 else:
-    import fcntl
     from os import close as close_folder
     from os import lstat, readlink, replace, scandir, stat
     from os import stat_result as FileStatus
@@ -48,6 +47,8 @@ else:
         return name not in (b"", b".", b"..") and b"\0" not in name and b"/" not in name
 
     def try_lock(descriptor: int) -> bool:
+        import fcntl  # Only a writer needs it.
+
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -55,6 +56,8 @@ else:
         return True
 
     def unlock(descriptor: int) -> None:
+        import fcntl
+
         fcntl.flock(descriptor, fcntl.LOCK_UN)
 
     def is_running(pid: int) -> bool:
