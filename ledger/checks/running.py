@@ -53,7 +53,7 @@ def run_check(
     argv = list(command)
     if (at := exits.text_given_to(argv)) is None:
         return Ran(run(argv), with_hidden_commands([ShellCommand(argv, Failure.SHOWN)]))
-    parts = exits.commands_in(argv[at], " ".join(argv[1:at]))
+    parts = exits.commands_in(argv[at], argv[:at])
     parts = parts and with_hidden_commands(parts)
     if (shell := watching.shell_of(argv)) is None:
         return Ran(run(argv), parts and [ShellCommand(part.argv, part.failure) for part in parts])

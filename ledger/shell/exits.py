@@ -10,10 +10,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from . import syntax as sh
-from .options import Options, names
+from .options import Options, is_mode_on, names
 from .parse import parse_with_spans
 from .syntax import LAST_STATUS, UNKNOWN, Chain, Pipeline, Script, Stage, literal
-from .wrappers import program_of, shell_text, unwrap
+from .wrappers import SHELLS, program_of, shell_text, unwrap
 
 # These fail as a way of answering.
 PREDICATES = names("grep egrep fgrep rg test [ diff cmp which command type pgrep hash read")
@@ -64,9 +64,9 @@ class ShellCommand(Struct, frozen=True):
         return _is_predicate(self.argv)
 
 
-def commands_in(text: str, options: str = "") -> list[ShellCommand] | None:
-    """None if the text cannot be parsed. `options` are the shell's own, such as `-e -o pipefail`."""
-    commands = _Walk(text, options.split(), 0).commands(Failure.SHOWN)
+def commands_in(text: str, given_to: Sequence[str] = ()) -> list[ShellCommand] | None:
+    """None if the text cannot be parsed. `given_to` are the words before it, such as `uv run sh -ec`."""
+    commands = _Walk(text, given_to, 0).commands(Failure.SHOWN)
     if commands is None or not any(map(_is_work, commands)):
         return commands
     # Beside real work, a question whose answer is only printed may be the check itself, or just for show.
@@ -83,7 +83,7 @@ def _is_work(command: ShellCommand) -> bool:
 
 
 class _Walk:
-    def __init__(self, text: str, options: list[str], depth: int) -> None:
+    def __init__(self, text: str, given_to: Sequence[str], depth: int) -> None:
         self.text = text
         self.depth = depth
         self.errexit = self.pipefail = False
@@ -92,7 +92,8 @@ class _Walk:
         self.work_follows = self.work_precedes = False  # In this script, or in one around it.
         self.uncalled: dict[str, Script] = {}
         self.functions: set[str] = set()
-        self._set(options)
+        shells = [at for at, word in enumerate(given_to) if program_of(word) in SHELLS]
+        self._set(given_to[shells[-1] :] if shells else ())  # A wrapper's `-e` is not the shell's.
 
     def commands(self, failure: Failure) -> list[ShellCommand] | None:
         self.on_exit = failure
@@ -104,12 +105,9 @@ class _Walk:
             commands += self._script(self.uncalled.popitem()[1], Failure.HANDLED)
         return commands
 
-    def _set(self, arguments: list[str]) -> None:
-        for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
-            if re.fullmatch(r"[-+][a-z]+", word):
-                named = following if word.endswith("o") else ""
-                self.errexit = word[0] == "-" if "e" in word or named == "errexit" else self.errexit
-                self.pipefail = word[0] == "-" if named == "pipefail" else self.pipefail
+    def _set(self, arguments: Sequence[str]) -> None:
+        self.errexit = is_mode_on("errexit", arguments, self.errexit)
+        self.pipefail = is_mode_on("pipefail", arguments, self.pipefail)
 
     def _script(self, script: Script, failure: Failure) -> Iterator[ShellCommand]:
         last_work = max((at for at, chain in enumerate(script) if not _only_prints(chain.pipelines)), default=-1)
@@ -243,7 +241,7 @@ class _Walk:
         span = None if reads_status or (argv[0] == "exec" and argv[1:]) else stage.span
         yield ShellCommand(argv, failure, span, readers, writes, ends_no_script=ends_no_script)
         if self.depth < _MOST_NESTED and (given := text_given_to(argv)):
-            inner = _Walk(argv[given], argv[1:given], self.depth + 1).commands(failure)
+            inner = _Walk(argv[given], argv[:given], self.depth + 1).commands(failure)
             yield from (ShellCommand(each.argv, each.failure, None, each.piped_to, each.writes) for each in inner or ())
 
     def _substituted(self, part: sh.Substitution, argv: list[str], failure: Failure) -> Iterator[ShellCommand]:

@@ -4,12 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
+from typing import Literal
 
 
 @cache
 def names(spaced: str) -> frozenset[str]:
     """A table's row of words, as a set."""
     return frozenset(spaced.split())
+
+
+def is_mode_on(mode: Literal["errexit", "pipefail"], arguments: Sequence[str], was_on: bool) -> bool:
+    """After `set`, or a shell itself, is given these arguments."""
+    for word, following in pairwise([*arguments, ""]):
+        names_it = (word.endswith("o") and following == mode) or (mode == "errexit" and "e" in word)
+        if names_it and word.startswith(("-", "+")) and word[1:].isalpha():
+            was_on = word[0] == "-"
+    return was_on
 
 
 class Options:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from runcard.ledger.shell import syntax as sh
 from runcard.ledger.shell.exits import PREDICATES
-from runcard.ledger.shell.options import names
+from runcard.ledger.shell.options import is_mode_on, names
 from runcard.ledger.shell.parse import parse
 from runcard.ledger.shell.syntax import LAST_STATUS, UNKNOWN, Script, Stage, Word
 from runcard.ledger.shell.words import expand, value
@@ -21,8 +21,7 @@ from runcard.ledger.shell.words import expand, value
 from ..places import resolve
 from .kinds import FAILED, NOT_FOUND, MayTest, ReadCommand, ShellEffect, Unseen
 from .programs import read_command
-from .scene import Scene
-from .state import Shell
+from .scene import Scene, Shell
 from .status import announced, chain_statuses, echoed_status, is_dependable, words_of
 
 MAX_COMMANDS = 2_000
@@ -256,7 +255,8 @@ class _Walker:
     def _builtin(self, shell: Shell, command: ReadCommand) -> Likely:
         name, *arguments = command.argv
         if name == "set":
-            shell.set_options(arguments)
+            shell.errexit = is_mode_on("errexit", arguments, shell.errexit)
+            shell.pipefail = is_mode_on("pipefail", arguments, shell.pipefail)
         elif name in ("read", "unset"):
             shell.variables.update(dict.fromkeys(arguments, UNKNOWN))
         elif name == "exit":

@@ -1,4 +1,4 @@
-"""What the readers of single programs share while one shell call is read."""
+"""The state that is kept while one shell call is read: the shell's own, and what the readers of programs share."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
+from msgspec import Struct
+
 from runcard.ledger.core.contract.model import AuditSettings
-from runcard.ledger.shell.syntax import UNKNOWN
+from runcard.ledger.shell.syntax import UNKNOWN, Script
 from runcard.ledger.testoutput.terminal import without_escapes
 
-from ..places import Project, is_by_product
+from ..places import Project, is_by_product, resolve
 from .kinds import Looked, ReadCommand, ShellEffect, Unseen, WriteKind, Wrote
 
 _COMPLAINT = re.compile(
@@ -110,3 +112,25 @@ class Scene:
         if name in ("-", "/dev/stdin"):
             return command.stdin
         return self.texts.get(self.project.resolve(name, command.cwd), UNKNOWN)
+
+
+class Shell(Struct):
+    """What a shell remembers from one command to the next. A subshell copies it."""
+
+    cwd: str
+    variables: dict[str, str]
+    functions: dict[str, Script] = {}
+    folders: tuple[str, ...] = ()  # Those that it was in before.
+    errexit: bool = False
+    pipefail: bool = False
+    exited: bool = False
+
+    def fork(self) -> Shell:
+        return Shell(self.cwd, dict(self.variables), dict(self.functions), self.folders, self.errexit, self.pipefail)
+
+    def enter(self, folder: str) -> None:
+        self.folders += (self.cwd,)
+        self.cwd = UNKNOWN if folder.startswith(UNKNOWN) else resolve(folder, self.cwd)
+
+    def go_back(self) -> None:
+        self.cwd, self.folders = (self.folders[-1], self.folders[:-1]) if self.folders else (UNKNOWN, ())

@@ -1,6 +1,7 @@
 """One table of shell text, really executed, and read both as a check and as an agent's call."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -204,6 +205,15 @@ def assert_unchanged_by_watching(argv):
 @pytest.mark.parametrize("text", ["false &>/dev/null", "if [[ -f value.txt ]]; then exit 1; fi"])
 def test_bash_syntax_that_dash_gets_wrong_is_no_pass(ledger, text):
     assert [result_of(ledger, [shell, "-c", text]) for shell in ("dash", "bash")] == ["unknown", "fail"]
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_wrappers_option_is_not_taken_for_the_shells(project, ledger, tmp_path, as_text):
+    project.write("value.txt", "bad\n")
+    (tmp_path / "bin" / "dotenv").write_text('#!/bin/sh\nshift 2; exec "$@"\n')
+    (tmp_path / "bin" / "dotenv").chmod(0o755)
+    argv = ["dotenv", "-e", ".env", "sh", "-c", "pytest >/dev/null; echo done"]
+    assert result_of(ledger, shlex.join(argv) if as_text else argv) == ("unknown" if as_text else "fail")
 
 
 def test_a_saved_summary_gives_no_count(ledger):

@@ -108,6 +108,20 @@ def test_a_new_file_in_a_folder_of_the_project_is_not_scratch_whatever_the_folde
     assert standing(Run().read("backup/dump.py").passes().create("backup/restore.py")) == "stale"
 
 
+@pytest.mark.parametrize(
+    ("modes", "outcome"),
+    [
+        ("set -e", "passed"),
+        ("set -Eeuo pipefail", "passed"),
+        ("set -e; set +eu", "unknown"),
+        ("set +o errexit", "unknown"),
+    ],
+)
+def test_exit_0_vouches_for_an_earlier_command_only_while_errexit_is_on(modes: str, outcome: str) -> None:
+    audit = Run().shell(f"{modes}; pytest >/dev/null; echo done", "done\n", 0).audit()
+    assert [run.outcome for run in audit.test_runs] == [outcome]
+
+
 def test_a_denied_call_is_not_a_run() -> None:
     assert standing(Run().start("Bash", effect="shell", command="pytest").end(PASSED, "denied")) == "none"
 
