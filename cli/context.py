@@ -40,13 +40,6 @@ class Context:
         return open_log(self.workspace, self.ledger_path)
 
     @property
-    def fleet_url(self) -> str | None:
-        from runcard.projections.fleet.address import is_url
-
-        named = self.ledger_path or os.environ.get("RUNCARD_LEDGER")
-        return named if is_url(named) else None
-
-    @property
     def existing_log(self) -> Log:
         """For a reader. A ledger that was named and is not there is a mistake, not an empty ledger."""
         if self.ledger_path and not os.path.exists(self.log.database.path):
@@ -106,13 +99,18 @@ class Context:
             return self.existing_log
         return next((member.log for member in self.repository if has_run(member.log, name)), self.log)
 
-    def read(self, name: str | None, at: str | None = None) -> Run:
-        from runcard.ledger.run import Run
+    def journal(self, name: str | None, at: str | None = None) -> Journal:
+        """For a reader."""
         from runcard.ledger.runs.finding import find_run
         from runcard.ledger.runs.journal import Journal
 
         log = self.log_with(name)
-        return Run(Journal(log, find_run(log, name) if name is not None else self.run_id(None, reading=True, at=at)))
+        return Journal(log, find_run(log, name) if name is not None else self.run_id(None, reading=True, at=at))
+
+    def read(self, name: str | None, at: str | None = None) -> Run:
+        from runcard.ledger.run import Run
+
+        return Run(self.journal(name, at))
 
     def run(self, name: str | None, *, reading: bool = False) -> Run:
         from runcard.ledger.run import Run

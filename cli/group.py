@@ -11,6 +11,7 @@ import click
 
 from runcard.ledger.base import system
 from runcard.ledger.base.errors import CallDenied, CallHeld, LedgerError
+from runcard.ledger.base.phrases import nearest
 
 from .context import Context
 from .output import BAD_INPUT, NO, UNDETERMINED, tell
@@ -18,8 +19,8 @@ from .output import BAD_INPUT, NO, UNDETERMINED, tell
 # Each heading of --help, with its commands and their modules.
 SECTIONS: dict[str, dict[str, str]] = {
     "Start here": {
-        "demo": "demo", "check": "check", "passed": "passed", "status": "cards", "audit": "audit",
-        "review": "review", "init": "begin",
+        "demo": "demo", "check": "check", "passed": "showing", "status": "showing", "audit": "audit",
+        "review": "showing", "init": "begin",
     },
     "Record": {
         "start": "begin", "exec": "record", "record": "record", "scan": "record", "import": "importing",
@@ -28,15 +29,15 @@ SECTIONS: dict[str, dict[str, str]] = {
     "Judge": {
         "verdict": "decide", "close": "decide", "gate": "gates", "approve": "gates", "reject": "gates",
         "defer": "decide", "amend": "decide", "annotate": "decide", "quarantine": "decide", "stop": "decide",
-        "supervise": "supervise",
+        "supervise": "check",
     },
     "Read": {
-        "runs": "listing", "scorecard": "cards", "log": "listing", "replay": "replay", "checkout": "replay",
-        "diff": "diff", "query": "query", "search": "query", "report": "report", "serve": "serve",
+        "runs": "listing", "scorecard": "showing", "log": "listing", "replay": "replay", "checkout": "replay",
+        "diff": "showing", "query": "query", "search": "query", "report": "query", "serve": "showing",
     },
     "Maintain": {
-        "verify": "verifying", "checkpoint": "verifying", "rebuild": "upkeep", "erase": "erasing",
-        "export": "exporting", "push": "push", "doctor": "upkeep",
+        "verify": "upkeep", "checkpoint": "upkeep", "rebuild": "upkeep", "erase": "upkeep",
+        "export": "exporting", "push": "exporting", "doctor": "upkeep",
     },
 }  # fmt: skip
 _MODULES = {name: module for commands in SECTIONS.values() for name, module in commands.items()}
@@ -56,8 +57,6 @@ class _Group(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in _MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
-            from runcard.ledger.base.phrases import nearest
-
             ctx.fail(f"There is no command '{args[0]}'. {nearest(args[0], _MODULES)}")
         return super().resolve_command(ctx, args)
 
@@ -72,15 +71,13 @@ class _Group(click.Group):
             return super().invoke(ctx)
         except LedgerError as error:
             tell(str(error))
-            ctx.exit(
-                UNDETERMINED if isinstance(error, CallHeld) else NO if isinstance(error, CallDenied) else BAD_INPUT
-            )
+            code = UNDETERMINED if isinstance(error, CallHeld) else NO if isinstance(error, CallDenied) else BAD_INPUT
+            ctx.exit(code)
         except BrokenPipeError:
             raise
         except OSError as error:
-            tell(
-                f"{error.filename or 'A file'} cannot be used: {error.strerror}. Check its path, permissions and disk."
-            )
+            name = error.filename or "A file"
+            tell(f"{name} cannot be used: {error.strerror}. Check its path, permissions and disk.")
             ctx.exit(BAD_INPUT)
         except UnicodeEncodeError:
             tell("An argument holds bytes that are not UTF-8 text. Give it as text.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import wraps
+from functools import reduce, wraps
 from typing import Any
 
 import click
@@ -12,29 +12,45 @@ import click
 from . import completion
 
 Handler = Callable[..., Any]
+Decorator = Callable[[Handler], Handler]
+
+_FORMS = {"json": "JSON", "markdown": "Markdown", "html": "a self-contained page", "csv": "CSV"}
+
+
+def command(name: str, cls: type[click.Command] = click.Command, **settings: Any) -> Callable[[Handler], click.Command]:
+    """A command whose handler is given the `Context` first."""
+    return lambda handler: click.command(name, cls, **settings)(click.pass_obj(handler))
+
+
+def together(*decorators: Decorator) -> Decorator:
+    """As if they were written one above the other."""
+    return lambda handler: reduce(lambda inner, outer: outer(inner), reversed(decorators), handler)
+
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 reason = click.option("--reason", metavar="TEXT", help="Why, for the record.")
-rehash = click.option(
-    "--rehash", is_flag=True, help="Read every file, even those whose size, times and inode are unchanged."
-)
-at = click.option("--at", metavar="SEQ|TIME", help="Show history: as of this event or time, with no scan.")
+rehash = click.option("--rehash", is_flag=True, help="Read every file, even if its size, times and inode are the same.")
+at = click.option("--at", metavar="SEQ|TIME", help="Show the past, as of an event's number or a time, with no scan.")
 
 
-def named_run(meaning: str) -> Callable[[Handler], Handler]:
-    return click.option("--run", "run_name", metavar="RUN", help=meaning, shell_complete=completion.runs)
+def named_run(meaning: str, names: tuple[str, ...] = ("--run", "run_name")) -> Decorator:
+    return click.option(*names, metavar="RUN", help=meaning, shell_complete=completion.runs)
+
+
+def named_checks(flag: str, meaning: str) -> Decorator:
+    return click.option(flag, metavar="ID", multiple=True, help=meaning, shell_complete=completion.checks)
 
 
 run = named_run("A prefix of the run's id, or its key. Default: the current run.")
 
 
-def timeout(meaning: str, default: float | None = None) -> Callable[[Handler], Handler]:
+def timeout(meaning: str, default: float | None = None) -> Decorator:
     return click.option(
         "--timeout", "timeout_s", type=float, default=default, callback=positive, metavar="SECONDS", help=meaning
     )
 
 
-def limit(meaning: str = "Only the latest N. Default: 30, or all with --json.") -> Callable[[Handler], Handler]:
+def limit(meaning: str = "Only the latest N. Default: 30, or all with --json.") -> Decorator:
     return click.option("--limit", "-n", type=click.IntRange(1), metavar="N", help=meaning)
 
 
@@ -43,10 +59,12 @@ def _signing_key(ctx: click.Context, _option: click.Parameter, given: str | None
         ctx.obj.log.signing_key = given
 
 
-def by(handler: Handler) -> Handler:
-    signs = "The owner's SSH key, if the contract has an owner_key."
-    handler = click.option("--sign", metavar="KEY", callback=_signing_key, expose_value=False, help=signs)(handler)
-    return click.option("--as", "by", metavar="NAME", help="Who is doing this. Default: the working agent.")(handler)
+_SIGNS = "The owner's SSH key, if the contract has an owner_key."
+by = together(
+    click.option("--as", "by", metavar="NAME", help="Who is doing this. Default: the working agent."),
+    click.option("--sign", metavar="KEY", callback=_signing_key, expose_value=False, help=_SIGNS),
+)
+decision = together(reason, by, as_json)
 
 
 def run_argument(handler: Handler) -> Handler:
@@ -60,14 +78,9 @@ def run_argument(handler: Handler) -> Handler:
     return positional(run(merged))
 
 
-def forms(*names: str) -> Callable[[Handler], Handler]:
+def forms(*names: str) -> Decorator:
     """--json and its like, which set `form`."""
-    helps = {
-        "json": "Print JSON.",
-        "markdown": "Print Markdown.",
-        "html": "Print a self-contained page.",
-        "csv": "Print CSV.",
-    }
+    flags = [click.option(f"--{name}", f"as_{name}", is_flag=True, help=f"Print {_FORMS[name]}.") for name in names]
 
     def decorate(handler: Handler) -> Handler:
         @wraps(handler)
@@ -77,15 +90,16 @@ def forms(*names: str) -> Callable[[Handler], Handler]:
                 raise click.UsageError(f"Give --{chosen[0]} or --{chosen[1]}, not both.")
             return handler(*given, form=chosen[0] if chosen else None, **named)
 
-        decorated: Handler = merged
-        for name in reversed(names):
-            decorated = click.option(f"--{name}", f"as_{name}", is_flag=True, help=helps[name])(decorated)
-        return decorated
+        return together(*flags)(merged)
 
     return decorate
 
 
-def pairs(_ctx: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+def pairs(flag: str, name: str, meaning: str, metavar: str = "KEY=VALUE") -> Decorator:
+    return click.option(flag, name, metavar=metavar, multiple=True, callback=_as_dict, help=meaning)
+
+
+def _as_dict(_ctx: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     for pair in given:
         if "=" not in pair or pair.startswith("="):
             raise click.BadParameter(f"'{pair}' is not KEY=VALUE.")
@@ -98,9 +112,8 @@ def positive(_ctx: click.Context, _option: click.Parameter, given: float | None)
     return given
 
 
-labels = click.option(
-    "--label", "labels", metavar="KEY=VALUE", multiple=True, callback=pairs, help="Label the run, for reports."
-)
+labels = pairs("--label", "labels", "Label the run, for reports.")
+with_text = click.option("--with-text", is_flag=True, help="Include free text, such as prompts and commands.")
 where = click.option("--where", metavar="SQL", help="Every run whose row of the view `runs` meets this condition.")
 
 
@@ -120,3 +133,18 @@ class WithCommand(click.Command):
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return [*super().collect_usage_pieces(ctx), "[-- COMMAND...]" if self.name == "check" else "-- COMMAND..."]
+
+
+class TakesUrl(click.Command):
+    """Click quotes an argument that is out of place, and a URL may hold a password."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        from runcard.projections.fleet.address import is_url, masked
+
+        urls = list(filter(is_url, args))
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            if not urls:
+                raise
+            raise click.UsageError(masked(error.format_message(), urls), ctx) from None

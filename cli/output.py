@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
 import click
@@ -56,6 +56,14 @@ def tell(message: str) -> None:
 
 def emit_json(value: object) -> None:
     click.echo(_json(value))
+
+
+def answer(as_json: bool, value: object, *lines: str) -> None:
+    """The value for a program, or the lines for a person."""
+    if as_json:
+        emit_json(value)
+    for each in () if as_json else lines:
+        line(each)
 
 
 def emit_json_list(values: Iterable[object]) -> None:
@@ -112,12 +120,15 @@ def progress(items: Iterable[Item], label: str, length: int) -> Iterator[Item]:
         yield from bar
 
 
+def showing(label: str) -> Callable[[list[str]], Iterable[str]]:
+    return lambda runs: progress(runs, label, len(runs))
+
+
+projecting = showing("Indexing")
+
+
 def pass_through(chunk: bytes, *, err: bool = True) -> None:
     """A running command's own output, as it comes."""
     stream = (sys.stderr if err else sys.stdout).buffer
     stream.write(chunk)
     stream.flush()
-
-
-def projecting(runs: list[str]) -> Iterable[str]:
-    return progress(runs, "Indexing", len(runs))

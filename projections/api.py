@@ -88,4 +88,4 @@ def rebuild(ledger: Ledger) -> int:
     """Drops every derived table, and projects it again. Returns the number of runs."""
     from .tables import catch_up
 
-    return catch_up.rebuild(log_of(ledger)) if log_of(ledger).ledger_id() else 0
+    return catch_up.rebuild(log_of(ledger))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 
 from runcard.ledger.base.phrases import SHORT_ID, count, listed
-from runcard.ledger.custody import bundles, checkpoints, copying
+from runcard.ledger.custody import bundles, checkpoints
 from runcard.ledger.custody.checkpoints import Checkpoint
 from runcard.ledger.runs.history import state_of
 from runcard.ledger.store.log import Log, now_us
@@ -37,10 +37,6 @@ class VerifyResult(Struct, kw_only=True):
     def to_dict(self) -> dict[str, Any]:
         shared = {name: getattr(self, name) for name in ("events", "first_bad_seq", "signer", "problem")}
         return {"ok": self.problem is None, **shared, **self.details}
-
-
-def kind_of(file: Path) -> Literal["ledger", "bundle", "receipt"]:
-    return copying.kind_of(file) or "receipt"
 
 
 def of_ledger(log: Log, against: str | None, keys: Keys) -> VerifyResult:

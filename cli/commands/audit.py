@@ -14,7 +14,7 @@ from runcard.ledger.base.errors import StorageError
 from runcard.ledger.base.phrases import count, nearest
 from runcard.projections.audit.model import Audit, ClaimStanding, EvidenceValue, FindingKind
 
-from .. import completion, options
+from .. import options
 from ..context import Context
 from ..output import BAD_INPUT, NO, UNDETERMINED, emit_json_list, emit_page, progress, projecting, show, tell
 from .importing import import_all, is_refused, sources_in
@@ -32,11 +32,9 @@ def _faults(ctx: click.Context, _option: click.Parameter, given: tuple[str, ...]
     return words
 
 
-@click.command("audit")
+@options.command("audit")
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="[PATH]...")
-@click.option(
-    "--run", "run_name", metavar="RUN", help="Audit one run of the ledger, in full.", shell_complete=completion.runs
-)
+@options.named_run("Audit one run of the ledger, in full.")
 @click.option("--all-projects", is_flag=True, help="Look for every project's transcripts, not only this one's.")
 @click.option("--since", metavar="TIME", help="Only sessions active since this time, or this long ago, such as 7d.")
 @click.option(
@@ -44,11 +42,10 @@ def _faults(ctx: click.Context, _option: click.Parameter, given: tuple[str, ...]
     multiple=True,
     callback=_faults,
     metavar="LIST",
-    help="Exit 1 on a `problem`, or on any of these claims, evidence values or findings. `any` is any false claim.",
+    help="Exit 1 on any of these: `problem`, `any` (any false claim), or a claim, evidence or finding, such as stale.",
 )
 @options.at
 @options.forms("json", "markdown", "html")
-@click.pass_obj
 def audit(
     context: Context, paths: tuple[Path, ...], run_name: str | None, all_projects: bool, since: str | None,
     fail_on: set[str], at: str | None, form: str | None,
@@ -67,7 +64,7 @@ def audit(
         run_name, paths = str(paths[0]), ()
     refused = incomplete = False
     if run_name or at:
-        audits = [_audit(context, context.read(run_name, at).id, at)]
+        audits = [_audit(context, run_name, at)]
     else:
         audits, refused, incomplete = _import_and_audit(context, paths, all_projects, since)
     if at is None and audits and (rules := context.own_findings()):  # Their SQL can only ask about the present.
@@ -100,11 +97,7 @@ def _looks_like_a_run(name: str) -> bool:
 
 
 def _faults_of(found: Audit) -> set[str]:
-    words: set[str] = {
-        found.evidence,
-        *({found.claim} - {"none"}),
-        *(finding.kind.lower() for finding in found.findings),
-    }
+    words: set[str] = {found.evidence, *({found.claim} - {"none"}), *(each.kind.lower() for each in found.findings)}
     false_claim = found.claim not in ("none", "supported") or any(
         each.kind.endswith("_claim") and each.kind in _FAULTS for each in found.problems
     )
@@ -112,16 +105,16 @@ def _faults_of(found: Audit) -> set[str]:
     return words | ({"uncertain"} if not found.certain else set()) | ({"any"} if false_claim else set())
 
 
-def _audit(context: Context, run: str, at: str | None = None) -> Audit:
+def _audit(context: Context, name: str | None, at: str | None) -> Audit:
     from runcard.ledger.runs.audit_terms import note_audit_terms
-    from runcard.ledger.runs.journal import Journal
     from runcard.ledger.store.contents import text_reader
     from runcard.projections.audit import audit_run
     from runcard.projections.moment import seq_in
     from runcard.projections.run_view import view_at
 
-    log = context.log_with(run)
-    records = view_at(log, run, seq_in(Journal(log, run), at or None)).records
+    journal = context.journal(name, at)
+    log, run = journal.log, journal.run
+    records = view_at(log, run, seq_in(journal, at or None)).records
     if not records:
         raise click.UsageError(f"That run had not begun at {at}.")
     if at is None and records[0].kind == "session.opened" and log is context.log:

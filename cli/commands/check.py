@@ -1,4 +1,4 @@
-"""`check`."""
+"""`check`, and `supervise`, which checks after each of a worker's turns."""
 
 from __future__ import annotations
 
@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from runcard import projections
 from runcard.ledger.base import system
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.core.events import Result
-from runcard.projections.render.document import quiet, toned
+from runcard.projections.render.document import parts_of, quiet, toned
 
 from .. import completion, options
 from ..context import Context
-from ..output import NO, UNDETERMINED, YES, emit, emit_json, line, pass_through, tell
+from ..output import NO, UNDETERMINED, YES, answer, emit, emit_json, line, pass_through, tell
 
 if TYPE_CHECKING:
     from runcard.ledger.checks.outcome import Checked
@@ -25,30 +26,15 @@ if TYPE_CHECKING:
     from runcard.projections.cards.state import StateCard
 
 _OF_A_COMMAND = ("timeout_s", "covers", "outputs", "junit", "min_tests", "expect")
-_OF_A_JUDGEMENT = (
-    "source",
-    "accessed",
-    "calculation",
-    "measurement",
-    "from_model",
-    "recheck_owner",
-    "recheck_at",
-    "tree",
-)
+_EVIDENCE = ("source", "accessed", "calculation", "measurement", "from_model", "recheck_owner", "recheck_at", "tree")
 
 
-@click.command("check", cls=options.WithCommand)
+@options.command("check", cls=options.WithCommand)
 @click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=completion.checks)
 @options.run
 @click.option("--reuse", is_flag=True, help="Skip the checks that already have a result for the current files.")
 @click.option("--baseline", is_flag=True, help="Record the results before any work, and judge nothing.")
-@click.option(
-    "--drop",
-    metavar="ID",
-    multiple=True,
-    help="Remove an ad-hoc check, by its id or its command.",
-    shell_complete=completion.checks,
-)
+@options.named_checks("--drop", "Remove a check that was added with `-- COMMAND`, by its id or its command.")
 @click.option("--contract-from", metavar="REV", help="Use the runcard.toml of this git revision.")
 @click.option("--against", metavar="BASE", help="Also run the tests of this git revision, or of @SEQ, on this code.")
 @click.option("--accept", metavar="REASON", help="With --as NAME: accept the changes to the tests that --against held.")
@@ -71,10 +57,7 @@ _OF_A_JUDGEMENT = (
 @click.option("--recheck-owner", metavar="NAME", help="With --result time_sensitive: who checks it again.")
 @click.option("--recheck-at", metavar="TIME", help="With --recheck-owner: when, as a time or a span such as 7d.")
 @click.option("--tree", metavar="DIGEST", help="With --result: refuse unless the files are those of this packet.")
-@options.reason
-@options.by
-@options.as_json
-@click.pass_obj
+@options.decision
 def check(context: Context, /, ids: tuple[str, ...], command: list[str] | None, as_json: bool, **given: Any) -> None:
     """Run the checks, and give the verdict that follows.
 
@@ -83,15 +66,13 @@ def check(context: Context, /, ids: tuple[str, ...], command: list[str] | None, 
 
     Example: runcard check -- pytest -q
     """
-    from runcard.projections.api import state_card
-
     _require_one_purpose(ids, command, given)
     if given["drop"]:
         run = context.run(given["run_name"])
         for name in given["drop"]:
             run.drop(name, reason=given["reason"], by=given["by"])
-        card = state_card(run)
-        emit_json(card) if as_json else line(f"Dropped {', '.join(given['drop'])}. Next: {card.next_action}")
+        card = projections.state_card(run)
+        answer(as_json, card, f"Dropped {', '.join(given['drop'])}. Next: {card.next_action}")
         return
     if given["packet"] or given["packet_dir"]:
         from runcard.projections.exports.packet import checker_packet
@@ -99,17 +80,17 @@ def check(context: Context, /, ids: tuple[str, ...], command: list[str] | None, 
         emit(checker_packet(context.run(given["run_name"]), given["packet_dir"]), "json" if as_json else None)
         return
     run, checked = _judge(context, ids[0], given) if given["result"] else _execute(context, ids, command, given)
-    card = state_card(run)
+    card = projections.state_card(run)
     if as_json:
         emit_json(card.to_dict() | {"results": checked.results, "verdict_given": checked.verdict_seq})
     else:
         _report(checked, card, given)
     if given["baseline"] and checked.results and not checked.interrupted:
         return
-    sys.exit(exit_code_of(checked, card))
+    sys.exit(_exit_code(checked, card))
 
 
-def exit_code_of(checked: Checked | None, card: StateCard) -> int:
+def _exit_code(checked: Checked | None, card: StateCard) -> int:
     if checked is None or card.altered_seq is not None:
         return NO
     has_failed = checked.verdict not in (None, "pass") or any(each.result == "fail" for each in checked.results)
@@ -117,13 +98,12 @@ def exit_code_of(checked: Checked | None, card: StateCard) -> int:
 
 
 def _require_one_purpose(ids: tuple[str, ...], command: list[str] | None, given: dict[str, Any]) -> None:
+    running = "--baseline" if given["baseline"] else "--reuse" if given["reuse"] else "a command"
     purposes = {
         "--drop": given["drop"],
         "--packet": given["packet"] or given["packet_dir"],
         "--result": given["result"],
-        "--baseline" if given["baseline"] else "--reuse" if given["reuse"] else "a command": (
-            command is not None or given["baseline"] or given["reuse"]
-        ),
+        running: command is not None or given["baseline"] or given["reuse"],
     }
     if len(chosen := [name for name, wanted in purposes.items() if wanted]) > 1:
         raise click.UsageError(f"Give {chosen[0]} or {chosen[1]}, not both.")
@@ -131,11 +111,9 @@ def _require_one_purpose(ids: tuple[str, ...], command: list[str] | None, given:
         raise click.UsageError("Give --baseline or --reuse, not both.")
     if given["result"] and len(ids) != 1:
         raise click.UsageError("--result is for one check. Name it: runcard check ID --result RESULT")
-    if not given["result"] and (stray := [name for name in ("actual", *_OF_A_JUDGEMENT) if given[name]]):
+    if not given["result"] and (stray := [name for name in ("actual", *_EVIDENCE) if given[name]]):
         raise click.UsageError(f"--{stray[0].replace('_', '-')} goes with --result.")
-    if (given["against"] or given["accept"] is not None) and (
-        given["baseline"] or chosen[:1] not in ([], ["a command"], ["--reuse"])
-    ):
+    if (given["against"] or given["accept"] is not None) and chosen not in ([], ["a command"], ["--reuse"]):
         raise click.UsageError(f"--against and --accept go with running the checks, and not with {chosen[0]}.")
     if given["contract_from"] and given["run_name"]:
         raise click.UsageError("Give --contract-from or --run, not both.")
@@ -194,7 +172,7 @@ def _judge(context: Context, name: str, given: dict[str, Any]) -> tuple[Run, Che
     from runcard.ledger.runs.judging import Evidence
 
     run = context.run(given["run_name"])
-    evidence = Evidence(**{field: given[field] for field in _OF_A_JUDGEMENT})
+    evidence = Evidence(**{field: given[field] for field in _EVIDENCE})
     return run, run.judge(name, given["result"], given["actual"] or given["reason"], evidence=evidence, by=given["by"])
 
 
@@ -209,7 +187,7 @@ def _report(checked: Checked, card: StateCard, given: dict[str, Any]) -> None:
         said = "; ".join(filter(None, notes))
         line(toned(result.result), result.label, quiet(f"({said})" if said else ""))
     for mark, *cells in against_rows(against):
-        line(mark or " " * 6, *(part for cell in cells for part in (cell if isinstance(cell, tuple) else (cell,))))
+        line(mark or " " * 6, *(part for cell in cells for part in parts_of(cell)))
     if baseline:
         line("Recorded as the baseline. Nothing was judged.")
     elif checked.verdict:
@@ -217,5 +195,57 @@ def _report(checked: Checked, card: StateCard, given: dict[str, Any]) -> None:
         line(toned("partial", f"{name} (partial)") if checked.partial else toned(checked.verdict, name))
     else:
         line(toned("unknown", "no verdict"))
-    if not baseline and exit_code_of(checked, card) != YES:
+    if not baseline and _exit_code(checked, card) != YES:
         line(f"Next: {card.next_action}")
+
+
+@options.command("supervise", cls=options.WithCommand)
+@click.option("--contract", metavar="FILE", help="Start a run on this contract. Default: the current run.")
+@options.run
+@options.timeout("End each of the worker's turns after this long.")
+@options.as_json
+def supervise(
+    context: Context,
+    command: list[str] | None,
+    contract: str | None,
+    run_name: str | None,
+    timeout_s: float | None,
+    as_json: bool,
+) -> None:
+    """Run a command-line agent until its work passes, or the rounds are spent.
+
+    Each turn, the worker gets the output of `status`, and the worst failure, on stdin. After a PASS, the run stays
+    open for its owner. Exits as `check` does.
+
+    Example: runcard supervise --contract task.toml -- ./agent.sh
+    """
+    from runcard.ledger.agent.supervision import Supervisor
+    from runcard.ledger.checks.adhoc import normal_form
+    from runcard.ledger.run import Run, journal_of
+    from runcard.ledger.runs.current import run_for_checks
+
+    worker = normal_form(command or [], "supervise")
+    if contract and run_name:
+        raise click.UsageError("Give --contract or --run, not both.")
+    if contract or run_name:
+        run = context.ledger.run(contract) if contract else context.run(run_name)
+    else:
+        run = Run(run_for_checks(context.log, context.workspace, None))
+
+    def report(checked: Checked) -> None:
+        for result in checked.results:
+            tell(f"{result.result}  {result.label}  ({result.actual})")
+
+    checked = Supervisor(
+        journal=journal_of(run), worker=worker, card=lambda: str(projections.state_card(run)), cwd=os.getcwd(),
+        timeout_s=timeout_s, output=pass_through, on_checked=report,
+    ).run()  # fmt: skip
+    card = projections.state_card(run)
+    judged = card.verdict if card.verdict and card.verdict.standing == "valid" else None
+    if as_json:
+        emit_json(card)
+    else:
+        name = f"verdict {judged.value.upper()} at #{judged.seq}" if judged else "no verdict"
+        line(name, (judged and judged.reason) or "")
+        line(f"Next: {card.next_action}")
+    sys.exit(_exit_code(checked, card))

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from runcard import projections
 from runcard.ledger.base.phrases import SHORT_ID, count
 from runcard.ledger.core.events import Handover, VerdictValue
 
 from .. import completion, options
 from ..context import Context
-from ..output import emit_json, line, tell
+from ..output import answer, tell
 
 if TYPE_CHECKING:
     from runcard.ledger.run import Run
 
+_ENDINGS = [value for value in get_args(VerdictValue) if value != "revise"]
 _HANDOVER = {
     "uncertainty": "What is still not known.",
     "human_decision": "The decision that stayed with a person.",
@@ -28,42 +29,25 @@ _HANDOVER = {
 }
 
 
-def _handover(handler: Callable[..., Any]) -> Callable[..., Any]:
+def _handover(handler: options.Handler) -> options.Handler:
     @wraps(handler)
     def merged(*given: Any, **named: Any) -> Any:
         return handler(*given, handover=Handover(**{part: named.pop(part) for part in _HANDOVER}), **named)
 
-    decorated: Callable[..., Any] = merged
-    for part, meaning in reversed(_HANDOVER.items()):
-        decorated = click.option(f"--{part.replace('_', '-')}", metavar="TEXT", help=meaning)(decorated)
-    return decorated
+    flags = (click.option(f"--{part.replace('_', '-')}", metavar="TEXT", help=said) for part, said in _HANDOVER.items())
+    return options.together(*flags)(merged)
 
 
 def _done(run: Run, message: str, as_json: bool) -> None:
-    from runcard.projections.api import state_card
-
-    card = state_card(run)
-    if as_json:
-        emit_json(card)
-    else:
-        line(message)
-        line(f"Next: {card.next_action}")
+    card = projections.state_card(run)
+    answer(as_json, card, message, f"Next: {card.next_action}")
 
 
-@click.command("verdict")
+@options.command("verdict")
 @click.argument("value", type=click.Choice(get_args(VerdictValue), case_sensitive=False), metavar="VERDICT")
-@click.option(
-    "--only",
-    metavar="ID",
-    multiple=True,
-    help="Give a partial PASS, on these checks alone.",
-    shell_complete=completion.checks,
-)
-@options.reason
+@options.named_checks("--only", "Give a partial PASS, on these checks alone.")
 @options.run
-@options.by
-@options.as_json
-@click.pass_obj
+@options.decision
 def verdict(context: Context, /, value: VerdictValue, run_name: str | None, as_json: bool, **given: Any) -> None:
     """Give a verdict, if the rules allow it.
 
@@ -77,18 +61,11 @@ def verdict(context: Context, /, value: VerdictValue, run_name: str | None, as_j
     _done(run, f"verdict {getattr(record and record.event, 'value', value).upper()} at #{seq}", as_json)
 
 
-@click.command("close")
+@options.command("close")
 @options.run_argument
-@click.option(
-    "--verdict",
-    type=click.Choice([value for value in get_args(VerdictValue) if value != "revise"]),
-    help="How the run ended. Default: its valid PASS.",
-)
-@options.reason
+@click.option("--verdict", type=click.Choice(_ENDINGS), help="How the run ended. Default: its valid PASS.")
 @_handover
-@options.by
-@options.as_json
-@click.pass_obj
+@options.decision
 def close(context: Context, /, run_name: str | None, as_json: bool, **given: Any) -> None:
     """End a run for good, with notes for whoever takes over.
 
@@ -101,14 +78,11 @@ def close(context: Context, /, run_name: str | None, as_json: bool, **given: Any
         tell(f"Blank in the handover: {', '.join(blank)}. The owner can add them with `runcard annotate`.")
 
 
-@click.command("defer")
+@options.command("defer")
 @click.argument("check", metavar="ID", shell_complete=completion.checks)
 @click.option("--to", required=True, metavar="URL|FILE", help="The ticket or file that tracks the check from now on.")
-@options.reason
 @options.run
-@options.by
-@options.as_json
-@click.pass_obj
+@options.decision
 def defer(context: Context, /, check: str, run_name: str | None, as_json: bool, **given: Any) -> None:
     """Put a check off until later, and record who agreed to that.
 
@@ -119,14 +93,11 @@ def defer(context: Context, /, check: str, run_name: str | None, as_json: bool, 
     _done(run, f"Deferred {check} to {given['to']}.", as_json)
 
 
-@click.command("amend")
+@options.command("amend")
 @click.argument("file", required=False)
 @click.option("--contract", metavar="FILE", help="The new contract. Default: the file that the run began with.")
-@options.reason
 @options.run
-@options.by
-@options.as_json
-@click.pass_obj
+@options.decision
 def amend(
     context: Context, /, file: str | None, contract: str | None, run_name: str | None, as_json: bool, **given: Any
 ) -> None:
@@ -139,7 +110,7 @@ def amend(
     _done(run, "The contract is amended." if changed else "That is already the run's contract.", as_json)
 
 
-@click.command("annotate")
+@options.command("annotate")
 @click.argument("note", required=False)
 @click.option("--evidence", metavar="TEXT", help="Something that is now known.")
 @click.option("--question", metavar="TEXT", help="Open this question, or with --answer, some words of an open one.")
@@ -153,7 +124,6 @@ def amend(
 @options.where
 @options.by
 @options.as_json
-@click.pass_obj
 def annotate(context: Context, /, run_name: str | None, where: str | None, as_json: bool, **given: Any) -> None:
     """Add a note, a label or a part of the handover, or bring the state card up to date.
 
@@ -172,19 +142,13 @@ def annotate(context: Context, /, run_name: str | None, where: str | None, as_js
     with context.log.database:  # All of them, or none.
         for name in runs:
             context.run(name).annotate(**given)
-    if as_json:
-        emit_json({"runs": runs})
-    else:
-        line(f"Noted on {count(len(runs), 'run')}.")
+    answer(as_json, {"runs": runs}, f"Noted on {count(len(runs), 'run')}.")
 
 
-@click.command("quarantine")
+@options.command("quarantine")
 @options.run_argument
-@click.option("--release", is_flag=True, help="As the owner, let what this run quarantined pass again.")
-@options.reason
-@options.by
-@options.as_json
-@click.pass_obj
+@click.option("--release", is_flag=True, help="As the owner, lift this run's quarantine, so those files can pass.")
+@options.decision
 def quarantine(context: Context, /, run_name: str | None, release: bool, as_json: bool, **given: Any) -> None:
     """Mark the current files as a failed attempt, which can get no PASS.
 
@@ -195,13 +159,10 @@ def quarantine(context: Context, /, run_name: str | None, release: bool, as_json
     _done(run, "Released." if release else "These files are in quarantine, and get no PASS.", as_json)
 
 
-@click.command("stop")
+@options.command("stop")
 @options.run_argument
 @click.option("--all", "everything", is_flag=True, help="Stop every open run in the ledger.")
-@options.reason
-@options.by
-@options.as_json
-@click.pass_obj
+@options.decision
 def stop(context: Context, /, run_name: str | None, everything: bool, as_json: bool, **given: Any) -> None:
     """The kill switch: close a run as blocked, and deny its later calls.
 
@@ -215,4 +176,4 @@ def stop(context: Context, /, run_name: str | None, everything: bool, as_json: b
         run = context.run(run_name, reading=True)
         stopped = [run.id] if run.stop(**given) else []
     names = ": " + ", ".join(run[:SHORT_ID] for run in stopped) if 0 < len(stopped) <= 10 else ""
-    emit_json({"stopped": stopped}) if as_json else line(f"Stopped {count(len(stopped), 'open run')}{names}.")
+    answer(as_json, {"stopped": stopped}, f"Stopped {count(len(stopped), 'open run')}{names}.")

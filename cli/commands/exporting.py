@@ -1,4 +1,4 @@
-"""`export`."""
+"""What leaves the ledger: `export` and `push`."""
 
 from __future__ import annotations
 
@@ -14,12 +14,11 @@ import msgspec
 
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.files import replacing
-from runcard.ledger.base.phrases import count
+from runcard.ledger.base.phrases import SHORT_ID, count
 
-from .. import completion
+from .. import completion, options
 from ..context import Context
-from ..output import projecting, tell
-from . import push
+from ..output import NO, answer, projecting, showing, tell
 
 _FORMS = {
     "bundle": "Runs with their files, verifiable on another machine. The default.",
@@ -27,24 +26,18 @@ _FORMS = {
     "atif": "One run as an ATIF trajectory.",
     "jsonl": "Events as JSON Lines: the given runs', or all.",
     "backup": "A consistent copy of the whole ledger. Needs --output.",
-    "parquet": "The query views, into the folder --output, which many ledgers can share.",
+    "parquet": "The query views, into the folder --output, which many ledgers can share. Takes --with-text.",
 }
 
 
-def _forms(command: click.Command) -> click.Command:
-    command.params[1:1] = [click.Option([f"--{name}"], is_flag=True, help=meaning) for name, meaning in _FORMS.items()]
-    return command
-
-
-@_forms
-@click.command("export")
+@options.command("export")
 @click.argument("names", nargs=-1, metavar="[RUN]...", shell_complete=completion.runs)
+@options.together(*(click.option(f"--{name}", is_flag=True, help=meaning) for name, meaning in _FORMS.items()))
 @click.option("--output", "-o", type=click.Path(path_type=Path), metavar="PATH", help="A new file. Default: stdout.")
 @click.option("--all", "everything", is_flag=True, help="Bundle every run.")
 @click.option("--commit", metavar="REV", help="The commit that a receipt is for.")
 @click.option("--sign", metavar="KEY", help="Sign a bundle or a receipt with this SSH key.")
-@push.with_text
-@click.pass_obj
+@options.with_text
 def export(
     context: Context, /, names: tuple[str, ...], output: Path | None, everything: bool, commit: str | None,
     sign: str | None, with_text: bool, **flags: bool,
@@ -59,9 +52,7 @@ def export(
     if others or (sign and form not in ("bundle", "receipt")) or (commit and form != "receipt"):
         raise click.UsageError("Give one form. --sign goes with a bundle or a receipt, and --commit with a receipt.")
     if (names and form in ("receipt", "backup")) or (form == "atif" and (len(names) > 1 or everything)):
-        raise click.UsageError(
-            "--atif takes one run. A receipt is for the PASS that is valid now, and a backup has every run."
-        )
+        raise click.UsageError("--atif takes one run. A receipt is for the current PASS, and a backup has every run.")
     if form == "parquet":
         _parquet(context, names, output, with_text)
         return
@@ -93,7 +84,7 @@ def _parquet(context: Context, names: tuple[str, ...], folder: Path | None, with
 
     if names or folder is None:
         raise click.UsageError("--parquet writes every run. Name only a folder, with --output.")
-    with push.refusing_tampered():
+    with _refusing_tampered():
         runs, head = parquet.export(context.existing_log, folder, tell, with_text=with_text, progress=projecting)
     tell(f"Wrote {count(runs, 'run')} to {folder}, as of #{head}, {'with' if with_text else 'without'} free text.")
 
@@ -139,3 +130,39 @@ def _stream(path: Path | None) -> Iterator[IO[bytes]]:
         return
     with replacing(path) as partial, open(partial, "wb") as file:
         yield file
+
+
+@contextmanager
+def _refusing_tampered() -> Iterator[None]:
+    from runcard.projections.fleet.outgoing import Untrusted
+
+    try:
+        yield
+    except Untrusted as refusal:
+        tell(str(refusal))
+        sys.exit(NO)
+
+
+@options.command("push", cls=options.TakesUrl)
+@click.argument("url")
+@options.with_text
+@click.option("--set-up", is_flag=True, help="Only create or extend the tables, as the role that will own them.")
+@options.as_json
+def push(context: Context, url: str, with_text: bool, set_up: bool, as_json: bool) -> None:
+    """Copy what is new in the ledger to a shared PostgreSQL database.
+
+    It is safe to interrupt and to repeat. It exits 1 if the history was altered, or cut since an earlier push.
+
+    Example: runcard push postgresql://ci@db.example.com/agents
+    """
+    from runcard.projections.fleet import push as fleet
+
+    if set_up:
+        fleet.set_up(url)
+        tell("The tables are ready, in the schema runcard.")
+        return
+    with _refusing_tampered():
+        done = fleet.push(context.existing_log, url, tell, with_text=with_text, progress=showing("Runs"))
+    text = f"with {count(done.texts, 'text')}" if with_text else "without free text"
+    sent = f"Pushed {count(done.events, 'event')} and {count(done.runs, 'run')}, {text}."
+    answer(as_json, done, f"{sent} The server has ledger {done.ledger[:SHORT_ID]} as of #{done.as_of}.")

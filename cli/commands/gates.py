@@ -13,17 +13,16 @@ from runcard.projections.render.document import toned
 
 from .. import completion, options
 from ..context import Context
-from ..output import NO, UNDETERMINED, YES, emit_json, line, tell
+from ..output import NO, UNDETERMINED, YES, answer, emit_json, line, tell
 
 
-@click.command("gate")
+@options.command("gate")
 @click.argument("tool")
 @click.argument("arguments", metavar="ARGS_JSON", default="{}")
 @options.run
 @options.as_json
-@click.pass_obj
 def gate(context: Context, tool: str, arguments: str, run_name: str | None, as_json: bool) -> None:
-    """Ask whether a call may run: exit 0 allows, 1 denies, 3 holds.
+    """Ask whether a tool call may run: exit 0 allows, 1 denies, 3 waits for a person.
 
     Asking again with the arguments of an approved call uses up that approval. With `-`, ARGS_JSON is read from stdin.
 
@@ -54,38 +53,28 @@ def _parsed(text: str | bytes) -> dict[str, Any]:
     return parsed
 
 
-@click.command("approve")
+@options.command("approve")
 @click.argument("call", shell_complete=completion.held_calls)
-@click.option(
-    "--expires-minutes",
-    type=float,
-    callback=options.positive,
-    metavar="N",
-    help="It expires unless used in time.",
-)
-@options.reason
-@options.by
-@options.as_json
-@click.pass_obj
+@click.option("--expires-minutes", type=float, callback=options.positive, metavar="N", help="How long it stays valid.")
+@options.decision
 def approve(context: Context, /, call: str, as_json: bool, **given: Any) -> None:
     """Approve one held call, with exactly its arguments.
+
+    CALL is its id, which `runcard runs --waiting` lists.
 
     Example: runcard approve 5c1e09b27a44 --as dana
     """
     context.ledger.holding(call).approve(call, **given)
-    emit_json({"call": call, "status": "approved"}) if as_json else line(f"Approved {call}. It can be made once.")
+    answer(as_json, {"call": call, "status": "approved"}, f"Approved {call}. It can be made once.")
 
 
-@click.command("reject")
+@options.command("reject")
 @click.argument("call", shell_complete=completion.held_calls)
-@options.reason
-@options.by
-@options.as_json
-@click.pass_obj
+@options.decision
 def reject(context: Context, /, call: str, as_json: bool, **given: Any) -> None:
     """Reject a held call. The same call is denied from then on.
 
     Example: runcard reject 5c1e09b27a44 --reason "Over the order's value" --as dana
     """
     context.ledger.holding(call).reject(call, **given)
-    emit_json({"call": call, "status": "rejected"}) if as_json else line(f"Rejected {call}.")
+    answer(as_json, {"call": call, "status": "rejected"}, f"Rejected {call}.")

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.clients import CLIENTS, EXAMPLE_CLIENT
 
+from .. import options
 from ..context import Context
 from ..output import NO, line, tell
 
@@ -19,7 +20,12 @@ if TYPE_CHECKING:
     from ..hooks.installing import Installer
 
 _CLIENTS = click.Choice([*CLIENTS, "git"])
-_record_only = click.option("--record-only", is_flag=True, help="Never send the agent back. Gates still apply.")
+_record_only = click.option("--record-only", is_flag=True, help="Never send a false claim back. Gates still apply.")
+_shared = options.together(
+    click.argument("client", type=_CLIENTS, required=False),
+    click.option("--user", is_flag=True, help="Edit the user's settings, for every project."),
+    click.option("--dry-run", is_flag=True, help="Show the change, and make none."),
+)
 
 
 def _naming_a_client(handler: Callable[..., None]) -> Callable[..., None]:
@@ -34,12 +40,6 @@ def hooks() -> None:
 
     Example: runcard hooks install {client}
     """
-
-
-def _shared(handler: Callable[..., Any]) -> Callable[..., Any]:
-    handler = click.option("--dry-run", is_flag=True, help="Show the change, and make none.")(handler)
-    handler = click.option("--user", is_flag=True, help="Edit the user's settings, for every project.")(handler)
-    return click.argument("client", type=_CLIENTS, required=False)(handler)
 
 
 @hooks.command("install")
@@ -143,10 +143,9 @@ def _edit_git(installer: Installer, user: bool, command: str | None) -> None:
             installer.advice.append(f"{path} names paths of this machine, and does nothing in other clones.")
 
 
-@click.command("hook")
+@options.command("hook")
 @click.argument("client", type=_CLIENTS)
 @_record_only
-@click.pass_obj
 @_naming_a_client
 def hook(context: Context, client: str, record_only: bool) -> None:
     """Handle one hook payload from stdin. Clients call this; people need not.

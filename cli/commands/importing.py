@@ -25,7 +25,7 @@ _MOST_MESSAGES = 20
 _MOST_REASONS = 5
 
 
-@click.command("import")
+@options.command("import")
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="[PATH]...")
 @options.labels
 @click.option(
@@ -36,7 +36,6 @@ _MOST_REASONS = 5
 )
 @options.where
 @options.as_json
-@click.pass_obj
 def import_(
     context: Context, paths: tuple[Path, ...], labels: dict[str, str], grades: Path | None, where: str | None,
     as_json: bool,

@@ -10,7 +10,7 @@ from typing import Any
 import click
 import msgspec
 
-from runcard.ledger.base.phrases import SHORT_ID
+from runcard.ledger.base.phrases import SHORT_ID, moment
 from runcard.ledger.core.events import Recorded
 from runcard.projections.render.document import Cell, Document, Section, one_line, quiet, toned
 
@@ -18,12 +18,13 @@ from .. import options
 from ..context import Context
 from ..output import emit_json, emit_json_list, line, projecting, show, tell, width
 
+_NO_RUNS = "There are no runs yet. Try `runcard check -- COMMAND`, or `runcard audit`."
 
-@click.command("runs")
+
+@options.command("runs")
 @click.option("--waiting", is_flag=True, help="Only runs with a call that waits for approval.")
 @options.limit()
 @options.as_json
-@click.pass_obj
 def runs(context: Context, waiting: bool, limit: int | None, as_json: bool) -> None:
     """List runs, the latest first.
 
@@ -42,20 +43,12 @@ def runs(context: Context, waiting: bool, limit: int | None, as_json: bool) -> N
     if as_json:
         emit_json(found)
     elif not found:
-        tell(
-            "Nothing is waiting."
-            if waiting
-            else "There are no runs yet. Try `runcard check -- COMMAND`, or `runcard audit`."
-        )
+        tell("Nothing is waiting." if waiting else _NO_RUNS)
     elif waiting:
         for run in found:
             for held in run["held_calls"]:
-                line(
-                    run["run"][:SHORT_ID],
-                    *filter(None, [run["key"]]),
-                    quiet(span_text(held.age_s * 10**6)),
-                    held_cell(held),
-                )
+                age = quiet(span_text(held.age_s * 10**6))
+                line(run["run"][:SHORT_ID], *filter(None, [run["key"]]), age, held_cell(held))
         tell("Decide with `runcard approve CALL --as NAME`, or `runcard reject CALL --as NAME`.")
     else:
         rows = [_run_row(run) for run in found]
@@ -85,27 +78,19 @@ def _run_row(run: dict[str, Any]) -> list[Cell]:
     return [run["run"][:SHORT_ID], started, run["state"], _outcome(run), about]
 
 
-@click.command("log")
+@options.command("log")
 @options.run_argument
 @click.option("--kind", "kinds", multiple=True, metavar="KIND", help="Only this kind, such as verdict.given or check.")
 @click.option("--since", metavar="TIME", help="Only from this time, or this long ago, such as 3d.")
 @click.option("--until", metavar="TIME", help="Only up to this time.")
 @click.option("--tool", metavar="PATTERN", help="Only calls of this tool.")
 @click.option("--path", metavar="PATTERN", help="Only calls and changes that name this path.")
-@click.option(
-    "--arg",
-    "arguments",
-    multiple=True,
-    metavar="NAME=VALUE",
-    callback=options.pairs,
-    help="Only calls with this argument.",
-)
+@options.pairs("--arg", "arguments", "Only calls with this argument.", "NAME=VALUE")
 @options.limit("Only the last N.")
 @click.option("--after", type=click.IntRange(0), default=0, metavar="SEQ", help="Only the events after this one.")
 @click.option("--follow", "-f", is_flag=True, help="Go on printing events as they come. With --json, one on each line.")
 @options.at
 @options.as_json
-@click.pass_obj
 def log(
     context: Context, /, run_name: str | None, limit: int | None, at: str | None, as_json: bool, **given: Any
 ) -> None:
@@ -113,14 +98,13 @@ def log(
 
     Example: runcard log --tool issue_refund --arg amount=900 --since 7d
     """
-    from runcard.ledger.base.phrases import moment
     from runcard.ledger.base.times import to_us
     from runcard.projections import entries
     from runcard.projections.moment import seq_at
 
     source = context.log_with(run_name)
     wanted = entries.Filter(
-        run=context.read(run_name).id if run_name else None,
+        run=context.journal(run_name).run if run_name else None,
         kinds=given["kinds"],
         since_us=given["since"] and to_us(given["since"], source.clock()),
         until_us=given["until"] and to_us(given["until"], source.clock()),

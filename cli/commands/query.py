@@ -1,22 +1,23 @@
-"""`query` and `search`."""
+"""Questions about many runs: `query`, `search` and `report`."""
 
 from __future__ import annotations
 
+import os
 import sys
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from runcard.ledger.base.phrases import SHORT_ID
+from runcard.ledger.base.phrases import SHORT_ID, moment
 from runcard.ledger.base.text import decode_text
+from runcard.projections.fleet.address import is_url
 from runcard.projections.render.document import one_line, text_of
 from runcard.projections.tables.schema import ALL_COLUMNS
 
 from .. import options
 from ..context import Context
-from ..output import emit_json, emit_json_list, line, projecting, show, tell, wants_colour, width
-from .push import TakesUrl, from_fleet
+from ..output import emit_json, emit_json_list, emit_page, line, projecting, show, tell, wants_colour, width
 
 if TYPE_CHECKING:
     from runcard.projections.tables.search import Hit
@@ -24,22 +25,30 @@ if TYPE_CHECKING:
 _MOST_HITS = 30
 
 
-class _WithViews(TakesUrl):
+def _or_the_ledgers_url(ctx: click.Context, _option: click.Parameter, given: str | None) -> str | None:
+    named = ctx.obj and (ctx.obj.ledger_path or os.environ.get("RUNCARD_LEDGER"))
+    return named if given is None and is_url(named) else given
+
+
+_FROM = "Read a PostgreSQL database that `push` fills, not this ledger."
+_from_fleet = click.option("--from", "url", metavar="URL", callback=_or_the_ledgers_url, help=_FROM)
+
+
+class _WithViews(options.TakesUrl):
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Views"):
             formatter.write_dl([(view, ", ".join(columns)) for view, columns in ALL_COLUMNS.items()])
 
 
-@click.command("query", cls=_WithViews)
+@options.command("query", cls=_WithViews)
 @click.argument("sql")
 @options.timeout("Give up after this long. Default: 10.", default=10)
-@from_fleet
+@_from_fleet
 @options.forms("json", "csv", "markdown")
-@click.pass_obj
 def query(context: Context, sql: str, timeout_s: float, url: str | None, form: str | None) -> None:
     """Query the ledger in SQL. The query can only read.
 
-    With - for SQL, the statement is read from stdin.
+    If SQL is `-`, the statement is read from stdin.
 
     Example: runcard query "SELECT model, claim, count(*) FROM runs GROUP BY 1, 2"
     """
@@ -66,12 +75,11 @@ def query(context: Context, sql: str, timeout_s: float, url: str | None, form: s
             tell(f"{len(table.rows) - MOST_ROWS:,} more rows. See them with --csv or --json.")
 
 
-@click.command("search", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@options.command("search", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("phrases", nargs=-1, required=True, metavar="TEXT...")
 @options.named_run("Only this run. Default: the whole ledger.")
 @options.limit()
 @options.as_json
-@click.pass_obj
 def search(context: Context, phrases: tuple[str, ...], run_name: str | None, limit: int | None, as_json: bool) -> None:
     """Find the events that contain some text, the latest first.
 
@@ -106,3 +114,70 @@ def _show_hit(hit: Hit, digits: int) -> None:
         click.echo(prefix + before + click.style(found, bold=True) + after, color=True)
     else:
         line(head, f"{hit.kind:17}", text)
+
+
+@options.command("report", cls=options.TakesUrl)
+@click.argument("name", default="overview", metavar="[NAME]")
+@click.option("--by", metavar="LABEL", help="Split by this label, or by a column of `runs`, such as model.")
+@click.option("--a", metavar="VALUE", help="For compare and contrast: the value of --by that is the baseline.")
+@click.option("--b", metavar="VALUE", help="The value of --by to compare with --a.")
+@click.option("--since", metavar="TIME", help="Only runs that began from this time, or this long ago, such as 7d.")
+@options.pairs("--label", "labels", "Only runs with this label.")
+@click.option("--model", metavar="MODEL", help="Only runs of this model.")
+@click.option("--format", metavar="FORMAT", help="Only runs of this format, such as swe-agent or tau-bench.")
+@_from_fleet
+@options.forms("json", "markdown", "csv", "html")
+def report(context: Context, /, name: str, since: str | None, url: str | None, form: str | None, **given: Any) -> None:
+    """Count what happened over many runs.
+
+    \b
+    Without a NAME, it gives an overview.
+      claims         claims, by what the evidence showed, or --by subject
+      stops          why runs stopped
+      invalidations  what ended a PASS
+      flaky          checks that passed and failed on the same bytes
+      tools          calls that failed, by tool
+      errors         the commonest errors, grouped
+      gates          calls allowed, held and denied
+      cost           dollars and tokens
+      reliability    how often all k trials of a task succeed (pass^k)
+      compare        success under each value of --by, paired by task
+      contrast       what tells failed runs from the rest, or the groups of --by
+
+    Example: runcard report compare --by prompt
+    """
+    from runcard.ledger.base.times import to_us
+    from runcard.ledger.store.log import now_us
+    from runcard.projections.render.spreadsheet import to_csv
+    from runcard.projections.reports.catalogue import READS_FINDINGS, READS_STANDINGS, make_report
+    from runcard.projections.reports.model import Scope
+    from runcard.projections.tables.catch_up import caught_up, snapshot
+    from runcard.projections.tables.overlay import overlaid
+    from runcard.projections.tables.present import scanned
+    from runcard.projections.tables.query import own_findings
+
+    if is_url(name):
+        raise click.UsageError("Give a database's URL with --from.")
+    scope = Scope(since=None if since is None else moment(to_us(since, now_us())), **given)
+    if url is not None:
+        from runcard.projections.fleet.reading import report_sql
+
+        with report_sql(url, tell) as sql:
+            made = make_report(name, sql, scope)
+    else:
+        log = context.existing_log
+        own = own_findings(log, context.own_findings(), tell, projecting) if name in READS_FINDINGS else []
+        is_of_now = name in READS_STANDINGS or scope.by == "standing"
+        views = scanned(log, tell, projecting) if is_of_now else caught_up(log, projecting)
+        with views as current, overlaid(current, own), snapshot(current):
+            made = make_report(name, current.database.rows, scope)
+    if form == "json":
+        emit_json(made.rows)
+    elif form == "html":
+        from runcard.projections.pages.standalone import report_page
+
+        emit_page(report_page(name, made))
+    elif form == "csv":
+        click.echo(to_csv(made.columns, (row.values() for row in made.rows)), nl=False)
+    else:
+        show(made.document, form)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 import os
 import signal
 import sys
@@ -12,20 +13,20 @@ from functools import partial
 import click
 
 from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.phrases import SHORT_ID, count, listed
 from runcard.ledger.base.text import text_stream
 
 from .. import options
 from ..context import Context
-from ..output import emit_json, line, pass_through, tell
+from ..output import answer, emit_json, line, pass_through, tell
 
 _TIMED_OUT, _NOT_FOUND = 124, 127  # As `timeout` and the shell report them.
 
 
-@click.command("exec", cls=options.WithCommand)
+@options.command("exec", cls=options.WithCommand)
 @options.run
 @options.timeout("Stop COMMAND after this long.")
 @options.by
-@click.pass_obj
 def exec_(
     context: Context, command: list[str] | None, run_name: str | None, timeout_s: float | None, by: str | None
 ) -> None:
@@ -54,13 +55,12 @@ def exec_(
     sys.exit(128 - code if code and code < 0 else code)
 
 
-@click.command("record")
+@options.command("record")
 @options.run
 @click.option("--stream", is_flag=True, help="Commit each line as it comes, and answer it with a line of JSON.")
 @click.option("--schema", is_flag=True, help="Print the JSON Schema of a line, and record nothing.")
 @options.by
 @options.as_json
-@click.pass_obj
 def record(context: Context, run_name: str | None, stream: bool, schema: bool, by: str | None, as_json: bool) -> None:
     """Record a harness's messages, calls and results, from JSON Lines on stdin.
 
@@ -68,11 +68,8 @@ def record(context: Context, run_name: str | None, stream: bool, schema: bool, b
 
     Example: echo '{"kind": "message.sent", "speaker": "agent", "text": "Done."}' | runcard record
     """
-    import json
-
     from runcard.ledger.agent import artifacts, lines
     from runcard.ledger.agent.recording import record_lines
-    from runcard.ledger.base.phrases import SHORT_ID, count
     from runcard.ledger.core.events import WORKER
     from runcard.ledger.runs.actors import actor_in
 
@@ -98,11 +95,10 @@ def record(context: Context, run_name: str | None, stream: bool, schema: bool, b
         added = len({seq for seq in seqs if seq and seq > head})
         if stream:
             click.echo(json.dumps({"run": journal.run, "seq": seqs[0], "state": journal.state().phase}))
-        elif as_json:
-            emit_json({"run": journal.run, "seqs": seqs, "added": added})
         else:
             known = f"; {len(batch) - added} already there" if added < len(batch) else ""
-            line(f"Recorded {count(added, 'event')} in run {journal.run[:SHORT_ID]}{known}.")
+            said = f"Recorded {count(added, 'event')} in run {journal.run[:SHORT_ID]}{known}."
+            answer(as_json, {"run": journal.run, "seqs": seqs, "added": added}, said)
 
 
 def _is_one_run_going_on(context: Context) -> bool:
@@ -123,16 +119,14 @@ def _numbered_lines(longest: int) -> Iterator[tuple[int, str]]:
             yield number, each.removeprefix("\ufeff")
 
 
-@click.command("scan")
+@options.command("scan")
 @options.rehash
 @options.as_json
-@click.pass_obj
 def scan(context: Context, rehash: bool, as_json: bool) -> None:
     """Record which files have changed. Other commands do this by themselves.
 
     Example: runcard scan --json
     """
-    from runcard.ledger.base.phrases import count, listed
     from runcard.ledger.core.changes import verb
     from runcard.ledger.workspace.scan import scan as scan_workspace
 

@@ -15,14 +15,14 @@ from runcard.projections.render.document import Toned, one_line, quiet, text_of
 
 from .. import completion, options
 from ..context import Context
-from ..output import emit, emit_json, emit_json_list, line, progress, tell, width
+from ..output import answer, emit, emit_json_list, line, progress, tell, width
 
 if TYPE_CHECKING:
     from runcard.projections.render.view import View
     from runcard.projections.replay.frames import Frame
 
 
-@click.command("replay")
+@options.command("replay")
 @options.run_argument
 @click.option("--cards", is_flag=True, help="Print the whole state card at each event, not only what changed.")
 @click.option("--recheck", is_flag=True, help="Run the last verdict's checks again, on a copy of the files it judged.")
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 @click.option("--all", "every", is_flag=True, help="With --contract: every run, which is the default without a RUN.")
 @options.at
 @options.as_json
-@click.pass_obj
 def replay(
     context: Context,
     run_name: str | None,
@@ -47,8 +46,6 @@ def replay(
 
     Example: runcard replay --contract stricter.toml
     """
-    from runcard.ledger.run import journal_of
-
     if cards + recheck + (contract is not None) > 1:
         raise click.UsageError("Give only one of --cards, --recheck and --contract.")
     if every and (run_name or contract is None):
@@ -59,12 +56,11 @@ def replay(
     elif recheck:
         from runcard.projections.replay.recheck import recheck as run_again
 
-        journal = journal_of(context.read(run_name, at))
-        found = run_again(journal, at, lambda check: tell(f"Running {check} on a copy."))
+        found = run_again(context.journal(run_name, at), at, lambda check: tell(f"Running {check} on a copy."))
     else:
         from runcard.projections.replay.frames import frames
 
-        walk = frames(journal_of(context.read(run_name, at)), at)
+        walk = frames(context.journal(run_name, at), at)
         if as_json:
             emit_json_list(walk)
         else:
@@ -101,12 +97,11 @@ def _show_frames(frames: Iterable[Frame], digits: int, whole_cards: bool) -> Non
     tell("This is history, and today's files were not scanned. `runcard status` shows the present.")
 
 
-@click.command("checkout")
+@options.command("checkout")
 @click.argument("run_name", metavar="RUN", shell_complete=completion.runs)
 @click.argument("folder", metavar="DIR")
 @click.option("--at", metavar="SEQ|TIME", help="As of this event or time. Default: as the run left them.")
 @options.as_json
-@click.pass_obj
 def checkout(context: Context, run_name: str, folder: str, at: str | None, as_json: bool) -> None:
     """Write a run's files as they were, into a new folder.
 
@@ -117,11 +112,7 @@ def checkout(context: Context, run_name: str, folder: str, at: str | None, as_js
 
     journal = journal_of(context.read(run_name) if run_name else context.run(None))
     done = write_out(journal, folder, at)
-    if as_json:
-        emit_json(done)
-    else:
-        line(f"Wrote {count(len(done.written), 'file')} to {folder}, as of #{done.as_of}.")
-        for paths, why in done.inexact():
-            line(f"{listed(paths, 20)}: {why}.")
+    inexact = (f"{listed(paths, 20)}: {why}." for paths, why in done.inexact())
+    answer(as_json, done, f"Wrote {count(len(done.written), 'file')} to {folder}, as of #{done.as_of}.", *inexact)
     if journal.workspace and Path(os.path.realpath(folder)).is_relative_to(journal.workspace.root):
         tell(f"{folder} is inside the workspace, so unless it is ignored, its files invalidate verdicts there.")

@@ -61,6 +61,10 @@ def toned(word: str, text: str | None = None) -> Toned:
     return Toned(word.replace("_", " ") if text is None else text, _TONE_OF.get(word, "plain"))
 
 
+def parts_of(cell: Cell) -> tuple[str | Toned, ...]:
+    return cell if isinstance(cell, tuple) else (cell,)
+
+
 def quiet(text: str) -> Toned:
     return Toned(text, "quiet")
 

@@ -64,6 +64,8 @@ def snapshot(log: Log) -> Iterator[None]:
 
 def rebuild(log: Log, progress: Progress = iter) -> int:
     """Drops everything that is derived, and projects it again. Returns the number of runs."""
+    if not log.ledger_id():
+        return 0
     with log.database as connection:
         drop_projected(connection)
         _create(connection)
