@@ -139,7 +139,7 @@ class TakesUrl(click.Command):
     """Click quotes an argument that is out of place, and a URL may hold a password."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        from runcard.projections.fleet.address import is_url, masked
+        from runcard.projections.fleet.server import is_url, masked
 
         urls = list(filter(is_url, args))
         try:

@@ -6,16 +6,13 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import click
 import msgspec
 
 from runcard.ledger.base.phrases import single_line
-from runcard.projections.render.document import Cell, Document, Toned, inert, text_of
-
-if TYPE_CHECKING:
-    from runcard.projections.render.view import View
+from runcard.projections.render.document import Cell, Document, Toned, View, document_of, inert, text_of
 
 YES, NO, BAD_INPUT, UNDETERMINED = 0, 1, 2, 3
 Item = TypeVar("Item")
@@ -95,8 +92,6 @@ def show(document: Document, form: str | None = None) -> None:
 
 
 def emit(view: View, form: str | None) -> None:
-    from runcard.projections.render.view import document_of
-
     if form == "html":
         from runcard.projections.pages.standalone import view_page
 

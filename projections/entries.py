@@ -90,9 +90,8 @@ def _has_argument(event: ev.Event, path: str, wanted: str) -> bool:
 
 def as_json(log: Log, record: Recorded) -> dict[str, Any]:
     """The header, and beside it every stored field, including those that this version does not know."""
-    ((body, text, digest, key, link),) = log.find(seq=record.seq).rows(
-        "body", "packed_text", "text_digest", "key", "hash"
-    )
+    stored = log.find(seq=record.seq).rows("body", "packed_text", "text_digest", "key", "hash")
+    ((body, text, digest, key, link),) = stored
     header = {
         "seq": record.seq,
         "run": record.run,

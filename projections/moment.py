@@ -11,7 +11,7 @@ from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import SHORT_ID, moment
 from runcard.ledger.base.times import When, to_us
 from runcard.ledger.core.rules.state import RunState
-from runcard.ledger.runs.finding import find_run
+from runcard.ledger.runs.finding import has_run
 from runcard.ledger.runs.history import state_of
 from runcard.ledger.runs.journal import Journal
 from runcard.ledger.runs.standing import present
@@ -108,13 +108,7 @@ def _unfinished(journal: Journal, until: int) -> tuple[UnfinishedCall, ...]:
 def split_point(log: Log, name: str) -> tuple[str, str | None]:
     """The run's name, and the event or time. A run's key may itself contain an @, so the whole name is tried first."""
     run, mark, at = name.rpartition("@")
-    if not (mark and at):
-        return name, None
-    try:
-        find_run(log, name)
-    except BadInput:
-        return run, at
-    return name, None
+    return (run, at) if mark and at and not has_run(log, name) else (name, None)
 
 
 def until_in(journal: Journal, at: At) -> int:

@@ -8,34 +8,26 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from runcard.ledger.core.events import (
-    ActionTaken,
-    ArtifactChanged,
-    ObservationMade,
-    Recorded,
-    SessionOpened,
-    Status,
-    Step,
-    SubagentStarted,
-)
+from runcard.ledger.core import events as ev
+from runcard.ledger.core.events import Recorded
 
 # An event's place in the timeline, then an effect's place within that event.
 Moment: TypeAlias = tuple[int, int]
 START: Moment = (0, -1)
 END: Moment = (1 << 62, 0)
 
-POSITIONED = (Step, ArtifactChanged)
-_CAUSED_BY_A_CALL = (ObservationMade, ArtifactChanged)
+POSITIONED = (ev.Step, ev.ArtifactChanged)
+_CAUSED_BY_A_CALL = (ev.ObservationMade, ev.ArtifactChanged)
 
 
 class Call(Struct, kw_only=True):
     """One tool call with everything that came back from it."""
 
     seq: int
-    action: ActionTaken
+    action: ev.ActionTaken
     began: Moment
     last_heard: Moment  # Of its result, or else of the latest sign of it.
-    status: Status | None = None  # None if nothing came back.
+    status: ev.Status | None = None  # None if nothing came back.
     exit_code: int | None = None
     output: str | None = None  # None if nothing came back, or it was erased.
     lost: str | None = None  # The part of the output that was cut away.
@@ -55,7 +47,7 @@ def timeline(records: Iterable[Recorded]) -> list[Recorded]:
         event = record.event
         if isinstance(event, POSITIONED) and event.position is not None:
             conversations.setdefault(event.subagent, []).append((event.position, record.seq, record))
-        elif isinstance(event, SessionOpened):
+        elif isinstance(event, ev.SessionOpened):
             opening.append(record)
         else:
             live.append(record)
@@ -63,7 +55,7 @@ def timeline(records: Iterable[Recorded]) -> list[Recorded]:
     ordered = threads.pop(None, [])
     while threads:
         # A subagent that was started by another waits until that one has its place.
-        placed = {record.event.call for record in ordered if isinstance(record.event, ActionTaken)}
+        placed = {record.event.call for record in ordered if isinstance(record.event, ev.ActionTaken)}
         ready = [name for name, thread in threads.items() if _delegating_call(thread) in placed]
         for name in reversed(ready or list(threads)):
             ordered = _with_subagent(ordered, threads.pop(name))
@@ -79,10 +71,10 @@ def calls(ordered: Iterable[Recorded]) -> list[Call]:
     imported: dict[str, list[str]] = {}
     for index, record in enumerate(ordered):
         event = record.event
-        if isinstance(event, ActionTaken):
+        if isinstance(event, ev.ActionTaken):
             if event.call not in by_id:
                 by_id[event.call] = Call(seq=record.seq, action=event, began=(index, 0), last_heard=(index, 0))
-        elif isinstance(event, ObservationMade) and (call := by_id.get(event.call)):
+        elif isinstance(event, ev.ObservationMade) and (call := by_id.get(event.call)):
             _observe(call, event, (index, 0), (live if event.position is None else imported).setdefault(event.call, []))
     # Where a hook and the transcript both tell of a call, the transcript is told later and knows more.
     for call_id, pieces in (*live.items(), *imported.items()):
@@ -91,7 +83,7 @@ def calls(ordered: Iterable[Recorded]) -> list[Call]:
     return list(by_id.values())
 
 
-def _observe(call: Call, event: ObservationMade, at: Moment, pieces: list[str]) -> None:
+def _observe(call: Call, event: ev.ObservationMade, at: Moment, pieces: list[str]) -> None:
     ended = call.status not in (None, "running", "unknown")
     if not ended:
         call.last_heard = at
@@ -111,12 +103,13 @@ def _joined(pieces: list[str]) -> str:
 
 
 def _delegating_call(thread: list[Recorded]) -> str | None:
-    return next((r.event.call for r in thread if isinstance(r.event, SubagentStarted) and r.event.call), None)
+    return next((r.event.call for r in thread if isinstance(r.event, ev.SubagentStarted) and r.event.call), None)
 
 
 def _with_subagent(parent: list[Recorded], thread: list[Recorded]) -> list[Recorded]:
     call = _delegating_call(thread)
-    start = next((i + 1 for i, r in enumerate(parent) if isinstance(r.event, ActionTaken) and r.event.call == call), 0)
+    made = (at for at, r in enumerate(parent) if isinstance(r.event, ev.ActionTaken) and r.event.call == call)
+    start = next(made, -1) + 1
     clocked = any(r.occurred_us is not None for r in thread) and any(r.occurred_us is not None for r in parent)
     if clocked:
         return parent[:start] + _merge(thread, parent[start:])
@@ -154,7 +147,7 @@ def _merge(first: list[Recorded], second: list[Recorded]) -> list[Recorded]:
 
 def _after_their_actions(merged: list[Recorded]) -> list[Recorded]:
     """Moves a result or a change after its call, where the clocks put it before."""
-    waiting: dict[str, list[Recorded]] = {r.event.call: [] for r in merged if isinstance(r.event, ActionTaken)}
+    waiting: dict[str, list[Recorded]] = {r.event.call: [] for r in merged if isinstance(r.event, ev.ActionTaken)}
     ordered: list[Recorded] = []
     for record in merged:
         event = record.event
@@ -162,6 +155,6 @@ def _after_their_actions(merged: list[Recorded]) -> list[Recorded]:
             waiting[event.call].append(record)
             continue
         ordered.append(record)
-        if isinstance(event, ActionTaken):
+        if isinstance(event, ev.ActionTaken):
             ordered += waiting.pop(event.call, [])
     return ordered

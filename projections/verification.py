@@ -16,7 +16,7 @@ from runcard.ledger.store.verify import Fault, verify
 from runcard.ledger.workspace.locate import Workspace
 
 from .cards.state import verdict_cell, verdict_line
-from .fleet.address import is_url
+from .fleet.server import is_url
 
 Keys = tuple[str, ...] | None
 
@@ -61,9 +61,8 @@ def of_bundle(file: Path, against: str | None, keys: Keys) -> VerifyResult:
     try:
         with file.open("rb") as stream, bundles.opened(stream, str(file)) as bundle:
             found = VerifyResult(events=bundle.checkpoint.events)
-            _check_against(
-                found, bundle.log, _stated(bundle.log, against) if against else bundle.checkpoint, keys, "bundle"
-            )
+            stated = _stated(bundle.log, against) if against else bundle.checkpoint
+            _check_against(found, bundle.log, stated, keys, "bundle")
             latest = {run: state_of(bundle.log, run).verdict for run in bundle.runs}
     except bundles.Altered as altered:
         return VerifyResult(first_bad_seq=altered.fault.seq, problem=altered.fault.problem)

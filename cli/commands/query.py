@@ -11,7 +11,7 @@ import click
 
 from runcard.ledger.base.phrases import SHORT_ID, moment
 from runcard.ledger.base.text import decode_text
-from runcard.projections.fleet.address import is_url
+from runcard.projections.fleet.server import is_url
 from runcard.projections.render.document import one_line, text_of
 from runcard.projections.tables.schema import ALL_COLUMNS
 

@@ -11,14 +11,13 @@ import click
 
 from runcard.ledger.base.phrases import count, listed
 from runcard.ledger.runs.finding import all_runs
-from runcard.projections.render.document import Toned, one_line, quiet, text_of
+from runcard.projections.render.document import Toned, View, one_line, quiet, text_of
 
 from .. import completion, options
 from ..context import Context
 from ..output import answer, emit, emit_json_list, line, progress, tell, width
 
 if TYPE_CHECKING:
-    from runcard.projections.render.view import View
     from runcard.projections.replay.frames import Frame
 
 

@@ -144,7 +144,7 @@ def serve(context: Context, port: int, in_browser: bool) -> None:
     import threading
     import webbrowser
 
-    from runcard.projections.pages.server import listening, url_of
+    from runcard.projections.pages.app import listening, url_of
 
     def open_browser(url: str) -> None:
         if not webbrowser.open(url):

@@ -39,22 +39,17 @@ def tests_since(entry: CheckState) -> TestsSince | None:
     now, then = entry.outcome and entry.outcome.event, entry.earlier or (entry.baseline and entry.baseline.event)
     if not (isinstance(now, CheckFinished) and isinstance(then, CheckFinished) and now.tally and then.tally):
         return None
-    total, earlier_total = (
-        (each.passed or 0) + (each.failed or 0) + (each.skipped or 0) for each in (now.tally, then.tally)
-    )
+    total, earlier_total = ((t.passed or 0) + (t.failed or 0) + (t.skipped or 0) for t in (now.tally, then.tally))
     tests, earlier = now.tests or {}, then.tests or {}
     # A runner may name only its failures, so a missing name says something only where it named them all.
+    all_now, all_then = len(tests) >= total and now.tally.passed, len(earlier) >= earlier_total and then.tally.passed
     found = TestsSince(
         since=then.started,
         more=total - earlier_total if now.tally.passed and then.tally.passed else 0,
         more_skipped=(now.tally.skipped or 0) - (then.tally.skipped or 0),
-        gone=tuple(name for name in earlier if name not in tests) if len(tests) >= total and now.tally.passed else (),
-        new=tuple(name for name in tests if name not in earlier)
-        if len(earlier) >= earlier_total and then.tally.passed
-        else (),
-        newly_skipped=tuple(
-            name for name, result in tests.items() if result == "skipped" != earlier.get(name, "skipped")
-        ),
+        gone=tuple(name for name in earlier if name not in tests) if all_now else (),
+        new=tuple(name for name in tests if name not in earlier) if all_then else (),
+        newly_skipped=tuple(name for name in tests if tests[name] == "skipped" != earlier.get(name, "skipped")),
     )
     return found if found.more or found.more_skipped > 0 or found.gone or found.new or found.newly_skipped else None
 
@@ -99,29 +94,19 @@ def against_rows(against: Against | None) -> list[list[Cell]]:
         return []
     base = against.name or against.base[:8]
     if against.standing == "invalidated":
-        return [
-            [
-                toned("stale"),
-                f"The comparison with {base} at #{against.seq} was of other files, and was {against.result}.",
-            ]
-        ]
+        stale = f"The comparison with {base} at #{against.seq} was of other files, and was {against.result}."
+        return [[toned("stale"), stale]]
     held = toned("approved", "accepted") if against.accepted_by else Toned("held", "warn")
-    rows: list[list[Cell]] = (
-        _old_rows(against.old_tests, base, held)
-        if against.old_tests
-        else [[held if against.result == "held" else toned(against.result), f"Compared with {base}"]]
-    )
-    if against.failed_before and against.old_tests and against.old_tests.result == "unknown":
-        rows = []  # The failure comes first.
-    told = {each.change for each in against.old_tests.failed} if against.old_tests else set()
+    rows: list[list[Cell]] = []
+    if (old := against.old_tests) is None:
+        rows.append([held if against.result == "held" else toned(against.result), f"Compared with {base}"])
+    elif not (against.failed_before and old.result == "unknown"):  # The failure comes first.
+        rows += _old_rows(old, base, held)
+    told = {each.change for each in old.failed} if old else set()
     untold = [each for each in against.findings if not any(each.message in (change or "") for change in told)]
-    rows += [
-        [
-            held if each.level == "problem" else quiet("note"),
-            f"{each.test or f'{each.path}:{each.line}'}: {each.message}",
-        ]
-        for each in sorted(untold, key=lambda each: each.level == "note")[:_MOST_SHOWN]
-    ]
+    for each in sorted(untold, key=lambda each: each.level == "note")[:_MOST_SHOWN]:
+        place = each.test or f"{each.path}:{each.line}"
+        rows.append([held if each.level == "problem" else quiet("note"), f"{place}: {each.message}"])
     if (new := against.new_tests) and new.pass_without_change:
         proved = f"{len(new.pass_without_change)} of {count(len(new.added), 'new test')}"
         rows.append([quiet("note"), f"{proved} also pass without the change: {listed(new.pass_without_change)}"])
@@ -142,12 +127,8 @@ def _old_rows(old: OldTests, base: str, held: Toned) -> list[list[Cell]]:
     if old.result == "not_needed":
         return [[toned("pass"), f"No test of {base} was changed.{gone}"]]
     if old.result == "pass":
-        return [
-            [
-                toned("pass"),
-                f"The {count(old.total, 'test') if old.total else 'tests'} of {base} pass on this code.{gone}",
-            ]
-        ]
+        tests = count(old.total, "test") if old.total else "tests"
+        return [[toned("pass"), f"The {tests} of {base} pass on this code.{gone}"]]
     if old.result == "unknown":
         return [[toned("unknown"), f"Whether the tests of {base} pass on this code: {old.why}.{gone}"]]
     named = sum(each.test is not None for each in old.failed)

@@ -53,12 +53,8 @@ def _live_sessions(log: Log, workspace: Workspace) -> tuple[str, ...]:
         last = log.find(run=run).last()
         if not log.find(seq=last, time_us=Between(log.clock() - _SILENT_US)).first():
             return False
-        return bool(
-            log.find(run=run, kind=("session.noted", "message.sent", "action.taken"), body={"position": None}).last(
-                "$.what"
-            )
-            != "ended"
-        )
+        hooked = log.find(run=run, kind=("session.noted", "message.sent", "action.taken"), body={"position": None})
+        return bool(hooked.last("$.what") != "ended")
 
     return tuple(filter(is_live, log.by_kind("session.opened", workspace=workspace.id).distinct("run")))
 

@@ -12,8 +12,7 @@ from runcard.ledger.core.rules.state import Phase
 
 from ..audit import Audit
 from ..audit.view import findings_rows, headline
-from ..render.document import Cell, Document, Section, Toned, aside, labelled, one_line, quiet, some, toned
-from ..render.view import View
+from ..render.document import Cell, Document, Section, Toned, View, aside, labelled, one_line, quiet, some, toned
 from .against import against_rows
 from .rounds import Attempt, Round
 from .state import (
@@ -23,7 +22,7 @@ from .state import (
     VerdictLine,
     budget_left,
     held_cell,
-    subtitle,
+    titled,
     verdict_cell,
     verdict_cells,
 )
@@ -138,7 +137,7 @@ class Scorecard(View, frozen=True, kw_only=True):
             Section("Notes", notes[-_SHOWN_NOTES:]),
             Section("Close", _close(self.close) if self.close else []),
         ]
-        return Document(f"Scorecard of run {self.run[:SHORT_ID]}  {self.state}", subtitle(self.card), sections)
+        return titled("Scorecard of run", self.card, sections)
 
 
 def _summary(card: Scorecard) -> list[list[Cell]]:
@@ -162,17 +161,14 @@ def _summary(card: Scorecard) -> list[list[Cell]]:
 
 
 def _task(task: Task) -> list[list[Cell]]:
-    lacking = task.lacking_cases and toned(
-        "unknown", f"no {listed(task.lacking_cases, joiner='or')} case with an expected result"
-    )
+    lacking = toned("unknown", f"no {listed(task.lacking_cases, joiner='or')} case with an expected result")
+    because = f": {task.reason}" if task.reason else ""
     return [
         *labelled("For", [task.user]),
         *labelled("Owner", [task.owner]),
         *labelled("Out of scope", task.out_of_scope),
-        *labelled("Lacks", [lacking or None]),
-        *labelled(
-            "Follows", [task.after and f"run {task.after[:SHORT_ID]}" + (f": {task.reason}" if task.reason else "")]
-        ),
+        *labelled("Lacks", [lacking if task.lacking_cases else None]),
+        *labelled("Follows", [task.after and f"run {task.after[:SHORT_ID]}{because}"]),
     ]
 
 
@@ -246,9 +242,8 @@ def _round(card: Scorecard, each: Round) -> list[list[Cell]]:
     for attempt in {attempt.id: attempt for attempt in each.checks}.values():
         rows.append([toned(attempt.result), Toned(_attempt(attempt), whole=_attempt(attempt, len(attempt.failures)))])
     labels = {line.id: line.label for line in card.checks}
-    rows += labelled(
-        "Reused", [some((labels.get(name, name) for name in dict.fromkeys(each.reused)), 6) if each.reused else None]
-    )
+    reused = [labels.get(name, name) for name in dict.fromkeys(each.reused)]
+    rows += labelled("Reused", [some(reused, 6) if reused else None])
     if each.verdicts:
         verdict = next(verdict for verdict in card.verdicts if verdict.seq == each.verdicts[-1])
         rows += labelled("Discrepancy", [each.discrepancy and labels.get(each.discrepancy, each.discrepancy)])

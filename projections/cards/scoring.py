@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -32,6 +32,7 @@ def scorecard_at(at: RunMoment, view: RunView) -> Scorecard:
     rounds = rounds_of(view)
     safe, why = _safety(at, audit)
     produced = audit.changed_files if audit and state.session else [path for each in rounds for path in each.changed]
+    passing = (line for line in card.checks if line.result == "pass" and not (line.stale or line.overdue))
     return Scorecard(
         run=card.run,
         state=card.state,
@@ -65,15 +66,11 @@ def scorecard_at(at: RunMoment, view: RunView) -> Scorecard:
         rounds=tuple(rounds) if state.started else (),
         verdicts=tuple(map(verdict_line, state.verdicts)),
         held_calls=tuple(held_call(hold, at.now_us) for hold in state.holds.values()),
-        notes=tuple(_notes(view)),
+        notes=(*_notes(view), *_ungated_calls(view)),
         close=_close(state, view.records),
         audit=audit,
         produced=tuple(dict.fromkeys(produced)),
-        proved=tuple(
-            _proved(line)
-            for line in card.checks
-            if line.result == "pass" and not (line.stale or line.overdue or at.unreadable)
-        ),
+        proved=() if at.unreadable else tuple(map(_proved, passing)),
         unknown=tuple(_unknown(state, card, audit)),
         safe_to_act=safe,
         safe_because=why,
@@ -103,8 +100,8 @@ def _work(view: RunView) -> Work:
     )
 
 
-def _notes(view: RunView) -> list[NoteLine]:
-    notes, is_task, is_closed = [], False, False
+def _notes(view: RunView) -> Iterator[NoteLine]:
+    is_task = is_closed = False
     for record in view.records:
         text = None
         match event := record.event:
@@ -129,13 +126,12 @@ def _notes(view: RunView) -> list[NoteLine]:
             case ev.RunAnnotated():
                 text = event.note
         if text:
-            notes.append(NoteLine(record.seq, record.actor, text))
-    return notes + _ungated_calls(view)
+            yield NoteLine(record.seq, record.actor, text)
 
 
-def _ungated_calls(view: RunView) -> list[NoteLine]:
+def _ungated_calls(view: RunView) -> Iterator[NoteLine]:
     """An action that broke the rules still happened, so it is recorded, and flagged here."""
-    notes, stopped = [], dict[str, str]()
+    stopped: dict[str, str] = {}
     denied = {r.event.call for r in view.own if isinstance(r.event, ev.ObservationMade) and r.event.status == "denied"}
     for record, state in view.states(before=True):
         event = record.event
@@ -145,15 +141,10 @@ def _ungated_calls(view: RunView) -> list[NoteLine]:
             stopped.pop(event.call, None)
         elif isinstance(event, ev.ActionTaken) and event.call not in denied:
             request = Request(call=event.call, tool=event.tool, arguments=event.arguments, fingerprint="")
-            if event.call in stopped:
-                notes.append(
-                    NoteLine(record.seq, record.actor, f"{event.tool} ran, though the gate said {stopped[event.call]}.")
-                )
+            if said := stopped.get(event.call):
+                yield NoteLine(record.seq, record.actor, f"{event.tool} ran, though the gate said {said}.")
             elif not event.gated and (ruling := would_decide(state, request)).decision != "allow":
-                notes.append(
-                    NoteLine(record.seq, record.actor, f"{event.tool} ran without asking the gate: {ruling.why}.")
-                )
-    return notes
+                yield NoteLine(record.seq, record.actor, f"{event.tool} ran without asking the gate: {ruling.why}.")
 
 
 def _because(act: str, reason: str | None) -> str:
@@ -161,14 +152,13 @@ def _because(act: str, reason: str | None) -> str:
 
 
 def _close(state: RunState, records: Sequence[Recorded]) -> Close | None:
-    if state.closed is None:
+    if (closed := state.closed) is None:
         return None
     parts = msgspec.structs.asdict(Handover())
     closer = next(record for record in records if isinstance(record.event, ev.RunClosed))
     for event in (record.event for record in records):
         if isinstance(event, ev.RunClosed | ev.RunAnnotated) and event.handover:
             parts |= {name: text for name, text in msgspec.structs.asdict(event.handover).items() if text}
-    closed = state.closed
     return Close(
         seq=closer.seq, by=closer.actor, verdict=closed.verdict, cause=closed.cause, reason=closed.reason, **parts
     )

@@ -116,10 +116,8 @@ def first_request(view: RunView) -> str | None:
 
 def latest_checks(turn: SessionTurn) -> list[CheckRun]:
     """The last run of each kind, and any command whose last run failed."""
-    of_kind, of_command = (
-        {run.what: run for run in turn.checked},
-        {(run.what, run.command): run for run in turn.checked},
-    )
+    of_kind = {run.what: run for run in turn.checked}
+    of_command = {(run.what, run.command): run for run in turn.checked}
     failing = [run for run in of_command.values() if run.outcome == "failed"]
     return [run for run in turn.checked if run is of_kind[run.what] or run in failing]
 

@@ -19,8 +19,7 @@ from runcard.ledger.core.rules.passed import answer, flakiness, label
 from runcard.ledger.core.rules.state import CheckState, Hold, Phase, RunState, Verdict
 
 from ..moment import RunMoment
-from ..render.document import Cell, Document, Section, Toned, labelled, one_line, quiet, toned
-from ..render.view import View
+from ..render.document import Cell, Document, Section, Toned, View, labelled, one_line, quiet, toned
 from .against import Against, TestsSince, against_of, against_rows, tests_since
 from .session import SessionState, session_rows
 
@@ -106,15 +105,14 @@ class StateCard(View, frozen=True, kw_only=True):
     def _document(self) -> Document:
         top = [*labelled("Goal", [self.goal]), *labelled("Verdict", verdict_cells(self))]
         top = session_rows(self.session) if self.session else top
+        links = f"where these links lead: {listed(self.not_covered)}" if self.not_covered else None
         rest: list[list[Cell]] = [
             *labelled("Waiting", map(held_cell, self.waiting)),
             *labelled("Unfinished", map(_unfinished_cell, self.unfinished[-5:])),
             *labelled("Known", self.evidence),
             *labelled("Open", self.open_questions),
             *labelled("Budget", [budget_left(self)]),
-            *labelled(
-                "Not covered", [(self.not_covered and f"where these links lead: {listed(self.not_covered)}") or None]
-            ),
+            *labelled("Not covered", [links]),
             ["Next", self.next_action],
         ]
         sections = [
@@ -123,7 +121,7 @@ class StateCard(View, frozen=True, kw_only=True):
             Section("Against the base", against_rows(self.against)),
             Section(None, rest),
         ]
-        return Document(f"Run {self.run[:SHORT_ID]}  {self.state}", subtitle(self), sections)
+        return titled("Run", self, sections)
 
 
 def card_at(at: RunMoment) -> StateCard:
@@ -141,6 +139,7 @@ def card_at(at: RunMoment) -> StateCard:
         action = at.doubt
     if at.altered_seq is not None:
         action = f"Event #{at.altered_seq} was altered, so nothing here can be trusted. Run `runcard verify`."
+    waiting = (hold for hold in state.holds.values() if hold.status == "claimed" or is_queued(state, hold))
     return StateCard(
         run=state.run,
         state=state.phase,
@@ -156,11 +155,7 @@ def card_at(at: RunMoment) -> StateCard:
         rounds_allowed=contract.budget.rounds if state.is_task else None,
         tool_calls=state.spent.tool_calls,
         budget=tuple(allowances(state, at.now_us)),
-        waiting=tuple(
-            held_call(hold, at.now_us)
-            for hold in state.holds.values()
-            if hold.status == "claimed" or is_queued(state, hold)
-        ),
+        waiting=tuple(held_call(hold, at.now_us) for hold in waiting),
         evidence=(*contract.known_evidence, *(found for note in state.notes for found in _found(note))),
         open_questions=state.open_questions,
         unfinished=at.unfinished,
@@ -183,17 +178,13 @@ def _unfinished_cell(call: UnfinishedCall) -> str:
 
 def verdict_line(verdict: Verdict) -> VerdictLine:
     event, ended = verdict.event, verdict.invalidated_by
-    ending = (
-        InvalidationLine(ended.seq, tuple(c.path for c in ended.changes), what_changed(ended.changes))
-        if ended
-        else None
-    )
+    paths = tuple(change.path for change in ended.changes) if ended else ()
     return VerdictLine(
         value=event.value,
         seq=verdict.seq,
         partial=event.partial,
         standing="valid" if verdict.valid else "invalidated",
-        invalidated_by=ending,
+        invalidated_by=InvalidationLine(ended.seq, paths, what_changed(ended.changes)) if ended else None,
         restored=verdict.restored,
         checks=tuple(event.evidence),
         discrepancy=event.discrepancy,
@@ -246,7 +237,11 @@ def held_call(hold: Hold, now_us: int) -> HeldCall:
     )  # fmt: skip
 
 
-def subtitle(card: StateCard) -> str | None:
+def titled(name: str, card: StateCard, sections: list[Section]) -> Document:
+    return Document(f"{name} {card.run[:SHORT_ID]}  {card.state}", _subtitle(card), sections)
+
+
+def _subtitle(card: StateCard) -> str | None:
     if card.history:
         return f"History: as of #{card.as_of}. The files were not looked at."
     if card.copied:
@@ -288,9 +283,8 @@ def check_row(line: CheckLine) -> list[Cell]:
         status = Toned("overdue", "warn") if line.overdue else status
         who = f"{line.recheck_owner} {'was due to recheck' if line.overdue else 'rechecks'} at"
         notes.append(f"{who if line.recheck_owner else 'good until'} {line.recheck_at}")
-    notes = [note for note in (*notes, str(line.tests) if line.tests and not line.stale else None) if note] or [
-        line.done
-    ]
+    notes.append(str(line.tests) if line.tests and not line.stale else None)
+    notes = notes if any(notes) else [line.done]
     return [status, line.label, "; ".join(filter(None, (*notes, "added later" if line.added_later else None)))]
 
 

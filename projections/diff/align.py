@@ -1,17 +1,24 @@
-"""Lines up two sequences of calls, with as many equal pairs as there can be."""
+"""Lines up two sequences, of calls or of a file's lines, with as many equal pairs as there can be."""
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import count
 
+from msgspec import Struct
 from rapidfuzz.distance import Indel
+
+from runcard.ledger.base.phrases import count
+from runcard.ledger.store import contents
+from runcard.ledger.store.log import Log
 
 IndexPair = tuple[int | None, int | None]
 Key = tuple[str, bytes]  # What kind of call it is, and its arguments.
 
 _MOST_WEIGHED = 400  # A gap with more possible pairs than this is paired by kind alone.
 _WEIGHED_BYTES = 500
+MOST_LINES = 50_000  # Aligning takes a bit for each pair of lines.
+_UNSHOWN = {"erased": "its content was erased", "missing": "its content was not kept"}
 
 
 def align(a: Sequence[Key], b: Sequence[Key]) -> Iterator[IndexPair]:
@@ -30,7 +37,7 @@ def align(a: Sequence[Key], b: Sequence[Key]) -> Iterator[IndexPair]:
 def stretches(a: Sequence[Hashable], b: Sequence[Hashable]) -> Iterator[tuple[range, range, bool]]:
     """The stretches of a longest common subsequence, and the gaps between them, in order."""
     codes: dict[Hashable, int] = {}
-    numbers = count()  # rapidfuzz compares hashes, and small distinct integers cannot collide.
+    numbers = itertools.count()  # rapidfuzz compares hashes, and small distinct integers cannot collide.
     left, right = (list(map(codes.setdefault, items, numbers)) for items in (a, b))
     row = column = 0
     for block in Indel.editops(left, right).as_matching_blocks():
@@ -74,3 +81,40 @@ def _most_alike(a: Sequence[Key], b: Sequence[Key], rows: range, columns: range)
         else:
             yield None, columns[j]
             j += 1
+
+
+class Versions(Struct, frozen=True):
+    """With an `obstacle`, there are no lines."""
+
+    before: list[str] = []
+    after: list[str] = []
+    obstacle: str | None = None
+    redacted: bool = False
+
+
+def stored_versions(log_before: Log, before: str | None, log_after: Log, after: str | None) -> Versions:
+    """Of two artifact states. A file that is not there is empty."""
+    old, new = _content(log_before, before), _content(log_after, after)
+    if old.data is None or new.data is None:
+        return Versions(obstacle=_UNSHOWN[old.state if old.data is None else new.state])
+    if b"\0" in old.data or b"\0" in new.data:
+        return Versions(obstacle=f"binary, {len(old.data):,} -> {count(len(new.data), 'byte')}")
+    old_text, new_text = (data.decode(errors="backslashreplace") for data in (old.data, new.data))
+    return versions_of(old_text, new_text, redacted="redacted" in (old.state, new.state))
+
+
+def versions_of(old: str, new: str, *, redacted: bool = False) -> Versions:
+    before, after = _split(old), _split(new)
+    if max(len(before), len(after)) > MOST_LINES:
+        return Versions(obstacle=f"too long to align, {len(before):,} -> {count(len(after), 'line')}")
+    return Versions(before, after, redacted=redacted)
+
+
+def _content(log: Log, state: str | None) -> contents.Content:
+    return contents.fetch(log, state) if state else contents.Content("whole", b"")
+
+
+def _split(text: str) -> list[str]:
+    """Only at newlines, as git does. Each line keeps its own."""
+    *whole, last = text.split("\n")
+    return [line + "\n" for line in whole] + ([last] if last else [])

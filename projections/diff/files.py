@@ -5,12 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from .align import stretches
+from .align import MOST_LINES, Versions, stored_versions, stretches
 from .fields import contrast, differences
-from .lines import MOST_LINES, Versions, stored_versions
-from .model import OP_NAMES, FileDiff, Op
 from .sides import ComparedRun
 from .steps import ComparedCalls
+from .view import OP_NAMES, FileDiff, Op
 
 _MOST_PATCHES = 200
 _CONTEXT = 2
@@ -61,9 +60,8 @@ def _by_field(before: object, after: object) -> tuple[str, str | None]:
     if before is None or after is None:
         return "a side has no content for it: only a digest was given, or it was erased", None
     fields = [contrast(field) for field in differences(before, after)]
-    return "; ".join(fields[:3]) or "only redacted text differs", "".join(f"{each}\n" for each in fields) if fields[
-        3:
-    ] else None
+    patch = "".join(f"{each}\n" for each in fields) if len(fields) > 3 else None
+    return "; ".join(fields[:3]) or "only redacted text differs", patch
 
 
 def _op(*, in_a: bool, in_b: bool) -> Op:

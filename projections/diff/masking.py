@@ -28,24 +28,9 @@ _DURATION = re.compile(r"\b\d+(?:\.\d+)? ?(?:m?s|seconds?)\b")
 _NOW_US = 300_000_000  # A time this close to a call's own is the clock, not a choice.
 
 
-class Mentions:
-    """The UUIDs that a run met."""
-
-    def __init__(self, side: ComparedRun) -> None:
-        self._run = side
-
-    @cached_property
-    def returned(self) -> set[str]:
-        return {found for call in self._run.calls for found in _UUID.findall(call.output or "")}
-
-    @cached_property
-    def anywhere(self) -> set[str]:
-        return set(_UUID.findall(msgspec.json.encode([record.event for record in self._run.own]).decode()))
-
-
 class Mask:
     def __init__(self, side: ComparedRun, other: ComparedRun) -> None:
-        self._own, self._other = Mentions(side), Mentions(other)
+        self._own, self._other = side, other
         self._root = root = (side.root or "").rstrip("/\\")
         self._within = re.compile(rf"(?<![\w./-]){re.escape(root)}(?:[/\\](?=[\w.])|(?![\w.-]))")
         self._incidental: dict[str, bool] = {}
@@ -86,7 +71,15 @@ class Mask:
 
     def _is_fresh(self, found: re.Match[str]) -> bool:
         """An id that both runs met was chosen. So was a whole argument that no tool had handed out."""
-        return found[0] not in self._other.anywhere and (found[0] != found.string or found[0] in self._own.returned)
+        return found[0] not in self._met_by_other and (found[0] != found.string or found[0] in self._returned)
+
+    @cached_property
+    def _returned(self) -> set[str]:
+        return {found for call in self._own.calls for found in _UUID.findall(call.output or "")}
+
+    @cached_property
+    def _met_by_other(self) -> set[str]:
+        return set(_UUID.findall(msgspec.json.encode([record.event for record in self._other.own]).decode()))
 
 
 def _is_clock(found: re.Match[str], now_us: int | None) -> bool:

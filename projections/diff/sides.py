@@ -12,7 +12,7 @@ from runcard.ledger.workspace.scan import artifacts_at
 from ..moment import At, moment_of, until_in
 from ..render.document import one_line
 from ..run_view import RunView, completed, said_by
-from .model import Side
+from .view import Side
 
 
 class ComparedRun(RunView):

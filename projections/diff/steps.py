@@ -15,8 +15,8 @@ from ..timeline import Call
 from .align import Key, align
 from .fields import Field, differences
 from .masking import Mask
-from .model import StepDiff
 from .sides import ComparedRun
+from .view import StepDiff
 from .writes import Writes
 
 _encode = msgspec.json.Encoder(order="sorted").encode

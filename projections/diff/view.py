@@ -1,22 +1,83 @@
-"""A diff as a page: outcomes first, then where the runs parted, then what followed."""
+"""A diff's parts, and how it reads: outcomes first, then where the runs parted, then what followed."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from typing import Literal
+
+from msgspec import Struct
 
 from runcard.ledger.base.phrases import SHORT_ID, count, listed
+from runcard.ledger.core.events import Basis
 
-from ..render.document import Cell, Document, Section, Tone, Toned, abridged, labelled, one_line, quiet, text_of, toned
-from ..render.view import View
+from ..render.document import Cell, Document, Section, Tone, Toned, View, abridged, labelled, one_line, quiet, toned
 from .fields import Field, contrast, stated
-from .model import OP_NAMES, FileDiff, Flip, Side, StepDiff, Stretch
 
+Op = Literal["same", "changed", "only_a", "only_b"]
+OP_NAMES = {"same": "same", "changed": "changed", "only_a": "only A", "only_b": "only B"}
 _MOST_ROWS = 40
 _MOST_FIELDS = 4
 _MOST_PATCHES = 10
 _MOST_PATCH_LINES = 24
 _LINE_TONES: dict[str, Tone] = {"+": "good", "-": "bad", "@": "quiet", "\\": "quiet"}
+
+
+class Side(Struct, frozen=True, kw_only=True):
+    run: str
+    as_of: int
+    history: bool  # It was named with @SEQ.
+    format: str
+    model: str | None
+    task: str | None
+    trial: int | None
+    final_message: str | None
+
+
+class StepDiff(Struct, frozen=True, gc=False):
+    """A tool call of one run, or a pair of them."""
+
+    op: Op
+    tool: str
+    a_seq: int | None
+    b_seq: int | None
+    fields: tuple[Field, ...] = ()
+    wrote: Basis | None = None  # How a step that differs is known to have written something.
+    masked: bool = False  # It is the same only once ids, times and temporary paths are set aside.
+    certain: bool = True  # False if arguments were redacted, erased or never recorded.
+
+
+class Stretch(Struct, frozen=True):
+    """One step that differs, or several in a row that do not."""
+
+    index: int
+    first: StepDiff
+    length: int
+    tools: tuple[str, ...]
+
+
+class Flip(Struct, frozen=True, kw_only=True):
+    """A check with another result in each run. `candidates` could explain that; none is known to."""
+
+    id: str | None  # None for the agent's own test run.
+    label: str
+    a: str
+    b: str
+    a_seq: int
+    b_seq: int
+    basis: Basis  # `inferred` is the agent's own test run, as the audit reads it.
+    candidates: tuple[str, ...]
+    same_files: bool | None  # None where the files were not seen.
+
+
+class FileDiff(Struct, frozen=True, kw_only=True):
+    """Where the files were not seen, `only_a` and `only_b` say which run changed it, not which has it."""
+
+    path: str
+    op: Op
+    basis: Basis
+    note: str
+    patch: str | None = None
 
 
 class Diff(View, frozen=True, kw_only=True):
@@ -45,7 +106,7 @@ class Diff(View, frozen=True, kw_only=True):
             abridged("Contract", ([contrast(field)] for field in self.contract), _MOST_ROWS),
             abridged("Files", map(_file_row, self.files), _MOST_ROWS),
             *map(_patch, patched),
-            Section("Cost", [_beside(field) for field in self.cost if _is_known(field)], ("", "A", "B")),
+            Section("Cost", [_beside(each) for each in self.cost if (each.a, each.b) != (None, None)], ("", "A", "B")),
         ]
         return Document(f"Diff of {_name(self.a)} (A) and {_name(self.b)} (B)", None, sections)
 
@@ -60,10 +121,6 @@ def _about(side: Side) -> str:
     return ", ".join(filter(None, (side.format, side.model, side.task and f"task {side.task}", trial, history)))
 
 
-def _is_known(field: Field) -> bool:
-    return field.a is not None or field.b is not None
-
-
 def _beside(field: Field) -> list[Cell]:
     def shown(value: object) -> Cell:
         return quiet("not recorded") if value is None else toned(value) if isinstance(value, str) else f"{value:,.12g}"
@@ -75,8 +132,8 @@ def _as_it_stands(diff: Diff, field: Field) -> list[Cell]:
     """A verdict has its colour only while it is valid now: not once it is invalidated, and not in history."""
     name, *cells = _beside(field)
     standings = next((each.a, each.b) for each in diff.outcomes if each.path == "standing")
-    for index, (side, standing) in enumerate(zip((diff.a, diff.b), standings, strict=True)):
-        word = text_of(cells[index])
+    for index, (side, standing, value) in enumerate(zip((diff.a, diff.b), standings, (field.a, field.b), strict=True)):
+        word = str(value).replace("_", " ")
         if standing == "valid" and side.history:
             cells[index] = word + (" then" if field.path == "standing" else "")
         elif standing not in ("valid", None) and field.path == "verdict":
@@ -91,18 +148,15 @@ def _outcomes(diff: Diff) -> Section:
     rows = [_as_it_stands(diff, field) if field.path in ("verdict", "standing") else _beside(field) for field in fields]
     if diff.a.final_message != diff.b.final_message:
         rows.append(["last said", *(one_line(side.final_message or "", 110) for side in (diff.a, diff.b))])
-    return Section(
-        "The outcomes differ" if differing else "No outcome that both recorded differs", rows, ("", "A", "B")
-    )
+    title = "The outcomes differ" if differing else "No outcome that both recorded differs"
+    return Section(title, rows, ("", "A", "B"))
 
 
 def _parting(diff: Diff) -> Iterator[list[Cell]]:
     steps, first, write, answer = diff.steps, diff.first_divergence, diff.first_write, diff.first_other_output
     if answer is not None and (first is None or answer < first):
-        yield [
-            "First answer",
-            f"{_place(answer, steps[answer])}: {steps[answer].tool}, the same call, gave other output",
-        ]
+        step = steps[answer]
+        yield ["First answer", f"{_place(answer, step)}: {step.tool}, the same call, gave other output"]
     if first is None:
         yield ["Calls", f"no difference in {count(len(steps), 'call')}" if steps else "neither run made one"]
     else:
@@ -175,9 +229,7 @@ def _file_row(file: FileDiff) -> list[Cell]:
 
 def _patch(file: FileDiff) -> Section:
     lines = (file.patch or "").rstrip("\n").split("\n")
-    rows: list[list[Cell]] = [
-        [Toned(line.expandtabs(4)[:200], _LINE_TONES.get(line[:1], "plain"))] for line in lines[:_MOST_PATCH_LINES]
-    ]
+    rows = [[Toned(line.expandtabs(4)[:200], _LINE_TONES.get(line[:1], "plain"))] for line in lines[:_MOST_PATCH_LINES]]
     if len(lines) > _MOST_PATCH_LINES:
         rows.append([quiet(f"and {count(len(lines) - _MOST_PATCH_LINES, 'more line')}, which --json has")])
     return Section(file.path, rows)

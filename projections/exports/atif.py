@@ -78,10 +78,9 @@ def _exported(record: ev.Recorded, calls: dict[str, Call]) -> ExportedEvent | No
     event, shown = record.event, False
     if isinstance(event, ev.MessageSent) and event.text is not None:
         event, shown = replace(event, text=None), True
-    elif (
-        isinstance(event, ev.ActionTaken) and isinstance(event.arguments, dict) and calls[event.call].seq == record.seq
-    ):
-        event, shown = replace(event, arguments=None), True
+    elif isinstance(event, ev.ActionTaken):
+        shown = isinstance(event.arguments, dict) and calls[event.call].seq == record.seq
+        event = replace(event, arguments=None) if shown else event
     elif isinstance(event, ev.ObservationMade) and event.output and event.call in calls:
         shown = event.output == calls[event.call].output
         event = replace(event, output=None) if shown else event

@@ -13,8 +13,7 @@ from runcard.ledger.core.contract.model import Case, EvidenceKind
 from runcard.ledger.core.rules.passed import label
 from runcard.ledger.run import Run, journal_of
 
-from ..render.document import Cell, Document, Section, labelled
-from ..render.view import View
+from ..render.document import Cell, Document, Section, View, labelled
 from .checkout import write_files
 
 

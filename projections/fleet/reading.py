@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import date
 from decimal import Decimal
@@ -20,8 +20,8 @@ from runcard.ledger.store.log import Log
 from ..reports.model import Sql
 from ..tables.present import Warn
 from ..tables.result import Table, collected, timed_out
+from ..tables.schema import VIEWS
 from . import schema
-from .across import across_ledgers
 from .server import connected, one
 
 if TYPE_CHECKING:
@@ -33,6 +33,10 @@ _NOT_A_SELECT = ("42601", "0A000")  # The SQLSTATEs of bad syntax, and of what a
 _PUSHES = """SELECT count(*), extract(epoch FROM min(pushed_at)),
     count(*) FILTER (WHERE as_of < (SELECT max(seq) FROM events AS e WHERE e.ledger = l.ledger) OR pushed_at IS NULL),
     count(*) FILTER (WHERE refused_at > coalesce(pushed_at, '-infinity')) FROM ledgers AS l"""
+# Two ledgers can have the same key, transcript or folder, so these ids are unique only within one.
+_LOCAL_IDS = ("run", "workspace")
+_LEDGER_AS_LABEL = """UNION ALL SELECT run || '@' || ledger, 'ledger', ledger FROM {schema}.runs AS r WHERE NOT EXISTS
+    (SELECT 1 FROM {schema}.labels AS l WHERE l.ledger = r.ledger AND l.run = r.run AND l.key = 'ledger')"""
 
 
 def head_of(server: Server, ledger: str) -> Checkpoint | None:
@@ -126,3 +130,15 @@ def _plain(value: object) -> object:
     if isinstance(value, date):
         return value.isoformat()
     return value if value is None or isinstance(value, str | bytes | int | float | dict) else str(value)
+
+
+def across_ledgers(sql: Sql, schema: str, columns: Mapping[str, Iterable[str]] = VIEWS) -> Sql:
+    """`schema` has the views with their `ledger` column. The report sees ids as ID@LEDGER, and a label `ledger`."""
+    views = ", ".join(_qualified(view, names, schema) for view, names in columns.items())
+    return lambda statement, values: sql(f"WITH {views} SELECT * FROM ({statement}) AS report", values)
+
+
+def _qualified(view: str, names: Iterable[str], schema: str) -> str:
+    columns = (f"{name} || '@' || ledger AS {name}" if name in _LOCAL_IDS else f'"{name}"' for name in names)
+    more = _LEDGER_AS_LABEL.format(schema=schema) if view == "labels" else ""
+    return f"{view} AS NOT MATERIALIZED (SELECT {', '.join(columns)} FROM {schema}.{view} {more})"

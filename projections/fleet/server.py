@@ -1,22 +1,27 @@
-"""A connection to the fleet's database. Every error of the driver is put into words here, without the password."""
+"""The fleet's database: its URL, and a connection to it. No message shows the URL or a password."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from runcard.ledger.base.errors import BadInput, StorageError
 
-from . import address, extras
+from . import extras
 
 if TYPE_CHECKING:
     import psycopg
 
     Server = psycopg.Connection[tuple[Any, ...]]
 
+_FORM = "postgresql://USER@HOST:PORT/DATABASE"
+_LIKE_A_URL = re.compile(r"://|password\s*=", re.I)
+# The driver would split any other URL inside its password, and then send or quote a part of it as a host or a name.
+_UNAMBIGUOUS = re.compile(r"postgres(?:ql)?://(?:([^@/?]*)@)?[^@]*")
 _CONNECT_TIMEOUT_S = "10"
 _RETRY = "Check the URL and the server, then try again. A push goes on from where it stopped."
 _OLDER_TABLES = "If an older runcard made the tables, ask the database's owner to run `runcard push --set-up`."
@@ -28,30 +33,66 @@ _REMEDIES = {  # By SQLSTATE.
 }
 
 
+def is_url(text: str | None) -> bool:
+    """Generous, so that a mistyped URL is not taken for a path and quoted."""
+    return bool(text and _LIKE_A_URL.search(text))
+
+
+def _require_postgres(url: str) -> None:
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise BadInput(f"That is not a PostgreSQL URL. Write it as {_FORM}.")
+    if not _UNAMBIGUOUS.fullmatch(url):
+        raise _malformed()
+
+
+def _malformed() -> BadInput:
+    return BadInput(
+        f"The URL cannot be read. Write it as {_FORM}, and percent-encode any of @ / ? & % or a space in a name or "
+        "a password. A password is safer in ~/.pgpass or PGPASSWORD."
+    )
+
+
+def _passwords_in(url: str) -> list[str]:
+    """As written and as meant."""
+    found = _UNAMBIGUOUS.fullmatch(url)
+    pairs = (pair.partition("=") for pair in url.partition("?")[2].split("&"))
+    written = [value for name, _, value in pairs if re.search("password|secret", unquote(name))]
+    written.append((found[1] or "").partition(":")[2] if found else "")
+    return [form for each in written if each for form in (each, unquote(each))]
+
+
+def masked(message: str, secrets: Iterable[str]) -> str:
+    """A secret may stand in the message as Python quotes it."""
+    forms = {form for secret in secrets if secret for form in (secret, repr(secret)[1:-1])}
+    for form in sorted(forms, key=len, reverse=True):
+        message = message.replace(form, "***")
+    return message
+
+
 @contextmanager
 def connected(url: str) -> Iterator[Server]:
     """In autocommit. Parameters are written $1, so that no other character of a statement is special."""
-    address.require_postgres(url)
+    _require_postgres(url)
     extras.require("postgres")
     import psycopg
 
     try:
         given = psycopg.conninfo.conninfo_to_dict(url)
     except (psycopg.Error, ValueError):
-        raise address.malformed() from None
+        raise _malformed() from None
     if not re.fullmatch(r"[\d,]*", str(given.get("port", ""))):  # As in USER:PASSWORD with the host left out.
-        raise address.malformed()
+        raise _malformed()
     defaults = {
         "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_TIMEOUT_S),
         "fallback_application_name": "runcard",
     }
     options: dict[str, Any] = {**defaults, **given, "client_encoding": "UTF8"}
-    secrets = [*address.passwords_in(url), os.environ.get("PGPASSWORD", "")]
+    secrets = [*_passwords_in(url), os.environ.get("PGPASSWORD", "")]
     try:
         try:
             server = psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **options)
         except UnicodeError:  # A host's name that cannot be encoded.
-            raise address.malformed() from None
+            raise _malformed() from None
         with server:
             if server.info.parameter_status("server_encoding") != "UTF8":
                 raise BadInput("That database cannot store all text. Use one that was created with ENCODING 'UTF8'.")
@@ -60,7 +101,7 @@ def connected(url: str) -> Iterator[Server]:
     except psycopg.Error as error:
         cause = error.diag.message_primary or str(error).partition("\n")[0]
         remedy = _REMEDIES.get(error.sqlstate or "", _RETRY)
-        raise StorageError(f"Cannot use the database: {address.masked(cause, secrets).rstrip('.')}. {remedy}") from None
+        raise StorageError(f"Cannot use the database: {masked(cause, secrets).rstrip('.')}. {remedy}") from None
 
 
 def one(server: Server, sql: str, *values: object) -> tuple[Any, ...]:

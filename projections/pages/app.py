@@ -1,17 +1,25 @@
-"""The viewer as a WSGI application: who may ask, what every answer carries, and how errors read."""
+"""The viewer's server, on loopback: who may ask, what every answer carries, and how errors read."""
 
 from __future__ import annotations
 
+import errno
 import re
+import socket
 import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from hashlib import sha256
 
 from flask import Flask, Response, abort, g, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, NotFound
+from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
 from runcard.ledger.base.errors import BadInput, LedgerError
+from runcard.ledger.store.log import Log
+from runcard.ledger.workspace.locate import Workspace
 
+from ..tables.catch_up import Progress
 from . import report_routes, routes, run_routes
 from .answering import Unchanged, served
 from .rendering import asset
@@ -29,6 +37,7 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
+HOST = "127.0.0.1"
 
 
 def create_app(source: ViewerLedger) -> Flask:
@@ -87,3 +96,35 @@ def _explain(error: Exception) -> ResponseReturnValue:
     elif error.code == 500:
         message = "This page could not be made. The terminal in which `runcard serve` runs shows why."
     return served("error.html", message=message), error.code or 500
+
+
+class _QuietHandler(WSGIRequestHandler):
+    def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
+        """A page that follows a run asks every second or two, which would fill the terminal."""
+
+
+@contextmanager
+def listening(
+    log: Log, port: int, progress: Progress = iter, workspace: Workspace | None = None
+) -> Iterator[BaseWSGIServer]:
+    """A server that has its port and its tables, and waits for `serve_forever`."""
+    with _bound(port) as listener, closing(ViewerLedger(log, workspace)) as source:
+        source.look_again()
+        source.tables(progress)
+        app = create_app(source)
+        with make_server(HOST, port, app, True, request_handler=_QuietHandler, fd=listener.fileno()) as server:
+            yield server
+
+
+def url_of(server: BaseWSGIServer) -> str:
+    return f"http://{HOST}:{server.port}/"
+
+
+def _bound(port: int) -> socket.socket:
+    """Werkzeug would print its own message and exit."""
+    try:
+        return socket.create_server((HOST, port))
+    except OSError as error:
+        is_taken = error.errno == errno.EADDRINUSE
+        cause = "is taken by another program" if is_taken else f"cannot be used ({error.strerror})"
+        raise BadInput(f"Port {port} {cause}. Give another with --port, or --port 0 for any free one.") from None

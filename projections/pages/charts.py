@@ -1,23 +1,80 @@
-"""Each report's rows as bars. The numbers are the report's own, and are written beside each bar."""
+"""Each report's rows as bars, with its own numbers. Each count names its runs, as filters of the list of runs."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from runcard.ledger.base.phrases import SHORT_ID, count
+from msgspec import Struct
+
+from runcard.ledger.base.phrases import count
 
 from ..render.document import Tone, one_line
+from ..reports.contrast import leads_in, worded
 from ..reports.model import share
 from ..tables.schema import Row
-from .bars import Bar, BarFact, BarPart, Chart, Lead, chart
 from .filters import NONE
 
+Lead = Mapping[str, object]  # By filter. Those of a part or a fact narrow those of its bar.
 _STANDINGS: dict[str, Tone] = {
     "supported": "good", "stale": "warn", "overstated": "warn", "unsupported": "bad", "contradicted": "bad",
 }  # fmt: skip
 _GRADED = {"success": ["yes", "no"]}
-_MOST_LEADS = 5
+
+
+class BarPart(Struct, frozen=True):
+    name: str
+    value: float
+    tone: Tone = "plain"
+    lead: Lead = {}
+
+
+class BarFact(Struct, frozen=True):
+    """Something said under a bar, and not drawn. It leads to runs, or to the event `seq`, or nowhere."""
+
+    text: str
+    lead: Lead | None = None
+    tone: Tone = "quiet"
+    seq: int | None = None
+
+
+class Bar(Struct, frozen=True):
+    """Without `text`, its parts are spelt out, from left to right."""
+
+    label: str
+    parts: Sequence[BarPart]
+    lead: Lead = {}
+    facts: Sequence[BarFact] = ()
+    text: str | None = None
+    interval: tuple[float, float] | None = None
+
+    @property
+    def total(self) -> float:
+        return sum(part.value for part in self.parts)
+
+    def spans(self, full: float) -> list[tuple[BarPart, float, float]]:
+        """Each part that is there, with its start and its width as percentages of `full`."""
+        spans, start = [], 0.0
+        for part in self.parts:
+            if part.value > 0:
+                spans.append((part, round(start, 3), round(100 * part.value / full, 3)))
+                start += 100 * part.value / full
+        return spans
+
+
+class Chart(Struct, frozen=True):
+    title: str
+    bars: Sequence[Bar]
+    full: float  # The value of the whole width.
+    remark: str | None = None
+
+
+_Drawing = Callable[[Sequence[Row], str | None], list[Chart]]
+
+
+def chart(title: str, bars: Iterable[Bar], full: float | None = None, remark: str | None = None) -> Chart:
+    drawn = [bar for bar in bars if bar.total or bar.text or bar.facts]
+    return Chart(title, drawn, full or max((bar.total for bar in drawn), default=0) or 1, remark)
 
 
 def charts_of(report: str, rows: Sequence[Row], by: str | None = None) -> list[Chart]:
@@ -39,8 +96,8 @@ def _counted(name: str, column: str) -> Lead:
     return {"row": name, "count": column}
 
 
-def _fact(number: int, text: str, lead: Lead, tone: Tone = "quiet") -> list[BarFact]:
-    return [BarFact(text, lead, tone)] if number else []
+def _runs_fact(runs: int, which: str, lead: Lead, tone: Tone = "quiet") -> list[BarFact]:
+    return [BarFact(f"{count(runs, 'run')} {which}", lead, tone)] if runs else []
 
 
 def _final_claims(row: Row) -> list[BarPart]:
@@ -53,7 +110,7 @@ def _final_claims(row: Row) -> list[BarPart]:
 
 
 def _with_problems(row: Row, lead: Lead) -> list[BarFact]:
-    return _fact(row["runs_with_problems"], f"{count(row['runs_with_problems'], 'run')} with a problem", lead, "bad")
+    return _runs_fact(row["runs_with_problems"], "with a problem", lead, "bad")
 
 
 def _results(row: Row) -> list[BarPart]:
@@ -68,7 +125,7 @@ def _overview(rows: Sequence[Row], _by: str | None) -> list[Chart]:
     row = rows[0]
     if not row["runs"]:
         return []
-    priced = _fact(row["priced_runs"], f"{count(row['priced_runs'], 'run')} with a cost", {"priced": "yes"})
+    priced = _runs_fact(row["priced_runs"], "with a cost", {"priced": "yes"})
     passes = [
         BarPart("invalidated", row["invalidated"], "bad", {"pass": "invalidated"}),
         BarPart("not invalidated", row["passes"] - row["invalidated"], "quiet", {"pass": "valid"}),
@@ -122,68 +179,56 @@ def _subject_bar(row: Row) -> Bar:
     return Bar((row["subject"] or "other").replace("_", " "), parts, lead, facts)
 
 
-def _stops(rows: Sequence[Row], _by: str | None) -> list[Chart]:
-    bars = (Bar(_label(row, "state", "stop_reason"), _results(row), _lead(row, "state", "stop_reason")) for row in rows)
-    return [chart("Runs, by how they stopped", bars)]
+def _bar_a_row(title: str, bar: Callable[[Row], Bar]) -> _Drawing:
+    return lambda rows, _by: [chart(title, map(bar, rows))]
 
 
-def _invalidations(rows: Sequence[Row], _by: str | None) -> list[Chart]:
-    def bar(row: Row) -> Bar:
-        others = BarPart("with others", row["invalidated"] - row["alone"], "quiet", {"alone": "no"})
-        parts = [BarPart("alone", row["alone"], lead={"alone": "yes"}), others]
-        lead = {**_lead(row, "path"), "pass": "invalidated"}
-        return Bar(row["path"] or "(the contract)", parts, lead, [BarFact("last at", seq=row["last_seq"])])
-
-    return [chart("PASS verdicts that each file ended", map(bar, rows))]
+def _stops(row: Row) -> Bar:
+    return Bar(_label(row, "state", "stop_reason"), _results(row), _lead(row, "state", "stop_reason"))
 
 
-def _flaky(rows: Sequence[Row], _by: str | None) -> list[Chart]:
-    def bar(row: Row) -> Bar:
-        passed = BarPart("passed", row["passed"], "good", {"result": "pass"})
-        failed = BarPart("failed", row["failed"], "bad", {"result": "fail"})
-        facts = [BarFact("last passed at", seq=row["pass_seq"]), BarFact("last failed at", seq=row["fail_seq"])]
-        return Bar(row["label"] or row["id"], [passed, failed], {"check": row["id"], "tree": row["tree"]}, facts)
-
-    return [chart("Results on the same bytes", map(bar, rows))]
+def _invalidations(row: Row) -> Bar:
+    others = BarPart("with others", row["invalidated"] - row["alone"], "quiet", {"alone": "no"})
+    parts = [BarPart("alone", row["alone"], lead={"alone": "yes"}), others]
+    lead = {**_lead(row, "path"), "pass": "invalidated"}
+    return Bar(row["path"] or "(the contract)", parts, lead, [BarFact("last at", seq=row["last_seq"])])
 
 
-def _tools(rows: Sequence[Row], _by: str | None) -> list[Chart]:
-    def bar(row: Row) -> Bar:
-        parts = [
-            BarPart("failed", row["errors"], "bad", {"call": "error"}),
-            BarPart("denied", row["denied"], "warn", {"call": "denied"}),
-            BarPart("unfinished", row["unfinished"], "plain", {"call": "unfinished"}),
-            BarPart("ok", row["calls"] - row["errors"] - row["denied"] - row["unfinished"], "quiet", {"call": "ok"}),
-        ]
-        error = row["commonest_error"]
-        facts = [BarFact(f"commonest: {one_line(error, 70)}", seq=row["commonest_seq"])] if error else []
-        return Bar(row["tool"], parts, _lead(row, "tool"), facts)
-
-    return [chart("Calls, by tool", map(bar, rows))]
+def _flaky(row: Row) -> Bar:
+    passed = BarPart("passed", row["passed"], "good", {"result": "pass"})
+    failed = BarPart("failed", row["failed"], "bad", {"result": "fail"})
+    facts = [BarFact("last passed at", seq=row["pass_seq"]), BarFact("last failed at", seq=row["fail_seq"])]
+    return Bar(row["label"] or row["id"], [passed, failed], {"check": row["id"], "tree": row["tree"]}, facts)
 
 
-def _errors(rows: Sequence[Row], _by: str | None) -> list[Chart]:
-    def bar(row: Row) -> Bar:
-        lead = _counted(row["error"], "runs")
-        facts = [BarFact(count(row["calls"], "call"), {}), BarFact("last at", seq=row["example_seq"])]
-        parts = _results(row) if row["graded"] else [BarPart("run" if row["runs"] == 1 else "runs", row["runs"])]
-        return Bar(row["error"], parts, lead, facts)
+def _tools(row: Row) -> Bar:
+    parts = [
+        BarPart("failed", row["errors"], "bad", {"call": "error"}),
+        BarPart("denied", row["denied"], "warn", {"call": "denied"}),
+        BarPart("unfinished", row["unfinished"], "plain", {"call": "unfinished"}),
+        BarPart("ok", row["calls"] - row["errors"] - row["denied"] - row["unfinished"], "quiet", {"call": "ok"}),
+    ]
+    error = row["commonest_error"]
+    facts = [BarFact(f"commonest: {one_line(error, 70)}", seq=row["commonest_seq"])] if error else []
+    return Bar(row["tool"], parts, _lead(row, "tool"), facts)
 
-    return [chart("Runs that met each error", map(bar, rows))]
+
+def _errors(row: Row) -> Bar:
+    lead = _counted(row["error"], "runs")
+    facts = [BarFact(count(row["calls"], "call"), {}), BarFact("last at", seq=row["example_seq"])]
+    parts = _results(row) if row["graded"] else [BarPart("run" if row["runs"] == 1 else "runs", row["runs"])]
+    return Bar(row["error"], parts, lead, facts)
 
 
-def _gates(rows: Sequence[Row], _by: str | None) -> list[Chart]:
-    def bar(row: Row) -> Bar:
-        parts = [
-            BarPart("allowed", row["allowed"], "good", {"decision": "allow"}),
-            BarPart("held", row["held"], "warn", {"decision": "hold"}),
-            BarPart("denied", row["denied"], "bad", {"decision": "deny"}),
-        ]
-        fates = ("approved", "rejected", "undecided")
-        facts = [BarFact(f"{row[fate]:,} {fate}", {"approval": fate}) for fate in fates if row[fate]]
-        return Bar(row["tool"], parts, {"gated": row["tool"]}, facts)
-
-    return [chart("Gated calls, by tool", map(bar, rows))]
+def _gates(row: Row) -> Bar:
+    parts = [
+        BarPart("allowed", row["allowed"], "good", {"decision": "allow"}),
+        BarPart("held", row["held"], "warn", {"decision": "hold"}),
+        BarPart("denied", row["denied"], "bad", {"decision": "deny"}),
+    ]
+    fates = ("approved", "rejected", "undecided")
+    facts = [BarFact(f"{row[fate]:,} {fate}", {"approval": fate}) for fate in fates if row[fate]]
+    return Bar(row["tool"], parts, {"gated": row["tool"]}, facts)
 
 
 def _cost(rows: Sequence[Row], by: str | None) -> list[Chart]:
@@ -229,25 +274,21 @@ def _contrast(rows: Sequence[Row], _by: str | None) -> list[Chart]:
         return Bar(f"{which} it", [part], _counted(name, f"runs_{which}"), text=f"{row['b']}: {share(in_b, runs)}")
 
     def of_trait(row: Row) -> Chart:
-        difference, low, high = (100 * row[name] for name in ("difference", "difference_low", "difference_high"))
-        examples = " ".join(row[name][:SHORT_ID] for name in ("example_with", "example_without"))
         title = f"{'Stands out' if row['stands_out'] else 'Could be chance'}: {one_line(row['trait'], 120)}"
-        remark = f"{difference:+.0f} points ({low:+.0f} to {high:+.0f}), adjusted p = {row['p_adjusted']:.2g}"
-        return chart(title, [bar(row, "with"), bar(row, "without")], 1, f"{remark}; runcard diff {examples}")
+        return chart(title, [bar(row, "with"), bar(row, "without")], 1, "{} ({}), {}".format(*worded(row)))
 
-    leads = [row for row in rows if not row["stands_out"] and row["p_value"] < 0.05][:_MOST_LEADS]
-    return [*map(of_trait, [*(row for row in rows if row["stands_out"]), *leads])]
+    return [*map(of_trait, [*(row for row in rows if row["stands_out"]), *leads_in(rows)])]
 
 
-_CHARTS: dict[str, Callable[[Sequence[Row], str | None], list[Chart]]] = {
+_CHARTS: dict[str, _Drawing] = {
     "overview": _overview,
     "claims": _claims,
-    "stops": _stops,
-    "invalidations": _invalidations,
-    "flaky": _flaky,
-    "tools": _tools,
-    "errors": _errors,
-    "gates": _gates,
+    "stops": _bar_a_row("Runs, by how they stopped", _stops),
+    "invalidations": _bar_a_row("PASS verdicts that each file ended", _invalidations),
+    "flaky": _bar_a_row("Results on the same bytes", _flaky),
+    "tools": _bar_a_row("Calls, by tool", _tools),
+    "errors": _bar_a_row("Runs that met each error", _errors),
+    "gates": _bar_a_row("Gated calls, by tool", _gates),
     "cost": _cost,
     "reliability": _reliability,
     "compare": _compare,

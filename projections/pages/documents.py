@@ -11,26 +11,16 @@ from runcard.ledger.base.phrases import SHORT_ID
 
 from ..cards.scorecard import Scorecard
 from ..cards.state import StateCard, verdict_cell
-from ..diff.model import OP_NAMES, Stretch
-from ..diff.view import Diff, stretches_of
-from ..render.document import Cell, Document, Toned, text_of, unabridged
-from ..render.view import document_of
+from ..diff.view import OP_NAMES, Diff, Stretch, stretches_of
+from ..render.document import Cell, Document, Toned, document_of, parts_of, text_of, unabridged
 from ..review.model import Review
 from .patches import Patch, printed_lines
 
 
 def document_for(card: StateCard | Scorecard) -> Document:
     """In history, a verdict that was valid says "then", and is not coloured as one that is valid now."""
-    document = unabridged(document_of(card))
-    if not (card.history and card.verdict and card.verdict.standing == "valid"):
-        return document
-    now = verdict_cell(card.verdict)
-    then = Toned(f"{now.text} then")
-    sections = [
-        replace(section, rows=[[then if cell == now else cell for cell in row] for row in section.rows])
-        for section in document.sections
-    ]
-    return replace(document, sections=sections)
+    now = verdict_cell(card.verdict) if card.history and card.verdict and card.verdict.standing == "valid" else None
+    return unabridged(document_of(card), lambda cell: Toned(f"{now.text} then") if now and cell == now else cell)
 
 
 def review_document(review: Review, runs: Iterable[str]) -> Document:
@@ -39,15 +29,13 @@ def review_document(review: Review, runs: Iterable[str]) -> Document:
 
     def linked(cell: Cell) -> Cell:
         parts: list[str | Toned] = []
-        for part in cell if isinstance(cell, tuple) else (cell,):
+        for part in parts_of(cell):
             words = text_of(part).split()
             is_ids = any(word in named for word in words) and all(len(word) == SHORT_ID for word in words)
             parts += (Toned(word, "quiet", run=named.get(word)) for word in words) if is_ids else (part,)
         return tuple(parts)
 
-    document = unabridged(document_of(review))
-    sections = [replace(each, rows=[list(map(linked, row)) for row in each.rows]) for each in document.sections]
-    return replace(document, sections=sections)
+    return unabridged(document_of(review), linked)
 
 
 class SideBySide(Struct, frozen=True):

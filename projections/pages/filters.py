@@ -41,6 +41,7 @@ _PASSES = """SELECT run, standing, ended.value AS path,
     FROM verdicts AS v LEFT JOIN json_each(v.invalidated_paths) AS ended WHERE v.value = 'pass'"""
 _VERDICT = """CASE WHEN verdict IS NULL THEN 'none' WHEN verdict <> 'pass' THEN 'not a pass'
     WHEN standing = 'valid' THEN 'pass, not invalidated' ELSE 'pass, invalidated' END"""
+_VERDICTS = ("pass, not invalidated", "pass, invalidated", "not a pass", "none")
 _ENDING = "CASE WHEN status IN ('ok', 'error', 'denied') THEN status ELSE 'unfinished' END"
 _APPROVAL = """CASE WHEN status IN ('approved', 'claimed', 'done') THEN 'approved'
     WHEN status = 'waiting' THEN 'undecided' ELSE status END"""
@@ -56,6 +57,10 @@ class RunFilter(Struct, frozen=True):
     values: Sequence[str] = ()  # Without any, its values are names, and part of a name will do.
 
 
+def _whether(title: str, condition: str) -> RunFilter:
+    return RunFilter(title, f"CASE WHEN {condition} THEN 'yes' ELSE 'no' END", values=("yes", "no"))
+
+
 OFFERED = {
     "project": RunFilter("Project", "project"),
     "level": RunFilter("Level", "level", "findings", get_args(Level)),
@@ -64,9 +69,7 @@ OFFERED = {
     "label": RunFilter("Label", "key || '=' || value", "labels"),
     "agent": RunFilter("Agent", "ifnull(agent, format)"),
     "model": RunFilter("Model", "model"),
-    "verdict": RunFilter(
-        "Verdict", _VERDICT, values=("pass, not invalidated", "pass, invalidated", "not a pass", "none")
-    ),
+    "verdict": RunFilter("Verdict", _VERDICT, values=_VERDICTS),
     "claim": RunFilter("Claim", "claim", values=(*get_args(ClaimStanding), NONE)),
     "state": RunFilter("State", "state", values=get_args(Phase)),
 }
@@ -82,8 +85,8 @@ FILTERS = OFFERED | {
     "success": RunFilter(
         "Succeeded", "CASE success WHEN 1 THEN 'yes' WHEN 0 THEN 'no' END", values=("yes", "no", NONE)
     ),
-    "certain": RunFilter("Certain", "CASE WHEN certain THEN 'yes' ELSE 'no' END", values=("yes", "no")),
-    "priced": RunFilter("Has a cost", "CASE WHEN cost_usd IS NULL THEN 'no' ELSE 'yes' END", values=("yes", "no")),
+    "certain": _whether("Certain", "certain"),
+    "priced": _whether("Has a cost", "cost_usd NOT NULL"),
     "tool": RunFilter("Called", "tool", "steps"),
     "call": RunFilter("A call ended", _ENDING, "steps", ("ok", "error", "denied", "unfinished")),
     "pass": RunFilter("Has a PASS that is", "standing", f"({_PASSES})", ("valid", "invalidated")),
@@ -91,9 +94,7 @@ FILTERS = OFFERED | {
     "alone": RunFilter("By that alone", "alone", f"({_PASSES})", ("yes", "no")),
     "claimed": RunFilter("A claim about", "subject", "all_claims", get_args(ClaimSubject)),
     "standing": RunFilter("That claim was", "standing", "all_claims", get_args(JudgedStanding)),
-    "audited": RunFilter(
-        "Has an agent's steps", "CASE WHEN claim IS NULL THEN 'no' ELSE 'yes' END", values=("yes", "no")
-    ),
+    "audited": _whether("Has an agent's steps", "claim NOT NULL"),
     "approval": RunFilter("A held call is", _APPROVAL, "gates", ("approved", "rejected", "undecided")),
     "check": RunFilter("Check", "id", "checks"),
     "tree": RunFilter("On the files", "tree", "checks"),
@@ -119,9 +120,8 @@ def condition(log: Log, chosen: Chosen, rows: str = "runs") -> SqlCondition:
             groups.setdefault(FILTERS[name].rows, []).append(_any_of(log, name, values))
     terms = groups.pop(rows, [])
     apart += ((view, _all_of(each)) for view, each in groups.items() if each)
-    return _all_of(
-        [*terms, *((f"run IN (SELECT run FROM {view} WHERE {sql})", values) for view, (sql, values) in apart)]
-    )
+    terms += ((f"run IN (SELECT run FROM {view} WHERE {sql})", values) for view, (sql, values) in apart)
+    return _all_of(terms)
 
 
 def choices(log: Log, name: str, chosen: Chosen) -> list[tuple[str, int]]:
@@ -168,9 +168,8 @@ def _typed(log: Log, chosen: Chosen) -> list[SqlCondition]:
     terms += (("started_at <= ?", [time_named(log, when, is_end=True)]) for when in chosen.get("until", ())[:1])
     for key, _, value in (group.partition("=") for group in chosen.get("group", ())[:20]):
         group, join, joined = Scope(by=key).split(log.database.rows)
-        terms.append(
-            (f"run IN (SELECT r.run FROM runs AS r {join} WHERE ifnull({group}, '{NONE}') = ?)", [*joined, value])
-        )
+        members = f"SELECT r.run FROM runs AS r {join} WHERE ifnull({group}, '{NONE}') = ?"
+        terms.append((f"run IN ({members})", [*joined, value]))
     if "counted" in chosen:
         terms.append(("run IN (SELECT value FROM json_each(?))", [json.dumps(list(chosen["counted"]))]))
     return terms

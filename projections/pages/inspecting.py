@@ -19,6 +19,7 @@ from .outline import StepLine, call_outcome, line_of
 from .patches import Patch, observed_patch, reported_patch
 
 _MOST_PATCHES = 20
+_UNCONFIRMED = "This edit was asked for. The call did not report success, so it may not have been made."
 _OF_A_CALL = ("action.taken", "observation.made", "artifact.changed")
 
 
@@ -90,9 +91,7 @@ def _add_call(detail: Detail, records: list[Recorded]) -> list[ev.Change]:
     if action.edits and not seen:
         detail.patches += map(reported_patch, action.edits)
         if call.status != "ok":
-            detail.notes.append(
-                "This edit was asked for. The call did not report success, so it may not have been made."
-            )
+            detail.notes.append(_UNCONFIRMED)
     return [change for event in seen for change in event.changes]
 
 

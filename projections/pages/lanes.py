@@ -61,20 +61,16 @@ def lanes_of(outline: Outline, findings: list[Row]) -> list[Lane]:
     stride = len(outline.calls) // (4 * _SLOTS) + 1
     failed = [(seq, Toned("a call that failed", "bad")) for seq in outline.failed]
     calls = [(seq, Toned("a call")) for seq in outline.calls[::stride]]
+    results = ((c["seq"], toned(c["result"], f"{c['label'] or c['id']}: {c['result']}")) for c in checks)
+    problems = ((seq, Toned(f["message"])) for f in findings for seq in f["events"] if f["level"] == "problem")
     marks = {
         "Turns": _marks(outline, ((t["seq"], Toned(t["asked"] or f"Turn {t['turn']}")) for t in turns), "turn"),
         "Calls": _marks(outline, [*calls, *failed], "call", counted=False),
         "Changes": _marks(outline, ((seq, Toned("a change")) for seq in outline.changes()), "change"),
-        "Checks": _marks(
-            outline, ((c["seq"], toned(c["result"], f"{c['label'] or c['id']}: {c['result']}")) for c in checks)
-        ),
+        "Checks": _marks(outline, results),
         "Against base": _marks(outline, ((seq, Toned(result, _COMPARED[result])) for seq, result in compared)),
         "Claims": _marks(outline, ((c["seq"], toned(c["standing"], f"{c['standing']}: {c['text']}")) for c in claims)),
-        "Problems": _marks(
-            outline,
-            ((seq, Toned(f["message"])) for f in findings for seq in f["events"] if f["level"] == "problem"),
-            "finding",
-        ),
+        "Problems": _marks(outline, problems, "finding"),
     }
     return [Lane(title, found) for title, found in marks.items() if found]
 

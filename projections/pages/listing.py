@@ -44,12 +44,12 @@ def titles_of(log: Log, runs: Sequence[str]) -> dict[str, str | None]:
 
 
 def latest_runs(log: Log) -> list[Row]:
-    return [run | _titled(run) for run in _page(log, {}, None, latest_first=True)[0]]
+    return [_titled(run) for run in _page(log, {}, None, latest_first=True)[0]]
 
 
 def _titled(run: Row) -> Row:
     kind = "run" if run["format"] == "runcard" else f"{run['agent'] or run['format']} session"
-    return {"title": run["title"] or f"Untitled {kind}"}
+    return run | {"title": run["title"] or f"Untitled {kind}"}
 
 
 def _run(log: Log, run: str) -> Row:
@@ -80,10 +80,8 @@ def _needs(log: Log, run: Row) -> Iterator[Toned]:
         for seq, tool, why in read("SELECT seq, tool, why FROM gates WHERE run = ? AND status = 'waiting'", name)[:1]:
             said = f"A call of {tool} at #{seq} waits for a decision: {why.rstrip('.')}."
             yield Toned(said + _others(run["waiting"], "waiting call"), "warn")
-    if run["held_seq"]:
-        yield Toned(
-            f"The comparison at #{run['held_seq']} held a change to the tests, which nobody has accepted.", "warn"
-        )
+    if held := run["held_seq"]:
+        yield Toned(f"The comparison at #{held} held a change to the tests, which nobody has accepted.", "warn")
     for (message,) in read("SELECT message FROM findings WHERE run = ? AND level = 'problem' LIMIT 1", name):
         yield Toned(message + _others(run["problems"], "problem"), "bad")
     if (run["verdict"], run["standing"]) == ("pass", "invalidated"):
@@ -106,9 +104,7 @@ def _with_cells(present: Present, run: Row) -> Row:
             doubt = present.doubt(run["run"], run["workspace"]) or _alteration(present.log, run, seq)
         verdict = _verdict_cell(run, partial, doubt)
     labels = msgspec.json.decode(run["labels"])
-    return (
-        run | {"doubt": doubt, "verdict_cell": verdict, "claim_cell": _claim_cell(run), "labels": labels} | _titled(run)
-    )
+    return _titled(run) | {"doubt": doubt, "verdict_cell": verdict, "claim_cell": _claim_cell(run), "labels": labels}
 
 
 def _alteration(log: Log, run: Row, seq: int) -> str | None:

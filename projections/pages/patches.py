@@ -12,8 +12,7 @@ from runcard.ledger.core.changes import verb
 from runcard.ledger.core.events import UNSEEN, Basis, Change, Edit
 from runcard.ledger.store.log import Log
 
-from ..diff.align import stretches
-from ..diff.lines import Versions, stored_versions, versions_of
+from ..diff.align import Versions, stored_versions, stretches, versions_of
 
 _CONTEXT = 3
 _EDITS = {"write": "was written whole", "replace": "had text replaced", "delete": "was deleted", "move": "was moved to"}

@@ -14,8 +14,8 @@ from runcard.ledger.base.phrases import SHORT_ID, count, listed
 
 from ..audit import view as audit_view
 from ..cards.session import check_cell
-from ..diff.model import OP_NAMES
-from ..render.document import Cell, Toned, inert, one_line, toned, uncoloured
+from ..diff.view import OP_NAMES
+from ..render.document import Toned, inert, one_line, parts_of, toned, uncoloured
 from .inspecting import pretty
 
 # As runcard's own sentences cite an event. "Fix issue #12" is somebody else's number.
@@ -68,7 +68,7 @@ def _environment() -> Environment:
         "searched": _searched,
         "one_line": one_line,
         "pretty": pretty,
-        "parts": _parts,
+        "parts": lambda cell: [Toned(part) if isinstance(part, str) else part for part in parts_of(cell)],
         "citations": _citations,
         "around_commands": _COMMAND.split,
     }
@@ -97,10 +97,6 @@ def _searched(text: str, typed: str) -> list[str]:
     patterns = [r"\s+".join(map(re.escape, phrase.split())).replace(":", '"?:') for phrase in phrases_in(typed)]
     either = "|".join(sorted(patterns, key=len, reverse=True))
     return re.split(f"({either})", uncoloured(text), maxsplit=_MOST_MARKS, flags=re.IGNORECASE) if either else [text]
-
-
-def _parts(cell: Cell) -> list[Toned]:
-    return [Toned(part) if isinstance(part, str) else part for part in (cell if isinstance(cell, tuple) else (cell,))]
 
 
 def _citations(text: str) -> list[tuple[str, str | None]]:

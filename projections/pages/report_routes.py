@@ -19,8 +19,7 @@ from ..reports.model import ReportTable, Scope
 from ..tables.catch_up import snapshot
 from . import filters
 from .answering import given, served, source
-from .bars import Lead
-from .charts import charts_of
+from .charts import Lead, charts_of
 from .rendering import url
 
 _NAMES = ("model", "format", "label")
@@ -36,7 +35,7 @@ routes = Blueprint("reports", __name__)
 def report(name: str = "overview") -> ResponseReturnValue:
     typed = given(*_FIELDS)
     is_of_now = name in READS_STANDINGS or typed.get("by") == "standing"
-    present = source().present(source().with_valid_verdicts() if is_of_now else ())
+    present = source().present(None if is_of_now else ())
     log = present.log
     fields = ["since", *_NAMES, *["by"] * (name in TAKES_BY), *["a", "b"] * (name in TAKES_SIDES)]
     offers = _offers(log, typed.get("by"))

@@ -38,7 +38,7 @@ def list_runs() -> ResponseReturnValue:
     asked = {name: request.args.getlist(name) for name in filters.TITLES}
     chosen = {name: values for name, each in asked.items() if (values := list(dict.fromkeys(filter(str.strip, each))))}
     order = "latest" if request.args.get("order") == "latest" else None
-    present = source().present(source().with_valid_verdicts())
+    present = source().present()
     stop_if_unchanged(present)
     log = present.log
     wanted = chosen | {"counted": runs_counted(log, chosen["counted"][0])} if "counted" in chosen else chosen

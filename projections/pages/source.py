@@ -18,7 +18,7 @@ from runcard.ledger.store.log import Log
 from runcard.ledger.workspace.locate import Workspace
 from runcard.ledger.workspace.scan import Scan, look, recorded_workspace
 
-from ..tables.catch_up import Progress, can_catch_up, catch_up, temporary_copy
+from ..tables.catch_up import Progress, can_catch_up, catch_up, caught_up
 from ..tables.present import is_checking, unrecorded_changes, workspaces_with_valid_verdicts
 from ..tables.schema import Row, named
 
@@ -93,13 +93,10 @@ class ViewerLedger:
             return log
         return self._projected.of(log, (), progress)
 
-    def with_valid_verdicts(self) -> list[str]:
-        """Every workspace that has a valid verdict."""
-        return list(workspaces_with_valid_verdicts(self.tables()))
-
-    def present(self, workspaces: Iterable[str]) -> Present:
+    def present(self, workspaces: Iterable[str] | None = None) -> Present:
+        """After a scan of these workspaces, or by default of every one that has a valid verdict."""
         scans, busy = {}, {}
-        for name in sorted(set(workspaces)):
+        for name in sorted(workspaces_with_valid_verdicts(self.tables()) if workspaces is None else workspaces):
             if why := self.at_work(name):
                 busy[name] = why
             elif workspace := recorded_workspace(self.log, name):
@@ -140,10 +137,7 @@ class _PrivateCopy:
         key = (log.hash_at(log.head()), list(drafts))
         if self._current is None or self._current[0] != key:
             self.close()
-            copy = self._stack.enter_context(temporary_copy(log))
-            copy.append(drafts)
-            catch_up(copy, progress)
-            self._current = (key, copy)
+            self._current = (key, self._stack.enter_context(caught_up(log, progress, drafts)))
         return self._current[1]
 
     def close(self) -> None:

@@ -14,8 +14,7 @@ from runcard.ledger.store.log import now_us
 from ..audit import Audit
 from ..cards.scorecard import Scorecard
 from ..diff.view import Diff
-from ..render.document import unabridged
-from ..render.view import View, document_of
+from ..render.document import View, document_of, unabridged
 from ..reports.model import ReportTable
 from ..review.model import Review
 from .charts import charts_of

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import Literal
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -94,19 +95,15 @@ def some(items: Iterable[str], most: int = 3) -> Toned:
     return Toned(listed(names, most), whole=listed(names, len(names)) or None)
 
 
-def unabridged(document: Document) -> Document:
-    """With all that a terminal has no room for."""
+def unabridged(document: Document, change: Callable[[Cell], Cell] = lambda cell: cell) -> Document:
+    """With all that a terminal has no room for, and with any `change` made to each cell."""
 
-    def whole(cell: Cell) -> Cell:
-        if isinstance(cell, tuple):
-            return tuple(
-                replace(part, text=part.whole) if isinstance(part, Toned) and part.whole else part for part in cell
-            )
-        return replace(cell, text=cell.whole) if isinstance(cell, Toned) and cell.whole else cell
+    def whole(part: str | Toned) -> str | Toned:
+        return replace(part, text=part.whole) if isinstance(part, Toned) and part.whole else part
 
     def rows(section: Section) -> list[list[Cell]]:
         kept = (row for row in (*section.rows, *section.rest) if getattr(row[-1], "whole", None) != "")
-        return [list(map(whole, row)) for row in kept]
+        return [[change(tuple(map(whole, c)) if isinstance(c, tuple) else whole(c)) for c in row] for row in kept]
 
     return replace(document, sections=[replace(each, rows=rows(each), rest=()) for each in document.sections])
 
@@ -134,3 +131,28 @@ def text_of(cell: Cell) -> str:
 
 def time_of(at_us: int | None) -> str | None:
     return None if at_us is None else moment(at_us)
+
+
+class View(Struct, frozen=True, kw_only=True):
+    """Its fields are its JSON. `str()` gives the text that the command prints."""
+
+    def _document(self) -> Document:
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        from .text import to_text
+
+        return to_text(self._document())
+
+    def to_markdown(self) -> str:
+        from .markdown import to_markdown
+
+        return to_markdown(self._document())
+
+    def to_dict(self) -> dict[str, Any]:
+        fields: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        return fields
+
+
+def document_of(view: View) -> Document:
+    return view._document()

@@ -48,16 +48,15 @@ def _heading(text: str, style: str = "") -> Text:
 
 
 def _table(section: Section, label_width: int, width: int) -> Table:
-    table = Table(
-        box=None, show_header=bool(section.headings), padding=(0, 2, 0, 0), pad_edge=False, header_style="dim"
-    )
+    has_header = bool(section.headings)
+    table = Table(box=None, show_header=has_header, padding=(0, 2, 0, 0), pad_edge=False, header_style="dim")
     columns = range(max(map(len, section.rows)))
     widths = [max(cell_len(text_of(row[at])) for row in section.rows if at < len(row)) for at in columns]
     narrow = sum(each + 2 for each in widths if each <= _NARROW_COLUMN)
     for at in columns:
         is_label = at == 0 and section.is_labelled
         table.add_column(
-            _heading(section.headings[at]) if section.headings else "",
+            _heading(section.headings[at]) if has_header else "",
             overflow="fold",
             no_wrap=widths[at] <= _NARROW_COLUMN and narrow < width * 0.7,
             width=label_width if is_label else None,

@@ -53,8 +53,7 @@ def _frames(journal: Journal, view: RunView) -> Iterator[Frame]:
         now = RunMoment(state=state, seq=seq, now_us=now_us, is_history=True, root=root, unfinished=calls)
         yield Frame(
             seq=record.seq, step=steps.get(getattr(event, "call", None) or ""), kind=record.kind, actor=record.actor,
-            at=time_of(record.occurred_us), summary=summary(record),
-            card=card_at(now),
+            at=time_of(record.occurred_us), summary=summary(record), card=card_at(now),
         )  # fmt: skip
 
 

@@ -28,8 +28,7 @@ from runcard.ledger.store.codec import encode
 from runcard.ledger.store.log import Log
 
 from ..diff.fields import Field, contrast, differences
-from ..render.document import Cell, Document, Section, labelled, one_line, toned
-from ..render.view import View
+from ..render.document import Cell, Document, Section, View, labelled, one_line, toned
 from ..run_view import RunView
 from ..timeline import calls
 

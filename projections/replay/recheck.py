@@ -28,13 +28,12 @@ from runcard.ledger.workspace.scan import artifacts_at
 
 from ..exports.checkout import Checkout, write_files
 from ..moment import At, seq_at
-from ..render.document import Cell, Document, Section, Tone, Toned, quiet, toned
-from ..render.view import View
+from ..render.document import Cell, Document, Section, Tone, Toned, View, quiet, toned
 
 RecheckOutcome = Literal["repeats", "differs", "unknown"]
 _TONES: dict[RecheckOutcome, Tone] = {"repeats": "plain", "differs": "bad", "unknown": "warn"}
 _INSTALLED = ("node_modules", ".venv", "venv")
-_POINTERS = ("*.pth", "__editable__*.py")
+_POINTERS = ("lib/python*/*-packages/*.pth", "lib/python*/*-packages/__editable__*.py")
 
 
 class Rechecked(Struct, frozen=True, kw_only=True):
@@ -77,9 +76,7 @@ def recheck(journal: Journal, at: At = None, on_start: Callable[[str], object] =
     verdicts = state_of(log, journal.run, seq_at(log, at)).verdicts
     verdict = next((each for each in reversed(verdicts) if each.event.evidence), None)
     if verdict is None:
-        raise BadInput(
-            f"Run {name} has no verdict that rests on a check. `runcard scorecard {name}` shows what it has."
-        )
+        raise BadInput(f"Run {name} has no verdict that rests on a check. See `runcard scorecard {name}`.")
     if journal.workspace is None:  # A copy has files, but its commands are a stranger's, and are never executed here.
         raise BadInput(f"Run {name} has no workspace here. Recheck it where it ran, or `checkout` a copy's files.")
     state = state_of(log, journal.run, verdict.seq)
@@ -89,12 +86,8 @@ def recheck(journal: Journal, at: At = None, on_start: Callable[[str], object] =
         frozen = _Frozen(journal, state, write_files(log, journal.workspace.id, verdict.seq, copy), on_start)
         checks = tuple(map(frozen.recheck, entries))
     outcomes = {check.outcome for check in checks}
-    outcome: RecheckOutcome = (
-        "differs" if "differs" in outcomes else "repeats" if outcomes == {"repeats"} else "unknown"
-    )
-    return Recheck(
-        run=journal.run, verdict=verdict.event.value, verdict_seq=verdict.seq, outcome=outcome, checks=checks
-    )
+    said: RecheckOutcome = "differs" if "differs" in outcomes else "repeats" if outcomes == {"repeats"} else "unknown"
+    return Recheck(run=journal.run, verdict=verdict.event.value, verdict_seq=verdict.seq, outcome=said, checks=checks)
 
 
 class _Frozen:
@@ -155,9 +148,7 @@ class _Frozen:
     def _imports_workspace(self, command: str) -> bool:
         programs = filter(None, map(shutil.which, (*command.split()[:1], "python", "python3")))
         prefixes = {Path(program).parent.parent for program in programs}
-        pointers = (
-            file for prefix in prefixes for name in _POINTERS for file in prefix.glob(f"lib/python*/*-packages/{name}")
-        )
+        pointers = (file for prefix in prefixes for pattern in _POINTERS for file in prefix.glob(pattern))
         texts = (read_small(str(file)).decode(errors="replace") for file in pointers)
         return any(map(self._names_workspace, (os.environ.get("PYTHONPATH", ""), *texts)))
 

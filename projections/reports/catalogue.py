@@ -18,23 +18,8 @@ from .outcomes import claims, cost, stops
 from .overview import overview
 from .trials import compare, reliability
 
-REPORTS: dict[str, Callable[[Sql, Scope], ReportTable]] = {
-    report.__name__: report
-    for report in (
-        overview,
-        claims,
-        stops,
-        invalidations,
-        flaky,
-        tools,
-        errors,
-        gates,
-        cost,
-        reliability,
-        compare,
-        contrast,
-    )
-}
+_IN_ORDER = (overview, claims, stops, invalidations, flaky, tools, errors, gates, cost, reliability, compare, contrast)
+REPORTS: dict[str, Callable[[Sql, Scope], ReportTable]] = {report.__name__: report for report in _IN_ORDER}
 READS_STANDINGS = ("overview", "invalidations")
 READS_FINDINGS = ("claims", "contrast")
 TAKES_BY = ("cost", "reliability", "compare", "contrast")

@@ -13,11 +13,10 @@ from runcard.ledger.base.phrases import SHORT_ID, count, listed
 
 from ..render.document import Cell, Document, Section, one_line, quiet
 from ..tables.schema import VIEWS, Row, named
-from .association import Association, adjusted, associate
-from .model import ReportTable, Scope, Sql, own_id, require_value, share
+from .model import ADD_RESULTS, ReportTable, Scope, Sql, own_id, require_value, share
+from .statistics import SIGNIFICANT, Association, adjusted, associate
 from .traits import COLUMNS, SET_UP, Trait, amount_of, by_value, traits_of
 
-_SIGNIFICANT = 0.05
 _MOST_GROUPS = 12
 _MOST_LEADS = 5
 _RESULT = {"success", "reward", "verdict", "standing"}  # One of these would only restate another.
@@ -50,7 +49,7 @@ def contrast(sql: Sql, scope: Scope) -> ReportTable:
     rows = [row for sides in pairs for row in _tried(sides, traits, runs, repeated)]
     chances = adjusted([row["p_value"] for row in rows], [row["family"] for row in rows], favoured="evidence")
     for row, chance in zip(rows, chances, strict=True):
-        row |= {"p_adjusted": chance, "stands_out": chance < _SIGNIFICANT}
+        row |= {"p_adjusted": chance, "stands_out": chance < SIGNIFICANT}
     rows.sort(key=lambda row: (row["p_adjusted"], row["p_value"], row["trait"], row["b"]))
     members = {f"{row['trait']}; {row['b']}": row["members"] for row in rows}
     rows = [{name: row[name] for name in _COLUMNS} for row in rows]
@@ -154,14 +153,11 @@ def _examples(having: Set[int], lacking: Set[int], sides: _Sides, favours_b: boo
 def _document(scope: Scope, pairs: list[_Sides], rows: list[Row], runs: int) -> Document:
     title = f"Contrast by {scope.by}"
     if not pairs:
-        remedy = (
-            "`runcard import --grades FILE` adds results." if scope.by in _RESULT else "Change --by or the filters."
-        )
+        remedy = ADD_RESULTS if scope.by in _RESULT else "Change --by or the filters."
         lines = [[f"Nothing stands out: the runs do not fall into two groups by {scope.by}. {remedy}"]]
         return Document(title, scope.described(), [Section(None, lines)])
     clear = [row for row in rows if row["stands_out"]]
-    leads = [row for row in rows if not row["stands_out"] and row["p_value"] < _SIGNIFICANT][:_MOST_LEADS]
-    tried = f"{count(len(rows), 'trait')} tried"
+    leads, tried = leads_in(rows), f"{count(len(rows), 'trait')} tried"
     finding = f"{len(clear):,} of the {tried} {'stands' if len(clear) == 1 else 'stand'} out."
     if not clear:
         finding = f"Nothing stands out among the {tried}." if rows else "Nothing stands out: there are too few runs."
@@ -169,7 +165,7 @@ def _document(scope: Scope, pairs: list[_Sides], rows: list[Row], runs: int) -> 
     left_out = runs - len(frozenset().union(*(each.in_a | each.in_b for each in pairs)))
     notes = [
         left_out and f"Left out, since they are in neither group: {count(left_out, 'run')}.",
-        leads and f"By chance alone, up to {len(rows) * _SIGNIFICANT:.1f} traits would look like leads.",
+        leads and f"By chance alone, up to {len(rows) * SIGNIFICANT:.1f} traits would look like leads.",
         (clear or leads) and "Intervals are 95%. What agents did is compared within each set-up. None shows a cause.",
     ]
     sections = [
@@ -181,12 +177,20 @@ def _document(scope: Scope, pairs: list[_Sides], rows: list[Row], runs: int) -> 
     return Document(title, scope.described(), [section for section in sections if section.rows])
 
 
-def _lines(row: Row) -> list[list[Cell]]:
+def leads_in(rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows if not row["stands_out"] and row["p_value"] < SIGNIFICANT][:_MOST_LEADS]
+
+
+def worded(row: Row) -> tuple[str, str, str]:
+    """A trait's difference, its interval, and what it rests on."""
     difference, low, high = (100 * row[name] for name in ("difference", "difference_low", "difference_high"))
-    having, lacking = share(row["b_with"], row["runs_with"]), share(row["b_without"], row["runs_without"])
     examples = " ".join(row[name][:SHORT_ID] for name in ("example_with", "example_without"))
-    return [
-        [f"{difference:+.0f} points", one_line(row["trait"], 120)],
-        [quiet(f"{low:+.0f} to {high:+.0f}"), f"{row['b']}: {having} with it, {lacking} without"],
-        ["", quiet(f"adjusted p = {row['p_adjusted']:.2g}; runcard diff {examples}")],
-    ]
+    support = f"adjusted p = {row['p_adjusted']:.2g}; runcard diff {examples}"
+    return f"{difference:+.0f} points", f"{low:+.0f} to {high:+.0f}", support
+
+
+def _lines(row: Row) -> list[list[Cell]]:
+    difference, interval, support = worded(row)
+    having, lacking = share(row["b_with"], row["runs_with"]), share(row["b_without"], row["runs_without"])
+    shares = f"{row['b']}: {having} with it, {lacking} without"
+    return [[difference, one_line(row["trait"], 120)], [quiet(interval), shares], ["", quiet(support)]]

@@ -23,11 +23,8 @@ def invalidations(sql: Sql, scope: Scope) -> ReportTable:
     ended: Counter[str | None] = Counter()
     alone: Counter[str | None] = Counter()
     latest: dict[str | None, int] = {}
-    passes = invalidated = 0
-    for standing, paths, verdicts, seq in found:
-        passes += verdicts
-        if standing != "invalidated":
-            continue
+    passes, invalidated = sum(row[2] for row in found), 0
+    for _, paths, verdicts, seq in (row for row in found if row[0] == "invalidated"):
         invalidated += verdicts
         causes = json.loads(paths) or [None]  # With no path, it was the contract that changed.
         for path in causes:
@@ -74,18 +71,15 @@ def flaky(sql: Sql, scope: Scope) -> ReportTable:
     note = f"A check was repeated on the same files in {count(len(found), 'case')}, and varied in {len(rows):,}."
     note = note if found else "No check has been run twice on the same files."
     why = "Ignored files, the environment or the network may also have differed." if rows else None
-    headings = ("check", "files", "passed", "failed")
-    return ReportTable(
-        columns, rows, page("Checks that passed and failed on the same bytes", scope, headings, cells, note, why)
-    )
+    title, headings = "Checks that passed and failed on the same bytes", ("check", "files", "passed", "failed")
+    return ReportTable(columns, rows, page(title, scope, headings, cells, note, why))
 
 
 def tools(sql: Sql, scope: Scope) -> ReportTable:
     owned, values = scope.owns("s")
     endings: dict[str, Counter[str | None]] = {}
-    for tool, status, calls in sql(
-        f"SELECT s.tool, s.status, COUNT(*) FROM steps AS s WHERE {owned} GROUP BY 1, 2", values
-    ):
+    found = sql(f"SELECT s.tool, s.status, COUNT(*) FROM steps AS s WHERE {owned} GROUP BY 1, 2", values)
+    for tool, status, calls in found:
         endings.setdefault(tool, Counter())[status] = calls
     errors = sql(
         f"""SELECT s.tool, s.error, COUNT(*), MAX(s.seq) FROM steps AS s
@@ -113,10 +107,8 @@ def tools(sql: Sql, scope: Scope) -> ReportTable:
     ]
     calls, failed, denied, unfinished = (sum(row[name] for row in rows) for name in columns[1:5])
     note = f"{share(failed, calls)} calls failed, {denied:,} were denied, and {unfinished:,} have no final result."
-    headings = ("tool", "failed", "commonest error")
-    return ReportTable(
-        columns, rows, page("Failing tools", scope, headings, cells, note if rows else "No tool was called.")
-    )
+    headings, note = ("tool", "failed", "commonest error"), note if rows else "No tool was called."
+    return ReportTable(columns, rows, page("Failing tools", scope, headings, cells, note))
 
 
 def gates(sql: Sql, scope: Scope) -> ReportTable:

@@ -11,13 +11,14 @@ from msgspec.structs import replace
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import listed, nearest
 
-from ..render.document import Cell, Document, Section, aside, quiet
+from ..render.document import Cell, Document, Section, aside
 from ..tables.schema import VIEWS, Row
 
 # Runs a statement whose parameters are written `?`.
 Sql = Callable[[str, Sequence[object]], list[tuple[Any, ...]]]
 
 MOST_ROWS = 40
+ADD_RESULTS = "`runcard import --grades FILE` adds results."
 _LIKELY_SIDES = ("model", "agent", "format")
 
 
@@ -126,10 +127,6 @@ def share(part: int, whole: int) -> str:
     if 0 < part < whole:  # Rounding must not turn some into none or all.
         percent = {"0%": "<1%", "100%": ">99%"}.get(percent, percent)
     return f"{part:,} of {whole:,} ({percent})"
-
-
-def known(value: object) -> Cell:
-    return quiet("not recorded") if value is None else str(value)
 
 
 def page(

@@ -8,7 +8,7 @@ from runcard.ledger.base.phrases import count
 
 from ..render.document import Cell, quiet, toned
 from ..tables.schema import Row, named
-from .model import ReportTable, Scope, Sql, in_order, known, page, share, tally
+from .model import ReportTable, Scope, Sql, in_order, page, share, tally
 
 _CLAIMS = ("supported", "stale", "overstated", "unsupported", "contradicted")
 CLAIM_COUNTS = {
@@ -112,16 +112,14 @@ def stops(sql: Sql, scope: Scope) -> ReportTable:
     cells: list[list[Cell]] = [
         [
             toned(row["state"]),
-            known(row["stop_reason"]),
+            quiet("not recorded") if row["stop_reason"] is None else row["stop_reason"],
             share(row["runs"], total),
             share(row["succeeded"], row["graded"]) if row["graded"] else quiet("not graded"),
         ]
         for row in rows
     ]
-    headings = ("state", "stop reason", "runs", "succeeded")
-    return ReportTable(
-        columns, rows, page("Why runs stopped", scope, headings, cells, None if rows else "There is no run.")
-    )
+    headings, note = ("state", "stop reason", "runs", "succeeded"), None if rows else "There is no run."
+    return ReportTable(columns, rows, page("Why runs stopped", scope, headings, cells, note))
 
 
 def cost(sql: Sql, scope: Scope) -> ReportTable:

@@ -40,9 +40,8 @@ def overview(sql: Sql, scope: Scope) -> ReportTable:
     formats = sql(f"SELECT r.format, COUNT(*) FROM runs AS r WHERE {where} GROUP BY 1", values)
     kinds = [f"{runs:,} {name}" for name, runs in sorted(formats, key=lambda pair: (-pair[1], pair[0]))]
     lines = _lines(row, kinds) if row["runs"] else [["There is no run. `runcard import PATH` adds some."]]
-    return ReportTable(
-        list(row), [row], Document(f"Report on {count(row['runs'], 'run')}", scope.described(), [Section(None, lines)])
-    )
+    title = f"Report on {count(row['runs'], 'run')}"
+    return ReportTable(list(row), [row], Document(title, scope.described(), [Section(None, lines)]))
 
 
 def _lines(row: Row, kinds: list[str]) -> list[list[Cell]]:
@@ -57,6 +56,4 @@ def _lines(row: Row, kinds: list[str]) -> list[list[Cell]]:
         ("Gates", row["gated_calls"] and f"{share(row['stopped_calls'], row['gated_calls'])} held or denied", "gates"),
         ("Cost", row["priced_runs"] and f"{row['cost_usd']:,.2f} USD for {count(row['priced_runs'], 'run')}", "cost"),
     ]
-    return [
-        [name, text or quiet("none recorded"), quiet(f"report {more}" if text else "")] for name, text, more in lines
-    ]
+    return [[name, text or quiet("none recorded"), quiet(f"report {to}" if text else "")] for name, text, to in lines]

@@ -11,11 +11,10 @@ from runcard.ledger.base.phrases import SHORT_ID, count, listed
 
 from ..render.document import Cell, Document, Section, abridged, toned
 from ..tables.schema import Row, named
-from .model import MOST_ROWS, ReportTable, Scope, Sql, in_order, page, require_value, tally
-from .statistics import paired_interval, pass_k, sign_test, wilson
+from .model import ADD_RESULTS, MOST_ROWS, ReportTable, Scope, Sql, in_order, page, require_value, tally
+from .statistics import SIGNIFICANT, paired_interval, pass_k, sign_test, wilson
 
-_NO_TRIALS = "No run has both a task and a result. `runcard import --grades FILE` adds results."
-_SIGNIFICANT = 0.05
+_NO_TRIALS = f"No run has both a task and a result. {ADD_RESULTS}"
 _MOST_GROUPS = 50
 # Benchmarks number their tasks from 0 in each suite.
 _TASK = "COALESCE(r.suite || '/', '') || r.task"
@@ -121,7 +120,7 @@ def _compared(name_a: str, name_b: str, a: dict[str, _Trials], b: dict[str, _Tri
     row |= _estimate("difference", "difference", mean)
     p_value = sign_test(len(improved), len(regressed)) if tasks else None
     finding = "unknown"
-    if mean and p_value is not None and p_value < _SIGNIFICANT:
+    if mean and p_value is not None and p_value < SIGNIFICANT:
         if mean[1] > 0 and len(improved) > len(regressed):
             finding = "better"
         elif mean[2] < 0 and len(regressed) > len(improved):

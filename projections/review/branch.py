@@ -79,9 +79,7 @@ def _log(workspace: Workspace, *arguments: str) -> list[Commit]:
 
 def _changes(raw: bytes) -> tuple[BlobChange, ...]:
     fields = raw.lstrip(b"\0\n").split(b"\0")
-    headers = (
-        (header.decode().split(), path) for header, path in zip(fields[::2], fields[1::2], strict=False) if header
-    )
+    headers = ((head.decode().split(), path) for head, path in zip(fields[::2], fields[1::2], strict=False) if head)
     return tuple(
         BlobChange(path_text(path), before if before.strip("0") else None, after if after.strip("0") else None)
         for (old_mode, new_mode, before, after, _), path in headers

@@ -42,20 +42,15 @@ def review(repository: Sequence[Member], given: str | None, *, prompts: bool = T
     views = {run: RunView(member.log, run) for each in makers.values() for run, member in each.items()}
     at_head = answers.get(head or "", Answer(holds="unknown", reason=""))
     tests, signs = _tests(workspace, changes, _compared(repository, at_head, base))
-    findings = [
-        *(
-            ReviewFinding(kind="commit_failed", level="problem", message=f"The head fails: {each.reason}", commit=head)
-            for each in reviewed[-1:]
-            if each.passed == "no"
-        ),
-        *_problems_of(views, at_head),
-        *signs,
-    ]
+    findings = [*_problems_of(views, at_head), *signs]
+    if reviewed and reviewed[-1].passed == "no":
+        failure = f"The head fails: {reviewed[-1].reason}"
+        findings.insert(0, ReviewFinding(kind="commit_failed", level="problem", message=failure, commit=head))
     return Review(
         base=base, base_name=name, head=head or "", branch=branch_name, commits=reviewed, tests=tests,
         sessions=tuple(_session(view, prompts) for view in views.values()),
         findings=tuple(sorted(findings, key=lambda each: each.level == "note")),
-        unchecked=tuple(_unchecked(workspace, reviewed, changes, tests, name)),
+        unchecked=tuple(_unchecked(workspace, reviewed, [each.path for each in changes], tests, name)),
     )  # fmt: skip
 
 
@@ -69,11 +64,9 @@ def _session(view: RunView, prompts: bool) -> ReviewedSession:
 def _problems_of(views: dict[str, RunView], head: Answer) -> Iterator[ReviewFinding]:
     """A doubt about whether the tests passed is settled once the head has."""
     found = [(run, each) for run, view in views.items() if view.audit for each in view.audit.problems]
-    for run, finding in sorted(found, key=lambda each: -SEVERITY[each[1].kind]):
-        is_settled = bool(head) and finding.kind in ("stale_claim", "failure_not_rerun", "still_running")
-        yield ReviewFinding(
-            kind=finding.kind, level="note" if is_settled else "problem", message=finding.message, run=run
-        )
+    for run, each in sorted(found, key=lambda pair: -SEVERITY[pair[1].kind]):
+        is_settled = bool(head) and each.kind in ("stale_claim", "failure_not_rerun", "still_running")
+        yield ReviewFinding(kind=each.kind, level="note" if is_settled else "problem", message=each.message, run=run)
 
 
 def _compared(repository: Sequence[Member], head: Answer, base: str) -> Compared:
@@ -98,16 +91,13 @@ def _tests(
     texts = {name: decode_text(data) if len(data) < _MOST_READ else "" for name, data in blobs.items()}
     files = [testsource.FileChange(e.path, texts.get(e.before or ""), texts.get(e.after or "")) for e in read]
     found = testsource.compare(files, tests=lambda: _sources(workspace))
-    setup = [
+    setup = tuple(
         each.path
         for each in files
         if kinds[each.path] == "setup"
         or (is_partly_setup(each.path) and testsource.setup_changed(each.path, each.before, each.after))
-    ]
-    tests = ChangedTests(
-        added=found.added, changed=found.changed, removed=found.removed, setup=tuple(setup),
-        old_tests=said,
-    )  # fmt: skip
+    )
+    tests = ChangedTests(added=found.added, changed=found.changed, removed=found.removed, setup=setup, old_tests=said)
     # Reading cannot tell a bent test from a behaviour that was meant to change. Running the old tests can.
     return tests, [
         ReviewFinding(
@@ -127,11 +117,7 @@ def _sources(workspace: Workspace) -> dict[str, str]:
 
 
 def _unchecked(
-    workspace: Workspace,
-    branch: Sequence[ReviewedCommit],
-    changes: Sequence[BlobChange],
-    tests: ChangedTests,
-    base: str,
+    workspace: Workspace, branch: Sequence[ReviewedCommit], paths: list[str], tests: ChangedTests, base: str
 ) -> Iterator[str]:
     if branch and branch[-1].passed == "unknown" and tests.old_tests != "held":
         yield "The head's files have no PASS. Run `runcard check` on them."
@@ -142,6 +128,5 @@ def _unchecked(
     project = read_project(workspace.project_file)
     if project and project.check:
         covered = [check.covers or ("**",) for check in project.check]
-        paths = [each.path for each in changes]
         if apart := [p for p in paths if matches(project.ignore, p) or not any(matches(c, p) for c in covered)]:
             yield f"No check covers {listed(apart)}."

@@ -10,8 +10,7 @@ from runcard.ledger.base.phrases import SHORT_ID, count
 from runcard.ledger.core.rules.passed import Holds
 
 from ..audit.model import Level
-from ..render.document import Cell, Document, Section, Toned, abridged, labelled, one_line, quiet, some, toned
-from ..render.view import View
+from ..render.document import Cell, Document, Section, Toned, View, abridged, labelled, one_line, quiet, some, toned
 
 Compared = Literal["clear", "held", "accepted", "not_run"]  # What `check --against` said of the head.
 _PASSED = {"yes": toned("pass"), "no": toned("fail"), "unknown": toned("unknown", "unchecked")}

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from tempfile import TemporaryDirectory
 
 from runcard.ledger.base.errors import StorageError
 from runcard.ledger.base.parallel import mapped
 from runcard.ledger.runs.finding import all_runs
+from runcard.ledger.store.codec import Draft
 from runcard.ledger.store.database import Database
 from runcard.ledger.store.derived import drop_projected
 from runcard.ledger.store.log import Log
@@ -28,26 +29,19 @@ def can_catch_up(log: Log) -> bool:
 
 
 @contextmanager
-def caught_up(log: Log, progress: Progress = iter) -> Iterator[Log]:
-    """A log whose views are current: this one, or a temporary copy if this one cannot be written."""
-    if can_catch_up(log):
+def caught_up(log: Log, progress: Progress = iter, unrecorded: Sequence[Draft] = ()) -> Iterator[Log]:
+    """A log whose views are current: this one, or a temporary copy if it cannot be written or lacks some events."""
+    if not unrecorded and can_catch_up(log):
         catch_up(log, progress)
         yield log
         return
-    with temporary_copy(log) as copy:
+    with TemporaryDirectory(prefix="runcard-") as folder, closing(Database(f"{folder}/ledger.db", "normal")) as file:
+        log.database.copy_to(file.path)
+        copy = Log(file, log.redactor, log.clock)
+        if unrecorded:
+            copy.append(unrecorded)
         catch_up(copy, progress)
         yield copy
-
-
-@contextmanager
-def temporary_copy(log: Log) -> Iterator[Log]:
-    with TemporaryDirectory(prefix="runcard-") as folder:
-        copy = Log(Database(f"{folder}/ledger.db", "normal"), log.redactor, log.clock)
-        try:
-            log.database.copy_to(copy.database.path)
-            yield copy
-        finally:
-            copy.database.close()
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from runcard.ledger.store.database import Database
 from runcard.ledger.store.log import Log
 from runcard.ledger.workspace.scan import Scan
 
-from .catch_up import Progress, catch_up, caught_up, temporary_copy
+from .catch_up import Progress, caught_up
 
 Warn = Callable[[str], object]
 
@@ -36,14 +36,8 @@ def scanned(log: Log, warn: Warn, progress: Progress = iter) -> Iterator[Log]:
             scans[workspace] = seen
             if blind := journal.blind_spots(seen):
                 warn(f"In {journal.workspace.root}, {listed(blind)} cannot be read, so its verdicts may not be valid.")
-        if not (drafts := unrecorded_changes(scans)):
-            catch_up(current, progress)
-            yield current
-            return
-        with temporary_copy(current) as copy:
-            copy.append(drafts)
-            catch_up(copy, progress)
-            yield copy
+        with caught_up(current, progress, unrecorded_changes(scans)) as present:
+            yield present
 
 
 def workspaces_with_valid_verdicts(log: Log) -> dict[str, str]:

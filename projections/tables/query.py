@@ -7,6 +7,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar
 
 from runcard.ledger.base.errors import BadInput, LedgerError
@@ -23,6 +24,7 @@ from .schema import ALL_COLUMNS, VIEWS, Row, table_of
 TIMEOUT_S = 10
 _STEPS_PER_LOOK = 1000
 Answer = TypeVar("Answer")
+OwnRules = Callable[[], Sequence[OwnFinding]]
 
 _READS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE)
 _DESCRIBING = ("table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo", "data_version")
@@ -60,25 +62,18 @@ class _NeedsScan(Exception):
 
 def query(
     log: Log, sql: str, timeout_s: float | None, warn: Warn, progress: Progress = iter, *,
-    rules: Callable[[], Sequence[OwnFinding]] = tuple, values: Sequence[object] = (),
+    rules: OwnRules = tuple, values: Sequence[object] = (),
 ) -> Table:  # fmt: skip
     """`rules` gives the project's own findings. It is asked only if the statement may read them."""
     wanted = rules() if re.search(r"\bfindings\b", sql, re.IGNORECASE) else ()
 
     def ask(current: Log, is_scanned: bool) -> Table:
-        return _execute(current, sql, timeout_s, is_scanned, _found(current, wanted, is_scanned), values)
+        return _execute(current, sql, timeout_s, is_scanned, found_by(wanted, current, is_scanned), values)
 
     return _answered(log, ask, warn, progress)
 
 
-def runs_where(
-    log: Log,
-    condition: str,
-    warn: Warn,
-    progress: Progress = iter,
-    *,
-    rules: Callable[[], Sequence[OwnFinding]] = tuple,
-) -> list[str]:
+def runs_where(log: Log, condition: str, warn: Warn, progress: Progress, *, rules: OwnRules) -> list[str]:
     """The runs whose row of `runs` meets a condition in SQL."""
     if not condition.strip() or re.match(r"\s*(?:select|where)\b", condition, re.IGNORECASE):
         raise BadInput("--where takes only a condition on `runs`, such as: reward = 0 AND model = 'm'")
@@ -88,9 +83,7 @@ def runs_where(
 
 def own_findings(log: Log, rules: Sequence[OwnFinding], warn: Warn, progress: Progress = iter) -> list[Row]:
     """What a project's `[[finding]]` tables find now, as rows of `findings`."""
-    return (
-        _answered(log, lambda current, is_scanned: _found(current, rules, is_scanned), warn, progress) if rules else []
-    )
+    return _answered(log, partial(found_by, rules), warn, progress) if rules else []
 
 
 def _answered(log: Log, ask: Callable[[Log, bool], Answer], warn: Warn, progress: Progress) -> Answer:
@@ -103,7 +96,7 @@ def _answered(log: Log, ask: Callable[[Log, bool], Answer], warn: Warn, progress
             return ask(current, True)
 
 
-def _found(log: Log, rules: Sequence[OwnFinding], is_scanned: bool) -> list[Row]:
+def found_by(rules: Sequence[OwnFinding], log: Log, is_scanned: bool) -> list[Row]:
     if not rules:
         return []
     from .own_findings import finding_rows
@@ -182,9 +175,8 @@ def _explained(log: Log, error: Exception, sql: str) -> LedgerError:
     code = getattr(error, "sqlite_errorname", "")
     if isinstance(error, sqlite3.Error) and code.startswith(("SQLITE_CORRUPT", "SQLITE_IOERR", "SQLITE_BUSY")):
         return log.database.explain(error)
-    return BadInput(
-        f"SQLite cannot run that query: {str(error).rstrip('.')}. `runcard query --help` lists the columns."
-    )
+    said = str(error).rstrip(".")
+    return BadInput(f"SQLite cannot run that query: {said}. `runcard query --help` lists the columns.")
 
 
 def _guess(name: str, choices: Iterable[str]) -> str:

@@ -156,8 +156,5 @@ def _hit(record: Recorded, text: str, start: int, end: int) -> Hit:
     before = ("…" if start > _AROUND else "") + re.sub(r"\s+", " ", text[max(start - _AROUND, 0) : start]).lstrip()
     after = re.sub(r"\s+", " ", text[end : end + _AROUND]).rstrip() + ("…" if len(text) > end + _AROUND else "")
     found = " ".join(text[start:end].split())
-    return Hit(
-        seq=record.seq, run=record.run, kind=record.kind,
-        at=time_of(record.occurred_us),
-        snippet=before + found + after, match=(len(before), len(before) + len(found)),
-    )  # fmt: skip
+    at, match = time_of(record.occurred_us), (len(before), len(before) + len(found))
+    return Hit(seq=record.seq, run=record.run, kind=record.kind, at=at, snippet=before + found + after, match=match)

@@ -49,11 +49,11 @@ LEFT_OUT = {
     "pages/outline:line_of": (
         f"{WORKSPACE} {SESSION} {APPROVALS} {CHECK_SET_UP} {RUN} artifact.changed observation.made usage.reported"
     ),
-    "replay/trial:_WORK": (
+    "replay/gating:_WORK": (
         f"{WORKSPACE} {APPROVALS} {CHECK_SET_UP} {RUN} artifact.changed check.finished check.judged session.opened "
         "session.described audit.configured"
     ),
-    "replay/trial:_SPENDING": (
+    "replay/gating:_SPENDING": (
         f"{WORKSPACE} {SESSION} {APPROVALS} {CHECK_SET_UP} {RUN} artifact.changed verdict.given call.gated "
         "message.sent action.taken observation.made"
     ),

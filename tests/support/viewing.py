@@ -6,7 +6,7 @@ import threading
 from contextlib import contextmanager
 
 from runcard.ledger.api import log_of
-from runcard.projections.pages.server import listening, url_of
+from runcard.projections.pages.app import listening, url_of
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu", "--disable-quic"]
 NO_BROWSER = "there is no Chromium: run .ci/install-browser, or name one in RUNCARD_TEST_CHROMIUM"

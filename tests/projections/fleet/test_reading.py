@@ -7,8 +7,7 @@ from msgspec.structs import replace
 
 from runcard.ledger import CallHeld
 from runcard.ledger.api import log_of
-from runcard.projections.fleet.across import across_ledgers
-from runcard.projections.fleet.reading import report_sql
+from runcard.projections.fleet.reading import across_ledgers, report_sql
 from runcard.projections.reports.catalogue import REPORTS, make_report
 from runcard.projections.reports.model import Scope
 from runcard.projections.tables.present import scanned

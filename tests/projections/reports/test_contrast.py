@@ -6,10 +6,10 @@ from math import comb
 
 import pytest
 
-from runcard.projections.reports.association import adjusted, associate
 from runcard.projections.reports.catalogue import make_report
 from runcard.projections.reports.errors import error_pattern
 from runcard.projections.reports.model import Scope
+from runcard.projections.reports.statistics import adjusted, associate
 from runcard.projections.tables.schema import VIEWS
 from support.postmortem import call, imported, shell
 
