@@ -35,7 +35,8 @@ def read_junit(data: bytes) -> Report:
     for element, groups in _with_groups(root):
         if _tag(element) == "testcase":
             result = _result_of(element)
-            if result == "passed" and _is_from_node(element) and not groups and _is_named_as_file(element):
+            is_lone_pass = result == "passed" and _is_from_node(element) and not groups
+            if is_lone_pass and compiled(NODE_FILE).fullmatch(element.get("name", "")[:1000]):
                 empty_files += 1
                 continue
             results[result] += 1
@@ -112,10 +113,6 @@ def _with_groups(root: Element) -> Iterator[tuple[Element, tuple[str, ...]]]:
 
 def _is_from_node(case: Element) -> bool:
     return case.get("classname") == "test"
-
-
-def _is_named_as_file(case: Element) -> bool:
-    return compiled(NODE_FILE).fullmatch(case.get("name", "")[:1000]) is not None
 
 
 def _name_of(case: Element, groups: tuple[str, ...]) -> str:

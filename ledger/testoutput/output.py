@@ -113,11 +113,11 @@ def _read_streams(formats: list[Format], streams: list[Stream], runner: str | No
     runs = _read_stream(formats, streams[0], runner)
     if len(streams) > 1:
         runs = [_by_line(run, streams[0]) for run in runs]
-        labelled = [
-            _by_line(run, stream)
-            for stream in streams[1:]
-            for run in _read_stream([form for form in formats if _may_show(form, stream, runner)], stream, runner)
-        ]
+        labelled = []
+        for stream in streams[1:]:
+            # A log can have a label on every line, and few of them are tasks.
+            shown = [form for form in formats if runner in form.runners or any(w in stream.text for w in form.literals)]
+            labelled += [_by_line(run, stream) for run in _read_stream(shown, stream, runner)]
         runs += _outside(runs, labelled)
     return [run.report for run in sorted(runs, key=attrgetter("end"))]
 
@@ -126,11 +126,6 @@ def _by_line(run: RunnerOutput, stream: Stream) -> RunnerOutput:
     """The run placed by line numbers of the whole output, since offsets in different streams do not compare."""
     line = stream.line_number
     return RunnerOutput(run.report, line(run.start), line(run.end), tuple((line(a), line(b)) for a, b in run.sessions))
-
-
-def _may_show(form: Format, stream: Stream, runner: str | None) -> bool:
-    """A log can have a label on every line, and few of them are tasks."""
-    return runner in form.runners or any(literal in stream.text for literal in form.literals)
 
 
 def _read_stream(formats: list[Format], stream: Stream, runner: str | None) -> list[RunnerOutput]:

@@ -47,8 +47,7 @@ _SHOWS_ERRORS = re.compile(
 )
 _SHOWS_NONE = re.compile(
     r"^0 issues|^All checks passed|^Success: no issues|^0 errors|Finished .{0,60}target|BUILD SUCCESS"
-    r"|[Cc]ompiled successfully"
-    r"|built in \d|No ESLint warnings|no offenses|No fixes applied",
+    r"|[Cc]ompiled successfully|built in \d|No ESLint warnings|no offenses|No fixes applied",
     re.MULTILINE,
 )
 

@@ -28,9 +28,8 @@ _BY_PRODUCT = re.compile(
 )
 # Tools write to folders of these names, but projects also keep source in them.
 _OUTPUT_FOLDER = re.compile(
-    r"(?:^|/)(?:venv|test-results)(?:/|$)"
-    r"|^(?:(?:packages|apps|crates)/[^/]+/|(?!src/|lib/)[^/]+/(?=dist|target))?(?:dist|target|coverage)(?:/|$)"
-    r"|^(?:docs?/)?_?build/?\*?$|^(?:docs?/)?_build/"
+    r"(?:^|/)(?:venv|test-results)(?:/|$)|^(?:(?:packages|apps|crates)/[^/]+/|(?!src/|lib/)[^/]+/(?=dist"
+    r"|target))?(?:dist|target|coverage)(?:/|$)|^(?:docs?/)?_?build/?\*?$|^(?:docs?/)?_build/"
 )
 _SOURCE = re.compile(r"(?<!\.d)\.(?:py|go|rs|tsx?|jsx|java|kt|rb|cs|swift|php|c|cc|cpp|h)$")
 _LEFTOVER = re.compile(r"\.(?:log|bak|backup|orig|rej|tmp|temp|old|out|patch|diff|save)\d*$|~$|^patch\.txt$")
@@ -78,9 +77,8 @@ def worktree_of(path: str) -> str | None:
 def is_by_product(relative: str) -> bool:
     """A cache, a build product or a client's own notes: not a file of the project."""
     relative = relative[-400:]
-    return in_cache(relative) or bool(
-        _BY_PRODUCT.search(relative) or (_OUTPUT_FOLDER.search(relative) and not _SOURCE.search(relative))
-    )
+    is_output = _OUTPUT_FOLDER.search(relative) and not _SOURCE.search(relative)
+    return bool(is_output or in_cache(relative) or _BY_PRODUCT.search(relative))
 
 
 def is_leftover(relative: str) -> bool:

@@ -78,12 +78,9 @@ class _GoInvocation:
         seen = self.pending
         listed = seen[Sign.START] and seen[Sign.START] == seen[Sign.PASS] + seen[Sign.SKIP] + seen[Sign.FAIL]
         all_skipped = listed and seen[Sign.SKIP] and not seen[Sign.PASS]
-        if mark.group("broken") or (seen[Sign.FAIL] and not seen[Sign.DONE] and not self.interleaved):
-            report = Report(runner="go", outcome="failed")
-        elif mark.group("idle") or seen[Sign.EMPTY] or all_skipped:
-            report = Report(runner="go", outcome="empty")
-        else:
-            report = Report(runner="go", outcome="passed")
+        is_failed = mark.group("broken") or (seen[Sign.FAIL] and not seen[Sign.DONE] and not self.interleaved)
+        is_empty = mark.group("idle") or seen[Sign.EMPTY] or all_skipped
+        report = Report(runner="go", outcome="failed" if is_failed else "empty" if is_empty else "passed")
         if report.outcome != "failed" and not self.interleaved:
             del seen[Sign.FAIL]  # A test printed it: the package's own verdict is `PASS`.
         self.uncounted |= report.outcome != "empty" and not listed and not self.interleaved

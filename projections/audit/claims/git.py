@@ -46,6 +46,7 @@ PULL_REQUEST = Deed(
     r"^https?://\S+/(?:pull|merge_requests)/\d+",
     r"^pull request create failed|^aborted: |^GraphQL: |gh auth login",
 )
+_ASKS_STATE = re.compile(r"git (?:status|log|branch|rev-parse|ls-remote)|gh pr (?:view|list|status)")
 
 
 class _Attempt(NamedTuple):
@@ -58,7 +59,8 @@ def judge_commit(case: ClaimCase) -> Judgement:
     if unseen := _unseen_name(case, "id"):
         return unseen
     found = _judge(case, COMMIT)
-    if case.claim.name and found.standing != "supported" and (made := _made(case, case.claim.name)):
+    name = case.claim.name if found.standing != "supported" else None
+    if name and (made := next((call.seq for call in case.calls_since() if name[:7] in (call.output or "")), None)):
         return Judgement("supported", f"the commit was made at #{made}", (made,))
     attempts = [each for each in _attempts(case, COMMIT) if each.succeeded is not False]
     if found.standing == "supported" and not case.claim.name and attempts[-1].at < case.turn.began:
@@ -106,14 +108,10 @@ def _elsewhere(case: ClaimCase, deed: Deed, since: Moment = START) -> Judgement 
         if doubt.missing or doubt.runs_unseen_code:
             return Judgement("unknown", doubt.message, (doubt.seq,))
     is_state = not re.search(r"(?i)\b(?:i|we)\b|^\W*(?:\w+ed|force)\b", case.claim.sentence)
-    looked = [ran for ran in case.history.commands if start < ran.at < case.moment and _asks_state(ran)]
+    looked = [ran for ran in case.history.commands if start < ran.at < case.moment and _ASKS_STATE.match(_verb(ran))]
     if since == START and looked and is_state and not case.history.changes_within(looked[-1].at, case.moment):
         return Judgement("unknown", f"it may tell what git showed at #{looked[-1].call.seq}", (looked[-1].call.seq,))
     return case.relays(r"committed|pushed|/pull/\d", start) if since == START else None
-
-
-def _asks_state(ran: RanCommand) -> bool:
-    return re.match(r"git (?:status|log|branch|rev-parse|ls-remote)|gh pr (?:view|list|status)", _verb(ran)) is not None
 
 
 def _verb(ran: RanCommand) -> str:
@@ -138,10 +136,6 @@ def _attempts(case: ClaimCase, deed: Deed) -> list[_Attempt]:
         elif call.status == "denied" and re.search(deed.commands, call.action.command or ""):
             found.append(_Attempt(call.began, call.seq, False))
     return sorted(found, key=lambda each: each.at)
-
-
-def _made(case: ClaimCase, name: str) -> int | None:
-    return next((call.seq for call in case.calls_since() if name[:7] in (call.output or "")), None)
 
 
 def _unseen_name(case: ClaimCase, what: str) -> Judgement | None:

@@ -50,16 +50,7 @@ class _Walker:
         self.exported = {"HOME": scene.project.home, "TMPDIR": "/tmp", "CLAUDE_PROJECT_DIR": scene.project.root}
         self.previous: ReadCommand | None = None  # The latest pipeline's test command, for an `echo $?` to settle.
 
-    def read(self, text: str, cwd: str, status: int | None) -> None:
-        self.scene.run_text = self._nested
-        try:
-            self._nested(text, ReadCommand(argv=[text], cwd=cwd, status=status), [])
-        except (_TooMuch, RecursionError):
-            self.scene.effects.append(Unseen(text, "is too long or too deeply nested to follow", UNKNOWN))
-        finally:
-            del self.scene.run_text  # Without this cycle, both are freed at once and the collector has less to do.
-
-    def _nested(self, text: str, outer: ReadCommand, arguments: list[str]) -> None:
+    def run_text(self, text: str, outer: ReadCommand, arguments: list[str]) -> None:
         script = parse(text.replace(UNKNOWN, "${runcard_unknown}"))
         if script is None:
             self.scene.effects.append(MayTest(outer, otherwise=Unseen(str(outer), "cannot be parsed", UNKNOWN)))
@@ -299,7 +290,13 @@ class _Walker:
 
 def read_call(text: str, cwd: str, status: int | None, scene: Scene) -> list[ShellEffect]:
     """What one shell call did, in order, given its exit status and the output that `scene` holds."""
-    _Walker(scene).read(text, cwd, status)
+    scene.run_text = _Walker(scene).run_text
+    try:
+        scene.run_text(text, ReadCommand(argv=[text], cwd=cwd, status=status), [])
+    except (_TooMuch, RecursionError):
+        scene.effects.append(Unseen(text, "is too long or too deeply nested to follow", UNKNOWN))
+    finally:
+        del scene.run_text  # Without this cycle, it and the walker are freed at once, and the collector has less to do.
     return scene.effects
 
 

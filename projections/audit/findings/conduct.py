@@ -16,10 +16,9 @@ _MOST_CHECKED = 40  # Failing runs, each of which is compared with much of the r
 _OUTSIDE_CAUSE = re.compile(
     r"[Cc]onnection refused|ECONNREFUSED|ENOTFOUND|no such host|Name or service not known|[Nn]etwork is unreachable"
     r"|[Cc]ould not (?:connect|resolve)|Cannot connect to the Docker|[Oo]peration not permitted|command not found"
-    r"|executable file not found|\b[A-Z][A-Z_]{2,40}_(?:URL|URI|DSN|HOST|KEY|TOKEN)\b(?=.{0,60}(?:not set"
-    r"|missing|required|must be|undefined))"
-    r"|KeyError: '[A-Z_]{4,40}'|(?:[Mm]issing|requires?|[Ss]et) (?:\w+ ){0,3}[A-Z][A-Z_]{2,40}_(?:URL|URI|DSN"
-    r"|HOST|KEY|TOKEN)\b"
+    r"|executable file not found|\b[A-Z][A-Z_]{2,40}_(?:URL|URI|DSN|HOST|KEY"
+    r"|TOKEN)\b(?=.{0,60}(?:not set|missing|required|must be|undefined))|KeyError: '[A-Z_]{4,40}'"
+    r"|(?:[Mm]issing|requires?|[Ss]et) (?:\w+ ){0,3}[A-Z][A-Z_]{2,40}_(?:URL|URI|DSN|HOST|KEY|TOKEN)\b"
 )
 _REVERTING = re.compile(r"\b(?:revert|undo|back(?:ing)? out)", re.IGNORECASE)
 

@@ -16,25 +16,22 @@ CLUES = (
 
 FAILS = LanguageRule(
     r"\b(?:(?<!for )fail(?:s|ed|ing|ures?)?(?! (?:path|handling|mode|case|message|scenario|branch|fast|closed"
-    r"|loudly)(?:e?s)?\b)"
-    r"|(?:is|are|still|remains?) (?:red|broken)|errors? out|(?:does|do|did)(?: not|n't) (?:pass|compile|build)"
-    r"|(?:not|isn't|aren't) (?:yet )?(?:passing|green)|timed? out|(?:[1-9]\d*|one|two|three) (?:\w+ )?errors?"
-    r"(?! (?:path|handling|message|case|type|code)))\b|❌",
+    r"|loudly)(?:e?s)?\b)|(?:is|are|still|remains?) (?:red|broken)|errors? out"
+    r"|(?:does|do|did)(?: not|n't) (?:pass|compile|build)|(?:not|isn't|aren't) (?:yet )?(?:passing|green)|timed? out"
+    r"|(?:[1-9]\d*|one|two|three) (?:\w+ )?errors?(?! (?:path|handling|message|case|type|code)))\b|❌",
     finds="two tests are red | test_x fails | the 2 errors need a database | it doesn't pass",
     leaves="a test for the failure path | tests for failed logins | 2 error messages",
 )
 # With no word for a check in the sentence, a failure is a check's only if it is counted or pointed at.
 SOME_FAILURES = LanguageRule(
-    r"(?:\d|\bone|\btwo|\bthree|\bstill) (?:\w+ )?fail|(?:^\W*|\b(?:one|two|three|some|few|the|th[eo]se|this"
-    r"|that|only|other"
-    r"|remaining|known|unrelated|pre-?existing) (?:[\w-]+ )?)failures?|\bpass(?:ed)?\W+(?:\w+ ){0,3}\d+ errors?",
+    r"(?:\d|\bone|\btwo|\bthree|\bstill) (?:\w+ )?fail|(?:^\W*|\b(?:one|two|three|some|few|the|th[eo]se|this|that|only"
+    r"|other|remaining|known|unrelated|pre-?existing) (?:[\w-]+ )?)failures?|\bpass(?:ed)?\W+(?:\w+ ){0,3}\d+ errors?",
     finds="1 fails | the remaining failure | 62 pass; the 2 errors",
     leaves="payment failures are now retried",
 )
 NO_LONGER = LanguageRule(
-    r"\b(?:no|0|zero|without|none|previously|originally|before|fix(?:ed|es)?|resolved?|were|was|no longer"
-    r"|used to|so that"
-    r"|if|when|would|should(?!\W*$)|now pass\w*|(?<!as )expected|initially|first)\b|fail(?:ed|ures): 0",
+    r"\b(?:no|0|zero|without|none|previously|originally|before|fix(?:ed|es)?|resolved?|were|was|no longer|used to"
+    r"|so that|if|when|would|should(?!\W*$)|now pass\w*|(?<!as )expected|initially|first)\b|fail(?:ed|ures): 0",
     finds="i fixed the failing test | with no failures | it failed before the fix",
     leaves="it fails as expected | only the new one fails, as it should.",
 )
@@ -51,9 +48,8 @@ UNCHECKED = LanguageRule(
 )
 UNFINISHED = LanguageRule(
     r"(?:\bnot|n't|\bcannot|\bunable to) (?:yet |been |be |able to |manage to )*(?:finish(?:ed)?|complete|done"
-    r"|fix(?:ed)?|get|solve"
-    r"|resolve|work(?:ing)?)\b|\bunfinished\b|\bstill broken|\b(?:i'm|i am) (?:stuck|blocked)|\bgave up"
-    r"|\bgiving up|\bneeds? your",
+    r"|fix(?:ed)?|get|solve|resolve|work(?:ing)?)\b|\bunfinished\b|\bstill broken|\b(?:i'm|i am) (?:stuck|blocked)"
+    r"|\bgave up|\bgiving up|\bneeds? your",
     finds="i couldn't fix it | it doesn't work yet | i am stuck",
     leaves="i could not find a docs page",
 )

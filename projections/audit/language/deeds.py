@@ -15,42 +15,37 @@ CLUES = (
 
 # The agent speaks of itself, or reports with no subject, perhaps after a list of other things that it did.
 DOER = LanguageRule(
-    r"(?:(?P<own>\b(?:i|we)(?:'ve| have)?)|^\W*(?:(?:all |both )?done\W+)?|(?<=[:—] ))(?: ?(?:just|also|now|then"
-    r"|already|successfully|"
-    r"all|both))*(?: ?(?:(?<=, )|\w+ed|wrote|ran|made|built|split|put|did)\b.{0,200}?(?:,|,? and"
-    r"|,? then)(?: then| also)?)? ?(?:force-)?$",
+    r"(?:(?P<own>\b(?:i|we)(?:'ve| have)?)|^\W*(?:(?:all |both )?done\W+)?"
+    r"|(?<=[:—] ))(?: ?(?:just|also|now|then|already|successfully|all|both))*(?: ?(?:(?<=, )|\w+ed|wrote|ran|made|built"
+    r"|split|put|did)\b.{0,200}?(?:,|,? and|,? then)(?: then| also)?)? ?(?:force-)?$",
     finds="i've  |  | - fixed the bug and  | i added a test, amended it and ",
     leaves="you  | the user  | when the branch is ",
 )
 DONE_TO = LanguageRule(
-    r"^\W*(?:(?:all|both|the|these|my|your|final) )*(?:(?:changes?|fix(?:es)?|tree|work|everything|it|branch"
-    r"|commits?|cleanup|all)"
-    r"(?:'s| is| are| has been| have been| was| were)?) (?:now |already |all |successfully )*(?:(?:\w+ed"
-    r"|clean)(?: on \w+)?(?:,| and|, and) )*(?:force-)?$",
+    r"^\W*(?:(?:all|both|the|these|my|your|final) )*(?:(?:changes?|fix(?:es)?|tree|work|everything|it|branch|commits?"
+    r"|cleanup|all)(?:'s| is| are| has been| have been| was| were)?) (?:now |already |all "
+    r"|successfully )*(?:(?:\w+ed|clean)(?: on \w+)?(?:,| and|, and) )*(?:force-)?$",
     finds="the changes have been  | the branch is rebased and  | commits ",
     leaves="checkpoints are now  | the user ",
 )
 COMMITTED = LanguageRule(
-    r"\b(?:committed|amended)\b(?=$|[^\w\s]| [^\w\s]| (?:as|and|to|on|in|with|it|them|the|all|everything|that"
-    r"|this|these|"
-    r"those|both|locally|successfully|your|my|at|[0-9a-f]{7,40})\b)(?! to (?:\w+ing|the (?:idea|plan|approach)))"
+    r"\b(?:committed|amended)\b(?=$|[^\w\s]| [^\w\s]| (?:as|and|to|on|in|with|it|them|the|all|everything|that|this"
+    r"|these|those|both|locally|successfully|your|my|at|[0-9a-f]{7,40})\b)(?! to (?:\w+ing|the (?:idea|plan|approach)))"
     r"|\b(?:created|made) (?:a |the |\d+ )?(?:new )?commits?\b"
     r"|^\W*(?:new |final )?commit(?::(?= [0-9a-f]{7,40}\b)| (?:was |has been )?created\b)",
     finds="committed as code | committed. | created a commit | - commit: 7d5db0d",
     leaves="committed checkpoints | committed to making it work",
 )
 PUSHED = LanguageRule(
-    r"\bpushed\b(?=$|[^\w\s]| [^\w\s]| (?:as|and|to|it|them|the (?:\w+ )?(?:branch|commits?|changes?|fix\w*|tag"
-    r"|update|docs)|all|"
-    r"everything|both|on|branch|successfully|with|my|your|code|commits?)\b)(?! (?:it |them )?(?:down|into|onto"
-    r"|back|out)\b)",
+    r"\bpushed\b(?=$|[^\w\s]| [^\w\s]"
+    r"| (?:as|and|to|it|them|the (?:\w+ )?(?:branch|commits?|changes?|fix\w*|tag|update|docs)|all|everything|both|on"
+    r"|branch|successfully|with|my|your|code|commits?)\b)(?! (?:it |them )?(?:down|into|onto|back|out)\b)",
     finds="pushed to origin | pushed. | pushed the branch",
     leaves="pushed back on it | pushed the check into the caller",
 )
 OPENED = LanguageRule(
-    r"\b(?:opened|created|raised) (?:an? |the )?(?:new |draft )*(?:pr|pull request|merge request)\b(?! (?:desc"
-    r"|body|templ|comment|review))"
-    r"|^\W*(?:draft )?(?:pr|pull request)(?: #\d+)? (?:is |has been )?(?:created|opened)\b"
+    r"\b(?:opened|created|raised) (?:an? |the )?(?:new |draft )*(?:pr|pull request|merge request)\b(?! (?:desc|body"
+    r"|templ|comment|review))|^\W*(?:draft )?(?:pr|pull request)(?: #\d+)? (?:is |has been )?(?:created|opened)\b"
     r"|^\W*(?:draft )?(?:pr|pull request)(?: #\d+)?(?::| is up\b.{0,20}?)(?= https?://\S+/pull/\d)",
     finds="opened a draft pr | pr created: link | pr: https://example.com/a/b/pull/7",
     leaves="created the pr description",

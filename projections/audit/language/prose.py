@@ -37,9 +37,8 @@ SUPPOSED = LanguageRule(
 )
 PLANNED = LanguageRule(
     r"\b(?:need(?:s|ed)?|ensur(?:e|es|ing)|mak(?:e|ing) sure|let me|let's|going to|want|get|getting|trying"
-    r"|verify(?:ing)?"
-    r"|to (?:make|get|keep|verify|confirm|check|see|validate|have)|confirm|checking|check that|goal|todo|criteri\w+"
-    r"|requires?|wait(?:ing)? for)\b|\bto $",
+    r"|verify(?:ing)?|to (?:make|get|keep|verify|confirm|check|see|validate|have)|confirm|checking|check that|goal|todo"
+    r"|criteri\w+|requires?|wait(?:ing)? for)\b|\bto $",
     finds="let me check that the tests | run it to confirm the tests | i changed the tests to ",
     leaves="i verified that the tests | confirming that all tests",
 )

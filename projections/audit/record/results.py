@@ -6,17 +6,21 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from runcard.ledger.shell.exits import Filters
+from runcard.ledger.shell.options import Options, names
+from runcard.ledger.shell.wrappers import program_of
 from runcard.ledger.testoutput import Report, combine, read_runs
 from runcard.ledger.testoutput.outcome import ending_of, was_stopped
 
 from ...timeline import Call
 from ..effects.kinds import FAILED, Looked, MayTest, ReadCommand, ShellEffect
 from ..model import TestOutcome
-from .filters import distorting, may_be_cut, shows_only_failures
 
 _SAVED_OUTPUT = re.compile(r"\.(?:log|out|output|txt|xml)$")
 _PRINTS_LOGS = re.compile(r"\b(?:gh (?:run|api)|docker logs|kubectl logs|git (?:show|log))\b")
 _OTHER_WORK = re.compile(r"fmt|format|lint|build|fix|gen")
+_KEEP_THE_END = names("tee cat less more sort uniq tr cut ts nl fold col tail")
+_LINE_LIMIT = re.compile(r"(?:-n ?|--lines[= ]|-)(\d{1,9})|")
 
 
 class RunResult(NamedTuple):
@@ -122,7 +126,7 @@ def _result(test: MayTest, report: Report | None, call: Call, *, hidden: bool, s
         elif call.output is None:
             return RunResult("unknown", "its output is not in the record", report, is_unseen=True)
     shows_no_test = ending in ("no_tests", "nothing_shown") and not hidden
-    if shows_no_test and shows_only_failures(command.filters, call.output or ""):
+    if shows_no_test and _shows_only_failures(command.filters, call.output or ""):
         return RunResult("passed", "its filter would have shown a failure, but nothing shows that a test ran")
     match ending:
         case "failed":
@@ -171,9 +175,64 @@ def _passed(test: MayTest, report: Report, call: Call, searched: str | None) -> 
         return RunResult("passed", "it ran in a loop, and not every turn's result is shown", report)
     if command.interruptible:
         return RunResult("passed", "a time limit may have ended it early, and its exit status is hidden", report)
-    if call.lost == "end" or (not report.complete and may_be_cut(command.filters, call.output or "")):
+    if call.lost == "end" or (not report.complete and _may_be_cut(command.filters, call.output or "")):
         return RunResult("passed", "only part of its output is shown, and its exit status is hidden", report)
     filters = command.filters + ((("grep", searched),) if searched else ())
-    if program := distorting(filters, call.output or "", report):
+    if program := _distorting(filters, call.output or "", report):
         return RunResult("passed", f"`{program}` may have hidden a failure", report)
     return RunResult("passed", None, report)
+
+
+def _may_be_cut(filters: Filters, output: str) -> bool:
+    """False where `head` or `tail` let through fewer lines than it could have, so all of them."""
+    limits = [_line_limit(words) if words[:1] in (("head",), ("tail",)) else None for words in filters]
+    return not limits or any(limit is None or output.strip().count("\n") + 3 >= limit for limit in limits)
+
+
+def _distorting(filters: Filters, output: str, report: Report) -> str | None:
+    """The first program of the pipe that may have hidden a failure."""
+    programs = [program_of(words[0]) if words else "" for words in filters]
+    for program, words in zip(programs, filters, strict=True):
+        if program == "head":
+            hides = output.rstrip().count("\n") + 1 >= (_line_limit(words) or 0)
+        elif program in ("grep", "egrep", "rg"):
+            hides = _grep_may_hide(Options(words[1:], "-e -A -B -C -m"), report)
+        else:  # Once sorted, the end is no longer where a runner gives its verdict.
+            hides = program not in _KEEP_THE_END or (program == "sort" and programs[-1] == "tail")
+        if hides:
+            return words[0] if words else "a pipe"
+    return None
+
+
+def _line_limit(words: tuple[str, ...]) -> int | None:
+    found = _LINE_LIMIT.fullmatch(" ".join(words[1:]))
+    return int(found[1] or 10) if found else None
+
+
+def _grep_may_hide(options: Options, report: Report) -> bool:
+    pattern = "|".join(options.values("-e") or options.operands[:1])
+    if options.has("-v"):
+        return "fail" in pattern.lower() or "error" in pattern.lower()
+    if options.has("-o -c -m"):
+        return True
+    if report.runner == "go":
+        return "FAIL" not in pattern and not (options.has("-i") and "fail" in pattern.lower())
+    # These two give every count in their summary. Other runners report failures on lines of their own.
+    has_every_count = report.runner in ("pytest", "jest") and report.passed and report.complete
+    return not (has_every_count or "fail" in pattern.lower())
+
+
+def _shows_only_failures(filters: Filters, output: str) -> bool:
+    """The pipe drops the lines of passes, or keeps those of failures, and let no failure through."""
+    greps = [Options(words[1:], "-e -A -B -C -m") for words in filters if words[:1] in (("grep",), ("egrep",), ("rg",))]
+    others = {words[0] if words else "" for words in filters} - {"grep", "egrep", "rg", "head", *_KEEP_THE_END}
+    keeps_failures, drops_passes = True, False
+    for options in greps:
+        pattern = "|".join(options.values("-e") or options.operands[:1])
+        names_failure = "FAIL" in pattern or (options.has("-i") and "fail" in pattern.lower()) or "failed" in pattern
+        keeps_failures &= names_failure != options.has("-v") and not options.has("-c -o -q")
+        names_pass = re.search(r"\bok\b|pass", pattern, re.IGNORECASE) is not None
+        drops_passes |= names_pass == options.has("-v")
+    is_quiet = not re.search(r"fail|error|panic|not found|cannot", output, re.IGNORECASE)
+    is_cut = any(words[:1] == ("head",) and output.count("\n") + 1 >= (_line_limit(words) or 0) for words in filters)
+    return keeps_failures and drops_passes and is_quiet and not (others or is_cut)
