@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
 
 from ..base.errors import BadInput
 from ..transcripts.values import first_text, integer, mapping, objects, text
-from .protocol import HookReply, Hooks, Payload
+from .protocol import HookReply, Hooks, HookStage, Payload
 
+EVENTS: Mapping[str, HookStage] = {
+    "SessionStart": "start", "UserPromptSubmit": "prompt", "PreToolUse": "before", "PostToolUse": "after",
+    "PostToolUseFailure": "after", "Stop": "stop", "SessionEnd": "end",
+}  # fmt: skip
+EVENTS_WITHOUT_FAILURE = {event: stage for event, stage in EVENTS.items() if event != "PostToolUseFailure"}
 _OWN_NAMESPACES = ("functions", "tools", "default_api", "multi_tool_use")  # Models put a client's own tools in these.
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from ..base.text import storable
 from ..core.events import SessionDescribed, SessionOpened
 from ..transcripts.calls import CallResult
-from ..transcripts.changes import changes_of
 from ..transcripts.conversation import Conversation, RecordedCall, RunBuilder, Speaker
 from ..transcripts.files.source import SourceFile
 from ..transcripts.transcript import Transcript
@@ -21,7 +20,7 @@ class SessionRecord(RunBuilder):
     def end(self, thread: Conversation, call: RecordedCall, result: CallResult, *, creates: bool = False) -> None:
         thread.observe(call, result)
         if result.status == "ok":
-            thread.change(call, changes_of(call.action.edits or (), creates=creates))
+            thread.change(call, call.action.edits, creates=creates)
         elif result.status == "running" and result.process:
             self._running[result.process] = call
 
@@ -31,11 +30,12 @@ class SessionRecord(RunBuilder):
             thread.observe(call, result, via=via)
         return call is not None
 
-    def transcript(self, session: str, cwd: str, *, version: str = "", model: str = "", title: str = "") -> Transcript:
-        self.conversation().report_damage(self._source)
+    def transcript(
+        self, session: str, cwd: str, *, family: str | None = None, version: str = "", model: str = "", title: str = ""
+    ) -> Transcript:
         source, session = storable(str(self._source.path)), session or storable(self._source.stem)
         return self.finish(
-            SessionOpened(format=self._client, session=session, source=source, cwd=cwd or None),
+            SessionOpened(format=self._client, session=session, source=source, cwd=cwd or None, family=family),
             SessionDescribed(agent=self._client, version=version or None, model=model or None, title=title or None),
         )
 

@@ -18,9 +18,8 @@ def use_of(kinds: Mapping[str, ToolKind], tool: str, arguments: Any, cwd: str) -
     path = first_text(fields, "file_path", "filePath", "path", "notebook_path", "target_notebook", "target_directory")
     if kind == "shell":
         folder = first_text(fields, "workdir", "directory", "working_directory", "cwd")
-        return ToolUse(
-            tool, kind, arguments, absolute(folder, cwd) if folder else cwd, shell_text(fields.get("command"))
-        )
+        cwd = absolute(folder, cwd) if folder else cwd
+        return ToolUse(tool, kind, arguments, cwd, shell_text(fields.get("command")))
     if kind == "read" or kind == "search":
         named = [path, fields.get("paths"), *sequence(fields.get("paths"))]
         return ToolUse(tool, kind, arguments, cwd, paths=tuple(filter(None, map(text, named))))

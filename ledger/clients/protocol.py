@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal, Protocol, cast
 
 from msgspec import Struct
 
@@ -112,14 +113,21 @@ class Transcripts(Struct, frozen=True, kw_only=True):
 
 
 class Client(Struct, frozen=True, kw_only=True):
-    """Each part is a function that imports it, so that a hook loads no transcript reader."""
+    """Each part is a module of `package` that is imported when asked for, so that a hook loads no transcript reader."""
 
+    package: str
     home_variable: str  # The environment variable that moves the client's home,
     home_in_variable: str  # the home's path within the folder that the variable names,
     usual_home: str  # and its path within the user's home folder otherwise.
-    hooks: Callable[[], Hooks]
-    settings: Callable[[], HookSettings]
-    transcripts: Callable[[], Transcripts]
+
+    def hooks(self) -> Hooks:
+        return cast(Hooks, import_module(".hooks", self.package).HOOKS)
+
+    def settings(self) -> HookSettings:
+        return cast(HookSettings, import_module(".settings", self.package).SETTINGS)
+
+    def transcripts(self) -> Transcripts:
+        return cast(Transcripts, import_module(".reader", self.package).TRANSCRIPTS)
 
     def home(self, environ: Mapping[str, str]) -> Path | None:
         from pathlib import Path

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..core.events import ActionTaken, Edit, Effect, Lost, Status
+from ..core.events import ActionTaken, Edit, Effect, Lost, ObservationMade, Status
 from .values import text
 
 _SHELL = r"(?i)(?:^|[/\\])(?:(?:ba|z|da|k)?sh|pwsh|powershell|cmd)(?:\.exe)?$"
@@ -49,6 +49,15 @@ class CallResult(Struct, frozen=True, gc=False):
     lost: Lost = None
     cwd: str | None = None  # Where a lasting shell was left.
     process: str | None = None  # The id by which a command that goes on running is polled.
+
+    def as_event(self, call: str, **more: Any) -> ObservationMade:
+        return ObservationMade(
+            call=call, status=self.status, exit_code=self.exit_code, lost=self.lost, output=self.output, **more
+        )
+
+
+def exited(code: int | None, output: str | None = None, lost: Lost = None) -> CallResult:
+    return CallResult("unknown" if code is None else "error" if code else "ok", output, code, lost)
 
 
 def shell_text(command: object) -> str | None:

@@ -4,36 +4,24 @@ from __future__ import annotations
 
 import heapq
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ..base.errors import BadInput
 from ..base.text import storable
-from ..core.events import (
-    ActionTaken,
-    ArtifactChanged,
-    Change,
-    MessageSent,
-    Note,
-    ObservationMade,
-    SessionDescribed,
-    SessionNoted,
-    SessionOpened,
-    Status,
-    Step,
-    SubagentStarted,
-    UsageReported,
-)
+from ..core import events as ev
 from .calls import CallResult, ToolUse
 from .files.source import Damage, SourceFile
 from .transcript import Entry, Transcript
 from .values import microseconds
 
 Speaker = Literal["user", "agent", "system"]
+TokenCounts = tuple[int | None, int | None, int | None]  # Sent, received and cached.
 
 MAX_REPORTED_PROBLEMS = 100
 _AFTER_EVERYTHING_US = 1 << 62  # Where a subagent without any time goes.
@@ -45,17 +33,14 @@ class EpochTime(NamedTuple):
     us: int
 
 
-class RecordedCall:
+class RecordedCall(Struct, eq=False):
     """A tool call, and what is known so far of its outcome."""
 
-    __slots__ = ("action", "exit_code", "id", "shown", "status")
-
-    def __init__(self, action: ActionTaken) -> None:
-        self.action = action
-        self.id = action.call
-        self.status: Status | None = None
-        self.exit_code: int | None = None
-        self.shown = ""  # The output that observations have carried.
+    id: str
+    action: ev.ActionTaken
+    status: ev.Status | None = None
+    exit_code: int | None = None
+    shown: str = ""  # The output that observations have carried.
 
     def unshown(self, output: str) -> str:
         """What is new in a copy of the output that starts again from the beginning."""
@@ -82,9 +67,9 @@ class RunBuilder:
         """Say which call started a subagent. The first to say so is believed."""
         conversation = self.conversation(subagent)
         if conversation.started is None:
-            conversation.started = SubagentStarted(subagent=subagent, position=0, call=call, name=name or None)
+            conversation.started = ev.SubagentStarted(subagent=subagent, position=0, call=call, name=name or None)
 
-    def finish(self, opened: SessionOpened, described: SessionDescribed) -> Transcript:
+    def finish(self, opened: ev.SessionOpened, described: ev.SessionDescribed) -> Transcript:
         streams = [conversation.timed_entries() for conversation in self.conversations.values()]
         entries = [entry for _, entry in heapq.merge(*streams, key=itemgetter(0))]
         problems = self.problems[:MAX_REPORTED_PROBLEMS]
@@ -102,7 +87,7 @@ class Conversation:
         self.subagent = subagent
         self.position = 0
         self.timestamp: object = None
-        self.started: SubagentStarted | None = None
+        self.started: ev.SubagentStarted | None = None
         self.calls: dict[str, RecordedCall] = {}  # By the source's own id.
         self._entries: list[Entry] = []
         self._damaged_lines = 0
@@ -112,7 +97,7 @@ class Conversation:
         """An id for a record that has none of its own."""
         return f"{self.subagent or 'main'}@{self.position}"
 
-    def _add(self, key: str, event: Step | ArtifactChanged) -> bool:
+    def _add(self, key: str, event: ev.Step | ev.ArtifactChanged) -> bool:
         if key in self.run.keys:
             return False
         self.run.keys.add(key)
@@ -122,7 +107,9 @@ class Conversation:
 
     def say(self, message: str, speaker: Speaker, text: str, turn: str | None = None) -> None:
         if text and not text.isspace():
-            event = MessageSent(subagent=self.subagent, position=self.position, speaker=speaker, turn=turn, text=text)
+            event = ev.MessageSent(
+                subagent=self.subagent, position=self.position, speaker=speaker, turn=turn, text=text
+            )
             self._add(f"message:{message}", event)
 
     def act(self, call: str, use: ToolUse, turn: str | None = None) -> RecordedCall:
@@ -137,7 +124,7 @@ class Conversation:
             unique = f"{call}@{self.place}"
         action = use.as_event(unique, self.subagent, self.position, turn)
         self._add(f"action:{unique}", action)
-        self.calls[call] = RecordedCall(action)
+        self.calls[call] = RecordedCall(unique, action)
         return self.calls[call]
 
     def observe(
@@ -151,55 +138,54 @@ class Conversation:
     ) -> None:
         """Record what came back. `via` names the poll or notice that brought a later observation."""
         key = f"result:{call.id}" if call.status is None or via is None else f"result:{call.id}:{via}"
-        event = ObservationMade(
-            subagent=self.subagent,
-            position=self.position,
-            call=call.id,
-            status=outcome.status,
-            exit_code=outcome.exit_code,
-            lost=outcome.lost,
-            duration_ms=duration_ms,
-            output=outcome.output,
-            alias=alias,
+        event = outcome.as_event(
+            call.id, subagent=self.subagent, position=self.position, duration_ms=duration_ms, alias=alias
         )
         if self._add(key, event):
             call.status, call.exit_code = outcome.status, outcome.exit_code
             call.shown += outcome.output or ""
 
-    def change(self, call: RecordedCall, changes: tuple[Change, ...]) -> None:
-        if changes:
-            event = ArtifactChanged(
+    def change(self, call: RecordedCall, edits: Iterable[ev.Edit] | None, *, creates: bool) -> None:
+        """Record each path's state before the first edit of it and after the last.
+
+        `creates` says that a file which is written, or moved to, was not there before.
+        """
+        overwritten = None if creates else ev.UNSEEN
+        before: dict[str, str | None] = {}
+        after: dict[str, str | None] = {}
+        for edit in edits or ():
+            before.setdefault(edit.path, overwritten if edit.op == "write" else ev.UNSEEN)
+            after[edit.path] = None if edit.op in ("delete", "move") else ev.UNSEEN
+            if edit.to:
+                before.setdefault(edit.to, overwritten)
+                after[edit.to] = ev.UNSEEN
+        if before:
+            changes = tuple(ev.Change(path, before=before[path], after=after[path]) for path in before)
+            event = ev.ArtifactChanged(
                 changes=changes, basis="reported", call=call.id, subagent=self.subagent, position=self.position
             )
             self._add(f"change:{call.id}", event)
 
-    def use(
-        self,
-        turn: str,
-        model: str | None,
-        input_tokens: int | None,
-        output_tokens: int | None,
-        cached: int | None,
-        cost_usd: float | None = None,
-    ) -> None:
-        key = f"usage:{turn}:{input_tokens}-{output_tokens}-{cached}"
-        if (input_tokens or output_tokens or cost_usd) and key not in self.run.keys:
-            event = UsageReported(
+    def use(self, turn: str, model: str | None, tokens: TokenCounts, cost_usd: float | None = None) -> None:
+        sent, received, cached = tokens
+        key = f"usage:{turn}:{sent}-{received}-{cached}"
+        if (sent or received or cost_usd) and key not in self.run.keys:
+            event = ev.UsageReported(
                 subagent=self.subagent,
                 position=self.position,
                 turn=turn,
                 model=model or None,
-                input_tokens=input_tokens,
-                output_tokens=output_tokens,
+                input_tokens=sent,
+                output_tokens=received,
                 cached_tokens=cached,
                 cost_usd=cost_usd,
             )
             self._add(key, event)
 
     def note(
-        self, what: Note, detail: str | None = None, *, record: str | None = None, recovered: bool = False
+        self, what: ev.Note, detail: str | None = None, *, record: str | None = None, recovered: bool = False
     ) -> None:
-        event = SessionNoted(
+        event = ev.SessionNoted(
             subagent=self.subagent, position=self.position, what=what, detail=detail, recovered=recovered
         )
         self._add(f"note:{what}:{record or self.place}", event)

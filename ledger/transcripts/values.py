@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from ..base.text import parse_json, storable
+
+T = TypeVar("T")
 
 # Every JSON value but an object. A field typed `SomeStruct | NotObject` skips unused keys and cannot fail to decode.
 NotObject = str | int | float | bool | list[Any] | None
@@ -86,6 +89,11 @@ def first_identifier(fields: dict[str, Any], *keys: str) -> str | None:
 
 def first_given(fields: dict[str, Any], *keys: str) -> Any:
     return next((fields[key] for key in keys if fields.get(key) is not None), None)
+
+
+def by_name(rows: Mapping[T, str]) -> dict[str, T]:
+    """Turns a table that lists the names of each kind into one that gives each name's kind."""
+    return {name: kind for kind, names in rows.items() for name in names.split()}
 
 
 def texts(content: object) -> list[str]:

@@ -7,19 +7,14 @@ import re
 from ...core.events import Lost, Status
 from ...transcripts.calls import CallResult
 from ...transcripts.conversation import Conversation, RecordedCall
-from ...transcripts.values import integer, mapping, text
+from ...transcripts.values import by_name, integer, mapping, text
 from .tools import lost_part
 
 STOPPING_TOOLS = frozenset({"TaskStop", "KillShell", "KillBash"})
 
-_STATUSES: dict[str, Status] = {
-    "completed": "ok",
-    "failed": "error",
-    "killed": "interrupted",
-    "stopped": "interrupted",
-    "running": "running",
-    "pending": "running",
-}
+_STATUSES: dict[str, Status] = by_name(
+    {"ok": "completed", "error": "failed", "interrupted": "killed stopped", "running": "running pending"}
+)
 _OUTPUT_FILE = re.compile(r"[/\\]tasks[/\\]([\w-]+)\.output$")
 # Only a command that prints the file and nothing else, so that all of its output is the task's.
 _PRINTS_OUTPUT_FILE = re.compile(

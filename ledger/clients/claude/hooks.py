@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 from msgspec import convert
 from msgspec.structs import replace
 
 from ...core.events import Effect
 from ...transcripts.calls import CallResult, ToolUse
 from ...transcripts.values import mapping, text
-from ..common_hooks import CommonHooks, as_output, tool_and_arguments
-from ..protocol import HookStage, Payload
+from ..common_hooks import EVENTS, CommonHooks, as_output, tool_and_arguments
+from ..protocol import Payload
 from . import tools
 
 _SHELL_FIELDS = ("stdout", "backgroundTaskId", "taskId")
 
 
 class ClaudeHooks(CommonHooks):
-    events: Mapping[str, HookStage] = {
-        "SessionStart": "start", "UserPromptSubmit": "prompt", "PreToolUse": "before", "PostToolUse": "after",
-        "PostToolUseFailure": "after", "Stop": "stop", "SessionEnd": "end",
-    }  # fmt: skip
+    events = EVENTS
     project_variable = "CLAUDE_PROJECT_DIR"
     runs_writers_together = False
     own_prompts = ("<task-notification>", "Stop hook feedback")
@@ -61,6 +56,8 @@ class ClaudeHooks(CommonHooks):
         if effect == "search" and isinstance(fields.get("filenames"), list) and not fields.get("content"):
             return CallResult("ok", "\n".join(map(str, fields["filenames"])))
         content = fields["file"].get("content", "") if isinstance(fields.get("file"), dict) else fields.get("content")
-        return CallResult(
-            "running" if fields.get("isAsync") else "ok", as_output(response if content is None else content)
-        )
+        output = as_output(response if content is None else content)
+        return CallResult("running" if fields.get("isAsync") else "ok", output)
+
+
+HOOKS = ClaudeHooks()

@@ -12,11 +12,11 @@ from typing import Any
 
 from ...base.errors import BadInput
 from ...base.text import storable
-from ...core.events import SessionDescribed, SessionOpened
 from ...transcripts.files.folders import TranscriptSearch, by_head, candidates, file_inside, subfolders
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import is_within, mapping, text
+from ..common_reading import SessionRecord
 from ..protocol import Transcripts
 from .records import Record
 from .session import SessionReader
@@ -49,29 +49,20 @@ def first_message(source: SourceFile) -> dict[str, Any]:
 
 def read(source: SourceFile) -> Iterator[Transcript]:
     subagent = _subagent_of(source)
-    session = SessionReader(_session_folder(source, subagent))
+    above = (folder.parent for folder in source.path.parents if subagent and folder.name == "subagents")
+    session = SessionReader(SessionRecord(NAME, source), next(above, source.path.with_name(source.stem)))
     if subagent:
         _tie_by_meta_file(session, source, subagent)
     session.read(source, subagent)
     # A resumed session's file starts with records of the one before, and is named for the new one.
-    identity = source.stem if source.stem in session.ids else next(iter(session.ids), storable(source.stem))
+    identity = source.stem if source.stem in session.ids else next(iter(session.ids), "")
     for path in side_files(source):
         _read_subagent(session, SourceFile(path))
     session.read_nested()
-    opened = SessionOpened(
-        format=NAME,
-        session=identity,
-        source=storable(str(source.path)),
-        cwd=_project_folder(list(session.cwds)),
-        family=_family(source),
+    cwd, model = _project_folder(list(session.cwds)), "" if subagent else session.model
+    yield session.run.transcript(
+        identity, cwd, family=_family(source), version=session.version, model=model, title=session.title
     )
-    described = SessionDescribed(
-        agent=NAME,
-        version=session.version or None,
-        model=None if subagent else session.model or None,
-        title=session.title or None,
-    )
-    yield session.run.finish(opened, described)
 
 
 def side_files(source: SourceFile) -> list[Path]:
@@ -99,11 +90,6 @@ def _subagent_of(source: SourceFile) -> str | None:
 
 def _named_subagent(source: SourceFile) -> str:
     return str(storable(source.stem.removeprefix("agent-") or source.stem))
-
-
-def _session_folder(source: SourceFile, subagent: str | None) -> Path:
-    above = (folder.parent for folder in source.path.parents if subagent and folder.name == "subagents")
-    return next(above, source.path.with_name(source.stem))
 
 
 def _read_subagent(session: SessionReader, source: SourceFile) -> None:
@@ -146,13 +132,11 @@ def _age(path: Path) -> tuple[bool, list[str], Path]:
     return is_copy, [record.timestamp for _, record in source.records(Record) if text(record.timestamp)], path
 
 
-def _project_folder(cwds: list[str]) -> str | None:
+def _project_folder(cwds: list[str]) -> str:
     """The first folder, or one above it: a continued session can begin where an earlier `cd` left it."""
-    if not cwds:
-        return None
     # A home folder, such as /home/dev, is too wide to be the project that a session went back to.
     above = [cwd for cwd in cwds if is_within(cwds[0], cwd) and cwd.count("/") + cwd.count("\\") > 2]
-    return min(above, key=len, default=cwds[0])
+    return min(above, key=len, default=next(iter(cwds), ""))
 
 
 def _find(projects: Path, search: TranscriptSearch) -> Iterator[Path]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ...transcripts.values import NotObject
 
@@ -36,51 +36,33 @@ class NestedProgress(Struct, rename="camel", gc=False):
     message: Record | NotObject = None
 
 
-class Record(
-    Struct,
-    gc=False,
-    rename={
-        "parent_uuid": "parentUuid",
-        "session": "sessionId",
-        "is_sidechain": "isSidechain",
-        "is_meta": "isMeta",
-        "is_summary": "isCompactSummary",
-        "is_api_error": "isApiErrorMessage",
-        "agent": "agentId",
-        "details": "toolUseResult",
-        "denial": "toolDenialKind",
-        "permission": "permissionDecision",
-        "delegating_call": "parentToolUseID",
-        "ai_title": "aiTitle",
-        "custom_title": "customTitle",
-    },
-):
+class Record(Struct, rename="camel", gc=False):
     type: Any = None
     subtype: Any = None
     uuid: Any = None
     parent_uuid: Any = None
-    session: Any = None
+    session: Any = field(name="sessionId", default=None)
     timestamp: Any = None
     cwd: Any = None
     version: Any = None
     is_sidechain: Any = None
     is_meta: Any = None
-    is_summary: Any = None
-    is_api_error: Any = None
+    is_summary: Any = field(name="isCompactSummary", default=None)
+    is_api_error: Any = field(name="isApiErrorMessage", default=None)
     origin: Any = None
-    agent: Any = None
+    agent: Any = field(name="agentId", default=None)
     message: Any = None
-    details: Details | NotObject = None
-    denial: Any = None
-    permission: Any = None
+    details: Details | NotObject = field(name="toolUseResult", default=None)
+    denial: Any = field(name="toolDenialKind", default=None)
+    permission: Any = field(name="permissionDecision", default=None)
     attachment: Attachment | NotObject = None
     data: NestedProgress | NotObject = None
-    delegating_call: Any = None
+    delegating_call: Any = field(name="parentToolUseID", default=None)
     content: Any = None
     summary: Any = None
     ai_title: Any = None
     custom_title: Any = None
     # The names that `claude -p --output-format stream-json` uses.
-    session_id: Any = None
-    parent_tool_use_id: Any = None
-    tool_use_result: Details | NotObject = None
+    session_id: Any = field(name="session_id", default=None)
+    parent_tool_use_id: Any = field(name="parent_tool_use_id", default=None)
+    tool_use_result: Details | NotObject = field(name="tool_use_result", default=None)

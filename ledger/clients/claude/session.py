@@ -9,9 +9,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...transcripts.calls import CallResult
-from ...transcripts.conversation import Conversation, RecordedCall, RunBuilder
+from ...transcripts.conversation import Conversation, RecordedCall
 from ...transcripts.files.source import SourceFile
 from ...transcripts.values import integer, mapping, text, texts, total
+from ..common_reading import SessionRecord
 from . import tools
 from .background import STOPPING_TOOLS, BackgroundTasks
 from .records import Attachment, Details, NestedProgress, Record
@@ -26,13 +27,12 @@ _AGENT_ID = re.compile(r"^agentId: ([\w-]+)", re.M)
 
 
 class SessionReader:
-    def __init__(self, folder: Path) -> None:
-        self.run = RunBuilder()
+    def __init__(self, run: SessionRecord, folder: Path) -> None:
+        self.run = run
         self.ids: dict[str, None] = {}  # These two are ordered sets.
         self.cwds: dict[str, None] = {}
         self.version = self.model = self.title = ""
-        self._folder = folder
-        self._path = folder
+        self._folder = self._path = folder
         self._cwd = ""
         self._seen: set[str] = set()
         self._tasks = BackgroundTasks()
@@ -165,7 +165,7 @@ class SessionReader:
         if not is_copy and (usage := mapping(message.get("usage"))):
             cached = integer(usage.get("cache_read_input_tokens"))
             sent = total(usage.get("input_tokens"), usage.get("cache_creation_input_tokens"), cached)
-            thread.use(turn or uuid, model, sent, integer(usage.get("output_tokens")), cached)
+            thread.use(turn or uuid, model, (sent, integer(usage.get("output_tokens")), cached))
 
     def _call(self, thread: Conversation, block: dict[str, Any], turn: str | None) -> None:
         use = tools.use_of(text(block.get("name")), block.get("input"), self._cwd)
@@ -189,7 +189,12 @@ class SessionReader:
         if failed and (record.denial or mapping(record.permission).get("decision") == "reject"):
             thread.observe(call, CallResult("denied", result))
         elif action.effect == "shell":
-            self._shell_result(thread, call, tools.shell_outcome(result, details, failed=failed, folder=self._folder))
+            outcome = tools.shell_outcome(result, details, failed=failed, folder=self._folder)
+            thread.observe(call, outcome)
+            if outcome.process:
+                self._tasks.launch(outcome.process, call)
+            elif outcome.status == "ok" and outcome.output:
+                self._tasks.printed(thread, call, outcome.output)
         elif failed:
             thread.observe(call, CallResult(tools.failure_status(result), result))
         elif action.effect == "poll":
@@ -200,18 +205,12 @@ class SessionReader:
         else:
             thread.observe(call, CallResult("ok", result))
             if action.edits:
-                thread.change(call, (tools.change_of(action.edits[0], result, details),))
+                first = action.edits[0]  # They are all of one file, which any of the tools can make.
+                thread.change(call, [replace(first, op="write")], creates=tools.creates(first, result, details))
             elif action.effect == "edit":
                 thread.damaged(self._path, "reports an edit whose call names no file")
             elif action.tool in STOPPING_TOOLS:
                 self._tasks.stopped(thread, call)
-
-    def _shell_result(self, thread: Conversation, call: RecordedCall, outcome: CallResult) -> None:
-        thread.observe(call, outcome)
-        if outcome.process:
-            self._tasks.launch(outcome.process, call)
-        elif outcome.status == "ok" and outcome.output:
-            self._tasks.printed(thread, call, outcome.output)
 
     def _delegated(self, thread: Conversation, call: RecordedCall, result: str, details: Details) -> None:
         named = _AGENT_ID.search(result)

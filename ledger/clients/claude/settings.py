@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..common_settings import CommonSettings, switched_off
 from ..protocol import Places
+from .hooks import HOOKS
 
 _MANAGED_FOLDERS = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
 
@@ -29,3 +30,6 @@ class ClaudeSettings(CommonSettings):
         files = [*managed, *self.project_files(places), self.user_file(places.home)]
         only_managed = switched_off(managed, "allowManagedHooksOnly", by=True)
         return only_managed or switched_off(files, "disableAllHooks", by=True)
+
+
+SETTINGS = ClaudeSettings(HOOKS.events)

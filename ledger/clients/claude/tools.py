@@ -10,33 +10,23 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from ...base.text import decode_text
-from ...core.events import UNSEEN, Change, Edit, Effect, Lost, Status
+from ...core.events import Edit, Effect, Lost, Status
 from ...transcripts.calls import CallResult, ToolUse
-from ...transcripts.values import first_text, mapping, sequence, text
+from ...transcripts.values import by_name, first_text, mapping, sequence, text
 
 if TYPE_CHECKING:
     from .records import Details
 
-EFFECTS: dict[str, Effect] = {
-    "Bash": "shell",
-    "PowerShell": "shell",
-    "Monitor": "shell",
-    "Read": "read",
-    "NotebookRead": "read",
-    "Grep": "search",
-    "Glob": "search",
-    "LS": "search",
-    "Edit": "edit",
-    "MultiEdit": "edit",
-    "Write": "edit",
-    "NotebookEdit": "edit",
-    "TaskOutput": "poll",
-    "BashOutput": "poll",
-    "AgentOutputTool": "poll",
-    "Task": "delegate",
-    "Agent": "delegate",
-    "Workflow": "delegate",
-}
+EFFECTS: dict[str, Effect] = by_name(
+    {
+        "shell": "Bash PowerShell Monitor",
+        "read": "Read NotebookRead",
+        "search": "Grep Glob LS",
+        "edit": "Edit MultiEdit Write NotebookEdit",
+        "poll": "TaskOutput BashOutput AgentOutputTool",
+        "delegate": "Task Agent Workflow",
+    }
+)
 
 MAX_SAVED_OUTPUT_BYTES = 4 << 20  # Of a longer one, the start and the end are kept.
 _CAPTURED_CHARACTERS = 30_000  # The client drops what a command prints after this many.
@@ -68,14 +58,11 @@ def use_of(tool: str, arguments: Any, cwd: str) -> ToolUse:
     if tool == "Monitor" and not command:  # It listens to a socket instead.
         effect = "other"
     paths = (path,) if path and effect in ("read", "search") else None
-    return ToolUse(
-        tool, effect, arguments, cwd, command, paths, _edits(tool, path, fields) if effect == "edit" else None
-    )
+    edits = _edits(tool, path, fields) if path and effect == "edit" else None
+    return ToolUse(tool, effect, arguments, cwd, command, paths, edits)
 
 
 def _edits(tool: str, path: str, arguments: dict[str, Any]) -> tuple[Edit, ...]:
-    if not path:
-        return ()
     if tool == "Write":
         return (Edit(path=path, op="write", new=text(arguments.get("content"))),)
     if tool == "NotebookEdit":
@@ -87,12 +74,10 @@ def _edits(tool: str, path: str, arguments: dict[str, Any]) -> tuple[Edit, ...]:
     )
 
 
-def change_of(edit: Edit, result: str, details: Details) -> Change:
+def creates(edit: Edit, result: str, details: Details) -> bool:
     if edit.op == "write":
-        created = details.type == "create" if details.type else result.startswith("File created")
-    else:
-        created = edit.old == ""  # Replacing nothing is how Edit makes a file.
-    return Change(edit.path, before=None if created else UNSEEN, after=UNSEEN)
+        return details.type == "create" if details.type else result.startswith("File created")
+    return edit.old == ""  # Replacing nothing is how Edit makes a file.
 
 
 def failure_status(result: str) -> Status:
@@ -104,9 +89,7 @@ def failure_status(result: str) -> Status:
 def shell_outcome(result: str, details: Details, *, failed: bool, folder: str | os.PathLike[str]) -> CallResult:
     if failed:
         return _shell_failure(result, folder)
-    launch = (
-        re.match(_BACKGROUND, result) if not details.stdout and result.startswith(("Command ", "Monitor ")) else None
-    )
+    launch = not details.stdout and result.startswith(("Command ", "Monitor ")) and re.match(_BACKGROUND, result)
     if task := text(details.background_task_id or details.task_id) or (launch[1] if launch else ""):
         return CallResult("running", text(details.stdout) or None, process=task)
     streams = "\n".join(filter(None, (text(details.stdout), text(details.stderr))))

@@ -17,8 +17,7 @@ from ...transcripts.conversation import EpochTime, RecordedCall
 from ...transcripts.values import mapping, microseconds
 from .calls import Calls
 from .javascript import read_script
-from .printed import outcomes_in
-from .results import status_in
+from .results import outcomes_in, status_in
 from .tools import use_of
 
 _HEADER = re.compile(r"Script (\w++)(?: with cell ID (\w++))?.*+\n(?:Wall time.*\n)?(?:Output:\n?)?")
@@ -55,17 +54,17 @@ class RunningScript(Struct, eq=False):
 class CodeMode:
     def __init__(self, calls: Calls) -> None:
         self.has_items = False  # This rollout reports each inner call as an item.
+        self.begun: set[str] = set()
         self._calls = calls
         self._open: dict[str, RunningScript] = {}  # By the call whose output is awaited: the script, or a `wait` on it.
         self._yielded: dict[str, RunningScript] = {}  # By cell id.
-        self._begun: set[str] = set()
         self._unreported: list[Inner] = []  # Calls that outlived their script, which an item may yet end.
         self._moments_us: list[int] = []  # When each script began and each item ended,
         self._positions: list[int] = []  # and where the file says so.
 
     def begin(self, call: str, source: str, cwd: str) -> None:
         script = read_script(source)
-        self._begun.add(call)
+        self.begun.add(call)
         inner: list[Inner] = []
         for number, (tool, argument) in enumerate(script.calls, 1):
             if tool == "write_stdin" and mapping(argument).get("session_id") is None and inner:
@@ -88,9 +87,6 @@ class CodeMode:
     @property
     def is_busy(self) -> bool:
         return bool(self._open or self._yielded)
-
-    def has_begun(self, call: str) -> bool:
-        return call in self._begun
 
     def is_awaited(self, call: str) -> bool:
         return call in self._open
@@ -164,10 +160,9 @@ class CodeMode:
             index = bisect_right(self._moments_us, started_ms * 1000)
             thread.position = self._positions[index - 1] if index else min([thread.position, *self._positions[:1]])
             thread.timestamp = EpochTime(started_ms * 1000)
-        try:
-            return self._calls.begin(call, request)
-        finally:
-            thread.position, thread.timestamp = here
+        begun = self._calls.begin(call, request)
+        thread.position, thread.timestamp = here
+        return begun
 
     def _started(self, cell: RunningScript, step: Inner) -> RecordedCall:
         if step.call is None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,20 +10,17 @@ from msgspec.structs import replace
 from ...base.system import NO_WAIT
 from ...base.text import decode_text, parse_json
 from ...core.events import Effect
-from ...transcripts.calls import CallResult, ToolUse
+from ...transcripts.calls import CallResult, ToolUse, exited
 from ...transcripts.values import dig, integer, mapping, text
-from ..common_hooks import CommonHooks, as_output, tool_and_arguments
-from ..protocol import HookStage, Payload
+from ..common_hooks import EVENTS_WITHOUT_FAILURE, CommonHooks, as_output, tool_and_arguments
+from ..protocol import Payload
 from . import tools
 
 _TRANSCRIPT_TAIL_BYTES = 4 << 20
 
 
 class CodexHooks(CommonHooks):
-    events: Mapping[str, HookStage] = {
-        "SessionStart": "start", "UserPromptSubmit": "prompt", "PreToolUse": "before", "PostToolUse": "after",
-        "Stop": "stop", "SessionEnd": "end",
-    }  # fmt: skip
+    events = EVENTS_WITHOUT_FAILURE
     project_variable = None
     runs_writers_together = True
     own_prompts = ("<hook_prompt",)
@@ -45,7 +41,7 @@ class CodexHooks(CommonHooks):
         if (code := integer(item.get("exit_code"))) is None or code < 0:
             return CallResult("unknown", output)
         whole = text(item.get("aggregated_output"))
-        return CallResult("error" if code else "ok", whole if len(whole) > len(output or "") else output, code)
+        return exited(code, whole if len(whole) > len(output or "") else output)
 
 
 def _item_in_transcript(payload: Payload) -> dict[str, Any]:
@@ -59,3 +55,6 @@ def _item_in_transcript(payload: Payload) -> dict[str, Any]:
     likely = (line for line in reversed(lines) if b"item_completed" in line[:300] and payload.call.encode() in line)
     items = (mapping(dig(parse_json(decode_text(line)), "payload", "item")) for line in likely)
     return next((item for item in items if item.get("id") == payload.call), {})
+
+
+HOOKS = CodexHooks()

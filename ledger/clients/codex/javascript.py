@@ -212,15 +212,11 @@ class _ScriptReader:
         return fields if is_known else None
 
     def _template(self, node: Node, scope: Bindings, read: Callable[[str], str]) -> str | None:
-        return _joined(
-            "",
-            [
-                self.value(next(iter(_parts(part)), None), scope)
-                if part.type == "template_substitution"
-                else read(self._text(part))
-                for part in _parts(node)
-            ],
-        )
+        def piece(part: Node) -> Any:
+            is_code = part.type == "template_substitution"
+            return self.value(next(iter(_parts(part)), None), scope) if is_code else read(self._text(part))
+
+        return _joined("", [piece(part) for part in _parts(node)])
 
     def _text(self, node: Node | None) -> str:
         if node is None:

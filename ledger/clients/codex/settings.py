@@ -9,6 +9,7 @@ from typing import Any
 from ...transcripts.values import mapping
 from ..common_settings import CommonSettings, deciding, switched_off
 from ..protocol import Places
+from .hooks import HOOKS
 
 
 class CodexSettings(CommonSettings):
@@ -57,3 +58,6 @@ class CodexSettings(CommonSettings):
 
 def _down_to(places: Places) -> list[Path]:
     return [folder for folder in (*reversed(places.start.parents), places.start) if folder.is_relative_to(places.top)]
+
+
+SETTINGS = CodexSettings(HOOKS.events)

@@ -17,7 +17,7 @@ from ...transcripts.conversation import Conversation, RunBuilder
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.patches import edits_in_report
 from ...transcripts.transcript import Transcript
-from ...transcripts.values import dig, integer, mapping, sequence, text, texts
+from ...transcripts.values import dig, integer, mapping, objects, text, texts
 from .calls import Calls
 from .results import ended
 from .thread import tokens_in
@@ -65,7 +65,7 @@ class _Stream:
             name = self._names.setdefault(text(item.get("id")) or fresh_name, f"item_{fresh_name}")
             self._item(name, item, is_complete=kind == "item.completed")
         elif kind == "turn.completed":
-            thread.use(fresh_name, None, *tokens_in(mapping(row.get("usage"))))
+            thread.use(fresh_name, None, tokens_in(mapping(row.get("usage"))))
         elif kind in ("error", "turn.failed"):
             thread.say(fresh_name, "system", text(row.get("message")) or text(dig(row, "error", "message")))
 
@@ -84,7 +84,7 @@ def _request(kind: str, item: dict[str, Any]) -> ToolUse | None:
         given = text(item.get("command"))
         return ToolUse("exec_command", "shell", {"command": given}, "", _unwrapped(given))
     if kind == "file_change":
-        listed = (mapping(change) for change in sequence(item.get("changes")))
+        listed = objects(item.get("changes"))
         changes = {change["path"]: {"type": change.get("kind")} for change in listed if text(change.get("path"))}
         return ToolUse("apply_patch", "edit", item.get("changes"), "", edits=edits_in_report(changes, ""))
     if kind in ("mcp_tool_call", "collab_tool_call", "web_search"):

@@ -10,13 +10,12 @@ from msgspec.structs import replace
 from ...base.text import parse_json
 from ...core.events import Status
 from ...transcripts.calls import CallResult, ToolUse, shell_text
-from ...transcripts.conversation import Conversation, RecordedCall
+from ...transcripts.conversation import Conversation, RecordedCall, TokenCounts
 from ...transcripts.patches import edits_in_report
 from ...transcripts.values import dig, identifier, integer, mapping, sequence, text, texts
 from . import results, tools
-from .calls import Calls
+from .calls import Calls, Messages
 from .codemode import CodeMode
-from .messages import Messages
 
 Fields = dict[str, Any]
 
@@ -82,7 +81,7 @@ class Thread:
             if call and call.action.effect == "poll":
                 self.conversation.observe(call, CallResult("ok"))
         elif call is None:
-            if not self.is_inherited and not self._scripts.has_begun(name):
+            if not self.is_inherited and name not in self._scripts.begun:
                 self.conversation.note("gap", "A result has no call.", record=name)
         elif call.action.effect in ("shell", "edit") or call.action.tool == "write_stdin":
             self._calls.settle(call, self._outcome(call, result))
@@ -194,11 +193,10 @@ class Thread:
         last = mapping(info.get("last_token_usage")) or {
             key: max(0, (integer(count) or 0) - (integer(before.get(key)) or 0)) for key, count in totals.items()
         }
-        self.conversation.use(self.conversation.place, self.model, *tokens_in(last))
+        self.conversation.use(self.conversation.place, self.model, tokens_in(last))
 
 
-def tokens_in(usage: Fields) -> tuple[int | None, int | None, int | None]:
-    """Those sent, received and cached."""
+def tokens_in(usage: Fields) -> TokenCounts:
     sent, received, cached = map(usage.get, ("input_tokens", "output_tokens", "cached_input_tokens"))
     return integer(sent), integer(received), integer(cached)
 

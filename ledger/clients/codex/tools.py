@@ -11,25 +11,18 @@ from typing import Any
 from ...core.events import Effect
 from ...transcripts.calls import ToolUse, shell_text
 from ...transcripts.patches import edits_in_patch
-from ...transcripts.values import absolute, first_text, mapping, text
+from ...transcripts.values import absolute, by_name, first_text, mapping, text
 
-EFFECTS: dict[str, Effect] = {
-    "shell": "shell",
-    "container.exec": "shell",
-    "local_shell": "shell",
-    "shell_command": "shell",
-    "exec_command": "shell",
-    "js_repl": "shell",
-    "apply_patch": "edit",
-    "write_stdin": "poll",
-    "wait": "poll",
-    "wait_agent": "poll",
-    "read_file": "read",
-    "view_image": "read",
-    "grep_files": "search",
-    "list_dir": "search",
-    "spawn_agent": "delegate",
-}
+EFFECTS: dict[str, Effect] = by_name(
+    {
+        "shell": "shell container.exec local_shell shell_command exec_command js_repl",
+        "edit": "apply_patch",
+        "poll": "write_stdin wait wait_agent",
+        "read": "read_file view_image",
+        "search": "grep_files list_dir",
+        "delegate": "spawn_agent",
+    }
+)
 
 # Codex runs no shell for a command of this form: it applies the patch itself.
 _PATCH_AS_COMMAND = r"(?s)\s*(?:cd ['\"]?([^'\"\n&]++)['\"]? *&& *)?apply_?patch *<<-? *['\"]?(\w+)['\"]?\n(.*)\n\2\s*"

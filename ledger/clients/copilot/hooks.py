@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -12,9 +11,9 @@ from msgspec.structs import replace
 from ...core.events import Effect
 from ...transcripts.calls import CallResult, ToolUse
 from ...transcripts.values import mapping, text
-from ..common_hooks import CommonHooks, tool_and_arguments
+from ..common_hooks import EVENTS, CommonHooks, tool_and_arguments
 from ..common_tools import use_of
-from ..protocol import HookReply, HookStage, Payload
+from ..protocol import HookReply, Payload
 from . import CLIENT, tools
 
 _OWN_NAMES = {
@@ -27,10 +26,7 @@ _LONGEST_WAIT_S = 1.5
 
 
 class CopilotHooks(CommonHooks):
-    events: Mapping[str, HookStage] = {
-        "SessionStart": "start", "UserPromptSubmit": "prompt", "PreToolUse": "before", "PostToolUse": "after",
-        "PostToolUseFailure": "after", "Stop": "stop", "SessionEnd": "end",
-    }  # fmt: skip
+    events = EVENTS
     project_variable = "COPILOT_PROJECT_DIR"
     runs_writers_together = True
     own_prompts = ("<system_notification>",)
@@ -67,9 +63,11 @@ class CopilotHooks(CommonHooks):
         result = mapping(payload.fields.get("tool_result"))
         if "result_type" not in result:
             return None
-        return tools.outcome_of(
-            effect, text(result.get("text_result_for_llm")), failed=result["result_type"] != "success"
-        )
+        failed = result["result_type"] != "success"
+        return tools.outcome_of(effect, text(result.get("text_result_for_llm")), failed=failed)
 
     def tell_agent_at_start(self, message: str) -> HookReply:
         return {"additionalContext": message}
+
+
+HOOKS = CopilotHooks()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ...transcripts.calls import CallResult
+from ...transcripts.calls import CallResult, exited
 from ...transcripts.conversation import Conversation
 from ...transcripts.files.folders import TranscriptSearch, candidates, subfolders
 from ...transcripts.files.source import FileFormat, SourceFile
@@ -21,10 +21,8 @@ NAME = "copilot-cli"
 
 
 def _header(source: SourceFile) -> dict[str, Any]:
-    starts = (
-        (row for row in source.head if row.get("type") == "session.start") if "session.start" in source.start else ()
-    )
-    return next((mapping(row.get("data")) for row in starts), {})
+    rows = source.head if "session.start" in source.start else ()
+    return next((mapping(row.get("data")) for row in rows if row.get("type") == "session.start"), {})
 
 
 def recognises(source: SourceFile) -> bool:
@@ -44,6 +42,7 @@ def read(source: SourceFile) -> Iterator[Transcript]:
         elif kind == "assistant.message" and not thread.subagent:
             model = text(data.get("model")) or model
         _take(record, thread, text(kind), text(row.get("id")) or thread.place, data, cwd)
+    record.conversation().report_damage(source)
     session, version = text(header.get("sessionId")), text(header.get("copilotVersion"))
     yield record.transcript(session, text(dig(header, "context", "cwd")), version=version, model=model)
 
@@ -66,11 +65,13 @@ def _take(record: SessionRecord, thread: Conversation, kind: str, key: str, data
             result = CallResult("ok")
         record.end(thread, made, result, creates=made.action.tool == "create")
     elif kind == "system.notification" and (code := integer(dig(data, "kind", "exitCode"))) is not None:
-        record.follow(thread, text(data["kind"].get("shellId")), CallResult("error" if code else "ok", None, code), key)
+        record.follow(thread, text(data["kind"].get("shellId")), exited(code), key)
     elif kind == "session.usage_record":
         usage = mapping(data.get("usage"))
-        used = (integer(usage.get(name)) for name in ("inputTokens", "outputTokens", "cacheReadTokens"))
-        thread.use(text(usage.get("apiCallId")) or key, text(usage.get("model")), next(used), next(used), next(used))
+        sent, received, cached = (
+            integer(usage.get(name)) for name in ("inputTokens", "outputTokens", "cacheReadTokens")
+        )
+        thread.use(text(usage.get("apiCallId")) or key, text(usage.get("model")), (sent, received, cached))
     elif kind == "subagent.started":
         record.tie(thread.subagent or call, call, text(data.get("agentName")))
     elif kind in ("session.resume", "session.compaction_complete"):

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..common_settings import TIMEOUT_S, FlatSettings, deciding, switched_off
 from ..protocol import Places
+from .hooks import HOOKS
 
 
 class CopilotSettings(FlatSettings):
@@ -38,3 +39,6 @@ class CopilotSettings(FlatSettings):
         if path == self.user_file(places.home) or "true" in map(os.environ.get, variables):
             return True
         return any(map(places.start.is_relative_to, deciding([places.home / "config.json"], "trustedFolders")[0] or ()))
+
+
+SETTINGS = CopilotSettings(HOOKS.events)

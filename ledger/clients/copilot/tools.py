@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ...core.events import Effect, Lost
-from ...transcripts.calls import CallResult
+from ...transcripts.calls import CallResult, exited
 from ..common_tools import ToolKind
 
 # Hooks are given Claude Code's names, which have a capital, and sessions hold Copilot's own.
@@ -33,7 +33,7 @@ def outcome_of(effect: Effect, said: str, *, failed: bool) -> CallResult:
     lost: Lost = "end" if said.startswith(_TOO_LARGE) else None
     output = output.partition(" chars):\n")[2] if lost else output
     if ended := re.fullmatch(_ENDED, last):
-        return CallResult("error" if int(ended[1]) else "ok", output, int(ended[1]), lost)
+        return exited(int(ended[1]), output, lost)
     if running := re.match(_RUNNING, last):
         return CallResult("running", output + "\n" if output else None, lost=lost, process=running[1])
     return CallResult("unknown", said, lost=lost)

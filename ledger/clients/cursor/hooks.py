@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from ...core.events import Effect, Status
-from ...transcripts.calls import CallResult, ToolUse
+from ...transcripts.calls import CallResult, ToolUse, exited
 from ...transcripts.values import as_text, first_text, integer, mapping, sequence, text, unpacked
 from ..common_hooks import CommonHooks, tool_and_arguments
 from ..common_tools import ToolKind, use_of
@@ -33,11 +33,10 @@ class CursorHooks(CommonHooks):
     def payload(self, client: str, fields: object) -> Payload:
         given = mapping(fields)
         root = text(next(iter(sequence(given.get("workspace_roots"))), ""))
-        common = {
-            "session_id": first_text(given, "conversation_id", "session_id"),
-            "duration_ms": given.get("duration"),
-        }
-        sent = super().payload(client, given | common | {"cwd": text(given.get("cwd")) or root})
+        session, cwd = first_text(given, "conversation_id", "session_id"), text(given.get("cwd")) or root
+        sent = super().payload(
+            client, {**given, "session_id": session, "duration_ms": given.get("duration"), "cwd": cwd}
+        )
         is_cut_off = sent.stage == "stop" and given.get("status") in ("aborted", "error")
         return replace(sent, stage="other") if is_cut_off else sent
 
@@ -48,18 +47,16 @@ class CursorHooks(CommonHooks):
         fields = payload.fields
         if payload.event == "postToolUseFailure":
             status = _FAILURES.get(text(fields.get("failure_type")), "error")
-            return CallResult(
-                "interrupted" if fields.get("is_interrupt") else status, text(fields.get("error_message"))
-            )
+            error = text(fields.get("error_message"))
+            return CallResult("interrupted" if fields.get("is_interrupt") else status, error)
         if (given := fields.get("tool_output")) is None:
             return None
         if effect != "shell":
             return CallResult("ok", as_text(given))
         result = mapping(unpacked(given))
         output = "\n".join(filter(None, (text(result.get(name)) for name in ("output", "stdout", "stderr"))))
-        if (code := integer(result.get("exitCode"))) is None:
-            return CallResult("unknown", output or as_text(given))
-        return CallResult("error" if code else "ok", output, code)
+        code = integer(result.get("exitCode"))
+        return exited(code, output or as_text(given) if code is None else output)
 
     def deny(self, reason: str) -> HookReply:
         return {"permission": "deny", "agent_message": reason, "user_message": reason}
@@ -72,3 +69,6 @@ class CursorHooks(CommonHooks):
 
     def tell_user(self, message: str) -> HookReply:
         return {"user_message": message}
+
+
+HOOKS = CursorHooks()

@@ -46,6 +46,7 @@ def read(source: SourceFile) -> Iterator[Transcript]:
                 if block.get("type") == "tool_use":
                     use = use_of(KINDS, text(block.get("name")), block.get("input"), cwd)
                     thread.observe(thread.act(f"{thread.place}.{index}", use), CallResult("unknown"))
+    record.conversation().report_damage(source)
     yield record.transcript("", cwd)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..common_settings import FlatSettings
 from ..protocol import Places
+from .hooks import HOOKS
 
 
 class CursorSettings(FlatSettings):
@@ -20,3 +21,6 @@ class CursorSettings(FlatSettings):
 
     def why_off(self, path: Path, places: Places) -> str | None:
         return None
+
+
+SETTINGS = CursorSettings(HOOKS.events)

@@ -6,21 +6,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ...core.events import Lost
 from ...transcripts.calls import CallResult
-from ...transcripts.changes import changes_of
 from ...transcripts.conversation import Conversation, RecordedCall
-from ...transcripts.values import (
-    dig,
-    identifier,
-    integer,
-    mapping,
-    microseconds,
-    sequence,
-    text,
-    texts,
-    total,
-)
+from ...transcripts.values import dig, identifier, integer, mapping, microseconds, sequence, text, texts, total
 from . import tools
 
 _WORKSPACE = re.compile(r"Workspace Directories:\W{0,40}\n\s{0,40}- (.+)|working in the directory: (.+)")
@@ -76,7 +64,7 @@ class Chat:
         self.model = text(message.get("model")) or self.model
         tokens = mapping(message.get("tokens"))
         received = total(tokens.get("output"), tokens.get("thoughts"))
-        thread.use(name, self.model, integer(tokens.get("input")), received, integer(tokens.get("cached")))
+        thread.use(name, self.model, (integer(tokens.get("input")), received, integer(tokens.get("cached"))))
         for number, call in enumerate(sequence(message.get("toolCalls"))):
             if isinstance(call, dict):
                 thread.timestamp = message.get("timestamp")
@@ -122,9 +110,8 @@ class Chat:
         self.thread.observe(call, outcome)
         if outcome.process:
             self._background[outcome.process] = call
-        if outcome.status == "ok" and call.action.edits:
-            is_new = (outcome.output or "").startswith(_CREATED)
-            self.thread.change(call, changes_of(call.action.edits, creates=is_new))
+        if outcome.status == "ok":
+            self.thread.change(call, call.action.edits, creates=(outcome.output or "").startswith(_CREATED))
 
     def _pass_on(self, poll: RecordedCall, outcome: CallResult) -> CallResult:
         """File a background log under the command that wrote it, and return what is left for the poll itself."""
@@ -134,7 +121,8 @@ class Chat:
         log = outcome.output or ""
         header = _LOG_HEADER.match(log)
         news = polled.unshown(log[header.end() :] if header else log)
-        lost: Lost = "start" if header and header[1] else None
         # The log never says whether the command has ended.
-        self.thread.observe(polled, CallResult("running", news, lost=lost), via=poll.id)
+        self.thread.observe(
+            polled, CallResult("running", news, lost="start" if header and header[1] else None), via=poll.id
+        )
         return CallResult("ok")

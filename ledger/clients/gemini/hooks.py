@@ -45,3 +45,6 @@ class GeminiHooks(CommonHooks):
 
     def deny(self, reason: str) -> HookReply:
         return {"decision": "deny", "reason": reason}
+
+
+HOOKS = GeminiHooks()

@@ -12,12 +12,12 @@ from typing import Any
 
 from ...base.errors import BadInput
 from ...base.text import storable
-from ...core.events import SessionDescribed, SessionOpened
 from ...transcripts.conversation import RunBuilder
 from ...transcripts.files.folders import TranscriptSearch, candidates, file_inside, subfolders
 from ...transcripts.files.source import FileFormat, SourceFile, read_text
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import dig, mapping, sequence, text
+from ..common_reading import SessionRecord
 from ..protocol import Transcripts
 from .chat import Chat
 
@@ -52,9 +52,10 @@ def marked_project(folder: Path) -> str:
 
 
 def read(source: SourceFile) -> Iterator[Transcript]:
-    run, header = RunBuilder(), _header(source)
+    run, header = SessionRecord(NAME, source), _header(source)
     own = text(header.get("sessionId")) or storable(source.stem)
-    has_parent = header.get("kind") == "subagent" and _is_named_for_a_session(source.path.parent)
+    folder = source.path.parent  # A subagent's is named for its session.
+    has_parent = header.get("kind") == "subagent" and (folder.parent.name == "chats" or _UUID.fullmatch(folder.name))
     chat = _read_chat(run, source, own if has_parent else None, _project_folder(source, header))
     for path in side_files(source):
         child = SourceFile(path)
@@ -63,17 +64,7 @@ def read(source: SourceFile) -> Iterator[Transcript]:
             _read_chat(run, child, text(_header(child).get("sessionId")) or subagent, chat.cwd)
         except BadInput as error:
             run.conversation(subagent).unreadable(error)
-    opened = SessionOpened(
-        format=NAME,
-        session=storable(source.path.parent.name) if has_parent else own,
-        source=storable(str(source.path)),
-        cwd=chat.cwd or None,
-    )
-    yield run.finish(opened, SessionDescribed(agent=NAME, model=chat.model or None, title=chat.title or None))
-
-
-def _is_named_for_a_session(folder: Path) -> bool:
-    return folder.parent.name == "chats" or bool(_UUID.fullmatch(folder.name))
+    yield run.transcript(storable(folder.name) if has_parent else own, chat.cwd, model=chat.model, title=chat.title)
 
 
 def side_files(source: SourceFile) -> list[Path]:

@@ -10,6 +10,7 @@ from typing import Any
 from ...base.system import WINDOWS
 from ..common_settings import TIMEOUT_S, CommonSettings, deciding, read_settings, switched_off
 from ..protocol import Places
+from .hooks import HOOKS
 
 
 class GeminiSettings(CommonSettings):
@@ -51,3 +52,6 @@ def is_trusted_folder(places: Places) -> bool:
     levels = {Path(at).parent if level == "TRUST_PARENT" else Path(at): level for at, level in rules}
     nearest = next((levels[at] for at in (places.start, *places.start.parents) if at in levels), "DO_NOT_TRUST")
     return bool(nearest != "DO_NOT_TRUST")
+
+
+SETTINGS = GeminiSettings(HOOKS.events)

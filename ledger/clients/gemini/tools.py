@@ -11,25 +11,19 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...core.events import Edit, Effect, Lost
-from ...transcripts.calls import CallResult, ToolUse
-from ...transcripts.values import absolute, dig, first_text, integer, mapping, sequence, text, texts
+from ...transcripts.calls import CallResult, ToolUse, exited
+from ...transcripts.values import absolute, by_name, dig, first_text, integer, mapping, sequence, text, texts
 
-EFFECTS: dict[str, Effect] = {
-    "run_shell_command": "shell",
-    "read_file": "read",
-    "read_many_files": "read",
-    "glob": "search",
-    "grep_search": "search",
-    "search_file_content": "search",
-    "list_directory": "search",
-    "write_file": "edit",
-    "replace": "edit",
-    "read_background_output": "poll",
-    "invoke_agent": "delegate",
-    "delegate_to_agent": "delegate",
-    "codebase_investigator": "delegate",
-    "generalist": "delegate",
-}
+EFFECTS: dict[str, Effect] = by_name(
+    {
+        "shell": "run_shell_command",
+        "read": "read_file read_many_files",
+        "search": "glob grep_search search_file_content list_directory",
+        "edit": "write_file replace",
+        "poll": "read_background_output",
+        "delegate": "invoke_agent delegate_to_agent codebase_investigator generalist",
+    }
+)
 
 _NEVER_STARTED = (
     r"Tool execution (?:blocked|denied|for .* (?:denied|requires))|Tool \".*\" not found|Command rejected"
@@ -51,26 +45,18 @@ def use_of(tool: str, arguments: Any, cwd: str) -> ToolUse:
     fields, effect = mapping(arguments), EFFECTS.get(tool, "other")
     if effect == "shell":
         folder = first_text(fields, "dir_path", "directory")
-        return ToolUse(
-            tool, effect, arguments, absolute(folder, cwd) if folder else cwd, text(fields.get("command")) or None
-        )
-    paths = _paths(fields) if effect in ("read", "search") else None
-    return ToolUse(tool, effect, arguments, cwd, paths=paths, edits=_edits(tool, fields) if effect == "edit" else None)
-
-
-def _paths(arguments: dict[str, Any]) -> tuple[str, ...]:
-    named = [arguments.get(key) for key in ("file_path", "absolute_path", "dir_path", "path")]
-    return tuple(text(path) for path in [*named, *sequence(arguments.get("paths"))] if text(path))
-
-
-def _edits(tool: str, arguments: dict[str, Any]) -> tuple[Edit, ...]:
-    path = text(arguments.get("file_path"))
-    if not path:
-        return ()
-    if tool == "write_file":
-        return (Edit(path=path, op="write", new=text(arguments.get("content"))),)
-    old, new = text(arguments.get("old_string")), text(arguments.get("new_string"))
-    return (Edit(path=path, op="replace", old=old, new=new),)
+        command = text(fields.get("command")) or None
+        return ToolUse(tool, effect, arguments, absolute(folder, cwd) if folder else cwd, command)
+    if effect in ("read", "search"):
+        named = [*map(fields.get, ("file_path", "absolute_path", "dir_path", "path")), *sequence(fields.get("paths"))]
+        return ToolUse(tool, effect, arguments, cwd, paths=tuple(filter(None, map(text, named))))
+    if effect == "edit" and (path := text(fields.get("file_path"))):
+        if tool == "write_file":
+            edit = Edit(path=path, op="write", new=text(fields.get("content")))
+        else:
+            edit = Edit(path=path, op="replace", old=text(fields.get("old_string")), new=text(fields.get("new_string")))
+        return ToolUse(tool, effect, arguments, cwd, edits=(edit,))
+    return ToolUse(tool, effect, arguments, cwd)
 
 
 def outcome_of(call: dict[str, Any], effect: Effect) -> CallResult | None:
@@ -119,7 +105,7 @@ def _shell_outcome(result: str, display: str) -> CallResult:
     if fields.get("Signal", "0") not in ("0", "(none)"):
         return CallResult("interrupted", output, lost=lost)
     if (code := integer(fields.get("Exit Code"))) is not None:
-        return CallResult("error" if code else "ok", output, code, lost)
+        return exited(code, output, lost)
     if fields.get("Error", "(none)") != "(none)":
         # Without an exit code after it, this may be the command's own last line.
         output += f"\nError: {fields['Error']}"

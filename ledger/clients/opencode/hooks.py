@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from ...core.events import Effect
 from ...transcripts.calls import CallResult, ToolUse
 from ...transcripts.values import mapping
-from ..common_hooks import CommonHooks, tool_and_arguments
+from ..common_hooks import EVENTS_WITHOUT_FAILURE, CommonHooks, tool_and_arguments
 from ..common_tools import use_of
-from ..protocol import HookStage, Payload
+from ..protocol import Payload
 from . import CLIENT, tools
 
 
 class OpenCodeHooks(CommonHooks):
-    events: Mapping[str, HookStage] = {
-        "SessionStart": "start", "UserPromptSubmit": "prompt", "PreToolUse": "before", "PostToolUse": "after",
-        "Stop": "stop", "SessionEnd": "end",
-    }  # fmt: skip
+    events = EVENTS_WITHOUT_FAILURE
     project_variable = None
     runs_writers_together = True
     own_prompts = ()
@@ -35,3 +31,6 @@ class OpenCodeHooks(CommonHooks):
 
     def result(self, payload: Payload, effect: Effect) -> CallResult | None:
         return tools.outcome_of(effect, mapping(payload.fields.get("tool_response")))
+
+
+HOOKS = OpenCodeHooks()

@@ -91,9 +91,12 @@ def _transcript(source: SourceFile, info: PartFields, threads: dict[str | None, 
                 tokens = mapping(about.get("tokens"))
                 cached, written = integer(dig(tokens, "cache", "read")), dig(tokens, "cache", "write")
                 used = total(tokens.get("input"), cached, written), total(tokens.get("output"), tokens.get("reasoning"))
-                thread.use(text(about.get("id")), text(about.get("modelID")), *used, cached, number(about.get("cost")))
+                thread.use(
+                    text(about.get("id")), text(about.get("modelID")), (*used, cached), number(about.get("cost"))
+                )
     model = next(filter(None, (text(dig(each, "info", "modelID")) for each in reversed(threads[None]))), "")
     session, version, title = (text(info.get(name)) for name in ("id", "version", "title"))
+    record.conversation().report_damage(source)
     return record.transcript(session, cwd, version=version, model=model, title=title)
 
 

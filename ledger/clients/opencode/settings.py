@@ -10,6 +10,7 @@ from pathlib import Path
 from ...base.errors import BadInput
 from ..common_settings import CommonSettings, read_settings
 from ..protocol import Places
+from .hooks import HOOKS
 
 _COMMAND = re.compile(r'^const command = (".*");\r?$', re.M)
 
@@ -39,3 +40,6 @@ class OpenCodeSettings(CommonSettings):
     def why_off(self, path: Path, places: Places) -> str | None:
         names = ["OPENCODE_PURE", *([] if path == self.user_file(places.home) else ["OPENCODE_DISABLE_PROJECT_CONFIG"])]
         return next((f"{name} is set" for name in names if os.environ.get(name) in ("1", "true")), None)
+
+
+SETTINGS = OpenCodeSettings(HOOKS.events)

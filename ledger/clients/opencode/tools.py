@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...core.events import Effect, Lost
-from ...transcripts.calls import CallResult
+from ...transcripts.calls import CallResult, exited
 from ...transcripts.values import integer, mapping, text
 from ..common_tools import ToolKind
 from ..protocol import OUR_VOICE
@@ -34,5 +34,5 @@ def outcome_of(effect: Effect, state: dict[str, Any]) -> CallResult | None:
     if about.get("truncated") is True:  # Older versions kept the start, and newer ones keep the end.
         lost = "start" if output.startswith("...") else "end"
     if (code := integer(about.get("exit"))) is not None:
-        return CallResult("error" if code else "ok", output, code, lost)
+        return exited(code, output, lost)
     return CallResult("interrupted" if "exit" in about else "unknown", output, lost=lost)

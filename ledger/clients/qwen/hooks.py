@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 from msgspec.structs import replace
 
 from ...core.events import Effect
 from ...transcripts.calls import CallResult, ToolUse
 from ...transcripts.values import as_text, dig, text
-from ..common_hooks import CommonHooks, tool_and_arguments
+from ..common_hooks import EVENTS, CommonHooks, tool_and_arguments
 from ..common_tools import use_of
-from ..protocol import HookStage, Payload
+from ..protocol import Payload
 from . import tools
 
 
 class QwenHooks(CommonHooks):
-    events: Mapping[str, HookStage] = {
-        "SessionStart": "start", "UserPromptSubmit": "prompt", "PreToolUse": "before", "PostToolUse": "after",
-        "PostToolUseFailure": "after", "Stop": "stop", "SessionEnd": "end",
-    }  # fmt: skip
+    events = EVENTS
     project_variable = "QWEN_PROJECT_DIR"
     runs_writers_together = False
     own_prompts = ("<task-notification>",)
@@ -39,3 +34,6 @@ class QwenHooks(CommonHooks):
             return tools.outcome_of(effect, text(payload.fields.get("error")), failed=True)
         said = dig(payload.fields, "tool_response", "llmContent")
         return None if said is None else tools.outcome_of(effect, as_text(said), failed=False)
+
+
+HOOKS = QwenHooks()

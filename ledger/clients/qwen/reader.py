@@ -10,12 +10,12 @@ from typing import Any
 
 from ...base.errors import BadInput
 from ...base.text import storable
-from ...transcripts.calls import CallResult
+from ...transcripts.calls import CallResult, exited
 from ...transcripts.conversation import Conversation
 from ...transcripts.files.folders import TranscriptSearch, candidates, file_inside, subfolders
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
-from ...transcripts.values import as_text, dig, integer, mapping, objects, text, texts, total
+from ...transcripts.values import as_text, dig, integer, mapping, objects, text, texts
 from ..common_reading import SessionRecord, speaker_of
 from ..common_tools import use_of
 from ..protocol import Transcripts
@@ -29,6 +29,10 @@ _ENDED_TASK = re.compile(r"<task-id>([\w-]+)</task-id>(?:(?!<task-id>).)*?<exit-
 def _first_message(source: SourceFile) -> dict[str, Any]:
     rows = source.head if '"sessionId"' in source.start and '"parts"' in source.start else ()
     return next((row for row in rows if "sessionId" in row and isinstance(dig(row, "message", "parts"), list)), {})
+
+
+def recognises(source: SourceFile) -> bool:
+    return bool(_first_message(source))
 
 
 def side_files(source: SourceFile) -> list[Path]:
@@ -52,6 +56,7 @@ def read(source: SourceFile) -> Iterator[Transcript]:
             about = SourceFile(child.path.with_name(f"{child.stem}.meta.json")).first
             if call := text(about.get("toolUseId")):
                 record.tie(subagent, call, text(about.get("agentType")))
+    record.conversation().report_damage(source)
     session, cwd, version = (text(first.get(name)) for name in ("sessionId", "cwd", "version"))
     yield record.transcript(session, cwd, version=version, model=model)
 
@@ -71,12 +76,12 @@ def _read_file(record: SessionRecord, source: SourceFile) -> str:
                 thread.act(text(call.get("id")) or f"{key}:{index}", use, key)
             usage = mapping(row.get("usageMetadata"))
             given, cached = integer(usage.get("promptTokenCount")), integer(usage.get("cachedContentTokenCount"))
-            thread.use(key, model, given, total(usage.get("candidatesTokenCount")), cached)
+            thread.use(key, model, (given, integer(usage.get("candidatesTokenCount")), cached))
         elif row.get("type") == "user":
             is_typed = row.get("subtype") in (None, "mid_turn_user_message") and not said.startswith("<task-notif")
             thread.say(key, speaker_of(said, is_typed=is_typed), said)
             for task, code in () if is_typed else _ENDED_TASK.findall(said):
-                record.follow(thread, task, CallResult("error" if int(code) else "ok", None, int(code)), key)
+                record.follow(thread, task, exited(int(code)), key)
         elif row.get("subtype") == "chat_compression":
             thread.note("compacted", record=key)
         for answer in objects([part.get("functionResponse") for part in parts]):
@@ -102,8 +107,5 @@ def _find(projects: Path, search: TranscriptSearch) -> Iterator[Path]:
 
 
 TRANSCRIPTS = Transcripts(
-    formats=(FileFormat(NAME, lambda source: bool(_first_message(source)), read, side_files),),
-    folder="projects",
-    find=_find,
-    parents=lambda _: (),
+    formats=(FileFormat(NAME, recognises, read, side_files),), folder="projects", find=_find, parents=lambda _: ()
 )

@@ -8,6 +8,7 @@ from pathlib import Path
 from ..common_settings import deciding, switched_off
 from ..gemini.settings import GeminiSettings, is_trusted_folder
 from ..protocol import Places
+from .hooks import HOOKS
 
 
 class QwenSettings(GeminiSettings):
@@ -22,3 +23,6 @@ class QwenSettings(GeminiSettings):
     def is_trusted(self, path: Path, places: Places) -> bool:
         asks = deciding([self.user_file(places.home)], "security", "folderTrust", "enabled")[0] is True
         return not asks or is_trusted_folder(places)
+
+
+SETTINGS = QwenSettings(HOOKS.events)

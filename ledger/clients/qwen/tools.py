@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ...core.events import Effect, Lost
-from ...transcripts.calls import CallResult
+from ...transcripts.calls import CallResult, exited
 from ..common_tools import ToolKind
 
 KINDS: dict[str, ToolKind] = {
@@ -37,4 +37,4 @@ def outcome_of(effect: Effect, said: str, *, failed: bool) -> CallResult:
     code, signal = trailers[-1].groups()
     if signal not in ("0", "(none)") or not re.fullmatch(r"[0-9]{1,10}", code):
         return CallResult("interrupted", output, lost=lost)
-    return CallResult("error" if int(code) else "ok", output, int(code), lost)
+    return exited(int(code), output, lost)

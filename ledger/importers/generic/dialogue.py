@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from ...base.text import storable
 from ...core.events import Edit, SessionDescribed, SessionOpened
 from ...transcripts.calls import CallResult, ToolUse
-from ...transcripts.changes import changes_of
 from ...transcripts.conversation import EpochTime, RecordedCall, RunBuilder, Speaker
 from ...transcripts.files.source import SourceFile
 from ...transcripts.transcript import Transcript
@@ -123,7 +122,8 @@ class Dialogue:
             self.running = call
         self._observe(call, outcome, duration_ms)
         if call.action.edits and outcome.status == "ok":
-            self._report_changes(call, outcome.output or "")
+            is_new = call.id in self._creating or (outcome.output or "").startswith("File created")
+            self.thread.change(call, _edits_in_full(call), creates=is_new)
 
     def close(self, poll: RecordedCall) -> None:
         """End a poll whose output has gone to the command that it looked at."""
@@ -157,10 +157,6 @@ class Dialogue:
         if self.project is None and not self._has_moved:
             self.project = cwd
 
-    def _report_changes(self, call: RecordedCall, output: str) -> None:
-        is_new = call.id in self._creating or output.startswith("File created")
-        self.thread.change(call, changes_of(_edits_in_full(call), creates=is_new))
-
     def spend(self, usage: object, cost_usd: object = None, model: str | None = None) -> None:
         """Record the current turn's usage, under OpenAI's, Anthropic's or Inspect's names."""
         fields, turn = mapping(usage), self._turn or self.thread.place
@@ -174,7 +170,7 @@ class Dialogue:
         cached = integer(fields.get("cached_tokens", dig(fields, "prompt_tokens_details", "cached_tokens")))
         cost = number(cost_usd)
         self._usage[turn] = sent, received, cost
-        self.thread.use(turn, model, sent, received, read if cached is None else cached, cost)
+        self.thread.use(turn, model, (sent, received, read if cached is None else cached), cost)
 
     def absorb_usage(self, subagent: Dialogue) -> None:
         self._usage.update(subagent._usage)

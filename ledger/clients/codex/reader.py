@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 from ...base.errors import BadInput
 from ...base.text import storable
-from ...core.events import SessionDescribed, SessionOpened
 from ...transcripts.conversation import RunBuilder
 from ...transcripts.files.folders import TranscriptSearch, by_head, candidates
 from ...transcripts.files.looks import listing
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import dig, first_text, integer, mapping, microseconds, text
+from ..common_reading import SessionRecord
 from ..protocol import Transcripts
 from .stream import CODEX_STREAM, NAME
 from .thread import Thread
@@ -42,11 +42,11 @@ class Identity(NamedTuple):
 def recognises(source: SourceFile) -> bool:
     if '"payload"' not in source.start and '"instructions"' not in source.start:
         return False
-    if _is_bare_header(source.first) or (
-        source.first.get("type") in _ROW_TYPES and mapping(source.first.get("payload"))
-    ):
-        return True
-    return any(row.get("type") in _ROW_TYPES and isinstance(row.get("payload"), dict) for row in source.head)
+    return _is_bare_header(source.first) or _is_row(source.first) or any(map(_is_row, source.head))
+
+
+def _is_row(row: dict[str, Any]) -> bool:
+    return row.get("type") in _ROW_TYPES and isinstance(row.get("payload"), dict)
 
 
 def _is_bare_header(row: dict[str, Any]) -> bool:
@@ -70,15 +70,8 @@ def identity_of(source: SourceFile) -> Identity:
         parent, root = "", thread
     else:
         root = parent if session in ("", thread) else session
-    return Identity(
-        thread=thread,
-        parent=parent,
-        root=root,
-        cwd=text(meta.get("cwd")),
-        version=text(meta.get("cli_version")),
-        forked_from=forked_from,
-        first_own_ordinal=first_own_ordinal,
-    )
+    cwd, version = text(meta.get("cwd")), text(meta.get("cli_version"))
+    return Identity(thread, parent, root, cwd, version, forked_from, first_own_ordinal)
 
 
 def _subagent_identity(source: SourceFile) -> Identity | None:
@@ -118,7 +111,7 @@ def _folders_of_subagents(path: Path) -> list[Path]:
 
 
 def read(source: SourceFile) -> Iterator[Transcript]:
-    run, identity = RunBuilder(), identity_of(source)
+    run, identity = SessionRecord(NAME, source), identity_of(source)
     thread = _read_thread(run, source, identity)
     for path in side_files(source):
         child = SourceFile(path)
@@ -126,25 +119,18 @@ def read(source: SourceFile) -> Iterator[Transcript]:
             _read_thread(run, child, identity_of(child))
         except BadInput as error:
             run.conversation(storable(child.stem)).unreadable(error)
-    opened = SessionOpened(
-        format=NAME,
-        session=_root_of(source, identity),
-        source=storable(str(source.path)),
-        cwd=identity.cwd or thread.cwd or None,
-        family=None if identity.parent else _family(source),
+    session, cwd, family = (
+        _root_of(source, identity),
+        identity.cwd or thread.cwd,
+        None if identity.parent else _family(source),
     )
-    described = SessionDescribed(
-        agent=NAME, version=identity.version or None, model=thread.model or None, title=thread.title or None
-    )
-    yield run.finish(opened, described)
+    yield run.transcript(session, cwd, family=family, version=identity.version, model=thread.model, title=thread.title)
 
 
 def _family(source: SourceFile) -> str | None:
     """Its oldest known ancestor. A fork starts with its own header, then a copy of each ancestor's."""
-    headers = [
-        mapping(row.get("payload")) for row in takewhile(lambda row: row.get("type") == "session_meta", source.head)
-    ]
-    oldest = first_text(headers[-1], "forked_from_id", "id") if headers else ""
+    headers = list(takewhile(lambda row: row.get("type") == "session_meta", source.head))
+    oldest = first_text(mapping(headers[-1].get("payload")), "forked_from_id", "id") if headers else ""
     return oldest or None
 
 
@@ -176,11 +162,10 @@ def _read_thread(run: RunBuilder, source: SourceFile, identity: Identity) -> Thr
     own = Thread(run.conversation(identity.thread if identity.parent else None), source.path)
     fork = _Fork(identity)
     for line, row in source.records(dict):
-        kind, payload = _unwrapped(row)
-        if payload is None:
+        kind, payload = (row.get("type"), mapping(row["payload"])) if "payload" in row else ("response_item", row)
+        if "payload" in row and kind in _ROW_TYPES and not _is_row(row):
             own.conversation.position = line
             own.conversation.damaged(source.path, "holds a row whose payload cannot be read")
-            payload = {}
         was_copying = fork.is_copying
         own.is_inherited = is_copied = fork.is_copied(row, payload)
         own.conversation.position, own.conversation.timestamp = line, row.get("timestamp")
@@ -191,14 +176,6 @@ def _read_thread(run: RunBuilder, source: SourceFile, identity: Identity) -> Thr
             own.take(kind, payload)
     own.conversation.report_damage(source)
     return own
-
-
-def _unwrapped(row: dict[str, Any]) -> tuple[object, dict[str, Any] | None]:
-    """A row's type and payload. The payload is None if one that matters cannot be read."""
-    if "payload" not in row:
-        return "response_item", row
-    kind, payload = row.get("type"), row["payload"]
-    return kind, None if kind in _ROW_TYPES and not isinstance(payload, dict) else mapping(payload)
 
 
 class _Fork:
