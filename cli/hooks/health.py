@@ -77,10 +77,8 @@ def _gaps(log: Log, workspace: Workspace) -> Seen:
         spool.drain(log, workspace)
     if waiting := spool.waiting(log, workspace):
         return "problem", f"{count(len(waiting), 'payload')} in {os.path.dirname(waiting[0])} cannot be recorded yet"
-    lost = [
-        path for folder in spool.folders(log.database.path, workspace) for path in Path(folder).glob("*.unreadable")
-    ]
-    if lost:
+    folders = map(Path, spool.folders(log.database.path, workspace))
+    if lost := [path for folder in folders for path in folder.glob("*.unreadable")]:
         return "problem", f"{count(len(lost), 'payload')} in {lost[0].parent} could not be read; look, then delete them"
     notes = log.of_kind("session.noted", workspace.id)
     if gaps := [(r, r.event) for r in notes if isinstance(r.event, SessionNoted) and r.event.what == "gap"]:

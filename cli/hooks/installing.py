@@ -39,9 +39,8 @@ class Installer:
         known, every = load_client(client).settings(), settings.places_of(client, self.workspace)
         first, *others = [known.project_files(places)[0] for places in every]
         # An earlier install stays where it is, with the same command, which the client then runs once.
-        earlier = [
-            path for path in settings.project_files(client, self.workspace) if known.installed_commands(path, client)
-        ]
+        files = settings.project_files(client, self.workspace)
+        earlier = [path for path in files if known.installed_commands(path, client)]
         for path in dict.fromkeys([first, *others, *earlier]):
             after = known.edited(before := read_settings(path), path, client, command)
             is_shared = settings.is_tracked(path)
@@ -125,10 +124,8 @@ class Installer:
             self.done.append(f"{path} {'already has' if adding else 'does not have'} runcard's hooks.")
         elif self.dry_run:
             old, new = (before or "").splitlines(), (after or "").splitlines()
-            for each in unified_diff(old, new, str(path), str(path), lineterm=""):
-                self.done.append(each.expandtabs())
+            self.done += map(str.expandtabs, unified_diff(old, new, str(path), str(path), lineterm=""))
         else:
             settings.write(path, after, executable=executable)
-            self.done.append(
-                f"{'Installed' if adding else 'Removed'} runcard's hooks {'in' if adding else 'from'} {path}."
-            )
+            verb, place = ("Installed", "in") if adding else ("Removed", "from")
+            self.done.append(f"{verb} runcard's hooks {place} {path}.")

@@ -73,12 +73,8 @@ def hide_from_git(workspace: Workspace, path: Path, *, hidden: bool) -> None:
         entry, before = f"\n# runcard's hooks\n{pattern}\n", read_settings(exclude) or ""
         if hidden != (entry in before):
             exclude.parent.mkdir(exist_ok=True)
-            rewrite(
-                exclude.resolve(),
-                before + entry
-                if hidden
-                else before.replace(entry, "" if before.endswith(entry) or f"\n{entry}" in before else "\n"),
-            )
+            without = before.replace(entry, "" if before.endswith(entry) or f"\n{entry}" in before else "\n")
+            rewrite(exclude, before + entry if hidden else without)
 
 
 def our_command(client: str, ledger: str | None, *, record_only: bool = False) -> str:

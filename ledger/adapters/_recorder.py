@@ -18,7 +18,7 @@ from ..agent.shell import SHELL_TOOLS, as_shell_call
 from ..agent.tools import record_refusal
 from ..base.errors import BadInput, LedgerError
 from ..base.phrases import SHORT_ID
-from ..core.events import ActionTaken, Basis, Effect, ObservationMade
+from ..core.events import ActionTaken, Basis, Effect
 from ..core.rules.gates import might_stop
 from ..importers.generic.outcomes import outcome_of
 from ..importers.generic.tools import use_of
@@ -173,10 +173,8 @@ class Recorder:
             _IN_A_TOOL_OF.reset(token)
 
     def _finish(self, begun: Begun, outcome: CallResult) -> None:
-        observation = ObservationMade(
-            call=begun.call, status=outcome.status, basis="observed", exit_code=outcome.exit_code, lost=outcome.lost,
-            duration_ms=round((time.monotonic() - begun.began) * 1000), output=outcome.output,
-        )  # fmt: skip
+        duration_ms = round((time.monotonic() - begun.began) * 1000)
+        observation = outcome.as_event(begun.call, basis="observed", duration_ms=duration_ms)
         calls.finish(self._journal, actor_in(self._journal.state(), None), observation, watch=self._watch)
 
 

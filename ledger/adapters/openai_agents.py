@@ -7,7 +7,6 @@ from asyncio import to_thread
 from typing import Any, TypeVar
 
 from agents import Agent, AgentHooks, Handoff, ModelResponse, RunContextWrapper, Tool, TResponseInputItem
-from agents.run_context import AgentHookContext
 
 from ..agent.effects import Once
 from ..base.errors import BadInput
@@ -94,6 +93,8 @@ class _Hooks(AgentHooks[Any]):
     def __init__(self, recorder: Recorder, own: AgentHooks[Any]) -> None:
         self._recorder = recorder
         self._own = own
+        for name in ("on_start", "on_end", "on_handoff", "on_tool_start", "on_tool_end"):
+            setattr(self, name, getattr(own, name))
 
     async def on_llm_start(
         self,
@@ -122,21 +123,6 @@ class _Hooks(AgentHooks[Any]):
         used = response.usage
         model = agent.model if isinstance(agent.model, str) else getattr(agent.model, "model", "")
         self._recorder.spend(str(model), used.input_tokens, used.output_tokens, used.input_tokens_details.cached_tokens)
-
-    async def on_start(self, context: AgentHookContext[Any], agent: Agent[Any]) -> None:
-        await self._own.on_start(context, agent)
-
-    async def on_end(self, context: AgentHookContext[Any], agent: Agent[Any], output: Any) -> None:
-        await self._own.on_end(context, agent, output)
-
-    async def on_handoff(self, context: RunContextWrapper[Any], agent: Agent[Any], source: Agent[Any]) -> None:
-        await self._own.on_handoff(context, agent, source)
-
-    async def on_tool_start(self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool) -> None:
-        await self._own.on_tool_start(context, agent, tool)
-
-    async def on_tool_end(self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool, result: object) -> None:
-        await self._own.on_tool_end(context, agent, tool, result)
 
 
 def _text_of(content: object) -> str:

@@ -14,8 +14,7 @@ from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 from ..api import Ledger, log_of
 from ..base.errors import LedgerError
 from ..importers.harnesses.otlp.envelopes import Span, spans_in
-from ..importers.harnesses.otlp.reader import NAME
-from ..importers.harnesses.otlp.trace import Trace
+from ..importers.harnesses.otlp.reader import NAME, Trace
 from ..recording.ingest import ingest, labelled
 from ..transcripts.files.source import SourceFile
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from asyncio import to_thread
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
@@ -107,11 +108,8 @@ class _GatedToolset(WrapperToolset[Any]):
             return made.text
         except CallStopped as stopped:
             raise ToolFailed(str(stopped)) from None  # Unlike ModelRetry, it does not ask for the call again.
-        return await self.recorder.carry_out_async(
-            begun,
-            lambda: self.wrapped.call_tool(name, tool_args | begun.key, ctx, tool),
-            CallEnding(_read_result, _read_error),
-        )
+        execute = partial(self.wrapped.call_tool, name, tool_args | begun.key, ctx, tool)
+        return await self.recorder.carry_out_async(begun, execute, CallEnding(_read_result, _read_error))
 
 
 def _read_result(effect: Effect, result: object) -> CallResult:

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
+from ..base.errors import BadInput
 from ..base.text import storable
 from ..core.events import SessionDescribed, SessionOpened
 from ..transcripts.calls import CallResult
 from ..transcripts.conversation import Conversation, RecordedCall, RunBuilder, Speaker
+from ..transcripts.files.folders import file_inside
 from ..transcripts.files.source import SourceFile
 from ..transcripts.transcript import Transcript
+from ..transcripts.values import text
 from .protocol import OUR_VOICE
 
 
@@ -29,6 +34,13 @@ class SessionRecord(RunBuilder):
         if call := self._running.get(process):
             thread.observe(call, result, via=via)
         return call is not None
+
+    def tie_by_meta_file(self, source: SourceFile, subagent: str) -> None:
+        if path := file_inside(source.path.parent, f"{source.stem}.meta.json"):
+            with suppress(BadInput):
+                meta = SourceFile(path).first
+                if call := text(meta.get("toolUseId")):
+                    self.tie(subagent, call, text(meta.get("agentType")))
 
     def transcript(
         self, session: str, cwd: str, *, family: str | None = None, version: str = "", model: str = "", title: str = ""

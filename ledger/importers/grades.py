@@ -14,9 +14,8 @@ from msgspec.structs import replace
 from ..base.errors import BadInput
 from ..transcripts.files.source import SourceFile, read_text
 from ..transcripts.transcript import Transcript
-from ..transcripts.values import dig, first_identifier, integer, mapping, number, objects, sequence
-from .generic.criteria import criteria_in
-from .generic.runs import values_in
+from ..transcripts.values import by_name, dig, first_identifier, integer, mapping, number, objects, sequence
+from .generic.runs import criteria_in, values_in
 from .harnesses.harbor import TRIAL_LABEL, HarborTrial, read_trial
 
 _SUFFIXES = (".json", ".jsonl", ".csv", ".tsv")
@@ -24,10 +23,7 @@ _TASK_KEYS = ("task", "task_id", "instance_id", "task_name", "instance", "id")
 _HOLDER_KEYS = ("instances", "results", "tasks")
 _TRIAL_KEYS = ("trial", "epoch")
 _REWARD_KEYS = ("reward", "resolved", "score", "passed", "success")
-_WORDS = {
-    **dict.fromkeys(("true", "yes", "pass", "passed", "resolved", "c"), 1.0),
-    **dict.fromkeys(("false", "no", "fail", "failed", "unresolved", "i"), 0.0),
-}
+_WORDS = by_name({1.0: "true yes pass passed resolved c", 0.0: "false no fail failed unresolved i"})
 _BLANKS = ("", "-", "na", "n/a", "#n/a", "null", "none", "nan")
 # The SWE-bench grader counts an empty patch, and one that broke the evaluation, as not resolved.
 _SUMMARY_LISTS = {
@@ -70,9 +66,8 @@ class Grades:
         elif grade := self._grade_of(transcript):
             # The criteria of an earlier grade must not pass for those of another reward.
             is_outdated = own.criteria and own.reward != grade.reward
-            amendment = replace(
-                amendment, reward=grade.reward, criteria=grade.criteria or ({} if is_outdated else None)
-            )
+            criteria = grade.criteria or ({} if is_outdated else None)
+            amendment = replace(amendment, reward=grade.reward, criteria=criteria)
         return replace(transcript, amendment=amendment)
 
     def _grade_of(self, transcript: Transcript) -> _Grade | None:

@@ -75,7 +75,5 @@ def _unanswered(records: Iterable[Recorded]) -> Iterator[tuple[Recorded, ActionT
             ended.add((record.run, event.call))
         elif isinstance(event, MessageSent):
             ended.add((record.run, event.subagent))
-        elif isinstance(event, ActionTaken) and ended.isdisjoint(
-            {(record.run, event.call), (record.run, event.subagent)}
-        ):
+        elif isinstance(event, ActionTaken) and not ended & {(record.run, event.call), (record.run, event.subagent)}:
             yield record, event

@@ -57,9 +57,8 @@ def import_files(
     if is_large := sum(map(_size, unread)) >= _WORTH_FORKING_BYTES:
         unread.sort(key=_size, reverse=True)
     # A new file in the folder bears on this one only if it is among the side files.
-    for done, looks in mapped(
-        lambda path: watched(lambda: one(path), listings=False), unread, is_worth_forking=is_large
-    ):
+    outcomes = mapped(lambda path: watched(lambda: one(path), listings=False), unread, is_worth_forking=is_large)
+    for done, looks in outcomes:
         if only_changed and not done.trouble:
             again = [replace(run, added=0) for run in done.runs]
             remember("import", done.path.absolute(), (again, side_files[done.path]), looks)

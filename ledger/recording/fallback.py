@@ -18,7 +18,7 @@ from ..store.log import END, Log
 from ..store.redaction import Redactor
 from ..workspace.locate import Workspace
 from .governing import as_gated, is_stopped, may_govern, request_of, task_in_force
-from .steps import action_of
+from .session import action_of
 
 
 def must_deny(ledger_path: str, workspace: Workspace, payload: Payload) -> bool:

@@ -59,9 +59,8 @@ def _lingering_denial(session: Session, action: ActionTaken, in_force: Journal |
             continue
         from ..core.rules.gates import would_decide
 
-        ruling = would_decide(
-            state, request_of(state.contract, task.digest_salt, session.workspace, action, session.run)
-        )
+        request = request_of(state.contract, task.digest_salt, session.workspace, action, session.run)
+        ruling = would_decide(state, request)
         twin = in_force and in_force.state().contract.gate == state.contract.gate and ruling.decision == "hold"
         if ruling.decision != "allow" and not twin:
             return (
@@ -80,9 +79,8 @@ def denial(session: Session, action: ActionTaken, *, project_gates: bool = True)
     log, workspace = session.log, session.workspace
     if is_stopped(log, workspace, session.run):
         return f"{OUR_VOICE}this session was stopped, and its calls are denied. Tell the user, and stop."
-    journal = task_in_force(log, workspace, session.opened_seq) or (
-        _under_project_gates(session) if project_gates else None
-    )
+    journal = task_in_force(log, workspace, session.opened_seq)
+    journal = journal or (_under_project_gates(session) if project_gates else None)
     if (lingering := _lingering_denial(session, action, journal)) or journal is None:
         return lingering
     from ..agent.calls import gate
@@ -94,7 +92,7 @@ def denial(session: Session, action: ActionTaken, *, project_gates: bool = True)
         session.import_transcript()
         charge_usage(session, journal)
     request = request_of(
-        contract, journal.digest_salt, workspace, action, None if journal.run == session.run else session.run
+        contract, journal.digest_salt, workspace, action, None if session.gates_itself else session.run
     )
     ruling = gate(journal, request, hooked=f"{session.run}:{action.call}")
     if ruling.decision == "hold":

@@ -83,9 +83,10 @@ def ingest(log: Log, transcript: Transcript, forks: frozenset[str] = frozenset()
     run, opened = run_of(transcript), transcript.opened
     known = log.keys(run)
     log.learn_erasures()
-    parents = (
-        list(_import_parents(log, transcript, forks | {run})) if _may_be_a_new_fork(log, transcript, known) else []
-    )
+    forks |= {run}
+    found = read_parents(transcript) if _may_be_a_new_fork(log, transcript, known) else ()
+    parents = [ingest(log, parent, forks) for parent in found if run_of(parent) not in forks]
+    named = {key.removeprefix(FORKED_FROM) for key in known if key.startswith(FORKED_FROM)}
     entries = transcript.entries
     if HOOKED in known:
         from .pairing import unrecorded
@@ -100,7 +101,7 @@ def ingest(log: Log, transcript: Transcript, forks: frozenset[str] = frozenset()
 
     while True:
         head, own = log.head(), entries
-        if relatives := relatives_after(0) | {parent.run for parent in parents} | _noted_parents(known):
+        if relatives := relatives_after(0) | {parent.run for parent in parents} | named:
             own = without_copied_history(log, entries, relatives, known, is_original=opened.family == opened.session)
         drafts = _drafts_of(replace(transcript, entries=own), known)
         if (added := _store(log, drafts, is_outdated=partial(relatives_after, head))) is not None:
@@ -137,19 +138,9 @@ def _store(log: Log, drafts: list[Draft], is_outdated: Callable[[], object]) -> 
         return log.head() - before
 
 
-def _noted_parents(known: set[str]) -> set[str]:
-    return {key.removeprefix(FORKED_FROM) for key in known if key.startswith(FORKED_FROM)}
-
-
 def _may_be_a_new_fork(log: Log, transcript: Transcript, known: set[str]) -> bool:
     """Looking for a parent reads the heads of many files, so a session that began under the hooks is spared it."""
     if not transcript.opened.family or any(key.startswith("described:") for key in known):
         return False
     hooked = log.get(log.seq_of(run_of(transcript), HOOKED) or 0) if HOOKED in known else None
     return hooked is None or (transcript.entries[0].occurred_us or 0) < hooked.recorded_us
-
-
-def _import_parents(log: Log, fork: Transcript, forks: frozenset[str]) -> Iterator[Imported]:
-    for parent in read_parents(fork):
-        if run_of(parent) not in forks:
-            yield ingest(log, parent, forks)

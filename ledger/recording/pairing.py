@@ -6,10 +6,10 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from ..core.events import ActionTaken, ArtifactChanged, MessageSent, ObservationMade, Recorded, SubagentStarted
+from ..core.events import ActionTaken, ArtifactChanged, MessageSent, ObservationMade, Recorded
 from ..store.log import Log
+from ..transcripts.calls import likeness
 from ..transcripts.transcript import NO_RESULTS, Entry
-from .steps import likeness
 
 
 def unrecorded(log: Log, run: str, entries: list[Entry], known: set[str]) -> list[Entry]:
@@ -18,18 +18,13 @@ def unrecorded(log: Log, run: str, entries: list[Entry], known: set[str]) -> lis
     names = _hooked_names(log, entries, actions, known)
     said = _already_said(log, entries, live, known)
     began_us = {record.event.call: record.recorded_us for record in live if isinstance(record.event, ActionTaken)}
-    calls_us = {
-        e.key: began_us[names[e.event.call]]
-        for e in entries
-        if isinstance(e.event, ActionTaken) and e.event.call in names
-    }
-    is_all_hooked = all(entry.key in calls_us for entry in entries if isinstance(entry.event, ActionTaken))
+    made = {entry.key: entry.event.call for entry in entries if isinstance(entry.event, ActionTaken)}
+    calls_us = {key: began_us[names[call]] for key, call in made.items() if call in names}
+    is_all_hooked = len(calls_us) == len(made)
     left = []
     for entry in _timed(entries, said | calls_us, log.clock()):
         event = entry.event
-        calls = isinstance(event, ActionTaken | ObservationMade | ArtifactChanged | SubagentStarted)
-        call = names.get(event.call or "") if calls else None  # type: ignore[union-attr]
-        if call is None:
+        if (call := names.get(getattr(event, "call", None) or "")) is None:
             left += [] if entry.key in said or (is_all_hooked and entry.key.endswith(NO_RESULTS)) else [entry]
         elif isinstance(event, ActionTaken):
             continue

@@ -11,33 +11,24 @@ from ..base import system
 from ..base.ids import HOOKED, derived_id
 from ..clients import load_client
 from ..clients.protocol import OUR_VOICE, Payload
-from ..core.events import (
-    RUNTIME,
-    USER,
-    ActionTaken,
-    Actor,
-    Change,
-    Event,
-    MessageSent,
-    Note,
-    ObservationMade,
-    SessionNoted,
-    SessionOpened,
-)
+from ..core import events as ev
 from ..store.codec import Draft
 from ..store.log import Log
 from ..store.query import Prefix
-from ..transcripts.calls import CallResult
+from ..transcripts.calls import CallResult, likeness
 from ..workspace import git
 from ..workspace.locate import Workspace, is_home
 from ..workspace.scan import Cause, CauseOf, Scan, open_workspace, scan
-from . import steps
 
 
 def command_for_agents() -> str:
     import shutil
 
     return "runcard" if shutil.which("runcard") else system.command_line([sys.executable, "-m", "runcard.cli"])
+
+
+def action_of(payload: Payload) -> ev.ActionTaken:
+    return load_client(payload.client).hooks().tool_use(payload).as_event(payload.call, payload.subagent)
 
 
 class Session:
@@ -49,7 +40,7 @@ class Session:
         self.payload = payload
         self.hooks = load_client(payload.client).hooks()
         self.run = derived_id(payload.client, payload.session)
-        self.agent = Actor(payload.client, "worker")
+        self.agent = ev.Actor(payload.client, "worker")
         self.now_us = late_us or log.clock()
         self.gates_itself = False  # Its calls are counted by gate events of its own run.
         self._is_late = late_us is not None
@@ -60,24 +51,26 @@ class Session:
     def _open(self) -> int:
         payload = self.payload
         source = None if payload.subagent else payload.transcript or None
-        opened = SessionOpened(format=payload.client, session=payload.session, source=source, cwd=self.workspace.root)
+        opened = ev.SessionOpened(
+            format=payload.client, session=payload.session, source=source, cwd=self.workspace.root
+        )
         open_workspace(self.log, self.workspace)
         self.scan()  # What the session found is not something that it changed.
-        return self.append(opened, RUNTIME, HOOKED, self.workspace.id)
+        return self.append(opened, ev.RUNTIME, HOOKED, self.workspace.id)
 
-    def append(self, event: Event, actor: Actor, key: str | None = None, workspace: str | None = None) -> int:
+    def append(self, event: ev.Event, actor: ev.Actor, key: str | None = None, workspace: str | None = None) -> int:
         return self.log.append([Draft(event, self.run, workspace, actor, key, self.now_us)])[0]
 
-    def note(self, what: Note, detail: str | None = None, key: str | None = None) -> None:
-        self.append(SessionNoted(what=what, detail=detail), RUNTIME, key, self.workspace.id)
+    def note(self, what: ev.Note, detail: str | None = None, key: str | None = None) -> None:
+        self.append(ev.SessionNoted(what=what, detail=detail), ev.RUNTIME, key, self.workspace.id)
 
     def say(self, text: str, *, by_agent: bool) -> None:
         if by_agent:
-            self.append(MessageSent(speaker="agent", text=text), self.agent)
+            self.append(ev.MessageSent(speaker="agent", text=text), self.agent)
         elif text.lstrip().startswith((OUR_VOICE, *self.hooks.own_prompts)):
-            self.append(MessageSent(subagent=self.payload.subagent, speaker="system", text=text), RUNTIME)
+            self.append(ev.MessageSent(subagent=self.payload.subagent, speaker="system", text=text), ev.RUNTIME)
         elif text.strip():
-            self.append(MessageSent(subagent=self.payload.subagent, speaker="user", text=text), USER)
+            self.append(ev.MessageSent(subagent=self.payload.subagent, speaker="user", text=text), ev.USER)
 
     def scan(self, cause: CauseOf | None = None) -> Scan | None:
         """A home folder is not a project, and reading all of it would stall the agent."""
@@ -85,12 +78,12 @@ class Session:
             return None
         return scan(self.log, self.workspace, cause)
 
-    def action(self) -> ActionTaken:
+    def action(self) -> ev.ActionTaken:
         """A call that its client gives no id gets one from what it does and how often it has been made."""
-        action = steps.action_of(self.payload)
+        action = action_of(self.payload)
         if action.call:
             return action
-        stem = steps.likeness(replace(action, command=action.command and self.log.redactor.text(action.command)))
+        stem = likeness(replace(action, command=action.command and self.log.redactor.text(action.command)))
         made = self.log.find(run=self.run, key=Prefix(f"action:{stem}-")).count()
         if self.payload.stage == "before":
             return replace(action, call=f"{stem}-{made + 1}")
@@ -100,7 +93,7 @@ class Session:
     def _was_seen(self, call: str) -> bool:
         return any(self.log.seq_of(self.run, f"{prefix}:{call}") for prefix in ("seen", "glimpsed"))
 
-    def watched(self, action: ActionTaken) -> ActionTaken:
+    def watched(self, action: ev.ActionTaken) -> ev.ActionTaken:
         """Scans before a call that can write, so that a change between calls is not attributed to it."""
         if action.effect in ("read", "search"):
             return action
@@ -115,20 +108,21 @@ class Session:
         in_other_worktree = top is not None and len(top) > len(root) and git.is_linked_worktree(top)
         return os.path.commonpath([root, folder]) == root and not in_other_worktree
 
-    def begin(self, action: ActionTaken, denial: str | None) -> None:
+    def begin(self, action: ev.ActionTaken, denial: str | None) -> None:
         with self.log.database:
             self.append(replace(action, gated=self.gates_itself), self.agent, f"action:{action.call}")
             if denial is not None:
-                denied = ObservationMade(subagent=action.subagent, call=action.call, status="denied", output=denial)
-                self.append(denied, RUNTIME, f"seen:{action.call}")
+                denied = ev.ObservationMade(subagent=action.subagent, call=action.call, status="denied", output=denial)
+                self.append(denied, ev.RUNTIME, f"seen:{action.call}")
 
-    def finish(self) -> ObservationMade:
+    def finish(self) -> ev.ObservationMade:
         action = self.action()
         result = None if self.payload.is_foreign else self.hooks.result(self.payload, action.effect)
         if result is None and not self.payload.is_foreign:
             self.note("gap", f"the result of {action.tool} was not understood", f"gap:{action.call}")
-        seen = steps.observation_of(self.payload, action, result or CallResult("unknown"))
-        prefix = "seen" if steps.is_conclusive(action, seen) else "glimpsed"
+        result = result or CallResult("unknown")
+        seen = result.as_event(action.call, subagent=action.subagent, duration_ms=self.payload.duration_ms)
+        prefix = "seen" if _is_conclusive(action, seen) else "glimpsed"
         with self.log.database:
             self.append(action, self.agent, f"action:{action.call}")  # Only new if the hook before it was lost.
             self.append(seen, self.agent, f"{prefix}:{action.call}")
@@ -136,8 +130,8 @@ class Session:
             self._scan_around(action, finished=True)
         return seen
 
-    def _scan_around(self, action: ActionTaken, *, finished: bool) -> Scan | None:
-        def cause(changes: tuple[Change, ...]) -> Cause:
+    def _scan_around(self, action: ev.ActionTaken, *, finished: bool) -> Scan | None:
+        def cause(changes: tuple[ev.Change, ...]) -> Cause:
             from .authorship import cause_of
 
             return cause_of(self, action, changes, finished=finished)
@@ -174,3 +168,9 @@ class Session:
             self.note("damaged", str(error), "unreadable transcript")
         except ImporterBug as error:
             self.note("gap", str(error), "importer bug")
+
+
+def _is_conclusive(action: ev.ActionTaken, seen: ev.ObservationMade) -> bool:
+    """Whether the transcript can have nothing to add."""
+    has_code = action.effect != "shell" or seen.exit_code is not None
+    return seen.status in ("ok", "error") and has_code and seen.lost is None and action.effect != "delegate"

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+from hashlib import sha256
 from typing import Any
 
 from msgspec import Struct
@@ -72,3 +74,10 @@ def shell_text(command: object) -> str | None:
     import shlex
 
     return shlex.join(command) or None
+
+
+def likeness(action: ActionTaken) -> str:
+    """What a hook and a transcript agree on about a call when they share no id for it."""
+    names = sorted({os.path.basename(path) for path in (*(action.paths or ()), *(e.path for e in action.edits or ()))})
+    what = action.tool if action.effect == "other" else action.effect
+    return sha256(ascii((what, action.command, names)).encode()).hexdigest()[:10]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -15,7 +14,7 @@ from ...base.text import storable
 from ...transcripts.files.folders import TranscriptSearch, by_head, candidates, file_inside, subfolders
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
-from ...transcripts.values import is_within, mapping, text
+from ...transcripts.values import is_within, text
 from ..common_reading import SessionRecord
 from ..protocol import Transcripts
 from .records import Record
@@ -52,7 +51,7 @@ def read(source: SourceFile) -> Iterator[Transcript]:
     above = (folder.parent for folder in source.path.parents if subagent and folder.name == "subagents")
     session = SessionReader(SessionRecord(NAME, source), next(above, source.path.with_name(source.stem)))
     if subagent:
-        _tie_by_meta_file(session, source, subagent)
+        session.run.tie_by_meta_file(source, subagent)
     session.read(source, subagent)
     # A resumed session's file starts with records of the one before, and is named for the new one.
     identity = source.stem if source.stem in session.ids else next(iter(session.ids), "")
@@ -98,18 +97,10 @@ def _read_subagent(session: SessionReader, source: SourceFile) -> None:
         if not source.stem.startswith("agent-") and not recognises(source):
             return  # A workflow's journal.
         subagent = _subagent_of(source) or subagent
-        _tie_by_meta_file(session, source, subagent)
+        session.run.tie_by_meta_file(source, subagent)
         session.read(source, subagent)
     except BadInput as error:
         session.run.conversation(subagent).unreadable(error)
-
-
-def _tie_by_meta_file(session: SessionReader, source: SourceFile, subagent: str) -> None:
-    if path := file_inside(source.path.parent, f"{source.stem}.meta.json"):
-        with suppress(BadInput):
-            meta = mapping(SourceFile(path).document)
-            if call := text(meta.get("toolUseId")):
-                session.run.tie(subagent, call, text(meta.get("agentType")))
 
 
 def _family(source: SourceFile) -> str | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -52,10 +51,7 @@ def read(source: SourceFile) -> Iterator[Transcript]:
             thread.report_damage(child)
         except BadInput as error:
             thread.unreadable(error)
-        with suppress(BadInput):
-            about = SourceFile(child.path.with_name(f"{child.stem}.meta.json")).first
-            if call := text(about.get("toolUseId")):
-                record.tie(subagent, call, text(about.get("agentType")))
+        record.tie_by_meta_file(child, subagent)
     record.conversation().report_damage(source)
     session, cwd, version = (text(first.get(name)) for name in ("sessionId", "cwd", "version"))
     yield record.transcript(session, cwd, version=version, model=model)

@@ -14,7 +14,7 @@ from ...transcripts.values import text
 from .tools import Use, editor_use
 
 # OpenHands puts these in the kernel's namespace. Each is given with its leading parameters.
-_SKILLS = {
+_SKILLS: dict[str, tuple[str, ...]] = {
     "open_file": ("path",),
     "create_file": ("filename",),
     "edit_file_by_replace": ("file_name", "to_replace", "new_content"),
@@ -22,12 +22,7 @@ _SKILLS = {
     "append_file": ("file_name", "content"),
     "edit_file": ("file_name",),
     "file_editor": ("command", "path"),
-    "search_dir": (),
-    "search_file": (),
-    "find_file": (),
-    "goto_line": (),
-    "scroll_up": (),
-    "scroll_down": (),
+    **dict.fromkeys(("search_dir", "search_file", "find_file", "goto_line", "scroll_up", "scroll_down"), ()),
 }
 _CALLS_A_TOOL = re.compile(rf"(?<![.\w])(?:{'|'.join(_SKILLS)})\(|\bhermes_tools\b")
 _SHELL_CELL = re.compile(r"\s*%%(?:bash|sh)\b.*\n")

@@ -46,7 +46,7 @@ class Dialogue:
         self._has_moved = False  # A command may have left the folder that the shell began in.
 
     def advance(self, when: object = None, position: int | None = None) -> None:
-        """Go on to the next record. `when` is ISO 8601 text, seconds since 1970 or a Moment."""
+        """Go on to the next record. `when` is ISO 8601 text, seconds since 1970 or an EpochTime."""
         seconds = None if isinstance(when, str) else number(when)
         self.thread.position = self.thread.position + 1 if position is None else position
         self.thread.timestamp = EpochTime(round(seconds * 1e6)) if seconds and 0 < seconds < _LATEST_SECONDS else when
@@ -63,15 +63,11 @@ class Dialogue:
 
     def call(self, given_id: str | None, tool: str, arguments: Any, use: Use | None = None) -> RecordedCall:
         use = use or use_of(tool, arguments)
-        cwd = absolute(use.cwd, self.cwd) if use.cwd else self.cwd
+        cwd = None if use.effect == "other" else absolute(use.cwd, self.cwd) if use.cwd else self.cwd
         prefix = f"{self.thread.subagent}:" if self.thread.subagent and given_id else ""
-        call = self.thread.act(
-            _unique(prefix + (given_id or f"call-{self.thread.place}"), self._call_ids),
-            ToolUse(
-                tool, use.effect, arguments, None if use.effect == "other" else cwd, use.command, use.paths, use.edits
-            ),
-            self._turn,
-        )
+        name = _unique(prefix + (given_id or f"call-{self.thread.place}"), self._call_ids)
+        request = ToolUse(tool, use.effect, arguments, cwd, use.command, use.paths, use.edits)
+        call = self.thread.act(name, request, self._turn)
         self._waiting.append((given_id or "", call))
         self._latest[given_id] = self._latest[None] = call.id
         self._has_moved |= bool(use.cwd or _CHANGES_FOLDER.search(use.command or ""))
@@ -94,11 +90,9 @@ class Dialogue:
             return self.waiting(None)  # The calls were written without ids, and the results with them.
         return found
 
-    def result(
-        self, given_id: str | None, content: object, failed: bool | None = None, exit_code: int | None = None
-    ) -> None:
+    def result(self, given_id: str | None, content: object, failed: bool | None = None) -> None:
         if call := self.waiting(given_id):
-            self.end(call, outcome_of(call.action.effect, content, failed, exit_code))
+            self.end(call, outcome_of(call.action.effect, content, failed))
         elif given_id not in self._answered:
             self.thread.note("gap", "A result has no call.")
 

@@ -47,7 +47,7 @@ def read_message(row: dict[str, Any]) -> ChatMessage:
     if role in ("tool", "function") and not any(map(_is_reply, objects(content))):
         return ChatMessage("system", "", [], [_reply({**row, "content": content})])
     # The Responses API writes a call or a result as an item of its own, with no role.
-    blocks = _blocks(content) if role else [row]
+    blocks = ([content] if isinstance(content, str | dict) else sequence(content)) if role else [row]
     words, requests, replies = [], [], []
     for block in blocks:
         if not isinstance(block, dict):
@@ -67,10 +67,6 @@ def read_message(row: dict[str, Any]) -> ChatMessage:
     return ChatMessage(speaker, "\n".join(filter(None, words)), requests, replies)
 
 
-def _blocks(content: object) -> list[Any]:
-    return [content] if isinstance(content, str | dict) else sequence(content)
-
-
 def read_request(call: dict[str, Any]) -> ToolRequest:
     fields = {**call, **mapping(call.get("function") or call.get("custom"))}
     tool = first_text(fields, "name", "function_name", "function", "tool_name")
@@ -84,9 +80,7 @@ def _is_reply(block: dict[str, Any]) -> bool:
 
 def _reply(block: dict[str, Any]) -> ToolReply:
     content = next((block[key] for key in ("content", "output", "response", "result") if key in block), None)
-    flag = block.get("is_error", block.get("error"))
-    if block.get("status") == "error":
-        flag = True
+    flag = block.get("status") == "error" or block.get("is_error", block.get("error"))
     failed = flag if isinstance(flag, bool) else None
     return ToolReply(first_identifier(block, "tool_call_id", "tool_use_id", "call_id", "id"), content, failed)
 
@@ -94,19 +88,13 @@ def _reply(block: dict[str, Any]) -> ToolReply:
 def record_message(dialogue: Dialogue, row: dict[str, Any]) -> None:
     message = read_message(row)
     dialogue.advance(row.get("timestamp"))
-    is_reply_to_own_call = bool(message.requests)  # A tool that the provider ran is answered in the same message.
-    if not is_reply_to_own_call:
-        _record_replies(dialogue, message)
+    for reply in () if message.requests else message.replies:
+        dialogue.result(*reply)
     if message.speaker == "agent" and row.get("role"):
         dialogue.begin_turn()
         dialogue.spend(row.get("usage"), row.get("cost"), text(row.get("model")))
     dialogue.say(message.speaker, message.text)
     for request in message.requests:
         dialogue.call(*request)
-    if is_reply_to_own_call:
-        _record_replies(dialogue, message)
-
-
-def _record_replies(dialogue: Dialogue, message: ChatMessage) -> None:
-    for reply in message.replies:
+    for reply in message.replies if message.requests else ():  # A tool that the provider ran is answered at once.
         dialogue.result(*reply)

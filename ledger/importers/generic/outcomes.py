@@ -71,8 +71,7 @@ def _shell_outcome(output: str, failed: bool | None, exit_code: int | None) -> C
     shown = _from_fields(output) or _from_tags(output) or _from_lines(output)
     if exit_code is None and not (failed and shown.exit_code == 0):
         exit_code = shown.exit_code
-    output = shown.output or ""
-    lost = shown.lost
+    output, lost = shown.output or "", shown.lost
     if cut := _CUT.search(output):
         lost = "end" if cut[1] else "middle"
     if shown.status == "running":
@@ -99,9 +98,7 @@ def _from_fields(output: str) -> CallResult | None:
 
 def _from_tags(output: str) -> CallResult | None:
     header = _RETURN_CODE.match(output)
-    if header is None:
-        return None
-    return replace(tagged_output(output[header.end() :]), exit_code=int(header[1]))
+    return replace(tagged_output(output[header.end() :]), exit_code=int(header[1])) if header else None
 
 
 def tagged_output(body: str) -> CallResult:

@@ -1,4 +1,4 @@
-"""Names runs that have no id of their own, and reports damage between the runs of a file."""
+"""What concerns a run as a whole: its name where it has no id, its grader's criteria, and damage between runs."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -16,8 +17,13 @@ from ...base.text import MAX_DEPTH, parse_json
 from ...transcripts.conversation import MAX_REPORTED_PROBLEMS
 from ...transcripts.files.source import Damage, SourceFile, read_text
 from ...transcripts.transcript import Transcript
+from ...transcripts.values import as_text
 
 _INSTANCE_ID = re.compile(r"[\w.-]+__[\w.-]+")
+
+_MOST_CRITERIA = 500
+_LONGEST_TEXT = 20_000  # A grader's record can hold a whole transcript.
+_DEEPEST = 4
 
 
 def fingerprint(*parts: object) -> str:
@@ -81,3 +87,21 @@ def task_in_name(source: SourceFile) -> str | None:
     """SWE-bench harnesses name each file for its instance, as in `owner__repo-123.traj`."""
     stem = source.stem.removesuffix(".traj")
     return stem if stem.isascii() and _INSTANCE_ID.fullmatch(stem) else None
+
+
+def criteria_in(said: object) -> dict[str, str] | None:
+    """What a grader said beside the reward, as named pieces of text.
+
+    A name is the path to its value, as `tests_status.FAIL_TO_PASS.failure`. A list of words has one on each line.
+    """
+    return dict(islice(_flattened("", said, _DEEPEST), _MOST_CRITERIA)) or None if isinstance(said, dict) else None
+
+
+def _flattened(name: str, value: object, depth: int) -> Iterator[tuple[str, str]]:
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        value = "\n".join(value)
+    if depth and isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _flattened(f"{name}.{key}" if name else str(key), inner, depth - 1)
+    elif value not in (None, ""):
+        yield name, as_text(value)[:_LONGEST_TEXT]

@@ -12,7 +12,7 @@ from ...core.events import SessionDescribed
 from ...transcripts.files.folders import file_inside
 from ...transcripts.files.source import SourceFile
 from ...transcripts.values import dig, mapping, number, text
-from ..generic.criteria import criteria_in
+from ..generic.runs import criteria_in
 
 TRIAL_LABEL = "harbor_trial"
 

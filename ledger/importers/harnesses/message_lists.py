@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...core.events import SessionDescribed
-from ...transcripts.files.source import FileFormat, SourceFile
+from ...transcripts.files.source import SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import first_identifier, integer, number, objects, sequence, text, texts, unpacked
 from ..generic.dialogue import Dialogue
@@ -67,6 +67,3 @@ def _is_anthropic(conversation: dict[str, Any]) -> bool:
         return False
     blocks = (block for message in messages for block in objects(message.get("content")))
     return bool(conversation.get("system")) or any(block.get("type") in _ANTHROPIC_BLOCKS for block in blocks)
-
-
-MESSAGE_LISTS = FileFormat("openai or anthropic messages", recognises, read)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ...core.events import SessionDescribed
 from ...transcripts.calls import CallResult
 from ...transcripts.conversation import RecordedCall
-from ...transcripts.files.source import FileFormat, SourceFile
+from ...transcripts.files.source import SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import as_text, dig, first_text, identifier, integer, mapping, number, objects, text
 from ..generic.dialogue import Dialogue
@@ -152,6 +152,3 @@ def _outcome(content: str, extra: dict[str, Any]) -> CallResult:
     if isinstance(raw, str):
         outcome = replace(outcome, output=raw, lost=None)
     return replace(outcome, status="interrupted", exit_code=None) if outcome.exit_code == -1 else outcome
-
-
-MINI_SWE_AGENT = FileFormat(NAME, recognises, read)

@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import Any
 
 from ...core.events import Edit, SessionDescribed
-from ...transcripts.files.source import FileFormat, SourceFile
+from ...transcripts.files.source import SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import as_text, dig, identifier, integer, mapping, number, objects, text, unpacked
 from ..generic.dialogue import Dialogue
@@ -153,6 +153,3 @@ def _words(action: str) -> list[str]:
         return shlex.split(action)
     except ValueError:
         return action.split()[:3]
-
-
-SWE_AGENT = FileFormat(NAME, recognises, read)

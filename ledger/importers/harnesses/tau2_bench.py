@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...core.events import SessionDescribed
-from ...transcripts.files.source import FileFormat, SourceFile
+from ...transcripts.files.source import SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import as_text, dig, identifier, integer, mapping, number, objects, text
-from ..generic.criteria import criteria_in
 from ..generic.dialogue import Dialogue
 from ..generic.messages import read_message, record_message
-from ..generic.runs import fingerprint, runs_of_file, whole_document
+from ..generic.runs import criteria_in, fingerprint, runs_of_file, whole_document
 
 NAME = "tau2-bench"
 
@@ -74,6 +73,3 @@ def _record(dialogue: Dialogue, row: dict[str, Any], users_calls: set[str | None
 def _is_for_the_user(result: dict[str, Any], call: str | None, users_calls: set[str | None]) -> bool:
     requestor = result.get("requestor")
     return requestor == "user" if requestor else call in users_calls
-
-
-TAU2_BENCH = FileFormat(NAME, recognises, read)

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...core.events import SessionDescribed
-from ...transcripts.files.source import FileFormat, SourceFile
+from ...transcripts.files.source import SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import dig, identifier, integer, number, objects, text
-from ..generic.criteria import criteria_in
 from ..generic.dialogue import Dialogue
 from ..generic.messages import record_message
-from ..generic.runs import fingerprint, runs_of_file
+from ..generic.runs import criteria_in, fingerprint, runs_of_file
 
 NAME = "tau-bench"
 
@@ -43,6 +42,3 @@ def _run(source: SourceFile, result: dict[str, Any]) -> Transcript:
     )
     session = fingerprint(described.task, described.trial, described.model, result["traj"])
     return dialogue.finish(NAME, session, source, described)
-
-
-TAU_BENCH = FileFormat(NAME, recognises, read)

@@ -19,10 +19,11 @@ from runcard.ledger.clients import CLIENTS, load_client
 from runcard.ledger.core.events import RUNTIME
 from runcard.ledger.importers.formats import read_transcripts
 from runcard.ledger.importers.grades import read_grades
-from runcard.ledger.recording import steps
 from runcard.ledger.recording.ingest import ingest
+from runcard.ledger.recording.session import action_of
 from runcard.ledger.store.codec import Draft, seal
 from runcard.ledger.store.redaction import Redactor
+from runcard.ledger.transcripts.calls import CallResult, likeness
 from runcard.projections.tables.catch_up import catch_up
 
 _LONGEST_SEED = 16 << 10
@@ -65,9 +66,9 @@ def build(scratch: Path) -> Target:
         for client in CLIENTS:
             payload = load_client(client).hooks().payload(client, fields)
             payload.transcript = str(path)  # The readers open it, and must stay in the scratch folder.
-            action = steps.action_of(payload)
-            steps.likeness(action)
-            for event in (action, steps.observation_of(payload, action)):
+            likeness(action := action_of(payload))
+            result = load_client(client).hooks().result(payload, action.effect) or CallResult("unknown")
+            for event in (action, result.as_event(action.call, duration_ms=payload.duration_ms)):
                 seal(Draft(event, "run", None, RUNTIME, None, None), Redactor())
 
     def archive(body: bytes) -> None:
@@ -89,7 +90,6 @@ def build(scratch: Path) -> Target:
             "ledger/importers/**/*.py",
             "ledger/clients/**/*.py",
             "ledger/transcripts/**/*.py",
-            "ledger/recording/steps.py",
         ),
     )
 

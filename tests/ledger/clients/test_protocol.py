@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from fuzz.targets import importers
 
 from runcard.ledger.clients import CLIENTS, agent_names, load_client
 from support.agents import FAILED
@@ -86,3 +87,17 @@ def test_no_code_outside_its_folder_names_a_client():
         if path.is_relative_to(ROOT / "cli"):  # Not even in its help.
             found += [(path.name, name) for name in re.findall("|".join(names), text, re.IGNORECASE)]
     assert found == []
+
+
+def test_the_fuzz_target_for_hooks_reaches_each_clients_results(tmp_path, monkeypatch):
+    sealed = []
+    monkeypatch.setattr(importers, "seal", lambda draft, _: sealed.append(draft.event))
+    payload = {
+        "session_id": "s",
+        "hook_event_name": "PostToolUse",
+        "tool_name": "Bash",
+        "tool_response": {"stdout": "a"},
+    }
+    importers.build(tmp_path).feed(b"hook\n" + json.dumps(payload).encode())
+    assert len(sealed) == 2 * len(CLIENTS)
+    assert (sealed[1].status, sealed[1].output) == ("ok", "a")

@@ -56,9 +56,7 @@ def read_exported(trajectory: dict[str, Any], path: Path, format: str) -> Transc
             if item.shown and isinstance(event, ev.MessageSent):
                 event = replace(event, text=text(step.get("message")))
             elif item.shown and isinstance(event, ev.ActionTaken):
-                event = replace(
-                    event, arguments=next((call.get("arguments") for call in objects(step.get("tool_calls"))), None)
-                )
+                event = replace(event, arguments=dig(next(iter(objects(step.get("tool_calls"))), None), "arguments"))
             elif item.shown and isinstance(event, ev.ObservationMade):
                 event = replace(event, output=text(outputs.get(event.call)))
             name = fingerprint(type(event).__name__, event.subagent, event.position, getattr(event, "call", None))

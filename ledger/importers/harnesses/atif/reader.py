@@ -11,7 +11,7 @@ from typing import Any
 from ....base.errors import BadInput
 from ....core.events import SessionDescribed, SubagentStarted
 from ....transcripts.files.folders import file_inside
-from ....transcripts.files.source import COMPRESSED, FileFormat, SourceFile
+from ....transcripts.files.source import COMPRESSED, SourceFile
 from ....transcripts.transcript import Transcript
 from ....transcripts.values import dig, first_text, identifier, integer, mapping, number, objects, text
 from ...generic.dialogue import Dialogue
@@ -178,6 +178,3 @@ class _Gatherer:
         except BadInput as error:
             dialogue.thread.unreadable(error)
             return None
-
-
-ATIF = FileFormat(NAME, recognises, read, side_files)

@@ -9,12 +9,11 @@ from ....base.errors import BadInput
 from ....base.text import storable
 from ....core.events import SessionDescribed
 from ....transcripts.files.compression import open_unpacked
-from ....transcripts.files.source import ZIP, FileFormat, SourceFile, read_text
+from ....transcripts.files.source import ZIP, SourceFile, read_text
 from ....transcripts.transcript import Transcript
 from ....transcripts.values import dig, identifier, integer, mapping, number, objects, text, total
-from ...generic.criteria import criteria_in
 from ...generic.dialogue import Dialogue
-from ...generic.runs import fingerprint, runs_of_file, whole_document, with_losses
+from ...generic.runs import criteria_in, fingerprint, runs_of_file, whole_document, with_losses
 from .sample import record_sample
 
 NAME = "inspect"
@@ -99,7 +98,3 @@ def _stop_reason(sample: dict[str, Any]) -> str | None:
     if sample.get("error"):
         return "error"
     return next((text(choice.get("stop_reason")) or None for choice in objects(dig(sample, "output", "choices"))), None)
-
-
-INSPECT = FileFormat(NAME, recognises, read)
-INSPECT_ARCHIVE = FileFormat(NAME, recognises_archive, read_archive)

@@ -1,30 +1,38 @@
-"""The steps of one sample in one epoch."""
+"""One sample in one epoch. Its events add times, exit codes, and calls that its messages no longer hold."""
 
 from __future__ import annotations
 
+import shlex
 from collections import deque
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from ....base.text import MAX_DEPTH
 from ....core.events import Effect
 from ....transcripts.calls import CallResult
-from ....transcripts.values import as_text, dig, identifier, mapping, objects, text
+from ....transcripts.values import as_text, dig, first_text, identifier, integer, mapping, objects, text
 from ...generic.dialogue import Dialogue
 from ...generic.messages import ChatMessage, read_message
 from ...generic.outcomes import outcome_of
-from .events import ToolEvent, flattened, tool_events
 
 _ATTACHMENT = "attachment://"
 _NEVER_STARTED = ("parsing", "approval")
 _STOPPED = ("timeout", "output_limit", "limit")
 _TRUNCATED = "was too long to be displayed"
 
+SampleEvent = dict[str, Any]
+
+
+class ToolEvent(NamedTuple):
+    fields: SampleEvent
+    exit_code: int | None
+
 
 def record_sample(dialogue: Dialogue, sample: dict[str, Any]) -> None:
     attachments = mapping(sample.get("attachments"))
-    events = list(flattened(sample.get("events") or dig(sample, "transcript", "events")))
+    events = list(_flattened(sample.get("events") or dig(sample, "transcript", "events")))
     kept = [event if event.get("event") == "model" else _resolved(event, attachments) for event in events]
     given = sample.get("messages") or sample.get("input")
     rows = [{"role": "user", "content": given}] if isinstance(given, str) else given
@@ -44,7 +52,7 @@ def _resolved(value: Any, attachments: dict[str, Any], depth: int = MAX_DEPTH) -
 class _Recorder:
     def __init__(self, dialogue: Dialogue, events: list[dict[str, Any]]) -> None:
         self.dialogue = dialogue
-        self.unplaced = deque(tool_events(events))
+        self.unplaced = deque(_tool_events(events))
         self.placed: dict[str, ToolEvent] = {}
         self.replies = {
             text(dig(choice, "message", "id")): event
@@ -113,3 +121,41 @@ def _outcome(effect: Effect, content: object, error: object, exit_code: int | No
         return CallResult("denied" if kind in _NEVER_STARTED else "interrupted", output)
     outcome = outcome_of(effect, output, bool(error) or None, exit_code)
     return replace(outcome, lost="middle") if _TRUNCATED in output[:200] else outcome
+
+
+def _flattened(events: object, depth: int = 20) -> Iterator[SampleEvent]:
+    """Older logs keep a tool's own events inside it."""
+    for event in objects(events) if depth else ():
+        yield event
+        yield from _flattened(event.get("events"), depth - 1)
+
+
+def _tool_events(events: list[SampleEvent]) -> list[ToolEvent]:
+    """Each call, with the exit code of the sandbox command that has its text and ran in its turn."""
+    turns: list[list[SampleEvent]] = [[]]
+    for event in events:
+        if event.get("event") in ("model", "score") or event.get("type") in ("scorers", "scorer"):
+            turns.append([])
+        turns[-1].append(event)
+    found = []
+    for turn in turns:
+        executed = [
+            (_script(event), integer(event.get("result")))
+            for event in turn
+            if (event.get("event"), event.get("action")) == ("sandbox", "exec")
+        ]
+        for event in turn:
+            if event.get("event") == "tool":
+                script = first_text(mapping(event.get("arguments")), "command", "cmd", "code")
+                index = next((at for at, (ran, _) in enumerate(executed) if script and ran == script), None)
+                found.append(ToolEvent(event, None if index is None else executed.pop(index)[1]))
+    return found
+
+
+def _script(event: SampleEvent) -> str:
+    if piped := text(event.get("input")):
+        return piped
+    try:
+        return "".join(shlex.split(text(event.get("cmd")))[-1:])
+    except ValueError:
+        return ""

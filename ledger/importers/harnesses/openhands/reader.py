@@ -10,7 +10,7 @@ from typing import Any
 from ....base.errors import BadInput
 from ....core.events import SessionDescribed
 from ....transcripts.files.folders import candidates
-from ....transcripts.files.source import FileFormat, SourceFile
+from ....transcripts.files.source import SourceFile
 from ....transcripts.transcript import Transcript
 from ....transcripts.values import dig, identifier, integer, mapping, number, objects, sequence, text, total
 from ...generic.dialogue import Dialogue
@@ -129,6 +129,3 @@ def _kind_of_error(error: str) -> str | None:
     kind = error.partition(":")[0]
     limits = (name for words, name in _LIMITS if words in error)
     return next(limits, kind if kind.isidentifier() else "error")
-
-
-OPENHANDS = FileFormat(NAME, recognises, read, side_files)

@@ -5,18 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, Literal
 
-from ....transcripts.values import (
-    as_text,
-    dig,
-    first_given,
-    first_text,
-    identifier,
-    integer,
-    mapping,
-    objects,
-    text,
-    unpacked,
-)
+from ....transcripts.values import as_text, dig, first_given, identifier, integer, mapping, objects, text, unpacked
 from ...generic.messages import ChatMessage, ToolRequest, read_message, read_request
 from .envelopes import Span
 
@@ -24,9 +13,7 @@ SpanRole = Literal["agent", "model", "tool"]
 
 _ROLES: dict[str, SpanRole] = {
     **dict.fromkeys(("execute_tool", "tool", "tool_call"), "tool"),
-    **dict.fromkeys(
-        ("chat", "text_completion", "generate_content", "call_llm", "llm", "completion", "llm_call"), "model"
-    ),
+    **dict.fromkeys("chat text_completion generate_content call_llm llm completion llm_call".split(), "model"),
     **dict.fromkeys(("invoke_agent", "agent", "agent_call"), "agent"),
 }
 _KINDS = ("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind", "llm.request.type")
@@ -99,7 +86,8 @@ def result_of(span: Span) -> Any:
     """Gemini CLI puts its whole record of the call where a model's messages would be."""
     ended = mapping(dig(unpacked(span.attributes.get("gen_ai.output.messages")), "response"))
     for part in objects(ended.get("responseParts"))[:1]:
-        said = first_text(mapping(dig(part, "functionResponse", "response")), "output", "error")
+        response = dig(part, "functionResponse", "response")
+        said = text(dig(response, "output")) or text(dig(response, "error"))
         code = integer(dig(ended, "data", "exitCode"))
         if code is None and "\nProcess Group PGID: " in said and not re.search(r"\n(?:Exit Code|Signal|Error): ", said):
             code = 0

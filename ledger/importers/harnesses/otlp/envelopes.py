@@ -64,10 +64,8 @@ def _times_us(raw: dict[str, Any]) -> tuple[int, int]:
     if "spanID" in raw:  # Jaeger counts microseconds.
         start = _microseconds(raw.get("startTime"), 1)
         return start, start + _microseconds(raw.get("duration"), 1)
-    start = _microseconds(
-        first_given(raw, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime"), 1000
-    )
-    end = _microseconds(first_given(raw, "endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime"), 1000)
+    start = _microseconds(first_given(raw, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime"))
+    end = _microseconds(first_given(raw, "endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime"))
     return start, max(start, end)
 
 
@@ -110,7 +108,7 @@ def _hex(value: object, digits: int) -> str:
     return decoded if len(decoded) == digits else given
 
 
-def _microseconds(value: object, per_microsecond: int) -> int:
+def _microseconds(value: object, per_microsecond: int = 1000) -> int:
     if isinstance(value, list) and [type(part) for part in value] == [int, int]:  # Seconds and nanoseconds.
         value = value[0] * 10**9 + value[1]
     if isinstance(value, str):
