@@ -73,9 +73,11 @@ def _outcome(run: dict[str, Any]) -> Cell:
 
 
 def _run_row(run: dict[str, Any]) -> list[Cell]:
+    from runcard.projections.cards.state import state_word
+
     started = (run["started_at"] or "")[:16].replace("T", " ")
     about = one_line(run["goal"] or run["task"] or run["project"] or "", max((width() or 140) - 60, 20))
-    return [run["run"][:SHORT_ID], started, run["state"], _outcome(run), about]
+    return [run["run"][:SHORT_ID], started, state_word(run["state"], run["format"] != "runcard"), _outcome(run), about]
 
 
 @options.command("log")

@@ -237,8 +237,14 @@ def held_call(hold: Hold, now_us: int) -> HeldCall:
     )  # fmt: skip
 
 
+def state_word(state: str, is_session: bool) -> str:
+    """A run stays `running` until it is closed, even when its last check ended long ago."""
+    return "open" if state == "running" and not is_session else state
+
+
 def titled(name: str, card: StateCard, sections: list[Section]) -> Document:
-    return Document(f"{name} {card.run[:SHORT_ID]}  {card.state}", _subtitle(card), sections)
+    state = state_word(card.state, card.format is not None)
+    return Document(f"{name} {card.run[:SHORT_ID]}  {state}", _subtitle(card), sections)
 
 
 def _subtitle(card: StateCard) -> str | None:

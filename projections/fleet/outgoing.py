@@ -55,9 +55,7 @@ class Outgoing(Struct, frozen=True):
         for view, texts in WHOLE_TEXTS.items():
             for row in rows[view]:
                 row |= {name: getattr(events.get(row[seq]), field, None) for name, (seq, field) in texts.items()}
-        return {
-            view: [_typed_row(view, row | {"run": run}, names) for row in rows[view]] for view, names in columns.items()
-        }
+        return {view: [_typed_row(view, row | {"run": run}, columns[view]) for row in rows[view]] for view in columns}
 
 
 @contextmanager

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from runcard.ledger.core import events as ev
@@ -17,6 +15,7 @@ from ..render.document import time_of
 from ..timeline import calls, timeline
 from .outline import StepLine, call_outcome, line_of
 from .patches import Patch, observed_patch, reported_patch
+from .rendering import pretty
 
 _MOST_PATCHES = 20
 _UNCONFIRMED = "This edit was asked for. The call did not report success, so it may not have been made."
@@ -57,10 +56,6 @@ def detail_of(log: Log, record: Recorded, *, whole: bool = False) -> Detail:
     detail.patches += (observed_patch(log, change) for change in shown)
     detail.more_files = len(changes) - len(shown)
     return detail
-
-
-def pretty(value: Any) -> str:
-    return value if isinstance(value, str) else msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode()
 
 
 def _records_of_call(log: Log, run: str | None, call: str) -> list[Recorded]:

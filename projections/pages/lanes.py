@@ -81,9 +81,9 @@ def tests_lane(outline: Outline, audit: Audit) -> Lane:
     return Lane("Its test runs", _marks(outline, runs))
 
 
-def findings_of(outline: Outline) -> list[Row]:
+def findings_of(outline: Outline, own: list[Row]) -> list[Row]:
     found = rows(outline.log, "kind, level, message, events", "FROM findings WHERE run = ?", outline.run)
-    return [finding | {"events": msgspec.json.decode(finding["events"])} for finding in found]
+    return [finding | {"events": msgspec.json.decode(finding["events"])} for finding in (*found, *own)]
 
 
 def _marks(

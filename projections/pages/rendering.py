@@ -7,6 +7,7 @@ from functools import cache
 from importlib.resources import files
 from urllib.parse import parse_qsl, quote, urlencode
 
+import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
@@ -14,9 +15,9 @@ from runcard.ledger.base.phrases import SHORT_ID, count, listed
 
 from ..audit import view as audit_view
 from ..cards.session import check_cell
+from ..cards.state import state_word
 from ..diff.view import OP_NAMES
 from ..render.document import Toned, inert, one_line, parts_of, toned, uncoloured
-from .inspecting import pretty
 
 # As runcard's own sentences cite an event. "Fix issue #12" is somebody else's number.
 _CITATION = re.compile(r"(?:^|(?<=\bat )|(?<=\bas of )|(?<=\blast )|(?<=\b[AB] )|(?<=, ))#([0-9]{1,18})\b")
@@ -42,6 +43,10 @@ def url(*parts: object, **query: object) -> str:
     return f"{path}?{urlencode(given, doseq=True, errors='replace')}" if given else path
 
 
+def pretty(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode()
+
+
 def phrases_in(typed: str) -> list[str]:
     """What is searched for: each word by itself, unless it stands between double quotes."""
     found = (quoted or word for quoted, word in re.findall(r'"([^"]*)"?|([^\s"]+)', typed))
@@ -60,7 +65,7 @@ def _environment() -> Environment:
         "short": lambda run: run[:SHORT_ID],
         "number": "{:,}".format,
         "when": lambda at: f"{at[:10]} {at[11:16]}",
-        "state_word": _state_word,
+        "state_word": state_word,
         "folder": _folder,
         "unmarked": lambda text: _MARKDOWN.sub(r"\1", text[:4000]),
         "count_named": lambda counted: ": ".join(value for _, value in parse_qsl(counted)[:2]),
@@ -84,11 +89,6 @@ def _folder(path: str) -> str:
     names = [name for name in re.split(r"[/\\]", path) if name]
     first = next((at for at in reversed(range(len(names))) if names[at][0].isalpha()), 0)
     return "/".join(names[first:]) or path
-
-
-def _state_word(state: str, is_session: bool) -> str:
-    """A run stays `running` until it is closed, even when its last check ended long ago."""
-    return "open" if state == "running" and not is_session else state
 
 
 def _searched(text: str, typed: str) -> list[str]:

@@ -14,12 +14,14 @@ from runcard.ledger.core.events import MessageSent, Recorded
 from runcard.ledger.runs.journal import Journal
 from runcard.ledger.store.log import END, Log
 
+from ..audit import Audit
 from ..cards.scoring import scorecard_at
 from ..cards.session import ReadSession, latest_checks, latest_claims, session_of
 from ..cards.state import StateCard, card_at
 from ..moment import moment_of, until_in
 from ..render.document import time_of
 from ..run_view import RunView, view_at
+from ..tables.own_findings import with_own_findings
 from ..tables.schema import Row
 from . import lanes, listing
 from .answering import phrases, run_named, served, source, stop_if_unchanged
@@ -46,7 +48,7 @@ def steps(name: str) -> ResponseReturnValue:
     seqs = outline.filtered(show)
     beside = outline.seqs[outline.index_of(chosen)] if chosen else None
     page = page_of(len(seqs), STEPS_PER_PAGE, request.args.get("page"), seqs.index(beside) if beside in seqs else 0)
-    findings = lanes.findings_of(outline)
+    findings = lanes.findings_of(outline, source().own_findings(present.log, run["run"]))
     most = None if request.args.get("verdicts") == "all" else lanes.SHOWN_VERDICTS
     lifetimes, earlier = lanes.lifetimes_of(outline, run["doubt"], most)
     return served(
@@ -95,8 +97,9 @@ def turns(name: str) -> ResponseReturnValue:
         for record in present.log.find(seq=cited).records(text=True)
         if isinstance(record.event, MessageSent)
     }
+    (audit,) = _with_own(present.log, run["run"], at, session)
     return served(
-        "turns.html", present=present, run=run, at=at, audit=session.audit, turns=shown, page=page, messages=messages,
+        "turns.html", present=present, run=run, at=at, audit=audit, turns=shown, page=page, messages=messages,
         latest_checks=latest_checks, latest_claims=latest_claims, changed=session.state.changed,
     )  # fmt: skip
 
@@ -126,7 +129,13 @@ def scorecard(name: str) -> ResponseReturnValue:
 def audit(name: str) -> ResponseReturnValue:
     present, run = listing.scan_for_run(source(), run_named(name))
     at = _at(present.log, run["run"])
-    return served("audit.html", run=run, at=at, audits=[_session(present.log, run["run"], at).audit])
+    audits = _with_own(present.log, run["run"], at, _session(present.log, run["run"], at))
+    return served("audit.html", run=run, at=at, audits=audits)
+
+
+def _with_own(log: Log, run: str, at: int | None, session: ReadSession) -> list[Audit]:
+    """The SQL of a project's own findings can only ask about the present."""
+    return with_own_findings([session.audit], [] if at else source().own_findings(log, run))
 
 
 def _at(log: Log, run: str) -> int | None:

@@ -10,8 +10,10 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
+from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.ids import private_workspace
 from runcard.ledger.base.phrases import listed
+from runcard.ledger.core.contract.project import read_own_findings
 from runcard.ledger.runs.journal import Journal
 from runcard.ledger.store.codec import Draft
 from runcard.ledger.store.log import Log
@@ -20,6 +22,7 @@ from runcard.ledger.workspace.scan import Scan, look, recorded_workspace
 
 from ..tables.catch_up import Progress, can_catch_up, catch_up, caught_up
 from ..tables.present import is_checking, unrecorded_changes, workspaces_with_valid_verdicts
+from ..tables.query import found_by
 from ..tables.schema import Row, named
 
 Value = TypeVar("Value")
@@ -116,6 +119,15 @@ class ViewerLedger:
             if any(kind == "action.taken" and ("observation.made", call) not in recent for kind, call in recent):
                 return "a tool call has begun and not ended"
         return None
+
+    def own_findings(self, log: Log, run: str) -> list[Row]:
+        """What the project's `[[finding]]`s say of a run whose workspace has just been scanned."""
+        try:
+            rules = read_own_findings(self.workspace.project_file) if self.workspace else ()
+            found = self.remembered((log, log.hash_at(log.head()), rules), lambda: found_by(rules, log, True))
+        except BadInput as error:  # The rest of the page is still true.
+            return [{"run": run, "kind": "runcard.toml", "level": "note", "message": str(error), "events": "[]"}]
+        return [row for row in found if row["run"] == run]
 
     def remembered(self, key: Hashable, work: Callable[[], Value]) -> Value:
         """Keeps the latest results. The key must name everything that one depends on."""

@@ -11,7 +11,7 @@ from runcard.ledger.core import events as ev
 from runcard.ledger.core.rules.repeats import is_unfinished
 from runcard.ledger.runs.journal import Journal
 
-from ..cards.state import StateCard, budget_left, card_at, verdict_cell
+from ..cards.state import StateCard, budget_left, card_at, state_word, verdict_cell
 from ..entries import summary
 from ..moment import At, RunMoment, until_in
 from ..render.document import Cell, time_of, toned
@@ -60,7 +60,7 @@ def _frames(journal: Journal, view: RunView) -> Iterator[Frame]:
 def card_changes(before: StateCard | None, card: StateCard) -> Iterator[tuple[str, Cell]]:
     """The lines of a card that the one before it did not have."""
     if before is None or before.state != card.state:
-        yield "state", toned(card.state)
+        yield "state", toned(state_word(card.state, card.format is not None))
     earlier = {line.id: (line.result, line.stale) for line in before.checks} if before else {}
     for line in card.checks:
         if line.stale and earlier.get(line.id) != (line.result, line.stale):

@@ -38,8 +38,7 @@ def caught_up(log: Log, progress: Progress = iter, unrecorded: Sequence[Draft] =
     with TemporaryDirectory(prefix="runcard-") as folder, closing(Database(f"{folder}/ledger.db", "normal")) as file:
         log.database.copy_to(file.path)
         copy = Log(file, log.redactor, log.clock)
-        if unrecorded:
-            copy.append(unrecorded)
+        copy.append(unrecorded)
         catch_up(copy, progress)
         yield copy
 

@@ -308,3 +308,26 @@ def test_every_page_has_a_strict_policy_and_is_never_stored(client, address):
     headers = client.get(address).headers
     policy = headers["Content-Security-Policy"]
     assert "default-src 'none'" in policy and "unsafe" not in policy and headers["Cache-Control"] == "no-store"
+
+
+def test_a_run_whose_checks_have_ended_is_called_open_everywhere_but_in_json(project, passed, says):
+    assert "State now open" in says(f"/runs/{passed}/card")
+    for command in ("status", "scorecard", "runs", "replay"):
+        words = project.run(command).out.split()
+        assert "open" in words and "running" not in words
+    assert '"state": "running"' in project.run("status", "--json").out
+
+
+@pytest.mark.parametrize("tab", ["", "/turns", "/audit"])
+def test_a_runs_pages_show_the_projects_own_findings_about_it(project, ledger, says, tab):
+    paid, other = ledger.run(workspace=None), ledger.run(workspace=None)
+    paid.tool(lambda: "sent", name="pay")()
+    other.tool(lambda: "seen", name="look")()
+    sql = "SELECT run, seq, 'Money left' AS message FROM steps WHERE tool = 'pay'"
+    project.write("runcard.toml", f'[[finding]]\nname = "paid"\nlevel = "problem"\nsql = "{sql}"')
+    assert "Money left" in says(f"/runs/{paid.id}{tab}") and "Money left" not in says(f"/runs/{other.id}{tab}")
+    if tab:
+        assert "Money left" not in says(f"/runs/{paid.id}{tab}?at={log_of(ledger).head()}")
+
+    project.write("runcard.toml", '[[finding]]\nname = "paid"\nsql = "SELECT nothing"')
+    assert "The finding 'paid' in runcard.toml cannot be used" in says(f"/runs/{paid.id}{tab}")
