@@ -252,3 +252,22 @@ def test_an_sdk_that_lacks_a_private_attribute_governs_no_agent(ledger, monkeypa
 
     with pytest.raises(BadInput, match=f"cannot see {unseen}, so it governs no agent"):
         governed(agent_of(Shop(), refund(900), "Refunded."), ledger.run(CONTRACT))
+
+
+def test_the_agents_own_hooks_hear_of_its_start_its_tools_and_its_handoff(ledger):
+    heard = []
+
+    def hears(name):
+        async def hook(*_, **__):
+            heard.append(name)
+
+        return hook
+
+    names = ["on_handoff", "on_start", "on_tool_start", "on_tool_end", "on_end"]
+    vars(hooks := agents.AgentHooks()).update({name: hears(name) for name in names})
+    billing = agent_of(Shop(), refund(9), "Refunded.", name="billing", hooks=hooks)
+    triage = agent_of(None, ("transfer_to_billing", {}), handoffs=[billing], hooks=hooks)
+
+    play(governed(triage, ledger.run(CONTRACT, workspace=None)))
+
+    assert heard == ["on_start", *names]
