@@ -11,16 +11,19 @@ from realistic import fill, project
 
 from runcard.ledger import Ledger
 
+LIBRARIES = "re, sqlite3, hashlib, msgspec, ahocorasick_rs"
 _calls = itertools.count()
 
 
-def hook(bench, root, event, edit=False):
+def hook(bench, root, event, edit=False, read=False):
     def payload():
         number = next(_calls)
         if edit:
             (root / "package0/module0/file0.py").write_text(f"VALUE = {number}\n")
         fields = {"session_id": "bench", "cwd": str(root), "hook_event_name": event, "tool_use_id": f"toolu_{number}"}
         said = {"tool_name": "Bash", "tool_input": {"command": "make build"}, "tool_response": {"stdout": "Built.\n"}}
+        if read:
+            said = {"tool_name": "Read", "tool_input": {"file_path": str(root / "package0/module0/file0.py")}}
         return json.dumps(fields | said).encode()
 
     run = command(bench.runcard, "hook", "claude-code", cwd=root, stdin=payload)
@@ -50,12 +53,21 @@ def measure(bench):
     ):
         late, early = best(work(large), work(small), rounds=15)
         yield Row(f"{name} at {events:,} events: over 1,000", late / early, ms(late, early), at_most=1.3)
-    hooks = (hook(bench, small, "PreToolUse"), hook(bench, small, "PostToolUse", edit=True))
-    bare, *times = best(command(bench.python, "-c", "pass"), *hooks, rounds=30)
-    for name, took in zip(("before a call", "after a call that edited a file"), times, strict=True):
-        yield Row(f"A hook {name}, scanning 1,000 files: over `python -c pass`", took / bare, ms(took, bare), at_most=6)
+    yield from hooks(bench, small)
     yield from wide_project(bench)
     yield from long_history(bench, 3650 if bench.full else 500)
+
+
+def hooks(bench, root):
+    rows = (
+        ("A hook before a call, scanning 1,000 files", hook(bench, root, "PreToolUse"), 3),
+        ("A hook after a call that edited one of them", hook(bench, root, "PostToolUse", edit=True), 3),
+        ("A hook before a call that only reads", hook(bench, root, "PreToolUse", read=True), 2),
+        ("Only importing the libraries that a hook needs", command(bench.python, "-c", f"import {LIBRARIES}"), None),
+    )
+    bare, *times = best(command(bench.python, "-c", "pass"), *(work for _, work, _ in rows), rounds=30)
+    for (name, _, most), took in zip(rows, times, strict=True):
+        yield Row(f"{name}: over `python -c pass`", took / bare, ms(took, bare), at_most=most)
 
 
 def wide_project(bench):
