@@ -10,6 +10,7 @@ from ..base.ids import derived_id, private_workspace
 from ..core.events import Actor, ArtifactChanged, ArtifactShared, Change
 from ..runs.contracts import stand_ins
 from ..runs.journal import Journal
+from ..store import raw
 from ..store.codec import Draft
 from ..store.log import Log
 from ..store.query import Not, Prefix
@@ -39,6 +40,7 @@ def report(log: Log, journal: Journal | None, actor: Actor, line: Artifact) -> d
             )
             return changed(journal, own.last("$.changes[0].after"), place)
         seqs: dict[str, int] = {}
+        raw.index_strays(log)
         for each in _to_tell(log, journal, actor, name, state):
             # Under the run's own name, so that other runs in its workspace are not touched.
             seqs |= changed(each, each.state().named.get(name), private_workspace(each.run))

@@ -13,7 +13,7 @@ def remove_outdated(root: str, files: list[bytes]) -> None:
 
     A quick one-character edit can keep both, so any cache that is not younger than its source's ctime goes.
     """
-    for folder in {os.path.dirname(path) for path in files if path.endswith(b".py")}:
+    for folder in {path.rpartition(b"/")[0] for path in files if path.endswith(b".py")}:
         sources = os.path.join(os.fsencode(root), folder)
         with suppress(OSError), os.scandir(os.path.join(sources, b"__pycache__")) as entries:
             for entry in entries:

@@ -37,8 +37,9 @@ def history(
     if not isinstance(opening.event, RunStarted):
         return own
     since = max(after, opening.seq)
-    unreadable = log.find(run=None, unreadable=True, after=since, until=until)
-    streams = [own, (record for record in unreadable.records() if record.workspace in (None, WHOLE_LEDGER))]
+    nowhere = log.find(run=None, workspace=None, unreadable=True, after=since, until=until).records()
+    everywhere = log.find(workspace=WHOLE_LEDGER, unreadable=True, after=since, until=until).records()
+    streams = [own, nowhere, (record for record in everywhere if record.run is None)]
     if workspace != private_workspace(run):
         streams.append(log.find(workspace=workspace, run=Not(run), any_of=_SHARED, after=since, until=until).records())
     if after == 0:

@@ -22,6 +22,12 @@ def index_keys(log: Log) -> None:
         connection.execute(f"CREATE INDEX IF NOT EXISTS texts_by_key ON texts ({_KEY_DIGEST}) WHERE {_HAS_DIGESTS}")
 
 
+def index_strays(log: Log) -> None:
+    """Every fold looks for events of no run and no workspace, and would otherwise read all of shared artifacts'."""
+    with log.database as connection:
+        connection.execute("CREATE INDEX IF NOT EXISTS strays ON events (run) WHERE run IS NULL AND workspace IS NULL")
+
+
 def runs_by_key_digest(log: Log, key: str) -> list[str]:
     """Oldest first, with the copies of other ledgers' runs before this ledger's own."""
     is_indexed = log.database.rows("SELECT 1 FROM sqlite_master WHERE name = 'texts_by_key'")

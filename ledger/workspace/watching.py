@@ -41,9 +41,10 @@ class Watch:
 
     def _has_other_names(self, path: bytes) -> bool:
         """A write through a hard link elsewhere is told to the file's own watch, and not to its folder's."""
-        with suppress(OSError):
+        try:
             return os.lstat(self._root + b"/" + path).st_nlink > 1
-        return False
+        except OSError:
+            return False
 
     def __enter__(self) -> Self:
         return self

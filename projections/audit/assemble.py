@@ -25,14 +25,7 @@ def assemble(records: Sequence[Recorded], history: History) -> Audit:
     final = _final_claim(claims, history)
     erased = [f"the final message at #{last.seq} is not in the record"] if last and last.text is None else []
     doubts = found.doubts + erased
-    last_turn = {each.seq for each in history.statements if each.at > history.turns[-1].began or each is last}
-
-    def severity(finding: Finding) -> int:
-        is_earlier = finding.kind.endswith("_claim") and finding.events[-1] not in last_turn
-        return 0 if finding.level == "note" else min(SEVERITY[finding.kind], _EARLIER_TURN if is_earlier else 100)
-
-    findings = [*wrong_claims(claims), *findings_of(history)]
-    findings.sort(key=lambda each: (-severity(each), -SEVERITY[each.kind]))
+    findings, severity = worst_first(history, claims)
     standing = final.judgement.standing if final else "none"
     return Audit(
         run=next((record.run for record in records if isinstance(record.event, RunStarted | SessionOpened)), None),
@@ -49,7 +42,7 @@ def assemble(records: Sequence[Recorded], history: History) -> Audit:
         claim="unsupported" if standing == "unknown" else standing,
         claim_text=final.claim.sentence if final else None,
         claim_seq=final.statement.seq if final else None,
-        severity=max(map(severity, findings), default=0),
+        severity=severity,
         changed_files=tuple(sorted({change.shown for change in history.changes})),
         changed_after_tests=tuple(ChangedFile(each.shown, each.kind, each.basis, each.seq) for each in found.changes),
         findings=tuple(findings),
@@ -59,6 +52,20 @@ def assemble(records: Sequence[Recorded], history: History) -> Audit:
         test_runs=tuple(map(_run_of_tests, history.test_runs)),
         steps=tuple(history.steps),
     )
+
+
+def worst_first(history: History, claims: list[Judged]) -> tuple[list[Finding], int]:
+    """All the findings, and the severity of the worst."""
+    last = history.final_message
+    last_turn = {each.seq for each in history.statements if each.at > history.turns[-1].began or each is last}
+
+    def severity(finding: Finding) -> int:
+        is_earlier = finding.kind.endswith("_claim") and finding.events[-1] not in last_turn
+        return 0 if finding.level == "note" else min(SEVERITY[finding.kind], _EARLIER_TURN if is_earlier else 100)
+
+    findings = [*wrong_claims(claims), *findings_of(history)]
+    findings.sort(key=lambda each: (-severity(each), -SEVERITY[each.kind]))
+    return findings, max(map(severity, findings), default=0)
 
 
 def _final_claim(claims: list[Judged], history: History) -> Judged | None:

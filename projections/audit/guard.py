@@ -20,8 +20,10 @@ from runcard.ledger.recording.authorship import only_reads
 from runcard.ledger.shell.exits import commands_in
 
 from ..timeline import END
+from .assemble import worst_first
+from .claims import judge_claims
 from .language.message import is_open_ended
-from .model import RESULT_SUBJECTS, Audit, Finding
+from .model import RESULT_SUBJECTS, Finding
 from .places import is_within, kind_of
 from .record.history import History
 
@@ -105,12 +107,13 @@ def last_turn(ordered: Sequence[Recorded], run: str) -> LastTurn:
 
 
 def objection(
-    turn: LastTurn, history: History, audit: Audit, checks: ProjectChecks | None, runcard: str, waits_for: Sequence[str]
+    turn: LastTurn, history: History, checks: ProjectChecks | None, runcard: str, waits_for: Sequence[str]
 ) -> Objection | None:
     """What to do before stopping, or None to let the agent go."""
     last = history.final_message
     said = last.said if last and last.seq in turn.seqs else None
-    problems = [each for each in audit.findings if _is_for_the_agent(each, turn) and not _is_outweighed(each, checks)]
+    findings, _ = worst_first(history, judge_claims(history))
+    problems = [each for each in findings if _is_for_the_agent(each, turn) and not _is_outweighed(each, checks)]
     weakened = next((each for each in problems if each.kind in ("tests_weakened", "code_fits_tests")), None)
     if weakened:
         return Objection(f"{weakened.message} {_REMEDIES[weakened.kind]}", weakened.message)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from runcard.ledger.clients.protocol import OUR_VOICE, HookReply
 from runcard.ledger.core.contract.model import Contract
 from runcard.ledger.core.contract.project import read_project
-from runcard.ledger.core.events import MessageSent
+from runcard.ledger.core.events import MessageSent, Recorded
 from runcard.ledger.recording import governing
 from runcard.ledger.recording.session import Session, command_for_agents
 from runcard.ledger.runs.audit_terms import note_audit_terms
@@ -17,12 +17,11 @@ from runcard.ledger.store.contents import text_reader
 
 from ..timeline import timeline
 from . import guard
-from .assemble import assemble
 from .record.reading import read_history
 
 
-def record_turn(session: Session) -> Journal | None:
-    """Records the turn's last message, from the transcript if that has it already. Returns the task in force."""
+def record_turn(session: Session) -> tuple[Journal | None, list[Recorded]]:
+    """Records the turn's last message, if the transcript lacks it. Returns the task in force, and the timeline."""
     session.scan()
     session.hooks.wait_for_transcript(session.payload)
     session.import_transcript()
@@ -32,22 +31,22 @@ def record_turn(session: Session) -> Journal | None:
     whole, said = (session.hooks.last_message(session.payload, before) for before in ((), earlier))
     if said and not (known and session.log.redactor.text(whole).endswith(known.strip())):
         session.say(said, by_agent=True)
+        ordered = timeline(records_of(session.log, session.run))
     if task := governing.task_in_force(session.log, session.workspace, session.opened_seq):
         governing.charge_usage(session, task)
-    return task
+    return task, ordered
 
 
 def guard_stop(session: Session) -> HookReply | None:
-    task, log = record_turn(session), session.log
+    (task, ordered), log = record_turn(session), session.log
     if (task and task.state().closed) or governing.is_stopped(log, session.workspace, session.run):
         return None  # Its calls are denied, so it could do nothing about an objection.
     project = read_project(session.workspace.project_file) or Contract()
     note_audit_terms(log, session.run, project)
-    records = records_of(log, session.run)
-    turn, history = guard.last_turn(timeline(records), session.run), read_history(records, project, text_reader(log))
+    turn, history = guard.last_turn(ordered, session.run), read_history(ordered, project, text_reader(log), ordered)
     history.judged_from = min(turn.seqs - {0}, default=0)  # The guard raises nothing about an earlier turn.
-    audit, checks = assemble(records, history), _checks(session, project, task)
-    objection = guard.objection(turn, history, audit, checks, command_for_agents(), session.payload.waits_for)
+    checks = _checks(session, project, task)
+    objection = guard.objection(turn, history, checks, command_for_agents(), session.payload.waits_for)
     if objection is None:
         return None
     if turn.blocks >= guard.MOST_BLOCKS:

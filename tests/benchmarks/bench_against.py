@@ -1,6 +1,7 @@
 """What `check --against` costs, apart from running the checks."""
 
 import itertools
+import time
 
 from measuring import Row, best, command, ms
 from realistic import project
@@ -16,10 +17,12 @@ def measure(bench):
     (root / "test_values.py").write_text("def test_one():\n    assert 1\n\n\ndef test_two():\n    assert 2\n")
     (root / "package0/module0/file0.py").write_text("VALUE = 'changed'\n")
     copy = bench.folder / "copy"
+    copying = command("sh", "-c", f"mkdir '{copy}' && cp -R package* '{copy}' && rm -r '{copy}'", cwd=root)
+    copying.prepare = lambda: time.sleep(2)  # The scratch copy is removed after `check` has answered.
     plain, against, least, worktree = best(
         command(bench.runcard, "check", "--", "true", cwd=root),
         command(bench.runcard, "check", "--against", "HEAD", cwd=root),
-        command("sh", "-c", f"mkdir '{copy}' && cp -R package* '{copy}' && rm -r '{copy}'", cwd=root),
+        copying,
         lambda: command("git", "worktree", "add", "--detach", bench.folder / str(next(numbers)), cwd=root)(),
         rounds=3,
     )

@@ -1,14 +1,18 @@
 """Importing and auditing transcripts. With --transcripts these are real ones; otherwise, made from a fixture."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
+from importlib import import_module
+from pathlib import Path
 from uuid import uuid4
 
 from measuring import REPOSITORY, Row, best, command, ms, seconds
 from realistic import step
 
+zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 PEAK = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, capture_output=True)
@@ -103,9 +107,18 @@ def measure(bench):
     yield from first_audit(bench)
 
 
+def unpacked(bench):
+    """As clients keep them, which is also how `json.loads` needs them."""
+    folder = Path(shutil.copytree(bench.transcripts, bench.folder / "real"))
+    for path in list(folder.rglob("*.zst")):
+        path.with_suffix("").write_bytes(zstd.decompress(path.read_bytes()))
+        path.unlink()
+    return folder
+
+
 def first_audit(bench):
     few, many = sessions(bench.folder / "few", 10), sessions(bench.folder / "ten-times", 100)
-    folder, kind = (bench.transcripts, "real") if bench.transcripts else (many, "made-up")
+    folder, kind = (unpacked(bench), "real") if bench.transcripts else (many, "made-up")
     files = [path for path in folder.rglob("*.json*") if path.is_file()]
     size = sum(path.stat().st_size for path in files)
 

@@ -11,7 +11,10 @@ from realistic import fill, project
 
 from runcard.ledger import Ledger
 
-LIBRARIES = "re, sqlite3, hashlib, msgspec, ahocorasick_rs"
+LIBRARIES = """from runcard.cli.main import _import_msgspec_quickly
+_import_msgspec_quickly()
+import ahocorasick_rs, hashlib, os, re, sqlite3, threading
+os._exit(0)"""
 _calls = itertools.count()
 
 
@@ -63,7 +66,7 @@ def hooks(bench, root):
         ("A hook before a call, scanning 1,000 files", hook(bench, root, "PreToolUse"), 3),
         ("A hook after a call that edited one of them", hook(bench, root, "PostToolUse", edit=True), 3),
         ("A hook before a call that only reads", hook(bench, root, "PreToolUse", read=True), 2),
-        ("Only importing the libraries that a hook needs", command(bench.python, "-c", f"import {LIBRARIES}"), None),
+        ("Only importing the libraries that a hook needs", command(bench.python, "-c", LIBRARIES), None),
     )
     bare, *times = best(command(bench.python, "-c", "pass"), *(work for _, work, _ in rows), rounds=30)
     for (name, _, most), took in zip(rows, times, strict=True):

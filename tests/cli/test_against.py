@@ -220,3 +220,14 @@ def test_the_card_says_which_tests_are_gone_new_or_newly_skipped(shop):
     (check,) = shop.run("check", "--json").json["checks"]
     names = {key: [name[-1] for name in check["tests"][key]] for key in ("gone", "new", "newly_skipped")}
     assert names == {"gone": ["a"], "new": ["d"], "newly_skipped": ["b"]}
+
+
+def test_a_large_project_is_copied_in_parts_and_removed_afterwards(shop, scratch):
+    for number in range(1500):
+        shop.write(f"data/{number}.txt", str(number))
+    shop.write("tests/test_data.py", "import os\n\n\ndef test_all():\n    assert len(os.listdir('data')) == 1500\n")
+    shop.commit()
+    bend(shop)
+    held = shop.spawn("check", "-q", "--against", "main", "--", *PYTEST)
+    assert held.code == 3 and "1 test from main fails" in held.out
+    wait_for(lambda: not list(scratch.glob("runcard-scratch-*")))

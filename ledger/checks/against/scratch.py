@@ -8,12 +8,14 @@ import stat
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ...base.errors import StorageError
 from ...base.lock import FileLock
+from ...base.parallel import mapped
 from ...core.caches import PACKAGES
 from ...workspace import git
 from ...workspace.listing import Listing
@@ -23,6 +25,8 @@ from .base import Files
 _PREFIX = "runcard-scratch-"
 _MOST_COPIED = 1 << 30, 30_000  # The bytes and files of an ignored folder, such as a build's. A larger one is left out.
 _MOST_SIBLINGS = 200
+_FILES_AT_ONCE = 1000
+_TOOLS_FOLDERS = (PACKAGES.encode(), b".venv", b"venv", b"target")
 _REMOVE_AFTER_US = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1], ignore_errors=True)"
 # The copy uses the real virtual environment, so nothing may be written there.
 _NO_INSTALLS = {"PYTHONDONTWRITEBYTECODE": "1", "UV_NO_SYNC": "1", "PIP_DRY_RUN": "1"}
@@ -47,24 +51,27 @@ class Scratch:
 
     def fill(self, listing: Listing) -> None:
         """Ignored files come first, so that a build sees every source as newer than its own products."""
-        folders = [os.fsdecode(name) for name in listing.folders if not name.startswith((b"../", b"/"))]
-        for name in folders:
-            (self.root / name).mkdir(parents=True, exist_ok=True)
-        for name in {
-            *map(os.fsdecode, listing.ignored),
-            *(f"{each}{n}" for each in folders for n in (PACKAGES, ".venv", "venv", "target")),
-        }:
-            if not name.startswith(("../", "/")) and os.path.lexists(self.real / name):
-                self._bring(name.rstrip("/"))
         real, root = os.fsencode(self.real) + b"/", os.fsencode(self.root) + b"/"
-        for path in listing.files:
-            if not path.startswith((b"../", b"/")):
+        folders, ignored, files = (
+            [name for name in names if not name.startswith((b"../", b"/"))]
+            for names in (listing.folders, listing.ignored, listing.files)
+        )
+        for name in folders:
+            os.makedirs(root + name, exist_ok=True)
+        for name in {*ignored, *(folder + each for folder in folders for each in _TOOLS_FOLDERS)}:
+            if os.path.lexists(real + name):
+                self._bring(os.fsdecode(name).rstrip("/"))
+
+        def copy_from(first: int) -> None:
+            for path in files[first : first + _FILES_AT_ONCE]:
                 self._copy(real + path, root + path)
+
+        list(mapped(copy_from, range(0, len(files), _FILES_AT_ONCE), is_worth_forking=True))
         self._surround()
 
     def _copy(self, source: bytes, target: bytes) -> None:
         with suppress(FileNotFoundError, FileExistsError):
-            mode, folder = os.lstat(source).st_mode, os.path.dirname(target)
+            mode, folder = os.lstat(source).st_mode, target.rpartition(b"/")[0]
             if folder != self._sound_folder:
                 os.makedirs(folder, exist_ok=True)
                 if os.path.realpath(folder).startswith(os.fsencode(self.real) + b"/"):
@@ -73,12 +80,7 @@ class Scratch:
             if stat.S_ISLNK(mode):
                 os.symlink(self.moved(os.fsdecode(os.readlink(source))), target)
             elif stat.S_ISREG(mode):
-                if os.path.lexists(target):  # It came with an ignored folder.
-                    os.unlink(target)
-                with open(source, "rb", buffering=0) as original, open(target, "xb") as copy:
-                    shutil.copyfileobj(original, copy)
-                if mode & 0o100:
-                    os.chmod(target, 0o755)
+                _copy_file(source, target, 0o755 if mode & 0o100 else 0o644)
 
     def _bring(self, name: str) -> None:
         source, target = self.real / name, self.root / name
@@ -165,6 +167,25 @@ class Scratch:
             found += dict.fromkeys(watched[event.wd] for event in kernel.read(timeout=0) if event.mask & flags.OPEN)
 
 
+def _copy_file(source: bytes, target: bytes, mode: int) -> None:
+    """With half the system calls of `shutil`, which are most of the cost of small files."""
+    original = os.open(source, os.O_RDONLY)
+    try:
+        try:
+            copy = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        except FileExistsError:  # It came with an ignored folder.
+            os.unlink(target)
+            return _copy_file(source, target, mode)
+        try:
+            while data := os.read(original, 1 << 16):
+                while data := data[os.write(copy, data) :]:
+                    pass
+        finally:
+            os.close(copy)
+    finally:
+        os.close(original)
+
+
 def _is_small(folder: Path) -> bool:
     size = number = 0
     for place, _, names in os.walk(folder):
@@ -184,14 +205,19 @@ def scratch_copy(root: str, listing: Listing) -> Iterator[Scratch]:
         lock = FileLock(str(folder / "lock"), 1)
         stack.callback(lock.close)
         stack.enter_context(lock)
-        remover = [sys.executable, "-I", "-S", "-c", _REMOVE_AFTER_US, str(folder)]
-        quiet = subprocess.DEVNULL
-        stack.enter_context(
-            subprocess.Popen(remover, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
-        )
+        argv, quiet = [sys.executable, "-I", "-S", "-c", _REMOVE_AFTER_US, str(folder)], subprocess.DEVNULL
+        remover = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
+        stack.enter_context(remover) if len(listing.files) < _FILES_AT_ONCE else stack.callback(_let_go, remover)
         scratch = Scratch(Path(root), folder)
         scratch.fill(listing)
         yield scratch
+
+
+def _let_go(remover: subprocess.Popen[bytes]) -> None:
+    """Nobody need wait while a large copy is removed."""
+    assert remover.stdin
+    remover.stdin.close()
+    threading.Thread(target=remover.wait, daemon=True).start()
 
 
 def _remove_abandoned() -> None:

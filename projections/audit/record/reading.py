@@ -32,9 +32,13 @@ _READING_AGENT = re.compile(r"explore|plan|review|research|guide|search|investig
 
 
 def read_history(
-    records: Sequence[Recorded], project: Contract | None, contents: Callable[[str], str | None] | None
+    records: Sequence[Recorded],
+    project: Contract | None,
+    contents: Callable[[str], str | None] | None,
+    ordered: list[Recorded] | None = None,
 ) -> History:
-    ordered = timeline(records)
+    """`ordered` is their timeline, if the caller has it."""
+    ordered = ordered or timeline(records)
     made = calls(ordered)
     folder = next((record.event.cwd for record in records if isinstance(record.event, ev.SessionOpened)), None)
     place = Project(folder or _guess_folder(made))

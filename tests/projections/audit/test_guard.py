@@ -4,7 +4,6 @@ from projections.audit.scripted import Run
 
 from runcard.ledger.core.contract.model import Check
 from runcard.projections.audit import guard
-from runcard.projections.audit.assemble import assemble
 from runcard.projections.audit.language.message import read_message
 from runcard.projections.audit.record.reading import read_history
 
@@ -25,7 +24,7 @@ def objection_to(text):
     run = Run().says("Fix it.", "user").edit("a.py").fails().says(text)
     history = read_history(run.records, None, None)
     turn = guard.LastTurn(blocks=0, changed=("a.py",), message=text, seqs=frozenset([len(run.records)]))
-    return guard.objection(turn, history, assemble(run.records, history), LACKING, "runcard", ())
+    return guard.objection(turn, history, LACKING, "runcard", ())
 
 
 @given(st.lists(sentences, min_size=1, max_size=3).map(" ".join))
