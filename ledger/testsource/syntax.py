@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from importlib import import_module
 
 import tree_sitter
+from msgspec import Struct
 
 from .tokens import CLOSERS, Tokens
 
@@ -53,18 +54,17 @@ _DIRECTIVE = (
 )
 
 
-class Node:
-    __slots__ = ("_all", "children", "end", "field", "line", "parent", "previous", "role", "start", "type")
-
-    def __init__(self, raw: tree_sitter.Node, field: str | None, parent: Node | None, tokens: list[str]) -> None:
-        self.type = kind = raw.type
-        self.role, self.field = _ROLE_OF.get(kind), field
-        self.line = raw.start_point[0] + 1
-        self.parent = parent
-        self.previous = parent.children[-1] if parent and parent.children else None
-        self.children: list[Node] = []
-        self.start = self.end = len(tokens)
-        self._all = tokens
+class Node(Struct, eq=False):
+    type: str
+    role: str | None
+    field: str | None
+    line: int
+    parent: Node | None
+    previous: Node | None
+    children: list[Node]
+    start: int
+    end: int
+    _all: list[str]
 
     @property
     def tokens(self) -> Tokens:
@@ -117,7 +117,12 @@ def parse(path: str, text: str, whole: bool) -> Node:
     if language is None or len(text) > _LARGEST_SOURCE:
         language, text = "python", ""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
-    return _convert(raw_tree(language, text) if whole else _fragment_tree(language, text), None, None, [], 0)
+    return _convert(raw_tree(language, text), None, None, [], 0) if whole else _piece(language, text)
+
+
+@lru_cache(maxsize=128)  # An audit compares a turn's edits in several groupings.
+def _piece(language: str, text: str) -> Node:
+    return _convert(_fragment_tree(language, text), None, None, [], 0)
 
 
 def _fragment_tree(language: str, text: str) -> tree_sitter.Node:
@@ -160,18 +165,20 @@ def _is_remark(raw: tree_sitter.Node) -> bool:
 
 
 def _convert(raw: tree_sitter.Node, field: str | None, parent: Node | None, tokens: list[str], depth: int) -> Node:
-    node = Node(raw, field, parent, tokens)
+    kind, previous = raw.type, parent.children[-1] if parent and parent.children else None
+    node = Node(kind, _ROLE_OF.get(kind), field, raw.start_point[0] + 1, parent, previous, [], len(tokens), 0, tokens)
     if raw.child_count and node.role != "string" and depth < _DEEPEST:
         ends_in_comma = False
         for index, child in enumerate(raw.children):
-            if child.is_named and not _is_remark(child):
-                ends_in_comma = False
-                node.children.append(_convert(child, raw.field_name_for_child(index), node, tokens, depth + 1))
-            elif not child.is_named and not child.is_missing and child.type.strip("\n\0; "):
-                if ends_in_comma and child.type in CLOSERS.values():
+            if child.is_named:
+                if not _is_remark(child):
+                    ends_in_comma = False
+                    node.children.append(_convert(child, raw.field_name_for_child(index), node, tokens, depth + 1))
+            elif (word := child.type).strip("\n\0; ") and not child.is_missing:
+                if ends_in_comma and word in CLOSERS.values():
                     tokens.pop()
-                tokens.append(_SPELLINGS.get(child.type, child.type))
-                ends_in_comma = child.type == ","
+                tokens.append(_SPELLINGS.get(word, word))
+                ends_in_comma = word == ","
         if node.type == "concatenated_string":
             tokens[node.start :] = ['"' + "".join(token[1:] for token in tokens[node.start :])]
             node.children = []
