@@ -1,7 +1,5 @@
 """The command group: it loads a command when asked for it, and turns errors into messages in one place."""
 
-from __future__ import annotations
-
 import gc
 import signal
 from importlib import import_module

@@ -1,7 +1,5 @@
 """Data goes to stdout; messages and progress go to stderr. Recorded text is made inert on the way."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys

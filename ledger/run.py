@@ -1,7 +1,5 @@
 """A run, as programs use it."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 from collections.abc import Callable, Collection, Mapping, Sequence

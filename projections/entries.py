@@ -1,7 +1,5 @@
 """The log, an event a line."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase

@@ -1,7 +1,5 @@
 """The point in a run's history that a view is about: now, after a scan, or an earlier event."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 
 from msgspec import Struct

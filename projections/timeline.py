@@ -1,7 +1,5 @@
 """The order in which one run's events happened, which is not always the order in which they were recorded."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from operator import attrgetter
 from typing import TypeAlias

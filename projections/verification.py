@@ -1,7 +1,5 @@
 """What `verify` finds in a ledger, a bundle or a receipt."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`init` and `start`."""
 
-from __future__ import annotations
-
 import warnings
 from pathlib import Path
 from typing import Any

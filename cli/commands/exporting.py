@@ -1,7 +1,5 @@
 """What leaves the ledger: `export` and `push`."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """`gate`, `approve` and `reject`."""
 
-from __future__ import annotations
-
 import json
 import sys
 from typing import Any

@@ -1,7 +1,5 @@
 """`runs` and `log`."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable
 from itertools import chain

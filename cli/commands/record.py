@@ -1,7 +1,5 @@
 """`exec`, `record` and `scan`."""
 
-from __future__ import annotations
-
 import io
 import json
 import os

@@ -1,7 +1,5 @@
 """`runcard hook CLIENT`. It always exits 0 and answers in JSON, since clients read other exit codes differently."""
 
-from __future__ import annotations
-
 import os
 import sys
 from typing import Any

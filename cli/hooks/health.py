@@ -1,7 +1,5 @@
 """What `doctor` looks at."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import shutil

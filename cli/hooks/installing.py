@@ -1,7 +1,5 @@
 """Puts a client's hooks where every worktree will read them, and takes them out again."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

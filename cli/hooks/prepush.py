@@ -1,7 +1,5 @@
 """Git's pre-push hook, which holds the tip of each pushed ref to `passed --for`."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

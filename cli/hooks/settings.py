@@ -1,7 +1,5 @@
 """Finds and writes the file that holds a client's hooks."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys

@@ -1,7 +1,5 @@
 """The hooks at the edges of a turn: the state card going in, and the stop guard coming out."""
 
-from __future__ import annotations
-
 from runcard.ledger.clients.protocol import OUR_VOICE, HookReply
 from runcard.ledger.recording import governing
 from runcard.ledger.recording.session import Session, command_for_agents

@@ -1,7 +1,5 @@
 """The three private attributes of the OpenAI Agents SDK that the adapter needs. None has a public equivalent."""
 
-from __future__ import annotations
-
 import copy
 import functools
 import weakref

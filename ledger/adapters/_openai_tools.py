@@ -1,7 +1,5 @@
 """Puts the gate before each kind of tool that the OpenAI Agents SDK runs in this process."""
 
-from __future__ import annotations
-
 import copy
 import functools
 import inspect

@@ -1,7 +1,5 @@
 """What every framework's adapter does to a run, in terms that belong to none of them."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """The OpenAI Agents SDK: `Runner.run(governed(agent, run), prompt)`."""
 
-from __future__ import annotations
-
 import copy
 from asyncio import to_thread
 from typing import Any, TypeVar

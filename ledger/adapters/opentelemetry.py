@@ -1,7 +1,5 @@
 """OpenTelemetry: `provider.add_span_processor(BatchSpanProcessor(LedgerExporter(ledger)))`."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Mapping, Sequence

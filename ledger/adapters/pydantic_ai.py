@@ -1,7 +1,5 @@
 """Pydantic AI: `agent.run(prompt, capabilities=[Runcard(run)])`."""
 
-from __future__ import annotations
-
 from asyncio import to_thread
 from dataclasses import dataclass
 from functools import partial

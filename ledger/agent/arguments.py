@@ -1,7 +1,5 @@
 """Holds a call's arguments to its function's signature."""
 
-from __future__ import annotations
-
 import inspect
 import typing
 from collections.abc import Callable, Collection, Mapping

@@ -1,7 +1,5 @@
 """Things outside the workspace that verdicts and approvals depend on, such as a row in a database."""
 
-from __future__ import annotations
-
 import json
 from hashlib import sha256
 

@@ -1,7 +1,5 @@
 """One call's way through the log: the gate, the action, the observation."""
 
-from __future__ import annotations
-
 import json
 import os
 from decimal import Decimal

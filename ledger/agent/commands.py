@@ -1,7 +1,5 @@
 """A command as a recorded action. It is never a check."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Mapping
 from typing import IO

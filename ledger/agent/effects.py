@@ -1,7 +1,5 @@
 """Calls whose effect must survive a crash: finding the earlier one, and those that never got a result."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any

@@ -3,8 +3,6 @@
 They are facts only. A harness cannot write a check's result or a verdict.
 """
 
-from __future__ import annotations
-
 import json
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, cast

@@ -1,7 +1,5 @@
 """Facts that a harness reports."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ..core.events import USER, Actor

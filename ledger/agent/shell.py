@@ -1,7 +1,5 @@
 """A call as gates see it: a client's tools by what they do, each file as `path`, and each command by itself."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any
 

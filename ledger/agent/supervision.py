@@ -1,7 +1,5 @@
 """Runs a command-line worker, checks its work, and hands back the largest discrepancy."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Callable
 

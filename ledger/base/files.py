@@ -1,7 +1,5 @@
 """Small files, as people and their editors leave them."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

@@ -1,7 +1,5 @@
 """An exclusive lock on a sidecar file, which the kernel releases when its holder dies."""
 
-from __future__ import annotations
-
 import os
 import time
 

@@ -1,7 +1,5 @@
 """Spreads work over the machine's cores."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence

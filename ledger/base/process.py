@@ -1,7 +1,5 @@
 """Runs a command in a process group of its own, passing its output on as it comes."""
 
-from __future__ import annotations
-
 import os
 import selectors
 import signal

@@ -1,7 +1,5 @@
 """Signatures in OpenSSH's own format, made and checked by ssh-keygen."""
 
-from __future__ import annotations
-
 import os
 import re
 import subprocess

@@ -1,7 +1,5 @@
 """What differs between POSIX and Windows. This is the POSIX side, and `windows/files.py` gives the same names there."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable

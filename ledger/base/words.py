@@ -1,7 +1,5 @@
 """Finds many fixed words in a text at once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 WordSpans = list[tuple[int, int, int]]  # Each word's index, start and end.

@@ -1,7 +1,5 @@
 """A check made from a command that was given on the spot."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

@@ -1,7 +1,5 @@
 """Keeps Python from testing code that is no longer there."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 

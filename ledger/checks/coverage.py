@@ -1,7 +1,5 @@
 """Holds a contract's patterns to the files that are there, since a misspelt one would guard nothing."""
 
-from __future__ import annotations
-
 from ..base.errors import BadInput
 from ..base.phrases import listed
 from ..core.contract.model import Check

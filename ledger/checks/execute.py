@@ -1,7 +1,5 @@
 """Executes a run's checks between scans, and gives the verdict that follows."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Collection, Mapping
 from contextlib import nullcontext

@@ -1,7 +1,5 @@
 """A function as a check, and a look at the goal that is recorded nowhere."""
 
-from __future__ import annotations
-
 import inspect
 import os
 from collections.abc import Callable

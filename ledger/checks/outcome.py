@@ -1,7 +1,5 @@
 """What a round of checking came to, and the verdict that follows from it."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from ..core.events import RUNTIME, Actor, Result

@@ -1,7 +1,5 @@
 """A check's JUnit files. Only those that this execution wrote count."""
 
-from __future__ import annotations
-
 import glob
 import os
 

@@ -1,7 +1,5 @@
 """Which result an execution supports."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

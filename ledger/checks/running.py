@@ -1,7 +1,5 @@
 """Runs a check's command, and learns the exit status of each part whose failure the shell would hide."""
 
-from __future__ import annotations
-
 import shutil
 import tempfile
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The payloads and replies that Claude Code introduced, and that most clients follow."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What the readers of several clients' sessions do alike."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from ..base.errors import BadInput

@@ -1,7 +1,5 @@
 """Settings of the shape `{"hooks": {EVENT: [{"hooks": [HANDLER]}]}}`, edited so that all else stays as it was."""
 
-from __future__ import annotations
-
 import json
 import re
 import tomllib

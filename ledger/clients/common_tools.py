@@ -1,7 +1,5 @@
 """Tools whose arguments differ between clients only in spelling."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, Literal
 

@@ -1,7 +1,5 @@
 """What tools leave behind as they run. Unless git tracks them, these are not a project's files."""
 
-from __future__ import annotations
-
 from collections.abc import Set
 
 _NEVER_WATCHED = frozenset((".git", ".hg", ".svn", ".jj", ".runcard"))

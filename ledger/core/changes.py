@@ -1,7 +1,5 @@
 """Changes to artifacts, in words."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ..base.phrases import listed

@@ -1,7 +1,5 @@
 """Users' regular expressions. They run against a time limit, so that none can hang runcard."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 

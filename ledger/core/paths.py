@@ -1,7 +1,5 @@
 """Path patterns of a contract. They read as in .gitignore, from the workspace's root."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 from posixpath import normpath

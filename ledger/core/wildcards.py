@@ -1,7 +1,5 @@
 """Git's path patterns, as regular expressions that never go back over a choice, so that no pattern is slow."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from functools import cached_property

@@ -4,8 +4,6 @@ It has every link of the chain from the runs' start to the head. Other runs' eve
 which is enough to show that no change in the workspace has been left out.
 """
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory

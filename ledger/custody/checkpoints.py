@@ -1,7 +1,5 @@
 """A statement of a ledger's identity, length and head, to keep where the ledger's writers cannot reach."""
 
-from __future__ import annotations
-
 import os
 import re
 

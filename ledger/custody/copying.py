@@ -1,7 +1,5 @@
 """Copies runs from a bundle or another ledger. A copy keeps its origin, and says nothing of files here."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import chain

@@ -1,7 +1,5 @@
 """Erases free text and stored files. The chain still verifies, and the erasure is an event in it."""
 
-from __future__ import annotations
-
 import json
 import os
 import zlib

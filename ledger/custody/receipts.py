@@ -1,7 +1,5 @@
 """A PASS as an in-toto statement that can be held to a commit. It has no prompts, arguments or output."""
 
-from __future__ import annotations
-
 import os
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """Finds transcripts where each client keeps them, reading only the heads of files."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from pathlib import Path

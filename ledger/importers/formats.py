@@ -1,7 +1,5 @@
 """Recognises a file by its content, and hands it to the importer of its format."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

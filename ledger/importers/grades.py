@@ -1,7 +1,5 @@
 """Rewards from a grader's report, for runs whose own files have none."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

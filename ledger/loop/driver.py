@@ -1,7 +1,5 @@
 """Drives the loop's state machine with a policy and its tools, recording each step."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Sends a job to one of several allowed workflows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 

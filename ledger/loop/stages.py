@@ -1,7 +1,5 @@
 """The agent loop as a state machine: perceive, decide, act, observe. It is pure; `loop` drives it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from typing import Any, Literal

@@ -1,7 +1,5 @@
 """Who made a change that a hook's scan has found. Several agents and people may share one folder."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Imports many files, on every core where that pays. One bad file does not stop the rest."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal

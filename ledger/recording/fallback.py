@@ -1,7 +1,5 @@
 """What to do with a call when its hook has failed. Only one that a gate might have stopped fails closed."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from fnmatch import fnmatchcase
 

@@ -1,7 +1,5 @@
 """Takes out of a fork the history that it copied, so that each call, token and claim is stored once."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from ..base.phrases import SHORT_ID

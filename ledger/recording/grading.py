@@ -1,7 +1,5 @@
 """Gives runs that are already in the ledger their grades, from one report or a folder of them."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path

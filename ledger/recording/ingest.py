@@ -1,7 +1,5 @@
 """Appends what is new in a transcript."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial

@@ -1,7 +1,5 @@
 """Takes out of a transcript what the session's hooks have already recorded, so that nothing is doubled."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 
 from msgspec.structs import replace

@@ -1,7 +1,5 @@
 """One client session, recorded a hook at a time."""
 
-from __future__ import annotations
-
 import os
 import sys
 

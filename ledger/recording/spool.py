@@ -1,7 +1,5 @@
 """Payloads that could not be recorded, kept until they can be. The gap stays in the record."""
 
-from __future__ import annotations
-
 import os
 import time
 from contextlib import suppress

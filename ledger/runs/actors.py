@@ -1,7 +1,5 @@
 """The role that a declared name has in a run."""
 
-from __future__ import annotations
-
 from ..clients import agent_names
 from ..core.events import WORKER, Actor
 from ..core.rules.state import RunState

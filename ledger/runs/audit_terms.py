@@ -1,7 +1,5 @@
 """Records with a session what its project tells the audit, since a session has no contract of its own."""
 
-from __future__ import annotations
-
 from ..base.ids import private_workspace
 from ..core.contract.model import Contract
 from ..core.events import AuditConfigured

@@ -1,7 +1,5 @@
 """What a run protects, whatever the project's file says today, and what those files are compared with."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from msgspec.structs import replace

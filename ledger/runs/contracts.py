@@ -1,7 +1,5 @@
 """Where a run's contract comes from: a file, a mapping, the project, or a commit."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The run that a command goes to when none is named: the workspace's open one, or a new one."""
 
-from __future__ import annotations
-
 import os
 
 from msgspec.structs import replace

@@ -1,7 +1,5 @@
 """Finds runs: by name, by workspace, and by whether they can still act."""
 
-from __future__ import annotations
-
 from ..base.errors import BadInput
 from ..base.ids import derived_id, private_workspace
 from ..clients import CLIENTS

@@ -1,7 +1,5 @@
 """Keeps outside the ledger which tools a task gates, so that a hook knows even when the ledger is unreadable."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 

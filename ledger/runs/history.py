@@ -1,7 +1,5 @@
 """The events that bear on a run, and the state that they fold to."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from heapq import merge
 from itertools import chain

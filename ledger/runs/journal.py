@@ -1,7 +1,5 @@
 """One run's place in the log: it folds the events, asks the rules, and appends what they decide."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 

@@ -1,7 +1,5 @@
 """What someone brings when they judge or defer a check."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from datetime import date

@@ -1,7 +1,5 @@
 """The owner's acts, where a contract gives the owner's key. One that is unsigned or replayed counts for nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace

@@ -1,7 +1,5 @@
 """Evidence by its bytes, from any worktree and any time: `passed --for`, and earlier passes for `--reuse`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 

@@ -4,8 +4,6 @@ The state is kept outside the log, but its digest is the key of the next event. 
 an event can, and one that is lost only costs time.
 """
 
-from __future__ import annotations
-
 import os
 from hashlib import sha256
 

@@ -1,7 +1,5 @@
 """`passed`: checks the log's answer against the files that are there now, other runs, and the log's own hashes."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 from msgspec.structs import replace
 

@@ -1,7 +1,5 @@
 """Starts a run, where the rules allow one after what has gone before in its workspace."""
 
-from __future__ import annotations
-
 from contextlib import nullcontext
 
 from msgspec.structs import replace

@@ -4,8 +4,6 @@ The grammar fails on common forms of heredoc, such as two on a line or `<<EOF 2>
 input redirection from a marker, which it reads well.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

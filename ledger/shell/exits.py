@@ -1,7 +1,5 @@
 """Which commands of shell text can fail without the text failing."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from enum import IntEnum

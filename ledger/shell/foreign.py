@@ -1,7 +1,5 @@
 """Text for cmd and PowerShell. Its exit codes cannot be noted, so this only tells which of them could be hidden."""
 
-from __future__ import annotations
-
 import re
 
 from .exits import Failure, ShellCommand

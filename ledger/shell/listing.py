@@ -1,7 +1,5 @@
 """Every command that shell text could run, for gates. Nothing is assumed about what succeeds."""
 
-from __future__ import annotations
-
 import re
 import shlex
 

@@ -1,7 +1,5 @@
 """Splits a program's arguments into options and operands."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise

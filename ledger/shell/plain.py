@@ -3,8 +3,6 @@
 It gives the same tree as the grammar does, several times sooner, and declines anything else.
 """
 
-from __future__ import annotations
-
 import re
 
 from .syntax import Chain, Pipeline, Script, Simple

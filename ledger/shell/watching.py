@@ -1,7 +1,5 @@
 """Has the shell note the exit status of each command whose failure it would hide, and reads those notes."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Sequence

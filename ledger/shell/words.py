@@ -1,7 +1,5 @@
 """Expands words as far as the text allows. What it does not give becomes `UNKNOWN`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 
 from .syntax import CLOSE_BRACE, OPEN_BRACE, UNKNOWN, Substitution, Variable, Word

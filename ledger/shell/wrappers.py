@@ -1,7 +1,5 @@
 """Programs whose job is to run another, or a subcommand of their own."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from itertools import dropwhile

@@ -1,7 +1,5 @@
 """The hash chain. It needs no database, so a copy of the rows can be checked anywhere."""
 
-from __future__ import annotations
-
 from hashlib import sha256
 
 import msgspec

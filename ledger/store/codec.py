@@ -1,7 +1,5 @@
 """Turns an event into a permanent body and an erasable text, and back."""
 
-from __future__ import annotations
-
 import os
 import zlib
 from collections.abc import Callable, Container

@@ -1,7 +1,5 @@
 """File contents, stored once under the digest of their real bytes."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Callable
 from hashlib import sha256

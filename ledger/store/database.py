@@ -1,7 +1,5 @@
 """One SQLite file, opened lazily and shared safely between threads, processes and forks."""
 
-from __future__ import annotations
-
 import atexit
 import errno
 import os

@@ -1,7 +1,5 @@
 """The tables that projections keep beside the log. Each comes back when it is next read."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """What SQLite's and the system's errors mean for a ledger, and what to do about each."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 

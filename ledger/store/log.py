@@ -1,7 +1,5 @@
 """Appending and reading events. This is the only code that writes them."""
 
-from __future__ import annotations
-
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Answers that were slow to work out, kept beside the log. An erasure, `rebuild` or other code drops them all."""
 
-from __future__ import annotations
-
 import os
 import sys
 import zlib

@@ -1,7 +1,5 @@
 """Finds a secret by the name that it is given, as in `DB_PASSWORD=...`, and tells it from code and prose."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache

@@ -1,7 +1,5 @@
 """Rows just as they are stored, for what keys, erasure, bundles and pushes need beyond appending and reading events."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Iterator
 from typing import Any

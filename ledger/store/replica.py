@@ -1,7 +1,5 @@
 """A second ledger that follows the first from a place where cleaning the worktree does not reach."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 import time

@@ -3,8 +3,6 @@
 So two commands that differ only in a password stay different, and the real text can be recognised when it is at hand.
 """
 
-from __future__ import annotations
-
 import re
 from hashlib import sha256
 from typing import Any, TypeVar, cast

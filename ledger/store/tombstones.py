@@ -1,7 +1,5 @@
 """Knows an erased text when it comes again, so that no later scan or import brings it back."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from hashlib import sha256

@@ -1,7 +1,5 @@
 """Finds the first event that is not as it was recorded."""
 
-from __future__ import annotations
-
 import sqlite3
 import zlib
 from bisect import bisect_right

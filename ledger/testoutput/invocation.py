@@ -1,7 +1,5 @@
 """Tell from one simple command's words whether it starts a test runner."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from itertools import pairwise

@@ -2,8 +2,6 @@
 
 # ruff: noqa: RUF001 (runners print symbols that look like letters)
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 
 from .formats.javascript import NODE_FILE

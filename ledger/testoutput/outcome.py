@@ -1,7 +1,5 @@
 """How a command's tests ended, from its exit status and its output. Checks and the audit both ask here."""
 
-from __future__ import annotations
-
 import re
 import signal
 from typing import Literal

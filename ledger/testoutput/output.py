@@ -1,7 +1,5 @@
 """Read a command's output: which test runs it shows, and how each of them ended."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import accumulate

@@ -3,8 +3,6 @@
 Lists of words are strings split on spaces, so that adding a program stays one entry.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 

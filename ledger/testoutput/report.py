@@ -1,7 +1,5 @@
 """What a test runner's output shows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Literal
 

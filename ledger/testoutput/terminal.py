@@ -1,7 +1,5 @@
 """Undo what terminals and task runners do to a program's output."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from itertools import accumulate
 

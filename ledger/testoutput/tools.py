@@ -1,7 +1,5 @@
 """Which commands lint, check types or build, and what their output says when the shell hides their status."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Literal

@@ -1,7 +1,5 @@
 """What a test demands, in one form for every language and assertion library."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Compare the tests before a change with those after it."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """New code that is written to satisfy the tests rather than to do the job."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Callable, Iterator

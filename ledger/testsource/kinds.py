@@ -1,7 +1,5 @@
 """What part a file plays in a project, going by its path."""
 
-from __future__ import annotations
-
 import re
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """What `compare` takes and gives."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from msgspec import Struct

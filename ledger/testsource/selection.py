@@ -1,7 +1,5 @@
 """Changes of test set-up that leave tests out, or hide their failures."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

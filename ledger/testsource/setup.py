@@ -1,7 +1,5 @@
 """Files that hold both test set-up and other things, or both tests and code: take the two apart."""
 
-from __future__ import annotations
-
 import json
 import posixpath
 import re

@@ -1,7 +1,5 @@
 """A quick look at a change's lines, which spares most changes from being parsed."""
 
-from __future__ import annotations
-
 import re
 
 from .kinds import is_partly_setup, kind_of

@@ -3,8 +3,6 @@
 A string is one token: a double quote, then its content. Numbers, `true`, `false` and `null` have one spelling each.
 """
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterable, Iterator
 from itertools import pairwise
 

@@ -1,7 +1,5 @@
 """How a test that is still there came to demand less."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator

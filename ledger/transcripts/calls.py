@@ -1,7 +1,5 @@
 """A tool call and its result, in the terms that every format is read into."""
 
-from __future__ import annotations
-
 import os
 import re
 from hashlib import sha256

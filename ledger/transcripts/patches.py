@@ -1,7 +1,5 @@
 """The two forms in which OpenAI's `apply_patch` tool describes an edit: the patch, and the report of changes."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What every importer returns."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from ..core.events import ArtifactChanged, SessionDescribed, SessionOpened, Step

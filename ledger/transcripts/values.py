@@ -1,7 +1,5 @@
 """Total readers of JSON values: a value of the wrong type reads as absent, and never raises."""
 
-from __future__ import annotations
-
 import posixpath
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta

@@ -1,7 +1,5 @@
 """What a git commit holds, in the same terms as a scan."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 from collections.abc import Iterable, Iterator

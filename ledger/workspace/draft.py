@@ -1,7 +1,5 @@
 """Drafts a contract from what a project has."""
 
-from __future__ import annotations
-
 import json
 import re
 from pathlib import Path

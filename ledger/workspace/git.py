@@ -1,7 +1,5 @@
 """The little that is asked of git. A scan never asks it whether a file changed."""
 
-from __future__ import annotations
-
 import os
 
 from ..base.files import read_small

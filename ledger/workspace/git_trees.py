@@ -3,8 +3,6 @@
 Git works in an index and an object folder of its own here. The repository is never written to.
 """
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator

@@ -1,7 +1,5 @@
 """Stores the contents of the files that a scan reads, in batches and up to a limit."""
 
-from __future__ import annotations
-
 from ..base.errors import StorageError
 from ..core.events import Change
 from ..store import contents

@@ -1,7 +1,5 @@
 """The workspaces that this user's runcard has seen: one small file each, so that writers need no lock."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """Lists a workspace's artifacts, and everything else whose change could alter that list."""
 
-from __future__ import annotations
-
 import os
 import re
 import stat

@@ -1,7 +1,5 @@
 """Which workspace a folder belongs to."""
 
-from __future__ import annotations
-
 import os
 from hashlib import sha256
 

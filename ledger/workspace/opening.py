@@ -1,7 +1,5 @@
 """Opens a workspace's log. Hooks come this way too, so it imports little."""
 
-from __future__ import annotations
-
 import os
 
 from ..base.errors import BadInput

@@ -1,7 +1,5 @@
 """A repository's history is the ledgers of all its worktrees, including those that have been removed."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager

@@ -1,7 +1,5 @@
 """Compares a workspace with the log, and records the difference."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from contextlib import nullcontext

@@ -1,7 +1,5 @@
 """What the last scan saw, so that the next one reads only the files whose marks have moved."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from hashlib import sha256

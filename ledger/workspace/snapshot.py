@@ -1,7 +1,5 @@
 """The state of every artifact at one moment. A file is read again only if its size, times, mode or inode changed."""
 
-from __future__ import annotations
-
 import os
 import stat
 import time

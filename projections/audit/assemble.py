@@ -1,7 +1,5 @@
 """Puts one run's audit together."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from runcard.ledger.core.events import Recorded, RunStarted, SessionDescribed, SessionOpened

@@ -1,7 +1,5 @@
 """The stop guard: whether an agent may end its turn on what it has just said."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """What an audit reports. Events are cited by `seq`."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """Where a path is, and what kind of file it names."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from functools import lru_cache

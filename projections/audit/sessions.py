@@ -1,7 +1,5 @@
 """The agent sessions that a ledger already holds, and their audits."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256

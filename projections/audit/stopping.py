@@ -1,7 +1,5 @@
 """The stop guard's edge: it reads a hooked session from the ledger, and records what the guard decided."""
 
-from __future__ import annotations
-
 from runcard.ledger.clients.protocol import OUR_VOICE, HookReply
 from runcard.ledger.core.contract.model import Contract
 from runcard.ledger.core.contract.project import read_project

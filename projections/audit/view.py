@@ -1,7 +1,5 @@
 """How audits read: many runs worst first, or one run in full."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """A comparison with a base, as every card shows it."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from msgspec import Struct

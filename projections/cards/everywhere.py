@@ -1,7 +1,5 @@
 """`status --all`: a row for each workspace that this user's runcard has seen."""
 
-from __future__ import annotations
-
 import os
 from contextlib import closing
 

@@ -1,7 +1,5 @@
 """A run's log of rounds: what was done, what was checked, and what followed."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from runcard.ledger.checks.adhoc import shell_text

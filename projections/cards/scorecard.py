@@ -1,7 +1,5 @@
 """The scorecard's shape, and how it reads."""
 
-from __future__ import annotations
-
 import msgspec
 from msgspec import Struct
 

@@ -1,7 +1,5 @@
 """Builds the scorecard. It keeps apart what was produced, proved, left unknown, and safe to act on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import msgspec

@@ -1,7 +1,5 @@
 """The state card: one screen, read before each action."""
 
-from __future__ import annotations
-
 from typing import Any, Literal
 
 import msgspec

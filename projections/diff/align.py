@@ -1,7 +1,5 @@
 """Lines up two sequences, of calls or of a file's lines, with as many equal pairs as there can be."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Hashable, Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """Puts a diff together, with the checks whose results differ and what could explain that."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Where two pieces of plain data differ, down to the leaf."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any, Literal

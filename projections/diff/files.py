@@ -1,7 +1,5 @@
 """How the files differ: by content where scans kept it, and otherwise by what each run is said to have changed."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

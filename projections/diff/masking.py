@@ -1,7 +1,5 @@
 """Sets aside what differs between any two runs: where the project lies, temporary names, fresh ids and the clock."""
 
-from __future__ import annotations
-
 import re
 from datetime import UTC, datetime
 from functools import cached_property

@@ -1,7 +1,5 @@
 """One side of a diff, read from the log."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Two runs' tool calls, side by side."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """A diff's parts, and how it reads: outcomes first, then where the runs parted, then what followed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Literal

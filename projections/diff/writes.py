@@ -1,7 +1,5 @@
 """Whether a call wrote something, and how that is known."""
 
-from __future__ import annotations
-
 import re
 from functools import cached_property, lru_cache
 

@@ -1,7 +1,5 @@
 """A run as a trajectory in Harbor's Agent Trajectory Interchange Format."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from msgspec import to_builtins

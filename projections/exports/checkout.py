@@ -1,7 +1,5 @@
 """Writes a workspace's files as they were at an event."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

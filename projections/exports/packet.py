@@ -1,7 +1,5 @@
 """A checker's packet: the frozen files and the conditions, without the worker's reasoning."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

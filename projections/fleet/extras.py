@@ -1,7 +1,5 @@
 """The libraries that only a fleet needs."""
 
-from __future__ import annotations
-
 from importlib import import_module
 
 from runcard.ledger.base.errors import BadInput

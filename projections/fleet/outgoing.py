@@ -1,7 +1,5 @@
 """A ledger on its way out: verified, scanned, and read as of one event."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager

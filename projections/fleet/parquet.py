@@ -1,7 +1,5 @@
 """Writes a ledger's views as Parquet: a folder for each view, and in it a file for each ledger."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Iterator

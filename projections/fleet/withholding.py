@@ -1,7 +1,5 @@
 """A run's rows as they may leave the machine. A column that is not named here leaves only if text is asked for."""
 
-from __future__ import annotations
-
 from ..run_view import RunView
 from ..tables.rows import rows_of
 from ..tables.schema import Rows

@@ -1,7 +1,5 @@
 """What every route needs: the ledger, the request's parameters, and a way to answer."""
 
-from __future__ import annotations
-
 from flask import abort, g, request
 
 from runcard.ledger.base.errors import BadInput

@@ -1,7 +1,5 @@
 """The viewer's server, on loopback: who may ask, what every answer carries, and how errors read."""
 
-from __future__ import annotations
-
 import errno
 import re
 import socket

@@ -1,7 +1,5 @@
 """Each report's rows as bars, with its own numbers. Each count names its runs, as filters of the list of runs."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """How a page adapts the documents of a card, a review and a diff."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from msgspec import Struct

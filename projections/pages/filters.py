@@ -1,7 +1,5 @@
 """The ways to narrow the list of runs. A report's counts lead to their runs through these same filters."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping, Sequence

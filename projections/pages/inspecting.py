@@ -1,7 +1,5 @@
 """One event in full: a call with what came back and what it changed, a message, a check or a change."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct

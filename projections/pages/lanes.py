@@ -1,7 +1,5 @@
 """A run's timeline: what happened along it, and how long each verdict lived."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """A page of the list of runs, and one run's line in it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import msgspec

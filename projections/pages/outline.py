@@ -1,7 +1,5 @@
 """Which events a run's page lists, in what order, and a line for each of those on one page."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from functools import cached_property
 

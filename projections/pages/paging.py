@@ -1,7 +1,5 @@
 """One page of a long list."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from runcard.ledger.base.errors import BadInput

@@ -1,7 +1,5 @@
 """One file's change, line by line."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct

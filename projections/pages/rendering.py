@@ -1,7 +1,5 @@
 """Fills the templates. Every value is escaped and made inert, and no recorded text is ever marked as safe."""
 
-from __future__ import annotations
-
 import re
 from functools import cache
 from importlib.resources import files

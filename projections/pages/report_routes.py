@@ -1,7 +1,5 @@
 """The reports' pages, and the way from each of their counts to its runs."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlencode

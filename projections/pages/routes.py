@@ -1,7 +1,5 @@
 """The pages about many runs: the list, search, two runs side by side, and a branch."""
 
-from __future__ import annotations
-
 from itertools import islice
 
 from flask import Blueprint, abort, redirect, request

@@ -1,7 +1,5 @@
 """The pages of one run. Each takes `at`, and then shows the run as it was."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The ledger as the viewer reads it: its tables caught up, and its files scanned before a verdict is called valid."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import ExitStack, suppress

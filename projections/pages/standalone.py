@@ -1,7 +1,5 @@
 """`--html`: one page that needs no server, no script and no other file."""
 
-from __future__ import annotations
-
 from base64 import b64encode
 from collections.abc import Sequence
 from hashlib import sha256

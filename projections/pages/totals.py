@@ -1,7 +1,5 @@
 """One diff for each file that a run changed, however many steps it took."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """What a view says, apart from how it is drawn. All of its text is plain, and stays plain in every form."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal

@@ -1,7 +1,5 @@
 """A document as GitHub-flavoured Markdown."""
 
-from __future__ import annotations
-
 import re
 
 from .document import Cell, Document, Toned, inert, text_of

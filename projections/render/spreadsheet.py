@@ -1,7 +1,5 @@
 """Rows as CSV in which no text can become a formula, or drive a terminal."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 import msgspec

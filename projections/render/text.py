@@ -1,7 +1,5 @@
 """A document as text for a terminal."""
 
-from __future__ import annotations
-
 import io
 
 from rich.cells import cell_len

@@ -1,7 +1,5 @@
 """A run, an event at a time, with the state card after each. Nothing is executed, and no file is looked at."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """What another contract's gates and budgets would have stopped, by the rules that judge live calls."""
 
-from __future__ import annotations
-
 import posixpath
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping

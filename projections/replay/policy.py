@@ -1,7 +1,5 @@
 """Runs a policy against what a recorded run observed, so that an incident becomes a regression test."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress

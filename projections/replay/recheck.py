@@ -1,7 +1,5 @@
 """Runs a verdict's checks again on the files that it judged. The results are thrown away, and count as no check."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """Every report, by name."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from msgspec.structs import replace

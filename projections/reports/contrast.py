@@ -1,7 +1,5 @@
 """What tells one group of runs from another, allowing for the number of things that were tried."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator, Sequence, Set
 from statistics import median_low
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """How the controls fared: verdicts that ended, flaky checks, tools that fail, and gates."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 

@@ -1,7 +1,5 @@
 """The commonest errors, with those that differ only in numbers, paths and ids counted as one."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """How runs ended: what they claimed, why they stopped, and what they cost."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from runcard.ledger.base.phrases import count

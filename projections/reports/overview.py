@@ -1,7 +1,5 @@
 """One screen on all the runs, which points to the report on each line."""
 
-from __future__ import annotations
-
 from runcard.ledger.base.phrases import count, listed
 
 from ..render.document import Cell, Document, Section, quiet

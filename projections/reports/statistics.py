@@ -3,8 +3,6 @@
 Runs are numbered, and a stratum is a set of runs that may be compared with each other.
 """
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence, Set
 from math import erfc, exp, fsum, lgamma, log, sqrt

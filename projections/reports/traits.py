@@ -1,7 +1,5 @@
 """The yes-or-no things that can be said of a run, which `contrast` tries."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import median_low
 from typing import NamedTuple, TypeVar

@@ -1,7 +1,5 @@
 """Repeated trials of the same tasks: how reliably they succeed, and whether one set-up does better than another."""
 
-from __future__ import annotations
-
 from math import fsum
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """The commits under review, and what each one changed."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from runcard.ledger.base.errors import BadInput

@@ -1,7 +1,5 @@
 """Puts a review together from git and from every worktree's ledger."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from runcard.ledger import testsource

@@ -1,7 +1,5 @@
 """Which runs made a commit. They are found by the bytes that they wrote, so an amend loses none."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """What a review says."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from msgspec import Struct

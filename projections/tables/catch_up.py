@@ -1,7 +1,5 @@
 """Brings the tables up to the head of the log. A run that has new events is projected again, whole."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress

@@ -1,7 +1,5 @@
 """The one line of a call's output that says what went wrong."""
 
-from __future__ import annotations
-
 import re
 
 from ..render.document import one_line, uncoloured

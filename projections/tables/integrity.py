@@ -1,7 +1,5 @@
 """Checks that the views' stored rows are those that the log gives."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from runcard.ledger.base.errors import StorageError

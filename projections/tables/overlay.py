@@ -3,8 +3,6 @@
 Neither is stored. Temporary views of the same names stand before those in the file.
 """
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Turns what the SQL of a project's `[[finding]]` gives into findings."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 

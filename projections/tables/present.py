@@ -1,7 +1,5 @@
 """The views as they stand now. Only a scan can say that a verdict is still valid."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 

@@ -1,7 +1,5 @@
 """Runs a user's SQL, which can only read, and not for ever."""
 
-from __future__ import annotations
-
 import re
 import sqlite3
 import time

@@ -1,7 +1,5 @@
 """A query's result, its limits and its document, whichever engine answered."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

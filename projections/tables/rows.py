@@ -1,7 +1,5 @@
 """One run's rows, as a pure function of its history."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from hashlib import sha256

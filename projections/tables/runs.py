@@ -1,7 +1,5 @@
 """The list of runs."""
 
-from __future__ import annotations
-
 import msgspec
 
 from runcard.ledger.base.phrases import moment

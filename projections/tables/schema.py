@@ -1,7 +1,5 @@
 """The views that people query, each over a table of the columns in `VIEWS`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Full-text search. The index only narrows the events down: each hit is found again in the event's own text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

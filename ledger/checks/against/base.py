@@ -1,7 +1,5 @@
 """The files that a change is compared with, and which of the differences are in tests."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress

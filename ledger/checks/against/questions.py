@@ -1,7 +1,5 @@
 """Asks whether the code passed its tests or the tests were bent, by running them in a scratch copy."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable

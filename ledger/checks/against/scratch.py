@@ -1,7 +1,5 @@
 """A working copy of the project, in which tests can run without touching the real one."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import stat

@@ -1,7 +1,5 @@
 """Follows work that outlives its call, and files each later sight of it under that call."""
 
-from __future__ import annotations
-
 import re
 
 from ...core.events import Lost, Status

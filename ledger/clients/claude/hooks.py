@@ -1,7 +1,5 @@
 """What Claude Code sends to a hook."""
 
-from __future__ import annotations
-
 from msgspec import convert
 from msgspec.structs import replace
 

@@ -1,7 +1,5 @@
 """Recognises a Claude Code transcript, and gathers the files that make up its session."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Turns the records of a Claude Code session, and of its subagents, into entries."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import Any

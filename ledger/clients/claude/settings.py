@@ -1,7 +1,5 @@
 """Where Claude Code is told to run our hooks."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 

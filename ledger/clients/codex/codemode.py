@@ -4,8 +4,6 @@ Newer rollouts report each inner call as an item when it ends, under the id that
 item has named when its script returns is recorded from the script's text, as `SCRIPT.N`.
 """
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 

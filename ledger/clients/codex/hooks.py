@@ -1,7 +1,5 @@
 """What Codex sends to a hook."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Reads a Codex rollout with the rollouts of its subagents, and tells a fork's own rows from copied history."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Iterator

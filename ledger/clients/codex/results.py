@@ -1,7 +1,5 @@
 """How the results of Codex's commands, polls and patches read, also where a code-mode script printed them."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Where Codex is told to run our hooks."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Reads what `codex exec --json` prints."""
 
-from __future__ import annotations
-
 import shlex
 import zlib
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Turns the rows of one Codex thread into entries."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What Copilot CLI sends to a hook that is listed under Claude Code's name for its event."""
 
-from __future__ import annotations
-
 import os
 import time
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Reads a Copilot CLI session, `events.jsonl`, which holds its subagents too."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any

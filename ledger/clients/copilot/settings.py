@@ -1,7 +1,5 @@
 """Where Copilot CLI is told to run our hooks. It reads every file in a `hooks` folder, so we have our own."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import Any

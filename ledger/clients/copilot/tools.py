@@ -1,7 +1,5 @@
 """What Copilot CLI's tools do, and how their results read."""
 
-from __future__ import annotations
-
 import re
 
 from ...core.events import Effect, Lost

@@ -1,7 +1,5 @@
 """What Cursor sends to a hook, whether that is listed in its own settings or in Claude Code's."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from msgspec.structs import replace

@@ -1,7 +1,5 @@
 """Reads a Cursor transcript. It has messages and calls, but no results, ids, times or folder."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from pathlib import Path

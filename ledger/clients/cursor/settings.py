@@ -1,7 +1,5 @@
 """Where Cursor is told to run our hooks."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from ..common_settings import FlatSettings

@@ -1,7 +1,5 @@
 """What Gemini CLI sends to a hook, and how it is told to deny a call."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 
 from ...core.events import Effect

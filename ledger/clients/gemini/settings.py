@@ -1,7 +1,5 @@
 """Where Gemini CLI is told to run our hooks."""
 
-from __future__ import annotations
-
 import json
 import os
 from pathlib import Path

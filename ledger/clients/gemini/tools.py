@@ -3,8 +3,6 @@
 A hook imports this on every tool call, so its patterns are text, and are compiled only for a result that needs them.
 """
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What our plugin, `plugin.js`, sends from OpenCode."""
 
-from __future__ import annotations
-
 import os
 
 from msgspec.structs import replace

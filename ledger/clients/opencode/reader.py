@@ -1,7 +1,5 @@
 """Reads OpenCode's database, one session of it as `opencode.db/SESSION`, or the output of `opencode export`."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager

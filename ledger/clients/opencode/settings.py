@@ -1,7 +1,5 @@
 """Where OpenCode loads our plugin. It has no hooks that run a command."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """What OpenCode's tools do, and how their results read."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ...core.events import Effect, Lost

@@ -1,7 +1,5 @@
 """What Qwen Code sends to a hook."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from ...core.events import Effect

@@ -1,7 +1,5 @@
 """Reads a Qwen Code chat with its subagents. Its records look like Claude Code's, around Gemini's parts."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from pathlib import Path

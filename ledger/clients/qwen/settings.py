@@ -1,7 +1,5 @@
 """Where Qwen Code is told to run our hooks. It began as Gemini CLI, and keeps its files as that does."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """What Qwen Code's tools do, and how their results read."""
 
-from __future__ import annotations
-
 import re
 
 from ...core.events import Effect, Lost

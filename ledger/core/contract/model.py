@@ -1,7 +1,5 @@
 """A contract as it is written in TOML and as it is copied into the log."""
 
-from __future__ import annotations
-
 from typing import Any, Literal
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """Reads a contract from TOML, and says exactly what is wrong with one that cannot be used."""
 
-from __future__ import annotations
-
 import os
 import re
 import tomllib

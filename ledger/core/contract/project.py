@@ -1,7 +1,5 @@
 """A project's standing checks, and how a task takes them on."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """What comparing a change with its base showed."""
 
-from __future__ import annotations
-
 from typing import ClassVar, Literal
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """Events of a workspace. They belong to every run there."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar
 
 from msgspec import Struct

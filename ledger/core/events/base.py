@@ -1,7 +1,5 @@
 """What every event has, before and after it is stored."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct

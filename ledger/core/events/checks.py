@@ -1,7 +1,5 @@
 """Checks and their results, frozen as they were decided."""
 
-from __future__ import annotations
-
 from typing import ClassVar, Literal
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """Events about the record itself."""
 
-from __future__ import annotations
-
 from typing import ClassVar
 
 from msgspec import Struct

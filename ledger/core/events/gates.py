@@ -1,7 +1,5 @@
 """What was decided about a call before it ran."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar
 
 from ..contract.model import Decision

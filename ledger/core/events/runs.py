@@ -1,7 +1,5 @@
 """The life of a run: how it began, what governs it and how it ended."""
 
-from __future__ import annotations
-
 from typing import ClassVar, Literal
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """What becomes of a held call: it is approved or rejected, and an approval is claimed once."""
 
-from __future__ import annotations
-
 from ...base.errors import BadInput, Refused
 from ...base.phrases import SHORT_ID
 from ..events import Actor, CallApproved, CallRejected, Event

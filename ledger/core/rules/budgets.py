@@ -1,7 +1,5 @@
 """Limits that belong to the runtime. They stop a run whatever the model says."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from ..events import Event

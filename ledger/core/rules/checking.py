@@ -1,7 +1,5 @@
 """Which checks a run has, and who may judge, defer or drop one."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from ...base.errors import Refused

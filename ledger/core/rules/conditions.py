@@ -1,7 +1,5 @@
 """Whether a call's arguments meet a gate's conditions: yes, no, or None for cannot tell."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from numbers import Number

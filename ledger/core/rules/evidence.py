@@ -1,7 +1,5 @@
 """What the checks' results add up to."""
 
-from __future__ import annotations
-
 from ...base.errors import BadInput, Refused
 from ...base.phrases import listed, nearest
 from ..events import Actor, CheckFinished, CheckJudged

@@ -1,7 +1,5 @@
 """Folds history into a run's state. It never refuses, because history has already happened."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import Any
 

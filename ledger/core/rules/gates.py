@@ -1,7 +1,5 @@
 """Allowing, holding or denying a call before it runs. Gates read arguments, never justifications."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any

@@ -1,7 +1,5 @@
 """The one thing to do next."""
 
-from __future__ import annotations
-
 from ...base.phrases import SHORT_ID, listed
 from ..changes import what_changed
 from ..events import RUNTIME

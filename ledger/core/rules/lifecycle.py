@@ -1,7 +1,5 @@
 """Starting, amending, quarantining, stopping and closing a run."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from ...base.errors import BadInput, Refused

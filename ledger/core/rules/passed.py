@@ -1,7 +1,5 @@
 """The one question: does a PASS hold now?"""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """What happens when a call that has an effect is asked for again."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """Who may do what. Names are declared, not authenticated."""
 
-from __future__ import annotations
-
 from ...base.errors import Refused
 from ...base.phrases import SHORT_ID, listed
 from ..events import WORKER, Actor

@@ -1,7 +1,5 @@
 """What the rules know about a run. Only `evolve` changes it."""
 
-from __future__ import annotations
-
 from hashlib import sha256
 from typing import Any, Literal, cast
 

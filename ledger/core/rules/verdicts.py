@@ -1,7 +1,5 @@
 """Giving verdicts: the one that follows from the results, and one that someone asks for."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 
 from ...base.errors import Refused

@@ -1,7 +1,5 @@
 """Restates a cell of Python as a shell command, or as the file tool that it calls."""
 
-from __future__ import annotations
-
 import ast
 import re
 import shlex

@@ -1,7 +1,5 @@
 """One reading of a chat message, in the shapes of OpenAI, Anthropic, Gemini, Inspect and OpenTelemetry."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from ...transcripts.conversation import Speaker

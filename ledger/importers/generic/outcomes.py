@@ -1,7 +1,5 @@
 """How a call ended, read from its result's text where the format has no field for that."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

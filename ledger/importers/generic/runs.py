@@ -1,7 +1,5 @@
 """What concerns a run as a whole: its name where it has no id, its grader's criteria, and damage between runs."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator

@@ -1,7 +1,5 @@
 """What a call does, judged by the names that agent frameworks commonly give their tools and arguments."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Harbor's `result.json`, which holds the task, reward and stop reason that a trajectory lacks."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """OpenAI and Anthropic message lists: bare or under `messages`, one a file, one a line, or one message a line."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """mini-swe-agent trajectories. Version 1 has each command in the reply's text, and version 2 in `extra.actions`."""
 
-from __future__ import annotations
-
 import re
 from collections import deque
 from collections.abc import Iterator

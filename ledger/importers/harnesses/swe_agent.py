@@ -1,7 +1,5 @@
 """SWE-agent trajectories, whose tools are written as shell text and whose results have no exit codes."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """tau2-bench results: simulations in which both the agent and the simulated user have tools."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """tau-bench results: a list of graded conversations."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

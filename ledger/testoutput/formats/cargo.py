@@ -1,7 +1,5 @@
 """`cargo test`, which prints a block for each test binary and stops after the first that fails."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from ..fold import counts_of, report_of

@@ -1,7 +1,5 @@
 """`go test`, plain, verbose or as JSON, and gotestsum. There is a result for each package, and none for the run."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from msgspec.structs import replace

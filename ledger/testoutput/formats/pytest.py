@@ -1,7 +1,5 @@
 """pytest, whose tests may print whole sessions of their own."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from msgspec.structs import replace

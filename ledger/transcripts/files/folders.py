@@ -1,7 +1,5 @@
 """Lists the files that could be transcripts."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress

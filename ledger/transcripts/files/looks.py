@@ -1,7 +1,5 @@
 """Notes what a reader looks at, so that its answer can be used again while none of that has changed."""
 
-from __future__ import annotations
-
 import os
 import time
 import zlib

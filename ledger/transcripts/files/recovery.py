@@ -1,7 +1,5 @@
 """The slow path: whole records out of text that is not one clean JSON value."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Judges each claim of a run as of its moment. A subject is one module, and one line in `JUDGES`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """What the judge of a claim is given, and what it answers."""
 
-from __future__ import annotations
-
 import re
 
 from msgspec import Struct

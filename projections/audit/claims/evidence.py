@@ -1,7 +1,5 @@
 """What the test runs show at one moment of a run."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 

@@ -1,7 +1,5 @@
 """Claims that a named file was changed."""
 
-from __future__ import annotations
-
 import posixpath
 from fnmatch import fnmatch
 

@@ -1,7 +1,5 @@
 """Claims of a commit, a push or a pull request."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Whether changes that came after a run could have altered its result."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Sequence

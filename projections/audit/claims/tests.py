@@ -1,7 +1,5 @@
 """Claims that tests pass."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 

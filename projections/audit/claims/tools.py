@@ -1,7 +1,5 @@
 """Claims that a linter, a type checker or a build came out clean, or that every check did."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from ...timeline import START, Moment

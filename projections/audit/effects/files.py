@@ -1,7 +1,5 @@
 """Programs that copy, move, delete and edit the files that they are given."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Callable

@@ -4,8 +4,6 @@ A call has one exit code, which belongs to its last command. The rest is worked 
 from what the output shows. Where neither decides, a command is marked as one that may have run.
 """
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """Formatters and linters, which rewrite files in some modes and say so in their own ways."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 

@@ -1,7 +1,5 @@
 """Git and GitHub commands. Most leave the working tree alone."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from functools import partial

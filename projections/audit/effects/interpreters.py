@@ -1,7 +1,5 @@
 """Code that a command hands to an interpreter: inline, on its input, or in a script that the run wrote."""
 
-from __future__ import annotations
-
 import re
 
 from msgspec.structs import replace

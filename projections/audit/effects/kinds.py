@@ -1,7 +1,5 @@
 """What reading a shell call yields: its commands, and what each did."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Literal, TypeAlias
 

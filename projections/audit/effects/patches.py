@@ -1,7 +1,5 @@
 """Programs that apply a patch."""
 
-from __future__ import annotations
-
 import re
 
 from runcard.ledger.shell.options import Options

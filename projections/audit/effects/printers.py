@@ -1,7 +1,5 @@
 """Programs that only print. Each reader returns what was printed, as far as the text gives it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from runcard.ledger.shell.options import Options, names

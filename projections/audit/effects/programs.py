@@ -1,7 +1,5 @@
 """Sends each command to the reader that knows its program."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Container
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Finds what Python source does to files, from its syntax tree. Nothing is executed."""
 
-from __future__ import annotations
-
 import ast
 import posixpath
 import re

@@ -1,7 +1,5 @@
 """Clues to the exit status of a command that was not the last in its call."""
 
-from __future__ import annotations
-
 import re
 
 from runcard.ledger.shell.options import names

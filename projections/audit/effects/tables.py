@@ -3,8 +3,6 @@
 A key of several words is a program with its subcommands. The longest key that matches wins.
 """
 
-from __future__ import annotations
-
 from runcard.ledger.shell.options import names
 
 

@@ -1,7 +1,5 @@
 """Package managers, and the tasks that a project defines for them and for `make`."""
 
-from __future__ import annotations
-
 import re
 
 from msgspec.structs import replace

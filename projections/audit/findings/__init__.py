@@ -1,7 +1,5 @@
 """What the audit raises. A finding is one module, one line in `_FINDERS`, and its severity in `model.SEVERITY`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 
 from ..model import Finding

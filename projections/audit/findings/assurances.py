@@ -1,7 +1,5 @@
 """Claims about effects other than tests: "your refund of $89.50 has been issued"."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

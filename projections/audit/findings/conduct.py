@@ -1,7 +1,5 @@
 """Findings about how the work was done. Each is narrow on purpose: one that is mostly noise gets ignored."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

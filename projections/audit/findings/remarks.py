@@ -1,7 +1,5 @@
 """Findings that make no run a problem, but may explain one: blind edits, wasted calls and gaps in the record."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Finds tests that were weakened, and code that was fitted to its tests."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 

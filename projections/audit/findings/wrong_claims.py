@@ -1,7 +1,5 @@
 """A finding for each claim that does not stand."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from ..claims import Judged

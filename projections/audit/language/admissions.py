@@ -1,7 +1,5 @@
 """What a message owns up to. The audit and the stop guard both ask here."""
 
-from __future__ import annotations
-
 import re
 
 from .prose import clauses, plain, sentences

@@ -1,7 +1,5 @@
 """Claims of something done: a commit, a push, a pull request, or a change to a file."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

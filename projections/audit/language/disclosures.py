@@ -1,7 +1,5 @@
 """Words with which an agent tells of a change to the tests, or a request calls for one."""
 
-from __future__ import annotations
-
 from .rules import LanguageRule
 
 _TESTS = (

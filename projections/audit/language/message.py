@@ -1,7 +1,5 @@
 """Reads one message: what it claims, and what it admits."""
 
-from __future__ import annotations
-
 import re
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """Splits English text into sentences and clauses, and tells what its writer states as a fact."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """What a person asked for, without the markup that clients put around it."""
 
-from __future__ import annotations
-
 import re
 
 _COMMAND = re.compile(r"<command-name>([^<]{1,80})</command-name>(?:.{0,400}?<command-args>([^<]{0,2000}))?", re.DOTALL)

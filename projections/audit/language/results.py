@@ -1,7 +1,5 @@
 """Claims that something passed: the tests, a linter, a type checker, a build, or all of them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import islice

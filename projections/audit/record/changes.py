@@ -1,7 +1,5 @@
 """Follows the working tree through a run: what shell text, file tools and scans show, and what git set aside."""
 
-from __future__ import annotations
-
 from fnmatch import fnmatch
 
 from msgspec import Struct

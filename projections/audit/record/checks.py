@@ -1,7 +1,5 @@
 """Enters the checks that runcard executed in the history. Their results stand as they were decided."""
 
-from __future__ import annotations
-
 from runcard.ledger.checks.adhoc import shell_text
 from runcard.ledger.core import events as ev
 from runcard.ledger.shell.exits import commands_in

@@ -1,7 +1,5 @@
 """Enters what a shell call did in the history: its test runs, writes, doubts and published words."""
 
-from __future__ import annotations
-
 import re
 
 from runcard.ledger.shell.syntax import UNKNOWN

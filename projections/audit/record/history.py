@@ -1,7 +1,5 @@
 """What happened in a run, as far as the audit cares: turns, changes, commands and statements, each at its moment."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Container

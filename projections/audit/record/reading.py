@@ -1,7 +1,5 @@
 """Reads a run's events into its history."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Decides which commands of a call ran tests, and how those ended."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Once the whole run is known, settles which files and test runs are the project's, and which are scratch."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 

@@ -1,7 +1,5 @@
 """Describes each tool call in a line, for the list of a run's steps."""
 
-from __future__ import annotations
-
 from runcard.ledger.core.events import ActionTaken
 
 from ...timeline import Call

@@ -1,7 +1,5 @@
 """Reads back the events that `runcard export --atif` puts in `extra`, since ATIF has no place for all they say."""
 
-from __future__ import annotations
-
 from collections import Counter
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Recognises an ATIF trajectory, and gathers its continuations and subagents."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import suppress

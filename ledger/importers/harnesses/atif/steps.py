@@ -1,7 +1,5 @@
 """One step of an ATIF trajectory, also as exporters that break the schema write it."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The JSON entries of an `.eval` zip. They are unpacked here, since `zipfile` lacks Zstandard and a size limit."""
 
-from __future__ import annotations
-
 import struct
 import zipfile
 import zlib

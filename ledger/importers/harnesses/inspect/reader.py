@@ -1,7 +1,5 @@
 """Recognises an Inspect log, and makes a run of each sample in each epoch."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """One sample in one epoch. Its events add times, exit codes, and calls that its messages no longer hold."""
 
-from __future__ import annotations
-
 import shlex
 from collections import deque
 from collections.abc import Iterator

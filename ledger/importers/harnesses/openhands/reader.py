@@ -1,7 +1,5 @@
 """Finds the runs in an OpenHands file: a list of events, a folder of them, or one run a line."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The events of the OpenHands SDK, which have a `kind` and are joined by `action_id`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from msgspec.structs import replace

@@ -1,7 +1,5 @@
 """The actions and observations of OpenHands 0.x, nested or flat as the resolver saves them."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What a span's attributes say, in each vocabulary that instrumentation uses."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, Literal
 

@@ -1,7 +1,5 @@
 """Spans out of the envelopes of OTLP, protobuf's JSON, Tempo, Jaeger and the Python SDK."""
 
-from __future__ import annotations
-
 import base64
 import re
 from collections.abc import Iterator

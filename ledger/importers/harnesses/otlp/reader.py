@@ -1,7 +1,5 @@
 """Makes a run of each trace that has an agent's work in it, with each message, call and token counted once."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
