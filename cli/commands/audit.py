@@ -154,7 +154,7 @@ def _import_and_audit(
 
 
 def _discover(context: Context, all_projects: bool, since_us: int | None) -> list[Path]:
-    from runcard.ledger.importers.discovery import discover
+    from runcard.ledger.importers.formats import discover
 
     places = discover(None if all_projects else Path(context.workspace.root), os.environ, since_us)
     for place in [place for place in places if place.exists] or places:

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from runcard.ledger.base.errors import LedgerError
 from runcard.ledger.base.ids import HOOKED, derived_id
 from runcard.ledger.base.phrases import single_line
 from runcard.ledger.base.text import decode_text, parse_json, storable
@@ -14,8 +15,10 @@ from runcard.ledger.clients.protocol import OUR_VOICE, HookReply, Payload
 from runcard.ledger.core.events import ActionTaken
 from runcard.ledger.recording import governing, spool
 from runcard.ledger.recording.session import Session
+from runcard.ledger.store.database import make_folder
+from runcard.ledger.store.redaction import Redactor
 from runcard.ledger.workspace.locate import Workspace, counterpart, locate
-from runcard.ledger.workspace.opening import ledger_path, open_log
+from runcard.ledger.workspace.opening import ledger_path, open_log, redactor_for
 
 _LOCK_TIMEOUT_S = 8.0
 
@@ -118,8 +121,7 @@ def _respond(session: Session, origin: Workspace, ledger: str | None, guard: boo
     else:
         from . import turns  # These need the projections, which the frequent hooks must not pay for.
 
-        handlers = {"start": turns.start, "end": turns.end, "stop": turns.stop if guard else turns.hear}
-        return handlers[payload.stage](session)
+        return turns.respond(session, guard=guard)
     return None
 
 
@@ -131,11 +133,6 @@ def _after_failure(
     ledger: str | None,
     error: Exception,
 ) -> HookReply | None:
-    from runcard.ledger.base.errors import LedgerError
-    from runcard.ledger.store.database import make_folder
-    from runcard.ledger.store.redaction import Redactor
-    from runcard.ledger.workspace.opening import redactor_for
-
     cause = str(error) if isinstance(error, LedgerError) else f"{type(error).__name__}: {error}"
     cause, kept, denied = cause.encode(errors="replace").decode(), None, False
     try:

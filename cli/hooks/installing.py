@@ -87,9 +87,8 @@ class Installer:
             if path.is_symlink() or (path.exists() and not os.access(path, os.X_OK)):  # Shared, or switched off.
                 return False
             folder = shlex.quote(f"./{here.start.relative_to(here.top).as_posix()}")
-            lines.insert(
-                0, f"case $1 in *[!0]*) ;; *) (cd {folder} && {command}) >/dev/null 2>&1 || true ;; esac{mark}"
-            )
+            line = f"case $1 in *[!0]*) ;; *) (cd {folder} && {command}) >/dev/null 2>&1 || true ;; esac"
+            lines.insert(0, line + mark)
         after = "".join([shebang, *lines])
         if sorted(after.splitlines()) != sorted(os.fsdecode(before).splitlines()):
             settings.write(path, None if after == "#!/bin/sh\n" else after, executable=True)

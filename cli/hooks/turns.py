@@ -5,7 +5,23 @@ from runcard.ledger.recording import governing
 from runcard.ledger.recording.session import Session, command_for_agents
 
 
-def start(session: Session) -> HookReply | None:
+def respond(session: Session, *, guard: bool) -> HookReply | None:
+    if session.payload.stage == "start":
+        return _start(session)
+    if session.payload.stage == "end":  # Clients give this hook about a second, so the slow part comes last.
+        session.note("ended")
+        session.import_transcript()
+        session.scan()
+        return None
+    from runcard.projections.audit.stopping import guard_stop, record_turn
+
+    if guard:
+        return guard_stop(session)
+    record_turn(session)
+    return None
+
+
+def _start(session: Session) -> HookReply | None:
     if session.payload.continues:
         session.note(session.payload.continues)
     session.import_transcript()  # What came before the hooks must be in the log before any call is paired with it.
@@ -32,24 +48,3 @@ def _name_the_checks(session: Session) -> HookReply | None:
         f"{OUR_VOICE}the checks that count in this project are {single_line(listed(checks))}.\n"
         f"Run `{command_for_agents()} check` after your last change, before you say that the work is done."
     )
-
-
-def end(session: Session) -> HookReply | None:
-    """Clients give this hook about a second, so the slow part comes last."""
-    session.note("ended")
-    session.import_transcript()
-    session.scan()
-    return None
-
-
-def hear(session: Session) -> HookReply | None:
-    from runcard.projections.audit.stopping import record_turn
-
-    record_turn(session)
-    return None
-
-
-def stop(session: Session) -> HookReply | None:
-    from runcard.projections.audit.stopping import guard_stop
-
-    return guard_stop(session)

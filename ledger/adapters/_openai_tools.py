@@ -10,25 +10,12 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from agents import (
-    ApplyPatchTool,
-    ComputerTool,
-    CustomTool,
-    FunctionTool,
-    HostedMCPTool,
-    LocalShellCommandRequest,
-    LocalShellTool,
-    ShellCommandRequest,
-    ShellResult,
-    ShellTool,
-    Tool,
-    ToolGuardrailFunctionOutput,
-    ToolInputGuardrail,
-    ToolInputGuardrailData,
-)
+from agents import ApplyPatchTool, ComputerTool, CustomTool, FunctionTool, HostedMCPTool, LocalShellTool, ShellTool
 from agents.editor import ApplyPatchEditor, ApplyPatchOperation, ApplyPatchResult
 from agents.mcp import MCPServer, MCPToolCustomDataContext
+from agents.tool import LocalShellCommandRequest, ShellCommandRequest, ShellResult, Tool
 from agents.tool_context import ToolContext
+from agents.tool_guardrails import ToolGuardrailFunctionOutput, ToolInputGuardrail, ToolInputGuardrailData
 
 from ..agent.effects import AlreadyMade
 from ..base.errors import CallStopped
@@ -77,11 +64,11 @@ def gated(tool: Tool, recorder: Recorder) -> Tool:
         case FunctionTool():
             _gate_function(copied, recorder)
         case CustomTool():
-            copied.on_invoke_tool = _behind_gate(recorder, tool.name, copied.on_invoke_tool, _custom_arguments)
+            copied.on_invoke_tool = _behind_gate(recorder, tool.name, copied.on_invoke_tool)
         case ShellTool() if copied.executor:
-            copied.executor = _behind_gate(recorder, tool.name, copied.executor, _shell_arguments, is_shell=True)
+            copied.executor = _behind_gate(recorder, tool.name, copied.executor)
         case LocalShellTool():
-            copied.executor = _behind_gate(recorder, tool.name, copied.executor, _local_arguments, is_shell=True)
+            copied.executor = _behind_gate(recorder, tool.name, copied.executor)
         case ApplyPatchTool():
             copied.editor = _GatedEditor(recorder, tool.name, copied.editor)
     return copied
@@ -123,7 +110,7 @@ def _gate_function(tool: FunctionTool, recorder: Recorder) -> None:
 def _read_output(effect: Effect, result: object, *, failed: bool) -> CallResult:
     if isinstance(result, dict) and result.keys() == {"type", "text"} and result["type"] == "text":
         result = result["text"]
-    return outcome_of(effect, result, failed=True) if failed else read_result(effect, result)
+    return read_result(effect, result, failed=failed)
 
 
 def _parsed(arguments: str) -> object:
@@ -133,21 +120,15 @@ def _parsed(arguments: str) -> object:
         return arguments  # No condition can evaluate it, so none allows it.
 
 
-def _behind_gate(
-    recorder: Recorder,
-    name: str,
-    function: Callable[..., Any],
-    arguments_of: Callable[..., dict[str, Any]],
-    *,
-    is_shell: bool = False,
-) -> Callable[..., Any]:
+def _behind_gate(recorder: Recorder, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     async def call(*given: Any) -> Any:
         async def execute() -> Any:
             result = function(*given)
             return await result if inspect.isawaitable(result) else result
 
+        is_shell = isinstance(given[0], ShellCommandRequest | LocalShellCommandRequest)
         try:
-            begun = await to_thread(recorder.begin, name, arguments_of(*given), is_shell=is_shell)
+            begun = await to_thread(recorder.begin, name, _arguments_of(given[-1]), is_shell=is_shell)
         except AlreadyMade as made:
             return made.text
         except CallStopped as stopped:
@@ -159,21 +140,15 @@ def _behind_gate(
     return call
 
 
-def _custom_arguments(_context: object, text: str) -> dict[str, Any]:
-    return {"input": text}
-
-
-def _shell_arguments(request: ShellCommandRequest) -> dict[str, Any]:
-    return {"command": "\n".join(request.data.action.commands)}
-
-
-def _local_arguments(request: LocalShellCommandRequest) -> dict[str, Any]:
-    action = request.data.action
-    return {"command": shlex.join(action.command), "cwd": action.working_directory, "env": action.env}
-
-
-def _patch_arguments(operation: ApplyPatchOperation) -> dict[str, Any]:
-    return {"type": operation.type, "path": operation.path, "diff": operation.diff, "move_to": operation.move_to}
+def _arguments_of(request: str | ShellCommandRequest | LocalShellCommandRequest | ApplyPatchOperation) -> object:
+    if isinstance(request, str):
+        return {"input": request}
+    if isinstance(request, ShellCommandRequest):
+        return {"command": "\n".join(request.data.action.commands)}
+    if isinstance(request, LocalShellCommandRequest):
+        action = request.data.action
+        return {"command": shlex.join(action.command), "cwd": action.working_directory, "env": action.env}
+    return {"type": request.type, "path": request.path, "diff": request.diff, "move_to": request.move_to}
 
 
 def _read_result(request: object, effect: Effect, result: object) -> CallResult:
@@ -191,7 +166,7 @@ def _read_result(request: object, effect: Effect, result: object) -> CallResult:
 
 class _GatedEditor:
     def __init__(self, recorder: Recorder, name: str, editor: ApplyPatchEditor) -> None:
-        self._apply = _behind_gate(recorder, name, lambda each: getattr(editor, each.type)(each), _patch_arguments)
+        self._apply = _behind_gate(recorder, name, lambda each: getattr(editor, each.type)(each))
 
     def create_file(self, operation: ApplyPatchOperation) -> Any:
         return self._apply(operation)

@@ -55,7 +55,9 @@ class Begun(NamedTuple):
     key: dict[str, str | None]  # The argument that the tool is to get its idempotency key in, if it has one.
 
 
-def read_result(effect: Effect, result: object) -> CallResult:
+def read_result(effect: Effect, result: object, *, failed: bool = False) -> CallResult:
+    if failed:
+        return outcome_of(effect, result, failed=True)
     try:
         output = as_text(result)
     except (RecursionError, ValueError, TypeError):  # The tool has run, so the model must get its result.

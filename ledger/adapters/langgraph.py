@@ -17,7 +17,6 @@ from langgraph.types import Command
 from ..agent.effects import AlreadyMade, Once
 from ..base.errors import CallStopped
 from ..core.events import Effect
-from ..importers.generic.outcomes import outcome_of
 from ..run import Run
 from ..transcripts.calls import CallResult
 from ._recorder import Begun, CallEnding, Recorder, latest_prompts, read_error, read_result
@@ -111,13 +110,10 @@ def _schema_of(tool: BaseTool | None) -> dict[str, Any]:
 
 
 def _read_result(effect: Effect, reply: object) -> CallResult:
-    messages = _messages_in(reply)
-    if not messages:
+    if not (messages := _messages_in(reply)):
         return CallResult("unknown" if effect == "shell" else "ok")
     last = messages[-1]
-    if last.status == "error":
-        return outcome_of(effect, last.content, failed=True)
-    return read_result(effect, last.content)
+    return read_result(effect, last.content, failed=last.status == "error")
 
 
 def _messages_in(reply: object) -> list[ToolMessage]:

@@ -1,6 +1,7 @@
 """What the readers of several clients' sessions do alike."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from ..base.errors import BadInput
 from ..base.text import storable
@@ -32,6 +33,14 @@ class SessionRecord(RunBuilder):
         if call := self._running.get(process):
             thread.observe(call, result, via=via)
         return call is not None
+
+    @contextmanager
+    def reading(self, subagent: str) -> Iterator[None]:
+        """A subagent's file that cannot be read leaves a gap, and the rest of its session is kept."""
+        try:
+            yield
+        except BadInput as error:
+            self.conversation(subagent).unreadable(error)
 
     def tie_by_meta_file(self, source: SourceFile, subagent: str) -> None:
         if path := file_inside(source.path.parent, f"{source.stem}.meta.json"):

@@ -1,14 +1,16 @@
-"""Recognises a file by its content, and hands it to the importer of its format."""
+"""Finds transcripts, recognises each by its content, and hands it to the importer of its format."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
+
 from ..base.errors import BadInput, LedgerError
 from ..clients import CLIENTS, load_client
-from ..transcripts.files.folders import candidates
+from ..transcripts.files.folders import TranscriptSearch, candidates, written_us
 from ..transcripts.files.looks import once, recalled
 from ..transcripts.files.source import DATABASE, ZIP, FileFormat, SourceFile, file_of
 from ..transcripts.transcript import Transcript
@@ -118,6 +120,28 @@ def find_sources(path: Path) -> list[Path]:
     if not os.access(path, os.R_OK | os.X_OK):
         raise BadInput(f"Cannot list {path}. Check its permissions.")
     return without_side_files(sorted(candidates(path)))
+
+
+class Place(Struct, frozen=True):
+    """Where one client keeps transcripts, and those found there, the least recently written first."""
+
+    client: str
+    folder: Path
+    exists: bool
+    transcripts: tuple[Path, ...]
+
+
+def discover(project: Path | None, environ: Mapping[str, str], since_us: int | None = None) -> list[Place]:
+    """The transcripts of `project` and its subfolders, or of all projects, last written at or after `since_us`."""
+    search, places = TranscriptSearch(project, since_us), []
+    for name in CLIENTS:
+        client = load_client(name)
+        if home := client.home(environ):
+            transcripts = client.transcripts()
+            folder = home / transcripts.folder
+            found = sorted(without_side_files(list(transcripts.find(folder, search))), key=written_us)
+            places.append(Place(name, folder, os.path.isdir(folder), tuple(found)))
+    return places
 
 
 def without_side_files(paths: list[Path]) -> list[Path]:

@@ -42,9 +42,8 @@ def _shared_length(log: Log, run: str, entries: list[Entry]) -> int:
     contents = {_content(log, record.event) for record in unnamed.records(text=True)}
     events = [entry.event for entry in entries]
     calls |= {event.call for event in events if isinstance(event, ObservationMade) and event.alias in calls}
-    length = max(
-        (n for n, event in enumerate(events, 1) if isinstance(event, ActionTaken) and event.call in calls), default=0
-    )
+    shared = (n for n, event in enumerate(events, 1) if isinstance(event, ActionTaken) and event.call in calls)
+    length = max(shared, default=0)
     for number, entry in enumerate(entries[length:], length + 1):
         if ("@" not in entry.key and entry.key in keys) or _content(log, entry.event) in contents:
             length = number

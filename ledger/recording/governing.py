@@ -91,9 +91,8 @@ def denial(session: Session, action: ActionTaken, *, project_gates: bool = True)
     if contract.budget.tokens is not None:
         session.import_transcript()
         charge_usage(session, journal)
-    request = request_of(
-        contract, journal.digest_salt, workspace, action, None if session.gates_itself else session.run
-    )
+    from_session = None if session.gates_itself else session.run
+    request = request_of(contract, journal.digest_salt, workspace, action, from_session)
     ruling = gate(journal, request, hooked=f"{session.run}:{action.call}")
     if ruling.decision == "hold":
         return (

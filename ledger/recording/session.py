@@ -47,11 +47,9 @@ class Session:
             self.note("gap", f"a client that runcard does not know ran the hooks of {payload.client}", "gap:foreign")
 
     def _open(self) -> int:
-        payload = self.payload
+        payload, root = self.payload, self.workspace.root
         source = None if payload.subagent else payload.transcript or None
-        opened = ev.SessionOpened(
-            format=payload.client, session=payload.session, source=source, cwd=self.workspace.root
-        )
+        opened = ev.SessionOpened(format=payload.client, session=payload.session, source=source, cwd=root)
         open_workspace(self.log, self.workspace)
         self.scan()  # What the session found is not something that it changed.
         return self.append(opened, ev.RUNTIME, HOOKED, self.workspace.id)

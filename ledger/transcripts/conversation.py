@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,13 +18,17 @@ from ..core import events as ev
 from .calls import CallResult, ToolUse
 from .files.source import Damage, SourceFile
 from .transcript import Entry, Transcript
-from .values import microseconds
+from .values import integer, microseconds
 
 Speaker = Literal["user", "agent", "system"]
 TokenCounts = tuple[int | None, int | None, int | None]  # Sent, received and cached.
 
 MAX_REPORTED_PROBLEMS = 100
 _AFTER_EVERYTHING_US = 1 << 62  # Where a subagent without any time goes.
+
+
+def token_counts(usage: dict[str, Any], sent: str, received: str, cached: str) -> TokenCounts:
+    return integer(usage.get(sent)), integer(usage.get(received)), integer(usage.get(cached))
 
 
 class EpochTime(NamedTuple):
@@ -208,8 +212,8 @@ class Conversation:
 
     def unreadable(self, error: BadInput) -> None:
         """Note that this subagent's own file could not be read."""
-        self.run.problems.append(storable(str(error)))
-        self.note("gap", storable(str(error)))
+        self.run.problems.append(problem := storable(str(error)))
+        self.note("gap", problem)
 
     def timed_entries(self) -> Iterator[tuple[int, Entry]]:
         """Entries in source order, each with a clock that never steps back, for interleaving conversations."""

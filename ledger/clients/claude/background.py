@@ -27,14 +27,11 @@ _LINE_NUMBER = re.compile(r"^ *\d+(?:→|\t|$)", re.M)
 
 class BackgroundTasks:
     def __init__(self) -> None:
-        self._calls: dict[str, RecordedCall] = {}
-
-    def launch(self, task: str, call: RecordedCall) -> None:
-        self._calls[task] = call
+        self.calls: dict[str, RecordedCall] = {}  # By the id of the task that each launched.
 
     def writing_to(self, path: str) -> RecordedCall | None:
-        named = _OUTPUT_FILE.search(path) if self._calls else None
-        call = self._calls.get(named[1]) if named else None
+        named = _OUTPUT_FILE.search(path) if self.calls else None
+        call = self.calls.get(named[1]) if named else None
         return call if call and call.action.effect == "shell" else None
 
     def polled(self, thread: Conversation, poll: RecordedCall, result: str) -> bool:
@@ -42,8 +39,7 @@ class BackgroundTasks:
         if poll.action.paths and (call := self.writing_to(poll.action.paths[0])):
             self._saw_file(thread, call, poll, *_file_read_by(poll, result))
             return True
-        call = self._named_by(poll)
-        if call is None:
+        if (call := self._named_by(poll)) is None:
             return False
         header = re.split("<(?:output|stdout|stderr)>", result, maxsplit=1)[0]
         exit_code = integer(_tag(header, "exit_code"))
@@ -58,8 +54,8 @@ class BackgroundTasks:
     def printed(self, thread: Conversation, shell: RecordedCall, output: str) -> None:
         """File the output of `cat` or `tail` on a task's output file under that task too."""
         command = shell.action.command or ""
-        named = _PRINTS_OUTPUT_FILE.fullmatch(command.strip()) if self._calls and ".output" in command else None
-        call = self._calls.get(named[1]) if named else None
+        named = _PRINTS_OUTPUT_FILE.fullmatch(command.strip()) if self.calls and ".output" in command else None
+        call = self.calls.get(named[1]) if named else None
         if call and call.action.effect == "shell":
             self._saw_file(thread, call, shell, output, lost_part(output) or ("start" if "tail" in command else None))
 
@@ -71,7 +67,7 @@ class BackgroundTasks:
     def notified(self, thread: Conversation, message: str) -> None:
         for notice in message.split("<task-notification>")[1:]:
             header = notice.partition("<result>")[0]
-            call = self._calls.get(_tag(header, "task-id")) or thread.calls.get(_tag(header, "tool-use-id"))
+            call = self.calls.get(_tag(header, "task-id")) or thread.calls.get(_tag(header, "tool-use-id"))
             announced = _ANNOUNCED_CODE.search(_tag(header, "summary"))
             exit_code = int(announced[1]) if announced else None
             status = _status(_tag(header, "status"), exit_code)
@@ -81,17 +77,15 @@ class BackgroundTasks:
     def _named_by(self, call: RecordedCall) -> RecordedCall | None:
         arguments = mapping(call.action.arguments)
         names = (text(arguments.get(key)) for key in ("task_id", "bash_id", "shell_id", "agentId"))
-        return next((self._calls[name] for name in names if name in self._calls), None)
+        return next((self.calls[name] for name in names if name in self.calls), None)
 
-    def _saw_file(
-        self, thread: Conversation, call: RecordedCall, reader: RecordedCall, output: str, lost: Lost
-    ) -> None:
+    def _saw_file(self, thread: Conversation, call: RecordedCall, by: RecordedCall, output: str, lost: Lost) -> None:
         status, exit_code = call.status or "running", call.exit_code
         if ending := _EXIT_LINE.search(output, max(0, len(output) - 200)):
             output, exit_code = output[: ending.start()], int(ending[1])
             status = "error" if exit_code else "ok"
             lost = None if lost == "end" else lost
-        thread.observe(call, CallResult(status, call.unshown(output) or None, exit_code, lost), via=reader.id)
+        thread.observe(call, CallResult(status, call.unshown(output) or None, exit_code, lost), via=by.id)
 
 
 def _file_read_by(read: RecordedCall, result: str) -> tuple[str, Lost]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ...transcripts.calls import CallResult
 from ...transcripts.conversation import Conversation, RecordedCall
 from ...transcripts.files.source import SourceFile
-from ...transcripts.values import integer, mapping, text, texts, total
+from ...transcripts.values import integer, mapping, objects, text, texts, total
 from ..common_reading import SessionRecord
 from . import tools
 from .background import STOPPING_TOOLS, BackgroundTasks
@@ -95,10 +95,9 @@ class SessionReader:
             self._seen.add(uuid)
         if kind in ("assistant", "user"):
             self._message(thread, record, uuid or thread.place, is_copy)
-        elif kind == "attachment" and isinstance(record.attachment, Attachment):
-            if record.attachment.type == "queued_command":
-                is_user = record.attachment.command_mode in (None, "prompt")
-                self._prompt(thread, uuid or thread.place, texts(record.attachment.prompt), is_user)
+        elif kind == "attachment" and isinstance(sent := record.attachment, Attachment):
+            if sent.type == "queued_command":
+                self._prompt(thread, uuid or thread.place, texts(sent.prompt), sent.command_mode in (None, "prompt"))
         elif kind == "queue-operation" and text(record.content).startswith("<task-notification>"):
             self._tasks.notified(thread, record.content)
         elif kind == "system" and record.subtype == "compact_boundary":
@@ -120,11 +119,10 @@ class SessionReader:
         if "0" in message or not isinstance(content, (str, list)):
             thread.damaged(self._path, "holds a message whose content cannot be read")
             return
-        blocks = [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
         if record.type == "assistant":
-            self._reply(thread, record, uuid, blocks, is_copy)
+            self._reply(thread, record, uuid, is_copy)
             return
-        results = [block for block in blocks if block.get("type") == "tool_result"]
+        results = [block for block in objects(content) if block.get("type") == "tool_result"]
         for block in results:
             self._result(thread, record, block, is_alone=len(results) == 1)
         if not is_copy:
@@ -144,9 +142,7 @@ class SessionReader:
         typed = [part for part in parts if not _CLIENT_VOICE.match(part)] if is_user and not thread.subagent else []
         thread.say(uuid, "user" if typed else "system", "\n".join(typed) or whole)
 
-    def _reply(
-        self, thread: Conversation, record: Record, uuid: str, blocks: list[dict[str, Any]], is_copy: bool
-    ) -> None:
+    def _reply(self, thread: Conversation, record: Record, uuid: str, is_copy: bool) -> None:
         message = record.message
         model, turn = text(message.get("model")), text(message.get("id")) or None
         said = "\n".join(texts(message["content"]))
@@ -157,7 +153,7 @@ class SessionReader:
             self.model = model or self.model
         if not is_copy:
             thread.say(uuid, "agent", said, turn)
-        for block in blocks:
+        for block in objects(message["content"]):
             if block.get("type") == "tool_use":
                 self._call(thread, block, turn)
         if not is_copy and (usage := mapping(message.get("usage"))):
@@ -190,7 +186,7 @@ class SessionReader:
             outcome = tools.shell_outcome(result, details, failed=failed, folder=self._folder)
             thread.observe(call, outcome)
             if outcome.process:
-                self._tasks.launch(outcome.process, call)
+                self._tasks.calls[outcome.process] = call
             elif outcome.status == "ok" and outcome.output:
                 self._tasks.printed(thread, call, outcome.output)
         elif failed:
@@ -214,11 +210,9 @@ class SessionReader:
         named = _AGENT_ID.search(result)
         if subagent := text(details.agent_id) or (named[1] if named else ""):
             self._tie(subagent, call, call.id)
-            self._tasks.launch(subagent, call)
-        if details.is_async is True or result.startswith("Async agent launched"):
-            thread.observe(call, CallResult("running"))
-        else:
-            thread.observe(call, CallResult("ok", result))
+            self._tasks.calls[subagent] = call
+        is_async = details.is_async is True or result.startswith("Async agent launched")
+        thread.observe(call, CallResult("running") if is_async else CallResult("ok", result))
 
     def _tie(self, subagent: str, call: RecordedCall | None, call_id: str) -> None:
         arguments = mapping(call.action.arguments) if call else {}

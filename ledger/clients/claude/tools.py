@@ -68,10 +68,8 @@ def _edits(tool: str, path: str, arguments: dict[str, Any]) -> tuple[Edit, ...]:
     if tool == "NotebookEdit":
         return (Edit(path=path, op="replace", new=text(arguments.get("new_source"))),)
     parts = [mapping(part) for part in sequence(arguments.get("edits"))] or [arguments]
-    return tuple(
-        Edit(path=path, op="replace", old=text(part.get("old_string")), new=text(part.get("new_string")))
-        for part in parts
-    )
+    pairs = ((text(part.get("old_string")), text(part.get("new_string"))) for part in parts)
+    return tuple(Edit(path=path, op="replace", old=old, new=new) for old, new in pairs)
 
 
 def creates(edit: Edit, result: str, details: Details) -> bool:
@@ -139,8 +137,7 @@ def _saved_output(path: str, stub: str, folder: str | os.PathLike[str]) -> tuple
     from ...transcripts.files.folders import file_inside
 
     path = path or stub.partition("saved to: ")[2].partition("\n")[0].strip()
-    saved = file_inside(Path(folder), "tool-results", re.split(r"[/\\]", path)[-1])
-    if saved is None:
+    if (saved := file_inside(Path(folder), "tool-results", re.split(r"[/\\]", path)[-1])) is None:
         return None
     try:
         with saved.open("rb") as file:

@@ -7,7 +7,7 @@ item has named when its script returns is recorded from the script's text, as `S
 import re
 from bisect import bisect_right
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ...transcripts.calls import CallResult, ToolUse
@@ -45,7 +45,7 @@ class RunningScript(Struct, eq=False):
     inner: list[Inner]
     is_parallel: bool
     is_conditional: bool
-    printed: list[str] = field(default_factory=list)
+    printed: list[str] = []
     surprises: int = 0  # Items that its text did not foretell.
 
 
@@ -72,7 +72,7 @@ class CodeMode:
         if not inner:
             inner.append(Inner(call, ToolUse("exec", "other", source, cwd)))
         cell = self._open[call] = RunningScript(source, inner, script.is_parallel, script.is_conditional)
-        self._mark(microseconds(self._calls.thread.timestamp))
+        self.mark(microseconds(self._calls.thread.timestamp))
         if not self.has_items:
             for step in inner if cell.is_parallel else inner[:1]:
                 if step.is_readable:
@@ -124,9 +124,6 @@ class CodeMode:
             step.call = self._begin_at(started_ms, item, replace(step.request, cwd=request.cwd))
         return step.call
 
-    def item_ended(self, completed_ms: int | None) -> None:
-        self._mark(completed_ms and completed_ms * 1000)
-
     def _cells(self) -> list[RunningScript]:
         return [*self._open.values(), *self._yielded.values()]
 
@@ -139,13 +136,12 @@ class CodeMode:
             return step.request.command == request.command
 
         for cell in self._cells():
-            matching = [step for step in cell.inner if same(step)]
-            if matching:
+            if matching := [step for step in cell.inner if same(step)]:
                 return cell, next((step for step in matching if step.request.cwd == request.cwd), matching[0])
         still_open = (step for step in self._unreported if step.call and step.call.status in ("running", "unknown"))
         return None, next(filter(same, still_open), None)
 
-    def _mark(self, moment_us: int | None) -> None:
+    def mark(self, moment_us: int | None) -> None:
         if moment_us:
             self._moments_us.append(max([moment_us, *self._moments_us[-1:]]))
             self._positions.append(self._calls.thread.position)
@@ -222,9 +218,5 @@ class CodeMode:
 
 def _split_off_error(printed: list[str]) -> tuple[list[str], str]:
     """What a script that failed had printed, and its error."""
-    if not printed:
-        return printed, ""
-    before, marked, error = printed[-1].rpartition(_ERROR)
-    if not marked:
-        return printed, printed[-1]
-    return [*printed[:-1], before] if before else printed[:-1], error
+    before, marked, error = "".join(printed[-1:]).rpartition(_ERROR)
+    return ([*printed[:-1], *filter(None, [before])] if marked else printed), error

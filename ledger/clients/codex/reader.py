@@ -7,7 +7,6 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...base.errors import BadInput
 from ...base.text import storable
 from ...transcripts.conversation import RunBuilder
 from ...transcripts.files.folders import TranscriptSearch, by_head, candidates
@@ -111,17 +110,11 @@ def _folders_of_subagents(path: Path) -> list[Path]:
 def read(source: SourceFile) -> Iterator[Transcript]:
     run, identity = SessionRecord(NAME, source), identity_of(source)
     thread = _read_thread(run, source, identity)
-    for path in side_files(source):
-        child = SourceFile(path)
-        try:
+    for child in map(SourceFile, side_files(source)):
+        with run.reading(storable(child.stem)):
             _read_thread(run, child, identity_of(child))
-        except BadInput as error:
-            run.conversation(storable(child.stem)).unreadable(error)
-    session, cwd, family = (
-        _root_of(source, identity),
-        identity.cwd or thread.cwd,
-        None if identity.parent else _family(source),
-    )
+    session, cwd = _root_of(source, identity), identity.cwd or thread.cwd
+    family = None if identity.parent else _family(source)
     yield run.transcript(session, cwd, family=family, version=identity.version, model=thread.model, title=thread.title)
 
 
@@ -215,9 +208,5 @@ def _find(sessions: Path, search: TranscriptSearch) -> Iterator[Path]:
         yield from search.among(rollouts, lambda source: identity_of(source).cwd)
 
 
-TRANSCRIPTS = Transcripts(
-    formats=(FileFormat(NAME, recognises, read, side_files), CODEX_STREAM),
-    folder="sessions",
-    find=_find,
-    parents=_parents,
-)
+_FORMATS = (FileFormat(NAME, recognises, read, side_files), CODEX_STREAM)
+TRANSCRIPTS = Transcripts(formats=_FORMATS, folder="sessions", find=_find, parents=_parents)

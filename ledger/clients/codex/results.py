@@ -105,9 +105,8 @@ def outcomes_in(blocks: list[str], commands: int) -> list[CallResult]:
 
 def _is_regular(blocks: list[str], size: int) -> bool:
     """Whether each group has a one-line label or status in the same place, as a loop over results prints."""
-    return any(
-        all(0 < len(block) < 200 and "\n" not in block.strip() for block in blocks[at::size]) for at in range(size)
-    )
+    is_label = [0 < len(block) < 200 and "\n" not in block.strip() for block in blocks]
+    return any(all(is_label[at::size]) for at in range(size))
 
 
 def _outcome_of(blocks: list[str]) -> CallResult:

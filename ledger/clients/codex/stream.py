@@ -9,16 +9,16 @@ import msgspec
 from msgspec.structs import replace
 
 from ...base.text import storable
-from ...core.events import SessionDescribed, SessionOpened
 from ...transcripts.calls import CallResult, ToolUse, shell_text
-from ...transcripts.conversation import Conversation, RunBuilder
+from ...transcripts.conversation import Conversation, token_counts
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.patches import edits_in_report
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import dig, integer, mapping, objects, text, texts
+from ..common_reading import SessionRecord
 from .calls import Calls
 from .results import ended
-from .thread import tokens_in
+from .thread import TOKEN_KEYS
 
 NAME = "codex"
 
@@ -28,18 +28,17 @@ def recognises(source: SourceFile) -> bool:
 
 
 def read(source: SourceFile) -> Iterator[Transcript]:
-    runs: dict[str, RunBuilder] = {}
+    runs: dict[str, SessionRecord] = {}
     stream: _Stream | None = None
     for line, row in source.records(dict):
         if row.get("type") == "thread.started":
             session = text(row.get("thread_id")) or storable(source.stem)
-            stream = _Stream(runs.setdefault(session, RunBuilder()).conversation(), line)
+            stream = _Stream(runs.setdefault(session, SessionRecord(NAME, source)).conversation(), line)
         elif stream:
             stream.take(line, row)
     for session, run in runs.items():
         run.conversation().report_damage(source)
-        opened = SessionOpened(format=NAME, session=session, source=storable(str(source.path)))
-        transcript = run.finish(opened, SessionDescribed(agent=NAME))
+        transcript = run.transcript(session, "")
         # A resumed thread prints a new stream whose lines count from 1 again, so lines are no order within the run.
         entries = [replace(entry, event=replace(entry.event, position=None)) for entry in transcript.entries]
         yield replace(transcript, entries=entries)
@@ -63,7 +62,7 @@ class _Stream:
             name = self._names.setdefault(text(item.get("id")) or fresh_name, f"item_{fresh_name}")
             self._item(name, item, is_complete=kind == "item.completed")
         elif kind == "turn.completed":
-            thread.use(fresh_name, None, tokens_in(mapping(row.get("usage"))))
+            thread.use(fresh_name, None, token_counts(mapping(row.get("usage")), *TOKEN_KEYS))
         elif kind in ("error", "turn.failed"):
             thread.say(fresh_name, "system", text(row.get("message")) or text(dig(row, "error", "message")))
 

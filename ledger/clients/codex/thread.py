@@ -1,14 +1,16 @@
 """Turns the rows of one Codex thread into entries."""
 
+import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from msgspec.structs import replace
 
 from ...base.text import parse_json
 from ...core.events import Status
 from ...transcripts.calls import CallResult, ToolUse, shell_text
-from ...transcripts.conversation import Conversation, RecordedCall, TokenCounts
+from ...transcripts.conversation import Conversation, RecordedCall, token_counts
 from ...transcripts.patches import edits_in_report
 from ...transcripts.values import dig, identifier, integer, mapping, sequence, text, texts
 from . import results, tools
@@ -16,6 +18,7 @@ from .calls import Calls, Messages
 from .codemode import CodeMode
 
 Fields = dict[str, Any]
+TOKEN_KEYS = ("input_tokens", "output_tokens", "cached_input_tokens")
 
 
 class Thread:
@@ -128,7 +131,7 @@ class Thread:
         elif kind in ("CommandExecution", "FileChange"):
             ended = self._command_ended if kind == "CommandExecution" else self._patch_ended
             ended(name, item, started_ms)
-            self._scripts.item_ended(integer(event.get("completed_at_ms")))
+            self._scripts.mark((integer(event.get("completed_at_ms")) or 0) * 1000)
         elif kind == "SubAgentActivity" and item.get("kind") == "started":
             self._tie(item.get("agent_thread_id"), name, item.get("agent_path"))
         elif kind == "CollabAgentToolCall" and item.get("tool") == "spawn_agent":
@@ -142,11 +145,10 @@ class Thread:
     def _command_ended(self, name: str, item: Fields, started_ms: int | None) -> None:
         if item.get("source") in ("user_shell", "unified_exec_interaction"):  # Neither is a command of the agent's.
             return
-        cwd = tools.folder_of(text(item.get("cwd"))) or self.cwd
+        cwd = _folder_of(text(item.get("cwd"))) or self.cwd
         command = shell_text(item.get("command"))
         request = ToolUse("exec_command", "shell", {"cmd": command}, cwd, command)
-        call = self._reported_call(name, request, item.get("process_id"), started_ms)
-        if call is None:
+        if (call := self._reported(name, request, item.get("process_id"), started_ms)) is None:
             return
         output = text(item.get("aggregated_output")) or text(item.get("stdout")) + text(item.get("stderr"))
         code = integer(item.get("exit_code"))
@@ -161,7 +163,7 @@ class Thread:
 
     def _patch_ended(self, name: str, item: Fields, started_ms: int | None) -> None:
         edits = edits_in_report(mapping(item.get("changes")), self.cwd)
-        call = self._reported_call(name, ToolUse("apply_patch", "edit", None, self.cwd, edits=edits), None, started_ms)
+        call = self._reported(name, ToolUse("apply_patch", "edit", None, self.cwd, edits=edits), None, started_ms)
         if call is None:
             return
         output = text(item.get("stdout")) + text(item.get("stderr"))
@@ -172,9 +174,7 @@ class Thread:
         if applied and not edits and not call.action.edits:
             self.conversation.damaged(self._path, "reports a patch that names no file")
 
-    def _reported_call(
-        self, name: str, request: ToolUse, session: object, started_ms: int | None
-    ) -> RecordedCall | None:
+    def _reported(self, name: str, request: ToolUse, session: object, started_ms: int | None) -> RecordedCall | None:
         if call := self.conversation.calls.get(name):
             return call
         if self.is_inherited and not self._scripts.is_busy:
@@ -191,12 +191,14 @@ class Thread:
         last = mapping(info.get("last_token_usage")) or {
             key: max(0, (integer(count) or 0) - (integer(before.get(key)) or 0)) for key, count in totals.items()
         }
-        self.conversation.use(self.conversation.place, self.model, tokens_in(last))
+        self.conversation.use(self.conversation.place, self.model, token_counts(last, *TOKEN_KEYS))
 
 
-def tokens_in(usage: Fields) -> TokenCounts:
-    sent, received, cached = map(usage.get, ("input_tokens", "output_tokens", "cached_input_tokens"))
-    return integer(sent), integer(received), integer(cached)
+def _folder_of(url: str) -> str:
+    if not url.startswith("file://"):
+        return url
+    path = unquote(url.removeprefix("file://").removeprefix("localhost"))
+    return path[1:].replace("/", "\\") if re.match(r"/[A-Za-z]:", path) else path
 
 
 def _duration_ms(item: Fields) -> int | None:

@@ -46,14 +46,3 @@ def use_of(tool: str, arguments: Any, cwd: str) -> ToolUse:
     path = first_text(fields, "file_path", "dir_path", "path")
     paths = (absolute(path, cwd),) if path and effect in ("read", "search") else None
     return ToolUse(tool, effect, arguments, cwd, paths=paths)
-
-
-def folder_of(url: str) -> str:
-    if not url.startswith("file://"):
-        return url
-    path = url.removeprefix("file://").removeprefix("localhost")
-    if "%" in path:
-        from urllib.parse import unquote
-
-        path = unquote(path)
-    return path[1:].replace("/", "\\") if re.match(r"/[A-Za-z]:", path) else path

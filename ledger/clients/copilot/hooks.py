@@ -1,19 +1,32 @@
-"""What Copilot CLI sends to a hook that is listed under Claude Code's name for its event."""
+"""Copilot CLI's tools, and what it sends to a hook that is listed under Claude Code's name for its event."""
 
 import os
+import re
 import time
 from contextlib import suppress
 
 from msgspec.structs import replace
 
-from ...core.events import Effect
-from ...transcripts.calls import CallResult, ToolUse
+from ...core.events import Effect, Lost
+from ...transcripts.calls import CallResult, ToolUse, exited
 from ...transcripts.values import mapping, text
 from ..common_hooks import EVENTS, CommonHooks, tool_and_arguments
-from ..common_tools import use_of
+from ..common_tools import ToolKind, use_of
 from ..protocol import HookReply, Payload
-from . import CLIENT, tools
+from . import CLIENT
 
+# Hooks are given Claude Code's names, which have a capital, and sessions hold Copilot's own.
+KINDS: dict[str, ToolKind] = {
+    "Bash": "shell", "bash": "shell", "powershell": "shell", "Read": "read", "view": "read",
+    "Grep": "search", "grep": "search", "rg": "search", "Glob": "search", "glob": "search",
+    "Edit": "edit", "edit": "edit", "Write": "edit", "create": "edit", "apply_patch": "edit", "str_replace": "edit",
+    "read_bash": "poll", "write_bash": "poll", "read_powershell": "poll", "write_powershell": "poll",
+    "Agent": "delegate", "Task": "delegate", "task": "delegate",
+}  # fmt: skip
+
+_ENDED = r"<(?:shellId: \S+ completed|exited|command with id: \S+ exited) with exit code (-?\d{1,10})>"
+_RUNNING = r"<command (?:started in .*?background with|with) (?:shellId|sessionId|id): ([\w.-]+)(?:>| is still running)"
+_TOO_LARGE = "Output too large to read at once"
 _OWN_NAMES = {
     "AskUserQuestion": "ask_user",
     "TodoWrite": "update_todo",
@@ -53,19 +66,36 @@ class CopilotHooks(CommonHooks):
 
     def tool_use(self, payload: Payload) -> ToolUse:
         tool, arguments = tool_and_arguments(payload)
-        return use_of(tools.KINDS, _OWN_NAMES.get(tool, tool), arguments, payload.cwd)
+        return use_of(KINDS, _OWN_NAMES.get(tool, tool), arguments, payload.cwd)
 
     def result(self, payload: Payload, effect: Effect) -> CallResult | None:
         if payload.event == "PostToolUseFailure":
-            return tools.outcome_of(effect, text(payload.fields.get("error")), failed=True)
+            return outcome_of(effect, text(payload.fields.get("error")), failed=True)
         result = mapping(payload.fields.get("tool_result"))
         if "result_type" not in result:
             return None
         failed = result["result_type"] != "success"
-        return tools.outcome_of(effect, text(result.get("text_result_for_llm")), failed=failed)
+        return outcome_of(effect, text(result.get("text_result_for_llm")), failed=failed)
 
     def tell_agent_at_start(self, message: str) -> HookReply:
         return {"additionalContext": message}
+
+
+def outcome_of(effect: Effect, said: str, *, failed: bool) -> CallResult:
+    """A command that fails is still a success to Copilot. Only its last line tells."""
+    if failed:
+        is_refused = said.startswith(("Denied by ", "Permission denied and", "The user rejected"))
+        return CallResult("denied" if is_refused else "error", said)
+    if effect not in ("shell", "poll"):
+        return CallResult("ok", said)
+    output, _, last = said.rstrip().rpartition("\n")
+    lost: Lost = "end" if said.startswith(_TOO_LARGE) else None
+    output = output.partition(" chars):\n")[2] if lost else output
+    if ended := re.fullmatch(_ENDED, last):
+        return exited(int(ended[1]), output, lost)
+    if running := re.match(_RUNNING, last):
+        return CallResult("running", output + "\n" if output else None, lost=lost, process=running[1])
+    return CallResult("unknown", said, lost=lost)
 
 
 HOOKS = CopilotHooks()

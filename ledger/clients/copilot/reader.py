@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ...transcripts.calls import CallResult, exited
-from ...transcripts.conversation import Conversation
+from ...transcripts.conversation import Conversation, token_counts
 from ...transcripts.files.folders import TranscriptSearch, candidates, subfolders
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
@@ -13,7 +13,7 @@ from ...transcripts.values import dig, first_text, integer, mapping, text, unpac
 from ..common_reading import SessionRecord, speaker_of
 from ..common_tools import use_of
 from ..protocol import Transcripts
-from . import tools
+from .hooks import KINDS, outcome_of
 
 NAME = "copilot-cli"
 
@@ -54,10 +54,10 @@ def _take(record: SessionRecord, thread: Conversation, kind: str, key: str, data
     elif kind == "session.task_complete":
         thread.say(key, "agent", text(data.get("summary")))
     elif kind == "tool.execution_start":
-        thread.act(call or key, use_of(tools.KINDS, text(data.get("toolName")), unpacked(data.get("arguments")), cwd))
+        thread.act(call or key, use_of(KINDS, text(data.get("toolName")), unpacked(data.get("arguments")), cwd))
     elif kind == "tool.execution_complete" and (made := thread.calls.get(call)):
         said = text(dig(data, "error", "message")) or text(dig(data, "result", "content"))
-        result = tools.outcome_of(made.action.effect, said, failed=data.get("success") is not True)
+        result = outcome_of(made.action.effect, said, failed=data.get("success") is not True)
         shell = first_text(mapping(made.action.arguments), "shellId", "sessionId")
         if made.action.effect == "poll" and data.get("success") is True and record.follow(thread, shell, result, call):
             result = CallResult("ok")
@@ -66,10 +66,8 @@ def _take(record: SessionRecord, thread: Conversation, kind: str, key: str, data
         record.follow(thread, text(data["kind"].get("shellId")), exited(code), key)
     elif kind == "session.usage_record":
         usage = mapping(data.get("usage"))
-        sent, received, cached = (
-            integer(usage.get(name)) for name in ("inputTokens", "outputTokens", "cacheReadTokens")
-        )
-        thread.use(text(usage.get("apiCallId")) or key, text(usage.get("model")), (sent, received, cached))
+        used = token_counts(usage, "inputTokens", "outputTokens", "cacheReadTokens")
+        thread.use(text(usage.get("apiCallId")) or key, text(usage.get("model")), used)
     elif kind == "subagent.started":
         record.tie(thread.subagent or call, call, text(data.get("agentName")))
     elif kind in ("session.resume", "session.compaction_complete"):

@@ -32,9 +32,8 @@ class CursorHooks(CommonHooks):
         given = mapping(fields)
         root = text(next(iter(sequence(given.get("workspace_roots"))), ""))
         session, cwd = first_text(given, "conversation_id", "session_id"), text(given.get("cwd")) or root
-        sent = super().payload(
-            client, {**given, "session_id": session, "duration_ms": given.get("duration"), "cwd": cwd}
-        )
+        in_common_terms = {"session_id": session, "duration_ms": given.get("duration"), "cwd": cwd}
+        sent = super().payload(client, given | in_common_terms)
         is_cut_off = sent.stage == "stop" and given.get("status") in ("aborted", "error")
         return replace(sent, stage="other") if is_cut_off else sent
 

@@ -63,13 +63,9 @@ def read(source: SourceFile) -> Iterator[Transcript]:
     folder = source.path.parent  # A subagent's is named for its session.
     has_parent = header.get("kind") == "subagent" and (folder.parent.name == "chats" or _UUID.fullmatch(folder.name))
     chat = _read_chat(run, source, own if has_parent else None, _project_folder(source, header))
-    for path in side_files(source):
-        child = SourceFile(path)
-        subagent = storable(child.stem)
-        try:
+    for child in map(SourceFile, side_files(source)):
+        with run.reading(subagent := storable(child.stem)):
             _read_chat(run, child, text(_header(child).get("sessionId")) or subagent, chat.cwd)
-        except BadInput as error:
-            run.conversation(subagent).unreadable(error)
     yield run.transcript(storable(folder.name) if has_parent else own, chat.cwd, model=chat.model, title=chat.title)
 
 
@@ -93,9 +89,8 @@ def _project_folder(source: SourceFile, header: dict[str, Any]) -> str:
     if listed := next(filter(text, sequence(header.get("directories"))), None):
         return str(listed)
     chats = next((folder for folder in source.path.parents[:2] if folder.name == "chats"), None)
-    if marked := chats and marked_project(chats.parent):
-        return marked
-    return _folder_with_hash(read_text(source.path), text(header.get("projectHash")))
+    marked = chats and marked_project(chats.parent)
+    return marked or _folder_with_hash(read_text(source.path), text(header.get("projectHash")))
 
 
 def project_in_head(source: SourceFile, guesses: set[str]) -> str:
@@ -115,16 +110,11 @@ def _folder_with_hash(content: str, wanted: str) -> str:
     return ""
 
 
-def _projects(registry: Path) -> dict[str, str]:
-    """Each project's path, by the name of its folder under `tmp`."""
-    try:
-        return {text(name): path for path, name in mapping(dig(SourceFile(registry).document, "projects")).items()}
-    except BadInput:
-        return {}
-
-
 def _find(tmp: Path, search: TranscriptSearch) -> Iterator[Path]:
-    projects = _projects(tmp.with_name("projects.json"))
+    projects = {}  # Each project's path, by the name of its folder under `tmp`.
+    with suppress(BadInput):
+        registry = SourceFile(tmp.with_name("projects.json")).document
+        projects = {text(name): path for path, name in mapping(dig(registry, "projects")).items()}
     hashes = {project_hash(root) for root in search.roots}
     for folder in subfolders(tmp):
         chats = (path for path in candidates(folder / "chats", recursive=False) if path.name.startswith("session-"))
@@ -210,17 +200,14 @@ class Chat:
         if call is None or (call.action.turn != turn and call.action.arguments != fields.get("args")):
             call = thread.act(name, use, turn)
         if not self.cwd and call.action.edits:
-            self._learn_folder(call.action.edits[0].path, text(dig(fields, "resultDisplay", "filePath")))
+            # A relative path in a call, and the same path in full in its result, give the project's folder.
+            asked, written = call.action.edits[0].path, text(dig(fields, "resultDisplay", "filePath"))
+            self.cwd = written[: -len(asked) - 1] if written.endswith(("/" + asked, "\\" + asked)) else ""
         if subagent := text(fields.get("agentId")):
             thread.run.tie(subagent, call.id, text(arguments.get("agent_name")))
         if call.status is None and (outcome := tools.outcome_of(fields, use.effect)):
             thread.timestamp = fields.get("timestamp") or thread.timestamp
             self._result(call, outcome)
-
-    def _learn_folder(self, asked: str, written: str) -> None:
-        """A relative path in a call, and the same path in full in its result, give the project's folder."""
-        if written.endswith(("/" + asked, "\\" + asked)):
-            self.cwd = written[: -len(asked) - 1]
 
     def _result(self, call: RecordedCall, outcome: CallResult) -> None:
         if call.action.effect == "poll" and outcome.status == "ok":
@@ -239,10 +226,8 @@ class Chat:
         log = outcome.output or ""
         header = _LOG_HEADER.match(log)
         news = polled.unshown(log[header.end() :] if header else log)
-        # The log never says whether the command has ended.
-        self.thread.observe(
-            polled, CallResult("running", news, lost="start" if header and header[1] else None), via=poll.id
-        )
+        seen = CallResult("running", news, lost="start" if header and header[1] else None)
+        self.thread.observe(polled, seen, via=poll.id)  # The log never says whether the command has ended.
         return CallResult("ok")
 
 

@@ -1,16 +1,24 @@
-"""What our plugin, `plugin.js`, sends from OpenCode."""
+"""OpenCode's tools, and what our plugin, `plugin.js`, sends from it."""
 
 import os
+from typing import Any
 
 from msgspec.structs import replace
 
-from ...core.events import Effect
-from ...transcripts.calls import CallResult, ToolUse
-from ...transcripts.values import mapping
+from ...core.events import Effect, Lost
+from ...transcripts.calls import CallResult, ToolUse, exited
+from ...transcripts.values import integer, mapping, text
 from ..common_hooks import EVENTS_WITHOUT_FAILURE, CommonHooks, tool_and_arguments
-from ..common_tools import use_of
-from ..protocol import Payload
-from . import CLIENT, tools
+from ..common_tools import ToolKind, use_of
+from ..protocol import OUR_VOICE, Payload
+from . import CLIENT
+
+KINDS: dict[str, ToolKind] = {
+    "bash": "shell", "shell": "shell", "read": "read", "glob": "search", "grep": "search", "list": "search",
+    "edit": "edit", "multiedit": "edit", "write": "edit", "patch": "edit", "apply_patch": "edit", "task": "delegate",
+}  # fmt: skip
+
+_REFUSALS = (OUR_VOICE, "The user rejected permission", "The user has specified a rule")
 
 
 class OpenCodeHooks(CommonHooks):
@@ -25,10 +33,30 @@ class OpenCodeHooks(CommonHooks):
         return replace(sent, transcript=str(home / "opencode.db" / os.path.basename(sent.session))) if home else sent
 
     def tool_use(self, payload: Payload) -> ToolUse:
-        return use_of(tools.KINDS, *tool_and_arguments(payload), payload.cwd)
+        return use_of(KINDS, *tool_and_arguments(payload), payload.cwd)
 
     def result(self, payload: Payload, effect: Effect) -> CallResult | None:
-        return tools.outcome_of(effect, mapping(payload.fields.get("tool_response")))
+        return outcome_of(effect, mapping(payload.fields.get("tool_response")))
+
+
+def outcome_of(effect: Effect, state: dict[str, Any]) -> CallResult | None:
+    """None until the call has ended."""
+    output, about = text(state.get("output")), mapping(state.get("metadata"))
+    if state.get("status") == "error":
+        error = text(state.get("error"))
+        if error.removeprefix("Error: ").startswith(_REFUSALS):
+            return CallResult("denied", error)
+        return CallResult("interrupted" if error == "Tool execution aborted" else "error", error)
+    if state.get("status") != "completed":
+        return None
+    if effect != "shell":
+        return CallResult("ok", output)
+    lost: Lost = None
+    if about.get("truncated") is True:  # Older versions kept the start, and newer ones keep the end.
+        lost = "start" if output.startswith("...") else "end"
+    if (code := integer(about.get("exit"))) is not None:
+        return exited(code, output, lost)
+    return CallResult("interrupted" if "exit" in about else "unknown", output, lost=lost)
 
 
 HOOKS = OpenCodeHooks()

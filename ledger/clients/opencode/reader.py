@@ -17,7 +17,7 @@ from ...transcripts.values import dig, integer, mapping, number, objects, text, 
 from ..common_reading import SessionRecord, speaker_of
 from ..common_tools import use_of
 from ..protocol import Transcripts
-from . import tools
+from .hooks import KINDS, outcome_of
 
 NAME = "opencode"
 
@@ -89,9 +89,8 @@ def _transcript(source: SourceFile, info: PartFields, threads: dict[str | None, 
                 tokens = mapping(about.get("tokens"))
                 cached, written = integer(dig(tokens, "cache", "read")), dig(tokens, "cache", "write")
                 used = total(tokens.get("input"), cached, written), total(tokens.get("output"), tokens.get("reasoning"))
-                thread.use(
-                    text(about.get("id")), text(about.get("modelID")), (*used, cached), number(about.get("cost"))
-                )
+                cost_usd = number(about.get("cost"))
+                thread.use(text(about.get("id")), text(about.get("modelID")), (*used, cached), cost_usd)
     model = next(filter(None, (text(dig(each, "info", "modelID")) for each in reversed(threads[None]))), "")
     session, version, title = (text(info.get(name)) for name in ("id", "version", "title"))
     record.conversation().report_damage(source)
@@ -109,11 +108,11 @@ def _take(record: SessionRecord, thread: Conversation, message: PartFields, part
     elif part.get("type") == "compaction":
         thread.note("compacted", record=key)
     elif part.get("type") == "tool" and state.get("status") != "pending":  # Until then, its arguments are arriving.
-        use = use_of(tools.KINDS, text(part.get("tool")), state.get("input"), cwd)
+        use = use_of(KINDS, text(part.get("tool")), state.get("input"), cwd)
         call = thread.act(text(part.get("callID")) or key, use, turn)
         if subagent := text(dig(state, "metadata", "sessionId")):
             record.tie(subagent, call.id, text(dig(state, "input", "subagent_type")))
-        if result := tools.outcome_of(use.effect, state):
+        if result := outcome_of(use.effect, state):
             thread.timestamp = _time(times.get("end"))
             record.end(thread, call, result, creates=dig(state, "metadata", "exists") is False)
 

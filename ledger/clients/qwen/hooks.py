@@ -1,14 +1,27 @@
-"""What Qwen Code sends to a hook."""
+"""Qwen Code's tools, and what it sends to a hook."""
+
+import re
 
 from msgspec.structs import replace
 
-from ...core.events import Effect
-from ...transcripts.calls import CallResult, ToolUse
+from ...core.events import Effect, Lost
+from ...transcripts.calls import CallResult, ToolUse, exited
 from ...transcripts.values import as_text, dig, text
 from ..common_hooks import EVENTS, CommonHooks, tool_and_arguments
-from ..common_tools import use_of
+from ..common_tools import ToolKind, use_of
 from ..protocol import Payload
-from . import tools
+
+KINDS: dict[str, ToolKind] = {
+    "run_shell_command": "shell", "monitor": "shell", "read_file": "read", "read_many_files": "read",
+    "glob": "search", "grep_search": "search", "list_directory": "search",
+    "write_file": "edit", "edit": "edit", "replace": "edit", "notebook_edit": "edit",
+    "agent": "delegate", "task": "delegate",
+}  # fmt: skip
+
+_HEADER = r"(?s)Command: .*?\nDirectory: [^\n]*\nOutput: "
+_TRAILER = r"\nExit Code: (\S+)\nSignal: (\S+)\n"
+_BACKGROUND = r"(?:Background shell|Monitor) started\.\n(?:id|task_id): (\S+)"
+_TOO_LARGE = "Tool output was too large"
 
 
 class QwenHooks(CommonHooks):
@@ -25,13 +38,32 @@ class QwenHooks(CommonHooks):
         return replace(sent, prompt=typed or sent.prompt, call=call or sent.call)
 
     def tool_use(self, payload: Payload) -> ToolUse:
-        return use_of(tools.KINDS, *tool_and_arguments(payload), payload.cwd)
+        return use_of(KINDS, *tool_and_arguments(payload), payload.cwd)
 
     def result(self, payload: Payload, effect: Effect) -> CallResult | None:
         if payload.event == "PostToolUseFailure":
-            return tools.outcome_of(effect, text(payload.fields.get("error")), failed=True)
+            return outcome_of(effect, text(payload.fields.get("error")), failed=True)
         said = dig(payload.fields, "tool_response", "llmContent")
-        return None if said is None else tools.outcome_of(effect, as_text(said), failed=False)
+        return None if said is None else outcome_of(effect, as_text(said), failed=False)
+
+
+def outcome_of(effect: Effect, said: str, *, failed: bool) -> CallResult:
+    if effect != "shell":
+        return CallResult("error" if failed else "ok", said)
+    if launch := re.match(_BACKGROUND, said):
+        return CallResult("running", process=launch[1])
+    if said.startswith(("Command timed out", "Command was cancelled")):
+        return CallResult("interrupted", said.partition("\n")[2])
+    lost: Lost = "middle" if said.startswith(_TOO_LARGE) else None
+    framed = said.partition("Truncated part of the output:\n")[2] if lost else said
+    header, trailers = re.match(_HEADER, framed), list(re.finditer(_TRAILER, framed))
+    if not header or not trailers:
+        return CallResult("error" if failed else "unknown", said, lost=lost)
+    output = framed[header.end() : trailers[-1].start()].removesuffix("\nError: (none)").removeprefix("(empty)")
+    code, signal = trailers[-1].groups()
+    if signal not in ("0", "(none)") or not re.fullmatch(r"[0-9]{1,10}", code):
+        return CallResult("interrupted", output, lost=lost)
+    return exited(int(code), output, lost)
 
 
 HOOKS = QwenHooks()

@@ -5,18 +5,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ...base.errors import BadInput
 from ...base.text import storable
 from ...transcripts.calls import CallResult, exited
-from ...transcripts.conversation import Conversation
+from ...transcripts.conversation import Conversation, token_counts
 from ...transcripts.files.folders import TranscriptSearch, candidates, file_inside, subfolders
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
-from ...transcripts.values import as_text, dig, integer, mapping, objects, text, texts
+from ...transcripts.values import as_text, dig, mapping, objects, text, texts
 from ..common_reading import SessionRecord, speaker_of
 from ..common_tools import use_of
 from ..protocol import Transcripts
-from . import tools
+from .hooks import KINDS, outcome_of
 
 NAME = "qwen-code"
 
@@ -44,11 +43,9 @@ def read(source: SourceFile) -> Iterator[Transcript]:
     model = _read_file(record, source)
     for child in map(SourceFile, side_files(source)):
         thread = record.conversation(subagent := storable(child.stem.removeprefix("agent-")))
-        try:
+        with record.reading(subagent):
             _read_file(record, child)
             thread.report_damage(child)
-        except BadInput as error:
-            thread.unreadable(error)
         record.tie_by_meta_file(child, subagent)
     record.conversation().report_damage(source)
     session, cwd, version = (text(first.get(name)) for name in ("sessionId", "cwd", "version"))
@@ -66,11 +63,11 @@ def _read_file(record: SessionRecord, source: SourceFile) -> str:
         if row.get("type") == "assistant":
             thread.say(key, "agent", said, key)
             for index, call in enumerate(objects([part.get("functionCall") for part in parts])):
-                use = use_of(tools.KINDS, text(call.get("name")), call.get("args"), text(row.get("cwd")))
+                use = use_of(KINDS, text(call.get("name")), call.get("args"), text(row.get("cwd")))
                 thread.act(text(call.get("id")) or f"{key}:{index}", use, key)
             usage = mapping(row.get("usageMetadata"))
-            given, cached = integer(usage.get("promptTokenCount")), integer(usage.get("cachedContentTokenCount"))
-            thread.use(key, model, (given, integer(usage.get("candidatesTokenCount")), cached))
+            used = token_counts(usage, "promptTokenCount", "candidatesTokenCount", "cachedContentTokenCount")
+            thread.use(key, model, used)
         elif row.get("type") == "user":
             is_typed = row.get("subtype") in (None, "mid_turn_user_message") and not said.startswith("<task-notif")
             thread.say(key, speaker_of(said, is_typed=is_typed), said)
@@ -91,7 +88,7 @@ def _end_call(record: SessionRecord, thread: Conversation, answer: dict[str, Any
         elif about.get("status") == "cancelled":
             result = CallResult("interrupted", error or output)
         else:
-            result = tools.outcome_of(call.action.effect, error or output, failed=bool(error))
+            result = outcome_of(call.action.effect, error or output, failed=bool(error))
         record.end(thread, call, result, creates=output.startswith("Successfully created"))
 
 

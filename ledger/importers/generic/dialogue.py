@@ -198,11 +198,8 @@ class Dialogue:
 
 def _edits_in_full(call: RecordedCall) -> list[Edit]:
     """The call's edits, with their paths as seen from its folder."""
-    cwd = call.action.cwd
-    return [
-        replace(edit, path=absolute(edit.path, cwd), to=edit.to and absolute(edit.to, cwd))
-        for edit in call.action.edits or ()
-    ]
+    cwd, edits = call.action.cwd, call.action.edits or ()
+    return [replace(edit, path=absolute(edit.path, cwd), to=edit.to and absolute(edit.to, cwd)) for edit in edits]
 
 
 def _unique(name: str, used: Counter[str]) -> str:

@@ -54,20 +54,15 @@ def _run(source: SourceFile, info: dict[str, Any], simulation: dict[str, Any]) -
 
 def _record(dialogue: Dialogue, row: dict[str, Any], users_calls: set[str | None]) -> None:
     """The user's own calls are kept as remarks, so that none counts as the agent's."""
-    message = read_message(row)
+    message, requestor = read_message(row), row.get("requestor")
     if message.speaker == "user" and message.requests:
         dialogue.advance(row.get("timestamp"))
         dialogue.say("user", message.text)
         for request in message.requests:
             users_calls.add(request.id)
             dialogue.say("system", f"The user called {request.tool} with {as_text(request.arguments or {})}")
-    elif message.replies and _is_for_the_user(row, message.replies[0].id, users_calls):
+    elif message.replies and (requestor == "user" if requestor else message.replies[0].id in users_calls):
         dialogue.advance(row.get("timestamp"))
         dialogue.say("system", f"The user's tool returned: {as_text(message.replies[0].content)}")
     else:
         record_message(dialogue, row)
-
-
-def _is_for_the_user(result: dict[str, Any], call: str | None, users_calls: set[str | None]) -> bool:
-    requestor = result.get("requestor")
-    return requestor == "user" if requestor else call in users_calls

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from glob import glob
+from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -113,9 +114,7 @@ def recall(question: object, path: Path, shape: type[T]) -> T | None:
 def _codes(path: Path) -> Iterator[tuple[bytes, bytes]]:
     """A control byte, which JSON never holds, for each name in the path."""
     names = filter(None, (path.name.partition(".")[0], *reversed(path.parts[1:-1])))
-    return (
-        (os.fsencode(name), bytes([code])) for code, name in zip(range(32), names, strict=False) if name.isprintable()
-    )
+    return ((os.fsencode(name), bytes([code])) for code, name in enumerate(islice(names, 32)) if name.isprintable())
 
 
 def recalled(question: object, path: Path, shape: type[T], read: Callable[[], T]) -> T:

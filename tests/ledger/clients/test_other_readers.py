@@ -7,11 +7,10 @@ from contextlib import closing
 
 import pytest
 
-from runcard.ledger.clients.copilot import tools as copilot
-from runcard.ledger.clients.qwen import tools as qwen
+from runcard.ledger.clients.copilot import hooks as copilot
+from runcard.ledger.clients.qwen import hooks as qwen
 from runcard.ledger.core.events import ActionTaken, ArtifactChanged, ObservationMade, SubagentStarted, UsageReported
-from runcard.ledger.importers.discovery import discover
-from runcard.ledger.importers.formats import read_transcripts
+from runcard.ledger.importers.formats import discover, read_transcripts
 from support.transcripts import FIXTURES, save
 
 SAMPLES = {"copilot-cli": "copilot-cli.jsonl", "qwen-code": "qwen-code.jsonl", "opencode": "opencode.json"}

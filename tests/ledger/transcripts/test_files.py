@@ -9,6 +9,7 @@ import msgspec
 import pytest
 
 from runcard.ledger.base.errors import BadInput
+from runcard.ledger.clients import common_reading
 from runcard.ledger.clients.codex import stream
 from runcard.ledger.importers.formats import EmptyTranscript, UnknownFormat, find_sources, read_transcripts
 from runcard.ledger.transcripts.conversation import Conversation
@@ -159,7 +160,7 @@ def test_a_folder_gives_its_candidates_in_order_without_side_files(tmp_path):
 
 def test_the_documented_importer_reads_a_run(tmp_path):
     page = (FIXTURES.parents[1] / "docs/transcripts.md").read_text()
-    names = dict(vars(stream))  # An importer that uses the same names.
+    names = vars(stream) | vars(common_reading)  # Importers that use the same names.
     exec(page.partition("```python\n")[2].partition("```")[0], names)
     path = save(tmp_path / "run.jsonl", [{"id": "a", "command": "ls", "output": "cart.py"}])
     [run] = names["read"](SourceFile(path))
@@ -168,7 +169,7 @@ def test_the_documented_importer_reads_a_run(tmp_path):
 
 
 def test_importing_the_readers_loads_nothing_that_would_slow_a_hook():
-    code = "import sys, runcard.ledger.importers.discovery; print(*sys.modules)"
+    code = "import sys, runcard.ledger.importers.formats; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "runcard.ledger.importers.formats" in loaded
     assert not {"click", "rich", "sqlite_utils", "gzip", "backports.zstd"} & set(loaded)

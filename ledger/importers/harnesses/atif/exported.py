@@ -44,9 +44,8 @@ def read_exported(trajectory: dict[str, Any], path: Path, format: str) -> Transc
     parts = (part for items in carried for item in items for part in (item.occurred_us, *astuple(item.event)))
     if any(type(part) is int and integer(part) is None for part in (*parts, *astuple(run.described))):
         return None  # It is too large to store, so runcard did not write it.
-    outputs = {
-        text(result.get("source_call_id")): result.get("content") for step in steps for result in results_of(step)
-    }
+    results = (result for step in steps for result in results_of(step))
+    outputs = {text(result.get("source_call_id")): result.get("content") for result in results}
     entries, seen = [], Counter[str]()
     for step, items in zip(steps, carried, strict=True):
         for item in items:

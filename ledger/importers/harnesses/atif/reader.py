@@ -121,12 +121,10 @@ class _Gatherer:
         has_context = depth > 0
         while True:
             self._read_part(dialogue, origin, trajectory, depth, has_context=has_context)
-            reference = text(trajectory.get("continued_trajectory_ref"))
-            if not reference:
+            if not (reference := text(trajectory.get("continued_trajectory_ref"))):
                 return trajectory
             dialogue.advance()
-            following = self._follow(dialogue, origin, reference)
-            if following is None:
+            if (following := self._follow(dialogue, origin, reference)) is None:
                 return trajectory
             dialogue.thread.note("resumed")
             (origin, trajectory), has_context = following, True

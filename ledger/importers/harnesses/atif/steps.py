@@ -90,8 +90,7 @@ def _share_screen(dialogue: Dialogue, calls: list[RecordedCall], screen: str) ->
     places = _places(typed, entries)
     is_new = not heading or heading[1].startswith("New")
     if dialogue.running and calls:
-        state = CallResult("unknown" if entries else "running", before if is_new else None)
-        dialogue.poll(calls[0], state)
+        dialogue.poll(calls[0], CallResult("unknown" if entries else "running", before if is_new else None))
         before = ""
     first_folder = folders[places[typed[0].id]] if typed and typed[0].id in places else ""
     if first_folder.startswith("/") and not dialogue.project:

@@ -137,11 +137,8 @@ def _tool_events(events: list[SampleEvent]) -> list[ToolEvent]:
         turns[-1].append(event)
     found = []
     for turn in turns:
-        executed = [
-            (_script(event), integer(event.get("result")))
-            for event in turn
-            if (event.get("event"), event.get("action")) == ("sandbox", "exec")
-        ]
+        execs = (event for event in turn if (event.get("event"), event.get("action")) == ("sandbox", "exec"))
+        executed = [(_script(event), integer(event.get("result"))) for event in execs]
         for event in turn:
             if event.get("event") == "tool":
                 script = first_text(mapping(event.get("arguments")), "command", "cmd", "code")

@@ -48,8 +48,7 @@ class SdkEvents:
 
     def _result(self, event: dict[str, Any]) -> None:
         given_id = identifier(event.get("action_id")) or self._actions.get(text(event.get("tool_call_id")))
-        call = self.dialogue.waiting(given_id)
-        if call:
+        if call := self.dialogue.waiting(given_id):
             self.dialogue.end(call, _outcome(event, call.action.effect))
         else:
             self.dialogue.result(given_id, None)

@@ -83,8 +83,7 @@ class EventStream:
             return
         content = text(extras.get("formatted_output_and_error")) or text(event.get("content"))
         is_uncaused_error = kind == "error" and "id" in event and not cause  # The resolver saves no ids or causes.
-        call = None if is_uncaused_error else dialogue.waiting(cause)
-        if call:
+        if not is_uncaused_error and (call := dialogue.waiting(cause)):
             dialogue.end(call, _outcome(kind, call, content.replace("\r\n", "\n"), extras))
         elif kind == "error" or (cause and cause in self._others):
             dialogue.say("system", content)

@@ -18,23 +18,13 @@ _KINDS = ("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.ki
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "traceloop.entity.name")
 _CALL_IDS = ("gen_ai.tool.call.id", "gen_ai.tool.call_id", "tool_call.id", "tool.id")
 _ARGUMENTS = (
-    "gen_ai.tool.call.arguments",
-    "tool_arguments",
-    "gcp.vertex.agent.tool_call_args",
-    "gen_ai.tool.args",
-    "gen_ai.tool.arguments",
-    "input.value",
-    "tool.parameters",  # Last, because some instrumentation puts the tool's schema here.
-    "traceloop.entity.input",
-)
+    "gen_ai.tool.call.arguments tool_arguments gcp.vertex.agent.tool_call_args gen_ai.tool.args gen_ai.tool.arguments"
+    " input.value tool.parameters traceloop.entity.input"  # Late, since `tool.parameters` can be the tool's schema.
+).split()
 _RESULTS = (
-    "gen_ai.tool.call.result",
-    "tool_response",
-    "gcp.vertex.agent.tool_response",
-    "gen_ai.output",
-    "output.value",
-    "traceloop.entity.output",
-)
+    "gen_ai.tool.call.result tool_response gcp.vertex.agent.tool_response gen_ai.output output.value"
+    " traceloop.entity.output"
+).split()
 _MODELS = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name")
 _TOKENS = {
     "prompt_tokens": ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),

@@ -19,6 +19,7 @@ from .envelopes import Span, is_envelope, spans_in
 NAME = "otlp"
 
 _MAX_DEPTH = 200  # Parent links can form a loop.
+_ELSEWHERE = "The conversation's earlier calls are in another trace."
 _COSTS = ("gen_ai.usage.cost", "llm.cost.total", "operation.cost")
 
 SpanPart = ChatMessage | ToolRequest | ToolReply
@@ -94,16 +95,12 @@ class Trace:
             self.dialogue.advance(EpochTime(moment) if moment else None, position=moment)
             step()
         names = (text(dialects.first_of(span, "gen_ai.agent.name", "agent.name")) for span in self._agents)
+        last_reason = dialects.stop_reason_of(self._models[-1]) if self._models else None
         return SessionDescribed(
             agent=next(filter(None, names), None),
             model=next(filter(None, map(dialects.model_of, self._models + self._agents)), None),
-            stop_reason=self._stop_reason(),
+            stop_reason="error" if self._agents and self._agents[0].failed else last_reason,
         )
-
-    def _stop_reason(self) -> str | None:
-        if self._agents and self._agents[0].failed:
-            return "error"
-        return dialects.stop_reason_of(self._models[-1]) if self._models else None
 
     def _spend(self, span: Span) -> None:
         self.dialogue.begin_turn(span.id)
@@ -113,7 +110,7 @@ class Trace:
         for span, part, is_output in self._new_parts():
             moment = span.end_us if is_output else span.start_us
             if isinstance(part, ToolRequest) and part.id not in self.made and (self._tools or made_elsewhere(part.id)):
-                self._agenda.append((moment, self._note_earlier_calls))
+                self._agenda.append((moment, partial(self.dialogue.thread.note, "gap", _ELSEWHERE, record="earlier")))
             else:
                 self._agenda.append((moment, partial(self._record_part, span, part)))
 
@@ -129,9 +126,6 @@ class Trace:
                     if is_output or counts[key] > known[key]:
                         known[key] = max(known[key], counts[key])
                         yield span, part, is_output
-
-    def _note_earlier_calls(self) -> None:
-        self.dialogue.thread.note("gap", "The conversation's earlier calls are in another trace.", record="earlier")
 
     def _record_part(self, span: Span, part: SpanPart) -> None:
         dialogue = self.dialogue
@@ -165,10 +159,8 @@ class Trace:
         call = self._calls[span.id]
         if result is not None or span.error:
             outcome = outcome_of(call.action.effect, span.error if result is None else result, span.failed or None)
-        elif span.failed:
-            outcome = CallResult("error")
         else:  # Content capture was off.
-            outcome = CallResult("unknown" if call.action.effect == "shell" else "ok")
+            outcome = CallResult("error" if span.failed else "unknown" if call.action.effect == "shell" else "ok")
         self.dialogue.end(call, outcome, (span.end_us - span.start_us) // 1000)
 
 
