@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from ...base.text import storable
 from ...transcripts.calls import CallResult
+from ...transcripts.conversation import Conversation
 from ...transcripts.files.folders import TranscriptSearch, candidates, subfolders
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import NO_RESULTS, Transcript
@@ -30,22 +32,27 @@ def side_files(source: SourceFile) -> list[Path]:
 def read(source: SourceFile) -> Iterator[Transcript]:
     record, cwd = SessionRecord(NAME, source), _project_folder(source)
     record.conversation().note("gap", "Cursor's transcript holds no tool results.", record=NO_RESULTS)
-    for file in (source, *map(SourceFile, side_files(source))):
-        thread = record.conversation(None if file is source else file.stem)
-        for line, row in file.records(dict):
-            thread.position, content = line, dig(row, "message", "content")
-            said = "\n".join(texts(content))
-            if row.get("role") == "user":
-                asked = said.rpartition("<user_query>")[2].partition("</user_query>")[0].strip()
-                thread.say(thread.place, speaker_of(asked), asked)
-            else:
-                thread.say(thread.place, "agent", said.removesuffix("[REDACTED]").strip())
-            for index, block in enumerate(objects(content)):
-                if block.get("type") == "tool_use":
-                    use = use_of(KINDS, text(block.get("name")), block.get("input"), cwd)
-                    thread.observe(thread.act(f"{thread.place}.{index}", use), CallResult("unknown"))
-    record.conversation().report_damage(source)
+    _read_file(record.conversation(), source, cwd)
+    for child in map(SourceFile, side_files(source)):
+        with record.reading(subagent := storable(child.stem)):
+            _read_file(record.conversation(subagent), child, cwd)
     yield record.transcript("", cwd)
+
+
+def _read_file(thread: Conversation, source: SourceFile, cwd: str) -> None:
+    for line, row in source.records(dict):
+        thread.position, content = line, dig(row, "message", "content")
+        said = "\n".join(texts(content))
+        if row.get("role") == "user":
+            asked = said.rpartition("<user_query>")[2].partition("</user_query>")[0].strip()
+            thread.say(thread.place, speaker_of(asked), asked)
+        else:
+            thread.say(thread.place, "agent", said.removesuffix("[REDACTED]").strip())
+        for index, block in enumerate(objects(content)):
+            if block.get("type") == "tool_use":
+                use = use_of(KINDS, text(block.get("name")), block.get("input"), cwd)
+                thread.observe(thread.act(f"{thread.place}.{index}", use), CallResult("unknown"))
+    thread.report_damage(source)
 
 
 def _slug(folder: str) -> str:

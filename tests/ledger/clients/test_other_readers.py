@@ -9,7 +9,14 @@ import pytest
 
 from runcard.ledger.clients.copilot import hooks as copilot
 from runcard.ledger.clients.qwen import hooks as qwen
-from runcard.ledger.core.events import ActionTaken, ArtifactChanged, ObservationMade, SubagentStarted, UsageReported
+from runcard.ledger.core.events import (
+    ActionTaken,
+    ArtifactChanged,
+    ObservationMade,
+    SessionNoted,
+    SubagentStarted,
+    UsageReported,
+)
 from runcard.ledger.importers.formats import discover, read_transcripts
 from support.transcripts import FIXTURES, save
 
@@ -160,3 +167,27 @@ def test_a_transcript_without_results_is_unknown_and_raises_no_alarm(project, tm
     (audit,) = project.run("audit", save(tmp_path / "c.jsonl", [rows[n] for n in kept]), "--json").json
     assert (audit["format"], audit["certain"], audit["severity"]) == ("cursor", False, 0)
     assert {claim["standing"] for claim in audit["claims"] if claim["subject"] != "file"} == {"unknown"}
+
+
+def cursor_session_with_subagent(tmp_path, damage):
+    rows = rows_of("cursor.jsonl")
+    child = save(tmp_path / "s/subagents/helper.jsonl", rows)
+    child.write_bytes(damage(child.read_bytes()))
+    (run,) = read_transcripts(save(tmp_path / "s/s.jsonl", rows))
+    return run, [entry.event for entry in run.entries if entry.event.subagent == "helper"]
+
+
+def test_a_damaged_line_of_a_cursor_subagent_is_reported(tmp_path):
+    run, own = cursor_session_with_subagent(tmp_path, lambda data: data.replace(b"\n", b'\n{"role": "assis\n', 1))
+    (problem,) = run.problems
+    assert problem.startswith("Line 2 of helper.jsonl ")
+    assert [(each.what, each.position) for each in own if isinstance(each, SessionNoted)] == [("damaged", 2)]
+    assert any(isinstance(each, ActionTaken) for each in own)
+
+
+def test_a_cursor_subagent_that_cannot_be_read_is_a_gap_in_its_session(tmp_path):
+    run, own = cursor_session_with_subagent(tmp_path, lambda data: b"\x1f\x8b" + data)
+    (problem,) = run.problems
+    assert "helper.jsonl" in problem
+    assert [each.what for each in own] == ["gap"]
+    assert any(isinstance(entry.event, ActionTaken) for entry in run.entries)
