@@ -44,4 +44,4 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: python -m pip install '.[test]'
       - run: runcard demo
-      - run: python -m pytest -q @.ci/core-tests
+      - run: python -P -m pytest -q @.ci/core-tests
