@@ -23,8 +23,7 @@ from .core.rules.passed import Answer
 from .recording.ingest import Imported, ingest, labelled
 from .run import OnError, Run
 from .runs import finding, past, standing, starting
-from .runs.audit_terms import note_audit_terms
-from .runs.contracts import ContractSource, load
+from .runs.contracts import ContractSource, load, note_audit_terms
 from .runs.current import run_for_checks
 from .runs.journal import Journal
 from .runs.judging import one_of
@@ -144,15 +143,13 @@ class Ledger:
         if run is not None:
             return Run(Journal(log, finding.find_run(log, run)), on_error)
         is_named = log.database.path != self._workspace.ledger_path
-        return Run(
-            Journal(log, finding.default_run(log, self._workspace.id, reading=True, anywhere=is_named)), on_error
-        )
+        latest = finding.default_run(log, self._workspace.id, reading=True, anywhere=is_named)
+        return Run(Journal(log, latest), on_error)
 
     def artifact(self, name: str, digest: str | None = None, *, content: Any = None) -> list[str]:
         """States what a shared artifact is now. Returns the runs whose verdicts and approvals that ends."""
-        line = build_line(
-            {"kind": "artifact.changed", "name": name, "digest": digest, "content": content}, "The artifact"
-        )
+        fields = {"kind": "artifact.changed", "name": name, "digest": digest, "content": content}
+        line = build_line(fields, "The artifact")
         assert isinstance(line, Artifact)
         return list(artifacts.report(self._log, None, WORKER, line))
 

@@ -18,23 +18,16 @@ from .checks import adhoc
 from .checks.execute import Checker
 from .checks.measuring import measure
 from .checks.outcome import Checked, conclude, result_of
-from .core.events import (
-    RUNTIME,
-    Actor,
-    CheckDeferred,
-    ContractAdopted,
-    Handover,
-    Result,
-    RunAnnotated,
-    RunStopped,
-    VerdictValue,
-    WorkingNote,
-)
-from .core.rules import approvals, checking, lifecycle, verdicts
+from .core import events as ev
+from .core.events import RUNTIME, Actor, Handover, Result, VerdictValue, WorkingNote
+from .core.rules import checking, lifecycle
+from .core.rules.approvals import decide_approval, decide_rejection, hold_named
 from .core.rules.gates import Ruling
+from .core.rules.lifecycle import decide_close
 from .core.rules.passed import Answer
 from .core.rules.roles import without_ownership
 from .core.rules.state import Phase
+from .core.rules.verdicts import decide_verdict
 from .runs import gated_tools
 from .runs.actors import actor_in
 from .runs.contracts import ContractSource, as_stored, load
@@ -76,7 +69,7 @@ class Run:
         if isinstance(error, Exception) and not isinstance(error, LedgerError):
             end_on_error(self, f"{type(error).__name__}: {error}")
         elif self.state == "running":
-            stopped = RunStopped(reason=type(error).__name__ if error else None, by_error=error is not None)
+            stopped = ev.RunStopped(reason=type(error).__name__ if error else None, by_error=error is not None)
             self._journal.record([stopped], self._actor())
 
     def _actor(self, by: str | None = None) -> Actor:
@@ -116,7 +109,7 @@ class Run:
         self, command: Command, *, cwd: str | None = None, timeout_s: float | None = None, output: Sink | None = None
     ) -> Execution:
         """Runs a command as an action: gated, and recorded with the files that it changed."""
-        folder = os.path.join(self._journal.workspace.root if self._journal.workspace else os.getcwd(), cwd or ".")
+        folder = os.path.join(self._journal.root, cwd or ".")
         return run_command(
             self._journal, self._actor(), adhoc.normal_form(command), folder,
             stdout=output, stdin=subprocess.DEVNULL, timeout_s=timeout_s,
@@ -164,22 +157,20 @@ class Run:
 
     def carry_out(self, call: str, function: Callable[..., Any]) -> Any:
         """Makes an approved call with its stored arguments. Only one process ever does; the others are refused."""
-        held = approvals.hold_named(self._journal.state(), call).event
+        held = hold_named(self._journal.state(), call).event
         if not isinstance(held.arguments, dict):
             raise BadInput(f"The arguments of call {call} were erased. Call the tool with them to claim it.")
         tool = tool_for(self._journal, self._actor(), function, held.tool, held.once)
         return (tool.call_async if tool.is_async else tool.call)((), held.arguments, call)
 
     def approve(self, call: str, *, by: str, expires_minutes: float | None = None, reason: str | None = None) -> None:
-        actor, minutes = self._actor(by), expires_minutes
-        self._journal.enforce_limits()
-        self._journal.commit(
-            "approve", actor, lambda state, now: approvals.decide_approval(state, actor, now, call, minutes, reason)
-        )
+        journal, actor, span = self._journal, self._actor(by), expires_minutes
+        journal.enforce_limits()
+        journal.commit("approve", actor, lambda run, now: decide_approval(run, actor, now, call, span, reason))
 
     def reject(self, call: str, *, by: str, reason: str | None = None) -> None:
         actor = self._actor(by)
-        self._journal.commit("reject", actor, lambda state, _: approvals.decide_rejection(state, actor, call, reason))
+        self._journal.commit("reject", actor, lambda state, _: decide_rejection(state, actor, call, reason))
 
     # Checks and verdicts
 
@@ -201,15 +192,7 @@ class Run:
         The files must also pass the tests of `against`, a git revision or `@SEQ`, unless a person gives a reason to
         `accept` them.
         """
-        checker = Checker(
-            journal=self._journal,
-            actor=self._actor(by),
-            reuse=reuse,
-            baseline=baseline,
-            output=output,
-            against=against,
-            accept=accept,
-        )
+        checker = Checker(self._journal, self._actor(by), baseline, reuse, output, against=against, accept=accept)
         return checker.run(only, command, options)
 
     def judge(
@@ -225,9 +208,7 @@ class Run:
         journal, actor, given = self._journal, self._actor(by), evidence or Evidence()
         journal.refresh_for_judgement("check", actor)
         judged = judgement(journal, check, result, actual, given)
-        journal.commit(
-            "check", actor, lambda state, now: checking.decide_judgement(state, actor, now, judged, given.tree)
-        )
+        journal.commit("check", actor, lambda run, now: checking.decide_judgement(run, actor, now, judged, given.tree))
         return conclude(journal, actor, [result_of(journal.state().checks[check])])
 
     def measure(self, check: str, function: Callable[[], object], *, by: str | None = None) -> Checked:
@@ -250,16 +231,14 @@ class Run:
         journal, actor = self._journal, self._actor(by)
         one_of("verdict", value, VerdictValue)
         journal.refresh_for_judgement("verdict", actor, may_pass=value == "pass")
-        decide = naming_the_files(
-            journal, lambda run, now: verdicts.decide_verdict(run, actor, now, value, reason, only)
-        )
+        decide = naming_the_files(journal, lambda run, now: decide_verdict(run, actor, now, value, reason, only))
         return journal.commit("verdict", actor, decide)[0]
 
     def defer(self, check: str, *, to: str, by: str, reason: str | None = None) -> None:
         """Accepts that a check is settled elsewhere: `to` is a URL, or a file of the workspace."""
         journal, actor = self._journal, self._actor(by)
         durable = is_durable(to, journal.refresh(), journal.state())
-        deferral = CheckDeferred(check=check, to=to, reason=reason)
+        deferral = ev.CheckDeferred(check=check, to=to, reason=reason)
         journal.commit("defer", actor, lambda state, _: checking.decide_deferral(state, actor, deferral, durable))
 
     # The run as a whole
@@ -268,7 +247,7 @@ class Run:
         """Replaces the contract, which invalidates verdicts. False if nothing differs."""
         journal, actor = self._journal, self._actor(by)
         amended, path = load(contract or journal.state().contract_path, journal.workspace)
-        event = ContractAdopted(contract=as_stored(journal.log, amended), contract_path=path, reason=reason)
+        event = ev.ContractAdopted(contract=as_stored(journal.log, amended), contract_path=path, reason=reason)
         journal.refresh()
         changed = journal.commit("amend", actor, lambda state, _: lifecycle.decide_amendment(state, actor, event))
         if changed and journal.workspace and amended:
@@ -295,7 +274,7 @@ class Run:
         if not all(key and isinstance(key, str) and isinstance(value, str) for key, value in (labels or {}).items()):
             raise BadInput("A label's key and value must be text, as in {'cause': 'timeout'}.")
         actor = self._actor(by)
-        event = RunAnnotated(
+        event = ev.RunAnnotated(
             note=note, handover=None if handover == Handover() else handover, labels=dict(labels or {}), working=working
         )
         self._journal.commit("annotate", actor, lambda state, _: lifecycle.decide_annotation(state, actor, event))
@@ -328,9 +307,7 @@ class Run:
         journal, actor, parts = self._journal, self._actor(by), handover or Handover()
         one_of("verdict", verdict or "pass", VerdictValue)
         journal.refresh_for_judgement("close", actor, may_pass=verdict in (None, "pass"))
-        decide = naming_the_files(
-            journal, lambda run, now: lifecycle.decide_close(run, actor, now, verdict, reason, parts)
-        )
+        decide = naming_the_files(journal, lambda run, now: decide_close(run, actor, now, verdict, reason, parts))
         journal.commit("close", actor, decide)
 
 
@@ -338,7 +315,7 @@ def end_on_error(run: Run, why: str | None) -> None:
     if run._on_error == "fail":
         run._journal.commit("stop", RUNTIME, lambda state, _: lifecycle.decide_halt(state, "fail", why))
     elif not run._journal.state().closed:
-        run._journal.record([RunStopped(reason=why, by_error=True)], run._actor())
+        run._journal.record([ev.RunStopped(reason=why, by_error=True)], run._actor())
 
 
 def journal_of(run: Run) -> Journal:

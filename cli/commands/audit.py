@@ -104,7 +104,7 @@ def _faults_of(found: Audit) -> set[str]:
 
 
 def _audit(context: Context, name: str | None, at: str | None) -> Audit:
-    from runcard.ledger.runs.audit_terms import note_audit_terms
+    from runcard.ledger.runs.contracts import note_audit_terms
     from runcard.ledger.store.contents import text_reader
     from runcard.projections.audit import audit_run
     from runcard.projections.moment import seq_in

@@ -50,7 +50,7 @@ def import_(
 
     from runcard.ledger.custody.copying import copy_runs, kind_of
     from runcard.ledger.importers.grades import read_reports
-    from runcard.ledger.runs.audit_terms import note_audit_terms
+    from runcard.ledger.runs.contracts import note_audit_terms
     from runcard.ledger.transcripts.files.looks import one_pass
 
     if not paths and (labels or not grades):

@@ -15,6 +15,8 @@ from ..store.query import Not, Prefix
 from .calls import canonical, plain
 from .lines import Artifact
 
+_NOT_A_SCAN = Not(Prefix("scan:"))
+
 
 def report(log: Log, journal: Journal | None, actor: Actor, line: Artifact) -> dict[str, int]:
     """For each run to which it is a change, the seq of that event. `journal` is the run that reports it, if any."""
@@ -33,9 +35,7 @@ def report(log: Log, journal: Journal | None, actor: Actor, line: Artifact) -> d
             return {journal.run: repeated}
         if journal and not line.shared:
             place = journal.opening.workspace
-            own = log.by_kind(
-                "artifact.changed", workspace=place, key=Not(Prefix("scan:")), body={"changes[0].path": name}
-            )
+            own = log.by_kind("artifact.changed", workspace=place, key=_NOT_A_SCAN, body={"changes[0].path": name})
             return changed(journal, own.last("$.changes[0].after"), place)
         seqs: dict[str, int] = {}
         raw.index_strays(log)
@@ -58,12 +58,9 @@ def _to_tell(log: Log, journal: Journal | None, actor: Actor, name: str, state: 
     last = log.latest(["artifact.shared"], place)
     if last and isinstance(last.event, ArtifactShared) and last.event.state == state:
         told, since = joining, last.event.since or last.seq
-        listed = log.by_kind(
-            "artifact.shared", workspace=place, after=since - 1, containing=journal.run if journal else ""
-        )
-        event = (
-            None if listed.first() else ArtifactShared(state=state, runs=tuple(each.run for each in told), since=since)
-        )
+        own = tuple(each.run for each in joining)
+        is_listed = log.by_kind("artifact.shared", workspace=place, after=since - 1, containing="".join(own)).first()
+        event = None if is_listed else ArtifactShared(state=state, runs=own, since=since)
     else:
         since = (last.event.since or last.seq) if last and isinstance(last.event, ArtifactShared) else 1
         records = log.of_kind("artifact.shared", place, after=since - 1)

@@ -43,9 +43,7 @@ def run_command(
         command, cwd, stdout=stdout, stderr=stderr, stdin=stdin, timeout_s=timeout_s,
         environment=environment, end_stragglers=False, cancelled=cancelled,
     )  # fmt: skip
-    status: Status = (
-        "interrupted" if done.ending in ("timed_out", "interrupted") else "ok" if done.exit_code == 0 else "error"
-    )
+    status: Status = "interrupted" if done.ending in ("timed_out", "interrupted") else "ok" if done else "error"
     output = as_kept(done.output)
     observation = ObservationMade(
         call=call, status=status, basis="observed", exit_code=done.exit_code, duration_ms=done.duration_ms,

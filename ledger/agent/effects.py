@@ -8,7 +8,6 @@ import msgspec
 from msgspec import Struct
 
 from ..base.errors import BadInput, CallDenied, LedgerError
-from ..base.phrases import SHORT_ID
 from ..core.events import ActionTaken, Actor, ObservationMade, Recorded, RunStarted
 from ..core.rules.repeats import RESULTS, EarlierCall, is_unfinished
 from ..runs.history import opening_of
@@ -122,16 +121,12 @@ def resolve(journal: Journal, actor: Actor, call: str, happened: bool, result: o
     with journal.log.database:
         found = next((each for each in unfinished(journal.log, journal.run) if each.call == call), None)
         if found is None:
-            raise BadInput(
-                f"Run {journal.run[:SHORT_ID]} has no unfinished call {call}. `run.unfinished()` lists them."
-            )
+            raise BadInput(f"This run has no unfinished call {call}. `run.unfinished()` lists them.")
         if (os.getpid(), call) in RUNNING_HERE:
             raise BadInput(f"Call {call} is still running in this process. Wait for it to end.")
         output = as_text(result) if happened or result is not None else "It did not take effect."
-        observation = ObservationMade(
-            call=call, status="ok" if happened else "error", output=output, is_json=is_data(result)
-        )
-        Journal(journal.log, found.run).record([observation], actor)
+        seen = ObservationMade(call=call, status="ok" if happened else "error", output=output, is_json=is_data(result))
+        Journal(journal.log, found.run).record([seen], actor)
 
 
 def is_data(result: object) -> bool:

@@ -12,17 +12,8 @@ from msgspec import Meta, Struct
 
 from ..base.errors import BadInput
 from ..base.phrases import nearest
-from ..core.events import (
-    ActionTaken,
-    Edit,
-    Effect,
-    Event,
-    MessageSent,
-    ObservationMade,
-    RunStopped,
-    Status,
-    UsageReported,
-)
+from ..core import events as ev
+from ..core.events import Edit, Effect, Event, Status
 from ..store.codec import encode
 
 MAX_LINE_BYTES = 64 << 20
@@ -148,22 +139,22 @@ def _output_of(line: Observation) -> str | None:
 def event_of(line: Message | Action | Observation | Usage | Stop, *, gated: bool = False) -> Event:
     match line:
         case Message():
-            return MessageSent(speaker=line.speaker, text=line.text)
+            return ev.MessageSent(speaker=line.speaker, text=line.text)
         case Action():
             implied: Effect = "shell" if line.command else "edit" if line.edits else "read" if line.paths else "other"
-            return ActionTaken(
+            return ev.ActionTaken(
                 call=line.call, tool=line.tool, effect=line.effect or implied, gated=gated, arguments=line.arguments,
                 command=line.command, cwd=line.cwd, paths=line.paths, edits=line.edits,
             )  # fmt: skip
         case Observation():
-            return ObservationMade(
+            return ev.ObservationMade(
                 call=line.call, status=line.status or ("error" if line.exit_code else "ok"), exit_code=line.exit_code,
                 output=_output_of(line), duration_ms=line.duration_ms,
             )  # fmt: skip
         case Usage():
-            return UsageReported(
+            return ev.UsageReported(
                 model=line.model, input_tokens=line.input_tokens, output_tokens=line.output_tokens,
                 cached_tokens=line.cached_tokens, cost_usd=line.cost_usd,
             )  # fmt: skip
         case Stop():
-            return RunStopped(reason=line.reason)
+            return ev.RunStopped(reason=line.reason)

@@ -47,6 +47,5 @@ def as_shell_call(contract: Contract, request: Request) -> Request:
     if isinstance(text, list) and all(isinstance(word, str) for word in text):
         text = shlex.join(text)
     commands: list[Any] | None = simple_commands(text) if isinstance(text, str) else None
-    return replace(
-        request, readings=[{**arguments, "command": each} for each in ([None] if commands is None else commands)]
-    )
+    readings = [{**arguments, "command": each} for each in ([None] if commands is None else commands)]
+    return replace(request, readings=readings)

@@ -97,20 +97,18 @@ class Tool:
     def _begin(
         self, positional: tuple[Any, ...], named: Mapping[str, Any], claiming: str | None
     ) -> tuple[str, inspect.BoundArguments]:
-        journal = self._journal
+        journal, actor = self._journal, self._actor
         try:
             bound = self._signature.bind(positional, named)
         except InvalidArguments as error:
             given = {**{str(index): value for index, value in enumerate(positional)}, **named}
-            record_refusal(journal, self._actor, self.name, given, str(error))
+            record_refusal(journal, actor, self.name, given, str(error))
             raise
         arguments = calls.plain(self._signature.named(bound))
         basis: Basis = "observed" if self._watch else "reported"
         action = ActionTaken(call="", tool=self.name, basis=basis, arguments=arguments)
         request = calls.request_for(journal, self.name, arguments)
-        action = calls.begin(
-            journal, self._actor, action, request, watch=self._watch, claiming=claiming, guard=self._guard
-        )
+        action = calls.begin(journal, actor, action, request, watch=self._watch, claiming=claiming, guard=self._guard)
         if self._signature.takes_key:
             bound.arguments[KEY_PARAMETER] = action.idempotency_key
         return action.call, bound
@@ -123,14 +121,10 @@ class Tool:
             output = f"{type(result).__name__}: {result}" if failed else as_text(result)
         except (RecursionError, ValueError, TypeError):  # The tool has run, so its caller must get the result.
             output = f"<a {type(result).__name__} with no JSON form>"
-        duration_ms = round((time.monotonic() - began) * 1000)
+        took_ms = round((time.monotonic() - began) * 1000)
+        is_json = bool(self._guard) and not failed and is_data(result)
         observation = ObservationMade(
-            call=call,
-            status=status,
-            basis="observed",
-            duration_ms=duration_ms,
-            output=output,
-            is_json=bool(self._guard) and not failed and is_data(result),
+            call=call, status=status, basis="observed", duration_ms=took_ms, output=output, is_json=is_json
         )
         calls.finish(self._journal, self._actor, observation, watch=self._watch)
 

@@ -94,9 +94,7 @@ def ignores_case(folder: str) -> bool:
     """Whether the folder finds one of its entries under another spelling, as on Windows and most of macOS."""
     try:
         with os.scandir(folder) as entries:
-            name = next(
-                (each.name for each in entries if each.name.isascii() and each.name.swapcase() != each.name), ""
-            )
+            name = next((e.name for e in entries if e.name.isascii() and e.name.swapcase() != e.name), "")
         spelt, swapped = (os.lstat(os.path.join(folder, each)) for each in (name, name.swapcase()))
     except OSError:
         return False

@@ -38,7 +38,7 @@ _MOST_FAILURES = 50
 _MOST_TESTS = 20_000
 
 
-class Checker(Struct, kw_only=True):
+class Checker(Struct):
     journal: Journal
     actor: Actor
     baseline: bool = False
@@ -64,7 +64,7 @@ class Checker(Struct, kw_only=True):
         with journal.refusals("check", self.actor):
             entries = plan(journal.state(), only, baseline=self.baseline)
         if scan and self.warn:
-            for doubt in doubts_about_patterns(journal.state(), entries, self._root, scan):
+            for doubt in doubts_about_patterns(journal.state(), entries, self.journal.root, scan):
                 self.warn(doubt)
         results, interrupted, scan = self._each_once([entry.check.id for entry in entries], scan)
         is_settled = all(each.result in ("pass", "fail") for each in results) and not self.baseline
@@ -127,16 +127,12 @@ class Checker(Struct, kw_only=True):
         """Running a command is not an act of ownership, so it needs no signature. The verdict may."""
         return without_ownership(self.actor)
 
-    @property
-    def _root(self) -> str:
-        return self.journal.workspace.root if self.journal.workspace else os.getcwd()
-
     def _can_reuse(self, entry: CheckState, scan: Scan | None) -> bool:
         """Only where a change would have been seen, and the result is as it was recorded."""
         journal = self.journal
         if entry.outcome is None or entry.current not in ("pass", "fail") or is_overdue(entry, journal.log.clock()):
             return False
-        if scan and scan.snapshot.behind_links(entry.check.covers, self._root):
+        if scan and scan.snapshot.behind_links(entry.check.covers, self.journal.root):
             return False
         is_watched = not journal.blind_spots(scan) if scan else bool(journal.state().named)
         is_latest = not failure_elsewhere(journal, entry)
@@ -148,11 +144,11 @@ class Checker(Struct, kw_only=True):
         command = self.commands.get(check.id) or journal.real_text(entry.command)
         if not (scan and workspace and command) or check.preflight or self.baseline or journal.blind_spots(scan):
             return False
-        identity, tree = identity_of(replace(check, expect=journal.real_text(check.expect)), command), scan.tree
+        identity, tree = identity_of(journal.real_check(check), command), scan.tree
         said = None if scan.uncovered else earlier_pass(journal.log, workspace, identity, tree)
         if said is None or entry.valid_us or not isinstance(earlier := said.record.event, CheckFinished):
             return False
-        beginning = self._beginning(check)
+        beginning = self._beginning(check.id)
         with journal.log.database:
             if journal.state().candidate != tree or journal.state().checks.get(check.id) is not entry:
                 return False
@@ -161,17 +157,14 @@ class Checker(Struct, kw_only=True):
             journal.record([replace(own, reused=f"{said.record.run}@{said.record.seq}")], self._starter)
         return True
 
-    def _beginning(self, check: Check, confirming: bool = False) -> Decide:
-        commit, branch = git.head_of(self._root) if self.journal.workspace else (None, None)
+    def _beginning(self, name: str, confirming: bool = False) -> Decide:
+        commit, branch = git.head_of(self.journal.root) if self.journal.workspace else (None, None)
+        event = CheckStarted(check=name, baseline=self.baseline, confirming=confirming, commit=commit, branch=branch)
 
         def decide(state: RunState, _now_us: int) -> list[Event]:
-            if not is_recheck(state, state.checks.get(check.id)):
+            if not is_recheck(state, state.checks.get(name)):
                 require_open(state)
-            return [
-                CheckStarted(
-                    check=check.id, baseline=self.baseline, confirming=confirming, commit=commit, branch=branch
-                )
-            ]
+            return [event]
 
         return decide
 
@@ -188,18 +181,18 @@ class Checker(Struct, kw_only=True):
     def _execute(
         self, entry: CheckState, before: Scan | None, *, confirming: bool = False
     ) -> tuple[CheckResult, bool, Scan | None]:
-        journal, check, root = self.journal, entry.check, self._root
+        journal, check, root = self.journal, entry.check, self.journal.root
         cwd = os.path.normpath(os.path.join(root, check.cwd))
         require_covered_files(check, before)
         if self.on_start:
             self.on_start(label(entry))
-        (started,) = journal.commit("check", self._starter, self._beginning(check, confirming))
+        (started,) = journal.commit("check", self._starter, self._beginning(check.id, confirming))
         journal.log.database.replicate()  # The check may delete the ledger.
         if before:
             bytecode.remove_outdated(root, before.snapshot.listing.files)
         old_reports = reports.marks(check.junit, cwd)
         command = self.commands.get(check.id) or journal.real_text(entry.command)  # A stand-in is never run.
-        real = replace(check, expect=journal.real_text(check.expect))
+        real = journal.real_check(check)
         is_whole = command is not None and (real.expect is None) == (check.expect is None)
         with Watch(root, before.snapshot) if before else nullcontext() as watch:
             ran = Ran(Execution(ending="not_started"))
@@ -225,8 +218,9 @@ class Checker(Struct, kw_only=True):
             now = journal.state().checks.get(check.id)
             if now is None or now.check != check:
                 read = Reading("unknown", "the check was redefined while it ran; run it again")
-            finished = _finished(check, started, ran.execution, read, self.baseline, journal.state().candidate)
-            finished = replace(finished, identity=identity_of(real, command) if command and is_whole else None)
+            finished = _finished(check, started, ran.execution, read)
+            identity, tree = identity_of(real, command) if command and is_whole else None, journal.state().candidate
+            finished = replace(finished, baseline=self.baseline, tree=tree, identity=identity)
             (seq,) = journal.record([finished], self._starter)
         result = CheckResult(id=check.id, label=label(entry), result=read.result, actual=read.actual, seq=seq)
         return result, ran.execution.ending == "interrupted", after
@@ -249,9 +243,7 @@ def identity_of(check: Check, command: Command) -> str:
     return sha256(ascii(required).encode()).hexdigest()[:32]
 
 
-def _finished(
-    check: Check, started: int, execution: Execution, reading: Reading, baseline: bool, tree: str | None
-) -> CheckFinished:
+def _finished(check: Check, started: int, execution: Execution, reading: Reading) -> CheckFinished:
     report, tally = reading.report, None
     if report:
         tally = Tally(runner=report.runner, passed=report.passed, failed=report.failed, skipped=report.skipped)
@@ -259,8 +251,6 @@ def _finished(
         check=check.id,
         started=started,
         result=reading.result,
-        baseline=baseline,
-        tree=tree,
         exit_code=execution.exit_code,
         duration_ms=execution.duration_ms,
         tally=tally,

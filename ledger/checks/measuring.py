@@ -8,7 +8,7 @@ from ..base.errors import BadInput
 from ..core.contract.model import Check
 from ..core.events import Actor, CheckAdded, CheckJudged, Event, Result
 from ..core.rules.checking import decide_addition, decide_judgement
-from ..core.rules.evidence import is_settled
+from ..core.rules.evidence import unsettled
 from ..core.rules.roles import without_ownership
 from ..core.rules.state import CheckState, RunState
 from ..runs.journal import Journal
@@ -54,13 +54,13 @@ def _result_of(function: Callable[[], object]) -> tuple[Result, str]:
 def would_pass(journal: Journal) -> bool:
     """Whether checking now would settle every check. It is no evidence, and so it spends no round."""
     journal.scan()
-    state, root = journal.snapshot(), journal.workspace.root if journal.workspace else os.getcwd()
+    state = journal.snapshot()
 
     def passes(entry: CheckState) -> bool:
         if not entry.executed or not (command := journal.real_text(entry.command)):
             return False
-        cwd = os.path.normpath(os.path.join(root, entry.check.cwd))
-        return read_unrecorded(entry.check, command, cwd, {})[1].result == "pass"
+        cwd = os.path.normpath(os.path.join(journal.root, entry.check.cwd))
+        return read_unrecorded(journal.real_check(entry.check), command, cwd, {})[1].result == "pass"
 
-    lacking = [entry for entry in state.checks.values() if not is_settled(state, entry, journal.log.clock())]
+    lacking = unsettled(state, journal.log.clock())
     return bool(lacking) and not state.closed and all(map(passes, sorted(lacking, key=lambda each: each.executed)))

@@ -35,10 +35,8 @@ class Checked(Struct, frozen=True, kw_only=True):
 
 def result_of(entry: CheckState, *, reused: bool = False) -> CheckResult:
     assert entry.outcome is not None
-    actual, seq = entry.outcome.event.actual, entry.outcome.seq
-    return CheckResult(
-        id=entry.check.id, label=label(entry), result=entry.result, actual=actual, seq=seq, reused=reused
-    )
+    name, actual, seq = entry.check.id, entry.outcome.event.actual, entry.outcome.seq
+    return CheckResult(id=name, label=label(entry), result=entry.result, actual=actual, seq=seq, reused=reused)
 
 
 def conclude(journal: Journal, actor: Actor, results: list[CheckResult]) -> Checked:

@@ -45,9 +45,8 @@ def read_result(check: Check, ran: Ran, junit: Report | str | None, disturbed: S
     report = junit if isinstance(junit, Report) and not (shown and shown.outcome == "failed") else shown
     reading = _by_ending(execution, report, bool(runners))
     if execution.exit_code == 0 and reading.result != "fail":
-        reading = (
-            _hidden_failure(check, ran, runners, report) or _without_evidence(ran, runners, report, junit) or reading
-        )
+        hidden = _hidden_failure(check, ran, runners, report)
+        reading = hidden or _without_evidence(ran, runners, report, junit) or reading
     if reading.result == "pass":
         reading = _by_expectation(check, execution, report) or reading
     if disturbed:
@@ -102,17 +101,14 @@ def _by_ending(execution: Execution, report: Report | None, has_runner: bool) ->
         case "failed" | "passed_then_error":
             return Reading("fail", f"exit {code}" + (f", after {counts}" if report and report.passed else ""), report)
         case "not_started":
-            return Reading(
-                "unknown", f"it could not start ({_last_line(execution) or f'exit {code}'}); install what is missing"
-            )
+            cause = _last_line(execution) or f"exit {code}"
+            return Reading("unknown", f"it could not start ({cause}); install what is missing")
         case "stopped":
             by = signal_name(-code if code < 0 else code - 128) if code != 124 else "a time limit"
             return Reading("unknown", f"ended by {by} before it finished; run it again", report)
         case "no_tests":
-            skipped = (
-                f"no test ran to a result ({report.skipped:,} skipped)" if report and report.skipped else "no test ran"
-            )
-            return Reading("not_measured", f"{skipped}; check what it selects", report)
+            skipped = f" to a result ({report.skipped:,} skipped)" if report and report.skipped else ""
+            return Reading("not_measured", f"no test ran{skipped}; check what it selects", report)
         case "unfinished" | "nothing_shown" | "passed_status_hidden":
             return Reading("unknown", f"the tests began, but their result is not in the output; {_SHOW_IT}", report)
         case "passed" | "exit_zero":
@@ -122,12 +118,8 @@ def _by_ending(execution: Execution, report: Report | None, has_runner: bool) ->
 def _hidden_failure(check: Check, ran: Ran, runners: dict[int, Invocation], report: Report | None) -> Reading | None:
     """The whole command exited 0. A part of it may not have."""
     if ran.parts is None:
-        is_settled = report is not None and report.complete
-        return (
-            None
-            if is_settled
-            else Reading("unknown", "its shell text cannot be read; put it in a script, and run that")
-        )
+        unread = Reading("unknown", "its shell text cannot be read; put it in a script, and run that")
+        return None if report and report.complete else unread
     if ran.misread:
         return Reading("unknown", f"`sh` is dash here, which has no `{ran.misread}`; run the text with `bash -c`")
     for index, part in enumerate(ran.parts):

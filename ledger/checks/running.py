@@ -32,15 +32,8 @@ def run_check(
     poll: Callable[[], bool] | None = None,
 ) -> Ran:
     def run(command: Command) -> Execution:
-        return execute(
-            command,
-            cwd,
-            stdout=output,
-            timeout_s=check.timeout_s,
-            environment=environment,
-            cancelled=poll,
-            keep=matters,
-        )
+        limit_s, env = check.timeout_s, environment
+        return execute(command, cwd, stdout=output, timeout_s=limit_s, environment=env, cancelled=poll, keep=matters)
 
     def matters(text: str) -> bool:
         report = read_output(text)

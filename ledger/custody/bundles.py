@@ -159,9 +159,8 @@ def _lines(file: IO[bytes], name: str) -> Iterator[Manifest | Link | File]:
             if line.strip():
                 yield decode(line.removeprefix(b"\xef\xbb\xbf"))
         except (ValueError, RecursionError) as error:
-            raise BadInput(
-                f"Line {number} of {name} is not part of a bundle that this version reads ({error})."
-            ) from None
+            place = f"Line {number} of {name}"
+            raise BadInput(f"{place} is not part of a bundle that this version reads ({error}).") from None
 
 
 def _load(log: Log, manifest: Manifest, lines: Iterator[Manifest | Link | File]) -> set[int]:
@@ -182,11 +181,10 @@ def _load(log: Log, manifest: Manifest, lines: Iterator[Manifest | Link | File])
             withheld.update([expected] if line.body is None else [])
             expected += 1
     stated = manifest.checkpoint
+    if expected <= stated.events:
+        raise Altered(Fault(expected, "it is missing"))
     if (expected - 1, previous.hex()) != (stated.events, stated.head):
-        cut = expected <= stated.events
-        raise Altered(
-            Fault(expected if cut else expected - 1, "it is missing" if cut else "it or an earlier event was altered")
-        )
+        raise Altered(Fault(expected - 1, "it or an earlier event was altered"))
     return withheld
 
 

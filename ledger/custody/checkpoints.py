@@ -87,17 +87,12 @@ def check_signature(checkpoint: Checkpoint, keys: tuple[str, ...] | None) -> tup
 
 def fault_against(log: Log, checkpoint: Checkpoint) -> Fault | None:
     """A ledger may have grown since. It may not have shrunk, or have another past."""
-    if log.ledger_id() != checkpoint.ledger:
-        return Fault(
-            1, f"the checkpoint is of ledger {checkpoint.ledger}, and this is {log.ledger_id() or 'no ledger'}"
-        )
-    if (head := log.head()) < checkpoint.events:
-        return Fault(
-            head + 1, f"the log ends at #{head}, but had reached #{checkpoint.events}: it was cut or rolled back"
-        )
-    found = log.hash_at(checkpoint.events) if checkpoint.events >= 0 else None
+    own, events = log.ledger_id(), checkpoint.events
+    if own != checkpoint.ledger:
+        return Fault(1, f"the checkpoint is of ledger {checkpoint.ledger}, and this is {own or 'no ledger'}")
+    if (head := log.head()) < events:
+        return Fault(head + 1, f"the log ends at #{head}, but had reached #{events}: it was cut or rolled back")
+    found = log.hash_at(events) if events >= 0 else None
     if not isinstance(found, bytes) or found.hex() != checkpoint.head:
-        return Fault(
-            checkpoint.events, "the history up to it is not the checkpoint's: it was rewritten there or earlier"
-        )
+        return Fault(events, "the history up to it is not the checkpoint's: it was rewritten there or earlier")
     return None

@@ -59,9 +59,7 @@ def copy_runs(log: Log, path: Path) -> list[Imported]:
     """Verifies the source first. Copying again adds only what is new."""
     with _source(path) as source:
         if source.checkpoint.ledger == log.ledger_id():
-            raise BadInput(
-                f"{path} comes from this very ledger, which has its runs. Import it into another, with --ledger."
-            )
+            raise BadInput(f"{path} comes from this very ledger. Import it into another, with --ledger.")
         return [_Copy(log, source, run).run(path) for run in source.runs]
 
 
@@ -73,7 +71,7 @@ class _Copy:
         self._run = original
 
     def run(self, path: Path) -> Imported:
-        log, stated = self._log, self._source.checkpoint
+        log, stated, source = self._log, self._source.checkpoint, str(path.absolute())
         opening = opening_of(self._source.log, self._original)
         assert opening is not None
         with log.database:
@@ -84,11 +82,7 @@ class _Copy:
             for record in self._records(opening):
                 self._append(record, opening)
             copied = ev.RunCopied(
-                ledger=stated.ledger,
-                original=self._original,
-                as_of=stated.events,
-                head=stated.head,
-                source=str(path.absolute()),
+                ledger=stated.ledger, original=self._original, as_of=stated.events, head=stated.head, source=source
             )
             key = f"{self._prefix}head:{stated.events}"
             log.append([Draft(copied, self._run, self._workspace(opening), RUNTIME, key, log.clock())])
@@ -107,9 +101,7 @@ class _Copy:
         others = whole_history(self._source.log, opening, self._source.checkpoint.events)
         for record in chain([opening], (other for other in others if other.seq != opening.seq)):
             if isinstance(record.event, ev.UnknownEvent):
-                raise BadInput(
-                    f"Event #{record.seq} there is a {record.kind}, which this version cannot read. Upgrade runcard."
-                )
+                raise BadInput(f"This version cannot read event #{record.seq} there, a {record.kind}. Upgrade runcard.")
             if not isinstance(record.event, ev.OwnerSigned):
                 yield record
 

@@ -23,7 +23,7 @@ from ..workspace.locate import Workspace
 from ..workspace.scan import artifacts_at
 from ..workspace.snapshot import tree_digest
 from . import checkpoints
-from .checkpoints import Checkpoint
+from .checkpoints import Checkpoint, signature_problem
 
 _PURPOSE = "receipt"
 _PAYLOAD_TYPE = "application/vnd.in-toto+json"
@@ -86,10 +86,8 @@ def _signed_bytes(payload: bytes) -> bytes:
 
 
 def _digest(artifacts: dict[str, str], excluded: tuple[str, ...]) -> str:
-    chosen = {
-        p: state for p, state in artifacts.items() if commits.could_be_committed(p, state) and not matches(excluded, p)
-    }
-    return tree_digest(chosen).removeprefix("sha256:")
+    chosen = ((p, s) for p, s in artifacts.items() if commits.could_be_committed(p, s) and not matches(excluded, p))
+    return tree_digest(dict(chosen)).removeprefix("sha256:")
 
 
 def issue(log: Log, workspace: Workspace, revision: str | None, key_file: str | None) -> bytes:
@@ -104,10 +102,8 @@ def issue(log: Log, workspace: Workspace, revision: str | None, key_file: str | 
     # A commit's own form of an output was the tested one, or `passed` would have said no.
     written = [(*(() if commit else entry.check.outputs), *report_of(entry.check)) for entry in state.checks.values()]
     excluded = (*state.contract.ignore, *(pattern for patterns in written for pattern in patterns))
-    root = os.fsencode(workspace.root)
-    files = (
-        commits.artifacts_in(root, commit.encode()) if commit else artifacts_at(log, workspace.id, answer.verdict_seq)
-    )
+    root, seq = os.fsencode(workspace.root), answer.verdict_seq
+    files = commits.artifacts_in(root, commit.encode()) if commit else artifacts_at(log, workspace.id, seq)
     folder = (git.ask(workspace.root, "rev-parse", "--show-prefix") or b"").decode(errors="replace").strip("/\n") or "."
     statement = Statement(
         type="https://in-toto.io/Statement/v1",
@@ -136,18 +132,12 @@ def _against(state: RunState) -> AgainstBase | None:
 
 def _proof(state: RunState, entry: CheckState) -> Proof:
     if entry.outcome is None or (is_deferred(state, entry) and entry.current != "pass"):
-        return Proof(
-            id=entry.check.id, result="deferred", judged_by=entry.deferral.accepted_by if entry.deferral else None
-        )
+        accepted_by = entry.deferral.accepted_by if entry.deferral else None
+        return Proof(id=entry.check.id, result="deferred", judged_by=accepted_by)
     if isinstance(event := entry.outcome.event, CheckFinished):
         return Proof(id=entry.check.id, result=entry.result, command=shell_text(entry.command or ""), tally=event.tally)
-    due_us = recheck_us(entry)
-    return Proof(
-        id=entry.check.id,
-        result=entry.result,
-        judged_by=entry.outcome.actor.name,
-        recheck_at=moment(due_us) if due_us else None,
-    )
+    due = moment(due_us) if (due_us := recheck_us(entry)) else None
+    return Proof(id=entry.check.id, result=entry.result, judged_by=entry.outcome.actor.name, recheck_at=due)
 
 
 class Held(Struct, frozen=True, kw_only=True):
@@ -173,9 +163,7 @@ def hold_to_commit(
         ) from None
     predicate, commit = statement.predicate, commits.resolve(workspace, revision)
     require_patterns(predicate.excluded)
-    tried = [
-        checkpoints.signature_problem(_signed_bytes(payload), each, _PURPOSE, keys) for each in signatures or [None]
-    ]
+    tried = [signature_problem(_signed_bytes(payload), each, _PURPOSE, keys) for each in signatures or [None]]
     problem, signer = min(tried, key=lambda each: each[0] is not None)
     tree = f"{commit}:{'' if predicate.folder == '.' else predicate.folder}".encode(errors="replace")
     held = commits.artifacts_in(git.top_of(os.fsencode(workspace.root)) or b".", tree)

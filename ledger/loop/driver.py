@@ -86,11 +86,9 @@ async def run_loop_async(
             continue
         if tool := await to_thread(loop.decided, decision):
             assert isinstance(decision, Act)
-            arguments = decision.arguments
+            given = decision.arguments
             try:
-                result = await (
-                    tool.call_async((), arguments) if tool.is_async else to_thread(tool.call, (), arguments)
-                )
+                result = await (tool.call_async((), given) if tool.is_async else to_thread(tool.call, (), given))
                 loop.observe(decision, result, None)
             except Exception as error:
                 loop.observe(decision, None, error)

@@ -7,10 +7,13 @@ from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 from ..base.errors import BadInput
+from ..base.ids import private_workspace
 from ..core.contract.model import Contract
 from ..core.contract.project import read_project, with_project
+from ..core.events import AuditConfigured
 from ..core.matching import REDACTED
 from ..core.rules.state import NO_CONTRACT
+from ..store.codec import Draft
 from ..store.log import Log
 from ..store.standins import StandIns, Text
 from ..workspace.locate import PROJECT_FILE, Workspace
@@ -33,9 +36,7 @@ def load(source: ContractSource, workspace: Workspace | None) -> tuple[Contract 
     if workspace and path == os.path.realpath(workspace.project_file) and project:
         return project, workspace.project_file
     if (contract := read_contract(source)) == NO_CONTRACT:
-        raise BadInput(
-            f"{os.fspath(source)} is empty, so it would require nothing. Draft one with `runcard init --task`."
-        )
+        raise BadInput(f"{source} is empty, so it would require nothing. Draft one with `runcard init --task`.")
     return with_project(contract, project), path
 
 
@@ -78,3 +79,11 @@ def real_text(log: Log, workspace: Workspace | None, contract_path: str | None, 
             elif path:
                 as_stored(log, read_project(path))
     return cast("Text | None", originals.get(stored))
+
+
+def note_audit_terms(log: Log, session: str, project: Contract) -> None:
+    """A session has no contract, so what its project tells the audit is recorded with it, whenever that differs."""
+    terms, place = as_stored(log, Contract(audit=project.audit, claim=project.claim)), private_workspace(session)
+    last = log.latest(["audit.configured"], place)
+    if terms != (last.event.contract if last and isinstance(last.event, AuditConfigured) else Contract()):
+        log.append([Draft(AuditConfigured(contract=terms), session, place)])

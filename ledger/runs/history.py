@@ -52,12 +52,8 @@ def folded(log: Log, opening: Recorded, until: int) -> tuple[RunState, int]:
     Observations are half of a run, and the rules read one only to learn how a claimed call ended.
     """
     state, after = saved.load(log, opening, until) or (RunState(run=opening.run or ""), 0)
-    claimed = log.by_kind("call.claimed", run=opening.run).first()
-    needed: list[EventFilters] = [
-        {"kind": Not("observation.made")},
-        {"critical": True},
-        {"seq": Between(claimed or END)},
-    ]
+    since_a_claim = Between(log.by_kind("call.claimed", run=opening.run).first() or END)
+    needed: list[EventFilters] = [{"kind": Not("observation.made")}, {"critical": True}, {"seq": since_a_claim}]
     return fold(state, history(log, opening, after=after, until=until, any_of=needed)), after
 
 

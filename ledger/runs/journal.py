@@ -1,5 +1,6 @@
 """One run's place in the log: it folds the events, asks the rules, and appends what they decide."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -7,6 +8,7 @@ from msgspec.structs import replace
 
 from ..base.errors import BadInput, Refused, StorageError
 from ..base.phrases import listed
+from ..core.contract.model import Check
 from ..core.events import RUNTIME, WHOLE_LEDGER, Actor, Event, RequestRefused, RunStarted, Step, VerdictGiven
 from ..core.paths import matches
 from ..core.rules.budgets import decide_limits
@@ -40,6 +42,11 @@ class Journal:
         salt = log.find(seq=opening.seq).first("salt") if isinstance(opening.event, RunStarted) else None
         self.digest_salt = run + (salt.hex() if salt and len(salt) > 16 else "")
 
+    @property
+    def root(self) -> str:
+        """Where its commands run."""
+        return self.workspace.root if self.workspace else os.getcwd()
+
     def state(self) -> RunState:
         """Caught up from a cursor, so its cost does not grow with the run. Other threads may move it on."""
         log = self.log
@@ -61,11 +68,14 @@ class Journal:
             state = self.state()
             # Only the last verdict, and those still valid, can change.
             over = next((n for n in range(len(state.verdicts) - 1, 0, -1) if not state.verdicts[n - 1].valid), 0)
-            copy = copied(replace(state, verdicts=state.verdicts[over:]))
+            copy: RunState = copied(replace(state, verdicts=state.verdicts[over:]))
             return replace(copy, verdicts=state.verdicts[:over] + copy.verdicts)
 
     def real_text(self, stored: Text) -> Text | None:
         return real_text(self.log, self.workspace, self.state().contract_path, stored)
+
+    def real_check(self, check: Check) -> Check:
+        return replace(check, expect=self.real_text(check.expect))
 
     def draft(self, event: Event, actor: Actor, key: str | None = None, occurred_us: int | None = None) -> Draft:
         workspace = None if isinstance(event, Step) else self.opening.workspace

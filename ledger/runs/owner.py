@@ -13,13 +13,8 @@ from ..store.log import Log
 
 RULE = "the owner's key"
 _PURPOSE = "owner"
-_ALWAYS = (
-    ev.CallApproved,
-    ev.ChangeAccepted,
-    ev.CheckDeferred,
-    ev.ContractAdopted,
-    ev.TreeReleased,
-)  # Whatever role they claim.
+# These are the owner's, whatever role they claim.
+_ALWAYS = (ev.CallApproved, ev.ChangeAccepted, ev.CheckDeferred, ev.ContractAdopted, ev.TreeReleased)
 _GUARDED = frozenset((*_ALWAYS, ev.RunClosed, ev.VerdictGiven, ev.CheckJudged, ev.CallRejected))
 
 

@@ -54,12 +54,10 @@ def naming_the_files(journal: Journal, decide: Decide) -> Decide:
     journal.scan()  # A file that changed meanwhile shows here, and the name is then not used.
 
     def named(state: RunState, now_us: int) -> list[Event]:
-        return [
-            replace(event, git_tree=name)
-            if isinstance(event, VerdictGiven) and state.tree == before.tree and (is_whole or event.value != "pass")
-            else event
-            for event in decide(state, now_us)
-        ]
+        def is_named(event: Event) -> bool:
+            return isinstance(event, VerdictGiven) and state.tree == before.tree and (is_whole or event.value != "pass")
+
+        return [replace(event, git_tree=name) if is_named(event) else event for event in decide(state, now_us)]
 
     return named
 
@@ -106,12 +104,10 @@ def _last_words(member: Member, names: set[str]) -> dict[str, Recorded]:
     verdicts = [(r, r.event) for r in found if isinstance(r.event, VerdictGiven) and r.run not in copied]
     if not verdicts:
         return {}
-    named = {event.tree: event.git_tree or "" for _, event in verdicts}
+    named, first = {event.tree: event.git_tree or "" for _, event in verdicts}, verdicts[0][0].seq
     words = [(r, e.tree) for r, e in verdicts if e.value in ("revise", "fail") or (e.value == "pass" and not e.partial)]
     for kind, result in (("check.finished", "fail"), ("base.compared", "held")):
-        against = log.by_kind(
-            kind, workspace=place, after=verdicts[0][0].seq, body={"tree": set(named), "result": result}
-        )
+        against = log.by_kind(kind, workspace=place, after=first, body={"tree": set(named), "result": result})
         words += [(record, getattr(record.event, "tree", None)) for record in against.records()]
     last = {named[tree]: record for record, tree in sorted(words, key=lambda word: word[0].seq)}
     marks = log.by_kind("tree.quarantined", "tree.released", workspace=place, body={"tree": set(named)}).records()
@@ -137,9 +133,8 @@ def _answer(said: Sighting | None, here: Member, in_full: bool) -> Answer:
     fault = verify.first_fault(log, sorted({*event.evidence.values(), record.seq}))
     if fault := fault or (standing.fault_after(log, record.seq) if in_full else None):
         return replace(facts, reason=f"event #{fault.seq} cannot be trusted: {fault.problem}. Run `runcard verify`.")
-    return replace(
-        facts, holds="yes", checks=tuple(event.evidence), reason=f"exactly these files got a PASS at {where}."
-    )
+    reason = f"exactly these files got a PASS at {where}."
+    return replace(facts, holds="yes", checks=tuple(event.evidence), reason=reason)
 
 
 def earlier_pass(log: Log, workspace: Workspace, identity: str, tree: str) -> Sighting | None:

@@ -113,10 +113,8 @@ def _against_the_files(journal: Journal, state: RunState, seen: Scan, said: Answ
         return _but(said, "unknown", f"{name} may not hold: {' '.join(why_unseen(blind))}", blind)
     for entry in state.checks.values():
         if entry.current == "pass" and (failure := failure_elsewhere(journal, entry)):
-            where = f"at #{failure.seq}, in run {(failure.run or '')[:SHORT_ID]}"
-            return _but(
-                said, "no", f"After the pass that {name} rests on, {label(entry)} failed {where}. Run `runcard check`."
-            )
+            failed = f"{label(entry)} failed at #{failure.seq}, in run {(failure.run or '')[:SHORT_ID]}"
+            return _but(said, "no", f"After the pass that {name} rests on, {failed}. Run `runcard check`.")
     if state.tree != seen.tree and tree_now(log, workspace, seen) == seen.tree:  # Unless another scan came after.
         return _but(said, "no", f"{name} was given on other files than these. Run `runcard check` again.")
     try:

@@ -107,9 +107,8 @@ def seal(draft: Draft, redactor: Redactor) -> Sealed:
     if isinstance(event, RunStarted) and (event.key is not None or event.subject is not None):
         salt += name_digest(event.key) + name_digest(event.subject, salt)
     packed = text if len(text) < _WORTH_COMPRESSING_BYTES else _compressed(tag, text)
-    return Sealed(
-        draft, tag, critical, body.decode(), sha256(body).digest(), packed, salt, chain.text_digest(salt, text)
-    )
+    digest = chain.text_digest(salt, text)
+    return Sealed(draft, tag, critical, body.decode(), sha256(body).digest(), packed, salt, digest)
 
 
 def name_digest(name: str | None, salt: bytes = b"") -> bytes:

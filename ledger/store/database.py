@@ -22,7 +22,7 @@ from .replica import Replica, contains, head_of, restore
 
 Durability = Literal["full", "normal"]
 FOLDER = ".runcard"
-LOCK_TIMEOUT_S = 30.0
+TIMEOUT_S = 30.0
 _FAILURES = (sqlite3.Error, OSError, UnicodeDecodeError)  # The last is SQLite quoting a damaged schema.
 
 
@@ -30,11 +30,7 @@ class Database:
     """`with database:` is a write transaction. It nests, and creates the file on first use."""
 
     def __init__(
-        self,
-        path: str,
-        durability: Durability = "full",
-        timeout_s: float = LOCK_TIMEOUT_S,
-        replica: Replica | None = None,
+        self, path: str, durability: Durability = "full", timeout_s: float = TIMEOUT_S, replica: Replica | None = None
     ) -> None:
         self.path = os.path.realpath(path)
         self.replica = replica
@@ -137,13 +133,8 @@ class Database:
 
     def _connect(self, options: str) -> sqlite3.Connection:
         escaped = self.path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
-        return sqlite3.connect(
-            f"file:{escaped}?{options}",
-            timeout=self._timeout_s,
-            uri=True,
-            isolation_level=None,
-            check_same_thread=False,
-        )
+        uri = f"file:{escaped}?{options}"
+        return sqlite3.connect(uri, timeout=self._timeout_s, uri=True, isolation_level=None, check_same_thread=False)
 
     def _current(self) -> sqlite3.Connection | None:
         if self._connection and not self._connection.in_transaction and self._is_deleted():
@@ -288,9 +279,8 @@ class Database:
                 with closing(sqlite3.connect(path)) as target:
                     source.backup(target)
             except (sqlite3.Error, OSError) as error:
-                raise StorageError(
-                    f"Cannot copy the ledger to {path} ({error}). Check the folder and its space."
-                ) from error
+                remedy = "Check the folder and its space."
+                raise StorageError(f"Cannot copy the ledger to {path} ({error}). {remedy}") from error
 
     def scrub(self) -> list[str]:
         """Rewrites the file, its WAL and its replica, where deleted bytes linger. Returns those that it could not."""

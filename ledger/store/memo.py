@@ -39,9 +39,8 @@ class Memo:
     def get(self, question: object) -> bytes | None:
         sql, key = "SELECT answer FROM projected_memo WHERE question = ? AND version = ?", _digest(question)
         with suppress(StorageError, zlib.error, TypeError):
-            for (packed,) in (
-                [(self._new[key],)] if key in self._new else self._log.database.rows(sql, (key, self._version))
-            ):
+            rows = [(self._new[key],)] if key in self._new else self._log.database.rows(sql, (key, self._version))
+            for (packed,) in rows:
                 return zlib.decompress(packed)
         return None
 

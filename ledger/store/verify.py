@@ -12,7 +12,7 @@ from msgspec import Struct
 from ..core.events import WHOLE_LEDGER, ArtifactChanged, TextErased
 from . import chain, contents, failures
 from .codec import unpack
-from .log import Log
+from .log import END, Log
 from .schema import STATEMENTS
 
 # SQLite's own check passes over these two columns of the schema.
@@ -39,15 +39,11 @@ class Fault(Struct, frozen=True, order=True):
 
 def verify(log: Log) -> Verification:
     head = log.head()
-    events = log.database.rows("SELECT count(*) FROM events WHERE seq <= ?", (head,))
+    events = log.find(after=-END, until=head).count()
     faults = [fault for fault in (_stray(log), chain_fault(log, 1, head, text=True), _content_fault(log)) if fault]
-    first = min(faults, default=None)
-    return Verification(
-        ok=first is None,
-        events=events[0][0] if events else 0,
-        first_bad_seq=first.seq if first else None,
-        problem=first.problem if first else None,
-    )
+    if first := min(faults, default=None):
+        return Verification(ok=False, events=events, first_bad_seq=first.seq, problem=first.problem)
+    return Verification(ok=True, events=events)
 
 
 def require_sound(log: Log) -> None:

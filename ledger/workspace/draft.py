@@ -102,14 +102,8 @@ def _text(path: Path) -> str:
 
 
 def _launcher(root: Path, program: str) -> str:
-    for lock, launcher in (
-        ("uv.lock", "uv run "),
-        ("poetry.lock", "poetry run "),
-        (f".venv/bin/{program}", ".venv/bin/"),
-    ):
-        if (root / lock).exists():
-            return launcher + program
-    return program
+    launchers = {"uv.lock": "uv run ", "poetry.lock": "poetry run ", f".venv/bin/{program}": ".venv/bin/"}
+    return next((launcher for sign, launcher in launchers.items() if (root / sign).exists()), "") + program
 
 
 def _python_tests(root: Path) -> list[DraftedCheck]:

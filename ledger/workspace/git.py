@@ -22,10 +22,9 @@ def ask(
     """Git's answer, or None if it is not installed or has none."""
     import subprocess
 
+    env = environment() | (variables or {})
     try:
-        done = subprocess.run(
-            command(folder, *arguments), input=given, capture_output=True, env=environment() | (variables or {})
-        )
+        done = subprocess.run(command(folder, *arguments), input=given, capture_output=True, env=env)
     except (OSError, ValueError):
         return None
     return done.stdout if done.returncode == 0 else None

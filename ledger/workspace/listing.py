@@ -58,9 +58,7 @@ class _FolderWalk:
     def __init__(self, root: bytes, ledger: bytes, earlier: Listing) -> None:
         self.listing = Listing()
         self._root = root
-        self._ledger_files = {
-            ledger + suffix for suffix in (b"", b"-wal", b"-shm", b"-journal", b".lock", b".scan", b".spool")
-        }
+        self._ledger_files = {ledger, *(ledger + end for end in b"-wal -shm -journal .lock .scan .spool".split())}
         self._earlier = earlier
         forced = {path for _, _, paths in earlier.tracked.values() for path in paths}
         self._was_kept = set(earlier.files) - forced
@@ -98,9 +96,8 @@ class _FolderWalk:
         excludes, ignores_case, configs = git.ignore_settings(base, os.path.join(shared, b"config") if shared else None)
         for config in configs:
             self._watch(config)
-        rules = Rules(ignores_case=ignores_case).under(
-            base, self._outside_source(os.path.join(name, b".git/core.excludesFile"), excludes)
-        )
+        users = self._outside_source(os.path.join(name, b".git/core.excludesFile"), excludes)
+        rules = Rules(ignores_case=ignores_case).under(base, users)
         if shared:
             source = os.path.join(shared, b"info/exclude")
             rules = rules.under(base, self._outside_source(os.path.join(name, b".git/info/exclude"), source))
@@ -143,10 +140,9 @@ class _FolderWalk:
                 self.listing.unreadable.append(prefix or b"./")
             return []
         names = {entry.name for entry in entries}
-        if not is_start and (
-            made := caches.made_by_tools(os.fsdecode(os.path.basename(folder)), {*map(os.fsdecode, names)})
-        ):
-            self._caches.append(_literal(os.path.basename(folder)) + b"/")
+        own_name = os.path.basename(folder)
+        if not is_start and (made := caches.made_by_tools(os.fsdecode(own_name), {*map(os.fsdecode, names)})):
+            self._caches.append(_literal(own_name) + b"/")
             entries = [entry for entry in entries if os.fsdecode(entry.name) not in made]
             if not (names := {entry.name for entry in entries}):
                 return []
@@ -197,9 +193,8 @@ class _FolderWalk:
                 self.listing.unreadable.append(prefix + GIT_INDEX)
                 seen = UNSURE
             else:
-                paths = [
-                    prefix + each for each in answer.split(b"\0")[:-1] if not caches.is_never_watched(os.fsdecode(each))
-                ]
+                listed = answer.split(b"\0")[:-1]
+                paths = [prefix + each for each in listed if not caches.is_never_watched(os.fsdecode(each))]
         self.listing.tracked[start] = (seen, rules_digest, paths)
         for path in paths:
             absolute = os.path.join(start, path.removeprefix(prefix))

@@ -5,7 +5,7 @@ import os
 from ..base.errors import BadInput
 from ..base.files import read_small
 from ..base.text import mentions
-from ..store.database import LOCK_TIMEOUT_S, Database, Durability
+from ..store.database import TIMEOUT_S, Database, Durability
 from ..store.log import Clock, Log, now_us
 from ..store.redaction import Redactor
 from ..store.replica import Replica
@@ -25,7 +25,7 @@ def open_log(
     path: str | os.PathLike[str] | None = None,
     durability: Durability = "full",
     clock: Clock = now_us,
-    timeout_s: float = LOCK_TIMEOUT_S,
+    timeout_s: float = TIMEOUT_S,
 ) -> Log:
     replica = None if path or os.environ.get("RUNCARD_LEDGER") else replica_of(workspace)
     return Log(Database(ledger_path(workspace, path), durability, timeout_s, replica), redactor_for(workspace), clock)

@@ -11,7 +11,7 @@ from runcard.ledger.base.parallel import mapped
 from runcard.ledger.clients import CLIENTS
 from runcard.ledger.core.contract.model import Contract
 from runcard.ledger.core.events import SessionOpened
-from runcard.ledger.runs.audit_terms import note_audit_terms
+from runcard.ledger.runs.contracts import note_audit_terms
 from runcard.ledger.runs.history import records_of
 from runcard.ledger.store.contents import text_reader
 from runcard.ledger.store.log import Log

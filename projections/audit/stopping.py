@@ -6,8 +6,7 @@ from runcard.ledger.core.contract.project import read_project
 from runcard.ledger.core.events import MessageSent, Recorded
 from runcard.ledger.recording import governing
 from runcard.ledger.recording.session import Session, command_for_agents
-from runcard.ledger.runs.audit_terms import note_audit_terms
-from runcard.ledger.runs.contracts import as_stored
+from runcard.ledger.runs.contracts import as_stored, note_audit_terms
 from runcard.ledger.runs.finding import current_run
 from runcard.ledger.runs.history import records_of, state_of
 from runcard.ledger.runs.journal import Journal

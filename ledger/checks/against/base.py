@@ -40,38 +40,27 @@ def resolve(log: Log, workspace: Workspace, name: str) -> str:
     if system.WINDOWS:
         raise BadInput("`check --against` builds its scratch copy from links, so on Windows run it under WSL or in CI.")
     if not (name.startswith("@") and name[1:].isdecimal()):
-        return commits.merge_base(workspace, commit := commits.resolve(workspace, name)) or _no_fork(name, commit)
+        if fork := commits.merge_base(workspace, commit := commits.resolve(workspace, name)):
+            return fork
+        remedy = "In a shallow clone, run `git fetch --unshallow` first."
+        raise BadInput(f"HEAD shares no history with {name} ({commit[:8]}), so it has no base there. {remedy}")
     if int(name[1:]) > log.head() or log.latest(["artifact.changed"], workspace.id, until=int(name[1:])) is None:
         raise BadInput(f"No files were recorded here at #{name[1:]}. `runcard log` shows the events.")
     return name
 
 
-def _no_fork(name: str, commit: str) -> str:
-    remedy = "In a shallow clone, run `git fetch --unshallow` first."
-    raise BadInput(f"HEAD shares no history with {name} ({commit[:8]}), so there is no base to compare with. {remedy}")
-
-
 def read_base(log: Log, workspace: Workspace, base: str, today: dict[str, str]) -> Base:
-    read: Callable[[str, str], bytes | None]
     if base.startswith("@"):
         then = artifacts_at(log, workspace.id, int(base[1:]))
         paths = {path for path, state in then.items() ^ today.items() if commits.could_be_committed(path, state)}
         states = {path: then.get(path) for path in paths}
-
-        def read(_path: str, state: str) -> bytes | None:
-            content = contents.fetch(log, state)
-            return content.data if content.state == "whole" else None
+        kept = {path: contents.fetch(log, state) for path, state in states.items() if state}
+        blobs = {path: each.data or b"" for path, each in kept.items() if each.state == "whole"}
     else:
         states = commits.differences(workspace, base, today)
         blobs = commits.files_at(workspace, base, [path for path, state in states.items() if state])
-
-        def read(path: str, _state: str) -> bytes | None:
-            return blobs.get(path)
-
-    files: Files = {}
-    for path, state in sorted(states.items()):
-        if state is None or (data := read(path, state)) is not None:
-            files[path] = Version(state.partition(":")[0], data or b"") if state else None
+    known = sorted((path, state) for path, state in states.items() if state is None or path in blobs)
+    files: Files = {path: Version(state.partition(":")[0], blobs[path]) if state else None for path, state in known}
     project, contract = files.get(PROJECT_FILE), None
     with suppress(BadInput):
         contract = parse_contract(project.data, PROJECT_FILE) if project else None

@@ -21,6 +21,7 @@ from ...runs.journal import Journal
 from ...shell.exits import commands_in
 from ...testoutput import runner_of
 from ...testoutput.tools import subjects_of
+from ...testsource import kind_of
 from ...workspace.scan import Scan
 from ..adhoc import shell_text
 from ..result import Reading, read_unrecorded
@@ -47,18 +48,15 @@ class Questions:
         self.state, self.scan, self.root, self.on_start = journal.snapshot(), scan, journal.workspace.root, on_start
         self.entries = [entry for entry in self.state.checks.values() if entry.executed and entry.current]
         self.trials = {
-            entry.check.id: Trial(
-                label(entry), replace(entry.check, expect=journal.real_text(entry.check.expect)), command
-            )
+            entry.check.id: Trial(label(entry), journal.real_check(entry.check), command)
             for entry in self.entries
             if (command := commands.get(entry.check.id) or journal.real_text(entry.command))
         }
         self.artifacts = scan.snapshot.artifacts()
         self.base = read_base(journal.log, journal.workspace, base, self.artifacts)
         outputs = tuple(pattern for entry in self.entries for pattern in outputs_of(entry.check))
-        self.before = {
-            p: old for p, old in self.base.files.items() if old or not matches(outputs, p) or self._is_test(p)
-        }
+        files = self.base.files.items()
+        self.before = {path: old for path, old in files if old or not matches(outputs, path) or self._is_test(path)}
         self.today = read_today(self.root, self.before, self.artifacts)
         self.parts = split(self.before, self.today, self._is_test)
         self._stack = ExitStack()
@@ -108,33 +106,27 @@ class Questions:
     @cached_property
     def _comparison(self) -> testsource.Comparison:
         def tests() -> dict[str, str]:
-            paths = [
-                path for path in self.artifacts if testsource.kind_of(path) == "test" and not path.startswith("../")
-            ]
+            paths = [path for path in self.artifacts if kind_of(path) == "test" and not path.startswith("../")]
             small = (path for path in paths if os.path.getsize(os.path.join(self.root, path)) < _MOST_TEST_BYTES)
             return {path: text_of(each) or "" for path, each in read_today(self.root, small, self.artifacts).items()}
 
-        changed = (path for path in self.before if self._is_test(path) or testsource.kind_of(path) == "code")
-        changes = [
-            testsource.FileChange(path, text_of(self.before[path]), text_of(self.today[path])) for path in changed
-        ]
+        changed = (path for path in self.before if self._is_test(path) or kind_of(path) == "code")
+        changes = [testsource.FileChange(p, text_of(self.before[p]), text_of(self.today[p])) for p in changed]
         return testsource.compare(changes, tests=tests)
 
     def _run(self, trial: Trial, files: Files, what: str) -> Reading:
         self.on_start(f"{trial.label} {what}")
-        scratch, check = self._scratch, trial.check
+        scratch, check, words = self._scratch, trial.check, trial.command
         scratch.show(files, self.today)
         cwd = os.path.normpath(scratch.root / check.cwd)
-        command = (
-            scratch.moved(trial.command) if isinstance(trial.command, str) else list(map(scratch.moved, trial.command))
-        )
+        command = scratch.moved(words) if isinstance(words, str) else list(map(scratch.moved, words))
         with scratch.leaks() as leaked:
             _, reading = read_unrecorded(check, command, cwd, scratch.environment)
         if leaked:
             return Reading("unknown", f"it read {listed(leaked)} in the project itself, and not in the copy")
         return reading
 
-    def _unless_the_copy_is_at_fault(self, trial: Trial, reading: Reading) -> Reading:
+    def _if_the_copy_is_sound(self, trial: Trial, reading: Reading) -> Reading:
         """A failure means something only if today's files, which pass in the project, pass in the copy too."""
         own = self.trials.get(trial.check.id)
         if reading.result != "fail" or own is None or self.state.checks[trial.check.id].current != "pass":
@@ -152,30 +144,22 @@ class Questions:
             work = [argv for argv in parts if argv[0] != "cd"]
             return bool(work) and all({*subjects_of(argv)} - {"checks"} and not runner_of(argv) for argv in work)
 
-        return [
-            replace(each, check=replace(each.check, min_tests=None, expect=None))
-            for each in trials
-            if not only_inspects(each)
-        ]
+        testing = (each for each in trials if not only_inspects(each))
+        return [replace(each, check=replace(each.check, min_tests=None, expect=None)) for each in testing]
 
     def _old_tests(self) -> OldTests:
         files = {p: old for p, old in self.parts.old_tests.items() if old or p not in self._named_in_commands}
         not_run = tuple(sorted({*self.parts.inseparable, *filter(self._is_test, self.base.lost)}))
         facts = OldTests(result="not_needed", removed=self._comparison.removed[:_MOST_NAMED], not_run=not_run)
-        own = {
-            check.id: Trial(check.id, check, check.run)
-            for check in (self.base.contract.check if self.base.contract else ())
-            if check.run
-        }
+        checks = self.base.contract.check if self.base.contract else ()
+        own = {check.id: Trial(check.id, check, check.run) for check in checks if check.run}
         trials = self._of_tests(list((self.trials | own).values()))
         if not (files and trials):
             why = f"the tests in {listed(not_run)} cannot be run on today's code" if not_run else None
             return replace(facts, result="unknown" if not_run else "not_needed", why=why)
         if any(entry.current != "pass" for entry in self.entries):
             return replace(facts, result="unknown", why="today's checks do not all pass yet")
-        readings = [
-            (t, self._unless_the_copy_is_at_fault(t, self._run(t, files, "with the base's tests"))) for t in trials
-        ]
+        readings = [(t, self._if_the_copy_is_sound(t, self._run(t, files, "with the base's tests"))) for t in trials]
         counts = [each.report.executed for _, each in readings if each.report]
         facts = replace(facts, total=sum(counts) if any(counts) else None)
         failed = [test for trial, each in readings if each.result == "fail" for test in self._failures(trial, each)]
@@ -198,7 +182,7 @@ class Questions:
 
     def _new_tests(self) -> NewTests:
         added, files = self._comparison.added[:_MOST_NAMED], self.parts.old_code
-        changes_code = any(testsource.kind_of(path) == "code" for path in files)
+        changes_code = any(kind_of(path) == "code" for path in files)
         passing = [self.trials[e.check.id] for e in self.entries if e.current == "pass" and e.check.id in self.trials]
         if not (added and changes_code and (trials := self._of_tests(passing))):
             return NewTests(result="not_needed", added=added)
@@ -212,12 +196,8 @@ class Questions:
             each.result == "pass" or (each.report and each.report.executed >= self._total_today(t) > 0)
             for t, each in zip(trials, readings, strict=True)
         )
-        needless = tuple(
-            test
-            for test in added
-            if not any(_is_same(test, name) for name in failed)
-            and (ran_all or any(_is_same(test, name) for name in passed))
-        )
+        unfailed = (test for test in added if not any(_is_same(test, name) for name in failed))
+        needless = tuple(test for test in unfailed if ran_all or any(_is_same(test, name) for name in passed))
         return NewTests(result="answered", added=added, pass_without_change=needless)
 
     def _total_today(self, trial: Trial) -> int:
@@ -241,20 +221,16 @@ class Questions:
 
     def _compared_failures(self, entry: CheckState, now: set[str], then: Reading) -> EarlierFailure:
         earlier = set(then.report.failures) if then.report and then.result == "fail" else set()
-        answer = EarlierFailure(
-            check=entry.check.id, answer="no", tests=tuple(sorted(now & earlier)), new=tuple(sorted(now - earlier))
-        )
-        if then.result == "pass" or (now & earlier and now - earlier):
+        both, new = tuple(sorted(now & earlier)), tuple(sorted(now - earlier))
+        answer = EarlierFailure(check=entry.check.id, answer="no", tests=both, new=new)
+        if then.result == "pass" or (both and new):
             return answer
         if now and now <= earlier:
             return replace(answer, answer="yes")
         # With no test in common, the copy itself may be why it fails. Today's files there tell whether it is.
         event, control = _finished(entry), self._run(self.trials[entry.check.id], {}, "on today's files, in the copy")
-        is_faithful = (
-            event is not None
-            and control.actual == event.actual
-            and now == set(control.report.failures if control.report else ())
-        )
+        there = set(control.report.failures if control.report else ())
+        is_faithful = event is not None and control.actual == event.actual and now == there
         if is_faithful and now:
             return answer
         if is_faithful and then.actual == control.actual:

@@ -13,19 +13,8 @@ from ...base.errors import BadInput
 from ...base.phrases import nearest
 from ...base.text import decode_text
 from ..wildcards import is_readable
-from .model import (
-    AuditSettings,
-    Budget,
-    Case,
-    Check,
-    Condition,
-    Contract,
-    Decision,
-    EffectClaim,
-    EvidenceKind,
-    Gate,
-    OwnFinding,
-)
+from . import model
+from .model import Check, Condition, Contract, Gate, OwnFinding
 
 MAX_CONTRACT_BYTES = 4 << 20
 MAX_DEPTH = 100
@@ -33,12 +22,12 @@ MAX_DEPTH = 100
 _ENDLESS_KEY = re.compile(
     rf"""(?<![^\n\[{{,])(?:[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.){{{MAX_DEPTH}}}""", re.ASCII
 )
-_TABLES: dict[str, type[Struct]] = {"budget": Budget, "audit": AuditSettings}
-_ARRAYS: dict[str, type[Struct]] = {"check": Check, "gate": Gate, "claim": EffectClaim, "finding": OwnFinding}
+_TABLES: dict[str, type[Struct]] = {"budget": model.Budget, "audit": model.AuditSettings}
+_ARRAYS: dict[str, type[Struct]] = {"check": Check, "gate": Gate, "claim": model.EffectClaim, "finding": OwnFinding}
 _CHOICES = {
-    "case": get_args(Case),
-    "evidence": get_args(EvidenceKind),
-    "decision": get_args(Decision),
+    "case": get_args(model.Case),
+    "evidence": get_args(model.EvidenceKind),
+    "decision": get_args(model.Decision),
     "level": ("problem", "note"),
 }
 _LISTS = {

@@ -30,10 +30,8 @@ def decide_approval(
         cause = f"call {call} was held more than {state.contract.valid_for} ago, and has expired."
         raise Refused("an approval covers one call", cause, "Have the agent ask again, or reject it.")
     valid_minutes = state.contract.valid_us and state.contract.valid_us / 60_000_000
-    lifetime = min(
-        (each for each in (minutes, hold.event.expires_minutes, valid_minutes) if each is not None), default=None
-    )
-    expires_us = None if lifetime is None else now_us + round(lifetime * 60_000_000)
+    limits = [each for each in (minutes, hold.event.expires_minutes, valid_minutes) if each is not None]
+    expires_us = now_us + round(min(limits) * 60_000_000) if limits else None
     return [CallApproved(call=call, expires_us=expires_us, reason=reason)]
 
 

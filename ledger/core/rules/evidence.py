@@ -45,6 +45,10 @@ def is_settled(state: RunState, entry: CheckState, now_us: int) -> bool:
     return is_good or is_deferred(state, entry)
 
 
+def unsettled(state: RunState, now_us: int) -> list[CheckState]:
+    return [entry for entry in state.checks.values() if not is_settled(state, entry, now_us)]
+
+
 def is_recheck(state: RunState, entry: CheckState | None) -> bool:
     """A run that closed on a PASS still takes a new result for a check that was only good for a time."""
     is_done = state.phase == "done" and state.standing_pass is not None and not state.copied
@@ -93,9 +97,8 @@ def rerun_command(state: RunState) -> str:
 def why_barred(state: RunState) -> tuple[str, str]:
     """The cause and the remedy, for files that a comparison with a base has held."""
     seq = state.barring.seq if state.barring else 0
-    remedy = (
-        f"Fix the code and put the tests back, or have a person run `runcard check --accept REASON {as_owner(state)}`."
-    )
+    accept = f"runcard check --accept REASON {as_owner(state)}"
+    remedy = f"Fix the code and put the tests back, or have a person run `{accept}`."
     return f"the comparison at #{seq} found that this change weakens the tests, or changes what they expect.", remedy
 
 
@@ -115,15 +118,9 @@ def obstacle_to_pass(state: RunState, actor: Actor) -> Refused | None:
         remedy = f"Put them back, or ask the owner to review them and run `runcard verdict pass {as_owner(state)}`."
         return Refused("protected files", f"protected files changed: {listed(protected)}.", remedy)
     asked = state.verdict
-    if (
-        asked
-        and asked.event.value == "revise"
-        and asked.actor.role in ("checker", "owner")
-        and asked.event.discrepancy is None
-        and (asked.valid or asked.restored)
-        and state.is_task
-        and actor.role in ("worker", "runtime")
-    ):
+    if not (asked and asked.event.value == "revise" and state.is_task and actor.role in ("worker", "runtime")):
+        return None
+    if asked.actor.role in ("checker", "owner") and asked.event.discrepancy is None and (asked.valid or asked.restored):
         cause = f"{asked.actor.name} asked for a revision at #{asked.seq}, and nothing has changed."
         return Refused("no self-sign-off", cause, "Revise the work, or ask them to give the verdict.")
     return None

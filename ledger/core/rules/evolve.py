@@ -7,19 +7,8 @@ from .. import events as ev
 from ..contract.model import Contract
 from ..events import Actor, Change, Recorded
 from ..paths import matches, outputs_of, report_of
-from .state import (
-    NO_CONTRACT,
-    Acceptance,
-    CheckOutcome,
-    CheckState,
-    Deferral,
-    Drift,
-    Hold,
-    Invalidation,
-    RecordedComparison,
-    RunState,
-    Verdict,
-)
+from . import state as model
+from .state import NO_CONTRACT, CheckOutcome, CheckState, Drift, Hold, Invalidation, RunState, Verdict
 
 
 def evolve(state: RunState, record: Recorded) -> RunState:
@@ -79,10 +68,9 @@ def _adopt(state: RunState, contract: Contract, later: bool) -> None:
     state.contract, state.checks = contract, {}
     for check in contract.check:
         kept = earlier.get(check.id)
-        unchanged = kept is not None and kept.check == check
-        state.checks[check.id] = (
-            kept if kept and unchanged else CheckState(check=check, command=check.run, added_later=later)
-        )
+        if kept is None or kept.check != check:
+            kept = CheckState(check=check, command=check.run, added_later=later)
+        state.checks[check.id] = kept
     state.checks |= {name: entry for name, entry in earlier.items() if entry.ad_hoc and name not in state.checks}
     state.out_of_rounds = None
     for entry in state.checks.values():
@@ -197,17 +185,11 @@ def _check_ended(state: RunState, event: ev.CheckFinished | ev.CheckJudged, reco
     latest = entry.outcome.event if entry.outcome else None
     if isinstance(event, ev.CheckFinished) and event.result == "fail":
         entry.failures.setdefault(event.tree, []).append(record.seq)
-    elif (
-        isinstance(event, ev.CheckFinished) and isinstance(latest, ev.CheckFinished) and latest.started > event.started
-    ):
-        return  # It began before the execution that has already ended. Only a failure would be news.
-    if (
-        isinstance(event, ev.CheckFinished)
-        and isinstance(latest, ev.CheckFinished)
-        and latest.tree != event.tree
-        and latest.tally
-    ):
-        entry.earlier = latest
+    if isinstance(event, ev.CheckFinished) and isinstance(latest, ev.CheckFinished):
+        if latest.started > event.started and event.result != "fail":
+            return  # It began before the execution that has already ended. Only a failure would be news.
+        if latest.tree != event.tree and latest.tally:
+            entry.earlier = latest
     entry.outcome, outcome.round = outcome, state.rounds_used
     is_last_round = state.is_task and not state.closed and state.rounds_used >= state.contract.budget.rounds
     if is_last_round and event.result in ("fail", "unsupported") and not entry.deferral:
@@ -217,7 +199,7 @@ def _check_ended(state: RunState, event: ev.CheckFinished | ev.CheckJudged, reco
 
 def _check_deferred(state: RunState, event: ev.CheckDeferred, record: Recorded) -> None:
     if entry := state.checks.get(event.check):
-        entry.deferral = Deferral(record.seq, event, record.actor)
+        entry.deferral = model.Deferral(record.seq, event, record.actor)
         state.out_of_rounds = None if state.out_of_rounds == event.check else state.out_of_rounds
 
 
@@ -226,14 +208,12 @@ def _base_compared(state: RunState, event: ev.BaseCompared, record: Recorded) ->
         is_answered = (earlier.tree, earlier.base) == (event.tree, event.base) and event.result != "unknown"
         return earlier.result == "held" and not is_answered
 
-    state.comparisons = [
-        *(each for each in state.comparisons if is_kept(each.event)),
-        RecordedComparison(record.seq, event),
-    ]
+    state.comparisons = [each for each in state.comparisons if is_kept(each.event)]
+    state.comparisons.append(model.RecordedComparison(record.seq, event))
 
 
 def _change_accepted(state: RunState, event: ev.ChangeAccepted, record: Recorded) -> None:
-    state.acceptances[event.tree] = Acceptance(record.actor, event.reason)
+    state.acceptances[event.tree] = model.Acceptance(record.actor, event.reason)
 
 
 def _verdict_given(state: RunState, event: ev.VerdictGiven, record: Recorded) -> None:
@@ -394,17 +374,6 @@ _HANDLERS: dict[type[ev.Event], Callable[[RunState, Any, Recorded], None]] = {
     ev.SessionNoted: _session_noted,
     ev.UsageReported: _usage_reported,
     ev.UnknownEvent: _unknown,
-    **dict.fromkeys(
-        (
-            ev.WorkspaceOpened,
-            ev.RequestRefused,
-            ev.ArtifactShared,
-            ev.SessionDescribed,
-            ev.SubagentStarted,
-            ev.AuditConfigured,
-            ev.OwnerSigned,
-            ev.TextErased,
-        ),
-        _no_effect,
-    ),
+    **dict.fromkeys((ev.WorkspaceOpened, ev.RequestRefused, ev.ArtifactShared, ev.SessionDescribed), _no_effect),
+    **dict.fromkeys((ev.SubagentStarted, ev.AuditConfigured, ev.OwnerSigned, ev.TextErased), _no_effect),
 }

@@ -133,11 +133,8 @@ def _answers(state: RunState, gates: list[tuple[int, Gate]], request: Request) -
     matcher = request.matcher
     answers = [_first_match(state, gates, reading, matcher) for reading in request.readings or (request.arguments,)]
     if request.readings:  # A pattern about a pipe or a redirection matches the whole line, and none of its commands.
-        whole = [
-            (n, gate)
-            for n, gate in gates
-            if _stops(gate, [request.arguments], matcher) and not _stops(gate, request.readings, matcher)
-        ]
+        stopping = [(n, gate) for n, gate in gates if _stops(gate, [request.arguments], matcher)]
+        whole = [(n, gate) for n, gate in stopping if not _stops(gate, request.readings, matcher)]
         answers.append(_first_match(state, whole, request.arguments, matcher))
     return answers
 
@@ -160,10 +157,8 @@ def _first_match(state: RunState, gates: list[tuple[int, Gate]], arguments: obje
     for number, gate in gates:
         allowing = gate.decision == "allow"
         answers = {
-            path: is_met(
-                condition, values_at(arguments, path), matcher, allowing=allowing, total=_total(state, gate, path)
-            )
-            for path, condition in gate.where.items()
+            path: is_met(wanted, values_at(arguments, path), matcher, allowing=allowing, total=_sum(state, gate, path))
+            for path, wanted in gate.where.items()
         }
         unread = [path for path, answer in answers.items() if answer is None]
         unmet = [path for path, answer in answers.items() if answer is False]
@@ -189,7 +184,7 @@ def _calls(state: RunState, gate: Gate) -> int:
     return sum(calls for names, calls in state.allowed_calls.items() if names_tool(gate.tool, names))
 
 
-def _total(state: RunState, gate: Gate, path: str) -> float:
+def _sum(state: RunState, gate: Gate, path: str) -> float:
     totals = state.allowed_totals.items()
     return sum(total for (names, at), total in totals if at == path and names_tool(gate.tool, names))
 

@@ -3,7 +3,7 @@
 from ...base.phrases import SHORT_ID, listed
 from ..changes import what_changed
 from ..events import RUNTIME
-from .evidence import failing, is_overdue, is_recheck, is_settled, obstacle_to_pass, rerun_command
+from .evidence import failing, is_overdue, is_recheck, obstacle_to_pass, rerun_command, unsettled
 from .passed import answer, label
 from .roles import as_owner, linked_start
 from .state import CheckState, RunState
@@ -14,12 +14,9 @@ def next_action(state: RunState, now_us: int) -> str:
         return f"See what its evidence shows: runcard audit --run {state.run[:SHORT_ID]}"
     if state.copied:
         return "Nothing here. It is a copy; a later export will show whether it still stands."
+    lacking = unsettled(state, now_us)
     if state.closed:
-        due = [
-            entry
-            for entry in state.checks.values()
-            if is_recheck(state, entry) and not is_settled(state, entry, now_us)
-        ]
+        due = [entry for entry in lacking if is_recheck(state, entry)]
         return _recheck(state, due[0]) if due else _after_close(state)
     if state.waiting:
         hold = min((state.holds[call] for call in state.waiting), key=lambda hold: hold.seq).event
@@ -33,7 +30,6 @@ def next_action(state: RunState, now_us: int) -> str:
     if discrepancies := failing(state):
         return f"Fix {_with_actual(discrepancies[0])}, then run `runcard check`."
     verdict = state.verdict
-    lacking = [entry for entry in state.checks.values() if not is_settled(state, entry, now_us)]
     if lacking:
         return _settle(state, lacking, now_us)
     if answer(state, now_us):
@@ -69,11 +65,8 @@ def _settle(state: RunState, lacking: list[CheckState], now_us: int) -> str:
         if ended:
             return f"Run `{rerun_command(state)}`, since {what_changed(ended.changes)}."
         begun = any(entry.outcome for entry in state.checks.values()) or not state.is_task
-        return (
-            f"Run {listed(map(label, executed))}: {rerun_command(state)}"
-            if begun
-            else "Do the work, then run `runcard check`."
-        )
+        rerun = f"Run {listed(map(label, executed))}: {rerun_command(state)}"
+        return rerun if begun else "Do the work, then run `runcard check`."
     first = lacking[0].check
     who = " --as NAME" if first.evidence == "person" else f" --{first.evidence} TEXT"
     return f"Have {listed(map(label, lacking))} judged: runcard check {first.id} --result RESULT{who}"

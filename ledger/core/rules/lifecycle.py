@@ -4,19 +4,9 @@ from msgspec.structs import replace
 
 from ...base.errors import BadInput, Refused
 from ...base.phrases import SHORT_ID, listed
+from .. import events as ev
 from ..contract.model import Contract
-from ..events import (
-    Actor,
-    ContractAdopted,
-    Event,
-    Handover,
-    RunAnnotated,
-    RunClosed,
-    RunStarted,
-    TreeQuarantined,
-    TreeReleased,
-    VerdictValue,
-)
+from ..events import Actor, Event, Handover, RunAnnotated, RunStarted, VerdictValue
 from ..paths import matches
 from .evidence import check_named, drift_from_baseline, is_blocking
 from .roles import as_owner, require_open, require_own_run, require_owner
@@ -35,10 +25,8 @@ def misspelt_categories(contract: Contract) -> list[str]:
     """A warning for each category that nearly spells a blocking one, since the worker could then judge its check."""
     from difflib import get_close_matches
 
-    state, blocking = (
-        RunState(run="", contract=contract),
-        {each.casefold(): each for each in contract.blocking_categories},
-    )
+    state = RunState(run="", contract=contract)
+    blocking = {each.casefold(): each for each in contract.blocking_categories}
     return [
         f"The category '{check.category}' of check '{check.id}' blocks nothing. Did you mean '{blocking[near[0]]}'?"
         for check in contract.check
@@ -109,7 +97,7 @@ def _under_way(earlier: RunState) -> Refused:
     return Refused("rounds", cause, f"Go on with `runcard check`, or have the owner `close {as_owner(earlier)}` it.")
 
 
-def decide_amendment(state: RunState, actor: Actor, amendment: ContractAdopted) -> list[Event]:
+def decide_amendment(state: RunState, actor: Actor, amendment: ev.ContractAdopted) -> list[Event]:
     require_own_run(state)
     require_open(state)
     if not state.is_task:
@@ -148,7 +136,7 @@ def decide_close(
     else:  # A later check may have failed to finish, or a recheck may have come due.
         names = [name for name in standing.event.evidence if name in state.checks] if partial else state.checks
         require_evidence(state, actor, now_us, [check_named(state, name) for name in names])
-    return [*given, RunClosed(verdict="pass", cause="finished", partial=partial, reason=reason, handover=handover)]
+    return [*given, ev.RunClosed(verdict="pass", cause="finished", partial=partial, reason=reason, handover=handover)]
 
 
 def decide_halt(state: RunState, value: VerdictValue, reason: str | None) -> list[Event]:
@@ -166,7 +154,7 @@ def decide_quarantine(state: RunState, reason: str | None) -> list[Event]:
     tree = state.verdict.event.tree if state.closed and state.verdict else state.candidate
     if tree is None:
         raise BadInput("This run has no files or named artifacts to quarantine. Record an artifact first.")
-    return [] if tree in state.quarantined else [TreeQuarantined(tree=tree, reason=reason)]
+    return [] if tree in state.quarantined else [ev.TreeQuarantined(tree=tree, reason=reason)]
 
 
 def decide_release(state: RunState, actor: Actor, reason: str | None) -> list[Event]:
@@ -175,11 +163,8 @@ def decide_release(state: RunState, actor: Actor, reason: str | None) -> list[Ev
     trees = [tree for tree, run in state.quarantined.items() if run == state.run]
     if not trees:
         raise BadInput(f"Run {state.run[:SHORT_ID]} has nothing in quarantine. Name the run that has, with --run.")
-    return [
-        TreeReleased(tree=tree, reason=reason)
-        for tree in ([state.candidate] if state.candidate in trees else trees)
-        if tree
-    ]
+    present = [tree for tree in trees if tree == state.candidate]
+    return [ev.TreeReleased(tree=tree, reason=reason) for tree in present or trees]
 
 
 def decide_annotation(state: RunState, actor: Actor, annotation: RunAnnotated) -> list[Event]:

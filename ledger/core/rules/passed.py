@@ -7,16 +7,8 @@ from msgspec import Struct
 
 from ...base.phrases import count, listed, moment
 from ..changes import what_changed
-from .evidence import (
-    failing,
-    is_overdue,
-    is_settled,
-    protected_changes,
-    recheck_us,
-    rerun_command,
-    standing_of,
-    why_barred,
-)
+from . import evidence
+from .evidence import failing, protected_changes, rerun_command, standing_of, why_barred
 from .state import CheckState, RunState, Verdict
 
 Holds = Literal["yes", "no", "unknown"]
@@ -73,17 +65,15 @@ def _without_verdict(state: RunState, now_us: int) -> tuple[Holds, str]:
     if discrepancies := failing(state):
         return "no", f"There is no verdict, and {label(discrepancies[0])} fails."
     if protected := protected_changes(state):
-        return (
-            "unknown",
-            f"There is no verdict. Protected files changed, so a PASS needs the owner: {listed(protected)}.",
-        )
+        cause = f"Protected files changed, so a PASS needs the owner: {listed(protected)}."
+        return "unknown", f"There is no verdict. {cause}"
     if state.barring:
         return "unknown", f"There is no verdict: {' '.join(why_barred(state))}"
     return "unknown", f"There is no verdict{_unsettled(state, now_us)}. Run `{rerun_command(state)}`."
 
 
 def _unsettled(state: RunState, now_us: int) -> str:
-    lacking = [entry for entry in state.checks.values() if not is_settled(state, entry, now_us)]
+    lacking = evidence.unsettled(state, now_us)
     return ": " + listed(f"{label(entry)} is {standing_of(entry, now_us)}" for entry in lacking) if lacking else ""
 
 
@@ -115,8 +105,8 @@ def _judge(state: RunState, verdict: Verdict, now_us: int) -> tuple[Holds, str]:
         unread = f"Event #{state.unread_critical} is critical, and this version cannot read it."
         return "unknown", f"{unread} Upgrade runcard."
     for entry in state.checks.values():
-        if is_overdue(entry, now_us):
-            due = moment(recheck_us(entry) or 0)
+        if evidence.is_overdue(entry, now_us):
+            due = moment(evidence.recheck_us(entry) or 0)
             return "unknown", f"{name} rests on {label(entry)}, which was due for a recheck at {due}. Check it again."
     if verdict.event.partial:
         return "unknown", f"{name} is partial{_unsettled(state, now_us)}. Run `{rerun_command(state)}`."

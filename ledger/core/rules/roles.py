@@ -31,18 +31,15 @@ def require_approver(state: RunState, actor: Actor, act: str) -> None:
 
 def require_owner(state: RunState, actor: Actor, act: str) -> None:
     if actor.role != "owner":
-        raise Refused(
-            "no self-sign-off",
-            f"only the owner can {act}, and {'an unnamed actor' if actor == WORKER else actor.name} is a {actor.role}.",
-            f"Ask the owner to do it, with {as_owner(state)}.",
-        )
+        who = "an unnamed actor" if actor == WORKER else actor.name
+        cause = f"only the owner can {act}, and {who} is a {actor.role}."
+        raise Refused("no self-sign-off", cause, f"Ask the owner to do it, with {as_owner(state)}.")
 
 
 def require_not_worker(actor: Actor, act: str) -> None:
     if actor.role == "worker":
-        raise Refused(
-            "no self-sign-off", f"the worker cannot {act}.", "Ask a checker or the owner to do it, with --as NAME."
-        )
+        remedy = "Ask a checker or the owner to do it, with --as NAME."
+        raise Refused("no self-sign-off", f"the worker cannot {act}.", remedy)
 
 
 def require_open(state: RunState) -> None:
@@ -61,8 +58,6 @@ def require_open(state: RunState) -> None:
 
 def require_own_run(state: RunState) -> None:
     if state.started is None:
-        raise Refused(
-            "PASS needs evidence",
-            f"run {state.run[:SHORT_ID]} is an agent's session, and its own test runs are not checks.",
-            "See what it shows with `runcard audit`, or check the files now with `runcard check`.",
-        )
+        cause = f"run {state.run[:SHORT_ID]} is an agent's session, and its own test runs are not checks."
+        remedy = "See what it shows with `runcard audit`, or check the files now with `runcard check`."
+        raise Refused("PASS needs evidence", cause, remedy)

@@ -1,29 +1,14 @@
 """What the rules know about a run. Only `evolve` changes it."""
 
 from hashlib import sha256
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
 from ...base.ids import private_workspace
+from .. import events as ev
 from ..contract.model import Check, Contract
-from ..events import (
-    Actor,
-    BaseCompared,
-    CallGated,
-    Change,
-    CheckDeferred,
-    CheckFinished,
-    CheckJudged,
-    Result,
-    RunClosed,
-    RunCopied,
-    RunStarted,
-    SessionOpened,
-    UsageReported,
-    VerdictGiven,
-    WorkingNote,
-)
+from ..events import Actor, Change, CheckFinished, Result
 
 Phase = Literal["idle", "running", "waiting", "stopped", "done", "failed", "partial"]
 # The paths that differ from some earlier moment, each with the state that it had then. Empty means the same bytes.
@@ -33,7 +18,7 @@ NO_CONTRACT = Contract()
 
 class CheckOutcome(Struct):
     seq: int
-    event: CheckFinished | CheckJudged
+    event: CheckFinished | ev.CheckJudged
     actor: Actor
     drift: Drift = {}
     at_us: int = 0
@@ -42,7 +27,7 @@ class CheckOutcome(Struct):
 
 class Deferral(Struct, frozen=True):
     seq: int
-    event: CheckDeferred
+    event: ev.CheckDeferred
     accepted_by: str
 
 
@@ -95,7 +80,7 @@ class Invalidation(Struct, frozen=True):
 
 class RecordedComparison(Struct, frozen=True):
     seq: int
-    event: BaseCompared
+    event: ev.BaseCompared
 
 
 class Acceptance(Struct, frozen=True):
@@ -105,7 +90,7 @@ class Acceptance(Struct, frozen=True):
 
 class Verdict(Struct):
     seq: int
-    event: VerdictGiven
+    event: ev.VerdictGiven
     actor: Actor
     invalidated_by: Invalidation | None = None
     drift: Drift = {}
@@ -125,7 +110,7 @@ class Hold(Struct):
     """A held call. It is `claimed` from the moment that a process takes its approval until a result is recorded."""
 
     seq: int
-    event: CallGated
+    event: ev.CallGated
     status: Literal["waiting", "approved", "rejected", "claimed", "done"] = "waiting"
     decided_by: str | None = None
     expires_us: int | None = None
@@ -149,7 +134,7 @@ class Spending(Struct):
     cost_usd: float | None = None
     paused_us: int = 0
     paused_since_us: int | None = None
-    last_turns: dict[str | None, UsageReported] = {}
+    last_turns: dict[str | None, ev.UsageReported] = {}
 
     @property
     def tokens(self) -> int | None:
@@ -162,14 +147,14 @@ class RunState(Struct, kw_only=True):
     run: str
     seq: int = 0  # Of the last event that was folded in.
     workspace: str | None = None
-    started: RunStarted | None = None
-    session: SessionOpened | None = None
-    copied: RunCopied | None = None
+    started: ev.RunStarted | None = None
+    session: ev.SessionOpened | None = None
+    copied: ev.RunCopied | None = None
     started_us: int = 0
     contract: Contract = NO_CONTRACT
     contract_path: str | None = None
     activity: Literal["idle", "running", "stopped"] = "idle"
-    closed: RunClosed | None = None
+    closed: ev.RunClosed | None = None
     closed_us: int | None = None
     workers: set[str] = set()
 
@@ -189,7 +174,7 @@ class RunState(Struct, kw_only=True):
     handed_over: bool = False  # What runcard can check has passed, and the agent has not acted since.
     revision: Literal["none", "asked", "made"] = "none"
     out_of_rounds: str | None = None  # A check that failed in the last round. The round's other cases may still come.
-    notes: list[WorkingNote] = []
+    notes: list[ev.WorkingNote] = []
     planned: str | None = None  # The next action that was noted since the last verdict.
     stopped_cleanly: bool = False
 
@@ -264,16 +249,12 @@ class RunState(Struct, kw_only=True):
         return "failed" if self.closed.verdict == "fail" else "partial"
 
 
-def copied(state: RunState) -> RunState:
-    """It shares only what cannot change."""
-    return cast("RunState", _copied(state))
-
-
-def _copied(part: Any) -> Any:
+def copied(part: Any) -> Any:
+    """Of a state, or any part of one. It shares only what cannot change."""
     if isinstance(part, dict):
-        return {name: _copied(value) for name, value in part.items()}
+        return {name: copied(value) for name, value in part.items()}
     if isinstance(part, list | set):
-        return type(part)(map(_copied, part))
+        return type(part)(map(copied, part))
     if isinstance(part, Struct) and not part.__struct_config__.frozen:
-        return type(part)(**{name: _copied(getattr(part, name)) for name in part.__struct_fields__})
+        return type(part)(**{name: copied(getattr(part, name)) for name in part.__struct_fields__})
     return part

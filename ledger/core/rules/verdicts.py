@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
+from msgspec.structs import replace
+
 from ...base.errors import Refused
 from ...base.phrases import count, listed
 from ..events import Actor, Event, Handover, RunClosed, StopCause, VerdictGiven, VerdictValue
@@ -88,11 +90,8 @@ def closing(
     discrepancy: str | None = None,
     handover: Handover | None = None,
 ) -> list[Event]:
-    evidence = _evidence(state, state.checks.values())
-    return [
-        VerdictGiven(value=value, evidence=evidence, tree=state.candidate, discrepancy=discrepancy, reason=reason),
-        RunClosed(verdict=value, cause=cause, reason=reason, handover=handover),
-    ]
+    verdict = replace(_verdict(state, value, state.checks.values(), reason), discrepancy=discrepancy)
+    return [verdict, RunClosed(verdict=value, cause=cause, reason=reason, handover=handover)]
 
 
 def rounds_begun(state: RunState) -> int:
@@ -106,40 +105,22 @@ def _revise(state: RunState, discrepancy: str | None, reason: str | None, reused
         left = f"'{discrepancy}' still does not pass" if discrepancy else reason
         why = f"After {count(allowed, 'revision round')}, which is all that the contract allows: {left}."
         return closing(state, "timebox", "budget", why.replace("..", "."), discrepancy=discrepancy)
-    evidence = _evidence(state, state.checks.values())
-    return [
-        VerdictGiven(
-            value="revise",
-            evidence=evidence,
-            tree=state.candidate,
-            discrepancy=discrepancy,
-            reused=reused,
-            reason=reason,
-        )
-    ]
+    return [replace(_verdict(state, "revise", state.checks.values(), reason), discrepancy=discrepancy, reused=reused)]
 
 
 def _pass(state: RunState, scope: list[CheckState], reason: str | None, reused: tuple[str, ...]) -> VerdictGiven:
-    partial = len(scope) < len(state.checks)
-    return VerdictGiven(
-        value="pass",
-        partial=partial,
-        evidence=_evidence(state, scope),
-        tree=state.candidate,
-        reused=reused,
-        reason=reason,
-    )
+    return replace(_verdict(state, "pass", scope, reason), partial=len(scope) < len(state.checks), reused=reused)
 
 
 def _any_passed(entries: Iterable[CheckState]) -> bool:
     return any(entry.current == "pass" for entry in entries)
 
 
-def _evidence(state: RunState, entries: Iterable[CheckState]) -> dict[str, int]:
+def _verdict(state: RunState, value: VerdictValue, scope: Iterable[CheckState], reason: str | None) -> VerdictGiven:
     evidence = {}
-    for entry in entries:
+    for entry in scope:
         if entry.deferral and is_deferred(state, entry) and entry.current != "pass":
             evidence[entry.check.id] = entry.deferral.seq
         elif entry.outcome and not entry.stale:
             evidence[entry.check.id] = entry.outcome.seq
-    return evidence
+    return VerdictGiven(value=value, evidence=evidence, tree=state.candidate, reason=reason)
