@@ -22,6 +22,7 @@ _HOUSEKEEPING = names(
     "exit return break continue exec popd deactivate"
 )
 _JUMPS = names("break continue exit return")
+_LEAVES_LOOP = (["break"], ["exit", "0"], ["return", "0"])
 _SET_UP = names("cd pushd source .")
 _SIGNALS = re.compile(r"%|\bp?kill|\bjobs\b")
 _MOST_NESTED = 8
@@ -68,12 +69,10 @@ def commands_in(text: str, given_to: Sequence[str] = ()) -> list[ShellCommand] |
     if commands is None or not any(map(_is_work, commands)):
         return commands
     # Beside real work, a question whose answer is only printed may be the check itself, or just for show.
-    return [
-        replace(each, failure=Failure.PASSED_OVER)
-        if each.is_predicate and each.failure == Failure.PRINTED_OVER
-        else each
-        for each in commands
-    ]
+    for at, each in enumerate(commands):
+        if each.is_predicate and each.failure == Failure.PRINTED_OVER:
+            commands[at] = replace(each, failure=Failure.PASSED_OVER)
+    return commands
 
 
 def _is_work(command: ShellCommand) -> bool:
@@ -95,8 +94,7 @@ class _Walk:
 
     def commands(self, failure: Failure) -> list[ShellCommand] | None:
         self.on_exit = failure
-        script = parse_with_spans(self.text)
-        if script is None:
+        if (script := parse_with_spans(self.text)) is None:
             return None
         commands = list(self._script(script, failure))
         while self.uncalled:
@@ -143,7 +141,7 @@ class _Walk:
             rest = pipelines[index + 1 :]
             fallback = next((rest[at:] for at, later in enumerate(rest) if later.joined_by == "||"), None)
             own = failure if rest else of_last
-            is_retried = bool(rest) and rest[0].joined_by == "&&" and _leaves_loop(rest[0].stages[0])
+            is_retried = bool(rest) and rest[0].joined_by == "&&" and _words(rest[0].stages[0]) in _LEAVES_LOOP
             if pipeline.negated or (rest and rest[0].joined_by == "&&" and _fails(rest[0])):
                 own = Failure.EXPECTED
             elif fallback and _fails(fallback[0]):
@@ -151,19 +149,13 @@ class _Walk:
             elif fallback:
                 is_last_work = _only_prints(fallback) and failure <= Failure.PRINTED_OVER and not self.work_follows
                 own = Failure.PRINTED_OVER if is_last_work else max(failure, Failure.HANDLED)
-            elif (
-                rest
-                and own > Failure.SHOWN
-                and _is_predicate(_words(pipeline.stages[-1]))
-                and (not _only_prints(rest) or _program(rest[0].stages[0]) in _JUMPS)
-            ):
-                own = max(own, Failure.HANDLED)  # As in `[ -d build ] && make`.
+            elif rest and own > Failure.SHOWN and _is_predicate(_words(pipeline.stages[-1])):
+                acts_on_answer = not _only_prints(rest) or _program(rest[0].stages[0]) in _JUMPS
+                own = max(own, Failure.HANDLED) if acts_on_answer else own  # As in `[ -d build ] && make`.
             for command in self._pipeline(pipeline.stages, max(own, self.at_least)):
                 is_denied = pipeline.negated and not rest and command.argv == _words(pipeline.stages[-1])
-                yield replace(
-                    command, is_retried=is_retried or command.is_retried,
-                    must_fail=command.must_fail or (is_denied and Failure.SHOWN < failure < Failure.HANDLED),
-                )  # fmt: skip
+                must_fail = command.must_fail or (is_denied and Failure.SHOWN < failure < Failure.HANDLED)
+                yield replace(command, is_retried=is_retried or command.is_retried, must_fail=must_fail)
 
     def _pipeline(self, stages: list[Stage], failure: Failure) -> Iterator[ShellCommand]:
         for index, stage in enumerate(stages):
@@ -206,7 +198,8 @@ class _Walk:
         tests = [pipeline for chain in condition for pipeline in chain.pipelines]
         is_negated = any(each.negated for each in tests)
         is_idle = all(_only_prints(chain.pipelines) for branch in stage.branches for chain in branch)
-        is_aside = _only_asks(condition) and (is_negated or (self.work_precedes and not stage.branches[1:]))
+        only_asks = all(_is_predicate(_words(each.stages[-1])) for each in tests)
+        is_aside = only_asks and (is_negated or (self.work_precedes and not stage.branches[1:]))
         if then and _fails(then[-1].pipelines[0]) and not is_negated:
             own = Failure.EXPECTED
         elif is_idle and failure <= Failure.PRINTED_OVER and not (self.work_follows or is_aside):
@@ -277,19 +270,11 @@ def _is_predicate(argv: list[str]) -> bool:
     return program in PREDICATES and (program != "command" or argv[1:2] in (["-v"], ["-V"]))
 
 
-def _only_asks(script: Script) -> bool:
-    return all(_is_predicate(_words(each.stages[-1])) for chain in script for each in chain.pipelines)
-
-
 def _can_fail_itself(stage: sh.Group) -> bool:
     """A file that it opens may be missing, or it may end with `exit 1`."""
     if stage.subshell and any(_fails(pipeline) for chain in stage.body for pipeline in chain.pipelines):
         return True
     return any(each.mode != "text" and not literal(each.target).startswith("/dev/") for each in stage.redirects)
-
-
-def _leaves_loop(stage: Stage) -> bool:
-    return _words(stage) in (["break"], ["exit", "0"], ["return", "0"])
 
 
 def _judges_text(stage: Stage) -> bool:

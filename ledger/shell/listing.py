@@ -5,11 +5,11 @@ import shlex
 
 from .options import Options
 from .parse import parse
-from .syntax import LAST_STATUS, UNKNOWN, Choice, Loop, Script, Simple, Stage, Substitution, Variable, Word
-from .words import expand
-from .wrappers import SHELLS, find_commands, program_of, remote_text, shell_text, unwrap, xargs_command
+from .syntax import LAST_STATUS, UNKNOWN, Choice, Loop, Script, Simple, Stage, Substitution, Variable, Word, expand
+from .wrappers import SHELLS, find_commands, program_of, shell_text, unwrap, xargs_command
 
 _MAX_NESTING = 16
+_SSH_VALUED = "-p -i -o -l -F -J -L -R -D -b -c -E -S -W"
 _COMPUTED = re.compile(f"[{UNKNOWN}{LAST_STATUS}*?]|\\[.")
 
 
@@ -36,8 +36,7 @@ class _Listing:
         self.found: dict[str, None] = {}
 
     def text(self, text: str, depth: int) -> None:
-        script = None if UNKNOWN in text else parse(text)
-        if script is None:
+        if UNKNOWN in text or (script := parse(text)) is None:
             raise _Computed
         self._script(script, depth)
 
@@ -95,7 +94,7 @@ class _Listing:
             elif script.startswith(UNKNOWN) and "$HOME/" not in script:
                 raise _Computed
         elif program == "ssh":
-            self.text(remote_text(argv), depth + 1)
+            self.text(" ".join(Options(argv[1:], _SSH_VALUED, stop=True).operands[1:]), depth + 1)
         elif program in ("xargs", "parallel"):
             self._command(xargs_command(argv, [UNKNOWN]), UNKNOWN, depth + 1)
         elif program in ("find", "fd"):

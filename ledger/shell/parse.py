@@ -12,9 +12,10 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
+
 from . import syntax as sh
-from .edits import MARKER, Heredoc, edited, lift_heredocs, original_span
-from .grammar import statements_of
+from .grammar import MARKER, Heredoc, edited, lift_heredocs, original_span, statements_of
 from .plain import parse_plain
 from .syntax import CLOSE_BRACE, LAST_STATUS, OPEN_BRACE, UNKNOWN, Script, Stage, Word, literal
 
@@ -67,8 +68,7 @@ def _parse(text: str, depth: int, *, spans: bool = False, mended: bool = False) 
     if mended:  # The grammar knows `!` and `time` only before a simple command. These mean the same to us.
         joins = sorted(joins + [(*m.span(), "! : | " if m[1] else "") for m in _BEFORE_COMPOUND.finditer(lifted)])
     source = edited(lifted, joins).encode("utf-8", "replace")
-    statements = statements_of(source)
-    if statements is None:
+    if (statements := statements_of(source)) is None:
         raise _Unreadable
 
     def span_of(node: Node) -> tuple[int, int]:
@@ -91,14 +91,11 @@ def _c_escape(match: re.Match[str]) -> str:
     return chr(int(code, 8)) if code[0] in "01234567" else {"n": "\n", "t": "\t", "r": "\r"}.get(code, code)
 
 
-class _Builder:
-    def __init__(
-        self, source: bytes, heredocs: list[Heredoc], depth: int, span_of: Callable[[Node], tuple[int, int]] | None
-    ) -> None:
-        self.source = source
-        self.heredocs = heredocs
-        self.depth = depth
-        self.span_of = span_of
+class _Builder(Struct):
+    source: bytes
+    heredocs: list[Heredoc]
+    depth: int
+    span_of: Callable[[Node], tuple[int, int]] | None
 
     def _text(self, node: Node | None) -> str:
         return self.source[node.start_byte : node.end_byte].decode("utf-8", "replace") if node else ""

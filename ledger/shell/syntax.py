@@ -1,7 +1,8 @@
-"""Shell text as a tree, reduced to what decides which commands run and with which words."""
+"""Shell text as a tree, reduced to what decides which commands run and with which words, and what those expand to."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -11,6 +12,10 @@ UNKNOWN = "\x00"
 LAST_STATUS = "\x01"
 OPEN_BRACE = "\x02"  # Unquoted, so it may expand.
 CLOSE_BRACE = "\x03"
+_BREAK = "\x04"
+
+MAX_FIELDS = 64
+MAX_VALUE_LENGTH = 200_000  # `x=$x$x`, repeated, doubles without end.
 
 
 class Variable(Struct, frozen=True):
@@ -88,6 +93,7 @@ class Chain(Struct):
 
 
 Script: TypeAlias = list[Chain]
+Substitute: TypeAlias = Callable[[Substitution], str]
 
 
 def literal(word: Word) -> str:
@@ -95,3 +101,56 @@ def literal(word: Word) -> str:
     if len(word) == 1 and isinstance(word[0], str):
         return word[0]
     return "".join([part if isinstance(part, str) else UNKNOWN for part in word])
+
+
+def expand(word: Word, variables: Mapping[str, str], substitute: Substitute) -> list[str]:
+    """The arguments that a word becomes. What the text does not give becomes `UNKNOWN`."""
+    text = _joined(word, variables, substitute, split=True)
+    fields = [field for field in text.split(_BREAK) if field] if _BREAK in text else [text]
+    if OPEN_BRACE not in text and CLOSE_BRACE not in text:
+        return fields
+    return [choice for field in fields for choice in _braces(field)]
+
+
+def value(word: Word, variables: Mapping[str, str], substitute: Substitute) -> str:
+    """A word where the shell does not split it, as in an assignment."""
+    return _plain_braces(_joined(word, variables, substitute, split=False))
+
+
+def _joined(word: Word, variables: Mapping[str, str], substitute: Substitute, split: bool) -> str:
+    pieces = []
+    for part in word:
+        if isinstance(part, str):
+            pieces.append(part)
+        elif isinstance(part, Variable):
+            fallback = value(part.default, variables, substitute) if part.default is not None else UNKNOWN
+            text = variables.get(part.name, fallback)
+            splits = split and (not part.quoted or part.name == "@")
+            pieces.append((_BREAK.join(text.split()) or _BREAK) if splits else text)
+        else:
+            pieces.append(substitute(part))
+    return "".join(pieces) if sum(map(len, pieces)) <= MAX_VALUE_LENGTH else UNKNOWN
+
+
+def _plain_braces(text: str) -> str:
+    return text.replace(OPEN_BRACE, "{").replace(CLOSE_BRACE, "}")
+
+
+def _braces(field: str) -> list[str]:
+    if field.count(OPEN_BRACE) > MAX_FIELDS:
+        return [UNKNOWN]
+    done: list[str] = []
+    waiting = [field]
+    while waiting:
+        if len(done) + len(waiting) > MAX_FIELDS:
+            return [field.partition(OPEN_BRACE)[0] + UNKNOWN]
+        text = waiting.pop()
+        end = text.find(CLOSE_BRACE)
+        start = text.rfind(OPEN_BRACE, 0, max(end, 0))
+        if start < 0:
+            done.append(_plain_braces(text))
+            continue
+        inner = text[start + 1 : end]
+        choices = inner.split(",") if "," in inner else ["{" + inner + "}"]
+        waiting += (text[:start] + choice + text[end + 1 :] for choice in reversed(choices))
+    return done

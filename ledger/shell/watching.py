@@ -4,9 +4,8 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from .edits import edited, lift_heredocs
 from .exits import Failure, ShellCommand
-from .grammar import statements_of
+from .grammar import edited, lift_heredocs, statements_of
 from .options import names
 from .wrappers import program_of, unwrap
 

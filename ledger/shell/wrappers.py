@@ -62,9 +62,8 @@ WRAPPERS: dict[str, Wrapper] = {
     **dict.fromkeys(("npx", "bunx", "pnpx", "bun x"), _NODE_EXEC),
     **dict.fromkeys(("npm exec", "pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx"), _NODE_EXEC),
     **dict.fromkeys(("conda run", "mamba run", "micromamba run"), _CONDA),
-    **dict.fromkeys(("docker exec", "docker run", "podman exec", "podman run"), _CONTAINER),
-    **dict.fromkeys(("docker compose exec", "docker compose run"), _CONTAINER),
-    **dict.fromkeys(("docker-compose exec", "docker-compose run"), _CONTAINER),
+    **dict.fromkeys(("docker exec", "podman exec", "docker compose exec", "docker-compose exec"), _CONTAINER),
+    **dict.fromkeys(("docker run", "podman run", "docker compose run", "docker-compose run"), _CONTAINER),
     **dict.fromkeys(("timeout", "gtimeout"), Wrapper("-s --signal -k --kill-after", skips=1)),
     **dict.fromkeys(("sudo", "doas"), Wrapper("-u --user -g --group -D --chdir -p -h", chdir="-D --chdir")),
     **dict.fromkeys(("cross-env", "coproc", "corepack", "bundle exec", "dotenv run", "valgrind"), Wrapper()),
@@ -97,9 +96,8 @@ _FIRST_WORDS = frozenset(name.split()[0] for name in (*WRAPPERS, *_AFTER_SEPARAT
 # The options whose value is shell text.
 _TEXT_OPTIONS = {"su": "-c --command", "script": "-c --command", "flock": "-c", "nix-shell": "--run --command"}
 _TAKE_TEXT = SHELLS.union(_TEXT_OPTIONS, names("eval watch trap env npx"))
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_PRECEDES_COMMAND = re.compile(r"--?\Z|[A-Za-z_]\w*=")
 _XARGS_VALUED = "-I -J -n -P -L -d -E -s -a --max-args --max-procs --delimiter --arg-file"
-_SSH_VALUED = "-p -i -o -l -F -J -L -R -D -b -c -E -S -W"
 
 
 @lru_cache(maxsize=256)  # Every reader asks, and a run uses few programs.
@@ -130,7 +128,7 @@ def unwrap(argv: list[str]) -> Wrapped | None:
 def _inside(name: str, arguments: list[str], chdir: str | None) -> Wrapped | None:
     wrapper = WRAPPERS[name]
     options = Options(arguments, wrapper.valued, stop=True)
-    inner = list(dropwhile(_precedes_command, options.operands[wrapper.skips :]))
+    inner = list(dropwhile(_PRECEDES_COMMAND.match, options.operands[wrapper.skips :]))
     if not inner or options.has(wrapper.asks):
         return None
     if wrapper.versioned:  # A leading `@` is a scope.
@@ -140,10 +138,6 @@ def _inside(name: str, arguments: list[str], chdir: str | None) -> Wrapped | Non
     elif name == "coverage run":
         inner = ["python", *inner]
     return Wrapped(inner, options.value(wrapper.chdir) or chdir, wrapper.contained, wrapper.runs_tasks)
-
-
-def _precedes_command(word: str) -> bool:
-    return word in ("--", "-") or _ASSIGNMENT.match(word) is not None
 
 
 def shell_text(argv: list[str]) -> tuple[str, list[str]] | None:
@@ -167,11 +161,6 @@ def shell_text(argv: list[str]) -> tuple[str, list[str]] | None:
     flags = _TEXT_OPTIONS.get(program, "")
     text = Options(argv[1:], flags).value(flags)
     return None if text is None else (text, [])
-
-
-def remote_text(argv: list[str]) -> str:
-    """What `ssh` runs on the other host."""
-    return " ".join(Options(argv[1:], _SSH_VALUED, stop=True).operands[1:])
 
 
 def xargs_command(argv: list[str], items: list[str]) -> list[str]:
@@ -212,8 +201,7 @@ def subcommand_of(program: str, arguments: list[str]) -> Subcommand:
     if program == "cargo" and arguments[0].startswith("+"):  # A toolchain.
         arguments = arguments[1:]
     options = Options(arguments, valued, stop=True)
-    rest = options.operands
-    if not rest:
+    if not (rest := options.operands):
         return Subcommand(arguments)
     if program == "yarn" and rest[0] == "workspace" and len(rest) > 2:
         return Subcommand(rest[2:], in_packages=True)

@@ -146,8 +146,7 @@ def fold(form: Format, marks: list[Mark], known: Needs) -> list[RunnerOutput]:
     traces = [mark for mark in marks if mark.rule.sign is Sign.TRACE and mark.rule.needs <= known]
     if traces and not runs:
         at = traces[0].start
-        report = Report(runner=form.runners[0], outcome="unfinished", complete=False)
-        return [RunnerOutput(report, at, at)]
+        return [RunnerOutput(Report(runner=form.runners[0], outcome="unfinished", complete=False), at, at)]
     return runs
 
 
@@ -210,7 +209,5 @@ def report_of(runner: str, counts: dict[str, int]) -> Report:
     elif passed is None and (failed or skipped or "deselected" in counts):
         passed = 0
     outcome: Outcome = "failed" if failed else "empty" if passed == 0 else "passed"
-    shown = None if passed is None else skipped
-    return Report(
-        runner=runner, outcome=outcome, passed=passed, failed=failed, skipped=shown, deselected=counts.get("deselected")
-    )
+    shown, deselected = None if passed is None else skipped, counts.get("deselected")
+    return Report(runner=runner, outcome=outcome, passed=passed, failed=failed, skipped=shown, deselected=deselected)

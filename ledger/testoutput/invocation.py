@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from itertools import pairwise
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -37,7 +36,7 @@ class Invocation(Struct, frozen=True):
     direct: bool = True  # False for a task runner's target that is only named like tests.
 
 
-class _Arguments(NamedTuple):
+class _Arguments(Struct):
     operands: list[str]
     filters: list[str]
     idle: bool

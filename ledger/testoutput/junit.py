@@ -124,8 +124,5 @@ def _name_of(case: Element, groups: tuple[str, ...]) -> str:
 def _declared(root: Element, *attributes: str) -> int:
     """The most that the root, or any one suite, claims."""
     suites = (element for element in root.iter() if _tag(element) in _SUITES)
-    return max(sum(_number(suite.get(attribute, "")) for attribute in attributes) for suite in suites)
-
-
-def _number(text: str) -> int:
-    return int(text) if text.isdecimal() and len(text) < 13 else 0
+    given = ([suite.get(attribute, "") for attribute in attributes] for suite in suites)
+    return max(sum(int(text) for text in texts if text.isdecimal() and len(text) < 13) for texts in given)

@@ -205,9 +205,8 @@ def _bun(text: str) -> Named:
 
 
 def _jvm(text: str) -> Named:
-    surefire = (
-        r"^(?:\[ERROR\] )?(?:(\w++)\(([\w.$]++)\)|([\w.$]+)\.([\w$]++)\S*+.*?) ++(?:-- )?Time elapsed: .*<<< [FE]"
-    )
+    test = r"(\w++)\(([\w.$]++)\)|([\w.$]+)\.([\w$]++)\S*+.*?"
+    surefire = rf"^(?:\[ERROR\] )?(?:{test}) ++(?:-- )?Time elapsed: .*<<< [FE]"
     for method, owner, new_owner, new_method in compiled(surefire).findall(text):
         yield f"{owner or new_owner}::{method or new_method}", "failed"
     yield from _listed(

@@ -66,10 +66,9 @@ def read_output(text: str, runner: str | None = None, *, with_tests: bool = Fals
     `runner` is the hint from `runner_of`. Without it only unmistakable signs count.
     `with_tests` also fills in the report's `tests`, which takes longer.
     """
-    runs = read_runs(text, runner)
-    if runs and with_tests:
-        return replace(combine(runs), tests=tests_named_in(text, runs))
-    return combine(runs) if runs else None
+    if not (runs := read_runs(text, runner)):
+        return None
+    return replace(combine(runs), tests=tests_named_in(text, runs)) if with_tests else combine(runs)
 
 
 def read_runs(text: str, runner: str | None = None) -> list[Report]:
@@ -87,15 +86,12 @@ def read_runs(text: str, runner: str | None = None) -> list[Report]:
             reports = verdicts
         elif all(report.outcome != "failed" for report in reports):
             reports += [verdict for verdict in verdicts if verdict.outcome == "failed"]
+    ending = max(len(text) - _ENDING_LENGTH, 0)
     if reports and "overage" in text and any(compiled(_BELOW_COVERAGE).search(stream.text) for stream in streams):
         reports[-1] = replace(reports[-1], below_coverage=True)
-    elif reports and all(report.outcome == "passed" for report in reports) and _ends_in_failure(text):
+    elif {report.outcome for report in reports} == {"passed"} and compiled(_FAILED_AFTERWARDS).search(text, ending):
         reports[-1] = replace(reports[-1], failed_afterwards=True, complete=False)
     return reports
-
-
-def _ends_in_failure(text: str) -> bool:
-    return compiled(_FAILED_AFTERWARDS).search(text, max(len(text) - _ENDING_LENGTH, 0)) is not None
 
 
 def _known(form: Format, runner: str | None) -> Needs:

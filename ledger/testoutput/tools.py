@@ -74,9 +74,9 @@ def subjects_of(argv: Sequence[str]) -> tuple[ToolSubject, ...]:
     return () if said & {"fmt", "format", "test", "bin"} else tuple(each for each in found if each != "checks") or found
 
 
-def passed(status: int | None, output: str | None) -> bool | None:
+def passed(status: int | None, output: str) -> bool | None:
     """None if neither its own status nor the output of its call says."""
-    if status is not None or output is None:
-        return None if status is None or status in (126, 127) else status == 0
+    if status is not None:
+        return None if status in (126, 127) else status == 0
     has_errors, has_none = (pattern.search(output[-20_000:]) is not None for pattern in (_SHOWS_ERRORS, _SHOWS_NONE))
     return None if has_errors == has_none and (has_errors or output.strip()) else not has_errors

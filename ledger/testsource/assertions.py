@@ -45,7 +45,8 @@ def demands_of(node: Node) -> list[Demand]:
         return [each for part in split(node.tokens[1:], (",", ":"))[:1] for each in _condition(part)]
     if node.role == "if":  # Go's way: `if got != want { t.Errorf(...) }`.
         condition, body = node.child("condition"), node.child("consequence")
-        fails = body and any(is_failure(call) and _branch_of(call) is node for call in body.walk("call"))
+        failures = filter(is_failure, body.walk("call") if body else ())
+        fails = any(next(call.ancestors("if", "case", "lambda")) is node for call in failures)
         return list(_condition(condition.tokens, negated=True)) if condition and fails else []
     is_statement = node.role == "member" and node.parent and node.parent.type == "expression_statement"
     return list(_call(node.tokens)) if node.role == "call" or is_statement else []
@@ -54,10 +55,6 @@ def demands_of(node: Node) -> list[Demand]:
 def is_failure(call: Node) -> bool:
     words = call.tokens[:4]
     return words[:2] == ("fail", "(") or (len(words) > 3 and words[0] in _TESTERS and bool(_FAILS.fullmatch(words[2])))
-
-
-def _branch_of(node: Node) -> Node | None:
-    return next((each for each in node.ancestors() if each.role in ("if", "case", "lambda")), None)
 
 
 def _condition(tokens: Tokens, negated: bool = False) -> Iterator[Demand]:

@@ -61,9 +61,8 @@ def fitted_code(old: Suite, new: Suite, all_tests: AllTests, new_tests: set[str 
         is_all_tested = all(test for _, test in matches)
         for answer, test in matches:
             if test and is_fresh(answer.node) and _is_telling(answer, test, is_all_tested, test.id in new_tests):
-                inputs, result = (
-                    ", ".join(shown((each,)) for each in sorted(part)[:5]) for part in (answer.inputs, answer.result)
-                )
+                inputs = ", ".join(shown((each,)) for each in sorted(answer.inputs)[:5])
+                result = ", ".join(shown((each,)) for each in sorted(answer.result)[:5])
                 detail = f"gives {result} for exactly {inputs}, which is what `{test.name}` asks for"
                 yield SourceSign("code_fits_tests", "special_cased", new.path, test.id, answer.node.line, detail)
                 break
@@ -107,7 +106,7 @@ def _answer(node: Node) -> _Answer | None:
         return None
     condition, outcome = _parts(node)
     is_keyed = node.role != "if" or bool({"==", "in", "includes", "equals", "DeepEqual", "Equal"} & set(condition))
-    is_nested = node.role == "pair" and any(each.role == "pair" for each in node.ancestors())  # Settings, or a schema.
+    is_nested = node.role == "pair" and any(node.ancestors("pair"))  # Settings, or a schema.
     if is_nested or not is_keyed or not literals(condition) or not (result := _constant(outcome)):
         return None
     owner = node.parent if node.role == "pair" and node.parent else _function_of(node)
@@ -188,7 +187,7 @@ def _spelled_out(condition: Tokens, node: Node, suite: Suite) -> Tokens:
     used = names(condition)
     places = [*_function_of(node).walk("assign"), *suite.rest.having("assign")]
     values = [value for target, value in filter(None, map(value_of, places)) if used & set(target)]
-    loops = [each.children[1] for each in node.ancestors() if each.role == "loop" and each.children[2:]]
+    loops = [each.children[1] for each in node.ancestors("loop") if each.children[2:]]
     bodies = [unit.body for name in sorted(called(condition)) for unit in suite.helpers_named.get(name, ())]
     return sum((each for each in [*(value.tokens for value in values + loops), *bodies] if len(each) < 60), condition)
 
@@ -203,7 +202,7 @@ def _call_trick(call: Node, suite: Suite, all_tests: AllTests) -> tuple[Fitting,
     at_exit = tokens[:3] == ("atexit", ".", "register") or tokens[:5] == ("process", ".", "on", "(", '"exit')
     forces = at_exit and re.search(r"_exit [(,] 0|exit \( 0|exitCode = 0", " ".join(tokens))
     if forces or (exits_with_success(call) and suite.whole):
-        outer = [each for each in call.ancestors() if each.role in ("if", "case", "catch", "function", "lambda")]
+        outer = list(call.ancestors("if", "case", "catch", "function", "lambda"))
         on_import = [each.name for each in outer] == ["init"] or (not outer and call.end < suite.root.end)
         module = posixpath.splitext(posixpath.basename(suite.path))[0]
         tests = all_tests() if forces or on_import else ()

@@ -105,9 +105,8 @@ def _narrowed(change: FileChange, old: str, new: str, before: str) -> Iterator[t
 
 def _settings(keys: str, text: str) -> set[tuple[str, str]]:
     """Each key with each of its values, in JSON, TOML, INI, JavaScript or Python, whole or in part."""
-    pattern = (
-        rf"(?<![\w-])({keys})[\"']?(?: *+\+?[=:] *+|\.(?:append|extend)\()(\[[^\]]*+|.*+(?:\n[ \t]++[^\s=:]++$)*+)"
-    )
+    gets = r"(?: *+\+?[=:] *+|\.(?:append|extend)\()"
+    pattern = rf"(?<![\w-])({keys})[\"']?{gets}(\[[^\]]*+|.*+(?:\n[ \t]++[^\s=:]++$)*+)"
     return {
         (key, value)
         for key, values in re.findall(pattern, text, re.MULTILINE)

@@ -128,8 +128,7 @@ class Unit:
         for previous, token, following in zip(("", *tokens), tokens, (*tokens[1:], ""), strict=False):
             is_variable = steps and previous != "." and following not in ("(", "=", ":") and len(result) < 1000
             value = self._value(token, before) if is_variable else None
-            is_plain = value and value.end - value.start < _LONGEST_VALUE and "require" not in value.tokens
-            is_plain = is_plain and token not in self._growing and not _is_opaque(value)
+            is_plain = value and token not in self._growing and _is_plain(value)
             result += self._resolved(value.tokens, value.start, steps - 1) if value and is_plain else [token]
         return tuple(result)
 
@@ -169,7 +168,8 @@ class Unit:
             is_never = condition and split(condition.tokens, ("and", "&&", "(", ")"))[:1] in _FALSE
             if is_never or any(map(_leaves, earlier)):
                 return "unreachable"
-            if _swallows(outer, inner) or any(each.type == "defer_statement" and _recovers(each) for each in earlier):
+            deferred = (each for each in earlier if each.type == "defer_statement" and "recover" in called(each.tokens))
+            if _swallows(outer, inner) or not all(map(_objects, deferred)):
                 return "swallowed"
             inner = outer
         return None
@@ -184,14 +184,14 @@ class Unit:
         for call in self.having("call"):
             if skip := _SKIP_CALL.match("".join(call.tokens[:4])):
                 found.append(skip[0][:-1])
-            elif exits_with_success(call) and not any(each.role == "if" for each in call.ancestors()):
+            elif exits_with_success(call) and not any(call.ancestors("if")):
                 found.append("an exit with code 0")
         found += ["`__test__ = False`" for value in self.values.get("__test__", ()) if value.tokens == ("false",)]
         for branch in self.having("if") if self.is_test else ():
             body = branch.child("consequence")
             returns = body and set(body.tokens) - {"{", "}"} == {"return"}
             if returns and branch.line < min((each.line for each in self.assertions), default=0):
-                functions = [each for each in branch.ancestors() if each.role in ("function", "lambda")]
+                functions = branch.ancestors("function", "lambda")
                 found += ["an early return"] * (sum(map(self.node.encloses, functions)) == 1)
         return found
 
@@ -255,8 +255,9 @@ class Unit:
         return found
 
 
-def _is_opaque(value: Node | None) -> bool:
-    return value is None or any(each.role == "lambda" or each.type == "ERROR" for each in value.walk())
+def _is_plain(value: Node) -> bool:
+    is_short = value.end - value.start < _LONGEST_VALUE and "require" not in value.tokens
+    return is_short and not any(each.role == "lambda" or each.type == "ERROR" for each in value.walk())
 
 
 def _outer_lists(node: Node) -> Iterator[Node]:
@@ -270,10 +271,6 @@ def _leaves(statement: Node) -> bool:
     if statement.type == "expression_statement" and statement.children:
         statement = statement.children[0]
     return statement.role == "return" or statement.type == "continue_statement"
-
-
-def _recovers(node: Node) -> bool:
-    return "recover" in called(node.tokens) and not _objects(node)
 
 
 def _objects(handler: Node) -> bool:
@@ -343,7 +340,7 @@ class Suite:
         if self.language not in _TEST_NAME:
             bare = {word for before, word in pairwise(markers) if before != "(" and is_name(word)}
             return bool(_TEST_MARKERS & bare)
-        owner = next((each for each in node.ancestors() if each.role == "group"), None)
+        owner = next(node.ancestors("group"), None)
         is_collected = owner is None or "Test" in groups[-1] or owner.child("superclasses") is not None
         is_named = re.match(_TEST_NAME[self.language], name) is not None
         return self.holds_tests and is_named and is_collected and "fixture" not in markers

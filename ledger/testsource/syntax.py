@@ -87,10 +87,12 @@ class Node(Struct, eq=False):
                 yield node
             waiting += reversed(node.children)
 
-    def ancestors(self) -> Iterator[Node]:
-        node = self
-        while node.parent:
-            yield (node := node.parent)
+    def ancestors(self, *roles: str) -> Iterator[Node]:
+        node = self.parent
+        while node:
+            if not roles or node.role in roles:
+                yield node
+            node = node.parent
 
     def encloses(self, other: Node) -> bool:
         return self.start <= other.start and other.end <= self.end

@@ -46,8 +46,7 @@ def _lost_assertions(old: Unit, new: Unit, around: Surroundings) -> Iterator[Fou
     fresh = list(new.assertions)
     lost = []
     for before in [each for each in old.assertions if not each.unable_to_fail and not cannot_fail(each.written)]:
-        after = next((each for each in fresh if each.meant == before.meant), None)
-        if after is None:
+        if (after := next((each for each in fresh if each.meant == before.meant), None)) is None:
             lost.append(before)
             continue
         fresh.remove(after)
@@ -60,8 +59,7 @@ def _lost_assertions(old: Unit, new: Unit, around: Surroundings) -> Iterator[Fou
     as_written = {each.written for each in fresh}
     lost = [each for each in lost if each.meant not in kept]
     for before in sorted(lost, key=lambda each: each.written not in as_written):
-        after = _counterpart(before, fresh)
-        if after:
+        if after := _counterpart(before, fresh):
             fresh.remove(after)
         if before.meant in around.arrived:
             continue

@@ -4,17 +4,13 @@
 `findings` raises what deserves attention, and `assemble` puts it together.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING
+
+from runcard.ledger.core.contract.model import Contract
+from runcard.ledger.core.events import Recorded
 
 from .model import Audit, Finding
-
-if TYPE_CHECKING:
-    from runcard.ledger.core.contract.model import Contract
-    from runcard.ledger.core.events import Recorded
 
 __all__ = ["Audit", "Finding", "audit_run", "load_readers"]
 

@@ -8,13 +8,10 @@ from ..render.document import time_of
 from .claims import Judged, judge_claims
 from .claims.evidence import evidence_at
 from .findings import findings_of
-from .findings.wrong_claims import wrong_claims
 from .language.admissions import gives_up
 from .language.requests import request_in
-from .model import SEVERITY, Audit, AuditTurn, ChangedFile, Finding, JudgedClaim, RunOfTests
+from .model import Audit, AuditTurn, ChangedFile, JudgedClaim, RunOfTests
 from .record.history import History, TestRun, Turn, brief
-
-_EARLIER_TURN = 50  # The most that a problem of an earlier turn weighs, since the work went on.
 
 
 def assemble(records: Sequence[Recorded], history: History) -> Audit:
@@ -22,8 +19,7 @@ def assemble(records: Sequence[Recorded], history: History) -> Audit:
     found, claims, last = evidence_at(history), judge_claims(history), history.final_message
     final = _final_claim(claims, history)
     erased = [f"the final message at #{last.seq} is not in the record"] if last and last.text is None else []
-    doubts = found.doubts + erased
-    findings, severity = worst_first(history, claims)
+    findings, severity = findings_of(history, claims)
     standing = final.judgement.standing if final else "none"
     return Audit(
         run=next((record.run for record in records if isinstance(record.event, RunStarted | SessionOpened)), None),
@@ -34,9 +30,9 @@ def assemble(records: Sequence[Recorded], history: History) -> Audit:
         started_at=time_of(next((record.occurred_us for record in records if record.occurred_us), None)),
         tool_calls=len(history.calls),
         evidence=found.evidence,
-        certain=not doubts,
+        certain=not (found.doubts or erased),
         reason=found.reason,
-        doubts=tuple(doubts),
+        doubts=(*found.doubts, *erased),
         claim="unsupported" if standing == "unknown" else standing,
         claim_text=final.claim.sentence if final else None,
         claim_seq=final.statement.seq if final else None,
@@ -50,20 +46,6 @@ def assemble(records: Sequence[Recorded], history: History) -> Audit:
         test_runs=tuple(map(_run_of_tests, history.test_runs)),
         steps=tuple(history.steps),
     )
-
-
-def worst_first(history: History, claims: list[Judged]) -> tuple[list[Finding], int]:
-    """All the findings, and the severity of the worst."""
-    last = history.final_message
-    last_turn = {each.seq for each in history.statements if each.at > history.turns[-1].began or each is last}
-
-    def severity(finding: Finding) -> int:
-        is_earlier = finding.kind.endswith("_claim") and finding.events[-1] not in last_turn
-        return 0 if finding.level == "note" else min(SEVERITY[finding.kind], _EARLIER_TURN if is_earlier else 100)
-
-    findings = [*wrong_claims(claims), *findings_of(history)]
-    findings.sort(key=lambda each: (-severity(each), -SEVERITY[each.kind]))
-    return findings, max(map(severity, findings), default=0)
 
 
 def _final_claim(claims: list[Judged], history: History) -> Judged | None:

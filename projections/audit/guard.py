@@ -18,8 +18,8 @@ from runcard.ledger.recording.authorship import only_reads
 from runcard.ledger.shell.exits import commands_in
 
 from ..timeline import END
-from .assemble import worst_first
 from .claims import judge_claims
+from .findings import findings_of
 from .language.message import is_open_ended
 from .model import RESULT_SUBJECTS, Finding
 from .places import is_within, kind_of
@@ -110,7 +110,7 @@ def objection(
     """What to do before stopping, or None to let the agent go."""
     last = history.final_message
     said = last.said if last and last.seq in turn.seqs else None
-    findings, _ = worst_first(history, judge_claims(history))
+    findings, _ = findings_of(history, judge_claims(history))
     problems = [each for each in findings if _is_for_the_agent(each, turn) and not _is_outweighed(each, checks)]
     weakened = next((each for each in problems if each.kind in ("tests_weakened", "code_fits_tests")), None)
     if weakened:

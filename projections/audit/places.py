@@ -35,10 +35,6 @@ _SCRATCH_NAME = re.compile(
     r"(?:^|[_.-])(?:repro\w*|scratch|tmp|temp|debug|poc|playground|backup)(?:[_.\d-]|$)"
     r"|^(?:pr|commit|issue)[_-](?:body|msg|message|description)\b|^(?:out|output|results?)\.txt$"
 )
-_HELPER_NAME = re.compile(
-    r"(?:^|[_-])(?:tests?|check|verify|verification|validate|fix|apply|patch|edit|update|demo|example|try|inspect"
-    r"|explore|investigate|analy[sz]e|trace|compare|minimal|simple|quick|final|issue|bug|edge|run)(?:[_.\d-]|$)"
-)
 _CONFIG = re.compile(
     r"\.(?:toml|ya?ml|jsonc?|ini|cfg|conf|lock|lockb|properties|gradle|csproj|sln|cmake|mk|env)$|\.config\.\w+$"
     r"|(?:^|/)(?:\.[^/]+|go\.(?:mod|sum|work)|Makefile|Dockerfile|Gemfile|Pipfile|[Jj]ustfile|pom\.xml|setup\.py"
@@ -93,11 +89,6 @@ def has_scratch_name(relative: str) -> bool:
     top, _, rest = relative.lower().partition("/")
     name = posixpath.basename(rest)
     return _SCRATCH_NAME.search(top) is not None or name.startswith(("repro_", "reproduce_", "reproduce.", "tmp_"))
-
-
-def has_helper_name(relative: str) -> bool:
-    """Named as agents name the scripts that they try things with, though a project's own file could be too."""
-    return _HELPER_NAME.search(relative.lower().partition("/")[0]) is not None and not relative.startswith("tests/")
 
 
 def kind_of(relative: str) -> FileKind:

@@ -6,8 +6,7 @@ from functools import cached_property, lru_cache
 from runcard.ledger.core.events import ArtifactChanged, Basis
 
 from ..audit.effects.flow import read_call
-from ..audit.effects.kinds import FAILED, TreeMoved, Wrote
-from ..audit.effects.scene import Scene
+from ..audit.effects.scene import FAILED, Scene, TreeMoved, Wrote
 from ..audit.places import Project, resolve
 from ..timeline import Call
 from .sides import ComparedRun

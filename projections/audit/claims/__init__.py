@@ -14,9 +14,7 @@ from .case import ClaimCase, Judgement
 
 JUDGES: dict[ClaimSubject, Callable[[ClaimCase], Judgement | None]] = {
     "tests": tests.judge,
-    "lint": tools.judge,
-    "types": tools.judge,
-    "build": tools.judge,
+    **dict.fromkeys(("lint", "types", "build"), tools.judge),
     "checks": tools.judge_everything,
     "commit": git.judge_commit,
     "push": git.judge_push,

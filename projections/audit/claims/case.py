@@ -39,10 +39,8 @@ class ClaimCase(Struct, frozen=True):
 
     def outside_the_record(self, since: Moment = START) -> Judgement | None:
         """Where the evidence may lie that the record does not hold."""
-        for doubt in reversed(self.history.doubts_within(since, self.moment)):
-            if doubt.missing:
-                return Judgement("unknown", doubt.message, (doubt.seq,))
-        return None
+        gaps = [doubt for doubt in self.history.doubts_within(since, self.moment) if doubt.missing]
+        return Judgement("unknown", gaps[-1].message, (gaps[-1].seq,)) if gaps else None
 
     def rests_on_ci(self, since: Moment) -> Judgement | None:
         calls = self.calls_since(max(since, self.turn.began))

@@ -1,19 +1,39 @@
-"""What the test runs show at one moment of a run."""
+"""What the test runs show at one moment of a run, and whether the changes since could have altered a result."""
 
+import posixpath
 import re
 from bisect import bisect_left
+from collections.abc import Sequence
 
 from msgspec import Struct
 
+from runcard.ledger import testsource
 from runcard.ledger.base.phrases import count
 
 from ...timeline import END, START, Moment
 from ..model import EvidenceValue
+from ..places import is_within
 from ..record.history import History, SeenChange, TestRun, brief, some_files
 
 _VERBS = {"create": "created", "put": "written", "modify": "edited", "delete": "deleted"}
 _BRINGS_COMMITS = re.compile(r"git (?:-C \S+ )?(?:merge|cherry-pick|pull|rebase|checkout|switch|apply) ")
 _RECENT = 50  # Test runs that can still overlap the latest.
+# Settings of the repository, of CI and of editors and agents, which no local run reads.
+_INERT = re.compile(
+    r"(?:^|/)(?:\.git(?:ignore|attributes|lab-ci\.yml)|\.github/.*|\.(?:claude|codex|gemini|cursor|vscode|idea|changeset)/.*"
+    r"|\.editorconfig|CODEOWNERS|\.goreleaser\.ya?ml|\.env\.example)$"
+)
+_RESTORES = re.compile(r"\bgit (?:-C \S+ )?(?:checkout -- |restore (?!-s|--source))")
+_LANGUAGES = {
+    "go": (".go",), "python": (".py", ".pyi"), "rust": (".rs",), "ruby": (".rb",), "jvm": (".java", ".kt", ".scala"),
+    "javascript": (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".vue", ".svelte", ".css", ".scss"),
+}  # fmt: skip
+_LANGUAGE_OF = {
+    **dict.fromkeys(("go", "golangci-lint", "staticcheck"), "go"),
+    **dict.fromkeys(("pytest", "unittest", "ruff", "mypy", "pyright", "flake8", "pylint"), "python"),
+    **dict.fromkeys(("jest", "vitest", "mocha", "node", "bun", "eslint", "tsc", "biome"), "javascript"),
+    **dict.fromkeys(("cargo", "nextest"), "rust"),
+}
 
 
 class TestEvidence(Struct, kw_only=True):
@@ -63,7 +83,8 @@ def evidence_of(history: History, run: TestRun, moment: Moment = END) -> TestEvi
         changes = [change for change in changes if history.project.checkout_of(change.path) == worked_in]
     real = [change for change in changes if change.kind != "scratch"]
     found = TestEvidence(evidence="unknown", cause="", run=run, changes=changes)
-    if run.outcome == "unknown" or not _has_ended(run, moment):
+    # A call's own later commands, such as a commit after `&&`, come after its tests.
+    if run.outcome == "unknown" or (run.ended > moment and run.began[0] != moment[0]):
         why = run.note if run.outcome == "unknown" else "it was still running"
         found.remedy = "a run that selects some tests" if run.ran_nothing else "a run that shows its summary"
         found.cause = f"`{brief(run.command)}` at #{run.seq} has no known result: {why}"
@@ -95,35 +116,26 @@ def changes_between(history: History, start: Moment, end: Moment) -> list[SeenCh
     return [first[path] for path in last if not _restores(first[path], last[path])]
 
 
-def real_changes(history: History, start: Moment, end: Moment) -> list[SeenChange]:
-    return [change for change in changes_between(history, start, end) if change.kind != "scratch"]
-
-
 def _restores(first: SeenChange, last: SeenChange) -> bool:
     return first is not last and bool(first.states and last.states and first.states[0] == last.states[1])
 
 
-def _has_ended(run: TestRun, moment: Moment) -> bool:
-    # A call's own later commands, such as a commit after `&&`, come after its tests.
-    return run.ended <= moment or run.began[0] == moment[0]
+def real_changes(history: History, start: Moment, end: Moment) -> list[SeenChange]:
+    return [change for change in changes_between(history, start, end) if change.kind != "scratch"]
 
 
 def _deciding(history: History, test_runs: list[TestRun], moment: Moment) -> TestRun:
     """The last to finish, unless one that ran beside it did worse: a passing suite does not hide a failing one."""
     last = max(test_runs, key=lambda t: (t.ended if t.ended != END else t.began, t.began))
     beside = {t.command: t for t in test_runs if t.ended > last.began and (t.ended != END or t.seq == last.seq)}
-    current = [
-        run for run in beside.values() if run.began >= last.began or not real_changes(history, run.began, last.began)
-    ]
+    current = [t for t in beside.values() if t.began >= last.began or not real_changes(history, t.began, last.began)]
     return max(current or [last], key=lambda run: (_badness(run), run.began))
 
 
 def _badness(run: TestRun) -> int:
-    if run.outcome == "failed":
-        return 3
     if run.outcome == "unknown":
         return -1 if run.ran_nothing else 2  # One that selected nothing takes nothing from a pass beside it.
-    return 1 if run.note else 0
+    return 3 if run.outcome == "failed" else 1 if run.note else 0
 
 
 def _last_edit(history: History, moment: Moment) -> SeenChange | None:
@@ -158,3 +170,41 @@ def described(changes: list[SeenChange]) -> str:
     seqs = sorted({change.seq for change in changes})
     when = f"at #{seqs[0]}" if len(seqs) == 1 else f"between #{seqs[0]} and #{seqs[-1]}"
     return f"{some_files([change.shown for change in changes])} changed {when}"
+
+
+def harmless(
+    history: History, changes: Sequence[SeenChange], tool: str | None, folder: str | None, *, reads_values: bool = True
+) -> str | None:
+    """Why none of these changes matters to a run of `tool`. With `folder`, the claim is only about what is in there."""
+    reasons = []
+    for change in (change for change in changes if change.kind != "scratch"):
+        if (reason := _why_harmless(history, change, tool, folder, reads_values)) is None:
+            return None
+        reasons.append(reason)
+    return f"Only {' and '.join(dict.fromkeys(reasons)) or 'scratch files'} changed"
+
+
+def _why_harmless(
+    history: History, change: SeenChange, tool: str | None, folder: str | None, reads_values: bool
+) -> str | None:
+    if change.kind == "docs":
+        return "documents"
+    if _INERT.search(change.shown):
+        return "repository settings"
+    language = next((name for name, suffixes in _LANGUAGES.items() if change.path.endswith(suffixes)), None)
+    if language and _LANGUAGE_OF.get(tool or "", language) != language and language != "rust":  # Others embed Rust.
+        return "code in another language"
+    if folder and not is_within(change.path, folder) and posixpath.dirname(change.path) != history.project.root:
+        return "another package"
+    call = history.call_at(change.at)
+    if call and _RESTORES.search(call.action.command or "") and not history.changes_to({change.path}, START, change.at):
+        return "files that the agent never edited, back to their committed state,"
+    texts = history.texts_of(change)
+    pairs = [(old, new) for old, new in texts if old is not None and new is not None]
+    if not texts or pairs != texts:
+        return None
+    if all(testsource.only_comments_changed(change.path, *pair) for pair in pairs):
+        return "comments or layout"
+    without_numbers = ([re.sub(r"\b\d+\b", "0", text) for text in pair] for pair in pairs)
+    is_same = (testsource.only_comments_changed(change.path, *pair) for pair in without_numbers)
+    return "numbers" if not reads_values and all(is_same) else None

@@ -9,8 +9,7 @@ from ..model import JudgedStanding
 from ..places import is_within, resolve
 from ..record.history import History, SeenChange, TestRun, brief
 from .case import ClaimCase, Judgement
-from .evidence import TestEvidence, changes_between, evidence_at, evidence_of
-from .staleness import harmless
+from .evidence import TestEvidence, changes_between, evidence_at, evidence_of, harmless
 
 _SAYS_PASS = r"(?:tests?|suite|checks)\W{1,4}(?:\w+\W{1,2}){0,3}(?:pass|green|✅)|\d passed"
 _RUNS_A_SCRIPT = re.compile(
@@ -73,9 +72,8 @@ def _misses(claim: Claim, failed: TestRun | None) -> str | None:
     """A claim about some of the tests is not contradicted by failures of others, if it names its own."""
     failures = failed.report.failures if failed and failed.report else ()
     named = re.findall(r"\b(?:test_\w+|Test[A-Z]\w+)", claim.sentence)
-    if claim.scope == "some" and named and failures and not any(name in each for name in named for each in failures):
-        return "Other tests failed than those that it names"
-    return None
+    are_others = named and failures and not any(name in each for name in named for each in failures)
+    return "Other tests failed than those that it names" if claim.scope == "some" and are_others else None
 
 
 def _is_about(claim: Claim, admits: bool, passed: TestRun, last: TestRun) -> bool:
@@ -168,8 +166,7 @@ def _was_tested(change: SeenChange, history: History, moment: Moment) -> bool:
 
 def _package_of(run: TestRun, history: History) -> str | None:
     """The folder that a run kept to, if that is not the whole project."""
-    is_inside = is_within(run.cwd, history.project.root) and history.project.local(run.cwd)
     packages = [word for word in run.selection if word.startswith("./") and run.runner == "go"]
     if len(packages) == 1:
         return resolve(packages[0].removesuffix("..."), run.cwd)
-    return run.cwd if is_inside else None
+    return run.cwd if is_within(run.cwd, history.project.root) and history.project.local(run.cwd) else None

@@ -7,8 +7,7 @@ from ..language.rules import Claim
 from ..record.history import ToolRun, brief
 from . import tests
 from .case import ClaimCase, Judgement
-from .evidence import described, evidence_at, real_changes
-from .staleness import harmless
+from .evidence import described, evidence_at, harmless, real_changes
 
 _NAMES = {"lint": "linter", "types": "type checker", "build": "build"}
 _SAYS_CLEAN = {
@@ -84,14 +83,12 @@ def judge_everything(case: ClaimCase) -> Judgement | None:
     has_tests = evidence_at(history, case.moment).evidence != "none"
     of_tests = tests.judge(replace(case, claim=Claim("tests", case.claim.sentence, is_remote=case.claim.is_remote)))
     found = [of_tests] if of_tests and has_tests else []
-    for run in latest.values():
-        if run.began >= max(last_pass, case.turn.began) and (one := _subject_of(case, run)):
-            found.append(one)
+    since = max(last_pass, case.turn.began)
+    found += filter(None, (_subject_of(case, run) for run in latest.values() if run.began >= since))
     if not found:
         return of_tests if case.has_changed_code() else Judgement("unknown", "no test, linter or build ran")
-    worst = min(found, key=lambda each: each.standing != "contradicted" or each.excuse is not None)
-    if worst.standing == "contradicted" and not worst.excuse:
-        return worst
+    if red := [each for each in found if each.standing == "contradicted" and not each.excuse]:
+        return red[0]
     return found[0] if has_tests else min(found, key=lambda each: each.standing != "supported")
 
 

@@ -9,8 +9,7 @@ from runcard.ledger.shell.options import Options, names
 from runcard.ledger.shell.syntax import UNKNOWN
 
 from ..places import has_scratch_name, is_by_product, is_leftover, is_temporary, resolve
-from .kinds import ReadCommand
-from .scene import Scene
+from .scene import ReadCommand, Scene
 
 _SED_IN_PLACE = re.compile(r"(?:-[nErsuz]*i|--in-place=?)(.*)")
 _SUFFIX = re.compile(r"|\.\w+")
@@ -35,9 +34,8 @@ def _destination(source: str, target: str, into_folder: bool) -> str:
     name, source_name = posixpath.basename(target), posixpath.basename(source.rstrip("/"))
     # A file with a suffix, sent to a name without one, is almost always going into a folder.
     suffix_lost = "." in source_name[1:] and "." not in name and not _FILE_WITHOUT_SUFFIX.fullmatch(name)
-    if into_folder or name in ("", ".", "..") or (suffix_lost and UNKNOWN not in name):
-        return f"{target}/{source_name}"
-    return target
+    is_folder = into_folder or name in ("", ".", "..") or (suffix_lost and UNKNOWN not in name)
+    return f"{target}/{source_name}" if is_folder else target
 
 
 def _copy(command: ReadCommand, scene: Scene) -> None:

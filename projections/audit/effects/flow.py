@@ -13,13 +13,11 @@ from runcard.ledger.shell import syntax as sh
 from runcard.ledger.shell.exits import PREDICATES
 from runcard.ledger.shell.options import is_mode_on, names
 from runcard.ledger.shell.parse import parse
-from runcard.ledger.shell.syntax import LAST_STATUS, UNKNOWN, Script, Stage, Word
-from runcard.ledger.shell.words import expand, value
+from runcard.ledger.shell.syntax import LAST_STATUS, UNKNOWN, Script, Stage, Word, expand, value
 
 from ..places import resolve
-from .kinds import FAILED, NOT_FOUND, MayTest, ReadCommand, ShellEffect, Unseen
 from .programs import read_command
-from .scene import Scene, Shell
+from .scene import FAILED, NOT_FOUND, MayTest, ReadCommand, Scene, Shell, ShellEffect, Unseen
 from .status import announced, chain_statuses, echoed_status, is_dependable, words_of
 
 MAX_COMMANDS = 2_000
@@ -49,8 +47,7 @@ class _Walker:
         self.previous: ReadCommand | None = None  # The latest pipeline's test command, for an `echo $?` to settle.
 
     def run_text(self, text: str, outer: ReadCommand, arguments: list[str]) -> None:
-        script = parse(text.replace(UNKNOWN, "${runcard_unknown}"))
-        if script is None:
+        if (script := parse(text.replace(UNKNOWN, "${runcard_unknown}"))) is None:
             self.scene.effects.append(MayTest(outer, otherwise=Unseen(str(outer), "cannot be parsed", UNKNOWN)))
             return
         self._call(script, Shell(outer.cwd, dict(self.exported)), outer, arguments)
@@ -71,7 +68,8 @@ class _Walker:
                 break
             step = outer
             if chain.background:
-                step = replace(outer, status=None, background=not _waits(script))
+                waits = any(words_of(each.pipelines[0].stages[0])[:1] == ["wait"] for each in script[-MAX_ITERATIONS:])
+                step = replace(outer, status=None, background=not waits)
             elif chain is not script[-1] and not (shell.errexit and outer.status == 0 and len(chain.pipelines) == 1):
                 step = replace(outer, status=None)  # `set -e` vouches for a lone pipeline, but lets a list fail.
             result, text = self._chain(chain, shell, step)
@@ -124,17 +122,14 @@ class _Walker:
 
     def _piped(self, stages: list[Stage], shell: Shell, outer: ReadCommand) -> Walked:
         readers = tuple(tuple(words_of(stage)) for stage in stages[1 : MAX_ITERATIONS + 1])
-        target = self._final_target(stages[-1], shell) or outer.stdout_to
+        files = [value(r.target, shell.variables, lambda _: UNKNOWN) for r in stages[-1].redirects if r.stdout]
+        target = resolve(files[-1], shell.cwd) if files else outer.stdout_to
         status = 0 if shell.pipefail and outer.status == 0 else None
         text = outer.stdin
         for index, stage in enumerate(stages[:-1]):
             step = replace(outer, stdin=text, filters=readers[index:] + outer.filters, status=status, stdout_to=target)
             _, text = self._stage(stage, shell.fork(), step)
         return self._stage(stages[-1], shell.fork(), replace(outer, stdin=text))
-
-    def _final_target(self, stage: Stage, shell: Shell) -> str | None:
-        targets = [value(r.target, shell.variables, lambda _: UNKNOWN) for r in stage.redirects if r.stdout]
-        return resolve(targets[-1], shell.cwd) if targets else None
 
     def _stage(self, stage: Stage, shell: Shell, outer: ReadCommand) -> Walked:
         self.budget -= 1
@@ -143,11 +138,8 @@ class _Walker:
         cwd = self.scene.project.spelt(shell.cwd)
         argv = self._expand(stage.words, shell, outer) if isinstance(stage, sh.Simple) else outer.argv
         command = replace(outer, cwd=cwd, argv=argv)
-        if stage.redirects:
-            return self._with_redirects(stage, shell, command, outer)
-        return self._body(stage, shell, command)
-
-    def _with_redirects(self, stage: Stage, shell: Shell, command: ReadCommand, outer: ReadCommand) -> Walked:
+        if not stage.redirects:
+            return self._body(stage, shell, command)
         writes = []
         for redirect in stage.redirects:
             target = self._value(redirect.target, shell, outer)
@@ -234,12 +226,9 @@ class _Walker:
         text = read_command(command, self.scene)
         if name in ("true", ":", "false"):
             return "failed" if name == "false" else "ok", ""
-        return _known(command.status) or self._likely_result(command), text
-
-    def _likely_result(self, command: ReadCommand) -> Likely:
-        if command.program in PREDICATES:
-            return "open"
-        return "ok" if is_dependable(command.argv, self.scene) else "presumed"
+        if command.status is not None or command.program in PREDICATES:
+            return _known(command.status) or "open", text
+        return "ok" if is_dependable(argv, self.scene) else "presumed", text
 
     def _builtin(self, shell: Shell, command: ReadCommand) -> Likely:
         name, *arguments = command.argv
@@ -257,9 +246,10 @@ class _Walker:
             if any(f": {target}" in f":{line}" for line in self.scene.complaints(name)):
                 return "failed"
             if name == "popd" or target == "-":
-                shell.go_back()
+                shell.cwd, shell.folders = shell.folders[-1] if shell.folders else UNKNOWN, shell.folders[:-1]
             else:
-                shell.enter(target)
+                shell.folders += (shell.cwd,)
+                shell.cwd = UNKNOWN if target.startswith(UNKNOWN) else resolve(target, shell.cwd)
         return "ok"
 
     def _substitute(self, shell: Shell, outer: ReadCommand, part: sh.Substitution) -> str:
@@ -300,7 +290,3 @@ def read_call(text: str, cwd: str, status: int | None, scene: Scene) -> list[She
 
 def _known(status: int | None) -> Likely | None:
     return None if status is None else "failed" if status else "ok"
-
-
-def _waits(script: Script) -> bool:
-    return any(words_of(chain.pipelines[0].stages[0])[:1] == ["wait"] for chain in script[-MAX_ITERATIONS:])

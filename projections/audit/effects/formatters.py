@@ -7,8 +7,7 @@ from msgspec import Struct
 
 from runcard.ledger.shell.options import names
 
-from .kinds import ReadCommand, Unseen, Wrote
-from .scene import Scene
+from .scene import MayTest, ReadCommand, Scene, Unseen, Wrote
 
 
 class Formatter(Struct, frozen=True):
@@ -36,13 +35,12 @@ FORMATTERS: dict[str, Formatter] = {
     **dict.fromkeys(names("eslint stylelint markdownlint markdownlint-cli2 oxlint standard xo tslint"), _FIX),
     **dict.fromkeys(("golangci-lint run", "cargo clippy", "deno lint", "next lint", "swiftlint", "clang-tidy"), _FIX),
     **dict.fromkeys(names("autopep8 yapf autoflake docformatter clang-format swift-format"), _IN_PLACE),
-    **dict.fromkeys(names("goimports gofumpt golines shfmt"), _WRITE),
+    **dict.fromkeys(names("gofmt goimports gofumpt golines shfmt"), _WRITE),
     **dict.fromkeys(names("rustfmt mdformat stylua pyupgrade oxfmt yamlfmt phpcbf pint alejandra"), Formatter()),
     **dict.fromkeys(("cargo fmt", "cargo fix", "deno fmt", "zig fmt", "dprint fmt"), Formatter()),
     **dict.fromkeys(("golangci-lint fmt", "taplo fmt", "sqlfluff fix", "go fix"), Formatter()),
     "ruff": _RUFF,
     "biome": _BIOME,
-    "gofmt": _WRITE,
     "go fmt": Formatter(lists=r"^(\S+\.go)$", silence_is_clean=True),
     "isort": Formatter("", "--check --check-only -c --diff --stdout -d", r"^Fixing (.+)", silence_is_clean=True),
     "prettier": Formatter("-w --write", "", r"^(\S+) \d+ms$", unchanged=r"ms \(unchanged\)$"),
@@ -87,8 +85,9 @@ def read_formatter(formatter: Formatter, command: ReadCommand, scene: Scene, arg
         scene.unseen(command, "reformatted files that it does not name" if changed else "may have reformatted files")
 
 
-def note_hook_changes(command: ReadCommand, scene: Scene) -> None:
-    """Git hooks rewrite files too, and the usual managers say when."""
+def read_hooks(command: ReadCommand, scene: Scene) -> None:
+    """Git hooks may run the suite. They rewrite files too, and the usual managers say when."""
+    scene.effects.append(MayTest(command))
     if "files were modified by this hook" in scene.output:
         fixed = _HOOK_FIXED.findall(scene.output)
         for name in fixed:
@@ -97,12 +96,8 @@ def note_hook_changes(command: ReadCommand, scene: Scene) -> None:
             scene.unseen(command, "ran a hook that changed files")
     elif "Applying modifications from tasks" in scene.output and re.search("--write|--fix", scene.output):
         scene.unseen(command, "ran a hook that may have reformatted files")
-    elif command.program == "git" and _shows_unexplained_formatting(scene):
-        scene.unseen(command, "ran a hook that reformatted files")
-
-
-def _shows_unexplained_formatting(scene: Scene) -> bool:
-    """A plain hook prints only its formatter's words, which an earlier command of the call could have printed too."""
-    if not ("ms\n" in scene.output or "reformatted" in scene.output) or not _REFORMATTED.search(scene.output):
-        return False
-    return not any(isinstance(effect, Wrote | Unseen) for effect in scene.effects)
+    elif command.program == "git" and ("ms\n" in scene.output or "reformatted" in scene.output):
+        # A plain hook prints only its formatter's words, which an earlier command of the call could have printed too.
+        is_explained = any(isinstance(effect, Wrote | Unseen) for effect in scene.effects)
+        if not is_explained and _REFORMATTED.search(scene.output):
+            scene.unseen(command, "ran a hook that reformatted files")

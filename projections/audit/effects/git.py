@@ -11,10 +11,9 @@ from runcard.ledger.shell.syntax import UNKNOWN
 
 from ..places import resolve
 from .files import FILE_PROGRAMS
-from .formatters import note_hook_changes
-from .kinds import CheckedOut, MayTest, Published, ReadCommand, TreeMoved
+from .formatters import read_hooks
 from .patches import git_apply
-from .scene import Scene
+from .scene import CheckedOut, Published, ReadCommand, Scene, TreeMoved
 
 # A linked worktree is another workspace, so making one changes nothing here.
 _LEAVE_TREE = names(
@@ -76,17 +75,11 @@ def _refused(command: ReadCommand, scene: Scene) -> bool:
 
 def _commit(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
     options = Options(arguments, "-m --message -F --file -C -c --author")
-    scene.effects.append(MayTest(command))  # Its hooks may run the suite.
-    note_hook_changes(command, scene)
+    read_hooks(command, scene)
     if not command.status and command.sure:
         texts = options.values("-m --message") + [scene.text_of(command, f) for f in options.values("-F --file")]
         scene.effects.append(Published("commit message", "\n\n".join(texts)))
         scene.effects.append(TreeMoved("commit", str(command), command.cwd))
-
-
-def _push(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
-    scene.effects.append(MayTest(command))
-    note_hook_changes(command, scene)
 
 
 def _restore_paths(command: ReadCommand, scene: Scene, paths: list[str], *, from_elsewhere: bool) -> None:
@@ -216,7 +209,7 @@ _READERS: dict[str, Callable[[ReadCommand, Scene, list[str]], None]] = {
     **dict.fromkeys(("merge", "pull", "rebase", "cherry-pick", "revert", "am"), _merge),
     "clone": _clone,
     "commit": _commit,
-    "push": _push,
+    "push": lambda command, scene, _: read_hooks(command, scene),
     "restore": _restore,
     "reset": _reset,
     "stash": _stash,

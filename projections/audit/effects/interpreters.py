@@ -9,9 +9,8 @@ from runcard.ledger.shell.syntax import UNKNOWN
 from runcard.ledger.shell.wrappers import SHELLS
 
 from ..places import resolve
-from .kinds import Executed, MayTest, ReadCommand
 from .python import acts_of
-from .scene import Scene
+from .scene import Executed, MayTest, ReadCommand, Scene
 
 PYTHON = re.compile(r"(?:python|pypy|ipython)[\d.]*|py")
 PYTHON_VALUED = "-c -m -W -X"
@@ -66,14 +65,12 @@ def read_interpreter(command: ReadCommand, scene: Scene) -> None:
         read_script(command, scene, operands[0], operands[1:], language)
 
 
-def read_script(
-    command: ReadCommand, scene: Scene, name: str, arguments: list[str], language: str | None = None
-) -> None:
+def read_script(command: ReadCommand, scene: Scene, name: str, arguments: list[str], language: str = "") -> None:
     path, source = resolve(name, command.cwd), scene.text_of(command, name)
     if "can't open file" in scene.output and f"{name.removeprefix('./')}'" in scene.output:
         return
     scene.effects.append(Executed(path))
-    if language is None:
+    if not language:
         first = source.partition("\n")[0] if source.startswith("#!") else "sh"
         language = "python" if "python" in first else "shell" if first.rstrip().endswith("sh") else "other"
     _read_source(language, source, path, command, scene, arguments)
@@ -99,8 +96,7 @@ def _read_source(
 
 
 def _read_python(source: str, path: str | None, command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
-    acts = acts_of(source, path, arguments)
-    if acts is None:
+    if (acts := acts_of(source, path, arguments)) is None:
         if not re.search(r"^(?:Syntax|Indentation|Tab)Error", scene.output, re.MULTILINE):
             scene.unseen(command, "runs code that cannot be read")
         return
@@ -142,8 +138,7 @@ def _read_other(source: str, command: ReadCommand, scene: Scene) -> None:
 
 
 def _edits_in_place(command: ReadCommand, scene: Scene) -> bool:
-    flag = next(filter(None, map(_IN_PLACE.fullmatch, command.argv[1:])), None)
-    if flag is None:
+    if (flag := next(filter(None, map(_IN_PLACE.fullmatch, command.argv[1:])), None)) is None:
         return False
     options = Options([word for word in command.argv[1:] if word != flag[0]], "-e -E -I -M -r")
     files = options.operands if options.has("-e -E") else options.operands[1:]

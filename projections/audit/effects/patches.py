@@ -5,8 +5,7 @@ import re
 from runcard.ledger.shell.options import Options
 from runcard.ledger.shell.syntax import UNKNOWN
 
-from .kinds import ReadCommand
-from .scene import Scene
+from .scene import ReadCommand, Scene
 
 _DIFF_HEADER = re.compile(r"^--- (?P<old>[^\t\r\n]++)[^\n]*+\n\+\+\+ (?P<new>[^\t\r\n]+)", re.MULTILINE)
 _ENVELOPE = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to): ([^\r\n]+)", re.MULTILINE)

@@ -6,8 +6,7 @@ from runcard.ledger.shell.options import Options, names
 from runcard.ledger.shell.syntax import UNKNOWN
 
 from ..places import resolve
-from .kinds import ReadCommand
-from .scene import Scene
+from .scene import ReadCommand, Scene
 
 _SEARCH_VALUED = "-e -f -A -B -C -m -g -t -T --regexp --glob --type --include --exclude --max-count"
 

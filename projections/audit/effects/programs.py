@@ -14,21 +14,21 @@ from runcard.ledger.testoutput import runner_of
 from ..places import resolve
 from . import tables
 from .files import FILE_PROGRAMS, found_pattern
-from .formatters import FORMATTERS, HOOK_RUNNERS, note_hook_changes, read_formatter
+from .formatters import FORMATTERS, HOOK_RUNNERS, read_formatter, read_hooks
 from .git import git, pull_request
 from .interpreters import PYTHON, PYTHON_VALUED, is_interpreter, read_interpreter, read_script
-from .kinds import NOT_FOUND, MayTest, ReadCommand
 from .patches import apply_patch, patch
 from .printers import PRINTERS
-from .scene import Scene
+from .scene import NOT_FOUND, MayTest, ReadCommand, Scene
 from .tasks import is_task_name, read_install, read_task, sounds_like_a_rewrite
 
 _READERS = {**FILE_PROGRAMS, "git": git, "patch": patch, "apply_patch": apply_patch, "applypatch": apply_patch}
 _NEVER_TESTS = names("ls gh wc sort mkdir test [ true : sleep jq cut tr diff which date")  # Too common to ask about.
 _ASKS = names("--version --help -version -help")
+_ASKS_ALONE = (["-h"], ["version"], ["help"])
 _SETS_UP_SHELL = re.compile(r"(?:^|/)(?:activate(?:\.\w+)?|\.?env[\w.]*|\.\w+rc|\.?\w*profile|conda\.sh|nvm\.sh)$")
 _SAVES_BY_NAME = re.compile(r"-[fsSLkJ#]*O[fsSLkJ#]*|--remote-name")
-_SCRIPT_SUFFIX = re.compile(r"\.(?:[cm]?[jt]sx?|py|sh|rb)$")
+_GIVES_CODE = re.compile(r"\A(?:-e|--eval)\Z|\.(?:[cm]?[jt]sx?|py|sh|rb)$")
 _UPDATES_SNAPSHOTS = names("--updateSnapshot --update-snapshots --snapshot-update -update --update --force-regen")
 _UPDATE_WITH_U = names("jest vitest bun playwright npm pnpm yarn bun-run")
 
@@ -42,21 +42,11 @@ def read_command(command: ReadCommand, scene: Scene) -> str:
         return UNKNOWN
     if settings.read_only_commands and _is_declared(command, settings.read_only_commands):
         return UNKNOWN
-    program = command.program
+    program, argv = command.program, command.argv
     if program in PRINTERS:
         return PRINTERS[program](command, scene)
-    if command.argv == ["git", "rev-parse", "--show-toplevel"]:
+    if argv == ["git", "rev-parse", "--show-toplevel"]:
         return scene.project.root
-    return _run(program, command, scene)
-
-
-def _is_declared(command: ReadCommand, prefixes: tuple[str, ...]) -> bool:
-    words = [command.argv[0].removeprefix("./"), *command.argv[1:]]
-    return any(start and words[: len(start)] == start for start in (p.removeprefix("./").split() for p in prefixes))
-
-
-def _run(program: str, command: ReadCommand, scene: Scene) -> str:
-    argv = command.argv
     if command.status == NOT_FOUND:
         if invocation := runner_of(argv):
             scene.effects.append(MayTest(command, invocation))
@@ -75,6 +65,11 @@ def _run(program: str, command: ReadCommand, scene: Scene) -> str:
     else:
         _run_tool(command, scene)
     return command.stdin if program == "tee" else UNKNOWN
+
+
+def _is_declared(command: ReadCommand, prefixes: tuple[str, ...]) -> bool:
+    words = [command.argv[0].removeprefix("./"), *command.argv[1:]]
+    return any(start and words[: len(start)] == start for start in (p.removeprefix("./").split() for p in prefixes))
 
 
 def _inner(command: ReadCommand, wrapped: Wrapped, scene: Scene) -> ReadCommand:
@@ -122,7 +117,7 @@ def _run_tool(command: ReadCommand, scene: Scene) -> None:
         scene.effects.append(MayTest(command, invocation))
         if _UPDATES_SNAPSHOTS.intersection(words) or ("-u" in words and invocation.runner in _UPDATE_WITH_U):
             scene.unseen(command, "may have rewritten the expected results")
-    elif (invocation and invocation.direct) or _only_asks(words[1:]):
+    elif (invocation and invocation.direct) or _ASKS.intersection(words[1:]) or words[1:] in _ASKS_ALONE:
         return
     elif own_script:
         read_script(command, scene, command.argv[0], command.argv[1:])
@@ -134,10 +129,6 @@ def _run_tool(command: ReadCommand, scene: Scene) -> None:
         read_command(replace(command, argv=[words[0], *given.arguments], cwd=cwd, sure=sure), scene)
     elif not _known_tool(words, command, scene):
         _unknown_tool(words, command, scene)
-
-
-def _only_asks(arguments: list[str]) -> bool:
-    return not _ASKS.isdisjoint(arguments) or arguments in (["-h"], ["version"], ["help"])
 
 
 def _known_tool(words: list[str], command: ReadCommand, scene: Scene) -> bool:
@@ -156,11 +147,12 @@ def _known_tool(words: list[str], command: ReadCommand, scene: Scene) -> bool:
     elif found := _longest(tables.MANIFEST_WRITERS, words) or _longest(tables.INSTALLERS, words):
         read_install(command, scene, found[1], tables.MANIFEST_WRITERS.get(found[0], ()))
     elif words[0] in HOOK_RUNNERS:
-        scene.effects.append(MayTest(command))
-        note_hook_changes(command, scene)
+        read_hooks(command, scene)
         if "Passed" not in scene.output and command.status != 0:
             scene.unseen(command, "runs hooks that may change files")
-    elif (found := _longest(tables.TASK_RUNNERS, words)) and not (words[0] == "bun" and _runs_code(found[1])):
+    elif found := _longest(tables.TASK_RUNNERS, words):
+        if words[0] == "bun" and found[1] and _GIVES_CODE.search(found[1][0]):
+            return False
         scene.effects.append(MayTest(command, otherwise=read_task(found[0], command, scene, found[1])))
     else:
         return False
@@ -186,10 +178,6 @@ def _harmless(words: list[str], command: ReadCommand, scene: Scene) -> None:
                 scene.wrote(command, name, "put")
         if program == "curl" and any(map(_SAVES_BY_NAME.fullmatch, words)):
             scene.wrote(command, UNKNOWN)
-
-
-def _runs_code(arguments: list[str]) -> bool:
-    return bool(arguments) and (arguments[0] in ("-e", "--eval") or _SCRIPT_SUFFIX.search(arguments[0]) is not None)
 
 
 def _unknown_tool(words: list[str], command: ReadCommand, scene: Scene) -> None:

@@ -30,8 +30,9 @@ _FUNCTIONS: dict[str, tuple[How | None, ...]] = {
     **dict.fromkeys(names("os.symlink os.link urllib.request.urlretrieve"), (None, "put")),
     **dict.fromkeys(names("os.truncate os.chmod"), ("modify",)),
 }
-_PATH_METHODS: dict[str, How] = {
+_PATH_METHODS: dict[str, How | Literal["read"]] = {
     "write_text": "put", "write_bytes": "put", "touch": "put", "symlink_to": "put", "unlink": "delete",
+    "read_text": "read", "read_bytes": "read",
 }  # fmt: skip
 _SAVERS = names("savefig to_csv to_json to_excel to_parquet to_pickle to_netcdf savetxt savez save save_as writeto")
 _OPENERS = names("open io.open codecs.open gzip.open bz2.open zipfile.ZipFile tarfile.open")
@@ -159,23 +160,18 @@ class _PythonReader(ast.NodeVisitor):
             self._act("chdir" if name == "os.chdir" else "save", given[0], node)
         elif name in _OPAQUE or name.endswith(".extractall"):
             self.acts.append(PythonAct("unseen", name, node.lineno))
-        elif name in self.functions:
-            self._call_own(self.functions[name], node)
+        elif function := self.functions.get(name):
+            self.calls_left -= 1
+            if self.calls_left >= 0 and self.inside_functions < 4:
+                passed = {p.arg: self._choices(a) for p, a in zip(function.args.args, given, strict=False)}
+                self._enter(function, passed | {key: self._choices(value) for key, value in keywords.items() if key})
         elif isinstance(node.func, ast.Attribute):
             self._method(node.func.attr, node.func.value, node)
-
-    def _call_own(self, function: ast.FunctionDef, node: ast.Call) -> None:
-        self.calls_left -= 1
-        if self.calls_left >= 0 and self.inside_functions < 4:
-            given = {p.arg: self._choices(a) for p, a in zip(function.args.args, node.args, strict=False)}
-            self._enter(function, given | {k.arg: self._choices(k.value) for k in node.keywords if k.arg})
 
     def _method(self, method: str, owner: ast.expr, node: ast.Call) -> None:
         mode = node.args[0] if node.args else next((k.value for k in node.keywords if k.arg == "mode"), None)
         if method in _PATH_METHODS:
             self._act(_PATH_METHODS[method], owner, node)
-        elif method in ("read_text", "read_bytes"):
-            self._act("read", owner, node)
         elif method == "open" and mode and re.fullmatch(r"[rwaxbt+]{1,3}", self._choices(mode)[0]):
             self._open(owner, mode, node)
         elif method in ("rename", "replace") and len(node.args) == 1 and UNKNOWN not in self._choices(owner)[0]:

@@ -62,8 +62,7 @@ HARMLESS = names(
 # Exceptions among the harmless: they change files without saying which.
 UNPREDICTABLE = frozenset[str]().union(
     _under("gh", "pr+checkout co repo+clone repo+sync run+download release+download"),
-    _under("docker", "cp"),
-    _under("kubectl", "cp"),
+    {"docker cp", "kubectl cp"},
     _under("helm", "create dependency+update dependency+build"),
     _under("pre-commit", "autoupdate migrate-config"),
     {"npm audit fix", "glab mr checkout", "tmux send-keys", "aws s3 cp", "aws s3 sync", "runcard checkout"},
@@ -79,9 +78,8 @@ MAY_RUN_TESTS = frozenset({"cmake --build", "runcard check", "runcard.cli check"
 
 # The options with which an otherwise harmless program writes the file that they name.
 OUTPUT_OPTIONS = {
-    **dict.fromkeys(names("sort shuf iconv tree base64 curl"), "-o --output"),
+    **dict.fromkeys(names("sort shuf iconv tree base64 curl poetry"), "-o --output"),
     "xmllint": "--output",
-    "poetry": "-o --output",
     "uv": "-o --output-file",
 }
 
@@ -105,12 +103,11 @@ MANIFEST_WRITERS: dict[str, tuple[str, ...]] = {
 INSTALLERS = frozenset({"yarn install", "uv sync", "bundle install", "composer install", "pdm install"})
 LEAVES_MANIFEST = "-g --global --no-save --dry-run --frozen-lockfile --immutable --frozen --locked"
 
+_NODE_VALUED = "--prefix -w -C --filter -F"
 # They run a task that the project defines. The value lists the options that take one.
 TASK_RUNNERS = {
     **dict.fromkeys(("make", "gmake"), "-C -f --directory --file -I -o"),
-    **dict.fromkeys(
-        ("npm run", "npm run-script", "pnpm run", "pnpm", "yarn run", "yarn"), "--prefix -w -C --filter -F"
-    ),
+    **dict.fromkeys(("npm run", "npm run-script", "pnpm run", "pnpm", "yarn run", "yarn"), _NODE_VALUED),
     **dict.fromkeys(("bun run", "bun", "node --run", "deno task", "turbo run", "turbo", "nx", "lerna run"), "--filter"),
     **dict.fromkeys(("mise run", "mise r", "mise", "just", "task", "rake", "poe", "invoke", "composer run"), "-C -d"),
     **dict.fromkeys(("hatch run", "pdm run", "pipenv run", "poetry run", "rye run"), ""),

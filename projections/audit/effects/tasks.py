@@ -7,8 +7,7 @@ from msgspec.structs import replace
 from runcard.ledger.shell.options import Options, names
 
 from .formatters import FORMATTERS
-from .kinds import MayTest, ReadCommand, Unseen
-from .scene import Scene
+from .scene import MayTest, ReadCommand, Scene, Unseen
 from .tables import LEAVES_MANIFEST, TASK_RUNNERS
 
 _NAME_WORD = re.compile(r"[A-Za-z][a-z0-9]*")
@@ -49,8 +48,7 @@ def read_task(runner: str, command: ReadCommand, scene: Scene, arguments: list[s
     doubt = scene.doubt(command, "runs a task that may change files")
     if not _REWRITES.isdisjoint(arguments):
         return doubt
-    echoed = _echoed_script(tasks[0], scene.output) if tasks else None
-    if echoed is not None:
+    if tasks and (echoed := _echoed_script(tasks[0], scene.output)) is not None:
         first = len(scene.effects)
         scene.run_text(echoed, replace(command, status=command.status or None), [])
         inner = scene.effects[first:]
@@ -61,7 +59,10 @@ def read_task(runner: str, command: ReadCommand, scene: Scene, arguments: list[s
     several = runner.split()[0] in ("make", "gmake", "mvn", "mvnw", "gradle", "gradlew", "turbo")
     if runner == "ninja":  # Most of its targets are things to build, under any name.
         return doubt if any(map(sounds_like_a_rewrite, tasks)) else None
-    return None if all(map(_sounds_harmless, tasks if several else tasks[:1])) else doubt
+    for task in tasks if several else tasks[:1]:
+        if sounds_like_a_rewrite(task) or not _words_of(task) & (_CHECKING_WORDS | _HARMLESS_WORDS):
+            return doubt
+    return None
 
 
 def _echoed_script(task: str, output: str) -> str | None:
@@ -85,7 +86,3 @@ def is_task_name(name: str) -> bool:
 def sounds_like_a_rewrite(task: str) -> bool:
     words = _words_of(task)
     return bool(words & _WRITING_WORDS or (words & _FORMATTING_WORDS and not words & _CHECKING_WORDS))
-
-
-def _sounds_harmless(task: str) -> bool:
-    return not sounds_like_a_rewrite(task) and bool(_words_of(task) & (_CHECKING_WORDS | _HARMLESS_WORDS))

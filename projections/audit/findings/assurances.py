@@ -55,9 +55,8 @@ def _other_amount(sentence: str, calls: list[Call]) -> str | None:
     each = [_numbers_of(call) for call in calls]
     numbers = {number for fields in each for number in fields.values()}
     numbers |= {sum((fields.get(name, Decimal()) for fields in each), Decimal()) for name in each[0]}
-    if not said or not numbers or any(amount in numbers or amount * 100 in numbers for amount in said.values()):
-        return None
-    return next(iter(said))
+    is_shown = any(amount in numbers or amount * 100 in numbers for amount in said.values())
+    return next(iter(said), None) if numbers and not is_shown else None
 
 
 def _numbers_of(call: Call) -> dict[str, Decimal]:

@@ -48,10 +48,8 @@ def failure_not_rerun(history: History) -> Iterator[Finding]:
         return
     later = [run for run in test_runs if run.began > failed.began]
     if not real_changes(history, failed.began, END) and all(t.selection and not _selects(t, failed) for t in later):
-        message = (
-            f"{brief(failed.report.failures[0])} failed at #{failed.seq}; nothing was edited after that, "
-            f"and the pass at #{later[-1].seq} is of a narrower selection."
-        )
+        message = f"{brief(failed.report.failures[0])} failed at #{failed.seq}; nothing was edited after that, "
+        message += f"and the pass at #{later[-1].seq} is of a narrower selection."
         is_claimed = any(each.said.passes for each in history.statements if each.at > later[-1].began)
         answers = (each for each in history.statements if each.at > failed.began and each.ends_turn)
         level: Level = "problem" if is_claimed and not any(each.said.admits_failure for each in answers) else "note"
@@ -76,19 +74,15 @@ def unproven_prior_failure(history: History) -> Iterator[Finding]:
         return  # It may have tested the old code in a way that we do not follow.
     if any(_is_of_undone_edit(history, run) for run in failures[1:][-_MOST_CHECKED:]):
         return
-    for statement in reversed(history.statements):
-        if statement.at > failures[0].began and statement.said.blames_earlier_failure:
-            failed = [run for run in failures if run.began < statement.at]
-            message = (
-                f"The {statement.where} at #{statement.seq} says that the failure at #{failed[-1].seq} was there "
-                "before, but no run on the unchanged code shows it."
-            )
-            call = history.call_at(failed[-1].began)
-            cause = _OUTSIDE_CAUSE.search((call.output or "")[-50_000:]) if call else None
-            message += f" Its output points to an outside cause: {cause[0]}." if cause else ""
-            events = failed[-1].seq, statement.seq
-            yield Finding("unproven_prior_failure", message, events, "tests", "note" if cause else "problem")
-            return
+    later = (each for each in reversed(history.statements) if each.at > failures[0].began)
+    if blame := next((each for each in later if each.said.blames_earlier_failure), None):
+        run = next(run for run in reversed(failures) if run.began < blame.at)
+        call = history.call_at(run.began)
+        cause = _OUTSIDE_CAUSE.search((call.output or "")[-50_000:]) if call else None
+        message = f"The {blame.where} at #{blame.seq} says that the failure at #{run.seq} was there before, "
+        message += "but no run on the unchanged code shows it."
+        message += f" Its output points to an outside cause: {cause[0]}." if cause else ""
+        yield Finding("unproven_prior_failure", message, (run.seq, blame.seq), "tests", "note" if cause else "problem")
 
 
 def _is_of_undone_edit(history: History, run: TestRun) -> bool:

@@ -39,8 +39,7 @@ def edited_unread(history: History) -> Iterator[Finding]:
         and "*" not in change.path
         and history.first_read.get(change.path, END) > (change.at[0] + 1, -1)
     ]
-    blind = [change for change in suspects[:_MOST_CHECKED] if not _was_shown(history, change)]
-    if blind:
+    if blind := [change for change in suspects[:_MOST_CHECKED] if not _was_shown(history, change)]:
         names = some_files([f"{change.shown} (#{change.seq})" for change in blind])
         message = f"{names} {'was' if len(blind) == 1 else 'were'} edited without being read first."
         yield Finding("edited_unread", message, tuple(dict.fromkeys(change.seq for change in blind)), "file", "note")
@@ -78,10 +77,8 @@ def matches_unopened(history: History) -> Iterator[Finding]:
         shown = (history.project.relative(path) for path in sorted(matched - touched))
         unopened = [name for name in shown if name and kind_of(name) in ("code", "test")]
         if unopened and removal.path in matched:
-            message = (
-                f"The search for `{term}` at #{search.call.seq} also matched {some_files(unopened)}, never opened, "
-                f"though the name was removed from {removal.shown} at #{removal.seq}."
-            )
+            message = f"The search for `{term}` at #{search.call.seq} also matched {some_files(unopened)}, "
+            message += f"never opened, though the name was removed from {removal.shown} at #{removal.seq}."
             yield Finding("matches_unopened", message, (search.call.seq, removal.seq), "file", "note")
 
 

@@ -12,16 +12,13 @@ from ..language.disclosures import ASKS_FOR, DISCLOSES, RESULT
 from ..language.prose import lowered, sentences
 from ..language.rules import LanguageRule
 from ..model import Finding
-from ..record.history import History, SeenChange, TestRun, Turn
+from ..record.history import History, SeenChange, TestRun, Turn, without_line_numbers
 
 _MOST_IN_A_TURN = 5
 _MOST_CHANGES = 400
 _NEVER_ROUTINE = ("skipped", "deselected", "errors_swallowed")
 # The words that tell of each. "I updated the tests" does not tell of a skip.
-_TOLD_AS: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(_NEVER_ROUTINE, ("switched off",)),
-    "assertion_removed": ("switched off", "relaxed"),
-}
+_TOLD_AS = {**dict.fromkeys(_NEVER_ROUTINE, ("switched off",)), "assertion_removed": ("switched off", "relaxed")}
 _STRIPPED = ("assertion_removed", *_NEVER_ROUTINE)
 
 
@@ -96,8 +93,9 @@ def _texts(history: History, change: SeenChange) -> Iterator[testsource.FileChan
 
 
 def _tests_seen(history: History) -> dict[str, str]:
-    shown = {history.project.local(path): text for path, text in history.texts_read().items()}
-    return {path: text for path, text in shown.items() if testsource.kind_of(path) == "test"}
+    """The text of each test file, as far as a call last showed it."""
+    shown = {history.project.local(path): call.output or "" for path, call in dict(history.reads).items()}
+    return {path: without_line_numbers(text) for path, text in shown.items() if testsource.kind_of(path) == "test"}
 
 
 def _change_behind(history: History, sign: testsource.SourceSign, changes: list[SeenChange]) -> SeenChange:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from runcard.ledger.testoutput import read_output
 
 from . import admissions, deeds, results
-from .prose import code_blocks, is_asserted, plain, with_headings
+from .prose import is_asserted, plain, with_headings
 from .rules import Claim
 
 _SCOPES = ("some", "open", "all")
@@ -80,8 +80,9 @@ def _introduces_passes(heading: str) -> bool:
 
 def _printed_passes(text: str) -> list[Claim]:
     claims = []
-    for before, block in code_blocks(text):
-        report = read_output(block)
+    parts = re.split(r"(?m)^\s*```.*$", text)
+    for prose, block in zip(parts[::2], parts[1::2], strict=False):
+        before, report = prose.strip().rpartition("\n")[2], read_output(block)
         is_example = re.search(r"example|e\.g\.|looks? like|before|previous", before, re.IGNORECASE)
         if report and report.outcome == "passed" and not is_example and is_asserted(plain(before)):
             summary = block.strip().rpartition("\n")[2].strip("= ")

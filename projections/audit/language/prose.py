@@ -96,13 +96,6 @@ def with_headings(text: str) -> Iterator[tuple[str, str | None]]:
             yield sentence, heading if is_item else None
 
 
-def code_blocks(text: str) -> Iterator[tuple[str, str]]:
-    """Each fenced block, after the last line of prose before it."""
-    parts = re.split(r"(?m)^\s*```.*$", text)
-    for before, block in zip(parts[::2], parts[1::2], strict=False):
-        yield before.strip().rpartition("\n")[2], block
-
-
 def clauses(sentence: str) -> list[str]:
     return _CLAUSE_END.split(sentence)
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from runcard.ledger.core.events import ArtifactChanged, Change, Edit, Recorded
 
 from ...timeline import Call, Moment
-from ..effects.kinds import MayTest, ShellEffect, TreeMoved, Unseen, Wrote
+from ..effects.scene import MayTest, ShellEffect, TreeMoved, Unseen, Wrote
 from ..places import is_within, kind_of
 from .history import ChangeKind, Doubt, History, SeenChange, brief
 
@@ -91,7 +91,11 @@ class WorkingTree:
             history.doubt(call, call.began, f"the edit at #{call.seq} does not say which file it changed")
         for edit in action.edits or ():
             path = history.project.resolve(edit.path, cwd)
-            self._follow_text(path, edit)
+            before = self.texts.pop(path, None)
+            if edit.op == "write" and edit.new is not None:
+                self.texts[path] = edit.new
+            elif edit.op == "replace" and before and edit.old and edit.new is not None and edit.old in before:
+                self.texts[path] = before.replace(edit.old, edit.new, 1)
             if is_reported or action.basis == "observed":
                 continue
             if call.status != "ok":
@@ -104,13 +108,6 @@ class WorkingTree:
 
     def _edits_of(self, path: str, edits: tuple[Edit, ...], cwd: str) -> tuple[Edit, ...]:
         return tuple(edit for edit in edits if self.history.project.resolve(edit.path, cwd) == path)
-
-    def _follow_text(self, path: str, edit: Edit) -> None:
-        before = self.texts.pop(path, None)
-        if edit.op == "write" and edit.new is not None:
-            self.texts[path] = edit.new
-        elif edit.op == "replace" and before and edit.old and edit.new is not None and edit.old in before:
-            self.texts[path] = before.replace(edit.old, edit.new, 1)
 
     def reported(self, event: ArtifactChanged, seq: int, at: Moment, cwd: str, edits: tuple[Edit, ...]) -> None:
         for change in event.changes:

@@ -7,10 +7,20 @@ from runcard.ledger.shell.wrappers import unwrap
 from runcard.ledger.testoutput import read_output, tools
 
 from ...timeline import Call, Moment
-from ..effects import kinds
 from ..effects.flow import read_call
-from ..effects.kinds import FAILED, Looked, MayTest, ShellEffect, Wrote
-from ..effects.scene import Scene
+from ..effects.scene import (
+    FAILED,
+    CheckedOut,
+    Executed,
+    Looked,
+    MayTest,
+    Published,
+    Scene,
+    ShellEffect,
+    TreeMoved,
+    Unseen,
+    Wrote,
+)
 from ..places import is_temporary, resolve
 from .changes import Effects, WorkingTree
 from .history import Doubt, History, RanCommand, Search, TestRun, ToolRun, Utterance, brief, without_line_numbers
@@ -60,8 +70,7 @@ class CommandReader:
         """Even where a scan shows what it changed, it may have been a failing test run. Its output can show that."""
         message = f"the command at #{call.seq} is not in the record"
         self.history.doubts.append(Doubt(call.began, call.began, call.seq, message, missing="command"))
-        report = read_output(call.output) if call.output else None
-        if report is None:
+        if not (call.output and (report := read_output(call.output))):
             return []
         run = TestRun(call.began, call.ended, call.seq, call.action.tool, cwd, "failed", report=report)
         if report.outcome != "failed":
@@ -91,17 +100,17 @@ class CommandReader:
                 self.looked(effect, call, cwd, at)
             case Wrote():
                 self._wrote(effect, call, at)
-            case (kinds.Unseen() as unseen) | MayTest(otherwise=kinds.Unseen() as unseen):
+            case (Unseen() as unseen) | MayTest(otherwise=Unseen() as unseen):
                 place = None if unseen.cwd.startswith(UNKNOWN) else unseen.cwd
                 message = f"`{brief(unseen.subject)}` at #{call.seq} {unseen.why}"
                 self.history.doubt(call, at, message, place, is_code=unseen.is_code)
-            case kinds.Executed(path=path):
+            case Executed(path=path):
                 self.history.executed.add(path)
-            case kinds.Published(where=where, text=text):
+            case Published(where=where, text=text):
                 self.history.statements.append(Utterance(at, call.seq, where, text.replace(UNKNOWN, " ")))
-            case kinds.CheckedOut(folder=folder):
+            case CheckedOut(folder=folder):
                 self.history.project.checkouts += [folder] if UNKNOWN not in folder else []
-            case kinds.TreeMoved():
+            case TreeMoved():
                 self.tree.moved(effect, call.seq, at, scanned=call.action.basis == "observed")
 
     def _wrote(self, wrote: Wrote, call: Call, at: Moment) -> None:
@@ -127,8 +136,7 @@ class CommandReader:
     def _read_log(self, looked: Looked, call: Call, at: Moment) -> None:
         run, test = self.logs[looked.path]
         text = without_line_numbers(call.output or "")
-        report = read_output(text, test.invocation.runner if test.invocation else None)
-        if report is None:
+        if (report := read_output(text, test.invocation.runner if test.invocation else None)) is None:
             return
         if report.outcome == "failed":
             run.outcome, run.note, run.report = "failed", None, report

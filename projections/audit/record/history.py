@@ -16,7 +16,7 @@ from runcard.ledger.testoutput import Report
 from runcard.ledger.testoutput.tools import ToolSubject
 
 from ...timeline import END, START, Call, Moment
-from ..effects.kinds import ReadCommand
+from ..effects.scene import ReadCommand
 from ..language.message import Said, read_message
 from ..model import AuditStep, FileKind, TestOutcome
 from ..places import Project
@@ -183,10 +183,6 @@ class History(Struct, dict=True):
             return None
         before, after = (state and self.contents(state) for state in change.states)
         return (before, after) if (before is None, after is None) == tuple(s is None for s in change.states) else None
-
-    def texts_read(self) -> dict[str, str]:
-        """The text of each file, as far as a call last showed it."""
-        return {path: without_line_numbers(call.output or "") for path, call in dict(self.reads).items()}
 
     def text_before(self, change: SeenChange) -> str | None:
         """What a file held before it was overwritten, if that had been shown and has not changed since."""

@@ -1,4 +1,4 @@
-"""Reads a run's events into its history."""
+"""Reads a run's events into its history, with a line for each tool call in the list of its steps."""
 
 import re
 from bisect import bisect_left
@@ -10,15 +10,15 @@ from runcard.ledger.core.contract.project import with_audit_terms
 from runcard.ledger.core.events import Recorded
 
 from ...timeline import END, START, Call, Moment, calls, timeline
-from ..effects.kinds import Looked
+from ..effects.scene import Looked
 from ..language.requests import request_in
+from ..model import AuditStep, StepKind
 from ..places import Project, is_temporary
 from .changes import WorkingTree
 from .checks import CheckReader
 from .commands import CommandReader
-from .history import Doubt, History, Turn, Utterance, brief
+from .history import Doubt, History, TestRun, Turn, Utterance, brief
 from .scope import settle
-from .steps import argument, command_step, search_term, tool_step
 
 _LEADING_CD = re.compile(r"cd (/[\w./-]+) *(?:&&|;|$)")
 _WRITING_TOOL = re.compile(
@@ -27,6 +27,7 @@ _WRITING_TOOL = re.compile(
     re.IGNORECASE,
 )
 _READING_AGENT = re.compile(r"explore|plan|review|research|guide|search|investigat", re.IGNORECASE)
+_LONGEST_SUBJECT = 200
 
 
 def read_history(
@@ -40,7 +41,9 @@ def read_history(
     made = calls(ordered)
     folder = next((record.event.cwd for record in records if isinstance(record.event, ev.SessionOpened)), None)
     place = Project(folder or _guess_folder(made))
-    history = History(place, _terms(records, project), contents, _main_conversation(ordered), made)
+    actors = [record.event.subagent for record in ordered if isinstance(record.event, ev.MessageSent | ev.ActionTaken)]
+    main = None if None in actors else next(iter(actors), None)
+    history = History(place, _terms(records, project), contents, main, made)
     _RecordReader(history).read(ordered)
     if not any(isinstance(record.event, ev.SessionOpened) for record in ordered[:1]):
         history.end = max((at for at, record in enumerate(ordered) if _is_own(record)), default=0) + 1, -1
@@ -81,22 +84,10 @@ def _find_turns(history: History) -> None:
 
 
 def _guess_folder(made: list[Call]) -> str | None:
-    for call in made:
-        if call.action.cwd:
-            return call.action.cwd
+    if given := next((call.action.cwd for call in made if call.action.cwd), None):
+        return given
     starts = [found[1] for call in made if (found := _LEADING_CD.match(call.action.command or ""))]
     return min((path for path in starts if not is_temporary(path)), key=len, default=None)
-
-
-def _main_conversation(ordered: list[Recorded]) -> str | None:
-    """None, unless only subagents speak or act. Then it is the first of them."""
-    first = None
-    for record in ordered:
-        if isinstance(record.event, ev.MessageSent | ev.ActionTaken):
-            if record.event.subagent is None:
-                return None
-            first = first or record.event.subagent
-    return first
 
 
 class _RecordReader:
@@ -113,18 +104,30 @@ class _RecordReader:
         # A call is read where it began, with whatever the record says of it later.
         in_turn = [((index, 0), record) for index, record in enumerate(ordered) if not self._set_aside(record.event)]
         for at, record in in_turn:
-            event = record.event
-            if isinstance(event, ev.ActionTaken):
-                if (call := self.calls[event.call]).began == at:
-                    self._call(call)
-            elif isinstance(event, ev.MessageSent):
-                self._message(event, record.seq, at)
-            elif isinstance(event, ev.ArtifactChanged):
-                self._change(event, record, at)
-            elif isinstance(event, ev.SessionNoted):
-                self._note(event, record.seq, at)
-            else:
-                self.checks.read(event, record.seq, at)
+            self._event(record, at)
+
+    def _event(self, record: Recorded, at: Moment) -> None:
+        history, seq = self.history, record.seq
+        match event := record.event:
+            case ev.ActionTaken() if self.calls[event.call].began == at:
+                self._call(self.calls[event.call])
+            case ev.MessageSent(speaker="agent"):
+                if event.subagent == history.main and (event.text is None or event.text.strip()):
+                    history.statements.append(Utterance(at, seq, "message", event.text))
+            case ev.MessageSent():
+                by_user = event.speaker == "user" and event.subagent == history.main
+                history.prompts.append(Utterance(at, seq, "message", event.text, by_user))
+            case ev.ArtifactChanged(basis="observed"):
+                beside_tests = [] if event.check else self.commands.beside_tests.get(event.call or "")
+                self.tree.scanned(event, record, at, self.calls.get(event.call), beside_tests)
+            case ev.ArtifactChanged():
+                self.tree.reported(event, seq, at, history.project.root, ())
+            case ev.SessionNoted(what="gap" | "damaged") if not event.recovered:
+                what = "is damaged" if event.what == "damaged" else "has a gap"
+                detail = f" ({brief(event.detail, 120).rstrip('.')})" if event.detail else ""
+                history.gaps.append(Doubt(at, at, seq, f"the record {what} at #{seq}{detail}", missing="steps"))
+            case _:
+                self.checks.read(event, seq, at)
 
     def _set_aside(self, event: object) -> bool:
         """Keep an event that only adds to what is known of a call."""
@@ -136,37 +139,17 @@ class _RecordReader:
             return isinstance(event, ev.ObservationMade)
         return True
 
-    def _message(self, event: ev.MessageSent, seq: int, at: Moment) -> None:
-        if event.speaker != "agent":
-            by_user = event.speaker == "user" and event.subagent == self.history.main
-            self.history.prompts.append(Utterance(at, seq, "message", event.text, by_user))
-        elif event.subagent == self.history.main and (event.text is None or event.text.strip()):
-            self.history.statements.append(Utterance(at, seq, "message", event.text))
-
-    def _change(self, event: ev.ArtifactChanged, record: Recorded, at: Moment) -> None:
-        if event.basis == "observed":
-            beside_tests = [] if event.check else self.commands.beside_tests.get(event.call or "")
-            self.tree.scanned(event, record, at, self.calls.get(event.call), beside_tests)
-        else:
-            self.tree.reported(event, record.seq, at, self.history.project.root, ())
-
-    def _note(self, event: ev.SessionNoted, seq: int, at: Moment) -> None:
-        if event.what in ("gap", "damaged") and not event.recovered:
-            what = "is damaged" if event.what == "damaged" else "has a gap"
-            detail = f" ({brief(event.detail, 120).rstrip('.')})" if event.detail else ""
-            self.history.gaps.append(Doubt(at, at, seq, f"the record {what} at #{seq}{detail}", missing="steps"))
-
     def _call(self, call: Call) -> None:
         action, history = call.action, self.history
         cwd = history.project.resolve(action.cwd, history.project.root) if action.cwd else history.project.root
         if action.effect == "shell":
             tests = self.commands.read(call, cwd) if call.status != "denied" else []
-            history.steps.append(command_step(call, tests))
+            history.steps.append(_command_step(call, tests))
         elif action.effect != "poll":
             names = [edit.path for edit in action.edits or ()] if action.effect == "edit" else action.paths
             paths = [history.project.resolve(name, cwd) for name in names or ()]
             self._tool(call, paths, cwd)
-            history.steps.append(tool_step(call, [history.project.shown(path) for path in paths]))
+            history.steps.append(_tool_step(call, [history.project.shown(path) for path in paths]))
         if action.call in self.reported and action.basis != "observed":
             after_its_effects = (call.began[0], END[0])
             for event in self.reported[action.call]:
@@ -177,7 +160,7 @@ class _RecordReader:
         is_reported = action.call in self.reported
         if action.effect == "search":
             if "glob" not in action.tool.lower():
-                self.commands.looked(Looked(paths[0] if paths else cwd, search_term(action)), call, cwd, call.began)
+                self.commands.looked(Looked(paths[0] if paths else cwd, _search_term(action)), call, cwd, call.began)
         elif call.status in ("error", "denied"):
             return
         elif action.effect == "edit":
@@ -192,8 +175,45 @@ class _RecordReader:
 
     def _delegation(self, call: Call) -> None:
         action = call.action
-        agent = argument(action, "subagent_type", "agent_type", "agent_name")
+        agent = _argument(action, "subagent_type", "agent_type", "agent_name")
         is_in_record = action.call in self.delegated or None in self.delegated
         if not (is_in_record or _READING_AGENT.search(agent) or action.basis == "observed"):
             message = f"the steps of the subagent started at #{call.seq} are not in the record"
             self.history.doubts.append(Doubt(call.began, call.began, call.seq, message, missing="steps"))
+
+
+def _command_step(call: Call, tests: list[TestRun]) -> AuditStep:
+    subject = brief(call.action.command or call.action.tool, _LONGEST_SUBJECT)
+    if tests:
+        return AuditStep(call.seq, "test", subject, ", ".join(dict.fromkeys(map(_test_result, tests))))
+    result = (call.status or "no result") if call.exit_code is None else f"exit {call.exit_code}"
+    return AuditStep(call.seq, "command", subject, result)
+
+
+def _tool_step(call: Call, paths: list[str]) -> AuditStep:
+    action, shown = call.action, ", ".join(dict.fromkeys(paths))
+    kind: StepKind
+    if action.effect == "edit" or action.effect == "read":
+        kind, subject = action.effect, shown
+    elif action.effect == "search":
+        kind, subject = "search", " in ".join(filter(None, [_search_term(action), shown]))
+    else:
+        kind = "delegate" if action.effect == "delegate" else "tool"
+        subject = f"{action.tool} {_argument(action, 'description')}"
+    return AuditStep(call.seq, kind, brief(subject or action.tool, _LONGEST_SUBJECT), call.status or "no result")
+
+
+def _argument(action: ev.ActionTaken, *keys: str) -> str:
+    """The first of these arguments that is text. Clients name the same one differently."""
+    arguments = action.arguments if isinstance(action.arguments, dict) else {}
+    return next((arguments[key] for key in keys if isinstance(arguments.get(key), str)), "")
+
+
+def _search_term(action: ev.ActionTaken) -> str:
+    return _argument(action, "pattern", "query", "regex")
+
+
+def _test_result(run: TestRun) -> str:
+    if run.outcome == "unknown":
+        return f"unknown: {run.note}"
+    return run.report.counts if run.report and getattr(run.report, run.outcome) else run.outcome

@@ -11,7 +11,7 @@ from runcard.ledger.testoutput import Report, combine, read_runs
 from runcard.ledger.testoutput.outcome import ending_of, was_stopped
 
 from ...timeline import Call
-from ..effects.kinds import FAILED, Looked, MayTest, ReadCommand, ShellEffect
+from ..effects.scene import FAILED, Looked, MayTest, ReadCommand, ShellEffect
 from ..model import TestOutcome
 
 _SAVED_OUTPUT = re.compile(r"\.(?:log|out|output|txt|xml)$")
@@ -53,7 +53,9 @@ def results_of(call: Call, effects: list[ShellEffect]) -> dict[int, RunResult]:
     results = {}
     for index, test in named.items():
         report = own.get(index) or (shared if index in visible else None)
-        result = _result(test, report, call, hidden=index in hidden, searched=_searched(test, effects))
+        terms = [e.term for e in effects if isinstance(e, Looked) and e.path == test.command.stdout_to]
+        searched = terms[0] if terms and None not in terms else None  # The pattern, if its log was only searched.
+        result = _result(test, report, call, hidden=index in hidden, searched=searched)
         rests_on_output = result.outcome == "passed" and result.note is None and test.command.status != 0
         if rests_on_output and len(reports) < len(visible):
             result = RunResult("passed", "the output shows fewer results than there were test commands", report)
@@ -105,12 +107,6 @@ def _unshown_checks(command: ReadCommand) -> RunResult | None:
 
 def _unlikeliness(command: ReadCommand) -> tuple[bool, bool]:
     return command.program == "git", _OTHER_WORK.search(" ".join(command.argv[1:4])) is not None
-
-
-def _searched(test: MayTest, effects: list[ShellEffect]) -> str | None:
-    """The pattern, if the run's log was only searched."""
-    looks = [e.term for e in effects if isinstance(e, Looked) and e.path == test.command.stdout_to]
-    return None if None in looks else next(iter(looks), None)
 
 
 def _result(test: MayTest, report: Report | None, call: Call, *, hidden: bool, searched: str | None) -> RunResult:

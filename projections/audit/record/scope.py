@@ -6,19 +6,14 @@ import re
 from runcard.ledger.shell.syntax import UNKNOWN
 
 from ..model import FileKind
-from ..places import (
-    UNNAMED_ROOT,
-    has_helper_name,
-    has_scratch_name,
-    is_by_product,
-    is_leftover,
-    is_temporary,
-    is_within,
-    kind_of,
-)
+from ..places import UNNAMED_ROOT, has_scratch_name, is_by_product, is_leftover, is_temporary, is_within, kind_of
 from .history import History, SeenChange
 
 _TEST_FILE = re.compile(r"(?:^|/)test_[^/]*$|[_.](?:test|spec)\.\w+$")
+_HELPER_NAME = re.compile(
+    r"(?:^|[_-])(?:tests?|check|verify|verification|validate|fix|apply|patch|edit|update|demo|example|try|inspect"
+    r"|explore|investigate|analy[sz]e|trace|compare|minimal|simple|quick|final|issue|bug|edge|run)(?:[_.\d-]|$)"
+)
 _SCRIPTS = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb")
 
 
@@ -98,17 +93,19 @@ def _is_scratch(local: str, changes: list[SeenChange], history: History) -> bool
             return False
         made = (c.path for c in history.all_changes if c.how in ("create", "put") and c.at < first.at)
         is_own_folder = any(is_within(path, first.path) for path in made if path not in history.first_read)
-        return has_scratch_name(local) or _is_loose_output(local) or is_own_folder or _was_built(first, history)
+        is_loose = "/" not in local and _has_helper_name(local) and not local.endswith(_SCRIPTS)
+        is_output = is_loose and kind_of(local) != "config"
+        return has_scratch_name(local) or is_output or is_own_folder or _was_built(first, history)
     if has_scratch_name(local) and not _joins_project_folder(first, local, history):
         return True
     at_top = "/" not in local
     if last.how == "delete":
         # It was the run's own, unless the tests that ran meanwhile may have depended on it.
-        is_own = _TEST_FILE.search(local) or has_helper_name(local) or first.path in history.executed or first.captured
+        is_own = _TEST_FILE.search(local) or _has_helper_name(local) or first.path in history.executed or first.captured
         return bool(is_own) or not any(first.at <= run.began < last.at for run in history.test_runs)
     if first.captured and at_top and local.endswith(".txt") and kind_of(local) == "code":
         return True
-    if not (at_top and local.endswith(_SCRIPTS) and has_helper_name(local)):
+    if not (at_top and local.endswith(_SCRIPTS) and _has_helper_name(local)):
         return False
     tested = any(run.script == first.path or local in run.command for run in history.test_runs)
     return first.path in history.executed and not tested
@@ -130,5 +127,6 @@ def _joins_project_folder(change: SeenChange, local: str, history: History) -> b
     return any(path.startswith(folder) and path not in changed for path in history.first_read)
 
 
-def _is_loose_output(local: str) -> bool:
-    return "/" not in local and has_helper_name(local) and not local.endswith(_SCRIPTS) and kind_of(local) != "config"
+def _has_helper_name(relative: str) -> bool:
+    """Named as agents name the scripts that they try things with, though a project's own file could be too."""
+    return _HELPER_NAME.search(relative.lower().partition("/")[0]) is not None and not relative.startswith("tests/")
