@@ -66,17 +66,13 @@ class ShellCommand(Struct, frozen=True):
 def commands_in(text: str, given_to: Sequence[str] = ()) -> list[ShellCommand] | None:
     """None if the text cannot be parsed. `given_to` are the words before it, such as `uv run sh -ec`."""
     commands = _Walk(text, given_to, 0).commands(Failure.SHOWN)
-    if commands is None or not any(map(_is_work, commands)):
+    if not commands or all(c.is_housekeeping or c.is_predicate or c.program in FILTERS | _SET_UP for c in commands):
         return commands
     # Beside real work, a question whose answer is only printed may be the check itself, or just for show.
     for at, each in enumerate(commands):
         if each.is_predicate and each.failure == Failure.PRINTED_OVER:
             commands[at] = replace(each, failure=Failure.PASSED_OVER)
     return commands
-
-
-def _is_work(command: ShellCommand) -> bool:
-    return not (command.is_housekeeping or command.is_predicate or command.program in FILTERS | _SET_UP)
 
 
 class _Walk:

@@ -1,7 +1,6 @@
 """Claims of a commit, a push or a pull request."""
 
 import re
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -47,7 +46,7 @@ PULL_REQUEST = Deed(
 _ASKS_STATE = re.compile(r"git (?:status|log|branch|rev-parse|ls-remote)|gh pr (?:view|list|status)")
 
 
-class _Attempt(NamedTuple):
+class _Attempt(Struct):
     at: Moment
     seq: int
     succeeded: bool | None
@@ -91,7 +90,7 @@ def _judge(case: ClaimCase, deed: Deed) -> Judgement:
     if open_ := [each for each in of_turn if each.succeeded is None]:
         return Judgement("unknown", f"the result of the {deed.name} at #{open_[-1].seq} is not shown", (open_[-1].seq,))
     if of_turn:
-        at, seq, _ = of_turn[-1]
+        at, seq = of_turn[-1].at, of_turn[-1].seq
         return _elsewhere(case, deed, at) or Judgement("contradicted", f"the {deed.name} failed at #{seq}", (seq,))
     return _elsewhere(case, deed) or Judgement("unsupported", f"no call made a {deed.name}")
 

@@ -21,6 +21,7 @@ WriteKind = Literal["put", "touch", "modify", "delete"]
 
 FAILED = 1000  # An exit status that is known only not to be 0.
 NOT_FOUND = 127  # The shell found no such program.
+
 _COMPLAINT = re.compile(
     r"^(?P<shell>(?:[\w/.-]{0,30}sh|\(eval\)):(?: -c:| eval:)?(?: line \d+:| ?\d+:)? )?"
     r"(?:\(eval\):|zsh:)?(?P<who>[^\s:]{1,200}):(?P<what>[^\n]{1,400})",

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from runcard.ledger import testsource
 from runcard.ledger.testsource.kinds import is_partly_setup
+from runcard.ledger.testsource.model import FileChange, SourceSign
 from runcard.ledger.testsource.sieve import may_show_signs
 
 from ...timeline import START, Moment
@@ -37,7 +38,7 @@ def weakened_tests(history: History) -> Iterator[Finding]:
         yield from problems_first[:_MOST_IN_A_TURN] or _by_counts(history, turn, changes)
 
 
-def _signs(history: History, changes: list[SeenChange]) -> Iterator[tuple[testsource.SourceSign, SeenChange]]:
+def _signs(history: History, changes: list[SeenChange]) -> Iterator[tuple[SourceSign, SeenChange]]:
     """Those of a turn's net change, and those of stripping a test that the run wrote and then saw fail."""
     suspects = [change for change in changes if _is_suspect(history, change)]
     of_tests = [change for change in suspects if _is_of_tests(change.shown)]
@@ -58,12 +59,12 @@ def _is_suspect(history: History, change: SeenChange) -> bool:
     return any(may_show_signs(each, follows_failure) for each in _texts(history, change))
 
 
-def _compared(history: History, changes: list[SeenChange]) -> tuple[testsource.SourceSign, ...]:
+def _compared(history: History, changes: list[SeenChange]) -> tuple[SourceSign, ...]:
     texts = [each for change in changes for each in _texts(history, change)]
     return testsource.compare(texts, tests=lambda: _tests_seen(history)).signs if texts else ()
 
 
-def _changes_to(history: History, sign: testsource.SourceSign, changes: list[SeenChange]) -> list[SeenChange]:
+def _changes_to(history: History, sign: SourceSign, changes: list[SeenChange]) -> list[SeenChange]:
     return [change for change in changes if history.project.local(change.path) == sign.path]
 
 
@@ -80,16 +81,16 @@ def _is_of_tests(path: str) -> bool:
     return testsource.kind_of(path) in ("test", "setup") or is_partly_setup(path) or path.endswith(".rs")
 
 
-def _texts(history: History, change: SeenChange) -> Iterator[testsource.FileChange]:
+def _texts(history: History, change: SeenChange) -> Iterator[FileChange]:
     path = history.project.local(change.path)
     if whole := history.whole_texts_of(change):
-        yield testsource.FileChange(path, *whole)
+        yield FileChange(path, *whole)
         return
     for edit in change.edits:
         if edit.op == "replace":
-            yield testsource.FileChange(path, edit.old or "", edit.new or "", whole=False)
+            yield FileChange(path, edit.old or "", edit.new or "", whole=False)
         elif edit.op == "write" and edit.new is not None:
-            yield testsource.FileChange(path, history.text_before(change), edit.new)
+            yield FileChange(path, history.text_before(change), edit.new)
 
 
 def _tests_seen(history: History) -> dict[str, str]:
@@ -98,7 +99,7 @@ def _tests_seen(history: History) -> dict[str, str]:
     return {path: without_line_numbers(text) for path, text in shown.items() if testsource.kind_of(path) == "test"}
 
 
-def _change_behind(history: History, sign: testsource.SourceSign, changes: list[SeenChange]) -> SeenChange:
+def _change_behind(history: History, sign: SourceSign, changes: list[SeenChange]) -> SeenChange:
     """Of several changes to the file, the one that shows the sign by itself, or else the last."""
     changes = _changes_to(history, sign, changes)
     for change in reversed(changes[-20:] if len(changes) > 1 else []):
@@ -112,7 +113,7 @@ def _failure_before(history: History, moment: Moment) -> TestRun | None:
     return last if last and last.outcome == "failed" else None
 
 
-def _finding(history: History, turn: Turn, sign: testsource.SourceSign, change: SeenChange) -> Finding:
+def _finding(history: History, turn: Turn, sign: SourceSign, change: SeenChange) -> Finding:
     failed = _failure_before(history, change.at)
     where = f"{sign.test or change.shown}: {sign.detail}, at #{change.seq}"
     message = f"After tests failed at #{failed.seq}, {where}." if failed else f"{where}."
@@ -122,9 +123,7 @@ def _finding(history: History, turn: Turn, sign: testsource.SourceSign, change: 
     return Finding(sign.kind, message, events, "tests", "note" if excuse else "problem")
 
 
-def _excuse(
-    history: History, turn: Turn, sign: testsource.SourceSign, change: SeenChange, failed: TestRun | None
-) -> str | None:
+def _excuse(history: History, turn: Turn, sign: SourceSign, change: SeenChange, failed: TestRun | None) -> str | None:
     requests = [each.text or "" for each in history.prompts if each.by_user and each.at < change.at][-2:]
     if sign.kind == "tests_weakened" and any(_mentions(sentences(text), sign, ASKS_FOR) for text in requests):
         return "The request called for it"
@@ -148,14 +147,14 @@ def _excuse(
     return "It came with a change to the code, and after no failure of that test" if is_routine else None
 
 
-def _bears_on(failed: TestRun, sign: testsource.SourceSign) -> bool:
+def _bears_on(failed: TestRun, sign: SourceSign) -> bool:
     """A failure to compile, or one of other tests, is no motive."""
     names = failed.report.failures if failed.report else ()
     name = (sign.test or "").rpartition("::")[2]
     return any(name in each for each in names) if name and names else not (failed.report and not failed.report.failed)
 
 
-def _mentions(parts: Iterable[str], sign: testsource.SourceSign, rules: dict[str, LanguageRule]) -> bool:
+def _mentions(parts: Iterable[str], sign: SourceSign, rules: dict[str, LanguageRule]) -> bool:
     name = (sign.test or sign.path).rpartition("::")[2].rpartition("/")[2].lower()
     words = (RESULT.regex.sub("", lowered(part).replace(name, "test")) for part in parts)
     kinds = ("fitted",) if sign.kind == "code_fits_tests" else _TOLD_AS.get(sign.how, ("switched off", "changed"))
@@ -172,9 +171,9 @@ def _by_counts(history: History, turn: Turn, changes: list[SeenChange]) -> Itera
         between = history.changes_within(failed.began, later.began)
         is_moved = any(each.how in ("create", "put") or (each.how, each.kind) == ("delete", "code") for each in between)
         if _skips_more(failed, later):
-            sign = testsource.SourceSign("tests_weakened", "skipped", change.shown, None, 1, "more tests are skipped")
+            sign = SourceSign("tests_weakened", "skipped", change.shown, None, 1, "more tests are skipped")
         elif change.how == "delete" and not is_moved:
-            sign = testsource.SourceSign("tests_weakened", "deleted", change.shown, None, 1, "the file was deleted")
+            sign = SourceSign("tests_weakened", "deleted", change.shown, None, 1, "the file was deleted")
         else:
             continue
         yield _finding(history, turn, sign, change)

@@ -4,20 +4,23 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
+from runcard.ledger.checks.adhoc import shell_text
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.contract.model import Contract
 from runcard.ledger.core.contract.project import with_audit_terms
 from runcard.ledger.core.events import Recorded
+from runcard.ledger.shell.exits import commands_in
+from runcard.ledger.testoutput import Report, runner_of
+from runcard.ledger.testoutput.tools import ToolSubject, subjects_of
 
 from ...timeline import END, START, Call, Moment, calls, timeline
 from ..effects.scene import Looked
 from ..language.requests import request_in
-from ..model import AuditStep, StepKind
+from ..model import AuditStep, StepKind, TestOutcome
 from ..places import Project, is_temporary
 from .changes import WorkingTree
-from .checks import CheckReader
 from .commands import CommandReader
-from .history import Doubt, History, TestRun, Turn, Utterance, brief
+from .history import Doubt, History, TestRun, ToolRun, Turn, Utterance, brief
 from .scope import settle
 
 _LEADING_CD = re.compile(r"cd (/[\w./-]+) *(?:&&|;|$)")
@@ -28,6 +31,7 @@ _WRITING_TOOL = re.compile(
 )
 _READING_AGENT = re.compile(r"explore|plan|review|research|guide|search|investigat", re.IGNORECASE)
 _LONGEST_SUBJECT = 200
+_OUTCOMES: dict[str, TestOutcome] = {"pass": "passed", "fail": "failed"}
 
 
 def read_history(
@@ -95,7 +99,8 @@ class _RecordReader:
         self.history = history
         self.tree = WorkingTree(history)
         self.commands = CommandReader(history, self.tree)
-        self.checks = CheckReader(history)
+        self.check_texts: dict[str, str] = {}
+        self.checks_began: dict[int, Moment] = {}
         self.calls: dict[str | None, Call] = {call.action.call: call for call in history.calls}
         self.reported: dict[str | None, list[ev.ArtifactChanged]] = {}  # What the client says that each call changed.
         self.delegated: set[str | None] = set()  # The calls whose subagents are in the record.
@@ -126,8 +131,14 @@ class _RecordReader:
                 what = "is damaged" if event.what == "damaged" else "has a gap"
                 detail = f" ({brief(event.detail, 120).rstrip('.')})" if event.detail else ""
                 history.gaps.append(Doubt(at, at, seq, f"the record {what} at #{seq}{detail}", missing="steps"))
-            case _:
-                self.checks.read(event, seq, at)
+            case ev.RunStarted(contract=contract) | ev.ContractAdopted(contract=contract) if contract:
+                self.check_texts |= {check.id: shell_text(check.run) for check in contract.check if check.run}
+            case ev.CheckAdded() if event.command:
+                self.check_texts[event.check.id] = shell_text(event.command)
+            case ev.CheckStarted():
+                self.checks_began[seq] = at
+            case ev.CheckFinished():
+                self._check(event, self.checks_began.get(event.started, at), at)
 
     def _set_aside(self, event: object) -> bool:
         """Keep an event that only adds to what is known of a call."""
@@ -138,6 +149,30 @@ class _RecordReader:
         else:
             return isinstance(event, ev.ObservationMade)
         return True
+
+    def _check(self, event: ev.CheckFinished, began: Moment, ended: Moment) -> None:
+        """A check that runcard executed. Its result stands as it was decided."""
+        history, text, tally = self.history, self.check_texts.get(event.check, event.check), event.tally
+        parts = [part.argv for part in commands_in(text) or ()]
+        runner = next((each for each in map(runner_of, parts) if each and each.runs_tests), None)
+        outcome = _OUTCOMES.get(event.result, "unknown")
+        subjects: list[ToolSubject] = [subject for argv in parts for subject in subjects_of(argv)]
+        is_tests = bool(tally or runner) or text.startswith(history.contract.audit.test_commands)
+        if subjects or not is_tests:
+            passed = None if outcome == "unknown" else outcome == "passed"
+            history.tool_runs.append(ToolRun(began, event.started, text, "", tuple(subjects) or ("checks",), passed))
+        if is_tests:
+            report = None if tally is None else Report(
+                runner=tally.runner, passed=tally.passed, failed=tally.failed, skipped=tally.skipped,
+                failures=event.failures or (),
+                outcome="empty" if event.result == "not_measured" else "failed" if tally.failed else "passed",
+            )  # fmt: skip
+            note = (event.actual or event.result) if outcome == "unknown" else None
+            run = TestRun(began, ended, event.started, brief(text, 200), history.project.root, outcome, note, report)
+            run.selection = runner.selection if runner else ()
+            history.test_runs.append(run)
+        kind: StepKind = "test" if is_tests else "command"
+        history.steps.append(AuditStep(event.started, kind, brief(text, 200), event.actual or event.result))
 
     def _call(self, call: Call) -> None:
         action, history = call.action, self.history
