@@ -19,7 +19,7 @@ from .tokens import called, is_name, literals, names
 from .weakening import Surroundings, weakenings
 
 Pair = tuple[Unit, Unit]
-Files = list[tuple[Suite, Suite]]  # Each before and after.
+Sides = list[tuple[Suite, Suite]]  # Each file, before and after.
 
 _SNAPSHOT = r"\.(?:snap|ambr|golden)$|(?:^|/)(?:__snapshots__|snapshots|golden)/|(?:^|[/_.-])expected[^/]*$"
 _KEYWORDS = set(
@@ -104,7 +104,7 @@ def _merged(changes: Sequence[FileChange]) -> list[FileChange]:
     return merged
 
 
-def _matched(files: Files) -> tuple[list[Pair], list[Unit], list[Unit]]:
+def _matched(files: Sides) -> tuple[list[Pair], list[Unit], list[Unit]]:
     """Each old unit with what it became; then the tests that are gone, and the new ones."""
     pairs: list[Pair] = [(old.rest, new.rest) for old, new in files]
     olds = [unit for old, _ in files for unit in (*old.tests, *old.helpers)]
@@ -134,7 +134,7 @@ def _matched(files: Files) -> tuple[list[Pair], list[Unit], list[Unit]]:
     return pairs, olds, news
 
 
-def _surroundings(changes: list[FileChange], files: Files, pairs: list[Pair], added: list[Unit]) -> Surroundings:
+def _surroundings(changes: list[FileChange], files: Sides, pairs: list[Pair], added: list[Unit]) -> Surroundings:
     code = [(old, new) for old, new in files if not old.holds_tests]
     before, after = ({token for pair in code for token in _vocabulary(pair[side])} for side in (0, 1))
     defined = {unit.short_name for old, _ in code for unit in old.helpers}
@@ -174,7 +174,7 @@ def _affects_tests(unit: Unit) -> bool:
     return (unit.name is None and (bool(unit.suite.tests) or not unit.suite.whole)) or is_hook or bool(unit.assertions)
 
 
-def _deleted(old: Unit, files: Files, grown: list[Unit], around: Surroundings) -> Iterator[SourceSign]:
+def _deleted(old: Unit, files: Sides, grown: list[Unit], around: Surroundings) -> Iterator[SourceSign]:
     imports = [node.tokens for node in old.suite.rest.having("import", "assign")]
     used = (token for each in imports if names(each) & old.reach for token in each)
     modules = {re.split(r"[/.]", token.removesuffix(".js"))[-1] for token in used}
