@@ -73,6 +73,11 @@ def labelled(label: str, values: Iterable[Cell | None]) -> list[list[Cell]]:
     return [[label if index == 0 else "", value] for index, value in enumerate(filter(None, values))]
 
 
+def remarks(*notes: Cell | None) -> Section:
+    """A row for each note that there is."""
+    return Section(None, [[note] for note in notes if note])
+
+
 def abridged(title: str | None, rows: Iterable[Sequence[Cell]], most: int, headings: Sequence[str] = ()) -> Section:
     """The first rows, and one that says how many more there are. A page shows them all."""
     every = list(rows)

@@ -7,13 +7,12 @@ from msgspec.structs import replace
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import count, listed, nearest
 
-from ..render.document import Section
+from ..render.document import remarks
 from .contrast import contrast
 from .controls import flaky, gates, invalidations, tools
 from .errors import errors
 from .model import ReportTable, Scope, Sql
-from .outcomes import claims, cost, stops
-from .overview import overview
+from .outcomes import claims, cost, overview, stops
 from .trials import compare, reliability
 
 _IN_ORDER = (overview, claims, stops, invalidations, flaky, tools, errors, gates, cost, reliability, compare, contrast)
@@ -38,5 +37,5 @@ def make_report(name: str, sql: Sql, scope: Scope) -> ReportTable:
     ((runs,),) = sql(f"SELECT COUNT(*) FROM runs AS r WHERE {where} AND r.started_at IS NULL", values)
     if not runs:
         return report
-    note = Section(None, [[f"Left out by --since, for lack of a clock: {count(runs, 'run')}."]])
+    note = remarks(f"Left out by --since, for lack of a clock: {count(runs, 'run')}.")
     return replace(report, document=replace(report.document, sections=[*report.document.sections, note]))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import SHORT_ID, count, listed
 
-from ..render.document import Cell, Document, Section, one_line, quiet
+from ..render.document import Cell, Document, Section, one_line, quiet, remarks
 from ..tables.schema import VIEWS, Row, named
 from .model import ADD_RESULTS, ReportTable, Scope, Sql, own_id, require_value, share
 from .statistics import SIGNIFICANT, Association, adjusted, associate
@@ -152,8 +152,8 @@ def _document(scope: Scope, pairs: list[_Sides], rows: list[Row], runs: int) -> 
     title = f"Contrast by {scope.by}"
     if not pairs:
         remedy = ADD_RESULTS if scope.by in _RESULT else "Change --by or the filters."
-        lines = [[f"Nothing stands out: the runs do not fall into two groups by {scope.by}. {remedy}"]]
-        return Document(title, scope.described(), [Section(None, lines)])
+        note = f"Nothing stands out: the runs do not fall into two groups by {scope.by}. {remedy}"
+        return Document(title, scope.described(), [remarks(note)])
     clear = [row for row in rows if row["stands_out"]]
     leads, tried = leads_in(rows), f"{count(len(rows), 'trait')} tried"
     finding = f"{len(clear):,} of the {tried} {'stands' if len(clear) == 1 else 'stand'} out."
@@ -167,7 +167,7 @@ def _document(scope: Scope, pairs: list[_Sides], rows: list[Row], runs: int) -> 
         (clear or leads) and "Intervals are 95%. What agents did is compared within each set-up. None shows a cause.",
     ]
     sections = [
-        Section(None, [[each] for each in (*sizes, finding)]),
+        remarks(*sizes, finding),
         Section("Stands out", [line for row in clear for line in _lines(row)]),
         Section("Leads, which could be chance", [line for row in leads for line in _lines(row)]),
         Section(None, [[note] for note in notes if note]),

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from runcard.ledger.base.phrases import SHORT_ID, count
 
-from ..render.document import Cell, Toned, one_line, quiet
+from ..render.document import Toned, one_line, quiet
 from ..tables.schema import Row
-from .model import ReportTable, Scope, Sql, own_id, page, share
+from .model import ReportTable, Scope, Shown, Sql, own_id, page, share
 
 _PARTICULARS = [
     (re.compile(pattern), stand_in)
@@ -49,24 +49,15 @@ def errors(sql: Sql, scope: Scope) -> ReportTable:
         tools = sorted({call[3] for call in calls})
         rows.append(dict(zip(_COLUMNS, (error_pattern(line), *counts, tools, line, own_id(run), seq), strict=True)))
     rows.sort(key=lambda row: (-row["runs"], -row["calls"], row["error"]))
-    cells: list[list[Cell]] = [
-        [
-            f"{row['runs']:,}",
-            f"{row['calls']:,}",
-            one_line(row["error"], 110),
-            Toned(f"{row['example_run'][:SHORT_ID]} #{row['example_seq']}", "quiet", row["example_seq"]),
-            share(row["succeeded"], row["graded"]) if row["graded"] else quiet("-"),
-        ]
-        for row in rows
-    ]
+    shown: Shown = {
+        "runs": lambda row: f"{row['runs']:,}",
+        "calls": lambda row: f"{row['calls']:,}",
+        "error": lambda row: one_line(row["error"], 110),
+        "latest": lambda r: Toned(f"{r['example_run'][:SHORT_ID]} #{r['example_seq']}", "quiet", r["example_seq"]),
+        "succeeded": lambda row: share(row["succeeded"], row["graded"]) if row["graded"] else quiet("-"),
+    }
     ((silent,),) = sql(f"SELECT COUNT(*) {steps} AND s.status = 'error' AND s.error_line IS NULL", values)
-    notes = (
-        f"{count(len(found), 'call')} gave {count(len(rows), 'distinct error')}." if rows else "No call gave an error.",
-        silent and f"Left out, since no recorded output names an error: {count(silent, 'failed call')}.",
-    )
-    headings = ("runs", "calls", "error", "latest", "succeeded")
-
-    def runs_counted(error: str, _column: str) -> list[str]:
-        return [call[1] for call in groups.get(error.lower(), ())]
-
-    return ReportTable(_COLUMNS, rows, page("Commonest errors", scope, headings, cells, *notes), runs_counted)
+    note = f"{count(len(found), 'call')} gave {count(len(rows), 'distinct error')}."
+    left_out = f"Left out, since no recorded output names an error: {count(silent, 'failed call')}." if silent else None
+    document = page("Commonest errors", scope, rows, shown, note if rows else "No call gave an error.", left_out)
+    return ReportTable(_COLUMNS, rows, document, lambda error, _: [call[1] for call in groups.get(error.lower(), ())])

@@ -1,9 +1,7 @@
 """What a report is given, and what it gives back."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,11 +9,12 @@ from msgspec.structs import replace
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import listed, nearest
 
-from ..render.document import Cell, Document, Section, aside
+from ..render.document import Cell, Document, Section, aside, remarks
 from ..tables.schema import VIEWS, Row
 
 # Runs a statement whose parameters are written `?`.
 Sql = Callable[[str, Sequence[object]], list[tuple[Any, ...]]]
+Shown = Mapping[str, Callable[[Row], Cell]]  # Each heading, with how a row reads under it.
 
 MOST_ROWS = 40
 ADD_RESULTS = "`runcard import --grades FILE` adds results."
@@ -70,7 +69,7 @@ class Scope(Struct, frozen=True, kw_only=True):
         known = [*_label_keys(sql), *VIEWS["runs"]]
         raise BadInput(f"No run has the label '{self.by}'. {nearest(self.by, known)} `annotate --label` adds one.")
 
-    def with_sides(self, sql: Sql) -> Scope:
+    def with_sides(self, sql: Sql) -> Self:
         """Where `a` or `b` is given without `by`, that becomes the first column or label that has those values."""
         sides = [side for side in (self.a, self.b) if side is not None]
         if self.a is not None and self.a == self.b:
@@ -129,9 +128,8 @@ def share(part: int, whole: int) -> str:
     return f"{part:,} of {whole:,} ({percent})"
 
 
-def page(
-    title: str, scope: Scope, headings: Sequence[str], rows: Sequence[Sequence[Cell]], *notes: str | None
-) -> Document:
+def page(title: str, scope: Scope, rows: Sequence[Row], shown: Shown, *notes: str | None) -> Document:
+    cells = [[cell(row) for cell in shown.values()] for row in rows]
     more = f"There are {len(rows) - MOST_ROWS:,} more rows in --json and --csv." if len(rows) > MOST_ROWS else None
-    remarks = Section(None, [[note] for note in (more and aside(more), *notes) if note])
-    return Document(title, scope.described(), [Section(None, rows[:MOST_ROWS], headings, rows[MOST_ROWS:]), remarks])
+    table = Section(None, cells[:MOST_ROWS], tuple(shown), cells[MOST_ROWS:])
+    return Document(title, scope.described(), [table, remarks(more and aside(more), *notes)])

@@ -7,9 +7,9 @@ from msgspec import Struct
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import SHORT_ID, count, listed
 
-from ..render.document import Cell, Document, Section, abridged, toned
+from ..render.document import Cell, Document, Section, abridged, remarks, toned
 from ..tables.schema import Row, named
-from .model import ADD_RESULTS, MOST_ROWS, ReportTable, Scope, Sql, in_order, page, require_value, tally
+from .model import ADD_RESULTS, MOST_ROWS, ReportTable, Scope, Shown, Sql, in_order, page, require_value, tally
 from .statistics import SIGNIFICANT, paired_interval, pass_k, sign_test, wilson
 
 _NO_TRIALS = f"No run has both a task and a result. {ADD_RESULTS}"
@@ -33,11 +33,9 @@ class _Trials(Struct, frozen=True):
 def reliability(sql: Sql, scope: Scope) -> ReportTable:
     """Trials of different agents, models or suites are never pooled."""
     (where, values), (group, join, joined) = scope.where(), scope.split(sql)
-    found = sql(
-        f"""SELECT r.format, r.agent, r.model, r.suite, {group}, r.task, {tally("r.success = 1")}, COUNT(*)
-        FROM runs AS r {join} WHERE {where} AND {_GRADED} GROUP BY 1, 2, 3, 4, 5, 6""",
-        [*joined, *values],
-    )
+    statement = f"""SELECT r.format, r.agent, r.model, r.suite, {group}, r.task, {tally("r.success = 1")}, COUNT(*)
+        FROM runs AS r {join} WHERE {where} AND {_GRADED} GROUP BY 1, 2, 3, 4, 5, 6"""
+    found = sql(statement, [*joined, *values])
     set_ups: dict[tuple[str | None, ...], list[tuple[int, int]]] = {}
     for row in found:
         set_ups.setdefault(tuple(row[:5]), []).append(row[6:])
@@ -47,13 +45,15 @@ def reliability(sql: Sql, scope: Scope) -> ReportTable:
         for set_up in sorted(set_ups, key=lambda set_up: in_order(*set_up))
         for k, (chance, tasks) in enumerate(pass_k(set_ups[set_up]), 1)
     ])  # fmt: skip
-    cells: list[list[Cell]] = [
-        [_set_up(row) if row["k"] == 1 else "", str(row["k"]), f"{row['pass_k']:.3f}", f"{row['tasks']:,}"]
-        for row in rows
-    ]
+    shown: Shown = {
+        "set-up": lambda row: _set_up(row) if row["k"] == 1 else "",
+        "k": lambda row: str(row["k"]),
+        "pass^k": lambda row: f"{row['pass_k']:.3f}",
+        "tasks": lambda row: f"{row['tasks']:,}",
+    }
     meaning = "pass^k is the chance that k trials of a task all succeed." if rows else _NO_TRIALS
     notes = (meaning, _left_out(sql, scope, sum(row[-1] for row in found)) if rows else None)
-    return ReportTable(columns, rows, page("Reliability", scope, ("set-up", "k", "pass^k", "tasks"), cells, *notes))
+    return ReportTable(columns, rows, page("Reliability", scope, rows, shown, *notes))
 
 
 def _set_up(row: Row) -> str:
@@ -72,12 +72,10 @@ def compare(sql: Sql, scope: Scope) -> ReportTable:
     if scope.by is None:
         raise BadInput("`report compare` needs to know what to compare. Give --by model, --by LABEL, or --a and --b.")
     (where, values), (group, join, joined) = scope.where(), scope.split(sql)
-    found = sql(
-        f"""SELECT {group}, {_TASK}, {tally("r.success = 1")}, COUNT(*),
+    statement = f"""SELECT {group}, {_TASK}, {tally("r.success = 1")}, COUNT(*),
         MIN(CASE WHEN r.success = 1 THEN r.run END), MIN(CASE WHEN r.success = 0 THEN r.run END), MIN(r.first_seq)
-        FROM runs AS r {join} WHERE {where} AND {_GRADED} AND {group} IS NOT NULL GROUP BY 1, 2""",
-        [*joined, *values],
-    )
+        FROM runs AS r {join} WHERE {where} AND {_GRADED} AND {group} IS NOT NULL GROUP BY 1, 2"""
+    found = sql(statement, [*joined, *values])
     groups: dict[str, dict[str, _Trials]] = {}
     for value, task, *trials, _ in sorted(found, key=lambda row: (row[-1], row[0])):
         groups.setdefault(value, {})[task] = _Trials(*trials)
@@ -96,12 +94,10 @@ def compare(sql: Sql, scope: Scope) -> ReportTable:
     baseline, *others = groups
     rows = [_compared(baseline, other, groups[baseline], groups[other]) for other in others]
     sections = [section for row in rows for section in _sections(row, groups[row["a"]], groups[row["b"]])]
-    notes = [
-        "Each task counts once, by its share of successful trials. Intervals are 95%.",
-        f"The p-values do not allow for making {len(rows)} comparisons." if len(rows) > 1 else None,
-        _left_out(sql, scope, sum(row[3] for row in found), f"a task, a result or a value of {scope.by}"),
-    ]
-    sections.append(Section(None, [[note] for note in notes if note]))
+    method = "Each task counts once, by its share of successful trials. Intervals are 95%."
+    caution = f"The p-values do not allow for making {len(rows)} comparisons." if len(rows) > 1 else None
+    left_out = _left_out(sql, scope, sum(row[3] for row in found), f"a task, a result or a value of {scope.by}")
+    sections.append(remarks(method, caution, left_out))
     return ReportTable(list(rows[0]), rows, Document(f"Comparison by {scope.by}", scope.described(), sections))
 
 
@@ -156,9 +152,6 @@ def _sections(row: Row, a: dict[str, _Trials], b: dict[str, _Trials]) -> list[Se
 def _flip(task: str, a: _Trials, b: _Trials) -> list[Cell]:
     is_up = b.rate > a.rate
     runs = (a.failed, b.succeeded) if is_up else (a.succeeded, b.failed)
-    return [
-        toned("pass", "up") if is_up else toned("fail", "down"),
-        task,
-        *(f"{side.successes}/{side.trials}" for side in (a, b)),
-        "runcard diff " + " ".join((run or "")[:SHORT_ID] for run in runs),
-    ]
+    change = toned("pass", "up") if is_up else toned("fail", "down")
+    command = "runcard diff " + " ".join((run or "")[:SHORT_ID] for run in runs)
+    return [change, task, f"{a.successes}/{a.trials}", f"{b.successes}/{b.trials}", command]
