@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 import click
 
 from runcard.ledger.base.errors import LedgerError
+from runcard.ledger.base.phrases import SHORT_ID
+from runcard.projections.render.document import inert
 
 from .context import Context
 
@@ -26,8 +28,6 @@ _LONGEST_HELP = 60
 def _completer(find: Finder) -> Completer:
     def complete(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
         from click.shell_completion import CompletionItem
-
-        from runcard.projections.render.document import inert
 
         try:
             with closing(Context(ctx.find_root().params.get("ledger"))) as context:
@@ -51,7 +51,6 @@ def _needs_no_quotes(word: str) -> bool:
 
 @_completer
 def runs(context: Context, _ctx: click.Context, typed: str) -> Iterator[tuple[str, str]]:
-    from runcard.ledger.base.phrases import SHORT_ID
     from runcard.ledger.store.query import Prefix
 
     opened = context.log.by_kind("run.started", "session.opened", run=Prefix(typed.encode("ascii", "replace").decode()))

@@ -2,6 +2,7 @@
 
 import gc
 import signal
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -65,31 +66,26 @@ class _Group(click.Group):
                 formatter.write_dl([(f"{each.name:10}", each.get_short_help_str(200)) for each in commands])
 
     def invoke(self, ctx: click.Context) -> Any:
+        code = BAD_INPUT
         try:
             return super().invoke(ctx)
-        except LedgerError as error:
-            tell(str(error))
-            code = UNDETERMINED if isinstance(error, CallHeld) else NO if isinstance(error, CallDenied) else BAD_INPUT
-            ctx.exit(code)
-        except BrokenPipeError:
+        except (BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
             raise
+        except LedgerError as error:
+            message = str(error)
+            code = UNDETERMINED if isinstance(error, CallHeld) else NO if isinstance(error, CallDenied) else BAD_INPUT
         except OSError as error:
             name = error.filename or "A file"
-            tell(f"{name} cannot be used: {error.strerror}. Check its path, permissions and disk.")
-            ctx.exit(BAD_INPUT)
+            message = f"{name} cannot be used: {error.strerror}. Check its path, permissions and disk."
         except UnicodeEncodeError:
-            tell("An argument holds bytes that are not UTF-8 text. Give it as text.")
-            ctx.exit(BAD_INPUT)
+            message = "An argument holds bytes that are not UTF-8 text. Give it as text."
         except KeyboardInterrupt:
-            tell("Interrupted. Nothing was left half-written.")
-            ctx.exit(128 + signal.SIGINT)
-        except (click.ClickException, click.Abort, click.exceptions.Exit):
-            raise
+            message, code = "Interrupted. Nothing was left half-written.", 128 + signal.SIGINT
         except Exception:  # A damaged ledger can hand any code a value that it never expects.
-            if not (damage := ctx.obj and ctx.obj.damage()):
+            if not (message := ctx.obj and ctx.obj.damage()):
                 raise
-            tell(damage)
-            ctx.exit(BAD_INPUT)
+        tell(message)
+        sys.exit(code)
 
 
 @click.group(

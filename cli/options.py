@@ -43,9 +43,8 @@ run = named_run("A prefix of the run's id, or its key. Default: the current run.
 
 
 def timeout(meaning: str, default: float | None = None) -> Decorator:
-    return click.option(
-        "--timeout", "timeout_s", type=float, default=default, callback=positive, metavar="SECONDS", help=meaning
-    )
+    names = ("--timeout", "timeout_s")
+    return click.option(*names, type=float, default=default, callback=positive, metavar="SECONDS", help=meaning)
 
 
 def limit(meaning: str = "Only the latest N. Default: 30, or all with --json.") -> Decorator:

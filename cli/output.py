@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from runcard.ledger.base.phrases import single_line
-from runcard.projections.render.document import Cell, Document, Toned, View, document_of, inert, text_of
+from runcard.projections.render.document import Cell, Document, Toned, View, document_of, inert, parts_of, text_of
 
 YES, NO, BAD_INPUT, UNDETERMINED = 0, 1, 2, 3
 Item = TypeVar("Item")
@@ -53,12 +53,12 @@ def emit_json(value: object) -> None:
     click.echo(_json(value))
 
 
-def answer(as_json: bool, value: object, *lines: str) -> None:
+def answer(as_json: bool, value: object, *lines: Cell) -> None:
     """The value for a program, or the lines for a person."""
     if as_json:
         emit_json(value)
     for each in () if as_json else lines:
-        line(each)
+        line(*parts_of(each))
 
 
 def emit_json_list(values: Iterable[object]) -> None:
@@ -91,7 +91,7 @@ def show(document: Document, form: str | None = None) -> None:
 
 def emit(view: View, form: str | None) -> None:
     if form == "html":
-        from runcard.projections.pages.standalone import view_page
+        from runcard.projections.pages.documents import view_page
 
         emit_page(view_page(view))
     elif form == "json":

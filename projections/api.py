@@ -12,6 +12,7 @@ import msgspec
 from runcard.ledger.api import Ledger, log_of, workspace_of
 from runcard.ledger.run import Run, journal_of
 from runcard.ledger.runs.finding import find_run
+from runcard.ledger.store.contents import text_reader
 from runcard.ledger.store.log import END
 
 from .cards.session import session_of
@@ -48,8 +49,6 @@ def scorecard(run: Run, at: At = None) -> Scorecard:
 
 def audit_of(run: Run, at: At = None) -> Audit:
     """What the evidence shows, beside what the agent said."""
-    from runcard.ledger.store.contents import text_reader
-
     from .audit import audit_run
 
     journal = journal_of(run)

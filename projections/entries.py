@@ -112,10 +112,8 @@ def summary(record: Recorded) -> str:
 
 def _summary(event: ev.Event) -> str | None:
     match event:
-        case ev.ArtifactChanged() if len(event.changes) > 20:
-            return f"{count(len(event.changes), 'file')}: {what_changed(event.changes)}"
-        case ev.ArtifactChanged():
-            return what_changed(event.changes)
+        case ev.ArtifactChanged(changes=changes):
+            return (f"{count(len(changes), 'file')}: " if len(changes) > 20 else "") + what_changed(changes)
         case ev.BaseCompared():
             return f"{event.result}, against {event.name or event.base}"
         case ev.ChangeAccepted():

@@ -59,11 +59,10 @@ def seq_in(journal: Journal, at: At) -> int:
     if at is None or _as_number(at) is not None or journal.opening.kind != "session.opened":
         return seq_at(log, at)
     assert not isinstance(at, int)
-    steps = log.find(run=run, kind=_STEPS, time_us=Between(high=to_us(at, log.clock()))).rows("time_us", "seq")
-    if steps:
+    at_us = to_us(at, log.clock())
+    if steps := log.find(run=run, kind=_STEPS, time_us=Between(high=at_us)).rows("time_us", "seq"):
         return int(max(steps)[1])
-    began = log.find(run=run).min("time_us")
-    if began > to_us(at, log.clock()):
+    if (began := log.find(run=run).min("time_us")) > at_us:
         raise BadInput(f"Run {run[:SHORT_ID]} had not begun at {at}. Give {moment(began)} or later.")
     return journal.opening.seq
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from .audit import Audit
 
 _ABOUT_THE_WHOLE_RUN = (ev.SessionOpened, ev.SessionDescribed)
-
 _NOT_WORK = (
     ev.AuditConfigured, ev.RequestRefused, ev.RunAnnotated, ev.RunClosed, ev.SessionDescribed,
     ev.TreeQuarantined, ev.TreeReleased,
@@ -93,10 +92,8 @@ class RunView:
     @cached_property
     def stated(self) -> ev.SessionDescribed:
         """All that the source said about the run, later statements over earlier ones."""
-        merged = ev.SessionDescribed()
-        for event in (record.event for record in self.own if isinstance(record.event, ev.SessionDescribed)):
-            merged = merged.overridden_by(event)
-        return merged
+        said = (record.event for record in self.own if isinstance(record.event, ev.SessionDescribed))
+        return reduce(ev.SessionDescribed.overridden_by, said, ev.SessionDescribed())
 
     @cached_property
     def described(self) -> ev.SessionDescribed:

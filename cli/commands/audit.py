@@ -1,12 +1,14 @@
 """`audit`."""
 
 import os
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
 import click
+from msgspec.structs import replace
 
 from runcard.ledger.base.errors import StorageError
 from runcard.ledger.base.phrases import count, nearest
@@ -17,6 +19,7 @@ from ..context import Context
 from ..output import BAD_INPUT, NO, UNDETERMINED, emit_json_list, emit_page, progress, projecting, show, tell
 from .importing import import_all, is_refused, sources_in
 
+_LIKE_A_RUN = re.compile("[0-9a-f-]{4,}")
 _GOOD = ("fresh", "supported")
 _FAULTS = [word for kind in (ClaimStanding, EvidenceValue, FindingKind) for word in get_args(kind) if word not in _GOOD]
 _FAULTS = list(dict.fromkeys(["problem", *_FAULTS, "uncertain", "any"]))
@@ -58,7 +61,7 @@ def audit(
 
     if paths and (run_name or at):
         raise click.UsageError("Give a PATH, or --run and --at, not both.")
-    if len(paths) == 1 and not os.path.lexists(paths[0]) and _looks_like_a_run(str(paths[0])):
+    if len(paths) == 1 and not os.path.lexists(paths[0]) and _LIKE_A_RUN.fullmatch(str(paths[0])):
         run_name, paths = str(paths[0]), ()
     refused = incomplete = False
     if run_name or at:
@@ -74,7 +77,7 @@ def audit(
     if form == "json":
         emit_json_list(audits)
     elif form == "html":
-        from runcard.projections.pages.standalone import audit_page
+        from runcard.projections.pages.documents import audit_page
 
         emit_page(audit_page(audits, at))
     elif audits:
@@ -88,10 +91,6 @@ def audit(
         sys.exit(NO)
     if fail_on and (incomplete or not audits):
         sys.exit(UNDETERMINED)
-
-
-def _looks_like_a_run(name: str) -> bool:
-    return len(name) >= 4 and all(character in "0123456789abcdef-" for character in name)
 
 
 def _faults_of(found: Audit) -> set[str]:
@@ -124,8 +123,6 @@ def _audit(context: Context, name: str | None, at: str | None) -> Audit:
 def _import_and_audit(
     context: Context, paths: tuple[Path, ...], all_projects: bool, since: str | None
 ) -> tuple[list[Audit], bool, bool]:
-    from msgspec.structs import replace
-
     from runcard.ledger.base.times import to_us
     from runcard.ledger.recording import spool
     from runcard.ledger.store.memo import Memo

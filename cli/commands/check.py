@@ -13,6 +13,7 @@ from runcard import projections
 from runcard.ledger.base import system
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.core.events import Result
+from runcard.ledger.runs.finding import current_run
 from runcard.projections.render.document import parts_of, quiet, toned
 
 from .. import completion, options
@@ -151,7 +152,6 @@ def _execute(
 def _journal_to_check(context: Context, ids: tuple[str, ...], has_command: bool, given: dict[str, Any]) -> Journal:
     from runcard.ledger.run import journal_of
     from runcard.ledger.runs.current import run_for_checks
-    from runcard.ledger.runs.finding import current_run
     from runcard.ledger.workspace.locate import is_root
 
     if given["run_name"] is not None:
@@ -242,10 +242,6 @@ def supervise(
     ).run()  # fmt: skip
     card = projections.state_card(run)
     judged = card.verdict if card.verdict and card.verdict.standing == "valid" else None
-    if as_json:
-        emit_json(card)
-    else:
-        name = f"verdict {judged.value.upper()} at #{judged.seq}" if judged else "no verdict"
-        line(name, (judged and judged.reason) or "")
-        line(f"Next: {card.next_action}")
+    name = f"verdict {judged.value.upper()} at #{judged.seq}" if judged else "no verdict"
+    answer(as_json, card, (name, (judged and judged.reason) or ""), f"Next: {card.next_action}")
     sys.exit(_exit_code(checked, card))

@@ -11,7 +11,7 @@ from runcard.projections.render.document import toned
 
 from .. import completion, options
 from ..context import Context
-from ..output import NO, UNDETERMINED, YES, answer, emit_json, line, tell
+from ..output import NO, UNDETERMINED, YES, answer, tell
 
 
 @options.command("gate")
@@ -30,7 +30,7 @@ def gate(context: Context, tool: str, arguments: str, run_name: str | None, as_j
 
     parsed = _parsed(sys.stdin.buffer.read() if arguments == "-" else arguments)
     ruling = Run(context.run_for_facts(run_name, even_if_done=True)).gate(tool, parsed)
-    emit_json(ruling) if as_json else line(toned(ruling.decision), ruling.call, ruling.why)
+    answer(as_json, ruling, (toned(ruling.decision), ruling.call, ruling.why))
     if ruling.decision == "hold":
         tell(f"The owner can run `runcard approve {ruling.call} --as NAME`. After that, run this command again.")
     sys.exit({"allow": YES, "deny": NO, "hold": UNDETERMINED}[ruling.decision])

@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import SHORT_ID, count
+from runcard.ledger.runs.finding import all_runs
 
 from .. import options
 from ..context import Context
-from ..output import BAD_INPUT, emit_json, line, progress, tell
+from ..output import BAD_INPUT, answer, progress, tell
 
 if TYPE_CHECKING:
     from runcard.ledger.importers.grades import Grades
@@ -46,8 +48,6 @@ def import_(
 
     Example: runcard import saved-sessions/
     """
-    from msgspec.structs import replace
-
     from runcard.ledger.custody.copying import copy_runs, kind_of
     from runcard.ledger.importers.grades import read_reports
     from runcard.ledger.runs.contracts import note_audit_terms
@@ -78,21 +78,16 @@ def import_(
         changed = set(_grade(context, reports, [run.run for run in runs], were_chosen=True).changed)
         runs = [replace(run, added=run.added + (run.run in changed)) for run in runs]
     runs += [copied for path in ours for copied in copy_runs(context.log, path)]
-    if as_json:
-        emit_json(runs)
-    for run in () if as_json else runs:
-        line(run.run[:SHORT_ID], run.format, count(run.added, "new event"), run.source or "")
+    lines = ((run.run[:SHORT_ID], run.format, count(run.added, "new event"), run.source or "") for run in runs)
+    answer(as_json, runs, *lines)
     if is_refused(paths, outcomes):
         sys.exit(BAD_INPUT)
 
 
 def _grade_recorded(context: Context, reports: Sequence[Grades], where: str | None, as_json: bool) -> None:
-    from runcard.ledger.runs.finding import all_runs
-
     runs = all_runs(context.existing_log) if where is None else context.runs_where(where)
     graded = _grade(context, reports, runs, were_chosen=where is not None)
-    if as_json:
-        emit_json(graded)
+    answer(as_json, graded)
     if not graded.graded:
         raise BadInput("No run was graded. Check that the reports' tasks are those in `runs.task`.")
 

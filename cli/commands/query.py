@@ -1,11 +1,9 @@
 """Questions about many runs: `query`, `search` and `report`."""
 
-from __future__ import annotations
-
 import os
 import sys
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -18,9 +16,6 @@ from runcard.projections.tables.schema import ALL_COLUMNS
 from .. import options
 from ..context import Context
 from ..output import emit_json, emit_json_list, emit_page, line, projecting, show, tell, wants_colour, width
-
-if TYPE_CHECKING:
-    from runcard.projections.tables.search import Hit
 
 _MOST_HITS = 30
 
@@ -95,25 +90,24 @@ def search(context: Context, phrases: tuple[str, ...], run_name: str | None, lim
         emit_json(shown)
         return
     for hit in shown:
-        _show_hit(hit, len(str(shown[0].seq)))
+        head = f"#{hit.seq:<{len(str(shown[0].seq))}}  {(hit.run or '')[:SHORT_ID]:8}"
+        _show_hit(head, hit.kind, hit.snippet, *hit.match)
     if not shown:
         tell("No event contains that. To find words that may stand apart, give each as its own argument.")
     elif next(hits, None):
         tell("There are more. See them with --limit.")
 
 
-def _show_hit(hit: Hit, digits: int) -> None:
-    head = f"#{hit.seq:<{digits}}  {(hit.run or '')[:SHORT_ID]:8}"
-    start, end = hit.match
+def _show_hit(head: str, kind: str, snippet: str, start: int, end: int) -> None:
     room = max((width() or 999) - len(head) - 21, 12)
-    lead = max((room - (end - start)) // 3, room - (len(hit.snippet) - start), 1)
-    text = one_line(hit.snippet if start <= lead else "…" + hit.snippet[start - lead + 1 :], room)
-    before, found, after = text.partition(text_of(hit.snippet[start:end]))
+    lead = max((room - (end - start)) // 3, room - (len(snippet) - start), 1)
+    text = one_line(snippet if start <= lead else "…" + snippet[start - lead + 1 :], room)
+    before, found, after = text.partition(text_of(snippet[start:end]))
     if wants_colour():
-        prefix = click.style(head, dim=True) + f"  {text_of(hit.kind):17}  "
+        prefix = click.style(head, dim=True) + f"  {text_of(kind):17}  "
         click.echo(prefix + before + click.style(found, bold=True) + after, color=True)
     else:
-        line(head, f"{hit.kind:17}", text)
+        line(head, f"{kind:17}", text)
 
 
 @options.command("report", cls=options.TakesUrl)
@@ -152,9 +146,8 @@ def report(context: Context, /, name: str, since: str | None, url: str | None, f
     from runcard.projections.reports.catalogue import READS_FINDINGS, READS_STANDINGS, make_report
     from runcard.projections.reports.model import Scope
     from runcard.projections.tables.catch_up import caught_up, snapshot
-    from runcard.projections.tables.overlay import overlaid
     from runcard.projections.tables.present import scanned
-    from runcard.projections.tables.query import own_findings
+    from runcard.projections.tables.query import overlaid, own_findings
 
     if is_url(name):
         raise click.UsageError("Give a database's URL with --from.")
@@ -174,7 +167,7 @@ def report(context: Context, /, name: str, since: str | None, url: str | None, f
     if form == "json":
         emit_json(made.rows)
     elif form == "html":
-        from runcard.projections.pages.standalone import report_page
+        from runcard.projections.pages.documents import report_page
 
         emit_page(report_page(name, made))
     elif form == "csv":

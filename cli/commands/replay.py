@@ -1,11 +1,7 @@
 """`replay` and `checkout`."""
 
-from __future__ import annotations
-
 import os
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -17,9 +13,6 @@ from .. import completion, options
 from ..context import Context
 from ..output import answer, emit, emit_json_list, line, progress, tell, width
 
-if TYPE_CHECKING:
-    from runcard.projections.replay.frames import Frame
-
 
 @options.command("replay")
 @options.run_argument
@@ -28,7 +21,7 @@ if TYPE_CHECKING:
 @click.option("--contract", metavar="FILE", help="Show what this contract's gates and budgets would have stopped.")
 @click.option("--all", "every", is_flag=True, help="With --contract: every run, which is the default without a RUN.")
 @options.at
-@options.as_json
+@options.forms("json")
 def replay(
     context: Context,
     run_name: str | None,
@@ -37,7 +30,7 @@ def replay(
     contract: str | None,
     every: bool,
     at: str | None,
-    as_json: bool,
+    form: str | None,
 ) -> None:
     """Walk through a run again, or try other rules on it.
 
@@ -49,23 +42,14 @@ def replay(
         raise click.UsageError("Give only one of --cards, --recheck and --contract.")
     if every and (run_name or contract is None):
         raise click.UsageError("--all goes with --contract FILE, in place of a RUN.")
-    found: View
     if contract is not None:
-        found = _under_contract(context, contract, run_name, at)
+        emit(_under_contract(context, contract, run_name, at), form)
     elif recheck:
         from runcard.projections.replay.recheck import recheck as run_again
 
-        found = run_again(context.journal(run_name, at), at, lambda check: tell(f"Running {check} on a copy."))
+        emit(run_again(context.journal(run_name, at), at, lambda check: tell(f"Running {check} on a copy.")), form)
     else:
-        from runcard.projections.replay.frames import frames
-
-        walk = frames(context.journal(run_name, at), at)
-        if as_json:
-            emit_json_list(walk)
-        else:
-            _show_frames(walk, len(str(context.log.head())), cards)
-        return
-    emit(found, "json" if as_json else None)
+        _walk(context, run_name, at, cards, form)
 
 
 def _under_contract(context: Context, path: str, run_name: str | None, at: str | None) -> View:
@@ -79,11 +63,15 @@ def _under_contract(context: Context, path: str, run_name: str | None, at: str |
     return replay_contract(log, progress(runs, "Replaying", len(runs)), contract, until)
 
 
-def _show_frames(frames: Iterable[Frame], digits: int, whole_cards: bool) -> None:
-    from runcard.projections.replay.frames import card_changes
+def _walk(context: Context, run_name: str | None, at: str | None, whole_cards: bool, form: str | None) -> None:
+    from runcard.projections.replay.frames import card_changes, frames
 
+    walk, digits = frames(context.journal(run_name, at), at), len(str(context.log.head()))
+    if form == "json":
+        emit_json_list(walk)
+        return
     before, room = None, max((width() or 999) - digits - 22, 10)
-    for frame in frames:
+    for frame in walk:
         line(quiet(f"#{frame.seq:<{digits}}"), f"{frame.kind:17}", one_line(frame.summary, room))
         if whole_cards:
             emit(frame.card, None)

@@ -1,9 +1,6 @@
 """Where the work stands: `passed`, `status`, `scorecard`, `review`, `diff` and `serve`."""
 
-from __future__ import annotations
-
 import sys
-from typing import TYPE_CHECKING
 
 import click
 import msgspec
@@ -15,9 +12,6 @@ from runcard.ledger.base.phrases import listed
 from .. import completion, options
 from ..context import Context
 from ..output import emit, emit_json, line, projecting, show, tell
-
-if TYPE_CHECKING:
-    from runcard.ledger.run import Run
 
 _PORTS = click.IntRange(0, 65535)
 
@@ -122,15 +116,11 @@ def diff(context: Context, a: str, b: str, exact: bool, form: str | None) -> Non
 
     Example: runcard diff 9f2c 41ab
     """
-    (left, a_at), (right, b_at) = _point(context, a), _point(context, b)
-    emit(projections.diff_runs(left, right, a_at=a_at, b_at=b_at, exact=exact), form)
-
-
-def _point(context: Context, name: str) -> tuple[Run, str | None]:
     from runcard.projections.moment import split_point
 
-    run, at = split_point(context.log_with(name), name)
-    return context.read((run or None) if at else run, at), at
+    points = (split_point(context.log_with(name), name) for name in (a, b))
+    (left, a_at), (right, b_at) = ((context.read((run or None) if at else run, at), at) for run, at in points)
+    emit(projections.diff_runs(left, right, a_at=a_at, b_at=b_at, exact=exact), form)
 
 
 @options.command("serve")

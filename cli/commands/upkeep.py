@@ -15,7 +15,7 @@ from runcard.projections.render.document import Document, Section, Tone, Toned, 
 
 from .. import options
 from ..context import Context
-from ..output import NO, YES, answer, emit_json, line, projecting, show, tell
+from ..output import NO, YES, answer, emit_json, projecting, show, tell
 
 if TYPE_CHECKING:
     from runcard.ledger.custody.erasure import Erased, ErasedFromLedger
@@ -69,15 +69,11 @@ def verify(
     else:
         context.ledger_path = str(file) if file else context.ledger_path
         found = verification.of_ledger(context.existing_log, against, keys)
-    if as_json:
-        emit_json(found.to_dict())
-    elif found.problem:
+    if found.problem:
         where = "" if found.first_bad_seq is None else f"Event #{found.first_bad_seq} cannot be trusted: "
-        line(toned("fail"), f"{where}{found.problem}.")
+        answer(as_json, found.to_dict(), (toned("fail"), f"{where}{found.problem}."))
     else:
-        line(toned("ok"), found.lines[0])
-        for each in found.lines[1:]:
-            line(each)
+        answer(as_json, found.to_dict(), (toned("ok"), found.lines[0]), *found.lines[1:])
     if found.signer and not keys:
         tell(f"It is signed by {found.signer}. To require a key that you trust, give --signer.")
     sys.exit(NO if found.problem else YES)

@@ -109,11 +109,9 @@ def against_rows(against: Against | None) -> list[list[Cell]]:
         proved = f"{len(new.pass_without_change)} of {count(len(new.added), 'new test')}"
         rows.append([quiet("note"), f"{proved} also pass without the change: {listed(new.pass_without_change)}"])
     elif new and new.added:
-        said = {
-            "answered": f", and none passes on {base}",
-            "unknown": f"; whether they need the change is unknown: {new.why}",
-        }
-        rows.append([quiet("note"), f"{count(len(new.added), 'new test')}{said.get(new.result, '')}"])
+        unknown = f"; whether they need the change is unknown: {new.why}"
+        said = {"answered": f", and none passes on {base}", "unknown": unknown}.get(new.result, "")
+        rows.append([quiet("note"), count(len(new.added), "new test") + said])
     rows += [[quiet("note"), _earlier(each, base)] for each in against.failed_before]
     if against.accepted_by:
         rows.append([held, f"by {against.accepted_by}: {against.accepted_because or 'the reason was erased'}"])

@@ -13,17 +13,7 @@ from ..audit.view import findings_rows, headline
 from ..render.document import Cell, Document, Section, Toned, View, aside, labelled, one_line, quiet, some, toned
 from .against import against_rows
 from .rounds import Attempt, Round
-from .state import (
-    CheckLine,
-    HeldCall,
-    StateCard,
-    VerdictLine,
-    budget_left,
-    held_cell,
-    titled,
-    verdict_cell,
-    verdict_cells,
-)
+from .state import CheckLine, HeldCall, StateCard, VerdictLine, held_cell, spending, titled, verdict_cell, verdict_cells
 
 _SHOWN_ROUNDS = 12
 _SHOWN_NOTES = 20
@@ -121,12 +111,14 @@ class Scorecard(View, frozen=True, kw_only=True):
     def _document(self) -> Document:
         hidden = len(self.rounds) - _SHOWN_ROUNDS
         notes = [[f"#{note.seq}", f"{note.by}: {note.text}"] for note in sorted(self.notes, key=lambda note: note.seq)]
+        began = self.starting_state
+        baseline = [began.baseline, *(f"{b.label}: {b.result.replace('_', ' ')} ({b.actual})" for b in began.results)]
         sections = [
             Section(None, _summary(self)),
             Section("Against the base", against_rows(self.card.against)),
             Section("Task", _task(self.task)),
             Section("Control", _control(self)),
-            Section("Starting state", _starting_state(self)),
+            Section("Starting state", labelled("Baseline", baseline) + labelled("Known", self.card.evidence)),
             Section("Agent", _agent(self)),
             Section(None, [["", aside(f"{count(hidden, 'earlier attempt')}: see --json")]] if hidden > 0 else []),
             *(Section(_round_title(each), [], rest=_round(self, each)) for each in self.rounds[:-_SHOWN_ROUNDS]),
@@ -139,11 +131,7 @@ class Scorecard(View, frozen=True, kw_only=True):
 
 
 def _summary(card: Scorecard) -> list[list[Cell]]:
-    failing = (
-        f"{line.done or line.label}: {line.actual or line.result}"
-        for line in card.checks
-        if line.result in ("fail", "unsupported") and not line.stale
-    )
+    failed = (line for line in card.checks if line.result in ("fail", "unsupported") and not line.stale)
     safe = toned("pass", "Yes, within what was proved.") if card.safe_to_act else toned("unknown", "No.")
     explains = card.card.format or (card.verdict and card.verdict.value == "pass" and not card.verdict.invalidated_by)
     return [
@@ -151,7 +139,7 @@ def _summary(card: Scorecard) -> list[list[Cell]]:
         *labelled("Verdict", verdict_cells(card.card)),
         *labelled("Produced", [some(card.produced, 8) if card.produced else quiet("no change was seen")]),
         *labelled("Proved", card.proved or [quiet("nothing")]),
-        *labelled("Failing", failing),
+        *labelled("Failing", (f"{line.done or line.label}: {line.actual or line.result}" for line in failed)),
         *labelled("Unknown", card.unknown),
         *labelled("Safe to act", [safe, card.safe_because if explains and not card.safe_to_act else None]),
         ["Next", card.next_action],
@@ -173,7 +161,7 @@ def _task(task: Task) -> list[list[Cell]]:
 def _control(card: Scorecard) -> list[list[Cell]]:
     control = card.control
     return [
-        *labelled("Budget", [budget_left(card.card)]),
+        *labelled("Budget", [spending(card.card)]),
         *labelled("Tools", [None if control.allowed_tools is None else ", ".join(control.allowed_tools) or "none"]),
         *labelled("Gates", map(_gate, control.gates)),
         *labelled("Held calls", map(held_cell, card.held_calls)),
@@ -197,12 +185,6 @@ def _plain(value: object) -> str:
     return f"{value:.12g}" if isinstance(value, float) else msgspec.json.encode(value).decode()
 
 
-def _starting_state(card: Scorecard) -> list[list[Cell]]:
-    start = card.starting_state
-    results = (f"{each.label}: {each.result.replace('_', ' ')} ({each.actual})" for each in start.results)
-    return [*labelled("Baseline", [start.baseline, *results]), *labelled("Known", card.card.evidence)]
-
-
 def _agent(card: Scorecard) -> list[list[Cell]]:
     work, audit = card.work, card.audit
     used = [
@@ -212,10 +194,8 @@ def _agent(card: Scorecard) -> list[list[Cell]]:
         None if work.output_tokens is None else f"{work.output_tokens:,} out",
         None if work.cost_usd is None else f"{work.cost_usd:.2f} USD",
     ]
-    rows = [
-        *labelled("Who", [", ".join(filter(None, (work.agent, work.model)))]),
-        *labelled("Used", [", ".join(filter(None, used))]),
-    ]
+    rows = labelled("Who", [", ".join(filter(None, (work.agent, work.model)))])
+    rows += labelled("Used", [", ".join(filter(None, used))])
     if audit and (audit.format or audit.claim != "none"):
         rows += labelled("Tests", [toned(audit.evidence), audit.reason])
         rows += labelled("Claim", [headline(audit), audit.claim_text and f'"{one_line(audit.claim_text)}"'])

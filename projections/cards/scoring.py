@@ -76,11 +76,8 @@ def scorecard_at(at: RunMoment, view: RunView) -> Scorecard:
 
 
 def _starting_state(state: RunState) -> StartingState:
-    results = tuple(
-        Baseline(entry.check.id, label(entry), entry.baseline.event.result, entry.baseline.event.actual)
-        for entry in state.checks.values()
-        if entry.baseline
-    )
+    baselines = [(entry, entry.baseline.event) for entry in state.checks.values() if entry.baseline]
+    results = tuple(Baseline(entry.check.id, label(entry), event.result, event.actual) for entry, event in baselines)
     tree = state.started.tree if state.started else None
     return StartingState(tree=tree, baseline=state.contract.baseline, results=results)
 

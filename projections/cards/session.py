@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from runcard.ledger.base.phrases import count
+from runcard.ledger.store.contents import text_reader
 
 from ..audit.model import Audit, EvidenceValue, Finding, JudgedClaim, TestOutcome
 from ..render.document import Cell, Toned, labelled, one_line, quiet, some, toned
@@ -66,8 +67,6 @@ class ReadSession(Struct, frozen=True):
 
 def session_of(view: RunView) -> ReadSession:
     # The readers are slow to load, and a hook's card never needs them.
-    from runcard.ledger.store.contents import text_reader
-
     from ..audit.assemble import assemble
     from ..audit.record.reading import read_history
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from runcard.ledger.agent.effects import UnfinishedCall
 from runcard.ledger.base.phrases import SHORT_ID, count, listed, moment
 from runcard.ledger.core.changes import what_changed
-from runcard.ledger.core.events import Basis, CheckJudged, Result, RunCopied, VerdictValue, WorkingNote
+from runcard.ledger.core.events import Basis, CheckJudged, Result, RunCopied, VerdictValue
 from runcard.ledger.core.rules.approvals import is_queued
 from runcard.ledger.core.rules.budgets import Allowance, allowances
 from runcard.ledger.core.rules.evidence import is_deferred, is_overdue, recheck_us
@@ -109,7 +109,7 @@ class StateCard(View, frozen=True, kw_only=True):
             *labelled("Unfinished", map(_unfinished_cell, self.unfinished[-5:])),
             *labelled("Known", self.evidence),
             *labelled("Open", self.open_questions),
-            *labelled("Budget", [budget_left(self)]),
+            *labelled("Budget", [spending(self)]),
             *labelled("Not covered", [links]),
             ["Next", self.next_action],
         ]
@@ -138,6 +138,7 @@ def card_at(at: RunMoment) -> StateCard:
     if at.altered_seq is not None:
         action = f"Event #{at.altered_seq} was altered, so nothing here can be trusted. Run `runcard verify`."
     waiting = (hold for hold in state.holds.values() if hold.status == "claimed" or is_queued(state, hold))
+    found = (each for note in state.notes for each in (note.evidence, note.answer and f"{note.question} {note.answer}"))
     return StateCard(
         run=state.run,
         state=state.phase,
@@ -154,7 +155,7 @@ def card_at(at: RunMoment) -> StateCard:
         tool_calls=state.spent.tool_calls,
         budget=tuple(allowances(state, at.now_us)),
         waiting=tuple(held_call(hold, at.now_us) for hold in waiting),
-        evidence=(*contract.known_evidence, *(found for note in state.notes for found in _found(note))),
+        evidence=(*contract.known_evidence, *filter(None, found)),
         open_questions=state.open_questions,
         unfinished=at.unfinished,
         unreadable=at.unreadable,
@@ -163,10 +164,6 @@ def card_at(at: RunMoment) -> StateCard:
         next_action=action,
         against=against_of(state),
     )
-
-
-def _found(note: WorkingNote) -> list[str]:
-    return list(filter(None, (note.evidence, note.answer and f"{note.question} {note.answer}")))
 
 
 def _unfinished_cell(call: UnfinishedCall) -> str:
@@ -241,16 +238,13 @@ def state_word(state: str, is_session: bool) -> str:
 
 
 def titled(name: str, card: StateCard, sections: list[Section]) -> Document:
-    state = state_word(card.state, card.format is not None)
-    return Document(f"{name} {card.run[:SHORT_ID]}  {state}", _subtitle(card), sections)
-
-
-def _subtitle(card: StateCard) -> str | None:
+    about = card.workspace or (card.format and f"A {card.format} session, with {count(card.tool_calls, 'tool call')}")
     if card.history:
-        return f"History: as of #{card.as_of}. The files were not looked at."
-    if card.copied:
-        return f"A copy from ledger {card.copied.ledger[:SHORT_ID]}, as of its #{card.copied.as_of}."
-    return card.workspace or (card.format and f"A {card.format} session, with {count(card.tool_calls, 'tool call')}")
+        about = f"History: as of #{card.as_of}. The files were not looked at."
+    elif card.copied:
+        about = f"A copy from ledger {card.copied.ledger[:SHORT_ID]}, as of its #{card.copied.as_of}."
+    state = state_word(card.state, card.format is not None)
+    return Document(f"{name} {card.run[:SHORT_ID]}  {state}", about, sections)
 
 
 def verdict_cell(verdict: VerdictLine) -> Toned:
@@ -305,7 +299,7 @@ def held_cell(held: HeldCall) -> str:
     return f"{held.call}  {held.tool} {arguments}: {status}"
 
 
-def budget_left(card: StateCard) -> str | None:
+def spending(card: StateCard) -> str | None:
     parts = [f"{card.rounds_used} of {count(card.rounds_allowed, 'round')}"] if card.rounds_allowed is not None else []
     for allowance in card.budget:
         used = "unreported" if allowance.used is None else f"{round(allowance.used, 2):,.12g}"

@@ -77,20 +77,13 @@ def _compared(versions: Versions) -> tuple[str, str | None]:
     return note + (", with secrets redacted" if versions.redacted else ""), "".join(lines)
 
 
-def _hunks(before: Sequence[str], after: Sequence[str]) -> list[list[tuple[range, range]]]:
-    """The lines that go and come, grouped where their contexts would meet."""
-    hunks: list[list[tuple[range, range]]] = []
-    for gone, come, is_equal in stretches(before, after):
-        if is_equal:
-            continue
+def _unified(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
+    hunks: list[list[tuple[range, range]]] = []  # The lines that go and come, grouped where their contexts would meet.
+    for gone, come in ((gone, come) for gone, come, is_equal in stretches(before, after) if not is_equal):
         if not hunks or gone.start - hunks[-1][-1][0].stop > 2 * _CONTEXT:
             hunks.append([])
         hunks[-1].append((gone, come))
-    return hunks
-
-
-def _unified(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
-    for hunk in _hunks(before, after):
+    for hunk in hunks:
         (first_gone, first_come), (last_gone, last_come) = hunk[0], hunk[-1]
         lead, trail = min(_CONTEXT, first_gone.start), min(_CONTEXT, len(before) - last_gone.stop)
         old = range(first_gone.start - lead, last_gone.stop + trail)

@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import msgspec
@@ -16,6 +16,7 @@ _INCIDENTAL = re.compile(
     r"|timestamp|(?:created|updated|sent|requested)_?at",
     re.IGNORECASE,
 )
+_is_incidental = lru_cache(1024)(_INCIDENTAL.fullmatch)
 _TEMPORARY = re.compile(
     r"(?<![\w./-])(?:/private)?(?:/var/folders/[\w+-]+/[\w+-]+/T|/var/tmp|/tmp)/(?:pytest-of-[\w.-]+/)?[\w.-]+"
     r"|[A-Za-z]:\\Users\\[^\\]+\\AppData\\Local\\Temp\\[\w.-]+"
@@ -31,14 +32,13 @@ class Mask:
         self._own, self._other = side, other
         self._root = root = (side.root or "").rstrip("/\\")
         self._within = re.compile(rf"(?<![\w./-]){re.escape(root)}(?:[/\\](?=[\w.])|(?![\w.-]))")
-        self._incidental: dict[str, bool] = {}
 
     def value(self, value: Any, now_us: int | None, depth: int = 0) -> Any:
         if isinstance(value, str):
             return self.text(value, now_us)
         if isinstance(value, dict) and depth < DEEPEST:
             return {
-                name: "<ignored>" if self._is_incidental(name) else self.value(item, now_us, depth + 1)
+                name: "<ignored>" if _is_incidental(name) else self.value(item, now_us, depth + 1)
                 for name, item in value.items()
             }
         if isinstance(value, list | tuple) and depth < DEEPEST:
@@ -61,11 +61,6 @@ class Mask:
 
     def output(self, text: str) -> str:
         return _DURATION.sub("<duration>", _TIME.sub("<time>", self.text(text))).strip()
-
-    def _is_incidental(self, name: str) -> bool:
-        if name not in self._incidental:
-            self._incidental[name] = _INCIDENTAL.fullmatch(name) is not None
-        return self._incidental[name]
 
     def _is_fresh(self, found: re.Match[str]) -> bool:
         """An id that both runs met was chosen. So was a whole argument that no tool had handed out."""

@@ -102,7 +102,7 @@ class Diff(View, frozen=True, kw_only=True):
             Section("Checks that flipped", [row for flip in self.checks for row in _flip_rows(flip)]),
             abridged("Steps", _step_rows(self), _MOST_ROWS, ("step", "A", "B", "", "call")),
             abridged("Contract", ([contrast(field)] for field in self.contract), _MOST_ROWS),
-            abridged("Files", map(_file_row, self.files), _MOST_ROWS),
+            abridged("Files", ([toned(f.op, OP_NAMES[f.op]), f.path, f.note] for f in self.files), _MOST_ROWS),
             *map(_patch, patched),
             Section("Cost", [_beside(each) for each in self.cost if (each.a, each.b) != (None, None)], ("", "A", "B")),
         ]
@@ -219,10 +219,6 @@ def _flip_rows(flip: Flip) -> list[list[Cell]]:
         why = "none in the record"
     name = "Agent's tests" if flip.basis == "inferred" else "Check"
     return [[name, one_line(flip.label)], ["Result", results], ["Candidates", why]]
-
-
-def _file_row(file: FileDiff) -> list[Cell]:
-    return [toned(file.op, OP_NAMES[file.op]), file.path, file.note]
 
 
 def _patch(file: FileDiff) -> Section:

@@ -21,11 +21,8 @@ def trajectory(view: RunView) -> dict[str, Any]:
     """ATIF has no place for exit codes, checks or verdicts, so those go in `extra` and in system steps."""
     state, described = view.state, view.described
     steps = _steps(view)
-    agent = {
-        "name": described.agent or (state.session.format if state.session else "unknown"),
-        "version": described.version or "unknown",
-        "model_name": described.model,
-    }
+    name = described.agent or (state.session.format if state.session else "unknown")
+    agent = {"name": name, "version": described.version or "unknown", "model_name": described.model}
     totals = {
         "total_prompt_tokens": described.input_tokens,
         "total_completion_tokens": described.output_tokens,

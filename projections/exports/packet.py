@@ -46,9 +46,7 @@ class Packet(View, frozen=True, kw_only=True):
             *labelled("Not exact", [listed(self.not_exact, 20)]),
             ["To answer", f"runcard check ID --result RESULT --run {self.run[:SHORT_ID]}{tree} --as NAME"],
         ]
-        rows = [
-            [each.label, each.evidence or "executed", each.done or "", each.expect or ""] for each in self.conditions
-        ]
+        rows = [[c.label, c.evidence or "executed", c.done or "", c.expect or ""] for c in self.conditions]
         conditions = Section("Conditions", rows, ("check", "evidence", "done when", "expected"))
         return Document(f"Checker's packet for run {self.run[:SHORT_ID]}", None, [Section(None, top), conditions])
 

@@ -30,8 +30,7 @@ class Untrusted(LedgerError):
 
     def __init__(self, fault: Fault, remedy: str) -> None:
         super().__init__(fault, remedy)
-        self.fault = fault
-        self.remedy = remedy
+        self.fault, self.remedy = fault, remedy
 
     def __str__(self) -> str:
         return f"Refused, because event #{self.fault.seq} cannot be trusted: {self.fault.problem}. {self.remedy}"

@@ -43,18 +43,14 @@ def export(
             for view, columns in {"ledgers": _LEDGERS, **ALL_COLUMNS}.items()
         }
         files["ledgers"].add([[source.head, (log.hash_at(source.head) or b"").hex(), began, int(with_text)]])
-        _warn_if_watched(source.log, folder, warn)
+        watched = (recorded_workspace(source.log, name) for name in workspaces_with_valid_verdicts(source.log))
+        if any(workspace and folder.resolve().is_relative_to(workspace.root) for workspace in watched):
+            warn(f"{folder} is inside a workspace, so unless it is ignored, its files invalidate verdicts there.")
         runs = source.runs()
         for run in progress(runs):
             for view, rows in source.values(run, with_text=with_text, columns=ALL_COLUMNS).items():
                 files[view].add(rows)
     return len(runs), source.head
-
-
-def _warn_if_watched(log: Log, folder: Path, warn: Warn) -> None:
-    workspaces = filter(None, (recorded_workspace(log, name) for name in workspaces_with_valid_verdicts(log)))
-    if any(folder.resolve().is_relative_to(workspace.root) for workspace in workspaces):
-        warn(f"{folder} is inside a workspace, so unless it is ignored, its files invalidate verdicts there.")
 
 
 class _File:

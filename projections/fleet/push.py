@@ -1,9 +1,6 @@
 """Copies what is new in a ledger to the fleet's database. Each batch commits by itself, so a push can be resumed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
@@ -21,10 +18,7 @@ from ..tables.schema import VIEWS
 from . import schema
 from .outgoing import Outgoing, Untrusted, Values, outgoing
 from .reading import head_of
-from .server import connected, one
-
-if TYPE_CHECKING:
-    from .server import Server
+from .server import Server, connected, one
 
 EVENTS_PER_COMMIT = 2000
 ROWS_PER_COMMIT = 5000

@@ -1,7 +1,5 @@
 """Questions to the fleet's database. None can write, and each sees one state of it."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,7 +7,7 @@ from contextlib import closing, contextmanager
 from datetime import date
 from decimal import Decimal
 from itertools import count as numbers
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import SHORT_ID, count, moment
@@ -22,10 +20,7 @@ from ..tables.present import Warn
 from ..tables.result import Table, collected, timed_out
 from ..tables.schema import VIEWS
 from . import schema
-from .server import connected, one
-
-if TYPE_CHECKING:
-    from .server import Server
+from .server import Server, connected, one
 
 _REPORT_TIMEOUT_S = 600
 _ONLY_READS = "A query can only read, and is one statement. Write a SELECT, such as: SELECT ledger, run FROM runs"

@@ -1,18 +1,12 @@
 """The fleet's tables, and the rules that the database itself enforces on whoever writes to them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from runcard.ledger.base.errors import BadInput
 
 from ..tables.present import Warn
 from ..tables.schema import VIEWS, WHOLE_TEXTS, table_of
-from .server import one
-
-if TYPE_CHECKING:
-    from .server import Server
+from .server import Server, one
 
 Columns = dict[str, list[str]]  # By view.
 

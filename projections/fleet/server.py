@@ -1,12 +1,10 @@
 """The fleet's database: its URL, and a connection to it. No message shows the URL or a password."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 from urllib.parse import unquote
 
 from runcard.ledger.base.errors import BadInput, StorageError
@@ -16,8 +14,7 @@ from . import extras
 if TYPE_CHECKING:
     import psycopg
 
-    Server = psycopg.Connection[tuple[Any, ...]]
-
+Server: TypeAlias = "psycopg.Connection[tuple[Any, ...]]"
 _FORM = "postgresql://USER@HOST:PORT/DATABASE"
 _LIKE_A_URL = re.compile(r"://|password\s*=", re.I)
 # The driver would split any other URL inside its password, and then send or quote a part of it as a host or a name.
@@ -36,13 +33,6 @@ _REMEDIES = {  # By SQLSTATE.
 def is_url(text: str | None) -> bool:
     """Generous, so that a mistyped URL is not taken for a path and quoted."""
     return bool(text and _LIKE_A_URL.search(text))
-
-
-def _require_postgres(url: str) -> None:
-    if not url.startswith(("postgresql://", "postgres://")):
-        raise BadInput(f"That is not a PostgreSQL URL. Write it as {_FORM}.")
-    if not _UNAMBIGUOUS.fullmatch(url):
-        raise _malformed()
 
 
 def _malformed() -> BadInput:
@@ -72,7 +62,10 @@ def masked(message: str, secrets: Iterable[str]) -> str:
 @contextmanager
 def connected(url: str) -> Iterator[Server]:
     """In autocommit. Parameters are written $1, so that no other character of a statement is special."""
-    _require_postgres(url)
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise BadInput(f"That is not a PostgreSQL URL. Write it as {_FORM}.")
+    if not _UNAMBIGUOUS.fullmatch(url):
+        raise _malformed()
     extras.require("postgres")
     import psycopg
 
@@ -82,10 +75,8 @@ def connected(url: str) -> Iterator[Server]:
         raise _malformed() from None
     if not re.fullmatch(r"[\d,]*", str(given.get("port", ""))):  # As in USER:PASSWORD with the host left out.
         raise _malformed()
-    defaults = {
-        "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_TIMEOUT_S),
-        "fallback_application_name": "runcard",
-    }
+    timeout_s = os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_TIMEOUT_S)
+    defaults = {"connect_timeout": timeout_s, "fallback_application_name": "runcard"}
     options: dict[str, Any] = {**defaults, **given, "client_encoding": "UTF8"}
     secrets = [*_passwords_in(url), os.environ.get("PGPASSWORD", "")]
     try:

@@ -1,18 +1,27 @@
-"""How a page adapts the documents of a card, a review and a diff."""
+"""How a page adapts the document of a view; and `--html`, one page that needs no server, script or other file."""
 
-from collections.abc import Iterable
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
 
+from markupsafe import Markup
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runcard.ledger.base.phrases import SHORT_ID
+from runcard.ledger.base.phrases import SHORT_ID, moment
+from runcard.ledger.store.log import now_us
 
+from ..audit import Audit
 from ..cards.scorecard import Scorecard
 from ..cards.state import StateCard, verdict_cell
 from ..diff.view import OP_NAMES, Diff, Stretch, stretches_of
-from ..render.document import Cell, Document, Toned, document_of, parts_of, text_of, unabridged
+from ..render.document import Cell, Document, Toned, View, document_of, parts_of, text_of, unabridged
+from ..reports.model import ReportTable
 from ..review.model import Review
+from .charts import charts_of
+from .paging import page_of
 from .patches import Patch, printed_lines
+from .rendering import asset, render
 
 
 def document_for(card: StateCard | Scorecard) -> Document:
@@ -51,3 +60,29 @@ def comparison_of(diff: Diff) -> SideBySide:
         for file in diff.files
     ]
     return SideBySide(diff, summary, list(stretches_of(diff.steps)), patches)
+
+
+def view_page(view: View) -> str:
+    if isinstance(view, Scorecard):
+        return _alone("scorecard.html", card=view, document=document_for(view), run=None)
+    if isinstance(view, Review):
+        return _alone("review.html", document=unabridged(document_of(view)))
+    assert isinstance(view, Diff), f"There is no page for a {type(view).__name__}."
+    comparison = comparison_of(view)
+    everything = len(comparison.stretches)
+    return _alone("diff.html", comparison=comparison, page=page_of(everything, everything or 1, None))
+
+
+def audit_page(audits: Sequence[Audit], at: str | None = None) -> str:
+    return _alone("audit.html", audits=audits, at=at, run=None)
+
+
+def report_page(name: str, report: ReportTable) -> str:
+    charts = charts_of(name, report.rows, "subject" if "subject" in report.columns else None)
+    return _alone("report.html", name=name, report=unabridged(report.document), charts=charts, most=None, notices=())
+
+
+def _alone(template: str, **values: object) -> str:
+    style = asset("viewer.css")
+    policy = f"default-src 'none'; style-src 'sha256-{b64encode(sha256(style.encode()).digest()).decode()}'"
+    return render(template, served=False, style=Markup(style), policy=policy, made_at=moment(now_us()), **values)

@@ -40,6 +40,7 @@ _PASSES = """SELECT run, standing, ended.value AS path,
 _VERDICT = """CASE WHEN verdict IS NULL THEN 'none' WHEN verdict <> 'pass' THEN 'not a pass'
     WHEN standing = 'valid' THEN 'pass, not invalidated' ELSE 'pass, invalidated' END"""
 _VERDICTS = ("pass, not invalidated", "pass, invalidated", "not a pass", "none")
+_SUCCESS = "CASE success WHEN 1 THEN 'yes' WHEN 0 THEN 'no' END"
 _ENDING = "CASE WHEN status IN ('ok', 'error', 'denied') THEN status ELSE 'unfinished' END"
 _APPROVAL = """CASE WHEN status IN ('approved', 'claimed', 'done') THEN 'approved'
     WHEN status = 'waiting' THEN 'undecided' ELSE status END"""
@@ -80,9 +81,7 @@ FILTERS = OFFERED | {
     "task": RunFilter("Task", "task"),
     "trial": RunFilter("Trial", "CAST(trial AS TEXT)"),
     "stop_reason": RunFilter("Stop reason", "stop_reason"),
-    "success": RunFilter(
-        "Succeeded", "CASE success WHEN 1 THEN 'yes' WHEN 0 THEN 'no' END", values=("yes", "no", NONE)
-    ),
+    "success": RunFilter("Succeeded", _SUCCESS, values=("yes", "no", NONE)),
     "certain": _whether("Certain", "certain"),
     "priced": _whether("Has a cost", "cost_usd NOT NULL"),
     "tool": RunFilter("Called", "tool", "steps"),

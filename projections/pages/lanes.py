@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import zip_longest
 
 import msgspec
 from msgspec import Struct
@@ -108,17 +109,12 @@ def lifetimes_of(outline: Outline, doubt: str | None, most: int | None) -> tuple
     """The latest verdicts, and how many earlier ones there are."""
     found = rows(outline.log, "seq, invalidated_seq", "FROM verdicts WHERE run = ? ORDER BY seq", outline.run)
     hidden = max(len(found) - most, 0) if most else 0
-    following = [*(verdict["seq"] for verdict in found[1:]), None]
-    lifetimes = [
-        _lifetime(outline, verdict["seq"], verdict["invalidated_seq"], following[index], doubt)
-        for index, verdict in enumerate(found[hidden:], hidden)
-    ]
-    return lifetimes, hidden
+    shown = zip_longest(found[hidden:], [verdict["seq"] for verdict in found[hidden + 1 :]])
+    return [_lifetime(outline, verdict, following, doubt) for verdict, following in shown], hidden
 
 
-def _lifetime(
-    outline: Outline, seq: int, invalidated: int | None, following: int | None, doubt: str | None
-) -> Lifetime:
+def _lifetime(outline: Outline, verdict: Row, following: int | None, doubt: str | None) -> Lifetime:
+    seq, invalidated = verdict["seq"], verdict["invalidated_seq"]
     record = outline.log.get(seq)
     if record is None or not isinstance(record.event, VerdictGiven):
         raise StorageError(f"The verdict at #{seq} cannot be read. Run `runcard verify`.")

@@ -73,19 +73,17 @@ class Outline:
         read = log.database.rows
         ((ended,),) = read("SELECT max(invalidated_seq) FROM verdicts WHERE run = ?", (self.run,))
         last = END if current_run(log, run["workspace"] or "") == self.run else max(run["last_seq"], ended or 0)
-        foreign = log.by_kind(
-            "artifact.changed", workspace=run["workspace"], run=Not(self.run), after=run["first_seq"], until=last
-        )
+        place, first = run["workspace"], run["first_seq"]
+        foreign = log.by_kind("artifact.changed", workspace=place, run=Not(self.run), after=first, until=last)
         self._foreign = foreign.seqs()
         self.calls = _numbers(log, "FROM steps WHERE run = ?", self.run)
         self.seqs = sorted([*log.find(run=self.run, kind=Not(_UNLISTED)).seqs(), *self._foreign])
         is_hooked = run["format"] != "runcard" and run["workspace"] != private_workspace(self.run)
         self._is_reordered = is_hooked or self.calls != sorted(self.calls)
         odd = f"SELECT seq, {_FAILED}, subagent FROM steps WHERE run = ? AND ({_FAILED} OR subagent NOT NULL)"
-        self.failed = []
-        for seq, has_failed, subagent in read(odd, (self.run,)):
-            self.failed += [seq] if has_failed else []
-            self._is_reordered |= subagent is not None
+        found = read(odd, (self.run,))
+        self.failed = [seq for seq, has_failed, _ in found if has_failed]
+        self._is_reordered |= any(subagent is not None for _, _, subagent in found)
         if self._is_reordered:
             listed = set(self.seqs)
             records = [*log.of_run(self.run), *foreign.records()]
@@ -123,11 +121,10 @@ class Outline:
     def lines(self, seqs: list[int]) -> list[StepLine]:
         records = {record.seq: record for record in self.log.find(seq=seqs).records(text=True)}
         endings = outcomes_of(self.log, self.run, seqs)
-        return [self._shortened(line_of(records[seq], endings.get(seq))) for seq in seqs]
-
-    def _shortened(self, line: StepLine) -> StepLine:
-        """A transcript names each file by its whole path, which would fill the line."""
-        return replace(line, text=line.text.replace(f"{self._project}/", "")) if self._project else line
+        lines = [line_of(records[seq], endings.get(seq)) for seq in seqs]
+        # A transcript names each file by its whole path, which would fill the line.
+        folder = f"{self._project}/" if self._project else ""
+        return [replace(line, text=line.text.replace(folder, "")) for line in lines]
 
 
 def outcomes_of(log: Log, run: str, seqs: list[int]) -> dict[int, Toned]:

@@ -84,7 +84,9 @@ def diff() -> ResponseReturnValue:
         return served("diff.html", comparison=None, **form)
     if len(names) > 2:
         raise BadInput(f"{len(names)} runs were chosen, and two can be compared. Go back and choose two.")
-    (a, a_at), (b, b_at) = map(_point, names)
+    log = source().log
+    points = (split_point(log, name) for name in names)
+    (a, a_at), (b, b_at) = ((Run(Journal(log, run_named(run))), at) for run, at in points)
     comparison = comparison_of(diff_runs(a, b, a_at=a_at, b_at=b_at, exact="exact" in request.args))
     page = page_of(len(comparison.stretches), _STRETCHES_PER_PAGE, request.args.get("page"))
     return served("diff.html", comparison=comparison, page=page, **form)
@@ -105,8 +107,3 @@ def review() -> ResponseReturnValue:
     if elsewhere := len(reviewed.sessions) - len(here):
         notice = f"Another worktree's ledger has {count(elsewhere, 'session')} of these. Run `runcard serve` there."
     return served("review.html", document=review_document(reviewed, here), notice=notice)
-
-
-def _point(name: str) -> tuple[Run, str | None]:
-    run, at = split_point(source().log, name)
-    return Run(Journal(source().log, run_named(run))), at

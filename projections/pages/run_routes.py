@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 from msgspec.structs import replace
 
 from runcard.ledger.base.errors import BadInput
-from runcard.ledger.core.events import MessageSent, Recorded
+from runcard.ledger.core.events import MessageSent
 from runcard.ledger.runs.journal import Journal
 from runcard.ledger.store.log import END, Log
 
@@ -137,8 +137,7 @@ def _with_own(log: Log, run: str, at: int | None, session: ReadSession) -> list[
 
 
 def _at(log: Log, run: str) -> int | None:
-    at = request.args.get("at")
-    return until_in(Journal(log, run), at) if at else None
+    return until_in(Journal(log, run), at) if (at := request.args.get("at")) else None
 
 
 def _outline(log: Log, run: Row) -> Outline:
@@ -166,14 +165,9 @@ def _moment(log: Log, run: str, at: int) -> Mapping[str, Any]:
     if record is None:
         raise BadInput(f"Event #{at} is missing from the ledger. Run `runcard verify`.")
     shown, detail = _card(journal, at, at), None
-    if _is_of(journal, record):
+    is_shared = record.run is None or record.kind == "artifact.changed"  # A change is every run's in its workspace.
+    if record.run == run or (is_shared and record.workspace == journal.opening.workspace):
         detail = detail_of(log, record, whole="whole" in request.args or bool(phrases()))
         if outcome := outcomes_of(log, run, [detail.line.seq]).get(detail.line.seq):
             detail.line = replace(detail.line, outcome=outcome)
     return {"card": shown, "document": document_for(shown), "at": at, "detail": detail, "busy": None}
-
-
-def _is_of(journal: Journal, record: Recorded) -> bool:
-    """A change in its workspace is every run's there."""
-    is_shared = record.run is None or record.kind == "artifact.changed"
-    return record.run == journal.run or (is_shared and record.workspace == journal.opening.workspace)

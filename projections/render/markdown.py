@@ -25,9 +25,7 @@ def to_markdown(document: Document) -> str:
     lines = [f"## {escaped(document.title)}", ""]
     if document.subtitle:
         lines += [escaped(document.subtitle), ""]
-    for section in document.sections:
-        if not section.rows:
-            continue
+    for section in (section for section in document.sections if section.rows):
         if section.title:
             lines += [f"### {escaped(section.title)}", ""]
         width = max(map(len, section.rows))

@@ -9,7 +9,7 @@ from runcard.ledger.core import events as ev
 from runcard.ledger.core.rules.repeats import is_unfinished
 from runcard.ledger.runs.journal import Journal
 
-from ..cards.state import StateCard, budget_left, card_at, state_word, verdict_cell
+from ..cards.state import StateCard, card_at, spending, state_word, verdict_cell
 from ..entries import summary
 from ..moment import At, RunMoment, until_in
 from ..render.document import Cell, time_of, toned
@@ -27,10 +27,7 @@ class Frame(Struct, frozen=True, kw_only=True):
 
 
 def frames(journal: Journal, at: At = None) -> Iterator[Frame]:
-    return _frames(journal, RunView(journal.log, journal.run, until_in(journal, at)))
-
-
-def _frames(journal: Journal, view: RunView) -> Iterator[Frame]:
+    view = RunView(journal.log, journal.run, until_in(journal, at))
     root = journal.workspace.root if journal.workspace else None
     steps: dict[str, int] = {}
     begun = {each.idempotency_key: each for each in unfinished(journal.log, journal.run, journal.opening.seq)}
@@ -66,7 +63,7 @@ def card_changes(before: StateCard | None, card: StateCard) -> Iterator[tuple[st
     if card.verdict and (before is None or before.verdict != card.verdict):
         yield "verdict", verdict_cell(card.verdict)
     if before and _spent(before) != _spent(card):
-        yield "budget", budget_left(card) or ""
+        yield "budget", spending(card) or ""
     is_checking = any(line.seq and line.basis is None for line in card.checks)
     if card.format is None and not is_checking and (before is None or before.next_action != card.next_action):
         yield "next", card.next_action

@@ -24,7 +24,7 @@ from runcard.ledger.core.rules.verdicts import rounds_begun
 from runcard.ledger.store.log import END, Log
 
 from ..audit.places import Project, resolve
-from ..render.document import Cell, Document, Section, View, abridged, one_line, toned
+from ..render.document import Cell, Document, View, abridged, one_line, remarks, toned
 from ..run_view import RunView
 
 _WORK = (ev.Step, ev.CallGated, ev.VerdictGiven)
@@ -138,7 +138,8 @@ class ContractTrial:
         names = () if request.exempt else (request.tool, *request.aliases)
         gates = [(number, gate) for number, gate in enumerate(self._contract.gate) if names_tool(gate.tool, names)]
         capped = {n for n, gate in gates if gate.is_capped}
-        if any(gate.where for _, gate in gates) and not _is_whole(request.arguments):
+        reads_arguments, arguments = any(gate.where for _, gate in gates), request.arguments
+        if reads_arguments and (arguments is None or REDACTED.encode() in msgspec.json.encode(arguments)):
             self._doubted |= capped
             return "its arguments were redacted, erased or never recorded"
         if decision == "allow" and capped & self._doubted:
@@ -175,10 +176,6 @@ def _ends_closed(stops: list[StoppedCall]) -> bool:
     return bool(stops) and stops[-1].decision == "close"
 
 
-def _is_whole(arguments: object) -> bool:
-    return arguments is not None and REDACTED.encode() not in msgspec.json.encode(arguments)
-
-
 class ContractReplay(View, frozen=True, kw_only=True):
     runs: int
     calls: int
@@ -193,7 +190,7 @@ class ContractReplay(View, frozen=True, kw_only=True):
             abridged("Would have been stopped", map(_row, self.stopped), _MOST_ROWS),
             abridged("Unknown", map(_row, self.unknown), _MOST_ROWS),
             abridged("Stopped then, and allowed by this contract", map(_row, self.freed), _MOST_ROWS),
-            Section(None, [[note] for note in _notes(self)]),
+            remarks(*_notes(self)),
         ]
         return Document("Replay under another contract", None, sections)
 
@@ -202,11 +199,8 @@ def _notes(replay: ContractReplay) -> Iterator[str]:
     affected = {stop.run: stop.reward for stop in replay.stopped}
     closed = sum(stop.decision == "close" for stop in replay.stopped)
     calls = len(replay.stopped) - closed
-    yield (
-        f"It would have held or denied {calls:,} of {count(replay.calls, 'call')}"
-        + (f" and closed {count(closed, 'run')}" if closed else "")
-        + f", in {len(affected):,} of {count(replay.runs, 'run')}."
-    )
+    stopped = f"{calls:,} of {count(replay.calls, 'call')}" + (f" and closed {count(closed, 'run')}" if closed else "")
+    yield f"It would have held or denied {stopped}, in {len(affected):,} of {count(replay.runs, 'run')}."
     if graded := [reward for reward in affected.values() if reward is not None]:
         yield f"Of those runs, {len(graded):,} had a reward, and {sum(each >= 1 for each in graded):,} a full one."
     for name, runs in replay.unmeasured.items():

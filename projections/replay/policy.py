@@ -134,9 +134,8 @@ def _turns(log: Log, run: str, chosen: Mapping[int, Act | Finish]) -> Iterator[_
         if decision or isinstance(event, ev.CallGated | ev.CallClaimed):  # The policy was asked before the gate.
             advice = advice or next_action(state, record.recorded_us)
         if decision:
-            seen = Perception(
-                goal=state.contract.goal, prompt=prompt, tools=names, history=tuple(history), next_action=advice
-            )
+            goal = state.contract.goal
+            seen = Perception(goal=goal, prompt=prompt, tools=names, history=tuple(history), next_action=advice)
             yield _Turn(record.seq, seen, decision, doubt)
             decision = chosen[record.seq]
             advice, finish = None, decision if isinstance(decision, Finish) else None

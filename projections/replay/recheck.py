@@ -26,7 +26,7 @@ from runcard.ledger.workspace.scan import artifacts_at
 
 from ..exports.checkout import Checkout, write_files
 from ..moment import At, seq_at
-from ..render.document import Cell, Document, Section, Tone, Toned, View, quiet, toned
+from ..render.document import Cell, Document, Section, Tone, Toned, View, quiet, remarks, toned
 
 RecheckOutcome = Literal["repeats", "differs", "unknown"]
 _TONES: dict[RecheckOutcome, Tone] = {"repeats": "plain", "differs": "bad", "unknown": "warn"}
@@ -43,6 +43,11 @@ class Rechecked(Struct, frozen=True, kw_only=True):
     outcome: RecheckOutcome
     why: str | None  # For `unknown`.
 
+    def cells(self) -> list[Cell]:
+        now = toned(self.result) if self.result else quiet("not run")
+        detail = "; ".join(filter(None, (self.actual, self.why)))
+        return [Toned(self.outcome, _TONES[self.outcome]), self.label, toned(self.recorded), now, detail]
+
 
 class Recheck(View, frozen=True, kw_only=True):
     run: str
@@ -52,20 +57,11 @@ class Recheck(View, frozen=True, kw_only=True):
     checks: tuple[Rechecked, ...]
 
     def _document(self) -> Document:
-        rows: list[list[Cell]] = [
-            [
-                Toned(check.outcome, _TONES[check.outcome]),
-                check.label,
-                toned(check.recorded),
-                toned(check.result) if check.result else quiet("not run"),
-                "; ".join(filter(None, (check.actual, check.why))),
-            ]
-            for check in self.checks
-        ]
+        rows = [check.cells() for check in self.checks]
         said = {"repeats": "Every result repeats.", "differs": "A result differs.", "unknown": "The answer is unknown."}
         note = f"{said[self.outcome]} Nothing was recorded, and this says nothing about today's files."
         title = f"Recheck of {self.verdict.upper()} at #{self.verdict_seq}, in run {self.run[:SHORT_ID]}"
-        return Document(title, None, [Section(None, rows, ("", "check", "then", "now", "")), Section(None, [[note]])])
+        return Document(title, None, [Section(None, rows, ("", "check", "then", "now", "")), remarks(note)])
 
 
 def recheck(journal: Journal, at: At = None, on_start: Callable[[str], object] = len) -> Recheck:
@@ -102,7 +98,9 @@ class _Frozen:
             assert entry.command is not None and isinstance(then, CheckFinished)
             self._on_start(label(entry))
             execution, now = read_unrecorded(check, entry.command, cwd, {})
-            is_same = _is_same(then, now, execution)
+            # A failure for some other reason, such as a missing import, is not the same failure.
+            counts = [(each.passed, each.failed) if each else None for each in (then.tally, now.report)]
+            is_same = (then.result, then.exit_code, counts[0]) == (now.result, execution.exit_code, counts[1])
             why = next(self._doubts(entry, now, execution, is_same), None)
         return Rechecked(
             id=check.id, label=label(entry), recorded=entry.result, result=now.result if now else None,
@@ -153,9 +151,3 @@ class _Frozen:
     def _names_workspace(self, text: str) -> bool:
         text = text.replace(self._files.folder, "")
         return any(f"{self._root}{after}" in f"{text} " for after in "/ '\";:\n")
-
-
-def _is_same(then: CheckFinished, now: Reading, execution: Execution) -> bool:
-    """A failure for some other reason, such as a missing import, is not the same failure."""
-    counts = [(each.passed, each.failed) if each else None for each in (then.tally, now.report)]
-    return (then.result, then.exit_code, counts[0]) == (now.result, execution.exit_code, counts[1])

@@ -17,8 +17,7 @@ from runcard.ledger.workspace.repository import Member
 
 from ..audit.model import SEVERITY
 from ..run_view import RunView, said_by
-from .branch import BlobChange, base_of, changes_since, commits_since
-from .makers import makers_of
+from .branch import BlobChange, base_of, changes_since, commits_since, makers_of
 from .model import ChangedTests, Compared, Review, ReviewedCommit, ReviewedSession, ReviewFinding
 
 _MOST_ASKED = 3

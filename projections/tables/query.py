@@ -11,13 +11,13 @@ from typing import TypeVar
 from runcard.ledger.base.errors import BadInput, LedgerError
 from runcard.ledger.base.phrases import nearest
 from runcard.ledger.core.contract.model import OwnFinding
+from runcard.ledger.store.derived import text_in_sql
 from runcard.ledger.store.log import Log
 
 from .catch_up import Progress, caught_up
-from .overlay import overlaid
 from .present import Warn, scanned
 from .result import MAX_VALUE_BYTES, Table, collected, timed_out
-from .schema import ALL_COLUMNS, VIEWS, Row, table_of
+from .schema import ALL_COLUMNS, VIEWS, WHOLE_TEXTS, Row, as_json, table_of
 
 TIMEOUT_S = 10
 _STEPS_PER_LOOK = 1000
@@ -181,3 +181,28 @@ def _guess(name: str, choices: Iterable[str]) -> str:
     """Empty when no choice is close, since the message lists them all anyway."""
     said = nearest(name, choices)
     return f" {said}" if said.endswith("?") else ""
+
+
+@contextmanager
+def overlaid(log: Log, findings: Sequence[Row] = ()) -> Iterator[sqlite3.Connection]:
+    """Adds whole texts and the project's own findings, by temporary views that stand before those in the file."""
+    with log.database.mutex:
+        connection = log.database.connection()
+        assert connection is not None
+        text_of, views = text_in_sql(connection, MAX_VALUE_BYTES), {}
+        for view, texts in WHOLE_TEXTS.items():
+            added = ", ".join(f"{text_of(f'p.{seq}', field)} AS {name}" for name, (seq, field) in texts.items())
+            views[view] = f"SELECT p.*, {added} FROM {table_of(view)} AS p"
+        if findings:
+            encoded = as_json(findings)
+            connection.create_function("own_findings", 0, lambda: encoded)
+            columns = ", ".join(f"json_extract(value, '$.{name}')" for name in VIEWS["findings"])
+            own = f"SELECT {columns} FROM json_each(own_findings())"
+            views["findings"] = f"SELECT * FROM {table_of('findings')} UNION ALL {own}"
+        try:
+            for view, select in views.items():
+                log.database.rows(f"CREATE TEMP VIEW {view} AS {select}")
+            yield connection
+        finally:
+            for view in views:
+                connection.execute(f"DROP VIEW IF EXISTS temp.{view}")

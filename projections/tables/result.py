@@ -55,15 +55,11 @@ def as_document(table: Table, width: int | None) -> Document:
     """A table; or, where that cannot fit the width, each row as a list of its own."""
     rows = [[_cell(value) for value in row] for row in table.rows[:MOST_ROWS]]
     headings = [one_line(name) for name in table.columns]
-    needed = sum(_least_width(name, [row[at] for row in rows]) for at, name in enumerate(headings))
+    widest = (max((len(text_of(row[at])) for row in rows), default=0) for at in range(len(headings)))
+    needed = sum(max(len(name), min(most, _NARROWEST)) for name, most in zip(headings, widest, strict=True))
     if width is None or needed + _GAP * (len(headings) - 1) <= width:
         return Document("", None, [Section(None, rows, headings)])
     return Document("", None, [Section(None, list(zip(headings, row, strict=True))) for row in rows])
-
-
-def _least_width(heading: str, cells: list[Cell]) -> int:
-    widest = max((len(text_of(cell)) for cell in cells), default=0)
-    return max(len(heading), min(widest, _NARROWEST))
 
 
 def _cell(value: object) -> Cell:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from runcard.ledger.base.phrases import listed, moment
+from runcard.ledger.base.phrases import listed
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
 from runcard.ledger.core.rules.approvals import is_queued
@@ -130,13 +130,13 @@ def _add_artifacts(rows: Rows, audit: Audit | None) -> None:
 
 def _add_run(rows: Rows, view: RunView) -> None:
     state, own, audit, described = view.state, view.own, view.audit, view.described
-    began_us = own[0].occurred_us
+    began = time_of(own[0].occurred_us)
     labels, session, verdict = described.labels, state.session, state.verdict
     rows["labels"] += ({"key": key, "value": value} for key, value in labels.items())
     rows["runs"].append({
         **{name: getattr(described, name) for name in _DESCRIBED},
         "project": _root(view) or (session and session.cwd), "workspace": state.workspace,
-        "started_at": time_of(began_us), "week": _week(began_us),
+        "started_at": began, "week": began and time.strftime("%G-W%V", time.strptime(began[:10], "%Y-%m-%d")),
         "format": view.format, "source": session and session.source,
         "suite": labels.get("domain") or labels.get("benchmark"), "labels": as_json(labels),
         "success": _success(state, described.reward, view.last_work),
@@ -185,10 +185,6 @@ def _definition(entry: CheckState) -> str:
     check = entry.check
     terms = (check.id, check.run, check.cwd, check.expect, check.junit, check.min_tests)
     return sha256(ascii(terms).encode()).hexdigest()[:12]
-
-
-def _week(at_us: int | None) -> str | None:
-    return None if at_us is None else time.strftime("%G-W%V", time.strptime(moment(at_us)[:10], "%Y-%m-%d"))
 
 
 def _shortened_json(arguments: object) -> str | None:

@@ -52,20 +52,15 @@ def search(log: Log, phrases: Sequence[str], run: str | None = None) -> Iterator
     """The events that contain every phrase, the latest first. A phrase may start inside a word; case is ignored."""
     if not phrases or not all(phrase.strip() for phrase in phrases):
         raise BadInput("There is nothing to search for. Give some text, as in `runcard search 'timed out'`.")
-    patterns = [_pattern(phrase.lower()) for phrase in phrases]
+    patterns = [re.compile(r"\s+".join(map(re.escape, phrase.lower().split()))) for phrase in phrases]
     seqs = _candidates(log, phrases, run)
     while page := list(islice(seqs, _EVENTS_PER_READ)):
-        records = log.find(seq=page).records(text=True)
-        for record in reversed(list(records)):
+        for record in reversed(list(log.find(seq=page).records(text=True))):
             text = _searchable(record.event)
             lowered = text.lower()
             if (first := patterns[0].search(lowered)) and all(pattern.search(lowered) for pattern in patterns[1:]):
                 # A few letters lower to two, which would shift every position.
                 yield _hit(record, text if len(text) == len(lowered) else lowered, *first.span())
-
-
-def _pattern(phrase: str) -> re.Pattern[str]:
-    return re.compile(r"\s+".join(map(re.escape, phrase.split())))
 
 
 def _candidates(log: Log, phrases: Sequence[str], run: str | None) -> Iterator[int]:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from runcard.ledger.core import events as ev
 from runcard.projections import diff_runs
 from runcard.projections.diff.align import align
-from runcard.projections.diff.writes import is_named_as_a_write
+from runcard.projections.diff.steps import is_named_as_a_write
 from support.postmortem import call, erase_text, imported, shell
 from support.project import GOOD, tamper
 
