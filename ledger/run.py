@@ -6,9 +6,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from types import TracebackType
 from typing import Any, Literal, Self, TypeVar, cast
 
+from msgspec.structs import replace
+
 from .agent import calls, effects
 from .agent.commands import run_command
 from .agent.effects import UnfinishedCall
+from .agent.in_flight import is_anywhere
 from .agent.lines import build_line
 from .agent.recording import record_lines
 from .agent.tools import Tool, tool_for
@@ -53,6 +56,7 @@ class Run:
     def __init__(self, journal: Journal, on_error: OnError = "fail") -> None:
         self._journal = journal
         self._on_error = on_error
+        self._measures: dict[str, Callable[[], object]] = {}  # For a loop to take again.
         self.id = journal.run
 
     def __repr__(self) -> str:
@@ -140,7 +144,8 @@ class Run:
 
     def unfinished(self) -> list[UnfinishedCall]:
         """The calls that began and have no result. A call with an effect is listed from earlier attempts too."""
-        return effects.unfinished(self._journal.log, self.id)
+        log = self._journal.log
+        return [replace(each, running=is_anywhere(log, each.call)) for each in effects.unfinished(log, self.id)]
 
     def resolve(
         self, call: str | UnfinishedCall, happened: bool = True, result: Any = None, *, by: str | None = None
@@ -213,6 +218,7 @@ class Run:
 
     def measure(self, check: str, function: Callable[[], object], *, by: str | None = None) -> Checked:
         """Calls a function as a check. True passes and False fails; an exception, or any other value, is unknown."""
+        self._measures[check] = function
         return measure(self._journal, self._actor(by), check, function)
 
     def passed(self) -> Answer:

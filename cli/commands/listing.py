@@ -61,6 +61,8 @@ def _outcome(run: dict[str, Any]) -> Cell:
         return toned("unknown")
     if verdict == "pass" and run["standing"] == "invalidated":
         return toned("invalidated")
+    if verdict == "pass" and run["success"] is False:
+        return toned("fail", "failed since")
     if verdict == "pass" and run["overdue"]:
         return toned("expired", "recheck due")
     if verdict:

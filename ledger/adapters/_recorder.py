@@ -1,20 +1,22 @@
 """What every framework's adapter does to a run, in terms that belong to none of them."""
 
 import asyncio
+import re
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from difflib import get_close_matches
 from itertools import takewhile
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from ..agent import calls
 from ..agent.arguments import KEY_PARAMETER
-from ..agent.effects import Guarded, Once, guarded
+from ..agent.effects import Guarded, Once, by_tool, guarded
 from ..agent.lines import as_text
 from ..agent.shell import SHELL_TOOLS, as_shell_call
 from ..agent.tools import record_refusal
-from ..base.errors import BadInput, LedgerError
+from ..base.errors import BadInput, CallDenied, LedgerError
 from ..base.phrases import SHORT_ID
 from ..core.events import ActionTaken, Basis, Effect
 from ..core.rules.gates import might_stop
@@ -82,7 +84,7 @@ class Recorder:
 
     def __init__(self, run: Run, once: Once | None = None) -> None:
         self.run = run
-        self._once = once or {}
+        self._once, self._offered = by_tool(once), set[str]()
         self._journal = journal_of(run)
         self._watch = self._journal.workspace is not None
 
@@ -120,13 +122,30 @@ class Recorder:
     def refuse(self, tool: str, arguments: object, why: str) -> None:
         record_refusal(self._journal, actor_in(self._journal.state(), None), tool, calls.plain(arguments), why)
 
+    def offer(self, tools: Iterable[str]) -> None:
+        """Notes tools that an agent has. Others may come later, so only a likely misspelling in `once` is refused."""
+        self._offered.update(tools)
+        for name in self._once.keys() - self._offered:
+            if near := get_close_matches(name, self._offered - self._once.keys(), 1, 0.5):
+                raise BadInput(f"`once` names '{name}', which is not a tool. Did you mean '{near[0]}'?")
+
+    def _guard_of(self, tool: str, arguments: object, properties: Mapping[str, Any]) -> Guarded | None:
+        numbers = tuple(name for name, each in properties.items() if re.search("'(?:integer|number)'", str(each)))
+        guard = guarded(self._once.get(tool), KEY_PARAMETER in properties, numbers)
+        for name in guard.once or () if guard else ():
+            if name in properties and not (isinstance(arguments, dict) and name in arguments):  # The model's slip.
+                self.refuse(tool, arguments, why := f"it lacks the argument '{name}'")
+                raise CallDenied("", tool, why)
+        return guard
+
     def begin(
         self, tool: str, arguments: object, schema: Mapping[str, Any] | None = None, *, is_shell: bool = False
     ) -> Begun:
         """Raises CallDenied, CallHeld or AlreadyMade, whose text is what the model should be told."""
-        takes_key = KEY_PARAMETER in ((schema or {}).get("properties") or {})
+        properties = (schema or {}).get("properties") or {}
+        takes_key = KEY_PARAMETER in properties
         journal, arguments = self._journal, calls.plain(_with_defaults(arguments, schema or {}))
-        guard = guarded(self._once.get(tool), takes_key)
+        guard = self._guard_of(tool, arguments, properties)
         if takes_key and isinstance(arguments, dict):  # A model would make up a new one each time.
             arguments.pop(KEY_PARAMETER, None)
         request = calls.request_for(journal, tool, arguments)
@@ -173,6 +192,8 @@ class Recorder:
             _IN_A_TOOL_OF.reset(token)
 
     def _finish(self, begun: Begun, outcome: CallResult) -> None:
+        if outcome.status == "error" and begun.guard and begun.guard.leaves_unknown(outcome.output or ""):
+            outcome = CallResult("unknown", outcome.output)
         duration_ms = round((time.monotonic() - begun.began) * 1000)
         observation = outcome.as_event(begun.call, basis="observed", duration_ms=duration_ms)
         calls.finish(self._journal, actor_in(self._journal.state(), None), observation, watch=self._watch)

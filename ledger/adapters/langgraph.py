@@ -71,6 +71,7 @@ class Runcard(BaseCallbackHandler):
 
     def _begin(self, request: ToolCallRequest) -> Begun | ToolMessage:
         call = request.tool_call
+        self._recorder.offer(tool.name for tool in getattr(request.runtime, "tools", ()))
         try:
             return self._recorder.begin(call["name"], call["args"], _schema_of(request.tool))
         except AlreadyMade as made:

@@ -50,6 +50,7 @@ class _Team:
             for server in copied.mcp_servers:
                 watch_errors(server)
             tools = await type(agent).get_all_tools(copied, run_context)
+            recorder.offer(tool.name for each, _ in self._copies.values() for tool in (*tools, *each.tools))
             return await to_thread(lambda: [self._gated(tool) for tool in tools])
 
         copied = agent.clone(tools=list(agent.tools), hooks=_Hooks(recorder, agent.hooks or AgentHooks()))

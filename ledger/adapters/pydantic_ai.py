@@ -53,6 +53,7 @@ class Runcard(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         await to_thread(self._recorder.require_open)
+        self._recorder.offer(tool.name for tool in request_context.model_request_parameters.function_tools)
         for tool in request_context.model_request_parameters.native_tools:
             await to_thread(self._recorder.require_ungated, tool.kind)
         return request_context

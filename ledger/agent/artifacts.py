@@ -33,13 +33,15 @@ def report(log: Log, journal: Journal | None, actor: Actor, line: Artifact) -> d
     with log.database:
         if journal and line.key and (repeated := log.seq_of(journal.run, f"line:{line.key}")):
             return {journal.run: repeated}
+        if journal is None and line.key and log.seq_of(None, f"line:{line.key}"):
+            return {}
         if journal and not line.shared:
             place = journal.opening.workspace
             own = log.by_kind("artifact.changed", workspace=place, key=_NOT_A_SCAN, body={"changes[0].path": name})
             return changed(journal, own.last("$.changes[0].after"), place)
         seqs: dict[str, int] = {}
         raw.index_strays(log)
-        for each in _to_tell(log, journal, actor, name, state):
+        for each in _to_tell(log, journal, actor, name, state, None if journal or not line.key else f"line:{line.key}"):
             # Under the run's own name, so that other runs in its workspace are not touched.
             seqs |= changed(each, each.state().named.get(name), private_workspace(each.run))
         return seqs
@@ -52,7 +54,7 @@ def _state_of(line: Artifact) -> str:
     return f"named:{line.digest or sha256(text.encode()).hexdigest()}"
 
 
-def _to_tell(log: Log, journal: Journal | None, actor: Actor, name: str, state: str) -> list[Journal]:
+def _to_tell(log: Log, journal: Journal | None, actor: Actor, name: str, state: str, key: str | None) -> list[Journal]:
     """Each name has a list of the runs that depend on it, so the cost follows those runs and no others."""
     place, joining = f"shared:{derived_id(name)}", [journal] if journal else []
     last = log.latest(["artifact.shared"], place)
@@ -60,7 +62,7 @@ def _to_tell(log: Log, journal: Journal | None, actor: Actor, name: str, state: 
         told, since = joining, last.event.since or last.seq
         own = tuple(each.run for each in joining)
         is_listed = log.by_kind("artifact.shared", workspace=place, after=since - 1, containing="".join(own)).first()
-        event = None if is_listed else ArtifactShared(state=state, runs=own, since=since)
+        event = None if is_listed and not key else ArtifactShared(state=state, runs=own, since=since)
     else:
         since = (last.event.since or last.seq) if last and isinstance(last.event, ArtifactShared) else 1
         records = log.of_kind("artifact.shared", place, after=since - 1)
@@ -68,5 +70,5 @@ def _to_tell(log: Log, journal: Journal | None, actor: Actor, name: str, state: 
         told = [*(Journal(log, run) for run in runs if not (journal and run == journal.run)), *joining]
         # One change ends a closed run's verdict for good, so it needs to hear of no other.
         event = ArtifactShared(state=state, runs=tuple(each.run for each in told if not each.state().closed))
-    log.append([Draft(event, None, place, actor, None, log.clock())] if event else [])
+    log.append([Draft(event, None, place, actor, key, log.clock())] if event else [])
     return told

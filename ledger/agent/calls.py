@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from hashlib import sha256
 from typing import Any
@@ -10,15 +12,16 @@ import msgspec
 from msgspec.structs import replace
 
 from ..base.errors import BadInput, CallDenied, CallHeld, CallUnfinished
-from ..core.events import RUNTIME, ActionTaken, Actor, CallClaimed, CallGated, ObservationMade
+from ..core.events import RUNTIME, ActionTaken, Actor, CallClaimed, CallGated, CallRejected, ObservationMade
 from ..core.matching import Matcher
-from ..core.rules.approvals import decide_claim
+from ..core.rules.approvals import decide_claim, is_queued
 from ..core.rules.gates import Request, Ruling, decide_call, would_decide
 from ..core.rules.repeats import decide_repeat
 from ..runs.journal import Journal
 from ..store.codec import describe
 from ..workspace.scan import Cause
-from .effects import RUNNING_HERE, Guarded, attempts, earlier_call, recorded_result
+from . import in_flight
+from .effects import AlreadyMade, Guarded, attempts, earlier_call, recorded_result
 from .shell import SHELL_TOOLS, as_shell_call
 
 
@@ -101,19 +104,31 @@ def begin(
     if watch:
         journal.scan()
     request = evaluated(journal, replace(request, once=guard.once) if guard else request)
-    with journal.refusals("gate", actor), journal.log.database:
+    with _ending_its_hold(journal, request), journal.refusals("gate", actor), journal.log.database:
         mark, first = _repeat_of(journal, request, guard) if guard else (None, None)
         ruling = gate(journal, request, claiming=claiming, always_record=False)
         action = replace(action, call=ruling.call, gated=was_gated(journal, ruling.call))
         if ruling.decision == "allow":
             action = replace(action, idempotency_key=mark and (first or ruling.call))
             journal.log.append([journal.draft(action, actor, mark and f"effect:{mark}:{ruling.call}")])
-            RUNNING_HERE.update([(os.getpid(), ruling.call)] if mark else [])
+            if mark:
+                in_flight.begin(journal.log, ruling.call)
         elif ruling.decision == "deny":
             journal.record([action, ObservationMade(call=ruling.call, status="denied", output=ruling.why)], actor)
     if ruling.decision != "allow":
         raise (CallHeld if ruling.decision == "hold" else CallDenied)(ruling.call, request.tool, ruling.why)
     return action
+
+
+@contextmanager
+def _ending_its_hold(journal: Journal, request: Request) -> Iterator[None]:
+    """A held call whose effect another call has had will never be made, so it leaves the queue."""
+    try:
+        yield
+    except AlreadyMade:
+        if (hold := journal.state().latest_hold(request.fingerprint)) and is_queued(journal.state(), hold):
+            journal.record([CallRejected(call=hold.event.call, reason="Another call has had its effect.")], RUNTIME)
+        raise
 
 
 def _repeat_of(journal: Journal, request: Request, guard: Guarded) -> tuple[str, str | None]:
@@ -125,8 +140,7 @@ def _repeat_of(journal: Journal, request: Request, guard: Guarded) -> tuple[str,
         salt = run if guard.once is not None else (journal if run == journal.run else Journal(log, run)).digest_salt
         return fingerprint(salt, request.tool, identity)
 
-    found = (earlier_call(log, run, mark(run)) for run in attempts(log, journal.run))
-    earlier = next(filter(None, found), None)
+    earlier = earlier_call(log, {run: mark(run) for run in attempts(log, journal.run)})
     repeat = decide_repeat(earlier, once=guard.once is not None)
     if earlier and repeat == "recorded":
         raise recorded_result(earlier)
@@ -140,6 +154,6 @@ def finish(journal: Journal, actor: Actor, observation: ObservationMade, *, watc
     try:
         journal.record([observation], actor)
     finally:
-        RUNNING_HERE.discard((os.getpid(), observation.call))
+        in_flight.end(journal.log, observation.call)
     if watch:
         journal.scan(Cause(run=journal.run, actor=actor, call=observation.call))

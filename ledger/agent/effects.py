@@ -1,23 +1,30 @@
 """Calls whose effect must survive a crash: finding the earlier one, and those that never got a result."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from ..base.errors import BadInput, CallDenied, LedgerError
-from ..core.events import ActionTaken, Actor, ObservationMade, Recorded, RunStarted
+from ..base.errors import BadInput, CallDenied, InvalidArguments, LedgerError
+from ..core.events import ActionTaken, Actor, ObservationMade, Recorded
 from ..core.rules.repeats import RESULTS, EarlierCall, is_unfinished
 from ..runs.history import opening_of
 from ..runs.journal import Journal
 from ..store.log import END, Log
-from ..store.query import Prefix
+from ..store.query import Not, Prefix
+from . import in_flight
 from .lines import as_text
 
 Once = Mapping[str, Sequence[str]]  # For each tool, the arguments that say which effect a call has.
-RUNNING_HERE: set[tuple[int, str]] = set()  # With the pid, since a fork copies the set and not the calls.
+# In the names of errors that say nothing of what the other side did.
+_LOST_REPLY = (
+    r"Time(?:out|dOut)|Connect|Transport|Network|Protocol|Disconnect|Incomplete|Unavailable|Deadline|Gateway|Operational"
+    r"|InternalServer|Rpc|OSError|URLError|EOFError"
+)
 
 
 class Guarded(Struct, frozen=True):
@@ -25,24 +32,59 @@ class Guarded(Struct, frozen=True):
 
     once: tuple[str, ...] | None
     takes_key: bool
+    numbers: tuple[str, ...] = ()  # The arguments that a framework will turn into numbers.
 
     def identity(self, tool: str, arguments: Any) -> object:
+        has_address = re.compile(r" at 0x[0-9a-fA-F]+>").search  # Another order may come to have the same one.
         if self.once is None:
-            return arguments
-        if lacking := [name for name in self.once if not isinstance(arguments, dict) or name not in arguments]:
-            raise BadInput(f"`once` names '{lacking[0]}', which this call of {tool} lacks. Name its arguments.")
-        return {name: arguments[name] for name in self.once}
+            return os.urandom(8).hex() if has_address(str(arguments)) else arguments
+        for name in self.once:
+            if not isinstance(arguments, dict) or name not in arguments:
+                raise InvalidArguments(f"`once` names '{name}', which this call of {tool} lacks. Give it.")
+            if has_address(str(arguments[name])):
+                raise BadInput(f"`once` names '{name}', an object that cannot be known again. Name an id instead.")
+        return {name: _one_spelling(arguments[name], name in self.numbers) for name in self.once}
 
-    def leaves_unknown(self, error: BaseException) -> bool:
+    def leaves_unknown(self, error: BaseException | str) -> bool:
         """A lost reply does not say that nothing happened. With a key, the other side will know the repeat."""
-        names = " ".join(kind.__name__ for kind in type(error).__mro__)
-        return self.once is not None and not self.takes_key and ("Timeout" in names or "Connection" in names)
+        return self.once is not None and not self.takes_key and _may_have_arrived(error)
 
 
-def guarded(once: Sequence[str] | None, takes_key: bool) -> Guarded | None:
+def _one_spelling(value: object, is_number: bool) -> object:
+    if isinstance(value, bool) or not (
+        isinstance(value, int | float | Decimal) or (is_number and isinstance(value, str))
+    ):
+        return value
+    try:
+        digits = f"{Decimal(str(value)):f}"
+    except InvalidOperation:
+        return value
+    return digits.rstrip("0").removesuffix(".") if "." in digits else digits
+
+
+def _may_have_arrived(error: BaseException | str | None, depth: int = 10) -> bool:
+    """Text is a framework's account of an error that it caught."""
+    if error is None or isinstance(error, str) or not depth:
+        return isinstance(error, str) and re.search(_LOST_REPLY, error) is not None
+    answer = getattr(error, "response", error)
+    status = getattr(answer, "status_code", None) or getattr(answer, "status", None)
+    if isinstance(status, int) and 400 <= status < 600:
+        return status >= 500 or status == 408
+    behind = (error.__cause__ or error.__context__, *getattr(error, "exceptions", ()))
+    names = " ".join(kind.__name__ for kind in type(error).__mro__)
+    return _may_have_arrived(names) or any(_may_have_arrived(each, depth - 1) for each in behind)
+
+
+def by_tool(once: Once | None) -> Once:
+    if not isinstance(once or {}, Mapping):
+        raise BadInput('Here `once` goes by tool, as in once={"issue_refund": ["order_id"]}.')
+    return once or {}
+
+
+def guarded(once: Sequence[str] | None, takes_key: bool, numbers: tuple[str, ...] = ()) -> Guarded | None:
     if once is None:
         return Guarded(None, takes_key) if takes_key else None
-    return Guarded((once,) if isinstance(once, str) else tuple(once), takes_key)
+    return Guarded((once,) if isinstance(once, str) else tuple(once), takes_key, numbers)
 
 
 class AlreadyMade(LedgerError):
@@ -57,7 +99,7 @@ class AlreadyMade(LedgerError):
 
 
 class UnfinishedCall(Struct, frozen=True, kw_only=True):
-    """It began and has no result. It may be running still, or its process may have died."""
+    """It began and has no result. Its process has died, or its reply was lost, unless it is `running`."""
 
     call: str
     run: str
@@ -65,27 +107,35 @@ class UnfinishedCall(Struct, frozen=True, kw_only=True):
     tool: str
     arguments: Any
     idempotency_key: str | None
+    running: bool = False
 
 
-def attempts(log: Log, run: str) -> Iterator[str]:
-    """A run, and those that it follows: another attempt must not pay again."""
-    seen: set[str | None] = {None}
-    following: str | None = run
-    while following not in seen and following and (opening := opening_of(log, following)):
-        yield following
-        seen.add(following)
-        following = opening.event.after if isinstance(opening.event, RunStarted) else None
+def attempts(log: Log, run: str, until: int = END) -> list[str]:
+    """A run, those that it follows, and their other attempts, oldest first: none must pay again."""
+    first = opening_of(log, run)
+    while first and (after := getattr(first.event, "after", None)):
+        if not (earlier := opening_of(log, after)) or earlier.seq >= first.seq:
+            break
+        first = earlier
+    if first is None or first.run == run:
+        return [run]
+    family = {first.run or "": None}
+    later = log.by_kind("run.started", after=first.seq, until=until, body={"after": Not(None)})
+    for each, after in later.rows("run", "$.after"):
+        family |= {each: None} if after in family else {}
+    return list(family)
 
 
-def earlier_call(log: Log, run: str, mark: str) -> EarlierCall | None:
-    record = log.get(log.last_with_key(run, Prefix(f"effect:{mark}:")))
+def earlier_call(log: Log, marks: Mapping[str, str]) -> EarlierCall | None:
+    """The last call with this effect. `marks` has the effect's mark in each run."""
+    record = log.get(max(log.last_with_key(run, Prefix(f"effect:{mark}:")) or 0 for run, mark in marks.items()))
     if record is None or not isinstance(action := record.event, ActionTaken):
         return None
-    results = log.find(run=run, kind="observation.made", after=record.seq, body={"call": action.call})
+    results = log.find(run=record.run, kind="observation.made", after=record.seq, body={"call": action.call})
     ending = log.get(results.last())
     result = ending.event if ending and isinstance(ending.event, ObservationMade) else None
     is_erased = bool(ending and log.find(seq=ending.seq, erased=True).first())
-    return EarlierCall(action, result, (os.getpid(), action.call) in RUNNING_HERE, is_erased)
+    return EarlierCall(action, result, in_flight.is_here(action.call), is_erased)
 
 
 def recorded_result(earlier: EarlierCall) -> LedgerError:
@@ -98,7 +148,7 @@ def recorded_result(earlier: EarlierCall) -> LedgerError:
 def unfinished(log: Log, run: str, until: int = END) -> list[UnfinishedCall]:
     """The oldest first. A repeat stands in for the call whose key it has."""
     latest: dict[str, tuple[int, str | None]] = {}
-    for attempt in reversed(list(attempts(log, run))):
+    for attempt in attempts(log, run, until):
         ended = dict(log.find(run=attempt, kind="observation.made", until=until).rows("$.call", "$.status"))
         begun = log.find(run=attempt, kind="action.taken", until=until).rows("seq", "$.call", "$.idempotency_key")
         latest |= {key or call: (seq, ended.get(call)) for seq, call, key in begun if key or attempt == run}
@@ -122,8 +172,8 @@ def resolve(journal: Journal, actor: Actor, call: str, happened: bool, result: o
         found = next((each for each in unfinished(journal.log, journal.run) if each.call == call), None)
         if found is None:
             raise BadInput(f"This run has no unfinished call {call}. `run.unfinished()` lists them.")
-        if (os.getpid(), call) in RUNNING_HERE:
-            raise BadInput(f"Call {call} is still running in this process. Wait for it to end.")
+        if in_flight.is_anywhere(journal.log, call):
+            raise BadInput(f"Call {call} is still running. Wait for it to end.")
         output = as_text(result) if happened or result is not None else "It did not take effect."
         seen = ObservationMade(call=call, status="ok" if happened else "error", output=output, is_json=is_data(result))
         Journal(journal.log, found.run).record([seen], actor)

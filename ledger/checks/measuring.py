@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from ..base.errors import BadInput
 from ..core.contract.model import Check
@@ -14,6 +14,8 @@ from ..core.rules.state import CheckState, RunState
 from ..runs.journal import Journal
 from .outcome import Checked, conclude, result_of
 from .result import read_unrecorded
+
+Measures = Mapping[str, Callable[[], object]]  # By check.
 
 
 def measure(journal: Journal, actor: Actor, name: str, function: Callable[[], object]) -> Checked:
@@ -51,12 +53,14 @@ def _result_of(function: Callable[[], object]) -> tuple[Result, str]:
     return "pass" if value else "fail", f"it returned {value}"
 
 
-def would_pass(journal: Journal) -> bool:
+def would_pass(journal: Journal, measures: Measures) -> bool:
     """Whether checking now would settle every check. It is no evidence, and so it spends no round."""
     journal.scan()
     state = journal.snapshot()
 
     def passes(entry: CheckState) -> bool:
+        if entry.check.id in measures:
+            return _result_of(measures[entry.check.id])[0] == "pass"
         if not entry.executed or not (command := journal.real_text(entry.command)):
             return False
         cwd = os.path.normpath(os.path.join(journal.root, entry.check.cwd))

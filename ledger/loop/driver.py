@@ -2,16 +2,18 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
-from ..agent.effects import Once
+from ..agent.effects import Once, by_tool
 from ..agent.lines import as_text
 from ..agent.tools import Tool, record_refusal, tool_for
 from ..base.errors import BadInput, CallDenied, CallHeld, InvalidArguments, StorageError
 from ..base.phrases import nearest
-from ..checks.measuring import would_pass
+from ..checks.measuring import Measures, would_pass
+from ..checks.outcome import Checked
 from ..core.events import RUNTIME, ActionTaken, Event, MessageSent, ObservationMade
 from ..core.rules.guidance import next_action
 from ..core.rules.lifecycle import decide_timebox
@@ -35,14 +37,16 @@ def run_loop(
     max_errors: int = 5,
     once: Once | None = None,
     check_each_turn: bool = False,
+    measures: Measures | None = None,
 ) -> Ending:
     """Runs until the goal is met, the policy has no more to do, a call is held, or a budget or an error ends it.
 
     A budget closes the run as `timebox` and an error as `fail`, whatever the policy says. After a held call is
     approved, call this again: the history is read back from the log. With `check_each_turn`, the checks are tried
     after each call, and the loop ends as soon as they pass. `once` is `Run.tool`'s, for each tool by name.
+    `measures` are functions for `Run.measure`, by check, beside those that this `run` has been given.
     """
-    loop = _Loop(run, tools, prompt, Limits(max_steps, max_errors), once or {})
+    loop = _Loop(run, tools, prompt, Limits(max_steps, max_errors), by_tool(once), measures or {})
     if any(tool.is_async for tool in loop.tools.values()):
         raise BadInput("One of the tools is async. Use run_loop_async.")
     while perception := loop.perceive():
@@ -72,11 +76,12 @@ async def run_loop_async(
     max_errors: int = 5,
     once: Once | None = None,
     check_each_turn: bool = False,
+    measures: Measures | None = None,
 ) -> Ending:
     """`run_loop` for a policy or tools that are async. Writes, checks and sync tools run off the event loop."""
     from asyncio import to_thread
 
-    loop = await to_thread(_Loop, run, tools, prompt, Limits(max_steps, max_errors), once or {})
+    loop = await to_thread(_Loop, run, tools, prompt, Limits(max_steps, max_errors), by_tool(once), measures or {})
     while perception := await to_thread(loop.perceive):
         try:
             reply = policy(perception)
@@ -98,8 +103,10 @@ async def run_loop_async(
 
 
 class _Loop:
-    def __init__(self, run: Run, tools: Tools, prompt: str | None, limits: Limits, once: Once) -> None:
-        self._run, self._journal = run, journal_of(run)
+    def __init__(
+        self, run: Run, tools: Tools, prompt: str | None, limits: Limits, once: Once, measures: Measures
+    ) -> None:
+        self._run, self._journal, self._measures = run, journal_of(run), {**run._measures, **measures}
         self._worker = actor_in(self._journal.state(), None)
         named = tools.items() if isinstance(tools, Mapping) else ((None, function) for function in tools)
         made = (
@@ -110,12 +117,18 @@ class _Loop:
         if stray := sorted(once.keys() - self.tools.keys()):
             raise BadInput(f"`once` names '{stray[0]}', which is not a tool. {nearest(stray[0], self.tools)}")
         self._machine = Machine(limits=limits)
-        events = [record.event for record in self._journal.log.of_run(run.id, text=True)]
-        self._history = _history_in(events)
-        earlier = [event.text for event in events if isinstance(event, MessageSent) and event.speaker == "user"]
-        self._prompt = prompt or (earlier[-1] if earlier else None)
-        if prompt and earlier[-1:] != [prompt]:
+        self._prompt: str | None
+        self._recall()
+        if prompt and prompt != self._prompt:
             run.say(prompt, "user")
+            self._prompt = prompt
+
+    def _recall(self) -> None:
+        log = self._journal.log
+        self._last_erasure = log.by_kind("text.erased").last()
+        events = [record.event for record in log.of_run(self._run.id, text=True)]
+        earlier = [event.text for event in events if isinstance(event, MessageSent) and event.speaker == "user"]
+        self._history, self._prompt = _history_in(events), earlier[-1] if earlier else None
 
     def _signal(self, signal: Perception | NextStep | Observed | Ending | None) -> None:
         self._machine = advance(self._machine, signal)
@@ -124,6 +137,8 @@ class _Loop:
         if self._machine.stage == "ended":
             return None
         self._journal.refresh()
+        if self._last_erasure != self._journal.log.by_kind("text.erased").last():
+            self._recall()  # Or the policy could write erased text back.
         state = self._journal.state()
         perception = Perception(
             goal=state.contract.goal,
@@ -171,10 +186,16 @@ class _Loop:
 
     def look(self) -> None:
         """Reaching the goal counts even on the last step."""
-        if would_pass(self._journal):
-            self._run.check()
+        if would_pass(self._journal, self._measures):
+            self._check()
         if said := answer(self._journal.state(), self._journal.log.clock()):
             self._machine = replace(self._machine, stage="ended", ending=Ending("goal", said.reason))
+
+    def _check(self) -> Checked | None:
+        """Takes each measure, and then executes the other checks, for as long as the run is open."""
+        steps = [partial(self._run.measure, *each) for each in self._measures.items()]
+        steps += [partial(self._run.check)] if any(e.executed for e in self._journal.state().checks.values()) else []
+        return [None, *(step() for step in steps if not self._journal.state().closed)][-1]
 
     def _observed(self, observed: Observed) -> None:
         self._history.append(observed)
@@ -183,9 +204,7 @@ class _Loop:
 
     def _finish(self, finish: Finish) -> None:
         self._run.say(finish.message)
-        state = self._journal.state()
-        checked = self._run.check() if not state.closed and any(e.executed for e in state.checks.values()) else None
-        state = self._journal.state()
+        checked, state = self._check(), self._journal.state()
         if checked is not None and checked.verdict == "revise":
             self._observed(Observed(finish, "revise", next_action(state, self._journal.log.clock())))
         else:

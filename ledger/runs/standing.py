@@ -11,9 +11,11 @@ from ..core.paths import matches, outputs_of, report_of
 from ..core.rules.evidence import failing
 from ..core.rules.evolve import evolve
 from ..core.rules.passed import Answer, Holds, answer, label
+from ..core.rules.repeats import RESULTS
 from ..core.rules.state import CheckState, RunState
 from ..store import verify
 from ..store.log import Log
+from ..store.query import Prefix
 from ..workspace.locate import Workspace
 from ..workspace.scan import Scan, look, tree_now
 from .contracts import as_stored, is_from_commit
@@ -98,11 +100,25 @@ def present(journal: Journal, seen: Scan | None) -> Standing:
     if fault := _fault_behind(journal, state):
         reason = f"Event #{fault.seq} cannot be trusted: {fault.problem}. Run `runcard verify`."
         return Standing(state, _but(said, "no", reason), fault.seq)
+    if said and (call := _effect_unknown(journal)):
+        doubt = f"call {call} has no result, and may have changed what was checked. Let it end, or `run.resolve` it."
+        said = _but(said, "unknown", f"PASS at #{said.verdict_seq} may not hold: {doubt}")
     if seen and said:
         said = _against_the_files(journal, state, seen, replace(said, not_covered=tuple(seen.uncovered)))
     elif seen and seen.unrecorded:
         said = replace(said, reason=f"{said.reason} The change could not be recorded: {seen.unrecorded}")
     return Standing(state, said)
+
+
+def _effect_unknown(journal: Journal) -> str | None:
+    """A call with an effect that began after the first of the checks' results, and is not known to have ended."""
+    log, run, verdict = journal.log, journal.run, journal.state().verdict
+    since = min(verdict.event.evidence.values(), default=verdict.seq) if verdict else 0
+    if (log.last_with_key(run, Prefix("effect:")) or 0) < since:
+        return None
+    ended = dict(log.find(run=run, kind="observation.made", after=since).rows("$.call", "$.status"))
+    begun = log.find(run=run, key=Prefix("effect:"), after=since).distinct("$.call")
+    return next((call for call in begun if ended.get(call) not in RESULTS), None)
 
 
 def _against_the_files(journal: Journal, state: RunState, seen: Scan, said: Answer) -> Answer:

@@ -12,7 +12,7 @@ from runcard.ledger.base.phrases import listed
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
 from runcard.ledger.core.rules.approvals import is_queued
-from runcard.ledger.core.rules.evidence import recheck_us
+from runcard.ledger.core.rules.evidence import failing, recheck_us
 from runcard.ledger.core.rules.passed import label
 from runcard.ledger.core.rules.state import CheckState, RunState
 from runcard.ledger.runs.history import AFTERTHOUGHTS
@@ -176,7 +176,7 @@ def _success(state: RunState, reward: float | None, ended: int) -> bool | None:
     if verdict is None or (not state.closed and verdict.invalidated_by and verdict.invalidated_by.seq <= ended):
         return None
     if verdict.event.value == "pass":
-        return None if verdict.event.partial else True
+        return False if state.closed and failing(state) else None if verdict.event.partial else True  # A recheck.
     return None if verdict.event.value in ("human_decision", "insufficient_evidence") else False
 
 

@@ -5,12 +5,13 @@ import json
 import subprocess
 import sys
 import threading
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
 
 from runcard.ledger import Act, BadInput, CallDenied, CallHeld, Evidence, Finish, Refused, run_loop
-from runcard.projections import scorecard, state_card
+from runcard.projections import runs_of, scorecard, state_card
 from support.project import wait_for
 
 TASK = {"goal": "Settle the ticket", "owner": "dana"}
@@ -374,3 +375,125 @@ def test_a_call_that_another_process_carried_out_is_not_asked_for_again(ledger, 
     other = ledger.holding(held.value.call)
     other.approve(held.value.call, by="dana")
     assert other.carry_out(held.value.call, bank.refund) == refund("A") == {"refund": 1}
+
+
+def wrapped(cause):
+    error = RuntimeError("The bank call failed")
+    error.__cause__ = cause
+    return error
+
+
+def answered(status):
+    return type("HTTPError", (OSError,), {"status": status})()
+
+
+@pytest.mark.parametrize(
+    "error, is_held",
+    [
+        (wrapped(ConnectionResetError()), True),
+        (type("ReadError", (type("TransportError", (Exception,), {}),), {})(), True),
+        (ExceptionGroup("tasks", [TimeoutError()]), True),
+        (answered(502), True),
+        (answered(402), False),
+        (wrapped(ValueError("No such order")), False),
+    ],
+)
+def test_only_an_error_that_shows_a_refusal_lets_a_keyless_call_run_again(ledger, bank, error, is_held):
+    run = start(ledger)
+    crash(bank, run.tool(bank.keyless, once=["order"]), "A", error=error)
+    assert bool(run.unfinished()) == is_held
+
+
+def test_an_effect_is_known_by_its_values_however_they_are_spelt(ledger):
+    paid = []
+    pay = start(ledger).tool(lambda amount: paid.append(amount), "pay", once=["amount"])
+    for amount in (Decimal("50"), Decimal("50.00"), 50.0, 50, 5, 500, "050"):
+        pay(amount)
+    assert paid == [50, 5, 500, "050"]
+    with pytest.raises(BadInput, match="cannot be known again"):
+        pay(object())
+
+
+def test_two_attempts_after_one_run_pay_once_between_them(ledger, bank):
+    start(ledger).stop()
+    for _ in range(2):
+        start(ledger, key=None, after="t", reason="Retry", by="dana").tool(bank.refund, once=["order"])("A")
+    assert len(bank.keys) == 1
+
+
+def test_a_call_that_another_process_is_making_cannot_be_resolved(ledger, project):
+    run = start(ledger)
+    program = "import time, runcard.ledger as r; r.Ledger.open().resume('t').tool(lambda: time.sleep(60), once=[])()"
+    with subprocess.Popen([sys.executable, "-c", program], cwd=project.root) as other:
+        try:
+            wait_for(run.unfinished)
+            assert run.unfinished()[0].running
+            with pytest.raises(BadInput, match="still running"):
+                run.resolve(run.unfinished()[0], happened=False)
+        finally:
+            other.kill()
+    assert not run.unfinished()[0].running
+    run.resolve(run.unfinished()[0], happened=False)
+    assert not list(project.root.glob(".runcard/*.spool/*.running"))
+
+
+def test_a_pass_is_unknown_while_a_later_payment_is(ledger, bank):
+    run = start(ledger, ROW)
+    run.measure("row", lambda: True)
+    crash(bank, run.tool(bank.refund, once=["order"]), "A")
+    assert run.passed().holds == "unknown" and not scorecard(run).safe_to_act
+    run.resolve(run.unfinished()[0], happened=False)
+    assert run.passed()
+
+
+def test_a_failed_recheck_is_no_success(ledger, clock):
+    run = start(ledger, ROW | {"valid_for": "24h"})
+    run.measure("row", lambda: True)
+    run.close(by="dana")
+    clock.advance(hours=25)
+    run.measure("row", lambda: False)
+    assert [each["success"] for each in runs_of(ledger)] == [False]
+
+
+def test_a_held_call_leaves_the_queue_once_another_has_had_its_effect(ledger, bank):
+    run = start(ledger, TASK | {"gate": [{"tool": "refund", "where": {"amount": {"min": 100}}, "decision": "hold"}]})
+    refund = run.tool(bank.refund, once=["order"])
+    with pytest.raises(CallHeld) as held:
+        refund("A", 500)
+    refund("A", 50)
+    run.approve(held.value.call, by="dana")
+    run.carry_out(held.value.call, bank.refund)
+    assert (len(bank.keys), state_card(run).waiting) == (1, ())
+
+
+def test_a_shared_line_that_is_sent_again_changes_nothing(ledger, project):
+    def send(key, content):
+        line = {"kind": "artifact.changed", "name": "order:A", "shared": True, "content": content, "key": key}
+        assert project.spawn("record", stdin=json.dumps(line)).code == 0
+
+    run = start(ledger, ROW)
+    run.artifact("order:A", content="open", shared=True)
+    send("first", "open")
+    send("second", "refunded")
+    run.measure("row", lambda: True)
+    send("first", "open")
+    assert run.passed()
+
+
+@pytest.mark.parametrize("check_each_turn", [True, False])
+def test_the_loop_takes_measures(ledger, bank, check_each_turn):
+    def policy(seen):
+        return Finish("Done") if seen.history[1:] else Act("refund", {"order": "A"})
+
+    run, measures = start(ledger, ROW), {"row": lambda: bool(bank.keys)}
+    assert run_loop(run, policy, [bank.refund], check_each_turn=check_each_turn, measures=measures).cause == "goal"
+    assert (len(bank.keys), state_card(run).rounds_used) == (1 if check_each_turn else 2, 0)
+
+
+def test_a_loop_forgets_what_is_erased_while_it_runs(ledger, project):
+    def policy(seen):
+        acts = [Act("address"), Act("erase")][len(seen.history) :]
+        return acts[0] if acts else Finish(f"Sent to {seen.history[0].output} for {seen.prompt}")
+
+    tools = {"address": lambda: "12 Elm Street", "erase": lambda: bool(ledger.erase(subject="bob"))}
+    assert run_loop(start(ledger, subject="bob"), policy, tools, "Bob Stone").detail == "Sent to None for None"

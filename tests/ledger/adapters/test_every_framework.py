@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 
+from runcard.ledger import BadInput
 from runcard.ledger.adapters import RunEnded
 from runcard.ledger.core.events import (
     ActionTaken,
@@ -194,3 +195,18 @@ def test_a_tool_gets_runcards_key_and_under_once_is_not_repeated(play, ledger, o
 
     assert keys == [each.call for each in events(run, ActionTaken)] and len(keys) == (1 if once else 2)
     assert f"payment {len(keys)}" in script.told[-1]
+
+
+def test_once_knows_an_order_as_the_tool_will_and_refuses_a_misspelt_tool(play, ledger):
+    paid = []
+
+    def pay(order_id: int) -> str:
+        """Pays an order."""
+        paid.append(order_id)
+        return "paid"
+
+    script = Script(("pay", {}), ("pay", {"order_id": 7}), ("pay", {"order_id": "7"}), "Paid.")
+    play(ledger.run({"goal": "Pay"}, workspace=None), [pay], script, once={"pay": ["order_id"]})
+    with pytest.raises(BadInput, match="Did you mean 'pay'"):
+        play(ledger.run(workspace=None), [pay], Script(("pay", {"order_id": 8}), "Paid."), once={"pays": ["order_id"]})
+    assert paid == [7]
