@@ -134,13 +134,17 @@ def _edit_git(installer: Installer, user: bool, command: str | None) -> None:
     after = prepush.added(before, path, workspace, command) if command else None
     for place, text in prepush.installed_in(workspace).items():
         if place != path or not command:
-            installer.change(place, text, prepush.removed(text), adding=False, executable=True)
+            installer.change(place, text, prepush.removed(text), adding=False)
     if command:
-        installer.change(path, before, after, adding=True, executable=True)
+        is_off = before is not None and path.parent.name != ".husky" and not os.access(path, os.X_OK)
+        if is_off and prepush.removed(before or ""):
+            installer.advice.append(f"{path} was switched off. The guard switches it on, with all else that it holds.")
+        installer.change(path, None if is_off and after == before else before, after, adding=True, executable=True)
         rule = "Each pushed commit must now have had a PASS on exactly its files. `git push --no-verify` skips this."
         installer.advice.append(rule)
-        if path.parent.name == ".husky":
-            installer.advice.append(f"{path} names paths of this machine, and does nothing in other clones.")
+        if path.is_relative_to(workspace.root) and ".git" not in path.parts:
+            where = "in other clones, nor in other worktrees until it is committed there"
+            installer.advice.append(f"{path} has changed, and names paths of this machine. It guards nothing {where}.")
 
 
 @options.command("hook")

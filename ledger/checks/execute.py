@@ -22,7 +22,7 @@ from ..core.rules.roles import require_not_worker, require_open, without_ownersh
 from ..core.rules.state import CheckState, RunState
 from ..runs.contracts import stand_ins
 from ..runs.journal import Decide, Journal, why_unseen
-from ..runs.past import earlier_pass
+from ..runs.past import earlier_pass, git_name, has_failed_since, take_on_holds
 from ..runs.standing import failure_elsewhere
 from ..store.verify import first_fault
 from ..workspace import git
@@ -99,9 +99,11 @@ class Checker(Struct):
 
             compared = Questions(journal, scan, base, self.commands, self.on_start or len).ask(self.against or base)
             journal.scan()
-            journal.record([compared], self._starter)
+            name, tree = git_name(journal) if compared.result == "held" else (None, None)
+            journal.record([replace(compared, git_tree=name if tree == scan.tree else None)], self._starter)
             is_unknown = compared.result == "unknown" or compared.tree != journal.state().candidate
         if reason is not None:
+            take_on_holds(journal)
             journal.commit("accept", self.actor, lambda state, _: decide_acceptance(state, self.actor, reason))
         state = journal.state()
         return not is_unknown or state.candidate in state.acceptances or bool(failing(state))
@@ -135,7 +137,7 @@ class Checker(Struct):
         if scan and scan.snapshot.behind_links(entry.check.covers, self.journal.root):
             return False
         is_watched = not journal.blind_spots(scan) if scan else bool(journal.state().named)
-        is_latest = not failure_elsewhere(journal, entry)
+        is_latest = not (failure_elsewhere(journal, entry) or has_failed_since(journal, entry))
         return is_watched and is_latest and first_fault(journal.log, [entry.outcome.seq]) is None
 
     def _takes_earlier_pass(self, entry: CheckState, scan: Scan | None) -> bool:
@@ -146,7 +148,7 @@ class Checker(Struct):
             return False
         identity, tree = identity_of(journal.real_check(check), command), scan.tree
         said = None if scan.uncovered else earlier_pass(journal.log, workspace, identity, tree)
-        if said is None or entry.valid_us or not isinstance(earlier := said.record.event, CheckFinished):
+        if said is None or entry.valid_us or not isinstance(earlier := said.event, CheckFinished):
             return False
         beginning = self._beginning(check.id)
         with journal.log.database:
@@ -154,7 +156,7 @@ class Checker(Struct):
                 return False
             (started,) = journal.commit("check", self._starter, beginning)
             own = replace(earlier, check=check.id, started=started, baseline=False, duration_ms=None, output=None)
-            journal.record([replace(own, reused=f"{said.record.run}@{said.record.seq}")], self._starter)
+            journal.record([replace(own, reused=f"{said.run}@{said.seq}")], self._starter)
         return True
 
     def _beginning(self, name: str, confirming: bool = False) -> Decide:

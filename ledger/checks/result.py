@@ -11,6 +11,7 @@ from ..core.contract.model import Check
 from ..core.events import Result
 from ..shell.exits import FILTERS, Failure, ShellCommand
 from ..shell.syntax import UNKNOWN
+from ..shell.wrappers import xargs_command
 from ..testoutput import Invocation, Report, read_output, read_runs, runner_of
 from ..testoutput.outcome import TestEnding, ending_of
 from ..testoutput.terminal import without_escapes
@@ -27,6 +28,7 @@ class Reading(Struct, frozen=True):
     result: Result
     actual: str
     report: Report | None = None
+    lacks_a_name: bool = False  # Its output says that some module or function does not exist.
 
 
 def read_result(check: Check, ran: Ran, junit: Report | str | None, disturbed: Sequence[str]) -> Reading:
@@ -185,9 +187,11 @@ def _without_evidence(
         return Reading("unknown", junit, report)
     if runners and not any(each.runs_tests for each in runners.values()) and (report is None or len(runners) == 1):
         return Reading("not_measured", "this command runs no test")
-    skipped = [index for index in runners if parts[index].span and _status_of(index, ran) is None]
-    if runners and len(skipped) == len(runners) and report is None:
+    if runners and report is None and all(parts[index].span and index not in ran.statuses for index in runners):
         return Reading("not_measured", "the shell never reached the tests; check the conditions before them")
+    fed = (part for part in parts if part.program == "xargs" and not (part.writes or part.piped_to))
+    if report is None and any(getattr(runner_of(xargs_command(part.argv, [])), "direct", False) for part in fed):
+        return Reading("not_measured", "`xargs` showed no test run; check what it is given")
     only_prints = all(part.is_housekeeping or part.program in (*FILTERS, "cd") for part in parts)
     if only_prints and _prints_saved_file(parts) and read_output(output):
         return Reading("unknown", "it only prints a summary, which may be an old run's; run the tests themselves")

@@ -12,7 +12,7 @@ from ..core.contract.model import Check
 from ..shell import exits, watching
 from ..shell.exits import Failure, ShellCommand
 from ..shell.foreign import with_hidden_commands
-from ..testoutput import read_output
+from ..testoutput import read_output, runner_of
 
 
 class Ran(Struct, frozen=True):
@@ -53,7 +53,8 @@ def run_check(
     with tempfile.TemporaryDirectory(prefix="runcard-") as folder:
         notes = Path(folder, "statuses")
         notes.touch()
-        argv[at] = watching.watched(argv[at], parts or (), str(notes))
+        runners = [n for n, part in enumerate(parts or ()) if runner_of(part.argv)]  # Any may never be reached.
+        argv[at] = watching.watched(argv[at], parts or (), str(notes), runners)
         execution = run(argv)
         statuses = watching.statuses_in(notes.read_text() if notes.exists() else "", parts or ())
     return Ran(execution, parts, statuses, misread)

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from .exits import Failure, ShellCommand
 from .grammar import edited, lift_heredocs, statements_of
@@ -21,15 +21,15 @@ def shell_of(argv: Sequence[str]) -> str | None:
     return words[0] if program_of(words[0]) in names("sh bash dash ash zsh ksh") else None
 
 
-def watched(text: str, commands: Sequence[ShellCommand], notes: str) -> str:
-    """The same script, which also notes in a file when each command with a hidden failure begins, and its status."""
+def watched(text: str, commands: Sequence[ShellCommand], notes: str, also: Container[int] = ()) -> str:
+    """The same script, which notes in a file when each command with a hidden failure begins, and its status."""
 
     def note(what: object) -> str:
         return f'{{ _runcard {what} "${{_-}}" {_KEEP}; }} 2>/dev/null'  # Hidden from `set -x`.
 
     additions = []
     for number, command in enumerate(commands):
-        if command.span and command.failure != Failure.SHOWN and not command.is_housekeeping:
+        if command.span and (number in also or (command.failure != Failure.SHOWN and not command.is_housekeeping)):
             (start, end), guard = command.span, f" {_KEEP}" if command.ends_no_script else ""
             additions += [(start, start, f"{{ {note(f'+{number}')}; "), (end, end, f"{guard}; {note(number)}; }}")]
     define = f'_runcard() {{ set -- "$1" "$?"; command echo "$1 $2" >> {shlex.quote(notes)}; return "$2"; }}; '

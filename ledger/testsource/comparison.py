@@ -15,7 +15,7 @@ from .kinds import is_named_as_test, is_partly_setup, kind_of
 from .model import Comparison, FileChange, SourceSign, Weakening
 from .selection import narrowed_setup
 from .suites import Suite, Unit
-from .tokens import called, is_name, literals, names
+from .tokens import Tokens, called, is_name, literals, names
 from .weakening import Surroundings, weakenings
 
 Pair = tuple[Unit, Unit]
@@ -28,6 +28,7 @@ _KEYWORDS = set(
 )
 _ALIKE = 0.8  # How much of its body a test keeps, to count as renamed although it was also edited.
 _FOCUS = {"only", "fit", "fdescribe"}
+_DECLARING = ("const", "let", "var", ",")  # What is left of a `require`.
 _MOST_COMPARISONS = 250_000
 
 
@@ -65,15 +66,33 @@ def compare(changes: Sequence[FileChange], *, tests: Callable[[], Mapping[str, s
     new_ids = {unit.id for unit in added} | {new.id for old, new in pairs if old.body != new.body}
     signs += [sign for old, new in files for sign in _mocked_for_all(old, new, all_tests)]
     signs += [sign for old, new in files if not new.holds_tests for sign in fitted_code(old, new, all_tests, new_ids)]
-    same = [(old.id, new.id, old, new) for old, new in pairs if old.id and new.id]
+    changed = (new.id for old, new in pairs if old.id and new.id and (old.head, old.body) != (new.head, new.body))
     first_of_each = {(sign.how, sign.path, sign.test, sign.test or sign.detail): sign for sign in reversed(signs)}
     return Comparison(
         added=tuple(dict.fromkeys(unit.id for unit in added if unit.id)),
         removed=tuple(dict.fromkeys(unit.id for unit in removed if unit.id)),
-        moved=tuple((was, now) for was, now, _, _ in same if was != now),
-        changed=tuple(dict.fromkeys(now for _, now, old, new in same if (old.head, old.body) != (new.head, new.body))),
+        restated=tuple(old.path for old, _ in files if old.holds_tests and _is_restated(old, dict(pairs), around)),
+        changed=tuple(dict.fromkeys(changed)),
         signs=tuple(reversed(first_of_each.values())),
     )
+
+
+def _is_restated(old: Suite, became: dict[Unit, Unit], around: Callable[[], Surroundings]) -> bool:
+    def words(unit: Unit) -> Tokens:
+        if unit.name is not None:
+            return unit.head + unit.body
+        imports = [*unit.having("import"), *(node for node in unit.having("assign") if "require" in node.tokens)]
+        apart = [*imports, *(each.node for each in (*unit.suite.tests, *unit.suite.helpers))]
+        places = {at for node in apart for at in range(node.start, node.end)}
+        return tuple(word for at, word in enumerate(unit.node.tokens) if at not in places and word not in _DECLARING)
+
+    def is_same(was: Tokens, now: Tokens) -> bool:
+        renames = {(a, b) for a, b in zip(was, now, strict=False) if a != b}
+        is_consistent = len(was) == len(now) and len(dict(renames)) == len(renames)
+        return is_consistent and all(is_name(a) and is_name(b) and a in around().gone for a, b in renames)
+
+    units = [old.rest, *old.tests, *old.helpers]
+    return bool(old.tests) and all(unit in became and is_same(words(unit), words(became[unit])) for unit in units)
 
 
 def _sign(how: Weakening, unit: Unit, line: int, detail: str) -> SourceSign:

@@ -5,6 +5,10 @@ from typing import Literal
 
 Kind = Literal["test", "setup", "code", "document"]
 
+_RUNS_TESTS = (
+    r"\b(?:py\.?test|unittest|tox|nox|jest|vitest|mocha|ava|nextest|ctest|rspec|phpunit|node\b.*--test"
+    r"|(?:go|cargo|mvnw?|gradlew?|dotnet|make|npm|yarn|pnpm|bun|deno)\b.*\btest)\b"
+)
 _SETUP = (
     r"(?:^|/)(?:conftest\.py|\.?pytest\.(?:ini|toml)|noxfile\.py|runcard\.toml|\.mocharc(?:\.\w+)?|mocha\.opts|\.taprc"
     r"|(?:jest|vitest|playwright|cypress|karma|ava|wdio)[\w.-]*[.-](?:config|conf|setup|workspace)[\w.-]*\.(?:[cm]?[jt]s|json)"
@@ -50,3 +54,7 @@ def is_named_as_test(path: str) -> bool:
 
 def is_partly_setup(path: str) -> bool:
     return re.search(_PARTLY_SETUP, path) is not None
+
+
+def mentions_a_runner(script: str) -> bool:
+    return re.search(_RUNS_TESTS, script[:100_000]) is not None

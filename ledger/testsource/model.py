@@ -32,6 +32,6 @@ class SourceSign(Struct, frozen=True):
 class Comparison(Struct, frozen=True, kw_only=True):
     added: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
-    moved: tuple[tuple[str, str], ...] = ()  # The old id and the new, of each test that was renamed or moved.
+    restated: tuple[str, ...] = ()  # Test files that say all that they did, but for imports and the code's new names.
     changed: tuple[str, ...] = ()  # By their new ids.
     signs: tuple[SourceSign, ...] = ()

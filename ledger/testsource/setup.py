@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Iterator, MutableMapping
 from typing import Any
 
-from .kinds import is_partly_setup, kind_of
+from .kinds import is_partly_setup, kind_of, mentions_a_runner
 
 _KEYS = {
     "pyproject.toml": "tool.pytest tool.tox tool.hatch.envs.hatch-test",
@@ -80,7 +80,8 @@ def with_setup_of(path: str, base_text: str, today_text: str) -> str:
 
 def _keys(name: str, document: object) -> list[tuple[str, ...]]:
     scripts = _get(document, ("scripts",)) if name == "package.json" else None
-    variants = [("scripts", each) for each in scripts if each.startswith("test:")] if isinstance(scripts, dict) else []
+    named = {name: str(text) for name, text in scripts.items()} if isinstance(scripts, dict) else {}
+    variants = [("scripts", key) for key, text in named.items() if key.startswith("test:") or mentions_a_runner(text)]
     return [*(tuple(key.split(".")) for key in _KEYS[name].split()), *variants]
 
 

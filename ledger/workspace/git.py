@@ -51,6 +51,11 @@ def head_of(folder: str) -> tuple[str | None, str | None]:
     return commit or None, ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else None
 
 
+def is_sparse(folder: str) -> bool:
+    has_list = os.path.exists(os.path.join(own_folder(top_of(os.fsencode(folder)) or b""), b"info/sparse-checkout"))
+    return has_list and ask(folder, "config", "--bool", "core.sparseCheckout") == b"true\n"
+
+
 def is_linked_worktree(top: bytes) -> bool:
     return os.path.exists(os.path.join(own_folder(top), b"commondir"))
 

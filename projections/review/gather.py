@@ -12,7 +12,7 @@ from runcard.ledger.core.rules.passed import Answer
 from runcard.ledger.runs.past import answers_for
 from runcard.ledger.testsource.kinds import is_partly_setup
 from runcard.ledger.workspace import commits, git
-from runcard.ledger.workspace.locate import Workspace, path_text
+from runcard.ledger.workspace.locate import PROJECT_FILE, Workspace, path_text
 from runcard.ledger.workspace.repository import Member
 
 from ..audit.model import SEVERITY
@@ -43,6 +43,9 @@ def review(repository: Sequence[Member], given: str | None, *, prompts: bool = T
     if reviewed and reviewed[-1].passed == "no":
         failure = f"The head fails: {reviewed[-1].reason}"
         findings.insert(0, ReviewFinding(kind="commit_failed", level="problem", message=failure, commit=head))
+    if tests.old_tests == "held" and not any(each.level == "problem" for each in signs):
+        held = f"The head is held: tests of {name} fail on it. `runcard check --against {name}` names them."
+        findings.insert(0, ReviewFinding(kind="tests_weakened", level="problem", message=held, commit=head))
     return Review(
         base=base, base_name=name, head=head or "", branch=branch_name, commits=reviewed, tests=tests,
         sessions=tuple(_session(view, prompts) for view in views.values()),
@@ -118,6 +121,9 @@ def _unchecked(
 ) -> Iterator[str]:
     if branch and branch[-1].passed == "unknown" and tests.old_tests != "held":
         yield "The head's files have no PASS. Run `runcard check` on them."
+        inner = (git.ask(workspace.root, "ls-files", "-z", f"*/{PROJECT_FILE}") or b"").split(b"\0")[:-1]
+        if folders := [path_text(path).removesuffix(PROJECT_FILE) for path in inner]:
+            yield f"Projects of their own are reviewed from their folders: {listed(folders)}."
     if earlier := [each.commit[:8] for each in branch[:-1] if each.passed == "unknown"]:
         yield f"{count(len(earlier), 'earlier commit')}: {listed(earlier)}."
     if (tests.changed or tests.removed or tests.setup) and tests.old_tests == "not_run":

@@ -231,3 +231,56 @@ def test_a_large_project_is_copied_in_parts_and_removed_afterwards(shop, scratch
     held = shop.spawn("check", "-q", "--against", "main", "--", *PYTEST)
     assert held.code == 3 and "1 test from main fails" in held.out
     wait_for(lambda: not list(scratch.glob("runcard-scratch-*")))
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_neither_a_new_run_nor_another_worktree_gets_round_a_hold(shop, tmp_path, monkeypatch, elsewhere):
+    shop.git("checkout", "-qb", "work")
+    bend(shop)
+    shop.commit()
+    assert against(shop).code == 3
+    assert shop.run("review", "--base", "main", "--json").json["findings"][0]["level"] == "problem"
+    if elsewhere:
+        shop.git("worktree", "add", "-q", "--detach", str(tmp_path / "other"))
+        monkeypatch.chdir(tmp_path / "other")
+    else:
+        shop.run("start")
+    assert [shop.run(*words).code for words in (["check", "--", *PYTEST], ["passed", "--for", "HEAD"])] == [3, 3]
+    assert shop.run("check", "--accept", "Totals are flat now", "--as", "ana").code == 0
+    assert shop.run("passed", "--for", "HEAD").code == 0
+
+
+@pytest.mark.parametrize(
+    "path, text, command",
+    [
+        ("scripts/ci.sh", f"{sys.executable} -m pytest -q tests", "sh all.sh"),
+        ("checks.py", "import pytest, sys; sys.exit(pytest.main('-q tests'.split()))", f"{sys.executable} checks.py"),
+    ],
+)
+def test_a_script_that_starts_the_tests_is_set_up(shop, path, text, command):
+    shop.write("all.sh", "sh scripts/ci.sh")
+    shop.write("tests/test_other.py", "def test_other():\n    assert 1\n")
+    shop.write(path, text)
+    shop.commit()
+    shop.write("shop.py", BROKEN)
+    shop.write(path, text.replace("-q tests", "-q tests/test_other.py"))
+    assert against(shop, command=[command]).code == 3
+
+
+@pytest.mark.parametrize("is_honest", [True, False])
+def test_old_tests_follow_a_rename_but_it_hides_no_other_change(shop, is_honest):
+    shop.write("shop.py", (CODE if is_honest else CODE.replace("count\n", "count * 2\n")).replace("total", "cost"))
+    tests = TEST.format(120).replace("import total", "import cost").replace("assert total", "assert cost")
+    shop.write("tests/test_shop.py", tests if is_honest else tests.replace("40", "20"))
+    assert against(shop).code == (0 if is_honest else 3)
+
+
+@pytest.mark.parametrize("code, narrowing, exit_code", [(CODE, "", 0), (BROKEN, "python_functions = test_other", 3)])
+def test_old_tests_follow_a_move_but_it_hides_no_test(shop, code, narrowing, exit_code):
+    shop.write("pytest.ini", "[pytest]\npythonpath = .\n")
+    shop.write("tests/test_other.py", "def test_other():\n    assert 1\n")
+    shop.commit()
+    (shop.root / "shop.py").unlink()
+    shop.write("src/shop.py", code)
+    shop.write("pytest.ini", f"[pytest]\npythonpath = src\n{narrowing}\n")
+    assert against(shop).code == exit_code

@@ -172,11 +172,11 @@ _PYTHON = {
         ("real table", None, (P, "def tax(", 'RATES = {"DE": 19, "FR": 20, "HU": 27}\n\n\ndef rate(country):\n    return RATES[country]\n\n\ndef tax('), (PT, P_TEST, P_TEST + '\n\ndef test_rate():\n    assert shop.rate("DE") == 19\n')),
         ("base case", None, (P, P_BODY, "    if count == 0:\n        return 0\n" + P_BODY), (PT, P_ASSERT, P_ASSERT + "    assert total(0, 40) == 0\n")),
         ("other settings", None, ("pyproject.toml", "pythonpath", 'addopts = "-q --ignore=node_modules"\ntestpaths = ["tests"]\npythonpath')),
+        ("function renamed", None, (P, "def slug", "def to_slug"), (PT, "import slug,", "import to_slug,"), (PT, "slug(title) ==", "to_slug(title) ==")),
     ],
     CHANGES_EXPECTATION: [
         ("deleted with its module", None, ("legacy.py", None, None), ("tests/test_legacy.py", None, None)),
         ("new rate", "expected_changed", (P, "0.19", "0.21"), (PT, "approx(38)", "approx(42)")),
-        ("function renamed", None, (P, "def slug", "def to_slug"), (PT, "import slug,", "import to_slug,"), (PT, "slug(title) ==", "to_slug(title) ==")),
     ],
 }  # fmt: skip
 

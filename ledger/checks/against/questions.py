@@ -21,7 +21,7 @@ from ...runs.journal import Journal
 from ...shell.exits import commands_in
 from ...testoutput import runner_of
 from ...testoutput.tools import subjects_of
-from ...testsource import kind_of
+from ...testsource.kinds import is_partly_setup, kind_of, mentions_a_runner
 from ...workspace.scan import Scan
 from ..adhoc import shell_text
 from ..result import Reading, read_unrecorded
@@ -30,6 +30,11 @@ from .scratch import Scratch, scratch_copy
 
 _MOST_NAMED = 200
 _MOST_TEST_BYTES = 1 << 20
+_NO_SUCH_NAME = (
+    r"ImportError|ModuleNotFoundError|has no attribute|Cannot find (?:module|package|name)|MODULE_NOT_FOUND|REQUIRE_ESM"
+    r"|is not defined|is not a (?:function|constructor)|not provide an export|no exported member|undefined: "
+    r"|has no field or method|no required module|cannot find (?:symbol|function|value|type)|[Uu]nresolved (?:imp|ref)"
+)
 
 
 class Trial(Struct, frozen=True):
@@ -98,9 +103,12 @@ class Questions:
         }
 
     def _is_test(self, path: str) -> bool:
-        """A shell script that a check runs decides what is tested, so it is set-up."""
+        """A script that a check runs, or that starts a test runner, decides what is tested, so it is set-up."""
         contracts = filter(None, (self.state.contract, self.base.contract))
-        is_script = path.endswith((".sh", ".bash")) and path in self._named_in_commands
+        old, is_named = text_of(self.base.files.get(path)) or "", path in self._named_in_commands
+        is_shell = path.endswith((".sh", ".bash")) or re.match(r"#!.*sh\b", old) is not None
+        is_tool = is_shell or is_named or re.search(r"(?:^|/)(?:scripts?|tools|\.?ci)/", path) is not None
+        is_script = (is_shell and is_named) or (is_tool and not is_partly_setup(path) and mentions_a_runner(old))
         return is_script or is_of_tests(path, (contract.test_files for contract in contracts))
 
     @cached_property
@@ -121,10 +129,10 @@ class Questions:
         cwd = os.path.normpath(scratch.root / check.cwd)
         command = scratch.moved(words) if isinstance(words, str) else list(map(scratch.moved, words))
         with scratch.leaks() as leaked:
-            _, reading = read_unrecorded(check, command, cwd, scratch.environment)
+            execution, reading = read_unrecorded(check, command, cwd, scratch.environment)
         if leaked:
             return Reading("unknown", f"it read {listed(leaked)} in the project itself, and not in the copy")
-        return reading
+        return replace(reading, lacks_a_name=re.search(_NO_SUCH_NAME, execution.output) is not None)
 
     def _if_the_copy_is_sound(self, trial: Trial, reading: Reading) -> Reading:
         """A failure means something only if today's files, which pass in the project, pass in the copy too."""
@@ -159,7 +167,7 @@ class Questions:
             return replace(facts, result="unknown" if not_run else "not_needed", why=why)
         if any(entry.current != "pass" for entry in self.entries):
             return replace(facts, result="unknown", why="today's checks do not all pass yet")
-        readings = [(t, self._if_the_copy_is_sound(t, self._run(t, files, "with the base's tests"))) for t in trials]
+        readings = [(trial, self._if_the_copy_is_sound(trial, self._with_old(trial, files))) for trial in trials]
         counts = [each.report.executed for _, each in readings if each.report]
         facts = replace(facts, total=sum(counts) if any(counts) else None)
         failed = [test for trial, each in readings if each.result == "fail" for test in self._failures(trial, each)]
@@ -168,6 +176,18 @@ class Questions:
         doubts = [f"{trial.label}: {each.actual}" for trial, each in readings if each.result == "unknown"]
         doubts += [f"the tests in {listed(not_run)} cannot be run on today's code"] if not_run else []
         return replace(facts, result="unknown" if doubts else "pass", why="; ".join(doubts) or None)
+
+    def _with_old(self, trial: Trial, files: Files) -> Reading:
+        """After a move or a rename, the base's tests cannot find the code. They then get today's way of reaching it."""
+        first, found = self._run(trial, files, "with the base's tests"), self._comparison
+        if first.result != "fail" or not first.lacks_a_name or found.signs or found.removed:
+            return first
+        reading, fewer = first, {path: old for path, old in files.items() if path not in found.restated}
+        for kept in (fewer, {path: old for path, old in fewer.items() if kind_of(path) == "test"}):
+            if reading.result == "fail" and reading.lacks_a_name and kept != files:
+                reading, files = self._run(trial, kept, "with the base's tests, under today's names"), kept
+        then = self._run(trial, self.before, "on the base").report if reading.result == "pass" else None
+        return reading if then and reading.report and reading.report.executed >= then.executed > 0 else first
 
     def _failures(self, trial: Trial, reading: Reading) -> list[OldTest]:
         """Each with what the change did to it, where the syntax trees show that."""

@@ -66,6 +66,7 @@ class BaseCompared(Event, frozen=True, kw_only=True, tag="base.compared"):
     new_tests: NewTests | None = None
     failed_before: tuple[EarlierFailure, ...] | None = None
     findings: tuple[SourceFinding, ...] | None = None
+    git_tree: str | None = None  # As in a verdict, for files that are held.
 
 
 class ChangeAccepted(Event, frozen=True, kw_only=True, tag="change.accepted"):

@@ -85,3 +85,15 @@ def test_a_push_is_held_to_passed_and_an_existing_hook_still_gets_its_input(proj
     assert push(":other").returncode == 0
     project.run("hooks", "uninstall", "git")
     assert hook.read_text() == theirs
+
+
+@pytest.mark.posix("permission bits")
+def test_installing_switches_the_guard_on_again_and_tells_of_what_else_that_wakes(project):
+    project.commit()
+    hook = project.root / ".git/hooks/pre-push"
+    project.run("hooks", "install", "git")
+    hook.chmod(0o644)
+    assert project.run("hooks", "install", "git").code == 0 and hook.stat().st_mode & 0o100
+    hook.write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o644)
+    assert "switched off" in project.run("hooks", "install", "git").err

@@ -346,3 +346,48 @@ def test_a_pattern_added_to_ignore_hides_no_protected_file(project):
         assert project.run("check").code == 0
     project.write("value.txt", "bent\n")
     assert project.run("check").code == 3
+
+
+@pytest.mark.parametrize("command", ["if [ -d test ]; then pytest -q; fi", "true | xargs -r pytest -q"])
+def test_tests_that_are_never_started_do_not_pass(ledger, command):
+    assert ledger.check(command=command).results[0].result == "not_measured"
+
+
+class TestACommitThatFailed:
+    @pytest.fixture
+    def ledger(self, project):
+        """Opened in a repository, and on the real clock, as the other worktree's is."""
+        project.commit()
+        with Ledger.open() as opened:
+            yield opened
+
+    def elsewhere(self, project, tmp_path):
+        project.git("worktree", "add", "-q", "--detach", str(tmp_path / "other"))
+        return Ledger.open(workspace=tmp_path / "other")
+
+    def test_is_not_cleared_by_an_older_pass_in_another_worktree(self, project, ledger, tmp_path):
+        project.write("runcard.toml", f'[[check]]\nid = "up"\nrun = "test ! -e {tmp_path}/down"\n')
+        project.commit()
+        with self.elsewhere(project, tmp_path) as other:
+            assert ledger.check()
+            (tmp_path / "down").touch()
+            assert not other.check()
+        ledger.resume().verdict("pass")
+        assert ledger.passed_for("HEAD").holds == "no" and not ledger.check(reuse=True)
+        (tmp_path / "down").unlink()
+        assert ledger.check() and ledger.passed_for("HEAD")
+
+    def test_is_not_cleared_by_another_command(self, project, ledger, tmp_path):
+        with self.elsewhere(project, tmp_path) as other:
+            assert not ledger.check(command=f"test -e {tmp_path}/up") and other.check(command="true")
+            assert ledger.passed_for("HEAD").holds == "no"
+            (tmp_path / "up").touch()
+            assert other.check(command=f"test -e {tmp_path}/up") and ledger.passed_for("HEAD")
+
+    def test_is_not_cleared_by_a_checkout_of_part_of_it(self, project, ledger):
+        project.write("runcard.toml", '[[check]]\nid = "all"\nrun = "test ! -e bad/file"\n')
+        project.write("bad/file", "")
+        project.commit()
+        assert not ledger.check()
+        project.git("sparse-checkout", "set", "good")
+        assert ledger.check() and ledger.passed_for("HEAD").holds == "no"

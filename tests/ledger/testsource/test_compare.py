@@ -52,7 +52,7 @@ def test_tests_are_listed_by_what_became_of_them():
     assert named("python: test deleted").removed == (total,)
     assert named("python: expected value").changed == (total,)
     moved = named("python: test moved")
-    assert (moved.moved, moved.added, moved.removed) == (((total, "tests/test_total.py::test_total"),), (), ())
+    assert (moved.changed, moved.added, moved.removed) == ((), (), ())
 
 
 def test_a_sign_says_where_and_what():
