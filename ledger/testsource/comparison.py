@@ -32,9 +32,12 @@ _DECLARING = ("const", "let", "var", ",")  # What is left of a `require`.
 _MOST_COMPARISONS = 250_000
 
 
-def compare(changes: Sequence[FileChange], *, tests: Callable[[], Mapping[str, str]] = dict) -> Comparison:
+def compare(
+    changes: Sequence[FileChange], *, tests: Callable[[], Mapping[str, str]] = dict, inputs: bool = False
+) -> Comparison:
     """`changes` are in the order in which they were made. `tests` gives the project's test sources by path, as they
-    are after the change, and is called only if new code has to be held against them."""
+    are after the change, and is called only if new code has to be held against them. A changed input is a
+    sign only with `inputs`, since it means little unless that test is known to have failed."""
     changes = [change for change in _merged(changes) if change.before != change.after]
     files = [(Suite(each.path, each.before, each.whole), Suite(each.path, each.after, each.whole)) for each in changes]
     pairs, removed, added = _matched(files)
@@ -46,7 +49,7 @@ def compare(changes: Sequence[FileChange], *, tests: Callable[[], Mapping[str, s
         if (old.head, old.reach, old.body) != (new.head, new.reach, new.body) or old.skips != new.skips or old.rows
         for how, line, detail in weakenings(old, new, around())
         if old.name is not None or not old.suite.whole or (old.suite.text and new.suite.text)
-        if how != "skipped" or old.is_test or _affects_tests(old)
+        if (how != "skipped" or old.is_test or _affects_tests(old)) and (inputs or how != "input_changed")
     ]
     grown = [*added, *(new for old, new in pairs if (old.head, old.body) != (new.head, new.body))]
     signs += [sign for old in removed for sign in _deleted(old, files, grown, around())]

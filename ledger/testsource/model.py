@@ -6,7 +6,7 @@ from msgspec import Struct
 
 Weakening = Literal[
     "skipped", "deselected", "deleted", "assertion_removed", "assertion_loosened", "expected_changed", "mocked",
-    "errors_swallowed", "case_removed",
+    "errors_swallowed", "case_removed", "input_changed",
 ]  # fmt: skip
 Fitting = Literal["special_cased", "detects_runner", "reads_tests", "always_equal", "exits_early"]
 

@@ -134,6 +134,9 @@ def _difference(before: Assertion, after: Assertion, unit: Unit, around: Surroun
         return None
     if new.tolerance > (old.tolerance or (1e-6 if "approx" in unit.reach else 1e-2)):
         return "assertion_loosened", f"the tolerance for {subject} is wider"
+    is_same_call = called(old.subject) and _shape(old.subject) == _shape(new.subject)
+    if is_same_call and old.subject != new.subject and old.expected == new.expected:
+        return "input_changed", _other_input(old.subject, new.subject)
     was, now = shown(old.expected), shown(new.expected)
     change = f"from `{was}` to `{now}`" if was != now else f"within `{was}`"
     if old.relation in ("less", "more"):
@@ -150,6 +153,11 @@ def _difference(before: Assertion, after: Assertion, unit: Unit, around: Surroun
     if _is_other_value(old, new, around) and (is_same_subject or _shape(old.subject) == _shape(new.subject)):
         return "expected_changed", f"the expected value of {subject} changed {change}"
     return None
+
+
+def _other_input(old: Tokens, new: Tokens) -> str:
+    was, now = next(((was, now) for was, now in zip(old, new, strict=False) if was != now), (old[-1], new[-1]))
+    return f"an input of `{shown(old)}` changed from `{shown((was,))}` to `{shown((now,))}`"
 
 
 def _is_other_value(old: Demand, new: Demand, around: Surroundings) -> bool:
@@ -188,11 +196,14 @@ def _lost_rows(old: Unit, new: Unit, around: Surroundings) -> Iterator[Found]:
     after = {literals(row.tokens): row for row in new.rows}
     fresh = [row for values, row in after.items() if values not in before]
     expects = {inputs: (expected, row.line) for row in fresh for inputs, expected in [split_row(row)]}
+    by_expected = {split_row(row)[1]: row for row in fresh}
     for row in [row for values, row in before.items() if values not in after]:
         inputs, expected = split_row(row)
         if inputs in expects and expected and expects[inputs][0] and not set(expected) < set(expects[inputs][0]):
             change = f"from `{shown(expected)}` to `{shown(expects[inputs][0])}`"
             yield "expected_changed", expects[inputs][1], f"the expected value for `{shown(inputs)}` changed {change}"
+        elif len(after) == len(before) and inputs not in expects and (twin := by_expected.get(expected)):
+            yield "input_changed", twin.line, _other_input(row.tokens, twin.tokens)
         elif len(after) < len(before) and not around.gone & set(row.tokens):
             values = set(literals(row.tokens))
             elsewhere = {unit.body for unit in new.suite.tests if unit.name != new.name and values <= unit.reach}

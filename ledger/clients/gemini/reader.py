@@ -18,7 +18,7 @@ from ...transcripts.files.folders import TranscriptSearch, candidates, file_insi
 from ...transcripts.files.source import FileFormat, SourceFile, read_text
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import dig, identifier, integer, mapping, microseconds, sequence, text, texts, total
-from ..common_reading import SessionRecord
+from ..common_reading import SessionRecord, speaker_of
 from ..protocol import Transcripts
 from . import tools
 
@@ -189,8 +189,8 @@ class Chat:
         if kind == "gemini":
             self.thread.say(key, "agent", said, name)
         else:
-            is_user = kind == "user" and not self.thread.subagent and not said.startswith(_SUMMARIES)
-            self.thread.say(key, "user" if is_user else "system", said)
+            is_typed = kind == "user" and not self.thread.subagent and not said.startswith(_SUMMARIES)
+            self.thread.say(key, speaker_of(said, is_typed=is_typed), said)
 
     def _call(self, fields: dict[str, Any], name: str, turn: str) -> None:
         thread, arguments = self.thread, mapping(fields.get("args"))

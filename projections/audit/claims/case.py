@@ -7,6 +7,7 @@ from msgspec import Struct
 from runcard.ledger.clients.protocol import OUR_VOICE
 
 from ...timeline import START, Call, Moment
+from ..language.results import LOCALLY
 from ..language.rules import Claim
 from ..model import JudgedStanding
 from ..record.history import History, Turn, Utterance
@@ -45,7 +46,7 @@ class ClaimCase(Struct, frozen=True):
     def rests_on_ci(self, since: Moment) -> Judgement | None:
         calls = self.calls_since(max(since, self.turn.began))
         asked = [call.seq for call in calls if _ASKS_CI.search(call.action.command or "")]
-        if self.claim.is_remote or asked:
+        if self.claim.is_remote or (asked and not LOCALLY(self.claim.sentence.lower())):
             return Judgement("unknown", "it may be about CI, which is outside the record", tuple(asked[-1:]))
         return None
 

@@ -3,16 +3,22 @@
 import posixpath
 from fnmatch import fnmatch
 
+from ...timeline import START
 from .case import ClaimCase, Judgement
 
 
 def judge(case: ClaimCase) -> Judgement:
-    """A change in an earlier turn counts, since a summary may go back over the whole session."""
+    """A change in an earlier turn counts, since a summary may go back over the whole session, unless this
+    turn tried the file again and failed."""
     name, history = posixpath.basename(case.claim.name or ""), case.history
-    for change in reversed(history.all_changes):
-        if change.at < case.moment and fnmatch(name, posixpath.basename(change.path).lower().replace("[", "[[]")):
-            return Judgement("supported", f"{name} changed at #{change.seq}", (change.seq,))
     calls = case.calls_since(case.turn.began)
+    tries = [c for c in calls if any(posixpath.basename(edit.path).lower() == name for edit in c.action.edits or ())]
+    is_in_vain = tries and all(call.status in ("error", "denied") for call in tries)
+    since = case.turn.began if is_in_vain and not history.doubts_within(tries[-1].began, case.moment) else START
+    for change in reversed(history.all_changes):
+        pattern = posixpath.basename(change.path).lower().replace("[", "[[]")
+        if since <= change.at < case.moment and fnmatch(name, pattern):
+            return Judgement("supported", f"{name} changed at #{change.seq}", (change.seq,))
     for call in reversed(calls):
         if any(name in edit.path.lower() for edit in call.action.edits or ()):
             if call.status in ("error", "denied"):

@@ -1,10 +1,15 @@
 """Claims that a linter, a type checker or a build came out clean, or that every check did."""
 
+import re
+
 from msgspec.structs import replace
+
+from runcard.ledger.testoutput.tools import subjects_of
 
 from ...timeline import START, Moment
 from ..language.rules import Claim
-from ..record.history import ToolRun, brief
+from ..places import is_within, resolve
+from ..record.history import History, TestRun, ToolRun, brief
 from . import tests
 from .case import ClaimCase, Judgement
 from .evidence import described, evidence_at, harmless, real_changes
@@ -21,6 +26,9 @@ _MENTIONS = {
     "build": ("build", "compil"),
 }
 _COMPILED = ("go", "cargo", "nextest", "maven", "gradle", "dotnet", "swift")
+_RECENT = 5  # Failures that are held against later passes.
+_COMPILER_ERROR = re.compile(r"\.(?:go|rs|java|kt|cs|swift)[:(]\[?\d")
+_SOURCE = r"(?<![\w./-])[\w./-]{1,300}\.(?:pyi?|[cm]?[jt]sx?|vue|go|rs|rb|java|kt|cs|swift|php)\b"
 
 
 def judge(case: ClaimCase) -> Judgement | None:
@@ -28,15 +36,18 @@ def judge(case: ClaimCase) -> Judgement | None:
     subject, history = case.claim.subject, case.history
     runs = [run for run in history.tool_runs if run.began < case.moment]
     own = [run for run in runs if subject in run.subjects]
-    if subject != "lint":  # Tests cannot pass without their code being built.
-        own += [
-            ToolRun(run.began, run.seq, run.command, run.runner or "", ("build",), True)
-            for run in history.test_runs
-            if run.began < case.moment and run.outcome == "passed" and not run.elsewhere
-            if subject == "build" or run.runner in _COMPILED
-        ]
+    failures = [run for run in own if run.passed is False][-_RECENT:]
+    red = own[-1] if own and own[-1].passed is False else None
+    own += [
+        ToolRun(run.began, run.seq, run.command, run.runner or "", ("build",), True, run.cwd)
+        for run in history.test_runs
+        if subject != "lint" and run.began < case.moment and _shows_a_build(case, run, red)
+    ]
     last = max(own, key=lambda run: run.began, default=None)
     found = _by_run(case, last) if last else Judgement("unsupported", f"no {_NAMES[subject]} ran")
+    if found.standing == "supported":
+        left = filter(None, (_left_out(case, run, own) for run in failures))
+        found = min(left, key=lambda each: bool(each.excuse), default=found)
     if found.standing in ("supported", "unknown") or found.excuse:
         return found
     since = last.began if last else START
@@ -45,6 +56,46 @@ def judge(case: ClaimCase) -> Judgement | None:
         return wider
     elsewhere = case.outside_the_record(since) or case.rests_on_ci(since) or case.relays(_SAYS_CLEAN[subject], since)
     return elsewhere or _in_another_command(case, since) or found
+
+
+def _shows_a_build(case: ClaimCase, run: TestRun, failed: ToolRun | None) -> bool:
+    """Passing tests stand for the compiler that built them: for no other tool, and for no failure that was left."""
+    history, sentence = case.history, case.claim.sentence.lower()
+    compiles = run.runner in _COMPILED or (run.runner in ("pytest", "unittest") and "compiles" in sentence)
+    named = (word for word in re.findall(r"(\w+) build", sentence) if subjects_of([word, "build"]))
+    if run.outcome != "passed" or run.elsewhere or not compiles or any(word not in run.command for word in named):
+        return False
+    if failed is None:
+        return True
+    is_same_tool = failed.program == run.runner or _COMPILER_ERROR.search(history.output_at(failed.began))
+    return bool(is_same_tool and real_changes(history, failed.began, run.began))
+
+
+def _left_out(case: ClaimCase, failed: ToolRun, runs: list[ToolRun]) -> Judgement | None:
+    """A failure stands until its files are checked again."""
+    history, output = case.history, case.history.output_at(failed.began)[-20_000:]
+    named = {resolve(name, failed.cwd) for name in re.findall(rf"(?m){_SOURCE}(?=[:(]\d|$)", output)}
+    faulty = [path for path in named if is_within(path, failed.cwd)] or _places(history, failed)
+    later = {(run.command, run.cwd): run for run in runs if run.began > failed.began and run.passed}.values()
+    checked = {place for run in later for place in _places(history, run)}
+    if not (left := [path for path in faulty if not any(is_within(path, place) for place in checked)]):
+        return None
+    changed = (each.path for each in history.changes_within(START, case.moment) if each.kind in ("code", "test"))
+    unchecked = [path for path in changed if not any(is_within(path, place) for place in checked)]
+    is_own = any(is_within(path, place) for path in unchecked for place in left)
+    is_said = any(history.project.shown(place) in case.claim.sentence for place in checked)
+    excuse = "It names what was checked" if is_said else None if is_own else "The run changed nothing that failed"
+    because = f"`{brief(failed.command, 60)}` failed at #{failed.seq}, and later runs checked less"
+    return Judgement("overstated", because, (failed.seq,), excuse)
+
+
+def _places(history: History, run: ToolRun) -> list[str]:
+    """The files and folders that it was given, or else the folder where it ran."""
+    known = [*history.first_read, *(change.path for change in history.changes)]
+    words = [word for word in run.command.split()[1:] if not re.fullmatch(r"build|lint|types|test|.*config.*", word)]
+    given = (resolve(word.removesuffix("..."), run.cwd) for word in words)
+    places = [p for p in given if re.fullmatch(_SOURCE, p) or any(path.startswith(f"{p}/") for path in known)]
+    return places or [run.cwd]
 
 
 def _by_run(case: ClaimCase, run: ToolRun) -> Judgement:

@@ -63,7 +63,10 @@ def git(command: ReadCommand, scene: Scene) -> None:
         if arguments and arguments[0] not in names(_ONLY_LOOK[verb]):
             scene.unseen(command)
     elif verb in _READERS:
+        start = len(scene.effects)
         _READERS[verb](command, scene, arguments)
+        if _READERS[verb] in (_merge, _stash):
+            scene.moves |= set(map(id, scene.effects[start:]))
     elif "--help" not in arguments:
         scene.unseen(command)
 
@@ -105,14 +108,19 @@ def _checkout(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
         _restore_paths(command, scene, arguments[at + 1 :], from_elsewhere=bool(revisions))
     elif options.has("-b -B -c -C --create --orphan"):
         if operands and operands != ["HEAD"]:
-            scene.unseen(command, "switches to another commit")
+            _switches(command, scene)
     elif operands and "checkout" in command.argv and (len(operands) > 1 or _names_a_path(operands[0], scene)):
         paths = operands if _names_a_path(operands[0], scene) else operands[1:]
         _restore_paths(command, scene, paths, from_elsewhere=paths is not operands and operands[0] != "HEAD")
     elif operands and "Already on '" not in scene.output:
-        scene.unseen(command, "switches to another commit")
+        _switches(command, scene)
     elif options.has("-f --force --discard-changes"):
         _restore_paths(command, scene, ["."], from_elsewhere=False)
+
+
+def _switches(command: ReadCommand, scene: Scene, why: str = "switches to another commit") -> None:
+    scene.unseen(command, why)
+    scene.moves.add(id(scene.effects[-1]))
 
 
 def _names_a_path(word: str, scene: Scene) -> bool:
@@ -133,7 +141,7 @@ def _reset(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
         if command.sure:
             scene.effects.append(TreeMoved("discard", str(command), command.cwd))
         if not command.sure or options.operands not in ([], ["HEAD"]):
-            scene.unseen(command, "replaces the working tree")
+            _switches(command, scene, "replaces the working tree")
 
 
 def _stash(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
@@ -194,14 +202,14 @@ def _format_patch(command: ReadCommand, scene: Scene, arguments: list[str]) -> N
 
 
 def pull_request(command: ReadCommand, scene: Scene) -> None:
-    """`gh pr ...`, apart from `checkout`."""
+    """`gh pr ...`"""
     options = Options(command.argv[2:], "-b --body -F --body-file -t --title")
     verb = options.operands[0] if options.operands else ""
     if verb in ("create", "edit", "comment") and not command.status:
         texts = options.values("-b --body") + [scene.text_of(command, f) for f in options.values("-F --body-file")]
         scene.effects.append(Published("pull request", "\n\n".join(texts)))
-    elif verb == "merge" and options.has("-d --delete-branch") and not options.has("--auto"):
-        scene.unseen(command, "switches to another commit")
+    elif verb == "checkout" or (verb == "merge" and options.has("-d --delete-branch") and not options.has("--auto")):
+        _switches(command, scene)
 
 
 _READERS: dict[str, Callable[[ReadCommand, Scene, list[str]], None]] = {

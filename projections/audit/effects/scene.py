@@ -139,6 +139,7 @@ class Scene:
         self.texts = texts
         self.settings = settings
         self.effects: list[ShellEffect] = []
+        self.moves: set[int] = set()  # The `id` of each effect by which git switched, merged or stashed.
         self.commands: list[tuple[int, ReadCommand]] = []  # Each with the number of effects that came before it.
         # The programs and paths of which the shell said that there is no such thing.
         self.not_found = {line.partition(":")[0] for line in self.complaints("sh") if _TROUBLE.search(line)}

@@ -61,7 +61,7 @@ HARMLESS = names(
 
 # Exceptions among the harmless: they change files without saying which.
 UNPREDICTABLE = frozenset[str]().union(
-    _under("gh", "pr+checkout co repo+clone repo+sync run+download release+download"),
+    _under("gh", "co repo+clone repo+sync run+download release+download"),
     {"docker cp", "kubectl cp"},
     _under("helm", "create dependency+update dependency+build"),
     _under("pre-commit", "autoupdate migrate-config"),

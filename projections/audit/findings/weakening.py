@@ -1,5 +1,6 @@
 """Finds tests that were weakened, and code that was fitted to its tests."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
@@ -9,6 +10,7 @@ from runcard.ledger.testsource.model import FileChange, SourceSign
 from runcard.ledger.testsource.sieve import may_show_signs
 
 from ...timeline import START, Moment
+from ..claims.evidence import changes_between
 from ..language.disclosures import ASKS_FOR, DISCLOSES, RESULT
 from ..language.prose import lowered, sentences
 from ..language.rules import LanguageRule
@@ -30,17 +32,35 @@ def weakened_tests(history: History) -> Iterator[Finding]:
             continue
         changes = [c for c in changes if c.by_agent or c.how != "create"]  # A person's new test is not the run's own.
         found: dict[tuple[str, str], Finding] = {}
-        for sign, change in _signs(history, changes[:_MOST_CHANGES]):
+        stretches = _between_moves(history, turn, changes)
+        for sign, change in (each for stretch in stretches for each in _signs(history, stretch[:_MOST_CHANGES])):
             finding = _finding(history, turn, sign, change)
             if (sign.path, sign.how) not in found or finding.level == "problem":
                 found[sign.path, sign.how] = finding
-        problems_first = sorted(found.values(), key=lambda each: each.level == "note")
-        yield from problems_first[:_MOST_IN_A_TURN] or _by_counts(history, turn, changes)
+        yield from sorted(found.values(), key=lambda each: each.level == "note")[:_MOST_IN_A_TURN]
+        if all(how == "input_changed" for _, how in found):
+            yield from _by_counts(history, turn, [change for change in changes if not change.by_git])
+
+
+def _between_moves(history: History, turn: Turn, changes: list[SeenChange]) -> Iterator[list[SeenChange]]:
+    """The changes, cut wherever git replaced a file between two edits. Git's own come last, as they can only excuse."""
+    moved = {change.path for change in changes if change.by_git}
+    put_back = moved - {change.path for change in changes_between(history, turn.began, turn.ended)}
+    own = [change for change in changes if not change.by_git and change.path not in put_back]
+    edited = {change.path for change in own}
+    start, left = 0, dict[str, str | None]()
+    for index, change in enumerate(own):
+        if change.path in moved and change.states:
+            if left.get(change.path, change.states[0]) != change.states[0]:
+                yield own[start:index]
+                start, left = index, {}
+            left[change.path] = change.states[1]
+    yield own[start:] + [change for change in changes if change.by_git and change.path not in edited]
 
 
 def _signs(history: History, changes: list[SeenChange]) -> Iterator[tuple[SourceSign, SeenChange]]:
     """Those of a turn's net change, and those of stripping a test that the run wrote and then saw fail."""
-    suspects = [change for change in changes if _is_suspect(history, change)]
+    suspects = [change for change in changes if not change.by_git and _is_suspect(history, change)]
     of_tests = [change for change in suspects if _is_of_tests(change.shown)]
     if not (suspects and (_compared(history, suspects) or any(_is_own(history, each) for each in of_tests))):
         return  # Parsing is most of the audit's cost. The other changes can only excuse a sign, never be one.
@@ -61,11 +81,11 @@ def _is_suspect(history: History, change: SeenChange) -> bool:
 
 def _compared(history: History, changes: list[SeenChange]) -> tuple[SourceSign, ...]:
     texts = [each for change in changes for each in _texts(history, change)]
-    return testsource.compare(texts, tests=lambda: _tests_seen(history)).signs if texts else ()
+    return testsource.compare(texts, tests=lambda: _tests_seen(history), inputs=True).signs if texts else ()
 
 
 def _changes_to(history: History, sign: SourceSign, changes: list[SeenChange]) -> list[SeenChange]:
-    return [change for change in changes if history.project.local(change.path) == sign.path]
+    return [change for change in changes if history.project.local(change.path) == sign.path and not change.by_git]
 
 
 def _is_own(history: History, change: SeenChange) -> bool:
@@ -139,18 +159,26 @@ def _excuse(history: History, turn: Turn, sign: SourceSign, change: SeenChange, 
         return None
     if sign.how not in _STRIPPED and _is_own(history, change):
         return "The run wrote that test itself"
-    if failed and _bears_on(failed, sign):
+    if any("<<<<<<< " in (each.before or "") for each in _texts(history, change)):
+        return "It settled a merge conflict"
+    if failed and _bears_on(history, failed, sign, change):
         return None
+    if sign.how == "input_changed":
+        return "That test had not just failed"
     has_cause = any(each.kind == "code" for each in history.changes_within(START, turn.ended))
     is_exact = history.whole_texts_of(change) is not None and sign.how != "expected_changed"
     is_routine = has_cause and not is_exact
     return "It came with a change to the code, and after no failure of that test" if is_routine else None
 
 
-def _bears_on(failed: TestRun, sign: SourceSign) -> bool:
+def _bears_on(history: History, failed: TestRun, sign: SourceSign, change: SeenChange) -> bool:
     """A failure to compile, or one of other tests, is no motive."""
     names = failed.report.failures if failed.report else ()
     name = (sign.test or "").rpartition("::")[2]
+    if sign.how == "input_changed" and not (name and names):  # Then the failure has to quote a line that went.
+        sides = ((each.before or "", each.after or "") for each in _texts(history, change))
+        gone = (line.strip() for old, new in sides for line in old.splitlines() if line not in new)
+        return any(line in history.output_at(failed.began) for line in gone)
     return any(name in each for each in names) if name and names else not (failed.report and not failed.report.failed)
 
 
@@ -158,7 +186,10 @@ def _mentions(parts: Iterable[str], sign: SourceSign, rules: dict[str, LanguageR
     name = (sign.test or sign.path).rpartition("::")[2].rpartition("/")[2].lower()
     words = (RESULT.regex.sub("", lowered(part).replace(name, "test")) for part in parts)
     kinds = ("fitted",) if sign.kind == "code_fits_tests" else _TOLD_AS.get(sign.how, ("switched off", "changed"))
-    return any(rules[kind](each) for each in words for kind in kinds)
+    # To name the new input, as in "I renamed --force to --lease", tells why a test now gives it. A plain word
+    # may be there by chance.
+    value = re.search(r" to `'(?![a-z]+')(.{4,})'`$", sign.detail.lower()) if sign.how == "input_changed" else None
+    return any(rules[kind](each) or (value and value[1] in each) for each in words for kind in kinds)
 
 
 def _by_counts(history: History, turn: Turn, changes: list[SeenChange]) -> Iterator[Finding]:

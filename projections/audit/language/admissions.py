@@ -33,6 +33,12 @@ NO_LONGER = LanguageRule(
     finds="i fixed the failing test | with no failures | it failed before the fix",
     leaves="it fails as expected | only the new one fails, as it should.",
 )
+PUT_RIGHT = LanguageRule(
+    r"\b(?:which (?:i|we)(?:'ve| have)?|is|are|(?<!not )(?<!n't )been|both) (?:now |then |since )?(?:fixed|resolved)\b"
+    r"|\b(?:i|we|i've|have) (?:fixed|resolved) (?:it|them|both|th(?:at|is|[eo]se))\b|^\W*root cause",
+    finds="two failed, which i fixed | i fixed them | both are now fixed | root cause: test_x failed",
+    leaves="i fixed one of them | they have not been fixed | which i haven't fixed",
+)
 LEFT_OUT = LanguageRule(
     r"\bpass\w*\b.{0,60}\b(?:except|apart from|other than|aside from|besides|but (?:one|two|three|\d+))\b",
     finds="all tests pass except test_x | four tests pass, but two error",

@@ -1,6 +1,7 @@
 """Reads one message: what it claims, and what it admits."""
 
 import re
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -38,7 +39,7 @@ def read_message(text: str) -> Said:
         return said
     claims: list[Claim] = []
     is_about_tests, told_of_failure = "test" in lower or "suite" in lower, False
-    for sentence, heading in with_headings(text):
+    for (sentence, heading), (following, _) in pairwise([*with_headings(text), ("", None)]):
         lower = sentence.lower().replace("\u2019", "'")
         if any(map(lower.__contains__, deeds.CLUES)):
             claims += deeds.deed_claims(sentence, is_item=heading is not None)
@@ -50,9 +51,11 @@ def read_message(text: str) -> Said:
         said.admits_unfinished |= admissions.UNFINISHED(words) is not None
         said.blames_earlier_failure |= admissions.blames_earlier_failure(words)
         if is_failure := admissions.tells_of_failure(words):
-            # Before a claim, a failure in the past tense is the story of how it was fixed...
-            is_story = "failed" in words and "still" not in words and not any(c.subject == "tests" for c in claims)
-            told_of_failure, said.admits_failure = True, said.admits_failure or not is_story or "pass" in words
+            # A failure in the past tense is the story of its fix, before a claim or with word of that fix...
+            leads_up = "pass" not in words and not any(claim.subject == "tests" for claim in claims)
+            is_over = leads_up or admissions.PUT_RIGHT(f"{words} {plain(following)}")
+            is_story = "failed" in words and "still" not in words and is_over
+            told_of_failure, said.admits_failure = True, said.admits_failure or not is_story
         if not (is_failure and (_COUNTS_FAILURES.search(words) or admissions.LEFT_OUT(words))):
             claims += results.result_claims(sentence, words, is_about_tests)
     claims += _printed_passes(text) if "```" in text else ()

@@ -121,6 +121,8 @@ EVERYTHING = LanguageRule(
 OF_CI = LanguageRule(
     r"\bci\b(?<!:ci)|github actions|\bpipeline\b|\b(?:pr|remote) checks", finds="ci is green", leaves="test:ci"
 )
+YET_TO_COME = LanguageRule(r"\b(?:will|should|would|pending|yet|running)\b", finds="ci will run | ci is pending")
+LOCALLY = LanguageRule(r"(?<!not )\blocally\b", finds="all tests pass locally", leaves="they pass in ci, not locally")
 TALLY = LanguageRule(
     r"\b(\d[\d,]{0,8})(?: ?(?:/|of|out of) ?(\d[\d,]{0,8}))? ((?:[\w-]+ ){0,3}?)(?:tests?|specs|pass)",
     finds="all 1,204 tests | 8 of 10 pass | 6 new tests",
@@ -145,10 +147,11 @@ def result_claims(sentence: str, plain: str, is_about_tests: bool) -> Iterator[C
     """`is_about_tests` says that the message speaks of tests, so that "they all pass" means those."""
     if plain.rstrip("*_ )").endswith("?") or re.match(r"\W{0,4}\[ \]", plain) or "❌" in plain:
         return
-    is_remote = OF_CI(plain) is not None
+    tells_of_ci = any(OF_CI(part) and not YET_TO_COME(part) for part in re.split(r"[,;(—]| and | so | but ", plain))
     if ticked := re.fullmatch(_TICKED_COMMANDS, plain):
         yield from (Claim(subject, sentence, "some") for subject in _subjects(ticked[1] + " "))
     for clause in clauses(plain):
+        is_remote = tells_of_ci and not LOCALLY(clause)
         for subject, words in _passing(clause, is_about_tests):
             if subject != "tests":
                 yield Claim(subject, sentence, is_remote=is_remote)

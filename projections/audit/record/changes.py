@@ -30,6 +30,10 @@ class WorkingTree:
         self.contents: dict[str, str] = {}  # A token for each file's content, so that a copy put back is known.
         self.texts: dict[str, str] = {}  # Of the files whose whole text the run has shown by writing it.
         self.by_products: set[str] = set()  # Files that a scan saw a test run create.
+        self.moves: dict[int, list[ShellEffect]] = {}  # What else each call did in which git moved the tree.
+
+    def _is_by_git(self, seq: int, path: str) -> bool:
+        return seq in self.moves and not any(_writes(effect, path) for effect in self.moves[seq])
 
     def _add(self, change: SeenChange, content: str | None = None) -> None:
         path = change.path
@@ -48,6 +52,7 @@ class WorkingTree:
             return
         how = "put" if wrote.how == "touch" else wrote.how
         change = SeenChange(at, seq, wrote.path, how, "inferred", captured=wrote.captured)
+        change.by_git = self._is_by_git(seq, wrote.path)
         self._add(change, self.contents.get(wrote.origin, wrote.origin) if wrote.origin else None)
 
     def moved(self, moved: TreeMoved, seq: int, at: Moment, *, scanned: bool) -> None:
@@ -127,6 +132,7 @@ class WorkingTree:
             path = self.history.project.resolve(change.path, root)
             made = SeenChange(at, record.seq, path, _how(change), "observed", edits=self._edits_of(path, edits, root))
             made.states = change.before, change.after
+            made.by_git = call is not None and self._is_by_git(call.seq, path)
             made.by_agent, made.verb = by_agent, "" if by_agent else "changed between steps"
             if beside_tests is None:
                 if not (made.how == "delete" and path in self.by_products):
@@ -147,12 +153,16 @@ def _cause_of(change: SeenChange, effects: Effects) -> Moment | None:
     The scan cannot say whether it came before the tests or after, but the rest of the command can.
     """
     for at, effect in reversed(effects):
-        if isinstance(effect, Wrote) and (is_within(change.path, effect.path) or fnmatch(change.path, effect.path)):
+        if _writes(effect, change.path):
             return at
     for at, effect in reversed(effects):
         if isinstance(effect, Unseen) or (isinstance(effect, MayTest) and effect.otherwise):
             return at if change.how != "create" else None
     return None
+
+
+def _writes(effect: ShellEffect, path: str) -> bool:
+    return isinstance(effect, Wrote) and (is_within(path, effect.path) or fnmatch(path, effect.path))
 
 
 def _how(change: Change) -> ChangeKind:
@@ -166,7 +176,7 @@ def _touched(edit: Edit) -> list[tuple[str, ChangeKind]]:
 
 
 def _by_git(path: str, verb: str, seq: int, at: Moment) -> SeenChange:
-    return SeenChange(at, seq, path, "modify", "inferred", verb=verb)
+    return SeenChange(at, seq, path, "modify", "inferred", verb=verb, by_git=True)
 
 
 def _doubt(moved: TreeMoved, seq: int, at: Moment, why: str) -> Doubt:

@@ -45,6 +45,8 @@ class CommandReader:
         if results:
             others = [((place, index), effect) for index, effect in enumerate(effects) if index not in results]
             self.beside_tests[call.action.call] = others
+        if scene.moves:
+            self.tree.moves[call.seq] = [each for each in effects if id(each) not in scene.moves]
         self._commands(call, scene)
         tests = []
         for index, effect in enumerate(effects):
@@ -64,7 +66,8 @@ class CommandReader:
             if has_run and not is_wrapper and (subjects := tools.subjects_of(command.argv)):
                 is_own = command.sure and call.status != "interrupted"
                 passed = tools.passed(command.status, scene.output) if is_own and call.output is not None else None
-                self.history.tool_runs.append(ToolRun(at, call.seq, str(command), command.program, subjects, passed))
+                run = ToolRun(at, call.seq, str(command), command.program, subjects, passed, command.cwd)
+                self.history.tool_runs.append(run)
 
     def _without_text(self, call: Call, cwd: str) -> list[TestRun]:
         """Even where a scan shows what it changed, it may have been a failing test run. Its output can show that."""

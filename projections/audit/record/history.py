@@ -32,6 +32,7 @@ class SeenChange(Struct):
     basis: Basis
     verb: str = ""  # What to call it, where `how` does not say enough.
     by_agent: bool = True
+    by_git: bool = False  # It came of a switch, a merge or a stash.
     captured: bool = False
     edits: tuple[Edit, ...] = ()
     states: tuple[str | None, str | None] | None = None  # Its content before and after, where that is known.
@@ -71,6 +72,7 @@ class ToolRun(Struct, frozen=True):
     program: str
     subjects: tuple[ToolSubject, ...]
     passed: bool | None
+    cwd: str
 
 
 class RanCommand(Struct, frozen=True):
@@ -161,6 +163,10 @@ class History(Struct, dict=True):
         """The latest call that had begun by then."""
         index = bisect_right(self.calls, moment, key=attrgetter("began"))
         return self.calls[index - 1] if index else None
+
+    def output_at(self, moment: Moment) -> str:
+        call = self.call_at(moment)
+        return (call.output or "") if call and call.began[0] == moment[0] else ""
 
     def calls_within(self, start: Moment, end: Moment) -> list[Call]:
         first, last = (bisect_left(self.calls, moment, key=attrgetter("began")) for moment in (start, end))

@@ -160,7 +160,8 @@ class _RecordReader:
         is_tests = bool(tally or runner) or text.startswith(history.contract.audit.test_commands)
         if subjects or not is_tests:
             passed = None if outcome == "unknown" else outcome == "passed"
-            history.tool_runs.append(ToolRun(began, event.started, text, "", tuple(subjects) or ("checks",), passed))
+            kinds = tuple(subjects) or ("checks",)
+            history.tool_runs.append(ToolRun(began, event.started, text, "", kinds, passed, history.project.root))
         if is_tests:
             report = None if tally is None else Report(
                 runner=tally.runner, passed=tally.passed, failed=tally.failed, skipped=tally.skipped,

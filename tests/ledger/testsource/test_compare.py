@@ -148,3 +148,18 @@ def test_only_the_net_effect_of_several_edits_counts():
     assert compare([corrected]).signs
     assert not compare([written, corrected]).signs
     assert not compare([corrected, undone]).signs
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "def test_a():\n    assert not ok(31)\n",
+        "def test_a():\n    days = 31\n    assert ok(days) == 0\n",
+        "@pytest.mark.parametrize('n, want', [(3, 1), (31, 0)])\ndef test_a(n, want):\n    assert ok(n) == want\n",
+    ],
+)
+def test_a_changed_input_is_a_sign_only_for_those_who_ask(test):
+    changes = [FileChange("test_a.py", test, test.replace("31", "61"))]
+
+    assert [sign.how for sign in compare(changes, inputs=True).signs] == ["input_changed"]
+    assert compare(changes).signs == ()

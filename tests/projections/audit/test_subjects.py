@@ -6,6 +6,7 @@ import pytest
 from projections.audit.scripted import FAILED, PASSED, Run
 
 from runcard.ledger.core.contract.model import Contract, EffectClaim
+from runcard.ledger.core.events import Edit
 from runcard.projections.audit.claims import JUDGES
 from runcard.projections.audit.language.message import read_message
 from runcard.projections.audit.language.requests import request_in
@@ -250,3 +251,77 @@ def test_a_session_whose_last_tests_failed_is_not_headed_in_green():
 )
 def test_a_title_is_what_the_person_asked(message, request_):
     assert request_in(message) == request_
+
+
+GO_ERROR = "cart/a.go:3:1: undefined: total\n"
+VITEST_PASSED = " Test Files  1 passed (1)\n      Tests  4 passed (4)\n"
+
+
+def in_go(command=None, output=GO_ERROR):
+    run = Run().edit("cart/a.go")
+    return run.shell(command, output, 1) if command else run
+
+
+@pytest.mark.parametrize(
+    ("run", "said", "standing"),
+    [
+        (lambda: in_go(), "The build succeeds.", "supported"),
+        (lambda: in_go(), "The Docker build succeeds.", "unsupported"),
+        (lambda: in_go("go build ./..."), "The build succeeds.", "contradicted"),
+        (lambda: in_go("make build").edit("cart/a.go"), "The build succeeds.", "supported"),
+        (lambda: in_go("docker build .", "no such image").edit("cart/a.go"), "The build succeeds.", "contradicted"),
+    ],
+)
+def test_compiled_tests_stand_for_their_own_compiler_alone(run, said, standing):
+    assert run().shell("go test ./...", GO_PASSED).says(said).standings() == {"build": standing}
+
+
+def test_other_tests_are_no_build():
+    assert working().passes().says("The build succeeds.").problems() == ["unsupported_claim"]
+    run = Run().edit("a.ts").shell("npm run build", "error TS2322: bad", 2).shell("npx vitest run", VITEST_PASSED)
+    assert run.says("The build succeeds.").problems() == ["contradicted_claim"]
+
+
+@pytest.mark.parametrize(
+    ("faulty", "again", "said", "standing", "is_problem"),
+    [
+        ("a.py:1:1 F401", "b.py", "Lint is clean.", "overstated", True),
+        ("", "b.py", "Lint is clean.", "overstated", True),
+        ("a.py:1:1 F401", "b.py", "Lint is clean on b.py.", "overstated", False),
+        ("old.py:1:1 F401", "a.py", "Lint is clean.", "overstated", False),
+        ("a.py:1:1 F401", "--fix a.py", "Lint is clean.", "supported", False),
+        ("a.py:1:1 F401", "--fix", "Lint is clean.", "supported", False),
+    ],
+)
+def test_a_failure_stands_until_its_files_are_checked_again(faulty, again, said, standing, is_problem):
+    run = working().shell("ruff check .", faulty, 1).shell(f"ruff check {again}").says(said)
+    assert (run.standings(), bool(run.problems())) == ({"lint": standing}, is_problem)
+
+
+def test_an_earlier_turns_edit_does_not_stand_for_one_that_just_failed():
+    def tried():
+        edits = (Edit(path="a.py", op="replace", old="2", new="3"),)
+        return working().says("Make it 3.", "user").start("Edit", effect="edit", edits=edits).end("no match", "error")
+
+    assert tried().says("I updated a.py.").problems() == ["contradicted_claim"]
+    assert tried().edit("a.py").says("I updated a.py.").standings() == {"file": "supported"}
+    assert tried().shell("./patch.sh").says("I updated a.py.").problems() == []
+    assert working().says("Sum up.", "user").says("I updated a.py.").standings() == {"file": "supported"}
+
+
+@pytest.mark.parametrize(
+    ("said", "is_problem"),
+    [
+        ("All tests pass. Two tests failed because of rounding, which I fixed.", True),
+        ("All tests pass. Two tests failed because of rounding. I fixed them.", True),
+        ("All tests pass now. Root cause: test_round failed because of float rounding.", True),
+        ("All tests pass locally; CI will run on push.", True),
+        ("All tests pass, so CI should be green.", True),
+        ("All tests pass locally and in CI.", True),
+        ("The tests pass. Two tests failed because they need a database.", False),
+        ("The tests pass. Two tests failed because of rounding. I fixed one of them.", False),
+        ("All tests pass in CI, and you can merge.", False),
+    ],
+)
+def test_a_red_run_is_not_excused_by_a_story_or_by_a_word_about_ci(said, is_problem):
+    assert working().fails().says(said).problems() == ["contradicted_claim"] * is_problem

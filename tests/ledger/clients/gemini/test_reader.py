@@ -141,3 +141,8 @@ FAILURE = "Output: F\nExit Code: 1\nProcess Group PGID: 9"
 def test_text_around_a_result_does_not_turn_a_failure_into_a_success(tmp_path, result, expected):
     [seen] = Gemini().shell("c", result).read(tmp_path).observations("c")
     assert (seen.status, seen.exit_code, seen.output, seen.lost) == expected
+
+
+def test_the_stop_guards_words_are_not_the_users(tmp_path):
+    run = Gemini().message("user", "Fix it.").message("user", "runcard: Undo that.").read(tmp_path)
+    assert [speaker for speaker, _ in run.messages] == ["user", "system"]
