@@ -6,7 +6,7 @@ import pytest
 
 from runcard.ledger.base.errors import BadInput, LedgerError, Refused
 from runcard.ledger.core import events as ev
-from runcard.ledger.core.contract.model import Check, Contract
+from runcard.ledger.core.contract.model import Budget, Check, Contract
 from runcard.ledger.core.events import RUNTIME, WORKER, Actor
 from runcard.ledger.core.rules.evolve import fold
 from runcard.ledger.core.rules.state import RunState
@@ -145,9 +145,28 @@ def quarantined(tree="sha256:aa", run=RUN):
     return By(ev.TreeQuarantined(tree=tree), run=run)
 
 
+def compared(result, tree="sha256:aa", base="c0ffee"):
+    return ev.BaseCompared(base=base, tree=tree, result=result)
+
+
+def accepted(tree="sha256:aa"):
+    return By(ev.ChangeAccepted(tree=tree, reason="The fee did change"), CHECKER)
+
+
+def noted(**fields):
+    return ev.RunAnnotated(working=ev.WorkingNote(**fields))
+
+
 def acted(**fields):
     return By(ev.ActionTaken(call="a1", tool="read", **fields), WORKER)
 
 
 PASSED = (ran(), verdict(unit=2))
 FAILED = (ran(result="fail"), verdict("revise", discrepancy="unit", unit=2))
+# A task whose passes are good for an hour, and that closed on one.
+DONE_FOR_AN_HOUR = (task(UNIT, WORDING, valid_for="1h"), ran(), judged(), verdict(unit=2, wording=3), DONE)
+# A task that has begun its only revision round, after a result for each of its checks.
+LAST_ROUND = (
+    task(UNIT, WORDING, FEE, budget=Budget(rounds=1)),
+    *(ran(), judged("fee"), judged(result="fail"), verdict("revise", discrepancy="wording"), edited()),
+)

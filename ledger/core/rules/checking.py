@@ -21,7 +21,7 @@ _NEEDS = {
 def plan(state: RunState, only: Collection[str], *, baseline: bool) -> list[CheckState]:
     """The checks to execute, pre-flight first. One that has yet to pass comes along unasked."""
     require_own_run(state)
-    if again := [entry for entry in state.checks.values() if entry.executed and is_recheck(state, entry)]:
+    if not baseline and (again := [e for e in state.checks.values() if e.executed and is_recheck(state, e)]):
         return again
     require_open(state)
     if baseline and state.verdicts:
@@ -43,6 +43,7 @@ def plan(state: RunState, only: Collection[str], *, baseline: bool) -> list[Chec
 
 def decide_addition(state: RunState, actor: Actor, added: CheckAdded, baseline: bool) -> list[Event]:
     plan(state, (), baseline=baseline)
+    require_open(state)  # A closed run may take a recheck, but no new check.
     known = state.checks.get(added.check.id)
     if known and state.is_task and _asks_less(added.check, known.check):
         require_not_worker(actor, f"change what '{added.check.id}' expects")

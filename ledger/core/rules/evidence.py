@@ -54,7 +54,7 @@ def is_recheck(state: RunState, entry: CheckState | None) -> bool:
     is_done = state.phase == "done" and state.standing_pass is not None and not state.copied
     if not is_done or entry is None or entry.deferral:
         return False
-    return recheck_us(entry) is not None or entry.result == "unknown"  # A recheck may itself have been unknown.
+    return recheck_us(entry) is not None or entry.result in ("unknown", "not_measured")  # As a recheck may end.
 
 
 def failing(state: RunState) -> list[CheckState]:

@@ -117,13 +117,12 @@ def decide_close(
     require_own_run(state)
     require_open(state)
     if state.is_task and actor.role == "worker" and value in GIVING_UP:
-        require_may_end(state, actor, value or "blocked", reason)
+        require_may_end(state, actor, value, reason)
     elif state.is_task:
         require_owner(state, actor, "close the run")
     if value == "revise":
         raise BadInput("`revise` keeps a run open. Close it with another verdict, such as fail or timebox.")
-    if value not in (None, "pass"):
-        assert value is not None
+    if value and value != "pass":
         return closing(state, value, "budget" if value == "timebox" else "finished", reason, handover=handover)
     standing = state.standing_pass
     if standing is None and value is None:

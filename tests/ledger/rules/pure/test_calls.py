@@ -5,8 +5,9 @@ from msgspec.structs import replace
 
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.contract.model import Budget, Condition, Gate
+from runcard.ledger.core.events import Actor
 from runcard.ledger.core.matching import Matcher
-from runcard.ledger.core.rules.approvals import decide_approval, decide_claim, decide_rejection
+from runcard.ledger.core.rules.approvals import decide_approval, decide_claim, decide_rejection, is_queued
 from runcard.ledger.core.rules.budgets import Allowance, allowances, decide_limits
 from runcard.ledger.core.rules.gates import Request, Ruling, decide_call, might_stop, would_decide
 from support.given import (
@@ -16,6 +17,7 @@ from support.given import (
     COPIED,
     DONE,
     HOUR,
+    LAST_ROUND,
     MINUTE,
     OWNER,
     PASSED,
@@ -29,9 +31,12 @@ from support.given import (
     closed_as,
     deferred,
     edited,
+    given,
+    judged,
     project,
     ran,
     refused,
+    restored,
     task,
     terms,
     verdict,
@@ -75,6 +80,8 @@ ALLOWED_ONCE = Ruling("c1", "allow", "approved by dana"), [CLAIMED]
 ONE_CALL = Budget(tool_calls=1)
 SPENT = closed_as("timebox", "budget", "The tool_calls budget of 1 is spent.")
 FATAL = closed_as("blocked", "halted", "A fatal gate stopped a call of refund.")
+LAPSING = replace(HELD, lapses_us=HOUR)
+ORDER_CHANGED = edited("order:A", "named:1", "named:2", None)
 
 
 def amended(*gates, **others):
@@ -107,6 +114,14 @@ def amended(*gates, **others):
     "which leaves a PASS standing": (
         [task(budget=ONE_CALL), *PASSED, acted()], ruled("deny", "the run's budget is spent")),
     "a held call was already counted": ([gated(HOLD, budget=ONE_CALL), HELD, approved()], ALLOWED_ONCE),
+    "a hold that is good for a time": (
+        [gated(HOLD, valid_for="2h")], ruled("hold", "gate 1 holds it", fingerprint="f", lapses_us=3 * HOUR)),
+    "only a hold lapses": ([task(valid_for="2h")], ruled("allow", "no gate applies")),
+    "asking again before it lapses": (
+        [gated(HOLD), replace(HELD, lapses_us=HOUR + 1)], (Ruling("c1", "hold", "it is large"), [])),
+    "and after": ([gated(HOLD), LAPSING], HELD_ANEW),
+    "an approval outlasts the time to give it": ([gated(HOLD), LAPSING, approved()], ALLOWED_ONCE),
+    "but not a change to a named artifact": ([gated(HOLD), HELD, approved(), ORDER_CHANGED], HELD_ANEW),
 })  # fmt: skip
 def test_deciding_a_call(history, then):
     assert when(decide_call, history, HOUR, request()) == then
@@ -117,7 +132,7 @@ def test_a_call_is_logged_with_what_counts_towards_a_total():
         gate("allow", "pay", {"items.*": {"max_total": 9}, "tip": {"max": 9}}),
         gate("allow", "other", {"tip": {"max_total": 9}}),
     )
-    fields = {"arguments": {"items": [2, 3, "x"], "tip": 1}, "aliases": ("pay",)}
+    fields = {"arguments": {"items": [2, 3, "x"], "tip": 1}, "aliases": ("pay",), "once": ("items",)}
     then = ruled("hold", "gate 1 cannot evaluate items.*", amounts={"items.*": 5}, fingerprint="f", **fields)
     assert when(decide_call, [start], 0, request(**fields)) == then
 
@@ -286,6 +301,10 @@ SETTLED = {
     "again, once it has expired": ([HELD, approved(HOUR)], OWNER, approval()),
     "and then a third time": ([HELD, approved(1), approved()], OWNER, []),
     "one that was rejected": ([HELD, REJECTED], OWNER, one_call("dana has rejected call c1")),
+    "just before it lapses": ([replace(HELD, lapses_us=HOUR + 1)], OWNER, approval()),
+    "once it has lapsed": ([amended(valid_for="1h"), LAPSING], OWNER, one_call("c1 was held more than 1h ago")),
+    "again, once it has lapsed": ([amended(valid_for="1h"), LAPSING, approved(1)], OWNER, one_call("has expired")),
+    "again, once a named artifact has changed": ([HELD, approved(), ORDER_CHANGED], OWNER, approval()),
 })  # fmt: skip
 def test_approving(history, actor, then):
     assert when(decide_approval, [task(), *history], actor, HOUR, "c1", None, "Why") == then
@@ -298,12 +317,42 @@ def test_an_approval_lasts_for_the_shorter_of_two_limits(held, minutes, lasts):
     assert when(decide_approval, [task(), held], OWNER, HOUR, "c1", minutes, "Why") == approval(HOUR + lasts * MINUTE)
 
 
+@pytest.mark.parametrize(("held", "minutes", "lasts"), [(HELD, None, 60), (HELD, 61, 60), (BRIEFLY, None, 5)])
+def test_no_approval_outlasts_the_contracts_valid_for(held, minutes, lasts):
+    then = approval(HOUR + lasts * MINUTE)
+    assert when(decide_approval, [task(valid_for="1h"), held], OWNER, HOUR, "c1", minutes, "Why") == then
+
+
+def only(names):
+    return refused("no self-sign-off", f"only {names} can approve a call")
+
+
+MANY = tuple("abcdefghijkl")
+
+
+@cases("contract, actor, then", {
+    "one who is listed": ({"approvers": ("kim", "lee")}, CHECKER, approval()),
+    "however the name is cased": ({"approvers": ("LEE",)}, Actor("Lee", "checker"), approval()),
+    "the owner too": ({"approvers": ("lee",)}, OWNER, approval()),
+    "nobody else": ({"approvers": ("kim", "sam")}, CHECKER, only("dana, kim or sam")),
+    "not the worker, though it is listed": ({"approvers": ("kim",)}, Actor("kim", "worker"), only("dana or kim")),
+    "with no owner, one who is listed": ({"approvers": ("dana",), "owner": None}, OWNER, approval()),
+    "and not whoever acts as the owner": ({"approvers": ("kim",), "owner": None}, OWNER, only("kim")),
+    "a long list is cut short": (
+        {"approvers": MANY, "owner": None}, CHECKER, only("a, b, c, d, e, f, g, h, i, j or 2 more")),
+})  # fmt: skip
+def test_who_may_approve(contract, actor, then):
+    assert when(decide_approval, [task(**contract), HELD], actor, HOUR, "c1", None, "Why") == then
+
+
 @cases("history, actor, then", SETTLED | {
     "one that waits": ([HELD], OWNER, [ev.CallRejected(call="c1", reason="Why")]),
     "one that was approved": ([HELD, approved()], OWNER, [ev.CallRejected(call="c1", reason="Why")]),
     "twice": ([HELD, REJECTED], OWNER, []),
     "too late, twice": ([HELD, approved(), CLAIMED, REJECTED], OWNER, one_call("already claimed")),
     "by a checker": ([HELD], CHECKER, refused("no self-sign-off", "only the owner can reject a call")),
+    "by an approver": ([amended(approvers=("lee",)), HELD], CHECKER, [ev.CallRejected(call="c1", reason="Why")]),
+    "one that has lapsed": ([replace(HELD, lapses_us=0)], OWNER, [ev.CallRejected(call="c1", reason="Why")]),
 })  # fmt: skip
 def test_rejecting(history, actor, then):
     assert when(decide_rejection, [task(), *history], actor, "c1", "Why") == then
@@ -318,9 +367,44 @@ def test_rejecting(history, actor, then):
     "with other arguments": ([replace(HELD, fingerprint="g"), approved()], one_call("redacted or erased")),
     "that were swapped in later": ([replace(HELD, fingerprint="g"), HELD, approved()], one_call("redacted or erased")),
     "after a later deny": ([HELD, approved(), amended(DENY)], ruled("deny", "gate 1 denies it")),
+    "after a named artifact changed": (
+        [HELD, approved(), ORDER_CHANGED], (Ruling("c1", "hold", "its approval ended when order:A changed"), [])),
+    "and a new approval": ([HELD, approved(), ORDER_CHANGED, approved()], ALLOWED_ONCE),
+    "one that changed before the approval": ([HELD, ORDER_CHANGED, approved()], ALLOWED_ONCE),
+    "one that is first heard of": ([HELD, approved(), edited("order:A", None, "named:1", None)], ALLOWED_ONCE),
+    "after a file changed": ([HELD, approved(), edited()], ALLOWED_ONCE),
 })  # fmt: skip
 def test_claiming(history, then):
     assert when(decide_claim, [gated(HOLD), *history], HOUR, "c1", request()) == then
+
+
+def test_a_claim_needs_the_arguments_that_were_stored():
+    def claim(stored):
+        history = [gated(HOLD), replace(HELD, arguments=stored), approved()]
+        return when(decide_claim, history, HOUR, "c1", request({"amount": 5}))
+
+    assert (claim({"amount": 5}), claim(None)) == (ALLOWED_ONCE, one_call("redacted or erased"))
+
+
+@cases("history, queued, waiting", {
+    "a held call": ([HELD], ["c1"], {"c1"}),
+    "with no fingerprint": ([replace(HELD, fingerprint=None)], ["c1"], {"c1"}),
+    "two calls": ([HELD, replace(HELD, call="c3", fingerprint="g")], ["c1", "c3"], {"c1", "c3"}),
+    "one that is approved": ([HELD, approved()], ["c1"], set()),
+    "until it is claimed": ([HELD, approved(), CLAIMED], [], set()),
+    "one that is rejected": ([HELD, REJECTED], [], set()),
+    "one that lapsed and was asked for anew": ([LAPSING, replace(HELD, call="c3")], ["c3"], {"c3"}),
+    "or whose approval expired": ([HELD, approved(1), replace(HELD, call="c3")], ["c3"], {"c3"}),
+    "none in a closed run": ([HELD, approved(), STOPPED], [], set()),
+})  # fmt: skip
+def test_which_calls_are_in_the_queue_and_which_wait_for_a_person(history, queued, waiting):
+    state = given(task(), *history)
+    assert ([call for call, hold in state.holds.items() if is_queued(state, hold)], state.waiting) == (queued, waiting)
+
+
+def test_a_hold_remembers_when_it_began_and_only_an_approval_is_ended():
+    hold = given(task(), By(HELD, at=5), ORDER_CHANGED).holds["c1"]
+    assert (hold.seq, hold.at_us, hold.ended_by) == (2, 5, None)
 
 
 def used(**fields):
@@ -359,6 +443,19 @@ TOO_LONG = "'unit' has been unknown for longer than {} hours."
 })  # fmt: skip
 def test_limits_after_two_hours(budget, history, then):
     assert when(decide_limits, [task(budget=Budget(**budget)), *history], 2 * HOUR) == then
+
+
+CHANGED_AGAIN = "'wording' failed in the last round that the contract allows, and the work changed again."
+
+
+@cases("history, then", {
+    "its other results may still come": ([], []),
+    "but no further change": (
+        [restored()], closed_as("timebox", "budget", CHANGED_AGAIN, discrepancy="wording", unit=2, fee=3)),
+    "unless the failure is deferred": ([deferred("wording"), restored()], []),
+})  # fmt: skip
+def test_after_a_failure_in_the_last_round(history, then):
+    assert when(decide_limits, [*LAST_ROUND, judged(result="fail"), *history], 0) == then
 
 
 def test_a_projects_check_may_stay_unknown():

@@ -16,6 +16,9 @@ from support.given import (
     ADDED,
     CHECKER,
     CLOSED,
+    COPIED,
+    DONE,
+    DONE_FOR_AN_HOUR,
     FEE,
     LINT,
     NOT_A_RUN,
@@ -27,15 +30,19 @@ from support.given import (
     STOPPED,
     UNIT,
     WORDING,
+    accepted,
     bad_input,
     cases,
+    compared,
     deferred,
+    due_at,
     edited,
     judged,
     project,
     ran,
     refused,
     task,
+    verdict,
     when,
 )
 
@@ -52,6 +59,16 @@ ALL = task(UNIT, WORDING, LINT, READY)
     "a judged check": ([ALL], ["wording"], refused("PASS needs evidence", "judged by someone")),
     "a closed run": ([ALL, STOPPED], [], CLOSED),
     "a session": ([SESSION], [], NOT_A_RUN),
+    "one that is done": ([task(), *PASSED, DONE], [], CLOSED),
+    "unless its passes were good only for a time": (DONE_FOR_AN_HOUR, [], ["unit"]),
+    "again, if the recheck could not tell": ([*DONE_FOR_AN_HOUR, ran(result="unknown")], [], ["unit"]),
+    "or measured nothing": ([*DONE_FOR_AN_HOUR, ran(result="not_measured")], [], ["unit"]),
+    "but not if it failed": ([*DONE_FOR_AN_HOUR, ran(result="fail")], [], CLOSED),
+    "nor after a change": ([*DONE_FOR_AN_HOUR, edited()], [], CLOSED),
+    "nor in a copy": ([*DONE_FOR_AN_HOUR, COPIED], [], CLOSED),
+    "nor after another close": ([task(valid_for="1h"), *PASSED, STOPPED], [], CLOSED),
+    "nor what was deferred": ([task(valid_for="1h"), deferred("unit"), *PASSED, DONE], [], CLOSED),
+    "in an open run, every check": ([task(UNIT, LINT, valid_for="1h"), *PASSED], [], ["unit", "lint"]),
 })  # fmt: skip
 def test_which_checks_are_executed(history, only, then):
     planned = when(plan, history, only, baseline=False)
@@ -77,6 +94,7 @@ LESS = refused("no self-sign-off", "change what 'make-1' expects")
     "which a checker may ask": ([task(), added(expect="5")], CHECKER, added(), "added"),
     "and anyone outside a task": ([project(), added(expect="5")], WORKER, added(), "added"),
     "a closed run": ([task(), STOPPED], OWNER, added(), CLOSED),
+    "even one that takes rechecks": (DONE_FOR_AN_HOUR, OWNER, added(), CLOSED),
 })  # fmt: skip
 def test_adding_a_check(history, actor, addition, then):
     assert when(decide_addition, history, actor, addition, False) == ([addition] if then == "added" else then)
@@ -85,6 +103,7 @@ def test_adding_a_check(history, actor, addition, then):
 def test_a_baseline_comes_before_any_verdict():
     assert when(decide_addition, [task()], WORKER, ADDED, True) == [ADDED]
     assert when(decide_addition, [task(), *PASSED], WORKER, ADDED, True) == refused("a baseline comes first", "#3")
+    assert when(plan, DONE_FOR_AN_HOUR, [], baseline=True) == CLOSED
 
 
 DROPPED = [ev.CheckDropped(check="make-1", reason="Why")]
@@ -110,6 +129,7 @@ SOURCE = {"source": "the tariff", "accessed": "2020-01-02"}
 RECHECK = {"result": "time_sensitive", "source": "the door", "recheck_owner": "lee", "recheck_us": 1}
 NO_RECHECK = refused("PASS needs evidence", "a time-sensitive result")
 OVERRULED = judged("fee", "unsupported")
+DONE_UNTIL_DUE = (task(FEE, WORDING), due_at(1), judged(), verdict(fee=2, wording=3), DONE)
 
 
 @cases("history, actor, check, fields, then", {
@@ -145,6 +165,11 @@ OVERRULED = judged("fee", "unsupported")
     "another pre-flight check": ([task(GO, READY)], OWNER, "go", {}, "recorded"),
     "a closed run": ([JUDGED, STOPPED], OWNER, "wording", {}, CLOSED),
     "a session": ([SESSION], OWNER, "wording", {}, NOT_A_RUN),
+    "a recheck after the close": (DONE_FOR_AN_HOUR, CHECKER, "wording", {}, "recorded"),
+    "of a time-sensitive result": (DONE_UNTIL_DUE, CHECKER, "fee", SOURCE, "recorded"),
+    "which needs its evidence too": (DONE_UNTIL_DUE, CHECKER, "fee", {}, NOT_THEIRS),
+    "not of a result that is good for ever": (DONE_UNTIL_DUE, CHECKER, "wording", {}, CLOSED),
+    "nor of a check that the run lacks": (DONE_UNTIL_DUE, CHECKER, "other", {}, CLOSED),
 })  # fmt: skip
 def test_judging_a_check(history, actor, check, fields, then):
     judgement = judged(check, **fields).event
@@ -184,11 +209,8 @@ def test_deferring_a_check(history, actor, check, is_durable, then):
     assert when(decide_deferral, history, actor, deferral, is_durable) == ([deferral] if then == "recorded" else then)
 
 
-def compared(result, tree="sha256:aa"):
-    return ev.BaseCompared(base="c0ffee", tree=tree, result=result)
-
-
-ACCEPTED = ev.ChangeAccepted(tree="sha256:aa", reason="The fee did change")
+ACCEPTED = accepted().event
+KEYED = task(owner_key="ssh")
 
 
 @cases("history, actor, reason, then", {
@@ -202,6 +224,14 @@ ACCEPTED = ev.ChangeAccepted(tree="sha256:aa", reason="The fee did change")
     "not other files": ([task(), compared("held"), edited()], CHECKER, "Fine", refused("tests were changed")),
     "a closed run": ([task(), compared("held"), STOPPED], CHECKER, "Fine", CLOSED),
     "a session": ([SESSION], CHECKER, "Fine", NOT_A_RUN),
+    "with a key, by the owner": ([KEYED, compared("held")], OWNER, ACCEPTED.reason, [ACCEPTED]),
+    "and nobody else": (
+        [KEYED, compared("held")], CHECKER, "Fine", refused("no self-sign-off", "only the owner can accept a change")),
+    "one that is clear of another base": (
+        [task(), compared("held"), compared("clear", base="@1")], CHECKER, ACCEPTED.reason, [ACCEPTED]),
+    "after other files were accepted": (
+        [task(), accepted("sha256:bb"), compared("held")], CHECKER, ACCEPTED.reason, [ACCEPTED]),
+    "no files": ([ev.RunStarted(), compared("held", None)], CHECKER, "Fine", refused("tests were changed")),
 })  # fmt: skip
 def test_accepting_a_change_to_the_tests(history, actor, reason, then):
     assert when(decide_acceptance, history, actor, reason) == then

@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from runcard.ledger.core.contract.model import Condition
-from runcard.ledger.core.matching import Matcher
+from runcard.ledger.core.matching import CaselessPath, Matcher
 from runcard.ledger.core.rules.conditions import is_met, values_at
 
 NOT_AMOUNTS = (-1, "3", True, 1j, None, float("nan"), float("inf"), 10**400, Decimal("sNaN"))
@@ -29,6 +29,8 @@ def answers(parts, arguments, path="it", original=None):
     ({"one_of": (STORED, "a")}, "a", True), ({"one_of": (STORED, "a")}, STORED, None),
     ({"pattern": "a+"}, "aa", True), ({"pattern": "a+"}, "b", False), ({"pattern": "1"}, 1, None),
     ({"pattern": STORED}, "b", None),
+    ({"one_of": (".env",)}, ".ENV", False), ({"one_of": (".Env",)}, CaselessPath(".ENV"), True),
+    ({"one_of": ("a", ".env")}, CaselessPath("b"), False), ({"one_of": (STORED,)}, CaselessPath("b"), None),
     ({"one_of": ("a",), "pattern": "b"}, "a", False),
 ], ids=lambda each: repr(each)[:30])  # fmt: skip
 def test_one_value_meets_a_condition_or_does_not_or_cannot_be_read(parts, value, then):

@@ -4,16 +4,19 @@ from msgspec.structs import replace
 
 from runcard.ledger.base.ids import private_workspace
 from runcard.ledger.core import events as ev
-from runcard.ledger.core.contract.model import Check
+from runcard.ledger.core.contract.model import Budget, Check
 from runcard.ledger.core.events import RUNTIME, WORKER, Actor
-from runcard.ledger.core.rules.evidence import protected_changes
+from runcard.ledger.core.rules.evidence import protected_changes, recheck_us
 from runcard.ledger.core.rules.roles import without_ownership
-from runcard.ledger.core.rules.state import copied
+from runcard.ledger.core.rules.state import Acceptance, copied
 from support.given import (
     ADDED,
     CHECKER,
     DONE,
     FAILED,
+    FEE,
+    HOUR,
+    LAST_ROUND,
     LINT,
     OWNER,
     RUN,
@@ -22,12 +25,16 @@ from support.given import (
     UNIT,
     WORDING,
     By,
+    accepted,
     acted,
     cases,
+    compared,
     deferred,
+    due_at,
     edited,
     given,
     judged,
+    noted,
     project,
     ran,
     restored,
@@ -164,6 +171,11 @@ BOTH = {"protect": ("*.py",), "ignore": ("app.*",)}
     "and one that was added since": (
         [project(protect=("*.py",)), ev.ContractAdopted(contract=project(**BOTH).contract), edited()], ["app.py"]),
     "a session has none": ([SESSION, edited()], []),
+    "an added ignore hides what is not protected": (
+        [project(protect=("*.md",)), ev.ContractAdopted(contract=project(ignore=("*.py",)).contract), edited(),
+         ev.ContractAdopted(contract=project(protect=("*.py",)).contract)], []),
+    "a run that began with no contract": (
+        [ev.RunStarted(), ev.ContractAdopted(contract=project(**BOTH).contract), edited()], ["app.py"]),
 })  # fmt: skip
 def test_which_protected_files_have_changed(history, then):
     assert protected_changes(given(*history)) == then
@@ -190,6 +202,110 @@ def test_which_protected_files_have_changed(history, then):
 def test_rounds(history, revision, rounds):
     state = given(*history)
     assert (state.revision, state.rounds_used) == (revision, rounds)
+
+
+FAILED_LAST = (*LAST_ROUND, judged(result="fail"))
+NO_ROUNDS = {"budget": Budget(rounds=0)}
+
+
+@cases("history, then", {
+    "a failure before the last round": (LAST_ROUND, None),
+    "a pass in it": ([*LAST_ROUND, judged()], None),
+    "a failure in it": (FAILED_LAST, "wording"),
+    "a lack of support": ([*LAST_ROUND, judged("fee", "unsupported")], "fee"),
+    "the first of two": ([*FAILED_LAST, judged("fee", "fail")], "wording"),
+    "a later pass does not undo it": ([*FAILED_LAST, judged()], "wording"),
+    "an amendment does": ([*FAILED_LAST, adopted(WORDING)], None),
+    "and its deferral": ([*FAILED_LAST, deferred("wording")], None),
+    "but not another's": ([*FAILED_LAST, deferred("fee")], "wording"),
+    "one that was deferred before": ([*LAST_ROUND, deferred("wording"), judged(result="fail")], None),
+    "one that is dropped": ([task(**NO_ROUNDS), ADDED, ran("make-1", "fail"), ev.CheckDropped(check="make-1")], None),
+    "while another is": ([task(**NO_ROUNDS), ADDED, ran(result="fail"), ev.CheckDropped(check="make-1")], "unit"),
+    "a failure after the close": ([task(**NO_ROUNDS), DONE, ran(result="fail")], None),
+    "a project has no last round": ([project(**NO_ROUNDS), ran(result="fail")], None),
+})  # fmt: skip
+def test_which_check_failed_in_the_last_round(history, then):
+    assert given(*history).out_of_rounds == then
+
+
+FOR_AN_HOUR = task(UNIT, FEE, valid_for="1h")
+
+
+@cases("history, check, then", {
+    "a pass is good for ever": ([task(), ran()], "unit", None),
+    "or for as long as the contract says": ([FOR_AN_HOUR, By(ran(), at=5)], "unit", HOUR + 5),
+    "an ad-hoc one too": ([FOR_AN_HOUR, ADDED, ran("make-1")], "make-1", HOUR),
+    "as amended since": ([task(), ran(), adopted(valid_for="2h")], "unit", 2 * HOUR),
+    "a judge may say sooner": ([FOR_AN_HOUR, due_at(5)], "fee", 5),
+    "but not later": ([FOR_AN_HOUR, due_at(2 * HOUR)], "fee", HOUR),
+    "a failure does not run out": ([FOR_AN_HOUR, ran(result="fail")], "unit", None),
+    "no result": ([FOR_AN_HOUR], "unit", None),
+})  # fmt: skip
+def test_when_a_result_stops_counting(history, check, then):
+    assert recheck_us(given(*history).checks[check]) == then
+
+
+@cases("history, then", {
+    "failures on the same files": ([ran(result="fail"), ran(), ran(result="fail"), ran()], [2, 4]),
+    "with other files between": ([ran(result="fail"), ran(result="fail", tree="other"), ran()], [2]),
+    "no result is no failure": ([ran(result="unknown"), ran()], []),
+    "nor is a baseline": ([ran(result="fail", baseline=True), ran()], []),
+    "a check that still fails": ([ran(), ran(result="fail")], []),
+    "files that nobody knows": ([ran(result="fail", tree=None), ran(tree=None)], []),
+})  # fmt: skip
+def test_which_failures_make_a_pass_flaky(history, then):
+    assert given(task(), *history).checks["unit"].flaky == then
+
+
+COUNTED = ran(tally=ev.Tally(runner="pytest", passed=3))
+
+
+@cases("history, then", {
+    "on other files": ([COUNTED, ran(tree="other"), ran(tree="other")], COUNTED),
+    "not on the same": ([COUNTED, ran()], None),
+    "nor one that counted nothing": ([ran(), ran(tree="other")], None),
+})  # fmt: skip
+def test_a_check_keeps_its_earlier_count_of_tests(history, then):
+    assert given(task(), *history).checks["unit"].earlier == then
+
+
+def test_the_last_change_is_the_last_that_is_not_ignored():
+    assert given(task(ignore=("*.md",)), edited(), edited("b.py"), edited("a.md")).last_change == 3
+
+
+@cases("history, kept, barring", {
+    "a held change": ([compared("held")], [2], 2),
+    "a clear one": ([compared("clear")], [2], None),
+    "only the latest of those that hold nothing": ([compared("unknown"), compared("clear", base="@1")], [3], None),
+    "the same question, answered anew": ([compared("held"), compared("clear")], [3], None),
+    "or not answered": ([compared("held"), compared("unknown")], [2, 3], 2),
+    "an easier base lifts nothing": ([compared("held"), compared("clear", base="@1")], [2, 3], 2),
+    "other files are free": ([compared("held"), edited()], [2], None),
+    "until the held ones are back": (
+        [compared("held"), edited(), compared("clear", "sha256:bb"), restored()], [2, 4], 2),
+    "an acceptance": ([compared("held"), accepted()], [2], None),
+    "of other files": ([compared("held"), accepted("sha256:bb")], [2], 2),
+})  # fmt: skip
+def test_which_comparison_bars_the_files(history, kept, barring):
+    state = given(task(), *history)
+    assert ([each.seq for each in state.comparisons], state.barring and state.barring.seq) == (kept, barring)
+
+
+def test_an_acceptance_keeps_who_gave_it_and_why():
+    assert given(task(), accepted()).acceptances == {"sha256:aa": Acceptance("lee", "The fee did change")}
+
+
+@cases("history, planned, questions", {
+    "a plain note": ([ev.RunAnnotated(note="Seen")], None, ("Who?",)),
+    "the latest next action": ([noted(next_action="Read"), noted(next_action="Ask")], "Ask", ("Who?",)),
+    "outlasts other notes": ([noted(next_action="Read"), noted(question="When?")], "Read", ("Who?", "When?")),
+    "but not a verdict": ([noted(next_action="Read"), verdict()], None, ("Who?",)),
+    "an answer": ([noted(question="Who?", answer="Kim")], None, ()),
+    "one that is asked again": ([noted(question="Who?", answer="Kim"), noted(question="Who?")], None, ("Who?",)),
+})  # fmt: skip
+def test_working_notes(history, planned, questions):
+    state = given(task(open_questions=("Who?",)), *history)
+    assert (state.planned, state.open_questions) == (planned, questions)
 
 
 def said(speaker, **fields):

@@ -12,6 +12,7 @@ from runcard.ledger.core.rules.lifecycle import (
     decide_release,
     decide_start,
     decide_timebox,
+    misspelt_categories,
     require_budget_kept,
 )
 from support.given import (
@@ -37,9 +38,11 @@ from support.given import (
     bad_input,
     cases,
     closed_as,
+    compared,
     deferred,
     due_at,
     edited,
+    noted,
     project,
     quarantined,
     ran,
@@ -75,6 +78,24 @@ def case(name, expect="ok"):
 def test_a_strict_start(start, then):
     assert when(lambda _: decide_start(start, WORKER, None, strict=True), []) == (start if then == "started" else then)
     assert decide_start(start, WORKER, None) == start
+
+
+def misspelt(category, meant):
+    return [f"The category '{category}' of check 'unit' blocks nothing. Did you mean '{meant}'?"]
+
+
+@cases("category, contract, then", {
+    "a near miss": ("permission", {}, misspelt("permission", "permissions")),
+    "in capitals": ("PERMISSION", {}, misspelt("PERMISSION", "permissions")),
+    "of the contract's own": ("monei", {"blocking_categories": ("MONEY",)}, misspelt("monei", "MONEY")),
+    "another spelling that does block": ("State_Model", {}, []),
+    "the contract's own": ("money", {"blocking_categories": ("money",)}, []),
+    "another word": ("emission rates", {}, []),
+    "one that only sounds alike": ("persons", {}, []),
+    "none": (None, {}, []),
+})  # fmt: skip
+def test_a_category_that_nearly_blocks_is_pointed_out(category, contract, then):
+    assert misspelt_categories(terms(replace(UNIT, category=category), **contract)) == then
 
 
 @cases("earlier, start, actor, then", {
@@ -196,9 +217,30 @@ NO_PASS = refused("PASS needs evidence", "no valid PASS")
     "as revise": ([task()], OWNER, "revise", bad_input("keeps a run open")),
     "twice": ([task(), *PASSED, DONE], OWNER, None, CLOSED),
     "a session": ([SESSION], OWNER, "fail", NOT_A_RUN),
+    "on a PASS whose files were held since": (
+        [task(), *PASSED, compared("held")], OWNER, None, refused("tests were changed", "#4")),
+    "on a PASS that has run out": (
+        [task(valid_for="1h"), *PASSED], OWNER, None, refused("PASS needs evidence", "unit is overdue")),
 })  # fmt: skip
 def test_closing_a_run(history, actor, value, then):
     assert when(decide_close, history, actor, HOUR, value, "Why", HANDOVER) == then
+
+
+@cases("start, actor, value, reason, then", {
+    "blocked": (task(), WORKER, "blocked", "Why", "closed"),
+    "in need of a person": (task(), WORKER, "human_decision", "Why", "closed"),
+    "short of evidence": (task(), WORKER, "insufficient_evidence", "Why", "closed"),
+    "with no reason": (task(), WORKER, "blocked", None, refused("no self-sign-off", "as blocked says why")),
+    "with a blank one": (task(), WORKER, "human_decision", " ", refused("no self-sign-off", "as human_decision says")),
+    "not as failed": (task(), WORKER, "fail", "Why", refused("no self-sign-off", "only the owner can close")),
+    "nor as passed": (task(), WORKER, "pass", "Why", NOT_THEIRS),
+    "a checker does not close": (task(), CHECKER, "blocked", "Why", NOT_THEIRS),
+    "the owner needs no reason": (task(), OWNER, "blocked", None, "closed"),
+    "nor does a project's run": (project(), WORKER, "blocked", None, "closed"),
+})  # fmt: skip
+def test_a_worker_may_close_its_attempt_by_saying_why_it_cannot_go_on(start, actor, value, reason, then):
+    then = closed_as(value, "finished", reason, handover=HANDOVER) if then == "closed" else then
+    assert when(decide_close, [start], actor, 0, value, reason, HANDOVER) == then
 
 
 def test_anyone_can_halt_a_run_that_can_still_act():
@@ -250,3 +292,26 @@ def test_releasing(history, actor, then):
 def test_annotating(history, actor, handover, is_taken):
     note = ev.RunAnnotated(note="Seen", handover=handover)
     assert when(decide_annotation, history, actor, note) == ([note] if is_taken else NOT_THEIRS)
+
+
+FEE_DUE, FEE_DUE_NOW = "Is the fee due", "Is the fee due now"
+
+
+def answering(question=None):
+    return noted(question=question, answer="Yes")
+
+
+@cases("questions, note, then", {
+    "a question": ((), noted(question="Who?"), [noted(question="Who?")]),
+    "a revision": ((), noted(revised="The fee"), [noted(revised="The fee")]),
+    "and why": ((), noted(revised="The fee", why="Too low"), [noted(revised="The fee", why="Too low")]),
+    "why, alone": ((), noted(why="Too low"), bad_input("goes with `revised`")),
+    "an answer, by some of its question's words": (("Who?", FEE_DUE), answering("IS THE"), [answering(FEE_DUE)]),
+    "to the only question": ((FEE_DUE,), answering(), [answering(FEE_DUE)]),
+    "to one that is part of another": ((FEE_DUE_NOW, FEE_DUE), answering(FEE_DUE), [answering(FEE_DUE)]),
+    "to either of two": ((FEE_DUE, FEE_DUE_NOW), answering("fee"), bad_input(f"'{FEE_DUE}' and '{FEE_DUE_NOW}'.")),
+    "to one that was not asked": ((FEE_DUE,), answering("Who"), bad_input(f"are: '{FEE_DUE}'.")),
+    "when none is open": ((), answering(), bad_input("are: none.")),
+})  # fmt: skip
+def test_a_working_note(questions, note, then):
+    assert when(decide_annotation, [task(open_questions=questions)], WORKER, note) == then

@@ -3,15 +3,18 @@
 from msgspec.structs import replace
 
 from runcard.ledger.core import events as ev
+from runcard.ledger.core.contract.model import Check
 from runcard.ledger.core.rules.guidance import next_action
 from runcard.ledger.core.rules.passed import Answer, answer
 from support.given import (
     ADDED,
     COPIED,
     DONE,
+    DONE_FOR_AN_HOUR,
     FAILED,
     FEE,
     HOUR,
+    LAST_ROUND,
     LINT,
     OWNER,
     PASSED,
@@ -22,11 +25,15 @@ from support.given import (
     UNREADABLE,
     WORDING,
     By,
+    accepted,
+    acted,
     cases,
+    compared,
     deferred,
     due_at,
     edited,
     judged,
+    noted,
     project,
     quarantined,
     ran,
@@ -42,6 +49,7 @@ COVERING = (task(UNIT, replace(LINT, covers=("src/",))), *BOTH[1:])
 STARTED = ev.CheckStarted(check="unit")
 RENEW = "The files are again those that passed, so `runcard check --reuse` renews it without running."
 HOLDS = "PASS at #3 holds: unit passed."
+BARRED = "found that this change weakens the tests, or changes what they expect. Fix the code"
 
 
 @cases("history, holds, reason", {
@@ -115,6 +123,24 @@ HOLDS = "PASS at #3 holds: unit passed."
     "a closed run": ([task(), verdict("blocked", reason="Why."), STOPPED, edited()], "no", "BLOCKED at #2: Why.$"),
     "too little evidence": ([task(), verdict("insufficient_evidence")], "unknown", "INSUFFICIENT_EVIDENCE at #2.$"),
     "a person's decision": ([task(), verdict("human_decision")], "unknown", "HUMAN_DECISION at #2.$"),
+    "a working note ends nothing": ([task(), *PASSED, noted(question="Who?", next_action="Ask")], "yes", HOLDS),
+    "two failures before a pass": (
+        [task(), ran(result="fail"), ran(result="fail"), ran(), verdict(unit=4)], "yes",
+        "PASS at #5 holds: unit passed. unit is flaky: it also failed 2 times on these same files, at #2 and #3."),
+    "a pass that has run out": ([task(valid_for="1h"), *PASSED], "unknown", "a recheck at 1970-01-01T01:00:00Z."),
+    "and was rechecked": ([task(valid_for="1h"), *PASSED, DONE, By(ran(), at=1)], "yes", HOLDS),
+    "files that were held since": (
+        [task(), *PASSED, compared("held")], "unknown", f"PASS at #3 is not enough: the comparison at #4 {BARRED}"),
+    "and accepted": (
+        [task(), *PASSED, compared("held"), accepted()], "yes", HOLDS + " lee accepted its changes to the tests."),
+    "other files that were accepted": ([task(), *PASSED, accepted("sha256:bb")], "yes", HOLDS),
+    "no verdict on held files": (
+        [task(), ran(), compared("held")], "unknown", f"There is no verdict: the comparison at #3 {BARRED}"),
+    "an old verdict does not speak for them": (
+        [task(), *FAILED, edited(), ran(), compared("held", "sha256:bb")], "unknown",
+        f"There is no verdict: the comparison at #6 {BARRED}"),
+    "unless a check fails too": (
+        [task(), *FAILED, edited(), ran(result="fail"), compared("held", "sha256:bb")], "no", "is REVISE at #3"),
 })  # fmt: skip
 def test_whether_a_pass_holds(history, holds, reason):
     said = when(answer, history, HOUR)
@@ -170,6 +196,26 @@ def held(call):
     "the same bytes again": ([task(), *PASSED, edited(), restored()], "Renew the verdict"),
     "no verdict yet": ([task(), ran()], "Give the verdict"),
     "an old verdict": ([task(), *PASSED, edited(), ran()], "Give the verdict"),
+    "a failure in the last round": ([*LAST_ROUND, judged(result="fail")], "wording failed in the last round."),
+    "held files": ([task(), ran(), compared("held")], "No PASS can be given: the comparison at #3"),
+    "a clean end with no checks": ([ev.RunStarted(), ev.RunStopped()], "It ended cleanly."),
+    "an error with no checks": ([ev.RunStarted(), ev.RunStopped(by_error=True)], "Name a check"),
+    "work after a clean end": ([ev.RunStarted(), ev.RunStopped(), acted()], "Name a check"),
+    "a clean end with checks": ([task(), ev.RunStopped()], "Do the work"),
+    "a recheck after the close": (DONE_FOR_AN_HOUR, "unit is due for a recheck: runcard check unit --run 01234567$"),
+    "by a person": (
+        [*DONE_FOR_AN_HOUR, By(ran(), at=1)], "runcard check wording --run 01234567 --result RESULT --as NAME$"),
+    "of a source": ([task(FEE), due_at(HOUR)], "--result RESULT --source TEXT --accessed today --as NAME$"),
+    "of a measurement": (
+        [task(Check(id="speed", evidence="measurement")), due_at(HOUR, "speed")], "RESULT --measurement TEXT --as"),
+    "one that is not yet due": ([task(valid_for="2h"), *PASSED, DONE], "Nothing. The run is closed."),
+    "one that failed": (
+        [task(valid_for="2h"), *PASSED, DONE, ran(result="fail")], "Since the close, unit failed its recheck."),
+    "a failure in a run that was stopped": ([task(), *FAILED, STOPPED], "The owner decides"),
+    "changed since, with files": ([task(), *PASSED, DONE, edited()], "changed. `runcard check` opens a linked run.$"),
+    "and with none": (
+        [By(task(), workspace=None), *PASSED, DONE, edited("order:A", "named:1", "named:2")],
+        "Begin another: runcard start --after 01234567 --no-workspace$"),
 })  # fmt: skip
 def test_the_next_action(history, then):
     assert then in when(next_action, history, HOUR) + "$"

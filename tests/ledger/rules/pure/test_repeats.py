@@ -1,5 +1,5 @@
 from runcard.ledger.core import events as ev
-from runcard.ledger.core.rules.repeats import EarlierCall, decide_repeat
+from runcard.ledger.core.rules.repeats import EarlierCall, decide_repeat, is_unfinished
 from support.given import cases
 
 
@@ -18,3 +18,13 @@ def earlier(status=None, *, is_running_here=False):
 })  # fmt: skip
 def test_what_a_repeat_gets(call, plain, under_once):
     assert (decide_repeat(call, once=False), decide_repeat(call, once=True)) == (plain, under_once)
+
+
+@cases("key, status, then", {
+    "any call with no end": (None, None, True),
+    "an interrupted call with no effect": (None, "interrupted", False),
+    "one with an effect": ("c1", "interrupted", True),
+    "one that was denied": ("c1", "denied", False),
+})  # fmt: skip
+def test_which_calls_are_unfinished(key, status, then):
+    assert is_unfinished(key, status) is then

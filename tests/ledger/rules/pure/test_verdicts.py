@@ -1,3 +1,4 @@
+from runcard.ledger.base.ids import private_workspace
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.contract.model import Budget
 from runcard.ledger.core.events import RUNTIME, WORKER
@@ -11,19 +12,25 @@ from support.given import (
     FAILED,
     FEE,
     HOUR,
+    LAST_ROUND,
     LINT,
     NOT_A_RUN,
     NOT_THEIRS,
     OWNER,
     READY,
+    RUN,
     SESSION,
     STOPPED,
     UNIT,
     UNREADABLE,
+    WORDING,
     By,
+    accepted,
+    acted,
     bad_input,
     cases,
     closed_as,
+    compared,
     deferred,
     due_at,
     edited,
@@ -84,9 +91,51 @@ OUT_OF_ROUNDS = "After 1 revision round, which is all that the contract allows: 
     "a project has no rounds": (
         [project(budget=Budget(rounds=0)), ran(result="fail")], ["unit"],
         [verdict("revise", discrepancy="unit", unit=2)]),
+    "files that a comparison held": ([task(), ran(), compared("held")], ["unit"], []),
+    "a pass that has run out": ([task(valid_for="1h"), ran()], ["unit"], []),
 })  # fmt: skip
 def test_the_verdict_that_follows(history, asked, then):
     assert when(decide_following, history, RUNTIME, HOUR, asked) == then
+
+
+def timed_out(check, tree="sha256:bb", **evidence):
+    reason = f"{OUT_OF_ROUNDS}'{check}' still does not pass."
+    return closed_as("timebox", "budget", reason, tree=tree, discrepancy=check, **evidence)
+
+
+WORSE = judged(result="fail")
+STARTED = ev.CheckStarted(check="unit")
+RERUN, FAILS_AGAIN = (STARTED, ran(started=9)), (STARTED, ran(result="fail", started=9))
+WITHOUT_FILES = (By(LAST_ROUND[0], workspace=private_workspace(RUN)), *LAST_ROUND[1:-1], acted())
+
+
+@cases("history, asked, then", {
+    "a judged failure waits for the other judge": ([*LAST_ROUND, *RERUN, WORSE], ["wording"], []),
+    "and for what is executed": ([*LAST_ROUND, judged("fee"), WORSE], ["wording"], []),
+    "and then closes the run": (
+        [*LAST_ROUND, *RERUN, WORSE, judged("fee")], ["fee"], timed_out("wording", unit=8, wording=9, fee=10)),
+    "an executed failure waits for those who judged before": ([*LAST_ROUND, *FAILS_AGAIN], ["unit"], []),
+    "but not for one who never did": (
+        [task(UNIT, WORDING, budget=Budget(rounds=1)), *FAILED, edited(), *FAILS_AGAIN], ["unit"],
+        timed_out("unit", unit=6)),
+    "nor for a command that was not asked for": (
+        [task(UNIT, LINT, budget=Budget(rounds=1)), ran("lint"), *FAILED, edited(), *FAILS_AGAIN], ["unit"],
+        timed_out("unit", unit=7)),
+    "nothing waits for a deferred check": (
+        [*LAST_ROUND, *RERUN, WORSE, deferred("fee")], ["wording"], timed_out("wording", unit=8, wording=9, fee=10)),
+    "or a pre-flight one": (
+        [task(READY, WORDING, budget=Budget(rounds=1)), ran("ready"), verdict("revise"), edited(), WORSE], ["wording"],
+        timed_out("wording", wording=5)),
+    "a result from an earlier round is still to come": ([*WITHOUT_FILES, *RERUN, WORSE], ["wording"], []),
+    "a second opinion does not save the round": ([*LAST_ROUND, *RERUN, WORSE, judged()], ["wording"], []),
+    "which closes once the rest are in": (
+        [*LAST_ROUND, *RERUN, WORSE, judged(), judged("fee")], ["fee"],
+        timed_out("wording", unit=8, wording=10, fee=11)),
+    "an earlier round waits for nobody": (
+        [LAST_ROUND[0], WORSE], ["wording"], [verdict("revise", discrepancy="wording", wording=2)]),
+})  # fmt: skip
+def test_the_last_round_takes_every_result_before_it_closes(history, asked, then):
+    assert when(decide_following, history, RUNTIME, 0, asked) == then
 
 
 @cases("result, then", {
@@ -152,6 +201,13 @@ STANDS = refused("no self-sign-off", "lee asked for a revision at #3")
     "a copy": (
         [task(), ran(), COPIED], OWNER, refused("closed is final", "run 01234567 is a copy from ledger fedcba98")),
     "a session": ([SESSION], OWNER, NOT_A_RUN),
+    "after a failure in the last round": (
+        [*LAST_ROUND, *RERUN, WORSE, judged(), judged("fee")], OWNER, refused("rounds", "'wording' failed")),
+    "files that a comparison held": (
+        [task(), ran(), compared("held")], OWNER, refused("tests were changed", "the comparison at #3 found")),
+    "until a person accepts them": (
+        [task(), ran(), compared("held")], WORKER, refused("tests were changed", "check --accept REASON --as dana")),
+    "as one has": ([task(), ran(), compared("held"), accepted()], WORKER, [verdict(reason="Why", unit=2)]),
 })  # fmt: skip
 def test_asking_for_a_pass(history, actor, then):
     assert when(decide_verdict, history, actor, HOUR, "pass", "Why") == then
@@ -177,6 +233,9 @@ def test_a_pass_for_some_checks_is_partial(only, then):
     "the worker cannot end a task": ([task()], WORKER, "fail", "Why", refused("no self-sign-off", "the verdict fail")),
     "a checker can": ([task(), ran()], CHECKER, "fail", "Why", closed_as("fail", "finished", "Why", unit=2)),
     "anyone can end a project's run": ([project()], WORKER, "timebox", "Why", closed_as("timebox", "budget", "Why")),
+    "the worker may give up": ([task()], WORKER, "blocked", "Why", closed_as("blocked", "finished", "Why")),
+    "if it says why": ([task()], WORKER, "blocked", None, refused("no self-sign-off", "as blocked says why")),
+    "which a checker need not": ([task()], CHECKER, "blocked", None, closed_as("blocked", "finished", None)),
 })  # fmt: skip
 def test_asking_for_another_verdict(history, actor, value, reason, then):
     assert when(decide_verdict, history, actor, 0, value, reason) == then
@@ -187,6 +246,7 @@ def test_asking_for_another_verdict(history, actor, value, reason, then):
     "a project's run": ([project(), STOPPED], "closed as blocked. `runcard check` opens a linked run."),
     "a task that was stopped": ([task(), STOPPED], "start --after 01234567 --reason TEXT --as dana"),
     "one with no owner": ([task(owner=None), STOPPED], "--reason TEXT --as NAME"),
+    "one with no files": ([By(task(), workspace=None), DONE], "runcard start --after 01234567 --no-workspace"),
 })  # fmt: skip
 def test_a_closed_run_says_how_to_go_on(history, remedy):
     assert when(decide_verdict, history, OWNER, 0, "fail", None) == refused("closed is final", remedy)
