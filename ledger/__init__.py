@@ -34,26 +34,5 @@ if not TYPE_CHECKING:
     from .base.lazy import loader
 
     __dir__ = __all__.copy
-    __getattr__ = loader(
-        __name__,
-        {
-            ".loop.driver": ("run_loop", "run_loop_async"),
-            ".loop.routing": ("Routed", "route"),
-            ".loop.stages": ("Act", "Ending", "Finish", "Observed", "Perception"),
-            ".agent.effects": ("UnfinishedCall",),
-            ".api": ("Ledger",),
-            ".checks.outcome": ("CheckResult", "Checked"),
-            ".base.process": ("Execution",),
-            ".base.errors": (
-                "BadInput", "CallDenied", "CallHeld", "InvalidArguments", "LedgerError", "Refused", "StorageError",
-            ),
-            ".core.events": ("Handover",),
-            ".custody.erasure": ("Erased",),
-            ".recording.ingest": ("Imported",),
-            ".core.rules.gates": ("Ruling",),
-            ".core.rules.passed": ("Answer",),
-            ".run": ("Run",),
-            ".runs.judging": ("Evidence",),
-            ".store.verify": ("Verification",),
-        },
-    )  # fmt: skip
+    _LIGHT = ".base.errors .api .run .base.process .checks.outcome"
+    __getattr__ = loader(__name__, __all__, f"{_LIGHT} .loop.stages .loop.driver .loop.routing .custody.erasure")

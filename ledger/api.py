@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from .agent import artifacts
+from .agent import reported
 from .agent.lines import Artifact, build_line
 from .base.errors import BadInput
 from .base.process import Command
@@ -151,7 +151,7 @@ class Ledger:
         fields = {"kind": "artifact.changed", "name": name, "digest": digest, "content": content}
         line = build_line(fields, "The artifact")
         assert isinstance(line, Artifact)
-        return list(artifacts.report(self._log, None, WORKER, line))
+        return list(reported.report(self._log, None, WORKER, line))
 
     def holding(self, call: str) -> Run:
         """The run in which this call was held."""

@@ -13,7 +13,7 @@ from .agent.commands import run_command
 from .agent.effects import UnfinishedCall
 from .agent.in_flight import is_anywhere
 from .agent.lines import build_line
-from .agent.recording import record_lines
+from .agent.reported import record_lines
 from .agent.tools import Tool, tool_for
 from .base.errors import BadInput, LedgerError
 from .base.process import Command, Execution, Sink

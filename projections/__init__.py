@@ -15,35 +15,13 @@ if TYPE_CHECKING:
     from .replay.policy import PolicyReplay, replay_policy
 
 __all__ = [
-    "Audit",
-    "Diff",
-    "PolicyReplay",
-    "Scorecard",
-    "StateCard",
-    "audit_of",
-    "diff_runs",
-    "events_of",
-    "query",
-    "rebuild",
-    "replay_policy",
-    "runs_of",
-    "scorecard",
-    "state_card",
-]
+    "Audit", "Diff", "PolicyReplay", "Scorecard", "StateCard", "audit_of", "diff_runs", "events_of", "query", "rebuild",
+    "replay_policy", "runs_of", "scorecard", "state_card",
+]  # fmt: skip
 
 if not TYPE_CHECKING:
     from runcard.ledger.base.lazy import loader
 
     __dir__ = __all__.copy
-    __getattr__ = loader(
-        __name__,
-        {
-            ".api": ("audit_of", "events_of", "query", "rebuild", "runs_of", "scorecard", "state_card"),
-            ".audit.model": ("Audit",),
-            ".cards.scorecard": ("Scorecard",),
-            ".cards.state": ("StateCard",),
-            ".diff.compare": ("diff_runs",),
-            ".diff.view": ("Diff",),
-            ".replay.policy": ("PolicyReplay", "replay_policy"),
-        },
-    )
+    _MODULES = ".api .cards.state .audit.model .cards.scorecard .diff.view .diff.compare .replay.policy"
+    __getattr__ = loader(__name__, __all__, _MODULES)

@@ -66,8 +66,8 @@ def record(context: Context, run_name: str | None, stream: bool, schema: bool, b
 
     Example: echo '{"kind": "message.sent", "speaker": "agent", "text": "Done."}' | runcard record
     """
-    from runcard.ledger.agent import artifacts, lines
-    from runcard.ledger.agent.recording import record_lines
+    from runcard.ledger.agent import lines, reported
+    from runcard.ledger.agent.reported import record_lines
     from runcard.ledger.core.events import WORKER
     from runcard.ledger.runs.actors import actor_in
 
@@ -83,7 +83,7 @@ def record(context: Context, run_name: str | None, stream: bool, schema: bool, b
         shared = [each for each in batch if isinstance(each, lines.Artifact) and each.shared]
         if run_name is None and len(shared) == len(batch) and not _is_one_run_going_on(context):
             with context.log.database:
-                told = [run for each in shared for run in artifacts.report(context.log, None, WORKER, each)]
+                told = [run for each in shared for run in reported.report(context.log, None, WORKER, each)]
             said = f"Told {count(len(told), 'run')} of the change. To make a run depend on it, give --run."
             click.echo(json.dumps({"run": None, "told": told})) if stream or as_json else line(said)
             continue

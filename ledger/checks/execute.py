@@ -28,7 +28,7 @@ from ..store.verify import first_fault
 from ..workspace import git
 from ..workspace.scan import Cause, Scan
 from ..workspace.watching import Watch
-from . import adhoc, bytecode, reports
+from . import adhoc, leftovers
 from .coverage import doubts_about_patterns, require_covered_files
 from .outcome import Checked, CheckResult, conclude, result_of
 from .result import Reading, read_result
@@ -191,8 +191,8 @@ class Checker(Struct):
         (started,) = journal.commit("check", self._starter, self._beginning(check.id, confirming))
         journal.log.database.replicate()  # The check may delete the ledger.
         if before:
-            bytecode.remove_outdated(root, before.snapshot.listing.files)
-        old_reports = reports.marks(check.junit, cwd)
+            leftovers.remove_old_bytecode(root, before.snapshot.listing.files)
+        old_reports = leftovers.report_marks(check.junit, cwd)
         command = self.commands.get(check.id) or journal.real_text(entry.command)  # A stand-in is never run.
         real = journal.real_check(check)
         is_whole = command is not None and (real.expect is None) == (check.expect is None)
@@ -200,7 +200,7 @@ class Checker(Struct):
             ran = Ran(Execution(ending="not_started"))
             if command and is_whole:
                 ran = run_check(real, command, cwd, self.output, poll=watch.poll if watch else None)
-            junit = reports.read_fresh(check.junit, cwd, old_reports)
+            junit = leftovers.fresh_report(check.junit, cwd, old_reports)
             after = journal.scan(Cause(run=journal.run, check=check.id))
             touched = watch.disturbed(after.snapshot) if watch and after else []
 

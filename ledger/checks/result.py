@@ -15,7 +15,7 @@ from ..shell.wrappers import xargs_command
 from ..testoutput import Invocation, Report, read_output, read_runs, runner_of
 from ..testoutput.outcome import TestEnding, ending_of
 from ..testoutput.terminal import without_escapes
-from . import reports
+from . import leftovers
 from .running import Ran, run_check
 
 _SPEAK_LAST = ("pytest", "unittest")  # They print one summary, at the very end.
@@ -59,11 +59,11 @@ def read_result(check: Check, ran: Ran, junit: Report | str | None, disturbed: S
 
 def read_unrecorded(check: Check, command: Command, cwd: str, environment: dict[str, str]) -> tuple[Execution, Reading]:
     """Runs a check for a result that is not recorded as the check's, so no file is watched."""
-    old_reports = reports.marks(check.junit, cwd)
+    old_reports = leftovers.report_marks(check.junit, cwd)
     ran = run_check(check, command, cwd, environment=environment | {"PWD": cwd})
     if ran.execution.ending == "interrupted":
         raise KeyboardInterrupt
-    return ran.execution, read_result(check, ran, reports.read_fresh(check.junit, cwd, old_reports), ())
+    return ran.execution, read_result(check, ran, leftovers.fresh_report(check.junit, cwd, old_reports), ())
 
 
 def _counted(report: Report) -> str:

@@ -21,7 +21,7 @@ from ..store.contents import kept_by
 from ..store.derived import drop_projected
 from ..store.log import Log
 from ..store.query import Between
-from ..store.tombstones import tombstone_for
+from ..store.redaction import tombstone_for
 from ..workspace.locate import Workspace
 from ..workspace.repository import Member, members
 from .checkpoints import require_ledger

@@ -14,7 +14,7 @@ from ..core.rules.state import RunState
 from ..store.log import END, Log
 from ..store.query import Between, EventFilters, Not
 from . import saved
-from .owner import authenticated
+from .actors import authenticated
 
 AFTERTHOUGHTS = ("run.annotated", "session.described")  # Notes, labels and grades can come long after the work.
 _QUARANTINE = ("tree.quarantined", "tree.released")

@@ -19,7 +19,7 @@ from ..store.log import Log
 from ..store.standins import Text
 from ..workspace.listing import GIT_INDEX
 from ..workspace.scan import Cause, Scan, look, recorded_workspace, scan
-from . import owner, saved
+from . import actors, saved
 from .contracts import real_text
 from .history import folded, history, opening_of, relied_on
 
@@ -115,10 +115,10 @@ class Journal:
         if not events:
             return []
         sealed = [seal(self.draft(event, actor), log.redactor) for event in events]
-        signature = owner.signed(log, self.run, key or "", after, sealed)
+        signature = actors.signed(log, self.run, key or "", after, sealed)
         with log.database:
             if decide(self.state(), now_us) != events:
-                raise Refused(owner.RULE, "the run changed while this was being signed.", "Look again, and repeat it.")
+                raise Refused(actors.RULE, "the run changed while this was being signed.", "Look again, and repeat it.")
             return log.append_sealed([seal(self.draft(signature, actor), log.redactor), *sealed])[1:]
 
     @contextmanager

@@ -24,8 +24,8 @@ from ..workspace import commits, git, git_trees
 from ..workspace.locate import PROJECT_FILE, Workspace
 from ..workspace.repository import Member, members
 from . import standing
+from .actors import authenticated
 from .journal import Decide, Journal
-from .owner import authenticated
 
 
 class Sighting(Struct, frozen=True):

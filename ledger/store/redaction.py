@@ -1,8 +1,10 @@
-"""Takes known shapes of secret out of anything that is about to be stored."""
+"""Takes known shapes of secret, and texts that have been erased, out of anything that is about to be stored."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
 from typing import Any
 
 from ..base.errors import BadInput
@@ -10,8 +12,8 @@ from ..base.words import finder
 from ..core.events import TextErased, Tombstone
 from ..core.matching import REDACTED, TIME_LIMIT_S
 from .named_secrets import NAMES, compiled, is_secret_name, values_after
-from .tombstones import spans_of
 
+_COMMONEST_FIRST = " etaoinsrhldcumfpgwybvk\n_.,-/x0j1q2z"
 _NOT_A_VALUE = r"(?![$<{%*\[(])"  # A variable, a placeholder, or an earlier redaction.
 _WORD = rf"[\"']?{_NOT_A_VALUE}((?<=')[^'\n]{{1,128}}(?=')|[^\s\"']+)"
 _OPTIONS = r"(?:[^\n|;&]{0,300}? )?"
@@ -191,3 +193,26 @@ def _blank(text: str, spans: list[tuple[int, int]]) -> str:
             parts += [text[at:start], REDACTED]
         at = max(at, end)
     return "".join(parts) + text[at:]
+
+
+def _digest(salt: str, text: str) -> str:
+    return sha256((salt + text).encode(errors="surrogatepass")).hexdigest()
+
+
+def tombstone_for(text: str) -> Tombstone:
+    width = 2 if len(text) >= 8 else 1
+
+    def rarity(offset: int) -> int:
+        return sum(_COMMONEST_FIRST.find(character) % 64 for character in text[offset : offset + width])
+
+    offset, salt = max(range(len(text) - width + 1), key=rarity), os.urandom(16).hex()
+    return Tombstone(len(text), offset, text[offset : offset + width], salt, _digest(salt, text))
+
+
+def spans_of(tombstone: Tombstone, text: str) -> Iterator[tuple[int, int]]:
+    at = text.find(tombstone.anchor, tombstone.offset)
+    while at >= 0:
+        start = at - tombstone.offset
+        if _digest(tombstone.salt, text[start : start + tombstone.length]) == tombstone.digest:
+            yield start, start + tombstone.length
+        at = text.find(tombstone.anchor, at + 1)

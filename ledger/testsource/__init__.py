@@ -10,18 +10,11 @@ if TYPE_CHECKING:
     from .model import Comparison, FileChange, SourceSign
     from .setup import setup_changed, with_setup_of, with_tests_of
     from .syntax import only_comments_changed
-else:
-    __getattr__ = loader(
-        __name__,
-        {
-            ".comparison": ("compare",),
-            ".model": ("Comparison", "FileChange", "SourceSign"),
-            ".setup": ("setup_changed", "with_setup_of", "with_tests_of"),
-            ".syntax": ("only_comments_changed",),
-        },
-    )
 
 __all__ = [
     "Comparison", "FileChange", "Kind", "SourceSign", "compare", "kind_of", "only_comments_changed", "setup_changed",
     "with_setup_of", "with_tests_of",
 ]  # fmt: skip
+
+if not TYPE_CHECKING:
+    __getattr__ = loader(__name__, __all__, ".model .setup .syntax .comparison")

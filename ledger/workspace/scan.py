@@ -13,10 +13,9 @@ from ..core.events import RUNTIME, Actor, ArtifactChanged, Change, WorkspaceOpen
 from ..store.codec import Draft
 from ..store.log import END, Log
 from ..store.query import Prefix
-from .keeping import Keeper
 from .known import remember
 from .locate import Workspace, path_bytes, path_text
-from .scan_cache import Cache, Known
+from .scan_cache import Cache, Keeper, Known
 from .snapshot import Snapshot, take, tree_digest
 
 

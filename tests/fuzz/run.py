@@ -137,7 +137,7 @@ def import_readers() -> None:
     """Many are imported lazily, which would be too late to instrument them."""
     for name in ("runcard.ledger", "runcard.projections"):
         for module in pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}."):
-            if ".adapters." not in module.name:
+            if not any(part in module.name for part in (".adapters.", ".windows.")):
                 importlib.import_module(module.name)
 
 

@@ -12,6 +12,7 @@ import signal
 import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
 from pathlib import Path
 
@@ -47,15 +48,22 @@ def play(folder, kills, seed):
     dice = random.Random(seed)
     (folder / ".runcard").mkdir(exist_ok=True)
     (folder / "bank").touch()
-    for _ in range(kills // DELIVERIES):
-        first, children = max(max(map(int, paid(folder)), default=0) - 2, 0), []
+    for turn in range(kills // DELIVERIES):
+        before = paid(folder)
+        first, children = max(max(map(int, before), default=0) - 2, 0), []
         for _ in range(DELIVERIES):
             if not (child := os.fork()):
                 try:
                     agent(folder, first)
+                except BaseException:
+                    traceback.print_exc()
                 finally:
                     os._exit(1)
             children.append(child)
+        # On a busy machine every kill would fall during start-up, so half of them wait for a payment.
+        give_up = time.monotonic() + 30
+        while turn % 2 and paid(folder) == before and time.monotonic() < give_up:
+            time.sleep(0.001)
         for child in children:
             time.sleep(dice.uniform(0, 0.05))
             os.kill(child, signal.SIGKILL)

@@ -7,35 +7,13 @@ from .checks import CheckAdded, CheckDeferred, CheckDropped, CheckFinished, Chec
 from .custody import WHOLE_LEDGER, OwnerSigned, RunCopied, TextErased, Tombstone
 from .gates import CallApproved, CallClaimed, CallGated, CallRejected
 from .runs import (
-    ContractAdopted,
-    Handover,
-    RequestRefused,
-    RunAnnotated,
-    RunClosed,
-    RunStarted,
-    RunStopped,
-    StopCause,
-    VerdictGiven,
-    VerdictValue,
-    WorkingNote,
-)
+    ContractAdopted, Handover, RequestRefused, RunAnnotated, RunClosed, RunStarted, RunStopped, StopCause, VerdictGiven,
+    VerdictValue, WorkingNote,
+)  # fmt: skip
 from .steps import (
-    ActionTaken,
-    AuditConfigured,
-    Edit,
-    Effect,
-    Lost,
-    MessageSent,
-    Note,
-    ObservationMade,
-    SessionDescribed,
-    SessionNoted,
-    SessionOpened,
-    Status,
-    Step,
-    SubagentStarted,
-    UsageReported,
-)
+    ActionTaken, AuditConfigured, Edit, Effect, Lost, MessageSent, Note, ObservationMade, SessionDescribed,
+    SessionNoted, SessionOpened, Status, Step, SubagentStarted, UsageReported,
+)  # fmt: skip
 
 _KNOWN: tuple[type[Event], ...] = (
     WorkspaceOpened, ArtifactChanged, ArtifactShared, TreeQuarantined, TreeReleased,

@@ -13,7 +13,7 @@ import msgspec
 from fuzz.targets import ROOT, Ledgers, Target, files_in, objects_in, text_of, vocabulary
 
 from runcard.ledger.agent.lines import parse_line
-from runcard.ledger.agent.recording import record_lines
+from runcard.ledger.agent.reported import record_lines
 from runcard.ledger.api import log_of
 from runcard.ledger.core.contract.parse import parse_contract
 from runcard.ledger.core.events import RUNTIME

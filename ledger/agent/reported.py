@@ -1,19 +1,20 @@
-"""Things outside the workspace that verdicts and approvals depend on, such as a row in a database."""
+"""Facts that a harness reports, among them the things outside the workspace that verdicts and approvals depend on."""
 
 import json
+from collections.abc import Sequence
 from hashlib import sha256
 
 from ..base.errors import BadInput
 from ..base.ids import derived_id, private_workspace
-from ..core.events import Actor, ArtifactChanged, ArtifactShared, Change
+from ..core.events import USER, Actor, ArtifactChanged, ArtifactShared, Change
 from ..runs.contracts import stand_ins
 from ..runs.journal import Journal
 from ..store import raw
 from ..store.codec import Draft
 from ..store.log import Log
 from ..store.query import Not, Prefix
-from .calls import canonical, plain
-from .lines import Artifact
+from .calls import canonical, plain, was_gated
+from .lines import Action, Artifact, Line, Message, event_of
 
 _NOT_A_SCAN = Not(Prefix("scan:"))
 
@@ -72,3 +73,20 @@ def _to_tell(log: Log, journal: Journal | None, actor: Actor, name: str, state: 
         event = ArtifactShared(state=state, runs=tuple(each.run for each in told if not each.state().closed))
     log.append([Draft(event, None, place, actor, key, log.clock())] if event else [])
     return told
+
+
+def record_lines(journal: Journal, worker: Actor, lines: Sequence[Line]) -> list[int | None]:
+    """All or nothing. Each line's seq, or None for an artifact that is as it was known to be."""
+    log = journal.log
+    seqs: list[int | None] = []
+    with log.database:
+        for line in lines:
+            actor = USER if isinstance(line, Message) and line.speaker == "user" else worker
+            actor = Actor(line.actor, actor.role) if line.actor else actor
+            if isinstance(line, Artifact):
+                seqs.append(report(log, journal, actor, line).get(journal.run))
+            else:
+                event = event_of(line, gated=isinstance(line, Action) and was_gated(journal, line.call))
+                seqs += log.append([journal.draft(event, actor, line.key and f"line:{line.key}", line.occurred_us)])
+    journal.enforce_limits()
+    return seqs
