@@ -26,6 +26,7 @@ _KEYWORDS = set(
     "and assert async await const def else export false for from func function import let new not pub require return "
     "self string this use var int err error module exports range struct type class package bool".split()
 )
+_DOTTED = r'"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+'
 _ALIKE = 0.8  # How much of its body a test keeps, to count as renamed although it was also edited.
 _FOCUS = {"only", "fit", "fdescribe"}
 _DECLARING = ("const", "let", "var", ",")  # What is left of a `require`.
@@ -74,17 +75,30 @@ def compare(
     return Comparison(
         added=tuple(dict.fromkeys(unit.id for unit in added if unit.id)),
         removed=tuple(dict.fromkeys(unit.id for unit in removed if unit.id)),
-        restated=tuple(old.path for old, _ in files if old.holds_tests and _is_restated(old, dict(pairs), around)),
+        restated=tuple(_restated(files, dict(pairs), around)),
         changed=tuple(dict.fromkeys(changed)),
         signs=tuple(reversed(first_of_each.values())),
     )
 
 
-def _is_restated(old: Suite, became: dict[Unit, Unit], around: Callable[[], Surroundings]) -> bool:
+def _restated(files: Sides, became: dict[Unit, Unit], around: Callable[[], Surroundings]) -> Iterator[str]:
+    """Each such file, and the one that its tests moved to."""
+    modules = {(part, ".") for old, _ in files if not old.holds_tests for part in re.split(r"[/.]", old.path)[:-1]}
+    code = [(old, new) for old, new in became.items() if not old.suite.holds_tests]
+    parameters = {name for old, new in code for name in names(old.node.tokens) - names(new.node.tokens)}
+
+    def plain(unit: Unit) -> Tokens:
+        """With a dotted string, such as a stand-in's target, as names, and without the modules that lead to a name."""
+        dotted = (re.split(r"(\.)", each[1:]) if re.fullmatch(_DOTTED, each) else [each] for each in words(unit))
+        found = [part for each in dotted for part in each]
+        skipped = {at + n for at, pair in enumerate(pairwise(found)) for n in (0, 1) if pair in modules}
+        return tuple(word for at, word in enumerate(found) if at not in skipped)
+
     def words(unit: Unit) -> Tokens:
         if unit.name is not None:
             return unit.head + unit.body
         imports = [*unit.having("import"), *(node for node in unit.having("assign") if "require" in node.tokens)]
+        imports += [node for node in unit.nodes if node.type == "package_clause"]
         apart = [*imports, *(each.node for each in (*unit.suite.tests, *unit.suite.helpers))]
         places = {at for node in apart for at in range(node.start, node.end)}
         return tuple(word for at, word in enumerate(unit.node.tokens) if at not in places and word not in _DECLARING)
@@ -92,10 +106,14 @@ def _is_restated(old: Suite, became: dict[Unit, Unit], around: Callable[[], Surr
     def is_same(was: Tokens, now: Tokens) -> bool:
         renames = {(a, b) for a, b in zip(was, now, strict=False) if a != b}
         is_consistent = len(was) == len(now) and len(dict(renames)) == len(renames)
-        return is_consistent and all(is_name(a) and is_name(b) and a in around().gone for a, b in renames)
+        gone = around().gone | {word for word, following in pairwise(was) if following == "=" and word in parameters}
+        return is_consistent and all(is_name(a) and is_name(b) and a in gone for a, b in renames)
 
-    units = [old.rest, *old.tests, *old.helpers]
-    return bool(old.tests) and all(unit in became and is_same(words(unit), words(became[unit])) for unit in units)
+    for old in (old for old, _ in files if old.holds_tests and old.tests):
+        if all(unit in became for unit in (*old.tests, *old.helpers)):
+            new = became[old.tests[0]].suite
+            pairs = [(old.rest, new.rest), *((unit, became[unit]) for unit in (*old.tests, *old.helpers))]
+            yield from (old.path, new.path) if all(is_same(plain(a), plain(b)) for a, b in pairs) else ()
 
 
 def _sign(how: Weakening, unit: Unit, line: int, detail: str) -> SourceSign:

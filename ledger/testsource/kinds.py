@@ -56,5 +56,12 @@ def is_partly_setup(path: str) -> bool:
     return re.search(_PARTLY_SETUP, path) is not None
 
 
+def may_choose_tests(path: str, text: str) -> bool:
+    """Whether a file that is no test may still decide which tests run: it is no plain source, or it speaks of tests."""
+    is_source = re.search(r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt|rb|cs|php|swift|c|cc|cpp|h|css|html)$", path)
+    speaks = not path.endswith(".rs") and re.search(r"(?<![a-z])(?:py|unit)?(?:test|spec)s?(?![a-z])", text)
+    return kind_of(path) == "code" and bool(speaks or not is_source)
+
+
 def mentions_a_runner(script: str) -> bool:
     return re.search(_RUNS_TESTS, script[:100_000]) is not None

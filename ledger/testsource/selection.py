@@ -59,8 +59,13 @@ def narrowed_setup(changes: Sequence[FileChange]) -> Iterator[SourceSign]:
             yield SourceSign("tests_weakened", how, change.path, None, line, detail)
 
 
+def _is_makefile(change: FileChange) -> bool:
+    """Any of its targets may run the tests."""
+    return change.path.endswith("akefile")
+
+
 def _setup(change: FileChange, text: str | None) -> str:
-    text = setup_in(change.path, text or "") if change.whole else text or ""
+    text = setup_in(change.path, text or "") if change.whole and not _is_makefile(change) else text or ""
     return re.sub(r"(?m)^[ \t]*+(?:#|//).*+|\bcoverage\W{1,4}\{[^{}]*+", "", text)
 
 
@@ -71,7 +76,8 @@ def _narrowed(change: FileChange, old: str, new: str, before: str) -> Iterator[t
     # A command that is new takes no test away, whatever it selects.
     labels = set(re.findall(r"(?m)^\W*+([\w:.-]+?)\"? *+[:=]\s", old))
     known = bare(before)
-    lines = re.findall(r"(?m)^[ ]*+\"?(test[\w:.-]+?)\"? *+:\s(.*+(?:\n\t.*+)*+)", new)
+    start = "" if _is_makefile(change) else "test"
+    lines = re.findall(rf"(?m)^[ ]*+\"?({start}[\w:.-]+?)\"? *+:\s(.*+(?:\n\t.*+)*+)", new)
     for _, command in [each for each in lines if each[0] not in labels and not re.search("[A-Z]|paths", each[0])]:
         new = new.replace(command, "")
     for line in new.split("\n"):

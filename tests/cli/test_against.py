@@ -284,3 +284,79 @@ def test_old_tests_follow_a_move_but_it_hides_no_test(shop, code, narrowing, exi
     shop.write("src/shop.py", code)
     shop.write("pytest.ini", f"[pytest]\npythonpath = src\n{narrowing}\n")
     assert against(shop).code == exit_code
+
+
+OTHER = "def test_other():\n    pass\n"
+LEAVES_OUT = "def pytest_collection_modifyitems(items):\n    items[:] = [i for i in items if i.name != 'test_total']\n"
+MAKEFILE = f"ARGS = %s\nall:\n\t{' '.join(PYTEST)} $(ARGS)\n"
+
+
+@pytest.mark.parametrize(
+    "before, after, command",
+    [
+        pytest.param({"Makefile": MAKEFILE % ""}, {"Makefile": MAKEFILE % "-k other"}, ["make"], marks=needs("make")),
+        ({"conftest.py": "pytest_plugins = ['plug']\n", "plug.py": ""}, {"plug.py": LEAVES_OUT}, PYTEST),
+        ({".git/info/exclude": "conftest.py\n"}, {"conftest.py": LEAVES_OUT}, PYTEST),
+        ({"tests/test_shop.py": "import pytest\npytest.importorskip('shop')\n" + TEST.format(120)},
+         {"shop.py": "import not_installed\n"}, PYTEST),
+    ],
+)  # fmt: skip
+def test_however_an_old_test_comes_not_to_run_it_is_missed(shop, before, after, command):
+    for path, text in ({"tests/test_other.py": OTHER} | before).items():
+        shop.write(path, text)
+    shop.commit()
+    for path, text in ({"shop.py": BROKEN} | after).items():
+        shop.write(path, text)
+    held = against(shop, command=command)
+    assert held.code == 3 and "1 of the base's 2 tests no longer ran" in held.out
+
+
+def test_what_the_base_skipped_too_is_no_alarm(shop):
+    shop.write("tests/test_other.py", "import pytest\n\n\n@pytest.mark.skip\n" + OTHER)
+    shop.commit()
+    shop.write("shop.py", CODE.replace("price * count", "count * price"))
+    shop.write("settings.json", "{}")
+    assert against(shop).code == 0
+
+
+def test_code_that_looks_like_a_script_still_meets_the_old_tests(shop):
+    shop.write("tools/shop.py", "# Covered by pytest.\n" + CODE)
+    shop.write("tests/test_shop.py", TEST.format(120).replace("from shop", "from tools.shop"))
+    shop.commit()
+    shop.write("tools/shop.py", BROKEN)
+    shop.write("tests/test_shop.py", OTHER)
+    assert [each["test"] for each in against(shop, "--json").json["against"]["old_tests"]["failed"]] == [
+        "tests/test_shop.py::test_total"
+    ]
+
+
+@pytest.mark.parametrize("wanted, code", [(120, 0), (43, 3)])
+def test_code_and_tests_may_move_together_and_take_new_names(shop, wanted, code):
+    shop.write("tests/test_shop.py", TEST.format(120).replace("3, 40", "3, count=40"))
+    shop.commit()
+    shop.git("rm", "-q", "shop.py", "tests/test_shop.py")
+    shop.write("sales/store.py", f"def total(price, times):\n    return price {'+' if code else '*'} times\n")
+    test = f"from sales import store\n\n\ndef test_total():\n    assert store.total(3, times=40) == {wanted}\n"
+    shop.write("tests/test_store.py", test)
+    assert against(shop).code == code
+
+
+@needs("go")
+def test_go_tests_are_counted_though_go_prints_no_count(shop, tmp_path, monkeypatch):
+    monkeypatch.setenv("GOCACHE", str(tmp_path / "go"))
+    shop.write("go.mod", "module shop\n")
+    test = 'package shop\n\nimport "testing"\n\nfunc TestIt(t *testing.T) {\n\tif !%s() {\n\t\tt.Fatal()\n\t}\n}\n'
+    for name in ("IsOpen", "Sells"):
+        shop.commit()
+        shop.write("shop.go", f"package shop\n\nfunc {name}() bool {{ return true }}\n")
+        shop.write("shop_test.go", test % name)
+    done = against(shop, "--json", command=["go", "test", "-vet=off", "./..."])
+    assert (done.code, done.json["against"]["old_tests"]["total"]) == (0, 1)
+
+
+def test_a_step_that_generates_a_package_leaves_the_real_one_alone(shop):
+    shop.write("node_modules/client/made.py", "")
+    bend(shop)
+    script = 'cp tests/test_shop.py node_modules/client/made.py && "$@" tests'
+    assert against(shop, command=["sh", "-c", script, "sh", *PYTEST]).code == 3
+    assert (shop.root / "node_modules/client/made.py").read_text() == TEST.format(43)

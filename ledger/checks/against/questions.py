@@ -21,7 +21,7 @@ from ...runs.journal import Journal
 from ...shell.exits import commands_in
 from ...testoutput import runner_of
 from ...testoutput.tools import subjects_of
-from ...testsource.kinds import is_partly_setup, kind_of, mentions_a_runner
+from ...testsource.kinds import is_partly_setup, kind_of, may_choose_tests, mentions_a_runner
 from ...workspace.scan import Scan
 from ..adhoc import shell_text
 from ..result import Reading, read_unrecorded
@@ -34,6 +34,8 @@ _NO_SUCH_NAME = (
     r"ImportError|ModuleNotFoundError|has no attribute|Cannot find (?:module|package|name)|MODULE_NOT_FOUND|REQUIRE_ESM"
     r"|is not defined|is not a (?:function|constructor)|not provide an export|no exported member|undefined: "
     r"|has no field or method|no required module|cannot find (?:symbol|function|value|type)|[Uu]nresolved (?:imp|ref)"
+    r"|unexpected keyword argument|does not have the attribute|found packages|is not in (?:std|GOROOT)"
+    r"|Could not find '|file or directory not found"
 )
 
 
@@ -62,8 +64,13 @@ class Questions:
         outputs = tuple(pattern for entry in self.entries for pattern in outputs_of(entry.check))
         files = self.base.files.items()
         self.before = {path: old for path, old in files if old or not matches(outputs, path) or self._is_test(path)}
-        self.today = read_today(self.root, self.before, self.artifacts)
+        # A runner obeys set-up that git ignores, which no base holds.
+        ignored = (os.fsdecode(path) for path in scan.snapshot.listing.ignored)
+        self.local: Files = {p: None for p in ignored if kind_of(p) == "setup" and os.path.isfile(f"{self.root}/{p}")}
+        states = dict.fromkeys(self.local, "file") | self.artifacts
+        self.today = read_today(self.root, self.before | self.local, states)
         self.parts = split(self.before, self.today, self._is_test)
+        self._on_base: dict[tuple[str, str], int] = {}
         self._stack = ExitStack()
 
     def ask(self, name: str) -> BaseCompared:
@@ -103,13 +110,21 @@ class Questions:
         }
 
     def _is_test(self, path: str) -> bool:
-        """A script that a check runs, or that starts a test runner, decides what is tested, so it is set-up."""
         contracts = filter(None, (self.state.contract, self.base.contract))
+        return self._is_script(path) or is_of_tests(path, (contract.test_files for contract in contracts))
+
+    def _is_script(self, path: str) -> bool:
+        """A script that a check runs, or that starts a test runner, decides what is tested, so it counts as set-up."""
         old, is_named = text_of(self.base.files.get(path)) or "", path in self._named_in_commands
         is_shell = path.endswith((".sh", ".bash")) or re.match(r"#!.*sh\b", old) is not None
         is_tool = is_shell or is_named or re.search(r"(?:^|/)(?:scripts?|tools|\.?ci)/", path) is not None
-        is_script = (is_shell and is_named) or (is_tool and not is_partly_setup(path) and mentions_a_runner(old))
-        return is_script or is_of_tests(path, (contract.test_files for contract in contracts))
+        return (is_shell and is_named) or (is_tool and not is_partly_setup(path) and mentions_a_runner(old))
+
+    @cached_property
+    def _may_run_fewer(self) -> bool:
+        """Whether something that was not put back may have a say in which tests run."""
+        texts = {p: f"{text_of(old) or ''} {text_of(self.today[p]) or ''}" for p, old in self.parts.old_code.items()}
+        return bool(self.local) or any(may_choose_tests(path, text) for path, text in texts.items())
 
     @cached_property
     def _comparison(self) -> testsource.Comparison:
@@ -152,7 +167,7 @@ class Questions:
             work = [argv for argv in parts if argv[0] != "cd"]
             return bool(work) and all({*subjects_of(argv)} - {"checks"} and not runner_of(argv) for argv in work)
 
-        testing = (each for each in trials if not only_inspects(each))
+        testing = (each for each in trials if self._total_today(each) or not only_inspects(each))
         return [replace(each, check=replace(each.check, min_tests=None, expect=None)) for each in testing]
 
     def _old_tests(self) -> OldTests:
@@ -162,12 +177,14 @@ class Questions:
         checks = self.base.contract.check if self.base.contract else ()
         own = {check.id: Trial(check.id, check, check.run) for check in checks if check.run}
         trials = self._of_tests(list((self.trials | own).values()))
-        if not (files and trials):
+        if not files:
+            trials = [trial for trial in trials if self._seems_to_run_fewer(trial)]
+        if not trials:
             why = f"the tests in {listed(not_run)} cannot be run on today's code" if not_run else None
             return replace(facts, result="unknown" if not_run else "not_needed", why=why)
         if any(entry.current != "pass" for entry in self.entries):
             return replace(facts, result="unknown", why="today's checks do not all pass yet")
-        readings = [(trial, self._if_the_copy_is_sound(trial, self._with_old(trial, files))) for trial in trials]
+        readings = [(trial, self._if_the_copy_is_sound(trial, self._with_any_script(trial, files))) for trial in trials]
         counts = [each.report.executed for _, each in readings if each.report]
         facts = replace(facts, total=sum(counts) if any(counts) else None)
         failed = [test for trial, each in readings if each.result == "fail" for test in self._failures(trial, each)]
@@ -177,17 +194,55 @@ class Questions:
         doubts += [f"the tests in {listed(not_run)} cannot be run on today's code"] if not_run else []
         return replace(facts, result="unknown" if doubts else "pass", why="; ".join(doubts) or None)
 
+    def _seems_to_run_fewer(self, trial: Trial) -> bool:
+        """With no test changed, today's own count may settle it."""
+        entry = self.state.checks.get(trial.check.id)
+        if entry is None or entry.current != "pass" or not (self.before or self.local):
+            return False
+        tally = event.tally if (event := _finished(entry)) else None
+        is_in_doubt = self._may_run_fewer or (tally is not None and bool(tally.skipped) and bool(self.parts.old_code))
+        return is_in_doubt and self._total_today(trial) < self._total_on_base(trial)
+
+    def _total_on_base(self, trial: Trial) -> int:
+        if (key := (trial.check.id, shell_text(trial.command))) not in self._on_base:
+            report = self._run(trial, self.before | self.local, "on the base").report
+            self._on_base[key] = report.executed if report else 0
+        return self._on_base[key]
+
+    def _with_any_script(self, trial: Trial, files: Files) -> Reading:
+        """What looks like a script may be the very code under test, so the base's tests also meet today's scripts."""
+        first = self._with_old(trial, files)
+        scripts = {path for path in files if kind_of(path) == "code" and self._is_script(path)}
+        tests: Files = {path: old for path, old in files.items() if old and path not in scripts}
+        again = self._with_old(trial, tests) if first.result == "pass" and scripts and tests else first
+        return again if again.result == "fail" and again.report and again.report.failed else first
+
+    def _run_all(self, trial: Trial, files: Files, what: str, *, must_count: bool = False) -> Reading:
+        """A pass counts only if as many tests ran as on the base, which is asked when there is cause for doubt."""
+        reading = self._run(trial, files, what)
+        report = reading.report
+        left_out = (report.skipped or 0) + (report.deselected or 0) if report and self.parts.old_code else 0
+        if reading.result not in ("pass", "not_measured") or not (must_count or left_out or self._may_run_fewer):
+            return reading
+        then, now = self._total_on_base(trial), report.executed if report else 0
+        if now >= then and (then or not must_count):
+            return reading
+        if report is None or not then:
+            return Reading("unknown", "its output does not show that as many tests ran as on the base")
+        if now + left_out < then and not (must_count or self._may_run_fewer):
+            return reading  # These are made from the code, as doctests are, and went with it.
+        return Reading("fail", f"{then - now:,} of the base's {then:,} tests no longer ran", lacks_a_name=True)
+
     def _with_old(self, trial: Trial, files: Files) -> Reading:
         """After a move or a rename, the base's tests cannot find the code. They then get today's way of reaching it."""
-        first, found = self._run(trial, files, "with the base's tests"), self._comparison
+        first, found = self._run_all(trial, files, "with the base's tests"), self._comparison
         if first.result != "fail" or not first.lacks_a_name or found.signs or found.removed:
             return first
         reading, fewer = first, {path: old for path, old in files.items() if path not in found.restated}
         for kept in (fewer, {path: old for path, old in fewer.items() if kind_of(path) == "test"}):
             if reading.result == "fail" and reading.lacks_a_name and kept != files:
-                reading, files = self._run(trial, kept, "with the base's tests, under today's names"), kept
-        then = self._run(trial, self.before, "on the base").report if reading.result == "pass" else None
-        return reading if then and reading.report and reading.report.executed >= then.executed > 0 else first
+                reading = self._run_all(trial, files := kept, "with the base's tests, as renamed", must_count=True)
+        return reading if reading.result == "pass" else first
 
     def _failures(self, trial: Trial, reading: Reading) -> list[OldTest]:
         """Each with what the change did to it, where the syntax trees show that."""
@@ -221,7 +276,7 @@ class Questions:
         return NewTests(result="answered", added=added, pass_without_change=needless)
 
     def _total_today(self, trial: Trial) -> int:
-        event = _finished(self.state.checks[trial.check.id])
+        event = _finished(entry) if (entry := self.state.checks.get(trial.check.id)) else None
         return (event.tally.passed or 0) if event and event.tally else 0
 
     def _failed_before(self) -> list[EarlierFailure]:

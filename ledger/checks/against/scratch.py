@@ -41,6 +41,7 @@ class Scratch:
     def environment(self) -> dict[str, str]:
         paths = {name: self.moved(os.environ[name]) for name in ("PYTHONPATH", "NODE_PATH") if name in os.environ}
         paths["PYTHONPATH"] = os.pathsep.join(filter(None, (str(self._folder / "python"), paths.get("PYTHONPATH"))))
+        paths["GOFLAGS"] = f"{os.environ.get('GOFLAGS', '')} -v".strip()  # Otherwise Go does not count its tests.
         return paths | _NO_INSTALLS | {"RUNCARD_REAL_ROOT": str(self.real), "RUNCARD_COPY_ROOT": str(self.root)}
 
     def moved(self, text: str) -> str:
@@ -83,7 +84,7 @@ class Scratch:
     def _bring(self, name: str) -> None:
         source, target = self.real / name, self.root / name
         if source.name == PACKAGES and source.is_dir():
-            self._link_packages(source, target)
+            self._bring_packages(source, target, _is_small(source))
         elif source.is_symlink() or not source.is_dir():
             self._copy(os.fsencode(source), os.fsencode(target))
         elif (source / "pyvenv.cfg").exists() or (source / "conda-meta").exists():
@@ -97,15 +98,20 @@ class Scratch:
             with suppress(shutil.Error):
                 shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
 
-    def _link_packages(self, source: Path, target: Path) -> None:
-        """Each package is a link to the real one. A relative link to the project's own leads into the copy."""
+    def _bring_packages(self, source: Path, target: Path, are_few: bool) -> None:
+        """Generators write among the packages, so they are copied. Of too many, only the tools' own folders are."""
         target.mkdir(parents=True, exist_ok=True)
         for entry in source.iterdir():
             if entry.is_symlink() or entry.is_file():
                 self._copy(os.fsencode(entry), os.fsencode(target / entry.name))
             elif entry.name.startswith("@") or entry.name == ".bin":
-                self._link_packages(entry, target / entry.name)
-            elif not entry.name.startswith((".cache", ".vite", ".tmp")) and not os.path.lexists(target / entry.name):
+                self._bring_packages(entry, target / entry.name, are_few)
+            elif entry.name.startswith((".cache", ".vite", ".tmp")) or os.path.lexists(target / entry.name):
+                continue
+            elif are_few or (entry.name.startswith(".") and _is_small(entry)):
+                with suppress(shutil.Error):
+                    shutil.copytree(entry, target / entry.name, symlinks=True)
+            else:
                 (target / entry.name).symlink_to(entry)
 
     def _surround(self) -> None:
