@@ -2,12 +2,13 @@
 
 import re
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from ...core.events import Edit, Effect
 from ...shell.options import names
 from ...transcripts.calls import shell_text
 from ...transcripts.patches import edits_in_patch
-from ...transcripts.values import first_text, mapping, objects, text
+from ...transcripts.values import first_given, first_text, mapping, sequence, text
 
 
 class Use(NamedTuple):
@@ -37,7 +38,9 @@ _SEARCHERS = names(
 _WRITERS = names("write write_file write_to_file write_text_file create_file save_file")
 _REPLACERS = names(
     "edit multiedit multi_edit edit_file patch patch_file replace replace_in_file str_replace search_replace apply_diff"
-    " append_file append_to_file insert insert_content update_file modify_file notebookedit apply_patch"
+    " append_file append_to_file insert insert_content update_file modify_file notebookedit apply_patch editfiles"
+    " edit_files replace_string_in_file multi_replace_string_in_file insert_edit_into_file edit_notebook_file"
+    " vscode_renamesymbol"
 )
 _DELETERS = names("delete_file remove_file")
 _MOVERS = names("move_file rename_file")
@@ -97,7 +100,8 @@ def editor_use(arguments: dict[str, Any]) -> Use:
 
 
 def _file_use(name: str, arguments: dict[str, Any], given: object) -> Use:
-    path = first_text(arguments, *_PATH_KEYS, "notebook_path")
+    path, uri = first_text(arguments, *_PATH_KEYS, "notebook_path"), text(arguments.get("uri"))
+    path = path or (unquote(uri.removeprefix("file://")) if uri.startswith("file:///") else "")
     if name in _READERS and path:
         return Use("read", paths=(path,))
     if name in _SEARCHERS:
@@ -109,17 +113,20 @@ def _file_use(name: str, arguments: dict[str, Any], given: object) -> Use:
         return Use("edit", edits=(Edit(path=origin, op="move", to=target),) if origin and target else ())
     if name not in _WRITERS and name not in _REPLACERS and name not in _DELETERS:
         return Use()
-    if not path:
+    listed = sequence(first_given(arguments, "edits", "replacements", "files"))  # Each may name a file of its own.
+    parts = [mapping(each) or {"path": each} for each in listed] or [arguments]
+    edits = tuple(_replacement(own, part) for part in parts if (own := path or first_text(part, *_PATH_KEYS)))
+    if not edits:
         patch = first_text(arguments, "patch", "input") or text(given)
         # A bare `write` or `insert` with other arguments may be about anything, such as a database.
         is_about_files = patch or not arguments or "file" in name or name == "apply_patch"
         return Use("edit", edits=edits_in_patch(patch, "")) if is_about_files else Use()
     if name in _DELETERS:
-        return Use("edit", edits=(Edit(path=path, op="delete"),))
-    if name in _WRITERS and arguments.get("append") is not True:
+        return Use("edit", edits=tuple(Edit(path=each.path, op="delete") for each in edits))
+    if name in _WRITERS and path and arguments.get("append") is not True:
         content = first_text(arguments, "content", "contents", "text", "file_text")
         return Use("edit", edits=(Edit(path=path, op="write", new=content or None),))
-    return Use("edit", edits=tuple(_replacement(path, part) for part in objects(arguments.get("edits")) or [arguments]))
+    return Use("edit", edits=edits)
 
 
 def _replacement(path: str, arguments: dict[str, Any]) -> Edit:

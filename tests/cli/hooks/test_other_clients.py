@@ -109,6 +109,56 @@ def test_a_shell_gate_covers_every_tool_that_runs_a_shell(project, client, tool,
     assert [bool(Agent(project, client).before(call)) for call in calls] == [False, is_denied]
 
 
+PATCH = "*** Begin Patch\n*** Update File: PATH\n@@\n-a\n+b\n*** End Patch"
+EDITORS = [
+    # VS Code's agent runs the hooks of Claude Code and of Copilot CLI.
+    *(
+        (hook, tool, arguments)
+        for hook in ("claude-code", "copilot-cli")
+        for tool, arguments in [
+            *((tool, {"filePath": "PATH"}) for tool in ("create_file", "replace_string_in_file")),
+            *((tool, {"filePath": "PATH"}) for tool in ("insert_edit_into_file", "edit_notebook_file")),
+            ("multi_replace_string_in_file", {"replacements": [{"filePath": "a.py"}, {"filePath": "PATH"}]}),
+            *((tool, {"files": ["a.py", "PATH"]}) for tool in ("editFiles", "edit_files")),
+            *(("vscode_renameSymbol", where) for where in ({"filePath": "PATH"}, {"uri": "file://PATH"})),
+            ("apply_patch", {"input": PATCH}),
+        ]
+    ),
+    *(("claude-code", tool, {"file_path": "PATH"}) for tool in ("Edit", "MultiEdit", "Write")),
+    *(
+        (client, tool, {"notebook_path": "PATH"})
+        for client, tool in [("claude-code", "NotebookEdit"), ("qwen-code", "notebook_edit")]
+    ),
+    ("codex", "apply_patch", {"command": PATCH}),
+    ("codex", "Bash", {"command": f"apply_patch <<'E'\n{PATCH}\nE"}),
+    *(("gemini-cli", tool, {"file_path": "PATH"}) for tool in ("write_file", "replace")),
+    *(("qwen-code", tool, {"file_path": "PATH"}) for tool in ("write_file", "edit")),
+    *(("copilot-cli", tool, {"path": "PATH"}) for tool in ("Edit", "Write", "edit", "create")),
+    ("copilot-cli", "str_replace_editor", {"command": "insert", "path": "PATH"}),
+    ("copilot-cli", "Edit", PATCH),
+    *(("opencode", tool, {"filePath": "PATH"}) for tool in ("edit", "multiedit", "write")),
+    *(("opencode", tool, {"patchText": PATCH}) for tool in ("patch", "apply_patch")),
+    *(("cursor", tool, {"path": "PATH"}) for tool in ("Write", "StrReplace", "Delete")),
+    ("cursor", "EditNotebook", {"target_notebook": "PATH"}),
+    ("cursor", "ApplyPatch", PATCH),
+]
+
+
+@pytest.mark.parametrize(("client", "tool", "arguments"), EDITORS)
+def test_an_edit_gate_covers_every_tool_that_edits_a_file(project, client, tool, arguments):
+    project.write(
+        "runcard.toml", "[[gate]]\ntool = 'edit'\nwhere = { path = { pattern = '^tests/' } }\ndecision = 'deny'\n"
+    )
+    event = {"gemini-cli": "BeforeTool", "cursor": "preToolUse"}.get(client, "PreToolUse")
+
+    def is_denied(path):
+        given = json.loads(json.dumps(arguments).replace("PATH", (project.root / path).as_posix()))
+        call = {"session_id": "s", "tool_use_id": path, "tool_name": tool, "tool_input": given}
+        return "deny" in send(project, client, hook_event_name=event, **call)
+
+    assert [is_denied("shop.py"), is_denied("tests/test_shop.py")] == [False, True]
+
+
 def test_a_monitor_that_has_started_has_not_succeeded(project):
     call = {"tool_name": "Monitor", "tool_input": {"command": "pytest -q"}, "tool_use_id": "m"}
     Agent(project, "claude-code").send("after", **call, tool_response={"taskId": "b1", "timeoutMs": 5000})
