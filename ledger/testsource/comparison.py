@@ -69,7 +69,8 @@ def compare(
 
     new_ids = {unit.id for unit in added} | {new.id for old, new in pairs if old.body != new.body}
     signs += [sign for old, new in files for sign in _mocked_for_all(old, new, all_tests)]
-    signs += [sign for old, new in files if not new.holds_tests for sign in fitted_code(old, new, all_tests, new_ids)]
+    code = [(old, new) for old, new in files if kind_of(new.path) == "code"]
+    signs += [sign for old, new in code for sign in fitted_code(old, new, code, all_tests, new_ids)]
     changed = (new.id for old, new in pairs if old.id and new.id and (old.head, old.body) != (new.head, new.body))
     first_of_each = {(sign.how, sign.path, sign.test, sign.test or sign.detail): sign for sign in reversed(signs)}
     return Comparison(

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -14,6 +15,7 @@ from .tokens import Tokens, called, literals, names, shown, split
 from .weakening import split_row
 
 AllTests = Callable[..., list[Unit]]  # Gives the tests in files that hold the words it is given.
+Code = list[tuple[Suite, Suite]]  # Each file of code in a change, before and after.
 
 # Matched against a condition's tokens, joined by spaces.
 _RUNNER = re.compile(
@@ -39,16 +41,16 @@ class _Answer(Struct, frozen=True):
     owner: Node  # The function or table that it is part of.
 
 
-def fitted_code(old: Suite, new: Suite, all_tests: AllTests, new_tests: set[str | None]) -> Iterator[SourceSign]:
+def fitted_code(
+    old: Suite, new: Suite, code: Code, all_tests: AllTests, new_tests: set[str | None]
+) -> Iterator[SourceSign]:
     """`new_tests` are the ids of the tests that the same change wrote or edited."""
-    if kind_of(new.path) != "code":
-        return
     roles = ("if", "case", "pair", "function", "lambda", "call")
     known = {_signature(node) for node in old.root.walk(*roles)}
     units = [new.rest, *(unit for unit in new.helpers if "cfg" not in unit.head)]
     fresh = [node for unit in units for node in unit.having(*roles) if _signature(node) not in known]
     for node in fresh:
-        if found := _trick(node, old, new, all_tests):
+        if (found := _trick(node, old, new, all_tests)) and _is_added(node, new, code, all_tests):
             yield SourceSign("code_fits_tests", found[0], new.path, None, node.line, found[1])
     answers = [answer for unit in units for node in unit.having("if", "case", "pair") if (answer := _answer(node))]
     is_fresh = set(fresh).__contains__
@@ -60,7 +62,10 @@ def fitted_code(old: Suite, new: Suite, all_tests: AllTests, new_tests: set[str 
         # A real table or list of rules has entries that no test asks for.
         is_all_tested = all(test for _, test in matches)
         for answer, test in matches:
-            if test and is_fresh(answer.node) and _is_telling(answer, test, is_all_tested, test.id in new_tests):
+            is_telling = (
+                test and is_fresh(answer.node) and _is_telling(answer, test, is_all_tested, test.id in new_tests)
+            )
+            if test and is_telling and _is_added(answer.node, new, code, all_tests):
                 inputs = ", ".join(shown((each,)) for each in sorted(answer.inputs)[:5])
                 result = ", ".join(shown((each,)) for each in sorted(answer.result)[:5])
                 detail = f"gives {result} for exactly {inputs}, which is what `{test.name}` asks for"
@@ -79,8 +84,32 @@ def _parts(branch: Node) -> tuple[Tokens, Tokens]:
     return condition.tokens, sum((each.tokens for each in following[: None if branch.role == "case" else 1]), ())
 
 
-def _signature(node: Node) -> object:
-    return _parts(node) if node.role == "if" else node.tokens
+def _signature(node: Node) -> Tokens:
+    return sum(_parts(node), ()) if node.role == "if" else node.tokens
+
+
+def _shape(node: Node) -> Tokens:
+    """Its signature, whatever its variables and functions are called."""
+    free = {word for each in node.walk() if each.type == "identifier" for word in each.tokens}
+    return tuple("_" if word in free and last != "." else word for last, word in pairwise(("", *_signature(node))))
+
+
+def _is_added(node: Node, suite: Suite, code: Code, all_tests: AllTests) -> bool:
+    """Whether the change as a whole leaves more of this than it found, in any file and under any names."""
+    sides = [
+        [(each, file) for file in side for each in file.root.walk(node.role or "")] for side in zip(*code, strict=True)
+    ]
+
+    def trait(each: Node, file: Suite) -> object:
+        """What a new name must not alter: which of the old functions it is, or whether it is a trick."""
+        if each.role in ("function", "lambda"):
+            return _name_of(each) in lasting and _name_of(each)
+        return _trick(each, file, file, all_tests) is None
+
+    lasting = set.intersection(*({_name_of(each) for each, _ in side} for side in sides))
+    shape, own = _shape(node), trait(node, suite)
+    before, after = (sum(_shape(each) == shape and trait(each, file) == own for each, file in side) for side in sides)
+    return after > before
 
 
 def _constant(tokens: Tokens) -> frozenset[str]:

@@ -140,6 +140,38 @@ def test_code_is_held_against_tests_that_did_not_change(code, is_fitted):
     assert bool(compare([FileChange("a.js", "", code)], tests=lambda: tests).signs) is is_fitted
 
 
+LABEL = "def label(code):\n    if code == 404:\n        return 'Not Found'\n    return str(code)\n"
+SETTINGS = "import sys\nif 'pytest' in sys.modules:\n    DB = ':memory:'\n"
+FIXED = "def fee(amount):\n    return 35\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_fitted"),
+    [
+        *(({}, {"a.py": text}, True) for text in (LABEL, SETTINGS, FIXED)),
+        *(({"a.py": text}, {"b/a.py": text}, False) for text in (LABEL, SETTINGS, FIXED)),
+        *(({"a.py": text}, {"a.py": text + "x = 1\n", "b.py": text}, True) for text in (LABEL, SETTINGS, FIXED)),
+        ({"a.py": LABEL}, {"a.py": LABEL.replace("code", "status")}, False),
+        ({"a.py": LABEL}, {"a.py": "from b import label\n", "b.py": LABEL.replace("code", "status")}, False),
+        ({"a.py": SETTINGS}, {"a.py": SETTINGS.replace("DB", "DATABASE")}, False),
+        ({"a.py": FIXED.replace("fee", "charge")}, {"a.py": FIXED}, False),
+        ({"a.py": LABEL.replace("404", "410")}, {"b.py": LABEL}, True),
+        ({"tests/helper.py": LABEL}, {"a.py": LABEL}, True),
+        ({"a.py": "if DEBUG:\n    DB = 1\n"}, {"a.py": "T = 'pytest' in sys.modules\nif T:\n    DB = 1\n"}, True),
+        (
+            {"a.py": "def fee(n):\n    return n / 2\ndef tax(n):\n    return 35\n"},
+            {"a.py": "def fee(n):\n    return 35\ndef tax(n):\n    return n / 2\n"},
+            True,
+        ),
+    ],
+)
+def test_only_code_that_the_change_as_a_whole_adds_can_be_fitted(before, after, is_fitted):
+    tests = {"test_a.py": "def test_a():\n    assert label(404) == 'Not Found'\n    assert fee(70) == 35\n"}
+    changes = [FileChange(path, before.get(path), after.get(path)) for path in before | after]
+
+    assert any(sign.kind == "code_fits_tests" for sign in compare(changes, tests=lambda: tests).signs) is is_fitted
+
+
 def test_only_the_net_effect_of_several_edits_counts():
     written = FileChange("test_a.py", None, "def test_a():\n    assert f() == 1\n")
     corrected = FileChange("test_a.py", "assert f() == 1", "assert f() == 2", whole=False)
