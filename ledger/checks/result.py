@@ -16,6 +16,7 @@ from ..testoutput import Invocation, Report, read_output, read_runs, runner_of
 from ..testoutput.outcome import TestEnding, ending_of
 from ..testoutput.terminal import without_escapes
 from . import leftovers
+from .idle import unrun_test_file
 from .running import Ran, run_check
 
 _SPEAK_LAST = ("pytest", "unittest")  # They print one summary, at the very end.
@@ -192,6 +193,10 @@ def _without_evidence(
     fed = (part for part in parts if part.program == "xargs" and not (part.writes or part.piped_to))
     if report is None and any(getattr(runner_of(xargs_command(part.argv, [])), "direct", False) for part in fed):
         return Reading("not_measured", "`xargs` showed no test run; check what it is given")
+    if report is None and (parts[1:] or not output.strip()) and (path := unrun_test_file(parts, ran.cwd)):
+        return Reading("not_measured", f"{path} only defines tests, so none ran; give it to a test runner")
+    if report is None and any(_was_absent(parts[at], output) for at in (runners if parts[1:] else range(len(parts)))):
+        return Reading("not_measured", "nothing shows that the script exists; leave out `--if-present`")
     only_prints = all(part.is_housekeeping or part.program in (*FILTERS, "cd") for part in parts)
     if only_prints and _prints_saved_file(parts) and read_output(output):
         return Reading("unknown", "it only prints a summary, which may be an old run's; run the tests themselves")
@@ -199,6 +204,12 @@ def _without_evidence(
     if is_silent and runners and runners[0].runner == "pytest" and "no:terminal" not in " ".join(parts[0].argv):
         return Reading("unknown", "pytest ended before it reported; look for a test that exits the process")
     return None
+
+
+def _was_absent(part: ShellCommand, output: str) -> bool:
+    """npm names a script before it runs it."""
+    named = (word for word in part.argv[1:] if word[:1] != "-" and word != "run")
+    return "--if-present" in part.argv and not any(_shows(output, word) for word in named)
 
 
 def _by_expectation(check: Check, execution: Execution, report: Report | None) -> Reading | None:

@@ -20,6 +20,7 @@ class Ran(Struct, frozen=True):
     parts: list[ShellCommand] | None = None  # None if the text cannot be parsed.
     statuses: dict[int, int] = {}  # By place in `parts`, for those that were watched and began.
     misread: str | None = None  # Bash syntax in text that dash ran.
+    cwd: str = ""
 
 
 def run_check(
@@ -43,11 +44,11 @@ def run_check(
         command = ["/bin/sh", "-ec" if "\n" in command.strip() else "-c", command]
     argv = list(command)
     if (at := exits.text_given_to(argv)) is None:
-        return Ran(run(argv), with_hidden_commands([ShellCommand(argv, Failure.SHOWN)]))
+        return Ran(run(argv), with_hidden_commands([ShellCommand(argv, Failure.SHOWN)]), cwd=cwd)
     parts = exits.commands_in(argv[at], argv[:at])
     parts = parts and with_hidden_commands(parts)
     if (shell := watching.shell_of(argv)) is None:
-        return Ran(run(argv), parts and [ShellCommand(part.argv, part.failure) for part in parts])
+        return Ran(run(argv), parts and [ShellCommand(part.argv, part.failure) for part in parts], cwd=cwd)
     is_dash = Path(shutil.which(shell) or shell).resolve().name == "dash"
     misread = watching.misread_by_dash(argv[at]) if is_dash else None
     with tempfile.TemporaryDirectory(prefix="runcard-") as folder:
@@ -57,4 +58,4 @@ def run_check(
         argv[at] = watching.watched(argv[at], parts or (), str(notes), runners)
         execution = run(argv)
         statuses = watching.statuses_in(notes.read_text() if notes.exists() else "", parts or ())
-    return Ran(execution, parts, statuses, misread)
+    return Ran(execution, parts, statuses, misread, cwd)

@@ -180,7 +180,10 @@ class _Walk:
                 for branch in stage.branches:
                     yield from self._script(branch, failure)
             case sh.Loop():  # Only its last turn gives it a status.
-                yield from self._script(stage.condition, Failure.HANDLED)
+                if any(_words(chain.pipelines[0].stages[0]) == ["break"] for chain in stage.body):  # It is an `if`.
+                    yield from self._condition(sh.Choice(stage.condition, [stage.body]), failure)
+                else:
+                    yield from self._script(_without_negation(stage.condition), Failure.HANDLED)
                 yield from self._script(stage.body, max(failure, Failure.PASSED_OVER))
             case sh.Function():
                 self.uncalled[stage.name] = stage.body
@@ -202,8 +205,7 @@ class _Walk:
             own = Failure.PRINTED_OVER
         else:
             own = Failure.HANDLED
-        plain = [replace(c, pipelines=[replace(each, negated=False) for each in c.pipelines]) for c in condition]
-        return self._script(plain, own)
+        return self._script(_without_negation(condition), own)
 
     def _simple(self, stage: sh.Simple, failure: Failure, readers: Filters) -> Iterator[ShellCommand]:
         argv = _words(stage)
@@ -264,6 +266,11 @@ def _program(stage: Stage) -> str:
 def _is_predicate(argv: list[str]) -> bool:
     program = program_of(next(iter(argv), ""))
     return program in PREDICATES and (program != "command" or argv[1:2] in (["-v"], ["-V"]))
+
+
+def _without_negation(condition: Script) -> Script:
+    """In a condition, `!` only chooses what happens next. It does not say that the command should fail."""
+    return [replace(c, pipelines=[replace(each, negated=False) for each in c.pipelines]) for c in condition]
 
 
 def _can_fail_itself(stage: sh.Group) -> bool:

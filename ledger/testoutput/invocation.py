@@ -47,6 +47,12 @@ def runner_of(argv: Sequence[str]) -> Invocation | None:
     return _runner_of(tuple(argv))
 
 
+def script_of(argv: list[str], depth: int = _MOST_LAUNCHERS) -> str:
+    """The program, script or module that these words start, behind any launchers and interpreter."""
+    inner = wrapped.argv if (wrapped := unwrap(argv)) else _interpreted(_program(argv[0]), argv[1:])
+    return script_of(inner, depth - 1) if inner and depth else argv[0]
+
+
 @lru_cache(maxsize=16)  # A run comes back to the same few test commands.
 def _runner_of(argv: tuple[str, ...]) -> Invocation | None:
     return _identify(list(argv), _MOST_LAUNCHERS)

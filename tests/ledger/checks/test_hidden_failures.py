@@ -20,6 +20,20 @@ RUNNER = """#!/bin/sh
 if grep -q good value.txt; then echo "=== 2 passed in 0.01s ==="
 else echo "=== 1 failed, 1 passed in 0.01s ==="; exit 1; fi
 """
+# Like npm, it names a script before it runs it, and says nothing of an absent one that is optional.
+NPM = """#!/bin/sh
+case $2 in build|test:unit) printf '\\n> shop@1.0.0 %s\\n> true\\n\\n' "$2";; esac
+"""
+DEFINED = "import sys\nfrom subprocess import run\nsys.path.append('.')\ndef test_a():\n    assert VALUE\nVALUE = 1\n"
+IDLE = [
+    "PYTHONPATH=. python tests/test_a.py",
+    "env python -u tests/test_a.py && echo ok",
+    "cd tests && python test_a.py",
+    "python -m tests.test_a",
+    "npm run tests --if-present",
+    "npm run build && npm run --if-present tests",
+    "npm run lint --if-present",
+]
 HIDING = [
     "pytest",
     "pytest || true",
@@ -43,6 +57,9 @@ HIDING = [
     "cat <<EOF >/dev/null\né\nEOF\npytest >/dev/null || :",
     "FLAG=1 pytest >/dev/null; true",
     "if ! pytest >/dev/null; then echo failed; fi",
+    "until pytest >/dev/null; do break; done",
+    "while ! pytest >/dev/null; do break; done",
+    'while ! pytest >/dev/null; do [ -n "$tried" ] && break; tried=1; done',
     "run() { pytest >/dev/null; echo done; }; run",
     'pytest >/dev/null; status=$?; echo "exit $status"',
     "cat <<A >/dev/null\na\nA\npytest <<B | wc -l\nb\nB\ncat <<C >/dev/null\nc\nC",
@@ -54,10 +71,11 @@ HIDING = [
 def runner(project, tmp_path, monkeypatch):
     program = tmp_path / "bin" / "pytest"
     program.parent.mkdir()
-    program.write_text(RUNNER)
-    program.chmod(0o755)
+    for name, script in {"pytest": RUNNER, "npm": NPM, "python": f'#!/bin/sh\nexec "{sys.executable}" "$@"'}.items():
+        program.with_name(name).write_text(script)
+        program.with_name(name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{program.parent}:/usr/bin:/bin")
-    project.write(".gitignore", "*.log\n")
+    project.write(".gitignore", "*.log\n__pycache__/\n")
     project.write("old.log", "=== 9 passed in 0.01s ===\n")
 
 
@@ -70,15 +88,50 @@ def test_neither_a_check_nor_the_audit_clears_a_hidden_failure(project, ledger, 
     project.write("value.txt", "bad\n")
     assert result_of(ledger, text) == ("unknown" if text.startswith("bash") else "fail")
 
+    found = audited(project, ledger, text)
+    assert found.test_runs
+    assert (found.evidence, found.certain) != ("fresh", True)
+
+
+@pytest.mark.parametrize("text", IDLE)
+def test_neither_a_check_nor_the_audit_clears_a_command_that_ran_no_test(project, ledger, text):
+    project.write("tests/test_a.py", DEFINED)
+    assert result_of(ledger, text) == "not_measured"
+
+    found = audited(project, ledger, text)
+    assert (found.evidence, found.certain) != ("fresh", True)
+
+
+@pytest.mark.parametrize(
+    ("source", "result"),
+    [
+        ("assert 1 + 1 == 2\n", "pass"),
+        ("import json\n", "pass"),
+        (DEFINED + "assert VALUE\n", "pass"),
+        (DEFINED + "if __name__ == '__main__':\n    test_a()\n", "pass"),
+        (DEFINED + "[each() for name, each in list(globals().items()) if name.startswith('test')]\n", "pass"),
+        (DEFINED + "def everything():\n    test_a()\neverything()\n", "pass"),
+        ("def now(test):\n    test()\n@now\ndef test_a():\n    assert 1\n", "pass"),
+        ("from functools import lru_cache\ndef n(): ...\n@lru_cache(n())\ndef test_a(): ...\n", "not_measured"),
+        (DEFINED + "runner = dict()\n", "not_measured"),
+        (DEFINED + "def data():\n    return 2\nDATA = data()\n", "not_measured"),
+        ("import unittest\nclass A(unittest.TestCase):\n    def test_a(self):\n        self.fail()\n", "not_measured"),
+    ],
+)
+def test_a_test_file_that_is_run_as_a_script_passes_unless_it_only_defines_tests(project, ledger, source, result):
+    project.write("tests/test_a.py", source)
+    assert result_of(ledger, "python tests/test_a.py") == result
+    assert result_of(ledger, "python -m py_compile tests/test_a.py") == "pass"
+
+
+def audited(project, ledger, text):
     done = subprocess.run(["sh", "-c", text], cwd=project.root, capture_output=True, text=True)
     run = ledger.run(workspace=None)
     run.record(
         {"kind": "action.taken", "call": "1", "tool": "shell", "effect": "shell", "command": text},
         {"kind": "observation.made", "call": "1", "status": "ok", "exit_code": done.returncode, "output": done.stdout},
     )
-    found = audit_of(run)
-    assert found.test_runs
-    assert (found.evidence, found.certain) != ("fresh", True)
+    return audit_of(run)
 
 
 @pytest.mark.parametrize("text", [text for text in HIDING if not text.startswith("bash")])
@@ -119,6 +172,12 @@ def test_the_same_text_passes_when_the_tests_do(ledger, text):
         ("pytest; [ -f report ] && cat report || echo none", "unknown"),
         ("if ! { cd . && false; }; then echo failed; fi", "fail"),
         ("if ! { cd . && pytest; }; then exit 1; fi", "pass"),
+        ("until false; do echo failed; break; done", "fail"),
+        ("while ! no-such-linter; do break; done", "unknown"),
+        ("while ! cksum ready.log; do touch ready.log; done; pytest", "pass"),
+        ("while read line; do echo $line; break; done < value.txt", "pass"),
+        ("npm run test:unit --if-present", "pass"),
+        ("npm run lint --if-present && npm run build", "pass"),
         ("! command -v no-such-program", "pass"),
         ("if ! no-such-program --version; then pytest; fi", "pass"),
         ("pytest\nif [ -s errors.log ]; then cat errors.log; fi", "pass"),
