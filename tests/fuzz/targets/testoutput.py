@@ -10,7 +10,9 @@ from fuzz.targets import Target, code_of, commands_in, files_in, literals, objec
 
 from runcard.ledger.base.process import Execution
 from runcard.ledger.checks.result import read_result
+from runcard.ledger.checks.running import Ran
 from runcard.ledger.core.contract.model import Check
+from runcard.ledger.shell.exits import commands_in as commands_of
 from runcard.ledger.testoutput import Report, read_junit, read_output, read_runs, runner_of
 
 _SUITE = """<?xml version="1.0" encoding="UTF-8"?>
@@ -44,13 +46,16 @@ def check(body: bytes) -> None:
             require_storable(report)
         terms = Check(id="c", run=command, expect=text_of(fields, "expect") or None, min_tests=len(printed) % 2)
         execution = Execution(ending="exited", exit_code=code_of(fields), output=printed)
-        assert read_result(terms, command, execution, None, ()).result != "pass" or not execution.exit_code
+        assert (
+            read_result(terms, Ran(execution, commands_of(command)), None, ()).result != "pass"
+            or not execution.exit_code
+        )
 
 
 def argv(body: bytes) -> None:
     text = body.decode(errors="replace")
     runner_of(text.split(" "))
-    read_result(Check(id="c", run=text), text, Execution(ending="exited", exit_code=0), None, ())
+    read_result(Check(id="c", run=text), Ran(Execution(ending="exited", exit_code=0), commands_of(text)), None, ())
 
 
 def junit(body: bytes) -> None:
