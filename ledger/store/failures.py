@@ -45,9 +45,11 @@ def cause_of(error: BaseException) -> str:
 
 def explained(error: StorageFailure, path: str, is_writable: bool, replica: Replica | None) -> LedgerError:
     name, cause = getattr(error, "sqlite_errorname", ""), cause_of(error)
-    # runcard's own statements are sound, so a plain SQLITE_ERROR means that the schema or a value is not.
-    if name.startswith("SQLITE_CORRUPT") or name == "SQLITE_ERROR" or isinstance(error, UnicodeDecodeError):
+    if name.startswith("SQLITE_CORRUPT") or isinstance(error, UnicodeDecodeError):
         return damaged(path, cause, replica)
+    if name.startswith("SQLITE_ERROR"):  # An altered schema and a faulty statement look alike.
+        remedy = "Run `runcard doctor`. If it finds the ledger sound, this is a bug in runcard."
+        return StorageError(f"SQLite refused a statement on {path} ({cause}). {remedy}")
     if name == "SQLITE_NOTADB":
         return damaged(path, cause, replica) if replica else not_a_ledger(path)
     if isinstance(error, PermissionError) and not os.access(path, os.R_OK) and _is_there(path):

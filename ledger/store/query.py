@@ -143,7 +143,7 @@ def _all(filters: Mapping[str, Any], parameters: list[object]) -> str:
     terms = []
     for name, wanted in filters.items():
         if name == "any_of":
-            terms.append("(" + " OR ".join([f"({_all(each, parameters)})" for each in wanted]) + ")")
+            terms.append("(" + (" OR ".join([f"({_all(each, parameters)})" for each in wanted]) or "NULL") + ")")
         elif name == "body":
             terms += [_condition(_column(f"$.{path}"), each, parameters) for path, each in wanted.items()]
         elif name == "containing":
@@ -163,7 +163,8 @@ def _condition(column: str, wanted: object, parameters: list[object]) -> str:
             return f"{column} IS NULL"
         case tuple() | list() | set() | frozenset():
             parameters += wanted
-            return f"{column} IN ({','.join('?' * len(wanted))})"
+            # SQLite would fold `IN ()` to false with the rest of the condition, and then refuse a partial index.
+            return f"{column} IN ({','.join('?' * len(wanted)) or 'NULL'})"
         case Not(None):
             return f"{column} IS NOT NULL"
         case Not(other):

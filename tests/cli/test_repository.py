@@ -302,3 +302,10 @@ def test_every_workspace_has_a_row_until_it_is_gone(repo):
     ]
     shutil.rmtree(other.root)
     assert "other" not in repo.run("status", "--all").out
+
+
+def test_a_review_of_no_commits_is_no_error(project):
+    project.commit()
+    project.run("check", "--", "true")
+    done = project.run("review")
+    assert (done.code, done.err) == (0, "")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from runcard.ledger.base.errors import StorageError
 from runcard.ledger.core.events import USER, WHOLE_LEDGER, MessageSent, TreeReleased
 from runcard.ledger.store import schema
 from runcard.ledger.store.codec import Draft
@@ -63,6 +64,18 @@ def log(tmp_path):
 )
 def test_filters_pick_events(log, filters, seqs):
     assert log.find(**filters).seqs() == [record.seq for record in log.find(**filters).records()] == seqs
+
+
+@pytest.mark.parametrize("filters", [{"run": ()}, {"workspace": []}, {"body": {"tree": set()}}, {"any_of": []}])
+def test_an_empty_choice_matches_nothing_through_a_partial_index(log, filters):
+    assert log.by_kind("tree.released", run=Not(())).seqs() == [3]
+    assert log.by_kind("tree.released", **filters).seqs() == log.by_kind().seqs() == []
+
+
+def test_a_faulty_statement_is_not_called_damage(log):
+    with pytest.raises(StorageError, match=r"no such column.*runcard doctor") as raised:
+        log.find().rows("colour")
+    assert "damaged" not in str(raised.value)
 
 
 def test_a_query_gives_columns_and_summaries(log):
