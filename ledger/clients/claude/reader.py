@@ -55,7 +55,7 @@ def read(source: SourceFile) -> Iterator[Transcript]:
     identity = source.stem if source.stem in session.ids else next(iter(session.ids), "")
     for path in side_files(source):
         _read_subagent(session, SourceFile(path))
-    session.read_nested()
+    session.finish()
     cwd, model = _project_folder(list(session.cwds)), "" if subagent else session.model
     yield session.run.transcript(
         identity, cwd, family=_family(source), version=session.version, model=model, title=session.title

@@ -37,6 +37,8 @@ class SessionReader:
         self._delegations: dict[str, list[RecordedCall]] = {}  # Calls by their prompt, until a subagent claims them.
         self._sidechains: dict[str, str] = {}
         self._nested: list[tuple[int, str, str, Record]] = []
+        # A quick tool's result can be written before its call. It waits here, with its line.
+        self._early: dict[tuple[Conversation, str], tuple[int, Record, dict[str, Any], bool]] = {}
 
     def read(self, source: SourceFile, subagent: str | None) -> None:
         self._path = source.path
@@ -51,7 +53,7 @@ class SessionReader:
             self._take(thread, record)
         own.report_damage(source)
 
-    def read_nested(self) -> None:
+    def finish(self) -> None:
         """Take what `progress` records show of subagents, after their own files, which are the fuller copy."""
         ends = {name: thread.position for name, thread in self.run.conversations.items()}
         for line, subagent, cwd, record in self._nested:
@@ -59,6 +61,9 @@ class SessionReader:
             thread = self.run.conversation(subagent)
             thread.position, thread.timestamp = ends.get(subagent) or line, record.timestamp
             self._take(thread, record, is_copy=bool(ends.get(subagent)))
+        for (thread, call), (line, record, _, _) in self._early.items():
+            thread.position, thread.timestamp = line, record.timestamp
+            thread.note("gap", "A result has no call.", record=call)
 
     def _describe(self, record: Record, *, is_main: bool) -> None:
         if session := text(record.session) or text(record.session_id):
@@ -124,7 +129,7 @@ class SessionReader:
             return
         results = [block for block in objects(content) if block.get("type") == "tool_result"]
         for block in results:
-            self._result(thread, record, block, is_alone=len(results) == 1)
+            self._result(thread, record, block, len(results) == 1)
         if not is_copy:
             origin = mapping(record.origin).get("kind", "human")
             self._prompt(thread, uuid, texts(content), origin == "human" and not (record.is_meta or record.is_summary))
@@ -168,11 +173,12 @@ class SessionReader:
         call = thread.act(text(block.get("id")) or thread.place, use, turn)
         if use.effect == "delegate":
             self._delegations.setdefault(text(mapping(use.arguments).get("prompt")), []).append(call)
+        if early := self._early.pop((thread, call.id), None):
+            self._result(thread, *early[1:])
 
-    def _result(self, thread: Conversation, record: Record, block: dict[str, Any], *, is_alone: bool) -> None:
-        call = thread.calls.get(text(block.get("tool_use_id")))
-        if call is None:
-            thread.note("gap", "A result has no call.", record=text(block.get("tool_use_id")))
+    def _result(self, thread: Conversation, record: Record, block: dict[str, Any], is_alone: bool) -> None:
+        if (call := thread.calls.get(named := text(block.get("tool_use_id")))) is None:
+            self._early.setdefault((thread, named), (thread.position, record, block, is_alone))
             return
         if call.status is not None:
             return

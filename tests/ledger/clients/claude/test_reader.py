@@ -255,3 +255,13 @@ def test_the_headless_stream_reads_like_a_transcript(tmp_path):
         stream.raw({"type": row["type"], "message": row["message"], "session_id": "live"})
     run = stream.read(tmp_path)
     assert (run.opened.session, run.opened.cwd, run.results("t")) == ("live", "/srv/shop", [("ok", 0, PASSED)])
+
+
+def test_a_result_that_is_written_before_its_call_is_paired_with_it(tmp_path):
+    session = Claude().bash("tests").result("edit", "Updated.").result("lost", "?").say("Now the cart.")
+    session.call("edit", "Edit", file_path="/srv/shop/cart.py", old_string="1", new_string="2").say("All tests pass.")
+    run = session.read(tmp_path)
+    assert run.outcomes == [("Bash", "ok", 0), ("Edit", "ok", None)]
+    assert run.keys.index("action:edit") < run.keys.index("result:edit") < run.keys.index("change:edit")
+    assert [key for key in run.keys if key.startswith("note:")] == ["note:gap:lost"]
+    assert run.audit().evidence == "stale"
