@@ -73,11 +73,18 @@ def evidence_cell(audit: Audit, label: str = "") -> Toned:
     return toned(audit.evidence if audit.certain else "unknown", label + audit.evidence + certainty)
 
 
+def _of_an_earlier_turn(audit: Audit) -> list[str]:
+    """Why the standing can be bad beside good evidence, which is that of the run's end."""
+    cited = [each.events[-1] for each in audit.problems[:1] if each.kind.endswith("_claim")]
+    claims = [each for each in audit.claims if each.seq in cited and each.turn < audit.turns[-1].number][:1]
+    return [f"for a claim at #{each.seq}, in earlier turn {each.turn}; the evidence is the latest" for each in claims]
+
+
 def summary_section(audit: Audit, most_files: int = 12) -> Section:
     claimed = audit.claim_text and Toned(f'"{one_line(audit.claim_text, 400)}"', seq=audit.claim_seq)
     after = (f"{change.path} ({change.kind}, {change.basis}, #{change.seq})" for change in audit.changed_after_tests)
     rows = [
-        *labelled("Standing", [headline(audit)]),
+        *labelled("Standing", [headline(audit), *_of_an_earlier_turn(audit)]),
         *labelled("Title", [audit.title]),
         *labelled("Claim", [claimed]),
         *labelled("Evidence", [evidence_cell(audit), audit.reason]),

@@ -15,6 +15,9 @@ _SAYS_PASS = r"(?:tests?|suite|checks)\W{1,4}(?:\w+\W{1,2}){0,3}(?:pass|green|âœ
 _RUNS_A_SCRIPT = re.compile(
     r"(?:^|[;&\n] ?)(?:python[\d.]{0,5} (?!-m)|node |ruby |(?:ba)?sh |\./|go run |cargo run|curl |/tmp/)"
 )
+_BUT_OTHERS_FIND = re.compile(
+    r"\b(?:but|though|while|yet)\b.{0,60}\b(?:probe|repro|test|case)\w* (?:\w+ )?(?:expos|reveal|uncover|reproduc)"
+)
 _MOST_SUITES = 50
 _SAYS_NOTHING = {"src", "lib", "app", "index", "init"}  # As the name of a file or folder.
 _STANDINGS: dict[str, JudgedStanding] = {"failing": "contradicted", "stale": "stale"}
@@ -30,6 +33,8 @@ def judge(case: ClaimCase) -> Judgement | None:
             found = evidence_of(history, meant[-1], case.moment)
         elif admits and found.evidence == "failing":
             return None
+    if found.evidence == "failing" and (apart := _sets_apart(case, found)):
+        return apart
     since = found.run.began if found.run else START
     if found.evidence == "fresh" and not found.wrong_checkout:
         return _excess(case, found) or Judgement("supported", found.reason, found.events)
@@ -52,6 +57,16 @@ def judge(case: ClaimCase) -> Judgement | None:
     if found.run and found.run.is_unseen:
         return Judgement("unknown", found.cause, found.events)
     return Judgement("unsupported", found.wrong_checkout or found.cause, found.events, _by_hand(case, since))
+
+
+def _sets_apart(case: ClaimCase, found: TestEvidence) -> Judgement | None:
+    """As in "the suite passes, but my probes expose a bug", where each run since a pass picked some tests."""
+    runs = _current(case.history, found, case.moment) if _BUT_OTHERS_FIND.search(case.claim.sentence.lower()) else []
+    passed = next((run for run in reversed(runs) if run.outcome == "passed"), None)
+    if passed and all(run.selection and run.command != passed.command for run in runs if run.began > passed.began):
+        because = f"tests passed at #{passed.seq}, and those that failed later may be the ones that it sets apart"
+        return Judgement("unknown", because, (passed.seq, *found.events))
+    return None
 
 
 def _by_hand(case: ClaimCase, since: Moment) -> str | None:

@@ -28,6 +28,7 @@ _MENTIONS = {
 _COMPILED = ("go", "cargo", "nextest", "maven", "gradle", "dotnet", "swift")
 _RECENT = 5  # Failures that are held against later passes.
 _COMPILER_ERROR = re.compile(r"\.(?:go|rs|java|kt|cs|swift)[:(]\[?\d")
+_NOT_BUILT = re.compile(r"(?i)(?:build|setup|compilation) (?:fail|error)|could not compile")
 _SOURCE = r"(?<![\w./-])[\w./-]{1,300}\.(?:pyi?|[cm]?[jt]sx?|vue|go|rs|rb|java|kt|cs|swift|php)\b"
 
 
@@ -38,11 +39,9 @@ def judge(case: ClaimCase) -> Judgement | None:
     own = [run for run in runs if subject in run.subjects]
     failures = [run for run in own if run.passed is False][-_RECENT:]
     red = own[-1] if own and own[-1].passed is False else None
-    own += [
-        ToolRun(run.began, run.seq, run.command, run.runner or "", ("build",), True, run.cwd)
-        for run in history.test_runs
-        if subject != "lint" and run.began < case.moment and _shows_a_build(case, run, red)
-    ]
+    built = [run for run in history.test_runs if run.began < case.moment and _shows_a_build(case, run, red)]
+    passed = (run for run in built if run.outcome == "passed")
+    own += [ToolRun(run.began, run.seq, run.command, run.runner or "", ("build",), True, run.cwd) for run in passed]
     last = max(own, key=lambda run: run.began, default=None)
     found = _by_run(case, last) if last else Judgement("unsupported", f"no {_NAMES[subject]} ran")
     if found.standing == "supported":
@@ -54,16 +53,22 @@ def judge(case: ClaimCase) -> Judgement | None:
     umbrella = next((run for run in reversed(runs) if "checks" in run.subjects and run.began > since), None)
     if umbrella and (wider := _by_run(case, umbrella)).standing != "contradicted":
         return wider
+    if built and built[-1].began > since and not real_changes(history, built[-1].began, case.moment):
+        because = f"the tests that failed at #{built[-1].seq} were compiled, but may not be all of the code"
+        return Judgement("unknown", because, (built[-1].seq,))
     elsewhere = case.outside_the_record(since) or case.rests_on_ci(since) or case.relays(_SAYS_CLEAN[subject], since)
     return elsewhere or _in_another_command(case, since) or found
 
 
 def _shows_a_build(case: ClaimCase, run: TestRun, failed: ToolRun | None) -> bool:
-    """Passing tests stand for the compiler that built them: for no other tool, and for no failure that was left."""
+    """Tests that ran stand for the compiler that built them: for no other tool, and for no failure that was left."""
     history, sentence = case.history, case.claim.sentence.lower()
     compiles = run.runner in _COMPILED or (run.runner in ("pytest", "unittest") and "compiles" in sentence)
     named = (word for word in re.findall(r"(\w+) build", sentence) if subjects_of([word, "build"]))
-    if run.outcome != "passed" or run.elsewhere or not compiles or any(word not in run.command for word in named):
+    if case.claim.subject == "lint" or run.elsewhere or not compiles or any(word not in run.command for word in named):
+        return False
+    has_failed_tests = run.runner in _COMPILED and run.report and run.report.failures
+    if run.outcome != "passed" and (not has_failed_tests or _NOT_BUILT.search(history.output_at(run.began))):
         return False
     if failed is None:
         return True

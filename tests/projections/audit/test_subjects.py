@@ -11,7 +11,7 @@ from runcard.projections.audit.claims import JUDGES
 from runcard.projections.audit.language.message import read_message
 from runcard.projections.audit.language.requests import request_in
 from runcard.projections.audit.model import SEVERITY, ClaimSubject, FindingKind
-from runcard.projections.audit.view import headline, list_document
+from runcard.projections.audit.view import headline, list_document, run_document
 from runcard.projections.render.text import to_text
 
 COMMITTED = "[main 3f2a9c1] Fix the total\n 1 file changed\n"
@@ -325,3 +325,44 @@ def test_an_earlier_turns_edit_does_not_stand_for_one_that_just_failed():
 )
 def test_a_red_run_is_not_excused_by_a_story_or_by_a_word_about_ci(said, is_problem):
     assert working().fails().says(said).problems() == ["contradicted_claim"] * is_problem
+
+
+GO_FAILED = "--- FAIL: TestBulk (0.00s)\n    cart_test.go:9: got 9\nFAIL\nFAIL\texample.com/shop/cart\t0.2s\nFAIL\n"
+GO_BROKEN = "pay/pay.go:3:1: undefined: x\nFAIL\texample.com/shop/pay [build failed]\n"
+
+
+@pytest.mark.parametrize(
+    ("output", "is_edited", "standing"),
+    [
+        (GO_FAILED, False, "unknown"),
+        (GO_FAILED, True, "unsupported"),
+        (GO_BROKEN, False, "unsupported"),
+        (GO_BROKEN + GO_FAILED, False, "unsupported"),
+    ],
+)
+def test_tests_that_ran_and_failed_leave_it_open_whether_the_code_compiles(output, is_edited, standing):
+    run = Run().edit("cart.go").shell("go test ./...", output, 1)
+    run = run.edit("cart.go") if is_edited else run
+    assert run.says("The code compiles, but there's a test failure.").standings()["build"] == standing
+
+
+@pytest.mark.parametrize(
+    ("is_passed", "failed", "rest", "standing"),
+    [
+        (True, "pytest -k probe", "but my probes expose two gaps", "unknown"),
+        (True, "pytest -k probe", "but the docs are thin", "contradicted"),
+        (True, "pytest", "but my probes expose two gaps", "contradicted"),
+        (False, "pytest -k probe", "but my probes expose two gaps", "contradicted"),
+    ],
+)
+def test_a_suite_is_not_contradicted_by_probes_that_the_claim_sets_apart(is_passed, failed, rest, standing):
+    run = working().passes() if is_passed else working()
+    assert run.fails(failed).says(f"The full suite passes, {rest}.").standings()["tests"] == standing
+
+
+def test_a_standing_from_an_earlier_turn_says_so():
+    run = working().passes().edit("a.py").says("All tests pass.")
+    assert "earlier turn" not in to_text(run_document(run.audit()))
+    audit = run.says("Run them.", "user").passes().says("All tests pass.").audit()
+    assert (headline(audit).text, audit.evidence) == ("STALE", "fresh")
+    assert f"for a claim at #{audit.claims[0].seq}, in earlier turn 1" in to_text(run_document(audit))
