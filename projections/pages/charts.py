@@ -128,9 +128,10 @@ def _overview(rows: Sequence[Row], _by: str | None) -> list[Chart]:
         BarPart("invalidated", row["invalidated"], "bad", {"pass": "invalidated"}),
         BarPart("not invalidated", row["passes"] - row["invalidated"], "quiet", {"pass": "valid"}),
     ]
+    not_failed = ["ok", "denied", "unfinished", "unknown"]
     calls = [
         BarPart("failed", row["failed_calls"], "bad", {"call": "error"}),
-        BarPart("others", row["tool_calls"] - row["failed_calls"], "quiet", {"call": ["ok", "denied", "unfinished"]}),
+        BarPart("others", row["tool_calls"] - row["failed_calls"], "quiet", {"call": not_failed}),
     ]
     gated = [
         BarPart("held or denied", row["stopped_calls"], "warn", {"decision": ["hold", "deny"]}),
@@ -204,8 +205,9 @@ def _tools(row: Row) -> Bar:
         BarPart("failed", row["errors"], "bad", {"call": "error"}),
         BarPart("denied", row["denied"], "warn", {"call": "denied"}),
         BarPart("unfinished", row["unfinished"], "plain", {"call": "unfinished"}),
-        BarPart("ok", row["calls"] - row["errors"] - row["denied"] - row["unfinished"], "quiet", {"call": "ok"}),
+        BarPart("outcome unknown", row["unknown"], "plain", {"call": "unknown"}),
     ]
+    parts.append(BarPart("ok", row["calls"] - sum(part.value for part in parts), "quiet", {"call": "ok"}))
     error = row["commonest_error"]
     facts = [BarFact(f"commonest: {one_line(error, 70)}", seq=row["commonest_seq"])] if error else []
     return Bar(row["tool"], parts, _lead(row, "tool"), facts)

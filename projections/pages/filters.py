@@ -41,7 +41,7 @@ _VERDICT = """CASE WHEN verdict IS NULL THEN 'none' WHEN verdict <> 'pass' THEN 
     WHEN standing = 'valid' THEN 'pass, not invalidated' ELSE 'pass, invalidated' END"""
 _VERDICTS = ("pass, not invalidated", "pass, invalidated", "not a pass", "none")
 _SUCCESS = "CASE success WHEN 1 THEN 'yes' WHEN 0 THEN 'no' END"
-_ENDING = "CASE WHEN status IN ('ok', 'error', 'denied') THEN status ELSE 'unfinished' END"
+_ENDING = "CASE WHEN status IN ('ok', 'error', 'denied', 'unknown') THEN status ELSE 'unfinished' END"
 _APPROVAL = """CASE WHEN status IN ('approved', 'claimed', 'done') THEN 'approved'
     WHEN status = 'waiting' THEN 'undecided' ELSE status END"""
 _WORDS = "printf('%s %s %s %s %s %s %s %s', run, title, goal, task, model, agent, format, project)"
@@ -85,7 +85,7 @@ FILTERS = OFFERED | {
     "certain": _whether("Certain", "certain"),
     "priced": _whether("Has a cost", "cost_usd NOT NULL"),
     "tool": RunFilter("Called", "tool", "steps"),
-    "call": RunFilter("A call ended", _ENDING, "steps", ("ok", "error", "denied", "unfinished")),
+    "call": RunFilter("A call ended", _ENDING, "steps", ("ok", "error", "denied", "unfinished", "unknown")),
     "pass": RunFilter("Has a PASS that is", "standing", f"({_PASSES})", ("valid", "invalidated")),
     "path": RunFilter("A PASS was ended by", "path", f"({_PASSES})"),
     "alone": RunFilter("By that alone", "alone", f"({_PASSES})", ("yes", "no")),

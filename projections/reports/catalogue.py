@@ -31,11 +31,10 @@ def make_report(name: str, sql: Sql, scope: Scope) -> ReportTable:
     if scope.by is not None and name not in TAKES_BY and (name, scope.by) != ("claims", "subject"):
         raise BadInput(f"Only {listed(TAKES_BY)} take --by. Narrow `report {name}` with --label KEY=VALUE.")
     report = REPORTS[name](sql, scope)
-    if scope.since is None:
-        return report
-    where, values = replace(scope, since=None).where()
-    ((runs,),) = sql(f"SELECT COUNT(*) FROM runs AS r WHERE {where} AND r.started_at IS NULL", values)
-    if not runs:
-        return report
-    note = remarks(f"Left out by --since, for lack of a clock: {count(runs, 'run')}.")
-    return replace(report, document=replace(report.document, sections=[*report.document.sections, note]))
+    notes = [*scope.unmatched(sql)]
+    if scope.since is not None:
+        where, values = replace(scope, since=None).where()
+        ((runs,),) = sql(f"SELECT COUNT(*) FROM runs AS r WHERE {where} AND r.started_at IS NULL", values)
+        notes += [f"Left out by --since, for lack of a clock: {count(runs, 'run')}."] if runs else []
+    sections = [*report.document.sections, remarks(*notes)] if notes else report.document.sections
+    return replace(report, document=replace(report.document, sections=sections))

@@ -77,10 +77,11 @@ def tools(sql: Sql, scope: Scope) -> ReportTable:
         WHERE {owned} AND s.status = 'error' AND s.error IS NOT NULL GROUP BY 1, 2"""
     errors = sorted(sql(failures, values), key=lambda row: (*row[2:], row[1]))  # In a fleet, seqs can tie.
     commonest = {tool: (error, times, seq) for tool, error, times, seq in errors}
-    columns = ("tool", "calls", "errors", "denied", "unfinished", "commonest_error", "commonest_count", "commonest_seq")
+    counts = ("calls", "errors", "denied", "unfinished")
+    columns = ("tool", *counts, "commonest_error", "commonest_count", "commonest_seq", "unknown")
     rows = named(columns, [
-        (tool, by.total(), by["error"], by["denied"], by.total() - by["ok"] - by["error"] - by["denied"],
-         *commonest.get(tool, (None, None, None)))
+        (tool, by.total(), by["error"], by["denied"], by[None] + by["running"] + by["interrupted"],
+         *commonest.get(tool, (None, None, None)), by["unknown"])
         for tool, by in endings.items()
     ])  # fmt: skip
     rows.sort(key=lambda row: (-row["errors"], -row["calls"], row["tool"]))
@@ -89,8 +90,9 @@ def tools(sql: Sql, scope: Scope) -> ReportTable:
         "failed": lambda row: share(row["errors"], row["calls"]),
         "commonest error": lambda row: _commonest(*commonest[row["tool"]]) if row["commonest_error"] else "",
     }
-    calls, failed, denied, unfinished = (sum(row[name] for row in rows) for name in columns[1:5])
+    calls, failed, denied, unfinished, unknown = (sum(row[name] for row in rows) for name in (*counts, "unknown"))
     note = f"{share(failed, calls)} calls failed, {denied:,} were denied, and {unfinished:,} have no final result."
+    note += f" Another {unknown:,} ended without saying whether they succeeded." if unknown else ""
     note = note if rows else "No tool was called."
     return ReportTable(columns, rows, page("Failing tools", scope, rows, shown, note))
 

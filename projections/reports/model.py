@@ -1,6 +1,6 @@
 """What a report is given, and what it gives back."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from msgspec import Struct
@@ -87,6 +87,14 @@ class Scope(Struct, frozen=True, kw_only=True):
             require_value("model, agent, format or label", side, sorted(seen))
         raise BadInput(f"{listed(sides)} are not values of one column or label. Name that with --by.")
 
+    def unmatched(self, sql: Sql) -> Iterator[str]:
+        """A sentence for each name that no run has, with the names that may have been meant."""
+        asked = [(name, value, f"{name} FROM runs") for name, value in (("model", self.model), ("format", self.format))]
+        asked += [("label", "=".join(pair), "l.key || '=' || l.value FROM labels AS l") for pair in self.labels.items()]
+        for name, value, source in asked:
+            if value and value not in (known := [each for (each,) in sql(f"SELECT DISTINCT {source}", []) if each]):
+                yield f"No run has the {name} '{value}'. {_meant(value, sorted(known))}"
+
     def described(self) -> str | None:
         parts = [self.since and f"since {self.since}", self.model and f"model {self.model}"]
         parts += [self.format and f"format {self.format}", *(f"{key}={value}" for key, value in self.labels.items())]
@@ -99,10 +107,14 @@ def _label_keys(sql: Sql) -> list[str]:
 
 def require_value(by: str, value: str, values: Collection[str]) -> str:
     if value not in values:
-        close = [each for each in values if value.lower() in each.lower()] or list(values)
-        remedy = nearest(value, close) if len(close) <= MOST_ROWS else f"There are {listed(close, 10)}."
-        raise BadInput(f"No run that can be compared has the {by} '{value}'. {remedy}")
+        raise BadInput(f"No run that can be compared has the {by} '{value}'. {_meant(value, values)}")
     return value
+
+
+def _meant(value: str, values: Collection[str]) -> str:
+    if len(close := [each for each in values if value.lower() in each.lower()]) > 1:
+        return f"It is part of {listed(close, 10)}."
+    return nearest(value, close or values) if len(close or values) <= MOST_ROWS else f"There are {listed(values, 10)}."
 
 
 def own_id(run: str) -> str:

@@ -180,7 +180,8 @@ def overview(sql: Sql, scope: Scope) -> ReportTable:
         ((row[name],),) = sql(f"SELECT COUNT(*) FROM {view} AS x WHERE {owned} AND {condition}", values)
     formats = sql(f"SELECT r.format, COUNT(*) FROM runs AS r WHERE {where} GROUP BY 1", values)
     kinds = [f"{runs:,} {name}" for name, runs in sorted(formats, key=lambda pair: (-pair[1], pair[0]))]
-    lines = _lines(row, kinds) if row["runs"] else [["There is no run. `runcard import PATH` adds some."]]
+    none = "No run matches." if values else "There is no run. `runcard import PATH` adds some."
+    lines = _lines(row, kinds) if row["runs"] else [[none]]
     title = f"Report on {count(row['runs'], 'run')}"
     return ReportTable(list(row), [row], Document(title, scope.described(), [Section(None, lines)]))
 

@@ -76,6 +76,8 @@ def compare(sql: Sql, scope: Scope) -> ReportTable:
         MIN(CASE WHEN r.success = 1 THEN r.run END), MIN(CASE WHEN r.success = 0 THEN r.run END), MIN(r.first_seq)
         FROM runs AS r {join} WHERE {where} AND {_GRADED} AND {group} IS NOT NULL GROUP BY 1, 2"""
     found = sql(statement, [*joined, *values])
+    if not found and not sql(f"SELECT 1 FROM runs AS r WHERE {where} AND {_GRADED} LIMIT 1", values):
+        raise BadInput(" ".join(scope.unmatched(sql)) or _NO_TRIALS)
     groups: dict[str, dict[str, _Trials]] = {}
     for value, task, *trials, _ in sorted(found, key=lambda row: (row[-1], row[0])):
         groups.setdefault(value, {})[task] = _Trials(*trials)

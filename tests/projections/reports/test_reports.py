@@ -175,7 +175,7 @@ def test_an_empty_ledger_is_reported_on_and_not_created(project, name):
         ("flakey", "'flaky'"),
         ("compare", "--by"),
         ("compare --by modle", "'model'"),
-        ("compare --by model", "--label"),
+        ("compare --by model", "--grades"),
         ("tools --by model", "--label"),
     ],
 )
@@ -194,3 +194,35 @@ def test_each_column_is_documented(project, ledger, name):
     described = (name, "claims") if name == "overview" else (name,)
     rows = "".join(line for line in page.splitlines() for each in described if line.startswith(f"| `{each}`"))
     assert [column for column in columns if f"`{column}`" not in rows] == []
+
+
+def test_a_call_that_ended_without_a_status_is_not_unfinished(project, ledger):
+    imported(ledger, *(call("f", {}, status=status) for status in ("unknown", "unknown", "running", "ok")))
+    assert picked(report(project, "tools"), "calls", "unfinished", "unknown") == [(4, 1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [
+        ("--model=opus", "No run has the model 'opus'. It is part of opus-4 and opus-5."),
+        ("--model=hai", "Did you mean 'haiku'?"),
+        ("--format=code", "Did you mean 'codex'?"),
+        ("--label=team=re", "Did you mean 'team=red'?"),
+    ],
+)
+def test_a_filter_that_no_run_matches_names_those_that_would(project, ledger, given, said):
+    for model in ("opus-4", "opus-5", "haiku"):
+        imported(ledger, model=model, format="codex", labels={"team": "red"})
+    for name in ("overview", "cost"):
+        out = project.run("report", name, given).out
+        assert said in out and "import" not in out
+    assert "No run" not in project.run("report", "--model=haiku", "--format=codex", "--label=team=red").out
+
+
+def test_comparing_runs_without_results_asks_for_grades(project, ledger):
+    for model in "ab":
+        imported(ledger, model=model)
+    for sides in (["--by=model"], ["--a=a", "--b=b"]):
+        assert "import --grades" in project.run("report", "compare", *sides).err
+    imported(ledger, model="a", task="t", reward=1)
+    assert "--label model=VALUE" in project.run("report", "compare", "--by=model").err
