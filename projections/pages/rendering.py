@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from importlib.resources import files
+from itertools import zip_longest
 from urllib.parse import parse_qsl, quote, urlencode
 
 import msgspec
@@ -19,8 +20,10 @@ from ..render.document import Toned, inert, one_line, parts_of, toned, uncoloure
 
 # As runcard's own sentences cite an event. "Fix issue #12" is somebody else's number.
 _CITATION = re.compile(r"(?:^|(?<=\bat )|(?<=\bas of )|(?<=\blast )|(?<=\b[AB] )|(?<=, ))#([0-9]{1,18})\b")
+_QUOTATION = re.compile(r' says "([^"…]+)')
 _DIFF = re.compile(r"\bruncard diff ([0-9a-f]{8} [0-9a-f]{8})\b")
 _MARKDOWN = re.compile(r"^ *(?:#+|[-*]) |\*\*|`|\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)", re.MULTILINE)
+_SHOWN_AS = {" ": r"\s+", ":": '"?:'}
 _MOST_MARKS = 500
 _COMMAND = re.compile(r"`(runcard [^`]*)`")
 
@@ -91,13 +94,15 @@ def _folder(path: str) -> str:
 
 def _searched(text: str, typed: str) -> list[str]:
     """The text in pieces, of which every second one was searched for."""
-    # An argument is found as `amount: 200`, and shown as `"amount": 200`.
-    patterns = [r"\s+".join(map(re.escape, phrase.split())).replace(":", '"?:') for phrase in phrases_in(typed)]
+    # An argument is found as `amount: 200`, and shown as `"amount": 200`. A claim is quoted without its `**`.
+    spelt = ([_SHOWN_AS.get(c, re.escape(c)) for c in " ".join(phrase.split())] for phrase in phrases_in(typed))
+    patterns = [r"(?:\*\*)?".join(characters) for characters in spelt]
     either = "|".join(sorted(patterns, key=len, reverse=True))
     return re.split(f"({either})", uncoloured(text), maxsplit=_MOST_MARKS, flags=re.IGNORECASE) if either else [text]
 
 
-def _citations(text: str) -> list[tuple[str, str | None]]:
-    """Stretches of text, each with the event that is cited after it."""
+def _citations(text: str) -> list[tuple[str, str | None, str | None]]:
+    """Stretches of text, each with the event that is cited after it, and any words that are quoted from that event."""
     pieces = _CITATION.split(text)
-    return list(zip(pieces[::2], [*pieces[1::2], None], strict=True))
+    quoted = (found and found[1] for found in map(_QUOTATION.match, pieces[2::2]))
+    return list(zip_longest(pieces[::2], pieces[1::2], quoted))

@@ -207,7 +207,7 @@ addEventListener("click", (event) => {
   if (address.pathname !== location.pathname || address.hash) return;
   event.preventDefault();
   if (link.matches(".row")) choose(link).then(revealMoment);
-  else go(link.id === "now" ? one("#steps").dataset.now : address).then(revealMoment); // It keeps the page and the filter.
+  else go(link.id === "now" ? one("#steps").dataset.now : address).then(revealMoment).then(revealMark); // It keeps the page and the filter.
 });
 
 // Filters. Typing in a menu narrows its choices, and the address names only the filters that are in use.

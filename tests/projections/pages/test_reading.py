@@ -213,3 +213,26 @@ def test_open_pages_follow_a_hooked_session(project, ledger, page):
     expect(page.locator("#card")).to_contain_text("Now test it again")
     page.get_by_role("link", name="Runs", exact=True).click()
     expect(page.locator(".why")).to_contain_text("All tests pass")
+
+
+def test_a_cited_claim_opens_marked_and_in_sight(ledger, page, tmp_path):
+    said = "Some words.\n\n" * 200 + "**Result**: all `cart` tests  **pass** & that is 100% of them."
+    ledger.import_runs(Claude().user("Fix it").bash("t").edit("e").say(said).write(tmp_path / "s1.jsonl"))
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.goto("/")
+    page.locator(".why a.seq").first.click()
+    expect(page.locator(".event mark").first).to_contain_text("100% of them")
+    expect(page.locator(".event mark").first).to_be_in_viewport()
+
+
+def test_a_narrow_screen_breaks_a_path_between_its_names(ledger, page, tmp_path):
+    names = ["commands", "storefront", "strategies", "checkpoints", "integration", "manual_commit_hooks.py"]
+    session = Claude().user("Fix it")
+    for call_id in "abc":
+        session.edit(call_id, f"/srv/shop/{call_id}/{'/'.join(names)}")
+    (run,) = ledger.import_runs(session.write(tmp_path / "s1.jsonl"))
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.goto(f"/runs/{run.run}/files")
+    broken = BROKEN_WORDS.replace('"pre, code"', '"pre"').replace(r"(?<!\S)[A-Za-z]{3,16}(?!\S)", r"[\w.]+")
+    expect(page.locator(".index a")).to_have_count(3)
+    assert page.evaluate(broken) == []
