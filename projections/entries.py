@@ -8,7 +8,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from runcard.ledger.base.phrases import count, moment
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.phrases import count, moment, nearest
 from runcard.ledger.checks.adhoc import shell_text
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.changes import what_changed
@@ -45,6 +46,11 @@ def matching(log: Log, wanted: Filter) -> Iterator[Recorded]:
     elif wanted.path:
         filters["kind"] = ("action.taken", "artifact.changed")
     globs = [kind if "." in kind or "*" in kind else f"{kind}.*" for kind in wanted.kinds]
+    for given, glob in zip(wanted.kinds, globs, strict=True):
+        # A newer version may have recorded kinds that this one does not know.
+        if not any(fnmatchcase(kind, glob) for kind in ev.KINDS) and not log.find(kind=Glob(glob)).first():
+            known = dict.fromkeys(kind if "." in given else kind.partition(".")[0] for kind in ev.KINDS)
+            raise BadInput(f"There is no kind of event '{given}'. {nearest(given, known)}")
     kinds: list[EventFilters] = [{"kind": Glob(glob)} for glob in globs] or [{}]
     places: list[EventFilters] = _of_run(log, wanted.run) if wanted.run else [{}]
     filters["any_of"] = [place | {"any_of": kinds} for place in places]

@@ -84,7 +84,9 @@ def audit(
         in_full = len(audits) == 1 and (paths or run_name or at)
         show(audit_view.run_document(audits[0]) if in_full else audit_view.list_document(audits), form)
     elif not paths:
-        tell("No agent session was found. Name a transcript, or try --all-projects.")
+        tell(f"No agent session was found. Name a transcript{'' if all_projects else ', or try --all-projects'}.")
+        if held := len(context.log.by_kind("session.opened").distinct("run")):
+            tell(f"The ledger holds {count(held, 'other session')}: see `runcard runs`, then `runcard audit RUN`.")
     if refused:
         sys.exit(BAD_INPUT)
     if fail_on and any(fail_on & _faults_of(each) for each in audits):

@@ -25,7 +25,8 @@ def normal_form(command: Command, verb: str = "check") -> str | tuple[str, ...]:
     """One argument that holds spaces is shell text, as in `check -- "make lint && make test"`."""
     words = [command] if isinstance(command, str) else [os.fspath(word) for word in command]
     if not words or not words[0].strip():
-        raise BadInput(f"There is no command. Give one after two dashes, as in `runcard {verb} -- make test`.")
+        example = "./agent.sh" if verb == "supervise" else "make test"
+        raise BadInput(f"There is no command. Give one after two dashes, as in `runcard {verb} -- {example}`.")
     if len(words) > 1 or (not isinstance(command, str) and os.path.isfile(words[0])):
         return tuple(words)
     is_plain = re.fullmatch(r"[\w./:@%+,-]+(?: +[\w./:=@%+,-]+)*", words[0].strip())

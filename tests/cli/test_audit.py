@@ -169,3 +169,9 @@ def test_answers_from_before_an_erasure_are_not_saved_after_it(project, folder, 
     assert project.run("erase", "--text", "sessions", "--yes").code == 0
     late.save()
     assert not log_of(ledger).database.rows("SELECT 1 FROM sqlite_master WHERE name = 'projected_memo'")
+
+
+def test_finding_no_session_here_points_to_those_that_the_ledger_holds(project, folder):
+    assert "ledger holds" not in project.run("audit").err
+    project.run("import", folder)
+    assert "The ledger holds 3 other sessions: see `runcard runs`" in project.run("audit").err

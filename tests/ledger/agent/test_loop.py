@@ -88,3 +88,7 @@ def test_the_kill_switch_ends_a_supervised_worker(project, tmp_path):
     wait_for((tmp_path / "began").exists)
     project.run("stop")
     assert process.wait(30) == 1
+
+
+def test_supervise_without_a_command_suggests_an_agent(project):
+    assert "`runcard supervise -- ./agent.sh`" in project.run("supervise").err
