@@ -117,7 +117,7 @@ def decide_close(
     require_own_run(state)
     require_open(state)
     if state.is_task and actor.role == "worker" and value in GIVING_UP:
-        require_may_end(state, actor, value, reason)
+        require_may_end(actor, value, reason)
     elif state.is_task:
         require_owner(state, actor, "close the run")
     if value == "revise":

@@ -44,7 +44,7 @@ def _has_cases_to_come(state: RunState, asked: Collection[str]) -> bool:
     )
 
 
-def require_may_end(state: RunState, actor: Actor, value: VerdictValue, reason: str | None) -> None:
+def require_may_end(actor: Actor, value: VerdictValue, reason: str | None) -> None:
     """A worker may say that it cannot go on, and why."""
     if value not in GIVING_UP:
         require_not_worker(actor, f"give the verdict {value}, which closes the run")
@@ -67,7 +67,7 @@ def decide_verdict(
             raise Refused("a revision names its discrepancy", "no check fails.", "Say what is wrong, with --reason.")
         return _revise(state, discrepancies[0].check.id if discrepancies else None, reason, ())
     if state.is_task:
-        require_may_end(state, actor, value, reason)
+        require_may_end(actor, value, reason)
     return closing(state, value, "budget" if value == "timebox" else "finished", reason)
 
 

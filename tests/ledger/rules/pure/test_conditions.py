@@ -26,6 +26,7 @@ def answers(parts, arguments, path="it", original=None):
     ({"max_total": 5}, "3", None),
     ({"one_of": ("a", 1)}, "a", True), ({"one_of": ("a", 1)}, 1.0, True), ({"one_of": ("a", 1)}, "b", False),
     ({"one_of": (True,)}, False, False), ({"one_of": (True,)}, 1, None), ({"one_of": (True,)}, "true", None),
+    ({"one_of": (True,)}, None, None), ({"one_of": (True,)}, [True], None),
     ({"one_of": (STORED, "a")}, "a", True), ({"one_of": (STORED, "a")}, STORED, None),
     ({"pattern": "a+"}, "aa", True), ({"pattern": "a+"}, "b", False), ({"pattern": "1"}, 1, None),
     ({"pattern": STORED}, "b", None),

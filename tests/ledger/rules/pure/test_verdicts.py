@@ -41,6 +41,7 @@ from support.given import (
     refused,
     restored,
     task,
+    terms,
     verdict,
     when,
 )
@@ -144,6 +145,12 @@ def test_the_last_round_takes_every_result_before_it_closes(history, asked, then
 })  # fmt: skip
 def test_a_verdict_names_the_results_that_were_reused(result, then):
     assert when(decide_following, [task(), ran(result=result)], RUNTIME, 0, ["unit"], ("unit",)) == [then]
+
+
+def test_an_amendment_that_allows_more_rounds_lets_the_work_go_on():
+    more = ev.ContractAdopted(contract=terms(UNIT, WORDING, FEE, budget=Budget(rounds=2)))
+    then = verdict("revise", "sha256:bb", discrepancy="wording", wording=7)
+    assert when(decide_following, [*LAST_ROUND, WORSE, more], RUNTIME, 0, ["wording"]) == [then]
 
 
 def failed(check, tests=None):
