@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import count, moment, nearest
 from runcard.ledger.checks.adhoc import shell_text
 from runcard.ledger.core import events as ev
@@ -36,6 +35,18 @@ class Filter(Struct, frozen=True, kw_only=True):
     after: int = 0
 
 
+def _glob(kind: str) -> str:
+    return kind if "." in kind or "*" in kind else f"{kind}.*"
+
+
+def hint_for(log: Log, given: str) -> str | None:
+    """If there is no such kind. A newer version may have recorded kinds that this one does not know."""
+    if any(fnmatchcase(kind, _glob(given)) for kind in ev.KINDS) or log.find(kind=Glob(_glob(given))).first():
+        return None
+    known = dict.fromkeys(kind if "." in given else kind.partition(".")[0] for kind in ev.KINDS)
+    return f"There is no kind of event '{given}'. {nearest(given, known)}"
+
+
 def matching(log: Log, wanted: Filter) -> Iterator[Recorded]:
     filters: EventFilters = {}
     if wanted.since_us is not None or wanted.until_us is not None:
@@ -45,12 +56,7 @@ def matching(log: Log, wanted: Filter) -> Iterator[Recorded]:
         filters |= {"kind": ("action.taken", "call.gated"), "body": {"tool": Glob(wanted.tool or "*")}}
     elif wanted.path:
         filters["kind"] = ("action.taken", "artifact.changed")
-    globs = [kind if "." in kind or "*" in kind else f"{kind}.*" for kind in wanted.kinds]
-    for given, glob in zip(wanted.kinds, globs, strict=True):
-        # A newer version may have recorded kinds that this one does not know.
-        if not any(fnmatchcase(kind, glob) for kind in ev.KINDS) and not log.find(kind=Glob(glob)).first():
-            known = dict.fromkeys(kind if "." in given else kind.partition(".")[0] for kind in ev.KINDS)
-            raise BadInput(f"There is no kind of event '{given}'. {nearest(given, known)}")
+    globs = [_glob(kind) for kind in wanted.kinds]
     kinds: list[EventFilters] = [{"kind": Glob(glob)} for glob in globs] or [{}]
     places: list[EventFilters] = _of_run(log, wanted.run) if wanted.run else [{}]
     filters["any_of"] = [place | {"any_of": kinds} for place in places]

@@ -116,6 +116,8 @@ def log(
         until=source.head() if given["follow"] else seq_at(source, at or None),
         after=given["after"],
     )
+    for hint in filter(None, (entries.hint_for(source, kind) for kind in wanted.kinds)):
+        tell(hint)
     records = entries.matching(source, wanted)
     chosen: Iterable[Recorded] = deque(records, maxlen=limit) if limit else records
     if given["follow"]:

@@ -8,20 +8,21 @@ from ..shell.exits import ShellCommand
 from ..testoutput.invocation import script_of
 
 _MAY_RUN_TESTS = r"(?:assert\w*|\b(?:run\w*|\w*main|exec|exit|globals|locals|vars|dir|getmembers|testmod)) \("
+_PREPARES = {"print", "path", "environ", "logging", "warnings"}
 
 
-def unrun_test_file(parts: list[ShellCommand], cwd: str) -> str | None:
+def unrun_test_file(parts: list[ShellCommand], cwd: str, *, has_printed: bool) -> str | None:
     folder = Path(cwd)
     for part in parts:
         folder /= part.argv[-1] if part.program == "cd" else ""
         name = script_of(part.argv)
         name = f"{name.replace('.', '/')}.py" if "-m" in part.argv and not name.endswith(".py") else name
-        if name.endswith(".py") and os.path.isfile(path := folder / name) and _only_defines_tests(name, path):
+        if name.endswith(".py") and os.path.isfile(path := folder / name) and _only_defines(name, path, has_printed):
             return name
     return None
 
 
-def _only_defines_tests(name: str, path: Path) -> bool:
+def _only_defines(name: str, path: Path, has_printed: bool) -> bool:
     from ..testsource.suites import Suite  # Slow to load, and most checks never need it.
 
     try:
@@ -31,6 +32,8 @@ def _only_defines_tests(name: str, path: Path) -> bool:
     tests, calls = {test.short_name for test in suite.tests}, list(suite.rest.having("call"))
     # What a helper gives to an assignment is the tests' data. Any other use of one may be what runs them.
     used = [call.tokens for call in calls if not any(call.ancestors("assign"))]
+    if has_printed and any(not _PREPARES.intersection(tokens[:5]) for tokens in used):
+        return False  # That call may have found the tests by itself, and reported on them.
     used += [test.head[1:2] for test in suite.tests]  # Its decorator.
     may_run = tests & set(suite.rest.body) or any(suite.helpers_named.keys() & set(tokens) for tokens in used)
     may_run = may_run or any(re.search(_MAY_RUN_TESTS, " ".join(call.tokens)) for call in calls)

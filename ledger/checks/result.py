@@ -193,7 +193,7 @@ def _without_evidence(
     fed = (part for part in parts if part.program == "xargs" and not (part.writes or part.piped_to))
     if report is None and any(getattr(runner_of(xargs_command(part.argv, [])), "direct", False) for part in fed):
         return Reading("not_measured", "`xargs` showed no test run; check what it is given")
-    if report is None and (parts[1:] or not output.strip()) and (path := unrun_test_file(parts, ran.cwd)):
+    if report is None and (path := unrun_test_file(parts, ran.cwd, has_printed=bool(output.strip()) and not parts[1:])):
         return Reading("not_measured", f"{path} only defines tests, so none ran; give it to a test runner")
     if report is None and any(_was_absent(parts[at], output) for at in (runners if parts[1:] else range(len(parts)))):
         return Reading("not_measured", "nothing shows that the script exists; leave out `--if-present`")

@@ -45,8 +45,8 @@ def test_recorded_text_stays_text_and_fits_80_columns(project, ledger, monkeypat
 
 
 @pytest.mark.parametrize(("kind", "meant"), [("verdicts", "verdict"), ("check.finish", "check.finished")])
-def test_log_refuses_a_kind_that_does_not_exist(project, kind, meant):
+def test_log_points_out_a_kind_that_does_not_exist(project, kind, meant):
     project.run("check", "--", "true")
     done = project.run("log", "--kind", kind)
-    assert done.code == 2 and f"Did you mean '{meant}'?" in done.err
+    assert done.code == 0 and f"Did you mean '{meant}'?" in done.err
     assert project.run("log", "--kind", "text.*", "--json").json == []

@@ -18,8 +18,8 @@ def next_action(state: RunState, now_us: int) -> str:
     if state.closed:
         due = [entry for entry in lacking if is_recheck(state, entry)]
         return _recheck(state, due[0]) if due else _after_close(state)
-    if state.waiting:
-        hold = min((state.holds[call] for call in state.waiting), key=lambda hold: hold.seq).event
+    if waiting := [state.holds[call] for call in state.waiting if not state.holds[call].lapsed(now_us)]:
+        hold = min(waiting, key=lambda hold: hold.seq).event
         return f"Wait for the owner to decide on {hold.tool}: runcard approve {hold.call} {as_owner(state)}"
     if not state.checks and state.activity == "stopped" and state.stopped_cleanly:
         return "Nothing. It ended cleanly. It had no checks, so nothing was proved."

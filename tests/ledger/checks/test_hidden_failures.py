@@ -114,6 +114,8 @@ def test_neither_a_check_nor_the_audit_clears_a_command_that_ran_no_test(project
         ("def now(test):\n    test()\n@now\ndef test_a():\n    assert 1\n", "pass"),
         ("from functools import lru_cache\ndef n(): ...\n@lru_cache(n())\ndef test_a(): ...\n", "not_measured"),
         (DEFINED + "runner = dict()\n", "not_measured"),
+        (DEFINED + "print('loaded')\n", "not_measured"),
+        (DEFINED + "import pprint\npprint.pp('all ran')\n", "pass"),
         (DEFINED + "def data():\n    return 2\nDATA = data()\n", "not_measured"),
         ("import unittest\nclass A(unittest.TestCase):\n    def test_a(self):\n        self.fail()\n", "not_measured"),
     ],

@@ -10,6 +10,7 @@ from runcard.ledger.core.matching import Matcher
 from runcard.ledger.core.rules.approvals import decide_approval, decide_claim, decide_rejection, is_queued
 from runcard.ledger.core.rules.budgets import Allowance, allowances, decide_limits
 from runcard.ledger.core.rules.gates import Request, Ruling, decide_call, might_stop, would_decide
+from runcard.ledger.core.rules.guidance import next_action
 from support.given import (
     ADDED,
     CHECKER,
@@ -490,3 +491,8 @@ def test_the_minutes_spent_from_minute_10_to_minute_60(history, minutes):
     assert when(allowances, [at(10, task(budget=Budget(minutes=99))), *history], HOUR) == [
         Allowance("minutes", 99, minutes)
     ]
+
+
+@pytest.mark.parametrize("now, is_offered", [(HOUR - 1, True), (HOUR, False)])
+def test_approving_is_offered_only_until_the_hold_lapses(now, is_offered):
+    assert ("runcard approve c1" in when(next_action, [gated(HOLD), LAPSING], now)) is is_offered
