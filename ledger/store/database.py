@@ -6,6 +6,7 @@ import os
 import sqlite3
 import sys
 import threading
+import time
 import weakref
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -257,7 +258,7 @@ class Database:
             connection = self._connect("mode=rw")
             try:
                 connection.execute("PRAGMA page_size = 2048")  # A commit writes whole pages, and most events are small.
-                connection.execute("PRAGMA journal_mode = WAL")
+                self._turn_on_wal(connection)
                 connection.execute("BEGIN IMMEDIATE")
                 for statement in schema.STATEMENTS:
                     connection.execute(statement)
@@ -268,6 +269,18 @@ class Database:
                 connection.close()
         assert opened is not None
         return opened
+
+    def _turn_on_wal(self, connection: sqlite3.Connection) -> None:
+        """SQLite does not wait for a lock here, and a creator that was killed may not have lost its own yet."""
+        give_up = time.monotonic() + self._timeout_s
+        while True:
+            try:
+                connection.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > give_up:
+                    raise
+                time.sleep(0.005)
 
     def copy_to(self, path: str) -> None:
         """A consistent copy, even while others write. Copying the file itself would miss its WAL."""

@@ -2,6 +2,8 @@ import multiprocessing
 import os
 import sqlite3
 import stat
+import threading
+from contextlib import closing
 
 import pytest
 
@@ -188,3 +190,15 @@ def test_closing_a_ledger_leaves_no_descriptor_open(project):
 
     first = use()
     assert max(use() for _ in range(5)) <= first
+
+
+def test_a_new_ledger_waits_for_the_locks_of_a_creator_that_is_dying(tmp_path):
+    path = tmp_path / "ledger.db"
+    with closing(sqlite3.connect(path, isolation_level=None, check_same_thread=False)) as dying:
+        dying.execute("BEGIN IMMEDIATE")
+        (timer := threading.Timer(0.2, dying.rollback)).start()
+        try:
+            with Ledger.open(path, workspace=tmp_path) as ledger:
+                assert ledger.run({"goal": "Wait", "owner": "dana"}, workspace=None) and ledger.verify()
+        finally:
+            timer.join()
