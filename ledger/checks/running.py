@@ -1,5 +1,6 @@
 """Runs a check's command, and learns the exit status of each part whose failure the shell would hide."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ..base import system
 from ..base.process import Command, Execution, Sink, execute
 from ..core.contract.model import Check
 from ..shell import exits, watching
@@ -47,7 +49,9 @@ def run_check(
         return Ran(run(argv), with_hidden_commands([ShellCommand(argv, Failure.SHOWN)]), cwd=cwd)
     parts = exits.commands_in(argv[at], argv[:at])
     parts = parts and with_hidden_commands(parts)
-    if (shell := watching.shell_of(argv)) is None:
+    # Watching needs a shell, which Windows may lack. One plain command has nothing to hide, and runs without.
+    is_plain = system.WINDOWS and len(parts or ()) == 1 and not re.search(r"[;&|(){}`#\n]", argv[at].strip())
+    if is_plain or (shell := watching.shell_of(argv)) is None:
         return Ran(run(argv), parts and [ShellCommand(part.argv, part.failure) for part in parts], cwd=cwd)
     is_dash = Path(shutil.which(shell) or shell).resolve().name == "dash"
     misread = watching.misread_by_dash(argv[at]) if is_dash else None
