@@ -85,8 +85,11 @@ def compare(
 def _restated(files: Sides, became: dict[Unit, Unit], around: Callable[[], Surroundings]) -> Iterator[str]:
     """Each such file, and the one that its tests moved to."""
     modules = {(part, ".") for old, _ in files if not old.holds_tests for part in re.split(r"[/.]", old.path)[:-1]}
-    code = [(old, new) for old, new in became.items() if not old.suite.holds_tests]
-    parameters = {name for old, new in code for name in names(old.node.tokens) - names(new.node.tokens)}
+
+    @cache
+    def lost_parameters() -> set[str]:
+        code = [(old, new) for old, new in became.items() if not old.suite.holds_tests]
+        return {name for old, new in code for name in names(old.node.tokens) - names(new.node.tokens)}
 
     def plain(unit: Unit) -> Tokens:
         """With a dotted string, such as a stand-in's target, as names, and without the modules that lead to a name."""
@@ -104,11 +107,13 @@ def _restated(files: Sides, became: dict[Unit, Unit], around: Callable[[], Surro
         places = {at for node in apart for at in range(node.start, node.end)}
         return tuple(word for at, word in enumerate(unit.node.tokens) if at not in places and word not in _DECLARING)
 
+    def is_gone(name: str, was: Tokens) -> bool:
+        return name in around().gone or ((name, "=") in pairwise(was) and name in lost_parameters())
+
     def is_same(was: Tokens, now: Tokens) -> bool:
         renames = {(a, b) for a, b in zip(was, now, strict=False) if a != b}
         is_consistent = len(was) == len(now) and len(dict(renames)) == len(renames)
-        gone = around().gone | {word for word, following in pairwise(was) if following == "=" and word in parameters}
-        return is_consistent and all(is_name(a) and is_name(b) and a in gone for a, b in renames)
+        return is_consistent and all(is_name(a) and is_name(b) and is_gone(a, was) for a, b in renames)
 
     for old in (old for old, _ in files if old.holds_tests and old.tests):
         if all(unit in became for unit in (*old.tests, *old.helpers)):
