@@ -360,3 +360,14 @@ def test_a_step_that_generates_a_package_leaves_the_real_one_alone(shop):
     script = 'cp tests/test_shop.py node_modules/client/made.py && "$@" tests'
     assert against(shop, command=["sh", "-c", script, "sh", *PYTEST]).code == 3
     assert (shop.root / "node_modules/client/made.py").read_text() == TEST.format(43)
+
+
+@needs("make")
+def test_a_check_that_no_longer_starts_any_test_is_held(shop):
+    shop.write("Makefile", f"verify: unit\n\t@true\nunit:\n\t{' '.join(PYTEST)}\n")
+    shop.commit()
+    shop.write("shop.py", BROKEN)
+    shop.write("Makefile", f"verify:\n\t@true\nunit:\n\t{' '.join(PYTEST)}\n")
+    held = against(shop, command=["make", "verify"])
+    assert held.code == 3 and "where the base ran 1" in held.out
+    assert shop.run("check", "--reuse").code == 3

@@ -227,8 +227,10 @@ class Questions:
         then, now = self._total_on_base(trial), report.executed if report else 0
         if now >= then and (then or not must_count):
             return reading
-        if report is None or not then:
-            return Reading("unknown", "its output does not show that as many tests ran as on the base")
+        if not then:
+            return Reading("unknown", "the base shows no count of tests to compare with")
+        if report is None:
+            return Reading("fail", f"it shows no test run, where the base ran {then:,}", lacks_a_name=True)
         if now + left_out < then and not (must_count or self._may_run_fewer):
             return reading  # These are made from the code, as doctests are, and went with it.
         return Reading("fail", f"{then - now:,} of the base's {then:,} tests no longer ran", lacks_a_name=True)
