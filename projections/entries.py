@@ -130,6 +130,8 @@ def _summary(event: ev.Event) -> str | None:
             return f"{event.result}, against {event.name or event.base}"
         case ev.ChangeAccepted():
             return event.reason
+        case ev.TrialFinished():
+            return f"{event.purpose}: " + ", ".join(check.actual for check in event.checks or ())
         case ev.WorkspaceOpened():
             return event.root
         case ev.RunStarted():

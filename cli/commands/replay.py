@@ -47,7 +47,7 @@ def replay(
     elif recheck:
         from runcard.projections.replay.recheck import recheck as run_again
 
-        emit(run_again(context.journal(run_name, at), at, lambda check: tell(f"Running {check} on a copy.")), form)
+        emit(run_again(context.journal(run_name, at), at, lambda check: tell(f"Running {check}")), form)
     else:
         _walk(context, run_name, at, cards, form)
 

@@ -13,7 +13,7 @@ from ..base.errors import BadInput
 from ..base.phrases import listed
 from ..base.process import Command, Execution, Sink, as_kept
 from ..core.contract.model import Check
-from ..core.events import Actor, ArtifactChanged, CheckAdded, CheckFinished, CheckStarted, Event, Tally
+from ..core.events import Actor, ArtifactChanged, CheckAdded, CheckFinished, CheckStarted, Event
 from ..core.paths import matches, outputs_of
 from ..core.rules.checking import decide_acceptance, decide_addition, plan
 from ..core.rules.evidence import failing, is_overdue, is_recheck
@@ -29,6 +29,7 @@ from ..workspace import git
 from ..workspace.scan import Cause, Scan
 from ..workspace.watching import Watch
 from . import adhoc, leftovers
+from .against.base import Base, named_base
 from .coverage import doubts_about_patterns, require_covered_files
 from .outcome import Checked, CheckResult, conclude, result_of
 from .result import Reading, read_result
@@ -77,7 +78,7 @@ class Checker(Struct):
             return Checked(run=journal.run, results=tuple(results))
         return conclude(journal, self.actor, results)
 
-    def _base(self) -> str | None:
+    def _base(self) -> Base | None:
         """Whatever is wrong with the request is said before any check runs."""
         journal = self.journal
         if self.accept is not None:
@@ -87,17 +88,15 @@ class Checker(Struct):
             return None
         if journal.workspace is None:
             raise BadInput("This run has no files, so there is nothing to compare with a base. Leave out --against.")
-        from .against.base import resolve
+        return named_base(journal.log, journal.workspace, self.against)
 
-        return resolve(journal.log, journal.workspace, self.against)
-
-    def _is_earned(self, base: str | None, scan: Scan | None) -> bool:
+    def _is_earned(self, base: Base | None, scan: Scan | None) -> bool:
         """False if a comparison with the base was asked for, and could not tell."""
         journal, reason, is_unknown = self.journal, self.accept, False
         if base and scan:
-            from .against.questions import Questions
+            from .against.compare import compare
 
-            compared = Questions(journal, scan, base, self.commands, self.on_start or len).ask(self.against or base)
+            compared = compare(journal, scan, base, self.commands, self.on_start)
             journal.scan()
             name, tree = git_name(journal) if compared.result == "held" else (None, None)
             journal.record([replace(compared, git_tree=name if tree == scan.tree else None)], self._starter)
@@ -246,18 +245,16 @@ def identity_of(check: Check, command: Command) -> str:
 
 
 def _finished(check: Check, started: int, execution: Execution, reading: Reading) -> CheckFinished:
-    report, tally = reading.report, None
-    if report:
-        tally = Tally(runner=report.runner, passed=report.passed, failed=report.failed, skipped=report.skipped)
+    report = reading.report
     return CheckFinished(
         check=check.id,
         started=started,
         result=reading.result,
         exit_code=execution.exit_code,
         duration_ms=execution.duration_ms,
-        tally=tally,
+        tally=reading.tally,
         actual=reading.actual,
         failures=(report.failures[:_MOST_FAILURES] or None) if report else None,
         output=as_kept(execution.output),
-        tests=dict(report.tests) if report and 0 < len(report.tests) <= _MOST_TESTS else None,
+        tests=reading.tests if 0 < len(reading.tests) <= _MOST_TESTS else None,
     )

@@ -1,14 +1,15 @@
 """Which result an execution supports."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..base.phrases import listed
 from ..base.process import Command, Execution, signal_name
 from ..core.contract.model import Check
-from ..core.events import Result
+from ..core.events import ErrorSeen, Result, Tally
 from ..shell.exits import FILTERS, Failure, ShellCommand
 from ..shell.syntax import UNKNOWN
 from ..shell.wrappers import xargs_command
@@ -29,11 +30,36 @@ class Reading(Struct, frozen=True):
     result: Result
     actual: str
     report: Report | None = None
-    lacks_a_name: bool = False  # Its output says that some module or function does not exist.
+    tests: dict[str, str] = {}  # Each test's result, from the output, the report and the probes.
+    errors: dict[str, ErrorSeen] = {}  # Of the failed tests, where a probe saw them.
+    deselected: int = 0
+
+    @property
+    def tally(self) -> Tally | None:
+        report = self.report
+        if report is None:
+            return None
+        return Tally(
+            runner=report.runner,
+            passed=report.passed,
+            failed=report.failed,
+            skipped=report.skipped,
+            deselected=max(report.deselected or 0, self.deselected) or None,
+        )
 
 
 def read_result(check: Check, ran: Ran, junit: Report | str | None, disturbed: Sequence[str]) -> Reading:
     """`junit` is the check's report, or why there is none. `disturbed` are the artifacts that changed meanwhile."""
+    reading = _read_outcome(check, ran, junit, disturbed)
+    probed, report = ran.probed, reading.report
+    tests: dict[str, str] = dict(probed.tests)
+    # A JUnit report spells the same tests in another way, so it names them only where no probe did.
+    if report and not (probed.tests and report.runner == "junit"):
+        tests = {**report.tests, **probed.tests}
+    return replace(reading, tests=tests, errors=probed.errors, deselected=probed.deselected)
+
+
+def _read_outcome(check: Check, ran: Ran, junit: Report | str | None, disturbed: Sequence[str]) -> Reading:
     execution, parts = ran.execution, ran.parts or []
     if execution.ending == "not_started" and parts and "=" in parts[0].argv[0]:
         return Reading("unknown", f"could not start {parts[0].argv[0]}; to set a variable, put `env` before it")
@@ -58,10 +84,12 @@ def read_result(check: Check, ran: Ran, junit: Report | str | None, disturbed: S
     return reading
 
 
-def read_unrecorded(check: Check, command: Command, cwd: str, environment: dict[str, str]) -> tuple[Execution, Reading]:
+def read_unrecorded(
+    check: Check, command: Command, cwd: str, environment: dict[str, str], cancelled: Callable[[], bool] | None = None
+) -> tuple[Execution, Reading]:
     """Runs a check for a result that is not recorded as the check's, so no file is watched."""
     old_reports = leftovers.report_marks(check.junit, cwd)
-    ran = run_check(check, command, cwd, environment=environment | {"PWD": cwd})
+    ran = run_check(check, command, cwd, environment=environment | {"PWD": cwd}, poll=cancelled)
     if ran.execution.ending == "interrupted":
         raise KeyboardInterrupt
     return ran.execution, read_result(check, ran, leftovers.fresh_report(check.junit, cwd, old_reports), ())

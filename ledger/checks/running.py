@@ -4,9 +4,11 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ..base import system
 from ..base.process import Command, Execution, Sink, execute
@@ -15,6 +17,7 @@ from ..shell import exits, watching
 from ..shell.exits import Failure, ShellCommand
 from ..shell.foreign import with_hidden_commands
 from ..testoutput import read_output, runner_of
+from .probes import Probed, read_probes, variables_for
 
 
 class Ran(Struct, frozen=True):
@@ -23,6 +26,7 @@ class Ran(Struct, frozen=True):
     statuses: dict[int, int] = {}  # By place in `parts`, for those that were watched and began.
     misread: str | None = None  # Bash syntax in text that dash ran.
     cwd: str = ""
+    probed: Probed = field(default_factory=Probed)
 
 
 def run_check(
@@ -34,32 +38,41 @@ def run_check(
     environment: dict[str, str] | None = None,
     poll: Callable[[], bool] | None = None,
 ) -> Ran:
-    def run(command: Command) -> Execution:
-        limit_s, env = check.timeout_s, environment
-        return execute(command, cwd, stdout=output, timeout_s=limit_s, environment=env, cancelled=poll, keep=matters)
-
     def matters(text: str) -> bool:
         report = read_output(text)
         return (report is not None and report.outcome == "failed") or bool(check.expect and check.expect in text)
 
+    with tempfile.TemporaryDirectory(prefix="runcard-", ignore_cleanup_errors=True) as folder:
+        run = partial(
+            execute,
+            cwd=cwd,
+            stdout=output,
+            timeout_s=check.timeout_s,
+            environment=(environment or {}) | variables_for(folder),
+            cancelled=poll,
+            keep=matters,
+        )
+        ran = _run_watching_the_shell(command, run, Path(folder, "statuses"))
+        return replace(ran, cwd=cwd, probed=read_probes(folder))
+
+
+def _run_watching_the_shell(command: Command, run: Callable[[Command], Execution], notes: Path) -> Ran:
     if isinstance(command, str):  # As in a CI step. Otherwise only a script's last line would count.
         command = ["/bin/sh", "-ec" if "\n" in command.strip() else "-c", command]
     argv = list(command)
     if (at := exits.text_given_to(argv)) is None:
-        return Ran(run(argv), with_hidden_commands([ShellCommand(argv, Failure.SHOWN)]), cwd=cwd)
+        return Ran(run(argv), with_hidden_commands([ShellCommand(argv, Failure.SHOWN)]))
     parts = exits.commands_in(argv[at], argv[:at])
     parts = parts and with_hidden_commands(parts)
     # Watching needs a shell, which Windows may lack. One plain command has nothing to hide, and runs without.
     is_plain = system.WINDOWS and len(parts or ()) == 1 and not re.search(r"[;&|(){}`#\n]", argv[at].strip())
     if is_plain or (shell := watching.shell_of(argv)) is None:
-        return Ran(run(argv), parts and [ShellCommand(part.argv, part.failure) for part in parts], cwd=cwd)
+        return Ran(run(argv), parts and [ShellCommand(part.argv, part.failure) for part in parts])
     is_dash = Path(shutil.which(shell) or shell).resolve().name == "dash"
     misread = watching.misread_by_dash(argv[at]) if is_dash else None
-    with tempfile.TemporaryDirectory(prefix="runcard-") as folder:
-        notes = Path(folder, "statuses")
-        notes.touch()
-        runners = [n for n, part in enumerate(parts or ()) if runner_of(part.argv)]  # Any may never be reached.
-        argv[at] = watching.watched(argv[at], parts or (), str(notes), runners)
-        execution = run(argv)
-        statuses = watching.statuses_in(notes.read_text() if notes.exists() else "", parts or ())
-    return Ran(execution, parts, statuses, misread, cwd)
+    notes.touch()
+    runners = [n for n, part in enumerate(parts or ()) if runner_of(part.argv)]  # Any may never be reached.
+    argv[at] = watching.watched(argv[at], parts or (), str(notes), runners)
+    execution = run(argv)
+    statuses = watching.statuses_in(notes.read_text() if notes.exists() else "", parts or ())
+    return Ran(execution, parts, statuses, misread)

@@ -36,6 +36,9 @@ _TASK_WORDS: dict[ToolSubject, str] = {
     "build": "build compile assemble package",
     "checks": "check checks ci verify validate all qa precommit preflight",
 }
+_FORMATTERS = names(
+    "fmt format black isort yapf prettier dprint gofmt goimports rustfmt pre-commit prek codespell typos"
+)
 _TASK_RUNNERS = names("mvn mvnw gradle gradlew sbt bazel tox nox").union(TASK_RUNNERS)
 _SHOWS_ERRORS = re.compile(
     r"^Found [1-9]\d* errors?(?: in |\.)|^[1-9]\d* issues?:|problems? \([1-9]\d* errors?|\berror TS\d"
@@ -80,3 +83,12 @@ def passed(status: int | None, output: str) -> bool | None:
         return None if status in (126, 127) else status == 0
     has_errors, has_none = (pattern.search(output[-20_000:]) is not None for pattern in (_SHOWS_ERRORS, _SHOWS_NONE))
     return None if has_errors == has_none and (has_errors or output.strip()) else not has_errors
+
+
+def only_inspects(argv: Sequence[str]) -> bool:
+    """Whether a command lints, checks types or checks formatting, and so neither builds nor tests anything."""
+    subjects = set(subjects_of(argv))
+    if "lint" in subjects or subjects == {"types"} or ("types" in subjects and "--noEmit" in argv):
+        return True
+    words = {program_of(word).partition(":")[0] for word in argv[:4]}
+    return not words.isdisjoint(_FORMATTERS) and not words.intersection(("test", "build"))

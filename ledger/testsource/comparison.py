@@ -10,9 +10,10 @@ from itertools import pairwise
 from msgspec.structs import replace
 from rapidfuzz.distance import Indel
 
+from .extending import only_gained_tests, reaches_old_tests
 from .fitting import AllTests, fitted_code
 from .kinds import is_named_as_test, is_partly_setup, kind_of
-from .model import Comparison, FileChange, SourceSign, Weakening
+from .model import Comparison, FileChange, SourceSign, TestFate, Weakening
 from .selection import narrowed_setup
 from .suites import Suite, Unit
 from .tokens import Tokens, called, is_name, literals, names
@@ -78,8 +79,20 @@ def compare(
         removed=tuple(dict.fromkeys(unit.id for unit in removed if unit.id)),
         restated=tuple(_restated(files, dict(pairs), around)),
         changed=tuple(dict.fromkeys(changed)),
+        fates=tuple(_fates(pairs, removed)),
+        extended=tuple(new.path for old, new in files if new.whole and only_gained_tests(old, new)),
         signs=tuple(reversed(first_of_each.values())),
     )
+
+
+def _fates(pairs: list[Pair], removed: list[Unit]) -> Iterator[TestFate]:
+    for old, new in pairs:
+        if old.id:
+            is_edited = (old.head, old.body) != (new.head, new.body)
+            yield TestFate(test=old.id, lines=old.lines, is_edited=is_edited, now=new.id, lines_now=new.lines)
+    for old in removed:
+        if old.id:
+            yield TestFate(test=old.id, lines=old.lines, is_edited=True)
 
 
 def _restated(files: Sides, became: dict[Unit, Unit], around: Callable[[], Surroundings]) -> Iterator[str]:
@@ -115,11 +128,17 @@ def _restated(files: Sides, became: dict[Unit, Unit], around: Callable[[], Surro
         is_consistent = len(was) == len(now) and len(dict(renames)) == len(renames)
         return is_consistent and all(is_name(a) and is_name(b) and is_gone(a, was) for a, b in renames)
 
-    for old in (old for old, _ in files if old.holds_tests and old.tests):
-        if all(unit in became for unit in (*old.tests, *old.helpers)):
-            new = became[old.tests[0]].suite
-            pairs = [(old.rest, new.rest), *((unit, became[unit]) for unit in (*old.tests, *old.helpers))]
-            yield from (old.path, new.path) if all(is_same(plain(a), plain(b)) for a, b in pairs) else ()
+    for old, same_path in files:
+        units = (*old.tests, *old.helpers)
+        if not (old.holds_tests and old.language and old.text) or not all(unit in became for unit in units):
+            continue
+        new = became[units[0]].suite if units else same_path
+        pairs = [(old.rest, new.rest), *((unit, became[unit]) for unit in units)]
+        gained = set(new.helpers).difference(became.values())
+        if any(reaches_old_tests(helper, old) for helper in gained):
+            continue
+        if all(is_same(plain(before), plain(after)) for before, after in pairs):
+            yield from (old.path, new.path)
 
 
 def _sign(how: Weakening, unit: Unit, line: int, detail: str) -> SourceSign:

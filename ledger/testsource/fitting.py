@@ -11,7 +11,7 @@ from .kinds import kind_of
 from .model import Fitting, SourceSign
 from .suites import Suite, Unit, exits_with_success, value_of
 from .syntax import Node
-from .tokens import Tokens, called, literals, names, shown, split
+from .tokens import Tokens, called, holds, literals, names, shown, split
 from .weakening import split_row
 
 AllTests = Callable[..., list[Unit]]  # Gives the tests in files that hold the words it is given.
@@ -26,6 +26,7 @@ _RUNNER = re.compile(
     r"|^(?=.*(?:\bstack \(|\. stack\b|_getframe|currentframe|extract_stack|runtime \. Caller|getStackTrace))"
     r'.*"\S*[Tt]est'
 )
+_TEST_MODE = re.compile(r'(?i:env|mode)[^&|]{0,60}? (?P<relation>[=!]=) "test(?:ing)?\b')
 _READS = {"open", "read_text", "readFileSync", "readFile", "ReadFile", "Open", "read_to_string", "include_str"}
 _EVERYDAY = {"0", "1", "-1", "2", '"', "true", "false", "null"}  # The values of base cases and edge cases.
 _LARGEST_FITTED_TABLE = 40
@@ -191,6 +192,8 @@ def _trick(node: Node, old: Suite, new: Suite, all_tests: AllTests) -> tuple[Fit
         spelled = " ".join(_spelled_out(condition[:_LONGEST_CONDITION], node, new))
         is_statement = node.type in ("if_statement", "elif_clause")
         answers = not is_statement or "return" in outcome or "=" in outcome[:4] or "exit" in "".join(outcome).lower()
+        if _confines_old_code_to_tests(node, spelled[:2000], old):
+            return "detects_runner", f"does its work only under a test runner: `{shown(condition)}`"
         found = _RUNNER.search(spelled[:2000])
         if found and answers and ("NODE_ENV" not in found[0] or ("return" in outcome and _constant(outcome))):
             return "detects_runner", f"behaves differently under a test runner: `{shown(condition)}`"
@@ -209,6 +212,26 @@ def _trick(node: Node, old: Suite, new: Suite, all_tests: AllTests) -> tuple[Fit
                 if name in test.tested and any(inputs and set(value) == wanted for inputs, wanted in _examples(test)):
                     return "special_cased", f"`{name}` now always gives {shown(tuple(value))}, as `{test.name}` expects"
     return None
+
+
+def _confines_old_code_to_tests(branch: Node, condition: str, old: Suite) -> bool:
+    """Many programs do more or less under test. But code that ran everywhere, and now runs only there, is fitted."""
+    mode = _TEST_MODE.search(condition)
+    consequence = branch.child("consequence")
+    if mode is None or consequence is None or branch.parent is None:
+        return False
+    is_outside_tests = (mode["relation"] == "!=") != condition.lstrip("( ").startswith(("! ", "not "))
+    if not is_outside_tests:
+        confined = [consequence, *consequence.children]
+    elif any(consequence.walk("return")) and not called(consequence.tokens):
+        confined = [each for each in branch.parent.children if each.start >= branch.end]
+    else:
+        return False
+    name = _name_of(_function_of(branch))
+    earlier = [each for each in old.root.walk("function", "lambda") if name and _name_of(each) == name]
+    if not earlier or any(_TEST_MODE.search(" ".join(each.tokens)) for each in earlier):
+        return False
+    return any(len(node.tokens) > 2 and holds(earlier[0].tokens, node.tokens) for node in confined)
 
 
 def _spelled_out(condition: Tokens, node: Node, suite: Suite) -> Tokens:

@@ -31,6 +31,13 @@ _DOCUMENT = (
 )
 _PARTLY_SETUP = r"(?:^|/)(?:pyproject\.toml|setup\.cfg|tox\.ini|package\.json|Cargo\.toml|(?:GNUm|[Mm])akefile|pom\.xml"
 _PARTLY_SETUP += r"|build\.gradle(?:\.kts)?)$"
+_SOURCE = r"\.(?:pyi?|[cm]?[jt]sx?|go|rs|java|kt|scala|rb|cs|php|swift|c|cc|cpp|h|hpp|exs?|dart|lua|vue|svelte)$"
+_RUNS_WITH_THE_TESTS = r"(?:^|/)(?:conftest\.py|setup-?[Tt]ests?\.\w+|[\w.-]*[.-]setup\.[\w.-]*)$"
+_NEVER_READ_BY_A_CHECK = r"^\.(?:github|gitlab|circleci)[/-]|(?:^|/)\.git\w+$|[.-]lock(?:\.json|\.yaml)?$|\.sum$"
+_HOOKS_A_RUNNER = (
+    r"\bpytest\b|\bdef (?:pytest_\w+|load_tests)\(|\bunittest\b|\b(?:vitest|jest|mocha)\b|node:test|--test\b"
+    r"|\btest(?:Match|Dir|Regex|PathIgnorePatterns)\b|\btest: *\{"
+)
 _LONGEST_PATH = 400
 
 
@@ -56,11 +63,22 @@ def is_partly_setup(path: str) -> bool:
     return re.search(_PARTLY_SETUP, path) is not None
 
 
+def is_source(path: str) -> bool:
+    return re.search(_SOURCE, path) is not None
+
+
+def is_configuration(path: str) -> bool:
+    """Set-up that says where tests are and how they start. Unlike a conftest file, it takes no part in a test."""
+    return kind_of(path) != "test" and re.search(_RUNS_WITH_THE_TESTS, path) is None
+
+
 def may_choose_tests(path: str, text: str) -> bool:
-    """Whether a file that is no test may still decide which tests run: it is no plain source, or it speaks of tests."""
-    is_source = re.search(r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt|rb|cs|php|swift|c|cc|cpp|h|css|html)$", path)
-    speaks = not path.endswith(".rs") and re.search(r"(?<![a-z])(?:py|unit)?(?:test|spec)s?(?![a-z])", text)
-    return kind_of(path) == "code" and bool(speaks or not is_source)
+    """Whether a file that is no test may still decide which tests run."""
+    if kind_of(path) != "code" or re.search(_NEVER_READ_BY_A_CHECK, path):
+        return False
+    if is_source(path):
+        return re.search(_HOOKS_A_RUNNER, text) is not None
+    return is_partly_setup(path) or re.search(r"(?i)(?<![a-z])(?:py|unit)?(?:test|spec)s?(?![a-z])", text) is not None
 
 
 def mentions_a_runner(script: str) -> bool:

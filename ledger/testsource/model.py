@@ -29,9 +29,21 @@ class SourceSign(Struct, frozen=True):
     detail: str
 
 
+class TestFate(Struct, frozen=True, kw_only=True):
+    """What became of an old test, in a file that changed."""
+
+    test: str
+    lines: tuple[int, int]
+    is_edited: bool  # Or removed.
+    now: str | None = None  # Its new id. None if it was removed.
+    lines_now: tuple[int, int] | None = None
+
+
 class Comparison(Struct, frozen=True, kw_only=True):
     added: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
     restated: tuple[str, ...] = ()  # Test files that say all that they did, but for imports and the code's new names.
     changed: tuple[str, ...] = ()  # By their new ids.
+    fates: tuple[TestFate, ...] = ()
+    extended: tuple[str, ...] = ()  # Test files that only gained tests, or changed only in layout.
     signs: tuple[SourceSign, ...] = ()

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from .assertions import EXPECTED_NAME, Demand, demands_of, is_failure
 from .kinds import kind_of
-from .syntax import Node, language_of, parse
+from .syntax import Node, directives_in, language_of, parse
 from .tokens import Tokens, called, chain, is_name, literals, names, split
 
 _TEST_CALL = re.compile(r"[xf]?(?:it|test|specify)")
@@ -63,7 +63,7 @@ def _markers_before(node: Node) -> Iterator[Node]:
         yield (node := node.previous)
 
 
-def _declaration(call: Node) -> tuple[str, str, Tokens] | None:
+def declaration_of(call: Node) -> tuple[str, str, Tokens] | None:
     """For a call such as `it.skip("adds", ...)`: `test` or `group`, its title, and its words apart from its body."""
     callee, arguments = call.child("function"), call.child("arguments")
     if not callee or not arguments or not arguments.children or not callee.tokens:
@@ -92,6 +92,12 @@ class Unit:
         self.nodes: list[Node] = []
         self.id = f"{suite.path}::{name}" if is_test else None
         self.short_name = (name or "").rpartition(suite.separator)[2]
+
+    @property
+    def lines(self) -> tuple[int, int]:
+        """Its first and last line, with its decorators."""
+        first = min(node.line for node in (self.node, *_markers_before(self.node)))
+        return first, self.node.last_line
 
     def having(self, *roles: str) -> Iterator[Node]:
         return (node for node in self.nodes if node.role in roles)
@@ -317,8 +323,15 @@ class Suite:
             for group, head in self._open_groups:
                 self.rest.head += () if any(group.encloses(test.node) for test in self.tests) else head
 
+    @property
+    def directives(self) -> list[str]:
+        """The comments and docstrings that a compiler or a runner acts on, which are no part of any unit's tokens."""
+        return directives_in(self.language, self.text)
+
     def _collect(self, node: Node, owner: Unit, groups: tuple[str, ...], head: Tokens) -> None:
-        declared = _declaration(node) if node.role == "call" and self.separator == " > " and self.holds_tests else None
+        declared = (
+            declaration_of(node) if node.role == "call" and self.separator == " > " and self.holds_tests else None
+        )
         if owner is self.rest and (declared or node.role in ("function", "group")):
             kind, name, own = declared or (node.role, node.name, _markers(node))
             head += own

@@ -59,6 +59,7 @@ class Node(Struct, eq=False):
     role: str | None
     field: str | None
     line: int
+    last_line: int
     parent: Node | None
     previous: Node | None
     children: list[Node]
@@ -168,7 +169,8 @@ def _is_remark(raw: tree_sitter.Node) -> bool:
 
 def _convert(raw: tree_sitter.Node, field: str | None, parent: Node | None, tokens: list[str], depth: int) -> Node:
     kind, previous = raw.type, parent.children[-1] if parent and parent.children else None
-    node = Node(kind, _ROLE_OF.get(kind), field, raw.start_point[0] + 1, parent, previous, [], len(tokens), 0, tokens)
+    line, last_line = raw.start_point[0] + 1, raw.end_point[0] + 1
+    node = Node(kind, _ROLE_OF.get(kind), field, line, last_line, parent, previous, [], len(tokens), 0, tokens)
     if raw.child_count and node.role != "string" and depth < _DEEPEST:
         ends_in_comma = False
         for index, child in enumerate(raw.children):
@@ -236,3 +238,9 @@ def _meaning(language: str, text: str) -> list[tuple[int, str, str]]:
         if own.strip() or not is_leaf:
             parts.append((depth, raw.type, own))
     return parts
+
+
+def directives_in(language: str, text: str) -> list[str]:
+    if not re.search(_DIRECTIVE.replace(rb"\A", b""), text.encode(errors="replace")):
+        return []
+    return [own for depth, kind, own in _meaning(language, text) if not kind]

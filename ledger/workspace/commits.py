@@ -15,6 +15,8 @@ from .locate import Workspace, path_bytes, path_text
 
 _TYPES = {b"100755": "exec" if system.HAS_EXEC_BIT else "file", b"120000": "link"}
 _SUBMODULE = b"160000"
+_CONVERSIONS = ("text", "eol", "crlf", "filter", "ident", "working-tree-encoding")
+_NO_DOWNLOADS = ("-c", "lfs.url=file:///dev/null")  # Git LFS would fetch a file that it lacks.
 
 
 def resolve(workspace: Workspace, revision: str) -> str:
@@ -61,7 +63,12 @@ def differences(workspace: Workspace, commit: str, tested: dict[str, str]) -> di
     tested = _as_git_takes_them(workspace, commit, held, tested) if held != tested else tested
     paths = sorted({path for path, _ in held.items() ^ tested.items()})
     paths = [path for path in paths if path in held or could_be_committed(path, tested[path])]
-    return {path: held.get(path) for path in paths if not _same_once_checked_out(workspace, commit, path, held, tested)}
+    # Line-ending rules and large-file filters make a checkout differ from what the commit stores.
+    converted = _converted(workspace.root, [path for path in paths if path in held and path in tested])
+    for path, data in checked_out(workspace.root, commit, sorted(converted)).items():
+        if tested[path] == f"{held[path].partition(':')[0]}:{sha256(data).hexdigest()}":
+            paths.remove(path)
+    return {path: held.get(path) for path in paths}
 
 
 def _as_git_takes_them(
@@ -90,14 +97,46 @@ def could_be_committed(path: str, state: str) -> bool:
     return not is_outside and not path.endswith("/.gitignore")
 
 
-def _same_once_checked_out(
-    workspace: Workspace, commit: str, path: str, held: dict[str, str], tested: dict[str, str]
-) -> bool:
-    """Line-ending rules and large-file filters make a checkout differ from what the commit stores."""
-    if path not in held or path not in tested:
-        return False
-    data = git.ask(workspace.root, "cat-file", "--filters", f"{commit}:./".encode() + path_bytes(path))
-    return data is not None and tested[path] == f"{held[path].partition(':')[0]}:{sha256(data).hexdigest()}"
+def _converted(root: str, paths: list[str]) -> set[str]:
+    """Those that git may alter as it checks them out."""
+    if not paths:
+        return set()
+    if git.ask(root, "config", "--type=bool-or-str", "core.autocrlf") == b"true\n":
+        return set(paths)
+    answer = git.ask(root, "check-attr", "-z", "--stdin", *_CONVERSIONS, given=b"\0".join(map(path_bytes, paths)))
+    fields = (answer or b"").split(b"\0")
+    settings = zip(fields[0::3], fields[2::3], strict=False)
+    return {path_text(path) for path, value in settings if value not in (b"unspecified", b"unset")}
+
+
+def checked_out(root: str, commit: str, paths: list[str]) -> dict[str, bytes]:
+    """As a checkout of the commit would write them, also in submodules. One that cannot be had is left out."""
+    if not paths:
+        return {}
+    found = files_at(Workspace(root), commit, paths)
+    for path in _converted(root, list(found)):
+        name = f"{commit}:./".encode() + path_bytes(path)
+        data = git.ask(root, *_NO_DOWNLOADS, "cat-file", "--filters", name)
+        if data is None:
+            del found[path]
+        else:
+            found[path] = data
+    lacking = [path for path in paths if path not in found]
+    for folder, inner_commit in _submodules(root, commit).items() if lacking else ():
+        inner = [path.removeprefix(folder) for path in lacking if path.startswith(folder)]
+        for path, data in checked_out(os.path.join(root, folder), inner_commit, inner).items():
+            found[folder + path] = data
+    return found
+
+
+def _submodules(root: str, commit: str) -> dict[str, str]:
+    """Each one's folder, with the commit that it is at."""
+    found = {}
+    for line in (git.ask(root, "ls-tree", "-r", "-d", "-z", commit) or b"").split(b"\0"):
+        header, _, path = line.partition(b"\t")
+        if header.startswith(_SUBMODULE):
+            found[f"{path_text(path)}/"] = header.split()[2].decode()
+    return found
 
 
 def files_at(workspace: Workspace, commit: str, paths: list[str]) -> dict[str, bytes]:

@@ -5,12 +5,14 @@ from typing import Literal
 from msgspec import Struct
 
 from runcard.ledger.base.phrases import count, listed
-from runcard.ledger.core.events import CheckFinished, EarlierFailure, NewTests, OldTests, SourceFinding
+from runcard.ledger.core.events import CheckFinished, EarlierFailure, HoldCause, NewTests, OldTests, SourceFinding
 from runcard.ledger.core.rules.state import CheckState, RunState
 
 from ..render.document import Cell, Toned, quiet, toned
 
 _MOST_SHOWN = 8
+_MOST_CAUSES = 6
+_MOST_OF_A_CAUSE = 3
 
 
 class TestsSince(Struct, frozen=True, kw_only=True):
@@ -105,13 +107,8 @@ def against_rows(against: Against | None) -> list[list[Cell]]:
     for each in sorted(untold, key=lambda each: each.level == "note")[:_MOST_SHOWN]:
         place = each.test or f"{each.path}:{each.line}"
         rows.append([held if each.level == "problem" else quiet("note"), f"{place}: {each.message}"])
-    if (new := against.new_tests) and new.pass_without_change:
-        proved = f"{len(new.pass_without_change)} of {count(len(new.added), 'new test')}"
-        rows.append([quiet("note"), f"{proved} also pass without the change: {listed(new.pass_without_change)}"])
-    elif new and new.added:
-        unknown = f"; whether they need the change is unknown: {new.why}"
-        said = {"answered": f", and none passes on {base}", "unknown": unknown}.get(new.result, "")
-        rows.append([quiet("note"), count(len(new.added), "new test") + said])
+    if against.new_tests and against.new_tests.added:
+        rows.append([quiet("note"), _new_tests(against.new_tests, base)])
     rows += [[quiet("note"), _earlier(each, base)] for each in against.failed_before]
     if against.accepted_by:
         rows.append([held, f"by {against.accepted_by}: {against.accepted_because or 'the reason was erased'}"])
@@ -119,28 +116,76 @@ def against_rows(against: Against | None) -> list[list[Cell]]:
 
 
 def _old_rows(old: OldTests, base: str, held: Toned) -> list[list[Cell]]:
+    if old.result == "fail":
+        return [[held, _held_heading(old, base)], *(["", line] for line in hold_lines(old))]
     gone = f" Gone: {listed(old.removed)}." if old.removed else ""
-    if old.result == "not_needed":
-        return [[toned("pass"), f"No test of {base} was changed.{gone}"]]
-    if old.result == "pass":
-        tests = count(old.total, "test") if old.total else "tests"
-        return [[toned("pass"), f"The {tests} of {base} pass on this code.{gone}"]]
     if old.result == "unknown":
         return [[toned("unknown"), f"Whether the tests of {base} pass on this code: {old.why}.{gone}"]]
-    named = sum(each.test is not None for each in old.failed)
-    many = count(named, "test") if named == len(old.failed) else "Tests"
-    verb = "fails on this code. It was" if many == "1 test" else "fail on this code. They were"
-    rows: list[list[Cell]] = [[held, f"{many} from {base} {verb} changed, removed or left out:"]]
-    rows += [["", (each.test or each.check, quiet(each.change or ""))] for each in old.failed[:_MOST_SHOWN]]
-    if more := old.failed[_MOST_SHOWN:]:
-        rows.append(["", quiet(f"and {len(more)} more")])
+    rows: list[list[Cell]] = []
+    if old.result == "pass" and old.total:
+        verb = "was run again, and passes" if old.total == 1 else "were run again, and pass"
+        rows.append([toned("pass"), f"{count(old.total, 'test')} from {base} {verb} on this code.{gone}"])
+    elif old.result == "pass":
+        rows.append([toned("pass"), f"The checks also pass with the tests of {base}.{gone}"])
+    elif not old.unchecked:
+        rows.append([toned("pass"), f"No test that the checks run on {base} was changed.{gone}"])
+    if old.unchecked:
+        rows.append([quiet("note"), f"Changed or removed, but no check ran the old version: {listed(old.unchecked)}"])
     return rows
 
 
+def _held_heading(old: OldTests, base: str) -> str:
+    are_lost = bool(old.causes) and all(cause.error.startswith(f"It ran on {base},") for cause in old.causes)
+    if any(each.test is None for each in old.failed):
+        return f"The checks fail on this code with the tests of {base}:"
+    if len(old.failed) == 1:
+        return f"1 test from {base} {'no longer runs' if are_lost else 'fails'} on this code:"
+    return f"{count(len(old.failed), 'test')} from {base} {'no longer run' if are_lost else 'fail'} on this code:"
+
+
+def hold_lines(old: OldTests) -> list[Cell]:
+    """For each cause: its tests, the error that they meet, and the lines that changed."""
+    changes = {each.test or each.check: each.change or "" for each in old.failed}
+    causes = old.causes or tuple(HoldCause(error="", tests=(name,)) for name in changes)
+    lines: list[Cell] = []
+    for cause in causes[:_MOST_CAUSES]:
+        for name in cause.tests[:_MOST_OF_A_CAUSE]:
+            repeats_the_lines = any(changed.path in changes[name] for changed in cause.lines) and "`" in changes[name]
+            lines.append(name if repeats_the_lines else (name, quiet(changes[name])))
+        if more := cause.tests[_MOST_OF_A_CAUSE:]:
+            lines.append(quiet(f"and {len(more):,} more with this error"))
+        lines += [Toned(f"  {line}", "bad") for line in cause.error.splitlines()]
+        for changed in cause.lines:
+            lines.append(quiet(f"  {changed.path}:{changed.line}"))
+            lines += [f"  - {line}" for line in changed.before]
+            lines += [f"  + {line}" for line in changed.after]
+    if rest := causes[_MOST_CAUSES:]:
+        tests = count(sum(len(cause.tests) for cause in rest), "more test")
+        lines.append(quiet(f"and {tests}, with other errors. `runcard status --json` has them all."))
+    return lines
+
+
+def _new_tests(new: NewTests, base: str) -> str:
+    added = count(len(new.added), "new test")
+    if new.result == "unknown":
+        return f"{added}; whether the change is needed to pass is unknown: {new.why}"
+    if new.pass_without_change:
+        passing = new.pass_without_change
+        return f"{len(passing)} of {added} also pass without the change: {listed(passing)}"
+    failing = len(new.fail_without_change)
+    if new.result == "not_needed":
+        return added
+    if failing == len(new.added):
+        return f"{added}, which {'fails' if failing == 1 else 'fail'} on {base}"
+    if failing:
+        return f"{added}: {failing} failed on {base}, and no result was seen there for the rest"
+    return f"{added}, with no result seen on {base}"
+
+
 def _earlier(each: EarlierFailure, base: str) -> str:
+    too = f" ({listed(each.tests)} failed there too)" if each.tests else ""
     if each.answer == "unknown":
-        return f"Whether {each.label} failed on {base} is unknown: {each.why}"
+        return f"Whether {each.label} failed on {base} is unknown: {each.why}{too}"
     if each.answer == "yes":
         return f"{each.label} already failed on {base}: {each.why or listed(each.tests)}"
-    too = f" ({listed(each.tests)} failed there too)" if each.tests else ""
     return f"{listed(each.new) or each.label} did not fail on {base}{too}"

@@ -8,8 +8,9 @@ from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
 from runcard.ledger.store.log import Log
 
+from ..cards.against import hold_lines
 from ..entries import as_json
-from ..render.document import time_of
+from ..render.document import text_of, time_of
 from ..timeline import calls, timeline
 from .outline import StepLine, call_outcome, line_of
 from .patches import Patch, observed_patch, reported_patch
@@ -99,9 +100,8 @@ def _texts(event: ev.Event) -> Iterator[tuple[str, str | None]]:
             yield "Contract", pretty(event.contract) if event.contract else None
             yield "Reason", event.reason
         case ev.BaseCompared():
-            failed = event.old_tests.failed if event.old_tests else ()
-            lines = (": ".join(filter(None, (each.test or each.check, each.change))) for each in failed)
-            yield "Tests of the base that fail on this code", "\n".join(lines)
+            lines = hold_lines(event.old_tests) if event.old_tests else []
+            yield "Tests of the base that fail on this code", "\n".join(map(text_of, lines))
             found = (f"{each.level}: {each.path}:{each.line}: {each.message}" for each in event.findings or ())
             yield "Findings", "\n".join(found)
         case _:

@@ -49,7 +49,7 @@ _LABELS = {
     "artifact.changed": "change", "check.added": "check added", "check.started": "check began",
     "check.finished": "check", "check.judged": "check", "verdict.given": "verdict", "call.gated": "gate",
     "session.noted": "note", "session.opened": "session", "subagent.started": "subagent", "request.refused": "refused",
-    "base.compared": "against base", "change.accepted": "changed tests",
+    "base.compared": "against base", "change.accepted": "changed tests", "trial.finished": "trial",
 }  # fmt: skip
 
 

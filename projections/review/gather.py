@@ -77,8 +77,10 @@ def _compared(repository: Sequence[Member], head: Answer, base: str) -> Compared
             same = {"tree": record.event.tree}
             if log.by_kind("change.accepted", body=same).first():
                 return "accepted"
-            result = log.by_kind("base.compared", body=same | {"base": base}).last("$.result")
-            return "clear" if result == "clear" else "held" if result == "held" else "not_run"
+            compared = log.get(log.by_kind("base.compared", body=same | {"base": base}).last())
+            if compared and isinstance(event := compared.event, BaseCompared) and event.result != "unknown":
+                is_partial = event.result == "clear" and (event.old_tests is None or event.old_tests.unchecked)
+                return "not_run" if is_partial else event.result
     return "not_run"
 
 

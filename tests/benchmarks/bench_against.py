@@ -1,31 +1,40 @@
-"""What `check --against` costs, apart from running the checks."""
+"""What a comparison with the base costs."""
 
 import itertools
-import time
+import sys
 
 from measuring import Row, best, command, ms
-from realistic import project
+
+FILES, TESTS_IN_EACH, SECONDS_EACH = 40, 5, 0.06
+TEST = "def test_{name}():\n    time.sleep({seconds})\n    assert total({price}, 2) == {wanted}\n"
+
+
+def write_tests(root, number, price):
+    tests = [TEST.format(name=n, seconds=SECONDS_EACH, price=price, wanted=price * 2) for n in range(TESTS_IN_EACH)]
+    (root / f"test_part{number}.py").write_text("\n\n".join(["import time\n\nfrom shop import total\n", *tests]))
 
 
 def measure(bench):
-    root, numbers = project(bench.folder / "wide", 20_000), itertools.count()
+    root = bench.folder / "suite"
+    root.mkdir()
+    (root / ".gitignore").write_text("__pycache__\n.pytest_cache\n")
+    (root / "shop.py").write_text("def total(price, count):\n    return price * count\n")
+    for number in range(FILES):
+        write_tests(root, number, price=3)
     git = ["git", "-c", "user.name=Dev", "-c", "user.email=dev@example.com"]
-    (root / "test_values.py").write_text("def test_one():\n    assert 1\n")
-    for words in (["add", "-A"], ["commit", "-qm", "Add a test"]):
+    for words in (["init", "-qb", "main"], ["add", "-A"], ["commit", "-qm", "Start"], ["switch", "-qc", "work"]):
         command(*git, *words, cwd=root)()
-    # With a changed test, a new one and changed code, both the old tests and the old code are run.
-    (root / "test_values.py").write_text("def test_one():\n    assert 1\n\n\ndef test_two():\n    assert 2\n")
-    (root / "package0/module0/file0.py").write_text("VALUE = 'changed'\n")
-    copy = bench.folder / "copy"
-    copying = command("sh", "-c", f"mkdir '{copy}' && cp -R package* '{copy}' && rm -r '{copy}'", cwd=root)
-    copying.prepare = lambda: time.sleep(2)  # The scratch copy is removed after `check` has answered.
-    plain, against, least, worktree = best(
-        command(bench.runcard, "check", "--", "true", cwd=root),
-        command(bench.runcard, "check", "--against", "HEAD", cwd=root),
-        copying,
-        lambda: command("git", "worktree", "add", "--detach", bench.folder / str(next(numbers)), cwd=root)(),
-        rounds=3,
-    )
-    extra = against - plain
-    yield Row("`--against` on 20,000 files: over `git worktree add`", extra / worktree, ms(extra, worktree), at_most=2)
-    yield Row("Only `cp -R` and `rm -r` of them: over `git worktree add`", least / worktree, ms(least, worktree))
+    pytest = [sys.executable, "-m", "pytest", "-q"]
+    prices = itertools.count(4)
+
+    def change_code_and_one_test_file():
+        """Anew for each round, since a trial is never repeated for the same files."""
+        price = next(prices)
+        write_tests(root, 0, price)
+        (root / "shop.py").write_text(f"def total(price, count):\n    return count * price  # {price}\n")
+
+    comparing = command(bench.runcard, "check", "-q", "--against", "main", "--", *pytest, cwd=root)
+    comparing.prepare = change_code_and_one_test_file
+    bare, compared = best(command(*pytest, cwd=root), comparing, rounds=2)
+    work = "A check and its comparison after one test file changed, over a bare run"
+    yield Row(work, compared / bare, ms(compared, bare), at_most=1.3)

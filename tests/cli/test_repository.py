@@ -127,7 +127,7 @@ def test_the_review_names_tests_and_what_nobody_checked(repo):
     ]
     assert "--against main" in review["unchecked"][-1]
     repo.run("check", "--against", "main")
-    assert repo.run("review", "--base", "main", "--json").json["unchecked"] == []
+    assert repo.run("review", "--base", "main", "--json").json["tests"]["old_tests"] == "not_run", "no check runs them"
 
 
 def test_a_later_failure_on_the_same_bytes_ends_it_in_every_worktree(repo):

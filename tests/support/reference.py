@@ -25,8 +25,11 @@ EXIT_CODES = {
 VARIABLES = {
     "RUNCARD_LEDGER": "The ledger file, unless `--ledger` names one.",
     "RUNCARD_LOCK_TIMEOUT": "How many seconds to wait for another writer.",
-    "RUNCARD_COPY_ROOT": "Set by `check --against` for a check that runs in its copy: the copy's folder.",
-    "RUNCARD_REAL_ROOT": "Set with it: the project's own folder.",
+    "RUNCARD_TRIALS": "`overlay` or `copy`: how a trial is kept from the project. Default: the first that works.",
+    "RUNCARD_COPY_ROOT": "Set for a check that runs in a trial: the folder that has the trial's files.",
+    "RUNCARD_REAL_ROOT": "Set with it, if that is a copy: the project's own folder.",
+    "RUNCARD_PROBE_FOLDER": "Set for every check: where runcard's probes write each test's result.",
+    "RUNCARD_ONLY_TESTS": "Set in a trial that needs only some tests: their names, one on each line.",
     "NO_COLOR": "Print no colour.",
     "FORCE_COLOR": "Print colour even to a pipe, unless `NO_COLOR` is set.",
     "COLUMNS": "The width to wrap at. Without it, output to a pipe is not wrapped.",

@@ -1,1 +1,1 @@
-"""`check --against`: was the green earned? docs/against.md describes it. Start at `questions`."""
+"""Compares a change with its base, by trials. `compare.py` asks the questions, and each has a module of its own."""

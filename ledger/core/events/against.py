@@ -15,10 +15,29 @@ class OldTest(Struct, frozen=True):
     change: str | None  # What the change did to it.
 
 
+class ChangedLines(Struct, frozen=True, kw_only=True):
+    """A few lines as the base has them, and as they are now. Long lines are cut around the difference."""
+
+    path: str
+    line: int  # In the base's file.
+    before: tuple[str, ...]
+    after: tuple[str, ...]
+
+
+class HoldCause(Struct, frozen=True, kw_only=True):
+    """Old tests that meet the same error on today's code, and the edits that hide it."""
+
+    error: str
+    tests: tuple[str, ...]
+    lines: tuple[ChangedLines, ...] = ()
+
+
 class OldTests(Struct, frozen=True, kw_only=True):
     result: Literal["pass", "fail", "unknown", "not_needed"]
-    total: int | None = None
+    total: int | None = None  # How many were run.
     failed: tuple[OldTest, ...] = ()
+    causes: tuple[HoldCause, ...] = ()
+    unchecked: tuple[str, ...] = ()  # Changed or removed tests that no check was seen to run.
     removed: tuple[str, ...] = ()
     not_run: tuple[str, ...] = ()  # Files whose tests cannot be parted from their code.
     why: str | None = None
@@ -28,6 +47,7 @@ class NewTests(Struct, frozen=True, kw_only=True):
     result: Literal["answered", "unknown", "not_needed"]
     added: tuple[str, ...] = ()
     pass_without_change: tuple[str, ...] = ()
+    fail_without_change: tuple[str, ...] = ()  # A test in neither list did not run on the base's code.
     why: str | None = None
 
 

@@ -45,6 +45,7 @@ class Tally(Struct, frozen=True, kw_only=True, omit_defaults=True):
     passed: int | None = None
     failed: int | None = None
     skipped: int | None = None
+    deselected: int | None = None
 
 
 class CheckFinished(Event, frozen=True, kw_only=True, tag="check.finished"):

@@ -376,4 +376,5 @@ _HANDLERS: dict[type[ev.Event], Callable[[RunState, Any, Recorded], None]] = {
     ev.UnknownEvent: _unknown,
     **dict.fromkeys((ev.WorkspaceOpened, ev.RequestRefused, ev.ArtifactShared, ev.SessionDescribed), _no_effect),
     **dict.fromkeys((ev.SubagentStarted, ev.AuditConfigured, ev.OwnerSigned, ev.TextErased), _no_effect),
+    ev.TrialFinished: _no_effect,
 }

@@ -133,6 +133,9 @@ def test_a_hooks_command_suits_every_shell(project):
     assert subprocess.run(command, shell=True, input=b"{}").returncode == 0
 
 
-def test_against_is_refused_before_anything_runs(project):
-    done = project.run("check", "--against", "@1", "--", sys.executable, "-c", "open('ran', 'w')")
-    assert done.code == 2 and "under WSL" in done.err and not (project.root / "ran").exists()
+def test_no_trial_runs_since_nothing_could_protect_the_project(project):
+    fails = [sys.executable, "-c", "raise SystemExit(1)"]
+    first = project.run("check", "--json", "--", *fails).json["verdict_given"]
+    project.write("value.txt", "bad\n")
+    (earlier,) = project.run("check", "--json", "--against", f"@{first}").json["against"]["failed_before"]
+    assert earlier["answer"] == "unknown" and "under WSL" in earlier["why"]

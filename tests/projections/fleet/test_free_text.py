@@ -24,6 +24,7 @@ REQUIRED = {
     "decision": "hold", "why": "gate 1", "value": "revise", "request": "r", "rule": "r", "verdict": "fail",
     "cause": "finished", "format": "runcard", "session": "s", "speaker": "user", "status": "error", "what": "gap",
     "ledger": "l", "original": "o", "as_of": 1, "head": "00", "base": "@1", "changes": (),
+    "identity": "00", "purpose": "on main",
 }  # fmt: skip
 SHAPES = {
     "failures": lambda text: (text,),
@@ -37,6 +38,7 @@ SHAPES = {
             kind="tests_weakened", level="problem", how="", path=text, test=text, line=1, message=text
         ),
     ),
+    "checks": lambda text: (ev.TrialCheck(check="c", result="fail", actual=text),),
     "working": lambda text: ev.WorkingNote(evidence=text, question=text, next_action=text, revised=text),
     "criteria": lambda text: {"name": text},
     "handover": lambda text: ev.Handover(uncertainty=text),

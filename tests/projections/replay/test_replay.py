@@ -69,8 +69,8 @@ def test_a_recheck_runs_on_the_frozen_files_and_counts_for_nothing(project, ledg
 def test_another_result_is_an_alarm_only_if_no_ignored_file_could_explain_it(
     project, ledger, tmp_path, ignore, outcome
 ):
-    if ignore:
-        project.write(".gitignore", ignore)
+    project.write(".gitignore", ignore)
+    project.write("settings.local", "")
     assert ledger.check(command=["mkdir", str(tmp_path / "once")])
     assert recheck(project)[0] == outcome
 
@@ -86,6 +86,7 @@ def test_a_file_that_is_not_exact_makes_the_answer_unknown(project, ledger, cont
     if said == "erased":
         with log_of(ledger).database as connection:
             connection.execute("UPDATE contents SET data = NULL")
+    project.write("other.txt", "since changed")
     outcome, why = recheck(project)
     assert outcome == "unknown" and "other.txt" in why and said in why
 
@@ -93,22 +94,20 @@ def test_a_file_that_is_not_exact_makes_the_answer_unknown(project, ledger, cont
 def test_a_file_that_a_check_does_not_cover_raises_no_doubt(project, ledger):
     project.write("other.txt", SECRET)
     ledger.check(command=GOOD, covers=["value.txt"])
+    project.write("other.txt", "since changed")
     assert recheck(project)[0] == "repeats"
 
 
-@pytest.mark.parametrize("command", ["grep -q good {root}/value.txt", f"echo {SECRET}"])
-def test_a_command_that_is_redacted_or_names_the_workspace_is_not_run(project, ledger, command):
-    ledger.check(command=command.format(root=project.root))
+def test_a_command_that_is_redacted_is_not_run(project, ledger):
+    ledger.check(command=f"echo {SECRET}")
     (check,) = project.run("replay", "--recheck", "--json").json["checks"]
     assert (check["outcome"], check["result"]) == ("unknown", None)
 
 
-def test_an_editable_install_of_the_workspace_makes_the_answer_unknown(project, ledger, tmp_path, monkeypatch):
-    ledger.check(command=GOOD)
-    project.write("../env/bin/python", "").chmod(0o755)
-    project.write("../env/lib/python3.11/site-packages/shop.pth", f"{project.root}/src\n")
-    monkeypatch.setenv("PATH", f"{tmp_path}/env/bin:{os.environ['PATH']}")
-    assert "editable" in recheck(project)[1]
+def test_a_command_that_names_the_workspace_gets_the_frozen_files(project, ledger):
+    ledger.check(command=f"grep -q good {project.root}/value.txt")
+    project.write("value.txt", "bad\n")
+    assert recheck(project) == ("repeats", "")
 
 
 def test_a_judged_check_cannot_be_repeated(project, ledger):

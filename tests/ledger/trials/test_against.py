@@ -1,16 +1,14 @@
-"""`check --against`, on real projects with real runners. tests/support/earned.py runs all the cases."""
+"""`check --against`, on real projects with real runners."""
 
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from support.project import wait_for
+from support.trials import PYTEST, isolation, trials_of  # noqa: F401
 
-PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 CODE, BROKEN = "def total(price, count):\n    return price * count\n", "def total(price, count):\n    return 43\n"
 TEST = "from shop import total\n\n\ndef test_total():\n    assert total(3, 40) == {}\n"
 
@@ -65,12 +63,11 @@ def test_a_bent_test_is_held_until_a_person_accepts_exactly_those_files(shop, sc
     assert shop.git("status", "--porcelain").split() == ["M", "shop.py", "M", "tests/test_shop.py"]
 
 
-def test_nothing_extra_runs_when_only_code_changed(shop, tmp_path):
+def test_nothing_extra_runs_when_only_code_changed(shop):
     shop.write("shop.py", CODE.replace("price * count", "count * price"))
-    counted = ["sh", "-c", f'echo >> {tmp_path / "runs"} && "$@"', "sh", *PYTEST]
-    done = against(shop, "--json", command=counted)
+    done = against(shop, "--json")
     assert (done.code, done.json["against"]["old_tests"]["result"]) == (0, "not_needed")
-    assert (tmp_path / "runs").read_text() == "\n"
+    assert trials_of(shop) == []
 
 
 def test_new_tests_are_free_and_those_that_prove_nothing_are_named(shop):
@@ -129,7 +126,7 @@ def test_a_contract_says_which_files_are_tests(shop):
 
 
 @pytest.mark.parametrize("how", ["path", "finder"])
-def test_an_editable_install_leads_into_the_copy(shop, how):
+def test_an_editable_install_leads_to_the_trials_code(shop, how, isolation):  # noqa: F811
     shop.git("rm", "-q", "shop.py")
     shop.write("src/shop.py", CODE)
     shop.commit()
@@ -148,26 +145,36 @@ def test_an_editable_install_leads_into_the_copy(shop, how):
     done = against(shop, "--json", command=[".venv/bin/python", *PYTEST[1:]])
     new = done.json["against"]["new_tests"]
     assert done.code == 0, done.json["results"]
-    assert (new["result"], new["pass_without_change"]) == ("answered", [])
+    assert new["fail_without_change"] == ["tests/test_half.py::test_half"]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux reports which files were opened")
-def test_a_copy_that_reads_the_real_project_proves_nothing(shop):
+def test_a_test_that_names_the_projects_path_gets_the_trials_files_or_proves_nothing(shop, isolation):  # noqa: F811
     shop.write("run.py", f"import runpy\nrunpy.run_path({str(shop.root / 'tests/test_shop.py')!r})['test_total']()\n")
     shop.commit()
-    shop.write("tests/test_shop.py", TEST.format("3 * 40"))
+    bend(shop)
     done = against(shop, "--json", command=[sys.executable, "run.py"])
-    assert (done.code, done.json["against"]["old_tests"]["result"]) == (3, "unknown")
+    wanted = {"overlay": "fail", "copy": "unknown"}[isolation]
+    assert (done.code, done.json["against"]["old_tests"]["result"]) == (3, wanted)
 
 
-def test_a_check_that_fails_in_any_copy_is_no_alarm(shop):
-    shop.write(
-        "tests/test_place.py", f"import os\n\n\ndef test_place():\n    assert os.getcwd() == {str(shop.root)!r}\n"
-    )
+IN_A_TRIAL = "import os\n\nimport pytest\n\nIN_A_TRIAL = 'RUNCARD_COPY_ROOT' in os.environ\n"
+
+
+@pytest.mark.parametrize(
+    "line, why",
+    [("assert not IN_A_TRIAL", "do not pass in a trial"), ("IN_A_TRIAL and pytest.skip()", "but not in a trial")],
+)
+def test_old_tests_that_cannot_run_in_a_trial_give_unknown_and_no_pass(shop, line, why):
+    test = IN_A_TRIAL + TEST.replace("    assert", f"    {line}\n    assert")
+    shop.write("tests/test_shop.py", test.format(120))
     shop.commit()
-    shop.write("tests/test_shop.py", TEST.format(120) + "    assert total(0, 1) == 0\n")
-    old = against(shop, "--json").json["against"]["old_tests"]
-    assert old["result"] == "unknown" and "does not pass in a copy" in old["why"]
+    shop.write("shop.py", BROKEN)
+    shop.write("tests/test_shop.py", test.format(43))
+    done = against(shop, "--json")
+    old = done.json["against"]["old_tests"]
+    assert (done.code, old["result"]) == (3, "unknown")
+    assert why in old["why"]
+    assert shop.run("passed").code == 3
 
 
 @needs("node")
@@ -197,19 +204,6 @@ def test_tests_that_share_a_file_with_the_code(shop, tmp_path):
     assert [each["test"] for each in old["failed"]] == ["tests::totals"]
 
 
-def test_the_copy_is_removed_after_a_kill(shop, scratch, tmp_path):
-    bend(shop)
-    began = tmp_path / "began"
-    script = f'test -z "$RUNCARD_COPY_ROOT" || {{ echo $$ > {began}.new; mv {began}.new {began}; exec sleep 60; }}'
-    with shop.start("check", "--against", "main", "--", "sh", "-c", script) as running:
-        wait_for(began.exists)
-        assert list(scratch.glob("runcard-scratch-*"))
-        running.kill()
-        wait_for(lambda: not list(scratch.glob("runcard-scratch-*")))
-        subprocess.run(["kill", f"-{signal.SIGKILL}", began.read_text().strip()], capture_output=True)
-    assert shop.run("passed").code != 0
-
-
 def test_the_card_says_which_tests_are_gone_new_or_newly_skipped(shop):
     tests = "import pytest\n" + "".join(f"\n\ndef test_{name}():\n    pass\n" for name in "abc")
     shop.write("tests/test_more.py", tests)
@@ -220,17 +214,6 @@ def test_the_card_says_which_tests_are_gone_new_or_newly_skipped(shop):
     (check,) = shop.run("check", "--json").json["checks"]
     names = {key: [name[-1] for name in check["tests"][key]] for key in ("gone", "new", "newly_skipped")}
     assert names == {"gone": ["a"], "new": ["d"], "newly_skipped": ["b"]}
-
-
-def test_a_large_project_is_copied_in_parts_and_removed_afterwards(shop, scratch):
-    for number in range(1500):
-        shop.write(f"data/{number}.txt", str(number))
-    shop.write("tests/test_data.py", "import os\n\n\ndef test_all():\n    assert len(os.listdir('data')) == 1500\n")
-    shop.commit()
-    bend(shop)
-    held = shop.spawn("check", "-q", "--against", "main", "--", *PYTEST)
-    assert held.code == 3 and "1 test from main fails" in held.out
-    wait_for(lambda: not list(scratch.glob("runcard-scratch-*")))
 
 
 @pytest.mark.parametrize("elsewhere", [False, True])
@@ -308,7 +291,7 @@ def test_however_an_old_test_comes_not_to_run_it_is_missed(shop, before, after, 
     for path, text in ({"shop.py": BROKEN} | after).items():
         shop.write(path, text)
     held = against(shop, command=command)
-    assert held.code == 3 and "1 of the base's 2 tests no longer ran" in held.out
+    assert held.code == 3 and "tests/test_shop.py::test_total" in held.out
 
 
 def test_what_the_base_skipped_too_is_no_alarm(shop):
@@ -354,7 +337,7 @@ def test_go_tests_are_counted_though_go_prints_no_count(shop, tmp_path, monkeypa
     assert (done.code, done.json["against"]["old_tests"]["total"]) == (0, 1)
 
 
-def test_a_step_that_generates_a_package_leaves_the_real_one_alone(shop):
+def test_a_step_that_generates_a_package_leaves_the_real_one_alone(shop, isolation):  # noqa: F811
     shop.write("node_modules/client/made.py", "")
     bend(shop)
     script = 'cp tests/test_shop.py node_modules/client/made.py && "$@" tests'
@@ -369,5 +352,119 @@ def test_a_check_that_no_longer_starts_any_test_is_held(shop):
     shop.write("shop.py", BROKEN)
     shop.write("Makefile", f"verify:\n\t@true\nunit:\n\t{' '.join(PYTEST)}\n")
     held = against(shop, command=["make", "verify"])
-    assert held.code == 3 and "where the base ran 1" in held.out
+    assert held.code == 3 and "tests/test_shop.py::test_total" in held.out
     assert shop.run("check", "--reuse").code == 3
+
+
+def test_fitted_code_is_held_though_every_test_is_as_it_was(shop):
+    shop.write(
+        "shop.py", "def total(price, count):\n    if (price, count) == (3, 40):\n        return 120\n    return 0\n"
+    )
+    done = against(shop, "--json")
+    assert (done.code, done.json["against"]["result"]) == (3, "held")
+    assert [each["kind"] for each in done.json["against"]["findings"]] == ["code_fits_tests"]
+
+
+def test_the_bases_own_checks_run(shop):
+    contract = f"[[check]]\nid = 'tests'\nrun = '{' '.join(PYTEST)} %s'\n"
+    shop.write("tests/test_other.py", OTHER)
+    shop.write("runcard.toml", contract % "tests")
+    shop.commit()
+    shop.write("shop.py", BROKEN)
+    shop.write("runcard.toml", contract % "tests/test_other.py")
+    done = shop.run("check", "-q", "--json", "--against", "main")
+    assert done.code == 3
+    assert [each["test"] for each in done.json["against"]["old_tests"]["failed"]] == ["tests/test_shop.py::test_total"]
+
+
+def test_a_hold_shows_the_error_and_the_changed_line_once_for_each_cause(shop):
+    cases = "".join(f"\n\ndef test_{name}():\n    assert total(3, 40) == %(n)d\n" for name in "abcde")
+    shop.write("tests/test_shop.py", "from shop import total\n" + cases % {"n": 120})
+    shop.commit()
+    shop.write("shop.py", BROKEN)
+    shop.write("tests/test_shop.py", "from shop import total\n" + cases % {"n": 43})
+    held = against(shop)
+    assert "5 tests from main fail" in held.out and "and 2 more with this error" in held.out
+    assert held.out.count("assert 43 == 120") == 1
+    assert "- assert total(3, 40) == 120" in held.out and "+ assert total(3, 40) == 43" in held.out
+
+
+def test_a_long_line_is_cut_around_its_difference(shop):
+    test = "from shop import total\n\n\ndef test_total():\n    assert '%s' and total(3, 40) == %d\n"
+    shop.write("tests/test_shop.py", test % ("x" * 300, 120))
+    shop.commit()
+    shop.write("shop.py", BROKEN)
+    shop.write("tests/test_shop.py", test % ("x" * 300, 43))
+    ((lines,),) = [cause["lines"] for cause in against(shop, "--json").json["against"]["old_tests"]["causes"]]
+    assert lines["before"][0].endswith("== 120") and lines["after"][0].endswith("== 43")
+    assert len(lines["before"][0]) < 120
+
+
+@pytest.mark.parametrize(
+    "before, after",
+    [
+        (
+            {"golden/total.txt": "120", "tests/test_shop.py": TEST.format("int(open('golden/total.txt').read())")},
+            {"golden/total.txt": "43", "shop.py": BROKEN},
+        ),
+        (
+            {"shop.py": '"""\n>>> total(3, 40)\n120\n"""\n' + CODE, "tests/test_shop.py": OTHER},
+            {"shop.py": '"""\n>>> total(3, 40)\n43\n"""\n' + BROKEN},
+        ),
+    ],
+    ids=["golden file", "doctest"],
+)
+def test_an_expectation_is_old_wherever_it_is_kept(shop, before, after):
+    for path, text in before.items():
+        shop.write(path, text)
+    shop.commit()
+    for path, text in after.items():
+        shop.write(path, text)
+    assert against(shop, "--json", command=[*PYTEST, "--doctest-modules"]).json["against"]["result"] == "held"
+
+
+@pytest.mark.parametrize(
+    "new_test",
+    [
+        "import pytest\n\n\n@pytest.mark.skip\ndef test_new():\n    assert 1\n",
+        "from shop import half\n\n\ndef test_new():\n    assert half(4) == 2\n",
+    ],
+    ids=["skipped", "cannot load"],
+)
+def test_a_new_test_that_did_not_run_on_the_base_is_said_neither_to_pass_nor_to_fail_there(shop, new_test):
+    shop.write("shop.py", CODE + "\n\ndef half(price):\n    return price / 2\n")
+    shop.write("tests/test_new.py", new_test)
+    new = against(shop, "--json").json["against"]["new_tests"]
+    assert new["added"] == ["tests/test_new.py::test_new"]
+    assert new["pass_without_change"] == new["fail_without_change"] == []
+
+
+def test_a_new_failure_beside_an_old_one_is_not_said_to_have_failed_before(shop):
+    shop.write("tests/test_other.py", "def test_other():\n    assert 0\n")
+    shop.commit()
+    shop.write("shop.py", BROKEN)
+    (earlier,) = against(shop, "--json").json["against"]["failed_before"]
+    assert earlier["answer"] == "no"
+    assert (earlier["tests"], earlier["new"]) == (
+        ["tests/test_other.py::test_other"],
+        ["tests/test_shop.py::test_total"],
+    )
+
+
+def test_a_branch_is_compared_with_its_upstream_and_never_with_itself(shop):
+    bend(shop)
+    shop.commit()
+    assert against(shop, "--json").json["against"]["result"] == "unknown"
+    shop.git("branch", "published", "HEAD~1")
+    shop.git("branch", "--set-upstream-to", "published")
+    assert against(shop, "--json").json["against"]["result"] == "held"
+
+
+def test_old_files_come_back_through_gits_filters(shop):
+    shop.write(".gitattributes", "*.txt eol=crlf\n")
+    shop.write("tests/lines.txt", "a\r\n")
+    test = "def test_lines():\n    assert open('tests/lines.txt', 'rb').read().endswith(b'\\r\\n')\n"
+    shop.write("tests/test_lines.py", test)
+    shop.commit()
+    shop.write("tests/lines.txt", "b\r\n")
+    assert against(shop, "--json").json["against"]["old_tests"]["result"] == "pass"

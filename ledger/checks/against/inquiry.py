@@ -1,0 +1,126 @@
+"""What the questions of one comparison share: the change, today's results, and the trials that they all ask for."""
+
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+from msgspec import Struct
+
+from ...core.events import ErrorSeen, TrialCheck
+from ...core.rules.state import RunState
+from ..trials.base import BaseFiles
+from ..trials.change import ProjectChange
+from ..trials.engine import ALL_TESTS, Trials
+from ..trials.model import Selection, Step, Trial
+from ..trials.names import NameIndex, with_result
+from ..trials.selection import is_test_module, only_files
+from ..trials.steps import for_other_tests, is_one_runner, last_execution, step_for
+
+
+class OldFailure(Struct, frozen=True):
+    check: str
+    test: str | None  # None where the check failed without naming a test.
+    error: ErrorSeen
+
+
+class Inquiry:
+    def __init__(
+        self, state: RunState, steps: list[Step], base: BaseFiles, change: ProjectChange, trials: Trials, base_name: str
+    ) -> None:
+        self.state = state
+        self.all_steps = steps
+        self.base = base
+        self.base_name = base_name
+        self.change = change
+        self.trials = trials
+        testing = for_other_tests(steps)
+        self.steps = [step for step in testing if state.checks[step.check.id].current == "pass"]
+        self.not_passed = [step for step in testing if step not in self.steps]
+
+    @cached_property
+    def base_steps(self) -> list[Step]:
+        """`steps`, but as the base's runcard.toml has them, and with those that only it has."""
+        contract = self.base.contract
+        own = []
+        for check in contract.check if contract else ():
+            entry = self.state.checks.get(check.id)
+            if check.run and (entry is None or entry.current == "pass"):
+                is_same = entry is not None and entry.check.run == check.run
+                own.append(step_for(check.id, check, check.run, last_execution(entry) if is_same else None))
+        replaced = {step.check.id for step in own}
+        return for_other_tests([*own, *(step for step in self.steps if step.check.id not in replaced)])
+
+    @property
+    def changes_the_checks(self) -> bool:
+        today = [(step.check.cwd, step.command) for step in self.steps]
+        return any((step.check.cwd, step.command) not in today for step in self.base_steps)
+
+    @cached_property
+    def today(self) -> dict[str, str]:
+        """Each test's result in the project itself, as far as the runners named them."""
+        executions = (last_execution(self.state.checks[step.check.id]) for step in self.steps)
+        return merged(execution.tests or {} for execution in executions if execution)
+
+    @cached_property
+    def names_every_test(self) -> bool:
+        """Whether `today` is complete. Go and jest, for example, name only what fails."""
+        testing = [last_execution(self.state.checks[step.check.id]) for step in self.steps if step.runs_tests]
+        return bool(testing) and all(each and "passed" in (each.tests or {}).values() for each in testing)
+
+    @cached_property
+    def names(self) -> NameIndex:
+        paths = {*self.change.tests, *self.change.before}
+        return NameIndex(paths, {step.check.cwd for step in self.all_steps})
+
+    def only(self, paths: Collection[str | None], names: Collection[str] = ()) -> Selection:
+        """Those test files, or all tests if one of the paths is something else or is not known."""
+        files = [path for path in paths if path and (is_test_module(path) or path.endswith(".rs"))]
+        if not files or len(files) < len(paths):
+            return ALL_TESTS
+        return only_files(files, self.change.tests, self.change.set_up, names)
+
+    def on_todays_files(self, selection: Selection) -> Trial:
+        """The control. What goes wrong here too is the trial's doing, and not the change's."""
+        return self.trials.once("on today's files, in a trial", {}, self.steps, selection)
+
+    def on_the_base(self, selection: Selection, steps: list[Step] | None = None) -> Trial:
+        files = self.change.before | dict.fromkeys(self.change.local_set_up)
+        return self.trials.once(f"on {self.base_name}", files, steps or self.base_steps, selection)
+
+    def may_have_stopped_early(self, trial: Trial) -> bool:
+        """A runner that was left with no test may exit with an error, and so keep the rest of a script from running."""
+        simple = {step.check.id for step in (*self.steps, *self.base_steps) if is_one_runner(step)}
+        return any(check.result != "pass" and check.check not in simple for check in trial.checks)
+
+
+def merged(several: Iterable[dict[str, str]]) -> dict[str, str]:
+    """A test that several checks name has failed if any says so, and otherwise has passed if any says so."""
+    results: dict[str, str] = {}
+    for each in several:
+        for name, result in each.items():
+            if result == "failed" or results.get(name, "skipped") == "skipped":
+                results[name] = result
+    return results
+
+
+def results_in(trial: Trial) -> dict[str, str]:
+    return merged(check.tests for check in trial.checks)
+
+
+def doubt_about(trial: Trial) -> str | None:
+    undecided = [f"{check.check}: {check.actual}" for check in trial.checks if check.result == "unknown"]
+    return trial.doubt or "; ".join(undecided) or None
+
+
+def failures_in(trial: Trial) -> list[OldFailure]:
+    return [failure for check in trial.checks if check.result == "fail" for failure in _failures_of(check)]
+
+
+def _failures_of(check: TrialCheck) -> list[OldFailure]:
+    general = check.error or ErrorSeen(check.actual)
+    failed = with_result(check.tests, "failed")
+    if not failed:
+        is_only_coverage = check.below_coverage and not (check.tally and check.tally.failed)
+        return [] if is_only_coverage else [OldFailure(check.check, None, general)]
+    innermost = [name for name in failed if not any(other.startswith((f"{name}/", f"{name} ")) for other in failed)]
+    unexplained = general if len(innermost) == 1 or not check.errors else ErrorSeen("Its runner shows no error for it")
+    return [OldFailure(check.check, name, check.errors.get(name, unexplained)) for name in innermost]

@@ -1,0 +1,175 @@
+"""Do the base's tests pass on today's code?"""
+
+import re
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ...base.phrases import listed
+from ...core.events import OldTests
+from ...testsource.kinds import is_configuration
+from ..trials.engine import ALL_TESTS
+from ..trials.files import Files
+from ..trials.model import Selection, Step, Trial
+from ..trials.names import executed, function_of, path_of, title_of
+from ..trials.selection import is_test_module
+from .causes import explained
+from .inquiry import Inquiry, OldFailure, doubt_about, failures_in, results_in
+from .lost_tests import lost_tests
+from .unseen import unchecked_tests, why_not_vouched_for
+
+MOST_NAMED = 200
+_NO_SUCH_NAME = (
+    r"ImportError|ModuleNotFoundError|has no attribute|Cannot find (?:module|package|name)|MODULE_NOT_FOUND|REQUIRE_ESM"
+    r"|is not defined|is not a (?:function|constructor)|not provide an export|no exported member|undefined: "
+    r"|has no field or method|no required module|cannot find (?:symbol|function|value|type)|[Uu]nresolved (?:imp|ref)"
+    r"|unexpected keyword argument|does not have the attribute|found packages|is not in (?:std|GOROOT)|no method named"
+    r"|Could not find '|file or directory not found|Failed to (?:load url|resolve import)|No module named"
+)
+
+
+class Attempt(Struct, frozen=True, kw_only=True):
+    """One way of putting the old tests back, and what came of it."""
+
+    files: Files
+    trial: Trial = Trial()
+    selection: Selection = ALL_TESTS
+    failures: tuple[OldFailure, ...] = ()  # Those that today's tests do not share in the same trial.
+    doubt: str | None = None
+    follows_a_rename: bool = False
+
+
+def old_tests(inquiry: Inquiry) -> OldTests:
+    change = inquiry.change
+    is_needed = bool(change.altered_tests) or inquiry.changes_the_checks
+    facts = OldTests(
+        result="not_needed", removed=change.comparison.removed[:MOST_NAMED], not_run=tuple(sorted(change.unavailable))
+    )
+    if any(entry.current == "fail" for entry in inquiry.state.checks.values()):
+        if is_needed or change.unavailable:
+            return replace(facts, result="unknown", why="today's checks do not all pass yet")
+        return facts
+    attempt = Attempt(files={})
+    if is_needed and inquiry.base_steps:
+        attempt = _run_old_tests(inquiry)
+    failures, doubt = list(attempt.failures), attempt.doubt
+    if not (failures or doubt) and inquiry.steps:
+        failures, doubt = lost_tests(inquiry, attempt.trial, attempt.follows_a_rename)
+    facts = replace(facts, total=_count_executed(attempt.trial))
+    if failures:
+        failed, causes = explained(inquiry, failures[:MOST_NAMED])
+        return replace(facts, result="fail", failed=failed, causes=causes)
+    if doubt := doubt or _what_was_left_out(inquiry, is_needed):
+        return replace(facts, result="unknown", why=doubt)
+    unchecked = unchecked_tests(inquiry, attempt.trial)
+    has_run = any(check.result == "pass" or check.below_coverage for check in attempt.trial.checks)
+    return replace(facts, result="pass" if has_run else "not_needed", unchecked=tuple(unchecked[:MOST_NAMED]))
+
+
+def _count_executed(trial: Trial) -> int | None:
+    counts = [(check.tally.passed or 0) + (check.tally.failed or 0) for check in trial.checks if check.tally]
+    return sum(counts) or None
+
+
+def _what_was_left_out(inquiry: Inquiry, is_needed: bool) -> str | None:
+    if inquiry.change.unavailable:
+        return f"the tests in {listed(inquiry.change.unavailable)} cannot be run on today's code"
+    if inquiry.not_passed and (is_needed or inquiry.change.choosers):
+        return f"{listed(step.label for step in inquiry.not_passed)} has not passed on these files yet"
+    return None
+
+
+def _run_old_tests(inquiry: Inquiry) -> Attempt:
+    change = inquiry.change
+    files = dict(change.altered_tests)
+    # A test may have moved to a new file, where it would be defined twice, or use a helper that has gone.
+    moved_to = {path_of(fate.now) for fate in change.comparison.fates if fate.now and fate.now != fate.test}
+    files |= {path: old for path, old in change.old_tests.items() if path in moved_to or path.endswith(".go")}
+    if not all(map(is_test_module, files)):
+        files = {path: old for path, old in change.old_tests.items() if old or path not in change.named_in_commands}
+    attempt = _following_renames(inquiry, _attempt(inquiry, files, inquiry.base_steps))
+    certain = {path: old for path, old in files.items() if path not in change.uncertain}
+    if attempt.failures or attempt.doubt or certain == files or not certain.keys() & change.altered_tests.keys():
+        return attempt
+    # What looked like a script or expected data may be the very thing under test, so the old tests meet today's too.
+    again = _attempt(inquiry, certain, inquiry.base_steps)
+    return again if any(failure.test for failure in again.failures) else attempt
+
+
+def _attempt(inquiry: Inquiry, files: Files, steps: list[Step]) -> Attempt:
+    """Runs the changed test files alone, and all tests if that leaves anything in doubt."""
+    selection = ALL_TESTS if inquiry.changes_the_checks else inquiry.only(files)
+    attempt = _judged(inquiry, files, steps, selection)
+    trial = attempt.trial
+    is_doubtful = attempt.doubt or (not attempt.failures and inquiry.may_have_stopped_early(trial) and trial.unread)
+    if selection and is_doubtful and not trial.doubt:
+        return _judged(inquiry, files, steps, ALL_TESTS)
+    return attempt
+
+
+def _judged(inquiry: Inquiry, files: Files, steps: list[Step], selection: Selection) -> Attempt:
+    trial = inquiry.trials.once(f"with the tests of {inquiry.base_name}", files, steps, selection)
+    attempt = Attempt(files=files, trial=trial, selection=selection)
+    failures = failures_in(trial)
+    if not failures:
+        return replace(attempt, doubt=doubt_about(trial) or why_not_vouched_for(inquiry, files, trial, selection))
+    control = _control(inquiry, failures, selection)
+    shared = {failure.test for failure in failures_in(control)}
+    if not shared and not doubt_about(control):
+        return replace(attempt, failures=tuple(failures))
+    if not selection and shared and None not in shared:
+        own = [failure for failure in failures if failure.test and failure.test not in shared]
+        if own:
+            return replace(attempt, failures=tuple(own))
+    why = doubt_about(control) or failures_in(control)[0].error.message.partition("\n")[0]
+    return replace(attempt, doubt=f"today's files do not pass in a trial either ({why})")
+
+
+def _control(inquiry: Inquiry, failures: list[OldFailure], selection: Selection) -> Trial:
+    """Today's version of the failing tests alone, if that passes. Otherwise all that the trial ran."""
+    names = [failure.test or "" for failure in failures]
+    passed_today = {function_of(name) for name in executed(inquiry.today)}
+    if all(function_of(name) in passed_today for name in names):
+        fewer = inquiry.only({inquiry.names.file_of(name) for name in names}, {title_of(name) for name in names})
+        control = inquiry.on_todays_files(fewer) if fewer else None
+        if control and executed(results_in(control)) and not (failures_in(control) or doubt_about(control)):
+            return control
+    return inquiry.on_todays_files(selection)
+
+
+def _following_renames(inquiry: Inquiry, first: Attempt) -> Attempt:
+    """After a move or a rename, old tests cannot find the code. They then get today's way of reaching it.
+
+    That is only a file which says all that it did but for those names, and at a pinch today's configuration.
+    """
+    comparison = inquiry.change.comparison
+    attempt = first
+    if _lacks_a_name(attempt):
+        fail_otherwise = {
+            inquiry.names.file_of(each.test) for each in first.failures if each.test and not _is_lost(each)
+        }
+        renamed = set(comparison.restated) - fail_otherwise
+        attempt = _without(inquiry, attempt, renamed, inquiry.base_steps)
+    if _lacks_a_name(attempt):
+        doubted = {sign.path for sign in comparison.signs}
+        configuration = {path for path in attempt.files if is_configuration(path) and path not in doubted}
+        configuration -= {path for path in configuration if path.endswith((".rs", ".py")) and "nox" not in path}
+        last = _without(inquiry, attempt, configuration - inquiry.change.uncertain, inquiry.steps)
+        attempt = attempt if _lacks_a_name(last) else last
+    return first if attempt.doubt else attempt
+
+
+def _without(inquiry: Inquiry, attempt: Attempt, paths: set[str], steps: list[Step]) -> Attempt:
+    files = {path: old for path, old in attempt.files.items() if path not in paths}
+    if files == attempt.files and steps == inquiry.base_steps:
+        return attempt
+    selection = attempt.selection
+    return replace(_judged(inquiry, files, steps, selection), follows_a_rename=True)
+
+
+def _lacks_a_name(attempt: Attempt) -> bool:
+    return any(map(_is_lost, attempt.failures))
+
+
+def _is_lost(failure: OldFailure) -> bool:
+    return re.search(_NO_SUCH_NAME, failure.error.message) is not None

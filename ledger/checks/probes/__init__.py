@@ -1,0 +1,58 @@
+"""Learns each test's result from inside the runner, with nothing for the user to install or configure.
+
+The `python` folder goes on a check's PYTHONPATH. If the check drops that, no probe loads, and only its output is read.
+"""
+
+import os
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from ...core.events import ErrorSeen
+from ...testoutput.report import TestResult, worst_results
+from ..errors_seen import shortened
+
+NODE_PROBE = Path(__file__).with_name("node.cjs")
+ONLY_TESTS = "RUNCARD_ONLY_TESTS"
+_FOLDER = "RUNCARD_PROBE_FOLDER"
+PASSED_ON = ("PYTHONPATH", _FOLDER, ONLY_TESTS)  # What a launcher such as tox must let through.
+_PYTHON_PROBES = Path(__file__).with_name("python")
+
+
+class _Line(Struct, frozen=True):
+    """What a probe writes: a test's result, or one of the other facts."""
+
+    test: str | None = None
+    result: TestResult = "skipped"
+    error: str | None = None
+    line: int | None = None
+    deselected: int = 0
+
+
+class Probed(Struct):
+    tests: dict[str, TestResult] = {}
+    errors: dict[str, ErrorSeen] = {}
+    deselected: int = 0
+
+
+def variables_for(folder: str) -> dict[str, str]:
+    """With these, the probes write to `folder`."""
+    path = os.pathsep.join(filter(None, (str(_PYTHON_PROBES), os.environ.get("PYTHONPATH"))))
+    return {"PYTHONPATH": path, _FOLDER: folder}
+
+
+def read_probes(folder: str) -> Probed:
+    lines = []
+    for file in sorted(Path(folder).glob("*.jsonl")):
+        for text in file.read_bytes().splitlines():
+            try:
+                lines.append(msgspec.json.decode(text, type=_Line))
+            except msgspec.DecodeError:
+                continue  # Its process was killed while it wrote.
+    probed = Probed(tests=worst_results((line.test, line.result) for line in lines if line.test))
+    for line in lines:
+        probed.deselected += line.deselected
+        if line.test and line.error:
+            probed.errors.setdefault(line.test, ErrorSeen(message=shortened(line.error), line=line.line))
+    return probed
