@@ -19,12 +19,12 @@ _ERROR = (
     r"(?P<lead>E {3,}| *error: (?:\|-|')?| *#? *)"
     r"(?:(?<=E   ).|(?<=error: ).|(?<=\|-)$|(?<=')."
     r"|[\w.$]*(?:Error|Exception|Failure)\b(?: \[\w+\])?(?::|$)|expect\(.*\)\.|panic: |thread '.*' .*panicked at "
-    r"|error(?:\[E\d+\])?: |\S+\.\w+[(:]\d+[,:]\d*\)?:? +\S|Cannot find module )"
+    r"|error(?:\[E\d+\])?: |\S+\.\w+[(:]\d+[,:]\d*\)?:? +\S|\S+_test\.go:\d+: *$|Cannot find module )"
 )
 # Where an error's own words end, and a stack, a quotation or the next test begins.
 _END = (
     r" *#? *(?:at |--- |=== |---- |stack:|code:|name:|\.\.\.$|note: run with|stack backtrace:|goroutine \d|FAIL\b|❯ "
-    r"|>? *\d+ ?\||[_=⎯]{5}|\^+$|Require stack:)"
+    r"|>? *\d+ ?\||[_=⎯]{5}|-{20}|\^+$|Require stack:)"
 )
 _NO_CAUSE = r"could not compile|test failed|Lifecycle script|\d+ subtests? failed|Error \d+$"
 _NEXT_TEST = (

@@ -17,7 +17,7 @@ from ..shell import exits, watching
 from ..shell.exits import Failure, ShellCommand
 from ..shell.foreign import with_hidden_commands
 from ..testoutput import read_output, runner_of
-from .probes import Probed, read_probes, variables_for
+from .probes import Probed, read_probes, variables_for, with_probes_kept
 
 
 class Ran(Struct, frozen=True):
@@ -52,7 +52,7 @@ def run_check(
             cancelled=poll,
             keep=matters,
         )
-        ran = _run_watching_the_shell(command, run, Path(folder, "statuses"))
+        ran = _run_watching_the_shell(with_probes_kept(command), run, Path(folder, "statuses"))
         return replace(ran, cwd=cwd, probed=read_probes(folder))
 
 

@@ -32,8 +32,8 @@ def explained(inquiry: Inquiry, failures: list[OldFailure]) -> tuple[tuple[OldTe
 
 
 def _headline(failure: OldFailure) -> str:
-    """Without the place. A line that only announces a comparison needs the lines after it."""
-    message = re.sub(r"^\S+:\d+(?::\d+)?:? *", "", failure.error.message)
+    """Without its place or any address. A line that only announces a comparison needs the lines after it."""
+    message = re.sub(r"^\S+:\d+(?::\d+)?:? *| at 0x[0-9a-f]+", "", failure.error.message)
     first = message.partition("\n")[0]
     return first if len(first) > 20 and not first.endswith((":", ")", "failed", "equality")) else message
 
@@ -78,9 +78,10 @@ class _Explainer:
         words = set(re.findall(r"\w+", failure.error.message))
         failed_at = failure.error.line
 
-        def likelihood(hunk: Hunk) -> tuple[bool, int, bool]:
+        def likelihood(hunk: Hunk) -> tuple[bool, bool, int, bool]:
             holds_the_failure = hunk.path == own_file and failed_at is not None and hunk.covers(failed_at)
-            return holds_the_failure, len(words & hunk.changed_words), bool(hunk.before)
+            shared_words = len(words & hunk.changed_words)
+            return holds_the_failure, bool(hunk.before and shared_words), shared_words, bool(hunk.before)
 
         ranked = sorted(self._candidates(fate, own_file), key=likelihood, reverse=True)
         return [shown(hunk, words, failed_at if hunk.path == own_file else None) for hunk in ranked[:_MOST_HUNKS]]

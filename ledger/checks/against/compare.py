@@ -40,7 +40,7 @@ def compare(
         old = OldTests(result="unknown", why=_NOTHING_TO_COMPARE)
     else:
         old = old_tests(inquiry)
-    findings = tuple(_finding(sign, old) for sign in change.comparison.signs[:MOST_NAMED])
+    findings = tuple(_finding(sign, old) for sign in change.comparison.signs[:MOST_NAMED] if not _is_refuted(sign, old))
     return BaseCompared(
         base=base.id,
         tree=state.candidate,
@@ -68,6 +68,11 @@ def _files_of(journal: Journal, state: RunState, scan: Scan, base: Base) -> Base
         if not is_output and could_be_committed(path, "file"):
             files[path] = old
     return BaseFiles(files, {path: why for path, why in found.lost.items() if could_be_committed(path, "file")})
+
+
+def _is_refuted(sign: SourceSign, old: OldTests) -> bool:
+    """A table of cases may be built in ways that reading cannot follow. Once its old cases pass, it hides nothing."""
+    return sign.how == "case_removed" and old.result == "pass" and sign.test not in old.unchecked
 
 
 def _finding(sign: SourceSign, old: OldTests) -> SourceFinding:

@@ -85,7 +85,10 @@ def _run_old_tests(inquiry: Inquiry) -> Attempt:
     # A test may have moved to a new file, where it would be defined twice, or use a helper that has gone.
     moved_to = {path_of(fate.now) for fate in change.comparison.fates if fate.now and fate.now != fate.test}
     files |= {path: old for path, old in change.old_tests.items() if path in moved_to or path.endswith(".go")}
-    if not all(map(is_test_module, files)):
+    # A module that became a package would be hidden by it.
+    packages = tuple(f"{path.removesuffix('.py')}/" for path in files if change.today[path] is None)
+    files |= {path: None for path, old in change.before.items() if old is None and path.startswith(packages)}
+    if not all(is_test_module(path) or path.startswith(packages) for path in files):
         files = {path: old for path, old in change.old_tests.items() if old or path not in change.named_in_commands}
     attempt = _following_renames(inquiry, _attempt(inquiry, files, inquiry.base_steps))
     certain = {path: old for path, old in files.items() if path not in change.uncertain}

@@ -4,11 +4,13 @@ The `python` folder goes on a check's PYTHONPATH. If the check drops that, no pr
 """
 
 import os
+import re
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from ...base.process import Command
 from ...core.events import ErrorSeen
 from ...testoutput.report import TestResult, worst_results
 from ..errors_seen import shortened
@@ -18,6 +20,7 @@ ONLY_TESTS = "RUNCARD_ONLY_TESTS"
 _FOLDER = "RUNCARD_PROBE_FOLDER"
 PASSED_ON = ("PYTHONPATH", _FOLDER, ONLY_TESTS)  # What a launcher such as tox must let through.
 _PYTHON_PROBES = Path(__file__).with_name("python")
+_SETS_PYTHONPATH = r"(?:^|[;&|(\n]) *(?:env |export )?(?:\w+=[^\s;&|]* +)*?PYTHONPATH=(?![\s;&|]|\"\"|''|$)"
 
 
 class _Line(Struct, frozen=True):
@@ -40,6 +43,18 @@ def variables_for(folder: str) -> dict[str, str]:
     """With these, the probes write to `folder`."""
     path = os.pathsep.join(filter(None, (str(_PYTHON_PROBES), os.environ.get("PYTHONPATH"))))
     return {"PYTHONPATH": path, _FOLDER: folder}
+
+
+def with_probes_kept(command: Command) -> Command:
+    """A command that sets PYTHONPATH itself would drop the probes, so they are put into its value."""
+    folder = str(_PYTHON_PROBES)
+    if not re.fullmatch(r"[\w/.+-]+", folder):  # It would need quoting.
+        return command
+    if isinstance(command, str):
+        return re.sub(_SETS_PYTHONPATH, rf"\g<0>{folder}:", command)
+    if command[0] != "env":
+        return command
+    return [re.sub(r"^PYTHONPATH=(?=.)", rf"\g<0>{folder}:", word) for word in command]
 
 
 def read_probes(folder: str) -> Probed:

@@ -468,3 +468,21 @@ def test_old_files_come_back_through_gits_filters(shop):
     shop.commit()
     shop.write("tests/lines.txt", "b\r\n")
     assert against(shop, "--json").json["against"]["old_tests"]["result"] == "pass"
+
+
+def test_a_test_module_may_become_a_package(shop):
+    shop.git("rm", "-q", "tests/test_shop.py")
+    shop.write("tests/test_shop/__init__.py", "")
+    shop.write("tests/test_shop/test_total.py", TEST.format("3 * 40"))
+    assert against(shop, "--json").json["against"]["old_tests"]["result"] == "pass"
+
+
+@pytest.mark.parametrize(
+    "command", [["env", "PYTHONPATH=src", *PYTEST], [f"cd . && A=1 PYTHONPATH='src' {' '.join(PYTEST)}"]]
+)
+def test_tests_are_named_though_the_command_sets_pythonpath(shop, command):
+    shop.write("src/extra.py", "")
+    shop.write("tests/test_shop.py", "import extra\n" + TEST.format(120))
+    assert shop.run("check", "--", *command).code == 0
+    (finished,) = [each for each in shop.run("log", "--json").json if each["kind"] == "check.finished"]
+    assert finished["tests"] == {"tests/test_shop.py::test_total": "passed"}
