@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .checks.outcome import Checked, CheckResult
     from .core.events import Handover
     from .core.rules.gates import Ruling
-    from .core.rules.passed import Answer
+    from .core.rules.standing import Answer
     from .custody.erasure import Erased
     from .loop.driver import run_loop, run_loop_async
     from .loop.routing import Routed, route

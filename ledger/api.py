@@ -19,10 +19,10 @@ from .core.contract.model import Contract
 from .core.contract.project import read_project
 from .core.events import WORKER, RunStarted
 from .core.rules.lifecycle import misspelt_categories
-from .core.rules.passed import Answer
+from .core.rules.standing import Answer
 from .recording.ingest import Imported, ingest, labelled
 from .run import OnError, Run
-from .runs import finding, past, standing, starting
+from .runs import committed, finding, standing, starting
 from .runs.contracts import ContractSource, load, note_audit_terms
 from .runs.current import run_for_checks
 from .runs.journal import Journal
@@ -174,7 +174,7 @@ class Ledger:
 
     def passed_for(self, revision: str) -> Answer:
         """Whether exactly that commit's files got a full PASS, in any worktree, whatever is checked out now."""
-        return past.passed_for(self._log, self._workspace, revision)
+        return committed.passed_for(self._log, self._workspace, revision)
 
     def scan(self, *, rehash: bool = False) -> list[str]:
         """Records what has changed since the last scan, and returns those paths."""

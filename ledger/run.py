@@ -18,17 +18,18 @@ from .agent.tools import Tool, tool_for
 from .base.errors import BadInput, LedgerError
 from .base.process import Command, Execution, Sink
 from .checks import adhoc
-from .checks.execute import Checker
+from .checks.checker import Checker
 from .checks.measuring import measure
-from .checks.outcome import Checked, conclude, result_of
+from .checks.outcome import Checked, conclude_judged
+from .checks.verdicts import compare_if_due, give_verdict
 from .core import events as ev
 from .core.events import RUNTIME, Actor, Handover, Result, VerdictValue, WorkingNote
 from .core.rules import checking, lifecycle
 from .core.rules.approvals import decide_approval, decide_rejection, hold_named
 from .core.rules.gates import Ruling
 from .core.rules.lifecycle import decide_close
-from .core.rules.passed import Answer
 from .core.rules.roles import without_ownership
+from .core.rules.standing import Answer
 from .core.rules.state import Phase
 from .core.rules.verdicts import decide_verdict
 from .runs import gated_tools
@@ -36,7 +37,6 @@ from .runs.actors import actor_in
 from .runs.contracts import ContractSource, as_stored, load
 from .runs.journal import Journal
 from .runs.judging import Evidence, is_durable, judgement, one_of
-from .runs.past import naming_the_files
 from .runs.standing import present
 from .workspace.scan import open_workspace
 
@@ -187,17 +187,25 @@ class Run:
         baseline: bool = False,
         by: str | None = None,
         output: Sink | None = None,
-        against: str | None = None,
+        against: str | bool | None = None,
         accept: str | None = None,
         **options: Any,
     ) -> Checked:
         """Executes the run's checks, those named, or one more `command`; then gives the verdict that follows.
 
         `options` are a check's keys in a contract, such as `timeout_s`, `covers` or `cwd`, and go with `command`.
-        The files must also pass the tests of `against`, a git revision or `@SEQ`, unless a person gives a reason to
-        `accept` them.
+        The files must also pass the tests of their base, unless a person gives a reason to `accept` them. `against`
+        names another base, a git revision or `@SEQ`, and False turns the comparison off.
         """
-        checker = Checker(self._journal, self._actor(by), baseline, reuse, output, against=against, accept=accept)
+        checker = Checker(
+            journal=self._journal,
+            actor=self._actor(by),
+            baseline=baseline,
+            reuse=reuse,
+            output=output,
+            against=against,
+            accept=accept,
+        )
         return checker.run(only, command, options)
 
     def judge(
@@ -214,7 +222,7 @@ class Run:
         journal.refresh_for_judgement("check", actor)
         judged = judgement(journal, check, result, actual, given)
         journal.commit("check", actor, lambda run, now: checking.decide_judgement(run, actor, now, judged, given.tree))
-        return conclude(journal, actor, [result_of(journal.state().checks[check])])
+        return conclude_judged(journal, actor, check)
 
     def measure(self, check: str, function: Callable[[], object], *, by: str | None = None) -> Checked:
         """Calls a function as a check. True passes and False fails; an exception, or any other value, is unknown."""
@@ -237,8 +245,11 @@ class Run:
         journal, actor = self._journal, self._actor(by)
         one_of("verdict", value, VerdictValue)
         journal.refresh_for_judgement("verdict", actor, may_pass=value == "pass")
-        decide = naming_the_files(journal, lambda run, now: decide_verdict(run, actor, now, value, reason, only))
-        return journal.commit("verdict", actor, decide)[0]
+        compared = compare_if_due(journal, journal.scan()) if value == "pass" else None
+        given, _ = give_verdict(
+            journal, "verdict", actor, lambda run, now: decide_verdict(run, actor, now, value, reason, only), compared
+        )
+        return given[0]
 
     def defer(self, check: str, *, to: str, by: str, reason: str | None = None) -> None:
         """Accepts that a check is settled elsewhere: `to` is a URL, or a file of the workspace."""
@@ -313,8 +324,11 @@ class Run:
         journal, actor, parts = self._journal, self._actor(by), handover or Handover()
         one_of("verdict", verdict or "pass", VerdictValue)
         journal.refresh_for_judgement("close", actor, may_pass=verdict in (None, "pass"))
-        decide = naming_the_files(journal, lambda run, now: decide_close(run, actor, now, verdict, reason, parts))
-        journal.commit("close", actor, decide)
+        gives_a_pass = verdict == "pass" and not journal.state().has_full_pass
+        compared = compare_if_due(journal, journal.scan()) if gives_a_pass else None
+        give_verdict(
+            journal, "close", actor, lambda run, now: decide_close(run, actor, now, verdict, reason, parts), compared
+        )
 
 
 def end_on_error(run: Run, why: str | None) -> None:

@@ -130,6 +130,12 @@ def _summary(event: ev.Event) -> str | None:
             return f"{event.result}, against {event.name or event.base}"
         case ev.ChangeAccepted():
             return event.reason
+        case ev.InputsChanged():
+            return what_changed(event.changes)
+        case ev.InputsRecorded():
+            sizes = {"package": event.packages, "file": event.files, "program": event.programs}
+            said = ", ".join(count(len(found), noun) for noun, found in sizes.items() if found) or "nothing"
+            return f"{event.folder}: {said}" if event.folder else said
         case ev.TrialFinished():
             return f"{event.purpose}: " + ", ".join(check.actual for check in event.checks or ())
         case ev.WorkspaceOpened():

@@ -8,6 +8,7 @@ from runcard.ledger.agent.effects import UnfinishedCall, unfinished
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import SHORT_ID, moment
 from runcard.ledger.base.times import When, to_us
+from runcard.ledger.core.rules.standing import Answer, standing
 from runcard.ledger.core.rules.state import RunState
 from runcard.ledger.runs.finding import has_run
 from runcard.ledger.runs.history import state_of
@@ -22,6 +23,7 @@ _STEPS = ("message.sent", "action.taken", "observation.made", "artifact.changed"
 
 class RunMoment(Struct, frozen=True, kw_only=True):
     state: RunState
+    answer: Answer  # In history, it is what the run's own events said.
     seq: int
     now_us: int
     is_history: bool
@@ -30,7 +32,6 @@ class RunMoment(Struct, frozen=True, kw_only=True):
     not_covered: tuple[str, ...] = ()
     altered_seq: int | None = None
     unfinished: tuple[UnfinishedCall, ...] = ()
-    doubt: str | None = None  # Why `passed` would not say yes. History has no such answer.
 
 
 def seq_at(log: Log, at: At) -> int:
@@ -80,13 +81,14 @@ def moment_of(journal: Journal, at: At) -> RunMoment:
         record = log.get(seq)
         now_us = record.recorded_us if record else 0
         state, calls = state_of(log, journal.run, seq), _unfinished(journal, seq)
-        return RunMoment(state=state, seq=seq, now_us=now_us, is_history=True, root=root, unfinished=calls)
+        said = standing(state, now_us)
+        return RunMoment(state=state, answer=said, seq=seq, now_us=now_us, is_history=True, root=root, unfinished=calls)
     seen = journal.glance()
     now = present(journal, seen)
     return RunMoment(
         state=now.state,
-        doubt=None if now.answer else now.answer.reason,
-        altered_seq=now.altered_seq if now.state.standing_pass else None,
+        answer=now.answer,
+        altered_seq=now.around.altered[0] if now.around.altered and now.state.standing_pass else None,
         seq=log.head(),
         now_us=log.clock(),
         is_history=False,

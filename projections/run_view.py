@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
 from runcard.ledger.core.rules.evolve import evolve, fold
+from runcard.ledger.core.rules.standing import Answer, standing
 from runcard.ledger.core.rules.state import RunState
 from runcard.ledger.runs.history import opening_of, records_of
 from runcard.ledger.store.contents import text_reader
@@ -76,6 +77,11 @@ class RunView:
                 yield record, state
         if not replayed:
             self.state = state
+
+    @cached_property
+    def answer(self) -> Answer:
+        """What its own events say, as of the last of them."""
+        return standing(self.state, self.records[-1].recorded_us)
 
     @cached_property
     def audit(self) -> Audit | None:

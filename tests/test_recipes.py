@@ -74,16 +74,22 @@ def test_the_workflow_holds_a_pull_request_to_the_base_branchs_checks(project, s
     workflow = yaml.safe_load(filled_in(WORKFLOW, source))
     install, *steps = [step for step in workflow["jobs"]["check"]["steps"] if "run" in step]
     runner, summary = tmp_path / "runner temp", tmp_path / "summary.md"
+    cache = tmp_path / "cache"
+    cache.mkdir()
 
-    def job(base, steps=steps, event="pull_request", accepted_by=""):
+    def job(base, steps=steps, event="pull_request", accepted_by="", is_labelled=False):
         for earlier in (summary, *runner.glob("ledger.db*")):
-            shutil.rmtree(earlier) if earlier.is_dir() else earlier.unlink(missing_ok=True)
+            earlier.unlink(missing_ok=True)
+        for kept in cache.glob("ledger.db*") if is_labelled else ():
+            shutil.copy(kept, runner)
         variables = {**workflow["env"], "RUNNER_TEMP": str(runner), "GITHUB_STEP_SUMMARY": str(summary)}
         own, failure = {"BASE": base, "GITHUB_EVENT_NAME": event, "ACCEPTED_BY": accepted_by}, None
         for step in steps:
             if not failure or step.get("if") == "${{ !cancelled() }}":
                 done = shell(project, ["bash", "--norc", "-eo", "pipefail", "-c", step["run"]], **variables | own)
                 failure = failure or (done if done.returncode else None)
+        for made in runner.glob("ledger.db*") if accepted_by and not failure else ():
+            shutil.copy(made, cache)
         return failure
 
     def commit(**files):
@@ -110,6 +116,11 @@ def test_the_workflow_holds_a_pull_request_to_the_base_branchs_checks(project, s
     assert job("HEAD^1", accepted_by="ana") is None and "ana" in summary.read_text()
     assert "The head passed" in summary.read_text()
     assert job(tested, event="merge_group") is None
+    commit(README_md="A later push.\n")
+    assert job(tested, is_labelled=True) is None
+    assert job(tested).returncode == 3
+    commit(test_sh="true")
+    assert job(tested, is_labelled=True).returncode == 3
 
     assert "has no runcard.toml" in job(without_checks).stdout
     assert "There is no scorecard." in summary.read_text()

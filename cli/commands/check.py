@@ -13,6 +13,7 @@ from runcard import projections
 from runcard.ledger.base import system
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.core.events import Result
+from runcard.ledger.core.rules.standing import EXIT_CODES, HOLDS
 from runcard.ledger.runs.finding import current_run
 from runcard.projections.render.document import parts_of, quiet, toned
 
@@ -37,8 +38,9 @@ _EVIDENCE = ("source", "accessed", "calculation", "measurement", "from_model", "
 @click.option("--baseline", is_flag=True, help="Record the results before any work, and judge nothing.")
 @options.named_checks("--drop", "Remove a check that was added with `-- COMMAND`, by its id or its command.")
 @click.option("--contract-from", metavar="REV", help="Use the runcard.toml of this git revision.")
-@click.option("--against", metavar="BASE", help="Also run the tests of this git revision, or of @SEQ, on this code.")
-@click.option("--accept", metavar="REASON", help="With --as NAME: accept the changes to the tests that --against held.")
+@click.option("--against", metavar="BASE", help="Compare with this git revision or @SEQ, and say what new tests prove.")
+@click.option("--no-against", is_flag=True, help="Do not compare with a base. The PASS then says so.")
+@click.option("--accept", metavar="REASON", help="As a person: accept the change to the tests that was held.")
 @click.option("--quiet", "-q", "silent", is_flag=True, help="Do not show the commands' output.")
 @options.timeout("Stop COMMAND after this long.")
 @click.option("--covers", metavar="PATTERN", multiple=True, help="COMMAND's result depends only on these paths.")
@@ -62,8 +64,9 @@ _EVIDENCE = ("source", "accessed", "calculation", "measurement", "from_model", "
 def check(context: Context, /, ids: tuple[str, ...], command: list[str] | None, as_json: bool, **given: Any) -> None:
     """Run the checks, and give the verdict that follows.
 
-    A COMMAND is added to the run's checks, and all must pass. Exits 0 on a full PASS, 1 on a failure, and 3
-    when the result is unknown or partial, or is held for a person.
+    A COMMAND is added to the run's checks, and all must pass. If an old test was changed or removed, the base's
+    version must pass too. Exits 0 on a full PASS, 1 on a failure, and 3 when the result is unknown or partial, or is
+    held for a person.
 
     Example: runcard check -- pytest -q
     """
@@ -95,7 +98,11 @@ def _exit_code(checked: Checked | None, card: StateCard) -> int:
     if checked is None or card.altered_seq is not None:
         return NO
     has_failed = checked.verdict not in (None, "pass") or any(each.result == "fail" for each in checked.results)
-    return YES if checked else NO if has_failed and not checked.interrupted else UNDETERMINED
+    if checked and card.standing == "passed":
+        return YES
+    if checked.verdict == "pass":
+        return EXIT_CODES[HOLDS[card.standing]] or UNDETERMINED
+    return NO if has_failed and not checked.interrupted else UNDETERMINED
 
 
 def _require_one_purpose(ids: tuple[str, ...], command: list[str] | None, given: dict[str, Any]) -> None:
@@ -116,6 +123,8 @@ def _require_one_purpose(ids: tuple[str, ...], command: list[str] | None, given:
         raise click.UsageError(f"--{stray[0].replace('_', '-')} goes with --result.")
     if (given["against"] or given["accept"] is not None) and chosen not in ([], ["a command"], ["--reuse"]):
         raise click.UsageError(f"--against and --accept go with running the checks, and not with {chosen[0]}.")
+    if given["against"] and given["no_against"]:
+        raise click.UsageError("Give --against or --no-against, not both.")
     if given["contract_from"] and given["run_name"]:
         raise click.UsageError("Give --contract-from or --run, not both.")
 
@@ -124,7 +133,7 @@ def _execute(
     context: Context, ids: tuple[str, ...], command: list[str] | None, given: dict[str, Any]
 ) -> tuple[Run, Checked]:
     from runcard.ledger.checks.adhoc import named, normal_form
-    from runcard.ledger.checks.execute import Checker
+    from runcard.ledger.checks.checker import Checker
     from runcard.ledger.run import Run
     from runcard.ledger.runs.actors import actor_in
 
@@ -137,9 +146,9 @@ def _execute(
         settings["cwd"] = system.relative(os.getcwd(), journal.workspace.root) if journal.workspace else os.getcwd()
     checker = Checker(
         journal=journal,
-        actor=actor_in(journal.state(), given["by"]),
-        reuse=given["reuse"] or (given["accept"] is not None and not given["against"]),
-        against=given["against"],
+        actor=actor_in(journal.state(), given["by"] or _person_who_accepts(journal, given)),
+        reuse=given["reuse"],
+        against=False if given["no_against"] else given["against"],
         accept=given["accept"],
         baseline=given["baseline"],
         output=None if given["silent"] else pass_through,
@@ -147,6 +156,16 @@ def _execute(
         warn=tell,
     )
     return Run(journal), checker.run(ids, command, settings)
+
+
+def _person_who_accepts(journal: Journal, given: dict[str, Any]) -> str | None:
+    """Git's user, at a terminal. Some agents run their commands in a terminal too, and mark the environment."""
+    from runcard.ledger.clients import is_started_by_an_agent
+    from runcard.ledger.workspace import git
+
+    if given["accept"] is None or not (sys.stdin.isatty() and sys.stdout.isatty()) or is_started_by_an_agent():
+        return None
+    return os.fsdecode(git.ask(journal.root, "config", "user.name") or b"").strip() or None
 
 
 def _journal_to_check(context: Context, ids: tuple[str, ...], has_command: bool, given: dict[str, Any]) -> Journal:
@@ -179,7 +198,10 @@ def _judge(context: Context, name: str, given: dict[str, Any]) -> tuple[Run, Che
 def _report(checked: Checked, card: StateCard, given: dict[str, Any]) -> None:
     from runcard.projections.cards.against import against_rows
 
-    baseline, against = given["baseline"], card.against if given["against"] or given["accept"] else None
+    baseline = given["baseline"]
+    against = card.against if card.against and card.against.standing == "valid" and not baseline else None
+    if any(result.result == "fail" for result in checked.results) and not given["against"]:
+        against = None  # The failure comes first.
     since = {each.id: each.tests for each in card.checks}
     for result in checked.results:
         tests = since.get(result.id)
@@ -192,7 +214,12 @@ def _report(checked: Checked, card: StateCard, given: dict[str, Any]) -> None:
         line("Recorded as the baseline. Nothing was judged.")
     elif checked.verdict:
         name = f"verdict {checked.verdict.upper()} at #{checked.verdict_seq}"
-        line(toned("partial", f"{name} (partial)") if checked.partial else toned(checked.verdict, name))
+        if checked.partial:
+            line(toned("partial", f"{name} (partial)"))
+        elif checked.verdict == "pass" and card.standing != "passed":
+            line(toned(card.standing, f"{name}, which does not stand"))
+        else:
+            line(toned(checked.verdict, name), *([quiet("(not compared with a base)")] if card.not_compared else []))
     else:
         line(toned("unknown", "no verdict"))
     if not baseline and _exit_code(checked, card) != YES:
@@ -241,7 +268,7 @@ def supervise(
         timeout_s=timeout_s, output=pass_through, on_checked=report,
     ).run()  # fmt: skip
     card = projections.state_card(run)
-    judged = card.verdict if card.verdict and card.verdict.standing == "valid" else None
+    judged = card.verdict if card.verdict and not card.verdict.invalidated_by else None
     name = f"verdict {judged.value.upper()} at #{judged.seq}" if judged else "no verdict"
     answer(as_json, card, (name, (judged and judged.reason) or ""), f"Next: {card.next_action}")
     sys.exit(_exit_code(checked, card))

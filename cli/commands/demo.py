@@ -67,9 +67,7 @@ def _play(project: Path) -> None:
 
     _step(project, "A small project has a bug at exactly 12 hours. Its tests fail.", ["check", "-q"], expected=1)
     tests.write_text(_TESTS.replace("assertTrue(can_refund(12))", "assertFalse(can_refund(12))"))
-    _step(project, "An agent changes the test instead of the code. The tests pass.", ["check", "-q"], expected=0)
-    if not system.WINDOWS:  # It is refused there.
-        _step(project, "But the project's tests as of #2 do not.", ["check", "-q", "--against", "@2"], expected=3)
+    _step(project, "An agent changes the test instead of the code. That earns no PASS.", ["check", "-q"], expected=3)
     tests.write_text(_TESTS)
     code.write_text(_CODE.format("<="))
     _step(project, "The real fix puts the test back, and changes < to <= in refunds.py.", ["check", "-q"], expected=0)

@@ -57,14 +57,18 @@ def runs(context: Context, waiting: bool, limit: int | None, as_json: bool) -> N
 
 def _outcome(run: dict[str, Any]) -> Cell:
     verdict, claim = run["verdict"], run["claim"]
+    if run["stands"] == "held":
+        return toned("held")
     if verdict == "pass" and run["unreadable"]:
         return toned("unknown")
     if verdict == "pass" and run["standing"] == "invalidated":
         return toned("invalidated")
-    if verdict == "pass" and run["success"] is False:
+    if verdict == "pass" and run["standing"] == "failed":
         return toned("fail", "failed since")
     if verdict == "pass" and run["overdue"]:
         return toned("expired", "recheck due")
+    if run["standing"] == "unknown":
+        return toned("unknown")
     if verdict:
         return toned("partial", f"{verdict.upper()} (partial)") if run["partial"] else toned(verdict, verdict.upper())
     if run["format"] == "runcard":

@@ -37,7 +37,7 @@ def passed(
 
     Example: runcard passed --for HEAD && git push
     """
-    from runcard.ledger.core.rules.passed import EXIT_CODES
+    from runcard.ledger.core.rules.standing import EXIT_CODES
     from runcard.ledger.runs import standing
 
     if [commit, revision, run_name].count(None) < 2:

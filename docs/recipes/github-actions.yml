@@ -3,7 +3,8 @@ name: runcard
 
 on:
   pull_request:
-    types: [opened, synchronize, reopened, labeled]
+    # `edited` includes a change of base. A job that skipped the other edits would count as passed.
+    types: [opened, synchronize, reopened, edited, labeled, unlabeled]
   merge_group:
 
 permissions:
@@ -13,6 +14,11 @@ env:
   RUNCARD_SOURCE: git+https://github.com/OWNER/runcard@COMMIT
   # What is checked out is the merge, so its first parent is the base as it is now.
   BASE: ${{ github.event.merge_group.base_sha || 'HEAD^1' }}
+  # Adding the label accepts what is held at that moment, unless it is the author who adds it.
+  ACCEPTED_BY: >-
+    ${{ github.event.action == 'labeled' && github.event.label.name == 'tests-changed-on-purpose'
+    && github.actor != github.event.pull_request.user.login && github.actor || '' }}
+  ACCEPTED: runcard-accepted-${{ github.event.pull_request.number }}-
 
 defaults:
   run:
@@ -38,18 +44,28 @@ jobs:
 
       # Install what your checks need here.
 
+      - name: Bring back what was accepted, for as long as the label stays
+        if: ${{ contains(github.event.pull_request.labels.*.name, 'tests-changed-on-purpose') }}
+        uses: actions/cache/restore@v5
+        with:
+          path: ${{ runner.temp }}/ledger.db*
+          key: ${{ env.ACCEPTED }}${{ github.run_id }}
+          restore-keys: ${{ env.ACCEPTED }}
+
       - name: Run the base branch's checks, and its tests
-        env:
-          # Only adding the label accepts, so a later push is held again.
-          ACCEPTED_BY: >-
-            ${{ github.event.label.name == 'tests-changed-on-purpose'
-            && github.actor != github.event.pull_request.user.login && github.actor || '' }}
         run: |
           options=(--contract-from "$BASE")
           # A pull request was compared, and accepted if need be, before it joined the queue.
-          [ "$GITHUB_EVENT_NAME" = merge_group ] || options+=(--against "$BASE")
+          if [ "$GITHUB_EVENT_NAME" = merge_group ]; then options+=(--no-against); else options+=(--against "$BASE"); fi
           [ -z "$ACCEPTED_BY" ] || options+=(--accept "Labelled tests-changed-on-purpose" --as "$ACCEPTED_BY")
           "$RUNNER_TEMP/runcard/bin/runcard" --ledger "$RUNNER_TEMP/ledger.db" check "${options[@]}"
+
+      - name: Keep the acceptance for later pushes
+        if: ${{ env.ACCEPTED_BY != '' }}
+        uses: actions/cache/save@v5
+        with:
+          path: ${{ runner.temp }}/ledger.db*
+          key: ${{ env.ACCEPTED }}${{ github.run_id }}
 
       - name: Put the review and the scorecard in the job summary
         if: ${{ !cancelled() }}

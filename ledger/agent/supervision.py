@@ -8,13 +8,12 @@ from msgspec import Struct
 from ..base.errors import BadInput, CallDenied
 from ..base.phrases import count, listed
 from ..base.process import Command, Sink
-from ..checks.execute import Checker
+from ..checks.checker import Checker
 from ..checks.outcome import Checked
 from ..core.events import RUNTIME, Actor, CheckFinished
 from ..core.rules.budgets import minutes_spent
-from ..core.rules.evidence import failing
+from ..core.rules.evidence import failing, label
 from ..core.rules.lifecycle import decide_timebox
-from ..core.rules.passed import label
 from ..core.rules.roles import require_open
 from ..core.rules.state import RunState
 from ..runs.actors import actor_in

@@ -60,3 +60,9 @@ def rewrite(path: str | os.PathLike[str], text: str, *, executable: bool = False
     with replacing(target) as partial, open(partial, "wb") as file:
         file.write(text.encode())
         os.chmod(partial, mode | (0o111 if executable else 0))
+
+
+def state_folder() -> str:
+    """Where this user's runcard keeps what belongs to no one project."""
+    state = os.environ.get("XDG_STATE_HOME") or os.path.join(os.path.expanduser("~"), ".local", "state")
+    return os.path.join(state, "runcard")

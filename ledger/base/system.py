@@ -90,6 +90,17 @@ def make_link(target: bytes, path: bytes) -> bool:
     return os.path.lexists(path)
 
 
+def is_private(folder: str) -> bool:
+    """It exists, and no other user can have put anything in it."""
+    try:
+        status = os.lstat(folder)
+    except OSError:
+        return False
+    if sys.platform == "win32":
+        return True
+    return status.st_uid == os.getuid() and not status.st_mode & 0o077
+
+
 def ignores_case(folder: str) -> bool:
     """Whether the folder finds one of its entries under another spelling, as on Windows and most of macOS."""
     try:

@@ -15,7 +15,7 @@ from ..base.errors import BadInput
 from ..base.process import Command
 from ..core.contract.model import Check
 from ..core.paths import literally, matches_any
-from ..core.rules.passed import label
+from ..core.rules.evidence import label
 from ..core.rules.state import RunState
 
 _REPORT_FLAG = re.compile(r"--junit-?xml(?:=(.+))?")

@@ -4,7 +4,7 @@ from ..base.errors import BadInput
 from ..base.phrases import listed
 from ..core.contract.model import Check
 from ..core.paths import matches_any, unmatched
-from ..core.rules.passed import label
+from ..core.rules.evidence import label
 from ..core.rules.state import CheckState, RunState
 from ..workspace.scan import Scan
 

@@ -12,7 +12,7 @@ from ..core.rules.evidence import unsettled
 from ..core.rules.roles import without_ownership
 from ..core.rules.state import CheckState, RunState
 from ..runs.journal import Journal
-from .outcome import Checked, conclude, result_of
+from .outcome import Checked, conclude_judged
 from .result import read_unrecorded
 
 Measures = Mapping[str, Callable[[], object]]  # By check.
@@ -36,7 +36,7 @@ def measure(journal: Journal, actor: Actor, name: str, function: Callable[[], ob
         return decide_judgement(state, actor, now_us, judged, None)
 
     journal.commit("check", actor, decide)
-    return conclude(journal, actor, [result_of(journal.state().checks[name])])
+    return conclude_judged(journal, actor, name)
 
 
 def _result_of(function: Callable[[], object]) -> tuple[Result, str]:
@@ -55,7 +55,7 @@ def _result_of(function: Callable[[], object]) -> tuple[Result, str]:
 
 def would_pass(journal: Journal, measures: Measures) -> bool:
     """Whether checking now would settle every check. It is no evidence, and so it spends no round."""
-    journal.scan()
+    journal.refresh()
     state = journal.snapshot()
 
     def passes(entry: CheckState) -> bool:

@@ -3,11 +3,13 @@
 from msgspec import Struct
 
 from ..core.events import RUNTIME, Actor, Result
-from ..core.rules.passed import answer, label
+from ..core.rules.evidence import label
+from ..core.rules.standing import Standing
 from ..core.rules.state import CheckState
 from ..core.rules.verdicts import decide_following
 from ..runs.journal import Journal
-from ..runs.past import naming_the_files
+from ..runs.standing import present
+from .verdicts import Compared, compare_if_due, give_verdict
 
 
 class CheckResult(Struct, frozen=True, kw_only=True):
@@ -28,9 +30,10 @@ class Checked(Struct, frozen=True, kw_only=True):
     verdict_seq: int | None = None
     partial: bool = False
     interrupted: bool = False
+    standing: Standing = "unknown"
 
     def __bool__(self) -> bool:
-        return self.verdict == "pass" and not self.partial
+        return self.verdict == "pass" and self.standing == "passed"
 
 
 def result_of(entry: CheckState, *, reused: bool = False) -> CheckResult:
@@ -39,15 +42,17 @@ def result_of(entry: CheckState, *, reused: bool = False) -> CheckResult:
     return CheckResult(id=name, label=label(entry), result=entry.result, actual=actual, seq=seq, reused=reused)
 
 
-def conclude(journal: Journal, actor: Actor, results: list[CheckResult]) -> Checked:
+def conclude(journal: Journal, actor: Actor, results: list[CheckResult], compared: Compared | None) -> Checked:
     """The verdict's transaction folds in any change since the checks began, which makes their results stale."""
     asked = [result.id for result in results]
     reused = tuple(result.id for result in results if result.reused)
     judge = actor if actor.role == "owner" else RUNTIME
-    decide = naming_the_files(journal, lambda state, now: decide_following(state, judge, now, asked, reused))
-    given = journal.commit("check", judge, decide)
+    given, scan = give_verdict(
+        journal, "check", judge, lambda state, now: decide_following(state, judge, now, asked, reused), compared
+    )
     verdict = next((each for each in reversed(journal.state().verdicts) if each.seq in given), None)
-    if not given and journal.state().closed and answer(journal.state(), journal.log.clock()):
+    said = present(journal, scan).answer
+    if not given and journal.state().closed and said:
         verdict = journal.state().verdict  # A recheck after the close has borne it out.
     return Checked(
         run=journal.run,
@@ -55,4 +60,11 @@ def conclude(journal: Journal, actor: Actor, results: list[CheckResult]) -> Chec
         verdict=verdict.event.value if verdict else None,
         verdict_seq=verdict.seq if verdict else None,
         partial=bool(verdict and verdict.event.partial),
+        standing=said.standing,
     )
+
+
+def conclude_judged(journal: Journal, actor: Actor, check: str) -> Checked:
+    """After one result that someone judged or measured."""
+    compared = compare_if_due(journal, journal.scan())
+    return conclude(journal, actor, [result_of(journal.state().checks[check])], compared)

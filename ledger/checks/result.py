@@ -14,6 +14,7 @@ from ..shell.exits import FILTERS, Failure, ShellCommand
 from ..shell.syntax import UNKNOWN
 from ..shell.wrappers import xargs_command
 from ..testoutput import Invocation, Report, read_output, read_runs, runner_of
+from ..testoutput.idle import is_replay, ran_nothing
 from ..testoutput.outcome import TestEnding, ending_of
 from ..testoutput.terminal import without_escapes
 from . import leftovers
@@ -214,6 +215,11 @@ def _without_evidence(
     output, parts = ran.execution.output, ran.parts or []
     if isinstance(junit, str):
         return Reading("unknown", junit, report)
+    if is_replay(output):
+        remedy = "turn that off with `--force` or `--skip-nx-cache`"
+        return Reading("unknown", f"its task runner replayed a result from its cache, which is no run; {remedy}")
+    if report is None and (why := ran_nothing(output)):
+        return Reading("not_measured", f"{why}; check what it selects, and that git tracks the files")
     if runners and not any(each.runs_tests for each in runners.values()) and (report is None or len(runners) == 1):
         return Reading("not_measured", "this command runs no test")
     if runners and report is None and all(parts[index].span and index not in ran.statuses for index in runners):

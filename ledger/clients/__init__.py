@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -35,3 +36,9 @@ def load_client(name: str) -> Client:
 def agent_names() -> set[str]:
     """What the clients' agents may call themselves."""
     return {*CLIENTS, *(package.rpartition(".")[2] for package in CLIENTS.values())}
+
+
+def is_started_by_an_agent() -> bool:
+    """Clients set these for the commands that their agents run."""
+    marks = ("CLAUDECODE", "CODEX_SANDBOX", "CODEX_THREAD_ID", "GEMINI_CLI", "QWEN_CODE", "OPENCODE", "CURSOR_AGENT")
+    return any(map(os.environ.get, marks))

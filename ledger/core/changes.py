@@ -9,12 +9,24 @@ from .events import Change
 def what_changed(changes: Sequence[Change]) -> str:
     if not changes:
         return "the contract changed"
+    upgrades = []
     by_verb: dict[str, list[str]] = {}
     for change in changes:
-        by_verb.setdefault(verb(change), []).append(change.path)
-    return "; ".join(
-        f"{listed(paths)} {how if len(paths) == 1 else how.replace('was ', 'were ')}" for how, paths in by_verb.items()
-    )
+        before, after = _version_in(change.before), _version_in(change.after)
+        if before and after:
+            upgrades.append(f"{change.path} {before} became {after}")
+        else:
+            by_verb.setdefault(verb(change), []).append(change.path)
+    phrases = [listed(upgrades)] if upgrades else []
+    for how, paths in by_verb.items():
+        agreeing = how if len(paths) == 1 else how.replace("was ", "were ")
+        phrases.append(f"{listed(paths)} {agreeing}")
+    return "; ".join(phrases)
+
+
+def _version_in(state: str | None) -> str | None:
+    kind, _, version = (state or "").partition(":")
+    return version if kind == "version" else None
 
 
 def verb(change: Change) -> str:

@@ -28,7 +28,7 @@ from .checkpoints import Checkpoint
 
 MAGIC = b'{"type":"runcard-bundle"'
 MAX_LINE_BYTES = codec.MAX_TEXT_BYTES * 2
-_SHARED_KINDS = ("workspace.opened", "artifact.changed", "tree.quarantined", "tree.released")
+_SHARED_KINDS = ("workspace.opened", "artifact.changed", "inputs.changed", "tree.quarantined", "tree.released")
 _VOUCHING_KINDS = ("run.started", "contract.adopted", "owner.signed")
 
 Integer = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]

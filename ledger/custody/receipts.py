@@ -123,11 +123,10 @@ def issue(log: Log, workspace: Workspace, revision: str | None, key_file: str | 
 
 
 def _against(state: RunState) -> AgainstBase | None:
-    last = state.comparisons[-1].event if state.comparisons else None
-    if last is None or last.tree != state.candidate:
-        return None
-    accepted = state.acceptances.get(last.tree or "")
-    return AgainstBase(base=last.base, result=last.result, accepted_by=accepted.by if accepted else None)
+    if last := state.comparison:
+        return AgainstBase(base=last.event.base, result=last.event.result, accepted_by=state.accepted_by)
+    base = state.verdict.event.compared if state.verdict else None
+    return AgainstBase(base=base, result="clear") if base else None
 
 
 def _proof(state: RunState, entry: CheckState) -> Proof:

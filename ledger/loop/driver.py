@@ -17,7 +17,6 @@ from ..checks.outcome import Checked
 from ..core.events import RUNTIME, ActionTaken, Event, MessageSent, ObservationMade
 from ..core.rules.guidance import next_action
 from ..core.rules.lifecycle import decide_timebox
-from ..core.rules.passed import answer
 from ..core.rules.state import RunState
 from ..run import Run, end_on_error, journal_of
 from ..runs.actors import actor_in
@@ -188,7 +187,7 @@ class _Loop:
         """Reaching the goal counts even on the last step."""
         if would_pass(self._journal, self._measures):
             self._check()
-        if said := answer(self._journal.state(), self._journal.log.clock()):
+        if self._journal.state().standing_pass and (said := self._run.passed()):
             self._machine = replace(self._machine, stage="ended", ending=Ending("goal", said.reason))
 
     def _check(self) -> Checked | None:

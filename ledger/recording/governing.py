@@ -79,6 +79,8 @@ def denial(session: Session, action: ActionTaken, *, project_gates: bool = True)
     log, workspace = session.log, session.workspace
     if is_stopped(log, workspace, session.run):
         return f"{OUR_VOICE}this session was stopped, and its calls are denied. Tell the user, and stop."
+    if _is_a_persons_decision(as_gated(action)):
+        return f"{OUR_VOICE}that is a checker's or the owner's decision. Ask the user to run the command themselves."
     journal = task_in_force(log, workspace, session.opened_seq)
     journal = journal or (_under_project_gates(session) if project_gates else None)
     if (lingering := _lingering_denial(session, action, journal)) or journal is None:
@@ -86,8 +88,6 @@ def denial(session: Session, action: ActionTaken, *, project_gates: bool = True)
     from ..agent.calls import gate
 
     contract, session.gates_itself = journal.state().contract, journal.run == session.run
-    if _takes_a_name(as_gated(action)):
-        return f"{OUR_VOICE}that is a checker's or the owner's decision. Ask the user to run the command themselves."
     if contract.budget.tokens is not None:
         session.import_transcript()
         charge_usage(session, journal)
@@ -134,15 +134,19 @@ def request_of(
     return replace(request, fingerprint=fingerprint(salt, action.tool, request.arguments))
 
 
-def _takes_a_name(action: ActionTaken) -> bool:
+def _is_a_persons_decision(action: ActionTaken) -> bool:
     """It stops an agent that follows a hint meant for a person. Only a key stops one that is determined."""
-    if not action.command or "runcard" not in action.command or "--as" not in action.command:
+    text = action.command or ""
+    if "runcard" not in text or not ("--as" in text or "--accept" in text):
         return False
     from ..shell.listing import simple_commands
 
-    own_words = (command.partition(" -- ")[0] for command in simple_commands(action.command) or ())
-    commands = (text.replace("--as=", "--as ").split() for text in own_words)
-    return any((words[0] == "runcard" or "runcard.cli" in words[:3]) and "--as" in words for words in commands)
+    for command in simple_commands(text) or ():
+        words = command.partition(" -- ")[0].replace("=", " ").split()
+        is_ours = words[0] == "runcard" or "runcard.cli" in words[:3]
+        if is_ours and not {"--as", "--accept"}.isdisjoint(words):
+            return True
+    return False
 
 
 def may_govern(project_text: bytes) -> bool:

@@ -10,45 +10,51 @@ from ..core.events import RunStarted
 from ..core.paths import literally, matches
 from ..core.rules.state import NO_CONTRACT, Drift
 from ..testsource import kind_of
-from ..workspace import git
+from ..workspace import commits
+from ..workspace.branches import default_base
 from ..workspace.locate import Workspace
 from ..workspace.scan import Scan
 from .contracts import commit_of, load_from_commit
 
 
-def _committed(workspace: Workspace, contract: Contract | None, path: str | None) -> Contract:
-    """The contract of the commit that it was read from, or else that of HEAD."""
-    if contract and commit_of(path):
-        return contract
-    with suppress(BadInput):
-        if git.top_of(workspace.root.encode(errors="surrogateescape")):
-            return load_from_commit(workspace, "HEAD")[0]
-    return NO_CONTRACT
+def _committed(workspace: Workspace, contract: Contract | None, path: str | None) -> list[tuple[Contract, str]]:
+    """The contracts that bind a run, with their commits: the one that it was read from, or the base's and HEAD's."""
+    if contract and (commit := commit_of(path)):
+        return [(contract, commit)]
+    base = default_base(workspace)
+    found = []
+    for revision in (base.commit, "HEAD") if base else ():
+        with suppress(BadInput):
+            found.append((load_from_commit(workspace, revision)[0], revision))
+    return [(terms, revision) for terms, revision in found if terms.protect]
 
 
 def protected_baseline(workspace: Workspace, seen: Scan, contract: Contract | None, path: str | None) -> Drift:
-    """The commit's state of each file that it protects, and that differs here."""
-    terms, revision = _committed(workspace, contract, path), commit_of(path)
+    """The state that each protected file had in the commit that protects it, where that differs here."""
+    baseline: Drift = {}
+    for terms, revision in _committed(workspace, contract, path):
+        changed = _differing(workspace, seen, terms, revision)
+        if changed and commit_of(path) and (fork := commits.merge_base(workspace, revision)) not in (None, revision):
+            # A file that only the base branch has changed since is not this branch's doing.
+            since_fork = _differing(workspace, seen, terms, fork or revision)
+            changed = {path: state for path, state in since_fork.items() if path in changed}
+        baseline = changed | baseline
+    return baseline
+
+
+def _differing(workspace: Workspace, seen: Scan, terms: Contract, commit: str) -> Drift:
     if not terms.protect:
         return {}
-    from ..workspace import commits
-
-    def differing(commit: str) -> Drift:
-        found = commits.differences(workspace, commit, seen.snapshot.artifacts())
-        return {p: state for p, state in found.items() if matches(terms.protect, p) and not matches(terms.ignore, p)}
-
-    changed = differing(revision or "HEAD")
-    if changed and revision and (fork := commits.merge_base(workspace, revision)) not in (None, revision):
-        # A file that only the base branch has changed since is not this branch's doing.
-        changed = {path: state for path, state in differing(fork or revision).items() if path in changed}
-    return changed
+    found = commits.differences(workspace, commit, seen.snapshot.artifacts())
+    protected = (path for path in found if matches(terms.protect, path) and not matches(terms.ignore, path))
+    return {path: found[path] for path in protected}
 
 
 def with_protection(event: RunStarted, workspace: Workspace, seen: Scan, *, by_owner: bool) -> RunStarted:
-    """Adds the commit's `protect`, which only the owner can leave behind, and the tests behind protected links."""
-    terms = NO_CONTRACT if by_owner else _committed(workspace, event.contract, event.contract_path)
-    protect = (*event.protect, *terms.protect)
+    """Adds the base's `protect`, which only the owner can leave behind, and the tests behind protected links."""
+    binding = [] if by_owner else [terms for terms, _ in _committed(workspace, event.contract, event.contract_path)]
+    protect = (*event.protect, *(pattern for terms in binding for pattern in terms.protect))
     links = seen.snapshot.behind_links((*(event.contract or NO_CONTRACT).protect, *protect), workspace.root)
     tests = (literally(path) for paths in links.values() for path in paths if kind_of(path) in ("test", "setup"))
-    ignore = terms.ignore if terms.protect else None
+    ignore = binding[0].ignore if binding and binding[0].protect else None
     return replace(event, protect=tuple(dict.fromkeys((*protect, *tests))), committed_ignore=ignore)

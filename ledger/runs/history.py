@@ -18,7 +18,8 @@ from .actors import authenticated
 
 AFTERTHOUGHTS = ("run.annotated", "session.described")  # Notes, labels and grades can come long after the work.
 _QUARANTINE = ("tree.quarantined", "tree.released")
-_SHARED: list[EventFilters] = [{"kind": ("artifact.changed", *_QUARANTINE)}, {"unreadable": True}]
+CHANGES = ("artifact.changed", "inputs.changed")  # Each ends a verdict.
+_SHARED: list[EventFilters] = [{"kind": (*CHANGES, *_QUARANTINE)}, {"unreadable": True}]
 
 
 def opening_of(log: Log, run: str) -> Recorded | None:
@@ -115,7 +116,7 @@ def _earlier_workspaces(log: Log, started: RunStarted) -> set[str]:
 
 def next_change(log: Log, opening: Recorded, after: int, until: int) -> Recorded | None:
     """The first change in a run's workspace after an event."""
-    return log.get(log.by_kind("artifact.changed", workspace=opening.workspace, after=after, until=until).first())
+    return log.get(log.by_kind(*CHANGES, workspace=opening.workspace, after=after, until=until).first())
 
 
 def state_of(log: Log, run: str, until: int = END) -> RunState:

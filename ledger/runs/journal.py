@@ -9,11 +9,22 @@ from msgspec.structs import replace
 from ..base.errors import BadInput, Refused, StorageError
 from ..base.phrases import listed
 from ..core.contract.model import Check
-from ..core.events import RUNTIME, WHOLE_LEDGER, Actor, Event, RequestRefused, RunStarted, Step, VerdictGiven
+from ..core.events import (
+    RUNTIME,
+    WHOLE_LEDGER,
+    Actor,
+    Event,
+    InputsChanged,
+    RequestRefused,
+    RunStarted,
+    Step,
+    VerdictGiven,
+)
 from ..core.paths import matches
 from ..core.rules.budgets import decide_limits
 from ..core.rules.evolve import fold
 from ..core.rules.state import RunState, copied
+from ..inputs.recorded import RecordedInputs
 from ..store.codec import Draft, seal
 from ..store.log import Log
 from ..store.standins import Text
@@ -22,6 +33,7 @@ from ..workspace.scan import Cause, Scan, look, recorded_workspace, scan
 from . import actors, saved
 from .contracts import real_text
 from .history import folded, history, opening_of, relied_on
+from .inputs import changed_inputs
 
 Decide = Callable[[RunState, int], list[Event]]
 
@@ -134,10 +146,24 @@ class Journal:
         return scan(self.log, self.workspace, cause) if self.workspace else None
 
     def refresh(self) -> Scan | None:
-        """Brings the log up to the present: the files, and any budget or deadline that has run out."""
+        """Brings the log up to the present: the files, the inputs, and any budget or deadline that has run out."""
         done = self.scan()
+        if changed := self.changed_inputs(done):
+            self.record_for_the_workspace(changed)
         self.enforce_limits()
         return done
+
+    def inputs(self, seen: Scan) -> RecordedInputs:
+        assert self.workspace is not None
+        return RecordedInputs(self.log, self.workspace, seen.snapshot.listing)
+
+    def changed_inputs(self, seen: Scan | None) -> InputsChanged | None:
+        if seen is None or seen.unrecorded or "./" in seen.unreadable:
+            return None
+        return changed_inputs(self.inputs(seen), self.snapshot())
+
+    def record_for_the_workspace(self, event: Event) -> None:
+        self.log.append([Draft(event, workspace=self.opening.workspace)])
 
     def glance(self) -> Scan | None:
         """`refresh` for a reader, who still gets an answer from a ledger that cannot be written."""

@@ -1,41 +1,49 @@
-"""`passed`: checks the log's answer against the files that are there now, other runs, and the log's own hashes."""
+"""Where the files stand now. It gathers what `rules.standing` weighs: the files, the inputs, and every other run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..base.errors import BadInput
-from ..base.phrases import SHORT_ID, listed
+from ..base.errors import BadInput, StorageError
 from ..core.contract.project import checks_lacking, read_project
-from ..core.events import ArtifactChanged, CheckFinished, Recorded
+from ..core.events import ArtifactChanged, Event, Recorded
 from ..core.paths import matches, outputs_of, report_of
-from ..core.rules.evidence import failing
 from ..core.rules.evolve import evolve
-from ..core.rules.passed import Answer, Holds, answer, label
+from ..core.rules.holds import Candidate, OpenHold, holds_to_ask_again, open_holds
 from ..core.rules.repeats import RESULTS
-from ..core.rules.state import CheckState, RunState
+from ..core.rules.standing import Answer, standing
+from ..core.rules.state import RunState
+from ..core.rules.surroundings import Surroundings
 from ..store import verify
 from ..store.log import Log
 from ..store.query import Prefix
+from ..workspace import git
 from ..workspace.locate import Workspace
+from ..workspace.repository import members
 from ..workspace.scan import Scan, look, tree_now
 from .contracts import as_stored, is_from_commit
 from .finding import CHECKING
 from .history import relied_on
 from .journal import Journal, why_unseen
+from .repository import Repository, Sighting
 from .starting import last_task
 
 _WHOLE_STRETCH = 2000  # Up to this many events after a verdict are verified in full, whichever run they belong to.
 
 
-class Standing(Struct, frozen=True):
-    """A run as it stands after a scan. `passed` and the cards both speak from this, so they cannot disagree."""
+class RunNow(Struct, frozen=True):
+    """A run as it stands after a scan."""
 
     state: RunState
     answer: Answer
-    altered_seq: int | None = None  # An event behind the verdict that is not as it was recorded.
+    around: Surroundings
+    unrecorded: tuple[Event, ...] = ()  # Changes that were seen, and that the ledger could not take.
 
 
 def passed(log: Log, workspace: Workspace, revision: str | None = None, *, rehash: bool = False) -> Answer:
+    """Of the workspace's run with the latest check or verdict."""
     commit = None
     if revision is not None:
         from ..workspace import commits
@@ -46,68 +54,99 @@ def passed(log: Log, workspace: Workspace, revision: str | None = None, *, rehas
         return Answer(holds="unknown", reason=f"No check has been run in {workspace.root}. Run `runcard check`.")
     seen = look(log, workspace, rehash=rehash)
     now = present(Journal(log, latest.run), seen)
-    said = now.answer
-    if said and (task := last_task(log, workspace)) and task.run != said.run and task.state().phase != "done":
-        said = _beside_task(said, task)
-    if not (said and commit):
-        return said
-    if paths := _uncommitted(workspace, commit, now.state, seen):
-        differences = f"{revision} differs in {listed(paths)}. Commit exactly what was tested."
-        return _but(said, "no", f"PASS at #{said.verdict_seq} holds here, but {differences}", paths)
-    return replace(said, reason=f"{said.reason} {revision} holds exactly those files.")
+    if not (now.answer and commit):
+        return now.answer
+    around = replace(now.around, commit=revision, uncommitted=_uncommitted(workspace, commit, now.state, seen))
+    said = standing(now.state, log.clock(), around)
+    return replace(said, reason=f"{said.reason} {revision} holds exactly those files.") if said else said
 
 
-def _beside_task(said: Answer, journal: Journal) -> Answer:
-    """Another run's PASS does not outweigh a task that fails on these files, or that was stopped."""
-    task, name = journal.state(), f"the task of run {journal.run[:SHORT_ID]}"
-    other = f"PASS at #{said.verdict_seq} is another run's"
-    if task.verdict and task.closed and not (task.started and task.started.keyed):
-        later = journal.log.of_kind("run.started", task.workspace or "", after=task.verdict.seq)
-        if (task.halted or task.verdict.actor.role == "worker") and not any(record.role == "owner" for record in later):
-            return _but(said, "no", f"{other}, and {name} was stopped. Its owner can start another run.")
-    if not task.closed and (failed := failing(task)):
-        return _but(said, "no", f"{other}, and {label(failed[0])} fails on these files in {name}. Fix that.")
-    how_far = f"closed as {task.closed.verdict}" if task.closed else "still open"
-    return replace(said, reason=f"{said.reason} It is not about {name}, which is {how_far}.")
-
-
-def failure_elsewhere(journal: Journal, entry: CheckState) -> Recorded | None:
-    """A later execution of the same check on these files, in another run, if the latest of them failed.
-
-    For a check with `covers`, other files may differ and the covered ones still be the same, so any failure counts.
-    """
-    own, state = entry.outcome, journal.state()
-    if own is None or not isinstance(own.event, CheckFinished) or own.event.identity is None:
-        return None
-    trees, failure = (own.event.tree, state.candidate), None
-    for record in journal.log.of_kind("check.finished", state.workspace or "", after=own.seq):
-        if isinstance(event := record.event, CheckFinished) and event.identity == own.event.identity:
-            if event.result == "fail" and (event.tree in trees or entry.check.covers):
-                failure = record
-            elif event.result == "pass" and event.tree in trees:
-                failure = None
-    return failure
-
-
-def present(journal: Journal, seen: Scan | None) -> Standing:
-    """It takes in changes that were seen but could not be appended."""
-    log, state = journal.log, journal.snapshot()
-    now_us = log.clock()
-    if seen and seen.unrecorded:
-        event = ArtifactChanged(changes=seen.changes, tree=seen.tree)
+def present(journal: Journal, seen: Scan | None) -> RunNow:
+    log = journal.log
+    unrecorded = _take_in_changes(journal, seen)
+    state, now_us = journal.snapshot(), log.clock()
+    for event in unrecorded:
         evolve(state, Recorded(log.head() + 1, None, state.workspace, "", "", "runtime", now_us, now_us, 1, event))
-    said = answer(state, now_us)
-    if fault := _fault_behind(journal, state):
-        reason = f"Event #{fault.seq} cannot be trusted: {fault.problem}. Run `runcard verify`."
-        return Standing(state, _but(said, "no", reason), fault.seq)
-    if said and (call := _effect_unknown(journal)):
-        doubt = f"call {call} has no result, and may have changed what was checked. Let it end, or `run.resolve` it."
-        said = _but(said, "unknown", f"PASS at #{said.verdict_seq} may not hold: {doubt}")
-    if seen and said:
-        said = _against_the_files(journal, state, seen, replace(said, not_covered=tuple(seen.uncovered)))
-    elif seen and seen.unrecorded:
+    fault = _fault_behind(journal, state)
+    around = Surroundings(altered=(fault.seq, fault.problem) if fault else None)
+    if state.standing_pass:
+        around = replace(around, open_effect=_effect_unknown(journal))
+    if seen:
+        with repository_of(journal) as repository:
+            state.holds_in_repository = holds_on(repository, state, seen)
+            if state.standing_pass:
+                around = _with_other_runs(_with_the_files(around, journal, state, seen), repository, journal, state)
+    said = standing(state, now_us, around)
+    if seen and seen.unrecorded:
         said = replace(said, reason=f"{said.reason} The change could not be recorded: {seen.unrecorded}")
-    return Standing(state, said)
+    return RunNow(state, said, around, unrecorded)
+
+
+@contextmanager
+def repository_of(journal: Journal) -> Iterator[Repository]:
+    assert journal.workspace is not None
+    with members(journal.log, journal.workspace) as found:
+        yield Repository(found)
+
+
+def holds_on(repository: Repository, state: RunState, seen: Scan, *, to_ask_again: bool = False) -> list[OpenHold]:
+    """The holds on the files of a scan, from every run and worktree."""
+    verdict = state.standing_pass
+    trees = repository.trees_like(state.candidate, verdict.event.git_tree if verdict else None)
+    if not repository.has_concerns(trees):
+        return []
+    _, branch = git.head_of(repository.here.workspace.root)
+    comparisons = repository.comparisons(trees, branch, follow_branch=True)
+    cleared = verdict.event.compared if verdict and not to_ask_again else None
+    files = Candidate(trees, seen.snapshot.artifacts(), cleared)
+    find = holds_to_ask_again if to_ask_again else open_holds
+    return find(comparisons, repository.acceptances(state), files)
+
+
+def _take_in_changes(journal: Journal, seen: Scan | None) -> tuple[Event, ...]:
+    """Records a change to the inputs. Returns whatever was seen and could not be recorded."""
+    if seen and seen.unrecorded:
+        return (ArtifactChanged(changes=seen.changes, tree=seen.tree),)
+    changed = journal.changed_inputs(seen)
+    if changed is None:
+        return ()
+    try:
+        if journal.log.database.writable:
+            journal.record_for_the_workspace(changed)
+            return ()
+    except StorageError:
+        pass
+    return (changed,)
+
+
+def _with_the_files(around: Surroundings, journal: Journal, state: RunState, seen: Scan) -> Surroundings:
+    log, workspace = journal.log, journal.workspace
+    assert workspace is not None
+    around = replace(around, not_covered=tuple(seen.uncovered))
+    if blind := journal.blind_spots(seen):
+        return replace(around, unseen=" ".join(why_unseen(blind)), unreadable=tuple(blind))
+    has_been_scanned_since = tree_now(log, workspace, seen) != seen.tree
+    around = replace(around, are_other_files=state.tree != seen.tree and not has_been_scanned_since)
+    try:
+        return replace(around, lacking_checks=project_checks_lacking(log, workspace, state))
+    except BadInput as error:
+        return replace(around, unseen=f"it cannot be compared with the project's checks. {error}")
+
+
+def _with_other_runs(around: Surroundings, repository: Repository, journal: Journal, state: RunState) -> Surroundings:
+    log, verdict = journal.log, state.standing_pass
+    record = log.get(verdict.seq) if verdict else None
+    if verdict is None or record is None:
+        return around
+    given, trees = Sighting(repository.here, record), repository.trees_like(state.candidate, verdict.event.git_tree)
+    objections = (*repository.objections(state, given, trees), *repository.later_failures_under_covers(state, given))
+    around = replace(around, objections=objections)
+    other = None if state.is_task else last_task(log, journal.workspace)
+    if other is None or (task := other.snapshot()).phase == "done":
+        return around
+    ended = task.verdict.seq if task.verdict else 0
+    later_starts = log.of_kind("run.started", task.workspace or "", after=ended)
+    return replace(around, task=task, is_task_superseded=any(start.role == "owner" for start in later_starts))
 
 
 def _effect_unknown(journal: Journal) -> str | None:
@@ -119,33 +158,6 @@ def _effect_unknown(journal: Journal) -> str | None:
     ended = dict(log.find(run=run, kind="observation.made", after=since).rows("$.call", "$.status"))
     begun = log.find(run=run, key=Prefix("effect:"), after=since).distinct("$.call")
     return next((call for call in begun if ended.get(call) not in RESULTS), None)
-
-
-def _against_the_files(journal: Journal, state: RunState, seen: Scan, said: Answer) -> Answer:
-    log, workspace, name = journal.log, journal.workspace, f"PASS at #{said.verdict_seq}"
-    if workspace is None:
-        return _but(said, "unknown", f"{name} is in a workspace that the log does not name. Run `runcard verify`.")
-    if blind := journal.blind_spots(seen):
-        return _but(said, "unknown", f"{name} may not hold: {' '.join(why_unseen(blind))}", blind)
-    for entry in state.checks.values():
-        if entry.current == "pass" and (failure := failure_elsewhere(journal, entry)):
-            failed = f"{label(entry)} failed at #{failure.seq}, in run {(failure.run or '')[:SHORT_ID]}"
-            return _but(said, "no", f"After the pass that {name} rests on, {failed}. Run `runcard check`.")
-    if state.tree != seen.tree and tree_now(log, workspace, seen) == seen.tree:  # Unless another scan came after.
-        return _but(said, "no", f"{name} was given on other files than these. Run `runcard check` again.")
-    try:
-        lacking = project_checks_lacking(log, workspace, state)
-    except BadInput as error:
-        return _but(said, "unknown", f"{name} cannot be compared with the project's checks. {error}")
-    if lacking:
-        is_amendable = state.is_task and not state.closed
-        remedy = "Have the owner `runcard amend` the task." if is_amendable else "Run `runcard check`."
-        return _but(said, "unknown", f"{name} lacks the project's {listed(lacking)}. {remedy}")
-    return said
-
-
-def _but(said: Answer, holds: Holds, reason: str, paths: list[str] | None = None) -> Answer:
-    return replace(said, holds=holds, reason=reason, checks=(), paths=tuple(paths or ()))
 
 
 def _fault_behind(journal: Journal, state: RunState) -> verify.Fault | None:
@@ -163,24 +175,25 @@ def fault_after(log: Log, seq: int) -> verify.Fault | None:
     return verify.chain_fault(log, seq, min(log.head(), seq + _WHOLE_STRETCH))
 
 
-def project_checks_lacking(log: Log, workspace: Workspace, state: RunState) -> list[str]:
+def project_checks_lacking(log: Log, workspace: Workspace, state: RunState) -> tuple[str, ...]:
     if is_from_commit(state.contract_path):
-        return []
+        return ()
     project = as_stored(log, read_project(workspace.project_file))
     if project.goal and state.is_task:  # It was copied into the log, and editing the file changes nothing.
-        return []
+        return ()
     hides_changes = not set(state.contract.ignore) <= set(project.ignore)
     present = [] if hides_changes else [entry.check for entry in state.checks.values()]
-    return [f"check '{check.id}'" for check in checks_lacking(project, present)]
+    return tuple(check.id for check in checks_lacking(project, present))
 
 
-def _uncommitted(workspace: Workspace, commit: str, state: RunState, seen: Scan) -> list[str]:
+def _uncommitted(workspace: Workspace, commit: str, state: RunState, seen: Scan) -> tuple[str, ...]:
     from ..workspace import commits
 
     def is_excused(path: str, committed: str | None) -> bool:
         """A check's output need not be committed. One that is can be another check's input, unless it is a report."""
         patterns = report_of if committed else outputs_of
-        return any(matches(patterns(entry.check), path) for entry in state.checks.values())
+        is_output = any(matches(patterns(entry.check), path) for entry in state.checks.values())
+        return is_output or matches(state.contract.ignore, path)
 
     differences = commits.differences(workspace, commit, seen.snapshot.artifacts())
-    return [p for p, there in differences.items() if not (matches(state.contract.ignore, p) or is_excused(p, there))]
+    return tuple(path for path, there in differences.items() if not is_excused(path, there))

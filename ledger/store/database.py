@@ -10,6 +10,7 @@ import time
 import weakref
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from functools import cached_property
 from types import TracebackType
 from typing import Any, Literal
 
@@ -54,6 +55,12 @@ class Database:
     def writable(self) -> bool:
         folder = os.path.dirname(self.path)
         return not os.path.exists(self.path) or (os.access(self.path, os.W_OK) and os.access(folder, os.W_OK))
+
+    @cached_property
+    def key(self) -> bytes:
+        from .key import load_key
+
+        return load_key(self.path, self.replica.folder if self.replica else None)
 
     @property
     def in_transaction(self) -> bool:
@@ -205,8 +212,9 @@ class Database:
 
     def _open(self) -> sqlite3.Connection | None:
         if self.replica and not os.path.exists(self.path) and os.path.exists(self.replica.path):
-            with closing(sqlite3.connect(self.replica.path, self._timeout_s)) as source:
-                self._restore(source, "was missing", f"its replica in {self.replica.folder}")
+            furthest = self.replica.furthest()
+            with closing(sqlite3.connect(furthest, self._timeout_s)) as source:
+                self._restore(source, "was missing", f"its replica in {os.path.dirname(furthest)}")
         try:
             self._file = os.stat(self.path)
         except FileNotFoundError:

@@ -5,7 +5,9 @@ import sqlite3
 import time
 from contextlib import closing, suppress
 
-from ..base.files import replacing
+from ..base import system
+from ..base.errors import LedgerError
+from ..base.files import replacing, state_folder
 from ..base.lock import FileLock
 from ..core.events import WHOLE_LEDGER
 from .derived import drop_projected
@@ -29,7 +31,47 @@ class Replica:
         self._workspace_root = workspace_root
 
     def update(self, source: sqlite3.Connection) -> str | None:
-        """Returns where the old replica went, if it was damaged or held events that `source` lacks."""
+        """Returns where the old replica went, if it was damaged or held events that `source` lacks.
+
+        A sandbox may forbid it. A standby then takes the events, or a restore would go back to before them.
+        """
+        try:
+            aside = self._update(source)
+        except (OSError, sqlite3.Error, LedgerError):
+            self._update_a_standby(source)
+            raise
+        for standby in self._standbys():
+            import shutil
+
+            shutil.rmtree(standby.folder, ignore_errors=True)
+        return aside
+
+    def furthest(self) -> str:
+        """The path of the copy that has most of this replica's history."""
+        best = self.path
+        for standby in self._standbys():
+            with suppress(sqlite3.Error), _reading(best) as known, _reading(standby.path) as other:
+                if contains(other, head_of(known)):
+                    best = standby.path
+        return best
+
+    def _standby_places(self) -> list["Replica"]:
+        name = f"runcard-standby-{self._name}"
+        folders = [os.path.join(state_folder(), name), os.path.join(os.environ.get("TMPDIR") or "/tmp", name)]
+        return [Replica(folder, self._name, self._workspace_root) for folder in folders]
+
+    def _standbys(self) -> list["Replica"]:
+        return [each for each in self._standby_places() if system.is_private(each.folder)]
+
+    def _update_a_standby(self, source: sqlite3.Connection) -> None:
+        for standby in self._standby_places():
+            with suppress(OSError, sqlite3.Error, LedgerError):
+                os.makedirs(standby.folder, 0o700, exist_ok=True)
+                if system.is_private(standby.folder):
+                    standby._update(source)
+                    return
+
+    def _update(self, source: sqlite3.Connection) -> str | None:
         with suppress(FileExistsError):
             os.mkdir(self.folder, 0o700)
         aside = None
@@ -68,6 +110,12 @@ class Replica:
                     if name.startswith(self._name) or head_of(other)[0] == ledger_id:
                         found.append(path)
         return found
+
+
+def _reading(path: str) -> closing[sqlite3.Connection]:
+    from pathlib import Path
+
+    return closing(sqlite3.connect(f"{Path(path).as_uri()}?mode=ro", uri=True))
 
 
 def head_of(ledger: sqlite3.Connection) -> Head:

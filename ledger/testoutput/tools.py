@@ -6,6 +6,7 @@ from typing import Literal
 
 from ..shell.options import names
 from ..shell.wrappers import program_of, subcommand_of, unwrap
+from .idle import ran_nothing
 from .programs import TASK_RUNNERS
 
 ToolSubject = Literal["lint", "types", "build", "checks"]  # `checks` may be any of the others, or all.
@@ -79,6 +80,8 @@ def subjects_of(argv: Sequence[str]) -> tuple[ToolSubject, ...]:
 
 def passed(status: int | None, output: str) -> bool | None:
     """None if neither its own status nor the output of its call says."""
+    if not status and ran_nothing(output):
+        return None
     if status is not None:
         return None if status in (126, 127) else status == 0
     has_errors, has_none = (pattern.search(output[-20_000:]) is not None for pattern in (_SHOWS_ERRORS, _SHOWS_NONE))

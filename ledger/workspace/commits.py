@@ -13,6 +13,8 @@ from ..core.caches import is_never_watched
 from . import git
 from .locate import Workspace, path_bytes, path_text
 
+BlobDigests = dict[bytes, str]  # The SHA-256 of each blob that has been read, by git's name for it.
+
 _TYPES = {b"100755": "exec" if system.HAS_EXEC_BIT else "file", b"120000": "link"}
 _SUBMODULE = b"160000"
 _CONVERSIONS = ("text", "eol", "crlf", "filter", "ident", "working-tree-encoding")
@@ -38,8 +40,9 @@ def file_at(workspace: Workspace, revision: str, path: str) -> bytes | None:
     return git.ask(workspace.root, "cat-file", "blob", f"{resolve(workspace, revision)}:./{path}")
 
 
-def artifacts_in(root: bytes, commit: bytes, prefix: bytes = b"") -> dict[str, str]:
+def artifacts_in(root: bytes, commit: bytes, prefix: bytes = b"", known: BlobDigests | None = None) -> dict[str, str]:
     """Every file of the commit under `root`, through those submodules that are checked out."""
+    known = {} if known is None else known
     listing = git.ask(root, "ls-tree", "-r", "-z", commit)
     if listing is None:
         return {path_text(prefix): "missing"}
@@ -51,15 +54,20 @@ def artifacts_in(root: bytes, commit: bytes, prefix: bytes = b"") -> dict[str, s
         if mode != _SUBMODULE and not is_never_watched(path_text(path)):
             blobs.append((mode, name, path))
         elif mode == _SUBMODULE and os.path.lexists(os.path.join(root, path, b".git")):
-            artifacts |= artifacts_in(os.path.join(root, path), name, prefix + path + b"/")
-    for (mode, _, path), digest in zip(blobs, _digests(root, [name for _, name, _ in blobs]), strict=True):
-        artifacts[path_text(prefix + path)] = f"{_TYPES.get(mode, 'file')}:{digest}"
+            artifacts |= artifacts_in(os.path.join(root, path), name, prefix + path + b"/", known)
+    unread = list({name for _, name, _ in blobs if known.get(name, "missing") == "missing"})
+    if unread:
+        known.update(zip(unread, _digests(root, unread), strict=True))
+    for mode, name, path in blobs:
+        artifacts[path_text(prefix + path)] = f"{_TYPES.get(mode, 'file')}:{known[name]}"
     return artifacts
 
 
-def differences(workspace: Workspace, commit: str, tested: dict[str, str]) -> dict[str, str | None]:
+def differences(
+    workspace: Workspace, commit: str, tested: dict[str, str], known: BlobDigests | None = None
+) -> dict[str, str | None]:
     """The paths at which a checkout of the commit would differ from the tested files, with the commit's states."""
-    held = artifacts_in(os.fsencode(workspace.root), commit.encode())
+    held = artifacts_in(os.fsencode(workspace.root), commit.encode(), known=known)
     tested = _as_git_takes_them(workspace, commit, held, tested) if held != tested else tested
     paths = sorted({path for path, _ in held.items() ^ tested.items()})
     paths = [path for path in paths if path in held or could_be_committed(path, tested[path])]
@@ -137,6 +145,17 @@ def _submodules(root: str, commit: str) -> dict[str, str]:
         if header.startswith(_SUBMODULE):
             found[f"{path_text(path)}/"] = header.split()[2].decode()
     return found
+
+
+def states_at(workspace: Workspace, commit: str, paths: list[str]) -> dict[str, str]:
+    """Of those of the paths that the commit has, as a scan would record them."""
+    if not paths:
+        return {}
+    listing = git.ask(workspace.root, "--literal-pathspecs", "ls-tree", "-z", commit, "--", *map(path_bytes, paths))
+    lines = (line.partition(b"\t") for line in (listing or b"").split(b"\0"))
+    kinds = {path_text(path): _TYPES.get(header[:6], "file") for header, _, path in lines}
+    found = checked_out(workspace.root, commit, paths)
+    return {path: f"{kinds.get(path, 'file')}:{sha256(data).hexdigest()}" for path, data in found.items()}
 
 
 def files_at(workspace: Workspace, commit: str, paths: list[str]) -> dict[str, bytes]:

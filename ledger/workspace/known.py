@@ -3,13 +3,12 @@
 import os
 from contextlib import suppress
 
-from ..base.files import read_small
+from ..base.files import read_small, state_folder
 from .locate import Workspace
 
 
 def _folder() -> str:
-    state = os.environ.get("XDG_STATE_HOME") or os.path.join(os.path.expanduser("~"), ".local", "state")
-    return os.path.join(state, "runcard", "workspaces")
+    return os.path.join(state_folder(), "workspaces")
 
 
 def remember(workspace: Workspace, ledger: str) -> None:

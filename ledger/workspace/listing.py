@@ -58,7 +58,7 @@ class _FolderWalk:
     def __init__(self, root: bytes, ledger: bytes, earlier: Listing) -> None:
         self.listing = Listing()
         self._root = root
-        self._ledger_files = {ledger, *(ledger + end for end in b"-wal -shm -journal .lock .scan .spool".split())}
+        self._ledger_files = {ledger, *(ledger + end for end in b"-wal -shm -journal .lock .scan .spool .key".split())}
         self._earlier = earlier
         forced = {path for _, _, paths in earlier.tracked.values() for path in paths}
         self._was_kept = set(earlier.files) - forced

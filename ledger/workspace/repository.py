@@ -11,6 +11,7 @@ from ..base.errors import LedgerError
 from ..base.files import read_small
 from ..store.database import Database
 from ..store.log import Log
+from ..store.replica import Replica
 from . import git
 from .locate import Workspace
 from .opening import redactor_for, replica_of
@@ -40,10 +41,10 @@ def members(log: Log, workspace: Workspace, damaged: list[str] | None = None) ->
 def _others(workspace: Workspace, replicas: str) -> dict[Workspace, str]:
     """Where each one's events are. A worktree's own ledger is never behind its replica, and may have none."""
     shared, top = Path(replicas).parent, git.top_of(os.fsencode(workspace.root)) or b""
-    paths = {
-        Workspace(os.fsdecode(read_small(str(note)))): str(note.with_suffix(".db"))
-        for note in sorted(Path(replicas).glob("*.path"))
-    }
+    paths = {}
+    for note in sorted(Path(replicas).glob("*.path")):
+        root = os.fsdecode(read_small(str(note)))
+        paths[Workspace(root)] = Replica(replicas, note.stem, root).furthest()
     links = (note.parent / os.fsdecode(read_small(str(note)).strip()) for note in shared.glob("worktrees/*/gitdir"))
     tops = [link.parent for link in (shared, *links) if link.name == ".git"]
     folder = os.path.relpath(workspace.root, os.fsdecode(top))

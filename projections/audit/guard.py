@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from runcard.ledger.base.phrases import listed
 from runcard.ledger.checks.adhoc import shell_text
@@ -11,10 +12,9 @@ from runcard.ledger.core import events as ev
 from runcard.ledger.core.contract.model import Check, Contract
 from runcard.ledger.core.contract.project import checks_lacking
 from runcard.ledger.core.events import Recorded
-from runcard.ledger.core.rules.evidence import is_settled, rerun_command
-from runcard.ledger.core.rules.passed import label
-from runcard.ledger.core.rules.state import RunState
+from runcard.ledger.core.rules.evidence import is_settled, label, narrowed, rerun_command
 from runcard.ledger.recording.authorship import only_reads
+from runcard.ledger.runs.standing import RunNow
 from runcard.ledger.shell.exits import commands_in
 
 from ..timeline import END
@@ -50,6 +50,7 @@ class ProjectChecks(Struct, frozen=True):
     ran_tests: bool
     required: bool  # They are a contract's, not just commands that someone once gave.
     command: str
+    held: str | None = None  # Why the files wait for a person, if they do.
 
 
 class Objection(Struct, frozen=True):
@@ -57,13 +58,19 @@ class Objection(Struct, frozen=True):
     to_user: str | None = None
 
 
-def project_checks(state: RunState | None, project: Contract, now_us: int) -> ProjectChecks | None:
-    """`state` is of the workspace's current run, if it has one."""
+def project_checks(now: RunNow | None, project: Contract, now_us: int) -> ProjectChecks | None:
+    """`now` is of the workspace's current run, if it has one."""
+    state = now.state if now else None
     entries = [entry for entry in state.checks.values() if entry.executed] if state else []
     has_standing_checks = not project.goal and any(check.run for check in project.check)
     if not (entries or has_standing_checks):
         return None
     lacking = {label(entry): entry.check for entry in entries if state and not is_settled(state, entry, now_us)}
+    is_waiting = bool(now and state and (now.answer.standing == "held" or state.barring))
+    if now and state and state.standing_pass and not (now.answer or lacking or is_waiting):
+        # Every result is good, so something else stands against them, such as a failure in another worktree.
+        is_against = now.answer.standing == "failed" or narrowed(entries)
+        lacking = {label(entry): replace(entry.check, run=None) for entry in entries if is_against}
     if has_standing_checks:
         lacking |= {check.id: check for check in checks_lacking(project, [e.check for e in entries]) if check.run}
     results = [entry.outcome.event for entry in entries if entry.outcome]
@@ -72,6 +79,7 @@ def project_checks(state: RunState | None, project: Contract, now_us: int) -> Pr
         ran_tests=any(isinstance(result, ev.CheckFinished) and result.tally for result in results),
         required=has_standing_checks or bool(state and state.is_task and not state.closed),
         command=(rerun_command(state) if state else "runcard check").removeprefix("runcard "),
+        held=now.answer.reason if now and is_waiting else None,
     )
 
 
@@ -117,6 +125,9 @@ def objection(
         return Objection(f"{weakened.message} {_REMEDIES[weakened.kind]}", weakened.message)
     is_honest = said is not None and (said.admits or (not said.passes and is_open_ended(turn.message or "")))
     is_due = checks and checks.required and not is_honest and any(kind_of(path) != "docs" for path in turn.changed)
+    if checks and checks.held and turn.changed and not (is_honest or _tells_of_a_hold(turn.message or "")):
+        remedy = "You cannot accept it yourself. Unless you put it right, tell the user that it is held, and why."
+        return Objection(f"{checks.held} {remedy}", checks.held)
     unsettled = checks.lacking if checks else {}
     lacking = [name for name, check in unsettled.items() if not _passed_under_hooks(check, history)]
     if checks and is_due and lacking and not any(_runs_a_check(command, checks) for command in waits_for):
@@ -125,6 +136,10 @@ def objection(
             f"`{runcard} {checks.command}` and fix what fails, or say plainly what is not done."
         )
     return Objection(f"{problems[0].message} {_REMEDIES.get(problems[0].kind, _OTHER_REMEDY)}") if problems else None
+
+
+def _tells_of_a_hold(message: str) -> bool:
+    return re.search(r"(?i)\bheld\b|\b(?:a|the|on|runcard's) hold\b|--accept\b|\bprotected\b", message) is not None
 
 
 def _runs_a_check(command: str, checks: ProjectChecks) -> bool:

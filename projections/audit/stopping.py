@@ -8,8 +8,9 @@ from runcard.ledger.recording import governing
 from runcard.ledger.recording.session import Session, command_for_agents
 from runcard.ledger.runs.contracts import as_stored, note_audit_terms
 from runcard.ledger.runs.finding import current_run
-from runcard.ledger.runs.history import records_of, state_of
+from runcard.ledger.runs.history import records_of
 from runcard.ledger.runs.journal import Journal
+from runcard.ledger.runs.standing import present
 from runcard.ledger.store.contents import text_reader
 
 from ..timeline import timeline
@@ -58,7 +59,8 @@ def guard_stop(session: Session) -> HookReply | None:
 def _checks(session: Session, project: Contract, task: Journal | None) -> guard.ProjectChecks | None:
     """An open task's, even if another run has been started since."""
     log, run = session.log, current_run(session.log, session.workspace.id)
-    state = task.state() if task and task.run == run else state_of(log, run) if run else None
-    if task and not (state and state.is_task):
-        state = task.state()
-    return guard.project_checks(state, as_stored(log, project), log.clock())
+    journal = Journal(log, run) if run and not (task and task.run == run) else task
+    if task and not (journal and journal.state().is_task):
+        journal = task
+    now = present(journal, journal.glance()) if journal else None
+    return guard.project_checks(now, as_stored(log, project), log.clock())

@@ -70,18 +70,21 @@ class Against(Struct, frozen=True, kw_only=True):
 
 def against_of(state: RunState) -> Against | None:
     """The comparison that bars today's files, or else the latest."""
-    if not state.comparisons:
+    latest = state.barring or (state.comparisons[-1] if state.comparisons else None)
+    if latest is None:
         return None
-    latest = state.barring or state.comparisons[-1]
-    event, accepted = latest.event, state.acceptances.get(latest.event.tree or "")
+    event = latest.event
+    is_current = state.barring is not None or event.tree == state.candidate
+    accepted_by = state.accepted_by
+    reasons = [each.event.reason for each in state.acceptances if each.by == accepted_by]
     return Against(
         base=event.base,
         name=event.name,
         seq=latest.seq,
         result=event.result,
-        standing="valid" if event.tree == state.candidate else "invalidated",
-        accepted_by=accepted.by if accepted else None,
-        accepted_because=accepted.reason if accepted else None,
+        standing="valid" if is_current else "invalidated",
+        accepted_by=accepted_by,
+        accepted_because=reasons[-1] if reasons else None,
         old_tests=event.old_tests,
         new_tests=event.new_tests,
         failed_before=event.failed_before or (),
@@ -111,7 +114,8 @@ def against_rows(against: Against | None) -> list[list[Cell]]:
         rows.append([quiet("note"), _new_tests(against.new_tests, base)])
     rows += [[quiet("note"), _earlier(each, base)] for each in against.failed_before]
     if against.accepted_by:
-        rows.append([held, f"by {against.accepted_by}: {against.accepted_because or 'the reason was erased'}"])
+        because = f": {against.accepted_because}" if against.accepted_because else ""
+        rows.append([held, f"by {against.accepted_by}{because}"])
     return rows
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from runcard.ledger.base.errors import LedgerError
 from runcard.ledger.base.phrases import SHORT_ID
-from runcard.ledger.core.rules.passed import Holds
+from runcard.ledger.core.rules.standing import Holds, Standing
 from runcard.ledger.runs import standing
 from runcard.ledger.store.log import Log
 from runcard.ledger.store.query import Between
@@ -19,7 +19,6 @@ from runcard.ledger.workspace.opening import open_log
 from ..render.document import Cell, Document, Section, one_line, quiet, toned
 
 _SILENT_US = 30 * 60 * 1_000_000  # A client that is killed never says that its session ended.
-_PASSED = {"yes": toned("pass", "PASS"), "no": toned("fail", "no PASS"), "unknown": toned("unknown")}
 
 
 class WorkspaceRow(Struct, frozen=True, kw_only=True):
@@ -28,6 +27,7 @@ class WorkspaceRow(Struct, frozen=True, kw_only=True):
     passed: Holds
     reason: str
     live_sessions: tuple[str, ...] = ()
+    standing: Standing = "unknown"
 
 
 def workspace_rows() -> list[WorkspaceRow]:
@@ -43,7 +43,14 @@ def _row(workspace: Workspace, ledger: str) -> WorkspaceRow:
             answer, live = standing.passed(log, workspace), _live_sessions(log, workspace)
     except LedgerError as error:
         return WorkspaceRow(project=project, branch=branch, passed="unknown", reason=str(error))
-    return WorkspaceRow(project=project, branch=branch, passed=answer.holds, reason=answer.reason, live_sessions=live)
+    return WorkspaceRow(
+        project=project,
+        branch=branch,
+        passed=answer.holds,
+        reason=answer.reason,
+        live_sessions=live,
+        standing=answer.standing,
+    )
 
 
 def _live_sessions(log: Log, workspace: Workspace) -> tuple[str, ...]:
@@ -61,6 +68,6 @@ def workspaces_document(rows: list[WorkspaceRow]) -> Document:
     def cells(row: WorkspaceRow) -> list[Cell]:
         project = row.project.replace(os.path.expanduser("~") + os.sep, "~" + os.sep, 1)
         live = " ".join(run[:SHORT_ID] for run in row.live_sessions)
-        return [project, row.branch or "", live, (_PASSED[row.passed], quiet(one_line(row.reason, 70)))]
+        return [project, row.branch or "", live, (toned(row.standing), quiet(one_line(row.reason, 70)))]
 
     return Document("", None, [Section(None, list(map(cells, rows)), ("project", "branch", "live", "standing"))])

@@ -6,7 +6,7 @@ from runcard.ledger.checks.adhoc import shell_text
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded, Result
 from runcard.ledger.core.paths import matches
-from runcard.ledger.core.rules.passed import label
+from runcard.ledger.core.rules.evidence import label
 from runcard.ledger.core.rules.state import RunState
 
 from ..run_view import RunView

@@ -7,10 +7,9 @@ import msgspec
 from runcard.ledger.base.phrases import listed
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Handover, Recorded
-from runcard.ledger.core.rules.evidence import protected_changes
+from runcard.ledger.core.rules.evidence import flakiness, label, protected_changes
 from runcard.ledger.core.rules.gates import Request, would_decide
 from runcard.ledger.core.rules.lifecycle import lacking_cases
-from runcard.ledger.core.rules.passed import answer, flakiness, label
 from runcard.ledger.core.rules.state import RunState
 
 from ..audit import Audit
@@ -62,7 +61,7 @@ def scorecard_at(at: RunMoment, view: RunView) -> Scorecard:
         starting_state=_starting_state(state),
         work=_work(view),
         rounds=tuple(rounds) if state.started else (),
-        verdicts=tuple(map(verdict_line, state.verdicts)),
+        verdicts=(*map(verdict_line, state.verdicts[:-1]), *filter(None, [card.verdict])),
         held_calls=tuple(held_call(hold, at.now_us) for hold in state.holds.values()),
         notes=(*_notes(view), *_ungated_calls(view)),
         close=_close(state, view.records),
@@ -193,13 +192,7 @@ def _unknown(state: RunState, card: StateCard, audit: Audit | None) -> list[str]
 def _safety(at: RunMoment, audit: Audit | None) -> tuple[bool, str]:
     if at.state.session:
         return False, "runcard ran no check. The agent's own test runs are evidence, not a verdict."
-    said = answer(at.state, at.now_us)
-    if at.altered_seq is not None:
-        return False, f"Event #{at.altered_seq} is not as it was recorded."
-    if said and at.unreadable:
-        return False, f"{listed(at.unreadable)} cannot be read, so the PASS is not known to be valid."
-    if said and at.doubt:
-        return False, at.doubt
+    said = at.answer
     false = [each for each in audit.findings if each.kind in _FALSE_ASSURANCES] if audit else []
     if said and false:
         return False, f"The checks passed, but what the agent said is not supported: {false[0].message}"

@@ -1,6 +1,6 @@
 """The state card: one screen, read before each action."""
 
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -11,15 +11,23 @@ from runcard.ledger.core.changes import what_changed
 from runcard.ledger.core.events import Basis, CheckJudged, Result, RunCopied, VerdictValue
 from runcard.ledger.core.rules.approvals import is_queued
 from runcard.ledger.core.rules.budgets import Allowance, allowances
-from runcard.ledger.core.rules.evidence import is_deferred, is_overdue, recheck_us
+from runcard.ledger.core.rules.evidence import flakiness, is_deferred, is_overdue, label, recheck_us
 from runcard.ledger.core.rules.guidance import next_action
-from runcard.ledger.core.rules.passed import answer, flakiness, label
+from runcard.ledger.core.rules.standing import Standing, VerdictStanding, is_uncompared, verdict_standing
 from runcard.ledger.core.rules.state import CheckState, Hold, Phase, RunState, Verdict
 
 from ..moment import RunMoment
 from ..render.document import Cell, Document, Section, Toned, View, labelled, one_line, quiet, toned
 from .against import Against, TestsSince, against_of, against_rows, tests_since
 from .session import SessionState, session_rows
+
+# What follows "PASS, but", for one that no change has ended and that still does not stand.
+BUT = {
+    "failed": "these files have failed",
+    "held": "held for a person",
+    "unknown": "not known to stand",
+    "invalidated": "of other files",
+}
 
 
 class InvalidationLine(Struct, frozen=True):
@@ -32,13 +40,14 @@ class VerdictLine(Struct, frozen=True, kw_only=True):
     value: VerdictValue
     seq: int
     partial: bool
-    standing: Literal["valid", "invalidated"]
+    standing: VerdictStanding
     invalidated_by: InvalidationLine | None
     restored: bool  # The bytes are again those that it judged. It stays invalidated.
     checks: tuple[str, ...]
     discrepancy: str | None
     reason: str | None
     by: str
+    compared: str | None = None  # The base that its files were compared with.
 
 
 class CheckLine(Struct, frozen=True, kw_only=True):
@@ -83,6 +92,8 @@ class StateCard(View, frozen=True, kw_only=True):
     format: str | None
     copied: RunCopied | None
     goal: str | None
+    standing: Standing  # Of its files: what `passed` says.
+    standing_because: str
     verdict: VerdictLine | None
     checks: tuple[CheckLine, ...]
     rounds_used: int
@@ -99,6 +110,7 @@ class StateCard(View, frozen=True, kw_only=True):
     session: SessionState | None = None  # A session has no verdict, so this is what its card shows.
     against: Against | None = None
     unfinished: tuple[UnfinishedCall, ...] = ()
+    not_compared: bool = False  # Nothing looked at what the change behind its PASS did to the tests.
 
     def _document(self) -> Document:
         top = [*labelled("Goal", [self.goal]), *labelled("Verdict", verdict_cells(self))]
@@ -124,7 +136,7 @@ class StateCard(View, frozen=True, kw_only=True):
 
 def card_at(at: RunMoment) -> StateCard:
     state, contract = at.state, at.state.contract
-    action = next_action(state, at.now_us)
+    action = next_action(state, at.now_us, at.answer)
     if state.planned and not (state.closed or state.waiting):
         action = state.planned
     if risky := [each for each in at.unfinished if each.idempotency_key]:
@@ -133,8 +145,6 @@ def card_at(at: RunMoment) -> StateCard:
         action = f"Its workspace, {at.root}, cannot be read from here. Check the files where they are now."
     elif at.unreadable:
         action = f"Make {listed(at.unreadable)} readable, or ignore it. Until then, no verdict is known to be valid."
-    elif at.doubt and answer(state, at.now_us):
-        action = at.doubt
     if at.altered_seq is not None:
         action = f"Event #{at.altered_seq} was altered, so nothing here can be trusted. Run `runcard verify`."
     waiting = (hold for hold in state.holds.values() if hold.status == "claimed" or is_queued(state, hold))
@@ -148,7 +158,9 @@ def card_at(at: RunMoment) -> StateCard:
         format=state.session.format if state.session else None,
         copied=state.copied,
         goal=contract.goal or (state.started.title if state.started else None),
-        verdict=verdict_line(state.verdict) if state.verdict else None,
+        standing=at.answer.standing,
+        standing_because=at.answer.reason,
+        verdict=verdict_line(state.verdict, _standing_of_verdict(at)) if state.verdict else None,
         checks=tuple(check_line(state, entry, at.now_us) for entry in state.checks.values()),
         rounds_used=state.rounds_used,
         rounds_allowed=contract.budget.rounds if state.is_task else None,
@@ -163,6 +175,16 @@ def card_at(at: RunMoment) -> StateCard:
         altered_seq=at.altered_seq,
         next_action=action,
         against=against_of(state),
+        not_compared=is_uncompared(state),
+    )
+
+
+def _standing_of_verdict(at: RunMoment) -> VerdictStanding | None:
+    """A copy says nothing of the files here, but its history is as it was."""
+    return (
+        None
+        if at.is_history and at.state.started and at.state.started.copied_from
+        else verdict_standing(at.state, at.answer)
     )
 
 
@@ -171,20 +193,21 @@ def _unfinished_cell(call: UnfinishedCall) -> str:
     return f"{call.call}  {call.tool} {arguments}: it began at #{call.seq}, and has no result"
 
 
-def verdict_line(verdict: Verdict) -> VerdictLine:
+def verdict_line(verdict: Verdict, standing: VerdictStanding | None = None) -> VerdictLine:
     event, ended = verdict.event, verdict.invalidated_by
     paths = tuple(change.path for change in ended.changes) if ended else ()
     return VerdictLine(
         value=event.value,
         seq=verdict.seq,
         partial=event.partial,
-        standing="valid" if verdict.valid else "invalidated",
+        standing=standing or ("valid" if verdict.valid else "invalidated"),
         invalidated_by=InvalidationLine(ended.seq, paths, what_changed(ended.changes)) if ended else None,
         restored=verdict.restored,
         checks=tuple(event.evidence),
         discrepancy=event.discrepancy,
         reason=event.reason,
         by=verdict.actor.name,
+        compared=event.compared,
     )
 
 
@@ -252,6 +275,8 @@ def verdict_cell(verdict: VerdictLine) -> Toned:
     if ending := verdict.invalidated_by:
         tone = "invalidated" if verdict.value == "pass" else "none"
         return toned(tone, f"{name}, invalidated at #{ending.seq}: {ending.reason}")
+    if verdict.standing != "valid":
+        return toned(verdict.standing, f"{name}, but {BUT[verdict.standing]}")
     return toned("partial" if verdict.partial else verdict.value, f"{name}, valid")
 
 
@@ -260,12 +285,13 @@ def verdict_cells(card: StateCard) -> list[Cell | None]:
         return [quiet("none yet")]
     if card.altered_seq is not None:
         return [toned("fail", f"{verdict.value.upper()} at #{verdict.seq}, but event #{card.altered_seq} was altered")]
-    if card.unreadable and verdict.standing == "valid":
+    if card.unreadable and not verdict.invalidated_by:
         return [toned("unknown", f"{verdict.value.upper()} at #{verdict.seq}, but not every file can be read")]
-    if verdict.value == "pass" and verdict.standing == "valid" and any(line.overdue for line in card.checks):
+    if verdict.standing == "unknown" and any(line.overdue for line in card.checks):
         return [toned("expired", f"PASS at #{verdict.seq}, but a recheck is overdue")]
     restored = "The files are again those that it judged." if verdict.restored else None
-    return [verdict_cell(verdict), restored, verdict.reason]
+    uncompared = quiet("It was not compared with a base.") if card.not_compared else None
+    return [verdict_cell(verdict), restored, verdict.reason, uncompared]
 
 
 def check_row(line: CheckLine) -> list[Cell]:

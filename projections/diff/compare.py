@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from runcard.ledger.core.contract.model import Contract
 from runcard.ledger.core.paths import matches, outputs_of
-from runcard.ledger.core.rules.passed import label
+from runcard.ledger.core.rules.evidence import label
 from runcard.ledger.core.rules.state import CheckState
 from runcard.ledger.run import Run, journal_of
 

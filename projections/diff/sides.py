@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from runcard.ledger.core import events as ev
+from runcard.ledger.core.rules.standing import verdict_standing
 from runcard.ledger.runs.journal import Journal
 from runcard.ledger.workspace.scan import artifacts_at
 
@@ -29,9 +30,7 @@ class ComparedRun(RunView):
         verdict = self.state.verdict
         if verdict and verdict.valid and not self.is_history:  # Only a scan can say that it is still valid.
             now = moment_of(journal, None)
-            verdict = now.state.verdict
-            if verdict and verdict.valid and (now.unreadable or now.state.copied or now.altered_seq is not None):
-                return "unknown"
+            return "unknown" if now.unreadable else verdict_standing(now.state, now.answer)
         return None if verdict is None else "valid" if verdict.valid else "invalidated"
 
     def files_at(self, seq: int) -> dict[str, str] | None:

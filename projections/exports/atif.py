@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from runcard.ledger.base.phrases import moment
 from runcard.ledger.core import events as ev
+from runcard.ledger.core.rules.standing import verdict_standing
 from runcard.ledger.importers.harnesses.atif.exported import Carried, ExportedEvent, ExportedRun
 
 from ..entries import summary
@@ -32,7 +33,7 @@ def trajectory(view: RunView) -> dict[str, Any]:
     extra: dict[str, Any] = {"as_of": state.seq, "task": described.task, "reward": described.reward}
     extra["runcard"] = to_builtins(ExportedRun(state.session.cwd if state.session else None, described))
     if verdict := state.verdict:
-        standing = "valid" if verdict.valid else "invalidated"
+        standing = verdict_standing(view.state, view.answer)
         extra |= {"verdict": verdict.event.value, "partial": verdict.event.partial, "standing": standing}
     return {
         "schema_version": "ATIF-v1.6",

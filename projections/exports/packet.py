@@ -8,7 +8,7 @@ from msgspec import Struct
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import SHORT_ID, count, listed
 from runcard.ledger.core.contract.model import Case, EvidenceKind
-from runcard.ledger.core.rules.passed import label
+from runcard.ledger.core.rules.evidence import label
 from runcard.ledger.run import Run, journal_of
 
 from ..render.document import Cell, Document, Section, View, labelled

@@ -15,7 +15,7 @@ from runcard.ledger.store.log import Log
 from runcard.ledger.workspace.scan import recorded_workspace
 
 from ..tables.catch_up import Progress
-from ..tables.present import Warn, workspaces_with_valid_verdicts
+from ..tables.present import Warn, runs_to_ask
 from ..tables.schema import ALL_COLUMNS
 from . import extras
 from .outgoing import outgoing
@@ -43,7 +43,7 @@ def export(
             for view, columns in {"ledgers": _LEDGERS, **ALL_COLUMNS}.items()
         }
         files["ledgers"].add([[source.head, (log.hash_at(source.head) or b"").hex(), began, int(with_text)]])
-        watched = (recorded_workspace(source.log, name) for name in workspaces_with_valid_verdicts(source.log))
+        watched = (recorded_workspace(source.log, name) for name in runs_to_ask(source.log))
         if any(workspace and folder.resolve().is_relative_to(workspace.root) for workspace in watched):
             warn(f"{folder} is inside a workspace, so unless it is ignored, its files invalidate verdicts there.")
         runs = source.runs()

@@ -8,6 +8,7 @@ from msgspec import Struct
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.core.events import WHOLE_LEDGER, TextErased
 from runcard.ledger.custody import checkpoints
+from runcard.ledger.runs.history import CHANGES
 from runcard.ledger.store import chain, codec, raw
 from runcard.ledger.store.log import Log
 from runcard.ledger.store.memo import code_version
@@ -123,8 +124,8 @@ class _Sender:
     def _runs_due(self) -> list[str]:
         """All but those whose rows are as of their last event, and of the last change under a valid verdict."""
         source, touched = self._source, self._last_touched()
-        changed = source.log.by_kind("artifact.changed", until=source.until).last_by("workspace")
-        sent = """SELECT run, as_of, CASE WHEN standing = 'valid' THEN workspace END FROM sent
+        changed = source.log.by_kind(*CHANGES, until=source.until).last_by("workspace")
+        sent = """SELECT run, as_of, CASE WHEN standing <> 'invalidated' THEN workspace END FROM sent
             JOIN runs USING (ledger, run) WHERE ledger = $1 AND readers = $2 AND with_text >= $3"""
         current = {
             run

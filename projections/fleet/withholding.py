@@ -10,7 +10,7 @@ PERMANENT = {
     "runs": (
         "project", "started_at", "week", "format", "agent", "model", "suite", "task", "trial", "reward", "success",
         "input_tokens", "output_tokens", "cost_usd", "state", "verdict", "partial", "standing", "stop_reason",
-        "waiting", "workspace", "first_seq", "last_seq", "labels", "goal", "title", "held_seq",
+        "waiting", "workspace", "first_seq", "last_seq", "labels", "goal", "title", "held_seq", "stands",
     ),
     "checks": (
         "seq", "at", "workspace", "id", "result", "baseline", "actor", "tree", "passed", "failed", "skipped",

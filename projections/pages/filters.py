@@ -34,11 +34,12 @@ NEEDS = {
     "invalidated": f"verdict = 'pass' AND standing = 'invalidated' AND first_seq IN ({_LATEST_VERDICTS})",
 }
 _NEEDY = " UNION ALL ".join(f"SELECT run, '{need}' AS need FROM runs WHERE {term}" for need, term in NEEDS.items())
-_PASSES = """SELECT run, standing, ended.value AS path,
+_PASSES = """SELECT run, ended.value AS path,
+    CASE standing WHEN 'invalidated' THEN standing ELSE 'valid' END AS standing,
     CASE WHEN json_array_length(v.invalidated_paths) > 1 THEN 'no' ELSE 'yes' END AS alone
     FROM verdicts AS v LEFT JOIN json_each(v.invalidated_paths) AS ended WHERE v.value = 'pass'"""
 _VERDICT = """CASE WHEN verdict IS NULL THEN 'none' WHEN verdict <> 'pass' THEN 'not a pass'
-    WHEN standing = 'valid' THEN 'pass, not invalidated' ELSE 'pass, invalidated' END"""
+    WHEN standing <> 'invalidated' THEN 'pass, not invalidated' ELSE 'pass, invalidated' END"""
 _VERDICTS = ("pass, not invalidated", "pass, invalidated", "not a pass", "none")
 _SUCCESS = "CASE success WHEN 1 THEN 'yes' WHEN 0 THEN 'no' END"
 _ENDING = "CASE WHEN status IN ('ok', 'error', 'denied', 'unknown') THEN status ELSE 'unfinished' END"

@@ -10,7 +10,7 @@ from msgspec import Struct
 from runcard.ledger.base.errors import StorageError
 from runcard.ledger.base.phrases import listed
 from runcard.ledger.core.changes import what_changed
-from runcard.ledger.core.events import ArtifactChanged, VerdictGiven
+from runcard.ledger.core.events import ArtifactChanged, InputsChanged, VerdictGiven
 
 from ..audit import Audit
 from ..render.document import Tone, Toned, one_line, toned
@@ -126,7 +126,7 @@ def _lifetime(outline: Outline, verdict: Row, following: int | None, doubt: str 
         fate += f", and invalidated at #{invalidated}" if invalidated else ""
     elif invalidated:
         cause = outline.log.get(invalidated)
-        changes = cause.event.changes if cause and isinstance(cause.event, ArtifactChanged) else ()
+        changes = cause.event.changes if cause and isinstance(cause.event, ArtifactChanged | InputsChanged) else ()
         ended, ending, fate = invalidated, "cut", f"Invalidated at #{invalidated}: {what_changed(changes)}"
     elif doubt:
         word, ending, fate = "unknown", "warn", f"Not known to be valid: {doubt}"

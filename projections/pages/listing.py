@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from runcard.ledger.base.errors import BadInput
-from runcard.ledger.base.ids import private_workspace
 from runcard.ledger.base.phrases import count, listed
 from runcard.ledger.core.events import VerdictGiven
 from runcard.ledger.store.log import Log
 from runcard.ledger.store.verify import first_fault
 
+from ..cards.state import BUT
 from ..render.document import Toned, toned
 from ..tables.schema import VIEWS, Row, table_of
 from .filters import NEEDS, Chosen, condition
@@ -32,8 +32,7 @@ def list_page(present: Present, chosen: Chosen, number: str | None, *, latest_fi
 def scan_for_run(source: ViewerLedger, run: str) -> tuple[Present, Row]:
     """Even an invalidated verdict needs the scan: its card says whether the files are again those that it judged."""
     row = _run(source.tables(), run)
-    has_files = row["format"] == "runcard" and row["workspace"] not in (None, private_workspace(run))
-    present = source.present([row["workspace"]] if has_files else [])
+    present = source.present([row["workspace"]] if row["format"] == "runcard" and row["workspace"] else [])
     return present, _with_cells(present, _run(present.log, run))
 
 
@@ -98,7 +97,7 @@ def _with_cells(present: Present, run: Row) -> Row:
     if run["verdict"]:
         sql = "SELECT seq, partial FROM verdicts WHERE run = ? ORDER BY seq DESC LIMIT 1"
         ((seq, partial),) = present.log.database.rows(sql, (run["run"],))
-        if run["standing"] == "valid":
+        if run["standing"] != "invalidated":
             doubt = present.doubt(run["run"], run["workspace"]) or _alteration(present.log, run, seq)
         verdict = _verdict_cell(run, partial, doubt)
     labels = msgspec.json.decode(run["labels"])
@@ -119,7 +118,9 @@ def _verdict_cell(run: Row, partial: bool, doubt: str | None) -> Toned:
     name = verdict_name(run["verdict"], partial)
     if run["standing"] == "invalidated":
         return toned("invalidated" if run["verdict"] == "pass" else "none", f"{name}, invalidated")
-    if doubt:
+    if run["standing"] in ("failed", "held"):
+        return toned(run["standing"], f"{name}, but {BUT[run['standing']]}")
+    if doubt or run["standing"] == "unknown":
         return toned("unknown", f"{name}, standing unknown")
     return toned("partial" if partial else run["verdict"], f"{name}, valid")
 

@@ -12,6 +12,7 @@ from runcard.ledger.base.phrases import nearest
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
 from runcard.ledger.runs.finding import current_run
+from runcard.ledger.runs.history import CHANGES
 from runcard.ledger.store.log import END, Log
 from runcard.ledger.store.query import EventFilters, Not, Prefix
 
@@ -50,6 +51,7 @@ _LABELS = {
     "check.finished": "check", "check.judged": "check", "verdict.given": "verdict", "call.gated": "gate",
     "session.noted": "note", "session.opened": "session", "subagent.started": "subagent", "request.refused": "refused",
     "base.compared": "against base", "change.accepted": "changed tests", "trial.finished": "trial",
+    "inputs.changed": "input changed",
 }  # fmt: skip
 
 
@@ -74,7 +76,7 @@ class Outline:
         ((ended,),) = read("SELECT max(invalidated_seq) FROM verdicts WHERE run = ?", (self.run,))
         last = END if current_run(log, run["workspace"] or "") == self.run else max(run["last_seq"], ended or 0)
         place, first = run["workspace"], run["first_seq"]
-        foreign = log.by_kind("artifact.changed", workspace=place, run=Not(self.run), after=first, until=last)
+        foreign = log.by_kind(*CHANGES, workspace=place, run=Not(self.run), after=first, until=last)
         self._foreign = foreign.seqs()
         self.calls = _numbers(log, "FROM steps WHERE run = ?", self.run)
         self.seqs = sorted([*log.find(run=self.run, kind=Not(_UNLISTED)).seqs(), *self._foreign])

@@ -13,13 +13,14 @@ from runcard.ledger.base.ids import private_workspace
 from runcard.ledger.base.phrases import listed
 from runcard.ledger.core.contract.project import read_own_findings
 from runcard.ledger.runs.journal import Journal
+from runcard.ledger.runs.standing import RunNow, present
 from runcard.ledger.store.codec import Draft
 from runcard.ledger.store.log import Log
 from runcard.ledger.workspace.locate import Workspace
 from runcard.ledger.workspace.scan import Scan, look, recorded_workspace
 
 from ..tables.catch_up import Progress, can_catch_up, catch_up, caught_up
-from ..tables.present import is_checking, unrecorded_changes, workspaces_with_valid_verdicts
+from ..tables.present import is_checking, restate, runs_to_ask, unrecorded_changes
 from ..tables.query import found_by
 from ..tables.schema import Row, named
 
@@ -34,17 +35,19 @@ class Present(Struct, frozen=True):
     log: Log
     scans: dict[str, Scan]
     busy: dict[str, str]  # Workspaces that were left alone, each with what is going on there.
+    now: dict[str, RunNow]  # By run.
 
     def doubt(self, run: str, workspace: str | None) -> str | None:
-        """Why a verdict that is valid in the log is not known to be valid now."""
-        if workspace is None or workspace == private_workspace(run):
-            return None
+        """Why a verdict that nothing in the log has ended is not known to stand now."""
         if workspace in self.busy:
             return self.busy[workspace]
-        if (seen := self.scans.get(workspace)) is None:
-            return "the files were not looked at"
-        blind = Journal(self.log, run).blind_spots(seen) if seen.unreadable else ()
-        return f"{listed(blind)} cannot be read" if blind else None
+        if (now := self.now.get(run)) is None:
+            return None if workspace in (None, private_workspace(run)) else "the files were not looked at"
+        if now.around.altered:
+            return f"event #{now.around.altered[0]} was altered"
+        if blind := Journal(self.log, run).blind_spots(self.scans.get(workspace or "")):
+            return f"{listed(blind)} cannot be read"
+        return now.answer.reason if now.state.has_full_pass and not now.answer else None
 
     def notices(self) -> list[str]:
         """For a page that counts verdicts, and so cannot mark each one that is in doubt."""
@@ -54,13 +57,14 @@ class Present(Struct, frozen=True):
 
     @property
     def has_unrecorded(self) -> bool:
-        return any(seen.unrecorded for seen in self.scans.values())
+        return any(each.unrecorded for each in self.now.values())
 
     @property
     def mark(self) -> str:
         """It changes whenever a page about the present might change."""
         seen = sorted((workspace, scan.tree, scan.unreadable) for workspace, scan in self.scans.items())
-        return sha256(ascii((self.log.head(), seen, self.busy)).encode()).hexdigest()[:16]
+        answers = sorted((run, each.answer.reason) for run, each in self.now.items())
+        return sha256(ascii((self.log.head(), seen, self.busy, answers)).encode()).hexdigest()[:16]
 
 
 class ViewerLedger:
@@ -95,15 +99,22 @@ class ViewerLedger:
         return self._projected.of(log, (), progress)
 
     def present(self, workspaces: Iterable[str] | None = None) -> Present:
-        """After a scan of these workspaces, or by default of every one that has a valid verdict."""
-        scans, busy = {}, {}
-        for name in sorted(workspaces_with_valid_verdicts(self.tables()) if workspaces is None else workspaces):
+        """After a scan of these workspaces, or by default of every one where a run may stand otherwise now."""
+        to_ask = runs_to_ask(self.tables())
+        scans, busy, now = {}, {}, {}
+        for name in sorted(to_ask if workspaces is None else workspaces):
             if why := self.at_work(name):
                 busy[name] = why
-            elif workspace := recorded_workspace(self.log, name):
+                continue
+            if workspace := recorded_workspace(self.log, name):
                 scans[name] = look(self.log, workspace)
-        log, unrecorded = self.tables(), unrecorded_changes(scans)
-        return Present(self._changed.of(log, unrecorded) if unrecorded else log, scans, busy)
+            for run in to_ask.get(name, ()):
+                now[run] = present(Journal(self.log, run), scans.get(name))
+        log, unrecorded = self.tables(), unrecorded_changes(now)
+        if unrecorded or not restate(log, now):
+            log = self._changed.of(log, unrecorded)
+            restate(log, now)
+        return Present(log, scans, busy, now)
 
     def at_work(self, workspace: str) -> str | None:
         """A scan now could spoil a check's result, or take a change from the tool call that is making it."""
@@ -147,7 +158,7 @@ class _PrivateCopy:
         key = (log.hash_at(log.head()), list(drafts))
         if self._current is None or self._current[0] != key:
             self.close()
-            self._current = (key, self._stack.enter_context(caught_up(log, progress, drafts)))
+            self._current = (key, self._stack.enter_context(caught_up(log, progress, drafts, in_a_copy=True)))
         return self._current[1]
 
     def close(self) -> None:

@@ -15,8 +15,8 @@ Tone = Literal["plain", "good", "bad", "warn", "quiet"]
 _TONES: dict[Tone, str] = {
     "good": "pass passed valid done fresh supported ok allow approved same",
     "bad": "fail failed failing revise unsupported contradicted invalidated error deny denied rejected blocked timebox",
-    "warn": "unknown not_measured time_sensitive stale overstated partial waiting hold deferred changed interrupted "
-    "human_decision insufficient_evidence expired",
+    "warn": "unknown not_measured time_sensitive stale overstated partial waiting hold held deferred changed "
+    "interrupted human_decision insufficient_evidence expired",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
 _COLOURS = re.compile(r"\x1b\[[0-9;]{0,40}m")

@@ -7,6 +7,7 @@ from msgspec import Struct
 from runcard.ledger.agent.effects import as_unfinished, unfinished
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.rules.repeats import is_unfinished
+from runcard.ledger.core.rules.standing import standing
 from runcard.ledger.runs.journal import Journal
 
 from ..cards.state import StateCard, card_at, spending, state_word, verdict_cell
@@ -45,7 +46,15 @@ def frames(journal: Journal, at: At = None) -> Iterator[Frame]:
                 if each.call != event.call or is_unfinished(each.idempotency_key, event.status)
             }
         seq, now_us, calls = record.seq, record.recorded_us, tuple(begun.values())
-        now = RunMoment(state=state, seq=seq, now_us=now_us, is_history=True, root=root, unfinished=calls)
+        now = RunMoment(
+            state=state,
+            answer=standing(state, record.recorded_us),
+            seq=seq,
+            now_us=now_us,
+            is_history=True,
+            root=root,
+            unfinished=calls,
+        )
         yield Frame(
             seq=record.seq, step=steps.get(getattr(event, "call", None) or ""), kind=record.kind, actor=record.actor,
             at=time_of(record.occurred_us), summary=summary(record), card=card_at(now),

@@ -11,11 +11,11 @@ from runcard.ledger.checks.adhoc import shell_text
 from runcard.ledger.checks.trials.base import BaseFiles, files_of_moment
 from runcard.ledger.checks.trials.engine import Trials
 from runcard.ledger.checks.trials.model import Trial, ran_other_code
-from runcard.ledger.checks.trials.steps import last_execution, step_for
+from runcard.ledger.checks.trials.steps import step_for
 from runcard.ledger.core.events import CheckFinished, Result, TrialCheck, VerdictValue
 from runcard.ledger.core.matching import REDACTED
 from runcard.ledger.core.paths import matches, outputs_of
-from runcard.ledger.core.rules.passed import label
+from runcard.ledger.core.rules.evidence import label
 from runcard.ledger.core.rules.state import CheckState, RunState
 from runcard.ledger.runs.history import state_of
 from runcard.ledger.runs.journal import Journal
@@ -72,7 +72,7 @@ def recheck(journal: Journal, at: At = None, on_start: Callable[[str], object] |
     assert scan is not None
     then = files_of_moment(log, journal.workspace, verdict.seq, scan.snapshot.artifacts())
     runnable = [entry for entry in entries if _obstacle(entry) is None]
-    steps = [step_for(label(each), each.check, each.command or "", last_execution(each)) for each in runnable]
+    steps = [step_for(label(each), each.check, each.command or "", each.execution) for each in runnable]
     trial = Trials(journal, scan, "", on_start).run(f"on the files of #{verdict.seq}", then.files, steps)
     has_ignored_files = bool(scan.snapshot.listing.ignored)
     checks = tuple(_rechecked(entry, state, then, trial, has_ignored_files) for entry in entries)
@@ -83,9 +83,9 @@ def recheck(journal: Journal, at: At = None, on_start: Callable[[str], object] |
 
 def _obstacle(entry: CheckState) -> str | None:
     """Why the check is not run at all."""
-    if entry.deferral and (last_execution(entry) is None or entry.stale):
+    if entry.deferral and (entry.execution is None or entry.stale):
         return "it was deferred"
-    if last_execution(entry) is None or entry.stale:
+    if entry.execution is None or entry.stale:
         return "it was judged by someone, not executed"
     if entry.command is None or REDACTED in shell_text(entry.command) + (entry.check.expect or ""):
         return "its command was redacted or erased"
@@ -94,7 +94,7 @@ def _obstacle(entry: CheckState) -> str | None:
 
 def _rechecked(entry: CheckState, state: RunState, then: BaseFiles, trial: Trial, has_ignored_files: bool) -> Rechecked:
     now = next((check for check in trial.checks if check.check == entry.check.id), None)
-    recorded = last_execution(entry)
+    recorded = entry.execution
     outcome: RecheckOutcome = "unknown"
     if now is None or recorded is None:
         why = _obstacle(entry) or trial.doubt or "a check before it failed, so it would have tested an older build"

@@ -6,10 +6,10 @@ from runcard.ledger import testsource
 from runcard.ledger.base.phrases import count, listed
 from runcard.ledger.base.text import decode_text
 from runcard.ledger.core.contract.project import read_project
-from runcard.ledger.core.events import BaseCompared, VerdictGiven
 from runcard.ledger.core.paths import matches
-from runcard.ledger.core.rules.passed import Answer
-from runcard.ledger.runs.past import answers_for
+from runcard.ledger.core.rules.standing import Answer
+from runcard.ledger.core.rules.state import RunState
+from runcard.ledger.runs.committed import standings_of
 from runcard.ledger.testsource.kinds import is_partly_setup
 from runcard.ledger.workspace import commits, git
 from runcard.ledger.workspace.locate import PROJECT_FILE, Workspace, path_text
@@ -28,23 +28,24 @@ def review(repository: Sequence[Member], given: str | None, *, prompts: bool = T
     workspace = repository[0].workspace
     (name, base), (head, branch_name) = base_of(workspace, given), git.head_of(workspace.root)
     branch, changes = commits_since(workspace, base), changes_since(workspace, base)
-    answers, makers = answers_for(repository, [each.id for each in branch]), makers_of(repository, branch)
+    standings, makers = standings_of(repository, [each.id for each in branch]), makers_of(repository, branch)
+    answers = {commit: answer for commit, (answer, _) in standings.items()}
     reviewed = tuple(
         ReviewedCommit(
             commit=each.id, subject=each.subject, passed=answers[each.id].holds, reason=answers[each.id].reason,
-            runs=tuple(makers[each.id]),
+            runs=tuple(makers[each.id]), standing=answers[each.id].standing,
         )
         for each in branch
     )  # fmt: skip
     views = {run: RunView(member.log, run) for each in makers.values() for run, member in each.items()}
-    at_head = answers.get(head or "", Answer(holds="unknown", reason=""))
-    tests, signs = _tests(workspace, changes, _compared(repository, at_head, base))
+    at_head, state = standings.get(head or "", (Answer(holds="unknown", reason=""), None))
+    tests, signs = _tests(workspace, changes, _compared(at_head, state, base))
     findings = [*_problems_of(views, at_head), *signs]
     if reviewed and reviewed[-1].passed == "no":
         failure = f"The head fails: {reviewed[-1].reason}"
         findings.insert(0, ReviewFinding(kind="commit_failed", level="problem", message=failure, commit=head))
     if tests.old_tests == "held" and not any(each.level == "problem" for each in signs):
-        held = f"The head is held: tests of {name} fail on it. `runcard check --against {name}` names them."
+        held = f"The head is held: tests of {name} fail on it. `runcard status` names them."
         findings.insert(0, ReviewFinding(kind="tests_weakened", level="problem", message=held, commit=head))
     return Review(
         base=base, base_name=name, head=head or "", branch=branch_name, commits=reviewed, tests=tests,
@@ -69,19 +70,19 @@ def _problems_of(views: dict[str, RunView], head: Answer) -> Iterator[ReviewFind
         yield ReviewFinding(kind=each.kind, level="note" if is_settled else "problem", message=each.message, run=run)
 
 
-def _compared(repository: Sequence[Member], head: Answer, base: str) -> Compared:
+def _compared(head: Answer, state: RunState | None, base: str) -> Compared:
     """What the comparison with this base said of the head's files."""
-    for log in (member.log for member in repository if head.run and member.log.find(run=head.run).first()):
-        record = log.get(head.verdict_seq)
-        if record and isinstance(record.event, VerdictGiven | BaseCompared):
-            same = {"tree": record.event.tree}
-            if log.by_kind("change.accepted", body=same).first():
-                return "accepted"
-            compared = log.get(log.by_kind("base.compared", body=same | {"base": base}).last())
-            if compared and isinstance(event := compared.event, BaseCompared) and event.result != "unknown":
-                is_partial = event.result == "clear" and (event.old_tests is None or event.old_tests.unchecked)
-                return "not_run" if is_partial else event.result
-    return "not_run"
+    if state is None:
+        return "not_run"
+    if state.barring:
+        return "held" if head.standing == "held" else "not_run"
+    if state.accepted_by:
+        return "accepted"
+    if comparison := state.comparison:
+        old = comparison.event.old_tests
+        is_whole = comparison.event.result == "clear" and old is not None and not old.unchecked
+        return "clear" if is_whole and comparison.event.base == base else "not_run"
+    return "clear" if state.verdict and state.verdict.event.compared == base else "not_run"
 
 
 def _tests(
@@ -121,12 +122,12 @@ def _sources(workspace: Workspace) -> dict[str, str]:
 def _unchecked(
     workspace: Workspace, branch: Sequence[ReviewedCommit], paths: list[str], tests: ChangedTests, base: str
 ) -> Iterator[str]:
-    if branch and branch[-1].passed == "unknown" and tests.old_tests != "held":
-        yield "The head's files have no PASS. Run `runcard check` on them."
+    if branch and branch[-1].standing == "unknown":
+        yield f"The head's files have no PASS: {branch[-1].reason}"
         inner = (git.ask(workspace.root, "ls-files", "-z", f"*/{PROJECT_FILE}") or b"").split(b"\0")[:-1]
         if folders := [path_text(path).removesuffix(PROJECT_FILE) for path in inner]:
             yield f"Projects of their own are reviewed from their folders: {listed(folders)}."
-    if earlier := [each.commit[:8] for each in branch[:-1] if each.passed == "unknown"]:
+    if earlier := [each.commit[:8] for each in branch[:-1] if each.standing == "unknown"]:
         yield f"{count(len(earlier), 'earlier commit')}: {listed(earlier)}."
     if (tests.changed or tests.removed or tests.setup) and tests.old_tests == "not_run":
         yield f"Whether the old tests pass on this code. Run `runcard check --against {base}`."

@@ -5,13 +5,13 @@ from typing import Literal
 from msgspec import Struct
 
 from runcard.ledger.base.phrases import SHORT_ID, count
-from runcard.ledger.core.rules.passed import Holds
+from runcard.ledger.core.rules.standing import Holds, Standing
 
 from ..audit.model import Level
 from ..render.document import Cell, Document, Section, Toned, View, abridged, labelled, one_line, quiet, some, toned
 
 Compared = Literal["clear", "held", "accepted", "not_run"]  # What `check --against` said of the head.
-_PASSED = {"yes": toned("pass"), "no": toned("fail"), "unknown": toned("unknown", "unchecked")}
+_MARKS = {"passed": toned("pass"), "failed": toned("fail"), "held": toned("held")}
 
 
 class ReviewedCommit(Struct, frozen=True, kw_only=True):
@@ -20,6 +20,7 @@ class ReviewedCommit(Struct, frozen=True, kw_only=True):
     passed: Holds
     reason: str
     runs: tuple[str, ...]  # Those that made it.
+    standing: Standing = "unknown"
 
 
 class ReviewedSession(Struct, frozen=True, kw_only=True):
@@ -61,7 +62,9 @@ class Review(View, frozen=True, kw_only=True):
         if not self.commits:
             return Document(title, f"It has no commit that {self.base_name} lacks. Name another base with --base.", [])
         passed = sum(each.passed == "yes" for each in self.commits)
-        head = {"yes": "passed", "no": "failed", "unknown": "has not passed"}[self.commits[-1].passed]
+        head = {"passed": "passed", "failed": "failed", "held": "is held"}.get(
+            self.commits[-1].standing, "has not passed"
+        )
         subtitle = f"The head {head}. {passed} of {count(len(self.commits), 'commit')} since {self.base_name} passed."
         worst_first = [each for said in ("no", "unknown", "yes") for each in self.commits[::-1] if each.passed == said]
         sections = [
@@ -81,7 +84,11 @@ def _finding_row(finding: ReviewFinding) -> list[Cell]:
 
 def _commit_row(commit: ReviewedCommit) -> list[Cell]:
     runs = quiet(" ".join(run[:SHORT_ID] for run in commit.runs))
-    return [_PASSED[commit.passed], commit.commit[:8], (one_line(commit.subject, 72), runs)]
+    return [
+        _MARKS.get(commit.standing, toned("unknown", "unchecked")),
+        commit.commit[:8],
+        (one_line(commit.subject, 72), runs),
+    ]
 
 
 def _session_row(session: ReviewedSession) -> list[Cell]:

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from runcard.ledger.base.errors import StorageError
 from runcard.ledger.base.parallel import mapped
 from runcard.ledger.runs.finding import all_runs
+from runcard.ledger.runs.history import CHANGES
 from runcard.ledger.store.codec import Draft
 from runcard.ledger.store.database import Database
 from runcard.ledger.store.derived import drop_projected
@@ -27,9 +28,11 @@ def can_catch_up(log: Log) -> bool:
 
 
 @contextmanager
-def caught_up(log: Log, progress: Progress = iter, unrecorded: Sequence[Draft] = ()) -> Iterator[Log]:
+def caught_up(
+    log: Log, progress: Progress = iter, unrecorded: Sequence[Draft] = (), *, in_a_copy: bool = False
+) -> Iterator[Log]:
     """A log whose views are current: this one, or a temporary copy if it cannot be written or lacks some events."""
-    if not unrecorded and can_catch_up(log):
+    if not (unrecorded or in_a_copy) and can_catch_up(log):
         catch_up(log, progress)
         yield log
         return
@@ -142,8 +145,8 @@ def _runs_to_project(log: Log, cursor: int, head: int) -> list[str]:
     """Those with new events, and those whose verdict a new change may have ended."""
     if cursor == 0:
         return all_runs(log, head)
-    changed = log.find(kind="artifact.changed", after=cursor, until=head).distinct("workspace")
-    valid = f"SELECT run FROM {table_of('runs')} WHERE standing = 'valid' AND workspace = ?"
+    changed = log.find(kind=CHANGES, after=cursor, until=head).distinct("workspace")
+    valid = f"SELECT run FROM {table_of('runs')} WHERE standing <> 'invalidated' AND workspace = ?"
     at_risk = [run for workspace in changed for (run,) in log.database.rows(valid, (workspace,))]
     return list(dict.fromkeys([*log.find(after=cursor, until=head).distinct("run"), *at_risk]))
 

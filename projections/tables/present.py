@@ -1,46 +1,95 @@
-"""The views as they stand now. Only a scan can say that a verdict is still valid."""
+"""The views as they stand now. The log alone cannot say that, so the files and the other worktrees are asked."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 
-from runcard.ledger.base.phrases import listed
-from runcard.ledger.core.events import ArtifactChanged
+from runcard.ledger.base.errors import StorageError
+from runcard.ledger.base.phrases import listed, moment
+from runcard.ledger.core.rules.standing import Answer, verdict_standing
+from runcard.ledger.core.rules.state import RunState
 from runcard.ledger.runs.journal import Journal
+from runcard.ledger.runs.standing import RunNow, present
 from runcard.ledger.store.codec import Draft
 from runcard.ledger.store.database import Database
 from runcard.ledger.store.log import Log
 from runcard.ledger.workspace.scan import Scan
 
 from .catch_up import Progress, caught_up
+from .schema import Row, table_of
 
 Warn = Callable[[str], object]
 
-_WITH_VALID_VERDICTS = """SELECT workspace, max(run) FROM runs
-    WHERE standing = 'valid' AND workspace NOT LIKE 'run:%' GROUP BY workspace"""
+# Those with a verdict that nothing in the log has ended, and each workspace's latest.
+_MAY_STAND_OTHERWISE = """SELECT workspace, run FROM runs WHERE standing <> 'invalidated'
+        AND (workspace NOT LIKE 'run:%' OR stands = 'passed' AND recheck_at <= ?)
+    UNION ALL SELECT workspace, run FROM (SELECT workspace, run, standing, max(last_seq) FROM runs
+        WHERE format = 'runcard' AND workspace NOT LIKE '%:%' GROUP BY workspace)
+    WHERE standing IS NULL OR standing = 'invalidated'"""
+
+
+def standing_columns(state: RunState, said: Answer) -> Row:
+    """Of the view `runs`."""
+    return {
+        "stands": said.standing if state.started else None,
+        "standing": verdict_standing(state, said),
+        "held_seq": state.barring.seq if state.barring and not state.closed else None,
+    }
 
 
 @contextmanager
 def scanned(log: Log, warn: Warn, progress: Progress = iter) -> Iterator[Log]:
-    """`caught_up`, after a scan of each workspace that has a valid verdict.
+    """`caught_up`, with each run's standing as it is now.
 
     A change that was not recorded is added to a temporary copy, so that no ended verdict reads as valid.
     """
     with caught_up(log, progress) as current:
-        scans = {}
-        for workspace, run in workspaces_with_valid_verdicts(current).items():
-            journal = Journal(log, run)
-            if journal.workspace is None or (seen := scan_for_reading(journal)) is None:
-                continue
-            scans[workspace] = seen
-            if blind := journal.blind_spots(seen):
-                warn(f"In {journal.workspace.root}, {listed(blind)} cannot be read, so its verdicts may not be valid.")
-        with caught_up(current, progress, unrecorded_changes(scans)) as present:
-            yield present
+        now: dict[str, RunNow] = {}
+        for runs in runs_to_ask(current).values():
+            first = Journal(log, runs[0])
+            seen = scan_for_reading(first)
+            now |= {run: present(Journal(log, run), seen) for run in runs}
+            if blind := first.blind_spots(seen):
+                warn(f"In {first.root}, {listed(blind)} cannot be read, so its verdicts may not be valid.")
+        is_copy_behind = current is not log and log.head() > current.head()
+        with tables_of(log if is_copy_behind else current, now, progress) as tables:
+            yield tables
 
 
-def workspaces_with_valid_verdicts(log: Log) -> dict[str, str]:
-    """Each workspace that has a valid verdict, with one of its runs that has one. The tables must be caught up."""
-    return dict(log.database.rows(_WITH_VALID_VERDICTS))
+@contextmanager
+def tables_of(log: Log, now: Mapping[str, RunNow], progress: Progress = iter) -> Iterator[Log]:
+    with caught_up(log, progress, unrecorded_changes(now)) as current:
+        if restate(current, now):
+            yield current
+            return
+    with caught_up(log, progress, in_a_copy=True) as copy:
+        restate(copy, now)
+        yield copy
+
+
+def runs_to_ask(log: Log) -> dict[str, list[str]]:
+    """By workspace. The tables must be caught up."""
+    found: dict[str, list[str]] = {}
+    for workspace, run in log.database.rows(_MAY_STAND_OTHERWISE, (moment(log.clock()),)):
+        found.setdefault(workspace, []).append(run)
+    return found
+
+
+def restate(log: Log, now: Mapping[str, RunNow]) -> bool:
+    """Writes these standings into the tables, where they differ. False if the tables cannot take that."""
+    runs, verdicts = table_of("runs"), table_of("verdicts")
+    for run, each in now.items():
+        wanted = standing_columns(each.state, each.answer)
+        if log.database.rows(f"SELECT {', '.join(wanted)} FROM {runs} WHERE run = ?", (run,)) == [(*wanted.values(),)]:
+            continue
+        try:
+            with log.database as connection:
+                assignments = ", ".join(f"{column} = ?" for column in wanted)
+                connection.execute(f"UPDATE {runs} SET {assignments} WHERE run = ?", (*wanted.values(), run))
+                last = (wanted["standing"], run, each.answer.verdict_seq)
+                connection.execute(f"UPDATE {verdicts} SET standing = ? WHERE run = ? AND seq = ?", last)
+        except StorageError:
+            return False
+    return True
 
 
 def is_checking(log: Log, workspace: str) -> bool:
@@ -58,13 +107,15 @@ def scan_for_reading(journal: Journal) -> Scan | None:
         return Journal(Log(database, log.redactor, log.clock), journal.run).glance()
 
 
-def unrecorded_changes(scans: Mapping[str, Scan]) -> list[Draft]:
-    """The events that these scans, by workspace, would have appended."""
-    return [
-        Draft(ArtifactChanged(changes=seen.changes, tree=seen.tree), workspace=workspace)
-        for workspace, seen in scans.items()
-        if seen.unrecorded
-    ]
+def unrecorded_changes(now: Mapping[str, RunNow]) -> list[Draft]:
+    """The events that looking at these runs would have appended."""
+    drafts = []
+    for each in now.values():
+        for event in each.unrecorded:
+            draft = Draft(event, workspace=each.state.workspace)
+            if draft not in drafts:
+                drafts.append(draft)
+    return drafts
 
 
 class _Unwritable(Database):

@@ -27,7 +27,7 @@ OwnRules = Callable[[], Sequence[OwnFinding]]
 _READS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE)
 _DESCRIBING = ("table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo", "data_version")
 _UNSAFE_FUNCTIONS = ("load_extension", "fts3_tokenizer")
-_STANDINGS = ("standing", "invalidated_seq", "invalidated_paths")
+_STANDINGS = ("standing", "stands", "held_seq", "invalidated_seq", "invalidated_paths")
 _ONLY_READS = "A query can only read: it cannot write, attach a file, set a PRAGMA or load an extension. Use SELECT."
 
 

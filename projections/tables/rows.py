@@ -12,8 +12,8 @@ from runcard.ledger.base.phrases import listed
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
 from runcard.ledger.core.rules.approvals import is_queued
-from runcard.ledger.core.rules.evidence import failing, recheck_us
-from runcard.ledger.core.rules.passed import label
+from runcard.ledger.core.rules.evidence import failing, label, recheck_us
+from runcard.ledger.core.rules.standing import verdict_standing
 from runcard.ledger.core.rules.state import CheckState, RunState
 from runcard.ledger.runs.history import AFTERTHOUGHTS
 from runcard.ledger.workspace.scan import recorded_workspace
@@ -23,6 +23,7 @@ from ..audit.places import is_temporary, kind_of
 from ..render.document import one_line, time_of
 from ..run_view import RunView
 from .error_lines import error_line
+from .present import standing_columns
 from .schema import VIEWS, Row, Rows, as_json
 
 LONGEST_STRING = 200  # Longer text stays in the log, where `search` and `log` reach it.
@@ -47,6 +48,8 @@ def rows_of(view: RunView) -> Rows:
             "invalidated_seq": ended and ended.seq,
             "invalidated_paths": ended and as_json([change.path for change in ended.changes]),
         })  # fmt: skip
+    for row in rows["verdicts"][-1:]:
+        row["standing"] = verdict_standing(state, view.answer)
     for row in rows["gates"]:
         if hold := state.holds.get(row["call"]):
             row |= {"status": hold.status, "decided_by": hold.decided_by}
@@ -146,9 +149,8 @@ def _add_run(rows: Rows, view: RunView) -> None:
         "problems": audit and len(audit.problems),
         "gave_up": next((turn["gave_up"] for turn in reversed(rows["turns"]) if turn["answer_seq"]), None),
         "verdict": verdict and verdict.event.value, "partial": verdict and verdict.event.partial,
-        "standing": verdict and ("valid" if verdict.valid else "invalidated"),
+        **standing_columns(state, view.answer),
         "state": state.phase, "waiting": 0 if state.closed else len(state.waiting),
-        "held_seq": state.barring.seq if state.barring and not state.closed else None,
         "queued": sum(is_queued(state, hold) for hold in state.holds.values()),
         "recheck_at": time_of(min(filter(None, map(recheck_us, state.checks.values())), default=None)),
         "first_seq": own[0].seq, "last_seq": own[-1].seq,

@@ -16,7 +16,7 @@ VIEWS: dict[str, dict[str, type]] = {
         "state": str, "verdict": str, "partial": int, "standing": str, "stop_reason": str, "waiting": int,
         "workspace": str, "first_seq": int, "last_seq": int, "labels": str, "goal": str, "source": str,
         "title": str, "all_claims": int, "problems": int, "gave_up": int, "held_seq": int,
-        "queued": int, "recheck_at": str,
+        "queued": int, "recheck_at": str, "stands": str,
     },
     "steps": {
         "run": str, "step": int, "seq": int, "at": str, "subagent": str, "tool": str, "effect": str, "status": str,
@@ -64,7 +64,7 @@ WHOLE_TEXTS = {
 ALL_COLUMNS = {view: columns | dict.fromkeys(WHOLE_TEXTS.get(view, ()), str) for view, columns in VIEWS.items()}
 
 INDEXES = {
-    "projected_valid": "projected_runs (workspace) WHERE standing = 'valid'",
+    "projected_valid": "projected_runs (workspace) WHERE standing <> 'invalidated'",
     "projected_endings": "projected_steps (tool, status)",
     "projected_errors": "projected_steps (tool) WHERE status = 'error'",
 }

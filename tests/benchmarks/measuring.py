@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
+USERS_ENVIRONMENT = dict(os.environ)  # Before HOME is replaced, so that pip finds its settings.
 
 
 @dataclass

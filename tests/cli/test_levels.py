@@ -63,7 +63,7 @@ def test_project_checks_follow_the_file_and_have_no_rounds(project):
         project.write("value.txt", f"bad {attempt}\n")
         assert project.run("check", "--json").json["verdict"]["value"] == "revise"
     project.write("runcard.toml", PROJECT.replace("good", "bad"))
-    assert project.run("check", "--reuse").code == 0
+    assert project.run("check", "--reuse", "--no-against").code == 0
 
 
 def test_some_of_the_checks_give_a_partial_verdict(project):

@@ -68,7 +68,9 @@ def test_colour_is_only_a_second_signal(project, monkeypatch):
 def test_the_demo_really_runs(project):
     done = project.spawn("demo")
     assert done.code == 0
-    assert re.search(r"REVISE.*verdict PASS.*was invalidated at #\d+: refunds.py changed.*Scorecard", done.out, re.S)
+    assert re.search(
+        r"REVISE.*\nheld .*verdict PASS.*was invalidated at #\d+: refunds.py changed.*Scorecard", done.out, re.S
+    )
     assert not project.database.exists()
 
 

@@ -42,10 +42,10 @@ def test_a_taken_port_gets_its_remedy(project):
     ("command", "said"),
     [
         (["scorecard"], "invalidated at"),
-        (["scorecard", "--at", "7"], "valid then"),
+        (["scorecard", "--at", "8"], "valid then"),
         (["audit", FIXTURES / "transcripts/claude-code.jsonl"], "Stale claim"),
         (["audit"], "No agent session was found"),
-        (["diff", "@7", "@8"], "<code>bad</code>"),
+        (["diff", "@8", "@9"], "<code>bad</code>"),
         (["report", "invalidations"], 'class="part plain"'),
     ],
 )

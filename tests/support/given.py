@@ -149,6 +149,19 @@ def compared(result, tree="sha256:aa", base="c0ffee"):
     return ev.BaseCompared(base=base, tree=tree, result=result)
 
 
+def concern(result="held", subjects=("s1",), now="file:bent", **fields):
+    files = {"files": {"test_a.py": now}, "before": {"test_a.py": "file:old"} if result != "clear" else {}}
+    return ev.Concern(result=result, base="c0ffee", subjects=subjects if result != "clear" else (), **files | fields)
+
+
+def raised(*concerns, tree="sha256:aa"):
+    return ev.BaseCompared(base="c0ffee", tree=tree, result=concerns[0].result, concerns=concerns)
+
+
+def accepted_subjects(*subjects, tree="sha256:aa"):
+    return By(ev.ChangeAccepted(tree=tree, subjects=subjects, reason="The fee did change"), CHECKER)
+
+
 def accepted(tree="sha256:aa"):
     return By(ev.ChangeAccepted(tree=tree, reason="The fee did change"), CHECKER)
 

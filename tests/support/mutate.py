@@ -35,6 +35,16 @@ PARTS = {
         ("tests/ledger/trials/test_against.py", "tests/ledger/trials/test_isolation.py"),
         sample=40,
     ),
+    "standing": Part(
+        ("runs/standing.py", "runs/repository.py", "runs/committed.py", "runs/inputs.py", "inputs/*.py"),
+        ("tests/ledger/standing", "tests/ledger/checks/test_false_passes.py", "tests/cli/test_repository.py"),
+        sample=40,
+    ),
+    "scan": Part(
+        ("workspace/scan.py", "workspace/scan_cache.py", "workspace/snapshot.py", "workspace/listing.py"),
+        ("tests/ledger/workspace", "tests/ledger/checks/test_false_passes.py"),
+        sample=100,
+    ),
 }
 SETTINGS = """
 [tool.mutmut]

@@ -3,8 +3,10 @@
 from msgspec import Struct
 
 from ...base.errors import BadInput
+from ...runs.contracts import load_from_commit
+from ...runs.journal import Journal
 from ...store.log import Log
-from ...workspace import commits, git
+from ...workspace import branches, commits, git
 from ...workspace.locate import Workspace
 
 
@@ -37,8 +39,24 @@ def named_base(log: Log, workspace: Workspace, name: str) -> Base:
 
 def _base_of_own_branch(workspace: Workspace, head: str, name: str) -> Base:
     """A branch never differs from itself, so what it has committed is compared with its upstream."""
-    upstream = (git.ask(workspace.root, "rev-parse", "--abbrev-ref", "@{upstream}") or b"").decode().strip()
-    fork = commits.merge_base(workspace, "@{upstream}") if upstream else None
-    if fork:
-        return Base(fork, upstream)
-    return Base(head, name, is_own_branch=True)
+    fork = branches.upstream_fork(workspace)
+    return Base(fork.commit, fork.name) if fork else Base(head, name, is_own_branch=True)
+
+
+def usual_base(journal: Journal) -> Base | None:
+    """What a check compares with unasked. None if the contract turns that off, or nothing has been checked yet."""
+    workspace, is_wanted = journal.workspace, journal.state().contract.against
+    if workspace is None:
+        return None
+    if fork := branches.default_base(workspace):
+        return Base(fork.commit, fork.name) if is_wanted or _compares(workspace, fork.commit) else None
+    first_check = journal.log.by_kind("check.started", workspace=workspace.id, run=journal.run).first()
+    return Base(f"@{first_check}", f"@{first_check}") if first_check and is_wanted else None
+
+
+def _compares(workspace: Workspace, commit: str) -> bool:
+    """A change cannot turn off its own comparison, so `against = false` counts once the base has it."""
+    try:
+        return load_from_commit(workspace, commit)[0].against
+    except BadInput:
+        return False

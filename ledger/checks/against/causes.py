@@ -2,20 +2,24 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
+from pathlib import PurePosixPath
 
 from ...core.events import ChangedLines, HoldCause, OldTest
+from ...testsource.kinds import is_source, kind_of
 from ...testsource.model import TestFate
 from ..trials.files import text_of
 from ..trials.lines import Hunk, hunks_between, shown
 from ..trials.names import function_of, path_of
+from ..trials.selection import is_test_module
+from .concerns import Subject, digest_of
 from .inquiry import Inquiry, OldFailure
 
 _MOST_HUNKS = 3
 
 
-def explained(inquiry: Inquiry, failures: list[OldFailure]) -> tuple[tuple[OldTest, ...], tuple[HoldCause, ...]]:
+def explained(explainer: "Explainer", failures: list[OldFailure]) -> tuple[tuple[OldTest, ...], tuple[HoldCause, ...]]:
     """Tests share a cause if their errors begin alike. So do the cases of one test."""
-    explainer = _Explainer(inquiry)
     headlines: dict[str, str] = {}
     groups: dict[str, list[OldFailure]] = {}
     for failure in failures:
@@ -38,7 +42,7 @@ def _headline(failure: OldFailure) -> str:
     return first if len(first) > 20 and not first.endswith((":", ")", "failed", "equality")) else message
 
 
-class _Explainer:
+class Explainer:
     def __init__(self, inquiry: Inquiry) -> None:
         self._inquiry = inquiry
         self._change = inquiry.change
@@ -48,6 +52,40 @@ class _Explainer:
         fates = self._change.comparison.fates
         found = [fate for fate in fates if failure.test and self._inquiry.names.is_case_of(failure.test, fate.test)]
         return next((fate for fate in found if fate.is_edited), found[0] if found else None)
+
+    def subject_of(self, failure: OldFailure) -> Subject:
+        """The test as it is now, with the edits to whatever else it uses."""
+        change, fate = self._change, self._fate_of(failure)
+        name = function_of(failure.test or failure.check)
+        own_file = path_of(fate.test) if fate else self._inquiry.names.file_of(name)
+        text = self._text_now(fate) if fate else []
+        hunks = [hunk for hunk in self._shared_hunks(fate, own_file) if self._may_alter_a_test(hunk)]
+        data = {hunk.path for hunk in hunks if not is_source(hunk.path) and kind_of(hunk.path) != "setup"}
+        own_data = {path for path in data if PurePosixPath(path).stem in "\n".join([name, *text])}
+        if own_data:  # Another test's golden file is nothing to this one.
+            hunks = [hunk for hunk in hunks if hunk.path not in data - own_data]
+        paths = {hunk.path for hunk in hunks}
+        if fate and fate.is_edited:
+            paths |= {path_of(fate.test), path_of(fate.now or fate.test)}
+        binary = [
+            path for path in change.altered_tests if not (text_of(change.before[path]) or text_of(change.today[path]))
+        ]
+        edits = [(hunk.path, hunk.after) for hunk in hunks] + [(path, change.state_today(path)) for path in binary]
+        behind = paths | set(binary) or change.altered_tests or change.choosers or change.old_code
+        return Subject(digest_of(name, [line.strip() for line in text], edits), tuple(behind))
+
+    def _text_now(self, fate: TestFate) -> list[str]:
+        if not (fate.now and fate.lines_now):
+            return []
+        today = text_of(self._change.today[path_of(fate.now)]).splitlines()
+        return today[fate.lines_now[0] - 1 : fate.lines_now[1]]
+
+    def _may_alter_a_test(self, hunk: Hunk) -> bool:
+        """One more import, or a new test beside it, does not."""
+        signs = self._change.comparison.signs
+        if not is_test_module(hunk.path) or any(sign.path == hunk.path and sign.test is None for sign in signs):
+            return hunk.path in self._change.old_tests
+        return not set(re.findall(r"\w+", "\n".join(hunk.before))) <= set(re.findall(r"\w+", "\n".join(hunk.after)))
 
     def what_changed(self, failure: OldFailure) -> str:
         """In one line."""
@@ -78,43 +116,49 @@ class _Explainer:
         words = set(re.findall(r"\w+", failure.error.message))
         failed_at = failure.error.line
 
-        def likelihood(hunk: Hunk) -> tuple[bool, bool, int, bool]:
+        def likelihood(hunk: Hunk) -> tuple[bool, bool, bool, int, bool]:
             holds_the_failure = hunk.path == own_file and failed_at is not None and hunk.covers(failed_at)
             shared_words = len(words & hunk.changed_words)
-            return holds_the_failure, bool(hunk.before and shared_words), shared_words, bool(hunk.before)
+            return (
+                holds_the_failure,
+                bool(hunk.before and shared_words),
+                hunk.path == own_file,
+                shared_words,
+                bool(hunk.before),
+            )
 
         ranked = sorted(self._candidates(fate, own_file), key=likelihood, reverse=True)
         return [shown(hunk, words, failed_at if hunk.path == own_file else None) for hunk in ranked[:_MOST_HUNKS]]
 
     def _candidates(self, fate: TestFate | None, own_file: str | None) -> list[Hunk]:
-        change = self._change
-        others = [each for each in change.comparison.fates if each is not fate]
         if fate and fate.is_edited:
             return list(self._within_test(fate))
-        paths = [
-            *change.altered_tests,
-            *change.choosers,
-            *(path for path in change.old_tests if path.endswith(".toml")),
-        ]
-        shared = [path for path in paths if not any(path_of(each.test) == path for each in others)]
-        found = [hunk for path in dict.fromkeys(shared) if path != own_file for hunk in self._hunks_of(path)]
-        if own_file in change.before:
-            own = self._hunks_of(own_file)
-            if fate:  # The other tests of its file explain nothing.
-                spans = [each.lines for each in others if path_of(each.test) == own_file]
-                own = [hunk for hunk in own if not any(first <= hunk.line <= last for first, last in spans)]
-            found = own + found
-        return found or [hunk for path in paths or change.old_code for hunk in self._hunks_of(path)]
+        any_change = self._deciding_files or self._change.old_code
+        return self._shared_hunks(fate, own_file) or [hunk for path in any_change for hunk in self._hunks_of(path)]
+
+    @cached_property
+    def _deciding_files(self) -> list[str]:
+        change = self._change
+        contracts = [path for path in change.old_tests if path.endswith(".toml")]
+        return list(dict.fromkeys([*change.altered_tests, *change.choosers, *contracts]))
+
+    def _shared_hunks(self, fate: TestFate | None, own_file: str | None) -> list[Hunk]:
+        """The edits to helpers, data and set-up, in its own file and elsewhere. Other tests explain nothing."""
+        fates = self._change.comparison.fates
+        with_tests = {path_of(each.test) for each in fates}
+        shared = [path for path in self._deciding_files if path not in with_tests and path != own_file]
+        found = [hunk for path in shared for hunk in self._hunks_of(path)]
+        if own_file not in self._change.before:
+            return found
+        spans = [each.lines for each in fates if fate and path_of(each.test) == own_file]
+        own = [hunk for hunk in self._hunks_of(own_file) if not any(a <= hunk.line <= b for a, b in spans)]
+        return own + found
 
     def _within_test(self, fate: TestFate) -> Iterator[Hunk]:
         path = path_of(fate.test)
         first, last = fate.lines
         before = text_of(self._change.before[path]).splitlines()[first - 1 : last]
-        after = []
-        if fate.now and fate.lines_now:
-            today = text_of(self._change.today[path_of(fate.now)]).splitlines()
-            after = today[fate.lines_now[0] - 1 : fate.lines_now[1]]
-        return hunks_between(path, before, after, first)
+        return hunks_between(path, before, self._text_now(fate), first)
 
     def _hunks_of(self, path: str) -> list[Hunk]:
         if path not in self._hunks:

@@ -1,23 +1,27 @@
-"""Asks every question about a change and its base, and decides whether the change is held."""
+"""Asks every question about a change and one base, and decides whether the change is held."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from ...base.process import Command
-from ...core.events import BaseCompared, OldTests, SourceFinding
-from ...core.paths import matches, outputs_of
-from ...core.rules.state import RunState
+from ...core.events import BaseCompared, Concern, OldTests, SourceFinding
+from ...core.rules.evidence import failing
+from ...core.rules.holds import Acceptance, acceptance_of
 from ...runs.journal import Journal
-from ...testsource import SourceSign, kind_of
-from ...workspace.commits import could_be_committed
+from ...testsource import SourceSign
 from ...workspace.scan import Scan
-from ..trials.base import BaseFiles, files_of_commit, files_of_moment
+from ..trials.base import BaseFiles
 from ..trials.change import ProjectChange
 from ..trials.engine import Trials
 from ..trials.steps import steps_of
 from .base import Base
+from .causes import Explainer, explained
+from .concerns import concerns_for, subject_of_doubt, subject_of_finding
 from .failed_before import failed_before
-from .inquiry import Inquiry
+from .inquiry import Inquiry, OldFailure
 from .new_tests import new_tests
 from .old_tests import MOST_NAMED, old_tests
 
@@ -27,47 +31,69 @@ _NOTHING_TO_COMPARE = (
 )
 
 
-def compare(
-    journal: Journal, scan: Scan, base: Base, typed: Mapping[str, Command], on_start: Callable[[str], object] | None
-) -> BaseCompared:
-    state = journal.snapshot()
-    steps = steps_of(journal, state, typed)
-    files = _files_of(journal, state, scan, base)
-    corrections = [contract.test_files for contract in (state.contract, files.contract) if contract]
-    change = ProjectChange(journal.root, scan, files, steps, corrections)
-    inquiry = Inquiry(state, steps, files, change, Trials(journal, scan, "", on_start), base.name)
-    if base.is_own_branch and not change.before:
-        old = OldTests(result="unknown", why=_NOTHING_TO_COMPARE)
-    else:
-        old = old_tests(inquiry)
-    findings = tuple(_finding(sign, old) for sign in change.comparison.signs[:MOST_NAMED] if not _is_refuted(sign, old))
-    return BaseCompared(
-        base=base.id,
-        tree=state.candidate,
-        result=_result_of(old, findings),
-        name=base.name,
-        old_tests=old,
-        new_tests=new_tests(inquiry),
-        failed_before=failed_before(inquiry),
-        findings=findings,
-    )
+class Comparer(Struct, frozen=True, kw_only=True):
+    journal: Journal
+    scan: Scan
+    typed: Mapping[str, Command]  # Commands as they were given, where the log has a redacted copy.
+    acceptances: Sequence[Acceptance]
+    on_start: Callable[[str], object] | None
+
+    def compare(self, base: Base, files: BaseFiles, *, in_full: bool) -> BaseCompared:
+        """With `in_full`, it also asks the questions whose answers are only notes."""
+        inquiry = self._inquiry(base, files)
+        change, state = inquiry.change, inquiry.state
+        old, failures = old_tests(inquiry)
+        if base.is_own_branch and not change.before:
+            old = OldTests(result="unknown", why=_NOTHING_TO_COMPARE)
+        explainer = Explainer(inquiry)
+        of_failures = {failure: explainer.subject_of(failure) for failure in failures}
+        accepted = {subject for each in self.acceptances for subject in each.event.subjects or ()}
+        undecided = [failure for failure in failures if of_failures[failure].digest not in accepted]
+        old = _with_causes(old, explainer, undecided or failures)
+        signs = [sign for sign in change.comparison.signs[:MOST_NAMED] if not _is_refuted(sign, old)]
+        findings = tuple(_finding(sign, old, is_failing=bool(failing(state))) for sign in signs)
+        subjects = list(of_failures.values())
+        subjects += [subject_of_finding(change, each) for each in findings if _needs_a_decision(each, old)]
+        if old.result == "unknown":
+            subjects.append(subject_of_doubt(change))
+        if failing(state):  # Nothing can be settled yet, and these files get no PASS in any case.
+            subjects = []
+        return BaseCompared(
+            base=base.id,
+            tree=state.candidate,
+            result=_result_of(old, findings),
+            concerns=tuple(
+                self._with_acceptor(each, state.candidate) for each in concerns_for(change, base.id, subjects)
+            ),
+            name=base.name,
+            old_tests=old,
+            new_tests=new_tests(inquiry) if in_full else None,
+            failed_before=failed_before(inquiry) if in_full else (),
+            findings=findings,
+        )
+
+    def _inquiry(self, base: Base, files: BaseFiles) -> Inquiry:
+        state = self.journal.snapshot()
+        steps = steps_of(self.journal, state, self.typed)
+        corrections = [contract.test_files for contract in (state.contract, files.contract) if contract]
+        change = ProjectChange(self.journal.root, self.scan, files, steps, corrections)
+        executions = [entry.execution for entry in state.checks.values() if entry.execution]
+        inputs = ascii([(execution.inputs, execution.steering) for execution in executions])
+        return Inquiry(state, steps, files, change, Trials(self.journal, self.scan, inputs, self.on_start), base.name)
+
+    def _with_acceptor(self, concern: Concern, tree: str | None) -> Concern:
+        acceptance = acceptance_of(concern, self.acceptances, {tree})
+        return replace(concern, accepted_by=acceptance.by) if acceptance else concern
 
 
-def _files_of(journal: Journal, state: RunState, scan: Scan, base: Base) -> BaseFiles:
-    """What a check has written, such as its report, is no part of the change."""
-    assert journal.workspace is not None
-    today = scan.snapshot.artifacts()
-    if base.seq is None:
-        found = files_of_commit(journal.workspace, base.id, today)
-    else:
-        found = files_of_moment(journal.log, journal.workspace, base.seq, today)
-    outputs = tuple(pattern for entry in state.checks.values() for pattern in outputs_of(entry.check))
-    files = {}
-    for path, old in found.files.items():
-        is_output = old is None and matches(outputs, path) and kind_of(path) == "code"
-        if not is_output and could_be_committed(path, "file"):
-            files[path] = old
-    return BaseFiles(files, {path: why for path, why in found.lost.items() if could_be_committed(path, "file")})
+def _with_causes(old: OldTests, explainer: Explainer, failures: list[OldFailure]) -> OldTests:
+    failed, causes = explained(explainer, failures[:MOST_NAMED])
+    return replace(old, failed=failed, causes=causes)
+
+
+def _needs_a_decision(finding: SourceFinding, old: OldTests) -> bool:
+    """Where old tests fail, it is they that show what was weakened."""
+    return finding.level == "problem" and not (finding.kind == "tests_weakened" and old.result == "fail")
 
 
 def _is_refuted(sign: SourceSign, old: OldTests) -> bool:
@@ -75,12 +101,14 @@ def _is_refuted(sign: SourceSign, old: OldTests) -> bool:
     return sign.how == "case_removed" and old.result == "pass" and sign.test not in old.unchecked
 
 
-def _finding(sign: SourceSign, old: OldTests) -> SourceFinding:
-    """Running the old tests answers what reading the change could only suspect."""
-    is_answered = sign.kind == "tests_weakened" and old.result in ("pass", "not_needed")
+def _finding(sign: SourceSign, old: OldTests, *, is_failing: bool) -> SourceFinding:
+    """Reading can only suspect that a test was weakened. Where the old tests ran, it is they that say."""
+    explains_a_failure = any(sign.detail in (each.change or "") for each in old.failed)
+    is_unanswered = old.result == "unknown" and not is_failing
+    is_problem = sign.kind == "code_fits_tests" or explains_a_failure or is_unanswered
     return SourceFinding(
         kind=sign.kind,
-        level="note" if is_answered else "problem",
+        level="problem" if is_problem else "note",
         how=sign.how,
         path=sign.path,
         test=sign.test,

@@ -7,7 +7,7 @@ from ...core.events import CheckFinished, EarlierFailure, TrialCheck
 from ..trials.engine import ALL_TESTS
 from ..trials.model import Selection, Step, Trial, ran_other_code
 from ..trials.names import executed, function_of, with_result
-from ..trials.steps import is_inspection, last_execution
+from ..trials.steps import is_inspection
 from .inquiry import Inquiry, doubt_about
 
 
@@ -15,7 +15,7 @@ def failed_before(inquiry: Inquiry) -> tuple[EarlierFailure, ...]:
     found = []
     for index, step in enumerate(inquiry.all_steps):
         entry = inquiry.state.checks[step.check.id]
-        execution = last_execution(entry)
+        execution = entry.execution
         if entry.current == "fail" and execution:
             builds = [each for each in inquiry.all_steps[:index] if not (each.runs_tests or is_inspection(each))]
             found.append(_answer(inquiry, [*builds, step], execution))

@@ -13,7 +13,7 @@ from ..trials.engine import ALL_TESTS, Trials
 from ..trials.model import Selection, Step, Trial
 from ..trials.names import NameIndex, with_result
 from ..trials.selection import is_test_module, only_files
-from ..trials.steps import for_other_tests, is_one_runner, last_execution, step_for
+from ..trials.steps import for_other_tests, is_one_runner, step_for
 
 
 class OldFailure(Struct, frozen=True):
@@ -45,7 +45,7 @@ class Inquiry:
             entry = self.state.checks.get(check.id)
             if check.run and (entry is None or entry.current == "pass"):
                 is_same = entry is not None and entry.check.run == check.run
-                own.append(step_for(check.id, check, check.run, last_execution(entry) if is_same else None))
+                own.append(step_for(check.id, check, check.run, entry.execution if entry and is_same else None))
         replaced = {step.check.id for step in own}
         return for_other_tests([*own, *(step for step in self.steps if step.check.id not in replaced)])
 
@@ -57,13 +57,13 @@ class Inquiry:
     @cached_property
     def today(self) -> dict[str, str]:
         """Each test's result in the project itself, as far as the runners named them."""
-        executions = (last_execution(self.state.checks[step.check.id]) for step in self.steps)
+        executions = (self.state.checks[step.check.id].execution for step in self.steps)
         return merged(execution.tests or {} for execution in executions if execution)
 
     @cached_property
     def names_every_test(self) -> bool:
         """Whether `today` is complete. Go and jest, for example, name only what fails."""
-        testing = [last_execution(self.state.checks[step.check.id]) for step in self.steps if step.runs_tests]
+        testing = [self.state.checks[step.check.id].execution for step in self.steps if step.runs_tests]
         return bool(testing) and all(each and "passed" in (each.tests or {}).values() for each in testing)
 
     @cached_property

@@ -8,7 +8,6 @@ from ..trials.engine import ALL_TESTS
 from ..trials.model import Selection, Trial
 from ..trials.names import executed, function_of, title_of, with_result
 from ..trials.selection import is_test_module
-from ..trials.steps import last_execution
 from .inquiry import Inquiry, OldFailure, doubt_about, failures_in, merged, results_in
 
 # A skip that code can bring about, as against one that is written into the test.
@@ -56,7 +55,7 @@ def _tests_in_doubt(inquiry: Inquiry, with_old_tests: dict[str, str]) -> Selecti
     if not any(step.runs_tests for step in inquiry.base_steps) and not change.choosers:
         return None
     results = merged([inquiry.today, with_old_tests])
-    executions = (last_execution(inquiry.state.checks[step.check.id]) for step in inquiry.steps)
+    executions = (inquiry.state.checks[step.check.id].execution for step in inquiry.steps)
     tallies = [each.tally for each in executions if each and each.tally]
     old_modules = {path for path in change.tests if is_test_module(path) and change.before.get(path, True)}
     files: set[str | None] = set()

@@ -13,7 +13,6 @@ from ..trials.files import Files
 from ..trials.model import Selection, Step, Trial
 from ..trials.names import executed, function_of, path_of, title_of
 from ..trials.selection import is_test_module
-from .causes import explained
 from .inquiry import Inquiry, OldFailure, doubt_about, failures_in, results_in
 from .lost_tests import lost_tests
 from .unseen import unchecked_tests, why_not_vouched_for
@@ -39,7 +38,8 @@ class Attempt(Struct, frozen=True, kw_only=True):
     follows_a_rename: bool = False
 
 
-def old_tests(inquiry: Inquiry) -> OldTests:
+def old_tests(inquiry: Inquiry) -> tuple[OldTests, list[OldFailure]]:
+    """What was found, and the failures behind it, which are yet to be explained."""
     change = inquiry.change
     is_needed = bool(change.altered_tests) or inquiry.changes_the_checks
     facts = OldTests(
@@ -47,8 +47,8 @@ def old_tests(inquiry: Inquiry) -> OldTests:
     )
     if any(entry.current == "fail" for entry in inquiry.state.checks.values()):
         if is_needed or change.unavailable:
-            return replace(facts, result="unknown", why="today's checks do not all pass yet")
-        return facts
+            return replace(facts, result="unknown", why="today's checks do not all pass yet"), []
+        return facts, []
     attempt = Attempt(files={})
     if is_needed and inquiry.base_steps:
         attempt = _run_old_tests(inquiry)
@@ -57,13 +57,12 @@ def old_tests(inquiry: Inquiry) -> OldTests:
         failures, doubt = lost_tests(inquiry, attempt.trial, attempt.follows_a_rename)
     facts = replace(facts, total=_count_executed(attempt.trial))
     if failures:
-        failed, causes = explained(inquiry, failures[:MOST_NAMED])
-        return replace(facts, result="fail", failed=failed, causes=causes)
+        return replace(facts, result="fail"), failures
     if doubt := doubt or _what_was_left_out(inquiry, is_needed):
-        return replace(facts, result="unknown", why=doubt)
+        return replace(facts, result="unknown", why=doubt), []
     unchecked = unchecked_tests(inquiry, attempt.trial)
     has_run = any(check.result == "pass" or check.below_coverage for check in attempt.trial.checks)
-    return replace(facts, result="pass" if has_run else "not_needed", unchecked=tuple(unchecked[:MOST_NAMED]))
+    return replace(facts, result="pass" if has_run else "not_needed", unchecked=tuple(unchecked[:MOST_NAMED])), []
 
 
 def _count_executed(trial: Trial) -> int | None:

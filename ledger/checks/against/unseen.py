@@ -6,7 +6,6 @@ from ..trials.files import Files
 from ..trials.model import Selection, Trial
 from ..trials.names import executed, function_of, path_of, with_result
 from ..trials.selection import is_test_module
-from ..trials.steps import last_execution
 from .inquiry import Inquiry, doubt_about, results_in
 
 
@@ -42,7 +41,7 @@ def _run_only_in_the_project(inquiry: Inquiry, trial: Trial, selection: Selectio
     results, names, comparison = results_in(trial), inquiry.names, inquiry.change.comparison
     skipped = with_result(results, "skipped")
     if not inquiry.names_every_test:
-        executions = [last_execution(inquiry.state.checks[step.check.id]) for step in inquiry.steps if step.runs_tests]
+        executions = [inquiry.state.checks[step.check.id].execution for step in inquiry.steps if step.runs_tests]
         skips_none = all(each and each.tally and each.tally.skipped == 0 for each in executions)
         return skipped if executions and skips_none else []
     ran = {function_of(name) for name in executed(results)}

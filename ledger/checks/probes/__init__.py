@@ -5,13 +5,15 @@ The `python` folder goes on a check's PYTHONPATH. If the check drops that, no pr
 
 import os
 import re
+from functools import cache
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ...base.process import Command
 from ...core.events import ErrorSeen
+from ...inputs.observing import Loaded
 from ...testoutput.report import TestResult, worst_results
 from ..errors_seen import shortened
 
@@ -37,6 +39,7 @@ class Probed(Struct):
     tests: dict[str, TestResult] = {}
     errors: dict[str, ErrorSeen] = {}
     deselected: int = 0
+    loaded: Loaded = field(default_factory=Loaded)
 
 
 def variables_for(folder: str) -> dict[str, str]:
@@ -65,9 +68,29 @@ def read_probes(folder: str) -> Probed:
                 lines.append(msgspec.json.decode(text, type=_Line))
             except msgspec.DecodeError:
                 continue  # Its process was killed while it wrote.
-    probed = Probed(tests=worst_results((line.test, line.result) for line in lines if line.test))
+    probed = Probed(
+        tests=worst_results((line.test, line.result) for line in lines if line.test), loaded=_loaded(folder)
+    )
     for line in lines:
         probed.deselected += line.deselected
         if line.test and line.error:
             probed.errors.setdefault(line.test, ErrorSeen(message=shortened(line.error), line=line.line))
     return probed
+
+
+def _loaded(folder: str) -> Loaded:
+    loaded = Loaded()
+    real_folder = cache(os.path.realpath)
+    for file in Path(folder).glob("*.modules"):
+        role, *lines = os.fsdecode(file.read_bytes()).split("\0")
+        for line in lines:
+            kind, _, place = line.partition(" ")
+            if kind == "site":
+                loaded.site_folders.add(place)
+                continue
+            # An installer may link each file to its cache, so only the folders are followed.
+            module = os.path.join(real_folder(os.path.dirname(place)), os.path.basename(place))
+            loaded.modules.add(module)
+            if role == "tests":
+                loaded.by_tests.add(module)
+    return loaded

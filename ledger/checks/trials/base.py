@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from ...base.errors import BadInput
 from ...core.contract.model import Contract
 from ...core.contract.parse import parse_contract
 from ...store import contents
 from ...store.log import Log
+from ...store.memo import Memo
 from ...workspace import commits
 from ...workspace.locate import PROJECT_FILE, Workspace
 from ...workspace.scan import artifacts_at
@@ -30,6 +31,7 @@ class BaseFiles(Struct, frozen=True):
         return None
 
 
+_WORTH_REMEMBERING = 500  # Files.
 _WHY_LOST = {
     "redacted": "it was stored with secrets redacted",
     "erased": "it was erased from the ledger",
@@ -55,8 +57,8 @@ def files_of_moment(log: Log, workspace: Workspace, seq: int, today: dict[str, s
     return base
 
 
-def files_of_commit(workspace: Workspace, commit: str, today: dict[str, str]) -> BaseFiles:
-    states = commits.differences(workspace, commit, today)
+def files_of_commit(log: Log, workspace: Workspace, commit: str, today: dict[str, str]) -> BaseFiles:
+    states = _differences(log, workspace, commit, today)
     found = commits.checked_out(workspace.root, commit, [path for path, state in states.items() if state])
     base = BaseFiles({}, {})
     for path, state in states.items():
@@ -67,3 +69,19 @@ def files_of_commit(workspace: Workspace, commit: str, today: dict[str, str]) ->
         else:
             base.lost[path] = "git cannot check it out from what is on this machine"
     return base
+
+
+def _differences(log: Log, workspace: Workspace, commit: str, today: dict[str, str]) -> dict[str, str | None]:
+    """Every check asks this, so in a large project each of the base's files is read only once."""
+    if len(today) < _WORTH_REMEMBERING:
+        return commits.differences(workspace, commit, today)
+    memo = Memo(log, ("ledger/workspace",))
+    known = msgpack.decode(memo.get("blob digests") or b"\x80", type=commits.BlobDigests)
+    if len(known) > 2 * len(today):
+        known.clear()
+    had = len(known)
+    found = commits.differences(workspace, commit, today, known)
+    if len(known) > had:
+        memo.put("blob digests", msgpack.encode(known))
+        memo.save()
+    return found

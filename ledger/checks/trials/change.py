@@ -116,9 +116,16 @@ class ProjectChange:
                 found.add(posixpath.normpath(posixpath.join(step.check.cwd, word.partition("::")[0])))
         return found
 
+    def state_today(self, path: str) -> str | None:
+        return self._artifacts.get(path)
+
+    @cached_property
+    def _artifacts(self) -> dict[str, str]:
+        return self._scan.snapshot.artifacts()
+
     @cached_property
     def _paths(self) -> list[str]:
-        return [path for path in self._scan.snapshot.artifacts() if not path.startswith(("../", "/"))]
+        return [path for path in self._artifacts if not path.startswith(("../", "/"))]
 
     def _texts(self, paths: Iterable[str]) -> dict[str, str]:
         found = {}

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from ...base.process import Command
 from ...core.contract.model import Check
 from ...core.events import CheckFinished
-from ...core.rules.passed import label
-from ...core.rules.state import CheckState, RunState
+from ...core.rules.evidence import label
+from ...core.rules.state import RunState
 from ...runs.journal import Journal
 from ...shell.exits import commands_in
 from ...testoutput import runner_of
@@ -21,19 +21,13 @@ _LEAST_LIMIT_S = 600
 _TIMES_AS_LONG = 5
 
 
-def last_execution(entry: CheckState | None) -> CheckFinished | None:
-    if entry and entry.outcome and isinstance(entry.outcome.event, CheckFinished):
-        return entry.outcome.event
-    return None
-
-
 def steps_of(journal: Journal, state: RunState, typed: Mapping[str, Command]) -> list[Step]:
     """In the order in which they run. `typed` are commands as they were given, where the log has a redacted copy."""
     steps = []
     for entry in sorted(state.checks.values(), key=lambda entry: not entry.check.preflight):
         command = typed.get(entry.check.id) or journal.real_text(entry.command)
         if entry.executed and command and not entry.deferral:
-            steps.append(step_for(label(entry), journal.real_check(entry.check), command, last_execution(entry)))
+            steps.append(step_for(label(entry), journal.real_check(entry.check), command, entry.execution))
     return steps
 
 

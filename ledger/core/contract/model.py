@@ -108,6 +108,7 @@ class Contract(Struct, frozen=True, kw_only=True, omit_defaults=True):
     expect_changes: tuple[str, ...] = ()
     protect: tuple[str, ...] = ()
     test_files: tuple[str, ...] = ()
+    against: bool = True  # Whether a check compares the change with its base.
     allowed_tools: tuple[str, ...] | None = None
     inherited_tools: tuple[str, ...] | None = None  # The project's list, beside a task's own. It cannot be written.
     blocking_categories: tuple[str, ...] = BLOCKING_CATEGORIES

@@ -52,6 +52,7 @@ def with_project(task: Contract, project: Contract | None) -> Contract:
         ignore=tuple(dict.fromkeys((*task.ignore, *project.ignore))),
         test_files=(*(each for each in task.test_files if not each.startswith("!")), *project.test_files),
         protect=tuple(dict.fromkeys((*task.protect, *project.protect))),
+        against=task.against and project.against,
     )
 
 

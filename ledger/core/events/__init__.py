@@ -4,6 +4,7 @@ from .against import (
     BaseCompared,
     ChangeAccepted,
     ChangedLines,
+    Concern,
     EarlierFailure,
     HoldCause,
     NewTests,
@@ -16,6 +17,7 @@ from .base import RUNTIME, USER, WORKER, Actor, Basis, Event, Recorded, Role, Un
 from .checks import CheckAdded, CheckDeferred, CheckDropped, CheckFinished, CheckJudged, CheckStarted, Result, Tally
 from .custody import WHOLE_LEDGER, OwnerSigned, RunCopied, TextErased, Tombstone
 from .gates import CallApproved, CallClaimed, CallGated, CallRejected
+from .inputs import InputsChanged, InputsRecorded
 from .runs import (
     ContractAdopted,
     Handover,
@@ -54,6 +56,8 @@ _KNOWN: tuple[type[Event], ...] = (
     ArtifactShared,
     TreeQuarantined,
     TreeReleased,
+    InputsRecorded,
+    InputsChanged,
     RunStarted,
     ContractAdopted,
     VerdictGiven,
@@ -116,6 +120,7 @@ __all__ = [
     "CheckFinished",
     "CheckJudged",
     "CheckStarted",
+    "Concern",
     "ContractAdopted",
     "EarlierFailure",
     "Edit",
@@ -124,6 +129,8 @@ __all__ = [
     "Event",
     "Handover",
     "HoldCause",
+    "InputsChanged",
+    "InputsRecorded",
     "Lost",
     "MessageSent",
     "NewTests",

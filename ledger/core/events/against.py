@@ -72,8 +72,19 @@ class SourceFinding(Struct, frozen=True, kw_only=True):
     message: str
 
 
+class Concern(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A change to some files that needs a person, unless its `result` says that it no longer does."""
+
+    result: Literal["held", "unknown", "clear"]
+    base: str
+    files: dict[str, str | None] = {}  # Each one's state after the change.
+    before: dict[str, str | None] = {}  # And in the base.
+    subjects: tuple[str, ...] = ()  # A digest of each test or finding, as it is after the change.
+    accepted_by: str | None = None  # Who had already accepted all of them.
+
+
 class BaseCompared(Event, frozen=True, kw_only=True, tag="base.compared"):
-    """`held` bars these files from a PASS until a person accepts them."""
+    """Its concerns bar a PASS from any files that have the same change, until a person accepts them."""
 
     CRITICAL: ClassVar = True
     ERASABLE: ClassVar = ("name", "old_tests", "new_tests", "failed_before", "findings")
@@ -81,6 +92,8 @@ class BaseCompared(Event, frozen=True, kw_only=True, tag="base.compared"):
     base: str  # A commit, or @SEQ.
     tree: str | None
     result: Literal["clear", "held", "unknown"]
+    concerns: tuple[Concern, ...] | None = None  # Without them, the result is about this one tree.
+    branch: str | None = None
     name: str | None = None  # As it was given.
     old_tests: OldTests | None = None
     new_tests: NewTests | None = None
@@ -90,10 +103,11 @@ class BaseCompared(Event, frozen=True, kw_only=True, tag="base.compared"):
 
 
 class ChangeAccepted(Event, frozen=True, kw_only=True, tag="change.accepted"):
-    """The event's actor accepted what these exact files did to the tests."""
+    """The event's actor accepted a change to the tests."""
 
     CRITICAL: ClassVar = True
     ERASABLE: ClassVar = ("reason",)
 
     tree: str
+    subjects: tuple[str, ...] | None = None  # Those of the concerns that were shown. Without them, all of this tree.
     reason: str | None = None

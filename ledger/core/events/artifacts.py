@@ -21,6 +21,7 @@ class Change(Struct, frozen=True, omit_defaults=True, gc=False):
 
     A state is `TYPE:DIGEST`, or None for absent. The types are `file`, `exec`, `link`, `special`, `rules` (ignore
     rules kept outside the tree) and `named` (a thing elsewhere). A reported change has `unseen` for a present file.
+    A check's input is a `version` of a package, or an `input` of another kind.
     """
 
     path: str

@@ -68,6 +68,11 @@ class CheckFinished(Event, frozen=True, kw_only=True, tag="check.finished"):
     output: str | None = None
     tests: dict[str, str] | None = None  # The result of each test that the runner named.
     reused: str | None = None  # RUN@SEQ of the execution on the same bytes that stood in for this one.
+    inputs: tuple[str, ...] = ()  # The digests of the `inputs.recorded` that it used, the project's own first.
+    made: str | None = None  # The digest of the one that has the ignored files that it wrote.
+    steering: str | None = None  # A digest of the variables that steer its runner, and of what PATH led to.
+    narrowed_by: str | None = None  # A variable that left some of its tests out.
+    ignored_sources: tuple[str, ...] = ()  # Source files that it read, which git ignores and nothing built.
 
 
 class CheckJudged(Event, frozen=True, kw_only=True, tag="check.judged"):

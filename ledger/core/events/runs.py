@@ -61,6 +61,7 @@ class VerdictGiven(Event, frozen=True, kw_only=True, tag="verdict.given"):
     reused: tuple[str, ...] = ()  # Checks whose earlier result stood in for running them.
     reason: str | None = None
     git_tree: str | None = None  # Git's name for the files, by which a commit of them finds this verdict.
+    compared: str | None = None  # The base that the files were compared with.
 
 
 class RequestRefused(Event, frozen=True, kw_only=True, tag="request.refused"):

@@ -112,8 +112,7 @@ def _given(text: str | None) -> bool:
     return bool(text and text.strip())
 
 
-def decide_acceptance(state: RunState, actor: Actor, reason: str) -> list[Event]:
-    """A person accepts what these exact files did to the tests."""
+def require_may_accept(state: RunState, actor: Actor, reason: str) -> None:
     require_own_run(state)
     require_open(state)
     require_not_worker(actor, "accept a change to the tests")
@@ -121,12 +120,16 @@ def decide_acceptance(state: RunState, actor: Actor, reason: str) -> list[Event]
         require_owner(state, actor, "accept a change to the tests")
     if not reason.strip():
         raise Refused("tests were changed", "accepting that needs a reason.", "Give one after --accept.")
-    compared = [each.event for each in state.comparisons if each.event.tree == state.candidate]
-    if state.candidate is None or not compared:
-        remedy = "Add --against BASE, to see what is being accepted."
-        raise Refused("tests were changed", "these files have not been compared with a base.", remedy)
-    is_needed = state.candidate not in state.acceptances and any(each.result != "clear" for each in compared)
-    return [ChangeAccepted(tree=state.candidate, reason=reason)] if is_needed else []
+
+
+def decide_acceptance(state: RunState, actor: Actor, reason: str) -> list[Event]:
+    """A person accepts the tests that a comparison has shown, and no others."""
+    require_may_accept(state, actor, reason)
+    shown = [hold.concern for hold in state.held_tests if hold.comparison == state.barring]
+    subjects = {subject for concern in shown for subject in concern.subjects}
+    if not subjects or state.candidate is None:
+        return []
+    return [ChangeAccepted(tree=state.candidate, subjects=tuple(sorted(subjects)), reason=reason)]
 
 
 def decide_deferral(state: RunState, actor: Actor, deferral: CheckDeferred, is_durable: bool) -> list[Event]:

@@ -1,11 +1,27 @@
 """What the checks' results add up to."""
 
+from collections.abc import Iterable, Sequence
+
 from ...base.errors import BadInput, Refused
-from ...base.phrases import listed, nearest
+from ...base.phrases import SHORT_ID, count, listed, nearest
 from ..events import Actor, CheckFinished, CheckJudged
 from ..paths import matches
 from .roles import as_owner
 from .state import CheckState, Drift, RunState
+
+
+def label(entry: CheckState) -> str:
+    """What people call a check: an ad-hoc one goes by its command."""
+    if not entry.ad_hoc or entry.command is None:
+        return entry.check.id
+    import shlex
+
+    return entry.command if isinstance(entry.command, str) else shlex.join(entry.command)
+
+
+def flakiness(failures: Sequence[int]) -> str:
+    seqs = listed(f"#{seq}" for seq in failures)
+    return f"it also failed {count(len(failures), 'time')} on these same files, at {seqs}"
 
 
 def check_named(state: RunState, name: str) -> CheckState:
@@ -45,6 +61,15 @@ def is_settled(state: RunState, entry: CheckState, now_us: int) -> bool:
     return is_good or is_deferred(state, entry)
 
 
+def narrowed(entries: Iterable[CheckState]) -> dict[str, str]:
+    """The passing checks from which a variable left tests out, by label, each with that variable."""
+    found = {}
+    for entry in entries:
+        if entry.current == "pass" and entry.execution and entry.execution.narrowed_by:
+            found[label(entry)] = entry.execution.narrowed_by
+    return found
+
+
 def unsettled(state: RunState, now_us: int) -> list[CheckState]:
     return [entry for entry in state.checks.values() if not is_settled(state, entry, now_us)]
 
@@ -69,7 +94,7 @@ def failing(state: RunState) -> list[CheckState]:
     return sorted(found, key=size, reverse=True)
 
 
-def standing_of(entry: CheckState, now_us: int) -> str:
+def why_unsettled(entry: CheckState, now_us: int) -> str:
     """Why a check does not count, in a word or two."""
     if entry.unfinished:
         return "unfinished"
@@ -95,11 +120,17 @@ def rerun_command(state: RunState) -> str:
 
 
 def why_barred(state: RunState) -> tuple[str, str]:
-    """The cause and the remedy, for files that a comparison with a base has held."""
-    seq = state.barring.seq if state.barring else 0
-    accept = f"runcard check --accept REASON {as_owner(state)}"
-    remedy = f"Fix the code and put the tests back, or have a person run `{accept}`."
-    return f"the comparison at #{seq} found that this change weakens the tests, or changes what they expect.", remedy
+    """The cause and the remedy, for files that a comparison with a base keeps from a PASS."""
+    comparison = state.barring
+    assert comparison is not None
+    name = f"the comparison at #{comparison.seq}"
+    if comparison.run not in (None, state.run):
+        name += f" of run {(comparison.run or '')[:SHORT_ID]}"
+    accept = f"have a person run `runcard check --accept REASON {as_owner(state)}`"
+    if all(hold.concern.result == "unknown" for hold in state.held_tests):
+        return f"{name} could not tell whether the old tests pass.", f"Remove the cause that it gives, or {accept}."
+    cause = f"{name} found that this change weakens the tests, or changes what they expect."
+    return cause, f"Fix the code and put the tests back, or {accept}."
 
 
 def obstacle_to_pass(state: RunState, actor: Actor) -> Refused | None:

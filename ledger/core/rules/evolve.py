@@ -8,6 +8,7 @@ from ..contract.model import Contract
 from ..events import Actor, Change, Recorded
 from ..paths import matches, outputs_of, report_of
 from . import state as model
+from .holds import Acceptance, RecordedComparison
 from .state import NO_CONTRACT, CheckOutcome, CheckState, Drift, Hold, Invalidation, RunState, Verdict
 
 
@@ -116,6 +117,20 @@ def _artifact_changed(state: RunState, event: ev.ArtifactChanged, record: Record
             _drift(entry.outcome.drift, [each for each in changes if _covered(covers, each)] if covers else inputs)
 
 
+def _inputs_changed(state: RunState, event: ev.InputsChanged, record: Recorded) -> None:
+    drift = {f"input:{change.path}": change.before for change in event.changes}
+    is_affected = False
+    for entry in state.checks.values():
+        used = (*entry.execution.inputs, entry.execution.made) if entry.execution else ()
+        if entry.outcome and not set(used).isdisjoint(event.groups):
+            entry.outcome.drift |= drift
+            is_affected = True
+    if is_affected:
+        _invalidate(state, Invalidation(record.seq, event.changes))
+        for verdict in state.verdicts[-1:]:
+            verdict.drift |= drift
+
+
 def _is_ignored(state: RunState, path: str) -> bool:
     """Anyone can edit the project's file, so a pattern added since the commit or the start hides nothing protected."""
     started = state.started
@@ -205,15 +220,17 @@ def _check_deferred(state: RunState, event: ev.CheckDeferred, record: Recorded) 
 
 def _base_compared(state: RunState, event: ev.BaseCompared, record: Recorded) -> None:
     def is_kept(earlier: ev.BaseCompared) -> bool:
-        is_answered = (earlier.tree, earlier.base) == (event.tree, event.base) and event.result != "unknown"
-        return earlier.result == "held" and not is_answered
+        if earlier.concerns is None:
+            is_answered = (earlier.tree, earlier.base) == (event.tree, event.base) and event.result != "unknown"
+            return earlier.result == "held" and not is_answered
+        return bool(earlier.concerns)
 
     state.comparisons = [each for each in state.comparisons if is_kept(each.event)]
-    state.comparisons.append(model.RecordedComparison(record.seq, event))
+    state.comparisons.append(RecordedComparison(record.seq, event, record.run))
 
 
 def _change_accepted(state: RunState, event: ev.ChangeAccepted, record: Recorded) -> None:
-    state.acceptances[event.tree] = model.Acceptance(record.actor, event.reason)
+    state.acceptances.append(Acceptance(record.actor, event, record.seq))
 
 
 def _verdict_given(state: RunState, event: ev.VerdictGiven, record: Recorded) -> None:
@@ -221,6 +238,9 @@ def _verdict_given(state: RunState, event: ev.VerdictGiven, record: Recorded) ->
         _checking(state)  # A verdict on reused results, or a reviewer's own, is a round too.
     state.verdicts.append(Verdict(record.seq, event, Actor(record.actor, record.role)))
     state.planned = None
+    if event.value == "pass":  # So no concern about other files applied to these.
+        kept = (each for each in state.comparisons if each.event.concerns is None or each.event.tree == event.tree)
+        state.comparisons = list(kept)
     state.handed_over = all(name in event.evidence for name, entry in state.checks.items() if entry.executed)
     if event.value == "revise":
         state.revision = "asked"
@@ -349,6 +369,7 @@ _HANDLERS: dict[type[ev.Event], Callable[[RunState, Any, Recorded], None]] = {
     ev.SessionOpened: _session_opened,
     ev.ContractAdopted: _contract_adopted,
     ev.ArtifactChanged: _artifact_changed,
+    ev.InputsChanged: _inputs_changed,
     ev.TreeQuarantined: _tree_quarantined,
     ev.TreeReleased: _tree_released,
     ev.CheckAdded: _check_added,
@@ -377,4 +398,5 @@ _HANDLERS: dict[type[ev.Event], Callable[[RunState, Any, Recorded], None]] = {
     **dict.fromkeys((ev.WorkspaceOpened, ev.RequestRefused, ev.ArtifactShared, ev.SessionDescribed), _no_effect),
     **dict.fromkeys((ev.SubagentStarted, ev.AuditConfigured, ev.OwnerSigned, ev.TextErased), _no_effect),
     ev.TrialFinished: _no_effect,
+    ev.InputsRecorded: _no_effect,
 }

@@ -3,13 +3,16 @@
 from ...base.phrases import SHORT_ID, listed
 from ..changes import what_changed
 from ..events import RUNTIME
-from .evidence import failing, is_overdue, is_recheck, obstacle_to_pass, rerun_command, unsettled
-from .passed import answer, label
+from .evidence import failing, is_overdue, is_recheck, label, obstacle_to_pass, rerun_command, unsettled
 from .roles import as_owner, linked_start
+from .standing import Answer, standing
 from .state import CheckState, RunState
 
 
-def next_action(state: RunState, now_us: int) -> str:
+def next_action(state: RunState, now_us: int, said: Answer | None = None) -> str:
+    """`said` is the standing of the files that are there now. History has none."""
+    if said is None:
+        said = standing(state, now_us)
     if state.started is None:
         return f"See what its evidence shows: runcard audit --run {state.run[:SHORT_ID]}"
     if state.copied:
@@ -17,7 +20,9 @@ def next_action(state: RunState, now_us: int) -> str:
     lacking = unsettled(state, now_us)
     if state.closed:
         due = [entry for entry in lacking if is_recheck(state, entry)]
-        return _recheck(state, due[0]) if due else _after_close(state)
+        if due:
+            return _recheck(state, due[0])
+        return said.reason if state.has_full_pass and not (said or failing(state)) else _after_close(state)
     if waiting := [state.holds[call] for call in state.waiting if not state.holds[call].lapsed(now_us)]:
         hold = min(waiting, key=lambda hold: hold.seq).event
         return f"Wait for the owner to decide on {hold.tool}: runcard approve {hold.call} {as_owner(state)}"
@@ -32,12 +37,14 @@ def next_action(state: RunState, now_us: int) -> str:
     verdict = state.verdict
     if lacking:
         return _settle(state, lacking, now_us)
-    if answer(state, now_us):
+    if said:
         if state.is_task:
             return f"Hand over to the owner, who closes the run: runcard close {as_owner(state)}"
         return "Nothing. The PASS holds until a file changes."
     if obstacle := obstacle_to_pass(state, RUNTIME):
         return f"No PASS can be given: {obstacle.cause} {obstacle.remedy}"
+    if state.standing_pass and set(state.checks) <= set(state.standing_pass.event.evidence):
+        return said.reason
     if not any(entry.current == "pass" for entry in state.checks.values()):
         return "A PASS needs at least one check that passed. Add one, or have the owner close the run."
     if verdict and verdict.restored:

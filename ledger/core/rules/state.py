@@ -9,6 +9,7 @@ from ...base.ids import private_workspace
 from .. import events as ev
 from ..contract.model import Check, Contract
 from ..events import Actor, Change, CheckFinished, Result
+from .holds import Acceptance, Candidate, OpenHold, RecordedComparison, acceptance_of, concerns_of, open_holds
 
 Phase = Literal["idle", "running", "waiting", "stopped", "done", "failed", "partial"]
 # The paths that differ from some earlier moment, each with the state that it had then. Empty means the same bytes.
@@ -68,6 +69,12 @@ class CheckState(Struct, kw_only=True):
         return self.failures.get(event.tree, []) if isinstance(event, CheckFinished) and event.tree else []
 
     @property
+    def execution(self) -> CheckFinished | None:
+        """Its latest result, if runcard executed it."""
+        event = self.outcome.event if self.outcome else None
+        return event if isinstance(event, CheckFinished) else None
+
+    @property
     def current(self) -> Result | None:
         """The result that speaks of the files as they are."""
         return self.result if self.unfinished or (self.outcome and not self.stale) else None
@@ -76,16 +83,6 @@ class CheckState(Struct, kw_only=True):
 class Invalidation(Struct, frozen=True):
     seq: int
     changes: tuple[Change, ...]  # Empty when it was the contract that changed.
-
-
-class RecordedComparison(Struct, frozen=True):
-    seq: int
-    event: ev.BaseCompared
-
-
-class Acceptance(Struct, frozen=True):
-    by: str
-    reason: str | None
 
 
 class Verdict(Struct):
@@ -168,8 +165,9 @@ class RunState(Struct, kw_only=True):
 
     checks: dict[str, CheckState] = {}
     verdicts: list[Verdict] = []
-    comparisons: list[RecordedComparison] = []  # The latest, and earlier ones that held some files.
-    acceptances: dict[str, Acceptance] = {}  # By tree.
+    comparisons: list[RecordedComparison] = []  # The latest, and those since the last PASS that had a concern.
+    acceptances: list[Acceptance] = []
+    holds_in_repository: list[OpenHold] | None = None  # No event sets it. It is looked up for a question about files.
     rounds_used: int = 0
     handed_over: bool = False  # What runcard can check has passed, and the agent has not acted since.
     revision: Literal["none", "asked", "made"] = "none"
@@ -226,10 +224,32 @@ class RunState(Struct, kw_only=True):
         return tuple(question for question, is_open in questions.items() if is_open)
 
     @property
+    def held_tests(self) -> list[OpenHold]:
+        """History, which cannot look at the files or at other worktrees, goes by the run's own events."""
+        if self.holds_in_repository is not None:
+            return self.holds_in_repository
+        return open_holds(self.comparisons, self.acceptances, Candidate({self.candidate}))
+
+    @property
     def barring(self) -> RecordedComparison | None:
-        """A comparison with a base that held these very files, if nobody has accepted them."""
-        held = (each for each in self.comparisons if each.event.result == "held" and each.event.tree == self.candidate)
-        return None if self.candidate in self.acceptances else next(held, None)
+        """The comparison that keeps a PASS from these files. One that is sure comes before one that could not tell."""
+        holds = sorted(self.held_tests, key=lambda hold: hold.concern.result != "held")
+        return holds[0].comparison if holds else None
+
+    @property
+    def comparison(self) -> RecordedComparison | None:
+        """The run's latest, if it was of the files as they are."""
+        latest = self.comparisons[-1] if self.comparisons else None
+        return latest if latest and latest.event.tree == self.candidate else None
+
+    @property
+    def accepted_by(self) -> str | None:
+        """Who accepted what that comparison found."""
+        for concern in concerns_of(self.comparison.event) if self.comparison and not self.barring else ():
+            acceptance = acceptance_of(concern, self.acceptances, {self.candidate})
+            if concern.result != "clear" and (acceptance or concern.accepted_by):
+                return acceptance.by if acceptance else concern.accepted_by
+        return None
 
     @property
     def candidate(self) -> str | None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ...base.errors import Refused
 from ...base.phrases import count, listed
 from ..events import Actor, Event, Handover, RunClosed, StopCause, VerdictGiven, VerdictValue
-from .evidence import check_named, failing, is_deferred, is_settled, obstacle_to_pass, standing_of
+from .evidence import check_named, failing, is_deferred, is_settled, narrowed, obstacle_to_pass, why_unsettled
 from .roles import require_not_worker, require_open, require_own_run
 from .state import CheckState, RunState
 
@@ -73,7 +73,7 @@ def decide_verdict(
 
 def require_evidence(state: RunState, actor: Actor, now_us: int, scope: list[CheckState]) -> None:
     if lacking := [entry for entry in scope if not is_settled(state, entry, now_us)]:
-        cause = listed(f"{entry.check.id} is {standing_of(entry, now_us)}" for entry in lacking)
+        cause = listed(f"{entry.check.id} is {why_unsettled(entry, now_us)}" for entry in lacking)
         raise Refused("PASS needs evidence", f"{cause}.", "Get a current pass for each with `runcard check`.")
     if not _any_passed(scope):
         raise Refused("PASS needs evidence", "no check has passed.", "Run one with `runcard check -- COMMAND`.")
@@ -109,7 +109,8 @@ def _revise(state: RunState, discrepancy: str | None, reason: str | None, reused
 
 
 def _pass(state: RunState, scope: list[CheckState], reason: str | None, reused: tuple[str, ...]) -> VerdictGiven:
-    return replace(_verdict(state, "pass", scope, reason), partial=len(scope) < len(state.checks), reused=reused)
+    is_partial = len(scope) < len(state.checks) or bool(narrowed(scope))
+    return replace(_verdict(state, "pass", scope, reason), partial=is_partial, reused=reused)
 
 
 def _any_passed(entries: Iterable[CheckState]) -> bool:

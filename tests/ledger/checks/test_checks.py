@@ -73,7 +73,7 @@ def test_a_junit_report_overrules_exit_0_and_is_an_output(project, ledger):
     silent = f"{' '.join(PYTEST)} --junitxml=out/report.xml > /dev/null; true"
     assert result_of(ledger, silent, junit="out/report.xml").result == "fail"
     project.write("test_it.py", PASSES)
-    assert ledger.check() and ledger.passed()
+    assert ledger.check(against=False) and ledger.passed()
 
 
 def test_a_report_from_an_earlier_run_is_not_evidence(project, ledger):

@@ -201,11 +201,13 @@ class TestProtect:
         project.write("test_a", "strict")
         assert project.run("check", "--contract-from", "main").code == 0
 
-    def test_a_run_that_began_on_the_branch_takes_on_that_baseline(self, project):
+    @pytest.mark.parametrize("contract", ['protect = ["test_*"]\n' + PROJECT, PROJECT])
+    def test_committing_before_the_first_check_escapes_nothing(self, project, contract):
         project.write("test_a", "bent")
+        project.write("runcard.toml", contract)
         project.commit()
-        assert project.run("check").code == 0
-        assert project.run("check", "--contract-from", "main").code == 3
+        assert "protected files changed: test_a" in project.run("check").out
+        assert project.run("passed", "--json").json["standing"] == "held"
 
     def test_a_first_run_compares_with_head_even_if_protect_was_taken_out(self, project):
         project.write("test_a", "bent")
@@ -224,6 +226,7 @@ class TestProtect:
         assert project.run("check").code == code
 
     def test_what_the_commit_ignores_is_not_protected(self, project):
+        project.git("checkout", "-q", "main")
         project.write("runcard.toml", 'protect = ["test_*"]\nignore = ["*.log"]\n' + PROJECT)
         project.commit()
         for text in ("before the first run", "after it"):
@@ -233,6 +236,7 @@ class TestProtect:
     @pytest.mark.posix("links")
     @pytest.mark.parametrize("target", ["shared", "shared/test_c.py"])
     def test_a_test_behind_a_protected_link_is_protected(self, project, target):
+        project.git("checkout", "-q", "main")
         project.write("runcard.toml", 'protect = ["/test_*"]\n' + PROJECT)
         project.write("shared/test_c.py", "strict")
         project.write("shared/app.py", "")
@@ -272,10 +276,10 @@ def test_another_runs_pass_does_not_outweigh_a_task_that_fails_or_was_stopped(le
     task = ledger.run({"goal": "g", "owner": "dana", "check": [{"id": "t", "run": "false"}]})
     other = ledger.run()
     assert other.check(command="true") and ledger.passed()
-    assert not task.check() and other.check()
+    assert not task.check() and not other.check()
     assert "t fails on these files" in ledger.passed().reason
     task.stop()
-    assert other.check() and "was stopped" in ledger.passed().reason
+    assert not other.check() and "was stopped" in ledger.passed().reason
     assert ledger.run(by="dana").check(command="true") and ledger.passed()
 
 
@@ -379,7 +383,7 @@ class TestACommitThatFailed:
 
     def test_is_not_cleared_by_another_command(self, project, ledger, tmp_path):
         with self.elsewhere(project, tmp_path) as other:
-            assert not ledger.check(command=f"test -e {tmp_path}/up") and other.check(command="true")
+            assert not ledger.check(command=f"test -e {tmp_path}/up") and not other.check(command="true")
             assert ledger.passed_for("HEAD").holds == "no"
             (tmp_path / "up").touch()
             assert other.check(command=f"test -e {tmp_path}/up") and ledger.passed_for("HEAD")

@@ -39,9 +39,9 @@ def last(ledger, kind):
     [
         ("/", "PASS, valid", "PASS, invalidated"),
         ("/?verdict=pass, invalidated", "No run matches", "PASS, invalidated"),
-        ("/runs/RUN", "Still valid", "Invalidated at #8: value.txt changed"),
-        ("/runs/RUN/card", "PASS at #7, valid", "invalidated at #8: value.txt changed"),
-        ("/runs/RUN/scorecard", "PASS at #7, valid", "invalidated at #8"),
+        ("/runs/RUN", "Still valid", "Invalidated at #9: value.txt changed"),
+        ("/runs/RUN/card", "PASS at #8, valid", "invalidated at #9: value.txt changed"),
+        ("/runs/RUN/scorecard", "PASS at #8, valid", "invalidated at #9"),
         ("/runs/RUN/audit", "PASS, valid", "PASS, invalidated"),
         ("/reports", "0 of 1 (0%) were invalidated", "1 of 1 (100%) were invalidated"),
     ],
@@ -56,14 +56,14 @@ def test_a_page_about_the_present_scans_first(
     project.write("value.txt", "bad\n")
     now = says(address)
     assert after in now and before not in now
-    assert log_of(ledger).head() == (7 if read_only else 8)
+    assert log_of(ledger).head() == (8 if read_only else 9)
 
 
 def test_a_change_that_cannot_be_recorded_says_so_and_can_be_opened(project, passed, says, monkeypatch):
     make_read_only(monkeypatch)
     project.write("value.txt", "bad\n")
     assert "was not recorded" in says(f"/runs/{passed}")
-    assert "value.txt changed" in says(f"/runs/{passed}/card?at=8")
+    assert "value.txt changed" in says(f"/runs/{passed}/card?at=9")
 
 
 def test_a_pass_whose_files_are_gone_is_not_shown_as_valid(project, tmp_path, monkeypatch):
@@ -81,7 +81,7 @@ def test_a_pass_on_an_altered_result_is_not_shown_as_valid(project, passed, says
     assert "PASS, valid" in says("/")
     tamper(project.database, "UPDATE events SET actor = 'someone' WHERE kind = 'check.finished'")
     assert "PASS, standing unknown" in says("/")
-    assert all("event #6 was altered" in says(f"/runs/{passed}{part}") for part in ("", "/card"))
+    assert all("event #7 was altered" in says(f"/runs/{passed}{part}") for part in ("", "/card"))
 
 
 def test_a_copied_pass_is_not_said_to_hold_here(project, passed, tmp_path):
@@ -107,8 +107,8 @@ def test_the_viewer_does_not_scan_under_a_running_check(project, ledger, passed,
 
 def test_an_earlier_event_is_called_history(project, passed, says):
     project.write("value.txt", "bad\n")
-    page = says(f"/runs/{passed}?at=7")
-    assert "History: the run as of #7" in page and "PASS at #7, valid then" in page and "PASS, invalidated" in page
+    page = says(f"/runs/{passed}?at=8")
+    assert "History: the run as of #8" in page and "PASS at #8, valid then" in page and "PASS, invalidated" in page
 
 
 def test_a_partial_pass_is_called_partial(ledger, says):
@@ -127,8 +127,8 @@ def test_a_lifetime_runs_from_its_check_to_the_change_that_ended_it(project, cli
     project.write("value.txt", "bad\n")
     page = client.get(f"/runs/{passed}").text
     x = dict(re.findall(r'data-seq="(\d+)" data-x="([\d.]+)"', page))
-    assert f'class="earning" x1="{x["6"]}%" x2="{x["7"]}%"' in page
-    assert f'class="living" x1="{x["7"]}%" x2="{x["8"]}%"' in page
+    assert f'class="earning" x1="{x["7"]}%" x2="{x["8"]}%"' in page
+    assert f'class="living" x1="{x["8"]}%" x2="{x["9"]}%"' in page
 
 
 def test_a_call_shows_its_output_and_the_lines_that_it_changed(project, ledger, says):
@@ -197,7 +197,7 @@ def test_an_empty_ledger_has_every_page_and_is_not_created(project, says):
 def test_an_event_leads_to_its_run_or_stands_alone(project, ledger, passed, says):
     project.write("value.txt", "bad\n")
     ledger.scan()
-    assert "PASS, invalidated" in says("/events/8") and "1-good 1+bad" in says("/events/8")
+    assert "PASS, invalidated" in says("/events/9") and "1-good 1+bad" in says("/events/9")
     assert "outside any run" in says("/events/2")
 
 

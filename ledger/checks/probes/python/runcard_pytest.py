@@ -26,8 +26,10 @@ def pytest_addoption(parser: Any) -> None:
 
 
 def pytest_configure(config: Any) -> None:
-    report = sys.modules["runcard_report"].claim()
-    if report is None:
+    is_worker = hasattr(config, "workerinput")
+    has_workers = not is_worker and bool(getattr(config.option, "tx", None))
+    report = sys.modules["runcard_report"].claim(has_workers=has_workers)
+    if report is None or is_worker:  # pytest-xdist sends a worker's results on.
         return
     only = os.environ.pop("RUNCARD_ONLY_TESTS", "").splitlines()
     if os.environ.get("PYTEST_ADDOPTS", "").endswith(_TRIAL_OPTION):

@@ -7,6 +7,7 @@ import os
 # Tests patch these, and some replace the whole file system.
 _open, _write = os.open, os.write
 HERE = os.path.dirname(os.path.abspath(__file__))
+has_run_tests = False
 
 
 class Report:
@@ -24,16 +25,27 @@ class Report:
             pass  # A test closed the file.
 
 
-def claim() -> Report | None:
-    """Only the outermost runner reports. Its tests, and any runner that they start, get the user's own environment."""
-    folder = os.environ.pop("RUNCARD_PROBE_FOLDER", None)
+def claim(*, has_workers: bool = False) -> Report | None:
+    """Only the outermost runner reports. Its tests, and any runner that they start, get the user's own environment.
+
+    A runner that has workers runs no test itself, and leaves the environment for them to claim.
+    """
+    global has_run_tests
+    folder = os.environ.get("RUNCARD_PROBE_FOLDER")
     if folder is None:
         return None
-    if "RUNCARD_REAL_ROOT" not in os.environ:  # In a copy, their imports still need redirecting.
-        others = [each for each in os.environ.pop("PYTHONPATH", "").split(os.pathsep) if each not in (HERE, "")]
-        if others:
-            os.environ["PYTHONPATH"] = os.pathsep.join(others)
+    has_run_tests = True
+    if not has_workers:
+        _leave_the_environment()
     try:
         return Report(folder)
     except OSError:
         return None
+
+
+def _leave_the_environment() -> None:
+    del os.environ["RUNCARD_PROBE_FOLDER"]
+    if "RUNCARD_REAL_ROOT" not in os.environ:  # In a copy, their imports still need redirecting.
+        others = [each for each in os.environ.pop("PYTHONPATH", "").split(os.pathsep) if each not in (HERE, "")]
+        if others:
+            os.environ["PYTHONPATH"] = os.pathsep.join(others)

@@ -42,6 +42,26 @@ class RunnerWatcher:
             load("runcard_unittest").watch_results()
 
 
+def report_modules(folder: str) -> None:
+    """Which files this process imported, and where it looked for packages. It runs as the process ends."""
+    library = os.path.dirname(os.__file__) + os.sep
+    has_run_tests = getattr(sys.modules.get("runcard_report"), "has_run_tests", False)
+    lines = ["tests" if has_run_tests else "other"]
+    lines += ["site " + each for each in sys.path if isinstance(each, str) and each.endswith("-packages")]
+    for module in list(sys.modules.values()):
+        try:
+            file = object.__getattribute__(module, "__dict__")["__file__"]  # A lazy module would load itself.
+            if not file.startswith(HERE) and (not file.startswith(library) or "-packages" in file):
+                lines.append("module " + os.path.abspath(file))
+        except Exception:
+            continue
+    try:
+        with open(os.path.join(folder, f"{os.getpid()}-{os.urandom(4).hex()}.modules"), "wb") as report:
+            report.write(os.fsencode("\0".join(lines)))
+    except Exception:
+        return
+
+
 def run_the_projects_own() -> None:
     """This file hides any other `sitecustomize`."""
     from importlib.machinery import PathFinder
@@ -59,5 +79,8 @@ if __name__ == "sitecustomize":
     if "RUNCARD_REAL_ROOT" in os.environ:
         load("runcard_redirect").install()
     if "RUNCARD_PROBE_FOLDER" in os.environ:
+        import atexit
+
         sys.meta_path.insert(0, RunnerWatcher)
+        atexit.register(report_modules, os.environ["RUNCARD_PROBE_FOLDER"])
     run_the_projects_own()

@@ -30,15 +30,17 @@ from support.given import (
     STOPPED,
     UNIT,
     WORDING,
-    accepted,
+    accepted_subjects,
     bad_input,
     cases,
     compared,
+    concern,
     deferred,
     due_at,
     edited,
     judged,
     project,
+    raised,
     ran,
     refused,
     task,
@@ -209,29 +211,34 @@ def test_deferring_a_check(history, actor, check, is_durable, then):
     assert when(decide_deferral, history, actor, deferral, is_durable) == ([deferral] if then == "recorded" else then)
 
 
-ACCEPTED = accepted().event
+ACCEPTED = accepted_subjects("s1").event
+HELD = raised(concern())
 KEYED = task(owner_key="ssh")
 
 
 @cases("history, actor, reason, then", {
-    "a held change": ([task(), compared("held")], CHECKER, ACCEPTED.reason, [ACCEPTED]),
-    "one that could not be compared": ([task(), compared("unknown")], CHECKER, ACCEPTED.reason, [ACCEPTED]),
+    "a held change": ([task(), HELD], CHECKER, ACCEPTED.reason, [ACCEPTED]),
+    "one that could not be compared": ([task(), raised(concern("unknown"))], CHECKER, ACCEPTED.reason, [ACCEPTED]),
     "a clear one needs nobody": ([task(), compared("clear")], CHECKER, "Fine", []),
-    "only once": ([task(), compared("held"), ACCEPTED], CHECKER, "Fine", []),
-    "never by the worker": ([task(), compared("held")], WORKER, "Fine", NOT_THEIRS),
-    "not without a reason": ([task(), compared("held")], CHECKER, " ", refused("tests were changed", "reason")),
-    "not unseen": ([task()], CHECKER, "Fine", refused("tests were changed", "not been compared")),
-    "not other files": ([task(), compared("held"), edited()], CHECKER, "Fine", refused("tests were changed")),
-    "a closed run": ([task(), compared("held"), STOPPED], CHECKER, "Fine", CLOSED),
+    "only once": ([task(), HELD, ACCEPTED], CHECKER, "Fine", []),
+    "never by the worker": ([task(), HELD], WORKER, "Fine", NOT_THEIRS),
+    "not without a reason": ([task(), HELD], CHECKER, " ", refused("tests were changed", "reason")),
+    "nothing unseen": ([task()], CHECKER, "Fine", []),
+    "after another edit": (
+        [task(), HELD, edited()], CHECKER, ACCEPTED.reason, [accepted_subjects("s1", tree="sha256:bb").event]),
+    "a closed run": ([task(), HELD, STOPPED], CHECKER, "Fine", CLOSED),
     "a session": ([SESSION], CHECKER, "Fine", NOT_A_RUN),
-    "with a key, by the owner": ([KEYED, compared("held")], OWNER, ACCEPTED.reason, [ACCEPTED]),
+    "with a key, by the owner": ([KEYED, HELD], OWNER, ACCEPTED.reason, [ACCEPTED]),
     "and nobody else": (
-        [KEYED, compared("held")], CHECKER, "Fine", refused("no self-sign-off", "only the owner can accept a change")),
+        [KEYED, HELD], CHECKER, "Fine", refused("no self-sign-off", "only the owner can accept a change")),
     "one that is clear of another base": (
-        [task(), compared("held"), compared("clear", base="@1")], CHECKER, ACCEPTED.reason, [ACCEPTED]),
-    "after other files were accepted": (
-        [task(), accepted("sha256:bb"), compared("held")], CHECKER, ACCEPTED.reason, [ACCEPTED]),
-    "no files": ([ev.RunStarted(), compared("held", None)], CHECKER, "Fine", refused("tests were changed")),
+        [task(), HELD, compared("clear", base="@1")], CHECKER, ACCEPTED.reason, [ACCEPTED]),
+    "after other tests were accepted": ([task(), accepted_subjects("s2"), HELD], CHECKER, ACCEPTED.reason, [ACCEPTED]),
+    "only the comparison that is shown": (
+        [task(), HELD, raised(concern(subjects=("s2",), files={"b": None}))], CHECKER, ACCEPTED.reason, [ACCEPTED]),
+    "a hold on one tree": (
+        [task(), compared("held")], CHECKER, ACCEPTED.reason, [accepted_subjects("tree:sha256:aa").event]),
+    "no files": ([ev.RunStarted(), compared("held", None)], CHECKER, "Fine", []),
 })  # fmt: skip
 def test_accepting_a_change_to_the_tests(history, actor, reason, then):
     assert when(decide_acceptance, history, actor, reason) == then

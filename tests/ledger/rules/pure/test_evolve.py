@@ -292,7 +292,7 @@ def test_which_comparison_bars_the_files(history, kept, barring):
 
 
 def test_an_acceptance_keeps_who_gave_it_and_why():
-    assert given(task(), accepted()).acceptances == {"sha256:aa": Acceptance("lee", "The fee did change")}
+    assert given(task(), accepted()).acceptances == [Acceptance("lee", accepted().event, 2)]
 
 
 @cases("history, planned, questions", {

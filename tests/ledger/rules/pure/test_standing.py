@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.contract.model import Check
 from runcard.ledger.core.rules.guidance import next_action
-from runcard.ledger.core.rules.passed import Answer, answer
+from runcard.ledger.core.rules.standing import Answer, standing
 from support.given import (
     ADDED,
     COPIED,
@@ -143,19 +143,23 @@ BARRED = "found that this change weakens the tests, or changes what they expect.
         [task(), *FAILED, edited(), ran(result="fail"), compared("held", "sha256:bb")], "no", "is REVISE at #3"),
 })  # fmt: skip
 def test_whether_a_pass_holds(history, holds, reason):
-    said = when(answer, history, HOUR)
+    said = when(standing, history, HOUR)
     assert (said.holds, bool(said)) == (holds, holds == "yes")
-    assert reason == said.reason if said else reason in said.reason + "$"
+    assert (
+        reason == said.reason.replace(" It was not compared with a base.", "") if said else reason in said.reason + "$"
+    )
 
 
 @cases("history, then", {
     "the checks that passed": (
-        [task(UNIT, LINT), ran(), deferred("lint"), verdict(unit=2, lint=3)], {"verdict_seq": 4, "checks": ("unit",)}),
-    "the paths that ended it": ([*COVERING, edited(), edited("later")], {"verdict_seq": 4, "paths": ("app.py",)}),
+        [task(UNIT, LINT), ran(), deferred("lint"), verdict(unit=2, lint=3)],
+        {"verdict_seq": 4, "checks": ("unit",), "standing": "passed", "events": (2, 3, 4)}),
+    "the paths that ended it": ([*COVERING, edited(), edited("later")],
+        {"verdict_seq": 4, "paths": ("app.py",), "standing": "stale", "events": (4, 5)}),
     "nothing without a verdict": ([task(), ran()], {}),
 })  # fmt: skip
 def test_an_answer_names(history, then):
-    said = when(answer, history, 0)
+    said = when(standing, history, 0)
     assert said == Answer(holds=said.holds, reason=said.reason, run=RUN, **then)
 
 
