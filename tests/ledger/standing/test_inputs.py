@@ -268,7 +268,7 @@ def test_a_day_of_ordinary_work_ends_no_pass_and_holds_nothing(shop, tmp_path, m
     monkeypatch.delenv("NODE_ENV")
     hook = f"#!/bin/sh\n{sys.executable} -m runcard.cli check --reuse --json > {tmp_path}/hook.json\n"
     shop.write(".git/hooks/pre-commit", hook).chmod(0o755)
-    shop.commit()
+    shop.git("commit", "-qam", "Add a test")
     assert '"reused": false' not in (tmp_path / "hook.json").read_text()
     assert shop.run("passed", "--commit", "HEAD").code == 0
     assert {"inputs.changed", "base.compared"}.isdisjoint(each["kind"] for each in shop.run("log", "--json").json)
