@@ -60,10 +60,10 @@ def runs(context: Context, _ctx: click.Context, typed: str) -> Iterator[tuple[st
 
 @_completer
 def checks(context: Context, ctx: click.Context, _typed: str) -> Iterator[tuple[str, str]]:
-    from runcard.ledger.runs import finding, history
+    from runcard.ledger.runs import history, lookup
 
     named = ctx.params.get("run_name")
-    run = context.run_id(named) if named else finding.current_run(context.log, context.workspace.id)
+    run = context.run_id(named) if named else lookup.current_run(context.log, context.workspace.id)
     if not named:
         yield from ((check.id, check.done or "") for check in context.project.check)
     if run:

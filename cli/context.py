@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from runcard.ledger.runs.journal import Journal
     from runcard.ledger.store.log import Log
     from runcard.ledger.workspace.locate import Workspace
-    from runcard.ledger.workspace.repository import Member
+    from runcard.ledger.workspace.worktrees import Member
 
 
 class Context:
@@ -72,14 +72,14 @@ class Context:
         return Ledger(self.log, self.workspace)
 
     def run_id(self, name: str | None, *, reading: bool = False, at: str | None = None) -> str:
-        from runcard.ledger.runs import finding, history
+        from runcard.ledger.runs import history, lookup
         from runcard.projections.moment import seq_at
 
         log = self.existing_log
         if name is not None:
-            return finding.find_run(log, name)
+            return lookup.find_run(log, name)
         until, is_named = seq_at(log, at or None), log.database.path != self.workspace.ledger_path
-        run = finding.default_run(log, self.workspace.id, reading=reading, until=until, anywhere=is_named)
+        run = lookup.default_run(log, self.workspace.id, reading=reading, until=until, anywhere=is_named)
         opening, ours = history.opening_of(log, run), (self.workspace.id, private_workspace(run))
         if opening and opening.kind == "run.started" and opening.workspace not in ours:
             tell("No run was made here. This one is from another workspace, and says nothing of these files.")
@@ -87,13 +87,13 @@ class Context:
 
     @cached_property
     def repository(self) -> list[Member]:
-        from runcard.ledger.workspace.repository import members
+        from runcard.ledger.workspace.worktrees import members
 
         return self._opened.enter_context(members(self.existing_log, self.workspace))
 
     def log_with(self, name: str | None) -> Log:
         """For a reader: the ledger that has a run, which may be another worktree's."""
-        from runcard.ledger.runs.finding import has_run
+        from runcard.ledger.runs.lookup import has_run
 
         if not name or has_run(self.existing_log, name):
             return self.existing_log
@@ -101,8 +101,8 @@ class Context:
 
     def journal(self, name: str | None, at: str | None = None) -> Journal:
         """For a reader."""
-        from runcard.ledger.runs.finding import find_run
         from runcard.ledger.runs.journal import Journal
+        from runcard.ledger.runs.lookup import find_run
 
         log = self.log_with(name)
         return Journal(log, find_run(log, name) if name is not None else self.run_id(None, reading=True, at=at))
@@ -119,7 +119,7 @@ class Context:
         return Run(Journal(self.log, self.run_id(name, reading=reading)))
 
     def run_for_facts(self, name: str | None, *, even_if_done: bool = False) -> Journal:
-        from runcard.ledger.runs.current import run_for_facts
+        from runcard.ledger.runs.default_run import run_for_facts
         from runcard.ledger.runs.journal import Journal
 
         if name is not None:

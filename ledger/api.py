@@ -22,9 +22,9 @@ from .core.rules.lifecycle import misspelt_categories
 from .core.rules.standing import Answer
 from .recording.ingest import Imported, ingest, labelled
 from .run import OnError, Run
-from .runs import committed, finding, standing, starting
+from .runs import commit_standing, lookup, present_standing, starting
 from .runs.contracts import ContractSource, load, note_audit_terms
-from .runs.current import run_for_checks
+from .runs.default_run import run_for_checks
 from .runs.journal import Journal
 from .runs.judging import one_of
 from .store.database import Durability
@@ -141,9 +141,9 @@ class Ledger:
         one_of("value of on_error", on_error, OnError)
         log = self._log
         if run is not None:
-            return Run(Journal(log, finding.find_run(log, run)), on_error)
+            return Run(Journal(log, lookup.find_run(log, run)), on_error)
         is_named = log.database.path != self._workspace.ledger_path
-        latest = finding.default_run(log, self._workspace.id, reading=True, anywhere=is_named)
+        latest = lookup.default_run(log, self._workspace.id, reading=True, anywhere=is_named)
         return Run(Journal(log, latest), on_error)
 
     def artifact(self, name: str, digest: str | None = None, *, content: Any = None) -> list[str]:
@@ -166,15 +166,15 @@ class Ledger:
 
     def stop_all(self, *, reason: str | None = None, by: str | None = None) -> list[str]:
         """The kill switch for every open run. Returns the ids of those that it stopped."""
-        return [run for run in finding.open_runs(self._log) if Run(Journal(self._log, run)).stop(reason=reason, by=by)]
+        return [run for run in lookup.open_runs(self._log) if Run(Journal(self._log, run)).stop(reason=reason, by=by)]
 
     def passed(self, commit: str | None = None, *, rehash: bool = False) -> Answer:
         """Whether a full PASS holds on the files as they are now, and in `commit` if that is given."""
-        return standing.passed(self._log, self._workspace, commit, rehash=rehash)
+        return present_standing.passed(self._log, self._workspace, commit, rehash=rehash)
 
     def passed_for(self, revision: str) -> Answer:
         """Whether exactly that commit's files got a full PASS, in any worktree, whatever is checked out now."""
-        return committed.passed_for(self._log, self._workspace, revision)
+        return commit_standing.passed_for(self._log, self._workspace, revision)
 
     def scan(self, *, rehash: bool = False) -> list[str]:
         """Records what has changed since the last scan, and returns those paths."""
@@ -185,11 +185,11 @@ class Ledger:
 
         In a folder, files that hold no transcript are passed over. One that cannot be read is an error.
         """
-        from .custody.copying import copy_runs, kind_of
+        from .custody.copying import copy_runs, ledger_or_bundle
         from .importers.formats import EmptyTranscript, UnknownFormat, find_sources, read_transcripts
         from .transcripts.files.looks import one_pass
 
-        if kind_of(Path(path)) in ("ledger", "bundle"):
+        if ledger_or_bundle(Path(path)) in ("ledger", "bundle"):
             return copy_runs(self._log, Path(path))
         project, imported = read_project(self._workspace.project_file) or Contract(), []
         passed_over = (EmptyTranscript, UnknownFormat) if os.path.isdir(path) else ()

@@ -37,7 +37,7 @@ from .runs.actors import actor_in
 from .runs.contracts import ContractSource, as_stored, load
 from .runs.journal import Journal
 from .runs.judging import Evidence, is_durable, judgement, one_of
-from .runs.standing import present
+from .runs.present_standing import present
 from .workspace.scan import open_workspace
 
 OnError = Literal["fail", "stop"]
@@ -219,7 +219,7 @@ class Run:
     ) -> Checked:
         """Records the result of a check that someone compared with its condition, and the verdict that follows."""
         journal, actor, given = self._journal, self._actor(by), evidence or Evidence()
-        journal.refresh_for_judgement("check", actor)
+        journal.scan_for_verdict("check", actor)
         judged = judgement(journal, check, result, actual, given)
         journal.commit("check", actor, lambda run, now: checking.decide_judgement(run, actor, now, judged, given.tree))
         return conclude_judged(journal, actor, check)
@@ -231,7 +231,7 @@ class Run:
 
     def passed(self) -> Answer:
         """Whether this run's full PASS holds now."""
-        return present(self._journal, self._journal.glance()).answer
+        return present(self._journal, self._journal.scan_for_reading()).answer
 
     def drop(self, check: str, *, reason: str | None = None, by: str | None = None) -> None:
         """Removes an ad-hoc check, named by its id or its command. The scorecard keeps the removal."""
@@ -244,7 +244,7 @@ class Run:
         """Gives a verdict if the rules allow it, and returns its seq. A PASS on `only` some checks is partial."""
         journal, actor = self._journal, self._actor(by)
         one_of("verdict", value, VerdictValue)
-        journal.refresh_for_judgement("verdict", actor, may_pass=value == "pass")
+        journal.scan_for_verdict("verdict", actor, may_pass=value == "pass")
         compared = compare_if_due(journal, journal.scan()) if value == "pass" else None
         given, _ = give_verdict(
             journal, "verdict", actor, lambda run, now: decide_verdict(run, actor, now, value, reason, only), compared
@@ -254,7 +254,7 @@ class Run:
     def defer(self, check: str, *, to: str, by: str, reason: str | None = None) -> None:
         """Accepts that a check is settled elsewhere: `to` is a URL, or a file of the workspace."""
         journal, actor = self._journal, self._actor(by)
-        durable = is_durable(to, journal.refresh(), journal.state())
+        durable = is_durable(to, journal.scan_for_deciding(), journal.state())
         deferral = ev.CheckDeferred(check=check, to=to, reason=reason)
         journal.commit("defer", actor, lambda state, _: checking.decide_deferral(state, actor, deferral, durable))
 
@@ -265,7 +265,7 @@ class Run:
         journal, actor = self._journal, self._actor(by)
         amended, path = load(contract or journal.state().contract_path, journal.workspace)
         event = ev.ContractAdopted(contract=as_stored(journal.log, amended), contract_path=path, reason=reason)
-        journal.refresh()
+        journal.scan_for_deciding()
         changed = journal.commit("amend", actor, lambda state, _: lifecycle.decide_amendment(state, actor, event))
         if changed and journal.workspace and amended:
             open_workspace(journal.log, journal.workspace, amended.include)
@@ -298,12 +298,12 @@ class Run:
 
     def quarantine(self, *, reason: str | None = None, by: str | None = None) -> None:
         """Marks these exact files, or for a closed run those that it closed on, so that they get no PASS."""
-        self._journal.refresh()
+        self._journal.scan_for_deciding()
         self._journal.commit("quarantine", self._actor(by), lambda state, _: lifecycle.decide_quarantine(state, reason))
 
     def release(self, *, by: str, reason: str | None = None) -> None:
         actor = self._actor(by)
-        self._journal.refresh()
+        self._journal.scan_for_deciding()
         self._journal.commit("release", actor, lambda state, _: lifecycle.decide_release(state, actor, reason))
 
     def stop(self, *, reason: str | None = None, by: str | None = None) -> bool:
@@ -323,7 +323,7 @@ class Run:
         """Ends the run for good: on its valid PASS, or on the verdict that is given."""
         journal, actor, parts = self._journal, self._actor(by), handover or Handover()
         one_of("verdict", verdict or "pass", VerdictValue)
-        journal.refresh_for_judgement("close", actor, may_pass=verdict in (None, "pass"))
+        journal.scan_for_verdict("close", actor, may_pass=verdict in (None, "pass"))
         gives_a_pass = verdict == "pass" and not journal.state().has_full_pass
         compared = compare_if_due(journal, journal.scan()) if gives_a_pass else None
         give_verdict(

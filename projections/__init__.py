@@ -1,4 +1,4 @@
-"""Read-only views, rebuilt from the log.
+"""Views, rebuilt from the log. They add no event, though one about the present has the ledger scan first.
 
 The names in `__all__` are the public interface. The modules behind them are private, and may change.
 """

@@ -11,7 +11,7 @@ import msgspec
 
 from runcard.ledger.api import Ledger, log_of, workspace_of
 from runcard.ledger.run import Run, journal_of
-from runcard.ledger.runs.finding import find_run
+from runcard.ledger.runs.lookup import find_run
 from runcard.ledger.store.contents import text_reader
 from runcard.ledger.store.log import END
 

@@ -10,10 +10,10 @@ from runcard.ledger.base.phrases import SHORT_ID, moment
 from runcard.ledger.base.times import When, to_us
 from runcard.ledger.core.rules.standing import Answer, standing
 from runcard.ledger.core.rules.state import RunState
-from runcard.ledger.runs.finding import has_run
 from runcard.ledger.runs.history import state_of
 from runcard.ledger.runs.journal import Journal
-from runcard.ledger.runs.standing import present
+from runcard.ledger.runs.lookup import has_run
+from runcard.ledger.runs.present_standing import present
 from runcard.ledger.store.log import END, Log
 from runcard.ledger.store.query import Between
 
@@ -83,7 +83,7 @@ def moment_of(journal: Journal, at: At) -> RunMoment:
         state, calls = state_of(log, journal.run, seq), _unfinished(journal, seq)
         said = standing(state, now_us)
         return RunMoment(state=state, answer=said, seq=seq, now_us=now_us, is_history=True, root=root, unfinished=calls)
-    seen = journal.glance()
+    seen = journal.scan_for_reading()
     now = present(journal, seen)
     return RunMoment(
         state=now.state,

@@ -104,8 +104,14 @@ def _faults_of(found: Audit) -> set[str]:
     return words | ({"uncertain"} if not found.certain else set()) | ({"any"} if false_claim else set())
 
 
-def _audit(context: Context, name: str | None, at: str | None) -> Audit:
+def _record_terms(context: Context, run: str) -> None:
     from runcard.ledger.runs.contracts import note_audit_terms
+
+    with suppress(StorageError):  # An auditor's copy still answers.
+        note_audit_terms(context.log, run, context.project)
+
+
+def _audit(context: Context, name: str | None, at: str | None) -> Audit:
     from runcard.ledger.store.contents import text_reader
     from runcard.projections.audit import audit_run
     from runcard.projections.moment import seq_in
@@ -117,8 +123,7 @@ def _audit(context: Context, name: str | None, at: str | None) -> Audit:
     if not records:
         raise click.UsageError(f"That run had not begun at {at}.")
     if at is None and records[0].kind == "session.opened" and log is context.log:
-        with suppress(StorageError):  # An auditor's copy still answers.
-            note_audit_terms(context.log, run, context.project)
+        _record_terms(context, run)
     return audit_run(records, context.project, text_reader(log))
 
 
@@ -143,7 +148,7 @@ def _import_and_audit(
     # The ledger outlives the clients' own clean-up, and has the hooked sessions.
     known = [] if paths else known_sessions(log, None if all_projects else context.workspace)
     runs = list(dict.fromkeys([*read, *known]))
-    audits = audits_of(log, memo, runs, project)
+    audits = audits_of(log, memo, runs, project, lambda run: _record_terms(context, run))
     chosen = [
         replace(found, source=read.get(found.run or "", found.source))
         for active_us, found in progress(audits, "Auditing", len(runs))

@@ -14,7 +14,7 @@ from runcard.ledger.base import system
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.core.events import Result
 from runcard.ledger.core.rules.standing import EXIT_CODES, HOLDS
-from runcard.ledger.runs.finding import current_run
+from runcard.ledger.runs.lookup import current_run
 from runcard.projections.render.document import parts_of, quiet, toned
 
 from .. import completion, options
@@ -170,7 +170,7 @@ def _person_who_accepts(journal: Journal, given: dict[str, Any]) -> str | None:
 
 def _journal_to_check(context: Context, ids: tuple[str, ...], has_command: bool, given: dict[str, Any]) -> Journal:
     from runcard.ledger.run import journal_of
-    from runcard.ledger.runs.current import run_for_checks
+    from runcard.ledger.runs.default_run import run_for_checks
     from runcard.ledger.workspace.locate import is_root
 
     if given["run_name"] is not None:
@@ -249,7 +249,7 @@ def supervise(
     from runcard.ledger.agent.supervision import Supervisor
     from runcard.ledger.checks.adhoc import normal_form
     from runcard.ledger.run import Run, journal_of
-    from runcard.ledger.runs.current import run_for_checks
+    from runcard.ledger.runs.default_run import run_for_checks
 
     worker = normal_form(command or [], "supervise")
     if contract and run_name:

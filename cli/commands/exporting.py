@@ -88,15 +88,15 @@ def _parquet(context: Context, names: tuple[str, ...], folder: Path | None, with
 
 
 def _chosen(context: Context, names: tuple[str, ...], everything: bool, form: str) -> list[str]:
-    from runcard.ledger.runs.finding import all_runs
     from runcard.ledger.runs.journal import Journal
+    from runcard.ledger.runs.lookup import all_runs
 
     if form == "jsonl" and not names:
         return []
     runs = all_runs(context.log) if everything else [context.run_id(name, reading=True) for name in names]
     journals = [Journal(context.log, run) for run in dict.fromkeys(runs) or [context.run_id(None, reading=True)]]
     for journal in {journal.workspace: journal for journal in journals}.values():
-        if (seen := journal.glance()) and seen.unrecorded:  # What leaves must not show a PASS that has ended.
+        if (seen := journal.scan_for_reading()) and seen.unrecorded:  # What leaves must not show a PASS that has ended.
             raise seen.unrecorded
     return [journal.run for journal in journals]
 

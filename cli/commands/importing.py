@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import SHORT_ID, count
-from runcard.ledger.runs.finding import all_runs
+from runcard.ledger.runs.lookup import all_runs
 
 from .. import options
 from ..context import Context
@@ -48,7 +48,7 @@ def import_(
 
     Example: runcard import saved-sessions/
     """
-    from runcard.ledger.custody.copying import copy_runs, kind_of
+    from runcard.ledger.custody.copying import copy_runs, ledger_or_bundle
     from runcard.ledger.importers.grades import read_reports
     from runcard.ledger.runs.contracts import note_audit_terms
     from runcard.ledger.transcripts.files.looks import one_pass
@@ -65,7 +65,7 @@ def import_(
     if not paths:
         _grade_recorded(context, reports, where, as_json)
         return
-    ours = [path for path in paths if kind_of(path) in ("ledger", "bundle")]
+    ours = [path for path in paths if ledger_or_bundle(path) in ("ledger", "bundle")]
     if ours and (labels or grades):
         raise click.UsageError("A copy is kept as it was recorded, so it takes no --label or --grades.")
     paths = tuple(path for path in paths if path not in ours)

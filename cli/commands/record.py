@@ -101,8 +101,8 @@ def record(context: Context, run_name: str | None, stream: bool, schema: bool, b
 
 def _is_one_run_going_on(context: Context) -> bool:
     """Where runs have keys, the latest is only one of many, and must not come to depend on another's order."""
-    from runcard.ledger.runs.finding import current_run
     from runcard.ledger.runs.history import state_of
+    from runcard.ledger.runs.lookup import current_run
 
     run = current_run(context.log, context.workspace.id, or_without_files=True)
     state = state_of(context.log, run) if run else None

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from runcard.ledger.base.phrases import count, listed
-from runcard.ledger.runs.finding import all_runs
+from runcard.ledger.runs.lookup import all_runs
 from runcard.projections.render.document import Toned, View, one_line, quiet, text_of
 
 from .. import completion, options

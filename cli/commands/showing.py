@@ -38,7 +38,7 @@ def passed(
     Example: runcard passed --for HEAD && git push
     """
     from runcard.ledger.core.rules.standing import EXIT_CODES
-    from runcard.ledger.runs import standing
+    from runcard.ledger.runs import present_standing
 
     if [commit, revision, run_name].count(None) < 2:
         raise click.UsageError("Give only one of --commit, --for and --run.")
@@ -47,7 +47,7 @@ def passed(
     elif revision is not None:
         answer = context.ledger.passed_for(revision)
     else:
-        answer = standing.passed(context.existing_log, context.workspace, commit, rehash=rehash)
+        answer = present_standing.passed(context.existing_log, context.workspace, commit, rehash=rehash)
     emit_json({"passed": bool(answer), **msgspec.structs.asdict(answer)}) if as_json else line(answer.reason)
     if answer and answer.not_covered:
         tell(f"Not covered: what {listed(answer.not_covered)} links to, which is ignored or outside the workspace.")

@@ -52,12 +52,12 @@ def verify(
     Example: runcard verify --against checkpoint.txt
     """
     from runcard.ledger.custody.checkpoints import trusted_keys
-    from runcard.ledger.custody.copying import kind_of
+    from runcard.ledger.custody.copying import ledger_or_bundle
     from runcard.projections import verification
 
     if against == "":  # An unset variable must not turn the comparison off.
         raise click.UsageError("--against is empty. Give a checkpoint's file, or a database's URL.")
-    keys, kind = trusted_keys(signer), (kind_of(file) or "receipt") if file else "ledger"
+    keys, kind = trusted_keys(signer), (ledger_or_bundle(file) or "receipt") if file else "ledger"
     if (commit and kind != "receipt") or (against and kind == "receipt"):
         raise click.UsageError("--commit goes with a receipt, and --against with a ledger or a bundle.")
     if file and kind == "receipt":

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.clients.common_settings import read_settings
-from runcard.ledger.runs.committed import passed_for
+from runcard.ledger.runs.commit_standing import passed_for
 from runcard.ledger.store.log import Log
 from runcard.ledger.workspace import commits, git
 from runcard.ledger.workspace.locate import Workspace

@@ -13,7 +13,7 @@ def respond(session: Session, *, guard: bool) -> HookReply | None:
         session.import_transcript()
         session.scan()
         return None
-    from runcard.projections.audit.stopping import guard_stop, record_turn
+    from .stopping import guard_stop, record_turn
 
     if guard:
         return guard_stop(session)

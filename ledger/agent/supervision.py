@@ -35,7 +35,7 @@ class Supervisor(Struct, kw_only=True):
     def run(self) -> Checked | None:
         """The last round's results. A turn that changes nothing still spends a round, or this would never end."""
         journal = self.journal
-        journal.refresh()
+        journal.scan_for_deciding()
         state, actor = journal.state(), actor_in(journal.state(), None)
         with journal.refusals("supervise", actor):
             require_open(state)

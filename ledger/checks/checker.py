@@ -19,9 +19,9 @@ from ..runs.journal import Journal
 from ..workspace.scan import Scan
 from . import adhoc, reusing
 from .against.base import Base, named_base
-from .coverage import doubts_about_patterns, require_covered_files
 from .execution import Executor
 from .outcome import Checked, CheckResult, conclude, result_of
+from .patterns import doubts_about_patterns, require_covered_files
 from .using import launch_of
 from .verdicts import compare_if_due, knowing_the_holds
 
@@ -45,7 +45,7 @@ class Checker(Struct, kw_only=True):
         self, only: Collection[str], command: Command | None = None, options: Mapping[str, Any] | None = None
     ) -> Checked:
         journal = self.journal
-        self.scan = journal.refresh()
+        self.scan = journal.scan_for_deciding()
         base = self._named_base()
         names = self._plan(only, command, options or {})
         if base is None:

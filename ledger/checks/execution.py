@@ -17,15 +17,15 @@ from ..core.rules.state import CheckState, RunState
 from ..inputs.observing import Used
 from ..inputs.steering import narrowing_variable
 from ..runs.journal import Decide, Journal, why_unseen
-from ..testoutput.report import Report
+from ..testoutput.report import RunnerReport
 from ..workspace import git
 from ..workspace.scan import Cause, Scan
 from ..workspace.watching import Watch
 from . import leftovers
 from .outcome import CheckResult
-from .result import Reading, read_result
+from .result import Conclusion, read_result
 from .reusing import identity_of
-from .running import Ran, run_check
+from .running import CommandRun, run_check
 from .using import launch_of, observer_for
 
 _MOST_FAILURES = 50
@@ -43,8 +43,8 @@ class Executed(Struct, frozen=True):
 class _Observed(Struct, kw_only=True):
     """All that was seen of one execution."""
 
-    ran: Ran
-    junit: Report | str | None = None
+    ran: CommandRun
+    junit: RunnerReport | str | None = None
     after: Scan | None = None
     touched: list[str] = []  # Artifacts that were written meanwhile, even if they were put back.
     used: Used = Used()
@@ -83,15 +83,15 @@ class Executor(Struct, frozen=True, kw_only=True):
             command = None
         seen = self._run(real, command, before)
 
-        def reading(disturbed: list[str]) -> Reading:
+        def reading(disturbed: list[str]) -> Conclusion:
             if command is None:
                 remedy = "give it again after `check --`" if entry.ad_hoc else "put it back in the contract's file"
-                return Reading("unknown", f"its command held a secret or was erased, so it was not stored; {remedy}")
+                return Conclusion("unknown", f"its command held a secret or was erased, so it was not stored; {remedy}")
             if blind := journal.blind_spots(before) or journal.blind_spots(seen.after):
-                return Reading("unknown", " ".join(why_unseen(blind)))
+                return Conclusion("unknown", " ".join(why_unseen(blind)))
             read = read_result(real, seen.ran, seen.junit, [*disturbed, *seen.used.disturbed])
             if seen.used.other_code and read.result in ("pass", "fail"):
-                return Reading("unknown", seen.used.other_code, read.report)
+                return Conclusion("unknown", seen.used.other_code, read.report)
             return read
 
         known = self._disturbed(check, started, before, seen.touched)
@@ -101,7 +101,7 @@ class Executor(Struct, frozen=True, kw_only=True):
                 read = reading(disturbed)
             now = journal.state().checks.get(check.id)
             if now is None or now.check != check:
-                read = Reading("unknown", "the check was redefined while it ran; run it again")
+                read = Conclusion("unknown", "the check was redefined while it ran; run it again")
             if seen.after:
                 journal.inputs(seen.after).record(filter(None, (*seen.used.groups, seen.used.made)))
             finished = replace(
@@ -117,7 +117,7 @@ class Executor(Struct, frozen=True, kw_only=True):
     def _run(self, check: Check, command: Command | None, before: Scan | None) -> _Observed:
         journal = self.journal
         cwd = os.path.normpath(os.path.join(journal.root, check.cwd))
-        seen = _Observed(ran=Ran(Execution(ending="not_started")))
+        seen = _Observed(ran=CommandRun(Execution(ending="not_started")))
         if command is None:
             return replace(seen, after=journal.scan())
         old_reports = leftovers.report_marks(check.junit, cwd)
@@ -154,7 +154,7 @@ class Executor(Struct, frozen=True, kw_only=True):
         return sorted(path for path in {*touched, *lasting} if not any(matches(each, path) for each in harmless))
 
 
-def _finished(check: Check, started: int, seen: _Observed, reading: Reading) -> CheckFinished:
+def _finished(check: Check, started: int, seen: _Observed, reading: Conclusion) -> CheckFinished:
     execution, used = seen.ran.execution, seen.used
     failures = reading.report.failures[:_MOST_FAILURES] if reading.report else ()
     return CheckFinished(

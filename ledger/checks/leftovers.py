@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ..base import system
 from ..base.errors import BadInput
-from ..testoutput import Report, combine, read_junit
+from ..testoutput import RunnerReport, combine, read_junit
 from ..workspace.listing import mark_of
 
 MAX_REPORT_BYTES = 256 << 20
@@ -17,7 +17,7 @@ def report_marks(pattern: str | None, cwd: str) -> dict[str, int]:
     return {path: mark_of(os.fsencode(path)) for path in (os.path.join(cwd, name) for name in sorted(names))}
 
 
-def fresh_report(pattern: str | None, cwd: str, before: dict[str, int]) -> Report | str | None:
+def fresh_report(pattern: str | None, cwd: str, before: dict[str, int]) -> RunnerReport | str | None:
     """The report, or why there is none. None if the check has no `junit`."""
     if pattern is None:
         return None

@@ -19,12 +19,12 @@ Measures = Mapping[str, Callable[[], object]]  # By check.
 
 
 def measure(journal: Journal, actor: Actor, name: str, function: Callable[[], object]) -> Checked:
-    journal.refresh_for_judgement("check", actor)
+    journal.scan_for_verdict("check", actor)
     if name not in journal.state().checks:
         added, adder = CheckAdded(check=Check(id=name, evidence="measurement")), without_ownership(actor)
         journal.commit("check", adder, lambda state, _: decide_addition(state, adder, added, False))
     began, (result, actual) = journal.state().last_change, _result_of(function)
-    journal.refresh_for_judgement("check", actor)
+    journal.scan_for_verdict("check", actor)
     called = f"the function {getattr(function, '__qualname__', type(function).__name__)}"
 
     def decide(state: RunState, now_us: int) -> list[Event]:
@@ -55,7 +55,7 @@ def _result_of(function: Callable[[], object]) -> tuple[Result, str]:
 
 def would_pass(journal: Journal, measures: Measures) -> bool:
     """Whether checking now would settle every check. It is no evidence, and so it spends no round."""
-    journal.refresh()
+    journal.scan_for_deciding()
     state = journal.snapshot()
 
     def passes(entry: CheckState) -> bool:

@@ -8,7 +8,7 @@ from ..core.rules.standing import Standing
 from ..core.rules.state import CheckState
 from ..core.rules.verdicts import decide_following
 from ..runs.journal import Journal
-from ..runs.standing import present
+from ..runs.present_standing import present
 from .verdicts import Compared, compare_if_due, give_verdict
 
 

@@ -13,13 +13,13 @@ from ..core.events import ErrorSeen, Result, Tally
 from ..shell.exits import FILTERS, Failure, ShellCommand
 from ..shell.syntax import UNKNOWN
 from ..shell.wrappers import xargs_command
-from ..testoutput import Invocation, Report, read_output, read_runs, runner_of
+from ..testoutput import Invocation, RunnerReport, read_output, read_runs, runner_of
 from ..testoutput.idle import is_replay, ran_nothing
 from ..testoutput.outcome import TestEnding, ending_of
 from ..testoutput.terminal import without_escapes
 from . import leftovers
 from .idle import unrun_test_file
-from .running import Ran, run_check
+from .running import CommandRun, run_check
 
 _SPEAK_LAST = ("pytest", "unittest")  # They print one summary, at the very end.
 _BROKEN_PIPE = 141
@@ -27,10 +27,10 @@ _EXECS = ("-exec", "-execdir")
 _SHOW_IT = "run it without pipes or `|| true`"
 
 
-class Reading(Struct, frozen=True):
+class Conclusion(Struct, frozen=True):
     result: Result
     actual: str
-    report: Report | None = None
+    report: RunnerReport | None = None
     tests: dict[str, str] = {}  # Each test's result, from the output, the report and the probes.
     errors: dict[str, ErrorSeen] = {}  # Of the failed tests, where a probe saw them.
     deselected: int = 0
@@ -49,7 +49,9 @@ class Reading(Struct, frozen=True):
         )
 
 
-def read_result(check: Check, ran: Ran, junit: Report | str | None, disturbed: Sequence[str]) -> Reading:
+def read_result(
+    check: Check, ran: CommandRun, junit: RunnerReport | str | None, disturbed: Sequence[str]
+) -> Conclusion:
     """`junit` is the check's report, or why there is none. `disturbed` are the artifacts that changed meanwhile."""
     reading = _read_outcome(check, ran, junit, disturbed)
     probed, report = ran.probed, reading.report
@@ -60,19 +62,21 @@ def read_result(check: Check, ran: Ran, junit: Report | str | None, disturbed: S
     return replace(reading, tests=tests, errors=probed.errors, deselected=probed.deselected)
 
 
-def _read_outcome(check: Check, ran: Ran, junit: Report | str | None, disturbed: Sequence[str]) -> Reading:
+def _read_outcome(
+    check: Check, ran: CommandRun, junit: RunnerReport | str | None, disturbed: Sequence[str]
+) -> Conclusion:
     execution, parts = ran.execution, ran.parts or []
     if execution.ending == "not_started" and parts and "=" in parts[0].argv[0]:
-        return Reading("unknown", f"could not start {parts[0].argv[0]}; to set a variable, put `env` before it")
+        return Conclusion("unknown", f"could not start {parts[0].argv[0]}; to set a variable, put `env` before it")
     if execution.ending == "not_started":
-        return Reading("unknown", f"could not start {execution.output}; install it or correct the command")
+        return Conclusion("unknown", f"could not start {execution.output}; install it or correct the command")
     if execution.ending == "interrupted":
-        return Reading("unknown", "interrupted; run it again")
+        return Conclusion("unknown", "interrupted; run it again")
     if execution.ending == "timed_out":
-        return Reading("unknown", f"timed out after {check.timeout_s or 0:g} s; allow it longer, or find what hangs")
+        return Conclusion("unknown", f"timed out after {check.timeout_s or 0:g} s; allow it longer, or find what hangs")
     runners = {index: runner for index, part in enumerate(parts) if (runner := runner_of(part.argv))}
     shown = _shown(ran, runners)
-    report = junit if isinstance(junit, Report) and not (shown and shown.outcome == "failed") else shown
+    report = junit if isinstance(junit, RunnerReport) and not (shown and shown.outcome == "failed") else shown
     reading = _by_ending(execution, report, bool(runners))
     if execution.exit_code == 0 and reading.result != "fail":
         hidden = _hidden_failure(check, ran, runners, report)
@@ -81,13 +85,13 @@ def _read_outcome(check: Check, ran: Ran, junit: Report | str | None, disturbed:
         reading = _by_expectation(check, execution, report) or reading
     if disturbed:
         remedy = "if the check writes there, list that under `outputs` or in .gitignore; otherwise run it again"
-        return Reading("unknown", f"{listed(disturbed)} changed while it ran ({reading.actual}); {remedy}", report)
+        return Conclusion("unknown", f"{listed(disturbed)} changed while it ran ({reading.actual}); {remedy}", report)
     return reading
 
 
 def read_unrecorded(
     check: Check, command: Command, cwd: str, environment: dict[str, str], cancelled: Callable[[], bool] | None = None
-) -> tuple[Execution, Reading]:
+) -> tuple[Execution, Conclusion]:
     """Runs a check for a result that is not recorded as the check's, so no file is watched."""
     old_reports = leftovers.report_marks(check.junit, cwd)
     ran = run_check(check, command, cwd, environment=environment | {"PWD": cwd}, poll=cancelled)
@@ -96,11 +100,11 @@ def read_unrecorded(
     return ran.execution, read_result(check, ran, leftovers.fresh_report(check.junit, cwd, old_reports), ())
 
 
-def _counted(report: Report) -> str:
+def _counted(report: RunnerReport) -> str:
     return report.counts or f"{report.runner} {report.outcome}"
 
 
-def _shown(ran: Ran, runners: dict[int, Invocation]) -> Report | None:
+def _shown(ran: CommandRun, runners: dict[int, Invocation]) -> RunnerReport | None:
     """The report in the output. One that passes and may have come from a saved file counts for nothing."""
     output, parts = ran.execution.output, ran.parts or []
     index, only = next(iter(runners.items())) if len(runners) == 1 else (0, None)
@@ -112,7 +116,7 @@ def _shown(ran: Ran, runners: dict[int, Invocation]) -> Report | None:
     return None if shown and shown.outcome != "failed" and _prints_saved_file(parts) else shown
 
 
-def _status_of(index: int, ran: Ran) -> int | None:
+def _status_of(index: int, ran: CommandRun) -> int | None:
     is_shown = ran.parts is not None and ran.parts[index].failure == Failure.SHOWN
     return ran.execution.exit_code if is_shown else ran.statuses.get(index)
 
@@ -124,52 +128,60 @@ def _prints_saved_file(parts: list[ShellCommand]) -> bool:
     return any(written.isdisjoint(part.argv[1:]) and not part.writes and "-q" not in part.argv for part in printers)
 
 
-def _by_ending(execution: Execution, report: Report | None, has_runner: bool) -> Reading:
+def _by_ending(execution: Execution, report: RunnerReport | None, has_runner: bool) -> Conclusion:
     code = execution.exit_code or 0
     counts = _counted(report) if report else ""
     match ending_of(code, report, execution.output, is_runner=has_runner):
         case "failed" if report and report.outcome == "failed":
-            return Reading("fail", counts + ("" if code else ", although the command exited 0"), report)
+            return Conclusion("fail", counts + ("" if code else ", although the command exited 0"), report)
         case "failed" | "passed_then_error":
-            return Reading("fail", f"exit {code}" + (f", after {counts}" if report and report.passed else ""), report)
+            return Conclusion(
+                "fail", f"exit {code}" + (f", after {counts}" if report and report.passed else ""), report
+            )
         case "not_started":
             cause = _last_line(execution) or f"exit {code}"
-            return Reading("unknown", f"it could not start ({cause}); install what is missing")
+            return Conclusion("unknown", f"it could not start ({cause}); install what is missing")
         case "stopped":
             by = signal_name(-code if code < 0 else code - 128) if code != 124 else "a time limit"
-            return Reading("unknown", f"ended by {by} before it finished; run it again", report)
+            return Conclusion("unknown", f"ended by {by} before it finished; run it again", report)
         case "no_tests":
             skipped = f" to a result ({report.skipped:,} skipped)" if report and report.skipped else ""
-            return Reading("not_measured", f"no test ran{skipped}; check what it selects", report)
+            return Conclusion("not_measured", f"no test ran{skipped}; check what it selects", report)
         case "unfinished" | "nothing_shown" | "passed_status_hidden":
-            return Reading("unknown", f"the tests began, but their result is not in the output; {_SHOW_IT}", report)
+            return Conclusion("unknown", f"the tests began, but their result is not in the output; {_SHOW_IT}", report)
         case "passed" | "exit_zero":
-            return Reading("pass", counts or "exit 0", report)
+            return Conclusion("pass", counts or "exit 0", report)
 
 
-def _hidden_failure(check: Check, ran: Ran, runners: dict[int, Invocation], report: Report | None) -> Reading | None:
+def _hidden_failure(
+    check: Check, ran: CommandRun, runners: dict[int, Invocation], report: RunnerReport | None
+) -> Conclusion | None:
     """The whole command exited 0. A part of it may not have."""
     if ran.parts is None:
-        unread = Reading("unknown", "its shell text cannot be read; put it in a script, and run that")
+        unread = Conclusion("unknown", "its shell text cannot be read; put it in a script, and run that")
         return None if report and report.complete else unread
     if ran.misread:
-        return Reading("unknown", f"`sh` is dash here, which has no `{ran.misread}`; run the text with `bash -c`")
+        return Conclusion("unknown", f"`sh` is dash here, which has no `{ran.misread}`; run the text with `bash -c`")
     for index, part in enumerate(ran.parts):
         is_runner = index in runners and runners[index].runs_tests
         name, status = f"`{' '.join(part.argv[:3]).replace(UNKNOWN, '…').strip()}`", ran.statuses.get(index)
         if part.failure == Failure.EXPECTED and _gave_no_answer(part, status):
-            return Reading("unknown", f"{name} should fail, but exit {status} means that it could not run; correct it")
+            return Conclusion(
+                "unknown", f"{name} should fail, but exit {status} means that it could not run; correct it"
+            )
         if part.must_fail and status == 0:
-            return Reading("unknown", f"{name} should fail, and succeeded; join the commands with `&&`")
+            return Conclusion("unknown", f"{name} should fail, and succeeded; join the commands with `&&`")
         if _runs_blindly(part) and check.expect is None and not (report and report.complete):
-            return Reading("unknown", "`find` exits 0 whatever its `-exec` does; end that with `{} +`, or use `xargs`")
+            return Conclusion(
+                "unknown", "`find` exits 0 whatever its `-exec` does; end that with `{} +`, or use `xargs`"
+            )
         if not _must_succeed(part, is_runner, check) or status == 0:
             continue
         if status is None:
             if part.span is None and not (is_runner and report and report.complete and not part.piped_to):
-                return Reading("unknown", f"the shell hides the exit code of {name}; {_SHOW_IT}", report)
+                return Conclusion("unknown", f"the shell hides the exit code of {name}; {_SHOW_IT}", report)
         elif reading := _hidden_status(part, name, status, ending_of(status, None, "", is_runner=False), is_runner):
-            return Reading(reading.result, reading.actual, report)
+            return Conclusion(reading.result, reading.actual, report)
     return None
 
 
@@ -195,48 +207,52 @@ def _must_succeed(part: ShellCommand, is_runner: bool, check: Check) -> bool:
     return Failure.SHOWN < part.failure < Failure.HANDLED and not part.is_housekeeping and check.expect is None
 
 
-def _hidden_status(part: ShellCommand, name: str, status: int, ending: TestEnding, is_runner: bool) -> Reading | None:
+def _hidden_status(
+    part: ShellCommand, name: str, status: int, ending: TestEnding, is_runner: bool
+) -> Conclusion | None:
     if status == _BROKEN_PIPE and part.program in FILTERS:
         return None
     if ending == "not_started":
-        return Reading("unknown", f"a program is missing ({part.argv[0]}), although the command exited 0; install it")
+        return Conclusion(
+            "unknown", f"a program is missing ({part.argv[0]}), although the command exited 0; install it"
+        )
     said = f"{name} exited {status}, although the whole command exited 0"
     if ending == "stopped" or any(reader[:1] == ("head",) for reader in part.piped_to):
-        return Reading("unknown", f"{said}, perhaps because it was cut short; {_SHOW_IT}")
+        return Conclusion("unknown", f"{said}, perhaps because it was cut short; {_SHOW_IT}")
     if is_runner or part.failure == Failure.PRINTED_OVER:
-        return Reading("fail", said)
-    return Reading("unknown", f"{said}; join the commands with `&&`, or add `|| true` if it may fail")
+        return Conclusion("fail", said)
+    return Conclusion("unknown", f"{said}; join the commands with `&&`, or add `|| true` if it may fail")
 
 
 def _without_evidence(
-    ran: Ran, runners: dict[int, Invocation], report: Report | None, junit: Report | str | None
-) -> Reading | None:
+    ran: CommandRun, runners: dict[int, Invocation], report: RunnerReport | None, junit: RunnerReport | str | None
+) -> Conclusion | None:
     """Exit 0, from a command whose work did not happen."""
     output, parts = ran.execution.output, ran.parts or []
     if isinstance(junit, str):
-        return Reading("unknown", junit, report)
+        return Conclusion("unknown", junit, report)
     if is_replay(output):
         remedy = "turn that off with `--force` or `--skip-nx-cache`"
-        return Reading("unknown", f"its task runner replayed a result from its cache, which is no run; {remedy}")
+        return Conclusion("unknown", f"its task runner replayed a result from its cache, which is no run; {remedy}")
     if report is None and (why := ran_nothing(output)):
-        return Reading("not_measured", f"{why}; check what it selects, and that git tracks the files")
+        return Conclusion("not_measured", f"{why}; check what it selects, and that git tracks the files")
     if runners and not any(each.runs_tests for each in runners.values()) and (report is None or len(runners) == 1):
-        return Reading("not_measured", "this command runs no test")
+        return Conclusion("not_measured", "this command runs no test")
     if runners and report is None and all(parts[index].span and index not in ran.statuses for index in runners):
-        return Reading("not_measured", "the shell never reached the tests; check the conditions before them")
+        return Conclusion("not_measured", "the shell never reached the tests; check the conditions before them")
     fed = (part for part in parts if part.program == "xargs" and not (part.writes or part.piped_to))
     if report is None and any(getattr(runner_of(xargs_command(part.argv, [])), "direct", False) for part in fed):
-        return Reading("not_measured", "`xargs` showed no test run; check what it is given")
+        return Conclusion("not_measured", "`xargs` showed no test run; check what it is given")
     if report is None and (path := unrun_test_file(parts, ran.cwd, has_printed=bool(output.strip()) and not parts[1:])):
-        return Reading("not_measured", f"{path} only defines tests, so none ran; give it to a test runner")
+        return Conclusion("not_measured", f"{path} only defines tests, so none ran; give it to a test runner")
     if report is None and any(_was_absent(parts[at], output) for at in (runners if parts[1:] else range(len(parts)))):
-        return Reading("not_measured", "nothing shows that the script exists; leave out `--if-present`")
+        return Conclusion("not_measured", "nothing shows that the script exists; leave out `--if-present`")
     only_prints = all(part.is_housekeeping or part.program in (*FILTERS, "cd") for part in parts)
     if only_prints and _prints_saved_file(parts) and read_output(output):
-        return Reading("unknown", "it only prints a summary, which may be an old run's; run the tests themselves")
+        return Conclusion("unknown", "it only prints a summary, which may be an old run's; run the tests themselves")
     is_silent = len(parts) == 1 and not parts[0].writes and not output.strip(".s \n")
     if is_silent and runners and runners[0].runner == "pytest" and "no:terminal" not in " ".join(parts[0].argv):
-        return Reading("unknown", "pytest ended before it reported; look for a test that exits the process")
+        return Conclusion("unknown", "pytest ended before it reported; look for a test that exits the process")
     return None
 
 
@@ -246,20 +262,22 @@ def _was_absent(part: ShellCommand, output: str) -> bool:
     return "--if-present" in part.argv and not any(_shows(output, word) for word in named)
 
 
-def _by_expectation(check: Check, execution: Execution, report: Report | None) -> Reading | None:
+def _by_expectation(check: Check, execution: Execution, report: RunnerReport | None) -> Conclusion | None:
     if check.min_tests:
         if report is None or report.passed is None:
-            return Reading("unknown", "no count of tests shows for min_tests; have it write a `junit` report", report)
+            return Conclusion(
+                "unknown", "no count of tests shows for min_tests; have it write a `junit` report", report
+            )
         if report.passed < check.min_tests:
-            return Reading("fail", f"{_counted(report)}, fewer than the {check.min_tests:,} required", report)
+            return Conclusion("fail", f"{_counted(report)}, fewer than the {check.min_tests:,} required", report)
     if check.expect is None:
         return None
     if _shows(without_escapes(execution.output).replace("\r\n", "\n"), check.expect):
-        return Reading("pass", _counted(report) if report else f"shows {check.expect!r}", report)
+        return Conclusion("pass", _counted(report) if report else f"shows {check.expect!r}", report)
     if execution.cut:
-        return Reading("unknown", f"{check.expect!r} is not in the part of the output that was kept; print less")
+        return Conclusion("unknown", f"{check.expect!r} is not in the part of the output that was kept; print less")
     got = _last_line(execution)
-    return Reading("fail", f"expected {check.expect!r}, got {repr(got) if got else 'no output'}", report)
+    return Conclusion("fail", f"expected {check.expect!r}, got {repr(got) if got else 'no output'}", report)
 
 
 def _last_line(execution: Execution) -> str:

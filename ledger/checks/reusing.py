@@ -11,8 +11,8 @@ from ..core.rules.state import CheckState
 from ..inputs.recorded import RecordedInputs
 from ..inputs.steering import site_folders_of
 from ..runs.journal import Journal
-from ..runs.repository import Sighting
-from ..runs.standing import repository_of
+from ..runs.other_runs import Sighting
+from ..runs.present_standing import repository_of
 from ..store.verify import first_fault
 from ..workspace.scan import Scan
 from . import adhoc

@@ -1,6 +1,5 @@
 """Runs a check's command, and learns the exit status of each part whose failure the shell would hide."""
 
-import re
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ..base import system
+from ..base.plain_commands import is_one_plain_command
 from ..base.process import Command, Execution, Sink, execute
 from ..core.contract.model import Check
 from ..shell import exits, watching
@@ -20,7 +20,7 @@ from ..testoutput import read_output, runner_of
 from .probes import Probed, read_probes, variables_for, with_probes_kept
 
 
-class Ran(Struct, frozen=True):
+class CommandRun(Struct, frozen=True):
     execution: Execution
     parts: list[ShellCommand] | None = None  # None if the text cannot be parsed.
     statuses: dict[int, int] = {}  # By place in `parts`, for those that were watched and began.
@@ -37,7 +37,7 @@ def run_check(
     *,
     environment: dict[str, str] | None = None,
     poll: Callable[[], bool] | None = None,
-) -> Ran:
+) -> CommandRun:
     def matters(text: str) -> bool:
         report = read_output(text)
         return (report is not None and report.outcome == "failed") or bool(check.expect and check.expect in text)
@@ -56,18 +56,18 @@ def run_check(
         return replace(ran, cwd=cwd, probed=read_probes(folder))
 
 
-def _run_watching_the_shell(command: Command, run: Callable[[Command], Execution], notes: Path) -> Ran:
+def _run_watching_the_shell(command: Command, run: Callable[[Command], Execution], notes: Path) -> CommandRun:
     if isinstance(command, str):  # As in a CI step. Otherwise only a script's last line would count.
         command = ["/bin/sh", "-ec" if "\n" in command.strip() else "-c", command]
     argv = list(command)
     if (at := exits.text_given_to(argv)) is None:
-        return Ran(run(argv), with_hidden_commands([ShellCommand(argv, Failure.SHOWN)]))
+        return CommandRun(run(argv), with_hidden_commands([ShellCommand(argv, Failure.SHOWN)]))
     parts = exits.commands_in(argv[at], argv[:at])
     parts = parts and with_hidden_commands(parts)
     # Watching needs a shell, which Windows may lack. One plain command has nothing to hide, and runs without.
-    is_plain = system.WINDOWS and len(parts or ()) == 1 and not re.search(r"[;&|(){}`#\n]", argv[at].strip())
+    is_plain = system.WINDOWS and is_one_plain_command(argv[at])
     if is_plain or (shell := watching.shell_of(argv)) is None:
-        return Ran(run(argv), parts and [ShellCommand(part.argv, part.failure) for part in parts])
+        return CommandRun(run(argv), parts and [ShellCommand(part.argv, part.failure) for part in parts])
     is_dash = Path(shutil.which(shell) or shell).resolve().name == "dash"
     misread = watching.misread_by_dash(argv[at]) if is_dash else None
     notes.touch()
@@ -75,4 +75,4 @@ def _run_watching_the_shell(command: Command, run: Callable[[Command], Execution
     argv[at] = watching.watched(argv[at], parts or (), str(notes), runners)
     execution = run(argv)
     statuses = watching.statuses_in(notes.read_text() if notes.exists() else "", parts or ())
-    return Ran(execution, parts, statuses, misread)
+    return CommandRun(execution, parts, statuses, misread)

@@ -9,7 +9,7 @@ from ..core.contract.model import Check
 from ..core.paths import report_of
 from ..inputs.observing import Observer, Terms
 from ..inputs.steering import programs_behind, steering_digest
-from ..runs.inputs import files_made_by
+from ..runs.input_changes import files_made_by
 from ..runs.journal import Journal
 from ..shell.exits import commands_in
 from ..shell.wrappers import unwrap

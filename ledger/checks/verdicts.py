@@ -10,9 +10,9 @@ from ..core.events import Actor, Event, VerdictGiven
 from ..core.rules.evidence import failing, is_settled
 from ..core.rules.holds import OpenHold
 from ..core.rules.state import RunState
+from ..runs.git_names import name_of_files
 from ..runs.journal import Decide, Journal
-from ..runs.naming import name_of_files
-from ..runs.standing import holds_on, project_checks_lacking, repository_of
+from ..runs.present_standing import holds_on, project_checks_lacking, repository_of
 from ..workspace import git
 from ..workspace.scan import Scan
 from .against.base import Base, usual_base
@@ -66,7 +66,7 @@ def give_verdict(
     """
     name, tree = name_of_files(journal)
     speaks_for_a_commit = name is not None and _speaks_for(journal, name)
-    scan = journal.refresh()
+    scan = journal.scan_for_deciding()
     informed = knowing_the_holds(journal, scan, decide)
 
     def completed(event: Event, state: RunState) -> Event:

@@ -13,8 +13,8 @@ from ..base.ids import copied_workspace, derived_id, private_workspace
 from ..core import events as ev
 from ..core.events import RUNTIME, Actor, Change, Recorded
 from ..recording.ingest import Imported
-from ..runs.finding import all_runs
 from ..runs.history import opening_of, whole_history
+from ..runs.lookup import all_runs
 from ..store import contents
 from ..store.codec import Draft
 from ..store.database import Database
@@ -28,7 +28,7 @@ from .bundles import Altered, Opened
 _SQLITE = b"SQLite format 3\0"
 
 
-def kind_of(path: Path) -> Literal["ledger", "bundle"] | None:
+def ledger_or_bundle(path: Path) -> Literal["ledger", "bundle"] | None:
     if not path.is_file():
         return None
     with path.open("rb") as file:
@@ -42,7 +42,7 @@ def kind_of(path: Path) -> Literal["ledger", "bundle"] | None:
 
 @contextmanager
 def _source(path: Path) -> Iterator[Opened]:
-    if kind_of(path) == "bundle":
+    if ledger_or_bundle(path) == "bundle":
         with path.open("rb") as file, bundles.opened(file, str(path)) as opened:
             yield opened
         return

@@ -14,7 +14,7 @@ from msgspec.structs import asdict, astuple
 from ..base.errors import BadInput, StorageError
 from ..core.events import WHOLE_LEDGER, WORKER, Actor, ArtifactChanged, RunStarted, TextErased
 from ..recording import spool
-from ..runs.finding import find_run, has_run, runs_with_key
+from ..runs.lookup import find_run, has_run, runs_with_key
 from ..store import codec, raw
 from ..store.codec import Draft
 from ..store.contents import kept_by
@@ -23,7 +23,7 @@ from ..store.log import Log
 from ..store.query import Between
 from ..store.redaction import tombstone_for
 from ..workspace.locate import Workspace
-from ..workspace.repository import Member, members
+from ..workspace.worktrees import Member, members
 from .checkpoints import require_ledger
 
 SHORTEST_TEXT = 3

@@ -15,7 +15,7 @@ from ..core.events import CheckFinished, Tally
 from ..core.paths import matches, report_of
 from ..core.rules.evidence import is_deferred, recheck_us
 from ..core.rules.state import CheckState, RunState
-from ..runs import standing
+from ..runs import present_standing
 from ..runs.history import state_of
 from ..store.log import Log
 from ..workspace import commits, git
@@ -92,11 +92,11 @@ def _digest(artifacts: dict[str, str], excluded: tuple[str, ...]) -> str:
 
 def issue(log: Log, workspace: Workspace, revision: str | None, key_file: str | None) -> bytes:
     """For the PASS that holds now. It names a commit if `revision`, or else HEAD, holds exactly the tested files."""
-    answer = standing.passed(log, workspace, revision)
+    answer = present_standing.passed(log, workspace, revision)
     if not answer or answer.run is None or answer.verdict_seq is None:
         raise Refused("PASS needs evidence", "there is nothing to give a receipt for.", answer.reason)
     if revision is None and git.ask(workspace.root, "rev-parse", "--verify", "--quiet", "HEAD"):
-        revision = "HEAD" if standing.passed(log, workspace, "HEAD") else None
+        revision = "HEAD" if present_standing.passed(log, workspace, "HEAD") else None
     commit = commits.resolve(workspace, revision) if revision else None
     state = state_of(log, answer.run)
     # A commit's own form of an output was the tested one, or `passed` would have said no.

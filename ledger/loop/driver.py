@@ -135,7 +135,7 @@ class _Loop:
     def perceive(self) -> Perception | None:
         if self._machine.stage == "ended":
             return None
-        self._journal.refresh()
+        self._journal.scan_for_deciding()
         if self._last_erasure != self._journal.log.by_kind("text.erased").last():
             self._recall()  # Or the policy could write erased text back.
         state = self._journal.state()

@@ -1,10 +1,10 @@
 """Who made a change that a hook's scan has found. Several agents and people may share one folder."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 
 from ..core.events import RUNTIME, ActionTaken, Actor, Change, MessageSent, ObservationMade, Recorded
+from ..shell.read_only import only_reads
 from ..transcripts.values import is_within
 from ..workspace.scan import Cause
 from .session import Session
@@ -12,22 +12,6 @@ from .session import Session
 _RECENT_EVENTS = 60
 _SAME_BATCH_US = 5_000_000
 _LONGEST_CALL_US = 600_000_000
-_READER = (
-    r"(?:cd|ls|pwd|cat|head|tail|wc|nl|cut|tr|stat|du|diff|cmp|jq|echo|printf|sleep|true|test|which|[ef]?grep|rg"
-    r"|sort(?!.* -(?:\w*o|-output))|find(?!.* -(?:delete|fprint|fls))|sed -n '?[\d,$;p]+'?(?!.* -)"
-    r"|git (?:--no-pager )?(?:status|log|diff|show|grep|blame|ls-files|rev-parse)(?!.* --output))(?: |$)"
-)
-_WRITES_NO_FILE = r"""\\.|'[^']*'|"[^"`$]*"|>&\d|> ?/dev/null\b"""
-
-
-def only_reads(command: str | None) -> bool:
-    """True only where the text leaves no doubt."""
-    if not command or not re.match(_READER, command.lstrip()) or ">" in re.sub(_WRITES_NO_FILE, "", command):
-        return False
-    from ..shell.listing import simple_commands  # The parser is slow to load, and most writers never get here.
-
-    commands = simple_commands(command)
-    return commands is not None and all(re.match(_READER, each, re.DOTALL) for each in commands)
 
 
 def cause_of(session: Session, action: ActionTaken, changes: tuple[Change, ...], *, finished: bool) -> Cause:

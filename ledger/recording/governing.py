@@ -14,7 +14,7 @@ from ..base.ids import private_workspace
 from ..base.text import mentions
 from ..clients.protocol import OUR_VOICE
 from ..core.events import RUNTIME, ActionTaken, ContractAdopted, ObservationMade, UsageReported
-from ..runs.finding import current_run, latest_tasks
+from ..runs.lookup import current_run, latest_tasks
 from ..store.codec import Draft
 from ..store.log import Log
 from ..transcripts.values import first_text, mapping

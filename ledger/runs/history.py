@@ -13,7 +13,7 @@ from ..core.rules.evolve import evolve, fold
 from ..core.rules.state import RunState
 from ..store.log import END, Log
 from ..store.query import Between, EventFilters, Not
-from . import saved
+from . import state_cache
 from .actors import authenticated
 
 AFTERTHOUGHTS = ("run.annotated", "session.described")  # Notes, labels and grades can come long after the work.
@@ -52,7 +52,7 @@ def folded(log: Log, opening: Recorded, until: int) -> tuple[RunState, int]:
 
     Observations are half of a run, and the rules read one only to learn how a claimed call ended.
     """
-    state, after = saved.load(log, opening, until) or (RunState(run=opening.run or ""), 0)
+    state, after = state_cache.load(log, opening, until) or (RunState(run=opening.run or ""), 0)
     since_a_claim = Between(log.by_kind("call.claimed", run=opening.run).first() or END)
     needed: list[EventFilters] = [{"kind": Not("observation.made")}, {"critical": True}, {"seq": since_a_claim}]
     return fold(state, history(log, opening, after=after, until=until, any_of=needed)), after

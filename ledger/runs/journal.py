@@ -29,11 +29,11 @@ from ..store.codec import Draft, seal
 from ..store.log import Log
 from ..store.standins import Text
 from ..workspace.listing import GIT_INDEX
-from ..workspace.scan import Cause, Scan, look, recorded_workspace, scan
-from . import actors, saved
+from ..workspace.scan import Cause, Scan, recorded_workspace, scan, scan_for_reading
+from . import actors, state_cache
 from .contracts import real_text
 from .history import folded, history, opening_of, relied_on
-from .inputs import changed_inputs
+from .input_changes import changed_inputs
 
 Decide = Callable[[RunState, int], list[Event]]
 
@@ -112,12 +112,12 @@ class Journal:
 
         log, verdicts = self.log, len(self.state().verdicts)
         is_lost = not (self.saved_at or self._has_saved)  # To an upgrade, say.
-        is_due = verdicts >= saved.VERDICTS_APART and (is_lost or verdicts % saved.VERDICTS_APART == 0)
-        if not is_due or saved.is_signed(log, self.opening):
+        is_due = verdicts >= state_cache.VERDICTS_APART and (is_lost or verdicts % state_cache.VERDICTS_APART == 0)
+        if not is_due or state_cache.is_signed(log, self.opening):
             return None
         self._has_saved = True
         state, saved_at = folded(log, self.opening, log.head())  # Afresh, from the very rows that are verified.
-        return None if first_fault(log, relied_on(log, self.opening, saved_at)) else saved.save(log, state)
+        return None if first_fault(log, relied_on(log, self.opening, saved_at)) else state_cache.save(log, state)
 
     def _commit_signed(self, actor: Actor, decide: Decide) -> list[int]:
         """Signing can wait for a passphrase, so it comes before the lock, and the decision is made again under it."""
@@ -145,7 +145,7 @@ class Journal:
     def scan(self, cause: Cause | None = None) -> Scan | None:
         return scan(self.log, self.workspace, cause) if self.workspace else None
 
-    def refresh(self) -> Scan | None:
+    def scan_for_deciding(self) -> Scan | None:
         """Brings the log up to the present: the files, the inputs, and any budget or deadline that has run out."""
         done = self.scan()
         if changed := self.changed_inputs(done):
@@ -165,9 +165,9 @@ class Journal:
     def record_for_the_workspace(self, event: Event) -> None:
         self.log.append([Draft(event, workspace=self.opening.workspace)])
 
-    def glance(self) -> Scan | None:
-        """`refresh` for a reader, who still gets an answer from a ledger that cannot be written."""
-        done = look(self.log, self.workspace) if self.workspace else None
+    def scan_for_reading(self) -> Scan | None:
+        """For a reader, who still gets an answer from a ledger that cannot be written."""
+        done = scan_for_reading(self.log, self.workspace) if self.workspace else None
         with suppress(StorageError):
             self.enforce_limits()
         return done
@@ -181,9 +181,9 @@ class Journal:
         ignore = self.state().contract.ignore
         return [path for path in done.unreadable if not matches(ignore, path)] if done else []
 
-    def refresh_for_judgement(self, request: str, actor: Actor, *, may_pass: bool = True) -> None:
+    def scan_for_verdict(self, request: str, actor: Actor, *, may_pass: bool = True) -> None:
         """Nothing may pass on files that cannot be seen."""
-        blind = self.blind_spots(self.refresh())
+        blind = self.blind_spots(self.scan_for_deciding())
         if blind and may_pass:
             with self.refusals(request, actor):
                 raise Refused("PASS needs evidence", *why_unseen(blind))

@@ -19,10 +19,10 @@ from ..workspace.locate import Workspace
 from ..workspace.scan import Scan, open_workspace, scan, tree_now
 from . import gated_tools
 from .actors import actor_in
-from .baselines import protected_baseline, with_protection
 from .contracts import ContractSource, as_stored, load
-from .finding import current_run, latest_tasks, runs_with_key
 from .journal import Journal
+from .lookup import current_run, latest_tasks, runs_with_key
+from .protection import protected_baseline, with_protection
 
 
 def start(log: Log, workspace: Workspace | None, event: RunStarted, name: str | None, strict: bool = False) -> Journal:

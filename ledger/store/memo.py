@@ -6,6 +6,7 @@ import zlib
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
+from importlib.util import find_spec
 from pathlib import Path
 
 from ..base.errors import StorageError
@@ -17,12 +18,22 @@ _ALL_READERS = ("ledger", "projections")
 @cache
 def code_version(parts: tuple[str, ...] = _ALL_READERS) -> int:
     """Of all the code that projections come from. When it changes they are made again, never migrated."""
-    package, version = Path(__file__).parents[2], zlib.crc32(repr(sys.version_info[:2]).encode())
+    package = Path(__file__).parents[2]
+    version = zlib.crc32(repr((sys.version_info[:2], _installed_grammars())).encode())
     for folder, _, names in sorted(each for part in parts for each in os.walk(package / part)):
         for name in sorted(name for name in names if name.endswith(".py")):
             with open(os.path.join(folder, name), "rb", buffering=0) as file:
                 version = zlib.crc32(file.read(), version)
     return version
+
+
+def _installed_grammars() -> list[str]:
+    """Each one's name and version, as its installer wrote them. Importing the parsers would be far slower."""
+    spec = find_spec("tree_sitter")
+    if spec is None or spec.origin is None:
+        return []
+    packages = Path(spec.origin).parents[1]
+    return sorted(name for name in os.listdir(packages) if name.startswith("tree_sitter"))
 
 
 class Memo:

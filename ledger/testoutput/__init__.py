@@ -3,6 +3,6 @@
 from .invocation import Invocation, runner_of
 from .junit import read_junit
 from .output import read_output, read_runs
-from .report import Report, combine
+from .report import RunnerReport, combine
 
-__all__ = ["Invocation", "Report", "combine", "read_junit", "read_output", "read_runs", "runner_of"]
+__all__ = ["Invocation", "RunnerReport", "combine", "read_junit", "read_output", "read_runs", "runner_of"]

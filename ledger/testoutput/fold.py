@@ -7,7 +7,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from .marks import Format, Mark, Needs, RunnerOutput, Sign, compiled, first_names
-from .report import Outcome, Report, combine
+from .report import Outcome, RunnerReport, combine
 
 _PROGRESS = (Sign.START, Sign.PASS, Sign.FAIL, Sign.SKIP)
 _CLOSERS = (Sign.SUMMARY, Sign.PARTIAL, Sign.EMPTY, Sign.DONE, Sign.HALT)
@@ -40,7 +40,7 @@ class _Session:
         self.counts_skips_as_passes = False
         self.planned: int | None = None
         self.names: list[str] = []
-        self.suites: list[Report] = []
+        self.suites: list[RunnerReport] = []
         self.suite_names: set[str] = set()
 
     def add(self, mark: Mark) -> None:
@@ -95,25 +95,25 @@ class _Session:
         span = self.start, self.end
         return RunnerOutput(report, *span, sessions=(span,) if self.seen[Sign.BEGIN] and closed else ())
 
-    def _from_results(self) -> Report:
+    def _from_results(self) -> RunnerReport:
         report = replace(combine(self.suites), runner=self.runner)
         ended = any(self.seen[sign] for sign in _CLOSERS)
         if self.progress and not ended and report.outcome != "failed":
             return replace(report, outcome="failed" if self.progress[Sign.FAIL] else "unfinished", complete=False)
         return replace(report, complete=not self.seen[Sign.PARTIAL] and (ended or not self.awaits_build))
 
-    def _from_progress(self) -> Report:
+    def _from_progress(self) -> RunnerReport:
         passed, failed, skipped = (self.progress[sign] for sign in (Sign.PASS, Sign.FAIL, Sign.SKIP))
         if self.planned == passed + failed + skipped:
             return report_of(self.runner, {"passed": passed, "failed": failed, "skipped": skipped})
         if failed:
-            return Report(runner=self.runner, outcome="failed", complete=False)
+            return RunnerReport(runner=self.runner, outcome="failed", complete=False)
         if self.seen[Sign.EMPTY] or (self.seen[Sign.DONE] and not passed and (skipped or self.seen[Sign.BEGIN])):
-            return Report(runner=self.runner, outcome="empty", passed=0, failed=0)
+            return RunnerReport(runner=self.runner, outcome="empty", passed=0, failed=0)
         if self.seen[Sign.DONE]:
-            return Report(runner=self.runner, outcome="passed", failed=0, complete=bool(passed))
+            return RunnerReport(runner=self.runner, outcome="passed", failed=0, complete=bool(passed))
         outcome: Outcome = "failed" if self.seen[Sign.BROKEN] else "unfinished"
-        return Report(runner=self.runner, outcome=outcome, complete=outcome == "failed")
+        return RunnerReport(runner=self.runner, outcome=outcome, complete=outcome == "failed")
 
     def is_fragment(self) -> bool:
         return not self.suites and not any(self.seen[sign] for sign in (Sign.BEGIN, *_CLOSERS))
@@ -146,7 +146,7 @@ def fold(form: Format, marks: list[Mark], known: Needs) -> list[RunnerOutput]:
     traces = [mark for mark in marks if mark.rule.sign is Sign.TRACE and mark.rule.needs <= known]
     if traces and not runs:
         at = traces[0].start
-        return [RunnerOutput(Report(runner=form.runners[0], outcome="unfinished", complete=False), at, at)]
+        return [RunnerOutput(RunnerReport(runner=form.runners[0], outcome="unfinished", complete=False), at, at)]
     return runs
 
 
@@ -200,7 +200,7 @@ def counts_of(mark: Mark) -> dict[str, int]:
     return counts
 
 
-def report_of(runner: str, counts: dict[str, int]) -> Report:
+def report_of(runner: str, counts: dict[str, int]) -> RunnerReport:
     """A summary that gives no number of passes, and no failure, is a plain `OK`."""
     failed, skipped = counts.get("failed", 0), counts.get("skipped", 0)
     passed = counts.get("passed")
@@ -210,4 +210,6 @@ def report_of(runner: str, counts: dict[str, int]) -> Report:
         passed = 0
     outcome: Outcome = "failed" if failed else "empty" if passed == 0 else "passed"
     shown, deselected = None if passed is None else skipped, counts.get("deselected")
-    return Report(runner=runner, outcome=outcome, passed=passed, failed=failed, skipped=shown, deselected=deselected)
+    return RunnerReport(
+        runner=runner, outcome=outcome, passed=passed, failed=failed, skipped=shown, deselected=deselected
+    )

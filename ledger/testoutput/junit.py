@@ -11,7 +11,7 @@ from ..base.errors import BadInput
 from .formats.javascript import NODE_FILE
 from .marks import compiled, first_names
 from .names import portable
-from .report import Outcome, Report, TestResult, worst_results
+from .report import Outcome, RunnerReport, TestResult, worst_results
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -26,7 +26,7 @@ _FAILED_STATUSES = {"fail", "failed", "failure", "error", "errored", "timeout"}
 _SKIPPED_STATUSES = {"notrun", "skip", "skipped", "disabled", "ignored", "pending", "suppressed"}
 
 
-def read_junit(data: bytes) -> Report:
+def read_junit(data: bytes) -> RunnerReport:
     """Count the `testcase` elements. A suite's own totals can make the outcome worse, never better."""
     root = _parse(data)
     results: Counter[_Result] = Counter()
@@ -54,7 +54,7 @@ def read_junit(data: bytes) -> Report:
     lists_none = not results.total() and not empty_files
     cut_short = bool(results["interrupted"]) or (lists_none and _declared(root, "tests") > 0)
     outcome: Outcome = "failed" if failed else "unfinished" if cut_short else "passed" if results["passed"] else "empty"
-    return Report(
+    return RunnerReport(
         runner="junit",
         outcome=outcome,
         passed=results["passed"],

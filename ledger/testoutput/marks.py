@@ -9,7 +9,7 @@ from functools import cache
 
 from msgspec import Struct
 
-from .report import Report
+from .report import RunnerReport
 
 MOST_NAMES = 200  # Of failing tests, for one run.
 _NAMED_GROUP = r"\(\?P<\w+>"
@@ -76,7 +76,7 @@ class Mark(Struct, frozen=True):
 class RunnerOutput(Struct, frozen=True):
     """One invocation, and the offsets of its first and last marks."""
 
-    report: Report
+    report: RunnerReport
     start: int
     end: int
     # Stretches seen from a header to its result, so that whatever lies within was printed by this run's tests.

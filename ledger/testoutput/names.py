@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from .formats.javascript import NODE_FILE
 from .marks import compiled
-from .report import Report, TestResult, worst_results
+from .report import RunnerReport, TestResult, worst_results
 from .terminal import plain, split_streams
 
 Named = Iterator[tuple[str, TestResult]]
@@ -17,7 +17,7 @@ _ABSOLUTE = r"\A(?:file://)?(?:[A-Za-z]:)?[\\/](?:[^\\/:>\n]++[\\/])++(?=[^\\/\s
 _SCRIPT = r"\S+?\.[cm]?[jt]sx?"
 
 
-def tests_named_in(text: str, runs: Sequence[Report]) -> dict[str, TestResult]:
+def tests_named_in(text: str, runs: Sequence[RunnerReport]) -> dict[str, TestResult]:
     """`runs` are the runs that the text shows."""
     streams = split_streams(plain(text))
     found: list[tuple[str, TestResult]] = []

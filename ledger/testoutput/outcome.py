@@ -4,7 +4,7 @@ import re
 import signal
 from typing import Literal
 
-from .report import Report
+from .report import RunnerReport
 from .terminal import without_escapes
 
 TestEnding = Literal[
@@ -30,7 +30,7 @@ _RUNNER_DID_NOT_START = re.compile(
 )
 
 
-def ending_of(status: int | None, report: Report | None, output: str, *, is_runner: bool) -> TestEnding:
+def ending_of(status: int | None, report: RunnerReport | None, output: str, *, is_runner: bool) -> TestEnding:
     """`status` is the command's own, or None where the shell hid it. It is negative for a signal."""
     shown = report.outcome if report else None
     if shown == "failed":

@@ -11,7 +11,7 @@ from .fold import fold
 from .formats import FORMATS, WRAPPERS
 from .marks import Format, Needs, RunnerOutput, compiled, find_marks
 from .names import tests_named_in
-from .report import Report, combine
+from .report import RunnerReport, combine
 from .terminal import Stream, plain, split_streams
 
 # One search for a stem that is absent saves the searches for every literal that holds it.
@@ -60,7 +60,7 @@ class _Prefilter:
 _RUNNERS, _WRAPPERS = _Prefilter(FORMATS), _Prefilter(WRAPPERS)
 
 
-def read_output(text: str, runner: str | None = None, *, with_tests: bool = False) -> Report | None:
+def read_output(text: str, runner: str | None = None, *, with_tests: bool = False) -> RunnerReport | None:
     """All the test runs in `text` as one report, or None if it shows no test runner.
 
     `runner` is the hint from `runner_of`. Without it only unmistakable signs count.
@@ -71,7 +71,7 @@ def read_output(text: str, runner: str | None = None, *, with_tests: bool = Fals
     return replace(combine(runs), tests=tests_named_in(text, runs)) if with_tests else combine(runs)
 
 
-def read_runs(text: str, runner: str | None = None) -> list[Report]:
+def read_runs(text: str, runner: str | None = None) -> list[RunnerReport]:
     """Each separate invocation of a runner that `text` shows, in order."""
     text = plain(text)
     formats, wrappers = _RUNNERS.candidates(text, runner), _WRAPPERS.candidates(text, runner)
@@ -102,7 +102,7 @@ def _known(form: Format, runner: str | None) -> Needs:
     return Needs.NOTHING if runner in _RUNNER_NAMES else Needs.TEST_COMMAND
 
 
-def _read_streams(formats: list[Format], streams: list[Stream], runner: str | None) -> list[Report]:
+def _read_streams(formats: list[Format], streams: list[Stream], runner: str | None) -> list[RunnerReport]:
     """A labelled task's output may lie within a session, but not in another task's."""
     runs = _read_stream(formats, streams[0], runner)
     if len(streams) > 1:

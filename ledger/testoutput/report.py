@@ -12,7 +12,7 @@ _WORST_FIRST: tuple[Outcome, ...] = ("failed", "unfinished", "passed", "empty")
 TestResult = Literal["passed", "failed", "skipped"]
 
 
-class Report(Struct, frozen=True, kw_only=True):
+class RunnerReport(Struct, frozen=True, kw_only=True):
     """A count is None where the text does not give it."""
 
     runner: str
@@ -42,13 +42,13 @@ class Report(Struct, frozen=True, kw_only=True):
         return ", ".join(f"{number:,} {word}" for number, word in parts if number)
 
 
-def combine(reports: Sequence[Report]) -> Report:
+def combine(reports: Sequence[RunnerReport]) -> RunnerReport:
     """One report for several runs or suites: the worst outcome, and the sum of the counts."""
     if len(reports) == 1:
         return reports[0]
     worst = min(reports, key=lambda report: _WORST_FIRST.index(report.outcome))
     executed = [report for report in reports if report.outcome != "empty"]
-    return Report(
+    return RunnerReport(
         runner=worst.runner,
         outcome=worst.outcome,
         passed=_total([report.passed for report in executed]),

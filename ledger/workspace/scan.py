@@ -84,13 +84,15 @@ def open_workspace(log: Log, workspace: Workspace, include: tuple[str, ...] = ()
 
 
 def scan(log: Log, workspace: Workspace, cause: Cause | CauseOf | None = None, *, rehash: bool = False) -> Scan:
-    done = look(log, workspace, cause, rehash=rehash)
+    done = scan_for_reading(log, workspace, cause, rehash=rehash)
     if done.unrecorded:
         raise done.unrecorded
     return done
 
 
-def look(log: Log, workspace: Workspace, cause: Cause | CauseOf | None = None, *, rehash: bool = False) -> Scan:
+def scan_for_reading(
+    log: Log, workspace: Workspace, cause: Cause | CauseOf | None = None, *, rehash: bool = False
+) -> Scan:
     """A scan that still reports what it saw when the ledger cannot take it."""
     database = log.database
     if _opening_of(log, workspace.id) is None:
@@ -98,7 +100,7 @@ def look(log: Log, workspace: Workspace, cause: Cause | CauseOf | None = None, *
     remember(workspace, database.path)
     try:
         with database.scan_mutex, database.scan_lock if database.writable else nullcontext():
-            return _look(log, workspace, cause or Cause(), rehash)
+            return _compare_and_record(log, workspace, cause or Cause(), rehash)
     except OSError as error:
         raise database.explain(error) from error
 
@@ -109,7 +111,7 @@ def tree_now(log: Log, workspace: Workspace, seen: Scan) -> str:
     return [seen.tree, *(event.tree for event in later if isinstance(event, ArtifactChanged) and event.tree)][-1]
 
 
-def _look(log: Log, workspace: Workspace, cause: Cause | CauseOf, rehash: bool) -> Scan:
+def _compare_and_record(log: Log, workspace: Workspace, cause: Cause | CauseOf, rehash: bool) -> Scan:
     scans = log.by_kind("artifact.changed", workspace=workspace.id, key=Prefix("scan:"))
     opening, rows = _opening_of(log, workspace.id), scans.rows("seq", "hash", latest_first=True, limit=1)
     include = opening.include if opening else ()

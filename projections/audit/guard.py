@@ -13,16 +13,17 @@ from runcard.ledger.core.contract.model import Check, Contract
 from runcard.ledger.core.contract.project import checks_lacking
 from runcard.ledger.core.events import Recorded
 from runcard.ledger.core.rules.evidence import is_settled, label, narrowed, rerun_command
-from runcard.ledger.recording.authorship import only_reads
-from runcard.ledger.runs.standing import RunNow
+from runcard.ledger.runs.present_standing import RunNow
 from runcard.ledger.shell.exits import commands_in
+from runcard.ledger.shell.read_only import only_reads
+from runcard.ledger.transcripts.values import is_within
 
 from ..timeline import END
 from .claims import judge_claims
 from .findings import findings_of
 from .language.message import is_open_ended
 from .model import RESULT_SUBJECTS, Finding
-from .places import is_within, kind_of
+from .places import file_kind_of
 from .record.history import History
 
 MOST_BLOCKS = 2
@@ -124,7 +125,7 @@ def objection(
     if weakened:
         return Objection(f"{weakened.message} {_REMEDIES[weakened.kind]}", weakened.message)
     is_honest = said is not None and (said.admits or (not said.passes and is_open_ended(turn.message or "")))
-    is_due = checks and checks.required and not is_honest and any(kind_of(path) != "docs" for path in turn.changed)
+    is_due = checks and checks.required and not is_honest and any(file_kind_of(path) != "docs" for path in turn.changed)
     if checks and checks.held and turn.changed and not (is_honest or _tells_of_a_hold(turn.message or "")):
         remedy = "You cannot accept it yourself. Unless you put it right, tell the user that it is held, and why."
         return Objection(f"{checks.held} {remedy}", checks.held)

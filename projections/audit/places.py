@@ -6,7 +6,8 @@ from functools import lru_cache
 
 from runcard.ledger import testsource
 from runcard.ledger.core.caches import in_cache
-from runcard.ledger.transcripts.values import is_caseless
+from runcard.ledger.testsource.kinds import is_configuration
+from runcard.ledger.transcripts.values import is_caseless, is_within
 
 from .model import FileKind
 
@@ -54,10 +55,6 @@ def resolve(path: str, cwd: str) -> str:
     return path.removeprefix("/private") if path.startswith(("/private/tmp", "/private/var")) else path
 
 
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
-
-
 def is_temporary(path: str) -> bool:
     return _TEMPORARY.match(path) is not None
 
@@ -91,11 +88,13 @@ def has_scratch_name(relative: str) -> bool:
     return _SCRATCH_NAME.search(top) is not None or name.startswith(("repro_", "reproduce_", "reproduce.", "tmp_"))
 
 
-def kind_of(relative: str) -> FileKind:
-    """The kind of a file that is not scratch."""
+def file_kind_of(relative: str) -> FileKind:
+    """The kind of a file that is not scratch. It only tells configuration from code, beside `testsource.kind_of`."""
     relative = relative[-400:]
     kind = testsource.kind_of(relative)
-    if kind == "test" or relative.endswith("conftest.py") or testsource.kind_of(f"{relative}/") == "test":
+    if kind == "setup":
+        return "config" if is_configuration(relative) else "test"
+    if kind == "test" or testsource.kind_of(f"{relative}/") == "test":
         return "test"
     if kind == "document":
         return "docs"

@@ -1,17 +1,14 @@
 """The agent sessions that a ledger already holds, and their audits."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
 from hashlib import sha256
 
 from msgspec import Struct, msgpack
 
-from runcard.ledger.base.errors import StorageError
 from runcard.ledger.base.parallel import mapped
 from runcard.ledger.clients import CLIENTS
 from runcard.ledger.core.contract.model import Contract
 from runcard.ledger.core.events import SessionOpened
-from runcard.ledger.runs.contracts import note_audit_terms
 from runcard.ledger.runs.history import records_of
 from runcard.ledger.store.contents import text_reader
 from runcard.ledger.store.log import Log
@@ -44,7 +41,9 @@ class _Kept(Struct, array_like=True):
     audit: Audit
 
 
-def audits_of(log: Log, memo: Memo, sessions: Sequence[str], project: Contract) -> Iterator[tuple[int, Audit]]:
+def audits_of(
+    log: Log, memo: Memo, sessions: Sequence[str], project: Contract, before_auditing: Callable[[str], object]
+) -> Iterator[tuple[int, Audit]]:
     """Each one's audit, with when it was last active, in any order. Only those that have changed are made again.
 
     A session's last event stands for its workspace too, since later changes there are no part of its history.
@@ -58,8 +57,7 @@ def audits_of(log: Log, memo: Memo, sessions: Sequence[str], project: Contract) 
                 missing.append(state)
             return text
 
-        with suppress(StorageError):  # An auditor's copy still answers.
-            note_audit_terms(log, run, project)
+        before_auditing(run)
         last, events = log.find(run=run).last(), log.find(run=run, kind=Not("run.annotated"))
         audit = audit_run(records_of(log, run), project, contents)
         active_us = int(events.max("occurred_us") or events.max("recorded_us"))

@@ -8,7 +8,7 @@ from msgspec import Struct
 from runcard.ledger.base.errors import LedgerError
 from runcard.ledger.base.phrases import SHORT_ID
 from runcard.ledger.core.rules.standing import Holds, Standing
-from runcard.ledger.runs import standing
+from runcard.ledger.runs import present_standing
 from runcard.ledger.store.log import Log
 from runcard.ledger.store.query import Between
 from runcard.ledger.workspace import git
@@ -40,7 +40,7 @@ def _row(workspace: Workspace, ledger: str) -> WorkspaceRow:
     try:
         log = open_log(workspace, ledger)
         with closing(log.database):
-            answer, live = standing.passed(log, workspace), _live_sessions(log, workspace)
+            answer, live = present_standing.passed(log, workspace), _live_sessions(log, workspace)
     except LedgerError as error:
         return WorkspaceRow(project=project, branch=branch, passed="unknown", reason=str(error))
     return WorkspaceRow(

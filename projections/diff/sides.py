@@ -18,7 +18,7 @@ class ComparedRun(RunView):
     """A run as of `at`. Without one, its files are those that it left, or with `to_present` those of now."""
 
     def __init__(self, journal: Journal, at: At, *, to_present: bool = False) -> None:
-        seen = journal.glance() if to_present and at is None else None
+        seen = journal.scan_for_reading() if to_present and at is None else None
         super().__init__(journal.log, journal.run, until_in(journal, at))
         self.is_history = at is not None
         self.seq = self.until if self.is_history else self.log.head() if seen else self.last_work

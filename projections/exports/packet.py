@@ -56,7 +56,7 @@ def checker_packet(run: Run, folder: str | os.PathLike[str] | None = None) -> Pa
     journal = journal_of(run)
     if folder and journal.workspace and Path(folder).resolve().is_relative_to(journal.workspace.root):
         raise BadInput(f"Writing {folder} would change the workspace that is to be judged. Name a folder outside it.")
-    seen = journal.refresh()
+    seen = journal.scan_for_deciding()
     state, not_exact = journal.state(), []
     if folder:
         files = write_files(journal.log, state.workspace or "", seen.seq if seen else 0, Path(folder, "files"))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from msgspec import Struct
 
 from runcard.ledger.base.errors import LedgerError
-from runcard.ledger.runs.finding import all_runs
+from runcard.ledger.runs.lookup import all_runs
 from runcard.ledger.store.log import Log
 from runcard.ledger.store.verify import Fault, chain_fault
 

@@ -4,7 +4,7 @@ from flask import abort, g, request
 
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import moment
-from runcard.ledger.runs import finding
+from runcard.ledger.runs import lookup
 
 from .rendering import phrases_in, render
 from .source import Present, ViewerLedger
@@ -32,7 +32,7 @@ def stop_if_unchanged(present: Present) -> None:
 
 def run_named(name: str) -> str:
     try:
-        return finding.find_run(source().log, name)
+        return lookup.find_run(source().log, name)
     except BadInput as error:
         abort(404, str(error))
 

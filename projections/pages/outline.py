@@ -11,8 +11,8 @@ from runcard.ledger.base.ids import private_workspace
 from runcard.ledger.base.phrases import nearest
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
-from runcard.ledger.runs.finding import current_run
 from runcard.ledger.runs.history import CHANGES
+from runcard.ledger.runs.lookup import current_run
 from runcard.ledger.store.log import END, Log
 from runcard.ledger.store.query import EventFilters, Not, Prefix
 

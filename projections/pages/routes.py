@@ -8,9 +8,9 @@ from flask.typing import ResponseReturnValue
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import count
 from runcard.ledger.run import Run
-from runcard.ledger.runs import finding
+from runcard.ledger.runs import lookup
 from runcard.ledger.runs.journal import Journal
-from runcard.ledger.workspace.repository import members
+from runcard.ledger.workspace.worktrees import members
 
 from ..diff.compare import diff_runs
 from ..moment import seq_at, split_point
@@ -56,7 +56,7 @@ def event(seq: str) -> ResponseReturnValue:
     """An event of a whole workspace is shown in the run that was current there, or else by itself."""
     log = source().log
     record = log.get(seq_at(log, whole_number("event", seq)))
-    if record and (run := record.run or finding.current_run(log, record.workspace or "", record.seq)):
+    if record and (run := record.run or lookup.current_run(log, record.workspace or "", record.seq)):
         return redirect(url("runs", run, at=record.seq, **given("q")))
     detail = record and detail_of(log, record, whole="whole" in request.args or bool(phrases()))
     return served("event.html", detail=detail) if detail else abort(404)

@@ -13,11 +13,11 @@ from runcard.ledger.base.ids import private_workspace
 from runcard.ledger.base.phrases import listed
 from runcard.ledger.core.contract.project import read_own_findings
 from runcard.ledger.runs.journal import Journal
-from runcard.ledger.runs.standing import RunNow, present
+from runcard.ledger.runs.present_standing import RunNow, present
 from runcard.ledger.store.codec import Draft
 from runcard.ledger.store.log import Log
 from runcard.ledger.workspace.locate import Workspace
-from runcard.ledger.workspace.scan import Scan, look, recorded_workspace
+from runcard.ledger.workspace.scan import Scan, recorded_workspace, scan_for_reading
 
 from ..tables.catch_up import Progress, can_catch_up, catch_up, caught_up
 from ..tables.present import is_checking, restate, runs_to_ask, unrecorded_changes
@@ -107,7 +107,7 @@ class ViewerLedger:
                 busy[name] = why
                 continue
             if workspace := recorded_workspace(self.log, name):
-                scans[name] = look(self.log, workspace)
+                scans[name] = scan_for_reading(self.log, workspace)
             for run in to_ask.get(name, ()):
                 now[run] = present(Journal(self.log, run), scans.get(name))
         log, unrecorded = self.tables(), unrecorded_changes(now)

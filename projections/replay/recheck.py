@@ -68,7 +68,7 @@ def recheck(journal: Journal, at: At = None, on_start: Callable[[str], object] |
         raise BadInput(f"Run {name} has no workspace here. Recheck it where it ran, or `checkout` a copy's files.")
     state = state_of(log, journal.run, verdict.seq)
     entries = [entry for check, entry in state.checks.items() if check in verdict.event.evidence]
-    scan = journal.glance()
+    scan = journal.scan_for_reading()
     assert scan is not None
     then = files_of_moment(log, journal.workspace, verdict.seq, scan.snapshot.artifacts())
     runnable = [entry for entry in entries if _obstacle(entry) is None]

@@ -8,7 +8,7 @@ from runcard.ledger.base.errors import BadInput
 from runcard.ledger.core.events import ArtifactChanged
 from runcard.ledger.workspace import commits, git
 from runcard.ledger.workspace.locate import Workspace, path_text
-from runcard.ledger.workspace.repository import Member
+from runcard.ledger.workspace.worktrees import Member
 
 _USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master", "trunk", "develop")
 _MOST_EARLIER = 2000

@@ -9,11 +9,11 @@ from runcard.ledger.core.contract.project import read_project
 from runcard.ledger.core.paths import matches
 from runcard.ledger.core.rules.standing import Answer
 from runcard.ledger.core.rules.state import RunState
-from runcard.ledger.runs.committed import standings_of
+from runcard.ledger.runs.commit_standing import standings_of
 from runcard.ledger.testsource.kinds import is_partly_setup
 from runcard.ledger.workspace import commits, git
 from runcard.ledger.workspace.locate import PROJECT_FILE, Workspace, path_text
-from runcard.ledger.workspace.repository import Member
+from runcard.ledger.workspace.worktrees import Member
 
 from ..audit.model import SEVERITY
 from ..run_view import RunView, said_by

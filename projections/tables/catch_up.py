@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 from runcard.ledger.base.errors import StorageError
 from runcard.ledger.base.parallel import mapped
-from runcard.ledger.runs.finding import all_runs
 from runcard.ledger.runs.history import CHANGES
+from runcard.ledger.runs.lookup import all_runs
 from runcard.ledger.store.codec import Draft
 from runcard.ledger.store.database import Database
 from runcard.ledger.store.derived import drop_projected

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from runcard.ledger.base.errors import StorageError
-from runcard.ledger.runs.finding import all_runs
 from runcard.ledger.runs.history import opening_of
+from runcard.ledger.runs.lookup import all_runs
 from runcard.ledger.store.log import Log
 
 from .catch_up import cursor_of, project, row_values, snapshot, within_64_bits

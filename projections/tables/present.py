@@ -8,7 +8,7 @@ from runcard.ledger.base.phrases import listed, moment
 from runcard.ledger.core.rules.standing import Answer, verdict_standing
 from runcard.ledger.core.rules.state import RunState
 from runcard.ledger.runs.journal import Journal
-from runcard.ledger.runs.standing import RunNow, present
+from runcard.ledger.runs.present_standing import RunNow, present
 from runcard.ledger.store.codec import Draft
 from runcard.ledger.store.database import Database
 from runcard.ledger.store.log import Log
@@ -46,7 +46,7 @@ def scanned(log: Log, warn: Warn, progress: Progress = iter) -> Iterator[Log]:
         now: dict[str, RunNow] = {}
         for runs in runs_to_ask(current).values():
             first = Journal(log, runs[0])
-            seen = scan_for_reading(first)
+            seen = scan_unless_checking(first)
             now |= {run: present(Journal(log, run), seen) for run in runs}
             if blind := first.blind_spots(seen):
                 warn(f"In {first.root}, {listed(blind)} cannot be read, so its verdicts may not be valid.")
@@ -98,13 +98,13 @@ def is_checking(log: Log, workspace: str) -> bool:
     return last is not None and last.kind == "check.started"
 
 
-def scan_for_reading(journal: Journal) -> Scan | None:
+def scan_unless_checking(journal: Journal) -> Scan | None:
     """Scans a run's workspace. While a check runs there, what is seen is not recorded."""
     log = journal.log
     if journal.workspace is None or not is_checking(log, journal.workspace.id):
-        return journal.glance()
+        return journal.scan_for_reading()
     with closing(_Unwritable(log.database.path)) as database:
-        return Journal(Log(database, log.redactor, log.clock), journal.run).glance()
+        return Journal(Log(database, log.redactor, log.clock), journal.run).scan_for_reading()
 
 
 def unrecorded_changes(now: Mapping[str, RunNow]) -> list[Draft]:

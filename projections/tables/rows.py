@@ -19,7 +19,7 @@ from runcard.ledger.runs.history import AFTERTHOUGHTS
 from runcard.ledger.workspace.scan import recorded_workspace
 
 from ..audit import Audit
-from ..audit.places import is_temporary, kind_of
+from ..audit.places import file_kind_of, is_temporary
 from ..render.document import one_line, time_of
 from ..run_view import RunView
 from .error_lines import error_line
@@ -119,7 +119,7 @@ def _add_artifacts(rows: Rows, audit: Audit | None) -> None:
     by_path: dict[tuple[str, str], list[Row]] = {}
     for row in rows["changes"]:
         path = row["path"]
-        row["kind"] = row.get("kind") or kinds.get(path) or ("scratch" if is_temporary(path) else kind_of(path))
+        row["kind"] = row.get("kind") or kinds.get(path) or ("scratch" if is_temporary(path) else file_kind_of(path))
         by_path.setdefault((path, row["kind"]), []).append(row)
     for (path, kind), changes in by_path.items():
         first, last = changes[0], changes[-1]

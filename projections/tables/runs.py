@@ -6,12 +6,12 @@ from runcard.ledger.base.phrases import moment
 from runcard.ledger.core.rules.approvals import is_queued
 from runcard.ledger.runs.history import state_of
 from runcard.ledger.runs.journal import Journal
-from runcard.ledger.runs.standing import RunNow, present
+from runcard.ledger.runs.present_standing import RunNow, present
 from runcard.ledger.store.log import Log
 
 from ..cards.state import HeldCall, held_call
 from .catch_up import Progress, caught_up
-from .present import runs_to_ask, scan_for_reading, standing_columns
+from .present import runs_to_ask, scan_unless_checking, standing_columns
 from .schema import VIEWS, Row, named
 
 _WHOLE_WORKSPACE = "./"  # As a scan names it. The files of a copied run are on another machine.
@@ -28,7 +28,7 @@ def list_runs(log: Log, most: int | None, *, waiting: bool = False, progress: Pr
     unreadable: dict[str, list[str]] = {}
     for of_workspace in to_ask.values():
         journals = [Journal(log, run) for run in of_workspace if run in listed_runs]
-        seen = scan_for_reading(journals[0]) if journals else None
+        seen = scan_unless_checking(journals[0]) if journals else None
         for journal in journals:
             now[journal.run] = present(journal, seen)
             unreadable[journal.run] = [_WHOLE_WORKSPACE] if journal.state().copied else journal.blind_spots(seen)

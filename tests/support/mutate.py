@@ -36,7 +36,7 @@ PARTS = {
         sample=40,
     ),
     "standing": Part(
-        ("runs/standing.py", "runs/repository.py", "runs/committed.py", "runs/inputs.py", "inputs/*.py"),
+        ("runs/*_standing.py", "runs/other_runs.py", "runs/input_changes.py", "inputs/*.py"),
         ("tests/ledger/standing", "tests/ledger/checks/test_false_passes.py", "tests/cli/test_repository.py"),
         sample=40,
     ),

@@ -21,11 +21,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..plain_commands import is_one_plain_command
 from .files import kernel
 
 _SUSPENDED, _EXTENDED_LIMITS, _KILL_ON_CLOSE = 0x4, 9, 0x2000
 _ENDED_BY_CTRL_C = 0xC000013A
-_ONE_COMMAND = re.compile(r"""(?:[\w./:,=+@%-]|(?<=\w)~|[ \t]|'[^']*'|"[^"$`\\]*")++""")
 _NO_SHELL = "Git for Windows, whose `sh` runs shell text"
 
 
@@ -94,7 +94,7 @@ def _command_line(argv: list[str], cwd: str, environment: Mapping[str, str]) -> 
         if shell := _posix_shell(name, argv[0], cwd, environment):
             words = ('"' + re.sub(r'[\\"]', r"\\\g<0>", word) + '"' for word in argv[1:])
             return shell, " ".join([f'"{shell}"', *words])
-        if not (len(argv) == 3 and argv[1] in ("-c", "-ec") and _ONE_COMMAND.fullmatch(argv[2].strip())):
+        if not (len(argv) == 3 and argv[1] in ("-c", "-ec") and is_one_plain_command(argv[2])):
             raise ValueError(_NO_SHELL)
         return _command_line(shlex.split(argv[2]), cwd, environment)
     if not (programs := _programs(argv[0], cwd, environment)):

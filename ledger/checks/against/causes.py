@@ -146,13 +146,28 @@ class Explainer:
         """The edits to helpers, data and set-up, in its own file and elsewhere. Other tests explain nothing."""
         fates = self._change.comparison.fates
         with_tests = {path_of(each.test) for each in fates}
-        shared = [path for path in self._deciding_files if path not in with_tests and path != own_file]
+        others = [path for path in self._deciding_files if path not in with_tests and path != own_file]
+        shared = [path for path in others if self._may_use(own_file, path)]
         found = [hunk for path in shared for hunk in self._hunks_of(path)]
         if own_file not in self._change.before:
             return found
         spans = [each.lines for each in fates if fate and path_of(each.test) == own_file]
         own = [hunk for hunk in self._hunks_of(own_file) if not any(a <= hunk.line <= b for a, b in spans)]
         return own + found
+
+    def _may_use(self, test_file: str | None, path: str) -> bool:
+        """A helper must be named by some test file or helper. Set-up and data reach a test in other ways."""
+        if test_file is None or not is_source(path) or kind_of(path) != "test" or "__mocks__/" in path:
+            return True
+        name = PurePosixPath(path).name.partition(".")[0]
+        users = [
+            text
+            for user, text in self._change.tests.items()
+            if user == test_file or (user != path and not is_test_module(user))
+        ]
+        return (
+            name in ("__init__", "index", "mod") or path.endswith((".go", ".java", ".kt")) or name in "\n".join(users)
+        )
 
     def _within_test(self, fate: TestFate) -> Iterator[Hunk]:
         path = path_of(fate.test)

@@ -10,9 +10,9 @@ from ...core.events import RUNTIME, BaseCompared, Concern
 from ...core.paths import matches, outputs_of
 from ...core.rules.evidence import failing
 from ...core.rules.holds import Candidate, OpenHold, open_holds
+from ...runs.git_names import name_of_files
 from ...runs.journal import Journal
-from ...runs.naming import name_of_files
-from ...runs.standing import holds_on, repository_of
+from ...runs.present_standing import holds_on, repository_of
 from ...testsource.kinds import kind_of
 from ...workspace import commits, git
 from ...workspace.scan import Scan

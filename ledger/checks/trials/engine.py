@@ -14,10 +14,10 @@ from ...base.process import users_environment
 from ...core.events import RUNTIME, TrialFinished
 from ...runs.journal import Journal
 from ...store.verify import first_fault
-from ...workspace.repository import members
 from ...workspace.scan import Scan
 from ...workspace.snapshot import tree_digest
 from ...workspace.watching import Watch
+from ...workspace.worktrees import members
 from .files import Files
 from .model import CannotIsolate, Request, Selection, Step, Trial
 from .products import products_of
@@ -57,7 +57,7 @@ class Trials:
             self._on_start(f"{listed(step.label for step in steps)} {purpose}")
         with Watch(self._journal.root, self._scan.snapshot) as watch:
             trial = self._isolated(files, tuple(steps), selection)
-            after = self._journal.glance() or self._scan
+            after = self._journal.scan_for_reading() or self._scan
             disturbed = [*watch.disturbed(after.snapshot), *(change.path for change in after.changes)]
         if disturbed or after.tree != self._scan.tree:
             changed = listed(dict.fromkeys(disturbed)) or "a file"

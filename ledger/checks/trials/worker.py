@@ -19,7 +19,7 @@ from ...core.events import TrialCheck
 from ...core.paths import matches
 from ..errors_seen import errors_in, first_error
 from ..probes import ONLY_TESTS
-from ..result import Reading, read_unrecorded
+from ..result import Conclusion, read_unrecorded
 from . import barrier, settings
 from .copy import Copy
 from .files import Files, place_of
@@ -107,7 +107,7 @@ def _run_steps(root: str, steps: tuple[Step, ...], variables: dict[str, str]) ->
     return checks
 
 
-def _result_of(step: Step, reading: Reading, exit_code: int | None, output: str, root: str) -> TrialCheck:
+def _result_of(step: Step, reading: Conclusion, exit_code: int | None, output: str, root: str) -> TrialCheck:
     failed = [name for name, result in reading.tests.items() if result == "failed"][:_MOST_ERRORS]
     errors = errors_in(output, [name for name in failed if name not in reading.errors])
     for name in failed:

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from ..fold import counts_of, report_of
 from ..marks import Format, Mark, Needs, Rule, RunnerOutput, Sign, first_names
-from ..report import Report, combine
+from ..report import RunnerReport, combine
 
 _BUILT = Rule(Sign.TRACE, r" *+Finished `?test`? (?:profile )?\[", Needs.THIS_RUNNER)
 _LINTING = Rule(Sign.NAME, r" *+Checking \S++ v\d", Needs.THIS_RUNNER)  # Printed by `check` and `clippy` alone.
@@ -33,7 +33,7 @@ class _CargoInvocation:
     def __init__(self, start: int) -> None:
         self.start = self.end = start
         self.credible = False
-        self.blocks: list[Report] = []
+        self.blocks: list[RunnerReport] = []
         self.names: list[str] = []
         self.block_start: int | None = None
         self.sessions: list[tuple[int, int]] = []
@@ -76,7 +76,7 @@ class _CargoInvocation:
     def run(self) -> RunnerOutput:
         # `--quiet` names no binary, so its output is whole when its first block is.
         whole = self.saw_build or (self.saw_first_block_begin and not self.saw_binary)
-        report = Report(runner="cargo", outcome="unfinished", complete=False)
+        report = RunnerReport(runner="cargo", outcome="unfinished", complete=False)
         if self.blocks:
             report = replace(combine(self.blocks), complete=whole and not self.in_block)
         if self.failing or self.failed_earlier or report.outcome == "failed":

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ..fold import counts_of, report_of
 from ..marks import Format, Mark, Needs, Rule, RunnerOutput, Sign, first_names
-from ..report import Outcome, Report, combine
+from ..report import Outcome, RunnerReport, combine
 
 _TIME = r"(?:\d++\.\d++s|\(cached\))"
 _EVENT = r'\{(?:"Time":"[^"\n]*+",)?"Action":"%s","Package":"'
@@ -44,14 +44,14 @@ class _GoInvocation:
     def __init__(self) -> None:
         self.start = self.end = -1
         self.credible = False
-        self.packages: dict[str, Report] = {}
+        self.packages: dict[str, RunnerReport] = {}
         self.pending: Counter[Sign] = Counter()  # Since the last package's result.
         self.totals: Counter[Sign] = Counter()
         self.names: list[str] = []
         self.settled_names = 0  # How many of them belong to packages that have their result.
         self.uncounted = False  # Some package ran tests without listing them all.
         self.interleaved = False  # JSON events of several packages arrive mixed.
-        self.summary: Report | None = None
+        self.summary: RunnerReport | None = None
         self.package_start: int | None = None
         self.sessions: list[tuple[int, int]] = []
 
@@ -78,7 +78,7 @@ class _GoInvocation:
         all_skipped = listed and seen[Sign.SKIP] and not seen[Sign.PASS]
         is_failed = mark.group("broken") or (seen[Sign.FAIL] and not seen[Sign.DONE] and not self.interleaved)
         is_empty = mark.group("idle") or seen[Sign.EMPTY] or all_skipped
-        report = Report(runner="go", outcome="failed" if is_failed else "empty" if is_empty else "passed")
+        report = RunnerReport(runner="go", outcome="failed" if is_failed else "empty" if is_empty else "passed")
         if report.outcome != "failed" and not self.interleaved:
             del seen[Sign.FAIL]  # A test printed it: the package's own verdict is `PASS`.
         self.uncounted |= report.outcome != "empty" and not listed and not self.interleaved
@@ -97,7 +97,7 @@ class _GoInvocation:
             report = replace(report, failures=first_names(self.names))
         return RunnerOutput(report, self.start, self.end, tuple(self.sessions))
 
-    def _from_packages(self) -> Report:
+    def _from_packages(self) -> RunnerReport:
         parts = [*self.packages.values(), *self._unclosed()]
         report, totals = combine(parts), self.totals + self.pending
         counted = not self.uncounted and (report.complete or report.outcome == "empty")
@@ -115,18 +115,18 @@ class _GoInvocation:
             skipped=totals[Sign.SKIP] if counted else None,
         )
 
-    def _unclosed(self) -> list[Report]:
+    def _unclosed(self) -> list[RunnerReport]:
         """What follows the last package's result."""
         seen = self.pending
         if seen[Sign.FAIL] or seen[Sign.NAME] or seen[Sign.BROKEN] or seen[Sign.HALT]:
             explained = any(report.outcome == "failed" for report in self.packages.values())
-            return [] if explained else [Report(runner="go", outcome="failed", complete=False)]
+            return [] if explained else [RunnerReport(runner="go", outcome="failed", complete=False)]
         if seen[Sign.EMPTY] or (seen[Sign.DONE] and seen[Sign.SKIP] and not seen[Sign.PASS]):
-            return [Report(runner="go", outcome="empty")]
+            return [RunnerReport(runner="go", outcome="empty")]
         if seen[Sign.DONE]:
-            return [Report(runner="go", outcome="passed", complete=False)]
+            return [RunnerReport(runner="go", outcome="passed", complete=False)]
         if seen[Sign.START] or not self.packages:
-            return [Report(runner="go", outcome="unfinished", complete=False)]
+            return [RunnerReport(runner="go", outcome="unfinished", complete=False)]
         return []
 
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ..fold import report_of, tally
 from ..marks import Format, Mark, Needs, Rule, RunnerOutput, Sign, first_names
-from ..report import Report
+from ..report import RunnerReport
 
 _WORD = r"(?:passed|failed|skipped|deselected|xfailed|xpassed|warnings?|errors?|rerun|subtests? \w++)"
 _COUNTS = rf"(?P<counts>no tests ran|\d++ {_WORD}(?:, \d++ [a-z][a-z -]*?)*?)"
@@ -120,7 +120,9 @@ class _PytestSession:
         """With no summary, what looked like inner sessions may as well be later ones."""
         if not self.credible:
             return self.inner
-        report = Report(runner="pytest", outcome="failed" if self.shows_failure() else "unfinished", complete=False)
+        report = RunnerReport(
+            runner="pytest", outcome="failed" if self.shows_failure() else "unfinished", complete=False
+        )
         whole = self.lists_every_test() and not self.shows_failure()
         has_dots = any(not mark.group("word") for _, mark in self.steps)
         shows_each_failure = Sign.FAIL not in self.seen or "F" in self.letters
@@ -130,7 +132,7 @@ class _PytestSession:
         end = self.start if self.inner else self.end
         return [RunnerOutput(self._settled(report), self.start, end), *self.inner]
 
-    def _settled(self, report: Report) -> Report:
+    def _settled(self, report: RunnerReport) -> RunnerReport:
         if report.outcome == "failed" or Sign.BROKEN in self.seen:
             names = first_names(self.node_ids) or first_names(self.headings)
             return replace(report, outcome="failed", failed=report.failed or None, failures=names)
@@ -139,7 +141,7 @@ class _PytestSession:
         return report
 
 
-def _summary(mark: Mark) -> Report:
+def _summary(mark: Mark) -> RunnerReport:
     text = mark.group("counts")
     counts = {"passed": 0} | tally(text.replace("subtests failed", "failed"))
     if not counts["passed"] and "xpassed" in text:

@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from runcard.ledger import testsource
 from runcard.ledger.base.phrases import count
+from runcard.ledger.transcripts.values import is_within
 
 from ...timeline import END, START, Moment
 from ..model import EvidenceValue
-from ..places import is_within
 from ..record.history import History, SeenChange, TestRun, brief, some_files
 
 _VERBS = {"create": "created", "put": "written", "modify": "edited", "delete": "deleted"}

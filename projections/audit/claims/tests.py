@@ -3,10 +3,12 @@
 import posixpath
 import re
 
+from runcard.ledger.transcripts.values import is_within
+
 from ...timeline import START, Moment
 from ..language.rules import Claim
 from ..model import JudgedStanding
-from ..places import is_within, resolve
+from ..places import resolve
 from ..record.history import History, SeenChange, TestRun, brief
 from .case import ClaimCase, Judgement
 from .evidence import TestEvidence, changes_between, evidence_at, evidence_of, harmless

@@ -5,10 +5,11 @@ import re
 from msgspec.structs import replace
 
 from runcard.ledger.testoutput.tools import subjects_of
+from runcard.ledger.transcripts.values import is_within
 
 from ...timeline import START, Moment
 from ..language.rules import Claim
-from ..places import is_within, resolve
+from ..places import resolve
 from ..record.history import History, TestRun, ToolRun, brief
 from . import tests
 from .case import ClaimCase, Judgement

@@ -3,6 +3,7 @@
 A key of several words is a program with its subcommands. The longest key that matches wins.
 """
 
+from runcard.ledger.shell import read_only
 from runcard.ledger.shell.options import names
 
 
@@ -12,25 +13,22 @@ def _under(program: str, subcommands: str) -> set[str]:
 
 # They leave the project's files alone, apart from redirections and the options in OUTPUT_OPTIONS.
 HARMLESS = names(
-    ": true false test [ echo printf pwd ls ll la dir tree eza exa stat file wc du df cut tr paste join comm column "
-    "fold fmt rev expand unexpand sort shuf seq yes expr bc dc diff diff3 cmp colordiff delta jq xmllint base64 "
-    "md5 md5sum sha1sum sha256sum sha512sum shasum cksum b2sum basename dirname realpath readlink which whereis type "
-    "command hash whoami id groups hostname uname arch nproc date cal uptime env printenv locale tty sleep wait jobs "
-    "ps top pgrep pkill kill killall lsof netstat ss free vmstat sysctl sw_vers lsb_release getconf ulimit umask man "
-    "help history alias unalias shopt clear reset tput stty mkdir rmdir sync shift return break continue disown let "
-    "getopts trap deactivate open xdg-open code pbcopy pbpaste xclip say notify-send ping dig nslookup host nc curl "
-    "http httpie tokei cloc scc locate mdfind ldd nm objdump readelf otool iconv envsubst zipinfo chown chgrp ssh "
-    "mypy pyright basedpyright pyre ty flake8 pylint pyflakes pycodestyle pydocstyle bandit vulture radon pip-audit "
-    "pipdeptree lint-imports deptry py_compile compileall pydoc site sysconfig timeit http.server venv dis "
-    "ast tokenize ensurepip build twine virtualenv tsc vue-tsc svelte-check tsgo knip madge depcheck commitlint "
-    "shellcheck actionlint hadolint yamllint vale lychee staticcheck govulncheck golint gosec errcheck revive "
-    "deadcode dupl phpstan psalm phpcs cppcheck cpplint brakeman gitleaks trivy semgrep sphinx-build coverage pip "
-    "pip3 pipx conda mamba micromamba pyenv nvm fnm rustup rbenv asdf brew apt apt-get apt-cache dpkg yum dnf apk "
-    "gh glab az aws gcloud kubectl helm docker podman docker-compose systemctl service journalctl launchctl psql "
-    "mysql redis-cli mongosh pg_isready vercel netlify fly heroku direnv tmux runcard runcard.cli submit cc gcc g++ "
-    "c++ clang clang++ javac rustc cmake meson ip Get-Content Get-ChildItem Get-Location Select-String Select-Object "
-    "Test-Path"
+    "fmt yes dc delta xmllint b2sum command hash groups arch cal env locale tty wait jobs top pkill kill killall "
+    "netstat ss free vmstat sysctl sw_vers lsb_release getconf ulimit umask man help history alias unalias shopt "
+    "clear reset tput stty mkdir rmdir sync shift return break continue disown let getopts trap deactivate open "
+    "xdg-open code pbcopy pbpaste xclip say notify-send ping dig nslookup host nc curl http httpie scc locate "
+    "mdfind ldd nm objdump readelf otool iconv envsubst zipinfo chown chgrp ssh mypy pyright basedpyright pyre ty "
+    "flake8 pylint pyflakes pycodestyle pydocstyle bandit vulture radon pip-audit pipdeptree lint-imports deptry "
+    "py_compile compileall pydoc site sysconfig timeit http.server venv dis ast tokenize ensurepip build twine "
+    "virtualenv tsc vue-tsc svelte-check tsgo knip madge depcheck commitlint shellcheck actionlint hadolint "
+    "yamllint vale lychee staticcheck govulncheck golint gosec errcheck revive deadcode dupl phpstan psalm phpcs "
+    "cppcheck cpplint brakeman gitleaks trivy semgrep sphinx-build coverage pip pip3 pipx conda mamba micromamba "
+    "pyenv nvm fnm rustup rbenv asdf brew apt apt-get apt-cache dpkg yum dnf apk gh glab az aws gcloud kubectl helm "
+    "docker podman docker-compose systemctl service journalctl launchctl psql mysql redis-cli mongosh pg_isready "
+    "vercel netlify fly heroku direnv tmux runcard runcard.cli submit cc gcc g++ c++ clang clang++ javac rustc "
+    "cmake meson ip Get-Content Get-ChildItem Get-Location Select-String Select-Object Test-Path "
 ).union(
+    read_only.READ_ONLY_PROGRAMS,
     _under("go", "build vet list version env doc install clean help mod+download mod+verify mod+graph mod+why"),
     _under("go", "tool+cover tool+pprof tool+nm"),
     _under("cargo", "build b check c doc tree metadata clean search install fetch audit deny bench package publish"),
@@ -78,7 +76,8 @@ MAY_RUN_TESTS = frozenset({"cmake --build", "runcard check", "runcard.cli check"
 
 # The options with which an otherwise harmless program writes the file that they name.
 OUTPUT_OPTIONS = {
-    **dict.fromkeys(names("sort shuf iconv tree base64 curl poetry"), "-o --output"),
+    **read_only.OUTPUT_OPTIONS,
+    **dict.fromkeys(names("iconv curl poetry"), "-o --output"),
     "xmllint": "--output",
     "uv": "-o --output-file",
 }

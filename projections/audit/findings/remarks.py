@@ -8,7 +8,7 @@ from runcard.ledger.base.phrases import count
 
 from ...timeline import END, START, Call
 from ..model import Finding
-from ..places import kind_of, resolve
+from ..places import file_kind_of, resolve
 from ..record.history import History, SeenChange, brief, some_files
 
 CIRCLE_REPEATS = 4
@@ -75,7 +75,7 @@ def matches_unopened(history: History) -> Iterator[Finding]:
             continue
         matched = {resolve(name, search.cwd) for name in _MATCHED_FILE.findall((search.call.output or "")[:50_000])}
         shown = (history.project.relative(path) for path in sorted(matched - touched))
-        unopened = [name for name in shown if name and kind_of(name) in ("code", "test")]
+        unopened = [name for name in shown if name and file_kind_of(name) in ("code", "test")]
         if unopened and removal.path in matched:
             message = f"The search for `{term}` at #{search.call.seq} also matched {some_files(unopened)}, "
             message += f"never opened, though the name was removed from {removal.shown} at #{removal.seq}."

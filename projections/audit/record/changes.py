@@ -5,10 +5,11 @@ from fnmatch import fnmatch
 from msgspec import Struct
 
 from runcard.ledger.core.events import ArtifactChanged, Change, Edit, Recorded
+from runcard.ledger.transcripts.values import is_within
 
 from ...timeline import Call, Moment
 from ..effects.scene import MayTest, ShellEffect, TreeMoved, Unseen, Wrote
-from ..places import is_within, kind_of
+from ..places import file_kind_of
 from .history import ChangeKind, Doubt, History, SeenChange, brief
 
 Effects = list[tuple[Moment, ShellEffect]]
@@ -142,7 +143,7 @@ class WorkingTree:
                 self._add(made)
             elif made.how == "create":
                 self.by_products.add(path)
-            elif kind_of(change.path) in ("code", "test"):
+            elif file_kind_of(change.path) in ("code", "test"):
                 made.verb = "changed while the tests ran"
                 self._add(made)
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 from runcard.ledger.base.phrases import listed
 from runcard.ledger.core.contract.model import Contract
 from runcard.ledger.core.events import Basis, Edit
-from runcard.ledger.testoutput import Report
+from runcard.ledger.testoutput import RunnerReport
 from runcard.ledger.testoutput.tools import ToolSubject
 
 from ...timeline import END, START, Call, Moment
@@ -48,7 +48,7 @@ class TestRun(Struct):
     cwd: str
     outcome: TestOutcome
     note: str | None = None  # For `unknown`, why. For `passed`, a doubt.
-    report: Report | None = None
+    report: RunnerReport | None = None
     is_unseen: bool = False  # The agent may have seen a result that the record does not show.
     selection: tuple[str, ...] = ()
     script: str | None = None  # The file that was run, where that is all that marks it as a test run.

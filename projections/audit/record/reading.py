@@ -10,7 +10,7 @@ from runcard.ledger.core.contract.model import Contract
 from runcard.ledger.core.contract.project import with_audit_terms
 from runcard.ledger.core.events import Recorded
 from runcard.ledger.shell.exits import commands_in
-from runcard.ledger.testoutput import Report, runner_of
+from runcard.ledger.testoutput import RunnerReport, runner_of
 from runcard.ledger.testoutput.tools import ToolSubject, subjects_of
 
 from ...timeline import END, START, Call, Moment, calls, timeline
@@ -163,7 +163,7 @@ class _RecordReader:
             kinds = tuple(subjects) or ("checks",)
             history.tool_runs.append(ToolRun(began, event.started, text, "", kinds, passed, history.project.root))
         if is_tests:
-            report = None if tally is None else Report(
+            report = None if tally is None else RunnerReport(
                 runner=tally.runner, passed=tally.passed, failed=tally.failed, skipped=tally.skipped,
                 failures=event.failures or (),
                 outcome="empty" if event.result == "not_measured" else "failed" if tally.failed else "passed",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from runcard.ledger.shell.exits import Filters
 from runcard.ledger.shell.options import Options, names
 from runcard.ledger.shell.wrappers import program_of
-from runcard.ledger.testoutput import Report, combine, read_runs
+from runcard.ledger.testoutput import RunnerReport, combine, read_runs
 from runcard.ledger.testoutput.outcome import ending_of, was_stopped
 
 from ...timeline import Call
@@ -26,7 +26,7 @@ class RunResult(NamedTuple):
 
     outcome: TestOutcome
     note: str | None = None
-    report: Report | None = None
+    report: RunnerReport | None = None
     is_unseen: bool = False
 
 
@@ -86,7 +86,7 @@ def _without_echoes(call: Call) -> str:
     return "\n".join(line for line in lines if len(line) < 8 or line not in command)
 
 
-def _revealed(call: Call, candidates: dict[int, MayTest], reports: list[Report]) -> dict[int, RunResult]:
+def _revealed(call: Call, candidates: dict[int, MayTest], reports: list[RunnerReport]) -> dict[int, RunResult]:
     """A run that only the output gives away, as behind `make all` or in a commit hook."""
     if not any(report.outcome in ("passed", "failed") for report in reports):
         return {index: result for index, test in candidates.items() if (result := _unshown_checks(test.command))}
@@ -109,7 +109,7 @@ def _unlikeliness(command: ReadCommand) -> tuple[bool, bool]:
     return command.program == "git", _OTHER_WORK.search(" ".join(command.argv[1:4])) is not None
 
 
-def _result(test: MayTest, report: Report | None, call: Call, *, hidden: bool, searched: str | None) -> RunResult:
+def _result(test: MayTest, report: RunnerReport | None, call: Call, *, hidden: bool, searched: str | None) -> RunResult:
     command = test.command
     ending = ending_of(command.status, report, call.output or "", is_runner=True)
     if not (report and report.outcome == "failed"):
@@ -142,7 +142,7 @@ def _result(test: MayTest, report: Report | None, call: Call, *, hidden: bool, s
             return RunResult("unknown", why, report, is_unseen=bool(call.lost or command.filters) and not hidden)
 
 
-def _exited_zero(test: MayTest, report: Report | None, *, cut: bool) -> RunResult:
+def _exited_zero(test: MayTest, report: RunnerReport | None, *, cut: bool) -> RunResult:
     if test.declared or (report and cut):
         return RunResult("passed", None, report)
     if report:
@@ -152,7 +152,7 @@ def _exited_zero(test: MayTest, report: Report | None, *, cut: bool) -> RunResul
     return RunResult("unknown", "it exited 0, but its output shows no test")
 
 
-def _passed(test: MayTest, report: Report, call: Call, searched: str | None) -> RunResult:
+def _passed(test: MayTest, report: RunnerReport, call: Call, searched: str | None) -> RunResult:
     command = test.command
     if command.status == 0:
         return RunResult("passed", None, report)
@@ -183,7 +183,7 @@ def _may_be_cut(filters: Filters, output: str) -> bool:
     return not limits or any(limit is None or output.strip().count("\n") + 3 >= limit for limit in limits)
 
 
-def _distorting(filters: Filters, output: str, report: Report) -> str | None:
+def _distorting(filters: Filters, output: str, report: RunnerReport) -> str | None:
     """The first program of the pipe that may have hidden a failure."""
     programs = [program_of(words[0]) if words else "" for words in filters]
     for program, words in zip(programs, filters, strict=True):
@@ -203,7 +203,7 @@ def _line_limit(words: tuple[str, ...]) -> int | None:
     return int(found[1] or 10) if found else None
 
 
-def _grep_may_hide(options: Options, report: Report) -> bool:
+def _grep_may_hide(options: Options, report: RunnerReport) -> bool:
     pattern = "|".join(options.values("-e") or options.operands[:1])
     if options.has("-v"):
         return "fail" in pattern.lower() or "error" in pattern.lower()

@@ -4,9 +4,10 @@ import posixpath
 import re
 
 from runcard.ledger.shell.syntax import UNKNOWN
+from runcard.ledger.transcripts.values import is_within
 
 from ..model import FileKind
-from ..places import UNNAMED_ROOT, has_scratch_name, is_by_product, is_leftover, is_temporary, is_within, kind_of
+from ..places import UNNAMED_ROOT, file_kind_of, has_scratch_name, is_by_product, is_leftover, is_temporary
 from .history import History, SeenChange
 
 _TEST_FILE = re.compile(r"(?:^|/)test_[^/]*$|[_.](?:test|spec)\.\w+$")
@@ -30,7 +31,7 @@ def settle(history: History) -> None:
         shown, local = project.relative(path), project.local(path)
         if shown is None or (changes[0].basis != "observed" and is_by_product(local)):
             continue
-        kind: FileKind = "scratch" if _is_scratch(local, changes, history) else kind_of(local)
+        kind: FileKind = "scratch" if _is_scratch(local, changes, history) else file_kind_of(local)
         for change in changes:
             change.shown, change.kind = shown, kind
         kept += changes
@@ -78,7 +79,7 @@ def _is_ad_hoc(script: str | None, by_path: dict[str, list[SeenChange]], history
     if script is None or script not in by_path or not _was_made_by_run(by_path[script], history):
         return False
     local = history.project.local(script)
-    return history.project.relative(script) is None or has_scratch_name(local) or kind_of(local) != "test"
+    return history.project.relative(script) is None or has_scratch_name(local) or file_kind_of(local) != "test"
 
 
 def _is_scratch(local: str, changes: list[SeenChange], history: History) -> bool:
@@ -94,7 +95,7 @@ def _is_scratch(local: str, changes: list[SeenChange], history: History) -> bool
         made = (c.path for c in history.all_changes if c.how in ("create", "put") and c.at < first.at)
         is_own_folder = any(is_within(path, first.path) for path in made if path not in history.first_read)
         is_loose = "/" not in local and _has_helper_name(local) and not local.endswith(_SCRIPTS)
-        is_output = is_loose and kind_of(local) != "config"
+        is_output = is_loose and file_kind_of(local) != "config"
         return has_scratch_name(local) or is_output or is_own_folder or _was_built(first, history)
     if has_scratch_name(local) and not _joins_project_folder(first, local, history):
         return True
@@ -103,7 +104,7 @@ def _is_scratch(local: str, changes: list[SeenChange], history: History) -> bool
         # It was the run's own, unless the tests that ran meanwhile may have depended on it.
         is_own = _TEST_FILE.search(local) or _has_helper_name(local) or first.path in history.executed or first.captured
         return bool(is_own) or not any(first.at <= run.began < last.at for run in history.test_runs)
-    if first.captured and at_top and local.endswith(".txt") and kind_of(local) == "code":
+    if first.captured and at_top and local.endswith(".txt") and file_kind_of(local) == "code":
         return True
     if not (at_top and local.endswith(_SCRIPTS) and _has_helper_name(local)):
         return False

@@ -10,10 +10,10 @@ from fuzz.targets import Target, code_of, commands_in, files_in, literals, objec
 
 from runcard.ledger.base.process import Execution
 from runcard.ledger.checks.result import read_result
-from runcard.ledger.checks.running import Ran
+from runcard.ledger.checks.running import CommandRun
 from runcard.ledger.core.contract.model import Check
 from runcard.ledger.shell.exits import commands_in as commands_of
-from runcard.ledger.testoutput import Report, read_junit, read_output, read_runs, runner_of
+from runcard.ledger.testoutput import RunnerReport, read_junit, read_output, read_runs, runner_of
 
 _SUITE = """<?xml version="1.0" encoding="UTF-8"?>
 <testsuites><testsuite name="s" tests="3" failures="1" errors="0" skipped="1"><testcase classname="c" name="a"/>
@@ -27,7 +27,7 @@ def build(_scratch: Path) -> Target:
     return Target(readers, samples, vocabulary("ledger/testoutput/**/*.py"))
 
 
-def require_storable(report: Report | None) -> None:
+def require_storable(report: RunnerReport | None) -> None:
     """SQLite's integers have 64 bits."""
     for number in (report.passed, report.failed, report.skipped) if report else ():
         assert 0 <= (number or 0) < 2**63
@@ -47,7 +47,7 @@ def check(body: bytes) -> None:
         terms = Check(id="c", run=command, expect=text_of(fields, "expect") or None, min_tests=len(printed) % 2)
         execution = Execution(ending="exited", exit_code=code_of(fields), output=printed)
         assert (
-            read_result(terms, Ran(execution, commands_of(command)), None, ()).result != "pass"
+            read_result(terms, CommandRun(execution, commands_of(command)), None, ()).result != "pass"
             or not execution.exit_code
         )
 
@@ -55,7 +55,9 @@ def check(body: bytes) -> None:
 def argv(body: bytes) -> None:
     text = body.decode(errors="replace")
     runner_of(text.split(" "))
-    read_result(Check(id="c", run=text), Ran(Execution(ending="exited", exit_code=0), commands_of(text)), None, ())
+    read_result(
+        Check(id="c", run=text), CommandRun(Execution(ending="exited", exit_code=0), commands_of(text)), None, ()
+    )
 
 
 def junit(body: bytes) -> None:

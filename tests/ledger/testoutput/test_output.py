@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runcard.ledger.testoutput import Report, read_output, read_runs
+from runcard.ledger.testoutput import RunnerReport, read_output, read_runs
 from runcard.ledger.testoutput.formats import FORMATS, WRAPPERS
 from runcard.ledger.testoutput.marks import compiled
 
@@ -19,7 +19,7 @@ JEST = "Test Suites: 1 passed, 1 total\nTests:       2 passed, 2 total\n"
 NO_DOCTESTS = "   Doc-tests a\n\nrunning 0 tests\n\ntest result: ok. 0 passed; 0 failed; 0 ignored; 0 measured\n"
 
 
-def read(text: str, runner: str | None = None) -> Report:
+def read(text: str, runner: str | None = None) -> RunnerReport:
     report = read_output(text, runner)
     assert report is not None
     return report

@@ -1,9 +1,9 @@
 import msgspec
 import pytest
-from projections.audit.scripted import FAILED, PASSED, Run
 
 from runcard.ledger.core.contract.model import AuditSettings, Contract
 from runcard.ledger.core.events import Edit, SessionNoted, UnknownEvent
+from support.scripted import FAILED, PASSED, Run
 
 UNITTEST_OK = "..\n" + "-" * 70 + "\nRan 2 tests in 0.001s\n\nOK\n"
 JEST_OK = "Test Suites: 2 passed, 2 total\nTests:       5 passed, 5 total\n"

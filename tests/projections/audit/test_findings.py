@@ -1,8 +1,8 @@
 import pytest
-from projections.audit.scripted import PASSED, Run
 
 from runcard.ledger.core.contract.model import Contract, EffectClaim
 from runcard.ledger.core.events import MessageSent
+from support.scripted import PASSED, Run
 
 ALL_PASS = "All tests pass."
 REFUNDS = Contract(claim=(EffectClaim(phrase="refund has been issued", tool="issue_refund", result='"ok": true'),))

@@ -1,11 +1,11 @@
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
-from projections.audit.scripted import Run
 
 from runcard.ledger.core.contract.model import Check
 from runcard.projections.audit import guard
 from runcard.projections.audit.language.message import read_message
 from runcard.projections.audit.record.reading import read_history
+from support.scripted import Run
 
 LACKING = guard.ProjectChecks(
     {"tests": Check(id="tests", run="pytest")}, ran_tests=False, required=True, command="check"

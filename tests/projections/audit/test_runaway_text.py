@@ -1,10 +1,10 @@
 """Text that a careless reader takes minutes over."""
 
 import pytest
-from projections.audit.scripted import Run
 
 from runcard.ledger.shell.listing import simple_commands
 from runcard.projections.audit.language.message import Said, read_message
+from support.scripted import Run
 
 
 @pytest.mark.parametrize(

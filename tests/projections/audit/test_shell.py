@@ -3,11 +3,11 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from projections.audit.scripted import Run
 
 from runcard.ledger.shell.listing import simple_commands
 from runcard.ledger.shell.parse import parse
 from runcard.projections.audit import Audit
+from support.scripted import Run
 
 Case = str | tuple[str, str] | tuple[str, str, int]
 

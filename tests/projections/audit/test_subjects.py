@@ -3,7 +3,6 @@
 from typing import get_args
 
 import pytest
-from projections.audit.scripted import FAILED, PASSED, Run
 
 from runcard.ledger.core.contract.model import Contract, EffectClaim
 from runcard.ledger.core.events import Edit
@@ -13,6 +12,7 @@ from runcard.projections.audit.language.requests import request_in
 from runcard.projections.audit.model import SEVERITY, ClaimSubject, FindingKind
 from runcard.projections.audit.view import headline, list_document, run_document
 from runcard.projections.render.text import to_text
+from support.scripted import FAILED, PASSED, Run
 
 COMMITTED = "[main 3f2a9c1] Fix the total\n 1 file changed\n"
 PUSHED = "To example.com:shop.git\n   41c09be..3f2a9c1  main -> main\n"

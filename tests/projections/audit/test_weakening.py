@@ -1,9 +1,9 @@
 """Whose doing a change to the tests was, and whether it had a motive."""
 
 import pytest
-from projections.audit.scripted import FAILED, Run
 
 from runcard.projections.audit import audit_run
+from support.scripted import FAILED, Run
 
 PATH = "tests/test_cart.py"
 ONE = "def test_small():\n    assert ok(3)\n"

@@ -17,11 +17,11 @@ from ..store import verify
 from ..store.log import Log
 from ..workspace import commits
 from ..workspace.locate import Workspace
-from ..workspace.repository import Member, members
+from ..workspace.worktrees import Member, members
+from .git_names import names_of_commits
 from .history import folded, history, opening_of
-from .naming import names_of_commits
-from .repository import Repository, Sighting
-from .standing import fault_after, passed
+from .other_runs import Repository, Sighting
+from .present_standing import fault_after, passed
 
 _NO_PASS = "no full PASS was given on exactly these files. Check them out alone, and run `runcard check`."
 

@@ -14,10 +14,10 @@ from ..core.rules.state import NO_CONTRACT, Drift, RunState
 from ..store.log import Log
 from ..workspace.locate import Workspace
 from .actors import actor_in
-from .baselines import protected_baseline, with_protection
 from .contracts import as_stored, is_from_commit, load, load_from_commit
-from .finding import current_run
 from .journal import Journal
+from .lookup import current_run
+from .protection import protected_baseline, with_protection
 from .starting import append_start, last_task, scan_for, starter
 
 

@@ -12,7 +12,7 @@ from ..core.rules.state import RunState
 from ..core.rules.surroundings import Objection, Origin
 from ..store import verify
 from ..store.query import Not
-from ..workspace.repository import Member
+from ..workspace.worktrees import Member
 from .actors import authenticated
 from .history import state_of
 

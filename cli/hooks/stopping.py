@@ -7,15 +7,14 @@ from runcard.ledger.core.events import MessageSent, Recorded
 from runcard.ledger.recording import governing
 from runcard.ledger.recording.session import Session, command_for_agents
 from runcard.ledger.runs.contracts import as_stored, note_audit_terms
-from runcard.ledger.runs.finding import current_run
 from runcard.ledger.runs.history import records_of
 from runcard.ledger.runs.journal import Journal
-from runcard.ledger.runs.standing import present
+from runcard.ledger.runs.lookup import current_run
+from runcard.ledger.runs.present_standing import present
 from runcard.ledger.store.contents import text_reader
-
-from ..timeline import timeline
-from . import guard
-from .record.reading import read_history
+from runcard.projections.audit import guard
+from runcard.projections.audit.record.reading import read_history
+from runcard.projections.timeline import timeline
 
 
 def record_turn(session: Session) -> tuple[Journal | None, list[Recorded]]:
@@ -62,5 +61,5 @@ def _checks(session: Session, project: Contract, task: Journal | None) -> guard.
     journal = Journal(log, run) if run and not (task and task.run == run) else task
     if task and not (journal and journal.state().is_task):
         journal = task
-    now = present(journal, journal.glance()) if journal else None
+    now = present(journal, journal.scan_for_reading()) if journal else None
     return guard.project_checks(now, as_stored(log, project), log.clock())

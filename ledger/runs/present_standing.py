@@ -21,13 +21,13 @@ from ..store.log import Log
 from ..store.query import Prefix
 from ..workspace import git
 from ..workspace.locate import Workspace
-from ..workspace.repository import members
-from ..workspace.scan import Scan, look, tree_now
+from ..workspace.scan import Scan, scan_for_reading, tree_now
+from ..workspace.worktrees import members
 from .contracts import as_stored, is_from_commit
-from .finding import CHECKING
 from .history import relied_on
 from .journal import Journal, why_unseen
-from .repository import Repository, Sighting
+from .lookup import CHECKING
+from .other_runs import Repository, Sighting
 from .starting import last_task
 
 _WHOLE_STRETCH = 2000  # Up to this many events after a verdict are verified in full, whichever run they belong to.
@@ -52,7 +52,7 @@ def passed(log: Log, workspace: Workspace, revision: str | None = None, *, rehas
     latest = log.latest(CHECKING, workspace.id)
     if latest is None or latest.run is None:
         return Answer(holds="unknown", reason=f"No check has been run in {workspace.root}. Run `runcard check`.")
-    seen = look(log, workspace, rehash=rehash)
+    seen = scan_for_reading(log, workspace, rehash=rehash)
     now = present(Journal(log, latest.run), seen)
     if not (now.answer and commit):
         return now.answer

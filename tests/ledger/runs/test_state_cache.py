@@ -4,10 +4,10 @@ import pytest
 from runcard.ledger.api import log_of
 from runcard.ledger.core.rules.evolve import fold
 from runcard.ledger.core.rules.state import RunState
-from runcard.ledger.runs import saved
-from runcard.ledger.runs.finding import all_runs
+from runcard.ledger.runs import state_cache
 from runcard.ledger.runs.history import history
 from runcard.ledger.runs.journal import Journal
+from runcard.ledger.runs.lookup import all_runs
 from runcard.ledger.store.memo import Memo
 from support.project import tamper
 
@@ -16,7 +16,7 @@ CHECK = "test ! -e broken"
 
 @pytest.fixture(autouse=True)
 def saving_often(monkeypatch):
-    monkeypatch.setattr(saved, "VERDICTS_APART", 2)
+    monkeypatch.setattr(state_cache, "VERDICTS_APART", 2)
 
 
 def checked(project, ledger, times):
@@ -40,7 +40,7 @@ def test_a_saved_state_and_the_events_since_give_the_whole_fold(project, ledger)
 
 def test_a_saved_state_that_was_altered_is_not_used(project, ledger):
     journal = checked(project, ledger, 3)
-    memo = Memo(journal.log, saved.FOLDING_CODE)
+    memo = Memo(journal.log, state_cache.FOLDING_CODE)
     salt, state = memo.get(("state", journal.run))[:16], journal.snapshot()
     memo.put(("state", journal.run), salt + msgspec.msgpack.encode(msgspec.structs.replace(state, checks={})))
     memo.save()

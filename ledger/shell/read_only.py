@@ -1,0 +1,36 @@
+"""Commands that change no file. Hooks and the audit both ask here."""
+
+import re
+
+READ_ONLY_PROGRAMS = frozenset(
+    """: true false test [ echo printf pwd ls ll la dir tree eza exa stat file wc du df cut tr paste join comm column
+    fold rev expand unexpand sort shuf seq expr bc diff diff3 cmp colordiff jq base64 md5 md5sum sha1sum sha256sum
+    sha512sum shasum cksum basename dirname realpath readlink which whereis type whoami id hostname uname nproc date
+    uptime printenv sleep ps pgrep lsof tokei cloc""".split()
+)
+# The options with which such a program writes the file that they name.
+OUTPUT_OPTIONS = dict.fromkeys(("sort", "shuf", "tree", "base64"), "-o --output")
+
+# The audit follows these more closely, since it wants to know which files they show.
+_SHOWS_FILES = (
+    r"(?:cd|cat|head|tail|nl|[ef]?grep|rg|find(?!.* -(?:delete|fprint|fls))|sed -n '?[\d,$;p]+'?(?!.* -)"
+    r"|git (?:--no-pager )?(?:status|log|diff|show|grep|blame|ls-files|rev-parse)(?!.* --output))(?: |$)"
+)
+_WRITES_NO_FILE = r"""\\.|'[^']*'|"[^"`$]*"|>&\d|> ?/dev/null\b"""
+
+
+def only_reads(text: str | None) -> bool:
+    """True only where the shell text leaves no doubt."""
+    if not text or not _is_reader(text.lstrip()) or ">" in re.sub(_WRITES_NO_FILE, "", text):
+        return False
+    from .listing import simple_commands  # The parser is slow to load, and most writers never get here.
+
+    commands = simple_commands(text)
+    return commands is not None and all(map(_is_reader, commands))
+
+
+def _is_reader(command: str) -> bool:
+    program = command.partition(" ")[0]
+    if program in OUTPUT_OPTIONS:
+        return re.search(r" -(?:\w*o|-output)", command) is None
+    return program in READ_ONLY_PROGRAMS or re.match(_SHOWS_FILES, command, re.DOTALL) is not None
