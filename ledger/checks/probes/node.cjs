@@ -12,6 +12,8 @@ function add(...words) {
 
 if (program === "jest" && !given("--verbose")) {
   add("--verbose");
+  // jest has read its options by then. Its tests see these arguments, and some parse them.
+  setImmediate(() => process.argv.splice(process.argv.indexOf("--verbose"), 1));
 } else if (program === "vitest") {
   add("--reporter=verbose");
 } else if ((program === "mocha" || program === "_mocha") && !given("--reporter") && !given("-R")) {
