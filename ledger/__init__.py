@@ -24,11 +24,36 @@ if TYPE_CHECKING:
     from .store.verify import Verification
 
 __all__ = [
-    "Act", "Answer", "BadInput", "CallDenied", "CallHeld", "CheckResult", "Checked", "Ending", "Erased", "Evidence",
-    "Execution", "Finish", "Handover", "Imported", "InvalidArguments", "Ledger", "LedgerError", "Observed",
-    "Perception", "Refused", "Routed", "Ruling", "Run", "StorageError", "UnfinishedCall", "Verification", "route",
-    "run_loop", "run_loop_async",
-]  # fmt: skip
+    "Act",
+    "Answer",
+    "BadInput",
+    "CallDenied",
+    "CallHeld",
+    "CheckResult",
+    "Checked",
+    "Ending",
+    "Erased",
+    "Evidence",
+    "Execution",
+    "Finish",
+    "Handover",
+    "Imported",
+    "InvalidArguments",
+    "Ledger",
+    "LedgerError",
+    "Observed",
+    "Perception",
+    "Refused",
+    "Routed",
+    "Ruling",
+    "Run",
+    "StorageError",
+    "UnfinishedCall",
+    "Verification",
+    "route",
+    "run_loop",
+    "run_loop_async",
+]
 
 if not TYPE_CHECKING:
     from .base.lazy import loader

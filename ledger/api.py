@@ -106,7 +106,11 @@ class Ledger:
         an exception in its `with` block or its loop leaves it open, to be resumed.
         """
         one_of("value of on_error", on_error, OnError)
-        place = None if workspace is None else self._workspace if workspace == _HERE else _existing(workspace)
+        place = None
+        if workspace == _HERE:
+            place = self._workspace
+        elif workspace is not None:
+            place = _existing(workspace)
         earlier = self.resume(after) if after else None
         terms: Contract | None
         if contract is None and earlier and (state := earlier._journal.state()).is_task:
@@ -114,13 +118,22 @@ class Ledger:
         else:
             terms, path = load(contract, place)
         event = RunStarted(
-            contract=terms, contract_path=path, keyed=key is not None, after=earlier.id if earlier else None,
-            agent=agent and self._log.redactor.text(str(agent)), model=_text(model), task=_text(task),
+            contract=terms,
+            contract_path=path,
+            keyed=key is not None,
+            after=earlier.id if earlier else None,
+            agent=agent and self._log.redactor.text(str(agent)),
+            model=_text(model),
+            task=_text(task),
             labels={str(name): str(value) for name, value in (labels or {}).items()},
-            key=_text(key), subject=_text(subject), reason=_text(reason), title=_text(title),
-        )  # fmt: skip
-        for warning in misspelt_categories(terms) if terms and any(each.category for each in terms.check) else ():
-            warnings.warn(warning, stacklevel=2)
+            key=_text(key),
+            subject=_text(subject),
+            reason=_text(reason),
+            title=_text(title),
+        )
+        if terms and any(each.category for each in terms.check):
+            for warning in misspelt_categories(terms):
+                warnings.warn(warning, stacklevel=2)
         return Run(starting.start(self._log, place, event, by, strict), on_error)
 
     @asynccontextmanager
@@ -202,9 +215,16 @@ class Ledger:
         return imported
 
     def erase(
-        self, *, text: str | None = None, run: str | None = None, subject: str | None = None,
-        older_than: str | None = None, dry_run: bool = False, by: str | None = None, reason: str | None = None,
-    ) -> Erased:  # fmt: skip
+        self,
+        *,
+        text: str | None = None,
+        run: str | None = None,
+        subject: str | None = None,
+        older_than: str | None = None,
+        dry_run: bool = False,
+        by: str | None = None,
+        reason: str | None = None,
+    ) -> Erased:
         """Erases for good whatever holds a `text`, a run's or a subject's text, or what is older than, say, "90d"."""
         from .custody.erasure import ToErase, erase
 

@@ -115,9 +115,14 @@ class Run:
         """Runs a command as an action: gated, and recorded with the files that it changed."""
         folder = os.path.join(self._journal.root, cwd or ".")
         return run_command(
-            self._journal, self._actor(), adhoc.normal_form(command), folder,
-            stdout=output, stdin=subprocess.DEVNULL, timeout_s=timeout_s,
-        )  # fmt: skip
+            self._journal,
+            self._actor(),
+            adhoc.normal_form(command),
+            folder,
+            stdout=output,
+            stdin=subprocess.DEVNULL,
+            timeout_s=timeout_s,
+        )
 
     # Tools
 
@@ -273,10 +278,19 @@ class Run:
         return bool(changed)
 
     def annotate(
-        self, note: str | None = None, *, handover: Handover | None = None, labels: Mapping[str, str] | None = None,
-        evidence: str | None = None, question: str | None = None, answer: str | None = None,
-        next_action: str | None = None, revised: str | None = None, why: str | None = None, by: str | None = None,
-    ) -> None:  # fmt: skip
+        self,
+        note: str | None = None,
+        *,
+        handover: Handover | None = None,
+        labels: Mapping[str, str] | None = None,
+        evidence: str | None = None,
+        question: str | None = None,
+        answer: str | None = None,
+        next_action: str | None = None,
+        revised: str | None = None,
+        why: str | None = None,
+        by: str | None = None,
+    ) -> None:
         """Adds a note, parts of the handover or labels, even after the close. An empty value takes a label off.
 
         The rest keep the state card current: `evidence` that was found, a `question` or the `answer` to one, the

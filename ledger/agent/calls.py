@@ -97,9 +97,15 @@ def was_gated(journal: Journal, call: str) -> bool:
 
 
 def begin(
-    journal: Journal, actor: Actor, action: ActionTaken, request: Request, *,
-    watch: bool, claiming: str | None = None, guard: Guarded | None = None,
-) -> ActionTaken:  # fmt: skip
+    journal: Journal,
+    actor: Actor,
+    action: ActionTaken,
+    request: Request,
+    *,
+    watch: bool,
+    claiming: str | None = None,
+    guard: Guarded | None = None,
+) -> ActionTaken:
     """Returns the action once it may run, and is safely in the log. A repeat under `once` raises AlreadyMade."""
     if watch:
         journal.scan()

@@ -35,19 +35,38 @@ def run_command(
     if tool == WORKER_TOOL:  # Whoever supervises chose this command, so only the budget and the kill switch apply.
         request = replace(request, exempt=True)
     action = ActionTaken(
-        call="", tool=tool, effect="shell", basis="observed" if watch else "reported",
-        arguments=arguments, command=text, cwd=os.path.realpath(cwd),
-    )  # fmt: skip
+        call="",
+        tool=tool,
+        effect="shell",
+        basis="observed" if watch else "reported",
+        arguments=arguments,
+        command=text,
+        cwd=os.path.realpath(cwd),
+    )
     call = calls.begin(journal, actor, action, request, watch=watch).call
     done = execute(
-        command, cwd, stdout=stdout, stderr=stderr, stdin=stdin, timeout_s=timeout_s,
-        environment=environment, end_stragglers=False, cancelled=cancelled,
-    )  # fmt: skip
-    status: Status = "interrupted" if done.ending in ("timed_out", "interrupted") else "ok" if done else "error"
+        command,
+        cwd,
+        stdout=stdout,
+        stderr=stderr,
+        stdin=stdin,
+        timeout_s=timeout_s,
+        environment=environment,
+        end_stragglers=False,
+        cancelled=cancelled,
+    )
+    status: Status = "ok" if done else "error"
+    if done.ending in ("timed_out", "interrupted"):
+        status = "interrupted"
     output = as_kept(done.output)
     observation = ObservationMade(
-        call=call, status=status, basis="observed", exit_code=done.exit_code, duration_ms=done.duration_ms,
-        lost="middle" if done.cut or output != done.output else None, output=output,
-    )  # fmt: skip
+        call=call,
+        status=status,
+        basis="observed",
+        exit_code=done.exit_code,
+        duration_ms=done.duration_ms,
+        lost="middle" if done.cut or output != done.output else None,
+        output=output,
+    )
     calls.finish(journal, actor, observation, watch=watch)
     return done

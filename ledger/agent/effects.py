@@ -162,9 +162,13 @@ def unfinished(log: Log, run: str, until: int = END) -> list[UnfinishedCall]:
 
 def as_unfinished(record: Recorded, action: ActionTaken) -> UnfinishedCall:
     return UnfinishedCall(
-        call=action.call, run=record.run or "", seq=record.seq, tool=action.tool, arguments=action.arguments,
+        call=action.call,
+        run=record.run or "",
+        seq=record.seq,
+        tool=action.tool,
+        arguments=action.arguments,
         idempotency_key=action.idempotency_key,
-    )  # fmt: skip
+    )
 
 
 def resolve(journal: Journal, actor: Actor, call: str, happened: bool, result: object) -> None:

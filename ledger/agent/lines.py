@@ -141,20 +141,45 @@ def event_of(line: Message | Action | Observation | Usage | Stop, *, gated: bool
         case Message():
             return ev.MessageSent(speaker=line.speaker, text=line.text)
         case Action():
-            implied: Effect = "shell" if line.command else "edit" if line.edits else "read" if line.paths else "other"
             return ev.ActionTaken(
-                call=line.call, tool=line.tool, effect=line.effect or implied, gated=gated, arguments=line.arguments,
-                command=line.command, cwd=line.cwd, paths=line.paths, edits=line.edits,
-            )  # fmt: skip
+                call=line.call,
+                tool=line.tool,
+                effect=_effect_of(line),
+                gated=gated,
+                arguments=line.arguments,
+                command=line.command,
+                cwd=line.cwd,
+                paths=line.paths,
+                edits=line.edits,
+            )
         case Observation():
             return ev.ObservationMade(
-                call=line.call, status=line.status or ("error" if line.exit_code else "ok"), exit_code=line.exit_code,
-                output=_output_of(line), duration_ms=line.duration_ms,
-            )  # fmt: skip
+                call=line.call,
+                status=line.status or ("error" if line.exit_code else "ok"),
+                exit_code=line.exit_code,
+                output=_output_of(line),
+                duration_ms=line.duration_ms,
+            )
         case Usage():
             return ev.UsageReported(
-                model=line.model, input_tokens=line.input_tokens, output_tokens=line.output_tokens,
-                cached_tokens=line.cached_tokens, cost_usd=line.cost_usd,
-            )  # fmt: skip
+                model=line.model,
+                input_tokens=line.input_tokens,
+                output_tokens=line.output_tokens,
+                cached_tokens=line.cached_tokens,
+                cost_usd=line.cost_usd,
+            )
         case Stop():
             return ev.RunStopped(reason=line.reason)
+
+
+def _effect_of(line: Action) -> Effect:
+    """As it was stated, or else as its other fields imply."""
+    if line.effect:
+        return line.effect
+    if line.command:
+        return "shell"
+    if line.edits:
+        return "edit"
+    if line.paths:
+        return "read"
+    return "other"

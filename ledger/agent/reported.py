@@ -57,21 +57,29 @@ def _state_of(line: Artifact) -> str:
 
 def _to_tell(log: Log, journal: Journal | None, actor: Actor, name: str, state: str, key: str | None) -> list[Journal]:
     """Each name has a list of the runs that depend on it, so the cost follows those runs and no others."""
-    place, joining = f"shared:{derived_id(name)}", [journal] if journal else []
+    place = f"shared:{derived_id(name)}"
+    reporter = [journal] if journal else []
     last = log.latest(["artifact.shared"], place)
-    if last and isinstance(last.event, ArtifactShared) and last.event.state == state:
-        told, since = joining, last.event.since or last.seq
-        own = tuple(each.run for each in joining)
+    since, last_state = 1, None
+    if last and isinstance(last.event, ArtifactShared):
+        since, last_state = last.event.since or last.seq, last.event.state
+    if state == last_state:  # Nothing has changed, so the reporter only joins the list.
+        own = tuple(each.run for each in reporter)
         is_listed = log.by_kind("artifact.shared", workspace=place, after=since - 1, containing="".join(own)).first()
-        event = None if is_listed and not key else ArtifactShared(state=state, runs=own, since=since)
-    else:
-        since = (last.event.since or last.seq) if last and isinstance(last.event, ArtifactShared) else 1
-        records = log.of_kind("artifact.shared", place, after=since - 1)
-        runs = dict.fromkeys(run for record in records for run in getattr(record.event, "runs", ()))
-        told = [*(Journal(log, run) for run in runs if not (journal and run == journal.run)), *joining]
-        # One change ends a closed run's verdict for good, so it needs to hear of no other.
-        event = ArtifactShared(state=state, runs=tuple(each.run for each in told if not each.state().closed))
-    log.append([Draft(event, None, place, actor, key, log.clock())] if event else [])
+        if key or not is_listed:
+            log.append(
+                [Draft(ArtifactShared(state=state, runs=own, since=since), None, place, actor, key, log.clock())]
+            )
+        return reporter
+    dependents: dict[str, None] = {}
+    for record in log.of_kind("artifact.shared", place, after=since - 1):
+        dependents |= dict.fromkeys(getattr(record.event, "runs", ()))
+    if journal:
+        dependents.pop(journal.run, None)
+    told = [Journal(log, run) for run in dependents] + reporter
+    # One change ends a closed run's verdict for good, so it needs to hear of no other.
+    still_open = tuple(each.run for each in told if not each.state().closed)
+    log.append([Draft(ArtifactShared(state=state, runs=still_open), None, place, actor, key, log.clock())])
     return told
 
 

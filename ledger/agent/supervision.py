@@ -75,10 +75,17 @@ class Supervisor(Struct, kw_only=True):
             briefing.seek(0)
             try:
                 done = run_command(
-                    journal, actor, self.worker, self.cwd, tool=WORKER_TOOL, stdout=self.output, stdin=briefing,
-                    timeout_s=timeout_s, cancelled=lambda: journal.state().closed is not None,
+                    journal,
+                    actor,
+                    self.worker,
+                    self.cwd,
+                    tool=WORKER_TOOL,
+                    stdout=self.output,
+                    stdin=briefing,
+                    timeout_s=timeout_s,
+                    cancelled=lambda: journal.state().closed is not None,
                     environment={"RUNCARD_LEDGER": journal.log.database.path},
-                )  # fmt: skip
+                )
             except CallDenied:
                 if journal.state().closed:
                     return False
@@ -92,13 +99,17 @@ class Supervisor(Struct, kw_only=True):
 
 
 def _discrepancy(state: RunState) -> str:
-    if not (found := failing(state)) or (outcome := found[0].outcome) is None:
+    failures = failing(state)
+    if not failures or failures[0].outcome is None:
         return ""
-    check, event = found[0].check, outcome.event
-    lines = [f"\nThe largest discrepancy is in the check {label(found[0])}."]
-    lines += [f"Expected: {check.expect or check.done}"] if check.expect or check.done else []
-    lines += [f"Actual: {event.actual}"] if event.actual else []
-    if isinstance(event, CheckFinished):
-        lines += [f"Failing: {listed(event.failures, 10)}"] if event.failures else []
-        lines += ["Its output ends:", event.output[-_OUTPUT_SHOWN:]] if event.output else []
+    check, event = failures[0].check, failures[0].outcome.event
+    lines = [f"\nThe largest discrepancy is in the check {label(failures[0])}."]
+    if expected := check.expect or check.done:
+        lines.append(f"Expected: {expected}")
+    if event.actual:
+        lines.append(f"Actual: {event.actual}")
+    if isinstance(event, CheckFinished) and event.failures:
+        lines.append(f"Failing: {listed(event.failures, 10)}")
+    if isinstance(event, CheckFinished) and event.output:
+        lines += ["Its output ends:", event.output[-_OUTPUT_SHOWN:]]
     return "\n".join(lines) + "\n"

@@ -114,19 +114,27 @@ class Tool:
         return action.call, bound
 
     def _finish(self, call: str, began: float, result: object, *, failed: bool) -> None:
-        status: Status = "ok" if not failed else "error" if isinstance(result, Exception) else "interrupted"
-        if failed and self._guard and isinstance(result, Exception) and self._guard.leaves_unknown(result):
-            status = "unknown"
+        """If it `failed`, the result is what it raised."""
         try:
             output = f"{type(result).__name__}: {result}" if failed else as_text(result)
         except (RecursionError, ValueError, TypeError):  # The tool has run, so its caller must get the result.
             output = f"<a {type(result).__name__} with no JSON form>"
-        took_ms = round((time.monotonic() - began) * 1000)
-        is_json = bool(self._guard) and not failed and is_data(result)
         observation = ObservationMade(
-            call=call, status=status, basis="observed", duration_ms=took_ms, output=output, is_json=is_json
+            call=call,
+            status=self._status_after(result) if failed else "ok",
+            basis="observed",
+            duration_ms=round((time.monotonic() - began) * 1000),
+            output=output,
+            is_json=bool(self._guard) and not failed and is_data(result),
         )
         calls.finish(self._journal, self._actor, observation, watch=self._watch)
+
+    def _status_after(self, raised: object) -> Status:
+        if not isinstance(raised, Exception):
+            return "interrupted"
+        if self._guard and self._guard.leaves_unknown(raised):
+            return "unknown"
+        return "error"
 
 
 def tool_for(

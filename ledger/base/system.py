@@ -6,9 +6,24 @@ from collections.abc import Callable
 from typing import AnyStr
 
 __all__ = [
-    "FileStatus", "FolderEntry", "OpenFolder", "close_folder", "command_line", "is_plain_name", "is_running", "lstat",
-    "open_folder", "open_unlinked", "readlink", "replace", "scandir", "slashed", "stat", "try_lock", "unlock",
-]  # fmt: skip
+    "FileStatus",
+    "FolderEntry",
+    "OpenFolder",
+    "close_folder",
+    "command_line",
+    "is_plain_name",
+    "is_running",
+    "lstat",
+    "open_folder",
+    "open_unlinked",
+    "readlink",
+    "replace",
+    "scandir",
+    "slashed",
+    "stat",
+    "try_lock",
+    "unlock",
+]
 
 WINDOWS = sys.platform == "win32"
 HAS_EXEC_BIT = not WINDOWS
@@ -17,9 +32,24 @@ _NO_PRIVILEGE = 1314
 
 if sys.platform == "win32":
     from .windows.files import (  # noqa: I001
-        FolderEntry, OpenFolder, FileStatus, close_folder, command_line, is_plain_name, is_running, lstat, open_folder,
-        open_unlinked, readlink, replace, scandir, slashed, stat, try_lock, unlock,
-    )  # fmt: skip
+        FolderEntry,
+        OpenFolder,
+        FileStatus,
+        close_folder,
+        command_line,
+        is_plain_name,
+        is_running,
+        lstat,
+        open_folder,
+        open_unlinked,
+        readlink,
+        replace,
+        scandir,
+        slashed,
+        stat,
+        try_lock,
+        unlock,
+    )
 else:
     from os import close as close_folder
     from os import lstat, readlink, replace, scandir, stat

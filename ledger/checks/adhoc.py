@@ -18,6 +18,7 @@ from ..core.paths import literally, matches_any
 from ..core.rules.evidence import label
 from ..core.rules.state import RunState
 
+_BUILTINS = ("cd", "exit", "exec", "set", "source", ".", ":", "command", "export", "eval")
 _REPORT_FLAG = re.compile(r"--junit-?xml(?:=(.+))?")
 
 
@@ -27,11 +28,15 @@ def normal_form(command: Command, verb: str = "check") -> str | tuple[str, ...]:
     if not words or not words[0].strip():
         example = "./agent.sh" if verb == "supervise" else "make test"
         raise BadInput(f"There is no command. Give one after two dashes, as in `runcard {verb} -- {example}`.")
-    if len(words) > 1 or (not isinstance(command, str) and os.path.isfile(words[0])):
+    is_a_program = not isinstance(command, str) and os.path.isfile(words[0])
+    if len(words) > 1 or is_a_program:
         return tuple(words)
-    is_plain = re.fullmatch(r"[\w./:@%+,-]+(?: +[\w./:=@%+,-]+)*", words[0].strip())
-    is_builtin = words[0].split()[0] in ("cd", "exit", "exec", "set", "source", ".", ":", "command", "export", "eval")
-    return tuple(words[0].split()) if is_plain and not is_builtin else words[0]
+    (text,) = words
+    # This decides a check's id, so it must not change. Unlike `is_one_plain_command`, it takes no quotes.
+    is_only_bare_words = re.fullmatch(r"[\w./:@%+,-]+(?: +[\w./:=@%+,-]+)*", text.strip())
+    if is_only_bare_words and text.split()[0] not in _BUILTINS:
+        return tuple(text.split())
+    return text
 
 
 def check_id(command: str | tuple[str, ...], cwd: str) -> str:
@@ -79,16 +84,17 @@ def check_for(state: RunState, command: str | tuple[str, ...], options: Mapping[
 
 def with_local_patterns(check: Check, paths: Collection[str]) -> Check:
     """Patterns start at the workspace's root, but someone in a subfolder may well mean them from there."""
-
-    def readings(pattern: str) -> list[str]:
-        local = f"{literally(check.cwd)}/{pattern.removeprefix('./')}"
-        if not matches_any((local,), paths):
-            return [pattern]
-        return [pattern, local] if matches_any((pattern,), paths) else [local]
-
     if check.cwd == ".":
         return check
-    return replace(check, covers=tuple(dict.fromkeys(each for pattern in check.covers for each in readings(pattern))))
+    covers = []
+    for pattern in check.covers:
+        local = f"{literally(check.cwd)}/{pattern.removeprefix('./')}"
+        matches_locally = matches_any((local,), paths)
+        if matches_any((pattern,), paths) or not matches_locally:
+            covers.append(pattern)
+        if matches_locally:
+            covers.append(local)
+    return replace(check, covers=tuple(dict.fromkeys(covers)))
 
 
 def named(state: RunState, name: str) -> str:

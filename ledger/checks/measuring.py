@@ -4,6 +4,8 @@ import inspect
 import os
 from collections.abc import Callable, Mapping
 
+from msgspec.structs import replace
+
 from ..base.errors import BadInput
 from ..core.contract.model import Check
 from ..core.events import Actor, CheckAdded, CheckJudged, Event, Result
@@ -21,18 +23,20 @@ Measures = Mapping[str, Callable[[], object]]  # By check.
 def measure(journal: Journal, actor: Actor, name: str, function: Callable[[], object]) -> Checked:
     journal.scan_for_verdict("check", actor)
     if name not in journal.state().checks:
-        added, adder = CheckAdded(check=Check(id=name, evidence="measurement")), without_ownership(actor)
+        added = CheckAdded(check=Check(id=name, evidence="measurement"))
+        adder = without_ownership(actor)
         journal.commit("check", adder, lambda state, _: decide_addition(state, adder, added, False))
-    began, (result, actual) = journal.state().last_change, _result_of(function)
+    last_change = journal.state().last_change
+    result, actual = _result_of(function)
     journal.scan_for_verdict("check", actor)
     called = f"the function {getattr(function, '__qualname__', type(function).__name__)}"
+    measured = CheckJudged(check=name, result=result, evidence="measurement", measurement=called, actual=actual)
 
     def decide(state: RunState, now_us: int) -> list[Event]:
-        is_disturbed = state.last_change != began
-        judged = CheckJudged(
-            check=name, result="unknown" if is_disturbed else result, evidence="measurement", measurement=called,
-            actual="something that it depends on changed while it was measured" if is_disturbed else actual,
-        )  # fmt: skip
+        judged = measured
+        if state.last_change != last_change:
+            why = "something that it depends on changed while it was measured"
+            judged = replace(measured, result="unknown", actual=why)
         return decide_judgement(state, actor, now_us, judged, None)
 
     journal.commit("check", actor, decide)

@@ -1,11 +1,12 @@
 """What a round of checking came to, and the verdict that follows from it."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ..core.events import RUNTIME, Actor, Result
+from ..core.events import RUNTIME, Actor, Event, Result
 from ..core.rules.evidence import label
 from ..core.rules.standing import Standing
-from ..core.rules.state import CheckState
+from ..core.rules.state import CheckState, RunState
 from ..core.rules.verdicts import decide_following
 from ..runs.journal import Journal
 from ..runs.present_standing import present
@@ -47,21 +48,20 @@ def conclude(journal: Journal, actor: Actor, results: list[CheckResult], compare
     asked = [result.id for result in results]
     reused = tuple(result.id for result in results if result.reused)
     judge = actor if actor.role == "owner" else RUNTIME
-    given, scan = give_verdict(
-        journal, "check", judge, lambda state, now: decide_following(state, judge, now, asked, reused), compared
-    )
-    verdict = next((each for each in reversed(journal.state().verdicts) if each.seq in given), None)
+
+    def decide(state: RunState, now_us: int) -> list[Event]:
+        return decide_following(state, judge, now_us, asked, reused)
+
+    given, scan = give_verdict(journal, "check", judge, decide, compared)
     said = present(journal, scan).answer
-    if not given and journal.state().closed and said:
-        verdict = journal.state().verdict  # A recheck after the close has borne it out.
-    return Checked(
-        run=journal.run,
-        results=tuple(results),
-        verdict=verdict.event.value if verdict else None,
-        verdict_seq=verdict.seq if verdict else None,
-        partial=bool(verdict and verdict.event.partial),
-        standing=said.standing,
-    )
+    state = journal.state()
+    verdict = next((each for each in reversed(state.verdicts) if each.seq in given), None)
+    if not given and state.closed and said:
+        verdict = state.verdict  # It was closed on a PASS, and a recheck has just confirmed that.
+    checked = Checked(run=journal.run, results=tuple(results), standing=said.standing)
+    if verdict is None:
+        return checked
+    return replace(checked, verdict=verdict.event.value, verdict_seq=verdict.seq, partial=verdict.event.partial)
 
 
 def conclude_judged(journal: Journal, actor: Actor, check: str) -> Checked:

@@ -19,14 +19,25 @@ def require_covered_files(check: Check, scan: Scan | None) -> None:
 
 def doubts_about_patterns(state: RunState, entries: list[CheckState], root: str, scan: Scan) -> list[str]:
     """Warnings, not refusals: a pattern may name a file that is yet to be written."""
-    guards = {f"`covers` of {label(entry)}": entry.check.covers for entry in entries if entry.check.covers}
-    guards |= {"`protect`": state.contract.protect} if state.contract.protect and not state.verdicts else {}
-    paths, doubts = [*scan.snapshot.artifacts(), *state.drift] if guards else [], []
-    for name, patterns in guards.items():
-        is_protect = name == "`protect`"
-        idle = unmatched(patterns, paths) if is_protect or len(patterns) > 1 else ()
-        doubts += [f"No file matches '{pattern}', in {name}. Is it misspelt?" for pattern in idle]
-        added = state.started.protect if is_protect and state.started else ()
-        for link, behind in scan.snapshot.behind_links((*patterns, *added), root).items():
-            doubts.append(f"{link} is a link to {behind[0]}, which {name} leaves out. Add it there.")
+    doubts = []
+    for entry in entries:
+        name, covers = f"`covers` of {label(entry)}", entry.check.covers
+        if len(covers) > 1:  # `require_covered_files` refuses a single one that matches nothing.
+            doubts += _misspelt(name, covers, state, scan)
+        doubts += _links_out(name, covers, root, scan)
+    protect = state.contract.protect
+    if protect and not state.verdicts:
+        inherited = state.started.protect if state.started else ()
+        doubts += _misspelt("`protect`", protect, state, scan)
+        doubts += _links_out("`protect`", (*protect, *inherited), root, scan)
     return doubts
+
+
+def _misspelt(name: str, patterns: tuple[str, ...], state: RunState, scan: Scan) -> list[str]:
+    paths = [*scan.snapshot.artifacts(), *state.drift]
+    return [f"No file matches '{pattern}', in {name}. Is it misspelt?" for pattern in unmatched(patterns, paths)]
+
+
+def _links_out(name: str, patterns: tuple[str, ...], root: str, scan: Scan) -> list[str]:
+    links = scan.snapshot.behind_links(patterns, root).items()
+    return [f"{link} is a link to {behind[0]}, which {name} leaves out. Add it there." for link, behind in links]

@@ -18,8 +18,8 @@ from ..testoutput.idle import is_replay, ran_nothing
 from ..testoutput.outcome import TestEnding, ending_of
 from ..testoutput.terminal import without_escapes
 from . import leftovers
-from .idle import unrun_test_file
 from .running import CommandRun, run_check
+from .unrun_file import unrun_test_file
 
 _SPEAK_LAST = ("pytest", "unittest")  # They print one summary, at the very end.
 _BROKEN_PIPE = 141
@@ -106,14 +106,22 @@ def _counted(report: RunnerReport) -> str:
 
 def _shown(ran: CommandRun, runners: dict[int, Invocation]) -> RunnerReport | None:
     """The report in the output. One that passes and may have come from a saved file counts for nothing."""
-    output, parts = ran.execution.output, ran.parts or []
-    index, only = next(iter(runners.items())) if len(runners) == 1 else (0, None)
-    runner = only.runner if only and only.direct else None
+    output = ran.execution.output
+    index, runner = 0, None
+    if len(runners) == 1:
+        ((index, only),) = runners.items()
+        runner = only.runner if only.direct else None
     shown = read_output(output, runner, with_tests=True)
-    if shown and shown.outcome == "failed" and runner in _SPEAK_LAST and _status_of(index, ran) == 0:
+    if shown is None:
+        return None
+    if shown.outcome != "failed":
+        return None if _prints_saved_file(ran.parts or []) else shown
+    if runner in _SPEAK_LAST and _status_of(index, ran) == 0:
+        # A test may show the output of another runner that it started.
         own = [each for each in read_runs(output, runner) if each.runner == runner]
-        return own[-1] if own else shown  # A test may show the output of another runner that it started.
-    return None if shown and shown.outcome != "failed" and _prints_saved_file(parts) else shown
+        if own:
+            return own[-1]
+    return shown
 
 
 def _status_of(index: int, ran: CommandRun) -> int | None:
@@ -122,35 +130,57 @@ def _status_of(index: int, ran: CommandRun) -> int | None:
 
 
 def _prints_saved_file(parts: list[ShellCommand]) -> bool:
-    written = {name for part in parts for name in (*part.writes, *(part.argv if part.program == "tee" else ()))}
-    readers = {reader for part in parts for reader in part.piped_to}
-    printers = (part for part in parts if part.program in FILTERS and tuple(part.argv) not in readers)
-    return any(written.isdisjoint(part.argv[1:]) and not part.writes and "-q" not in part.argv for part in printers)
+    """Some part prints a file that this command did not write."""
+    written: set[str] = set()
+    fed_by_a_pipe: set[tuple[str, ...]] = set()
+    for part in parts:
+        written.update(part.writes)
+        fed_by_a_pipe.update(part.piped_to)
+        if part.program == "tee":
+            written.update(part.argv)
+    for part in parts:
+        reads_a_file = part.program in FILTERS and tuple(part.argv) not in fed_by_a_pipe
+        prints_it = not part.writes and "-q" not in part.argv
+        if reads_a_file and prints_it and written.isdisjoint(part.argv[1:]):
+            return True
+    return False
 
 
 def _by_ending(execution: Execution, report: RunnerReport | None, has_runner: bool) -> Conclusion:
     code = execution.exit_code or 0
-    counts = _counted(report) if report else ""
     match ending_of(code, report, execution.output, is_runner=has_runner):
-        case "failed" if report and report.outcome == "failed":
-            return Conclusion("fail", counts + ("" if code else ", although the command exited 0"), report)
         case "failed" | "passed_then_error":
-            return Conclusion(
-                "fail", f"exit {code}" + (f", after {counts}" if report and report.passed else ""), report
-            )
+            return Conclusion("fail", _how_it_failed(code, report), report)
         case "not_started":
             cause = _last_line(execution) or f"exit {code}"
             return Conclusion("unknown", f"it could not start ({cause}); install what is missing")
         case "stopped":
-            by = signal_name(-code if code < 0 else code - 128) if code != 124 else "a time limit"
-            return Conclusion("unknown", f"ended by {by} before it finished; run it again", report)
+            return Conclusion("unknown", f"ended by {_what_stopped(code)} before it finished; run it again", report)
+        case "no_tests" if report and report.skipped:
+            said = f"no test ran to a result ({report.skipped:,} skipped); check what it selects"
+            return Conclusion("not_measured", said, report)
         case "no_tests":
-            skipped = f" to a result ({report.skipped:,} skipped)" if report and report.skipped else ""
-            return Conclusion("not_measured", f"no test ran{skipped}; check what it selects", report)
+            return Conclusion("not_measured", "no test ran; check what it selects", report)
         case "unfinished" | "nothing_shown" | "passed_status_hidden":
             return Conclusion("unknown", f"the tests began, but their result is not in the output; {_SHOW_IT}", report)
         case "passed" | "exit_zero":
-            return Conclusion("pass", counts or "exit 0", report)
+            return Conclusion("pass", _counted(report) if report else "exit 0", report)
+
+
+def _how_it_failed(code: int, report: RunnerReport | None) -> str:
+    if report and report.outcome == "failed":
+        return _counted(report) if code else f"{_counted(report)}, although the command exited 0"
+    if report and report.passed:
+        return f"exit {code}, after {_counted(report)}"
+    return f"exit {code}"
+
+
+def _what_stopped(code: int) -> str:
+    if code == 124:  # As `timeout` exits.
+        return "a time limit"
+    if code < 0:
+        return signal_name(-code)
+    return signal_name(code - 128)  # As a shell reports it.
 
 
 def _hidden_failure(
@@ -234,19 +264,11 @@ def _without_evidence(
     if is_replay(output):
         remedy = "turn that off with `--force` or `--skip-nx-cache`"
         return Conclusion("unknown", f"its task runner replayed a result from its cache, which is no run; {remedy}")
-    if report is None and (why := ran_nothing(output)):
-        return Conclusion("not_measured", f"{why}; check what it selects, and that git tracks the files")
-    if runners and not any(each.runs_tests for each in runners.values()) and (report is None or len(runners) == 1):
+    only_asks_the_runner = bool(runners) and not any(each.runs_tests for each in runners.values())  # As --version does.
+    if only_asks_the_runner and (report is None or len(runners) == 1):
         return Conclusion("not_measured", "this command runs no test")
-    if runners and report is None and all(parts[index].span and index not in ran.statuses for index in runners):
-        return Conclusion("not_measured", "the shell never reached the tests; check the conditions before them")
-    fed = (part for part in parts if part.program == "xargs" and not (part.writes or part.piped_to))
-    if report is None and any(getattr(runner_of(xargs_command(part.argv, [])), "direct", False) for part in fed):
-        return Conclusion("not_measured", "`xargs` showed no test run; check what it is given")
-    if report is None and (path := unrun_test_file(parts, ran.cwd, has_printed=bool(output.strip()) and not parts[1:])):
-        return Conclusion("not_measured", f"{path} only defines tests, so none ran; give it to a test runner")
-    if report is None and any(_was_absent(parts[at], output) for at in (runners if parts[1:] else range(len(parts)))):
-        return Conclusion("not_measured", "nothing shows that the script exists; leave out `--if-present`")
+    if report is None and (why := _why_nothing_ran(ran, runners)):
+        return Conclusion("not_measured", why)
     only_prints = all(part.is_housekeeping or part.program in (*FILTERS, "cd") for part in parts)
     if only_prints and _prints_saved_file(parts) and read_output(output):
         return Conclusion("unknown", "it only prints a summary, which may be an old run's; run the tests themselves")
@@ -254,6 +276,31 @@ def _without_evidence(
     if is_silent and runners and runners[0].runner == "pytest" and "no:terminal" not in " ".join(parts[0].argv):
         return Conclusion("unknown", "pytest ended before it reported; look for a test that exits the process")
     return None
+
+
+def _why_nothing_ran(ran: CommandRun, runners: dict[int, Invocation]) -> str | None:
+    """For output that has no runner's report."""
+    output, parts = ran.execution.output, ran.parts or []
+    if why := ran_nothing(output):
+        return f"{why}; check what it selects, and that git tracks the files"
+    if runners and all(parts[index].span and index not in ran.statuses for index in runners):
+        return "the shell never reached the tests; check the conditions before them"
+    if any(map(_feeds_a_runner, parts)):
+        return "`xargs` showed no test run; check what it is given"
+    has_printed = len(parts) <= 1 and bool(output.strip())
+    if path := unrun_test_file(parts, ran.cwd, has_printed=has_printed):
+        return f"{path} only defines tests, so none ran; give it to a test runner"
+    scripts = parts if len(parts) <= 1 else [parts[index] for index in runners]
+    if any(_was_absent(script, output) for script in scripts):
+        return "nothing shows that the script exists; leave out `--if-present`"
+    return None
+
+
+def _feeds_a_runner(part: ShellCommand) -> bool:
+    if part.program != "xargs" or part.writes or part.piped_to:
+        return False
+    runner = runner_of(xargs_command(part.argv, []))
+    return runner is not None and runner.direct
 
 
 def _was_absent(part: ShellCommand, output: str) -> bool:
@@ -287,6 +334,15 @@ def _last_line(execution: Execution) -> str:
 def _shows(output: str, expected: str) -> bool:
     """As whole words and whole numbers: `5` is not in `15`, `-5` or `5.5`."""
     expected = expected.strip()
-    before = r"(?<![\w-])(?<!\d[.,])" if expected[:1].isdigit() else r"(?<!\w)" if expected[:1].isalnum() else ""
-    after = r"(?!\w|[.,]\d)" if expected[-1:].isdigit() else r"(?!\w)" if expected[-1:].isalnum() else ""
-    return re.search(before + re.escape(expected) + after, output) is not None if expected else not output.strip()
+    if not expected:
+        return not output.strip()
+    pattern = re.escape(expected)
+    if expected[0].isdigit():
+        pattern = r"(?<![\w-])(?<!\d[.,])" + pattern
+    elif expected[0].isalnum():
+        pattern = r"(?<!\w)" + pattern
+    if expected[-1].isdigit():
+        pattern += r"(?!\w|[.,]\d)"
+    elif expected[-1].isalnum():
+        pattern += r"(?!\w)"
+    return re.search(pattern, output) is not None

@@ -57,22 +57,33 @@ def run_check(
 
 
 def _run_watching_the_shell(command: Command, run: Callable[[Command], Execution], notes: Path) -> CommandRun:
-    if isinstance(command, str):  # As in a CI step. Otherwise only a script's last line would count.
-        command = ["/bin/sh", "-ec" if "\n" in command.strip() else "-c", command]
-    argv = list(command)
-    if (at := exits.text_given_to(argv)) is None:
+    """In shell text, each part that matters is made to write its exit status to the file `notes`."""
+    argv = _as_argv(command)
+    at = exits.text_given_to(argv)
+    if at is None:
         return CommandRun(run(argv), with_hidden_commands([ShellCommand(argv, Failure.SHOWN)]))
-    parts = exits.commands_in(argv[at], argv[:at])
-    parts = parts and with_hidden_commands(parts)
+    text = argv[at]
+    parts = exits.commands_in(text, argv[:at])
+    if parts:
+        parts = with_hidden_commands(parts)
+    shell = watching.shell_of(argv)
     # Watching needs a shell, which Windows may lack. One plain command has nothing to hide, and runs without.
-    is_plain = system.WINDOWS and is_one_plain_command(argv[at])
-    if is_plain or (shell := watching.shell_of(argv)) is None:
+    if shell is None or (system.WINDOWS and is_one_plain_command(text)):
         return CommandRun(run(argv), parts and [ShellCommand(part.argv, part.failure) for part in parts])
-    is_dash = Path(shutil.which(shell) or shell).resolve().name == "dash"
-    misread = watching.misread_by_dash(argv[at]) if is_dash else None
+    misread = None
+    if Path(shutil.which(shell) or shell).resolve().name == "dash":
+        misread = watching.misread_by_dash(text)
     notes.touch()
-    runners = [n for n, part in enumerate(parts or ()) if runner_of(part.argv)]  # Any may never be reached.
-    argv[at] = watching.watched(argv[at], parts or (), str(notes), runners)
+    runners = [index for index, part in enumerate(parts or ()) if runner_of(part.argv)]  # Any may never be reached.
+    argv[at] = watching.watched(text, parts or (), str(notes), runners)
     execution = run(argv)
-    statuses = watching.statuses_in(notes.read_text() if notes.exists() else "", parts or ())
-    return CommandRun(execution, parts, statuses, misread)
+    noted = notes.read_text() if notes.exists() else ""
+    return CommandRun(execution, parts, watching.statuses_in(noted, parts or ()), misread)
+
+
+def _as_argv(command: Command) -> list[str]:
+    if not isinstance(command, str):
+        return list(command)
+    if "\n" in command.strip():  # As in a CI step. Otherwise only a script's last line would count.
+        return ["/bin/sh", "-ec", command]
+    return ["/bin/sh", "-c", command]

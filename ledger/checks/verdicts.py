@@ -16,7 +16,7 @@ from ..runs.present_standing import holds_on, project_checks_lacking, repository
 from ..workspace import git
 from ..workspace.scan import Scan
 from .against.base import Base, usual_base
-from .against.rounds import compare_with
+from .against.comparisons import compare_with
 
 
 class Compared(Struct, frozen=True):

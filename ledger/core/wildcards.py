@@ -5,10 +5,19 @@ from collections.abc import Sequence
 from functools import cached_property
 
 _CLASSES = {
-    "alnum": "a-zA-Z0-9", "alpha": "a-zA-Z", "blank": r" \t", "cntrl": r"\x00-\x1f\x7f", "digit": "0-9",
-    "graph": "!-~", "lower": "a-z", "print": " -~", "punct": r"!-/:-@\[-`{-~", "space": r" \t\n\r",
-    "upper": "A-Z", "xdigit": "0-9a-fA-F",
-}  # fmt: skip
+    "alnum": "a-zA-Z0-9",
+    "alpha": "a-zA-Z",
+    "blank": r" \t",
+    "cntrl": r"\x00-\x1f\x7f",
+    "digit": "0-9",
+    "graph": "!-~",
+    "lower": "a-z",
+    "print": " -~",
+    "punct": r"!-/:-@\[-`{-~",
+    "space": r" \t\n\r",
+    "upper": "A-Z",
+    "xdigit": "0-9a-fA-F",
+}
 # Left as text: every hook imports this, and most never read a pattern.
 _TOKEN = r"(?s)\*++|\\.|\[[!^]?+\]?+(?:\[:[^\]]*:\]|\\.|[^\]])*+\]|."
 _MEMBER = r"(?s)\[:([^\]]*):\]|(\\.|.)(?:-(\\.|.))?"
@@ -89,8 +98,12 @@ def _name(tokens: list[str]) -> str:
     for token in tokens:
         if token[0] == "*":
             stretches.append("")
+        elif token == "?":
+            stretches[-1] += "[^/]"
+        elif token[0] == "[":
+            stretches[-1] += _bracket(token)
         else:
-            stretches[-1] += "[^/]" if token == "?" else _bracket(token) if token[0] == "[" else re.escape(token[-1])
+            stretches[-1] += re.escape(token[-1])
     return _spaced(stretches, "[^/]*")
 
 

@@ -75,10 +75,15 @@ def signature_problem(
     data: bytes, signature: str | None, purpose: str, keys: tuple[str, ...] | None
 ) -> tuple[str | None, str | None]:
     """What is wrong with a signature, if anything, and who made it."""
+    if signature is None and keys:
+        return "it is not signed", None
     if signature is None:
-        return ("it is not signed" if keys else None), None
-    signer = ssh.signer_of(data, signature, purpose, keys)
-    return (None if signer else f"its signature is not good{', or is by another key' if keys else ''}"), signer
+        return None, None
+    if signer := ssh.signer_of(data, signature, purpose, keys):
+        return None, signer
+    if keys:
+        return "its signature is not good, or is by another key", None
+    return "its signature is not good", None
 
 
 def check_signature(checkpoint: Checkpoint, keys: tuple[str, ...] | None) -> tuple[str | None, str | None]:

@@ -116,10 +116,12 @@ def _plan_for_age(log: Log, until_us: int) -> ErasedFromLedger:
     in_use: dict[tuple[str | None, str], str] = {}
     old, needed = set[str](), set[str]()
     for record in log.by_kind("artifact.changed").records():
-        is_old = record.recorded_us < until_us
-        (old if is_old else needed).update(kept_by(record.event))
-        for change in record.event.changes if is_old and isinstance(record.event, ArtifactChanged) else ():
-            in_use[record.workspace, change.path] = (change.after or "").partition(":")[2]
+        if record.recorded_us >= until_us:
+            needed.update(kept_by(record.event))
+        elif isinstance(record.event, ArtifactChanged):
+            old.update(kept_by(record.event))
+            for change in record.event.changes:
+                in_use[record.workspace, change.path] = (change.after or "").partition(":")[2]
     return ErasedFromLedger(
         ledger=log.database.path,
         events=[seq for seq, _ in rows],
@@ -133,9 +135,14 @@ def _still_stored(log: Log, digests: Iterable[str]) -> list[str]:
 
 
 def erase(
-    log: Log, workspace: Workspace, what: ToErase, by: str | None = None, reason: str | None = None, *,
+    log: Log,
+    workspace: Workspace,
+    what: ToErase,
+    by: str | None = None,
+    reason: str | None = None,
+    *,
     dry_run: bool = False,
-) -> Erased:  # fmt: skip
+) -> Erased:
     """In each of the repository's ledgers. If it is cut short, running it again finishes the job."""
     if sum(each is not None for each in astuple(what)) != 1:
         raise BadInput("Give one of text, run, subject and older_than.")

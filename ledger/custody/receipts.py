@@ -110,11 +110,16 @@ def issue(log: Log, workspace: Workspace, revision: str | None, key_file: str | 
         subject=(Subject(folder, {"sha256": _digest(files, excluded), **({"gitCommit": commit} if commit else {})}),),
         predicate_type="urn:runcard:receipt:v1",
         predicate=Predicate(
-            run=answer.run, verdict="pass", verdict_seq=answer.verdict_seq, folder=folder, excluded=excluded,
-            checks=tuple(_proof(state, entry) for entry in state.checks.values()), as_of=checkpoints.take(log),
+            run=answer.run,
+            verdict="pass",
+            verdict_seq=answer.verdict_seq,
+            folder=folder,
+            excluded=excluded,
+            checks=tuple(_proof(state, entry) for entry in state.checks.values()),
+            as_of=checkpoints.take(log),
             against=_against(state),
         ),
-    )  # fmt: skip
+    )
     payload = msgspec.json.format(msgspec.json.encode(statement))
     if key_file:
         signature = EnvelopeSignature(ssh.sign(_signed_bytes(payload), key_file, _PURPOSE).encode())

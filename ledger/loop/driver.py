@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -192,9 +191,14 @@ class _Loop:
 
     def _check(self) -> Checked | None:
         """Takes each measure, and then executes the other checks, for as long as the run is open."""
-        steps = [partial(self._run.measure, *each) for each in self._measures.items()]
-        steps += [partial(self._run.check)] if any(e.executed for e in self._journal.state().checks.values()) else []
-        return [None, *(step() for step in steps if not self._journal.state().closed)][-1]
+        has_commands = any(entry.executed for entry in self._journal.state().checks.values())
+        checked = None
+        for name, function in self._measures.items():
+            if not self._journal.state().closed:
+                checked = self._run.measure(name, function)
+        if has_commands and not self._journal.state().closed:
+            checked = self._run.check()
+        return checked
 
     def _observed(self, observed: Observed) -> None:
         self._history.append(observed)

@@ -82,12 +82,16 @@ def denial(session: Session, action: ActionTaken, *, project_gates: bool = True)
     if _is_a_persons_decision(as_gated(action)):
         return f"{OUR_VOICE}that is a checker's or the owner's decision. Ask the user to run the command themselves."
     journal = task_in_force(log, workspace, session.opened_seq)
-    journal = journal or (_under_project_gates(session) if project_gates else None)
-    if (lingering := _lingering_denial(session, action, journal)) or journal is None:
+    if journal is None and project_gates:
+        journal = _under_project_gates(session)
+    if lingering := _lingering_denial(session, action, journal):
         return lingering
+    if journal is None:
+        return None
     from ..agent.calls import gate
 
-    contract, session.gates_itself = journal.state().contract, journal.run == session.run
+    contract = journal.state().contract
+    session.gates_itself = journal.run == session.run
     if contract.budget.tokens is not None:
         session.import_transcript()
         charge_usage(session, journal)

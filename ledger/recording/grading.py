@@ -45,14 +45,18 @@ def grade_runs(log: Log, reports: Sequence[Grades], runs: Sequence[str], *, were
         is_only = were_chosen and len(reports) == 1
         used = own or [each for each in covering if is_only or not every_name & set(each.names)]
         amendments = [report.apply(transcript).amendment for report in used]
-        if len({each.reward for each in amendments}) != 1:
-            (result.disputed if amendments else result.ungraded).append(run)
+        if not amendments:
+            result.ungraded.append(run)
+            continue
+        if len({each.reward for each in amendments}) > 1:
+            result.disputed.append(run)
             continue
         result.graded.append(run)
         if None not in used[0].tasks:  # Otherwise the report names each trial.
             said = transcript.described
             attempts[used[0].path, said.task, said.trial] += 1
-            set_ups.update(() if own else [(said.agent, said.model)])
+            if not own:
+                set_ups.add((said.agent, said.model))
         grade = max(amendments, key=lambda each: len(each.criteria or ()))
         grade = replace(grade, criteria=log.redactor.value(grade.criteria))  # As it would be read back.
         if transcript.described.overridden_by(grade) != transcript.described:

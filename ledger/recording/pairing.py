@@ -22,12 +22,16 @@ def unrecorded(log: Log, run: str, entries: list[Entry], known: set[str]) -> lis
     left = []
     for entry in _timed(entries, said | calls_us, log.clock()):
         event = entry.event
-        if (call := names.get(getattr(event, "call", None) or "")) is None:
-            left += [] if entry.key in said or (is_all_hooked and entry.key.endswith(NO_RESULTS)) else [entry]
+        call = names.get(getattr(event, "call", None) or "")
+        if call is None:
+            is_known = entry.key in said or (is_all_hooked and entry.key.endswith(NO_RESULTS))
+            if not is_known:
+                left.append(entry)
         elif isinstance(event, ActionTaken):
             continue
         elif isinstance(event, ObservationMade):
-            left += [] if f"seen:{call}" in known else [replace(entry, event=replace(event, call=call))]
+            if f"seen:{call}" not in known:
+                left.append(replace(entry, event=replace(event, call=call)))
         elif not isinstance(event, ArtifactChanged) or actions[call].basis != "observed":
             left.append(replace(entry, event=replace(event, call=call)))
     return left

@@ -8,7 +8,7 @@ from ..base.errors import Refused
 from ..clients import agent_names
 from ..core import events as ev
 from ..core.events import WORKER, Actor, Recorded
-from ..core.rules.state import RunState
+from ..core.rules.state import NO_CONTRACT, RunState
 from ..store.chain import body_digest
 from ..store.codec import Sealed
 from ..store.log import Log
@@ -63,12 +63,12 @@ def _key_before(log: Log, record: Recorded) -> str | None:
     opening = log.get(log.seq_of(record.run, "started") or 0)
     if opening is None or not isinstance(opening.event, ev.RunStarted) or opening.event.copied_from:
         return None  # A copy was checked as it came in.
-    key = opening.event.contract.owner_key if opening.event.contract else None
+    key = (opening.event.contract or NO_CONTRACT).owner_key
     for amendment in log.of_kind("contract.adopted", record.workspace or "", after=opening.seq, until=record.seq - 1):
-        is_own = amendment.run == record.run and isinstance(amendment.event, ev.ContractAdopted)
-        if is_own and (key is None or _is_signed(log, amendment, key)):
-            contract = getattr(amendment.event, "contract", None)
-            key = contract.owner_key if contract else None
+        if amendment.run != record.run or not isinstance(amendment.event, ev.ContractAdopted):
+            continue
+        if key is None or _is_signed(log, amendment, key):
+            key = (amendment.event.contract or NO_CONTRACT).owner_key
     return key
 
 
@@ -92,11 +92,16 @@ def _is_signed(log: Log, record: Recorded, key: str) -> bool:
 
 def actor_in(state: RunState, name: str | None) -> Actor:
     """An actor that is not named is a worker, since an agent runs under its owner's login."""
-    if not name or not name.strip():
-        return Actor(state.started.agent, "worker") if state.started and state.started.agent else WORKER
-    name, owner = name.strip(), state.contract.owner
+    name = (name or "").strip()
+    if not name and state.started and state.started.agent:
+        return Actor(state.started.agent, "worker")
+    if not name:
+        return WORKER
+    owner = state.contract.owner
     if owner is not None and name.casefold() == owner.casefold():
         return Actor(owner, "owner")
     if name.casefold() in {WORKER.name, "agent", *agent_names(), *map(str.casefold, state.workers)}:
         return Actor(name, "worker")
-    return Actor(name, "checker" if owner else "owner")
+    if owner:
+        return Actor(name, "checker")
+    return Actor(name, "owner")  # Where the contract names no owner, any person is one.

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ..core.events import BaseCompared, VerdictGiven
 from ..core.rules.evolve import fold
-from ..core.rules.holds import Candidate, open_holds
+from ..core.rules.holds import Candidate, OpenHold, concerns_of, open_holds
 from ..core.rules.standing import Answer, standing
 from ..core.rules.state import RunState, copied
 from ..core.rules.surroundings import Surroundings
@@ -20,7 +20,7 @@ from ..workspace.locate import Workspace
 from ..workspace.worktrees import Member, members
 from .git_names import names_of_commits
 from .history import folded, history, opening_of
-from .other_runs import Repository, Sighting
+from .other_runs import Repository, Sighting, Trees
 from .present_standing import fault_after, passed
 
 _NO_PASS = "no full PASS was given on exactly these files. Check them out alone, and run `runcard check`."
@@ -91,20 +91,10 @@ def _answer(repository: Repository, commit: str, said: Sighting, state: RunState
     event = said.record.event
     assert isinstance(event, VerdictGiven | BaseCompared)
     trees = repository.trees_like(event.tree, event.git_tree)
-    state.holds_in_repository = []
-    if repository.has_concerns(trees):
-        comparisons = repository.comparisons(trees, None, follow_branch=False)
-        paths = {path for each in comparisons for concern in each.event.concerns or () for path in concern.files}
-        states = commits.states_at(repository.here.workspace, commit, sorted(paths))
-        files = Candidate(trees, states, event.compared if isinstance(event, VerdictGiven) else None)
-        state.holds_in_repository = open_holds(comparisons, repository.acceptances(state), files)
+    state.holds_in_repository = _holds_on(repository, commit, state, trees)
     around = Surroundings(commit=commit[:8])
     if isinstance(event, VerdictGiven) and event.value == "pass":
-        log = said.member.log
-        fault = verify.first_fault(log, sorted({*event.evidence.values(), said.record.seq}))
-        if in_full and not fault:
-            fault = fault_after(log, said.record.seq)
-        altered = (fault.seq, fault.problem) if fault else None
+        altered = _altered_event(said, event, in_full)
         around = replace(around, altered=altered, objections=repository.objections(state, said, trees))
     answer = standing(state, said.record.recorded_us, around)
     if answer.standing == "stale":  # That is the verdict of the run's earlier files.
@@ -112,3 +102,26 @@ def _answer(repository: Repository, commit: str, said: Sighting, state: RunState
     if answer and said.member is not repository.here:
         return replace(answer, reason=f"in run {state.run[:8]}, {answer.reason}")
     return answer
+
+
+def _holds_on(repository: Repository, commit: str, state: RunState, trees: Trees) -> list[OpenHold]:
+    if not repository.has_concerns(trees):
+        return []
+    comparisons = repository.comparisons(trees, None, follow_branch=False)
+    paths: set[str] = set()
+    for comparison in comparisons:
+        for concern in concerns_of(comparison.event):
+            paths.update(concern.files)
+    states = commits.states_at(repository.here.workspace, commit, sorted(paths))
+    compared = state.standing_pass.event.compared if state.standing_pass else None
+    return open_holds(comparisons, repository.acceptances(state), Candidate(trees, states, compared))
+
+
+def _altered_event(said: Sighting, verdict: VerdictGiven, in_full: bool) -> tuple[int, str] | None:
+    log = said.member.log
+    fault = verify.first_fault(log, sorted({*verdict.evidence.values(), said.record.seq}))
+    if fault is None and in_full:
+        fault = fault_after(log, said.record.seq)
+    if fault is None:
+        return None
+    return fault.seq, fault.problem

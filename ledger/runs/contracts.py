@@ -25,17 +25,20 @@ _STAND_INS: WeakKeyDictionary[Log, StandIns] = WeakKeyDictionary()
 
 def load(source: ContractSource, workspace: Workspace | None) -> tuple[Contract | None, str | None]:
     """A contract with the project's checks added, and where it came from. By default it is the project's own."""
-    project = read_project(workspace.project_file) if workspace else None
+    project, project_path = None, None
+    if workspace and (project := read_project(workspace.project_file)):
+        project_path = workspace.project_file
     if source is None:
-        return project, workspace.project_file if workspace and project else None
+        return project, project_path
     from ..core.contract.parse import build_contract, read_contract
 
     if isinstance(source, Mapping):
         return with_project(build_contract(source), project), None
     path = os.path.realpath(source)
-    if workspace and path == os.path.realpath(workspace.project_file) and project:
-        return project, workspace.project_file
-    if (contract := read_contract(source)) == NO_CONTRACT:
+    if project_path and path == os.path.realpath(project_path):
+        return project, project_path
+    contract = read_contract(source)
+    if contract == NO_CONTRACT:
         raise BadInput(f"{source} is empty, so it would require nothing. Draft one with `runcard init --task`.")
     return with_project(contract, project), path
 
@@ -55,11 +58,15 @@ def is_from_commit(contract_path: str | None) -> bool:
 
 
 def commit_of(contract_path: str | None) -> str | None:
-    return contract_path.removeprefix(_FROM_COMMIT) if contract_path and is_from_commit(contract_path) else None
+    if contract_path is None or not is_from_commit(contract_path):
+        return None
+    return contract_path.removeprefix(_FROM_COMMIT)
 
 
 def stand_ins(log: Log) -> StandIns:
-    return _STAND_INS.get(log) or _STAND_INS.setdefault(log, StandIns(log.redactor))
+    if log not in _STAND_INS:
+        _STAND_INS.setdefault(log, StandIns(log.redactor))
+    return _STAND_INS[log]
 
 
 def as_stored(log: Log, contract: Contract | None) -> Contract:
@@ -71,19 +78,32 @@ def real_text(log: Log, workspace: Workspace | None, contract_path: str | None, 
     """What was really written where the log has a stand-in. None if neither this process nor a contract has it now."""
     if not isinstance(stored, str | tuple) or REDACTED not in "".join(stored):
         return stored
-    originals, commit = stand_ins(log).originals, commit_of(contract_path)
-    for path in () if stored in originals else (contract_path, workspace and workspace.project_file):
-        with suppress(BadInput):
-            if workspace and commit and path == contract_path:
-                as_stored(log, load_from_commit(workspace, commit)[0])
-            elif path:
-                as_stored(log, read_project(path))
+    originals = stand_ins(log).originals
+    if stored not in originals:
+        _read_contracts_again(log, workspace, contract_path)
     return cast("Text | None", originals.get(stored))
+
+
+def _read_contracts_again(log: Log, workspace: Workspace | None, contract_path: str | None) -> None:
+    """Redacting a contract teaches `stand_ins` the original behind each of its stand-ins."""
+    commit = commit_of(contract_path)
+    with suppress(BadInput):
+        if workspace and commit:
+            as_stored(log, load_from_commit(workspace, commit)[0])
+        elif contract_path:
+            as_stored(log, read_project(contract_path))
+    if workspace:
+        with suppress(BadInput):
+            as_stored(log, read_project(workspace.project_file))
 
 
 def note_audit_terms(log: Log, session: str, project: Contract) -> None:
     """A session has no contract, so what its project tells the audit is recorded with it, whenever that differs."""
-    terms, place = as_stored(log, Contract(audit=project.audit, claim=project.claim)), private_workspace(session)
+    terms = as_stored(log, Contract(audit=project.audit, claim=project.claim))
+    place = private_workspace(session)
     last = log.latest(["audit.configured"], place)
-    if terms != (last.event.contract if last and isinstance(last.event, AuditConfigured) else Contract()):
+    recorded: Contract | None = Contract()
+    if last and isinstance(last.event, AuditConfigured):
+        recorded = last.event.contract
+    if terms != recorded:
         log.append([Draft(AuditConfigured(contract=terms), session, place)])

@@ -11,7 +11,9 @@ from ..workspace.locate import Workspace
 def note(ledger_path: str, workspace: Workspace, contract: Contract | None) -> None:
     if contract is None or contract.goal is None:
         return
-    patterns = ["*"] if contract.allowed_tools is not None else [gate.tool for gate in contract.gate]
+    patterns = [gate.tool for gate in contract.gate]
+    if contract.allowed_tools is not None:
+        patterns = ["*"]
     path = _file(ledger_path, workspace)
     if patterns or os.path.exists(path):
         with suppress(OSError):

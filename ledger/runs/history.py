@@ -67,13 +67,18 @@ def relied_on(log: Log, opening: Recorded, saved_at: int) -> list[int]:
 def whole_history(log: Log, opening: Recorded, until: int = END) -> list[Recorded]:
     """With its text. A hooked session gains the changes that others' scans saw while it went on."""
     records = list(history(log, opening, until=until, text=True))
-    openings = (record for record in records if isinstance(record.event, SessionOpened))
-    hooked = next((each for each in openings if each.workspace not in (None, private_workspace(each.run or ""))), None)
+    hooked = next(filter(_ties_a_session_to_files, records), None)
     if hooked is None:
         return records
     ended = max(record.seq for record in records if isinstance(record.event, Step | ArtifactChanged | SessionOpened))
     changes = log.of_kind("artifact.changed", hooked.workspace or "", after=hooked.seq, until=ended)
-    return list(_merged([iter(records), (change for change in changes if change.run != opening.run)]))
+    by_others = (change for change in changes if change.run != opening.run)
+    return list(_merged([iter(records), by_others]))
+
+
+def _ties_a_session_to_files(record: Recorded) -> bool:
+    has_files = record.workspace not in (None, private_workspace(record.run or ""))
+    return isinstance(record.event, SessionOpened) and has_files
 
 
 def records_of(log: Log, run: str, until: int = END, *, to_invalidation: bool = False) -> list[Recorded]:
@@ -81,25 +86,40 @@ def records_of(log: Log, run: str, until: int = END, *, to_invalidation: bool = 
 
     With `to_invalidation`, it stops once the run's own events are over and it has no verdict left to lose.
     """
-    if (opening := opening_of(log, run)) is None:
+    opening = opening_of(log, run)
+    if opening is None:
         return []
     if to_invalidation and isinstance(opening.event, RunStarted):
-        last = log.find(run=run, until=until).last()
-        read = list(history(log, opening, until=last, text=True))
-        # An afterthought does not make the changes that came before it this run's.
-        worked = max(each.seq for each in read if each.run == run and each.kind not in AFTERTHOUGHTS)
-        records = [each for each in read if each.seq <= worked]
-        state = fold(RunState(run=run), records)
-        while state.verdict and state.verdict.valid and (change := next_change(log, opening, records[-1].seq, until)):
-            records.append(change)
-            evolve(state, change)
-        return list(_merged([iter(records), (each for each in read if each.seq > worked and each.run == run)]))
+        return _up_to_invalidation(log, opening, until)
     return whole_history(log, opening, until)
 
 
+def _up_to_invalidation(log: Log, opening: Recorded, until: int) -> list[Recorded]:
+    run = opening.run or ""
+    everything = list(history(log, opening, until=log.find(run=run, until=until).last(), text=True))
+    # A later note or grade does not make the changes that came before it this run's.
+    last_work = max(each.seq for each in everything if each.run == run and each.kind not in AFTERTHOUGHTS)
+    records = [each for each in everything if each.seq <= last_work]
+    afterthoughts = [each for each in everything if each.seq > last_work and each.run == run]
+    state = fold(RunState(run=run), records)
+    while state.verdict and state.verdict.valid:
+        change = next_change(log, opening, records[-1].seq, until)
+        if change is None:
+            break
+        records.append(change)
+        evolve(state, change)
+    return list(_merged([iter(records), iter(afterthoughts)]))
+
+
 def _merged(streams: list[Iterator[Recorded]]) -> Iterator[Recorded]:
-    live = [chain((first,), stream) for stream in streams if (first := next(stream, None))]
-    return live[0] if len(live) == 1 else merge(*live, key=lambda record: record.seq)
+    """Most runs have only one stream with anything in it, and merging would double the cost of reading it."""
+    live: list[Iterator[Recorded]] = []
+    for stream in streams:
+        if first := next(stream, None):
+            live.append(chain((first,), stream))
+    if len(live) == 1:
+        return live[0]
+    return merge(*live, key=lambda record: record.seq)
 
 
 def _earlier_workspaces(log: Log, started: RunStarted) -> set[str]:

@@ -47,12 +47,22 @@ class Journal:
         self.run = run
         self.opening = opening
         self.workspace = recorded_workspace(log, opening.workspace) if opening.workspace else None
+        self.digest_salt = self._digest_salt()
+        self.saved_at = 0  # The event up to which the state came from the cache.
         self._state: RunState | None = None
-        self._cursor, self._rollbacks, self.saved_at = opening.seq, 0, 0
+        self._cursor = opening.seq  # The last event that `_state` has taken in.
+        self._rollbacks = 0
         self._has_saved = False
-        # For digests of the run's text. The salt goes with its key and subject, after which no guess can be tested.
-        salt = log.find(seq=opening.seq).first("salt") if isinstance(opening.event, RunStarted) else None
-        self.digest_salt = run + (salt.hex() if salt and len(salt) > 16 else "")
+
+    def _digest_salt(self) -> str:
+        """For digests of the run's text. Erasing its key and subject takes the salt, so no guess can then be tested."""
+        if not isinstance(self.opening.event, RunStarted):
+            return self.run
+        salt = self.log.find(seq=self.opening.seq).first("salt") or b""
+        has_key_or_subject = len(salt) > 16
+        if not has_key_or_subject:
+            return self.run
+        return self.run + bytes(salt).hex()
 
     @property
     def root(self) -> str:
@@ -63,25 +73,31 @@ class Journal:
         """Caught up from a cursor, so its cost does not grow with the run. Other threads may move it on."""
         log = self.log
         with log.database.mutex:
-            state, self._state = self._state, None  # If the fold is interrupted, the next one starts afresh.
+            state = self._state
+            self._state = None  # If the fold is interrupted, the next one starts afresh.
             head = log.head()
             if head > self._cursor and log.by_kind("text.erased", workspace=WHOLE_LEDGER, after=self._cursor).first():
-                state, self.opening = None, log.get(self.opening.seq) or self.opening  # Both may hold erased text.
+                state = None  # It may hold erased text, and so may the opening.
+                self.opening = log.get(self.opening.seq) or self.opening
             if state is None or self._rollbacks != log.database.rollbacks:
                 state, self.saved_at = folded(log, self.opening, head)
             elif head > self._cursor:
                 fold(state, history(log, self.opening, after=self._cursor, until=head))
-            self._state, self._cursor, self._rollbacks = state, head, log.database.rollbacks
+            self._state = state
+            self._cursor = head
+            self._rollbacks = log.database.rollbacks
             return state
 
     def snapshot(self) -> RunState:
         """A copy to show to someone: no thread moves it on."""
         with self.log.database.mutex:
             state = self.state()
-            # Only the last verdict, and those still valid, can change.
-            over = next((n for n in range(len(state.verdicts) - 1, 0, -1) if not state.verdicts[n - 1].valid), 0)
-            copy: RunState = copied(replace(state, verdicts=state.verdicts[over:]))
-            return replace(copy, verdicts=state.verdicts[:over] + copy.verdicts)
+            # Only the last verdict, and those still valid, can change. The others need no copy.
+            first_live = max(len(state.verdicts) - 1, 0)
+            while first_live > 0 and state.verdicts[first_live - 1].valid:
+                first_live -= 1
+            copy: RunState = copied(replace(state, verdicts=state.verdicts[first_live:]))
+            return replace(copy, verdicts=state.verdicts[:first_live] + copy.verdicts)
 
     def real_text(self, stored: Text) -> Text | None:
         return real_text(self.log, self.workspace, self.state().contract_path, stored)
@@ -90,8 +106,10 @@ class Journal:
         return replace(check, expect=self.real_text(check.expect))
 
     def draft(self, event: Event, actor: Actor, key: str | None = None, occurred_us: int | None = None) -> Draft:
+        if occurred_us is None:
+            occurred_us = self.log.clock()
         workspace = None if isinstance(event, Step) else self.opening.workspace
-        return Draft(event, self.run, workspace, actor, key, self.log.clock() if occurred_us is None else occurred_us)
+        return Draft(event, self.run, workspace, actor, key, occurred_us)
 
     def record(self, events: Iterable[Event], actor: Actor) -> list[int]:
         """Facts, which no rule is asked about."""
@@ -104,20 +122,28 @@ class Journal:
                 return self._commit_signed(actor, decide)
             with self.log.database:
                 events = decide(self.state(), self.log.clock())
-                key = self._save_state() if events and isinstance(events[0], VerdictGiven) else None
-                return self.log.append(self.draft(each, actor, None if n else key) for n, each in enumerate(events))
+                drafts = [self.draft(event, actor) for event in events]
+                if events and isinstance(events[0], VerdictGiven):
+                    drafts[0] = self.draft(events[0], actor, key=self._save_state())
+                return self.log.append(drafts)
 
     def _save_state(self) -> str | None:
+        """Now and then, it caches the state. It then returns the key that ties the cache to the next event."""
         from ..store.verify import first_fault
 
-        log, verdicts = self.log, len(self.state().verdicts)
-        is_lost = not (self.saved_at or self._has_saved)  # To an upgrade, say.
-        is_due = verdicts >= state_cache.VERDICTS_APART and (is_lost or verdicts % state_cache.VERDICTS_APART == 0)
+        log = self.log
+        verdicts = len(self.state().verdicts)
+        if verdicts < state_cache.VERDICTS_APART:
+            return None
+        is_cache_lost = not (self.saved_at or self._has_saved)  # To an upgrade, say.
+        is_due = is_cache_lost or verdicts % state_cache.VERDICTS_APART == 0
         if not is_due or state_cache.is_signed(log, self.opening):
             return None
         self._has_saved = True
         state, saved_at = folded(log, self.opening, log.head())  # Afresh, from the very rows that are verified.
-        return None if first_fault(log, relied_on(log, self.opening, saved_at)) else state_cache.save(log, state)
+        if first_fault(log, relied_on(log, self.opening, saved_at)):
+            return None
+        return state_cache.save(log, state)
 
     def _commit_signed(self, actor: Actor, decide: Decide) -> list[int]:
         """Signing can wait for a passphrase, so it comes before the lock, and the decision is made again under it."""
@@ -178,8 +204,11 @@ class Journal:
                 self.commit("budget", RUNTIME, decide_limits)
 
     def blind_spots(self, done: Scan | None) -> list[str]:
+        """The files that a scan could not read, and that matter to this run."""
+        if done is None:
+            return []
         ignore = self.state().contract.ignore
-        return [path for path in done.unreadable if not matches(ignore, path)] if done else []
+        return [path for path in done.unreadable if not matches(ignore, path)]
 
     def scan_for_verdict(self, request: str, actor: Actor, *, may_pass: bool = True) -> None:
         """Nothing may pass on files that cannot be seen."""

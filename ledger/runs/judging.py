@@ -40,24 +40,31 @@ def one_of(what: str, value: str, choices: object) -> None:
 def judgement(journal: Journal, check: str, result: Result, actual: str | None, given: Evidence) -> CheckJudged:
     one_of("result", result, Result)
     now_us = journal.log.clock()
-    accessed = None
-    if given.accessed is not None:
-        accessed_us = now_us if given.accessed == "today" else to_us(given.accessed, now_us)
-        if accessed_us > now_us + _TIME_ZONES_US:
-            raise BadInput(f"The source cannot have been read on {given.accessed}, which is yet to come.")
-        accessed = date.fromtimestamp(accessed_us / 1e6).isoformat()
+    accessed = _day_of_access(given.accessed, now_us)
+    recheck_us = None
+    if given.recheck_at is not None:
+        recheck_us = to_us(given.recheck_at, now_us, future=True)
     return CheckJudged(
         check=check,
         result=result,
         evidence="model" if given.from_model else check_named(journal.state(), check).check.evidence,
         accessed=accessed,
         recheck_owner=given.recheck_owner,
-        recheck_us=None if given.recheck_at is None else to_us(given.recheck_at, now_us, future=True),
+        recheck_us=recheck_us,
         actual=actual,
         source=given.source,
         calculation=given.calculation,
         measurement=given.measurement,
     )
+
+
+def _day_of_access(accessed: str | date | None, now_us: int) -> str | None:
+    if accessed is None:
+        return None
+    accessed_us = now_us if accessed == "today" else to_us(accessed, now_us)
+    if accessed_us > now_us + _TIME_ZONES_US:
+        raise BadInput(f"The source cannot have been read on {accessed}, which is yet to come.")
+    return date.fromtimestamp(accessed_us / 1e6).isoformat()
 
 
 def is_durable(place: str, seen: Scan | None, state: RunState) -> bool:

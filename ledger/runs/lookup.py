@@ -27,36 +27,56 @@ def has_run(log: Log, name: str) -> bool:
 
 def runs_with_key(log: Log, key: str) -> list[str]:
     """The attempts whose key has not been erased, with the one that the key now names last."""
-    derived = derived_id("key", key)  # As earlier versions named a run.
-    return [derived] * bool(log.find(run=derived).first("has_text")) + raw.runs_by_key_digest(log, key)
+    attempts = raw.runs_by_key_digest(log, key)
+    derived = derived_id("key", key)  # A stored ledger may have runs whose id was made from their key.
+    if log.find(run=derived).first("has_text"):
+        return [derived, *attempts]
+    return attempts
 
 
 def _runs_named(log: Log, name: str) -> list[str]:
+    """At most two, which is enough to tell that a name is ambiguous."""
     if attempts := runs_with_key(log, name):
         return attempts[-1:]
-    for run in (derived_id(client, name) for client in CLIENTS):
-        if log.find(run=run).first():
-            return [run]
+    for client in CLIENTS:
+        session = derived_id(client, name)
+        if log.find(run=session).first():
+            return [session]
+    if not name:
+        return []
     named = log.find(run=Prefix(name.lower().encode("ascii", "replace").decode()))
-    return sorted({named.min("run"), named.max("run")} - {None}) if name else []
+    return sorted({named.min("run"), named.max("run")} - {None})
 
 
 def current_run(log: Log, workspace: str, until: int = END, *, or_without_files: bool = False) -> str | None:
-    """The run that was started or checked last in a workspace; failing that, perhaps the last one, if it has none."""
+    """The run that was started or checked last in a workspace.
+
+    With `or_without_files`, it is otherwise the ledger's last run, if that has no workspace.
+    """
     if record := log.latest(("run.started", *CHECKING), workspace, until=until):
         return record.run
-    last = log.latest(("run.started",), None, until=until) if or_without_files else None
-    is_own = last and isinstance(last.event, RunStarted) and not last.event.copied_from
-    return last.run if is_own and last and last.workspace == private_workspace(last.run or "") else None
+    if not or_without_files:
+        return None
+    last = log.latest(("run.started",), None, until=until)
+    if last is None or not isinstance(last.event, RunStarted) or last.event.copied_from:
+        return None
+    if last.workspace != private_workspace(last.run or ""):
+        return None
+    return last.run
 
 
 def default_run(log: Log, workspace: str, *, reading: bool, until: int = END, anywhere: bool = False) -> str:
     """Another workspace's run is taken only with `anywhere`: a project that was copied has its original's ledger."""
     if run := current_run(log, workspace, until, or_without_files=True):
         return run
-    others = [("session.opened", workspace), ("session.opened", None), *([("run.started", None)] * anywhere)]
-    for kind, place in others if reading else ():
-        if (record := log.latest((kind,), place, until=until)) and record.run:
+    fallbacks: list[tuple[str, str | None]] = []
+    if reading:
+        fallbacks += [("session.opened", workspace), ("session.opened", None)]
+    if reading and anywhere:
+        fallbacks.append(("run.started", None))
+    for kind, place in fallbacks:
+        record = log.latest((kind,), place, until=until)
+        if record and record.run:
             return record.run
     when = "yet" if until == END else f"as of #{until}"
     raise BadInput(f"There is no run here {when}. Begin one with `runcard check -- COMMAND` or `runcard start`.")

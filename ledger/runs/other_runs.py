@@ -62,10 +62,11 @@ class Repository:
     def trees_like(self, tree: str | None, git_tree: str | None) -> set[str | None]:
         """The digests of all the files that would make the same commit."""
         trees = {tree}
-        for member in self.members if git_tree else ():
-            naming = {"git_tree": git_tree}
-            found = member.log.by_kind("verdict.given", "base.compared", workspace=member.workspace.id, body=naming)
-            trees.update(found.distinct("$.tree"))
+        if git_tree:
+            for member in self.members:
+                naming = {"git_tree": git_tree}
+                found = member.log.by_kind("verdict.given", "base.compared", workspace=member.workspace.id, body=naming)
+                trees.update(found.distinct("$.tree"))
         return trees - {None}
 
     def last_execution(self, identity: str, trees: Trees) -> Sighting | None:

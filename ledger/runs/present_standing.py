@@ -91,16 +91,19 @@ def repository_of(journal: Journal) -> Iterator[Repository]:
 
 def holds_on(repository: Repository, state: RunState, seen: Scan, *, to_ask_again: bool = False) -> list[OpenHold]:
     """The holds on the files of a scan, from every run and worktree."""
-    verdict = state.standing_pass
-    trees = repository.trees_like(state.candidate, verdict.event.git_tree if verdict else None)
+    git_tree = compared = None
+    if verdict := state.standing_pass:
+        git_tree, compared = verdict.event.git_tree, verdict.event.compared
+    trees = repository.trees_like(state.candidate, git_tree)
     if not repository.has_concerns(trees):
         return []
     _, branch = git.head_of(repository.here.workspace.root)
     comparisons = repository.comparisons(trees, branch, follow_branch=True)
-    cleared = verdict.event.compared if verdict and not to_ask_again else None
-    files = Candidate(trees, seen.snapshot.artifacts(), cleared)
-    find = holds_to_ask_again if to_ask_again else open_holds
-    return find(comparisons, repository.acceptances(state), files)
+    acceptances = repository.acceptances(state)
+    states = seen.snapshot.artifacts()
+    if to_ask_again:
+        return holds_to_ask_again(comparisons, acceptances, Candidate(trees, states))
+    return open_holds(comparisons, acceptances, Candidate(trees, states, cleared_against=compared))
 
 
 def _take_in_changes(journal: Journal, seen: Scan | None) -> tuple[Event, ...]:
@@ -134,18 +137,27 @@ def _with_the_files(around: Surroundings, journal: Journal, state: RunState, see
 
 
 def _with_other_runs(around: Surroundings, repository: Repository, journal: Journal, state: RunState) -> Surroundings:
-    log, verdict = journal.log, state.standing_pass
-    record = log.get(verdict.seq) if verdict else None
-    if verdict is None or record is None:
+    verdict = state.standing_pass
+    assert verdict is not None
+    record = journal.log.get(verdict.seq)
+    if record is None:
         return around
-    given, trees = Sighting(repository.here, record), repository.trees_like(state.candidate, verdict.event.git_tree)
+    given = Sighting(repository.here, record)
+    trees = repository.trees_like(state.candidate, verdict.event.git_tree)
     objections = (*repository.objections(state, given, trees), *repository.later_failures_under_covers(state, given))
     around = replace(around, objections=objections)
-    other = None if state.is_task else last_task(log, journal.workspace)
-    if other is None or (task := other.snapshot()).phase == "done":
+    if state.is_task:
         return around
+    return _with_the_unfinished_task(around, journal)
+
+
+def _with_the_unfinished_task(around: Surroundings, journal: Journal) -> Surroundings:
+    other = last_task(journal.log, journal.workspace)
+    if other is None or other.state().phase == "done":
+        return around
+    task = other.snapshot()
     ended = task.verdict.seq if task.verdict else 0
-    later_starts = log.of_kind("run.started", task.workspace or "", after=ended)
+    later_starts = journal.log.of_kind("run.started", task.workspace or "", after=ended)
     return replace(around, task=task, is_task_superseded=any(start.role == "owner" for start in later_starts))
 
 
@@ -181,9 +193,10 @@ def project_checks_lacking(log: Log, workspace: Workspace, state: RunState) -> t
     project = as_stored(log, read_project(workspace.project_file))
     if project.goal and state.is_task:  # It was copied into the log, and editing the file changes nothing.
         return ()
-    hides_changes = not set(state.contract.ignore) <= set(project.ignore)
-    present = [] if hides_changes else [entry.check for entry in state.checks.values()]
-    return tuple(check.id for check in checks_lacking(project, present))
+    own = [entry.check for entry in state.checks.values()]
+    if not set(state.contract.ignore) <= set(project.ignore):
+        own = []  # Its checks would not notice some changes that the project's do.
+    return tuple(check.id for check in checks_lacking(project, own))
 
 
 def _uncommitted(workspace: Workspace, commit: str, state: RunState, seen: Scan) -> tuple[str, ...]:

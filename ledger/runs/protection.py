@@ -19,14 +19,19 @@ from .contracts import commit_of, load_from_commit
 
 def _committed(workspace: Workspace, contract: Contract | None, path: str | None) -> list[tuple[Contract, str]]:
     """The contracts that bind a run, with their commits: the one that it was read from, or the base's and HEAD's."""
-    if contract and (commit := commit_of(path)):
+    commit = commit_of(path)
+    if contract and commit:
         return [(contract, commit)]
     base = default_base(workspace)
+    if base is None:
+        return []
     found = []
-    for revision in (base.commit, "HEAD") if base else ():
+    for revision in (base.commit, "HEAD"):
         with suppress(BadInput):
-            found.append((load_from_commit(workspace, revision)[0], revision))
-    return [(terms, revision) for terms, revision in found if terms.protect]
+            terms, _ = load_from_commit(workspace, revision)
+            if terms.protect:
+                found.append((terms, revision))
+    return found
 
 
 def protected_baseline(workspace: Workspace, seen: Scan, contract: Contract | None, path: str | None) -> Drift:
@@ -52,9 +57,14 @@ def _differing(workspace: Workspace, seen: Scan, terms: Contract, commit: str) -
 
 def with_protection(event: RunStarted, workspace: Workspace, seen: Scan, *, by_owner: bool) -> RunStarted:
     """Adds the base's `protect`, which only the owner can leave behind, and the tests behind protected links."""
-    binding = [] if by_owner else [terms for terms, _ in _committed(workspace, event.contract, event.contract_path)]
-    protect = (*event.protect, *(pattern for terms in binding for pattern in terms.protect))
-    links = seen.snapshot.behind_links((*(event.contract or NO_CONTRACT).protect, *protect), workspace.root)
-    tests = (literally(path) for paths in links.values() for path in paths if kind_of(path) in ("test", "setup"))
-    ignore = binding[0].ignore if binding and binding[0].protect else None
-    return replace(event, protect=tuple(dict.fromkeys((*protect, *tests))), committed_ignore=ignore)
+    protect = list(event.protect)
+    ignore = None
+    if not by_owner:
+        for terms, _ in _committed(workspace, event.contract, event.contract_path):
+            protect += terms.protect
+            if terms.protect and ignore is None:
+                ignore = terms.ignore
+    all_patterns = (*(event.contract or NO_CONTRACT).protect, *protect)
+    for behind in seen.snapshot.behind_links(all_patterns, workspace.root).values():
+        protect += [literally(path) for path in behind if kind_of(path) in ("test", "setup")]
+    return replace(event, protect=tuple(dict.fromkeys(protect)), committed_ignore=ignore)

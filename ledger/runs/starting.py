@@ -28,31 +28,42 @@ from .protection import protected_baseline, with_protection
 def start(log: Log, workspace: Workspace | None, event: RunStarted, name: str | None, strict: bool = False) -> Journal:
     """With a key that is already known, this is the earlier run, unless it is to follow that run."""
     run = new_id()
-    event = replace(event, contract=event.contract and as_stored(log, event.contract))
+    if event.contract:
+        event = replace(event, contract=as_stored(log, event.contract))
     if resumed := _resumed(log, event):
         return resumed
     decide_start(event, WORKER, None, strict=strict)  # Before a scan, so that a refusal leaves nothing behind.
     seen = scan_for(log, workspace, event.contract) if workspace else None
     earlier = Journal(log, event.after) if event.after else _earlier(log, workspace)
-    before = earlier.state() if earlier else None
-    has_say = bool(before and before.contract.owner and (event.after or before.phase != "done"))
-    actor = starter(event, name, before if has_say else None)
+    governing = _state_whose_owner_decides(earlier, event)
+    actor = starter(event, name, governing)
     if workspace and seen:
         event = with_protection(event, workspace, seen, by_owner=actor.role == "owner")
         if actor.role != "owner" and current_run(log, workspace.id) is None:
             event = replace(event, committed=protected_baseline(workspace, seen, event.contract, event.contract_path))
-    if earlier and before and has_say and actor.role == "owner" and before.contract.owner_key:
+    if earlier and governing and governing.contract.owner_key and actor.role == "owner":
         with earlier.refusals("start", actor):
-            decide_start(event, actor, before)
+            decide_start(event, actor, governing)
         # The new run cannot carry the earlier owner's signature, so a note on the earlier one does.
         earlier.commit("start", actor, lambda *_: [RunAnnotated(note=f"The next attempt is run {run}.")])
-    with earlier.refusals("start", actor) if earlier else nullcontext(), log.database:
+    recording_refusals = earlier.refusals("start", actor) if earlier else nullcontext()
+    with recording_refusals, log.database:
         if event.key is not None:
             raw.index_keys(log)
         if resumed := _resumed(log, event):  # Another process came first.
             return resumed
         event = decide_start(event, actor, earlier.state() if earlier else None)
         return append_start(log, run, workspace, seen, event, actor)
+
+
+def _state_whose_owner_decides(earlier: Journal | None, event: RunStarted) -> RunState | None:
+    """The earlier run's, if it has an owner, and is unfinished or is the attempt that this one follows."""
+    if earlier is None:
+        return None
+    state = earlier.state()
+    if state.contract.owner and (event.after or state.phase != "done"):
+        return state
+    return None
 
 
 def _resumed(log: Log, event: RunStarted) -> Journal | None:
@@ -70,18 +81,25 @@ def _resumed(log: Log, event: RunStarted) -> Journal | None:
 
 
 def _earlier(log: Log, workspace: Workspace | None) -> Journal | None:
-    """The run that a new one is held to: the last task, or else a current run whose protected files have changed."""
+    """The run whose rules bind a new one: the last task, or else a current run whose protected files have changed."""
     task = last_task(log, workspace)
     if workspace is None or (task and task.state().phase != "done"):
         return task
-    current = Journal(log, run) if (run := current_run(log, workspace.id)) else None
-    return current if current and not current.state().is_task and protected_changes(current.state()) else task
+    run = current_run(log, workspace.id)
+    if run is None:
+        return task
+    current = Journal(log, run)
+    if not current.state().is_task and protected_changes(current.state()):
+        return current
+    return task
 
 
 def starter(event: RunStarted, name: str | None, earlier: RunState | None = None) -> Actor:
     """Roles come from the `earlier` run while its owner has a say, or a new contract could name another owner."""
     actor = actor_in(earlier or RunState(run="", contract=event.contract or NO_CONTRACT), name)
-    return Actor(event.agent, "worker") if actor == WORKER and event.agent else actor
+    if actor == WORKER and event.agent:
+        return Actor(event.agent, "worker")
+    return actor
 
 
 def require_no_restart(log: Log, workspace: Workspace, source: ContractSource) -> None:
@@ -98,8 +116,11 @@ def scan_for(log: Log, workspace: Workspace, contract: Contract | None) -> Scan:
 
 
 def last_task(log: Log, workspace: Workspace | None) -> Journal | None:
-    runs = latest_tasks(log, workspace.id, 1) if workspace else []
-    return Journal(log, runs[0]) if runs else None
+    if workspace is None:
+        return None
+    for run in latest_tasks(log, workspace.id, limit=1):
+        return Journal(log, run)
+    return None
 
 
 def append_start(

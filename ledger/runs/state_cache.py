@@ -24,24 +24,28 @@ def save(log: Log, state: RunState) -> str | None:
     """Returns the key for the run's next event, or None if the state would not come back just as it is."""
     from ..store.memo import Memo
 
-    data = msgpack.encode(state)
-    if msgpack.decode(data, type=RunState) != state:
+    encoded = msgpack.encode(state)
+    if msgpack.decode(encoded, type=RunState) != state:
         return None
-    (memo := Memo(log, FOLDING_CODE)).put(("state", state.run), data := os.urandom(_SALT_BYTES) + data)
+    salted = os.urandom(_SALT_BYTES) + encoded
+    memo = Memo(log, FOLDING_CODE)
+    memo.put(("state", state.run), salted)
     memo.save()
-    return _KEY + sha256(data).hexdigest()
+    return _KEY + sha256(salted).hexdigest()
 
 
 def load(log: Log, opening: Recorded, until: int) -> tuple[RunState, int] | None:
     """The state that was saved last, with the seq after which the fold goes on."""
-    marks = log.find(run=opening.run, key=Prefix(_KEY)).last_by("key")
-    if not marks or is_signed(log, opening):
+    seqs_by_key = log.find(run=opening.run, key=Prefix(_KEY)).last_by("key")
+    if not seqs_by_key or is_signed(log, opening):
         return None
     from ..store.memo import Memo
 
-    data = Memo(log, FOLDING_CODE).get(("state", opening.run)) or b""
-    seq = marks.get(_KEY + sha256(data).hexdigest())
-    return (msgpack.decode(data[_SALT_BYTES:], type=RunState), seq - 1) if seq and seq <= until else None
+    salted = Memo(log, FOLDING_CODE).get(("state", opening.run)) or b""
+    seq = seqs_by_key.get(_KEY + sha256(salted).hexdigest())
+    if seq is None or seq > until:
+        return None
+    return msgpack.decode(salted[_SALT_BYTES:], type=RunState), seq - 1
 
 
 def is_signed(log: Log, opening: Recorded) -> bool:

@@ -34,9 +34,17 @@ class Stored(Struct, gc=False):
     @property
     def header(self) -> Header:
         return (
-            self.seq, self.run, self.workspace, self.kind, self.actor, self.role,
-            self.occurred_us, self.recorded_us, self.critical, self.key,
-        )  # fmt: skip
+            self.seq,
+            self.run,
+            self.workspace,
+            self.kind,
+            self.actor,
+            self.role,
+            self.occurred_us,
+            self.recorded_us,
+            self.critical,
+            self.key,
+        )
 
     def follows(self, previous: bytes) -> bool:
         try:

@@ -90,7 +90,8 @@ class Log:
             _, run, workspace, actor, key, occurred_us = astuple(draft)
             if key is not None:
                 stored = connection.execute(_BY_KEY, (run, key)).fetchone()
-                if earlier := stored[0] if stored else added.get((run, key)):
+                earlier = stored[0] if stored else added.get((run, key))
+                if earlier:
                     seqs.append(earlier)
                     continue
                 added[run, key] = seq + 1
@@ -99,10 +100,20 @@ class Log:
             header = (seq, run, workspace, kind, name, role, occurred_us, recorded_us, critical, key)
             previous = chain.link(previous, header, body_digest, text_digest)
             event_values += (
-                seq, 0 if run is None else run, 0 if workspace is None else workspace, kind, name, role,
-                "" if occurred_us is None else occurred_us, recorded_us, critical, body, 0 if key is None else key,
-                0 if text is None else bytearray(text_digest), bytearray(previous),
-            )  # fmt: skip
+                seq,
+                0 if run is None else run,
+                0 if workspace is None else workspace,
+                kind,
+                name,
+                role,
+                "" if occurred_us is None else occurred_us,
+                recorded_us,
+                critical,
+                body,
+                0 if key is None else key,
+                0 if text is None else bytearray(text_digest),
+                bytearray(previous),
+            )
             if text is not None:
                 text_values += (seq, bytearray(salt), bytearray(text))
             seqs.append(seq)

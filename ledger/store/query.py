@@ -192,9 +192,19 @@ def _only(rows: list[Any]) -> Any:
 def _decoded(rows: list[tuple[Any, ...]]) -> list[Recorded]:
     try:
         return [
-            Recorded(seq, run, place, kind, actor, role, occurred, recorded, critical,
-                     DECODERS[kind](body) if text is None else decode(kind, body, text))
+            Recorded(
+                seq,
+                run,
+                place,
+                kind,
+                actor,
+                role,
+                occurred,
+                recorded,
+                critical,
+                DECODERS[kind](body) if text is None else decode(kind, body, text),
+            )
             for seq, run, place, kind, actor, role, occurred, recorded, critical, body, text in rows
-        ]  # fmt: skip
+        ]
     except (msgspec.DecodeError, TypeError, RecursionError):
         return [Recorded(*row[:9], decode(row[3], row[9], row[10])) for row in rows]  # type: ignore[call-arg]

@@ -16,7 +16,8 @@ _PROGRAMS: dict[str, tuple[ToolSubject, ...]] = {
         names(
             "ruff flake8 pylint pyflakes eslint oxlint biome stylelint markdownlint markdownlint-cli2 golangci-lint "
             "staticcheck revive rubocop shellcheck actionlint hadolint yamllint swiftlint ktlint phpcs clang-tidy xo"
-        ) | {"go vet", "deno lint", "next lint", "mix credo"},
+        )
+        | {"go vet", "deno lint", "next lint", "mix credo"},
         ("lint",),
     ),
     **dict.fromkeys(names("mypy pyright basedpyright pyre ty vue-tsc svelte-check phpstan psalm"), ("types",)),
@@ -30,7 +31,7 @@ _PROGRAMS: dict[str, tuple[ToolSubject, ...]] = {
         ("build", "types"),
     ),
     **dict.fromkeys(("pre-commit run", "prek run", "lefthook run", "runcard check"), ("checks",)),
-}  # fmt: skip
+}
 _TASK_WORDS: dict[ToolSubject, str] = {
     "lint": "lint lints eslint vet clippy ruff",
     "types": "typecheck typechecks types type tsc mypy pyright",

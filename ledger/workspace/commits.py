@@ -67,36 +67,62 @@ def differences(
     workspace: Workspace, commit: str, tested: dict[str, str], known: BlobDigests | None = None
 ) -> dict[str, str | None]:
     """The paths at which a checkout of the commit would differ from the tested files, with the commit's states."""
-    held = artifacts_in(os.fsencode(workspace.root), commit.encode(), known=known)
-    tested = _as_git_takes_them(workspace, commit, held, tested) if held != tested else tested
-    paths = sorted({path for path, _ in held.items() ^ tested.items()})
-    paths = [path for path in paths if path in held or could_be_committed(path, tested[path])]
+    committed = artifacts_in(os.fsencode(workspace.root), commit.encode(), known=known)
+    if committed == tested:
+        return {}
+    tested = _as_git_takes_them(workspace, commit, committed, tested)
+    differing = sorted({path for path, _ in committed.items() ^ tested.items()})
+    paths = [path for path in differing if path in committed or could_be_committed(path, tested[path])]
     # Line-ending rules and large-file filters make a checkout differ from what the commit stores.
-    converted = _converted(workspace.root, [path for path in paths if path in held and path in tested])
+    converted = _converted(workspace.root, [path for path in paths if path in committed and path in tested])
     for path, data in checked_out(workspace.root, commit, sorted(converted)).items():
-        if tested[path] == f"{held[path].partition(':')[0]}:{sha256(data).hexdigest()}":
+        kind = committed[path].partition(":")[0]
+        if tested[path] == f"{kind}:{sha256(data).hexdigest()}":
             paths.remove(path)
-    return {path: held.get(path) for path in paths}
+    return {path: committed.get(path) for path in paths}
 
 
 def _as_git_takes_them(
-    workspace: Workspace, commit: str, held: dict[str, str], found: dict[str, str]
+    workspace: Workspace, commit: str, committed: dict[str, str], found: dict[str, str]
 ) -> dict[str, str]:
     """A checkout may be sparse, or on a disk that keeps neither modes nor the case of names."""
-    asked = "config", "--type=bool", "--get-regexp", r"^core\.(filemode|ignorecase|sparsecheckout)$"
-    settings = dict(line.split() for line in (git.ask(workspace.root, *asked) or b"").decode().splitlines())
+    names = r"^core\.(filemode|ignorecase|sparsecheckout)$"
+    answer = git.ask(workspace.root, "config", "--type=bool", "--get-regexp", names) or b""
+    settings = dict(line.split() for line in answer.decode().splitlines())
     if settings.get("core.ignorecase") == "true":
-        spelt = {path.casefold(): path for path in held.keys() - found.keys()}
-        found = {path if path in held else spelt.pop(path.casefold(), path): state for path, state in found.items()}
+        found = _spelt_as_committed(committed, found)
     if settings.get("core.filemode") == "false":
-        plain = {path: state.replace("exec:", "file:") for path, state in held.items()}
-        found = {p: held[p] if plain.get(p) == s.replace("exec:", "file:") else s for p, s in found.items()}
+        found = _with_committed_modes(committed, found)
     if settings.get("core.sparsecheckout") == "true":
-        flagged = (git.ask(workspace.root, "ls-files", "-t", "-z") or b"").split(b"\0")
-        unlike = git.ask(workspace.root, "diff-index", "--cached", "--name-only", "--relative", "-z", commit) or b""
-        left_out = {entry[2:] for entry in flagged if entry.startswith(b"S ")} - set(unlike.split(b"\0"))
-        found = {path: held[path] for path in map(path_text, left_out) if path in held} | found
+        found = _left_out_of_the_checkout(workspace, commit, committed) | found
     return found
+
+
+def _spelt_as_committed(committed: dict[str, str], found: dict[str, str]) -> dict[str, str]:
+    missing = {path.casefold(): path for path in committed.keys() - found.keys()}
+    respelt = {}
+    for path, state in found.items():
+        if path not in committed:
+            path = missing.pop(path.casefold(), path)
+        respelt[path] = state
+    return respelt
+
+
+def _with_committed_modes(committed: dict[str, str], found: dict[str, str]) -> dict[str, str]:
+    states = dict(found)
+    for path in found.keys() & committed.keys():
+        if found[path].replace("exec:", "file:") == committed[path].replace("exec:", "file:"):
+            states[path] = committed[path]
+    return states
+
+
+def _left_out_of_the_checkout(workspace: Workspace, commit: str, committed: dict[str, str]) -> dict[str, str]:
+    """The files that a sparse checkout lacks, and that its index has just as the commit does."""
+    entries = (git.ask(workspace.root, "ls-files", "-t", "-z") or b"").split(b"\0")
+    skipped = {entry[2:] for entry in entries if entry.startswith(b"S ")}
+    changed = git.ask(workspace.root, "diff-index", "--cached", "--name-only", "--relative", "-z", commit) or b""
+    paths = map(path_text, skipped - set(changed.split(b"\0")))
+    return {path: committed[path] for path in paths if path in committed}
 
 
 def could_be_committed(path: str, state: str) -> bool:
@@ -130,7 +156,9 @@ def checked_out(root: str, commit: str, paths: list[str]) -> dict[str, bytes]:
         else:
             found[path] = data
     lacking = [path for path in paths if path not in found]
-    for folder, inner_commit in _submodules(root, commit).items() if lacking else ():
+    if not lacking:
+        return found
+    for folder, inner_commit in _submodules(root, commit).items():
         inner = [path.removeprefix(folder) for path in lacking if path.startswith(folder)]
         for path, data in checked_out(os.path.join(root, folder), inner_commit, inner).items():
             found[folder + path] = data

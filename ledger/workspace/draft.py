@@ -135,8 +135,11 @@ def _node(root: Path) -> list[DraftedCheck]:
         return []
     locks = (("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn"), ("bun.lock", "bun"), ("bun.lockb", "bun"))
     manager = next((name for lock, name in locks if (root / lock).exists()), "npm")
-    wanted = (("test", "node-tests", "The JavaScript tests pass"), ("lint", "lint", "The linter finds nothing"),
-              ("typecheck", "types", "The types check"))  # fmt: skip
+    wanted = (
+        ("test", "node-tests", "The JavaScript tests pass"),
+        ("lint", "lint", "The linter finds nothing"),
+        ("typecheck", "types", "The types check"),
+    )
     return [
         DraftedCheck(name, done, "npm test" if (manager, script) == ("npm", "test") else f"{manager} run {script}")
         for script, name, done in wanted

@@ -48,7 +48,9 @@ def head_of(folder: str) -> tuple[str | None, str | None]:
         return None, None
     answer = ask(folder, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD") or b""
     commit, _, ref = answer.decode(errors="replace").strip().partition("\n")
-    return commit or None, ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else None
+    if not ref.startswith("refs/heads/"):
+        return commit or None, None
+    return commit, ref.removeprefix("refs/heads/")
 
 
 def is_sparse(folder: str) -> bool:
@@ -67,9 +69,10 @@ def is_top(folder: bytes) -> bool:
 
 def top_of(folder: bytes) -> bytes | None:
     while not is_top(folder):
-        folder, below = os.path.dirname(folder), folder
-        if folder == below:
+        parent = os.path.dirname(folder)
+        if parent == folder:
             return None
+        folder = parent
     return folder
 
 
@@ -78,18 +81,24 @@ def _variable(name: str) -> bytes:
 
 
 def ignore_settings(folder: bytes, repository_config: bytes | None) -> tuple[bytes, bool, list[bytes]]:
-    """The user's own ignore file, whether `core.ignoreCase` is on, and the settings files that could change either."""
+    """The user's own ignore file, whether `core.ignoreCase` is on, and the settings files that could change either.
+
+    Git is asked only where the text of those files leaves a doubt, since starting it is slow.
+    """
     home = _variable("HOME") or os.path.expanduser(b"~")
     settings = os.path.join(_variable("XDG_CONFIG_HOME") or os.path.join(home, b".config"), b"git")
     configs = [
         _variable("GIT_CONFIG_GLOBAL") or os.path.join(home, b".gitconfig"),
         os.path.join(settings, b"config"),
         b"/etc/gitconfig",
-        *([repository_config] if repository_config else []),
     ]
+    if repository_config:
+        configs.append(repository_config)
     text = b"".join(map(read_small, configs)).lower()
-    named = ask(folder, "config", "--path", "core.excludesFile") if b"excludesf" in text or b"[include" in text else b""
-    excludes = os.path.join(folder, named.rstrip(b"\n")) if named else os.path.join(settings, b"ignore")
+    excludes = os.path.join(settings, b"ignore")
+    may_name_a_file = b"excludesf" in text or b"[include" in text
+    if may_name_a_file and (named := ask(folder, "config", "--path", "core.excludesFile")):
+        excludes = os.path.join(folder, named.rstrip(b"\n"))
     ignores_case = b"ignorecase" in text
     if text.count(b"ignorecase") != text.count(b"\n\tignorecase = true\n"):  # Other than as `git init` writes it.
         ignores_case = ask(folder, "config", "--bool", "core.ignoreCase") == b"true\n"

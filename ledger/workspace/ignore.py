@@ -25,14 +25,23 @@ class Rules:
         lines = text.decode("latin-1").split("\n")[:-1]  # Git compares bytes, not characters.
         self._patterns = PatternList(lines, ignores_case=ignores_case)
         self._below = below
-        earlier = below.digest if below else b"i" * ignores_case
+        earlier = b"i" if ignores_case else b""
+        if below:
+            earlier = below.digest
         self.digest: bytes = sha256(earlier + base + b"\0" + text).digest()[:12]
 
     def under(self, base: bytes, text: bytes) -> Rules:
-        return Rules(base, lines, self, ignores_case=self._ignores_case) if (lines := effective(text)) else self
+        """These rules, overridden by the ignore file that the folder `base` has."""
+        lines = effective(text)
+        if not lines:
+            return self
+        return Rules(base, lines, self, ignores_case=self._ignores_case)
 
     def ignores(self, path: bytes, is_folder: bool) -> bool:
         if self._below is None:
             return False
         found = self._patterns.last_match(slashed(path[self._skip :]).decode("latin-1"), is_folder)
-        return found[1] if found else self._below.ignores(path, is_folder)
+        if found is None:
+            return self._below.ignores(path, is_folder)
+        _, is_ignored = found
+        return is_ignored

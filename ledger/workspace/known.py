@@ -22,9 +22,12 @@ def remember(workspace: Workspace, ledger: str) -> None:
 
 def known_workspaces() -> dict[Workspace, str]:
     """Each with its ledger's path. One whose folder is gone is forgotten, until runcard is used there again."""
+    if not os.path.isdir(_folder()):
+        return {}
     found = {}
-    for name in os.listdir(_folder()) if os.path.isdir(_folder()) else ():
-        root, _, ledger = os.fsdecode(read_small(note := os.path.join(_folder(), name))).partition("\0")
+    for name in os.listdir(_folder()):
+        note = os.path.join(_folder(), name)
+        root, _, ledger = os.fsdecode(read_small(note)).partition("\0")
         if os.path.isdir(root):
             found[Workspace(root)] = ledger
         elif ledger:

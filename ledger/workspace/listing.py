@@ -67,22 +67,29 @@ class _FolderWalk:
         self._caches: list[bytes] = []  # Patterns for the caches that were passed over.
 
     def tree(self, start: bytes) -> None:
+        """`start` is empty for the workspace itself, and otherwise a path that the contract includes."""
         absolute = os.path.realpath(os.path.join(self._root, start))
         self._watch(os.path.join(self._root, start))
         if start and not os.path.isdir(absolute):
-            self.listing.files += [start] if os.path.lexists(absolute) else []
+            if os.path.lexists(absolute):
+                self.listing.files.append(start)
             return
         top = git.top_of(absolute)
         rules = self._rules_from_above(absolute, top, start)
         if rules is None:  # A repository further up ignores this whole folder, so it has no say in it.
-            top, rules = None, self._outside_rules(absolute, None, start)
-        self._repository(absolute, start + b"/" if start else b"", rules, top)
+            top = None
+            rules = self._outside_rules(absolute, None, start)
+        prefix = start + b"/" if start else b""
+        self._repository(absolute, prefix, rules, top)
 
     def _rules_from_above(self, folder: bytes, top: bytes | None, name: bytes) -> Rules | None:
+        """Those that apply between the repository's top and a folder. None if they ignore that folder."""
         known = dict(self.listing.outside_rules)
-        rules = self._outside_rules(top or folder, top, name)
         at = top or folder
-        for part in system.relative(folder, at).split(b"/") if at != folder else ():
+        rules = self._outside_rules(at, top, name)
+        if at == folder:
+            return rules
+        for part in system.relative(folder, at).split(b"/"):
             source = os.path.join(at, b".gitignore")
             rules = rules.under(at, self._outside_source(system.relative(source, self._root), source))
             at = os.path.join(at, part)
@@ -131,38 +138,32 @@ class _FolderWalk:
             self._add_tracked(start, prefix, top, b"".join([*sorted(digests), *passed_over]), passed_over)
 
     def _folder(self, folder: bytes, prefix: bytes, rules: Rules, is_start: bool) -> list[tuple[bytes, bytes, Rules]]:
-        self._watch(folder)
-        try:
-            with system.scandir(folder) as found:
-                entries = list(found)
-        except OSError as error:
-            if is_start or not isinstance(error, FileNotFoundError | NotADirectoryError):
-                self.listing.unreadable.append(prefix or b"./")
+        """Lists one folder's files. Returns the folders in it that are yet to be listed."""
+        entries = self._entries_of(folder, prefix, is_start)
+        if entries is None:
             return []
         names = {entry.name for entry in entries}
-        own_name = os.path.basename(folder)
-        if not is_start and (made := caches.made_by_tools(os.fsdecode(own_name), {*map(os.fsdecode, names)})):
-            self._caches.append(_literal(own_name) + b"/")
-            entries = [entry for entry in entries if os.fsdecode(entry.name) not in made]
-            if not (names := {entry.name for entry in entries}):
-                return []
         if not is_start and b".git" in names and git.is_top(folder):
             if not git.is_linked_worktree(folder):  # A nested worktree is another workspace.
                 self._repository(folder, prefix, self._outside_rules(folder, folder, prefix), folder)
             return []
-        if b".gitignore" in names and not os.path.islink(source := os.path.join(folder, b".gitignore")):
-            self._watch(source)
-            rules = rules.under(folder, read_small(source))
+        ignore_file = os.path.join(folder, b".gitignore")
+        if b".gitignore" in names and not os.path.islink(ignore_file):
+            self._watch(ignore_file)
+            rules = rules.under(folder, read_small(ignore_file))
         self.listing.folders[prefix] = rules.digest
         same_rules = self._earlier.folders.get(prefix) == rules.digest
-        below, place = [], os.fsdecode(prefix)
+        folder_name = os.fsdecode(prefix)
+        below = []
         for entry in entries:
-            is_folder = entry.is_dir(follow_symlinks=False)
-            path = prefix + entry.name + (b"/" if is_folder else b"")
             if entry.path in self._ledger_files:
                 continue
-            if caches.is_cache_name(name := os.fsdecode(entry.name), place) or (b"/" + path).endswith(_HOOK_FILES):
-                self._caches += [] if caches.is_never_watched(name) else [_literal(entry.name)]
+            name = os.fsdecode(entry.name)
+            is_folder = entry.is_dir(follow_symlinks=False)
+            path = prefix + entry.name + (b"/" if is_folder else b"")
+            if caches.is_cache_name(name, folder_name) or (b"/" + path).endswith(_HOOK_FILES):
+                if not caches.is_never_watched(name):
+                    self._caches.append(_literal(entry.name))
             elif self._is_ignored(entry, path, rules, same_rules):
                 self.listing.ignored.append(path)
             elif is_folder:
@@ -171,10 +172,33 @@ class _FolderWalk:
                 self.listing.files.append(path)
         return below
 
+    def _entries_of(self, folder: bytes, prefix: bytes, is_start: bool) -> list[system.FolderEntry] | None:
+        """Without what tools made there. None if it cannot be read, or holds nothing else, as a virtual environment."""
+        self._watch(folder)
+        try:
+            with system.scandir(folder) as found:
+                entries = list(found)
+        except OSError as error:
+            has_just_gone = isinstance(error, FileNotFoundError | NotADirectoryError)
+            if is_start or not has_just_gone:
+                self.listing.unreadable.append(prefix or b"./")
+            return None
+        if is_start:
+            return entries
+        own_name = os.path.basename(folder)
+        made = caches.made_by_tools(os.fsdecode(own_name), {os.fsdecode(entry.name) for entry in entries})
+        if not made:
+            return entries
+        self._caches.append(_literal(own_name) + b"/")
+        return [entry for entry in entries if os.fsdecode(entry.name) not in made] or None
+
     def _is_ignored(self, entry: system.FolderEntry, path: bytes, rules: Rules, same_rules: bool) -> bool:
+        """Under the same rules as at the last scan, that scan's answer stands."""
         if same_rules and path in self._was_ignored:
             return True
-        if entry.name in _ALWAYS_WATCHED or (same_rules and (path in self._was_kept or path in self._earlier.folders)):
+        if entry.name in _ALWAYS_WATCHED:
+            return False
+        if same_rules and (path in self._was_kept or path in self._earlier.folders):
             return False
         return rules.ignores(entry.path, path.endswith(b"/"))
 

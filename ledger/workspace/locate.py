@@ -44,13 +44,15 @@ class Workspace(Struct, frozen=True):
 
 def locate(start: str | os.PathLike[str] = ".") -> Workspace:
     try:
-        origin = folder = os.path.realpath(start)
+        origin = os.path.realpath(start)
     except FileNotFoundError:
         raise BadInput("The current folder no longer exists. Change to one that does.") from None
+    folder = origin
     while not is_root(folder):
-        folder, below = os.path.dirname(folder), folder
-        if folder == below:
+        parent = os.path.dirname(folder)
+        if parent == folder:
             return Workspace(origin)
+        folder = parent
     return Workspace(folder)
 
 
@@ -82,8 +84,12 @@ def path_text(raw: bytes) -> str:
 
 
 def path_bytes(text: str) -> bytes:
+    """The reverse of `path_text`."""
     if "\\" not in text:
         return text.encode()
     import re
 
-    return re.sub(rb"\\\\|\\x([0-9a-f]{2})", lambda m: bytes([int(m[1], 16)]) if m[1] else b"\\", text.encode())
+    def unescaped(escape: re.Match[bytes]) -> bytes:
+        return bytes([int(escape[1], 16)]) if escape[1] else b"\\"
+
+    return re.sub(rb"\\\\|\\x([0-9a-f]{2})", unescaped, text.encode())

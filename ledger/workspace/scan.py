@@ -107,38 +107,60 @@ def scan_for_reading(
 
 def tree_now(log: Log, workspace: Workspace, seen: Scan) -> str:
     """What `seen` found, unless another process has scanned since."""
-    later = (record.event for record in log.of_kind("artifact.changed", workspace.id, after=seen.seq))
-    return [seen.tree, *(event.tree for event in later if isinstance(event, ArtifactChanged) and event.tree)][-1]
+    tree = seen.tree
+    for record in log.of_kind("artifact.changed", workspace.id, after=seen.seq):
+        if isinstance(record.event, ArtifactChanged) and record.event.tree:
+            tree = record.event.tree
+    return tree
 
 
 def _compare_and_record(log: Log, workspace: Workspace, cause: Cause | CauseOf, rehash: bool) -> Scan:
-    scans = log.by_kind("artifact.changed", workspace=workspace.id, key=Prefix("scan:"))
-    opening, rows = _opening_of(log, workspace.id), scans.rows("seq", "hash", latest_first=True, limit=1)
+    opening = _opening_of(log, workspace.id)
     include = opening.include if opening else ()
-    last_seq, last_hash = rows[0] if rows else (0, b"")
-    cache, keeper = Cache(log, workspace.id, include), Keeper(log)
+    last_seq, last_hash = _last_scan(log, workspace)
+    cache = Cache(log, workspace.id, include)
     known = None if rehash else cache.load(last_hash)
-    root, ledger = os.fsencode(workspace.root), os.fsencode(log.database.path)
-    snapshot = take(root, list(map(os.fsencode, include)), ledger, known.snapshot if known else None, keeper.keep)
+    earlier = known.snapshot if known else None
+    keeper = Keeper(log)
+    included = [os.fsencode(path) for path in include]
+    snapshot = take(os.fsencode(workspace.root), included, os.fsencode(log.database.path), earlier, keeper.keep)
     if known and snapshot is known.snapshot:
         return Scan(tree=known.tree, changes=(), seq=last_seq, snapshot=snapshot)
-    if known and _same_states(known.snapshot, snapshot):
-        tree, changes = known.tree, tuple[Change, ...]()
-    else:
-        before = known.snapshot.artifacts() if known else artifacts_at(log, workspace.id)
-        after = _unreadable_as_before(before, snapshot)
-        keeper.flush()
-        paths = sorted({path for path, _ in before.items() ^ after.items()})
-        tree, changes = tree_digest(after), tuple(keeper.change(p, before.get(p), after.get(p)) for p in paths)
+    tree, changes = _changes_since(log, workspace, known, snapshot, keeper)
     seen = Scan(tree=tree, changes=changes, seq=last_seq, snapshot=snapshot)
     try:
         with log.database:
-            seq = _append(log, workspace, cause(changes) if callable(cause) else cause, seen) if changes else last_seq
+            if changes:
+                last_seq = _append(log, workspace, cause(changes) if callable(cause) else cause, seen)
+                last_hash = log.hash_at(last_seq)
             if not snapshot.unreadable:
-                cache.save(log.hash_at(seq) if changes else last_hash, Known(tree, snapshot))
+                cache.save(last_hash, Known(tree, snapshot))
     except StorageError as error:
-        return replace(seen, unrecorded=error if changes else None)
-    return replace(seen, seq=seq)
+        if not changes:
+            return seen  # Only the cache could not be saved.
+        return replace(seen, unrecorded=error)
+    return replace(seen, seq=last_seq)
+
+
+def _last_scan(log: Log, workspace: Workspace) -> tuple[int, bytes | None]:
+    """The seq and the hash of the last event that a scan appended."""
+    scans = log.by_kind("artifact.changed", workspace=workspace.id, key=Prefix("scan:"))
+    for seq, link in scans.rows("seq", "hash", latest_first=True, limit=1):
+        return seq, link
+    return 0, b""
+
+
+def _changes_since(
+    log: Log, workspace: Workspace, known: Known | None, snapshot: Snapshot, keeper: Keeper
+) -> tuple[str, tuple[Change, ...]]:
+    """The digest of the files as they are now, and how they differ from the last scan's."""
+    if known and _same_states(known.snapshot, snapshot):
+        return known.tree, ()
+    before = known.snapshot.artifacts() if known else artifacts_at(log, workspace.id)
+    after = _unreadable_as_before(before, snapshot)
+    keeper.flush()
+    paths = sorted({path for path, _ in before.items() ^ after.items()})
+    return tree_digest(after), tuple(keeper.change(path, before.get(path), after.get(path)) for path in paths)
 
 
 def _append(log: Log, workspace: Workspace, cause: Cause, seen: Scan) -> int:

@@ -20,27 +20,40 @@ Keep = Callable[[str, bytes], None]
 
 
 class Snapshot(Struct):
-    """`marks` and `states` run parallel to `listing.files`. A file that vanished or cannot be read has no state."""
+    """`marks` and `states` run parallel to `listing.files`. A file that vanished or cannot be read has no state.
+
+    A mark is a hash of a file's size, times, mode and inode. A state is its type and the digest of its content.
+    """
 
     listing: Listing
     marks: list[int]
     states: list[str | None]
-    unsettled: list[int] = []
+    unsettled: list[int] = []  # The indexes of the files that had only just been written.
     unreadable: list[bytes] = []
     outside_links: dict[bytes, bytes] = {}
 
     def artifacts(self) -> dict[str, str]:
-        paths = path_text(b"\0".join(self.listing.files)).split("\0") if self.states else []  # Far faster than singly.
-        files = {path: state for path, state in zip(paths, self.states, strict=True) if state}
-        rules = {path_text(path): rules_state(text) for path, text in self.listing.outside_rules.items()}
-        return files | rules
+        """Each one's state, by path."""
+        found = {}
+        if self.states:
+            paths = path_text(b"\0".join(self.listing.files)).split("\0")  # Far faster than one at a time.
+            found = {path: state for path, state in zip(paths, self.states, strict=True) if state}
+        for path, text in self.listing.outside_rules.items():
+            found[path_text(path)] = rules_state(text)
+        return found
 
     def behind_links(self, patterns: tuple[str, ...], root: str) -> dict[str, list[str]]:
         """The links that the patterns take in, each with the files of the workspace behind it that they leave out."""
-        artifacts, base, found = self.artifacts() if patterns else {}, os.fsencode(root), {}
-        for link in (p for p, state in artifacts.items() if state.startswith("link:") and matches(patterns, p)):
+        if not patterns:
+            return {}
+        artifacts = self.artifacts()
+        base = os.fsencode(root)
+        found = {}
+        for link, state in artifacts.items():
+            if not state.startswith("link:") or not matches(patterns, link):
+                continue
             target = path_text(system.relative(os.path.realpath(os.path.join(base, path_bytes(link))), base))
-            behind = [target] if target in artifacts else (path for path in artifacts if path.startswith(f"{target}/"))
+            behind = [path for path in artifacts if path == target or path.startswith(f"{target}/")]
             if left_out := [path for path in behind if not matches(patterns, path)]:
                 found[link] = left_out
         return found
@@ -85,21 +98,19 @@ def _marks(listing: Listing, folder: system.OpenFolder) -> list[int]:
 
 def _read(root: bytes, folder: system.OpenFolder, snapshot: Snapshot, earlier: Snapshot | None, keep: Keep) -> Snapshot:
     """Fills in the states of a snapshot that has only its marks."""
-    known: dict[bytes, tuple[int, str | None]] = {}
-    if earlier:
-        known = dict(zip(earlier.listing.files, zip(earlier.marks, earlier.states, strict=True), strict=True))
-        for index in earlier.unsettled:
-            del known[earlier.listing.files[index]]
-    marks, began_ns = snapshot.marks, time.time_ns()
+    known = _settled_states(earlier)
+    marks = snapshot.marks
+    began_ns = time.time_ns()
     for index, path in enumerate(snapshot.listing.files):
         earlier_mark, state = known.get(path, (UNSURE, None))
         try:
             if state is None or marks[index] != earlier_mark:
                 status = system.lstat(path, dir_fd=folder)
-                marks[index] = mark(status)
+                marks[index] = mark(status)  # The first look may have failed for all the files together.
                 if state is None or marks[index] != earlier_mark:
                     state = _state(path, folder, status, keep)
-                    snapshot.unsettled += [] if is_settled(status, began_ns) else [index]
+                    if not is_settled(status, began_ns):
+                        snapshot.unsettled.append(index)
             if state and state.startswith("link:") and (target := _unwatched_target(root, path, snapshot.listing)):
                 snapshot.outside_links[path] = target
         except (FileNotFoundError, NotADirectoryError):
@@ -109,6 +120,19 @@ def _read(root: bytes, folder: system.OpenFolder, snapshot: Snapshot, earlier: S
             snapshot.unreadable.append(path)
         snapshot.states.append(state)
     return snapshot
+
+
+def _settled_states(earlier: Snapshot | None) -> dict[bytes, tuple[int, str | None]]:
+    """Each file's mark and state. One that had only just been written is left out, so that it is read again.
+
+    A second write in the same tick of the clock would have left its mark as it was.
+    """
+    if earlier is None:
+        return {}
+    known = dict(zip(earlier.listing.files, zip(earlier.marks, earlier.states, strict=True), strict=True))
+    for index in earlier.unsettled:
+        del known[earlier.listing.files[index]]
+    return known
 
 
 def _state(path: bytes, folder: system.OpenFolder, status: system.FileStatus, keep: Keep) -> str | None:

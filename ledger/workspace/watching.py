@@ -59,7 +59,9 @@ class Watch:
 
     def poll(self) -> bool:
         """Empties the kernel's queue, which is short. It never asks for the check to end."""
-        for event in self._kernel.read(timeout=0) if self._kernel else ():
+        if self._kernel is None:
+            return False
+        for event in self._kernel.read(timeout=0):
             if event.mask & _OVERFLOW:
                 self._close()
             path = self._watched.get(event.wd, b"") + os.fsencode(event.name)

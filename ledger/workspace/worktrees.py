@@ -26,12 +26,17 @@ class Member(Struct, frozen=True):
 def members(log: Log, workspace: Workspace, damaged: list[str] | None = None) -> Iterator[list[Member]]:
     """This one first. A ledger that was named by its path stands alone. Those that will not open go in `damaged`."""
     found = [Member(workspace, log)]
+    if log.database.replica is None:
+        yield found
+        return
     with ExitStack() as stack:
-        for other, path in _others(workspace, log.database.replica.folder).items() if log.database.replica else ():
+        for other, path in _others(workspace, log.database.replica.folder).items():
+            replica = replica_of(other) if path == other.ledger_path else None
             try:
-                database = Database(path, replica=replica_of(other) if path == other.ledger_path else None)
-                opened = Log(stack.enter_context(closing(database)), redactor_for(other), log.clock)
-                found += [Member(other, opened)] if opened.head() else []
+                database = stack.enter_context(closing(Database(path, replica=replica)))
+                opened = Log(database, redactor_for(other), log.clock)
+                if opened.head():
+                    found.append(Member(other, opened))
             except LedgerError:
                 if damaged is not None:
                     damaged.append(path)

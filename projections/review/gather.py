@@ -32,11 +32,15 @@ def review(repository: Sequence[Member], given: str | None, *, prompts: bool = T
     answers = {commit: answer for commit, (answer, _) in standings.items()}
     reviewed = tuple(
         ReviewedCommit(
-            commit=each.id, subject=each.subject, passed=answers[each.id].holds, reason=answers[each.id].reason,
-            runs=tuple(makers[each.id]), standing=answers[each.id].standing,
+            commit=each.id,
+            subject=each.subject,
+            passed=answers[each.id].holds,
+            reason=answers[each.id].reason,
+            runs=tuple(makers[each.id]),
+            standing=answers[each.id].standing,
         )
         for each in branch
-    )  # fmt: skip
+    )
     views = {run: RunView(member.log, run) for each in makers.values() for run, member in each.items()}
     at_head, state = standings.get(head or "", (Answer(holds="unknown", reason=""), None))
     tests, signs = _tests(workspace, changes, _compared(at_head, state, base))
@@ -48,11 +52,16 @@ def review(repository: Sequence[Member], given: str | None, *, prompts: bool = T
         held = f"The head is held: tests of {name} fail on it. `runcard status` names them."
         findings.insert(0, ReviewFinding(kind="tests_weakened", level="problem", message=held, commit=head))
     return Review(
-        base=base, base_name=name, head=head or "", branch=branch_name, commits=reviewed, tests=tests,
+        base=base,
+        base_name=name,
+        head=head or "",
+        branch=branch_name,
+        commits=reviewed,
+        tests=tests,
         sessions=tuple(_session(view, prompts) for view in views.values()),
         findings=tuple(sorted(findings, key=lambda each: each.level == "note")),
         unchecked=tuple(_unchecked(workspace, reviewed, [each.path for each in changes], tests, name)),
-    )  # fmt: skip
+    )
 
 
 def _session(view: RunView, prompts: bool) -> ReviewedSession:

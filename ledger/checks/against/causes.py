@@ -55,24 +55,36 @@ class Explainer:
 
     def subject_of(self, failure: OldFailure) -> Subject:
         """The test as it is now, with the edits to whatever else it uses."""
-        change, fate = self._change, self._fate_of(failure)
+        change = self._change
+        fate = self._fate_of(failure)
         name = function_of(failure.test or failure.check)
-        own_file = path_of(fate.test) if fate else self._inquiry.names.file_of(name)
-        text = self._text_now(fate) if fate else []
+        own_file = self._inquiry.names.file_of(name)
+        text: list[str] = []
+        paths: set[str] = set()
+        if fate:
+            own_file = path_of(fate.test)
+            text = [line.strip() for line in self._text_now(fate)]
+        if fate and fate.is_edited:
+            paths = {path_of(fate.test), path_of(fate.now or fate.test)}
+        edits: list[object] = []
+        for hunk in self._hunks_that_may_alter(fate, own_file, "\n".join([name, *text])):
+            paths.add(hunk.path)
+            edits.append((hunk.path, hunk.after))
+        for path in change.altered_tests:
+            is_binary = not (text_of(change.before[path]) or text_of(change.today[path]))
+            if is_binary:
+                paths.add(path)
+                edits.append((path, change.state_today(path)))
+        behind = paths or change.altered_tests or change.choosers or change.old_code
+        return Subject(digest_of(name, text, edits), tuple(behind))
+
+    def _hunks_that_may_alter(self, fate: TestFate | None, own_file: str | None, test_text: str) -> list[Hunk]:
         hunks = [hunk for hunk in self._shared_hunks(fate, own_file) if self._may_alter_a_test(hunk)]
         data = {hunk.path for hunk in hunks if not is_source(hunk.path) and kind_of(hunk.path) != "setup"}
-        own_data = {path for path in data if PurePosixPath(path).stem in "\n".join([name, *text])}
-        if own_data:  # Another test's golden file is nothing to this one.
-            hunks = [hunk for hunk in hunks if hunk.path not in data - own_data]
-        paths = {hunk.path for hunk in hunks}
-        if fate and fate.is_edited:
-            paths |= {path_of(fate.test), path_of(fate.now or fate.test)}
-        binary = [
-            path for path in change.altered_tests if not (text_of(change.before[path]) or text_of(change.today[path]))
-        ]
-        edits = [(hunk.path, hunk.after) for hunk in hunks] + [(path, change.state_today(path)) for path in binary]
-        behind = paths | set(binary) or change.altered_tests or change.choosers or change.old_code
-        return Subject(digest_of(name, [line.strip() for line in text], edits), tuple(behind))
+        own_data = {path for path in data if PurePosixPath(path).stem in test_text}
+        if not own_data:
+            return hunks
+        return [hunk for hunk in hunks if hunk.path not in data - own_data]  # Those are other tests' golden files.
 
     def _text_now(self, fate: TestFate) -> list[str]:
         if not (fate.now and fate.lines_now):
@@ -145,15 +157,17 @@ class Explainer:
     def _shared_hunks(self, fate: TestFate | None, own_file: str | None) -> list[Hunk]:
         """The edits to helpers, data and set-up, in its own file and elsewhere. Other tests explain nothing."""
         fates = self._change.comparison.fates
+        found = []
+        if own_file in self._change.before:
+            tests = [each.lines for each in fates if fate and path_of(each.test) == own_file]
+            for hunk in self._hunks_of(own_file):
+                if not any(first <= hunk.line <= last for first, last in tests):
+                    found.append(hunk)
         with_tests = {path_of(each.test) for each in fates}
-        others = [path for path in self._deciding_files if path not in with_tests and path != own_file]
-        shared = [path for path in others if self._may_use(own_file, path)]
-        found = [hunk for path in shared for hunk in self._hunks_of(path)]
-        if own_file not in self._change.before:
-            return found
-        spans = [each.lines for each in fates if fate and path_of(each.test) == own_file]
-        own = [hunk for hunk in self._hunks_of(own_file) if not any(a <= hunk.line <= b for a, b in spans)]
-        return own + found
+        for path in self._deciding_files:
+            if path not in with_tests and path != own_file and self._may_use(own_file, path):
+                found += self._hunks_of(path)
+        return found
 
     def _may_use(self, test_file: str | None, path: str) -> bool:
         """A helper must be named by some test file or helper. Set-up and data reach a test in other ways."""

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from ...core.contract.model import Contract
 from ...core.events import ErrorSeen, TrialCheck
 from ...core.rules.state import RunState
 from ..trials.base import BaseFiles
@@ -39,15 +40,16 @@ class Inquiry:
     @cached_property
     def base_steps(self) -> list[Step]:
         """`steps`, but as the base's runcard.toml has them, and with those that only it has."""
-        contract = self.base.contract
         own = []
-        for check in contract.check if contract else ():
+        for check in (self.base.contract or Contract()).check:
             entry = self.state.checks.get(check.id)
-            if check.run and (entry is None or entry.current == "pass"):
-                is_same = entry is not None and entry.check.run == check.run
-                own.append(step_for(check.id, check, check.run, entry.execution if entry and is_same else None))
+            if not check.run or (entry and entry.current != "pass"):
+                continue
+            execution = entry.execution if entry and entry.check.run == check.run else None
+            own.append(step_for(check.id, check, check.run, execution))
         replaced = {step.check.id for step in own}
-        return for_other_tests([*own, *(step for step in self.steps if step.check.id not in replaced)])
+        kept = [step for step in self.steps if step.check.id not in replaced]
+        return for_other_tests([*own, *kept])
 
     @property
     def changes_the_checks(self) -> bool:
@@ -120,7 +122,14 @@ def _failures_of(check: TrialCheck) -> list[OldFailure]:
     failed = with_result(check.tests, "failed")
     if not failed:
         is_only_coverage = check.below_coverage and not (check.tally and check.tally.failed)
-        return [] if is_only_coverage else [OldFailure(check.check, None, general)]
-    innermost = [name for name in failed if not any(other.startswith((f"{name}/", f"{name} ")) for other in failed)]
-    unexplained = general if len(innermost) == 1 or not check.errors else ErrorSeen("Its runner shows no error for it")
-    return [OldFailure(check.check, name, check.errors.get(name, unexplained)) for name in innermost]
+        if is_only_coverage:
+            return []
+        return [OldFailure(check.check, None, general)]
+    innermost = [name for name in failed if not _has_a_failed_subtest(name, failed)]
+    if len(innermost) > 1 and check.errors:  # The first error in the output is then some other test's.
+        general = ErrorSeen("Its runner shows no error for it")
+    return [OldFailure(check.check, name, check.errors.get(name, general)) for name in innermost]
+
+
+def _has_a_failed_subtest(name: str, failed: list[str]) -> bool:
+    return any(other.startswith((f"{name}/", f"{name} ")) for other in failed)

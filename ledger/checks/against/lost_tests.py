@@ -2,7 +2,7 @@
 
 import re
 
-from ...core.events import ErrorSeen
+from ...core.events import ErrorSeen, Tally
 from ...testsource.kinds import is_source
 from ..trials.engine import ALL_TESTS
 from ..trials.model import Selection, Trial
@@ -55,28 +55,50 @@ def _tests_in_doubt(inquiry: Inquiry, with_old_tests: dict[str, str]) -> Selecti
     if not any(step.runs_tests for step in inquiry.base_steps) and not change.choosers:
         return None
     results = merged([inquiry.today, with_old_tests])
-    executions = (inquiry.state.checks[step.check.id].execution for step in inquiry.steps)
-    tallies = [each.tally for each in executions if each and each.tally]
-    old_modules = {path for path in change.tests if is_test_module(path) and change.before.get(path, True)}
     files: set[str | None] = set()
     if change.choosers or change.local_set_up:
-        with_a_run = {names.file_of(name) for name in executed(results)}
-        if not inquiry.names_every_test or None in with_a_run or any(tally.deselected for tally in tallies):
+        files_that_ran = {names.file_of(name) for name in executed(results)}
+        has_deselected = any(tally.deselected for tally in _tallies(inquiry))
+        if has_deselected or not inquiry.names_every_test or None in files_that_ran:
             return ALL_TESTS
-        files |= old_modules - with_a_run
+        files |= _old_modules(inquiry) - files_that_ran
     if change.old_code or change.local_set_up:
-        added = change.comparison.added
-        skipped = [
-            name for name in with_result(results, "skipped") if not any(names.is_case_of(name, t) for t in added)
-        ]
-        of_skipped = {names.file_of(name) for name in skipped}
-        has_unnamed_skips = not inquiry.names_every_test and any(tally.skipped for tally in tallies)
-        if has_unnamed_skips or None in of_skipped:
-            of_skipped |= {path for path in old_modules if re.search(_CONDITIONAL_SKIP, change.tests[path])}
-        files |= of_skipped & old_modules
-        if skipped and files == of_skipped and all("::" in name for name in skipped) and not change.choosers:
+        skipped = [name for name in with_result(results, "skipped") if not _is_new(inquiry, name)]
+        with_a_skip = _files_that_may_skip(inquiry, skipped)
+        files |= with_a_skip & _old_modules(inquiry)
+        are_all_named = bool(skipped) and all("::" in name for name in skipped)
+        if are_all_named and files == with_a_skip and not change.choosers:
             return inquiry.only(files, {title_of(name) for name in skipped})
-    return inquiry.only(files) if files else None
+    if not files:
+        return None
+    return inquiry.only(files)
+
+
+def _tallies(inquiry: Inquiry) -> list[Tally]:
+    executions = [inquiry.state.checks[step.check.id].execution for step in inquiry.steps]
+    return [each.tally for each in executions if each and each.tally]
+
+
+def _old_modules(inquiry: Inquiry) -> set[str]:
+    """The test files that the base has too."""
+    change = inquiry.change
+    new = {path for path, old in change.before.items() if old is None}
+    return set(filter(is_test_module, change.tests)) - new
+
+
+def _is_new(inquiry: Inquiry, name: str) -> bool:
+    return any(inquiry.names.is_case_of(name, test) for test in inquiry.change.comparison.added)
+
+
+def _files_that_may_skip(inquiry: Inquiry, skipped: list[str]) -> set[str | None]:
+    """Those of the skipped tests. Where the runner does not say, every file that can skip a test as it runs."""
+    files = {inquiry.names.file_of(name) for name in skipped}
+    has_unnamed_skips = not inquiry.names_every_test and any(tally.skipped for tally in _tallies(inquiry))
+    if has_unnamed_skips or None in files:
+        for path in _old_modules(inquiry):
+            if re.search(_CONDITIONAL_SKIP, inquiry.change.tests[path]):
+                files.add(path)
+    return files
 
 
 def _missing(inquiry: Inquiry, base: Trial, now: dict[str, str]) -> set[str]:

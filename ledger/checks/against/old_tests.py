@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ...base.phrases import listed
 from ...core.events import OldTests
 from ...testsource.kinds import is_configuration
+from ..trials.change import ProjectChange
 from ..trials.engine import ALL_TESTS
 from ..trials.files import Files
 from ..trials.model import Selection, Step, Trial
@@ -80,22 +81,37 @@ def _what_was_left_out(inquiry: Inquiry, is_needed: bool) -> str | None:
 
 def _run_old_tests(inquiry: Inquiry) -> Attempt:
     change = inquiry.change
-    files = dict(change.altered_tests)
-    # A test may have moved to a new file, where it would be defined twice, or use a helper that has gone.
-    moved_to = {path_of(fate.now) for fate in change.comparison.fates if fate.now and fate.now != fate.test}
-    files |= {path: old for path, old in change.old_tests.items() if path in moved_to or path.endswith(".go")}
-    # A module that became a package would be hidden by it.
-    packages = tuple(f"{path.removesuffix('.py')}/" for path in files if change.today[path] is None)
-    files |= {path: None for path, old in change.before.items() if old is None and path.startswith(packages)}
-    if not all(is_test_module(path) or path.startswith(packages) for path in files):
-        files = {path: old for path, old in change.old_tests.items() if old or path not in change.named_in_commands}
+    files = _files_to_put_back(change)
     attempt = _following_renames(inquiry, _attempt(inquiry, files, inquiry.base_steps))
+    if attempt.failures or attempt.doubt:
+        return attempt
     certain = {path: old for path, old in files.items() if path not in change.uncertain}
-    if attempt.failures or attempt.doubt or certain == files or not certain.keys() & change.altered_tests.keys():
+    if certain == files or certain.keys().isdisjoint(change.altered_tests):
         return attempt
     # What looked like a script or expected data may be the very thing under test, so the old tests meet today's too.
     again = _attempt(inquiry, certain, inquiry.base_steps)
-    return again if any(failure.test for failure in again.failures) else attempt
+    if any(failure.test for failure in again.failures):
+        return again
+    return attempt
+
+
+def _files_to_put_back(change: ProjectChange) -> Files:
+    """The altered test files, and whatever would clash with them. If shared set-up is among them, every old test."""
+    files = dict(change.altered_tests)
+    # A test that moved to a new file would be defined twice. Go's test files share their helpers.
+    moved_to = {path_of(fate.now) for fate in change.comparison.fates if fate.now and fate.now != fate.test}
+    for path, old in change.old_tests.items():
+        if path in moved_to or path.endswith(".go"):
+            files[path] = old
+    # A module that became a package would be hidden by it.
+    packages = tuple(f"{path.removesuffix('.py')}/" for path in files if change.today[path] is None)
+    for path, old in change.before.items():
+        if old is None and path.startswith(packages):
+            files[path] = None
+    if all(is_test_module(path) or path.startswith(packages) for path in files):
+        return files
+    # A new file stays if the command names it, or the command could not start.
+    return {path: old for path, old in change.old_tests.items() if old or path not in change.named_in_commands}
 
 
 def _attempt(inquiry: Inquiry, files: Files, steps: list[Step]) -> Attempt:
@@ -130,11 +146,12 @@ def _judged(inquiry: Inquiry, files: Files, steps: list[Step], selection: Select
 def _control(inquiry: Inquiry, failures: list[OldFailure], selection: Selection) -> Trial:
     """Today's version of the failing tests alone, if that passes. Otherwise all that the trial ran."""
     names = [failure.test or "" for failure in failures]
-    passed_today = {function_of(name) for name in executed(inquiry.today)}
-    if all(function_of(name) in passed_today for name in names):
-        fewer = inquiry.only({inquiry.names.file_of(name) for name in names}, {title_of(name) for name in names})
-        control = inquiry.on_todays_files(fewer) if fewer else None
-        if control and executed(results_in(control)) and not (failures_in(control) or doubt_about(control)):
+    ran_today = {function_of(name) for name in executed(inquiry.today)}
+    if not ran_today.issuperset(map(function_of, names)):
+        return inquiry.on_todays_files(selection)
+    if fewer := inquiry.only(set(map(inquiry.names.file_of, names)), set(map(title_of, names))):
+        control = inquiry.on_todays_files(fewer)
+        if executed(results_in(control)) and not (failures_in(control) or doubt_about(control)):
             return control
     return inquiry.on_todays_files(selection)
 
@@ -142,23 +159,35 @@ def _control(inquiry: Inquiry, failures: list[OldFailure], selection: Selection)
 def _following_renames(inquiry: Inquiry, first: Attempt) -> Attempt:
     """After a move or a rename, old tests cannot find the code. They then get today's way of reaching it.
 
-    That is only a file which says all that it did but for those names, and at a pinch today's configuration.
+    That is each test file that differs only in those names. If that is not enough, it is today's configuration too.
     """
-    comparison = inquiry.change.comparison
     attempt = first
     if _lacks_a_name(attempt):
-        fail_otherwise = {
-            inquiry.names.file_of(each.test) for each in first.failures if each.test and not _is_lost(each)
-        }
-        renamed = set(comparison.restated) - fail_otherwise
-        attempt = _without(inquiry, attempt, renamed, inquiry.base_steps)
+        attempt = _without(inquiry, attempt, _only_renamed(inquiry, first), inquiry.base_steps)
     if _lacks_a_name(attempt):
-        doubted = {sign.path for sign in comparison.signs}
-        configuration = {path for path in attempt.files if is_configuration(path) and path not in doubted}
-        configuration -= {path for path in configuration if path.endswith((".rs", ".py")) and "nox" not in path}
-        last = _without(inquiry, attempt, configuration - inquiry.change.uncertain, inquiry.steps)
-        attempt = attempt if _lacks_a_name(last) else last
-    return first if attempt.doubt else attempt
+        last = _without(inquiry, attempt, _harmless_configuration(inquiry, attempt), inquiry.steps)
+        if not _lacks_a_name(last):
+            attempt = last
+    if attempt.doubt:
+        return first
+    return attempt
+
+
+def _only_renamed(inquiry: Inquiry, attempt: Attempt) -> set[str]:
+    """But for a file in which some old test fails for another reason."""
+    other_failures = [failure.test for failure in attempt.failures if failure.test and not _is_lost(failure)]
+    return set(inquiry.change.comparison.restated) - set(map(inquiry.names.file_of, other_failures))
+
+
+def _harmless_configuration(inquiry: Inquiry, attempt: Attempt) -> set[str]:
+    """Files that say where tests are, and in which reading found nothing that leaves one out."""
+    doubted = {sign.path for sign in inquiry.change.comparison.signs} | inquiry.change.uncertain
+    found = set()
+    for path in attempt.files:
+        holds_tests = path.endswith((".rs", ".py")) and "nox" not in path
+        if is_configuration(path) and not holds_tests and path not in doubted:
+            found.add(path)
+    return found
 
 
 def _without(inquiry: Inquiry, attempt: Attempt, paths: set[str], steps: list[Step]) -> Attempt:

@@ -28,32 +28,47 @@ def with_project(task: Contract, project: Contract | None) -> Contract:
     """A task adds to the project's checks, gates and settings. It never replaces them."""
     if project is None or project.goal is not None:
         return task
-    taken, own_gates = {check.id for check in task.check}, tuple(gate for gate in task.gate if not gate.inherited)
-    own_ignore = tuple(each for each in task.ignore if each not in project.ignore)
-    if own_ignore and (project.check or project.protect):
-        # A task cannot hide a change from the project's checks or `protect`. Its own checks may still write there.
-        widened = (
-            check
-            if any(_does_the_work_of(check, each) for each in project.check)
-            else replace(check, outputs=(*check.outputs, *own_ignore))
-            for check in task.check
-        )
-        task = replace(task, ignore=(), check=tuple(widened))
-    inherited = tuple(replace(check, id=_free_id(check.id, taken)) for check in checks_lacking(project, task.check))
+    task = _without_own_ignore(task, project)
+    taken = {check.id for check in task.check}
+    inherited_checks = [replace(check, id=_free_id(check.id, taken)) for check in checks_lacking(project, task.check)]
+    gates = tuple(gate for gate in task.gate if not gate.inherited)
+    if gates != project.gate:
+        gates += tuple(replace(gate, inherited=True) for gate in project.gate)
+    allowed_tools, inherited_tools = task.allowed_tools, project.allowed_tools
+    if allowed_tools is None:
+        allowed_tools, inherited_tools = project.allowed_tools, None
+    approvers = task.approvers
+    if not approvers and not task.owner_key:
+        approvers = project.approvers
+    more_tests = [pattern for pattern in task.test_files if not pattern.startswith("!")]
     return replace(
         with_audit_terms(task, project),
-        check=(*task.check, *inherited),
-        gate=(*own_gates, *(replace(gate, inherited=True) for gate in project.gate if project.gate != own_gates)),
-        allowed_tools=project.allowed_tools if task.allowed_tools is None else task.allowed_tools,
-        inherited_tools=None if task.allowed_tools is None else project.allowed_tools,
-        approvers=task.approvers or (() if task.owner_key else project.approvers),
+        check=(*task.check, *inherited_checks),
+        gate=gates,
+        allowed_tools=allowed_tools,
+        inherited_tools=inherited_tools,
+        approvers=approvers,
         valid_for=min((task, project), key=lambda each: each.valid_us or float("inf")).valid_for,
         include=tuple(dict.fromkeys((*task.include, *project.include))),
         ignore=tuple(dict.fromkeys((*task.ignore, *project.ignore))),
-        test_files=(*(each for each in task.test_files if not each.startswith("!")), *project.test_files),
+        test_files=(*more_tests, *project.test_files),
         protect=tuple(dict.fromkeys((*task.protect, *project.protect))),
         against=task.against and project.against,
     )
+
+
+def _without_own_ignore(task: Contract, project: Contract) -> Contract:
+    """A task cannot hide a change from the project's checks or `protect`. Its own checks may still write there."""
+    own_ignore = [pattern for pattern in task.ignore if pattern not in project.ignore]
+    if not own_ignore or not (project.check or project.protect):
+        return task
+    checks = []
+    for check in task.check:
+        if any(_does_the_work_of(check, required) for required in project.check):
+            checks.append(check)
+        else:
+            checks.append(replace(check, outputs=(*check.outputs, *own_ignore)))
+    return replace(task, ignore=(), check=tuple(checks))
 
 
 def with_audit_terms(contract: Contract, project: Contract) -> Contract:

@@ -57,12 +57,14 @@ def is_numeric(condition: Condition) -> bool:
 
 
 def is_met(condition: Condition, values: list[Any], matcher: Matcher, *, allowing: bool, total: float) -> bool | None:
-    """To allow, every value must meet the condition; to hold or deny, one is enough."""
+    """To allow, every value must meet the condition; to hold or deny, one is enough. None if that cannot be told."""
     answers = [_meets(condition, value, matcher, allowing) for value in values]
-    if not allowing:
-        return True if True in answers else None if None in answers else False
-    if None in answers or False in answers:
-        return None if None in answers else False
+    if not allowing and True in answers:
+        return True
+    if None in answers:
+        return None
+    if not allowing or False in answers:
+        return False
     added = sum(amount(value, condition) or 0 for value in values)
     return condition.max_total is None or round(total + added, 9) <= condition.max_total
 
@@ -71,26 +73,37 @@ def _meets(condition: Condition, value: object, matcher: Matcher, allowing: bool
     if value is _MISSING:
         return None
     if is_numeric(condition):
-        if (number := amount(value, condition)) is None:
+        number = amount(value, condition)
+        if number is None:
             return None
-        if number < (-math.inf if condition.min is None else condition.min):
+        if condition.min is not None and number < condition.min:
             return False
-        if number > (math.inf if condition.max is None else condition.max):
+        if condition.max is not None and number > condition.max:
             return False
     if condition.one_of is not None:
-        alike = [choice for choice in condition.one_of if _kind(choice) is _kind(value)]
-        if not alike:  # "true" and 1 are not true, but a tool might well take them for it.
-            return None
-        real = [matcher.real(choice) if isinstance(choice, str) else choice for choice in alike]
-        if isinstance(value, CaselessPath):
-            real = [value if isinstance(each, str) and each.lower() == value.lower() else each for each in real]
-        if value not in real:
-            return None if None in real else False
-    if condition.pattern is not None:
-        if not isinstance(value, str):
-            return None
-        return matcher.matches(condition.pattern, value, whole=allowing)
-    return True
+        is_listed = _is_one_of(condition.one_of, value, matcher)
+        if not is_listed:
+            return is_listed
+    if condition.pattern is None:
+        return True
+    if not isinstance(value, str):
+        return None
+    return matcher.matches(condition.pattern, value, whole=allowing)
+
+
+def _is_one_of(choices: tuple[Any, ...], value: object, matcher: Matcher) -> bool | None:
+    alike = [choice for choice in choices if _kind(choice) is _kind(value)]
+    if not alike:  # "true" and 1 are not true, but a tool might well take them for it.
+        return None
+    answer: bool | None = False
+    for choice in alike:
+        real = matcher.real(choice) if isinstance(choice, str) else choice
+        is_same_path = isinstance(value, CaselessPath) and isinstance(real, str) and real.lower() == value.lower()
+        if real == value or is_same_path:
+            return True
+        if real is None:  # It held a secret, which is no longer known.
+            answer = None
+    return answer
 
 
 def _kind(value: object) -> type:

@@ -89,7 +89,8 @@ def _artifact_changed(state: RunState, event: ev.ArtifactChanged, record: Record
     state.tree = event.tree or state.tree
     changes = tuple(change for change in event.changes if not _is_ignored(state, change.path))
     if state.verdicts and len(changes) < len(event.changes):
-        _drift(state.verdicts[-1].ignored_drift, (c for c in event.changes if _is_ignored(state, c.path)))
+        ignored = [change for change in event.changes if _is_ignored(state, change.path)]
+        _drift(state.verdicts[-1].ignored_drift, ignored)
     if not changes:
         return
     _invalidate(state, Invalidation(record.seq, changes))
@@ -100,21 +101,35 @@ def _artifact_changed(state: RunState, event: ev.ArtifactChanged, record: Record
         _drift(state.verdicts[-1].drift, changes)
     for change in changes:
         if change.after and change.after.startswith("named:"):
-            state.named[change.path] = change.after
-            for hold in state.holds.values() if change.before else ():  # To hear of a thing first is no change.
-                hold.ended_by = change.path if hold.status == "approved" else hold.ended_by
-    running = [entry for entry in state.checks.values() if entry.unfinished]
-    produced = tuple(pattern for entry in running for pattern in outputs_of(entry.check))
+            _named_artifact_changed(state, change, change.after)
+    _make_results_stale(state, changes)
+
+
+def _named_artifact_changed(state: RunState, change: Change, after: str) -> None:
+    state.named[change.path] = after
+    if change.before is None:  # To hear of a thing for the first time is no change.
+        return
+    for hold in state.holds.values():
+        if hold.status == "approved":
+            hold.ended_by = change.path
+
+
+def _make_results_stale(state: RunState, changes: tuple[Change, ...]) -> None:
+    produced: tuple[str, ...] = ()  # What the running checks may write.
+    harmless: tuple[str, ...] = ()  # The part of that which cannot be another check's input.
+    for entry in state.checks.values():
+        if entry.unfinished:
+            produced += outputs_of(entry.check)
+            # A confirming run is the last word, or two checks that each write a timestamp would never both be current.
+            harmless += outputs_of(entry.check) if entry.confirming else report_of(entry.check)
     if state.revision == "asked" and not all(matches(produced, change.path) for change in changes):
         state.revision = "made"
-    # One check's output can be another's input. Only a report cannot; and a confirming run must be the last word,
-    # or two checks that each write a timestamp would stale each other for ever.
-    harmless = tuple(p for each in running for p in (outputs_of if each.confirming else report_of)(each.check))
     inputs = [change for change in changes if not matches(harmless, change.path)]
     for entry in state.checks.values():
-        if entry.outcome:
-            covers = entry.check.covers
-            _drift(entry.outcome.drift, [each for each in changes if _covered(covers, each)] if covers else inputs)
+        if entry.outcome and entry.check.covers:
+            _drift(entry.outcome.drift, [change for change in changes if _covered(entry.check.covers, change)])
+        elif entry.outcome:
+            _drift(entry.outcome.drift, inputs)
 
 
 def _inputs_changed(state: RunState, event: ev.InputsChanged, record: Recorded) -> None:
@@ -149,8 +164,10 @@ def _covered(covers: tuple[str, ...], change: Change) -> bool:
 
 
 def _drift(drift: Drift, changes: Iterable[Change]) -> None:
+    """Notes each path's first state, and forgets the path once it is back in that state."""
     for change in changes:
-        if drift.setdefault(change.path, change.before) == change.after != ev.UNSEEN:
+        first = drift.setdefault(change.path, change.before)
+        if change.after == first and change.after != ev.UNSEEN:
             del drift[change.path]
 
 
@@ -177,7 +194,8 @@ def _checking(state: RunState) -> None:
     state.activity = "running"
     if state.revision == "made":
         state.revision = "none"
-        state.rounds_used += state.is_task
+        if state.is_task:
+            state.rounds_used += 1
 
 
 def _check_started(state: RunState, event: ev.CheckStarted, record: Recorded) -> None:

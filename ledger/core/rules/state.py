@@ -245,10 +245,15 @@ class RunState(Struct, kw_only=True):
     @property
     def accepted_by(self) -> str | None:
         """Who accepted what that comparison found."""
-        for concern in concerns_of(self.comparison.event) if self.comparison and not self.barring else ():
-            acceptance = acceptance_of(concern, self.acceptances, {self.candidate})
-            if concern.result != "clear" and (acceptance or concern.accepted_by):
-                return acceptance.by if acceptance else concern.accepted_by
+        if self.comparison is None or self.barring:
+            return None
+        for concern in concerns_of(self.comparison.event):
+            if concern.result == "clear":
+                continue
+            if acceptance := acceptance_of(concern, self.acceptances, {self.candidate}):
+                return acceptance.by
+            if concern.accepted_by:
+                return concern.accepted_by
         return None
 
     @property

@@ -219,9 +219,29 @@ def _is_postscript(session: _PytestSession, earlier: RunnerOutput) -> bool:
 
 
 _LITERALS = (
-    "passed in ", "failed in ", "skipped in ", "deselected in ", "warning in ", "warnings in ", "error in ",
-    "errors in ", "rerun in ", "no tests ran", " passed, ", "%]", "= test session starts", "Results (", "= FAILURES =",
-    "= ERRORS =", "= short test summary", "FAILED", "ERROR ", " ERROR", "PASSED", "!!! ", "conftest '",
+    "passed in ",
+    "failed in ",
+    "skipped in ",
+    "deselected in ",
+    "warning in ",
+    "warnings in ",
+    "error in ",
+    "errors in ",
+    "rerun in ",
+    "no tests ran",
+    " passed, ",
+    "%]",
+    "= test session starts",
+    "Results (",
+    "= FAILURES =",
+    "= ERRORS =",
+    "= short test summary",
+    "FAILED",
+    "ERROR ",
+    " ERROR",
+    "PASSED",
+    "!!! ",
+    "conftest '",
     "INTERNALERROR>",
-)  # fmt: skip
+)
 FORMAT = Format(("pytest",), _LITERALS, *_RULES, fold=_fold)

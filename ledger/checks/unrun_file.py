@@ -14,10 +14,12 @@ _PREPARES = {"print", "path", "environ", "logging", "warnings"}
 def unrun_test_file(parts: list[ShellCommand], cwd: str, *, has_printed: bool) -> str | None:
     folder = Path(cwd)
     for part in parts:
-        folder /= part.argv[-1] if part.program == "cd" else ""
+        if part.program == "cd":
+            folder /= part.argv[-1]
         name = script_of(part.argv)
-        name = f"{name.replace('.', '/')}.py" if "-m" in part.argv and not name.endswith(".py") else name
-        if name.endswith(".py") and os.path.isfile(path := folder / name) and _only_defines(name, path, has_printed):
+        if "-m" in part.argv and not name.endswith(".py"):
+            name = name.replace(".", "/") + ".py"
+        if name.endswith(".py") and os.path.isfile(folder / name) and _only_defines(name, folder / name, has_printed):
             return name
     return None
 

@@ -30,34 +30,45 @@ def compare_with(
     on_start: Callable[[str], object] | None,
 ) -> None:
     """Records what it finds. Unless it `was_asked` for, a comparison that has nothing to say leaves no event."""
-    state, today = journal.snapshot(), scan.snapshot.artifacts()
+    state = journal.snapshot()
     files = _files_of(journal, scan, base)
-    in_base = _states_in(files, today)
+    in_base = _states_in(files, scan.snapshot.artifacts())
+    waiting: list[OpenHold] = []
+    taken_in: list[OpenHold] = []
     with repository_of(journal) as repository:
         acceptances = repository.acceptances(state)
-        waiting = holds_on(repository, state, scan, to_ask_again=True)
-        # On the default branch, a commit puts a held change into the base. That does not make it an old test.
-        comparisons = repository.comparisons((), None, follow_branch=False)
-        taken_in = open_holds(comparisons, acceptances, Candidate((), in_base))
-    if failing(state):
-        waiting, taken_in = [], []
+        if not failing(state):
+            waiting = holds_on(repository, state, scan, to_ask_again=True)
+            # On the default branch, a commit puts a held change into the base. That does not make it an old test.
+            comparisons = repository.comparisons((), None, follow_branch=False)
+            taken_in = open_holds(comparisons, acceptances, Candidate((), in_base))
     if not (was_asked or waiting or files.files or files.lost):
         return
     from .compare import Comparer  # It loads the parsers.
 
     comparer = Comparer(journal=journal, scan=scan, typed=typed, acceptances=acceptances, on_start=on_start)
     left_behind = [hold for hold in waiting if _has_moved_on(base, in_base, hold.concern)]
-    for earlier in dict.fromkeys(hold.concern.base for hold in (*left_behind, *taken_in)):
-        holds = [hold for hold in (*left_behind, *taken_in) if hold.concern.base == earlier and hold.concern.files]
-        found = _files_of_holds(journal, scan, holds) if holds else None
+    for earlier, holds in _by_base([*left_behind, *taken_in]).items():
+        found = _files_of_holds(journal, scan, holds)
         if found is None:
             continue
-        name = earlier if earlier.startswith("@") else earlier[:8]
-        compared = comparer.compare(Base(earlier, name), found, in_full=False)
+        compared = comparer.compare(earlier, found, in_full=False)
         _record(journal, scan, compared, [hold for hold in holds if hold in waiting], was_asked=False)
-        files = _without(files, {path for hold in holds if hold in taken_in for path in hold.concern.files})
+        for hold in holds:
+            if hold in taken_in:
+                files = _without(files, set(hold.concern.files))
     compared = comparer.compare(base, files, in_full=was_asked)
     _record(journal, scan, compared, [hold for hold in waiting if hold not in left_behind], was_asked=was_asked)
+
+
+def _by_base(holds: list[OpenHold]) -> dict[Base, list[OpenHold]]:
+    """A hold on one whole tree names no files, so it cannot be asked about again."""
+    found: dict[Base, list[OpenHold]] = {}
+    for hold in holds:
+        base = hold.concern.base
+        if hold.concern.files:
+            found.setdefault(Base(base, name=base[:8]), []).append(hold)
+    return found
 
 
 def _states_in(files: BaseFiles, today: dict[str, str]) -> dict[str, str]:
