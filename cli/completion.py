@@ -34,14 +34,27 @@ def _completer(find: Finder) -> Completer:
                 offers = dict(find(context, ctx, typed))
         except (LedgerError, OSError):
             return []
-        given = ctx.params.get(parameter.name or "")
-        return [
-            CompletionItem(word, help=" ".join(inert(meaning).split())[:_LONGEST_HELP] or None)
-            for word, meaning in offers.items()
-            if word.startswith(typed) and _needs_no_quotes(word) and not (isinstance(given, tuple) and word in given)
-        ]
+        already_given = _words_given(ctx, parameter)
+        items = []
+        for word, meaning in offers.items():
+            if word.startswith(typed) and _needs_no_quotes(word) and word not in already_given:
+                items.append(CompletionItem(word, help=_short_help(meaning)))
+        return items
 
     return complete
+
+
+def _words_given(ctx: click.Context, parameter: click.Parameter) -> tuple[str, ...]:
+    """What the command line already has for a parameter that takes several values."""
+    given = ctx.params.get(parameter.name or "")
+    if isinstance(given, tuple):
+        return given
+    return ()
+
+
+def _short_help(meaning: str) -> str | None:
+    one_line = " ".join(inert(meaning).split())
+    return one_line[:_LONGEST_HELP] or None
 
 
 def _needs_no_quotes(word: str) -> bool:
@@ -53,9 +66,15 @@ def _needs_no_quotes(word: str) -> bool:
 def runs(context: Context, _ctx: click.Context, typed: str) -> Iterator[tuple[str, str]]:
     from runcard.ledger.store.query import Prefix
 
-    opened = context.log.by_kind("run.started", "session.opened", run=Prefix(typed.encode("ascii", "replace").decode()))
-    for run, goal, client in opened.rows("run", "$.contract.goal", "$.format", latest_first=True, limit=_MOST_RUNS):
-        yield run if len(typed) >= SHORT_ID else run[:SHORT_ID], goal or client or ""
+    prefix = Prefix(typed.encode("ascii", "replace").decode())
+    openings = context.log.by_kind("run.started", "session.opened", run=prefix)
+    rows = openings.rows("run", "$.contract.goal", "$.format", latest_first=True, limit=_MOST_RUNS)
+    for run, goal, client in rows:
+        meaning = goal or client or ""
+        if len(typed) < SHORT_ID:
+            yield run[:SHORT_ID], meaning
+        else:
+            yield run, meaning
 
 
 @_completer
@@ -63,11 +82,16 @@ def checks(context: Context, ctx: click.Context, _typed: str) -> Iterator[tuple[
     from runcard.ledger.runs import history, lookup
 
     named = ctx.params.get("run_name")
-    run = context.run_id(named) if named else lookup.current_run(context.log, context.workspace.id)
-    if not named:
-        yield from ((check.id, check.done or "") for check in context.project.check)
+    run: str | None
+    if named:
+        run = context.run_id(named)
+    else:
+        run = lookup.current_run(context.log, context.workspace.id)
+        for check in context.project.check:
+            yield check.id, check.done or ""
     if run:
-        yield from ((name, entry.check.done or "") for name, entry in history.state_of(context.log, run).checks.items())
+        for name, entry in history.state_of(context.log, run).checks.items():
+            yield name, entry.check.done or ""
 
 
 @_completer
@@ -75,8 +99,9 @@ def held_calls(context: Context, _ctx: click.Context, _typed: str) -> Iterator[t
     from runcard.ledger.runs.history import state_of
 
     log = context.log
-    holding = log.by_kind("call.gated", body={"decision": "hold"}).distinct("run")
-    for run in sorted(set(holding).difference(log.by_kind("run.closed").distinct("run"))):
+    with_holds = log.by_kind("call.gated", body={"decision": "hold"}).distinct("run")
+    closed = log.by_kind("run.closed").distinct("run")
+    for run in sorted(set(with_holds) - set(closed)):
         for call, hold in state_of(log, run).holds.items():
             if hold.status == "waiting" or hold.expired(log.clock()):
                 yield call, f"{hold.event.tool}: {hold.event.why}"

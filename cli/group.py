@@ -4,7 +4,8 @@ import gc
 import signal
 import sys
 from importlib import import_module
-from typing import Any
+from itertools import chain
+from typing import Any, NoReturn
 
 import click
 
@@ -15,77 +16,91 @@ from runcard.ledger.base.phrases import nearest
 from .context import Context
 from .output import BAD_INPUT, NO, UNDETERMINED, tell
 
-# Each heading of --help, with its commands and their modules.
-SECTIONS: dict[str, dict[str, str]] = {
-    "Start here": {
-        "demo": "demo", "check": "check", "passed": "showing", "status": "showing", "audit": "audit",
-        "review": "showing", "init": "begin",
-    },
-    "Record": {
-        "start": "begin", "exec": "record", "record": "record", "scan": "record", "import": "importing",
-        "hooks": "hooks", "hook": "hooks",
-    },
-    "Judge": {
-        "verdict": "decide", "close": "decide", "gate": "gates", "approve": "gates", "reject": "gates",
-        "defer": "decide", "amend": "decide", "annotate": "decide", "quarantine": "decide", "stop": "decide",
-        "supervise": "check",
-    },
-    "Read": {
-        "runs": "listing", "scorecard": "showing", "log": "listing", "replay": "replay", "checkout": "replay",
-        "diff": "showing", "query": "query", "search": "query", "report": "query", "serve": "showing",
-    },
-    "Maintain": {
-        "verify": "upkeep", "checkpoint": "upkeep", "rebuild": "upkeep", "erase": "upkeep",
-        "export": "exporting", "push": "exporting", "doctor": "upkeep",
-    },
-}  # fmt: skip
-_MODULES = {name: module for commands in SECTIONS.values() for name, module in commands.items()}
+# Each heading of --help, with its commands.
+SECTIONS = {
+    "Start here": ["demo", "check", "passed", "status", "audit", "review", "init"],
+    "Record": ["start", "exec", "record", "scan", "import", "hooks", "hook"],
+    "Judge": [
+        "verdict",
+        "close",
+        "gate",
+        "approve",
+        "reject",
+        "defer",
+        "amend",
+        "annotate",
+        "quarantine",
+        "stop",
+        "supervise",
+    ],
+    "Read": ["runs", "scorecard", "log", "replay", "checkout", "diff", "query", "search", "report", "serve"],
+    "Maintain": ["verify", "checkpoint", "rebuild", "erase", "export", "push", "doctor"],
+}
+_COMMANDS = list(chain.from_iterable(SECTIONS.values()))
+
+
+def _load(name: str) -> click.Command:
+    """The command `scan` is the function `scan` in `commands/scan.py`."""
+    if name in ("exec", "import"):  # Python has its own use for these words.
+        name += "_"
+    module = import_module(f".commands.{name}", __package__)
+    command: click.Command = getattr(module, name)
+    return command
+
+
+def _fail(message: str, code: int = BAD_INPUT) -> NoReturn:
+    tell(message)
+    sys.exit(code)
 
 
 class _Group(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
+        if cmd_name not in _COMMANDS:
             return None
-        found = vars(import_module(f".commands.{_MODULES[cmd_name]}", __package__)).values()
-        return next(each for each in found if isinstance(each, click.Command) and each.name == cmd_name)
+        return _load(cmd_name)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in _MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
-            ctx.fail(f"There is no command '{args[0]}'. {nearest(args[0], _MODULES)}")
+        name = args[0]
+        is_unknown = name not in _COMMANDS and not name.startswith("-")
+        is_completing = ctx.resilient_parsing
+        if is_unknown and not is_completing:
+            ctx.fail(f"There is no command '{name}'. {nearest(name, _COMMANDS)}")
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, names in SECTIONS.items():
-            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            rows = [(f"{name:10}", _load(name).get_short_help_str(200)) for name in names]
             with formatter.section(heading):
-                formatter.write_dl([(f"{each.name:10}", each.get_short_help_str(200)) for each in commands])
+                formatter.write_dl(rows)
 
     def invoke(self, ctx: click.Context) -> Any:
-        code = BAD_INPUT
         try:
             return super().invoke(ctx)
         except (BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
-            raise
+            raise  # Click deals with these.
+        except CallHeld as error:
+            _fail(str(error), UNDETERMINED)
+        except CallDenied as error:
+            _fail(str(error), NO)
         except LedgerError as error:
-            message = str(error)
-            code = UNDETERMINED if isinstance(error, CallHeld) else NO if isinstance(error, CallDenied) else BAD_INPUT
+            _fail(str(error))
         except OSError as error:
             name = error.filename or "A file"
-            message = f"{name} cannot be used: {error.strerror}. Check its path, permissions and disk."
+            _fail(f"{name} cannot be used: {error.strerror}. Check its path, permissions and disk.")
         except UnicodeEncodeError:
-            message = "An argument holds bytes that are not UTF-8 text. Give it as text."
+            _fail("An argument holds bytes that are not UTF-8 text. Give it as text.")
         except KeyboardInterrupt:
-            message, code = "Interrupted. Nothing was left half-written.", 128 + signal.SIGINT
+            _fail("Interrupted. Nothing was left half-written.", 128 + signal.SIGINT)
         except Exception:  # A damaged ledger can hand any code a value that it never expects.
-            if not (message := ctx.obj and ctx.obj.damage()):
-                raise
-        tell(message)
-        sys.exit(code)
+            damage = ctx.obj.damage() if ctx.obj else None
+            if damage:
+                _fail(damage)
+            raise
 
 
 @click.group(

@@ -1,8 +1,7 @@
 """Options that many commands share."""
 
-import math
 from collections.abc import Callable
-from functools import reduce, wraps
+from functools import wraps
 from typing import Any
 
 import click
@@ -17,12 +16,27 @@ _FORMS = {"json": "JSON", "markdown": "Markdown", "html": "a self-contained page
 
 def command(name: str, cls: type[click.Command] = click.Command, **settings: Any) -> Callable[[Handler], click.Command]:
     """A command whose handler is given the `Context` first."""
-    return lambda handler: click.command(name, cls, **settings)(click.pass_obj(handler))
+
+    def decorate(handler: Handler) -> click.Command:
+        return click.command(name, cls, **settings)(click.pass_obj(handler))
+
+    return decorate
 
 
 def together(*decorators: Decorator) -> Decorator:
-    """As if they were written one above the other."""
-    return lambda handler: reduce(lambda inner, outer: outer(inner), reversed(decorators), handler)
+    """Several decorators as one, as if they were written one above the other."""
+
+    def decorate(handler: Handler) -> Handler:
+        for decorator in reversed(decorators):
+            handler = decorator(handler)
+        return handler
+
+    return decorate
+
+
+def flag_of(parameter: str) -> str:
+    """`next_owner` gives `--next-owner`."""
+    return "--" + parameter.replace("_", "-")
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -43,23 +57,29 @@ run = named_run("A prefix of the run's id, or its key. Default: the current run.
 
 
 def timeout(meaning: str, default: float | None = None) -> Decorator:
-    names = ("--timeout", "timeout_s")
-    return click.option(*names, type=float, default=default, callback=positive, metavar="SECONDS", help=meaning)
+    return click.option(
+        "--timeout", "timeout_s", type=float, default=default, callback=positive, metavar="SECONDS", help=meaning
+    )
 
 
 def limit(meaning: str = "Only the latest N. Default: 30, or all with --json.") -> Decorator:
     return click.option("--limit", "-n", type=click.IntRange(1), metavar="N", help=meaning)
 
 
-def _signing_key(ctx: click.Context, _option: click.Parameter, given: str | None) -> None:
+def _set_signing_key(ctx: click.Context, _option: click.Parameter, given: str | None) -> None:
     if given and ctx.obj:
         ctx.obj.log.signing_key = given
 
 
-_SIGNS = "The owner's SSH key, if the contract has an owner_key."
 by = together(
     click.option("--as", "by", metavar="NAME", help="Who is doing this. Default: the working agent."),
-    click.option("--sign", metavar="KEY", callback=_signing_key, expose_value=False, help=_SIGNS),
+    click.option(
+        "--sign",
+        metavar="KEY",
+        callback=_set_signing_key,
+        expose_value=False,
+        help="The owner's SSH key, if the contract has an owner_key.",
+    ),
 )
 decision = together(reason, by, as_json)
 
@@ -76,16 +96,21 @@ def run_argument(handler: Handler) -> Handler:
 
 
 def forms(*names: str) -> Decorator:
-    """--json and its like, which set `form`."""
+    """A flag for each output form, such as --json. The handler gets the chosen name, or None, as `form`."""
     flags = [click.option(f"--{name}", f"as_{name}", is_flag=True, help=f"Print {_FORMS[name]}.") for name in names]
 
     def decorate(handler: Handler) -> Handler:
         @wraps(handler)
         def merged(*given: Any, **named: Any) -> Any:
-            chosen = [name for name in names if named.pop(f"as_{name}")]
+            chosen = []
+            for name in names:
+                is_given = named.pop(f"as_{name}")
+                if is_given:
+                    chosen.append(name)
             if len(chosen) > 1:
                 raise click.UsageError(f"Give --{chosen[0]} or --{chosen[1]}, not both.")
-            return handler(*given, form=chosen[0] if chosen else None, **named)
+            form = chosen[0] if chosen else None
+            return handler(*given, form=form, **named)
 
         return together(*flags)(merged)
 
@@ -97,14 +122,19 @@ def pairs(flag: str, name: str, meaning: str, metavar: str = "KEY=VALUE") -> Dec
 
 
 def _as_dict(_ctx: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    values = {}
     for pair in given:
-        if "=" not in pair or pair.startswith("="):
+        key, equals, value = pair.partition("=")
+        if not key or not equals:
             raise click.BadParameter(f"'{pair}' is not KEY=VALUE.")
-    return {key: value for key, _, value in (pair.partition("=") for pair in given)}
+        values[key] = value
+    return values
 
 
 def positive(_ctx: click.Context, _option: click.Parameter, given: float | None) -> float | None:
-    if given is not None and not (math.isfinite(given) and 0 < given < 1e9):
+    if given is None:
+        return None
+    if not 0 < given < 1e9:  # This also refuses "nan" and "inf".
         raise click.BadParameter("give a number above 0.")
     return given
 
@@ -118,30 +148,25 @@ class WithCommand(click.Command):
     """Whatever follows `--` is another program's command line, and arrives as `command`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        split = args.index("--") if "--" in args else None
+        if "--" not in args:
+            return self._parse_without_command(ctx, args)
+        dashes = args.index("--")
+        rest = super().parse_args(ctx, args[:dashes])
+        ctx.params["command"] = args[dashes + 1 :]
+        return rest
+
+    def _parse_without_command(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
-            rest = super().parse_args(ctx, args[:split])
-        except click.UsageError as error:
-            if split is None and isinstance(error, click.NoSuchOption) and not args[0].startswith("-"):
+            rest = super().parse_args(ctx, list(args))  # A copy, since click consumes the list.
+        except click.NoSuchOption:
+            if not args[0].startswith("-"):  # As in `runcard check pytest -x`.
                 ctx.fail(f"Put the command after two dashes: runcard {self.name} -- {' '.join(args)}")
             raise
-        ctx.params["command"] = None if split is None else args[split + 1 :]
+        ctx.params["command"] = None
         return rest
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return [*super().collect_usage_pieces(ctx), "[-- COMMAND...]" if self.name == "check" else "-- COMMAND..."]
-
-
-class TakesUrl(click.Command):
-    """Click quotes an argument that is out of place, and a URL may hold a password."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        from runcard.projections.fleet.server import is_url, masked
-
-        urls = list(filter(is_url, args))
-        try:
-            return super().parse_args(ctx, args)
-        except click.UsageError as error:
-            if not urls:
-                raise
-            raise click.UsageError(masked(error.format_message(), urls), ctx) from None
+        pieces = super().collect_usage_pieces(ctx)
+        if self.name == "check":
+            return [*pieces, "[-- COMMAND...]"]
+        return [*pieces, "-- COMMAND..."]

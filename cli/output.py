@@ -12,36 +12,52 @@ import msgspec
 from runcard.ledger.base.phrases import single_line
 from runcard.projections.render.document import Cell, Document, Toned, View, document_of, inert, parts_of, text_of
 
-YES, NO, BAD_INPUT, UNDETERMINED = 0, 1, 2, 3
+# Exit codes.
+YES = 0
+NO = 1
+BAD_INPUT = 2
+UNDETERMINED = 3
+
+UNLIMITED_WIDTH = 999  # For arithmetic, where `width()` is None.
+
 Item = TypeVar("Item")
 
 _COLOURS = {"good": "green", "bad": "red", "warn": "yellow"}
+_NARROWEST = 40
 _WIDEST = 140
+# JSON leaves these characters unescaped, and a terminal would obey them: controls, line breaks and text direction.
+_DELETE = 0x7F
+_NON_ASCII_CONTROLS = (*range(0x80, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
 
 
 def wants_colour() -> bool:
     if os.environ.get("NO_COLOR"):
         return False
-    return bool(os.environ.get("FORCE_COLOR")) or (sys.stdout.isatty() and os.environ.get("TERM") != "dumb")
+    if os.environ.get("FORCE_COLOR"):
+        return True
+    return sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def width() -> int | None:
     """None for a pipe or a file, where a wrapped line would only hinder a search."""
     if sys.stdout.isatty() or os.environ.get("COLUMNS", "").isdecimal():
-        return min(max(shutil.get_terminal_size().columns, 40), _WIDEST)
+        columns = shutil.get_terminal_size().columns
+        return min(max(columns, _NARROWEST), _WIDEST)
     return None
 
 
 def line(*cells: Cell) -> None:
     """Always exactly one line, whatever the cells hold."""
+    text = "  ".join(_painted(cell) for cell in cells)
+    click.echo(text.rstrip(), color=wants_colour())
 
-    def painted(cell: Cell) -> str:
-        text = single_line(text_of(cell))
-        if not isinstance(cell, Toned) or cell.tone == "plain":
-            return text
-        return click.style(text, fg=_COLOURS.get(cell.tone), bold=cell.tone != "quiet", dim=cell.tone == "quiet")
 
-    click.echo("  ".join(map(painted, cells)).rstrip(), color=wants_colour())
+def _painted(cell: Cell) -> str:
+    text = single_line(text_of(cell))
+    if not isinstance(cell, Toned) or cell.tone == "plain":
+        return text
+    is_quiet = cell.tone == "quiet"
+    return click.style(text, fg=_COLOURS.get(cell.tone), bold=not is_quiet, dim=is_quiet)
 
 
 def tell(message: str) -> None:
@@ -57,23 +73,31 @@ def answer(as_json: bool, value: object, *lines: Cell) -> None:
     """The value for a program, or the lines for a person."""
     if as_json:
         emit_json(value)
-    for each in () if as_json else lines:
+        return
+    for each in lines:
         line(*parts_of(each))
 
 
 def emit_json_list(values: Iterable[object]) -> None:
-    """As they come, so that a long list need not fit in memory."""
-    opening = b"[\n"
+    """Prints each value as it comes, so that a long list need not fit in memory."""
+    is_empty = True
     for value in values:
-        sys.stdout.buffer.write(opening + _json(value))
-        opening = b",\n"
-    click.echo(b"[]" if opening == b"[\n" else b"\n]")
+        separator = b"[\n" if is_empty else b",\n"
+        sys.stdout.buffer.write(separator + _json(value))
+        is_empty = False
+    if is_empty:
+        click.echo(b"[]")
+    else:
+        click.echo(b"\n]")
 
 
 def _json(value: object) -> bytes:
-    text = msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode()
-    # JSON leaves these as they are, and a terminal would obey them.
-    for code in (*range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A)) if not text.isascii() else (0x7F,):
+    encoded = msgspec.json.encode(value, enc_hook=str)
+    text = msgspec.json.format(encoded).decode()
+    unsafe = [_DELETE]
+    if not text.isascii():
+        unsafe.extend(_NON_ASCII_CONTROLS)
+    for code in unsafe:
         text = text.replace(chr(code), f"\\u{code:04x}")
     return text.encode()
 
@@ -114,6 +138,7 @@ def progress(items: Iterable[Item], label: str, length: int) -> Iterator[Item]:
 
 
 def showing(label: str) -> Callable[[list[str]], Iterable[str]]:
+    """A progress bar for library code that works through a list of runs."""
     return lambda runs: progress(runs, label, len(runs))
 
 
@@ -122,6 +147,6 @@ projecting = showing("Indexing")
 
 def pass_through(chunk: bytes, *, err: bool = True) -> None:
     """A running command's own output, as it comes."""
-    stream = (sys.stderr if err else sys.stdout).buffer
-    stream.write(chunk)
-    stream.flush()
+    stream = sys.stderr if err else sys.stdout
+    stream.buffer.write(chunk)
+    stream.buffer.flush()

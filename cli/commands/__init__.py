@@ -1,1 +1,1 @@
-"""Each command parses, calls the library, and prints."""
+"""One module for each command. A command parses, calls the library, and prints."""

@@ -16,8 +16,8 @@ from runcard.projections.audit.model import Audit, ClaimStanding, EvidenceValue,
 
 from .. import options
 from ..context import Context
+from ..importing import import_all, is_refused, sources_in
 from ..output import BAD_INPUT, NO, UNDETERMINED, emit_json_list, emit_page, progress, projecting, show, tell
-from .importing import import_all, is_refused, sources_in
 
 _LIKE_A_RUN = re.compile("[0-9a-f-]{4,}")
 _GOOD = ("fresh", "supported")

@@ -1,4 +1,4 @@
-"""`check`, and `supervise`, which checks after each of a worker's turns."""
+"""`runcard check`."""
 
 from __future__ import annotations
 
@@ -13,35 +13,74 @@ from runcard import projections
 from runcard.ledger.base import system
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.core.events import Result
-from runcard.ledger.core.rules.standing import EXIT_CODES, HOLDS
 from runcard.ledger.runs.lookup import current_run
-from runcard.projections.render.document import parts_of, quiet, toned
+from runcard.projections.render.document import (
+    Cell,
+    parts_of,
+    quiet,
+    toned,
+)
 
 from .. import completion, options
 from ..context import Context
-from ..output import NO, UNDETERMINED, YES, answer, emit, emit_json, line, pass_through, tell
+from ..output import (
+    UNDETERMINED,
+    YES,
+    answer,
+    emit,
+    emit_json,
+    line,
+    pass_through,
+    tell,
+)
+from ..standing import exit_code_of, has_failed_check
 
 if TYPE_CHECKING:
-    from runcard.ledger.checks.outcome import Checked
+    from runcard.ledger.checks.outcome import Checked, CheckResult
     from runcard.ledger.run import Run
     from runcard.ledger.runs.journal import Journal
     from runcard.projections.cards.state import StateCard
 
-_OF_A_COMMAND = ("timeout_s", "covers", "outputs", "junit", "min_tests", "expect")
+# The headings of --help, with their options.
+_OPTION_SECTIONS = {
+    "Everyday options": "--reuse --quiet --json --run --drop --help",
+    "The base, and holds": "--against --no-against --accept --baseline --contract-from",
+    "Options of a COMMAND": "--timeout --covers --outputs --junit --min-tests --expect",
+    "Judged checks": (
+        "--packet --packet-dir --result --actual --source --accessed --calculation --measurement --from-model "
+        "--recheck-owner --recheck-at --tree"
+    ),
+    "Who, and why": "--as --sign --reason",
+}
+_COMMAND_SETTINGS = ("timeout_s", "covers", "outputs", "junit", "min_tests", "expect")
 _EVIDENCE = ("source", "accessed", "calculation", "measurement", "from_model", "recheck_owner", "recheck_at", "tree")
 
 
-@options.command("check", cls=options.WithCommand)
+class _WithOptionSections(options.WithCommand):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        rows = {}
+        for parameter in self.get_params(ctx):
+            row = parameter.get_help_record(ctx)
+            if row:
+                long_flag = max(parameter.opts, key=len)
+                rows[long_flag] = row
+        for heading, flags in _OPTION_SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([rows[flag] for flag in flags.split()])
+
+
+@options.command("check", cls=_WithOptionSections)
 @click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=completion.checks)
-@options.run
 @click.option("--reuse", is_flag=True, help="Skip the checks that already have a result for the current files.")
-@click.option("--baseline", is_flag=True, help="Record the results before any work, and judge nothing.")
+@click.option("--quiet", "-q", "silent", is_flag=True, help="Do not show the commands' output.")
+@options.as_json
+@options.run
 @options.named_checks("--drop", "Remove a check that was added with `-- COMMAND`, by its id or its command.")
-@click.option("--contract-from", metavar="REV", help="Use the runcard.toml of this git revision.")
 @click.option("--against", metavar="BASE", help="Compare with this git revision or @SEQ, and say what new tests prove.")
 @click.option("--no-against", is_flag=True, help="Do not compare with a base. The PASS then says so.")
 @click.option("--accept", metavar="REASON", help="As a person: accept the change to the tests that was held.")
-@click.option("--quiet", "-q", "silent", is_flag=True, help="Do not show the commands' output.")
+@click.option("--baseline", is_flag=True, help="Record the results before any work, and judge nothing.")
+@click.option("--contract-from", metavar="REV", help="Use the runcard.toml of this git revision.")
 @options.timeout("Stop COMMAND after this long.")
 @click.option("--covers", metavar="PATTERN", multiple=True, help="COMMAND's result depends only on these paths.")
 @click.option("--outputs", metavar="PATTERN", multiple=True, help="COMMAND may write these paths.")
@@ -60,7 +99,8 @@ _EVIDENCE = ("source", "accessed", "calculation", "measurement", "from_model", "
 @click.option("--recheck-owner", metavar="NAME", help="With --result time_sensitive: who checks it again.")
 @click.option("--recheck-at", metavar="TIME", help="With --recheck-owner: when, as a time or a span such as 7d.")
 @click.option("--tree", metavar="DIGEST", help="With --result: refuse unless the files are those of this packet.")
-@options.decision
+@options.by
+@options.reason
 def check(context: Context, /, ids: tuple[str, ...], command: list[str] | None, as_json: bool, **given: Any) -> None:
     """Run the checks, and give the verdict that follows.
 
@@ -70,102 +110,123 @@ def check(context: Context, /, ids: tuple[str, ...], command: list[str] | None, 
 
     Example: runcard check -- pytest -q
     """
-    _require_one_purpose(ids, command, given)
+    _require_compatible_options(ids, command, given)
     if given["drop"]:
-        run = context.run(given["run_name"])
-        for name in given["drop"]:
-            run.drop(name, reason=given["reason"], by=given["by"])
-        card = projections.state_card(run)
-        answer(as_json, card, f"Dropped {', '.join(given['drop'])}. Next: {card.next_action}")
+        _drop(context, given, as_json)
         return
     if given["packet"] or given["packet_dir"]:
-        from runcard.projections.exports.packet import checker_packet
-
-        emit(checker_packet(context.run(given["run_name"]), given["packet_dir"]), "json" if as_json else None)
+        _print_packet(context, given, as_json)
         return
-    run, checked = _judge(context, ids[0], given) if given["result"] else _execute(context, ids, command, given)
+    if given["result"]:
+        run, checked = _judge(context, ids[0], given)
+    else:
+        run, checked = _execute(context, ids, command, given)
     card = projections.state_card(run)
     if as_json:
         emit_json(card.to_dict() | {"results": checked.results, "verdict_given": checked.verdict_seq})
     else:
         _report(checked, card, given)
-    if given["baseline"] and checked.results and not checked.interrupted:
-        return
-    sys.exit(_exit_code(checked, card))
+    is_baseline_recorded = given["baseline"] and checked.results and not checked.interrupted
+    if not is_baseline_recorded:
+        sys.exit(exit_code_of(checked, card))
 
 
-def _exit_code(checked: Checked | None, card: StateCard) -> int:
-    if checked is None or card.altered_seq is not None:
-        return NO
-    has_failed = checked.verdict not in (None, "pass") or any(each.result == "fail" for each in checked.results)
-    if checked and card.standing == "passed":
-        return YES
-    if checked.verdict == "pass":
-        return EXIT_CODES[HOLDS[card.standing]] or UNDETERMINED
-    return NO if has_failed and not checked.interrupted else UNDETERMINED
+def _purposes(command: list[str] | None, given: dict[str, Any]) -> list[str]:
+    """The separate jobs that were asked for, as an error message names them."""
+    purposes = []
+    if given["drop"]:
+        purposes.append("--drop")
+    if given["packet"] or given["packet_dir"]:
+        purposes.append("--packet")
+    if given["result"]:
+        purposes.append("--result")
+    # The rest are all one job: running the checks.
+    if given["baseline"]:
+        purposes.append("--baseline")
+    elif given["reuse"]:
+        purposes.append("--reuse")
+    elif command is not None:
+        purposes.append("a command")
+    return purposes
 
 
-def _require_one_purpose(ids: tuple[str, ...], command: list[str] | None, given: dict[str, Any]) -> None:
-    running = "--baseline" if given["baseline"] else "--reuse" if given["reuse"] else "a command"
-    purposes = {
-        "--drop": given["drop"],
-        "--packet": given["packet"] or given["packet_dir"],
-        "--result": given["result"],
-        running: command is not None or given["baseline"] or given["reuse"],
-    }
-    if len(chosen := [name for name, wanted in purposes.items() if wanted]) > 1:
-        raise click.UsageError(f"Give {chosen[0]} or {chosen[1]}, not both.")
+def _require_compatible_options(ids: tuple[str, ...], command: list[str] | None, given: dict[str, Any]) -> None:
+    purposes = _purposes(command, given)
+    if len(purposes) > 1:
+        raise click.UsageError(f"Give {purposes[0]} or {purposes[1]}, not both.")
     if given["baseline"] and given["reuse"]:
         raise click.UsageError("Give --baseline or --reuse, not both.")
     if given["result"] and len(ids) != 1:
         raise click.UsageError("--result is for one check. Name it: runcard check ID --result RESULT")
-    if not given["result"] and (stray := [name for name in ("actual", *_EVIDENCE) if given[name]]):
-        raise click.UsageError(f"--{stray[0].replace('_', '-')} goes with --result.")
-    if (given["against"] or given["accept"] is not None) and chosen not in ([], ["a command"], ["--reuse"]):
-        raise click.UsageError(f"--against and --accept go with running the checks, and not with {chosen[0]}.")
+    for name in ("actual", *_EVIDENCE):
+        if given[name] and not given["result"]:
+            raise click.UsageError(f"{options.flag_of(name)} goes with --result.")
+    needs_comparison = given["against"] or given["accept"] is not None
+    can_compare = not purposes or purposes[0] in ("a command", "--reuse")
+    if needs_comparison and not can_compare:
+        raise click.UsageError(f"--against and --accept go with running the checks, and not with {purposes[0]}.")
     if given["against"] and given["no_against"]:
         raise click.UsageError("Give --against or --no-against, not both.")
     if given["contract_from"] and given["run_name"]:
         raise click.UsageError("Give --contract-from or --run, not both.")
 
 
+def _drop(context: Context, given: dict[str, Any], as_json: bool) -> None:
+    run = context.run(given["run_name"])
+    for name in given["drop"]:
+        run.drop(name, reason=given["reason"], by=given["by"])
+    card = projections.state_card(run)
+    answer(as_json, card, f"Dropped {', '.join(given['drop'])}. Next: {card.next_action}")
+
+
+def _print_packet(context: Context, given: dict[str, Any], as_json: bool) -> None:
+    from runcard.projections.exports.packet import checker_packet
+
+    packet = checker_packet(context.run(given["run_name"]), given["packet_dir"])
+    emit(packet, "json" if as_json else None)
+
+
+def _judge(context: Context, name: str, given: dict[str, Any]) -> tuple[Run, Checked]:
+    from runcard.ledger.runs.judging import Evidence
+
+    run = context.run(given["run_name"])
+    evidence = Evidence(**{field: given[field] for field in _EVIDENCE})
+    actual = given["actual"] or given["reason"]
+    checked = run.judge(name, given["result"], actual, evidence=evidence, by=given["by"])
+    return run, checked
+
+
 def _execute(
     context: Context, ids: tuple[str, ...], command: list[str] | None, given: dict[str, Any]
 ) -> tuple[Run, Checked]:
-    from runcard.ledger.checks.adhoc import named, normal_form
+    from runcard.ledger.checks.adhoc import normal_form
     from runcard.ledger.checks.checker import Checker
     from runcard.ledger.run import Run
     from runcard.ledger.runs.actors import actor_in
 
-    words = None if command is None else normal_form(command)
-    journal = _journal_to_check(context, ids, words is not None, given)
-    if ids and not words and shutil.which(ids[0]) and named(journal.state(), ids[0]) not in journal.state().checks:
-        tell(f"To run a command, put it after two dashes: runcard check -- {' '.join(ids)}")
-    settings = {name: given[name] for name in _OF_A_COMMAND}
-    if words:
-        settings["cwd"] = system.relative(os.getcwd(), journal.workspace.root) if journal.workspace else os.getcwd()
+    if command is not None:
+        normal_form(command)  # Refuses an empty command before a run is started for it.
+    journal = _journal_to_check(context, ids, command is not None, given)
+    settings = {name: given[name] for name in _COMMAND_SETTINGS}
+    if command is not None:
+        settings["cwd"] = _current_folder(journal)
+    elif ids:
+        _hint_if_program(journal, ids)
+    by = given["by"] or _person_who_accepts(journal, given)
     checker = Checker(
         journal=journal,
-        actor=actor_in(journal.state(), given["by"] or _person_who_accepts(journal, given)),
+        actor=actor_in(journal.state(), by),
         reuse=given["reuse"],
         against=False if given["no_against"] else given["against"],
         accept=given["accept"],
         baseline=given["baseline"],
-        output=None if given["silent"] else pass_through,
-        on_start=None if given["silent"] or words else lambda name: tell(f"Running {name}"),
         warn=tell,
     )
+    if not given["silent"]:
+        checker.output = pass_through
+        if command is None:
+            checker.on_start = lambda name: tell(f"Running {name}")
     return Run(journal), checker.run(ids, command, settings)
-
-
-def _person_who_accepts(journal: Journal, given: dict[str, Any]) -> str | None:
-    """Git's user, at a terminal. Some agents run their commands in a terminal too, and mark the environment."""
-    from runcard.ledger.clients import is_started_by_an_agent
-    from runcard.ledger.workspace import git
-
-    if given["accept"] is None or not (sys.stdin.isatty() and sys.stdout.isatty()) or is_started_by_an_agent():
-        return None
-    return os.fsdecode(git.ask(journal.root, "config", "user.name") or b"").strip() or None
 
 
 def _journal_to_check(context: Context, ids: tuple[str, ...], has_command: bool, given: dict[str, Any]) -> Journal:
@@ -175,100 +236,101 @@ def _journal_to_check(context: Context, ids: tuple[str, ...], has_command: bool,
 
     if given["run_name"] is not None:
         return journal_of(context.run(given["run_name"]))
-    log, workspace = context.log, context.workspace
-    is_first = not (os.path.lexists(workspace.project_file) or current_run(log, workspace.id))
-    if is_first and not (has_command or given["contract_from"]):
+    log = context.log
+    workspace = context.workspace
+    is_first_use = not os.path.lexists(workspace.project_file) and not current_run(log, workspace.id)
+    brings_checks = has_command or given["contract_from"]
+    if is_first_use and not brings_checks:
         if ids:
             raise BadInput(f"There is no check '{ids[0]}'. To run a command: runcard check -- {' '.join(ids)}")
         tell("There is nothing to check yet. Run `runcard check -- COMMAND`, or draft checks with `runcard init`.")
         sys.exit(UNDETERMINED)
-    if is_first and not is_root(workspace.root):
+    if is_first_use and not is_root(workspace.root):
         tell(f"Watching only {workspace.root}, since no folder above it has a runcard.toml or is a git repository.")
     return run_for_checks(log, workspace, given["by"], given["contract_from"])
 
 
-def _judge(context: Context, name: str, given: dict[str, Any]) -> tuple[Run, Checked]:
-    from runcard.ledger.runs.judging import Evidence
+def _current_folder(journal: Journal) -> str:
+    if journal.workspace:
+        return system.relative(os.getcwd(), journal.workspace.root)
+    return os.getcwd()
 
-    run = context.run(given["run_name"])
-    evidence = Evidence(**{field: given[field] for field in _EVIDENCE})
-    return run, run.judge(name, given["result"], given["actual"] or given["reason"], evidence=evidence, by=given["by"])
+
+def _hint_if_program(journal: Journal, ids: tuple[str, ...]) -> None:
+    """`runcard check pytest` most likely meant `runcard check -- pytest`."""
+    from runcard.ledger.checks.adhoc import named
+
+    if not shutil.which(ids[0]):
+        return
+    state = journal.state()
+    if named(state, ids[0]) not in state.checks:
+        tell(f"To run a command, put it after two dashes: runcard check -- {' '.join(ids)}")
+
+
+def _person_who_accepts(journal: Journal, given: dict[str, Any]) -> str | None:
+    """Git's user, at a terminal. Some agents run their commands in a terminal too, and mark the environment."""
+    from runcard.ledger.clients import is_started_by_an_agent
+    from runcard.ledger.workspace import git
+
+    if given["accept"] is None:
+        return None
+    is_at_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    if not is_at_terminal or is_started_by_an_agent():
+        return None
+    name = git.ask(journal.root, "config", "user.name") or b""
+    return os.fsdecode(name).strip() or None
 
 
 def _report(checked: Checked, card: StateCard, given: dict[str, Any]) -> None:
-    from runcard.projections.cards.against import against_rows
-
-    baseline = given["baseline"]
-    against = card.against if card.against and card.against.standing == "valid" and not baseline else None
-    if any(result.result == "fail" for result in checked.results) and not given["against"]:
-        against = None  # The failure comes first.
-    since = {each.id: each.tests for each in card.checks}
     for result in checked.results:
-        tests = since.get(result.id)
-        notes = [result.actual, f"reused from #{result.seq}" if result.reused else str(tests) if tests else None]
-        said = "; ".join(filter(None, notes))
-        line(toned(result.result), result.label, quiet(f"({said})" if said else ""))
-    for mark, *cells in against_rows(against):
-        line(mark or " " * 6, *(part for cell in cells for part in parts_of(cell)))
-    if baseline:
+        _print_result(result, card)
+    if given["baseline"]:
         line("Recorded as the baseline. Nothing was judged.")
-    elif checked.verdict:
-        name = f"verdict {checked.verdict.upper()} at #{checked.verdict_seq}"
-        if checked.partial:
-            line(toned("partial", f"{name} (partial)"))
-        elif checked.verdict == "pass" and card.standing != "passed":
-            line(toned(card.standing, f"{name}, which does not stand"))
-        else:
-            line(toned(checked.verdict, name), *([quiet("(not compared with a base)")] if card.not_compared else []))
-    else:
-        line(toned("unknown", "no verdict"))
-    if not baseline and _exit_code(checked, card) != YES:
+        return
+    # A comparison that nobody asked for would distract from a failure.
+    if given["against"] or not has_failed_check(checked):
+        _print_comparison(card)
+    _print_verdict(checked, card)
+    if exit_code_of(checked, card) != YES:
         line(f"Next: {card.next_action}")
 
 
-@options.command("supervise", cls=options.WithCommand)
-@click.option("--contract", metavar="FILE", help="Start a run on this contract. Default: the current run.")
-@options.run
-@options.timeout("End each of the worker's turns after this long.")
-@options.as_json
-def supervise(
-    context: Context,
-    command: list[str] | None,
-    contract: str | None,
-    run_name: str | None,
-    timeout_s: float | None,
-    as_json: bool,
-) -> None:
-    """Run a command-line agent until its work passes, or the rounds are spent.
+def _print_result(result: CheckResult, card: StateCard) -> None:
+    tests_by_check = {entry.id: entry.tests for entry in card.checks}
+    tests = tests_by_check.get(result.id)
+    notes = []
+    if result.actual:
+        notes.append(result.actual)
+    if result.reused:
+        notes.append(f"reused from #{result.seq}")
+    elif tests:
+        notes.append(str(tests))
+    remark = f"({'; '.join(notes)})" if notes else ""
+    line(toned(result.result), result.label, quiet(remark))
 
-    Each turn, the worker gets the output of `status`, and the worst failure, on stdin. After a PASS, the run stays
-    open for its owner. Exits as `check` does.
 
-    Example: runcard supervise --contract task.toml -- ./agent.sh
-    """
-    from runcard.ledger.agent.supervision import Supervisor
-    from runcard.ledger.checks.adhoc import normal_form
-    from runcard.ledger.run import Run, journal_of
-    from runcard.ledger.runs.default_run import run_for_checks
+def _print_comparison(card: StateCard) -> None:
+    from runcard.projections.cards.against import against_rows
 
-    worker = normal_form(command or [], "supervise")
-    if contract and run_name:
-        raise click.UsageError("Give --contract or --run, not both.")
-    if contract or run_name:
-        run = context.ledger.run(contract) if contract else context.run(run_name)
+    if not card.against or card.against.standing != "valid":
+        return
+    for mark, *cells in against_rows(card.against):
+        parts: list[Cell] = []
+        for cell in cells:
+            parts.extend(parts_of(cell))
+        line(mark or " " * 6, *parts)
+
+
+def _print_verdict(checked: Checked, card: StateCard) -> None:
+    if not checked.verdict:
+        line(toned("unknown", "no verdict"))
+        return
+    name = f"verdict {checked.verdict.upper()} at #{checked.verdict_seq}"
+    if checked.partial:
+        line(toned("partial", f"{name} (partial)"))
+    elif checked.verdict == "pass" and card.standing != "passed":
+        line(toned(card.standing, f"{name}, which does not stand"))
+    elif card.not_compared:
+        line(toned(checked.verdict, name), quiet("(not compared with a base)"))
     else:
-        run = Run(run_for_checks(context.log, context.workspace, None))
-
-    def report(checked: Checked) -> None:
-        for result in checked.results:
-            tell(f"{result.result}  {result.label}  ({result.actual})")
-
-    checked = Supervisor(
-        journal=journal_of(run), worker=worker, card=lambda: str(projections.state_card(run)), cwd=os.getcwd(),
-        timeout_s=timeout_s, output=pass_through, on_checked=report,
-    ).run()  # fmt: skip
-    card = projections.state_card(run)
-    judged = card.verdict if card.verdict and not card.verdict.invalidated_by else None
-    name = f"verdict {judged.value.upper()} at #{judged.seq}" if judged else "no verdict"
-    answer(as_json, card, (name, (judged and judged.reason) or ""), f"Next: {card.next_action}")
-    sys.exit(_exit_code(checked, card))
+        line(toned(checked.verdict, name))

@@ -1,4 +1,4 @@
-"""`demo`."""
+"""`runcard demo`."""
 
 import os
 import subprocess
@@ -58,10 +58,11 @@ def demo(keep: Path | None) -> None:
 
 
 def _play(project: Path) -> None:
-    code, tests = project / "refunds.py", project / "test_refunds.py"
+    code = project / "refunds.py"
+    tests = project / "test_refunds.py"
     code.write_text(_CODE.format("<"))
-    command = system.command_line([sys.executable, "-m", "unittest"])
     tests.write_text(_TESTS)
+    command = system.command_line([sys.executable, "-m", "unittest"])
     draft = project_text([DraftedCheck("tests", "Refunds are allowed for 12 hours", command)])
     (project / "runcard.toml").write_text(draft, "utf-8")
 
@@ -83,7 +84,8 @@ def _step(project: Path, story: str, arguments: list[str], expected: int) -> Non
     line(f"$ runcard {' '.join(arguments)}")
     sys.stdout.flush()
     environment = {name: value for name, value in os.environ.items() if name != "RUNCARD_LEDGER"}
-    code = subprocess.run([sys.executable, "-m", "runcard.cli", *arguments], cwd=project, env=environment).returncode
+    command = [sys.executable, "-m", "runcard.cli", *arguments]
+    code = subprocess.run(command, cwd=project, env=environment).returncode
     line(quiet(f"[exit {code}]"))
     if code != expected:
         raise LedgerError(f"The demo expected exit {expected} here. The output above has the cause.")

@@ -29,7 +29,7 @@ _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "fuse.sshfs", "ceph", "glus
 
 
 Health = Literal["ok", "off", "unknown", "problem"]
-Seen = tuple[Health, str]
+Seen = tuple[Health, str]  # A status, with its detail.
 
 
 class Diagnosis(Struct, frozen=True):
@@ -39,15 +39,16 @@ class Diagnosis(Struct, frozen=True):
 
 
 def examine(log: Log, workspace: Workspace) -> list[Diagnosis]:
-    probes: list[tuple[str, Callable[[], Seen]]] = [
-        ("ledger", lambda: _ledger(log)),
-        ("gaps", lambda: _gaps(log, workspace)),
-        ("sqlite", lambda: _sqlite(log.database.path)),
-        *((client, partial(_client, log, workspace, client)) for client in CLIENTS),
-        ("git", lambda: _git(workspace)),
-    ]
+    probes: dict[str, Callable[[], Seen]] = {
+        "ledger": partial(_ledger, log),
+        "gaps": partial(_gaps, log, workspace),
+        "sqlite": partial(_sqlite, log.database.path),
+    }
+    for client in CLIENTS:
+        probes[client] = partial(_client, log, workspace, client)
+    probes["git"] = partial(_git, workspace)
     findings = []
-    for subject, probe in probes:
+    for subject, probe in probes.items():
         try:
             findings.append(Diagnosis(subject, *probe()))
         except (LedgerError, OSError) as error:
@@ -61,11 +62,15 @@ def _ledger(log: Log) -> Seen:
         return "off", f"{path} will be created by the first write"
     require_sound(log)
     require_sound_tables(log)
-    size = sum(os.path.getsize(path + suffix) for suffix in ("", "-wal") if os.path.exists(path + suffix))
+    size = 0
+    for file in (path, f"{path}-wal"):
+        if os.path.exists(file):
+            size += os.path.getsize(file)
     detail = f"{path}: {count(log.head(), 'event')}, {size / 1e6:,.1f} MB"
     if not log.database.writable:
         return "problem", f"{detail}; it cannot be written"
-    if cause := log.database.replicate():
+    cause = log.database.replicate()
+    if cause:
         return "unknown", f"{detail}; its replica cannot be updated ({cause}), so `git clean -x` would lose history"
     return "ok", detail
 
@@ -73,13 +78,19 @@ def _ledger(log: Log) -> Seen:
 def _gaps(log: Log, workspace: Workspace) -> Seen:
     with suppress(LedgerError):
         spool.drain(log, workspace)
-    if waiting := spool.waiting(log, workspace):
+    waiting = spool.waiting(log, workspace)
+    if waiting:
         return "problem", f"{count(len(waiting), 'payload')} in {os.path.dirname(waiting[0])} cannot be recorded yet"
-    folders = map(Path, spool.folders(log.database.path, workspace))
-    if lost := [path for folder in folders for path in folder.glob("*.unreadable")]:
+    lost: list[Path] = []
+    for folder in spool.folders(log.database.path, workspace):
+        lost.extend(Path(folder).glob("*.unreadable"))
+    if lost:
         return "problem", f"{count(len(lost), 'payload')} in {lost[0].parent} could not be read; look, then delete them"
-    notes = log.of_kind("session.noted", workspace.id)
-    if gaps := [(r, r.event) for r in notes if isinstance(r.event, SessionNoted) and r.event.what == "gap"]:
+    gaps = []
+    for record in log.of_kind("session.noted", workspace.id):
+        if isinstance(record.event, SessionNoted) and record.event.what == "gap":
+            gaps.append((record, record.event))
+    if gaps:
         record, note = gaps[-1]
         last = f"the last at #{record.seq}, {moment(record.occurred_us or 0)}: {note.detail}"
         return "problem", f"{count(len(gaps), 'hook')} failed, and the audit shows where; {last}"
@@ -87,11 +98,13 @@ def _gaps(log: Log, workspace: Workspace) -> Seen:
 
 
 def has_wal_reset_fix(version: tuple[int, ...]) -> bool:
-    return version >= (3, 51, 3) or (3, 50, 7) <= version < (3, 51) or (3, 44, 6) <= version < (3, 45)
+    is_backported = (3, 50, 7) <= version < (3, 51) or (3, 44, 6) <= version < (3, 45)
+    return version >= (3, 51, 3) or is_backported
 
 
 def _sqlite(path: str) -> Seen:
-    if (kind := _file_system(path)).startswith(_NETWORK_FILE_SYSTEMS):
+    kind = _file_system(path)
+    if kind.startswith(_NETWORK_FILE_SYSTEMS):
         return "problem", f"the ledger is on {kind}, where SQLite's WAL is not safe; move it with RUNCARD_LEDGER"
     if has_wal_reset_fix(sqlite3.sqlite_version_info):
         return "ok", sqlite3.sqlite_version
@@ -102,45 +115,85 @@ def _sqlite(path: str) -> Seen:
 
 
 def _file_system(path: str) -> str:
-    with suppress(OSError):
-        mounts = [line.split()[1:3] for line in Path("/proc/mounts").read_text(errors="replace").splitlines()]
-        return max(((at, kind) for at, kind in mounts if Path(path).is_relative_to(at)), default=("", ""))[1]
-    return ""
+    """The type of the file system that holds the path, or "" if that is not known."""
+    try:
+        table = Path("/proc/mounts").read_text(errors="replace")
+    except OSError:
+        return ""
+    mounts = []
+    for line in table.splitlines():
+        mount_point, kind = line.split()[1:3]
+        if Path(path).is_relative_to(mount_point):
+            mounts.append((mount_point, kind))
+    if not mounts:
+        return ""
+    _, innermost_kind = max(mounts)
+    return innermost_kind
 
 
 def _client(log: Log, workspace: Workspace, client: str) -> Seen:
-    """Of a client that is started in the current folder."""
+    """Whether the hooks would run if the client were started in the current folder."""
     known = load_client(client).settings()
-    places, *elsewhere = settings.places_of(client, workspace, Path.cwd())
-    installed = settings.installed(client, places)
-    sessions = log.by_kind("session.opened", workspace=workspace.id, body={"format": client}).distinct("run")
-    here: list[EventFilters] = [{"workspace": None}, {"workspace": workspace.id}]
-    hooked = (log.find(run=run, any_of=here, body={"position": None}).max("recorded_us") for run in sessions)
-    last_us = max(filter(None, hooked), default=None)
-    fired = f"last fired at {moment(last_us)}" if last_us else "never fired here"
-    again = f"run `runcard hooks install {client}` again"
+    here, *other_worktrees = settings.places_of(client, workspace, Path.cwd())
+    installed = settings.installed(client, here)
+    last_fired_us = _last_fired_us(log, workspace, client)
+    fired = "never fired here"
+    if last_fired_us:
+        fired = f"last fired at {moment(last_fired_us)}"
+    install_again = f"run `runcard hooks install {client}` again"
+
     if not installed:
-        files = settings.project_files(client, workspace)
-        if unread := next((path for path in files if known.installed_commands(path, client)), None):
-            return "problem", f"{unread} is not read by a session that starts here; {again}, or add --user"
+        for path in settings.project_files(client, workspace):
+            if known.installed_commands(path, client):
+                return "problem", f"{path} is not read by a session that starts here; {install_again}, or add --user"
         return "off", f"not installed ({fired}); `runcard hooks install {client}` adds it"
-    path, commands = max(installed.items(), key=lambda each: len(each[1]))
-    if lacking := [event for event in load_client(client).hooks().events if event not in commands]:
-        return "problem", f"{path} has no hook that always runs at {listed(lacking)}; {again}"
-    for program in {shlex.split(command)[0] for command in commands.values()}:
-        if not shutil.which(program):
-            return "problem", f"{path} names {program}, which is not there; {again}"
+
+    path = max(installed, key=lambda file: len(installed[file]))  # The file with the most hooks.
+    fault = _fault_in_commands(client, installed[path])
+    if fault:
+        return "problem", f"{path} {fault}; {install_again}"
     try:
-        if why := known.why_off(path, places):
-            return "problem", f"installed in {path}, but no hook runs: {why}"
-        if not any(known.is_trusted(each, places) for each in installed):
-            doubt = f"installed in {path}, {fired}, but no trust in it is on record. {known.trust_step}"
-            return "unknown" if last_us else "problem", doubt
+        why_off = known.why_off(path, here)
+        if why_off:
+            return "problem", f"installed in {path}, but no hook runs: {why_off}"
+        is_trusted = any(known.is_trusted(file, here) for file in installed)
     except (ValueError, AttributeError, TypeError) as error:
         return "unknown", f"installed in {path}, {fired}, but some of its settings cannot be read ({error})"
-    if unguarded := [str(each.top) for each in elsewhere if not settings.installed(client, each)]:
-        return "problem", f"installed in {path}, but not for the worktree {listed(unguarded)}; {again}"
-    return "ok" if last_us else "unknown", f"installed in {path}; {fired}"
+    if not is_trusted:
+        doubt = f"installed in {path}, {fired}, but no trust in it is on record. {known.trust_step}"
+        if last_fired_us:
+            return "unknown", doubt
+        return "problem", doubt
+
+    unguarded = [str(places.top) for places in other_worktrees if not settings.installed(client, places)]
+    if unguarded:
+        return "problem", f"installed in {path}, but not for the worktree {listed(unguarded)}; {install_again}"
+    status: Health = "ok" if last_fired_us else "unknown"
+    return status, f"installed in {path}; {fired}"
+
+
+def _last_fired_us(log: Log, workspace: Workspace, client: str) -> int | None:
+    sessions = log.by_kind("session.opened", workspace=workspace.id, body={"format": client}).distinct("run")
+    in_this_workspace: list[EventFilters] = [{"workspace": None}, {"workspace": workspace.id}]
+    times = []
+    for run in sessions:
+        # An imported event has a position in its transcript, and one from a hook has none.
+        from_hooks = log.find(run=run, any_of=in_this_workspace, body={"position": None})
+        latest_us = from_hooks.max("recorded_us")
+        if latest_us:
+            times.append(latest_us)
+    return max(times, default=None)
+
+
+def _fault_in_commands(client: str, commands: dict[str, str]) -> str | None:
+    lacking = [event for event in load_client(client).hooks().events if event not in commands]
+    if lacking:
+        return f"has no hook that always runs at {listed(lacking)}"
+    programs = {shlex.split(command)[0] for command in commands.values()}
+    for program in programs:
+        if not shutil.which(program):
+            return f"names {program}, which is not there"
+    return None
 
 
 def _git(workspace: Workspace) -> Seen:
@@ -148,6 +201,8 @@ def _git(workspace: Workspace) -> Seen:
         for path in prepush.installed_in(workspace):
             if prepush.is_run(workspace, path):
                 return "ok", f"installed in {path}"
-            why = "is not executable" if path == prepush.hook_file(workspace) else "is not where git looks now"
-            return "problem", f"{path} {why}; run `runcard hooks install git` again"
+            install_again = "run `runcard hooks install git` again"
+            if path == prepush.hook_file(workspace):
+                return "problem", f"{path} is not executable; {install_again}"
+            return "problem", f"{path} is not where git looks now; {install_again}"
     return "off", "not installed; `runcard hooks install git` adds it"

@@ -17,112 +17,242 @@ from runcard.ledger.workspace.locate import Workspace
 
 from . import settings
 
+_SHELL_SHEBANG = re.compile(r"#!.*\b(?:ba|da|z|k)?sh\b.*\n")
+
 
 class Installer:
-    """What it has to say is kept for the end, so that a closed pipe cannot leave the work half done."""
+    """Its messages are kept for the end, so that a closed pipe cannot leave the work half done."""
 
     def __init__(self, workspace: Workspace, *, dry_run: bool) -> None:
-        self.workspace, self.dry_run = workspace, dry_run
+        self.workspace = workspace
+        self.dry_run = dry_run
         self.done: list[str] = []
         self.advice: list[str] = []
 
     def install_for_user(self, client: str, command: str) -> None:
         known = load_client(client).settings()
-        before = read_settings(path := known.user_file(settings.client_home(client)))
-        self.change(path, before, known.edited(before, path, client, command), adding=True)
+        path = known.user_file(settings.client_home(client))
+        before = read_settings(path)
+        self._add(path, before, known.edited(before, path, client, command))
         self.advice.append(known.trust_step)
 
     def install(self, client: str, command: str, *, is_named: bool) -> None:
         """A committed file is changed only for a client that was named: that ends a PASS, and shares a local path."""
-        known, every = load_client(client).settings(), settings.places_of(client, self.workspace)
-        first, *others = [known.project_files(places)[0] for places in every]
-        # An earlier install stays where it is, with the same command, which the client then runs once.
-        files = settings.project_files(client, self.workspace)
-        earlier = [path for path in files if known.installed_commands(path, client)]
-        for path in dict.fromkeys([first, *others, *earlier]):
-            after = known.edited(before := read_settings(path), path, client, command)
-            is_shared = settings.is_tracked(path)
-            if is_shared and after != before and not (is_named and path in (first, *earlier)):
-                self.advice.append(
-                    f"{path} is committed, so it was left alone. Use `runcard hooks install {client} --user`."
-                )
-                continue
-            self.change(path, before, after, adding=True)
-            if is_shared and after != before:
-                self.advice.append(f"{path} is committed, and now names a path of this machine. `--user` avoids that.")
-            elif not (self.dry_run or is_shared):
-                settings.hide_from_git(self.workspace, path, hidden=True)
+        known = load_client(client).settings()
+        worktrees = settings.places_of(client, self.workspace)
+        targets = list(dict.fromkeys(known.project_files(places)[0] for places in worktrees))
+        older_files = self._older_files(client, targets)
+        own_target, *other_targets = targets
+        is_installed = self._install_in(own_target, client, command, may_change_committed=is_named)
+        for path in other_targets:
+            self._install_in(path, client, command, may_change_committed=False)
+        if is_installed:  # Otherwise the older hooks are the only ones that run.
+            for path in older_files:
+                self._remove_older(path, client, may_change_committed=is_named)
         self.advice.append(known.trust_step)
-        if not self.dry_run and known.installed_commands(first, client):
-            for folder in filter(None, map(known.needed_folder, every)):
+        if not self.dry_run and known.installed_commands(own_target, client):
+            for folder in _needed_folders(client, worktrees):
                 folder.mkdir(exist_ok=True)
-            self._reach_further(client, command, every[0])
+            self._cover_other_folders(client, command, worktrees[0])
 
-    def _reach_further(self, client: str, command: str, here: Places) -> None:
-        """Sees to worktrees that are added later, and says where the hooks still will not run."""
-        known, missed = load_client(client).settings(), []
-        path, later = known.project_files(here)[0], replace(here, start=here.top / "later", top=here.top / "later")
-        if path not in known.project_files(replace(here, start=here.start / "below")):
+    def _older_files(self, client: str, targets: list[Path]) -> list[Path]:
+        """The project's other files that have our hooks. A link to a target, or to the user's file, is not one."""
+        known = load_client(client).settings()
+        user_file = known.user_file(settings.client_home(client))
+        staying = {path.resolve() for path in (*targets, user_file)}
+        older = []
+        for path in settings.project_files(client, self.workspace):
+            if path.resolve() not in staying and known.installed_commands(path, client):
+                older.append(path)
+        return older
+
+    def _install_in(self, path: Path, client: str, command: str, *, may_change_committed: bool) -> bool:
+        """False if the file had to be left alone."""
+        before = read_settings(path)
+        after = load_client(client).settings().edited(before, path, client, command)
+        is_committed = settings.is_tracked(path)
+        changes_committed = is_committed and after != before
+        if changes_committed and not may_change_committed:
+            self.advice.append(
+                f"{path} is committed, so it was left alone. Use `runcard hooks install {client} --user`."
+            )
+            return False
+        self._add(path, before, after)
+        if changes_committed:
+            self.advice.append(f"{path} is committed, and now names a path of this machine. `--user` avoids that.")
+        if not is_committed and not self.dry_run:
+            settings.hide_from_git(self.workspace, path, hidden=True)
+        return True
+
+    def _remove_older(self, path: Path, client: str, *, may_change_committed: bool) -> None:
+        if settings.is_tracked(path) and not may_change_committed:
+            self.advice.append(
+                f"{path} is committed, so runcard's older hooks were left in it. "
+                f"`runcard hooks install {client}` takes them out."
+            )
+            return
+        self._uninstall_from(path, client)
+
+    def _cover_other_folders(self, client: str, command: str, here: Places) -> None:
+        """Sets up worktrees that are added later, and says where the hooks still will not run."""
+        known = load_client(client).settings()
+        path = known.project_files(here)[0]
+        # Made-up folders, to ask which files the client would read if it started there.
+        subfolder = replace(here, start=here.start / "below")
+        later_worktree = replace(here, start=here.top / "later", top=here.top / "later")
+        missed = []
+        if path not in known.project_files(subfolder):
             missed.append("a subfolder")
-        if path not in known.project_files(later) or known.needed_folder(later):
-            again = command.replace(f" hook {client}", f" hooks install {client} --new-worktree")
-            if not self._follow_new_worktrees(client, again, here):
+        if path not in known.project_files(later_worktree) or known.needed_folder(later_worktree):
+            install_again = command.replace(f" hook {client}", f" hooks install {client} --new-worktree")
+            if not self._set_post_checkout(client, install_again, here):
                 missed.append("a worktree that is added later")
         if missed:
             self.advice.append(
                 f"{client} will not read them if it starts in {' or '.join(missed)}. `--user` covers every folder."
             )
 
-    def _follow_new_worktrees(self, client: str, command: str | None, here: Places) -> bool:
-        """Git runs `post-checkout` in a new worktree, with zeros for the commit before. False if it cannot be used."""
-        if not git.is_top(top := os.fsencode(here.top)):
+    def _set_post_checkout(self, client: str, command: str | None, here: Places) -> bool:
+        """Has git run `command` in each new worktree, or no longer if it is None. False if the hook cannot be used."""
+        top = os.fsencode(here.top)
+        if not git.is_top(top):
             return True
-        path, mark = Path(os.fsdecode(git.shared_folder(top)), "hooks/post-checkout"), f"  # runcard: {client}\n"
-        before = path.read_bytes() if path.exists() else b"#!/bin/sh\n"
-        shebang, *lines = os.fsdecode(before).splitlines(keepends=True) or [""]
-        lines = [each for each in lines if not each.endswith(mark)]
+        path = Path(os.fsdecode(git.shared_folder(top)), "hooks/post-checkout")
+        before = settings.SHEBANG
+        if path.exists():
+            before = os.fsdecode(path.read_bytes())
+        shebang, *lines = before.splitlines(keepends=True) or [""]
+        mark = f"  # runcard: {client}\n"
+        lines = [line for line in lines if not line.endswith(mark)]
         if command:
-            if not re.match(r"#!.*\b(?:ba|da|z|k)?sh\b.*\n", shebang) or git.ask(top, "config", "core.hooksPath"):
+            if not _can_extend_git_hook(path, shebang, top):
                 return False
-            if path.is_symlink() or (path.exists() and not os.access(path, os.X_OK)):  # Shared, or switched off.
-                return False
-            folder = shlex.quote(f"./{here.start.relative_to(here.top).as_posix()}")
-            line = f"case $1 in *[!0]*) ;; *) (cd {folder} && {command}) >/dev/null 2>&1 || true ;; esac"
-            lines.insert(0, line + mark)
-        after = "".join([shebang, *lines])
-        if sorted(after.splitlines()) != sorted(os.fsdecode(before).splitlines()):
-            settings.write(path, None if after == "#!/bin/sh\n" else after, executable=True)
-            self.done.append(f"{path} {'now sets' if command else 'no longer sets'} up {client} in each new worktree.")
+            lines.insert(0, _in_new_worktree(command, here) + mark)
+        after = shebang + "".join(lines)
+        has_same_lines = sorted(after.splitlines()) == sorted(before.splitlines())
+        if has_same_lines:
+            return True
+        settings.write(path, None if after == settings.SHEBANG else after, executable=True)
+        if command:
+            self.done.append(f"{path} now sets up {client} in each new worktree.")
+        else:
+            self.done.append(f"{path} no longer sets up {client} in each new worktree.")
         return True
 
     def uninstall(self, client: str, *, user: bool, project: bool) -> bool:
         """False if there was nothing to take out."""
-        known, found = load_client(client).settings(), False
-        files = settings.project_files(client, self.workspace) if project else []
-        for path in [*files, *([known.user_file(settings.client_home(client))] if user else [])]:
-            before = read_settings(path)
-            if "runcard" in (before or "") and (after := known.edited(before, path, client, None)) != before:
-                self.change(path, before, after, adding=False)
-                found = True
+        project_files = []
+        if project:
+            project_files = settings.project_files(client, self.workspace)
+        files = list(project_files)
+        if user:
+            files.append(load_client(client).settings().user_file(settings.client_home(client)))
+        was_installed = False
+        for path in files:
+            if self._uninstall_from(path, client):
+                was_installed = True
         if project and not self.dry_run:
-            every = settings.places_of(client, self.workspace)
-            self._follow_new_worktrees(client, None, every[0])
-            for path in files:
-                settings.hide_from_git(self.workspace, path, hidden=False)
-            for folder in filter(None, map(known.needed_folder, every)):
-                with suppress(OSError):
-                    folder.rmdir()
-        return found
+            self._clean_up_repository(client, project_files)
+        return was_installed
 
-    def change(
-        self, path: Path, before: str | None, after: str | None, *, adding: bool, executable: bool = False
-    ) -> None:
+    def _uninstall_from(self, path: Path, client: str) -> bool:
+        """False if the file does not have our hooks."""
+        before = read_settings(path)
+        if before is None or "runcard" not in before:
+            return False
+        after = load_client(client).settings().edited(before, path, client, None)
         if after == before:
-            self.done.append(f"{path} {'already has' if adding else 'does not have'} runcard's hooks.")
+            return False
+        self._remove(path, before, after)
+        return True
+
+    def _clean_up_repository(self, client: str, files: list[Path]) -> None:
+        """Undoes what `install` did besides editing the client's settings."""
+        worktrees = settings.places_of(client, self.workspace)
+        self._set_post_checkout(client, None, worktrees[0])
+        for path in files:
+            settings.hide_from_git(self.workspace, path, hidden=False)
+        for folder in _needed_folders(client, worktrees):
+            with suppress(OSError):
+                folder.rmdir()
+
+    def install_push_guard(self, command: str) -> None:
+        from . import prepush
+
+        path = prepush.hook_file(self.workspace)
+        before = read_settings(path)
+        after = prepush.added(before, path, self.workspace, command)
+        for other, text in prepush.installed_in(self.workspace).items():
+            if other != path:
+                self._remove(other, text, prepush.removed(text))
+        needs_execute_bit = path.parent.name != ".husky"  # husky passes its hooks to `sh`.
+        if before is not None and needs_execute_bit and not os.access(path, os.X_OK):
+            if prepush.removed(before):
+                self.advice.append(f"{path} was switched off. The guard switches it on, with all else that it holds.")
+            if after == before:
+                before = None  # So that it is written again, with the execute bit.
+        self._add(path, before, after, executable=True)
+        self.advice.append(
+            "Each pushed commit must now have had a PASS on exactly its files. `git push --no-verify` skips this."
+        )
+        is_project_file = path.is_relative_to(self.workspace.root) and ".git" not in path.parts
+        if is_project_file:
+            self.advice.append(
+                f"{path} has changed, and names paths of this machine. "
+                "It guards nothing in other clones, nor in other worktrees until it is committed there."
+            )
+
+    def uninstall_push_guard(self) -> None:
+        from . import prepush
+
+        for path, text in prepush.installed_in(self.workspace).items():
+            self._remove(path, text, prepush.removed(text))
+
+    def _add(self, path: Path, before: str | None, after: str | None, *, executable: bool = False) -> None:
+        if after == before:
+            self.done.append(f"{path} already has runcard's hooks.")
         elif self.dry_run:
-            old, new = (before or "").splitlines(), (after or "").splitlines()
-            self.done += map(str.expandtabs, unified_diff(old, new, str(path), str(path), lineterm=""))
+            self._preview(path, before, after)
         else:
             settings.write(path, after, executable=executable)
-            verb, place = ("Installed", "in") if adding else ("Removed", "from")
-            self.done.append(f"{verb} runcard's hooks {place} {path}.")
+            self.done.append(f"Installed runcard's hooks in {path}.")
+
+    def _remove(self, path: Path, before: str, after: str | None) -> None:
+        if self.dry_run:
+            self._preview(path, before, after)
+        else:
+            settings.write(path, after)
+            self.done.append(f"Removed runcard's hooks from {path}.")
+
+    def _preview(self, path: Path, before: str | None, after: str | None) -> None:
+        old_lines = (before or "").splitlines()
+        new_lines = (after or "").splitlines()
+        for line in unified_diff(old_lines, new_lines, str(path), str(path), lineterm=""):
+            self.done.append(line.expandtabs())
+
+
+def _needed_folders(client: str, worktrees: list[Places]) -> list[Path]:
+    known = load_client(client).settings()
+    folders = []
+    for places in worktrees:
+        folder = known.needed_folder(places)
+        if folder:
+            folders.append(folder)
+    return folders
+
+
+def _can_extend_git_hook(path: Path, shebang: str, top: bytes) -> bool:
+    if not _SHELL_SHEBANG.match(shebang):
+        return False
+    if git.ask(top, "config", "core.hooksPath"):  # Git then looks in another folder.
+        return False
+    if path.is_symlink():  # Other repositories may share the file.
+        return False
+    is_switched_off = path.exists() and not os.access(path, os.X_OK)
+    return not is_switched_off
+
+
+def _in_new_worktree(command: str, here: Places) -> str:
+    """A line for `post-checkout`. Its first argument, the previous commit, is all zeros in a new worktree."""
+    folder = shlex.quote(f"./{here.start.relative_to(here.top).as_posix()}")
+    return f"case $1 in *[!0]*) ;; *) (cd {folder} && {command}) >/dev/null 2>&1 || true ;; esac"

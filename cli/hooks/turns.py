@@ -1,4 +1,4 @@
-"""The hooks at the edges of a turn: the state card going in, and the stop guard coming out."""
+"""The hooks for a session's start and end, and for the end of each turn."""
 
 from runcard.ledger.clients.protocol import OUR_VOICE, HookReply
 from runcard.ledger.recording import governing
@@ -31,8 +31,9 @@ def _start(session: Session) -> HookReply | None:
     from runcard.projections.cards.state import card_at
     from runcard.projections.moment import moment_of
 
-    card = f"{OUR_VOICE}this workspace has a task contract. Its state card:\n\n{card_at(moment_of(task, None))}"
-    return session.hooks.tell_agent_at_start(card)
+    state_card = card_at(moment_of(task, None))
+    message = f"{OUR_VOICE}this workspace has a task contract. Its state card:\n\n{state_card}"
+    return session.hooks.tell_agent_at_start(message)
 
 
 def _name_the_checks(session: Session) -> HookReply | None:
@@ -41,8 +42,10 @@ def _name_the_checks(session: Session) -> HookReply | None:
     from runcard.ledger.core.contract.project import read_project
 
     project = read_project(session.workspace.project_file)
-    checks = [f"{each.id} (`{shell_text(each.run)}`)" for each in project.check if each.run] if project else []
-    if not project or project.goal or not checks:
+    if not project or project.goal:
+        return None
+    checks = [f"{check.id} (`{shell_text(check.run)}`)" for check in project.check if check.run]
+    if not checks:
         return None
     return session.hooks.tell_agent_at_start(
         f"{OUR_VOICE}the checks that count in this project are {single_line(listed(checks))}.\n"

@@ -11,8 +11,7 @@ from realistic import fill, project
 
 from runcard.ledger import Ledger
 
-LIBRARIES = """from runcard.cli.main import _import_msgspec_quickly
-_import_msgspec_quickly()
+LIBRARIES = """import msgspec
 import ahocorasick_rs, hashlib, os, re, sqlite3, threading
 os._exit(0)"""
 _calls = itertools.count()

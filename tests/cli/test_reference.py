@@ -50,6 +50,16 @@ def test_each_commands_help_has_an_example_that_parses(path, project):
     assert any(each == path or each.startswith(f"{path} ") for each in used)
 
 
+def test_checks_help_has_each_option_once_with_the_everyday_ones_first(project):
+    shown = project.run("check", "--help").out
+    context = COMMANDS["runcard check"]
+    options = [each for each in context.command.get_params(context) if isinstance(each, click.Option)]
+    listed = re.findall(r"^  (?:-\w, )?(--[\w-]+)", shown, re.M)
+
+    assert sorted(listed) == sorted(max(option.opts, key=len) for option in options)
+    assert re.findall(r"^(\w.*):$", shown, re.M)[0] == "Everyday options"
+
+
 @pytest.mark.parametrize("example", ["status --nope", "nope", "approve", "hooks install nope", "check --timeout x"])
 def test_a_wrong_example_would_be_noticed(example):
     with pytest.raises(click.UsageError):

@@ -72,18 +72,63 @@ def test_an_install_in_a_worktree_goes_to_the_main_checkout(project, worktree, c
     assert str(project.root / name) in doctor(project, client, worktree)[1]
 
 
-def test_an_earlier_install_works_and_doctor_says_where_it_does_not(project):
+@pytest.fixture
+def older(project):
+    """Our hooks beside the user's own setting, in a file that `install` does not choose."""
+    project.write(HOOK_FILES[0], '{"model": "m"}')
     project.run("hooks", "install", "claude-code")
-    old = (project.root / HOOK_FILES[0]).rename(project.root / ".claude/settings.json")
+    return (project.root / HOOK_FILES[0]).rename(project.root / ".claude/settings.json")
+
+
+def test_an_older_install_works_until_install_moves_it(project, older):
     Agent(project, "claude-code").prompt()
     assert doctor(project, "claude-code")[0] == "ok"
     project.write("src/a.py", "")
     assert doctor(project, "claude-code", "src")[0] == "problem"
-    project.run("hooks", "install", "claude-code", "--record-only")
+    before = older.read_text()
+    assert f"--- {older}" in project.run("hooks", "install", "claude-code", "--dry-run").out
+    assert older.read_text() == before
+
+    assert f"Removed runcard's hooks from {older}" in project.run("hooks", "install", "claude-code").out
+    assert json.loads(older.read_text()) == {"model": "m"}
     assert doctor(project, "claude-code", "src")[0] == "ok"
-    assert old.read_text() == (project.root / HOOK_FILES[0]).read_text()
-    project.run("hooks", "uninstall", "claude-code")
-    assert not (project.root / ".claude").exists()
+    assert "Removed" not in project.run("hooks", "install", "claude-code").out
+
+
+def test_an_older_install_that_is_committed_is_moved_only_by_name(project, older, throwaway_home):
+    (throwaway_home / ".claude").mkdir()
+    project.commit()
+    before = older.read_text()
+    assert "older hooks were left" in project.run("hooks", "install").err
+    assert older.read_text() == before and (project.root / HOOK_FILES[0]).exists()
+    project.run("hooks", "install", "claude-code")
+    assert json.loads(older.read_text()) == {"model": "m"}
+
+
+def test_an_older_install_stays_if_the_new_place_is_left_alone(project, older, throwaway_home):
+    (throwaway_home / ".claude").mkdir()
+    project.write(".gitignore", ".claude/settings.json\n")
+    project.write(HOOK_FILES[0], "{}")
+    project.commit()
+    before = older.read_text()
+    assert "left alone" in project.run("hooks", "install").err
+    assert older.read_text() == before
+
+
+def test_an_older_install_in_another_worktree_is_moved_to_the_main_checkout(project, worktree):
+    project.run("hooks", "install", "claude-code")
+    (project.root / ".claude").rename(worktree / ".claude")
+    project.run("hooks", "install", "claude-code")
+    assert not (worktree / ".claude").exists()
+    assert str(project.root / HOOK_FILES[0]) in doctor(project, "claude-code", worktree)[1]
+
+
+@pytest.mark.posix("symbolic links")
+def test_a_link_to_the_installed_file_is_not_an_older_install(project, worktree):
+    project.run("hooks", "install", "claude-code")
+    (worktree / ".claude").symlink_to(project.root / ".claude")
+    assert "Removed" not in project.run("hooks", "install", "claude-code").out
+    assert "hook claude-code" in (project.root / HOOK_FILES[0]).read_text()
 
 
 @pytest.mark.parametrize("client", CLIENTS)
