@@ -14,25 +14,11 @@ from runcard.ledger.base import system
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.core.events import Result
 from runcard.ledger.runs.lookup import current_run
-from runcard.projections.render.document import (
-    Cell,
-    parts_of,
-    quiet,
-    toned,
-)
+from runcard.projections.render.document import Cell, parts_of, quiet, toned
 
 from .. import completion, options
 from ..context import Context
-from ..output import (
-    UNDETERMINED,
-    YES,
-    answer,
-    emit,
-    emit_json,
-    line,
-    pass_through,
-    tell,
-)
+from ..output import UNDETERMINED, YES, answer, emit, emit_json, line, pass_through, tell
 from ..standing import exit_code_of, has_failed_check
 
 if TYPE_CHECKING:

@@ -9,10 +9,7 @@ from runcard.ledger.base.phrases import count, listed
 
 from .. import completion, options
 from ..context import Context
-from ..output import (
-    answer,
-    tell,
-)
+from ..output import answer, tell
 
 
 @options.command("checkout")

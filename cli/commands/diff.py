@@ -10,9 +10,7 @@ from runcard import projections
 
 from .. import completion, options
 from ..context import Context
-from ..output import (
-    emit,
-)
+from ..output import emit
 
 if TYPE_CHECKING:
     from runcard.ledger.run import Run

@@ -13,11 +13,7 @@ from runcard.ledger.base.phrases import SHORT_ID, count, listed
 
 from .. import options
 from ..context import Context
-from ..output import (
-    NO,
-    answer,
-    tell,
-)
+from ..output import NO, answer, tell
 
 if TYPE_CHECKING:
     from runcard.ledger.custody.erasure import Erased, ErasedFromLedger

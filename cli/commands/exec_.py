@@ -7,10 +7,7 @@ from functools import partial
 
 from .. import options
 from ..context import Context
-from ..output import (
-    pass_through,
-    tell,
-)
+from ..output import pass_through, tell
 
 # As `timeout` and the shell report them.
 _TIMED_OUT = 124

@@ -17,10 +17,7 @@ from runcard.ledger.base.phrases import count
 from .. import completion, options
 from ..context import Context
 from ..fleet import refusing_tampered
-from ..output import (
-    projecting,
-    tell,
-)
+from ..output import projecting, tell
 
 _FORMS = {
     "bundle": "Runs with their files, verifiable on another machine. The default.",

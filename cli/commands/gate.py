@@ -7,9 +7,7 @@ from typing import Any
 import click
 
 from runcard.ledger.base.errors import BadInput
-from runcard.projections.render.document import (
-    toned,
-)
+from runcard.projections.render.document import toned
 
 from .. import options
 from ..context import Context

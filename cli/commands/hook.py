@@ -8,10 +8,7 @@ import click
 from .. import options
 from ..context import Context
 from ..hook_options import CLIENT_NAMES, record_only_option, with_example_client
-from ..output import (
-    NO,
-    tell,
-)
+from ..output import NO, tell
 
 
 @options.command("hook")

@@ -14,10 +14,7 @@ from runcard.ledger.clients import CLIENTS
 from .. import options
 from ..context import Context
 from ..hook_options import CLIENT_NAMES, record_only_option, with_example_client
-from ..output import (
-    line,
-    tell,
-)
+from ..output import line, tell
 
 if TYPE_CHECKING:
     from ..hooks.installing import Installer

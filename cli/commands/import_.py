@@ -17,11 +17,7 @@ from runcard.ledger.runs.lookup import all_runs
 from .. import options
 from ..context import Context
 from ..importing import import_all, is_refused, runs_in, sources_in
-from ..output import (
-    BAD_INPUT,
-    answer,
-    tell,
-)
+from ..output import BAD_INPUT, answer, tell
 
 if TYPE_CHECKING:
     from runcard.ledger.importers.grades import Grades

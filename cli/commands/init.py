@@ -13,10 +13,7 @@ from runcard.ledger.base.files import rewrite
 
 from .. import options
 from ..context import Context
-from ..output import (
-    line,
-    tell,
-)
+from ..output import line, tell
 
 if TYPE_CHECKING:
     from runcard.ledger.workspace.draft import DraftedCheck

@@ -11,19 +11,11 @@ import click
 import msgspec
 
 from runcard.ledger.base.phrases import SHORT_ID, moment
-from runcard.projections.render.document import (
-    one_line,
-    quiet,
-)
+from runcard.projections.render.document import one_line, quiet
 
 from .. import options
 from ..context import Context
-from ..output import (
-    emit_json_list,
-    line,
-    tell,
-    width,
-)
+from ..output import emit_json_list, line, tell, width
 
 if TYPE_CHECKING:
     from runcard.ledger.core.events import Recorded

@@ -16,11 +16,7 @@ from runcard.ledger.base.text import text_stream
 
 from .. import options
 from ..context import Context
-from ..output import (
-    answer,
-    emit_json,
-    line,
-)
+from ..output import answer, emit_json, line
 
 if TYPE_CHECKING:
     from runcard.ledger.agent.lines import Artifact, Line

@@ -10,13 +10,7 @@ from runcard.ledger.base.phrases import moment
 
 from .. import fleet, options
 from ..context import Context
-from ..output import (
-    emit_json,
-    emit_page,
-    projecting,
-    show,
-    tell,
-)
+from ..output import emit_json, emit_page, projecting, show, tell
 
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager

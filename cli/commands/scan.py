@@ -8,11 +8,7 @@ from runcard.ledger.base.phrases import count, listed
 
 from .. import options
 from ..context import Context
-from ..output import (
-    emit_json,
-    line,
-    tell,
-)
+from ..output import emit_json, line, tell
 
 if TYPE_CHECKING:
     from runcard.ledger.workspace.scan import Scan

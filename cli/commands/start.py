@@ -12,10 +12,7 @@ from runcard.ledger.base.phrases import listed
 
 from .. import options
 from ..context import Context
-from ..output import (
-    answer,
-    tell,
-)
+from ..output import answer, tell
 
 if TYPE_CHECKING:
     from runcard.ledger.run import Run

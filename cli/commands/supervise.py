@@ -12,11 +12,7 @@ from runcard import projections
 
 from .. import options
 from ..context import Context
-from ..output import (
-    answer,
-    pass_through,
-    tell,
-)
+from ..output import answer, pass_through, tell
 from ..standing import exit_code_of
 
 if TYPE_CHECKING:

@@ -8,18 +8,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from runcard.projections.render.document import (
-    Cell,
-    toned,
-)
+from runcard.projections.render.document import Cell, toned
 
 from .. import fleet, options
 from ..context import Context
-from ..output import (
-    NO,
-    answer,
-    tell,
-)
+from ..output import NO, answer, tell
 
 if TYPE_CHECKING:
     from runcard.projections.verification import VerifyResult
