@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from importlib import import_module
 
 from runcard.ledger.clients import CLIENTS
 
@@ -30,9 +31,21 @@ def _is_client_hook(words: list[str]) -> bool:
 
 def _run_hook_and_exit(client: str, ledger: str | None, *, guard: bool) -> None:
     gc.disable()  # The process is over before a collection could pay for itself.
+    _import_msgspec_without_typing_extensions()
     from .hooks.entry import handle
 
     handle(client, sys.stdin.buffer.read(), ledger, guard=guard)
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(0)  # The ledger is closed, and tearing down the interpreter would only take time.
+
+
+def _import_msgspec_without_typing_extensions() -> None:
+    """msgspec uses that slow module if it is installed, and `typing` otherwise, which is enough for a hook."""
+    if "typing_extensions" in sys.modules:
+        return
+    sys.modules["typing_extensions"] = None  # type: ignore[assignment]  # Python's way to make an import fail.
+    try:
+        import_module("msgspec")
+    finally:
+        del sys.modules["typing_extensions"]

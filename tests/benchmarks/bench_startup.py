@@ -11,7 +11,8 @@ from realistic import fill, project
 
 from runcard.ledger import Ledger
 
-LIBRARIES = """import msgspec
+LIBRARIES = """from runcard.cli.main import _import_msgspec_without_typing_extensions
+_import_msgspec_without_typing_extensions()
 import ahocorasick_rs, hashlib, os, re, sqlite3, threading
 os._exit(0)"""
 _calls = itertools.count()

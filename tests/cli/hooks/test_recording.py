@@ -302,7 +302,7 @@ def test_a_tool_hook_imports_nothing_slow_that_it_can_do_without(project):
     command = [sys.executable, "-X", "importtime", "-m", "runcard.cli", "hook", agent.client]
     done = subprocess.run(command, input=agent.payload("before", **agent.call("ls")), capture_output=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
-    assert "sqlite3" in imported and imported.isdisjoint({"json", "runcard.projections"})
+    assert "sqlite3" in imported and imported.isdisjoint({"json", "inspect", "runcard.projections"})
 
 
 def test_a_hook_imports_neither_click_nor_sqlite_utils(agent):
