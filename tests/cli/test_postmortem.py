@@ -25,11 +25,25 @@ def test_the_walk_through_prints_what_it_shows(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "command",
     [
-        "diff A B", "diff A B --markdown", "replay A", "replay --contract deny.toml", "search hostile", "report",
-        "report tools", "report tools --markdown", "report tools --csv", "report claims", "report cost", "report stops",
-        "report reliability", "report compare --by model", "query RUNS", "query RUNS --csv", "query RUNS --markdown",
+        "diff A B",
+        "diff A B --markdown",
+        "replay A",
+        "replay --contract deny.toml",
+        "search hostile",
+        "report",
+        "report tools",
+        "report tools --markdown",
+        "report tools --csv",
+        "report claims",
+        "report cost",
+        "report stops",
+        "report reliability",
+        "report compare --by model",
+        "query RUNS",
+        "query RUNS --csv",
+        "query RUNS --markdown",
     ],
-)  # fmt: skip
+)
 def test_recorded_text_stays_text_and_fits_80_columns(project, ledger, monkeypatch, command):
     told = {"task": HOSTILE, "stop_reason": HOSTILE}
     steps = [ev.MessageSent(speaker="user", text=HOSTILE), call(HOSTILE, {HOSTILE: HOSTILE}, HOSTILE, "error"), HOSTILE]

@@ -160,13 +160,19 @@ def test_doctor_names_a_worktree_that_has_no_hooks(project, tmp_path, monkeypatc
     [
         ("claude-code", {"~/.claude/settings.json": '{"disableAllHooks": true}'}, True),
         ("claude-code", {".claude/settings.json": '{"disableAllHooks": true}'}, True),
-        ("claude-code", {"~/.claude/settings.json": '{"disableAllHooks": true}',
-                         ".claude/settings.json": '{"disableAllHooks": false}'}, False),
+        (
+            "claude-code",
+            {
+                "~/.claude/settings.json": '{"disableAllHooks": true}',
+                ".claude/settings.json": '{"disableAllHooks": false}',
+            },
+            False,
+        ),
         ("codex", {"~/.codex/config.toml": "features.hooks = false"}, True),
         ("codex", {".codex/config.toml": "features.codex_hooks = false"}, True),
         ("gemini-cli", {"~/.gemini/settings.json": '{"hooksConfig": {"enabled": false}}'}, True),
     ],
-)  # fmt: skip
+)
 def test_doctor_merges_settings_as_the_client_does(project, throwaway_home, client, files, is_off):
     project.run("hooks", "install", client)
     Agent(project, client).prompt()

@@ -39,9 +39,20 @@ def test_commands_that_only_read(command):
 
 @pytest.mark.parametrize(
     "command",
-    ["cat a > b", "ls; x", "echo $(rm a)", "sed -n 1p -i a", "find . -delete", "find . -exec rm {} +", "sort -uo a a",
-     "git diff --output=a", "echo \"it's\" > a; echo 'b'", "catalog", "cat a | tee b"],
-)  # fmt: skip
+    [
+        "cat a > b",
+        "ls; x",
+        "echo $(rm a)",
+        "sed -n 1p -i a",
+        "find . -delete",
+        "find . -exec rm {} +",
+        "sort -uo a a",
+        "git diff --output=a",
+        "echo \"it's\" > a; echo 'b'",
+        "catalog",
+        "cat a | tee b",
+    ],
+)
 def test_commands_that_may_write(command):
     assert not only_reads(command)
 
