@@ -49,14 +49,14 @@ def set_up(url: str) -> None:
 def push(log: Log, url: str, warn: Warn, *, with_text: bool = False, progress: Progress = iter) -> Pushed:
     with connected(url) as server:
         ledger = checkpoints.take(log).ledger
-        held = schema.columns_to_push(server, warn)
+        schema.prepare_for_push(server)
         began = _take_turn(server, ledger)
         stated = head_of(server, ledger)
         try:
             if stated and (fault := checkpoints.fault_against(log, stated)):
                 raise Untrusted(fault, _DIVERGED)
             with outgoing(log, warn, progress) as source:
-                sender = _Sender(server, ledger, source, with_text, held)
+                sender = _Sender(server, ledger, source, with_text)
                 events = sender.send_events(stated.events if stated else 0)
                 runs = sender.send_runs(progress)
                 texts = sender.send_texts() if with_text else 0
@@ -85,11 +85,12 @@ def _take_turn(server: Server, ledger: str) -> object:
 
 
 class _Sender:
-    def __init__(self, server: Server, ledger: str, source: Outgoing, with_text: bool, columns: schema.Columns) -> None:
-        self._columns = columns
-        # Rows that lack some columns are marked as another version's, so they are sent again once those exist.
-        self._readers = code_version() if columns == schema.EVERY_COLUMN else -code_version()
-        self._server, self._ledger, self._source, self._with_text = server, ledger, source, with_text
+    def __init__(self, server: Server, ledger: str, source: Outgoing, with_text: bool) -> None:
+        self._server = server
+        self._ledger = ledger
+        self._source = source
+        self._with_text = with_text
+        self._readers = code_version()
         server.execute("INSERT INTO ledgers (ledger) VALUES ($1) ON CONFLICT DO NOTHING", (ledger,))
         self._as_of, self._texts_as_of = one(server, "SELECT as_of, texts_as_of FROM ledgers WHERE ledger = $1", ledger)
 
@@ -114,7 +115,7 @@ class _Sender:
     def send_runs(self, progress: Progress) -> int:
         due, batch, size = self._runs_due(), dict[str, Values](), 0
         for run in progress(due):
-            batch[run] = self._source.values(run, with_text=self._with_text, columns=self._columns)
+            batch[run] = self._source.values(run, with_text=self._with_text, columns=VIEWS)
             size += sum(map(len, batch[run].values()))
             if size >= ROWS_PER_COMMIT or run == due[-1]:
                 self._replace(batch)
@@ -148,10 +149,10 @@ class _Sender:
 
     def _replace(self, batch: dict[str, Values]) -> None:
         with self._server.transaction():
-            for table in (*map(schema.table_for, self._columns), "sent"):
+            for table in (*map(schema.table_for, VIEWS), "sent"):
                 stale = f"DELETE FROM {table} WHERE ledger = $1 AND run = ANY($2)"
                 self._server.execute(stale, (self._ledger, list(batch)))
-            for view, columns in self._columns.items():
+            for view, columns in VIEWS.items():
                 if rows := [row for values in batch.values() for row in values[view]]:
                     self._copy(schema.table_for(view), columns, rows)
             made = ((run, self._current_as_of(batch[run]), self._readers, self._with_text) for run in batch)

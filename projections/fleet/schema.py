@@ -4,14 +4,14 @@ from collections.abc import Iterable
 
 from runcard.ledger.base.errors import BadInput
 
-from ..tables.present import Warn
 from ..tables.schema import VIEWS, WHOLE_TEXTS, table_of
 from .server import Server, one
 
 Columns = dict[str, list[str]]  # By view.
+TableColumns = set[tuple[str, str]]  # Each is a table's name and a column's.
 
-FORMAT = 1
-EVERY_COLUMN: Columns = {view: list(columns) for view, columns in VIEWS.items()}
+# Raise it whenever the tables change. Only a runcard of the same format may push to a database.
+FORMAT = 2
 _TYPES = {str: 'text COLLATE "C"', int: "bigint", float: "double precision"}  # "C" orders text as SQLite does.
 
 _TABLES = f"""
@@ -104,25 +104,19 @@ END $$;
 CREATE TRIGGER digested BEFORE INSERT OR UPDATE ON texts FOR EACH ROW EXECUTE FUNCTION require_digest();
 """
 
-# What the tables that came after the first ones rest on.
-_LATER_RULES = r"""
--- An older runcard replaces a run's rows only in the tables that it knows. The others must not keep erased text.
-CREATE OR REPLACE FUNCTION follow_runs() RETURNS trigger LANGUAGE plpgsql SET search_path = runcard, pg_temp AS $$
-BEGIN
-    EXECUTE format('DELETE FROM %I AS t USING touched WHERE (t.ledger, t.run) = (touched.ledger, touched.run)',
-        TG_ARGV[0]);
-    RETURN NULL;
-END $$;
-
--- json cannot give up a string that holds a NUL, so that becomes its sign first.
+_TEXT_FIELD = r"""
+-- PostgreSQL cannot extract a JSON string that holds a NUL, so each NUL is first replaced with U+2400.
 CREATE OR REPLACE FUNCTION text_field(data text, field text) RETURNS text LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN strpos(data, E'\\u0000') = 0 THEN data
         ELSE replace(replace(data, E'\\\\', E'\\u005c'), E'\\u0000', E'\\u2400') END::json ->> field
 $$;
 """
 
-# Whoever owns, reads or writes `runs` does the same with a new table or view, so an upgrade needs no new grants.
-_AS_RUNS = """DO $$ DECLARE held record; BEGIN
+# Format 1 had triggers on `runs` that deleted a run's rows from the other tables.
+_DROP_FORMAT_1_TRIGGERS = "DROP FUNCTION IF EXISTS follow_runs() CASCADE"
+
+# A new table or view gets the owner and the grants of `runs`, so an upgrade needs no new grants.
+_COPY_GRANTS = """DO $$ DECLARE held record; BEGIN
     FOR held IN SELECT privilege_type, grantee FROM pg_class, aclexplode(relacl) WHERE oid = 'runs'::regclass LOOP
         EXECUTE format('GRANT %s ON {name} TO %s', held.privilege_type,
             CASE WHEN held.grantee = 0 THEN 'PUBLIC' ELSE held.grantee::regrole::text END);
@@ -140,100 +134,126 @@ def quoted(names: Iterable[str]) -> str:
 
 
 def table_for(view: str) -> str:
-    """A view with whole texts reads those from `texts`, and the rest from a table of its own."""
-    return table_of(view) if view in WHOLE_TEXTS else view
+    """The table that stores a view's rows. It has the view's name, unless the view adds columns from `texts`."""
+    if view in WHOLE_TEXTS:
+        return table_of(view)
+    return view
 
 
 def columns_in(server: Server) -> Columns:
-    """Those of this version that the database has."""
-    present = _present(server)
-    held = {view: [name for name in names if (table_for(view), name) in present] for view, names in VIEWS.items()}
-    return {view: names for view, names in held.items() if names}
+    """The views' columns that the database has. A report can still read one that has not been upgraded."""
+    present = _table_columns(server)
+    columns = {}
+    for view in VIEWS:
+        found = [name for name in VIEWS[view] if (table_for(view), name) in present]
+        if found:
+            columns[view] = found
+    return columns
 
 
-def columns_to_push(server: Server, warn: Warn) -> Columns:
-    """A role that may not upgrade the tables still pushes all that they can take."""
+def prepare_for_push(server: Server) -> None:
+    """Creates or upgrades the tables. If they are older and this role may not upgrade them, the push is refused."""
     import psycopg
 
     try:
         set_up(server)
     except psycopg.errors.InsufficientPrivilege:
-        if not _present(server):
+        if _format_of(server) is None:
             raise
-        warn(
-            "An older runcard made the database's tables, so the newer views and columns are not sent. "
+        raise BadInput(
+            "That database's tables are older than this runcard, so nothing was pushed. "
             "Ask its owner to run `runcard push --set-up`."
-        )
-    return columns_in(server)
+        ) from None
 
 
 def require(server: Server) -> None:
-    """For a reader."""
-    if not _present(server):
+    """Raises unless the database has tables that this runcard can read."""
+    if _format_of(server) is None:
         raise BadInput("Nothing has been pushed to that database. Check its name, or run `runcard push` first.")
 
 
 def set_up(server: Server) -> None:
-    """Creates whatever is missing. Columns are only ever added, so machines can be upgraded one at a time."""
-    if not _missing(_present(server)):
+    """Creates the tables, or upgrades them in one transaction that keeps every row."""
+    if not _set_up_statements(server):
         return
     with server.transaction():
         server.execute("SELECT pg_advisory_xact_lock(hashtextextended('runcard set-up', 0))")
-        for statement in _missing(_present(server)):
+        # Ask again: another process may have done the work while this one waited for the lock.
+        for statement in _set_up_statements(server):
             server.execute(statement)
 
 
-def _present(server: Server) -> set[tuple[str, str]]:
-    present = {(table, column) for table, column in server.execute(_COLUMNS)}
-    if present and (version := one(server, "SELECT version FROM runcard.format")[0]) > FORMAT:
+def _table_columns(server: Server) -> TableColumns:
+    return set(server.execute(_COLUMNS))
+
+
+def _format_of(server: Server) -> int | None:
+    """None if the database has no tables yet. Raises if a newer runcard made them."""
+    if not _table_columns(server):
+        return None
+    version: int = one(server, "SELECT version FROM runcard.format")[0]
+    if version > FORMAT:
         raise BadInput(f"That database has format {version}, and this runcard knows {FORMAT}. Upgrade runcard.")
-    return present
+    return version
 
 
-def _missing(present: set[tuple[str, str]]) -> list[str]:
-    statements = [] if present else [_TABLES, _RULES, *map(_guards, ("events", "texts", "sent"))]
-    changes = [statement for view in VIEWS for statement in _missing_of(view, present)]
-    return [*statements, _LATER_RULES, *changes] if changes else statements
-
-
-def _missing_of(view: str, present: set[tuple[str, str]]) -> list[str]:
-    table, statements = table_for(view), []
-    if (table, "ledger") not in present:
-        statements += [
-            f"CREATE TABLE {table} (ledger {_TYPES[str]} NOT NULL, run {_TYPES[str]} NOT NULL)",
-            f"CREATE {'UNIQUE INDEX' if view == 'runs' else 'INDEX'} ON {table} (ledger, run)",
-            f"CREATE TRIGGER replaced_whole BEFORE UPDATE ON {table} EXECUTE FUNCTION refuse_change()",
-            _guards(table),
-        ]
-        if view != "runs":
-            statements += [
-                f"DROP TRIGGER IF EXISTS {table}_follow ON runs",
-                f"CREATE TRIGGER {table}_follow AFTER DELETE ON runs REFERENCING OLD TABLE AS touched "
-                f"EXECUTE FUNCTION follow_runs('{table}')",
-                _AS_RUNS.format(name=table),
-            ]
-    statements += (
-        f'ALTER TABLE {table} ADD COLUMN "{name}" {_TYPES[kind]}'
-        for name, kind in VIEWS[view].items()
-        if name != "run" and (table, name) not in present
-    )
-    if statements and view in WHOLE_TEXTS:
-        texts = ", ".join(
-            f"(SELECT text_field(data, '{field}') FROM texts AS t "
-            f"WHERE (t.ledger, t.seq) = (p.ledger, p.{seq})) AS {name}"
-            for name, (seq, field) in WHOLE_TEXTS[view].items()
-        )
-        statements += [
-            f"DROP VIEW IF EXISTS {view}",
-            f"CREATE VIEW {view} AS SELECT ledger, {quoted(VIEWS[view])}, {texts} FROM {table} AS p",
-            _AS_RUNS.format(name=view),
-        ]
+def _set_up_statements(server: Server) -> list[str]:
+    """Empty if the database is up to date."""
+    version = _format_of(server)
+    statements = []
+    if version is None:
+        statements += [_TABLES, _RULES, _TEXT_FIELD, _guards("events"), _guards("texts"), _guards("sent")]
+    elif version < FORMAT:
+        statements += [f"UPDATE format SET version = {FORMAT}", _DROP_FORMAT_1_TRIGGERS, _TEXT_FIELD]
+    present = _table_columns(server)
+    for view in VIEWS:
+        statements += _statements_for_view(view, present)
     return statements
 
 
+def _statements_for_view(view: str, present: TableColumns) -> list[str]:
+    table = table_for(view)
+    statements = []
+    if (table, "ledger") not in present:
+        statements += _create_table(table)
+    for name, kind in VIEWS[view].items():
+        if name != "run" and (table, name) not in present:
+            statements.append(f'ALTER TABLE {table} ADD COLUMN "{name}" {_TYPES[kind]}')
+    if statements and view in WHOLE_TEXTS:
+        statements += _create_view_with_texts(view)
+    return statements
+
+
+def _create_table(table: str) -> list[str]:
+    statements = [
+        f"CREATE TABLE {table} (ledger {_TYPES[str]} NOT NULL, run {_TYPES[str]} NOT NULL)",
+        f"CREATE TRIGGER replaced_whole BEFORE UPDATE ON {table} EXECUTE FUNCTION refuse_change()",
+        _guards(table),
+    ]
+    if table == "runs":
+        statements.append("CREATE UNIQUE INDEX ON runs (ledger, run)")
+    else:
+        statements.append(f"CREATE INDEX ON {table} (ledger, run)")
+        statements.append(_COPY_GRANTS.format(name=table))
+    return statements
+
+
+def _create_view_with_texts(view: str) -> list[str]:
+    columns = ["ledger", quoted(VIEWS[view])]
+    for name, (seq_column, field) in WHOLE_TEXTS[view].items():
+        is_cited = f"(t.ledger, t.seq) = (p.ledger, p.{seq_column})"
+        columns.append(f"(SELECT text_field(data, '{field}') FROM texts AS t WHERE {is_cited}) AS {name}")
+    return [
+        f"DROP VIEW IF EXISTS {view}",
+        f"CREATE VIEW {view} AS SELECT {', '.join(columns)} FROM {table_for(view)} AS p",
+        _COPY_GRANTS.format(name=view),
+    ]
+
+
 def _guards(table: str) -> str:
+    """The triggers that let only a ledger's pusher write its rows."""
     return ";".join(
-        f"CREATE TRIGGER pusher_{act.lower()}s AFTER {act} ON {table} "
+        f"CREATE TRIGGER pusher_{operation.lower()}s AFTER {operation} ON {table} "
         f"REFERENCING {rows} TABLE AS touched EXECUTE FUNCTION require_pusher()"
-        for act, rows in (("INSERT", "NEW"), ("UPDATE", "OLD"), ("DELETE", "OLD"))
+        for operation, rows in (("INSERT", "NEW"), ("UPDATE", "OLD"), ("DELETE", "OLD"))
     )
