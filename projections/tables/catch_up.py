@@ -15,7 +15,7 @@ from runcard.ledger.store.derived import drop_projected
 from runcard.ledger.store.log import Log
 from runcard.ledger.store.memo import code_version
 
-from .schema import CURSOR_TABLE, INDEXES, VIEWS, Rows, table_of
+from .schema import CURSOR_TABLE, VIEWS, Rows, table_of
 
 Progress = Callable[[list[str]], Iterable[str]]
 _AFTER_RUN = {view: list(columns)[1:] for view, columns in VIEWS.items()}
@@ -124,21 +124,9 @@ def stored_cursor(log: Log, table: str, version: int, described: list[str]) -> i
 
 
 def _create(connection: sqlite3.Connection) -> None:
-    import sqlite_utils
+    from .creation import create_tables  # sqlite-utils is slow to load, and current tables do not need it.
 
-    database = sqlite_utils.Database(connection, execute_plugins=False, recursive_triggers=False)
-    for view, columns in VIEWS.items():
-        table = table_of(view)
-        database.execute(f"DROP VIEW IF EXISTS {view}")
-        database.execute(f"DROP TABLE IF EXISTS {table}")
-        database.execute(database.create_table_sql(table, columns))
-        database.execute(f"CREATE INDEX {table}_by_run ON {table} (run)")
-        database.execute(f"CREATE VIEW {view} AS SELECT * FROM {table}")
-    for name, definition in INDEXES.items():
-        database.execute(f"CREATE INDEX {name} ON {definition}")
-    database.execute(f"DROP TABLE IF EXISTS {CURSOR_TABLE}")
-    database.execute(database.create_table_sql(CURSOR_TABLE, {"seq": int, "hash": bytes, "version": int}))
-    database.execute(f"INSERT INTO {CURSOR_TABLE} VALUES (0, NULL, ?)", (code_version(),))
+    create_tables(connection)
 
 
 def _runs_to_project(log: Log, cursor: int, head: int) -> list[str]:

@@ -63,11 +63,6 @@ WHOLE_TEXTS = {
 }
 ALL_COLUMNS = {view: columns | dict.fromkeys(WHOLE_TEXTS.get(view, ()), str) for view, columns in VIEWS.items()}
 
-INDEXES = {
-    "projected_valid": "projected_runs (workspace) WHERE standing <> 'invalidated'",
-    "projected_endings": "projected_steps (tool, status)",
-    "projected_errors": "projected_steps (tool) WHERE status = 'error'",
-}
 CURSOR_TABLE = "projected_cursor"
 
 
