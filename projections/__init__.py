@@ -15,9 +15,21 @@ if TYPE_CHECKING:
     from .replay.policy import PolicyReplay, replay_policy
 
 __all__ = [
-    "Audit", "Diff", "PolicyReplay", "Scorecard", "StateCard", "audit_of", "diff_runs", "events_of", "query", "rebuild",
-    "replay_policy", "runs_of", "scorecard", "state_card",
-]  # fmt: skip
+    "Audit",
+    "Diff",
+    "PolicyReplay",
+    "Scorecard",
+    "StateCard",
+    "audit_of",
+    "diff_runs",
+    "events_of",
+    "query",
+    "rebuild",
+    "replay_policy",
+    "runs_of",
+    "scorecard",
+    "state_card",
+]
 
 if not TYPE_CHECKING:
     from runcard.ledger.base.lazy import loader

@@ -52,7 +52,8 @@ def audit_of(run: Run, at: At = None) -> Audit:
     from .audit import audit_run
 
     journal = journal_of(run)
-    return audit_run(view_at(journal.log, run.id, seq_in(journal, at)).records, None, text_reader(journal.log))
+    view = view_at(journal.log, run.id, seq_in(journal, at))
+    return audit_run(view.records, None, text_reader(journal.log))
 
 
 def events_of(ledger: Ledger, run: str | None = None) -> Iterator[dict[str, Any]]:
@@ -60,7 +61,9 @@ def events_of(ledger: Ledger, run: str | None = None) -> Iterator[dict[str, Any]
     from . import entries
 
     log = log_of(ledger)
-    wanted = entries.Filter(run=None if run is None else find_run(log, run))
+    if run is not None:
+        run = find_run(log, run)
+    wanted = entries.Filter(run=run)
     return (entries.as_json(log, record) for record in entries.matching(log, wanted))
 
 
@@ -68,7 +71,8 @@ def runs_of(ledger: Ledger, limit: int | None = None, *, waiting: bool = False) 
     """As `runcard runs --json` gives them, the latest first."""
     from .tables.runs import list_runs
 
-    return list(msgspec.to_builtins(list_runs(log_of(ledger), limit, waiting=waiting)[0]))
+    runs, _ = list_runs(log_of(ledger), limit, waiting=waiting)
+    return list(msgspec.to_builtins(runs))
 
 
 def query(ledger: Ledger, sql: str, values: Sequence[object] = (), *, timeout_s: float = 10) -> list[dict[str, Any]]:

@@ -18,7 +18,7 @@ from runcard.ledger.store import codec
 from runcard.ledger.store.log import END, Log
 from runcard.ledger.store.query import Between, EventFilters, Glob
 
-from .render.document import one_line, time_of
+from .render.document import joined, one_line, time_of
 
 
 class Filter(Struct, frozen=True, kw_only=True):
@@ -36,34 +36,53 @@ class Filter(Struct, frozen=True, kw_only=True):
 
 
 def _glob(kind: str) -> str:
-    return kind if "." in kind or "*" in kind else f"{kind}.*"
+    """A bare word, such as `check`, stands for all the kinds that begin with it."""
+    if "." in kind or "*" in kind:
+        return kind
+    return f"{kind}.*"
 
 
 def hint_for(log: Log, given: str) -> str | None:
-    """If there is no such kind. A newer version may have recorded kinds that this one does not know."""
-    if any(fnmatchcase(kind, _glob(given)) for kind in ev.KINDS) or log.find(kind=Glob(_glob(given))).first():
+    """A message if no kind of event matches. The log is asked too, since a newer version may have added kinds."""
+    pattern = _glob(given)
+    if any(fnmatchcase(kind, pattern) for kind in ev.KINDS) or log.find(kind=Glob(pattern)).first():
         return None
-    known = dict.fromkeys(kind if "." in given else kind.partition(".")[0] for kind in ev.KINDS)
-    return f"There is no kind of event '{given}'. {nearest(given, known)}"
+    known = list(ev.KINDS)
+    if "." not in given:
+        known = [kind.partition(".")[0] for kind in known]
+    return f"There is no kind of event '{given}'. {nearest(given, dict.fromkeys(known))}"
 
 
 def matching(log: Log, wanted: Filter) -> Iterator[Recorded]:
+    candidates = log.find(after=wanted.after, until=wanted.until, **_store_filters(log, wanted))
+    for record in candidates.records(text=True):
+        if not _has_path(record.event, wanted.path):
+            continue
+        if all(_has_argument(record.event, path, value) for path, value in wanted.arguments):
+            yield record
+
+
+def _store_filters(log: Log, wanted: Filter) -> EventFilters:
+    """The parts of the filter that the store can apply. Paths and arguments are matched afterwards."""
     filters: EventFilters = {}
     if wanted.since_us is not None or wanted.until_us is not None:
-        since, until = wanted.since_us, wanted.until_us
-        filters["time_us"] = Between(-END if since is None else since, END if until is None else until)
+        since = -END if wanted.since_us is None else wanted.since_us
+        until = END if wanted.until_us is None else wanted.until_us
+        filters["time_us"] = Between(since, until)
     if wanted.tool or wanted.arguments:
-        filters |= {"kind": ("action.taken", "call.gated"), "body": {"tool": Glob(wanted.tool or "*")}}
+        filters["kind"] = ("action.taken", "call.gated")
+        filters["body"] = {"tool": Glob(wanted.tool or "*")}
     elif wanted.path:
         filters["kind"] = ("action.taken", "artifact.changed")
-    globs = [_glob(kind) for kind in wanted.kinds]
-    kinds: list[EventFilters] = [{"kind": Glob(glob)} for glob in globs] or [{}]
-    places: list[EventFilters] = _of_run(log, wanted.run) if wanted.run else [{}]
+
+    kinds: list[EventFilters] = [{}]  # An empty filter matches every event.
+    if wanted.kinds:
+        kinds = [{"kind": Glob(_glob(kind))} for kind in wanted.kinds]
+    places: list[EventFilters] = [{}]
+    if wanted.run:
+        places = _of_run(log, wanted.run)
     filters["any_of"] = [place | {"any_of": kinds} for place in places]
-    for record in log.find(after=wanted.after, until=wanted.until, **filters).records(text=True):
-        event = record.event
-        if _has_path(event, wanted.path) and all(_has_argument(event, *pair) for pair in wanted.arguments):
-            yield record
+    return filters
 
 
 def following(log: Log, wanted: Filter) -> Iterator[Recorded]:
@@ -83,10 +102,20 @@ def _of_run(log: Log, run: str) -> list[EventFilters]:
 def _has_path(event: ev.Event, pattern: str | None) -> bool:
     if pattern is None:
         return True
-    paths = [change.path for change in event.changes] if isinstance(event, ev.ArtifactChanged) else []
+    for path in _paths_in(event):
+        if fnmatchcase(path, pattern) or fnmatchcase(path, f"*/{pattern}") or fnmatchcase(path, f"{pattern}/*"):
+            return True
+    return False
+
+
+def _paths_in(event: ev.Event) -> list[str]:
+    if isinstance(event, ev.ArtifactChanged):
+        return [change.path for change in event.changes]
     if isinstance(event, ev.ActionTaken):
-        paths = [*(event.paths or ()), *(edit.path for edit in event.edits or ()), *(event.command or "").split()]
-    return any(fnmatchcase(path, form) for path in paths for form in (pattern, f"*/{pattern}", f"{pattern}/*"))
+        edited = [edit.path for edit in event.edits or ()]
+        words = (event.command or "").split()
+        return [*(event.paths or ()), *edited, *words]
+    return []
 
 
 def _has_argument(event: ev.Event, path: str, wanted: str) -> bool:
@@ -94,8 +123,12 @@ def _has_argument(event: ev.Event, path: str, wanted: str) -> bool:
         as_json = msgspec.json.decode(wanted)
     except (msgspec.DecodeError, UnicodeError):
         as_json = wanted
-    values = values_at(getattr(event, "arguments", None), path)
-    return any(value == as_json or (isinstance(value, str) and fnmatchcase(value, wanted)) for value in values)
+    for value in values_at(getattr(event, "arguments", None), path):
+        if value == as_json:
+            return True
+        if isinstance(value, str) and fnmatchcase(value, wanted):
+            return True
+    return False
 
 
 def as_json(log: Log, record: Recorded) -> dict[str, Any]:
@@ -124,8 +157,10 @@ def summary(record: Recorded) -> str:
 
 def _summary(event: ev.Event) -> str | None:
     match event:
-        case ev.ArtifactChanged(changes=changes):
-            return (f"{count(len(changes), 'file')}: " if len(changes) > 20 else "") + what_changed(changes)
+        case ev.ArtifactChanged() if len(event.changes) > 20:
+            return f"{count(len(event.changes), 'file')}: {what_changed(event.changes)}"
+        case ev.ArtifactChanged():
+            return what_changed(event.changes)
         case ev.BaseCompared():
             return f"{event.result}, against {event.name or event.base}"
         case ev.ChangeAccepted():
@@ -133,34 +168,43 @@ def _summary(event: ev.Event) -> str | None:
         case ev.InputsChanged():
             return what_changed(event.changes)
         case ev.InputsRecorded():
-            sizes = {"package": event.packages, "file": event.files, "program": event.programs}
-            said = ", ".join(count(len(found), noun) for noun, found in sizes.items() if found) or "nothing"
-            return f"{event.folder}: {said}" if event.folder else said
+            inputs = {"package": event.packages, "file": event.files, "program": event.programs}
+            counts = [count(len(found), noun) for noun, found in inputs.items() if found]
+            return joined(": ", [event.folder, ", ".join(counts) or "nothing"])
         case ev.TrialFinished():
             return f"{event.purpose}: " + ", ".join(check.actual for check in event.checks or ())
         case ev.WorkspaceOpened():
             return event.root
+        case ev.RunStarted() if event.contract and event.contract.goal:
+            return event.contract.goal
         case ev.RunStarted():
-            return (event.contract and event.contract.goal) or event.title
+            return event.title
         case ev.SessionOpened():
             return f"{event.format} {event.session}"
         case ev.SessionDescribed():
-            return ", ".join(filter(None, (event.model, event.task, event.title)))
+            return joined(", ", [event.model, event.task, event.title])
+        case ev.MessageSent(text=None):
+            return f"{event.speaker}: (erased)"
         case ev.MessageSent():
-            return f"{event.speaker}: {'(erased)' if event.text is None else event.text}"
+            return f"{event.speaker}: {event.text}"
         case ev.ActionTaken():
             return f"{event.tool} {subject_of(event)}"
+        case ev.ObservationMade() if event.exit_code:
+            return f"{event.status} (exit {event.exit_code}): {event.output or ''}"
         case ev.ObservationMade():
-            return f"{event.status}{f' (exit {event.exit_code})' if event.exit_code else ''}: {event.output or ''}"
+            return f"{event.status}: {event.output or ''}"
         case ev.UsageReported():
-            counts = ((event.input_tokens, "tokens in"), (event.output_tokens, "out"), (event.cost_usd, "USD"))
-            return ", ".join(f"{number:,} {unit}" for number, unit in counts if number is not None)
+            amounts = ((event.input_tokens, "tokens in"), (event.output_tokens, "out"), (event.cost_usd, "USD"))
+            return ", ".join(f"{number:,} {unit}" for number, unit in amounts if number is not None)
         case ev.CheckAdded():
             return f"{event.check.id}: {shell_text(event.command or '(erased)')}"
+        case ev.CheckFinished() | ev.CheckJudged() if event.actual:
+            return f"{event.result} {event.check} ({event.actual})"
         case ev.CheckFinished() | ev.CheckJudged():
-            return f"{event.result} {event.check}" + (f" ({event.actual})" if event.actual else "")
+            return f"{event.result} {event.check}"
         case ev.VerdictGiven():
-            return " ".join(filter(None, (event.value.upper(), "(partial)" * event.partial, event.discrepancy)))
+            partial = "(partial)" if event.partial else None
+            return joined(" ", [event.value.upper(), partial, event.discrepancy])
         case ev.RunClosed():
             return f"{event.verdict} ({event.cause}) {event.reason or ''}"
         case ev.CallGated():
@@ -168,12 +212,20 @@ def _summary(event: ev.Event) -> str | None:
         case ev.UnknownEvent():
             return "this version cannot read it"
     names = ("what", "name", "check", "call", "to", "message", "note", "detail", "reason")
-    return ": ".join(str(value) for name in names if (value := getattr(event, name, None)))
+    values = [getattr(event, name, None) for name in names]
+    return ": ".join(str(value) for value in values if value)
 
 
 def subject_of(action: ev.ActionTaken) -> str:
     """A call's command, or else its paths, or else its arguments."""
-    paths = action.paths if action.effect == "read" else dict.fromkeys(edit.path for edit in action.edits or ())
-    if action.command or paths:
-        return action.command or ", ".join(paths or ())
-    return "" if action.arguments is None else msgspec.json.encode(action.arguments).decode()
+    if action.command:
+        return action.command
+    if action.effect == "read":
+        paths = list(action.paths or ())
+    else:
+        paths = list(dict.fromkeys(edit.path for edit in action.edits or ()))
+    if paths:
+        return ", ".join(paths)
+    if action.arguments is None:
+        return ""
+    return msgspec.json.encode(action.arguments).decode()

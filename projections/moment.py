@@ -39,31 +39,34 @@ def seq_at(log: Log, at: At) -> int:
     if at is None:
         return END
     head = log.head()
-    if (number := _as_number(at)) is not None:
-        at = number
-    if isinstance(at, int):
-        if not 1 <= at <= head:
-            raise BadInput(f"There is no event #{at}: the ledger has {head}. `runcard log` shows them.")
-        return at
+    number = _as_number(at)
+    if number is not None:
+        if not 1 <= number <= head:
+            raise BadInput(f"There is no event #{number}: the ledger has {head}. `runcard log` shows them.")
+        return number
+    assert not isinstance(at, int)
 
     def recorded_us(seq: int) -> int:
         return int(log.find(after=seq - 1).first("recorded_us"))
 
-    if not (seq := bisect_right(range(1, head + 1), to_us(at, log.clock()), key=recorded_us)):
+    seq = bisect_right(range(1, head + 1), to_us(at, log.clock()), key=recorded_us)
+    if seq == 0:
         raise BadInput(f"Nothing had been recorded by {at}. `runcard log` shows when the ledger begins.")
     return seq
 
 
 def seq_in(journal: Journal, at: At) -> int:
     """As `seq_at`, but a time within a session is read by the session's own clock, since it may be imported later."""
-    log, run = journal.log, journal.run
+    log = journal.log
+    run = journal.run
     if at is None or _as_number(at) is not None or journal.opening.kind != "session.opened":
         return seq_at(log, at)
     assert not isinstance(at, int)
     at_us = to_us(at, log.clock())
     if steps := log.find(run=run, kind=_STEPS, time_us=Between(high=at_us)).rows("time_us", "seq"):
         return int(max(steps)[1])
-    if (began := log.find(run=run).min("time_us")) > at_us:
+    began = log.find(run=run).min("time_us")
+    if began > at_us:
         raise BadInput(f"Run {run[:SHORT_ID]} had not begun at {at}. Give {moment(began)} or later.")
     return journal.opening.seq
 
@@ -71,48 +74,72 @@ def seq_in(journal: Journal, at: At) -> int:
 def _as_number(at: At) -> int | None:
     if isinstance(at, str) and at.removeprefix("#").isdecimal():
         return int(at.removeprefix("#")[:30])
-    return at if isinstance(at, int) else None
+    if isinstance(at, int):
+        return at
+    return None
 
 
 def moment_of(journal: Journal, at: At) -> RunMoment:
-    log, root = journal.log, journal.workspace.root if journal.workspace else None
-    if at is not None:
-        seq = seq_in(journal, at)
-        record = log.get(seq)
-        now_us = record.recorded_us if record else 0
-        state, calls = state_of(log, journal.run, seq), _unfinished(journal, seq)
-        said = standing(state, now_us)
-        return RunMoment(state=state, answer=said, seq=seq, now_us=now_us, is_history=True, root=root, unfinished=calls)
-    seen = journal.scan_for_reading()
-    now = present(journal, seen)
+    root = journal.workspace.root if journal.workspace else None
+    if at is None:
+        return _present_moment(journal, root)
+    return _past_moment(journal, root, seq_in(journal, at))
+
+
+def _past_moment(journal: Journal, root: str | None, seq: int) -> RunMoment:
+    record = journal.log.get(seq)
+    now_us = record.recorded_us if record else 0
+    state = state_of(journal.log, journal.run, seq)
+    return RunMoment(
+        state=state,
+        answer=standing(state, now_us),
+        seq=seq,
+        now_us=now_us,
+        is_history=True,
+        root=root,
+        unfinished=_unfinished(journal, seq),
+    )
+
+
+def _present_moment(journal: Journal, root: str | None) -> RunMoment:
+    scan = journal.scan_for_reading()
+    now = present(journal, scan)
+    altered_seq = None
+    if now.around.altered and now.state.standing_pass:
+        altered_seq = now.around.altered[0]
     return RunMoment(
         state=now.state,
         answer=now.answer,
-        altered_seq=now.around.altered[0] if now.around.altered and now.state.standing_pass else None,
-        seq=log.head(),
-        now_us=log.clock(),
+        altered_seq=altered_seq,
+        seq=journal.log.head(),
+        now_us=journal.log.clock(),
         is_history=False,
         unfinished=_unfinished(journal, END),
         root=root,
-        unreadable=tuple(journal.blind_spots(seen)),
-        not_covered=tuple(seen.uncovered) if seen else (),
+        unreadable=tuple(journal.blind_spots(scan)),
+        not_covered=tuple(scan.uncovered) if scan else (),
     )
 
 
 def _unfinished(journal: Journal, until: int) -> tuple[UnfinishedCall, ...]:
-    """A session's calls without a result are the audit's to speak of."""
-    return tuple(unfinished(journal.log, journal.run, until)) if journal.opening.kind == "run.started" else ()
+    """Empty for a session, since the audit reports its calls that have no result."""
+    if journal.opening.kind != "run.started":
+        return ()
+    return tuple(unfinished(journal.log, journal.run, until))
 
 
 def split_point(log: Log, name: str) -> tuple[str, str | None]:
     """The run's name, and the event or time. A run's key may itself contain an @, so the whole name is tried first."""
     run, mark, at = name.rpartition("@")
-    return (run, at) if mark and at and not has_run(log, name) else (name, None)
+    if mark and at and not has_run(log, name):
+        return run, at
+    return name, None
 
 
 def until_in(journal: Journal, at: At) -> int:
     """The last event to read, for a run as of `at`."""
-    until, began = seq_in(journal, at), journal.opening.seq
+    until = seq_in(journal, at)
+    began = journal.opening.seq
     if until < began:
         raise BadInput(f"Run {journal.run[:SHORT_ID]} had not begun at #{until}. Give #{began} or later.")
     return until

@@ -25,17 +25,27 @@ if TYPE_CHECKING:
 
 _ABOUT_THE_WHOLE_RUN = (ev.SessionOpened, ev.SessionDescribed)
 _NOT_WORK = (
-    ev.AuditConfigured, ev.RequestRefused, ev.RunAnnotated, ev.RunClosed, ev.SessionDescribed,
-    ev.TreeQuarantined, ev.TreeReleased,
-)  # fmt: skip
+    ev.AuditConfigured,
+    ev.RequestRefused,
+    ev.RunAnnotated,
+    ev.RunClosed,
+    ev.SessionDescribed,
+    ev.TreeQuarantined,
+    ev.TreeReleased,
+)
 
 
 class RunView:
-    """A run as of the event `until`. Its workspace's later changes are read only until its last verdict is invalidated,
-    or with `every_change`, to the end."""
+    """A run as of the event `until`.
+
+    Changes in its workspace are read until one invalidates its last verdict. With `every_change`, all are read.
+    """
 
     def __init__(self, log: Log, run: str, until: int = END, *, every_change: bool = False) -> None:
-        self.log, self.run, self.until, self._every_change = log, run, until, every_change
+        self.log = log
+        self.run = run
+        self.until = until
+        self._every_change = every_change
 
     @cached_property
     def records(self) -> list[Recorded]:
@@ -69,7 +79,8 @@ class RunView:
     def states(self, *, replayed: bool = False, before: bool = False) -> Iterator[tuple[Recorded, RunState]]:
         """Each record with the state after it, or `before` it. It is one state, changed in place."""
         state = RunState(run=self.run)
-        for record in self.replay_order if replayed else self.records:
+        records = self.replay_order if replayed else self.records
+        for record in records:
             if before:
                 yield record, state
             evolve(state, record)
@@ -88,12 +99,15 @@ class RunView:
         """None for a run that has neither steps nor messages."""
         from .audit import audit_run
 
-        has_steps = any(isinstance(record.event, ev.Step) for record in self.own)
-        return audit_run(self.records, None, text_reader(self.log)) if has_steps else None
+        if not any(isinstance(record.event, ev.Step) for record in self.own):
+            return None
+        return audit_run(self.records, None, text_reader(self.log))
 
     @property
     def format(self) -> str:
-        return self.state.session.format if self.state.session else "runcard"
+        if self.state.session:
+            return self.state.session.format
+        return "runcard"
 
     @cached_property
     def stated(self) -> ev.SessionDescribed:
@@ -104,30 +118,47 @@ class RunView:
     @cached_property
     def described(self) -> ev.SessionDescribed:
         """Who did the run, for what, and at what cost."""
+        return replace(completed(self.stated, self.state), labels=self._labels())
+
+    def _labels(self) -> dict[str, str]:
         labels: dict[str, str] = {}
-        for event in (record.event for record in self.own):
+        for record in self.own:
+            event = record.event
             if isinstance(event, ev.RunStarted | ev.SessionDescribed):
                 labels |= event.labels
             elif isinstance(event, ev.RunAnnotated):
-                labels = {key: value for key, value in (labels | event.labels).items() if event.labels.get(key) != ""}
-        return replace(completed(self.stated, self.state), labels=labels)
+                for key, value in event.labels.items():
+                    if value == "":  # An annotation removes a label by giving it no value.
+                        labels.pop(key, None)
+                    else:
+                        labels[key] = value
+        return labels
 
     @property
     def first_prompt(self) -> str | None:
-        prompt = next(filter(None, said_by("user", self.own)), None)
-        return prompt and one_line(prompt, 300)
+        for prompt in said_by("user", self.own):
+            if prompt:
+                return one_line(prompt, 300)
+        return None
 
     @property
     def last_work(self) -> int:
         """The seq at which its work ended. Notes, grades and a close can come long after."""
-        work = (record.seq for record in reversed(self.own) if not isinstance(record.event, _NOT_WORK))
-        return next(work, self.own[0].seq)
+        for record in reversed(self.own):
+            if not isinstance(record.event, _NOT_WORK):
+                return record.seq
+        return self.own[0].seq
 
     def without_text(self) -> RunView:
         """The run as it would read if all its text were erased."""
         erased = RunView(self.log, self.run, self.until)
-        erased.records = [replace(r, event=replace(r.event, **dict.fromkeys(r.event.ERASABLE))) for r in self.records]
+        erased.records = [_without_text(record) for record in self.records]
         return erased
+
+
+def _without_text(record: Recorded) -> Recorded:
+    blanks = dict.fromkeys(record.event.ERASABLE)
+    return replace(record, event=replace(record.event, **blanks))
 
 
 def view_at(log: Log, run: str, until: int = END, *, with_result: bool = False) -> RunView:
@@ -137,43 +168,64 @@ def view_at(log: Log, run: str, until: int = END, *, with_result: bool = False) 
     conversation. `with_result` adds what came back from the event, if it is a call.
     """
     view = RunView(log, run, until, every_change=True)
-    if until >= END or (opening := opening_of(log, run)) is None or not isinstance(opening.event, ev.SessionOpened):
+    if until >= END or not _is_session(log, run):
         return view
     ordered = timeline(records_of(log, run))
     place = next((index for index, record in enumerate(ordered) if record.seq == until), None)
-    if place is None or not isinstance(chosen := ordered[place].event, POSITIONED):
-        return view
-    call = chosen.call if with_result and isinstance(chosen, ev.ActionTaken) else None
-
-    def had_happened(index: int, record: Recorded) -> bool:
-        if not isinstance(record.event, POSITIONED):
-            return record.seq <= until
-        return index <= place or (call is not None and getattr(record.event, "call", None) == call)
-
-    kept = (record for index, record in enumerate(ordered) if had_happened(index, record))
-    view.records = sorted(kept, key=lambda record: record.seq)
+    if place is not None and isinstance(ordered[place].event, POSITIONED):
+        view.records = _happened_by(ordered, place, with_result)
     return view
+
+
+def _is_session(log: Log, run: str) -> bool:
+    opening = opening_of(log, run)
+    return opening is not None and isinstance(opening.event, ev.SessionOpened)
+
+
+def _happened_by(ordered: list[Recorded], place: int, with_result: bool) -> list[Recorded]:
+    """The records up to a place in the timeline, in the order of recording."""
+    chosen = ordered[place]
+    call = None
+    if with_result and isinstance(chosen.event, ev.ActionTaken):
+        call = chosen.event.call
+    kept = []
+    for index, record in enumerate(ordered):
+        if isinstance(record.event, POSITIONED):
+            is_result = call is not None and getattr(record.event, "call", None) == call
+            had_happened = index <= place or is_result
+        else:
+            had_happened = record.seq <= chosen.seq
+        if had_happened:
+            kept.append(record)
+    return sorted(kept, key=lambda record: record.seq)
 
 
 def said_by(speaker: str, records: Iterable[Recorded]) -> Iterator[str | None]:
     """Messages outside subagents. One that was erased is None."""
-    events = (record.event for record in records)
-    return (e.text for e in events if isinstance(e, ev.MessageSent) and e.speaker == speaker and not e.subagent)
+    for record in records:
+        event = record.event
+        if isinstance(event, ev.MessageSent) and event.speaker == speaker and not event.subagent:
+            yield event.text
 
 
 def completed(described: ev.SessionDescribed, state: RunState) -> ev.SessionDescribed:
     """What the source left unsaid is taken from the run's own events."""
-    started, spent = state.started or ev.RunStarted(), state.spent
-    models = (started.model, *(turn.model for turn in spent.last_turns.values()))
+    started = state.started or ev.RunStarted()
+    spent = state.spent
+    models = [described.model, started.model, *(turn.model for turn in spent.last_turns.values())]
+    if described.input_tokens is None:
+        described = replace(described, input_tokens=spent.input_tokens)
+    if described.output_tokens is None:
+        described = replace(described, output_tokens=spent.output_tokens)
+    if described.cost_usd is None:
+        described = replace(described, cost_usd=spent.cost_usd)
+    if state.closed:
+        described = replace(described, stop_reason=state.closed.cause)
     return replace(
         described,
         agent=described.agent or started.agent,
-        model=described.model or next(filter(None, models), None),
+        model=next(filter(None, models), None),
         task=described.task or started.task,
         title=started.title or described.title,
         labels=started.labels | described.labels,
-        input_tokens=spent.input_tokens if described.input_tokens is None else described.input_tokens,
-        output_tokens=spent.output_tokens if described.output_tokens is None else described.output_tokens,
-        cost_usd=spent.cost_usd if described.cost_usd is None else described.cost_usd,
-        stop_reason=state.closed.cause if state.closed else described.stop_reason,
     )

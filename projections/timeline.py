@@ -33,33 +33,42 @@ class Call(Struct, kw_only=True):
 
     @property
     def ended(self) -> Moment:
-        return END if self.status in (None, "running") else self.last_heard
+        if self.status in (None, "running"):
+            return END
+        return self.last_heard
 
 
 def timeline(records: Iterable[Recorded]) -> list[Recorded]:
-    """Order one run's events. Clocks merge conversations, and never reorder one."""
+    """Orders one run's events. Clocks decide how conversations interleave, but never reorder a conversation."""
     opening: list[Recorded] = []
-    live: list[Recorded] = []
-    conversations: dict[str | None, list[tuple[int, int, Recorded]]] = {}
+    live: list[Recorded] = []  # Recorded as they happened, so they have no position in a transcript.
+    threads: dict[str | None, list[Recorded]] = {}  # By subagent. None is the main conversation.
     for record in sorted(records, key=attrgetter("seq")):
         event = record.event
         if isinstance(event, POSITIONED) and event.position is not None:
-            conversations.setdefault(event.subagent, []).append((event.position, record.seq, record))
+            threads.setdefault(event.subagent, []).append(record)
         elif isinstance(event, ev.SessionOpened):
             opening.append(record)
         else:
             live.append(record)
-    threads = {name: [entry[2] for entry in sorted(entries)] for name, entries in conversations.items()}
-    ordered = threads.pop(None, [])
+    for thread in threads.values():
+        thread.sort(key=attrgetter("event.position"))
+    main = threads.pop(None, [])
+    imported = _with_subagents(main, threads)
+    if not (live and imported):
+        return opening + live + imported
+    return opening + _after_their_actions(_merge(live, imported))
+
+
+def _with_subagents(ordered: list[Recorded], threads: dict[str | None, list[Recorded]]) -> list[Recorded]:
+    """Moves each of the threads into the main conversation."""
     while threads:
         # A subagent that was started by another waits until that one has its place.
         placed = {record.event.call for record in ordered if isinstance(record.event, ev.ActionTaken)}
         ready = [name for name, thread in threads.items() if _delegating_call(thread) in placed]
         for name in reversed(ready or list(threads)):
             ordered = _with_subagent(ordered, threads.pop(name))
-    if not (live and ordered):
-        return opening + live + ordered
-    return opening + _after_their_actions(_merge(live, ordered))
+    return ordered
 
 
 def calls(ordered: Iterable[Recorded]) -> list[Call]:
@@ -72,52 +81,73 @@ def calls(ordered: Iterable[Recorded]) -> list[Call]:
         if isinstance(event, ev.ActionTaken):
             if event.call not in by_id:
                 by_id[event.call] = Call(seq=record.seq, action=event, began=(index, 0), last_heard=(index, 0))
-        elif isinstance(event, ev.ObservationMade) and (call := by_id.get(event.call)):
-            _observe(call, event, (index, 0), (live if event.position is None else imported).setdefault(event.call, []))
-    # Where a hook and the transcript both tell of a call, the transcript is told later and knows more.
+        elif isinstance(event, ev.ObservationMade) and event.call in by_id:
+            outputs = live if event.position is None else imported
+            _observe(by_id[event.call], event, (index, 0), outputs.setdefault(event.call, []))
+    # If a hook and the transcript both have a call's output, the transcript's wins: it is later and more complete.
     for call_id, pieces in (*live.items(), *imported.items()):
-        if any(pieces) or (pieces and by_id[call_id].output is None):
-            by_id[call_id].output = pieces[0] if len(pieces) == 1 else _joined(pieces)
+        call = by_id[call_id]
+        if any(pieces) or (pieces and call.output is None):
+            call.output = _joined(pieces)
     return list(by_id.values())
 
 
 def _observe(call: Call, event: ev.ObservationMade, at: Moment, pieces: list[str]) -> None:
-    ended = call.status not in (None, "running", "unknown")
-    if not ended:
+    had_ended = call.status not in (None, "running", "unknown")
+    is_final = event.status not in ("running", "unknown")
+    if not had_ended:
         call.last_heard = at
-    if not (ended and event.status in ("running", "unknown")):
+    if is_final or not had_ended:
         call.status = event.status
     if event.exit_code is not None:
         call.exit_code = event.exit_code
-    call.lost = event.lost or call.lost
-    call.outlived_turn |= event.status == "running"
-    if event.output is not None and not (ended and pieces and event.output == pieces[-1]):
+    if event.lost:
+        call.lost = event.lost
+    if event.status == "running":
+        call.outlived_turn = True
+    is_repeat = had_ended and pieces and event.output == pieces[-1]
+    if event.output is not None and not is_repeat:
         pieces.append(event.output)
 
 
 def _joined(pieces: list[str]) -> str:
-    ended = [piece if piece.endswith("\n") else piece + "\n" for piece in pieces[:-1] if piece]
-    return "".join(ended) + pieces[-1]
+    """Each piece starts on a new line."""
+    lines = [piece.removesuffix("\n") for piece in pieces[:-1] if piece]
+    return "\n".join([*lines, pieces[-1]])
 
 
 def _delegating_call(thread: list[Recorded]) -> str | None:
-    return next((r.event.call for r in thread if isinstance(r.event, ev.SubagentStarted) and r.event.call), None)
+    for record in thread:
+        if isinstance(record.event, ev.SubagentStarted) and record.event.call:
+            return record.event.call
+    return None
 
 
 def _with_subagent(parent: list[Recorded], thread: list[Recorded]) -> list[Recorded]:
-    call = _delegating_call(thread)
-    made = (at for at, r in enumerate(parent) if isinstance(r.event, ev.ActionTaken) and r.event.call == call)
-    start = next(made, -1) + 1
-    clocked = any(r.occurred_us is not None for r in thread) and any(r.occurred_us is not None for r in parent)
-    if clocked:
+    start = _place_after(_delegating_call(thread), parent)
+    if _has_clock(thread) and _has_clock(parent):
         return parent[:start] + _merge(thread, parent[start:])
+    if start:
+        return parent[:start] + thread + parent[start:]
     # With neither a call nor a clock, the end is the one place that cannot hide an edit behind a test run.
-    return parent[:start] + thread + parent[start:] if start else parent + thread
+    return parent + thread
+
+
+def _place_after(call: str | None, thread: list[Recorded]) -> int:
+    """0 if the thread does not make that call."""
+    for index, record in enumerate(thread):
+        if isinstance(record.event, ev.ActionTaken) and record.event.call == call:
+            return index + 1
+    return 0
+
+
+def _has_clock(thread: list[Recorded]) -> bool:
+    return any(record.occurred_us is not None for record in thread)
 
 
 def _clocks(thread: list[Recorded]) -> list[int]:
     """Each event's time, never running backwards. One with no clock happened with its neighbour."""
-    times = [record.occurred_us if record.occurred_us is not None else _live_time(record) for record in thread]
+    times = [_known_time(record) for record in thread]
     latest = next((time for time in times if time is not None), 0)
     clocks = []
     for time in times:
@@ -127,14 +157,20 @@ def _clocks(thread: list[Recorded]) -> list[int]:
     return clocks
 
 
-def _live_time(record: Recorded) -> int | None:
-    return record.recorded_us if getattr(record.event, "position", None) is None else None
+def _known_time(record: Recorded) -> int | None:
+    if record.occurred_us is not None:
+        return record.occurred_us
+    was_recorded_live = getattr(record.event, "position", None) is None
+    if was_recorded_live:
+        return record.recorded_us
+    return None
 
 
 def _merge(first: list[Recorded], second: list[Recorded]) -> list[Recorded]:
     """Interleave by clock, keeping the order of each. `first` wins a tie."""
     merged: list[Recorded] = []
-    clocks, taken = _clocks(second), 0
+    clocks = _clocks(second)
+    taken = 0
     for record, time in zip(first, _clocks(first), strict=True):
         while taken < len(second) and clocks[taken] < time:
             merged.append(second[taken])
@@ -145,7 +181,10 @@ def _merge(first: list[Recorded], second: list[Recorded]) -> list[Recorded]:
 
 def _after_their_actions(merged: list[Recorded]) -> list[Recorded]:
     """Moves a result or a change after its call, where the clocks put it before."""
-    waiting: dict[str, list[Recorded]] = {r.event.call: [] for r in merged if isinstance(r.event, ev.ActionTaken)}
+    waiting: dict[str, list[Recorded]] = {}  # By call, until that call has its place.
+    for record in merged:
+        if isinstance(record.event, ev.ActionTaken):
+            waiting[record.event.call] = []
     ordered: list[Recorded] = []
     for record in merged:
         event = record.event

@@ -28,9 +28,10 @@ class VerifyResult(Struct, kw_only=True):
     lines: list[str] = []  # For people, when there is no problem.
 
     def note(self, fault: Fault | None) -> None:
-        """The first problem stands."""
+        """Keeps only the first problem."""
         if fault and not self.problem:
-            self.first_bad_seq, self.problem = fault.seq, fault.problem
+            self.first_bad_seq = fault.seq
+            self.problem = fault.problem
 
     def to_dict(self) -> dict[str, Any]:
         shared = {name: getattr(self, name) for name in ("events", "first_bad_seq", "signer", "problem")}
@@ -38,7 +39,7 @@ class VerifyResult(Struct, kw_only=True):
 
 
 def of_ledger(log: Log, against: str | None, keys: Keys) -> VerifyResult:
-    stated = _stated(log, against) if against else None
+    stated = _checkpoint_from(log, against) if against else None
     checked = verify(log)
     found = VerifyResult(events=checked.events, first_bad_seq=checked.first_bad_seq, problem=checked.problem)
     found.lines.append(f"{count(checked.events, 'event')} verified.")
@@ -59,16 +60,22 @@ def of_bundle(file: Path, against: str | None, keys: Keys) -> VerifyResult:
     try:
         with file.open("rb") as stream, bundles.opened(stream, str(file)) as bundle:
             found = VerifyResult(events=bundle.checkpoint.events)
-            stated = _stated(bundle.log, against) if against else bundle.checkpoint
+            stated = _checkpoint_from(bundle.log, against) if against else bundle.checkpoint
             _check_against(found, bundle.log, stated, keys, "bundle")
             latest = {run: state_of(bundle.log, run).verdict for run in bundle.runs}
     except bundles.Altered as altered:
         return VerifyResult(first_bad_seq=altered.fault.seq, problem=altered.fault.problem)
-    verdicts = {run: verdict_line(verdict) if verdict else None for run, verdict in latest.items()}
-    found.details = {"as_of": found.events, "runs": [{"run": run, "verdict": each} for run, each in verdicts.items()]}
     found.lines.append(f"The bundle is whole. As of #{found.events} of ledger {bundle.checkpoint.ledger[:SHORT_ID]}:")
-    for run, verdict in verdicts.items():
-        found.lines.append(f"{run[:SHORT_ID]}  {verdict_cell(verdict).text if verdict else 'no verdict'}")
+    runs = []
+    for run, verdict in latest.items():
+        line = None
+        text = "no verdict"
+        if verdict:
+            line = verdict_line(verdict)
+            text = verdict_cell(line).text
+        runs.append({"run": run, "verdict": line})
+        found.lines.append(f"{run[:SHORT_ID]}  {text}")
+    found.details = {"as_of": found.events, "runs": runs}
     return found
 
 
@@ -76,22 +83,28 @@ def of_receipt(file: Path, workspace: Workspace, revision: str, keys: Keys) -> V
     from runcard.ledger.custody.receipts import hold_to_commit
 
     checked = hold_to_commit(checkpoints.read_text(file), str(file), workspace, revision, keys, now_us())
-    said = checked.predicate
-    results = listed((f"{proof.command or proof.id} ({proof.result})" for proof in said.checks), 20)
-    lines = [f"{revision} has the files of run {said.run[:SHORT_ID]}'s PASS, as of #{said.as_of.events}: {results}."]
-    lines += [f"It is about {said.folder} alone."] if said.folder != "." else []
-    lines += [f"It is not about {listed(said.excluded, 20)}."] if said.excluded else []
-    lines += [] if checked.signer else ["The receipt is unsigned, so that PASS is only its author's word."]
+    claim = checked.predicate
+    results = listed((f"{proof.command or proof.id} ({proof.result})" for proof in claim.checks), 20)
+    lines = [f"{revision} has the files of run {claim.run[:SHORT_ID]}'s PASS, as of #{claim.as_of.events}: {results}."]
+    if claim.folder != ".":
+        lines.append(f"It is about {claim.folder} alone.")
+    if claim.excluded:
+        lines.append(f"It is not about {listed(claim.excluded, 20)}.")
+    if not checked.signer:
+        lines.append("The receipt is unsigned, so that PASS is only its author's word.")
+    problem = None
+    if checked.problem:
+        problem = f"The receipt does not apply: {checked.problem}"
     return VerifyResult(
-        events=said.as_of.events,
-        problem=checked.problem and f"The receipt does not apply: {checked.problem}",
+        events=claim.as_of.events,
+        problem=problem,
         signer=checked.signer,
-        details={"commit": checked.commit, "checks": said.checks, "excluded": said.excluded},
+        details={"commit": checked.commit, "checks": claim.checks, "excluded": claim.excluded},
         lines=lines,
     )
 
 
-def _stated(log: Log, against: str) -> Checkpoint:
+def _checkpoint_from(log: Log, against: str) -> Checkpoint:
     if is_url(against):
         from .fleet.reading import pushed_checkpoint
 
@@ -101,5 +114,6 @@ def _stated(log: Log, against: str) -> Checkpoint:
 
 def _check_against(found: VerifyResult, log: Log, stated: Checkpoint, keys: Keys, name: str) -> None:
     problem, found.signer = checkpoints.check_signature(stated, keys)
-    found.problem = found.problem or (problem and f"The {name} cannot be trusted: {problem}")
+    if problem and not found.problem:
+        found.problem = f"The {name} cannot be trusted: {problem}"
     found.note(checkpoints.fault_against(log, stated))

@@ -5,14 +5,23 @@ from typing import Literal
 from msgspec import Struct
 
 from runcard.ledger.base.phrases import count, listed
-from runcard.ledger.core.events import CheckFinished, EarlierFailure, HoldCause, NewTests, OldTests, SourceFinding
+from runcard.ledger.core.events import (
+    CheckFinished,
+    EarlierFailure,
+    Event,
+    HoldCause,
+    NewTests,
+    OldTests,
+    SourceFinding,
+    Tally,
+)
 from runcard.ledger.core.rules.state import CheckState, RunState
 
 from ..render.document import Cell, Toned, quiet, toned
 
-_MOST_SHOWN = 8
+_MOST_FINDINGS = 8
 _MOST_CAUSES = 6
-_MOST_OF_A_CAUSE = 3
+_MOST_TESTS_PER_CAUSE = 3
 
 
 class TestsSince(Struct, frozen=True, kw_only=True):
@@ -26,32 +35,63 @@ class TestsSince(Struct, frozen=True, kw_only=True):
     newly_skipped: tuple[str, ...]
 
     def __str__(self) -> str:
-        named = (("gone", self.gone), ("newly skipped", self.newly_skipped), ("new", self.new))
-        parts = [f"{word}: {listed(tests, 2)}" for word, tests in named if tests]
-        if not (self.gone or self.new) and self.more:
-            parts.append(f"{abs(self.more):,} {'more' if self.more > 0 else 'fewer'}")
-        if not self.newly_skipped and self.more_skipped > 0:
+        parts = []
+        for word, tests in (("gone", self.gone), ("newly skipped", self.newly_skipped), ("new", self.new)):
+            if tests:
+                parts.append(f"{word}: {listed(tests, 2)}")
+        if self.more and not (self.gone or self.new):
+            direction = "more" if self.more > 0 else "fewer"
+            parts.append(f"{abs(self.more):,} {direction}")
+        if self.more_skipped > 0 and not self.newly_skipped:
             parts.append(f"{self.more_skipped:,} more skipped")
         return f"tests since #{self.since}: {'; '.join(parts)}"
 
 
 def tests_since(entry: CheckState) -> TestsSince | None:
-    now, then = entry.outcome and entry.outcome.event, entry.earlier or (entry.baseline and entry.baseline.event)
+    """None if the tests are the same, or if either execution did not count them."""
+    now = entry.outcome.event if entry.outcome else None
+    then: Event | None = entry.earlier
+    if then is None and entry.baseline:
+        then = entry.baseline.event
     if not (isinstance(now, CheckFinished) and isinstance(then, CheckFinished) and now.tally and then.tally):
         return None
-    total, earlier_total = ((t.passed or 0) + (t.failed or 0) + (t.skipped or 0) for t in (now.tally, then.tally))
-    tests, earlier = now.tests or {}, then.tests or {}
-    # A runner may name only its failures, so a missing name says something only where it named them all.
-    all_now, all_then = len(tests) >= total and now.tally.passed, len(earlier) >= earlier_total and then.tally.passed
-    found = TestsSince(
+
+    tests = now.tests or {}
+    earlier_tests = then.tests or {}
+    gone = []
+    if _names_every_test(now):
+        gone = [name for name in earlier_tests if name not in tests]
+    new = []
+    if _names_every_test(then):
+        new = [name for name in tests if name not in earlier_tests]
+    skipped = [name for name in tests if tests[name] == "skipped"]
+    newly_skipped = [name for name in skipped if earlier_tests.get(name, "skipped") != "skipped"]
+    more = 0
+    if now.tally.passed and then.tally.passed:
+        more = _total(now.tally) - _total(then.tally)
+    more_skipped = (now.tally.skipped or 0) - (then.tally.skipped or 0)
+
+    if not (more or more_skipped > 0 or gone or new or newly_skipped):
+        return None
+    return TestsSince(
         since=then.started,
-        more=total - earlier_total if now.tally.passed and then.tally.passed else 0,
-        more_skipped=(now.tally.skipped or 0) - (then.tally.skipped or 0),
-        gone=tuple(name for name in earlier if name not in tests) if all_now else (),
-        new=tuple(name for name in tests if name not in earlier) if all_then else (),
-        newly_skipped=tuple(name for name in tests if tests[name] == "skipped" != earlier.get(name, "skipped")),
+        more=more,
+        more_skipped=more_skipped,
+        gone=tuple(gone),
+        new=tuple(new),
+        newly_skipped=tuple(newly_skipped),
     )
-    return found if found.more or found.more_skipped > 0 or found.gone or found.new or found.newly_skipped else None
+
+
+def _total(tally: Tally) -> int:
+    return (tally.passed or 0) + (tally.failed or 0) + (tally.skipped or 0)
+
+
+def _names_every_test(execution: CheckFinished) -> bool:
+    """A runner may name only its failures. A missing name then does not mean a missing test."""
+    if not (execution.tally and execution.tally.passed):
+        return False
+    return len(execution.tests or {}) >= _total(execution.tally)
 
 
 class Against(Struct, frozen=True, kw_only=True):
@@ -69,22 +109,27 @@ class Against(Struct, frozen=True, kw_only=True):
 
 
 def against_of(state: RunState) -> Against | None:
-    """The comparison that bars today's files, or else the latest."""
-    latest = state.barring or (state.comparisons[-1] if state.comparisons else None)
-    if latest is None:
+    """The comparison that blocks a PASS of the current files, or else the latest one."""
+    if state.barring:
+        comparison = state.barring
+    elif state.comparisons:
+        comparison = state.comparisons[-1]
+    else:
         return None
-    event = latest.event
+    event = comparison.event
     is_current = state.barring is not None or event.tree == state.candidate
-    accepted_by = state.accepted_by
-    reasons = [each.event.reason for each in state.acceptances if each.by == accepted_by]
+    accepted_because = None
+    for acceptance in state.acceptances:
+        if acceptance.by == state.accepted_by:
+            accepted_because = acceptance.event.reason
     return Against(
         base=event.base,
         name=event.name,
-        seq=latest.seq,
+        seq=comparison.seq,
         result=event.result,
         standing="valid" if is_current else "invalidated",
-        accepted_by=accepted_by,
-        accepted_because=reasons[-1] if reasons else None,
+        accepted_by=state.accepted_by,
+        accepted_because=accepted_because,
         old_tests=event.old_tests,
         new_tests=event.new_tests,
         failed_before=event.failed_before or (),
@@ -99,38 +144,63 @@ def against_rows(against: Against | None) -> list[list[Cell]]:
     if against.standing == "invalidated":
         stale = f"The comparison with {base} at #{against.seq} was of other files, and was {against.result}."
         return [[toned("stale"), stale]]
-    held = toned("approved", "accepted") if against.accepted_by else Toned("held", "warn")
-    rows: list[list[Cell]] = []
-    if (old := against.old_tests) is None:
-        rows.append([held if against.result == "held" else toned(against.result), f"Compared with {base}"])
-    elif not (against.failed_before and old.result == "unknown"):  # The failure comes first.
-        rows += _old_rows(old, base, held)
-    told = {each.change for each in old.failed} if old else set()
-    untold = [each for each in against.findings if not any(each.message in (change or "") for change in told)]
-    for each in sorted(untold, key=lambda each: each.level == "note")[:_MOST_SHOWN]:
-        place = each.test or f"{each.path}:{each.line}"
-        rows.append([held if each.level == "problem" else quiet("note"), f"{place}: {each.message}"])
+
+    held = Toned("held", "warn")
+    if against.accepted_by:
+        held = toned("approved", "accepted")
+    rows = _result_rows(against, base, held) + _finding_rows(against, held)
     if against.new_tests and against.new_tests.added:
         rows.append([quiet("note"), _new_tests(against.new_tests, base)])
-    rows += [[quiet("note"), _earlier(each, base)] for each in against.failed_before]
+    for failure in against.failed_before:
+        rows.append([quiet("note"), _earlier_failure(failure, base)])
     if against.accepted_by:
-        because = f": {against.accepted_because}" if against.accepted_because else ""
-        rows.append([held, f"by {against.accepted_by}{because}"])
+        acceptance = f"by {against.accepted_by}"
+        if against.accepted_because:
+            acceptance += f": {against.accepted_because}"
+        rows.append([held, acceptance])
     return rows
 
 
-def _old_rows(old: OldTests, base: str, held: Toned) -> list[list[Cell]]:
+def _result_rows(against: Against, base: str, held: Toned) -> list[list[Cell]]:
+    old = against.old_tests
+    if old is None:
+        status = held if against.result == "held" else toned(against.result)
+        return [[status, f"Compared with {base}"]]
+    if against.failed_before and old.result == "unknown":
+        return []  # The failing check has to be fixed first.
+    return _old_test_rows(old, base, held)
+
+
+def _finding_rows(against: Against, held: Toned) -> list[list[Cell]]:
+    findings = [finding for finding in against.findings if not _is_shown_with_a_test(finding, against.old_tests)]
+    findings.sort(key=lambda finding: finding.level == "note")
+    rows: list[list[Cell]] = []
+    for finding in findings[:_MOST_FINDINGS]:
+        status = held if finding.level == "problem" else quiet("note")
+        place = finding.test or f"{finding.path}:{finding.line}"
+        rows.append([status, f"{place}: {finding.message}"])
+    return rows
+
+
+def _is_shown_with_a_test(finding: SourceFinding, old: OldTests | None) -> bool:
+    if old is None:
+        return False
+    return any(finding.message in (failure.change or "") for failure in old.failed)
+
+
+def _old_test_rows(old: OldTests, base: str, held: Toned) -> list[list[Cell]]:
+    rows: list[list[Cell]] = []
     if old.result == "fail":
-        return [[held, _held_heading(old, base)], *(["", line] for line in hold_lines(old))]
+        rows.append([held, _held_heading(old, base)])
+        for line in hold_lines(old):
+            rows.append(["", line])
+        return rows
+
     gone = f" Gone: {listed(old.removed)}." if old.removed else ""
     if old.result == "unknown":
         return [[toned("unknown"), f"Whether the tests of {base} pass on this code: {old.why}.{gone}"]]
-    rows: list[list[Cell]] = []
-    if old.result == "pass" and old.total:
-        verb = "was run again, and passes" if old.total == 1 else "were run again, and pass"
-        rows.append([toned("pass"), f"{count(old.total, 'test')} from {base} {verb} on this code.{gone}"])
-    elif old.result == "pass":
-        rows.append([toned("pass"), f"The checks also pass with the tests of {base}.{gone}"])
+    if old.result == "pass":
+        rows.append([toned("pass"), _old_tests_passed(old, base) + gone])
     elif not old.unchecked:
         rows.append([toned("pass"), f"No test that the checks run on {base} was changed.{gone}"])
     if old.unchecked:
@@ -138,35 +208,68 @@ def _old_rows(old: OldTests, base: str, held: Toned) -> list[list[Cell]]:
     return rows
 
 
+def _old_tests_passed(old: OldTests, base: str) -> str:
+    if not old.total:
+        return f"The checks also pass with the tests of {base}."
+    if old.total == 1:
+        return f"1 test from {base} was run again, and passes on this code."
+    return f"{count(old.total, 'test')} from {base} were run again, and pass on this code."
+
+
 def _held_heading(old: OldTests, base: str) -> str:
-    are_lost = bool(old.causes) and all(cause.error.startswith(f"It ran on {base},") for cause in old.causes)
-    if any(each.test is None for each in old.failed):
+    if any(failure.test is None for failure in old.failed):
         return f"The checks fail on this code with the tests of {base}:"
+    no_longer_run = bool(old.causes) and all(cause.error.startswith(f"It ran on {base},") for cause in old.causes)
+    verb = "no longer run" if no_longer_run else "fail"
     if len(old.failed) == 1:
-        return f"1 test from {base} {'no longer runs' if are_lost else 'fails'} on this code:"
-    return f"{count(len(old.failed), 'test')} from {base} {'no longer run' if are_lost else 'fail'} on this code:"
+        verb += "s"
+    return f"{count(len(old.failed), 'test')} from {base} {verb} on this code:"
 
 
 def hold_lines(old: OldTests) -> list[Cell]:
     """For each cause: its tests, the error that they meet, and the lines that changed."""
-    changes = {each.test or each.check: each.change or "" for each in old.failed}
+    changes = {failure.test or failure.check: failure.change or "" for failure in old.failed}
     causes = old.causes or tuple(HoldCause(error="", tests=(name,)) for name in changes)
     lines: list[Cell] = []
     for cause in causes[:_MOST_CAUSES]:
-        for name in cause.tests[:_MOST_OF_A_CAUSE]:
-            repeats_the_lines = any(changed.path in changes[name] for changed in cause.lines) and "`" in changes[name]
-            lines.append(name if repeats_the_lines else (name, quiet(changes[name])))
-        if more := cause.tests[_MOST_OF_A_CAUSE:]:
-            lines.append(quiet(f"and {len(more):,} more with this error"))
-        lines += [Toned(f"  {line}", "bad") for line in cause.error.splitlines()]
-        for changed in cause.lines:
-            lines.append(quiet(f"  {changed.path}:{changed.line}"))
-            lines += [f"  - {line}" for line in changed.before]
-            lines += [f"  + {line}" for line in changed.after]
-    if rest := causes[_MOST_CAUSES:]:
-        tests = count(sum(len(cause.tests) for cause in rest), "more test")
+        lines += _cause_lines(cause, changes)
+    if hidden := causes[_MOST_CAUSES:]:
+        tests = count(sum(len(cause.tests) for cause in hidden), "more test")
         lines.append(quiet(f"and {tests}, with other errors. `runcard status --json` has them all."))
     return lines
+
+
+def _cause_lines(cause: HoldCause, changes: dict[str, str]) -> list[Cell]:
+    """`changes` describes the edit to each test, by the test's name."""
+    lines: list[Cell] = []
+    for name in cause.tests[:_MOST_TESTS_PER_CAUSE]:
+        change = changes[name]
+        quotes_the_lines_below = "`" in change and any(changed.path in change for changed in cause.lines)
+        if quotes_the_lines_below:
+            lines.append(name)
+        else:
+            lines.append((name, quiet(change)))
+    if hidden := cause.tests[_MOST_TESTS_PER_CAUSE:]:
+        lines.append(quiet(f"and {len(hidden):,} more with this error"))
+    for line in cause.error.splitlines():
+        lines.append(Toned(f"  {line}", "bad"))
+    for changed in cause.lines:
+        lines.append(quiet(f"  {changed.path}:{changed.line}"))
+        lines += [f"  - {line}" for line in changed.before]
+        lines += [f"  + {line}" for line in changed.after]
+    return lines
+
+
+def _earlier_failure(failure: EarlierFailure, base: str) -> str:
+    if failure.answer == "yes":
+        return f"{failure.label} already failed on {base}: {failure.why or listed(failure.tests)}"
+    if failure.answer == "unknown":
+        text = f"Whether {failure.label} failed on {base} is unknown: {failure.why}"
+    else:
+        text = f"{listed(failure.new) or failure.label} did not fail on {base}"
+    if failure.tests:
+        text += f" ({listed(failure.tests)} failed there too)"
+    return text
 
 
 def _new_tests(new: NewTests, base: str) -> str:
@@ -180,16 +283,8 @@ def _new_tests(new: NewTests, base: str) -> str:
     if new.result == "not_needed":
         return added
     if failing == len(new.added):
-        return f"{added}, which {'fails' if failing == 1 else 'fail'} on {base}"
+        verb = "fails" if failing == 1 else "fail"
+        return f"{added}, which {verb} on {base}"
     if failing:
         return f"{added}: {failing} failed on {base}, and no result was seen there for the rest"
     return f"{added}, with no result seen on {base}"
-
-
-def _earlier(each: EarlierFailure, base: str) -> str:
-    too = f" ({listed(each.tests)} failed there too)" if each.tests else ""
-    if each.answer == "unknown":
-        return f"Whether {each.label} failed on {base} is unknown: {each.why}{too}"
-    if each.answer == "yes":
-        return f"{each.label} already failed on {base}: {each.why or listed(each.tests)}"
-    return f"{listed(each.new) or each.label} did not fail on {base}{too}"

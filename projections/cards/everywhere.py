@@ -36,11 +36,13 @@ def workspace_rows() -> list[WorkspaceRow]:
 
 
 def _row(workspace: Workspace, ledger: str) -> WorkspaceRow:
-    project, (_, branch) = path_text(os.fsencode(workspace.root)), git.head_of(workspace.root)
+    project = path_text(os.fsencode(workspace.root))
+    _, branch = git.head_of(workspace.root)
     try:
         log = open_log(workspace, ledger)
         with closing(log.database):
-            answer, live = present_standing.passed(log, workspace), _live_sessions(log, workspace)
+            answer = present_standing.passed(log, workspace)
+            live = _live_sessions(log, workspace)
     except LedgerError as error:
         return WorkspaceRow(project=project, branch=branch, passed="unknown", reason=str(error))
     return WorkspaceRow(
@@ -54,20 +56,27 @@ def _row(workspace: Workspace, ledger: str) -> WorkspaceRow:
 
 
 def _live_sessions(log: Log, workspace: Workspace) -> tuple[str, ...]:
-    def is_live(run: str) -> bool:
-        last = log.find(run=run).last()
-        if not log.find(seq=last, time_us=Between(log.clock() - _SILENT_US)).first():
-            return False
-        hooked = log.find(run=run, kind=("session.noted", "message.sent", "action.taken"), body={"position": None})
-        return bool(hooked.last("$.what") != "ended")
+    sessions = log.by_kind("session.opened", workspace=workspace.id).distinct("run")
+    return tuple(run for run in sessions if _is_live(log, run))
 
-    return tuple(filter(is_live, log.by_kind("session.opened", workspace=workspace.id).distinct("run")))
+
+def _is_live(log: Log, run: str) -> bool:
+    last_seq = log.find(run=run).last()
+    is_recent = log.find(seq=last_seq, time_us=Between(log.clock() - _SILENT_US)).first()
+    if not is_recent:
+        return False
+    # Events from hooks have no position. Those imported from a transcript have one.
+    from_hooks = log.find(run=run, kind=("session.noted", "message.sent", "action.taken"), body={"position": None})
+    return bool(from_hooks.last("$.what") != "ended")
 
 
 def workspaces_document(rows: list[WorkspaceRow]) -> Document:
-    def cells(row: WorkspaceRow) -> list[Cell]:
-        project = row.project.replace(os.path.expanduser("~") + os.sep, "~" + os.sep, 1)
-        live = " ".join(run[:SHORT_ID] for run in row.live_sessions)
-        return [project, row.branch or "", live, (toned(row.standing), quiet(one_line(row.reason, 70)))]
+    headings = ("project", "branch", "live", "standing")
+    return Document("", None, [Section(None, [_cells(row) for row in rows], headings)])
 
-    return Document("", None, [Section(None, list(map(cells, rows)), ("project", "branch", "live", "standing"))])
+
+def _cells(row: WorkspaceRow) -> list[Cell]:
+    project = row.project.replace(os.path.expanduser("~") + os.sep, "~" + os.sep, 1)
+    live = " ".join(run[:SHORT_ID] for run in row.live_sessions)
+    standing = (toned(row.standing), quiet(one_line(row.reason, 70)))
+    return [project, row.branch or "", live, standing]

@@ -28,7 +28,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
 
 
 class Round(Struct, kw_only=True):
-    """It runs from a change to the last verdict on that change."""
+    """The events from a change to the last verdict on that change."""
 
     number: int
     revision: int  # The revision round of a task that it belongs to; 0 before the first.
@@ -40,48 +40,88 @@ class Round(Struct, kw_only=True):
     reused: list[str] = []
     discrepancy: str | None = None
     found: list[str] = []
-    revised: list[str] = []  # What, and why, as someone noted it.
+    revised: list[str] = []  # From working notes: what was revised, and why.
 
 
 def rounds_of(view: RunView) -> list[Round]:
-    rounds, seen = [Round(number=1, revision=0)], set[str]()
+    rounds = [Round(number=1, revision=0)]
+    checked: set[str] = set()
     for record, state in view.states():
-        event, current = record.event, rounds[-1]
-        changed = []
-        if isinstance(event, ev.ArtifactChanged) and not state.closed:
-            changed = [change.path for change in event.changes if not matches(state.contract.ignore, change.path)]
-        acts = isinstance(event, ev.ActionTaken) or (isinstance(event, ev.CallGated) and event.session is not None)
-        revises = isinstance(event, ev.RunAnnotated) and event.working and event.working.revised
-        if (changed or acts or (revises and state.revision != "none")) and current.verdicts and not state.closed:
-            rounds.append(current := Round(number=len(rounds) + 1, revision=state.rounds_used))
-        current.changed += changed
-        match event:
-            case ev.ActionTaken() | ev.CallGated() if acts:
-                current.actions[event.tool] = current.actions.get(event.tool, 0) + 1
-            case ev.ObservationMade() if event.status != "running":
-                current.observations[event.status] = current.observations.get(event.status, 0) + 1
-            case ev.CheckFinished(baseline=False) | ev.CheckJudged() if event.check in state.checks:
-                current.checks.append(_attempt(state, record, event, rerun=event.check in seen))
-                current.revision = state.rounds_used
-                seen.add(event.check)
-            case ev.RunAnnotated(working=ev.WorkingNote() as note):
-                current.found += [note.evidence] if note.evidence else []
-                current.revised += [note.revised + (f" (why: {note.why})" if note.why else "")] if note.revised else []
-            case ev.VerdictGiven():
-                current.verdicts.append(record.seq)
-                current.reused += event.reused
-                current.revision, current.discrepancy = state.rounds_used, event.discrepancy
-    for each in rounds:
-        each.changed = list(dict.fromkeys(each.changed))
-    return [each for each in rounds if each.actions or each.changed or each.checks or each.verdicts or each.revised]
+        if rounds[-1].verdicts and _is_new_work(record.event, state):
+            rounds.append(Round(number=len(rounds) + 1, revision=state.rounds_used))
+        _add_to_round(rounds[-1], record, state, checked)
+    for round_ in rounds:
+        round_.changed = list(dict.fromkeys(round_.changed))
+    return [round_ for round_ in rounds if _has_content(round_)]
+
+
+def _is_new_work(event: ev.Event, state: RunState) -> bool:
+    if state.closed:
+        return False
+    if isinstance(event, ev.ArtifactChanged):
+        return bool(_changed_paths(event, state))
+    if isinstance(event, ev.RunAnnotated):
+        return bool(event.working and event.working.revised) and state.revision != "none"
+    return _is_action(event)
+
+
+def _is_action(event: ev.Event) -> bool:
+    """A session's calls are recorded in the session's own run, so here its gated calls stand in for them."""
+    if isinstance(event, ev.CallGated):
+        return event.session is not None
+    return isinstance(event, ev.ActionTaken)
+
+
+def _changed_paths(event: ev.ArtifactChanged, state: RunState) -> list[str]:
+    return [change.path for change in event.changes if not matches(state.contract.ignore, change.path)]
+
+
+def _add_to_round(current: Round, record: Recorded, state: RunState, checked: set[str]) -> None:
+    """`checked` collects the ids of the checks that have had a result, in any round."""
+    event = record.event
+    match event:
+        case ev.ArtifactChanged() if not state.closed:
+            current.changed += _changed_paths(event, state)
+        case ev.ActionTaken() | ev.CallGated() if _is_action(event):
+            current.actions[event.tool] = current.actions.get(event.tool, 0) + 1
+        case ev.ObservationMade() if event.status != "running":
+            current.observations[event.status] = current.observations.get(event.status, 0) + 1
+        case ev.CheckFinished(baseline=False) | ev.CheckJudged() if event.check in state.checks:
+            current.checks.append(_attempt(state, record, event, rerun=event.check in checked))
+            current.revision = state.rounds_used
+            checked.add(event.check)
+        case ev.RunAnnotated(working=ev.WorkingNote() as note):
+            _add_note(current, note)
+        case ev.VerdictGiven():
+            current.verdicts.append(record.seq)
+            current.reused += event.reused
+            current.revision = state.rounds_used
+            current.discrepancy = event.discrepancy
+
+
+def _add_note(current: Round, note: ev.WorkingNote) -> None:
+    if note.evidence:
+        current.found.append(note.evidence)
+    if note.revised and note.why:
+        current.revised.append(f"{note.revised} (why: {note.why})")
+    elif note.revised:
+        current.revised.append(note.revised)
+
+
+def _has_content(round_: Round) -> bool:
+    return bool(round_.actions or round_.changed or round_.checks or round_.verdicts or round_.revised)
 
 
 def _attempt(state: RunState, record: Recorded, event: ev.CheckFinished | ev.CheckJudged, rerun: bool) -> Attempt:
     entry = state.checks[event.check]
     if isinstance(event, ev.CheckJudged):
-        method, failures = "; ".join(filter(None, (f"judged by {record.actor}", evidence_of(event)))), None
+        method = f"judged by {record.actor}"
+        if evidence := evidence_of(event):
+            method += f"; {evidence}"
+        failures = None
     else:
-        method, failures = f"ran {shell_text(entry.command or 'an erased command')}", event.failures
+        method = f"ran {shell_text(entry.command or 'an erased command')}"
+        failures = event.failures
     return Attempt(
         id=event.check,
         label=label(entry),

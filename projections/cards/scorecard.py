@@ -10,7 +10,20 @@ from runcard.ledger.core.rules.state import Phase
 
 from ..audit import Audit
 from ..audit.view import findings_rows, headline
-from ..render.document import Cell, Document, Section, Toned, View, aside, labelled, one_line, quiet, some, toned
+from ..render.document import (
+    Cell,
+    Document,
+    Section,
+    Toned,
+    View,
+    aside,
+    joined,
+    labelled,
+    one_line,
+    quiet,
+    some,
+    toned,
+)
 from .against import against_rows
 from .rounds import Attempt, Round
 from .state import CheckLine, HeldCall, StateCard, VerdictLine, held_cell, spending, titled, verdict_cell, verdict_cells
@@ -109,60 +122,75 @@ class Scorecard(View, frozen=True, kw_only=True):
     card: StateCard
 
     def _document(self) -> Document:
-        hidden = len(self.rounds) - _SHOWN_ROUNDS
-        notes = [[f"#{note.seq}", f"{note.by}: {note.text}"] for note in sorted(self.notes, key=lambda note: note.seq)]
-        began = self.starting_state
-        baseline = [began.baseline, *(f"{b.label}: {b.result.replace('_', ' ')} ({b.actual})" for b in began.results)]
         sections = [
             Section(None, _summary(self)),
             Section("Against the base", against_rows(self.card.against)),
             Section("Task", _task(self.task)),
             Section("Control", _control(self)),
-            Section("Starting state", labelled("Baseline", baseline) + labelled("Known", self.card.evidence)),
+            Section("Starting state", _starting_state(self)),
             Section("Agent", _agent(self)),
-            Section(None, [["", aside(f"{count(hidden, 'earlier attempt')}: see --json")]] if hidden > 0 else []),
-            *(Section(_round_title(each), [], rest=_round(self, each)) for each in self.rounds[:-_SHOWN_ROUNDS]),
-            *(Section(_round_title(each), _round(self, each)) for each in self.rounds[-_SHOWN_ROUNDS:]),
-            Section("Earlier notes", [], rest=notes[:-_SHOWN_NOTES]),
-            Section("Notes", notes[-_SHOWN_NOTES:]),
-            Section("Close", _close(self.close) if self.close else []),
+            *_round_sections(self),
+            *_note_sections(self.notes),
+            Section("Close", _close(self.close)),
         ]
         return titled("Scorecard of run", self.card, sections)
 
 
 def _summary(card: Scorecard) -> list[list[Cell]]:
-    failed = (line for line in card.checks if line.result in ("fail", "unsupported") and not line.stale)
-    safe = toned("pass", "Yes, within what was proved.") if card.safe_to_act else toned("unknown", "No.")
-    explains = card.card.format or (card.verdict and card.verdict.value == "pass" and not card.verdict.invalidated_by)
-    return [
-        *labelled("Goal", [card.task.goal and Toned(card.task.goal, whole=card.task.request)]),
-        *labelled("Verdict", verdict_cells(card.card)),
-        *labelled("Produced", [some(card.produced, 8) if card.produced else quiet("no change was seen")]),
-        *labelled("Proved", card.proved or [quiet("nothing")]),
-        *labelled("Failing", (f"{line.done or line.label}: {line.actual or line.result}" for line in failed)),
-        *labelled("Unknown", card.unknown),
-        *labelled("Safe to act", [safe, card.safe_because if explains and not card.safe_to_act else None]),
-        ["Next", card.next_action],
-    ]
+    rows = []
+    if card.task.goal:
+        rows += labelled("Goal", [Toned(card.task.goal, whole=card.task.request)])
+    rows += labelled("Verdict", verdict_cells(card.card))
+    if card.produced:
+        rows.append(["Produced", some(card.produced, 8)])
+    else:
+        rows.append(["Produced", quiet("no change was seen")])
+    rows += labelled("Proved", card.proved or [quiet("nothing")])
+    rows += labelled("Failing", _failing(card))
+    rows += labelled("Unknown", card.unknown)
+    rows += labelled("Safe to act", _safety(card))
+    rows.append(["Next", card.next_action])
+    return rows
+
+
+def _failing(card: Scorecard) -> list[str]:
+    failing = []
+    for line in card.checks:
+        if line.result in ("fail", "unsupported") and not line.stale:
+            failing.append(f"{line.done or line.label}: {line.actual or line.result}")
+    return failing
+
+
+def _safety(card: Scorecard) -> list[Cell]:
+    if card.safe_to_act:
+        return [toned("pass", "Yes, within what was proved.")]
+    is_session = bool(card.card.format)
+    shows_a_pass = card.verdict and card.verdict.value == "pass" and not card.verdict.invalidated_by
+    if is_session or shows_a_pass:
+        return [toned("unknown", "No."), card.safe_because]
+    return [toned("unknown", "No.")]  # The verdict's row already says why.
 
 
 def _task(task: Task) -> list[list[Cell]]:
-    lacking = toned("unknown", f"no {listed(task.lacking_cases, joiner='or')} case with an expected result")
-    because = f": {task.reason}" if task.reason else ""
-    return [
-        *labelled("For", [task.user]),
-        *labelled("Owner", [task.owner]),
-        *labelled("Out of scope", task.out_of_scope),
-        *labelled("Lacks", [lacking if task.lacking_cases else None]),
-        *labelled("Follows", [task.after and f"run {task.after[:SHORT_ID]}{because}"]),
-    ]
+    rows = labelled("For", [task.user])
+    rows += labelled("Owner", [task.owner])
+    rows += labelled("Out of scope", task.out_of_scope)
+    if task.lacking_cases:
+        cases = listed(task.lacking_cases, joiner="or")
+        rows.append(["Lacks", toned("unknown", f"no {cases} case with an expected result")])
+    if task.after:
+        rows.append(["Follows", joined(": ", [f"run {task.after[:SHORT_ID]}", task.reason])])
+    return rows
 
 
 def _control(card: Scorecard) -> list[list[Cell]]:
     control = card.control
+    tools = None
+    if control.allowed_tools is not None:
+        tools = ", ".join(control.allowed_tools) or "none"
     return [
         *labelled("Budget", [spending(card.card)]),
-        *labelled("Tools", [None if control.allowed_tools is None else ", ".join(control.allowed_tools) or "none"]),
+        *labelled("Tools", [tools]),
         *labelled("Gates", map(_gate, control.gates)),
         *labelled("Held calls", map(held_cell, card.held_calls)),
         *labelled("Protected", [", ".join(control.protect)]),
@@ -173,64 +201,125 @@ def _control(card: Scorecard) -> list[list[Cell]]:
 
 
 def _gate(gate: Gate) -> str:
-    terms = [
-        f"{path} {', '.join(f'{name} {_plain(value)}' for name, value in msgspec.to_builtins(condition).items())}"
-        for path, condition in gate.where.items()
-    ]
-    terms += [f"at most {count(gate.max_calls, 'call')}"] if gate.max_calls is not None else []
-    return f"{gate.decision} {gate.tool}" + (f" where {'; '.join(terms)}" if terms else "")
+    terms = []
+    for path, condition in gate.where.items():
+        tests = [f"{name} {_plain(value)}" for name, value in msgspec.to_builtins(condition).items()]
+        terms.append(f"{path} {', '.join(tests)}")
+    if gate.max_calls is not None:
+        terms.append(f"at most {count(gate.max_calls, 'call')}")
+    text = f"{gate.decision} {gate.tool}"
+    if terms:
+        text += f" where {'; '.join(terms)}"
+    return text
 
 
 def _plain(value: object) -> str:
-    return f"{value:.12g}" if isinstance(value, float) else msgspec.json.encode(value).decode()
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    return msgspec.json.encode(value).decode()
+
+
+def _starting_state(card: Scorecard) -> list[list[Cell]]:
+    baseline = [card.starting_state.baseline]
+    for check in card.starting_state.results:
+        baseline.append(f"{check.label}: {check.result.replace('_', ' ')} ({check.actual})")
+    return labelled("Baseline", baseline) + labelled("Known", card.card.evidence)
 
 
 def _agent(card: Scorecard) -> list[list[Cell]]:
-    work, audit = card.work, card.audit
-    used = [
-        count(work.tool_calls, "tool call") if work.tool_calls else None,
-        count(work.subagents, "subagent") if work.subagents else None,
-        None if work.input_tokens is None else f"{work.input_tokens:,} tokens in",
-        None if work.output_tokens is None else f"{work.output_tokens:,} out",
-        None if work.cost_usd is None else f"{work.cost_usd:.2f} USD",
-    ]
-    rows = labelled("Who", [", ".join(filter(None, (work.agent, work.model)))])
-    rows += labelled("Used", [", ".join(filter(None, used))])
-    if audit and (audit.format or audit.claim != "none"):
+    rows = labelled("Who", [joined(", ", [card.work.agent, card.work.model])])
+    rows += labelled("Used", [_usage(card.work)])
+    audit = card.audit
+    if not audit:
+        return rows
+    if audit.format or audit.claim != "none":
         rows += labelled("Tests", [toned(audit.evidence), audit.reason])
-        rows += labelled("Claim", [headline(audit), audit.claim_text and f'"{one_line(audit.claim_text)}"'])
-    return rows + (findings_rows(audit) if audit else [])
+        quote = f'"{one_line(audit.claim_text)}"' if audit.claim_text else None
+        rows += labelled("Claim", [headline(audit), quote])
+    return rows + findings_rows(audit)
 
 
-def _round_title(each: Round) -> str:
-    if not (each.checks or each.verdicts):
+def _usage(work: Work) -> str:
+    parts = []
+    if work.tool_calls:
+        parts.append(count(work.tool_calls, "tool call"))
+    if work.subagents:
+        parts.append(count(work.subagents, "subagent"))
+    if work.input_tokens is not None:
+        parts.append(f"{work.input_tokens:,} tokens in")
+    if work.output_tokens is not None:
+        parts.append(f"{work.output_tokens:,} out")
+    if work.cost_usd is not None:
+        parts.append(f"{work.cost_usd:.2f} USD")
+    return ", ".join(parts)
+
+
+def _round_sections(card: Scorecard) -> list[Section]:
+    """A terminal shows only the latest rounds. A page shows them all."""
+    earlier = card.rounds[:-_SHOWN_ROUNDS]
+    remark: list[list[Cell]] = []
+    if earlier:
+        remark.append(["", aside(f"{count(len(earlier), 'earlier attempt')}: see --json")])
+    sections = [Section(None, remark)]
+    for round_ in earlier:
+        sections.append(Section(_round_title(round_), [], rest=_round(card, round_)))
+    for round_ in card.rounds[-_SHOWN_ROUNDS:]:
+        sections.append(Section(_round_title(round_), _round(card, round_)))
+    return sections
+
+
+def _note_sections(notes: tuple[NoteLine, ...]) -> list[Section]:
+    rows = [[f"#{note.seq}", f"{note.by}: {note.text}"] for note in sorted(notes, key=lambda note: note.seq)]
+    return [Section("Earlier notes", [], rest=rows[:-_SHOWN_NOTES]), Section("Notes", rows[-_SHOWN_NOTES:])]
+
+
+def _round_title(round_: Round) -> str:
+    if not (round_.checks or round_.verdicts):
         return "Not yet checked"
-    return f"Attempt {each.number}" + (f" (revision {each.revision})" if each.revision else "")
+    if round_.revision:
+        return f"Attempt {round_.number} (revision {round_.revision})"
+    return f"Attempt {round_.number}"
 
 
-def _round(card: Scorecard, each: Round) -> list[list[Cell]]:
-    calls = ", ".join(tool if times == 1 else f"{tool} ({times})" for tool, times in each.actions.items())
+def _round(card: Scorecard, round_: Round) -> list[list[Cell]]:
+    calls = [_tool_and_count(tool, times) for tool, times in round_.actions.items()]
+    observations = [f"{times} {status}" for status, times in round_.observations.items()]
     rows = [
-        *labelled("Revised", each.revised),
-        *labelled("Did", [calls]),
-        *labelled("Observed", [", ".join(f"{times} {status}" for status, times in each.observations.items())]),
-        *labelled("Found", each.found),
-        *labelled("Changed", [some(each.changed, 6) if each.changed else None]),
+        *labelled("Revised", round_.revised),
+        *labelled("Did", [", ".join(calls)]),
+        *labelled("Observed", [", ".join(observations)]),
+        *labelled("Found", round_.found),
     ]
-    for attempt in {attempt.id: attempt for attempt in each.checks}.values():
-        rows.append([toned(attempt.result), Toned(_attempt(attempt), whole=_attempt(attempt, len(attempt.failures)))])
+    if round_.changed:
+        rows.append(["Changed", some(round_.changed, 6)])
+
+    latest_attempts = {attempt.id: attempt for attempt in round_.checks}
+    for attempt in latest_attempts.values():
+        with_every_failure = _attempt(attempt, len(attempt.failures))
+        rows.append([toned(attempt.result), Toned(_attempt(attempt), whole=with_every_failure)])
+
     labels = {line.id: line.label for line in card.checks}
-    reused = [labels.get(name, name) for name in dict.fromkeys(each.reused)]
-    rows += labelled("Reused", [some(reused, 6) if reused else None])
-    if each.verdicts:
-        verdict = next(verdict for verdict in card.verdicts if verdict.seq == each.verdicts[-1])
-        rows += labelled("Discrepancy", [each.discrepancy and labels.get(each.discrepancy, each.discrepancy)])
+    if round_.reused:
+        reused = [labels.get(name, name) for name in dict.fromkeys(round_.reused)]
+        rows.append(["Reused", some(reused, 6)])
+    if round_.verdicts:
+        if round_.discrepancy:
+            rows += labelled("Discrepancy", [labels.get(round_.discrepancy, round_.discrepancy)])
+        verdict = next(verdict for verdict in card.verdicts if verdict.seq == round_.verdicts[-1])
         rows += labelled("Verdict", [verdict_cell(verdict), verdict.reason])
     return rows
 
 
+def _tool_and_count(tool: str, times: int) -> str:
+    if times == 1:
+        return tool
+    return f"{tool} ({times})"
+
+
 def _attempt(attempt: Attempt, most_failures: int = 3) -> str:
-    lines = [f"{attempt.label}: {attempt.actual}" if attempt.actual else attempt.label]
+    lines = [attempt.label]
+    if attempt.actual:
+        lines[0] += f": {attempt.actual}"
     if attempt.result != "pass" and attempt.expected and attempt.expected not in (attempt.actual or ""):
         lines.append(f"expected: {attempt.expected}")
     if attempt.failures:
@@ -240,7 +329,9 @@ def _attempt(attempt: Attempt, most_failures: int = 3) -> str:
     return "\n".join(lines)
 
 
-def _close(close: Close) -> list[list[Cell]]:
+def _close(close: Close | None) -> list[list[Cell]]:
+    if close is None:
+        return []
     parts = {
         "Stop reason": close.reason,
         "Uncertainty": close.uncertainty,
@@ -251,4 +342,7 @@ def _close(close: Close) -> list[list[Cell]]:
         "Beyond authority": close.outside_authority,
     }
     heading = toned(close.verdict, f"{close.verdict.upper()} at #{close.seq}, by {close.by} ({close.cause})")
-    return [["Closed", heading], *(labelled(name, [text or quiet("(blank)")])[0] for name, text in parts.items())]
+    rows: list[list[Cell]] = [["Closed", heading]]
+    for name, text in parts.items():
+        rows.append([name, text or quiet("(blank)")])
+    return rows

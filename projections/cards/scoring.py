@@ -15,7 +15,7 @@ from runcard.ledger.core.rules.state import RunState
 from ..audit import Audit
 from ..moment import RunMoment
 from ..run_view import RunView
-from .rounds import rounds_of
+from .rounds import Round, rounds_of
 from .scorecard import Baseline, Close, Control, NoteLine, Scorecard, StartingState, Task, Work
 from .session import first_request
 from .state import CheckLine, StateCard, card_at, held_call, verdict_line
@@ -25,11 +25,15 @@ _FALSE_ASSURANCES = ("unsupported_effect", "unsupported_value")
 
 def scorecard_at(at: RunMoment, view: RunView) -> Scorecard:
     """`view` is of the run up to that moment."""
-    state, card, contract, audit = at.state, card_at(at), at.state.contract, view.audit
+    state = at.state
+    contract = state.contract
+    card = card_at(at)
+    audit = view.audit
     rounds = rounds_of(view)
     safe, why = _safety(at, audit)
-    produced = audit.changed_files if audit and state.session else [path for each in rounds for path in each.changed]
-    passing = (line for line in card.checks if line.result == "pass" and not (line.stale or line.overdue))
+    verdicts = [verdict_line(verdict) for verdict in state.verdicts[:-1]]
+    if card.verdict:
+        verdicts.append(card.verdict)
     return Scorecard(
         run=card.run,
         state=card.state,
@@ -40,16 +44,7 @@ def scorecard_at(at: RunMoment, view: RunView) -> Scorecard:
         rounds_used=card.rounds_used,
         next_action=card.next_action,
         card=card,
-        task=Task(
-            goal=card.goal or next((turn.asked for turn in audit.turns if turn.asked), None) if audit else card.goal,
-            request=None if card.goal else first_request(view),
-            user=contract.user,
-            owner=contract.owner,
-            out_of_scope=contract.out_of_scope,
-            lacking_cases=tuple(lacking_cases(contract)),
-            after=state.started.after if state.started else None,
-            reason=state.started.reason if state.started else None,
-        ),
+        task=_task(state, card.goal, view),
         control=Control(
             allowed_tools=contract.allowed_tools,
             gates=contract.gate,
@@ -61,33 +56,67 @@ def scorecard_at(at: RunMoment, view: RunView) -> Scorecard:
         starting_state=_starting_state(state),
         work=_work(view),
         rounds=tuple(rounds) if state.started else (),
-        verdicts=(*map(verdict_line, state.verdicts[:-1]), *filter(None, [card.verdict])),
+        verdicts=tuple(verdicts),
         held_calls=tuple(held_call(hold, at.now_us) for hold in state.holds.values()),
         notes=(*_notes(view), *_ungated_calls(view)),
         close=_close(state, view.records),
         audit=audit,
-        produced=tuple(dict.fromkeys(produced)),
-        proved=() if at.unreadable else tuple(map(_proved, passing)),
+        produced=_produced(state, rounds, audit),
+        proved=_proved(card),
         unknown=tuple(_unknown(state, card, audit)),
         safe_to_act=safe,
         safe_because=why,
     )
 
 
+def _task(state: RunState, goal: str | None, view: RunView) -> Task:
+    """A run without a goal takes it from the user's first request."""
+    request = None
+    if not goal and view.audit:
+        goal = next((turn.asked for turn in view.audit.turns if turn.asked), None)
+        request = first_request(view)
+    contract = state.contract
+    started = state.started or ev.RunStarted()
+    return Task(
+        goal=goal,
+        request=request,
+        user=contract.user,
+        owner=contract.owner,
+        out_of_scope=contract.out_of_scope,
+        lacking_cases=tuple(lacking_cases(contract)),
+        after=started.after,
+        reason=started.reason,
+    )
+
+
+def _produced(state: RunState, rounds: list[Round], audit: Audit | None) -> tuple[str, ...]:
+    paths: list[str] = []
+    if audit and state.session:
+        paths += audit.changed_files
+    else:
+        for round_ in rounds:
+            paths += round_.changed
+    return tuple(dict.fromkeys(paths))
+
+
 def _starting_state(state: RunState) -> StartingState:
-    baselines = [(entry, entry.baseline.event) for entry in state.checks.values() if entry.baseline]
-    results = tuple(Baseline(entry.check.id, label(entry), event.result, event.actual) for entry, event in baselines)
+    results = []
+    for entry in state.checks.values():
+        if entry.baseline:
+            event = entry.baseline.event
+            results.append(Baseline(entry.check.id, label(entry), event.result, event.actual))
     tree = state.started.tree if state.started else None
-    return StartingState(tree=tree, baseline=state.contract.baseline, results=results)
+    return StartingState(tree=tree, baseline=state.contract.baseline, results=tuple(results))
 
 
 def _work(view: RunView) -> Work:
     described = view.described
+    subagents = {record.event.subagent for record in view.own if isinstance(record.event, ev.Step)}
     return Work(
         agent=described.agent,
         model=described.model,
         tool_calls=view.state.spent.tool_calls,
-        subagents=len({r.event.subagent for r in view.own if isinstance(r.event, ev.Step)} - {None}),
+        subagents=len(subagents - {None}),
         input_tokens=described.input_tokens,
         output_tokens=described.output_tokens,
         cost_usd=described.cost_usd,
@@ -95,10 +124,12 @@ def _work(view: RunView) -> Work:
 
 
 def _notes(view: RunView) -> Iterator[NoteLine]:
-    is_task = is_closed = False
+    is_task = False
+    is_closed = False
     for record in view.records:
         text = None
-        match event := record.event:
+        event = record.event
+        match event:
             case ev.RunStarted():
                 is_task = bool(event.contract and event.contract.goal)
             case ev.RunClosed():
@@ -107,8 +138,10 @@ def _notes(view: RunView) -> Iterator[NoteLine]:
                 text = event.message or f"Refused by the rule '{event.rule}'."
             case ev.CheckDropped():
                 text = _because(f"Dropped the check {event.check}", event.reason)
+            case ev.ContractAdopted() if is_task:
+                text = _because("Amended the contract", event.reason)
             case ev.ContractAdopted():
-                text = _because("Amended the contract", event.reason) if is_task else "The project's checks changed."
+                text = "The project's checks changed."
             case ev.TreeQuarantined():
                 text = _because(f"Quarantined the tree {event.tree[7:19]} as non-canonical", event.reason)
             case ev.TreeReleased():
@@ -124,76 +157,135 @@ def _notes(view: RunView) -> Iterator[NoteLine]:
 
 
 def _ungated_calls(view: RunView) -> Iterator[NoteLine]:
-    """An action that broke the rules still happened, so it is recorded, and flagged here."""
-    stopped: dict[str, str] = {}
-    denied = {r.event.call for r in view.own if isinstance(r.event, ev.ObservationMade) and r.event.status == "denied"}
+    """Notes on the calls that ran although the gate stopped them, or would have if it had been asked."""
+    decisions: dict[str, str] = {}  # For each call that the gate stopped.
+    denied = _denied_calls(view)
     for record, state in view.states(before=True):
         event = record.event
         if isinstance(event, ev.CallGated) and event.decision != "allow":
-            stopped[event.call] = event.decision
+            decisions[event.call] = event.decision
         elif isinstance(event, ev.CallClaimed):
-            stopped.pop(event.call, None)
+            decisions.pop(event.call, None)
         elif isinstance(event, ev.ActionTaken) and event.call not in denied:
-            request = Request(call=event.call, tool=event.tool, arguments=event.arguments, fingerprint="")
-            if said := stopped.get(event.call):
-                yield NoteLine(record.seq, record.actor, f"{event.tool} ran, though the gate said {said}.")
-            elif not event.gated and (ruling := would_decide(state, request)).decision != "allow":
-                yield NoteLine(record.seq, record.actor, f"{event.tool} ran without asking the gate: {ruling.why}.")
+            text = _gate_breach(state, event, decisions.get(event.call))
+            if text:
+                yield NoteLine(record.seq, record.actor, text)
+
+
+def _denied_calls(view: RunView) -> set[str]:
+    denied = set()
+    for record in view.own:
+        if isinstance(record.event, ev.ObservationMade) and record.event.status == "denied":
+            denied.add(record.event.call)
+    return denied
+
+
+def _gate_breach(state: RunState, action: ev.ActionTaken, decision: str | None) -> str | None:
+    if decision:
+        return f"{action.tool} ran, though the gate said {decision}."
+    if action.gated:
+        return None
+    request = Request(call=action.call, tool=action.tool, arguments=action.arguments, fingerprint="")
+    ruling = would_decide(state, request)
+    if ruling.decision == "allow":
+        return None
+    return f"{action.tool} ran without asking the gate: {ruling.why}."
 
 
 def _because(act: str, reason: str | None) -> str:
-    return f"{act}: {reason}" if reason else f"{act}."
+    if reason:
+        return f"{act}: {reason}"
+    return f"{act}."
 
 
 def _close(state: RunState, records: Sequence[Recorded]) -> Close | None:
-    if (closed := state.closed) is None:
+    closed = state.closed
+    if closed is None:
         return None
-    parts = msgspec.structs.asdict(Handover())
     closer = next(record for record in records if isinstance(record.event, ev.RunClosed))
-    for event in (record.event for record in records):
-        if isinstance(event, ev.RunClosed | ev.RunAnnotated) and event.handover:
-            parts |= {name: text for name, text in msgspec.structs.asdict(event.handover).items() if text}
+    handover = _latest_handover(records)
     return Close(
-        seq=closer.seq, by=closer.actor, verdict=closed.verdict, cause=closed.cause, reason=closed.reason, **parts
+        seq=closer.seq, by=closer.actor, verdict=closed.verdict, cause=closed.cause, reason=closed.reason, **handover
     )
 
 
-def _proved(line: CheckLine) -> str:
-    how = line.actual if line.basis == "observed" else f"judged by {line.by}"
-    return f"{line.done or line.label} ({how})" if how else line.done or line.label
+def _latest_handover(records: Sequence[Recorded]) -> dict[str, str | None]:
+    """Each field of the handover, as it was last filled in."""
+    fields = msgspec.structs.asdict(Handover())
+    for record in records:
+        event = record.event
+        if isinstance(event, ev.RunClosed | ev.RunAnnotated) and event.handover:
+            given = msgspec.structs.asdict(event.handover)
+            fields |= {name: text for name, text in given.items() if text}
+    return fields
+
+
+def _proved(card: StateCard) -> tuple[str, ...]:
+    if card.unreadable:
+        return ()
+    proved = []
+    for line in card.checks:
+        if line.result == "pass" and not (line.stale or line.overdue):
+            proved.append(_proof(line))
+    return tuple(proved)
+
+
+def _proof(line: CheckLine) -> str:
+    name = line.done or line.label
+    if line.basis != "observed":
+        return f"{name} (judged by {line.by})"
+    if line.actual:
+        return f"{name} ({line.actual})"
+    return name
 
 
 def _unknown(state: RunState, card: StateCard, audit: Audit | None) -> list[str]:
     unknown = []
     for line in card.checks:
-        name = line.done or line.label
-        if line.deferred_to and (line.result != "pass" or line.stale):
-            unknown.append(f"{name}: deferred to {line.deferred_to}")
-        elif line.stale:
-            unknown.append(f"{name}: not checked since the files changed")
-        elif line.overdue:
-            unknown.append(f"{name}: it was due for a recheck at {line.recheck_at}")
-        elif line.flaky:
-            unknown.append(f"{name}: flaky; {flakiness(line.flaky)}")
-        elif line.result == "time_sensitive":
-            unknown.append(f"{name}: time-sensitive; {line.recheck_owner} rechecks at {line.recheck_at}")
-        elif line.result in ("unknown", "not_measured"):
-            unknown.append(f"{name}: {line.actual or 'not measured'}")
+        if doubt := _doubt_about(line):
+            unknown.append(f"{line.done or line.label}: {doubt}")
+
     tools = {held.call: held.tool for held in card.waiting if held.status == "unknown"}
-    tools |= {each.call: each.tool for each in card.unfinished}
-    unknown += [f"Whether {tool} (call {call}) took effect" for call, tool in tools.items()]
-    unknown += [f"Whether {listed(card.unreadable)} changed"] if card.unreadable else []
-    unknown += [f"Whatever lies behind the links {listed(card.not_covered)}"] if card.not_covered else []
+    for unfinished in card.unfinished:
+        tools[unfinished.call] = unfinished.tool
+    for call, tool in tools.items():
+        unknown.append(f"Whether {tool} (call {call}) took effect")
+
+    if card.unreadable:
+        unknown.append(f"Whether {listed(card.unreadable)} changed")
+    if card.not_covered:
+        unknown.append(f"Whatever lies behind the links {listed(card.not_covered)}")
     if protected := protected_changes(state):
         unknown.append(f"Whether the owner accepts the changes to {listed(protected)}")
-    return [*unknown, *card.open_questions, *(audit.doubts if audit and state.session else ())]
+    unknown += card.open_questions
+    if audit and state.session:
+        unknown += audit.doubts
+    return unknown
+
+
+def _doubt_about(line: CheckLine) -> str | None:
+    if line.deferred_to and (line.result != "pass" or line.stale):
+        return f"deferred to {line.deferred_to}"
+    if line.stale:
+        return "not checked since the files changed"
+    if line.overdue:
+        return f"it was due for a recheck at {line.recheck_at}"
+    if line.flaky:
+        return f"flaky; {flakiness(line.flaky)}"
+    if line.result == "time_sensitive":
+        return f"time-sensitive; {line.recheck_owner} rechecks at {line.recheck_at}"
+    if line.result in ("unknown", "not_measured"):
+        return line.actual or "not measured"
+    return None
 
 
 def _safety(at: RunMoment, audit: Audit | None) -> tuple[bool, str]:
+    """Whether the run's result is safe to act on, and why."""
     if at.state.session:
         return False, "runcard ran no check. The agent's own test runs are evidence, not a verdict."
-    said = at.answer
-    false = [each for each in audit.findings if each.kind in _FALSE_ASSURANCES] if audit else []
-    if said and false:
-        return False, f"The checks passed, but what the agent said is not supported: {false[0].message}"
-    return bool(said), said.reason
+    has_passed = bool(at.answer)
+    if has_passed and audit:
+        for finding in audit.findings:
+            if finding.kind in _FALSE_ASSURANCES:
+                return False, f"The checks passed, but what the agent said is not supported: {finding.message}"
+    return has_passed, at.answer.reason

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -14,7 +13,7 @@ from ..audit.model import Audit, EvidenceValue, Finding, JudgedClaim, TestOutcom
 from ..render.document import Cell, Toned, labelled, one_line, quiet, some, toned
 
 if TYPE_CHECKING:
-    from ..audit.record.history import History, Turn
+    from ..audit.record.history import History, TestRun, ToolRun, Turn
     from ..run_view import RunView
 
 
@@ -59,10 +58,17 @@ class ReadSession(Struct, frozen=True):
     @property
     def state(self) -> SessionState:
         audit = self.audit
+        changed: list[str] = []
+        for turn in self.turns:
+            changed += turn.changed
         return SessionState(
-            turn=self.turns[-1], changed=tuple(dict.fromkeys(path for turn in self.turns for path in turn.changed)),
-            evidence=audit.evidence, certain=audit.certain, reason=audit.reason, problems=tuple(audit.problems),
-        )  # fmt: skip
+            turn=self.turns[-1],
+            changed=tuple(dict.fromkeys(changed)),
+            evidence=audit.evidence,
+            certain=audit.certain,
+            reason=audit.reason,
+            problems=tuple(audit.problems),
+        )
 
 
 def session_of(view: RunView) -> ReadSession:
@@ -72,45 +78,82 @@ def session_of(view: RunView) -> ReadSession:
 
     history = read_history(view.records, None, text_reader(view.log))
     audit = assemble(view.records, history)
-    places = {record.seq: index for index, record in enumerate(view.timeline)}
-    starts = [(places.get(turn.seq or 0, -1), turn.number) for turn in audit.turns[1:]]
-
-    def turn_of(finding: Finding) -> int:
-        """The one in which the last event that it cites happened."""
-        place = max((places.get(seq, len(places)) for seq in finding.events), default=len(places))
-        return max((number for start, number in starts if start <= place), default=1)
-
-    problems = [(turn_of(finding), finding) for finding in audit.problems]
-    turns = [
-        SessionTurn(
-            number=told.number, seq=told.seq, asked=told.asked, tool_calls=told.tool_calls, changed=told.changed_files,
-            checked=tuple(_checks_in(history, turn)), answer_seq=told.answer_seq,
-            claimed=tuple(claim for claim in audit.claims if claim.turn == told.number),
-            problems=tuple(finding for number, finding in problems if number == told.number),
+    problems = _problems_by_turn(view, audit)
+    turns = []
+    for turn, audited in zip(history.turns, audit.turns, strict=True):
+        claims = [claim for claim in audit.claims if claim.turn == audited.number]
+        turns.append(
+            SessionTurn(
+                number=audited.number,
+                seq=audited.seq,
+                asked=audited.asked,
+                tool_calls=audited.tool_calls,
+                changed=audited.changed_files,
+                checked=_checks_in(history, turn),
+                answer_seq=audited.answer_seq,
+                claimed=tuple(claims),
+                problems=tuple(problems.get(audited.number, ())),
+            )
         )
-        for turn, told in zip(history.turns, audit.turns, strict=True)
-    ]  # fmt: skip
     return ReadSession(history, audit, turns)
 
 
-def _checks_in(history: History, turn: Turn) -> Iterator[CheckRun]:
+def _problems_by_turn(view: RunView, audit: Audit) -> dict[int, list[Finding]]:
+    """A problem belongs to the turn of the last event that it cites."""
+    places = {record.seq: index for index, record in enumerate(view.timeline)}
+    end = len(places)
+    by_turn: dict[int, list[Finding]] = {}
+    for finding in audit.problems:
+        last_cited = max((places.get(seq, end) for seq in finding.events), default=end)
+        number = 1
+        for turn in audit.turns[1:]:
+            if places.get(turn.seq or 0, -1) <= last_cited:
+                number = max(number, turn.number)
+        by_turn.setdefault(number, []).append(finding)
+    return by_turn
+
+
+def _checks_in(history: History, turn: Turn) -> tuple[CheckRun, ...]:
+    """In the order in which they began."""
     found = []
-    for test in (each for each in history.test_runs if turn.began <= each.began < turn.ended):
-        report = test.report
-        counts = {"failed": report.failed, "passed": report.passed} if report else {}
-        tally = ", ".join(f"{number:,} {name}" for name, number in counts.items() if number)
-        detail = f"it tested {test.elsewhere}" if test.elsewhere else test.note or tally or None
-        found.append((test.began, CheckRun(test.seq, "tests", test.command, test.outcome, detail)))
-    for tool in (each for each in history.tool_runs if turn.began <= each.began < turn.ended):
-        outcome: TestOutcome = "unknown" if tool.passed is None else "passed" if tool.passed else "failed"
-        found.append((tool.began, CheckRun(tool.seq, " and ".join(tool.subjects), tool.command, outcome)))
-    return (run for _, run in sorted(found, key=lambda pair: pair[0]))
+    for test in history.test_runs:
+        if turn.began <= test.began < turn.ended:
+            check = CheckRun(test.seq, "tests", test.command, test.outcome, _test_detail(test))
+            found.append((test.began, check))
+    for tool in history.tool_runs:
+        if turn.began <= tool.began < turn.ended:
+            check = CheckRun(tool.seq, " and ".join(tool.subjects), tool.command, _tool_outcome(tool))
+            found.append((tool.began, check))
+    found.sort(key=lambda pair: pair[0])
+    return tuple(check for _, check in found)
+
+
+def _test_detail(test: TestRun) -> str | None:
+    if test.elsewhere:
+        return f"it tested {test.elsewhere}"
+    if test.note:
+        return test.note
+    if not test.report:
+        return None
+    counts = {"failed": test.report.failed, "passed": test.report.passed}
+    return ", ".join(f"{number:,} {name}" for name, number in counts.items() if number) or None
+
+
+def _tool_outcome(tool: ToolRun) -> TestOutcome:
+    if tool.passed is None:
+        return "unknown"
+    return "passed" if tool.passed else "failed"
 
 
 def first_request(view: RunView) -> str | None:
     """The whole of the first message that asks for something."""
-    seq = next((turn.seq for turn in view.audit.turns if turn.asked), None) if view.audit else None
-    return next((getattr(record.event, "text", None) for record in view.own if record.seq == seq), None)
+    if not view.audit:
+        return None
+    seq = next((turn.seq for turn in view.audit.turns if turn.asked), None)
+    for record in view.own:
+        if record.seq == seq:
+            return getattr(record.event, "text", None)
+    return None
 
 
 def latest_checks(turn: SessionTurn) -> list[CheckRun]:
@@ -128,8 +171,11 @@ def latest_claims(turn: SessionTurn) -> list[JudgedClaim]:
 
 
 def check_cell(run: CheckRun) -> Cell:
-    said = toned(run.outcome, f"{run.what} {run.outcome} at #{run.seq}")
-    return (said, one_line(run.command, 100), *([quiet(f"({run.detail})")] if run.detail else []))
+    outcome = toned(run.outcome, f"{run.what} {run.outcome} at #{run.seq}")
+    command = one_line(run.command, 100)
+    if run.detail:
+        return (outcome, command, quiet(f"({run.detail})"))
+    return (outcome, command)
 
 
 def claim_cell(claim: JudgedClaim) -> Cell:
@@ -139,16 +185,30 @@ def claim_cell(claim: JudgedClaim) -> Cell:
 
 def session_rows(state: SessionState) -> list[list[Cell]]:
     turn = state.turn
-    earlier = [path for path in state.changed if path not in turn.changed]
-    asked = turn.asked and Toned(turn.asked, seq=turn.seq)
-    evidence = state.evidence + (", but not certain" if state.evidence == "fresh" and not state.certain else "")
-    return [
+    nothing = quiet("nothing in this turn")
+    asked = quiet("no request is in the record")
+    if turn.asked:
+        asked = Toned(turn.asked, seq=turn.seq)
+    rows: list[list[Cell]] = [
         ["Turn", f"{turn.number}, with {count(turn.tool_calls, 'tool call')}"],
-        ["Asked", asked or quiet("no request is in the record")],
-        ["Changed", some(turn.changed, 6) if turn.changed else quiet("nothing in this turn")],
-        *labelled("", [quiet(f"{count(len(earlier), 'other file')} in earlier turns") if earlier else None]),
-        *labelled("Checked", [*map(check_cell, latest_checks(turn))] or [quiet("nothing in this turn")]),
-        *labelled("Claimed", [*map(claim_cell, latest_claims(turn))] or [quiet("nothing in this turn")]),
-        ["Evidence", (toned(state.evidence if state.certain else "unknown", evidence), state.reason)],
-        *labelled("Problems", (finding.message for finding in state.problems)),
+        ["Asked", asked],
+        ["Changed", some(turn.changed, 6) if turn.changed else nothing],
     ]
+    changed_earlier = [path for path in state.changed if path not in turn.changed]
+    if changed_earlier:
+        rows.append(["", quiet(f"{count(len(changed_earlier), 'other file')} in earlier turns")])
+    checks = [check_cell(run) for run in latest_checks(turn)]
+    rows += labelled("Checked", checks or [nothing])
+    claims = [claim_cell(claim) for claim in latest_claims(turn)]
+    rows += labelled("Claimed", claims or [nothing])
+    rows.append(["Evidence", (_evidence_cell(state), state.reason)])
+    rows += labelled("Problems", [finding.message for finding in state.problems])
+    return rows
+
+
+def _evidence_cell(state: SessionState) -> Toned:
+    if state.certain:
+        return toned(state.evidence, state.evidence)
+    if state.evidence == "fresh":
+        return toned("unknown", "fresh, but not certain")
+    return toned("unknown", state.evidence)

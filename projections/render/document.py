@@ -18,7 +18,9 @@ _TONES: dict[Tone, str] = {
     "warn": "unknown not_measured time_sensitive stale overstated partial waiting hold held deferred changed "
     "interrupted human_decision insufficient_evidence expired",
 }
-_TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
+_TONE_OF: dict[str, Tone] = {}
+for _tone, _words in _TONES.items():
+    _TONE_OF.update(dict.fromkeys(_words.split(), _tone))
 _COLOURS = re.compile(r"\x1b\[[0-9;]{0,40}m")
 # Control characters, the marks that reorder text, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -56,12 +58,21 @@ class Document(Struct, frozen=True):
 
 
 def toned(word: str, text: str | None = None) -> Toned:
-    """A word of the vocabulary in its tone. The word always says what the colour says."""
-    return Toned(word.replace("_", " ") if text is None else text, _TONE_OF.get(word, "plain"))
+    """`text` in the colour of a status word, such as "pass". Without `text`, the word itself."""
+    if text is None:
+        text = word.replace("_", " ")
+    return Toned(text, _TONE_OF.get(word, "plain"))
 
 
 def parts_of(cell: Cell) -> tuple[str | Toned, ...]:
-    return cell if isinstance(cell, tuple) else (cell,)
+    if isinstance(cell, tuple):
+        return cell
+    return (cell,)
+
+
+def joined(separator: str, parts: Iterable[str | None]) -> str:
+    """Joins the parts that are neither None nor empty."""
+    return separator.join(part for part in parts if part)
 
 
 def quiet(text: str) -> Toned:
@@ -69,8 +80,11 @@ def quiet(text: str) -> Toned:
 
 
 def labelled(label: str, values: Iterable[Cell | None]) -> list[list[Cell]]:
-    """One row for each value that there is, with the label on the first."""
-    return [[label if index == 0 else "", value] for index, value in enumerate(filter(None, values))]
+    """One row for each value that is neither None nor empty, with the label on the first."""
+    rows: list[list[Cell]] = [["", value] for value in values if value]
+    if rows:
+        rows[0][0] = label
+    return rows
 
 
 def remarks(*notes: Cell | None) -> Section:
@@ -80,10 +94,11 @@ def remarks(*notes: Cell | None) -> Section:
 
 def abridged(title: str | None, rows: Iterable[Sequence[Cell]], most: int, headings: Sequence[str] = ()) -> Section:
     """The first rows, and one that says how many more there are. A page shows them all."""
-    every = list(rows)
-    shown, rest = every[:most], every[most:]
+    all_rows = list(rows)
+    shown, rest = all_rows[:most], all_rows[most:]
     if rest:
-        shown.append([*[""] * (len(shown[0]) - 1), aside(f"and {len(rest):,} more, which --json lists")])
+        blanks = [""] * (len(shown[0]) - 1)
+        shown.append([*blanks, aside(f"and {len(rest):,} more, which --json lists")])
     return Section(title, shown, headings, rest)
 
 
@@ -99,16 +114,31 @@ def some(items: Iterable[str], most: int = 3) -> Toned:
 
 
 def unabridged(document: Document, change: Callable[[Cell], Cell] = lambda cell: cell) -> Document:
-    """With all that a terminal has no room for, and with any `change` made to each cell."""
+    """The document with all that a terminal has no room for, and with `change` applied to each cell."""
+    sections = []
+    for section in document.sections:
+        rows = []
+        for row in (*section.rows, *section.rest):
+            if not _is_aside(row[-1]):
+                rows.append([change(_whole_cell(cell)) for cell in row])
+        sections.append(replace(section, rows=rows, rest=()))
+    return replace(document, sections=sections)
 
-    def whole(part: str | Toned) -> str | Toned:
-        return replace(part, text=part.whole) if isinstance(part, Toned) and part.whole else part
 
-    def rows(section: Section) -> list[list[Cell]]:
-        kept = (row for row in (*section.rows, *section.rest) if getattr(row[-1], "whole", None) != "")
-        return [[change(tuple(map(whole, c)) if isinstance(c, tuple) else whole(c)) for c in row] for row in kept]
+def _is_aside(cell: Cell) -> bool:
+    return isinstance(cell, Toned) and cell.whole == ""
 
-    return replace(document, sections=[replace(each, rows=rows(each), rest=()) for each in document.sections])
+
+def _whole_cell(cell: Cell) -> Cell:
+    if isinstance(cell, tuple):
+        return tuple(map(_whole_part, cell))
+    return _whole_part(cell)
+
+
+def _whole_part(part: str | Toned) -> str | Toned:
+    if isinstance(part, Toned) and part.whole:
+        return replace(part, text=part.whole)
+    return part
 
 
 def uncoloured(text: str) -> str:
@@ -122,18 +152,25 @@ def inert(text: str) -> str:
 
 
 def one_line(text: str, most: int = 200) -> str:
-    line = " ".join(inert(text[: most * 4]).split())
-    return line if len(line) <= most and len(text) <= most * 4 else line[: most - 1].rstrip() + "…"
+    start = text[: most * 4]  # Enough to fill the line once its spaces are collapsed, and cheap for a huge text.
+    line = " ".join(inert(start).split())
+    if len(line) <= most and len(start) == len(text):
+        return line
+    return line[: most - 1].rstrip() + "…"
 
 
 def text_of(cell: Cell) -> str:
     if isinstance(cell, tuple):
         return "  ".join(map(text_of, cell))
-    return inert(cell if isinstance(cell, str) else cell.text)
+    if isinstance(cell, str):
+        return inert(cell)
+    return inert(cell.text)
 
 
 def time_of(at_us: int | None) -> str | None:
-    return None if at_us is None else moment(at_us)
+    if at_us is None:
+        return None
+    return moment(at_us)
 
 
 class View(Struct, frozen=True, kw_only=True):

@@ -2,7 +2,7 @@
 
 import re
 
-from .document import Cell, Document, Toned, inert, text_of
+from .document import Cell, Document, Section, Toned, inert, text_of
 
 _MARKUP = re.compile(r"[\\`*\[\]|~$!]|(?<![^\W_])_|_(?![^\W_])")
 # GitHub turns these into links, mentions and emoji, even when they are escaped. A word joiner stops it.
@@ -18,18 +18,29 @@ def _cell(cell: Cell) -> str:
     if isinstance(cell, tuple):
         return " ".join(map(_cell, cell))
     text = escaped(text_of(cell).strip())
-    return f"**{text}**" if text and isinstance(cell, Toned) and cell.tone not in ("plain", "quiet") else text
+    is_coloured = isinstance(cell, Toned) and cell.tone not in ("plain", "quiet")
+    if text and is_coloured:
+        return f"**{text}**"
+    return text
 
 
 def to_markdown(document: Document) -> str:
     lines = [f"## {escaped(document.title)}", ""]
     if document.subtitle:
         lines += [escaped(document.subtitle), ""]
-    for section in (section for section in document.sections if section.rows):
+    for section in document.sections:
+        if not section.rows:
+            continue
         if section.title:
             lines += [f"### {escaped(section.title)}", ""]
-        width = max(map(len, section.rows))
-        header, rule = section.headings or [""] * width, ["---"] * width
-        table = [list(map(escaped, header)), rule, *([_cell(cell) for cell in row] for row in section.rows)]
-        lines += [*(f"| {' | '.join(row)} |" for row in table), ""]
+        lines += [*_table(section), ""]
     return "\n".join(lines)
+
+
+def _table(section: Section) -> list[str]:
+    width = max(map(len, section.rows))
+    headings = section.headings or [""] * width
+    rows = [list(map(escaped, headings)), ["---"] * width]
+    for row in section.rows:
+        rows.append([_cell(cell) for cell in row])
+    return [f"| {' | '.join(row)} |" for row in rows]

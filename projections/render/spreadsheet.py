@@ -12,8 +12,11 @@ _FORMULA_MARKS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 def to_csv(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     """Text is always quoted, so that a spreadsheet that splits at `;` or a tab finds no new cell in it."""
-    lines = (",".join(map(_cell, row)) for row in (columns, *rows))
-    return "".join((line or '""') + "\n" for line in lines)  # Readers skip a blank line, which a lone null would be.
+    lines = []
+    for row in (columns, *rows):
+        line = ",".join(map(_cell, row))
+        lines.append(line or '""')  # A lone null would make a blank line, which readers skip.
+    return "\n".join(lines) + "\n"
 
 
 def _cell(value: object) -> str:
@@ -21,7 +24,9 @@ def _cell(value: object) -> str:
         return ""
     if isinstance(value, int | float):
         return str(value)
-    text = inert(value if isinstance(value, str) else msgspec.json.encode(value).decode())
+    if not isinstance(value, str):
+        value = msgspec.json.encode(value).decode()
+    text = inert(value)
     if text.lstrip().startswith(_FORMULA_MARKS) or text.startswith("\t"):
         text = "'" + text
     return '"' + text.replace('"', '""') + '"'

@@ -23,8 +23,8 @@ RUN = "run.started contract.adopted request.refused run.stopped run.closed run.a
 STEPS = "message.sent action.taken observation.made usage.reported"
 
 LEFT_OUT = {
-    "cards/rounds:rounds_of": (
-        f"{WORKSPACE} {SESSION} {APPROVALS} {CHECK_SET_UP} {RUN} artifact.changed message.sent usage.reported"
+    "cards/rounds:_add_to_round": (
+        f"{WORKSPACE} {SESSION} {APPROVALS} {CHECK_SET_UP} {RUN} message.sent usage.reported"
     ),
     "cards/scoring:_notes": (
         "artifact.shared "
