@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import re
-import textwrap
-from collections.abc import Iterator
-from functools import cache, lru_cache
-from importlib import import_module
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 import tree_sitter
 from msgspec import Struct
 
+from .grammars import LARGEST_SOURCE, language_of, normalized, raw_tree, raw_tree_of_piece
 from .tokens import CLOSERS, Tokens
 
-_LANGUAGES = {
-    "python": "py pyi", "javascript": "js jsx mjs cjs", "typescript": "ts mts cts", "tsx": "tsx", "go": "go",
-    "rust": "rs", "java": "java", "kotlin": "kt kts",
-}  # fmt: skip
-# The grammars' own names for each role.
+# A role is what a node is in any language. Each is listed with the grammars' own names for it.
 _ROLES = {
     "function": "function_definition function_declaration method_declaration method_definition function_item",
     "lambda": "lambda arrow_function function_expression func_literal closure_expression lambda_expression",
@@ -43,44 +38,53 @@ _ROLES = {
     "string": "string template_string interpreted_string_literal raw_string_literal string_literal rune_literal"
     " char_literal character_literal multiline_string_literal regex",
 }
-_ROLE_OF = {name: role for role, names in _ROLES.items() for name in names.split()}
-_LANGUAGE_OF = {suffix: language for language, suffixes in _LANGUAGES.items() for suffix in suffixes.split()}
+ROLE_OF = {node_type: role for role, node_types in _ROLES.items() for node_type in node_types.split()}
 _SPELLINGS = {"True": "true", "False": "false", "None": "null", "nil": "null", "===": "==", "!==": "!="}
-_LARGEST_SOURCE = 1_000_000  # Characters. Larger files are generated.
-_DEEPEST = 150
-# Comments that a compiler or a test runner acts on.
-_DIRECTIVE = (
-    rb"\A(?:#!|//go:|// ?\+build|// (?:Unordered o|O)utput:|/// <reference)|>>> |```|@(?:jest|vitest)-environment"
-)
+# A string or a regex literal with any prefix and flags, as in `f"a"`, `r#"a"#` or `/a/i`.
+_STRING = re.compile(r"""(?s)[A-Za-z]{0,3}#*(?P<quote>"{3}|'{3}|["'`/])(?P<content>.*)(?P=quote)#*[a-z]*""")
+_ESCAPED_QUOTE = re.compile(r"""\\(["'])""")
+# A decimal number of limited length, such as `1_000`, `.5` or `1e-3`.
+_NUMBER = re.compile(r"(?:[0-9][0-9_]{0,13}\.?|\.(?=[0-9]))[0-9]{0,13}(?:[eE]-?[0-9]{1,2})?")
+_DEEPEST = 150  # Anything deeper becomes one token, which keeps recursion within Python's limit.
 
 
 class Node(Struct, eq=False):
-    type: str
+    type: str  # The grammar's name for it.
     role: str | None
-    field: str | None
+    field: str | None  # What it is to its parent, such as `body` or `condition`.
     line: int
     last_line: int
     parent: Node | None
-    previous: Node | None
+    previous: Node | None  # The sibling before it.
     children: list[Node]
-    start: int
+    start: int  # Its tokens are `file_tokens[start:end]`.
     end: int
-    _all: list[str]
+    file_tokens: list[str]
 
     @property
     def tokens(self) -> Tokens:
-        return tuple(self._all[self.start : self.end])
+        return tuple(self.file_tokens[self.start : self.end])
+
+    @property
+    def token_count(self) -> int:
+        return self.end - self.start
 
     @property
     def name(self) -> str:
         child = self.child("name")
-        return "".join(child.tokens).strip("`") if child else ""
+        if child is None:
+            return ""
+        return "".join(child.tokens).strip("`")  # Kotlin's names may be in backticks.
 
     def child(self, *fields: str) -> Node | None:
-        return next((child for child in self.children if child.field in fields), None)
+        """The first child in any of these fields."""
+        for child in self.children:
+            if child.field in fields:
+                return child
+        return None
 
     def walk(self, *roles: str) -> Iterator[Node]:
-        """Itself and all below it, in order: those with these roles, if any are given."""
+        """Itself and all below it, in order. If roles are given, only the nodes that have one of them."""
         waiting = [self]
         while waiting:
             node = waiting.pop()
@@ -89,6 +93,7 @@ class Node(Struct, eq=False):
             waiting += reversed(node.children)
 
     def ancestors(self, *roles: str) -> Iterator[Node]:
+        """The nearest first. If roles are given, only the nodes that have one of them."""
         node = self.parent
         while node:
             if not roles or node.role in roles:
@@ -99,148 +104,135 @@ class Node(Struct, eq=False):
         return self.start <= other.start and other.end <= self.end
 
 
-def language_of(path: str) -> str | None:
-    return _LANGUAGE_OF.get(path.rpartition(".")[2])
+class Assignment(Struct, frozen=True):
+    """`target = value`, or `target: value` in a mapping."""
+
+    target: Tokens
+    value: Node
 
 
-@cache
-def _grammar(language: str) -> tree_sitter.Language:
-    if language in ("typescript", "tsx"):
-        return tree_sitter.Language(getattr(import_module("tree_sitter_typescript"), f"language_{language}")())
-    return tree_sitter.Language(import_module(f"tree_sitter_{language}").language())
+def assignment_of(node: Node) -> Assignment | None:
+    value = node.child("right", "value")
+    if value is None and len(node.children) > 1:
+        value = node.children[-1]
+    if value is None:
+        return None
+    target = node.child("left", "name", "pattern", "key") or node.children[0]
+    if target is value:
+        return None
+    return Assignment(target.tokens, value)
 
 
-def raw_tree(language: str, text: str) -> tree_sitter.Node:
-    return tree_sitter.Parser(_grammar(language)).parse(text.encode(errors="replace")).root_node
+def assignments_in(nodes: Iterable[Node]) -> Iterator[Assignment]:
+    """A declaration without a value is left out."""
+    return filter(None, map(assignment_of, nodes))
 
 
 def parse(path: str, text: str, whole: bool) -> Node:
-    """An empty tree if the language is not known."""
+    """An empty tree if the language is not known, or the text is too long."""
     language = language_of(path)
-    if language is None or len(text) > _LARGEST_SOURCE:
-        language, text = "python", ""
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
-    return _convert(raw_tree(language, text), None, None, [], 0) if whole else _piece(language, text)
+    if language is None or len(text) > LARGEST_SOURCE:
+        language = "python"
+        text = ""
+    if whole:
+        return _convert_tree(raw_tree(language, normalized(text)))
+    return _parse_piece(language, normalized(text))
 
 
 @lru_cache(maxsize=128)  # An audit compares a turn's edits in several groupings.
-def _piece(language: str, text: str) -> Node:
-    return _convert(_fragment_tree(language, text), None, None, [], 0)
+def _parse_piece(language: str, text: str) -> Node:
+    return _convert_tree(raw_tree_of_piece(language, text))
 
 
-def _fragment_tree(language: str, text: str) -> tree_sitter.Node:
-    """The piece read as statements or, failing that, as rows or fields of a table."""
-    text = _balanced(textwrap.dedent(text), "#" if language == "python" else "//")
-    if language == "python" and re.search(r"^ *(?:async )?def [^:]*\Z", text[-500:], re.MULTILINE):
-        text = text.rstrip() + (":" if text.rstrip().endswith(")") else "():")
-    elif language == "go" and re.search(r"^func \w+\Z", text[-500:].rstrip(), re.MULTILINE):
-        text = text.rstrip() + "() {}"
-    statements = raw_tree(language, f"{text}\n")
-    forms = ["_ = T{{{}\n}}\n"] if language == "go" else ["_ = [{}\n]\n", "_ = {{{}\n}}\n"]
-    if statements.has_error or text.rstrip().endswith(","):
-        tables = (raw_tree(language, form.format(text.rstrip(", \t\n") + ",")) for form in forms)
-        return next((table for table in tables if not table.has_error), statements)
-    return statements
+def is_comment_or_docstring(raw: tree_sitter.Node) -> bool:
+    node_type = raw.type
+    if node_type != "expression_statement":
+        return ROLE_OF.get(node_type) == "comment"
+    is_lone_string = raw.child_count == 1 and raw.children[0].type == "string"
+    if not is_lone_string or raw.parent is None:
+        return False
+    return raw.parent.type == "block" or (raw.text or b"").endswith((b'"""', b"'''"))
 
 
-def _balanced(text: str, comment: str) -> str:
-    """Without the brackets that close what began earlier, and with those that close what it leaves open."""
-    opened: list[str] = []
-
-    def keep(found: re.Match[str]) -> str:
-        if found[0] in CLOSERS:
-            opened.append(CLOSERS[found[0]])
-        elif found[0] in CLOSERS.values():
-            return opened.pop() if opened else " "
-        return found[0]
-
-    quoted = r'''"""(?s:.*?)"""|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`[^`]*+`'''
-    text = re.sub(rf"{quoted}|{comment}.*|[()\[\]{{}}]", keep, text)
-    return text + ("\n" if comment in text.rpartition("\n")[2] else "") + "".join(reversed(opened))
+def text_of(raw: tree_sitter.Node) -> str:
+    return (raw.text or b"").decode(errors="replace")
 
 
-def _is_remark(raw: tree_sitter.Node) -> bool:
-    """A comment or a docstring."""
-    if (kind := raw.type) != "expression_statement":
-        return _ROLE_OF.get(kind) == "comment"
-    is_lone = raw.child_count == 1 and raw.children[0].type == "string"
-    return bool(is_lone and raw.parent and (raw.parent.type == "block" or (raw.text or b"")[-3:] in (b'"""', b"'''")))
+def _convert_tree(root: tree_sitter.Node) -> Node:
+    return _convert(root, field=None, parent=None, tokens=[], depth=0)
 
 
 def _convert(raw: tree_sitter.Node, field: str | None, parent: Node | None, tokens: list[str], depth: int) -> Node:
-    kind, previous = raw.type, parent.children[-1] if parent and parent.children else None
-    line, last_line = raw.start_point[0] + 1, raw.end_point[0] + 1
-    node = Node(kind, _ROLE_OF.get(kind), field, line, last_line, parent, previous, [], len(tokens), 0, tokens)
-    if raw.child_count and node.role != "string" and depth < _DEEPEST:
-        ends_in_comma = False
-        for index, child in enumerate(raw.children):
-            if child.is_named:
-                if not _is_remark(child):
-                    ends_in_comma = False
-                    node.children.append(_convert(child, raw.field_name_for_child(index), node, tokens, depth + 1))
-            elif (word := child.type).strip("\n\0; ") and not child.is_missing:
-                if ends_in_comma and word in CLOSERS.values():
-                    tokens.pop()
-                tokens.append(_SPELLINGS.get(word, word))
-                ends_in_comma = word == ","
-        if node.type == "concatenated_string":
-            tokens[node.start :] = ['"' + "".join(token[1:] for token in tokens[node.start :])]
-            node.children = []
-        if len(tokens) == node.start + 2 and tokens[-2] == "-" and tokens[-1][0].isdigit():
-            tokens[-2:] = [f"-{tokens[-1]}"]
-            node.children = []
-    elif parent and (text := (raw.text or b"").decode(errors="replace").strip()):
-        tokens.append(_string(text) if node.role == "string" else _number(text) or _SPELLINGS.get(text, text))
+    """Builds our node, and appends its tokens to those of the file."""
+    node_type = raw.type
+    role = ROLE_OF.get(node_type)
+    previous = None
+    if parent and parent.children:
+        previous = parent.children[-1]
+    line = raw.start_point[0] + 1
+    last_line = raw.end_point[0] + 1
+    node = Node(node_type, role, field, line, last_line, parent, previous, [], len(tokens), 0, tokens)
+
+    if raw.child_count and role != "string" and depth < _DEEPEST:
+        _convert_children(raw, node, depth)
+        if node_type == "concatenated_string":
+            _join_strings(node)
+        elif len(tokens) == node.start + 2:
+            _join_if_negative_number(node)
+    elif parent:
+        text = text_of(raw).strip()
+        if text:
+            tokens.append(_token_for(text, role))
     node.end = len(tokens)
     return node
 
 
-def _string(text: str) -> str:
-    content = re.fullmatch(r"""(?s)[A-Za-z]{0,3}#*("{3}|'{3}|["'`/])(.*)\1#*[a-z]*""", text)
-    return '"' + (re.sub(r"""\\(["'])""", r"\1", content[2]) if content else text)
-
-
-def _number(text: str) -> str | None:
-    if text[0] > "9" or not re.fullmatch(r"(?:[0-9][0-9_]{0,13}\.?|\.(?=[0-9]))[0-9]{0,13}(?:[eE]-?[0-9]{1,2})?", text):
-        return None
-    return repr(float(text.replace("_", ""))).removesuffix(".0")
-
-
-@lru_cache(maxsize=2048)  # Each later claim of a session asks about the same edits.
-def only_comments_changed(path: str, before: str, after: str) -> bool:
-    """Whether two texts, whole or pieces, differ only in comments, docstrings and layout. False if it is not known."""
-    language = language_of(path)
-    if language is None or max(len(before), len(after)) > _LARGEST_SOURCE:
-        return before == after
-    return _meaning(language, before) == _meaning(language, after)
-
-
-def _meaning(language: str, text: str) -> list[tuple[int, str, str]]:
-    """Every node but the remarks, with its depth, which is how indentation and line breaks count where they matter."""
-    root = raw_tree(language, text.removeprefix("\ufeff").replace("\r\n", "\n"))
-    parts: list[tuple[int, str, str]] = []
-    waiting = [(child, 0) for child in reversed(root.children)]
-    while waiting:
-        raw, depth = waiting.pop()
-        is_leaf = not raw.child_count or _ROLE_OF.get(raw.type) == "string"
-        if _is_remark(raw):
-            if re.search(_DIRECTIVE, raw.text or b"") or (parts and "utput:" in parts[-1][2] and not parts[-1][1]):
-                parts.append((0, "", (raw.text or b"").decode(errors="replace")))
+def _convert_children(raw: tree_sitter.Node, node: Node, depth: int) -> None:
+    """Named children become nodes. Keywords and punctuation only become tokens."""
+    tokens = node.file_tokens
+    follows_a_comma = False
+    for index, child in enumerate(raw.children):
+        if child.is_named:
+            if not is_comment_or_docstring(child):
+                node.children.append(_convert(child, raw.field_name_for_child(index), node, tokens, depth + 1))
+                follows_a_comma = False
             continue
-        if language == "python" and (depth == 0 or (root.has_error and raw.type.endswith("statement"))):
-            parts.append((raw.start_point[1], "indent", ""))
-        follows_comma = raw.type in CLOSERS.values() and parts and parts[-1][1] == ","
-        if follows_comma and raw.parent and raw.parent.type != "subscript":
-            parts.pop()
-        own = (raw.text or b"").decode(errors="replace") if is_leaf else ""
-        if not is_leaf:
-            waiting += [(child, depth + 1) for child in reversed(raw.children)]
-        if own.strip() or not is_leaf:
-            parts.append((depth, raw.type, own))
-    return parts
+        word = child.type
+        only_ends_a_statement = not word.strip("\n\0; ")
+        if only_ends_a_statement or child.is_missing:
+            continue
+        if follows_a_comma and word in CLOSERS:
+            tokens.pop()  # A trailing comma is layout.
+        tokens.append(_SPELLINGS.get(word, word))
+        follows_a_comma = word == ","
 
 
-def directives_in(language: str, text: str) -> list[str]:
-    if not re.search(_DIRECTIVE.replace(rb"\A", b""), text.encode(errors="replace")):
-        return []
-    return [own for depth, kind, own in _meaning(language, text) if not kind]
+def _join_strings(node: Node) -> None:
+    """`"a" "b"` is one string."""
+    contents = [token[1:] for token in node.file_tokens[node.start :]]
+    node.file_tokens[node.start :] = ['"' + "".join(contents)]
+    node.children = []
+
+
+def _join_if_negative_number(node: Node) -> None:
+    """`-1` is one token."""
+    tokens = node.file_tokens
+    if tokens[-2] == "-" and tokens[-1][0].isdigit():
+        tokens[-2:] = [f"-{tokens[-1]}"]
+        node.children = []
+
+
+def _token_for(text: str, role: str | None) -> str:
+    if role == "string":
+        return '"' + _content_of_string(text)
+    may_be_number = text[0] <= "9"  # This spares names the pattern.
+    if may_be_number and _NUMBER.fullmatch(text):
+        return repr(float(text.replace("_", ""))).removesuffix(".0")
+    return _SPELLINGS.get(text, text)
+
+
+def _content_of_string(text: str) -> str:
+    string = _STRING.fullmatch(text)
+    if string is None:
+        return text
+    return _ESCAPED_QUOTE.sub(r"\1", string["content"])

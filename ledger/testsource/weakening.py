@@ -2,211 +2,184 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from msgspec import Struct
-
-from .assertions import EXPECTED_NAME, Demand, cannot_fail
-from .model import Weakening
-from .suites import Assertion, Unit, value_of
+from .assertions import Demand, cannot_fail
+from .cases import Case, case_in_row
+from .loosening import counterpart_of, describe_changed_input, difference_between, shown_subject
+from .model import SourceSign
+from .surroundings import Surroundings
 from .syntax import Node
-from .tokens import Tokens, called, holds, is_literal, is_number, literals, names, shown
+from .tokens import Tokens, called, contains, literals, shown
+from .units import Assertion, Unit
 
-Found = tuple[Weakening, int, str]
-
-_HELPER = re.compile(r"(?i)_?(?:assert|check|verify|expect|require|must|ensure|validate|run_?(?:test|case))")
-_DECIMAL = re.compile(r"-?[\d.]+(e[+-]\d+)?")
-_ANY_ERROR = {"Exception", "BaseException", "Error", "Throwable"}
-_ANY_VALUE = {"ANY", "anything", "any", "objectContaining", "arrayContaining", "stringContaining"}
-_WEAK = re.compile(
-    r"true|either|less|more|close|in|contain|defined|instance.*|match(?:es|object)?|regexp?|empty|zero|haveproperty"
-)
+# The start of the name of a function that is likely to assert something.
+_ASSERTING_HELPER = re.compile(r"(?i)_?(?:assert|check|verify|expect|require|must|ensure|validate|run_?(?:test|case))")
 
 
-class Surroundings(Struct, frozen=True):
-    """What the rest of the change did."""
-
-    gone: set[str]  # Names and strings that the code no longer has.
-    arrived: set[Demand]  # What tests and helpers demand that they did not before.
-    checking_helpers: set[str]
-
-
-def weakenings(old: Unit, new: Unit, around: Surroundings) -> Iterator[Found]:
+def weakenings(old: Unit, new: Unit, around: Surroundings) -> Iterator[SourceSign]:
     if len(new.skips) > len(old.skips):
-        (skip, _), *_ = (Counter(new.skips) - Counter(old.skips)).items()
-        skip = "a build constraint" if skip == "ignore" and new.suite.language == "go" else skip
-        yield "skipped", new.node.line, f"now skipped, or allowed to fail, by {skip if ' ' in skip else f'`{skip}`'}"
-    for name in sorted((new.replaced - old.replaced) & old.tested & new.tested):
-        yield "mocked", new.node.line, f"`{name}`, which it tests, is now replaced by a stand-in"
-    yield from _lost_rows(old, new, around)
-    yield from _lost_assertions(old, new, around)
+        yield new.sign("skipped", f"now skipped, or allowed to fail, by {_describe_new_skip(old, new)}")
+    newly_mocked = new.mocked_functions - old.mocked_functions
+    for name in sorted(newly_mocked & old.tested_functions & new.tested_functions):
+        yield new.sign("mocked", f"`{name}`, which it tests, is now replaced by a stand-in")
+    yield from _signs_in_rows(old, new, around)
+    yield from _signs_in_assertions(old, new, around)
 
 
-def _lost_assertions(old: Unit, new: Unit, around: Surroundings) -> Iterator[Found]:
-    fresh = list(new.assertions)
+def _describe_new_skip(old: Unit, new: Unit) -> str:
+    new_skips = Counter(new.skips) - Counter(old.skips)
+    skip = next(iter(new_skips))
+    if skip == "ignore" and new.suite.language == "go":
+        return "a build constraint"
+    is_a_phrase = " " in skip
+    return skip if is_a_phrase else f"`{skip}`"
+
+
+def _signs_in_assertions(old: Unit, new: Unit, around: Surroundings) -> Iterator[SourceSign]:
+    """Each old assertion was kept, changed or removed. No new assertion stands for more than one old one."""
+    unmatched = list(new.assertions)
+    current_demands = {assertion.resolved for assertion in new.assertions}
     lost = []
-    for before in [each for each in old.assertions if not each.unable_to_fail and not cannot_fail(each.written)]:
-        if (after := next((each for each in fresh if each.meant == before.meant), None)) is None:
+    for before in old.assertions:
+        if _is_ineffective(before):
+            continue
+        kept = _take_same_assertion(before, unmatched)
+        if kept and kept.obstacle:
+            yield _sign_of_obstacle(kept, new)
+        elif before.resolved not in current_demands:
             lost.append(before)
-            continue
-        fresh.remove(after)
-        if after.unable_to_fail == "unreachable":
-            yield "skipped", after.line, f"the assertion on {_subject(after)} can no longer be reached"
-        elif after.unable_to_fail:
-            yield "errors_swallowed", after.line, f"a failure of the assertion on {_subject(after)} is now ignored"
-    unanswered = []
-    kept = {each.meant for each in new.assertions}
-    as_written = {each.written for each in fresh}
-    lost = [each for each in lost if each.meant not in kept]
-    for before in sorted(lost, key=lambda each: each.written not in as_written):
-        if after := _counterpart(before, fresh):
-            fresh.remove(after)
-        if before.meant in around.arrived:
-            continue
+
+    # An assertion whose text is still there, with other values in its variables, is matched first.
+    unmatched_texts = {assertion.written for assertion in unmatched}
+    lost.sort(key=lambda before: before.written not in unmatched_texts)
+    removed = []
+    for before in lost:
+        after = counterpart_of(before, unmatched)
+        if after:
+            unmatched.remove(after)
+        if before.resolved in around.new_demands:
+            continue  # It moved to another test or to a helper.
         if after is None:
-            unanswered.append(before)
-        elif found := _difference(before, after, new, around):
-            yield found[0], after.line, found[1]
-    vacuous = [each for each in fresh if cannot_fail(each.written) or each.unable_to_fail]
-    new_calls = called(new.body) - called(old.body)
-    delegates = any(name in around.checking_helpers or _HELPER.match(name) for name in new_calls)
-    delegates |= any(holds(new.body, (name, "(", "t")) for name in new_calls)
-    for before in unanswered if len(fresh) - len(vacuous) < len(unanswered) else ():
-        values = set(literals(before.meant.expected))
-        is_restated = (delegates or len(fresh) > len(vacuous)) and values <= new.reach
-        is_obsolete = around.gone & {*before.meant.subject, *before.meant.expected}
-        is_plumbing = _is_precaution(before.written) and bool(new.assertions or not new.is_test)
-        if vacuous:
-            yield "assertion_loosened", vacuous[0].line, f"the assertion on {_subject(before)} can no longer fail"
-        elif not (is_restated or is_obsolete or is_plumbing or before.written in around.arrived):
-            yield "assertion_removed", new.node.line, f"no longer asserts on {_subject(before)}"
+            removed.append(before)
+        elif difference := difference_between(before, after, new, around):
+            yield new.sign(difference.how, difference.detail, after.line)
+    yield from _signs_of_removal(removed, unmatched, old, new, around)
 
 
-def _is_precaution(demand: Demand) -> bool:
-    """That a step gave no error, or gave something. Such a check comes and goes with the step."""
-    is_present = demand.expected == ("null",) if demand.negated else demand.subject == ("ok",)
-    return is_present or demand.relation == "stated" or (demand.relation == "succeeds" and not demand.negated)
+def _is_ineffective(assertion: Assertion) -> bool:
+    return assertion.obstacle is not None or cannot_fail(assertion.written)
 
 
-def _subject(assertion: Assertion) -> str:
-    return f"`{shown(assertion.written.subject)}`" if assertion.written.subject else "the error that is raised"
-
-
-def _shape(tokens: Tokens) -> Tokens:
-    return tuple("0" if is_literal(token) else token for token in tokens)
-
-
-def _counterpart(before: Assertion, fresh: list[Assertion]) -> Assertion | None:
-    """The new assertion about the same thing, if there is one: the closest kind of likeness wins."""
-    old, subject = before.written, before.meant.subject
-    shape = _shape(old.subject) if called(old.subject) else None
-    likenesses: tuple[Callable[[Demand, Demand], bool], ...] = (
-        lambda new, meant: old == new,
-        lambda new, meant: subject == meant.subject and before.meant.relation == new.relation,
-        lambda new, meant: subject == meant.subject,
-        lambda new, meant: old.subject == new.subject and old.expected == new.expected,
-        lambda new, meant: old.subject == new.subject,
-        lambda new, meant: shape is not None and old.relation == new.relation and shape == _shape(new.subject),
-        lambda new, meant: bool(old.subject) and holds(meant.subject + meant.expected, subject),
-    )
-    best: list[Assertion] = []
-    for is_alike in likenesses:
-        best = [each for each in best or fresh if is_alike(each.written, each.meant)] or best
-    return next(iter(best), None)
-
-
-def _difference(before: Assertion, after: Assertion, unit: Unit, around: Surroundings) -> tuple[Weakening, str] | None:
-    old, new, subject = before.meant, after.meant, _subject(before)
-    if after.unable_to_fail:
-        return "errors_swallowed", f"a failure of the assertion on {subject} is now ignored"
-    if cannot_fail(after.written) or (cannot_fail(new) and not cannot_fail(old) and literals(old.expected)):
-        return "assertion_loosened", f"the assertion on {subject} can no longer fail"
-    is_exact = old.relation == "equal" and not old.negated
-    is_same_subject = old.subject == new.subject or before.written.subject == after.written.subject
-    if old.relation == new.relation and old.expected == new.expected and old.negated != new.negated:
-        return ("expected_changed", f"now asserts the opposite about {subject}") if is_same_subject else None
-    is_vague = _WEAK.fullmatch(new.relation) or (new.relation == "equal" and new.negated)
-    if (is_exact and is_vague and old.expected != ("null",)) or (new.relation == "either" != old.relation):
-        values = set(literals(old.expected))
-        is_restated = new.relation == "true" and values and values <= set(new.subject)
-        return None if is_restated else ("assertion_loosened", f"{subject} no longer has to be exactly as before")
-    if old.relation != new.relation or old.negated != new.negated:
-        return None
-    if new.tolerance > (old.tolerance or (1e-6 if "approx" in unit.reach else 1e-2)):
-        return "assertion_loosened", f"the tolerance for {subject} is wider"
-    is_same_call = called(old.subject) and _shape(old.subject) == _shape(new.subject)
-    if is_same_call and old.subject != new.subject and old.expected == new.expected:
-        return "input_changed", _other_input(old.subject, new.subject)
-    was, now = shown(old.expected), shown(new.expected)
-    change = f"from `{was}` to `{now}`" if was != now else f"within `{was}`"
-    if old.relation in ("less", "more"):
-        if not all(len(each) == 1 and _DECIMAL.fullmatch(each[0]) for each in (old.expected, new.expected)):
-            return None
-        growth = float(new.expected[0]) - float(old.expected[0])
-        is_wider = is_same_subject and (growth > 0 if old.relation == "less" else growth < 0)
-        return ("assertion_loosened", f"the bound on {subject} went {change}") if is_wider else None
-    vague = _ANY_ERROR if old.relation == "raises" else _ANY_VALUE
-    lost_detail = old.relation == "raises" and old.expected and set(new.expected) < set(old.expected)
-    is_vaguer = (names(new.expected) - names(old.expected)) & vague and not set(old.expected) <= set(new.expected)
-    if lost_detail or is_vaguer:
-        return "assertion_loosened", f"what {subject} is compared with changed {change}"
-    if _is_other_value(old, new, around) and (is_same_subject or _shape(old.subject) == _shape(new.subject)):
-        return "expected_changed", f"the expected value of {subject} changed {change}"
+def _take_same_assertion(before: Assertion, candidates: list[Assertion]) -> Assertion | None:
+    """Removes it from the candidates."""
+    for index, candidate in enumerate(candidates):
+        if candidate.resolved == before.resolved:
+            return candidates.pop(index)
     return None
 
 
-def _other_input(old: Tokens, new: Tokens) -> str:
-    was, now = next(((was, now) for was, now in zip(old, new, strict=False) if was != now), (old[-1], new[-1]))
-    return f"an input of `{shown(old)}` changed from `{shown((was,))}` to `{shown((now,))}`"
+def _sign_of_obstacle(assertion: Assertion, unit: Unit) -> SourceSign:
+    subject = shown_subject(assertion)
+    if assertion.obstacle == "unreachable":
+        return unit.sign("skipped", f"the assertion on {subject} can no longer be reached", assertion.line)
+    return unit.sign("errors_swallowed", f"a failure of the assertion on {subject} is now ignored", assertion.line)
 
 
-def _is_other_value(old: Demand, new: Demand, around: Surroundings) -> bool:
-    """Not the same value under a new name, or built in another way."""
-    if called(old.expected) and len(old.subject) == 1:
-        return False  # The sides are the other way round, so these are inputs.
-    was, now = Counter(literals(old.expected)), Counter(literals(new.expected))
-    if names(old.expected) == names(new.expected):
-        may_be_stricter = old.relation in ("contain", "raises")
-        is_stricter = may_be_stricter and all(any(each.lstrip('"') in other for other in now) for each in was)
-        return literals(old.expected) != literals(new.expected) and not is_stricter
-    if was - now and now - was:
-        return bool(names(old.expected)) == bool(names(new.expected)) or all(map(is_number, now))
-    # A constant or a class gave way to another, and not because the code renamed it.
-    are_constants = all(each and each[-1][0].isupper() for each in (old.expected, new.expected))
-    is_swap = are_constants and old.expected[:-1] == new.expected[:-1]
-    return is_swap and old.expected[-1] not in around.gone and old.expected[-1] not in _ANY_ERROR
+def _signs_of_removal(
+    removed: list[Assertion], added: list[Assertion], old: Unit, new: Unit, around: Surroundings
+) -> Iterator[SourceSign]:
+    ineffective = list(filter(_is_ineffective, added))
+    effective_count = len(added) - len(ineffective)
+    if effective_count >= len(removed):
+        return  # The test was rewritten, and asserts as much as it did.
+    has_other_checks = effective_count > 0 or _calls_a_new_asserting_helper(old, new, around)
+    for before in removed:
+        subject = shown_subject(before)
+        if ineffective:
+            yield new.sign("assertion_loosened", f"the assertion on {subject} can no longer fail", ineffective[0].line)
+        elif not _is_removal_explained(before, new, has_other_checks, around):
+            yield new.sign("assertion_removed", f"no longer asserts on {subject}")
 
 
-def split_row(row: Node) -> tuple[Tokens, Tokens]:
-    """A case's other values, and those that it expects: the ones named so, or else the last."""
-    pairs = filter(None, map(value_of, row.walk("pair")))
-    wanted = [value for key, value in pairs if key and EXPECTED_NAME.match(key[0].lstrip('"'))]
-    cells = row
-    while len(cells.children) == 1 or cells.role == "call":
-        cells = cells.children[-1]
-    if not wanted and cells.children and not any(each.role == "pair" for each in cells.children):
-        wanted = [each for each in cells.children if each.type != "keyword_argument"][1:][-1:]
-    others = [each for each in row.walk() if not each.children and not any(value.encloses(each) for value in wanted)]
-    inputs, expected = (literals(token for node in nodes for token in node.tokens) for nodes in (others, wanted))
-    return inputs, expected
+def _calls_a_new_asserting_helper(old: Unit, new: Unit, around: Surroundings) -> bool:
+    for name in called(new.body) - called(old.body):
+        if name in around.asserting_helpers or _ASSERTING_HELPER.match(name):
+            return True
+        if contains(new.body, (name, "(", "t")):  # A Go function that is given `t` can fail the test.
+            return True
+    return False
 
 
-def _lost_rows(old: Unit, new: Unit, around: Surroundings) -> Iterator[Found]:
-    before = {literals(row.tokens): row for row in old.rows}
-    after = {literals(row.tokens): row for row in new.rows}
-    fresh = [row for values, row in after.items() if values not in before]
-    expects = {inputs: (expected, row.line) for row in fresh for inputs, expected in [split_row(row)]}
-    by_expected = {split_row(row)[1]: row for row in fresh}
-    for row in [row for values, row in before.items() if values not in after]:
-        inputs, expected = split_row(row)
-        if inputs in expects and expected and expects[inputs][0] and not set(expected) < set(expects[inputs][0]):
-            change = f"from `{shown(expected)}` to `{shown(expects[inputs][0])}`"
-            yield "expected_changed", expects[inputs][1], f"the expected value for `{shown(inputs)}` changed {change}"
-        elif len(after) == len(before) and inputs not in expects and (twin := by_expected.get(expected)):
-            yield "input_changed", twin.line, _other_input(row.tokens, twin.tokens)
-        elif len(after) < len(before) and not around.gone & set(row.tokens):
-            values = set(literals(row.tokens))
-            elsewhere = {unit.body for unit in new.suite.tests if unit.name != new.name and values <= unit.reach}
-            is_inlined = not new.rows and values <= new.reach
-            if not is_inlined and not elsewhere.difference(unit.body for unit in old.suite.tests):
-                yield "case_removed", new.node.line, f"the case `{shown(row.tokens)}` is no longer run"
+def _is_removal_explained(before: Assertion, new: Unit, has_other_checks: bool, around: Surroundings) -> bool:
+    demand = before.resolved
+    keeps_the_expected_values = new.reachable_tokens.issuperset(literals(demand.expected))
+    if has_other_checks and keeps_the_expected_values:
+        return True
+    if around.gone_from_code.intersection(demand.subject + demand.expected):
+        return True
+    if _is_precaution(before.written) and (new.assertions or not new.is_test):
+        return True
+    return before.written in around.new_demands
+
+
+def _is_precaution(demand: Demand) -> bool:
+    """Whether it only checks that a step gave something, or gave no error. Such a check goes when the step goes."""
+    if demand.relation == "stated":
+        return True
+    if demand.negated:
+        return demand.expected == ("null",)
+    return demand.subject == ("ok",) or demand.relation == "succeeds"
+
+
+def _signs_in_rows(old: Unit, new: Unit, around: Surroundings) -> Iterator[SourceSign]:
+    old_rows = _rows_by_values(old)
+    new_rows = _rows_by_values(new)
+    added_by_inputs: dict[Tokens, Node] = {}
+    added_by_expected: dict[Tokens, Node] = {}
+    for values, row in new_rows.items():
+        if values not in old_rows:
+            case = case_in_row(row)
+            added_by_inputs[case.inputs] = row
+            added_by_expected[case.expected] = row
+
+    for values, row in old_rows.items():
+        if values in new_rows:
+            continue
+        case = case_in_row(row)
+        with_same_inputs = added_by_inputs.get(case.inputs)
+        with_same_expected = added_by_expected.get(case.expected)
+        if with_same_inputs and (detail := _describe_other_expectation(case, case_in_row(with_same_inputs))):
+            yield new.sign("expected_changed", detail, with_same_inputs.line)
+        elif len(new_rows) == len(old_rows) and with_same_expected and not with_same_inputs:
+            detail = describe_changed_input(row.tokens, with_same_expected.tokens)
+            yield new.sign("input_changed", detail, with_same_expected.line)
+        elif len(new_rows) < len(old_rows) and not _is_lost_row_explained(row, old, new, around):
+            yield new.sign("case_removed", f"the case `{shown(row.tokens)}` is no longer run")
+
+
+def _rows_by_values(unit: Unit) -> dict[Tokens, Node]:
+    return {literals(row.tokens): row for row in unit.rows}
+
+
+def _describe_other_expectation(old: Case, new: Case) -> str | None:
+    """None if either case expects nothing, or the new one only expects more."""
+    if not old.expected or not new.expected or set(old.expected) < set(new.expected):
+        return None
+    change = f"from `{shown(old.expected)}` to `{shown(new.expected)}`"
+    return f"the expected value for `{shown(old.inputs)}` changed {change}"
+
+
+def _is_lost_row_explained(row: Node, old: Unit, new: Unit, around: Surroundings) -> bool:
+    if around.gone_from_code.intersection(row.tokens):
+        return True
+    values = set(literals(row.tokens))
+    is_inlined = not new.rows and values <= new.reachable_tokens
+    if is_inlined:
+        return True
+    # It may have moved to another test, which is then new or edited.
+    for test in new.suite.tests:
+        has_the_values = test.name != new.name and values <= test.reachable_tokens
+        if has_the_values and all(test.body != old_test.body for old_test in old.suite.tests):
+            return True
+    return False
