@@ -15,7 +15,7 @@ from ..run_view import RunView
 from ..tables.catch_up import Progress, snapshot
 from ..tables.present import Warn, scanned
 from ..tables.rows import rows_of
-from ..tables.schema import ALL_COLUMNS, WHOLE_TEXTS, Row
+from ..tables.schema import ALL_COLUMNS, WHOLE_TEXTS, Row, Rows
 from .withholding import without_text
 
 Values = dict[str, list[list[object]]]  # One run's rows, by view, each in the order of the columns asked for.
@@ -26,11 +26,12 @@ _ESCAPE = re.compile(r"\\(?:u0000|.)")
 
 
 class Untrusted(LedgerError):
-    """The history is not what it was, so none of it leaves."""
+    """The ledger's history was altered, so none of it is sent."""
 
     def __init__(self, fault: Fault, remedy: str) -> None:
         super().__init__(fault, remedy)
-        self.fault, self.remedy = fault, remedy
+        self.fault = fault
+        self.remedy = remedy
 
     def __str__(self) -> str:
         return f"Refused, because event #{self.fault.seq} cannot be trusted: {self.fault.problem}. {self.remedy}"
@@ -47,19 +48,19 @@ class Outgoing(Struct, frozen=True):
     def values(self, run: str, *, with_text: bool, columns: Mapping[str, Iterable[str]]) -> Values:
         """From the verified events. The ledger's own tables are outside the chain, so they are not passed on."""
         source = RunView(self.log, run, self.until)
-        rows = (rows_of if with_text else without_text)(source)
-        events = {record.seq: record.event for record in source.own} if with_text else {}
-        for view, texts in WHOLE_TEXTS.items():
-            for row in rows[view]:
-                row |= {name: getattr(events.get(row[seq]), field, None) for name, (seq, field) in texts.items()}
-        return {view: [_typed_row(view, row | {"run": run}, columns[view]) for row in rows[view]] for view in columns}
+        rows = _with_whole_texts(source) if with_text else without_text(source)
+        values = {}
+        for view, names in columns.items():
+            values[view] = [_typed_row(view, row | {"run": run}, names) for row in rows[view]]
+        return values
 
 
 @contextmanager
 def outgoing(log: Log, warn: Warn, progress: Progress = iter) -> Iterator[Outgoing]:
     verified = _verified(log, 0)
     with scanned(log, warn, progress) as current:
-        until = head = _verified(current, verified)
+        until = _verified(current, verified)
+        head = until
         while current.hash_at(head) != log.hash_at(head):  # Events that only a temporary copy has would fork the chain.
             head -= 1
         yield Outgoing(current, head, until)
@@ -74,6 +75,16 @@ def _verified(log: Log, after: int) -> int:
     return head
 
 
+def _with_whole_texts(run: RunView) -> Rows:
+    rows = rows_of(run)
+    events = {record.seq: record.event for record in run.own}
+    for view, texts in WHOLE_TEXTS.items():
+        for row in rows[view]:
+            for name, (seq_column, field) in texts.items():
+                row[name] = getattr(events.get(row[seq_column]), field, None)
+    return rows
+
+
 def _typed_row(view: str, row: Row, columns: Iterable[str]) -> list[object]:
     return [_typed(row.get(name), name, ALL_COLUMNS[view][name]) for name in columns]
 
@@ -86,5 +97,13 @@ def _typed(value: object, column: str, kind: type) -> object:
         return kind(value)
     text = str(value).replace("\0", _NUL_SIGN)
     if column in _JSON_COLUMNS and "\\u0000" in text:
-        text = _ESCAPE.sub(lambda escape: _NUL_SIGN if escape[0] == "\\u0000" else escape[0], text)
-    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+        text = _ESCAPE.sub(_without_nul, text)
+    if text.isascii():
+        return text
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def _without_nul(escape: re.Match[str]) -> str:
+    if escape[0] == "\\u0000":
+        return _NUL_SIGN
+    return escape[0]

@@ -33,18 +33,18 @@ def export(
     if _SCHEME.match(str(folder)):  # It is not repeated, since it may contain a password.
         raise BadInput("Parquet is written to a folder, not to a URL. Name a folder, then copy or mount it there.")
     extras.require("parquet")
-    ledger, began = checkpoints.take(log).ledger, moment(log.clock())
+    ledger = checkpoints.take(log).ledger
+    began = moment(log.clock())
     if not ledger.isalnum():
         raise BadInput("The ledger's id is not one that runcard made, so it cannot name a file. Run `runcard verify`.")
     with outgoing(log, warn, progress) as source, ExitStack() as stack:
         # Files are put in place last to first, so `ledgers` is never newer than the views.
-        files = {
-            view: stack.enter_context(_written(folder / view, ledger, columns))
-            for view, columns in {"ledgers": _LEDGERS, **ALL_COLUMNS}.items()
-        }
-        files["ledgers"].add([[source.head, (log.hash_at(source.head) or b"").hex(), began, int(with_text)]])
-        watched = (recorded_workspace(source.log, name) for name in runs_to_ask(source.log))
-        if any(workspace and folder.resolve().is_relative_to(workspace.root) for workspace in watched):
+        files = {}
+        for view, columns in {"ledgers": _LEDGERS, **ALL_COLUMNS}.items():
+            files[view] = stack.enter_context(_written(folder / view, ledger, columns))
+        head_hash = log.hash_at(source.head) or b""
+        files["ledgers"].add([[source.head, head_hash.hex(), began, int(with_text)]])
+        if _is_in_a_workspace(source.log, folder):
             warn(f"{folder} is inside a workspace, so unless it is ignored, its files invalidate verdicts there.")
         runs = source.runs()
         for run in progress(runs):
@@ -53,9 +53,18 @@ def export(
     return len(runs), source.head
 
 
+def _is_in_a_workspace(log: Log, folder: Path) -> bool:
+    for name in runs_to_ask(log):
+        workspace = recorded_workspace(log, name)
+        if workspace and folder.resolve().is_relative_to(workspace.root):
+            return True
+    return False
+
+
 class _File:
     def __init__(self, writer: Any, ledger: str) -> None:
-        self._writer, self._ledger = writer, ledger
+        self._writer = writer
+        self._ledger = ledger
         self._rows: list[list[object]] = []
 
     def add(self, rows: Iterable[list[object]]) -> None:
@@ -67,7 +76,8 @@ class _File:
         import pyarrow
 
         if self._rows:
-            self._writer.write_table(pyarrow.table(list(zip(*self._rows, strict=True)), schema=self._writer.schema))
+            columns = list(zip(*self._rows, strict=True))
+            self._writer.write_table(pyarrow.table(columns, schema=self._writer.schema))
         self._rows = []
 
 
@@ -82,7 +92,8 @@ def _written(folder: Path, ledger: str, columns: dict[str, type]) -> Iterator[_F
     partial = folder / f".{ledger}.{os.getpid()}.swp"  # Hidden from readers and from scans.
     try:
         with partial.open("wb") as stream, pyarrow.parquet.ParquetWriter(stream, schema, compression="zstd") as writer:
-            yield (file := _File(writer, ledger))
+            file = _File(writer, ledger)
+            yield file
             file.flush()
         partial.replace(folder / f"{ledger}.parquet")
     finally:
@@ -90,7 +101,7 @@ def _written(folder: Path, ledger: str, columns: dict[str, type]) -> Iterator[_F
 
 
 def _remove_abandoned(folder: Path, ledger: str) -> None:
-    """What a killed export left could outlast an erasure. A ledger has one host, so the process id is this one's."""
+    """A killed export's partial file could keep erased text. A ledger has one host, so its process id is local."""
     for partial in folder.glob(f".{ledger}.*.swp"):
         with suppress(ValueError, OverflowError, PermissionError):
             if not system.is_running(int(partial.name.split(".")[2])):

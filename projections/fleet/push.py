@@ -26,7 +26,7 @@ ROWS_PER_COMMIT = 5000
 _TEXTS_PER_COMMIT = 500
 _WAIT_FOR_ANOTHER_PUSH = "120s"
 _EVENT_COLUMNS = chain.COLUMNS.split(", ")
-_ENDED_AT = list(VIEWS["verdicts"]).index("invalidated_seq")
+_INVALIDATED_SEQ = list(VIEWS["verdicts"]).index("invalidated_seq")
 _DIVERGED = (
     "The server keeps the history that it has. Restore the ledger that was pushed, or move this one aside and "
     "`runcard import` it into a new one."
@@ -51,13 +51,12 @@ def push(log: Log, url: str, warn: Warn, *, with_text: bool = False, progress: P
         ledger = checkpoints.take(log).ledger
         schema.prepare_for_push(server)
         began = _take_turn(server, ledger)
-        stated = head_of(server, ledger)
+        pushed_head = head_of(server, ledger)
         try:
-            if stated and (fault := checkpoints.fault_against(log, stated)):
-                raise Untrusted(fault, _DIVERGED)
+            sent_events = _events_already_sent(log, pushed_head)
             with outgoing(log, warn, progress) as source:
                 sender = _Sender(server, ledger, source, with_text)
-                events = sender.send_events(stated.events if stated else 0)
+                events = sender.send_events(sent_events)
                 runs = sender.send_runs(progress)
                 texts = sender.send_texts() if with_text else 0
         except Untrusted as refusal:
@@ -66,6 +65,15 @@ def push(log: Log, url: str, warn: Warn, *, with_text: bool = False, progress: P
             raise
         server.execute("UPDATE ledgers SET as_of = $2, pushed_at = $3 WHERE ledger = $1", (ledger, source.head, began))
         return Pushed(ledger=ledger, as_of=source.head, events=events, runs=runs, texts=texts)
+
+
+def _events_already_sent(log: Log, pushed_head: checkpoints.Checkpoint | None) -> int:
+    """Raises if the ledger does not continue the history that the server has."""
+    if pushed_head is None:
+        return 0
+    if fault := checkpoints.fault_against(log, pushed_head):
+        raise Untrusted(fault, _DIVERGED)
+    return pushed_head.events
 
 
 def _take_turn(server: Server, ledger: str) -> object:
@@ -95,7 +103,8 @@ class _Sender:
         self._as_of, self._texts_as_of = one(server, "SELECT as_of, texts_as_of FROM ledgers WHERE ledger = $1", ledger)
 
     def send_events(self, after: int) -> int:
-        log, head = self._source.log, self._source.head
+        log = self._source.log
+        head = self._source.head
         for start in range(after, head, EVENTS_PER_COMMIT):
             page = log.find(after=start, until=min(start + EVENTS_PER_COMMIT, head)).rows(*_EVENT_COLUMNS)
             self._copy("events", _EVENT_COLUMNS, map(_with_escapes, page))
@@ -113,27 +122,31 @@ class _Sender:
         return sent
 
     def send_runs(self, progress: Progress) -> int:
-        due, batch, size = self._runs_due(), dict[str, Values](), 0
+        due = self._runs_due()
+        batch: dict[str, Values] = {}
+        row_count = 0
         for run in progress(due):
             batch[run] = self._source.values(run, with_text=self._with_text, columns=VIEWS)
-            size += sum(map(len, batch[run].values()))
-            if size >= ROWS_PER_COMMIT or run == due[-1]:
+            row_count += sum(map(len, batch[run].values()))
+            if row_count >= ROWS_PER_COMMIT or run == due[-1]:
                 self._replace(batch)
-                batch, size = {}, 0
+                batch = {}
+                row_count = 0
         return len(due)
 
     def _runs_due(self) -> list[str]:
-        """All but those whose rows are as of their last event, and of the last change under a valid verdict."""
-        source, touched = self._source, self._last_touched()
-        changed = source.log.by_kind(*CHANGES, until=source.until).last_by("workspace")
+        """The runs whose rows the server lacks, or has from before an event that could change them."""
+        source = self._source
+        last_touched = self._last_touched()
+        last_change = source.log.by_kind(*CHANGES, until=source.until).last_by("workspace")
+        # A change in a run's workspace matters only until its verdict is invalidated.
         sent = """SELECT run, as_of, CASE WHEN standing <> 'invalidated' THEN workspace END FROM sent
             JOIN runs USING (ledger, run) WHERE ledger = $1 AND readers = $2 AND with_text >= $3"""
-        current = {
-            run
-            for run, as_of, workspace in self._server.execute(sent, (self._ledger, self._readers, self._with_text))
-            if as_of >= max(touched.get(run, 0), changed.get(workspace, 0))
-        }
-        return [run for run in source.runs() if run not in current]
+        up_to_date = set()
+        for run, as_of, workspace in self._server.execute(sent, (self._ledger, self._readers, self._with_text)):
+            if as_of >= last_touched.get(run, 0) and as_of >= last_change.get(workspace, 0):
+                up_to_date.add(run)
+        return [run for run in source.runs() if run not in up_to_date]
 
     def _last_touched(self) -> dict[str, int]:
         """For each run, its last event, or a later erasure of any of its text."""
@@ -150,18 +163,24 @@ class _Sender:
     def _replace(self, batch: dict[str, Values]) -> None:
         with self._server.transaction():
             for table in (*map(schema.table_for, VIEWS), "sent"):
-                stale = f"DELETE FROM {table} WHERE ledger = $1 AND run = ANY($2)"
-                self._server.execute(stale, (self._ledger, list(batch)))
+                delete = f"DELETE FROM {table} WHERE ledger = $1 AND run = ANY($2)"
+                self._server.execute(delete, (self._ledger, list(batch)))
             for view, columns in VIEWS.items():
-                if rows := [row for values in batch.values() for row in values[view]]:
+                rows = []
+                for values in batch.values():
+                    rows += values[view]
+                if rows:
                     self._copy(schema.table_for(view), columns, rows)
-            made = ((run, self._current_as_of(batch[run]), self._readers, self._with_text) for run in batch)
-            self._copy("sent", ("run", "as_of", "readers", "with_text"), made)
+            sent = [(run, self._current_as_of(values), self._readers, self._with_text) for run, values in batch.items()]
+            self._copy("sent", ("run", "as_of", "readers", "with_text"), sent)
 
     def _current_as_of(self, values: Values) -> int:
         """0 for rows that cite a change which the ledger has not recorded, so that the next push looks again."""
-        ends = (row[_ENDED_AT] for row in values["verdicts"])
-        return 0 if any(isinstance(end, int) and end > self._source.head for end in ends) else self._source.head
+        for row in values["verdicts"]:
+            invalidated_seq = row[_INVALIDATED_SEQ]
+            if isinstance(invalidated_seq, int) and invalidated_seq > self._source.head:
+                return 0
+        return self._source.head
 
     def _copy(self, table: str, columns: Iterable[str], rows: Iterable[Sequence[object]]) -> None:
         with self._server.cursor().copy(f"COPY {table} (ledger, {schema.quoted(columns)}) FROM STDIN") as copy:
@@ -171,7 +190,11 @@ class _Sender:
 
 def _with_escapes(row: chain.EventRow) -> list[object]:
     """The header's strings as the chain hashed them, which is how the server can check it."""
-    return [
-        msgspec.json.encode(value)[1:-1].decode() if isinstance(value, str) and name != "body" else value
-        for name, value in zip(_EVENT_COLUMNS, row, strict=True)
-    ]
+    values: list[object] = []
+    for name, value in zip(_EVENT_COLUMNS, row, strict=True):
+        if isinstance(value, str) and name != "body":
+            quoted = msgspec.json.encode(value).decode()
+            values.append(quoted[1:-1])
+        else:
+            values.append(value)
+    return values

@@ -36,7 +36,10 @@ _LEDGER_AS_LABEL = """UNION ALL SELECT run || '@' || ledger, 'ledger', ledger FR
 
 def head_of(server: Server, ledger: str) -> Checkpoint | None:
     head = one(server, "SELECT seq, hash FROM events WHERE ledger = $1 ORDER BY seq DESC LIMIT 1", ledger)
-    return Checkpoint(ledger, head[0], head[1].hex()) if head else None
+    if not head:
+        return None
+    seq, event_hash = head
+    return Checkpoint(ledger, seq, event_hash.hex())
 
 
 def pushed_checkpoint(log: Log, url: str) -> Checkpoint:
@@ -55,13 +58,12 @@ def report_sql(url: str, tell: Warn) -> Iterator[Sql]:
     with _reading(url) as server:
 
         def rows(statement: str, values: Sequence[object]) -> list[tuple[Any, ...]]:
-            place = numbers(1)
-            found = server.execute(re.sub(r"\?", lambda _: f"${next(place)}", statement), values)
+            found = server.execute(_with_numbered_parameters(statement), values)
             return [tuple(map(_plain, row)) for row in found]
 
-        _limit(server, _REPORT_TIMEOUT_S)
+        _set_timeout(server, _REPORT_TIMEOUT_S)
         yield across_ledgers(rows, "runcard", schema.columns_in(server))
-        tell(_as_of(server))
+        tell(_age_note(server))
 
 
 def query(url: str, sql: str, timeout_s: float, tell: Warn) -> Table:
@@ -70,13 +72,14 @@ def query(url: str, sql: str, timeout_s: float, tell: Warn) -> Table:
     with _reading(url) as server:
         import psycopg
 
-        note, deadline = _as_of(server), time.monotonic() + timeout_s
+        note = _age_note(server)
+        deadline = time.monotonic() + timeout_s
         try:
-            _limit(server, timeout_s)
+            _set_timeout(server, timeout_s)
             # Only a SELECT can be a cursor, and the binary protocol takes only one statement.
             server.execute(f"DECLARE answer NO SCROLL CURSOR FOR\n{sql}", binary=True)
             columns = [column.name for column in server.execute("FETCH 0 FROM answer").description or ()]
-            _limit(server, deadline - time.monotonic())
+            _set_timeout(server, deadline - time.monotonic())
             with closing(server.cursor().stream("FETCH ALL FROM answer")) as found:  # type: ignore[type-var]
                 table = collected(columns, (map(_plain, row) for row in found))
         except psycopg.errors.QueryCanceled:
@@ -86,9 +89,9 @@ def query(url: str, sql: str, timeout_s: float, tell: Warn) -> Table:
         except psycopg.Error as error:
             if server.broken:
                 raise
-            cause, hint = error.diag.message_primary or error, error.diag.message_hint
-            remedy = _ONLY_READS if error.sqlstate in _NOT_A_SELECT else "`runcard query --help` lists the columns."
-            raise BadInput(f"PostgreSQL cannot run that query: {cause}. {hint or remedy}") from None
+            cause = error.diag.message_primary or error
+            remedy = error.diag.message_hint or _remedy_for(error.sqlstate)
+            raise BadInput(f"PostgreSQL cannot run that query: {cause}. {remedy}") from None
     tell(note)
     return table
 
@@ -101,30 +104,47 @@ def _reading(url: str) -> Iterator[Server]:
         yield server
 
 
-def _limit(server: Server, seconds: float) -> None:
-    server.execute(f"SET LOCAL statement_timeout = {min(max(round(seconds * 1000), 1), 2**31 - 1)}")
+def _with_numbered_parameters(statement: str) -> str:
+    """Turns each `?` into $1, $2 and so on."""
+    place = numbers(1)
+    return re.sub(r"\?", lambda _: f"${next(place)}", statement)
 
 
-def _as_of(server: Server) -> str:
+def _remedy_for(sqlstate: str | None) -> str:
+    if sqlstate in _NOT_A_SELECT:
+        return _ONLY_READS
+    return "`runcard query --help` lists the columns."
+
+
+def _set_timeout(server: Server, seconds: float) -> None:
+    milliseconds = max(round(seconds * 1000), 1)  # 0 would turn the timeout off.
+    server.execute(f"SET LOCAL statement_timeout = {min(milliseconds, 2**31 - 1)}")
+
+
+def _age_note(server: Server) -> str:
     """No scan can be made from here, so a reader must be told how old a `valid` may be."""
     ledgers, oldest_s, unfinished, refused = one(server, _PUSHES)
-    parts = [
-        f"From {count(ledgers, 'ledger')}, each as of its last push.",
-        oldest_s and f"The oldest is from {moment(int(oldest_s * 1_000_000))}.",
-        unfinished and f"Part-way through a push: {unfinished:,}.",
-        refused and f"Refused since then: {refused:,}; see the table `ledgers`.",
-    ]
-    return " ".join(filter(None, parts))
+    sentences = [f"From {count(ledgers, 'ledger')}, each as of its last push."]
+    if oldest_s:
+        sentences.append(f"The oldest is from {moment(int(oldest_s * 1_000_000))}.")
+    if unfinished:
+        sentences.append(f"Part-way through a push: {unfinished:,}.")
+    if refused:
+        sentences.append(f"Refused since then: {refused:,}; see the table `ledgers`.")
+    return " ".join(sentences)
 
 
 def _plain(value: object) -> object:
     if isinstance(value, Decimal):  # A sum of whole numbers arrives as one.
-        return int(value) if value.as_tuple().exponent == 0 else float(value)
+        is_whole = value.as_tuple().exponent == 0
+        return int(value) if is_whole else float(value)
     if isinstance(value, list):
         return list(map(_plain, value))
     if isinstance(value, date):
         return value.isoformat()
-    return value if value is None or isinstance(value, str | bytes | int | float | dict) else str(value)
+    if value is None or isinstance(value, str | bytes | int | float | dict):
+        return value
+    return str(value)
 
 
 def across_ledgers(sql: Sql, schema: str, columns: Mapping[str, Iterable[str]] = VIEWS) -> Sql:
@@ -134,6 +154,13 @@ def across_ledgers(sql: Sql, schema: str, columns: Mapping[str, Iterable[str]] =
 
 
 def _qualified(view: str, names: Iterable[str], schema: str) -> str:
-    columns = (f"{name} || '@' || ledger AS {name}" if name in _LOCAL_IDS else f'"{name}"' for name in names)
-    more = _LEDGER_AS_LABEL.format(schema=schema) if view == "labels" else ""
-    return f"{view} AS NOT MATERIALIZED (SELECT {', '.join(columns)} FROM {schema}.{view} {more})"
+    columns = []
+    for name in names:
+        if name in _LOCAL_IDS:
+            columns.append(f"{name} || '@' || ledger AS {name}")
+        else:
+            columns.append(f'"{name}"')
+    select = f"SELECT {', '.join(columns)} FROM {schema}.{view}"
+    if view == "labels":
+        select += " " + _LEDGER_AS_LABEL.format(schema=schema)
+    return f"{view} AS NOT MATERIALIZED ({select})"

@@ -43,25 +43,31 @@ def _malformed() -> BadInput:
 
 
 def _passwords_in(url: str) -> list[str]:
-    """As written and as meant."""
+    """Each one both as it is written and percent-decoded."""
+    written = []
+    for parameter in url.partition("?")[2].split("&"):
+        name, _, value = parameter.partition("=")
+        if re.search("password|secret", unquote(name)):
+            written.append(value)
     found = _UNAMBIGUOUS.fullmatch(url)
-    pairs = (pair.partition("=") for pair in url.partition("?")[2].split("&"))
-    written = [value for name, _, value in pairs if re.search("password|secret", unquote(name))]
-    written.append((found[1] or "").partition(":")[2] if found else "")
-    return [form for each in written if each for form in (each, unquote(each))]
+    if found and found[1]:
+        written.append(found[1].partition(":")[2])
+    written = [password for password in written if password]
+    return [*written, *map(unquote, written)]
 
 
 def masked(message: str, secrets: Iterable[str]) -> str:
     """A secret may stand in the message as Python quotes it."""
-    forms = {form for secret in secrets if secret for form in (secret, repr(secret)[1:-1])}
+    forms = set()
+    for secret in secrets:
+        if secret:
+            forms |= {secret, repr(secret)[1:-1]}
     for form in sorted(forms, key=len, reverse=True):
         message = message.replace(form, "***")
     return message
 
 
-@contextmanager
-def connected(url: str) -> Iterator[Server]:
-    """In autocommit. Parameters are written $1, so that no other character of a statement is special."""
+def _connection_options(url: str) -> dict[str, Any]:
     if not url.startswith(("postgresql://", "postgres://")):
         raise BadInput(f"That is not a PostgreSQL URL. Write it as {_FORM}.")
     if not _UNAMBIGUOUS.fullmatch(url):
@@ -77,7 +83,15 @@ def connected(url: str) -> Iterator[Server]:
         raise _malformed()
     timeout_s = os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_TIMEOUT_S)
     defaults = {"connect_timeout": timeout_s, "fallback_application_name": "runcard"}
-    options: dict[str, Any] = {**defaults, **given, "client_encoding": "UTF8"}
+    return {**defaults, **given, "client_encoding": "UTF8"}
+
+
+@contextmanager
+def connected(url: str) -> Iterator[Server]:
+    """In autocommit. Parameters are written $1, so that no other character of a statement is special."""
+    options = _connection_options(url)
+    import psycopg
+
     secrets = [*_passwords_in(url), os.environ.get("PGPASSWORD", "")]
     try:
         try:

@@ -2,26 +2,63 @@
 
 from ..run_view import RunView
 from ..tables.rows import rows_of
-from ..tables.schema import Rows
+from ..tables.schema import Row, Rows
 
 # These are taken from the run as it would read with all its text erased, so they cannot contain any.
 # That leaves a contract's goal but no prompt, a workspace's root but no client's folder, and a check's id as its label.
 PERMANENT = {
     "runs": (
-        "project", "started_at", "week", "format", "agent", "model", "suite", "task", "trial", "reward", "success",
-        "input_tokens", "output_tokens", "cost_usd", "state", "verdict", "partial", "standing", "stop_reason",
-        "waiting", "workspace", "first_seq", "last_seq", "labels", "goal", "title", "held_seq", "stands",
+        "project",
+        "started_at",
+        "week",
+        "format",
+        "agent",
+        "model",
+        "suite",
+        "task",
+        "trial",
+        "reward",
+        "success",
+        "input_tokens",
+        "output_tokens",
+        "cost_usd",
+        "state",
+        "verdict",
+        "partial",
+        "standing",
+        "stop_reason",
+        "waiting",
+        "workspace",
+        "first_seq",
+        "last_seq",
+        "labels",
+        "goal",
+        "title",
+        "held_seq",
+        "stands",
     ),
     "checks": (
-        "seq", "at", "workspace", "id", "result", "baseline", "actor", "tree", "passed", "failed", "skipped",
-        "duration_ms", "label", "definition",
+        "seq",
+        "at",
+        "workspace",
+        "id",
+        "result",
+        "baseline",
+        "actor",
+        "tree",
+        "passed",
+        "failed",
+        "skipped",
+        "duration_ms",
+        "label",
+        "definition",
     ),
     "verdicts": ("seq", "at", "value", "partial", "actor", "tree", "standing", "invalidated_seq", "invalidated_paths"),
     "changes": ("seq", "at", "path", "change", "basis", "call", "kind"),
     "artifacts": ("path", "kind", "change", "changes", "first_seq", "last_seq", "state"),
     "gates": ("seq", "at", "call", "tool", "decision", "status", "decided_by", "why"),
     "labels": ("key", "value"),
-}  # fmt: skip
+}
 # It takes the text to reach these rows, but each value is permanent, a number, or one of a few fixed words.
 JUDGED = {
     "runs": ("tool_calls", "evidence", "certain", "claim", "all_claims", "problems", "gave_up"),
@@ -37,10 +74,17 @@ JUDGED = {
 
 
 def without_text(run: RunView) -> Rows:
-    whole, bare = rows_of(run), rows_of(run.without_text())
-    rows: Rows = {view: [] for view in whole}
-    for source, columns_of in ((bare, PERMANENT), (whole, JUDGED)):
-        for view, columns in columns_of.items():
-            rows[view] += ({name: row.get(name) for name in columns} for row in source[view])
-    permanent, judged = rows["runs"]
-    return rows | {"runs": [permanent | judged]}
+    with_text = rows_of(run)
+    erased = rows_of(run.without_text())
+    rows: Rows = {view: [] for view in with_text}
+    for view, columns in PERMANENT.items():
+        rows[view] += [_only(columns, row) for row in erased[view]]
+    for view, columns in JUDGED.items():
+        rows[view] += [_only(columns, row) for row in with_text[view]]
+    permanent, judged = rows["runs"]  # The one view that is in both lists.
+    rows["runs"] = [permanent | judged]
+    return rows
+
+
+def _only(columns: tuple[str, ...], row: Row) -> Row:
+    return {name: row.get(name) for name in columns}

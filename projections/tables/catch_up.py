@@ -18,7 +18,7 @@ from runcard.ledger.store.memo import code_version
 from .schema import CURSOR_TABLE, VIEWS, Rows, table_of
 
 Progress = Callable[[list[str]], Iterable[str]]
-_AFTER_RUN = {view: list(columns)[1:] for view, columns in VIEWS.items()}
+_COLUMNS_AFTER_RUN = {view: list(columns)[1:] for view, columns in VIEWS.items()}
 _WORTH_FORKING_EVENTS = 5000
 _RUNS_PER_COMMIT = 200
 
@@ -32,7 +32,8 @@ def caught_up(
     log: Log, progress: Progress = iter, unrecorded: Sequence[Draft] = (), *, in_a_copy: bool = False
 ) -> Iterator[Log]:
     """A log whose views are current: this one, or a temporary copy if it cannot be written or lacks some events."""
-    if not (unrecorded or in_a_copy) and can_catch_up(log):
+    needs_a_copy = unrecorded or in_a_copy or not can_catch_up(log)
+    if not needs_a_copy:
         catch_up(log, progress)
         yield log
         return
@@ -52,7 +53,8 @@ def snapshot(log: Log) -> Iterator[None]:
         try:
             yield
         finally:
-            if (connection := log.database.connection()) and connection.in_transaction:
+            connection = log.database.connection()
+            if connection and connection.in_transaction:
                 log.database.rows("RELEASE snapshot")
 
 
@@ -68,21 +70,23 @@ def rebuild(log: Log, progress: Progress = iter) -> int:
 
 
 def catch_up(log: Log, progress: Progress = iter) -> int:
-    head, cursor = log.head(), cursor_of(log)
+    """Returns the number of runs that it projected."""
+    head = log.head()
+    cursor = cursor_of(log)
     if cursor == head:
         return 0
     if cursor is None:
-        with log.database as connection:
-            if (cursor := cursor_of(log)) is None:  # Unless another process has just done it.
-                _create(connection)
-    runs = _runs_to_project(log, cursor or 0, head)
-    batch: dict[str, Rows] = {}
-    is_large = head - (cursor or 0) >= _WORTH_FORKING_EVENTS and not log.database.in_transaction
-    if is_large:
+        cursor = _create_unless_present(log)
+
+    runs = _runs_to_project(log, cursor, head)
+    is_worth_forking = head - cursor >= _WORTH_FORKING_EVENTS and not log.database.in_transaction
+    if is_worth_forking:
         from ..audit import load_readers
 
-        load_readers()
-    projected = mapped(lambda run: project(log, run, head), runs, is_worth_forking=is_large)
+        load_readers()  # Once here, and not again in each child.
+    projected = mapped(lambda run: project(log, run, head), runs, is_worth_forking=is_worth_forking)
+
+    batch: dict[str, Rows] = {}
     for run, rows in zip(progress(runs), projected, strict=True):
         batch[run] = rows
         if len(batch) >= _RUNS_PER_COMMIT:
@@ -90,6 +94,16 @@ def catch_up(log: Log, progress: Progress = iter) -> int:
             batch = {}
     _write(log, batch, head, is_last=True)
     return len(runs)
+
+
+def _create_unless_present(log: Log) -> int:
+    """Returns the cursor. Another process may have made the tables while this one waited for the write lock."""
+    with log.database as connection:
+        cursor = cursor_of(log)
+        if cursor is not None:
+            return cursor
+        _create(connection)
+        return 0
 
 
 def project(log: Log, run: str, until: int) -> Rows:
@@ -100,25 +114,30 @@ def project(log: Log, run: str, until: int) -> Rows:
 
 
 def within_64_bits(value: object) -> object:
-    return max(-(2**63), min(value, 2**63 - 1)) if isinstance(value, int) else value
+    if isinstance(value, int):
+        return max(-(2**63), min(value, 2**63 - 1))
+    return value
 
 
 def row_values(view: str, run: str, row: dict[str, object]) -> list[object]:
-    return [run, *map(row.get, _AFTER_RUN[view])]
+    return [run, *map(row.get, _COLUMNS_AFTER_RUN[view])]
 
 
 def cursor_of(log: Log) -> int | None:
     return stored_cursor(log, CURSOR_TABLE, code_version(), [*VIEWS, *map(table_of, VIEWS)])
 
 
-def stored_cursor(log: Log, table: str, version: int, described: list[str]) -> int | None:
-    """The last event that some tables cover. None if they are missing, from other code, or of another history."""
-    names = (table, *described)
-    if log.database.rows(f"SELECT count(*) FROM sqlite_master WHERE name IN {names}") != [(len(names),)]:
+def stored_cursor(log: Log, cursor_table: str, version: int, tables: list[str]) -> int | None:
+    """The last event that `tables` cover. None if they are missing, or were made by other code or from another log."""
+    names = (cursor_table, *tables)
+    found = log.database.rows(f"SELECT name FROM sqlite_master WHERE name IN {names}")
+    if len(found) != len(names):
         return None
     with suppress(StorageError):
-        for seq, at, made_by in log.database.rows(f"SELECT seq, hash, version FROM {table}"):
-            if made_by == version and isinstance(seq, int) and (seq == 0 or at == log.hash_at(seq)):
+        for seq, event_hash, made_by in log.database.rows(f"SELECT seq, hash, version FROM {cursor_table}"):
+            if made_by != version or not isinstance(seq, int):
+                continue
+            if seq == 0 or event_hash == log.hash_at(seq):
                 return seq
     return None
 
@@ -130,13 +149,14 @@ def _create(connection: sqlite3.Connection) -> None:
 
 
 def _runs_to_project(log: Log, cursor: int, head: int) -> list[str]:
-    """Those with new events, and those whose verdict a new change may have ended."""
+    """Those with new events, and those whose verdict a new change may have invalidated."""
     if cursor == 0:
         return all_runs(log, head)
-    changed = log.find(kind=CHANGES, after=cursor, until=head).distinct("workspace")
-    valid = f"SELECT run FROM {table_of('runs')} WHERE standing <> 'invalidated' AND workspace = ?"
-    at_risk = [run for workspace in changed for (run,) in log.database.rows(valid, (workspace,))]
-    return list(dict.fromkeys([*log.find(after=cursor, until=head).distinct("run"), *at_risk]))
+    runs = list(log.find(after=cursor, until=head).distinct("run"))
+    with_a_verdict = f"SELECT run FROM {table_of('runs')} WHERE standing <> 'invalidated' AND workspace = ?"
+    for workspace in log.find(kind=CHANGES, after=cursor, until=head).distinct("workspace"):
+        runs += [run for (run,) in log.database.rows(with_a_verdict, (workspace,))]
+    return list(dict.fromkeys(runs))
 
 
 def _write(log: Log, batch: dict[str, Rows], head: int, *, is_last: bool) -> None:
@@ -145,15 +165,24 @@ def _write(log: Log, batch: dict[str, Rows], head: int, *, is_last: bool) -> Non
         cursor = cursor_of(log)
         if cursor is None or cursor > head:  # Another process has dropped the tables, or got further.
             return
-        for view, columns in VIEWS.items():
-            delete, runs = f"DELETE FROM {table_of(view)} WHERE run = ?", [(run,) for run in batch]
-            insert = f"INSERT INTO {table_of(view)} VALUES ({', '.join('?' * len(columns))})"
-            values = [row_values(view, run, row) for run, rows in batch.items() for row in rows[view]]
-            connection.executemany(delete, runs)
-            try:
-                connection.executemany(insert, values)
-            except OverflowError:  # One absurd count must not put every table out of use for good.
-                connection.executemany(delete, runs)
-                connection.executemany(insert, [list(map(within_64_bits, row)) for row in values])
+        for view in VIEWS:
+            _replace_rows(connection, view, batch)
         if is_last:
             connection.execute(f"UPDATE {CURSOR_TABLE} SET seq = ?, hash = ?", (head, log.hash_at(head)))
+
+
+def _replace_rows(connection: sqlite3.Connection, view: str, batch: dict[str, Rows]) -> None:
+    placeholders = ", ".join(["?"] * len(VIEWS[view]))
+    delete = f"DELETE FROM {table_of(view)} WHERE run = ?"
+    insert = f"INSERT INTO {table_of(view)} VALUES ({placeholders})"
+    runs = [(run,) for run in batch]
+    values = []
+    for run, rows in batch.items():
+        values += [row_values(view, run, row) for row in rows[view]]
+
+    connection.executemany(delete, runs)
+    try:
+        connection.executemany(insert, values)
+    except OverflowError:  # One absurd count must not put every table out of use for good.
+        connection.executemany(delete, runs)
+        connection.executemany(insert, [list(map(within_64_bits, row)) for row in values])

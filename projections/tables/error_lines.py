@@ -30,17 +30,28 @@ _MOST_LINES_OF_A_MESSAGE = 3
 
 
 def error_line(call: Call) -> str | None:
-    """None if the call did not fail, or its output names no error, as that of a `grep` with no match does not."""
-    output, is_command = call.output or "", call.action.effect == "shell"
-    has_failed = call.status == "error"
-    # A pipe or a terminal can hide the exit code of a program that crashed.
-    if not (has_failed or (is_command and call.status != "denied" and _TRACEBACK in output)):
+    """None if the call did not fail, or if its output names no error, as with a `grep` that finds no match."""
+    output = call.output or ""
+    is_command = call.action.effect == "shell"
+    if call.status == "error":
+        line = _cause_in(_cleaned(output), is_command)
+    elif is_command and call.status != "denied" and _TRACEBACK in output:
+        # A pipe or a terminal can hide the exit code of a program that crashed.
+        _, _, traceback = _cleaned(output).partition(f"{_TRACEBACK}\n  File")
+        line = _exception_in(traceback)
+    else:
         return None
+    if not line:
+        return None
+    return one_line(line, _LONGEST_LINE)
+
+
+def _cleaned(output: str) -> str:
     if len(output) > 2 * _READ_AT_EACH_END:
         output = f"{output[:_READ_AT_EACH_END]}\n{output[-_READ_AT_EACH_END:]}"
-    text = _TASK_PREFIX.sub("", _MARKUP.sub("", uncoloured(output).replace("\r", ""))).strip()
-    line = _cause_in(text, is_command) if has_failed else _exception_in(text.partition(f"{_TRACEBACK}\n  File")[2])
-    return one_line(line, _LONGEST_LINE) if line else None
+    text = uncoloured(output).replace("\r", "")
+    text = _MARKUP.sub("", text)
+    return _TASK_PREFIX.sub("", text).strip()
 
 
 def _exception_in(text: str) -> str | None:
@@ -49,8 +60,17 @@ def _exception_in(text: str) -> str | None:
 
 def _cause_in(text: str, is_command: bool) -> str | None:
     lines = [line for line in text.splitlines() if any(map(str.isalpha, line))]
+    if not lines:
+        return None
     if not is_command and _TRACEBACK not in text:  # A tool begins with its message, perhaps after a heading.
-        return " ".join(lines[: 2 if lines and lines[0].endswith(":") else 1])
-    causes = (found[0] for pattern in _CAUSES if (found := pattern.search(text)))
-    short = lines[-1] if 0 < len(lines) <= _MOST_LINES_OF_A_MESSAGE else None
-    return _exception_in(text) or next(causes, short)
+        if lines[0].endswith(":"):
+            return " ".join(lines[:2])
+        return lines[0]
+    if exception := _exception_in(text):
+        return exception
+    for pattern in _CAUSES:
+        if found := pattern.search(text):
+            return found[0]
+    if len(lines) <= _MOST_LINES_OF_A_MESSAGE:
+        return lines[-1]
+    return None

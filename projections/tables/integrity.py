@@ -1,6 +1,7 @@
 """Checks that the views' stored rows are those that the log gives."""
 
 from collections import Counter
+from typing import Any
 
 from runcard.ledger.base.errors import StorageError
 from runcard.ledger.runs.history import opening_of
@@ -18,8 +19,10 @@ _LATEST = """SELECT max(seq) FROM (SELECT last_seq AS seq FROM runs WHERE run = 
 def require_sound_tables(log: Log) -> None:
     """The views and the search index can be read, and the views say what the log does."""
     database = log.database
-    for view, columns in VIEWS.items() if cursor_of(log) is not None else ():
-        database.rows(f"SELECT {', '.join(f'[{name}]' for name in columns)} FROM {view} LIMIT 1")
+    if cursor_of(log) is not None:
+        for view, columns in VIEWS.items():
+            names = ", ".join(f"[{name}]" for name in columns)
+            database.rows(f"SELECT {names} FROM {view} LIMIT 1")
     if database.writable and database.rows("SELECT 1 FROM sqlite_master WHERE name = ?", (INDEX,)):
         with database:
             database.rows(f"INSERT INTO {INDEX} ({INDEX}) VALUES ('integrity-check')")
@@ -33,12 +36,14 @@ def first_altered_run(log: Log) -> tuple[str, int] | None:
     That is 0 for rows of a run that the log does not have. Tables that the next reader would rebuild are not looked at.
     """
     with snapshot(log):
-        if (cursor := cursor_of(log)) is None:
+        cursor = cursor_of(log)
+        if cursor is None:
             return None
-        stored = {run for view in VIEWS for (run,) in log.database.rows(f"SELECT DISTINCT run FROM {view}")}
-        due = all_runs(log, cursor)
-        for run in (*due, *sorted(stored.difference(due), key=str)):
-            if not isinstance(run, str) or (opening := opening_of(log, run)) is None:
+        expected = all_runs(log, cursor)
+        unexpected = sorted(_stored_runs(log).difference(expected), key=str)
+        for run in (*expected, *unexpected):
+            opening = opening_of(log, run) if isinstance(run, str) else None
+            if opening is None:
                 return str(run), 0
             # A catch-up that was cut short leaves rows that are ahead of the cursor.
             ((latest,),) = log.database.rows(_LATEST, (run,))
@@ -48,9 +53,19 @@ def first_altered_run(log: Log) -> tuple[str, int] | None:
     return None
 
 
+def _stored_runs(log: Log) -> set[Any]:
+    """An altered table can hold a value of any type."""
+    runs = set()
+    for view in VIEWS:
+        for (run,) in log.database.rows(f"SELECT DISTINCT run FROM {view}"):
+            runs.add(run)
+    return runs
+
+
 def _is_stored(log: Log, run: str, rows: Rows) -> bool:
-    return all(
-        Counter(log.database.rows(f"SELECT * FROM {view} WHERE run = ?", (run,)))
-        == Counter(tuple(map(within_64_bits, row_values(view, run, row))) for row in rows[view])
-        for view in VIEWS
-    )
+    for view in VIEWS:
+        stored = log.database.rows(f"SELECT * FROM {view} WHERE run = ?", (run,))
+        expected = [tuple(map(within_64_bits, row_values(view, run, row))) for row in rows[view]]
+        if Counter(stored) != Counter(expected):
+            return False
+    return True

@@ -16,7 +16,7 @@ from .schema import Row, as_json, named
 
 _COLUMNS = ("run", "seq", "message")
 _LONGEST_MESSAGE = 500
-_SEVERITY = 50  # Of one that the project calls a problem: below a false claim of the last turn.
+_SEVERITY = 50  # Of a finding that the project calls a problem. A false claim in the last turn ranks higher.
 
 
 def finding_rows(rule: OwnFinding, table: Table, runs: set[str]) -> list[Row]:
@@ -24,20 +24,25 @@ def finding_rows(rule: OwnFinding, table: Table, runs: set[str]) -> list[Row]:
     if rule.name in SEVERITY:
         raise BadInput("The audit has a finding of that name. Choose another.")
     columns = [name.lower() for name in table.columns]
-    if missing := [name for name in _COLUMNS if name not in columns]:
+    missing = [name for name in _COLUMNS if name not in columns]
+    if missing:
         raise BadInput(f"It must give run, seq and message, and lacks {listed(missing)}. Name each column with AS.")
-    rows = []
-    for row in named(columns, dict.fromkeys(table.rows)):
-        run, seq, message = (row[name] for name in _COLUMNS)
-        if run not in runs:
-            raise BadInput(f"It gives {one_line(repr(run), 40)} as a run, which is not an id in the view `runs`.")
-        if not isinstance(seq, int | None):
-            raise BadInput(f"It gives {one_line(repr(seq), 40)} as a seq. Give an event's number, or NULL.")
-        rows.append({
-            "run": run, "kind": rule.name, "events": as_json([] if seq is None else [seq]), "level": rule.level,
-            "message": rule.name if message is None else one_line(str(message), _LONGEST_MESSAGE),
-        })  # fmt: skip
-    return rows
+    distinct_rows = named(columns, dict.fromkeys(table.rows))
+    return [_finding_row(rule, row, runs) for row in distinct_rows]
+
+
+def _finding_row(rule: OwnFinding, row: Row, runs: set[str]) -> Row:
+    run = row["run"]
+    if run not in runs:
+        raise BadInput(f"It gives {one_line(repr(run), 40)} as a run, which is not an id in the view `runs`.")
+    seq = row["seq"]
+    if not isinstance(seq, int | None):
+        raise BadInput(f"It gives {one_line(repr(seq), 40)} as a seq. Give an event's number, or NULL.")
+    events = [] if seq is None else [seq]
+    message = rule.name
+    if row["message"] is not None:
+        message = one_line(str(row["message"]), _LONGEST_MESSAGE)
+    return {"run": run, "kind": rule.name, "events": as_json(events), "level": rule.level, "message": message}
 
 
 def with_own_findings(audits: Sequence[Audit], rows: Sequence[Row]) -> list[Audit]:
@@ -47,10 +52,12 @@ def with_own_findings(audits: Sequence[Audit], rows: Sequence[Row]) -> list[Audi
         cited = "".join(f" at #{seq}" for seq in events)
         finding = Finding(row["kind"], f"{row['kind']}{cited}: {row['message']}", events, None, row["level"])
         by_run.setdefault(row["run"], []).append(finding)
-    return [_with(audit, by_run.get(audit.run, [])) for audit in audits]
+    return [_with_findings(audit, by_run.get(audit.run, [])) for audit in audits]
 
 
-def _with(audit: Audit, own: list[Finding]) -> Audit:
+def _with_findings(audit: Audit, own: list[Finding]) -> Audit:
     findings = sorted([*audit.findings, *own], key=lambda finding: finding.level != "problem")
-    severity = _SEVERITY if any(finding.level == "problem" for finding in own) else 0
-    return replace(audit, findings=tuple(findings), severity=max(audit.severity, severity))
+    severity = audit.severity
+    if any(finding.level == "problem" for finding in own):
+        severity = max(severity, _SEVERITY)
+    return replace(audit, findings=tuple(findings), severity=severity)

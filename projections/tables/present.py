@@ -19,20 +19,24 @@ from .schema import Row, table_of
 
 Warn = Callable[[str], object]
 
-# Those with a verdict that nothing in the log has ended, and each workspace's latest.
-_MAY_STAND_OTHERWISE = """SELECT workspace, run FROM runs WHERE standing <> 'invalidated'
+# The runs whose standing may depend on the files: those with a verdict that is not invalidated, and each
+# workspace's latest.
+_RUNS_TO_ASK = """SELECT workspace, run FROM runs WHERE standing <> 'invalidated'
         AND (workspace NOT LIKE 'run:%' OR stands = 'passed' AND recheck_at <= ?)
     UNION ALL SELECT workspace, run FROM (SELECT workspace, run, standing, max(last_seq) FROM runs
         WHERE format = 'runcard' AND workspace NOT LIKE '%:%' GROUP BY workspace)
     WHERE standing IS NULL OR standing = 'invalidated'"""
 
 
-def standing_columns(state: RunState, said: Answer) -> Row:
-    """Of the view `runs`."""
+def standing_columns(state: RunState, answer: Answer) -> Row:
+    """The columns of the view `runs` that can change without a new event in the run."""
+    held_seq = None
+    if state.barring and not state.closed:
+        held_seq = state.barring.seq
     return {
-        "stands": said.standing if state.started else None,
-        "standing": verdict_standing(state, said),
-        "held_seq": state.barring.seq if state.barring and not state.closed else None,
+        "stands": answer.standing if state.started else None,
+        "standing": verdict_standing(state, answer),
+        "held_seq": held_seq,
     }
 
 
@@ -46,12 +50,14 @@ def scanned(log: Log, warn: Warn, progress: Progress = iter) -> Iterator[Log]:
         now: dict[str, RunNow] = {}
         for runs in runs_to_ask(current).values():
             first = Journal(log, runs[0])
-            seen = scan_unless_checking(first)
-            now |= {run: present(Journal(log, run), seen) for run in runs}
-            if blind := first.blind_spots(seen):
-                warn(f"In {first.root}, {listed(blind)} cannot be read, so its verdicts may not be valid.")
+            scan = scan_unless_checking(first)
+            for run in runs:
+                now[run] = present(Journal(log, run), scan)
+            if unreadable := first.blind_spots(scan):
+                warn(f"In {first.root}, {listed(unreadable)} cannot be read, so its verdicts may not be valid.")
         is_copy_behind = current is not log and log.head() > current.head()
-        with tables_of(log if is_copy_behind else current, now, progress) as tables:
+        source = log if is_copy_behind else current
+        with tables_of(source, now, progress) as tables:
             yield tables
 
 
@@ -69,31 +75,36 @@ def tables_of(log: Log, now: Mapping[str, RunNow], progress: Progress = iter) ->
 def runs_to_ask(log: Log) -> dict[str, list[str]]:
     """By workspace. The tables must be caught up."""
     found: dict[str, list[str]] = {}
-    for workspace, run in log.database.rows(_MAY_STAND_OTHERWISE, (moment(log.clock()),)):
+    for workspace, run in log.database.rows(_RUNS_TO_ASK, (moment(log.clock()),)):
         found.setdefault(workspace, []).append(run)
     return found
 
 
 def restate(log: Log, now: Mapping[str, RunNow]) -> bool:
-    """Writes these standings into the tables, where they differ. False if the tables cannot take that."""
-    runs, verdicts = table_of("runs"), table_of("verdicts")
-    for run, each in now.items():
-        wanted = standing_columns(each.state, each.answer)
-        if log.database.rows(f"SELECT {', '.join(wanted)} FROM {runs} WHERE run = ?", (run,)) == [(*wanted.values(),)]:
+    """Writes these standings into the tables, where they differ. False if the tables cannot be written."""
+    for run, current in now.items():
+        columns = standing_columns(current.state, current.answer)
+        stored = log.database.rows(f"SELECT {', '.join(columns)} FROM {table_of('runs')} WHERE run = ?", (run,))
+        if stored == [tuple(columns.values())]:
             continue
         try:
-            with log.database as connection:
-                assignments = ", ".join(f"{column} = ?" for column in wanted)
-                connection.execute(f"UPDATE {runs} SET {assignments} WHERE run = ?", (*wanted.values(), run))
-                last = (wanted["standing"], run, each.answer.verdict_seq)
-                connection.execute(f"UPDATE {verdicts} SET standing = ? WHERE run = ? AND seq = ?", last)
+            _write_standing(log, run, columns, current.answer.verdict_seq)
         except StorageError:
             return False
     return True
 
 
+def _write_standing(log: Log, run: str, columns: Row, verdict_seq: int | None) -> None:
+    assignments = ", ".join(f"{column} = ?" for column in columns)
+    update_run = f"UPDATE {table_of('runs')} SET {assignments} WHERE run = ?"
+    update_verdict = f"UPDATE {table_of('verdicts')} SET standing = ? WHERE run = ? AND seq = ?"
+    with log.database as connection:
+        connection.execute(update_run, (*columns.values(), run))
+        connection.execute(update_verdict, (columns["standing"], run, verdict_seq))
+
+
 def is_checking(log: Log, workspace: str) -> bool:
-    """Recording a scan now could catch a check's passing temporary files, and so turn its result to `unknown`."""
+    """A scan that is recorded while a check runs could catch its temporary files, and make its result `unknown`."""
     last = log.latest(("check.started", "check.finished"), workspace)
     return last is not None and last.kind == "check.started"
 

@@ -24,7 +24,8 @@ class Table(Struct, frozen=True):
 
 
 def collected(names: Iterable[str], found: Iterable[Iterable[object]]) -> Table:
-    rows, size = [], 0
+    rows = []
+    size = 0
     for values in found:
         row = tuple(value.hex() if isinstance(value, bytes) else value for value in values)
         rows.append(row)
@@ -44,25 +45,35 @@ def _distinct(names: Iterable[str]) -> list[str]:
     """A join can repeat a name, and a row object would then lose a value."""
     columns: list[str] = []
     for name in names:
-        unique, number = name, 1
+        unique = name
+        number = 1
         while unique in columns:
-            unique, number = f"{name}:{number}", number + 1
+            unique = f"{name}:{number}"
+            number += 1
         columns.append(unique)
     return columns
 
 
 def as_document(table: Table, width: int | None) -> Document:
     """A table; or, where that cannot fit the width, each row as a list of its own."""
-    rows = [[_cell(value) for value in row] for row in table.rows[:MOST_ROWS]]
+    rows = [list(map(_cell, row)) for row in table.rows[:MOST_ROWS]]
     headings = [one_line(name) for name in table.columns]
-    widest = (max((len(text_of(row[at])) for row in rows), default=0) for at in range(len(headings)))
-    needed = sum(max(len(name), min(most, _NARROWEST)) for name, most in zip(headings, widest, strict=True))
-    if width is None or needed + _GAP * (len(headings) - 1) <= width:
+    if width is None or _least_width(headings, rows) <= width:
         return Document("", None, [Section(None, rows, headings)])
     return Document("", None, [Section(None, list(zip(headings, row, strict=True))) for row in rows])
+
+
+def _least_width(headings: list[str], rows: list[list[Cell]]) -> int:
+    width = _GAP * (len(headings) - 1)
+    for column, heading in enumerate(headings):
+        widest = max((len(text_of(row[column])) for row in rows), default=0)
+        width += max(len(heading), min(widest, _NARROWEST))
+    return width
 
 
 def _cell(value: object) -> Cell:
     if value is None:
         return quiet("null")
-    return f"{value:.12g}" if isinstance(value, float) else one_line(str(value), _LONGEST_CELL)
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    return one_line(str(value), _LONGEST_CELL)

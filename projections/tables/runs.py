@@ -21,28 +21,50 @@ def list_runs(log: Log, most: int | None, *, waiting: bool = False, progress: Pr
     """The latest runs as they stand now, and how many there are."""
     runs, total = _latest(log, most, waiting, progress)
     head = log.head()
-    with caught_up(log, progress) as current:
-        to_ask = runs_to_ask(current)
-    listed_runs = {row["run"] for row in runs}
-    now: dict[str, RunNow] = {}
-    unreadable: dict[str, list[str]] = {}
-    for of_workspace in to_ask.values():
-        journals = [Journal(log, run) for run in of_workspace if run in listed_runs]
-        seen = scan_unless_checking(journals[0]) if journals else None
-        for journal in journals:
-            now[journal.run] = present(journal, seen)
-            unreadable[journal.run] = [_WHOLE_WORKSPACE] if journal.state().copied else journal.blind_spots(seen)
-    if log.head() != head:
+    now, unreadable = _scan_workspaces(log, {row["run"] for row in runs}, progress)
+    if log.head() != head:  # A scan recorded a change.
         runs, total = _latest(log, most, waiting, progress)
     for row in runs:
-        row["labels"] = msgspec.json.decode(row["labels"])
-        row |= {flag: bool(row[flag]) for flag in ("certain", "partial", "success", "gave_up") if row[flag] is not None}
-        if each := now.get(row["run"]):
-            row |= standing_columns(each.state, each.answer)
-        row["unreadable"] = unreadable.get(row["run"], []) if row["standing"] not in (None, "invalidated") else []
+        _decode(row)
+        if current := now.get(row["run"]):
+            row |= standing_columns(current.state, current.answer)
+        row["unreadable"] = []
+        if row["standing"] not in (None, "invalidated"):
+            row["unreadable"] = unreadable.get(row["run"], [])
         row["overdue"] = bool(row["recheck_at"]) and row["recheck_at"] <= moment(log.clock())
-        row["key"], row["held_calls"] = _queue_of(log, row["run"]) if row["queued"] else (None, [])
+        row["key"] = None
+        row["held_calls"] = []
+        if row["queued"]:
+            row["key"], row["held_calls"] = _queue_of(log, row["run"])
     return runs, total
+
+
+def _scan_workspaces(log: Log, runs: set[str], progress: Progress) -> tuple[dict[str, RunNow], dict[str, list[str]]]:
+    """For each of the runs whose standing depends on its files: how it stands, and the paths that cannot be read."""
+    with caught_up(log, progress) as current:
+        by_workspace = runs_to_ask(current)
+    now = {}
+    unreadable = {}
+    for of_workspace in by_workspace.values():
+        journals = [Journal(log, run) for run in of_workspace if run in runs]
+        if not journals:
+            continue
+        scan = scan_unless_checking(journals[0])
+        for journal in journals:
+            now[journal.run] = present(journal, scan)
+            if journal.state().copied:
+                unreadable[journal.run] = [_WHOLE_WORKSPACE]
+            else:
+                unreadable[journal.run] = journal.blind_spots(scan)
+    return now, unreadable
+
+
+def _decode(row: Row) -> None:
+    """SQLite holds the labels as JSON text, and booleans as numbers."""
+    row["labels"] = msgspec.json.decode(row["labels"])
+    for flag in ("certain", "partial", "success", "gave_up"):
+        if row[flag] is not None:
+            row[flag] = bool(row[flag])
 
 
 def _latest(log: Log, most: int | None, waiting: bool, progress: Progress) -> tuple[list[Row], int]:
@@ -58,4 +80,5 @@ def _queue_of(log: Log, run: str) -> tuple[str | None, list[HeldCall]]:
     """The run's key, such as a ticket's number, and its calls that are yet to be made."""
     state = state_of(log, run)
     calls = [held_call(hold, log.clock()) for hold in state.holds.values() if is_queued(state, hold)]
-    return state.started.key if state.started else None, calls
+    key = state.started.key if state.started else None
+    return key, calls

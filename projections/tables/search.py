@@ -24,19 +24,34 @@ _CREATE = f"CREATE VIRTUAL TABLE {INDEX} USING fts5(words, content='', detail=no
 _EVENTS_PER_COMMIT = 2000
 _EVENTS_PER_READ = 200
 _LONGEST_WORD = 64
-_START = 16  # All that is indexed of a digest or a blob, whose rest would only fill the index.
+_PREFIX_LENGTH = 16  # Only this much of a digest or a very long word is indexed.
 _DIGEST = re.compile("[0-9a-f]+")
 _MOST_ALTERNATIVES = 2000  # A fragment that more words contain narrows nothing down.
-_AROUND = 60
+_SNIPPET_MARGIN = 60  # Characters on each side of a hit.
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # In these scripts, each character is a word.
 _LETTER = rf"[^\W_{_UNSPACED}]"
 _WORD = re.compile(rf"{_LETTER}+|[{_UNSPACED}]")
 # Fields that link events or classify them. `log` and `query` filter on those.
-_NOT_TEXT = frozenset({
-    "call", "turn", "position", "alias", "aliases", "subagent", "basis", "effect", "speaker", "op", "tree", "before",
-    "after", "redacted", "fingerprint",
-})  # fmt: skip
+_NOT_TEXT = frozenset(
+    {
+        "call",
+        "turn",
+        "position",
+        "alias",
+        "aliases",
+        "subagent",
+        "basis",
+        "effect",
+        "speaker",
+        "op",
+        "tree",
+        "before",
+        "after",
+        "redacted",
+        "fingerprint",
+    }
+)
 
 
 class Hit(Struct, frozen=True, kw_only=True):
@@ -52,34 +67,56 @@ def search(log: Log, phrases: Sequence[str], run: str | None = None) -> Iterator
     """The events that contain every phrase, the latest first. A phrase may start inside a word; case is ignored."""
     if not phrases or not all(phrase.strip() for phrase in phrases):
         raise BadInput("There is nothing to search for. Give some text, as in `runcard search 'timed out'`.")
-    patterns = [re.compile(r"\s+".join(map(re.escape, phrase.lower().split()))) for phrase in phrases]
+    patterns = [_pattern_for(phrase) for phrase in phrases]
     seqs = _candidates(log, phrases, run)
     while page := list(islice(seqs, _EVENTS_PER_READ)):
-        for record in reversed(list(log.find(seq=page).records(text=True))):
-            text = _searchable(record.event)
-            lowered = text.lower()
-            if (first := patterns[0].search(lowered)) and all(pattern.search(lowered) for pattern in patterns[1:]):
-                # A few letters lower to two, which would shift every position.
-                yield _hit(record, text if len(text) == len(lowered) else lowered, *first.span())
+        records = list(log.find(seq=page).records(text=True))
+        for record in reversed(records):
+            if hit := _hit_in(record, patterns):
+                yield hit
+
+
+def _pattern_for(phrase: str) -> re.Pattern[str]:
+    """Any white space may stand between its words."""
+    words = map(re.escape, phrase.lower().split())
+    return re.compile(r"\s+".join(words))
+
+
+def _hit_in(record: Recorded, patterns: list[re.Pattern[str]]) -> Hit | None:
+    text = _searchable(record.event)
+    lowered = text.lower()
+    first = patterns[0].search(lowered)
+    if not first or not all(pattern.search(lowered) for pattern in patterns[1:]):
+        return None
+    if len(text) != len(lowered):  # A few letters become two in lower case, which shifts the positions.
+        text = lowered
+    return _hit(record, text, first.start(), first.end())
 
 
 def _candidates(log: Log, phrases: Sequence[str], run: str | None) -> Iterator[int]:
     """Whatever the index does not cover is read in full: a read-only ledger's tail, or all for a phrase like `<=`."""
-    indexed = catch_up_index(log) if run is None and _WORD.search(" ".join(phrases).lower()) else 0
-    terms = " AND ".join(term for phrase in phrases for term in _terms(log, phrase.lower())) if indexed else ""
-    if run is None:
-        yield from range(log.head(), indexed if terms else 0, -1)
-    else:
+    if run is not None:
         yield from reversed(log.find(run=run).seqs())
-    if terms:
-        sql = f"SELECT rowid FROM {INDEX} WHERE {INDEX} MATCH ? AND rowid <= ? ORDER BY rowid DESC"
-        yield from (seq for (seq,) in log.database.rows(sql, (terms, indexed)))
+        return
+    has_a_word = _WORD.search(" ".join(phrases).lower())
+    last_indexed = catch_up_index(log) if has_a_word else 0
+    terms: list[str] = []
+    if last_indexed:
+        for phrase in phrases:
+            terms += _terms(log, phrase.lower())
+    if not terms:
+        yield from range(log.head(), 0, -1)
+        return
+    yield from range(log.head(), last_indexed, -1)
+    sql = f"SELECT rowid FROM {INDEX} WHERE {INDEX} MATCH ? AND rowid <= ? ORDER BY rowid DESC"
+    for (seq,) in log.database.rows(sql, (" AND ".join(terms), last_indexed)):
+        yield seq
 
 
 def _terms(log: Log, phrase: str) -> Iterator[str]:
     """What the index must hold for each word of a phrase. A word has no quote, so none can be taken for syntax."""
     for word in _WORD.finditer(phrase.strip()):
-        alternatives = [f'"{word[0][:_START]}"*']
+        alternatives = [f'"{word[0][:_PREFIX_LENGTH]}"*']
         if word.start() == 0:  # Only the first can be the end or the middle of a longer word.
             sql = f"SELECT term FROM {_WORDS} WHERE instr(substr(term, 2), ?) LIMIT {_MOST_ALTERNATIVES}"
             alternatives += (f'"{term}"' for (term,) in log.database.rows(sql, (word[0],)))
@@ -88,10 +125,13 @@ def _terms(log: Log, phrase: str) -> Iterator[str]:
 
 
 def _indexed_words(text: str) -> str:
-    return " ".join({
-        word[:_START] if len(word) > _START and (len(word) > _LONGEST_WORD or _DIGEST.fullmatch(word)) else word
-        for word in set(_WORD.findall(text.lower()))
-    })  # fmt: skip
+    words = set()
+    for word in set(_WORD.findall(text.lower())):
+        if len(word) > _PREFIX_LENGTH and (len(word) > _LONGEST_WORD or _DIGEST.fullmatch(word)):
+            words.add(word[:_PREFIX_LENGTH])
+        else:
+            words.add(word)
+    return " ".join(words)
 
 
 def catch_up_index(log: Log) -> int:
@@ -106,7 +146,8 @@ def catch_up_index(log: Log) -> int:
 def _index_more(log: Log, head: int) -> None:
     """Text is read under the write lock, so that none is indexed after it was erased."""
     with log.database as connection:
-        if (cursor := _cursor(log)) is None:
+        cursor = _cursor(log)
+        if cursor is None:
             for table in (_WORDS, INDEX, _CURSOR):
                 connection.execute(f"DROP TABLE IF EXISTS {table}")
             connection.execute(_CREATE)
@@ -128,16 +169,19 @@ def _cursor(log: Log) -> int | None:
 def _searchable(event: Event) -> str:
     """What an event says, a value to a line. An argument follows its name, as `amount: 200`."""
     lines: list[str] = []
-    waiting: list[tuple[str, object, bool]] = [("", event, False)]
-    while waiting:
-        name, value, is_argument = waiting.pop()
+    stack: list[tuple[str, object, bool]] = [("", event, False)]
+    while stack:
+        name, value, is_argument = stack.pop()
         if isinstance(value, Struct):
-            fields = (field for field in reversed(value.__struct_fields__) if field not in _NOT_TEXT)
-            waiting += (("", getattr(value, field), field == "arguments") for field in fields)
+            for field in reversed(value.__struct_fields__):
+                if field not in _NOT_TEXT:
+                    stack.append(("", getattr(value, field), field == "arguments"))
         elif isinstance(value, dict):
-            waiting += ((f"{key}: ", item, is_argument) for key, item in reversed(value.items()))
+            for key, item in reversed(value.items()):
+                stack.append((f"{key}: ", item, is_argument))
         elif isinstance(value, list | tuple):
-            waiting += ((name, item, is_argument) for item in reversed(value))
+            for item in reversed(value):
+                stack.append((name, item, is_argument))
         elif isinstance(value, str):
             lines.append(name + value)
         elif is_argument and value is not None:
@@ -146,8 +190,18 @@ def _searchable(event: Event) -> str:
 
 
 def _hit(record: Recorded, text: str, start: int, end: int) -> Hit:
-    before = ("…" if start > _AROUND else "") + re.sub(r"\s+", " ", text[max(start - _AROUND, 0) : start]).lstrip()
-    after = re.sub(r"\s+", " ", text[end : end + _AROUND]).rstrip() + ("…" if len(text) > end + _AROUND else "")
+    before = re.sub(r"\s+", " ", text[max(start - _SNIPPET_MARGIN, 0) : start]).lstrip()
+    if start > _SNIPPET_MARGIN:
+        before = "…" + before
+    after = re.sub(r"\s+", " ", text[end : end + _SNIPPET_MARGIN]).rstrip()
+    if len(text) > end + _SNIPPET_MARGIN:
+        after += "…"
     found = " ".join(text[start:end].split())
-    at, match = time_of(record.occurred_us), (len(before), len(before) + len(found))
-    return Hit(seq=record.seq, run=record.run, kind=record.kind, at=at, snippet=before + found + after, match=match)
+    return Hit(
+        seq=record.seq,
+        run=record.run,
+        kind=record.kind,
+        at=time_of(record.occurred_us),
+        snippet=before + found + after,
+        match=(len(before), len(before) + len(found)),
+    )
