@@ -1,6 +1,6 @@
 """Splits a program's arguments into options and operands."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 from typing import Literal
@@ -8,21 +8,29 @@ from typing import Literal
 
 @cache
 def names(spaced: str) -> frozenset[str]:
-    """A table's row of words, as a set."""
+    """The words of a string, as a set. Lists of options and programs are written as such strings."""
     return frozenset(spaced.split())
 
 
 def is_mode_on(mode: Literal["errexit", "pipefail"], arguments: Sequence[str], was_on: bool) -> bool:
-    """After `set`, or a shell itself, is given these arguments."""
+    """Whether the mode is on after `set`, or a shell itself, is given these arguments. `+` switches a mode off."""
+    is_on = was_on
     for word, following in pairwise([*arguments, ""]):
-        names_it = (word.endswith("o") and following == mode) or (mode == "errexit" and "e" in word)
-        if names_it and word.startswith(("-", "+")) and word[1:].isalpha():
-            was_on = word[0] == "-"
-    return was_on
+        is_flags = word.startswith(("-", "+")) and word[1:].isalpha()
+        if not is_flags:
+            continue
+        is_named_in_full = word.endswith("o") and following == mode  # `-o pipefail`
+        is_named_by_letter = mode == "errexit" and "e" in word  # `-eu`
+        if is_named_in_full or is_named_by_letter:
+            is_on = word.startswith("-")
+    return is_on
 
 
 class Options:
-    """`valued` lists the options that take a value. With `stop`, the first operand ends the options."""
+    """`valued` lists the options that take a value. With `stop`, the first operand ends the options.
+
+    Each query takes several spellings of an option, as in `options.has("-q --quiet")`.
+    """
 
     def __init__(self, arguments: Sequence[str], valued: str = "", *, stop: bool = False) -> None:
         self.given: dict[str, list[str]] = {}
@@ -42,11 +50,16 @@ class Options:
                 name, _, value = word.partition("=")
                 self._add(name, value)
             else:
-                for index, letter in enumerate(word[1:], start=2):
-                    if f"-{letter}" in takes_value:
-                        self._add(f"-{letter}", word[index:] or next(rest, ""))
-                        break
-                    self._add(f"-{letter}", "")
+                self._add_letters(word, takes_value, rest)
+
+    def _add_letters(self, word: str, takes_value: frozenset[str], rest: Iterator[str]) -> None:
+        """`-xvf a` is `-x -v -f a`. A value is the rest of the word, or else the next word."""
+        for index in range(1, len(word)):
+            name = f"-{word[index]}"
+            if name in takes_value:
+                self._add(name, word[index + 1 :] or next(rest, ""))
+                return
+            self._add(name, "")
 
     def _add(self, name: str, value: str) -> None:
         self.given.setdefault(name, []).append(value)
@@ -55,9 +68,14 @@ class Options:
         return not names(spaced).isdisjoint(self.given)
 
     def values(self, spaced: str) -> list[str]:
-        if not self.has(spaced):
+        if not self.has(spaced):  # The usual case, and quicker to tell.
             return []
-        return [value for name in spaced.split() for value in self.given.get(name, ())]
+        found: list[str] = []
+        for name in spaced.split():
+            found += self.given.get(name, ())
+        return found
 
     def value(self, spaced: str) -> str | None:
-        return self.values(spaced)[0] if self.has(spaced) else None
+        if not self.has(spaced):
+            return None
+        return self.values(spaced)[0]

@@ -15,7 +15,9 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from . import syntax as sh
-from .grammar import MARKER, Heredoc, edited, lift_heredocs, original_span, statements_of
+from .escapes import escape_double_quotes, unescape_ansi_c, unescape_bare, unescape_double_quoted
+from .grammar import MARKER, Heredoc, TextEdit, edited, lift_heredocs, original_span, statements_of
+from .options import names
 from .plain import parse_plain
 from .syntax import CLOSE_BRACE, LAST_STATUS, OPEN_BRACE, UNKNOWN, Script, Stage, Word, literal
 
@@ -24,20 +26,20 @@ if TYPE_CHECKING:
 
 MAX_DEPTH = 40
 
-_FLATTENED = frozenset({"list", "pipeline", "redirected_statement", "negated_command"})
-_STATEMENTS = _FLATTENED | {
-    "command", "subshell", "compound_statement", "if_statement", "case_statement", "for_statement", "while_statement",
-    "c_style_for_statement", "function_definition", "test_command", "variable_assignment", "variable_assignments",
-    "declaration_command", "unset_command",
-}  # fmt: skip
+_FLATTENED = names("list pipeline redirected_statement negated_command")
+_STATEMENTS = _FLATTENED | names(
+    "command subshell compound_statement if_statement case_statement for_statement while_statement "
+    "c_style_for_statement function_definition test_command variable_assignment variable_assignments "
+    "declaration_command unset_command"
+)
 _WITH_SPANS = ("command", "test_command", "subshell", "compound_statement")
-_BRACES = {"{": (OPEN_BRACE,), "}": (CLOSE_BRACE,)}
-_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
-_QUOTED_ESCAPE = re.compile(r'\\(?:\n|([$`"\\]))')
-_C_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|[0-7]{1,3}|.)", re.DOTALL)
-_BEFORE_COMPOUND = re.compile(r"(?<![^\s;&|(])(?:(!)|time)[ \t]+(?=(?:\{|if|for|while|until|case)\s)")
-_KEYWORDS = frozenset("{ } then elif else fi do done esac".split())
-_SPLIT_WORD = re.compile(r"(?<=[^\s\\])\\\n(?=\S)")
+_KEYWORDS = names("{ } then elif else fi do done esac")
+_BRACES = {"{": OPEN_BRACE, "}": CLOSE_BRACE}
+_PIPE_STATUS = LAST_STATUS * 2
+# A `!` or `time` before a compound command, as in `! { a; b; }`.
+_BEFORE_COMPOUND = re.compile(r"(?<![^\s;&|(])(?:(?P<negation>!)|time)[ \t]+(?=(?:\{|if|for|while|until|case)\s)")
+# A backslash and a line break in the middle of a word.
+_BREAK_IN_WORD = re.compile(r"(?<=[^\s\\])\\\n(?=\S)")
 
 
 class _Unreadable(Exception):
@@ -48,57 +50,69 @@ class _Unreadable(Exception):
 def parse(text: str) -> Script | None:
     """The text as a tree, or None if it is not shell that we can read."""
     try:
-        return parse_plain(text) or _parse(text, 0)
+        return parse_plain(text) or _parse(text, depth=0)
     except (_Unreadable, RecursionError):
         return None
 
 
 def parse_with_spans(text: str) -> Script | None:
     """The spans are used to rewrite the text, so a tree that takes a keyword for a program is refused."""
-    for mended in (False, True):
+    for rewrite_prefixes in (False, True):
         with suppress(_Unreadable, RecursionError):
-            return _parse(text, 0, spans=True, mended=mended)
+            return _parse(text, depth=0, spans=True, rewrite_prefixes=rewrite_prefixes)
     return None
 
 
-def _parse(text: str, depth: int, *, spans: bool = False, mended: bool = False) -> Script:
-    lifts, heredocs = lift_heredocs(text)
-    lifted = edited(text, lifts)
-    joins = [(*each.span(), "") for each in _SPLIT_WORD.finditer(lifted)] if "\\\n" in lifted else []
-    if mended:  # The grammar knows `!` and `time` only before a simple command. These mean the same to us.
-        joins = sorted(joins + [(*m.span(), "! : | " if m[1] else "") for m in _BEFORE_COMPOUND.finditer(lifted)])
-    source = edited(lifted, joins).encode("utf-8", "replace")
-    if (statements := statements_of(source)) is None:
+def _parse(text: str, depth: int, *, spans: bool = False, rewrite_prefixes: bool = False) -> Script:
+    heredoc_edits, heredocs = lift_heredocs(text)
+    without_heredocs = edited(text, heredoc_edits)
+    repairs = _edits_to_join_words(without_heredocs)
+    if rewrite_prefixes:
+        repairs = sorted(repairs + _edits_of_prefixes(without_heredocs))
+    source = edited(without_heredocs, repairs).encode("utf-8", "replace")
+    statements = statements_of(source)
+    if statements is None:
         raise _Unreadable
 
     def span_of(node: Node) -> tuple[int, int]:
-        start, end = (len(source[:at].decode()) for at in node.byte_range)
-        return original_span(original_span((start, end), joins), lifts)
+        """From bytes of the edited source to characters of the text as it was given."""
+        start = len(source[: node.start_byte].decode())
+        end = len(source[: node.end_byte].decode())
+        before_repairs = original_span((start, end), repairs)
+        return original_span(before_repairs, heredoc_edits)
 
-    return _Builder(source, heredocs, depth, span_of if spans else None).script(statements)
-
-
-def _unquoted(source: bytes) -> str:
-    """What a stretch of a double-quoted string stands for."""
-    text = source.decode("utf-8", "replace")
-    return _QUOTED_ESCAPE.sub(r"\1", text) if "\\" in text else text
+    builder = _Builder(source, heredocs, depth, span_of if spans else None)
+    return builder.script(statements)
 
 
-def _c_escape(match: re.Match[str]) -> str:
-    code = match[1]
-    if code[0] in "xu" and len(code) > 1:
-        return chr(int(code[1:], 16))
-    return chr(int(code, 8)) if code[0] in "01234567" else {"n": "\n", "t": "\t", "r": "\r"}.get(code, code)
+def _edits_to_join_words(text: str) -> list[TextEdit]:
+    if "\\\n" not in text:
+        return []
+    return [(found.start(), found.end(), "") for found in _BREAK_IN_WORD.finditer(text)]
+
+
+def _edits_of_prefixes(text: str) -> list[TextEdit]:
+    """The grammar knows `!` and `time` only before a simple command. `time` is dropped, and `!` is given one."""
+    edits = []
+    for found in _BEFORE_COMPOUND.finditer(text):
+        replacement = "! : | " if found["negation"] else ""
+        edits.append((found.start(), found.end(), replacement))
+    return edits
 
 
 class _Builder(Struct):
     source: bytes
     heredocs: list[Heredoc]
     depth: int
-    span_of: Callable[[Node], tuple[int, int]] | None
+    span_of: Callable[[Node], tuple[int, int]] | None  # None if spans are not wanted.
 
     def _text(self, node: Node | None) -> str:
-        return self.source[node.start_byte : node.end_byte].decode("utf-8", "replace") if node else ""
+        if node is None:
+            return ""
+        return self.source[node.start_byte : node.end_byte].decode("utf-8", "replace")
+
+    def _field_text(self, node: Node, field: str) -> str:
+        return self._text(node.child_by_field_name(field))
 
     def script(self, nodes: list[Node]) -> Script:
         self.depth += 1
@@ -113,8 +127,12 @@ class _Builder(Struct):
                 script += self.script(node.children)
             elif kind == "&" and script:
                 script[-1].background = True
-            elif kind != "comment" and node.is_named and (inner := self._substitutions(node)):
-                script.append(sh.Chain([sh.Pipeline([sh.Simple([(":",), inner])])]))
+            elif kind != "comment" and node.is_named:
+                # The subject of `case $(cmd) in` is no statement, but runs a command as `: $(cmd)` would.
+                substitutions = self._substitutions(node)
+                if substitutions:
+                    stand_in = sh.Simple([(":",), substitutions])
+                    script.append(sh.Chain([sh.Pipeline([stand_in])]))
         self.depth -= 1
         return script
 
@@ -123,23 +141,27 @@ class _Builder(Struct):
         waiting = [statement]
         while waiting:
             node = waiting.pop()
-            kind, current = node.type, pipelines[-1]
+            kind = node.type
+            current = pipelines[-1]
             if kind in _FLATTENED:
                 if kind == "redirected_statement" and node.child_by_field_name("body") is None:
-                    current.stages.append(sh.Simple([]))
+                    current.stages.append(sh.Simple([]))  # A lone `> file` has no command.
                 waiting += reversed(node.children)
-            elif kind in ("&&", "||"):
-                pipelines.append(sh.Pipeline([], "&&" if kind == "&&" else "||"))
+            elif kind == "&&":
+                pipelines.append(sh.Pipeline([], joined_by="&&"))
+            elif kind == "||":
+                pipelines.append(sh.Pipeline([], joined_by="||"))
             elif kind == "!":
                 current.negated = True
             elif kind.endswith("_redirect") and current.stages:
-                self._redirect(node, current.stages[-1])
+                self._add_redirect(node, current.stages[-1])
             elif kind in _STATEMENTS:
-                current.stages.append(stage := self._stage(node))
-                if self.span_of and isinstance(stage, sh.Simple | sh.Group) and kind in _WITH_SPANS:
+                stage = self._stage(node)
+                if self.span_of and kind in _WITH_SPANS and isinstance(stage, sh.Simple | sh.Group):
                     stage.span = self.span_of(node)
-                    if self._text(node.child_by_field_name("name")) in _KEYWORDS:
+                    if self._field_text(node, "name") in _KEYWORDS:
                         raise _Unreadable
+                current.stages.append(stage)
         if not all(pipeline.stages for pipeline in pipelines):
             raise _Unreadable
         return sh.Chain(pipelines)
@@ -155,90 +177,133 @@ class _Builder(Struct):
             case "subshell" | "compound_statement":
                 return sh.Group(self.script(node.children), subshell=node.type == "subshell")
             case "if_statement" | "case_statement":
-                children = node.children
-                end = next(i for i, child in enumerate(children) if child.type in ("then", "in"))
-                clauses = [c.children for c in children if c.type in ("elif_clause", "else_clause", "case_item")]
-                first = [child for child in children[end:] if child.type in _STATEMENTS]
-                return sh.Choice(self.script(children[:end]), [self.script(nodes) for nodes in (first, *clauses)])
+                return self._choice(node.children)
             case "for_statement":
                 body = self.script(node.children_by_field_name("body"))
                 values = [self._word(value) for value in node.children_by_field_name("value")]
-                return sh.Loop(body, self._text(node.child_by_field_name("variable")), values)
-            case "function_definition":
-                return sh.Function(self._text(node.child_by_field_name("name")), self.script(node.children))
+                return sh.Loop(body, self._field_text(node, "variable"), values)
             case "while_statement":
-                condition, body = (self.script(node.children_by_field_name(name)) for name in ("condition", "body"))
+                condition = self.script(node.children_by_field_name("condition"))
+                body = self.script(node.children_by_field_name("body"))
                 return sh.Loop(body, condition=condition)
-            case _:
+            case "function_definition":
+                return sh.Function(self._field_text(node, "name"), self.script(node.children))
+            case _:  # `for ((...))`
                 return sh.Loop(self.script(node.children))
+
+    def _choice(self, nodes: list[Node]) -> sh.Choice:
+        end_of_condition = next(index for index, node in enumerate(nodes) if node.type in ("then", "in"))
+        condition = self.script(nodes[:end_of_condition])
+        # The grammar has no node for the `then` branch. For `case`, this first branch is empty.
+        then = [node for node in nodes[end_of_condition:] if node.type in _STATEMENTS]
+        branches = [self.script(then)]
+        for node in nodes:
+            if node.type in ("elif_clause", "else_clause", "case_item"):
+                branches.append(self.script(node.children))
+        return sh.Choice(condition, branches)
 
     def _simple(self, nodes: list[Node]) -> sh.Simple:
         simple = sh.Simple([])
-        end = -1
+        end_of_last_word = -1
         for node in nodes:
             kind = node.type
             if kind == "variable_assignment":
-                value = node.child_by_field_name("value")
-                word = self._word(value) if value else ()
-                name = node.child_by_field_name("name")
-                if name is None or name.type != "variable_name" or node.children[1].type != "=":
-                    word = (UNKNOWN, *word, *(self._substitutions(name) if name else ()))
-                simple.assignments.append((self._text(name), word))
+                simple.assignments.append(self._assignment(node))
             elif kind.endswith("_redirect"):
-                self._redirect(node, simple)
+                self._add_redirect(node, simple)
             elif kind == "subshell":  # As in `time (a; b)`.
                 simple.words.append((sh.Substitution(self.script(node.children), opaque=True),))
             elif kind != "comment":
                 word = self._word(node.children[0] if kind == "command_name" else node)
-                if node.start_byte == end:  # The grammar splits some words, such as a"b"\c.
+                if node.start_byte == end_of_last_word:  # The grammar splits some words, such as a"b"\c.
                     word = simple.words.pop() + word
                 simple.words.append(word)
-                end = node.end_byte
+                end_of_last_word = node.end_byte
         return simple
+
+    def _assignment(self, node: Node) -> tuple[str, Word]:
+        name = node.child_by_field_name("name")
+        value = node.child_by_field_name("value")
+        word = self._word(value) if value else ()
+        if name is None:
+            return "", (UNKNOWN, *word)
+        if name.type != "variable_name" or node.children[1].type != "=":
+            # `x[i]=a` and `x+=a` give only a part of the variable's value.
+            word = (UNKNOWN, *word, *self._substitutions(name))
+        return self._text(name), word
 
     def _test(self, node: Node) -> sh.Simple:
-        """In single brackets `>` is a redirection, though the grammar reads it as a comparison."""
-        status = LAST_STATUS * (2 if "PIPESTATUS" in self._text(node) else "$?" in self._text(node))
-        simple = sh.Simple([("test",), (*filter(None, [status]), *self._substitutions(node))])
-        for part in node.children if node.children[0].type == "[" else ():
-            if part.type == "binary_expression" and self._text(part.child_by_field_name("operator")) == ">":
-                simple.redirects.append(sh.Redirect("write", self._word(part.children[-1])))
+        """`[ ... ]` as `test` with one argument, which holds only the statuses and substitutions that it uses."""
+        text = self._text(node)
+        argument = self._substitutions(node)
+        if "PIPESTATUS" in text:
+            argument = (_PIPE_STATUS, *argument)
+        elif "$?" in text:
+            argument = (LAST_STATUS, *argument)
+        simple = sh.Simple([("test",), argument])
+        if node.children[0].type == "[":
+            # In single brackets `>` is a redirection, though the grammar reads it as a comparison.
+            for part in node.children:
+                if part.type == "binary_expression" and self._field_text(part, "operator") == ">":
+                    simple.redirects.append(sh.Redirect("write", self._word(part.children[-1])))
         return simple
 
-    def _redirect(self, node: Node, stage: Stage) -> None:
+    def _add_redirect(self, node: Node, stage: Stage) -> None:
         if node.type == "heredoc_redirect":  # One that was not lifted, so we and the grammar disagree on the quoting.
             raise _Unreadable
-        descriptor = self._text(node.child_by_field_name("descriptor"))
-        operator = next((child.type for child in node.children if not child.is_named), "")
+        if self.span_of and isinstance(stage, sh.Simple | sh.Group) and stage.span:
+            # The span takes it in, since the command does not run if its redirection fails.
+            start, _ = stage.span
+            _, end = self.span_of(node)
+            stage.span = (start, end)
         words = [self._word(child) for child in node.named_children if child.type != "file_descriptor"]
-        if self.span_of and isinstance(stage, sh.Simple | sh.Group) and stage.span:  # If it fails, nothing runs.
-            stage.span = stage.span[0], self.span_of(node)[1]
         if not words:
             return
-        if isinstance(stage, sh.Simple) and words[1:]:
-            stage.words += words[1:]  # The grammar takes the arguments after a redirection as more targets.
-        target = literal(words[0])
-        number = target.removeprefix(MARKER)
-        if operator == "<" and number != target and number.isdecimal() and int(number) < len(self.heredocs):
-            stage.redirects.append(sh.Redirect("text", self._heredoc(self.heredocs[int(number)])))
-        elif operator in ("<", "<<<"):
-            stage.redirects.append(sh.Redirect("read" if operator == "<" else "text", words[0]))
-        elif not (operator in (">&", "<&") and (target.isdigit() or target == "-")):
-            stage.redirects.append(sh.Redirect("append" if ">>" in operator else "write", words[0], descriptor in "1"))
+        target, *arguments = words  # The grammar takes the arguments after a redirection as more targets.
+        if isinstance(stage, sh.Simple):
+            stage.words += arguments
+        if redirect := self._redirect(node, target):
+            stage.redirects.append(redirect)
 
-    def _heredoc(self, heredoc: Heredoc) -> Word:
+    def _redirect(self, node: Node, target: Word) -> sh.Redirect | None:
+        """None if it only copies or closes a descriptor, as `2>&1` does."""
+        operator = next((child.type for child in node.children if not child.is_named), "")
+        target_text = literal(target)
+        if operator == "<":
+            if heredoc := self._heredoc_marked_by(target_text):
+                return sh.Redirect("text", self._heredoc_word(heredoc))
+            return sh.Redirect("read", target)
+        if operator == "<<<":
+            return sh.Redirect("text", target)
+        if operator in (">&", "<&") and (target_text.isdigit() or target_text == "-"):
+            return None
+        is_stdout = self._field_text(node, "descriptor") in ("", "1")
+        return sh.Redirect("append" if ">>" in operator else "write", target, is_stdout)
+
+    def _heredoc_marked_by(self, target: str) -> Heredoc | None:
+        if not target.startswith(MARKER):
+            return None
+        number = target.removeprefix(MARKER)
+        if number.isdecimal() and int(number) < len(self.heredocs):
+            return self.heredocs[int(number)]
+        return None
+
+    def _heredoc_word(self, heredoc: Heredoc) -> Word:
         body = heredoc.body
-        if not heredoc.expands or not ("$" in body or "`" in body):
+        has_expansions = "$" in body or "`" in body
+        if not heredoc.expands or not has_expansions:
             return (body,)
-        # Its body expands as a double-quoted string does, except that quotes are plain characters.
-        for quoted in (re.sub(r'\\.|"', lambda m: m[0] if m[0] != '"' else '\\"', body), body.replace('"', " ")):
+        # The body expands as a double-quoted string does, except that quotes are plain characters.
+        for content in (escape_double_quotes(body), body.replace('"', " ")):
             try:
-                stage = _parse(f': "{quoted}"', self.depth)[0].pipelines[0].stages[0]
+                script = _parse(f': "{content}"', self.depth)
             except _Unreadable:
                 continue
+            stage = script[0].pipelines[0].stages[0]
             if isinstance(stage, sh.Simple) and len(stage.words) == 2:
                 return stage.words[1]
-        if "$(" in body or "`" in body:
+        may_run_commands = "$(" in body or "`" in body
+        if may_run_commands:
             raise _Unreadable
         return (body,)
 
@@ -246,56 +311,77 @@ class _Builder(Struct):
         match node.type:
             case "word" | "number" | "variable_name" | "extglob_pattern" | "regex" if not node.child_count:
                 text = self._text(node)
-                if text[:1] == "~" and text[1:2] in ("", "/"):
-                    return (sh.Variable("HOME", quoted=True), _ESCAPE.sub(r"\1", text[1:]))
-                return (_ESCAPE.sub(r"\1", text) if "\\" in text else text,)
+                if text == "~" or text.startswith("~/"):
+                    return (sh.Variable("HOME", quoted=True), unescape_bare(text[1:]))
+                return (unescape_bare(text),)
             case "raw_string":
                 return (self._text(node)[1:-1],)
             case "ansi_c_string":
-                return (_C_ESCAPE.sub(_c_escape, self._text(node)[2:-1]),)
+                return (unescape_ansi_c(self._text(node)[2:-1]),)
             case "string":
-                return self._string(node)
+                return self._double_quoted(node)
             case "concatenation":
-                words = (_BRACES.get(self._text(each)) or self._word(each) for each in node.children)
-                return tuple(part for word in words for part in word)
+                return self._concatenation(node)
             case "simple_expansion" | "expansion":
                 return self._expansion(node, quoted)
             case "process_substitution":
                 return ("/dev/fd/63", sh.Substitution(self.script(node.children), opaque=True))
             case "command_substitution":
-                return (sh.Substitution(self._substituted(node)),)
+                return (sh.Substitution(self._script_inside(node)),)
+            case _ if node.is_named:
+                return (UNKNOWN, *self._substitutions(node))
             case _:
-                return (UNKNOWN, *self._substitutions(node)) if node.is_named else (self._text(node),)
+                return (self._text(node),)
 
-    def _substituted(self, node: Node) -> Script:
-        source = self._text(node).strip()
-        if source.startswith("`") and "\\`" in source:
-            return _parse(source[1:-1].replace("\\`", "`"), self.depth + 1)
-        return self.script(node.children)
+    def _concatenation(self, node: Node) -> Word:
+        parts: list[str | sh.Variable | sh.Substitution] = []
+        for child in node.children:
+            if brace := _BRACES.get(self._text(child)):
+                parts.append(brace)
+            else:
+                parts += self._word(child)
+        return tuple(parts)
 
-    def _string(self, node: Node) -> Word:
-        source, end = self.source, node.end_byte - 1
-        at = source.index(b'"', node.start_byte) + 1
-        if b"$" not in source[at:end] and b"`" not in source[at:end]:
-            return (_unquoted(source[at:end]),)
+    def _script_inside(self, substitution: Node) -> Script:
+        text = self._text(substitution).strip()
+        has_nested_backticks = text.startswith("`") and "\\`" in text
+        if has_nested_backticks:
+            return _parse(text[1:-1].replace("\\`", "`"), self.depth + 1)
+        return self.script(substitution.children)
+
+    def _double_quoted(self, node: Node) -> Word:
+        source = self.source
+        position = source.index(b'"', node.start_byte) + 1
+        closing_quote = node.end_byte - 1
+        content = source[position:closing_quote]
+        if b"$" not in content and b"`" not in content:
+            return (unescape_double_quoted(content),)
         parts: list[str | sh.Variable | sh.Substitution] = []
         for child in node.named_children:
-            if child.type != "string_content":
-                # The grammar can give an expansion the blanks before it.
-                start = child.end_byte - len(source[child.start_byte : child.end_byte].lstrip())
-                parts += _unquoted(source[at:start]), *self._word(child, quoted=True)
-                at = child.end_byte
-        return (*parts, _unquoted(source[at:end]))
+            if child.type == "string_content":
+                continue
+            # The grammar can give an expansion the blanks before it.
+            expansion = source[child.start_byte : child.end_byte].lstrip()
+            start = child.end_byte - len(expansion)
+            parts.append(unescape_double_quoted(source[position:start]))
+            parts += self._word(child, quoted=True)
+            position = child.end_byte
+        parts.append(unescape_double_quoted(source[position:closing_quote]))
+        return tuple(parts)
 
     def _expansion(self, node: Node, quoted: bool) -> Word:
+        """`$name`, `${name}` and `${name:-default}` are followed. Any other form has an unknown value."""
         inside = [child for child in node.children[1:] if child.type != "}"]
         name = self._text(inside[0]) if inside else ""
-        if name == "?" or self._text(node).strip().lower() in ("${pipestatus[0]}", "${pipestatus[1]}"):
-            return (LAST_STATUS if name == "?" else LAST_STATUS * 2,)
+        if name == "?":
+            return (LAST_STATUS,)
+        # The first stage of a pipeline has the index 0 in bash, and 1 in zsh.
+        if self._text(node).strip().lower() in ("${pipestatus[0]}", "${pipestatus[1]}"):
+            return (_PIPE_STATUS,)
         if len(inside) == 1 and inside[0].type != "subscript":
             return (sh.Variable(name, quoted),)
         if len(inside) == 3 and inside[1].type in (":-", "-", ":="):
-            return (sh.Variable(name, quoted, self._word(inside[2])),)
+            return (sh.Variable(name, quoted, default=self._word(inside[2])),)
         return (UNKNOWN, *self._substitutions(node))
 
     def _substitutions(self, node: Node) -> Word:
@@ -305,7 +391,7 @@ class _Builder(Struct):
         while waiting:
             part = waiting.pop()
             if part.type in ("command_substitution", "process_substitution"):
-                found.append(sh.Substitution(self._substituted(part), opaque=True))
+                found.append(sh.Substitution(self._script_inside(part), opaque=True))
             else:
                 waiting += reversed(part.named_children)
         return tuple(found)

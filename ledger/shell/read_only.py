@@ -11,17 +11,23 @@ READ_ONLY_PROGRAMS = frozenset(
 # The options with which such a program writes the file that they name.
 OUTPUT_OPTIONS = dict.fromkeys(("sort", "shuf", "tree", "base64"), "-o --output")
 
-# The audit follows these more closely, since it wants to know which files they show.
+# More commands that only read. They are listed apart because the audit also wants to know which files they show.
 _SHOWS_FILES = (
-    r"(?:cd|cat|head|tail|nl|[ef]?grep|rg|find(?!.* -(?:delete|fprint|fls))|sed -n '?[\d,$;p]+'?(?!.* -)"
+    r"(?:cd|cat|head|tail|nl|[ef]?grep|rg"
+    r"|find(?!.* -(?:delete|fprint|fls))"
+    r"|sed -n '?[\d,$;p]+'?(?!.* -)"  # Only to print lines, as in `sed -n 1,20p file`.
     r"|git (?:--no-pager )?(?:status|log|diff|show|grep|blame|ls-files|rev-parse)(?!.* --output))(?: |$)"
 )
+# The places where a `>` writes no file: after a backslash, in quotes, in `>&2` and in `>/dev/null`.
 _WRITES_NO_FILE = r"""\\.|'[^']*'|"[^"`$]*"|>&\d|> ?/dev/null\b"""
 
 
 def only_reads(text: str | None) -> bool:
     """True only where the shell text leaves no doubt."""
-    if not text or not _is_reader(text.lstrip()) or ">" in re.sub(_WRITES_NO_FILE, "", text):
+    if not text or not _is_reader(text.lstrip()):
+        return False
+    may_redirect_to_a_file = ">" in re.sub(_WRITES_NO_FILE, "", text)
+    if may_redirect_to_a_file:
         return False
     from .listing import simple_commands  # The parser is slow to load, and most writers never get here.
 

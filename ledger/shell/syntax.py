@@ -9,10 +9,10 @@ from msgspec import Struct
 
 # Control characters that stand in a word for what its text alone does not give.
 UNKNOWN = "\x00"
-LAST_STATUS = "\x01"
+LAST_STATUS = "\x01"  # `$?`. It is doubled for `PIPESTATUS`.
 OPEN_BRACE = "\x02"  # Unquoted, so it may expand.
 CLOSE_BRACE = "\x03"
-_BREAK = "\x04"
+_BREAK = "\x04"  # Where an unquoted variable splits a word into several arguments.
 
 MAX_FIELDS = 64
 MAX_VALUE_LENGTH = 200_000  # `x=$x$x`, repeated, doubles without end.
@@ -21,7 +21,7 @@ MAX_VALUE_LENGTH = 200_000  # `x=$x$x`, repeated, doubles without end.
 class Variable(Struct, frozen=True):
     name: str
     quoted: bool
-    default: Word | None = None
+    default: Word | None = None  # As in `${name:-default}`.
 
 
 class Substitution(Struct, frozen=True):
@@ -43,6 +43,8 @@ class Redirect(Struct, frozen=True):
 
 
 class Simple(Struct):
+    """A program with its arguments, or only assignments."""
+
     words: list[Word]
     assignments: list[tuple[str, Word]] = []
     redirects: list[Redirect] = []
@@ -50,6 +52,8 @@ class Simple(Struct):
 
 
 class Group(Struct):
+    """`{ ...; }`, or the subshell `( ... )`."""
+
     body: Script
     subshell: bool = False
     redirects: list[Redirect] = []
@@ -66,7 +70,7 @@ class Choice(Struct):
 
 class Loop(Struct):
     body: Script
-    variable: str | None = None
+    variable: str | None = None  # Of `for variable in values`.
     values: list[Word] = []
     redirects: list[Redirect] = []
     condition: Script = []  # Of `while` or `until`.
@@ -88,6 +92,8 @@ class Pipeline(Struct):
 
 
 class Chain(Struct):
+    """Pipelines joined by `&&` and `||`."""
+
     pipelines: list[Pipeline]
     background: bool = False
 
@@ -100,16 +106,27 @@ def literal(word: Word) -> str:
     """The word as far as its text gives it."""
     if len(word) == 1 and isinstance(word[0], str):
         return word[0]
-    return "".join([part if isinstance(part, str) else UNKNOWN for part in word])
+    text = ""
+    for part in word:
+        if isinstance(part, str):
+            text += part
+        else:
+            text += UNKNOWN
+    return text
 
 
 def expand(word: Word, variables: Mapping[str, str], substitute: Substitute) -> list[str]:
     """The arguments that a word becomes. What the text does not give becomes `UNKNOWN`."""
     text = _joined(word, variables, substitute, split=True)
-    fields = [field for field in text.split(_BREAK) if field] if _BREAK in text else [text]
+    fields = [text]
+    if _BREAK in text:
+        fields = [field for field in text.split(_BREAK) if field]
     if OPEN_BRACE not in text and CLOSE_BRACE not in text:
         return fields
-    return [choice for field in fields for choice in _braces(field)]
+    arguments = []
+    for field in fields:
+        arguments += _expand_braces(field)
+    return arguments
 
 
 def value(word: Word, variables: Mapping[str, str], substitute: Substitute) -> str:
@@ -118,39 +135,49 @@ def value(word: Word, variables: Mapping[str, str], substitute: Substitute) -> s
 
 
 def _joined(word: Word, variables: Mapping[str, str], substitute: Substitute, split: bool) -> str:
+    """The word with its variables and substitutions put in. With `split`, `_BREAK` marks where it falls apart."""
     pieces = []
     for part in word:
         if isinstance(part, str):
             pieces.append(part)
         elif isinstance(part, Variable):
-            fallback = value(part.default, variables, substitute) if part.default is not None else UNKNOWN
-            text = variables.get(part.name, fallback)
-            splits = split and (not part.quoted or part.name == "@")
-            pieces.append((_BREAK.join(text.split()) or _BREAK) if splits else text)
+            default = UNKNOWN
+            if part.default is not None:
+                default = value(part.default, variables, substitute)
+            text = variables.get(part.name, default)
+            if split and (not part.quoted or part.name == "@"):
+                text = _BREAK.join(text.split()) or _BREAK  # An empty value gives no argument at all.
+            pieces.append(text)
         else:
             pieces.append(substitute(part))
-    return "".join(pieces) if sum(map(len, pieces)) <= MAX_VALUE_LENGTH else UNKNOWN
+    if sum(map(len, pieces)) > MAX_VALUE_LENGTH:
+        return UNKNOWN
+    return "".join(pieces)
 
 
 def _plain_braces(text: str) -> str:
     return text.replace(OPEN_BRACE, "{").replace(CLOSE_BRACE, "}")
 
 
-def _braces(field: str) -> list[str]:
+def _expand_braces(field: str) -> list[str]:
+    """`a.{js,ts}` becomes `a.js` and `a.ts`."""
     if field.count(OPEN_BRACE) > MAX_FIELDS:
         return [UNKNOWN]
     done: list[str] = []
     waiting = [field]
     while waiting:
         if len(done) + len(waiting) > MAX_FIELDS:
-            return [field.partition(OPEN_BRACE)[0] + UNKNOWN]
+            before_any_brace = field.partition(OPEN_BRACE)[0]
+            return [before_any_brace + UNKNOWN]
         text = waiting.pop()
-        end = text.find(CLOSE_BRACE)
-        start = text.rfind(OPEN_BRACE, 0, max(end, 0))
-        if start < 0:
+        # The first closing brace ends an innermost pair.
+        up_to_closer, closer, suffix = text.partition(CLOSE_BRACE)
+        prefix, opener, inside = up_to_closer.rpartition(OPEN_BRACE)
+        if not opener or not closer:
             done.append(_plain_braces(text))
-            continue
-        inner = text[start + 1 : end]
-        choices = inner.split(",") if "," in inner else ["{" + inner + "}"]
-        waiting += (text[:start] + choice + text[end + 1 :] for choice in reversed(choices))
+        elif "," in inside:
+            for choice in reversed(inside.split(",")):
+                waiting.append(prefix + choice + suffix)
+        else:
+            waiting.append(prefix + "{" + inside + "}" + suffix)
     return done
