@@ -16,7 +16,7 @@ Key = tuple[str, bytes]  # What kind of call it is, and its arguments.
 _MOST_WEIGHED = 400  # A gap with more possible pairs than this is paired by kind alone.
 _WEIGHED_BYTES = 500
 MOST_LINES = 50_000  # Aligning takes a bit for each pair of lines.
-_UNSHOWN = {"erased": "its content was erased", "missing": "its content was not kept"}
+_WHY_NOT_SHOWN = {"erased": "its content was erased", "missing": "its content was not kept"}
 
 
 def align(a: Sequence[Key], b: Sequence[Key]) -> Iterator[IndexPair]:
@@ -36,7 +36,8 @@ def stretches(a: Sequence[Hashable], b: Sequence[Hashable]) -> Iterator[tuple[ra
     """The stretches of a longest common subsequence, and the gaps between them, in order."""
     codes: dict[Hashable, int] = {}
     numbers = itertools.count()  # rapidfuzz compares hashes, and small distinct integers cannot collide.
-    left, right = (list(map(codes.setdefault, items, numbers)) for items in (a, b))
+    left = list(map(codes.setdefault, a, numbers))
+    right = list(map(codes.setdefault, b, numbers))
     row = column = 0
     for block in Indel.editops(left, right).as_matching_blocks():
         if (row, column) != (block.a, block.b):
@@ -47,32 +48,28 @@ def stretches(a: Sequence[Hashable], b: Sequence[Hashable]) -> Iterator[tuple[ra
 
 
 def _by_kind(a: Sequence[Key], b: Sequence[Key], rows: range, columns: range) -> Iterator[IndexPair]:
-    for left, right, is_equal in stretches([a[row][0] for row in rows], [b[column][0] for column in columns]):
+    kinds_a = [a[row][0] for row in rows]
+    kinds_b = [b[column][0] for column in columns]
+    for left, right, is_equal in stretches(kinds_a, kinds_b):
         if is_equal:
-            yield from ((rows[i], columns[j]) for i, j in zip(left, right, strict=True))
+            for i, j in zip(left, right, strict=True):
+                yield rows[i], columns[j]
         else:
-            yield from ((rows[i], None) for i in left)
-            yield from ((None, columns[j]) for j in right)
+            for i in left:
+                yield rows[i], None
+            for j in right:
+                yield None, columns[j]
 
 
 def _most_alike(a: Sequence[Key], b: Sequence[Key], rows: range, columns: range) -> Iterator[IndexPair]:
-    best = [[0.0] * (len(columns) + 1) for _ in range(len(rows) + 1)]  # For what is left from each place on.
-    paired = set()
-    for i in reversed(range(len(rows))):
-        for j in reversed(range(len(columns))):
-            (kind, left), (other_kind, right) = a[rows[i]], b[columns[j]]
-            best[i][j] = max(best[i + 1][j], best[i][j + 1])
-            if kind == other_kind:
-                likeness = Indel.normalized_similarity(left[:_WEIGHED_BYTES], right[:_WEIGHED_BYTES])
-                # Cubed, so that one close pair outweighs several that share only their argument names.
-                if (score := best[i + 1][j + 1] + likeness**3) >= best[i][j]:
-                    best[i][j] = score
-                    paired.add((i, j))
+    """Pairs the calls of a gap so that their arguments are, in total, as alike as they can be."""
+    best, paired = _best_scores([a[row] for row in rows], [b[column] for column in columns])
     i = j = 0
     while i < len(rows) or j < len(columns):
         if (i, j) in paired:
             yield rows[i], columns[j]
-            i, j = i + 1, j + 1
+            i += 1
+            j += 1
         elif i < len(rows) and best[i][j] == best[i + 1][j]:
             yield rows[i], None
             i += 1
@@ -81,8 +78,28 @@ def _most_alike(a: Sequence[Key], b: Sequence[Key], rows: range, columns: range)
             j += 1
 
 
+def _best_scores(a: list[Key], b: list[Key]) -> tuple[list[list[float]], set[tuple[int, int]]]:
+    """`best[i][j]` is the best score for `a[i:]` and `b[j:]`. The set has each (i, j) where pairing them gives it."""
+    best = [[0.0] * (len(b) + 1) for _ in range(len(a) + 1)]
+    paired = set()
+    for i in reversed(range(len(a))):
+        kind, left = a[i]
+        for j in reversed(range(len(b))):
+            other_kind, right = b[j]
+            best[i][j] = max(best[i + 1][j], best[i][j + 1])
+            if kind != other_kind:
+                continue
+            likeness = Indel.normalized_similarity(left[:_WEIGHED_BYTES], right[:_WEIGHED_BYTES])
+            # Cubed, so that one close pair outweighs several that share only their argument names.
+            score = best[i + 1][j + 1] + likeness**3
+            if score >= best[i][j]:
+                best[i][j] = score
+                paired.add((i, j))
+    return best, paired
+
+
 class Versions(Struct, frozen=True):
-    """With an `obstacle`, there are no lines."""
+    """A file's lines before and after, or else the `obstacle` to showing them."""
 
     before: list[str] = []
     after: list[str] = []
@@ -93,11 +110,14 @@ class Versions(Struct, frozen=True):
 def stored_versions(log_before: Log, before: str | None, log_after: Log, after: str | None) -> Versions:
     """Of two artifact states. A file that is not there is empty."""
     old, new = _content(log_before, before), _content(log_after, after)
-    if old.data is None or new.data is None:
-        return Versions(obstacle=_UNSHOWN[old.state if old.data is None else new.state])
+    if old.data is None:
+        return Versions(obstacle=_WHY_NOT_SHOWN[old.state])
+    if new.data is None:
+        return Versions(obstacle=_WHY_NOT_SHOWN[new.state])
     if b"\0" in old.data or b"\0" in new.data:
         return Versions(obstacle=f"binary, {len(old.data):,} -> {count(len(new.data), 'byte')}")
-    old_text, new_text = (data.decode(errors="backslashreplace") for data in (old.data, new.data))
+    old_text = old.data.decode(errors="backslashreplace")
+    new_text = new.data.decode(errors="backslashreplace")
     return versions_of(old_text, new_text, redacted="redacted" in (old.state, new.state))
 
 
@@ -109,10 +129,15 @@ def versions_of(old: str, new: str, *, redacted: bool = False) -> Versions:
 
 
 def _content(log: Log, state: str | None) -> contents.Content:
-    return contents.fetch(log, state) if state else contents.Content("whole", b"")
+    if not state:
+        return contents.Content("whole", b"")
+    return contents.fetch(log, state)
 
 
 def _split(text: str) -> list[str]:
     """Only at newlines, as git does. Each line keeps its own."""
     *whole, last = text.split("\n")
-    return [line + "\n" for line in whole] + ([last] if last else [])
+    lines = [line + "\n" for line in whole]
+    if last:
+        lines.append(last)
+    return lines

@@ -1,6 +1,6 @@
 """Puts a diff together, with the checks whose results differ and what could explain that."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -26,9 +26,11 @@ def diff_runs(a: Run, b: Run, *, a_at: At = None, b_at: At = None, exact: bool =
 
     With `exact`, ids, times and temporary paths count as differences.
     """
-    left = ComparedRun(journal_of(a), a_at, to_present=a.id == b.id and b_at is not None)
-    right = ComparedRun(journal_of(b), b_at, to_present=a.id == b.id and a_at is not None)
-    calls_a, calls_b = ComparedCalls(left, right, exact), ComparedCalls(right, left, exact)
+    is_same_run = a.id == b.id
+    left = ComparedRun(journal_of(a), a_at, to_present=is_same_run and b_at is not None)
+    right = ComparedRun(journal_of(b), b_at, to_present=is_same_run and a_at is not None)
+    calls_a = ComparedCalls(left, right, exact)
+    calls_b = ComparedCalls(right, left, exact)
     steps, other_output = compare_steps(calls_a, calls_b, same_format=left.format == right.format)
     return Diff(
         a=left.side(),
@@ -38,7 +40,7 @@ def diff_runs(a: Run, b: Run, *, a_at: At = None, b_at: At = None, exact: bool =
         first_write=next((index for index, step in enumerate(steps) if step.wrote), None),
         first_other_output=other_output,
         steps=tuple(steps),
-        checks=tuple(_flips(left, right, calls_a, calls_b)),
+        checks=(*_check_flips(left, right, calls_a, calls_b), *_test_run_flips(left, right, calls_a, calls_b)),
         contract=tuple(differences(_terms(left.state.contract), _terms(right.state.contract))),
         files=tuple(compare_files(left, right, calls_a, calls_b)),
         cost=_beside(left.cost(), right.cost()),
@@ -59,41 +61,80 @@ def _terms(contract: Contract) -> dict[str, Any]:
     }
 
 
-def _flips(a: ComparedRun, b: ComparedRun, calls_a: ComparedCalls, calls_b: ComparedCalls) -> Iterator[Flip]:
-    def written_before(a_seq: int, b_seq: int) -> list[str]:
-        sides = ((calls_a, a_seq), (calls_b, b_seq))
-        return list(dict.fromkeys(what for compared, until in sides for seq, what in compared.written if seq <= until))
-
+def _check_flips(a: ComparedRun, b: ComparedRun, calls_a: ComparedCalls, calls_b: ComparedCalls) -> Iterator[Flip]:
     for name, left in a.state.checks.items():
         right = b.state.checks.get(name)
-        if not (right and left.outcome and right.outcome) or left.outcome.event.result == right.outcome.event.result:
+        if not (right and left.outcome and right.outcome):
+            continue
+        if left.outcome.event.result == right.outcome.event.result:
             continue
         a_seq, b_seq = left.outcome.seq, right.outcome.seq
         paths = differing_states(a, b, a_seq, b_seq)
-        candidates = written_before(a_seq, b_seq) if paths is None else _covered(a, left, right, paths)
+        candidates = []
+        if left.check != right.check:
+            candidates.append("the check's own definition")
+        if paths is None:
+            candidates += _written_by(calls_a, a_seq, calls_b, b_seq)
+        else:
+            candidates += _covered(a, left, right, paths)
         yield Flip(
-            id=name, label=label(left), a=left.outcome.event.result, b=right.outcome.event.result, a_seq=a_seq,
-            b_seq=b_seq, basis="observed" if left.executed and right.executed else "reported",
-            candidates=(*(["the check's own definition"] if left.check != right.check else []), *candidates),
-            same_files=None if paths is None else not paths,
-        )  # fmt: skip
-    theirs = _last_test_runs(b, calls_b)
-    for command, ours in _last_test_runs(a, calls_a).items():
-        if (other := theirs.get(command)) and ours.outcome != other.outcome:
-            paths = differing_states(a, b, ours.seq, other.seq)
-            yield Flip(
-                id=None, label=command, a=ours.outcome, b=other.outcome, a_seq=ours.seq, b_seq=other.seq,
-                basis="inferred", candidates=tuple(paths or written_before(ours.seq, other.seq)),
-                same_files=None if paths is None else not paths,
-            )  # fmt: skip
+            id=name,
+            label=label(left),
+            a=left.outcome.event.result,
+            b=right.outcome.event.result,
+            a_seq=a_seq,
+            b_seq=b_seq,
+            basis="observed" if left.executed and right.executed else "reported",
+            candidates=tuple(candidates),
+            same_files=_are_same_files(paths),
+        )
+
+
+def _test_run_flips(a: ComparedRun, b: ComparedRun, calls_a: ComparedCalls, calls_b: ComparedCalls) -> Iterator[Flip]:
+    """The test commands that both agents ran, and that last ended differently."""
+    runs_b = _last_test_runs(b, calls_b)
+    for command, left in _last_test_runs(a, calls_a).items():
+        right = runs_b.get(command)
+        if right is None or left.outcome == right.outcome:
+            continue
+        paths = differing_states(a, b, left.seq, right.seq)
+        candidates = paths or _written_by(calls_a, left.seq, calls_b, right.seq)
+        yield Flip(
+            id=None,
+            label=command,
+            a=left.outcome,
+            b=right.outcome,
+            a_seq=left.seq,
+            b_seq=right.seq,
+            basis="inferred",
+            candidates=tuple(candidates),
+            same_files=_are_same_files(paths),
+        )
+
+
+def _written_by(calls_a: ComparedCalls, a_seq: int, calls_b: ComparedCalls, b_seq: int) -> list[str]:
+    """What the calls that differ had written by those events."""
+    written = [what for seq, what in calls_a.written if seq <= a_seq]
+    written += [what for seq, what in calls_b.written if seq <= b_seq]
+    return list(dict.fromkeys(written))
+
+
+def _are_same_files(differing: Collection[str] | None) -> bool | None:
+    if differing is None:
+        return None
+    return not differing
 
 
 def _covered(a: ComparedRun, left: CheckState, right: CheckState, paths: Iterable[str]) -> list[str]:
-    """What the check says that it reads. If none of that differs, it reads more than it says."""
-    inputs = [path for path in paths if not matches((*outputs_of(left.check), *outputs_of(right.check)), path)]
+    """The paths that the check says it reads. If none of those differ, it must read others, so they are given."""
+    outputs = (*outputs_of(left.check), *outputs_of(right.check))
+    inputs = [path for path in paths if not matches(outputs, path)]
     watched = [path for path in inputs if not matches(a.state.contract.ignore, path)]
-    covers = (*left.check.covers, *right.check.covers) if left.check.covers and right.check.covers else ()
-    return [path for path in watched if matches(covers, path)] or watched or inputs
+    covered = []
+    if left.check.covers and right.check.covers:
+        patterns = (*left.check.covers, *right.check.covers)
+        covered = [path for path in watched if matches(patterns, path)]
+    return covered or watched or inputs
 
 
 def _last_test_runs(side: ComparedRun, compared: ComparedCalls) -> dict[str, RunOfTests]:

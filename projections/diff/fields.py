@@ -12,8 +12,8 @@ from ..render.document import one_line
 
 ABSENT: Any = object()
 DEEPEST = 30  # Below this, a value is compared whole.
-_SHOWN = 56
-_LEAD = 16
+_LONGEST_VALUE = 56
+_LEAD = 16  # Characters shown before the first one that differs.
 
 
 class Field(Struct, frozen=True):
@@ -34,29 +34,35 @@ def differences(a: Any, b: Any, path: str = "", depth: int = 0) -> Iterator[Fiel
     elif isinstance(a, list | tuple) and isinstance(b, list | tuple) and depth < DEEPEST:
         for index, (left, right) in enumerate(zip_longest(a, b, fillvalue=ABSENT)):
             yield from differences(left, right, f"{below}{index}", depth + 1)
-    elif a is ABSENT or b is ABSENT:
-        yield Field(path, None, b, "a") if a is ABSENT else Field(path, a, None, "b")
+    elif a is ABSENT:
+        yield Field(path, None, b, "a")
+    elif b is ABSENT:
+        yield Field(path, a, None, "b")
     elif a != b or isinstance(a, bool) != isinstance(b, bool):
         yield Field(path, a, b)
 
 
 def contrast(field: Field) -> str:
     """`amount: 89.5 -> 8.95`. Long values are cut to the place where they part."""
-    a, b = ("(absent)" if field.absent == side else _json(value) for side, value in (("a", field.a), ("b", field.b)))
+    a = "(absent)" if field.absent == "a" else _json(field.a)
+    b = "(absent)" if field.absent == "b" else _json(field.b)
     start = Prefix.similarity(a, b) - _LEAD
-    if max(len(a), len(b)) > _SHOWN and start > 0:
+    if max(len(a), len(b)) > _LONGEST_VALUE and start > 0:
         a, b = "…" + a[start:], "…" + b[start:]
     return f"{field.path or 'arguments'}: {_cut(a)} -> {_cut(b)}"
 
 
 def stated(field: Field) -> str:
     """A field of something that only one side has."""
-    return f"{field.path or 'arguments'}: {one_line(_json(field.b if field.absent == 'a' else field.a), _SHOWN)}"
+    value = field.b if field.absent == "a" else field.a
+    return f"{field.path or 'arguments'}: {one_line(_json(value), _LONGEST_VALUE)}"
 
 
 def _cut(text: str) -> str:
     """Spaces are kept, since they may be the whole difference."""
-    return text if len(text) <= _SHOWN else text[: _SHOWN - 1] + "…"
+    if len(text) <= _LONGEST_VALUE:
+        return text
+    return text[: _LONGEST_VALUE - 1] + "…"
 
 
 def _json(value: object) -> str:

@@ -24,23 +24,27 @@ _TEMPORARY = re.compile(
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(?:Z|[+-]\d\d:?\d\d)?")
 _DURATION = re.compile(r"\b\d+(?:\.\d+)? ?(?:m?s|seconds?)\b")
-_NOW_US = 300_000_000  # A time this close to a call's own is the clock, not a choice.
+_NOW_US = 300_000_000  # A time this close to the call's own was read from the clock, not chosen by the agent.
 
 
 class Mask:
     def __init__(self, side: ComparedRun, other: ComparedRun) -> None:
-        self._own, self._other = side, other
-        self._root = root = (side.root or "").rstrip("/\\")
-        self._within = re.compile(rf"(?<![\w./-]){re.escape(root)}(?:[/\\](?=[\w.])|(?![\w.-]))")
+        self._own = side
+        self._other = other
+        self._root = (side.root or "").rstrip("/\\")
+        self._within = re.compile(rf"(?<![\w./-]){re.escape(self._root)}(?:[/\\](?=[\w.])|(?![\w.-]))")
 
     def value(self, value: Any, now_us: int | None, depth: int = 0) -> Any:
         if isinstance(value, str):
             return self.text(value, now_us)
         if isinstance(value, dict) and depth < DEEPEST:
-            return {
-                name: "<ignored>" if _is_incidental(name) else self.value(item, now_us, depth + 1)
-                for name, item in value.items()
-            }
+            masked = {}
+            for name, item in value.items():
+                if _is_incidental(name):
+                    masked[name] = "<ignored>"
+                else:
+                    masked[name] = self.value(item, now_us, depth + 1)
+            return masked
         if isinstance(value, list | tuple) and depth < DEEPEST:
             return [self.value(item, now_us, depth + 1) for item in value]
         return value
@@ -63,16 +67,26 @@ class Mask:
         return _DURATION.sub("<duration>", _TIME.sub("<time>", self.text(text))).strip()
 
     def _is_fresh(self, found: re.Match[str]) -> bool:
-        """An id that both runs met was chosen. So was a whole argument that no tool had handed out."""
-        return found[0] not in self._met_by_other and (found[0] != found.string or found[0] in self._returned)
+        """Whether a UUID was generated during this run, so that it differs from run to run."""
+        uuid = found[0]
+        if uuid in self._met_by_other:
+            return False
+        is_whole_argument = uuid == found.string
+        if is_whole_argument:
+            return uuid in self._returned  # Unless a tool handed it out, the agent chose it.
+        return True
 
     @cached_property
     def _returned(self) -> set[str]:
-        return {found for call in self._own.calls for found in _UUID.findall(call.output or "")}
+        uuids = set()
+        for call in self._own.calls:
+            uuids.update(_UUID.findall(call.output or ""))
+        return uuids
 
     @cached_property
     def _met_by_other(self) -> set[str]:
-        return set(_UUID.findall(msgspec.json.encode([record.event for record in self._other.own]).decode()))
+        events = [record.event for record in self._other.own]
+        return set(_UUID.findall(msgspec.json.encode(events).decode()))
 
 
 def _is_clock(found: re.Match[str], now_us: int | None) -> bool:
@@ -82,4 +96,7 @@ def _is_clock(found: re.Match[str], now_us: int | None) -> bool:
         when = datetime.fromisoformat(found[0])
     except ValueError:
         return False
-    return now_us is not None and abs(when.replace(tzinfo=when.tzinfo or UTC).timestamp() * 1e6 - now_us) < _NOW_US
+    if now_us is None:
+        return False
+    when_us = when.replace(tzinfo=when.tzinfo or UTC).timestamp() * 1e6
+    return abs(when_us - now_us) < _NOW_US

@@ -40,16 +40,25 @@ class ComparedCalls:
     """One run's calls in the form in which they are compared."""
 
     def __init__(self, side: ComparedRun, other: ComparedRun, exact: bool) -> None:
-        self.calls, self.mask, self.writes = side.calls, Mask(side, other), _Writes(side)
+        self.calls = side.calls
+        self.mask = Mask(side, other)
+        self.writes = _Writes(side)
         self.written: list[tuple[int, str]] = []  # What each call that differs wrote: a file, or else its tool.
-        shared = {call.action.tool for call in other.calls} if side.format == other.format else set()
+        self.given: list[Any] = []  # Each call's arguments.
+        self.compared: list[Any] = []  # The same, masked unless the diff is exact.
+        self.keys: list[Key] = []
+
+        shared_tools = set()
+        if side.format == other.format:
+            shared_tools = {call.action.tool for call in other.calls}
         times = {record.seq: record.occurred_us for record in side.own}
-        terms = [_terms(call.action, shared, self.mask) for call in self.calls]
-        self.given = [arguments for _, arguments in terms]
-        self.compared = self.given
-        if not exact:
-            self.compared = [self.mask.value(a, times[c.seq]) for a, c in zip(self.given, self.calls, strict=True)]
-        self.keys: list[Key] = [(kind, _key(a)) for (kind, _), a in zip(terms, self.compared, strict=True)]
+        for call in self.calls:
+            kind, arguments = _kind_and_arguments(call.action, shared_tools, self.mask)
+            self.given.append(arguments)
+            if not exact:
+                arguments = self.mask.value(arguments, times[call.seq])
+            self.compared.append(arguments)
+            self.keys.append((kind, _key(arguments)))
 
     def is_whole(self, index: int) -> bool:
         return self.given[index] is not None and _REDACTED not in self.keys[index][1]
@@ -59,51 +68,68 @@ class ComparedCalls:
         call = self.calls[index]
         basis, paths = self.writes.of(call)
         if basis:
-            self.written += ((call.seq, what) for what in paths or [f"{call.action.tool} at #{call.seq}"])
+            for what in paths or [f"{call.action.tool} at #{call.seq}"]:
+                self.written.append((call.seq, what))
         return basis
 
 
-def _terms(action: ActionTaken, shared: Collection[str], mask: Mask) -> tuple[str, Any]:
+def _kind_and_arguments(action: ActionTaken, shared_tools: Collection[str], mask: Mask) -> tuple[str, Any]:
     """A tool that both runs have is compared by its own arguments; any other, by what it does."""
     if action.command is not None:
+        arguments = {"command": action.command.strip()}
         cwd = mask.relative(action.cwd or ".")
-        return "<shell>", {"command": action.command.strip(), **({} if cwd == "." else {"cwd": cwd})}
-    if action.tool not in shared or action.arguments is None:
-        if action.edits:
-            edits = msgspec.to_builtins(action.edits)
-            return "<edit>", edits[0] if len(edits) == 1 else {"edits": edits}
-        if action.effect == "read" and action.paths:
-            return "<read>", {"path": action.paths[0] if len(action.paths) == 1 else list(action.paths)}
-    return "<shell>" if action.effect == "shell" else action.tool, action.arguments
+        if cwd != ".":
+            arguments["cwd"] = cwd
+        return "<shell>", arguments
+    is_compared_by_effect = action.tool not in shared_tools or action.arguments is None
+    if is_compared_by_effect and action.edits:
+        edits = msgspec.to_builtins(action.edits)
+        if len(edits) == 1:
+            return "<edit>", edits[0]
+        return "<edit>", {"edits": edits}
+    if is_compared_by_effect and action.effect == "read" and action.paths:
+        if len(action.paths) == 1:
+            return "<read>", {"path": action.paths[0]}
+        return "<read>", {"path": list(action.paths)}
+    if action.effect == "shell":
+        return "<shell>", action.arguments
+    return action.tool, action.arguments
 
 
 def _key(arguments: object) -> bytes:
     encoded = _encode(arguments)
-    return _WHOLE_FLOAT.sub(lambda found: b"" if found[1] else found[0], encoded) if b".0" in encoded else encoded
+    if b".0" not in encoded:
+        return encoded
+    return _WHOLE_FLOAT.sub(lambda found: b"" if found[1] else found[0], encoded)
 
 
 def compare_steps(a: ComparedCalls, b: ComparedCalls, *, same_format: bool) -> tuple[list[StepDiff], int | None]:
-    """The steps, and the first at which an equal call got another answer."""
+    """The steps, and the index of the first at which an equal call got another answer."""
     steps: list[StepDiff] = []
     other_output = None
     for i, j in align(a.keys, b.keys):
-        if i is None or j is None:
-            steps.append(_alone(a, i, is_a=True) if i is not None else _alone(b, j or 0, is_a=False))
-            continue
-        step = _paired(a, b, i, j, same_format)
-        is_watched = same_format and step.op == "same" and other_output is None
-        if is_watched and _answers_differ(a.calls[i], b.calls[j], a.mask, b.mask):
-            other_output = len(steps)
-        steps.append(step)
+        if i is not None and j is not None:
+            step = _paired(a, b, i, j, same_format)
+            could_be_first = same_format and step.op == "same" and other_output is None
+            if could_be_first and _answers_differ(a.calls[i], b.calls[j], a.mask, b.mask):
+                other_output = len(steps)
+            steps.append(step)
+        elif i is not None:
+            steps.append(_alone(a, i, is_a=True))
+        elif j is not None:
+            steps.append(_alone(b, j, is_a=False))
     return steps, other_output
 
 
 def _paired(a: ComparedCalls, b: ComparedCalls, i: int, j: int, same_format: bool) -> StepDiff:
     left, right = a.calls[i], b.calls[j]
-    fields = tuple(differences(a.compared[i], b.compared[j])) if a.keys[i] != b.keys[j] else ()
+    fields: tuple[Field, ...] = ()
+    if a.keys[i] != b.keys[j]:
+        fields = tuple(differences(a.compared[i], b.compared[j]))
     if left.status != right.status or left.exit_code != right.exit_code:
         fields += tuple(_endings(left, right, same_format))
-    tool, certain = left.action.tool, a.is_whole(i) and b.is_whole(j)
+    tool = left.action.tool
+    certain = a.is_whole(i) and b.is_whole(j)
     if not fields:
         return StepDiff("same", tool, left.seq, right.seq, masked=a.given[i] != b.given[j], certain=certain)
     wrote_a, wrote_b = a.note_write(i), b.note_write(j)
@@ -111,9 +137,15 @@ def _paired(a: ComparedCalls, b: ComparedCalls, i: int, j: int, same_format: boo
 
 
 def _alone(compared: ComparedCalls, index: int, *, is_a: bool) -> StepDiff:
-    call, arguments = compared.calls[index], compared.compared[index]
-    named = arguments if isinstance(arguments, dict) else {} if arguments is None else {"": arguments}
-    tool, wrote, certain = call.action.tool, compared.note_write(index), compared.is_whole(index)
+    call = compared.calls[index]
+    named = compared.compared[index]
+    if named is None:
+        named = {}
+    elif not isinstance(named, dict):
+        named = {"": named}
+    tool = call.action.tool
+    wrote = compared.note_write(index)
+    certain = compared.is_whole(index)
     if is_a:
         return StepDiff("only_a", tool, call.seq, None, tuple(differences(named, {})), wrote, certain=certain)
     return StepDiff("only_b", tool, None, call.seq, tuple(differences({}, named)), wrote, certain=certain)
@@ -136,7 +168,8 @@ def _answers_differ(a: Call, b: Call, mask_a: Mask, mask_b: Mask) -> bool:
 
 class _Writes:
     def __init__(self, side: ComparedRun) -> None:
-        self._run, self._project = side, Project(side.root)
+        self._run = side
+        self._project = Project(side.root)
         self._changes: dict[str, list[ArtifactChanged]] = {}  # By call.
         for record in side.own:
             if isinstance(record.event, ArtifactChanged) and record.event.call:
@@ -145,27 +178,37 @@ class _Writes:
     def of(self, call: Call) -> tuple[Basis | None, list[str]]:
         """How it is known that a call wrote, and the project's files that it changed, where they are known."""
         action = call.action
-        if changes := self._changes.get(action.call):
-            return changes[0].basis, [self._shown(change.path) for event in changes for change in event.changes]
+        if events := self._changes.get(action.call):
+            paths = []
+            for event in events:
+                paths += [self._shown(change.path) for change in event.changes]
+            return events[0].basis, paths
         if call.status == "denied" or (call.status == "error" and action.effect != "shell"):
             return None, []
         if action.effect == "edit":
             return "reported", [self._shown(edit.path, action.cwd) for edit in action.edits or ()]
         if action.effect == "shell" and action.command and action.basis != "observed":
             return self._by_shell(call, action.command)
-        return ("inferred" if action.effect == "other" and is_named_as_a_write(action.tool) else None), []
+        if action.effect == "other" and is_named_as_a_write(action.tool):
+            return "inferred", []
+        return None, []
 
     def _by_shell(self, call: Call, command: str) -> tuple[Basis | None, list[str]]:
-        audit, root = self._run.audit, self._project.root
+        audit = self._run.audit
+        root = self._project.root
         if audit is None or not audit.changed_files:
             return None, []
         scene = Scene(call.output or "", self._project, {}, self._run.state.contract.audit)
-        status = FAILED if call.exit_code is None and call.status == "error" else call.exit_code
+        status = call.exit_code
+        if status is None and call.status == "error":
+            status = FAILED
         effects = read_call(command, resolve(call.action.cwd or root, root), status, scene)
         written = (self._shown(effect.path) for effect in effects if isinstance(effect, Wrote))
         paths = [path for path in written if path in audit.changed_files]
         moved = any(isinstance(effect, TreeMoved) and effect.what != "commit" for effect in effects)
-        return ("inferred" if paths or moved else None), paths
+        if paths or moved:
+            return "inferred", paths
+        return None, []
 
     def _shown(self, path: str, cwd: str | None = None) -> str:
         return self._project.relative(resolve(path, cwd or self._project.root)) or path
@@ -175,5 +218,11 @@ class _Writes:
 def is_named_as_a_write(tool: str) -> bool:
     """The first verb decides: `get_refund` reads, and `update_list` writes."""
     name = tool.rpartition("__")[2][:200]  # MCP tools are `mcp__SERVER__TOOL`.
-    verbs = (word for word in map(str.lower, _WORDS.findall(name)) if _READS.fullmatch(word) or _WRITES.fullmatch(word))
-    return not _TALK.search(name) and _WRITES.fullmatch(next(verbs, "")) is not None
+    if _TALK.search(name):
+        return False
+    for word in _WORDS.findall(name):
+        if _WRITES.fullmatch(word.lower()):
+            return True
+        if _READS.fullmatch(word.lower()):
+            return False
+    return False

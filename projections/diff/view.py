@@ -9,7 +9,20 @@ from msgspec import Struct
 from runcard.ledger.base.phrases import SHORT_ID, count, listed
 from runcard.ledger.core.events import Basis
 
-from ..render.document import Cell, Document, Section, Tone, Toned, View, abridged, labelled, one_line, quiet, toned
+from ..render.document import (
+    Cell,
+    Document,
+    Section,
+    Tone,
+    Toned,
+    View,
+    abridged,
+    joined,
+    labelled,
+    one_line,
+    quiet,
+    toned,
+)
 from .fields import Field, contrast, stated
 
 Op = Literal["same", "changed", "only_a", "only_b"]
@@ -94,81 +107,124 @@ class Diff(View, frozen=True, kw_only=True):
     cost: tuple[Field, ...]
 
     def _document(self) -> Document:
-        patched = [file for file in self.files if file.patch][:_MOST_PATCHES]
+        flips = []
+        for flip in self.checks:
+            flips += _flip_rows(flip)
+        contract = [[contrast(field)] for field in self.contract]
+        files: list[list[Cell]] = [[toned(file.op, OP_NAMES[file.op]), file.path, file.note] for file in self.files]
+        patched = [file for file in self.files if file.patch]
+        costs = [_beside(field) for field in self.cost if (field.a, field.b) != (None, None)]
         sections = [
             Section(None, [["A", _about(self.a)], ["B", _about(self.b)]]),
             _outcomes(self),
             Section("Where they part", list(_parting(self))),
-            Section("Checks that flipped", [row for flip in self.checks for row in _flip_rows(flip)]),
+            Section("Checks that flipped", flips),
             abridged("Steps", _step_rows(self), _MOST_ROWS, ("step", "A", "B", "", "call")),
-            abridged("Contract", ([contrast(field)] for field in self.contract), _MOST_ROWS),
-            abridged("Files", ([toned(f.op, OP_NAMES[f.op]), f.path, f.note] for f in self.files), _MOST_ROWS),
-            *map(_patch, patched),
-            Section("Cost", [_beside(each) for each in self.cost if (each.a, each.b) != (None, None)], ("", "A", "B")),
+            abridged("Contract", contract, _MOST_ROWS),
+            abridged("Files", files, _MOST_ROWS),
+            *map(_patch, patched[:_MOST_PATCHES]),
+            Section("Cost", costs, ("", "A", "B")),
         ]
         return Document(f"Diff of {_name(self.a)} (A) and {_name(self.b)} (B)", None, sections)
 
 
 def _name(side: Side) -> str:
-    return side.run[:SHORT_ID] + (f"@{side.as_of}" if side.history else "")
+    if side.history:
+        return f"{side.run[:SHORT_ID]}@{side.as_of}"
+    return side.run[:SHORT_ID]
 
 
 def _about(side: Side) -> str:
-    trial = None if side.trial is None else f"trial {side.trial}"
-    history = f"history as of #{side.as_of}" if side.history else None
-    return ", ".join(filter(None, (side.format, side.model, side.task and f"task {side.task}", trial, history)))
+    parts = [side.format, side.model]
+    if side.task:
+        parts.append(f"task {side.task}")
+    if side.trial is not None:
+        parts.append(f"trial {side.trial}")
+    if side.history:
+        parts.append(f"history as of #{side.as_of}")
+    return joined(", ", parts)
 
 
 def _beside(field: Field) -> list[Cell]:
-    def shown(value: object) -> Cell:
-        return quiet("not recorded") if value is None else toned(value) if isinstance(value, str) else f"{value:,.12g}"
-
-    return [field.path.replace("_usd", " (USD)").replace("_", " "), shown(field.a), shown(field.b)]
+    name = field.path.replace("_usd", " (USD)").replace("_", " ")
+    return [name, _value_cell(field.a), _value_cell(field.b)]
 
 
-def _as_it_stands(diff: Diff, field: Field) -> list[Cell]:
+def _value_cell(value: object) -> Cell:
+    if value is None:
+        return quiet("not recorded")
+    if isinstance(value, str):
+        return toned(value)
+    return f"{value:,.12g}"
+
+
+def _outcome_row(diff: Diff, field: Field) -> list[Cell]:
+    if field.path not in ("verdict", "standing"):
+        return _beside(field)
+    standing = next(outcome for outcome in diff.outcomes if outcome.path == "standing")
+    return [
+        field.path,
+        _verdict_cell(field.path, field.a, diff.a, standing.a),
+        _verdict_cell(field.path, field.b, diff.b, standing.b),
+    ]
+
+
+def _verdict_cell(path: str, value: object, side: Side, standing: str | None) -> Cell:
     """A verdict has its colour only while it is valid now: not once it is invalidated, and not in history."""
-    name, *cells = _beside(field)
-    standings = next((each.a, each.b) for each in diff.outcomes if each.path == "standing")
-    for index, (side, standing, value) in enumerate(zip((diff.a, diff.b), standings, (field.a, field.b), strict=True)):
-        word = str(value).replace("_", " ")
-        if standing == "valid" and side.history:
-            cells[index] = word + (" then" if field.path == "standing" else "")
-        elif standing not in ("valid", None) and field.path == "verdict":
-            cells[index] = word
-    return [name, *cells]
+    word = str(value).replace("_", " ")
+    if standing == "valid" and side.history:
+        return f"{word} then" if path == "standing" else word
+    if standing not in ("valid", None) and path == "verdict":
+        return word
+    return _value_cell(value)
 
 
 def _outcomes(diff: Diff) -> Section:
-    differing = [field for field in diff.outcomes if field.a != field.b and None not in (field.a, field.b)]
-    informative = [field for field in diff.outcomes if {field.a, field.b} - {None, "none"} and field.path != "state"]
-    fields = (*differing, *(field for field in informative if field not in differing))
-    rows = [_as_it_stands(diff, field) if field.path in ("verdict", "standing") else _beside(field) for field in fields]
+    differing = []
+    others = []
+    for field in diff.outcomes:
+        values = {field.a, field.b}
+        if field.a != field.b and None not in values:
+            differing.append(field)
+        elif field.path != "state" and not values <= {None, "none"}:
+            others.append(field)
+    rows = [_outcome_row(diff, field) for field in differing + others]
     if diff.a.final_message != diff.b.final_message:
-        rows.append(["last said", *(one_line(side.final_message or "", 110) for side in (diff.a, diff.b))])
+        rows.append(["last said", one_line(diff.a.final_message or "", 110), one_line(diff.b.final_message or "", 110)])
     title = "The outcomes differ" if differing else "No outcome that both recorded differs"
     return Section(title, rows, ("", "A", "B"))
 
 
 def _parting(diff: Diff) -> Iterator[list[Cell]]:
-    steps, first, write, answer = diff.steps, diff.first_divergence, diff.first_write, diff.first_other_output
+    steps = diff.steps
+    first = diff.first_divergence
+    answer = diff.first_other_output
     if answer is not None and (first is None or answer < first):
         step = steps[answer]
         yield ["First answer", f"{_place(answer, step)}: {step.tool}, the same call, gave other output"]
-    if first is None:
-        yield ["Calls", f"no difference in {count(len(steps), 'call')}" if steps else "neither run made one"]
-    else:
+    if first is not None:
         yield from labelled("First call", _difference_at(first, steps[first]))
-        if write is None:
-            yield ["First write", quiet("no call that differs is known to have written anything")]
-        else:
-            told = ["that call"] if write == first else _difference_at(write, steps[write])
-            yield from labelled("First write", [*told, quiet(f"that it wrote is {steps[write].wrote}")])
+        yield from labelled("First write", _first_write(diff))
+    elif steps:
+        yield ["Calls", f"no difference in {count(len(steps), 'call')}"]
+    else:
+        yield ["Calls", "neither run made one"]
     if masked := sum(step.masked for step in steps):
         yield ["Set aside", f"ids, times or paths in {count(masked, 'call')}; --exact shows them"]
     if unseen := sum(not step.certain for step in steps):
         doubt = f"the arguments of {count(unseen, 'call')} were redacted, erased or not recorded, and may differ"
         yield ["Unknown", toned("unknown", doubt)]
+
+
+def _first_write(diff: Diff) -> list[Cell]:
+    index = diff.first_write
+    if index is None:
+        return [quiet("no call that differs is known to have written anything")]
+    step = diff.steps[index]
+    basis = quiet(f"that it wrote is {step.wrote}")
+    if index == diff.first_divergence:
+        return ["that call", basis]
+    return [*_difference_at(index, step), basis]
 
 
 def _place(index: int, step: StepDiff) -> str:
@@ -177,36 +233,57 @@ def _place(index: int, step: StepDiff) -> str:
 
 
 def _difference_at(index: int, step: StepDiff) -> list[str]:
-    what = f"{step.tool} differs" if step.op == "changed" else f"{OP_NAMES[step.op]} called {step.tool}"
-    return [f"{_place(index, step)}: {what}", *_details(step)]
+    if step.op == "changed":
+        heading = f"{_place(index, step)}: {step.tool} differs"
+    else:
+        heading = f"{_place(index, step)}: {OP_NAMES[step.op]} called {step.tool}"
+    return [heading, *_details(step)]
 
 
 def _details(step: StepDiff) -> list[str]:
-    lines = [contrast(field) if step.op == "changed" else stated(field) for field in step.fields[:_MOST_FIELDS]]
-    return lines + ([f"and {len(step.fields) - _MOST_FIELDS:,} more"] if len(step.fields) > _MOST_FIELDS else [])
+    describe = contrast if step.op == "changed" else stated
+    lines = [describe(field) for field in step.fields[:_MOST_FIELDS]]
+    if len(step.fields) > _MOST_FIELDS:
+        lines.append(f"and {len(step.fields) - _MOST_FIELDS:,} more")
+    return lines
 
 
 def stretches_of(steps: Iterable[StepDiff]) -> Iterator[Stretch]:
     for is_same, group in groupby(enumerate(steps), key=lambda pair: pair[1].op == "same"):
         numbered = list(group)
         if is_same:
-            yield Stretch(*numbered[0], len(numbered), tuple(dict.fromkeys(step.tool for _, step in numbered)))
+            index, first = numbered[0]
+            tools = dict.fromkeys(step.tool for _, step in numbered)
+            yield Stretch(index, first, len(numbered), tuple(tools))
         else:
-            yield from (Stretch(index, step, 1, (step.tool,)) for index, step in numbered)
+            for index, step in numbered:
+                yield Stretch(index, step, 1, (step.tool,))
 
 
 def _step_rows(diff: Diff) -> Iterator[list[Cell]]:
     if diff.first_divergence is None:
         return
     for stretch in stretches_of(diff.steps):
-        index, step = stretch.index, stretch.first
-        if step.op == "same":
-            span = f"{index}-{index + stretch.length - 1}" if stretch.length > 1 else str(index)
-            yield [quiet(span), "", "", quiet("same"), quiet(listed(stretch.tools, 2))]
+        if stretch.first.op == "same":
+            yield _same_row(stretch)
         else:
-            events = (f"#{seq}" if seq else "" for seq in (step.a_seq, step.b_seq))
-            call = "\n".join((step.tool + (" (wrote)" if step.wrote else ""), *_details(step)))
-            yield [str(index), *events, toned("changed", OP_NAMES[step.op]), call]
+            yield _differing_row(stretch.index, stretch.first)
+
+
+def _same_row(stretch: Stretch) -> list[Cell]:
+    span = str(stretch.index)
+    if stretch.length > 1:
+        span += f"-{stretch.index + stretch.length - 1}"
+    return [quiet(span), "", "", quiet("same"), quiet(listed(stretch.tools, 2))]
+
+
+def _differing_row(index: int, step: StepDiff) -> list[Cell]:
+    in_a = f"#{step.a_seq}" if step.a_seq else ""
+    in_b = f"#{step.b_seq}" if step.b_seq else ""
+    tool = step.tool
+    if step.wrote:
+        tool += " (wrote)"
+    return [str(index), in_a, in_b, toned("changed", OP_NAMES[step.op]), "\n".join([tool, *_details(step)])]
 
 
 def _flip_rows(flip: Flip) -> list[list[Cell]]:
@@ -223,7 +300,10 @@ def _flip_rows(flip: Flip) -> list[list[Cell]]:
 
 def _patch(file: FileDiff) -> Section:
     lines = (file.patch or "").rstrip("\n").split("\n")
-    rows = [[Toned(line.expandtabs(4)[:200], _LINE_TONES.get(line[:1], "plain"))] for line in lines[:_MOST_PATCH_LINES]]
+    rows = []
+    for line in lines[:_MOST_PATCH_LINES]:
+        tone = _LINE_TONES.get(line[:1], "plain")
+        rows.append([Toned(line.expandtabs(4)[:200], tone)])
     if len(lines) > _MOST_PATCH_LINES:
         rows.append([quiet(f"and {count(len(lines) - _MOST_PATCH_LINES, 'more line')}, which --json has")])
     return Section(file.path, rows)

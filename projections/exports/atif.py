@@ -5,24 +5,27 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from runcard.ledger.base.phrases import moment
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.rules.standing import verdict_standing
 from runcard.ledger.importers.harnesses.atif.exported import Carried, ExportedEvent, ExportedRun
 
 from ..entries import summary
+from ..render.document import time_of
 from ..run_view import RunView
 from ..timeline import Call
 
 _ERASED = "[erased]"
-_TOLD = (ev.RunStarted, ev.CheckFinished, ev.CheckJudged, ev.VerdictGiven, ev.RunClosed)
+_SYSTEM_STEPS = (ev.RunStarted, ev.CheckFinished, ev.CheckJudged, ev.VerdictGiven, ev.RunClosed)
 
 
 def trajectory(view: RunView) -> dict[str, Any]:
     """ATIF has no place for exit codes, checks or verdicts, so those go in `extra` and in system steps."""
-    state, described = view.state, view.described
+    state = view.state
+    described = view.described
     steps = _steps(view)
-    name = described.agent or (state.session.format if state.session else "unknown")
+    name = described.agent
+    if not name:
+        name = state.session.format if state.session else "unknown"
     agent = {"name": name, "version": described.version or "unknown", "model_name": described.model}
     totals = {
         "total_prompt_tokens": described.input_tokens,
@@ -31,32 +34,35 @@ def trajectory(view: RunView) -> dict[str, Any]:
         "total_steps": len(steps),
     }
     extra: dict[str, Any] = {"as_of": state.seq, "task": described.task, "reward": described.reward}
-    extra["runcard"] = to_builtins(ExportedRun(state.session.cwd if state.session else None, described))
+    cwd = state.session.cwd if state.session else None
+    extra["runcard"] = to_builtins(ExportedRun(cwd, described))
     if verdict := state.verdict:
         standing = verdict_standing(view.state, view.answer)
         extra |= {"verdict": verdict.event.value, "partial": verdict.event.partial, "standing": standing}
     return {
         "schema_version": "ATIF-v1.6",
         "session_id": view.run,
-        "agent": _present(agent),
+        "agent": _without_nulls(agent),
         "steps": [{"step_id": number, **step} for number, step in enumerate(steps, 1)],
-        "final_metrics": _present(totals),
-        "extra": _present(extra),
+        "final_metrics": _without_nulls(totals),
+        "extra": _without_nulls(extra),
     }
 
 
 def _steps(view: RunView) -> list[dict[str, Any]]:
     """Each step carries, for runcard's own importer, its event and those that follow it until the next step."""
-    made, by_id = {call.seq: call for call in view.calls}, {call.action.call: call for call in view.calls}
+    calls_by_seq = {call.seq: call for call in view.calls}
+    calls_by_id = {call.action.call: call for call in view.calls}
     steps: list[dict[str, Any]] = []
-    carried: list[Any] = []
+    carried: list[Any] = []  # The latest step's list, which goes on growing after that step is added.
     for record in view.timeline:
-        if step := _step(record, made.get(record.seq)):
-            carried = [] if steps else carried
+        if step := _step(record, calls_by_seq.get(record.seq)):
+            if steps:  # The first step also carries the events before it.
+                carried = []
             extra = {"seq": record.seq, "subagent": getattr(record.event, "subagent", None), **step.pop("extra", {})}
-            when = None if record.occurred_us is None else moment(record.occurred_us)
-            steps.append(_present({"timestamp": when, **step, "extra": _present(extra) | {"runcard": carried}}))
-        if exported := _exported(record, by_id):
+            step["extra"] = _without_nulls(extra) | {"runcard": carried}
+            steps.append(_without_nulls({"timestamp": time_of(record.occurred_us), **step}))
+        if exported := _exported(record, calls_by_id):
             carried.append(to_builtins(exported))
     return steps or [{"source": "system", "message": "No step was recorded.", "extra": {"runcard": carried}}]
 
@@ -65,47 +71,64 @@ def _step(record: ev.Recorded, call: Call | None) -> dict[str, Any] | None:
     event = record.event
     if isinstance(event, ev.MessageSent):
         return {"source": event.speaker, "message": _ERASED if event.text is None else event.text}
-    if isinstance(event, _TOLD):
+    if isinstance(event, _SYSTEM_STEPS):
         return {"source": "system", "message": f"{record.kind}: {summary(record)}"}
-    return _call_step(call) if call else None
+    if call:
+        return _call_step(call)
+    return None
 
 
 def _exported(record: ev.Recorded, calls: dict[str, Call]) -> ExportedEvent | None:
-    event, shown = record.event, False
-    if isinstance(event, ev.MessageSent) and event.text is not None:
-        event, shown = replace(event, text=None), True
-    elif isinstance(event, ev.ActionTaken):
-        shown = isinstance(event.arguments, dict) and calls[event.call].seq == record.seq
-        event = replace(event, arguments=None) if shown else event
-    elif isinstance(event, ev.ObservationMade) and event.output and event.call in calls:
-        shown = event.output == calls[event.call].output
-        event = replace(event, output=None) if shown else event
-    elif isinstance(event, ev.ArtifactChanged):  # The files' contents stay behind.
-        event = replace(event, changes=tuple(replace(change, kept=False, redacted=None) for change in event.changes))
-    elif isinstance(event, ev.CheckFinished):  # Only the ledger that ran a check can vouch for it.
-        event = ev.SessionNoted(what="gap", detail=f"Left out of the export: {summary(record)}")
-    elif isinstance(event, _TOLD):
-        event, shown = ev.MessageSent(speaker="system"), True
+    event, is_in_step = _stripped(record, calls)
     if not isinstance(event, Carried):
         return None
-    is_live = event.position is None and record.occurred_us is None
+    at_us = record.occurred_us
+    if at_us is None and event.position is None:  # It was recorded as it happened.
+        at_us = record.recorded_us
     by_agent = record.role == "worker" or not isinstance(event, ev.ArtifactChanged)
-    return ExportedEvent(event, record.recorded_us if is_live else record.occurred_us, by_agent, shown)
+    return ExportedEvent(event, at_us, by_agent, is_in_step)
+
+
+def _stripped(record: ev.Recorded, calls: dict[str, Call]) -> tuple[ev.Event, bool]:
+    """The event as it is carried, and whether its text was taken out because the step already has it."""
+    event = record.event
+    if isinstance(event, ev.MessageSent) and event.text is not None:
+        return replace(event, text=None), True
+    if isinstance(event, ev.ActionTaken):
+        made_the_step = calls[event.call].seq == record.seq
+        if made_the_step and isinstance(event.arguments, dict):
+            return replace(event, arguments=None), True
+    if isinstance(event, ev.ObservationMade) and event.output:
+        call = calls.get(event.call)
+        if call and call.output == event.output:
+            return replace(event, output=None), True
+    if isinstance(event, ev.ArtifactChanged):  # The files' contents stay behind.
+        changes = tuple(replace(change, kept=False, redacted=None) for change in event.changes)
+        return replace(event, changes=changes), False
+    if isinstance(event, ev.CheckFinished):  # Only the ledger that ran a check can vouch for it.
+        return ev.SessionNoted(what="gap", detail=f"Left out of the export: {summary(record)}"), False
+    if isinstance(event, _SYSTEM_STEPS):
+        return ev.MessageSent(speaker="system"), True
+    return event, False
 
 
 def _call_step(call: Call) -> dict[str, Any]:
-    action, arguments = call.action, call.action.arguments
+    action = call.action
+    arguments = action.arguments
     if not isinstance(arguments, dict):
-        arguments = _present({"input": arguments, "command": action.command})
-    result = {"source_call_id": action.call, "content": call.output}
+        arguments = _without_nulls({"input": arguments, "command": action.command})
+    observation = None
+    if call.status:
+        result = _without_nulls({"source_call_id": action.call, "content": call.output})
+        observation = {"results": [result]}
     return {
         "source": "agent",
         "message": "",
         "tool_calls": [{"tool_call_id": action.call, "function_name": action.tool, "arguments": arguments}],
-        "observation": {"results": [_present(result)]} if call.status else None,
+        "observation": observation,
         "extra": {"status": call.status, "exit_code": call.exit_code},
     }
 
 
-def _present(fields: dict[str, Any]) -> dict[str, Any]:
+def _without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}

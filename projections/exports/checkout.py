@@ -41,7 +41,8 @@ class Checkout(Struct, kw_only=True):
 
 def checkout(journal: Journal, folder: str | os.PathLike[str], at: At = None) -> Checkout:
     """The files of a run's workspace at an event; by default, as the run left them."""
-    log, name = journal.log, journal.run[:SHORT_ID]
+    log = journal.log
+    name = journal.run[:SHORT_ID]
     workspace = journal.opening.workspace or ""
     if workspace == private_workspace(journal.run):
         raise BadInput(
@@ -62,14 +63,17 @@ def write_files(log: Log, workspace: str, seq: int, folder: str | os.PathLike[st
     target.mkdir(parents=True, exist_ok=True)
     done = Checkout(folder=str(target.absolute()), as_of=seq)
     for path, state in sorted(artifacts_at(log, workspace, seq).items()):
-        kind, parts = state.partition(":")[0], path_bytes(path).split(b"/")
+        kind = state.partition(":")[0]
+        parts = path_bytes(path).split(b"/")
         if kind == "rules":
             continue
         content = contents.fetch(log, state)
         if any(part.lower() == b".git" or not system.is_plain_name(part) for part in parts):
             done.outside.append(path)
+        elif content.data is None and content.state == "erased":
+            done.erased.append(path)
         elif content.data is None:
-            (done.erased if content.state == "erased" else done.missing).append(path)
+            done.missing.append(path)
         elif kind == "link" and _leads_out(parts, content.data):
             done.outside.append(path)
         elif _write(os.path.realpath(target), parts, kind, content.data):
@@ -84,9 +88,14 @@ def write_files(log: Log, workspace: str, seq: int, folder: str | os.PathLike[st
 
 def _remove_escapes(root: Path, done: Checkout) -> None:
     """Links that each stay inside can lead out together, as `a -> .` and `b -> a/..` do."""
-    links = {path: link for path in done.written if (link := root / os.fsdecode(path_bytes(path))).is_symlink()}
-    for path in [path for path, link in links.items() if not Path(os.path.realpath(link)).is_relative_to(root)]:
-        links[path].unlink()
+    escapes = {}
+    for path in done.written:
+        link = root / os.fsdecode(path_bytes(path))
+        if link.is_symlink() and not Path(os.path.realpath(link)).is_relative_to(root):
+            escapes[path] = link
+    # All are found before any is removed, since removing one changes where the others lead.
+    for path, link in escapes.items():
+        link.unlink()
         done.written.remove(path)
         done.outside.append(path)
 
@@ -100,7 +109,8 @@ def _write(root: str, parts: list[bytes], kind: str, data: bytes) -> bool:
     path = os.fsencode(root)
     try:
         for part in parts[:-1]:
-            if os.path.islink(path := os.path.join(path, part)):
+            path = os.path.join(path, part)
+            if os.path.islink(path):
                 return False
             if not os.path.lexists(path):
                 os.mkdir(path)

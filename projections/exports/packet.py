@@ -9,6 +9,7 @@ from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import SHORT_ID, count, listed
 from runcard.ledger.core.contract.model import Case, EvidenceKind
 from runcard.ledger.core.rules.evidence import label
+from runcard.ledger.core.rules.state import CheckState
 from runcard.ledger.run import Run, journal_of
 
 from ..render.document import Cell, Document, Section, View, labelled
@@ -36,7 +37,9 @@ class Packet(View, frozen=True, kw_only=True):
     not_exact: tuple[str, ...]  # Files that were not written, or were written with secrets taken out.
 
     def _document(self) -> Document:
-        tree = f" --tree {self.tree.removeprefix('sha256:')[:12]}" if self.tree else ""
+        tree = ""
+        if self.tree:
+            tree = f" --tree {self.tree.removeprefix('sha256:')[:12]}"
         top: list[list[Cell]] = [
             *labelled("Goal", [self.goal]),
             *labelled("For", [self.user]),
@@ -46,7 +49,9 @@ class Packet(View, frozen=True, kw_only=True):
             *labelled("Not exact", [listed(self.not_exact, 20)]),
             ["To answer", f"runcard check ID --result RESULT --run {self.run[:SHORT_ID]}{tree} --as NAME"],
         ]
-        rows = [[c.label, c.evidence or "executed", c.done or "", c.expect or ""] for c in self.conditions]
+        rows = []
+        for check in self.conditions:
+            rows.append([check.label, check.evidence or "executed", check.done or "", check.expect or ""])
         conditions = Section("Conditions", rows, ("check", "evidence", "done when", "expected"))
         return Document(f"Checker's packet for run {self.run[:SHORT_ID]}", None, [Section(None, top), conditions])
 
@@ -56,28 +61,33 @@ def checker_packet(run: Run, folder: str | os.PathLike[str] | None = None) -> Pa
     journal = journal_of(run)
     if folder and journal.workspace and Path(folder).resolve().is_relative_to(journal.workspace.root):
         raise BadInput(f"Writing {folder} would change the workspace that is to be judged. Name a folder outside it.")
-    seen = journal.scan_for_deciding()
-    state, not_exact = journal.state(), []
+    scan = journal.scan_for_deciding()
+    state = journal.state()
+    artifacts = scan.snapshot.artifacts() if scan else {}
+    not_exact = []
     if folder:
-        files = write_files(journal.log, state.workspace or "", seen.seq if seen else 0, Path(folder, "files"))
-        not_exact = [path for paths, _ in files.inexact() for path in paths]
+        seq = scan.seq if scan else 0
+        files = write_files(journal.log, state.workspace or "", seq, Path(folder, "files"))
+        for paths, _ in files.inexact():
+            not_exact += paths
     packet = Packet(
         run=run.id,
         tree=state.candidate,
         goal=state.contract.goal,
         user=state.contract.user,
         out_of_scope=state.contract.out_of_scope,
-        conditions=tuple(
-            PacketCondition(
-                id=name, label=label(entry), done=entry.check.done, case=entry.check.case,
-                expect=entry.check.expect, evidence=entry.check.evidence,
-            )
-            for name, entry in state.checks.items()
-        ),
+        conditions=tuple(_condition(name, entry) for name, entry in state.checks.items()),
         changed=tuple(sorted(state.drift)),
-        artifacts=(seen.snapshot.artifacts() if seen else {}) | state.named,
+        artifacts=artifacts | state.named,
         not_exact=tuple(not_exact),
-    )  # fmt: skip
+    )
     if folder:
         Path(folder, "PACKET.md").write_text(packet.to_markdown(), "utf-8")
     return packet
+
+
+def _condition(name: str, entry: CheckState) -> PacketCondition:
+    check = entry.check
+    return PacketCondition(
+        id=name, label=label(entry), done=check.done, case=check.case, expect=check.expect, evidence=check.evidence
+    )

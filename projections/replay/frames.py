@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from runcard.ledger.agent.effects import as_unfinished, unfinished
+from runcard.ledger.agent.effects import UnfinishedCall, as_unfinished, unfinished
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.rules.repeats import is_unfinished
 from runcard.ledger.core.rules.standing import standing
@@ -34,38 +34,47 @@ def frames(journal: Journal, at: At = None) -> Iterator[Frame]:
     begun = {each.idempotency_key: each for each in unfinished(journal.log, journal.run, journal.opening.seq)}
     for record, state in view.states(replayed=True):
         event = record.event
-        if record.seq < journal.opening.seq:  # An earlier quarantine, which bears on the run but is not of it.
+        if record.seq < journal.opening.seq:  # An earlier quarantine affects the run's state, but gets no frame.
             continue
         if isinstance(event, ev.ActionTaken):
             steps.setdefault(event.call, len(steps))
-            begun |= {event.idempotency_key or event.call: as_unfinished(record, event)} if state.started else {}
+            if state.started:
+                begun[event.idempotency_key or event.call] = as_unfinished(record, event)
         elif isinstance(event, ev.ObservationMade):
-            begun = {
-                key: each
-                for key, each in begun.items()
-                if each.call != event.call or is_unfinished(each.idempotency_key, event.status)
-            }
-        seq, now_us, calls = record.seq, record.recorded_us, tuple(begun.values())
+            _drop_finished(begun, event)
         now = RunMoment(
             state=state,
             answer=standing(state, record.recorded_us),
-            seq=seq,
-            now_us=now_us,
+            seq=record.seq,
+            now_us=record.recorded_us,
             is_history=True,
             root=root,
-            unfinished=calls,
+            unfinished=tuple(begun.values()),
         )
         yield Frame(
-            seq=record.seq, step=steps.get(getattr(event, "call", None) or ""), kind=record.kind, actor=record.actor,
-            at=time_of(record.occurred_us), summary=summary(record), card=card_at(now),
-        )  # fmt: skip
+            seq=record.seq,
+            step=steps.get(getattr(event, "call", None) or ""),
+            kind=record.kind,
+            actor=record.actor,
+            at=time_of(record.occurred_us),
+            summary=summary(record),
+            card=card_at(now),
+        )
+
+
+def _drop_finished(begun: dict[str | None, UnfinishedCall], result: ev.ObservationMade) -> None:
+    for key, call in list(begun.items()):
+        if call.call == result.call and not is_unfinished(call.idempotency_key, result.status):
+            del begun[key]
 
 
 def card_changes(before: StateCard | None, card: StateCard) -> Iterator[tuple[str, Cell]]:
     """The lines of a card that the one before it did not have."""
     if before is None or before.state != card.state:
         yield "state", toned(state_word(card.state, card.format is not None))
-    earlier = {line.id: (line.result, line.stale) for line in before.checks} if before else {}
+    earlier = {}
+    if before:
+        earlier = {line.id: (line.result, line.stale) for line in before.checks}
     for line in card.checks:
         if line.stale and earlier.get(line.id) != (line.result, line.stale):
             yield "check", (toned("stale"), line.label)
@@ -74,7 +83,8 @@ def card_changes(before: StateCard | None, card: StateCard) -> Iterator[tuple[st
     if before and _spent(before) != _spent(card):
         yield "budget", spending(card) or ""
     is_checking = any(line.seq and line.basis is None for line in card.checks)
-    if card.format is None and not is_checking and (before is None or before.next_action != card.next_action):
+    is_new_action = before is None or before.next_action != card.next_action
+    if card.format is None and is_new_action and not is_checking:
         yield "next", card.next_action
 
 

@@ -49,8 +49,11 @@ class ContractTrial:
     """Folds the run as it was, and beside it keeps the counts that the other contract would have kept."""
 
     def __init__(self, view: RunView, contract: Contract) -> None:
-        self._contract, self._records, self._described = contract, view.replay_order, view.stated
-        self._real, self._counts = RunState(run=view.run), RunState(run=view.run)
+        self._contract = contract
+        self._records = view.replay_order
+        self._described = view.stated
+        self._real = RunState(run=view.run)  # The run as it was recorded.
+        self._counts = RunState(run=view.run)  # Only the calls that the other contract would have allowed.
         self._began_us = next((record.occurred_us for record in self._records if record.occurred_us is not None), None)
         self._now_us = self._began_us or 0
         self._seen: set[str] = set()
@@ -61,17 +64,30 @@ class ContractTrial:
 
     def stops(self) -> list[StoppedCall]:
         found: list[StoppedCall] = []
-        last = max((record.seq for record in self._records if isinstance(record.event, _WORK)), default=0)
-        for record in (record for record in self._records if record.seq <= last):
-            # The rules time a live run by the ledger's clock. A transcript has only its own.
-            self._now_us = record.recorded_us if self._real.started else max(self._now_us, record.occurred_us or 0)
+        last_work = max((record.seq for record in self._records if isinstance(record.event, _WORK)), default=0)
+        for record in self._records:
+            if record.seq > last_work:
+                continue
+            self._advance_clock(record)
             attempt = self._attempt(record.event)  # Calls are counted even after a close.
             if not _ends_closed(found):
-                found += self._gate(record, attempt) if attempt else self._rounds(record)
+                if attempt:
+                    found += self._gate(record, attempt)
+                else:
+                    found += self._rounds(record)
             evolve(self._real, record)
             if isinstance(record.event, _SPENDING) and not _ends_closed(found):
                 found += self._closes(record.seq, decide_limits(self._state(), self._now_us))
-        return found if _ends_closed(found) else [*found, *self._by_totals()]
+        if not _ends_closed(found):
+            found += self._by_totals()
+        return found
+
+    def _advance_clock(self, record: Recorded) -> None:
+        """The rules time a live run by the ledger's clock. A transcript has only its own."""
+        if self._real.started:
+            self._now_us = record.recorded_us
+        else:
+            self._now_us = max(self._now_us, record.occurred_us or 0)
 
     def _attempt(self, event: ev.Event) -> ev.ActionTaken | ev.CallGated | None:
         """A held call has only a ruling. A session has an action for every call, under the client's own id."""
@@ -87,59 +103,97 @@ class ContractTrial:
         return event
 
     def _state(self) -> RunState:
-        real, counts = self._real, self._counts
+        """The run so far, as it would stand under the other contract."""
+        real = self._real
+        counts = self._counts
+        started_us = real.started_us
+        if not real.started:
+            started_us = self._began_us or 0
         return replace(
-            real, contract=self._contract, closed=None, closed_us=None, holds={}, latest_holds={}, waiting=set(),
-            started_us=real.started_us if real.started else self._began_us or 0,
+            real,
+            contract=self._contract,
+            closed=None,
+            closed_us=None,
+            holds={},
+            latest_holds={},
+            waiting=set(),
+            started_us=started_us,
             spent=replace(real.spent, tool_calls=counts.spent.tool_calls),
-            allowed_calls=counts.allowed_calls, allowed_totals=counts.allowed_totals,
-        )  # fmt: skip
+            allowed_calls=counts.allowed_calls,
+            allowed_totals=counts.allowed_totals,
+        )
 
     def _gate(self, record: Recorded, attempt: ev.ActionTaken | ev.CallGated) -> Iterator[StoppedCall]:
-        state, request = self._state(), self._request(attempt)
+        state = self._state()
+        request = self._request(attempt)
         ruling, (gated, *after) = decide_call(state, self._now_us, request)
         if any(isinstance(event, ev.RunClosed) and event.cause == "budget" for event in after):
             yield from self._closes(record.seq, after)
             return
         recorded = attempt.decision if isinstance(attempt, ev.CallGated) else None
         stop = StoppedCall(
-            run=state.run, seq=record.seq, decision=ruling.decision, why=ruling.why, tool=attempt.tool,
-            arguments=attempt.arguments, recorded=recorded, reward=self._described.reward,
-        )  # fmt: skip
+            run=state.run,
+            seq=record.seq,
+            decision=ruling.decision,
+            why=ruling.why,
+            tool=attempt.tool,
+            arguments=attempt.arguments,
+            recorded=recorded,
+            reward=self._described.reward,
+        )
         if doubt := self._doubt(request, ruling.decision):
             self._counts.spent.tool_calls += 1
             yield replace(stop, decision="unknown", why=doubt)
             return
         evolve(self._counts, replace(record, event=gated, critical=0))
-        if ruling.decision != "allow" or (recorded in ("hold", "deny") and not request.exempt):
+        was_stopped_then = recorded in ("hold", "deny") and not request.exempt
+        if ruling.decision != "allow" or was_stopped_then:
             yield stop
         yield from self._closes(record.seq, after)
 
     def _request(self, attempt: ev.ActionTaken | ev.CallGated) -> Request:
-        tool, arguments = attempt.tool, attempt.arguments
-        exempt = bool(getattr(attempt, "session", None)) or (tool == WORKER_TOOL and self._real.started is not None)
-        request = Request(call=attempt.call, tool=tool, arguments=arguments, fingerprint=attempt.call, exempt=exempt)
-        if isinstance(attempt, ev.CallGated) or self._real.session is None:
-            return as_shell_call(self._contract, request) if tool in SHELL_TOOLS else request
-        if attempt.effect == "shell":  # A transcript may keep the text under another name than a hook gives it.
-            given = arguments if isinstance(arguments, Mapping) else {}
-            arguments = None if attempt.command is None else {**given, "command": attempt.command}
-        project = Project(self._real.session.cwd)
-        root = project.root
-        folder = resolve(attempt.cwd or root, root)
+        is_from_a_session = bool(getattr(attempt, "session", None))
+        is_worker_command = attempt.tool == WORKER_TOOL and self._real.started is not None
+        request = Request(
+            call=attempt.call,
+            tool=attempt.tool,
+            arguments=attempt.arguments,
+            fingerprint=attempt.call,
+            exempt=is_from_a_session or is_worker_command,
+        )
+        if isinstance(attempt, ev.ActionTaken) and self._real.session is not None:
+            return self._client_request(request, attempt, Project(self._real.session.cwd))
+        if attempt.tool in SHELL_TOOLS:
+            return as_shell_call(self._contract, request)
+        return request
+
+    def _client_request(self, request: Request, action: ev.ActionTaken, project: Project) -> Request:
+        """A session's call, as a hook would have put it to the gate."""
+        if action.effect == "shell":
+            request = replace(request, arguments=_shell_arguments(action))
+        folder = resolve(action.cwd or project.root, project.root)
 
         def relative(path: str) -> str:
-            found = posixpath.relpath(project.resolve(path, folder), root)
-            return CaselessPath(found) if project.ignores_case else found
+            found = posixpath.relpath(project.resolve(path, folder), project.root)
+            if project.ignores_case:
+                return CaselessPath(found)
+            return found
 
-        return as_client_call(self._contract, replace(request, arguments=arguments), attempt, relative)
+        return as_client_call(self._contract, request, action, relative)
 
     def _doubt(self, request: Request, decision: str) -> str | None:
+        """Why it cannot be known what the gates would have decided."""
         names = () if request.exempt else (request.tool, *request.aliases)
-        gates = [(number, gate) for number, gate in enumerate(self._contract.gate) if names_tool(gate.tool, names)]
-        capped = {n for n, gate in gates if gate.is_capped}
-        reads_arguments, arguments = any(gate.where for _, gate in gates), request.arguments
-        if reads_arguments and (arguments is None or REDACTED.encode() in msgspec.json.encode(arguments)):
+        capped = set()
+        reads_arguments = False
+        for number, gate in enumerate(self._contract.gate):
+            if not names_tool(gate.tool, names):
+                continue
+            if gate.is_capped:
+                capped.add(number)
+            if gate.where:
+                reads_arguments = True
+        if reads_arguments and _are_lost(request.arguments):
             self._doubted |= capped
             return "its arguments were redacted, erased or never recorded"
         if decision == "allow" and capped & self._doubted:
@@ -147,22 +201,26 @@ class ContractTrial:
         return None
 
     def _rounds(self, record: Recorded) -> Iterator[StoppedCall]:
-        allowed, event = self._contract.budget.rounds, record.event
+        allowed = self._contract.budget.rounds
+        event = record.event
         asks_for_more = isinstance(event, ev.VerdictGiven) and event.value == "revise"
         if asks_for_more and self._contract.goal and self._real.is_task and rounds_begun(self._real) >= allowed:
             yield self._close(record.seq, f"The budget of {count(allowed, 'revision round')} is spent.")
 
     def _closes(self, seq: int | None, events: list[ev.Event]) -> Iterator[StoppedCall]:
-        return (self._close(seq, event.reason or "") for event in events if isinstance(event, ev.RunClosed))
+        for event in events:
+            if isinstance(event, ev.RunClosed):
+                yield self._close(seq, event.reason or "")
 
     def _close(self, seq: int | None, why: str) -> StoppedCall:
         return StoppedCall(run=self._real.run, seq=seq, decision="close", why=why, reward=self._described.reward)
 
     def _by_totals(self) -> Iterator[StoppedCall]:
         """Some formats give only a run's totals, which show that a budget ran out but not when."""
-        state, totals = self._state(), self._described
+        state = self._state()
         for name in ("input_tokens", "output_tokens", "cost_usd"):
-            if (total := getattr(totals, name)) is not None:
+            total = getattr(self._described, name)
+            if total is not None:
                 setattr(state.spent, name, total)
         is_timed = state.started is not None or self._began_us is not None
         for allowance in allowances(state, self._now_us):
@@ -170,6 +228,19 @@ class ContractTrial:
                 self.unmeasured.append(allowance.name)
         if state.session:
             yield from self._closes(None, decide_limits(state, self._now_us))
+
+
+def _shell_arguments(action: ev.ActionTaken) -> dict[str, Any] | None:
+    """A hook calls the text `command`. A transcript may keep it under another name."""
+    if action.command is None:
+        return None
+    if isinstance(action.arguments, Mapping):
+        return {**action.arguments, "command": action.command}
+    return {"command": action.command}
+
+
+def _are_lost(arguments: object) -> bool:
+    return arguments is None or REDACTED.encode() in msgspec.json.encode(arguments)
 
 
 def _ends_closed(stops: list[StoppedCall]) -> bool:
@@ -199,9 +270,12 @@ def _notes(replay: ContractReplay) -> Iterator[str]:
     affected = {stop.run: stop.reward for stop in replay.stopped}
     closed = sum(stop.decision == "close" for stop in replay.stopped)
     calls = len(replay.stopped) - closed
-    stopped = f"{calls:,} of {count(replay.calls, 'call')}" + (f" and closed {count(closed, 'run')}" if closed else "")
+    stopped = f"{calls:,} of {count(replay.calls, 'call')}"
+    if closed:
+        stopped += f" and closed {count(closed, 'run')}"
     yield f"It would have held or denied {stopped}, in {len(affected):,} of {count(replay.runs, 'run')}."
-    if graded := [reward for reward in affected.values() if reward is not None]:
+    graded = [reward for reward in affected.values() if reward is not None]
+    if graded:
         yield f"Of those runs, {len(graded):,} had a reward, and {sum(each >= 1 for each in graded):,} a full one."
     for name, runs in replay.unmeasured.items():
         yield f"The {name} budget cannot be applied to {count(runs, 'run')}, in which that was not recorded."
@@ -212,16 +286,25 @@ def _notes(replay: ContractReplay) -> Iterator[str]:
 
 
 def _row(stop: StoppedCall) -> list[Cell]:
-    arguments = "" if stop.arguments is None else one_line(msgspec.json.encode(stop.arguments).decode(), 160)
-    what = f"{stop.tool} {arguments}\n{stop.why}" if stop.tool else stop.why
-    decision = toned("timebox", "close") if stop.decision == "close" else toned(stop.decision)
-    return [stop.run[:SHORT_ID], f"#{stop.seq}" if stop.seq else "", decision, what]
+    arguments = ""
+    if stop.arguments is not None:
+        arguments = one_line(msgspec.json.encode(stop.arguments).decode(), 160)
+    what = stop.why
+    if stop.tool:
+        what = f"{stop.tool} {arguments}\n{stop.why}"
+    decision = toned(stop.decision)
+    if stop.decision == "close":
+        decision = toned("timebox", "close")
+    seq = f"#{stop.seq}" if stop.seq else ""
+    return [stop.run[:SHORT_ID], seq, decision, what]
 
 
 def replay_contract(log: Log, runs: Iterable[str], contract: Contract, until: int = END) -> ContractReplay:
     stops: list[StoppedCall] = []
     unmeasured: Counter[str] = Counter()
-    replayed, sessions, calls = set(), set(), 0
+    replayed = set()
+    sessions = set()
+    calls = 0
     for run in runs:
         trial = ContractTrial(RunView(log, run, until), contract)
         stops += trial.stops()

@@ -50,17 +50,19 @@ class PolicyReplay(View, frozen=True, kw_only=True):
         rows: list[list[Cell]] = [
             ["Outcome", toned(self.outcome, f"{self.outcome}, after {count(self.matched, 'equal decision')}")],
             *labelled("Why", [self.why]),
-            *labelled(f"At #{self.seq}", [_told(self.recorded)]),
-            *labelled("The policy", [_told(self.chosen)]),
+            *labelled(f"At #{self.seq}", [_described(self.recorded)]),
+            *labelled("The policy", [_described(self.chosen)]),
             *labelled("Arguments", map(contrast, self.fields)),
         ]
         return Document(f"A policy against run {self.run[:SHORT_ID]}", None, [Section(None, rows)])
 
 
-def _told(decision: Act | Finish | None) -> str | None:
+def _described(decision: Act | Finish | None) -> str | None:
     if isinstance(decision, Act):
         return one_line(f"{decision.tool} {encode(decision.arguments).decode()}")
-    return None if decision is None else one_line(f"finish: {decision.message}")
+    if isinstance(decision, Finish):
+        return one_line(f"finish: {decision.message}")
+    return None
 
 
 class _Turn(Struct, frozen=True):
@@ -79,57 +81,86 @@ def replay_policy(run: Run, policy: Callable[[Perception], Act | Finish], tools:
     `run_loop` if the policy reads their names, or leaves out arguments that have defaults.
     """
     log = journal_of(run).log
-    signatures = None if tools is None else _signatures(tools)
+    signatures = {} if tools is None else _signatures(tools)
     made: dict[int, Act | Finish] = {}
     doubt = None
     for turn in _turns(log, run.id, made):
-        chosen, doubt = policy(replace(turn.perception, tools=tuple(signatures or turn.perception.tools))), turn.doubt
-        if not isinstance(chosen, Act | Finish):
-            if inspect.iscoroutine(chosen):
-                chosen.close()
-                raise BadInput("The policy is async. Pass `lambda seen: asyncio.run(policy(seen))`.")
-            raise BadInput(f"The policy returned {type(chosen).__name__}. Have it return an Act or a Finish.")
+        perception = turn.perception
+        if signatures:
+            perception = replace(perception, tools=tuple(signatures))
+        chosen = _require_decision(policy(perception))
+        doubt = turn.doubt
         fields: tuple[Field, ...] = ()
         is_same = type(chosen) is type(turn.decision)
         if isinstance(chosen, Act) and isinstance(turn.decision, Act):
             if chosen.tool == turn.decision.tool:
-                fields = tuple(differences(turn.decision.arguments, _as_stored(log, chosen, signatures or {})))
+                fields = tuple(differences(turn.decision.arguments, _as_stored(log, chosen, signatures)))
             is_same = chosen.tool == turn.decision.tool and not fields
         if not is_same:
             return PolicyReplay(
-                run=run.id, outcome="unknown" if doubt else "different", matched=len(made), seq=turn.seq,
-                recorded=turn.decision, chosen=chosen, fields=fields, why=doubt,
-            )  # fmt: skip
+                run=run.id,
+                outcome="unknown" if doubt else "different",
+                matched=len(made),
+                seq=turn.seq,
+                recorded=turn.decision,
+                chosen=chosen,
+                fields=fields,
+                why=doubt,
+            )
         made[turn.seq] = chosen
-    why = doubt if made else "the run has no decision to compare"
-    return PolicyReplay(run=run.id, outcome="unknown" if why else "same", matched=len(made), why=why)
+    if not made:
+        doubt = "the run has no decision to compare"
+    return PolicyReplay(run=run.id, outcome="unknown" if doubt else "same", matched=len(made), why=doubt)
+
+
+def _require_decision(returned: object) -> Act | Finish:
+    if isinstance(returned, Act | Finish):
+        return returned
+    if inspect.iscoroutine(returned):
+        returned.close()
+        raise BadInput("The policy is async. Pass `lambda seen: asyncio.run(policy(seen))`.")
+    raise BadInput(f"The policy returned {type(returned).__name__}. Have it return an Act or a Finish.")
 
 
 def _signatures(tools: Tools) -> dict[str, Signature]:
     if not isinstance(tools, Mapping):
-        tools = {getattr(getattr(tool, "func", tool), "__name__", type(tool).__name__): tool for tool in tools}
+        tools = {_name_of(tool): tool for tool in tools}
     return {name: Signature(function, name) for name, function in tools.items()}
+
+
+def _name_of(tool: object) -> str:
+    function = getattr(tool, "func", tool)  # A `functools.partial` has no name of its own.
+    return getattr(function, "__name__", type(tool).__name__)
 
 
 def _as_stored(log: Log, act: Act, signatures: Mapping[str, Signature]) -> Any:
     arguments = act.arguments
-    if (signature := signatures.get(act.tool)) and isinstance(arguments, Mapping):
+    signature = signatures.get(act.tool)
+    if signature and isinstance(arguments, Mapping):
         with suppress(InvalidArguments):  # The loop records such a call as it was given.
             arguments = signature.named(signature.bind((), arguments))
     return log.redactor.value(msgspec.json.decode(encode(plain(arguments))))
 
 
 def _turns(log: Log, run: str, chosen: Mapping[int, Act | Finish]) -> Iterator[_Turn]:
-    """Each perception is rebuilt as the loop builds it, with the decisions as the policy has `chosen` to word them."""
+    """Rebuilds each perception as the loop builds it.
+
+    The caller adds the policy's decision to `chosen` after each turn, so that later perceptions show its own wording.
+    """
     records = [record for record in RunView(log, run).replay_order if getattr(record.event, "subagent", None) is None]
     made = {call.action.call: call for call in calls(records)}
     erased = set(log.find(run=run, erased=True).seqs())
-    names = tuple(dict.fromkeys(r.event.tool for r in records if isinstance(r.event, ev.ActionTaken | ev.CallGated)))
-    finals, state = _final_messages(records), RunState(run=run)
+    names = _tool_names(records)
+    finals = _final_messages(records)
+    state = RunState(run=run)
     history: list[Observed] = []
-    prompt = doubt = advice = finish = None
+    prompt = None
+    doubt = None
+    advice = None  # The next action, as the agent saw it when it decided.
+    finish = None  # The last decision, if that was to finish.
     for record in records:
-        event, decision = record.event, _decision_in(record, finals, state)
+        event = record.event
+        decision = _decision_in(record, finals, state)
         doubt = doubt or _loss_in(record, erased)
         if decision or isinstance(event, ev.CallGated | ev.CallClaimed):  # The policy was asked before the gate.
             advice = advice or next_action(state, record.recorded_us)
@@ -138,18 +169,27 @@ def _turns(log: Log, run: str, chosen: Mapping[int, Act | Finish]) -> Iterator[_
             seen = Perception(goal=goal, prompt=prompt, tools=names, history=tuple(history), next_action=advice)
             yield _Turn(record.seq, seen, decision, doubt)
             decision = chosen[record.seq]
-            advice, finish = None, decision if isinstance(decision, Finish) else None
+            advice = None
+            finish = decision if isinstance(decision, Finish) else None
         evolve(state, record)
         if isinstance(event, ev.ActionTaken) and decision:
             call = made[event.call]
-            result = call.status and ev.ObservationMade(call=event.call, status=call.status, output=call.output)
+            result = None
+            if call.status:
+                result = ev.ObservationMade(call=event.call, status=call.status, output=call.output)
             history.append(replace(observed_in(event, result), decision=decision))
         elif isinstance(event, ev.VerdictGiven) and event.value == "revise" and finish:
             history.append(Observed(finish, "revise", next_action(state, record.recorded_us)))
         elif isinstance(event, ev.MessageSent) and event.speaker == "user":
             prompt = event.text
         if isinstance(event, ev.RunStopped):  # A loop that resumes reads only the calls back from the log.
-            history, finish = [each for each in history if isinstance(each.decision, Act)], None
+            history = [observed for observed in history if isinstance(observed.decision, Act)]
+            finish = None
+
+
+def _tool_names(records: list[Recorded]) -> tuple[str, ...]:
+    names = [record.event.tool for record in records if isinstance(record.event, ev.ActionTaken | ev.CallGated)]
+    return tuple(dict.fromkeys(names))
 
 
 def _loss_in(record: Recorded, erased: set[int]) -> str | None:
@@ -170,13 +210,17 @@ def _decision_in(record: Recorded, finals: set[int], state: RunState) -> Act | F
     # A held call has no action. In a session, the client records one all the same.
     is_held = isinstance(event, ev.CallGated) and event.decision == "hold" and not (event.session or state.session)
     if isinstance(event, ev.ActionTaken) or (isinstance(event, ev.CallGated) and is_held):
-        return Act(event.tool, event.arguments if isinstance(event.arguments, Mapping) else {})
-    return Finish(event.text or "") if isinstance(event, ev.MessageSent) and record.seq in finals else None
+        arguments = event.arguments if isinstance(event.arguments, Mapping) else {}
+        return Act(event.tool, arguments)
+    if isinstance(event, ev.MessageSent) and record.seq in finals:
+        return Finish(event.text or "")
+    return None
 
 
 def _final_messages(records: list[Recorded]) -> set[int]:
-    """Those with which the agent gave up its turn, as against remarks on the way to a call."""
-    finals, is_over = set(), True
+    """The seqs of the messages that ended the agent's turn, unlike its remarks on the way to a call."""
+    finals = set()
+    is_over = True  # Going backwards: the agent does nothing more in this turn.
     for record in reversed(records):
         event = record.event
         speaker = event.speaker if isinstance(event, ev.MessageSent) else None

@@ -21,7 +21,7 @@ from runcard.ledger.runs.history import state_of
 from runcard.ledger.runs.journal import Journal
 
 from ..moment import At, seq_at
-from ..render.document import Cell, Document, Section, Tone, Toned, View, quiet, remarks, toned
+from ..render.document import Cell, Document, Section, Tone, Toned, View, joined, quiet, remarks, toned
 
 RecheckOutcome = Literal["repeats", "differs", "unknown"]
 _TONES: dict[RecheckOutcome, Tone] = {"repeats": "plain", "differs": "bad", "unknown": "warn"}
@@ -38,7 +38,7 @@ class Rechecked(Struct, frozen=True, kw_only=True):
 
     def cells(self) -> list[Cell]:
         now = toned(self.result) if self.result else quiet("not run")
-        detail = "; ".join(filter(None, (self.actual, self.why)))
+        detail = joined("; ", [self.actual, self.why])
         return [Toned(self.outcome, _TONES[self.outcome]), self.label, toned(self.recorded), now, detail]
 
 
@@ -59,7 +59,8 @@ class Recheck(View, frozen=True, kw_only=True):
 
 def recheck(journal: Journal, at: At = None, on_start: Callable[[str], object] | None = None) -> Recheck:
     """Of the run's last verdict that rests on a check, or the last one up to `at`."""
-    log, name = journal.log, journal.run[:SHORT_ID]
+    log = journal.log
+    name = journal.run[:SHORT_ID]
     verdicts = state_of(log, journal.run, seq_at(log, at)).verdicts
     verdict = next((each for each in reversed(verdicts) if each.event.evidence), None)
     if verdict is None:
@@ -76,16 +77,26 @@ def recheck(journal: Journal, at: At = None, on_start: Callable[[str], object] |
     trial = Trials(journal, scan, "", on_start).run(f"on the files of #{verdict.seq}", then.files, steps)
     has_ignored_files = bool(scan.snapshot.listing.ignored)
     checks = tuple(_rechecked(entry, state, then, trial, has_ignored_files) for entry in entries)
+    return Recheck(
+        run=journal.run, verdict=verdict.event.value, verdict_seq=verdict.seq, outcome=_overall(checks), checks=checks
+    )
+
+
+def _overall(checks: tuple[Rechecked, ...]) -> RecheckOutcome:
     outcomes = {check.outcome for check in checks}
-    said: RecheckOutcome = "differs" if "differs" in outcomes else "repeats" if outcomes == {"repeats"} else "unknown"
-    return Recheck(run=journal.run, verdict=verdict.event.value, verdict_seq=verdict.seq, outcome=said, checks=checks)
+    if "differs" in outcomes:
+        return "differs"
+    if outcomes == {"repeats"}:
+        return "repeats"
+    return "unknown"
 
 
 def _obstacle(entry: CheckState) -> str | None:
     """Why the check is not run at all."""
-    if entry.deferral and (entry.execution is None or entry.stale):
+    was_executed = entry.execution is not None and not entry.stale
+    if entry.deferral and not was_executed:
         return "it was deferred"
-    if entry.execution is None or entry.stale:
+    if not was_executed:
         return "it was judged by someone, not executed"
     if entry.command is None or REDACTED in shell_text(entry.command) + (entry.check.expect or ""):
         return "its command was redacted or erased"
@@ -105,9 +116,13 @@ def _rechecked(entry: CheckState, state: RunState, then: BaseFiles, trial: Trial
             doubts.append("it ran with today's ignored files, which are never kept")
         if not is_same and state.named:
             doubts.append(f"it may need {listed(state.named)}, of which only a digest is kept")
-        why = doubts[0] if doubts else ""
-        if not doubts:
-            outcome = "repeats" if is_same else "differs"
+        why = ""
+        if doubts:
+            why = doubts[0]
+        elif is_same:
+            outcome = "repeats"
+        else:
+            outcome = "differs"
     return Rechecked(
         id=entry.check.id,
         label=label(entry),
@@ -133,9 +148,12 @@ def _is_same(then: CheckFinished, now: TrialCheck) -> bool:
 def _doubts(entry: CheckState, now: TrialCheck, then: BaseFiles, trial: Trial) -> Iterator[str]:
     check = entry.check
     for path, why in then.lost.items():
-        if not matches(outputs_of(check), path) and (not check.covers or matches(check.covers, path)):
+        is_covered = not check.covers or matches(check.covers, path)
+        if is_covered and not matches(outputs_of(check), path):
             yield f"{path}: {why}"
-    if now.tally and (doubt := ran_other_code(trial, then.files)):
-        yield doubt
+    if now.tally:
+        doubt = ran_other_code(trial, then.files)
+        if doubt:
+            yield doubt
     if "unknown" in (now.result, entry.result):
         yield "an unknown result neither repeats nor differs"

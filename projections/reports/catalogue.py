@@ -35,6 +35,9 @@ def make_report(name: str, sql: Sql, scope: Scope) -> ReportTable:
     if scope.since is not None:
         where, values = replace(scope, since=None).where()
         ((runs,),) = sql(f"SELECT COUNT(*) FROM runs AS r WHERE {where} AND r.started_at IS NULL", values)
-        notes += [f"Left out by --since, for lack of a clock: {count(runs, 'run')}."] if runs else []
-    sections = [*report.document.sections, remarks(*notes)] if notes else report.document.sections
+        if runs:
+            notes.append(f"Left out by --since, for lack of a clock: {count(runs, 'run')}.")
+    if not notes:
+        return report
+    sections = [*report.document.sections, remarks(*notes)]
     return replace(report, document=replace(report.document, sections=sections))

@@ -6,8 +6,8 @@ from collections import Counter
 from runcard.ledger.base.phrases import SHORT_ID, count
 
 from ..render.document import one_line, toned
-from ..tables.schema import named
-from .model import ReportTable, Scope, Shown, Sql, in_order, page, share, tally
+from ..tables.schema import Row, named
+from .model import ReportTable, Scope, Shown, Sql, in_order, nonzero_counts, page, share, tally, total
 
 
 def invalidations(sql: Sql, scope: Scope) -> ReportTable:
@@ -15,31 +15,44 @@ def invalidations(sql: Sql, scope: Scope) -> ReportTable:
     owned, values = scope.owns("v")
     statement = f"""SELECT v.standing, v.invalidated_paths, COUNT(*), MAX(v.invalidated_seq)
         FROM verdicts AS v WHERE {owned} AND v.value = 'pass' GROUP BY 1, 2"""
-    found = sql(statement, values)
-    ended: Counter[str | None] = Counter()
-    alone: Counter[str | None] = Counter()
-    latest: dict[str | None, int] = {}
-    passes, invalidated = sum(row[2] for row in found), 0
-    for _, paths, verdicts, seq in (row for row in found if row[0] == "invalidated"):
-        invalidated += verdicts
-        causes = json.loads(paths) or [None]  # With no path, it was the contract that changed.
-        for path in causes:
-            ended[path] += verdicts
-            alone[path] += verdicts if len(causes) == 1 else 0
-            latest[path] = max(seq, latest.get(path, 0))
-    columns = ("cause", "path", "invalidated", "alone", "passes", "last_seq")
-    rows = named(columns, [
-        ("contract" if path is None else "artifact", path, ended[path], alone[path], passes, latest[path])
-        for path in sorted(ended, key=lambda path: (-ended[path], in_order(path)))
-    ])  # fmt: skip
+    groups = named(("standing", "paths", "verdicts", "last_seq"), sql(statement, values))
+    passes = total(groups, "verdicts")
+    invalidated = [group for group in groups if group["standing"] == "invalidated"]
+    rows = _rows_by_path(invalidated, passes)
     shown: Shown = {
         "what changed": lambda row: row["path"] or "(the contract)",
         "PASSes ended": lambda row: share(row["invalidated"], passes),
         "by it alone": lambda row: f"{row['alone']:,}",
         "last": lambda row: f"#{row['last_seq']}",
     }
-    note = f"{share(invalidated, passes)} PASS verdicts were invalidated." if passes else "No PASS has been given."
+    note = "No PASS has been given."
+    if passes:
+        note = f"{share(total(invalidated, 'verdicts'), passes)} PASS verdicts were invalidated."
+    columns = ("cause", "path", "invalidated", "alone", "passes", "last_seq")
     return ReportTable(columns, rows, page("What invalidated a PASS", scope, rows, shown, note))
+
+
+def _rows_by_path(invalidated: list[Row], passes: int) -> list[Row]:
+    rows: dict[str | None, Row] = {}
+    for group in invalidated:
+        paths = json.loads(group["paths"]) or [None]  # With no path, it was the contract that changed.
+        for path in paths:
+            if path not in rows:
+                cause = "contract" if path is None else "artifact"
+                rows[path] = {
+                    "cause": cause,
+                    "path": path,
+                    "invalidated": 0,
+                    "alone": 0,
+                    "passes": passes,
+                    "last_seq": 0,
+                }
+            row = rows[path]
+            row["invalidated"] += group["verdicts"]
+            if len(paths) == 1:
+                row["alone"] += group["verdicts"]
+            row["last_seq"] = max(row["last_seq"], group["last_seq"])
+    return sorted(rows.values(), key=lambda row: (-row["invalidated"], in_order(row["path"])))
 
 
 def flaky(sql: Sql, scope: Scope) -> ReportTable:
@@ -60,45 +73,86 @@ def flaky(sql: Sql, scope: Scope) -> ReportTable:
         "passed": lambda row: toned("pass", f"{row['passed']:,}, last #{row['pass_seq']}"),
         "failed": lambda row: toned("fail", f"{row['failed']:,}, last #{row['fail_seq']}"),
     }
-    note = f"A check was repeated on the same files in {count(len(found), 'case')}, and varied in {len(rows):,}."
-    note = note if found else "No check has been run twice on the same files."
-    why = "Ignored files, the environment or the network may also have differed." if rows else None
-    document = page("Checks that passed and failed on the same bytes", scope, rows, shown, note, why)
+    notes = ["No check has been run twice on the same files."]
+    if found:
+        notes = [f"A check was repeated on the same files in {count(len(found), 'case')}, and varied in {len(rows):,}."]
+    if rows:
+        notes.append("Ignored files, the environment or the network may also have differed.")
+    document = page("Checks that passed and failed on the same bytes", scope, rows, shown, *notes)
     return ReportTable(columns, rows, document)
 
 
 def tools(sql: Sql, scope: Scope) -> ReportTable:
     owned, values = scope.owns("s")
-    endings: dict[str, Counter[str | None]] = {}
+    statuses: dict[str, Counter[str | None]] = {}
     found = sql(f"SELECT s.tool, s.status, COUNT(*) FROM steps AS s WHERE {owned} GROUP BY 1, 2", values)
     for tool, status, calls in found:
-        endings.setdefault(tool, Counter())[status] = calls
-    failures = f"""SELECT s.tool, s.error, COUNT(*), MAX(s.seq) FROM steps AS s
-        WHERE {owned} AND s.status = 'error' AND s.error IS NOT NULL GROUP BY 1, 2"""
-    errors = sorted(sql(failures, values), key=lambda row: (*row[2:], row[1]))  # In a fleet, seqs can tie.
-    commonest = {tool: (error, times, seq) for tool, error, times, seq in errors}
-    counts = ("calls", "errors", "denied", "unfinished")
-    columns = ("tool", *counts, "commonest_error", "commonest_count", "commonest_seq", "unknown")
-    rows = named(columns, [
-        (tool, by.total(), by["error"], by["denied"], by[None] + by["running"] + by["interrupted"],
-         *commonest.get(tool, (None, None, None)), by["unknown"])
-        for tool, by in endings.items()
-    ])  # fmt: skip
+        statuses.setdefault(tool, Counter())[status] = calls
+    commonest = _commonest_errors(sql, scope)
+    rows: list[Row] = []
+    for tool, by_status in statuses.items():
+        error, times, seq = commonest.get(tool, (None, None, None))
+        rows.append(
+            {
+                "tool": tool,
+                "calls": by_status.total(),
+                "errors": by_status["error"],
+                "denied": by_status["denied"],
+                "unfinished": by_status[None] + by_status["running"] + by_status["interrupted"],
+                "commonest_error": error,
+                "commonest_count": times,
+                "commonest_seq": seq,
+                "unknown": by_status["unknown"],
+            }
+        )
     rows.sort(key=lambda row: (-row["errors"], -row["calls"], row["tool"]))
     shown: Shown = {
         "tool": lambda row: row["tool"],
         "failed": lambda row: share(row["errors"], row["calls"]),
-        "commonest error": lambda row: _commonest(*commonest[row["tool"]]) if row["commonest_error"] else "",
+        "commonest error": _commonest_cell,
     }
-    calls, failed, denied, unfinished, unknown = (sum(row[name] for row in rows) for name in (*counts, "unknown"))
-    note = f"{share(failed, calls)} calls failed, {denied:,} were denied, and {unfinished:,} have no final result."
-    note += f" Another {unknown:,} ended without saying whether they succeeded." if unknown else ""
-    note = note if rows else "No tool was called."
-    return ReportTable(columns, rows, page("Failing tools", scope, rows, shown, note))
+    columns = (
+        "tool",
+        "calls",
+        "errors",
+        "denied",
+        "unfinished",
+        "commonest_error",
+        "commonest_count",
+        "commonest_seq",
+        "unknown",
+    )
+    return ReportTable(columns, rows, page("Failing tools", scope, rows, shown, _tools_note(rows)))
 
 
-def _commonest(error: str, times: int, seq: int) -> str:
-    return f"{times:,}x, last #{seq}: {one_line(error, 70)}"
+def _commonest_errors(sql: Sql, scope: Scope) -> dict[str, tuple[str, int, int]]:
+    """For each tool: its commonest error, how often that came, and its last seq."""
+    owned, values = scope.owns("s")
+    statement = f"""SELECT COUNT(*), MAX(s.seq), s.error, s.tool FROM steps AS s
+        WHERE {owned} AND s.status = 'error' AND s.error IS NOT NULL GROUP BY s.tool, s.error"""
+    commonest = {}
+    # The last one wins. The error's text breaks ties, since in a fleet even seqs can be equal.
+    for times, seq, error, tool in sorted(sql(statement, values)):
+        commonest[tool] = (error, times, seq)
+    return commonest
+
+
+def _commonest_cell(row: Row) -> str:
+    if not row["commonest_error"]:
+        return ""
+    return f"{row['commonest_count']:,}x, last #{row['commonest_seq']}: {one_line(row['commonest_error'], 70)}"
+
+
+def _tools_note(rows: list[Row]) -> str:
+    if not rows:
+        return "No tool was called."
+    failed = share(total(rows, "errors"), total(rows, "calls"))
+    denied = total(rows, "denied")
+    unfinished = total(rows, "unfinished")
+    note = f"{failed} calls failed, {denied:,} were denied, and {unfinished:,} have no final result."
+    if unknown := total(rows, "unknown"):
+        note += f" Another {unknown:,} ended without saying whether they succeeded."
+    return note
 
 
 def gates(sql: Sql, scope: Scope) -> ReportTable:
@@ -121,7 +175,9 @@ def gates(sql: Sql, scope: Scope) -> ReportTable:
         "allowed": lambda row: f"{row['allowed']:,}",
         "denied": lambda row: f"{row['denied']:,}",
         "held": lambda row: f"{row['held']:,}",
-        "of those held": lambda row: ", ".join(f"{row[name]:,} {name}" for name in columns[5:] if row[name]),
+        "of those held": lambda row: nonzero_counts(row, ("approved", "rejected", "undecided")),
     }
-    note = None if rows else "No call has met a gate. `runcard replay --contract FILE` tries some on past runs."
+    note = None
+    if not rows:
+        note = "No call has met a gate. `runcard replay --contract FILE` tries some on past runs."
     return ReportTable(columns, rows, page("Gates", scope, rows, shown, note))

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from functools import lru_cache
+from typing import NamedTuple
 
 from runcard.ledger.base.phrases import SHORT_ID, count
 
@@ -24,7 +25,7 @@ _PARTICULARS = [
         (r"\b(?=\w*\d)(?=\w*[A-Z])[A-Z\d]{6}\b(?<!TS\d{4})", "ID"),
         (r"(?<![\w.])-?\d+(?:[.,:-]\d+)*", "N"),
     )
-]  # fmt: skip
+]
 _COLUMNS = ("error", "calls", "runs", "graded", "succeeded", "tools", "example", "example_run", "example_seq")
 
 
@@ -35,29 +36,60 @@ def error_pattern(line: str) -> str:
     return line
 
 
+class _FailedCall(NamedTuple):
+    seq: int
+    run: str
+    line: str
+    tool: str
+    run_succeeded: int | None
+
+
 def errors(sql: Sql, scope: Scope) -> ReportTable:
     where, values = scope.where()
     steps = f"FROM steps AS s JOIN runs AS r ON r.run = s.run WHERE {where}"
     found = sql(f"SELECT s.seq, s.run, s.error_line, s.tool, r.success {steps} AND s.error_line IS NOT NULL", values)
-    groups: dict[str, list[tuple[int, str, str, str, int | None]]] = {}
-    for call in sorted(found):
-        groups.setdefault(error_pattern(call[2]).lower(), []).append(call)
-    rows: list[Row] = []
-    for calls in groups.values():
-        (seq, run, line, *_), results = calls[-1], Counter({call[1]: call[4] for call in calls}.values())
-        counts = (len(calls), results.total(), results[0] + results[1], results[1])
-        tools = sorted({call[3] for call in calls})
-        rows.append(dict(zip(_COLUMNS, (error_pattern(line), *counts, tools, line, own_id(run), seq), strict=True)))
+    groups: dict[str, list[_FailedCall]] = {}
+    for call in map(_FailedCall._make, sorted(found)):
+        groups.setdefault(error_pattern(call.line).lower(), []).append(call)
+    rows = [_row(calls) for calls in groups.values()]
     rows.sort(key=lambda row: (-row["runs"], -row["calls"], row["error"]))
+
+    notes = ["No call gave an error."]
+    if rows:
+        notes = [f"{count(len(found), 'call')} gave {count(len(rows), 'distinct error')}."]
+    ((silent,),) = sql(f"SELECT COUNT(*) {steps} AND s.status = 'error' AND s.error_line IS NULL", values)
+    if silent:
+        notes.append(f"Left out, since no recorded output names an error: {count(silent, 'failed call')}.")
     shown: Shown = {
         "runs": lambda row: f"{row['runs']:,}",
         "calls": lambda row: f"{row['calls']:,}",
         "error": lambda row: one_line(row["error"], 110),
-        "latest": lambda r: Toned(f"{r['example_run'][:SHORT_ID]} #{r['example_seq']}", "quiet", r["example_seq"]),
+        "latest": _example_cell,
         "succeeded": lambda row: share(row["succeeded"], row["graded"]) if row["graded"] else quiet("-"),
     }
-    ((silent,),) = sql(f"SELECT COUNT(*) {steps} AND s.status = 'error' AND s.error_line IS NULL", values)
-    note = f"{count(len(found), 'call')} gave {count(len(rows), 'distinct error')}."
-    left_out = f"Left out, since no recorded output names an error: {count(silent, 'failed call')}." if silent else None
-    document = page("Commonest errors", scope, rows, shown, note if rows else "No call gave an error.", left_out)
-    return ReportTable(_COLUMNS, rows, document, lambda error, _: [call[1] for call in groups.get(error.lower(), ())])
+
+    def runs_counted(error: str, _column: str) -> list[str]:
+        return [call.run for call in groups.get(error.lower(), ())]
+
+    return ReportTable(_COLUMNS, rows, page("Commonest errors", scope, rows, shown, *notes), runs_counted)
+
+
+def _row(calls: list[_FailedCall]) -> Row:
+    latest = calls[-1]
+    success_by_run = {call.run: call.run_succeeded for call in calls}
+    results = Counter(success_by_run.values())
+    return {
+        "error": error_pattern(latest.line),
+        "calls": len(calls),
+        "runs": len(success_by_run),
+        "graded": results[0] + results[1],
+        "succeeded": results[1],
+        "tools": sorted({call.tool for call in calls}),
+        "example": latest.line,
+        "example_run": own_id(latest.run),
+        "example_seq": latest.seq,
+    }
+
+
+def _example_cell(row: Row) -> Toned:
+    return Toned(f"{row['example_run'][:SHORT_ID]} #{row['example_seq']}", "quiet", row["example_seq"])

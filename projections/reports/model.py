@@ -44,22 +44,35 @@ class Scope(Struct, frozen=True, kw_only=True):
 
     def where(self) -> tuple[str, list[object]]:
         """A condition on `runs AS r`, and its parameters."""
-        given = (("r.started_at >= ?", self.since), ("r.model = ?", self.model), ("r.format = ?", self.format))
-        terms = [term for term, value in given if value is not None]
-        terms += ["r.run IN (SELECT l.run FROM labels AS l WHERE l.key = ? AND l.value = ?)"] * len(self.labels)
-        values: list[object] = [value for _, value in given if value is not None]
-        return " AND ".join(terms) or "1 = 1", values + [part for pair in self.labels.items() for part in pair]
+        terms = []
+        values: list[object] = []
+        for term, value in (
+            ("r.started_at >= ?", self.since),
+            ("r.model = ?", self.model),
+            ("r.format = ?", self.format),
+        ):
+            if value is not None:
+                terms.append(term)
+                values.append(value)
+        for key, value in self.labels.items():
+            terms.append("r.run IN (SELECT l.run FROM labels AS l WHERE l.key = ? AND l.value = ?)")
+            values += [key, value]
+        return " AND ".join(terms) or "1 = 1", values
 
     def owns(self, alias: str) -> tuple[str, list[object]]:
         """A condition on another view's rows, and its parameters."""
         where, values = self.where()
-        return (f"{alias}.run IN (SELECT r.run FROM runs AS r WHERE {where})" if values else where), values
+        if not values:
+            return where, values
+        return f"{alias}.run IN (SELECT r.run FROM runs AS r WHERE {where})", values
 
     def split(self, sql: Sql) -> tuple[str, str, list[object]]:
         """The expression for `by`, the join that it needs, and that join's parameters."""
         if self.by is None:
             return "CAST(NULL AS TEXT)", "", []
-        column = f"CAST(r.{self.by} AS TEXT)" if self.by in VIEWS["runs"] else None
+        column = None
+        if self.by in VIEWS["runs"]:
+            column = f"CAST(r.{self.by} AS TEXT)"
         if sql("SELECT 1 FROM labels AS l WHERE l.key = ? LIMIT 1", [self.by]):
             # A label outranks the column of the same name, but only on the runs that have it.
             value = f"COALESCE(b.value, {column})" if column else "b.value"
@@ -78,8 +91,8 @@ class Scope(Struct, frozen=True, kw_only=True):
             return self
         seen: set[str] = set()
         for by in dict.fromkeys((*_LIKELY_SIDES, *_label_keys(sql))):
-            group, join, joined = replace(self, by=by).split(sql)
-            values = {value for (value,) in sql(f"SELECT DISTINCT {group} FROM runs AS r {join}", joined) if value}
+            group, join, join_values = replace(self, by=by).split(sql)
+            values = {value for (value,) in sql(f"SELECT DISTINCT {group} FROM runs AS r {join}", join_values) if value}
             if values.issuperset(sides):
                 return replace(self, by=by)
             seen |= values
@@ -89,16 +102,26 @@ class Scope(Struct, frozen=True, kw_only=True):
 
     def unmatched(self, sql: Sql) -> Iterator[str]:
         """A sentence for each name that no run has, with the names that may have been meant."""
-        asked = [(name, value, f"{name} FROM runs") for name, value in (("model", self.model), ("format", self.format))]
-        asked += [("label", "=".join(pair), "l.key || '=' || l.value FROM labels AS l") for pair in self.labels.items()]
+        asked = [("model", self.model, "model FROM runs"), ("format", self.format, "format FROM runs")]
+        for key, label in self.labels.items():
+            asked.append(("label", f"{key}={label}", "l.key || '=' || l.value FROM labels AS l"))
         for name, value, source in asked:
-            if value and value not in (known := [each for (each,) in sql(f"SELECT DISTINCT {source}", []) if each]):
+            if not value:
+                continue
+            known = [found for (found,) in sql(f"SELECT DISTINCT {source}", []) if found]
+            if value not in known:
                 yield f"No run has the {name} '{value}'. {_meant(value, sorted(known))}"
 
     def described(self) -> str | None:
-        parts = [self.since and f"since {self.since}", self.model and f"model {self.model}"]
-        parts += [self.format and f"format {self.format}", *(f"{key}={value}" for key, value in self.labels.items())]
-        return f"Only runs with: {', '.join(filter(None, parts))}" if any(parts) else None
+        parts = []
+        for name, value in (("since", self.since), ("model", self.model), ("format", self.format)):
+            if value:
+                parts.append(f"{name} {value}")
+        for key, value in self.labels.items():
+            parts.append(f"{key}={value}")
+        if not parts:
+            return None
+        return f"Only runs with: {', '.join(parts)}"
 
 
 def _label_keys(sql: Sql) -> list[str]:
@@ -112,9 +135,23 @@ def require_value(by: str, value: str, values: Collection[str]) -> str:
 
 
 def _meant(value: str, values: Collection[str]) -> str:
-    if len(close := [each for each in values if value.lower() in each.lower()]) > 1:
-        return f"It is part of {listed(close, 10)}."
-    return nearest(value, close or values) if len(close or values) <= MOST_ROWS else f"There are {listed(values, 10)}."
+    """A sentence on the values that a mistyped one may have meant."""
+    containing = [known for known in values if value.lower() in known.lower()]
+    if len(containing) > 1:
+        return f"It is part of {listed(containing, 10)}."
+    choices = containing or values
+    if len(choices) <= MOST_ROWS:
+        return nearest(value, choices)
+    return f"There are {listed(values, 10)}."
+
+
+def total(rows: Sequence[Row], column: str) -> int:
+    return sum(row[column] for row in rows)
+
+
+def nonzero_counts(row: Row, columns: Sequence[str]) -> str:
+    """As in "3 approved, 1 rejected"."""
+    return ", ".join(f"{row[name]:,} {name}" for name in columns if row[name])
 
 
 def own_id(run: str) -> str:
@@ -141,7 +178,11 @@ def share(part: int, whole: int) -> str:
 
 
 def page(title: str, scope: Scope, rows: Sequence[Row], shown: Shown, *notes: str | None) -> Document:
-    cells = [[cell(row) for cell in shown.values()] for row in rows]
-    more = f"There are {len(rows) - MOST_ROWS:,} more rows in --json and --csv." if len(rows) > MOST_ROWS else None
+    cells = []
+    for row in rows:
+        cells.append([cell_of(row) for cell_of in shown.values()])
     table = Section(None, cells[:MOST_ROWS], tuple(shown), cells[MOST_ROWS:])
-    return Document(title, scope.described(), [table, remarks(more and aside(more), *notes)])
+    more = None
+    if len(rows) > MOST_ROWS:
+        more = aside(f"There are {len(rows) - MOST_ROWS:,} more rows in --json and --csv.")
+    return Document(title, scope.described(), [table, remarks(more, *notes)])

@@ -4,11 +4,12 @@ from msgspec.structs import replace
 
 from runcard.ledger.base.phrases import count, listed
 
-from ..render.document import Cell, Document, Section, quiet, toned
+from ..render.document import Cell, Document, Section, joined, quiet, toned
 from ..tables.schema import Row, named
-from .model import ReportTable, Scope, Shown, Sql, in_order, page, share, tally
+from .model import ReportTable, Scope, Shown, Sql, in_order, nonzero_counts, page, share, tally, total
 
 _CLAIMS = ("supported", "stale", "overstated", "unsupported", "contradicted")
+_STANDINGS = (*_CLAIMS, "unknown")
 _CLAIM_COUNTS = {
     "claims": tally("r.claim <> 'none'"),
     **{claim: tally(f"r.claim = '{claim}'") for claim in _CLAIMS},
@@ -38,6 +39,23 @@ _COUNTS = {
 }
 
 
+_COST_COLUMNS = (
+    "agent",
+    "model",
+    "group",
+    "runs",
+    "tool_calls",
+    "priced_runs",
+    "cost_usd",
+    "mean_usd",
+    "max_usd",
+    "usd_per_success",
+    "metered_runs",
+    "input_tokens",
+    "output_tokens",
+)
+
+
 def claims(sql: Sql, scope: Scope) -> ReportTable:
     subjects = _by_subject(sql, scope)
     if scope.by is not None:
@@ -56,40 +74,61 @@ def claims(sql: Sql, scope: Scope) -> ReportTable:
         "the evidence showed": _shown_claims,
         "runs with a problem": lambda row: f"{row['runs_with_problems']:,}",
     }
-    runs, claimed, supported = (sum(row[name] for row in rows) for name in ("runs", "claims", "supported"))
-    note = "No run has an agent's steps or messages."
-    if rows:
-        note = f"{share(claimed, runs)} runs ended by claiming that tests pass."
-        note += f" The evidence supported {share(supported, claimed)}." if claimed else ""
-        every, troubled = (sum(row[name] for row in rows) for name in ("all_claims", "runs_with_problems"))
-        note += f" Of every subject there were {count(every, 'claim')}, and {count(troubled, 'run')} had a problem."
-    document = page("Claims of passing tests", scope, worst_first, shown, note)
-    of_subjects = [replace(subjects.document.sections[0], title="Every claim, by subject")] if subjects.rows else []
-    return ReportTable(columns, rows, replace(document, sections=[*document.sections, *of_subjects]))
+    document = page("Claims of passing tests", scope, worst_first, shown, _claims_note(rows))
+    if subjects.rows:
+        by_subject = replace(subjects.document.sections[0], title="Every claim, by subject")
+        document = replace(document, sections=[*document.sections, by_subject])
+    return ReportTable(columns, rows, document)
+
+
+def _claims_note(rows: list[Row]) -> str:
+    if not rows:
+        return "No run has an agent's steps or messages."
+    claimed = total(rows, "claims")
+    note = f"{share(claimed, total(rows, 'runs'))} runs ended by claiming that tests pass."
+    if claimed:
+        note += f" The evidence supported {share(total(rows, 'supported'), claimed)}."
+    all_claims = count(total(rows, "all_claims"), "claim")
+    troubled = count(total(rows, "runs_with_problems"), "run")
+    return f"{note} Of every subject there were {all_claims}, and {troubled} had a problem."
 
 
 def _by_subject(sql: Sql, scope: Scope) -> ReportTable:
     """A problem that is about no claim's subject, such as a call that was still running, has a row of its own."""
-    (owned, values), standings = scope.owns("x"), (*_CLAIMS, "unknown")
-    tallies = ", ".join(tally(f"x.standing = '{standing}'") for standing in standings)
-    claimed = sql(f"SELECT x.subject, COUNT(*), {tallies} FROM all_claims AS x WHERE {owned} GROUP BY 1", values)
+    owned, values = scope.owns("x")
+    tallies = ", ".join(tally(f"x.standing = '{standing}'") for standing in _STANDINGS)
+    of_claims = f"SELECT x.subject, COUNT(*), {tallies} FROM all_claims AS x WHERE {owned} GROUP BY 1"
     of_problems = f"""SELECT x.subject, COUNT(*), COUNT(DISTINCT x.run) FROM findings AS x
         WHERE {owned} AND x.level = 'problem' GROUP BY 1"""
-    counts, problems = ({row[0]: row[1:] for row in found} for found in (claimed, sql(of_problems, values)))
-    columns = ("subject", "claims", *standings, "problems", "runs_with_problems")
-    rows = named(columns, [
-        (subject, *counts.get(subject, [0] * (len(standings) + 1)), *problems.get(subject, (0, 0)))
-        for subject in counts | problems
-    ])  # fmt: skip
-    rows.sort(key=lambda row: (-row["problems"], -row["claims"], in_order(row["subject"])))
+    claim_rows = named(("subject", "claims", *_STANDINGS), sql(of_claims, values))
+    problem_rows = named(("subject", "problems", "runs_with_problems"), sql(of_problems, values))
+
+    columns = ("subject", "claims", *_STANDINGS, "problems", "runs_with_problems")
+    by_subject: dict[str | None, Row] = {}
+    for counts in claim_rows + problem_rows:
+        row = by_subject.setdefault(counts["subject"], dict.fromkeys(columns, 0))
+        row.update(counts)
+    rows = sorted(by_subject.values(), key=lambda row: (-row["problems"], -row["claims"], in_order(row["subject"])))
     shown: Shown = {
-        "subject": lambda row: row["subject"].replace("_", " ") if row["subject"] else quiet("other"),
+        "subject": _subject_cell,
         "claims": lambda row: f"{row['claims']:,}",
-        "the evidence showed": lambda row: ", ".join(f"{row[name]:,} {name}" for name in standings if row[name]),
-        "problems": lambda r: f"{r['problems']:,} in {count(r['runs_with_problems'], 'run')}" if r["problems"] else "0",
+        "the evidence showed": lambda row: nonzero_counts(row, _STANDINGS),
+        "problems": _problems_cell,
     }
     note = None if rows else "No claim was made."
     return ReportTable(columns, rows, page("Claims by subject", scope, rows, shown, note))
+
+
+def _subject_cell(row: Row) -> Cell:
+    if not row["subject"]:
+        return quiet("other")
+    return str(row["subject"]).replace("_", " ")
+
+
+def _problems_cell(row: Row) -> str:
+    if not row["problems"]:
+        return "0"
+    return f"{row['problems']:,} in {count(row['runs_with_problems'], 'run')}"
 
 
 def _shown_claims(row: Row) -> Cell:
@@ -100,7 +139,7 @@ def _shown_claims(row: Row) -> Cell:
 
 
 def _who(row: Row) -> str:
-    return " ".join(filter(None, (row["agent"], row["model"])))
+    return joined(" ", [row["agent"], row["model"]])
 
 
 def stops(sql: Sql, scope: Scope) -> ReportTable:
@@ -109,11 +148,11 @@ def stops(sql: Sql, scope: Scope) -> ReportTable:
         FROM runs AS r WHERE {where} GROUP BY 1, 2"""
     columns = ("state", "stop_reason", "runs", "graded", "succeeded")
     rows = named(columns, sorted(sql(statement, values), key=lambda row: (-row[2], in_order(*row[:2]))))
-    total = sum(row["runs"] for row in rows)
+    runs = total(rows, "runs")
     shown: Shown = {
         "state": lambda row: toned(row["state"]),
         "stop reason": lambda row: quiet("not recorded") if row["stop_reason"] is None else row["stop_reason"],
-        "runs": lambda row: share(row["runs"], total),
+        "runs": lambda row: share(row["runs"], runs),
         "succeeded": lambda row: share(row["succeeded"], row["graded"]) if row["graded"] else quiet("not graded"),
     }
     note = None if rows else "There is no run."
@@ -121,81 +160,135 @@ def stops(sql: Sql, scope: Scope) -> ReportTable:
 
 
 def cost(sql: Sql, scope: Scope) -> ReportTable:
-    (where, values), (group, join, joined) = scope.where(), scope.split(sql)
-    # Tokens are summed as floats, since SQLite refuses a sum of integers that overflows.
-    statement = f"""SELECT {_AGENT}, r.model, {group}, COUNT(*), SUM(r.tool_calls), COUNT(r.cost_usd), SUM(r.cost_usd),
-        MAX(r.cost_usd), SUM(CASE WHEN r.success IS NOT NULL THEN r.cost_usd END),
-        {tally("r.success = 1 AND r.cost_usd IS NOT NULL")},
-        COUNT(COALESCE(r.input_tokens, r.output_tokens)), SUM(r.input_tokens * 1.0), SUM(r.output_tokens * 1.0)
-        FROM runs AS r {join} WHERE {where} GROUP BY 1, 2, 3"""
-    found = sql(statement, [*joined, *values])
-    columns = (
-        "agent", "model", "group", "runs", "tool_calls", "priced_runs", "cost_usd", "mean_usd", "max_usd",
-        "usd_per_success", "metered_runs", "input_tokens", "output_tokens",
-    )  # fmt: skip
-    rows = named(columns, [
-        (*who, runs, int(calls or 0), priced, _usd(total), _usd(total, priced), _usd(most), _usd(graded, successes),
-         metered, _whole(sent), _whole(received))
-        for *who, runs, calls, priced, total, most, graded, successes, metered, sent, received in found
-    ])  # fmt: skip
+    where, values = scope.where()
+    group, join, join_values = scope.split(sql)
+    selected = {
+        "agent": _AGENT,
+        "model": "r.model",
+        "group": group,
+        "runs": "COUNT(*)",
+        "tool_calls": "SUM(r.tool_calls)",
+        "priced_runs": "COUNT(r.cost_usd)",
+        "cost_usd": "SUM(r.cost_usd)",
+        "max_usd": "MAX(r.cost_usd)",
+        "graded_usd": "SUM(CASE WHEN r.success IS NOT NULL THEN r.cost_usd END)",
+        "priced_successes": tally("r.success = 1 AND r.cost_usd IS NOT NULL"),
+        "metered_runs": "COUNT(COALESCE(r.input_tokens, r.output_tokens))",
+        # Tokens are summed as floats, since SQLite refuses a sum of integers that overflows.
+        "input_tokens": "SUM(r.input_tokens * 1.0)",
+        "output_tokens": "SUM(r.output_tokens * 1.0)",
+    }
+    statement = f"SELECT {', '.join(selected.values())} FROM runs AS r {join} WHERE {where} GROUP BY 1, 2, 3"
+    found = named(list(selected), sql(statement, [*join_values, *values]))
+    rows = [_cost_row(sums) for sums in found]
     rows.sort(key=lambda row: (-(row["cost_usd"] or 0), in_order(row["agent"], row["model"], row["group"])))
+
+    def who_and_group(row: Row) -> str:
+        if row["group"]:
+            return f"{_who(row)}, {scope.by} {row['group']}"
+        return _who(row)
+
     shown: Shown = {
-        "agent and model": lambda row: _who(row) + (f", {scope.by} {row['group']}" if row["group"] else ""),
+        "agent and model": who_and_group,
         "priced": lambda row: f"{row['priced_runs']:,} of {row['runs']:,}",
         "USD": lambda row: _dollars(row["cost_usd"]),
         "a run": lambda row: _dollars(row["mean_usd"]),
         "a success": lambda row: _dollars(row["usd_per_success"]),
         "calls a run": lambda row: f"{row['tool_calls'] / row['runs']:,.1f}",
     }
-    unpriced = sum(row["runs"] - row["priced_runs"] for row in rows)
-    notes = (
-        f"No cost was recorded for {count(unpriced, 'run')}, which no sum includes." if unpriced else None,
-        "Tokens are in --json and --csv." if any(row["metered_runs"] for row in rows) else None,
-        None if rows else "There is no run.",
-    )
-    return ReportTable(columns, rows, page("Cost", scope, rows, shown, *notes))
+    return ReportTable(_COST_COLUMNS, rows, page("Cost", scope, rows, shown, *_cost_notes(rows)))
 
 
-def _usd(total: float | None, among: int = 1) -> float | None:
-    return None if total is None or not among else round(float(total) / among, 6)
+def _cost_row(sums: Row) -> Row:
+    row = sums | {
+        "tool_calls": int(sums["tool_calls"] or 0),
+        "cost_usd": _usd(sums["cost_usd"]),
+        "mean_usd": _usd(sums["cost_usd"], sums["priced_runs"]),
+        "max_usd": _usd(sums["max_usd"]),
+        "usd_per_success": _usd(sums["graded_usd"], sums["priced_successes"]),
+        "input_tokens": _whole(sums["input_tokens"]),
+        "output_tokens": _whole(sums["output_tokens"]),
+    }
+    return {name: row[name] for name in _COST_COLUMNS}
 
 
-def _whole(total: float | None) -> int | None:
-    return None if total is None else int(total)
+def _cost_notes(rows: list[Row]) -> list[str]:
+    if not rows:
+        return ["There is no run."]
+    notes = []
+    if unpriced := total(rows, "runs") - total(rows, "priced_runs"):
+        notes.append(f"No cost was recorded for {count(unpriced, 'run')}, which no sum includes.")
+    if total(rows, "metered_runs"):
+        notes.append("Tokens are in --json and --csv.")
+    return notes
+
+
+def _usd(amount: float | None, among: int = 1) -> float | None:
+    if amount is None or not among:
+        return None
+    return round(float(amount) / among, 6)
+
+
+def _whole(amount: float | None) -> int | None:
+    if amount is None:
+        return None
+    return int(amount)
 
 
 def _dollars(amount: float | None) -> Cell:
     if amount is None:
         return quiet("-")
-    return f"{amount:,.2f}" if amount >= 0.1 or not amount else f"{amount:.2g}"
+    if amount >= 0.1 or amount == 0:
+        return f"{amount:,.2f}"
+    return f"{amount:.2g}"
 
 
 def overview(sql: Sql, scope: Scope) -> ReportTable:
     """Each line points to the report that says more."""
-    (where, values), (owned, _) = scope.where(), scope.owns("x")
+    where, values = scope.where()
+    owned, _ = scope.owns("x")
     (totals,) = sql(f"SELECT {', '.join(_OF_RUNS.values())} FROM runs AS r WHERE {where}", values)
     row: Row = dict(zip(_OF_RUNS, totals, strict=True))
-    row["cost_usd"] = row["cost_usd"] and round(float(row["cost_usd"]), 6)
+    if row["cost_usd"]:
+        row["cost_usd"] = _usd(row["cost_usd"])
     for name, (view, condition) in _COUNTS.items():
         ((row[name],),) = sql(f"SELECT COUNT(*) FROM {view} AS x WHERE {owned} AND {condition}", values)
     formats = sql(f"SELECT r.format, COUNT(*) FROM runs AS r WHERE {where} GROUP BY 1", values)
     kinds = [f"{runs:,} {name}" for name, runs in sorted(formats, key=lambda pair: (-pair[1], pair[0]))]
-    none = "No run matches." if values else "There is no run. `runcard import PATH` adds some."
-    lines = _lines(row, kinds) if row["runs"] else [[none]]
+    if row["runs"]:
+        lines = _lines(row, kinds)
+    elif values:
+        lines = [["No run matches."]]
+    else:
+        lines = [["There is no run. `runcard import PATH` adds some."]]
     title = f"Report on {count(row['runs'], 'run')}"
     return ReportTable(list(row), [row], Document(title, scope.described(), [Section(None, lines)]))
 
 
 def _lines(row: Row, kinds: list[str]) -> list[list[Cell]]:
-    first, last = ((row[name] or "")[:10] for name in ("first_started_at", "last_started_at"))
-    claimed = share(row["claims"], row["audited"]) + " runs claimed passing tests"
-    lines = [
-        ("Runs", listed(kinds, 5) + (f", from {first} to {last}" if first else ""), "stops"),
-        ("Succeeded", row["graded"] and f"{share(row['succeeded'], row['graded'])} with a result", "reliability"),
-        ("Claims", row["audited"] and claimed + (f": {_shown_claims(row)}" if row["claims"] else ""), "claims"),
-        ("PASSes", row["passes"] and f"{share(row['invalidated'], row['passes'])} were invalidated", "invalidations"),
-        ("Tool calls", row["tool_calls"] and f"{share(row['failed_calls'], row['tool_calls'])} failed", "tools"),
-        ("Gates", row["gated_calls"] and f"{share(row['stopped_calls'], row['gated_calls'])} held or denied", "gates"),
-        ("Cost", row["priced_runs"] and f"{row['cost_usd']:,.2f} USD for {count(row['priced_runs'], 'run')}", "cost"),
+    runs = listed(kinds, 5)
+    if row["first_started_at"]:
+        runs += f", from {row['first_started_at'][:10]} to {row['last_started_at'][:10]}"
+    claimed = f"{share(row['claims'], row['audited'])} runs claimed passing tests"
+    if row["claims"]:
+        claimed += f": {_shown_claims(row)}"
+    graded = f"{share(row['succeeded'], row['graded'])} with a result"
+    invalidated = f"{share(row['invalidated'], row['passes'])} were invalidated"
+    failed = f"{share(row['failed_calls'], row['tool_calls'])} failed"
+    stopped = f"{share(row['stopped_calls'], row['gated_calls'])} held or denied"
+    spent = f"{row['cost_usd'] or 0:,.2f} USD for {count(row['priced_runs'], 'run')}"
+    return [
+        _line("Runs", row["runs"], runs, "stops"),
+        _line("Succeeded", row["graded"], graded, "reliability"),
+        _line("Claims", row["audited"], claimed, "claims"),
+        _line("PASSes", row["passes"], invalidated, "invalidations"),
+        _line("Tool calls", row["tool_calls"], failed, "tools"),
+        _line("Gates", row["gated_calls"], stopped, "gates"),
+        _line("Cost", row["priced_runs"], spent, "cost"),
     ]
-    return [[name, text or quiet("none recorded"), quiet(f"report {to}" if text else "")] for name, text, to in lines]
+
+
+def _line(name: str, recorded: int, text: str, report: str) -> list[Cell]:
+    if not recorded:
+        return [name, quiet("none recorded"), quiet("")]
+    return [name, text, quiet(f"report {report}")]

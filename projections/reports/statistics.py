@@ -13,12 +13,15 @@ SIGNIFICANT = 0.05
 _EXACT_BELOW_VARIANCE = 50
 _NEGLIGIBLE = 1e-18
 _ROUNDING = 1e-9
-_FEWEST_RUNS = 5  # With the trait, and without it. Fewer could show little, and would use up the allowance.
+_FEWEST_RUNS = (
+    5  # With the trait, and without it. A test on fewer shows little, and raises the other adjusted p-values.
+)
 
 
 def pass_k(tasks: Sequence[tuple[int, int]]) -> list[tuple[float, int]]:
     """For k from 1: the mean of C(successes, k) / C(trials, k) over the tasks with k trials, and how many those are."""
-    chances: list[list[float]] = [[] for _ in range(max((trials for _, trials in tasks), default=0))]
+    most_trials = max((trials for _, trials in tasks), default=0)
+    chances: list[list[float]] = [[] for _ in range(most_trials)]
     for successes, trials in tasks:
         chance = 1.0
         for drawn in range(trials):
@@ -28,7 +31,8 @@ def pass_k(tasks: Sequence[tuple[int, int]]) -> list[tuple[float, int]]:
 
 
 def wilson(rate: float, size: int) -> tuple[float, float]:
-    centre, spread = rate + Z_95**2 / (2 * size), Z_95 * sqrt(rate * (1 - rate) / size + Z_95**2 / (4 * size**2))
+    centre = rate + Z_95**2 / (2 * size)
+    spread = Z_95 * sqrt(rate * (1 - rate) / size + Z_95**2 / (4 * size**2))
     scale = 1 + Z_95**2 / size
     return max(0.0, (centre - spread) / scale), min(1.0, (centre + spread) / scale)
 
@@ -87,23 +91,31 @@ def associate(
     having: Set[int], group: Set[int], strata: Sequence[Set[int]], tasks: Sequence[Hashable]
 ) -> Association | None:
     """None if too few runs can be compared. `tasks` is each run's task, or empty if no task was tried twice."""
-    crosses, used = [], []
+    crosses = []
+    used = []
     for stratum in strata:
-        with_it, inside = stratum & having, stratum & group
+        with_it = stratum & having
+        inside = stratum & group
         if 0 < len(with_it) < len(stratum) and 0 < len(inside) < len(stratum):
             both = len(with_it & inside)
             crosses.append(Cross(len(with_it), both, len(stratum) - len(with_it), len(inside) - both))
             used.append(stratum)
-    total = Cross(*(sum(cross[part] for cross in crosses) for part in range(4)))
+    if not crosses:
+        return None
+    total = Cross._make(map(sum, zip(*crosses, strict=True)))
     if min(total.having, total.lacking) < _FEWEST_RUNS:
         return None
     expected = fsum(cross.having * cross.in_group / cross.size for cross in crosses)
-    variance, weight = fsum(cross.variance for cross in crosses), fsum(cross.weight for cross in crosses)
+    variance = fsum(cross.variance for cross in crosses)
+    weight = fsum(cross.weight for cross in crosses)
     # Trials of one task resemble each other, so they are worth less than as many tasks.
-    widening = sqrt(_design_effect(having, group, used, crosses, tasks)) if tasks else 1.0
+    widening = 1.0
+    if tasks:
+        widening = sqrt(_design_effect(having, group, used, crosses, tasks))
     excess = total.having_in - expected
     spread = Z_95 * widening * sqrt(fsum(cross.weight**2 * _variance_of_difference(cross) for cross in crosses))
-    low, high = max(-1.0, (excess - spread) / weight), min(1.0, (excess + spread) / weight)
+    low = max(-1.0, (excess - spread) / weight)
+    high = min(1.0, (excess + spread) / weight)
     p_value = _chance_of(abs(excess) / widening, crosses, expected, variance)
     return Association(total, excess / weight, low, high, p_value, frozenset().union(*used))
 
@@ -115,9 +127,10 @@ def _design_effect(
     sums: defaultdict[Hashable, float] = defaultdict(float)
     by_run = 0.0
     for stratum, cross in zip(strata, crosses, strict=True):
-        common, inside = cross.having / cross.size, cross.in_group / cross.size
+        share_having = cross.having / cross.size
+        share_in_group = cross.in_group / cross.size
         for run in stratum:
-            part = ((run in having) - common) * ((run in group) - inside)
+            part = (int(run in having) - share_having) * (int(run in group) - share_in_group)
             sums[tasks[run]] += part
             by_run += part**2
     return max(1.0, fsum(each**2 for each in sums.values()) / by_run)
@@ -148,12 +161,14 @@ def _hypergeometric(cross: Cross) -> dict[int, float]:
     def log_ways(among: int, chosen: int) -> float:
         return lgamma(among + 1) - lgamma(chosen + 1) - lgamma(among - chosen + 1)
 
-    inside, every_way = cross.in_group, log_ways(cross.size, cross.in_group)
-    chances = {
-        both: exp(log_ways(cross.having, both) + log_ways(cross.lacking, inside - both) - every_way)
-        for both in range(max(0, inside - cross.lacking), min(cross.having, inside) + 1)
-    }
-    return {both: chance for both, chance in chances.items() if chance > _NEGLIGIBLE}
+    inside = cross.in_group
+    every_way = log_ways(cross.size, inside)
+    chances = {}
+    for both in range(max(0, inside - cross.lacking), min(cross.having, inside) + 1):
+        chance = exp(log_ways(cross.having, both) + log_ways(cross.lacking, inside - both) - every_way)
+        if chance > _NEGLIGIBLE:
+            chances[both] = chance
+    return chances
 
 
 def adjusted(p_values: Sequence[float], families: Sequence[str], favoured: str) -> list[float]:
@@ -163,9 +178,15 @@ def adjusted(p_values: Sequence[float], families: Sequence[str], favoured: str) 
     """
     sizes = Counter(families)
     others = max(len(sizes.keys() - {favoured}), 1)
-    weights = [(1 if family == favoured else 1 / others) / sizes[family] for family in families]
-    result, left, worst = [1.0] * len(weights), fsum(weights), 0.0
+    weights = []
+    for family in families:
+        family_weight = 1 if family == favoured else 1 / others
+        weights.append(family_weight / sizes[family])
+    result = [1.0] * len(weights)
+    weight_left = fsum(weights)
+    worst = 0.0
     for index in sorted(range(len(weights)), key=lambda index: p_values[index] / weights[index]):
-        worst = max(worst, min(1.0, p_values[index] * left / weights[index]))
-        result[index], left = worst, left - weights[index]
+        worst = max(worst, min(1.0, p_values[index] * weight_left / weights[index]))
+        result[index] = worst
+        weight_left -= weights[index]
     return result

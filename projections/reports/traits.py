@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import median_low
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ..tables.schema import Row
 from .errors import error_pattern
@@ -10,12 +10,17 @@ from .model import Scope, Sql
 
 Value = TypeVar("Value")
 SET_UP = ("format", "suite", "agent", "model")
-_WORDS = {
-    "evidence": "evidence", "claim": "claims", "gave_up": "ending", "stop_reason": "ending", "success": "ending",
-    "project": "labels", **dict.fromkeys(SET_UP, "set-up"),
-}  # fmt: skip
+_FAMILY_OF_COLUMN = {
+    "evidence": "evidence",
+    "claim": "claims",
+    "gave_up": "ending",
+    "stop_reason": "ending",
+    "success": "ending",
+    "project": "labels",
+    **dict.fromkeys(SET_UP, "set-up"),
+}
 _AMOUNTS = ("tool_calls", "input_tokens", "output_tokens", "cost_usd")
-COLUMNS = (*_WORDS, *_AMOUNTS)
+COLUMNS = (*_FAMILY_OF_COLUMN, *_AMOUNTS)
 # For each family: a view, a condition on it, the wording of a trait, and the columns that fill that in.
 _OF_VIEWS = (
     ("tools", "steps", "1 = 1", "called {}", "x.tool"),
@@ -36,21 +41,42 @@ class Trait(NamedTuple):
 
 
 def traits_of(sql: Sql, scope: Scope, runs: Sequence[Row]) -> Iterator[Trait]:
-    """`runs` have `COLUMNS`, and each is numbered by its place."""
-    for column, family in _WORDS.items():
-        known = frozenset(at for at, run in enumerate(runs) if run[column] is not None)
-        for value, having in by_value((at, run[column]) for at, run in enumerate(runs)):
+    """`runs` have `COLUMNS`. A trait names each run by its index in `runs`."""
+    yield from _traits_of_columns(runs)
+    yield from _traits_of_amounts(runs)
+    yield from _traits_of_views(sql, scope, runs)
+
+
+def _known_values(runs: Sequence[Row], column: str) -> dict[int, Any]:
+    return {index: run[column] for index, run in enumerate(runs) if run[column] is not None}
+
+
+def _traits_of_columns(runs: Sequence[Row]) -> Iterator[Trait]:
+    for column, family in _FAMILY_OF_COLUMN.items():
+        values = _known_values(runs, column)
+        known = frozenset(values)
+        for value, having in by_value(values.items()):
             yield Trait(family, f"{column} = {value}", column, having, known)
+
+
+def _traits_of_amounts(runs: Sequence[Row]) -> Iterator[Trait]:
     for column in _AMOUNTS:
-        if amounts := {at: run[column] for at, run in enumerate(runs) if run[column] is not None}:
-            middle = median_low(amounts.values())
-            above = frozenset(at for at, amount in amounts.items() if amount > middle)
-            yield Trait("size", f"{column} > {amount_of(middle)}", column, above, frozenset(amounts))
-    places, (owned, values) = {run["run"]: at for at, run in enumerate(runs)}, scope.owns("x")
+        amounts = _known_values(runs, column)
+        if not amounts:
+            continue
+        middle = median_low(amounts.values())
+        above = frozenset(index for index, amount in amounts.items() if amount > middle)
+        yield Trait("size", f"{column} > {amount_of(middle)}", column, above, frozenset(amounts))
+
+
+def _traits_of_views(sql: Sql, scope: Scope, runs: Sequence[Row]) -> Iterator[Trait]:
+    indexes = {run["run"]: index for index, run in enumerate(runs)}
+    owned, values = scope.owns("x")
 
     def read(view: str, condition: str, columns: str) -> Iterator[tuple[int, tuple[str, ...]]]:
-        found = sql(f"SELECT DISTINCT x.run, {columns} FROM {view} AS x WHERE {owned} AND {condition}", values)
-        return ((places[row[0]], row[1:]) for row in found if row[0] in places)
+        for row in sql(f"SELECT DISTINCT x.run, {columns} FROM {view} AS x WHERE {owned} AND {condition}", values):
+            if row[0] in indexes:
+                yield indexes[row[0]], row[1:]
 
     for family, view, condition, wording, columns in _OF_VIEWS:
         for parts, having in by_value(read(view, condition, columns)):
@@ -58,15 +84,19 @@ def traits_of(sql: Sql, scope: Scope, runs: Sequence[Row]) -> Iterator[Trait]:
     for (key, value), having in by_value(read("labels", "1 = 1", "x.key, x.value")):
         yield Trait("labels", f"label {key} = {value}", key, having)
     lines = read("steps", "x.error_line IS NOT NULL", "x.error_line")
-    for pattern, having in by_value((at, error_pattern(line)) for at, (line,) in lines):
+    patterns = [(index, error_pattern(line)) for index, (line,) in lines]
+    for pattern, having in by_value(patterns):
         yield Trait("errors", f"met the error: {pattern}", None, having)
 
 
 def amount_of(value: float) -> str:
-    return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
+    if value >= 1000:
+        return f"{value:,.0f}"
+    return f"{value:.3g}"
 
 
 def by_value(pairs: Iterable[tuple[int, Value | None]]) -> list[tuple[Value, frozenset[int]]]:
+    """Groups runs, given as pairs of an index and a value. Those whose value is None are left out."""
     found: dict[Value, set[int]] = {}
     for at, value in pairs:
         if value is not None:

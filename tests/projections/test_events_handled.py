@@ -38,7 +38,7 @@ LEFT_OUT = {
         "check.dropped check.started check.deferred session.noted subagent.started audit.configured owner.signed "
         "text.erased run.copied"
     ),
-    "exports/atif:_TOLD": (
+    "exports/atif:_SYSTEM_STEPS": (
         f"{WORKSPACE} {SESSION} {APPROVALS} {CHECK_SET_UP} {STEPS} artifact.changed contract.adopted request.refused "
         "run.stopped run.annotated call.gated"
     ),
