@@ -9,7 +9,7 @@ from runcard.ledger.runs import lookup
 from .rendering import phrases_in, render
 from .source import Present, ViewerLedger
 
-MARK_HEADER = "Runcard-Mark"  # A page that follows the ledger sends its own, and gets no content until that is old.
+MARK_HEADER = "Runcard-Mark"  # A live page sends its `Present.mark`, and gets 204 while that is current.
 
 
 class Unchanged(Exception):
@@ -38,7 +38,12 @@ def run_named(name: str) -> str:
 
 
 def given(*names: str) -> dict[str, str]:
-    return {name: value for name in names if (value := request.args.get(name, "").strip())}
+    """Those of these query parameters that are not blank."""
+    values = {}
+    for name in names:
+        if value := request.args.get(name, "").strip():
+            values[name] = value
+    return values
 
 
 def phrases() -> list[str]:

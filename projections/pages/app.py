@@ -87,7 +87,8 @@ def _plain(message: str, status: int) -> Response:
 
 def _explain(error: Exception) -> ResponseReturnValue:
     if not isinstance(error, HTTPException):
-        return served("error.html", message=str(error)), 400 if isinstance(error, BadInput) else 503
+        status = 400 if isinstance(error, BadInput) else 503
+        return served("error.html", message=str(error)), status
     message = error.description
     if message == NotFound.description:
         message = "There is no page at this address. The list of runs leads to all of them."
@@ -123,6 +124,7 @@ def _bound(port: int) -> socket.socket:
     try:
         return socket.create_server((HOST, port))
     except OSError as error:
-        is_taken = error.errno == errno.EADDRINUSE
-        cause = "is taken by another program" if is_taken else f"cannot be used ({error.strerror})"
+        cause = f"cannot be used ({error.strerror})"
+        if error.errno == errno.EADDRINUSE:
+            cause = "is taken by another program"
         raise BadInput(f"Port {port} {cause}. Give another with --port, or --port 0 for any free one.") from None

@@ -1,6 +1,5 @@
 """Each report's rows as bars, with its own numbers. Each count names its runs, as filters of the list of runs."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec import Struct
@@ -13,10 +12,16 @@ from ..reports.model import share
 from ..tables.schema import Row
 from .filters import NONE
 
-Lead = Mapping[str, object]  # By filter. Those of a part or a fact narrow those of its bar.
+Lead = Mapping[
+    str, object
+]  # The filters of the list of runs that a count links to. A part's or a fact's add to its bar's.
 _STANDINGS: dict[str, Tone] = {
-    "supported": "good", "stale": "warn", "overstated": "warn", "unsupported": "bad", "contradicted": "bad",
-}  # fmt: skip
+    "supported": "good",
+    "stale": "warn",
+    "overstated": "warn",
+    "unsupported": "bad",
+    "contradicted": "bad",
+}
 _GRADED = {"success": ["yes", "no"]}
 
 
@@ -52,7 +57,8 @@ class Bar(Struct, frozen=True):
 
     def spans(self, full: float) -> list[tuple[BarPart, float, float]]:
         """Each part that is there, with its start and its width as percentages of `full`."""
-        spans, start = [], 0.0
+        spans = []
+        start = 0.0
         for part in self.parts:
             if part.value > 0:
                 spans.append((part, round(start, 3), round(100 * part.value / full, 3)))
@@ -71,8 +77,13 @@ _Drawing = Callable[[Sequence[Row], str | None], list[Chart]]
 
 
 def chart(title: str, bars: Iterable[Bar], full: float | None = None, remark: str | None = None) -> Chart:
-    drawn = [bar for bar in bars if bar.total or bar.text or bar.facts]
-    return Chart(title, drawn, full or max((bar.total for bar in drawn), default=0) or 1, remark)
+    drawn = [bar for bar in bars if not _is_blank(bar)]
+    longest = max((bar.total for bar in drawn), default=0)
+    return Chart(title, drawn, full or longest or 1, remark)
+
+
+def _is_blank(bar: Bar) -> bool:
+    return not (bar.total or bar.text or bar.facts)
 
 
 def charts_of(report: str, rows: Sequence[Row], by: str | None = None) -> list[Chart]:
@@ -85,8 +96,14 @@ def _label(row: Row, *columns: str) -> str:
 
 def _lead(row: Row, *columns: str, by: str | None = None) -> Lead:
     """Each of these columns has a filter of its name."""
-    lead = {column: NONE if row[column] is None else row[column] for column in columns}
-    return lead | ({"group": f"{by}={NONE if row['group'] is None else row['group']}"} if by else {})
+    lead = {column: _filter_value(row[column]) for column in columns}
+    if by:
+        lead["group"] = f"{by}={_filter_value(row['group'])}"
+    return lead
+
+
+def _filter_value(value: object) -> object:
+    return NONE if value is None else value
 
 
 def _counted(name: str, column: str) -> Lead:
@@ -95,16 +112,21 @@ def _counted(name: str, column: str) -> Lead:
 
 
 def _runs_fact(runs: int, which: str, lead: Lead, tone: Tone = "quiet") -> list[BarFact]:
-    return [BarFact(f"{count(runs, 'run')} {which}", lead, tone)] if runs else []
+    if not runs:
+        return []
+    return [BarFact(f"{count(runs, 'run')} {which}", lead, tone)]
 
 
 def _final_claims(row: Row) -> list[BarPart]:
     doubted = row["supported_in_doubt"]
-    return [
+    parts = [
         BarPart("supported", row["supported"] - doubted, "good", {"claim": "supported", "certain": "yes"}),
         BarPart("in doubt", doubted, "quiet", {"claim": "supported", "certain": "no"}),
-        *(BarPart(name, row[name], tone, {"claim": name}) for name, tone in _STANDINGS.items() if name != "supported"),
     ]
+    for name, tone in _STANDINGS.items():
+        if name != "supported":
+            parts.append(BarPart(name, row[name], tone, {"claim": name}))
+    return parts
 
 
 def _with_problems(row: Row, lead: Lead) -> list[BarFact]:
@@ -148,25 +170,37 @@ def _overview(rows: Sequence[Row], _by: str | None) -> list[Chart]:
 
 
 def _claims(rows: Sequence[Row], by: str | None) -> list[Chart]:
-    def bars(*columns: str) -> list[Bar]:
-        """Those with problems first, so that they are among the ones that are drawn."""
-        totals: dict[tuple[str | None, ...], Counter[str]] = {}
-        for row in rows:
-            counts = {name: value for name, value in row.items() if isinstance(value, int)}
-            totals.setdefault(tuple(row[column] for column in columns), Counter()).update(counts)
-        summed: list[Row] = [dict(total) | dict(zip(columns, key, strict=True)) for key, total in totals.items()]
-        summed.sort(key=lambda row: _label(row, *columns), reverse=columns == ("week",))
-        summed.sort(key=lambda row: (-row["runs_with_problems"], row["supported"] - row["claims"]))
-        return [bar(row, columns) for row in summed]
-
-    def bar(row: Row, columns: Sequence[str]) -> Bar:
-        facts = [BarFact(f"of {count(row['runs'], 'run')}", {}), *_with_problems(row, {"needs": "problem"})]
-        lead = {**_lead(row, *columns), "audited": "yes"}
-        return Bar(_label(row, *columns) or "no date", _final_claims(row), lead, facts)
-
     if by == "subject":
         return [chart("Every claim, by subject", map(_subject_bar, rows))]
-    return [chart("Final claims, by agent and model", bars("agent", "model")), chart("By week", bars("week"))]
+    return [
+        chart("Final claims, by agent and model", _claim_bars(rows, "agent", "model")),
+        chart("By week", _claim_bars(rows, "week")),
+    ]
+
+
+def _claim_bars(rows: Sequence[Row], *columns: str) -> list[Bar]:
+    """Those with problems come first, so that they are among the ones that are drawn."""
+    groups = _summed_by(rows, columns)
+    groups.sort(key=lambda row: _label(row, *columns), reverse=columns == ("week",))
+    groups.sort(key=lambda row: (-row["runs_with_problems"], row["supported"] - row["claims"]))
+    bars = []
+    for row in groups:
+        facts = [BarFact(f"of {count(row['runs'], 'run')}", {}), *_with_problems(row, {"needs": "problem"})]
+        lead = {**_lead(row, *columns), "audited": "yes"}
+        bars.append(Bar(_label(row, *columns) or "no date", _final_claims(row), lead, facts))
+    return bars
+
+
+def _summed_by(rows: Sequence[Row], columns: Sequence[str]) -> list[Row]:
+    """One row for each combination of the columns' values, with the sum of each count."""
+    groups: dict[tuple[object, ...], Row] = {}
+    for row in rows:
+        shared = {column: row[column] for column in columns}
+        group = groups.setdefault(tuple(shared.values()), shared)
+        for name, value in row.items():
+            if isinstance(value, int):
+                group[name] = group.get(name, 0) + value
+    return list(groups.values())
 
 
 def _subject_bar(row: Row) -> Bar:
@@ -174,7 +208,9 @@ def _subject_bar(row: Row) -> Bar:
     tones: dict[str, Tone] = {**_STANDINGS, "unknown": "quiet"}
     parts = [BarPart(name, row[name], tone, {"claimed": subject, "standing": name}) for name, tone in tones.items()]
     facts = _with_problems(row, {"claimed": None, "level": "problem", "subject": subject})
-    lead = {"claimed": subject} if row["claims"] else {"level": "problem", "subject": subject}
+    lead = {"claimed": subject}
+    if not row["claims"]:
+        lead = {"level": "problem", "subject": subject}
     return Bar((row["subject"] or "other").replace("_", " "), parts, lead, facts)
 
 
@@ -208,16 +244,19 @@ def _tools(row: Row) -> Bar:
         BarPart("outcome unknown", row["unknown"], "plain", {"call": "unknown"}),
     ]
     parts.append(BarPart("ok", row["calls"] - sum(part.value for part in parts), "quiet", {"call": "ok"}))
-    error = row["commonest_error"]
-    facts = [BarFact(f"commonest: {one_line(error, 70)}", seq=row["commonest_seq"])] if error else []
+    facts = []
+    if error := row["commonest_error"]:
+        facts.append(BarFact(f"commonest: {one_line(error, 70)}", seq=row["commonest_seq"]))
     return Bar(row["tool"], parts, _lead(row, "tool"), facts)
 
 
 def _errors(row: Row) -> Bar:
     lead = _counted(row["error"], "runs")
     facts = [BarFact(count(row["calls"], "call"), {}), BarFact("last at", seq=row["example_seq"])]
-    parts = _results(row) if row["graded"] else [BarPart("run" if row["runs"] == 1 else "runs", row["runs"])]
-    return Bar(row["error"], parts, lead, facts)
+    if row["graded"]:
+        return Bar(row["error"], _results(row), lead, facts)
+    noun = "run" if row["runs"] == 1 else "runs"
+    return Bar(row["error"], [BarPart(noun, row["runs"])], lead, facts)
 
 
 def _gates(row: Row) -> Bar:
@@ -236,7 +275,8 @@ def _cost(rows: Sequence[Row], by: str | None) -> list[Chart]:
         facts = [BarFact(count(row["runs"], "run"), {})]
         if column == "cost_usd":
             facts += [BarFact(f"{row['priced_runs']:,} priced, at {row['mean_usd']:,.4f} each", {"priced": "yes"})]
-        label, lead = _label(row, "agent", "model", "group"), _lead(row, "agent", "model", by=by)
+        label = _label(row, "agent", "model", "group")
+        lead = _lead(row, "agent", "model", by=by)
         return Bar(label, [BarPart("", row[column])], lead, facts, form.format(row[column]))
 
     def bars(column: str, form: str) -> list[Bar]:
@@ -258,7 +298,9 @@ def _reliability(rows: Sequence[Row], by: str | None) -> list[Chart]:
 
 def _compare(rows: Sequence[Row], by: str | None) -> list[Chart]:
     def bar(row: Row, side: str) -> Bar:
-        rate, low, high = (row[f"{side}_{name}"] for name in ("rate", "low", "high"))
+        rate = row[f"{side}_rate"]
+        low = row[f"{side}_low"]
+        high = row[f"{side}_high"]
         lead = {"group": f"{by}={row[side]}", **_GRADED}
         part = BarPart("", rate, lead={"success": "yes"})
         return Bar(row[side], [part], lead, text=f"{rate:.1%} ({low:.1%} to {high:.1%})", interval=(low, high))
@@ -269,15 +311,20 @@ def _compare(rows: Sequence[Row], by: str | None) -> list[Chart]:
 
 def _contrast(rows: Sequence[Row], _by: str | None) -> list[Chart]:
     def bar(row: Row, which: str) -> Bar:
-        name, runs, in_b = f"{row['trait']}; {row['b']}", row[f"runs_{which}"], row[f"b_{which}"]
+        name = f"{row['trait']}; {row['b']}"
+        runs = row[f"runs_{which}"]
+        in_b = row[f"b_{which}"]
         part = BarPart("", in_b / runs if runs else 0, lead=_counted(name, f"b_{which}"))
         return Bar(f"{which} it", [part], _counted(name, f"runs_{which}"), text=f"{row['b']}: {share(in_b, runs)}")
 
     def of_trait(row: Row) -> Chart:
-        title = f"{'Stands out' if row['stands_out'] else 'Could be chance'}: {one_line(row['trait'], 120)}"
-        return chart(title, [bar(row, "with"), bar(row, "without")], 1, "{} ({}), {}".format(*worded(row)))
+        finding = "Stands out" if row["stands_out"] else "Could be chance"
+        title = f"{finding}: {one_line(row['trait'], 120)}"
+        difference, interval, support = worded(row)
+        return chart(title, [bar(row, "with"), bar(row, "without")], 1, f"{difference} ({interval}), {support}")
 
-    return [*map(of_trait, [*(row for row in rows if row["stands_out"]), *leads_in(rows)])]
+    standing_out = [row for row in rows if row["stands_out"]]
+    return [of_trait(row) for row in standing_out + leads_in(rows)]
 
 
 _CHARTS: dict[str, _Drawing] = {

@@ -26,8 +26,17 @@ from .rendering import asset, render
 
 def document_for(card: StateCard | Scorecard) -> Document:
     """In history, a verdict that was valid says "then", and is not coloured as one that is valid now."""
-    now = verdict_cell(card.verdict) if card.history and card.verdict and card.verdict.standing == "valid" else None
-    return unabridged(document_of(card), lambda cell: Toned(f"{now.text} then") if now and cell == now else cell)
+    was_valid = card.history and card.verdict and card.verdict.standing == "valid"
+    if card.verdict is None or not was_valid:
+        return unabridged(document_of(card))
+    valid = verdict_cell(card.verdict)
+
+    def in_the_past(cell: Cell) -> Cell:
+        if cell == valid:
+            return Toned(f"{valid.text} then")
+        return cell
+
+    return unabridged(document_of(card), in_the_past)
 
 
 def review_document(review: Review, runs: Iterable[str]) -> Document:
@@ -39,7 +48,10 @@ def review_document(review: Review, runs: Iterable[str]) -> Document:
         for part in parts_of(cell):
             words = text_of(part).split()
             is_ids = any(word in named for word in words) and all(len(word) == SHORT_ID for word in words)
-            parts += (Toned(word, "quiet", run=named.get(word)) for word in words) if is_ids else (part,)
+            if is_ids:
+                parts += [Toned(word, "quiet", run=named.get(word)) for word in words]
+            else:
+                parts.append(part)
         return tuple(parts)
 
     return unabridged(document_of(review), linked)
@@ -64,25 +76,29 @@ def comparison_of(diff: Diff) -> SideBySide:
 
 def view_page(view: View) -> str:
     if isinstance(view, Scorecard):
-        return _alone("scorecard.html", card=view, document=document_for(view), run=None)
+        return _standalone_page("scorecard.html", card=view, document=document_for(view), run=None)
     if isinstance(view, Review):
-        return _alone("review.html", document=unabridged(document_of(view)))
+        return _standalone_page("review.html", document=unabridged(document_of(view)))
     assert isinstance(view, Diff), f"There is no page for a {type(view).__name__}."
     comparison = comparison_of(view)
     everything = len(comparison.stretches)
-    return _alone("diff.html", comparison=comparison, page=page_of(everything, everything or 1, None))
+    return _standalone_page("diff.html", comparison=comparison, page=page_of(everything, everything or 1, None))
 
 
 def audit_page(audits: Sequence[Audit], at: str | None = None) -> str:
-    return _alone("audit.html", audits=audits, at=at, run=None)
+    return _standalone_page("audit.html", audits=audits, at=at, run=None)
 
 
 def report_page(name: str, report: ReportTable) -> str:
-    charts = charts_of(name, report.rows, "subject" if "subject" in report.columns else None)
-    return _alone("report.html", name=name, report=unabridged(report.document), charts=charts, most=None, notices=())
+    by = "subject" if "subject" in report.columns else None
+    charts = charts_of(name, report.rows, by)
+    return _standalone_page(
+        "report.html", name=name, report=unabridged(report.document), charts=charts, most=None, notices=()
+    )
 
 
-def _alone(template: str, **values: object) -> str:
+def _standalone_page(template: str, **values: object) -> str:
     style = asset("viewer.css")
-    policy = f"default-src 'none'; style-src 'sha256-{b64encode(sha256(style.encode()).digest()).decode()}'"
+    digest = b64encode(sha256(style.encode()).digest()).decode()
+    policy = f"default-src 'none'; style-src 'sha256-{digest}'"
     return render(template, served=False, style=Markup(style), policy=policy, made_at=moment(now_us()), **values)

@@ -33,7 +33,9 @@ NEEDS = {
     "problem": "problems > 0",
     "invalidated": f"verdict = 'pass' AND standing = 'invalidated' AND first_seq IN ({_LATEST_VERDICTS})",
 }
-_NEEDY = " UNION ALL ".join(f"SELECT run, '{need}' AS need FROM runs WHERE {term}" for need, term in NEEDS.items())
+_RUNS_WITH_NEEDS = " UNION ALL ".join(
+    f"SELECT run, '{need}' AS need FROM runs WHERE {term}" for need, term in NEEDS.items()
+)
 _PASSES = """SELECT run, ended.value AS path,
     CASE standing WHEN 'invalidated' THEN standing ELSE 'valid' END AS standing,
     CASE WHEN json_array_length(v.invalidated_paths) > 1 THEN 'no' ELSE 'yes' END AS alone
@@ -74,7 +76,7 @@ OFFERED = {
     "state": RunFilter("State", "state", values=get_args(Phase)),
 }
 FILTERS = OFFERED | {
-    "needs": RunFilter("Needs attention", "need", f"({_NEEDY})", tuple(NEEDS)),
+    "needs": RunFilter("Needs attention", "need", f"({_RUNS_WITH_NEEDS})", tuple(NEEDS)),
     "run": RunFilter("Run", "run"),
     "format": RunFilter("Format", "format"),
     "week": RunFilter("Week", "week"),
@@ -106,20 +108,32 @@ TITLES = TYPED | {name: known.title for name, known in FILTERS.items()} | {"grou
 
 
 def condition(log: Log, chosen: Chosen, rows: str = "runs") -> SqlCondition:
-    """On `rows`, which is `runs` or another view."""
-    groups: dict[str, list[SqlCondition]] = {"runs": _typed(log, chosen)}
-    apart: list[tuple[str, SqlCondition]] = []
+    """A condition on `rows`, which is `runs` or another view."""
+    by_view: dict[str, list[SqlCondition]] = {"runs": _typed(log, chosen)}
+    subqueries: list[SqlCondition] = []
     for name, values in chosen.items():
-        if name == "label":  # A run has one value for a key, so other keys narrow and other values widen.
-            for key in dict.fromkeys(value.partition("=")[0] for value in values):
-                of_key = [value for value in values if value.partition("=")[0] == key]
-                apart.append(("labels", _any_of(log, name, of_key)))
+        if name == "label":
+            subqueries += _label_conditions(log, values)
         elif name in FILTERS:
-            groups.setdefault(FILTERS[name].rows, []).append(_any_of(log, name, values))
-    terms = groups.pop(rows, [])
-    apart += ((view, _all_of(each)) for view, each in groups.items() if each)
-    terms += ((f"run IN (SELECT run FROM {view} WHERE {sql})", values) for view, (sql, values) in apart)
-    return _all_of(terms)
+            by_view.setdefault(FILTERS[name].rows, []).append(_any_of(log, name, values))
+    direct = by_view.pop(rows, [])
+    for view, terms in by_view.items():
+        if terms:
+            subqueries.append(_has_row(view, _all_of(terms)))
+    return _all_of(direct + subqueries)
+
+
+def _label_conditions(log: Log, labels: Sequence[str]) -> list[SqlCondition]:
+    """A run has one value for a key, so it must match every key that is given, with any of that key's values."""
+    by_key: dict[str, list[str]] = {}
+    for label in labels:
+        by_key.setdefault(label.partition("=")[0], []).append(label)
+    return [_has_row("labels", _any_of(log, "label", of_key)) for of_key in by_key.values()]
+
+
+def _has_row(view: str, term: SqlCondition) -> SqlCondition:
+    sql, values = term
+    return f"run IN (SELECT run FROM {view} WHERE {sql})", values
 
 
 def choices(log: Log, name: str, chosen: Chosen) -> list[tuple[str, int]]:
@@ -133,7 +147,8 @@ def choices(log: Log, name: str, chosen: Chosen) -> list[tuple[str, int]]:
 
 def matching_names(log: Log, name: str, typed: str) -> list[str]:
     """That very name if there is one, or else the names that contain it."""
-    known, (where, values) = FILTERS[name], _any_of(log, name, [typed])
+    known = FILTERS[name]
+    where, values = _any_of(log, name, [typed])
     sql = f"SELECT DISTINCT {known.column} FROM {known.rows} WHERE {known.column} NOT NULL AND {where} ORDER BY 1"
     return [found for (found,) in log.database.rows(sql, values)]
 
@@ -143,11 +158,17 @@ def _value(known: RunFilter) -> str:
 
 
 def _all_of(terms: list[SqlCondition]) -> SqlCondition:
-    return " AND ".join(sql for sql, _ in terms) or "1", [value for _, values in terms for value in values]
+    parts = []
+    parameters = []
+    for sql, values in terms:
+        parts.append(sql)
+        parameters += values
+    return " AND ".join(parts) or "1", parameters
 
 
 def _any_of(log: Log, name: str, values: Sequence[str]) -> SqlCondition:
-    known, terms = FILTERS[name], []
+    known = FILTERS[name]
+    terms = []
     if len(values) > _MOST_VALUES:
         raise BadInput(f"{len(values):,} values were given for `{name}`. Give at most {_MOST_VALUES}.")
     for value in values:
@@ -155,19 +176,27 @@ def _any_of(log: Log, name: str, values: Sequence[str]) -> SqlCondition:
             raise BadInput(f"'{value}' is not a value for `{name}`. {nearest(value, known.values)}")
         exactly = f"{_value(known)} = ?"
         is_whole = known.values or log.database.rows(f"SELECT 1 FROM {known.rows} WHERE {exactly} LIMIT 1", (value,))
-        terms.append(exactly if is_whole else f"instr(lower({known.column}), lower(?))")
+        if is_whole:
+            terms.append(exactly)
+        else:
+            terms.append(f"instr(lower({known.column}), lower(?))")
     return f"({' OR '.join(terms)})", list(values)
 
 
 def _typed(log: Log, chosen: Chosen) -> list[SqlCondition]:
-    words = " ".join(chosen.get("name", ())).split()[:20]
-    terms: list[SqlCondition] = [(f"instr(lower({_WORDS}), lower(?))", [word]) for word in words]
-    terms += (("started_at >= ?", [time_named(log, when)]) for when in chosen.get("since", ())[:1])
-    terms += (("started_at <= ?", [time_named(log, when, is_end=True)]) for when in chosen.get("until", ())[:1])
-    for key, _, value in (group.partition("=") for group in chosen.get("group", ())[:20]):
-        group, join, joined = Scope(by=key).split(log.database.rows)
+    """The conditions on `runs` that come from outside `FILTERS`."""
+    terms: list[SqlCondition] = []
+    for word in " ".join(chosen.get("name", ())).split()[:20]:
+        terms.append((f"instr(lower({_WORDS}), lower(?))", [word]))
+    if since := chosen.get("since"):
+        terms.append(("started_at >= ?", [time_named(log, since[0])]))
+    if until := chosen.get("until"):
+        terms.append(("started_at <= ?", [time_named(log, until[0], is_end=True)]))
+    for pair in chosen.get("group", ())[:20]:
+        key, _, value = pair.partition("=")
+        group, join, join_values = Scope(by=key).split(log.database.rows)
         members = f"SELECT r.run FROM runs AS r {join} WHERE ifnull({group}, '{NONE}') = ?"
-        terms.append((f"run IN ({members})", [*joined, value]))
+        terms.append((f"run IN ({members})", [*join_values, value]))
     if "counted" in chosen:
         terms.append(("run IN (SELECT value FROM json_each(?))", [json.dumps(list(chosen["counted"]))]))
     return terms
@@ -175,6 +204,9 @@ def _typed(log: Log, chosen: Chosen) -> list[SqlCondition]:
 
 def time_named(log: Log, when: str, *, is_end: bool = False) -> str:
     """A date is a whole day in UTC, as the pages show their times."""
-    if re.fullmatch(r"\d{4}-\d\d-\d\d", when):
-        return moment(to_us(f"{when}T00:00Z", 0) + (_DAY_US - 1) * is_end)
-    return moment(to_us(when, log.clock()))
+    if not re.fullmatch(r"\d{4}-\d\d-\d\d", when):
+        return moment(to_us(when, log.clock()))
+    midnight_us = to_us(f"{when}T00:00Z", 0)
+    if is_end:
+        return moment(midnight_us + _DAY_US - 1)
+    return moment(midnight_us)

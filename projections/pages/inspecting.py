@@ -35,20 +35,27 @@ class Detail(Struct, kw_only=True):
 
 
 def detail_of(log: Log, record: Recorded, *, whole: bool = False) -> Detail:
-    event, fields = record.event, as_json(log, record)
+    event = record.event
+    fields = as_json(log, record)
     detail = Detail(
-        seq=record.seq, line=line_of(record), actor=record.actor, stored=pretty(fields),
-        at=time_of(record.occurred_us), basis=getattr(event, "basis", None),
-    )  # fmt: skip
+        seq=record.seq,
+        line=line_of(record),
+        actor=record.actor,
+        stored=pretty(fields),
+        at=time_of(record.occurred_us),
+        basis=getattr(event, "basis", None),
+    )
     if fields["erased"]:
         detail.notes.append("Its text was erased.")
-    changes: Sequence[ev.Change] = event.changes if isinstance(event, ev.ArtifactChanged) else ()
+    changes: Sequence[ev.Change] = ()
+    if isinstance(event, ev.ArtifactChanged):
+        changes = event.changes
     if isinstance(event, ev.ActionTaken | ev.ObservationMade):
         changes = _add_call(detail, _records_of_call(log, record.run, event.call))
     elif isinstance(event, ev.ArtifactChanged) and event.basis == "reported" and event.call:
-        actions = (each.event for each in _records_of_call(log, record.run, event.call))
-        edits = next((action.edits for action in actions if isinstance(action, ev.ActionTaken)), None)
-        detail.patches, changes = [*map(reported_patch, edits or ())], () if edits else changes
+        if edits := _edits_of_call(log, record.run, event.call):
+            detail.patches = [reported_patch(edit) for edit in edits]
+            changes = ()
     else:
         detail.texts = [(name, text) for name, text in _texts(event) if text]
     shown = changes if whole else changes[:_MOST_PATCHES]
@@ -61,15 +68,29 @@ def _records_of_call(log: Log, run: str | None, call: str) -> list[Recorded]:
     return timeline(log.find(run=(run,), kind=_OF_A_CALL, body={"call": call}).records(text=True))
 
 
+def _edits_of_call(log: Log, run: str | None, call: str) -> Sequence[ev.Edit]:
+    for record in _records_of_call(log, run, call):
+        if isinstance(record.event, ev.ActionTaken):
+            return record.event.edits or ()
+    return ()
+
+
+def _observed_changes(records: list[Recorded]) -> list[ev.ArtifactChanged]:
+    events = [record.event for record in records if isinstance(record.event, ev.ArtifactChanged)]
+    return [event for event in events if event.basis == "observed"]
+
+
 def _add_call(detail: Detail, records: list[Recorded]) -> list[ev.Change]:
     """Returns the changes that a scan saw. Where there are any, they stand in for what the tool was asked to do."""
-    events = [record.event for record in records]
-    seen = [e for e in events if isinstance(e, ev.ArtifactChanged) and e.basis == "observed"]
-    if not (found := calls(records)):
-        detail.texts = [("Output", e.output) for e in events if isinstance(e, ev.ObservationMade) and e.output]
+    found = calls(records)
+    if not found:
+        for record in records:
+            if isinstance(record.event, ev.ObservationMade) and record.event.output:
+                detail.texts.append(("Output", record.event.output))
         detail.notes.append("The call that this answers is not in the record.")
         return []
-    call, action = found[0], found[0].action
+    call = found[0]
+    action = call.action
     taken = next(record for record in records if record.seq == call.seq)
     detail.line = line_of(taken, call_outcome(call.status, call.exit_code))
     if action.tool != detail.line.label:
@@ -82,11 +103,15 @@ def _add_call(detail: Detail, records: list[Recorded]) -> list[ev.Change]:
         detail.texts.append(("Output", call.output))
     if call.lost:
         detail.notes.append(f"The {call.lost} of the output was cut away before it was recorded.")
-    if action.edits and not seen:
+    observed = _observed_changes(records)
+    if action.edits and not observed:
         detail.patches += map(reported_patch, action.edits)
         if call.status != "ok":
             detail.notes.append(_UNCONFIRMED)
-    return [change for event in seen for change in event.changes]
+    changes: list[ev.Change] = []
+    for event in observed:
+        changes += event.changes
+    return changes
 
 
 def _texts(event: ev.Event) -> Iterator[tuple[str, str | None]]:
@@ -97,14 +122,17 @@ def _texts(event: ev.Event) -> Iterator[tuple[str, str | None]]:
             yield "Failing", "\n".join(event.failures or ())
             yield "Output", event.output
         case ev.RunStarted() | ev.ContractAdopted():
-            yield "Contract", pretty(event.contract) if event.contract else None
+            if event.contract:
+                yield "Contract", pretty(event.contract)
             yield "Reason", event.reason
         case ev.BaseCompared():
-            lines = hold_lines(event.old_tests) if event.old_tests else []
-            yield "Tests of the base that fail on this code", "\n".join(map(text_of, lines))
+            if event.old_tests:
+                lines = map(text_of, hold_lines(event.old_tests))
+                yield "Tests of the base that fail on this code", "\n".join(lines)
             found = (f"{each.level}: {each.path}:{each.line}: {each.message}" for each in event.findings or ())
             yield "Findings", "\n".join(found)
         case _:
             for name in event.ERASABLE:
                 value = getattr(event, name)
-                yield name.capitalize(), None if value is None else pretty(value)
+                if value is not None:
+                    yield name.capitalize(), pretty(value)

@@ -32,7 +32,10 @@ def list_page(present: Present, chosen: Chosen, number: str | None, *, latest_fi
 def scan_for_run(source: ViewerLedger, run: str) -> tuple[Present, Row]:
     """Even an invalidated verdict needs the scan: its card says whether the files are again those that it judged."""
     row = _run(source.tables(), run)
-    present = source.present([row["workspace"]] if row["format"] == "runcard" and row["workspace"] else [])
+    to_scan = []
+    if row["format"] == "runcard" and row["workspace"]:
+        to_scan.append(row["workspace"])
+    present = source.present(to_scan)
     return present, _with_cells(present, _run(present.log, run))
 
 
@@ -45,8 +48,11 @@ def latest_runs(log: Log) -> list[Row]:
 
 
 def _titled(run: Row) -> Row:
-    kind = "run" if run["format"] == "runcard" else f"{run['agent'] or run['format']} session"
-    return run | {"title": run["title"] or f"Untitled {kind}"}
+    if run["title"]:
+        return run
+    if run["format"] == "runcard":
+        return run | {"title": "Untitled run"}
+    return run | {"title": f"Untitled {run['agent'] or run['format']} session"}
 
 
 def _run(log: Log, run: str) -> Row:
@@ -62,7 +68,9 @@ def _page(log: Log, chosen: Chosen, number: str | None, *, latest_first: bool) -
     # Rows are mostly stored oldest first. Read backwards, few of them have to enter the sorter.
     backwards = f"""SELECT rowid AS id, started_at, first_seq, {_URGENCY} AS urgency FROM {_RUNS}
         WHERE {where} ORDER BY rowid DESC LIMIT -1 OFFSET 0"""
-    order = f"ORDER BY {'' if latest_first else 'urgency DESC, '}started_at DESC, first_seq DESC"
+    order = "ORDER BY urgency DESC, started_at DESC, first_seq DESC"
+    if latest_first:
+        order = "ORDER BY started_at DESC, first_seq DESC"
     on_page = f"SELECT id, urgency FROM ({backwards}) {order} LIMIT ? OFFSET ?"
     rest = f"FROM ({on_page}) JOIN {_RUNS} ON {_RUNS}.rowid = id {order}"
     return rows(log, f"{_COLUMNS}, urgency", rest, *values, RUNS_PER_PAGE, page.start), page
@@ -72,7 +80,8 @@ def _needs(log: Log, run: Row) -> Iterator[Toned]:
     """One sentence for each reason that a run needs attention."""
     if not run["urgency"]:
         return
-    read, name = log.database.rows, (run["run"],)
+    read = log.database.rows
+    name = (run["run"],)
     if run["waiting"]:
         for seq, tool, why in read("SELECT seq, tool, why FROM gates WHERE run = ? AND status = 'waiting'", name)[:1]:
             said = f"A call of {tool} at #{seq} waits for a decision: {why.rstrip('.')}."
@@ -89,11 +98,14 @@ def _needs(log: Log, run: Row) -> Iterator[Toned]:
 
 
 def _others(total: int, noun: str) -> str:
-    return f" ({count(total - 1, f'more {noun}')})" if total > 1 else ""
+    if total <= 1:
+        return ""
+    return f" ({count(total - 1, f'more {noun}')})"
 
 
 def _with_cells(present: Present, run: Row) -> Row:
-    doubt, verdict = None, None
+    doubt = None
+    verdict = None
     if run["verdict"]:
         sql = "SELECT seq, partial FROM verdicts WHERE run = ? ORDER BY seq DESC LIMIT 1"
         ((seq, partial),) = present.log.database.rows(sql, (run["run"],))
@@ -109,24 +121,33 @@ def _alteration(log: Log, run: Row, seq: int) -> str | None:
     if run["verdict"] != "pass":
         return None
     record = log.get(seq)
-    evidence = record.event.evidence.values() if record and isinstance(record.event, VerdictGiven) else ()
-    fault = first_fault(log, [seq, *evidence])
-    return f"event #{fault.seq} was altered" if fault else None
+    seqs = [seq]
+    if record and isinstance(record.event, VerdictGiven):
+        seqs += record.event.evidence.values()
+    if fault := first_fault(log, seqs):
+        return f"event #{fault.seq} was altered"
+    return None
 
 
 def _verdict_cell(run: Row, partial: bool, doubt: str | None) -> Toned:
     name = verdict_name(run["verdict"], partial)
     if run["standing"] == "invalidated":
-        return toned("invalidated" if run["verdict"] == "pass" else "none", f"{name}, invalidated")
+        tone = "invalidated" if run["verdict"] == "pass" else "none"
+        return toned(tone, f"{name}, invalidated")
     if run["standing"] in ("failed", "held"):
         return toned(run["standing"], f"{name}, but {BUT[run['standing']]}")
     if doubt or run["standing"] == "unknown":
         return toned("unknown", f"{name}, standing unknown")
-    return toned("partial" if partial else run["verdict"], f"{name}, valid")
+    if partial:
+        return toned("partial", f"{name}, valid")
+    return toned(run["verdict"], f"{name}, valid")
 
 
 def verdict_name(value: str, partial: bool) -> str:
-    return value.upper().replace("_", " ") + (" (partial)" if partial else "")
+    name = value.upper().replace("_", " ")
+    if partial:
+        return f"{name} (partial)"
+    return name
 
 
 def _claim_cell(run: Row) -> Toned | None:

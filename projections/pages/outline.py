@@ -18,7 +18,7 @@ from runcard.ledger.store.query import EventFilters, Not, Prefix
 
 from ..audit.language.requests import request_in
 from ..entries import subject_of, summary
-from ..render.document import Toned, one_line, quiet, toned
+from ..render.document import Toned, joined, one_line, quiet, toned
 from ..tables.schema import Row
 from ..timeline import timeline
 from .listing import verdict_name
@@ -47,12 +47,22 @@ _FAILED = """(status IN ('error', 'denied', 'interrupted') OR error_line NOT NUL
     OR tests = 'failed' OR tests = 'unknown' AND status = 'running')"""
 FILTERS = ("all", *_KINDS_SHOWN)
 _LABELS = {
-    "artifact.changed": "change", "check.added": "check added", "check.started": "check began",
-    "check.finished": "check", "check.judged": "check", "verdict.given": "verdict", "call.gated": "gate",
-    "session.noted": "note", "session.opened": "session", "subagent.started": "subagent", "request.refused": "refused",
-    "base.compared": "against base", "change.accepted": "changed tests", "trial.finished": "trial",
+    "artifact.changed": "change",
+    "check.added": "check added",
+    "check.started": "check began",
+    "check.finished": "check",
+    "check.judged": "check",
+    "verdict.given": "verdict",
+    "call.gated": "gate",
+    "session.noted": "note",
+    "session.opened": "session",
+    "subagent.started": "subagent",
+    "request.refused": "refused",
+    "base.compared": "against base",
+    "change.accepted": "changed tests",
+    "trial.finished": "trial",
     "inputs.changed": "input changed",
-}  # fmt: skip
+}
 
 
 class StepLine(Struct, frozen=True):
@@ -65,30 +75,33 @@ class StepLine(Struct, frozen=True):
 
 
 class Outline:
-    """A run's own events, and the changes by others. It keeps only seqs.
+    """The seqs of a run's own events, and of the changes that others made in its workspace.
 
-    Once a later run has begun in its workspace, those stop at the one that ended its last verdict.
+    Once a later run has begun there, others' changes stop at the one that invalidated its last verdict.
     """
 
     def __init__(self, log: Log, run: Row) -> None:
-        self.log, self.run, self._project = log, run["run"], run["project"]
-        read = log.database.rows
-        ((ended,),) = read("SELECT max(invalidated_seq) FROM verdicts WHERE run = ?", (self.run,))
-        last = END if current_run(log, run["workspace"] or "") == self.run else max(run["last_seq"], ended or 0)
-        place, first = run["workspace"], run["first_seq"]
-        foreign = log.by_kind(*CHANGES, workspace=place, run=Not(self.run), after=first, until=last)
-        self._foreign = foreign.seqs()
-        self.calls = _numbers(log, "FROM steps WHERE run = ?", self.run)
-        self.seqs = sorted([*log.find(run=self.run, kind=Not(_UNLISTED)).seqs(), *self._foreign])
-        is_hooked = run["format"] != "runcard" and run["workspace"] != private_workspace(self.run)
-        self._is_reordered = is_hooked or self.calls != sorted(self.calls)
-        odd = f"SELECT seq, {_FAILED}, subagent FROM steps WHERE run = ? AND ({_FAILED} OR subagent NOT NULL)"
-        found = read(odd, (self.run,))
+        self.log = log
+        self.run = run["run"]
+        self._project = run["project"]
+        others_changes = log.by_kind(
+            *CHANGES, workspace=run["workspace"], run=Not(self.run), after=run["first_seq"], until=_last_seq(log, run)
+        )
+        self._others_changes = others_changes.seqs()
+        own = log.find(run=self.run, kind=Not(_UNLISTED)).seqs()
+        self.seqs = sorted([*own, *self._others_changes])
+        self.calls = _seqs(log, "FROM steps WHERE run = ?", self.run)
+
+        # One pass over the steps finds both the failures and the calls of subagents.
+        sql = f"SELECT seq, {_FAILED}, subagent FROM steps WHERE run = ? AND ({_FAILED} OR subagent NOT NULL)"
+        found = log.database.rows(sql, (self.run,))
         self.failed = [seq for seq, has_failed, _ in found if has_failed]
-        self._is_reordered |= any(subagent is not None for _, _, subagent in found)
+        has_subagents = any(subagent is not None for _, _, subagent in found)
+        is_hooked = run["format"] != "runcard" and run["workspace"] != private_workspace(self.run)
+        self._is_reordered = is_hooked or has_subagents or self.calls != sorted(self.calls)
         if self._is_reordered:
             listed = set(self.seqs)
-            records = [*log.of_run(self.run), *foreign.records()]
+            records = [*log.of_run(self.run), *others_changes.records()]
             self.seqs = [record.seq for record in timeline(records) if record.seq in listed]
 
     @cached_property
@@ -99,25 +112,33 @@ class Outline:
         """An event that is not listed stands with the last one that was recorded before it."""
         if not self._is_reordered:
             return max(bisect_left(self.seqs, seq + 1) - 1, 0)
-        earlier = range(min(seq, max(self.seqs)) if seq not in self._indexes else seq, 0, -1)
-        return next((self._indexes[each] for each in earlier if each in self._indexes), 0)
+        if seq in self._indexes:
+            return self._indexes[seq]
+        for earlier in range(min(seq, max(self.seqs)), 0, -1):
+            if earlier in self._indexes:
+                return self._indexes[earlier]
+        return 0
 
     def percent(self, seq: int) -> float:
         """Where an event lies along the timeline, which counts events and not seconds."""
         return round(100 * (self.index_of(seq) + 0.5) / len(self.seqs), 2)
 
     def changes(self) -> list[int]:
-        own = _numbers(self.log, "FROM changes WHERE run = ? AND seq NOT NULL", self.run)
-        return sorted({*own, *self._foreign})
+        own = _seqs(self.log, "FROM changes WHERE run = ? AND seq NOT NULL", self.run)
+        return sorted({*own, *self._others_changes})
 
     def filtered(self, show: str) -> list[int]:
         if show not in FILTERS:
             raise BadInput(f"'{show}' is not a kind of step to show. {nearest(show, FILTERS)}")
         if show == "all":
             return self.seqs
-        own = self.log.find(run=self.run, any_of=_KINDS_SHOWN[show]).seqs()
-        tests = _numbers(self.log, "FROM steps WHERE run = ? AND tests NOT NULL", self.run) if show == "checks" else []
-        wanted = {*own, *tests, *{"changes": self._foreign, "failures": self.failed}.get(show, ())}
+        wanted = set(self.log.find(run=self.run, any_of=_KINDS_SHOWN[show]).seqs())
+        if show == "checks":
+            wanted.update(_seqs(self.log, "FROM steps WHERE run = ? AND tests NOT NULL", self.run))
+        elif show == "changes":
+            wanted.update(self._others_changes)
+        elif show == "failures":
+            wanted.update(self.failed)
         return [seq for seq in self.seqs if seq in wanted]
 
     def lines(self, seqs: list[int]) -> list[StepLine]:
@@ -127,6 +148,13 @@ class Outline:
         # A transcript names each file by its whole path, which would fill the line.
         folder = f"{self._project}/" if self._project else ""
         return [replace(line, text=line.text.replace(folder, "")) for line in lines]
+
+
+def _last_seq(log: Log, run: Row) -> int:
+    if current_run(log, run["workspace"] or "") == run["run"]:
+        return END
+    ((invalidated,),) = log.database.rows("SELECT max(invalidated_seq) FROM verdicts WHERE run = ?", (run["run"],))
+    return int(max(run["last_seq"], invalidated or 0))
 
 
 def outcomes_of(log: Log, run: str, seqs: list[int]) -> dict[int, Toned]:
@@ -139,46 +167,77 @@ def outcomes_of(log: Log, run: str, seqs: list[int]) -> dict[int, Toned]:
 def call_outcome(
     status: str | None, exit_code: int | None, tests: str | None = None, effect: str = "", error: str | None = None
 ) -> Toned:
-    """A call that ended well has proved nothing, and one whose ending the client left out is no cause for alarm."""
+    """A call that merely ended well, or whose ending the client left out, gets no colour."""
     if tests == "failed" or (tests == "passed" and status != "error"):
         return toned(tests, f"tests {tests}")
+    if status == "interrupted" and exit_code == _TIMED_OUT:
+        return toned(status, "timed out")
     if status == "interrupted":
-        return toned(status, "timed out" if exit_code == _TIMED_OUT else status)
-    if tests and status in ("ok", "unknown", "running"):
-        return toned("unknown", "tests unfinished" if status == "running" else "tests unclear")
+        return toned(status)
+    if tests and status == "running":
+        return toned("unknown", "tests unfinished")
+    if tests and status in ("ok", "unknown"):
+        return toned("unknown", "tests unclear")
     if error and status != "error":
         return toned("error", "crashed")
     if effect == "poll" and status == "ok":
-        return quiet("polled")  # What it heard is shown with the command that it asked about.
+        return quiet("polled")  # Its output is shown with the command that it polled.
+    text = status or "no result"
+    if exit_code:
+        text = f"exit {exit_code}"
     if status in ("ok", "unknown", None):
-        return quiet(f"exit {exit_code}" if exit_code else status or "no result")
-    return toned(status, f"exit {exit_code}" if exit_code else status)
+        return quiet(text)
+    return toned(status, text)
 
 
 def line_of(record: Recorded, outcome: Toned | None = None) -> StepLine:
-    event, label, text = record.event, _LABELS.get(record.kind) or record.kind.replace(".", " "), summary(record)
+    event = record.event
+    label = _LABELS.get(record.kind) or record.kind.replace(".", " ")
+    text = summary(record)
     match event:
         case ev.ActionTaken():
-            label, text = event.tool.rpartition("__")[2] or event.tool, one_line(subject_of(event), 200)
+            label = event.tool.rpartition("__")[2] or event.tool
+            text = one_line(subject_of(event), 200)
         case ev.MessageSent():
-            said = "(erased)" if event.text is None else event.text
-            label, text = event.speaker, one_line((event.speaker == "user" and request_in(said)) or said, 160)
+            label = event.speaker
+            text = one_line(_message_text(event), 160)
         case ev.CheckFinished() | ev.CheckJudged():
-            outcome, text = toned(event.result), one_line(": ".join(filter(None, (event.check, event.actual))), 160)
+            outcome = toned(event.result)
+            text = one_line(joined(": ", [event.check, event.actual]), 160)
         case ev.VerdictGiven():
-            outcome = toned("partial" if event.partial else event.value, verdict_name(event.value, event.partial))
-            text = f"on {', '.join(event.evidence)}" if event.evidence else event.reason or event.discrepancy or ""
+            word = "partial" if event.partial else event.value
+            outcome = toned(word, verdict_name(event.value, event.partial))
+            text = _grounds_of(event)
         case ev.BaseCompared():
-            word = {"clear": "pass", "held": "hold"}.get(event.result, event.result)
-            outcome, text = toned(word, event.result), event.name or event.base
+            tone = {"clear": "pass", "held": "hold"}.get(event.result, event.result)
+            outcome = toned(tone, event.result)
+            text = event.name or event.base
         case ev.ChangeAccepted():
-            outcome, text = toned("approved", "accepted"), f"by {record.actor}: {text}"
+            outcome = toned("approved", "accepted")
+            text = f"by {record.actor}: {text}"
         case ev.CallGated():
-            outcome, text = toned(event.decision), f"{event.tool}: {event.why}"
-    return StepLine(record.seq, record.kind, label, text, outcome, getattr(event, "subagent", None) is not None)
+            outcome = toned(event.decision)
+            text = f"{event.tool}: {event.why}"
+    in_subagent = getattr(event, "subagent", None) is not None
+    return StepLine(record.seq, record.kind, label, text, outcome, in_subagent)
 
 
-def _numbers(log: Log, rest: str, *parameters: object) -> list[int]:
-    """As one string, since a tuple for each of thousands of rows would be most of the cost."""
-    ((joined,),) = log.database.rows(f"SELECT group_concat(seq) {rest}", parameters)
-    return list(map(int, joined.split(","))) if joined else []
+def _message_text(message: ev.MessageSent) -> str:
+    text = "(erased)" if message.text is None else message.text
+    if message.speaker == "user":
+        return request_in(text) or text
+    return text
+
+
+def _grounds_of(verdict: ev.VerdictGiven) -> str:
+    if verdict.evidence:
+        return f"on {', '.join(verdict.evidence)}"
+    return verdict.reason or verdict.discrepancy or ""
+
+
+def _seqs(log: Log, from_clause: str, *parameters: object) -> list[int]:
+    """They are read as one string, since a tuple for each of thousands of rows would be most of the cost."""
+    ((text,),) = log.database.rows(f"SELECT group_concat(seq) {from_clause}", parameters)
+    if not text:
+        return []
+    return list(map(int, text.split(",")))

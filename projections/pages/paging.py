@@ -1,5 +1,7 @@
 """One page of a long list."""
 
+import math
+
 from msgspec import Struct
 
 from runcard.ledger.base.errors import BadInput
@@ -15,8 +17,13 @@ class Page(Struct, frozen=True):
 
 def page_of(total: int, size: int, wanted: str | None, containing: int = 0) -> Page:
     """`wanted` is a number or `last`. Without it, the page is the one with the item at index `containing`."""
-    pages = max(1, -(-total // size))
-    number = pages if wanted == "last" else whole_number("page", wanted) if wanted else containing // size + 1
+    pages = max(1, math.ceil(total / size))
+    if wanted == "last":
+        number = pages
+    elif wanted:
+        number = whole_number("page", wanted)
+    else:
+        number = containing // size + 1
     number = min(max(number, 1), pages)
     return Page(number, pages, (number - 1) * size, min(number * size, total), total)
 

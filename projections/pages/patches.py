@@ -36,7 +36,9 @@ def observed_patch(log: Log, change: Change) -> Patch:
     if UNSEEN in (change.before, change.after):
         return Patch(change.path, "reported", verb(change))
     versions = stored_versions(log, change.before, log, change.after)
-    note = verb(change) + ("; secrets are redacted" if versions.redacted else "")
+    note = verb(change)
+    if versions.redacted:
+        note += "; secrets are redacted"
     return _aligned(Patch(change.path, "observed", note), versions, numbered=True)
 
 
@@ -48,12 +50,17 @@ def reported_patch(edit: Edit) -> Patch:
 
 def printed_lines(patch: str) -> list[PatchLine]:
     """A patch that `diff` has already made."""
-    lines = patch.rstrip("\n").split("\n") if patch else []
-    return [PatchLine(line[0], line[1:]) if line[:1] in ("+", "-", " ") else _heading(line) for line in lines]
+    if not patch:
+        return []
+    return [_printed_line(line) for line in patch.rstrip("\n").split("\n")]
 
 
-def _heading(line: str) -> PatchLine:
-    return PatchLine(line[0], line[2:]) if line[:2] in ("A ", "B ") else PatchLine("@", line)
+def _printed_line(line: str) -> PatchLine:
+    if line.startswith(("+", "-", " ")):
+        return PatchLine(line[0], line[1:])
+    if line.startswith(("A ", "B ")):
+        return PatchLine(line[0], line[2:])
+    return PatchLine("@", line)
 
 
 def _aligned(patch: Patch, versions: Versions, *, numbered: bool) -> Patch:
@@ -61,25 +68,28 @@ def _aligned(patch: Patch, versions: Versions, *, numbered: bool) -> Patch:
         return replace(patch, note=f"{patch.note}; {versions.obstacle}")
     if versions.before == versions.after:
         return patch
-    lines = _lines(versions.before, versions.after)
-    return replace(patch, lines=[line if numbered else replace(line, number=None) for line in lines])
+    lines = list(_lines(versions.before, versions.after))
+    if not numbered:
+        lines = [replace(line, number=None) for line in lines]
+    return replace(patch, lines=lines)
 
 
 def _lines(before: list[str], after: list[str]) -> Iterator[PatchLine]:
     found = list(stretches(before, after))
-    for place, (gone, come, is_equal) in enumerate(found):
+    for place, (old, new, is_equal) in enumerate(found):
         if not is_equal:
-            yield from _marked("-", before, gone)
-            yield from _marked("+", after, come)
+            yield from _marked("-", before, old)
+            yield from _marked("+", after, new)
             continue
         head = 0 if place == 0 else _CONTEXT
         tail = 0 if place == len(found) - 1 else _CONTEXT
-        if (skipped := len(come) - head - tail) > 1:
-            yield from _marked(" ", after, come[:head])
+        skipped = len(new) - head - tail
+        if skipped > 1:
+            yield from _marked(" ", after, new[:head])
             yield PatchLine("@", f"{count(skipped, 'line')} unchanged")
-            yield from _marked(" ", after, come[head + skipped :])
+            yield from _marked(" ", after, new[head + skipped :])
         else:
-            yield from _marked(" ", after, come)
+            yield from _marked(" ", after, new)
 
 
 def _marked(mark: str, lines: list[str], indexes: range) -> Iterator[PatchLine]:

@@ -16,7 +16,7 @@ from ..audit import view as audit_view
 from ..cards.session import check_cell
 from ..cards.state import state_word
 from ..diff.view import OP_NAMES
-from ..render.document import Toned, inert, one_line, parts_of, toned, uncoloured
+from ..render.document import Cell, Toned, inert, one_line, parts_of, toned, uncoloured
 
 # As runcard's own sentences cite an event. "Fix issue #12" is somebody else's number.
 _CITATION = re.compile(r"(?:^|(?<=\bat )|(?<=\bas of )|(?<=\blast )|(?<=\b[AB] )|(?<=, ))#([0-9]{1,18})\b")
@@ -41,11 +41,15 @@ def url(*parts: object, **query: object) -> str:
     """A path on this server. Parameters that are None or empty are left out, and a list repeats its parameter."""
     given = {name: value for name, value in query.items() if value not in (None, "", [])}
     path = "/" + "/".join(quote(str(part), safe="", errors="replace") for part in parts)
-    return f"{path}?{urlencode(given, doseq=True, errors='replace')}" if given else path
+    if not given:
+        return path
+    return f"{path}?{urlencode(given, doseq=True, errors='replace')}"
 
 
 def pretty(value: object) -> str:
-    return value if isinstance(value, str) else msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode()
+    if isinstance(value, str):
+        return value
+    return msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode()
 
 
 def phrases_in(typed: str) -> list[str]:
@@ -57,9 +61,14 @@ def phrases_in(typed: str) -> list[str]:
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=PackageLoader(__package__), autoescape=True, finalize=_inert, undefined=StrictUndefined,
-        trim_blocks=True, lstrip_blocks=True, auto_reload=False,
-    )  # fmt: skip
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        finalize=_inert,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
     environment.globals |= {"url": url, "count": count, "listed": listed, "toned": toned}
     environment.globals |= {"audit_view": audit_view, "op_names": OP_NAMES, "check_cell": check_cell}
     environment.filters |= {
@@ -74,7 +83,7 @@ def _environment() -> Environment:
         "searched": _searched,
         "one_line": one_line,
         "pretty": pretty,
-        "parts": lambda cell: [Toned(part) if isinstance(part, str) else part for part in parts_of(cell)],
+        "parts": _toned_parts,
         "citations": _citations,
         "around_commands": _COMMAND.split,
     }
@@ -82,27 +91,45 @@ def _environment() -> Environment:
 
 
 def _inert(value: object) -> object:
-    return inert(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return inert(value)
+    return value
+
+
+def _toned_parts(cell: Cell) -> list[Toned]:
+    return [Toned(part) if isinstance(part, str) else part for part in parts_of(cell)]
 
 
 def _folder(path: str) -> str:
-    """Its last part that has a name: a worktree is often just a number."""
+    """The path from its last part that begins with a letter, since a worktree's name is often just a number."""
     names = [name for name in re.split(r"[/\\]", path) if name]
-    first = next((at for at in reversed(range(len(names))) if names[at][0].isalpha()), 0)
+    first = 0
+    for index, name in enumerate(names):
+        if name[0].isalpha():
+            first = index
     return "/".join(names[first:]) or path
 
 
 def _searched(text: str, typed: str) -> list[str]:
     """The text in pieces, of which every second one was searched for."""
-    # An argument is found as `amount: 200`, and shown as `"amount": 200`. A claim is quoted without its `**`.
-    spelt = ([_SHOWN_AS.get(c, re.escape(c)) for c in " ".join(phrase.split())] for phrase in phrases_in(typed))
-    patterns = [r"(?:\*\*)?".join(characters) for characters in spelt]
+    patterns = [_pattern_for(phrase) for phrase in phrases_in(typed)]
+    if not patterns:
+        return [text]
     either = "|".join(sorted(patterns, key=len, reverse=True))
-    return re.split(f"({either})", uncoloured(text), maxsplit=_MOST_MARKS, flags=re.IGNORECASE) if either else [text]
+    return re.split(f"({either})", uncoloured(text), maxsplit=_MOST_MARKS, flags=re.IGNORECASE)
+
+
+def _pattern_for(phrase: str) -> str:
+    """An argument is found as `amount: 200`, and shown as `"amount": 200`. A claim is quoted without its `**`."""
+    characters = " ".join(phrase.split())
+    return r"(?:\*\*)?".join(_SHOWN_AS.get(character, re.escape(character)) for character in characters)
 
 
 def _citations(text: str) -> list[tuple[str, str | None, str | None]]:
     """Stretches of text, each with the event that is cited after it, and any words that are quoted from that event."""
     pieces = _CITATION.split(text)
-    quoted = (found and found[1] for found in map(_QUOTATION.match, pieces[2::2]))
+    quoted = []
+    for after_citation in pieces[2::2]:
+        found = _QUOTATION.match(after_citation)
+        quoted.append(found[1] if found else None)
     return list(zip_longest(pieces[::2], pieces[1::2], quoted))

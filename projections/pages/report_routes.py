@@ -6,7 +6,6 @@ from urllib.parse import parse_qsl, urlencode
 
 from flask import Blueprint
 from flask.typing import ResponseReturnValue
-from msgspec.structs import replace
 
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.store.log import Log
@@ -32,35 +31,69 @@ routes = Blueprint("reports", __name__)
 @routes.get("/reports/<name>")
 def report(name: str = "overview") -> ResponseReturnValue:
     typed = given(*_FIELDS)
-    is_of_now = name in READS_STANDINGS or typed.get("by") == "standing"
-    present = source().present(None if is_of_now else ())
+    if name in READS_STANDINGS or typed.get("by") == "standing":
+        present = source().present()
+    else:
+        present = source().present(workspaces=())
     log = present.log
-    fields = ["since", *_NAMES, *["by"] * (name in TAKES_BY), *["a", "b"] * (name in TAKES_SIDES)]
     offers = _offers(log, typed.get("by"))
-    form: dict[str, Any] = {"name": name, "names": REPORTS, "fields": fields, "given": typed, "offers": offers}
+    form: dict[str, Any] = {
+        "name": name,
+        "names": REPORTS,
+        "fields": _fields_of(name),
+        "given": typed,
+        "offers": offers,
+    }
+
     asked = dict(typed)
-    for field in (field for field in _NAMES if field in typed):
+    for field in _NAMES:
+        if field not in typed:
+            continue
         found = filters.matching_names(log, field, typed[field])
         if len(found) != 1:
             unsure = {"field": field, "is_match": bool(found), "names": found or offers[field]}
             return served("report.html", report=None, notices=(), unsure=unsure, **form)
         asked[field] = found[0]
     try:
-        asked |= {"since": filters.time_named(log, typed["since"])} if "since" in typed else {}
+        if "since" in typed:
+            asked["since"] = filters.time_named(log, typed["since"])
         made = _made(log, name, asked)
         by = _scope(asked).with_sides(log.database.rows).by
     except BadInput as error:  # The form stays on the page, since it is the remedy.
-        is_unasked = name == "compare" and not typed.keys() & {"by", "a", "b"}
-        problem = "Choose what to compare by, or name the two sides." if is_unasked else str(error)
-        status = 200 if is_unasked else 400 if name in REPORTS else 404
-        return served("report.html", report=None, notices=[problem], **form), status
+        notice, status = _refusal(name, typed, error)
+        return served("report.html", report=None, notices=[notice], **form), status
+
     charts = charts_of(name, made.rows, by)
     if name == "claims" and by is None:
-        charts = [*charts_of(name, _made(log, name, asked | {"by": "subject"}).rows, "subject"), *charts]
+        by_subject = _made(log, name, asked | {"by": "subject"})
+        charts = charts_of(name, by_subject.rows, "subject") + charts
     return served(
-        "report.html", report=unabridged(made.document), charts=charts, notices=present.notices(),
-        most=None if given("all") else _MOST_BARS, runs_at=lambda *leads: _address(name, asked, *leads), **form,
-    )  # fmt: skip
+        "report.html",
+        report=unabridged(made.document),
+        charts=charts,
+        notices=present.notices(),
+        most=None if given("all") else _MOST_BARS,
+        runs_at=lambda *leads: _address(name, asked, *leads),
+        **form,
+    )
+
+
+def _fields_of(report: str) -> list[str]:
+    fields = ["since", *_NAMES]
+    if report in TAKES_BY:
+        fields.append("by")
+    if report in TAKES_SIDES:
+        fields += ["a", "b"]
+    return fields
+
+
+def _refusal(report: str, typed: Mapping[str, str], error: BadInput) -> tuple[str, int]:
+    """What the page says, and its HTTP status."""
+    if report == "compare" and typed.keys().isdisjoint({"by", "a", "b"}):
+        return "Choose what to compare by, or name the two sides.", 200
+    if report in REPORTS:
+        return str(error), 400
+    return str(error), 404
 
 
 def runs_counted(log: Log, counted: str) -> list[str]:
@@ -73,9 +106,16 @@ def runs_counted(log: Log, counted: str) -> list[str]:
 
 
 def _scope(asked: Mapping[str, str]) -> Scope:
-    scope = Scope(**{field: asked.get(field) for field in _FIELDS if field != "label"})  # type: ignore[arg-type]
     key, _, value = asked.get("label", "").partition("=")
-    return replace(scope, labels={key: value}) if key else scope
+    return Scope(
+        since=asked.get("since"),
+        model=asked.get("model"),
+        format=asked.get("format"),
+        labels={key: value} if key else {},
+        by=asked.get("by"),
+        a=asked.get("a"),
+        b=asked.get("b"),
+    )
 
 
 def _made(log: Log, name: str, asked: Mapping[str, str]) -> ReportTable:
@@ -85,10 +125,15 @@ def _made(log: Log, name: str, asked: Mapping[str, str]) -> ReportTable:
 
 def _offers(log: Log, by: str | None) -> dict[str, list[str]]:
     """The values that each field of the form can take."""
-    offers = {name: [value for value, _ in filters.choices(log, name, {}) if value != filters.NONE] for name in _NAMES}
+    offers = {}
+    for name in _NAMES:
+        offers[name] = [value for value, _ in filters.choices(log, name, {}) if value != filters.NONE]
+    sides = list(offers.get(by or "model", ()))
+    for label in offers["label"]:
+        key, _, value = label.partition("=")
+        if by is None or by == key:
+            sides.append(value)
     keys = [key for (key,) in log.database.rows("SELECT DISTINCT key FROM labels ORDER BY 1")]
-    labelled = [label.partition("=")[2] for label in offers["label"] if by in (None, label.partition("=")[0])]
-    sides = [*offers.get(by or "model", ()), *labelled]
     return offers | {"by": list(dict.fromkeys((*keys, *_USUAL_COLUMNS))), "a": sides, "b": sides}
 
 

@@ -33,22 +33,40 @@ routes = Blueprint("routes", __name__)
 
 @routes.get("/")
 def list_runs() -> ResponseReturnValue:
-    asked = {name: request.args.getlist(name) for name in filters.TITLES}
-    chosen = {name: values for name, each in asked.items() if (values := list(dict.fromkeys(filter(str.strip, each))))}
+    chosen = _chosen_filters()
     order = "latest" if request.args.get("order") == "latest" else None
     present = source().present()
     stop_if_unchanged(present)
     log = present.log
-    wanted = chosen | {"counted": runs_counted(log, chosen["counted"][0])} if "counted" in chosen else chosen
+    wanted = dict(chosen)
+    if "counted" in chosen:
+        wanted["counted"] = runs_counted(log, chosen["counted"][0])
     runs, page = listing.list_page(present, wanted, request.args.get("page"), latest_first=bool(order))
     choices = source().remembered(
         (log, log.hash_at(log.head()), repr(chosen)),
         lambda: {name: dict(filters.choices(log, name, wanted)) for name in (*filters.OFFERED, "needs")},
     )
     return served(
-        "runs.html", present=present, runs=runs, page=page, chosen=chosen, choices=choices, order=order,
-        offered=filters.OFFERED, titles=filters.TITLES, typed=filters.TYPED,
-    )  # fmt: skip
+        "runs.html",
+        present=present,
+        runs=runs,
+        page=page,
+        chosen=chosen,
+        choices=choices,
+        order=order,
+        offered=filters.OFFERED,
+        titles=filters.TITLES,
+        typed=filters.TYPED,
+    )
+
+
+def _chosen_filters() -> dict[str, list[str]]:
+    chosen = {}
+    for name in filters.TITLES:
+        values = [value for value in request.args.getlist(name) if value.strip()]
+        if values:
+            chosen[name] = list(dict.fromkeys(values))
+    return chosen
 
 
 @routes.get("/events/<seq>")
@@ -56,45 +74,68 @@ def event(seq: str) -> ResponseReturnValue:
     """An event of a whole workspace is shown in the run that was current there, or else by itself."""
     log = source().log
     record = log.get(seq_at(log, whole_number("event", seq)))
-    if record and (run := record.run or lookup.current_run(log, record.workspace or "", record.seq)):
+    if record is None:
+        abort(404)
+    run = record.run or lookup.current_run(log, record.workspace or "", record.seq)
+    if run:
         return redirect(url("runs", run, at=record.seq, **given("q")))
-    detail = record and detail_of(log, record, whole="whole" in request.args or bool(phrases()))
-    return served("event.html", detail=detail) if detail else abort(404)
+    detail = detail_of(log, record, whole="whole" in request.args or bool(phrases()))
+    return served("event.html", detail=detail)
 
 
 @routes.get("/search")
 def find() -> ResponseReturnValue:
-    log, wanted = source().tables(), request.args.get("page") or "1"
-    run = run_named(request.args["run"]) if request.args.get("run") else None
+    log = source().tables()
+    wanted = request.args.get("page") or "1"
+    run = None
+    if name := request.args.get("run"):
+        run = run_named(name)
     most = max(_HITS_COUNTED, min(whole_number("page", wanted), 10_000) * _HITS_PER_PAGE)
-    hits = list(islice(search(log, phrases(), run), most + 1)) if phrases() else []
+    hits = []
+    if phrases():
+        hits = list(islice(search(log, phrases(), run), most + 1))
     page = page_of(len(hits), _HITS_PER_PAGE, wanted)
-    shown, runs = hits[page.start : page.stop], list(dict.fromkeys(hit.run for hit in hits if hit.run))
+    shown = hits[page.start : page.stop]
+    runs = list(dict.fromkeys(hit.run for hit in hits if hit.run))
     return served(
-        "search.html", text=request.args.get("q", ""), within=run, page=page, hits=shown, runs=runs,
-        is_counted=len(hits) <= most, titles=listing.titles_of(log, [hit.run for hit in shown if hit.run]),
-    )  # fmt: skip
+        "search.html",
+        text=request.args.get("q", ""),
+        within=run,
+        page=page,
+        hits=shown,
+        runs=runs,
+        is_counted=len(hits) <= most,
+        titles=listing.titles_of(log, [hit.run for hit in shown if hit.run]),
+    )
 
 
 @routes.get("/diff")
 def diff() -> ResponseReturnValue:
-    names = [name for key in ("a", "b", "run") for name in request.args.getlist(key) if name]
+    names: list[str] = []
+    for key in ("a", "b", "run"):
+        names += filter(None, request.args.getlist(key))
     form = {"names": [*names, "", ""], "latest": listing.latest_runs(source().tables())}
     if len(names) < 2:
         return served("diff.html", comparison=None, **form)
     if len(names) > 2:
         raise BadInput(f"{len(names)} runs were chosen, and two can be compared. Go back and choose two.")
-    log = source().log
-    points = (split_point(log, name) for name in names)
-    (a, a_at), (b, b_at) = ((Run(Journal(log, run_named(run))), at) for run, at in points)
+    a, a_at = _run_and_point(names[0])
+    b, b_at = _run_and_point(names[1])
     comparison = comparison_of(diff_runs(a, b, a_at=a_at, b_at=b_at, exact="exact" in request.args))
     page = page_of(len(comparison.stretches), _STRETCHES_PER_PAGE, request.args.get("page"))
     return served("diff.html", comparison=comparison, page=page, **form)
 
 
+def _run_and_point(name: str) -> tuple[Run, str | None]:
+    log = source().log
+    run, at = split_point(log, name)
+    return Run(Journal(log, run_named(run))), at
+
+
 @routes.get("/review")
 def review() -> ResponseReturnValue:
-    log, workspace = source().log, source().workspace
+    log = source().log
+    workspace = source().workspace
     try:
         if workspace is None:
             raise BadInput("This viewer has no project. Run `runcard serve` in a git repository.")

@@ -14,7 +14,7 @@ from runcard.ledger.store.log import END, Log
 
 from ..audit import Audit
 from ..cards.scoring import scorecard_at
-from ..cards.session import ReadSession, latest_checks, latest_claims, session_of
+from ..cards.session import ReadSession, SessionTurn, latest_checks, latest_claims, session_of
 from ..cards.state import StateCard, card_at
 from ..moment import moment_of, until_in
 from ..render.document import time_of
@@ -39,38 +39,80 @@ routes = Blueprint("run", __name__, url_prefix="/runs/<name>")
 def steps(name: str) -> ResponseReturnValue:
     present, run = listing.scan_for_run(source(), run_named(name))
     stop_if_unchanged(present)
-    outline, show = _outline(present.log, run), request.args.get("show") or "all"
+    outline = _outline(present.log, run)
+    show = request.args.get("show") or "all"
     at = _at(present.log, run["run"])
-    moment = _moment(present.log, run["run"], at) if at else None
-    chosen = moment["detail"].line.seq if moment and moment["detail"] else at
+    moment = None
+    chosen = at
+    if at:
+        moment = _moment(present.log, run["run"], at)
+        if moment["detail"]:
+            chosen = moment["detail"].line.seq
     seqs = outline.filtered(show)
-    beside = outline.seqs[outline.index_of(chosen)] if chosen else None
-    page = page_of(len(seqs), STEPS_PER_PAGE, request.args.get("page"), seqs.index(beside) if beside in seqs else 0)
+    page = page_of(len(seqs), STEPS_PER_PAGE, request.args.get("page"), _index_among(seqs, outline, chosen))
     findings = lanes.findings_of(outline, source().own_findings(present.log, run["run"]))
     most = None if request.args.get("verdicts") == "all" else lanes.SHOWN_VERDICTS
     lifetimes, earlier = lanes.lifetimes_of(outline, run["doubt"], most)
     return served(
-        "run.html", present=present, run=run, outline=outline, lines=outline.lines(seqs[page.start : page.stop]),
-        page=page, show=show, filters=FILTERS, chosen=chosen, findings=findings, lifetimes=lifetimes, earlier=earlier,
-        lanes=lanes.lanes_of(outline, findings), moment=moment, at=at,
-    )  # fmt: skip
+        "run.html",
+        present=present,
+        run=run,
+        outline=outline,
+        lines=outline.lines(seqs[page.start : page.stop]),
+        page=page,
+        show=show,
+        filters=FILTERS,
+        chosen=chosen,
+        findings=findings,
+        lifetimes=lifetimes,
+        earlier=earlier,
+        lanes=lanes.lanes_of(outline, findings),
+        moment=moment,
+        at=at,
+    )
+
+
+def _index_among(shown: list[int], outline: Outline, chosen: int | None) -> int:
+    """The place of the chosen event's line. 0 if there is no chosen event, or if its line is filtered out."""
+    if not chosen:
+        return 0
+    listed = outline.seqs[outline.index_of(chosen)]
+    if listed not in shown:
+        return 0
+    return shown.index(listed)
 
 
 @routes.get("/card")
 def card(name: str) -> ResponseReturnValue:
     """The part of a run's page that shows one moment: now, or an event."""
-    run, at = run_named(name), request.args.get("at")
-    if at:
-        is_unrecorded = at.isdecimal() and whole_number("at", at) > source().log.head()
-        log = listing.scan_for_run(source(), run)[0].log if is_unrecorded else source().tables()
-        return served("card.html", run={"run": run}, moment=_moment(log, run, until_in(Journal(log, run), at)))
+    run = run_named(name)
+    at = request.args.get("at")
+    moment = _past_moment(run, at) if at else _present_moment(run)
+    return served("card.html", run={"run": run}, moment=moment)
+
+
+def _past_moment(run: str, at: str) -> Mapping[str, Any]:
+    is_unrecorded = at.isdecimal() and whole_number("at", at) > source().log.head()
+    if is_unrecorded:  # A change that only a scan's private copy has.
+        present, _ = listing.scan_for_run(source(), run)
+        log = present.log
+    else:
+        log = source().tables()
+    return _moment(log, run, until_in(Journal(log, run), at))
+
+
+def _present_moment(run: str) -> Mapping[str, Any]:
     journal = Journal(source().log, run)
-    # A session has no verdict that a scan could end, and its hooks should be the ones to see what it changes.
-    has_verdicts = journal.opening.kind == "run.started"
-    busy = source().at_work(journal.opening.workspace or "") if has_verdicts else None
-    shown = _card(journal, None if has_verdicts and not busy else journal.log.head(), END)
-    now = {"card": shown, "document": document_for(shown), "at": None, "detail": None, "busy": busy}
-    return served("card.html", run={"run": run}, moment=now)
+    # A session has no verdict that a scan could invalidate, and its hooks should be the ones to see what it changes.
+    is_session = journal.opening.kind != "run.started"
+    busy = None
+    if not is_session:
+        busy = source().at_work(journal.opening.workspace or "")
+    at = None
+    if is_session or busy:
+        at = journal.log.head()  # Naming an event prevents the scan.
+    shown = _card(journal, at, END)
+    return {"card": shown, "document": document_for(shown), "at": None, "detail": None, "busy": busy}
 
 
 @routes.get("/tests")
@@ -87,25 +129,43 @@ def turns(name: str) -> ResponseReturnValue:
     stop_if_unchanged(present)
     at = _at(present.log, run["run"])
     session = _session(present.log, run["run"], at)
-    page = page_of(len(session.turns), _TURNS_PER_PAGE, request.args.get("page"), len(session.turns) if at else 0)
+    containing = len(session.turns) if at else 0  # In history, the page opens at the latest turn.
+    page = page_of(len(session.turns), _TURNS_PER_PAGE, request.args.get("page"), containing)
     shown = session.turns[page.start : page.stop]
-    cited = [seq for turn in shown for seq in (turn.seq, turn.answer_seq) if seq]
-    messages = {
-        record.seq: {"text": record.event.text, "at": time_of(record.occurred_us)}
-        for record in present.log.find(seq=cited).records(text=True)
-        if isinstance(record.event, MessageSent)
-    }
+    messages = _messages_of(present.log, shown)
     (audit,) = _with_own(present.log, run["run"], at, session)
     return served(
-        "turns.html", present=present, run=run, at=at, audit=audit, turns=shown, page=page, messages=messages,
-        latest_checks=latest_checks, latest_claims=latest_claims, changed=session.state.changed,
-    )  # fmt: skip
+        "turns.html",
+        present=present,
+        run=run,
+        at=at,
+        audit=audit,
+        turns=shown,
+        page=page,
+        messages=messages,
+        latest_checks=latest_checks,
+        latest_claims=latest_claims,
+        changed=session.state.changed,
+    )
+
+
+def _messages_of(log: Log, turns: list[SessionTurn]) -> dict[int, dict[str, str | None]]:
+    """The request and the answer of each turn, by seq."""
+    seqs: list[int] = []
+    for turn in turns:
+        seqs += filter(None, (turn.seq, turn.answer_seq))
+    messages = {}
+    for record in log.find(seq=seqs).records(text=True):
+        if isinstance(record.event, MessageSent):
+            messages[record.seq] = {"text": record.event.text, "at": time_of(record.occurred_us)}
+    return messages
 
 
 @routes.get("/files")
 def files(name: str) -> ResponseReturnValue:
     present, run = listing.scan_for_run(source(), run_named(name))
-    at, path = _at(present.log, run["run"]), request.args.get("path")
+    at = _at(present.log, run["run"])
+    path = request.args.get("path")
     history = _session(present.log, run["run"], at).history
     changed = [changes for shown, changes in changes_by_file(history).items() if not path or shown == path]
     page = page_of(len(changed), _FILES_PER_PAGE, request.args.get("page"))
@@ -116,9 +176,12 @@ def files(name: str) -> ResponseReturnValue:
 @routes.get("/scorecard")
 def scorecard(name: str) -> ResponseReturnValue:
     present, run = listing.scan_for_run(source(), run_named(name))
-    at, busy = _at(present.log, run["run"]), present.busy.get(run["workspace"])
+    at = _at(present.log, run["run"])
     log = present.log if at else source().log
-    moment = moment_of(Journal(log, run["run"]), at or (log.head() if busy else None))
+    as_of = at
+    if not at and run["workspace"] in present.busy:
+        as_of = log.head()  # Naming an event prevents the scan.
+    moment = moment_of(Journal(log, run["run"]), as_of)
     shown = scorecard_at(moment, _view(log, run["run"], at))
     return served("scorecard.html", run=run, at=at, card=shown, document=document_for(shown))
 
@@ -133,11 +196,15 @@ def audit(name: str) -> ResponseReturnValue:
 
 def _with_own(log: Log, run: str, at: int | None, session: ReadSession) -> list[Audit]:
     """The SQL of a project's own findings can only ask about the present."""
-    return with_own_findings([session.audit], [] if at else source().own_findings(log, run))
+    findings = [] if at else source().own_findings(log, run)
+    return with_own_findings([session.audit], findings)
 
 
 def _at(log: Log, run: str) -> int | None:
-    return until_in(Journal(log, run), at) if (at := request.args.get("at")) else None
+    at = request.args.get("at")
+    if not at:
+        return None
+    return until_in(Journal(log, run), at)
 
 
 def _outline(log: Log, run: Row) -> Outline:
@@ -161,10 +228,12 @@ def _card(journal: Journal, at: int | None, until: int) -> StateCard:
 
 
 def _moment(log: Log, run: str, at: int) -> Mapping[str, Any]:
-    journal, record = Journal(log, run), log.get(at)
+    journal = Journal(log, run)
+    record = log.get(at)
     if record is None:
         raise BadInput(f"Event #{at} is missing from the ledger. Run `runcard verify`.")
-    shown, detail = _card(journal, at, at), None
+    shown = _card(journal, at, at)
+    detail = None
     is_shared = record.run is None or record.kind == "artifact.changed"  # A change is every run's in its workspace.
     if record.run == run or (is_shared and record.workspace == journal.opening.workspace):
         detail = detail_of(log, record, whole="whole" in request.args or bool(phrases()))

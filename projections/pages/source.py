@@ -41,19 +41,27 @@ class Present(Struct, frozen=True):
         """Why a verdict that nothing in the log has ended is not known to stand now."""
         if workspace in self.busy:
             return self.busy[workspace]
-        if (now := self.now.get(run)) is None:
-            return None if workspace in (None, private_workspace(run)) else "the files were not looked at"
+        now = self.now.get(run)
+        if now is None:
+            has_files = workspace not in (None, private_workspace(run))
+            return "the files were not looked at" if has_files else None
         if now.around.altered:
             return f"event #{now.around.altered[0]} was altered"
         if blind := Journal(self.log, run).blind_spots(self.scans.get(workspace or "")):
             return f"{listed(blind)} cannot be read"
-        return now.answer.reason if now.state.has_full_pass and not now.answer else None
+        if now.state.has_full_pass and not now.answer:
+            return now.answer.reason
+        return None
 
     def notices(self) -> list[str]:
         """For a page that counts verdicts, and so cannot mark each one that is in doubt."""
-        unreadable = [seen.unreadable[0] for seen in self.scans.values() if seen.unreadable]
-        said = [f"{path} cannot be read, so a verdict may have been invalidated unseen." for path in unreadable]
-        return said + [f"{why.capitalize()}, so its workspace was not looked at." for why in set(self.busy.values())]
+        notices = []
+        for scan in self.scans.values():
+            if scan.unreadable:
+                notices.append(f"{scan.unreadable[0]} cannot be read, so a verdict may have been invalidated unseen.")
+        for why in set(self.busy.values()):
+            notices.append(f"{why.capitalize()}, so its workspace was not looked at.")
+        return notices
 
     @property
     def has_unrecorded(self) -> bool:
@@ -71,8 +79,10 @@ class ViewerLedger:
     """For one thread at a time."""
 
     def __init__(self, log: Log, workspace: Workspace | None = None) -> None:
-        self.log, self.workspace = log, workspace  # Where it was started, whose branch can be reviewed.
-        self._projected, self._changed = _PrivateCopy(), _PrivateCopy()
+        self.log = log
+        self.workspace = workspace  # Where it was started, whose branch can be reviewed.
+        self._projected = _PrivateCopy()  # For a ledger that cannot take the tables.
+        self._changed = _PrivateCopy()  # With the changes that scans saw and did not record.
         self._stamp: object = None
         self._remembered: dict[Hashable, Any] = {}
 
@@ -101,8 +111,12 @@ class ViewerLedger:
     def present(self, workspaces: Iterable[str] | None = None) -> Present:
         """After a scan of these workspaces, or by default of every one where a run may stand otherwise now."""
         to_ask = runs_to_ask(self.tables())
-        scans, busy, now = {}, {}, {}
-        for name in sorted(to_ask if workspaces is None else workspaces):
+        if workspaces is None:
+            workspaces = to_ask
+        scans = {}
+        busy = {}
+        now = {}
+        for name in sorted(workspaces):
             if why := self.at_work(name):
                 busy[name] = why
                 continue
@@ -110,7 +124,8 @@ class ViewerLedger:
                 scans[name] = scan_for_reading(self.log, workspace)
             for run in to_ask.get(name, ()):
                 now[run] = present(Journal(self.log, run), scans.get(name))
-        log, unrecorded = self.tables(), unrecorded_changes(now)
+        log = self.tables()
+        unrecorded = unrecorded_changes(now)
         if unrecorded or not restate(log, now):
             log = self._changed.of(log, unrecorded)
             restate(log, now)
@@ -123,9 +138,7 @@ class ViewerLedger:
         log = self.tables()
         sql = "SELECT run FROM runs WHERE workspace = ? AND state = 'running' ORDER BY last_seq DESC LIMIT 10"
         for (run,) in log.database.rows(sql, (workspace,)):
-            latest = log.find(run=run).rows("kind", "$.call", "recorded_us", latest_first=True, limit=20)
-            recent = [(kind, call) for kind, call, at_us in latest if at_us > log.clock() - _LONGEST_CALL_US]
-            if any(kind == "action.taken" and ("observation.made", call) not in recent for kind, call in recent):
+            if _is_in_a_call(log, run):
                 return "a tool call has begun and not ended"
         return None
 
@@ -140,11 +153,26 @@ class ViewerLedger:
 
     def remembered(self, key: Hashable, work: Callable[[], Value]) -> Value:
         """Keeps the latest results. The key must name everything that one depends on."""
-        value: Value = self._remembered.pop(key) if key in self._remembered else work()
+        if key not in self._remembered:
+            self._remembered[key] = work()
+        value: Value = self._remembered.pop(key)  # It is put back as the latest.
         self._remembered[key] = value
         if len(self._remembered) > _MOST_REMEMBERED:
             del self._remembered[next(iter(self._remembered))]
         return value
+
+
+def _is_in_a_call(log: Log, run: str) -> bool:
+    begun = set()
+    ended = set()
+    for kind, call, at_us in log.find(run=run).rows("kind", "$.call", "recorded_us", latest_first=True, limit=20):
+        if at_us <= log.clock() - _LONGEST_CALL_US:
+            continue
+        if kind == "action.taken":
+            begun.add(call)
+        elif kind == "observation.made":
+            ended.add(call)
+    return bool(begun - ended)
 
 
 class _PrivateCopy:
