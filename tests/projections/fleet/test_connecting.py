@@ -38,10 +38,15 @@ def test_no_mistake_shows_a_password(project, postgres):
 @pytest.mark.parametrize(
     "words",
     [
-        "report URL", "report cost URL", "query 1 URL", "verify URL", "push URL URL", "--ledger URL scan",
+        "report URL",
+        "report cost URL",
+        "query 1 URL",
+        "verify URL",
+        "push URL URL",
+        "--ledger URL scan",
         "export --parquet -o URL",
     ],
-)  # fmt: skip
+)
 def test_a_url_in_the_wrong_place_is_neither_quoted_nor_made_a_folder(project, words):
     project.run("check", "--", GOOD)
     done = project.run(*words.replace("URL", "postgresql://nobody:zebra@127.0.0.1:1/none").split())

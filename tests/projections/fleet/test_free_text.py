@@ -20,12 +20,34 @@ from support.project import GOOD
 MARK = "zebra"
 # A value for each field that must be given, and for each erasable one that is not a plain string.
 REQUIRED = {
-    "tree": "sha256:00", "check": "c", "started": 1, "result": "pass", "to": "notes", "call": "c", "tool": "t",
-    "decision": "hold", "why": "gate 1", "value": "revise", "request": "r", "rule": "r", "verdict": "fail",
-    "cause": "finished", "format": "runcard", "session": "s", "speaker": "user", "status": "error", "what": "gap",
-    "ledger": "l", "original": "o", "as_of": 1, "head": "00", "base": "@1", "changes": (),
-    "identity": "00", "purpose": "on main",
-}  # fmt: skip
+    "tree": "sha256:00",
+    "check": "c",
+    "started": 1,
+    "result": "pass",
+    "to": "notes",
+    "call": "c",
+    "tool": "t",
+    "decision": "hold",
+    "why": "gate 1",
+    "value": "revise",
+    "request": "r",
+    "rule": "r",
+    "verdict": "fail",
+    "cause": "finished",
+    "format": "runcard",
+    "session": "s",
+    "speaker": "user",
+    "status": "error",
+    "what": "gap",
+    "ledger": "l",
+    "original": "o",
+    "as_of": 1,
+    "head": "00",
+    "base": "@1",
+    "changes": (),
+    "identity": "00",
+    "purpose": "on main",
+}
 SHAPES = {
     "failures": lambda text: (text,),
     "paths": lambda text: (text,),
@@ -87,10 +109,23 @@ def test_no_erasable_field_reaches_parquet_unasked(project, planted, tmp_path):
     views = exported(project, tmp_path / "out", "--with-text")
     leaking = {f"{view}.{name}" for view in VIEWS for row in views[view] for name in row if MARK in str(row[name])}
     assert leaking >= {
-        "runs.goal", "runs.project", "runs.source", "steps.arguments", "steps.error", "checks.label", "checks.actual",
-        "changes.path", "claims.text", "findings.message", "gates.arguments", "messages.text", "outputs.text",
-        "turns.text", "turns.answer", "notes.text",
-    }  # fmt: skip
+        "runs.goal",
+        "runs.project",
+        "runs.source",
+        "steps.arguments",
+        "steps.error",
+        "checks.label",
+        "checks.actual",
+        "changes.path",
+        "claims.text",
+        "findings.message",
+        "gates.arguments",
+        "messages.text",
+        "outputs.text",
+        "turns.text",
+        "turns.answer",
+        "notes.text",
+    }
     assert MARK not in repr(exported(project, tmp_path / "out"))
 
 

@@ -138,10 +138,14 @@ def hostile(project, ledger, tmp_path):
     """A run and a session with markup in every field that takes text."""
     name = HOSTILE.replace("/", "")
     terms = {
-        "goal": HOSTILE, "user": HOSTILE, "owner": HOSTILE, "open_questions": [HOSTILE], "known_evidence": [HOSTILE],
+        "goal": HOSTILE,
+        "user": HOSTILE,
+        "owner": HOSTILE,
+        "open_questions": [HOSTILE],
+        "known_evidence": [HOSTILE],
         "check": [{"id": "c", "done": HOSTILE, "run": ["printf", "%s", HOSTILE]}],
         "gate": [{"tool": "*", "where": {"x": {"max": 1}}, "decision": "allow"}, {"tool": "*", "decision": "hold"}],
-    }  # fmt: skip
+    }
     run = ledger.run(terms, agent=HOSTILE + "!", model=HOSTILE, task=HOSTILE, labels={HOSTILE: HOSTILE}, key=HOSTILE)
     project.write(name, HOSTILE)
     run.say(HOSTILE)

@@ -90,11 +90,18 @@ def fleet(project, ledger):
         fails = number % 3 == 0
         broken = shell("pytest", f"ImportError: no cart_{number}\n{FAILED}", 1) if fails else shell("pytest", PASSED)
         session(
-            ledger, f"Run {number}", broken, *["All tests pass."] * (number % 4 > 0), task=f"t{number // 2}",
-            model=("old", "new", None)[number % 2 if number > 3 else 2], reward=float(not fails and number != 1),
-            cost_usd=0.1 if number % 5 else None, labels={"prompt": "ab"[number % 2]},
-            began_s=MAY_1 + number * DAY_S if number else None, stop_reason="limit" if number % 7 else None,
-        )  # fmt: skip
+            ledger,
+            f"Run {number}",
+            broken,
+            *["All tests pass."] * (number % 4 > 0),
+            task=f"t{number // 2}",
+            model=("old", "new", None)[number % 2 if number > 3 else 2],
+            reward=float(not fails and number != 1),
+            cost_usd=0.1 if number % 5 else None,
+            labels={"prompt": "ab"[number % 2]},
+            began_s=MAY_1 + number * DAY_S if number else None,
+            stop_reason="limit" if number % 7 else None,
+        )
     gates = [{"tool": "pay", "decision": "hold"}, {"tool": "drop", "decision": "deny"}]
     gated = ledger.run({"gate": gates}, workspace=None)
     for tool in ("pay", "drop"):

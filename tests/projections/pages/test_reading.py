@@ -174,10 +174,17 @@ def test_history_never_passes_for_the_present(project, ledger, page, tmp_path):
 def test_a_run_is_named_and_legible_on_a_wide_and_a_narrow_screen(ledger, page):
     long = "internal/checkpoints/strategy/manual_commit_condensation_of_sessions_test.go"
     run = imported(
-        ledger, asks("Investigate the intermittent condensation failures"), call("list_pull_request_review_threads"),
-        shell(f"go test ./{long}", "ok  \tshop\t0.1s"), shell(f"sed -i s/a/b/ {long}"),
-        "Everything passes, all tests pass.", cwd="/srv/shop", task="cart-17", trial=3, model="a-long-model-name",
-    )  # fmt: skip
+        ledger,
+        asks("Investigate the intermittent condensation failures"),
+        call("list_pull_request_review_threads"),
+        shell(f"go test ./{long}", "ok  \tshop\t0.1s"),
+        shell(f"sed -i s/a/b/ {long}"),
+        "Everything passes, all tests pass.",
+        cwd="/srv/shop",
+        task="cart-17",
+        trial=3,
+        model="a-long-model-name",
+    )
     page.goto(f"/runs/{run.id}")
     expect(page.locator("#head .facts")).to_contain_text(re.compile("shop.*task cart-17.*trial 3"))
     assert not page.evaluate("[...document.querySelectorAll('.row b')].some(b => b.scrollWidth > b.clientWidth)")

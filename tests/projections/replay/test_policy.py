@@ -48,9 +48,17 @@ def test_the_policy_perceives_what_it_did_live_through_errors_gates_holds_and_re
         project.write(name, text)
 
     script = [
-        Act("write", {"text": "bad"}), Act("write", {"text": 1}), Act("crash"), Act("drop"), Act("nothing"), Act("pay"),
-        Act("pay"), Finish("Done."), Act("write", {"text": "good", "name": "value.txt"}), Finish("Done now."),
-    ]  # fmt: skip
+        Act("write", {"text": "bad"}),
+        Act("write", {"text": 1}),
+        Act("crash"),
+        Act("drop"),
+        Act("nothing"),
+        Act("pay"),
+        Act("pay"),
+        Finish("Done."),
+        Act("write", {"text": "good", "name": "value.txt"}),
+        Finish("Done now."),
+    ]
 
     def scripted(seen):
         return lambda perception: seen.append(perception) or script[len(seen) - 1]

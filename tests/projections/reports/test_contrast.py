@@ -24,8 +24,16 @@ class Study:
             self.database.execute(f"CREATE TABLE {view} ({', '.join(columns)})")
         for run in range(runs):
             task, model = run // trials, run * models // runs
-            self.add("runs", run=f"r{run}", first_seq=run, task=str(task), model=f"m{model}", tool_calls=chance(),
-                     cost_usd=chance(), evidence=("fresh", "none")[task % 2])  # fmt: skip
+            self.add(
+                "runs",
+                run=f"r{run}",
+                first_seq=run,
+                task=str(task),
+                model=f"m{model}",
+                tool_calls=chance(),
+                cost_usd=chance(),
+                evidence=("fresh", "none")[task % 2],
+            )
             of_task = random.Random(f"{seed} {task}")  # Trials of a task use the same tools.
             for tool in range(40):
                 if of_task.random() < (1 + 3 * model) / (tool + 2):

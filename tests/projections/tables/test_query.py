@@ -33,12 +33,23 @@ def test_rows_are_objects_that_lose_no_value(project, run):
 @pytest.mark.parametrize(
     "sql",
     [
-        "DELETE FROM runs", "DELETE FROM texts", "DROP TABLE events", "UPDATE sqlite_master SET sql = ''",
-        "WITH x AS (SELECT 1) UPDATE projected_runs SET verdict = 'pass' RETURNING run", "CREATE TEMP TABLE t (a)",
-        "ATTACH 'other.db' AS o", "VACUUM INTO 'other.db'", "VACUUM", "PRAGMA user_version = 9", "BEGIN", "ANALYZE",
-        "PRAGMA query_only = OFF", "PRAGMA wal_checkpoint", "SELECT load_extension('other')",
+        "DELETE FROM runs",
+        "DELETE FROM texts",
+        "DROP TABLE events",
+        "UPDATE sqlite_master SET sql = ''",
+        "WITH x AS (SELECT 1) UPDATE projected_runs SET verdict = 'pass' RETURNING run",
+        "CREATE TEMP TABLE t (a)",
+        "ATTACH 'other.db' AS o",
+        "VACUUM INTO 'other.db'",
+        "VACUUM",
+        "PRAGMA user_version = 9",
+        "BEGIN",
+        "ANALYZE",
+        "PRAGMA query_only = OFF",
+        "PRAGMA wal_checkpoint",
+        "SELECT load_extension('other')",
     ],
-)  # fmt: skip
+)
 def test_a_query_can_only_read(project, run, sql):
     project.run("runs")
     with closing(sqlite3.connect(project.database)) as connection:

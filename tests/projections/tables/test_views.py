@@ -73,7 +73,7 @@ def test_whole_text_is_stored_once_and_erasure_reaches_it(project, ledger):
         (shell("psql", "bash: psql: command not found", 127), "bash: psql: command not found"),
         (call("Edit", output="<tool_use_error>Not found.\nString: x</tool_use_error>", status="error"), "Not found."),
     ],
-)  # fmt: skip
+)
 def test_the_error_line_is_the_one_that_names_the_cause(ledger, step, line):
     imported(ledger, step)
     assert values(ledger, "SELECT error_line FROM steps") == [(line,)]
@@ -116,9 +116,14 @@ def test_a_label_is_given_replaced_and_taken_off(project, ledger):
 
 @pytest.mark.parametrize(
     ("condition", "said"),
-    [("rewrd = 0", "'reward'"), ("reward = 7", "No run meets"), ("", "only a condition"),
-     ("1); DELETE FROM runs; --", "one statement"), ("SELECT run FROM runs", "only a condition")],
-)  # fmt: skip
+    [
+        ("rewrd = 0", "'reward'"),
+        ("reward = 7", "No run meets"),
+        ("", "only a condition"),
+        ("1); DELETE FROM runs; --", "one statement"),
+        ("SELECT run FROM runs", "only a condition"),
+    ],
+)
 def test_a_bad_condition_labels_nothing(project, ledger, condition, said):
     imported(ledger, reward=0)
     done = project.run("annotate", "--label", "k=v", "--where", condition)
