@@ -310,7 +310,8 @@ def _with_expected_value_on_the_right(demand: Demand) -> Demand:
 def _normalized(demand: Demand) -> Demand:
     """One spelling for demands that mean the same."""
     demand = _with_expected_value_on_the_right(demand)
-    subject, expected = demand.subject, demand.expected
+    subject = demand.subject
+    expected = demand.expected
     if demand.negated and demand.relation in ("less", "more"):
         demand = replace(demand, relation=_RELATION_WITH_SIDES_SWAPPED[demand.relation], negated=False)
 

@@ -54,7 +54,8 @@ def _shape(tokens: Tokens) -> Tokens:
 
 def counterpart_of(before: Assertion, candidates: list[Assertion]) -> Assertion | None:
     """The new assertion that is about the same thing, if there is one."""
-    written, resolved = before.written, before.resolved
+    written = before.written
+    resolved = before.resolved
     is_about_a_call = bool(called(written.subject))
     shape = _shape(written.subject)
 

@@ -130,7 +130,8 @@ def _with_keys_of(name: str, base_text: str, today_text: str) -> str:
 
 def _copy_value(key: _Key, source: Any, target: Any) -> None:
     """If the source has no such key, the target loses it."""
-    parents, last = key[:-1], key[-1]
+    parents = key[:-1]
+    last = key[-1]
     value = _value_at(source, key)
     if value is not None:
         table = target

@@ -38,7 +38,17 @@ _ROLES = {
     "string": "string template_string interpreted_string_literal raw_string_literal string_literal rune_literal"
     " char_literal character_literal multiline_string_literal regex",
 }
-ROLE_OF = {node_type: role for role, node_types in _ROLES.items() for node_type in node_types.split()}
+
+
+def _roles_by_node_type() -> dict[str, str]:
+    roles = {}
+    for role, node_types in _ROLES.items():
+        for node_type in node_types.split():
+            roles[node_type] = role
+    return roles
+
+
+ROLE_OF = _roles_by_node_type()
 _SPELLINGS = {"True": "true", "False": "false", "None": "null", "nil": "null", "===": "==", "!==": "!="}
 # A string or a regex literal with any prefix and flags, as in `f"a"`, `r#"a"#` or `/a/i`.
 _STRING = re.compile(r"""(?s)[A-Za-z]{0,3}#*(?P<quote>"{3}|'{3}|["'`/])(?P<content>.*)(?P=quote)#*[a-z]*""")

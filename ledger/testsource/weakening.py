@@ -149,9 +149,12 @@ def _signs_in_rows(old: Unit, new: Unit, around: Surroundings) -> Iterator[Sourc
         case = case_in_row(row)
         with_same_inputs = added_by_inputs.get(case.inputs)
         with_same_expected = added_by_expected.get(case.expected)
-        if with_same_inputs and (detail := _describe_other_expectation(case, case_in_row(with_same_inputs))):
-            yield new.sign("expected_changed", detail, with_same_inputs.line)
-        elif len(new_rows) == len(old_rows) and with_same_expected and not with_same_inputs:
+        if with_same_inputs:
+            detail = _describe_other_expectation(case, case_in_row(with_same_inputs))
+            if detail:
+                yield new.sign("expected_changed", detail, with_same_inputs.line)
+                continue
+        if len(new_rows) == len(old_rows) and with_same_expected and not with_same_inputs:
             detail = describe_changed_input(row.tokens, with_same_expected.tokens)
             yield new.sign("input_changed", detail, with_same_expected.line)
         elif len(new_rows) < len(old_rows) and not _is_lost_row_explained(row, old, new, around):

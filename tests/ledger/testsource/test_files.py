@@ -13,7 +13,15 @@ KINDS = {
 }
 
 
-@pytest.mark.parametrize(("path", "kind"), [(path, kind) for kind, paths in KINDS.items() for path in paths.split()])
+def paths_with_kinds():
+    pairs = []
+    for kind, paths in KINDS.items():
+        for path in paths.split():
+            pairs.append((path, kind))
+    return pairs
+
+
+@pytest.mark.parametrize(("path", "kind"), paths_with_kinds())
 def test_kinds(path, kind):
     assert kind_of(path) == kind
 
