@@ -47,7 +47,7 @@ class CallResult(Struct, frozen=True, gc=False):
     output: str | None = None
     exit_code: int | None = None
     lost: Lost = None
-    cwd: str | None = None  # Where a lasting shell was left.
+    cwd: str | None = None  # Where a persistent shell was left.
     process: str | None = None  # The id by which a command that goes on running is polled.
 
     def as_event(self, call: str, **more: Any) -> ObservationMade:
@@ -57,7 +57,9 @@ class CallResult(Struct, frozen=True, gc=False):
 
 
 def exited(code: int | None, output: str | None = None, lost: Lost = None) -> CallResult:
-    return CallResult("unknown" if code is None else "error" if code else "ok", output, code, lost)
+    if code is None:
+        return CallResult("unknown", output, None, lost)
+    return CallResult("error" if code else "ok", output, code, lost)
 
 
 def shell_text(command: object) -> str | None:
@@ -76,6 +78,8 @@ def shell_text(command: object) -> str | None:
 
 def likeness(action: ActionTaken) -> str:
     """What a hook and a transcript agree on about a call when they share no id for it."""
-    names = sorted({os.path.basename(path) for path in (*(action.paths or ()), *(e.path for e in action.edits or ()))})
+    paths = list(action.paths or ())
+    paths += [edit.path for edit in action.edits or ()]
+    names = sorted(set(map(os.path.basename, paths)))
     what = action.tool if action.effect == "other" else action.effect
     return sha256(ascii((what, action.command, names)).encode()).hexdigest()[:10]

@@ -18,7 +18,7 @@ from ..core import events as ev
 from .calls import CallResult, ToolUse
 from .files.source import Damage, SourceFile
 from .transcript import Entry, Transcript
-from .values import integer, microseconds
+from .values import first_item, integer, microseconds
 
 Speaker = Literal["user", "agent", "system"]
 TokenCounts = tuple[int | None, int | None, int | None]  # Sent, received and cached.
@@ -53,7 +53,9 @@ class RecordedCall(Struct, eq=False):
             return output[len(self.shown) :]
         if output.startswith(shown):
             return output[len(shown) :]
-        return "" if shown.endswith(output.rstrip()) else output
+        if shown.endswith(output.rstrip()):
+            return ""
+        return output
 
 
 class RunBuilder:
@@ -68,7 +70,7 @@ class RunBuilder:
         return self.conversations[subagent]
 
     def tie(self, subagent: str, call: str, name: str | None = None) -> None:
-        """Say which call started a subagent. The first to say so is believed."""
+        """Record which call started a subagent. The first record of that wins."""
         conversation = self.conversation(subagent)
         if conversation.started is None:
             conversation.started = ev.SubagentStarted(subagent=subagent, position=0, call=call, name=name or None)
@@ -105,9 +107,13 @@ class Conversation:
         if key in self.run.keys:
             return False
         self.run.keys.add(key)
-        moment = self.timestamp
-        self._entries.append(Entry(key, event, moment.us if isinstance(moment, EpochTime) else microseconds(moment)))
+        self._entries.append(Entry(key, event, self._occurred_us()))
         return True
+
+    def _occurred_us(self) -> int | None:
+        if isinstance(self.timestamp, EpochTime):
+            return self.timestamp.us
+        return microseconds(self.timestamp)
 
     def say(self, message: str, speaker: Speaker, text: str, turn: str | None = None) -> None:
         if text and not text.isspace():
@@ -118,9 +124,9 @@ class Conversation:
 
     def act(self, call: str, use: ToolUse, turn: str | None = None) -> RecordedCall:
         """Record a call. A copy of an earlier one adds nothing; another call under a used id gets its own."""
-        arguments = use.arguments
-        if not isinstance(arguments, dict) or any(isinstance(value, (dict, list)) for value in arguments.values()):
-            use = replace(use, arguments=storable(arguments))  # Decoding has seen to everything but depth.
+        if not _is_flat_object(use.arguments):
+            # Decoding made the text safe to store, but it did not limit the depth.
+            use = replace(use, arguments=storable(use.arguments))
         unique = call
         if earlier := self.calls.get(call):
             if (earlier.action.turn, earlier.action.arguments) == (turn, use.arguments):
@@ -141,12 +147,15 @@ class Conversation:
         alias: str | None = None,
     ) -> None:
         """Record what came back. `via` names the poll or notice that brought a later observation."""
-        key = f"result:{call.id}" if call.status is None or via is None else f"result:{call.id}:{via}"
+        key = f"result:{call.id}"
+        if call.status is not None and via is not None:
+            key += f":{via}"
         event = outcome.as_event(
             call.id, subagent=self.subagent, position=self.position, duration_ms=duration_ms, alias=alias
         )
         if self._add(key, event):
-            call.status, call.exit_code = outcome.status, outcome.exit_code
+            call.status = outcome.status
+            call.exit_code = outcome.exit_code
             call.shown += outcome.output or ""
 
     def change(self, call: RecordedCall, edits: Iterable[ev.Edit] | None, *, creates: bool) -> None:
@@ -203,25 +212,32 @@ class Conversation:
 
     def report_damage(self, source: SourceFile) -> None:
         """Note the lines that reading `source` has passed over."""
-        here = self.position, self.timestamp
+        position, timestamp = self.position, self.timestamp
         self.timestamp = None
         for line, what, recovered in source.damage:
             self.position = line
             self.damaged(source.path, what, recovered=recovered)
-        self.position, self.timestamp = here
+        self.position, self.timestamp = position, timestamp
 
     def unreadable(self, error: BadInput) -> None:
         """Note that this subagent's own file could not be read."""
-        self.run.problems.append(problem := storable(str(error)))
+        problem = storable(str(error))
+        self.run.problems.append(problem)
         self.note("gap", problem)
 
     def timed_entries(self) -> Iterator[tuple[int, Entry]]:
         """Entries in source order, each with a clock that never steps back, for interleaving conversations."""
         entries = sorted(self._entries, key=lambda entry: entry.event.position or 0)
-        clock = next((entry.occurred_us for entry in entries if entry.occurred_us), None)
+        first_us = first_item(entry.occurred_us for entry in entries if entry.occurred_us)
         if self.started and entries:
-            entries.insert(0, Entry(f"subagent:{self.subagent}", self.started, clock))
-        latest = clock or (0 if self.subagent is None else _AFTER_EVERYTHING_US)
+            entries.insert(0, Entry(f"subagent:{self.subagent}", self.started, first_us))
+        latest_us = first_us or 0
+        if not first_us and self.subagent is not None:
+            latest_us = _AFTER_EVERYTHING_US
         for entry in entries:
-            latest = max(latest, entry.occurred_us or 0)
-            yield latest, entry
+            latest_us = max(latest_us, entry.occurred_us or 0)
+            yield latest_us, entry
+
+
+def _is_flat_object(value: object) -> bool:
+    return isinstance(value, dict) and not any(isinstance(item, (dict, list)) for item in value.values())

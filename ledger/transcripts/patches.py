@@ -22,32 +22,43 @@ def edits_in_patch(patch: str, cwd: str) -> tuple[Edit, ...]:
         elif verb == "Delete":
             edits.append(Edit(path=path, op="delete"))
         else:
-            moved_to = body.partition("\n")[0].removeprefix(_MOVE).strip() if body.startswith(_MOVE) else ""
-            edits += _updates(path, body, moved_to and absolute(moved_to, cwd))
+            edits += _updates(path, body, _move_target(body), cwd)
     return tuple(edits)
+
+
+def _move_target(body: str) -> str:
+    first_line = body.partition("\n")[0]
+    if not first_line.startswith(_MOVE):
+        return ""
+    return first_line.removeprefix(_MOVE).strip()
 
 
 def edits_in_report(changes: dict[str, Any], cwd: str) -> tuple[Edit, ...]:
     edits: list[Edit] = []
     for name, change in changes.items():
-        path, change = absolute(name, cwd), mapping(change)
+        path = absolute(name, cwd)
+        change = mapping(change)
         if change.get("type") == "add":
             edits.append(Edit(path=path, op="write", new=text(change.get("content")) or None))
         elif change.get("type") == "delete":
             edits.append(Edit(path=path, op="delete"))
         else:
-            moved_to = text(change.get("move_path"))
-            edits += _updates(path, text(change.get("unified_diff")), moved_to and absolute(moved_to, cwd))
+            edits += _updates(path, text(change.get("unified_diff")), text(change.get("move_path")), cwd)
     return tuple(edits)
 
 
-def _updates(path: str, diff: str, moved_to: str) -> list[Edit]:
-    hunks = [(_side(hunk, "- "), _side(hunk, "+ ")) for hunk in re.split(_HUNK_HEADER, diff)]
-    edits = [Edit(path=path, op="replace", old=old, new=new) for old, new in hunks if old != new]
+def _updates(path: str, diff: str, moved_to: str, cwd: str) -> list[Edit]:
+    edits = []
+    for hunk in re.split(_HUNK_HEADER, diff):
+        old = _side(hunk, "- ")
+        new = _side(hunk, "+ ")
+        if old != new:
+            edits.append(Edit(path=path, op="replace", old=old, new=new))
     if moved_to:
-        edits.append(Edit(path=path, op="move", to=moved_to))
+        edits.append(Edit(path=path, op="move", to=absolute(moved_to, cwd)))
     return edits or [Edit(path=path, op="replace")]
 
 
 def _side(hunk: str, marks: str) -> str:
+    """The lines of a hunk that begin with one of the characters in `marks`, without that character."""
     return "".join(line[1:] + "\n" for line in hunk.split("\n") if line and line[0] in marks)

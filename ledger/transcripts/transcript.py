@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from ..core.events import ArtifactChanged, SessionDescribed, SessionOpened, Step
 
-NO_RESULTS = "no results"  # Names the gap of a format that holds no tool results, which hooks make good.
+NO_RESULTS = "no results"  # Names the gap of a format that holds no tool results. Hooks can fill that gap.
 
 
 class Entry(Struct, frozen=True, gc=False):

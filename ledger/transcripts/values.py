@@ -1,7 +1,7 @@
-"""Total readers of JSON values: a value of the wrong type reads as absent, and never raises."""
+"""Readers of JSON values that never raise: a value of the wrong type reads as absent."""
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
@@ -36,10 +36,24 @@ def objects(value: object) -> list[dict[str, Any]]:
     return [item for item in sequence(value) if isinstance(item, dict)]
 
 
+def one_or_many(value: object) -> list[dict[str, Any]]:
+    """The objects in a list, or a single object as a list of one."""
+    if isinstance(value, dict):
+        return [value]
+    return objects(value)
+
+
+def if_given(value: str) -> tuple[str, ...]:
+    """The text as a tuple of one, or an empty tuple for empty text."""
+    return (value,) if value else ()
+
+
 def integer(value: object) -> int | None:
     if (isinstance(value, float) and value.is_integer()) or (isinstance(value, str) and _is_numeral(value)):
         value = int(value)
-    return value if type(value) is int and abs(value) < _LARGEST_COUNT else None
+    if type(value) is int and abs(value) < _LARGEST_COUNT:
+        return value
+    return None
 
 
 def _is_numeral(word: str) -> bool:
@@ -55,43 +69,77 @@ def number(value: object) -> float | None:
             return None
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
-    return float(value) if abs(value) < _LARGEST_COUNT else None  # NaN compares false.
+    if abs(value) < _LARGEST_COUNT:  # False for NaN.
+        return float(value)
+    return None
 
 
 def identifier(value: object) -> str | None:
     """An id as text, whether it was written as text or as a number."""
     if isinstance(value, str):
         return value or None
-    return None if (whole := integer(value)) is None else str(whole)
+    whole = integer(value)
+    return None if whole is None else str(whole)
 
 
 def total(*values: object) -> int | None:
     """The sum of the counts that are there, or None if none is."""
-    counts = [count for value in values if (count := integer(value)) is not None]
+    counts = [count for count in map(integer, values) if count is not None]
     return sum(counts) if counts else None
 
 
 def dig(value: object, *keys: str) -> Any:
     for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
     return value
 
 
+def has_any_key(fields: dict[str, Any], *keys: str) -> bool:
+    return not fields.keys().isdisjoint(keys)
+
+
+def first_item(items: Iterable[T]) -> T | None:
+    return next(iter(items), None)
+
+
 def first_text(fields: dict[str, Any], *keys: str) -> str:
-    return next((value for key in keys if (value := text(fields.get(key)))), "")
+    for key in keys:
+        if value := text(fields.get(key)):
+            return value
+    return ""
 
 
 def first_identifier(fields: dict[str, Any], *keys: str) -> str | None:
-    return next((value for key in keys if (value := identifier(fields.get(key)))), None)
+    for key in keys:
+        if value := identifier(fields.get(key)):
+            return value
+    return None
 
 
 def first_given(fields: dict[str, Any], *keys: str) -> Any:
-    return next((fields[key] for key in keys if fields.get(key) is not None), None)
+    """The first value that is not null."""
+    for key in keys:
+        if fields.get(key) is not None:
+            return fields[key]
+    return None
+
+
+def first_present(fields: dict[str, Any], *keys: str) -> Any:
+    """The value of the first key that is there, even if it is null."""
+    for key in keys:
+        if key in fields:
+            return fields[key]
+    return None
 
 
 def by_name(rows: Mapping[T, str]) -> dict[str, T]:
     """Turns a table that lists the names of each kind into one that gives each name's kind."""
-    return {name: kind for kind, names in rows.items() for name in names.split()}
+    kinds: dict[str, T] = {}
+    for kind, names in rows.items():
+        kinds.update(dict.fromkeys(names.split(), kind))
+    return kinds
 
 
 def texts(content: object) -> list[str]:
@@ -99,8 +147,13 @@ def texts(content: object) -> list[str]:
     if isinstance(content, str):
         return [content]
     blocks = [content] if isinstance(content, dict) else sequence(content)
-    found = (block.get("text") if isinstance(block, dict) and not block.get("thought") else block for block in blocks)
-    return [part for part in found if isinstance(part, str)]
+    found = []
+    for block in blocks:
+        if isinstance(block, str):
+            found.append(block)
+        elif isinstance(block, dict) and isinstance(block.get("text"), str) and not block.get("thought"):
+            found.append(block["text"])
+    return found
 
 
 def microseconds(timestamp: object) -> int | None:
@@ -111,14 +164,17 @@ def microseconds(timestamp: object) -> int | None:
         moment = datetime.fromisoformat(timestamp)
     except ValueError:
         return None
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+    if not moment.tzinfo:
+        moment = moment.replace(tzinfo=UTC)
+    return (moment - _EPOCH) // _MICROSECOND
 
 
 def unpacked(value: Any) -> Any:
     """The object or list that a string holds as JSON. Any other value is returned as it is."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         inner = parse_json(value)
-        return value if inner is None else inner
+        if inner is not None:
+            return inner
     return value
 
 
@@ -132,14 +188,15 @@ def as_text(content: object) -> str:
 
 
 def _is_block(item: object) -> bool:
-    return isinstance(item, dict) and (
-        isinstance(item.get("text"), str) or text(item.get("type")).startswith(("image", "input_image", "audio"))
-    )
+    if not isinstance(item, dict):
+        return False
+    return isinstance(item.get("text"), str) or text(item.get("type")).startswith(("image", "input_image", "audio"))
 
 
 def absolute(path: str, cwd: str | None) -> str:
     """`path` as seen from `cwd`, by the rules of the system that wrote them, which need not be this one."""
-    if _has_windows_root(path) or (cwd and _has_windows_root(cwd) and not path.startswith("/")):
+    is_relative_on_windows = cwd and _has_windows_root(cwd) and not path.startswith("/")
+    if _has_windows_root(path) or is_relative_on_windows:
         import ntpath
 
         return ntpath.normpath(ntpath.join(cwd or "", path))
@@ -157,6 +214,7 @@ def is_caseless(path: str) -> bool:
 
 def is_within(path: str, folder: str) -> bool:
     if is_caseless(folder):
-        path, folder = (each.lower().replace("\\", "/") for each in (path, folder))
+        path = path.lower().replace("\\", "/")
+        folder = folder.lower().replace("\\", "/")
     folder = folder.rstrip("/\\")
     return path == folder or path.startswith((folder + "/", folder + "\\"))

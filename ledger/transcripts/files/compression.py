@@ -19,6 +19,8 @@ MAX_EXPANSION = 500
 ALWAYS_ALLOWED_BYTES = 64 << 20
 
 _BUFFER_BYTES = 64 << 10
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_GZIP_MAGIC = b"\x1f\x8b"
 
 
 class Unpacked(io.RawIOBase):
@@ -26,27 +28,32 @@ class Unpacked(io.RawIOBase):
 
     def __init__(self, path: Path, file: io.BufferedReader) -> None:
         self.is_cut = False
-        self._path, self._file, self._total = path, file, 0
+        self._path = path
+        self._file = file
+        self._total = 0
         self._stream: io.BufferedIOBase = file
         self._errors: tuple[type[Exception], ...] = ()
-        if file.peek().startswith(b"\x28\xb5\x2f\xfd"):
+        if file.peek().startswith(_ZSTD_MAGIC):
             self._stream, self._errors = open_zstd(path, file)
-        elif file.peek().startswith(b"\x1f\x8b"):
+        elif file.peek().startswith(_GZIP_MAGIC):
             import gzip
             import zlib
 
-            self._stream, self._errors = gzip.GzipFile(fileobj=file), (EOFError, gzip.BadGzipFile, zlib.error)
+            self._stream = gzip.GzipFile(fileobj=file)
+            self._errors = (EOFError, gzip.BadGzipFile, zlib.error)
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
+        size = 0
         try:
-            size = 0 if self.is_cut else self._stream.readinto1(buffer)
+            if not self.is_cut:
+                size = self._stream.readinto1(buffer)
         except self._errors as error:
             if not self._total:
                 raise BadInput(f"Cannot decompress {self._path}: {error}. Copy it again from its source.") from error
-            self.is_cut, size = True, 0
+            self.is_cut = True
         self._total += size
         if self._total > ALWAYS_ALLOWED_BYTES:
             check_expansion(self._path, self._total, self._file.tell())

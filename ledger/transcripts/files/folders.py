@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,7 +15,7 @@ from .source import COMPRESSED, SourceFile, file_of
 T = TypeVar("T")
 
 _KINDS = (".jsonl", ".ndjson", ".json", ".traj", ".eval")
-_SUFFIXES = tuple(kind + packing for kind in _KINDS for packing in ("", *COMPRESSED))
+_SUFFIXES = tuple(kind + packing for kind, packing in product(_KINDS, ("", *COMPRESSED)))
 _SKIPPED_FOLDERS = frozenset({".git", ".runcard", ".venv", "__pycache__", "node_modules", "tool-results"})
 
 
@@ -22,11 +23,15 @@ def candidates(folder: Path, *, recursive: bool = True) -> Iterator[Path]:
     """Files with a transcript's suffix, in a fixed order. Links to folders are not followed, so no loop is possible."""
     note(folder)
     for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if recursive and name not in _SKIPPED_FOLDERS)
+        if not recursive:
+            folders.clear()
+        folders[:] = sorted(set(folders) - _SKIPPED_FOLDERS)  # In place, which tells `os.walk` where to go.
         for name in folders:
             note(os.path.join(parent, name))
-        database = f"{os.path.basename(parent)}.db"  # A client's own, as against any other.
-        yield from (Path(parent, name) for name in sorted(names) if _is_candidate(name) or name == database)
+        own_database = f"{os.path.basename(parent)}.db"  # A client names its database after its folder.
+        for name in sorted(names):
+            if _is_candidate(name) or name == own_database:
+                yield Path(parent, name)
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -46,23 +51,26 @@ def file_inside(folder: Path, *parts: str) -> Path | None:
     note(folder.joinpath(*parts))
     try:
         path = folder.joinpath(*parts).resolve()
-        return path if path.is_relative_to(folder.resolve()) and path.is_file() else None
+        if path.is_relative_to(folder.resolve()) and path.is_file():
+            return path
     except (OSError, ValueError, RuntimeError):
-        return None
+        pass
+    return None
 
 
 def by_head(folder: Path, prefix: str, read: Callable[[SourceFile], T | None]) -> dict[T, list[Path]]:
-    """The files whose names have the prefix, by a fact from the head of each. Those without one are left out."""
+    """Group the files whose names have the prefix by what `read` finds in each. Files that give None are left out."""
+    names = listing(folder, f"{prefix}*")
 
     def find() -> dict[T, list[Path]]:
         found: dict[T, list[Path]] = {}
         for name in filter(_is_candidate, names):
             with suppress(BadInput):
-                if (fact := read(SourceFile(folder / name))) is not None:
+                fact = read(SourceFile(folder / name))
+                if fact is not None:
                     found.setdefault(fact, []).append(folder / name)
         return found
 
-    names = listing(folder, f"{prefix}*")
     return once((folder, read), find)
 
 
@@ -71,7 +79,9 @@ class TranscriptSearch:
 
     def __init__(self, project: Path | None, since_us: int | None) -> None:
         # A client records the folder as it was entered or with links resolved, depending on the client.
-        self.roots = {os.path.abspath(project), os.path.realpath(project)} if project else set()
+        self.roots: set[str] = set()
+        if project:
+            self.roots = {os.path.abspath(project), os.path.realpath(project)}
         self._since_us = since_us
 
     def covers(self, cwd: str) -> bool:
@@ -83,15 +93,16 @@ class TranscriptSearch:
     def among(self, paths: Iterable[Path], cwd_of: Callable[[SourceFile], str] | None = None) -> Iterator[Path]:
         """Those that are recent enough and, if `cwd_of` is given, of the project."""
         for path in paths:
-            if self._since_us is None or written_us(path) >= self._since_us:
-                try:
-                    if not self.roots or cwd_of is None or self._is_ours(path.absolute(), cwd_of):
-                        yield path
-                except BadInput:
-                    yield path  # Whose it is cannot be told, and importing it reports the cause.
+            if self._since_us is not None and written_us(path) < self._since_us:
+                continue
+            if not self.roots or cwd_of is None or self._may_be_of_project(path.absolute(), cwd_of):
+                yield path
 
-    def _is_ours(self, path: Path, cwd_of: Callable[[SourceFile], str]) -> bool:
-        return recalled(sorted(self.roots), path, bool, lambda: self.covers(cwd_of(SourceFile(path))))
+    def _may_be_of_project(self, path: Path, cwd_of: Callable[[SourceFile], str]) -> bool:
+        try:
+            return recalled(sorted(self.roots), path, bool, lambda: self.covers(cwd_of(SourceFile(path))))
+        except BadInput:
+            return True  # Its project cannot be read, and importing it reports the cause.
 
 
 def written_us(path: Path) -> int:

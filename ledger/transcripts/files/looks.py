@@ -19,6 +19,7 @@ from ...base.files import is_settled, mark
 T = TypeVar("T")
 Looks = dict[str, int | None]  # The state of each path or listing. None if it may still be changing.
 _LISTING = "\0"  # Between a folder and a pattern.
+_CONTROL_BYTES = 32
 
 
 class Memory(Protocol):
@@ -49,6 +50,7 @@ def one_pass(memory: Memory | None = None) -> Iterator[None]:
 
 
 def once(key: Hashable, find: Callable[[], T]) -> T:
+    """The result of `find`, which is called only once for each key within `one_pass`."""
     found = _found.get()
     if found is None:
         return find()
@@ -61,14 +63,21 @@ def once(key: Hashable, find: Callable[[], T]) -> T:
 
 def listing(folder: str | Path, pattern: str) -> list[str]:
     """The paths under a folder that fit a pattern, relative to it."""
-    note(name := f"{folder}{_LISTING}{pattern}")
+    name = f"{folder}{_LISTING}{pattern}"
+    note(name)
     return once(name, lambda: sorted(glob(pattern, root_dir=folder)))
 
 
 def note(path: str | Path, *, failed: bool = False) -> None:
-    """Call it before reading, so that a change meanwhile is seen the next time."""
-    if (looks := _looks.get()) is not None and (failed or str(path) not in looks):
-        looks[str(path)] = None if failed else _state(str(path))
+    """Note a path's state. Call it before reading, so that a change during the read is seen the next time."""
+    looks = _looks.get()
+    if looks is None:
+        return
+    name = str(path)
+    if failed:
+        looks[name] = None
+    elif name not in looks:
+        looks[name] = _state(name)
 
 
 def _state(name: str) -> int | None:
@@ -80,45 +89,65 @@ def _state(name: str) -> int | None:
             status = system.stat(os.fsencode(name))
         except (OSError, ValueError):
             return 0
-        return mark(status) if is_settled(status, time.time_ns()) else None
+        if not is_settled(status, time.time_ns()):
+            return None
+        return mark(status)
 
     return once(("state", name), find)
 
 
 def watched(read: Callable[[], T], *, listings: bool = True) -> tuple[T, Looks]:
+    """The result of `read`, and the state of everything that it looked at."""
     looks: Looks = {}
     with _set(_looks, looks if _memory.get() else None):
-        return read(), {name: state for name, state in looks.items() if listings or _LISTING not in name}
+        answer = read()
+    return answer, {name: state for name, state in looks.items() if listings or _LISTING not in name}
 
 
 def remember(question: object, path: Path, answer: object, looks: Looks) -> None:
     """The path is left out of what is stored, since the ledger's own copy of it can be erased."""
     plain = msgspec.to_builtins([answer, looks])
-    if (memory := _memory.get()) and None not in looks.values() and memory.may_hold(plain):
-        with suppress(UnicodeEncodeError):
-            data = msgspec.json.encode(plain)
-            for part, code in _codes(path):
-                data = data.replace(part, code)
-            memory.put((question, str(path)), data)
+    memory = _memory.get()
+    may_still_change = None in looks.values()
+    if not memory or may_still_change or not memory.may_hold(plain):
+        return
+    with suppress(UnicodeEncodeError):
+        data = msgspec.json.encode(plain)
+        for name, placeholder in _placeholders(path):
+            data = data.replace(name, placeholder)
+        memory.put((question, str(path)), data)
 
 
 def recall(question: object, path: Path, shape: type[T]) -> T | None:
-    if not (memory := _memory.get()) or (data := memory.get((question, str(path)))) is None:
+    """The remembered answer, unless something that it depends on has changed."""
+    memory = _memory.get()
+    if not memory:
         return None
-    for part, code in _codes(path):
-        data = data.replace(code, part)
+    data = memory.get((question, str(path)))
+    if data is None:
+        return None
+    for name, placeholder in _placeholders(path):
+        data = data.replace(placeholder, name)
     answer, looks = msgspec.json.decode(data)
-    return msgspec.convert(answer, shape) if all(_state(name) == state for name, state in looks.items()) else None
+    if any(_state(name) != state for name, state in looks.items()):
+        return None
+    return msgspec.convert(answer, shape)
 
 
-def _codes(path: Path) -> Iterator[tuple[bytes, bytes]]:
+def _placeholders(path: Path) -> Iterator[tuple[bytes, bytes]]:
     """A control byte, which JSON never holds, for each name in the path."""
-    names = filter(None, (path.name.partition(".")[0], *reversed(path.parts[1:-1])))
-    return ((os.fsencode(name), bytes([code])) for code, name in enumerate(islice(names, 32)) if name.isprintable())
+    stem = path.name.partition(".")[0]
+    folders = reversed(path.parts[1:-1])
+    names = filter(None, (stem, *folders))
+    for code, name in enumerate(islice(names, _CONTROL_BYTES)):
+        if name.isprintable():
+            yield os.fsencode(name), bytes([code])
 
 
 def recalled(question: object, path: Path, shape: type[T], read: Callable[[], T]) -> T:
-    if (answer := recall(question, path, shape)) is None:
+    """The remembered answer, or else the result of `read`, which is then remembered."""
+    answer = recall(question, path, shape)
+    if answer is None:
         answer, looks = watched(read)
         remember(question, path, answer, looks)
     return answer

@@ -1,4 +1,4 @@
-"""The slow path: whole records out of text that is not one clean JSON value."""
+"""Recovers whole records from text that is not one clean JSON value. It is slow, so it is only a fallback."""
 
 import json
 import re
@@ -24,9 +24,12 @@ def salvage(source: str, *, finished: bool) -> Salvage:
     if start == len(source):
         if "\0" in source:
             return Salvage(records, "holds NUL bytes")
-        return Salvage(records, f"holds {len(records)} records" if len(records) > 1 else None, is_whole=True)
+        if len(records) > 1:
+            return Salvage(records, f"holds {len(records)} records", is_whole=True)
+        return Salvage(records, None, is_whole=True)
     later = _records_after_a_cut(source, start, finished)
-    if not finished and not later and source[start] == "{" and "\0" not in source:
+    is_being_written = not finished and not later and source[start] == "{" and "\0" not in source
+    if is_being_written:
         return Salvage(records, None)
     return Salvage(records + later, "holds a record that is cut off, malformed or nested too deeply")
 
@@ -36,27 +39,40 @@ def leading_records(source: str) -> tuple[list[dict[str, Any]], int]:
     records = []
     start = _skip_padding(source, 0)
     while found := _object_at(source, start):
-        records.append(storable(found[0]))
-        start = _skip_padding(source, found[1])
+        record, end = found
+        records.append(storable(record))
+        start = _skip_padding(source, end)
     return records, start
 
 
 def _records_after_a_cut(source: str, cut: int, finished: bool) -> list[dict[str, Any]]:
     records = []
-    start, false_starts = cut + 1, 0
-    while false_starts < _MAX_FALSE_STARTS and (opening := _OPENING.search(source, start)):
+    start = cut + 1
+    false_starts = 0
+    while false_starts < _MAX_FALSE_STARTS:
+        opening = _OPENING.search(source, start)
+        if opening is None:
+            break
         found = _object_at(source, opening.start())
         if found is None:
-            start, false_starts = opening.end(), false_starts + 1
+            start = opening.end()
+            false_starts += 1
             continue
-        start = _skip_padding(source, found[1])
-        # A part of the cut record is followed by more of it, or is where the writer has got to.
-        is_part = source[start : start + 1] in (",", "}", "]") or (
-            not finished and source[max(0, opening.start() - 8) : opening.start()].rstrip().endswith((":", ",", "["))
-        )
-        if not is_part:
-            records.append(storable(found[0]))
+        record, end = found
+        start = _skip_padding(source, end)
+        if not _is_inside_the_cut_record(source, opening.start(), start, finished):
+            records.append(storable(record))
     return records
+
+
+def _is_inside_the_cut_record(source: str, start: int, end: int, finished: bool) -> bool:
+    if source.startswith((",", "}", "]"), end):
+        return True
+    if finished:
+        return False
+    # Nothing need follow it yet on an unfinished line, so what comes before it decides.
+    before = source[max(0, start - 8) : start]
+    return before.rstrip().endswith((":", ",", "["))
 
 
 def _object_at(source: str, start: int) -> tuple[dict[str, Any], int] | None:

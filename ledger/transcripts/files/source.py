@@ -14,7 +14,7 @@ import msgspec
 
 from ...base.text import parse_json, storable, text_stream
 from ..transcript import Transcript
-from ..values import objects
+from ..values import one_or_many
 from .compression import open_unpacked
 from .recovery import leading_records, salvage
 
@@ -67,7 +67,9 @@ class SourceFile:
     @property
     def stem(self) -> str:
         """The file's name without `.jsonl`, `.jsonl.zst` and the like."""
-        return (self.path.with_suffix("") if self.path.suffix in COMPRESSED else self.path).stem
+        if self.path.suffix in COMPRESSED:
+            return self.path.with_suffix("").stem
+        return self.path.stem
 
     @cached_property
     def file(self) -> Path:
@@ -84,7 +86,9 @@ class SourceFile:
 
     @cached_property
     def first(self) -> dict[str, Any]:
-        return next((record for _, record in self.records(dict)), {})
+        for _, record in self.records(dict):
+            return record
+        return {}
 
     @cached_property
     def document(self) -> Any:
@@ -97,7 +101,7 @@ class SourceFile:
         No more of the file is read than the caller consumes.
         """
         damage: list[Damage] = []
-        spread = self._spread_records(damage) if _SPREAD_OVER_LINES.match(self.start) else []
+        spread = self._spread_records(damage)
         for number, record in enumerate(spread, 1):
             yield from _converted(number, record, shape, damage)
         if not spread:
@@ -106,8 +110,11 @@ class SourceFile:
         self.damage = damage
 
     def _spread_records(self, damage: list[Damage]) -> list[dict[str, Any]]:
+        """The records of a file that does not have one on each line."""
+        if not _SPREAD_OVER_LINES.match(self.start):
+            return []
         if self.document is not None:
-            return objects(self.document if isinstance(self.document, list) else [self.document])
+            return one_or_many(self.document)
         text = read_text(self.path)
         records, end = leading_records(text)
         if end < len(text):
@@ -116,7 +123,9 @@ class SourceFile:
 
 
 def _line_records(path: Path, shape: type[R], damage: list[Damage]) -> Iterator[tuple[int, R]]:
-    decoder, number, line = msgspec.json.Decoder(shape), 0, "\n"
+    decoder = msgspec.json.Decoder(shape)
+    number = 0
+    line = "\n"
     with open_unpacked(path) as stream, text_stream(stream) as lines:
         for number, line in enumerate(lines, 1):
             try:
@@ -130,7 +139,9 @@ def _line_records(path: Path, shape: type[R], damage: list[Damage]) -> Iterator[
             else:
                 yield number, record
         if stream.raw.is_cut:
-            damage.append(Damage(number + line.endswith("\n"), "is where the compressed data breaks off"))
+            if line.endswith("\n"):
+                number += 1
+            damage.append(Damage(number, "is where the compressed data breaks off"))
 
 
 def _converted(number: int, record: dict[str, Any], shape: type[R], damage: list[Damage]) -> Iterator[tuple[int, R]]:
