@@ -14,7 +14,7 @@ from ..transcripts.files.folders import TranscriptSearch, candidates, written_us
 from ..transcripts.files.looks import once, recalled
 from ..transcripts.files.source import DATABASE, ZIP, FileFormat, SourceFile, file_of
 from ..transcripts.transcript import Transcript
-from ..transcripts.values import objects
+from ..transcripts.values import has_any_key, objects
 
 _OTHER_CONTENT = (
     (ZIP, "a zip archive"),
@@ -67,7 +67,8 @@ def _reporting_bugs(path: Path) -> Iterator[None]:
 
 def read_transcripts(path: Path, client: str | None = None) -> Iterator[Transcript]:
     """The runs in a file, with their subagents. Raises BadInput or ImporterBug, and gives no run without steps."""
-    source, is_empty = SourceFile(path), True
+    source = SourceFile(path)
+    is_empty = True
     with _reporting_bugs(path):
         found = _format_of(source, client)
         if found is None and not source.start.strip():
@@ -83,8 +84,9 @@ def read_transcripts(path: Path, client: str | None = None) -> Iterator[Transcri
 
 
 def read_parents(fork: Transcript) -> Iterator[Transcript]:
-    """The sessions that it copied history from, as far as their files are at hand and can be read."""
-    client, path = fork.opened.format, Path(fork.opened.source or "")
+    """The sessions that a fork copied history from, as far as their files exist and can be read."""
+    client = fork.opened.format
+    path = Path(fork.opened.source or "")
     with suppress(LedgerError), _reporting_bugs(path):
         for parent in load_client(client).transcripts().parents(SourceFile(path)):
             yield from read_transcripts(parent, client)
@@ -96,15 +98,21 @@ def is_clients_database(path: Path) -> bool:
 
 
 def _format_of(source: SourceFile, client: str | None = None) -> FileFormat | None:
-    is_database = source.start.startswith(DATABASE)  # Its pages hold text that must not be taken for lines.
-    formats = (known for known in _formats(source, client) if known.reads_databases or not is_database)
-    return next((known for known in formats if known.recognises(source)), None)
+    is_database = source.start.startswith(DATABASE)
+    for known in _formats(source, client):
+        if is_database and not known.reads_databases:
+            continue  # A database's pages hold text that must not be mistaken for JSON lines.
+        if known.recognises(source):
+            return known
+    return None
 
 
 def _formats(source: SourceFile | None = None, client: str | None = None) -> Iterator[FileFormat]:
     """In the order in which they are tried, and loaded only when reached. `client` leaves out other clients."""
-    if source is None or not source.start.startswith(ZIP):
-        for name in [client] if client else reversed(CLIENTS):
+    is_archive = source is not None and source.start.startswith(ZIP)
+    if not is_archive:
+        clients = [client] if client else reversed(CLIENTS)
+        for name in clients:
             yield from load_client(name).transcripts().formats
     from .harnesses.known import HARNESS_FORMATS
 
@@ -112,7 +120,7 @@ def _formats(source: SourceFile | None = None, client: str | None = None) -> Ite
 
 
 def find_sources(path: Path) -> list[Path]:
-    """The file itself, or the candidates in a folder, less those that another of them pulls in."""
+    """The file itself, or the candidates in a folder, except those that are read as a part of another."""
     if not os.path.isdir(path):
         if not os.path.lexists(file_of(path)):
             raise BadInput(f"{path} does not exist. Name a transcript, or a folder that holds some.")
@@ -133,37 +141,49 @@ class Place(Struct, frozen=True):
 
 def discover(project: Path | None, environ: Mapping[str, str], since_us: int | None = None) -> list[Place]:
     """The transcripts of `project` and its subfolders, or of all projects, last written at or after `since_us`."""
-    search, places = TranscriptSearch(project, since_us), []
+    search = TranscriptSearch(project, since_us)
+    places = []
     for name in CLIENTS:
         client = load_client(name)
-        if home := client.home(environ):
-            transcripts = client.transcripts()
-            folder = home / transcripts.folder
-            found = sorted(without_side_files(list(transcripts.find(folder, search))), key=written_us)
-            places.append(Place(name, folder, os.path.isdir(folder), tuple(found)))
+        home = client.home(environ)
+        if not home:
+            continue
+        transcripts = client.transcripts()
+        folder = home / transcripts.folder
+        found = without_side_files(list(transcripts.find(folder, search)))
+        found.sort(key=written_us)
+        places.append(Place(name, folder, os.path.isdir(folder), tuple(found)))
     return places
 
 
 def without_side_files(paths: list[Path]) -> list[Path]:
-    pulled_in: set[str] = set()
+    side_files: set[str] = set()
     for path in map(Path.absolute, paths):
-        pulled_in.update(() if str(path) in pulled_in else side_files_of(path))
-    return [path for path in paths if str(path.absolute()) not in pulled_in]
+        if str(path) not in side_files:
+            side_files.update(side_files_of(path))
+    return [path for path in paths if str(path.absolute()) not in side_files]
 
 
 def side_files_of(path: Path) -> list[str]:
+    """The files that are read as a part of this transcript, such as those of its subagents."""
+
     def find() -> list[str]:
-        with suppress(LedgerError), _reporting_bugs(path):  # It stays listed, and reading it reports the cause.
-            if (owner := _format_of(source := SourceFile(path))) and owner.side_files:
-                return list(map(str, owner.side_files(source)))
+        # A file that cannot be read stays listed, and importing it reports the cause.
+        with suppress(LedgerError), _reporting_bugs(path):
+            source = SourceFile(path)
+            found = _format_of(source)
+            if found and found.side_files:
+                return list(map(str, found.side_files(source)))
         return []
 
     return once(("side files", path), lambda: recalled("side files", path, list[str], find))
 
 
 def _is_grader_report(fields: dict[str, Any]) -> bool:
-    entries = [fields, *objects(fields.get("instances"))[:1], *objects(list(fields.values())[:1])]
-    return any(not entry.keys().isdisjoint(("resolved", "resolved_ids", "verifier_result")) for entry in entries)
+    first_instance = objects(fields.get("instances"))[:1]
+    first_value = objects(list(fields.values())[:1])
+    entries = [fields, *first_instance, *first_value]
+    return any(has_any_key(entry, "resolved", "resolved_ids", "verifier_result") for entry in entries)
 
 
 def _looks_like(source: SourceFile) -> str:
@@ -176,7 +196,11 @@ def _looks_like(source: SourceFile) -> str:
     if source.head:
         keys = ", ".join(repr(key[:40]) for key in list(source.head[0])[:6])
         kind = "JSON records" if len(source.head) > 1 else "a JSON object"
-        return f"{kind} with the keys {keys}" if keys else f"{kind} without keys"
+        if not keys:
+            return f"{kind} without keys"
+        return f"{kind} with the keys {keys}"
     if start.startswith(("{", "[")):
         return "JSON that is cut off, malformed, nested too deeply or without objects"
-    return "binary data" if "\0" in start else "plain text"
+    if "\0" in start:
+        return "binary data"
+    return "plain text"

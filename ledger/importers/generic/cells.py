@@ -8,7 +8,7 @@ from typing import Any
 
 from ...base.text import storable
 from ...core.events import Edit
-from ...transcripts.values import text
+from ...transcripts.values import first_item, text
 from .tools import Use, editor_use
 
 # OpenHands puts these in the kernel's namespace. Each is given with its leading parameters.
@@ -35,41 +35,57 @@ def use_of_cell(code: str) -> Use:
     if header := _SHELL_CELL.match(code):
         return Use("shell", code[header.end() :])
     if header := _WRITE_CELL.match(code):
-        edit = Edit(path=header[2], op="replace" if header[1] else "write", new=code[header.end() :])
+        is_appending = bool(header[1])
+        edit = Edit(path=header[2], op="replace" if is_appending else "write", new=code[header.end() :])
         return Use("edit", edits=(edit,))
     if _CALLS_A_TOOL.search(code):
-        return _skills_use(code) or Use("edit")  # An edit of no known file, which the audit doubts.
-    pieces = _SHELL_LINE.split(code)  # Python and shell by turns.
-    commands = [
-        piece if index % 2 else f"python -c {shlex.quote(piece)}" for index, piece in enumerate(pieces) if piece.strip()
-    ]
-    return Use("shell", "\n".join(commands))
+        return _use_of_skill_calls(code) or Use("edit")  # The audit treats an edit of an unknown file as a doubt.
+    return Use("shell", _as_shell_script(code))
 
 
-def _skills_use(code: str) -> Use | None:
+def _as_shell_script(code: str) -> str:
+    commands = []
+    for index, piece in enumerate(_SHELL_LINE.split(code)):  # The pieces alternate between Python and shell.
+        if not piece.strip():
+            continue
+        if index % 2:
+            commands.append(piece)
+        else:
+            commands.append(f"python -c {shlex.quote(piece)}")
+    return "\n".join(commands)
+
+
+def _use_of_skill_calls(code: str) -> Use | None:
     """What a cell does, if it is nothing but calls of skills with literal arguments."""
     if len(code) > _MAX_PARSED_CHARACTERS:
         return None
     try:
         with warnings.catch_warnings(action="ignore"):  # Agents write invalid escapes.
             statements = ast.parse(code.strip()).body
-        uses = [_skill_use(statement) for statement in statements]
+        uses = [_use_of_statement(statement) for statement in statements]
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         return None
-    if edits := tuple(edit for use in uses for edit in use.edits):
-        return Use("edit", edits=edits, creates=all(use.creates for use in uses if use.edits))
-    return uses[0] if uses else None
+    editing = [use for use in uses if use.edits]
+    if not editing:
+        return first_item(uses)
+    edits: list[Edit] = []
+    for use in editing:
+        edits += use.edits
+    return Use("edit", edits=tuple(edits), creates=all(use.creates for use in editing))
 
 
-def _skill_use(statement: ast.stmt) -> Use:
+def _use_of_statement(statement: ast.stmt) -> Use:
     match statement:
         case ast.Expr(ast.Call(ast.Name("print"), [ast.Call() as inner])):
-            return _skill_use(ast.Expr(inner))
+            return _use_of_statement(ast.Expr(inner))
         case ast.Expr(ast.Call(ast.Name(name), positional, keywords)) if name in _SKILLS:
             arguments: dict[str, Any] = dict(zip(_SKILLS[name], map(ast.literal_eval, positional), strict=False))
             for keyword in keywords:
                 value = ast.literal_eval(keyword.value)
-                arguments.update({keyword.arg: value} if keyword.arg else value)
+                if keyword.arg:
+                    arguments[keyword.arg] = value
+                else:  # `**{...}`
+                    arguments.update(value)
             return _use_of_skill(name, storable(arguments))
     raise ValueError("not a call of a skill")
 
@@ -77,8 +93,10 @@ def _skill_use(statement: ast.stmt) -> Use:
 def _use_of_skill(name: str, arguments: dict[str, Any]) -> Use:
     if name == "file_editor":
         return editor_use(arguments)
+    if name.startswith(("search", "find")):
+        return Use("search")
     if not _SKILLS[name]:
-        return Use("search" if name.startswith(("search", "find")) else "read")
+        return Use("read")
     path = text(arguments.get(_SKILLS[name][0]))
     if not path:
         raise ValueError("no file is named")

@@ -5,26 +5,32 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from ...base.text import storable
 from ...core.events import Edit, SessionDescribed, SessionOpened
 from ...transcripts.calls import CallResult, ToolUse
-from ...transcripts.conversation import EpochTime, RecordedCall, RunBuilder, Speaker
+from ...transcripts.conversation import EpochTime, RecordedCall, RunBuilder, Speaker, TokenCounts
 from ...transcripts.files.source import SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import absolute, dig, first_text, integer, is_within, mapping, number, total
 from .outcomes import outcome_of
 from .tools import Use, use_of
 
-# Tools through which an agent gives its last word.
+# Tools through which an agent gives its final answer.
 _CLOSING_TOOLS = frozenset({"finish", "submit", "final_answer", "attempt_completion", "task_done", "submit_answer"})
 _UPLOADED = re.compile(r"<uploaded_files>\s*(/[^\s<]+)\s*</uploaded_files>")
 _CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd)\b")
 _TEMPORARY = ("/tmp/", "/var/", "/dev/")
 _LATEST_SECONDS = 1 << 35
+
+
+class _TurnUsage(NamedTuple):
+    sent: int | None
+    received: int | None
+    cost_usd: float | None
 
 
 class Dialogue:
@@ -34,7 +40,7 @@ class Dialogue:
         self.project = project
         self.cwd = project
         self.model: str | None = None
-        self.running: RecordedCall | None = None  # The command that a lasting shell is still busy with.
+        self.running: RecordedCall | None = None  # The command that a persistent shell is still running.
         self._turn: str | None = None
         self._waiting: list[tuple[str, RecordedCall]] = []  # Calls without a result, with the source's own ids.
         self._answered: set[str] = set()  # The source's ids of the calls that have a result.
@@ -42,52 +48,77 @@ class Dialogue:
         self._creating: set[str] = set()  # Calls whose success means a new file.
         self._call_ids: Counter[str] = Counter()
         self._message_ids: Counter[str] = Counter()
-        self._usage: dict[str, tuple[int | None, int | None, float | None]] = {}
-        self._has_moved = False  # A command may have left the folder that the shell began in.
+        self._usage: dict[str, _TurnUsage] = {}
+        self._may_have_moved = False  # Whether a command may have left the folder that the shell began in.
 
     def advance(self, when: object = None, position: int | None = None) -> None:
         """Go on to the next record. `when` is ISO 8601 text, seconds since 1970 or an EpochTime."""
-        seconds = None if isinstance(when, str) else number(when)
-        self.thread.position = self.thread.position + 1 if position is None else position
-        self.thread.timestamp = EpochTime(round(seconds * 1e6)) if seconds and 0 < seconds < _LATEST_SECONDS else when
+        if position is None:
+            position = self.thread.position + 1
+        self.thread.position = position
+        self.thread.timestamp = _timestamp(when)
 
     def begin_turn(self, name: str | None = None) -> None:
         self._turn = name or self.thread.place
 
     def say(self, speaker: Speaker, words: str) -> None:
-        if speaker == "user" and self.project is None and (uploaded := _UPLOADED.search(words)):
-            self.project = uploaded[1]
+        if speaker == "user" and self.project is None:
+            self.project = _uploaded_folder(words)
         if words.strip():
             turn = self._turn if speaker == "agent" else None
             self.thread.say(_unique(self.thread.place, self._message_ids), speaker, words, turn)
 
     def call(self, given_id: str | None, tool: str, arguments: Any, use: Use | None = None) -> RecordedCall:
         use = use or use_of(tool, arguments)
-        cwd = None if use.effect == "other" else absolute(use.cwd, self.cwd) if use.cwd else self.cwd
-        prefix = f"{self.thread.subagent}:" if self.thread.subagent and given_id else ""
-        name = _unique(prefix + (given_id or f"call-{self.thread.place}"), self._call_ids)
-        request = ToolUse(tool, use.effect, arguments, cwd, use.command, use.paths, use.edits)
-        call = self.thread.act(name, request, self._turn)
+        request = ToolUse(tool, use.effect, arguments, self._cwd_of(use), use.command, use.paths, use.edits)
+        call = self.thread.act(self._new_call_id(given_id), request, self._turn)
         self._waiting.append((given_id or "", call))
-        self._latest[given_id] = self._latest[None] = call.id
-        self._has_moved |= bool(use.cwd or _CHANGES_FOLDER.search(use.command or ""))
+        self._latest[given_id] = call.id
+        self._latest[None] = call.id
+        if use.cwd or _CHANGES_FOLDER.search(use.command or ""):
+            self._may_have_moved = True
         if use.creates:
             self._creating.add(call.id)
         if tool in _CLOSING_TOOLS:
             self.say("agent", first_text(mapping(arguments), "message", "final_thought", "answer", "result", "summary"))
         return call
 
+    def _cwd_of(self, use: Use) -> str | None:
+        if use.effect == "other":
+            return None
+        if use.cwd:
+            return absolute(use.cwd, self.cwd)
+        return self.cwd
+
+    def _new_call_id(self, given_id: str | None) -> str:
+        if not given_id:
+            name = f"call-{self.thread.place}"
+        elif self.thread.subagent:
+            name = f"{self.thread.subagent}:{given_id}"
+        else:
+            name = given_id
+        return _unique(name, self._call_ids)
+
     def waiting(self, given_id: str | None) -> RecordedCall | None:
         """The call that a result belongs to: the first one of the latest turn that has its id and no result yet."""
-        found = None
         if not given_id or given_id in self._latest:
-            for known, call in reversed(self._waiting):
-                if found and call.action.turn != found.action.turn:
-                    break
-                if not given_id or known == given_id:
-                    found = call
-        if found is None and self._waiting and not self._waiting[-1][0] and given_id not in self._answered:
-            return self.waiting(None)  # The calls were written without ids, and the results with them.
+            found = self._first_waiting_of_latest_turn(given_id)
+            if found:
+                return found
+        if not self._waiting or given_id in self._answered:
+            return None
+        last_id, _ = self._waiting[-1]
+        if last_id:
+            return None
+        return self._first_waiting_of_latest_turn(None)  # The source gives ids to its results but not to its calls.
+
+    def _first_waiting_of_latest_turn(self, given_id: str | None) -> RecordedCall | None:
+        found = None
+        for call_id, call in reversed(self._waiting):
+            if found and call.action.turn != found.action.turn:
+                break
+            if not given_id or call_id == given_id:
+                found = call
         return found
 
     def result(self, given_id: str | None, content: object, failed: bool | None = None) -> None:
@@ -97,7 +128,7 @@ class Dialogue:
             self.thread.note("gap", "A result has no call.")
 
     def report_damage(self, source: SourceFile) -> None:
-        """What was lost could have been any step, so the doubt goes at the end, where it covers every test run."""
+        """A lost line could have been any step, so it is noted at the end, where it casts doubt on every test run."""
         for line, what, recovered in source.damage:
             self.advance()
             self.thread.damaged(source.path, what, line=line, recovered=recovered)
@@ -117,7 +148,7 @@ class Dialogue:
         self._observe(call, outcome, duration_ms)
         if call.action.edits and outcome.status == "ok":
             is_new = call.id in self._creating or (outcome.output or "").startswith("File created")
-            self.thread.change(call, _edits_in_full(call), creates=is_new)
+            self.thread.change(call, _edits_with_full_paths(call), creates=is_new)
 
     def close(self, poll: RecordedCall) -> None:
         """End a poll whose output has gone to the command that it looked at."""
@@ -126,18 +157,22 @@ class Dialogue:
 
     def _stop_waiting(self, call: RecordedCall) -> None:
         for index in reversed(range(len(self._waiting))):
-            if self._waiting[index][1] is call:
-                self._answered.add(self._waiting.pop(index)[0])
+            given_id, waiting = self._waiting[index]
+            if waiting is call:
+                del self._waiting[index]
+                self._answered.add(given_id)
                 return
 
     def poll(self, by: RecordedCall, outcome: CallResult) -> None:
         """Pass what a later look at the shell showed to the command that was still running."""
-        if self.running and outcome.status != "denied":
-            if outcome.status != "running" and "C-c" in mapping(by.action.arguments).values():
-                outcome = replace(outcome, status="interrupted")
-            self._observe(self.running, outcome, via=by.id)
-            if outcome.status != "running":
-                self.running = None
+        if not self.running or outcome.status == "denied":
+            return
+        has_ended = outcome.status != "running"
+        if has_ended and "C-c" in mapping(by.action.arguments).values():
+            outcome = replace(outcome, status="interrupted")
+        self._observe(self.running, outcome, via=by.id)
+        if has_ended:
+            self.running = None
 
     def _observe(
         self, call: RecordedCall, outcome: CallResult, duration_ms: int | None = None, via: str | None = None
@@ -148,23 +183,18 @@ class Dialogue:
 
     def move_to(self, cwd: str) -> None:
         self.cwd = cwd
-        if self.project is None and not self._has_moved:
+        if self.project is None and not self._may_have_moved:
             self.project = cwd
 
     def spend(self, usage: object, cost_usd: object = None, model: str | None = None) -> None:
         """Record the current turn's usage, under OpenAI's, Anthropic's or Inspect's names."""
-        fields, turn = mapping(usage), self._turn or self.thread.place
-        self.model = self.model or model or None
-        read = total(fields.get("cache_read_input_tokens"), fields.get("input_tokens_cache_read"))
-        written = total(fields.get("cache_creation_input_tokens"), fields.get("input_tokens_cache_write"))
-        sent = integer(fields.get("prompt_tokens"))
-        if sent is None:  # These APIs count cached tokens apart.
-            sent = total(fields.get("input_tokens"), read, written)
-        received = integer(fields.get("completion_tokens", fields.get("output_tokens")))
-        cached = integer(fields.get("cached_tokens", dig(fields, "prompt_tokens_details", "cached_tokens")))
+        turn = self._turn or self.thread.place
+        if model and not self.model:
+            self.model = model
+        sent, received, cached = _token_counts(mapping(usage))
         cost = number(cost_usd)
-        self._usage[turn] = sent, received, cost
-        self.thread.use(turn, model, (sent, received, read if cached is None else cached), cost)
+        self._usage[turn] = _TurnUsage(sent, received, cost)
+        self.thread.use(turn, model, (sent, received, cached), cost)
 
     def absorb_usage(self, subagent: Dialogue) -> None:
         self._usage.update(subagent._usage)
@@ -173,35 +203,83 @@ class Dialogue:
         """The run. Totals that `described` lacks are summed from the turns."""
         if not self.run.keys and described.reward is not None:
             self.thread.note("gap", "The run was graded, but none of its steps was saved.")
-        sent, received, costs = zip(*self._usage.values(), strict=True) if self._usage else ((), (), ())
-        known_costs = [cost for cost in costs if cost is not None]
-        sums = {
-            "model": self.model,
-            "input_tokens": total(*sent),
-            "output_tokens": total(*received),
-            "cost_usd": sum(known_costs) if known_costs else None,
-        }
-        described = replace(described, **{key: value for key, value in sums.items() if getattr(described, key) is None})
         opened = SessionOpened(format=name, session=session, source=storable(str(source.path)), cwd=self._folder())
-        return self.run.finish(opened, described)
+        return self.run.finish(opened, self._with_totals(described))
+
+    def _with_totals(self, described: SessionDescribed) -> SessionDescribed:
+        turns = self._usage.values()
+        costs = [turn.cost_usd for turn in turns if turn.cost_usd is not None]
+        totals = {
+            "model": self.model,
+            "input_tokens": total(*(turn.sent for turn in turns)),
+            "output_tokens": total(*(turn.received for turn in turns)),
+            "cost_usd": sum(costs) if costs else None,
+        }
+        missing = {field: value for field, value in totals.items() if getattr(described, field) is None}
+        return replace(described, **missing)
 
     def _folder(self) -> str | None:
         """The project's folder, unless every edit was elsewhere: then the shell merely began there."""
-        applied = (call for call in self.thread.calls.values() if call.status == "ok")
-        paths = (edit.path for call in applied for edit in _edits_in_full(call))
-        edited = [path for path in paths if path.startswith("/") and not path.startswith(_TEMPORARY)]
         project = self.project
-        if project and project.startswith("/") and edited and not any(is_within(path, project) for path in edited):
-            return posixpath.commonpath([project, *edited])
-        return project
+        if not project or not project.startswith("/"):
+            return project
+        edited = self._edited_paths()
+        if not edited or any(is_within(path, project) for path in edited):
+            return project
+        return posixpath.commonpath([project, *edited])
+
+    def _edited_paths(self) -> list[str]:
+        """The absolute paths that were edited successfully, except temporary files."""
+        paths = []
+        for call in self.thread.calls.values():
+            if call.status != "ok":
+                continue
+            for edit in _edits_with_full_paths(call):
+                if edit.path.startswith("/") and not edit.path.startswith(_TEMPORARY):
+                    paths.append(edit.path)
+        return paths
 
 
-def _edits_in_full(call: RecordedCall) -> list[Edit]:
-    """The call's edits, with their paths as seen from its folder."""
-    cwd, edits = call.action.cwd, call.action.edits or ()
-    return [replace(edit, path=absolute(edit.path, cwd), to=edit.to and absolute(edit.to, cwd)) for edit in edits]
+def _timestamp(when: object) -> object:
+    if isinstance(when, str):
+        return when
+    seconds = number(when)
+    if seconds and 0 < seconds < _LATEST_SECONDS:
+        return EpochTime(round(seconds * 1e6))
+    return when
+
+
+def _uploaded_folder(prompt: str) -> str | None:
+    uploaded = _UPLOADED.search(prompt)
+    return uploaded[1] if uploaded else None
+
+
+def _token_counts(usage: dict[str, Any]) -> TokenCounts:
+    cache_reads = total(usage.get("cache_read_input_tokens"), usage.get("input_tokens_cache_read"))
+    cache_writes = total(usage.get("cache_creation_input_tokens"), usage.get("input_tokens_cache_write"))
+    sent = integer(usage.get("prompt_tokens"))
+    if sent is None:  # Anthropic and Inspect leave cached tokens out of `input_tokens`.
+        sent = total(usage.get("input_tokens"), cache_reads, cache_writes)
+    received = integer(usage.get("completion_tokens", usage.get("output_tokens")))
+    cached = integer(usage.get("cached_tokens", dig(usage, "prompt_tokens_details", "cached_tokens")))
+    if cached is None:
+        cached = cache_reads
+    return sent, received, cached
+
+
+def _edits_with_full_paths(call: RecordedCall) -> list[Edit]:
+    cwd = call.action.cwd
+    edits = []
+    for edit in call.action.edits or ():
+        edit = replace(edit, path=absolute(edit.path, cwd))
+        if edit.to:
+            edit = replace(edit, to=absolute(edit.to, cwd))
+        edits.append(edit)
+    return edits
 
 
 def _unique(name: str, used: Counter[str]) -> str:
     used[name] += 1
-    return name if used[name] == 1 else _unique(f"{name}#{used[name]}", used)
+    if used[name] == 1:
+        return name
+    return _unique(f"{name}#{used[name]}", used)

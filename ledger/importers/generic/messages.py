@@ -1,9 +1,20 @@
-"""One reading of a chat message, in the shapes of OpenAI, Anthropic, Gemini, Inspect and OpenTelemetry."""
+"""Reads a chat message in the shapes of OpenAI, Anthropic, Gemini, Inspect and OpenTelemetry."""
 
 from typing import Any, NamedTuple
 
 from ...transcripts.conversation import Speaker
-from ...transcripts.values import first_given, first_identifier, first_text, mapping, objects, sequence, text, unpacked
+from ...transcripts.values import (
+    first_given,
+    first_identifier,
+    first_present,
+    first_text,
+    has_any_key,
+    mapping,
+    objects,
+    sequence,
+    text,
+    unpacked,
+)
 from .dialogue import Dialogue
 
 _SPEAKERS: dict[str, Speaker] = {"user": "user", "human": "user", "assistant": "agent", "model": "agent", "ai": "agent"}
@@ -35,7 +46,7 @@ def is_message(row: object) -> bool:
     return (
         isinstance(row, dict)
         and row.get("role") in ("system", "developer", "user", "assistant", "tool", "function")
-        and not row.keys().isdisjoint(("content", "tool_calls", "function_call"))
+        and has_any_key(row, "content", "tool_calls", "function_call")
     )
 
 
@@ -44,10 +55,10 @@ def read_message(row: dict[str, Any]) -> ChatMessage:
     content = row.get("parts", row.get("content"))
     if role in ("tool", "function") and not any(map(_is_reply, objects(content))):
         return ChatMessage("system", "", [], [_reply({**row, "content": content})])
-    # The Responses API writes a call or a result as an item of its own, with no role.
-    blocks = ([content] if isinstance(content, str | dict) else sequence(content)) if role else [row]
-    words, requests, replies = [], [], []
-    for block in blocks:
+    words = []
+    requests = []
+    replies = []
+    for block in _blocks(row, role, content):
         if not isinstance(block, dict):
             words.append(text(block))
         elif block.get("type") in _CALL_BLOCKS:
@@ -59,10 +70,27 @@ def read_message(row: dict[str, Any]) -> ChatMessage:
         elif text(block.get("type")) in _TEXT_BLOCKS and not block.get("thought"):
             words.append(first_text(block, "text", "content"))
     # Some exporters give each call both as a block and in `tool_calls`.
-    listed = objects(unpacked(row.get("tool_calls"))) or objects([row.get("function_call") or None] if role else [])
-    requests = list(map(read_request, listed)) or requests
-    speaker = _SPEAKERS.get(role, "agent" if requests and not role else "system")
+    requests = _listed_requests(row, role) or requests
+    speaker = _SPEAKERS.get(role, "system")
+    if requests and not role:
+        speaker = "agent"
     return ChatMessage(speaker, "\n".join(filter(None, words)), requests, replies)
+
+
+def _blocks(row: dict[str, Any], role: str, content: object) -> list[Any]:
+    if not role:
+        return [row]  # The Responses API writes a call or a result as an item of its own, with no role.
+    if isinstance(content, str | dict):
+        return [content]
+    return sequence(content)
+
+
+def _listed_requests(row: dict[str, Any], role: str) -> list[ToolRequest]:
+    if calls := objects(unpacked(row.get("tool_calls"))):
+        return list(map(read_request, calls))
+    if role and mapping(row.get("function_call")):
+        return [read_request(row["function_call"])]
+    return []
 
 
 def read_request(call: dict[str, Any]) -> ToolRequest:
@@ -77,7 +105,7 @@ def _is_reply(block: dict[str, Any]) -> bool:
 
 
 def _reply(block: dict[str, Any]) -> ToolReply:
-    content = next((block[key] for key in ("content", "output", "response", "result") if key in block), None)
+    content = first_present(block, "content", "output", "response", "result")
     flag = block.get("status") == "error" or block.get("is_error", block.get("error"))
     failed = flag if isinstance(flag, bool) else None
     return ToolReply(first_identifier(block, "tool_call_id", "tool_use_id", "call_id", "id"), content, failed)
@@ -86,13 +114,15 @@ def _reply(block: dict[str, Any]) -> ToolReply:
 def record_message(dialogue: Dialogue, row: dict[str, Any]) -> None:
     message = read_message(row)
     dialogue.advance(row.get("timestamp"))
-    for reply in () if message.requests else message.replies:
-        dialogue.result(*reply)
+    if not message.requests:
+        for reply in message.replies:
+            dialogue.result(*reply)
     if message.speaker == "agent" and row.get("role"):
         dialogue.begin_turn()
         dialogue.spend(row.get("usage"), row.get("cost"), text(row.get("model")))
     dialogue.say(message.speaker, message.text)
     for request in message.requests:
         dialogue.call(*request)
-    for reply in message.replies if message.requests else ():  # A tool that the provider ran is answered at once.
-        dialogue.result(*reply)
+    if message.requests:  # A tool that the provider ran is answered in the same message.
+        for reply in message.replies:
+            dialogue.result(*reply)

@@ -1,13 +1,12 @@
 """How a call ended, read from its result's text where the format has no field for that."""
 
 import re
-from typing import Any
 
 from msgspec.structs import replace
 
-from ...core.events import Effect
-from ...transcripts.calls import CallResult
-from ...transcripts.values import as_text, integer, mapping, text, unpacked
+from ...core.events import Effect, Lost
+from ...transcripts.calls import CallResult, exited
+from ...transcripts.values import as_text, first_present, integer, mapping, text, unpacked
 
 _ERROR = re.compile(r"\s*(?:Error\b|ERROR:|<tool_use_error>)")
 _EDIT_REFUSED = re.compile(
@@ -46,16 +45,22 @@ def outcome_of(effect: Effect, content: object, failed: bool | None = None, exit
     output = as_text(content)
     if effect in ("shell", "poll"):
         return _shell_outcome(output, failed, exit_code)
-    if not failed and effect == "edit":
-        failed = bool(_EDIT_REFUSED.match(output)) or _reports_failure(output)
-    elif failed is None:
-        failed = bool((_EDIT_REFUSED if effect == "read" else _ERROR).match(output)) or _reports_failure(output)
+    # An editor can refuse an edit in words alone, so its text is read even if the format reports no error.
+    if failed is None or effect == "edit":
+        failed = failed or _reads_as_failure(effect, output)
     return CallResult("error" if failed else "ok", output)
 
 
-def _reports_failure(output: str) -> bool:
-    if not output.startswith("{") or not any(word in output for word in ('rror"', '"success"')):
+def _reads_as_failure(effect: Effect, output: str) -> bool:
+    pattern = _EDIT_REFUSED if effect in ("edit", "read") else _ERROR
+    return bool(pattern.match(output)) or _is_failure_as_json(output)
+
+
+def _is_failure_as_json(output: str) -> bool:
+    if not output.startswith("{"):
         return False
+    if 'rror"' not in output and '"success"' not in output:
+        return False  # Saves parsing most results.
     fields = mapping(unpacked(output))
     if isinstance(fields.get("success"), bool):
         return not fields["success"]
@@ -67,28 +72,38 @@ def _shell_outcome(output: str, failed: bool | None, exit_code: int | None) -> C
     if _NOT_RUN.match(output):
         return CallResult("denied", output)
     shown = _from_fields(output) or _from_tags(output) or _from_lines(output)
-    if exit_code is None and not (failed and shown.exit_code == 0):
+    contradicts_the_format = failed and shown.exit_code == 0
+    if exit_code is None and not contradicts_the_format:
         exit_code = shown.exit_code
-    output, lost = shown.output or "", shown.lost
-    if cut := _CUT.search(output):
-        lost = "end" if cut[1] else "middle"
+    output = shown.output or ""
+    lost = _lost_part(output) or shown.lost
     if shown.status == "running":
         return CallResult("running", output, lost=lost)
-    if exit_code is None and _TIMED_OUT.search(output[:3000] + "\n" + output[-1000:]):
-        return CallResult("interrupted", output, lost=lost)
     if exit_code is not None:
-        return CallResult("error" if exit_code else "ok", output, exit_code, lost, shown.cwd)
+        return replace(exited(exit_code, output, lost), cwd=shown.cwd)
+    if _TIMED_OUT.search(output[:3000] + "\n" + output[-1000:]):
+        return CallResult("interrupted", output, lost=lost)
+    if failed or shown.status == "error":
+        return CallResult("error", output, lost=lost, cwd=shown.cwd)
     # A tool that returned without an error has not said that its command succeeded.
-    return CallResult("error" if failed or shown.status == "error" else "unknown", output, None, lost, shown.cwd)
+    return CallResult("unknown", output, lost=lost, cwd=shown.cwd)
+
+
+def _lost_part(output: str) -> Lost:
+    cut = _CUT.search(output)
+    if not cut:
+        return None
+    return "end" if cut[1] else "middle"
 
 
 def _from_fields(output: str) -> CallResult | None:
-    fields: dict[str, Any] = mapping(unpacked(output)) if output.startswith("{") else {}
+    if not output.startswith("{"):
+        return None
+    fields = mapping(unpacked(output))
     streams = [text(fields[key]) for key in ("output", "stdout", "stderr") if key in fields]
     if not streams:
         return None
-    holder = {**mapping(fields.get("metadata")), **fields}
-    code = next((integer(holder[key]) for key in _CODE_KEYS if key in holder), None)
+    code = integer(first_present({**mapping(fields.get("metadata")), **fields}, *_CODE_KEYS))
     failed = fields.get("status") == "error" or fields.get("success") is False
     joined = "\n".join(filter(None, [*streams, text(fields.get("error"))]))
     return CallResult("error" if failed else "unknown", joined, code)
@@ -96,7 +111,9 @@ def _from_fields(output: str) -> CallResult | None:
 
 def _from_tags(output: str) -> CallResult | None:
     header = _RETURN_CODE.match(output)
-    return replace(tagged_output(output[header.end() :]), exit_code=int(header[1])) if header else None
+    if not header:
+        return None
+    return replace(tagged_output(output[header.end() :]), exit_code=int(header[1]))
 
 
 def tagged_output(body: str) -> CallResult:
@@ -106,7 +123,10 @@ def tagged_output(body: str) -> CallResult:
         tail = rest.partition("<output_tail>")[2].rpartition("</output_tail>")[0]
         return CallResult("unknown", f"{head.strip()}\n...\n{tail.strip()}\n", lost="middle")
     _, opened, rest = body.partition("<output>")
-    return CallResult("unknown", (rest.rpartition("</output>")[0] or rest).removeprefix("\n") if opened else body)
+    if not opened:
+        return CallResult("unknown", body)
+    output = rest.rpartition("</output>")[0] or rest
+    return CallResult("unknown", output.removeprefix("\n"))
 
 
 def _from_lines(output: str) -> CallResult:
@@ -115,9 +135,12 @@ def _from_lines(output: str) -> CallResult:
     found: dict[str, str] = {}
     while output.endswith("]"):
         rest, _, line = output.rpartition("\n")
-        if (footer := _FOOTER.fullmatch(line)) is None:
+        footer = _FOOTER.fullmatch(line)
+        if footer is None:
             break
-        found = {key: value for key, value in footer.groupdict().items() if value} | found
+        for key, value in footer.groupdict().items():
+            if value:
+                found.setdefault(key, value)
         output = rest
     code = integer(found.get("code"))
     if "waiting" in found or code == -1:

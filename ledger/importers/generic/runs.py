@@ -15,7 +15,7 @@ from ...base.text import MAX_DEPTH, parse_json
 from ...transcripts.conversation import MAX_REPORTED_PROBLEMS
 from ...transcripts.files.source import Damage, SourceFile, read_text
 from ...transcripts.transcript import Transcript
-from ...transcripts.values import as_text
+from ...transcripts.values import as_text, first_item
 
 _INSTANCE_ID = re.compile(r"[\w.-]+__[\w.-]+")
 
@@ -31,10 +31,16 @@ def fingerprint(*parts: object) -> str:
 
 def _canonical(value: Any, depth: int) -> Any:
     if isinstance(value, dict):
-        return {key: _canonical(item, depth - 1) for key, item in value.items() if depth and item is not None}
+        if not depth:
+            return {}
+        return {key: _canonical(item, depth - 1) for key, item in value.items() if item is not None}
     if isinstance(value, list):
-        return [_canonical(item, depth - 1) for item in value if depth]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+        if not depth:
+            return []
+        return [_canonical(item, depth - 1) for item in value]
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value
 
 
 def runs_of_file(source: SourceFile, transcripts: Iterable[Transcript]) -> Iterator[Transcript]:
@@ -45,15 +51,17 @@ def runs_of_file(source: SourceFile, transcripts: Iterable[Transcript]) -> Itera
 def _kept_apart(transcripts: Iterable[Transcript]) -> Iterator[Transcript]:
     seen: Counter[str] = Counter()
     for transcript in transcripts:
-        if transcript.entries:
-            session = transcript.opened.session
-            seen[session] += 1
-            name = session if seen[session] == 1 else f"{session}#{seen[session]}"
-            yield replace(transcript, opened=replace(transcript.opened, session=name))
+        if not transcript.entries:
+            continue
+        session = transcript.opened.session
+        seen[session] += 1
+        if seen[session] > 1:
+            session = f"{session}#{seen[session]}"
+        yield replace(transcript, opened=replace(transcript.opened, session=session))
 
 
 def with_losses(transcripts: Iterable[Transcript], losses: Callable[[], list[str]]) -> Iterator[Transcript]:
-    """The last run reports those that were lost, which are known only once the rest have been read."""
+    """Report the lost runs as problems of the last one, since they are known only once the rest have been read."""
     last = None
     for transcript in transcripts:
         if last:
@@ -73,18 +81,27 @@ def values_in(source: SourceFile) -> list[Any]:
     """The file's one JSON value, or else each line's, where a line may hold a list."""
     if source.document is not None:
         return [source.document]
-    lines = read_text(source.path).split("\n") if source.start.lstrip().startswith("[") else []
-    values = {number: parse_json(line) for number, line in enumerate(lines, 1) if line.strip()}
-    if not isinstance(next(iter(values.values()), None), list):
+    lines = _parsed_lines(source)
+    if not isinstance(first_item(lines.values()), list):
         return [record for _, record in source.records(dict)]
-    source.damage = [Damage(number, "is cut off or malformed") for number, value in values.items() if value is None]
-    return [value for value in values.values() if value is not None]
+    source.damage = [Damage(number, "is cut off or malformed") for number, value in lines.items() if value is None]
+    return [value for value in lines.values() if value is not None]
+
+
+def _parsed_lines(source: SourceFile) -> dict[int, Any]:
+    """Each line's value by its number, if the file begins with a list. A malformed line's value is None."""
+    if not source.start.lstrip().startswith("["):
+        return {}
+    lines = read_text(source.path).split("\n")
+    return {number: parse_json(line) for number, line in enumerate(lines, 1) if line.strip()}
 
 
 def task_in_name(source: SourceFile) -> str | None:
     """SWE-bench harnesses name each file for its instance, as in `owner__repo-123.traj`."""
     stem = source.stem.removesuffix(".traj")
-    return stem if stem.isascii() and _INSTANCE_ID.fullmatch(stem) else None
+    if stem.isascii() and _INSTANCE_ID.fullmatch(stem):
+        return stem
+    return None
 
 
 def criteria_in(said: object) -> dict[str, str] | None:
@@ -92,14 +109,19 @@ def criteria_in(said: object) -> dict[str, str] | None:
 
     A name is the path to its value, as `tests_status.FAIL_TO_PASS.failure`. A list of words has one on each line.
     """
-    return dict(islice(_flattened("", said, _DEEPEST), _MOST_CRITERIA)) or None if isinstance(said, dict) else None
+    if not isinstance(said, dict):
+        return None
+    criteria = dict(islice(_flattened("", said, _DEEPEST), _MOST_CRITERIA))
+    return criteria or None
 
 
 def _flattened(name: str, value: object, depth: int) -> Iterator[tuple[str, str]]:
     if isinstance(value, list) and all(isinstance(each, str) for each in value):
         value = "\n".join(value)
     if depth and isinstance(value, dict | list):
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _flattened(f"{name}.{key}" if name else str(key), inner, depth - 1)
+        children = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, child in children:
+            path = f"{name}.{key}" if name else str(key)
+            yield from _flattened(path, child, depth - 1)
     elif value not in (None, ""):
         yield name, as_text(value)[:_LONGEST_TEXT]

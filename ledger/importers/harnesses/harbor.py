@@ -23,10 +23,11 @@ class HarborTrial(NamedTuple):
     criteria: dict[str, str] | None = None
 
     def describe(self, described: SessionDescribed) -> SessionDescribed:
+        if self.reward is not None:
+            described = replace(described, reward=self.reward)
         return replace(
             described,
             task=described.task or self.task,
-            reward=described.reward if self.reward is None else self.reward,
             stop_reason=described.stop_reason or self.stop_reason,
             criteria=self.criteria or described.criteria,
             labels={**described.labels, TRIAL_LABEL: self.name},
@@ -38,16 +39,24 @@ def read_trial(result: object) -> HarborTrial | None:
     if not (text(fields.get("trial_name")) and text(fields.get("task_name"))):
         return None
     rewards = mapping(dig(fields, "verifier_result", "rewards"))
-    reward = rewards.get("reward", next(iter(rewards.values())) if len(rewards) == 1 else None)
+    if len(rewards) == 1:
+        [reward] = rewards.values()
+        criteria = None
+    else:
+        reward = rewards.get("reward")
+        criteria = criteria_in(rewards)
     stop_reason = text(dig(fields, "exception_info", "exception_type")) or None
-    criteria = criteria_in(rewards) if len(rewards) > 1 else None
     return HarborTrial(fields["trial_name"], fields["task_name"], number(reward), stop_reason, criteria)
 
 
 def trial_beside(trajectory: Path) -> HarborTrial | None:
     """The result of the trial, where a trajectory is still at `TRIAL/agent/`."""
-    path = file_inside(trajectory.parent.parent, "result.json") if trajectory.parent.name == "agent" else None
+    if trajectory.parent.name != "agent":
+        return None
+    path = file_inside(trajectory.parent.parent, "result.json")
+    if path is None:
+        return None
     try:
-        return read_trial(SourceFile(path).document) if path else None
+        return read_trial(SourceFile(path).document)
     except BadInput:
         return None

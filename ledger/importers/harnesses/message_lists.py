@@ -6,7 +6,17 @@ from typing import Any
 from ...core.events import SessionDescribed
 from ...transcripts.files.source import SourceFile
 from ...transcripts.transcript import Transcript
-from ...transcripts.values import first_identifier, integer, number, objects, sequence, text, texts, unpacked
+from ...transcripts.values import (
+    first_identifier,
+    first_item,
+    integer,
+    number,
+    objects,
+    sequence,
+    text,
+    texts,
+    unpacked,
+)
 from ..generic.dialogue import Dialogue
 from ..generic.messages import is_message, record_message
 from ..generic.runs import fingerprint, runs_of_file, values_in
@@ -19,14 +29,16 @@ def recognises(source: SourceFile) -> bool:
         return is_message(source.first) or bool(_conversation(source.first))
     if not source.start.lstrip().startswith("["):
         return False
-    first = next(iter(values_in(source)), None)
-    return any(map(_conversation, [first, *sequence(first)[:1]]))
+    first = first_item(values_in(source))
+    return bool(_conversation(first) or _conversation(first_item(sequence(first))))
 
 
 def _conversation(value: object) -> dict[str, Any] | None:
     fields = value if isinstance(value, dict) else {"messages": value}
     messages = objects(unpacked(fields.get("messages")))
-    return {**fields, "messages": messages} if any(map(is_message, messages[:3])) else None
+    if not any(map(is_message, messages[:3])):
+        return None
+    return {**fields, "messages": messages}
 
 
 def read(source: SourceFile) -> Iterator[Transcript]:
@@ -36,22 +48,26 @@ def read(source: SourceFile) -> Iterator[Transcript]:
     if values and is_message(values[0]):
         yield _run(source, {"messages": objects(values)}, is_whole_file=True)
     else:
-        yield from runs_of_file(source, (_run(source, found) for value in values if (found := _conversation(value))))
+        conversations = filter(None, map(_conversation, values))
+        yield from runs_of_file(source, (_run(source, conversation) for conversation in conversations))
 
 
 def _run(source: SourceFile, conversation: dict[str, Any], *, is_whole_file: bool = False) -> Transcript:
-    dialogue, messages = Dialogue(), conversation["messages"]
+    dialogue = Dialogue()
+    messages = conversation["messages"]
     dialogue.say("system", "\n".join(texts(conversation.get("system"))))
     for message in messages:
         record_message(dialogue, message)
     if is_whole_file:
         dialogue.report_damage(source)
     reward = conversation.get("reward", conversation.get("resolved"))
+    if isinstance(reward, bool):
+        reward = float(reward)
     described = SessionDescribed(
         model=text(conversation.get("model")) or None,
         task=first_identifier(conversation, "task_id", "instance_id"),
         trial=integer(conversation.get("trial")),
-        reward=float(reward) if isinstance(reward, bool) else number(reward),
+        reward=number(reward),
         stop_reason=text(conversation.get("stop_reason")) or None,
     )
     facts = [described.model, described.task, described.trial, conversation.get("id"), conversation.get("system")]
@@ -63,5 +79,8 @@ def _is_anthropic(conversation: dict[str, Any]) -> bool:
     messages = conversation["messages"]
     if any(message.get("tool_calls") or message.get("role") == "tool" for message in messages):
         return False
-    blocks = (block for message in messages for block in objects(message.get("content")))
-    return bool(conversation.get("system")) or any(block.get("type") in _ANTHROPIC_BLOCKS for block in blocks)
+    return bool(conversation.get("system")) or any(map(_has_anthropic_block, messages))
+
+
+def _has_anthropic_block(message: dict[str, Any]) -> bool:
+    return any(block.get("type") in _ANTHROPIC_BLOCKS for block in objects(message.get("content")))

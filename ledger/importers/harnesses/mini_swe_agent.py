@@ -12,7 +12,18 @@ from ...transcripts.calls import CallResult
 from ...transcripts.conversation import RecordedCall
 from ...transcripts.files.source import SourceFile
 from ...transcripts.transcript import Transcript
-from ...transcripts.values import as_text, dig, first_text, identifier, integer, mapping, number, objects, text
+from ...transcripts.values import (
+    as_text,
+    dig,
+    first_text,
+    has_any_key,
+    identifier,
+    integer,
+    mapping,
+    number,
+    objects,
+    text,
+)
 from ..generic.dialogue import Dialogue
 from ..generic.messages import read_message
 from ..generic.outcomes import outcome_of, tagged_output
@@ -28,15 +39,16 @@ _SUBMITS = ("COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT", "MINI_SWE_AGENT_FINAL_OUTPU
 
 def recognises(source: SourceFile) -> bool:
     first = source.first
-    return isinstance(first.get("messages"), list) and (
-        text(first.get("trajectory_format")).startswith(NAME)
-        or not mapping(first.get("info")).keys().isdisjoint(("mini_version", "model_stats"))
-    )
+    if not isinstance(first.get("messages"), list):
+        return False
+    names_the_format = text(first.get("trajectory_format")).startswith(NAME)
+    return names_the_format or has_any_key(mapping(first.get("info")), "mini_version", "model_stats")
 
 
 def read(source: SourceFile) -> Iterator[Transcript]:
     run = whole_document(source)
-    info, messages = mapping(run.get("info")), objects(run["messages"])
+    info = mapping(run.get("info"))
+    messages = objects(run["messages"])
     dialogue = Dialogue(project=text(dig(info, "config", "environment", "cwd")) or None)
     _record(dialogue, messages)
     submission = text(info.get("submission"))
@@ -49,7 +61,7 @@ def read(source: SourceFile) -> Iterator[Transcript]:
         stop_reason=text(info.get("exit_status")) or None,
         patch=submission if "diff --git " in submission else None,
     )
-    session = fingerprint(run.get("instance_id"), described.model, _mark(messages))
+    session = fingerprint(run.get("instance_id"), described.model, _identifying_content(messages))
     yield dialogue.finish(NAME, session, source, described)
 
 
@@ -61,11 +73,14 @@ def _record(dialogue: Dialogue, messages: list[dict[str, Any]]) -> None:
         while queued and (_is_reply(message) or not dialogue.waiting(_call_id(message))):
             _begin(dialogue, queued.popleft())
         dialogue.advance(extra.get("timestamp") or message.get("timestamp") or dig(extra, "response", "created"))
-        if _is_reply(message):
-            following = _content(messages[index + 1]) if index + 1 < len(messages) else ""
-            queued += _reply(dialogue, message, None if has_actions else following)
+        is_last = index + 1 == len(messages)
+        if not _is_reply(message):
+            _record_response(dialogue, message, is_last=is_last)
+        elif has_actions:
+            queued += _record_reply(dialogue, message, following=None)
         else:
-            _response(dialogue, message, is_last=index + 1 == len(messages))
+            following = "" if is_last else _content(messages[index + 1])
+            queued += _record_reply(dialogue, message, following)
         if queued:
             _begin(dialogue, queued.popleft())
     for action in queued:
@@ -76,20 +91,25 @@ def _is_reply(message: dict[str, Any]) -> bool:
     return message.get("role") == "assistant" or message.get("object") == "response"
 
 
-def _mark(messages: list[dict[str, Any]]) -> object:
-    """The file is saved after each step, so its first reply names it, if that reply is marked as unique."""
+def _identifying_content(messages: list[dict[str, Any]]) -> object:
+    """The file is saved after each step, so its opening identifies it, provided the first reply has an id or a time."""
     first = next(filter(_is_reply, messages), {})
     extra = mapping(first.get("extra"))
-    marks = [dig(extra, "response", "id"), dig(extra, "response", "created"), extra.get("timestamp")]
-    return [marks, [_content(message) for message in messages[:3]]] if any(marks) else messages
+    stamps = [dig(extra, "response", "id"), dig(extra, "response", "created"), extra.get("timestamp")]
+    if not any(stamps):
+        return messages
+    return [stamps, list(map(_content, messages[:3]))]
 
 
 def _content(message: dict[str, Any]) -> str:
     return as_text(message.get("content", message.get("output")))
 
 
-def _reply(dialogue: Dialogue, message: dict[str, Any], following: str | None) -> list[dict[str, Any]]:
-    """Record a reply and return its actions. `following` is the next message, where they must be found in its text."""
+def _record_reply(dialogue: Dialogue, message: dict[str, Any], following: str | None) -> list[dict[str, Any]]:
+    """Record a reply and return its actions.
+
+    `following` is the next message's text. It is given for version 1, whose actions must be found in the reply's text.
+    """
     extra = mapping(message.get("extra"))
     response = mapping(extra.get("response")) or message
     dialogue.begin_turn()
@@ -97,19 +117,23 @@ def _reply(dialogue: Dialogue, message: dict[str, Any], following: str | None) -
     dialogue.spend(response.get("usage"), cost, text(response.get("model")))
     words = "\n".join(read_message(item).text for item in objects(message.get("output")) or [message])
     actions = objects(extra.get("actions"))
-    closed = words.rfind("\n```") + len("\n```")  # Each block that opens after this would be searched to the end.
+    # A block that opens after the last fence never closes, and searching for its end would take quadratic time.
+    last_fence_end = words.rfind("\n```") + len("\n```")
+    fenced, rest = words[:last_fence_end], words[last_fence_end:]
     if following is not None and not _FORMAT_ERROR.match(following):
-        blocks = _BLOCK.findall(words[:closed])
+        blocks = _BLOCK.findall(fenced)
         if len(blocks) == 1:
             actions = [{"command": blocks[0].strip()}]
         elif following.startswith("<returncode>"):
-            actions = [{}]  # Something ran, found by a pattern of the run's own.
-    dialogue.say("agent", (_BLOCK.sub("", words[:closed]) + words[closed:]).strip())
+            actions = [{}]  # A command ran, but the run was configured with another pattern for finding it.
+    dialogue.say("agent", (_BLOCK.sub("", fenced) + rest).strip())
     return actions
 
 
 def _begin(dialogue: Dialogue, action: dict[str, Any]) -> None:
-    command = action.get("command") if isinstance(action.get("command"), str) else None
+    command = action.get("command")
+    if not isinstance(command, str):
+        command = None
     dialogue.call(identifier(action.get("tool_call_id")), "bash", {"command": command}, Use("shell", command))
 
 
@@ -117,16 +141,17 @@ def _call_id(message: dict[str, Any]) -> str:
     return first_text(message, "tool_call_id", "call_id")
 
 
-def _response(dialogue: Dialogue, message: dict[str, Any], *, is_last: bool) -> None:
-    content, extra = _content(message), mapping(message.get("extra"))
+def _record_response(dialogue: Dialogue, message: dict[str, Any], *, is_last: bool) -> None:
+    content = _content(message)
+    extra = mapping(message.get("extra"))
     given_id = _call_id(message)
     call = dialogue.waiting(given_id)
     is_submission = is_last and call and _submits(call) and not content.startswith("<returncode>")
     if message.get("role") == "exit" or is_submission:
         if call and _submits(call) and extra.get("exit_status", "Submitted") == "Submitted":
             dialogue.end(call, CallResult("ok", content))
-        else:
-            dialogue.say("system", "" if extra.get("exit_status") == "Submitted" else content)
+        elif extra.get("exit_status") != "Submitted":
+            dialogue.say("system", content)
     elif call:
         dialogue.end(call, _outcome(content, extra))
     elif given_id or content.startswith("<returncode>"):
@@ -141,12 +166,14 @@ def _submits(call: RecordedCall) -> bool:
 
 
 def _outcome(content: str, extra: dict[str, Any]) -> CallResult:
-    code, raw = integer(extra.get("returncode")), extra.get("raw_output")
+    raw = extra.get("raw_output")
     if "not executed" in text(extra.get("exception_info")) or content.startswith("Command not executed"):
         return CallResult("denied", content)
     if content.startswith("The last command <command>"):
         return replace(tagged_output(content.partition("</command> timed out")[2]), status="interrupted")
-    outcome = outcome_of("shell", content, exit_code=code)
+    outcome = outcome_of("shell", content, exit_code=integer(extra.get("returncode")))
     if isinstance(raw, str):
         outcome = replace(outcome, output=raw, lost=None)
-    return replace(outcome, status="interrupted", exit_code=None) if outcome.exit_code == -1 else outcome
+    if outcome.exit_code == -1:
+        return replace(outcome, status="interrupted", exit_code=None)
+    return outcome

@@ -11,14 +11,19 @@ from msgspec.structs import astuple, replace
 from ....base.text import storable
 from ....core import events as ev
 from ....transcripts.transcript import Entry, Transcript
-from ....transcripts.values import dig, integer, objects, text
+from ....transcripts.values import dig, first_item, integer, objects, text
 from ...generic.runs import fingerprint
 from .steps import results_of
 
 Carried = (
-    ev.MessageSent | ev.ActionTaken | ev.ObservationMade | ev.UsageReported | ev.SubagentStarted | ev.SessionNoted
+    ev.MessageSent
+    | ev.ActionTaken
+    | ev.ObservationMade
+    | ev.UsageReported
+    | ev.SubagentStarted
+    | ev.SessionNoted
     | ev.ArtifactChanged
-)  # fmt: skip
+)
 
 
 class ExportedEvent(Struct, frozen=True, omit_defaults=True):
@@ -41,24 +46,47 @@ def read_exported(trajectory: dict[str, Any], path: Path, format: str) -> Transc
         carried = [msgspec.convert(dig(step, "extra", "runcard"), list[ExportedEvent]) for step in steps]
     except msgspec.ValidationError:
         return None
-    parts = (part for items in carried for item in items for part in (item.occurred_us, *astuple(item.event)))
-    if any(type(part) is int and integer(part) is None for part in (*parts, *astuple(run.described))):
-        return None  # It is too large to store, so runcard did not write it.
-    results = (result for step in steps for result in results_of(step))
-    outputs = {text(result.get("source_call_id")): result.get("content") for result in results}
-    entries, seen = [], Counter[str]()
+    if not _has_storable_integers(run, carried):
+        return None  # So runcard did not write it.
+    outputs = _outputs_by_call(steps)
+    entries = []
+    seen: Counter[str] = Counter()
     for step, items in zip(steps, carried, strict=True):
         for item in items:
             event = item.event
-            if item.shown and isinstance(event, ev.MessageSent):
-                event = replace(event, text=text(step.get("message")))
-            elif item.shown and isinstance(event, ev.ActionTaken):
-                event = replace(event, arguments=dig(next(iter(objects(step.get("tool_calls"))), None), "arguments"))
-            elif item.shown and isinstance(event, ev.ObservationMade):
-                event = replace(event, output=text(outputs.get(event.call)))
+            if item.shown:
+                event = _with_content(event, step, outputs)
             name = fingerprint(type(event).__name__, event.subagent, event.position, getattr(event, "call", None))
             seen[name] += 1
             entries.append(Entry(f"exported:{name}:{seen[name]}", event, item.occurred_us, item.by_agent))
     session = fingerprint("runcard", trajectory.get("session_id"))
     opened = ev.SessionOpened(format=format, session=session, source=storable(str(path)), cwd=run.cwd)
     return Transcript(opened=opened, described=run.described, entries=entries)
+
+
+def _has_storable_integers(run: ExportedRun, carried: list[list[ExportedEvent]]) -> bool:
+    values = list(astuple(run.described))
+    for items in carried:
+        for item in items:
+            values += [item.occurred_us, *astuple(item.event)]
+    return all(integer(value) is not None for value in values if type(value) is int)
+
+
+def _outputs_by_call(steps: list[dict[str, Any]]) -> dict[str, object]:
+    outputs: dict[str, object] = {}
+    for step in steps:
+        for result in results_of(step):
+            outputs[text(result.get("source_call_id"))] = result.get("content")
+    return outputs
+
+
+def _with_content(event: Carried, step: dict[str, Any], outputs: dict[str, object]) -> Carried:
+    """The event with the text, arguments or output that ATIF's own fields hold."""
+    if isinstance(event, ev.MessageSent):
+        return replace(event, text=text(step.get("message")))
+    if isinstance(event, ev.ActionTaken):
+        call = first_item(objects(step.get("tool_calls")))
+        return replace(event, arguments=dig(call, "arguments"))
+    if isinstance(event, ev.ObservationMade):
+        return replace(event, output=text(outputs.get(event.call)))
+    return event

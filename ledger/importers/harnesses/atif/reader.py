@@ -31,9 +31,9 @@ def recognises(source: SourceFile) -> bool:
 
 
 def _is_trajectory(fields: dict[str, Any]) -> bool:
-    return isinstance(fields.get("steps"), list) and (
-        text(fields.get("schema_version")).startswith("ATIF") or fields.keys() >= {"schema_version", "agent"}
-    )
+    if not isinstance(fields.get("steps"), list):
+        return False
+    return text(fields.get("schema_version")).startswith("ATIF") or fields.keys() >= {"schema_version", "agent"}
 
 
 def read(source: SourceFile) -> Iterator[Transcript]:
@@ -41,21 +41,30 @@ def read(source: SourceFile) -> Iterator[Transcript]:
 
 
 def side_files(source: SourceFile) -> list[Path]:
-    found, pending = {source.path}, [(source.path, source.first)]
+    found = {source.path}
+    pending = [(source.path, source.first)]
     while pending:
         origin, trajectory = pending.pop()
-        pending += [(origin, inner) for inner in objects(trajectory.get("subagent_trajectories"))]
-        refs = (ref for step in objects(trajectory.get("steps")) for _, ref in _refs(step))
-        names = [text(ref.get("trajectory_path")) for ref in refs]
-        for name in [*names, text(trajectory.get("continued_trajectory_ref"))]:
-            if (path := _locate(origin, name)) and path not in found:
+        for inner in objects(trajectory.get("subagent_trajectories")):
+            pending.append((origin, inner))
+        for name in _files_named_in(trajectory):
+            path = _locate(origin, name)
+            if path and path not in found:
                 with suppress(BadInput):
                     pending.append((path, _load(path)))
                     found.add(path)
     return sorted(found - {source.path})
 
 
-def _refs(step: dict[str, Any]) -> Iterator[tuple[str | None, dict[str, Any]]]:
+def _files_named_in(trajectory: Trajectory) -> Iterator[str]:
+    for step in objects(trajectory.get("steps")):
+        for _, ref in _subagent_refs(step):
+            yield text(ref.get("trajectory_path"))
+    yield text(trajectory.get("continued_trajectory_ref"))
+
+
+def _subagent_refs(step: dict[str, Any]) -> Iterator[tuple[str | None, dict[str, Any]]]:
+    """Each reference to a subagent's trajectory, after the id of the call that started the subagent."""
     for result in results_of(step):
         for ref in objects(result.get("subagent_trajectory_ref")):
             yield identifier(result.get("source_call_id")), ref
@@ -68,7 +77,10 @@ def _locate(origin: Path, reference: str) -> Path | None:
         return None
     prefix = origin.name.rpartition(name.partition(".")[0])[0]
     packing = origin.suffix if origin.suffix in COMPRESSED else ""
-    for relative in (prefix + name + packing, prefix + name) if prefix else (reference + packing, reference, name):
+    spellings = [reference + packing, reference, name]
+    if prefix:
+        spellings = [prefix + name + packing, prefix + name]
+    for relative in spellings:
         if file_inside(origin.parent, relative) and ".." not in Path(relative).parts:
             return origin.parent / relative
     return None
@@ -103,13 +115,25 @@ def _run(source: SourceFile, trajectory: Trajectory) -> Transcript:
 
 def _session(trajectory: Trajectory) -> str:
     """Session ids can be placeholders, and a run's files share theirs, so the opening step counts too."""
-    steps, agent = objects(trajectory["steps"]), mapping(trajectory.get("agent"))
-    ids = [text(trajectory.get(key)) for key in ("session_id", "trajectory_id")]
-    is_marked = any(map(_LOOKS_UNIQUE.search, ids)) or any(step.get("timestamp") for step in steps[:1])
-    keys = ("timestamp", "message") if is_marked else ("message", "tool_calls", "observation")
-    marks = [[step.get(key) for key in keys] for step in (steps[:1] if is_marked else steps)]
+    steps = objects(trajectory["steps"])
+    agent = mapping(trajectory.get("agent"))
+    ids = [text(trajectory.get("session_id")), text(trajectory.get("trajectory_id"))]
+    has_unique_id = any(map(_LOOKS_UNIQUE.search, ids))
+    has_start_time = bool(steps and steps[0].get("timestamp"))
+    if has_unique_id or has_start_time:
+        content = [[step.get("timestamp"), step.get("message")] for step in steps[:1]]
+    else:
+        content = [[step.get("message"), step.get("tool_calls"), step.get("observation")] for step in steps]
     part = dig(agent, "extra", "continuation_index")
-    return fingerprint(ids, agent.get("name"), first_text(agent, "model_name", "model"), part, marks)
+    return fingerprint(ids, agent.get("name"), first_text(agent, "model_name", "model"), part, content)
+
+
+def _embedded_subagents(trajectory: Trajectory) -> dict[str, Trajectory]:
+    by_id = {}
+    for index, inner in enumerate(objects(trajectory.get("subagent_trajectories"))):
+        if isinstance(inner.get("steps"), list):
+            by_id[first_text(inner, "trajectory_id", "session_id") or str(index)] = inner
+    return by_id
 
 
 class _Gatherer:
@@ -121,32 +145,33 @@ class _Gatherer:
         has_context = depth > 0
         while True:
             self._read_part(dialogue, origin, trajectory, depth, has_context=has_context)
-            if not (reference := text(trajectory.get("continued_trajectory_ref"))):
+            reference = text(trajectory.get("continued_trajectory_ref"))
+            if not reference:
                 return trajectory
             dialogue.advance()
-            if (following := self._follow(dialogue, origin, reference)) is None:
+            following = self._follow(dialogue, origin, reference)
+            if following is None:
                 return trajectory
             dialogue.thread.note("resumed")
-            (origin, trajectory), has_context = following, True
+            origin, trajectory = following
+            has_context = True
 
     def _read_part(
         self, dialogue: Dialogue, origin: Path, trajectory: Trajectory, depth: int, *, has_context: bool
     ) -> None:
+        steps = objects(trajectory["steps"])
         # Copied steps repeat what is already in the run. A file that is read alone keeps them, as evidence.
-        steps = [step for step in objects(trajectory["steps"]) if not (has_context and step.get("is_copied_context"))]
-        embedded = {
-            first_text(inner, "trajectory_id", "session_id") or str(index): inner
-            for index, inner in enumerate(objects(trajectory.get("subagent_trajectories")))
-            if isinstance(inner.get("steps"), list)
-        }
+        if has_context:
+            steps = [step for step in steps if not step.get("is_copied_context")]
+        embedded = _embedded_subagents(trajectory)
         reader = Steps(dialogue, steps)
         for step in steps:
             reader.read(step)
-            for call, ref in _refs(step):
-                inner = embedded.pop(first_text(ref, "trajectory_id", "session_id"), None)
-                part = (origin, inner) if inner else self._follow(dialogue, origin, text(ref.get("trajectory_path")))
-                if part:
-                    self._subagent(dialogue, call, *part, depth)
+            for call, ref in _subagent_refs(step):
+                if inner := embedded.pop(first_text(ref, "trajectory_id", "session_id"), None):
+                    self._subagent(dialogue, call, origin, inner, depth)
+                elif in_own_file := self._follow(dialogue, origin, text(ref.get("trajectory_path"))):
+                    self._subagent(dialogue, call, *in_own_file, depth)
         for inner in embedded.values():
             self._subagent(dialogue, None, origin, inner, depth)
 

@@ -31,15 +31,17 @@ class Archive:
     def read(self, name: str) -> Any:
         """An entry's value, or None if the entry is missing or damaged."""
         entry = self._entries.get(name)
-        content = self._unpack(entry) if entry else None
-        if entry is None or content is None or zlib.crc32(content) != entry.CRC:
+        if entry is None:
+            return None
+        content = self._unpack(entry)
+        if content is None or zlib.crc32(content) != entry.CRC:
             return None
         return parse_json(decode_text(content))
 
     def _unpack(self, entry: zipfile.ZipInfo) -> bytes | None:
         try:
-            start = entry.header_offset + _LOCAL_HEADER.size
-            start += sum(_LOCAL_HEADER.unpack_from(self._data, entry.header_offset))
+            name_size, extra_size = _LOCAL_HEADER.unpack_from(self._data, entry.header_offset)
+            start = entry.header_offset + _LOCAL_HEADER.size + name_size + extra_size
             packed = self._data[start : start + entry.compress_size]
             if entry.compress_type == zipfile.ZIP_STORED:
                 return packed[: entry.file_size]

@@ -9,7 +9,18 @@ from ....core.events import SessionDescribed
 from ....transcripts.files.compression import open_unpacked
 from ....transcripts.files.source import ZIP, SourceFile, read_text
 from ....transcripts.transcript import Transcript
-from ....transcripts.values import dig, identifier, integer, mapping, number, objects, text, total
+from ....transcripts.values import (
+    dig,
+    first_item,
+    has_any_key,
+    identifier,
+    integer,
+    mapping,
+    number,
+    objects,
+    text,
+    total,
+)
 from ...generic.dialogue import Dialogue
 from ...generic.runs import criteria_in, fingerprint, runs_of_file, whole_document, with_losses
 from .sample import record_sample
@@ -28,7 +39,7 @@ def recognises_archive(source: SourceFile) -> bool:
 
 
 def recognises(source: SourceFile) -> bool:
-    return "task" in mapping(source.first.get("eval")) and not source.first.keys().isdisjoint(("version", "status"))
+    return "task" in mapping(source.first.get("eval")) and has_any_key(source.first, "version", "status")
 
 
 def read(source: SourceFile) -> Iterator[Transcript]:
@@ -41,10 +52,10 @@ def read_archive(source: SourceFile) -> Iterator[Transcript]:
 
     with open_unpacked(source.path) as stream:
         archive = Archive(source.path, stream.read())
-    header = next((found for name in _HEADERS if (found := mapping(archive.read(name)))), None)
+    header = first_item(filter(None, (mapping(archive.read(name)) for name in _HEADERS)))
     if header is None:
         raise BadInput(f"{source.path} is a zip archive without a readable Inspect header. Copy the log again.")
-    names = [name for name in archive.names if name.startswith("samples/") and name.endswith(".json")]
+    names = list(filter(_is_sample_entry, archive.names))
     lost: list[str] = []
 
     def runs() -> Iterator[Transcript]:
@@ -59,32 +70,54 @@ def read_archive(source: SourceFile) -> Iterator[Transcript]:
         raise BadInput(f"Every sample in {source.path} is damaged. Copy the log again.")
 
 
+def _is_sample_entry(name: str) -> bool:
+    return name.startswith("samples/") and name.endswith(".json")
+
+
 def _run(source: SourceFile, log: dict[str, Any], sample: dict[str, Any]) -> Transcript:
-    dialogue, spec = Dialogue(), mapping(log.get("eval"))
+    dialogue = Dialogue()
     record_sample(dialogue, sample)
-    usages = objects(list(mapping(sample.get("model_usage")).values()))
-    costs = [cost for usage in usages if (cost := number(usage.get("total_cost"))) is not None]
-    described = SessionDescribed(
-        model=text(spec.get("model")) or None,
-        task=identifier(sample.get("id")),
-        trial=integer(sample.get("epoch")),
-        reward=_reward(sample),
-        criteria=criteria_in(sample.get("scores")),
-        cost_usd=sum(costs) if costs else None,
-        input_tokens=total(*(usage.get(key) for usage in usages for key in _INPUT_TOKENS)),
-        output_tokens=total(*(usage.get("output_tokens") for usage in usages)),
-        stop_reason=_stop_reason(sample),
-        labels={"benchmark": text(spec.get("task"))} if text(spec.get("task")) else {},
-    )
+    spec = mapping(log.get("eval"))
+    described = _describe(spec, sample)
     # A retry copies finished samples into its own log, and they keep their uuid.
     origin = text(sample.get("uuid")) or [spec.get(key) for key in ("run_id", "task_id", "task", "created")]
     session = fingerprint(origin, described.model, described.task, described.trial)
     return dialogue.finish(NAME, session, source, described)
 
 
+def _describe(spec: dict[str, Any], sample: dict[str, Any]) -> SessionDescribed:
+    sent = []
+    received = []
+    costs = []
+    for usage in map(mapping, mapping(sample.get("model_usage")).values()):
+        sent += [usage.get(key) for key in _INPUT_TOKENS]
+        received.append(usage.get("output_tokens"))
+        cost = number(usage.get("total_cost"))
+        if cost is not None:
+            costs.append(cost)
+    labels = {}
+    if benchmark := text(spec.get("task")):
+        labels["benchmark"] = benchmark
+    return SessionDescribed(
+        model=text(spec.get("model")) or None,
+        task=identifier(sample.get("id")),
+        trial=integer(sample.get("epoch")),
+        reward=_reward(sample),
+        criteria=criteria_in(sample.get("scores")),
+        cost_usd=sum(costs) if costs else None,
+        input_tokens=total(*sent),
+        output_tokens=total(*received),
+        stop_reason=_stop_reason(sample),
+        labels=labels,
+    )
+
+
 def _reward(sample: dict[str, Any]) -> float | None:
-    """The first scorer's value, which is the log's headline. One with several parts is no single reward."""
-    value = dig(next(iter(mapping(sample.get("scores")).values()), sample.get("score")), "value")
+    """The first scorer's value, which is the log's headline. A value with several parts is no single reward."""
+    score = sample.get("score")
+    if scores := mapping(sample.get("scores")):
+        score = first_item(scores.values())
+    value = dig(score, "value")
     if isinstance(value, dict) and len(value) == 1:
         [value] = value.values()
     return _LETTERS.get(str(value).upper(), number(value))
@@ -95,4 +128,5 @@ def _stop_reason(sample: dict[str, Any]) -> str | None:
         return f"{limit}_limit"
     if sample.get("error"):
         return "error"
-    return next((text(choice.get("stop_reason")) or None for choice in objects(dig(sample, "output", "choices"))), None)
+    choice = first_item(objects(dig(sample, "output", "choices")))
+    return text(dig(choice, "stop_reason")) or None

@@ -24,9 +24,7 @@ class SdkEvents:
             case "SystemPromptEvent":
                 dialogue.say("system", "\n".join(texts(event.get("system_prompt"))))
             case "MessageEvent":
-                message = read_message(mapping(event.get("llm_message")))
-                dialogue.begin_turn(text(event.get("llm_response_id")))
-                dialogue.say("system" if event.get("source") == "environment" else message.speaker, message.text)
+                self._message(event)
             case "ActionEvent":
                 self._action(event)
             case "ObservationEvent" | "UserRejectObservation" | "AgentErrorEvent":
@@ -36,14 +34,25 @@ class SdkEvents:
             case "ConversationErrorEvent":
                 self.stop_reason = text(event.get("code")) or "error"
 
+    def _message(self, event: dict[str, Any]) -> None:
+        message = read_message(mapping(event.get("llm_message")))
+        self.dialogue.begin_turn(text(event.get("llm_response_id")))
+        if event.get("source") == "environment":
+            self.dialogue.say("system", message.text)
+        else:
+            self.dialogue.say(message.speaker, message.text)
+
     def _action(self, event: dict[str, Any]) -> None:
         request = read_request(mapping(event.get("tool_call")))
-        parsed = {key: value for key, value in mapping(event.get("action")).items() if key != "kind"}
         tool = text(event.get("tool_name")) or request.tool
+        arguments = mapping(request.arguments)
+        if not arguments:
+            arguments = {key: value for key, value in mapping(event.get("action")).items() if key != "kind"}
         self.dialogue.begin_turn(text(event.get("llm_response_id")))
         self.dialogue.say("agent", "\n".join(texts(event.get("thought"))))
-        self._actions[text(event.get("tool_call_id"))] = given_id = identifier(event.get("id"))
-        self.dialogue.call(given_id, tool, request.arguments if mapping(request.arguments) else parsed)
+        given_id = identifier(event.get("id"))
+        self._actions[text(event.get("tool_call_id"))] = given_id
+        self.dialogue.call(given_id, tool, arguments)
         self.stop_reason = "finished" if tool == "finish" else None
 
     def _result(self, event: dict[str, Any]) -> None:
@@ -65,10 +74,13 @@ def _outcome(event: dict[str, Any], effect: Effect) -> CallResult:
     seen = mapping(event.get("observation"))
     metadata = mapping(seen.get("metadata"))
     output = as_text(seen.get("content") or seen.get("output") or seen.get("error"))
-    code = integer(metadata.get("exit_code") if seen.get("exit_code") is None else seen["exit_code"])
+    code = integer(seen.get("exit_code"))
+    if seen.get("exit_code") is None:
+        code = integer(metadata.get("exit_code"))
     if "is NOT executed" in text(metadata.get("suffix")):
         return CallResult("denied", output)
     if effect in ("shell", "poll") and (code == -1 or seen.get("timeout") is True):
         return CallResult("running", output)
-    outcome = outcome_of(effect, output, bool(seen.get("is_error") or seen.get("error")) or None, code)
+    is_marked_as_error = bool(seen.get("is_error") or seen.get("error"))
+    outcome = outcome_of(effect, output, is_marked_as_error or None, code)
     return replace(outcome, cwd=text(metadata.get("working_dir")) or outcome.cwd)

@@ -3,7 +3,18 @@
 import re
 from typing import Any, Literal
 
-from ....transcripts.values import as_text, dig, first_given, identifier, integer, mapping, objects, text, unpacked
+from ....transcripts.values import (
+    as_text,
+    dig,
+    first_given,
+    first_item,
+    identifier,
+    integer,
+    mapping,
+    objects,
+    text,
+    unpacked,
+)
 from ...generic.messages import ChatMessage, ToolRequest, read_message, read_request
 from .envelopes import Span
 
@@ -36,6 +47,7 @@ _TOKENS = {
     ),
 }
 _WRAPPERS = re.compile(r"(?<![^.])(?:message|tool_call|message_content)\.")
+_MOST_LEVELS = 8
 
 
 def first_of(span: Span, *keys: str) -> Any:
@@ -44,20 +56,29 @@ def first_of(span: Span, *keys: str) -> Any:
 
 def run_of(span: Span) -> str:
     """Gemini CLI starts a trace for each request and each batch of calls, so its conversation is the run."""
-    is_split = first_of(span, _KINDS[0]) in ("llm_call", "tool_call", "agent_call", "schedule_tool_calls")
-    return (is_split and text(first_of(span, "gen_ai.conversation.id"))) or span.trace
+    if first_of(span, "gen_ai.operation.name") in ("llm_call", "tool_call", "agent_call", "schedule_tool_calls"):
+        return text(first_of(span, "gen_ai.conversation.id")) or span.trace
+    return span.trace
 
 
 def role_of(span: Span) -> SpanRole | None:
     kinds = [text(span.attributes[key]).lower() for key in _KINDS if key in span.attributes]
-    if role := next((_ROLES[kind] for kind in kinds if kind in _ROLES), None):
-        # ADK adds a span that sums up the parallel calls of a turn.
-        return None if first_of(span, *_TOOL_NAMES) == "(merged tools)" else role
-    if kinds:
-        return None
-    if first_of(span, *_TOOL_NAMES[:2]):
+    if not kinds:
+        return _role_by_attributes(span)
+    if first_of(span, *_TOOL_NAMES) == "(merged tools)":
+        return None  # ADK adds a span that sums up the parallel calls of a turn.
+    for kind in kinds:
+        if kind in _ROLES:
+            return _ROLES[kind]
+    return None
+
+
+def _role_by_attributes(span: Span) -> SpanRole | None:
+    if first_of(span, "gen_ai.tool.name", "tool.name"):
         return "tool"
-    return "model" if first_of(span, *_MODELS, "gen_ai.prompt.0.role", "gen_ai.input.messages") else None
+    if first_of(span, *_MODELS, "gen_ai.prompt.0.role", "gen_ai.input.messages"):
+        return "model"
+    return None
 
 
 def request_of(span: Span) -> ToolRequest:
@@ -71,16 +92,23 @@ def request_of(span: Span) -> ToolRequest:
 
 
 def result_of(span: Span) -> Any:
-    """Gemini CLI puts its whole record of the call where a model's messages would be."""
-    ended = mapping(dig(unpacked(span.attributes.get("gen_ai.output.messages")), "response"))
-    for part in objects(ended.get("responseParts"))[:1]:
-        response = dig(part, "functionResponse", "response")
-        said = text(dig(response, "output")) or text(dig(response, "error"))
-        code = integer(dig(ended, "data", "exitCode"))
-        if code is None and "\nProcess Group PGID: " in said and not re.search(r"\n(?:Exit Code|Signal|Error): ", said):
-            code = 0
-        return said if code is None else {"output": text(ended.get("resultDisplay")) or said, "exit_code": code}
-    return first_of(span, *_RESULTS)
+    # Gemini CLI puts its whole record of the call where a model's messages would be.
+    record = mapping(dig(unpacked(span.attributes.get("gen_ai.output.messages")), "response"))
+    parts = objects(record.get("responseParts"))
+    if not parts:
+        return first_of(span, *_RESULTS)
+    response = dig(parts[0], "functionResponse", "response")
+    said = text(dig(response, "output")) or text(dig(response, "error"))
+    code = integer(dig(record, "data", "exitCode"))
+    if code is None and _is_gemini_shell_success(said):
+        code = 0
+    if code is None:
+        return said
+    return {"output": text(record.get("resultDisplay")) or said, "exit_code": code}
+
+
+def _is_gemini_shell_success(said: str) -> bool:
+    return "\nProcess Group PGID: " in said and not re.search(r"\n(?:Exit Code|Signal|Error): ", said)
 
 
 def model_of(span: Span) -> str | None:
@@ -88,13 +116,20 @@ def model_of(span: Span) -> str | None:
 
 
 def usage_of(span: Span) -> dict[str, int]:
-    return {name: count for name, keys in _TOKENS.items() if (count := integer(first_of(span, *keys))) is not None}
+    usage = {}
+    for name, keys in _TOKENS.items():
+        count = integer(first_of(span, *keys))
+        if count is not None:
+            usage[name] = count
+    return usage
 
 
 def stop_reason_of(span: Span) -> str | None:
     keys = ("gen_ai.response.finish_reasons", "llm.finish_reason", "gen_ai.completion.0.finish_reason")
-    reasons = unpacked(first_of(span, *keys))
-    return text(next(iter(reasons), None) if isinstance(reasons, list) else reasons) or None
+    reason = unpacked(first_of(span, *keys))
+    if isinstance(reason, list):
+        reason = first_item(reason)
+    return text(reason) or None
 
 
 def inputs_of(span: Span) -> list[ChatMessage]:
@@ -108,13 +143,16 @@ def inputs_of(span: Span) -> list[ChatMessage]:
 def outputs_of(span: Span) -> list[ChatMessage]:
     adk = mapping(unpacked(span.attributes.get("gcp.vertex.agent.llm_response")))
     rows = _rows(span, "gen_ai.output.messages", "llm.output_messages.", "gen_ai.completion.")
-    if rows := rows or objects([adk.get("content")]):
+    rows = rows or objects([adk.get("content")])
+    if rows:
         return [read_message({**row, "role": "assistant"}) for row in rows]
     output = unpacked(span.attributes.get("gen_ai.output"))  # any-agent: the reply's text, or its calls.
+    if not output:
+        return []
     calls = [{"name": call.get("tool.name"), "args": call.get("tool.args")} for call in objects(output)]
     if calls and all(call["name"] for call in calls):
         return [ChatMessage("agent", "", list(map(read_request, calls)), [])]
-    return [ChatMessage("agent", as_text(output), [], [])] if output else []
+    return [ChatMessage("agent", as_text(output), [], [])]
 
 
 def _rows(span: Span, whole: str, *prefixes: str) -> list[dict[str, Any]]:
@@ -125,13 +163,14 @@ def _rows(span: Span, whole: str, *prefixes: str) -> list[dict[str, Any]]:
         tree: dict[str, Any] = {}
         for key, value in span.attributes.items():
             if key.startswith(prefix):
-                _plant(tree, _WRAPPERS.sub("", key[len(prefix) :]).split(".")[:8], value)
+                path = _WRAPPERS.sub("", key.removeprefix(prefix)).split(".")
+                _set_nested(tree, path[:_MOST_LEVELS], value)
         if rows := objects(_with_lists(tree)):
             return [{"content": row.get("contents"), **row} for row in rows]
     return []
 
 
-def _plant(tree: dict[str, Any], keys: list[str], value: object) -> None:
+def _set_nested(tree: dict[str, Any], keys: list[str], value: object) -> None:
     for key in keys[:-1]:
         if not isinstance(tree.get(key), _Branch):
             tree[key] = _Branch()
@@ -144,6 +183,12 @@ class _Branch(dict[str, Any]):
 
 
 def _with_lists(tree: dict[str, Any]) -> Any:
-    fields = {key: _with_lists(value) if isinstance(value, _Branch) else value for key, value in tree.items()}
-    numbered = sorted((key for key in fields if key.isdecimal()), key=lambda key: (len(key), key))
-    return [fields[key] for key in numbered] if numbered else fields
+    """The tree with each level whose keys are numbers turned into a list."""
+    fields = dict(tree)
+    for key, value in tree.items():
+        if isinstance(value, _Branch):
+            fields[key] = _with_lists(value)
+    numbers = sorted(filter(str.isdecimal, fields), key=lambda key: (len(key), key))
+    if not numbers:
+        return fields
+    return [fields[key] for key in numbers]

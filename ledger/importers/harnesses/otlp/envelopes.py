@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ....transcripts.values import dig, first_given, first_text, mapping, microseconds, objects, text
+from ....transcripts.values import dig, first_given, first_item, first_text, mapping, microseconds, objects, text
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
@@ -69,27 +69,44 @@ def _times_us(raw: dict[str, Any]) -> tuple[int, int]:
 
 def _span(raw: dict[str, Any]) -> Span:
     attributes = _attributes(first_given(raw, "attributes", "tags"))
-    references = [reference.get("spanID") for reference in objects(raw.get("references"))]
-    parent = first_given(raw, "parentSpanId", "parent_span_id", "parent_id") or dig(raw, "parent", "span_id")
-    parent = parent or dig(raw, "parentSpanContext", "spanId")
     trace, span = _ids(raw)
     start_us, end_us = _times_us(raw)
-    status = mapping(raw.get("status"))
-    codes = (first_given(status, "code", "status_code"), raw.get("status_code"), attributes.get("otel.status_code"))
-    events = objects(first_given(raw, "events", "logs"))
-    details = (_attributes(first_given(event, "attributes", "fields")) for event in events)
-    raised = next(filter(None, (text(each.get("exception.message")) for each in details)), "")
     return Span(
         trace=_hex(trace, 32),
         id=_hex(span, 16),
-        parent=_hex(parent or next(iter(references), None), 16),
+        parent=_hex(_parent_id(raw), 16),
         name=first_text(raw, "name", "operationName"),
         start_us=start_us,
         end_us=end_us,
         attributes=attributes,
-        failed=any(code in _FAILED for code in codes) or attributes.get("error") is True or "error.type" in attributes,
-        error=first_text(status, "message", "description") or raised,
+        failed=_has_failed(raw, attributes),
+        error=_error_message(raw),
     )
+
+
+def _parent_id(raw: dict[str, Any]) -> object:
+    return (
+        first_given(raw, "parentSpanId", "parent_span_id", "parent_id")
+        or dig(raw, "parent", "span_id")
+        or dig(raw, "parentSpanContext", "spanId")
+        or dig(first_item(objects(raw.get("references"))), "spanID")
+    )
+
+
+def _has_failed(raw: dict[str, Any], attributes: dict[str, Any]) -> bool:
+    status = mapping(raw.get("status"))
+    codes = (first_given(status, "code", "status_code"), raw.get("status_code"), attributes.get("otel.status_code"))
+    return any(code in _FAILED for code in codes) or attributes.get("error") is True or "error.type" in attributes
+
+
+def _error_message(raw: dict[str, Any]) -> str:
+    if message := first_text(mapping(raw.get("status")), "message", "description"):
+        return message
+    for event in objects(first_given(raw, "events", "logs")):
+        details = _attributes(first_given(event, "attributes", "fields"))
+        if message := text(details.get("exception.message")):
+            return message
+    return ""
 
 
 def _hex(value: object, digits: int) -> str:
@@ -107,11 +124,15 @@ def _hex(value: object, digits: int) -> str:
 
 
 def _microseconds(value: object, per_microsecond: int = 1000) -> int:
-    if isinstance(value, list) and [type(part) for part in value] == [int, int]:  # Seconds and nanoseconds.
-        value = value[0] * 10**9 + value[1]
-    if isinstance(value, str):
-        value = int(value) if value.isdecimal() and len(value) < 25 else (microseconds(value) or 0) * per_microsecond
-    count = int(value // per_microsecond) if isinstance(value, int | float) else 0
+    if isinstance(value, list) and list(map(type, value)) == [int, int]:
+        seconds, nanoseconds = value
+        value = seconds * 10**9 + nanoseconds
+    if isinstance(value, int | float):
+        count = int(value // per_microsecond)
+    elif isinstance(value, str) and value.isdecimal() and len(value) < 25:
+        count = int(value) // per_microsecond
+    else:
+        count = microseconds(value) or 0
     return count if 0 < count < _LATEST_US else 0
 
 
@@ -124,7 +145,9 @@ def _attributes(given: object, depth: int = 20) -> dict[str, Any]:
 def _value(value: object, depth: int) -> Any:
     if not isinstance(value, dict):
         return value
-    for kind, inner in value.items() if depth else ():
+    if not depth:
+        return None
+    for kind, inner in value.items():
         if kind.startswith("array"):
             return [_value(item, depth - 1) for item in objects(dig(inner, "values"))]
         if kind.startswith("kvlist"):
