@@ -21,9 +21,14 @@ CLIENTS = {
 }
 # Where `hooks install` writes in a project. Unless git tracks them, they are not among the project's files.
 HOOK_FILES = (
-    ".claude/settings.local.json", ".codex/hooks.json", ".gemini/settings.json", ".github/hooks/runcard.json",
-    ".opencode/plugins/runcard.js", ".qwen/settings.json", ".cursor/hooks.json",
-)  # fmt: skip
+    ".claude/settings.local.json",
+    ".codex/hooks.json",
+    ".gemini/settings.json",
+    ".github/hooks/runcard.json",
+    ".opencode/plugins/runcard.js",
+    ".qwen/settings.json",
+    ".cursor/hooks.json",
+)
 BESIDE_HOOK_FILES = (".opencode/.gitignore", ".qwen/settings.json.orig")  # The client writes these on finding ours.
 EXAMPLE_CLIENT = next(iter(CLIENTS))
 
@@ -35,7 +40,7 @@ def load_client(name: str) -> Client:
 
 def agent_names() -> set[str]:
     """What the clients' agents may call themselves."""
-    return {*CLIENTS, *(package.rpartition(".")[2] for package in CLIENTS.values())}
+    return {*CLIENTS, *(package.removeprefix(".") for package in CLIENTS.values())}
 
 
 def is_started_by_an_agent() -> bool:

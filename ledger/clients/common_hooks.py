@@ -1,7 +1,7 @@
 """The payloads and replies that Claude Code introduced, and that most clients follow."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -10,11 +10,17 @@ from ..transcripts.values import first_text, integer, mapping, objects, text
 from .protocol import HookReply, Hooks, HookStage, Payload
 
 EVENTS: Mapping[str, HookStage] = {
-    "SessionStart": "start", "UserPromptSubmit": "prompt", "PreToolUse": "before", "PostToolUse": "after",
-    "PostToolUseFailure": "after", "Stop": "stop", "SessionEnd": "end",
-}  # fmt: skip
+    "SessionStart": "start",
+    "UserPromptSubmit": "prompt",
+    "PreToolUse": "before",
+    "PostToolUse": "after",
+    "PostToolUseFailure": "after",
+    "Stop": "stop",
+    "SessionEnd": "end",
+}
 EVENTS_WITHOUT_FAILURE = {event: stage for event, stage in EVENTS.items() if event != "PostToolUseFailure"}
 _OWN_NAMESPACES = ("functions", "tools", "default_api", "multi_tool_use")  # Models put a client's own tools in these.
+_CONTINUATIONS: Mapping[str, Literal["resumed", "compacted"]] = {"resume": "resumed", "compact": "compacted"}
 
 
 class CommonHooks(Hooks):
@@ -27,7 +33,9 @@ class CommonHooks(Hooks):
         event = first_text(given, "hook_event_name", "hookEventName")
         if not (session and event):
             raise BadInput("The hook's input is not JSON with a session_id and a hook_event_name.")
-        source, duration = given.get("source"), integer(given.get("duration_ms"))
+        duration_ms = integer(given.get("duration_ms"))
+        if duration_ms is not None and duration_ms < 0:
+            duration_ms = None
         return Payload(
             client=client,
             stage=self.events.get(event, "other"),
@@ -38,13 +46,9 @@ class CommonHooks(Hooks):
             transcript=text(given.get("transcript_path")),
             call=text(given.get("tool_use_id")),
             prompt=text(given.get("prompt")),
-            continues="resumed" if source == "resume" else "compacted" if source == "compact" else None,
-            duration_ms=None if duration is None or duration < 0 else duration,
-            waits_for=tuple(
-                text(task.get("command"))
-                for task in objects(given.get("background_tasks"))
-                if task.get("status") in ("running", "pending")
-            ),
+            continues=_CONTINUATIONS.get(text(given.get("source"))),
+            duration_ms=duration_ms,
+            waits_for=_unfinished_commands(given),
             fields=given,
         )
 
@@ -52,7 +56,8 @@ class CommonHooks(Hooks):
         return
 
     def last_message(self, payload: Payload, earlier: Iterable[str]) -> str:
-        return first_text(payload.fields, "text" if payload.stage == "said" else "last_assistant_message").strip()
+        key = "text" if payload.stage == "said" else "last_assistant_message"
+        return text(payload.fields.get(key)).strip()
 
     def deny(self, reason: str) -> HookReply:
         decided = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}
@@ -68,12 +73,27 @@ class CommonHooks(Hooks):
         return {"systemMessage": message}
 
 
+def _unfinished_commands(fields: dict[str, Any]) -> tuple[str, ...]:
+    tasks = objects(fields.get("background_tasks"))
+    return tuple(text(task.get("command")) for task in tasks if task.get("status") in ("running", "pending"))
+
+
 def tool_and_arguments(payload: Payload) -> tuple[str, dict[str, Any]]:
+    tool = _without_own_namespace(text(payload.fields.get("tool_name"))) or "unknown"
     given = payload.fields.get("tool_input")
-    arguments = given if isinstance(given, dict) else {} if given is None else {"input": given}
-    namespace, _, tool = (name := text(payload.fields.get("tool_name"))).replace(":", ".").rpartition(".")
-    return (tool if namespace in _OWN_NAMESPACES else name) or "unknown", arguments
+    if isinstance(given, dict):
+        return tool, given
+    if given is None:
+        return tool, {}
+    return tool, {"input": given}
+
+
+def _without_own_namespace(name: str) -> str:
+    namespace, _, tool = name.replace(":", ".").rpartition(".")
+    return tool if namespace in _OWN_NAMESPACES else name
 
 
 def as_output(value: object) -> str | None:
-    return value if value is None or isinstance(value, str) else msgspec.json.encode(value).decode()
+    if value is None or isinstance(value, str):
+        return value
+    return msgspec.json.encode(value).decode()

@@ -29,16 +29,33 @@ def read_settings(path: Path) -> str | None:
 def deciding(files: Iterable[Path], *keys: str) -> tuple[Any, Path | None]:
     """A setting's value, and the file that decides it: the first that has it."""
     for path in files:
-        if keys[-1] in (text := read_settings(path) or ""):
-            value = dig(tomllib.loads(text) if path.suffix == ".toml" else json.loads(_COMMENT.sub("", text)), *keys)
-            if value is not None:
-                return value, path
+        text = read_settings(path) or ""
+        if keys[-1] not in text:
+            continue
+        value = dig(_parse_by_suffix(path, text), *keys)
+        if value is not None:
+            return value, path
     return None, None
 
 
+def setting(files: Iterable[Path], *keys: str) -> Any:
+    """A setting's value in the first file that has it."""
+    value, _ = deciding(files, *keys)
+    return value
+
+
+def _parse_by_suffix(path: Path, text: str) -> object:
+    if path.suffix == ".toml":
+        return tomllib.loads(text)
+    return json.loads(_COMMENT.sub("", text))
+
+
 def switched_off(files: Iterable[Path], *keys: str, by: bool) -> str | None:
+    """Where the setting has the value `by`, as a phrase, or None if it has another."""
     value, path = deciding(files, *keys)
-    return f"`{'.'.join(keys)}` is {str(by).lower()} in {path}" if value is by else None
+    if value is not by:
+        return None
+    return f"`{'.'.join(keys)}` is {str(by).lower()} in {path}"
 
 
 class CommonSettings(HookSettings):
@@ -59,51 +76,72 @@ class CommonSettings(HookSettings):
 
     def installed_commands(self, path: Path, client: str) -> dict[str, str]:
         text = read_settings(path) or ""
-        hooks = self.parsed(text, path).get("hooks", {}) if "runcard" in text else {}
-        return {
-            event: ours["command"]
-            for event in self._events
-            for group, ours in _ours(self._groups(hooks.get(event, [])), client)
-            if _always_runs(group, ours)
-        }
+        if "runcard" not in text:
+            return {}
+        hooks = self.parsed(text, path).get("hooks", {})
+        commands = {}
+        for event in self._events:
+            for group, handler in _our_handlers(self._groups(hooks.get(event, [])), client):
+                if _always_runs(group, handler):
+                    commands[event] = handler["command"]
+        return commands
 
     def edited(self, text: str | None, path: Path, client: str, command: str | None) -> str | None:
-        settings, original = self.parsed(text, path), self.parsed(text, path)
+        original = self.parsed(text, path)
+        settings = self.parsed(text, path)
         hooks = settings.setdefault("hooks", {})
         for event in self._events:
             groups = hooks.setdefault(event, [])
-            ours = _ours(groups, client)
-            if command and ours and _always_runs(*ours[0]):
-                # In place, since a client may tie its trust in a hook to that hook's position.
-                ours.pop(0)[1]["command"] = self.handler(command)["command"]
-            elif command:
-                groups.append({"hooks": [handler := self.handler(command)]})
-                if event == "SessionEnd":  # The client's own short limit stays, so that leaving is not held up.
-                    del handler["timeout"]
-            for group, handler in ours:
-                group["hooks"].remove(handler)
-                groups[:] = [each for each in groups if each is not group or group["hooks"]]
-            if not groups and original.get("hooks", {}).get(event) != []:
+            self._set_our_handler(event, groups, client, command)
+            was_an_empty_list = original.get("hooks", {}).get(event) == []
+            if not groups and not was_an_empty_list:
                 del hooks[event]
         if not hooks and original.get("hooks") != {}:
             del settings["hooks"]
-        is_only_a_stamp = settings.keys() == {"$version"} != original.keys()  # The client added it to our file.
-        return _as_written(None if is_only_a_stamp else settings, text, original)
+        # A client may add its version stamp to a file that we made. That is no reason to keep the file.
+        is_only_the_stamp_left = settings.keys() == {"$version"} and original.keys() != {"$version"}
+        if is_only_the_stamp_left:
+            return None
+        return _as_written(settings, text, original)
+
+    def _set_our_handler(self, event: str, groups: list[Any], client: str, command: str | None) -> None:
+        """Leave exactly one handler of ours in `groups`, or none if there is no command."""
+        ours = _our_handlers(groups, client)
+        if command and ours and _always_runs(*ours[0]):
+            # In place, since a client may tie its trust in a hook to that hook's position.
+            _, kept = ours.pop(0)
+            kept["command"] = self.handler(command)["command"]
+        elif command:
+            added = self.handler(command)
+            if event == "SessionEnd":  # The client's own short limit stays, so that leaving is not held up.
+                del added["timeout"]
+            groups.append({"hooks": [added]})
+        for group, handler in ours:
+            group["hooks"].remove(handler)
+            if not group["hooks"]:
+                groups[:] = [other for other in groups if other is not group]
 
     def parsed(self, text: str | None, path: Path) -> dict[str, Any]:
+        if not text or not text.strip():
+            return {}
         try:
-            settings = json.loads(text) if text and text.strip() else {}
+            settings = json.loads(text)
         except (ValueError, RecursionError) as error:
             raise BadInput(
                 f"{path} is not plain JSON ({error}), so it was left alone. Correct it, or take out its comments, "
                 "which would be lost."
             ) from None
-        hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
-        if not isinstance(hooks, dict) or any(not isinstance(hooks.get(event, []), list) for event in self._events):
+        if not self._has_known_shape(settings):
             raise BadInput(
                 f'{path} does not have the shape {{"hooks": {{EVENT: [...]}}}}, so it was left alone. Correct it.'
             )
         return dict(settings)
+
+    def _has_known_shape(self, settings: object) -> bool:
+        if not isinstance(settings, dict):
+            return False
+        hooks = settings.get("hooks", {})
+        return isinstance(hooks, dict) and all(isinstance(hooks.get(event, []), list) for event in self._events)
 
 
 class FlatSettings(CommonSettings):
@@ -113,33 +151,48 @@ class FlatSettings(CommonSettings):
         return [{"matcher": handler.get("matcher"), "hooks": [handler]} for handler in objects(listed)]
 
     def edited(self, text: str | None, path: Path, client: str, command: str | None) -> str | None:
-        settings: dict[str, Any] = {"version": 1} | self.parsed(text, path)
-        hooks = settings["hooks"] = dict(settings.get("hooks", {}))
+        original = self.parsed(text, path)
+        hooks = dict(original.get("hooks", {}))
         for event in self._events:
             listed = hooks.get(event, [])
-            ours = [handler for _, handler in _ours(self._groups(listed), client)]
-            hooks[event] = [each for each in listed if each not in ours] + ([self.handler(command)] if command else [])
+            ours = [handler for _, handler in _our_handlers(self._groups(listed), client)]
+            hooks[event] = [handler for handler in listed if handler not in ours]
+            if command:
+                hooks[event].append(self.handler(command))
             if not hooks[event]:
                 del hooks[event]
-        return _as_written(None if settings == {"version": 1, "hooks": {}} else settings, text, self.parsed(text, path))
+        settings = {"version": 1, **original, "hooks": hooks}
+        if settings == {"version": 1, "hooks": {}}:
+            return None
+        return _as_written(settings, text, original)
 
 
-def _as_written(settings: dict[str, Any] | None, text: str | None, original: dict[str, Any]) -> str | None:
-    """With the indentation and the line ends that the file had."""
+def _as_written(settings: dict[str, Any], text: str | None, original: dict[str, Any]) -> str | None:
+    """The settings as text, with the indentation and the line ends that the file had. None if nothing is left."""
     if settings == original:
         return text
-    indent = re.search(r"\n([ \t]+)\S", text or "")
-    written = json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=(text or "").isascii()) + "\n"
-    return written.replace("\n", "\r\n" if "\r\n" in (text or "") else "\n") if settings else None
+    if not settings:
+        return None
+    text = text or ""
+    indented = re.search(r"\n([ \t]+)\S", text)
+    indent = indented[1] if indented else "  "
+    written = json.dumps(settings, indent=indent, ensure_ascii=text.isascii()) + "\n"
+    if "\r\n" in text:
+        return written.replace("\n", "\r\n")
+    return written
 
 
 def _always_runs(group: dict[str, Any], handler: dict[str, Any]) -> bool:
-    """For every tool, and in time to deny it."""
+    """Whether the handler runs for every tool, and in time to deny it."""
     return group.get("matcher") in (None, "", "*", ".*") and not handler.get("async") and not handler.get("if")
 
 
-def _ours(groups: list[Any], client: str) -> list[tuple[dict[str, Any], dict[str, Any]]]:
-    """Each handler that runs runcard's hook, with its group."""
-    command = re.compile(rf"runcard(?:\.cli|\.exe)?['\"]? (?:--ledger .+ )?hook {client}\b")
-    pairs = ((group, handler) for group in objects(groups) for handler in objects(group.get("hooks")))
-    return [(group, handler) for group, handler in pairs if command.search(text_of(handler.get("command")))]
+def _our_handlers(groups: list[Any], client: str) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each handler that runs runcard's hook, after its group."""
+    our_command = re.compile(rf"runcard(?:\.cli|\.exe)?['\"]? (?:--ledger .+ )?hook {client}\b")
+    found = []
+    for group in objects(groups):
+        for handler in objects(group.get("hooks")):
+            if our_command.search(text_of(handler.get("command"))):
+                found.append((group, handler))
+    return found

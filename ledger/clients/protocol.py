@@ -135,5 +135,9 @@ class Client(Struct, frozen=True, kw_only=True):
         user = environ.get("HOME") or environ.get("USERPROFILE")
         if given := environ.get(self.home_variable):
             is_from_home = given == "~" or given.startswith("~/")
-            return Path(user + given[1:] if user and is_from_home else given, self.home_in_variable)
-        return Path(user, self.usual_home) if user else None
+            if user and is_from_home:
+                given = user + given.removeprefix("~")
+            return Path(given, self.home_in_variable)
+        if user:
+            return Path(user, self.usual_home)
+        return None

@@ -1,4 +1,4 @@
-"""Follows work that outlives its call, and files each later sight of it under that call."""
+"""Follows background work, and records each later piece of its output under the call that started it."""
 
 import re
 
@@ -30,34 +30,45 @@ class BackgroundTasks:
         self.calls: dict[str, RecordedCall] = {}  # By the id of the task that each launched.
 
     def writing_to(self, path: str) -> RecordedCall | None:
-        named = _OUTPUT_FILE.search(path) if self.calls else None
-        call = self.calls.get(named[1]) if named else None
-        return call if call and call.action.effect == "shell" else None
+        """The command whose output goes to the file at `path`."""
+        if not self.calls:
+            return None
+        return self._command_of(_OUTPUT_FILE.search(path))
+
+    def _command_of(self, task_id: re.Match[str] | None) -> RecordedCall | None:
+        if task_id is None:
+            return None
+        call = self.calls.get(task_id[1])
+        if call and call.action.effect == "shell":
+            return call
+        return None
 
     def polled(self, thread: Conversation, poll: RecordedCall, result: str) -> bool:
-        """File a poll's answer under the call that it asked about. False if that call is not known."""
-        if poll.action.paths and (call := self.writing_to(poll.action.paths[0])):
-            self._saw_file(thread, call, poll, *_file_read_by(poll, result))
-            return True
-        if (call := self._named_by(poll)) is None:
+        """Record a poll's answer under the call that it asked about. False if that call is not known."""
+        if poll.action.paths:
+            writer = self.writing_to(poll.action.paths[0])
+            if writer:
+                output, lost = _file_read_by(poll, result)
+                self._saw_file(thread, writer, poll, output, lost)
+                return True
+        call = self._named_by(poll)
+        if call is None:
             return False
-        header = re.split("<(?:output|stdout|stderr)>", result, maxsplit=1)[0]
-        exit_code = integer(_tag(header, "exit_code"))
-        output = "\n".join(filter(None, (_body(result, name) for name in ("output", "stdout", "stderr"))))
-        lost: Lost = "start" if output.startswith("[Truncated") else lost_part(output)
-        if poll.action.tool != "BashOutput":  # That tool alone gives just what is new.
-            output = call.unshown(output)
-        status = _status(_tag(header, "status"), exit_code) or call.status or "unknown"
-        thread.observe(call, CallResult(status, output + "\n" if output else None, exit_code, lost), via=poll.id)
+        thread.observe(call, _outcome_of_poll(call, poll, result), via=poll.id)
         return True
 
     def printed(self, thread: Conversation, shell: RecordedCall, output: str) -> None:
-        """File the output of `cat` or `tail` on a task's output file under that task too."""
+        """Record the output of `cat` or `tail` on a task's output file under that task too."""
         command = shell.action.command or ""
-        named = _PRINTS_OUTPUT_FILE.fullmatch(command.strip()) if self.calls and ".output" in command else None
-        call = self.calls.get(named[1]) if named else None
-        if call and call.action.effect == "shell":
-            self._saw_file(thread, call, shell, output, lost_part(output) or ("start" if "tail" in command else None))
+        if not self.calls or ".output" not in command:
+            return
+        call = self._command_of(_PRINTS_OUTPUT_FILE.fullmatch(command.strip()))
+        if call is None:
+            return
+        lost = lost_part(output)
+        if lost is None and "tail" in command:
+            lost = "start"
+        self._saw_file(thread, call, shell, output, lost)
 
     def stopped(self, thread: Conversation, stop: RecordedCall) -> None:
         call = self._named_by(stop)
@@ -76,21 +87,41 @@ class BackgroundTasks:
 
     def _named_by(self, call: RecordedCall) -> RecordedCall | None:
         arguments = mapping(call.action.arguments)
-        names = (text(arguments.get(key)) for key in ("task_id", "bash_id", "shell_id", "agentId"))
-        return next((self.calls[name] for name in names if name in self.calls), None)
+        for key in ("task_id", "bash_id", "shell_id", "agentId"):
+            if named := self.calls.get(text(arguments.get(key))):
+                return named
+        return None
 
     def _saw_file(self, thread: Conversation, call: RecordedCall, by: RecordedCall, output: str, lost: Lost) -> None:
-        status, exit_code = call.status or "running", call.exit_code
-        if ending := _EXIT_LINE.search(output, max(0, len(output) - 200)):
-            output, exit_code = output[: ending.start()], int(ending[1])
+        status = call.status or "running"
+        exit_code = call.exit_code
+        if exit_line := _EXIT_LINE.search(output, max(0, len(output) - 200)):
+            output = output[: exit_line.start()]
+            exit_code = int(exit_line[1])
             status = "error" if exit_code else "ok"
-            lost = None if lost == "end" else lost
+            if lost == "end":
+                lost = None  # That line is the end.
         thread.observe(call, CallResult(status, call.unshown(output) or None, exit_code, lost), via=by.id)
+
+
+def _outcome_of_poll(call: RecordedCall, poll: RecordedCall, result: str) -> CallResult:
+    header = re.split("<(?:output|stdout|stderr)>", result, maxsplit=1)[0]
+    exit_code = integer(_tag(header, "exit_code"))
+    status = _status(_tag(header, "status"), exit_code) or call.status or "unknown"
+    streams = [_body(result, name) for name in ("output", "stdout", "stderr")]
+    output = "\n".join(filter(None, streams))
+    lost = lost_part(output)
+    if output.startswith("[Truncated"):
+        lost = "start"
+    if poll.action.tool != "BashOutput":  # Only that tool leaves out what it has shown before.
+        output = call.unshown(output)
+    return CallResult(status, output + "\n" if output else None, exit_code, lost)
 
 
 def _file_read_by(read: RecordedCall, result: str) -> tuple[str, Lost]:
     """The text in a Read's numbered listing, and the part of the file that its window left out."""
-    arguments, listing = mapping(read.action.arguments), result.partition("<system-reminder>")[0]
+    arguments = mapping(read.action.arguments)
+    listing = result.partition("<system-reminder>")[0]
     lost: Lost = None
     if listing.count("\n") + 1 >= (integer(arguments.get("limit")) or _LINES_READ):
         lost = "end"
@@ -101,7 +132,9 @@ def _file_read_by(read: RecordedCall, result: str) -> tuple[str, Lost]:
 
 def _status(word: str, exit_code: int | None) -> Status | None:
     status = _STATUSES.get(word)
-    return "error" if status == "ok" and exit_code else status
+    if status == "ok" and exit_code:
+        return "error"
+    return status
 
 
 def _tag(source: str, name: str) -> str:

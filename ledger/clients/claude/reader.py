@@ -12,7 +12,7 @@ from ...base.text import storable
 from ...transcripts.files.folders import TranscriptSearch, by_head, candidates, file_inside, subfolders
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
-from ...transcripts.values import is_within, text
+from ...transcripts.values import first_item, has_any_key, is_within, text
 from ..common_reading import SessionRecord
 from ..protocol import Transcripts
 from .records import Record
@@ -33,56 +33,86 @@ def recognises(source: SourceFile) -> bool:
 def _is_record(record: dict[str, Any]) -> bool:
     kind = text(record.get("type"))
     if kind in ("user", "assistant"):
-        has_an_id = not record.keys().isdisjoint(("uuid", "sessionId", "session_id"))
+        has_an_id = has_any_key(record, "uuid", "sessionId", "session_id")
         return has_an_id and isinstance(record.get("message"), dict)
     return bool(kind) and ("sessionId" in record or _OWN_KEYS.get(kind) in record)
 
 
 @lru_cache(maxsize=2)  # Reading one file asks for it several times.
 def first_message(source: SourceFile) -> dict[str, Any]:
-    records = islice(source.records(dict), _MAX_LEADING_RECORDS)
-    return next((record for _, record in records if record.get("type") in ("user", "assistant")), {})
+    for _, record in islice(source.records(dict), _MAX_LEADING_RECORDS):
+        if record.get("type") in ("user", "assistant"):
+            return record
+    return {}
 
 
 def read(source: SourceFile) -> Iterator[Transcript]:
     subagent = _subagent_of(source)
-    above = (folder.parent for folder in source.path.parents if subagent and folder.name == "subagents")
-    session = SessionReader(SessionRecord(NAME, source), next(above, source.path.with_name(source.stem)))
+    session = SessionReader(SessionRecord(NAME, source), _session_folder(source, subagent))
     if subagent:
         session.run.tie_by_meta_file(source, subagent)
     session.read(source, subagent)
-    # A resumed session's file starts with records of the one before, and is named for the new one.
-    identity = source.stem if source.stem in session.ids else next(iter(session.ids), "")
+    identity = _session_id(source, session)
     for path in side_files(source):
         _read_subagent(session, SourceFile(path))
     session.finish()
-    cwd, model = _project_folder(list(session.cwds)), "" if subagent else session.model
+    cwd = _project_folder(list(session.cwds))
+    model = "" if subagent else session.model
     yield session.run.transcript(
         identity, cwd, family=_family(source), version=session.version, model=model, title=session.title
     )
+
+
+def _session_folder(source: SourceFile, subagent: str | None) -> Path:
+    """The folder that holds the session's subagents and saved tool results."""
+    if subagent:
+        for folder in source.path.parents:
+            if folder.name == "subagents":
+                return folder.parent
+    return source.path.with_name(source.stem)
+
+
+def _session_id(source: SourceFile, session: SessionReader) -> str:
+    """A resumed session's file starts with records of the one before, and is named for the new one."""
+    if source.stem in session.ids:
+        return source.stem
+    return first_item(session.ids) or ""
 
 
 def side_files(source: SourceFile) -> list[Path]:
     if _subagent_of(source):
         return []
     folder = source.path.with_name(source.stem)
-    found = [path for path in candidates(folder / "subagents") if file_inside(folder, str(path))]
-    # Version 2.0 keeps subagents beside their session.
-    beside = by_head(source.path.parent, "agent-", _parent_session)
-    session = text(first_message(source).get("sessionId")) if beside else ""
-    return found + sorted({*beside.get(source.stem, ()), *beside.get(session, ())} - {source.path})
+    in_folder = [path for path in candidates(folder / "subagents") if file_inside(folder, str(path))]
+    return in_folder + _subagents_beside(source)
+
+
+def _subagents_beside(source: SourceFile) -> list[Path]:
+    """Version 2.0 keeps subagents beside their session."""
+    by_session = by_head(source.path.parent, "agent-", _parent_session)
+    if not by_session:
+        return []
+    session = text(first_message(source).get("sessionId"))
+    paths = {*by_session.get(source.stem, ()), *by_session.get(session, ())}
+    return sorted(paths - {source.path})
 
 
 def _parent_session(source: SourceFile) -> str | None:
     first = first_message(source)
-    return (text(first.get("sessionId")) or None) if first.get("isSidechain") is True else None
+    if first.get("isSidechain") is not True:
+        return None
+    return text(first.get("sessionId")) or None
 
 
 def _subagent_of(source: SourceFile) -> str | None:
     first = first_message(source)
     if first.get("isSidechain") is not True:
         return None
-    return text(first.get("agentId")) or (_named_subagent(source) if source.stem.startswith("agent-") else None)
+    if agent_id := text(first.get("agentId")):
+        return agent_id
+    if source.stem.startswith("agent-"):
+        return _named_subagent(source)
+    return None
 
 
 def _named_subagent(source: SourceFile) -> str:
@@ -104,38 +134,56 @@ def _read_subagent(session: SessionReader, source: SourceFile) -> None:
 def _family(source: SourceFile) -> str | None:
     """A fork, a resumed session and a backgrounded one copy their parent's records, and those keep their ids."""
     first = first_message(source)
-    return first["uuid"] if _UUID.fullmatch(text(first.get("uuid"))) and not first.get("isSidechain") else None
+    uuid = text(first.get("uuid"))
+    if first.get("isSidechain") or not _UUID.fullmatch(uuid):
+        return None
+    return uuid
 
 
 def _parents(source: SourceFile) -> list[Path]:
     family = by_head(source.path.parent, "", _family).get(_family(source) or "", ())
     others = [path for path in family if path != source.path]
-    by_age = sorted([source.path, *others], key=_age) if others else [source.path]
-    return by_age[: by_age.index(source.path)]
+    if not others:
+        return []
+    oldest_first = sorted([source.path, *others], key=_age)
+    return oldest_first[: oldest_first.index(source.path)]
 
 
 def _age(path: Path) -> tuple[bool, list[str], Path]:
-    """A copy may say that it is one. Failing that, the older of two is the one that went its own way first."""
+    """A copy may say that it is one. Failing that, the older of two is the one that diverged first."""
     source = SourceFile(path)
-    is_copy = "forkedFrom" in (first := first_message(source)) or first.get("sessionKind") == "bg"
-    return is_copy, [record.timestamp for _, record in source.records(Record) if text(record.timestamp)], path
+    first = first_message(source)
+    is_copy = "forkedFrom" in first or first.get("sessionKind") == "bg"
+    timestamps = [record.timestamp for _, record in source.records(Record) if text(record.timestamp)]
+    return is_copy, timestamps, path
 
 
 def _project_folder(cwds: list[str]) -> str:
     """The first folder, or one above it: a continued session can begin where an earlier `cd` left it."""
-    # A home folder, such as /home/dev, is too wide to be the project that a session went back to.
-    above = [cwd for cwd in cwds if is_within(cwds[0], cwd) and cwd.count("/") + cwd.count("\\") > 2]
-    return min(above, key=len, default=next(iter(cwds), ""))
+    if not cwds:
+        return ""
+    above = [cwd for cwd in cwds if is_within(cwds[0], cwd)]
+    return min(filter(_is_deeper_than_a_home, above), key=len, default=cwds[0])
+
+
+def _is_deeper_than_a_home(folder: str) -> bool:
+    """A home folder, such as /home/dev, is too wide to be the project that a session went back to."""
+    return folder.count("/") + folder.count("\\") > 2
 
 
 def _find(projects: Path, search: TranscriptSearch) -> Iterator[Path]:
     # The name does not tell `shop/api` from `shop-api`, so it only narrows the search.
-    names = tuple(re.sub(r"[^A-Za-z0-9]", "-", root)[:_LONGEST_FOLDER_NAME].lower() for root in search.roots)
-    is_name_known = all(root.isascii() for root in search.roots)
+    names = tuple(map(_folder_name_for, search.roots))
+    can_narrow = bool(names) and all(map(str.isascii, search.roots))
     for folder in subfolders(projects):
-        if not names or not is_name_known or folder.name.lower().startswith(names):
-            sessions = (path for path in candidates(folder, recursive=False) if ".jsonl" in path.name)
-            yield from search.among(sessions, lambda source: text(first_message(source).get("cwd")))
+        if can_narrow and not folder.name.lower().startswith(names):
+            continue
+        sessions = (path for path in candidates(folder, recursive=False) if ".jsonl" in path.name)
+        yield from search.among(sessions, lambda source: text(first_message(source).get("cwd")))
+
+
+def _folder_name_for(project: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]", "-", project)[:_LONGEST_FOLDER_NAME].lower()
 
 
 TRANSCRIPTS = Transcripts(

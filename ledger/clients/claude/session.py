@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -24,21 +24,42 @@ _BOILERPLATE = ("Caveat: The messages below", "<local-command-caveat>", "Base di
 _AGENT_ID = re.compile(r"^agentId: ([\w-]+)", re.M)
 
 
+class _Result(NamedTuple):
+    """A `tool_result` block, and where it was read."""
+
+    line: int
+    record: Record
+    block: dict[str, Any]
+    is_alone: bool  # It is its record's only result, so the record's details are about it.
+
+
+class _NestedRecord(NamedTuple):
+    """A subagent's record, as a `progress` record of its parent repeats it."""
+
+    line: int
+    subagent: str
+    cwd: str
+    record: Record
+
+
 class SessionReader:
     def __init__(self, run: SessionRecord, folder: Path) -> None:
         self.run = run
         self.ids: dict[str, None] = {}  # These two are ordered sets.
         self.cwds: dict[str, None] = {}
-        self.version = self.model = self.title = ""
-        self._folder = self._path = folder
+        self.version = ""
+        self.model = ""
+        self.title = ""
+        self._folder = folder
+        self._path = folder  # The file that is being read.
         self._cwd = ""
         self._seen: set[str] = set()
         self._tasks = BackgroundTasks()
         self._delegations: dict[str, list[RecordedCall]] = {}  # Calls by their prompt, until a subagent claims them.
         self._sidechains: dict[str, str] = {}
-        self._nested: list[tuple[int, str, str, Record]] = []
-        # A quick tool's result can be written before its call. It waits here, with its line.
-        self._early: dict[tuple[Conversation, str], tuple[int, Record, dict[str, Any], bool]] = {}
+        self._nested: list[_NestedRecord] = []
+        # A quick tool's result can be written before its call.
+        self._early_results: dict[tuple[Conversation, str], _Result] = {}
 
     def read(self, source: SourceFile, subagent: str | None) -> None:
         self._path = source.path
@@ -49,7 +70,8 @@ class SessionReader:
             thread = own if subagent else self._thread_of(record)
             if thread is own and record.type != "progress":
                 self._describe(record, is_main=subagent is None)
-            thread.position, thread.timestamp = line, record.timestamp
+            thread.position = line
+            thread.timestamp = record.timestamp
             self._take(thread, record)
         own.report_damage(source)
 
@@ -59,10 +81,12 @@ class SessionReader:
         for line, subagent, cwd, record in self._nested:
             self._cwd = cwd
             thread = self.run.conversation(subagent)
-            thread.position, thread.timestamp = ends.get(subagent) or line, record.timestamp
+            thread.position = ends.get(subagent) or line
+            thread.timestamp = record.timestamp
             self._take(thread, record, is_copy=bool(ends.get(subagent)))
-        for (thread, call), (line, record, _, _) in self._early.items():
-            thread.position, thread.timestamp = line, record.timestamp
+        for (thread, call), result in self._early_results.items():
+            thread.position = result.line
+            thread.timestamp = result.record.timestamp
             thread.note("gap", "A result has no call.", record=call)
 
     def _describe(self, record: Record, *, is_main: bool) -> None:
@@ -90,7 +114,8 @@ class SessionReader:
         return self.run.conversation(subagent)
 
     def _take(self, thread: Conversation, record: Record, *, is_copy: bool = False) -> None:
-        kind, uuid = record.type, text(record.uuid)
+        kind = record.type
+        uuid = text(record.uuid)
         if kind == "progress":
             self._keep_nested(thread, record)
             return
@@ -100,22 +125,28 @@ class SessionReader:
             self._seen.add(uuid)
         if kind in ("assistant", "user"):
             self._message(thread, record, uuid or thread.place, is_copy)
-        elif kind == "attachment" and isinstance(sent := record.attachment, Attachment):
-            if sent.type == "queued_command":
-                self._prompt(thread, uuid or thread.place, texts(sent.prompt), sent.command_mode in (None, "prompt"))
+        elif kind == "attachment" and isinstance(record.attachment, Attachment):
+            self._attachment(thread, record.attachment, uuid or thread.place)
         elif kind == "queue-operation" and text(record.content).startswith("<task-notification>"):
             self._tasks.notified(thread, record.content)
         elif kind == "system" and record.subtype == "compact_boundary":
             thread.note("compacted", record=uuid)
 
+    def _attachment(self, thread: Conversation, attachment: Attachment, uuid: str) -> None:
+        if attachment.type == "queued_command":
+            is_from_user = attachment.command_mode in (None, "prompt")
+            self._prompt(thread, uuid, texts(attachment.prompt), is_from_user)
+
     def _keep_nested(self, thread: Conversation, record: Record) -> None:
-        if isinstance(record.data, NestedProgress) and isinstance(record.data.message, Record):
-            call = text(record.delegating_call)
-            subagent = text(record.data.agent_id) or call or "sidechain"
-            if call:
-                self._tie(subagent, thread.calls.get(call), call)
-            if record.data.message.type != "progress":
-                self._nested.append((thread.position, subagent, self._cwd, record.data.message))
+        progress = record.data
+        if not isinstance(progress, NestedProgress) or not isinstance(progress.message, Record):
+            return
+        call = text(record.delegating_call)
+        subagent = text(progress.agent_id) or call or "sidechain"
+        if call:
+            self._tie(subagent, thread.calls.get(call), call)
+        if progress.message.type != "progress":
+            self._nested.append(_NestedRecord(thread.position, subagent, self._cwd, progress.message))
 
     def _message(self, thread: Conversation, record: Record, uuid: str, is_copy: bool) -> None:
         message = mapping(record.message)
@@ -129,27 +160,40 @@ class SessionReader:
             return
         results = [block for block in objects(content) if block.get("type") == "tool_result"]
         for block in results:
-            self._result(thread, record, block, len(results) == 1)
+            self._result(thread, _Result(thread.position, record, block, is_alone=len(results) == 1))
         if not is_copy:
             origin = mapping(record.origin).get("kind", "human")
-            self._prompt(thread, uuid, texts(content), origin == "human" and not (record.is_meta or record.is_summary))
+            is_from_user = origin == "human" and not (record.is_meta or record.is_summary)
+            self._prompt(thread, uuid, texts(content), is_from_user)
 
-    def _prompt(self, thread: Conversation, uuid: str, parts: list[str], is_user: bool) -> None:
+    def _prompt(self, thread: Conversation, uuid: str, parts: list[str], is_from_user: bool) -> None:
         parts = [part for part in parts if not part.startswith(_BOILERPLATE)]
         if not parts:
             return
         whole = "\n".join(parts)
-        if thread.subagent and thread.started is None and (waiting := self._delegations.get(whole)):
-            self._tie(thread.subagent, waiting[0], waiting[0].id)
+        self._tie_by_prompt(thread, whole)
+        typed = []
         for part in parts:
-            if "<task-notification>" in part and (not is_user or _CLIENT_VOICE.match(part)):
+            if is_from_user and not _CLIENT_VOICE.match(part):
+                typed.append(part)
+            elif "<task-notification>" in part:
                 self._tasks.notified(thread, part)
-        typed = [part for part in parts if not _CLIENT_VOICE.match(part)] if is_user and not thread.subagent else []
-        thread.say(uuid, "user" if typed else "system", "\n".join(typed) or whole)
+        if typed and not thread.subagent:
+            thread.say(uuid, "user", "\n".join(typed) or whole)
+        else:
+            thread.say(uuid, "system", whole)
+
+    def _tie_by_prompt(self, thread: Conversation, prompt: str) -> None:
+        """A subagent's first prompt is the one that the call which started it was given."""
+        if not thread.subagent or thread.started is not None:
+            return
+        if waiting := self._delegations.get(prompt):
+            self._tie(thread.subagent, waiting[0], waiting[0].id)
 
     def _reply(self, thread: Conversation, record: Record, uuid: str, is_copy: bool) -> None:
         message = record.message
-        model, turn = text(message.get("model")), text(message.get("id")) or None
+        model = text(message.get("model"))
+        turn = text(message.get("id")) or None
         said = "\n".join(texts(message["content"]))
         if model == "<synthetic>" or record.is_api_error is True:
             thread.say(uuid, "system", said)
@@ -161,7 +205,8 @@ class SessionReader:
         for block in objects(message["content"]):
             if block.get("type") == "tool_use":
                 self._call(thread, block, turn)
-        if not is_copy and (usage := mapping(message.get("usage"))):
+        usage = mapping(message.get("usage"))
+        if usage and not is_copy:
             cached = integer(usage.get("cache_read_input_tokens"))
             sent = total(usage.get("input_tokens"), usage.get("cache_creation_input_tokens"), cached)
             thread.use(turn or uuid, model, (sent, integer(usage.get("output_tokens")), cached))
@@ -173,52 +218,60 @@ class SessionReader:
         call = thread.act(text(block.get("id")) or thread.place, use, turn)
         if use.effect == "delegate":
             self._delegations.setdefault(text(mapping(use.arguments).get("prompt")), []).append(call)
-        if early := self._early.pop((thread, call.id), None):
-            self._result(thread, *early[1:])
+        if early := self._early_results.pop((thread, call.id), None):
+            self._result(thread, early)
 
-    def _result(self, thread: Conversation, record: Record, block: dict[str, Any], is_alone: bool) -> None:
-        if (call := thread.calls.get(named := text(block.get("tool_use_id")))) is None:
-            self._early.setdefault((thread, named), (thread.position, record, block, is_alone))
+    def _result(self, thread: Conversation, result: _Result) -> None:
+        call_id = text(result.block.get("tool_use_id"))
+        call = thread.calls.get(call_id)
+        if call is None:
+            self._early_results.setdefault((thread, call_id), result)
             return
         if call.status is not None:
             return
-        found = record.details or record.tool_use_result
-        details = found if is_alone and isinstance(found, Details) else _NO_DETAILS
-        result, failed = "\n".join(texts(block.get("content"))), bool(block.get("is_error"))
-        action = call.action
-        if failed and (record.denial or mapping(record.permission).get("decision") == "reject"):
-            thread.observe(call, CallResult("denied", result))
-        elif action.effect == "shell":
-            outcome = tools.shell_outcome(result, details, failed=failed, folder=self._folder)
-            thread.observe(call, outcome)
-            if outcome.process:
-                self._tasks.calls[outcome.process] = call
-            elif outcome.status == "ok" and outcome.output:
-                self._tasks.printed(thread, call, outcome.output)
+        output = "\n".join(texts(result.block.get("content")))
+        failed = bool(result.block.get("is_error"))
+        details = _details_of(result)
+        if failed and _is_denial(result.record):
+            thread.observe(call, CallResult("denied", output))
+        elif call.action.effect == "shell":
+            self._shell_ended(thread, call, tools.shell_outcome(output, details, failed=failed, folder=self._folder))
         elif failed:
-            thread.observe(call, CallResult(tools.failure_status(result), result))
-        elif action.effect == "poll":
-            is_passed_on = self._tasks.polled(thread, call, result)
-            thread.observe(call, CallResult("ok", None if is_passed_on else result))
-        elif action.effect == "delegate":
-            self._delegated(thread, call, result, details)
+            thread.observe(call, CallResult(tools.failure_status(output), output))
+        elif call.action.effect == "poll":
+            is_passed_on = self._tasks.polled(thread, call, output)
+            thread.observe(call, CallResult("ok", None if is_passed_on else output))
+        elif call.action.effect == "delegate":
+            self._delegated(thread, call, output, details)
         else:
-            thread.observe(call, CallResult("ok", result))
-            if action.edits:
-                first = action.edits[0]  # They are all of one file, which any of the tools can make.
-                thread.change(call, [replace(first, op="write")], creates=tools.creates(first, result, details))
-            elif action.effect == "edit":
-                thread.damaged(self._path, "reports an edit whose call names no file")
-            elif action.tool in STOPPING_TOOLS:
-                self._tasks.stopped(thread, call)
+            self._succeeded(thread, call, output, details)
 
-    def _delegated(self, thread: Conversation, call: RecordedCall, result: str, details: Details) -> None:
-        named = _AGENT_ID.search(result)
-        if subagent := text(details.agent_id) or (named[1] if named else ""):
+    def _shell_ended(self, thread: Conversation, call: RecordedCall, outcome: CallResult) -> None:
+        thread.observe(call, outcome)
+        if outcome.process:
+            self._tasks.calls[outcome.process] = call
+        elif outcome.status == "ok" and outcome.output:
+            self._tasks.printed(thread, call, outcome.output)
+
+    def _succeeded(self, thread: Conversation, call: RecordedCall, output: str, details: Details) -> None:
+        thread.observe(call, CallResult("ok", output))
+        action = call.action
+        if action.edits:
+            first = action.edits[0]  # They are all of one file, which any of the tools can create.
+            thread.change(call, [replace(first, op="write")], creates=tools.creates(first, output, details))
+        elif action.effect == "edit":
+            thread.damaged(self._path, "reports an edit whose call names no file")
+        elif action.tool in STOPPING_TOOLS:
+            self._tasks.stopped(thread, call)
+
+    def _delegated(self, thread: Conversation, call: RecordedCall, output: str, details: Details) -> None:
+        if subagent := text(details.agent_id) or _agent_id_in(output):
             self._tie(subagent, call, call.id)
             self._tasks.calls[subagent] = call
-        is_async = details.is_async is True or result.startswith("Async agent launched")
-        thread.observe(call, CallResult("running") if is_async else CallResult("ok", result))
+        if details.is_async is True or output.startswith("Async agent launched"):
+            thread.observe(call, CallResult("running"))
+        else:
+            thread.observe(call, CallResult("ok", output))
 
     def _tie(self, subagent: str, call: RecordedCall | None, call_id: str) -> None:
         arguments = mapping(call.action.arguments) if call else {}
@@ -226,3 +279,19 @@ class SessionReader:
         waiting = self._delegations.get(text(arguments.get("prompt")), [])
         if call in waiting:
             waiting.remove(call)
+
+
+def _details_of(result: _Result) -> Details:
+    details = result.record.details or result.record.tool_use_result
+    if result.is_alone and isinstance(details, Details):
+        return details
+    return _NO_DETAILS
+
+
+def _is_denial(record: Record) -> bool:
+    return bool(record.denial) or mapping(record.permission).get("decision") == "reject"
+
+
+def _agent_id_in(output: str) -> str:
+    named = _AGENT_ID.search(output)
+    return named[1] if named else ""

@@ -47,19 +47,24 @@ _INTERRUPTED = (
 _EXIT_CODE = r"(?:Error: )?Exit code (-?\d{1,10})(?:\n|$)"
 _BACKGROUND = r"(?:Command [^\n]{0,120}?background[^\n]{0,30}?ID: |Monitor started \(task )([\w-]+)"
 _TRUNCATED = r"\.\.\. \[(\d{1,12}) (characters|lines) truncated\] \.\.\."
-# How each line starts and ends that the client adds after a command's output.
+# The start and the end of each line that the client may add after a command's output.
 _CLIENT_LINES = (("Shell cwd was reset to ", ""), ("(", " completed with no output)"), ("[This command modified ", "]"))
 
 
 def use_of(tool: str, arguments: Any, cwd: str) -> ToolUse:
-    fields, effect = mapping(arguments), EFFECTS.get(tool, "other")
+    fields = mapping(arguments)
+    effect = EFFECTS.get(tool, "other")
+    if effect == "shell":
+        command = text(fields.get("command")) or None
+        if tool == "Monitor" and not command:  # It listens to a socket instead.
+            return ToolUse(tool, "other", arguments, cwd)
+        return ToolUse(tool, effect, arguments, cwd, command)
     path = first_text(fields, "file_path", "notebook_path", "path")
-    command = (text(fields.get("command")) or None) if effect == "shell" else None
-    if tool == "Monitor" and not command:  # It listens to a socket instead.
-        effect = "other"
-    paths = (path,) if path and effect in ("read", "search") else None
-    edits = _edits(tool, path, fields) if path and effect == "edit" else None
-    return ToolUse(tool, effect, arguments, cwd, command, paths, edits)
+    if path and effect in ("read", "search"):
+        return ToolUse(tool, effect, arguments, cwd, paths=(path,))
+    if path and effect == "edit":
+        return ToolUse(tool, effect, arguments, cwd, edits=_edits(tool, path, fields))
+    return ToolUse(tool, effect, arguments, cwd)
 
 
 def _edits(tool: str, path: str, arguments: dict[str, Any]) -> tuple[Edit, ...]:
@@ -67,28 +72,34 @@ def _edits(tool: str, path: str, arguments: dict[str, Any]) -> tuple[Edit, ...]:
         return (Edit(path=path, op="write", new=text(arguments.get("content"))),)
     if tool == "NotebookEdit":
         return (Edit(path=path, op="replace", new=text(arguments.get("new_source"))),)
-    parts = [mapping(part) for part in sequence(arguments.get("edits"))] or [arguments]
-    pairs = ((text(part.get("old_string")), text(part.get("new_string"))) for part in parts)
-    return tuple(Edit(path=path, op="replace", old=old, new=new) for old, new in pairs)
+    parts = sequence(arguments.get("edits")) or [arguments]
+    return tuple(_replacement(path, mapping(part)) for part in parts)
+
+
+def _replacement(path: str, fields: dict[str, Any]) -> Edit:
+    return Edit(path=path, op="replace", old=text(fields.get("old_string")), new=text(fields.get("new_string")))
 
 
 def creates(edit: Edit, result: str, details: Details) -> bool:
-    if edit.op == "write":
-        return details.type == "create" if details.type else result.startswith("File created")
-    return edit.old == ""  # Replacing nothing is how Edit makes a file.
+    if edit.op != "write":
+        return edit.old == ""  # Replacing nothing is how Edit makes a file.
+    if details.type:
+        return bool(details.type == "create")
+    return result.startswith("File created")
 
 
 def failure_status(result: str) -> Status:
     if re.match(_NEVER_STARTED, result):
         return "denied"
-    return "interrupted" if result.startswith(_INTERRUPTED) else "error"
+    if result.startswith(_INTERRUPTED):
+        return "interrupted"
+    return "error"
 
 
 def shell_outcome(result: str, details: Details, *, failed: bool, folder: str | os.PathLike[str]) -> CallResult:
     if failed:
         return _shell_failure(result, folder)
-    launch = not details.stdout and result.startswith(("Command ", "Monitor ")) and re.match(_BACKGROUND, result)
-    if task := text(details.background_task_id or details.task_id) or (launch[1] if launch else ""):
+    if task := _background_task(result, details):
         return CallResult("running", text(details.stdout) or None, process=task)
     streams = "\n".join(filter(None, (text(details.stdout), text(details.stderr))))
     if details.persisted_output_path or result.startswith("<persisted-output>"):
@@ -99,35 +110,57 @@ def shell_outcome(result: str, details: Details, *, failed: bool, folder: str | 
     if details.interrupted is True:
         return CallResult("interrupted", output, lost=lost)
     # The client calls some failures a success, such as a grep without matches, and then hides the code.
-    is_reinterpreted = details.return_code_interpretation or details.exit_meaning
-    return CallResult("ok", output, None if is_reinterpreted else 0, lost)
+    if details.return_code_interpretation or details.exit_meaning:
+        return CallResult("ok", output, lost=lost)
+    return CallResult("ok", output, 0, lost)
+
+
+def _background_task(result: str, details: Details) -> str:
+    """The id of the task that the command goes on running as, if it does."""
+    if task := text(details.background_task_id or details.task_id):
+        return task
+    if details.stdout or not result.startswith(("Command ", "Monitor ")):
+        return ""
+    launch = re.match(_BACKGROUND, result)
+    return launch[1] if launch else ""
 
 
 def _shell_failure(result: str, folder: str | os.PathLike[str]) -> CallResult:
-    header = re.match(_EXIT_CODE, result)
-    if header is None and (re.match(_NEVER_STARTED, result) or result.startswith("<tool_use_error>")):
+    exit_code = None
+    if header := re.match(_EXIT_CODE, result):
+        exit_code = int(header[1])
+        result = result[header.end() :]
+    elif re.match(_NEVER_STARTED, result) or result.startswith("<tool_use_error>"):
         return CallResult("denied", result)
-    output = _without_client_lines(result[header.end() :] if header else result)
+    output = _without_client_lines(result)
     lost = lost_part(output)
     if output.startswith("<persisted-output>"):
         output, lost = _saved_output("", output, folder) or ("", "end")
-    status: Status = "interrupted" if output.startswith(_INTERRUPTED) else "error"
-    return CallResult(status, output, int(header[1]) if header else None, lost)
+    if output.startswith(_INTERRUPTED):
+        return CallResult("interrupted", output, exit_code, lost)
+    return CallResult("error", output, exit_code, lost)
 
 
 def lost_part(output: str) -> Lost:
-    cut = re.search(_TRUNCATED, output) if " truncated] ..." in output else None
+    if " truncated] ..." not in output:
+        return None
+    cut = re.search(_TRUNCATED, output)
     if cut is None:
         return None
     # A long failure is cut twice: first its end goes without a mark, then the middle of what is left.
     was_capped = cut[2] == "characters" and abs(len(output) + int(cut[1]) - _CAPTURED_CHARACTERS) < 200
-    return "end" if was_capped or not output[cut.end() :].strip() else "middle"
+    is_cut_at_the_end = not output[cut.end() :].strip()
+    if was_capped or is_cut_at_the_end:
+        return "end"
+    return "middle"
 
 
 def _without_client_lines(output: str) -> str:
     before, _, last = output.rstrip().rpartition("\n")
-    is_clients = any(last.startswith(start) and last.endswith(end) for start, end in _CLIENT_LINES)
-    return before.rstrip("\n") if is_clients else output
+    for start, end in _CLIENT_LINES:
+        if last.startswith(start) and last.endswith(end):
+            return before.rstrip("\n")
+    return output
 
 
 def _saved_output(path: str, stub: str, folder: str | os.PathLike[str]) -> tuple[str, Lost] | None:
@@ -137,7 +170,9 @@ def _saved_output(path: str, stub: str, folder: str | os.PathLike[str]) -> tuple
     from ...transcripts.files.folders import file_inside
 
     path = path or stub.partition("saved to: ")[2].partition("\n")[0].strip()
-    if (saved := file_inside(Path(folder), "tool-results", re.split(r"[/\\]", path)[-1])) is None:
+    name = re.split(r"[/\\]", path)[-1]
+    saved = file_inside(Path(folder), "tool-results", name)
+    if saved is None:
         return None
     try:
         with saved.open("rb") as file:

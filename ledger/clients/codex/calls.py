@@ -46,17 +46,18 @@ class Calls:
             outcome = self._pass_on(call, outcome)
         if outcome.process:
             self._processes[outcome.process] = call
+        is_late_output = call.action.effect == "shell" and outcome.output and not call.shown
         if call.status in _OPEN:
             self.thread.observe(call, outcome, duration_ms=duration_ms, via=via or "returned", alias=alias)
-        elif via and call.status and call.action.effect == "shell" and outcome.output and not call.shown:
-            # An end that came without any output leaves room for the poll that brings it.
+        elif via and call.status and is_late_output:
+            # The command's end was reported without its output, which a poll has now brought.
             late_output = replace(outcome, status=call.status, exit_code=call.exit_code)
             self.thread.observe(call, late_output, duration_ms=duration_ms, via=via, alias=alias)
         if call.status == "ok":
             self.thread.change(call, edits or call.action.edits, creates=True)
 
     def _pass_on(self, poll: RecordedCall, outcome: CallResult) -> CallResult:
-        """File a poll's news under the command that it polled, and return what is left for the poll itself."""
+        """Record a poll's news under the command that it polled, and return what is left for the poll itself."""
         polled = self.process(dig(poll.action.arguments, "session_id"))
         is_news = outcome.exit_code is not None or outcome.status in _OPEN or outcome.output == ""
         if polled is None or polled.action.effect != "shell" or not is_news:
@@ -86,23 +87,38 @@ class Messages:
     def from_response_item(self, role: object, parts: list[str]) -> None:
         if role == "assistant":
             self._say("item", "agent", "\n".join(parts))
-        elif role == "user" and (notices := [part for part in parts if part.startswith(_NOTICES)]):
+        elif role == "user":
+            self._from_user_item(parts)
+
+    def _from_user_item(self, parts: list[str]) -> None:
+        notices = [part for part in parts if part.startswith(_NOTICES)]
+        if notices:
             self._thread.say(self._thread.place, "system", "\n".join(notices))
-        elif role == "user":  # A real prompt that looks injected is not lost: it comes again as an event.
-            self._say("item", "user", "\n".join(part for part in parts if not _INJECTED.match(part)))
+            return
+        # A real prompt that looks injected is not lost: it comes again as an event.
+        typed = [part for part in parts if not _INJECTED.match(part)]
+        self._say("item", "user", "\n".join(typed))
 
     def from_event(self, speaker: Speaker, text: str) -> None:
-        if speaker != "user" or not text.startswith(("<environment_context", "<user_instructions", *_NOTICES)):
+        is_injected = speaker == "user" and text.startswith(("<environment_context", "<user_instructions", *_NOTICES))
+        if not is_injected:
             self._say("event", speaker, text)
 
     def _say(self, channel: str, speaker: Speaker, text: str) -> None:
         said = _Said(channel, speaker, text.strip())
         if not said.words:
             return
-        if original := next(filter(said.is_copy_of, reversed(self._unpaired)), None):
-            self._unpaired.remove(original)
-            return
+        for earlier in reversed(self._unpaired):
+            if said.is_copy_of(earlier):
+                self._unpaired.remove(earlier)
+                return
         self._unpaired.append(said)
-        # A subagent's prompts come from its parent, and so do the claims in a fork's copied history.
-        is_parents = self._thread.subagent if speaker == "user" else self.is_copied
-        self._thread.say(self._thread.place, "system" if is_parents else speaker, text)
+        if self._is_from_parent(speaker):
+            speaker = "system"
+        self._thread.say(self._thread.place, speaker, text)
+
+    def _is_from_parent(self, speaker: Speaker) -> bool:
+        """A subagent's prompts come from its parent, and so do the replies in a fork's copied history."""
+        if speaker == "user":
+            return bool(self._thread.subagent)
+        return self.is_copied

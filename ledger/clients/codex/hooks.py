@@ -25,8 +25,12 @@ class CodexHooks(CommonHooks):
 
     def tool_use(self, payload: Payload) -> ToolUse:
         tool, arguments = tool_and_arguments(payload)
-        name_in_transcript = "shell" if tool == "Bash" else tool.removeprefix("collaboration")
-        given = {"patch": arguments.get("command")} if tool == "apply_patch" else arguments
+        name_in_transcript = tool.removeprefix("collaboration")
+        given = arguments
+        if tool == "Bash":
+            name_in_transcript = "shell"
+        elif tool == "apply_patch":
+            given = {"patch": arguments.get("command")}
         return replace(tools.use_of(name_in_transcript, given, payload.cwd), tool=tool, arguments=arguments)
 
     def result(self, payload: Payload, effect: Effect) -> CallResult | None:
@@ -36,10 +40,13 @@ class CodexHooks(CommonHooks):
         if effect != "shell":
             return CallResult("ok", output)
         item = _item_in_transcript(payload)
-        if (code := integer(item.get("exit_code"))) is None or code < 0:
+        code = integer(item.get("exit_code"))
+        if code is None or code < 0:
             return CallResult("unknown", output)
-        whole = text(item.get("aggregated_output"))
-        return exited(code, whole if len(whole) > len(output or "") else output)
+        in_transcript = text(item.get("aggregated_output"))
+        if len(in_transcript) > len(output or ""):
+            output = in_transcript
+        return exited(code, output)
 
 
 def _item_in_transcript(payload: Payload) -> dict[str, Any]:
@@ -50,9 +57,12 @@ def _item_in_transcript(payload: Payload) -> dict[str, Any]:
             lines = (file.read(_TRANSCRIPT_TAIL_BYTES) or b"").split(b"\n")
     except (OSError, ValueError):
         return {}
-    likely = (line for line in reversed(lines) if b"item_completed" in line[:300] and payload.call.encode() in line)
-    items = (mapping(dig(parse_json(decode_text(line)), "payload", "item")) for line in likely)
-    return next((item for item in items if item.get("id") == payload.call), {})
+    for line in reversed(lines):
+        if b"item_completed" in line[:300] and payload.call.encode() in line:  # Saves parsing the other lines.
+            item = mapping(dig(parse_json(decode_text(line)), "payload", "item"))
+            if item.get("id") == payload.call:
+                return item
+    return {}
 
 
 HOOKS = CodexHooks()

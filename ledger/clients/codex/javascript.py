@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...base.text import storable
-from ...transcripts.values import integer, mapping, sequence
+from ...transcripts.values import first_item, integer, mapping, sequence
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -28,6 +28,8 @@ _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0
 _FUNCTIONS = ("arrow_function", "function_expression", "function_declaration", "method_definition")
 _BRANCHES = ("if_statement", "catch_clause", "while_statement", "do_statement", "switch_statement")
 _MUTATORS = ("push", "pop", "shift", "unshift", "splice", "sort", "reverse", "fill")
+_ASSIGNMENTS = ("assignment_expression", "augmented_assignment_expression", "update_expression")
+_PLAIN_KEYS = ("property_identifier", "string", "number", "shorthand_property_identifier")
 
 Bindings = ChainMap[str, Any]  # None stands for a value that is not known.
 
@@ -72,24 +74,30 @@ def _parse(source: bytes) -> Node:
     def read(offset: int, _point: object) -> bytes:
         nonlocal chunks_left
         chunks_left -= 1
-        return source[offset : offset + _CHUNK_BYTES] if chunks_left > 0 else b""
+        if chunks_left <= 0:
+            return b""
+        return source[offset : offset + _CHUNK_BYTES]
 
-    if source.count(b"(") + source.count(b")") <= _MAX_STEPS // 10:
-        root = Parser(Language(tree_sitter_javascript.language())).parse(read).root_node
-        if chunks_left > 0:
-            return root
-    raise _TooComplex
+    if source.count(b"(") + source.count(b")") > _MAX_STEPS // 10:
+        raise _TooComplex
+    root = Parser(Language(tree_sitter_javascript.language())).parse(read).root_node
+    if chunks_left <= 0:
+        raise _TooComplex
+    return root
 
 
 def _parts(node: Node | None) -> list[Node]:
-    return [child for child in node.named_children if child.type != "comment"] if node else []
+    if node is None:
+        return []
+    return [child for child in node.named_children if child.type != "comment"]
 
 
 class _ScriptReader:
     def __init__(self, source: bytes) -> None:
         self.source = source
         self.calls: list[ToolCall] = []
-        self.is_parallel = self.is_conditional = False
+        self.is_parallel = False
+        self.is_conditional = False
         self._steps = 0
 
     def value(self, node: Node | None, scope: Bindings) -> Any:
@@ -100,9 +108,7 @@ class _ScriptReader:
         field = node.child_by_field_name
         match node.type:
             case "identifier" | "shorthand_property_identifier":
-                self.is_parallel |= (name := self._text(node)) == "Promise"
-                self.calls += [_UNFOLLOWED] if name == "tools" else []
-                return scope.get(name)
+                return self._look_up(self._text(node), scope)
             case "true" | "false":
                 return node.type == "true"
             case "number":
@@ -112,111 +118,170 @@ class _ScriptReader:
             case "template_string":
                 return self._template(node, scope, _unescaped)
             case "array":
-                items = [self.value(part, scope) for part in _parts(node)]
-                return None if any(part.type == "spread_element" for part in _parts(node)) else items
+                return self._array(node, scope)
             case "object":
                 return self._object(node, scope)
             case "await_expression" | "parenthesized_expression" | "spread_element" if _parts(node):
-                return [self.value(part, scope) for part in _parts(node)][-1]
+                return self._values(_parts(node), scope)[-1]
             case "member_expression":
                 return mapping(self.value(field("object"), scope)).get(self._text(field("property")))
             case "binary_expression" if self._text(field("operator")) == "+":
-                left, right = self.value(field("left"), scope), self.value(field("right"), scope)
-                return _joined("", [left, right]) if isinstance(left, str) else None
+                left = self.value(field("left"), scope)
+                right = self.value(field("right"), scope)
+                if isinstance(left, str):
+                    return _joined("", [left, right])
             case "call_expression":
                 return self._call(field("function"), field("arguments"), scope)
             case "variable_declarator":
                 self._bind(field("name"), self.value(field("value"), scope), scope)
             case "for_in_statement":
-                listed = self.value(field("right"), scope)
-                for item in listed if isinstance(listed, list) and self._text(field("operator")) == "of" else [None]:
-                    self._run(field("body"), field("left"), item, scope)
+                self._loop_over_items(node, scope)
             case kind if kind in _FUNCTIONS:
                 self._run_function(node, None, scope)
             case "for_statement":  # The increment comes first, since the counter is different each time.
                 for name in ("initializer", "increment", "condition", "body"):
                     self.value(field(name), scope)
             case kind:
-                self.is_conditional |= kind in _BRANCHES
+                if kind in _BRANCHES:
+                    self.is_conditional = True
                 inner = scope.new_child() if kind == "statement_block" else scope
                 for part in _parts(node):
                     self.value(part, inner)
-                if kind in ("assignment_expression", "augmented_assignment_expression", "update_expression"):
+                if kind in _ASSIGNMENTS:
                     self._forget(field("left") or field("argument"), scope)
         return None
 
+    def _values(self, nodes: list[Node], scope: Bindings) -> list[Any]:
+        values = []
+        for node in nodes:
+            values.append(self.value(node, scope))
+        return values
+
+    def _look_up(self, name: str, scope: Bindings) -> Any:
+        if name == "Promise":
+            self.is_parallel = True
+        if name == "tools":  # It is used in some other way than `tools.NAME(...)`.
+            self.calls.append(_UNFOLLOWED)
+        return scope.get(name)
+
+    def _array(self, node: Node, scope: Bindings) -> list[Any] | None:
+        items = self._values(_parts(node), scope)
+        if any(part.type == "spread_element" for part in _parts(node)):
+            return None
+        return items
+
+    def _loop_over_items(self, loop: Node, scope: Bindings) -> None:
+        field = loop.child_by_field_name
+        items = self.value(field("right"), scope)
+        is_known = isinstance(items, list) and self._text(field("operator")) == "of"
+        if not is_known:
+            items = [None]  # The body is read once, with an unknown item.
+        for item in items:
+            self._run(field("body"), field("left"), item, scope)
+
     def _call(self, callee: Node | None, arguments: Node | None, scope: Bindings) -> Any:
-        is_method = callee is not None and callee.type == "member_expression"
-        owner = callee.child_by_field_name("object") if callee and is_method else callee
-        method = self._text(callee.child_by_field_name("property")) if callee and is_method else ""
-        given = _parts(arguments)
-        self.is_conditional |= method == "catch"
+        owner = callee
+        method = ""
+        is_method = False
+        if callee and callee.type == "member_expression":
+            owner = callee.child_by_field_name("object")
+            method = self._text(callee.child_by_field_name("property"))
+            is_method = True
+        if method == "catch":
+            self.is_conditional = True
         if method == "raw" and arguments and arguments.type == "template_string" and self._text(owner) == "String":
             return self._template(arguments, scope, str)
-        is_tool = is_method and owner is not None and owner.type == "identifier" and self._text(owner) == "tools"
-        target = None if is_tool else self.value(owner, scope)
-        if method in ("map", "forEach") and isinstance(target, list) and given and given[0].type in _FUNCTIONS:
-            for item in target:
-                self._run_function(given[0], item, scope)
+        if is_method and owner and owner.type == "identifier" and self._text(owner) == "tools":
+            self._call_tool(method, _parts(arguments), scope)
             return None
-        first = next(iter([self.value(part, scope) for part in given]), None)
-        if is_tool:
-            self._spend_on(first)
-            self.calls.append(ToolCall(method, storable(first)))
-        elif method in _MUTATORS:
+        return self._call_other(owner, method, _parts(arguments), scope)
+
+    def _call_tool(self, tool: str, arguments: list[Node], scope: Bindings) -> None:
+        argument = first_item(self._values(arguments, scope))
+        self._spend_on(argument)
+        self.calls.append(ToolCall(tool, storable(argument)))
+
+    def _call_other(self, owner: Node | None, method: str, arguments: list[Node], scope: Bindings) -> Any:
+        target = self.value(owner, scope)
+        takes_a_function = bool(arguments) and arguments[0].type in _FUNCTIONS
+        if method in ("map", "forEach") and isinstance(target, list) and takes_a_function:
+            for item in target:
+                self._run_function(arguments[0], item, scope)
+            return None
+        first_argument = first_item(self._values(arguments, scope))
+        if method == "join" and isinstance(target, list):
+            return _joined(first_argument, target)
+        if method == "trim" and isinstance(target, str):
+            return target.strip()
+        if method in _MUTATORS:
             self._forget(owner, scope)
-        elif method == "join" and isinstance(target, list):
-            return _joined(first, target)
-        return target.strip() if method == "trim" and isinstance(target, str) else None
+        return None
 
     def _run_function(self, function: Node, argument: Any, scope: Bindings) -> None:
-        field, inner = function.child_by_field_name, scope.new_child()
+        field = function.child_by_field_name
+        inner = scope.new_child()
         self._bind(field("parameters"), None, inner)
-        self._run(field("body"), field("parameter") or next(iter(_parts(field("parameters"))), None), argument, inner)
+        first_parameter = field("parameter") or first_item(_parts(field("parameters")))
+        self._run(field("body"), first_parameter, argument, inner)
 
     def _run(self, body: Node | None, pattern: Node | None, item: Any, scope: Bindings) -> None:
-        self._bind(pattern, item, inner := scope.new_child())
+        inner = scope.new_child()
+        self._bind(pattern, item, inner)
         self.value(body, inner)
 
     def _bind(self, pattern: Node | None, item: Any, scope: Bindings) -> None:
         self._spend(1)
-        if pattern and pattern.type in ("identifier", "shorthand_property_identifier_pattern"):
+        if pattern is None:
+            return
+        if pattern.type in ("identifier", "shorthand_property_identifier_pattern"):
             scope[self._text(pattern)] = item
-        elif pattern and pattern.type == "array_pattern":
+        elif pattern.type == "array_pattern":
             index = 0
-            for part in pattern.children:
-                index += part.type == ","
-                self._bind(part, next(iter(sequence(item)[index : index + 1]), None), scope)
+            for part in pattern.children:  # Commas are counted, since a pattern can skip items: `[, second]`.
+                if part.type == ",":
+                    index += 1
+                self._bind(part, first_item(sequence(item)[index : index + 1]), scope)
         else:
             for part in _parts(pattern):
-                is_field = part.type == "shorthand_property_identifier_pattern"
-                self._bind(part, mapping(item).get(self._text(part)) if is_field else None, scope)
+                value = None
+                if part.type == "shorthand_property_identifier_pattern":
+                    value = mapping(item).get(self._text(part))
+                self._bind(part, value, scope)
 
     def _forget(self, target: Node | None, scope: Bindings) -> None:
         """A name whose value may have changed is unknown from here on."""
-        self._bind(target, None, changed := ChainMap[str, Any]())
+        changed: Bindings = ChainMap()
+        self._bind(target, None, changed)
         for names in scope.maps:
-            names.update(dict.fromkeys(names.keys() & changed.keys()))
+            for name in names.keys() & changed.keys():
+                names[name] = None
 
     def _object(self, node: Node, scope: Bindings) -> dict[str, Any] | None:
-        fields, is_known = {}, True
+        fields = {}
+        is_known = True
         for part in _parts(node):
             key = part.child_by_field_name("key")
-            value = self.value(part.child_by_field_name("value") if key else part, scope)
+            if key:
+                value = self.value(part.child_by_field_name("value"), scope)
+            else:  # `{name}` or `{...other}`
+                key = part
+                value = self.value(part, scope)
             if part.type == "spread_element" and isinstance(value, dict):
                 fields.update(value)
-            elif (key or part).type in ("property_identifier", "string", "number", "shorthand_property_identifier"):
-                fields[self._text(key or part).strip("\"'")] = value
+            elif key.type in _PLAIN_KEYS:
+                fields[self._text(key).strip("\"'")] = value
             else:
                 is_known = False
         return fields if is_known else None
 
     def _template(self, node: Node, scope: Bindings, read: Callable[[str], str]) -> str | None:
-        def piece(part: Node) -> Any:
-            is_code = part.type == "template_substitution"
-            return self.value(next(iter(_parts(part)), None), scope) if is_code else read(self._text(part))
-
-        return _joined("", [piece(part) for part in _parts(node)])
+        pieces = []
+        for part in _parts(node):
+            if part.type == "template_substitution":
+                pieces.append(self.value(first_item(_parts(part)), scope))
+            else:
+                pieces.append(read(self._text(part)))
+        return _joined("", pieces)
 
     def _text(self, node: Node | None) -> str:
         if node is None:
@@ -230,23 +295,29 @@ class _ScriptReader:
             raise _TooComplex
 
     def _spend_on(self, value: Any) -> None:
-        """By its size when written out, which `b = [a, a]` doubles."""
-        self._spend(1 + len(value) // _CHARACTERS_A_STEP if isinstance(value, str) else 1)
-        for part in value.values() if isinstance(value, dict) else sequence(value):
+        """Spend steps by the value's size when written out, which `b = [a, a]` doubles."""
+        self._spend(1)
+        if isinstance(value, str):
+            self._spend(len(value) // _CHARACTERS_A_STEP)
+        parts = value.values() if isinstance(value, dict) else sequence(value)
+        for part in parts:
             self._spend_on(part)
 
 
 def _joined(separator: object, parts: list[Any]) -> str | None:
     if not isinstance(separator, str) or not all(type(part) in (str, int) for part in parts):
         return None
-    strings = [str(part) for part in parts]
-    return separator.join(strings) if sum(map(len, strings)) + len(separator) * len(parts) <= _MAX_STRING else None
+    strings = list(map(str, parts))
+    if sum(map(len, strings)) + len(separator) * len(parts) > _MAX_STRING:
+        return None
+    return separator.join(strings)
 
 
 def _unescaped(body: str) -> str:
     def character(escape: re.Match[str]) -> str:
-        code = escape[1] or escape[2] or escape[3]
-        return chr(int(code, 16)) if code else _ESCAPED.get(escape[4], escape[4])
+        if code := escape[1] or escape[2] or escape[3]:
+            return chr(int(code, 16))
+        return _ESCAPED.get(escape[4], escape[4])
 
     unescaped = _ESCAPE.sub(character, body)
     if "\\u" in body:  # Join the halves of surrogate pairs.

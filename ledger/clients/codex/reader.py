@@ -21,6 +21,7 @@ from .thread import Thread
 
 _ROW_TYPES = ("session_meta", "turn_context", "response_item", "event_msg")
 _TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
+_TIME_CHARACTERS = 13  # The part of such an id that holds its time.
 _ID_IN_NAME = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
 _DAY = re.compile(r"\d{4}/\d\d/\d\d")
 _PAUSE_US = 1_000_000  # Copied rows are written microseconds apart.
@@ -52,23 +53,40 @@ def _is_bare_header(row: dict[str, Any]) -> bool:
 
 
 def identity_of(source: SourceFile) -> Identity:
-    first = source.first
-    meta = first if _is_bare_header(first) else {}
-    if first.get("type") == "session_meta":
-        meta = mapping(first.get("payload"))
-    named = _ID_IN_NAME.search(source.stem)
-    thread = text(meta.get("id")) or (named[0] if named else storable(source.stem))
+    meta = _meta_of(source)
+    thread = text(meta.get("id")) or _id_in_name(source)
     spawn = mapping(dig(meta, "source", "subagent", "thread_spawn"))
     parent = text(meta.get("parent_thread_id")) or text(spawn.get("parent_thread_id"))
-    session, forked_from = text(meta.get("session_id")), text(meta.get("forked_from_id"))
+    session = text(meta.get("session_id"))
+    forked_from = text(meta.get("forked_from_id"))
     first_own_ordinal = integer(meta.get("subagent_history_start_ordinal"))
     # A fork is a run of its own, unless Codex marks it as a subagent's history: hooks put that in the parent's run.
-    if parent in ("", thread) or (forked_from and first_own_ordinal is None):
-        parent, root = "", thread
+    is_plain_fork = bool(forked_from) and first_own_ordinal is None
+    if parent in ("", thread) or is_plain_fork:
+        parent = ""
+        root = thread
+    elif session in ("", thread):
+        root = parent
     else:
-        root = parent if session in ("", thread) else session
-    cwd, version = text(meta.get("cwd")), text(meta.get("cli_version"))
+        root = session
+    cwd = text(meta.get("cwd"))
+    version = text(meta.get("cli_version"))
     return Identity(thread, parent, root, cwd, version, forked_from, first_own_ordinal)
+
+
+def _meta_of(source: SourceFile) -> dict[str, Any]:
+    first = source.first
+    if first.get("type") == "session_meta":
+        return mapping(first.get("payload"))
+    if _is_bare_header(first):
+        return first
+    return {}
+
+
+def _id_in_name(source: SourceFile) -> str:
+    if named := _ID_IN_NAME.search(source.stem):
+        return named[0]
+    return str(storable(source.stem))
 
 
 def _subagent_identity(source: SourceFile) -> Identity | None:
@@ -83,15 +101,25 @@ def _subagents_in(folder: Path) -> list[tuple[Path, Identity]]:
 
 
 def side_files(source: SourceFile) -> list[Path]:
-    nearby = [found for folder in _folders_of_subagents(source.path) for found in _subagents_in(folder)]
-    family: dict[str, Path] = {identity_of(source).thread: source.path} if nearby else {}
-    while children := {
-        other.thread: path
-        for path, other in nearby
-        if other.thread not in family and (other.parent in family or other.root in family)
-    }:
+    """The rollouts of the thread's subagents, and of theirs, one generation after another."""
+    nearby = []
+    for folder in _folders_of_subagents(source.path):
+        nearby += _subagents_in(folder)
+    if not nearby:
+        return []
+    family = {identity_of(source).thread: source.path}
+    while children := _next_generation(family, nearby):
         family |= children
     return list(family.values())[1:]
+
+
+def _next_generation(family: dict[str, Path], nearby: list[tuple[Path, Identity]]) -> dict[str, Path]:
+    children = {}
+    for path, other in nearby:
+        is_related = other.parent in family or other.root in family
+        if is_related and other.thread not in family:
+            children[other.thread] = path
+    return children
 
 
 def _folders_of_subagents(path: Path) -> list[Path]:
@@ -104,33 +132,40 @@ def _folders_of_subagents(path: Path) -> list[Path]:
         days = listing(path.parents[3], "[0-9]*/[0-9]*/[0-9]*")
     except (OSError, OverflowError, ValueError):
         return [path.parent]
-    return [path.parent, *(path.parents[3] / day for day in days if first_day < day.replace("\\", "/") <= last_day)]
+    later_days = [day for day in days if first_day < day.replace("\\", "/") <= last_day]
+    return [path.parent, *(path.parents[3] / day for day in later_days)]
 
 
 def read(source: SourceFile) -> Iterator[Transcript]:
-    run, identity = SessionRecord(NAME, source), identity_of(source)
+    run = SessionRecord(NAME, source)
+    identity = identity_of(source)
     thread = _read_thread(run, source, identity)
     for child in map(SourceFile, side_files(source)):
         with run.reading(storable(child.stem)):
             _read_thread(run, child, identity_of(child))
-    session, cwd = _root_of(source, identity), identity.cwd or thread.cwd
+    session = _root_of(source, identity)
+    cwd = identity.cwd or thread.cwd
     family = None if identity.parent else _family(source)
     yield run.transcript(session, cwd, family=family, version=identity.version, model=thread.model, title=thread.title)
 
 
 def _family(source: SourceFile) -> str | None:
-    """Its oldest known ancestor. A fork starts with its own header, then a copy of each ancestor's."""
+    """The thread's oldest known ancestor. A fork starts with its own header, then a copy of each ancestor's."""
     headers = list(takewhile(lambda row: row.get("type") == "session_meta", source.head))
-    oldest = first_text(mapping(headers[-1].get("payload")), "forked_from_id", "id") if headers else ""
-    return oldest or None
+    if not headers:
+        return None
+    return first_text(mapping(headers[-1].get("payload")), "forked_from_id", "id") or None
 
 
 def _thread_of(source: SourceFile) -> str | None:
-    return identity_of(source).thread if recognises(source) else None
+    if not recognises(source):
+        return None
+    return identity_of(source).thread
 
 
 def _parents(source: SourceFile) -> list[Path]:
-    parent, folder = identity_of(source).forked_from, source.path.parent
+    parent = identity_of(source).forked_from
+    folder = source.path.parent
     if not re.fullmatch(r"[\w-]+", parent):
         return []
     beside = by_head(folder, "", _thread_of).get(parent, [])
@@ -141,8 +176,9 @@ def _parents(source: SourceFile) -> list[Path]:
 
 def _root_of(source: SourceFile, identity: Identity) -> str:
     """Older subagents name only their parent, which may be a subagent itself."""
-    nearby = _subagents_in(source.path.parent) if identity.parent else []
-    roots = {other.thread: other.root for _, other in nearby}
+    if not identity.parent:
+        return identity.root
+    roots = {other.thread: other.root for _, other in _subagents_in(source.path.parent)}
     root = identity.root
     while root in roots:
         root = roots.pop(root)
@@ -150,23 +186,31 @@ def _root_of(source: SourceFile, identity: Identity) -> str:
 
 
 def _read_thread(run: RunBuilder, source: SourceFile, identity: Identity) -> Thread:
-    own = Thread(run.conversation(identity.thread if identity.parent else None), source.path)
+    conversation = run.conversation(identity.thread if identity.parent else None)
+    thread = Thread(conversation, source.path)
     fork = _Fork(identity)
     for line, row in source.records(dict):
-        kind, payload = (row.get("type"), mapping(row["payload"])) if "payload" in row else ("response_item", row)
+        kind, payload = _kind_and_payload(row)
+        conversation.position = line
         if "payload" in row and kind in _ROW_TYPES and not _is_row(row):
-            own.conversation.position = line
-            own.conversation.damaged(source.path, "holds a row whose payload cannot be read")
+            conversation.damaged(source.path, "holds a row whose payload cannot be read")
+        conversation.timestamp = row.get("timestamp")
         was_copying = fork.is_copying
-        own.is_inherited = is_copied = fork.is_copied(row, payload)
-        own.conversation.position, own.conversation.timestamp = line, row.get("timestamp")
-        if was_copying and not is_copied:
-            own.conversation.note("forked")
+        thread.is_inherited = fork.is_copied(row, payload)
+        if was_copying and not thread.is_inherited:
+            conversation.note("forked")
         # A fork keeps its copy until `ingest` finds the original. A subagent needs only its token totals.
-        if not (is_copied and identity.parent) or payload.get("type") == "token_count":
-            own.take(kind, payload)
-    own.conversation.report_damage(source)
-    return own
+        is_subagents_copy = thread.is_inherited and identity.parent
+        if not is_subagents_copy or payload.get("type") == "token_count":
+            thread.take(kind, payload)
+    conversation.report_damage(source)
+    return thread
+
+
+def _kind_and_payload(row: dict[str, Any]) -> tuple[object, dict[str, Any]]:
+    if "payload" not in row:  # The first rollouts held bare response items.
+        return "response_item", row
+    return row.get("type"), mapping(row["payload"])
 
 
 class _Fork:
@@ -192,14 +236,19 @@ class _Fork:
         return self.is_copying
 
     def _is_own(self, row: dict[str, Any], payload: dict[str, Any]) -> bool:
-        identity, ordinal = self._identity, integer(row.get("ordinal"))
+        identity = self._identity
+        ordinal = integer(row.get("ordinal"))
         if identity.first_own_ordinal is not None and ordinal is not None:
             return ordinal >= identity.first_own_ordinal
         turn = text(payload.get("turn_id"))
-        if _TIME_ORDERED_ID.match(turn) and _TIME_ORDERED_ID.match(identity.thread) and turn >= identity.thread[:13]:
+        are_ids_time_ordered = _TIME_ORDERED_ID.match(turn) and _TIME_ORDERED_ID.match(identity.thread)
+        if are_ids_time_ordered and turn >= identity.thread[:_TIME_CHARACTERS]:
+            return True  # The turn began after this thread did.
+        previous_us = self._last_us
+        self._last_us = microseconds(row.get("timestamp"))
+        if previous_us is None or self._last_us is None:
             return True
-        last_us, self._last_us = self._last_us, microseconds(row.get("timestamp"))
-        return last_us is None or self._last_us is None or self._last_us - last_us > _PAUSE_US
+        return self._last_us - previous_us > _PAUSE_US
 
 
 def _find(sessions: Path, search: TranscriptSearch) -> Iterator[Path]:

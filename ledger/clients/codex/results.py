@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ...base.text import parse_json
 from ...core.events import Lost, Status
 from ...transcripts.calls import CallResult, exited
-from ...transcripts.values import integer, mapping, sequence, text
+from ...transcripts.values import first_item, integer, mapping, sequence, text
 
 _HEADER = re.compile(
     r"(?:(?:Chunk ID|Wall time|Exit code|Original token count|Total output lines):? .*\n|Process .*\n)+Output:\n?"
@@ -41,20 +41,28 @@ _SESSION_NOTE = re.compile(r"^\W*session(?:[_ ]?id)?\W{1,3}(\d{1,10})\W*\Z", re.
 
 def outcome_of(result: str) -> CallResult:
     """Read the result of a command, a poll or a patch, in any of the forms that Codex has used."""
-    if result.startswith('{"') and "metadata" in (fields := mapping(parse_json(result))):
-        return ended(text(fields.get("output")), integer(mapping(fields["metadata"]).get("exit_code")))
-    # The echo of the command can span lines, and hold anything.
-    start = result.find("\nChunk ID: ") + 1 if result.startswith("Command: ") else 0
-    if header := _HEADER.match(result, start):
-        output = result[header.end() :]
-        if session := _SESSION.search(header[0]):
-            return replace(ended(output, None), status="running", process=session[1])
-        code = _EXIT_CODE.search(header[0])
-        return ended(output, int(code[1]) if code else None)
+    if result.startswith('{"'):
+        fields = mapping(parse_json(result))
+        if "metadata" in fields:
+            return ended(text(fields.get("output")), integer(mapping(fields["metadata"]).get("exit_code")))
+    header_start = 0
+    if result.startswith("Command: "):  # The echo of the command can span lines, and hold anything.
+        header_start = result.find("\nChunk ID: ") + 1
+    if header := _HEADER.match(result, header_start):
+        return _outcome_by_header(header[0], result[header.end() :])
     outcome = ended(result, None)
-    if sandboxed := _SANDBOX_FAILURE.match(outcome.output or ""):
-        return replace(outcome, status="error", output=(outcome.output or "")[sandboxed.end() :])
+    output = outcome.output or ""
+    if sandboxed := _SANDBOX_FAILURE.match(output):
+        return replace(outcome, status="error", output=output[sandboxed.end() :])
     return replace(outcome, status=status_in(result) or "unknown")
+
+
+def _outcome_by_header(header: str, output: str) -> CallResult:
+    if session := _SESSION.search(header):
+        return replace(ended(output, None), status="running", process=session[1])
+    if code := _EXIT_CODE.search(header):
+        return ended(output, int(code[1]))
+    return ended(output, None)
 
 
 def patch_outcome_of(result: str) -> CallResult:
@@ -74,14 +82,17 @@ def status_in(message: str) -> Status | None:
         return "denied"
     if _ABORTED.match(message):
         return "interrupted"
-    return "error" if _FAILED.match(message) else None
+    if _FAILED.match(message):
+        return "error"
+    return None
 
 
 def ended(output: str, exit_code: int | None) -> CallResult:
     notice = _CUT_NOTICE.match(output)
     skipped = notice.end() if notice else 0
-    is_cut = skipped or ((" truncated" in output or " omitted" in output) and _CUT.search(output))
-    lost: Lost = "middle" if is_cut else None
+    lost: Lost = None
+    if skipped or _has_cut_mark(output):
+        lost = "middle"
     if exit_code == -1:  # Codex killed it.
         return CallResult("interrupted", output[skipped:], None, lost)
     if exit_code == 124 and output.startswith("command timed out"):
@@ -89,48 +100,67 @@ def ended(output: str, exit_code: int | None) -> CallResult:
     return exited(exit_code, output[skipped:], lost)
 
 
+def _has_cut_mark(output: str) -> bool:
+    may_have_one = " truncated" in output or " omitted" in output  # Much quicker than the pattern.
+    return may_have_one and bool(_CUT.search(output))
+
+
 def outcomes_in(blocks: list[str], commands: int) -> list[CallResult]:
     """One outcome a command, in the script's order. Where the text cannot be divided, no exit code is claimed."""
     if not commands:
         return []
-    results = [result for block in blocks for result in _results_in(block)]
+    results = _results_in_each(blocks)
     if len(results) == commands and all(result.output is not None for result in results):
         return results
-    if len(blocks) % commands == 0:
-        size = len(blocks) // commands
-        if commands == 1 or size == 1 or _is_regular(blocks, size):
-            return [_outcome_of(blocks[index * size : (index + 1) * size]) for index in range(commands)]
-    return [CallResult("unknown")] * (commands - 1) + [CallResult("unknown", "\n".join(blocks) or None, lost="middle")]
+    size, left_over = divmod(len(blocks), commands)
+    if not left_over and (commands == 1 or size == 1 or _is_regular(blocks, size)):
+        return [_outcome_of_blocks(blocks[index * size : (index + 1) * size]) for index in range(commands)]
+    without_output = [CallResult("unknown")] * (commands - 1)
+    return [*without_output, CallResult("unknown", "\n".join(blocks) or None, lost="middle")]
 
 
 def _is_regular(blocks: list[str], size: int) -> bool:
     """Whether each group has a one-line label or status in the same place, as a loop over results prints."""
     is_label = [0 < len(block) < 200 and "\n" not in block.strip() for block in blocks]
-    return any(all(is_label[at::size]) for at in range(size))
+    return any(all(is_label[offset::size]) for offset in range(size))
 
 
-def _outcome_of(blocks: list[str]) -> CallResult:
+def _outcome_of_blocks(blocks: list[str]) -> CallResult:
     """One command's outcome, from its results in a loop of polls or from loose text."""
     parts: list[CallResult] = []
     for block in blocks:
-        if results := _results_in(block):
-            parts += results
-        elif code := _EXIT_NOTE.fullmatch(block):
-            parts.append(ended("", int(code[1])))
-        elif session := _SESSION_NOTE.search(block, max(0, len(block) - 60)):
-            parts.append(CallResult("running", block[: session.start()], process=session[1]))
-        else:
-            parts.append(ended(block if block.endswith("\n") or not block else block + "\n", None))
-    last = next((part for part in reversed(parts) if part.status != "unknown"), CallResult("unknown"))
-    lost = next((part.lost for part in parts if part.lost), None)
-    return replace(last, output="".join(part.output or "" for part in parts) if parts else None, lost=lost)
+        parts += _results_in(block) or [_outcome_of_loose_text(block)]
+    if not parts:
+        return CallResult("unknown")
+    last_known = first_item(part for part in reversed(parts) if part.status != "unknown")
+    output = "".join(part.output or "" for part in parts)
+    lost = first_item(part.lost for part in parts if part.lost)
+    return replace(last_known or CallResult("unknown"), output=output, lost=lost)
+
+
+def _outcome_of_loose_text(block: str) -> CallResult:
+    if code := _EXIT_NOTE.fullmatch(block):
+        return ended("", int(code[1]))
+    if session := _SESSION_NOTE.search(block, max(0, len(block) - 60)):
+        return CallResult("running", block[: session.start()], process=session[1])
+    if block and not block.endswith("\n"):
+        block += "\n"
+    return ended(block, None)
+
+
+def _results_in_each(blocks: list[str]) -> list[CallResult]:
+    results = []
+    for block in blocks:
+        results += _results_in(block)
+    return results
 
 
 def _results_in(block: str) -> list[CallResult]:
+    """The results that a script printed as JSON."""
     whole = ended(block, None)
     body = (whole.output or "").lstrip()
     if whole.lost and '\n{"chunk_id":' in body:  # Cutting the output also joins its blocks into one.
-        return [result for line in body.split("\n") for result in _results_in(line)]
+        return _results_in_each(body.split("\n"))
     if not body.startswith(("{", "[")):
         return []
     if results := _results_within(parse_json(body), depth=3):
@@ -143,14 +173,23 @@ def _results_in(block: str) -> list[CallResult]:
 
 def _results_within(value: Any, depth: int) -> list[CallResult]:
     if isinstance(value, dict) and not _RESULT_KEYS.isdisjoint(value):
-        # A command's own JSON can have a key of the same name.
-        return [_result(value)] if isinstance(value.get("output"), str) or value.keys() <= _RESULT_KEYS else []
-    inner = value.values() if isinstance(value, dict) else sequence(value)
-    return [result for item in inner for result in _results_within(item, depth - 1)] if depth else []
+        if isinstance(value.get("output"), str) or value.keys() <= _RESULT_KEYS:
+            return [_result(value)]
+        return []  # A command's own JSON can have a key of the same name.
+    if not depth:
+        return []
+    children = value.values() if isinstance(value, dict) else sequence(value)
+    results = []
+    for child in children:
+        results += _results_within(child, depth - 1)
+    return results
 
 
 def _result(fields: dict[str, Any]) -> CallResult:
     outcome = ended(text(fields.get("output")), integer(fields.get("exit_code")))
-    if outcome.status == "unknown" and (session := integer(fields.get("session_id"))) is not None:
+    session = integer(fields.get("session_id"))
+    if outcome.status == "unknown" and session is not None:
         outcome = replace(outcome, status="running", process=str(session))
-    return outcome if "output" in fields else replace(outcome, output=None)
+    if "output" not in fields:
+        outcome = replace(outcome, output=None)
+    return outcome

@@ -33,7 +33,8 @@ def read(source: SourceFile) -> Iterator[Transcript]:
     for line, row in source.records(dict):
         if row.get("type") == "thread.started":
             session = text(row.get("thread_id")) or storable(source.stem)
-            stream = _Stream(runs.setdefault(session, SessionRecord(NAME, source)).conversation(), line)
+            run = runs.setdefault(session, SessionRecord(NAME, source))
+            stream = _Stream(run.conversation(), line)
         elif stream:
             stream.take(line, row)
     for session, run in runs.items():
@@ -52,7 +53,8 @@ class _Stream:
         self._names: dict[str, str] = {}
 
     def take(self, line: int, row: dict[str, Any]) -> None:
-        thread, kind = self._thread, row.get("type")
+        thread = self._thread
+        kind = row.get("type")
         thread.position = line
         # Item ids also start again in each stream. A checksum of the rows so far tells them apart.
         self._checksum = zlib.crc32(msgspec.json.encode(storable(row)), self._checksum)
@@ -81,8 +83,10 @@ def _request(kind: str, item: dict[str, Any]) -> ToolUse | None:
         given = text(item.get("command"))
         return ToolUse("exec_command", "shell", {"command": given}, "", _unwrapped(given))
     if kind == "file_change":
-        listed = objects(item.get("changes"))
-        changes = {change["path"]: {"type": change.get("kind")} for change in listed if text(change.get("path"))}
+        changes = {}
+        for change in objects(item.get("changes")):
+            if path := text(change.get("path")):
+                changes[path] = {"type": change.get("kind")}
         return ToolUse("apply_patch", "edit", item.get("changes"), "", edits=edits_in_report(changes, ""))
     if kind in ("mcp_tool_call", "collab_tool_call", "web_search"):
         tool = text(item.get("tool")) or kind
@@ -92,11 +96,14 @@ def _request(kind: str, item: dict[str, Any]) -> ToolUse | None:
 
 
 def _unwrapped(command: str) -> str | None:
+    """The text in `bash -lc TEXT` and the like, or else the command itself."""
     try:
         words = shlex.split(command)
     except ValueError:
         return command
-    return words[-1] if words and shell_text(words) == words[-1] else command or None
+    if words and shell_text(words) == words[-1]:
+        return words[-1]
+    return command or None
 
 
 def _outcome(request: ToolUse, item: dict[str, Any]) -> CallResult:
@@ -105,7 +112,9 @@ def _outcome(request: ToolUse, item: dict[str, Any]) -> CallResult:
         return CallResult("denied")
     if request.effect == "shell":
         outcome = ended(text(item.get("aggregated_output")), integer(item.get("exit_code")))
-        return replace(outcome, status="error") if outcome.status == "unknown" and status == "failed" else outcome
+        if outcome.status == "unknown" and status == "failed":
+            return replace(outcome, status="error")
+        return outcome
     output = "\n".join(texts(dig(item, "result", "content")))
     return CallResult("error" if status == "failed" else "ok", output or None)
 

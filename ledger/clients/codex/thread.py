@@ -8,7 +8,6 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from ...base.text import parse_json
-from ...core.events import Status
 from ...transcripts.calls import CallResult, ToolUse, shell_text
 from ...transcripts.conversation import Conversation, RecordedCall, token_counts
 from ...transcripts.patches import edits_in_report
@@ -24,7 +23,9 @@ TOKEN_KEYS = ("input_tokens", "output_tokens", "cached_input_tokens")
 class Thread:
     def __init__(self, conversation: Conversation, path: Path) -> None:
         self.conversation = conversation
-        self.cwd = self.model = self.title = ""
+        self.cwd = ""
+        self.model = ""
+        self.title = ""
         self.is_inherited = False  # The rows are a copy of the history that this thread was forked from.
         self._path = path
         self._calls = Calls(conversation)
@@ -42,7 +43,8 @@ class Thread:
         elif kind in ("session_meta", "turn_context"):
             self.cwd = text(payload.get("cwd")) or self.cwd
             self.model = text(payload.get("model")) or self.model
-            self._scripts.has_items |= payload.get("history_mode") == "paginated"
+            if payload.get("history_mode") == "paginated":
+                self._scripts.has_items = True
         elif kind == "compacted" and not self.is_inherited:
             self.conversation.note("compacted")
 
@@ -62,9 +64,7 @@ class Thread:
             search = self._calls.begin(call, ToolUse("web_search", "other", item.get("action"), ""))
             self.conversation.observe(search, CallResult("ok"))
         elif kind.endswith("_call"):
-            given = item.get("input", item.get("arguments"))
-            parsed = parse_json(given) if kind == "function_call" and isinstance(given, str) else None
-            self._call(call, text(item.get("name")) or kind.removesuffix("_call"), given if parsed is None else parsed)
+            self._call(call, text(item.get("name")) or kind.removesuffix("_call"), _arguments_of(kind, item))
 
     def _call(self, call: str, tool: str, arguments: Any) -> None:
         if tool == "exec" and isinstance(arguments, str):
@@ -75,8 +75,11 @@ class Thread:
         self._calls.begin(call, tools.use_of(tool, arguments, self.cwd))
 
     def _output(self, name: str, output: object) -> None:
-        blocks = texts(output.get("content") if isinstance(output, dict) else output)
-        call, result = self.conversation.calls.get(name), "\n".join(blocks)
+        if isinstance(output, dict):
+            output = output.get("content")
+        blocks = texts(output)
+        result = "\n".join(blocks)
+        call = self.conversation.calls.get(name)
         if self._scripts.is_awaited(name):
             self._scripts.returned(name, blocks)
             if call and call.action.effect == "poll":
@@ -88,8 +91,8 @@ class Thread:
             self._calls.settle(call, self._outcome(call, result))
         else:
             self.conversation.observe(call, CallResult(results.status_in(result) or "ok", result))
-            if call.action.effect == "delegate" and (child := text(dig(parse_json(result), "agent_id"))):
-                self.conversation.run.tie(child, call.id, text(dig(call.action.arguments, "agent_type")))
+            if call.action.effect == "delegate":
+                self._tie(dig(parse_json(result), "agent_id"), call.id, dig(call.action.arguments, "agent_type"))
 
     def _outcome(self, call: RecordedCall, result: str) -> CallResult:
         if call.action.effect == "edit":
@@ -113,8 +116,10 @@ class Thread:
             self._patch_ended(text(event.get("call_id")), event, None)
         elif kind == "collab_agent_spawn_end":
             self._tie(event.get("new_thread_id"), event.get("call_id"), event.get("new_agent_role"))
-        elif kind in ("user_message", "agent_message"):
-            self._messages.from_event("user" if kind == "user_message" else "agent", text(event.get("message")))
+        elif kind == "user_message":
+            self._messages.from_event("user", text(event.get("message")))
+        elif kind == "agent_message":
+            self._messages.from_event("agent", text(event.get("message")))
         elif kind == "error":
             self.conversation.say(self.conversation.place, "system", text(event.get("message")))
         elif kind == "thread_rolled_back":
@@ -123,14 +128,18 @@ class Thread:
             self.title = text(event.get("thread_name"))
 
     def _item(self, item: Fields, event: Fields) -> None:
-        kind, name, started_ms = item.get("type"), text(item.get("id")), integer(event.get("started_at_ms"))
+        kind = item.get("type")
+        name = text(item.get("id"))
+        started_ms = integer(event.get("started_at_ms"))
         if kind in ("UserMessage", "AgentMessage"):
             self._scripts.has_items = True
             said = "\n".join(texts(item.get("content")))
             self._messages.from_event("user" if kind == "UserMessage" else "agent", said)
         elif kind in ("CommandExecution", "FileChange"):
-            ended = self._command_ended if kind == "CommandExecution" else self._patch_ended
-            ended(name, item, started_ms)
+            if kind == "CommandExecution":
+                self._command_ended(name, item, started_ms)
+            else:
+                self._patch_ended(name, item, started_ms)
             self._scripts.mark((integer(event.get("completed_at_ms")) or 0) * 1000)
         elif kind == "SubAgentActivity" and item.get("kind") == "started":
             self._tie(item.get("agent_thread_id"), name, item.get("agent_path"))
@@ -148,13 +157,10 @@ class Thread:
         cwd = _folder_of(text(item.get("cwd"))) or self.cwd
         command = shell_text(item.get("command"))
         request = ToolUse("exec_command", "shell", {"cmd": command}, cwd, command)
-        if (call := self._reported(name, request, item.get("process_id"), started_ms)) is None:
+        call = self._reported(name, request, item.get("process_id"), started_ms)
+        if call is None:
             return
-        output = text(item.get("aggregated_output")) or text(item.get("stdout")) + text(item.get("stderr"))
-        code = integer(item.get("exit_code"))
-        outcome = results.ended(output, code)
-        if item.get("status") == "declined" or (code is None and item.get("status") == "failed" and not output):
-            outcome = CallResult("denied", output)
+        outcome = _command_outcome(item)
         if call.id == name and call.status is None and outcome.lost and started_ms is None:
             self._cut_items[name] = outcome  # The call's own result comes next, and may be the fuller copy.
             return
@@ -166,12 +172,9 @@ class Thread:
         call = self._reported(name, ToolUse("apply_patch", "edit", None, self.cwd, edits=edits), None, started_ms)
         if call is None:
             return
-        output = text(item.get("stdout")) + text(item.get("stderr"))
-        applied = item.get("success", item.get("status") == "completed") is True
-        failure: Status = "denied" if item.get("status") == "declined" else "error"
-        outcome = CallResult("ok" if applied else failure, output)
+        outcome = _patch_outcome(item)
         self._calls.settle(call, outcome, "ended", edits=edits, alias=_alias(call, name))
-        if applied and not edits and not call.action.edits:
+        if outcome.status == "ok" and not edits and not call.action.edits:
             self.conversation.damaged(self._path, "reports a patch that names no file")
 
     def _reported(self, name: str, request: ToolUse, session: object, started_ms: int | None) -> RecordedCall | None:
@@ -182,30 +185,71 @@ class Thread:
         return self._scripts.claim(name or self.conversation.place, request, session, started_ms)
 
     def _usage(self, info: Fields) -> None:
-        before, totals = self._totals, mapping(info.get("total_token_usage"))
+        before = self._totals
+        totals = mapping(info.get("total_token_usage"))
         if not totals or totals == before:
             return
         self._totals = totals
         if self.is_inherited and self.conversation.subagent:
             return
-        last = mapping(info.get("last_token_usage")) or {
-            key: max(0, (integer(count) or 0) - (integer(before.get(key)) or 0)) for key, count in totals.items()
-        }
+        last = mapping(info.get("last_token_usage")) or _growth(before, totals)
         self.conversation.use(self.conversation.place, self.model, token_counts(last, *TOKEN_KEYS))
+
+
+def _arguments_of(kind: str, item: Fields) -> object:
+    given = item.get("input", item.get("arguments"))
+    if kind != "function_call" or not isinstance(given, str):
+        return given
+    parsed = parse_json(given)
+    return given if parsed is None else parsed
+
+
+def _command_outcome(item: Fields) -> CallResult:
+    output = text(item.get("aggregated_output")) or text(item.get("stdout")) + text(item.get("stderr"))
+    code = integer(item.get("exit_code"))
+    never_started = item.get("status") == "failed" and code is None and not output
+    if item.get("status") == "declined" or never_started:
+        return CallResult("denied", output)
+    return results.ended(output, code)
+
+
+def _patch_outcome(item: Fields) -> CallResult:
+    output = text(item.get("stdout")) + text(item.get("stderr"))
+    is_applied = item.get("success", item.get("status") == "completed") is True
+    if is_applied:
+        return CallResult("ok", output)
+    if item.get("status") == "declined":
+        return CallResult("denied", output)
+    return CallResult("error", output)
+
+
+def _growth(before: Fields, after: Fields) -> Fields:
+    """By how much each token count has risen."""
+    growth = {}
+    for key, count in after.items():
+        growth[key] = max(0, (integer(count) or 0) - (integer(before.get(key)) or 0))
+    return growth
 
 
 def _folder_of(url: str) -> str:
     if not url.startswith("file://"):
         return url
     path = unquote(url.removeprefix("file://").removeprefix("localhost"))
-    return path[1:].replace("/", "\\") if re.match(r"/[A-Za-z]:", path) else path
+    if re.match(r"/[A-Za-z]:", path):  # A Windows drive.
+        return path[1:].replace("/", "\\")
+    return path
 
 
 def _duration_ms(item: Fields) -> int | None:
-    seconds, nanoseconds = integer(dig(item, "duration", "secs")), integer(dig(item, "duration", "nanos"))
-    return None if seconds is None else seconds * 1000 + (nanoseconds or 0) // 1_000_000
+    seconds = integer(dig(item, "duration", "secs"))
+    if seconds is None:
+        return None
+    nanoseconds = integer(dig(item, "duration", "nanos")) or 0
+    return seconds * 1000 + nanoseconds // 1_000_000
 
 
 def _alias(call: RecordedCall, item: str) -> str | None:
     """An item's id is the one that hooks know its call by."""
-    return item if item and item != call.id else None
+    if item and item != call.id:
+        return item
+    return None

@@ -35,14 +35,23 @@ def use_of(tool: str, arguments: Any, cwd: str) -> ToolUse:
         patch = text(arguments) or first_text(fields, "input", "patch")
         return ToolUse(tool, effect, arguments, cwd, edits=edits_in_patch(patch, cwd))
     if effect == "shell":
-        given = fields.get("cmd", fields.get("command"))
-        if isinstance(given, list) and len(given) == 2 and given[0] in ("apply_patch", "applypatch"):
-            return ToolUse(tool, "edit", arguments, cwd, edits=edits_in_patch(text(given[1]), cwd))
-        command = shell_text(given)
-        if command and "*** Begin Patch" in command and (inline := re.fullmatch(_PATCH_AS_COMMAND, command)):
+        return _shell_use(tool, arguments, cwd)
+    path = first_text(fields, "file_path", "dir_path", "path")
+    if path and effect in ("read", "search"):
+        return ToolUse(tool, effect, arguments, cwd, paths=(absolute(path, cwd),))
+    return ToolUse(tool, effect, arguments, cwd)
+
+
+def _shell_use(tool: str, arguments: Any, cwd: str) -> ToolUse:
+    """A command, or an edit where the command only applies a patch."""
+    fields = mapping(arguments)
+    given = fields.get("cmd", fields.get("command"))
+    if isinstance(given, list) and len(given) == 2 and given[0] in ("apply_patch", "applypatch"):
+        return ToolUse(tool, "edit", arguments, cwd, edits=edits_in_patch(text(given[1]), cwd))
+    command = shell_text(given)
+    if command and "*** Begin Patch" in command:
+        inline = re.fullmatch(_PATCH_AS_COMMAND, command)
+        if inline:
             folder = absolute((inline[1] or "").rstrip(" "), cwd)
             return ToolUse(tool, "edit", arguments, cwd, edits=edits_in_patch(inline[3], folder))
-        return ToolUse(tool, effect, arguments, cwd, command)
-    path = first_text(fields, "file_path", "dir_path", "path")
-    paths = (absolute(path, cwd),) if path and effect in ("read", "search") else None
-    return ToolUse(tool, effect, arguments, cwd, paths=paths)
+    return ToolUse(tool, "shell", arguments, cwd, command)

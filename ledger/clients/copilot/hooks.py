@@ -9,20 +9,23 @@ from msgspec.structs import replace
 
 from ...core.events import Effect, Lost
 from ...transcripts.calls import CallResult, ToolUse, exited
-from ...transcripts.values import mapping, text
+from ...transcripts.values import by_name, mapping, text
 from ..common_hooks import EVENTS, CommonHooks, tool_and_arguments
 from ..common_tools import ToolKind, use_of
 from ..protocol import HookReply, Payload
 from . import CLIENT
 
 # Hooks are given Claude Code's names, which have a capital, and sessions hold Copilot's own.
-KINDS: dict[str, ToolKind] = {
-    "Bash": "shell", "bash": "shell", "powershell": "shell", "Read": "read", "view": "read",
-    "Grep": "search", "grep": "search", "rg": "search", "Glob": "search", "glob": "search",
-    "Edit": "edit", "edit": "edit", "Write": "edit", "create": "edit", "apply_patch": "edit", "str_replace": "edit",
-    "read_bash": "poll", "write_bash": "poll", "read_powershell": "poll", "write_powershell": "poll",
-    "Agent": "delegate", "Task": "delegate", "task": "delegate",
-}  # fmt: skip
+KINDS: dict[str, ToolKind] = by_name(
+    {
+        "shell": "Bash bash powershell",
+        "read": "Read view",
+        "search": "Grep grep rg Glob glob",
+        "edit": "Edit edit Write create apply_patch str_replace",
+        "poll": "read_bash write_bash read_powershell write_powershell",
+        "delegate": "Agent Task task",
+    }
+)
 
 _ENDED = r"<(?:shellId: \S+ completed|exited|command with id: \S+ exited) with exit code (-?\d{1,10})>"
 _RUNNING = r"<command (?:started in .*?background with|with) (?:shellId|sessionId|id): ([\w.-]+)(?:>| is still running)"
@@ -48,12 +51,13 @@ class CopilotHooks(CommonHooks):
         session = text(sent.fields.get("parent_agent_id")) or sent.session
         if sent.subagent and sent.stage in ("start", "stop", "end"):
             return replace(sent, stage="other")
-        home = CLIENT.home(os.environ) if sent.stage in ("start", "end") else None
-        path = str(home / "session-state" / os.path.basename(session) / "events.jsonl") if home else sent.transcript
-        return replace(sent, session=session, transcript=path)
+        transcript = sent.transcript
+        if sent.stage in ("start", "end"):
+            transcript = _transcript_of(session) or transcript
+        return replace(sent, session=session, transcript=transcript)
 
     def wait_for_transcript(self, payload: Payload) -> None:
-        """The last message is only there, and is written a moment later, with a record of this very hook."""
+        """Only the transcript has the last message. It is written a moment later, before the record of this hook."""
         deadline = time.monotonic() + _LONGEST_WAIT_S
         with suppress(OSError):
             while time.monotonic() < deadline and os.path.isfile(payload.transcript):
@@ -81,16 +85,25 @@ class CopilotHooks(CommonHooks):
         return {"additionalContext": message}
 
 
+def _transcript_of(session: str) -> str | None:
+    home = CLIENT.home(os.environ)
+    if home is None:
+        return None
+    return str(home / "session-state" / os.path.basename(session) / "events.jsonl")
+
+
 def outcome_of(effect: Effect, said: str, *, failed: bool) -> CallResult:
-    """A command that fails is still a success to Copilot. Only its last line tells."""
+    """Copilot calls a command that fails a success, so the exit code is read from the result's last line."""
     if failed:
         is_refused = said.startswith(("Denied by ", "Permission denied and", "The user rejected"))
         return CallResult("denied" if is_refused else "error", said)
     if effect not in ("shell", "poll"):
         return CallResult("ok", said)
     output, _, last = said.rstrip().rpartition("\n")
-    lost: Lost = "end" if said.startswith(_TOO_LARGE) else None
-    output = output.partition(" chars):\n")[2] if lost else output
+    lost: Lost = None
+    if said.startswith(_TOO_LARGE):
+        lost = "end"
+        output = output.partition(" chars):\n")[2]
     if ended := re.fullmatch(_ENDED, last):
         return exited(int(ended[1]), output, lost)
     if running := re.match(_RUNNING, last):

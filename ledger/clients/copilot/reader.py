@@ -19,64 +19,93 @@ NAME = "copilot-cli"
 
 
 def _header(source: SourceFile) -> dict[str, Any]:
-    rows = source.head if "session.start" in source.start else ()
-    return next((mapping(row.get("data")) for row in rows if row.get("type") == "session.start"), {})
+    if "session.start" not in source.start:
+        return {}
+    for row in source.head:
+        if row.get("type") == "session.start":
+            return mapping(row.get("data"))
+    return {}
 
 
 def recognises(source: SourceFile) -> bool:
     """VS Code's agent writes the same events, but without the tools' results."""
-    return "sessionId" in (header := _header(source)) and "vscodeVersion" not in header
+    header = _header(source)
+    return "sessionId" in header and "vscodeVersion" not in header
 
 
 def read(source: SourceFile) -> Iterator[Transcript]:
-    record, header = SessionRecord(NAME, source), _header(source)
-    cwd, model = text(dig(header, "context", "cwd")), text(header.get("selectedModel"))
+    record = SessionRecord(NAME, source)
+    header = _header(source)
+    project = text(dig(header, "context", "cwd"))
+    cwd = project
+    model = text(header.get("selectedModel"))
     for line, row in source.records(dict):
-        kind, data = row.get("type"), mapping(row.get("data"))
+        kind = text(row.get("type"))
+        data = mapping(row.get("data"))
         thread = record.conversation(text(row.get("agentId")) or text(data.get("parentToolCallId")) or None)
-        thread.position, thread.timestamp = line, row.get("timestamp")
+        thread.position = line
+        thread.timestamp = row.get("timestamp")
         if kind in ("session.context_changed", "session.resume"):
             cwd = text(mapping(data.get("context") or data).get("cwd")) or cwd
         elif kind == "assistant.message" and not thread.subagent:
             model = text(data.get("model")) or model
-        _take(record, thread, text(kind), text(row.get("id")) or thread.place, data, cwd)
+        _take(record, thread, kind, text(row.get("id")) or thread.place, data, cwd)
     record.conversation().report_damage(source)
-    session, version = text(header.get("sessionId")), text(header.get("copilotVersion"))
-    yield record.transcript(session, text(dig(header, "context", "cwd")), version=version, model=model)
+    session = text(header.get("sessionId"))
+    yield record.transcript(session, project, version=text(header.get("copilotVersion")), model=model)
 
 
 def _take(record: SessionRecord, thread: Conversation, kind: str, key: str, data: dict[str, Any], cwd: str) -> None:
-    said, call = text(data.get("content")), text(data.get("toolCallId"))
+    said = text(data.get("content"))
+    call_id = text(data.get("toolCallId"))
     if kind == "user.message":
-        thread.say(key, speaker_of(said, is_typed=bool(thread.subagent) or data.get("source") in (None, "user")), said)
+        is_typed = bool(thread.subagent) or data.get("source") in (None, "user")
+        thread.say(key, speaker_of(said, is_typed=is_typed), said)
     elif kind == "assistant.message":
         thread.say(key, "agent", said, text(data.get("apiCallId")) or None)
     elif kind == "session.task_complete":
         thread.say(key, "agent", text(data.get("summary")))
     elif kind == "tool.execution_start":
-        thread.act(call or key, use_of(KINDS, text(data.get("toolName")), unpacked(data.get("arguments")), cwd))
-    elif kind == "tool.execution_complete" and (made := thread.calls.get(call)):
-        said = text(dig(data, "error", "message")) or text(dig(data, "result", "content"))
-        result = outcome_of(made.action.effect, said, failed=data.get("success") is not True)
-        shell = first_text(mapping(made.action.arguments), "shellId", "sessionId")
-        if made.action.effect == "poll" and data.get("success") is True and record.follow(thread, shell, result, call):
-            result = CallResult("ok")
-        record.end(thread, made, result, creates=made.action.tool == "create")
-    elif kind == "system.notification" and (code := integer(dig(data, "kind", "exitCode"))) is not None:
-        record.follow(thread, text(data["kind"].get("shellId")), exited(code), key)
+        thread.act(call_id or key, use_of(KINDS, text(data.get("toolName")), unpacked(data.get("arguments")), cwd))
+    elif kind == "tool.execution_complete":
+        _end_call(record, thread, call_id, data)
+    elif kind == "system.notification":
+        code = integer(dig(data, "kind", "exitCode"))
+        if code is not None:
+            record.follow(thread, text(dig(data, "kind", "shellId")), exited(code), key)
     elif kind == "session.usage_record":
         usage = mapping(data.get("usage"))
         used = token_counts(usage, "inputTokens", "outputTokens", "cacheReadTokens")
         thread.use(text(usage.get("apiCallId")) or key, text(usage.get("model")), used)
     elif kind == "subagent.started":
-        record.tie(thread.subagent or call, call, text(data.get("agentName")))
-    elif kind in ("session.resume", "session.compaction_complete"):
-        thread.note("resumed" if kind == "session.resume" else "compacted", record=key)
+        record.tie(thread.subagent or call_id, call_id, text(data.get("agentName")))
+    elif kind == "session.resume":
+        thread.note("resumed", record=key)
+    elif kind == "session.compaction_complete":
+        thread.note("compacted", record=key)
+
+
+def _end_call(record: SessionRecord, thread: Conversation, call_id: str, data: dict[str, Any]) -> None:
+    call = thread.calls.get(call_id)
+    if call is None:
+        return
+    succeeded = data.get("success") is True
+    said = text(dig(data, "error", "message")) or text(dig(data, "result", "content"))
+    result = outcome_of(call.action.effect, said, failed=not succeeded)
+    if call.action.effect == "poll" and succeeded:
+        shell = first_text(mapping(call.action.arguments), "shellId", "sessionId")
+        is_passed_on = record.follow(thread, shell, result, call_id)
+        if is_passed_on:
+            result = CallResult("ok")
+    record.end(thread, call, result, creates=call.action.tool == "create")
 
 
 def _find(folder: Path, search: TranscriptSearch) -> Iterator[Path]:
-    newer = (path for each in subfolders(folder) if (path := each / "events.jsonl").is_file())
-    sessions = [*candidates(folder, recursive=False), *newer]
+    sessions = list(candidates(folder, recursive=False))
+    for subfolder in subfolders(folder):  # Newer versions give each session a folder.
+        path = subfolder / "events.jsonl"
+        if path.is_file():
+            sessions.append(path)
     return search.among(sessions, lambda source: text(dig(_header(source), "context", "cwd")))
 
 

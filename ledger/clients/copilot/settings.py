@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..common_settings import TIMEOUT_S, FlatSettings, deciding, switched_off
+from ..common_settings import TIMEOUT_S, FlatSettings, setting, switched_off
 from ..protocol import Places
 from .hooks import HOOKS
 
@@ -27,16 +27,21 @@ class CopilotSettings(FlatSettings):
         return {"type": "command", "command": f"{command} || exit 0", "timeout": TIMEOUT_S}
 
     def why_off(self, path: Path, places: Places) -> str | None:
-        names = ("settings.local.json", "settings.json")
-        files = [places.top / folder / name for folder in (".github/copilot", ".claude") for name in names]
-        merged = switched_off([*files, places.home / "settings.json"], "disableAllHooks", by=True)
-        return merged or switched_off([path], "disableAllHooks", by=True)
+        files = [
+            places.top / ".github/copilot/settings.local.json",
+            places.top / ".github/copilot/settings.json",
+            places.top / ".claude/settings.local.json",
+            places.top / ".claude/settings.json",
+            places.home / "settings.json",
+        ]
+        return switched_off(files, "disableAllHooks", by=True) or switched_off([path], "disableAllHooks", by=True)
 
     def is_trusted(self, path: Path, places: Places) -> bool:
         variables = ("GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS", "COPILOT_ALLOW_ALL")
         if path == self.user_file(places.home) or "true" in map(os.environ.get, variables):
             return True
-        return any(map(places.start.is_relative_to, deciding([places.home / "config.json"], "trustedFolders")[0] or ()))
+        trusted_folders = setting([places.home / "config.json"], "trustedFolders") or ()
+        return any(map(places.start.is_relative_to, trusted_folders))
 
 
 SETTINGS = CopilotSettings(HOOKS.events)

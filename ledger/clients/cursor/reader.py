@@ -20,28 +20,35 @@ NAME = "cursor"
 
 
 def recognises(source: SourceFile) -> bool:
-    first = source.first if '"role"' in source.start[:200] else {}
+    if '"role"' not in source.start[:200]:
+        return False
+    first = source.first
     return first.keys() == {"role", "message"} and mapping(first["message"]).keys() == {"content"}
 
 
 def side_files(source: SourceFile) -> list[Path]:
     is_in_own_folder = source.path.parent.name == source.stem
-    return list(candidates(source.path.with_name("subagents"), recursive=False)) if is_in_own_folder else []
+    if not is_in_own_folder:
+        return []
+    return list(candidates(source.path.with_name("subagents"), recursive=False))
 
 
 def read(source: SourceFile) -> Iterator[Transcript]:
-    record, cwd = SessionRecord(NAME, source), _project_folder(source)
+    record = SessionRecord(NAME, source)
+    cwd = _project_folder(source)
     record.conversation().note("gap", "Cursor's transcript holds no tool results.", record=NO_RESULTS)
     _read_file(record.conversation(), source, cwd)
     for child in map(SourceFile, side_files(source)):
-        with record.reading(subagent := storable(child.stem)):
+        subagent = storable(child.stem)
+        with record.reading(subagent):
             _read_file(record.conversation(subagent), child, cwd)
     yield record.transcript("", cwd)
 
 
 def _read_file(thread: Conversation, source: SourceFile, cwd: str) -> None:
     for line, row in source.records(dict):
-        thread.position, content = line, dig(row, "message", "content")
+        thread.position = line
+        content = dig(row, "message", "content")
         said = "\n".join(texts(content))
         if row.get("role") == "user":
             asked = said.rpartition("<user_query>")[2].partition("</user_query>")[0].strip()
@@ -51,7 +58,8 @@ def _read_file(thread: Conversation, source: SourceFile, cwd: str) -> None:
         for index, block in enumerate(objects(content)):
             if block.get("type") == "tool_use":
                 use = use_of(KINDS, text(block.get("name")), block.get("input"), cwd)
-                thread.observe(thread.act(f"{thread.place}.{index}", use), CallResult("unknown"))
+                call = thread.act(f"{thread.place}.{index}", use)
+                thread.observe(call, CallResult("unknown"))
     thread.report_damage(source)
 
 
@@ -60,20 +68,33 @@ def _slug(folder: str) -> str:
 
 
 def _project_folder(source: SourceFile) -> str:
-    """Its folder under `projects` spells the path with dashes, which confirms a guess from the paths in it."""
-    wanted = next((_slug(at.parent.name) for at in source.path.parents if at.name == "agent-transcripts"), None)
-    paths = re.findall(r'"(/[^"\\]{1,300})', source.start) if wanted else ()
-    folders = (path[: end.start()] for path in paths for end in re.finditer("/|$", path))
-    return next((folder for folder in folders if _slug(folder) == wanted), "")
+    """The name of its folder under `projects` spells the path with dashes, which confirms a guess from its paths."""
+    wanted = _project_slug(source.path)
+    if not wanted:
+        return ""
+    for path in re.findall(r'"(/[^"\\]{1,300})', source.start):
+        for end in re.finditer("/|$", path):
+            folder: str = path[: end.start()]
+            if _slug(folder) == wanted:
+                return folder
+    return ""
+
+
+def _project_slug(transcript: Path) -> str:
+    for folder in transcript.parents:
+        if folder.name == "agent-transcripts":
+            return _slug(folder.parent.name)
+    return ""
 
 
 def _find(projects: Path, search: TranscriptSearch) -> Iterator[Path]:
-    own = set(map(_slug, search.roots))
+    wanted = tuple(map(_slug, search.roots))
     for folder in subfolders(projects):
         transcripts = candidates(folder / "agent-transcripts")
-        if _slug(folder.name) in own:
+        slug = _slug(folder.name)
+        if slug in wanted:
             yield from search.among(transcripts)
-        elif _slug(folder.name).startswith(tuple(own) or ""):  # A subfolder, or a neighbour with a longer name.
+        elif not wanted or slug.startswith(wanted):  # A subfolder, or a neighbour with a longer name.
             yield from search.among(transcripts, _project_folder)
 
 

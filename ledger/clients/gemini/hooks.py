@@ -12,9 +12,13 @@ from . import tools
 
 class GeminiHooks(CommonHooks):
     events: Mapping[str, HookStage] = {
-        "SessionStart": "start", "BeforeAgent": "prompt", "BeforeTool": "before", "AfterTool": "after",
-        "AfterAgent": "stop", "SessionEnd": "end",
-    }  # fmt: skip
+        "SessionStart": "start",
+        "BeforeAgent": "prompt",
+        "BeforeTool": "before",
+        "AfterTool": "after",
+        "AfterAgent": "stop",
+        "SessionEnd": "end",
+    }
     project_variable = "GEMINI_PROJECT_DIR"
     runs_writers_together = True
     own_prompts = ()
@@ -23,15 +27,17 @@ class GeminiHooks(CommonHooks):
         return tools.use_of(*tool_and_arguments(payload), payload.cwd)
 
     def result(self, payload: Payload, effect: Effect) -> CallResult | None:
-        if (response := payload.fields.get("tool_response")) is None:
+        response = payload.fields.get("tool_response")
+        if response is None:
             return None
-        fields = response if isinstance(response, dict) else {"llmContent": response}
-        error = fields.get("error")
-        said = {"output": as_output(fields.get("llmContent")), "error": dig(error, "message") or error}
+        if not isinstance(response, dict):
+            response = {"llmContent": response}
+        error = response.get("error")
+        said = {"output": as_output(response.get("llmContent")), "error": dig(error, "message") or error}
         as_in_transcript = {
             "status": "error" if error else "success",
             "result": [{"functionResponse": {"response": said}}],
-            "resultDisplay": fields.get("returnDisplay"),
+            "resultDisplay": response.get("returnDisplay"),
         }
         return tools.outcome_of(as_in_transcript, effect) or CallResult("unknown")
 

@@ -10,7 +10,18 @@ from msgspec.structs import replace
 
 from ...core.events import Edit, Effect, Lost
 from ...transcripts.calls import CallResult, ToolUse, exited
-from ...transcripts.values import absolute, by_name, dig, first_text, integer, mapping, sequence, text, texts
+from ...transcripts.values import (
+    absolute,
+    by_name,
+    dig,
+    first_item,
+    first_text,
+    integer,
+    mapping,
+    sequence,
+    text,
+    texts,
+)
 
 EFFECTS: dict[str, Effect] = by_name(
     {
@@ -40,21 +51,25 @@ _TRAILER = (_PROCESS_GROUP, "Background PIDs", "Signal", "Exit Code", "Error")  
 
 
 def use_of(tool: str, arguments: Any, cwd: str) -> ToolUse:
-    fields, effect = mapping(arguments), EFFECTS.get(tool, "other")
+    fields = mapping(arguments)
+    effect = EFFECTS.get(tool, "other")
     if effect == "shell":
-        folder = first_text(fields, "dir_path", "directory")
-        command = text(fields.get("command")) or None
-        return ToolUse(tool, effect, arguments, absolute(folder, cwd) if folder else cwd, command)
+        if folder := first_text(fields, "dir_path", "directory"):
+            cwd = absolute(folder, cwd)
+        return ToolUse(tool, effect, arguments, cwd, text(fields.get("command")) or None)
     if effect in ("read", "search"):
         named = [*map(fields.get, ("file_path", "absolute_path", "dir_path", "path")), *sequence(fields.get("paths"))]
         return ToolUse(tool, effect, arguments, cwd, paths=tuple(filter(None, map(text, named))))
-    if effect == "edit" and (path := text(fields.get("file_path"))):
-        if tool == "write_file":
-            edit = Edit(path=path, op="write", new=text(fields.get("content")))
-        else:
-            edit = Edit(path=path, op="replace", old=text(fields.get("old_string")), new=text(fields.get("new_string")))
-        return ToolUse(tool, effect, arguments, cwd, edits=(edit,))
+    path = text(fields.get("file_path"))
+    if effect == "edit" and path:
+        return ToolUse(tool, effect, arguments, cwd, edits=(_edit(tool, path, fields),))
     return ToolUse(tool, effect, arguments, cwd)
+
+
+def _edit(tool: str, path: str, fields: dict[str, Any]) -> Edit:
+    if tool == "write_file":
+        return Edit(path=path, op="write", new=text(fields.get("content")))
+    return Edit(path=path, op="replace", old=text(fields.get("old_string")), new=text(fields.get("new_string")))
 
 
 def outcome_of(call: dict[str, Any], effect: Effect) -> CallResult | None:
@@ -62,22 +77,29 @@ def outcome_of(call: dict[str, Any], effect: Effect) -> CallResult | None:
     status = call.get("status")
     if status not in ("success", "error", "cancelled"):
         return None
-    parts = sequence(call.get("result"))
-    response = mapping(dig(parts[0], "functionResponse", "response")) if parts else {}
-    error, display = text(response.get("error")), text(call.get("resultDisplay"))
+    first_part = first_item(sequence(call.get("result")))
+    response = mapping(dig(first_part, "functionResponse", "response"))
+    error = text(response.get("error"))
+    display = text(call.get("resultDisplay"))
     result = text(response.get("output")) or "\n".join(texts(response.get("content") or call.get("result")))
-    message = error or (result if effect == "shell" else "")
-    if message.startswith(_CLIENT_VOICE) and re.match(_NEVER_STARTED, message):
+    may_be_refusal = bool(error) or effect == "shell"
+    if may_be_refusal and _is_refusal(error or result):
         return CallResult("denied", error or result)
     if status == "cancelled":
         return CallResult("interrupted", error or result or None)
     has_failed = status == "error" or bool(error)
-    if effect != "shell":
-        return CallResult("error", error or result or display) if has_failed else CallResult("ok", _unwrapped(result))
-    outcome = _shell_outcome(result or error, display)
-    if has_failed and outcome.status in ("ok", "unknown"):
-        return replace(outcome, status="error", exit_code=None)
-    return outcome
+    if effect == "shell":
+        outcome = _shell_outcome(result or error, display)
+        if has_failed and outcome.status in ("ok", "unknown"):
+            return replace(outcome, status="error", exit_code=None)
+        return outcome
+    if has_failed:
+        return CallResult("error", error or result or display)
+    return CallResult("ok", _unwrapped(result))
+
+
+def _is_refusal(message: str) -> bool:
+    return message.startswith(_CLIENT_VOICE) and bool(re.match(_NEVER_STARTED, message))
 
 
 def _unwrapped(result: str) -> str:
@@ -86,45 +108,71 @@ def _unwrapped(result: str) -> str:
 
 def _shell_outcome(result: str, display: str) -> CallResult:
     is_masked = result.startswith(_MASKED)
-    if is_masked:
-        result = result.removeprefix(_MASKED).rpartition(f"\n\n{_TOO_LARGE}")[0] or result.removeprefix(_MASKED)
     is_cut = is_masked or result.startswith(_TOO_LARGE)
-    if result.startswith(_TOO_LARGE):
-        result = result.partition("\n")[2].lstrip("\n")
-    result = _unwrapped(result)
-    if result.startswith(_CLIENT_VOICE) and (launch := re.match(_BACKGROUND, result)):
-        return CallResult("running", process=launch[1])
+    result = _unwrapped(_without_size_notices(result))
+    if process := _background_process(result):
+        return CallResult("running", process=process)
     if result.startswith(_CUT_SHORT):
         return CallResult("interrupted", result.partition("\n")[2])
     output, fields, is_labelled = _unframed(result)
-    lost: Lost = "middle" if is_cut else None
-    if is_cut and len(display) > len(output):  # The copy for the screen is not cut.
-        output, lost = display, None
+    lost: Lost = None
+    if is_cut and len(display) > len(output):
+        output = display  # The copy for the screen is not cut.
+    elif is_cut:
+        lost = "middle"
     if fields.get("Signal", "0") not in ("0", "(none)"):
         return CallResult("interrupted", output, lost=lost)
-    if (code := integer(fields.get("Exit Code"))) is not None:
+    code = integer(fields.get("Exit Code"))
+    if code is not None:
         return exited(code, output, lost)
     if fields.get("Error", "(none)") != "(none)":
         # Without an exit code after it, this may be the command's own last line.
         output += f"\nError: {fields['Error']}"
-    # A result says that its code was 0 by having none, so that needs the client's own frame, and the whole of it.
+    # The client leaves out an exit code of 0. A missing code means that only if none of its own fields was lost.
     is_whole = _PROCESS_GROUP in fields or (is_labelled and not is_masked and "\nExit Code: " not in output)
     if is_whole and "Exit Code" not in fields:
         return CallResult("ok", output, 0, lost)
     return CallResult("unknown", output or display or None, lost=lost)
 
 
+def _without_size_notices(result: str) -> str:
+    if result.startswith(_MASKED):
+        result = result.removeprefix(_MASKED)
+        result = result.rpartition(f"\n\n{_TOO_LARGE}")[0] or result
+    if result.startswith(_TOO_LARGE):
+        result = result.partition("\n")[2].lstrip("\n")
+    return result
+
+
+def _background_process(result: str) -> str | None:
+    if not result.startswith(_CLIENT_VOICE):
+        return None
+    launch = re.match(_BACKGROUND, result)
+    return launch[1] if launch else None
+
+
 def _unframed(result: str) -> tuple[str, dict[str, str], bool]:
     """A command's output, the fields that the client wrote after it, and whether it had the client's label."""
-    if result.startswith("Command: ") and (header := re.match(_OLD_HEADER, result)):
-        result = result[header.end() :]
-    is_labelled = result.startswith(_OUTPUT_LABELS)
-    output, fields = result.partition(": ")[2] if is_labelled else result, {}
+    output = _without_old_header(result)
+    is_labelled = output.startswith(_OUTPUT_LABELS)
+    if is_labelled:
+        output = output.partition(": ")[2]
     before, last_field, after = output.rpartition(f"\n{_PROCESS_GROUP}: ")
     if last_field and "\nExit Code: " not in after:  # A hook or the client may have added notes below it.
         output = before + last_field + after.partition("\n")[0]
+    fields = {}
     for name in _TRAILER:
         rest, _, line = output.rpartition("\n")
         if line.startswith(f"{name}: "):
-            output, fields[name] = rest, line.partition(": ")[2].strip()
-    return "" if output == "(empty)" else output, fields, is_labelled
+            fields[name] = line.partition(": ")[2].strip()
+            output = rest
+    if output == "(empty)":
+        output = ""
+    return output, fields, is_labelled
+
+
+def _without_old_header(result: str) -> str:
+    if not result.startswith("Command: "):
+        return result
+    header = re.match(_OLD_HEADER, result)
+    return result[header.end() :] if header else result

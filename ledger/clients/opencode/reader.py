@@ -22,6 +22,7 @@ from .hooks import KINDS, outcome_of
 NAME = "opencode"
 
 PartFields = dict[str, Any]
+_LATEST_MS = 1 << 43
 _TOP_SESSIONS = "SELECT * FROM session WHERE parent_id IS NULL ORDER BY time_updated"
 _FAMILY = """
 WITH RECURSIVE family(id) AS (SELECT ? UNION SELECT session.id FROM session JOIN family ON parent_id = family.id)
@@ -31,11 +32,13 @@ SELECT id FROM family"""
 @contextmanager
 def _opened(path: Path) -> Iterator[sqlite3.Connection]:
     # Without a write-ahead log the file is whole, and even a reader would create one beside it.
-    note(log := Path(f"{path}-wal"))
+    log = Path(f"{path}-wal")
+    note(log)
     mode = "mode=ro" if log.exists() else "immutable=1"
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True)) as database:
-            database.row_factory, database.text_factory = sqlite3.Row, lambda raw: raw.decode(errors="replace")
+            database.row_factory = sqlite3.Row
+            database.text_factory = lambda raw: raw.decode(errors="replace")
             database.execute("BEGIN")
             yield database
     except (sqlite3.Error, IndexError) as error:
@@ -59,10 +62,19 @@ def read(source: SourceFile) -> Iterator[Transcript]:
         return
     with _opened(source.file) as database:
         for info in map(dict, database.execute(_TOP_SESSIONS).fetchall()):
-            if source.file == source.path or source.path.name == info["id"]:
-                family = [name for (name,) in database.execute(_FAMILY, [info["id"]])]
-                threads = {None if name == info["id"] else name: _messages(database, name) for name in family}
+            is_wanted = source.file == source.path or source.path.name == info["id"]
+            if is_wanted:
+                threads = _threads(database, info["id"])
                 yield _transcript(SourceFile(source.file / info["id"]), info, threads)
+
+
+def _threads(database: sqlite3.Connection, session: str) -> dict[str | None, list[PartFields]]:
+    """The messages of the session under None, and those of each of its subagents under that one's id."""
+    threads = {}
+    for (name,) in database.execute(_FAMILY, [session]).fetchall():
+        subagent = None if name == session else name
+        threads[subagent] = _messages(database, name)
+    return threads
 
 
 def _messages(database: sqlite3.Connection, session: str) -> list[PartFields]:
@@ -70,44 +82,68 @@ def _messages(database: sqlite3.Connection, session: str) -> list[PartFields]:
 
     def rows(table: str, key: str, value: str) -> Iterator[PartFields]:
         found = database.execute(f"SELECT id, data FROM {table} WHERE {key} = ? ORDER BY time_created, id", [value])
-        return (mapping(parse_json(text(data))) | {"id": name} for name, data in found.fetchall())
+        for name, data in found.fetchall():
+            yield mapping(parse_json(text(data))) | {"id": name}
 
     messages = rows("message", "session_id", session)
     return [{"info": info, "parts": list(rows("part", "message_id", info["id"]))} for info in messages]
 
 
 def _transcript(source: SourceFile, info: PartFields, threads: dict[str | None, list[PartFields]]) -> Transcript:
-    record, cwd = SessionRecord(NAME, source), text(info.get("directory"))
+    record = SessionRecord(NAME, source)
+    cwd = text(info.get("directory"))
     for subagent, messages in threads.items():
         thread = record.conversation(subagent)
         for message in messages:
-            about = mapping(message.get("info"))
+            header = mapping(message.get("info"))
             for part in objects(message.get("parts")):
                 thread.position += 1
-                _take(record, thread, about, part, text(dig(about, "path", "cwd")) or cwd)
-            if dig(about, "time", "completed"):
-                tokens = mapping(about.get("tokens"))
-                cached, written = integer(dig(tokens, "cache", "read")), dig(tokens, "cache", "write")
-                used = total(tokens.get("input"), cached, written), total(tokens.get("output"), tokens.get("reasoning"))
-                cost_usd = number(about.get("cost"))
-                thread.use(text(about.get("id")), text(about.get("modelID")), (*used, cached), cost_usd)
-    model = next(filter(None, (text(dig(each, "info", "modelID")) for each in reversed(threads[None]))), "")
-    session, version, title = (text(info.get(name)) for name in ("id", "version", "title"))
+                _take(record, thread, header, part, text(dig(header, "path", "cwd")) or cwd)
+            if dig(header, "time", "completed"):
+                _record_usage(thread, header)
     record.conversation().report_damage(source)
-    return record.transcript(session, cwd, version=version, model=model, title=title)
+    return record.transcript(
+        text(info.get("id")),
+        cwd,
+        version=text(info.get("version")),
+        model=_latest_model(threads[None]),
+        title=text(info.get("title")),
+    )
+
+
+def _record_usage(thread: Conversation, message: PartFields) -> None:
+    tokens = mapping(message.get("tokens"))
+    cached = integer(dig(tokens, "cache", "read"))
+    sent = total(tokens.get("input"), cached, dig(tokens, "cache", "write"))
+    received = total(tokens.get("output"), tokens.get("reasoning"))
+    cost_usd = number(message.get("cost"))
+    thread.use(text(message.get("id")), text(message.get("modelID")), (sent, received, cached), cost_usd)
+
+
+def _latest_model(messages: list[PartFields]) -> str:
+    for message in reversed(messages):
+        if model := text(dig(message, "info", "modelID")):
+            return model
+    return ""
 
 
 def _take(record: SessionRecord, thread: Conversation, message: PartFields, part: PartFields, cwd: str) -> None:
-    key, turn, state = text(part.get("id")) or thread.place, text(message.get("id")), mapping(part.get("state"))
-    times, said = mapping(state.get("time") or part.get("time")), text(part.get("text"))
+    kind = part.get("type")
+    key = text(part.get("id")) or thread.place
+    turn = text(message.get("id"))
+    said = text(part.get("text"))
+    state = mapping(part.get("state"))
+    times = mapping(state.get("time") or part.get("time"))
+    is_whole = times.get("end") or dig(message, "time", "completed")
     thread.timestamp = _time(times.get("start") or dig(message, "time", "created"))
-    if part.get("type") == "text" and message.get("role") == "user":
+    if kind == "text" and message.get("role") == "user":
         thread.say(key, speaker_of(said, is_typed=not part.get("synthetic")), said)
-    elif part.get("type") == "text" and (times.get("end") or dig(message, "time", "completed")):  # It is whole.
-        thread.say(key, "system" if message.get("summary") is True else "agent", said, turn)
-    elif part.get("type") == "compaction":
+    elif kind == "text" and is_whole:
+        is_summary = message.get("summary") is True
+        thread.say(key, "system" if is_summary else "agent", said, turn)
+    elif kind == "compaction":
         thread.note("compacted", record=key)
-    elif part.get("type") == "tool" and state.get("status") != "pending":  # Until then, its arguments are arriving.
+    elif kind == "tool" and state.get("status") != "pending":  # A pending call's arguments are still arriving.
         use = use_of(KINDS, text(part.get("tool")), state.get("input"), cwd)
         call = thread.act(text(part.get("callID")) or key, use, turn)
         if subagent := text(dig(state, "metadata", "sessionId")):
@@ -119,7 +155,9 @@ def _take(record: SessionRecord, thread: Conversation, message: PartFields, part
 
 def _time(milliseconds: object) -> EpochTime | None:
     count = integer(milliseconds)
-    return EpochTime(count * 1000) if count and 0 < count < 1 << 43 else None
+    if count and 0 < count < _LATEST_MS:
+        return EpochTime(count * 1000)
+    return None
 
 
 def _find(folder: Path, search: TranscriptSearch) -> Iterator[Path]:

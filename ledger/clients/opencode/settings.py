@@ -28,16 +28,25 @@ class OpenCodeSettings(CommonSettings):
             if command:
                 raise BadInput(f"{path} is not runcard's plugin, so it was left alone. Rename it.")
             return text
+        if not command:
+            return None
         plugin = read_settings(Path(__file__).with_name("plugin.js")) or ""
-        return _COMMAND.sub(lambda _: f"const command = {json.dumps(command)};", plugin) if command else None
+        return _COMMAND.sub(lambda _: f"const command = {json.dumps(command)};", plugin)
 
     def installed_commands(self, path: Path, client: str) -> dict[str, str]:
         found = _COMMAND.search(read_settings(path) or "")
-        return dict.fromkeys(self._events, json.loads(found[1])) if found else {}
+        if found is None:
+            return {}
+        return dict.fromkeys(self._events, json.loads(found[1]))
 
     def why_off(self, path: Path, places: Places) -> str | None:
-        names = ["OPENCODE_PURE", *([] if path == self.user_file(places.home) else ["OPENCODE_DISABLE_PROJECT_CONFIG"])]
-        return next((f"{name} is set" for name in names if os.environ.get(name) in ("1", "true")), None)
+        variables = ["OPENCODE_PURE"]
+        if path != self.user_file(places.home):
+            variables.append("OPENCODE_DISABLE_PROJECT_CONFIG")
+        for name in variables:
+            if os.environ.get(name) in ("1", "true"):
+                return f"{name} is set"
+        return None
 
 
 SETTINGS = OpenCodeSettings(HOOKS.events)

@@ -6,17 +6,20 @@ from msgspec.structs import replace
 
 from ...core.events import Effect, Lost
 from ...transcripts.calls import CallResult, ToolUse, exited
-from ...transcripts.values import as_text, dig, text
+from ...transcripts.values import as_text, by_name, dig, text
 from ..common_hooks import EVENTS, CommonHooks, tool_and_arguments
 from ..common_tools import ToolKind, use_of
 from ..protocol import Payload
 
-KINDS: dict[str, ToolKind] = {
-    "run_shell_command": "shell", "monitor": "shell", "read_file": "read", "read_many_files": "read",
-    "glob": "search", "grep_search": "search", "list_directory": "search",
-    "write_file": "edit", "edit": "edit", "replace": "edit", "notebook_edit": "edit",
-    "agent": "delegate", "task": "delegate",
-}  # fmt: skip
+KINDS: dict[str, ToolKind] = by_name(
+    {
+        "shell": "run_shell_command monitor",
+        "read": "read_file read_many_files",
+        "search": "glob grep_search list_directory",
+        "edit": "write_file edit replace notebook_edit",
+        "delegate": "agent task",
+    }
+)
 
 _HEADER = r"(?s)Command: .*?\nDirectory: [^\n]*\nOutput: "
 _TRAILER = r"\nExit Code: (\S+)\nSignal: (\S+)\n"
@@ -34,8 +37,9 @@ class QwenHooks(CommonHooks):
         sent = super().payload(client, fields)
         if sent.stage == "prompt" and not sent.prompt:  # It submits each tool result as an empty prompt.
             return replace(sent, stage="other")
-        typed, call = (text(sent.fields.get(name)) for name in ("submitted_prompt", "tool_call_id"))
-        return replace(sent, prompt=typed or sent.prompt, call=call or sent.call)
+        prompt = text(sent.fields.get("submitted_prompt")) or sent.prompt
+        call = text(sent.fields.get("tool_call_id")) or sent.call
+        return replace(sent, prompt=prompt, call=call)
 
     def tool_use(self, payload: Payload) -> ToolUse:
         return use_of(KINDS, *tool_and_arguments(payload), payload.cwd)
@@ -44,7 +48,9 @@ class QwenHooks(CommonHooks):
         if payload.event == "PostToolUseFailure":
             return outcome_of(effect, text(payload.fields.get("error")), failed=True)
         said = dig(payload.fields, "tool_response", "llmContent")
-        return None if said is None else outcome_of(effect, as_text(said), failed=False)
+        if said is None:
+            return None
+        return outcome_of(effect, as_text(said), failed=False)
 
 
 def outcome_of(effect: Effect, said: str, *, failed: bool) -> CallResult:
@@ -54,9 +60,13 @@ def outcome_of(effect: Effect, said: str, *, failed: bool) -> CallResult:
         return CallResult("running", process=launch[1])
     if said.startswith(("Command timed out", "Command was cancelled")):
         return CallResult("interrupted", said.partition("\n")[2])
-    lost: Lost = "middle" if said.startswith(_TOO_LARGE) else None
-    framed = said.partition("Truncated part of the output:\n")[2] if lost else said
-    header, trailers = re.match(_HEADER, framed), list(re.finditer(_TRAILER, framed))
+    lost: Lost = None
+    framed = said
+    if said.startswith(_TOO_LARGE):
+        lost = "middle"
+        framed = said.partition("Truncated part of the output:\n")[2]
+    header = re.match(_HEADER, framed)
+    trailers = list(re.finditer(_TRAILER, framed))
     if not header or not trailers:
         return CallResult("error" if failed else "unknown", said, lost=lost)
     output = framed[header.end() : trailers[-1].start()].removesuffix("\nError: (none)").removeprefix("(empty)")

@@ -23,8 +23,12 @@ _ENDED_TASK = re.compile(r"<task-id>([\w-]+)</task-id>(?:(?!<task-id>).)*?<exit-
 
 
 def _first_message(source: SourceFile) -> dict[str, Any]:
-    rows = source.head if '"sessionId"' in source.start and '"parts"' in source.start else ()
-    return next((row for row in rows if "sessionId" in row and isinstance(dig(row, "message", "parts"), list)), {})
+    if '"sessionId"' not in source.start or '"parts"' not in source.start:
+        return {}
+    for row in source.head:
+        if "sessionId" in row and isinstance(dig(row, "message", "parts"), list):
+            return row
+    return {}
 
 
 def recognises(source: SourceFile) -> bool:
@@ -32,24 +36,27 @@ def recognises(source: SourceFile) -> bool:
 
 
 def side_files(source: SourceFile) -> list[Path]:
-    session, project = text(_first_message(source).get("sessionId")), source.path.parent.parent
+    session = text(_first_message(source).get("sessionId"))
+    project = source.path.parent.parent
     if not re.fullmatch(r"[\w-]{1,100}", session):  # It comes from the file, and must not lead elsewhere.
         return []
     return [path for path in candidates(project / "subagents" / session) if file_inside(project, str(path))]
 
 
 def read(source: SourceFile) -> Iterator[Transcript]:
-    record, first = SessionRecord(NAME, source), _first_message(source)
+    record = SessionRecord(NAME, source)
+    first = _first_message(source)
     model = _read_file(record, source)
     for child in map(SourceFile, side_files(source)):
-        thread = record.conversation(subagent := storable(child.stem.removeprefix("agent-")))
+        subagent = storable(child.stem.removeprefix("agent-"))
+        thread = record.conversation(subagent)
         with record.reading(subagent):
             _read_file(record, child)
             thread.report_damage(child)
         record.tie_by_meta_file(child, subagent)
     record.conversation().report_damage(source)
-    session, cwd, version = (text(first.get(name)) for name in ("sessionId", "cwd", "version"))
-    yield record.transcript(session, cwd, version=version, model=model)
+    session = text(first.get("sessionId"))
+    yield record.transcript(session, text(first.get("cwd")), version=text(first.get("version")), model=model)
 
 
 def _read_file(record: SessionRecord, source: SourceFile) -> str:
@@ -57,44 +64,66 @@ def _read_file(record: SessionRecord, source: SourceFile) -> str:
     model = ""
     for line, row in source.records(dict):
         thread = record.conversation(text(row.get("agentId")) or None)
-        thread.position, thread.timestamp = line, row.get("timestamp")
-        key, parts = text(row.get("uuid")) or thread.place, objects(dig(row, "message", "parts"))
-        said, model = "\n".join(texts(parts)), text(row.get("model")) or model
+        thread.position = line
+        thread.timestamp = row.get("timestamp")
+        key = text(row.get("uuid")) or thread.place
+        model = text(row.get("model")) or model
         if row.get("type") == "assistant":
-            thread.say(key, "agent", said, key)
-            for index, call in enumerate(objects([part.get("functionCall") for part in parts])):
-                use = use_of(KINDS, text(call.get("name")), call.get("args"), text(row.get("cwd")))
-                thread.act(text(call.get("id")) or f"{key}:{index}", use, key)
-            usage = mapping(row.get("usageMetadata"))
-            used = token_counts(usage, "promptTokenCount", "candidatesTokenCount", "cachedContentTokenCount")
-            thread.use(key, model, used)
+            _reply(thread, key, row, model)
         elif row.get("type") == "user":
-            is_typed = row.get("subtype") in (None, "mid_turn_user_message") and not said.startswith("<task-notif")
-            thread.say(key, speaker_of(said, is_typed=is_typed), said)
-            for task, code in () if is_typed else _ENDED_TASK.findall(said):
-                record.follow(thread, task, exited(int(code)), key)
+            _prompt(record, thread, key, row)
         elif row.get("subtype") == "chat_compression":
             thread.note("compacted", record=key)
-        for answer in objects([part.get("functionResponse") for part in parts]):
+        for answer in _parts_of_kind(row, "functionResponse"):
             _end_call(record, thread, answer, mapping(row.get("toolCallResult")))
     return model
 
 
-def _end_call(record: SessionRecord, thread: Conversation, answer: dict[str, Any], about: dict[str, Any]) -> None:
-    if call := thread.calls.get(text(answer.get("id"))):
-        error, output = (as_text(dig(answer, "response", name)) for name in ("error", "output"))
-        if about.get("errorType") == "execution_denied" or about.get("executionStatus") == "not_started":
-            result = CallResult("denied", error)
-        elif about.get("status") == "cancelled":
-            result = CallResult("interrupted", error or output)
-        else:
-            result = outcome_of(call.action.effect, error or output, failed=bool(error))
-        record.end(thread, call, result, creates=output.startswith("Successfully created"))
+def _parts(row: dict[str, Any]) -> list[dict[str, Any]]:
+    return objects(dig(row, "message", "parts"))
+
+
+def _parts_of_kind(row: dict[str, Any], kind: str) -> list[dict[str, Any]]:
+    return objects([part.get(kind) for part in _parts(row)])
+
+
+def _reply(thread: Conversation, key: str, row: dict[str, Any], model: str) -> None:
+    thread.say(key, "agent", "\n".join(texts(_parts(row))), key)
+    for index, call in enumerate(_parts_of_kind(row, "functionCall")):
+        use = use_of(KINDS, text(call.get("name")), call.get("args"), text(row.get("cwd")))
+        thread.act(text(call.get("id")) or f"{key}:{index}", use, key)
+    usage = mapping(row.get("usageMetadata"))
+    thread.use(key, model, token_counts(usage, "promptTokenCount", "candidatesTokenCount", "cachedContentTokenCount"))
+
+
+def _prompt(record: SessionRecord, thread: Conversation, key: str, row: dict[str, Any]) -> None:
+    said = "\n".join(texts(_parts(row)))
+    is_typed = row.get("subtype") in (None, "mid_turn_user_message") and not said.startswith("<task-notif")
+    thread.say(key, speaker_of(said, is_typed=is_typed), said)
+    if not is_typed:
+        for task, code in _ENDED_TASK.findall(said):
+            record.follow(thread, task, exited(int(code)), key)
+
+
+def _end_call(record: SessionRecord, thread: Conversation, answer: dict[str, Any], details: dict[str, Any]) -> None:
+    call = thread.calls.get(text(answer.get("id")))
+    if call is None:
+        return
+    error = as_text(dig(answer, "response", "error"))
+    output = as_text(dig(answer, "response", "output"))
+    if details.get("errorType") == "execution_denied" or details.get("executionStatus") == "not_started":
+        result = CallResult("denied", error)
+    elif details.get("status") == "cancelled":
+        result = CallResult("interrupted", error or output)
+    else:
+        result = outcome_of(call.action.effect, error or output, failed=bool(error))
+    record.end(thread, call, result, creates=output.startswith("Successfully created"))
 
 
 def _find(projects: Path, search: TranscriptSearch) -> Iterator[Path]:
-    chats = (path for folder in subfolders(projects) for path in candidates(folder / "chats", recursive=False))
-    return search.among((path for path in chats if ".jsonl" in path.name), lambda source: text(source.first.get("cwd")))
+    for folder in subfolders(projects):
+        chats = (path for path in candidates(folder / "chats", recursive=False) if ".jsonl" in path.name)
+        yield from search.among(chats, lambda source: text(source.first.get("cwd")))
 
 
 TRANSCRIPTS = Transcripts(

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ..common_settings import deciding, switched_off
+from ..common_settings import setting, switched_off
 from ..gemini.settings import GeminiSettings, is_trusted_folder
 from ..protocol import Places
 from .hooks import HOOKS
@@ -19,8 +19,8 @@ class QwenSettings(GeminiSettings):
         return switched_off(files, "disableAllHooks", by=True)
 
     def is_trusted(self, path: Path, places: Places) -> bool:
-        asks = deciding([self.user_file(places.home)], "security", "folderTrust", "enabled")[0] is True
-        return not asks or is_trusted_folder(places)
+        asks_for_trust = setting([self.user_file(places.home)], "security", "folderTrust", "enabled") is True
+        return not asks_for_trust or is_trusted_folder(places)
 
 
 SETTINGS = QwenSettings(HOOKS.events)
