@@ -24,7 +24,9 @@ def agent_run_by(tool: Tool) -> Agent[Any] | None:
 def target_of(handoff: Handoff[Any, Any]) -> Agent[Any] | None:
     """None for a handmade handoff, which chooses its agent when it is invoked."""
     reference = getattr(handoff, "_agent_ref", None)
-    agent = reference() if callable(reference) else None
+    if not callable(reference):
+        return None
+    agent = reference()
     return agent if isinstance(agent, Agent) else None
 
 
@@ -55,7 +57,8 @@ def require_known_sdk() -> None:
         "which agent a handoff leads to": target_of(agents.handoff(agent)) is agent,
         "whether a tool raised": _inside_of(tool) is not None and has_its_own_invoker,
     }
-    if unseen := [what for what, is_seen in can_see.items() if not is_seen]:
+    unseen = [what for what, is_seen in can_see.items() if not is_seen]
+    if unseen:
         raise BadInput(
             f"In openai-agents {agents.__version__}, runcard cannot see {' or '.join(unseen)}, so it governs no agent. "
             "Upgrade runcard, or install openai-agents 0.28."

@@ -36,23 +36,28 @@ class _ErrorWatch:
 
     def __call__(self, result: MCPToolCustomDataContext) -> Any:
         _MCP_ERRORS.get([]).append(bool(result.is_error))
-        return self._own(result) if self._own else None
+        if self._own:
+            return self._own(result)
+        return None
 
 
 def watch_errors(server: MCPServer) -> None:
-    if not isinstance(own := getattr(server, "custom_data_extractor", None), _ErrorWatch):
+    own = getattr(server, "custom_data_extractor", None)
+    if not isinstance(own, _ErrorWatch):
         server.custom_data_extractor = _ErrorWatch(own)
 
 
 def hosted_name(tool: Tool) -> str | None:
-    """The name under which a tool's calls are recorded, if no gate can stand before it."""
+    """The name under which a tool's calls are recorded, if it runs where no gate can stop it."""
     if isinstance(tool, ShellTool):
         return None if tool.executor else "shell"
     if isinstance(tool, FunctionTool | CustomTool | LocalShellTool | ApplyPatchTool):
         return None
     if isinstance(tool, ComputerTool):
         return "computer"
-    return "mcp" if isinstance(tool, HostedMCPTool) else tool.name
+    if isinstance(tool, HostedMCPTool):
+        return "mcp"
+    return tool.name
 
 
 def gated(tool: Tool, recorder: Recorder) -> Tool:
@@ -94,8 +99,7 @@ def _gate_function(tool: FunctionTool, recorder: Recorder) -> None:
         async def call(context: ToolContext[Any], arguments: str) -> Any:
             # A nested agent that is resumed comes here without its guardrails.
             begun = allowed.pop(context.tool_call_id, None) or await to_thread(begin, arguments)
-            if begun.key and isinstance(given := _parsed(arguments), dict):
-                arguments = json.dumps(given | begun.key)
+            arguments = _with_key(arguments, begun)
             errors: list[bool] = []
             _MCP_ERRORS.set(errors)  # Each call has a task of its own.
             reading = CallEnding(lambda effect, result: _read_output(effect, result, failed=any(errors)))
@@ -105,6 +109,16 @@ def _gate_function(tool: FunctionTool, recorder: Recorder) -> None:
 
     wrap_invocation(tool, recorded)
     tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), ToolInputGuardrail(guard, "runcard")]
+
+
+def _with_key(arguments: str, begun: Begun) -> str:
+    """The arguments with the idempotency key among them, if the tool takes one."""
+    if not begun.key:
+        return arguments
+    given = _parsed(arguments)
+    if not isinstance(given, dict):
+        return arguments
+    return json.dumps(given | begun.key)
 
 
 def _read_output(effect: Effect, result: object, *, failed: bool) -> CallResult:
@@ -124,7 +138,9 @@ def _behind_gate(recorder: Recorder, name: str, function: Callable[..., Any]) ->
     async def call(*given: Any) -> Any:
         async def execute() -> Any:
             result = function(*given)
-            return await result if inspect.isawaitable(result) else result
+            if inspect.isawaitable(result):
+                return await result
+            return result
 
         is_shell = isinstance(given[0], ShellCommandRequest | LocalShellCommandRequest)
         try:
@@ -156,17 +172,22 @@ def _read_result(request: object, effect: Effect, result: object) -> CallResult:
         return CallResult("error" if result.status == "failed" else "ok", result.output)
     if not isinstance(result, ShellResult) or not isinstance(request, ShellCommandRequest):
         return read_result(effect, result)
-    output = "\n".join(text for each in result.output for text in (each.stdout, each.stderr) if text)
-    if any(each.status == "timeout" for each in result.output):
+    streams = []
+    for command in result.output:
+        streams += [command.stdout, command.stderr]
+    output = "\n".join(filter(None, streams))
+    if any(command.status == "timeout" for command in result.output):
         return CallResult("interrupted", output)
     # The commands are recorded as one script, whose exit code is that of its last command.
     reached_the_last = result.output and len(result.output) == len(request.data.action.commands)
-    return outcome_of("shell", output, exit_code=result.output[-1].exit_code if reached_the_last else None)
+    if not reached_the_last:
+        return outcome_of("shell", output)
+    return outcome_of("shell", output, exit_code=result.output[-1].exit_code)
 
 
 class _GatedEditor:
     def __init__(self, recorder: Recorder, name: str, editor: ApplyPatchEditor) -> None:
-        self._apply = _behind_gate(recorder, name, lambda each: getattr(editor, each.type)(each))
+        self._apply = _behind_gate(recorder, name, lambda operation: getattr(editor, operation.type)(operation))
 
     def create_file(self, operation: ApplyPatchOperation) -> Any:
         return self._apply(operation)

@@ -64,16 +64,21 @@ def read_result(effect: Effect, result: object, *, failed: bool = False) -> Call
         output = as_text(result)
     except (RecursionError, ValueError, TypeError):  # The tool has run, so the model must get its result.
         return CallResult("ok", f"<a {type(result).__name__} with no JSON form>")
-    # Such tools report a failure in their text, and the audit must not take it for a success.
-    return outcome_of(effect, output or "") if effect in ("shell", "edit") else CallResult("ok", output)
+    if effect in ("shell", "edit"):
+        # Such tools report a failure in their text, and the audit must not take it for a success.
+        return outcome_of(effect, output or "")
+    return CallResult("ok", output)
 
 
 def read_error(error: BaseException) -> CallResult:
-    return CallResult("error" if isinstance(error, Exception) else "interrupted", f"{type(error).__name__}: {error}")
+    message = f"{type(error).__name__}: {error}"
+    if isinstance(error, Exception):
+        return CallResult("error", message)
+    return CallResult("interrupted", message)
 
 
 class CallEnding(NamedTuple):
-    """How a framework says that a call went."""
+    """How to read a framework's result of a call, and its errors."""
 
     result: Callable[[Effect, Any], CallResult] = read_result
     error: Callable[[BaseException], CallResult] = read_error
@@ -84,7 +89,8 @@ class Recorder:
 
     def __init__(self, run: Run, once: Once | None = None) -> None:
         self.run = run
-        self._once, self._offered = by_tool(once), set[str]()
+        self._once = by_tool(once)
+        self._offered: set[str] = set()
         self._journal = journal_of(run)
         self._watch = self._journal.workspace is not None
 
@@ -94,7 +100,7 @@ class Recorder:
             raise RunEnded(self.run.id, closed.verdict, closed.reason)
 
     def require_ungated(self, *names: str) -> None:
-        """For a tool that runs where no gate can stand before it. A contract must not seem to hold when it cannot."""
+        """Refuse a tool that the contract limits but no gate can stop, so that the contract does not seem to hold."""
         if might_stop(self._journal.state().contract, names):
             raise BadInput(
                 f"The contract limits {names[0]}, which runs where runcard cannot stop it. "
@@ -102,7 +108,10 @@ class Recorder:
             )
 
     def say(self, speaker: Literal["agent", "user"], content: object) -> None:
-        if _IN_A_TOOL_OF.get() != self.run.id and (text := as_text(content)) and text.strip():
+        if _IN_A_TOOL_OF.get() == self.run.id:
+            return
+        text = as_text(content)
+        if text and text.strip():
             self.run.say(text, speaker)
 
     def spend(self, model: str | None, sent: int, received: int, cached: int, cost_usd: float | None = None) -> None:
@@ -130,11 +139,15 @@ class Recorder:
                 raise BadInput(f"`once` names '{name}', which is not a tool. Did you mean '{near[0]}'?")
 
     def _guard_of(self, tool: str, arguments: object, properties: Mapping[str, Any]) -> Guarded | None:
-        numbers = tuple(name for name, each in properties.items() if re.search("'(?:integer|number)'", str(each)))
+        numbers = tuple(name for name, schema in properties.items() if re.search("'(?:integer|number)'", str(schema)))
         guard = guarded(self._once.get(tool), KEY_PARAMETER in properties, numbers)
-        for name in guard.once or () if guard else ():
-            if name in properties and not (isinstance(arguments, dict) and name in arguments):  # The model's slip.
-                self.refuse(tool, arguments, why := f"it lacks the argument '{name}'")
+        if not guard:
+            return None
+        for name in guard.once or ():
+            is_given = isinstance(arguments, dict) and name in arguments
+            if name in properties and not is_given:  # The tool has the parameter, so the model left it out.
+                why = f"it lacks the argument '{name}'"
+                self.refuse(tool, arguments, why)
                 raise CallDenied("", tool, why)
         return guard
 
@@ -142,9 +155,10 @@ class Recorder:
         self, tool: str, arguments: object, schema: Mapping[str, Any] | None = None, *, is_shell: bool = False
     ) -> Begun:
         """Raises CallDenied, CallHeld or AlreadyMade, whose text is what the model should be told."""
+        journal = self._journal
         properties = (schema or {}).get("properties") or {}
         takes_key = KEY_PARAMETER in properties
-        journal, arguments = self._journal, calls.plain(_with_defaults(arguments, schema or {}))
+        arguments = calls.plain(_with_defaults(arguments, properties))
         guard = self._guard_of(tool, arguments, properties)
         if takes_key and isinstance(arguments, dict):  # A model would make up a new one each time.
             arguments.pop(KEY_PARAMETER, None)
@@ -154,11 +168,20 @@ class Recorder:
         use = use_of("shell" if is_shell else tool, arguments)
         basis: Basis = "observed" if self._watch else "reported"
         action = ActionTaken(
-            call="", tool=tool, effect=use.effect, basis=basis, arguments=arguments,
-            command=use.command, cwd=use.cwd or None, paths=use.paths or None, edits=use.edits or None,
-        )  # fmt: skip
+            call="",
+            tool=tool,
+            effect=use.effect,
+            basis=basis,
+            arguments=arguments,
+            command=use.command,
+            cwd=use.cwd or None,
+            paths=use.paths or None,
+            edits=use.edits or None,
+        )
         action = calls.begin(journal, actor_in(journal.state(), None), action, request, watch=self._watch, guard=guard)
-        key = {KEY_PARAMETER: action.idempotency_key} if takes_key else {}
+        key = {}
+        if takes_key:
+            key[KEY_PARAMETER] = action.idempotency_key
         return Begun(action.call, use.effect, time.monotonic(), guard, key)
 
     def carry_out(self, begun: Begun, execute: Callable[[], Result], reading: CallEnding) -> Result:
@@ -201,18 +224,24 @@ class Recorder:
 
 def _failed(begun: Begun, error: BaseException, reading: CallEnding) -> CallResult:
     outcome = reading.error(error)
-    return CallResult("unknown", outcome.output) if begun.guard and begun.guard.leaves_unknown(error) else outcome
+    if begun.guard and begun.guard.leaves_unknown(error):
+        return CallResult("unknown", outcome.output)
+    return outcome
 
 
-def _with_defaults(arguments: object, schema: Mapping[str, Any]) -> Any:
+def _with_defaults(arguments: object, properties: Mapping[str, Any]) -> Any:
     """A gate must see what the tool will see, so what the model left out is filled in from the JSON schema."""
     if not isinstance(arguments, Mapping):
         return arguments
-    properties = (schema.get("properties") or {}).items()
-    defaults = {name: each["default"] for name, each in properties if isinstance(each, Mapping) and "default" in each}
+    defaults = {}
+    for name, schema in properties.items():
+        if isinstance(schema, Mapping) and "default" in schema:
+            defaults[name] = schema["default"]
     return {**defaults, **arguments}
 
 
 def latest_prompts(history: Sequence[Item], is_users: Callable[[Item], bool]) -> list[Item]:
     """The user's messages at the end of a request. The rest is history, which every later request repeats."""
-    return list(takewhile(is_users, reversed(history)))[::-1]
+    prompts = list(takewhile(is_users, reversed(history)))
+    prompts.reverse()
+    return prompts

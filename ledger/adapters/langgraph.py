@@ -42,7 +42,7 @@ class Runcard(BaseCallbackHandler):
         self._heard: set[str] = set()
 
     def tool_node(self, tools: Sequence[BaseTool | Callable[..., Any]], **options: Any) -> ToolNode:
-        """Takes ToolNode's options, but for its two wrappers: from your own, call the two methods below."""
+        """Takes ToolNode's options, except its two wrappers. A wrapper of your own can call `wrap_tool_call`."""
         return ToolNode(tools, wrap_tool_call=self.wrap_tool_call, awrap_tool_call=self.awrap_tool_call, **options)
 
     def middleware(self) -> AgentMiddleware[Any, Any]:
@@ -85,33 +85,47 @@ class Runcard(BaseCallbackHandler):
     def on_chat_model_start(self, serialized: dict[str, Any], messages: list[list[BaseMessage]], **_: Any) -> None:
         self._recorder.require_open()
         for history in messages:
-            for message in latest_prompts(history, lambda each: isinstance(each, HumanMessage)):
-                if (identity := message.id or message.text) not in self._heard:  # Many nodes can read one prompt.
+            for message in latest_prompts(history, lambda message: isinstance(message, HumanMessage)):
+                identity = message.id or message.text
+                if identity not in self._heard:  # Many nodes can read one prompt.
                     self._heard.add(identity)
                     self._recorder.say("user", str(message.text))
 
     def on_llm_end(self, response: LLMResult, **_: Any) -> None:
         for candidates in filter(None, response.generations):
-            if isinstance(candidates[0], ChatGeneration) and isinstance(reply := candidates[0].message, AIMessage):
-                self._recorder.say("agent", str(reply.text))
-                if used := reply.usage_metadata:
-                    cached = used.get("input_token_details", {}).get("cache_read", 0)
-                    model = reply.response_metadata.get("model_name")
-                    self._recorder.spend(model, used["input_tokens"], used["output_tokens"], cached)
+            first = candidates[0]
+            if isinstance(first, ChatGeneration) and isinstance(first.message, AIMessage):
+                self._record_reply(first.message)
+
+    def _record_reply(self, reply: AIMessage) -> None:
+        self._recorder.say("agent", str(reply.text))
+        if used := reply.usage_metadata:
+            cached = used.get("input_token_details", {}).get("cache_read", 0)
+            model = reply.response_metadata.get("model_name")
+            self._recorder.spend(model, used["input_tokens"], used["output_tokens"], cached)
 
 
 def _with_key(request: ToolCallRequest, begun: Begun) -> ToolCallRequest:
+    if not begun.key:
+        return request
     call = request.tool_call
-    return request.override(tool_call={**call, "args": call["args"] | begun.key}) if begun.key else request
+    return request.override(tool_call={**call, "args": call["args"] | begun.key})
 
 
 def _schema_of(tool: BaseTool | None) -> dict[str, Any]:
-    schema: Any = tool.tool_call_schema if tool else {}  # It leaves out injected state, which is not the model's.
-    return schema if isinstance(schema, dict) else getattr(schema, "model_json_schema", schema.schema)()
+    if not tool:
+        return {}
+    schema: Any = tool.tool_call_schema  # It leaves out injected state, which is not the model's.
+    if isinstance(schema, dict):
+        return schema
+    as_json_schema = getattr(schema, "model_json_schema", schema.schema)  # Pydantic 2's name, or else Pydantic 1's.
+    json_schema: dict[str, Any] = as_json_schema()
+    return json_schema
 
 
 def _read_result(effect: Effect, reply: object) -> CallResult:
-    if not (messages := _messages_in(reply)):
+    messages = _messages_in(reply)
+    if not messages:
         return CallResult("unknown" if effect == "shell" else "ok")
     last = messages[-1]
     return read_result(effect, last.content, failed=last.status == "error")
@@ -119,11 +133,17 @@ def _read_result(effect: Effect, reply: object) -> CallResult:
 
 def _messages_in(reply: object) -> list[ToolMessage]:
     """A Command holds its tool's reply among the rest of a state update, which is not the tool's output."""
+    if isinstance(reply, ToolMessage):
+        return [reply]
+    if isinstance(reply, Command) and isinstance(reply.update, dict):
+        return _messages_in(list(reply.update.values()))
     if isinstance(reply, Command):
-        return _messages_in(list(reply.update.values()) if isinstance(reply.update, dict) else reply.update)
+        return _messages_in(reply.update)
+    messages = []
     if isinstance(reply, list):
-        return [message for item in reply for message in _messages_in(item)]
-    return [reply] if isinstance(reply, ToolMessage) else []
+        for item in reply:
+            messages += _messages_in(item)
+    return messages
 
 
 def _read_error(error: BaseException) -> CallResult:

@@ -34,33 +34,41 @@ class _Team:
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
-        self._copies: dict[int, tuple[Agent[Any], Agent[Any]]] = {}  # The original is kept so that its id stays its.
+        # Each original and its copy. The original is kept alive so that no other agent gets its id.
+        self._copies: dict[int, tuple[Agent[Any], Agent[Any]]] = {}
 
     def copy_of(self, agent: Agent[Any]) -> Agent[Any]:
         recorder = self._recorder
-        if (earlier := _run_of(agent)) == recorder.run.id:  # Two gates in a row would hold an approved call again.
+        governing_run = _run_of(agent)
+        if governing_run == recorder.run.id:  # Two gates in a row would hold an approved call again.
             return agent
-        if earlier:
+        if governing_run:
             raise BadInput(f"The agent {agent.name} is governed by another run. Pass the original agent.")
         if id(agent) in self._copies:
-            return self._copies[id(agent)][1]
+            _, copied = self._copies[id(agent)]
+            return copied
 
         # The runner asks this at each turn, so it also covers MCP tools and tools that are added later.
         async def get_all_tools(copied: Agent[Any], run_context: RunContextWrapper[Any]) -> list[Tool]:
             for server in copied.mcp_servers:
                 watch_errors(server)
             tools = await type(agent).get_all_tools(copied, run_context)
-            recorder.offer(tool.name for each, _ in self._copies.values() for tool in (*tools, *each.tools))
+            recorder.offer(self._tool_names(tools))
             return await to_thread(lambda: [self._gated(tool) for tool in tools])
 
         copied = agent.clone(tools=list(agent.tools), hooks=_Hooks(recorder, agent.hooks or AgentHooks()))
         members = {"get_all_tools": get_all_tools, "_runcard_run": recorder.run.id}
         copied.__class__ = type(type(agent).__name__, (type(agent),), members)
         self._copies[id(agent)] = agent, copied
-        copied.handoffs = [
-            self._handoff(each) if isinstance(each, Handoff) else self.copy_of(each) for each in agent.handoffs
-        ]
+        copied.handoffs = list(map(self._copy_of_handoff, agent.handoffs))
         return copied
+
+    def _tool_names(self, tools: list[Tool]) -> set[str]:
+        """The names of these tools, and of those of every agent in the team."""
+        names = {tool.name for tool in tools}
+        for original, _ in self._copies.values():
+            names.update(tool.name for tool in original.tools)
+        return names
 
     def _gated(self, tool: Tool) -> Tool:
         inner = agent_run_by(tool)
@@ -71,7 +79,10 @@ class _Team:
             )
         return gated(tool, self._recorder)
 
-    def _handoff(self, handoff: Handoff[Any, Any]) -> Handoff[Any, Any]:
+    def _copy_of_handoff(self, handoff: Agent[Any] | Handoff[Any, Any]) -> Agent[Any] | Handoff[Any, Any]:
+        if not isinstance(handoff, Handoff):
+            return self.copy_of(handoff)
+
         async def invoke(context: RunContextWrapper[Any], arguments: str) -> Agent[Any]:
             return self.copy_of(await handoff.on_invoke_handoff(context, arguments))
 
@@ -112,27 +123,37 @@ class _Hooks(AgentHooks[Any]):
         await self._own.on_llm_end(context, agent, response)
 
     def _record_turn(self, agent: Agent[Any], response: ModelResponse) -> None:
-        hosted = {f"{name}_call": name for name in map(hosted_name, agent.tools) if name}
-        for item in (each.model_dump(exclude_none=True) for each in response.output):
+        hosted = {f"{name}_call" for name in map(hosted_name, agent.tools) if name}
+        for output in response.output:
+            item = output.model_dump(exclude_none=True)
             kind = item.get("type", "")
             if kind == "message":
                 self._recorder.say("agent", _text_of(item.get("content")))
             elif kind in hosted or (kind.endswith("_call") and kind not in _LOCAL_CALLS):
                 self._recorder.report(kind.removesuffix("_call"), item, _hosted_outcome(item))
         used = response.usage
-        model = agent.model if isinstance(agent.model, str) else getattr(agent.model, "model", "")
-        self._recorder.spend(str(model), used.input_tokens, used.output_tokens, used.input_tokens_details.cached_tokens)
+        model = _model_name(agent)
+        self._recorder.spend(model, used.input_tokens, used.output_tokens, used.input_tokens_details.cached_tokens)
+
+
+def _model_name(agent: Agent[Any]) -> str:
+    if isinstance(agent.model, str):
+        return str(agent.model)
+    return str(getattr(agent.model, "model", ""))
 
 
 def _text_of(content: object) -> str:
+    if isinstance(content, str):
+        return content
     if not isinstance(content, list):
-        return content if isinstance(content, str) else ""
-    return "\n".join(filter(None, (part.get("text") or part.get("refusal") for part in content)))
+        return ""
+    pieces = [part.get("text") or part.get("refusal") for part in content]
+    return "\n".join(filter(None, pieces))
 
 
 def _hosted_outcome(item: dict[str, Any]) -> CallResult:
     if item.get("error") or item.get("status") == "failed":
         return CallResult("error")
-    # For these the status is the request's, and the result comes apart from it.
+    # For these two, the status is that of the request, and the result comes in another item.
     is_done = item.get("status") == "completed" and item["type"] not in ("computer_call", "shell_call")
     return CallResult("ok" if is_done else "unknown")

@@ -55,14 +55,22 @@ class LedgerExporter(SpanExporter):
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         with self._lock:
             for given in spans:
+                parent_is_local = given.parent is not None and not given.parent.is_remote
                 for span in spans_in(_as_row(given)):
-                    gathered = self._traces[span.trace] = self._traces.pop(span.trace, _Gathered())
-                    self._span_count += span.id not in gathered.spans
-                    gathered.add(span, given.parent is not None and not given.parent.is_remote)
-                    self._unwritten[span.trace] = None
+                    self._add(span, parent_is_local)
             written = self._write_finished()
             kept = self._make_room()
-        return SpanExportResult.SUCCESS if written and kept else SpanExportResult.FAILURE
+        if written and kept:
+            return SpanExportResult.SUCCESS
+        return SpanExportResult.FAILURE
+
+    def _add(self, span: Span, parent_is_local: bool) -> None:
+        gathered = self._traces.pop(span.trace, _Gathered())
+        self._traces[span.trace] = gathered  # This moves it to the end.
+        if span.id not in gathered.spans:
+            self._span_count += 1
+        gathered.add(span, parent_is_local)
+        self._unwritten[span.trace] = None
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         with self._lock:
@@ -75,14 +83,24 @@ class LedgerExporter(SpanExporter):
 
     def _write_finished(self) -> bool:
         """Stops at the first failure, since each write to a busy ledger would wait as long again."""
-        return all(self._write(name) for name in list(self._unwritten) if not self._traces[name].awaited)
+        for name in list(self._unwritten):
+            is_finished = not self._traces[name].awaited
+            if is_finished and not self._write(name):
+                return False
+        return True
+
+    def _next_to_drop(self) -> str:
+        """Written traces go first: they are kept only for spans that outlive their parents."""
+        for name in self._traces:
+            if name not in self._unwritten:
+                return name
+        return next(iter(self._traces))
 
     def _make_room(self) -> bool:
-        """Written traces go first: they are kept only for spans that outlive their parents."""
+        """False if a trace had to be dropped that could not be written."""
         nothing_lost = True
         while self._traces and self._span_count > self._max_spans:
-            written = (name for name in self._traces if name not in self._unwritten)
-            name = next(written, next(iter(self._traces)))
+            name = self._next_to_drop()
             if name in self._unwritten and not self._write(name):
                 nothing_lost = False
                 del self._unwritten[name]
@@ -92,9 +110,12 @@ class LedgerExporter(SpanExporter):
     def _write(self, name: str) -> bool:
         gathered = self._traces[name]
         trace = Trace(gathered.spans)
-        others = self._traces.values()
-        described = trace.record(lambda call: any(call in each.calls for each in others if each is not gathered))
-        gathered.calls = trace.made - {None}
+
+        def is_made_elsewhere(call: str | None) -> bool:
+            return any(call in other.calls for other in self._traces.values() if other is not gathered)
+
+        described = trace.record(is_made_elsewhere)
+        gathered.calls = trace.call_ids - {None}
         if trace.dialogue.run.keys:
             if gathered.awaited:
                 detail = "The trace was written before it had ended, so steps may be missing."
@@ -132,4 +153,6 @@ def _plain(value: object) -> Any:
         return [_plain(item) for item in value]
     if isinstance(value, str):
         return value.encode(errors="backslashreplace").decode()
-    return value.decode(errors="replace") if isinstance(value, bytes) else value
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return value

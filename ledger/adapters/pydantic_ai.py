@@ -46,7 +46,9 @@ class Runcard(AbstractCapability[Any]):
         return _GatedToolset(toolset, self._recorder)
 
     async def before_run(self, ctx: RunContext[Any]) -> None:
-        parts = [ctx.prompt] if isinstance(ctx.prompt, str) else ctx.prompt or []
+        parts = ctx.prompt or []
+        if isinstance(parts, str):
+            parts = [parts]
         await to_thread(self._recorder.say, "user", "\n".join(part for part in parts if isinstance(part, str)))
 
     async def before_model_request(
@@ -69,7 +71,7 @@ class Runcard(AbstractCapability[Any]):
         for part in response.parts:
             if isinstance(part, NativeToolCallPart):
                 self._recorder.report(part.tool_name, part.args, _native_outcome(returns.get(part.tool_call_id)))
-        if response.tool_calls:  # The last word is recorded by `after_run`, once it has passed validation.
+        if response.tool_calls:  # The final answer is recorded by `after_run`, once it has passed validation.
             self._recorder.say("agent", response.text)
         used = response.usage
         cost_usd = None if used.cost is None else float(used.cost)
@@ -112,7 +114,9 @@ class _GatedToolset(WrapperToolset[Any]):
 
 
 def _read_result(effect: Effect, result: object) -> CallResult:
-    return read_result(effect, result.return_value if isinstance(result, ToolReturn) else result)
+    if isinstance(result, ToolReturn):
+        result = result.return_value
+    return read_result(effect, result)
 
 
 def _read_error(error: BaseException) -> CallResult:
