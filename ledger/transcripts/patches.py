@@ -50,8 +50,8 @@ def edits_in_report(changes: dict[str, Any], cwd: str) -> tuple[Edit, ...]:
 def _updates(path: str, diff: str, moved_to: str, cwd: str) -> list[Edit]:
     edits = []
     for hunk in re.split(_HUNK_HEADER, diff):
-        old = _side(hunk, "- ")
-        new = _side(hunk, "+ ")
+        old = _side(hunk, "-", " ")
+        new = _side(hunk, "+", " ")
         if old != new:
             edits.append(Edit(path=path, op="replace", old=old, new=new))
     if moved_to:
@@ -59,6 +59,6 @@ def _updates(path: str, diff: str, moved_to: str, cwd: str) -> list[Edit]:
     return edits or [Edit(path=path, op="replace")]
 
 
-def _side(hunk: str, marks: str) -> str:
-    """The lines of a hunk that begin with one of the characters in `marks`, without that character."""
-    return "".join(line[1:] + "\n" for line in hunk.split("\n") if line and line[0] in marks)
+def _side(hunk: str, *marks: str) -> str:
+    """The lines of a hunk that begin with one of the marks, without that mark."""
+    return "".join(line[1:] + "\n" for line in hunk.split("\n") if line.startswith(marks))

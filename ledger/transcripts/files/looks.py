@@ -101,7 +101,9 @@ def watched(read: Callable[[], T], *, listings: bool = True) -> tuple[T, Looks]:
     looks: Looks = {}
     with _set(_looks, looks if _memory.get() else None):
         answer = read()
-    return answer, {name: state for name, state in looks.items() if listings or _LISTING not in name}
+    if listings:
+        return answer, looks
+    return answer, {name: state for name, state in looks.items() if _LISTING not in name}
 
 
 def remember(question: object, path: Path, answer: object, looks: Looks) -> None:
