@@ -160,7 +160,7 @@ class Recorder:
         takes_key = KEY_PARAMETER in properties
         arguments = calls.plain(_with_defaults(arguments, properties))
         guard = self._guard_of(tool, arguments, properties)
-        if takes_key and isinstance(arguments, dict):  # A model would make up a new one each time.
+        if takes_key and isinstance(arguments, dict):  # A model would invent a new key for each call.
             arguments.pop(KEY_PARAMETER, None)
         request = calls.request_for(journal, tool, arguments)
         if is_shell and tool not in SHELL_TOOLS:

@@ -35,7 +35,7 @@ class Runcard(BaseCallbackHandler):
     Once the run is closed, the next model request or tool call raises RunEnded.
     """
 
-    raise_error = True  # Or a closed run would only be logged.
+    raise_error = True  # Otherwise LangChain only logs the error for a closed run, and goes on.
 
     def __init__(self, run: Run, *, once: Once | None = None) -> None:
         self._recorder = Recorder(run, once)

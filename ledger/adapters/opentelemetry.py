@@ -48,7 +48,7 @@ class LedgerExporter(SpanExporter):
         self._labels = dict(labels or {})
         self._max_spans = max_spans
         self._lock = threading.Lock()
-        self._traces: dict[str, _Gathered] = {}  # The least recently added to comes first.
+        self._traces: dict[str, _Gathered] = {}  # Ordered by when each last got a span.
         self._unwritten: dict[str, None] = {}  # An ordered set.
         self._span_count = 0
 

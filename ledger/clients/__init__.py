@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .protocol import Client
 
-# Each name with its package. A file is offered to the last first, since newer clients copy older ones' formats.
+# Each client's name and package. Readers are tried from last to first, since newer clients copy older ones' formats.
 CLIENTS = {
     "claude-code": ".claude",
     "codex": ".codex",
@@ -29,7 +29,7 @@ HOOK_FILES = (
     ".qwen/settings.json",
     ".cursor/hooks.json",
 )
-BESIDE_HOOK_FILES = (".opencode/.gitignore", ".qwen/settings.json.orig")  # The client writes these on finding ours.
+BESIDE_HOOK_FILES = (".opencode/.gitignore", ".qwen/settings.json.orig")  # Clients add these beside our files.
 EXAMPLE_CLIENT = next(iter(CLIENTS))
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 HookStage = Literal["start", "prompt", "before", "after", "said", "stop", "end", "other"]
 HookReply = dict[str, Any]
-OUR_VOICE = "runcard: "  # How everything starts that runcard says to an agent.
+OUR_VOICE = "runcard: "  # The prefix of everything that runcard says to an agent.
 
 
 class Payload(Struct, kw_only=True):
@@ -46,7 +46,7 @@ class Hooks(Protocol):
     events: Mapping[str, HookStage]  # Those that `hooks install` asks for.
     project_variable: str | None  # The environment variable that names the session's folder.
     runs_writers_together: bool  # One agent's commands and edits can run at the same time.
-    own_prompts: tuple[str, ...]  # How a prompt starts that the client wrote, and not the user.
+    own_prompts: tuple[str, ...]  # Prefixes of prompts that the client wrote, not the user.
 
     def sender(self, fields: object) -> str | None:
         """The other client that sent this, if one has run a hook from this client's settings."""
@@ -116,9 +116,9 @@ class Client(Struct, frozen=True, kw_only=True):
     """Each part is a module of `package` that is imported when asked for, so that a hook loads no transcript reader."""
 
     package: str
-    home_variable: str  # The environment variable that moves the client's home,
-    home_in_variable: str  # the home's path within the folder that the variable names,
-    usual_home: str  # and its path within the user's home folder otherwise.
+    home_variable: str  # The environment variable that moves the client's home.
+    home_in_variable: str  # The home's path within the folder that the variable names.
+    usual_home: str  # The home's path within the user's home folder, if the variable is not set.
 
     def hooks(self) -> Hooks:
         return cast(Hooks, import_module(".hooks", self.package).HOOKS)

@@ -212,12 +212,14 @@ class Conversation:
 
     def report_damage(self, source: SourceFile) -> None:
         """Note the lines that reading `source` has passed over."""
-        position, timestamp = self.position, self.timestamp
+        position = self.position
+        timestamp = self.timestamp
         self.timestamp = None
         for line, what, recovered in source.damage:
             self.position = line
             self.damaged(source.path, what, recovered=recovered)
-        self.position, self.timestamp = position, timestamp
+        self.position = position
+        self.timestamp = timestamp
 
     def unreadable(self, error: BadInput) -> None:
         """Note that this subagent's own file could not be read."""

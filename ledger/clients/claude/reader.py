@@ -21,7 +21,7 @@ from .session import SessionReader
 NAME = "claude-code"
 
 _MAX_LEADING_RECORDS = 2000  # Summaries and file snapshots can come before the first message in any number.
-_LONGEST_FOLDER_NAME = 200  # A project's longer name is cut there and given a hash.
+_LONGEST_FOLDER_NAME = 200  # The client cuts a longer folder name to this length, and adds a hash.
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _OWN_KEYS = {"summary": "leafUuid", "file-history-snapshot": "snapshot"}
 

@@ -28,7 +28,7 @@ EFFECTS: dict[str, Effect] = by_name(
     }
 )
 
-MAX_SAVED_OUTPUT_BYTES = 4 << 20  # Of a longer one, the start and the end are kept.
+MAX_SAVED_OUTPUT_BYTES = 4 << 20  # Longer output keeps only its start and its end.
 _CAPTURED_CHARACTERS = 30_000  # The client drops what a command prints after this many.
 
 _NEVER_STARTED = (
@@ -82,7 +82,7 @@ def _replacement(path: str, fields: dict[str, Any]) -> Edit:
 
 def creates(edit: Edit, result: str, details: Details) -> bool:
     if edit.op != "write":
-        return edit.old == ""  # Replacing nothing is how Edit makes a file.
+        return edit.old == ""  # Edit creates a file when its old text is empty.
     if details.type:
         return bool(details.type == "create")
     return result.startswith("File created")

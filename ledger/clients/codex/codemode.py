@@ -165,12 +165,14 @@ class CodeMode:
     def _begin_at(self, started_ms: int | None, call: str, request: ToolUse) -> RecordedCall:
         """An item is written when its call ends. The action belongs where it began, before any edit made since."""
         thread = self._calls.thread
-        position, timestamp = thread.position, thread.timestamp
+        position = thread.position
+        timestamp = thread.timestamp
         if started_ms and 0 < started_ms < _LAST_MS:
             thread.position = self._position_at(started_ms * 1000)
             thread.timestamp = EpochTime(started_ms * 1000)
         begun = self._calls.begin(call, request)
-        thread.position, thread.timestamp = position, timestamp
+        thread.position = position
+        thread.timestamp = timestamp
         return begun
 
     def _start_readable(self, script: RunningScript, steps: list[ExpectedCall]) -> None:

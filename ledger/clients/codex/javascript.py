@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 MAX_CALLS = 500
-_MAX_STEPS = 200_000  # Loops within loops, and strings that double, must not make a short script cost without end.
+_MAX_STEPS = 200_000  # Loops within loops, and strings that double, could make a short script run for ever.
 _MAX_STRING = 16 << 20
 _CHARACTERS_A_STEP = 1000
 _CHUNK_BYTES = 1024

@@ -40,7 +40,7 @@ def read(source: SourceFile) -> Iterator[Transcript]:
     for session, run in runs.items():
         run.conversation().report_damage(source)
         transcript = run.transcript(session, "")
-        # A resumed thread prints a new stream whose lines count from 1 again, so lines are no order within the run.
+        # A resumed thread prints a new stream whose lines count from 1 again, so line numbers cannot order a run.
         entries = [replace(entry, event=replace(entry.event, position=None)) for entry in transcript.entries]
         yield replace(transcript, entries=entries)
 

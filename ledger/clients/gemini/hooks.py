@@ -43,7 +43,7 @@ class GeminiHooks(CommonHooks):
 
     def last_message(self, payload: Payload, earlier: Iterable[str]) -> str:
         said = text(payload.fields.get("prompt_response")).strip()
-        for message in earlier:  # Gemini joins all that the turn said.
+        for message in earlier:  # Gemini joins the turn's messages.
             said = said.removeprefix(message.strip()).strip() or said
         return said
 

@@ -102,7 +102,7 @@ def test_a_notice_ends_a_background_command(tmp_path):
         (qwen, "Command: x\nDirectory: .\nOutput: a\nExit Code: 0\nSignal: 9\n", ("interrupted", None)),
         (qwen, "3 passed", ("unknown", None)),
     ],
-)  # fmt: skip
+)
 def test_only_the_clients_own_last_words_give_an_exit_code(tools, said, ending):
     result = tools.outcome_of("shell", said, failed=False)
     assert (result.status, result.exit_code) == ending
