@@ -40,7 +40,7 @@ def load_client(name: str) -> Client:
 
 def agent_names() -> set[str]:
     """What the clients' agents may call themselves."""
-    return {*CLIENTS, *(package.removeprefix(".") for package in CLIENTS.values())}
+    return {*CLIENTS, *(package.rpartition(".")[2] for package in CLIENTS.values())}
 
 
 def is_started_by_an_agent() -> bool:

@@ -24,10 +24,11 @@ main()
 
 
 def runcard(*words, stdin=None):
-    command, environment = [sys.executable, "-c", WITH_THE_TOY, *map(str, words)], {"PYTHONPATH": str(ROOT / "tests")}
-    done = subprocess.run(
-        command, input=json.dumps(stdin), capture_output=True, text=True, env=os.environ | environment
-    )
+    command = [sys.executable, "-c", WITH_THE_TOY, *map(str, words)]
+    # The inherited path may be what selects the copy of runcard that is under test.
+    folders = filter(None, [str(ROOT / "tests"), os.environ.get("PYTHONPATH")])
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(folders)}
+    done = subprocess.run(command, input=json.dumps(stdin), capture_output=True, text=True, env=environment)
     assert "Traceback" not in done.stderr, done.stderr
     return json.loads(done.stdout or "null") if "--json" in words or stdin else done.stdout
 
@@ -38,6 +39,12 @@ def test_a_new_client_is_discovered_and_imported(project, throwaway_home):
         save(throwaway_home / f".toy/chats/{chat}.jsonl", rows)
     assert [(run["format"], run["claim"]) for run in runcard("audit", "--json")] == [("toy", "contradicted")]
     assert sorted(run["added"] for run in runcard("import", throwaway_home / ".toy/chats", "--json")) == [0, 4]
+
+
+def test_a_new_clients_agent_is_named_for_the_last_part_of_its_package(monkeypatch):
+    built_in = agent_names()
+    monkeypatch.setitem(CLIENTS, "toy", "support.toy_client")
+    assert agent_names() - built_in == {"toy", "toy_client"}
 
 
 def test_a_new_client_is_installed_examined_and_removed(project, throwaway_home):
