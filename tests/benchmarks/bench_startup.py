@@ -63,9 +63,9 @@ def measure(bench):
 
 def hooks(bench, root):
     rows = (
-        ("A hook before a call, scanning 1,000 files", hook(bench, root, "PreToolUse"), 3),
-        ("A hook after a call that edited one of them", hook(bench, root, "PostToolUse", edit=True), 3),
-        ("A hook before a call that only reads", hook(bench, root, "PreToolUse", read=True), 2),
+        ("A hook before a call, scanning 1,000 files", hook(bench, root, "PreToolUse"), 6),
+        ("A hook after a call that edited one of them", hook(bench, root, "PostToolUse", edit=True), 6),
+        ("A hook before a call that only reads", hook(bench, root, "PreToolUse", read=True), 6),
         ("Only importing the libraries that a hook needs", command(bench.python, "-c", LIBRARIES), None),
     )
     bare, *times = best(command(bench.python, "-c", "pass"), *(work for _, work, _ in rows), rounds=30)
