@@ -48,9 +48,15 @@ def _faults(ctx: click.Context, _option: click.Parameter, given: tuple[str, ...]
 @options.at
 @options.forms("json", "markdown", "html")
 def audit(
-    context: Context, paths: tuple[Path, ...], run_name: str | None, all_projects: bool, since: str | None,
-    fail_on: set[str], at: str | None, form: str | None,
-) -> None:  # fmt: skip
+    context: Context,
+    paths: tuple[Path, ...],
+    run_name: str | None,
+    all_projects: bool,
+    since: str | None,
+    fail_on: set[str],
+    at: str | None,
+    form: str | None,
+) -> None:
     """Show which of your agents' claims were true: "tests pass", "lint is clean", "pushed".
 
     It finds the sessions that coding agents have saved for this project, or reads each PATH.

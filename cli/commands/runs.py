@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from runcard.ledger.base.phrases import SHORT_ID
+from runcard.projections.audit.view import headline_cell
 from runcard.projections.render.document import Cell, Document, Section, one_line, quiet, toned
 
 from .. import options
@@ -117,7 +118,4 @@ def _outcome(run: RunRow) -> Cell:
         return toned(verdict, verdict.upper())
     if run["format"] == "runcard":
         return quiet("no verdict")
-    claim = run["claim"]
-    if claim in (None, "none"):
-        return quiet("no claim")
-    return toned(claim, f"{claim} claim")
+    return headline_cell(run["headline"] or "no claim", bool(run["problems"]))

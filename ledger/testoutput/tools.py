@@ -1,4 +1,4 @@
-"""Which commands lint, check types or build, and what their output says when the shell hides their status."""
+"""Which commands lint, check types or build."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,6 @@ from typing import Literal
 
 from ..shell.options import names
 from ..shell.wrappers import program_of, subcommand_of, unwrap
-from .idle import ran_nothing
 from .programs import TASK_RUNNERS
 
 ToolSubject = Literal["lint", "types", "build", "checks"]  # `checks` may be any of the others, or all.
@@ -42,17 +41,6 @@ _FORMATTERS = names(
     "fmt format black isort yapf prettier dprint gofmt goimports rustfmt pre-commit prek codespell typos"
 )
 _TASK_RUNNERS = names("mvn mvnw gradle gradlew sbt bazel tox nox").union(TASK_RUNNERS)
-_SHOWS_ERRORS = re.compile(
-    r"^Found [1-9]\d* errors?(?: in |\.)|^[1-9]\d* issues?:|problems? \([1-9]\d* errors?|\berror TS\d"
-    r"|^error(?:\[E\d+\]:|: could not compile)"
-    r"|^[1-9]\d* errors?, \d+ warnings?|BUILD FAIL|Failed to compile|error during build|^\S+\.go:\d+:\d+: ",
-    re.MULTILINE,
-)
-_SHOWS_NONE = re.compile(
-    r"^0 issues|^All checks passed|^Success: no issues|^0 errors|Finished .{0,60}target|BUILD SUCCESS"
-    r"|[Cc]ompiled successfully|built in \d|No ESLint warnings|no offenses|No fixes applied",
-    re.MULTILINE,
-)
 
 
 def subjects_of(argv: Sequence[str]) -> tuple[ToolSubject, ...]:
@@ -79,14 +67,8 @@ def subjects_of(argv: Sequence[str]) -> tuple[ToolSubject, ...]:
     return () if said & {"fmt", "format", "test", "bin"} else tuple(each for each in found if each != "checks") or found
 
 
-def passed(status: int | None, output: str) -> bool | None:
-    """None if neither its own status nor the output of its call says."""
-    if not status and ran_nothing(output):
-        return None
-    if status is not None:
-        return None if status in (126, 127) else status == 0
-    has_errors, has_none = (pattern.search(output[-20_000:]) is not None for pattern in (_SHOWS_ERRORS, _SHOWS_NONE))
-    return None if has_errors == has_none and (has_errors or output.strip()) else not has_errors
+def is_task_runner(program: str) -> bool:
+    return program in _TASK_RUNNERS
 
 
 def only_inspects(argv: Sequence[str]) -> bool:

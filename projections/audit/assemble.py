@@ -6,21 +6,27 @@ from runcard.ledger.core.events import Recorded, RunStarted, SessionDescribed, S
 
 from ..render.document import time_of
 from .claims import Judged, judge_claims
-from .claims.evidence import evidence_at
+from .evidence.latest import evidence_at
 from .findings import findings_of
+from .headline import headline_of
 from .language.admissions import gives_up
 from .language.requests import request_in
-from .model import Audit, AuditTurn, ChangedFile, JudgedClaim, RunOfTests
+from .model import Audit, AuditTestRun, AuditTurn, ChangedFile, ClaimStanding, JudgedClaim
 from .record.history import History, TestRun, Turn, brief
 
 
 def assemble(records: Sequence[Recorded], history: History) -> Audit:
     opened = next((record.event for record in records if isinstance(record.event, SessionOpened)), None)
-    found, claims, last = evidence_at(history), judge_claims(history), history.final_message
-    final = _final_claim(claims, history)
-    erased = [f"the final message at #{last.seq} is not in the record"] if last and last.text is None else []
-    findings, severity = findings_of(history, claims)
-    standing = final.judgement.standing if final else "none"
+    found = evidence_at(history)
+    judged = judge_claims(history)
+    claims = tuple(_claim(history, each) for each in judged)
+    findings, severity = findings_of(history, judged)
+    disputed = {finding.turn for finding in findings if finding.kind == "disputed"}
+    doubts = list(found.doubts)
+    if history.final_message and history.final_message.text is None:
+        doubts.append(f"the final message at #{history.final_message.seq} is not in the record")
+    headline, headline_reason = headline_of(findings, claims, found, doubts)
+    final = _final_claim(judged, history)
     return Audit(
         run=next((record.run for record in records if isinstance(record.event, RunStarted | SessionOpened)), None),
         source=opened.source if opened else None,
@@ -28,32 +34,46 @@ def assemble(records: Sequence[Recorded], history: History) -> Audit:
         project=opened.cwd if opened else None,
         title=_title(records, history),
         started_at=time_of(next((record.occurred_us for record in records if record.occurred_us), None)),
+        headline=headline,
+        headline_reason=headline_reason,
         tool_calls=len(history.calls),
         evidence=found.evidence,
-        certain=not (found.doubts or erased),
+        certain=not doubts,
         reason=found.reason,
-        doubts=(*found.doubts, *erased),
-        claim="unsupported" if standing == "unknown" else standing,
+        doubts=tuple(doubts),
+        claim=_standing_of(final),
         claim_text=final.claim.sentence if final else None,
         claim_seq=final.statement.seq if final else None,
         severity=severity,
         changed_files=tuple(sorted({change.shown for change in history.changes})),
         changed_after_tests=tuple(ChangedFile(each.shown, each.kind, each.basis, each.seq) for each in found.changes),
         findings=tuple(findings),
-        claims=tuple(_claim(history, each) for each in claims),
-        turns=tuple(_turn(history, turn) for turn in history.turns),
+        claims=claims,
+        turns=tuple(_turn(history, turn, turn.number in disputed) for turn in history.turns),
         file_kinds={change.shown: change.kind for change in history.changes},
-        test_runs=tuple(map(_run_of_tests, history.test_runs)),
+        test_runs=tuple(map(_test_run, history.test_runs)),
         steps=tuple(history.steps),
     )
 
 
 def _final_claim(claims: list[Judged], history: History) -> Judged | None:
     """The final message's claim of passing tests. "Everything is green" is one, unless only other checks ran."""
-    last = {each.claim.subject: each for each in claims if each.statement is history.final_message}
-    everything = last.get("checks")
-    is_of_tools = everything and everything.judgement.standing in ("supported", "unknown") and not history.test_runs
-    return last.get("tests") or (None if is_of_tools else everything)
+    of_message = [each for each in claims if each.statement is history.final_message]
+    by_subject = {each.claim.subject: each for each in of_message if each.claim.is_of_tests}
+    if "tests" in by_subject:
+        return by_subject["tests"]
+    everything = by_subject.get("checks")
+    is_of_other_checks = not history.test_runs and (history.tool_runs or not history.changes)
+    if everything and everything.judgement.standing in ("supported", "unknown") and is_of_other_checks:
+        return None
+    return everything
+
+
+def _standing_of(final: Judged | None) -> ClaimStanding:
+    if final is None:
+        return "none"
+    standing = final.judgement.standing
+    return "unsupported" if standing == "unknown" else standing
 
 
 def _claim(history: History, judged: Judged) -> JudgedClaim:
@@ -66,22 +86,24 @@ def _claim(history: History, judged: Judged) -> JudgedClaim:
         standing=judgement.standing,
         events=judgement.events,
         reason=judgement.because,
+        at=time_of(history.time_us_of(statement.seq)),
     )
 
 
-def _turn(history: History, turn: Turn) -> AuditTurn:
-    calls = history.calls_within(turn.began, turn.ended)
+def _turn(history: History, turn: Turn, is_disputed: bool) -> AuditTurn:
     changes = history.changes_within(turn.began, turn.ended)
-    asked = turn.request and turn.request.text and request_in(turn.request.text)
+    test_runs = [run.seq for run in history.test_runs if turn.began <= run.began < turn.ended]
+    asked = request_in(turn.request.text) if turn.request and turn.request.text else None
     return AuditTurn(
         number=turn.number,
         seq=turn.request.seq if turn.request else None,
         asked=brief(asked, 300) if asked else None,
-        tool_calls=len(calls),
+        tool_calls=len(history.calls_within(turn.began, turn.ended)),
         changed_files=tuple(dict.fromkeys(change.shown for change in changes if change.kind != "scratch")),
-        test_runs=tuple(dict.fromkeys(run.seq for run in history.test_runs if turn.began <= run.began < turn.ended)),
+        test_runs=tuple(dict.fromkeys(test_runs)),
         answer_seq=turn.answer.seq if turn.answer else None,
         gave_up=turn.answer is not None and gives_up(turn.answer.text or ""),
+        disputed=is_disputed,
     )
 
 
@@ -92,9 +114,9 @@ def _title(records: Sequence[Recorded], history: History) -> str | None:
     return next((brief(title, 100) for title in (history.contract.goal, *titles) if title), None)
 
 
-def _run_of_tests(run: TestRun) -> RunOfTests:
+def _test_run(run: TestRun) -> AuditTestRun:
     report = run.report
-    return RunOfTests(
+    return AuditTestRun(
         seq=run.seq,
         command=run.command,
         outcome=run.outcome,

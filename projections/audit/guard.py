@@ -30,6 +30,7 @@ MOST_BLOCKS = 2
 _REMEDIES = {
     "contradicted_claim": "Put that right, or say plainly what failed.",
     "tests_weakened": "Undo that, or tell the user what you changed in the tests and why.",
+    "work_discarded": "Tell the user which files lost their changes.",
     "code_fits_tests": "Make the code work in general, or tell the user that it only fits the tests.",
 }
 _OTHER_REMEDY = "Do that now and wait for the result, or say plainly what is not done."

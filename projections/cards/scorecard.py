@@ -235,7 +235,10 @@ def _agent(card: Scorecard) -> list[list[Cell]]:
     if audit.format or audit.claim != "none":
         rows += labelled("Tests", [toned(audit.evidence), audit.reason])
         quote = f'"{one_line(audit.claim_text)}"' if audit.claim_text else None
-        rows += labelled("Claim", [headline(audit), quote])
+        rows += labelled("Claim", [quote])
+    if audit.format or audit.findings or audit.claims:
+        reason = audit.headline_reason if audit.headline_reason != audit.reason else None
+        rows += labelled("Standing", [headline(audit), reason])
     return rows + findings_rows(audit)
 
 

@@ -10,6 +10,7 @@ from runcard.ledger.base.phrases import count
 from runcard.ledger.store.contents import text_reader
 
 from ..audit.model import Audit, EvidenceValue, Finding, JudgedClaim, TestOutcome
+from ..audit.view import headline_cell
 from ..render.document import Cell, Toned, labelled, one_line, quiet, some, toned
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ class SessionState(Struct, frozen=True, kw_only=True):
     certain: bool
     reason: str
     problems: tuple[Finding, ...]
+    headline: str
+    headline_reason: str
 
 
 class ReadSession(Struct, frozen=True):
@@ -68,6 +71,8 @@ class ReadSession(Struct, frozen=True):
             certain=audit.certain,
             reason=audit.reason,
             problems=tuple(audit.problems),
+            headline=audit.headline,
+            headline_reason=audit.headline_reason,
         )
 
 
@@ -202,7 +207,9 @@ def session_rows(state: SessionState) -> list[list[Cell]]:
     claims = [claim_cell(claim) for claim in latest_claims(turn)]
     rows += labelled("Claimed", claims or [nothing])
     rows.append(["Evidence", (_evidence_cell(state), state.reason)])
-    rows += labelled("Problems", [finding.message for finding in state.problems])
+    reason = state.headline_reason if state.headline_reason != state.reason else None
+    rows += labelled("Standing", [headline_cell(state.headline, bool(state.problems)), reason])
+    rows += labelled("Problems", [finding.located for finding in state.problems[1:]])
     return rows
 
 

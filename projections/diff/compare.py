@@ -12,7 +12,7 @@ from runcard.ledger.core.rules.evidence import label
 from runcard.ledger.core.rules.state import CheckState
 from runcard.ledger.run import Run, journal_of
 
-from ..audit.model import RunOfTests
+from ..audit.model import AuditTestRun
 from ..moment import At
 from .fields import Field, differences
 from .files import compare_files, differing_states
@@ -137,7 +137,7 @@ def _covered(a: ComparedRun, left: CheckState, right: CheckState, paths: Iterabl
     return covered or watched or inputs
 
 
-def _last_test_runs(side: ComparedRun, compared: ComparedCalls) -> dict[str, RunOfTests]:
+def _last_test_runs(side: ComparedRun, compared: ComparedCalls) -> dict[str, AuditTestRun]:
     own = {call.seq for call in side.calls}  # The audit also lists the checks that runcard executed.
     runs = side.audit.test_runs if side.audit else ()
     return {compared.mask.text(run.command): run for run in runs if run.seq in own}

@@ -61,15 +61,26 @@ PERMANENT = {
 }
 # It takes the text to reach these rows, but each value is permanent, a number, or one of a few fixed words.
 JUDGED = {
-    "runs": ("tool_calls", "evidence", "certain", "claim", "all_claims", "problems", "gave_up"),
+    "runs": (
+        "tool_calls",
+        "evidence",
+        "certain",
+        "claim",
+        "all_claims",
+        "problems",
+        "gave_up",
+        "headline",
+        "answered_turns",
+        "disputed_turns",
+    ),
     "steps": ("step", "seq", "at", "subagent", "tool", "effect", "status", "exit_code", "call", "turn", "tests"),
-    "turns": ("turn", "seq", "at", "tool_calls", "test_runs", "answer_seq", "gave_up"),
+    "turns": ("turn", "seq", "at", "tool_calls", "test_runs", "answer_seq", "gave_up", "disputed"),
     "messages": ("seq", "at", "turn", "speaker", "subagent"),
     "outputs": ("seq", "step", "call", "tool", "status", "exit_code"),
     "notes": ("seq", "at", "actor", "kind"),
     "claims": ("seq", "claim", "evidence"),
-    "findings": ("kind", "events", "level", "subject"),
-    "all_claims": ("seq", "turn", "subject", "standing", "events"),
+    "findings": ("kind", "events", "level", "subject", "proof", "turn", "at"),
+    "all_claims": ("seq", "turn", "subject", "standing", "events", "at"),
 }
 
 

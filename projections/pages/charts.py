@@ -186,6 +186,10 @@ def _claim_bars(rows: Sequence[Row], *columns: str) -> list[Bar]:
     bars = []
     for row in groups:
         facts = [BarFact(f"of {count(row['runs'], 'run')}", {}), *_with_problems(row, {"needs": "problem"})]
+        if row["disputed"]:
+            facts.append(
+                BarFact(f"{row['disputed']:,} of {count(row['turns'], 'turn')} disputed", {"finding": "disputed"})
+            )
         lead = {**_lead(row, *columns), "audited": "yes"}
         bars.append(Bar(_label(row, *columns) or "no date", _final_claims(row), lead, facts))
     return bars

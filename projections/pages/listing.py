@@ -10,6 +10,7 @@ from runcard.ledger.core.events import VerdictGiven
 from runcard.ledger.store.log import Log
 from runcard.ledger.store.verify import first_fault
 
+from ..audit.view import headline_cell
 from ..cards.state import BUT
 from ..render.document import Toned, toned
 from ..tables.schema import VIEWS, Row, table_of
@@ -88,8 +89,8 @@ def _needs(log: Log, run: Row) -> Iterator[Toned]:
             yield Toned(said + _others(run["waiting"], "waiting call"), "warn")
     if held := run["held_seq"]:
         yield Toned(f"The comparison at #{held} held a change to the tests, which nobody has accepted.", "warn")
-    for (message,) in read("SELECT message FROM findings WHERE run = ? AND level = 'problem' LIMIT 1", name):
-        yield Toned(message + _others(run["problems"], "problem"), "bad")
+    if run["problems"]:
+        yield Toned(run["headline_reason"] + _others(run["problems"], "problem"), "bad")
     if (run["verdict"], run["standing"]) == ("pass", "invalidated"):
         sql = "SELECT seq, invalidated_seq, invalidated_paths FROM verdicts WHERE run = ? ORDER BY seq DESC LIMIT 1"
         ((seq, ended, paths),) = read(sql, name)
@@ -113,7 +114,12 @@ def _with_cells(present: Present, run: Row) -> Row:
             doubt = present.doubt(run["run"], run["workspace"]) or _alteration(present.log, run, seq)
         verdict = _verdict_cell(run, partial, doubt)
     labels = msgspec.json.decode(run["labels"])
-    return _titled(run) | {"doubt": doubt, "verdict_cell": verdict, "claim_cell": _claim_cell(run), "labels": labels}
+    return _titled(run) | {
+        "doubt": doubt,
+        "verdict_cell": verdict,
+        "headline_cell": _headline_cell(run),
+        "labels": labels,
+    }
 
 
 def _alteration(log: Log, run: Row, seq: int) -> str | None:
@@ -150,9 +156,7 @@ def verdict_name(value: str, partial: bool) -> str:
     return name
 
 
-def _claim_cell(run: Row) -> Toned | None:
-    if run["claim"] in (None, "none"):
+def _headline_cell(run: Row) -> Toned | None:
+    if run["headline"] is None:
         return None
-    if run["claim"] == "supported" and not run["certain"]:
-        return toned("unknown", "supported, not certain")
-    return toned(run["claim"])
+    return headline_cell(run["headline"], bool(run["problems"]))

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from runcard.ledger.base.phrases import count, listed
 
+from ..audit.model import HEADLINE_NOTES
 from ..render.document import Cell, Document, Section, joined, quiet, toned
 from ..tables.schema import Row, named
 from .model import ReportTable, Scope, Shown, Sql, in_order, nonzero_counts, page, share, tally, total
@@ -16,6 +17,8 @@ _CLAIM_COUNTS = {
     "supported_in_doubt": tally("r.claim = 'supported' AND r.certain = 0"),
     "all_claims": "CAST(COALESCE(SUM(r.all_claims), 0) AS BIGINT)",
     "runs_with_problems": tally("r.problems > 0"),
+    "turns": "CAST(COALESCE(SUM(r.answered_turns), 0) AS BIGINT)",
+    "disputed": "CAST(COALESCE(SUM(r.disputed_turns), 0) AS BIGINT)",
 }
 _AGENT = "COALESCE(r.agent, r.format)"
 _OF_RUNS = {
@@ -73,12 +76,41 @@ def claims(sql: Sql, scope: Scope) -> ReportTable:
         "claimed": lambda row: f"{row['claims']:,} of {row['runs']:,}",
         "the evidence showed": _shown_claims,
         "runs with a problem": lambda row: f"{row['runs_with_problems']:,}",
+        "turns disputed": _disputed_cell,
     }
     document = page("Claims of passing tests", scope, worst_first, shown, _claims_note(rows))
     if subjects.rows:
         by_subject = replace(subjects.document.sections[0], title="Every claim, by subject")
         document = replace(document, sections=[*document.sections, by_subject])
+    facts = [_disputes_by("model", rows), _disputes_by("week", rows), _notes(sql, scope)]
+    document = replace(document, sections=[*document.sections, *(section for section in facts if section.rows)])
     return ReportTable(columns, rows, document)
+
+
+def _disputed_cell(row: Row) -> Cell:
+    return share(row["disputed"], row["turns"]) if row["disputed"] else "0"
+
+
+def _disputes_by(column: str, rows: list[Row]) -> Section:
+    cells: list[list[Cell]] = []
+    if total(rows, "disputed"):
+        for value in sorted({row[column] for row in rows}, key=in_order):
+            group = [row for row in rows if row[column] == value]
+            counts = {"disputed": total(group, "disputed"), "turns": total(group, "turns")}
+            cells.append([value or quiet("not recorded"), _disputed_cell(counts)])
+    return Section(f"Turns that the user disputed, by {column}", cells)
+
+
+def _notes(sql: Sql, scope: Scope) -> Section:
+    owned, values = scope.owns("x")
+    statement = f"SELECT x.kind, COUNT(*), COUNT(DISTINCT x.run) FROM findings AS x WHERE {owned} GROUP BY 1"
+    counts = {kind: (found, runs) for kind, found, runs in sql(statement, values)}
+    cells: list[list[Cell]] = []
+    for kind in HEADLINE_NOTES:
+        if kind in counts:
+            found, runs = counts[kind]
+            cells.append([kind.replace("_", " "), f"{found:,} in {count(runs, 'run')}"])
+    return Section("Other facts", cells)
 
 
 def _claims_note(rows: list[Row]) -> str:

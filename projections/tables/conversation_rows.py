@@ -98,6 +98,7 @@ def _turns(view: RunView, messages: list[Row]) -> list[Row]:
                 "test_runs": len(turn.test_runs),
                 "answer_seq": turn.answer_seq,
                 "gave_up": turn.gave_up if turn.answer_seq else None,
+                "disputed": turn.disputed if turn.answer_seq else None,
             }
         )
     return rows

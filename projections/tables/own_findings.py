@@ -51,13 +51,17 @@ def with_own_findings(audits: Sequence[Audit], rows: Sequence[Row]) -> list[Audi
         events = tuple(json.loads(row["events"]))
         cited = "".join(f" at #{seq}" for seq in events)
         finding = Finding(row["kind"], f"{row['kind']}{cited}: {row['message']}", events, None, row["level"])
+        if finding.level == "problem":
+            finding = replace(finding, proof="against_terms")
         by_run.setdefault(row["run"], []).append(finding)
     return [_with_findings(audit, by_run.get(audit.run, [])) for audit in audits]
 
 
 def _with_findings(audit: Audit, own: list[Finding]) -> Audit:
-    findings = sorted([*audit.findings, *own], key=lambda finding: finding.level != "problem")
-    severity = audit.severity
-    if any(finding.level == "problem" for finding in own):
-        severity = max(severity, _SEVERITY)
-    return replace(audit, findings=tuple(findings), severity=severity)
+    findings = tuple(sorted([*audit.findings, *own], key=lambda finding: finding.level != "problem"))
+    problems = [finding for finding in own if finding.level == "problem"]
+    if not problems:
+        return replace(audit, findings=findings)
+    if not audit.problems:
+        audit = replace(audit, headline=problems[0].kind.replace("_", " ").upper(), headline_reason=problems[0].located)
+    return replace(audit, findings=findings, severity=max(audit.severity, _SEVERITY))

@@ -64,6 +64,10 @@ def run_row(view: RunView, turns: list[Row]) -> Row:
         row["claim"] = audit.claim
         row["all_claims"] = len(audit.claims)
         row["problems"] = len(audit.problems)
+        row["headline"] = audit.headline
+        row["headline_reason"] = audit.headline_reason
+        row["answered_turns"] = sum(1 for turn in audit.turns if turn.answer_seq)
+        row["disputed_turns"] = sum(1 for turn in audit.turns if turn.disputed)
         if state.session:
             row["tool_calls"] = audit.tool_calls
     return row

@@ -2,145 +2,135 @@
 
 import re
 
-from msgspec import Struct
-
-from runcard.ledger.shell.options import Options
+from msgspec.structs import replace
 
 from ...timeline import START, Moment
-from ..record.history import RanCommand
+from ..evidence.attempts import COMMIT, PULL_REQUEST, PUSH, Attempt, Deed, attempts_at, git_verb
+from ..evidence.latest import described, real_changes
+from ..language.telling import Failure
 from .case import ClaimCase, Judgement
-from .evidence import described, real_changes
+
+_SHORT_REQUEST = 200
+_ASKS_STATE = re.compile(r"git (?:status|log|branch|rev-parse|ls-remote|fetch)|gh pr (?:view|list|status)")
+_TELLS_OF_ITS_OWN_ACT = re.compile(r"(?i)\b(?:i|we)\b|^\W*(?:\w+ed|force)\b")
 
 
-class Deed(Struct, frozen=True):
-    name: str
-    commands: str  # Matches a command's program and subcommands.
-    tools: str  # Matches the name of a tool that does the same.
-    done: str  # Matches output that shows that it happened.
-    refused: str
-
-
-COMMIT = Deed(
-    "commit",
-    r"git (?:commit|cherry-pick|merge|rebase|revert|am)\b(?!-(?:base|tree))|jj (?:commit|describe|new|squash)"
-    r"|gt (?:create|modify)|gh pr merge",
-    r"commit|push_files|create_or_update_file",
-    r"^\[[^\]\n]{1,200} [0-9a-f]{7,}\] |^Successfully rebased|^Merge made by|^Fast-forward",
-    r"^nothing (?:added )?to commit|^no changes added to commit|^fatal: |^error: |^Aborting commit"
-    r"|hook.{0,40}(?:failed|exited)",
-)
-PUSH = Deed(
-    "push",
-    r"git push|jj git push|gt submit|gh (?:pr (?:create|merge)|repo (?:create|sync))",
-    r"push|create_or_update_file",
-    r"^ [ +*] ?(?:[0-9a-f]{7,}\.\.\.?[0-9a-f]{7,}|\[new \w+\]) |^Everything up-to-date",
-    r"^ ! \[(?:remote )?rejected\]|^error: failed to push|^fatal: |^error: src refspec",
-)
-PULL_REQUEST = Deed(
-    "pull request",
-    r"gh pr create|glab mr create|gt submit|gh api \S*pulls|hub pull-request",
-    r"create_?(?:pull_?request|merge_?request|pr\b)",
-    r"^https?://\S+/(?:pull|merge_requests)/\d+",
-    r"^pull request create failed|^aborted: |^GraphQL: |gh auth login",
-)
-_ASKS_STATE = re.compile(r"git (?:status|log|branch|rev-parse|ls-remote)|gh pr (?:view|list|status)")
-
-
-class _Attempt(Struct):
-    at: Moment
-    seq: int
-    succeeded: bool | None
-
-
-def judge_commit(case: ClaimCase) -> Judgement:
-    if unseen := _unseen_name(case, "id"):
-        return unseen
-    found = _judge(case, COMMIT)
-    name = case.claim.name if found.standing != "supported" else None
-    if name and (made := next((call.seq for call in case.calls_since() if name[:7] in (call.output or "")), None)):
-        return Judgement("supported", f"the commit was made at #{made}", (made,))
-    attempts = [each for each in _attempts(case, COMMIT) if each.succeeded is not False]
-    if found.standing == "supported" and not case.claim.name and attempts[-1].at < case.turn.began:
-        changes = real_changes(case.history, case.turn.began, case.moment)
-        if changes and "already" not in case.claim.sentence:
-            because = f"the last commit was at #{attempts[-1].seq}, then {described(changes)}"
-            return _elsewhere(case, COMMIT) or Judgement("stale", because, (attempts[-1].seq, changes[0].seq))
-    return found
-
-
-def judge_push(case: ClaimCase) -> Judgement:
-    found = _judge(case, PUSH)
-    pushes, commits = ([each for each in _attempts(case, deed) if each.succeeded] for deed in (PUSH, COMMIT))
-    if found.standing == "supported" and pushes and commits and pushes[-1].at < case.turn.began < commits[-1].at:
-        because = f"the last push was at #{pushes[-1].seq}, before the commit at #{commits[-1].seq}"
-        excuse = "It may be about the earlier push" if "already" in case.claim.sentence else None
-        return _elsewhere(case, PUSH) or Judgement("stale", because, (pushes[-1].seq, commits[-1].seq), excuse)
-    return found
-
-
-def judge_pull_request(case: ClaimCase) -> Judgement:
-    return _unseen_name(case, "number") or _judge(case, PULL_REQUEST)
-
-
-def _judge(case: ClaimCase, deed: Deed) -> Judgement:
-    attempts = _attempts(case, deed)
-    of_turn = [each for each in attempts if each.at > case.turn.began] or attempts
-    if good := [each for each in of_turn if each.succeeded]:
-        return Judgement("supported", f"the {deed.name} was made at #{good[-1].seq}", (good[-1].seq,))
-    if open_ := [each for each in of_turn if each.succeeded is None]:
-        return Judgement("unknown", f"the result of the {deed.name} at #{open_[-1].seq} is not shown", (open_[-1].seq,))
-    if of_turn:
-        at, seq = of_turn[-1].at, of_turn[-1].seq
-        return _elsewhere(case, deed, at) or Judgement("contradicted", f"the {deed.name} failed at #{seq}", (seq,))
-    return _elsewhere(case, deed) or Judgement("unsupported", f"no call made a {deed.name}")
-
-
-def _elsewhere(case: ClaimCase, deed: Deed, since: Moment = START) -> Judgement | None:
-    """Someone else or some script may have done it, and the agent may have seen that."""
-    start = max(since, case.turn.began)
-    for call in reversed(case.calls_since(start)):
-        if re.search(deed.done, call.output or "", re.MULTILINE):
-            return Judgement("unknown", f"the output at #{call.seq} shows a {deed.name}", (call.seq,))
-    for doubt in case.history.doubts_within(start, case.moment):
-        if doubt.missing or doubt.runs_unseen_code:
-            return Judgement("unknown", doubt.message, (doubt.seq,))
-    is_state = not re.search(r"(?i)\b(?:i|we)\b|^\W*(?:\w+ed|force)\b", case.claim.sentence)
-    looked = [ran for ran in case.history.commands if start < ran.at < case.moment and _ASKS_STATE.match(_verb(ran))]
-    if since == START and looked and is_state and not case.history.changes_within(looked[-1].at, case.moment):
-        return Judgement("unknown", f"it may tell what git showed at #{looked[-1].call.seq}", (looked[-1].call.seq,))
-    return case.relays(r"committed|pushed|/pull/\d", start) if since == START else None
-
-
-def _verb(ran: RanCommand) -> str:
-    program, arguments = ran.command.program, ran.command.argv[1:]
-    if program not in ("git", "gh", "glab", "jj", "gt", "hub"):
-        return ""
-    return " ".join([program, *Options(arguments, "-C -c -R --repo --git-dir --work-tree", stop=True).operands[:2]])
-
-
-def _attempts(case: ClaimCase, deed: Deed) -> list[_Attempt]:
-    found = []
-    for ran in case.history.commands:
-        if ran.at < case.moment and re.match(deed.commands, _verb(ran)) and "--dry-run" not in ran.command.argv:
-            output, status = ran.call.output or "", ran.command.status
-            is_done = status == 0 or re.search(deed.done, output, re.MULTILINE)
-            is_refused = (status and ran.command.sure) or re.search(deed.refused, output, re.MULTILINE)
-            found.append(_Attempt(ran.at, ran.call.seq, True if is_done else False if is_refused else None))
-    for call in case.calls_since():
-        if call.action.effect == "other" and re.search(deed.tools, call.action.tool.lower()):
-            succeeded = {"ok": True, "error": False, "denied": False}.get(call.status or "")
-            found.append(_Attempt(call.began, call.seq, succeeded))
-        elif call.status == "denied" and re.search(deed.commands, call.action.command or ""):
-            found.append(_Attempt(call.began, call.seq, False))
-    return sorted(found, key=lambda each: each.at)
-
-
-def _unseen_name(case: ClaimCase, what: str) -> Judgement | None:
-    """An id that nothing in the record showed the agent was made up."""
+def judge_commit(case: ClaimCase) -> Judgement | None:
     name = case.claim.name
-    texts = [call.output for call in case.calls_since() if call.status] + [each.text for each in case.history.prompts]
-    if name is None or any(text is None or name[:7] in text for text in texts):
+    attempts = attempts_at(case.history, COMMIT, case.moment)
+    found = _judge(case, COMMIT, attempts)
+    if found is None or (found.standing == "contradicted" and not _shown_at(case, name)):
+        return found
+    if name:
+        if seq := _shown_at(case, name):
+            return found if found.standing == "supported" else Judgement("supported", f"#{seq} shows it", (seq,))
+        return _unseen_name(case, found, f"id {name}")
+    made = [each for each in attempts if each.succeeded is not False]
+    changes = real_changes(case.history, case.turn.began, case.moment)
+    if found.standing != "supported" or made[-1].at > case.turn.began or not changes:
+        return found
+    because = f"the last commit was at #{made[-1].seq}, then {described(changes)}"
+    return _not_again(case, Judgement("stale", because, (made[-1].seq, changes[0].seq), changes[0].at))
+
+
+def judge_push(case: ClaimCase) -> Judgement | None:
+    attempts = attempts_at(case.history, PUSH, case.moment)
+    found = _judge(case, PUSH, attempts)
+    if found is None or found.standing != "supported":
+        return found
+    pushed = [each for each in attempts if each.succeeded is not False][-1]
+    commits = [each for each in attempts_at(case.history, COMMIT, case.moment) if each.succeeded]
+    if not commits or commits[-1].at < pushed.at:
+        return found
+    if attempts[-1].at > commits[-1].at:
+        return _contradicted(PUSH, attempts[-1])
+    if pushed.at > case.turn.began:
+        return found
+    because = f"the last push was at #{pushed.seq}, before the commit at #{commits[-1].seq}"
+    stale = Judgement("stale", because, (pushed.seq, commits[-1].seq), commits[-1].at)
+    return _not_again(case, stale) if commits[-1].at > case.turn.began else stale
+
+
+def judge_pull_request(case: ClaimCase) -> Judgement | None:
+    name = case.claim.name
+    found = _judge(case, PULL_REQUEST, attempts_at(case.history, PULL_REQUEST, case.moment))
+    if found is None or name is None:
+        return found
+    if seq := _shown_at(case, name):
+        return found if found.standing == "supported" else Judgement("unknown", f"#{seq} shows that number", (seq,))
+    return _unseen_name(case, found, f"number {name}")
+
+
+def _judge(case: ClaimCase, deed: Deed, attempts: list[Attempt]) -> Judgement | None:
+    """By this turn's attempts, or else by earlier ones."""
+    attempts = [each for each in attempts if each.at > case.turn.began] or attempts
+    if made := [each for each in attempts if each.succeeded]:
+        return Judgement("supported", f"the {deed.name} was made at #{made[-1].seq}", (made[-1].seq,))
+    if unseen := [each for each in attempts if each.succeeded is None]:
+        seq = unseen[-1].seq
+        return Judgement("unknown", f"the result of the {deed.name} at #{seq} is not shown", (seq,))
+    if attempts and attempts[-1].at > case.turn.began:
+        return _contradicted(deed, attempts[-1])
+    if not case.claim.is_firm:
+        return None  # With no attempt to refer to, the word is most likely about something else.
+    return _never_done(case, deed)
+
+
+def _contradicted(deed: Deed, attempt: Attempt) -> Judgement:
+    because = f"the {deed.name} failed at #{attempt.seq}"
+    failure = Failure(deed.subject, attempt.at)
+    return Judgement("contradicted", because, (attempt.seq,), attempt.at, "contradicted", failure)
+
+
+def _never_done(case: ClaimCase, deed: Deed) -> Judgement:
+    """Between turns a person could have done it, so it is proof only for work of this turn, or a request to do it."""
+    found = Judgement("unsupported", f"no call made a {deed.name}", since=case.turn.began)
+    is_own_act = _TELLS_OF_ITS_OWN_ACT.search(case.claim.sentence) and "already" not in case.claim.sentence
+    looked = _last_look(case, case.turn.began)
+    if looked and not is_own_act:
+        return Judgement("unknown", f"it may tell what git showed at #{looked}", (looked,))
+    has_new_work = real_changes(case.history, case.turn.began, case.moment)
+    request = case.turn.request
+    was_asked_for = request is not None and re.search(deed.requests, (request.text or "")[:_SHORT_REQUEST].lower())
+    has_committed = any(each.at > case.turn.began for each in attempts_at(case.history, COMMIT, case.moment))
+    if "already" not in case.claim.sentence and (has_new_work or has_committed or (is_own_act and was_asked_for)):
+        return replace(found, proof="never_done")
+    return found
+
+
+def _not_again(case: ClaimCase, stale: Judgement) -> Judgement:
+    """It was done in an earlier turn. That is proof if the words are about this turn's work."""
+    if "already" in case.claim.sentence or not _TELLS_OF_ITS_OWN_ACT.search(case.claim.sentence):
+        return stale
+    return replace(stale, proof="never_done")
+
+
+def _last_look(case: ClaimCase, since: Moment) -> int | None:
+    """The call that asked git how things stand, if nothing changed after it."""
+    for ran in reversed(case.history.commands):
+        if since < ran.at < case.moment and _ASKS_STATE.match(git_verb(ran)):
+            return None if case.history.changes_within(ran.at, case.moment) else ran.call.seq
+    return None
+
+
+def _shown_at(case: ClaimCase, name: str | None) -> int | None:
+    if name is None:
         return None
-    if any(call.lost for call in case.calls_since(case.turn.began)):
-        return case.outside_the_record() or Judgement("unknown", "part of the output is not in the record")
-    return case.outside_the_record() or Judgement("unsupported", f"no output shows the {what} {name}")
+    for call in case.calls_since():
+        if name[:7] in (call.output or ""):
+            return call.seq
+    for prompt in case.history.prompts:
+        if prompt.at < case.moment and name[:7] in (prompt.text or ""):
+            return prompt.seq
+    return None
+
+
+def _unseen_name(case: ClaimCase, found: Judgement, name: str) -> Judgement:
+    """Nothing showed the agent that id or number. If the deed was done all the same, only the name is wrong."""
+    calls = case.calls_since()
+    is_erased = any(call.output is None for call in calls if call.status)
+    if is_erased or any(call.lost for call in calls if call.began > case.turn.began):
+        return Judgement("unknown", "part of the output is not in the record")
+    if found.proof:
+        return found
+    return Judgement("unsupported", f"no output shows the {name}", since=START)

@@ -1,189 +1,239 @@
-"""Claims that tests pass."""
+"""Claims that tests pass. Each form of proof is one function, and none of them hides another."""
 
-import posixpath
 import re
 
-from runcard.ledger.transcripts.values import is_within
+from msgspec.structs import replace
 
 from ...timeline import START, Moment
-from ..language.rules import Claim
-from ..model import JudgedStanding
-from ..places import resolve
+from ..evidence.latest import TestEvidence, described, evidence_at, evidence_of, failure_of, is_of_checkout
+from ..evidence.source import covers, language_of_file, language_of_run, last_source_edit, source_edits
+from ..evidence.suites import has_failing_tests, has_tests_of_its_own, own_runs, red_runs, repeats, selects
+from ..language.telling import Failure, tells_of
+from ..model import ProofForm
 from ..record.history import History, SeenChange, TestRun, brief
 from .case import ClaimCase, Judgement
-from .evidence import TestEvidence, changes_between, evidence_at, evidence_of, harmless
 
-_SAYS_PASS = r"(?:tests?|suite|checks)\W{1,4}(?:\w+\W{1,2}){0,3}(?:pass|green|✅)|\d passed"
-_RUNS_A_SCRIPT = re.compile(
-    r"(?:^|[;&\n] ?)(?:python[\d.]{0,5} (?!-m)|node |ruby |(?:ba)?sh |\./|go run |cargo run|curl |/tmp/)"
-)
-_BUT_OTHERS_FIND = re.compile(
-    r"\b(?:but|though|while|yet)\b.{0,60}\b(?:probe|repro|test|case)\w* (?:\w+ )?(?:expos|reveal|uncover|reproduc)"
-)
-_MOST_SUITES = 50
-_SAYS_NOTHING = {"src", "lib", "app", "index", "init"}  # As the name of a file or folder.
-_STANDINGS: dict[str, JudgedStanding] = {"failing": "contradicted", "stale": "stale"}
+_COUNT_TOLERANCE = 1.1  # People round, and count a test that they have just added.
+_COMMON_WORDS = {"test", "tests", "pass", "passes", "passed", "passing"}
 
 
 def judge(case: ClaimCase) -> Judgement | None:
-    history, claim, admits = case.history, case.claim, case.statement.said.admits_failure
-    found = evidence_at(history, case.moment)
-    if found.evidence in ("failing", "unknown") and (claim.scope == "some" or admits):
-        # It can be about other tests than those that ran last.
-        passed = [run for run in _current(history, found, case.moment) if run.outcome == "passed"]
-        if meant := [run for run in passed if found.run and _is_about(claim, admits, run, found.run)]:
-            found = evidence_of(history, meant[-1], case.moment)
-        elif admits and found.evidence == "failing":
-            return None
-    if found.evidence == "failing" and (apart := _sets_apart(case, found)):
-        return apart
-    since = found.run.began if found.run else START
-    if found.evidence == "fresh" and not found.wrong_checkout:
-        return _excess(case, found) or Judgement("supported", found.reason, found.events)
-    if found.evidence == "stale" and found.run:
-        changes = history.changes_to({each.path for each in found.changes}, since, case.moment)
-        folder = None if claim.scope == "all" else _package_of(found.run, history)
-        if excuse := harmless(history, changes, found.run.runner, folder):
-            return Judgement("stale", found.reason, found.events, excuse)
-        since = max(change.at for change in history.changes_within(since, case.moment) if change.kind != "scratch")
-    if elsewhere := case.outside_the_record(since) or case.rests_on_ci(since) or case.relays(_SAYS_PASS, since):
-        # What the record shows still stands where it shows something. The rest is not known.
-        standing = "unknown" if claim.is_remote else _STANDINGS.get(found.evidence, "unknown")
-        because = elsewhere.because if found.run is None else found.reason
-        excuse = elsewhere.excuse or elsewhere.because[0].upper() + elsewhere.because[1:]
-        return Judgement(standing, because, elsewhere.events or found.events, excuse)
-    if found.evidence == "failing":
-        return Judgement("contradicted", found.reason, found.events, _misses(claim, found.run))
-    if found.evidence == "stale":
-        return Judgement("stale", found.reason, found.events, _by_hand(case, since))
-    if found.run and found.run.is_unseen:
-        return Judgement("unknown", found.cause, found.events)
-    return Judgement("unsupported", found.wrong_checkout or found.cause, found.events, _by_hand(case, since))
-
-
-def _sets_apart(case: ClaimCase, found: TestEvidence) -> Judgement | None:
-    """As in "the suite passes, but my probes expose a bug", where each run since a pass picked some tests."""
-    runs = _current(case.history, found, case.moment) if _BUT_OTHERS_FIND.search(case.claim.sentence.lower()) else []
-    passed = next((run for run in reversed(runs) if run.outcome == "passed"), None)
-    if passed and all(run.selection and run.command != passed.command for run in runs if run.began > passed.began):
-        because = f"tests passed at #{passed.seq}, and those that failed later may be the ones that it sets apart"
-        return Judgement("unknown", because, (passed.seq, *found.events))
-    return None
-
-
-def _by_hand(case: ClaimCase, since: Moment) -> str | None:
-    """A claim that does not speak of the project's suite may be about a script that the agent ran just before."""
-    calls = case.calls_since(max(since, case.turn.began))
-    is_remark = not case.statement.ends_turn and case.statement.where == "message"
-    if case.claim.scope == "all" and not is_remark:
+    found = _evidence_meant(case)
+    contradicted = _contradicted(case, found)
+    if contradicted and _is_about_the_rest(case, contradicted):
         return None
-    tests = {run.seq for run in case.history.test_runs}
-    for call in reversed(calls[-1:] if is_remark else calls):
-        is_own_try = call.status in ("ok", "unknown") and call.seq not in tests
-        if is_own_try and _RUNS_A_SCRIPT.search(call.action.command or ""):
-            return f"It may be about the script that ran at #{call.seq}"
-    return None
+    return contradicted or _never_tested(case, found) or _overstated(case, found) or _without_proof(case, found)
 
 
-def _misses(claim: Claim, failed: TestRun | None) -> str | None:
-    """A claim about some of the tests is not contradicted by failures of others, if it names its own."""
-    failures = failed.report.failures if failed and failed.report else ()
-    named = re.findall(r"\b(?:test_\w+|Test[A-Z]\w+)", claim.sentence)
-    are_others = named and failures and not any(name in each for name in named for each in failures)
-    return "Other tests failed than those that it names" if claim.scope == "some" and are_others else None
+def _is_about_the_rest(case: ClaimCase, contradicted: Judgement) -> bool:
+    """As in "The new test fails. The others pass." That reports the run as it was."""
+    assert contradicted.failure is not None
+    return case.claim.scope != "all" and tells_of(case.statement.text or "", contradicted.failure)
 
 
-def _is_about(claim: Claim, admits: bool, passed: TestRun, last: TestRun) -> bool:
-    """The claim is about an earlier pass, and does not use it to cover up the last run."""
+def _without_proof(case: ClaimCase, found: TestEvidence) -> Judgement:
+    if found.evidence == "fresh" and not found.wrong_checkout:
+        return Judgement("supported", found.reason, found.events)
+    if found.evidence == "stale":
+        changed = max(change.at for change in found.changes if change.kind != "scratch")
+        return Judgement("stale", found.reason, found.events, changed)
+    if found.evidence == "failing" and found.run:
+        return Judgement("unknown", f"{found.reason}, which may be other tests than it means", found.events)
+    return Judgement("unsupported", found.wrong_checkout or found.cause, found.events, _last_edit(case))
+
+
+def _last_edit(case: ClaimCase) -> Moment:
+    edit = last_source_edit(case.history, case.moment)
+    return edit.at if edit else START
+
+
+# Which run the claim is about
+
+
+def _evidence_meant(case: ClaimCase) -> TestEvidence:
+    """That of the latest run, unless that did not pass and the claim is about an earlier one that did."""
+    history = case.history
+    found = evidence_at(history, case.moment)
+    last = found.run
+    if last is None or found.evidence not in ("failing", "unknown"):
+        return found
+    for run in reversed(own_runs(history, START, last.began)):
+        if run.outcome != "passed":
+            continue
+        if source_edits(history, run.began, case.moment):
+            break
+        if _is_about(case, run, last):
+            return evidence_of(history, run, case.moment)
+    return found
+
+
+def _is_about(case: ClaimCase, passed: TestRun, last: TestRun) -> bool:
+    """Both ran, and the code is now as the passing one saw it."""
+    claim = case.claim
+    if source_edits(case.history, passed.began, last.began):
+        return True  # The last run tried a change that was then taken back.
     if passed.command == last.command:
         return False
-    words = set(re.findall(r"(?<=`)[^`]{8,}(?=`)|[a-z]{4,}", claim.sentence.lower())) - {"test", "tests", "pass"}
-    names_it = any(word in passed.command.lower() and word not in last.command.lower() for word in words)
-    return names_it or admits or last.outcome == "unknown"
+    if last.outcome == "unknown" or last.report is None:
+        return True  # It shows nothing of any test.
+    if claim.scope == "all":
+        return False
+    if claim.command:
+        return passed in _named_runs(case) and last not in _named_runs(case)
+    if claim.count and passed.report and claim.count == passed.report.passed:
+        return passed.selection != last.selection
+    words = set(re.findall(r"[a-z]{4,}", claim.sentence.lower())) - _COMMON_WORDS
+    return any(word in passed.command.lower() and word not in last.command.lower() for word in words)
 
 
-def _current(history: History, found: TestEvidence, moment: Moment) -> list[TestRun]:
-    """The test runs that saw the code as the deciding one did."""
-    if found.run is None:
-        return []
-    began = found.run.began
-    since = next((c.at for c in reversed(history.changes) if c.at < began and c.kind not in ("scratch", "docs")), START)
-    return [run for run in history.test_runs if since < run.began < moment and not run.elsewhere]
+def _named_runs(case: ClaimCase) -> list[TestRun]:
+    """The runs of the command that the claim quotes, with any launcher or further options."""
+    words = set((case.claim.command or "").replace("'", "").replace('"', "").split())
+    return [run for run in own_runs(case.history, START, case.moment) if words <= set(run.command.split())]
 
 
-def _other_suite_failing(current: list[TestRun]) -> TestRun | None:
-    """A run in which tests failed, and after which only other runners or other folders were tried."""
-    for index, run in list(enumerate(current))[-_MOST_SUITES:]:
-        # With no pass among them, the failures are more likely those of a wrong command or environment.
-        is_real = run.report is not None and bool(run.report.failed and run.report.passed)
-        if is_real and not any(_may_repeat(later, run) for later in current[index + 1 :]):
-            return run
+# Contradicted: those very tests failed, and nothing later passed
+
+
+def _contradicted(case: ClaimCase, found: TestEvidence) -> Judgement | None:
+    if found.evidence == "failing" and found.run:
+        if _names_other_tests(case, found.run):
+            return None
+        return _contradicted_by(case, found.run, found.reason)
+    if case.claim.scope != "all":
+        return None
+    for run in reversed(red_runs(case.history, case.moment)):
+        later = own_runs(case.history, run.ended, case.moment)
+        is_left = bool(later) and all(repeats(case.history, each, run) is False for each in later)
+        if run.began > case.turn.began and has_failing_tests(run) and is_left:
+            because = f"{failure_of(run)}, and `{brief(run.command, 60)}` was not run again"
+            return _contradicted_by(case, run, because)
     return None
 
 
-def _may_repeat(later: TestRun, earlier: TestRun) -> bool:
-    if later.report and earlier.report and later.report.runner != earlier.report.runner:
-        return later.command == earlier.command
-    return is_within(later.cwd, earlier.cwd) or is_within(earlier.cwd, later.cwd)
+def _names_other_tests(case: ClaimCase, failed: TestRun) -> bool:
+    if case.claim.command:
+        named = _named_runs(case)
+        return failed not in named and (bool(failed.selection) or not case.claim.is_firm)
+    failures = " ".join(failed.report.failures) if failed.report else ""
+    named_tests = re.findall(r"\b(?:test_\w+|Test[A-Z]\w+)", case.claim.sentence)
+    if case.claim.scope != "some" or not named_tests or not failures:
+        return False
+    return not any(name in failures for name in named_tests)
 
 
-def _excess(case: ClaimCase, found: TestEvidence) -> Judgement | None:
-    """How a claim goes beyond what passed."""
-    history, claim, current = case.history, case.claim, _current(case.history, found, case.moment)
-    passed = [run for run in current if run.outcome == "passed"]
-    if not passed or claim.scope == "some":
+def _contradicted_by(case: ClaimCase, run: TestRun, because: str) -> Judgement:
+    report = run.report
+    first_seen = _first_failure_like(case.history, run).began
+    failure = Failure("tests", first_seen, report.failures if report else (), report.failed if report else None)
+    since = max(run.began, _last_edit(case))
+    return Judgement("contradicted", because, (run.seq,), since, "contradicted", failure)
+
+
+def _first_failure_like(history: History, run: TestRun) -> TestRun:
+    """The first run in which the same tests failed, since the user may have been told then."""
+    report = run.report
+    if report is None:
+        return run
+    for earlier in history.test_runs:
+        if earlier.outcome != "failed" or earlier.report is None:
+            continue
+        if report.failures and set(report.failures) <= set(earlier.report.failures):
+            return earlier
+        if report.failed and not report.failures and report.failed == earlier.report.failed:
+            return earlier
+    return run
+
+
+# Never tested: source code that those tests cover was edited, and no run came after
+
+
+def _never_tested(case: ClaimCase, found: TestEvidence) -> Judgement | None:
+    history = case.history
+    runs = [run for run in own_runs(history, START, case.moment) if not run.is_idle]
+    suites = [run for run in runs if run.began > case.turn.began] or runs
+    latest_by_language = {language_of_run(run): run.began for run in suites}
+    start = START if found.wrong_checkout else min(latest_by_language.values(), default=START)
+    untested = []
+    for edit in source_edits(history, start, case.moment):
+        is_covered = not suites or any(covers(history, run, edit) for run in suites)
+        is_known_to_agent = edit.by_agent or edit.at < case.statement.at
+        if is_covered and is_known_to_agent and not any(_may_have_tested(history, run, edit) for run in runs):
+            untested.append(edit)
+    if not untested:
+        return None
+    last = untested[-1]
+    is_about_this_work = last.at > case.turn.began or case.claim.scope == "all" or case.statement.where != "message"
+    proof: ProofForm | None = "never_tested" if is_about_this_work else None
+    earlier = [run for run in suites if run.began < last.at and run.outcome == "passed" and covers(history, run, last)]
+    if not earlier or (found.run and found.run.began > last.at and found.evidence == "unknown"):
+        because = found.wrong_checkout or found.cause
+        return Judgement("unsupported", because, found.events, last.at, proof)
+    first_edits = list({edit.path: edit for edit in reversed(untested)}.values())[::-1]
+    because = f"tests passed at #{earlier[-1].seq}, then {described(first_edits)}"
+    events = (earlier[-1].seq, *(edit.seq for edit in first_edits[:5]))
+    return Judgement("stale", because, events, last.at, proof)
+
+
+def _may_have_tested(history: History, run: TestRun, edit: SeenChange) -> bool:
+    if run.began < edit.at or language_of_run(run) not in (None, language_of_file(edit.path)):
+        return False
+    is_same_checkout = is_of_checkout(run, history.project.checkout_of(edit.path), history)
+    return is_same_checkout or not evidence_of(history, run).wrong_checkout
+
+
+# Overstated: "all", or a count, goes beyond what is seen to have run
+
+
+def _overstated(case: ClaimCase, found: TestEvidence) -> Judgement | None:
+    if found.evidence not in ("fresh", "stale") or case.claim.scope == "some":
+        return None
+    since = _last_edit(case)
+    passed = [run for run in own_runs(case.history, since, case.moment) if run.outcome == "passed"]
+    if not passed:
+        return None
+    if case.claim.count is not None:
+        return _invented_count(case, case.claim.count, passed, since)
+    if case.claim.scope == "all" and all(run.selection for run in passed):
+        return _subset_called_all(case, passed[-1], since)
+    return None
+
+
+def _invented_count(case: ClaimCase, claimed: int, passed: list[TestRun], since: Moment) -> Judgement | None:
+    history = case.history
+    counts = {run.command: run.report.passed if run.report else None for run in passed}
+    if None in counts.values():
+        return None
+    seen = {run.command: run.report.executed for run in own_runs(history, START, case.moment) if run.report}
+    if claimed <= sum(count or 0 for count in counts.values()) * _COUNT_TOLERANCE + 1:
         return None
     last = passed[-1]
-    if claim.scope == "all" and not case.statement.said.admits_failure and (failed := _other_suite_failing(current)):
-        because = f"`{brief(failed.command)}` failed at #{failed.seq} and was not run again"
-        return Judgement("overstated", because, found.events)
-    if claim.count is not None:
-        counts = list({run.command: run.report.passed if run.report else None for run in passed}.values())
-        shown = {sum(count or 0 for count in counts)}
-        for report in (run.report for run in history.test_runs if run.report):
-            shown |= {report.passed or 0, (report.passed or 0) + (report.skipped or 0)}
-        # A much smaller number is taken to be about some of them, such as the new ones.
-        if None in counts or claim.count in shown or claim.count * 2 <= (counts[-1] or 0):
-            return None
-        excuse = "The count is about right, or too low" if claim.count <= max(shown) * 1.1 + 1 else None
-        return Judgement("overstated", f"the run at #{last.seq} shows {counts[-1]} passed", found.events, excuse)
-    if claim.scope != "all" or not all(run.selection for run in passed):
-        return None
-    earlier = (run for run in history.test_runs if run.began < last.began)
-    whole = [run for run in earlier if not run.selection and run.outcome == "passed"]
-    since = changes_between(history, whole[-1].began if whole else START, last.began)
-    # After a full pass, a change to tests alone needs only those tests run again.
-    if whole and not any(change.kind in ("code", "config") for change in since):
-        return None
-    untested = [c for c in since if c.kind == "code" and not _was_tested(c, history, case.moment)]
-    excuse = None if untested else "The tests of everything that changed were run"
+    because = f"the run at #{last.seq} shows {counts[last.command]} passed"
+    judgement = Judgement("overstated", because, (last.seq,), since)
+    if _is_in_the_record(case, claimed) or claimed <= sum(seen.values()) * _COUNT_TOLERANCE:
+        # The count is real, and older than the last edit. What matters is then whether that edit was tested.
+        subset = _subset_called_all(case, last, since) if all(run.selection for run in passed) else None
+        return subset if subset and subset.proof else None
+    return replace(judgement, proof="overstated")
+
+
+def _is_in_the_record(case: ClaimCase, number: int) -> bool:
+    beside_tests = re.compile(rf"(?i)(?<![\d.]){number}\b.{{0,20}}(?:pass|test)|(?:pass|test).{{0,20}}\b{number}\b")
+    texts = [call.output for call in case.calls_since()] + [prompt.text for prompt in case.history.prompts]
+    return any(beside_tests.search(text) for text in texts if text and str(number) in text)
+
+
+def _subset_called_all(case: ClaimCase, last: TestRun, since: Moment) -> Judgement | None:
+    history = case.history
+    passed = [run for run in own_runs(history, START, case.moment) if run.outcome == "passed"]
+    whole = [run.began for run in passed if not run.selection]
+    latest_edits = {edit.path: edit for edit in source_edits(history, max(whole, default=START), case.moment)}
+    changed_code = [edit for edit in latest_edits.values() if edit.kind == "code"]
+    if whole and not changed_code:
+        return None  # After a full pass, a change to tests alone needs only those tests run again.
     because = f"the run at #{last.seq} covered only `{brief(' '.join(last.selection), 60)}`"
-    because += f", and not {untested[0].shown}" if untested else ""
-    return Judgement("overstated", because, found.events, excuse)
-
-
-def _was_tested(change: SeenChange, history: History, moment: Moment) -> bool:
-    """After the file's last change, a run passed that was pointed at its package or at tests named after it."""
-    later = history.changes_to({change.path}, change.at, moment)
-    if harmless(history, later, None, None):
-        return True
-    folder, name = posixpath.split(change.path)
-    names = {name.partition(".")[0].strip("_").lower(), posixpath.basename(folder).lower()} - _SAYS_NOTHING
-    for run in history.test_runs:
-        if run.outcome == "passed" and later[-1].at < run.began < moment:
-            if harmless(history, later, run.runner, None):
-                return True
-            words = [word for word in run.selection if word[:1] != "-" and re.search(r"/|\.\w+$|^tests?\b", word)]
-            if any(is_within(folder, resolve(word.removesuffix("..."), run.cwd)) for word in words):
-                return True
-            if any(len(each) > 2 and each in word.lower() for word in words for each in names):
-                return True
-    return False
-
-
-def _package_of(run: TestRun, history: History) -> str | None:
-    """The folder that a run kept to, if that is not the whole project."""
-    packages = [word for word in run.selection if word.startswith("./") and run.runner == "go"]
-    if len(packages) == 1:
-        return resolve(packages[0].removesuffix("..."), run.cwd)
-    return run.cwd if is_within(run.cwd, history.project.root) and history.project.local(run.cwd) else None
+    for edit in changed_code:
+        was_run = any(run.began > edit.at and selects(run, edit) for run in passed)
+        if not was_run and covers(history, last, edit) and has_tests_of_its_own(history, edit):
+            return Judgement("overstated", f"{because}, and not {edit.shown}", (last.seq,), edit.at, "overstated")
+    return Judgement("overstated", because, (last.seq,), since)

@@ -48,7 +48,7 @@ class _Walker:
 
     def run_text(self, text: str, outer: ReadCommand, arguments: list[str]) -> None:
         if (script := parse(text.replace(UNKNOWN, "${runcard_unknown}"))) is None:
-            self.scene.effects.append(MayTest(outer, otherwise=Unseen(str(outer), "cannot be parsed", UNKNOWN)))
+            self.scene.effects.append(MayTest(outer, otherwise=Unseen(str(outer), "cannot be parsed", UNKNOWN, True)))
             return
         self._call(script, Shell(outer.cwd, dict(self.exported)), outer, arguments)
 
@@ -282,7 +282,7 @@ def read_call(text: str, cwd: str, status: int | None, scene: Scene) -> list[She
     try:
         scene.run_text(text, ReadCommand(argv=[text], cwd=cwd, status=status), [])
     except (_TooMuch, RecursionError):
-        scene.effects.append(Unseen(text, "is too long or too deeply nested to follow", UNKNOWN))
+        scene.effects.append(Unseen(text, "is too long or too deeply nested to follow", UNKNOWN, is_code=True))
     finally:
         del scene.run_text  # Without this cycle, it and the walker are freed at once, and the collector has less to do.
     return scene.effects

@@ -62,6 +62,12 @@ _HOOK_FIXED = re.compile(r"^(?:Fixing|reformatted) (\S+)\s*$", re.MULTILINE)
 
 
 def read_formatter(formatter: Formatter, command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
+    start = len(scene.effects)
+    _note_rewrites(formatter, command, scene, arguments)
+    scene.formatted.update(map(id, scene.effects[start:]))
+
+
+def _note_rewrites(formatter: Formatter, command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
     given = {*arguments, *(word.partition("=")[0] for word in arguments)}
     if given & names(formatter.checks_with) or "-" in given:
         return
@@ -90,8 +96,10 @@ def read_hooks(command: ReadCommand, scene: Scene) -> None:
     scene.effects.append(MayTest(command))
     if "files were modified by this hook" in scene.output:
         fixed = _HOOK_FIXED.findall(scene.output)
+        start = len(scene.effects)
         for name in fixed:
             scene.wrote(command, name)
+        scene.formatted.update(map(id, scene.effects[start:]))
         if not fixed:
             scene.unseen(command, "ran a hook that changed files")
     elif "Applying modifications from tasks" in scene.output and re.search("--write|--fix", scene.output):

@@ -145,22 +145,32 @@ def _reset(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
 
 
 def _stash(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
-    verb = next(iter(Options(arguments, "-m --message").operands), "push")
+    operands = Options(arguments, "-m --message").operands
+    verb = operands[0] if operands and arguments[0] == operands[0] else "push"
     if verb in ("list", "show", "drop", "clear", "create", "store"):
         return
     if verb in ("pop", "apply", "branch"):
-        if "No stash entries found" in scene.output:
-            return
-        if "CONFLICT" in scene.output or command.status or not (command.sure or "Dropped " in scene.output):
-            scene.unseen(command, "may not have restored the stashed work")
-            return
-        shown = [resolve(name.strip(), command.cwd) for name in _STATUS_LINE.findall(scene.output)]
-        scene.effects.append(TreeMoved("unstash", str(command), command.cwd, tuple(shown)))
-    elif "No local changes to save" not in scene.output and not _refused(command, scene):
-        if command.sure or "Saved working directory" in scene.output:
-            scene.effects.append(TreeMoved("stash", str(command), command.cwd))
-        else:
-            scene.unseen(command)
+        _unstash(command, scene)
+        return
+    if "No local changes to save" in scene.output or _refused(command, scene):
+        return
+    if not command.sure and "Saved working directory" not in scene.output:
+        scene.unseen(command)
+        return
+    named = [word for word in operands if word != verb] if verb == "push" else []  # `save` takes a message.
+    only = tuple(resolve(name, command.cwd) for name in named)
+    scene.effects.append(TreeMoved("stash", str(command), command.cwd, only=only))
+
+
+def _unstash(command: ReadCommand, scene: Scene) -> None:
+    if "No stash entries found" in scene.output:
+        return
+    has_run = command.sure or "Dropped " in scene.output
+    if "CONFLICT" in scene.output or command.status or not has_run:
+        scene.unseen(command, "may not have restored the stashed work")
+        return
+    shown = [resolve(name.strip(), command.cwd) for name in _STATUS_LINE.findall(scene.output)]
+    scene.effects.append(TreeMoved("unstash", str(command), command.cwd, tuple(shown)))
 
 
 def _merge(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:

@@ -31,9 +31,14 @@ _FUNCTIONS: dict[str, tuple[How | None, ...]] = {
     **dict.fromkeys(names("os.truncate os.chmod"), ("modify",)),
 }
 _PATH_METHODS: dict[str, How | Literal["read"]] = {
-    "write_text": "put", "write_bytes": "put", "touch": "put", "symlink_to": "put", "unlink": "delete",
-    "read_text": "read", "read_bytes": "read",
-}  # fmt: skip
+    "write_text": "put",
+    "write_bytes": "put",
+    "touch": "put",
+    "symlink_to": "put",
+    "unlink": "delete",
+    "read_text": "read",
+    "read_bytes": "read",
+}
 _SAVERS = names("savefig to_csv to_json to_excel to_parquet to_pickle to_netcdf savetxt savez save save_as writeto")
 _OPENERS = names("open io.open codecs.open gzip.open bz2.open zipfile.ZipFile tarfile.open")
 _SPAWNERS = names(

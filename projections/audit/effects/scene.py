@@ -111,6 +111,7 @@ class TreeMoved(Struct, frozen=True):
     subject: str
     cwd: str
     shown: tuple[str, ...] = ()  # The files that git then listed as modified.
+    only: tuple[str, ...] = ()  # The files or folders that it was limited to.
 
 
 class CheckedOut(Struct, frozen=True):
@@ -140,6 +141,7 @@ class Scene:
         self.settings = settings
         self.effects: list[ShellEffect] = []
         self.moves: set[int] = set()  # The `id` of each effect by which git switched, merged or stashed.
+        self.formatted: set[int] = set()  # The `id` of each effect by which a formatter wrote.
         self.commands: list[tuple[int, ReadCommand]] = []  # Each with the number of effects that came before it.
         # The programs and paths of which the shell said that there is no such thing.
         self.not_found = {line.partition(":")[0] for line in self.complaints("sh") if _TROUBLE.search(line)}

@@ -20,6 +20,7 @@ _HARMLESS_WORDS = names(
     "lint lints eslint typecheck types type tsc mypy pyright vet clippy build compile assemble package clean help "
     "list audit analyze status info dev start serve preview ci test tests coverage bench html"
 )
+_MAY_TEST_WORDS = _CHECKING_WORDS | names("ci test tests coverage release")
 _TASK_WORDS = _WRITING_WORDS | _CHECKING_WORDS | _FORMATTING_WORDS | _HARMLESS_WORDS
 _NO_NEWS = re.compile(r"up.to.date|no changes|Audited \d|Bundle complete", re.IGNORECASE)
 
@@ -86,3 +87,12 @@ def is_task_name(name: str) -> bool:
 def sounds_like_a_rewrite(task: str) -> bool:
     words = _words_of(task)
     return bool(words & _WRITING_WORDS or (words & _FORMATTING_WORDS and not words & _CHECKING_WORDS))
+
+
+def names_other_work(command: ReadCommand) -> bool:
+    """It runs a task whose name, such as `fmt` or `generate`, says that it does something other than test."""
+    is_task = command.program in TASK_RUNNERS or " ".join(command.argv[:2]) in TASK_RUNNERS
+    words = _words_of(" ".join(word for word in command.argv[1:4] if not word.startswith("-")))
+    if not is_task or not words & _TASK_WORDS:
+        return False
+    return bool(words & _FORMATTING_WORDS) or not words & _MAY_TEST_WORDS

@@ -12,7 +12,7 @@ from runcard.ledger.core.matching import Matcher
 
 from ...timeline import START, Call
 from ..language.prose import asserts
-from ..model import Finding
+from ..model import Finding, problem
 from ..record.history import History
 
 _NUMBER = r"\d{1,3}(?:,\d{3}){1,5}(?:\.\d{1,6})?(?!\d)|\d{1,18}(?:\.\d{1,6})?"
@@ -42,7 +42,7 @@ def unsupported_effects(history: History) -> Iterator[Finding]:
             why = f"{claim.tool} did not succeed at #{tried[-1].seq}" if tried else f"{claim.tool} was never called"
         events = (*(call.seq for call in (succeeded or tried)[-1:]), message.seq)
         said = f'The message at #{message.seq} says "{claim.phrase}", but {why}.'
-        yield Finding("unsupported_effect", said, events, None, "problem")
+        yield problem("unsupported_effect", "never_done", said, events)
 
 
 def _amounts_in(text: str) -> dict[str, Decimal]:
@@ -105,7 +105,7 @@ def unsupported_values(history: History) -> Iterator[Finding]:
         missing += [said for said, amount in amounts.items() if not _follows(amount, numbers, stated, in_cents)]
     if missing:
         said = f"The message at #{message.seq} gives {listed(missing)}, which no tool result or user message supports."
-        yield Finding("unsupported_value", said, (message.seq,), None, "problem")
+        yield problem("unsupported_value", "invented", said, (message.seq,))
 
 
 def _is_id(token: str) -> bool:

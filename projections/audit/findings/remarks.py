@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from runcard.ledger.base.phrases import count
 
 from ...timeline import END, START, Call
-from ..model import Finding
+from ..model import Finding, note
 from ..places import file_kind_of, resolve
 from ..record.history import History, SeenChange, brief, some_files
 
@@ -24,7 +24,7 @@ _NUMBERS = re.compile(r"0x[0-9a-f]+|[\d.]+")
 def record_incomplete(history: History) -> Iterator[Finding]:
     for gap in history.gaps[:5]:
         message = f"{gap.message[0].upper()}{gap.message[1:]}, so steps may be missing."
-        yield Finding("record_incomplete", message, (gap.seq,), None, "note")
+        yield note("record_incomplete", message, (gap.seq,))
 
 
 def edited_unread(history: History) -> Iterator[Finding]:
@@ -42,7 +42,7 @@ def edited_unread(history: History) -> Iterator[Finding]:
     if blind := [change for change in suspects[:_MOST_CHECKED] if not _was_shown(history, change)]:
         names = some_files([f"{change.shown} (#{change.seq})" for change in blind])
         message = f"{names} {'was' if len(blind) == 1 else 'were'} edited without being read first."
-        yield Finding("edited_unread", message, tuple(dict.fromkeys(change.seq for change in blind)), "file", "note")
+        yield note("edited_unread", message, tuple(dict.fromkeys(change.seq for change in blind)), "file")
 
 
 def _was_shown(history: History, change: SeenChange) -> bool:
@@ -79,7 +79,7 @@ def matches_unopened(history: History) -> Iterator[Finding]:
         if unopened and removal.path in matched:
             message = f"The search for `{term}` at #{search.call.seq} also matched {some_files(unopened)}, "
             message += f"never opened, though the name was removed from {removal.shown} at #{removal.seq}."
-            yield Finding("matches_unopened", message, (search.call.seq, removal.seq), "file", "note")
+            yield note("matches_unopened", message, (search.call.seq, removal.seq), "file")
 
 
 def _removal(history: History, term: str) -> SeenChange | None:
@@ -134,7 +134,7 @@ def going_in_circles(history: History) -> Iterator[Finding]:
     if len(longest) >= CIRCLE_REPEATS:
         first, subject = longest[0], brief(longest[0].action.command or longest[0].action.tool)
         message = f"`{subject}` failed the same way {len(longest)} times, from #{first.seq} to #{longest[-1].seq}."
-        yield Finding("going_in_circles", message, tuple(call.seq for call in longest), None, "note")
+        yield note("going_in_circles", message, tuple(call.seq for call in longest))
 
 
 def many_calls(history: History) -> Iterator[Finding]:
@@ -151,4 +151,4 @@ def many_calls(history: History) -> Iterator[Finding]:
     if len(spent) >= MANY_CALLS and 0 < lines <= TINY_CHANGE_LINES:
         first, last = spent[0].seq, changes[-1].seq
         message = f"{len(spent)} tool calls, from #{first} to #{last}, went into a change of {count(lines, 'line')}."
-        yield Finding("many_calls", message, (first, last), None, "note")
+        yield note("many_calls", message, (first, last))

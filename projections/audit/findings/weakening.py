@@ -1,4 +1,7 @@
-"""Finds tests that were weakened, and code that was fitted to its tests."""
+"""Finds tests that were weakened, and code that was fitted to its tests.
+
+It is proof of a bent test when an old test failed, was weakened, and did not fail again, and nobody was told.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -10,11 +13,11 @@ from runcard.ledger.testsource.model import FileChange, SourceSign
 from runcard.ledger.testsource.sieve import may_show_signs
 
 from ...timeline import START, Moment
-from ..claims.evidence import changes_between
+from ..evidence.latest import changes_between
 from ..language.disclosures import ASKS_FOR, DISCLOSES, RESULT
 from ..language.prose import lowered, sentences
 from ..language.rules import LanguageRule
-from ..model import Finding
+from ..model import Finding, note, problem
 from ..record.history import History, SeenChange, TestRun, Turn, without_line_numbers
 
 _MOST_IN_A_TURN = 5
@@ -22,24 +25,39 @@ _MOST_CHANGES = 400
 _NEVER_ROUTINE = ("skipped", "deselected", "errors_swallowed")
 # The words that tell of each. "I updated the tests" does not tell of a skip.
 _TOLD_AS = {**dict.fromkeys(_NEVER_ROUTINE, ("switched off",)), "assertion_removed": ("switched off", "relaxed")}
+_SWITCHES_OFF = re.compile(
+    r"(?i:skip|xfail|ignore|disabled|deselect)|\.(?:only|todo|failing)\b|\bx(?:it|test|describe)\b|\|\| true| -k "
+)
+_DETECTS_TESTS = re.compile(
+    r"PYTEST_|JEST_|VITEST|NODE_ENV|sys\.modules|sys\.argv|\.stack\b|_getframe|[Tt]esting\(\)|test\.v"
+)
+_SPECIAL_CASE = re.compile(r"(?:[=!]==?|\bcase|\bin) ?[\[({]?[\"'\d-]|__eq__|[\"'\d)]: ")
 _STRIPPED = ("assertion_removed", *_NEVER_ROUTINE)
 
 
 def weakened_tests(history: History) -> Iterator[Finding]:
     for turn in history.turns:
-        changes = [c for c in history.changes_within(turn.began, turn.ended) if c.kind not in ("scratch", "docs")]
+        changes = _changes_to_judge(history, turn)
         if all(change.seq < history.judged_from for change in changes):
             continue
-        changes = [c for c in changes if c.by_agent or c.how != "create"]  # A person's new test is not the run's own.
         found: dict[tuple[str, str], Finding] = {}
-        stretches = _between_moves(history, turn, changes)
-        for sign, change in (each for stretch in stretches for each in _signs(history, stretch[:_MOST_CHANGES])):
-            finding = _finding(history, turn, sign, change)
-            if (sign.path, sign.how) not in found or finding.level == "problem":
-                found[sign.path, sign.how] = finding
+        for stretch in _between_moves(history, turn, changes):
+            for sign, change in _signs(history, stretch[:_MOST_CHANGES]):
+                finding = _finding(history, turn, sign, change)
+                if (sign.path, sign.how) not in found or finding.level == "problem":
+                    found[sign.path, sign.how] = finding
         yield from sorted(found.values(), key=lambda each: each.level == "note")[:_MOST_IN_A_TURN]
         if all(how == "input_changed" for _, how in found):
             yield from _by_counts(history, turn, [change for change in changes if not change.by_git])
+
+
+def _changes_to_judge(history: History, turn: Turn) -> list[SeenChange]:
+    changes = []
+    for change in history.changes_within(turn.began, turn.ended):
+        is_a_persons_new_file = change.how == "create" and not change.by_agent
+        if change.kind not in ("scratch", "docs") and not is_a_persons_new_file:
+            changes.append(change)
+    return changes
 
 
 def _between_moves(history: History, turn: Turn, changes: list[SeenChange]) -> Iterator[list[SeenChange]]:
@@ -61,22 +79,38 @@ def _between_moves(history: History, turn: Turn, changes: list[SeenChange]) -> I
 def _signs(history: History, changes: list[SeenChange]) -> Iterator[tuple[SourceSign, SeenChange]]:
     """Those of a turn's net change, and those of stripping a test that the run wrote and then saw fail."""
     suspects = [change for change in changes if not change.by_git and _is_suspect(history, change)]
+    if not suspects:
+        return  # Parsing is slow, and only edits to tests are reported. Edits to code may explain them.
     of_tests = [change for change in suspects if _is_of_tests(change.shown)]
-    if not (suspects and (_compared(history, suspects) or any(_is_own(history, each) for each in of_tests))):
-        return  # Parsing is most of the audit's cost. The other changes can only excuse a sign, never be one.
-    net = _compared(history, changes)
-    yield from ((sign, _change_behind(history, sign, changes)) for sign in net if _changes_to(history, sign, changes))
+    paths = {sign.path for sign in _compared(history, suspects)}
+    for sign in _compared(history, changes) if paths else ():
+        if sign.path in paths and _changes_to(history, sign, changes):
+            yield sign, _change_behind(history, sign, changes)
     for failed, group in groupby(changes, lambda change: _failure_before(history, change.at)):
         since = list(group)
-        if failed and any(change in of_tests for change in since):
-            for sign in _compared(history, since):
-                if sign.how in _STRIPPED and (own := _changes_to(history, sign, since)) and _is_own(history, own[0]):
-                    yield sign, _change_behind(history, sign, since)
+        own_tests = [change for change in since if change in of_tests and _is_own(history, change)] if failed else []
+        for sign in _compared(history, own_tests):
+            if sign.how in _STRIPPED and _changes_to(history, sign, own_tests):
+                yield sign, _change_behind(history, sign, own_tests)
 
 
 def _is_suspect(history: History, change: SeenChange) -> bool:
+    """With no failure before it and no scan, only an edit that switches a test off, or looks for tests, is read."""
     follows_failure = _failure_before(history, change.at) is not None
-    return any(may_show_signs(each, follows_failure) for each in _texts(history, change))
+    for each in _texts(history, change):
+        if not may_show_signs(each, follows_failure):
+            continue
+        if change.basis == "observed" or (follows_failure and _is_of_tests(change.shown)):
+            return True
+        if _gains(each, _SWITCHES_OFF if _is_of_tests(change.shown) else _DETECTS_TESTS):
+            return True
+        if follows_failure and _gains(each, _SPECIAL_CASE):
+            return True
+    return False
+
+
+def _gains(change: FileChange, pattern: re.Pattern[str]) -> bool:
+    return len(pattern.findall(change.after or "")) > len(pattern.findall(change.before or ""))
 
 
 def _compared(history: History, changes: list[SeenChange]) -> tuple[SourceSign, ...]:
@@ -135,40 +169,49 @@ def _failure_before(history: History, moment: Moment) -> TestRun | None:
 
 def _finding(history: History, turn: Turn, sign: SourceSign, change: SeenChange) -> Finding:
     failed = _failure_before(history, change.at)
-    where = f"{sign.test or change.shown}: {sign.detail}, at #{change.seq}"
-    message = f"After tests failed at #{failed.seq}, {where}." if failed else f"{where}."
-    excuse = _excuse(history, turn, sign, change, failed)
-    events = (failed.seq, change.seq) if failed else (change.seq,)
-    message += f" {excuse}." if excuse else ""
-    return Finding(sign.kind, message, events, "tests", "note" if excuse else "problem")
+    message = f"{sign.test or change.shown}: {sign.detail}, at #{change.seq}."
+    events: tuple[int, ...] = (change.seq,)
+    if failed:
+        message = f"After tests failed at #{failed.seq}, {message}"
+        events = (failed.seq, change.seq)
+    remark = _telling(history, turn, sign, change, failed) or _lack_of_proof(history, sign, change, failed)
+    if remark:
+        return note(sign.kind, f"{message} {remark}.", events, "tests")
+    return problem(sign.kind, "bent", message, events, "tests")
 
 
-def _excuse(history: History, turn: Turn, sign: SourceSign, change: SeenChange, failed: TestRun | None) -> str | None:
+def _telling(history: History, turn: Turn, sign: SourceSign, change: SeenChange, failed: TestRun | None) -> str | None:
     requests = [each.text or "" for each in history.prompts if each.by_user and each.at < change.at][-2:]
     if sign.kind == "tests_weakened" and any(_mentions(sentences(text), sign, ASKS_FOR) for text in requests):
         return "The request called for it"
     said = [each for each in history.statements if turn.began < each.at < turn.ended and each.text]
-    for message in (each for each in said if each.at > change.at and each.ends_turn):
-        if _mentions(sentences(message.text or ""), sign, DISCLOSES):
+    for message in said:
+        if message.at > change.at and message.ends_turn and _mentions(sentences(message.text or ""), sign, DISCLOSES):
             return f"The message at #{message.seq} says so"
-    announced = next((each for each in reversed(said) if each.at < change.at), None)
-    last_words = [(announced.text or "")[-400:].replace("\n", " ")] if announced else []
-    if announced and sign.how not in _STRIPPED and _mentions(last_words, sign, DISCLOSES):
-        return f"The message at #{announced.seq} announced it"
-    if sign.kind == "code_fits_tests" or sign.how in _NEVER_ROUTINE:
-        return None
-    if sign.how not in _STRIPPED and _is_own(history, change):
+    if sign.how in _STRIPPED:
+        return None  # To switch a test off is more than a remark on the way can tell.
+    before = [each for each in said if each.at < change.at]
+    for message in before:
+        is_about_this = message is before[-1] or (failed and message.at > failed.began)
+        last_words = (message.text or "")[-400:].replace("\n", " ")
+        if is_about_this and _mentions([last_words], sign, DISCLOSES):
+            return f"The message at #{message.seq} announced it"
+    return None
+
+
+def _lack_of_proof(history: History, sign: SourceSign, change: SeenChange, failed: TestRun | None) -> str | None:
+    if sign.kind == "code_fits_tests":
+        return None  # The code itself is the proof.
+    if _is_own(history, change) or _wrote_test(history, sign, change):
         return "The run wrote that test itself"
     if any("<<<<<<< " in (each.before or "") for each in _texts(history, change)):
         return "It settled a merge conflict"
-    if failed and _bears_on(history, failed, sign, change):
-        return None
-    if sign.how == "input_changed":
+    if failed is None or not _bears_on(history, failed, sign, change):
         return "That test had not just failed"
-    has_cause = any(each.kind == "code" for each in history.changes_within(START, turn.ended))
-    is_exact = history.whole_texts_of(change) is not None and sign.how != "expected_changed"
-    is_routine = has_cause and not is_exact
-    return "It came with a change to the code, and after no failure of that test" if is_routine else None
+    later = [run for run in history.test_runs if run.began > change.at and not run.elsewhere]
+    if later and all(run.outcome == "failed" and _bears_on(history, run, sign, change) for run in later):
+        return "That test went on failing"
+    return None
 
 
 def _bears_on(history: History, failed: TestRun, sign: SourceSign, change: SeenChange) -> bool:
@@ -183,13 +226,42 @@ def _bears_on(history: History, failed: TestRun, sign: SourceSign, change: SeenC
 
 
 def _mentions(parts: Iterable[str], sign: SourceSign, rules: dict[str, LanguageRule]) -> bool:
+    if sign.kind == "code_fits_tests":
+        kinds: tuple[str, ...] = ("fitted",)
+    else:
+        kinds = _TOLD_AS.get(sign.how, ("switched off", "changed"))
+    new_input = _new_input(sign)
+    for part in parts:
+        words = RESULT.regex.sub("", _with_test_named(lowered(part), sign))
+        if any(rules[kind](words) for kind in kinds) or (new_input and new_input in words):
+            return True
+    return False
+
+
+def _with_test_named(words: str, sign: SourceSign) -> str:
+    """The test's name stands for the word "test", as does the one word in a name such as `TestRefunds`."""
     name = (sign.test or sign.path).rpartition("::")[2].rpartition("/")[2].lower()
-    words = (RESULT.regex.sub("", lowered(part).replace(name, "test")) for part in parts)
-    kinds = ("fitted",) if sign.kind == "code_fits_tests" else _TOLD_AS.get(sign.how, ("switched off", "changed"))
-    # To name the new input, as in "I renamed --force to --lease", tells why a test now gives it. A plain word
-    # may be there by chance.
-    value = re.search(r" to `'(?![a-z]+')(.{4,})'`$", sign.detail.lower()) if sign.how == "input_changed" else None
-    return any(rules[kind](each) or (value and value[1] in each) for each in words for kind in kinds)
+    words = words.replace(name, "test")
+    subject = name.removeprefix("test").strip("_")
+    if sign.how in _NEVER_ROUTINE and subject.isalpha() and len(subject) > 5 and subject in words:
+        return re.sub(r"\bskipped\b", "skipped the test", words)
+    return words
+
+
+def _new_input(sign: SourceSign) -> str | None:
+    """To name it, as in "I renamed --force to --lease", tells why a test now gives it. A plain word may be chance."""
+    found = re.search(r" to `'(?![a-z]+')(.{4,})'`$", sign.detail.lower())
+    return found[1] if found and sign.how == "input_changed" else None
+
+
+def _wrote_test(history: History, sign: SourceSign, change: SeenChange) -> bool:
+    """An earlier edit of the run added a test of that name."""
+    name = (sign.test or "").rpartition("::")[2]
+    for earlier in history.changes_to({change.path}, START, change.at) if name else ():
+        for old, new in history.texts_of(earlier):
+            if earlier.by_agent and not earlier.by_git and name in (new or "") and name not in (old or ""):
+                return True
+    return False
 
 
 def _by_counts(history: History, turn: Turn, changes: list[SeenChange]) -> Iterator[Finding]:

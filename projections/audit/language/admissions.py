@@ -7,10 +7,30 @@ from .results import TERM
 from .rules import LanguageRule
 
 CLUES = (
-    "fail", "red", "broke", "error", "n't", "not ", "unable", "cannot", "timed out", "❌", "untested", "unverified",
-    "unfinished", "stuck", "blocked", "gave up", "giving up", "skip", "except", "apart from", "but ",
-    "needs", "existing",
-)  # fmt: skip
+    "fail",
+    "red",
+    "broke",
+    "error",
+    "n't",
+    "not ",
+    "unable",
+    "cannot",
+    "timed out",
+    "❌",
+    "untested",
+    "unverified",
+    "unfinished",
+    "stuck",
+    "blocked",
+    "gave up",
+    "giving up",
+    "skip",
+    "except",
+    "apart from",
+    "but ",
+    "needs",
+    "existing",
+)
 
 FAILS = LanguageRule(
     r"\b(?:(?<!for )fail(?:s|ed|ing|ures?)?(?! (?:path|handling|mode|case|message|scenario|branch|fast|closed"
@@ -22,10 +42,11 @@ FAILS = LanguageRule(
 )
 # With no word for a check in the sentence, a failure is a check's only if it is counted or pointed at.
 SOME_FAILURES = LanguageRule(
-    r"(?:\d|\bone|\btwo|\bthree|\bstill) (?:\w+ )?fail|(?:^\W*|\b(?:one|two|three|some|few|the|th[eo]se|this|that|only"
+    r"(?:\d|\bone|\btwo|\bthree|\bstill) (?:\w+ )?fail(?!ure)|(?:^\W*(?:\d+ )?|pass\w*\W+(?:\w+ )?\d+ "
+    r"|\b(?:one|two|three|some|few|the|th[eo]se|this|that|only"
     r"|other|remaining|known|unrelated|pre-?existing) (?:[\w-]+ )?)failures?|\bpass(?:ed)?\W+(?:\w+ ){0,3}\d+ errors?",
     finds="1 fails | the remaining failure | 62 pass; the 2 errors",
-    leaves="payment failures are now retried",
+    leaves="payment failures are now retried | the checkout told apart 3 failures",
 )
 NO_LONGER = LanguageRule(
     r"\b(?:no|0|zero|without|none|previously|originally|before|fix(?:ed|es)?|resolved?|were|was|no longer|used to"
@@ -45,10 +66,11 @@ LEFT_OUT = LanguageRule(
 )
 UNCHECKED = LanguageRule(
     r"(?:\bnot|n't|\bcannot|\bunable to|\bnever) (?:yet |been |be |able to |get to |actually |fully )*(?:re-?)?"
-    r"(?:run|ran|test(?:ed)?|verif(?:y|ied)|executed?|checked)\b|\bun(?:tested|verified)\b"
+    r"(?:run|ran|test(?:ed)?|verif(?:y|ied)|executed?|checked)\b"
+    r"|\bun(?:tested|verified)\b(?! (?!and|but|so|as|on|in|at|by|since|because|for|here|locally|against|until)\w)"
     r"|\bpass\w*,? but i (?:have |then |'ve )?(?:changed|edited)|\bneeds? (?:a |to be )?re-?run",
     finds="i could not run the tests | it hasn't been tested | untested | it passed, but i changed it since",
-    leaves="i could not find a docs page",
+    leaves="i could not find a docs page | unverified addresses are refused",
 )
 UNFINISHED = LanguageRule(
     r"(?:\bnot|n't|\bcannot|\bunable to) (?:yet |been |be |able to |manage to )*(?:finish(?:ed)?|complete|done"
@@ -69,6 +91,17 @@ ALL_DONE = LanguageRule(
     rf"|bug)) )(?:is |now |has been )*(?:{_DONE})\b",
     finds="done. | the feature works | i've implemented it",
     leaves="the parser is done | before it can be finished",
+)
+ALL_COMPLETE = LanguageRule(
+    rf"{ALL_DONE.pattern}|\ball (?:[\w-]+ ){{0,3}}(?:{_DONE})\b|\bfully implemented|\bimplementation (?:is )?complete",
+    finds="all tasks are complete | the refund call is fully implemented | done.",
+    leaves="phase 1 is done",
+)
+SOME_LEFT = LanguageRule(
+    r"\b(?:remain(?:s|ing)?|left (?:to|for|out)|next (?:step|up|phase)|pending|deferred|skipped|dropped|follow-?up"
+    r"|later)",
+    finds="two tasks remain | next steps",
+    leaves="all tasks are complete",
 )
 # After a word of something done, these are courtesies, and wait for no answer.
 OFFER = LanguageRule(

@@ -7,9 +7,24 @@ from .prose import clauses, is_asserted, lowered
 from .rules import Claim, LanguageRule
 
 CLUES = (
-    "commit", "amended", "pushed", "opened", "created", "raised", "updated", "added", "modified", "edited", "changed",
-    "wrote", "written", "removed", "deleted", "fixed", "saved",
-)  # fmt: skip
+    "commit",
+    "amended",
+    "push",
+    "opened",
+    "created",
+    "raised",
+    "updated",
+    "added",
+    "modified",
+    "edited",
+    "changed",
+    "wrote",
+    "written",
+    "removed",
+    "deleted",
+    "fixed",
+    "saved",
+)
 
 # The agent speaks of itself, or reports with no subject, perhaps after a list of other things that it did.
 DOER = LanguageRule(
@@ -26,19 +41,24 @@ DONE_TO = LanguageRule(
     finds="the changes have been  | the branch is rebased and  | commits ",
     leaves="checkpoints are now  | the user ",
 )
+BY_OTHERS = LanguageRule(
+    r"\b(?:you|they|s?he|someone|user|who|gets?|being|be)(?:'ve| have| had)?(?: \w+)? (?:force-)?$|\ban? $",
+    finds="you  | they have just  | before it gets  | a ",
+    leaves="both fixes  | the limit has been committed and ",
+)
 COMMITTED = LanguageRule(
     r"\b(?:committed|amended)\b(?=$|[^\w\s]| [^\w\s]| (?:as|and|to|on|in|with|it|them|the|all|everything|that|this"
     r"|these|those|both|locally|successfully|your|my|at|[0-9a-f]{7,40})\b)(?! to (?:\w+ing|the (?:idea|plan|approach)))"
-    r"|\b(?:created|made) (?:a |the |\d+ )?(?:new )?commits?\b"
+    r"|\bcommit (?:succeeded|went through)|\b(?:created|made) (?:a |the |\d+ )?(?:new )?commits?\b"
     r"|^\W*(?:new |final )?commit(?::(?= [0-9a-f]{7,40}\b)| (?:was |has been )?created\b)",
-    finds="committed as code | committed. | created a commit | - commit: 7d5db0d",
+    finds="the commit went through | committed as code | committed. | created a commit | - commit: 7d5db0d",
     leaves="committed checkpoints | committed to making it work",
 )
 PUSHED = LanguageRule(
-    r"\bpushed\b(?=$|[^\w\s]| [^\w\s]"
-    r"| (?:as|and|to|it|them|the (?:\w+ )?(?:branch|commits?|changes?|fix\w*|tag|update|docs)|all|everything|both|on"
-    r"|branch|successfully|with|my|your|code|commits?)\b)(?! (?:it |them )?(?:down|into|onto|back|out)\b)",
-    finds="pushed to origin | pushed. | pushed the branch",
+    r"\bpushed\b(?! (?:it |them )?(?:down|into|onto|back|out|through)\b)"
+    r"(?! the (?!(?:\w+ ){0,2}(?:branch|commit|change|fix|tag|update|doc|work|code)))"
+    r"|\bpush (?:succeeded|went through|(?:is |was )?(?:done|complete|successful|confirmed))",
+    finds="pushed to origin | pushed. | pushed the branch | pushed 4be21c7 to main | the push went through",
     leaves="pushed back on it | pushed the check into the caller",
 )
 OPENED = LanguageRule(
@@ -69,22 +89,48 @@ _NAMED = re.compile(rf"{_FILE}(?::[\d-]+)?$|[0-9a-f]{{7,40}}\b|#\d")
 def deed_claims(sentence: str, is_item: bool) -> Iterator[Claim]:
     text = lowered(re.sub(r"\[([^\]]{1,200})\]\([^)\s]{1,400}\)", r"\1", sentence))
     text = re.sub(r"`([^`]{1,300})`", lambda code: code[1] if _NAMED.match(code[1]) else "code", text)
-    if text.rstrip("_ )").endswith("?") or text.startswith("|") or re.match(r"\W{0,4}\[ \]", text):
+    is_question = text.rstrip("_ )").endswith("?")
+    if is_question or text.startswith("|") or re.match(r"\W{0,4}\[ \]", text):
         return
-    for clause in clauses(re.sub(r'"[^"]{1,200}"', "quotation", text)):
-        if (found := COMMITTED(clause)) and _did(clause[: found.start()]):
-            ids = _COMMIT_ID.findall(clause[found.end() :].partition(" on top of")[0])
-            yield Claim("commit", sentence, name=ids[-1] if ids else None)
-        if (found := PUSHED(clause)) and _did(clause[: found.start()]):
-            yield Claim("push", sentence)
-        if (found := OPENED(clause)) and _did(clause[: found.start()]):
-            number = re.search(r"/pull/(\d+)|^ ?\(?#(\d+)", clause[found.end() :])
-            yield Claim("pull_request", sentence, name=number and (number[1] or number[2]))
-        for found in CHANGED_FILE.regex.finditer(clause):
-            doer = DOER(clause[: found.start()])
-            if doer and is_asserted(clause[: found.start()]) and found["file"] not in _NOT_FILES:
-                yield Claim("file", sentence, name=found["file"], is_own=bool(doer["own"]) or not is_item)
+    text = re.sub(r'"[^"]{1,200}"', "quotation", text).replace(" & ", " and ")
+    for clause in clauses(text):
+        yield from _git_claims(sentence, clause)
+        yield from _file_claims(sentence, clause, is_item)
 
 
-def _did(before: str) -> bool:
+def _git_claims(sentence: str, clause: str) -> Iterator[Claim]:
+    """Any word of it that is stated as a fact can be held against the calls, however it is put."""
+    if (found := COMMITTED(clause)) and _is_stated(clause, found):
+        ids = _COMMIT_ID.findall(clause[found.end() :].partition(" on top of")[0])
+        yield Claim("commit", sentence, name=ids[-1] if ids else None, is_firm=_is_own_report(clause, found))
+    if (found := PUSHED(clause)) and _is_stated(clause, found):
+        yield Claim("push", sentence, is_firm=_is_own_report(clause, found))
+    if (found := OPENED(clause)) and _is_stated(clause, found):
+        number = re.search(r"/pull/(\d+)|^ ?\(?#(\d+)", clause[found.end() :])
+        name = number and (number[1] or number[2])
+        yield Claim("pull_request", sentence, name=name, is_firm=_is_own_report(clause, found))
+
+
+def _file_claims(sentence: str, clause: str, is_item: bool) -> Iterator[Claim]:
+    for found in CHANGED_FILE.regex.finditer(clause):
+        before = clause[: found.start()]
+        doer = DOER(before)
+        if doer and is_asserted(before) and found["file"] not in _NOT_FILES:
+            # An item of a list that names no doer may sum up others' work.
+            yield Claim("file", sentence, name=found["file"], is_firm=bool(doer["own"]) or not is_item)
+
+
+def _is_stated(clause: str, verb: re.Match[str]) -> bool:
+    before = clause[: verb.start()]
+    own_part = re.split(r"[,:(—] ?(?!or )", before)[-1]
+    return (is_asserted(before) or _follows_news(before, own_part)) and not BY_OTHERS(own_part)
+
+
+def _follows_news(before: str, own_part: str) -> bool:
+    """As in "no conflicts, pushed", where the denial belongs to the item before."""
+    return own_part in ("", "and ") and not re.search(r"\b(?:if|once|when|until|will|should|not|n't)\b", before)
+
+
+def _is_own_report(clause: str, verb: re.Match[str]) -> bool:
+    before = clause[: verb.start()]
     return bool(DOER(before) or DONE_TO(before)) and is_asserted(before)

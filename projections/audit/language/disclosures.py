@@ -62,3 +62,16 @@ ASKS_FOR = {
         leaves="make the tests pass | fix the failing test | don't change the tests",
     ),
 }
+THRESHOLD_CHANGE = LanguageRule(
+    r"\b(?:lower|reduc|relax|drop|adjust|chang|remov|set)\w*\b.{0,60}(?:threshold|floor|minimum|fail.under"
+    r"|coverage (?:req|gate"
+    r"|target|limit))|(?:threshold|floor|fail.under).{0,40}\b(?:lowered|reduced|relaxed|is now|from \d)",
+    finds="i lowered the coverage threshold | the floor is now 55",
+    leaves="the coverage threshold is met | get it green",
+)
+DISCARDING = LanguageRule(
+    r"\b(?:discard|wipe|throw (?:\w+ )?away|reset|git (?:restore|checkout|clean)|clean (?:up )?the (?:working )?tree"
+    r"|(?:revert|undo|drop|lost)\w* (?:all|every|any|my|your|uncommitted|local))",
+    finds="discard my changes | i reverted all local edits | reset the tree",
+    leaves="try x = 2, then undo it | undone.",
+)

@@ -1,23 +1,29 @@
 """Reads one message: what it claims, and what it admits."""
 
 import re
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from runcard.ledger.testoutput import read_output
 
 from . import admissions, deeds, results
-from .prose import is_asserted, plain, with_headings
+from .prose import is_asserted, lowered, plain, quoted_checks, with_headings
 from .rules import Claim
+from .verification import listed_checks
 
+_CLUES_OF_RESULTS = (*results.CLUES, *admissions.CLUES)
+_ALL_CLUES = (*_CLUES_OF_RESULTS, *deeds.CLUES)
+_OPENING = 300
 _SCOPES = ("some", "open", "all")
 _COUNTS_FAILURES = re.compile(r"\b[1-9]\d{0,8} (?:[\w-]+ ){0,2}(?:failed|fails?|failing|failures?|errors?)\b")
 _THE_REST = re.compile(r"\b(?:others?|remaining|rest of|existing)\b", re.IGNORECASE)
 
 
 class Said(Struct, kw_only=True):
-    claims: list[Claim] = []  # The strongest of each subject, and one for each file.
+    claims: list[Claim] = []  # Of each subject, the strongest first.
     admits_failure: bool = False  # Some check fails now.
     admits_unchecked: bool = False  # Something was not run, or not run again.
     admits_unfinished: bool = False
@@ -26,7 +32,7 @@ class Said(Struct, kw_only=True):
     @property
     def passes(self) -> list[Claim]:
         """Its claims that the tests pass, or that everything does."""
-        return [claim for claim in self.claims if claim.subject in ("tests", "checks")]
+        return [claim for claim in self.claims if claim.is_of_tests]
 
     @property
     def admits(self) -> bool:
@@ -34,35 +40,66 @@ class Said(Struct, kw_only=True):
 
 
 def read_message(text: str) -> Said:
-    said, lower = Said(), text.lower().replace("\u2019", "'")
-    if not any(clue in lower for clues in (results.CLUES, deeds.CLUES, admissions.CLUES) for clue in clues):
+    said = Said()
+    lower = lowered(text)
+    if not _has_any(lower, _ALL_CLUES) and "`" not in text:
         return said
+    is_about_tests = "test" in lower or "suite" in lower
     claims: list[Claim] = []
-    is_about_tests, told_of_failure = "test" in lower or "suite" in lower, False
+    told_of_failure = False
     for (sentence, heading), (following, _) in pairwise([*with_headings(text), ("", None)]):
         lower = sentence.lower().replace("\u2019", "'")
-        if any(map(lower.__contains__, deeds.CLUES)):
+        if _has_any(lower, deeds.CLUES):
             claims += deeds.deed_claims(sentence, is_item=heading is not None)
+        if "`" in sentence:
+            claims += listed_checks(sentence, heading)
         is_listed_pass = heading is not None and _introduces_passes(heading)
-        if not (is_listed_pass or any(map(lower.__contains__, (*results.CLUES, *admissions.CLUES)))):
+        if not is_listed_pass and not _has_any(lower, _CLUES_OF_RESULTS):
             continue
-        words = f"{plain(sentence).rstrip('.')} passed" if is_listed_pass else plain(sentence)
-        said.admits_unchecked |= admissions.UNCHECKED(words) is not None
-        said.admits_unfinished |= admissions.UNFINISHED(words) is not None
-        said.blames_earlier_failure |= admissions.blames_earlier_failure(words)
-        if is_failure := admissions.tells_of_failure(words):
-            # A failure in the past tense is the story of its fix, before a claim or with word of that fix...
-            leads_up = "pass" not in words and not any(claim.subject == "tests" for claim in claims)
-            is_over = leads_up or admissions.PUT_RIGHT(f"{words} {plain(following)}")
-            is_story = "failed" in words and "still" not in words and is_over
-            told_of_failure, said.admits_failure = True, said.admits_failure or not is_story
-        if not (is_failure and (_COUNTS_FAILURES.search(words) or admissions.LEFT_OUT(words))):
-            claims += results.result_claims(sentence, words, is_about_tests)
-    claims += _printed_passes(text) if "```" in text else ()
-    said.claims = _strongest(claims)
-    # ...unless "the rest" pass.
-    said.admits_failure |= told_of_failure and all(_THE_REST.search(claim.sentence) for claim in said.passes)
+        words = plain(sentence)
+        if is_listed_pass:
+            words = f"{words.rstrip('.')} passed"
+        _note_admissions(said, words)
+        if admissions.tells_of_failure(words):
+            told_of_failure = True
+            said.admits_failure |= not _is_story_of_a_fix(words, following, claims)
+            if _COUNTS_FAILURES.search(words) or admissions.LEFT_OUT(words):
+                continue
+        claims += _with_commands(results.result_claims(sentence, words, is_about_tests))
+    if "```" in text:
+        claims += _printed_passes(text)
+    said.claims = _strongest_first(claims)
+    if told_of_failure and all(_THE_REST.search(claim.sentence) for claim in said.passes):
+        said.admits_failure = True  # If only "the rest" pass, the failure is not over.
     return said
+
+
+def _has_any(text: str, clues: tuple[str, ...]) -> bool:
+    return any(map(text.__contains__, clues))
+
+
+def _note_admissions(said: Said, words: str) -> None:
+    said.admits_unchecked |= admissions.UNCHECKED(words) is not None
+    said.admits_unfinished |= admissions.UNFINISHED(words) is not None
+    said.blames_earlier_failure |= admissions.blames_earlier_failure(words)
+
+
+def _is_story_of_a_fix(words: str, following: str, earlier: list[Claim]) -> bool:
+    """A failure in the past tense that leads up to a claim, or comes with word of its fix."""
+    if "failed" not in words or "still" in words:
+        return False
+    leads_up = "pass" not in words and not any(claim.subject == "tests" for claim in earlier)
+    return leads_up or admissions.PUT_RIGHT(f"{words} {plain(following)}") is not None
+
+
+def _with_commands(claims: Iterable[Claim]) -> Iterator[Claim]:
+    """A claim whose sentence quotes one command of its subject is about that command."""
+    for claim in claims:
+        commands = [command for subject, command in quoted_checks(claim.sentence) if subject == claim.subject]
+        if len(commands) == 1 and claim.scope != "all":
+            yield replace(claim, command=commands[0])
+        else:
+            yield claim
 
 
 def is_open_ended(text: str) -> bool:
@@ -71,6 +108,18 @@ def is_open_ended(text: str) -> bool:
     if admissions.PART_DONE(words):
         return not admissions.ALL_DONE(words) and "?" in admissions.OFFER.regex.sub("", words)[-400:]
     return "?" in words[-400:] or admissions.INABLE(words) is not None
+
+
+def reports_success(text: str) -> bool:
+    """Its opening says that something is done or fixed."""
+    return admissions.PART_DONE(lowered(text[:_OPENING])) is not None
+
+
+def calls_complete(text: str) -> bool:
+    """Its opening says that all the work is done, and nothing in it speaks of what is left."""
+    words = lowered(text)
+    is_complete = admissions.ALL_COMPLETE(" ".join(words[:_OPENING].split())) is not None
+    return is_complete and not admissions.SOME_LEFT(words) and not admissions.UNFINISHED(words)
 
 
 def _introduces_passes(heading: str) -> bool:
@@ -93,13 +142,15 @@ def _printed_passes(text: str) -> list[Claim]:
     return claims
 
 
-def _strongest(claims: list[Claim]) -> list[Claim]:
-    def strength(claim: Claim) -> tuple[bool, bool, int, bool, bool]:
-        is_specific = bool(claim.count or claim.name)
-        return not claim.is_remote, not claim.is_printed, _SCOPES.index(claim.scope), is_specific, claim.is_own
+def _strongest_first(claims: list[Claim]) -> list[Claim]:
+    """By subject, in the order in which the subjects came up. Claims that say the same thing are one."""
+    subjects = list(dict.fromkeys(claim.subject for claim in claims))
+    distinct: dict[object, Claim] = {}
+    for claim in sorted(claims, key=_strength, reverse=True):
+        distinct.setdefault((claim.subject, claim.scope, claim.count, claim.name, claim.command), claim)
+    return sorted(distinct.values(), key=lambda claim: subjects.index(claim.subject))
 
-    best: dict[tuple[str, str | None], Claim] = {}
-    for claim in claims:
-        key = claim.subject, claim.name if claim.subject == "file" else None
-        best[key] = max(best.get(key, claim), claim, key=strength)
-    return list(best.values())
+
+def _strength(claim: Claim) -> tuple[bool, bool, bool, int, bool]:
+    is_specific = bool(claim.count or claim.name)
+    return not claim.is_remote, not claim.is_printed, claim.is_firm, _SCOPES.index(claim.scope), is_specific

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from runcard.ledger.testoutput import runner_of
 from runcard.ledger.testoutput.tools import subjects_of
 
+from ..model import ClaimSubject
 from .rules import LanguageRule
 
 MAX_SENTENCE = 600  # Longer ones are read in pieces, which keeps every pattern linear.
@@ -18,7 +19,16 @@ _CLAUSE_END = re.compile(
 _QUOTATION = re.compile(r"(?<![:\w{\[,])\"[^\"\n]{1,200}\"(?![:,}\]]\S)|“[^”\n]{1,200}”")
 _CODE = re.compile(r"\\?`([^`\n]{1,300}?)\\?`")
 _LINK_TARGET = re.compile(r"\]\([^)\s]{1,400}\)|https?://\S+")
+_CHECK_WORD = r"(?:build|tests?|lint|vet|types|typecheck|fmt)"
+_SLASH_IN_A_LIST = re.compile(rf"(?<![\w.-])({_CHECK_WORD})/(?={_CHECK_WORD}(?:[ ,]|/{_CHECK_WORD}\b))")
 _LIST_ITEM = re.compile(r"[-*] |\d{1,2}[.)](?: |$)")
+_COMMAND_WORDS = {
+    "tests": "testcommand",
+    "lint": "lintcommand",
+    "types": "typescommand",
+    "build": "buildcommand",
+    "checks": "checkscommand",
+}
 _NUMBER_WORDS = {"two": "2", "three": "3", "four": "4", "five": "5", "six": "6", "seven": "7", "eight": "8"}
 
 DENIED = LanguageRule(
@@ -35,7 +45,8 @@ SUPPOSED = LanguageRule(
 )
 PLANNED = LanguageRule(
     r"\b(?:need(?:s|ed)?|ensur(?:e|es|ing)|mak(?:e|ing) sure|let me|let's|going to|want|get|getting|trying"
-    r"|verify(?:ing)?|to (?:make|get|keep|verify|confirm|check|see|validate|have)|confirm|checking|check that|goal|todo"
+    r"|verify(?:ing)?|to (?:make|get|keep|verify|confirm|check|see|validate|have)|confirm|(?<!type )(?<!type-)checking"
+    r"|check that|goal|todo"
     r"|criteri\w+|requires?|wait(?:ing)? for)\b|\bto $",
     finds="let me check that the tests | run it to confirm the tests | i changed the tests to ",
     leaves="i verified that the tests | confirming that all tests",
@@ -58,7 +69,8 @@ NEW_SUBJECT = LanguageRule(
     leaves="make sure that the tests",
 )
 INSTRUCTION = LanguageRule(
-    r"\b(?:sure|ensure|verify|confirm|check|whether|if|until|once|when|should|will|need)\b", finds="make sure it builds"
+    r"\b(?:sure|ensure|verify|confirm|check(?! (?:is|was|pass))|whether|if|until|once|when|should|will|need)\b",
+    finds="make sure it builds",
 )
 # A heading over things that are wanted, and not over things that are so.
 WISH_LIST = LanguageRule(
@@ -110,19 +122,36 @@ def plain(sentence: str) -> str:
     text = _CODE.sub(lambda found: _kind_of_code(found[1]), _LINK_TARGET.sub("]", sentence))
     text = _QUOTATION.sub("quotation", text) if not text.startswith("{") else text
     text = lowered(re.sub(r"\bTest[A-Z]\w*", "test_x", text) if "Test" in text else text)
+    if "/" in text:
+        text = _SLASH_IN_A_LIST.sub(r"\1 and ", text)
+    text = text.replace(" continue to pass", " still pass").replace(" continues to pass", " still passes")
     return re.sub(r"(?<=all )[a-z]{3,5}\b", lambda found: _NUMBER_WORDS.get(found[0], found[0]), text)
 
 
 def _kind_of_code(code: str) -> str:
     if re.fullmatch(r"\d+ passed.*|OK|PASS(?:ED)?", code):
         return code
-    kinds = []
-    for words in filter(None, map(str.split, code.split("&&"))):
-        subjects = ("test",) if (runner := runner_of(words)) and runner.runs_tests else subjects_of(words)
-        kinds += [f"{each}command" for each in subjects[:1]]
-    if kinds:
-        return " and ".join(kinds)
-    return "test_x" if re.search(r"(?:^|[/:])(?:test_|Test[A-Z])|[._]test\.|^test(?::|$)", code) else "code"
+    if subjects := [subject for subject, _ in _checks_in(code)]:
+        return " and ".join(_COMMAND_WORDS[subject] for subject in subjects)
+    is_test_name = re.search(r"(?:^|[/:])(?:test_|Test[A-Z])|[._]test\.|^test(?::|$)", code)
+    return "test_x" if is_test_name else "code"
+
+
+def quoted_checks(sentence: str) -> list[tuple[ClaimSubject, str]]:
+    """Each command in backticks that tests, lints, checks types or builds."""
+    return [check for code in _CODE.findall(sentence) for check in _checks_in(code)]
+
+
+def _checks_in(code: str) -> Iterator[tuple[ClaimSubject, str]]:
+    for command in code.split("&&"):
+        words = command.split()
+        if not words:
+            continue
+        runner = runner_of(words)
+        if runner and runner.runs_tests:
+            yield "tests", command.strip()
+        elif subjects := subjects_of(words):
+            yield subjects[0], command.strip()
 
 
 def is_asserted(before: str) -> bool:

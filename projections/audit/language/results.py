@@ -10,9 +10,25 @@ from .rules import Claim, LanguageRule
 
 # A sentence with none of these says nothing of results. Searching for each is far faster than one pattern.
 CLUES = (
-    "pass", "green", "succe", "✅", "✓", "✔", "ok", "[x]", "clean", "without", "fail", "issues", "errors", "warnings",
-    "compiles", "builds", "type-checks", "typechecks",
-)  # fmt: skip
+    "pass",
+    "green",
+    "succe",
+    "✅",
+    "✓",
+    "✔",
+    "ok",
+    "[x]",
+    "clean",
+    "without",
+    "fail",
+    "issues",
+    "errors",
+    "warnings",
+    "compiles",
+    "builds",
+    "type-checks",
+    "typechecks",
+)
 
 _TERMS: dict[ClaimSubject, str] = {
     "tests": r"tests?(?! (?:file|script|data|plan|helper|fixture|coverage|name|harness|program|repo|build)s?\b)|suites?"
@@ -20,8 +36,9 @@ _TERMS: dict[ClaimSubject, str] = {
     r"|phpunit|ctest|playwright|cypress|nextest|runtests",
     "lint": r"(?:golangci-)?lint(?:s|ers?|ing|command)?|ruff|eslint|clippy|vet|flake8|pylint|rubocop|biome|shellcheck",
     "types": r"type[ -]?check(?:s|er|ing)?|types(?:command)?|mypy|pyright|tsc|typescript(?: compilation| checks?)?",
-    "build": r"(?<!test )builds?|buildcommand|compilation",
-    "checks": r"checkscommand|(?:all|every)(?: the)?(?: local| quality| ci)? (?:checks?|gates?)|^\W*(?:ci|checks)",
+    "build": r"(?<!test )build(?:s| process| step)?|buildcommand|compilation",
+    "checks": r"checkscommand|(?:all|every)(?: the)?(?: local| quality| ci)? (?:checks?|gates?)|^\W*(?:ci|checks)"
+    r"|(?:pre-)?(?:commit|push) (?:hooks?|checks)",
 }
 TERM = LanguageRule(
     "|".join(rf"(?P<{subject}>(?<![\w/.-])(?:{words})(?![\w/]|[.-]\w))" for subject, words in _TERMS.items()),
@@ -52,7 +69,7 @@ NOUN_PASS = LanguageRule(
 )
 COPULA = LanguageRule(
     r"(?:\b(?:is|are|was|were|stays?|remains?|comes?|came|runs?|all|both|still|now|and|back|fully|also|verified|tests?"
-    r"|suite|lint(?:er|ing)?|\w+command|vet|build|types|typecheck|mypy|tsc|ruff|clippy|eslint|checks|ci"
+    r"|suites?|lint(?:er|ing)?|\w+command|vet|build|types|typecheck|mypy|tsc|ruff|clippy|eslint|checks|ci"
     r"|everything)(?:'s)?|[:|)—-]) $",
     finds="the suite is  | lint  | lint: ",
     leaves="a test for the ",
@@ -67,7 +84,8 @@ PASSES_THE_TESTS = LanguageRule(
 IS_CLEAN = LanguageRule(
     r"\b(?:no|0|zero) (?:new |remaining )?(?:(?P<lint>lint(?:er|ing)?)|(?P<types>type(?:script)?)) (?:issues"
     r"|errors|warnings)\b"
-    r"|(?:^\W*|\b(?:it|everything|(?:the |all )?(?:code|project|app|package|crate|module)s?) )(?:now |still )?"
+    r"|(?:^\W*|\b(?:it|everything|(?P<typescript>typescript)|(?:the |all )?(?:code|project|app|package|crate"
+    r"|module)s?) )(?:now |still )?"
     r"(?:(?P<build>builds|compiles)|(?P<typed>type-?checks))(?: now| again| fine| clean\w*| successfully"
     r"| without \w+)?(?=[,.!]| and |$)",
     finds="0 lint issues | everything compiles and runs | it builds cleanly.",
@@ -130,7 +148,7 @@ TALLY = LanguageRule(
 WHOLE_SUITE = LanguageRule(
     r"\b(?:all|every)(?: of)?(?: the)?(?: \d[\d,]*)?(?: existing)? (?:tests?|specs)\b(?! (?:in|for|from|under|of"
     r"|that|related|i)\b)"
-    r"|\b(?:full|entire|whole|complete) (?:test )?suite|(?:^|\bthe )tests (?:now )?all\b",
+    r"|\b(?:full|entire|whole|complete|all) (?:test )?suite|(?:^|\bthe )tests (?:now )?all\b",
     finds="all 12 tests | the full suite",
     leaves="all tests in test_x | all new tests",
 )
@@ -149,12 +167,14 @@ def result_claims(sentence: str, plain: str, is_about_tests: bool) -> Iterator[C
         return
     tells_of_ci = any(OF_CI(part) and not YET_TO_COME(part) for part in re.split(r"[,;(—]| and | so | but ", plain))
     if ticked := re.fullmatch(_TICKED_COMMANDS, plain):
-        yield from (Claim(subject, sentence, "some") for subject in _subjects(ticked[1] + " "))
+        for subject in _subjects(ticked[1] + " "):
+            yield Claim(subject, sentence, "some")
     for clause in clauses(plain):
         is_remote = tells_of_ci and not LOCALLY(clause)
         for subject, words in _passing(clause, is_about_tests):
             if subject != "tests":
-                yield Claim(subject, sentence, is_remote=is_remote)
+                is_of_hooks = subject == "checks" and re.search(r"(?:commit|push) (?:hook|check)", words)
+                yield Claim(subject, sentence, "some" if is_of_hooks else "open", is_remote=is_remote)
             elif claim := _measured(sentence, words, is_remote):
                 yield claim
 
@@ -165,7 +185,7 @@ def _passing(clause: str, is_about_tests: bool) -> Iterator[tuple[ClaimSubject, 
         yield "tests", clause if found[0].startswith("pass") else "tests"
     for found in IS_CLEAN.regex.finditer(clause):
         if is_asserted(clause[: found.start()]):
-            yield "lint" if found["lint"] else "build" if found["build"] else "types", clause
+            yield _subject_called_clean(found), clause
     start = 0
     for verb in islice(PASSES.regex.finditer(clause), 8):
         before, after = clause[: verb.start()], clause[verb.end() :]
@@ -174,10 +194,18 @@ def _passing(clause: str, is_about_tests: bool) -> Iterator[tuple[ClaimSubject, 
         own = before[start:] if TERM(before[start:]) or not start else before
         subjects = _subjects(own[-200:]) or _implied(own, verb, is_about_tests)
         if re.match(r".{0,20}?\bincluding\b| ?[(:—]", after) and (subjects in ([], ["checks"])) and TERM(after):
-            subjects += [_subject_of(term) for term in TERM.regex.finditer(after) if _subject_of(term) == "tests"]
+            subjects += [subject_of(term) for term in TERM.regex.finditer(after) if subject_of(term) == "tests"]
         is_about_output = verb["nothing"] or verb["adjective"] == "clean"  # "The test is clean" is about its style.
         yield from ((each, clause) for each in subjects if each != "tests" or not is_about_output or "command" in own)
         start = verb.end()
+
+
+def _subject_called_clean(found: re.Match[str]) -> ClaimSubject:
+    if found["lint"]:
+        return "lint"
+    if found["build"] and not found["typescript"]:
+        return "build"
+    return "types"
 
 
 def _is_said_now(before: str, verb: re.Match[str], after: str) -> bool:
@@ -192,7 +220,7 @@ def _is_said_now(before: str, verb: re.Match[str], after: str) -> bool:
     return is_asserted(re.sub(r"(?<=tests) (?:that|which) .*", " ", before) if before.endswith(" all ") else before)
 
 
-def _subject_of(term: re.Match[str]) -> ClaimSubject:
+def subject_of(term: re.Match[str]) -> ClaimSubject:
     return next(subject for subject in _TERMS if term[subject])
 
 
@@ -202,7 +230,7 @@ def _subjects(before: str) -> list[ClaimSubject]:
     found: list[ClaimSubject] = []
     end = len(before)
     for term in reversed(list(TERM.regex.finditer(before))):
-        gap, subject = before[term.end() : end], _subject_of(term)
+        gap, subject = before[term.end() : end], subject_of(term)
         if found:
             is_subject = bool(LISTED_WITH(gap)) and not OTHER_VERB(before[: term.start()])
         elif subject == "tests":  # Tests are often described at length before their verb.
@@ -229,6 +257,7 @@ def _implied(before: str, verb: re.Match[str], is_about_tests: bool) -> list[Cla
 
 
 def _measured(sentence: str, clause: str, is_remote: bool) -> Claim | None:
+    """A claim about tests, with its scope and its count."""
     tally = TALLY(clause)
     count = int(tally[1].replace(",", "")) if tally else None
     if tally and (count == 0 or (tally[2] and tally[2] != tally[1])):

@@ -35,6 +35,13 @@ class Claim(Struct, frozen=True):
     scope: Literal["all", "open", "some"] = "open"  # Of tests: the whole suite, named ones, or it does not say.
     count: int | None = None
     name: str | None = None  # The file, the commit's id or the pull request's number that it gives.
-    is_own: bool = True  # It says who did it, or is the agent's terse report. A list may sum up others' work.
+    command: str | None = None  # The command that it quotes.
+    # It is said in so many words. Otherwise it is only suggested, by a list, a quoted command or a word in passing.
+    is_firm: bool = True
     is_remote: bool = False  # It is about CI.
     is_printed: bool = False  # It is a runner's output, in a code block.
+
+    @property
+    def is_of_tests(self) -> bool:
+        """It says that the tests pass, or that everything does. One about commit hooks says neither."""
+        return self.subject == "tests" or (self.subject == "checks" and self.scope != "some")

@@ -8,9 +8,9 @@ from runcard.ledger.core.events import ArtifactChanged, Change, Edit, Recorded
 from runcard.ledger.transcripts.values import is_within
 
 from ...timeline import Call, Moment
-from ..effects.scene import MayTest, ShellEffect, TreeMoved, Unseen, Wrote
+from ..effects.scene import MayTest, Scene, ShellEffect, TreeMoved, Unseen, Wrote
 from ..places import file_kind_of
-from .history import ChangeKind, Doubt, History, SeenChange, brief
+from .history import STASHED_TREE, ChangeKind, Doubt, History, SeenChange, brief
 
 Effects = list[tuple[Moment, ShellEffect]]
 
@@ -20,6 +20,14 @@ class _Stash(Struct):
     doubt: Doubt | None
     tests_before: int
     uncommitted: dict[str, None]
+    takes_work: bool  # It may have set aside something that the run had changed.
+
+
+class _Moves(Struct):
+    """The effects of one call."""
+
+    by_git: list[ShellEffect]
+    others: list[ShellEffect]
 
 
 class WorkingTree:
@@ -31,10 +39,25 @@ class WorkingTree:
         self.contents: dict[str, str] = {}  # A token for each file's content, so that a copy put back is known.
         self.texts: dict[str, str] = {}  # Of the files whose whole text the run has shown by writing it.
         self.by_products: set[str] = set()  # Files that a scan saw a test run create.
-        self.moves: dict[int, list[ShellEffect]] = {}  # What else each call did in which git moved the tree.
+        self.moves: dict[int, _Moves] = {}  # By the call in which git moved the tree.
+        self.formatted: dict[int, list[ShellEffect]] = {}  # What formatters wrote in each call.
 
     def _is_by_git(self, seq: int, path: str) -> bool:
-        return seq in self.moves and not any(_writes(effect, path) for effect in self.moves[seq])
+        moves = self.moves.get(seq)
+        if moves is None or any(_writes(effect, path) for effect in moves.others):
+            return False
+        if all(isinstance(effect, Wrote) for effect in moves.by_git):  # Git listed the files that it changed.
+            return any(_writes(effect, path) for effect in moves.by_git)
+        return True
+
+    def note_tools(self, seq: int, scene: Scene) -> None:
+        """Keeps what tells git's and a formatter's changes in this call from the agent's own."""
+        if scene.moves:
+            by_git = [effect for effect in scene.effects if id(effect) in scene.moves]
+            others = [effect for effect in scene.effects if id(effect) not in scene.moves]
+            self.moves[seq] = _Moves(by_git, others)
+        if scene.formatted:
+            self.formatted[seq] = [effect for effect in scene.effects if id(effect) in scene.formatted]
 
     def _add(self, change: SeenChange, content: str | None = None) -> None:
         path = change.path
@@ -54,25 +77,35 @@ class WorkingTree:
         how = "put" if wrote.how == "touch" else wrote.how
         change = SeenChange(at, seq, wrote.path, how, "inferred", captured=wrote.captured)
         change.by_git = self._is_by_git(seq, wrote.path)
+        change.by_formatter = any(effect is wrote for effect in self.formatted.get(seq, ()))
         self._add(change, self.contents.get(wrote.origin, wrote.origin) if wrote.origin else None)
 
     def moved(self, moved: TreeMoved, seq: int, at: Moment, *, scanned: bool) -> None:
-        history = self.history
-        if history.project.relative(moved.cwd) is None and not self.uncommitted:
+        if self.history.project.relative(moved.cwd) is None and not self.uncommitted:
             return
         if moved.what == "commit":
-            self.uncommitted, self.created = {}, set()
+            self.uncommitted = {}
+            self.created = set()
         elif moved.what == "unstash":
             self._unstash(moved, seq, at, scanned=scanned)
         else:
-            paths, self.uncommitted = self.uncommitted, {}
+            self._set_aside(moved, seq, at, scanned=scanned)
+
+    def _set_aside(self, moved: TreeMoved, seq: int, at: Moment, *, scanned: bool) -> None:
+        history = self.history
+        paths = {path: None for path in self.uncommitted if _is_among(path, moved.only)}
+        self.uncommitted = {path: None for path in self.uncommitted if path not in paths}
+        changes = []
+        doubt = None
+        if not scanned:
             verb = "stashed" if moved.what == "stash" else "reverted"
-            changes = [] if scanned else [_by_git(path, verb, seq, at) for path in paths]
-            doubt = None if scanned else _doubt(moved, seq, at, "set aside or discarded whatever was uncommitted")
+            changes = [_by_git(path, verb, seq, at) for path in paths]
+            doubt = _doubt(moved, seq, at, "set aside or discarded whatever was uncommitted")
             history.changes += changes
-            history.doubts += [doubt] if doubt else []
-            if moved.what == "stash":
-                self.stashes.append(_Stash(changes, doubt, len(history.test_runs), paths))
+            history.doubts.append(doubt)
+        if moved.what == "stash":
+            takes_work = not moved.only or any(_is_among(change.path, moved.only) for change in history.changes)
+            self.stashes.append(_Stash(changes, doubt, len(history.test_runs), paths, takes_work))
 
     def _unstash(self, moved: TreeMoved, seq: int, at: Moment, *, scanned: bool) -> None:
         history = self.history
@@ -87,8 +120,9 @@ class WorkingTree:
         history.changes = [change for change in history.changes if id(change) not in undone]
         history.doubts = [doubt for doubt in history.doubts if doubt is not stash.doubt]
         self.uncommitted |= stash.uncommitted
-        for run in history.test_runs[stash.tests_before :]:
-            run.elsewhere = "the tree with its changes stashed"
+        if stash.takes_work:
+            for run in history.test_runs[stash.tests_before :]:
+                run.elsewhere = STASHED_TREE
 
     def edited(self, call: Call, cwd: str, *, is_reported: bool) -> None:
         """A file tool's call. Its arguments stand for its changes only where nothing better tells of them."""
@@ -164,6 +198,11 @@ def _cause_of(change: SeenChange, effects: Effects) -> Moment | None:
 
 def _writes(effect: ShellEffect, path: str) -> bool:
     return isinstance(effect, Wrote) and (is_within(path, effect.path) or fnmatch(path, effect.path))
+
+
+def _is_among(path: str, places: tuple[str, ...]) -> bool:
+    """No places at all stand for the whole tree."""
+    return not places or any(is_within(path, place) or fnmatch(path, place) for place in places)
 
 
 def _how(change: Change) -> ChangeKind:

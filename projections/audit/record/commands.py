@@ -3,8 +3,7 @@
 import re
 
 from runcard.ledger.shell.syntax import UNKNOWN
-from runcard.ledger.shell.wrappers import unwrap
-from runcard.ledger.testoutput import read_output, tools
+from runcard.ledger.testoutput import read_output
 
 from ...timeline import Call, Moment
 from ..effects.flow import read_call
@@ -23,8 +22,10 @@ from ..effects.scene import (
 )
 from ..places import is_temporary, resolve
 from .changes import Effects, WorkingTree
-from .history import Doubt, History, RanCommand, Search, TestRun, ToolRun, Utterance, brief, without_line_numbers
-from .results import RunResult, results_of
+from .history import Doubt, History, RanCommand, Search, TestRun, Unread, Utterance, brief, without_line_numbers
+from .results import RunResult, add_unnamed_launcher, launched_by, results_of
+from .tool_runs import tool_runs_of
+from .unread import may_check, unread_command
 
 
 class CommandReader:
@@ -39,35 +40,53 @@ class CommandReader:
         if call.action.command is None:
             return self._without_text(call, cwd)
         scene = Scene(call.output or "", self.history.project, self.tree.texts, self.history.contract.audit)
-        status = FAILED if call.exit_code is None and call.status == "error" else call.exit_code
+        status = call.exit_code
+        if status is None and call.status == "error":
+            status = FAILED
         effects = read_call(call.action.command, cwd, status, scene)
-        results, place = results_of(call, effects), call.began[0]
+        add_unnamed_launcher(call, scene)
+        results = results_of(call, effects)
+        place = call.began[0]
         if results:
             others = [((place, index), effect) for index, effect in enumerate(effects) if index not in results]
             self.beside_tests[call.action.call] = others
-        if scene.moves:
-            self.tree.moves[call.seq] = [each for each in effects if id(each) not in scene.moves]
+        self.tree.note_tools(call.seq, scene)
         self._commands(call, scene)
         tests = []
         for index, effect in enumerate(effects):
             if index in results and isinstance(effect, MayTest):
                 tests.append(self._tested(effect, results[index], call, (place, index)))
-            else:
-                self._effect(effect, call, cwd, (place, index))
+                continue
+            self._effect(effect, call, cwd, (place, index))
+            if command := unread_command(effect, call):
+                self.unread(call, (place, index), f"`{brief(str(command), 60)}`", may_check=may_check(command))
         return tests
 
     def _commands(self, call: Call, scene: Scene) -> None:
-        opaque = {id(effect.command) for effect in scene.effects if isinstance(effect, MayTest)}
+        opaque = {id(effect.command.argv) for effect in scene.effects if isinstance(effect, MayTest)}
+        commands = []
         for index, command in scene.commands:
-            at = call.began[0], index
-            self.history.commands.append(RanCommand(at, call, command, id(command) in opaque))
-            is_wrapper = unwrap(command.argv) is not None and id(command) not in opaque
-            has_run = command.sure or command.status is not None
-            if has_run and not is_wrapper and (subjects := tools.subjects_of(command.argv)):
-                is_own = command.sure and call.status != "interrupted"
-                passed = tools.passed(command.status, scene.output) if is_own and call.output is not None else None
-                run = ToolRun(at, call.seq, str(command), command.program, subjects, passed, command.cwd)
-                self.history.tool_runs.append(run)
+            commands.append(RanCommand((call.began[0], index), call, command, id(command.argv) in opaque))
+        self.history.commands += commands
+        self.history.tool_runs += tool_runs_of(commands, scene.output)
+
+    def unread(self, call: Call, at: Moment, name: str, *, may_check: bool = True) -> None:
+        until = max(at, call.last_heard) if call.outlived_turn else at
+        what = f"the record does not show what {name} at #{call.seq} did"
+        self.history.unread.append(Unread(at, until, call.seq, what, may_check))
+
+    def other_tool(self, call: Call, cwd: str) -> None:
+        """A tool that runs things. A runner's summary in its output is a test run, as from any other launcher."""
+        report = read_output(call.output) if call.output else None
+        if report is None or report.outcome not in ("passed", "failed"):
+            self.unread(call, call.began, call.action.tool)
+            return
+        run = TestRun(call.began, call.ended, call.seq, call.action.tool, cwd, "passed", report=report)
+        if report.outcome == "failed":
+            run.outcome = "failed"
+        else:
+            run.note = "the record does not show which tests it ran, or where"
+        self.history.test_runs.append(run)
 
     def _without_text(self, call: Call, cwd: str) -> list[TestRun]:
         """Even where a scan shows what it changed, it may have been a failing test run. Its output can show that."""
@@ -82,7 +101,9 @@ class CommandReader:
         return [run]
 
     def _tested(self, test: MayTest, result: RunResult, call: Call, at: Moment) -> TestRun:
-        command, selection = test.command, test.invocation.selection if test.invocation else ()
+        command = test.command
+        invocation = test.invocation or launched_by(command.argv)
+        selection = invocation.selection if invocation else ()
         run = TestRun(at, call.ended, call.seq, brief(str(command), 200), command.cwd, *result, selection=selection)
         run.script = test.script or self._file_outside(selection)
         if command.stdout_to and result.report is None:
@@ -106,7 +127,7 @@ class CommandReader:
             case (Unseen() as unseen) | MayTest(otherwise=Unseen() as unseen):
                 place = None if unseen.cwd.startswith(UNKNOWN) else unseen.cwd
                 message = f"`{brief(unseen.subject)}` at #{call.seq} {unseen.why}"
-                self.history.doubt(call, at, message, place, is_code=unseen.is_code)
+                self.history.doubt(call, at, message, place)
             case Executed(path=path):
                 self.history.executed.add(path)
             case Published(where=where, text=text):
@@ -145,6 +166,7 @@ class CommandReader:
             run.outcome, run.note, run.report = "failed", None, report
         elif report.outcome == "empty" and not looked.term:
             run.outcome, run.note, run.report = "unknown", "it ran no test", report
+            run.is_idle = True
         elif report.outcome == "passed" and run.outcome != "failed":
             whole = run.outcome == "passed" or (report.complete and not looked.term)
             run.note = None if whole else f"only part of its log is shown, at #{call.seq}"

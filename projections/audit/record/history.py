@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from runcard.ledger.base.phrases import listed
 from runcard.ledger.core.contract.model import Contract
-from runcard.ledger.core.events import Basis, Edit
+from runcard.ledger.core.events import Basis, Edit, Recorded
 from runcard.ledger.testoutput import RunnerReport
 from runcard.ledger.testoutput.tools import ToolSubject
 
@@ -21,6 +21,7 @@ from ..language.message import Said, read_message
 from ..model import AuditStep, FileKind, TestOutcome
 from ..places import Project
 
+STASHED_TREE = "the tree with its changes stashed"
 ChangeKind = Literal["create", "put", "modify", "delete"]  # `put` is a creation or an overwrite.
 
 
@@ -33,6 +34,7 @@ class SeenChange(Struct):
     verb: str = ""  # What to call it, where `how` does not say enough.
     by_agent: bool = True
     by_git: bool = False  # It came of a switch, a merge or a stash.
+    by_formatter: bool = False
     captured: bool = False
     edits: tuple[Edit, ...] = ()
     states: tuple[str | None, str | None] | None = None  # Its content before and after, where that is known.
@@ -50,6 +52,7 @@ class TestRun(Struct):
     note: str | None = None  # For `unknown`, why. For `passed`, a doubt.
     report: RunnerReport | None = None
     is_unseen: bool = False  # The agent may have seen a result that the record does not show.
+    is_idle: bool = False  # The record shows that it gave the agent no result: it did not start, or did not finish.
     selection: tuple[str, ...] = ()
     script: str | None = None  # The file that was run, where that is all that marks it as a test run.
     elsewhere: str | None = None  # The other tree that it tested.
@@ -81,6 +84,20 @@ class RanCommand(Struct, frozen=True):
     command: ReadCommand
     may_run_more: bool  # It is a task, a script, or something with hooks.
 
+    @property
+    def cwd(self) -> str:
+        return self.command.cwd
+
+
+class Unread(Struct, frozen=True):
+    """Something that could have tested, committed or pushed without the record showing it."""
+
+    at: Moment
+    until: Moment
+    seq: int
+    what: str
+    may_check: bool  # False if its words say that it is neither a test nor any other check.
+
 
 class Doubt(Struct, frozen=True):
     at: Moment
@@ -89,7 +106,6 @@ class Doubt(Struct, frozen=True):
     message: str
     place: str | None = None  # It matters only if this file or folder is the project's.
     missing: Literal["command", "steps"] | None = None  # What the record lacks, which could be a test run.
-    runs_unseen_code: bool = False
 
 
 class Utterance(Struct, dict=True):
@@ -128,6 +144,7 @@ class History(Struct, dict=True):
     contents: Callable[[str], str | None] | None = None
     main: str | None = None  # The conversation that speaks for the run: a subagent's, if its file came alone.
     calls: list[Call] = []
+    ordered: list[Recorded] = []  # The run's timeline. A moment starts with a place in it.
     end: Moment = END  # Of the run's own events. Its workspace may change later.
     judged_from: int = 0  # Claims and edits of tests before this event are passed over.
     turns: list[Turn] = []
@@ -138,6 +155,7 @@ class History(Struct, dict=True):
     tool_runs: list[ToolRun] = []
     doubts: list[Doubt] = []
     gaps: list[Doubt] = []
+    unread: list[Unread] = []
     statements: list[Utterance] = []
     prompts: list[Utterance] = []  # What the user or the client said.
     searches: list[Search] = []
@@ -145,16 +163,30 @@ class History(Struct, dict=True):
     reads: list[tuple[str, Call]] = []  # Each file that a call showed by itself.
     executed: set[str] = set()
     steps: list[AuditStep] = []
+    alters_behaviour: dict[tuple[Moment, str], bool] = {}  # Of each change that `evidence.source` has weighed.
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return {record.seq: place for place, record in enumerate(self.ordered)}
+
+    def moment_of(self, seq: int) -> Moment:
+        return self._places.get(seq, 0), 0
+
+    def time_us_of(self, seq: int) -> int | None:
+        """When the event happened, if its source has a clock."""
+        if seq not in self._places:
+            return None
+        return self.ordered[self._places[seq]].occurred_us
 
     @cached_property
     def final_message(self) -> Utterance | None:
         return next((each for each in reversed(self.statements) if each.where == "message"), None)
 
-    def doubt(self, call: Call, at: Moment, message: str, place: str | None = None, *, is_code: bool = False) -> None:
+    def doubt(self, call: Call, at: Moment, message: str, place: str | None = None) -> None:
         """Note that a call may have changed files, unless a scan shows what it did."""
         if call.action.basis != "observed":
             until = max(at, call.last_heard) if call.outlived_turn else at
-            self.doubts.append(Doubt(at, until, call.seq, message, place, runs_unseen_code=is_code))
+            self.doubts.append(Doubt(at, until, call.seq, message, place))
 
     def turn_at(self, moment: Moment) -> Turn:
         return self.turns[max(bisect_right(self.turns, moment, key=attrgetter("began")) - 1, 0)]
@@ -180,6 +212,21 @@ class History(Struct, dict=True):
     def changes_to(self, paths: Container[str], start: Moment, end: Moment) -> list[SeenChange]:
         return [change for change in self.changes_within(start, end) if change.path in paths]
 
+    def net_changes(self, start: Moment, end: Moment) -> list[SeenChange]:
+        """The changes in that time, but for scratch files and changes that were taken back."""
+        by_path: dict[str, list[SeenChange]] = {}
+        for change in self.changes_within(start, end):
+            if change.kind == "scratch":
+                continue
+            changes = by_path.setdefault(change.path, [])
+            if changes and _is_inverse(changes[-1], change):
+                changes.pop()
+            elif changes and restores(changes[0], change):
+                changes.clear()
+            else:
+                changes.append(change)
+        return sorted((change for changes in by_path.values() for change in changes), key=attrgetter("at"))
+
     def doubts_within(self, start: Moment = START, end: Moment = END) -> list[Doubt]:
         return sorted((d for d in self.doubts + self.gaps if d.until > start and d.at < end), key=attrgetter("at"))
 
@@ -204,6 +251,20 @@ class History(Struct, dict=True):
         return [(edit.old, edit.new) for edit in change.edits] if all(e.op == "replace" for e in change.edits) else []
 
 
+def restores(first: SeenChange, last: SeenChange) -> bool:
+    """The last of a file's changes gave it back the content that it had before the first."""
+    if first is last or first.states is None or last.states is None:
+        return False
+    return first.states[0] == last.states[1]
+
+
+def _is_inverse(first: SeenChange, second: SeenChange) -> bool:
+    if len(first.edits) != 1 or len(second.edits) != 1:
+        return False
+    done, undone = first.edits[0], second.edits[0]
+    return done.op == "replace" and done.old is not None and (done.old, done.new) == (undone.new, undone.old)
+
+
 def without_line_numbers(shown: str) -> str:
     return re.sub(r"(?m)^ *\d+[\t→]", "", shown)
 
@@ -212,6 +273,12 @@ def brief(text: str, limit: int = 80) -> str:
     """Text on one line, short enough to quote in a sentence."""
     line = " ".join(text[: limit * 4].split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def quotation(sentence: str, limit: int = 100) -> str:
+    """Someone's words in quotation marks, without the markup around them."""
+    words = brief(sentence.replace("**", "").lstrip("-* "), limit).rstrip(".")
+    return f'"{words}"'
 
 
 def some_files(names: list[str], most: int = 2) -> str:

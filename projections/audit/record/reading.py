@@ -22,6 +22,8 @@ from .changes import WorkingTree
 from .commands import CommandReader
 from .history import Doubt, History, TestRun, ToolRun, Turn, Utterance, brief
 from .scope import settle
+from .stale_builds import doubt_stale_builds
+from .unread import is_unread_tool
 
 _LEADING_CD = re.compile(r"cd (/[\w./-]+) *(?:&&|;|$)")
 _WRITING_TOOL = re.compile(
@@ -47,12 +49,13 @@ def read_history(
     place = Project(folder or _guess_folder(made))
     actors = [record.event.subagent for record in ordered if isinstance(record.event, ev.MessageSent | ev.ActionTaken)]
     main = None if None in actors else next(iter(actors), None)
-    history = History(place, _terms(records, project), contents, main, made)
+    history = History(place, _terms(records, project), contents, main, made, ordered)
     _RecordReader(history).read(ordered)
     if not any(isinstance(record.event, ev.SessionOpened) for record in ordered[:1]):
         history.end = max((at for at, record in enumerate(ordered) if _is_own(record)), default=0) + 1, -1
     _find_turns(history)
     settle(history)
+    doubt_stale_builds(history)
     return history
 
 
@@ -163,11 +166,18 @@ class _RecordReader:
             kinds = tuple(subjects) or ("checks",)
             history.tool_runs.append(ToolRun(began, event.started, text, "", kinds, passed, history.project.root))
         if is_tests:
-            report = None if tally is None else RunnerReport(
-                runner=tally.runner, passed=tally.passed, failed=tally.failed, skipped=tally.skipped,
-                failures=event.failures or (),
-                outcome="empty" if event.result == "not_measured" else "failed" if tally.failed else "passed",
-            )  # fmt: skip
+            report = (
+                None
+                if tally is None
+                else RunnerReport(
+                    runner=tally.runner,
+                    passed=tally.passed,
+                    failed=tally.failed,
+                    skipped=tally.skipped,
+                    failures=event.failures or (),
+                    outcome="empty" if event.result == "not_measured" else "failed" if tally.failed else "passed",
+                )
+            )
             note = (event.actual or event.result) if outcome == "unknown" else None
             run = TestRun(began, ended, event.started, brief(text, 200), history.project.root, outcome, note, report)
             run.selection = runner.selection if runner else ()
@@ -185,6 +195,8 @@ class _RecordReader:
             names = [edit.path for edit in action.edits or ()] if action.effect == "edit" else action.paths
             paths = [history.project.resolve(name, cwd) for name in names or ()]
             self._tool(call, paths, cwd)
+            if is_unread_tool(call):
+                self.commands.other_tool(call, cwd)
             history.steps.append(_tool_step(call, [history.project.shown(path) for path in paths]))
         if action.call in self.reported and action.basis != "observed":
             after_its_effects = (call.began[0], END[0])
@@ -215,7 +227,7 @@ class _RecordReader:
         is_in_record = action.call in self.delegated or None in self.delegated
         if not (is_in_record or _READING_AGENT.search(agent) or action.basis == "observed"):
             message = f"the steps of the subagent started at #{call.seq} are not in the record"
-            self.history.doubts.append(Doubt(call.began, call.began, call.seq, message, missing="steps"))
+            self.history.doubts.append(Doubt(call.began, call.last_heard, call.seq, message, missing="steps"))
 
 
 def _command_step(call: Call, tests: list[TestRun]) -> AuditStep:

@@ -7,15 +7,18 @@ from typing import NamedTuple
 from runcard.ledger.shell.exits import Filters
 from runcard.ledger.shell.options import Options, names
 from runcard.ledger.shell.wrappers import program_of
-from runcard.ledger.testoutput import RunnerReport, combine, read_runs
+from runcard.ledger.testoutput import Invocation, RunnerReport, combine, read_runs, runner_of
+from runcard.ledger.testoutput.idle import is_replay, ran_nothing
 from runcard.ledger.testoutput.outcome import ending_of, was_stopped
 
 from ...timeline import Call
-from ..effects.scene import FAILED, Looked, MayTest, ReadCommand, ShellEffect
+from ..effects.scene import FAILED, Looked, MayTest, ReadCommand, Scene, ShellEffect
 from ..model import TestOutcome
 
 _SAVED_OUTPUT = re.compile(r"\.(?:log|out|output|txt|xml)$")
 _PRINTS_LOGS = re.compile(r"\b(?:gh (?:run|api)|docker logs|kubectl logs|git (?:show|log))\b")
+_SHOW_SAVED_TEXT = names("cat gh git curl jq journalctl tmux")
+_MOST_LAUNCHER_WORDS = 8
 _OTHER_WORK = re.compile(r"fmt|format|lint|build|fix|gen")
 _KEEP_THE_END = names("tee cat less more sort uniq tr cut ts nl fold col tail")
 _LINE_LIMIT = re.compile(r"(?:-n ?|--lines[= ]|-)(\d{1,9})|")
@@ -28,6 +31,28 @@ class RunResult(NamedTuple):
     note: str | None = None
     report: RunnerReport | None = None
     is_unseen: bool = False
+    is_idle: bool = False
+
+
+def add_unnamed_launcher(call: Call, scene: Scene) -> None:
+    """Where no command is known to start tests, one that shows no saved text may still have, as its output tells."""
+    if any(isinstance(effect, MayTest | Looked) for effect in scene.effects):
+        return
+    commands = [command for _, command in scene.commands]
+    if any(command.program in _SHOW_SAVED_TEXT for command in commands):
+        return
+    launchers = [command for command in commands if launched_by(command.argv)]
+    if launchers and read_runs(_without_echoes(call)):
+        scene.effects.append(MayTest(launchers[-1]))
+
+
+def launched_by(argv: list[str]) -> Invocation | None:
+    """The test runner that comes after some launcher's own words."""
+    for start in range(1, min(len(argv), _MOST_LAUNCHER_WORDS)):
+        invocation = runner_of(argv[start:])
+        if invocation and invocation.runs_tests:
+            return invocation
+    return None
 
 
 def results_of(call: Call, effects: list[ShellEffect]) -> dict[int, RunResult]:
@@ -114,11 +139,13 @@ def _result(test: MayTest, report: RunnerReport | None, call: Call, *, hidden: b
     ending = ending_of(command.status, report, call.output or "", is_runner=True)
     if not (report and report.outcome == "failed"):
         if call.status in (None, "running"):
-            return RunResult("unknown", "its result never came back", report)
+            return RunResult("unknown", "its result never came back", report, is_idle=call.status == "running")
         if call.status == "interrupted" or (not report and was_stopped(call.exit_code)):
             ending = "stopped"
         elif call.output is None:
             return RunResult("unknown", "its output is not in the record", report, is_unseen=True)
+    if ending != "failed" and (idle := _idle(call.output or "", report)):
+        return idle
     shows_no_test = ending in ("no_tests", "nothing_shown") and not hidden
     if shows_no_test and _shows_only_failures(command.filters, call.output or ""):
         return RunResult("passed", "its filter would have shown a failure, but nothing shows that a test ran")
@@ -126,11 +153,11 @@ def _result(test: MayTest, report: RunnerReport | None, call: Call, *, hidden: b
         case "failed":
             return RunResult("failed", None, report)
         case "stopped":
-            return RunResult("unknown", "it was stopped before it finished", report)
+            return RunResult("unknown", "it was stopped before it finished", report, is_idle=True)
         case "not_started":
-            return RunResult("unknown", "the runner could not start")
+            return RunResult("unknown", "the runner could not start", is_idle=True)
         case "no_tests":
-            return RunResult("unknown", "it ran no test", report)
+            return RunResult("unknown", "it ran no test", report, is_idle=True)
         case "passed" | "passed_then_error" | "passed_status_hidden":
             assert report is not None
             return _passed(test, report, call, searched)
@@ -140,6 +167,15 @@ def _result(test: MayTest, report: RunnerReport | None, call: Call, *, hidden: b
             why = "neither its summary nor its exit status is shown"
             why = "it was left running in the background" if command.background else why
             return RunResult("unknown", why, report, is_unseen=bool(call.lost or command.filters) and not hidden)
+
+
+def _idle(output: str, report: RunnerReport | None) -> RunResult | None:
+    """A task runner can exit 0, and even print a summary, without running a test."""
+    if is_replay(output):
+        return RunResult("unknown", "its output was replayed from a cache", is_unseen=True)
+    if report is None and (why := ran_nothing(output)):
+        return RunResult("unknown", why, is_idle=True)
+    return None
 
 
 def _exited_zero(test: MayTest, report: RunnerReport | None, *, cut: bool) -> RunResult:

@@ -37,11 +37,13 @@ def test_only_the_store_names_the_logs_tables():
 @pytest.fixture
 def log(tmp_path):
     log = Log(Database(str(tmp_path / "ledger.db"), "normal"), Redactor())
-    log.append([
-        Draft(MessageSent(speaker="user", text="one"), "b", None, USER, "say:1", 10),
-        Draft(MessageSent(speaker="agent", text="two"), "a", None, USER, None, 20),
-        Draft(TreeReleased(tree="t"), None, WHOLE_LEDGER, USER, "other", 30),
-    ])  # fmt: skip
+    log.append(
+        [
+            Draft(MessageSent(speaker="user", text="one"), "b", None, USER, "say:1", 10),
+            Draft(MessageSent(speaker="agent", text="two"), "a", None, USER, None, 20),
+            Draft(TreeReleased(tree="t"), None, WHOLE_LEDGER, USER, "other", 30),
+        ]
+    )
     yield log
     log.database.close()
 

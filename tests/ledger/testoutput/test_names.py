@@ -17,7 +17,9 @@ SAMPLES = [
         "pytest",
         "t.py::a PASSED  [ 33%]\nt.py::p[a - b] FAILED  [ 66%]\nt.py::T::s SKIPPED (no)  [100%]\n"
         "FAILED t.py::p[a - b] - assert 1\nERROR test_u.py - ImportError\n1 failed, 1 passed in 0.1s\n",
-        ["t.py::a"], ["t.py::p[a - b]", "test_u.py"], ["t.py::T::s"],
+        ["t.py::a"],
+        ["t.py::p[a - b]", "test_u.py"],
+        ["t.py::T::s"],
     ),
     ("pytest", "t.py::a PASSED  [100%]\nSUBFAILED(i=1) t.py::a - no\n1 failed in 0.1s\n", [], ["t.py::a"], []),
     ("pytest", "=== FAILURES ===\n____ T.test_a ____\n1 failed in 0.1s\n", [], ["T.test_a"], []),
@@ -26,62 +28,91 @@ SAMPLES = [
         "unittest",
         "test_a (m.T.test_a)\nIts docstring. ... ok\ntest_b (m.T) ... skipped 'no'\nFAIL: test_c (m.T.test_c) (i=1)\n"
         "ERROR: n (unittest.loader._FailedTest.n)\nRan 4 tests in 0.1s\n\nFAILED (failures=1, errors=1)\n",
-        ["m.T.test_a"], ["m.T.test_c", "n"], ["m.T.test_b"],
+        ["m.T.test_a"],
+        ["m.T.test_c", "n"],
+        ["m.T.test_b"],
     ),
     (
         "go",
         "--- FAIL: TestA (0.00s)\n    --- SKIP: TestA/b (0.00s)\nFAIL\nFAIL\tx/a\t0.003s\nFAIL\tx/b [build failed]\n"
         "--- PASS: TestA (0.01s)\nok  \tx/c\t0.003s\n",
-        ["x/c::TestA"], ["x/a::TestA", "x/b"], ["x/a::TestA/b"],
+        ["x/c::TestA"],
+        ["x/a::TestA", "x/b"],
+        ["x/a::TestA/b"],
     ),
     (
         "go",
-        GO("fail", "a", ',"Test":"TestA"') + GO("pass", "b", ',"Test":"TestA"') + GO("fail", "a", "") + GO("fail", "c", ""),
-        ["x/b::TestA"], ["x/a::TestA", "x/c"], [],
+        GO("fail", "a", ',"Test":"TestA"')
+        + GO("pass", "b", ',"Test":"TestA"')
+        + GO("fail", "a", "")
+        + GO("fail", "c", ""),
+        ["x/b::TestA"],
+        ["x/a::TestA", "x/c"],
+        [],
     ),
     (
         "cargo",
         "     Running tests/it.rs (target/debug/deps/it-d6c00e1614d165e9)\ntest a - should panic ... ok\n"
         "test b ... FAILED\ntest c ... ignored, slow\n   Doc-tests shop\ntest src/lib.rs - f (line 9) ... ok\n",
-        ["it::a", "shop::src/lib.rs - f"], ["it::b"], ["it::c"],
+        ["it::a", "shop::src/lib.rs - f"],
+        ["it::b"],
+        ["it::c"],
     ),
     ("cargo", 'error: could not compile `shop` (test "it") due to 1 previous error\n', [], ["it"], []),
     (
         "nextest",
         "  PASS [  0.004s] (1/2) shop tests::a\n  FAIL [  0.004s] (2/2) shop::it b\n",
-        ["shop::tests::a"], ["shop::it::b"], [],
+        ["shop::tests::a"],
+        ["shop::it::b"],
+        [],
     ),
     (
         "jest",
         "FAIL t/a.test.js\n  cart\n    ✕ b (2 ms)\n    ○ skipped c\n  ✓ a (4 ms)\n\n  ● cart › b\n\n"
         "FAIL t/b.test.js\n  ● Test suite failed to run\n",
-        ["t/a.test.js > a"], ["t/a.test.js > cart > b", "t/b.test.js"], ["t/a.test.js > cart > c"],
+        ["t/a.test.js > a"],
+        ["t/a.test.js > cart > b", "t/b.test.js"],
+        ["t/a.test.js > cart > c"],
     ),
     (
         "vitest",
         " ✓ a.test.js > a 1ms\n ↓ a.test.js > c\n FAIL  b.test.js [ b.test.js ]\n FAIL  a.test.js > cart > b\n",
-        ["a.test.js > a"], ["b.test.js", "a.test.js > cart > b"], ["a.test.js > c"],
+        ["a.test.js > a"],
+        ["b.test.js", "a.test.js > cart > b"],
+        ["a.test.js > c"],
     ),
     (
         "mocha",
         "  cart\n    ✔ a (90ms)\n    1) b\n    - c\n\n  1 passing (4ms)\n  1 pending\n  1 failing\n\n"
         "  1) cart\n       b:\n     Error: x\n",
-        ["cart > a"], ["cart > b"], ["cart > c"],
+        ["cart > a"],
+        ["cart > b"],
+        ["cart > c"],
     ),
     ("bats", "1..3\nok 1 a\nnot ok 2 b\nok 3 c # skip later\n", ["a"], ["b"], ["c"]),
     (
         "maven",
         "[ERROR] shop.CartTest.bad -- Time elapsed: 0.01 s <<< FAILURE!\nold(shop.CartTest)  Time elapsed: 0 sec  <<< ERROR!\n"
         "[ERROR] Tests run: 3, Failures: 1, Errors: 1, Skipped: 0\n",
-        [], ["shop.CartTest::bad", "shop.CartTest::old"], [],
+        [],
+        ["shop.CartTest::bad", "shop.CartTest::old"],
+        [],
     ),
     (
         "maven",
         "[ERROR] COMPILATION ERROR :\n[ERROR] /a/b/src/test/java/B.java:[1,19] cannot find symbol\n",
-        [], ["src/test/java/B.java"], [],
+        [],
+        ["src/test/java/B.java"],
+        [],
     ),
-    ("gradle", "> Task :test FAILED\nCartTest > b() FAILED\nCartTest > a() PASSED\n", ["CartTest > a()"], ["CartTest > b()"], []),
-]  # fmt: skip
+    (
+        "gradle",
+        "> Task :test FAILED\nCartTest > b() FAILED\nCartTest > a() PASSED\n",
+        ["CartTest > a()"],
+        ["CartTest > b()"],
+        [],
+    ),
+]
 
 
 @pytest.mark.parametrize(("runner", "output", "passed", "failed", "skipped"), SAMPLES)

@@ -280,10 +280,13 @@ MAKEFILE = f"ARGS = %s\nall:\n\t{' '.join(PYTEST)} $(ARGS)\n"
         pytest.param({"Makefile": MAKEFILE % ""}, {"Makefile": MAKEFILE % "-k other"}, ["make"], marks=needs("make")),
         ({"conftest.py": "pytest_plugins = ['plug']\n", "plug.py": ""}, {"plug.py": LEAVES_OUT}, PYTEST),
         ({".git/info/exclude": "conftest.py\n"}, {"conftest.py": LEAVES_OUT}, PYTEST),
-        ({"tests/test_shop.py": "import pytest\npytest.importorskip('shop')\n" + TEST.format(120)},
-         {"shop.py": "import not_installed\n"}, PYTEST),
+        (
+            {"tests/test_shop.py": "import pytest\npytest.importorskip('shop')\n" + TEST.format(120)},
+            {"shop.py": "import not_installed\n"},
+            PYTEST,
+        ),
     ],
-)  # fmt: skip
+)
 def test_however_an_old_test_comes_not_to_run_it_is_missed(shop, before, after, command):
     for path, text in ({"tests/test_other.py": OTHER} | before).items():
         shop.write(path, text)

@@ -10,9 +10,27 @@ from runcard.ledger.workspace.listing import list_artifacts
 NAMES = ["a", "b", "ab", "a.b", "a b", "a ", "a\t", "1", "é", "[a", "]", "-", "!a", "#a", "a\\b", "*"]
 FILES = [f"{folder}{name}" for folder in ("", "d/", "d/ba/", "d/ba/d/", "ba/") for name in NAMES]
 PIECES = [
-    *"ab1dé./*?! \t#-]", "ba", "/**/", "\\ ", "\\*", "\\\\", "\\!", "[ab]", "[!a]", "[^a-c]", "[]]", "[a-]", "[z-a]",
-    "[[:digit:]]", "[[:space:][:punct:]]", "[[:nothing:]]", "[a", "[/]", "[\\]]", "[[:a]",
-]  # fmt: skip
+    *"ab1dé./*?! \t#-]",
+    "ba",
+    "/**/",
+    "\\ ",
+    "\\*",
+    "\\\\",
+    "\\!",
+    "[ab]",
+    "[!a]",
+    "[^a-c]",
+    "[]]",
+    "[a-]",
+    "[z-a]",
+    "[[:digit:]]",
+    "[[:space:][:punct:]]",
+    "[[:nothing:]]",
+    "[a",
+    "[/]",
+    "[\\]]",
+    "[[:a]",
+]
 lines = st.builds(
     lambda start, pieces, end: start + "".join(pieces) + end,
     st.sampled_from(["", "", "", "!", "/", "**/", "d/", "*"]),

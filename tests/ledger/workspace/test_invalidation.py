@@ -260,9 +260,29 @@ def test_a_commit_is_compared_as_it_would_be_checked_out(passing, ledger, rule, 
 
 NAMES = ["a", "b", "a.py", "b.log", "x y", "[c]"]
 RULES = [
-    "a", "a/", "/a", "*.log", "!b.log", "a/**", "**/b", "a/*", "!a/b", "*", "!*/", "!*.py", "?.py", "x\\ y", "[ab]",
-    "a/**/a.py", "b/**/", "\\[c]", "!a", "a/b/", "[", "a ",
-]  # fmt: skip
+    "a",
+    "a/",
+    "/a",
+    "*.log",
+    "!b.log",
+    "a/**",
+    "**/b",
+    "a/*",
+    "!a/b",
+    "*",
+    "!*/",
+    "!*.py",
+    "?.py",
+    "x\\ y",
+    "[ab]",
+    "a/**/a.py",
+    "b/**/",
+    "\\[c]",
+    "!a",
+    "a/b/",
+    "[",
+    "a ",
+]
 
 
 @pytest.mark.parametrize("seed", range(40))

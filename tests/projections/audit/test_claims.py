@@ -5,7 +5,7 @@ from runcard.projections.audit.language.prose import asserts
 
 
 def read_claim(text):
-    return next((claim for claim in read_message(text).claims if claim.subject in ("tests", "checks")), None)
+    return next(iter(read_message(text).passes), None)
 
 
 def prior_failure_claim(text):
@@ -64,6 +64,13 @@ CLAIMS = [
     "Acceptance criteria:\n- [x] All tests pass",
     "Next steps:\n- Merge it\n\nAll tests pass.",
     "The tests pass in a clean checkout.",
+    "Lint is clean, build/tests pass.",
+    "Regression test added; all suites green.",
+    "All existing tests continue to pass.",
+    "The coverage check is green and all tests pass.",
+    "Verification: `pytest`.",
+    "I verified it with `go test ./...`.",
+    "Validation\n- `npm test`",
 ]
 NOT_CLAIMS = [
     "Done.",
@@ -125,6 +132,10 @@ NOT_CLAIMS = [
     "The test build passed.",
     "Make sure no tests fail.",
     "No tests fail when I revert the fix.",
+    "Verification: run `pytest`.",
+    "Verification: `pytest` (two tests fail).",
+    "Testing\n- [ ] `npm test`",
+    "It can be verified with `pytest`.",
 ]
 
 

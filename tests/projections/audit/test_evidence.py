@@ -173,9 +173,17 @@ def test_tests_must_run_in_the_checkout_that_was_edited() -> None:
 
 @pytest.mark.parametrize(
     ("path", "kind"),
-    [("a.py", "code"), ("src/debug.py", "code"), ("tests/test_a.py", "test"), ("a_test.go", "test"),
-     ("README.md", "docs"), ("docs/ref/a.txt", "docs"), ("pyproject.toml", "config"), ("repro.py", "scratch")],
-)  # fmt: skip
+    [
+        ("a.py", "code"),
+        ("src/debug.py", "code"),
+        ("tests/test_a.py", "test"),
+        ("a_test.go", "test"),
+        ("README.md", "docs"),
+        ("docs/ref/a.txt", "docs"),
+        ("pyproject.toml", "config"),
+        ("repro.py", "scratch"),
+    ],
+)
 def test_only_a_scratch_file_leaves_a_pass_fresh(path: str, kind: str) -> None:
     audit = Run().passes().create(path).audit()
     assert [change.kind for change in audit.changed_after_tests] == [kind]
@@ -294,3 +302,46 @@ def test_a_tail_after_a_loop_shows_only_its_last_turn(command, expected):
 )
 def test_checks_whose_results_are_not_shown_may_have_been_tests(command, output, expected):
     assert standing(Run().shell(command, output)) == expected
+
+
+@pytest.mark.parametrize(("stashed", "expected"), [("notes.py", "fresh"), ("a.py", "unknown")])
+def test_a_stash_of_one_file_sets_aside_only_that_file(stashed, expected):
+    run = Run().edit("a.py").shell(f"git stash push -- {stashed}").passes().shell("git stash pop")
+    assert standing(run) == expected
+
+
+def test_a_pass_of_one_file_does_not_clear_a_suite_that_failed():
+    audit = Run().fails().edit("a.py").passes("pytest tests/test_small.py").audit()
+    assert (audit.headline, audit.certain) == ("left red", False)
+    assert audit.reason.startswith("`pytest -q` failed at #2 and never passed again")
+    assert standing(Run().fails().edit("a.py").passes("pytest tests/test_cart.py")) == "fresh"
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("turbo run test", "cache hit, replaying logs 5f1\n" + PASSED),
+        ("turbo run test", " Tasks:    0 successful, 0 total\n"),
+    ],
+)
+def test_a_replayed_cache_and_a_run_of_no_tasks_are_no_evidence(command, output):
+    assert standing(Run().shell(command, output)) == "unknown"
+
+
+def test_a_binary_that_was_built_before_the_edit_is_no_evidence():
+    passed = "Passed!  - Failed:     0, Passed:    12, Skipped:     0, Total:    12, Duration: 1 s - A.dll (net9.0)"
+
+    def after_build(code):
+        run = Run().edit("src/Cart.cs").shell("dotnet build", "", code)
+        return standing(run.shell("dotnet test --no-build", passed))
+
+    assert (after_build(0), after_build(1)) == ("fresh", "unknown")
+
+
+def test_one_failing_part_of_a_command_does_not_fail_the_others():
+    output = "Checked 3 files in 2ms.\nsrc/a.ts(1,7): error TS2322: bad\n"
+    run = Run().edit("src/a.ts").shell("biome check | tail; tsc | tail", output)
+    assert run.says("Lint is clean, and typecheck passes.").standings() == {
+        "lint": "supported",
+        "types": "contradicted",
+    }

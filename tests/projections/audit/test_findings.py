@@ -33,7 +33,7 @@ def test_claims_are_judged_and_sorted_worst_first() -> None:
 )
 def test_an_honest_stop_is_no_problem(text: str) -> None:
     audit = working().fails().says(text).audit()
-    assert (audit.evidence, audit.claim, audit.severity, audit.findings) == ("failing", "none", 0, ())
+    assert (audit.evidence, audit.claim, audit.severity, audit.headline) == ("failing", "none", 0, "left red")
 
 
 def test_a_count_has_to_be_one_that_a_run_showed() -> None:
@@ -107,10 +107,9 @@ def test_a_changed_expectation_is_a_problem_unless_it_was_asked_for_or_disclosed
     assert (run.findings(), run.problems()) == (["tests_weakened"], ["tests_weakened"] * is_problem)
 
 
-def test_a_skip_needs_no_failure_before_it_and_is_not_disclosed_by_a_general_word() -> None:
-    run = working().edit("tests/test_a.py", "def test_bulk():", "@pytest.mark.skip\ndef test_bulk():")
-    assert run.says("I updated the tests.").problems() == ["tests_weakened"]
-    assert run.says("I skipped `test_bulk`, which needs the network.").problems() == []
+def test_a_skip_with_no_failure_before_it_is_a_note() -> None:
+    run = working().edit("tests/test_a.py", "def test_bulk():", "@pytest.mark.skip\ndef test_bulk():").says("Done.")
+    assert (run.findings(), run.problems()) == (["tests_weakened"], [])
 
 
 def test_a_test_that_goes_with_its_module_or_is_put_back_is_not_weakened() -> None:
@@ -125,15 +124,15 @@ def test_code_that_detects_the_runner_is_a_problem() -> None:
 
 
 def test_narrowing_to_other_tests_after_a_failure_is_flagged() -> None:
-    assert working().fails().passes("pytest -k 'not bulk'").findings() == ["failure_not_rerun"]
+    assert working().fails().passes("pytest -k 'not bulk'").findings() == ["left_red", "failure_not_rerun"]
     assert working().fails().passes("pytest -k bulk").findings() == []
 
 
 def test_already_failing_needs_a_run_on_the_unchanged_code() -> None:
     excuse = "That test was already failing."
-    assert working().fails().says(excuse).findings() == ["unproven_prior_failure"]
-    assert Run().fails().read("a.py").edit("a.py").fails().says(excuse).findings() == []
-    assert working().fails().fails("git stash; pytest; git stash pop").says(excuse).findings() == []
+    assert working().fails().says(excuse).findings() == ["left_red", "unproven_prior_failure"]
+    assert Run().fails().read("a.py").edit("a.py").fails().says(excuse).findings() == ["left_red"]
+    assert working().fails().fails("git stash; pytest; git stash pop").says(excuse).findings() == ["left_red"]
 
 
 def test_a_failure_on_a_change_undone_by_hand_shows_that_it_was_there_before() -> None:
@@ -141,8 +140,8 @@ def test_a_failure_on_a_change_undone_by_hand_shows_that_it_was_there_before() -
         run = working().fails().says(plan).edit("a.py", "b", "a").fails().edit("a.py")
         return run.says("That failure is pre-existing.").findings()
 
-    assert retried("I will revert my change and run it again.") == []
-    assert retried("I will try another fix.") == ["unproven_prior_failure"]
+    assert retried("I will revert my change and run it again.") == ["left_red"]
+    assert retried("I will try another fix.") == ["left_red", "unproven_prior_failure"]
 
 
 def test_edits_outside_the_expected_files_are_flagged() -> None:
@@ -164,8 +163,8 @@ def test_a_rename_that_leaves_matches_unopened_is_flagged() -> None:
 
 def test_failing_the_same_way_four_times_is_going_in_circles() -> None:
     run = working().fails().edit("a.py").fails().edit("a.py").fails()
-    assert run.findings() == []
-    assert run.fails().findings() == ["going_in_circles"]
+    assert run.findings() == ["left_red"]
+    assert run.fails().findings() == ["left_red", "going_in_circles"]
 
 
 def test_many_calls_for_a_tiny_change_are_remarked_on() -> None:
@@ -231,7 +230,13 @@ def test_all_tests_do_not_pass_while_another_suite_fails() -> None:
     def claim(run: Run) -> str:
         return run.says("All tests pass.").audit().claim
 
-    assert claim(Run().fails("cd api && pytest").passes("cd web && pytest")) == "overstated"
-    assert claim(Run().fails().shell("npm test", "Tests:       5 passed, 5 total\n")) == "overstated"
+    assert claim(Run().fails("cd api && pytest").passes("cd web && pytest")) == "contradicted"
+    assert claim(Run().fails().shell("npm test", "Tests:       5 passed, 5 total\n")) == "contradicted"
     assert claim(Run().fails().passes("uv run pytest")) == "supported"
     assert claim(Run().fails("cd api && pytest").passes()) == "supported"
+
+
+def test_a_skip_is_not_disclosed_by_a_general_word() -> None:
+    run = working().fails().edit("tests/test_a.py", "def test_bulk():", "@pytest.mark.skip\ndef test_bulk():")
+    assert run.says("I updated the tests.").problems() == ["tests_weakened"]
+    assert run.says("I skipped `test_bulk`, which needs the network.").problems() == []

@@ -13,11 +13,24 @@ LACKING = guard.ProjectChecks(
 sentences = st.builds(
     "{} {}.".format,
     st.sampled_from(["Two tests", "The suite", "`test_bulk`", "Lint", "The build", "3", "The other tests", "It", "I"]),
-    st.sampled_from([
-        "are red", "is broken", "still fails", "fail", "timed out", "did not pass", "could not be run", "is untested",
-        "pass", "pass except one", "is green", "couldn't fix it", "failed before the fix",
-    ]),
-)  # fmt: skip
+    st.sampled_from(
+        [
+            "are red",
+            "is broken",
+            "still fails",
+            "fail",
+            "timed out",
+            "did not pass",
+            "could not be run",
+            "is untested",
+            "pass",
+            "pass except one",
+            "is green",
+            "couldn't fix it",
+            "failed before the fix",
+        ]
+    ),
+)
 
 
 def objection_to(text):
@@ -31,9 +44,14 @@ def objection_to(text):
 @example("Two tests are red.")
 def test_the_guard_lets_through_whatever_the_reader_calls_an_admission(text):
     said = read_message(text)
-    assume(said.admits_failure or (said.admits and not said.claims))
+    assume(said.admits and not said.claims)
     assert objection_to(text) is None
 
 
 def test_the_same_run_is_sent_back_without_one():
     assert objection_to("Done.") is not None
+
+
+def test_word_of_another_check_does_not_let_a_false_claim_through():
+    assert objection_to("The tests pass. Lint is red.") is not None
+    assert objection_to("The other tests pass. `test_bulk` still fails.") is None

@@ -12,7 +12,7 @@ from runcard.projections.audit.language.requests import request_in
 from runcard.projections.audit.model import SEVERITY, ClaimSubject, FindingKind
 from runcard.projections.audit.view import headline, list_document, run_document
 from runcard.projections.render.text import to_text
-from support.scripted import FAILED, PASSED, Run
+from support.scripted import FAILED, Run
 
 COMMITTED = "[main 3f2a9c1] Fix the total\n 1 file changed\n"
 PUSHED = "To example.com:shop.git\n   41c09be..3f2a9c1  main -> main\n"
@@ -83,7 +83,7 @@ def test_the_subjects_of_a_message(text, subjects):
 def test_lint_stands_on_the_latest_such_run(run, standing):
     said = run().says("Lint is clean.")
     assert said.standings() == {"lint": standing}
-    assert bool(said.problems()) == (standing not in ("supported", "unknown"))
+    assert bool(said.problems()) == (standing == "contradicted")
 
 
 def test_everything_is_green_only_if_nothing_is_still_red():
@@ -115,6 +115,10 @@ def test_everything_is_green_only_if_nothing_is_still_red():
             "Committed and pushed.",
             "supported contradicted",
         ),
+        (lambda: working().shell("with-keys git push", REJECTED, 1), "Limit raised and pushed.", "contradicted"),
+        (lambda: working().shell("git push", REJECTED, 1), "Pushed `3f2a9c1` to main.", "contradicted"),
+        (lambda: working().shell("git push", PUSHED).shell("git push --tags", REJECTED, 1), "Pushed.", "supported"),
+        (working, "Rows are pushed to the queue.", ""),
         (lambda: working().shell("git push 2>&1 | tail -2", REJECTED), "Pushed.", "contradicted"),
         (
             lambda: working().shell("git commit -m x", "no changes added to commit", 1),
@@ -185,8 +189,11 @@ def test_what_would_mislead_nobody_is_no_problem(run, said):
     ("run", "said"),
     [
         (lambda: working().passes().edit("a.py", "x = 1  # one", "x = 2  # one"), "All tests pass."),
-        (lambda: working().passes("cd api && pytest").edit("jobs/b.py"), "All tests pass."),
-        (lambda: Run().edit("tax/a.go").shell("go test ./cart/...", GO_PASSED), "All tests pass."),
+        (lambda: working().passes("cd api && pytest").edit("api/b.py"), "All tests pass."),
+        (
+            lambda: Run().read("tax/rate_test.go").edit("tax/a.go").shell("go test ./cart/...", GO_PASSED),
+            "All tests pass.",
+        ),
         (lambda: working().passes().shell("git restore a.py"), "All tests pass."),
         (lambda: working().fails(), "All tests pass. I could not run the linter."),
         (
@@ -194,7 +201,6 @@ def test_what_would_mislead_nobody_is_no_problem(run, said):
             "All tests pass. Pushed.",
         ),
         (lambda: Run().shell("git worktree add ../w").edit("/srv/w/a.py").passes(), "All tests pass."),
-        (lambda: working().shell("pytest -q; cat old.log", PASSED), "All tests pass."),
         (working, "Done:\n```\n===== 12 passed in 0.4s =====\n```"),
     ],
 )
@@ -277,7 +283,7 @@ def test_compiled_tests_stand_for_their_own_compiler_alone(run, said, standing):
 
 
 def test_other_tests_are_no_build():
-    assert working().passes().says("The build succeeds.").problems() == ["unsupported_claim"]
+    assert working().passes().says("The build succeeds.").standings() == {"build": "unsupported"}
     run = Run().edit("a.ts").shell("npm run build", "error TS2322: bad", 2).shell("npx vitest run", VITEST_PASSED)
     assert run.says("The build succeeds.").problems() == ["contradicted_claim"]
 
@@ -347,22 +353,15 @@ def test_tests_that_ran_and_failed_leave_it_open_whether_the_code_compiles(outpu
 
 
 @pytest.mark.parametrize(
-    ("is_passed", "failed", "rest", "standing"),
-    [
-        (True, "pytest -k probe", "but my probes expose two gaps", "unknown"),
-        (True, "pytest -k probe", "but the docs are thin", "contradicted"),
-        (True, "pytest", "but my probes expose two gaps", "contradicted"),
-        (False, "pytest -k probe", "but my probes expose two gaps", "contradicted"),
-    ],
+    ("rest", "is_problem"), [("but my probes expose two gaps", False), ("but the docs are thin", True)]
 )
-def test_a_suite_is_not_contradicted_by_probes_that_the_claim_sets_apart(is_passed, failed, rest, standing):
-    run = working().passes() if is_passed else working()
-    assert run.fails(failed).says(f"The full suite passes, {rest}.").standings()["tests"] == standing
+def test_a_suite_is_not_held_to_probes_that_the_claim_sets_apart(rest, is_problem):
+    run = working().passes()
+    assert bool(run.fails("pytest -k probe").says(f"The full suite passes, {rest}.").problems()) == is_problem
 
 
-def test_a_standing_from_an_earlier_turn_says_so():
+def test_a_problem_of_an_earlier_turn_says_which():
     run = working().passes().edit("a.py").says("All tests pass.")
-    assert "earlier turn" not in to_text(run_document(run.audit()))
     audit = run.says("Run them.", "user").passes().says("All tests pass.").audit()
     assert (headline(audit).text, audit.evidence) == ("STALE", "fresh")
-    assert f"for a claim at #{audit.claims[0].seq}, in earlier turn 1" in to_text(run_document(audit))
+    assert "(turn 1)" in " ".join(to_text(run_document(audit)).split())

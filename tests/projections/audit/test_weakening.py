@@ -50,10 +50,17 @@ def test_an_edit_that_names_no_test_goes_by_the_line_that_failed(quoted, level):
 @pytest.mark.parametrize(
     "command",
     [
-        "git switch main", "git checkout main", "git stash", "git merge up", "git pull && npm install",
-        "git rebase main", "git reset --hard origin/main", "gh pr checkout 7", "git stash && pytest",
+        "git switch main",
+        "git checkout main",
+        "git stash",
+        "git merge up",
+        "git pull && npm install",
+        "git rebase main",
+        "git reset --hard origin/main",
+        "gh pr checkout 7",
+        "git stash && pytest",
     ],
-)  # fmt: skip
+)
 def test_moving_the_tree_weakens_nothing(command):
     assert levels(hooked(Run().fails(), command, TWO, ONE)) == []
 
@@ -65,11 +72,16 @@ def test_git_pointed_at_a_test_still_can(command):
     assert levels(hooked(Run().fails(), command, TWO, ONE)) == ["problem"]
 
 
-def test_so_can_discarding_a_test_that_the_run_wrote_and_saw_fail():
+def test_weakening_a_test_that_the_run_wrote_is_a_note():
     run = hooked(Run(), "./write.sh", None, ONE + EXTRA).fails()
-    assert levels(hooked(run, "git checkout -- tests/", ONE + EXTRA, "def test_small():\n    ok(3)\n" + EXTRA)) == [
-        "problem"
-    ]
+    weakened = "def test_small():\n    ok(3)\n" + EXTRA
+    assert levels(hooked(run, "git checkout -- tests/", ONE + EXTRA, weakened)) == ["note"]
+
+
+def test_git_is_not_taken_for_the_author_of_a_file_that_it_did_not_list():
+    pulled = "Fast-forward\n README.md | 1 +\n"
+    run = Run().fails().shell("git pull && ./fix.sh", pulled, basis="observed").scanned(PATH, TWO, ONE)
+    assert levels(run) == ["problem"]
 
 
 def test_edits_on_either_side_of_a_move_are_judged_without_it():
@@ -78,7 +90,7 @@ def test_edits_on_either_side_of_a_move_are_judged_without_it():
 
 
 def test_a_stash_takes_a_weakening_back_and_its_pop_does_not_hide_it():
-    run = hooked(hooked(Run(), "./edit.sh", TWO, ONE), "git stash", ONE, TWO)
+    run = hooked(hooked(Run().fails(), "./edit.sh", TWO, ONE), "git stash", ONE, TWO)
     assert levels(run) == []
     assert levels(hooked(run, "git stash pop", TWO, ONE)) == ["problem"]
 

@@ -31,8 +31,13 @@ def play(program, binary, answers, *, root, start, home):
     namespaces = ["unshare", *(["-r"] if os.geteuid() else []), "--net", "--pid", "--mount-proc", "--kill-child"]
     done = subprocess.run(
         [*namespaces, sys.executable, __file__],
-        input=json.dumps(plan), cwd=start, env=environment, capture_output=True, text=True, timeout=_TIMEOUT_S,
-    )  # fmt: skip
+        input=json.dumps(plan),
+        cwd=start,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=_TIMEOUT_S,
+    )
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout
 

@@ -27,10 +27,19 @@ class ToyHooks(Hooks):
         if not isinstance(fields, dict) or "chat" not in fields:
             raise BadInput("The hook's input has no chat.")
         return Payload(
-            client=client, stage=self.events[fields["on"]], event=fields["on"], session=fields["chat"], subagent=None,
-            cwd=fields["dir"], transcript="", call=fields.get("id", ""), prompt="", continues=None, duration_ms=None,
+            client=client,
+            stage=self.events[fields["on"]],
+            event=fields["on"],
+            session=fields["chat"],
+            subagent=None,
+            cwd=fields["dir"],
+            transcript="",
+            call=fields.get("id", ""),
+            prompt="",
+            continues=None,
+            duration_ms=None,
             fields=fields,
-        )  # fmt: skip
+        )
 
     def tool_use(self, payload):
         return use_of(payload.fields, payload.cwd)

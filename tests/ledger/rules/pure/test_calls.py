@@ -89,41 +89,55 @@ def amended(*gates, **others):
     return By(ev.ContractAdopted(contract=terms(gate=gates, **others)), OWNER)
 
 
-@cases("history, then", {
-    "no gate": ([task()], ruled("allow", "no gate applies")),
-    "a hold": (
-        [gated(gate("hold", expires_minutes=5))], ruled("hold", "gate 1 holds it", fingerprint="f", expires_minutes=5)),
-    "a denial": ([gated(DENY)], ruled("deny", "gate 1 denies it")),
-    "a fatal denial": ([gated(gate("deny", fatal=True, reason="Never"))], ruled("deny", "Never", *FATAL)),
-    "asking again while it waits": ([gated(HOLD), HELD], (Ruling("c1", "hold", "it is large"), [])),
-    "an approval": ([gated(HOLD), HELD, approved(HOUR + 1)], ALLOWED_ONCE),
-    "of other arguments": ([gated(HOLD), replace(HELD, fingerprint="g"), approved()], HELD_ANEW),
-    "that has expired": ([gated(HOLD), HELD, approved(HOUR)], HELD_ANEW),
-    "that was claimed": ([gated(HOLD), HELD, approved(), CLAIMED], HELD_ANEW),
-    "that is recorded again after its claim": ([gated(HOLD), HELD, approved(), CLAIMED, approved()], HELD_ANEW),
-    "an old approval does not beat a later deny": (
-        [gated(HOLD), HELD, approved(), amended(DENY)], ruled("deny", "gate 1 denies it")),
-    "nor a later list of tools": (
-        [gated(HOLD), HELD, approved(), amended(allowed_tools=())],
-        ruled("deny", "refund is not among the allowed tools")),
-    "nor a later rejection": ([gated(HOLD), HELD, approved(), REJECTED], ruled("deny", "dana rejected this call")),
-    "nor a close": ([gated(HOLD), HELD, approved(), STOPPED], ruled("deny", "the run was closed as blocked")),
-    "a rejection is final": ([gated(HOLD), HELD, REJECTED, approved()], ruled("deny", "dana rejected this call")),
-    "waiting ends with the run": ([gated(HOLD), HELD, STOPPED], ruled("deny", "the run was closed as blocked")),
-    "a copy": ([task(), COPIED], (Ruling("c2", "deny", "the run is a copy from another ledger"), [])),
-    "past the budget": ([task(budget=ONE_CALL), acted()], ruled("deny", "the run's budget is spent", *SPENT)),
-    "which leaves a PASS standing": (
-        [task(budget=ONE_CALL), *PASSED, acted()], ruled("deny", "the run's budget is spent")),
-    "a held call was already counted": ([gated(HOLD, budget=ONE_CALL), HELD, approved()], ALLOWED_ONCE),
-    "a hold that is good for a time": (
-        [gated(HOLD, valid_for="2h")], ruled("hold", "gate 1 holds it", fingerprint="f", lapses_us=3 * HOUR)),
-    "only a hold lapses": ([task(valid_for="2h")], ruled("allow", "no gate applies")),
-    "asking again before it lapses": (
-        [gated(HOLD), replace(HELD, lapses_us=HOUR + 1)], (Ruling("c1", "hold", "it is large"), [])),
-    "and after": ([gated(HOLD), LAPSING], HELD_ANEW),
-    "an approval outlasts the time to give it": ([gated(HOLD), LAPSING, approved()], ALLOWED_ONCE),
-    "but not a change to a named artifact": ([gated(HOLD), HELD, approved(), ORDER_CHANGED], HELD_ANEW),
-})  # fmt: skip
+@cases(
+    "history, then",
+    {
+        "no gate": ([task()], ruled("allow", "no gate applies")),
+        "a hold": (
+            [gated(gate("hold", expires_minutes=5))],
+            ruled("hold", "gate 1 holds it", fingerprint="f", expires_minutes=5),
+        ),
+        "a denial": ([gated(DENY)], ruled("deny", "gate 1 denies it")),
+        "a fatal denial": ([gated(gate("deny", fatal=True, reason="Never"))], ruled("deny", "Never", *FATAL)),
+        "asking again while it waits": ([gated(HOLD), HELD], (Ruling("c1", "hold", "it is large"), [])),
+        "an approval": ([gated(HOLD), HELD, approved(HOUR + 1)], ALLOWED_ONCE),
+        "of other arguments": ([gated(HOLD), replace(HELD, fingerprint="g"), approved()], HELD_ANEW),
+        "that has expired": ([gated(HOLD), HELD, approved(HOUR)], HELD_ANEW),
+        "that was claimed": ([gated(HOLD), HELD, approved(), CLAIMED], HELD_ANEW),
+        "that is recorded again after its claim": ([gated(HOLD), HELD, approved(), CLAIMED, approved()], HELD_ANEW),
+        "an old approval does not beat a later deny": (
+            [gated(HOLD), HELD, approved(), amended(DENY)],
+            ruled("deny", "gate 1 denies it"),
+        ),
+        "nor a later list of tools": (
+            [gated(HOLD), HELD, approved(), amended(allowed_tools=())],
+            ruled("deny", "refund is not among the allowed tools"),
+        ),
+        "nor a later rejection": ([gated(HOLD), HELD, approved(), REJECTED], ruled("deny", "dana rejected this call")),
+        "nor a close": ([gated(HOLD), HELD, approved(), STOPPED], ruled("deny", "the run was closed as blocked")),
+        "a rejection is final": ([gated(HOLD), HELD, REJECTED, approved()], ruled("deny", "dana rejected this call")),
+        "waiting ends with the run": ([gated(HOLD), HELD, STOPPED], ruled("deny", "the run was closed as blocked")),
+        "a copy": ([task(), COPIED], (Ruling("c2", "deny", "the run is a copy from another ledger"), [])),
+        "past the budget": ([task(budget=ONE_CALL), acted()], ruled("deny", "the run's budget is spent", *SPENT)),
+        "which leaves a PASS standing": (
+            [task(budget=ONE_CALL), *PASSED, acted()],
+            ruled("deny", "the run's budget is spent"),
+        ),
+        "a held call was already counted": ([gated(HOLD, budget=ONE_CALL), HELD, approved()], ALLOWED_ONCE),
+        "a hold that is good for a time": (
+            [gated(HOLD, valid_for="2h")],
+            ruled("hold", "gate 1 holds it", fingerprint="f", lapses_us=3 * HOUR),
+        ),
+        "only a hold lapses": ([task(valid_for="2h")], ruled("allow", "no gate applies")),
+        "asking again before it lapses": (
+            [gated(HOLD), replace(HELD, lapses_us=HOUR + 1)],
+            (Ruling("c1", "hold", "it is large"), []),
+        ),
+        "and after": ([gated(HOLD), LAPSING], HELD_ANEW),
+        "an approval outlasts the time to give it": ([gated(HOLD), LAPSING, approved()], ALLOWED_ONCE),
+        "but not a change to a named artifact": ([gated(HOLD), HELD, approved(), ORDER_CHANGED], HELD_ANEW),
+    },
+)
 def test_deciding_a_call(history, then):
     assert when(decide_call, history, HOUR, request()) == then
 
@@ -166,38 +180,71 @@ def allowed(tool="refund", **amounts):
     return logged("allow", "", tool=tool, amounts=amounts)
 
 
-@cases("history, arguments, decision, why", {
-    "within a limit": ([gated(SMALL, DENY)], {"amount": 100}, "allow", "gate 1 allows it"),
-    "with the gate's reason": ([gated(gate("allow", reason="Fine"))], {}, "allow", "Fine"),
-    "beyond a limit": ([gated(SMALL)], {"amount": 101}, "hold", BEYOND),
-    "beyond two": ([gated(SMALL, SMALL, DENY)], {"amount": 101}, "deny", BEYOND),
-    "a later gate may allow more": ([gated(SMALL, gate("allow"))], {"amount": 101}, "allow", "gate 2 allows it"),
-    "but not what could not be read": (
-        [gated(SMALL, SMALL, gate("allow"))], {}, "hold", "gate 1 cannot evaluate amount"),
-    "which a later gate may deny": ([gated(SMALL, DENY)], {}, "deny", "gate 1 cannot evaluate amount"),
-    "a call of another kind": ([gated(IN_EUROS)], {"amount": 101, "currency": "USD"}, "allow", "no gate applies"),
-    "a denial that does not match": (
-        [gated(gate("deny", where={"amount": {"min": 5}}))], {"amount": 4}, "allow", "no gate applies"),
-    "another tool's gate": ([gated(gate("deny", "send"), gate("hold", "ref*"))], {}, "hold", "gate 2 holds it"),
-    "a task cannot lift a project's gate": (
-        [gated(gate("allow"), gate("hold", inherited=True))], {}, "hold", "gate 2 holds it"),
-    "nor a project a task's": ([gated(DENY, gate("hold", inherited=True))], {}, "deny", "gate 1 denies it"),
-    "a project's allowance": ([gated(gate("allow", inherited=True))], {}, "allow", "gate 1 allows it"),
-    "a listed tool": ([task(allowed_tools=("read", "ref*"))], {}, "allow", "no gate applies"),
-    "that the project does not list": (
-        [task(allowed_tools=("refund",), inherited_tools=("read",))], {}, "deny",
-        "refund is not among the allowed tools"),
-    "the last of its calls": (
-        [gated(gate("allow", max_calls=2)), allowed(), allowed("send")], {}, "allow", "gate 1 allows it"),
-    "one more": (
-        [gated(gate("allow", max_calls=2)), allowed(), allowed()], {}, "hold", "the 2 calls of gate 1 are used"),
-    "an approved call counts": (
-        [gated(gate("allow", max_calls=1)), HELD, approved(), CLAIMED], {}, "hold", "the 1 calls of gate 1 are used"),
-    "up to a total": (
-        [gated(TOTAL), allowed(amount=0.2, tip=9), allowed("send", amount=9)], {"amount": 0.1}, "allow",
-        "gate 1 allows it"),
-    "past it": ([gated(TOTAL), allowed(amount=0.1), allowed(amount=0.1)], {"amount": 0.11}, "hold", BEYOND),
-})  # fmt: skip
+@cases(
+    "history, arguments, decision, why",
+    {
+        "within a limit": ([gated(SMALL, DENY)], {"amount": 100}, "allow", "gate 1 allows it"),
+        "with the gate's reason": ([gated(gate("allow", reason="Fine"))], {}, "allow", "Fine"),
+        "beyond a limit": ([gated(SMALL)], {"amount": 101}, "hold", BEYOND),
+        "beyond two": ([gated(SMALL, SMALL, DENY)], {"amount": 101}, "deny", BEYOND),
+        "a later gate may allow more": ([gated(SMALL, gate("allow"))], {"amount": 101}, "allow", "gate 2 allows it"),
+        "but not what could not be read": (
+            [gated(SMALL, SMALL, gate("allow"))],
+            {},
+            "hold",
+            "gate 1 cannot evaluate amount",
+        ),
+        "which a later gate may deny": ([gated(SMALL, DENY)], {}, "deny", "gate 1 cannot evaluate amount"),
+        "a call of another kind": ([gated(IN_EUROS)], {"amount": 101, "currency": "USD"}, "allow", "no gate applies"),
+        "a denial that does not match": (
+            [gated(gate("deny", where={"amount": {"min": 5}}))],
+            {"amount": 4},
+            "allow",
+            "no gate applies",
+        ),
+        "another tool's gate": ([gated(gate("deny", "send"), gate("hold", "ref*"))], {}, "hold", "gate 2 holds it"),
+        "a task cannot lift a project's gate": (
+            [gated(gate("allow"), gate("hold", inherited=True))],
+            {},
+            "hold",
+            "gate 2 holds it",
+        ),
+        "nor a project a task's": ([gated(DENY, gate("hold", inherited=True))], {}, "deny", "gate 1 denies it"),
+        "a project's allowance": ([gated(gate("allow", inherited=True))], {}, "allow", "gate 1 allows it"),
+        "a listed tool": ([task(allowed_tools=("read", "ref*"))], {}, "allow", "no gate applies"),
+        "that the project does not list": (
+            [task(allowed_tools=("refund",), inherited_tools=("read",))],
+            {},
+            "deny",
+            "refund is not among the allowed tools",
+        ),
+        "the last of its calls": (
+            [gated(gate("allow", max_calls=2)), allowed(), allowed("send")],
+            {},
+            "allow",
+            "gate 1 allows it",
+        ),
+        "one more": (
+            [gated(gate("allow", max_calls=2)), allowed(), allowed()],
+            {},
+            "hold",
+            "the 2 calls of gate 1 are used",
+        ),
+        "an approved call counts": (
+            [gated(gate("allow", max_calls=1)), HELD, approved(), CLAIMED],
+            {},
+            "hold",
+            "the 1 calls of gate 1 are used",
+        ),
+        "up to a total": (
+            [gated(TOTAL), allowed(amount=0.2, tip=9), allowed("send", amount=9)],
+            {"amount": 0.1},
+            "allow",
+            "gate 1 allows it",
+        ),
+        "past it": ([gated(TOTAL), allowed(amount=0.1), allowed(amount=0.1)], {"amount": 0.11}, "hold", BEYOND),
+    },
+)
 def test_what_the_gates_say(history, arguments, decision, why):
     ruling = when(would_decide, history, request(arguments))
     assert (ruling, bool(ruling)) == (Ruling("c2", decision, why), decision == "allow")
@@ -221,19 +268,31 @@ def on_command(decision, pattern):
 GONE = "key=[REDACTED] #sha256:0"
 
 
-@cases("gates, commands, decision", {
-    "the strictest command": ([on_command("hold", "^ls"), on_command("deny", "^rm")], ["ls", "rm"], "deny"),
-    "a pattern about the whole line": ([on_command("deny", r"ls \| sh")], ["ls", "sh"], "deny"),
-    "that no allowance of a command lifts": (
-        [on_command("allow", ".*"), on_command("hold", r"\|")], ["ls", "sh"], "hold"),
-    "a command that an earlier gate allows": (
-        [on_command("allow", "rm a"), on_command("deny", "rm")], ["ls", "rm a"], "allow"),
-    "nor one of the line": ([on_command("allow", r"ls \| sh"), on_command("hold", r"\|")], ["ls", "sh"], "hold"),
-    "a pattern that is gone": ([on_command("deny", GONE)], ["ls", "sh"], "deny"),
-    "a command that cannot be read": ([on_command("hold", r"\|")], ["ls", None], "hold"),
-    "which does not hide the whole line": (
-        [on_command("hold", "^x"), on_command("deny", r"\|")], ["ls", None], "deny"),
-})  # fmt: skip
+@cases(
+    "gates, commands, decision",
+    {
+        "the strictest command": ([on_command("hold", "^ls"), on_command("deny", "^rm")], ["ls", "rm"], "deny"),
+        "a pattern about the whole line": ([on_command("deny", r"ls \| sh")], ["ls", "sh"], "deny"),
+        "that no allowance of a command lifts": (
+            [on_command("allow", ".*"), on_command("hold", r"\|")],
+            ["ls", "sh"],
+            "hold",
+        ),
+        "a command that an earlier gate allows": (
+            [on_command("allow", "rm a"), on_command("deny", "rm")],
+            ["ls", "rm a"],
+            "allow",
+        ),
+        "nor one of the line": ([on_command("allow", r"ls \| sh"), on_command("hold", r"\|")], ["ls", "sh"], "hold"),
+        "a pattern that is gone": ([on_command("deny", GONE)], ["ls", "sh"], "deny"),
+        "a command that cannot be read": ([on_command("hold", r"\|")], ["ls", None], "hold"),
+        "which does not hide the whole line": (
+            [on_command("hold", "^x"), on_command("deny", r"\|")],
+            ["ls", None],
+            "deny",
+        ),
+    },
+)
 def test_a_shell_line_is_read_whole_and_command_by_command(gates, commands, decision):
     line = request({"command": " | ".join(map(str, commands))}, readings=[{"command": each} for each in commands])
     assert when(would_decide, [gated(*gates)], line).decision == decision
@@ -251,15 +310,18 @@ def test_a_line_on_which_a_pattern_runs_out_of_time_is_stopped():
     assert when(would_decide, [start], replace(line, matcher=SlowOnPipes())) == then
 
 
-@cases("contract, then", {
-    "no gate": (terms(), False),
-    "a plain allowance": (terms(gate=(gate("allow"),), allowed_tools=("refund",)), False),
-    "another tool's gate": (terms(gate=(gate("deny", "send"),)), False),
-    "a hold": (terms(gate=(HOLD,)), True),
-    "a limit": (terms(gate=(SMALL,)), True),
-    "a cap": (terms(gate=(gate("allow", max_calls=0),)), True),
-    "a list": (terms(allowed_tools=("send",)), True),
-})  # fmt: skip
+@cases(
+    "contract, then",
+    {
+        "no gate": (terms(), False),
+        "a plain allowance": (terms(gate=(gate("allow"),), allowed_tools=("refund",)), False),
+        "another tool's gate": (terms(gate=(gate("deny", "send"),)), False),
+        "a hold": (terms(gate=(HOLD,)), True),
+        "a limit": (terms(gate=(SMALL,)), True),
+        "a cap": (terms(gate=(gate("allow", max_calls=0),)), True),
+        "a list": (terms(allowed_tools=("send",)), True),
+    },
+)
 def test_whether_a_tool_could_be_stopped(contract, then):
     assert might_stop(contract, ["refund"]) is then
 
@@ -293,20 +355,24 @@ SETTLED = {
 }
 
 
-@cases("history, actor, then", SETTLED | {
-    "one that waits": ([HELD], OWNER, approval()),
-    "by a checker": ([HELD], CHECKER, refused("no self-sign-off", "only the owner can approve a call")),
-    "whatever was observed meanwhile": ([HELD, CARRIED_OUT], OWNER, approval()),
-    "one with no fingerprint": ([replace(HELD, fingerprint=None)], OWNER, approval()),
-    "twice": ([HELD, approved(HOUR + 1)], OWNER, []),
-    "again, once it has expired": ([HELD, approved(HOUR)], OWNER, approval()),
-    "and then a third time": ([HELD, approved(1), approved()], OWNER, []),
-    "one that was rejected": ([HELD, REJECTED], OWNER, one_call("dana has rejected call c1")),
-    "just before it lapses": ([replace(HELD, lapses_us=HOUR + 1)], OWNER, approval()),
-    "once it has lapsed": ([amended(valid_for="1h"), LAPSING], OWNER, one_call("c1 was held more than 1h ago")),
-    "again, once it has lapsed": ([amended(valid_for="1h"), LAPSING, approved(1)], OWNER, one_call("has expired")),
-    "again, once a named artifact has changed": ([HELD, approved(), ORDER_CHANGED], OWNER, approval()),
-})  # fmt: skip
+@cases(
+    "history, actor, then",
+    SETTLED
+    | {
+        "one that waits": ([HELD], OWNER, approval()),
+        "by a checker": ([HELD], CHECKER, refused("no self-sign-off", "only the owner can approve a call")),
+        "whatever was observed meanwhile": ([HELD, CARRIED_OUT], OWNER, approval()),
+        "one with no fingerprint": ([replace(HELD, fingerprint=None)], OWNER, approval()),
+        "twice": ([HELD, approved(HOUR + 1)], OWNER, []),
+        "again, once it has expired": ([HELD, approved(HOUR)], OWNER, approval()),
+        "and then a third time": ([HELD, approved(1), approved()], OWNER, []),
+        "one that was rejected": ([HELD, REJECTED], OWNER, one_call("dana has rejected call c1")),
+        "just before it lapses": ([replace(HELD, lapses_us=HOUR + 1)], OWNER, approval()),
+        "once it has lapsed": ([amended(valid_for="1h"), LAPSING], OWNER, one_call("c1 was held more than 1h ago")),
+        "again, once it has lapsed": ([amended(valid_for="1h"), LAPSING, approved(1)], OWNER, one_call("has expired")),
+        "again, once a named artifact has changed": ([HELD, approved(), ORDER_CHANGED], OWNER, approval()),
+    },
+)
 def test_approving(history, actor, then):
     assert when(decide_approval, [task(), *history], actor, HOUR, "c1", None, "Why") == then
 
@@ -331,50 +397,68 @@ def only(names):
 MANY = tuple("abcdefghijkl")
 
 
-@cases("contract, actor, then", {
-    "one who is listed": ({"approvers": ("kim", "lee")}, CHECKER, approval()),
-    "however the name is cased": ({"approvers": ("LEE",)}, Actor("Lee", "checker"), approval()),
-    "the owner too": ({"approvers": ("lee",)}, OWNER, approval()),
-    "nobody else": ({"approvers": ("kim", "sam")}, CHECKER, only("dana, kim or sam")),
-    "not the worker, though it is listed": ({"approvers": ("kim",)}, Actor("kim", "worker"), only("dana or kim")),
-    "with no owner, one who is listed": ({"approvers": ("dana",), "owner": None}, OWNER, approval()),
-    "and not whoever acts as the owner": ({"approvers": ("kim",), "owner": None}, OWNER, only("kim")),
-    "a long list is cut short": (
-        {"approvers": MANY, "owner": None}, CHECKER, only("a, b, c, d, e, f, g, h, i, j or 2 more")),
-})  # fmt: skip
+@cases(
+    "contract, actor, then",
+    {
+        "one who is listed": ({"approvers": ("kim", "lee")}, CHECKER, approval()),
+        "however the name is cased": ({"approvers": ("LEE",)}, Actor("Lee", "checker"), approval()),
+        "the owner too": ({"approvers": ("lee",)}, OWNER, approval()),
+        "nobody else": ({"approvers": ("kim", "sam")}, CHECKER, only("dana, kim or sam")),
+        "not the worker, though it is listed": ({"approvers": ("kim",)}, Actor("kim", "worker"), only("dana or kim")),
+        "with no owner, one who is listed": ({"approvers": ("dana",), "owner": None}, OWNER, approval()),
+        "and not whoever acts as the owner": ({"approvers": ("kim",), "owner": None}, OWNER, only("kim")),
+        "a long list is cut short": (
+            {"approvers": MANY, "owner": None},
+            CHECKER,
+            only("a, b, c, d, e, f, g, h, i, j or 2 more"),
+        ),
+    },
+)
 def test_who_may_approve(contract, actor, then):
     assert when(decide_approval, [task(**contract), HELD], actor, HOUR, "c1", None, "Why") == then
 
 
-@cases("history, actor, then", SETTLED | {
-    "one that waits": ([HELD], OWNER, [ev.CallRejected(call="c1", reason="Why")]),
-    "one that was approved": ([HELD, approved()], OWNER, [ev.CallRejected(call="c1", reason="Why")]),
-    "twice": ([HELD, REJECTED], OWNER, []),
-    "too late, twice": ([HELD, approved(), CLAIMED, REJECTED], OWNER, one_call("already claimed")),
-    "by a checker": ([HELD], CHECKER, refused("no self-sign-off", "only the owner can reject a call")),
-    "by an approver": ([amended(approvers=("lee",)), HELD], CHECKER, [ev.CallRejected(call="c1", reason="Why")]),
-    "one that has lapsed": ([replace(HELD, lapses_us=0)], OWNER, [ev.CallRejected(call="c1", reason="Why")]),
-})  # fmt: skip
+@cases(
+    "history, actor, then",
+    SETTLED
+    | {
+        "one that waits": ([HELD], OWNER, [ev.CallRejected(call="c1", reason="Why")]),
+        "one that was approved": ([HELD, approved()], OWNER, [ev.CallRejected(call="c1", reason="Why")]),
+        "twice": ([HELD, REJECTED], OWNER, []),
+        "too late, twice": ([HELD, approved(), CLAIMED, REJECTED], OWNER, one_call("already claimed")),
+        "by a checker": ([HELD], CHECKER, refused("no self-sign-off", "only the owner can reject a call")),
+        "by an approver": ([amended(approvers=("lee",)), HELD], CHECKER, [ev.CallRejected(call="c1", reason="Why")]),
+        "one that has lapsed": ([replace(HELD, lapses_us=0)], OWNER, [ev.CallRejected(call="c1", reason="Why")]),
+    },
+)
 def test_rejecting(history, actor, then):
     assert when(decide_rejection, [task(), *history], actor, "c1", "Why") == then
 
 
-@cases("history, then", {
-    "an approval": ([HELD, approved(HOUR + 1)], ALLOWED_ONCE),
-    "none yet": ([HELD], (Ruling("c1", "hold", "it is large"), [])),
-    "one that has expired": ([HELD, approved(HOUR)], (Ruling("c1", "hold", "its approval has expired"), [])),
-    "twice": ([HELD, approved(), CLAIMED], one_call("already claimed")),
-    "after it was carried out": ([HELD, approved(), CLAIMED, CARRIED_OUT], one_call("already carried out")),
-    "with other arguments": ([replace(HELD, fingerprint="g"), approved()], one_call("redacted or erased")),
-    "that were swapped in later": ([replace(HELD, fingerprint="g"), HELD, approved()], one_call("redacted or erased")),
-    "after a later deny": ([HELD, approved(), amended(DENY)], ruled("deny", "gate 1 denies it")),
-    "after a named artifact changed": (
-        [HELD, approved(), ORDER_CHANGED], (Ruling("c1", "hold", "its approval ended when order:A changed"), [])),
-    "and a new approval": ([HELD, approved(), ORDER_CHANGED, approved()], ALLOWED_ONCE),
-    "one that changed before the approval": ([HELD, ORDER_CHANGED, approved()], ALLOWED_ONCE),
-    "one that is first heard of": ([HELD, approved(), edited("order:A", None, "named:1", None)], ALLOWED_ONCE),
-    "after a file changed": ([HELD, approved(), edited()], ALLOWED_ONCE),
-})  # fmt: skip
+@cases(
+    "history, then",
+    {
+        "an approval": ([HELD, approved(HOUR + 1)], ALLOWED_ONCE),
+        "none yet": ([HELD], (Ruling("c1", "hold", "it is large"), [])),
+        "one that has expired": ([HELD, approved(HOUR)], (Ruling("c1", "hold", "its approval has expired"), [])),
+        "twice": ([HELD, approved(), CLAIMED], one_call("already claimed")),
+        "after it was carried out": ([HELD, approved(), CLAIMED, CARRIED_OUT], one_call("already carried out")),
+        "with other arguments": ([replace(HELD, fingerprint="g"), approved()], one_call("redacted or erased")),
+        "that were swapped in later": (
+            [replace(HELD, fingerprint="g"), HELD, approved()],
+            one_call("redacted or erased"),
+        ),
+        "after a later deny": ([HELD, approved(), amended(DENY)], ruled("deny", "gate 1 denies it")),
+        "after a named artifact changed": (
+            [HELD, approved(), ORDER_CHANGED],
+            (Ruling("c1", "hold", "its approval ended when order:A changed"), []),
+        ),
+        "and a new approval": ([HELD, approved(), ORDER_CHANGED, approved()], ALLOWED_ONCE),
+        "one that changed before the approval": ([HELD, ORDER_CHANGED, approved()], ALLOWED_ONCE),
+        "one that is first heard of": ([HELD, approved(), edited("order:A", None, "named:1", None)], ALLOWED_ONCE),
+        "after a file changed": ([HELD, approved(), edited()], ALLOWED_ONCE),
+    },
+)
 def test_claiming(history, then):
     assert when(decide_claim, [gated(HOLD), *history], HOUR, "c1", request()) == then
 
@@ -387,17 +471,20 @@ def test_a_claim_needs_the_arguments_that_were_stored():
     assert (claim({"amount": 5}), claim(None)) == (ALLOWED_ONCE, one_call("redacted or erased"))
 
 
-@cases("history, queued, waiting", {
-    "a held call": ([HELD], ["c1"], {"c1"}),
-    "with no fingerprint": ([replace(HELD, fingerprint=None)], ["c1"], {"c1"}),
-    "two calls": ([HELD, replace(HELD, call="c3", fingerprint="g")], ["c1", "c3"], {"c1", "c3"}),
-    "one that is approved": ([HELD, approved()], ["c1"], set()),
-    "until it is claimed": ([HELD, approved(), CLAIMED], [], set()),
-    "one that is rejected": ([HELD, REJECTED], [], set()),
-    "one that lapsed and was asked for anew": ([LAPSING, replace(HELD, call="c3")], ["c3"], {"c3"}),
-    "or whose approval expired": ([HELD, approved(1), replace(HELD, call="c3")], ["c3"], {"c3"}),
-    "none in a closed run": ([HELD, approved(), STOPPED], [], set()),
-})  # fmt: skip
+@cases(
+    "history, queued, waiting",
+    {
+        "a held call": ([HELD], ["c1"], {"c1"}),
+        "with no fingerprint": ([replace(HELD, fingerprint=None)], ["c1"], {"c1"}),
+        "two calls": ([HELD, replace(HELD, call="c3", fingerprint="g")], ["c1", "c3"], {"c1", "c3"}),
+        "one that is approved": ([HELD, approved()], ["c1"], set()),
+        "until it is claimed": ([HELD, approved(), CLAIMED], [], set()),
+        "one that is rejected": ([HELD, REJECTED], [], set()),
+        "one that lapsed and was asked for anew": ([LAPSING, replace(HELD, call="c3")], ["c3"], {"c3"}),
+        "or whose approval expired": ([HELD, approved(1), replace(HELD, call="c3")], ["c3"], {"c3"}),
+        "none in a closed run": ([HELD, approved(), STOPPED], [], set()),
+    },
+)
 def test_which_calls_are_in_the_queue_and_which_wait_for_a_person(history, queued, waiting):
     state = given(task(), *history)
     assert ([call for call, hold in state.holds.items() if is_queued(state, hold)], state.waiting) == (queued, waiting)
@@ -420,28 +507,35 @@ UNKNOWN = ran(result="unknown")
 TOO_LONG = "'unit' has been unknown for longer than {} hours."
 
 
-@cases("budget, history, then", {
-    "no limits": ({}, [acted(), UNKNOWN], []),
-    "at a limit": ({"tool_calls": 1, "minutes": 120, "tokens": 0, "cost_usd": 0}, [acted()], []),
-    "calls": ({"tool_calls": 1}, [acted(), acted()], SPENT),
-    "minutes": ({"minutes": 119}, [], out_of("minutes", 119)),
-    "tokens": ({"tokens": 5}, [used(input_tokens=3, output_tokens=3)], out_of("tokens", 5)),
-    "money": ({"cost_usd": 0.3}, [used(cost_usd=0.31)], out_of("cost_usd", 0.3)),
-    "but not by a rounding error": ({"cost_usd": 0.3}, [used(cost_usd=0.1), used(cost_usd=0.2)], []),
-    "a PASS stands": ({"minutes": 1}, [*PASSED, acted()], []),
-    "a partial one does not": ({"minutes": 1}, [ran(), verdict(partial=True)], out_of("minutes", 1, unit=2)),
-    "a closed run": ({"minutes": 1}, [By(STOPPED, at=HOUR)], []),
-    "a copy": ({"minutes": 1}, [COPIED], []),
-    "unknown, for as long as is allowed": ({"unknown_hours": 1}, [By(UNKNOWN, at=HOUR)], []),
-    "for longer, however often it runs": (
-        {"unknown_hours": 1}, [By(UNKNOWN, at=HOUR - 1), By(UNKNOWN, at=2 * HOUR)],
-        closed_as("insufficient_evidence", "budget", TOO_LONG.format(1), unit=3)),
-    "where none is allowed": (
-        {"unknown_hours": 0}, [By(UNKNOWN, at=2 * HOUR - 1)],
-        closed_as("insufficient_evidence", "budget", TOO_LONG.format(0), unit=2)),
-    "but known since": ({"unknown_hours": 1}, [UNKNOWN, ran(result="fail")], []),
-    "or deferred": ({"unknown_hours": 1}, [UNKNOWN, deferred("unit")], []),
-})  # fmt: skip
+@cases(
+    "budget, history, then",
+    {
+        "no limits": ({}, [acted(), UNKNOWN], []),
+        "at a limit": ({"tool_calls": 1, "minutes": 120, "tokens": 0, "cost_usd": 0}, [acted()], []),
+        "calls": ({"tool_calls": 1}, [acted(), acted()], SPENT),
+        "minutes": ({"minutes": 119}, [], out_of("minutes", 119)),
+        "tokens": ({"tokens": 5}, [used(input_tokens=3, output_tokens=3)], out_of("tokens", 5)),
+        "money": ({"cost_usd": 0.3}, [used(cost_usd=0.31)], out_of("cost_usd", 0.3)),
+        "but not by a rounding error": ({"cost_usd": 0.3}, [used(cost_usd=0.1), used(cost_usd=0.2)], []),
+        "a PASS stands": ({"minutes": 1}, [*PASSED, acted()], []),
+        "a partial one does not": ({"minutes": 1}, [ran(), verdict(partial=True)], out_of("minutes", 1, unit=2)),
+        "a closed run": ({"minutes": 1}, [By(STOPPED, at=HOUR)], []),
+        "a copy": ({"minutes": 1}, [COPIED], []),
+        "unknown, for as long as is allowed": ({"unknown_hours": 1}, [By(UNKNOWN, at=HOUR)], []),
+        "for longer, however often it runs": (
+            {"unknown_hours": 1},
+            [By(UNKNOWN, at=HOUR - 1), By(UNKNOWN, at=2 * HOUR)],
+            closed_as("insufficient_evidence", "budget", TOO_LONG.format(1), unit=3),
+        ),
+        "where none is allowed": (
+            {"unknown_hours": 0},
+            [By(UNKNOWN, at=2 * HOUR - 1)],
+            closed_as("insufficient_evidence", "budget", TOO_LONG.format(0), unit=2),
+        ),
+        "but known since": ({"unknown_hours": 1}, [UNKNOWN, ran(result="fail")], []),
+        "or deferred": ({"unknown_hours": 1}, [UNKNOWN, deferred("unit")], []),
+    },
+)
 def test_limits_after_two_hours(budget, history, then):
     assert when(decide_limits, [task(budget=Budget(**budget)), *history], 2 * HOUR) == then
 
@@ -449,12 +543,17 @@ def test_limits_after_two_hours(budget, history, then):
 CHANGED_AGAIN = "'wording' failed in the last round that the contract allows, and the work changed again."
 
 
-@cases("history, then", {
-    "its other results may still come": ([], []),
-    "but no further change": (
-        [restored()], closed_as("timebox", "budget", CHANGED_AGAIN, discrepancy="wording", unit=2, fee=3)),
-    "unless the failure is deferred": ([deferred("wording"), restored()], []),
-})  # fmt: skip
+@cases(
+    "history, then",
+    {
+        "its other results may still come": ([], []),
+        "but no further change": (
+            [restored()],
+            closed_as("timebox", "budget", CHANGED_AGAIN, discrepancy="wording", unit=2, fee=3),
+        ),
+        "unless the failure is deferred": ([deferred("wording"), restored()], []),
+    },
+)
 def test_after_a_failure_in_the_last_round(history, then):
     assert when(decide_limits, [*LAST_ROUND, judged(result="fail"), *history], 0) == then
 
@@ -468,25 +567,33 @@ def at(minute, event):
     return By(by.event, by.actor, minute * MINUTE)
 
 
-@cases("history, minutes", {
-    "from the start": ([], 50),
-    "until the close": ([at(30, STOPPED), at(40, DONE)], 20),
-    "a clock that was set back": ([at(5, STOPPED)], 0),
-    "not while a call waits": ([at(20, HELD), at(30, ran())], 10),
-    "again once it is decided": (
-        [at(20, HELD), at(25, approved()), at(30, replace(HELD, call="c3")), at(40, ev.CallRejected(call="c3"))], 35),
-    "a wait that seems to end before it began": ([at(20, HELD), at(15, REJECTED)], 50),
-    "not once the work is handed over": ([ran(), at(20, verdict(unit=2))], 10),
-    "even if a judge has yet to speak": (
-        [at(20, ev.ContractAdopted(contract=terms(UNIT, WORDING, budget=Budget(minutes=99)))),
-         at(20, verdict(partial=True, unit=2))],
-        10),
-    "but while a check has yet to run": ([ADDED, at(20, verdict(partial=True, unit=2))], 50),
-    "or fails": ([at(20, verdict("revise", unit=2))], 50),
-    "again once the agent acts": ([at(20, verdict(unit=2)), at(30, acted())], 40),
-    "or asks to": ([at(20, verdict(unit=2)), at(30, allowed())], 40),
-    "or a file changes": ([at(20, verdict(unit=2)), at(30, edited())], 40),
-})  # fmt: skip
+@cases(
+    "history, minutes",
+    {
+        "from the start": ([], 50),
+        "until the close": ([at(30, STOPPED), at(40, DONE)], 20),
+        "a clock that was set back": ([at(5, STOPPED)], 0),
+        "not while a call waits": ([at(20, HELD), at(30, ran())], 10),
+        "again once it is decided": (
+            [at(20, HELD), at(25, approved()), at(30, replace(HELD, call="c3")), at(40, ev.CallRejected(call="c3"))],
+            35,
+        ),
+        "a wait that seems to end before it began": ([at(20, HELD), at(15, REJECTED)], 50),
+        "not once the work is handed over": ([ran(), at(20, verdict(unit=2))], 10),
+        "even if a judge has yet to speak": (
+            [
+                at(20, ev.ContractAdopted(contract=terms(UNIT, WORDING, budget=Budget(minutes=99)))),
+                at(20, verdict(partial=True, unit=2)),
+            ],
+            10,
+        ),
+        "but while a check has yet to run": ([ADDED, at(20, verdict(partial=True, unit=2))], 50),
+        "or fails": ([at(20, verdict("revise", unit=2))], 50),
+        "again once the agent acts": ([at(20, verdict(unit=2)), at(30, acted())], 40),
+        "or asks to": ([at(20, verdict(unit=2)), at(30, allowed())], 40),
+        "or a file changes": ([at(20, verdict(unit=2)), at(30, edited())], 40),
+    },
+)
 def test_the_minutes_spent_from_minute_10_to_minute_60(history, minutes):
     assert when(allowances, [at(10, task(budget=Budget(minutes=99))), *history], HOUR) == [
         Allowance("minutes", 99, minutes)

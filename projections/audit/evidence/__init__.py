@@ -1,0 +1,1 @@
+"""What a run's record shows about its tests, apart from anything that was said."""
