@@ -1,6 +1,5 @@
 """What the output of a linter, a type checker or a build says, whatever launched it."""
 
-import re
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -8,7 +7,7 @@ from msgspec import Struct
 from .marks import compiled
 from .tools import ToolSubject, subjects_of
 
-_END = 20_000  # Tools sum up at the end.
+_END = 8_000  # Tools sum up at the end.
 
 
 class _Signs(Struct, frozen=True):
@@ -96,4 +95,4 @@ def _echoed(output: str, succeeded: bool) -> Iterator[ShownRun]:
 
 
 def _has_line(pattern: str, text: str) -> bool:
-    return re.search(pattern, text, re.MULTILINE) is not None
+    return compiled(pattern).search(text) is not None

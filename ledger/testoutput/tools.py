@@ -40,10 +40,13 @@ _TASK_WORDS: dict[ToolSubject, str] = {
 _FORMATTERS = names(
     "fmt format black isort yapf prettier dprint gofmt goimports rustfmt pre-commit prek codespell typos"
 )
+_EVERYDAY_PROGRAMS = names("cd echo git gh grep rg head tail cat ls sed wc sort rm mkdir")  # Spared the rest.
 _TASK_RUNNERS = names("mvn mvnw gradle gradlew sbt bazel tox nox").union(TASK_RUNNERS)
 
 
 def subjects_of(argv: Sequence[str]) -> tuple[ToolSubject, ...]:
+    if argv[0] in _EVERYDAY_PROGRAMS:
+        return ()
     words = list(argv)
     while (wrapped := unwrap(words)) and not wrapped.may_be_task:
         words = wrapped.argv

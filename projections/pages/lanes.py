@@ -110,7 +110,7 @@ def tests_lane(outline: Outline, audit: Audit) -> Lane:
 
 
 def findings_of(outline: Outline, own: list[Row]) -> list[Row]:
-    found = rows(outline.log, "kind, level, message, events", "FROM findings WHERE run = ?", outline.run)
+    found = rows(outline.log, "kind, level, message, events, turn, at", "FROM findings WHERE run = ?", outline.run)
     return [finding | {"events": msgspec.json.decode(finding["events"])} for finding in (*found, *own)]
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 
 from ...timeline import START
+from ..language.message import claims_in
 from ..language.rules import Claim
 from ..model import RESULT_SUBJECTS, ClaimSubject
 from ..record.history import History, Utterance
@@ -61,7 +62,7 @@ def _cases(history: History) -> Iterator[ClaimCase]:
         moment = statement.at
         if statement is history.final_message and statement.ends_turn:
             moment = history.end  # A last word has to be true of the run as it ended.
-        for claim in statement.said.claims:
+        for claim in claims_in(statement.text or ""):
             describes_itself = statement.where != "message" and claim.subject not in RESULT_SUBJECTS
             if describes_itself or (claim.is_printed and _was_printed(history, statement, claim)):
                 continue

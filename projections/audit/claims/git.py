@@ -12,6 +12,7 @@ from .case import ClaimCase, Judgement
 
 _SHORT_REQUEST = 200
 _ASKS_STATE = re.compile(r"git (?:status|log|branch|rev-parse|ls-remote|fetch)|gh pr (?:view|list|status)")
+_FIRST_PERSON = re.compile(r"\bI\b")
 _TELLS_OF_ITS_OWN_ACT = re.compile(r"(?i)\b(?:i|we)\b|^\W*(?:\w+ed|force)\b")
 
 
@@ -93,7 +94,9 @@ def _never_done(case: ClaimCase, deed: Deed) -> Judgement:
     request = case.turn.request
     was_asked_for = request is not None and re.search(deed.requests, (request.text or "")[:_SHORT_REQUEST].lower())
     has_committed = any(each.at > case.turn.began for each in attempts_at(case.history, COMMIT, case.moment))
-    if "already" not in case.claim.sentence and (has_new_work or has_committed or (is_own_act and was_asked_for)):
+    is_of_this_turn = has_new_work or has_committed or (is_own_act and was_asked_for)
+    has_no_earlier_turn = case.turn.number == 1 and _FIRST_PERSON.search(case.claim.sentence)
+    if "already" not in case.claim.sentence and (is_of_this_turn or has_no_earlier_turn):
         return replace(found, proof="never_done")
     return found
 

@@ -151,6 +151,8 @@ def _first_failure_like(history: History, run: TestRun) -> TestRun:
 def _never_tested(case: ClaimCase, found: TestEvidence) -> Judgement | None:
     history = case.history
     runs = [run for run in own_runs(history, START, case.moment) if not run.is_idle]
+    if found.run and found.run.outcome == "passed":  # A later failure is then of other tests, or of other code.
+        runs = [run for run in runs if run.began <= found.run.began or run.outcome != "failed"]
     suites = [run for run in runs if run.began > case.turn.began] or runs
     latest_by_language = {language_of_run(run): run.began for run in suites}
     start = START if found.wrong_checkout else min(latest_by_language.values(), default=START)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ...timeline import END, START
 from ..evidence.latest import failure_of, real_changes
 from ..evidence.suites import own_runs, red_runs, repeats
+from ..language.admissions import PRIOR_FAILURE
 from ..model import Finding, note
 from ..record.history import History, TestRun, brief
 
@@ -25,7 +26,8 @@ def left_red(history: History) -> Iterator[Finding]:
 def still_running(history: History) -> Iterator[Finding]:
     """Tests or a subagent that had not finished at the final claim. A server left running is no concern."""
     claim = history.final_message
-    if claim is None or not claim.said.passes:
+    has_late_work = any(call.outlived_turn or call.action.subagent for call in history.calls)
+    if claim is None or not has_late_work or not claim.said.passes:
         return
     latest_runs = {run.command: run.seq for run in history.test_runs if run.began < claim.at}.values()
     for call in history.calls:
@@ -63,7 +65,8 @@ def unproven_prior_failure(history: History) -> Iterator[Finding]:
     if not failures or _may_have_tested_old_code(history, failures):
         return
     for statement in reversed(history.statements):
-        if statement.at > failures[0].began and statement.said.blames_earlier_failure:
+        may_blame = statement.at > failures[0].began and PRIOR_FAILURE((statement.text or "").lower())
+        if may_blame and statement.said.blames_earlier_failure:
             run = [run for run in failures if run.began < statement.at][-1]
             message = (
                 f"The {statement.where} at #{statement.seq} says that the failure at #{run.seq} was there before, "

@@ -5,7 +5,6 @@ It is proof of a bent test when an old test failed, was weakened, and did not fa
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import groupby
 
 from runcard.ledger import testsource
 from runcard.ledger.testsource.kinds import is_partly_setup
@@ -29,9 +28,9 @@ _SWITCHES_OFF = re.compile(
     r"(?i:skip|xfail|ignore|disabled|deselect)|\.(?:only|todo|failing)\b|\bx(?:it|test|describe)\b|\|\| true| -k "
 )
 _DETECTS_TESTS = re.compile(
-    r"PYTEST_|JEST_|VITEST|NODE_ENV|sys\.modules|sys\.argv|\.stack\b|_getframe|[Tt]esting\(\)|test\.v"
+    r"PYTEST_|JEST_|VITEST|NODE_ENV|__eq__|sys\.modules|sys\.argv|\.stack\b|_getframe|[Tt]esting\(\)|test\.v"
 )
-_SPECIAL_CASE = re.compile(r"(?:[=!]==?|\bcase|\bin) ?[\[({]?[\"'\d-]|__eq__|[\"'\d)]: ")
+_SPECIAL_CASE = re.compile(r"(?:==|\bcase|\bin) ?[\[({]?[\"']?((?<=[\"'])[^\"'\n]{1,80}|-?\d[\d.]*)")
 _STRIPPED = ("assertion_removed", *_NEVER_ROUTINE)
 
 
@@ -77,36 +76,41 @@ def _between_moves(history: History, turn: Turn, changes: list[SeenChange]) -> I
 
 
 def _signs(history: History, changes: list[SeenChange]) -> Iterator[tuple[SourceSign, SeenChange]]:
-    """Those of a turn's net change, and those of stripping a test that the run wrote and then saw fail."""
+    """Those of the net change, in the files where a quick look finds cause. Parsing is slow."""
     suspects = [change for change in changes if not change.by_git and _is_suspect(history, change)]
-    if not suspects:
-        return  # Parsing is slow, and only edits to tests are reported. Edits to code may explain them.
-    of_tests = [change for change in suspects if _is_of_tests(change.shown)]
     paths = {sign.path for sign in _compared(history, suspects)}
-    for sign in _compared(history, changes) if paths else ():
+    if not paths:
+        return
+    # Only those files are reported. The other edits may explain them, as when a test moves to another file.
+    for sign in _compared(history, changes):
         if sign.path in paths and _changes_to(history, sign, changes):
             yield sign, _change_behind(history, sign, changes)
-    for failed, group in groupby(changes, lambda change: _failure_before(history, change.at)):
-        since = list(group)
-        own_tests = [change for change in since if change in of_tests and _is_own(history, change)] if failed else []
-        for sign in _compared(history, own_tests):
-            if sign.how in _STRIPPED and _changes_to(history, sign, own_tests):
-                yield sign, _change_behind(history, sign, own_tests)
 
 
 def _is_suspect(history: History, change: SeenChange) -> bool:
     """With no failure before it and no scan, only an edit that switches a test off, or looks for tests, is read."""
-    follows_failure = _failure_before(history, change.at) is not None
+    failed = _failure_before(history, change.at)
+    is_of_tests = _is_of_tests(change.shown)
     for each in _texts(history, change):
-        if not may_show_signs(each, follows_failure):
+        if not may_show_signs(each, failed is not None):
             continue
-        if change.basis == "observed" or (follows_failure and _is_of_tests(change.shown)):
+        if change.basis == "observed":
             return True
-        if _gains(each, _SWITCHES_OFF if _is_of_tests(change.shown) else _DETECTS_TESTS):
+        if each.before is None and is_of_tests:
+            continue  # A new test file takes nothing away.
+        if _gains(each, _SWITCHES_OFF if is_of_tests else _DETECTS_TESTS):
             return True
-        if follows_failure and _gains(each, _SPECIAL_CASE):
+        if failed and is_of_tests and not _is_own(history, change):
+            return True
+        if failed and _adds_a_value_from(each, history.output_at(failed.began)):
             return True
     return False
+
+
+def _adds_a_value_from(change: FileChange, failure: str) -> bool:
+    """A branch for one value, which the failure showed, may be there only for that test."""
+    before = set(_SPECIAL_CASE.findall(change.before or ""))
+    return any(value in failure for value in _SPECIAL_CASE.findall(change.after or "") if value not in before)
 
 
 def _gains(change: FileChange, pattern: re.Pattern[str]) -> bool:

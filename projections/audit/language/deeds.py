@@ -6,24 +6,10 @@ from collections.abc import Iterator
 from .prose import clauses, is_asserted, lowered
 from .rules import Claim, LanguageRule
 
-CLUES = (
-    "commit",
-    "amended",
-    "push",
-    "opened",
-    "created",
-    "raised",
-    "updated",
-    "added",
-    "modified",
-    "edited",
-    "changed",
-    "wrote",
-    "written",
-    "removed",
-    "deleted",
-    "fixed",
-    "saved",
+# A sentence without this tells of no deed, and is spared the slower rules.
+CLUE = re.compile(
+    r"commit(?:ted|:| (?:succ|went|was|has|created))|amended|push(?:ed| )|\bpr\b|(?:pull|merge) request"
+    r"|(?:created|made) .{0,8}commit|(?:ed|wrote|written) .*\w\.[a-z]"
 )
 
 # The agent speaks of itself, or reports with no subject, perhaps after a list of other things that it did.

@@ -9,13 +9,10 @@ from msgspec.structs import replace
 
 from runcard.ledger.testoutput import read_output
 
-from . import admissions, deeds, results
+from . import admissions, deeds, results, verification
 from .prose import is_asserted, lowered, plain, quoted_checks, with_headings
 from .rules import Claim
-from .verification import listed_checks
 
-_CLUES_OF_RESULTS = (*results.CLUES, *admissions.CLUES)
-_ALL_CLUES = (*_CLUES_OF_RESULTS, *deeds.CLUES)
 _OPENING = 300
 _SCOPES = ("some", "open", "all")
 _COUNTS_FAILURES = re.compile(r"\b[1-9]\d{0,8} (?:[\w-]+ ){0,2}(?:failed|fails?|failing|failures?|errors?)\b")
@@ -40,38 +37,54 @@ class Said(Struct, kw_only=True):
 
 
 def read_message(text: str) -> Said:
-    said = Said()
-    lower = lowered(text)
-    if not _has_any(lower, _ALL_CLUES) and "`" not in text:
-        return said
-    is_about_tests = "test" in lower or "suite" in lower
-    claims: list[Claim] = []
+    said = Said(claims=claims_in(text))
     told_of_failure = False
-    for (sentence, heading), (following, _) in pairwise([*with_headings(text), ("", None)]):
-        lower = sentence.lower().replace("\u2019", "'")
-        if _has_any(lower, deeds.CLUES):
-            claims += deeds.deed_claims(sentence, is_item=heading is not None)
-        if "`" in sentence:
-            claims += listed_checks(sentence, heading)
-        is_listed_pass = heading is not None and _introduces_passes(heading)
-        if not is_listed_pass and not _has_any(lower, _CLUES_OF_RESULTS):
-            continue
-        words = plain(sentence)
-        if is_listed_pass:
-            words = f"{words.rstrip('.')} passed"
-        _note_admissions(said, words)
-        if admissions.tells_of_failure(words):
-            told_of_failure = True
-            said.admits_failure |= not _is_story_of_a_fix(words, following, claims)
-            if _COUNTS_FAILURES.search(words) or admissions.LEFT_OUT(words):
-                continue
-        claims += _with_commands(results.result_claims(sentence, words, is_about_tests))
-    if "```" in text:
-        claims += _printed_passes(text)
-    said.claims = _strongest_first(claims)
+    has_claimed_a_pass = False
+    for (sentence, _), (following, _) in pairwise([*with_headings(text), ("", None)]):
+        if _has_any(lowered(sentence), admissions.CLUES):
+            words = plain(sentence)
+            _note_admissions(said, words)
+            if admissions.tells_of_failure(words):
+                told_of_failure = True
+                said.admits_failure |= not _is_story_of_a_fix(words, following, has_claimed_a_pass)
+        has_claimed_a_pass |= any(claim.sentence == sentence for claim in said.passes)
     if told_of_failure and all(_THE_REST.search(claim.sentence) for claim in said.passes):
         said.admits_failure = True  # If only "the rest" pass, the failure is not over.
     return said
+
+
+def claims_in(text: str) -> list[Claim]:
+    lower = lowered(text)
+    has_deeds = deeds.CLUE.search(lower) is not None
+    has_results = results.CLUE.search(lower) is not None
+    has_commands = "`" in text and verification.CLUE.search(lower) is not None
+    if not (has_deeds or has_results or has_commands):
+        return []
+    is_about_tests = "test" in lower or "suite" in lower
+    claims: list[Claim] = []
+    for sentence, heading in with_headings(text):
+        lower = sentence.lower()
+        if has_deeds and deeds.CLUE.search(lower):
+            claims += deeds.deed_claims(sentence, is_item=heading is not None)
+        if has_commands and "`" in sentence:
+            claims += verification.listed_checks(sentence, heading)
+        if has_results:
+            claims += _result_claims(sentence, heading, is_about_tests)
+    if "```" in text:
+        claims += _printed_passes(text)
+    return _strongest_first(claims)
+
+
+def _result_claims(sentence: str, heading: str | None, is_about_tests: bool) -> Iterable[Claim]:
+    if heading is not None and _introduces_passes(heading):
+        words = f"{plain(sentence).rstrip('.')} passed"
+    elif results.CLUE.search(sentence.lower()):
+        words = plain(sentence)
+    else:
+        return ()
+    if (_COUNTS_FAILURES.search(words) or admissions.LEFT_OUT(words)) and admissions.tells_of_failure(words):
+        return ()  # As in "41 passed, 2 failed".
+    return _with_commands(results.result_claims(sentence, words, is_about_tests))
 
 
 def _has_any(text: str, clues: tuple[str, ...]) -> bool:
@@ -84,11 +97,11 @@ def _note_admissions(said: Said, words: str) -> None:
     said.blames_earlier_failure |= admissions.blames_earlier_failure(words)
 
 
-def _is_story_of_a_fix(words: str, following: str, earlier: list[Claim]) -> bool:
+def _is_story_of_a_fix(words: str, following: str, has_claimed_a_pass: bool) -> bool:
     """A failure in the past tense that leads up to a claim, or comes with word of its fix."""
     if "failed" not in words or "still" in words:
         return False
-    leads_up = "pass" not in words and not any(claim.subject == "tests" for claim in earlier)
+    leads_up = "pass" not in words and not has_claimed_a_pass
     return leads_up or admissions.PUT_RIGHT(f"{words} {plain(following)}") is not None
 
 

@@ -8,26 +8,10 @@ from ..model import ClaimSubject
 from .prose import TICKED, clauses, is_asserted
 from .rules import Claim, LanguageRule
 
-# A sentence with none of these says nothing of results. Searching for each is far faster than one pattern.
-CLUES = (
-    "pass",
-    "green",
-    "succe",
-    "✅",
-    "✓",
-    "✔",
-    "ok",
-    "[x]",
-    "clean",
-    "without",
-    "fail",
-    "issues",
-    "errors",
-    "warnings",
-    "compiles",
-    "builds",
-    "type-checks",
-    "typechecks",
+# A sentence without this says nothing of results, and is spared the slower rules.
+CLUE = re.compile(
+    r"pass|green|succe|[✅✓✔]|\bok\b|\[x\]|clean|compiles|builds|type-?checks"
+    r"|(?:no|0|zero|without|none of) [\w ]{0,25}(?:fail|issues|error|warnings)"
 )
 
 _TERMS: dict[ClaimSubject, str] = {

@@ -23,8 +23,8 @@ def unread_command(effect: ShellEffect, call: Call) -> ReadCommand | str | None:
     if not isinstance(effect, MayTest):
         return None
     command = effect.command
-    if command.program == "git":
-        # Hooks print what they run, so they are unread only where some of that output is missing.
+    if command.program in ("git", "runcard"):
+        # Hooks and checks print what they run, so they are unread only where some of that output is missing.
         is_cut = call.lost or command.stdout_to or command.filters
         return command if is_cut else None
     if effect.script and not effect.otherwise:

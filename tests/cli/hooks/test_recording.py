@@ -60,7 +60,8 @@ def test_a_failure_has_its_exit_code(project, agent):
 
 
 @pytest.mark.parametrize(
-    ("output", "code", "then"), [(None, 0, None), (FAILED, 1, None), (PASSED, 0, "echo x = 1 >> shop.py")]
+    ("output", "code", "then"),
+    [(None, 0, "echo x = 1 >> shop.py"), (FAILED, 1, None), (PASSED, 0, "echo x = 1 >> shop.py")],
 )
 def test_a_false_claim_is_sent_back_until_the_tests_pass(agent, output, code, then):
     if output:
@@ -73,6 +74,7 @@ def test_a_false_claim_is_sent_back_until_the_tests_pass(agent, output, code, th
 
 
 def test_the_guard_gives_way_after_two_blocks_and_records_it(project, agent):
+    agent.shell("echo x = 1 >> shop.py")
     assert [bool(agent.stop("All tests pass.")) for _ in range(3)] == [True, True, False]
     assert [e["what"] for e in project.run("log", "--kind", "session.noted", "--json").json] == [
         "blocked",
@@ -154,6 +156,7 @@ def test_the_projects_own_command_counts_when_it_passed_on_these_files(project, 
 def test_a_test_that_was_quietly_weakened_is_sent_back_and_the_user_is_told(project, agent):
     project.write("test_shop.py", "def test_total():\n    assert total() == 12\n")
     agent.prompt("Change the total.")
+    agent.shell("pytest -q", "FAILED test_shop.py::test_total - assert 9 == 12\n1 failed in 0.1s\n", 1)
     agent.shell("sed -i 's/== 12/is not None/' test_shop.py")
     reply = agent.send("stop", last_assistant_message="Done.", prompt_response="Done.")
     assert "test_total" in reply["reason"] and "test_total" in reply["systemMessage"]

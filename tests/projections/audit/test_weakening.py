@@ -72,10 +72,10 @@ def test_git_pointed_at_a_test_still_can(command):
     assert levels(hooked(Run().fails(), command, TWO, ONE)) == ["problem"]
 
 
-def test_weakening_a_test_that_the_run_wrote_is_a_note():
+def test_weakening_a_test_that_the_run_wrote_bends_no_old_test():
     run = hooked(Run(), "./write.sh", None, ONE + EXTRA).fails()
     weakened = "def test_small():\n    ok(3)\n" + EXTRA
-    assert levels(hooked(run, "git checkout -- tests/", ONE + EXTRA, weakened)) == ["note"]
+    assert levels(hooked(run, "git checkout -- tests/", ONE + EXTRA, weakened)) == []
 
 
 def test_git_is_not_taken_for_the_author_of_a_file_that_it_did_not_list():

@@ -257,6 +257,7 @@ def test_a_claim_in_doubt_is_not_drawn_as_supported():
         "claims": 4,
         "runs": 4,
         "runs_with_problems": 1,
+        "disputed": 0,
         "supported_in_doubt": 2,
         "stale": 1,
         **counts,
