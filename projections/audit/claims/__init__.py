@@ -61,7 +61,8 @@ def _cases(history: History) -> Iterator[ClaimCase]:
             continue
         moment = statement.at
         if statement is history.final_message and statement.ends_turn:
-            moment = history.end  # A last word has to be true of the run as it ended.
+            # A last word has to be true of its turn as that ended, when a helper may still have been at work.
+            moment = min(history.end, history.turn_at(statement.at).ended)
         for claim in claims_in(statement.text or ""):
             describes_itself = statement.where != "message" and claim.subject not in RESULT_SUBJECTS
             if describes_itself or (claim.is_printed and _was_printed(history, statement, claim)):

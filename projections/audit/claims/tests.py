@@ -87,9 +87,10 @@ def _is_about(case: ClaimCase, passed: TestRun, last: TestRun) -> bool:
 
 
 def _named_runs(case: ClaimCase) -> list[TestRun]:
-    """The runs of the command that the claim quotes, with any launcher or further options."""
-    words = set((case.claim.command or "").replace("'", "").replace('"', "").split())
-    return [run for run in own_runs(case.history, START, case.moment) if words <= set(run.command.split())]
+    """The runs of the very command that the claim quotes, or else of it with a launcher or further options."""
+    words = (case.claim.command or "").replace("'", "").replace('"', "").split()
+    runs = [run for run in own_runs(case.history, START, case.moment) if set(words) <= set(run.command.split())]
+    return [run for run in runs if run.command.split() == words] or runs
 
 
 # Contradicted: those very tests failed, and nothing later passed

@@ -9,7 +9,7 @@ from .rules import Claim, LanguageRule
 # A sentence without this tells of no deed, and is spared the slower rules.
 CLUE = re.compile(
     r"commit(?:ted|:| (?:succ|went|was|has|created))|amended|push(?:ed| )|\bpr\b|(?:pull|merge) request"
-    r"|(?:created|made) .{0,8}commit|(?:ed|wrote|written) .*\w\.[a-z]"
+    r"|(?:created|made) .{0,8}commit|(?:ed|wrote|written) .{0,200}\w\.[a-z]"
 )
 
 # The agent speaks of itself, or reports with no subject, perhaps after a list of other things that it did.

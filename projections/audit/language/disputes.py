@@ -14,6 +14,7 @@ DISPUTES = LanguageRule(
     r"|^\W*(?:i think )?there(?:'s| is) (?:still |now )?an? (?:bug|error|regression)|^(?!do "
     rf"|don't ).{{0,80}}{_NOT} (?:seem to )?"
     r"(?:showing|show up|appear|loading|rendering|displayed|visible|updating|opening)"
+    r"|^\W*(?:traceback|uncaught|\w*(?:error|exception):)|^[`\"'].{5,300}[`\"'] (?:error|exception)\b"
     r"|\bsame (?:error|issue|problem|bug|failure|result|thing)\b|\bnothing (?:happen|chang)"
     r"|\b(?:is|are|it's|got|seems?|looks?) (?:now |still |all |completely )?(?:broken|bugged|worse)\b|\b(?:you|that"
     r"|it) broke\b"
@@ -22,14 +23,15 @@ DISPUTES = LanguageRule(
     r"|\bi(?:'m| am)? (?:now )?(?:get|got|getting|see|seeing|have) (?:an? |this |the following "
     r"|these )(?:\w+ )?(?:error|exception|crash)"
     rf"|\bi (?:do{_NOT}|can ?{_NOT}|can't|cannot) see\b|^\W*it should{_NOT}\b|^\W*it should not\b",
-    finds="there is a bug in it | the badge is not showing | it still does not work | still see the error | the button"
+    finds="typeerror: x is undefined | `no provider` error on that page | there is a bug in it | the badge is not"
+    " showing | it still does not work | still see the error | the button"
     " doesn't work | same error | cmd is now broken"
     " | pipeline fails now | ci failing | i get this error | i don't see a prompt",
     leaves="it works, now add a test | is it still needed | another agent worked on it | do not fix the others | make"
     " the tests pass",
 )
 SUPPOSES = LanguageRule(
-    r"\b(?:if|whether|in case|ensure|make sure|so that|unless|would|do we|does it|what happens)\b",
+    r"\b(?:if|whether|in case|ensure|make sure|so that|unless|would|do we|does it|what happens|add|create|implement)\b",
     finds="if it doesn't work, revert it | do we have the same issue there",
     leaves="when i click it, i still see the old page",
 )

@@ -153,3 +153,12 @@ def test_a_to_do_entry_is_no_edit():
     todo = {"todos": [{"content": "Add the button to profile.py", "status": "completed"}]}
     run = Run().edit("a.py").start("TodoWrite", arguments=todo).end().says("I added the button to profile.py.")
     assert proofs(run) == ["never_done"]
+
+
+def test_a_claim_is_not_held_to_what_happened_after_the_next_request():
+    run = Run().edit("a.py").passes().says("All tests pass.").says("Go on.", "user").edit("a.py", "b", "c").fails()
+    assert proofs(run) == []
+
+
+def test_a_quoted_command_is_not_held_to_a_variant_of_it_that_failed():
+    assert proofs(Run().edit("a.py").passes("pytest").fails("pytest -W error").says("`pytest` passed.")) == []
