@@ -300,3 +300,25 @@ def test_ignore_rules_agree_with_git(project, ledger, seed):
         seen = set(scan(log_of(ledger), ledger._workspace).snapshot.artifacts())
         listed = set(project.git("ls-files", "-z", "-o", "--exclude-standard").split("\0")) - {""}
         assert {path for path in seen ^ listed if not path.endswith(".gitignore")} == set()
+
+
+def test_a_file_that_had_only_just_been_written_is_read_again(project, ledger, monkeypatch):
+    """A second write in the same tick of the clock leaves the file's size and times as they were."""
+    monkeypatch.setattr(snapshot, "is_settled", lambda status, began_ns: False)
+    monkeypatch.setattr(snapshot, "mark", lambda status: 1)
+    project.write("src/cart.py", "RATE = 10\n")
+    assert ledger.check(command=GOOD)
+    project.write("src/cart.py", "RATE = 99\n")
+    assert not ledger.passed()
+
+
+def test_a_cache_from_before_the_last_scan_is_not_believed(passing, ledger):
+    """It would say that nothing has changed, so the ledger would go on holding the files of that last scan."""
+    database = log_of(ledger).database
+    cached = database.rows("SELECT workspace, seal, data FROM scan_cache")
+    passing.write("extra.py", "x = 1\n")
+    assert ledger.check(command=GOOD)
+    (passing.root / "extra.py").unlink()
+    with database as connection:
+        connection.executemany("INSERT OR REPLACE INTO scan_cache VALUES (?, ?, ?)", cached)
+    assert not ledger.passed()
