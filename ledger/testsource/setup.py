@@ -64,11 +64,9 @@ def setup_in(path: str, text: str) -> str:
         document = _load(name, text)
     except (ValueError, RecursionError):
         return text
-    settings = {}
+    settings: dict[str, Any] = {}  # Nested as in the file, so that `lib.test` and `profile.test` stay apart.
     for key in _setup_keys(name, document):
-        value = _value_at(document, key)
-        if value is not None:
-            settings[key[-1]] = value
+        _copy_value(key, document, settings)
     if not settings:
         return ""
     return json.dumps(settings, indent=1, sort_keys=True, default=str, ensure_ascii=False)

@@ -99,3 +99,16 @@ def test_rust_code_gets_the_bases_tests():
 )
 def test_only_comments_changed(path, before, after, expected):
     assert only_comments_changed(path, before, after) is expected
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("Cargo.toml", "[lib]\ntest = %s\n[profile.test]\nopt-level = 1\n"),
+        ("Cargo.toml", '[[test]]\nname = "a"\nharness = %s\n[lib]\ntest = true\n'),
+        ("package.json", '{"jest": {"bail": %s}, "scripts": {"jest": "jest"}}'),
+        ("package.json", '{"mocha": {"bail": %s}, "scripts": {"mocha": "mocha"}}'),
+    ],
+)
+def test_settings_whose_names_end_alike_do_not_hide_each_other(path, text):
+    assert setup_changed(path, text % "true", text % "false")
