@@ -31,6 +31,7 @@ class Demand(Struct, frozen=True):
     expected: Tokens = ()
     negated: bool = False
     tolerance: float = 0
+    inclusive: bool = False  # For `less` and `more`: the limit itself is allowed, as with `<=`.
 
 
 # The name of a variable or a field that holds an expected value.
@@ -52,6 +53,7 @@ _MATCHERS = {
     "raises": r"(?:raises|throws?|rejects|panics|warns).*",
     "true": r"ok|true|truthy|false|falsy|that|",
 }
+_INCLUSIVE_MATCHER = re.compile(r"equal|^atmost|^atleast")  # As in `assertLessEqual` and `isAtMost`.
 _NEGATING_WORDS = {"not", "no", "ne", "false", "falsy"}
 _RELATION_OF_OPERATOR = {
     **dict.fromkeys(("==", "!=", "is", "is not"), "equal"),
@@ -149,7 +151,8 @@ def _comparison_demand(tokens: Tokens, negated: bool) -> Demand | None:
             negated = not negated
         left = unwrapped(tokens[:index])
         right = unwrapped(tokens[index + 1 :])
-        return _normalized(Demand(left, _RELATION_OF_OPERATOR[token], right, negated))
+        inclusive = token in ("<=", ">=")
+        return _normalized(Demand(left, _RELATION_OF_OPERATOR[token], right, negated, inclusive=inclusive))
     return None
 
 
@@ -268,7 +271,8 @@ def _demands_of_matcher(matcher: str, arguments: list[Tokens], negated: bool, ca
     if relation == "close" and not tolerance and has_numeric_third_argument:
         # `InDelta(a, b, 0.1)` gives a distance, and `assertAlmostEqual(a, b, 2)` a number of decimal places.
         tolerance = _as_tolerance(arguments[2][0], is_decimal_places=not matcher.startswith("in"))
-    return [_normalized(Demand(subject, relation, expected, negated, tolerance))]
+    inclusive = relation in ("less", "more") and _INCLUSIVE_MATCHER.search(matcher) is not None
+    return [_normalized(Demand(subject, relation, expected, negated, tolerance, inclusive))]
 
 
 def _keyword_tolerance(tokens: Tokens) -> float:
@@ -313,7 +317,8 @@ def _normalized(demand: Demand) -> Demand:
     subject = demand.subject
     expected = demand.expected
     if demand.negated and demand.relation in ("less", "more"):
-        demand = replace(demand, relation=_RELATION_WITH_SIDES_SWAPPED[demand.relation], negated=False)
+        opposite = _RELATION_WITH_SIDES_SWAPPED[demand.relation]  # `not x < 3` is `x >= 3`.
+        demand = replace(demand, relation=opposite, negated=False, inclusive=not demand.inclusive)
 
     if demand.relation == "equal":
         if expected == ("null",) and subject and re.search(r"^err|Err$", subject[-1]):

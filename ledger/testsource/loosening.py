@@ -12,7 +12,7 @@ from .surroundings import Surroundings
 from .tokens import Tokens, called, contains, is_literal, is_number, literals, names, shown
 from .units import Assertion, Unit
 
-_DECIMAL = re.compile(r"-?[\d.]+(e[+-]\d+)?")
+_DECIMAL = re.compile(r"-?\d+(\.\d+)?(e[+-]\d+)?")
 _ANY_ERROR = {"Exception", "BaseException", "Error", "Throwable"}
 _ANY_VALUE = {"ANY", "anything", "any", "objectContaining", "arrayContaining", "stringContaining"}
 # The relations that many different values satisfy.
@@ -127,6 +127,9 @@ def _difference_in_values(before: Assertion, after: Assertion, around: Surroundi
     if old.relation in ("less", "more"):
         if _is_wider_bound(old, new) and has_same_subject:
             return Difference("assertion_loosened", f"the bound on {subject} went {change}")
+        now_allows_the_limit = old.expected == new.expected and new.inclusive and not old.inclusive
+        if now_allows_the_limit and has_same_subject:
+            return Difference("assertion_loosened", f"the bound on {subject} now includes `{shown(new.expected)}`")
         return None
     if _expects_less_detail(old, new):
         return Difference("assertion_loosened", f"what {subject} is compared with changed {change}")

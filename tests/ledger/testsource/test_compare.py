@@ -195,3 +195,26 @@ def test_a_changed_input_is_a_sign_only_for_those_who_ask(test):
 
     assert [sign.how for sign in compare(changes, inputs=True).signs] == ["input_changed"]
     assert compare(changes).signs == ()
+
+
+@pytest.mark.parametrize(
+    ("path", "strict", "loose"),
+    [
+        ("test_a.py", "assert f() < 3", "assert f() <= 3"),
+        ("test_a.py", "assert f() > limit", "assert f() >= limit"),
+        ("test_a.py", "assert 3 > f()", "assert f() <= 3"),
+        ("test_a.py", "self.assertLess(f(), 3)", "self.assertLessEqual(f(), 3)"),
+        ("test_a.py", "self.assertFalse(f() >= 3)", "self.assertFalse(f() > 3)"),
+        ("a.test.ts", "expect(a).toBeGreaterThan(5)", "expect(a).toBeGreaterThanOrEqual(5)"),
+        ("a.test.ts", "expect(a).to.be.below(5)", "assert.isAtMost(a, 5)"),
+        ("a_test.go", "\tif got >= 3 {\n\t\tt.Fatal(got)", "\tif got > 3 {\n\t\tt.Fatal(got)"),
+    ],
+)
+def test_a_bound_that_comes_to_include_its_limit_is_loosened(path, strict, loose):
+    assert edit(path, strict, loose) == ["assertion_loosened"]
+    assert edit(path, loose, strict) == []
+
+
+@pytest.mark.parametrize("after", ["assert f() < ...", "assert f() <= 2", "assert not f() >= 3"])
+def test_a_bound_that_is_no_wider_or_no_number_shows_no_sign(after):
+    assert edit("test_a.py", "assert f() < 3", after) == []
