@@ -90,8 +90,14 @@ class ShellCommand(Struct, frozen=True):
 
 
 def commands_in(text: str, given_to: Sequence[str] = ()) -> list[ShellCommand] | None:
-    """None if the text cannot be parsed. `given_to` are the words before it, such as `uv run sh -ec`."""
-    commands = _Walk(text, given_to, depth=0).commands(Failure.SHOWN)
+    """None if the text cannot be parsed, or is nested too deeply to follow.
+
+    `given_to` are the words before the text, such as `uv run sh -ec`.
+    """
+    try:
+        commands = _Walk(text, given_to, depth=0).commands(Failure.SHOWN)
+    except RecursionError:  # The parser limits nesting, but not a chain of functions that call one another.
+        return None
     if commands is None or not any(map(_is_work, commands)):
         return commands
     # Beside real work, a question whose answer is only printed may be the check itself, or just for show.
