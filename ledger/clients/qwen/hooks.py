@@ -69,11 +69,21 @@ def outcome_of(effect: Effect, said: str, *, failed: bool) -> CallResult:
     trailers = list(re.finditer(_TRAILER, framed))
     if not header or not trailers:
         return CallResult("error" if failed else "unknown", said, lost=lost)
-    output = framed[header.end() : trailers[-1].start()].removesuffix("\nError: (none)").removeprefix("(empty)")
+    output = _without_placeholders(framed[header.end() : trailers[-1].start()])
     code, signal = trailers[-1].groups()
     if signal not in ("0", "(none)") or not re.fullmatch(r"[0-9]{1,10}", code):
         return CallResult("interrupted", output, lost=lost)
     return exited(int(code), output, lost)
+
+
+def _without_placeholders(shown: str) -> str:
+    """`shown` is the output and then an `Error:` line. Qwen writes `(empty)` for no output, `(none)` for no error."""
+    if shown.endswith("\nError: (none)"):
+        output = shown.removesuffix("\nError: (none)")
+        return "" if output == "(empty)" else output
+    if shown == "(empty)" or shown.startswith("(empty)\nError: "):
+        return shown.removeprefix("(empty)")
+    return shown
 
 
 HOOKS = QwenHooks()

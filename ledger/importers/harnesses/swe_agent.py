@@ -135,7 +135,8 @@ def _record_action(dialogue: Dialogue, action: str, step: dict[str, Any]) -> Non
 
 
 def _open_file(state: dict[str, Any], output: str) -> str:
-    if path := text(state.get("open_file")).removesuffix("n/a"):
+    path = text(state.get("open_file"))
+    if path not in ("", "n/a"):
         return path
     shown = _SHOWN_FILE.search(output[:2000])
     return shown[1] if shown else ""

@@ -191,3 +191,18 @@ def test_a_cursor_subagent_that_cannot_be_read_is_a_gap_in_its_session(tmp_path)
     assert "helper.jsonl" in problem
     assert [each.what for each in own] == ["gap"]
     assert any(isinstance(entry.event, ActionTaken) for entry in run.entries)
+
+
+@pytest.mark.parametrize(
+    ("shown", "error", "output"),
+    [
+        ("(empty)", "(none)", ""),
+        ("(empty)", "killed", "\nError: killed"),
+        ("(empty) queue", "(none)", "(empty) queue"),
+        ("(empty)\nError: no jobs", "(none)", "(empty)\nError: no jobs"),
+    ],
+)
+def test_qwen_says_empty_only_in_place_of_all_the_output(shown, error, output):
+    said = f"Command: jobs\nDirectory: (root)\nOutput: {shown}\nError: {error}\nExit Code: 0\nSignal: (none)\n"
+
+    assert qwen.outcome_of("shell", said, failed=False).output == output

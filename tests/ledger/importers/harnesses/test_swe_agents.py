@@ -88,3 +88,14 @@ def test_a_file_with_only_history_has_its_steps_there(tmp_path):
     ]
     run = Read(save(tmp_path / "demo.traj", {"history": history}))
     assert (run.opened.cwd, len(run.actions), run.changes) == ("/shop", 1, [("/shop/cart.py", UNSEEN, UNSEEN)])
+
+
+@pytest.mark.parametrize(("open_file", "edited"), [("/repo/bin/a", "/repo/bin/a"), ("n/a", "/repo/shown.py")])
+def test_only_the_whole_word_n_a_means_that_no_file_is_open(tmp_path, open_file, edited):
+    step = {
+        "action": "edit 'rate = 1' 'rate = 2'",
+        "observation": "[File: /repo/shown.py (1 lines total)]\n1:rate = 2",
+        "state": {"open_file": open_file, "working_dir": "/repo"},
+    }
+    run = Read(save(tmp_path / "demo.traj", {"trajectory": [step], "history": [], "environment": "main"}))
+    assert run.changes == [(edited, UNSEEN, UNSEEN)]
