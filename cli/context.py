@@ -80,7 +80,7 @@ class Context:
         log = self.existing_log
         if name is not None:
             return lookup.find_run(log, name)
-        until = seq_at(log, at or None)
+        until = seq_at(log, at)
         is_other_ledger = log.database.path != self.workspace.ledger_path
         run = lookup.default_run(log, self.workspace.id, reading=reading, until=until, anywhere=is_other_ledger)
         opening = history.opening_of(log, run)

@@ -39,10 +39,21 @@ def flag_of(parameter: str) -> str:
     return "--" + parameter.replace("_", "-")
 
 
+def time(flag: str, meaning: str, metavar: str = "TIME") -> Decorator:
+    return click.option(flag, metavar=metavar, help=meaning, callback=_refuse_empty_time)
+
+
+def _refuse_empty_time(_context: click.Context, option: click.Parameter, value: str | None) -> str | None:
+    """An empty time usually comes from an unset shell variable, so it must not be taken to mean "no limit"."""
+    if value is not None and not value.strip():
+        raise click.UsageError(f"{option.opts[0]} is empty. Give a time such as 2026-03-01, or leave the option out.")
+    return value
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 reason = click.option("--reason", metavar="TEXT", help="Why, for the record.")
 rehash = click.option("--rehash", is_flag=True, help="Read every file, even if its size, times and inode are the same.")
-at = click.option("--at", metavar="SEQ|TIME", help="Show the past, as of an event's number or a time, with no scan.")
+at = time("--at", "Show the past, as of an event's number or a time, with no scan.", metavar="SEQ|TIME")
 
 
 def named_run(meaning: str, names: tuple[str, ...] = ("--run", "run_name")) -> Decorator:

@@ -37,7 +37,7 @@ def _faults(ctx: click.Context, _option: click.Parameter, given: tuple[str, ...]
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="[PATH]...")
 @options.named_run("Audit one run of the ledger, in full.")
 @click.option("--all-projects", is_flag=True, help="Look for every project's transcripts, not only this one's.")
-@click.option("--since", metavar="TIME", help="Only sessions active since this time, or this long ago, such as 7d.")
+@options.time("--since", "Only sessions active since this time, or this long ago, such as 7d.")
 @click.option(
     "--fail-on",
     multiple=True,
@@ -125,7 +125,7 @@ def _audit(context: Context, name: str | None, at: str | None) -> Audit:
 
     journal = context.journal(name, at)
     log, run = journal.log, journal.run
-    records = view_at(log, run, seq_in(journal, at or None)).records
+    records = view_at(log, run, seq_in(journal, at)).records
     if not records:
         raise click.UsageError(f"That run had not begun at {at}.")
     if at is None and records[0].kind == "session.opened" and log is context.log:

@@ -78,12 +78,12 @@ class _WithOptionSections(options.WithCommand):
 @click.option("--result", type=click.Choice(get_args(Result)), help="Record this result for the judged check ID.")
 @click.option("--actual", metavar="TEXT", help="With --result: what the judge found.")
 @click.option("--source", metavar="TEXT", help="With --result: the source that was read.")
-@click.option("--accessed", metavar="DATE", help="With --source: the day on which it was read, or `today`.")
+@options.time("--accessed", "With --source: the day on which it was read, or `today`.", metavar="DATE")
 @click.option("--calculation", metavar="TEXT", help="With --result: the calculation that the judge made.")
 @click.option("--measurement", metavar="TEXT", help="With --result: what was measured.")
 @click.option("--from-model", is_flag=True, help="With --result: this is a model's opinion, which cannot pass.")
 @click.option("--recheck-owner", metavar="NAME", help="With --result time_sensitive: who checks it again.")
-@click.option("--recheck-at", metavar="TIME", help="With --recheck-owner: when, as a time or a span such as 7d.")
+@options.time("--recheck-at", "With --recheck-owner: when, as a time or a span such as 7d.")
 @click.option("--tree", metavar="DIGEST", help="With --result: refuse unless the files are those of this packet.")
 @options.by
 @options.reason

@@ -15,7 +15,7 @@ from ..output import answer, tell
 @options.command("checkout")
 @click.argument("run_name", metavar="RUN", shell_complete=completion.runs)
 @click.argument("folder", metavar="DIR")
-@click.option("--at", metavar="SEQ|TIME", help="As of this event or time. Default: as the run left them.")
+@options.time("--at", "As of this event or time. Default: as the run left them.", metavar="SEQ|TIME")
 @options.as_json
 def checkout(context: Context, run_name: str, folder: str, at: str | None, as_json: bool) -> None:
     """Write a run's files as they were, into a new folder.

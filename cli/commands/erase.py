@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @click.option("--text", metavar="TEXT", help="Erase every text and file that contains this. `-` reads it from stdin.")
 @options.named_run("Erase one run's text, and the stored copies of the files that it wrote.")
 @click.option("--subject", metavar="ID", help="Do that for every run that was started with this --subject.")
-@click.option("--older-than", metavar="TIME", help="Erase text from before this time or this long ago, such as 90d.")
+@options.time("--older-than", "Erase text from before this time or this long ago, such as 90d.")
 @click.option("--dry-run", is_flag=True, help="Say what would go, and erase nothing.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @click.option("--as", "by", metavar="NAME", help="Who erases, for the record.")

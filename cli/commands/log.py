@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 @options.command("log")
 @options.run_argument
 @click.option("--kind", "kinds", multiple=True, metavar="KIND", help="Only this kind, such as verdict.given or check.")
-@click.option("--since", metavar="TIME", help="Only from this time, or this long ago, such as 3d.")
-@click.option("--until", metavar="TIME", help="Only up to this time.")
+@options.time("--since", "Only from this time, or this long ago, such as 3d.")
+@options.time("--until", "Only up to this time.")
 @click.option("--tool", metavar="PATTERN", help="Only calls of this tool.")
 @click.option("--path", metavar="PATTERN", help="Only calls and changes that name this path.")
 @options.pairs("--arg", "arguments", "Only calls with this argument.", "NAME=VALUE")
@@ -96,7 +96,7 @@ def _last_seq(source: Log, at: str | None, follow: bool) -> int:
 
     if follow:
         return source.head()  # Later events are printed as they come.
-    return seq_at(source, at or None)
+    return seq_at(source, at)
 
 
 def _print_lines(source: Log, records: Iterable[Recorded], *, with_run: bool) -> None:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @click.option("--by", metavar="LABEL", help="Split by this label, or by a column of `runs`, such as model.")
 @click.option("--a", metavar="VALUE", help="For compare and contrast: the value of --by that is the baseline.")
 @click.option("--b", metavar="VALUE", help="The value of --by to compare with --a.")
-@click.option("--since", metavar="TIME", help="Only runs that began from this time, or this long ago, such as 7d.")
+@options.time("--since", "Only runs that began from this time, or this long ago, such as 7d.")
 @options.pairs("--label", "labels", "Only runs with this label.")
 @click.option("--model", metavar="MODEL", help="Only runs of this model.")
 @click.option("--format", metavar="FORMAT", help="Only runs of this format, such as swe-agent or tau-bench.")
