@@ -115,8 +115,9 @@ def build_line(fields: object, name: str) -> Line:
     if kind not in _SHAPES:
         raise BadInput(f"{name} has the unknown kind '{kind}'. {nearest(kind, _SHAPES)}")
     shape = _SHAPES[kind]
-    for field in fields.keys() - {"kind", *shape.__struct_fields__}:
-        raise BadInput(f"{name} has the unknown field '{field}'. {nearest(str(field), shape.__struct_fields__)}")
+    for field in fields:
+        if field != "kind" and field not in shape.__struct_fields__:
+            raise BadInput(f"{name} has the unknown field '{field}'. {nearest(str(field), shape.__struct_fields__)}")
     try:
         line = cast("Line", msgspec.convert(fields, shape))
         "".join(filter(None, (line.key, line.actor, getattr(line, "call", None)))).encode()

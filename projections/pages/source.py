@@ -59,7 +59,7 @@ class Present(Struct, frozen=True):
         for scan in self.scans.values():
             if scan.unreadable:
                 notices.append(f"{scan.unreadable[0]} cannot be read, so a verdict may have been invalidated unseen.")
-        for why in set(self.busy.values()):
+        for why in dict.fromkeys(self.busy.values()):
             notices.append(f"{why.capitalize()}, so its workspace was not looked at.")
         return notices
 

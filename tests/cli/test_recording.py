@@ -118,3 +118,9 @@ def test_labels_and_grades_add_what_a_file_lacks(project, tmp_path):
     assert "no grade for 1 run" in done.err
     found = {run["task"]: (run["reward"], run["labels"]["arm"]) for run in project.run("runs", "--json").json}
     assert found == {"1": (1, "b"), "2": (0, "b")}
+
+
+def test_the_first_of_several_unknown_fields_is_the_one_named(project):
+    line = {"kind": "message.sent", "speaker": "agent"} | {f"extra{number}": 0 for number in range(500)}
+
+    assert "unknown field 'extra0'" in project.spawn("record", stdin=json.dumps(line)).err
