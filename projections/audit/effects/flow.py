@@ -27,9 +27,10 @@ MAX_ITERATIONS = 24
 _DECLARATIONS = names("export local declare readonly typeset")
 _BUILTINS = names("cd pushd popd set read unset exit")
 
-# `presumed`: nothing shows that it failed. `open`: it asks a question, and either answer is ordinary.
+# How a command ended. `presumed`: nothing shows that it failed. `open`: it is a condition, such as `grep -q`,
+# for which success and failure are equally likely.
 Likely = Literal["ok", "failed", "presumed", "open"]
-Walked = tuple[Likely, str]  # With what it printed.
+Walked = tuple[Likely, str]  # How a part of the script ended, and what it printed.
 
 
 class _TooMuch(Exception):
@@ -37,18 +38,20 @@ class _TooMuch(Exception):
 
 
 class _Walker:
-    """Each method takes `outer`, a command without words that carries what the surrounding script has settled."""
+    """Each method takes `outer`, a template with the folder, status and redirections that its commands inherit."""
 
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
         self.budget = MAX_COMMANDS
         self.nesting = 0
         self.exported = {"HOME": scene.project.home, "TMPDIR": "/tmp", "CLAUDE_PROJECT_DIR": scene.project.root}
-        self.previous: ReadCommand | None = None  # The latest pipeline's test command, for an `echo $?` to settle.
+        self.previous: ReadCommand | None = None  # The last pipeline's test command. `echo $?` may show its status.
 
     def run_text(self, text: str, outer: ReadCommand, arguments: list[str]) -> None:
-        if (script := parse(text.replace(UNKNOWN, "${runcard_unknown}"))) is None:
-            self.scene.effects.append(MayTest(outer, otherwise=Unseen(str(outer), "cannot be parsed", UNKNOWN, True)))
+        script = parse(text.replace(UNKNOWN, "${runcard_unknown}"))
+        if script is None:
+            doubt = Unseen(str(outer), "cannot be parsed", UNKNOWN, is_code=True)
+            self.scene.effects.append(MayTest(outer, otherwise=doubt))
             return
         self._call(script, Shell(outer.cwd, dict(self.exported)), outer, arguments)
 
@@ -62,68 +65,87 @@ class _Walker:
         self.nesting -= 1
 
     def _script(self, script: Script, shell: Shell, outer: ReadCommand) -> str:
+        """Returns what the script printed."""
         printed = []
         for chain in script:
             if shell.exited:
                 break
-            step = outer
-            if chain.background:
-                waits = any(words_of(each.pipelines[0].stages[0])[:1] == ["wait"] for each in script[-MAX_ITERATIONS:])
-                step = replace(outer, status=None, background=not waits)
-            elif chain is not script[-1] and not (shell.errexit and outer.status == 0 and len(chain.pipelines) == 1):
-                step = replace(outer, status=None)  # `set -e` vouches for a lone pipeline, but lets a list fail.
-            result, text = self._chain(chain, shell, step)
+            result, text = self._chain(chain, shell, _template_for(chain, script, shell, outer))
             printed.append(text)
-            if shell.errexit and outer.status and result != "ok":
+            may_have_ended_script = shell.errexit and outer.status and result != "ok"
+            if may_have_ended_script:
                 outer = replace(outer, sure=False)
-        return UNKNOWN if UNKNOWN in printed else "".join(printed)
+        if UNKNOWN in printed:
+            return UNKNOWN
+        return "".join(printed)
 
     def _chain(self, chain: sh.Chain, shell: Shell, outer: ReadCommand) -> Walked:
+        """Pipelines joined by `&&` and `||`."""
         pipelines = chain.pipelines
         if len(pipelines) == 1:
             return self._pipeline(pipelines[0], shell, outer)
         statuses = chain_statuses(pipelines, outer.status, self.scene, pipefail=shell.pipefail)
-        result: Likely = "ok"
-        reached, printed = True, ""
-        for index, (pipeline, status) in enumerate(zip(pipelines, statuses, strict=True)):
+        result: Likely = "ok"  # Of the chain so far.
+        reached = True  # The current pipeline is taken to have run.
+        printed = ""
+        for index, pipeline in enumerate(pipelines):
             link = pipeline.joined_by
-            if shell.exited or (link, result) in (("&&", "failed"), ("||", "ok")):
+            is_skipped = (link, result) in (("&&", "failed"), ("||", "ok"))
+            if shell.exited or is_skipped:
                 continue
+            # The statuses or the output show that this pipeline ran.
             proved = index > 0 and (statuses[index - 1] == 0 or announced(pipeline, self.scene))
             if proved and (reached or link == "||"):
                 self._settle(0 if link == "&&" else FAILED)
             if link == "||":
                 reached = proved or result == "failed"
             elif link == "&&":
-                reached = proved or (reached and (result == "ok" or (result == "presumed" and not outer.status)))
-            outcome, text = self._pipeline(pipeline, shell, replace(outer, status=status, sure=outer.sure and reached))
-            printed = text if index == 0 or not printed else UNKNOWN
+                follows_success = result == "ok" or (result == "presumed" and not outer.status)
+                reached = proved or (reached and follows_success)
+
+            step = replace(outer, status=statuses[index], sure=outer.sure and reached)
+            outcome, text = self._pipeline(pipeline, shell, step)
+            printed = UNKNOWN if printed else text
+
+            stays_presumed = link == "&&" and result == "presumed" and outcome == "ok" and not proved
             if link == "||" and not reached:  # One side or the other succeeded.
-                reached, result = True, "ok" if outcome == "ok" else "presumed"
-            elif not (link == "&&" and result == "presumed" and outcome == "ok" and not proved):
+                reached = True
+                result = "ok" if outcome == "ok" else "presumed"
+            elif not stays_presumed:
                 result = outcome if reached or outcome == "failed" else "open"
         return result, printed
 
     def _settle(self, status: int, *, through_pipes: bool = False) -> None:
+        """Gives the previous test command a status that a later command revealed."""
         command = self.previous
-        if command and command.status is None and (through_pipes or not command.filters):
+        if command is None or command.status is not None:
+            return
+        if through_pipes or not command.filters:
             command.status = status
 
     def _pipeline(self, pipeline: sh.Pipeline, shell: Shell, outer: ReadCommand) -> Walked:
-        stages, status, first = pipeline.stages, outer.status, len(self.scene.effects)
+        stages = pipeline.stages
+        first_effect = len(self.scene.effects)
         if pipeline.negated:
-            status = None if status is None else 0 if status else FAILED
-            outer = replace(outer, status=status)
-        result, text = self._stage(stages[0], shell, outer) if len(stages) == 1 else self._piped(stages, shell, outer)
-        if not (pipeline.joined_by == "&&" and words_of(stages[0])[:1] == ["echo"]):  # That would leave `$?` as it was.
-            tests = [effect.command for effect in self.scene.effects[first:] if isinstance(effect, MayTest)]
-            self.previous = tests[-1] if tests else None
-        return ("open" if pipeline.negated else result), text
+            outer = replace(outer, status=_negated(outer.status))
+        if len(stages) == 1:
+            result, text = self._stage(stages[0], shell, outer)
+        else:
+            result, text = self._piped(stages, shell, outer)
+        keeps_last_status = pipeline.joined_by == "&&" and _starts_with(pipeline, "echo")
+        if not keeps_last_status:
+            self.previous = _last_test_command(self.scene.effects[first_effect:])
+        if pipeline.negated:
+            return "open", text
+        return result, text
 
     def _piped(self, stages: list[Stage], shell: Shell, outer: ReadCommand) -> Walked:
         readers = tuple(tuple(words_of(stage)) for stage in stages[1 : MAX_ITERATIONS + 1])
-        files = [value(r.target, shell.variables, lambda _: UNKNOWN) for r in stages[-1].redirects if r.stdout]
-        target = resolve(files[-1], shell.cwd) if files else outer.stdout_to
+        target = outer.stdout_to
+        for redirect in stages[-1].redirects:
+            if redirect.stdout:
+                name = value(redirect.target, shell.variables, lambda _: UNKNOWN)
+                target = resolve(name, shell.cwd)
         status = 0 if shell.pipefail and outer.status == 0 else None
         text = outer.stdin
         for index, stage in enumerate(stages[:-1]):
@@ -136,40 +158,57 @@ class _Walker:
         if self.budget < 0:
             raise _TooMuch
         cwd = self.scene.project.spelt(shell.cwd)
-        argv = self._expand(stage.words, shell, outer) if isinstance(stage, sh.Simple) else outer.argv
+        argv = outer.argv
+        if isinstance(stage, sh.Simple):
+            argv = self._expand(stage.words, shell, outer)
         command = replace(outer, cwd=cwd, argv=argv)
         if not stage.redirects:
             return self._body(stage, shell, command)
+        writes = self._open_redirects(stage, shell, outer, command)
+        if writes is None:
+            return "failed", ""
+
+        effects = self.scene.effects
+        opener = replace(command, argv=command.argv or [">"])
+        start = len(effects)
+        result, text = self._body(stage, shell, command)
+        end = len(effects)
+        for redirect, target in writes:
+            self._redirected(opener, redirect, target, text if redirect.stdout else UNKNOWN)
+        effects[start:] = effects[end:] + effects[start:end]  # The shell opens its files before the command starts.
+        if any(redirect.stdout for redirect, _ in writes):
+            return result, ""
+        return result, text
+
+    def _open_redirects(
+        self, stage: Stage, shell: Shell, outer: ReadCommand, command: ReadCommand
+    ) -> list[tuple[sh.Redirect, str]] | None:
+        """Sets the command's input and output. Returns the files to write, or None if one could not be opened."""
         writes = []
         for redirect in stage.redirects:
             target = self._value(redirect.target, shell, outer)
             if redirect.mode == "text":
                 command.stdin = target
             elif target in self.scene.not_found:
-                return "failed", ""
+                return None
             elif redirect.mode == "read":
                 command.stdin = self.scene.text_of(command, target)
                 self.scene.looked(command, target)
             elif target not in ("/dev/stdout", "/dev/stderr"):
                 writes.append((redirect, target))
-                command.stdout_to = resolve(target, shell.cwd) if redirect.stdout else command.stdout_to
-        effects = self.scene.effects
-        opener, start = replace(command, argv=command.argv or [">"]), len(effects)
-        result, text = self._body(stage, shell, command)
-        end = len(effects)
-        for redirect, target in writes:
-            self._redirected(opener, redirect, target, text if redirect.stdout else UNKNOWN)
-        effects[start:] = effects[end:] + effects[start:end]  # The shell opens its files before the command starts.
-        return result, "" if any(redirect.stdout for redirect, _ in writes) else text
+                if redirect.stdout:
+                    command.stdout_to = resolve(target, shell.cwd)
+        return writes
 
     def _redirected(self, command: ReadCommand, redirect: sh.Redirect, target: str, text: str) -> None:
         if target.startswith("/dev/"):
             return
         if redirect.mode == "write":
             self.scene.wrote(command, target, "put", text=text, captured=text == UNKNOWN)
-        else:
-            before = self.scene.text_of(command, target)
-            self.scene.wrote(command, target, text=UNKNOWN if UNKNOWN in (before, text) else before + text)
+            return
+        before = self.scene.text_of(command, target)
+        after = UNKNOWN if UNKNOWN in (before, text) else before + text
+        self.scene.wrote(command, target, text=after)
 
     def _body(self, stage: Stage, shell: Shell, command: ReadCommand) -> Walked:
         text = UNKNOWN
@@ -188,26 +227,35 @@ class _Walker:
 
     def _loop(self, loop: sh.Loop, shell: Shell, outer: ReadCommand) -> None:
         items = self._expand(loop.values, shell, outer)
-        items = items if 0 < len(items) <= MAX_ITERATIONS else [UNKNOWN]
-        is_counted = not any(mark in item for item in items for mark in (UNKNOWN, "*", ".."))
-        outer.in_cut_loop |= not is_counted and any(words[:1] in (("head",), ("tail",)) for words in outer.filters)
+        if not items or len(items) > MAX_ITERATIONS:
+            items = [UNKNOWN]
+        is_counted = not any(map(_may_be_several_items, items))
+        is_output_cut = any(words[:1] in (("head",), ("tail",)) for words in outer.filters)
+        if is_output_cut and not is_counted:
+            outer.in_cut_loop = True
         for item in items:
             shell.variables[loop.variable or "_"] = item
             self._script([*loop.condition, *loop.body], shell, replace(outer))
 
     def _choice(self, choice: sh.Choice, shell: Shell, outer: ReadCommand) -> None:
         self._script(choice.condition, shell, outer)
-        branches = [branch for branch in choice.branches if branch]
-        taken = [b for b in branches if any(announced(chain.pipelines[0], self.scene) for chain in b)]
-        for branch in taken if len(taken) == 1 else branches:
-            self._script(branch, shell, outer if len(taken) == 1 else replace(outer, sure=False))
+        taken = [branch for branch in choice.branches if self._shows_in_output(branch)]
+        if len(taken) == 1:
+            self._script(taken[0], shell, outer)
+            return
+        for branch in choice.branches:
+            self._script(branch, shell, replace(outer, sure=False))
+
+    def _shows_in_output(self, branch: Script) -> bool:
+        return any(announced(chain.pipelines[0], self.scene) for chain in branch)
 
     def _simple(self, stage: sh.Simple, shell: Shell, command: ReadCommand) -> Walked:
-        assigned = {name: self._value(w, shell, command) for name, w in stage.assignments} if stage.assignments else {}
+        assigned = {}
+        for variable, word in stage.assignments:
+            assigned[variable] = self._value(word, shell, command)
         argv = command.argv
         if not argv or argv[0] in _DECLARATIONS:
-            shell.variables.update(assigned if command.sure else dict.fromkeys(assigned, UNKNOWN))
-            self.exported.update(assigned if argv[:1] == ["export"] else {})
+            self._assign(assigned, shell, command)
             return "ok", ""
         name = argv[0]
         if name in _BUILTINS:
@@ -215,20 +263,43 @@ class _Walker:
         if name == "trap" and argv[1:] and argv[1] in shell.functions:
             self._call(shell.functions[argv[1]], shell.fork(), replace(command, status=None, sure=False), [])
             return "ok", ""
-        if name in ("echo", "printf") and (echoed := echoed_status(argv[1:], self.scene.output)):
-            status, from_pipestatus = echoed
-            self._settle(status, through_pipes=from_pipestatus or shell.pipefail)
+        if name in ("echo", "printf"):
+            self._settle_from_echo(argv[1:], shell)
         if name in self.scene.not_found:
             command.status = NOT_FOUND
         if name in shell.functions:
             self._call(shell.functions[name], shell, command, argv[1:])
             return _known(command.status) or "presumed", UNKNOWN
+        return self._program(command)
+
+    def _assign(self, assigned: dict[str, str], shell: Shell, command: ReadCommand) -> None:
+        if command.sure:
+            shell.variables.update(assigned)
+        else:
+            shell.variables.update(dict.fromkeys(assigned, UNKNOWN))
+        if command.argv[:1] == ["export"]:
+            self.exported.update(assigned)
+
+    def _settle_from_echo(self, arguments: list[str], shell: Shell) -> None:
+        echoed = echoed_status(arguments, self.scene.output)
+        if echoed:
+            status, from_pipestatus = echoed
+            self._settle(status, through_pipes=from_pipestatus or shell.pipefail)
+
+    def _program(self, command: ReadCommand) -> Walked:
         text = read_command(command, self.scene)
-        if name in ("true", ":", "false"):
-            return "failed" if name == "false" else "ok", ""
-        if command.status is not None or command.program in PREDICATES:
-            return _known(command.status) or "open", text
-        return "ok" if is_dependable(argv, self.scene) else "presumed", text
+        name = command.argv[0]
+        if name == "false":
+            return "failed", ""
+        if name in ("true", ":"):
+            return "ok", ""
+        if known := _known(command.status):
+            return known, text
+        if command.program in PREDICATES:
+            return "open", text
+        if is_dependable(command.argv, self.scene):
+            return "ok", text
+        return "presumed", text
 
     def _builtin(self, shell: Shell, command: ReadCommand) -> Likely:
         name, *arguments = command.argv
@@ -239,17 +310,25 @@ class _Walker:
             shell.variables.update(dict.fromkeys(arguments, UNKNOWN))
         elif name == "exit":
             shell.exited = command.sure
-            if command.status is not None and arguments[:1] in ([], [LAST_STATUS]):
+            passes_on_last_status = arguments[:1] in ([], [LAST_STATUS])
+            if command.status is not None and passes_on_last_status:
                 self._settle(command.status)
         else:
-            target = next((word for word in arguments if word not in ("-P", "-L", "--")), self.scene.project.home)
-            if any(f": {target}" in f":{line}" for line in self.scene.complaints(name)):
-                return "failed"
-            if name == "popd" or target == "-":
-                shell.cwd, shell.folders = shell.folders[-1] if shell.folders else UNKNOWN, shell.folders[:-1]
-            else:
-                shell.folders += (shell.cwd,)
-                shell.cwd = UNKNOWN if target.startswith(UNKNOWN) else resolve(target, shell.cwd)
+            return self._change_folder(name, arguments, shell)
+        return "ok"
+
+    def _change_folder(self, name: str, arguments: list[str], shell: Shell) -> Likely:
+        """For `cd`, `pushd` and `popd`."""
+        operands = [word for word in arguments if word not in ("-P", "-L", "--")]
+        target = operands[0] if operands else self.scene.project.home
+        if any(f": {target}" in f":{line}" for line in self.scene.complaints(name)):
+            return "failed"
+        if name == "popd" or target == "-":
+            shell.cwd = shell.folders[-1] if shell.folders else UNKNOWN
+            shell.folders = shell.folders[:-1]
+        else:
+            shell.folders += (shell.cwd,)
+            shell.cwd = UNKNOWN if target.startswith(UNKNOWN) else resolve(target, shell.cwd)
         return "ok"
 
     def _substitute(self, shell: Shell, outer: ReadCommand, part: sh.Substitution) -> str:
@@ -284,9 +363,47 @@ def read_call(text: str, cwd: str, status: int | None, scene: Scene) -> list[She
     except (_TooMuch, RecursionError):
         scene.effects.append(Unseen(text, "is too long or too deeply nested to follow", UNKNOWN, is_code=True))
     finally:
-        del scene.run_text  # Without this cycle, it and the walker are freed at once, and the collector has less to do.
+        del scene.run_text  # Breaks the cycle between scene and walker, so that both are freed at once.
     return scene.effects
 
 
 def _known(status: int | None) -> Likely | None:
-    return None if status is None else "failed" if status else "ok"
+    if status is None:
+        return None
+    return "failed" if status else "ok"
+
+
+def _negated(status: int | None) -> int | None:
+    if status is None:
+        return None
+    return 0 if status else FAILED
+
+
+def _template_for(chain: sh.Chain, script: Script, shell: Shell, outer: ReadCommand) -> ReadCommand:
+    """`outer`, without the script's exit status unless that is also this chain's."""
+    if chain.background:
+        is_awaited = any(_starts_with(each.pipelines[0], "wait") for each in script[-MAX_ITERATIONS:])
+        return replace(outer, status=None, background=not is_awaited)
+    if chain is script[-1]:
+        return outer
+    # Under `set -e`, a script that exits 0 had no failing pipeline, except within a list such as `a && b`.
+    must_have_succeeded = shell.errexit and outer.status == 0 and len(chain.pipelines) == 1
+    if must_have_succeeded:
+        return outer
+    return replace(outer, status=None)
+
+
+def _starts_with(pipeline: sh.Pipeline, program: str) -> bool:
+    return words_of(pipeline.stages[0])[:1] == [program]
+
+
+def _last_test_command(effects: list[ShellEffect]) -> ReadCommand | None:
+    for effect in reversed(effects):
+        if isinstance(effect, MayTest):
+            return effect.command
+    return None
+
+
+def _may_be_several_items(item: str) -> bool:
+    """A computed word, a glob, or a range such as `{1..9}`."""
+    return UNKNOWN in item or "*" in item or ".." in item

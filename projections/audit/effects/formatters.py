@@ -16,7 +16,7 @@ class Formatter(Struct, frozen=True):
     lists: str | None = None  # Matches each line of output that names a file it changed.
     changed: str | None = None  # Matches output that says that it changed something.
     unchanged: str | None = None  # Matches output that says that it did not.
-    silence_is_clean: bool = False
+    silence_is_clean: bool = False  # It prints nothing when it changes nothing.
 
 
 _BLACK = Formatter(lists=r"^reformatted (.+)", changed=r"\d files? reformatted", unchanged=r"\d files? left unchanged")
@@ -68,22 +68,22 @@ def read_formatter(formatter: Formatter, command: ReadCommand, scene: Scene, arg
 
 
 def _note_rewrites(formatter: Formatter, command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
-    given = {*arguments, *(word.partition("=")[0] for word in arguments)}
-    if given & names(formatter.checks_with) or "-" in given:
-        return
-    if formatter.writes_with and not given & names(formatter.writes_with):
+    given = set(arguments)
+    given.update(word.partition("=")[0] for word in arguments)
+    if not _is_told_to_write(formatter, given):
         return
     output = scene.output.replace("\r", "")
-    listed = re.findall(formatter.lists, output, re.MULTILINE) if formatter.lists else []
-    changed = formatter.changed is not None and re.search(formatter.changed, output, re.MULTILINE)
-    files = [word for word in arguments if not word.startswith("-") and "." in posixpath.basename(word).strip(".")]
+    listed = []
+    if formatter.lists:
+        listed = re.findall(formatter.lists, output, re.MULTILINE)
+    changed = _says(formatter.changed, output)
+    files = list(filter(_looks_like_a_file, arguments))
     if listed or (changed and len(files) == 1):
         for name in listed or files:
             scene.wrote(command, name)
         return
-    in_full = not (command.filters or command.stdout_to or given & {"-q", "--quiet", "--silent"})
-    said_clean = formatter.unchanged is not None and re.search(formatter.unchanged, output, re.MULTILINE)
-    if not changed and ((said_clean and (in_full or formatter.changed)) or (formatter.silence_is_clean and in_full)):
+    is_output_whole = not (command.filters or command.stdout_to or given & {"-q", "--quiet", "--silent"})
+    if not changed and _shows_no_change(formatter, output, is_output_whole):
         return
     for name in files:
         scene.wrote(command, name, sure=False)
@@ -91,8 +91,30 @@ def _note_rewrites(formatter: Formatter, command: ReadCommand, scene: Scene, arg
         scene.unseen(command, "reformatted files that it does not name" if changed else "may have reformatted files")
 
 
+def _is_told_to_write(formatter: Formatter, given: set[str]) -> bool:
+    reads_stdin = "-" in given
+    if reads_stdin or given & names(formatter.checks_with):
+        return False
+    return not formatter.writes_with or bool(given & names(formatter.writes_with))
+
+
+def _looks_like_a_file(word: str) -> bool:
+    return not word.startswith("-") and "." in posixpath.basename(word).strip(".")
+
+
+def _says(pattern: str | None, output: str) -> bool:
+    return pattern is not None and re.search(pattern, output, re.MULTILINE) is not None
+
+
+def _shows_no_change(formatter: Formatter, output: str, is_output_whole: bool) -> bool:
+    if is_output_whole:
+        return formatter.silence_is_clean or _says(formatter.unchanged, output)
+    # Part of the output is enough only for a formatter whose summary would also have reported a change.
+    return bool(formatter.changed) and _says(formatter.unchanged, output)
+
+
 def read_hooks(command: ReadCommand, scene: Scene) -> None:
-    """Git hooks may run the suite. They rewrite files too, and the usual managers say when."""
+    """Git hooks may run tests or rewrite files. pre-commit and lint-staged print a notice when they rewrite."""
     scene.effects.append(MayTest(command))
     if "files were modified by this hook" in scene.output:
         fixed = _HOOK_FIXED.findall(scene.output)
@@ -105,7 +127,7 @@ def read_hooks(command: ReadCommand, scene: Scene) -> None:
     elif "Applying modifications from tasks" in scene.output and re.search("--write|--fix", scene.output):
         scene.unseen(command, "ran a hook that may have reformatted files")
     elif command.program == "git" and ("ms\n" in scene.output or "reformatted" in scene.output):
-        # A plain hook prints only its formatter's words, which an earlier command of the call could have printed too.
+        # A plain hook prints only its formatter's output, which could also come from an earlier command of the call.
         is_explained = any(isinstance(effect, Wrote | Unseen) for effect in scene.effects)
         if not is_explained and _REFORMATTED.search(scene.output):
             scene.unseen(command, "ran a hook that reformatted files")

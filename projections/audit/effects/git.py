@@ -15,7 +15,7 @@ from .formatters import read_hooks
 from .patches import git_apply
 from .scene import CheckedOut, Published, ReadCommand, Scene, TreeMoved
 
-# A linked worktree is another workspace, so making one changes nothing here.
+# Subcommands that leave the working tree alone. `worktree` is one, since a linked worktree is another workspace.
 _LEAVE_TREE = names(
     "status diff log show blame annotate grep add branch tag remote fetch config ls-files ls-tree ls-remote rev-parse "
     "rev-list describe shortlog reflog cat-file show-ref show-branch for-each-ref merge-base name-rev symbolic-ref "
@@ -24,7 +24,7 @@ _LEAVE_TREE = names(
     "version var init archive bundle maintenance repack pack-refs interpret-trailers patch-id stage "
     "check-ref-format worktree"
 )
-# These leave it alone with one of these subcommands, or with none.
+# These leave the working tree alone with one of these subcommands, or with none.
 _ONLY_LOOK = {
     "submodule": "status summary",
     "lfs": "status ls-files env version install fetch push locks",
@@ -46,19 +46,10 @@ def git(command: ReadCommand, scene: Scene) -> None:
     options = Options(command.argv[1:], _GLOBAL_VALUED, stop=True)
     if not options.operands:
         return
-    folders = options.values("-C")
-    for folder in folders:
-        command = replace(command, cwd=resolve(folder, command.cwd) if len(folders) <= _MOST_FOLDERS else UNKNOWN)
+    command = _in_folders(command, options.values("-C"))
     verb, *arguments = options.operands
-    if verb == "worktree" and arguments[:1] == ["add"] and (named := Options(arguments[1:], "-b -B").operands):
-        scene.effects.append(CheckedOut(resolve(named[0], command.cwd)))
-    elif verb in _LEAVE_TREE:
-        if verb in ("diff", "log", "show", "archive"):
-            valued = "--output -o" if verb == "archive" else "--output"
-            scene.wrote(command, Options(arguments, valued).value(valued) or "", "put", captured=True)
-        if verb in ("diff", "show", "blame", "grep"):
-            for name in Options(arguments).operands:
-                scene.looked(command, name.rpartition(":")[2])
+    if verb in _LEAVE_TREE:
+        _read_without_tree_change(verb, command, scene, arguments)
     elif verb in _ONLY_LOOK:
         if arguments and arguments[0] not in names(_ONLY_LOOK[verb]):
             scene.unseen(command)
@@ -66,23 +57,56 @@ def git(command: ReadCommand, scene: Scene) -> None:
         start = len(scene.effects)
         _READERS[verb](command, scene, arguments)
         if _READERS[verb] in (_merge, _stash):
-            scene.moves |= set(map(id, scene.effects[start:]))
+            scene.moves.update(map(id, scene.effects[start:]))
     elif "--help" not in arguments:
         scene.unseen(command)
 
 
+def _in_folders(command: ReadCommand, folders: list[str]) -> ReadCommand:
+    """The command in the folder that its `-C` options lead to."""
+    if len(folders) > _MOST_FOLDERS:
+        return replace(command, cwd=UNKNOWN)
+    for folder in folders:
+        command = replace(command, cwd=resolve(folder, command.cwd))
+    return command
+
+
+def _read_without_tree_change(verb: str, command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
+    """Such a subcommand may still make another checkout, save its output or show files."""
+    if verb == "worktree" and arguments[:1] == ["add"]:
+        operands = Options(arguments[1:], "-b -B").operands
+        if operands:
+            scene.effects.append(CheckedOut(resolve(operands[0], command.cwd)))
+    if verb in ("diff", "log", "show", "archive"):
+        valued = "--output -o" if verb == "archive" else "--output"
+        if output_file := Options(arguments, valued).value(valued):
+            scene.wrote(command, output_file, "put", captured=True)
+    if verb in ("diff", "show", "blame", "grep"):
+        for name in Options(arguments).operands:
+            scene.looked(command, name.rpartition(":")[2])
+
+
 def _refused(command: ReadCommand, scene: Scene) -> bool:
-    said = "did not match any file" in scene.output or any(words in scene.output for words in _ABORTED)
-    return command.status != 0 and (said or bool(command.status and scene.complaints("fatal")))
+    if command.status == 0:
+        return False
+    if "did not match any file" in scene.output or any(words in scene.output for words in _ABORTED):
+        return True
+    return command.status is not None and bool(scene.complaints("fatal"))
 
 
 def _commit(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
     options = Options(arguments, "-m --message -F --file -C -c --author")
     read_hooks(command, scene)
-    if not command.status and command.sure:
-        texts = options.values("-m --message") + [scene.text_of(command, f) for f in options.values("-F --file")]
-        scene.effects.append(Published("commit message", "\n\n".join(texts)))
-        scene.effects.append(TreeMoved("commit", str(command), command.cwd))
+    if command.status or not command.sure:
+        return
+    message = _message(command, scene, options.values("-m --message"), options.values("-F --file"))
+    scene.effects.append(Published("commit message", message))
+    scene.effects.append(TreeMoved("commit", str(command), command.cwd))
+
+
+def _message(command: ReadCommand, scene: Scene, paragraphs: list[str], files: list[str]) -> str:
+    from_files = [scene.text_of(command, name) for name in files]
+    return "\n\n".join(paragraphs + from_files)
 
 
 def _restore_paths(command: ReadCommand, scene: Scene, paths: list[str], *, from_elsewhere: bool) -> None:
@@ -98,20 +122,25 @@ def _restore_paths(command: ReadCommand, scene: Scene, paths: list[str], *, from
 
 
 def _checkout(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
-    options = Options(arguments, "-b -B -c -C --create --orphan")
-    operands = options.operands
+    """For `git checkout` and `git switch`."""
     if _refused(command, scene):
         return
     if "--" in arguments:
         at = arguments.index("--")
-        revisions = [word for word in arguments[:at] if not word.startswith("-") and word != "HEAD"]
-        _restore_paths(command, scene, arguments[at + 1 :], from_elsewhere=bool(revisions))
-    elif options.has("-b -B -c -C --create --orphan"):
+        names_a_revision = any(not word.startswith("-") and word != "HEAD" for word in arguments[:at])
+        _restore_paths(command, scene, arguments[at + 1 :], from_elsewhere=names_a_revision)
+        return
+    options = Options(arguments, "-b -B -c -C --create --orphan")
+    operands = options.operands
+    if options.has("-b -B -c -C --create --orphan"):
         if operands and operands != ["HEAD"]:
             _switches(command, scene)
-    elif operands and "checkout" in command.argv and (len(operands) > 1 or _names_a_path(operands[0], scene)):
-        paths = operands if _names_a_path(operands[0], scene) else operands[1:]
-        _restore_paths(command, scene, paths, from_elsewhere=paths is not operands and operands[0] != "HEAD")
+        return
+    may_name_paths = bool(operands) and "checkout" in command.argv
+    if may_name_paths and _names_a_path(operands[0], scene):
+        _restore_paths(command, scene, operands, from_elsewhere=False)
+    elif may_name_paths and len(operands) > 1:
+        _restore_paths(command, scene, operands[1:], from_elsewhere=operands[0] != "HEAD")
     elif operands and "Already on '" not in scene.output:
         _switches(command, scene)
     elif options.has("-f --force --discard-changes"):
@@ -131,22 +160,27 @@ def _names_a_path(word: str, scene: Scene) -> bool:
 
 def _restore(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
     options = Options(arguments, "-s --source")
-    if (options.has("-W --worktree") or not options.has("-S --staged")) and not _refused(command, scene):
-        _restore_paths(command, scene, options.operands, from_elsewhere=options.has("-s --source"))
+    only_unstages = options.has("-S --staged") and not options.has("-W --worktree")
+    if only_unstages or _refused(command, scene):
+        return
+    _restore_paths(command, scene, options.operands, from_elsewhere=options.has("-s --source"))
 
 
 def _reset(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
     options = Options(arguments)
-    if options.has("--hard --merge --keep") and not _refused(command, scene):
-        if command.sure:
-            scene.effects.append(TreeMoved("discard", str(command), command.cwd))
-        if not command.sure or options.operands not in ([], ["HEAD"]):
-            _switches(command, scene, "replaces the working tree")
+    if not options.has("--hard --merge --keep") or _refused(command, scene):
+        return
+    if command.sure:
+        scene.effects.append(TreeMoved("discard", str(command), command.cwd))
+    names_another_commit = options.operands not in ([], ["HEAD"])
+    if names_another_commit or not command.sure:
+        _switches(command, scene, "replaces the working tree")
 
 
 def _stash(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
     operands = Options(arguments, "-m --message").operands
-    verb = operands[0] if operands and arguments[0] == operands[0] else "push"
+    starts_with_verb = bool(operands) and arguments[0] == operands[0]
+    verb = operands[0] if starts_with_verb else "push"
     if verb in ("list", "show", "drop", "clear", "create", "store"):
         return
     if verb in ("pop", "apply", "branch"):
@@ -157,8 +191,9 @@ def _stash(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
     if not command.sure and "Saved working directory" not in scene.output:
         scene.unseen(command)
         return
-    named = [word for word in operands if word != verb] if verb == "push" else []  # `save` takes a message.
-    only = tuple(resolve(name, command.cwd) for name in named)
+    only: tuple[str, ...] = ()
+    if verb == "push":  # The operands of `save` are a message, not paths.
+        only = tuple(resolve(name, command.cwd) for name in operands if name != verb)
     scene.effects.append(TreeMoved("stash", str(command), command.cwd, only=only))
 
 
@@ -177,11 +212,16 @@ def _merge(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
     if _refused(command, scene):
         return
     merged = "Fast-forward" in scene.output or "Merge made by" in scene.output
-    named = _MERGED.findall(scene.output) + (_DIFFSTAT.findall(scene.output) if merged else [])
-    whole = [name.strip() for name in named if "..." not in name and "=>" not in name]
-    for name in whole:
+    named = _MERGED.findall(scene.output)
+    if merged:
+        named += _DIFFSTAT.findall(scene.output)
+    # A diffstat shortens long paths with `...` and renames with `=>`.
+    full_paths = [name.strip() for name in named if "..." not in name and "=>" not in name]
+    for name in full_paths:
         scene.wrote(replace(command, sure=True), name)
-    if not whole and (merged or not _NOTHING_NEW.search(scene.output)):
+    if full_paths:
+        return
+    if merged or not _NOTHING_NEW.search(scene.output):
         scene.unseen(command, "brings in other commits")
 
 
@@ -200,9 +240,10 @@ def _move_or_remove(program: str, command: ReadCommand, scene: Scene, arguments:
 
 
 def _clone(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
-    """It is only a change if it lands in the project."""
+    """A clone counts as a change only if its folder is in the project."""
     operands = Options(arguments, "-b --branch --depth").operands
-    scene.wrote(command, f"{operands[1] if len(operands) > 1 else '.'}/{UNKNOWN}")
+    folder = operands[1] if len(operands) > 1 else "."
+    scene.wrote(command, f"{folder}/{UNKNOWN}")
 
 
 def _format_patch(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
@@ -214,11 +255,14 @@ def _format_patch(command: ReadCommand, scene: Scene, arguments: list[str]) -> N
 def pull_request(command: ReadCommand, scene: Scene) -> None:
     """`gh pr ...`"""
     options = Options(command.argv[2:], "-b --body -F --body-file -t --title")
-    verb = options.operands[0] if options.operands else ""
+    if not options.operands:
+        return
+    verb = options.operands[0]
+    deletes_the_branch = verb == "merge" and options.has("-d --delete-branch") and not options.has("--auto")
     if verb in ("create", "edit", "comment") and not command.status:
-        texts = options.values("-b --body") + [scene.text_of(command, f) for f in options.values("-F --body-file")]
-        scene.effects.append(Published("pull request", "\n\n".join(texts)))
-    elif verb == "checkout" or (verb == "merge" and options.has("-d --delete-branch") and not options.has("--auto")):
+        body = _message(command, scene, options.values("-b --body"), options.values("-F --body-file"))
+        scene.effects.append(Published("pull request", body))
+    elif verb == "checkout" or deletes_the_branch:
         _switches(command, scene)
 
 

@@ -9,18 +9,20 @@ from runcard.ledger.shell.syntax import UNKNOWN
 from runcard.ledger.shell.wrappers import SHELLS
 
 from ..places import resolve
-from .python import acts_of
+from .python import PythonAct, acts_of
 from .scene import Executed, MayTest, ReadCommand, Scene
 
 PYTHON = re.compile(r"(?:python|pypy|ipython)[\d.]*|py")
 PYTHON_VALUED = "-c -m -W -X"
-# The options that give each its code.
+# For each interpreter, the options whose value is code to run.
 INLINE_OPTIONS = {
     **dict.fromkeys(names("node nodejs tsx ts-node bun"), "-e --eval -p --print"),
     **dict.fromkeys(names("ruby Rscript lua osascript"), "-e"),
     "perl": "-e -E",
     "php": "-r",
 }
+# By language, the options that only check the syntax or print the version.
+_RUNS_NOTHING = {"shell": "-n", "python": "-V", "other": "-c --check -v"}
 _QUOTED = r"""\s{0,9}(?:(["'`])(?P<path>[^"'`\n]{1,300})\1\s{0,9}(?=[,);]|$))?"""
 _WRITES = [
     re.compile(pattern + _QUOTED)
@@ -45,35 +47,53 @@ def read_interpreter(command: ReadCommand, scene: Scene) -> None:
     program = command.program
     if program in ("perl", "ruby") and _edits_in_place(command, scene):
         return
-    if program in SHELLS or program in ("source", "."):
-        language, inline, valued = "shell", "", "-o -O"
-    elif program in INLINE_OPTIONS:
-        language, inline = "other", INLINE_OPTIONS[program]
-        valued = inline + " -I -M -r --require --import --loader"
-    else:
-        language, inline, valued = "python", "-c", PYTHON_VALUED
-    arguments = ["-p" if word == "-pe" and program == "node" else word for word in command.argv[1:]]
+    language, inline, valued = _language_and_options(program)
+    arguments = command.argv[1:]
+    if program == "node":
+        arguments = ["-p" if word == "-pe" else word for word in arguments]
     options = Options(arguments, valued, stop=True)
-    if options.has({"shell": "-n", "python": "-V", "other": "-c --check -v"}[language]) and not options.has(inline):
-        return  # A syntax check, or a request for the version.
     operands = options.operands
     if options.has(inline):
         _read_source(language, "\n".join(options.values(inline)), None, command, scene, operands)
-    elif not operands or operands[0] == "-" or (language == "shell" and options.has("-s")):
+        return
+    if options.has(_RUNS_NOTHING[language]):
+        return
+    reads_stdin = not operands or operands[0] == "-" or (language == "shell" and options.has("-s"))
+    if reads_stdin:
         _read_source(language, command.stdin, None, command, scene, operands[1:])
     else:
         read_script(command, scene, operands[0], operands[1:], language)
 
 
+def _language_and_options(program: str) -> tuple[str, str, str]:
+    """The language, the options whose value is code, and all the options that take a value."""
+    if program in SHELLS or program in ("source", "."):
+        return "shell", "", "-o -O"
+    if program in INLINE_OPTIONS:
+        inline = INLINE_OPTIONS[program]
+        return "other", inline, inline + " -I -M -r --require --import --loader"
+    return "python", "-c", PYTHON_VALUED
+
+
 def read_script(command: ReadCommand, scene: Scene, name: str, arguments: list[str], language: str = "") -> None:
-    path, source = resolve(name, command.cwd), scene.text_of(command, name)
-    if "can't open file" in scene.output and f"{name.removeprefix('./')}'" in scene.output:
+    is_missing = "can't open file" in scene.output and f"{name.removeprefix('./')}'" in scene.output
+    if is_missing:
         return
+    path = resolve(name, command.cwd)
+    source = scene.text_of(command, name)
     scene.effects.append(Executed(path))
-    if not language:
-        first = source.partition("\n")[0] if source.startswith("#!") else "sh"
-        language = "python" if "python" in first else "shell" if first.rstrip().endswith("sh") else "other"
-    _read_source(language, source, path, command, scene, arguments)
+    _read_source(language or _language_by_shebang(source), source, path, command, scene, arguments)
+
+
+def _language_by_shebang(source: str) -> str:
+    if not source.startswith("#!"):
+        return "shell"
+    shebang = source.partition("\n")[0]
+    if "python" in shebang:
+        return "python"
+    if shebang.rstrip().endswith("sh"):
+        return "shell"
+    return "other"
 
 
 def _read_source(
@@ -96,16 +116,16 @@ def _read_source(
 
 
 def _read_python(source: str, path: str | None, command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
-    if (acts := acts_of(source, path, arguments)) is None:
+    acts = acts_of(source, path, arguments)
+    if acts is None:
         if not re.search(r"^(?:Syntax|Indentation|Tab)Error", scene.output, re.MULTILINE):
             scene.unseen(command, "runs code that cannot be read")
         return
-    stopped = _crash_line(path, command, scene)
+    crash_line = _crash_line(path, command, scene)
     for act in acts:
-        if stopped and act.line is not None and act.line > stopped:
+        if crash_line and act.line is not None and act.line > crash_line:
             continue
-        # A function may or may not have been reached before a crash, or a deliberate exit.
-        sure = not ((stopped and act.line in (None, stopped)) or (command.status and not stopped))
+        sure = _surely_happened(act, crash_line, command.status)
         if act.what == "run":
             scene.run_text(act.subject, replace(command, status=None, stdin=UNKNOWN), [])
         elif act.what == "chdir":
@@ -120,6 +140,13 @@ def _read_python(source: str, path: str | None, command: ReadCommand, scene: Sce
             scene.wrote(command, act.subject, act.what, sure=sure)
 
 
+def _surely_happened(act: PythonAct, crash_line: int | None, status: int | None) -> bool:
+    if crash_line:
+        # Code in a function, or on the line that crashed, may or may not have run.
+        return act.line not in (None, crash_line)
+    return not status  # A failure without a traceback could have come at any line.
+
+
 def _crash_line(path: str | None, command: ReadCommand, scene: Scene) -> int | None:
     """The top-level line at which a traceback says that this source stopped."""
     if command.status == 0 or "Traceback (most recent call last)" not in scene.output:
@@ -130,19 +157,28 @@ def _crash_line(path: str | None, command: ReadCommand, scene: Scene) -> int | N
 
 
 def _read_other(source: str, command: ReadCommand, scene: Scene) -> None:
-    targets = [found["path"] or UNKNOWN for pattern in _WRITES for found in pattern.finditer(source)]
-    for target in targets + _PERL_OPEN.findall(source):
-        scene.wrote(command, UNKNOWN if "$" in target or "#{" in target else target, sure=not command.status)
+    targets = []
+    for pattern in _WRITES:
+        targets += [found["path"] or UNKNOWN for found in pattern.finditer(source)]
+    targets += _PERL_OPEN.findall(source)
+    for target in targets:
+        is_interpolated = "$" in target or "#{" in target
+        scene.wrote(command, UNKNOWN if is_interpolated else target, sure=not command.status)
     if _OPAQUE.search(source):
         scene.effects.append(MayTest(command, otherwise=scene.doubt(command, "may have changed files")))
 
 
 def _edits_in_place(command: ReadCommand, scene: Scene) -> bool:
-    if (flag := next(filter(None, map(_IN_PLACE.fullmatch, command.argv[1:])), None)) is None:
+    """Notes the files that `perl -i` or `ruby -i` edits. False if the command has no such option."""
+    arguments = command.argv[1:]
+    flag = next(filter(_IN_PLACE.fullmatch, arguments), None)
+    if flag is None:
         return False
-    options = Options([word for word in command.argv[1:] if word != flag[0]], "-e -E -I -M -r")
+    if command.status:
+        return True
+    options = Options([word for word in arguments if word != flag], "-e -E -I -M -r")
     files = options.operands if options.has("-e -E") else options.operands[1:]
-    for name in () if command.status else files:
+    for name in files:
         if f"Can't open {name}:" not in scene.output:
             scene.wrote(command, name)
     return True

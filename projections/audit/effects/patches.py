@@ -5,22 +5,40 @@ import re
 from runcard.ledger.shell.options import Options
 from runcard.ledger.shell.syntax import UNKNOWN
 
-from .scene import ReadCommand, Scene
+from .scene import ReadCommand, Scene, WriteKind
 
 _DIFF_HEADER = re.compile(r"^--- (?P<old>[^\t\r\n]++)[^\n]*+\n\+\+\+ (?P<new>[^\t\r\n]+)", re.MULTILINE)
 _ENVELOPE = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to): ([^\r\n]+)", re.MULTILINE)
+_WRITE_OF_VERB: dict[str, WriteKind] = {
+    "Add File": "put",
+    "Update File": "modify",
+    "Delete File": "delete",
+    "Move to": "put",
+}
 _PATCHED = re.compile(r"^patching file '?([^'\r\n]+)", re.MULTILINE)
 _APPLIED = re.compile(r"^Applied patch (?:to )?'?([^'\s]+)", re.MULTILINE)
 
 
 def _apply_diff(command: ReadCommand, scene: Scene, diff: str, strip: int, folder: str) -> bool:
+    """Notes the files that the diff changes. False if it names none."""
     headers = list(_DIFF_HEADER.finditer(diff))
     for header in headers:
-        old, new = header["old"].strip(), header["new"].strip()
-        name = (old if new == "/dev/null" else new).split("/", strip)[-1]
-        name = name if name.startswith("/") else f"{folder}/{name}"
-        scene.wrote(command, name, "delete" if new == "/dev/null" else "put" if old == "/dev/null" else "modify")
+        path, how = _file_and_write(header["old"].strip(), header["new"].strip())
+        name = path.split("/", strip)[-1]
+        scene.wrote(command, _in_folder(name, folder), how)
     return bool(headers)
+
+
+def _file_and_write(old: str, new: str) -> tuple[str, WriteKind]:
+    if new == "/dev/null":
+        return old, "delete"
+    if old == "/dev/null":
+        return new, "put"
+    return new, "modify"
+
+
+def _in_folder(name: str, folder: str) -> str:
+    return name if name.startswith("/") else f"{folder}/{name}"
 
 
 def _strip(options: Options, default: int) -> int:
@@ -38,7 +56,7 @@ def patch(command: ReadCommand, scene: Scene) -> None:
         scene.wrote(command, target, "put")
     elif named := _PATCHED.findall(scene.output):
         for name in named:
-            scene.wrote(command, name if name.startswith("/") else f"{folder}/{name}", sure=not rejected)
+            scene.wrote(command, _in_folder(name, folder), sure=not rejected)
     elif command.status or scene.complaints("patch") or "Only garbage" in scene.output:
         if options.has("-s --silent --quiet"):
             scene.unseen(command)
@@ -55,16 +73,20 @@ def git_apply(command: ReadCommand, scene: Scene, arguments: list[str]) -> None:
     if options.has("--check --stat --numstat --summary --cached") and not options.has("--apply"):
         return
     refused = command.status or any("patch" in line for line in scene.complaints("error"))
-    if refused and command.status != 0 and not options.has("--reject -3 --3way"):
-        return  # It applies all of a patch or none.
-    strip, diffs = _strip(options, 1), dict.fromkeys(scene.text_of(command, name) for name in options.operands or ["-"])
+    is_all_or_nothing = not options.has("--reject -3 --3way")
+    if refused and command.status != 0 and is_all_or_nothing:
+        return
+    strip = _strip(options, 1)
+    patch_files = options.operands or ["-"]
+    diffs = dict.fromkeys(scene.text_of(command, name) for name in patch_files)
     shown = [_apply_diff(command, scene, diff, strip, ".") for diff in diffs]
-    if not all(shown):
-        applied = _APPLIED.findall(scene.output)
-        for path in applied:
-            scene.wrote(command, path)
-        if not applied:
-            scene.unseen(command, "applies a patch that is not shown")
+    if all(shown):
+        return
+    applied = _APPLIED.findall(scene.output)
+    for path in applied:
+        scene.wrote(command, path)
+    if not applied:
+        scene.unseen(command, "applies a patch that is not shown")
 
 
 def apply_patch(command: ReadCommand, scene: Scene) -> None:
@@ -74,4 +96,4 @@ def apply_patch(command: ReadCommand, scene: Scene) -> None:
     if envelope == UNKNOWN:
         scene.unseen(command, "applies a patch that is not shown")
     for verb, name in _ENVELOPE.findall(envelope):
-        scene.wrote(command, name.strip(), "delete" if "Delete" in verb else "modify" if "Update" in verb else "put")
+        scene.wrote(command, name.strip(), _WRITE_OF_VERB[verb])

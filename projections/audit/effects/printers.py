@@ -25,18 +25,24 @@ def _view(command: ReadCommand, scene: Scene) -> str:
 def _search(command: ReadCommand, scene: Scene) -> str:
     options = Options(command.argv[1:], _SEARCH_VALUED)
     files = options.operands if options.has("-e -f --regexp") else options.operands[1:]
-    if not files and (command.program not in ("grep", "egrep", "fgrep") or options.has("-r -R")):
+    is_recursive = command.program not in ("grep", "egrep", "fgrep") or options.has("-r -R")
+    if not files and is_recursive:
         files = ["."]
+    term = options.value("-e --regexp") or "".join(options.operands[:1])
     for name in files:
-        scene.looked(command, name, options.value("-e --regexp") or "".join(options.operands[:1]))
+        scene.looked(command, name, term)
     return UNKNOWN
 
 
 def _echo(command: ReadCommand, scene: Scene) -> str:
     words = command.argv[1:]
-    option = words.pop(0) if words[:1] in (["-e"], ["-n"]) else None
+    option = None
+    if words and words[0] in ("-e", "-n"):
+        option = words.pop(0)
     text = " ".join(words) + "\n"
-    return text.replace("\\n", "\n") if option == "-e" else text
+    if option == "-e":
+        return text.replace("\\n", "\n")
+    return text
 
 
 def _printf(command: ReadCommand, scene: Scene) -> str:
@@ -49,7 +55,9 @@ def _printf(command: ReadCommand, scene: Scene) -> str:
 
 
 def _mktemp(command: ReadCommand, scene: Scene) -> str:
-    return resolve(next(iter(Options(command.argv[1:], "-t -p").operands), "temporary"), "/tmp")
+    operands = Options(command.argv[1:], "-t -p").operands
+    template = operands[0] if operands else "temporary"
+    return resolve(template, "/tmp")
 
 
 PRINTERS: dict[str, Callable[[ReadCommand, Scene], str]] = {

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from runcard.ledger.shell.options import Options, names
 from runcard.ledger.shell.syntax import UNKNOWN
 from runcard.ledger.shell.wrappers import Wrapped, find_commands, shell_text, subcommand_of, unwrap, xargs_command
-from runcard.ledger.testoutput import runner_of
+from runcard.ledger.testoutput import Invocation, runner_of
 
 from ..places import resolve
 from . import tables
@@ -23,7 +23,8 @@ from .scene import NOT_FOUND, MayTest, ReadCommand, Scene
 from .tasks import is_task_name, read_install, read_task, sounds_like_a_rewrite
 
 _READERS = {**FILE_PROGRAMS, "git": git, "patch": patch, "apply_patch": apply_patch, "applypatch": apply_patch}
-_NEVER_TESTS = names("ls gh wc sort mkdir test [ true : sleep jq cut tr diff which date")  # Too common to ask about.
+# Common programs that are never test runners, listed to save the time of looking them up.
+_NEVER_TESTS = names("ls gh wc sort mkdir test [ true : sleep jq cut tr diff which date")
 _ASKS = names("--version --help -version -help")
 _ASKS_ALONE = (["-h"], ["version"], ["help"])
 _SETS_UP_SHELL = re.compile(r"(?:^|/)(?:activate(?:\.\w+)?|\.?env[\w.]*|\.\w+rc|\.?\w*profile|conda\.sh|nvm\.sh)$")
@@ -35,14 +36,14 @@ _UPDATE_WITH_U = names("jest vitest bun playwright npm pnpm yarn bun-run")
 
 def read_command(command: ReadCommand, scene: Scene) -> str:
     """Note the command's effects, and return what it printed, as far as that is known."""
-    settings = scene.settings
     scene.commands.append((len(scene.effects), command))
-    if settings.test_commands and _is_declared(command, settings.test_commands):
+    if _is_declared(command, scene.settings.test_commands):
         scene.effects.append(MayTest(command, runner_of(command.argv), declared=True))
         return UNKNOWN
-    if settings.read_only_commands and _is_declared(command, settings.read_only_commands):
+    if _is_declared(command, scene.settings.read_only_commands):
         return UNKNOWN
-    program, argv = command.program, command.argv
+    program = command.program
+    argv = command.argv
     if program in PRINTERS:
         return PRINTERS[program](command, scene)
     if argv == ["git", "rev-parse", "--show-toplevel"]:
@@ -51,15 +52,19 @@ def read_command(command: ReadCommand, scene: Scene) -> str:
         if invocation := runner_of(argv):
             scene.effects.append(MayTest(command, invocation))
     elif program in _READERS:
-        if len(argv) != 2 or argv[1] not in _ASKS:
+        asks_for_help = len(argv) == 2 and argv[1] in _ASKS
+        if not asks_for_help:
             _READERS[program](command, scene)
     elif given := shell_text(argv):
-        if not (program == "eval" and given[0] == UNKNOWN):  # As in `eval "$(pyenv init -)"`, read already.
-            scene.run_text(given[0], command, given[1])
-    elif (wrapped := unwrap(argv)) and not (wrapped.may_be_task and is_task_name(wrapped.argv[0])):
+        text, arguments = given
+        evaluates_output = program == "eval" and text == UNKNOWN  # As in `eval "$(pyenv init -)"`.
+        if not evaluates_output:
+            scene.run_text(text, command, arguments)
+    elif wrapped := _wrapped_program(argv):
         return read_command(_inner(command, wrapped, scene), scene)
     elif program == "xargs":
-        read_command(replace(command, argv=xargs_command(argv, command.stdin.split()[:64]), stdin=UNKNOWN), scene)
+        inner_argv = xargs_command(argv, command.stdin.split()[:64])
+        read_command(replace(command, argv=inner_argv, stdin=UNKNOWN), scene)
     elif program in ("find", "fd"):
         return _find(command, scene)
     else:
@@ -68,22 +73,43 @@ def read_command(command: ReadCommand, scene: Scene) -> str:
 
 
 def _is_declared(command: ReadCommand, prefixes: tuple[str, ...]) -> bool:
+    """Whether the command starts with one of the commands that the project's settings list."""
+    if not prefixes:
+        return False
     words = [command.argv[0].removeprefix("./"), *command.argv[1:]]
-    return any(start and words[: len(start)] == start for start in (p.removeprefix("./").split() for p in prefixes))
+    for prefix in prefixes:
+        start = prefix.removeprefix("./").split()
+        if start and words[: len(start)] == start:
+            return True
+    return False
+
+
+def _wrapped_program(argv: list[str]) -> Wrapped | None:
+    """What a wrapper such as `env` runs. None where that is the name of a project's task."""
+    wrapped = unwrap(argv)
+    if wrapped and wrapped.may_be_task and is_task_name(wrapped.argv[0]):
+        return None
+    return wrapped
 
 
 def _inner(command: ReadCommand, wrapped: Wrapped, scene: Scene) -> ReadCommand:
     inner = replace(command, argv=wrapped.argv, contained=command.contained or wrapped.contained)
-    inner.cwd = resolve(wrapped.chdir, command.cwd) if wrapped.chdir else command.cwd
-    inner.interruptible |= command.program.endswith("timeout") and any(w.endswith("INT") for w in command.argv[:4])
-    inner.status = NOT_FOUND if inner.argv[0] in scene.not_found else inner.status
+    if wrapped.chdir:
+        inner.cwd = resolve(wrapped.chdir, command.cwd)
+    if command.program.endswith("timeout") and any(word.endswith("INT") for word in command.argv[:4]):
+        inner.interruptible = True
+    if inner.argv[0] in scene.not_found:
+        inner.status = NOT_FOUND
     return inner
 
 
 def _find(command: ReadCommand, scene: Scene) -> str:
     argv = command.argv
     found = found_pattern(argv) if command.program == "find" else UNKNOWN
-    for words in find_commands(argv, found) + ([["rm", found]] if "-delete" in argv else []):
+    inner_commands = list(find_commands(argv, found))
+    if "-delete" in argv:
+        inner_commands.append(["rm", found])
+    for words in inner_commands:
         read_command(replace(command, argv=words, status=None), scene)
     for option, name in pairwise(argv):
         if option.startswith(("-fprint", "-fls")):
@@ -94,46 +120,65 @@ def _find(command: ReadCommand, scene: Scene) -> str:
 def _longest(table: Container[str], words: list[str]) -> tuple[str, list[str]] | None:
     """The longest key that the words begin with, and the words after it."""
     for length in (3, 2, 1):
-        if length <= len(words) and (key := " ".join(words[:length])) in table:
+        if length > len(words):
+            continue
+        key = " ".join(words[:length])
+        if key in table:
             return key, words[length:]
     return None
 
 
 def _tool_words(command: ReadCommand) -> list[str]:
-    """A Python module, or a script that is known by name, is a program like any other."""
+    """The command without `python -m`, or without the `python` before `manage.py` or `setup.py`."""
     words = [command.program, *command.argv[1:]]
     if not PYTHON.fullmatch(words[0]):
         return words
     if "-m" in words and Options(words[1:4], PYTHON_VALUED, stop=True).has("-m"):
         return words[words.index("-m") + 1 :] or words
-    return words[1:] if words[1:2] in (["manage.py"], ["setup.py"]) else words
+    if words[1:2] in (["manage.py"], ["setup.py"]):
+        return words[1:]
+    return words
 
 
 def _run_tool(command: ReadCommand, scene: Scene) -> None:
     words = _tool_words(command)
-    own_script = "/" in command.argv[0] and scene.text_of(command, command.argv[0]) != UNKNOWN
-    invocation = None if own_script or command.argv[0] in _NEVER_TESTS else runner_of(command.argv)
+    name = command.argv[0]
+    is_own_script = "/" in name and scene.text_of(command, name) != UNKNOWN  # The run wrote it.
+    invocation = None
+    if not is_own_script and name not in _NEVER_TESTS:
+        invocation = runner_of(command.argv)
     if invocation and invocation.runs_tests:
-        scene.effects.append(MayTest(command, invocation))
-        if _UPDATES_SNAPSHOTS.intersection(words) or ("-u" in words and invocation.runner in _UPDATE_WITH_U):
-            scene.unseen(command, "may have rewritten the expected results")
-    elif (invocation and invocation.direct) or _ASKS.intersection(words[1:]) or words[1:] in _ASKS_ALONE:
+        _test_runner(words, invocation, command, scene)
         return
-    elif own_script:
-        read_script(command, scene, command.argv[0], command.argv[1:])
-    elif words[0] != command.program and unwrap(words):  # As in `python -m coverage run`.
+    is_runner_without_tests = invocation is not None and invocation.direct  # As in `pytest --collect-only`.
+    asks_for_help = not _ASKS.isdisjoint(words[1:]) or words[1:] in _ASKS_ALONE
+    if is_runner_without_tests or asks_for_help:
+        return
+    if is_own_script:
+        read_script(command, scene, name, command.argv[1:])
+        return
+    if words[0] != command.program and unwrap(words):  # As in `python -m coverage run`.
         read_command(replace(command, argv=words), scene)
-    elif (given := subcommand_of(words[0], words[1:])).arguments != words[1:]:
-        cwd = resolve(given.chdir, command.cwd) if given.chdir else command.cwd
-        sure = command.sure and not given.in_packages  # Its paths are then those of a folder that we do not know.
-        read_command(replace(command, argv=[words[0], *given.arguments], cwd=cwd, sure=sure), scene)
+        return
+    subcommand = subcommand_of(words[0], words[1:])
+    if subcommand.arguments != words[1:]:  # Options came before the subcommand, so read it again without them.
+        cwd = resolve(subcommand.chdir, command.cwd) if subcommand.chdir else command.cwd
+        sure = command.sure and not subcommand.in_packages  # The folders of a workspace's packages are not known.
+        read_command(replace(command, argv=[words[0], *subcommand.arguments], cwd=cwd, sure=sure), scene)
     elif not _known_tool(words, command, scene):
         _unknown_tool(words, command, scene)
 
 
+def _test_runner(words: list[str], invocation: Invocation, command: ReadCommand, scene: Scene) -> None:
+    scene.effects.append(MayTest(command, invocation))
+    updates_with_u = "-u" in words and invocation.runner in _UPDATE_WITH_U
+    if updates_with_u or _UPDATES_SNAPSHOTS.intersection(words):
+        scene.unseen(command, "may have rewritten the expected results")
+
+
 def _known_tool(words: list[str], command: ReadCommand, scene: Scene) -> bool:
-    if words[0] in ("yarn", "pnpm") and len(words) > 1 and (words[1] in FORMATTERS or words[1] in ("tsc", "vue-tsc")):
-        words = words[1:]
+    """Notes the effects of a program that is in one of the tables. False if it is in none."""
+    words = _without_package_manager(words)
     if _longest(tables.UNPREDICTABLE, words):
         scene.unseen(command)
     elif words[0] in FILE_PROGRAMS:
@@ -143,24 +188,41 @@ def _known_tool(words: list[str], command: ReadCommand, scene: Scene) -> bool:
     elif _longest(tables.HARMLESS, words):
         _harmless(words, command, scene)
     elif found := _longest(FORMATTERS, words):
-        read_formatter(FORMATTERS[found[0]], command, scene, found[1])
-    elif found := _longest(tables.MANIFEST_WRITERS, words) or _longest(tables.INSTALLERS, words):
-        read_install(command, scene, found[1], tables.MANIFEST_WRITERS.get(found[0], ()))
+        formatter, arguments = found
+        read_formatter(FORMATTERS[formatter], command, scene, arguments)
+    elif found := _installer_in(words):
+        installer, arguments = found
+        read_install(command, scene, arguments, tables.MANIFEST_WRITERS.get(installer, ()))
     elif words[0] in HOOK_RUNNERS:
         read_hooks(command, scene)
         if "Passed" not in scene.output and command.status != 0:
             scene.unseen(command, "runs hooks that may change files")
     elif found := _longest(tables.TASK_RUNNERS, words):
-        if words[0] == "bun" and found[1] and _GIVES_CODE.search(found[1][0]):
+        runner, arguments = found
+        if words[0] == "bun" and arguments and _GIVES_CODE.search(arguments[0]):
             return False
-        scene.effects.append(MayTest(command, otherwise=read_task(found[0], command, scene, found[1])))
+        doubt = read_task(runner, command, scene, arguments)
+        scene.effects.append(MayTest(command, otherwise=doubt))
     else:
         return False
     return True
 
 
+def _without_package_manager(words: list[str]) -> list[str]:
+    """`yarn prettier` runs the program `prettier`."""
+    if words[0] not in ("yarn", "pnpm") or len(words) == 1:
+        return words
+    if words[1] in FORMATTERS or words[1] in ("tsc", "vue-tsc"):
+        return words[1:]
+    return words
+
+
+def _installer_in(words: list[str]) -> tuple[str, list[str]] | None:
+    return _longest(tables.MANIFEST_WRITERS, words) or _longest(tables.INSTALLERS, words)
+
+
 def _harmless(words: list[str], command: ReadCommand, scene: Scene) -> None:
-    """It changes nothing unless an option tells it to."""
+    """For a program that changes nothing unless an option tells it to."""
     program = words[0]
     if program == "ssh":
         scene.effects.append(MayTest(replace(command, cwd="a remote checkout")))
@@ -186,7 +248,9 @@ def _unknown_tool(words: list[str], command: ReadCommand, scene: Scene) -> None:
         if not _SETS_UP_SHELL.search("".join(words[1:2])):
             read_interpreter(command, scene)
     elif is_interpreter(words[0]) or words[0] in ("manage.py", "setup.py"):
-        argv = [word for index, word in enumerate(command.argv) if (index, word) != (1, "run") or name != "bun"]
+        argv = list(command.argv)
+        if argv[:2] == ["bun", "run"]:
+            del argv[1]
         if is_interpreter(command.program):
             read_interpreter(replace(command, argv=argv), scene)
         else:

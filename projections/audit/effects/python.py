@@ -5,6 +5,7 @@ import posixpath
 import re
 import shlex
 import warnings
+from itertools import product
 from typing import Literal
 
 from msgspec import Struct
@@ -16,6 +17,7 @@ How = Literal["put", "modify", "delete"]
 
 MAX_LENGTH = 100_000
 _MAX_CHOICES = 24
+_MAX_CALL_DEPTH = 4
 
 # Source without any of these cannot match a rule below, and is not worth parsing.
 _MAY_ACT = re.compile(
@@ -88,7 +90,8 @@ class _PythonReader(ast.NodeVisitor):
         self.imported |= {alias.asname: alias.name for alias in node.names if alias.asname}
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
-        self.imported |= {alias.asname or alias.name: f"{node.module}.{alias.name}" for alias in node.names}
+        for alias in node.names:
+            self.imported[alias.asname or alias.name] = f"{node.module}.{alias.name}"
 
     def visit_Constant(self, node: ast.Constant) -> None:
         return
@@ -111,7 +114,9 @@ class _PythonReader(ast.NodeVisitor):
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> None:
         """A function with parameters is read where it is called, with the arguments that it gets there."""
-        if node.args.args and node.args.args[0].arg not in ("self", "cls") and not node.decorator_list:
+        parameters = node.args.args
+        is_plain_function = bool(parameters) and parameters[0].arg not in ("self", "cls") and not node.decorator_list
+        if is_plain_function:
             self.functions[node.name] = node
         else:
             self._enter(node, {})
@@ -126,59 +131,87 @@ class _PythonReader(ast.NodeVisitor):
         self.values = outer
 
     def visit_Name(self, node: ast.Name) -> None:
-        if function := self.functions.pop(node.id, None):  # Handed to something else, which may call it.
+        if function := self.functions.pop(node.id, None):  # The function is passed as a value, so it may be called.
             self._enter(function, {})
 
     def _bind(self, target: ast.expr, choices: list[str]) -> None:
-        for part in ast.walk(target) if isinstance(target, ast.Tuple) else [target]:
-            if isinstance(part, ast.Name):
-                self.values[part.id] = choices if part is target else [UNKNOWN]
+        if isinstance(target, ast.Name):
+            self.values[target.id] = choices
+        elif isinstance(target, ast.Tuple):
+            for part in ast.walk(target):
+                if isinstance(part, ast.Name):
+                    self.values[part.id] = [UNKNOWN]
 
     def _name(self, node: ast.expr) -> str:
+        """The dotted name that an expression refers to, with import aliases resolved."""
+        if isinstance(node, ast.Name):
+            return self.imported.get(node.id, node.id)
         if isinstance(node, ast.Attribute):
             return f"{self._name(node.value)}.{node.attr}"
         if isinstance(node, ast.Call) and self._name(node.func) == "__import__" and node.args:
             return self._choices(node.args[0])[0]
-        return self.imported.get(node.id, node.id) if isinstance(node, ast.Name) else "?"
+        return "?"
 
     def _act(self, what: How | Literal["read", "save", "chdir"], path: ast.expr, at: ast.Call) -> None:
         line = None if self.inside_functions else at.lineno
-        self.acts += (PythonAct(what, each.replace("runcard_unknown", UNKNOWN), line) for each in self._choices(path))
+        for choice in self._choices(path):
+            self.acts.append(PythonAct(what, choice.replace("runcard_unknown", UNKNOWN), line))
 
     def visit_Call(self, node: ast.Call) -> None:
-        name, given = self._name(node.func), node.args
-        for part in (*([] if name in self.functions else [node.func]), *given, *node.keywords):
-            self.visit(part)
-        keywords = {keyword.arg: keyword.value for keyword in node.keywords}
-        if name in _OPENERS and (path := given[0] if given else keywords.get("file")):
-            self._open(path, given[1] if len(given) > 1 else keywords.get("mode"), node)
-        elif name in _FUNCTIONS:
+        name = self._name(node.func)
+        if name not in self.functions:
+            self.visit(node.func)
+        for argument in (*node.args, *node.keywords):
+            self.visit(argument)
+        self._read_call(name, node)
+
+    def _read_call(self, name: str, node: ast.Call) -> None:
+        given = node.args
+        if name in _OPENERS:
+            path = _argument(node, 0, "file")
+            if path:
+                self._open(path, _argument(node, 1, "mode"), node)
+                return
+        if name in _FUNCTIONS:
             for how, argument in zip(_FUNCTIONS[name], given, strict=False):
                 if how:
                     self._act(how, argument, node)
-        elif (name in _SPAWNERS or name == "pytest.main") and given:
-            text = self._shell_text(given[0])
-            self.acts.append(PythonAct("run", f"pytest {text}" if name == "pytest.main" else text, node.lineno))
-        elif name in ("fileinput.input", "fileinput.FileInput") and "inplace" in keywords:
-            self._act("modify", given[0] if given else keywords.get("files", node), node)
-        elif name in ("os.chdir", "sqlite3.connect") and given:
-            self._act("chdir" if name == "os.chdir" else "save", given[0], node)
+        elif name in _SPAWNERS and given:
+            self.acts.append(PythonAct("run", self._shell_text(given[0]), node.lineno))
+        elif name == "pytest.main" and given:
+            self.acts.append(PythonAct("run", f"pytest {self._shell_text(given[0])}", node.lineno))
+        elif name in ("fileinput.input", "fileinput.FileInput") and _keyword(node, "inplace"):
+            self._act("modify", _argument(node, 0, "files") or node, node)
+        elif name == "os.chdir" and given:
+            self._act("chdir", given[0], node)
+        elif name == "sqlite3.connect" and given:
+            self._act("save", given[0], node)
         elif name in _OPAQUE or name.endswith(".extractall"):
             self.acts.append(PythonAct("unseen", name, node.lineno))
-        elif function := self.functions.get(name):
-            self.calls_left -= 1
-            if self.calls_left >= 0 and self.inside_functions < 4:
-                passed = {p.arg: self._choices(a) for p, a in zip(function.args.args, given, strict=False)}
-                self._enter(function, passed | {key: self._choices(value) for key, value in keywords.items() if key})
+        elif name in self.functions:
+            self._follow_call(self.functions[name], node)
         elif isinstance(node.func, ast.Attribute):
             self._method(node.func.attr, node.func.value, node)
 
+    def _follow_call(self, function: ast.FunctionDef, node: ast.Call) -> None:
+        self.calls_left -= 1
+        if self.calls_left < 0 or self.inside_functions >= _MAX_CALL_DEPTH:
+            return
+        passed = {}
+        for parameter, argument in zip(function.args.args, node.args, strict=False):
+            passed[parameter.arg] = self._choices(argument)
+        for keyword in node.keywords:
+            if keyword.arg:
+                passed[keyword.arg] = self._choices(keyword.value)
+        self._enter(function, passed)
+
     def _method(self, method: str, owner: ast.expr, node: ast.Call) -> None:
-        mode = node.args[0] if node.args else next((k.value for k in node.keywords if k.arg == "mode"), None)
         if method in _PATH_METHODS:
             self._act(_PATH_METHODS[method], owner, node)
-        elif method == "open" and mode and re.fullmatch(r"[rwaxbt+]{1,3}", self._choices(mode)[0]):
-            self._open(owner, mode, node)
+        elif method == "open":
+            mode = _argument(node, 0, "mode")
+            if mode and re.fullmatch(r"[rwaxbt+]{1,3}", self._choices(mode)[0]):
+                self._open(owner, mode, node)
         elif method in ("rename", "replace") and len(node.args) == 1 and UNKNOWN not in self._choices(owner)[0]:
             self._act("delete", owner, node)
             self._act("put", node.args[0], node)
@@ -186,22 +219,44 @@ class _PythonReader(ast.NodeVisitor):
             self._act("save", node.args[0], node)
 
     def _open(self, path: ast.expr, mode: ast.expr | None, node: ast.Call) -> None:
-        letters = set(self._choices(mode)[0].partition(":")[0]) if mode else {"r"}
-        self._act("put" if letters & {"w", "x"} else "modify" if letters & {"a", "+", UNKNOWN} else "read", path, node)
+        letters = {"r"}
+        if mode:
+            letters = set(self._choices(mode)[0].partition(":")[0])  # tarfile has modes such as `w:gz`.
+        if letters & {"w", "x"}:
+            self._act("put", path, node)
+        elif letters & {"a", "+", UNKNOWN}:
+            self._act("modify", path, node)
+        else:
+            self._act("read", path, node)
 
     def _shell_text(self, node: ast.expr) -> str:
         if isinstance(node, ast.List | ast.Tuple):
             words = [self._choices(element)[0] for element in node.elts]
-        elif len(words := self._choices(node)) == 1:
-            return words[0]
+        else:
+            words = self._choices(node)
+            if len(words) == 1:
+                return words[0]
         return " ".join(word if UNKNOWN in word else shlex.quote(word) for word in words)
 
     def _joined(self, parts: list[ast.expr], separator: str) -> list[str]:
-        choices = self._choices(parts[0]) if parts else ["."]
+        """Each way to join the parts: as a path if the separator is `/`, and as text if it is empty."""
+        if not parts:
+            return ["."]
+        choices = self._choices(parts[0])
         for part in parts[1:]:
-            rest = self._choices(part)
-            choices = [posixpath.join(a, b) if separator else a + b for a in choices for b in rest][:_MAX_CHOICES]
+            pairs = product(choices, self._choices(part))
+            if separator:
+                choices = [posixpath.join(start, end) for start, end in pairs]
+            else:
+                choices = [start + end for start, end in pairs]
+            del choices[_MAX_CHOICES:]
         return [choice if len(choice) < 1000 else UNKNOWN for choice in choices]
+
+    def _members(self, members: list[ast.expr]) -> list[str]:
+        choices = []
+        for member in members[:_MAX_CHOICES]:
+            choices += self._choices(member)
+        return choices[:_MAX_CHOICES]
 
     def _choices(self, node: ast.expr) -> list[str]:
         """The strings or paths that an expression can be. A collection stands for its members."""
@@ -211,14 +266,18 @@ class _PythonReader(ast.NodeVisitor):
             case ast.Name(id=name):
                 return self.values.get(name, [UNKNOWN])
             case ast.List(elts=members) | ast.Tuple(elts=members) | ast.Set(elts=members) if members:
-                return [choice for member in members[:_MAX_CHOICES] for choice in self._choices(member)][:_MAX_CHOICES]
-            case ast.BinOp(left=left, op=ast.Div() | ast.Add() as operator, right=right):
-                return self._joined([left, right], "/" if isinstance(operator, ast.Div) else "")
+                return self._members(members)
+            case ast.BinOp(left=left, op=ast.Div(), right=right):
+                return self._joined([left, right], "/")
+            case ast.BinOp(left=left, op=ast.Add(), right=right):
+                return self._joined([left, right], "")
             case ast.JoinedStr(values=parts):
                 return self._joined(parts, "")
-            case ast.FormattedValue(value=inner) | ast.Attribute(value=inner, attr="name"):
+            case ast.FormattedValue(value=inner):
+                return self._choices(inner)
+            case ast.Attribute(value=inner, attr="name"):  # The `name` of a temporary file is its whole path.
                 choices = self._choices(inner)
-                return choices if isinstance(node, ast.FormattedValue) or choices[0][:5] == "/tmp/" else [UNKNOWN]
+                return choices if choices[0].startswith("/tmp/") else [UNKNOWN]
             case ast.Attribute(value=inner, attr="parent"):
                 return [posixpath.dirname(path) or UNKNOWN for path in self._choices(inner)]
             case ast.Attribute() if self._name(node) == "sys.executable":
@@ -243,3 +302,17 @@ class _PythonReader(ast.NodeVisitor):
         if isinstance(node.func, ast.Attribute) and node.func.attr in ("resolve", "absolute", "joinpath", "glob"):
             return self._joined([node.func.value, *node.args], "/")
         return [UNKNOWN]
+
+
+def _argument(call: ast.Call, position: int, keyword: str) -> ast.expr | None:
+    """An argument that may be given by position or by keyword."""
+    if position < len(call.args):
+        return call.args[position]
+    return _keyword(call, keyword)
+
+
+def _keyword(call: ast.Call, name: str) -> ast.expr | None:
+    for keyword in call.keywords:
+        if keyword.arg == name:
+            return keyword.value
+    return None

@@ -41,14 +41,14 @@ class ReadCommand(Struct, kw_only=True, dict=True):
     argv: list[str]
     cwd: str
     sure: bool = True  # False if it may have been skipped.
-    status: int | None = None  # Its own, which is often not the call's.
+    status: int | None = None  # Its own exit status, which is often not that of the whole call.
     stdin: str = UNKNOWN
     stdout_to: str | None = None  # The file that took its output.
     filters: tuple[tuple[str, ...], ...] = ()  # The commands that its output was piped through.
     background: bool = False
     contained: bool = False  # It ran in a container, whose paths are not ours.
-    interruptible: bool = False  # A time limit could have stopped it politely.
-    in_cut_loop: bool = False  # It ran an unknown number of times, and only an end of all that output was kept.
+    interruptible: bool = False  # `timeout` may have sent it SIGINT, after which a runner still prints a summary.
+    in_cut_loop: bool = False  # It ran in a loop of unknown length, whose output went to `head` or `tail`.
 
     @property
     def program(self) -> str:
@@ -59,7 +59,7 @@ class ReadCommand(Struct, kw_only=True, dict=True):
 
     @cached_property
     def _shown(self) -> str:
-        """Kept, because each of a command's operands can raise a doubt that quotes all of it."""
+        """Cached, because the command may be quoted once for each of its operands."""
         return " ".join(" ".join(self.argv).replace(UNKNOWN, "…").split())
 
 
@@ -143,17 +143,20 @@ class Scene:
         self.moves: set[int] = set()  # The `id` of each effect by which git switched, merged or stashed.
         self.formatted: set[int] = set()  # The `id` of each effect by which a formatter wrote.
         self.commands: list[tuple[int, ReadCommand]] = []  # Each with the number of effects that came before it.
-        # The programs and paths of which the shell said that there is no such thing.
+        # The programs and paths that the shell reported as missing or unusable.
         self.not_found = {line.partition(":")[0] for line in self.complaints("sh") if _TROUBLE.search(line)}
-        self.not_found.update(_ZSH_NOT_FOUND.findall(self.output) if "not found: " in self.output else ())
+        if "not found: " in self.output:
+            self.not_found.update(_ZSH_NOT_FOUND.findall(self.output))
 
     @cached_property
     def _complaints(self) -> dict[str, list[str]]:
-        """Error lines by the program or path that they begin with. They come at either end of long output."""
-        output = self.output if len(self.output) < 4000 else self.output[:2000] + "\n" + self.output[-2000:]
+        """Error lines by the program or path that they begin with. Only the ends of long output are read."""
+        output = self.output
+        if len(output) >= 4000:
+            output = output[:2000] + "\n" + output[-2000:]
         found: dict[str, list[str]] = {}
         for line in _COMPLAINT.finditer(output):
-            who, what = line["who"], line["what"]
+            who, what = line.group("who", "what")
             if line["shell"] and what.startswith(" "):
                 found.setdefault("sh", []).append(f"{who}:{what}")
             if who in ("fatal", "error") or _TROUBLE.search(what):
@@ -161,7 +164,10 @@ class Scene:
         return found
 
     def complaints(self, who: str) -> list[str]:
-        return self._complaints.get(who, []) if f"{who}:" in self.output else []
+        """The error messages of this program. The shell's own are under `sh`."""
+        if f"{who}:" not in self.output:
+            return []
+        return self._complaints.get(who, [])
 
     def wrote(
         self,
@@ -190,16 +196,19 @@ class Scene:
             self.unseen(command, "writes inside a container, which may share the project's files")
         elif sure and command.sure:
             self.effects.append(Wrote(path, how, captured, origin))
-        elif (shown := self.project.relative(path)) and not is_by_product(self.project.local(path)):
-            self.effects.append(Unseen(str(command), f"may have changed {shown}", path))
+        else:
+            shown = self.project.relative(path)
+            if shown and not is_by_product(self.project.local(path)):
+                self.effects.append(Unseen(str(command), f"may have changed {shown}", path))
 
     def unseen(self, command: ReadCommand, why: str = "may have changed files") -> None:
         self.effects.append(self.doubt(command, why, is_code=False))
 
     def doubt(self, command: ReadCommand, why: str, *, is_code: bool = True) -> Unseen:
         """A command run elsewhere still reaches the project if it is given a path in it."""
-        reaches = " ".join(self.project.root.split()) in str(command)  # That text is kept, so this is quick.
-        return Unseen(str(command), why, self.project.root if reaches else command.cwd, is_code)
+        root = " ".join(self.project.root.split())  # With its spaces collapsed, as in `str(command)`.
+        place = self.project.root if root in str(command) else command.cwd
+        return Unseen(str(command), why, place, is_code)
 
     def looked(self, command: ReadCommand, name: str, term: str | None = None) -> None:
         if UNKNOWN not in name and name != "-":
@@ -218,7 +227,7 @@ class Shell(Struct):
     cwd: str
     variables: dict[str, str]
     functions: dict[str, Script] = {}
-    folders: tuple[str, ...] = ()  # Those that it was in before.
+    folders: tuple[str, ...] = ()  # Earlier working directories, for `cd -` and `popd`.
     errexit: bool = False
     pipefail: bool = False
     exited: bool = False

@@ -8,7 +8,7 @@ from runcard.ledger.shell.wrappers import program_of
 
 from .scene import Scene
 
-# These succeed unless they complain.
+# These programs print an error whenever they fail.
 _DEPENDABLE = names(
     "cd pushd popd echo printf export set unset source . true : pwd sleep date cat head tail tee sort uniq wc cut tr "
     "nl ls sed awk mkdir touch rm mv cp ln chmod find clear"
@@ -21,25 +21,33 @@ def words_of(stage: Stage) -> list[str]:
 
 
 def is_dependable(argv: list[str], scene: Scene) -> bool:
-    """The command is one that says so when it fails, and the output holds no such complaint."""
+    """Whether the command would have printed an error if it had failed, and the output has none."""
     program = program_of(argv[0]) if argv else "true"
     if program == "git" and len(argv) > 1 and argv[1] in _DEPENDABLE_GIT:
-        asks = "--exit-code" in argv or "--check" in argv or (argv[1] == "diff" and "--quiet" in argv)
+        may_fail_silently = "--exit-code" in argv or "--check" in argv or (argv[1] == "diff" and "--quiet" in argv)
         complained = scene.complaints("fatal") or "error: pathspec" in scene.output or "CONFLICT" in scene.output
-        return not (asks or complained)
-    return (program in _DEPENDABLE or argv[:2] == ["conda", "activate"]) and not scene.complaints(program)
+        return not (may_fail_silently or complained)
+    reports_failure = program in _DEPENDABLE or argv[:2] == ["conda", "activate"]
+    return reports_failure and not scene.complaints(program)
 
 
 def chain_statuses(pipelines: list[Pipeline], status: int | None, scene: Scene, *, pipefail: bool) -> list[int | None]:
     """What the status of a whole chain says about its parts."""
     statuses: list[int | None] = [None] * len(pipelines)
-    if status == 0:
-        last_or = max((i for i, pipeline in enumerate(pipelines) if pipeline.joined_by == "||"), default=-1)
-        statuses[last_or + 1 :] = [0] * (len(pipelines) - last_or - 1)
-        if last_or == len(pipelines) - 1 and words_of(pipelines[-1].stages[-1])[:2] in (["exit", "1"], ["false"]):
-            statuses[-2] = 0
-    elif status is not None:
+    if status is None:
+        return statuses
+    if status != 0:
         statuses[_blamed(pipelines, scene, pipefail)] = status
+        return statuses
+    # Everything after the last `||` succeeded.
+    for index in reversed(range(len(pipelines))):
+        if pipelines[index].joined_by == "||":
+            break
+        statuses[index] = 0
+    last = pipelines[-1]
+    ends_in_failing_fallback = last.joined_by == "||" and words_of(last.stages[-1])[:2] in (["exit", "1"], ["false"])
+    if ends_in_failing_fallback:  # `cmd || exit 1` exits 0 only if `cmd` did.
+        statuses[-2] = 0
     return statuses
 
 
@@ -54,9 +62,12 @@ def _blamed(pipelines: list[Pipeline], scene: Scene, pipefail: bool) -> int:
 
 
 def announced(pipeline: Pipeline, scene: Scene) -> bool:
-    """The pipeline is an `echo` whose words are a line of the output, so it ran."""
+    """Whether the pipeline is an `echo` whose words are a line of the output, which shows that it ran."""
     stage = pipeline.stages[0]
-    if len(pipeline.stages) > 1 or stage.redirects or (words := words_of(stage))[:1] != ["echo"]:
+    if len(pipeline.stages) > 1 or stage.redirects:
+        return False
+    words = words_of(stage)
+    if words[:1] != ["echo"]:
         return False
     line = " ".join(words[1:]).strip()
     return any(map(str.isalnum, line)) and f"\n{line}\n" in f"\n{scene.output}\n"
@@ -72,4 +83,7 @@ def echoed_status(arguments: list[str], output: str) -> tuple[int, bool] | None:
         return None
     pattern = rf"^{re.escape(before)}(\d{{1,3}}){re.escape(after.lstrip(LAST_STATUS))}\r?$"
     found = set(re.findall(pattern, output, re.MULTILINE))
-    return (int(found.pop()), after.startswith(LAST_STATUS)) if len(found) == 1 else None
+    if len(found) != 1:
+        return None
+    from_pipestatus = after.startswith(LAST_STATUS)  # PIPESTATUS is expanded to a doubled mark.
+    return int(found.pop()), from_pipestatus

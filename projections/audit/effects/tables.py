@@ -8,6 +8,7 @@ from runcard.ledger.shell.options import names
 
 
 def _under(program: str, subcommands: str) -> set[str]:
+    """A key for each subcommand. `+` joins the words of one, as in `mod+download`."""
     return {f"{program} {subcommand.replace('+', ' ')}" for subcommand in subcommands.split()}
 
 
@@ -103,7 +104,7 @@ INSTALLERS = frozenset({"yarn install", "uv sync", "bundle install", "composer i
 LEAVES_MANIFEST = "-g --global --no-save --dry-run --frozen-lockfile --immutable --frozen --locked"
 
 _NODE_VALUED = "--prefix -w -C --filter -F"
-# They run a task that the project defines. The value lists the options that take one.
+# They run a task that the project defines. Each is listed with its options that take a value.
 TASK_RUNNERS = {
     **dict.fromkeys(("make", "gmake"), "-C -f --directory --file -I -o"),
     **dict.fromkeys(("npm run", "npm run-script", "pnpm run", "pnpm", "yarn run", "yarn"), _NODE_VALUED),

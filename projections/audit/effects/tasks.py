@@ -22,6 +22,8 @@ _HARMLESS_WORDS = names(
 )
 _MAY_TEST_WORDS = _CHECKING_WORDS | names("ci test tests coverage release")
 _TASK_WORDS = _WRITING_WORDS | _CHECKING_WORDS | _FORMATTING_WORDS | _HARMLESS_WORDS
+# These take several tasks. With other runners, the operands after the first are the task's own arguments.
+_TAKE_SEVERAL_TASKS = names("make gmake mvn mvnw gradle gradlew turbo")
 _NO_NEWS = re.compile(r"up.to.date|no changes|Audited \d|Bundle complete", re.IGNORECASE)
 
 
@@ -37,41 +39,64 @@ def read_install(command: ReadCommand, scene: Scene, arguments: list[str], manif
 
 
 def read_task(runner: str, command: ReadCommand, scene: Scene, arguments: list[str]) -> Unseen | None:
-    """Note what a task visibly did, and return the doubt that it leaves."""
+    """Notes what a task visibly did. Returns a doubt if it may also have changed other files."""
     options = Options(arguments, TASK_RUNNERS[runner])
-    if options.has("--dry-run --list --just-print") or (runner.endswith("make") and options.has("-n -q")):
-        return None
     tasks = [word for word in options.operands if "=" not in word and not word.isdigit()]
-    if runner.endswith("make") and "No rule to make target" in scene.output and len(tasks) == 1:
-        return None
-    if tasks and f'Missing script: "{tasks[0]}"' in scene.output:
+    if _ran_no_task(runner, options, tasks, scene.output):
         return None
     doubt = scene.doubt(command, "runs a task that may change files")
     if not _REWRITES.isdisjoint(arguments):
         return doubt
-    if tasks and (echoed := _echoed_script(tasks[0], scene.output)) is not None:
-        first = len(scene.effects)
-        scene.run_text(echoed, replace(command, status=command.status or None), [])
-        inner = scene.effects[first:]
-        scene.effects[first:] = [effect for effect in inner if not isinstance(effect, MayTest)]
-        if not any(isinstance(effect, MayTest) and effect.otherwise for effect in inner):
-            return None
-    # Only some runners take several tasks. The other operands are the task's own arguments.
-    several = runner.split()[0] in ("make", "gmake", "mvn", "mvnw", "gradle", "gradlew", "turbo")
-    if runner == "ninja":  # Most of its targets are things to build, under any name.
-        return doubt if any(map(sounds_like_a_rewrite, tasks)) else None
-    for task in tasks if several else tasks[:1]:
-        if sounds_like_a_rewrite(task) or not _words_of(task) & (_CHECKING_WORDS | _HARMLESS_WORDS):
-            return doubt
+    if tasks and _follow_echoed_script(tasks[0], command, scene):
+        return None
+    if _names_suggest_changes(runner, tasks):
+        return doubt
     return None
+
+
+def _ran_no_task(runner: str, options: Options, tasks: list[str], output: str) -> bool:
+    is_make = runner.endswith("make")
+    if options.has("--dry-run --list --just-print") or (is_make and options.has("-n -q")):
+        return True
+    if is_make and "No rule to make target" in output and len(tasks) == 1:
+        return True
+    return bool(tasks) and f'Missing script: "{tasks[0]}"' in output
+
+
+def _follow_echoed_script(task: str, command: ReadCommand, scene: Scene) -> bool:
+    """Notes the effects of the task's script, if the output shows it. True if that accounts for all that it did."""
+    script = _echoed_script(task, scene.output)
+    if script is None:
+        return False
+    first = len(scene.effects)
+    scene.run_text(script, replace(command, status=command.status or None), [])
+    inner = scene.effects[first:]
+    scene.effects[first:] = [effect for effect in inner if not isinstance(effect, MayTest)]
+    return not any(isinstance(effect, MayTest) and effect.otherwise for effect in inner)
+
+
+def _names_suggest_changes(runner: str, tasks: list[str]) -> bool:
+    if runner == "ninja":  # Most of its targets are things to build, under any name.
+        return any(map(sounds_like_a_rewrite, tasks))
+    if runner.split()[0] not in _TAKE_SEVERAL_TASKS:
+        tasks = tasks[:1]
+    for task in tasks:
+        sounds_harmless = bool(_words_of(task) & (_CHECKING_WORDS | _HARMLESS_WORDS))
+        if sounds_like_a_rewrite(task) or not sounds_harmless:
+            return True
+    return False
 
 
 def _echoed_script(task: str, output: str) -> str | None:
     """npm and pnpm print a script's text before they run it."""
-    pattern = rf"(?m)^> \S+ {re.escape(task)}(?: /\S*)?\r?\n> (.+)"
-    found = re.search(pattern, output) if "> " in output else None
-    text = found[1].strip() if found else None
-    return None if text is None or re.search(rf"run {re.escape(task)}(?:\s|$)", text) else text
+    if "> " not in output:
+        return None
+    found = re.search(rf"(?m)^> \S+ {re.escape(task)}(?: /\S*)?\r?\n> (.+)", output)
+    if found is None:
+        return None
+    text = found[1].strip()
+    runs_the_same_task = re.search(rf"run {re.escape(task)}(?:\s|$)", text)
+    return None if runs_the_same_task else text
 
 
 def _words_of(task: str) -> set[str]:
@@ -79,14 +104,19 @@ def _words_of(task: str) -> set[str]:
 
 
 def is_task_name(name: str) -> bool:
-    """It begins as the names of tasks do, like `test:unit`, and is no program or file."""
+    """Whether the name starts like a task's, as `test:unit` does, and is neither a path nor a formatter."""
     first = _NAME_WORD.match(name)
-    return first is not None and first[0] in _TASK_WORDS and not set(name) & set("./") and name not in FORMATTERS
+    if first is None or first[0] not in _TASK_WORDS:
+        return False
+    is_path = "." in name or "/" in name
+    return not is_path and name not in FORMATTERS
 
 
 def sounds_like_a_rewrite(task: str) -> bool:
     words = _words_of(task)
-    return bool(words & _WRITING_WORDS or (words & _FORMATTING_WORDS and not words & _CHECKING_WORDS))
+    if words & _WRITING_WORDS:
+        return True
+    return bool(words & _FORMATTING_WORDS) and not words & _CHECKING_WORDS
 
 
 def names_other_work(command: ReadCommand) -> bool:
