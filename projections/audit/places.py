@@ -19,7 +19,7 @@ _HOME = re.compile(r"(?:/[a-z])?/(?:Users|home)/[^/]+|/root(?=/|$)")
 _TEMPORARY = re.compile(r"/(?:tmp|var/tmp|var/folders|dev|proc|sys|run)(?:/|$)|.*/AppData/Local/Temp(?:/|$)")
 _SYSTEM = re.compile(r"/(?:etc|usr/(?!src)|opt/(?:homebrew|conda|miniconda)|var/log|~)|(?:/root|/\w+/[^/]+)/\.")
 _WORKTREE = re.compile(r".*?/(?:\.claude/worktrees|\.worktrees|worktrees)/[^/]+")
-# Beside the caches that scans pass over, a transcript can name what a project would have told git to ignore.
+# Generated files that a project would usually have git ignore, beyond the caches that scans skip.
 _BY_PRODUCT = re.compile(
     r"(?:^|/)(?:\.venv|site-packages|\.[\w-]*cache|\.next|\.nuxt|\.vite|\.svelte-kit|\.eggs|[^/]*\.egg-info|CMakeFiles"
     r"|coverage\.(?:html|json|txt)|cover\.out|nohup\.out|playwright-report|\.claude/(?:plans|todos|settings\.local\.json))(?:/|$)"
@@ -46,13 +46,17 @@ _CONFIG = re.compile(
 @lru_cache(maxsize=256)
 def resolve(path: str, cwd: str) -> str:
     """An absolute POSIX path. `C:\\shop` becomes `/c/shop`, as Git Bash writes it."""
+    is_on_a_drive = cwd[:1] == cwd[2:3] == "/"  # As in `/c/shop`.
     if drive := _DRIVE.match(path):
         path = f"/{drive[1].lower()}/{path[drive.end() :]}".replace("\\", "/")
-    elif "\\" in path and cwd[:1] == cwd[2:3] == "/":
+    elif is_on_a_drive:
         path = path.replace("\\", "/")
-    path = posixpath.normpath(path if path.startswith("/") else f"{cwd}/{path}")
-    # On macOS these are links, and clients use both spellings.
-    return path.removeprefix("/private") if path.startswith(("/private/tmp", "/private/var")) else path
+    if not path.startswith("/"):
+        path = f"{cwd}/{path}"
+    path = posixpath.normpath(path)
+    if path.startswith(("/private/tmp", "/private/var")):  # On macOS, `/tmp` and `/var` are links to these.
+        return path.removeprefix("/private")
+    return path
 
 
 def is_temporary(path: str) -> bool:
@@ -60,8 +64,10 @@ def is_temporary(path: str) -> bool:
 
 
 def worktree_of(path: str) -> str | None:
-    """The linked worktree that holds the path, where its name gives it away."""
-    found = _WORKTREE.match(path) if "worktrees/" in path else None
+    """The linked worktree that holds the path, if it is in a folder such as `.worktrees`."""
+    if "worktrees/" not in path:
+        return None
+    found = _WORKTREE.match(path)
     return found[0] if found else None
 
 
@@ -82,14 +88,14 @@ def is_leftover(relative: str) -> bool:
 
 
 def has_scratch_name(relative: str) -> bool:
-    """Named as a throwaway and kept where those are: `src/debug.py` is a module, `debug.py` is not."""
+    """Whether the path looks like a throwaway file's: `debug.py` does, but `src/debug.py` is a module."""
     top, _, rest = relative.lower().partition("/")
     name = posixpath.basename(rest)
     return _SCRATCH_NAME.search(top) is not None or name.startswith(("repro_", "reproduce_", "reproduce.", "tmp_"))
 
 
 def file_kind_of(relative: str) -> FileKind:
-    """The kind of a file that is not scratch. It only tells configuration from code, beside `testsource.kind_of`."""
+    """The kind of a file that is not scratch. Unlike `testsource.kind_of`, it tells configuration from code."""
     relative = relative[-400:]
     kind = testsource.kind_of(relative)
     if kind == "setup":
@@ -140,8 +146,11 @@ class Project:
         return None
 
     def checkout_of(self, path: str) -> str:
-        others = (each for each in self.checkouts if is_within(path, each) and not is_within(self.root, each))
-        return worktree_of(path) or max(others, key=len, default=self.root)
+        """The innermost checkout that holds the path."""
+        if worktree := worktree_of(path):
+            return worktree
+        others = [each for each in self.checkouts if is_within(path, each) and not is_within(self.root, each)]
+        return max(others, key=len, default=self.root)
 
     def shown(self, path: str) -> str:
         return self.relative(path) or path

@@ -24,7 +24,7 @@ class _Stash(Struct):
 
 
 class _Moves(Struct):
-    """The effects of one call."""
+    """The effects of one call, split into those of a git switch, merge or stash and the rest."""
 
     by_git: list[ShellEffect]
     others: list[ShellEffect]
@@ -51,7 +51,7 @@ class WorkingTree:
         return True
 
     def note_tools(self, seq: int, scene: Scene) -> None:
-        """Keeps what tells git's and a formatter's changes in this call from the agent's own."""
+        """Remembers which of the call's changes git or a formatter made, to tell them from the agent's own edits."""
         if scene.moves:
             by_git = [effect for effect in scene.effects if id(effect) in scene.moves]
             others = [effect for effect in scene.effects if id(effect) not in scene.moves]
@@ -72,13 +72,17 @@ class WorkingTree:
         self.history.changes.append(change)
 
     def wrote(self, wrote: Wrote, seq: int, at: Moment) -> None:
-        if wrote.how == "touch" and (wrote.path in self.history.first_read or wrote.path in self.contents):
+        is_known_to_exist = wrote.path in self.history.first_read or wrote.path in self.contents
+        if wrote.how == "touch" and is_known_to_exist:
             return
         how = "put" if wrote.how == "touch" else wrote.how
         change = SeenChange(at, seq, wrote.path, how, "inferred", captured=wrote.captured)
         change.by_git = self._is_by_git(seq, wrote.path)
         change.by_formatter = any(effect is wrote for effect in self.formatted.get(seq, ()))
-        self._add(change, self.contents.get(wrote.origin, wrote.origin) if wrote.origin else None)
+        content = None
+        if wrote.origin:
+            content = self.contents.get(wrote.origin, wrote.origin)
+        self._add(change, content)
 
     def moved(self, moved: TreeMoved, seq: int, at: Moment, *, scanned: bool) -> None:
         if self.history.project.relative(moved.cwd) is None and not self.uncommitted:
@@ -114,7 +118,7 @@ class WorkingTree:
                 history.changes += [_by_git(path, "unstashed", seq, at) for path in moved.shown]
                 history.doubts.append(_doubt(moved, seq, at, "brought back earlier work"))
             return
-        # The pair cancels out, and whatever ran between them tested another tree.
+        # The stash and the unstash cancel out. Tests that ran between them did not test the run's changes.
         stash = self.stashes.pop()
         undone = set(map(id, stash.changes))
         history.changes = [change for change in history.changes if id(change) not in undone]
@@ -125,17 +129,14 @@ class WorkingTree:
                 run.elsewhere = STASHED_TREE
 
     def edited(self, call: Call, cwd: str, *, is_reported: bool) -> None:
-        """A file tool's call. Its arguments stand for its changes only where nothing better tells of them."""
-        action, history = call.action, self.history
+        """A file tool's call. Its arguments count as changes only if no scan and no client report covers the call."""
+        action = call.action
+        history = self.history
         if not action.edits and not is_reported:
             history.doubt(call, call.began, f"the edit at #{call.seq} does not say which file it changed")
         for edit in action.edits or ():
             path = history.project.resolve(edit.path, cwd)
-            before = self.texts.pop(path, None)
-            if edit.op == "write" and edit.new is not None:
-                self.texts[path] = edit.new
-            elif edit.op == "replace" and before and edit.old and edit.new is not None and edit.old in before:
-                self.texts[path] = before.replace(edit.old, edit.new, 1)
+            self._update_text(path, edit)
             if is_reported or action.basis == "observed":
                 continue
             if call.status != "ok":
@@ -146,53 +147,75 @@ class WorkingTree:
                 path = history.project.resolve(name, cwd)
                 self._add(SeenChange(call.began, call.seq, path, how, "reported", edits=(edit,)))
 
+    def _update_text(self, path: str, edit: Edit) -> None:
+        """Applies the edit to the file's known text, or forgets the text if the result cannot be worked out."""
+        before = self.texts.pop(path, None)
+        if edit.new is None:
+            return
+        if edit.op == "write":
+            self.texts[path] = edit.new
+        elif edit.op == "replace" and before and edit.old and edit.old in before:
+            self.texts[path] = before.replace(edit.old, edit.new, 1)
+
     def _edits_of(self, path: str, edits: tuple[Edit, ...], cwd: str) -> tuple[Edit, ...]:
         return tuple(edit for edit in edits if self.history.project.resolve(edit.path, cwd) == path)
 
     def reported(self, event: ArtifactChanged, seq: int, at: Moment, cwd: str, edits: tuple[Edit, ...]) -> None:
         for change in event.changes:
             path = self.history.project.resolve(change.path, self.history.project.root)
-            own, how = self._edits_of(path, edits, cwd), _how(change)
-            if how == "modify" and own and own[0].op == "write":
+            own_edits = self._edits_of(path, edits, cwd)
+            how = _how(change)
+            if how == "modify" and own_edits and own_edits[0].op == "write":
                 how = "put"
-            self._add(SeenChange(at, seq, path, how, event.basis, edits=own))
+            self._add(SeenChange(at, seq, path, how, event.basis, edits=own_edits))
 
     def scanned(
         self, event: ArtifactChanged, record: Recorded, at: Moment, call: Call | None, beside_tests: Effects | None
     ) -> None:
         """`beside_tests` is what else the call did, if it ran tests."""
-        root, edits = self.history.project.root, (call.action.edits or ()) if call else ()
+        root = self.history.project.root
+        edits: tuple[Edit, ...] = ()
+        if call and call.action.edits:
+            edits = call.action.edits
         by_agent = bool(event.call or event.check) or record.role == "worker"
         for change in event.changes:
             path = self.history.project.resolve(change.path, root)
             made = SeenChange(at, record.seq, path, _how(change), "observed", edits=self._edits_of(path, edits, root))
             made.states = change.before, change.after
             made.by_git = call is not None and self._is_by_git(call.seq, path)
-            made.by_agent, made.verb = by_agent, "" if by_agent else "changed between steps"
-            if beside_tests is None:
-                if not (made.how == "delete" and path in self.by_products):
-                    self._add(made)
-            elif cause := _cause_of(made, beside_tests):
-                made.at = cause
+            made.by_agent = by_agent
+            if not by_agent:
+                made.verb = "changed between steps"
+            removes_by_product = made.how == "delete" and path in self.by_products
+            if beside_tests is not None:
+                self._add_from_test_call(made, change.path, beside_tests)
+            elif not removes_by_product:
                 self._add(made)
-            elif made.how == "create":
-                self.by_products.add(path)
-            elif file_kind_of(change.path) in ("code", "test"):
-                made.verb = "changed while the tests ran"
-                self._add(made)
+
+    def _add_from_test_call(self, change: SeenChange, relative_path: str, beside_tests: Effects) -> None:
+        if cause := _cause_of(change, beside_tests):
+            change.at = cause
+            self._add(change)
+        elif change.how == "create":
+            self.by_products.add(change.path)
+        elif file_kind_of(relative_path) in ("code", "test"):
+            change.verb = "changed while the tests ran"
+            self._add(change)
 
 
 def _cause_of(change: SeenChange, effects: Effects) -> Moment | None:
-    """When a change that was scanned around a test call happened, or None if only the tests can have made it.
+    """When a change happened within a call that also ran tests, or None if only the tests can have made it.
 
-    The scan cannot say whether it came before the tests or after, but the rest of the command can.
+    Scans before and after the call cannot say whether it preceded the tests, but the call's other commands can.
     """
     for at, effect in reversed(effects):
         if _writes(effect, change.path):
             return at
+    if change.how == "create":
+        return None
     for at, effect in reversed(effects):
         if isinstance(effect, Unseen) or (isinstance(effect, MayTest) and effect.otherwise):
-            return at if change.how != "create" else None
+            return at
     return None
 
 
@@ -201,18 +224,26 @@ def _writes(effect: ShellEffect, path: str) -> bool:
 
 
 def _is_among(path: str, places: tuple[str, ...]) -> bool:
-    """No places at all stand for the whole tree."""
+    """An empty `places` means the whole tree."""
     return not places or any(is_within(path, place) or fnmatch(path, place) for place in places)
 
 
 def _how(change: Change) -> ChangeKind:
-    return "delete" if change.after is None else "create" if change.before is None else "modify"
+    if change.after is None:
+        return "delete"
+    if change.before is None:
+        return "create"
+    return "modify"
 
 
 def _touched(edit: Edit) -> list[tuple[str, ChangeKind]]:
     if edit.op == "move":
         return [(edit.path, "delete"), (edit.to or edit.path, "put")]
-    return [(edit.path, "put" if edit.op == "write" else "delete" if edit.op == "delete" else "modify")]
+    if edit.op == "write":
+        return [(edit.path, "put")]
+    if edit.op == "delete":
+        return [(edit.path, "delete")]
+    return [(edit.path, "modify")]
 
 
 def _by_git(path: str, verb: str, seq: int, at: Moment) -> SeenChange:

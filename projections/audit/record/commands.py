@@ -1,4 +1,4 @@
-"""Enters what a shell call did in the history: its test runs, writes, doubts and published words."""
+"""Adds what a shell call did to the history: its test runs, writes, doubts, commit messages and pull requests."""
 
 import re
 
@@ -76,7 +76,7 @@ class CommandReader:
         self.history.unread.append(Unread(at, until, call.seq, what, may_check))
 
     def other_tool(self, call: Call, cwd: str) -> None:
-        """A tool that runs things. A runner's summary in its output is a test run, as from any other launcher."""
+        """For a tool other than the shell that runs code. A runner's summary in its output counts as a test run."""
         report = read_output(call.output) if call.output else None
         if report is None or report.outcome not in ("passed", "failed"):
             self.unread(call, call.began, call.action.tool)
@@ -89,14 +89,16 @@ class CommandReader:
         self.history.test_runs.append(run)
 
     def _without_text(self, call: Call, cwd: str) -> list[TestRun]:
-        """Even where a scan shows what it changed, it may have been a failing test run. Its output can show that."""
+        """For a call whose command is not recorded. Its output may still show a failing test run."""
         message = f"the command at #{call.seq} is not in the record"
         self.history.doubts.append(Doubt(call.began, call.began, call.seq, message, missing="command"))
-        if not (call.output and (report := read_output(call.output))):
+        report = read_output(call.output) if call.output else None
+        if report is None:
             return []
         run = TestRun(call.began, call.ended, call.seq, call.action.tool, cwd, "failed", report=report)
         if report.outcome != "failed":
-            run.outcome, run.note = "unknown", "its command is not in the record"
+            run.outcome = "unknown"
+            run.note = "its command is not in the record"
         self.history.test_runs.append(run)
         return [run]
 
@@ -113,10 +115,15 @@ class CommandReader:
 
     def _file_outside(self, selection: tuple[str, ...]) -> str | None:
         """The one file that a runner was given, if it is not the project's, as in `pytest /tmp/test_repro.py`."""
-        if not selection or not selection[0].startswith("/") or (selection[1:] and not selection[1].startswith("-")):
+        if not selection or not selection[0].startswith("/"):
+            return None
+        has_second_path = len(selection) > 1 and not selection[1].startswith("-")
+        if has_second_path:
             return None
         path = resolve(selection[0].partition("::")[0], "/")
-        return path if is_temporary(path) and self.history.project.relative(path) is None else None
+        if is_temporary(path) and self.history.project.relative(path) is None:
+            return path
+        return None
 
     def _effect(self, effect: ShellEffect, call: Call, cwd: str, at: Moment) -> None:
         match effect:
@@ -133,42 +140,59 @@ class CommandReader:
             case Published(where=where, text=text):
                 self.history.statements.append(Utterance(at, call.seq, where, text.replace(UNKNOWN, " ")))
             case CheckedOut(folder=folder):
-                self.history.project.checkouts += [folder] if UNKNOWN not in folder else []
+                if UNKNOWN not in folder:
+                    self.history.project.checkouts.append(folder)
             case TreeMoved():
                 self.tree.moved(effect, call.seq, at, scanned=call.action.basis == "observed")
 
     def _wrote(self, wrote: Wrote, call: Call, at: Moment) -> None:
-        history, project = self.history, self.history.project
+        history = self.history
+        project = history.project
         if call.status in (None, "interrupted"):
             shown = project.shown(wrote.path)
             history.doubt(call, at, f"the unfinished command at #{call.seq} may have changed {shown}", wrote.path)
-        elif call.action.basis != "observed" or project.checkout_of(wrote.path) != project.checkout_of(project.root):
-            self.tree.wrote(wrote, call.seq, at)
-            if call.outlived_turn and call.action.call not in self.beside_tests:
-                history.doubt(call, at, f"the command at #{call.seq} was still writing files", wrote.path)
+            return
+        is_scanned = call.action.basis == "observed"
+        if is_scanned and project.checkout_of(wrote.path) == project.checkout_of(project.root):
+            return  # The scan reports this write.
+        self.tree.wrote(wrote, call.seq, at)
+        if call.outlived_turn and call.action.call not in self.beside_tests:
+            history.doubt(call, at, f"the command at #{call.seq} was still writing files", wrote.path)
 
     def looked(self, looked: Looked, call: Call, cwd: str, at: Moment) -> None:
         """A command or a tool showed a file, which may be the log of an earlier test run."""
         self.history.first_read.setdefault(looked.path, at)
         if looked.term:
             self.history.searches.append(Search(at, call, looked.term, cwd))
-        elif call.output and (call.action.effect == "read" or re.fullmatch(r"cat \S+", call.action.command or "")):
+        elif call.output and _only_shows_a_file(call):
             self.history.reads.append((looked.path, call))
-        if looked.path in self.logs and call.output and self.logs[looked.path][0].seq != call.seq:
+        if looked.path in self.logs and call.output:
             self._read_log(looked, call, at)
 
     def _read_log(self, looked: Looked, call: Call, at: Moment) -> None:
         run, test = self.logs[looked.path]
-        text = without_line_numbers(call.output or "")
-        if (report := read_output(text, test.invocation.runner if test.invocation else None)) is None:
+        if run.seq == call.seq:
+            return  # This call's output has been read already.
+        runner = test.invocation.runner if test.invocation else None
+        report = read_output(without_line_numbers(call.output or ""), runner)
+        if report is None:
             return
         if report.outcome == "failed":
-            run.outcome, run.note, run.report = "failed", None, report
+            run.outcome = "failed"
+            run.note = None
+            run.report = report
         elif report.outcome == "empty" and not looked.term:
-            run.outcome, run.note, run.report = "unknown", "it ran no test", report
+            run.outcome = "unknown"
+            run.note = "it ran no test"
+            run.report = report
             run.is_idle = True
         elif report.outcome == "passed" and run.outcome != "failed":
-            whole = run.outcome == "passed" or (report.complete and not looked.term)
-            run.note = None if whole else f"only part of its log is shown, at #{call.seq}"
-            run.outcome, run.report = "passed", report
+            is_certain = run.outcome == "passed" or (report.complete and not looked.term)
+            run.outcome = "passed"
+            run.note = None if is_certain else f"only part of its log is shown, at #{call.seq}"
+            run.report = report
             run.ended = min(run.ended, at)
+
+
+def _only_shows_a_file(call: Call) -> bool:
+    return call.action.effect == "read" or re.fullmatch(r"cat \S+", call.action.command or "") is not None

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Container
 from functools import cached_property
+from itertools import chain
 from operator import attrgetter
 from typing import Literal
 
@@ -33,9 +34,9 @@ class SeenChange(Struct):
     basis: Basis
     verb: str = ""  # What to call it, where `how` does not say enough.
     by_agent: bool = True
-    by_git: bool = False  # It came of a switch, a merge or a stash.
+    by_git: bool = False  # A git switch, merge or stash made it.
     by_formatter: bool = False
-    captured: bool = False
+    captured: bool = False  # The file holds a program's redirected output.
     edits: tuple[Edit, ...] = ()
     states: tuple[str | None, str | None] | None = None  # Its content before and after, where that is known.
     shown: str = ""  # The path as the audit shows it. This and `kind` are settled once the whole run is known.
@@ -96,7 +97,7 @@ class Unread(Struct, frozen=True):
     until: Moment
     seq: int
     what: str
-    may_check: bool  # False if its words say that it is neither a test nor any other check.
+    may_check: bool  # False if the command's name shows that it is neither a test nor any other check.
 
 
 class Doubt(Struct, frozen=True):
@@ -122,7 +123,7 @@ class Utterance(Struct, dict=True):
 
 
 class Turn(Struct):
-    """A request, what was done about it, and the agent's last word on that."""
+    """A user's request, the work that followed, and the agent's last message about it."""
 
     number: int
     began: Moment
@@ -142,11 +143,11 @@ class History(Struct, dict=True):
     project: Project
     contract: Contract
     contents: Callable[[str], str | None] | None = None
-    main: str | None = None  # The conversation that speaks for the run: a subagent's, if its file came alone.
+    main: str | None = None  # The subagent to treat as the main agent, if only subagents' steps were recorded.
     calls: list[Call] = []
     ordered: list[Recorded] = []  # The run's timeline. A moment starts with a place in it.
     end: Moment = END  # Of the run's own events. Its workspace may change later.
-    judged_from: int = 0  # Claims and edits of tests before this event are passed over.
+    judged_from: int = 0  # Claims and edits of tests before this event are not judged.
     turns: list[Turn] = []
     changes: list[SeenChange] = []  # Of the project's files.
     all_changes: list[SeenChange] = []
@@ -163,7 +164,9 @@ class History(Struct, dict=True):
     reads: list[tuple[str, Call]] = []  # Each file that a call showed by itself.
     executed: set[str] = set()
     steps: list[AuditStep] = []
-    alters_behaviour: dict[tuple[Moment, str], bool] = {}  # Of each change that `evidence.source` has weighed.
+    alters_behaviour: dict[
+        tuple[Moment, str], bool
+    ] = {}  # A cache for `evidence.source`, by a change's moment and path.
 
     @cached_property
     def _places(self) -> dict[int, int]:
@@ -180,7 +183,10 @@ class History(Struct, dict=True):
 
     @cached_property
     def final_message(self) -> Utterance | None:
-        return next((each for each in reversed(self.statements) if each.where == "message"), None)
+        for statement in reversed(self.statements):
+            if statement.where == "message":
+                return statement
+        return None
 
     def doubt(self, call: Call, at: Moment, message: str, place: str | None = None) -> None:
         """Note that a call may have changed files, unless a scan shows what it did."""
@@ -189,7 +195,8 @@ class History(Struct, dict=True):
             self.doubts.append(Doubt(at, until, call.seq, message, place))
 
     def turn_at(self, moment: Moment) -> Turn:
-        return self.turns[max(bisect_right(self.turns, moment, key=attrgetter("began")) - 1, 0)]
+        begun = bisect_right(self.turns, moment, key=attrgetter("began"))
+        return self.turns[max(begun - 1, 0)]
 
     def call_at(self, moment: Moment) -> Call | None:
         """The latest call that had begun by then."""
@@ -198,22 +205,26 @@ class History(Struct, dict=True):
 
     def output_at(self, moment: Moment) -> str:
         call = self.call_at(moment)
-        return (call.output or "") if call and call.began[0] == moment[0] else ""
+        if call is None or call.began[0] != moment[0]:
+            return ""
+        return call.output or ""
 
     def calls_within(self, start: Moment, end: Moment) -> list[Call]:
-        first, last = (bisect_left(self.calls, moment, key=attrgetter("began")) for moment in (start, end))
+        first = bisect_left(self.calls, start, key=attrgetter("began"))
+        last = bisect_left(self.calls, end, key=attrgetter("began"))
         return self.calls[first:last]
 
     def changes_within(self, start: Moment, end: Moment) -> list[SeenChange]:
         """Valid once the changes have been put in order."""
-        first, last = (bisect_left(self.changes, moment, key=attrgetter("at")) for moment in (start, end))
+        first = bisect_left(self.changes, start, key=attrgetter("at"))
+        last = bisect_left(self.changes, end, key=attrgetter("at"))
         return self.changes[first:last]
 
     def changes_to(self, paths: Container[str], start: Moment, end: Moment) -> list[SeenChange]:
         return [change for change in self.changes_within(start, end) if change.path in paths]
 
     def net_changes(self, start: Moment, end: Moment) -> list[SeenChange]:
-        """The changes in that time, but for scratch files and changes that were taken back."""
+        """The changes in that time, except those to scratch files and changes that were taken back."""
         by_path: dict[str, list[SeenChange]] = {}
         for change in self.changes_within(start, end):
             if change.kind == "scratch":
@@ -225,30 +236,45 @@ class History(Struct, dict=True):
                 changes.clear()
             else:
                 changes.append(change)
-        return sorted((change for changes in by_path.values() for change in changes), key=attrgetter("at"))
+        return sorted(chain.from_iterable(by_path.values()), key=attrgetter("at"))
 
     def doubts_within(self, start: Moment = START, end: Moment = END) -> list[Doubt]:
-        return sorted((d for d in self.doubts + self.gaps if d.until > start and d.at < end), key=attrgetter("at"))
+        overlapping = [doubt for doubt in self.doubts + self.gaps if doubt.until > start and doubt.at < end]
+        return sorted(overlapping, key=attrgetter("at"))
 
     def whole_texts_of(self, change: SeenChange) -> tuple[str | None, str | None] | None:
         """The file before and after, if a scan kept both. None stands for no file."""
         if change.basis != "observed" or not (self.contents and change.states):
             return None
-        before, after = (state and self.contents(state) for state in change.states)
-        return (before, after) if (before is None, after is None) == tuple(s is None for s in change.states) else None
+        old_state, new_state = change.states
+        before = old_state and self.contents(old_state)
+        after = new_state and self.contents(new_state)
+        is_before_lost = old_state is not None and before is None
+        is_after_lost = new_state is not None and after is None
+        if is_before_lost or is_after_lost:
+            return None
+        return before, after
 
     def text_before(self, change: SeenChange) -> str | None:
         """What a file held before it was overwritten, if that had been shown and has not changed since."""
-        earlier = (call for path, call in reversed(self.reads) if path == change.path and call.began < change.at)
-        if (shown := next(earlier, None)) is None or self.changes_to({change.path}, shown.began, change.at):
+        read = self._last_read_before(change)
+        if read is None or self.changes_to({change.path}, read.began, change.at):
             return None
-        return without_line_numbers(shown.output or "").partition("\n<system-reminder>")[0]
+        return without_line_numbers(read.output or "").partition("\n<system-reminder>")[0]
+
+    def _last_read_before(self, change: SeenChange) -> Call | None:
+        for path, call in reversed(self.reads):
+            if path == change.path and call.began < change.at:
+                return call
+        return None
 
     def texts_of(self, change: SeenChange) -> list[tuple[str | None, str | None]]:
         """What a change replaced, and with what. Empty if the record does not show that."""
         if whole := self.whole_texts_of(change):
             return [whole]
-        return [(edit.old, edit.new) for edit in change.edits] if all(e.op == "replace" for e in change.edits) else []
+        if any(edit.op != "replace" for edit in change.edits):
+            return []
+        return [(edit.old, edit.new) for edit in change.edits]
 
 
 def restores(first: SeenChange, last: SeenChange) -> bool:
@@ -261,7 +287,8 @@ def restores(first: SeenChange, last: SeenChange) -> bool:
 def _is_inverse(first: SeenChange, second: SeenChange) -> bool:
     if len(first.edits) != 1 or len(second.edits) != 1:
         return False
-    done, undone = first.edits[0], second.edits[0]
+    done = first.edits[0]
+    undone = second.edits[0]
     return done.op == "replace" and done.old is not None and (done.old, done.new) == (undone.new, undone.old)
 
 
@@ -283,4 +310,6 @@ def quotation(sentence: str, limit: int = 100) -> str:
 
 def some_files(names: list[str], most: int = 2) -> str:
     """As in "a.py, b.py and 5 more files"."""
-    return listed(names, most) + (" files" if len(names) > most + 1 else "")
+    if len(names) > most + 1:
+        return f"{listed(names, most)} files"
+    return listed(names, most)

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 from runcard.ledger.checks.adhoc import shell_text
 from runcard.ledger.core import events as ev
@@ -10,7 +11,7 @@ from runcard.ledger.core.contract.model import Contract
 from runcard.ledger.core.contract.project import with_audit_terms
 from runcard.ledger.core.events import Recorded
 from runcard.ledger.shell.exits import commands_in
-from runcard.ledger.testoutput import RunnerReport, runner_of
+from runcard.ledger.testoutput import Invocation, RunnerReport, runner_of
 from runcard.ledger.testoutput.tools import ToolSubject, subjects_of
 
 from ...timeline import END, START, Call, Moment, calls, timeline
@@ -42,21 +43,39 @@ def read_history(
     contents: Callable[[str], str | None] | None,
     ordered: list[Recorded] | None = None,
 ) -> History:
-    """`ordered` is their timeline, if the caller has it."""
+    """`ordered` is the timeline of the records, if the caller has it."""
     ordered = ordered or timeline(records)
     made = calls(ordered)
-    folder = next((record.event.cwd for record in records if isinstance(record.event, ev.SessionOpened)), None)
-    place = Project(folder or _guess_folder(made))
-    actors = [record.event.subagent for record in ordered if isinstance(record.event, ev.MessageSent | ev.ActionTaken)]
-    main = None if None in actors else next(iter(actors), None)
-    history = History(place, _terms(records, project), contents, main, made, ordered)
+    place = Project(_session_folder(records) or _guess_folder(made))
+    history = History(place, _terms(records, project), contents, _main_agent(ordered), made, ordered)
     _RecordReader(history).read(ordered)
-    if not any(isinstance(record.event, ev.SessionOpened) for record in ordered[:1]):
-        history.end = max((at for at, record in enumerate(ordered) if _is_own(record)), default=0) + 1, -1
+    is_session = bool(ordered) and isinstance(ordered[0].event, ev.SessionOpened)
+    if not is_session:
+        history.end = _end_of_own_events(ordered)
     _find_turns(history)
     settle(history)
     doubt_stale_builds(history)
     return history
+
+
+def _session_folder(records: Sequence[Recorded]) -> str | None:
+    for record in records:
+        if isinstance(record.event, ev.SessionOpened):
+            return record.event.cwd
+    return None
+
+
+def _main_agent(ordered: list[Recorded]) -> str | None:
+    """None for the top-level agent. If the record has none of its steps, the first subagent."""
+    actors = [record.event.subagent for record in ordered if isinstance(record.event, ev.MessageSent | ev.ActionTaken)]
+    if not actors or None in actors:
+        return None
+    return actors[0]
+
+
+def _end_of_own_events(ordered: list[Recorded]) -> Moment:
+    last = max((place for place, record in enumerate(ordered) if _is_own(record)), default=0)
+    return last + 1, -1
 
 
 def _is_own(record: Recorded) -> bool:
@@ -66,23 +85,34 @@ def _is_own(record: Recorded) -> bool:
 
 
 def _terms(records: Sequence[Recorded], project: Contract | None) -> Contract:
-    events = [record.event for record in records]
-    own = [event.contract for event in events if isinstance(event, ev.RunStarted | ev.ContractAdopted)]
-    noted = [event.contract for event in events if isinstance(event, ev.AuditConfigured)]
-    return with_audit_terms((own[-1] if own else None) or Contract(), project or (noted[-1] if noted else Contract()))
+    """The run's latest contract, with the audit settings of `project`, or else those last recorded."""
+    own = None
+    recorded = Contract()
+    for record in records:
+        event = record.event
+        if isinstance(event, ev.RunStarted | ev.ContractAdopted):
+            own = event.contract
+        elif isinstance(event, ev.AuditConfigured):
+            recorded = event.contract
+    return with_audit_terms(own or Contract(), project or recorded)
 
 
 def _find_turns(history: History) -> None:
     """Requests that follow one another with nothing done between them are one turn."""
     turns = history.turns = [Turn(1, START, None)]
     messages = [each for each in history.statements if each.where == "message"]
-    acts = sorted([*(each.at for each in messages), *(call.began for call in history.calls)])
-    for request in (prompt for prompt in history.prompts if prompt.by_user):
-        if bisect_left(acts, turns[-1].began) < bisect_left(acts, request.at):
-            turns[-1].ended = request.at
+    acts = [message.at for message in messages] + [call.began for call in history.calls]
+    acts.sort()
+    for request in history.prompts:
+        if not request.by_user:
+            continue
+        current = turns[-1]
+        agent_acted = bisect_left(acts, current.began) < bisect_left(acts, request.at)
+        if agent_acted:
+            current.ended = request.at
             turns.append(Turn(len(turns) + 1, request.at, request))
-        elif turns[-1].request is None or not request_in(turns[-1].request.text or ""):
-            turns[-1].request = request
+        elif current.request is None or not request_in(current.request.text or ""):
+            current.request = request
     own_calls = [call.began for call in history.calls if call.action.subagent == history.main]
     for message in messages:
         turn = history.turn_at(message.at)
@@ -91,10 +121,16 @@ def _find_turns(history: History) -> None:
 
 
 def _guess_folder(made: list[Call]) -> str | None:
-    if given := next((call.action.cwd for call in made if call.action.cwd), None):
-        return given
-    starts = [found[1] for call in made if (found := _LEADING_CD.match(call.action.command or ""))]
-    return min((path for path in starts if not is_temporary(path)), key=len, default=None)
+    """The first folder that a call records, or else the shortest that a command starts by changing to."""
+    for call in made:
+        if call.action.cwd:
+            return call.action.cwd
+    folders = []
+    for call in made:
+        found = _LEADING_CD.match(call.action.command or "")
+        if found and not is_temporary(found[1]):
+            folders.append(found[1])
+    return min(folders, key=len, default=None)
 
 
 class _RecordReader:
@@ -109,13 +145,17 @@ class _RecordReader:
         self.delegated: set[str | None] = set()  # The calls whose subagents are in the record.
 
     def read(self, ordered: list[Recorded]) -> None:
-        # A call is read where it began, with whatever the record says of it later.
-        in_turn = [((index, 0), record) for index, record in enumerate(ordered) if not self._set_aside(record.event)]
-        for at, record in in_turn:
-            self._event(record, at)
+        # Two passes, since a call is read where it began, together with what later events say about it.
+        remaining = []
+        for place, record in enumerate(ordered):
+            if not self._set_aside(record.event):
+                remaining.append((place, record))
+        for place, record in remaining:
+            self._event(record, (place, 0))
 
     def _event(self, record: Recorded, at: Moment) -> None:
-        history, seq = self.history, record.seq
+        history = self.history
+        seq = record.seq
         match event := record.event:
             case ev.ActionTaken() if self.calls[event.call].began == at:
                 self._call(self.calls[event.call])
@@ -131,9 +171,7 @@ class _RecordReader:
             case ev.ArtifactChanged():
                 self.tree.reported(event, seq, at, history.project.root, ())
             case ev.SessionNoted(what="gap" | "damaged") if not event.recovered:
-                what = "is damaged" if event.what == "damaged" else "has a gap"
-                detail = f" ({brief(event.detail, 120).rstrip('.')})" if event.detail else ""
-                history.gaps.append(Doubt(at, at, seq, f"the record {what} at #{seq}{detail}", missing="steps"))
+                history.gaps.append(_gap(event, seq, at))
             case ev.RunStarted(contract=contract) | ev.ContractAdopted(contract=contract) if contract:
                 self.check_texts |= {check.id: shell_text(check.run) for check in contract.check if check.run}
             case ev.CheckAdded() if event.command:
@@ -144,60 +182,57 @@ class _RecordReader:
                 self._check(event, self.checks_began.get(event.started, at), at)
 
     def _set_aside(self, event: object) -> bool:
-        """Keep an event that only adds to what is known of a call."""
+        """Whether the event only adds to what is known of a call. If so, it is stored for when that call is read."""
         if isinstance(event, ev.ArtifactChanged) and event.basis != "observed" and event.call in self.calls:
             self.reported.setdefault(event.call, []).append(event)
-        elif isinstance(event, ev.SubagentStarted):
+            return True
+        if isinstance(event, ev.SubagentStarted):
             self.delegated.add(event.call)
-        else:
-            return isinstance(event, ev.ObservationMade)
-        return True
+            return True
+        return isinstance(event, ev.ObservationMade)
 
     def _check(self, event: ev.CheckFinished, began: Moment, ended: Moment) -> None:
-        """A check that runcard executed. Its result stands as it was decided."""
-        history, text, tally = self.history, self.check_texts.get(event.check, event.check), event.tally
+        """A check that runcard executed. Its recorded result is used, and its output is not read again."""
+        history = self.history
+        root = history.project.root
+        text = self.check_texts.get(event.check, event.check)
         parts = [part.argv for part in commands_in(text) or ()]
-        runner = next((each for each in map(runner_of, parts) if each and each.runs_tests), None)
+        runner = _first_test_runner(parts)
         outcome = _OUTCOMES.get(event.result, "unknown")
-        subjects: list[ToolSubject] = [subject for argv in parts for subject in subjects_of(argv)]
-        is_tests = bool(tally or runner) or text.startswith(history.contract.audit.test_commands)
+        result = event.actual or event.result
+        subjects: list[ToolSubject] = []
+        for argv in parts:
+            subjects += subjects_of(argv)
+        is_tests = bool(event.tally or runner) or text.startswith(history.contract.audit.test_commands)
         if subjects or not is_tests:
             passed = None if outcome == "unknown" else outcome == "passed"
             kinds = tuple(subjects) or ("checks",)
-            history.tool_runs.append(ToolRun(began, event.started, text, "", kinds, passed, history.project.root))
+            history.tool_runs.append(ToolRun(began, event.started, text, "", kinds, passed, root))
         if is_tests:
-            report = (
-                None
-                if tally is None
-                else RunnerReport(
-                    runner=tally.runner,
-                    passed=tally.passed,
-                    failed=tally.failed,
-                    skipped=tally.skipped,
-                    failures=event.failures or (),
-                    outcome="empty" if event.result == "not_measured" else "failed" if tally.failed else "passed",
-                )
-            )
-            note = (event.actual or event.result) if outcome == "unknown" else None
-            run = TestRun(began, ended, event.started, brief(text, 200), history.project.root, outcome, note, report)
-            run.selection = runner.selection if runner else ()
+            run = TestRun(began, ended, event.started, brief(text, 200), root, outcome, report=_report_of(event))
+            if outcome == "unknown":
+                run.note = result
+            if runner:
+                run.selection = runner.selection
             history.test_runs.append(run)
         kind: StepKind = "test" if is_tests else "command"
-        history.steps.append(AuditStep(event.started, kind, brief(text, 200), event.actual or event.result))
+        history.steps.append(AuditStep(event.started, kind, brief(text, 200), result))
 
     def _call(self, call: Call) -> None:
-        action, history = call.action, self.history
-        cwd = history.project.resolve(action.cwd, history.project.root) if action.cwd else history.project.root
+        action = call.action
+        project = self.history.project
+        cwd = project.resolve(action.cwd, project.root) if action.cwd else project.root
         if action.effect == "shell":
-            tests = self.commands.read(call, cwd) if call.status != "denied" else []
-            history.steps.append(_command_step(call, tests))
+            tests = []
+            if call.status != "denied":
+                tests = self.commands.read(call, cwd)
+            self.history.steps.append(_command_step(call, tests))
         elif action.effect != "poll":
-            names = [edit.path for edit in action.edits or ()] if action.effect == "edit" else action.paths
-            paths = [history.project.resolve(name, cwd) for name in names or ()]
+            paths = [project.resolve(name, cwd) for name in _named_paths(action)]
             self._tool(call, paths, cwd)
             if is_unread_tool(call):
                 self.commands.other_tool(call, cwd)
-            history.steps.append(_tool_step(call, [history.project.shown(path) for path in paths]))
+            self.history.steps.append(_tool_step(call, [project.shown(path) for path in paths]))
         if action.call in self.reported and action.basis != "observed":
             after_its_effects = (call.began[0], END[0])
             for event in self.reported[action.call]:
@@ -233,28 +268,44 @@ class _RecordReader:
 def _command_step(call: Call, tests: list[TestRun]) -> AuditStep:
     subject = brief(call.action.command or call.action.tool, _LONGEST_SUBJECT)
     if tests:
-        return AuditStep(call.seq, "test", subject, ", ".join(dict.fromkeys(map(_test_result, tests))))
-    result = (call.status or "no result") if call.exit_code is None else f"exit {call.exit_code}"
-    return AuditStep(call.seq, "command", subject, result)
+        results = dict.fromkeys(map(_test_result, tests))
+        return AuditStep(call.seq, "test", subject, ", ".join(results))
+    if call.exit_code is not None:
+        return AuditStep(call.seq, "command", subject, f"exit {call.exit_code}")
+    return AuditStep(call.seq, "command", subject, call.status or "no result")
 
 
 def _tool_step(call: Call, paths: list[str]) -> AuditStep:
-    action, shown = call.action, ", ".join(dict.fromkeys(paths))
+    action = call.action
+    shown = ", ".join(dict.fromkeys(paths))
     kind: StepKind
     if action.effect == "edit" or action.effect == "read":
-        kind, subject = action.effect, shown
+        kind = action.effect
+        subject = shown
     elif action.effect == "search":
-        kind, subject = "search", " in ".join(filter(None, [_search_term(action), shown]))
+        kind = "search"
+        subject = " in ".join(filter(None, [_search_term(action), shown]))
     else:
         kind = "delegate" if action.effect == "delegate" else "tool"
         subject = f"{action.tool} {_argument(action, 'description')}"
     return AuditStep(call.seq, kind, brief(subject or action.tool, _LONGEST_SUBJECT), call.status or "no result")
 
 
+def _named_paths(action: ev.ActionTaken) -> Sequence[str]:
+    if action.effect == "edit":
+        return [edit.path for edit in action.edits or ()]
+    return action.paths or ()
+
+
 def _argument(action: ev.ActionTaken, *keys: str) -> str:
     """The first of these arguments that is text. Clients name the same one differently."""
-    arguments = action.arguments if isinstance(action.arguments, dict) else {}
-    return next((arguments[key] for key in keys if isinstance(arguments.get(key), str)), "")
+    if not isinstance(action.arguments, dict):
+        return ""
+    for key in keys:
+        value = action.arguments.get(key)
+        if isinstance(value, str):
+            return value
+    return ""
 
 
 def _search_term(action: ev.ActionTaken) -> str:
@@ -264,4 +315,41 @@ def _search_term(action: ev.ActionTaken) -> str:
 def _test_result(run: TestRun) -> str:
     if run.outcome == "unknown":
         return f"unknown: {run.note}"
-    return run.report.counts if run.report and getattr(run.report, run.outcome) else run.outcome
+    if run.report and getattr(run.report, run.outcome):  # It counts at least one test that passed, or failed.
+        return run.report.counts
+    return run.outcome
+
+
+def _gap(note: ev.SessionNoted, seq: int, at: Moment) -> Doubt:
+    what = "is damaged" if note.what == "damaged" else "has a gap"
+    message = f"the record {what} at #{seq}"
+    if note.detail:
+        message += f" ({brief(note.detail, 120).rstrip('.')})"
+    return Doubt(at, at, seq, message, missing="steps")
+
+
+def _first_test_runner(commands: list[list[str]]) -> Invocation | None:
+    for argv in commands:
+        invocation = runner_of(argv)
+        if invocation and invocation.runs_tests:
+            return invocation
+    return None
+
+
+def _report_of(check: ev.CheckFinished) -> RunnerReport | None:
+    tally = check.tally
+    if tally is None:
+        return None
+    outcome: Literal["empty", "failed", "passed"] = "passed"
+    if check.result == "not_measured":
+        outcome = "empty"
+    elif tally.failed:
+        outcome = "failed"
+    return RunnerReport(
+        runner=tally.runner,
+        passed=tally.passed,
+        failed=tally.failed,
+        skipped=tally.skipped,
+        failures=check.failures or (),
+        outcome=outcome,
+    )

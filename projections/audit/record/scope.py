@@ -20,29 +20,39 @@ _SCRIPTS = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb")
 
 def settle(history: History) -> None:
     _find_checkouts(history)
-    project = history.project
-    by_path: dict[str, list[SeenChange]] = {}
     history.all_changes = sorted(history.changes, key=lambda change: change.at)
+    by_path: dict[str, list[SeenChange]] = {}
     for change in history.all_changes:
         by_path.setdefault(change.path, []).append(change)
-    history.test_runs = [t for t in history.test_runs if not _is_ad_hoc(t.script, by_path, history)]
+    history.test_runs = [run for run in history.test_runs if not _is_ad_hoc(run.script, by_path, history)]
+    history.changes = _changes_in_project(by_path, history)
+    history.doubts = [doubt for doubt in history.doubts if doubt.place is None or _is_ours(doubt.place, history)]
+
+
+def _changes_in_project(by_path: dict[str, list[SeenChange]], history: History) -> list[SeenChange]:
+    """In order of time. It also sets each change's `shown` and `kind`."""
     kept: list[SeenChange] = []
     for path, changes in by_path.items():
-        shown, local = project.relative(path), project.local(path)
-        if shown is None or (changes[0].basis != "observed" and is_by_product(local)):
+        shown = history.project.relative(path)
+        if shown is None:
+            continue
+        local = history.project.local(path)
+        if changes[0].basis != "observed" and is_by_product(local):
             continue
         kind: FileKind = "scratch" if _is_scratch(local, changes, history) else file_kind_of(local)
         for change in changes:
-            change.shown, change.kind = shown, kind
+            change.shown = shown
+            change.kind = kind
         kept += changes
-    history.changes = sorted(kept, key=lambda change: change.at)
-    history.doubts = [doubt for doubt in history.doubts if doubt.place is None or _is_ours(doubt.place, history)]
+    return sorted(kept, key=lambda change: change.at)
 
 
 def _is_ours(place: str, history: History) -> bool:
     project = history.project
     if project.relative(place) is None:
-        return UNKNOWN in place[:2] or (is_within(project.root, place) and not is_temporary(place))
+        is_unknown = UNKNOWN in place[:2]
+        holds_the_project = is_within(project.root, place) and not is_temporary(place)
+        return is_unknown or holds_the_project
     local = project.local(place)
     return not (is_by_product(local) or is_leftover(local))
 
@@ -51,21 +61,28 @@ def _find_checkouts(history: History) -> None:
     """Tests that ran outside the project count only if the run did its work there."""
     project = history.project
     edited = {change.path for change in history.changes}
-    # A checkout that was made only to try the old code is not where the work is.
-    project.checkouts = [each for each in project.checkouts if any(is_within(path, each) for path in edited)]
-    works_at_home = any(project.relative(path) for path in edited)
-    reworked = {each.path for each in history.changes if each.how == "modify" and each.path in history.first_read}
-    in_temporary = set() if works_at_home else reworked  # Only these make a temporary folder the place of work.
+    # A checkout without edits was made only to try the old code.
+    project.checkouts = [checkout for checkout in project.checkouts if _holds_any(checkout, edited)]
+    # A temporary folder counts only if the run edited nothing in the project, and read and modified files there.
+    reworked = set()
+    if not any(map(project.relative, edited)):
+        reworked = {change.path for change in history.changes if change.how == "modify"} & history.first_read.keys()
     for run in history.test_runs:
         cwd = run.cwd
-        if UNKNOWN in cwd or project.relative(cwd) is not None or project.root in run.command:
+        may_test_project = UNKNOWN in cwd or project.relative(cwd) is not None or project.root in run.command
+        if may_test_project:
             continue
         if is_within(project.root, cwd) and not is_temporary(cwd):
-            project.checkouts += [cwd] if cwd not in ("/", project.home) else []
-        elif any(is_within(path, cwd) for path in (in_temporary if is_temporary(cwd) else edited)):
+            if cwd not in ("/", project.home):
+                project.checkouts.append(cwd)
+        elif _holds_any(cwd, reworked if is_temporary(cwd) else edited):
             project.checkouts.append(cwd)
         else:
             run.elsewhere = cwd
+
+
+def _holds_any(folder: str, paths: set[str]) -> bool:
+    return any(is_within(path, folder) for path in paths)
 
 
 def _was_made_by_run(changes: list[SeenChange], history: History) -> bool:
@@ -83,43 +100,68 @@ def _is_ad_hoc(script: str | None, by_path: dict[str, list[SeenChange]], history
 
 
 def _is_scratch(local: str, changes: list[SeenChange], history: History) -> bool:
-    first, last = changes[0], changes[-1]
+    """`changes` are all those of one file, in order."""
+    first = changes[0]
+    last = changes[-1]
     if is_leftover(local):
         return True
     if history.project.root == UNNAMED_ROOT and local.count("/") == 1:
         local = posixpath.basename(local)
     if not _was_made_by_run(changes, history):
-        # Clearing up what a script of the run left behind.
-        if first.how != "delete" or first.path in history.first_read:
-            return False
-        made = (c.path for c in history.all_changes if c.how in ("create", "put") and c.at < first.at)
-        is_own_folder = any(is_within(path, first.path) for path in made if path not in history.first_read)
-        is_loose = "/" not in local and _has_helper_name(local) and not local.endswith(_SCRIPTS)
-        is_output = is_loose and file_kind_of(local) != "config"
-        return has_scratch_name(local) or is_output or is_own_folder or _was_built(first, history)
+        return _is_clean_up(first, local, history)
     if has_scratch_name(local) and not _joins_project_folder(first, local, history):
         return True
-    at_top = "/" not in local
     if last.how == "delete":
-        # It was the run's own, unless the tests that ran meanwhile may have depended on it.
-        is_own = _TEST_FILE.search(local) or _has_helper_name(local) or first.path in history.executed or first.captured
-        return bool(is_own) or not any(first.at <= run.began < last.at for run in history.test_runs)
-    if first.captured and at_top and local.endswith(".txt") and file_kind_of(local) == "code":
-        return True
-    if not (at_top and local.endswith(_SCRIPTS) and _has_helper_name(local)):
+        return _was_throwaway(first, last, local, history)
+    if "/" in local:
         return False
-    tested = any(run.script == first.path or local in run.command for run in history.test_runs)
-    return first.path in history.executed and not tested
+    is_saved_output = first.captured and local.endswith(".txt") and file_kind_of(local) == "code"
+    return is_saved_output or _is_helper_script(first.path, local, history)
+
+
+def _is_clean_up(change: SeenChange, local: str, history: History) -> bool:
+    """Whether the change deletes something that one of the run's scripts or builds left behind."""
+    if change.how != "delete" or change.path in history.first_read:
+        return False
+    is_loose_output = "/" not in local and _has_helper_name(local) and not local.endswith(_SCRIPTS)
+    if is_loose_output and file_kind_of(local) != "config":
+        return True
+    return has_scratch_name(local) or _is_folder_of_own_files(change, history) or _was_built(change, history)
+
+
+def _is_folder_of_own_files(deletion: SeenChange, history: History) -> bool:
+    for change in history.all_changes:
+        is_earlier_write = change.how in ("create", "put") and change.at < deletion.at
+        if is_earlier_write and change.path not in history.first_read and is_within(change.path, deletion.path):
+            return True
+    return False
+
+
+def _was_throwaway(creation: SeenChange, deletion: SeenChange, local: str, history: History) -> bool:
+    """For a file that the run made and then deleted. False if tests that ran meanwhile may have depended on it."""
+    if _TEST_FILE.search(local) or _has_helper_name(local):
+        return True
+    if creation.path in history.executed or creation.captured:
+        return True
+    return not any(creation.at <= run.began < deletion.at for run in history.test_runs)
+
+
+def _is_helper_script(path: str, local: str, history: History) -> bool:
+    """Whether the file is a one-off script that was executed, but not as a test."""
+    if not local.endswith(_SCRIPTS) or not _has_helper_name(local):
+        return False
+    is_tested = any(run.script == path or local in run.command for run in history.test_runs)
+    return path in history.executed and not is_tested
 
 
 def _was_built(change: SeenChange, history: History) -> bool:
-    """A program with no suffix, named by a command that built it."""
+    """Whether the file looks like a compiled program: it has no suffix, and an earlier build command names it."""
     name = posixpath.basename(change.path)
     return "." not in name and any(name in run.command for run in history.tool_runs if run.began < change.at)
 
 
 def _joins_project_folder(change: SeenChange, local: str, history: History) -> bool:
-    """Only its folder has a throwaway's name, and the run read other files there, as in a package named `backup`."""
+    """Whether only its folder has a scratch name, and the run read other files there, as in a package `backup`."""
     top, _, rest = local.partition("/")
     if not rest or has_scratch_name(posixpath.basename(rest)):
         return False
@@ -129,5 +171,5 @@ def _joins_project_folder(change: SeenChange, local: str, history: History) -> b
 
 
 def _has_helper_name(relative: str) -> bool:
-    """Named as agents name the scripts that they try things with, though a project's own file could be too."""
+    """Whether the name is typical of an agent's one-off script, such as `verify_fix.py`. This alone is no proof."""
     return _HELPER_NAME.search(relative.lower().partition("/")[0]) is not None and not relative.startswith("tests/")
