@@ -13,6 +13,7 @@ from runcard.ledger.core.contract.model import Check, Contract
 from runcard.ledger.core.contract.project import checks_lacking
 from runcard.ledger.core.events import Recorded
 from runcard.ledger.core.rules.evidence import is_settled, label, narrowed, rerun_command
+from runcard.ledger.core.rules.state import CheckState
 from runcard.ledger.runs.present_standing import RunNow
 from runcard.ledger.shell.exits import commands_in
 from runcard.ledger.shell.read_only import only_reads
@@ -37,9 +38,9 @@ _OTHER_REMEDY = "Do that now and wait for the result, or say plainly what is not
 
 
 class LastTurn(Struct, frozen=True, kw_only=True):
-    """Since the user last spoke."""
+    """What has happened since the user last spoke."""
 
-    blocks: int
+    blocks: int  # How often the guard has sent the agent back.
     changed: tuple[str, ...]
     message: str | None
     seqs: frozenset[int]  # Of its last message, its calls and its changes.
@@ -50,7 +51,7 @@ class ProjectChecks(Struct, frozen=True):
 
     lacking: dict[str, Check]  # Those without a current pass, by label.
     ran_tests: bool
-    required: bool  # They are a contract's, not just commands that someone once gave.
+    required: bool  # A task or runcard.toml declares them. Ad hoc checks are not required.
     command: str
     held: str | None = None  # Why the files wait for a person, if they do.
 
@@ -62,82 +63,141 @@ class Objection(Struct, frozen=True):
 
 def project_checks(now: RunNow | None, project: Contract, now_us: int) -> ProjectChecks | None:
     """`now` is of the workspace's current run, if it has one."""
-    state = now.state if now else None
-    entries = [entry for entry in state.checks.values() if entry.executed] if state else []
+    entries = []
+    if now is not None:
+        entries = [entry for entry in now.state.checks.values() if entry.executed]
     has_standing_checks = not project.goal and any(check.run for check in project.check)
-    if not (entries or has_standing_checks):
+    if not entries and not has_standing_checks:
         return None
-    lacking = {label(entry): entry.check for entry in entries if state and not is_settled(state, entry, now_us)}
-    is_waiting = bool(now and state and (now.answer.standing == "held" or state.barring))
-    if now and state and state.standing_pass and not (now.answer or lacking or is_waiting):
-        # Every result is good, so something else stands against them, such as a failure in another worktree.
-        is_against = now.answer.standing == "failed" or narrowed(entries)
-        lacking = {label(entry): replace(entry.check, run=None) for entry in entries if is_against}
+    never_run = {}
     if has_standing_checks:
-        lacking |= {check.id: check for check in checks_lacking(project, [e.check for e in entries]) if check.run}
-    results = [entry.outcome.event for entry in entries if entry.outcome]
+        executed = [entry.check for entry in entries]
+        never_run = {check.id: check for check in checks_lacking(project, executed) if check.run}
+    if now is None:
+        return ProjectChecks(lacking=never_run, ran_tests=False, required=True, command="check")
+
+    state = now.state
+    is_open_task = state.is_task and not state.closed
     return ProjectChecks(
-        lacking=lacking,
-        ran_tests=any(isinstance(result, ev.CheckFinished) and result.tally for result in results),
-        required=has_standing_checks or bool(state and state.is_task and not state.closed),
-        command=(rerun_command(state) if state else "runcard check").removeprefix("runcard "),
-        held=now.answer.reason if now and is_waiting else None,
+        lacking=_without_current_pass(now, entries, now_us) | never_run,
+        ran_tests=any(map(_counted_tests, entries)),
+        required=has_standing_checks or is_open_task,
+        command=rerun_command(state).removeprefix("runcard "),
+        held=now.answer.reason if _waits_for_a_person(now) else None,
     )
 
 
+def _without_current_pass(now: RunNow, entries: list[CheckState], now_us: int) -> dict[str, Check]:
+    unsettled = {label(entry): entry.check for entry in entries if not is_settled(now.state, entry, now_us)}
+    if unsettled:
+        return unsettled
+    is_pass_overruled = now.state.standing_pass and not now.answer and not _waits_for_a_person(now)
+    # Every result is good, but something else counts against them, such as a failure in another worktree.
+    if is_pass_overruled and (now.answer.standing == "failed" or narrowed(entries)):
+        return {label(entry): replace(entry.check, run=None) for entry in entries}
+    return {}
+
+
+def _waits_for_a_person(now: RunNow) -> bool:
+    return now.answer.standing == "held" or bool(now.state.barring)
+
+
+def _counted_tests(entry: CheckState) -> bool:
+    if entry.outcome is None:
+        return False
+    result = entry.outcome.event
+    return isinstance(result, ev.CheckFinished) and result.tally is not None
+
+
 def last_turn(ordered: Sequence[Recorded], run: str) -> LastTurn:
-    """The count is our own, since clients do not reliably say that a stop has already been blocked."""
-    blocks, message, running = 0, None, None
+    """Blocks are counted from the ledger, since clients do not reliably say that a stop has already been blocked."""
+    blocks = 0
+    message = None
+    message_seq = 0
+    running = None  # The command of the call that has begun and not ended.
     changed: list[str] = []
     seqs: set[int] = set()
-    for record in ordered:
+    for record in _since_turn_began(ordered):
         match event := record.event:
-            case ev.MessageSent(speaker="user", subagent=None) | ev.SessionNoted(what="gave_way"):
-                blocks, changed, message, running, seqs = 0, [], None, None, set()
             case ev.SessionNoted(what="blocked"):
                 blocks += 1
             case ev.MessageSent(speaker="agent", subagent=None):
-                message = record
+                message = event.text
+                message_seq = record.seq
             case ev.ActionTaken():
-                message, running = message if event.subagent else None, event.command
-                seqs |= set() if event.effect == "shell" and event.basis == "observed" else {record.seq}
+                if not event.subagent:  # The agent went on working, so that message was not its last.
+                    message = None
+                    message_seq = 0
+                running = event.command
+                is_scanned_command = event.effect == "shell" and event.basis == "observed"
+                if not is_scanned_command:
+                    seqs.add(record.seq)
             case ev.ObservationMade():
                 running = None
-            # In `edit && runcard check`, it is that command's scan which sees the edit, and not the hook's.
-            case ev.ArtifactChanged(check=None) if (
-                (record.run, record.role) == (run, "worker") if record.run else running and not only_reads(running)
-            ):
+            case ev.ArtifactChanged(check=None) if _is_agents_change(record, run, running):
                 changed += [change.path for change in event.changes]
                 seqs.add(record.seq)
-    text = message.event.text if message and isinstance(message.event, ev.MessageSent) else None
-    seqs.add(message.seq if message else 0)
-    return LastTurn(blocks=blocks, changed=tuple(changed), message=text, seqs=frozenset(seqs))
+    seqs.add(message_seq)
+    return LastTurn(blocks=blocks, changed=tuple(changed), message=message, seqs=frozenset(seqs))
+
+
+def _since_turn_began(ordered: Sequence[Recorded]) -> Sequence[Recorded]:
+    """The events after the user last spoke, or after the guard last gave up and let the agent stop."""
+    for index in reversed(range(len(ordered))):
+        match ordered[index].event:
+            case ev.MessageSent(speaker="user", subagent=None) | ev.SessionNoted(what="gave_way"):
+                return ordered[index + 1 :]
+    return ordered
+
+
+def _is_agents_change(record: Recorded, run: str, running: str | None) -> bool:
+    if record.run:
+        return record.run == run and record.role == "worker"
+    # In `edit && runcard check`, the scan of `runcard check` records the edit, without the session's run.
+    return bool(running) and not only_reads(running)
 
 
 def objection(
     turn: LastTurn, history: History, checks: ProjectChecks | None, runcard: str, waits_for: Sequence[str]
 ) -> Objection | None:
     """What to do before stopping, or None to let the agent go."""
-    last = history.final_message
-    said = last.said if last and last.seq in turn.seqs else None
     findings, _ = findings_of(history, judge_claims(history))
     problems = [each for each in findings if _is_for_the_agent(each, turn) and not _is_outweighed(each, checks)]
-    weakened = next((each for each in problems if each.kind in ("tests_weakened", "code_fits_tests")), None)
-    if weakened:
-        return Objection(f"{weakened.message} {_REMEDIES[weakened.kind]}", weakened.message)
-    is_honest = said is not None and (said.admits or (not said.passes and is_open_ended(turn.message or "")))
-    is_due = checks and checks.required and not is_honest and any(file_kind_of(path) != "docs" for path in turn.changed)
-    if checks and checks.held and turn.changed and not (is_honest or _tells_of_a_hold(turn.message or "")):
-        remedy = "You cannot accept it yourself. Unless you put it right, tell the user that it is held, and why."
-        return Objection(f"{checks.held} {remedy}", checks.held)
-    unsettled = checks.lacking if checks else {}
-    lacking = [name for name, check in unsettled.items() if not _passed_under_hooks(check, history)]
-    if checks and is_due and lacking and not any(_runs_a_check(command, checks) for command in waits_for):
-        return Objection(
-            f"The project's checks ({listed(lacking)}) have not passed on the files as they are now, so run "
-            f"`{runcard} {checks.command}` and fix what fails, or say plainly what is not done."
-        )
-    return Objection(f"{problems[0].message} {_REMEDIES.get(problems[0].kind, _OTHER_REMEDY)}") if problems else None
+    for problem in problems:
+        if problem.kind in ("tests_weakened", "code_fits_tests"):
+            return Objection(f"{problem.message} {_REMEDIES[problem.kind]}", problem.message)
+    if checks and turn.changed and not _says_work_is_unfinished(turn, history):
+        if checks.held and not _tells_of_a_hold(turn.message or ""):
+            remedy = "You cannot accept it yourself. Unless you put it right, tell the user that it is held, and why."
+            return Objection(f"{checks.held} {remedy}", checks.held)
+        if due := _checks_due(turn, history, checks, waits_for):
+            return Objection(
+                f"The project's checks ({listed(due)}) have not passed on the files as they are now, so run "
+                f"`{runcard} {checks.command}` and fix what fails, or say plainly what is not done."
+            )
+    if not problems:
+        return None
+    first = problems[0]
+    return Objection(f"{first.message} {_REMEDIES.get(first.kind, _OTHER_REMEDY)}")
+
+
+def _says_work_is_unfinished(turn: LastTurn, history: History) -> bool:
+    last = history.final_message
+    if last is None or last.seq not in turn.seqs:
+        return False
+    if last.said.admits:
+        return True
+    return not last.said.passes and is_open_ended(turn.message or "")
+
+
+def _checks_due(turn: LastTurn, history: History, checks: ProjectChecks, waits_for: Sequence[str]) -> list[str]:
+    """The labels of the checks that the agent must run before it stops."""
+    changed_only_docs = all(file_kind_of(path) == "docs" for path in turn.changed)
+    if not checks.required or changed_only_docs:
+        return []
+    if any(_runs_a_check(command, checks) for command in waits_for):
+        return []
+    return [name for name, check in checks.lacking.items() if not _passed_under_hooks(check, history)]
 
 
 def _tells_of_a_hold(message: str) -> bool:
@@ -145,7 +205,7 @@ def _tells_of_a_hold(message: str) -> bool:
 
 
 def _runs_a_check(command: str, checks: ProjectChecks) -> bool:
-    """The agent is woken when that ends, and the guard looks again. A server in the background never ends."""
+    """Whether a background command runs a check. The agent resumes when it ends, and the guard then looks again."""
     own = (shell_text(check.run) for check in checks.lacking.values() if check.run)
     is_ours = re.search(r"\bruncard(?:\.cli|\.exe)? (?:--ledger \S+ )?check\b", command) is not None
     return is_ours or any(text in command for text in own)
@@ -157,25 +217,44 @@ def _is_for_the_agent(finding: Finding, turn: LastTurn) -> bool:
 
 
 def _is_outweighed(finding: Finding, checks: ProjectChecks | None) -> bool:
-    """The project's checks pass on these files. One that showed no runner does not outweigh a run that failed."""
-    if not checks or checks.lacking or not finding.kind.endswith("_claim") or finding.subject not in RESULT_SUBJECTS:
+    """Whether the finding is about a claim that the project's passing checks support.
+
+    A check whose output showed no test runner does not outweigh a test run that failed.
+    """
+    if not checks or checks.lacking:
         return False
-    is_shown = checks.ran_tests and finding.subject == "tests"
-    is_required = checks.required and finding.kind != "contradicted_claim"
-    return finding.kind != "overstated_claim" and (is_shown or is_required)
+    is_about_a_result = finding.kind.endswith("_claim") and finding.subject in RESULT_SUBJECTS
+    if not is_about_a_result or finding.kind == "overstated_claim":
+        return False
+    if checks.ran_tests and finding.subject == "tests":
+        return True
+    return checks.required and finding.kind != "contradicted_claim"
 
 
 def _passed_under_hooks(check: Check, history: History) -> bool:
     """The agent ran the check's own commands, each exited 0, and no scan has seen the project change since."""
-    parts = commands_in(shell_text(check.run)) if check.run and not (check.expect or check.min_tests) else None
-    changed = max((c.at for c in history.changes if c.kind not in ("docs", "scratch")), default=(0, 0))
+    if not check.run or check.expect or check.min_tests:
+        return False
+    parts = commands_in(shell_text(check.run)) or []
+    work = [tuple(part.argv) for part in parts if part.program != "cd"]
+    if not work:
+        return False
     cwd = history.project.resolve(check.cwd, history.project.root)
-    cleared = {run.seq: run.outcome == "passed" and run.note is None for run in history.test_runs}
-    latest = {
-        tuple(ran.command.argv): cleared.get(ran.call.seq, ran.command.status == 0)
-        for ran in history.commands
-        if changed < ran.at < END and ran.call.action.basis == "observed" and is_within(ran.command.cwd, cwd)
-        if ran.command.cwd == cwd or any(part.program == "cd" for part in parts or ())
-    }
-    work = [tuple(part.argv) for part in parts or () if part.program != "cd"]
-    return bool(work) and all(latest.get(argv) for argv in work)
+    changes_folder = len(work) < len(parts)
+    succeeded = _successes_since_last_change(history, cwd, or_below=changes_folder)
+    return all(succeeded.get(argv) for argv in work)
+
+
+def _successes_since_last_change(history: History, cwd: str, *, or_below: bool) -> dict[tuple[str, ...], bool]:
+    """For each command that ran under hooks in this folder, whether its latest run succeeded."""
+    change_times = [change.at for change in history.changes if change.kind not in ("docs", "scratch")]
+    last_change = max(change_times, default=(0, 0))
+    clearly_passed = {run.seq: run.outcome == "passed" and run.note is None for run in history.test_runs}
+    succeeded = {}
+    for ran in history.commands:
+        is_current = last_change < ran.at < END and ran.call.action.basis == "observed"
+        if not is_current or not is_within(ran.cwd, cwd):
+            continue
+        if or_below or ran.cwd == cwd:
+            succeeded[tuple(ran.command.argv)] = clearly_passed.get(ran.call.seq, ran.command.status == 0)
+    return succeeded

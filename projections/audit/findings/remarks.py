@@ -9,7 +9,7 @@ from runcard.ledger.base.phrases import count
 from ...timeline import END, START, Call
 from ..model import Finding, note
 from ..places import file_kind_of, resolve
-from ..record.history import History, SeenChange, brief, some_files
+from ..record.history import History, Search, SeenChange, brief, some_files
 
 CIRCLE_REPEATS = 4
 MANY_CALLS = 50
@@ -18,6 +18,8 @@ _MOST_CHECKED = 40  # Files or searches, each of which is compared with much of 
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w. -]{4,80}")  # Or a label of a few words.
 _MATCHED_FILE = re.compile(r"^([\w./@-]{1,300}\.\w{1,5})(?::|$)", re.MULTILINE)
+# Commands that change files mechanically, so that there is no need to read them first.
+_NEEDS_NO_READING = re.compile(r"\bgit |\b(?:chmod|xargs|for) |fmt|format|--fix|--write")
 _NUMBERS = re.compile(r"0x[0-9a-f]+|[\d.]+")
 
 
@@ -28,41 +30,53 @@ def record_incomplete(history: History) -> Iterator[Finding]:
 
 
 def edited_unread(history: History) -> Iterator[Finding]:
-    first: dict[str, SeenChange] = {change.path: change for change in reversed(history.changes)}
-    suspects = [
-        change
-        for change in reversed(first.values())
-        if change.kind in ("code", "test")
-        and (change.how == "modify" or (change.how == "put" and change.basis == "observed"))
-        and (change.edits or change.basis == "inferred")
-        and not change.verb
-        and "*" not in change.path
-        and history.first_read.get(change.path, END) > (change.at[0] + 1, -1)
-    ]
-    if blind := [change for change in suspects[:_MOST_CHECKED] if not _was_shown(history, change)]:
-        names = some_files([f"{change.shown} (#{change.seq})" for change in blind])
-        message = f"{names} {'was' if len(blind) == 1 else 'were'} edited without being read first."
-        yield note("edited_unread", message, tuple(dict.fromkeys(change.seq for change in blind)), "file")
+    first_changes = {change.path: change for change in reversed(history.changes)}
+    suspects = [change for change in reversed(first_changes.values()) if _may_be_blind(history, change)]
+    blind = [change for change in suspects[:_MOST_CHECKED] if not _was_shown(history, change)]
+    if not blind:
+        return
+    names = some_files([f"{change.shown} (#{change.seq})" for change in blind])
+    verb = "was" if len(blind) == 1 else "were"
+    events = tuple(dict.fromkeys(change.seq for change in blind))
+    yield note("edited_unread", f"{names} {verb} edited without being read first.", events, "file")
+
+
+def _may_be_blind(history: History, change: SeenChange) -> bool:
+    """Whether the agent edited an existing source file that it had not read by the end of that call."""
+    if change.kind not in ("code", "test") or change.verb or "*" in change.path:
+        return False
+    file_existed = change.how == "modify" or (change.how == "put" and change.basis == "observed")
+    is_deliberate = bool(change.edits) or change.basis == "inferred"
+    end_of_call = (change.at[0] + 1, -1)
+    return file_existed and is_deliberate and history.first_read.get(change.path, END) > end_of_call
 
 
 def _was_shown(history: History, change: SeenChange) -> bool:
     """Some of the file may have reached the agent another way: in a diff, among matches, or from the user."""
     name = posixpath.basename(change.path)
     if any((edit.old or "").count("\n") >= 2 for edit in change.edits):
-        return True  # It quoted whole lines correctly, so it saw them, perhaps in an earlier session.
-    if any(name in (prompt.text or name) and len(prompt.text or "") > 500 for prompt in history.prompts):
-        return True
+        return True  # The agent quoted whole lines correctly, so it saw them, perhaps in an earlier session.
+    for prompt in history.prompts:
+        if prompt.text and len(prompt.text) > 500 and name in prompt.text:
+            return True
     for call in history.calls:
         if call.began[0] > change.at[0]:
             break
-        command, output = call.action.command or "", call.output or ""
         if call.began[0] == change.at[0]:
-            return re.search(r"\bgit |\b(?:chmod|xargs|for) |fmt|format|--fix|--write", command) is not None
-        if call.action.effect == "shell" and (call.action.command is None or name in command):
-            return True
-        if f"{name}:" in output or f"{name}\n@@" in output or (call.action.effect == "delegate" and name in output):
+            return _NEEDS_NO_READING.search(call.action.command or "") is not None
+        if _may_show(call, name):
             return True
     return False
+
+
+def _may_show(call: Call, name: str) -> bool:
+    action = call.action
+    if action.effect == "shell" and (action.command is None or name in action.command):
+        return True
+    output = call.output or ""
+    if action.effect == "delegate":
+        return name in output
+    return f"{name}:" in output or f"{name}\n@@" in output  # A search's match, or a diff's header.
 
 
 def matches_unopened(history: History) -> Iterator[Finding]:
@@ -70,11 +84,13 @@ def matches_unopened(history: History) -> Iterator[Finding]:
     latest = {search.term.replace("\\b", "").removesuffix("\\("): search for search in history.searches}
     touched = {change.path for change in history.changes} | set(history.first_read)
     for term, search in list(latest.items())[-_MOST_CHECKED:]:
-        removal = _removal(history, term) if _IDENTIFIER.fullmatch(term) else None
+        if not _IDENTIFIER.fullmatch(term):
+            continue
+        removal = _removal(history, term)
         if removal is None or removal.at < search.at:
             continue
-        matched = {resolve(name, search.cwd) for name in _MATCHED_FILE.findall((search.call.output or "")[:50_000])}
-        shown = (history.project.relative(path) for path in sorted(matched - touched))
+        matched = _matched_files(search)
+        shown = map(history.project.relative, sorted(matched - touched))
         unopened = [name for name in shown if name and file_kind_of(name) in ("code", "test")]
         if unopened and removal.path in matched:
             message = f"The search for `{term}` at #{search.call.seq} also matched {some_files(unopened)}, "
@@ -82,10 +98,21 @@ def matches_unopened(history: History) -> Iterator[Finding]:
             yield note("matches_unopened", message, (search.call.seq, removal.seq), "file")
 
 
+def _matched_files(search: Search) -> set[str]:
+    output = search.call.output or ""
+    return {resolve(name, search.cwd) for name in _MATCHED_FILE.findall(output[:50_000])}
+
+
 def _removal(history: History, term: str) -> SeenChange | None:
     """The first change that took the term out of a file of code."""
-    for change in (change for change in history.changes if change.kind == "code"):
-        if _edits_out(change, term) if change.edits else change.how != "delete" and _substitutes(history, change, term):
+    for change in history.changes:
+        if change.kind != "code":
+            continue
+        if change.edits:
+            removes_term = _edits_out(change, term)
+        else:
+            removes_term = change.how != "delete" and _substitutes(history, change, term)
+        if removes_term:
             return change
     return None
 
@@ -112,29 +139,52 @@ def _substitutes(history: History, change: SeenChange, term: str) -> bool:
 
 def going_in_circles(history: History) -> Iterator[Finding]:
     """The same call failing the same way, again and again, with no success between."""
+    streak = _longest_failing_streak(history)
+    if len(streak) < CIRCLE_REPEATS:
+        return
+    first = streak[0]
+    subject = brief(first.action.command or first.action.tool)
+    message = f"`{subject}` failed the same way {len(streak)} times, from #{first.seq} to #{streak[-1].seq}."
+    yield note("going_in_circles", message, tuple(call.seq for call in streak))
+
+
+def _longest_failing_streak(history: History) -> list[Call]:
     outcomes = {run.seq: run.outcome for run in history.test_runs}
-    streaks: dict[tuple[str, str], tuple[str, list[Call]]] = {}
+    streaks: dict[tuple[str, str], tuple[str, list[Call]]] = {}  # The latest failure's signature, and its calls.
     longest: list[Call] = []
     for call in history.calls:
         action = call.action
         failed = outcomes.get(call.seq) == "failed" or call.status == "error"
         if action.effect == "poll" or not (failed or streaks):
             continue
-        key = action.tool, action.command or (repr(action.arguments) if failed or action.effect == "other" else "")
+        key = _streak_key(call, failed)
         is_described = bool(action.command) or action.arguments is not None
         if not (failed and call.output and is_described):
             streaks.pop(key, None)
             continue
-        ending = call.output[-600:]
-        way = _NUMBERS.sub("", ending) + "".join(re.findall(r"(?<!\d)\d++ (?:failed|passed)", ending))
-        if key not in streaks or streaks[key][0] != way:
-            streaks[key] = way, []
-        streaks[key][1].append(call)
-        longest = max(longest, streaks[key][1], key=len)
-    if len(longest) >= CIRCLE_REPEATS:
-        first, subject = longest[0], brief(longest[0].action.command or longest[0].action.tool)
-        message = f"`{subject}` failed the same way {len(longest)} times, from #{first.seq} to #{longest[-1].seq}."
-        yield note("going_in_circles", message, tuple(call.seq for call in longest))
+        signature = _failure_signature(call.output)
+        if key not in streaks or streaks[key][0] != signature:
+            streaks[key] = signature, []
+        _, streak = streaks[key]
+        streak.append(call)
+        longest = max(longest, streak, key=len)
+    return longest
+
+
+def _streak_key(call: Call, failed: bool) -> tuple[str, str]:
+    action = call.action
+    if action.command:
+        return action.tool, action.command
+    if failed or action.effect == "other":
+        return action.tool, repr(action.arguments)
+    return action.tool, ""
+
+
+def _failure_signature(output: str) -> str:
+    """The end of the output without numbers such as times and addresses, but with the counts of tests."""
+    ending = output[-600:]
+    counts = re.findall(r"(?<!\d)\d++ (?:failed|passed)", ending)
+    return _NUMBERS.sub("", ending) + "".join(counts)
 
 
 def many_calls(history: History) -> Iterator[Finding]:
@@ -144,11 +194,20 @@ def many_calls(history: History) -> Iterator[Finding]:
     # Calls after the last edit, or in answer to other requests, were not spent on this change.
     asked = max((prompt.at for prompt in history.prompts if prompt.at < changes[0].at), default=START)
     spent = [call for call in history.calls if asked < call.began <= changes[-1].at and call.action.effect != "poll"]
-    lines = 0
-    for edit in (edit for change in changes for edit in change.edits):
-        old, new = set((edit.old or "").splitlines()), set((edit.new or "").splitlines())
-        lines += max(len(old - new), len(new - old))
-    if len(spent) >= MANY_CALLS and 0 < lines <= TINY_CHANGE_LINES:
-        first, last = spent[0].seq, changes[-1].seq
+    if len(spent) < MANY_CALLS:
+        return
+    lines = sum(map(_lines_changed, changes))
+    if 0 < lines <= TINY_CHANGE_LINES:
+        first = spent[0].seq
+        last = changes[-1].seq
         message = f"{len(spent)} tool calls, from #{first} to #{last}, went into a change of {count(lines, 'line')}."
         yield note("many_calls", message, (first, last))
+
+
+def _lines_changed(change: SeenChange) -> int:
+    lines = 0
+    for edit in change.edits:
+        old = set((edit.old or "").splitlines())
+        new = set((edit.new or "").splitlines())
+        lines += max(len(old - new), len(new - old))
+    return lines
