@@ -18,6 +18,7 @@ from .agent.tools import Tool, tool_for
 from .base.errors import BadInput, LedgerError
 from .base.process import Command, Execution, Sink
 from .checks import adhoc
+from .checks.against.mutation import Mutation
 from .checks.checker import Checker
 from .checks.measuring import measure
 from .checks.outcome import Checked, conclude_judged
@@ -194,13 +195,15 @@ class Run:
         output: Sink | None = None,
         against: str | bool | None = None,
         accept: str | None = None,
+        mutate: bool = False,
         **options: Any,
     ) -> Checked:
         """Executes the run's checks, those named, or one more `command`; then gives the verdict that follows.
 
         `options` are a check's keys in a contract, such as `timeout_s`, `covers` or `cwd`, and go with `command`.
         The files must also pass the tests of their base, unless a person gives a reason to `accept` them. `against`
-        names another base, a git revision or `@SEQ`, and False turns the comparison off.
+        names another base, a git revision or `@SEQ`, and False turns the comparison off. `mutate` also tries small
+        breaks in the changed code, to see whether a test notices.
         """
         checker = Checker(
             journal=self._journal,
@@ -210,6 +213,7 @@ class Run:
             output=output,
             against=against,
             accept=accept,
+            mutation=Mutation() if mutate else None,
         )
         return checker.run(only, command, options)
 

@@ -22,6 +22,7 @@ from ..output import UNDETERMINED, YES, answer, emit, emit_json, line, pass_thro
 from ..standing import exit_code_of, has_failed_check
 
 if TYPE_CHECKING:
+    from runcard.ledger.checks.against.mutation import Mutation
     from runcard.ledger.checks.outcome import Checked, CheckResult
     from runcard.ledger.run import Run
     from runcard.ledger.runs.journal import Journal
@@ -30,15 +31,15 @@ if TYPE_CHECKING:
 # The headings of --help, with their options.
 _OPTION_SECTIONS = {
     "Everyday options": "--reuse --quiet --json --run --drop --help",
-    "The base, and holds": "--against --no-against --accept --baseline --contract-from",
-    "Options of a COMMAND": "--timeout --covers --outputs --junit --min-tests --expect",
+    "The base, and holds": "--against --mutate --mutate-for --no-against --accept --baseline --contract-from",
+    "Options of a COMMAND": "--timeout --covers --outputs --junit --coverage --min-tests --expect",
     "Judged checks": (
         "--packet --packet-dir --result --actual --source --accessed --calculation --measurement --from-model "
         "--recheck-owner --recheck-at --tree"
     ),
     "Who, and why": "--as --sign --reason",
 }
-_COMMAND_SETTINGS = ("timeout_s", "covers", "outputs", "junit", "min_tests", "expect")
+_COMMAND_SETTINGS = ("timeout_s", "covers", "outputs", "junit", "coverage", "min_tests", "expect")
 _EVIDENCE = ("source", "accessed", "calculation", "measurement", "from_model", "recheck_owner", "recheck_at", "tree")
 
 
@@ -62,7 +63,9 @@ class _WithOptionSections(options.WithCommand):
 @options.as_json
 @options.run
 @options.named_checks("--drop", "Remove a check that was added with `-- COMMAND`, by its id or its command.")
-@click.option("--against", metavar="BASE", help="Compare with this git revision or @SEQ, and say what new tests prove.")
+@click.option("--against", metavar="BASE", help="Compare with this git revision or @SEQ, and say what the tests ran.")
+@click.option("--mutate", is_flag=True, help="Also try small breaks in the changed code, to see if a test notices.")
+@click.option("--mutate-for", metavar="SPAN", help="As --mutate, and stop trying after this long, such as 5m.")
 @click.option("--no-against", is_flag=True, help="Do not compare with a base. The PASS then says so.")
 @click.option("--accept", metavar="REASON", help="As a person: accept the change to the tests that was held.")
 @click.option("--baseline", is_flag=True, help="Record the results before any work, and judge nothing.")
@@ -71,6 +74,7 @@ class _WithOptionSections(options.WithCommand):
 @click.option("--covers", metavar="PATTERN", multiple=True, help="COMMAND's result depends only on these paths.")
 @click.option("--outputs", metavar="PATTERN", multiple=True, help="COMMAND may write these paths.")
 @click.option("--junit", metavar="FILE", help="The JUnit XML report that COMMAND writes.")
+@click.option("--coverage", metavar="FILE", help="The LCOV or Cobertura report that COMMAND writes.")
 @click.option("--min-tests", type=click.IntRange(0), metavar="N", help="COMMAND must pass at least this many tests.")
 @click.option("--expect", metavar="TEXT", help="COMMAND's output must show this.")
 @click.option("--packet", is_flag=True, help="Print a packet for whoever judges the work: the goal and the checks.")
@@ -147,10 +151,15 @@ def _require_compatible_options(ids: tuple[str, ...], command: list[str] | None,
     for name in ("actual", *_EVIDENCE):
         if given[name] and not given["result"]:
             raise click.UsageError(f"{options.flag_of(name)} goes with --result.")
-    needs_comparison = given["against"] or given["accept"] is not None
+    mutates = given["mutate"] or given["mutate_for"] is not None
+    if mutates and given["no_against"]:
+        raise click.UsageError("--mutate breaks what has changed since the base. Leave out --no-against.")
+    needs_comparison = given["against"] or given["accept"] is not None or mutates
     can_compare = not purposes or purposes[0] in ("a command", "--reuse")
     if needs_comparison and not can_compare:
-        raise click.UsageError(f"--against and --accept go with running the checks, and not with {purposes[0]}.")
+        raise click.UsageError(
+            f"--against, --mutate and --accept go with running the checks, and not with {purposes[0]}."
+        )
     if given["against"] and given["no_against"]:
         raise click.UsageError("Give --against or --no-against, not both.")
     if given["contract_from"] and given["run_name"]:
@@ -205,6 +214,7 @@ def _execute(
         reuse=given["reuse"],
         against=False if given["no_against"] else given["against"],
         accept=given["accept"],
+        mutation=_mutation(given),
         baseline=given["baseline"],
         warn=tell,
     )
@@ -213,6 +223,25 @@ def _execute(
         if command is None:
             checker.on_start = lambda name: tell(f"Running {name}")
     return Run(journal), checker.run(ids, command, settings)
+
+
+def _mutation(given: dict[str, Any]) -> Mutation | None:
+    from runcard.ledger.base.times import span_us
+    from runcard.ledger.checks.against.mutation import Mutation
+
+    if not given["mutate"] and given["mutate_for"] is None:
+        return None
+    budget_s = None
+    if given["mutate_for"] is not None:
+        budget_us = span_us(given["mutate_for"])
+        if not budget_us:
+            raise click.UsageError(
+                f"--mutate-for {given['mutate_for']!r} is not a span of time. Write it as 90s or 5m."
+            )
+        budget_s = budget_us / 1e6
+    if given["silent"] and not sys.stderr.isatty():
+        return Mutation(budget_s)
+    return Mutation(budget_s, lambda number, total: tell(f"Trying break {number} of {total}"))
 
 
 def _journal_to_check(context: Context, ids: tuple[str, ...], has_command: bool, given: dict[str, Any]) -> Journal:

@@ -38,7 +38,9 @@ def report(context: Context, /, name: str, since: str | None, url: str | None, f
       claims         claims, by what the evidence showed, or --by subject
       stops          why runs stopped
       invalidations  what ended a PASS
-      flaky          checks that passed and failed on the same bytes
+      flaky          tests and checks that passed and failed on the same bytes
+      failing        tests that once passed, and fail now
+      slowest        tests, by how long they take
       tools          calls that failed, by tool
       errors         the commonest errors, grouped
       gates          calls allowed, held and denied

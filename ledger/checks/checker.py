@@ -19,6 +19,7 @@ from ..runs.journal import Journal
 from ..workspace.scan import Scan
 from . import adhoc, reusing
 from .against.base import Base, named_base
+from .against.mutation import Mutation
 from .execution import Executor
 from .outcome import Checked, CheckResult, conclude, result_of
 from .patterns import doubts_about_patterns, require_covered_files
@@ -35,6 +36,7 @@ class Checker(Struct, kw_only=True):
     on_start: Callable[[str], object] | None = None
     warn: Callable[[str], object] | None = None
     against: str | bool | None = None  # A base. False for none, and otherwise the usual one.
+    mutation: Mutation | None = None
     accept: str | None = None  # A person's reason for accepting what the change did to the tests.
 
     commands: dict[str, Command] = {}  # As they were typed, where the log may hold a redacted copy.
@@ -55,7 +57,9 @@ class Checker(Struct, kw_only=True):
             return Checked(run=journal.run, results=tuple(results), interrupted=self.is_interrupted)
         compared = None
         if self.against is not False:
-            compared = compare_if_due(journal, self.scan, base, typed=self.commands, on_start=self.on_start)
+            compared = compare_if_due(
+                journal, self.scan, base, typed=self.commands, on_start=self.on_start, mutation=self.mutation
+            )
         if base is not None:
             self._accept()
         return conclude(journal, self.actor, results, compared)

@@ -157,6 +157,7 @@ class Executor(Struct, frozen=True, kw_only=True):
 def _finished(check: Check, started: int, seen: _Observed, reading: Conclusion) -> CheckFinished:
     execution, used = seen.ran.execution, seen.used
     failures = reading.report.failures[:_MOST_FAILURES] if reading.report else ()
+    tests = reading.tests if len(reading.tests) <= _MOST_TESTS else {}
     return CheckFinished(
         check=check.id,
         started=started,
@@ -167,10 +168,18 @@ def _finished(check: Check, started: int, seen: _Observed, reading: Conclusion) 
         actual=reading.actual,
         failures=failures or None,
         output=as_kept(execution.output),
-        tests=reading.tests if 0 < len(reading.tests) <= _MOST_TESTS else None,
+        tests=tests or None,
+        test_ms=_milliseconds(tests, reading.seconds),
+        retried=reading.retried[:_MOST_FAILURES] or None,
         inputs=tuple(group.digest for group in used.groups),
         made=used.made.digest if used.made else None,
         steering=seen.steering,
         narrowed_by=narrowing_variable(reading.tally, execution.output, users_environment()),
         ignored_sources=used.ignored_sources,
     )
+
+
+def _milliseconds(tests: dict[str, str], seconds: dict[str, float]) -> tuple[int | None, ...]:
+    if seconds.keys().isdisjoint(tests):
+        return ()
+    return tuple(round(seconds[name] * 1000) if name in seconds else None for name in sorted(tests))

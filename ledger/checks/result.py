@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..base.phrases import listed
+from ..base.phrases import count, listed
 from ..base.process import Command, Execution, signal_name
 from ..core.contract.model import Check
 from ..core.events import ErrorSeen, Result, Tally
@@ -34,6 +34,9 @@ class Conclusion(Struct, frozen=True):
     tests: dict[str, str] = {}  # Each test's result, from the output, the report and the probes.
     errors: dict[str, ErrorSeen] = {}  # Of the failed tests, where a probe saw them.
     deselected: int = 0
+    seconds: dict[str, float] = {}  # How long each test took, where that is shown.
+    retried: tuple[str, ...] = ()
+    modules: frozenset[str] = frozenset()  # The Python files that it imported.
 
     @property
     def tally(self) -> Tally | None:
@@ -46,6 +49,7 @@ class Conclusion(Struct, frozen=True):
             failed=report.failed,
             skipped=report.skipped,
             deselected=max(report.deselected or 0, self.deselected) or None,
+            flaky=max(len(self.retried), report.flaky) or None,
         )
 
 
@@ -59,7 +63,24 @@ def read_result(
     # A JUnit report spells the same tests in another way, so it names them only where no probe did.
     if report and not (probed.tests and report.runner == "junit"):
         tests = {**report.tests, **probed.tests}
-    return replace(reading, tests=tests, errors=probed.errors, deselected=probed.deselected)
+    reading = replace(
+        reading,
+        tests=tests,
+        errors=probed.errors,
+        deselected=probed.deselected,
+        seconds=probed.seconds or (report.seconds if report else {}),
+        retried=tuple(sorted(probed.retried)) or (report.retried if report else ()),
+        modules=frozenset(probed.loaded.modules),
+    )
+    return _saying_what_was_retried(reading)
+
+
+def _saying_what_was_retried(reading: Conclusion) -> Conclusion:
+    flaky = reading.tally.flaky if reading.tally else None
+    if not flaky:
+        return reading
+    which = listed(reading.retried) or count(flaky, "test")
+    return replace(reading, actual=f"{reading.actual}; flaky: {which} passed only on a retry")
 
 
 def _read_outcome(

@@ -17,6 +17,7 @@ from ..workspace import git
 from ..workspace.scan import Scan
 from .against.base import Base, usual_base
 from .against.comparisons import compare_with
+from .against.mutation import Mutation
 
 
 class Compared(Struct, frozen=True):
@@ -31,16 +32,17 @@ def compare_if_due(
     *,
     typed: Mapping[str, Command] | None = None,
     on_start: Callable[[str], object] | None = None,
+    mutation: Mutation | None = None,
 ) -> Compared | None:
     """With the `base` that was asked for. Without one, with the usual base, if the checks have all passed."""
-    state, was_asked = journal.snapshot(), base is not None
+    state, was_asked = journal.snapshot(), base is not None or mutation is not None
     if scan is None or journal.blind_spots(scan) or state.closed:
         return None
     if base is None and _has_passed_its_checks(state, journal.log.clock()):
         base = usual_base(journal)
     if base is None:
         return None
-    compare_with(journal, scan, base, was_asked=was_asked, typed=typed or {}, on_start=on_start)
+    compare_with(journal, scan, base, was_asked=was_asked, typed=typed or {}, on_start=on_start, mutation=mutation)
     return Compared(base.id, state.candidate)
 
 

@@ -55,7 +55,5 @@ def outputs_of(check: Check) -> tuple[str, ...]:
 
 
 def report_of(check: Check) -> tuple[str, ...]:
-    if check.junit is None:
-        return ()
     folder = "/" if check.cwd == "." else literally(check.cwd) + "/"
-    return (normpath(folder + check.junit),)
+    return tuple(normpath(folder + report) for report in (check.junit, check.coverage) if report)

@@ -5,13 +5,14 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ..base import ssh
 from ..base.errors import BadInput, Refused
 from ..base.phrases import moment
 from ..checks.adhoc import shell_text
 from ..core.contract.parse import require_patterns
-from ..core.events import CheckFinished, Tally
+from ..core.events import BaseCompared, CheckFinished, Tally
 from ..core.paths import matches, report_of
 from ..core.rules.evidence import is_deferred, recheck_us
 from ..core.rules.state import CheckState, RunState
@@ -44,6 +45,12 @@ class AgainstBase(Struct, frozen=True, kw_only=True, omit_defaults=True, rename=
     base: str
     result: str
     accepted_by: str | None = None
+    statements_run: int | None = None
+    statements_never_run: int | None = None
+    files_not_measured: int | None = None
+    breaks_noticed: int | None = None
+    breaks_unnoticed: int | None = None
+    new_tests_proving_nothing: int | None = None
 
 
 class Predicate(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -129,9 +136,27 @@ def issue(log: Log, workspace: Workspace, revision: str | None, key_file: str | 
 
 def _against(state: RunState) -> AgainstBase | None:
     if last := state.comparison:
-        return AgainstBase(base=last.event.base, result=last.event.result, accepted_by=state.accepted_by)
+        against = AgainstBase(base=last.event.base, result=last.event.result, accepted_by=state.accepted_by)
+        return _with_what_ran(against, state.measured)
     base = state.verdict.event.compared if state.verdict else None
     return AgainstBase(base=base, result="clear") if base else None
+
+
+def _with_what_ran(against: AgainstBase, measured: BaseCompared | None) -> AgainstBase:
+    """Only counts, since a receipt holds no code."""
+    if measured is None or measured.lines is None:
+        return against
+    against = replace(
+        against,
+        statements_run=sum(len(each.ran) for each in measured.lines),
+        statements_never_run=sum(len(each.never_ran) for each in measured.lines),
+        files_not_measured=sum(1 for each in measured.lines if each.why),
+        new_tests_proving_nothing=len(measured.new_tests.prove_nothing) if measured.new_tests else None,
+    )
+    if measured.mutants is None:
+        return against
+    noticed = sum(each.noticed for each in measured.mutants)
+    return replace(against, breaks_noticed=noticed, breaks_unnoticed=len(measured.mutants) - noticed)
 
 
 def _proof(state: RunState, entry: CheckState) -> Proof:

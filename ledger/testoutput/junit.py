@@ -22,6 +22,7 @@ _REMEDY = "Point `junit` at the report that the test runner writes, such as that
 _DEEPEST = 20
 _SUITES = ("testsuites", "testsuite")
 _FAILURES = {"failure", "error"}  # Not `flakyFailure` or `rerunFailure`: those record earlier attempts.
+_FLAKES = {"flakyFailure", "flakyError"}
 _FAILED_STATUSES = {"fail", "failed", "failure", "error", "errored", "timeout"}
 _SKIPPED_STATUSES = {"notrun", "skip", "skipped", "disabled", "ignored", "pending", "suppressed"}
 
@@ -31,6 +32,9 @@ def read_junit(data: bytes) -> RunnerReport:
     root = _parse(data)
     results: Counter[_Result] = Counter()
     tests: list[tuple[str, TestResult]] = []
+    seconds: dict[str, float] = {}
+    retried: list[str] = []
+    failed_so_far: set[str] = set()
     empty_files = 0
     for element, groups in _with_groups(root):
         if _tag(element) == "testcase":
@@ -40,8 +44,17 @@ def read_junit(data: bytes) -> RunnerReport:
                 empty_files += 1
                 continue
             results[result] += 1
-            if result != "interrupted":
-                tests.append((_name_of(element, groups), result))
+            if result == "interrupted":
+                continue
+            name = _name_of(element, groups)
+            tests.append((name, result))
+            if re.fullmatch(r"\d{1,9}(?:\.\d+)?", element.get("time", "")):
+                seconds[name] = float(element.get("time", ""))
+            # Surefire keeps a failed attempt within its test. Gradle lists each attempt as a test of its own.
+            if result == "passed" and (name in failed_so_far or _FLAKES & set(map(_tag, element))):
+                retried.append(name)
+            if result == "failed":
+                failed_so_far.add(name)
         elif _tag(element) in _SUITES and _FAILURES & set(map(_tag, element)):
             results["failed"] += 1
             tests.append((portable(element.get("name", "")), "failed"))
@@ -49,7 +62,6 @@ def read_junit(data: bytes) -> RunnerReport:
     if counted := re.search(rb"<!-- pass (\d{1,12}) -->", data[-1000:]):
         results["passed"] = max(min(results["passed"], int(counted[1]) - empty_files), 0)
     # Some writers' totals include the failed attempts of tests that then passed.
-    retried = any(_tag(element) in ("flakyFailure", "flakyError") for element in root.iter())
     failed = results["failed"] or (0 if retried else _declared(root, "failures", "errors"))
     lists_none = not results.total() and not empty_files
     cut_short = bool(results["interrupted"]) or (lists_none and _declared(root, "tests") > 0)
@@ -63,6 +75,9 @@ def read_junit(data: bytes) -> RunnerReport:
         failures=first_names(name for name, result in tests if result == "failed"),
         tests=worst_results(each for each in tests if each[0]),
         complete=not cut_short,
+        seconds=seconds,
+        flaky=len(retried),
+        retried=tuple(retried),
     )
 
 

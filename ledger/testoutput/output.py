@@ -7,6 +7,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
+from .details import flaky_count_in, seconds_in
 from .fold import fold
 from .formats import FORMATS, WRAPPERS
 from .marks import Format, Needs, RunnerOutput, compiled, find_marks
@@ -68,7 +69,11 @@ def read_output(text: str, runner: str | None = None, *, with_tests: bool = Fals
     """
     if not (runs := read_runs(text, runner)):
         return None
-    return replace(combine(runs), tests=tests_named_in(text, runs)) if with_tests else combine(runs)
+    report = combine(runs)
+    if not with_tests:
+        return report
+    tests = tests_named_in(text, runs)
+    return replace(report, tests=tests, seconds=seconds_in(text, tests), flaky=flaky_count_in(text))
 
 
 def read_runs(text: str, runner: str | None = None) -> list[RunnerReport]:

@@ -30,6 +30,9 @@ class RunnerReport(Struct, frozen=True, kw_only=True):
     failed_afterwards: bool = False
     # Each test that is named, by its id. Of an output, it is read only on request.
     tests: dict[str, TestResult] = {}
+    seconds: dict[str, float] = {}  # How long each took, where that is shown.
+    flaky: int = 0  # How many passed only when the runner tried them again.
+    retried: tuple[str, ...] = ()  # Their names, as far as they are shown.
 
     @property
     def executed(self) -> int:
@@ -60,6 +63,9 @@ def combine(reports: Sequence[RunnerReport]) -> RunnerReport:
         below_coverage=any(report.below_coverage for report in reports),
         failed_afterwards=any(report.failed_afterwards for report in reports),
         tests=worst_results(each for report in reports for each in report.tests.items()),
+        seconds={name: took for report in reports for name, took in report.seconds.items()},
+        flaky=sum(report.flaky for report in reports),
+        retried=tuple(name for report in reports for name in report.retried),
     )
 
 

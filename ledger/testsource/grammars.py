@@ -39,8 +39,11 @@ def normalized(text: str) -> str:
 
 
 def raw_tree(language: str, text: str) -> tree_sitter.Node:
-    parser = tree_sitter.Parser(_grammar(language))
-    return parser.parse(text.encode(errors="replace")).root_node
+    return tree_of_bytes(language, text.encode(errors="replace"))
+
+
+def tree_of_bytes(language: str, data: bytes) -> tree_sitter.Node:
+    return tree_sitter.Parser(_grammar(language)).parse(data).root_node
 
 
 @cache

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from runcard.ledger.base.phrases import count, listed
 from runcard.ledger.core.events import (
@@ -10,6 +11,8 @@ from runcard.ledger.core.events import (
     EarlierFailure,
     Event,
     HoldCause,
+    LinesRun,
+    MutantTried,
     NewTests,
     OldTests,
     SourceFinding,
@@ -18,6 +21,7 @@ from runcard.ledger.core.events import (
 from runcard.ledger.core.rules.state import CheckState, RunState
 
 from ..render.document import Cell, Toned, quiet, toned
+from .exercised import idle_test_rows, line_rows, mutant_rows
 
 _MOST_FINDINGS = 8
 _MOST_CAUSES = 6
@@ -106,6 +110,10 @@ class Against(Struct, frozen=True, kw_only=True):
     new_tests: NewTests | None
     failed_before: tuple[EarlierFailure, ...]
     findings: tuple[SourceFinding, ...]
+    lines: tuple[LinesRun, ...] | None = None  # None if they were not measured.
+    min_lines_run: float | None = None
+    mutants: tuple[MutantTried, ...] | None = None
+    mutants_not_tried: int = 0
 
 
 def against_of(state: RunState) -> Against | None:
@@ -122,7 +130,7 @@ def against_of(state: RunState) -> Against | None:
     for acceptance in state.acceptances:
         if acceptance.by == state.accepted_by:
             accepted_because = acceptance.event.reason
-    return Against(
+    against = Against(
         base=event.base,
         name=event.name,
         seq=comparison.seq,
@@ -135,6 +143,17 @@ def against_of(state: RunState) -> Against | None:
         failed_before=event.failed_before or (),
         findings=event.findings or (),
     )
+    measured = state.measured
+    if measured is None:
+        return against
+    return replace(
+        against,
+        new_tests=measured.new_tests or against.new_tests,
+        lines=measured.lines,
+        min_lines_run=measured.min_lines_run,
+        mutants=measured.mutants,
+        mutants_not_tried=measured.mutants_not_tried,
+    )
 
 
 def against_rows(against: Against | None) -> list[list[Cell]]:
@@ -145,12 +164,8 @@ def against_rows(against: Against | None) -> list[list[Cell]]:
         stale = f"The comparison with {base} at #{against.seq} was of other files, and was {against.result}."
         return [[toned("stale"), stale]]
 
-    held = Toned("held", "warn")
-    if against.accepted_by:
-        held = toned("approved", "accepted")
-    rows = _result_rows(against, base, held) + _finding_rows(against, held)
-    if against.new_tests and against.new_tests.added:
-        rows.append([quiet("note"), _new_tests(against.new_tests, base)])
+    held = _held_mark(against)
+    rows = _result_rows(against, base, held) + _finding_rows(against, held) + exercised_rows(against)
     for failure in against.failed_before:
         rows.append([quiet("note"), _earlier_failure(failure, base)])
     if against.accepted_by:
@@ -159,6 +174,23 @@ def against_rows(against: Against | None) -> list[list[Cell]]:
             acceptance += f": {against.accepted_because}"
         rows.append([held, acceptance])
     return rows
+
+
+def exercised_rows(against: Against | None) -> list[list[Cell]]:
+    """What the new tests prove, which statements ran, and which breaks went unnoticed."""
+    if against is None or against.standing == "invalidated":
+        return []
+    rows: list[list[Cell]] = []
+    if against.new_tests and (summary := _new_tests(against.new_tests, against.name or against.base[:8])):
+        rows.append([quiet("note"), summary])
+    rows += idle_test_rows(against.new_tests)
+    rows += line_rows(against.lines or (), against.min_lines_run, _held_mark(against))
+    rows += mutant_rows(against.mutants, against.mutants_not_tried)
+    return rows
+
+
+def _held_mark(against: Against) -> Toned:
+    return toned("approved", "accepted") if against.accepted_by else Toned("held", "warn")
 
 
 def _result_rows(against: Against, base: str, held: Toned) -> list[list[Cell]]:
@@ -272,8 +304,18 @@ def _earlier_failure(failure: EarlierFailure, base: str) -> str:
     return text
 
 
-def _new_tests(new: NewTests, base: str) -> str:
-    added = count(len(new.added), "new test")
+def _new_tests(new: NewTests, base: str) -> str | None:
+    """Without those that prove nothing, which earn no credit by failing on the base."""
+    idle = {each.test for each in new.prove_nothing}
+    new = replace(
+        new,
+        added=tuple(test for test in new.added if test not in idle),
+        pass_without_change=tuple(test for test in new.pass_without_change if test not in idle),
+        fail_without_change=tuple(test for test in new.fail_without_change if test not in idle),
+    )
+    if not new.added:
+        return None
+    added = count(len(new.added), "other new test" if idle else "new test")
     if new.result == "unknown":
         return f"{added}; whether the change is needed to pass is unknown: {new.why}"
     if new.pass_without_change:

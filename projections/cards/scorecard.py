@@ -1,5 +1,7 @@
 """The scorecard's shape, and how it reads."""
 
+from collections.abc import Sequence
+
 import msgspec
 from msgspec import Struct
 
@@ -296,8 +298,7 @@ def _round(card: Scorecard, round_: Round) -> list[list[Cell]]:
     if round_.changed:
         rows.append(["Changed", some(round_.changed, 6)])
 
-    latest_attempts = {attempt.id: attempt for attempt in round_.checks}
-    for attempt in latest_attempts.values():
+    for attempt in _without_repeats(round_.checks):
         with_every_failure = _attempt(attempt, len(attempt.failures))
         rows.append([toned(attempt.result), Toned(_attempt(attempt), whole=with_every_failure)])
 
@@ -311,6 +312,16 @@ def _round(card: Scorecard, round_: Round) -> list[list[Cell]]:
         verdict = next(verdict for verdict in card.verdicts if verdict.seq == round_.verdicts[-1])
         rows += labelled("Verdict", [verdict_cell(verdict), verdict.reason])
     return rows
+
+
+def _without_repeats(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """The latest result of each check, and every earlier failure that differs from it."""
+    latest = {attempt.id: attempt for attempt in attempts}
+    distinct = {}
+    for attempt in attempts:
+        if attempt.result == "fail" or attempt is latest[attempt.id]:
+            distinct[attempt.id, attempt.result, attempt.actual, attempt.failures] = attempt
+    return list(distinct.values())
 
 
 def _tool_and_count(tool: str, times: int) -> str:

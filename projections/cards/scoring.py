@@ -15,6 +15,7 @@ from runcard.ledger.core.rules.state import RunState
 from ..audit import Audit
 from ..moment import RunMoment
 from ..run_view import RunView
+from .exercised import left_unknown_by, proved_by
 from .rounds import Round, rounds_of
 from .scorecard import Baseline, Close, Control, NoteLine, Scorecard, StartingState, Task, Work
 from .session import first_request
@@ -227,6 +228,8 @@ def _proved(card: StateCard) -> tuple[str, ...]:
     for line in card.checks:
         if line.result == "pass" and not (line.stale or line.overdue):
             proved.append(_proof(line))
+    if card.against and card.against.standing == "valid":
+        proved += proved_by(card.against.lines or (), card.against.mutants or ())
     return tuple(proved)
 
 
@@ -257,6 +260,8 @@ def _unknown(state: RunState, card: StateCard, audit: Audit | None) -> list[str]
         unknown.append(f"Whatever lies behind the links {listed(card.not_covered)}")
     if protected := protected_changes(state):
         unknown.append(f"Whether the owner accepts the changes to {listed(protected)}")
+    if card.against and card.against.standing == "valid":
+        unknown += left_unknown_by(card.against.lines or (), card.against.mutants or (), card.against.new_tests)
     unknown += card.open_questions
     if audit and state.session:
         unknown += audit.doubts

@@ -109,7 +109,10 @@ class Versions(Struct, frozen=True):
 
 def stored_versions(log_before: Log, before: str | None, log_after: Log, after: str | None) -> Versions:
     """Of two artifact states. A file that is not there is empty."""
-    old, new = _content(log_before, before), _content(log_after, after)
+    return versions_between(content_of(log_before, before), content_of(log_after, after))
+
+
+def versions_between(old: contents.Content, new: contents.Content) -> Versions:
     if old.data is None:
         return Versions(obstacle=_WHY_NOT_SHOWN[old.state])
     if new.data is None:
@@ -128,7 +131,7 @@ def versions_of(old: str, new: str, *, redacted: bool = False) -> Versions:
     return Versions(before, after, redacted=redacted)
 
 
-def _content(log: Log, state: str | None) -> contents.Content:
+def content_of(log: Log, state: str | None) -> contents.Content:
     if not state:
         return contents.Content("whole", b"")
     return contents.fetch(log, state)

@@ -12,9 +12,8 @@ from ..reports.model import share
 from ..tables.schema import Row
 from .filters import NONE
 
-Lead = Mapping[
-    str, object
-]  # The filters of the list of runs that a count links to. A part's or a fact's add to its bar's.
+# The filters of the list of runs that a count links to. A part's or a fact's add to its bar's.
+Lead = Mapping[str, object]
 _STANDINGS: dict[str, Tone] = {
     "supported": "good",
     "stale": "warn",
@@ -237,7 +236,26 @@ def _flaky(row: Row) -> Bar:
     passed = BarPart("passed", row["passed"], "good", {"result": "pass"})
     failed = BarPart("failed", row["failed"], "bad", {"result": "fail"})
     facts = [BarFact("last passed at", seq=row["pass_seq"]), BarFact("last failed at", seq=row["fail_seq"])]
+    if row["test"]:
+        return Bar(
+            row["test"],
+            [BarPart(part.name, part.value, part.tone) for part in (passed, failed)],
+            _lead(row, "test"),
+            facts,
+        )
     return Bar(row["label"] or row["id"], [passed, failed], {"check": row["id"], "tree": row["tree"]}, facts)
+
+
+def _failing(row: Row) -> Bar:
+    facts = [BarFact("last passed at", seq=row["pass_seq"]), BarFact("fails since", seq=row["first_fail_seq"])]
+    return Bar(row["test"], [BarPart("failed", row["failed"], "bad")], _lead(row, "test"), facts)
+
+
+def _slowest(row: Row) -> Bar:
+    facts = [BarFact("last run at", seq=row["last_seq"])]
+    return Bar(
+        row["test"], [BarPart("", row["mean_seconds"])], _lead(row, "test"), facts, f"{row['mean_seconds']:,.2f} s"
+    )
 
 
 def _tools(row: Row) -> Bar:
@@ -337,6 +355,8 @@ _CHARTS: dict[str, _Drawing] = {
     "stops": _bar_a_row("Runs, by how they stopped", _stops),
     "invalidations": _bar_a_row("PASS verdicts that each file ended", _invalidations),
     "flaky": _bar_a_row("Results on the same bytes", _flaky),
+    "failing": _bar_a_row("Failures since each test last passed", _failing),
+    "slowest": _bar_a_row("Mean time of each test", _slowest),
     "tools": _bar_a_row("Calls, by tool", _tools),
     "errors": _bar_a_row("Runs that met each error", _errors),
     "gates": _bar_a_row("Gated calls, by tool", _gates),

@@ -99,6 +99,7 @@ FILTERS = OFFERED | {
     "check": RunFilter("Check", "id", "checks"),
     "tree": RunFilter("On the files", "tree", "checks"),
     "result": RunFilter("Result", "result", "checks"),
+    "test": RunFilter("Test", "test", "tests"),
     "gated": RunFilter("Gated tool", "tool", "gates"),
     "decision": RunFilter("Decision", "decision", "gates"),
 }

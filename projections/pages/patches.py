@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from runcard.ledger.base.phrases import count
 from runcard.ledger.core.changes import verb
 from runcard.ledger.core.events import UNSEEN, Basis, Change, Edit
+from runcard.ledger.store.contents import Content
 from runcard.ledger.store.log import Log
 
-from ..diff.align import Versions, stored_versions, stretches, versions_of
+from ..diff.align import Versions, content_of, stored_versions, stretches, versions_between, versions_of
 
 _CONTEXT = 3
 _EDITS = {"write": "was written whole", "replace": "had text replaced", "delete": "was deleted", "move": "was moved to"}
@@ -20,6 +21,7 @@ class PatchLine(Struct, frozen=True, gc=False):
     mark: str  # +, -, a space, or @ for a gap.
     text: str
     number: int | None = None
+    never_ran: bool = False  # A statement begins here that no test runs.
 
 
 class Patch(Struct, frozen=True):
@@ -35,7 +37,17 @@ class Patch(Struct, frozen=True):
 def observed_patch(log: Log, change: Change) -> Patch:
     if UNSEEN in (change.before, change.after):
         return Patch(change.path, "reported", verb(change))
-    versions = stored_versions(log, change.before, log, change.after)
+    return _observed(change, stored_versions(log, change.before, log, change.after))
+
+
+def patch_from(log: Log, before: bytes, change: Change) -> Patch:
+    """From text that is not in the ledger. It is redacted as if it were."""
+    log.learn_erasures()
+    old = Content("whole", log.redactor.content(before))
+    return _observed(change, versions_between(old, content_of(log, change.after)))
+
+
+def _observed(change: Change, versions: Versions) -> Patch:
     note = verb(change)
     if versions.redacted:
         note += "; secrets are redacted"

@@ -1,6 +1,7 @@
 """The pages of one run. Each takes `at`, and then shows the run as it was."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from flask import Blueprint, request
@@ -27,7 +28,8 @@ from .documents import document_for
 from .inspecting import detail_of
 from .outline import FILTERS, STEPS_PER_PAGE, Outline, outcomes_of
 from .paging import page_of, whole_number
-from .totals import changes_by_file, total_of
+from .totals import FileTotal, changes_by_file, total_of
+from .workspace_files import total_of_file, workspace_files
 
 _TURNS_PER_PAGE = 25
 _FILES_PER_PAGE = 25
@@ -166,11 +168,22 @@ def files(name: str) -> ResponseReturnValue:
     present, run = listing.scan_for_run(source(), run_named(name))
     at = _at(present.log, run["run"])
     path = request.args.get("path")
-    history = _session(present.log, run["run"], at).history
-    changed = [changes for shown, changes in changes_by_file(history).items() if not path or shown == path]
-    page = page_of(len(changed), _FILES_PER_PAGE, request.args.get("page"))
-    totals = [total_of(present.log, history, changes) for changes in changed[page.start : page.stop]]
-    return served("files.html", run=run, at=at, totals=totals, page=page, path=path)
+    journal = Journal(present.log, run["run"])
+    view = _view(present.log, run["run"], at)
+    waiting: dict[str, Callable[[], FileTotal]] = {}  # Only those on the page are worked out.
+    seen = None
+    if journal.opening.kind == "run.started" and view.state.has_files:
+        seen = workspace_files(journal, view, since_start=request.args.get("since") == "start")
+        waiting = {each.change.path: partial(total_of_file, present.log, each) for each in seen.files}
+    history = session_of(view).history
+    for shown, changes in changes_by_file(history).items():
+        if seen is None or (shown not in waiting and all(each.basis != "observed" for each in changes)):
+            waiting[shown] = partial(total_of, present.log, history, changes)
+    chosen = [total for shown, total in waiting.items() if not path or shown == path]
+    page = page_of(len(chosen), _FILES_PER_PAGE, request.args.get("page"))
+    totals = [total() for total in chosen[page.start : page.stop]]
+    since = request.args.get("since")
+    return served("files.html", run=run, at=at, totals=totals, page=page, path=path, seen=seen, since=since)
 
 
 @routes.get("/scorecard")

@@ -9,13 +9,29 @@ from runcard.ledger.base.phrases import count, listed, nearest
 
 from ..render.document import remarks
 from .contrast import contrast
-from .controls import flaky, gates, invalidations, tools
+from .controls import gates, invalidations, tools
 from .errors import errors
 from .model import ReportTable, Scope, Sql
 from .outcomes import claims, cost, overview, stops
+from .suites import failing, flaky, slowest
 from .trials import compare, reliability
 
-_IN_ORDER = (overview, claims, stops, invalidations, flaky, tools, errors, gates, cost, reliability, compare, contrast)
+_IN_ORDER = (
+    overview,
+    claims,
+    stops,
+    invalidations,
+    flaky,
+    failing,
+    slowest,
+    tools,
+    errors,
+    gates,
+    cost,
+    reliability,
+    compare,
+    contrast,
+)
 REPORTS: dict[str, Callable[[Sql, Scope], ReportTable]] = {report.__name__: report for report in _IN_ORDER}
 READS_STANDINGS = ("overview", "invalidations")
 READS_FINDINGS = ("claims", "contrast")

@@ -1,11 +1,9 @@
-"""How the controls fared: verdicts that ended, flaky checks, tools that fail, and gates."""
+"""How the controls fared: verdicts that ended, tools that fail, and gates."""
 
 import json
 from collections import Counter
 
-from runcard.ledger.base.phrases import SHORT_ID, count
-
-from ..render.document import one_line, toned
+from ..render.document import one_line
 from ..tables.schema import Row, named
 from .model import ReportTable, Scope, Shown, Sql, in_order, nonzero_counts, page, share, tally, total
 
@@ -53,33 +51,6 @@ def _rows_by_path(invalidated: list[Row], passes: int) -> list[Row]:
                 row["alone"] += group["verdicts"]
             row["last_seq"] = max(row["last_seq"], group["last_seq"])
     return sorted(rows.values(), key=lambda row: (-row["invalidated"], in_order(row["path"])))
-
-
-def flaky(sql: Sql, scope: Scope) -> ReportTable:
-    """Only passes and failures count, since `unknown` contradicts neither."""
-    owned, values = scope.owns("c")
-    statement = f"""SELECT c.id, MAX(c.label), c.tree, {tally("c.result = 'pass'")}, {tally("c.result = 'fail'")},
-        MAX(CASE WHEN c.result = 'pass' THEN c.seq END), MAX(CASE WHEN c.result = 'fail' THEN c.seq END)
-        FROM checks AS c JOIN runs AS w ON w.run = c.run
-        WHERE {owned} AND c.result IN ('pass', 'fail') AND c.definition IS NOT NULL AND c.tree IS NOT NULL
-        AND w.project IS NOT NULL GROUP BY c.workspace, c.id, c.definition, c.tree HAVING COUNT(*) > 1"""
-    found = sql(statement, values)
-    columns = ("id", "label", "tree", "passed", "failed", "pass_seq", "fail_seq")
-    rows = [row for row in named(columns, found) if row["passed"] and row["failed"]]
-    rows.sort(key=lambda row: (-row["failed"], row["fail_seq"], in_order(*row.values())))
-    shown: Shown = {
-        "check": lambda row: one_line(row["label"] or row["id"]),
-        "files": lambda row: row["tree"].rpartition(":")[2][:SHORT_ID],
-        "passed": lambda row: toned("pass", f"{row['passed']:,}, last #{row['pass_seq']}"),
-        "failed": lambda row: toned("fail", f"{row['failed']:,}, last #{row['fail_seq']}"),
-    }
-    notes = ["No check has been run twice on the same files."]
-    if found:
-        notes = [f"A check was repeated on the same files in {count(len(found), 'case')}, and varied in {len(rows):,}."]
-    if rows:
-        notes.append("Ignored files, the environment or the network may also have differed.")
-    document = page("Checks that passed and failed on the same bytes", scope, rows, shown, *notes)
-    return ReportTable(columns, rows, document)
 
 
 def tools(sql: Sql, scope: Scope) -> ReportTable:

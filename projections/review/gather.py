@@ -16,6 +16,7 @@ from runcard.ledger.workspace.locate import PROJECT_FILE, Workspace, path_text
 from runcard.ledger.workspace.worktrees import Member
 
 from ..audit.model import SEVERITY
+from ..cards.against import against_of
 from ..run_view import RunView, said_by
 from .branch import BlobChange, base_of, changes_since, commits_since, makers_of
 from .model import ChangedTests, Compared, Review, ReviewedCommit, ReviewedSession, ReviewFinding
@@ -58,6 +59,7 @@ def review(repository: Sequence[Member], given: str | None, *, prompts: bool = T
         branch=branch_name,
         commits=reviewed,
         tests=tests,
+        against=against_of(state) if state else None,
         sessions=tuple(_session(view, prompts) for view in views.values()),
         findings=tuple(sorted(findings, key=lambda each: each.level == "note")),
         unchecked=tuple(_unchecked(workspace, reviewed, [each.path for each in changes], tests, name)),

@@ -8,6 +8,7 @@ from runcard.ledger.base.phrases import SHORT_ID, count
 from runcard.ledger.core.rules.standing import Holds, Standing
 
 from ..audit.model import Level
+from ..cards.against import Against, exercised_rows
 from ..render.document import Cell, Document, Section, Toned, View, abridged, labelled, one_line, quiet, some, toned
 
 Compared = Literal["clear", "held", "accepted", "not_run"]  # What `check --against` said of the head.
@@ -56,6 +57,7 @@ class Review(View, frozen=True, kw_only=True):
     findings: tuple[ReviewFinding, ...]
     tests: ChangedTests
     unchecked: tuple[str, ...]
+    against: Against | None = None  # The comparison of the head's files with a base.
 
     def _document(self) -> Document:
         title = f"Review of {self.branch or self.head[:8]}"
@@ -71,6 +73,7 @@ class Review(View, frozen=True, kw_only=True):
             abridged("Findings", map(_finding_row, self.findings), 6),
             Section("Nobody checked", [[each] for each in self.unchecked]),
             Section("Tests", _test_rows(self.tests)),
+            Section("What the tests ran", exercised_rows(self.against)),
             abridged("Commits", map(_commit_row, worst_first), 8),
             abridged("Sessions", map(_session_row, sorted(self.sessions, key=lambda each: -each.problems)), 5),
         ]

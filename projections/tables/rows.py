@@ -17,6 +17,7 @@ from ..render.document import one_line, time_of
 from ..run_view import RunView
 from .conversation_rows import add_conversation
 from .error_lines import error_line
+from .result_rows import rows_of_check, rows_of_own_runs
 from .run_row import run_row
 from .schema import VIEWS, Row, Rows, as_json
 
@@ -27,9 +28,13 @@ _DEEPEST_ARGUMENT = 30
 def rows_of(view: RunView) -> Rows:
     rows: Rows = {name: [] for name in VIEWS}
     last = max(record.seq for record in view.own if record.kind not in AFTERTHOUGHTS)
+    trees = {}  # As each call found them.
     for record, state in view.states():
         if record.critical and record.seq <= last:
             _add_event(rows, state, record)
+        if isinstance(record.event, ev.ActionTaken) and record.event.position is None and state.has_files:
+            trees[record.seq] = state.candidate
+    rows["tests"] += rows_of_own_runs(view, trees)
     for row in rows["gates"]:
         if hold := view.state.holds.get(row["call"]):
             row["status"] = hold.status
@@ -102,7 +107,10 @@ def _step_rows(view: RunView, times: dict[int, int | None]) -> list[Row]:
 def _add_event(rows: Rows, state: RunState, record: Recorded) -> None:
     event = record.event
     match event:
-        case ev.CheckFinished() | ev.CheckJudged():
+        case ev.CheckFinished():
+            rows["checks"].append(_check_row(state, record, event))
+            rows["tests"] += rows_of_check(event, rows["checks"][-1])
+        case ev.CheckJudged():
             rows["checks"].append(_check_row(state, record, event))
         case ev.CallGated():
             rows["gates"].append(_gate_row(record, event))

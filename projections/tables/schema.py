@@ -89,6 +89,16 @@ VIEWS: dict[str, dict[str, type]] = {
         "actual": str,
         "definition": str,
     },
+    "tests": {
+        "run": str,
+        "seq": int,
+        "check_id": str,
+        "test": str,
+        "result": str,
+        "seconds": float,
+        "tree": str,
+        "definition": str,
+    },
     "verdicts": {
         "run": str,
         "seq": int,

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...base.process import Command
+from ...core.contract.model import Contract
 from ...core.events import BaseCompared, Concern, OldTests, SourceFinding
 from ...core.rules.evidence import failing
 from ...core.rules.holds import Acceptance, acceptance_of
@@ -19,9 +20,13 @@ from ..trials.engine import Trials
 from ..trials.steps import steps_of
 from .base import Base
 from .causes import Explainer, explained
-from .concerns import concerns_for, subject_of_doubt, subject_of_finding
+from .concerns import concerns_for, subject_of_doubt, subject_of_finding, subject_of_unrun_lines
 from .failed_before import failed_before
+from .idle_tests import idle_tests
 from .inquiry import Inquiry, OldFailure
+from .lines import exercised
+from .mutants import tried_mutants
+from .mutation import Mutation
 from .new_tests import new_tests
 from .old_tests import MOST_NAMED, old_tests
 
@@ -37,6 +42,7 @@ class Comparer(Struct, frozen=True, kw_only=True):
     typed: Mapping[str, Command]  # Commands as they were given, where the log has a redacted copy.
     acceptances: Sequence[Acceptance]
     on_start: Callable[[str], object] | None
+    mutation: Mutation | None = None
 
     def compare(self, base: Base, files: BaseFiles, *, in_full: bool) -> BaseCompared:
         """With `in_full`, it also asks the questions whose answers are only notes."""
@@ -52,25 +58,43 @@ class Comparer(Struct, frozen=True, kw_only=True):
         old = _with_causes(old, explainer, undecided or failures)
         signs = [sign for sign in change.comparison.signs[:MOST_NAMED] if not _is_refuted(sign, old)]
         findings = tuple(_finding(sign, old, is_failing=bool(failing(state))) for sign in signs)
-        subjects = list(of_failures.values())
-        subjects += [subject_of_finding(change, each) for each in findings if _needs_a_decision(each, old)]
-        if old.result == "unknown":
-            subjects.append(subject_of_doubt(change))
-        if failing(state):  # Nothing can be settled yet, and these files get no PASS in any case.
-            subjects = []
-        return BaseCompared(
+        compared = BaseCompared(
             base=base.id,
             tree=state.candidate,
             result=_result_of(old, findings),
-            concerns=tuple(
-                self._with_acceptor(each, state.candidate) for each in concerns_for(change, base.id, subjects)
-            ),
             name=base.name,
             old_tests=old,
             new_tests=new_tests(inquiry) if in_full else None,
             failed_before=failed_before(inquiry) if in_full else (),
             findings=findings,
+            min_lines_run=_least_share(state.contract, files.contract),
         )
+        if (in_full or compared.min_lines_run) and inquiry.steps and not failing(state):
+            compared = self._with_what_ran(inquiry, compared, in_full)
+
+        subjects = list(of_failures.values())
+        subjects += [subject_of_finding(change, each) for each in findings if _needs_a_decision(each, old)]
+        if old.result == "unknown":
+            subjects.append(subject_of_doubt(change))
+        if too_few := subject_of_unrun_lines(change, compared):
+            subjects.append(too_few)
+            if compared.result != "held":
+                compared = replace(compared, result=too_few.result)
+        if failing(state):  # Nothing can be settled yet, and these files get no PASS in any case.
+            subjects = []
+        concerns = concerns_for(change, base.id, subjects)
+        return replace(compared, concerns=tuple(self._with_acceptor(each, state.candidate) for each in concerns))
+
+    def _with_what_ran(self, inquiry: Inquiry, compared: BaseCompared, in_full: bool) -> BaseCompared:
+        found = exercised(inquiry)
+        compared = replace(compared, lines=found.lines)
+        if compared.new_tests and compared.new_tests.added:
+            idle = idle_tests(inquiry, compared.new_tests, found)
+            compared = replace(compared, new_tests=replace(compared.new_tests, prove_nothing=idle))
+        if in_full and self.mutation:
+            mutants, not_tried = tried_mutants(inquiry, found.reached, self.mutation)
+            compared = replace(compared, mutants=mutants, mutants_not_tried=not_tried)
+        return compared
 
     def _inquiry(self, base: Base, files: BaseFiles) -> Inquiry:
         state = self.journal.snapshot()
@@ -84,6 +108,12 @@ class Comparer(Struct, frozen=True, kw_only=True):
     def _with_acceptor(self, concern: Concern, tree: str | None) -> Concern:
         acceptance = acceptance_of(concern, self.acceptances, {tree})
         return replace(concern, accepted_by=acceptance.by) if acceptance else concern
+
+
+def _least_share(today: Contract, base: Contract | None) -> float | None:
+    """A change cannot lower what is asked of it."""
+    shares = [contract.min_lines_run for contract in (today, base) if contract and contract.min_lines_run]
+    return max(shares, default=None)
 
 
 def _with_causes(old: OldTests, explainer: Explainer, failures: list[OldFailure]) -> OldTests:

@@ -18,6 +18,7 @@ from ...workspace import commits, git
 from ...workspace.scan import Scan
 from ..trials.base import BaseFiles, files_of_commit, files_of_moment
 from .base import Base
+from .mutation import Mutation
 
 
 def compare_with(
@@ -28,6 +29,7 @@ def compare_with(
     was_asked: bool,
     typed: Mapping[str, Command],
     on_start: Callable[[str], object] | None,
+    mutation: Mutation | None,
 ) -> None:
     """Records what it finds. Unless it `was_asked` for, a comparison that has nothing to say leaves no event."""
     state = journal.snapshot()
@@ -46,7 +48,9 @@ def compare_with(
         return
     from .compare import Comparer  # It loads the parsers.
 
-    comparer = Comparer(journal=journal, scan=scan, typed=typed, acceptances=acceptances, on_start=on_start)
+    comparer = Comparer(
+        journal=journal, scan=scan, typed=typed, acceptances=acceptances, on_start=on_start, mutation=mutation
+    )
     left_behind = [hold for hold in waiting if _has_moved_on(base, in_base, hold.concern)]
     for earlier, holds in _by_base([*left_behind, *taken_in]).items():
         found = _files_of_holds(journal, scan, holds)
@@ -126,7 +130,7 @@ def _files_of(journal: Journal, scan: Scan, base: Base, only: Collection[str] | 
 def _has_news(compared: BaseCompared) -> bool:
     old = compared.old_tests
     has_touched_tests = old is not None and (old.result != "not_needed" or bool(old.unchecked))
-    return has_touched_tests or bool(compared.findings)
+    return has_touched_tests or bool(compared.findings or compared.lines)
 
 
 def _record(

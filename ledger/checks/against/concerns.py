@@ -6,7 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ...core.events import Concern, SourceFinding
+from ...core.events import BaseCompared, Concern, SourceFinding
+from ...core.rules.holds import runs_too_few_lines
 from ..trials.change import ProjectChange
 from ..trials.files import Version, text_of
 
@@ -14,7 +15,7 @@ from ..trials.files import Version, text_of
 class Subject(Struct, frozen=True):
     """One thing for a person to decide."""
 
-    digest: str  # Of it as it is now. It changes when that which was shown does, and with no other edit.
+    digest: str  # Identifies the failing test or the finding. Unrelated edits leave it as it is.
     paths: tuple[str, ...]  # The changed files that it is about.
     result: Literal["held", "unknown"] = "held"
 
@@ -35,6 +36,20 @@ def subject_of_doubt(change: ProjectChange) -> Subject:
     """Nobody knows which of the changed tests matter, so it is about them all."""
     paths = sorted({*change.altered_tests, *change.unavailable} or change.choosers or change.before)
     return Subject(digest_of([(path, change.state_today(path)) for path in paths]), tuple(paths), "unknown")
+
+
+def subject_of_unrun_lines(change: ProjectChange, compared: BaseCompared) -> Subject | None:
+    """Where the contract asks for a share of the changed statements to run, and that is not shown."""
+    lines = compared.lines or ()
+    if not compared.min_lines_run:
+        return None
+    is_short = runs_too_few_lines(compared)
+    unmeasured = [each.path for each in lines if each.why]
+    if not is_short and not unmeasured:
+        return None
+    paths = sorted({*unmeasured, *(each.path for each in lines if each.never_ran and is_short)})
+    states = [(path, change.state_today(path)) for path in paths]
+    return Subject(digest_of("lines", states), tuple(paths), "held" if is_short else "unknown")
 
 
 def concerns_for(change: ProjectChange, base: str, subjects: Iterable[Subject]) -> list[Concern]:

@@ -32,7 +32,7 @@ def _answer(inquiry: Inquiry, steps: list[Step], today: CheckFinished) -> Earlie
     failing = with_result(today.tests or {}, "failed")
     selection = inquiry.only({inquiry.names.file_of(name) for name in failing})
     trial = inquiry.on_the_base(selection, steps)
-    if selection and not set(failing) <= executed(_last_check(trial, steps).tests):
+    if selection.is_narrowed and not set(failing) <= executed(_last_check(trial, steps).tests):
         selection = ALL_TESTS
         trial = inquiry.on_the_base(selection, steps)
     base = _last_check(trial, steps)

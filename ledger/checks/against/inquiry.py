@@ -11,8 +11,10 @@ from ...core.rules.state import RunState
 from ..trials.base import BaseFiles
 from ..trials.change import ProjectChange
 from ..trials.engine import ALL_TESTS, Trials
+from ..trials.files import Version
 from ..trials.model import Selection, Step, Trial
 from ..trials.names import NameIndex, with_result
+from ..trials.rewriting.source import ChangedSource, can_rewrite
 from ..trials.selection import is_test_module, only_files
 from ..trials.steps import for_other_tests, is_one_runner, step_for
 
@@ -72,6 +74,27 @@ class Inquiry:
     def names(self) -> NameIndex:
         paths = {*self.change.tests, *self.change.before}
         return NameIndex(paths, {step.check.cwd for step in self.all_steps})
+
+    @cached_property
+    def seconds(self) -> float:
+        """How long `steps` took in the project."""
+        executions = [self.state.checks[step.check.id].execution for step in self.steps]
+        return sum(each.duration_ms or 0 for each in executions if each) / 1000
+
+    @cached_property
+    def sources(self) -> list[ChangedSource]:
+        """The changed code that can be rewritten."""
+        sources = []
+        for path in filter(can_rewrite, self.change.changed_code):
+            today = self.change.today[path]
+            assert today is not None
+            sources.append(ChangedSource(path, self.change.earlier_text_of(path), today.data))
+        return sources
+
+    def version_of(self, source: ChangedSource, rewritten: bytes) -> Version:
+        today = self.change.today[source.path]
+        assert today is not None
+        return Version(today.kind, rewritten)
 
     def only(self, paths: Collection[str | None], names: Collection[str] = ()) -> Selection:
         """Those test files, or all tests if one of the paths is something else or is not known."""

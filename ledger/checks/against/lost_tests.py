@@ -23,7 +23,7 @@ def lost_tests(inquiry: Inquiry, old: Trial, follows_a_rename: bool) -> tuple[li
     if selection is None:
         return [], None
     base = inquiry.on_the_base(selection)
-    if selection and inquiry.may_have_stopped_early(base):
+    if selection.is_narrowed and inquiry.may_have_stopped_early(base):
         selection = ALL_TESTS
         base = inquiry.on_the_base(selection)
     if doubt := doubt_about(base):

@@ -120,7 +120,7 @@ def _attempt(inquiry: Inquiry, files: Files, steps: list[Step]) -> Attempt:
     attempt = _judged(inquiry, files, steps, selection)
     trial = attempt.trial
     is_doubtful = attempt.doubt or (not attempt.failures and inquiry.may_have_stopped_early(trial) and trial.unread)
-    if selection and is_doubtful and not trial.doubt:
+    if selection.is_narrowed and is_doubtful and not trial.doubt:
         return _judged(inquiry, files, steps, ALL_TESTS)
     return attempt
 
@@ -135,7 +135,7 @@ def _judged(inquiry: Inquiry, files: Files, steps: list[Step], selection: Select
     shared = {failure.test for failure in failures_in(control)}
     if not shared and not doubt_about(control):
         return replace(attempt, failures=tuple(failures))
-    if not selection and shared and None not in shared:
+    if not selection.is_narrowed and shared and None not in shared:
         own = [failure for failure in failures if failure.test and failure.test not in shared]
         if own:
             return replace(attempt, failures=tuple(own))
@@ -149,7 +149,8 @@ def _control(inquiry: Inquiry, failures: list[OldFailure], selection: Selection)
     ran_today = {function_of(name) for name in executed(inquiry.today)}
     if not ran_today.issuperset(map(function_of, names)):
         return inquiry.on_todays_files(selection)
-    if fewer := inquiry.only(set(map(inquiry.names.file_of, names)), set(map(title_of, names))):
+    fewer = inquiry.only(set(map(inquiry.names.file_of, names)), set(map(title_of, names)))
+    if fewer.is_narrowed:
         control = inquiry.on_todays_files(fewer)
         if executed(results_in(control)) and not (failures_in(control) or doubt_about(control)):
             return control

@@ -19,8 +19,9 @@ from ..errors_seen import shortened
 
 NODE_PROBE = Path(__file__).with_name("node.cjs")
 ONLY_TESTS = "RUNCARD_ONLY_TESTS"
+UNTIL_A_FAILURE = "RUNCARD_UNTIL_A_FAILURE"
 _FOLDER = "RUNCARD_PROBE_FOLDER"
-PASSED_ON = ("PYTHONPATH", _FOLDER, ONLY_TESTS)  # What a launcher such as tox must let through.
+PASSED_ON = ("PYTHONPATH", _FOLDER, ONLY_TESTS, UNTIL_A_FAILURE)  # What a launcher such as tox must let through.
 _PYTHON_PROBES = Path(__file__).with_name("python")
 _SETS_PYTHONPATH = r"(?:^|[;&|(\n]) *(?:env |export )?(?:\w+=[^\s;&|]* +)*?PYTHONPATH=(?![\s;&|]|\"\"|''|$)"
 
@@ -33,12 +34,16 @@ class _Line(Struct, frozen=True):
     error: str | None = None
     line: int | None = None
     deselected: int = 0
+    seconds: float | None = None
+    retried: str | None = None  # A test that failed, and that the runner is about to try again.
 
 
 class Probed(Struct):
     tests: dict[str, TestResult] = {}
     errors: dict[str, ErrorSeen] = {}
     deselected: int = 0
+    seconds: dict[str, float] = {}
+    retried: set[str] = set()
     loaded: Loaded = field(default_factory=Loaded)
 
 
@@ -73,6 +78,10 @@ def read_probes(folder: str) -> Probed:
     )
     for line in lines:
         probed.deselected += line.deselected
+        if line.test and line.seconds is not None:
+            probed.seconds[line.test] = line.seconds
+        if line.retried and probed.tests.get(line.retried) == "passed":
+            probed.retried.add(line.retried)
         if line.test and line.error:
             probed.errors.setdefault(line.test, ErrorSeen(message=shortened(line.error), line=line.line))
     return probed

@@ -1,5 +1,16 @@
 // Every Node process of a trial loads this first. It asks the runners that are quiet by default to name each test.
+const { closeSync, openSync, writeSync } = require("fs");
 const path = require("path");
+
+// The probes in changed code write with this. Tests replace `fs`, and jest hides every global but `process` from them.
+Object.defineProperty(process, "runcardAppend", {
+  configurable: true,
+  value(file, line) {
+    const descriptor = openSync(file, "a");
+    writeSync(descriptor, line);
+    closeSync(descriptor);
+  },
+});
 
 const script = process.argv[1] || "";
 const program = path.basename(script).replace(/\.[cm]?js$/, "");
@@ -10,12 +21,15 @@ function add(...words) {
   process.argv.splice(end < 0 ? process.argv.length : end, 0, ...words);
 }
 
-if (program === "jest" && !given("--verbose")) {
-  add("--verbose");
+const bails = Boolean(process.env.RUNCARD_UNTIL_A_FAILURE) && !given("--bail");
+
+if (program === "jest") {
+  const added = [...(given("--verbose") ? [] : ["--verbose"]), ...(bails ? ["--bail=1"] : [])];
+  add(...added);
   // jest has read its options by then. Its tests see these arguments, and some parse them.
-  setImmediate(() => process.argv.splice(process.argv.indexOf("--verbose"), 1));
+  setImmediate(() => added.forEach((word) => process.argv.splice(process.argv.indexOf(word), 1)));
 } else if (program === "vitest") {
-  add("--reporter=verbose");
-} else if ((program === "mocha" || program === "_mocha") && !given("--reporter") && !given("-R")) {
-  add("--reporter=spec");
+  add("--reporter=verbose", ...(bails ? ["--bail=1"] : []));
+} else if (program === "mocha" || program === "_mocha") {
+  add(...(given("--reporter") || given("-R") ? [] : ["--reporter=spec"]), ...(bails ? ["--bail"] : []));
 }

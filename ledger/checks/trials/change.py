@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
+from rapidfuzz.distance import Indel
+
 from ... import testsource
 from ...core.paths import matches
 from ...testsource.examples import lost_examples, with_examples_of
@@ -19,6 +21,9 @@ from .model import Step
 from .selection import is_test_module
 
 _LARGEST_SOURCE = 1 << 20
+_LIKENESS_OF_A_MOVE = 0.5  # As git has it.
+_GENERATED = re.compile(rb"@generated|DO NOT EDIT")
+_ONLY_DECLARES = re.compile(r"\.(?:d\.[cm]?ts|pyi)$")
 
 
 class ProjectChange:
@@ -105,7 +110,7 @@ class ProjectChange:
         by_suffix = rf"""\*{re.escape(posixpath.splitext(name)[1] or name)}["'`]"""
         for pattern in (by_name, by_folder, by_suffix):
             if any(re.search(pattern, text) for text in self.tests.values()):
-                return not any(re.search(f"{by_name}|{pattern}", text) for text in self._code.values())
+                return not any(re.search(f"{by_name}|{pattern}", text) for text in self.code.values())
         return False
 
     @cached_property
@@ -150,7 +155,7 @@ class ProjectChange:
         return found
 
     @cached_property
-    def _code(self) -> dict[str, str]:
+    def code(self) -> dict[str, str]:
         """The product's own source. A tool that writes the golden files again is no part of it."""
         paths = (path for path in self._paths if is_source(path) and kind_of(path) == "code")
         return self._texts(path for path in paths if not re.search(r"(?:^|/)(?:scripts?|tools)/", path))
@@ -201,7 +206,7 @@ class ProjectChange:
         if not is_source(new_file) or not text_of(self.today[new_file]).strip():
             return True
         # A helper can hide a module of the same name, which today's other files would then also have.
-        hides_a_module = any(posixpath.basename(path) == name for path in self._code) and name != "__init__.py"
+        hides_a_module = any(posixpath.basename(path) == name for path in self.code) and name != "__init__.py"
         return not (hides_a_module or name in ("__init__.py", "sitecustomize.py"))
 
     @cached_property
@@ -215,6 +220,35 @@ class ProjectChange:
         """Changed files that are not put back with the old tests, and may still decide which tests run."""
         texts = {path: f"{text_of(self.before[path])}\n{text_of(self.today[path])}" for path in self.old_code}
         return [path for path, text in texts.items() if may_choose_tests(path, text)]
+
+    @cached_property
+    def changed_code(self) -> list[str]:
+        """Today's source files of the product that differ from the base's. Generated files are nobody's to test."""
+        found = []
+        for path in self.old_code:
+            version = self.today[path]
+            is_product = is_source(path) and kind_of(path) == "code" and not _ONLY_DECLARES.search(path)
+            if version and version.kind != "link" and is_product and not _GENERATED.search(version.data[:1000]):
+                found.append(path)
+        return found
+
+    def earlier_text_of(self, path: str) -> bytes:
+        """The base's version. For a new file, that of the removed file that it is most like, if it was moved."""
+        if old := self.before[path]:
+            return old.data
+        new = self.today[path]
+        removed = [
+            old.data for gone, old in self.before.items() if old and self.today[gone] is None and is_source(gone)
+        ]
+        if new is None or not removed:
+            return b""
+        likeness, data = max(
+            (Indel.normalized_similarity(data.split(b"\n"), new.data.split(b"\n")), data) for data in removed
+        )
+        return data if likeness >= _LIKENESS_OF_A_MOVE else b""
+
+    def as_they_are(self, paths: Iterable[str]) -> Files:
+        return read_versions(self._root, paths)
 
     @property
     def changes_code(self) -> bool:

@@ -79,7 +79,8 @@ class Trials:
         commands = [(step.check, step.command, step.runs_tests) for step in steps]
         # Which files were put in place is part of the answer, since `unread` speaks only of those.
         placed = sorted(path for path, version in files.items() if version)
-        identity = (tree_digest(artifacts), absent, placed, commands, selection.only, self._inputs)
+        asked = (selection.only, selection.until_a_failure, selection.reported)
+        identity = (tree_digest(artifacts), absent, placed, commands, asked, self._inputs)
         return sha256(ascii(identity).encode()).hexdigest()[:32]
 
     def _earlier(self, key: str) -> Trial | None:

@@ -9,6 +9,10 @@ from ...testsource.kinds import is_source, kind_of
 from ...workspace.listing import Listing
 from .files import Files
 
+# A probe appends a line to this file: its number, and then the test that is running, if it can tell.
+# The worker puts the real path in place of this word.
+MARKS_FILE = "RUNCARD_MARKS_FILE"
+
 
 class Step(Struct, frozen=True):
     """One check, as a trial runs it."""
@@ -25,8 +29,11 @@ class Selection(Struct, frozen=True):
 
     left_out: tuple[str, ...] = ()  # Test files that the trial does without.
     only: tuple[str, ...] = ()  # Names of test functions. A runner that cannot select by name runs the others too.
+    until_a_failure: bool = False  # The runner may stop at the first test that fails.
+    reported: tuple[str, ...] = ()  # The files whose lines are wanted from a check's coverage report.
 
-    def __bool__(self) -> bool:
+    @property
+    def is_narrowed(self) -> bool:
         return bool(self.left_out or self.only)
 
 

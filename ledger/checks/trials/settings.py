@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from ...base.process import users_environment
-from ..probes import NODE_PROBE, PASSED_ON
+from ..probes import NODE_PROBE, PASSED_ON, UNTIL_A_FAILURE
 from .copy import Copy
 
 # A server outside the trial would see the real files, and a replayed task would not run at all.
@@ -45,6 +45,14 @@ def for_any_trial(root: str, files: list[bytes]) -> dict[str, str]:
         table = "testenv" if b"tox.ini" in names else "env_run_base"
         passed = [f"{table}.pass_env+={name}" for name in (*PASSED_ON, "PYTEST_ADDOPTS")]
         variables["TOX_OVERRIDE"] = ";".join(filter(None, [os.environ.get("TOX_OVERRIDE"), *passed]))
+    return variables
+
+
+def stopping_at_a_failure(variables: dict[str, str]) -> dict[str, str]:
+    """The probes read this for pytest, unittest and Node's runners."""
+    variables = variables | {UNTIL_A_FAILURE: "1"}
+    if "GOFLAGS" in variables:
+        variables["GOFLAGS"] += " -failfast"
     return variables
 
 

@@ -5,6 +5,7 @@ It reads a pickled Request from stdin, and writes a pickled Trial to stdout.
 
 import os
 import pickle
+import re
 import select
 import sys
 import tempfile
@@ -24,12 +25,17 @@ from . import barrier, settings
 from .copy import Copy
 from .files import Files, place_of
 from .model import CannotIsolate, Request, Step, Trial
+from .observer import Observer
 from .placing import never_read, put_in_place, watching_for_opens
 from .products import products_of
+from .steps import is_build
 
 # runcard may be installed in the very environment that a check then changes.
 _IMPORTED_ON_DEMAND = ("tree_sitter_bash", "defusedxml.ElementTree")
 _MOST_ERRORS = 200
+_DID_NOT_BUILD = re.compile(
+    r"\[build failed\]|^error: could not compile|error.{0,12} TS\d{4}|Transform failed", re.MULTILINE
+)
 
 
 def run(request: Request) -> Trial:
@@ -40,11 +46,14 @@ def run(request: Request) -> Trial:
             root, steps = _enter_overlay(request)
         else:
             root, steps = _enter_copy(request, files)
-        put_in_place(root, files)
+        observer = Observer(root, request)
+        put_in_place(root, observer.with_marks_file(files))
         variables = settings.for_any_trial(root, request.listing.files)
+        if request.selection.until_a_failure:
+            variables = settings.stopping_at_a_failure(variables)
         if request.selection.only:
             variables[ONLY_TESTS] = "\n".join(request.selection.only)
-        checks = _run_steps(root, steps, variables)
+        checks = _run_steps(root, steps, variables, observer)
     unread = never_read(root, request.files)
     if request.isolation == "overlay":
         # Nothing inside an overlay can reach the real file. So this was an editor, unless it took the trial's place.
@@ -93,14 +102,16 @@ def _enter_copy(request: Request, files: Files) -> tuple[str, tuple[Step, ...]]:
     return str(copy.root), tuple(replace(step, command=moved(step.command)) for step in request.steps)
 
 
-def _run_steps(root: str, steps: tuple[Step, ...], variables: dict[str, str]) -> list[TrialCheck]:
+def _run_steps(root: str, steps: tuple[Step, ...], variables: dict[str, str], observer: Observer) -> list[TrialCheck]:
     checks = []
     for step in steps:
         cwd = os.path.normpath(os.path.join(root, step.check.cwd))
         check = replace(step.check, timeout_s=step.check.timeout_s or step.limit_s)
+        observer.before(step)
         execution, reading = read_unrecorded(check, step.command, cwd, variables, _has_runcard_ended)
         output = execution.output.replace(f"{root}/", "")
-        checks.append(_result_of(step, reading, execution.exit_code, output, root))
+        result = _result_of(step, reading, execution.exit_code, output, root)
+        checks.append(observer.after(step, result, reading))
         is_failed_build = reading.result != "pass" and not (step.runs_tests or reading.tests)
         if is_failed_build:
             break  # What follows would test an older build.
@@ -124,6 +135,7 @@ def _result_of(step: Step, reading: Conclusion, exit_code: int | None, output: s
         tests=reading.tests,
         errors=errors,
         error=first_error(output) if reading.result != "pass" else None,
+        did_not_build=reading.result == "fail" and (is_build(step) or _DID_NOT_BUILD.search(output) is not None),
     )
 
 

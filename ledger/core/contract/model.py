@@ -24,6 +24,7 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
     covers: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
     junit: str | None = None
+    coverage: str | None = None
     min_tests: int | None = None
     timeout_s: float | None = None
     preflight: bool = False
@@ -109,6 +110,7 @@ class Contract(Struct, frozen=True, kw_only=True, omit_defaults=True):
     protect: tuple[str, ...] = ()
     test_files: tuple[str, ...] = ()
     against: bool = True  # Whether a check compares the change with its base.
+    min_lines_run: float | None = None  # The share of changed statements that the tests must run.
     allowed_tools: tuple[str, ...] | None = None
     inherited_tools: tuple[str, ...] | None = None  # The project's list, beside a task's own. It cannot be written.
     blocking_categories: tuple[str, ...] = BLOCKING_CATEGORIES

@@ -176,6 +176,8 @@ def _validate(contract: Contract) -> None:
             )
     if contract.valid_for is not None and not 0 < (contract.valid_us or 0) < 1e17:
         raise _Wrong(f"valid_for = {contract.valid_for!r} is not a span of time. Write it as 90m, 24h or 7d.")
+    if (contract.min_lines_run or 0) > 1:
+        raise _Wrong(f"min_lines_run = {contract.min_lines_run:g} is more than all. Give a share, such as 0.8 for 80%.")
     if contract.approvers and contract.owner_key:
         raise _Wrong("`approvers` cannot sign, so they would get round `owner_key`. Keep one of the two.")
     seen = set()

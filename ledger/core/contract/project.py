@@ -54,6 +54,7 @@ def with_project(task: Contract, project: Contract | None) -> Contract:
         test_files=(*more_tests, *project.test_files),
         protect=tuple(dict.fromkeys((*task.protect, *project.protect))),
         against=task.against and project.against,
+        min_lines_run=max(task.min_lines_run or 0, project.min_lines_run or 0) or None,
     )
 
 

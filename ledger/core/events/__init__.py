@@ -7,10 +7,14 @@ from .against import (
     Concern,
     EarlierFailure,
     HoldCause,
+    IdleTest,
+    LinesRun,
+    MutantTried,
     NewTests,
     OldTest,
     OldTests,
     SourceFinding,
+    UnrunStretch,
 )
 from .artifacts import UNSEEN, ArtifactChanged, ArtifactShared, Change, TreeQuarantined, TreeReleased, WorkspaceOpened
 from .base import RUNTIME, USER, WORKER, Actor, Basis, Event, Recorded, Role, UnknownEvent
@@ -48,7 +52,7 @@ from .steps import (
     SubagentStarted,
     UsageReported,
 )
-from .trials import ErrorSeen, TrialCheck, TrialFinished
+from .trials import ErrorSeen, ReportedLines, TrialCheck, TrialFinished
 
 _KNOWN: tuple[type[Event], ...] = (
     WorkspaceOpened,
@@ -129,10 +133,13 @@ __all__ = [
     "Event",
     "Handover",
     "HoldCause",
+    "IdleTest",
     "InputsChanged",
     "InputsRecorded",
+    "LinesRun",
     "Lost",
     "MessageSent",
+    "MutantTried",
     "NewTests",
     "Note",
     "ObservationMade",
@@ -140,6 +147,7 @@ __all__ = [
     "OldTests",
     "OwnerSigned",
     "Recorded",
+    "ReportedLines",
     "RequestRefused",
     "Result",
     "Role",
@@ -164,6 +172,7 @@ __all__ = [
     "TrialCheck",
     "TrialFinished",
     "UnknownEvent",
+    "UnrunStretch",
     "UsageReported",
     "VerdictGiven",
     "VerdictValue",

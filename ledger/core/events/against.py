@@ -43,12 +43,43 @@ class OldTests(Struct, frozen=True, kw_only=True):
     why: str | None = None
 
 
+class IdleTest(Struct, frozen=True):
+    """A new test that proves nothing."""
+
+    test: str
+    reason: Literal["cannot_fail", "runs_no_code", "runs_no_changed_code", "never_ran"]
+
+
 class NewTests(Struct, frozen=True, kw_only=True):
     result: Literal["answered", "unknown", "not_needed"]
     added: tuple[str, ...] = ()
     pass_without_change: tuple[str, ...] = ()
     fail_without_change: tuple[str, ...] = ()  # A test in neither list did not run on the base's code.
+    prove_nothing: tuple[IdleTest, ...] = ()
     why: str | None = None
+
+
+class UnrunStretch(Struct, frozen=True):
+    first: int
+    last: int
+    function: str | None
+
+
+class LinesRun(Struct, frozen=True, kw_only=True):
+    """The changed statements of one file, each by its first line."""
+
+    path: str
+    ran: tuple[int, ...] = ()
+    never_ran: tuple[int, ...] = ()
+    stretches: tuple[UnrunStretch, ...] = ()  # Those that never ran, with their neighbours.
+    why: str | None = None  # Why some, or all, are in neither list.
+
+
+class MutantTried(Struct, frozen=True, kw_only=True):
+    path: str
+    line: int
+    change: str
+    noticed: bool
 
 
 class EarlierFailure(Struct, frozen=True, kw_only=True):
@@ -87,7 +118,7 @@ class BaseCompared(Event, frozen=True, kw_only=True, tag="base.compared"):
     """Its concerns bar a PASS from any files that have the same change, until a person accepts them."""
 
     CRITICAL: ClassVar = True
-    ERASABLE: ClassVar = ("name", "old_tests", "new_tests", "failed_before", "findings")
+    ERASABLE: ClassVar = ("name", "old_tests", "new_tests", "failed_before", "findings", "lines", "mutants")
 
     base: str  # A commit, or @SEQ.
     tree: str | None
@@ -100,6 +131,10 @@ class BaseCompared(Event, frozen=True, kw_only=True, tag="base.compared"):
     failed_before: tuple[EarlierFailure, ...] | None = None
     findings: tuple[SourceFinding, ...] | None = None
     git_tree: str | None = None  # As in a verdict, for files that are held.
+    lines: tuple[LinesRun, ...] | None = None  # None if they were not asked for.
+    min_lines_run: float | None = None  # The share that had to run.
+    mutants: tuple[MutantTried, ...] | None = None
+    mutants_not_tried: int = 0
 
 
 class ChangeAccepted(Event, frozen=True, kw_only=True, tag="change.accepted"):

@@ -46,13 +46,14 @@ class Tally(Struct, frozen=True, kw_only=True, omit_defaults=True):
     failed: int | None = None
     skipped: int | None = None
     deselected: int | None = None
+    flaky: int | None = None  # Those that passed only when the runner tried them again.
 
 
 class CheckFinished(Event, frozen=True, kw_only=True, tag="check.finished"):
     """The result of a check that runcard executed."""
 
     CRITICAL: ClassVar = True
-    ERASABLE: ClassVar = ("actual", "failures", "output", "tests")
+    ERASABLE: ClassVar = ("actual", "failures", "output", "tests", "retried")
 
     check: str
     started: int  # The seq of its `check.started`.
@@ -67,6 +68,8 @@ class CheckFinished(Event, frozen=True, kw_only=True, tag="check.finished"):
     failures: tuple[str, ...] | None = None
     output: str | None = None
     tests: dict[str, str] | None = None  # The result of each test that the runner named.
+    test_ms: tuple[int | None, ...] = ()  # How long each of `tests` took, in the order of their names.
+    retried: tuple[str, ...] | None = None  # Tests that failed, and passed when the runner tried them again.
     reused: str | None = None  # RUN@SEQ of the execution on the same bytes that stood in for this one.
     inputs: tuple[str, ...] = ()  # The digests of the `inputs.recorded` that it used, the project's own first.
     made: str | None = None  # The digest of the one that has the ignored files that it wrote.

@@ -13,6 +13,11 @@ class ErrorSeen(Struct, frozen=True, omit_defaults=True):
     line: int | None = None  # In the test's own file, where the runner says.
 
 
+class ReportedLines(Struct, frozen=True):
+    ran: tuple[int, ...]
+    never_ran: tuple[int, ...]
+
+
 class TrialCheck(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One check's result in a trial."""
 
@@ -25,6 +30,10 @@ class TrialCheck(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tests: dict[str, str] = {}  # `passed`, `failed` or `skipped`, by name.
     errors: dict[str, ErrorSeen] = {}  # Of the tests that failed.
     error: ErrorSeen | None = None  # The first in its output, unless it passed.
+    did_not_build: bool = False
+    marks: dict[str, tuple[str, ...]] = {}  # The tests that set off each probe, by the probe's number.
+    covered: dict[str, ReportedLines] = {}  # By path, from its coverage report.
+    copies_loaded: tuple[str, ...] = ()  # Files that were put in place, of which it imported some other copy.
 
 
 class TrialFinished(Event, frozen=True, kw_only=True, tag="trial.finished"):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from ...base.errors import BadInput, Refused
 from ...base.phrases import SHORT_ID, count, listed, nearest
-from ..events import Actor, CheckFinished, CheckJudged
+from ..events import Actor, BaseCompared, CheckFinished, CheckJudged
 from ..paths import matches
 from .roles import as_owner
 from .state import CheckState, Drift, RunState
@@ -127,10 +127,20 @@ def why_barred(state: RunState) -> tuple[str, str]:
     if comparison.run not in (None, state.run):
         name += f" of run {(comparison.run or '')[:SHORT_ID]}"
     accept = f"have a person run `runcard check --accept REASON {as_owner(state)}`"
+    if _is_only_about_lines(comparison.event):
+        share = f"{comparison.event.min_lines_run:.0%}"
+        cause = f"{name} did not show that the tests run {share} of the changed statements."
+        return cause, f"Test what it lists, or {accept}."
     if all(hold.concern.result == "unknown" for hold in state.held_tests):
         return f"{name} could not tell whether the old tests pass.", f"Remove the cause that it gives, or {accept}."
     cause = f"{name} found that this change weakens the tests, or changes what they expect."
     return cause, f"Fix the code and put the tests back, or {accept}."
+
+
+def _is_only_about_lines(event: BaseCompared) -> bool:
+    has_problem = any(finding.level == "problem" for finding in event.findings or ())
+    old_tests_stand = event.old_tests is not None and event.old_tests.result in ("pass", "not_needed")
+    return bool(event.min_lines_run) and old_tests_stand and not has_problem
 
 
 def obstacle_to_pass(state: RunState, actor: Actor) -> Refused | None:

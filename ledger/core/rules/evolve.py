@@ -245,6 +245,15 @@ def _base_compared(state: RunState, event: ev.BaseCompared, record: Recorded) ->
 
     state.comparisons = [each for each in state.comparisons if is_kept(each.event)]
     state.comparisons.append(RecordedComparison(record.seq, event, record.run))
+    if event.lines is not None and not _says_less(event, state.last_measured):
+        state.last_measured = event
+
+
+def _says_less(event: ev.BaseCompared, earlier: ev.BaseCompared | None) -> bool:
+    """It measured the same change again, and this time tried no mutants."""
+    if earlier is None or (earlier.tree, earlier.base, earlier.lines) != (event.tree, event.base, event.lines):
+        return False
+    return earlier.mutants is not None and event.mutants is None
 
 
 def _change_accepted(state: RunState, event: ev.ChangeAccepted, record: Recorded) -> None:

@@ -77,6 +77,13 @@ def concerns_of(event: BaseCompared) -> tuple[Concern, ...]:
     return (Concern(result=event.result, base=event.base, subjects=(f"tree:{event.tree}",)),)
 
 
+def runs_too_few_lines(event: BaseCompared) -> bool:
+    """Of the changed statements that were measured, fewer ran than the contract asks."""
+    ran = sum(len(each.ran) for each in event.lines or ())
+    never_ran = sum(len(each.never_ran) for each in event.lines or ())
+    return bool(never_ran) and ran / (ran + never_ran) < (event.min_lines_run or 0)
+
+
 def acceptance_of(
     concern: Concern, acceptances: Iterable[Acceptance], trees: Collection[str | None]
 ) -> Acceptance | None:

@@ -166,6 +166,7 @@ class RunState(Struct, kw_only=True):
     checks: dict[str, CheckState] = {}
     verdicts: list[Verdict] = []
     comparisons: list[RecordedComparison] = []  # The latest, and those since the last PASS that had a concern.
+    last_measured: ev.BaseCompared | None = None  # The latest comparison that found which statements ran.
     acceptances: list[Acceptance] = []
     holds_in_repository: list[OpenHold] | None = None  # No event sets it. It is looked up for a question about files.
     rounds_used: int = 0
@@ -241,6 +242,12 @@ class RunState(Struct, kw_only=True):
         """The run's latest, if it was of the files as they are."""
         latest = self.comparisons[-1] if self.comparisons else None
         return latest if latest and latest.event.tree == self.candidate else None
+
+    @property
+    def measured(self) -> ev.BaseCompared | None:
+        """What the tests exercised, if that was found on the files as they are."""
+        last = self.last_measured
+        return last if last and last.tree == self.candidate else None
 
     @property
     def accepted_by(self) -> str | None:

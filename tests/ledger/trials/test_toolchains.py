@@ -27,9 +27,9 @@ def toolchain(request, project, monkeypatch, isolation):  # noqa: F811
     return toolchain
 
 
-def compared(project):
+def compared(project, *options):
     """The checks have their results already, so this runs nothing but trials."""
-    done = project.run("check", "-q", "--reuse", "--json", "--against", "main")
+    done = project.run("check", "-q", "--reuse", "--json", "--against", "main", *options)
     assert all(result["reused"] for result in done.json["results"])
     return done.json["against"]
 
@@ -68,3 +68,32 @@ def test_the_base_is_built_afresh_and_leaves_no_build_behind(toolchain, project,
     assert every_byte(project.root, throwaway_home) == before
     assert earlier["answer"] == "no", earlier["why"]
     assert project.run("check", "-q").code == 1
+
+
+def test_lines_and_breaks_are_measured_by_trials_that_change_nothing(toolchain, project, throwaway_home):
+    code = toolchain.files[toolchain.code].replace("price * count", "count * price")
+    project.write(toolchain.code, with_unused_function(toolchain, code))
+    assert project.run("check", "-q").code == 0
+    before = every_byte(project.root, throwaway_home)
+
+    found = compared(project, "--mutate")
+
+    assert every_byte(project.root, throwaway_home) == before
+    (lines,) = found["lines"]
+    text = (project.root / toolchain.code).read_text().splitlines()
+    assert lines["why"] is None
+    assert "count * price" in text[lines["ran"][0] - 1]
+    assert [text[line - 1].strip().removeprefix("return ").strip(";") for line in lines["never_ran"]] == ["41"]
+    if not toolchain.code.endswith((".js", ".ts")):  # There, `total` has no statement within it.
+        assert [(each["change"], each["noticed"]) for each in found["mutants"]] == [
+            ("count * price to count + price", True)
+        ]
+
+
+def with_unused_function(toolchain, code):
+    unused = {
+        "py": "def unused():\n    return 41\n",
+        "go": "func Unused() int {\n\treturn 41\n}\n",
+        "rs": "pub fn unused() -> u32 {\n    41\n}\n",
+    }
+    return code + unused.get(toolchain.code[-2:], "function unused() {\n  return 41;\n}\n")

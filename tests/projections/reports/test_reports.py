@@ -226,3 +226,22 @@ def test_comparing_runs_without_results_asks_for_grades(project, ledger):
         assert "import --grades" in project.run("report", "compare", *sides).err
     imported(ledger, model="a", task="t", reward=1)
     assert "--label model=VALUE" in project.run("report", "compare", "--by=model").err
+
+
+def test_the_tests_that_an_agent_ran_have_a_history_too(project, ledger):
+    passing = "tests/test_a.py::test_one PASSED\ntests/test_a.py::test_two PASSED\n=== 2 passed in 0.1s ===\n"
+    failing = "tests/test_a.py::test_one PASSED\ntests/test_a.py::test_two FAILED\n=== 1 failed, 1 passed in 0.1s ===\n"
+    imported(ledger, shell("pytest -v", passing), shell("pytest -v", failing, 1))
+    imported(ledger, shell("pytest -v", passing), shell("pytest -v", failing, 1), shell("pytest", "2 passed in 0.1s"))
+    assert picked(report(project, "failing"), "test", "failed") == [("tests/test_a.py::test_two", 1)]
+    assert report(project, "flaky") == []  # No scan saw that the files were the same.
+
+
+def test_a_test_that_its_runner_tried_again_is_flaky(project):
+    case = '<testcase classname="Cart" name="pays" time="1.5"><flakyFailure message="3"/></testcase>'
+    project.write("saved.xml", f'<testsuite tests="1">{case}</testsuite>')
+    done = project.run("check", "-q", "--junit", "report.xml", "--", "cp", "saved.xml", "report.xml")
+    assert done.code == 0 and "passed only on a retry" in done.out
+    ((test, retried),) = picked(report(project, "flaky"), "test", "retried")
+    assert test.endswith("pays") and retried == 1
+    assert picked(report(project, "slowest"), "mean_seconds") == [(1.5,)]

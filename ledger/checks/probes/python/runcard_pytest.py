@@ -32,6 +32,8 @@ def pytest_configure(config: Any) -> None:
     if report is None or is_worker:  # pytest-xdist sends a worker's results on.
         return
     only = os.environ.pop("RUNCARD_ONLY_TESTS", "").splitlines()
+    if os.environ.pop("RUNCARD_UNTIL_A_FAILURE", None):
+        config.option.maxfail = 1
     if os.environ.get("PYTEST_ADDOPTS", "").endswith(_TRIAL_OPTION):
         os.environ["PYTEST_ADDOPTS"] = os.environ["PYTEST_ADDOPTS"][: -len(_TRIAL_OPTION)].strip()
     config.pluginmanager.register(Reporter(config, report, set(only)))
@@ -64,13 +66,16 @@ class Reporter:
     def pytest_runtest_logreport(self, report: Any) -> None:
         is_result = report.outcome in ("failed", "skipped") or (report.passed and report.when == "call")
         is_subtest = hasattr(report, "context")
+        if report.outcome == "rerun":  # From pytest-rerunfailures.
+            self._report.add(retried=self._config.cwd_relative_nodeid(report.nodeid))
         if is_result and (report.failed or not is_subtest):
             self._add(report, report.outcome)
 
     def _add(self, report: Any, result: str) -> None:
         name = self._config.cwd_relative_nodeid(report.nodeid)
+        seconds = getattr(report, "duration", None)
         if result != "failed":
-            self._report.add(test=name, result=result)
+            self._report.add(test=name, result=result, seconds=seconds)
             return
         text = report.longreprtext
         said = "\n".join(re.findall(r"(?m)^E {2,}(.*)$", text)) or text
@@ -78,6 +83,6 @@ class Reporter:
         file = re.escape(os.path.basename(report.nodeid.partition("::")[0]))
         lines = re.findall(rf"(?m)^\S*{file}:(\d+): ", text)
         facts = {"error": getattr(crash, "message", said)[:2000], "line": int(lines[0]) if lines else None}
-        self._report.add(test=name, result=result, **facts)
+        self._report.add(test=name, result=result, seconds=seconds, **facts)
         if hasattr(report, "context"):  # Which subtest failed tells a new failure from an old one.
             self._report.add(test=f"{name} {report.head_line.partition(' ')[2]}", result=result, **facts)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
+from time import perf_counter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,17 +17,28 @@ def watch_results() -> None:
     if results is None:
         return
     start_run, stop_test, stop_run = results.startTestRun, results.stopTest, results.stopTestRun
+    start_test = results.startTest
     watched: list[Run] = []
 
     def start_test_run(self: Any) -> None:
         report = sys.modules["runcard_report"].claim()
         if report is not None:
             watched.append(Run(self, report))
+            if os.environ.pop("RUNCARD_UNTIL_A_FAILURE", None):
+                self.failfast = True
         start_run(self)
+
+    def start_one_test(self: Any, test: Any) -> None:
+        if watched and watched[0].result is self:
+            watched[0].began = perf_counter()
+            if "RUNCARD_COPY_ROOT" in os.environ:  # In a trial, the probes in the code note which test reached them.
+                os.environ["RUNCARD_CURRENT_TEST"] = _name_of(test)
+        start_test(self, test)
 
     def stop_one_test(self: Any, test: Any) -> None:
         if watched and watched[0].result is self:
-            watched[0].ended.append(_name_of(test))
+            watched[0].ended[_name_of(test)] = perf_counter() - watched[0].began
+            os.environ.pop("RUNCARD_CURRENT_TEST", None)
         stop_test(self, test)
 
     def stop_test_run(self: Any) -> None:
@@ -33,19 +46,21 @@ def watch_results() -> None:
             watched.pop().write()
         stop_run(self)
 
+    results.startTest = start_one_test
     results.startTestRun, results.stopTest, results.stopTestRun = start_test_run, stop_one_test, stop_test_run
 
 
 class Run:
     def __init__(self, result: Any, report: Any) -> None:
         self.result = result
-        self.ended: list[str] = []
+        self.began = perf_counter()  # When the current test did.
+        self.ended: dict[str, float] = {}  # With the seconds that each took.
         self._report = report
 
     def write(self) -> None:
         """A test that is reported twice counts by its worse result."""
-        for name in self.ended:
-            self._report.add(test=name, result="passed")
+        for name, seconds in self.ended.items():
+            self._report.add(test=name, result="passed", seconds=seconds)
         for test, _ in (*self.result.skipped, *self.result.expectedFailures):
             self._report.add(test=_name_of(test), result="skipped")
         for test in self.result.unexpectedSuccesses:
