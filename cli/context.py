@@ -33,6 +33,15 @@ class Context:
 
         return locate()
 
+    def path_within(self, given: str) -> str:
+        """A path as it was typed, as the ledger spells it. Its last part may be a link, which is not followed."""
+        from runcard.ledger.base import system
+        from runcard.ledger.workspace.locate import path_text
+
+        folder, name = os.path.split(os.path.abspath(given))
+        real = os.path.join(os.path.realpath(folder), name)
+        return path_text(os.fsencode(system.relative(real, self.workspace.root)))
+
     @cached_property
     def log(self) -> Log:
         from runcard.ledger.workspace.opening import open_log

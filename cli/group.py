@@ -33,7 +33,8 @@ SECTIONS = {
         "stop",
         "supervise",
     ],
-    "Read": ["runs", "scorecard", "log", "replay", "checkout", "diff", "query", "search", "report", "serve"],
+    "Read": ["runs", "scorecard", "log", "replay", "diff", "query", "search", "report", "serve"],
+    "Go back": ["bisect", "restore", "checkout"],
     "Maintain": ["verify", "checkpoint", "rebuild", "erase", "export", "push", "doctor"],
 }
 _COMMANDS = list(chain.from_iterable(SECTIONS.values()))

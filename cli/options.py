@@ -178,6 +178,6 @@ class WithCommand(click.Command):
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         pieces = super().collect_usage_pieces(ctx)
-        if self.name == "check":
+        if self.name in ("check", "bisect"):
             return [*pieces, "[-- COMMAND...]"]
         return [*pieces, "-- COMMAND..."]

@@ -9,7 +9,7 @@ from typing import TypeVar
 import click
 import msgspec
 
-from runcard.ledger.base.phrases import single_line
+from runcard.ledger.base.phrases import count, single_line
 from runcard.projections.render.document import Cell, Document, Toned, View, document_of, inert, parts_of, text_of
 
 # Exit codes.
@@ -63,6 +63,11 @@ def _painted(cell: Cell) -> str:
 def tell(message: str) -> None:
     """One line, on stderr."""
     click.echo(single_line(inert(message)), err=True)
+
+
+def tell_of_runs_with_no_clock(runs: int) -> None:
+    if runs:
+        tell(f"Left out by --since, for lack of a clock: {count(runs, 'run')}.")
 
 
 def emit_json(value: object) -> None:

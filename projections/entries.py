@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from runcard.ledger.base.phrases import count, moment, nearest
+from runcard.ledger.base.phrases import count, listed, moment, nearest
 from runcard.ledger.checks.adhoc import shell_text
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.changes import what_changed
@@ -94,9 +94,12 @@ def following(log: Log, wanted: Filter) -> Iterator[Recorded]:
 
 
 def _of_run(log: Log, run: str) -> list[EventFilters]:
-    """A run's own events, and the changes in its workspace since it began."""
-    ((seq, workspace),) = log.find(run=run).rows("seq", "workspace", limit=1)
-    return [{"run": run}, {"seq": Between(seq + 1), "workspace": (workspace,), "kind": "artifact.changed"}]
+    """A run's own events, and the changes in its workspace since it began. A session's end with its last step."""
+    ((seq, kind, workspace),) = log.find(run=run).rows("seq", "kind", "workspace", limit=1)
+    last = END
+    if kind == "session.opened":
+        last = log.find(run=run, kind=("message.sent", "action.taken", "observation.made")).last() or seq
+    return [{"run": run}, {"seq": Between(seq + 1, last), "workspace": (workspace,), "kind": "artifact.changed"}]
 
 
 def _has_path(event: ev.Event, pattern: str | None) -> bool:
@@ -173,6 +176,10 @@ def _summary(event: ev.Event) -> str | None:
             return joined(": ", [event.folder, ", ".join(counts) or "nothing"])
         case ev.TrialFinished():
             return f"{event.purpose}: " + ", ".join(check.actual for check in event.checks or ())
+        case ev.BisectFinished() if event.first_bad:
+            return f"{listed(event.tests or [event.check])} first fails at #{event.first_bad}: {listed(event.paths)}"
+        case ev.BisectFinished():
+            return f"{event.check}: {event.why or event.outcome}"
         case ev.WorkspaceOpened():
             return event.root
         case ev.RunStarted() if event.contract and event.contract.goal:

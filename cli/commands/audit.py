@@ -17,7 +17,18 @@ from runcard.projections.audit.model import Audit, ClaimStanding, EvidenceValue,
 from .. import options
 from ..context import Context
 from ..importing import import_all, is_refused, sources_in
-from ..output import BAD_INPUT, NO, UNDETERMINED, emit_json_list, emit_page, progress, projecting, show, tell
+from ..output import (
+    BAD_INPUT,
+    NO,
+    UNDETERMINED,
+    emit_json_list,
+    emit_page,
+    progress,
+    projecting,
+    show,
+    tell,
+    tell_of_runs_with_no_clock,
+)
 
 _LIKE_A_RUN = re.compile("[0-9a-f-]{4,}")
 _GOOD = ("fresh", "supported")
@@ -138,6 +149,7 @@ def _import_and_audit(
 ) -> tuple[list[Audit], bool, bool]:
     from runcard.ledger.base.times import to_us
     from runcard.ledger.recording import spool
+    from runcard.ledger.runs.lookup import runs_with_no_clock
     from runcard.ledger.store.memo import Memo
     from runcard.ledger.transcripts.files.looks import one_pass
     from runcard.projections.audit.sessions import audits_of, known_sessions
@@ -155,11 +167,13 @@ def _import_and_audit(
     known = [] if paths else known_sessions(log, None if all_projects else context.workspace)
     runs = list(dict.fromkeys([*read, *known]))
     audits = audits_of(log, memo, runs, project, lambda run: _record_terms(context, run))
-    chosen = [
-        replace(found, source=read.get(found.run or "", found.source))
-        for active_us, found in progress(audits, "Auditing", len(runs))
-        if since_us is None or active_us >= since_us
-    ]
+    # A transcript with no clock that was found just now is in a file that was written since then.
+    undated = runs_with_no_clock(log).intersection(runs).difference(() if paths else read) if since else set()
+    tell_of_runs_with_no_clock(len(undated))
+    chosen = []
+    for active_us, found in progress(audits, "Auditing", len(runs)):
+        if since_us is None or (active_us >= since_us and found.run not in undated):
+            chosen.append(replace(found, source=read.get(found.run or "", found.source)))
     return chosen, is_refused(paths, outcomes), any(outcome.trouble == "unreadable" for outcome in outcomes)
 
 

@@ -115,7 +115,7 @@ def check(context: Context, /, ids: tuple[str, ...], command: list[str] | None, 
     if as_json:
         emit_json(card.to_dict() | {"results": checked.results, "verdict_given": checked.verdict_seq})
     else:
-        _report(checked, card, given)
+        _report(checked, card, given, can_bisect=not given["result"] and _has_earlier_files(run))
     is_baseline_recorded = given["baseline"] and checked.results and not checked.interrupted
     if not is_baseline_recorded:
         sys.exit(exit_code_of(checked, card))
@@ -296,7 +296,15 @@ def _person_who_accepts(journal: Journal, given: dict[str, Any]) -> str | None:
     return os.fsdecode(name).strip() or None
 
 
-def _report(checked: Checked, card: StateCard, given: dict[str, Any]) -> None:
+def _has_earlier_files(run: Run) -> bool:
+    from runcard.ledger.run import journal_of
+
+    journal = journal_of(run)
+    scans = journal.log.by_kind("artifact.changed", workspace=journal.opening.workspace)
+    return journal.workspace is not None and not system.WINDOWS and len(scans.rows("seq", limit=2)) > 1
+
+
+def _report(checked: Checked, card: StateCard, given: dict[str, Any], *, can_bisect: bool) -> None:
     for result in checked.results:
         _print_result(result, card)
     if given["baseline"]:
@@ -308,6 +316,8 @@ def _report(checked: Checked, card: StateCard, given: dict[str, Any]) -> None:
     _print_verdict(checked, card)
     if exit_code_of(checked, card) != YES:
         line(f"Next: {card.next_action}")
+    if can_bisect and has_failed_check(checked):
+        line(quiet("To find the step that broke it: runcard bisect"))
 
 
 def _print_result(result: CheckResult, card: StateCard) -> None:

@@ -1,16 +1,18 @@
 """`runcard runs`."""
 
+from datetime import datetime
 from typing import Any
 
 import click
 
-from runcard.ledger.base.phrases import SHORT_ID
+from runcard.ledger.base.phrases import SHORT_ID, moment
+from runcard.ledger.base.times import to_us
 from runcard.projections.audit.view import headline_cell
-from runcard.projections.render.document import Cell, Document, Section, one_line, quiet, toned
+from runcard.projections.render.document import Cell, Document, Section, joined, one_line, quiet, toned
 
 from .. import options
 from ..context import Context
-from ..output import emit_json, line, projecting, show, tell, width
+from ..output import emit_json, line, projecting, show, tell, tell_of_runs_with_no_clock, width
 
 RunRow = dict[str, Any]
 
@@ -20,25 +22,31 @@ _HEADINGS = ("run", "started (UTC)", "state", "outcome", "about")
 
 @options.command("runs")
 @click.option("--waiting", is_flag=True, help="Only runs with a call that waits for approval.")
+@options.time("--since", "Tell the story of each run that was active since then, such as yesterday.")
 @options.limit()
 @options.as_json
-def runs(context: Context, waiting: bool, limit: int | None, as_json: bool) -> None:
+def runs(context: Context, waiting: bool, since: str | None, limit: int | None, as_json: bool) -> None:
     """List runs, the latest first.
 
-    Example: runcard runs --waiting
+    Example: runcard runs --since yesterday
     """
     if limit is None and not as_json and not waiting:
         limit = _MOST_RUNS
-    found, total = _latest_runs(context, limit, waiting)
+    start = moment(to_us(since, context.existing_log.clock())) if since else None
+    found, total = _latest_runs(context, limit, waiting, start)
+    if since:
+        _add_digests(context, found)
     if as_json:
         emit_json(found)
     elif waiting:
         _print_waiting(found)
+    elif since:
+        _print_day(found, total, since)
     else:
         _print_table(found, total)
 
 
-def _latest_runs(context: Context, limit: int | None, waiting: bool) -> tuple[list[RunRow], int]:
+def _latest_runs(context: Context, limit: int | None, waiting: bool, since: str | None) -> tuple[list[RunRow], int]:
     """The latest runs of every worktree's ledger, and how many runs there are in all."""
     from runcard.projections.tables.runs import list_runs
 
@@ -48,7 +56,7 @@ def _latest_runs(context: Context, limit: int | None, waiting: bool) -> tuple[li
     lists = []
     beyond_limit = 0
     for member in members:
-        rows, total = list_runs(member.log, limit, waiting=waiting, progress=projecting)
+        rows, total = list_runs(member.log, limit, waiting=waiting, since=since, progress=projecting)
         lists.append(rows)
         beyond_limit += total - len(rows)
     by_id = {}
@@ -57,6 +65,36 @@ def _latest_runs(context: Context, limit: int | None, waiting: bool) -> tuple[li
             by_id[run["run"]] = run
     latest_first = sorted(by_id.values(), key=lambda run: run["started_at"] or "", reverse=True)
     return latest_first[:limit], len(by_id) + beyond_limit
+
+
+def _add_digests(context: Context, found: list[RunRow]) -> None:
+    from runcard.ledger.runs.lookup import runs_with_no_clock
+    from runcard.projections.cards.day import digest_of
+    from runcard.projections.run_view import RunView
+
+    for run in found:
+        run["digest"] = digest_of(RunView(context.log_with(run["run"]), run["run"]))
+    undated = {run for member in context.repository for run in runs_with_no_clock(member.log)}
+    tell_of_runs_with_no_clock(len(undated))
+
+
+def _print_day(found: list[RunRow], total: int, since: str) -> None:
+    from runcard.projections.cards.day import digest_rows
+
+    if not found:
+        tell(f"No run was active since {since}. `runcard audit` reads the sessions that no hook recorded.")
+        return
+    room = max((width() or 160) - 18, 20)
+    sections = []
+    for run in reversed(found):
+        began = None
+        if run["started_at"]:
+            began = datetime.fromisoformat(run["started_at"]).astimezone().strftime("%a %d %b %H:%M")
+        title = joined("  ", [run["run"][:SHORT_ID], began, run["agent"] or run["format"]])
+        sections.append(Section(title, [*digest_rows(run["digest"], room), ["Outcome", _outcome(run)]]))
+    show(Document("", None, sections))
+    if total > len(found):
+        tell(f"{total - len(found):,} earlier. See them with --limit.")
 
 
 def _print_waiting(found: list[RunRow]) -> None:

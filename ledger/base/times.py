@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 from .errors import BadInput
 
 When = str | date | datetime | timedelta
+_DAYS_AGO = {"today": 0, "yesterday": 1}
 _UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
@@ -20,8 +21,13 @@ def span_text(length_us: int) -> str:
 
 
 def to_us(when: When, now_us: int, *, future: bool = False) -> int:
-    """ISO 8601, in local time unless it has a zone; or a span such as `3d`, counted back or, for `future`, ahead."""
+    """ISO 8601, in local time unless it has a zone; or a span such as `3d`, counted back or, for `future`, ahead.
+
+    "today" and "yesterday" are the start of that day, in local time.
+    """
     try:
+        if isinstance(when, str) and when.strip().lower() in _DAYS_AGO:
+            when = date.fromtimestamp(now_us / 1e6) - timedelta(days=_DAYS_AGO[when.strip().lower()])
         if isinstance(when, str):
             span = span_us(when)
             when = datetime.fromisoformat(when.strip()) if span is None else timedelta(microseconds=span)
@@ -31,4 +37,6 @@ def to_us(when: When, now_us: int, *, future: bool = False) -> int:
             when = datetime(when.year, when.month, when.day)
         return round(when.timestamp() * 1e6)
     except (ValueError, OverflowError, OSError):
-        raise BadInput(f"'{when}' is not a time. Write it as 2026-03-01, 2026-03-01T14:30Z, 90m, 12h or 3d.") from None
+        raise BadInput(
+            f"'{when}' is not a time. Write it as today, yesterday, 2026-03-01, 2026-03-01T14:30Z, 12h or 3d."
+        ) from None

@@ -99,3 +99,9 @@ def open_runs(log: Log) -> list[str]:
     unclosed = sorted(live.difference(log.by_kind("run.closed", "run.copied").distinct("run")))
     steps: EventFilters = {"kind": ("session.noted", "message.sent", "action.taken"), "body": {"position": None}}
     return [run for run in unclosed if log.find(any_of=[steps], run=run).last("$.what") != "ended"]
+
+
+def runs_with_no_clock(log: Log) -> set[str]:
+    """Those from a transcript that does not say when anything happened."""
+    undated = [run for run, at_us in log.by_kind("session.opened").rows("run", "occurred_us") if at_us is None]
+    return {run for run in undated if log.find(run=run, kind=Not("run.annotated")).max("occurred_us") is None}

@@ -12,6 +12,7 @@ from runcard.ledger.core.rules.state import Phase
 
 from ..audit import Audit
 from ..audit.view import findings_rows, headline
+from ..forensics.causes import Cause
 from ..render.document import (
     Cell,
     Document,
@@ -29,6 +30,7 @@ from ..render.document import (
 from .against import against_rows
 from .rounds import Attempt, Round
 from .state import CheckLine, HeldCall, StateCard, VerdictLine, held_cell, spending, titled, verdict_cell, verdict_cells
+from .story import Story, story_section
 
 _SHOWN_ROUNDS = 12
 _SHOWN_NOTES = 20
@@ -122,15 +124,19 @@ class Scorecard(View, frozen=True, kw_only=True):
     close: Close | None
     audit: Audit | None
     card: StateCard
+    story: Story | None = None  # Of a session.
+    causes: tuple[Cause, ...] = ()  # What bisections found: of this run's failures, or in its changes.
 
     def _document(self) -> Document:
         sections = [
             Section(None, _summary(self)),
+            *(Section(f"Cause: {cause.headline}", cause.rows()) for cause in self.causes),
             Section("Against the base", against_rows(self.card.against)),
             Section("Task", _task(self.task)),
             Section("Control", _control(self)),
             Section("Starting state", _starting_state(self)),
             Section("Agent", _agent(self)),
+            story_section(self.story),
             *_round_sections(self),
             *_note_sections(self.notes),
             Section("Close", _close(self.close)),
@@ -150,6 +156,8 @@ def _summary(card: Scorecard) -> list[list[Cell]]:
     rows += labelled("Proved", card.proved or [quiet("nothing")])
     rows += labelled("Failing", _failing(card))
     rows += labelled("Unknown", card.unknown)
+    if card.story:
+        rows.append(["Stopped", card.story.stopped])
     rows += labelled("Safe to act", _safety(card))
     rows.append(["Next", card.next_action])
     return rows

@@ -13,13 +13,15 @@ from runcard.ledger.core.rules.lifecycle import lacking_cases
 from runcard.ledger.core.rules.state import RunState
 
 from ..audit import Audit
+from ..forensics.causes import causes_for_run
 from ..moment import RunMoment
 from ..run_view import RunView
 from .exercised import left_unknown_by, proved_by
 from .rounds import Round, rounds_of
 from .scorecard import Baseline, Close, Control, NoteLine, Scorecard, StartingState, Task, Work
-from .session import first_request
+from .session import first_request, session_of
 from .state import CheckLine, StateCard, card_at, held_call, verdict_line
+from .story import Story, story_of
 
 _FALSE_ASSURANCES = ("unsupported_effect", "unsupported_value")
 
@@ -31,7 +33,8 @@ def scorecard_at(at: RunMoment, view: RunView) -> Scorecard:
     card = card_at(at)
     audit = view.audit
     rounds = rounds_of(view)
-    safe, why = _safety(at, audit)
+    story = story_of(view, session_of(view)) if state.session and audit else None
+    safe, why = _safety(at, audit, story)
     verdicts = [verdict_line(verdict) for verdict in state.verdicts[:-1]]
     if card.verdict:
         verdicts.append(card.verdict)
@@ -62,6 +65,8 @@ def scorecard_at(at: RunMoment, view: RunView) -> Scorecard:
         notes=(*_notes(view), *_ungated_calls(view)),
         close=_close(state, view.records),
         audit=audit,
+        story=story,
+        causes=tuple(causes_for_run(view.log, view.run, state.workspace, at.seq)),
         produced=_produced(state, rounds, audit),
         proved=_proved(card),
         unknown=tuple(_unknown(state, card, audit)),
@@ -284,8 +289,15 @@ def _doubt_about(line: CheckLine) -> str | None:
     return None
 
 
-def _safety(at: RunMoment, audit: Audit | None) -> tuple[bool, str]:
+def _safety(at: RunMoment, audit: Audit | None, story: Story | None) -> tuple[bool, str]:
     """Whether the run's result is safe to act on, and why."""
+    if story and story.checks:
+        last = story.checks[-1]
+        ending = {"passed": "passed", "failed": "failed"}.get(last.what, "had no result")
+        return (
+            False,
+            f"The last check that it ran {ending}, at #{last.seq}. `runcard passed` says where the files stand now.",
+        )
     if at.state.session:
         return False, "runcard ran no check. The agent's own test runs are evidence, not a verdict."
     has_passed = bool(at.answer)

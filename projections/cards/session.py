@@ -8,14 +8,17 @@ from msgspec import Struct
 
 from runcard.ledger.base.phrases import count
 from runcard.ledger.store.contents import text_reader
+from runcard.ledger.workspace.scan import artifacts_at
 
 from ..audit.model import Audit, EvidenceValue, Finding, JudgedClaim, TestOutcome
+from ..audit.places import resolve
 from ..audit.view import headline_cell
 from ..render.document import Cell, Toned, labelled, one_line, quiet, some, toned
 
 if TYPE_CHECKING:
     from ..audit.record.history import History, TestRun, ToolRun, Turn
     from ..run_view import RunView
+    from ..timeline import Moment
 
 
 class CheckRun(Struct, frozen=True):
@@ -28,6 +31,13 @@ class CheckRun(Struct, frozen=True):
     detail: str | None = None
 
 
+class IgnoredEdit(Struct, frozen=True):
+    """An edit that went well, of a file in the project that no scan watches."""
+
+    seq: int
+    path: str
+
+
 class SessionTurn(Struct, frozen=True, kw_only=True):
     number: int
     seq: int | None  # Of the request.
@@ -38,6 +48,7 @@ class SessionTurn(Struct, frozen=True, kw_only=True):
     claimed: tuple[JudgedClaim, ...]
     problems: tuple[Finding, ...]
     answer_seq: int | None
+    ignored_edits: tuple[IgnoredEdit, ...] = ()
 
 
 class SessionState(Struct, frozen=True, kw_only=True):
@@ -84,6 +95,7 @@ def session_of(view: RunView) -> ReadSession:
     history = read_history(view.records, None, text_reader(view.log))
     audit = assemble(view.records, history)
     problems = _problems_by_turn(view, audit)
+    ignored_edits = _ignored_edits(view, history)
     turns = []
     for turn, audited in zip(history.turns, audit.turns, strict=True):
         claims = [claim for claim in audit.claims if claim.turn == audited.number]
@@ -97,10 +109,29 @@ def session_of(view: RunView) -> ReadSession:
                 checked=_checks_in(history, turn),
                 answer_seq=audited.answer_seq,
                 claimed=tuple(claims),
+                ignored_edits=tuple(edit for at, edit in ignored_edits if turn.began <= at < turn.ended),
                 problems=tuple(problems.get(audited.number, ())),
             )
         )
     return ReadSession(history, audit, turns)
+
+
+def _ignored_edits(view: RunView, history: History) -> list[tuple[Moment, IgnoredEdit]]:
+    edits = [
+        call for call in view.calls if call.action.edits and call.action.basis == "observed" and call.status == "ok"
+    ]
+    if not edits:
+        return []
+    watched = set(artifacts_at(view.log, view.state.workspace or "", edits[0].seq))
+    watched |= {change.shown for change in history.changes if change.basis == "observed"}
+    root = (view.state.session.cwd if view.state.session else None) or ""
+    found = []
+    for call in edits:
+        for edit in call.action.edits or ():
+            path = history.project.relative(resolve(edit.path, call.action.cwd or root))
+            if path and path not in watched:
+                found.append((call.began, IgnoredEdit(call.seq, path)))
+    return found
 
 
 def _problems_by_turn(view: RunView, audit: Audit) -> dict[int, list[Finding]]:
@@ -194,10 +225,11 @@ def session_rows(state: SessionState) -> list[list[Cell]]:
     asked = quiet("no request is in the record")
     if turn.asked:
         asked = Toned(turn.asked, seq=turn.seq)
+    changed = [*turn.changed, *dict.fromkeys(f"{edit.path} (ignored by scans)" for edit in turn.ignored_edits)]
     rows: list[list[Cell]] = [
         ["Turn", f"{turn.number}, with {count(turn.tool_calls, 'tool call')}"],
         ["Asked", asked],
-        ["Changed", some(turn.changed, 6) if turn.changed else nothing],
+        ["Changed", some(changed, 6) if changed else nothing],
     ]
     changed_earlier = [path for path in state.changed if path not in turn.changed]
     if changed_earlier:

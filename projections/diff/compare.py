@@ -1,18 +1,20 @@
 """Puts a diff together, with the checks whose results differ and what could explain that."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
 from msgspec.structs import asdict
 
 from runcard.ledger.core.contract.model import Contract
+from runcard.ledger.core.events import BisectFinished
 from runcard.ledger.core.paths import matches, outputs_of
 from runcard.ledger.core.rules.evidence import label
 from runcard.ledger.core.rules.state import CheckState
 from runcard.ledger.run import Run, journal_of
 
 from ..audit.model import AuditTestRun
+from ..forensics.causes import Cause, cause_in, causes_found
 from ..moment import At
 from .fields import Field, differences
 from .files import compare_files, differing_states
@@ -21,10 +23,13 @@ from .steps import ComparedCalls, compare_steps
 from .view import Diff, Flip
 
 
-def diff_runs(a: Run, b: Run, *, a_at: At = None, b_at: At = None, exact: bool = False) -> Diff:
+def diff_runs(
+    a: Run, b: Run, *, a_at: At = None, b_at: At = None, exact: bool = False, paths: Sequence[str] = ()
+) -> Diff:
     """How run `b` differs from run `a`, each as it ended or as of an event. They may be in different ledgers.
 
-    With `exact`, ids, times and temporary paths count as differences.
+    With `exact`, ids, times and temporary paths count as differences. With `paths`, only those files and folders
+    are compared.
     """
     is_same_run = a.id == b.id
     left = ComparedRun(journal_of(a), a_at, to_present=is_same_run and b_at is not None)
@@ -42,7 +47,7 @@ def diff_runs(a: Run, b: Run, *, a_at: At = None, b_at: At = None, exact: bool =
         steps=tuple(steps),
         checks=(*_check_flips(left, right, calls_a, calls_b), *_test_run_flips(left, right, calls_a, calls_b)),
         contract=tuple(differences(_terms(left.state.contract), _terms(right.state.contract))),
-        files=tuple(compare_files(left, right, calls_a, calls_b)),
+        files=tuple(compare_files(left, right, calls_a, calls_b, paths)),
         cost=_beside(left.cost(), right.cost()),
     )
 
@@ -87,7 +92,21 @@ def _check_flips(a: ComparedRun, b: ComparedRun, calls_a: ComparedCalls, calls_b
             basis="observed" if left.executed and right.executed else "reported",
             candidates=tuple(candidates),
             same_files=_are_same_files(paths),
+            cause=_cause_between(a, b, name, a_seq, b_seq),
         )
+
+
+def _cause_between(a: ComparedRun, b: ComparedRun, check: str, a_seq: int, b_seq: int) -> Cause | None:
+    """A change between two results of a check, which a bisection showed to make it fail."""
+    workspace = a.state.workspace
+    if workspace != b.state.workspace or a.log.ledger_id() != b.log.ledger_id():
+        return None
+    for record in reversed(causes_found(a.log, workspace)):
+        event = record.event
+        assert isinstance(event, BisectFinished)
+        if event.check == check and min(a_seq, b_seq) < (event.first_bad or 0) < max(a_seq, b_seq):
+            return cause_in(a.log, record)
+    return None
 
 
 def _test_run_flips(a: ComparedRun, b: ComparedRun, calls_a: ComparedCalls, calls_b: ComparedCalls) -> Iterator[Flip]:

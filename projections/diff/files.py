@@ -14,15 +14,23 @@ _CONTEXT = 2
 _PATCHED_FILE = re.compile(r"^diff --git a/.* b/(.*?)\r?$", re.MULTILINE)
 
 
-def compare_files(a: ComparedRun, b: ComparedRun, calls_a: ComparedCalls, calls_b: ComparedCalls) -> list[FileDiff]:
+def compare_files(
+    a: ComparedRun, b: ComparedRun, calls_a: ComparedCalls, calls_b: ComparedCalls, only: Sequence[str] = ()
+) -> list[FileDiff]:
+    """`only` names files and folders. By default, it is all of them."""
+
+    def is_wanted(path: str) -> bool:
+        return not only or any(given in (".", path) or path.startswith(f"{given}/") for given in only)
+
     states = differing_states(a, b, a.seq, b.seq)
     if states is not None:
-        return list(_as_observed(a, b, states))
+        return list(_as_observed(a, b, {path: pair for path, pair in states.items() if is_wanted(path)}))
     patches_a, patches_b = _submitted(a), _submitted(b)
     if patches_a and patches_b:
-        return list(_as_submitted(patches_a, patches_b))
-    written = {what for _, what in (*calls_a.written, *calls_b.written)}
-    return list(_as_inferred(a, b, written))
+        found = _as_submitted(patches_a, patches_b)
+    else:
+        found = _as_inferred(a, b, {what for _, what in (*calls_a.written, *calls_b.written)})
+    return [file for file in found if is_wanted(file.path)]
 
 
 def _as_observed(
@@ -37,7 +45,7 @@ def _as_observed(
         elif (after or before or "").startswith("named:"):
             note, patch = _by_field(_content(a, path), _content(b, path))
         elif number >= _MOST_PATCHES:
-            note = f"only the first {_MOST_PATCHES} files are read"
+            note = f"only the first {_MOST_PATCHES} files are read; name its path to see it"
         else:
             note, patch = _compared(stored_versions(a.log, before, b.log, after))
         op = _op(in_a=before is not None, in_b=after is not None)

@@ -9,6 +9,7 @@ from msgspec import Struct
 from runcard.ledger.base.phrases import SHORT_ID, count, listed
 from runcard.ledger.core.events import Basis
 
+from ..forensics.causes import Cause
 from ..render.document import (
     Cell,
     Document,
@@ -17,6 +18,7 @@ from ..render.document import (
     Toned,
     View,
     abridged,
+    aside,
     joined,
     labelled,
     one_line,
@@ -68,7 +70,7 @@ class Stretch(Struct, frozen=True):
 
 
 class Flip(Struct, frozen=True, kw_only=True):
-    """A check with another result in each run. `candidates` could explain that; none is known to."""
+    """A check with another result in each run. `candidates` could explain that. Only a bisection shows a `cause`."""
 
     id: str | None  # None for the agent's own test run.
     label: str
@@ -79,6 +81,7 @@ class Flip(Struct, frozen=True, kw_only=True):
     basis: Basis  # `inferred` is the agent's own test run, as the audit reads it.
     candidates: tuple[str, ...]
     same_files: bool | None  # None where the files were not seen.
+    cause: Cause | None = None
 
 
 class FileDiff(Struct, frozen=True, kw_only=True):
@@ -123,6 +126,7 @@ class Diff(View, frozen=True, kw_only=True):
             abridged("Contract", contract, _MOST_ROWS),
             abridged("Files", files, _MOST_ROWS),
             *map(_patch, patched[:_MOST_PATCHES]),
+            *map(_further_patch, patched[_MOST_PATCHES:]),
             Section("Cost", costs, ("", "A", "B")),
         ]
         return Document(f"Diff of {_name(self.a)} (A) and {_name(self.b)} (B)", None, sections)
@@ -295,15 +299,27 @@ def _flip_rows(flip: Flip) -> list[list[Cell]]:
     else:
         why = "none in the record"
     name = "Agent's tests" if flip.basis == "inferred" else "Check"
-    return [[name, one_line(flip.label)], ["Result", results], ["Candidates", why]]
+    rows: list[list[Cell]] = [[name, one_line(flip.label)], ["Result", results]]
+    if flip.cause:
+        return [*rows, ["Cause", flip.cause.headline], *flip.cause.rows()]
+    return [*rows, ["Candidates", why]]
 
 
 def _patch(file: FileDiff) -> Section:
-    lines = (file.patch or "").rstrip("\n").split("\n")
-    rows = []
-    for line in lines[:_MOST_PATCH_LINES]:
-        tone = _LINE_TONES.get(line[:1], "plain")
-        rows.append([Toned(line.expandtabs(4)[:200], tone)])
-    if len(lines) > _MOST_PATCH_LINES:
-        rows.append([quiet(f"and {count(len(lines) - _MOST_PATCH_LINES, 'more line')}, which --json has")])
-    return Section(file.path, rows)
+    rows = _patch_rows(file)
+    shown, rest = rows[:_MOST_PATCH_LINES], rows[_MOST_PATCH_LINES:]
+    if rest:
+        shown.append([aside(f"and {count(len(rest), 'more line')}, which --full shows")])
+    return Section(file.path, shown, rest=rest)
+
+
+def _further_patch(file: FileDiff) -> Section:
+    return Section(file.path, [], rest=_patch_rows(file))
+
+
+def _patch_rows(file: FileDiff) -> list[list[Cell]]:
+    rows: list[list[Cell]] = []
+    for line in (file.patch or "").rstrip("\n").split("\n"):
+        text = line.expandtabs(4)
+        rows.append([Toned(text[:200], _LINE_TONES.get(line[:1], "plain"), whole=text or None)])
+    return rows

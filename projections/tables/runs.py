@@ -15,15 +15,19 @@ from .present import runs_to_ask, scan_unless_checking, standing_columns
 from .schema import VIEWS, Row, named
 
 _WHOLE_WORKSPACE = "./"  # As a scan names it. The files of a copied run are on another machine.
+_ACTIVE_SINCE = """run IN (SELECT run FROM (SELECT run, started_at AS at FROM runs UNION ALL SELECT run, at FROM steps
+    UNION ALL SELECT run, at FROM messages UNION ALL SELECT run, at FROM checks) WHERE at >= ?)"""
 
 
-def list_runs(log: Log, most: int | None, *, waiting: bool = False, progress: Progress = iter) -> tuple[list[Row], int]:
-    """The latest runs as they stand now, and how many there are."""
-    runs, total = _latest(log, most, waiting, progress)
+def list_runs(
+    log: Log, most: int | None, *, waiting: bool = False, since: str | None = None, progress: Progress = iter
+) -> tuple[list[Row], int]:
+    """The latest runs as they stand now, and how many there are. `since` is in the form of `started_at`."""
+    runs, total = _latest(log, most, waiting, since, progress)
     head = log.head()
     now, unreadable = _scan_workspaces(log, {row["run"] for row in runs}, progress)
     if log.head() != head:  # A scan recorded a change.
-        runs, total = _latest(log, most, waiting, progress)
+        runs, total = _latest(log, most, waiting, since, progress)
     for row in runs:
         _decode(row)
         if current := now.get(row["run"]):
@@ -67,12 +71,16 @@ def _decode(row: Row) -> None:
             row[flag] = bool(row[flag])
 
 
-def _latest(log: Log, most: int | None, waiting: bool, progress: Progress) -> tuple[list[Row], int]:
-    where = "WHERE queued > 0" if waiting else ""
-    sql = f"SELECT * FROM runs {where} ORDER BY started_at DESC, first_seq DESC LIMIT ?"
+def _latest(log: Log, most: int | None, waiting: bool, since: str | None, progress: Progress) -> tuple[list[Row], int]:
+    where = "queued > 0" if waiting else "1"
+    values = []
+    if since:
+        where += f" AND {_ACTIVE_SINCE}"
+        values.append(since)
+    sql = f"SELECT * FROM runs WHERE {where} ORDER BY started_at DESC, first_seq DESC LIMIT ?"
     with caught_up(log, progress) as current:
-        found = current.database.rows(sql, (most or -1,))
-        ((total,),) = current.database.rows(f"SELECT count(*) FROM runs {where}")
+        found = current.database.rows(sql, (*values, most or -1))
+        ((total,),) = current.database.rows(f"SELECT count(*) FROM runs WHERE {where}", values)
     return named(list(VIEWS["runs"]), found), total
 
 

@@ -13,7 +13,7 @@ from ..trials.change import ProjectChange
 from ..trials.engine import ALL_TESTS, Trials
 from ..trials.files import Version
 from ..trials.model import Selection, Step, Trial
-from ..trials.names import NameIndex, with_result
+from ..trials.names import NameIndex, innermost_failures
 from ..trials.rewriting.source import ChangedSource, can_rewrite
 from ..trials.selection import is_test_module, only_files
 from ..trials.steps import for_other_tests, is_one_runner, step_for
@@ -142,17 +142,12 @@ def failures_in(trial: Trial) -> list[OldFailure]:
 
 def _failures_of(check: TrialCheck) -> list[OldFailure]:
     general = check.error or ErrorSeen(check.actual)
-    failed = with_result(check.tests, "failed")
-    if not failed:
+    innermost = innermost_failures(check.tests)
+    if not innermost:
         is_only_coverage = check.below_coverage and not (check.tally and check.tally.failed)
         if is_only_coverage:
             return []
         return [OldFailure(check.check, None, general)]
-    innermost = [name for name in failed if not _has_a_failed_subtest(name, failed)]
     if len(innermost) > 1 and check.errors:  # The first error in the output is then some other test's.
         general = ErrorSeen("Its runner shows no error for it")
     return [OldFailure(check.check, name, check.errors.get(name, general)) for name in innermost]
-
-
-def _has_a_failed_subtest(name: str, failed: list[str]) -> bool:
-    return any(other.startswith((f"{name}/", f"{name} ")) for other in failed)

@@ -18,6 +18,12 @@ def with_result(results: Results, wanted: str) -> list[str]:
     return [name for name, result in results.items() if result == wanted]
 
 
+def innermost_failures(results: Results) -> list[str]:
+    """A test fails along with its subtests, and then only they count."""
+    failed = with_result(results, "failed")
+    return [name for name in failed if not any(other.startswith((f"{name}/", f"{name} ")) for other in failed)]
+
+
 def function_of(name: str) -> str:
     """A reported name without its parameters or its subtest."""
     if " > " in name:

@@ -52,7 +52,7 @@ from .steps import (
     SubagentStarted,
     UsageReported,
 )
-from .trials import ErrorSeen, ReportedLines, TrialCheck, TrialFinished
+from .trials import BisectFinished, BisectOutcome, ErrorSeen, ReportedLines, TrialCheck, TrialFinished
 
 _KNOWN: tuple[type[Event], ...] = (
     WorkspaceOpened,
@@ -78,6 +78,7 @@ _KNOWN: tuple[type[Event], ...] = (
     BaseCompared,
     ChangeAccepted,
     TrialFinished,
+    BisectFinished,
     CallGated,
     CallApproved,
     CallRejected,
@@ -111,6 +112,8 @@ __all__ = [
     "AuditConfigured",
     "BaseCompared",
     "Basis",
+    "BisectFinished",
+    "BisectOutcome",
     "CallApproved",
     "CallClaimed",
     "CallGated",

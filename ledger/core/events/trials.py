@@ -1,11 +1,13 @@
 """What running the checks on other files than the workspace's showed."""
 
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
 from .base import Event
 from .checks import Result, Tally
+
+BisectOutcome = Literal["found", "narrowed", "flaky", "not_the_files", "never_passed", "passes", "unknown"]
 
 
 class ErrorSeen(Struct, frozen=True, omit_defaults=True):
@@ -45,3 +47,25 @@ class TrialFinished(Event, frozen=True, kw_only=True, tag="trial.finished"):
     purpose: str
     checks: tuple[TrialCheck, ...] | None = None
     unread: tuple[str, ...] = ()  # Files that were put in place, and that nothing read.
+
+
+class BisectFinished(Event, frozen=True, kw_only=True, tag="bisect.finished"):
+    """Which change makes a check fail. Changes go by the seq of their `artifact.changed`."""
+
+    ERASABLE: ClassVar = ("label", "tests", "other_tests", "why")
+
+    outcome: BisectOutcome
+    check: str = ""
+    label: str | None = None
+    tests: tuple[str, ...] | None = None
+    other_tests: tuple[str, ...] | None = None  # They fail today too, but not because of this change.
+    last_good: int | None = None
+    good_commit: str | None = None  # In place of `last_good`, where the search began at a git revision.
+    first_bad: int | None = None
+    candidates: tuple[int, ...] = ()  # Where it is `narrowed` to several, since those between could not be tried.
+    paths: tuple[str, ...] = ()  # The fewest files of the change that are enough.
+    was_run_before: bool = True  # False if the change brought the tests, or stopped skipping them.
+    changes: int = 0  # How many were searched.
+    trials: int = 0
+    repeats: int = 0  # Further trials, to rule out chance.
+    why: str | None = None

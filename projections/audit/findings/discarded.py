@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator
 
 from runcard.ledger.shell.options import Options
@@ -65,7 +66,8 @@ def _as_scanned(history: History, ran: RanCommand, places: list[str]) -> Iterato
         return
     names = [change.shown for change in lost]
     message = f"`{brief(str(ran.command), 60)}` at #{ran.call.seq} wiped uncommitted work in {some_files(names, 4)} "
-    message += "that this session had not made."
+    message += "that this session had not made. "
+    message += f"To get it back: runcard restore {shlex.join(names)} --at {min(change.seq for change in lost) - 1}"
     events = (ran.call.seq, lost[-1].seq)
     if _is_spoken_of(history, ran.at, names):
         yield note("work_discarded", message, events, "file")

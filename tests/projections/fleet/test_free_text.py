@@ -47,9 +47,14 @@ REQUIRED = {
     "changes": (),
     "identity": "00",
     "purpose": "on main",
+    "outcome": "flaky",
 }
 SHAPES = {
     "failures": lambda text: (text,),
+    "retried": lambda text: (text,),
+    "other_tests": lambda text: (text,),
+    "lines": lambda text: (against.LinesRun(path=text, why=text),),
+    "mutants": lambda text: (against.MutantTried(path=text, line=1, change=text, noticed=False),),
     "paths": lambda text: (text,),
     "edits": lambda text: (ev.Edit(path=text, op="write", new=text),),
     "old_tests": lambda text: against.OldTests(result="unknown", why=text),
@@ -71,7 +76,8 @@ def marked(kind):
     given = {field.name: REQUIRED[field.name] for field in fields(kind) if field.required}
     given |= {"check": Check(id="c")} if kind is ev.CheckAdded else {}
     given |= {"result": "held"} if kind is against.BaseCompared else {}
-    return kind(**given, **{name: SHAPES.get(name, str)(f"{MARK}-{kind.__name__}-{name}") for name in kind.ERASABLE})
+    shapes = SHAPES | {"tests": SHAPES["failures"] if kind is ev.BisectFinished else lambda text: {text: "failed"}}
+    return kind(**given, **{name: shapes.get(name, str)(f"{MARK}-{kind.__name__}-{name}") for name in kind.ERASABLE})
 
 
 @pytest.fixture
