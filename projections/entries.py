@@ -218,7 +218,7 @@ def _summary(event: ev.Event) -> str | None:
             return f"{event.decision} {event.tool} ({event.call}): {event.why}"
         case ev.UnknownEvent():
             return "this version cannot read it"
-    names = ("what", "name", "check", "call", "to", "message", "note", "detail", "reason")
+    names = ("remote", "ref", "what", "name", "check", "call", "to", "message", "note", "detail", "reason")
     values = [getattr(event, name, None) for name in names]
     return ": ".join(str(value) for value in values if value)
 

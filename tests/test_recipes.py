@@ -83,7 +83,7 @@ def test_the_workflow_holds_a_pull_request_to_the_base_branchs_checks(project, s
         for kept in cache.glob("ledger.db*") if is_labelled else ():
             shutil.copy(kept, runner)
         variables = {**workflow["env"], "RUNNER_TEMP": str(runner), "GITHUB_STEP_SUMMARY": str(summary)}
-        own, failure = {"BASE": base, "GITHUB_EVENT_NAME": event, "ACCEPTED_BY": accepted_by}, None
+        own, failure = {"BASE": base, "GITHUB_EVENT_NAME": event, "ACCEPTED_BY": accepted_by, "TOKEN": "t"}, None
         for step in steps:
             if not failure or step.get("if") == "${{ !cancelled() }}":
                 done = shell(project, ["bash", "--norc", "-eo", "pipefail", "-c", step["run"]], **variables | own)
@@ -108,13 +108,19 @@ def test_the_workflow_holds_a_pull_request_to_the_base_branchs_checks(project, s
 
     commit(value_txt="good again\n", runcard_toml="not even TOML")
     assert job(base) is None
-    assert "PASS" in summary.read_text()
+    assert "PASS" in summary.read_text() and "author's report" not in summary.read_text()
+
+    project.git("init", "-q", "--bare", tmp_path / "remote.git")
+    project.git("remote", "add", "origin", tmp_path / "remote.git")
+    commit(runcard_toml=checks(GOOD))
+    assert project.run("push", "origin", "--base", base).code == 0
+    assert job(base) is None and "author's report" in summary.read_text()
 
     tested = commit(runcard_toml=checks("sh test.sh"), test_sh=GOOD)
     commit(value_txt="bad\n", test_sh="grep -q bad value.txt")
     assert job("HEAD^1").returncode == 3
     assert job("HEAD^1", accepted_by="ana") is None and "ana" in summary.read_text()
-    assert "The head passed" in summary.read_text()
+    assert "Ready: the head passed" in summary.read_text()
     assert job(tested, event="merge_group") is None
     commit(README_md="A later push.\n")
     assert job(tested, is_labelled=True) is None

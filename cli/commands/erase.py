@@ -62,7 +62,7 @@ def erase(
     else:
         answer(as_json, done, f"Erased {_amount(done)}, at #{done.seq}. Backups and bundles keep their own copies.")
     _tell_what_remains(done, our_files)
-    is_text_left = any(ledger.permanent for ledger in (done, *done.others))
+    is_text_left = done.unreached or any(ledger.permanent for ledger in (done, *done.others))
     if is_text_left and not dry_run:
         sys.exit(NO)
 
@@ -82,6 +82,11 @@ def _confirm(planned: Erased) -> None:
 
 
 def _tell_what_remains(done: Erased, our_files: str) -> None:
+    if done.withdrawn:
+        tell(
+            f"Deleted {listed(done.withdrawn)}. `runcard push REMOTE` sends that evidence again, without what was"
+            " erased."
+        )
     if done.unreached:
         tell(f"Erasure does not reach these old or unreadable copies. Delete them: {', '.join(done.unreached)}")
     runs: list[str] = []

@@ -42,6 +42,16 @@ jobs:
           python -I -m venv "$RUNNER_TEMP/runcard"
           "$RUNNER_TEMP/runcard/bin/pip" install --quiet "$RUNCARD_SOURCE"
 
+      - name: Fetch what authors sent with `runcard push`, before any of their code runs
+        env:
+          TOKEN: ${{ github.token }}
+        run: |
+          git init --quiet --bare "$RUNNER_TEMP/evidence"
+          header="Authorization: Basic $(printf 'x-access-token:%s' "$TOKEN" | base64 -w0)"
+          GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=http.extraHeader GIT_CONFIG_VALUE_0="$header" \
+            git -C "$RUNNER_TEMP/evidence" fetch --quiet "$(git remote get-url origin)" \
+            '+refs/runcard/*:refs/runcard/*' || true
+
       # Install what your checks need here.
 
       - name: Bring back what was accepted, for as long as the label stays
@@ -71,7 +81,7 @@ jobs:
         if: ${{ !cancelled() }}
         run: |
           "$RUNNER_TEMP/runcard/bin/runcard" --ledger "$RUNNER_TEMP/ledger.db" review --base "$BASE" --markdown \
-            >> "$GITHUB_STEP_SUMMARY" || true
+            --from "$RUNNER_TEMP/evidence" >> "$GITHUB_STEP_SUMMARY" || true
           "$RUNNER_TEMP/runcard/bin/runcard" --ledger "$RUNNER_TEMP/ledger.db" scorecard --markdown \
             >> "$GITHUB_STEP_SUMMARY" ||
             echo "There is no scorecard. The log of the step that failed says why." >> "$GITHUB_STEP_SUMMARY"

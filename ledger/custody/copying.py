@@ -14,7 +14,7 @@ from ..core import events as ev
 from ..core.events import RUNTIME, Actor, Change, Recorded
 from ..recording.ingest import Imported
 from ..runs.history import opening_of, whole_history
-from ..runs.lookup import all_runs
+from ..runs.lookup import OPENING, all_runs
 from ..store import contents
 from ..store.codec import Draft
 from ..store.database import Database
@@ -22,6 +22,7 @@ from ..store.log import Log
 from ..store.redaction import Redactor
 from ..store.verify import Fault, verify
 from ..workspace.scan import artifacts_at
+from ..workspace.snapshot import tree_digest
 from . import bundles, checkpoints
 from .bundles import Altered, Opened
 
@@ -69,6 +70,11 @@ class _Copy:
         self._prefix = f"from:{source.checkpoint.ledger}:"
         self._seqs: dict[int, int] = {}
         self._run = original
+        openings = source.log.find(run=original, kind=OPENING).records()
+        # The event that ties it to files, if it has any.
+        self._arrival = next(
+            (each for each in openings if each.workspace not in (None, private_workspace(original))), None
+        )
 
     def run(self, path: Path) -> Imported:
         log, stated, source = self._log, self._source.checkpoint, str(path.absolute())
@@ -78,23 +84,26 @@ class _Copy:
             head = log.head()
             if opening_of(log, self._original) and not log.seq_of(self._original, f"{self._prefix}{opening.seq}"):
                 self._run = derived_id(stated.ledger, self._original)  # Another run here has that key or session.
-            self._append_files_found(opening)
+            self._append_files_found()
             for record in self._records(opening):
-                self._append(record, opening)
+                self._append(record)
             copied = ev.RunCopied(
                 ledger=stated.ledger, original=self._original, as_of=stated.events, head=stated.head, source=source
             )
             key = f"{self._prefix}head:{stated.events}"
-            log.append([Draft(copied, self._run, self._workspace(opening), RUNTIME, key, log.clock())])
+            log.append([Draft(copied, self._run, self._workspace, RUNTIME, key, log.clock())])
             return Imported(run=self._run, source=copied.source, format="runcard", added=log.head() - head)
 
-    def _append_files_found(self, opening: Recorded) -> None:
+    def _append_files_found(self) -> None:
+        """What the workspace held when the run came to it."""
         key = f"{self._prefix}{self._original}:found"
-        if isinstance(opening.event, ev.RunStarted) and opening.event.tree and not self._log.seq_of(None, key):
-            found = artifacts_at(self._source.log, opening.workspace or "", opening.seq)
+        if self._arrival is None or self._log.seq_of(None, key):
+            return
+        found = artifacts_at(self._source.log, self._arrival.workspace or "", self._arrival.seq)
+        if found:
             changes = tuple(self._with_content(Change(path, None, state, kept=True)) for path, state in found.items())
-            event = ev.ArtifactChanged(changes=changes, tree=opening.event.tree)
-            self._log.append([Draft(event, None, self._workspace(opening), RUNTIME, key, opening.recorded_us)])
+            event = ev.ArtifactChanged(changes=changes, tree=tree_digest(found))
+            self._log.append([Draft(event, None, self._workspace, RUNTIME, key, self._arrival.recorded_us)])
 
     def _records(self, opening: Recorded) -> Iterator[Recorded]:
         """The opening comes first, before even what was in quarantine already."""
@@ -105,12 +114,13 @@ class _Copy:
             if not isinstance(record.event, ev.OwnerSigned):
                 yield record
 
-    def _workspace(self, opening: Recorded) -> str:
-        has_files = isinstance(opening.event, ev.RunStarted) and opening.workspace != private_workspace(self._original)
-        return copied_workspace(self._run) if has_files else private_workspace(self._run)
+    @property
+    def _workspace(self) -> str:
+        return copied_workspace(self._run) if self._arrival else private_workspace(self._run)
 
-    def _append(self, record: Recorded, opening: Recorded) -> None:
+    def _append(self, record: Recorded) -> None:
         event, key = record.event, f"{self._prefix}{record.seq}"
+        actor = Actor(record.actor, record.role)
         if known := self._log.seq_of(self._run, key):
             self._seqs[record.seq] = known
             return
@@ -121,11 +131,19 @@ class _Copy:
                 event = replace(event, started=self._seqs.get(event.started, 0))
             case ev.VerdictGiven():
                 event = replace(event, evidence={name: self._seqs.get(seq, 0) for name, seq in event.evidence.items()})
+            case ev.BisectFinished():
+                seqs = self._seqs
+                event = replace(
+                    event, last_good=seqs.get(event.last_good or 0), first_bad=seqs.get(event.first_bad or 0)
+                )
+                event = replace(event, candidates=tuple(seqs[seq] for seq in event.candidates if seq in seqs))
             case ev.ArtifactChanged():
+                if record.run != self._original:  # It is filed under this run, which did not make it.
+                    event, actor = replace(event, call=None, subagent=None), RUNTIME
                 event = replace(event, changes=tuple(map(self._with_content, event.changes)))
-        workspace = self._workspace(opening) if record.workspace else None
+        workspace = self._workspace if record.workspace else None
         occurred_us = record.occurred_us or (record.recorded_us if record.critical else None)
-        draft = Draft(event, self._run, workspace, Actor(record.actor, record.role), key, occurred_us)
+        draft = Draft(event, self._run, workspace, actor, key, occurred_us)
         (self._seqs[record.seq],) = self._log.append([draft])
 
     def _with_content(self, change: Change) -> Change:

@@ -25,6 +25,7 @@ from ..store.redaction import tombstone_for
 from ..workspace.locate import Workspace
 from ..workspace.worktrees import Member, members
 from .checkpoints import require_ledger
+from .withdrawal import withdraw_erased
 
 SHORTEST_TEXT = 3
 
@@ -43,6 +44,7 @@ class ErasedFromLedger(Struct, kw_only=True):
 
 class Erased(ErasedFromLedger, kw_only=True):
     unreached: list[str] = []  # Old copies, and other worktrees' ledgers that cannot be read.
+    withdrawn: list[str] = []  # Evidence that it deleted from git remotes.
     others: list[ErasedFromLedger] = []  # What it took from the repository's other worktrees, present or removed.
 
 
@@ -171,6 +173,10 @@ def erase(
                 if is_ours:
                     raise
                 unreached.append(database.path)
+        withdrawn: list[str] = []
+        if not dry_run:
+            withdrawn, on_remotes = withdraw_erased(repository)
+            unreached += on_remotes
     if replica := log.database.replica:
         unreached += replica.leftovers(log.ledger_id()) + glob(os.path.join(escape(replica.folder), "*.aside-*.db"))
     if left:
@@ -179,7 +185,7 @@ def erase(
             f"in {' and in '.join(left)}. Remove that cause (a rewrite needs free space of twice the ledger's size), "
             "then run the same erase again. A run now goes by its id only."
         )
-    return Erased(**asdict(done[0]), unreached=sorted(set(unreached)), others=done[1:])
+    return Erased(**asdict(done[0]), unreached=sorted(set(unreached)), withdrawn=withdrawn, others=done[1:])
 
 
 def _runs_named(logs: list[Log], name: str) -> list[str]:

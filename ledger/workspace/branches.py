@@ -1,6 +1,7 @@
 """Where the work that is checked out began."""
 
 import os
+import re
 
 from msgspec import Struct
 
@@ -27,6 +28,24 @@ def default_base(workspace: Workspace) -> Fork | None:
         remotes = {name: tip for name, tip in tips.items() if name.partition("/")[2] == branch}
         return upstream_fork(workspace) or _nearest(workspace, remotes) or Fork(head, "HEAD")
     return _nearest(workspace, tips) or Fork(head, "HEAD")
+
+
+def branches_at(workspace: Workspace, commit: str) -> list[str]:
+    """Those whose tip it is, with local ones first."""
+    listing = git.ask(
+        workspace.root, "for-each-ref", "--format=%(refname)", "--points-at", commit, "refs/heads", "refs/remotes"
+    )
+    return [name.split("/", 2)[2] for name in os.fsdecode(listing or b"").split() if not name.endswith("/HEAD")]
+
+
+def spoken_name(workspace: Workspace, revision: str, commit: str) -> str:
+    """A branch's name in place of `HEAD^1` or a whole id, which tell a reader nothing."""
+    if not re.search(r"[\^~]|^[0-9a-f]{20,}$", revision):
+        return revision
+    names = branches_at(workspace, commit)
+    usual = [name for name in names if name.rpartition("/")[2] in _USUAL_NAMES]
+    target_of_pull_request = os.environ.get("GITHUB_BASE_REF") if revision == "HEAD^1" else None
+    return next(iter(usual + names), target_of_pull_request or commit[:8])
 
 
 def upstream_fork(workspace: Workspace) -> Fork | None:

@@ -100,7 +100,7 @@ def scan_for_reading(
     remember(workspace, database.path)
     try:
         with database.scan_mutex, database.scan_lock if database.writable else nullcontext():
-            return _compare_and_record(log, workspace, cause or Cause(), rehash)
+            return _compare_and_record(log, workspace, cause, rehash)
     except OSError as error:
         raise database.explain(error) from error
 
@@ -114,7 +114,7 @@ def tree_now(log: Log, workspace: Workspace, seen: Scan) -> str:
     return tree
 
 
-def _compare_and_record(log: Log, workspace: Workspace, cause: Cause | CauseOf, rehash: bool) -> Scan:
+def _compare_and_record(log: Log, workspace: Workspace, cause: Cause | CauseOf | None, rehash: bool) -> Scan:
     opening = _opening_of(log, workspace.id)
     include = opening.include if opening else ()
     last_seq, last_hash = _last_scan(log, workspace)
@@ -131,7 +131,7 @@ def _compare_and_record(log: Log, workspace: Workspace, cause: Cause | CauseOf, 
     try:
         with log.database:
             if changes:
-                last_seq = _append(log, workspace, cause(changes) if callable(cause) else cause, seen)
+                last_seq = _append(log, workspace, _cause_of(log, workspace, cause, changes), seen)
                 last_hash = log.hash_at(last_seq)
             if not snapshot.unreadable:
                 cache.save(last_hash, Known(tree, snapshot))
@@ -140,6 +140,14 @@ def _compare_and_record(log: Log, workspace: Workspace, cause: Cause | CauseOf, 
             return seen  # Only the cache could not be saved.
         return replace(seen, unrecorded=error)
     return replace(seen, seq=last_seq)
+
+
+def _cause_of(log: Log, workspace: Workspace, given: Cause | CauseOf | None, changes: tuple[Change, ...]) -> Cause:
+    if given is None:
+        from .open_calls import call_around_this_command
+
+        return call_around_this_command(log, workspace.root)
+    return given(changes) if callable(given) else given
 
 
 def _last_scan(log: Log, workspace: Workspace) -> tuple[int, bytes | None]:

@@ -168,22 +168,44 @@ def against_rows(against: Against | None) -> list[list[Cell]]:
     rows = _result_rows(against, base, held) + _finding_rows(against, held) + exercised_rows(against)
     for failure in against.failed_before:
         rows.append([quiet("note"), _earlier_failure(failure, base)])
-    if against.accepted_by:
-        acceptance = f"by {against.accepted_by}"
-        if against.accepted_because:
-            acceptance += f": {against.accepted_because}"
-        rows.append([held, acceptance])
-    return rows
+    return rows + _acceptance_rows(against)
+
+
+def hold_rows(against: Against | None) -> list[list[Cell]]:
+    """What a person has to decide, or has decided."""
+    if against is None or against.result == "clear":
+        return []
+    base = against.name or against.base[:8]
+    held = _held_mark(against)
+    rows = _result_rows(against, base, held) + _finding_rows(against, held)
+    if against.min_lines_run:
+        rows += line_rows(against.lines or (), against.min_lines_run, held)[:1]
+    return rows + _acceptance_rows(against)
+
+
+def _acceptance_rows(against: Against) -> list[list[Cell]]:
+    if not against.accepted_by:
+        return []
+    acceptance = f"by {against.accepted_by}"
+    if against.accepted_because:
+        acceptance += f": {against.accepted_because}"
+    return [[_held_mark(against), acceptance]]
+
+
+def new_test_rows(against: Against | None) -> list[list[Cell]]:
+    if against is None or against.new_tests is None:
+        return []
+    rows: list[list[Cell]] = []
+    if summary := _new_tests(against.new_tests, against.name or against.base[:8]):
+        rows.append([quiet("note"), summary])
+    return rows + idle_test_rows(against.new_tests)
 
 
 def exercised_rows(against: Against | None) -> list[list[Cell]]:
     """What the new tests prove, which statements ran, and which breaks went unnoticed."""
-    if against is None or against.standing == "invalidated":
+    if against is None:
         return []
-    rows: list[list[Cell]] = []
-    if against.new_tests and (summary := _new_tests(against.new_tests, against.name or against.base[:8])):
-        rows.append([quiet("note"), summary])
-    rows += idle_test_rows(against.new_tests)
+    rows = new_test_rows(against)
     rows += line_rows(against.lines or (), against.min_lines_run, _held_mark(against))
     rows += mutant_rows(against.mutants, against.mutants_not_tried)
     return rows
@@ -278,17 +300,17 @@ def _cause_lines(cause: HoldCause, changes: dict[str, str]) -> list[Cell]:
         change = changes[name]
         quotes_the_lines_below = "`" in change and any(changed.path in change for changed in cause.lines)
         if quotes_the_lines_below:
-            lines.append(name)
+            lines.append(Toned(name, is_code=True))
         else:
-            lines.append((name, quiet(change)))
+            lines.append((Toned(name, is_code=True), quiet(change)))
     if hidden := cause.tests[_MOST_TESTS_PER_CAUSE:]:
         lines.append(quiet(f"and {len(hidden):,} more with this error"))
     for line in cause.error.splitlines():
         lines.append(Toned(f"  {line}", "bad"))
     for changed in cause.lines:
         lines.append(quiet(f"  {changed.path}:{changed.line}"))
-        lines += [f"  - {line}" for line in changed.before]
-        lines += [f"  + {line}" for line in changed.after]
+        lines += [Toned(f"  - {line}", is_code=True) for line in changed.before]
+        lines += [Toned(f"  + {line}", is_code=True) for line in changed.after]
     return lines
 
 

@@ -81,7 +81,10 @@ def idle_test_rows(new: NewTests | None) -> list[list[Cell]]:
         return []
     verb = "proves" if len(new.prove_nothing) == 1 else "prove"
     heading: list[Cell] = [quiet("note"), f"{count(len(new.prove_nothing), 'new test')} {verb} nothing:"]
-    return [heading, *_listed([(each.test, quiet(IDLE_BECAUSE[each.reason])) for each in new.prove_nothing])]
+    return [
+        heading,
+        *_listed([(Toned(each.test, is_code=True), quiet(IDLE_BECAUSE[each.reason])) for each in new.prove_nothing]),
+    ]
 
 
 def _listed(items: Sequence[Cell]) -> list[list[Cell]]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from .align import MOST_LINES, Versions, stored_versions, stretches
+from ..versions import MOST_LINES, Versions, stored_versions, stretches
 from .fields import contrast, differences
 from .sides import ComparedRun
 from .steps import ComparedCalls

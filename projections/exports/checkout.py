@@ -43,7 +43,7 @@ def checkout(journal: Journal, folder: str | os.PathLike[str], at: At = None) ->
     """The files of a run's workspace at an event; by default, as the run left them."""
     log = journal.log
     name = journal.run[:SHORT_ID]
-    workspace = journal.opening.workspace or ""
+    workspace = journal.state().workspace or ""
     if workspace == private_workspace(journal.run):
         raise BadInput(
             f"Run {name} has no workspace, so no files were kept: a transcript has only its edits. "

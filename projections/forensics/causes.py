@@ -10,8 +10,8 @@ from runcard.ledger.base.phrases import count, listed
 from runcard.ledger.core.events import ArtifactChanged, BisectFinished, BisectOutcome, Recorded
 from runcard.ledger.store.log import END, Log
 
-from ..diff.align import stored_versions, stretches
 from ..render.document import Cell, Document, Section, Toned, View, aside, quiet
+from ..versions import stored_versions, stretches
 from .origins import Origin, Origins, origin_rows
 
 _MOST_LINES = 12

@@ -10,7 +10,7 @@ from runcard.ledger.base.phrases import count
 from runcard.ledger.core.events import ArtifactChanged, Change, Recorded
 from runcard.ledger.store.log import Log
 
-from ..diff.align import Versions, stored_versions, stretches
+from ..versions import Versions, stored_versions, stretches
 from .origins import Origin, Origins
 
 

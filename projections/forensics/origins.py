@@ -27,6 +27,14 @@ class Origin(Struct, frozen=True, kw_only=True):
     check: str | None = None  # The check that wrote it.
 
 
+def author_of(record: Recorded) -> str | None:
+    """The run whose agent made a change. A scan between its calls finds other people's, and a check writes its own."""
+    change = record.event
+    if not isinstance(change, ArtifactChanged) or change.check:
+        return None
+    return record.run if change.call is not None or record.role == "worker" else None
+
+
 class Origins:
     """It reads each run once, however many of its changes are asked about."""
 
@@ -38,8 +46,7 @@ class Origins:
         change = record.event
         assert isinstance(change, ArtifactChanged)
         at = moment(record.occurred_us or record.recorded_us)
-        is_an_agents = change.call is not None or record.role == "worker"
-        if change.check or record.run is None or not is_an_agents:
+        if record.run is None or author_of(record) is None:
             return Origin(seq=record.seq, at=at, check=change.check)
 
         view = self._views.setdefault(record.run, RunView(self._log, record.run))

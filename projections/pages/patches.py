@@ -11,7 +11,7 @@ from runcard.ledger.core.events import UNSEEN, Basis, Change, Edit
 from runcard.ledger.store.contents import Content
 from runcard.ledger.store.log import Log
 
-from ..diff.align import Versions, content_of, stored_versions, stretches, versions_between, versions_of
+from ..versions import Versions, content_of, stored_versions, stretches, versions_between, versions_of
 
 _CONTEXT = 3
 _EDITS = {"write": "was written whole", "replace": "had text replaced", "delete": "was deleted", "move": "was moved to"}

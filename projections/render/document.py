@@ -32,6 +32,8 @@ class Toned(Struct, frozen=True):
     seq: int | None = None  # The event that the text is quoted from, which a page links to.
     run: str | None = None  # The run that the text names, which a page links to.
     whole: str | None = None  # What a page, which has more room, says instead. If it is empty, a page drops the row.
+    is_code: bool = False  # It may be copied into a command, so Markdown must leave it exactly as it is.
+    url: str | None = None  # Where Markdown links it to.
 
 
 Cell = str | Toned | tuple[str | Toned, ...]  # The parts of a tuple stand side by side.

@@ -7,21 +7,38 @@ from .document import Cell, Document, Section, Toned, inert, text_of
 _MARKUP = re.compile(r"[\\`*\[\]|~$!]|(?<![^\W_])_|_(?![^\W_])")
 # GitHub turns these into links, mentions and emoji, even when they are escaped. A word joiner stops it.
 _MAGIC = re.compile(r"(@|#(?=\d)|:(?=//|\w+:)|www(?=\.))")
+_TEST_ID = re.compile(r"(?<!\S)([\w@./-]+\.\w+::[\w:/.-]*\w(?:\[\S*\])?)(?=[\s.,:;)]|$)")
 
 
 def escaped(text: str) -> str:
-    text = _MAGIC.sub("\\1\u2060", _MARKUP.sub(r"\\\g<0>", inert(text)))
+    """Prose. A test's id within it is set as code."""
+    parts = _TEST_ID.split(inert(text))
+    return "".join(_code(part) if place % 2 else _prose(part) for place, part in enumerate(parts))
+
+
+def _prose(text: str) -> str:
+    text = _MAGIC.sub("\\1\u2060", _MARKUP.sub(r"\\\g<0>", text))
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("\n", "<br>")
+
+
+def _code(text: str) -> str:
+    """GitHub leaves code alone, so it needs no word joiner. A span cannot safely hold every character, but a tag"
+    " can."""
+    if not re.search(r"[`|<\n]", text):
+        return f"`{text}`"
+    return "<code>" + re.sub(r"[^A-Za-z0-9 ]", lambda found: f"&#{ord(found[0])};", text) + "</code>"
 
 
 def _cell(cell: Cell) -> str:
     if isinstance(cell, tuple):
-        return " ".join(map(_cell, cell))
-    text = escaped(text_of(cell).strip())
-    is_coloured = isinstance(cell, Toned) and cell.tone not in ("plain", "quiet")
-    if text and is_coloured:
-        return f"**{text}**"
-    return text
+        return " ".join(filter(None, map(_cell, cell)))
+    text = text_of(cell).strip()
+    if not text or not isinstance(cell, Toned):
+        return escaped(text)
+    text = _code(text) if cell.is_code else escaped(text)
+    if cell.url:
+        return f"[{text}]({cell.url})"
+    return text if cell.tone in ("plain", "quiet") else f"**{text}**"
 
 
 def to_markdown(document: Document) -> str:

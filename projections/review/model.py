@@ -1,18 +1,17 @@
-"""What a review says."""
+"""What a review says. `layout.py` has how it reads."""
 
 from typing import Literal
 
 from msgspec import Struct
 
-from runcard.ledger.base.phrases import SHORT_ID, count
 from runcard.ledger.core.rules.standing import Holds, Standing
 
 from ..audit.model import Level
-from ..cards.against import Against, exercised_rows
-from ..render.document import Cell, Document, Section, Toned, View, abridged, labelled, one_line, quiet, some, toned
+from ..cards.against import Against
+from ..render.document import Document, View
 
 Compared = Literal["clear", "held", "accepted", "not_run"]  # What `check --against` said of the head.
-_MARKS = {"passed": toned("pass"), "failed": toned("fail"), "held": toned("held")}
+Readiness = Literal["ready", "needs_decision", "not_ready"]
 
 
 class ReviewedCommit(Struct, frozen=True, kw_only=True):
@@ -29,6 +28,7 @@ class ReviewedSession(Struct, frozen=True, kw_only=True):
     format: str
     asked: tuple[str, ...]  # Empty where prompts are left out.
     problems: int
+    reported_by: str | None = None  # The author, where it is known only from their report.
 
 
 class ReviewFinding(Struct, frozen=True, kw_only=True):
@@ -37,6 +37,7 @@ class ReviewFinding(Struct, frozen=True, kw_only=True):
     message: str
     run: str | None = None
     commit: str | None = None
+    reported_by: str | None = None
 
 
 class ChangedTests(Struct, frozen=True, kw_only=True):
@@ -44,7 +45,38 @@ class ChangedTests(Struct, frozen=True, kw_only=True):
     changed: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
     setup: tuple[str, ...] = ()  # Files.
+    data: tuple[str, ...] = ()  # Every other file of the tests that changed or went: snapshots, data and helpers.
     old_tests: Compared = "not_run"
+
+    @property
+    def touch_old_tests(self) -> bool:
+        return bool(self.changed or self.removed or self.setup or self.data)
+
+
+class ChangedSource(Struct, frozen=True, kw_only=True):
+    path: str
+    change: Literal["added", "modified", "removed"]
+
+
+class CheckOfHead(Struct, frozen=True, kw_only=True):
+    id: str
+    label: str
+    result: str
+    summary: str | None = None
+    failing: tuple[str, ...] = ()
+    output: str | None = None  # The end of it, if the check failed.
+
+
+class AuthorsReport(Struct, frozen=True, kw_only=True):
+    """What someone's own ledger said when they pushed. It is their word, and counts as no PASS."""
+
+    author: str
+    pushed_at: str
+    head: str
+    is_of_these_files: bool
+    standing: Standing
+    checks: tuple[CheckOfHead, ...]
+    against: Against | None
 
 
 class Review(View, frozen=True, kw_only=True):
@@ -57,55 +89,16 @@ class Review(View, frozen=True, kw_only=True):
     findings: tuple[ReviewFinding, ...]
     tests: ChangedTests
     unchecked: tuple[str, ...]
+    readiness: Readiness = "not_ready"
+    why: str = ""
+    checks: tuple[CheckOfHead, ...] = ()
+    sources: tuple[ChangedSource, ...] = ()
     against: Against | None = None  # The comparison of the head's files with a base.
+    run: str | None = None  # The one that checked the head.
+    reports: tuple[AuthorsReport, ...] = ()
+    files_url: str = ""  # With a path after it, the address of that file of the head.
 
     def _document(self) -> Document:
-        title = f"Review of {self.branch or self.head[:8]}"
-        if not self.commits:
-            return Document(title, f"It has no commit that {self.base_name} lacks. Name another base with --base.", [])
-        passed = sum(each.passed == "yes" for each in self.commits)
-        head = {"passed": "passed", "failed": "failed", "held": "is held"}.get(
-            self.commits[-1].standing, "has not passed"
-        )
-        subtitle = f"The head {head}. {passed} of {count(len(self.commits), 'commit')} since {self.base_name} passed."
-        worst_first = [each for said in ("no", "unknown", "yes") for each in self.commits[::-1] if each.passed == said]
-        sections = [
-            abridged("Findings", map(_finding_row, self.findings), 6),
-            Section("Nobody checked", [[each] for each in self.unchecked]),
-            Section("Tests", _test_rows(self.tests)),
-            Section("What the tests ran", exercised_rows(self.against)),
-            abridged("Commits", map(_commit_row, worst_first), 8),
-            abridged("Sessions", map(_session_row, sorted(self.sessions, key=lambda each: -each.problems)), 5),
-        ]
-        return Document(title, subtitle, [each for each in sections if each.rows])
+        from .layout import document_of_review
 
-
-def _finding_row(finding: ReviewFinding) -> list[Cell]:
-    mark = Toned("problem", "bad") if finding.level == "problem" else quiet("note")
-    return [mark, quiet((finding.commit or finding.run or "")[:SHORT_ID]), finding.message]
-
-
-def _commit_row(commit: ReviewedCommit) -> list[Cell]:
-    runs = quiet(" ".join(run[:SHORT_ID] for run in commit.runs))
-    return [
-        _MARKS.get(commit.standing, toned("unknown", "unchecked")),
-        commit.commit[:8],
-        (one_line(commit.subject, 72), runs),
-    ]
-
-
-def _session_row(session: ReviewedSession) -> list[Cell]:
-    asked = Toned(one_line(" / ".join(session.asked), 90), whole=" / ".join(session.asked) or None)
-    problems = Toned(count(session.problems, "problem"), "bad") if session.problems else quiet("no problem")
-    return [session.run[:SHORT_ID], session.format, (problems, asked)]
-
-
-def _test_rows(tests: ChangedTests) -> list[list[Cell]]:
-    said = {
-        "clear": "They pass on the head.",
-        "held": "The head is held for what it does to them.",
-        "accepted": "A person accepted what the head does to them.",
-    }
-    groups = (("Removed", tests.removed), ("Changed", tests.changed), ("Set-up", tests.setup), ("Added", tests.added))
-    rows: list[list[Cell]] = [[f"{name} ({len(each)})", some(each)] for name, each in groups if each]
-    return [*rows, *labelled("Old tests", [said.get(tests.old_tests)])] if rows else [[quiet("None was touched.")]]
+        return document_of_review(self)

@@ -17,7 +17,10 @@ PROJECTIONS = Path(__file__).parents[2] / "projections"
 WORKSPACE = "workspace.opened artifact.shared tree.quarantined tree.released owner.signed text.erased run.copied"
 SESSION = "session.opened session.described session.noted subagent.started audit.configured"
 APPROVALS = "call.approved call.rejected call.claimed"
-AGAINST = "base.compared change.accepted trial.finished bisect.finished inputs.recorded inputs.changed"
+AGAINST = (
+    "base.compared change.accepted trial.finished bisect.finished inputs.recorded inputs.changed "
+    "evidence.pushed evidence.withdrawn"
+)
 CHECK_SET_UP = f"check.added check.dropped check.started check.deferred {AGAINST}"
 RUN = "run.started contract.adopted request.refused run.stopped run.closed run.annotated"
 STEPS = "message.sent action.taken observation.made usage.reported"
@@ -36,7 +39,7 @@ LEFT_OUT = {
         "artifact.shared "
         f"{APPROVALS} tree.quarantined tree.released contract.adopted request.refused run.stopped run.annotated "
         "check.dropped check.started check.deferred session.noted subagent.started audit.configured owner.signed "
-        "text.erased run.copied"
+        "text.erased run.copied evidence.pushed evidence.withdrawn"
     ),
     "exports/atif:_SYSTEM_STEPS": (
         f"{WORKSPACE} {SESSION} {APPROVALS} {CHECK_SET_UP} {STEPS} artifact.changed contract.adopted request.refused "

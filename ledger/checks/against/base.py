@@ -34,7 +34,7 @@ def named_base(log: Log, workspace: Workspace, name: str) -> Base:
     if fork is None:
         remedy = "In a shallow clone, run `git fetch --unshallow` first."
         raise BadInput(f"HEAD shares no history with {name} ({commit[:8]}), so it has no base there. {remedy}")
-    return Base(fork, name)
+    return Base(fork, branches.spoken_name(workspace, name, commit))
 
 
 def _base_of_own_branch(workspace: Workspace, head: str, name: str) -> Base:

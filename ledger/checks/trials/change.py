@@ -10,6 +10,7 @@ from rapidfuzz.distance import Indel
 
 from ... import testsource
 from ...core.paths import matches
+from ...core.tested import is_test_file
 from ...testsource.examples import lost_examples, with_examples_of
 from ...testsource.kinds import is_partly_setup, is_source, kind_of, may_choose_tests, mentions_a_runner
 from ...workspace.locate import PROJECT_FILE
@@ -79,9 +80,7 @@ class ProjectChange:
                 self.old_code[path] = old if with_old_code is None else Version(old.kind, with_old_code.encode())
 
     def _is_test(self, path: str) -> bool:
-        """A test or test set-up, by its path. It is one if either contract says so."""
-        by_convention = ("**",) if kind_of(path) in ("test", "setup") else ()
-        return any(matches((*by_convention, *patterns), path) for patterns in self._corrections)
+        return is_test_file(path, self._corrections)
 
     def _is_declared_code(self, path: str) -> bool:
         return not any(matches(("**", *patterns), path) for patterns in self._corrections)

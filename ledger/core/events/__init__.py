@@ -19,7 +19,7 @@ from .against import (
 from .artifacts import UNSEEN, ArtifactChanged, ArtifactShared, Change, TreeQuarantined, TreeReleased, WorkspaceOpened
 from .base import RUNTIME, USER, WORKER, Actor, Basis, Event, Recorded, Role, UnknownEvent
 from .checks import CheckAdded, CheckDeferred, CheckDropped, CheckFinished, CheckJudged, CheckStarted, Result, Tally
-from .custody import WHOLE_LEDGER, OwnerSigned, RunCopied, TextErased, Tombstone
+from .custody import WHOLE_LEDGER, EvidencePushed, EvidenceWithdrawn, OwnerSigned, RunCopied, TextErased, Tombstone
 from .gates import CallApproved, CallClaimed, CallGated, CallRejected
 from .inputs import InputsChanged, InputsRecorded
 from .runs import (
@@ -95,6 +95,8 @@ _KNOWN: tuple[type[Event], ...] = (
     OwnerSigned,
     TextErased,
     RunCopied,
+    EvidencePushed,
+    EvidenceWithdrawn,
 )
 KINDS: dict[str, type[Event]] = {str(known.__struct_config__.tag): known for known in _KNOWN}
 
@@ -134,6 +136,8 @@ __all__ = [
     "Effect",
     "ErrorSeen",
     "Event",
+    "EvidencePushed",
+    "EvidenceWithdrawn",
     "Handover",
     "HoldCause",
     "IdleTest",

@@ -52,3 +52,17 @@ class RunCopied(Event, frozen=True, kw_only=True, tag="run.copied"):
     as_of: int
     head: str
     source: str | None = None
+
+
+class EvidencePushed(Event, frozen=True, kw_only=True, tag="evidence.pushed"):
+    """Evidence about these runs went to a git remote. An erasure that touches one of them takes it back."""
+
+    remote: str  # Its name, and never its URL.
+    ref: str
+    runs: tuple[str, ...]
+    with_text: bool = False
+
+
+class EvidenceWithdrawn(Event, frozen=True, kw_only=True, tag="evidence.withdrawn"):
+    remote: str
+    ref: str

@@ -425,6 +425,6 @@ _HANDLERS: dict[type[ev.Event], Callable[[RunState, Any, Recorded], None]] = {
     **dict.fromkeys((ev.WorkspaceOpened, ev.RequestRefused, ev.ArtifactShared, ev.SessionDescribed), _no_effect),
     **dict.fromkeys((ev.SubagentStarted, ev.AuditConfigured, ev.OwnerSigned, ev.TextErased), _no_effect),
     ev.TrialFinished: _no_effect,
-    ev.BisectFinished: _no_effect,
+    **dict.fromkeys((ev.BisectFinished, ev.EvidencePushed, ev.EvidenceWithdrawn), _no_effect),
     ev.InputsRecorded: _no_effect,
 }

@@ -111,7 +111,7 @@ def test_a_pass_in_one_worktree_is_held_by_a_comparison_in_another(shop, tmp_pat
     assert check(shop, cwd=tmp_path / "other") == "held"
     assert [shop.run("passed", *form).code for form in ((), ("--for", "HEAD"), ("--commit", "HEAD"))] == [3, 3, 3]
     assert "test_shop.py::test_total" in shop.run("status").out
-    assert "The head is held" in shop.run("review").out
+    assert "Needs a decision: the head is held" in shop.run("review").out
     assert shop.run("query", "--json", "SELECT stands, standing FROM runs").json == [
         {"stands": "held", "standing": "held"}
     ]
