@@ -3,6 +3,8 @@
 import sqlite3
 from collections.abc import Callable
 
+import msgspec
+
 from .codec import fields
 
 # The search index goes before the tables that it is made of.
@@ -28,3 +30,19 @@ def text_in_sql(connection: sqlite3.Connection, most_bytes: int) -> Callable[[st
 
     connection.create_function("event_text", 2, read, deterministic=True)
     return lambda seq, field: f"(SELECT event_text(t.data, '{field}') FROM texts AS t WHERE t.seq = {seq})"
+
+
+def json_in_sql(connection: sqlite3.Connection, most_bytes: int) -> Callable[[str, str], str]:
+    """As `text_in_sql`, for a field of any shape. One that is too long is null, since a part of it would not be JSON."""
+
+    def read(packed: bytes, field: str) -> str | None:
+        value = fields('{"":0}', packed).get(field)
+        if value is None:
+            return None
+        encoded = msgspec.json.encode(value)
+        if len(encoded) >= most_bytes:
+            return None
+        return encoded.decode()
+
+    connection.create_function("event_json", 2, read, deterministic=True)
+    return lambda seq, field: f"(SELECT event_json(t.data, '{field}') FROM texts AS t WHERE t.seq = {seq})"

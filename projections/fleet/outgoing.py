@@ -15,7 +15,7 @@ from ..run_view import RunView
 from ..tables.catch_up import Progress, snapshot
 from ..tables.present import Warn, scanned
 from ..tables.rows import rows_of
-from ..tables.schema import ALL_COLUMNS, WHOLE_TEXTS, Row, Rows
+from ..tables.schema import ALL_COLUMNS, CUT_TEXTS, WHOLE_TEXTS, Row, Rows, as_json
 from .withholding import without_text
 
 Values = dict[str, list[list[object]]]  # One run's rows, by view, each in the order of the columns asked for.
@@ -82,7 +82,18 @@ def _with_whole_texts(run: RunView) -> Rows:
         for row in rows[view]:
             for name, (seq_column, field) in texts.items():
                 row[name] = getattr(events.get(row[seq_column]), field, None)
+    for view, names in CUT_TEXTS.items():
+        for row in rows[view]:
+            for name in names:
+                row[name] = _uncut(events[row["seq"]], name)
     return rows
+
+
+def _uncut(event: object, column: str) -> object:
+    value = getattr(event, column)
+    if value is not None and column in _JSON_COLUMNS:
+        return as_json(value)
+    return value
 
 
 def _typed_row(view: str, row: Row, columns: Iterable[str]) -> list[object]:

@@ -11,13 +11,13 @@ from typing import TypeVar
 from runcard.ledger.base.errors import BadInput, LedgerError
 from runcard.ledger.base.phrases import nearest
 from runcard.ledger.core.contract.model import OwnFinding
-from runcard.ledger.store.derived import text_in_sql
+from runcard.ledger.store.derived import json_in_sql, text_in_sql
 from runcard.ledger.store.log import Log
 
 from .catch_up import Progress, caught_up
 from .present import Warn, scanned
 from .result import MAX_VALUE_BYTES, Table, collected, timed_out
-from .schema import ALL_COLUMNS, VIEWS, WHOLE_TEXTS, Row, as_json, table_of
+from .schema import ALL_COLUMNS, CUT_MARK, CUT_TEXTS, VIEWS, WHOLE_TEXTS, Row, as_json, table_of
 
 TIMEOUT_S = 10
 _STEPS_BETWEEN_CHECKS = 1000
@@ -226,7 +226,7 @@ def overlaid(log: Log, findings: Sequence[Row] = ()) -> Iterator[sqlite3.Connect
     with log.database.mutex:
         connection = log.database.connection()
         assert connection is not None
-        views = _views_with_texts(connection)
+        views = _views_with_texts(connection) | _views_with_uncut_texts(connection)
         if findings:
             views["findings"] = _view_with_findings(connection, findings)
         try:
@@ -244,6 +244,23 @@ def _views_with_texts(connection: sqlite3.Connection) -> dict[str, str]:
     for view, texts in WHOLE_TEXTS.items():
         added = ", ".join(f"{text_of(f'p.{seq}', field)} AS {name}" for name, (seq, field) in texts.items())
         views[view] = f"SELECT p.*, {added} FROM {table_of(view)} AS p"
+    return views
+
+
+def _views_with_uncut_texts(connection: sqlite3.Connection) -> dict[str, str]:
+    """The log is read only for a value that was cut, and only if the statement uses its column."""
+    readers = {
+        "arguments": json_in_sql(connection, MAX_VALUE_BYTES),
+        "command": text_in_sql(connection, MAX_VALUE_BYTES),
+    }
+    views = {}
+    for view, cut in CUT_TEXTS.items():
+        columns = {name: f"p.{name}" for name in VIEWS[view]}
+        for name in cut:
+            whole = readers[name]("p.seq", name)
+            columns[name] = f"coalesce(CASE WHEN instr(p.{name}, '{CUT_MARK}') THEN {whole} END, p.{name})"
+        selected = ", ".join(f"{value} AS {name}" for name, value in columns.items())
+        views[view] = f"SELECT {selected} FROM {table_of(view)} AS p"
     return views
 
 

@@ -19,9 +19,9 @@ from .conversation_rows import add_conversation
 from .error_lines import error_line
 from .result_rows import rows_of_check, rows_of_own_runs
 from .run_row import run_row
-from .schema import VIEWS, Row, Rows, as_json
+from .schema import CUT_MARK, VIEWS, Row, Rows, as_json
 
-LONGEST_STRING = 200  # Longer text stays in the log, where `search` and `log` reach it.
+LONGEST_STRING = 200  # Longer text stays in the log, where a query reads it.
 _DEEPEST_ARGUMENT = 30
 
 
@@ -97,6 +97,7 @@ def _step_rows(view: RunView, times: dict[int, int | None]) -> list[Row]:
                 "exit_code": call.exit_code,
                 "call": action.call,
                 "arguments": _shortened_json(action.arguments),
+                "command": _shortened_command(action.command),
                 "error": error,
                 "error_line": error_line(call),
             }
@@ -265,11 +266,17 @@ def _shortened_json(arguments: object) -> str | None:
     return as_json(_shortened(arguments, 0))
 
 
+def _shortened_command(command: str | None) -> object:
+    if command is None:
+        return None
+    return _shortened(command.replace("\0", "\u2400"), 0)  # SQL's text functions would stop at a NUL.
+
+
 def _shortened(value: object, depth: int) -> object:
     if isinstance(value, str) and len(value) > LONGEST_STRING:
-        return value[:LONGEST_STRING] + "…"
+        return value[:LONGEST_STRING] + CUT_MARK
     if isinstance(value, dict | list) and depth >= _DEEPEST_ARGUMENT:
-        return "…"
+        return CUT_MARK
     if isinstance(value, dict):
         return {name: _shortened(item, depth + 1) for name, item in value.items()}
     if isinstance(value, list):

@@ -70,6 +70,7 @@ VIEWS: dict[str, dict[str, type]] = {
         "error_line": str,
         "turn": int,
         "tests": str,
+        "command": str,
     },
     "checks": {
         "run": str,
@@ -181,6 +182,10 @@ WHOLE_TEXTS = {
     "messages": {"text": ("seq", "text")},
     "outputs": {"text": ("seq", "output")},
 }
+# Columns whose long strings are stored cut, and end in CUT_MARK. A query, a push and an export read them whole from the
+# event at `seq`, which has a field of the same name.
+CUT_TEXTS = {"steps": ("arguments", "command"), "gates": ("arguments",)}
+CUT_MARK = "…"
 ALL_COLUMNS = {view: columns | dict.fromkeys(WHOLE_TEXTS.get(view, ()), str) for view, columns in VIEWS.items()}
 
 CURSOR_TABLE = "projected_cursor"
