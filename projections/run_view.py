@@ -214,9 +214,9 @@ def completed(described: ev.SessionDescribed, state: RunState) -> ev.SessionDesc
     spent = state.spent
     models = [described.model, started.model, *(turn.model for turn in spent.last_turns.values())]
     if described.input_tokens is None:
-        described = replace(described, input_tokens=spent.input_tokens)
+        described = replace(described, input_tokens=spent.total("input_tokens"))
     if described.output_tokens is None:
-        described = replace(described, output_tokens=spent.output_tokens)
+        described = replace(described, output_tokens=spent.total("output_tokens"))
     if described.cost_usd is None:
         described = replace(described, cost_usd=spent.cost_usd)
     if state.closed:

@@ -14,6 +14,8 @@ from ..base.ids import private_workspace
 from ..base.text import mentions
 from ..clients.protocol import OUR_VOICE
 from ..core.events import RUNTIME, ActionTaken, ContractAdopted, ObservationMade, UsageReported
+from ..core.rules.state import Spending
+from ..core.rules.usage import add_usage
 from ..runs.lookup import current_run, latest_tasks
 from ..store.codec import Draft
 from ..store.log import Log
@@ -182,10 +184,24 @@ def charge_usage(session: Session, journal: Journal) -> None:
     for record in session.log.find(run=session.run, kind="usage.reported").records():
         if isinstance(record.event, UsageReported) and (record.occurred_us or 0) >= journal.state().started_us:
             turns[record.event.subagent, record.event.turn or record.seq] = record.event
-    used = [sum(getattr(turn, name) or 0 for turn in turns.values()) for name in ("input_tokens", "output_tokens")]
-    if turns:
-        report = UsageReported(subagent=session.run, turn=session.run, input_tokens=used[0], output_tokens=used[1])
-        session.log.append([journal.draft(report, session.agent, f"usage:{session.run}:{used}")])
+    if not turns:
+        return
+    spent = Spending()
+    for turn in turns.values():
+        add_usage(spent, turn)
+    used = [spent.input_tokens or 0, spent.output_tokens or 0]
+    key = f"usage:{session.run}:{used}"
+    report = UsageReported(
+        subagent=session.run,
+        turn=session.run,
+        input_tokens=used[0],
+        output_tokens=used[1],
+        cached_tokens=spent.total("cached_tokens"),
+    )
+    if spent.total("output_tokens") is None:
+        report = replace(report, output_tokens=None, output_tokens_at_least=used[1])
+        key += ":at least"
+    session.log.append([journal.draft(report, session.agent, key)])
 
 
 def report_result(session: Session, seen: ObservationMade) -> None:

@@ -95,6 +95,7 @@ class Conversation:
         self.timestamp: object = None
         self.started: ev.SubagentStarted | None = None
         self.calls: dict[str, RecordedCall] = {}  # By the source's own id.
+        self._early_usage: set[str] = set()  # The keys of counts that were not final.
         self._entries: list[Entry] = []
         self._damaged_lines = 0
 
@@ -179,9 +180,16 @@ class Conversation:
             )
             self._add(f"change:{call.id}", event)
 
-    def use(self, turn: str, model: str | None, tokens: TokenCounts, cost_usd: float | None = None) -> None:
+    def use(
+        self, turn: str, model: str | None, tokens: TokenCounts, cost_usd: float | None = None, *, is_final: bool = True
+    ) -> None:
+        """Counts that are not final were taken while the reply was still coming, so its output is only a minimum."""
         sent, received, cached = tokens
         key = f"usage:{turn}:{sent}-{received}-{cached}"
+        if not is_final:
+            self._early_usage.add(key)
+        elif key in self._early_usage:
+            key += ":final"
         if (sent or received or cost_usd) and key not in self.run.keys:
             event = ev.UsageReported(
                 subagent=self.subagent,
@@ -193,6 +201,8 @@ class Conversation:
                 cached_tokens=cached,
                 cost_usd=cost_usd,
             )
+            if not is_final:
+                event = replace(event, output_tokens=None, output_tokens_at_least=received)
             self._add(key, event)
 
     def note(

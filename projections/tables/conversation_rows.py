@@ -6,6 +6,8 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from runcard.ledger.core import events as ev
+from runcard.ledger.core.rules.state import Spending
+from runcard.ledger.core.rules.usage import TOKEN_COUNTS, add_usage
 
 from ..render.document import time_of
 from ..run_view import RunView
@@ -18,6 +20,7 @@ def add_conversation(rows: Rows, view: RunView) -> None:
     rows["messages"] = _messages(view)
     rows["outputs"] = _outputs(view, steps)
     rows["turns"] = _turns(view, rows["messages"])
+    _add_tokens(rows["turns"], view)
     rows["notes"] = _notes(view)
     for record, turn in _with_turns(view):
         if isinstance(record.event, ev.ActionTaken):
@@ -102,6 +105,22 @@ def _turns(view: RunView, messages: list[Row]) -> list[Row]:
             }
         )
     return rows
+
+
+def _add_tokens(turns: list[Row], view: RunView) -> None:
+    """A subagent's tokens count in the turn during which it used them."""
+    spending = {row["turn"]: Spending() for row in turns}
+    begun_in: dict[object, int | None] = {}  # A later report on a model's reply replaces the first, wherever that is.
+    for record, turn in _with_turns(view):
+        event = record.event
+        if turn is not None and isinstance(event, ev.UsageReported):
+            reply = (event.subagent, event.turn or record.seq)
+            add_usage(spending[begun_in.setdefault(reply, turn)], event)
+    for row in turns:
+        spent = spending[row["turn"]]
+        for name in TOKEN_COUNTS:
+            row[name] = spent.total(name)
+        row["output_tokens_at_least"] = spent.output_tokens
 
 
 def _notes(view: RunView) -> list[Row]:

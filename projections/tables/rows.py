@@ -15,6 +15,7 @@ from ..audit import Audit
 from ..audit.places import file_kind_of, is_temporary
 from ..render.document import one_line, time_of
 from ..run_view import RunView
+from ..timeline import Call
 from .conversation_rows import add_conversation
 from .error_lines import error_line
 from .result_rows import rows_of_check, rows_of_own_runs
@@ -98,11 +99,30 @@ def _step_rows(view: RunView, times: dict[int, int | None]) -> list[Row]:
                 "call": action.call,
                 "arguments": _shortened_json(action.arguments),
                 "command": _shortened_command(action.command),
+                "duration_ms": _duration_ms(view, call),
                 "error": error,
                 "error_line": error_line(call),
             }
         )
     return rows
+
+
+def _duration_ms(view: RunView, call: Call) -> int | None:
+    """What the client measured, or else the time from the call to its result."""
+    if call.status in (None, "running", "denied"):
+        return None
+    began = view.timeline[call.began[0]]
+    ended = view.timeline[call.last_heard[0]]
+    assert isinstance(ended.event, ev.ObservationMade)
+    # For a command that was polled, the client may have measured only the last poll.
+    if ended.event.duration_ms is not None and not call.outlived_turn:
+        return ended.event.duration_ms
+    if began.occurred_us is None or ended.occurred_us is None:
+        return None
+    elapsed_ms = (ended.occurred_us - began.occurred_us) // 1000
+    if elapsed_ms <= 0:  # The two were written down together, which says nothing of the call.
+        return None
+    return elapsed_ms
 
 
 def _add_event(rows: Rows, state: RunState, record: Recorded) -> None:

@@ -42,6 +42,8 @@ def run_row(view: RunView, turns: list[Row]) -> Row:
         "tool_calls": state.spent.tool_calls,
         "input_tokens": described.input_tokens,
         "output_tokens": described.output_tokens,
+        "cached_tokens": state.spent.total("cached_tokens"),
+        "output_tokens_at_least": described.output_tokens or state.spent.output_tokens,
         "cost_usd": described.cost_usd,
         "state": state.phase,
         "stop_reason": described.stop_reason,

@@ -53,6 +53,8 @@ VIEWS: dict[str, dict[str, type]] = {
         "headline_reason": str,
         "answered_turns": int,
         "disputed_turns": int,
+        "cached_tokens": int,
+        "output_tokens_at_least": int,
     },
     "steps": {
         "run": str,
@@ -71,6 +73,7 @@ VIEWS: dict[str, dict[str, type]] = {
         "turn": int,
         "tests": str,
         "command": str,
+        "duration_ms": int,
     },
     "checks": {
         "run": str,
@@ -171,6 +174,10 @@ VIEWS: dict[str, dict[str, type]] = {
         "answer_seq": int,
         "gave_up": int,
         "disputed": int,
+        "input_tokens": int,
+        "output_tokens": int,
+        "cached_tokens": int,
+        "output_tokens_at_least": int,
     },
     "messages": {"run": str, "seq": int, "at": str, "turn": int, "speaker": str, "subagent": str},
     "outputs": {"run": str, "seq": int, "step": int, "call": str, "tool": str, "status": str, "exit_code": int},

@@ -209,7 +209,10 @@ class SessionReader:
         if usage and not is_copy:
             cached = integer(usage.get("cache_read_input_tokens"))
             sent = total(usage.get("input_tokens"), usage.get("cache_creation_input_tokens"), cached)
-            thread.use(turn or uuid, model, (sent, integer(usage.get("output_tokens")), cached))
+            received = integer(usage.get("output_tokens"))
+            # A record that was saved before its reply had stopped has the usage with which the stream opened.
+            is_early = "stop_reason" in message and message["stop_reason"] is None
+            thread.use(turn or uuid, model, (sent, received, cached), is_final=not is_early)
 
     def _call(self, thread: Conversation, block: dict[str, Any], turn: str | None) -> None:
         use = tools.use_of(text(block.get("name")), block.get("input"), self._cwd)

@@ -141,6 +141,7 @@ class UsageReported(Step, frozen=True, kw_only=True, tag="usage.reported"):
     output_tokens: int | None = None
     cached_tokens: int | None = None
     cost_usd: float | None = None
+    output_tokens_at_least: int | None = None  # In place of `output_tokens`, if counted before the reply had ended.
 
 
 class SessionNoted(Step, frozen=True, kw_only=True, tag="session.noted"):

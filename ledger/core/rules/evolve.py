@@ -10,6 +10,7 @@ from ..paths import matches, outputs_of, report_of
 from . import state as model
 from .holds import Acceptance, RecordedComparison
 from .state import NO_CONTRACT, CheckOutcome, CheckState, Drift, Hold, Invalidation, RunState, Verdict
+from .usage import add_usage
 
 
 def evolve(state: RunState, record: Recorded) -> RunState:
@@ -368,17 +369,7 @@ def _session_noted(state: RunState, event: ev.SessionNoted, record: Recorded) ->
 
 
 def _usage_reported(state: RunState, event: ev.UsageReported, record: Recorded) -> None:
-    spent = state.spent
-    earlier = spent.last_turns.get(event.subagent)
-    if earlier is None or event.turn is None or earlier.turn != event.turn:
-        earlier = _NO_USAGE
-    spent.last_turns[event.subagent] = event
-    if event.input_tokens is not None:
-        spent.input_tokens = (spent.input_tokens or 0) + event.input_tokens - (earlier.input_tokens or 0)
-    if event.output_tokens is not None:
-        spent.output_tokens = (spent.output_tokens or 0) + event.output_tokens - (earlier.output_tokens or 0)
-    if event.cost_usd is not None:
-        spent.cost_usd = (spent.cost_usd or 0) + event.cost_usd - (earlier.cost_usd or 0)
+    add_usage(state.spent, event)
 
 
 def _unknown(state: RunState, event: ev.UnknownEvent, record: Recorded) -> None:
@@ -390,7 +381,6 @@ def _no_effect(state: RunState, event: ev.Event, record: Recorded) -> None:
     """No rule reads it."""
 
 
-_NO_USAGE = ev.UsageReported()
 _HANDLERS: dict[type[ev.Event], Callable[[RunState, Any, Recorded], None]] = {
     ev.RunStarted: _run_started,
     ev.SessionOpened: _session_opened,

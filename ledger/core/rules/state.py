@@ -125,10 +125,14 @@ class Hold(Struct):
 
 
 class Spending(Struct):
+    """The sums are of what was counted, which is what a budget is charged. `total` gives those that are complete."""
+
     tool_calls: int = 0
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_tokens: int | None = None
     cost_usd: float | None = None
+    uncounted: dict[str, int] = {}  # For each sum of tokens, how many model turns lack their part of it.
     paused_us: int = 0
     paused_since_us: int | None = None
     last_turns: dict[str | None, ev.UsageReported] = {}
@@ -138,6 +142,13 @@ class Spending(Struct):
         if self.input_tokens is None and self.output_tokens is None:
             return None
         return (self.input_tokens or 0) + (self.output_tokens or 0)
+
+    def total(self, name: str) -> int | None:
+        """One of the sums of tokens, or None if any part of it is unknown."""
+        if self.uncounted.get(name):
+            return None
+        counted: int | None = getattr(self, name)
+        return counted
 
 
 class RunState(Struct, kw_only=True):

@@ -209,10 +209,11 @@ class Dialogue:
     def _with_totals(self, described: SessionDescribed) -> SessionDescribed:
         turns = self._usage.values()
         costs = [turn.cost_usd for turn in turns if turn.cost_usd is not None]
+        metered = [turn for turn in turns if turn.sent or turn.received or turn.cost_usd]
         totals = {
             "model": self.model,
-            "input_tokens": total(*(turn.sent for turn in turns)),
-            "output_tokens": total(*(turn.received for turn in turns)),
+            "input_tokens": _complete_total([turn.sent for turn in metered]),
+            "output_tokens": _complete_total([turn.received for turn in metered]),
             "cost_usd": sum(costs) if costs else None,
         }
         missing = {field: value for field, value in totals.items() if getattr(described, field) is None}
@@ -252,6 +253,12 @@ def _timestamp(when: object) -> object:
 def _uploaded_folder(prompt: str) -> str | None:
     uploaded = _UPLOADED.search(prompt)
     return uploaded[1] if uploaded else None
+
+
+def _complete_total(counts: list[int | None]) -> int | None:
+    if None in counts:
+        return None
+    return total(*counts)
 
 
 def _token_counts(usage: dict[str, Any]) -> TokenCounts:
