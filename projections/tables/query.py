@@ -15,6 +15,7 @@ from runcard.ledger.store.derived import json_in_sql, text_in_sql
 from runcard.ledger.store.log import Log
 
 from .catch_up import Progress, caught_up
+from .functions import Functions
 from .present import Warn, scanned
 from .result import MAX_VALUE_BYTES, Table, collected, timed_out
 from .schema import ALL_COLUMNS, CUT_MARK, CUT_TEXTS, VIEWS, WHOLE_TEXTS, Row, as_json, table_of
@@ -134,7 +135,9 @@ def _execute(
 ) -> Table:
     timeout_s = limit_s or TIMEOUT_S
     deadline = time.monotonic() + timeout_s
+    too_slow = timed_out(timeout_s, can_be_raised=limit_s is not None)
     guard = _Guard(sql)
+    functions = Functions(deadline, too_slow)
 
     def must_scan() -> bool:
         return guard.reads_standings and not is_scanned
@@ -143,6 +146,7 @@ def _execute(
         return must_scan() or time.monotonic() > deadline
 
     with _confined(log, own, guard, must_stop) as cursor:
+        functions.add_to(cursor.connection)
         try:
             cursor.execute(sql, values)
             if must_scan():
@@ -151,6 +155,8 @@ def _execute(
                 raise BadInput("That gives no result. Write a SELECT, such as: SELECT run, claim FROM runs")
             return collected([column[0] for column in cursor.description], cursor)
         except (sqlite3.Error, ValueError) as error:
+            if functions.failure:
+                raise functions.failure from None
             was_interrupted = getattr(error, "sqlite_errorname", "") == "SQLITE_INTERRUPT"
             if guard.refused and not was_interrupted:
                 raise BadInput(_ONLY_READS) from None
@@ -160,7 +166,7 @@ def _execute(
                 raise _NeedsScan from None
             if time.monotonic() <= deadline:  # Ctrl-C arrived inside the handler, where sqlite3 swallows it.
                 raise KeyboardInterrupt from None
-            raise timed_out(timeout_s, can_be_raised=limit_s is not None) from None
+            raise too_slow from None
 
 
 @contextmanager
