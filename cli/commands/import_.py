@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from runcard.ledger.recording.ingest import Imported
 
 _MOST_REASONS = 5
+_MOST_NAMED_RUNS = 5
 
 
 @options.command("import")
@@ -85,10 +87,27 @@ def import_(
         runs = _grade_imported(context, reports, runs)
     for path in copies:
         runs.extend(copy_runs(context.log, path))
-    lines = [(run.run[:SHORT_ID], run.format, count(run.added, "new event"), run.source or "") for run in runs]
-    answer(as_json, runs, *lines)
+    answer(as_json, runs, *_lines(runs))
     if is_refused(transcripts, outcomes):
         sys.exit(BAD_INPUT)
+
+
+def _lines(runs: Sequence[Imported]) -> list[tuple[str, ...]]:
+    """A few runs are named. More are summed up by format."""
+    if len(runs) <= _MOST_NAMED_RUNS:
+        return [(run.run[:SHORT_ID], run.format, count(run.added, "new event"), run.source or "") for run in runs]
+    added: dict[str, Counter[str]] = {}  # By format, then by run, since several files can hold one run.
+    for run in runs:
+        added.setdefault(run.format, Counter())[run.run] += run.added
+    lines: list[tuple[str, ...]] = []
+    for name, by_run in sorted(added.items()):
+        unchanged = list(by_run.values()).count(0)
+        summary = f"{count(len(by_run), 'run')}, {count(by_run.total(), 'new event')}"
+        if unchanged:
+            summary += f", nothing new in {count(unchanged, 'run')}"
+        lines.append((name, summary))
+    lines.append(("Next: `runcard runs` lists them, and `runcard report` sums them up.",))
+    return lines
 
 
 def _tell_passed_over(reasons: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ from runcard.ledger.base.phrases import SHORT_ID, count
 
 from ..render.document import Toned, one_line, quiet
 from ..tables.schema import Row
-from .model import ReportTable, Scope, Shown, Sql, own_id, page, share
+from .model import ReportTable, Scope, Shown, Sql, own_id, page, share, tally
 
 _PARTICULARS = [
     (re.compile(pattern), stand_in)
@@ -26,6 +26,13 @@ _PARTICULARS = [
         (r"(?<![\w.])-?\d+(?:[.,:-]\d+)*", "N"),
     )
 ]
+# Calls that may have gone wrong but have no error line: a condition on `steps AS s`, what to call one, and why not.
+_LEFT_OUT = (
+    ("s.status = 'error'", "failed call", "no recorded output names an error"),
+    ("s.status = 'ok' AND s.tests = 'failed'", "failing test run", "the command exited 0"),
+    ("s.status = 'denied'", "denied call", "nothing ran"),
+    ("COALESCE(s.status, 'unknown') IN ('unknown', 'running', 'interrupted')", "call", "the result is not known"),
+)
 _COLUMNS = ("error", "calls", "runs", "graded", "succeeded", "tools", "example", "example_run", "example_seq")
 
 
@@ -57,9 +64,7 @@ def errors(sql: Sql, scope: Scope) -> ReportTable:
     notes = ["No call gave an error."]
     if rows:
         notes = [f"{count(len(found), 'call')} gave {count(len(rows), 'distinct error')}."]
-    ((silent,),) = sql(f"SELECT COUNT(*) {steps} AND s.status = 'error' AND s.error_line IS NULL", values)
-    if silent:
-        notes.append(f"Left out, since no recorded output names an error: {count(silent, 'failed call')}.")
+    notes += _left_out(sql, steps, values)
     shown: Shown = {
         "runs": lambda row: f"{row['runs']:,}",
         "calls": lambda row: f"{row['calls']:,}",
@@ -72,6 +77,17 @@ def errors(sql: Sql, scope: Scope) -> ReportTable:
         return [call.run for call in groups.get(error.lower(), ())]
 
     return ReportTable(_COLUMNS, rows, page("Commonest errors", scope, rows, shown, *notes), runs_counted)
+
+
+def _left_out(sql: Sql, steps: str, values: list[object]) -> list[str]:
+    tallies = ", ".join(tally(condition) for condition, _, _ in _LEFT_OUT)
+    (counts,) = sql(f"SELECT {tallies} {steps} AND s.error_line IS NULL", values)
+    notes = []
+    for calls, (_, noun, reason) in zip(counts, _LEFT_OUT, strict=True):
+        if calls:
+            notes.append(f"Left out, since {reason}: {count(calls, noun)}.")
+    notes.append("If a command exits 0, as in a pipe, only a Python traceback counts. The view `outputs` has the rest.")
+    return notes
 
 
 def _row(calls: list[_FailedCall]) -> Row:

@@ -56,7 +56,10 @@ _COST_COLUMNS = (
     "metered_runs",
     "input_tokens",
     "output_tokens",
+    "cached_tokens",
+    "output_tokens_at_least",
 )
+_METERED = "COALESCE(r.input_tokens, r.output_tokens_at_least, r.output_tokens)"
 
 
 def claims(sql: Sql, scope: Scope) -> ReportTable:
@@ -205,10 +208,12 @@ def cost(sql: Sql, scope: Scope) -> ReportTable:
         "max_usd": "MAX(r.cost_usd)",
         "graded_usd": "SUM(CASE WHEN r.success IS NOT NULL THEN r.cost_usd END)",
         "priced_successes": tally("r.success = 1 AND r.cost_usd IS NOT NULL"),
-        "metered_runs": "COUNT(COALESCE(r.input_tokens, r.output_tokens))",
+        "metered_runs": f"COUNT({_METERED})",
         # Tokens are summed as floats, since SQLite refuses a sum of integers that overflows.
-        "input_tokens": "SUM(r.input_tokens * 1.0)",
-        "output_tokens": "SUM(r.output_tokens * 1.0)",
+        "input_tokens": _complete_sum("r.input_tokens"),
+        "output_tokens": _complete_sum("r.output_tokens"),
+        "cached_tokens": _complete_sum("r.cached_tokens"),
+        "output_tokens_at_least": "SUM(COALESCE(r.output_tokens, r.output_tokens_at_least) * 1.0)",
     }
     statement = f"SELECT {', '.join(selected.values())} FROM runs AS r {join} WHERE {where} GROUP BY 1, 2, 3"
     found = named(list(selected), sql(statement, [*join_values, *values]))
@@ -220,15 +225,47 @@ def cost(sql: Sql, scope: Scope) -> ReportTable:
             return f"{_who(row)}, {scope.by} {row['group']}"
         return _who(row)
 
-    shown: Shown = {
-        "agent and model": who_and_group,
+    in_dollars: Shown = {
         "priced": lambda row: f"{row['priced_runs']:,} of {row['runs']:,}",
         "USD": lambda row: _dollars(row["cost_usd"]),
         "a run": lambda row: _dollars(row["mean_usd"]),
         "a success": lambda row: _dollars(row["usd_per_success"]),
+    }
+    in_tokens: Shown = {
+        "metered": lambda row: f"{row['metered_runs']:,} of {row['runs']:,}",
+        "tokens in": lambda row: _tokens_cell(row, "input_tokens"),
+        "cached": lambda row: _tokens_cell(row, "cached_tokens"),
+        "tokens out": _output_cell,
+    }
+    shown: Shown = {
+        "agent and model": who_and_group,
+        **(in_tokens if _has_only_tokens(rows) else in_dollars),
         "calls a run": lambda row: f"{row['tool_calls'] / row['runs']:,.1f}",
     }
     return ReportTable(_COST_COLUMNS, rows, page("Cost", scope, rows, shown, *_cost_notes(rows)))
+
+
+def _complete_sum(column: str) -> str:
+    """Over the metered runs, and null if any of them lacks the count."""
+    return f"CASE WHEN COUNT({column}) = COUNT({_METERED}) THEN SUM({column} * 1.0) END"
+
+
+def _has_only_tokens(rows: list[Row]) -> bool:
+    return total(rows, "metered_runs") > 0 and total(rows, "priced_runs") == 0
+
+
+def _tokens_cell(row: Row, column: str) -> Cell:
+    if not row["metered_runs"]:
+        return quiet("-")
+    if row[column] is None:
+        return quiet("unknown")
+    return f"{row[column]:,}"
+
+
+def _output_cell(row: Row) -> Cell:
+    if row["output_tokens"] is None and row["output_tokens_at_least"]:
+        return f"at least {row['output_tokens_at_least']:,}"
+    return _tokens_cell(row, "output_tokens")
 
 
 def _cost_row(sums: Row) -> Row:
@@ -240,6 +277,8 @@ def _cost_row(sums: Row) -> Row:
         "usd_per_success": _usd(sums["graded_usd"], sums["priced_successes"]),
         "input_tokens": _whole(sums["input_tokens"]),
         "output_tokens": _whole(sums["output_tokens"]),
+        "cached_tokens": _whole(sums["cached_tokens"]),
+        "output_tokens_at_least": _whole(sums["output_tokens_at_least"]),
     }
     return {name: row[name] for name in _COST_COLUMNS}
 
@@ -247,6 +286,8 @@ def _cost_row(sums: Row) -> Row:
 def _cost_notes(rows: list[Row]) -> list[str]:
     if not rows:
         return ["There is no run."]
+    if _has_only_tokens(rows):
+        return ["No run has a cost, so these are the tokens of the metered runs. Tokens in include the cached ones."]
     notes = []
     if unpriced := total(rows, "runs") - total(rows, "priced_runs"):
         notes.append(f"No cost was recorded for {count(unpriced, 'run')}, which no sum includes.")
