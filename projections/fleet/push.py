@@ -14,6 +14,7 @@ from runcard.ledger.store.log import Log
 from runcard.ledger.store.memo import code_version
 
 from ..tables.catch_up import Progress
+from ..tables.filing import last_filed
 from ..tables.present import Warn
 from ..tables.schema import VIEWS
 from . import schema
@@ -26,7 +27,7 @@ ROWS_PER_COMMIT = 5000
 _TEXTS_PER_COMMIT = 500
 _WAIT_FOR_ANOTHER_PUSH = "120s"
 _EVENT_COLUMNS = chain.COLUMNS.split(", ")
-_INVALIDATED_SEQ = list(VIEWS["verdicts"]).index("invalidated_seq")
+_CITING_A_CHANGE = {"verdicts": "invalidated_seq", "changes": "seq"}  # A view, and its column.
 _DIVERGED = (
     "The server keeps the history that it has. Restore the ledger that was pushed, or move this one aside and "
     "`runcard import` it into a new one."
@@ -149,9 +150,11 @@ class _Sender:
         return [run for run in source.runs() if run not in up_to_date]
 
     def _last_touched(self) -> dict[str, int]:
-        """For each run, its last event, or a later erasure of any of its text."""
+        """For each run, its last event, or a later change that is listed under it, or erasure of any of its text."""
         head = self._source.head
         touched = self._source.log.find(until=head).last_by("run")
+        for run, seq in last_filed(self._source.log, self._as_of, self._source.until).items():
+            touched[run] = max(touched[run], seq)
         for record in self._source.log.of_kind("text.erased", WHOLE_LEDGER, after=self._as_of, until=head):
             # An erasure that cannot be read may have taken any text before it.
             spans = record.event.texts if isinstance(record.event, TextErased) else ((1, record.seq),)
@@ -176,10 +179,12 @@ class _Sender:
 
     def _current_as_of(self, values: Values) -> int:
         """0 for rows that cite a change which the ledger has not recorded, so that the next push looks again."""
-        for row in values["verdicts"]:
-            invalidated_seq = row[_INVALIDATED_SEQ]
-            if isinstance(invalidated_seq, int) and invalidated_seq > self._source.head:
-                return 0
+        for view, column in _CITING_A_CHANGE.items():
+            place = list(VIEWS[view]).index(column)
+            for row in values[view]:
+                seq = row[place]
+                if isinstance(seq, int) and seq > self._source.head:
+                    return 0
         return self._source.head
 
     def _copy(self, table: str, columns: Iterable[str], rows: Iterable[Sequence[object]]) -> None:

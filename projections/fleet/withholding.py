@@ -56,8 +56,8 @@ PERMANENT = {
         "definition",
     ),
     "verdicts": ("seq", "at", "value", "partial", "actor", "tree", "standing", "invalidated_seq", "invalidated_paths"),
-    "changes": ("seq", "at", "path", "change", "basis", "call", "kind"),
-    "artifacts": ("path", "kind", "change", "changes", "first_seq", "last_seq", "state"),
+    "changes": ("seq", "at", "path", "change", "basis", "call", "kind", "made_by", "check_id", "workspace"),
+    "artifacts": ("path", "kind", "change", "changes", "first_seq", "last_seq", "state", "made_by"),
     "gates": ("seq", "at", "call", "tool", "decision", "status", "decided_by", "why"),
     "labels": ("key", "value"),
 }

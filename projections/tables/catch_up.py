@@ -15,6 +15,7 @@ from runcard.ledger.store.derived import drop_projected
 from runcard.ledger.store.log import Log
 from runcard.ledger.store.memo import code_version
 
+from .filing import last_filed
 from .schema import CURSOR_TABLE, VIEWS, Rows, table_of
 
 Progress = Callable[[list[str]], Iterable[str]]
@@ -149,10 +150,11 @@ def _create(connection: sqlite3.Connection) -> None:
 
 
 def _runs_to_project(log: Log, cursor: int, head: int) -> list[str]:
-    """Those with new events, and those whose verdict a new change may have invalidated."""
+    """Those with new events or a new row in `changes`, and those whose verdict a new change may have invalidated."""
     if cursor == 0:
         return all_runs(log, head)
     runs = list(log.find(after=cursor, until=head).distinct("run"))
+    runs += last_filed(log, cursor, head)
     with_a_verdict = f"SELECT run FROM {table_of('runs')} WHERE standing <> 'invalidated' AND workspace = ?"
     for workspace in log.find(kind=CHANGES, after=cursor, until=head).distinct("workspace"):
         runs += [run for (run,) in log.database.rows(with_a_verdict, (workspace,))]

@@ -13,6 +13,7 @@ from .schema import VIEWS, Rows
 from .search import INDEX
 
 _LATEST = """SELECT max(seq) FROM (SELECT last_seq AS seq FROM runs WHERE run = ?1
+    UNION ALL SELECT seq FROM changes WHERE run = ?1
     UNION ALL SELECT invalidated_seq FROM verdicts WHERE run = ?1) WHERE typeof(seq) = 'integer'"""
 
 

@@ -12,10 +12,10 @@ from runcard.ledger.core.rules.state import CheckState, RunState
 from runcard.ledger.runs.history import AFTERTHOUGHTS
 
 from ..audit import Audit
-from ..audit.places import file_kind_of, is_temporary
 from ..render.document import one_line, time_of
 from ..run_view import RunView
 from ..timeline import Call
+from .change_rows import add_changes
 from .conversation_rows import add_conversation
 from .error_lines import error_line
 from .result_rows import rows_of_check, rows_of_own_runs
@@ -46,9 +46,7 @@ def rows_of(view: RunView) -> Rows:
     rows["steps"] = _step_rows(view, times)
     if view.audit:
         _add_audit(rows, view.audit)
-        _add_audited_changes(rows["changes"], view.audit)
-    _add_kinds(rows["changes"], view.audit)
-    rows["artifacts"] = _artifact_rows(rows["changes"])
+    add_changes(rows, view, last)
     add_conversation(rows, view)
     rows["labels"] = [{"key": key, "value": value} for key, value in view.described.labels.items()]
     rows["runs"] = [run_row(view, rows["turns"])]
@@ -135,8 +133,6 @@ def _add_event(rows: Rows, state: RunState, record: Recorded) -> None:
             rows["checks"].append(_check_row(state, record, event))
         case ev.CallGated():
             rows["gates"].append(_gate_row(record, event))
-        case ev.ArtifactChanged():
-            rows["changes"] += _change_rows(record, event)
 
 
 def _time_or_recording_time(record: Recorded) -> str | None:
@@ -179,36 +175,6 @@ def _gate_row(record: Recorded, event: ev.CallGated) -> Row:
     }
 
 
-def _change_rows(record: Recorded, event: ev.ArtifactChanged) -> list[Row]:
-    at = time_of(record.occurred_us)
-    if event.basis == "observed":
-        at = _time_or_recording_time(record)
-    rows = []
-    for change in event.changes:
-        is_named = (change.after or change.before or "").startswith("named:")
-        rows.append(
-            {
-                "seq": record.seq,
-                "at": at,
-                "basis": event.basis,
-                "call": event.call,
-                "path": change.path,
-                "change": _change_word(is_added=change.before is None, is_removed=change.after is None),
-                "kind": "named" if is_named else None,
-                "state": change.after,
-            }
-        )
-    return rows
-
-
-def _change_word(*, is_added: bool, is_removed: bool) -> str:
-    if is_removed:
-        return "removed"
-    if is_added:
-        return "added"
-    return "modified"
-
-
 def _add_audit(rows: Rows, audit: Audit) -> None:
     # One call can run the tests several times. Its step gets the worst outcome.
     worst_last = sorted(audit.test_runs, key=lambda run: ("passed", "unknown", "failed").index(run.outcome))
@@ -222,55 +188,6 @@ def _add_audit(rows: Rows, audit: Audit) -> None:
         rows["findings"].append(asdict(finding) | {"events": as_json(finding.events)})
     for claim in audit.claims:
         rows["all_claims"].append(asdict(claim) | {"events": as_json(claim.events)})
-
-
-def _add_audited_changes(changes: list[Row], audit: Audit) -> None:
-    """Makes reported paths relative to the project, and adds the files that only the audit knows to have changed."""
-    for row in changes:
-        if audit.project and row["basis"] == "reported":
-            row["path"] = row["path"].removeprefix(audit.project.rstrip("/") + "/")
-    known = {row["path"] for row in changes}
-    for path in audit.changed_files:
-        if path not in known:
-            changes.append({"path": path, "basis": "inferred"})
-
-
-def _add_kinds(changes: list[Row], audit: Audit | None) -> None:
-    audited_kinds = audit.file_kinds if audit else {}
-    for row in changes:
-        row["kind"] = row.get("kind") or audited_kinds.get(row["path"]) or _kind_by_name(row["path"])
-
-
-def _kind_by_name(path: str) -> str:
-    if is_temporary(path):
-        return "scratch"
-    return file_kind_of(path)
-
-
-def _artifact_rows(changes: list[Row]) -> list[Row]:
-    """One for each path, which sums up its changes."""
-    by_path: dict[tuple[str, str], list[Row]] = {}
-    for row in changes:
-        by_path.setdefault((row["path"], row["kind"]), []).append(row)
-    rows = []
-    for (path, kind), of_path in by_path.items():
-        first, last = of_path[0], of_path[-1]
-        change = None  # An inferred change does not say which it was.
-        if last.get("change"):
-            change = _change_word(is_added=first.get("change") == "added", is_removed=last["change"] == "removed")
-        state = last.get("state")
-        rows.append(
-            {
-                "path": path,
-                "kind": kind,
-                "changes": len(of_path),
-                "first_seq": first.get("seq"),
-                "change": change,
-                "last_seq": last.get("seq"),
-                "state": None if state == ev.UNSEEN else state,
-            }
-        )
-    return rows
 
 
 def _definition(entry: CheckState) -> str:

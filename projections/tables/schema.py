@@ -115,7 +115,19 @@ VIEWS: dict[str, dict[str, type]] = {
         "invalidated_seq": int,
         "invalidated_paths": str,
     },
-    "changes": {"run": str, "seq": int, "at": str, "path": str, "change": str, "basis": str, "call": str, "kind": str},
+    "changes": {
+        "run": str,
+        "seq": int,
+        "at": str,
+        "path": str,
+        "change": str,
+        "basis": str,
+        "call": str,
+        "kind": str,
+        "made_by": str,
+        "check_id": str,
+        "workspace": str,
+    },
     "artifacts": {
         "run": str,
         "path": str,
@@ -125,6 +137,7 @@ VIEWS: dict[str, dict[str, type]] = {
         "first_seq": int,
         "last_seq": int,
         "state": str,
+        "made_by": str,
     },
     "claims": {"run": str, "seq": int, "claim": str, "evidence": str, "text": str},
     "findings": {
