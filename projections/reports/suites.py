@@ -4,11 +4,12 @@ from runcard.ledger.base.phrases import SHORT_ID, count
 
 from ..render.document import Cell, one_line, toned
 from ..tables.schema import Row, named
-from .model import ReportTable, Scope, Shown, Sql, in_order, page, tally
+from .model import ReportTable, Scope, Shown, Sql, in_order, own_id, page, tally
 
 _FLAKY_COLUMNS = ("id", "label", "tree", "passed", "failed", "pass_seq", "fail_seq", "test", "retried")
 # Where one event comes after another. An imported session has no workspace.
 _PLACE = "COALESCE(w.workspace, t.run)"
+_NO_TESTS = "No test is known by name. A check's `junit` report names them, and a push sends them only --with-text."
 
 
 def flaky(sql: Sql, scope: Scope) -> ReportTable:
@@ -82,6 +83,8 @@ def slowest(sql: Sql, scope: Scope) -> ReportTable:
         "executions": lambda row: f"{row['executions']:,}, last #{row['last_seq']}",
     }
     note = None if rows else "No runner has said how long a test took. A check's `junit` report does."
+    if not rows and not sql("SELECT 1 FROM tests AS t LIMIT 1", []):
+        note = _NO_TESTS
     return ReportTable(columns, rows, page("The slowest tests", scope, rows, shown, note))
 
 
@@ -96,7 +99,7 @@ def failing(sql: Sql, scope: Scope) -> ReportTable:
         failures = [each["seq"] for each in history if each["seq"] > passes[-1]]
         if failures:
             seqs = {"pass_seq": passes[-1], "first_fail_seq": failures[0], "fail_seq": failures[-1]}
-            rows.append({"test": test, "run": last["run"], "failed": len(failures), **seqs})
+            rows.append({"test": test, "run": own_id(last["run"]), "failed": len(failures), **seqs})
     rows.sort(key=lambda row: (-row["first_fail_seq"], row["test"]))
     shown: Shown = {
         "test": lambda row: one_line(row["test"]),
@@ -105,6 +108,8 @@ def failing(sql: Sql, scope: Scope) -> ReportTable:
         "failures": lambda row: f"{row['failed']:,}",
     }
     note = "`runcard bisect` finds the change behind one." if rows else "No test that was seen to pass fails now."
+    if not rows and not sql("SELECT 1 FROM tests AS t LIMIT 1", []):
+        note = _NO_TESTS
     columns = ("test", "run", "failed", "pass_seq", "first_fail_seq", "fail_seq")
     return ReportTable(columns, rows, page("Newly failing tests", scope, rows, shown, note))
 
