@@ -101,11 +101,7 @@ def _lines(runs: Sequence[Imported]) -> list[tuple[str, ...]]:
         added.setdefault(run.format, Counter())[run.run] += run.added
     lines: list[tuple[str, ...]] = []
     for name, by_run in sorted(added.items()):
-        unchanged = list(by_run.values()).count(0)
-        summary = f"{count(len(by_run), 'run')}, {count(by_run.total(), 'new event')}"
-        if unchanged:
-            summary += f", nothing new in {count(unchanged, 'run')}"
-        lines.append((name, summary))
+        lines.append((name, count(len(by_run), "run"), count(by_run.total(), "new event")))
     lines.append(("Next: `runcard runs` lists them, and `runcard report` sums them up.",))
     return lines
 

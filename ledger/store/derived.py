@@ -33,7 +33,8 @@ def text_in_sql(connection: sqlite3.Connection, most_bytes: int) -> Callable[[st
 
 
 def json_in_sql(connection: sqlite3.Connection, most_bytes: int) -> Callable[[str, str], str]:
-    """As `text_in_sql`, for a field of any shape. One that is too long is null, since a part of it would not be JSON."""
+    """As `text_in_sql`, for a field of any shape. One that is too long is null, since a part of it would not be"
+    " JSON."""
 
     def read(packed: bytes, field: str) -> str | None:
         value = fields('{"":0}', packed).get(field)

@@ -124,8 +124,9 @@ class Outline:
         return round(100 * (self.index_of(seq) + 0.5) / len(self.seqs), 2)
 
     def changes(self) -> list[int]:
-        own = _seqs(self.log, "FROM changes WHERE run = ? AND seq NOT NULL", self.run)
-        return sorted({*own, *self._others_changes})
+        # The view also lists later changes under a run, which are not on its timeline.
+        listed = _seqs(self.log, "FROM changes WHERE run = ? AND seq NOT NULL", self.run)
+        return sorted({*listed, *self._others_changes}.intersection(self.seqs))
 
     def filtered(self, show: str) -> list[int]:
         if show not in FILTERS:

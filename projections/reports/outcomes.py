@@ -251,7 +251,9 @@ def _complete_sum(column: str) -> str:
 
 
 def _has_only_tokens(rows: list[Row]) -> bool:
-    return total(rows, "metered_runs") > 0 and total(rows, "priced_runs") == 0
+    """Under a subscription, a client may give every run a cost of 0."""
+    has_a_price = any(row["cost_usd"] for row in rows)
+    return total(rows, "metered_runs") > 0 and not has_a_price
 
 
 def _tokens_cell(row: Row, column: str) -> Cell:
@@ -287,7 +289,7 @@ def _cost_notes(rows: list[Row]) -> list[str]:
     if not rows:
         return ["There is no run."]
     if _has_only_tokens(rows):
-        return ["No run has a cost, so these are the tokens of the metered runs. Tokens in include the cached ones."]
+        return ["No run has a cost above 0, so these are the metered runs' tokens. Tokens in include cached ones."]
     notes = []
     if unpriced := total(rows, "runs") - total(rows, "priced_runs"):
         notes.append(f"No cost was recorded for {count(unpriced, 'run')}, which no sum includes.")

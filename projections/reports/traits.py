@@ -26,7 +26,7 @@ _OF_VIEWS = (
     ("tools", "steps", "1 = 1", "called {}", "x.tool"),
     ("tools", "steps", "x.status = 'error'", "a call of {} failed", "x.tool"),
     ("tools", "steps", "x.status IN ('denied', 'interrupted')", "a call was {}", "x.status"),
-    ("files", "changes", "x.kind IS NOT NULL", "changed a file of kind {}", "x.kind"),
+    ("files", "artifacts", "x.kind IS NOT NULL", "changed a file of kind {}", "x.kind"),
     ("findings", "findings", "1 = 1", "finding {}", "x.kind"),
     ("claims", "all_claims", "1 = 1", "a claim about {} was {}", "x.subject, x.standing"),
 )

@@ -110,12 +110,17 @@ def _turns(view: RunView, messages: list[Row]) -> list[Row]:
 def _add_tokens(turns: list[Row], view: RunView) -> None:
     """A subagent's tokens count in the turn during which it used them."""
     spending = {row["turn"]: Spending() for row in turns}
-    begun_in: dict[object, int | None] = {}  # A later report on a model's reply replaces the first, wherever that is.
+    latest: dict[str | None, tuple[str | None, int]] = {}  # By conversation: its last reply, and that reply's turn.
     for record, turn in _with_turns(view):
         event = record.event
-        if turn is not None and isinstance(event, ev.UsageReported):
-            reply = (event.subagent, event.turn or record.seq)
-            add_usage(spending[begun_in.setdefault(reply, turn)], event)
+        if turn is None or not isinstance(event, ev.UsageReported):
+            continue
+        reply, counted_in = latest.get(event.subagent, (None, turn))
+        is_replacement = reply is not None and reply == event.turn
+        if not is_replacement:
+            counted_in = turn
+        latest[event.subagent] = (event.turn, counted_in)
+        add_usage(spending[counted_in], event)
     for row in turns:
         spent = spending[row["turn"]]
         for name in TOKEN_COUNTS:

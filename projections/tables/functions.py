@@ -9,7 +9,7 @@ from typing import Any
 
 from runcard.ledger.base.errors import BadInput
 
-_COUNTED_REPEAT = re.compile(r"([)}]?)\s*\{\s*(\d{1,18})")
+_COUNTED_REPEAT = re.compile(r"([)}\n]?)\s*\{\s*(\d{1,18})")
 _MOST_COPIES = 200_000
 
 
@@ -45,6 +45,8 @@ class Functions:
             return compiled.search(text, timeout=left_s) is not None
         except TimeoutError:
             raise self._too_slow from None
+        except MemoryError:
+            raise BadInput("That regular expression ran out of memory. Simplify it.") from None
 
 
 class _Median:
