@@ -70,7 +70,9 @@ LEFT_OUT = {
         "verdict.given run.stopped check.finished check.judged call.gated session.opened session.noted "
         "subagent.started owner.signed text.erased run.copied"
     ),
-    "tables/rows:_add_event": (f"{WORKSPACE} {SESSION} {APPROVALS} {CHECK_SET_UP} {RUN} {STEPS} verdict.given"),
+    "tables/rows:_add_event": (
+        f"{WORKSPACE} {SESSION} {APPROVALS} {CHECK_SET_UP} {RUN} {STEPS} verdict.given artifact.changed"
+    ),
     "timeline:POSITIONED": (
         f"{WORKSPACE} {APPROVALS} {CHECK_SET_UP} {RUN} verdict.given check.finished check.judged call.gated "
         "session.opened session.described audit.configured"

@@ -119,6 +119,7 @@ def test_no_erasable_field_reaches_parquet_unasked(project, planted, tmp_path):
         "runs.project",
         "runs.source",
         "steps.arguments",
+        "steps.command",
         "steps.error",
         "checks.label",
         "checks.actual",

@@ -13,7 +13,7 @@ from runcard.projections.reports.model import Scope
 from runcard.projections.tables.present import scanned
 from runcard.projections.tables.schema import ALL_COLUMNS, VIEWS
 from support.fleet import machine, needs, pushed
-from support.postmortem import call, imported
+from support.postmortem import call, imported, shell
 from support.project import FIXTURES, GOOD, tamper
 
 SCOPES = [Scope(), Scope(labels={"prompt": "new"}), Scope(since="2026-01-01T00:00:00Z", model="m")]
@@ -49,6 +49,10 @@ def fill(project, ledger, tmp_path):
         ledger.run().check(command=["mkdir", str(tmp_path / "once")])
     with pytest.raises(CallHeld):
         ledger.run({"gate": [{"tool": "pay", "decision": "hold"}]}).tool(lambda amount: None, "pay")(1)
+    for result in ("", "<failure/>"):
+        case = f'<testsuite><testcase classname="a" name="b" time="1.5">{result}</testcase></testsuite>'
+        project.write("results.txt", case)
+        ledger.run({"check": [{"id": "unit", "run": "cp results.txt unit.xml", "junit": "unit.xml"}]}).check()
     project.write("value.txt", "bad\n")
 
 
@@ -68,7 +72,10 @@ def test_leaving_text_out_changes_no_count(project, ledger, fleet, tmp_path):
     fill(project, ledger, tmp_path)
     pushed(project, fleet)
     quoting = ("label", "commonest_error", "commonest_count", "commonest_seq")
-    for name in REPORTS.keys() - {"compare", "errors", "contrast"}:  # The last two read the words of errors.
+    for name in ("failing", "slowest"):
+        assert "--with-text" in project.run("report", name, "--from", fleet.url).out
+    reading_text = {"errors", "contrast", "failing", "slowest"}  # The words of errors, or the names of tests.
+    for name in REPORTS.keys() - {"compare", *reading_text}:
         here, there = (project.run("report", name, "--json", *words).json for words in ((), ("--from", fleet.url)))
         assert [row | dict.fromkeys(quoting) for row in there] == [row | dict.fromkeys(quoting) for row in here]
 
@@ -182,3 +189,21 @@ def test_a_database_without_this_ledger_vouches_for_nothing(project, fleet):
     assert "Nothing has been pushed" in project.run("report", "--from", fleet.url).err
     project.run("push", "--set-up", fleet.url)
     assert [project.run("verify", "--against", url).code for url in (fleet.url, "")] == [2, 2]
+
+
+def test_long_arguments_and_commands_arrive_whole(project, ledger, fleet, tmp_path):
+    command = "echo " + "x" * 300 + " zebra"
+    imported(ledger, shell(command))
+    share(project, fleet, tmp_path / "out", "--with-text")
+    whole = [(command, f'{{"command":"{command}"}}')]
+    assert fleet.rows("SELECT command, arguments FROM steps") == whole
+    assert over_parquet(tmp_path / "out")("SELECT command, arguments FROM steps", []) == whole
+
+
+def test_a_change_after_a_run_has_ended_is_pushed_once(project, ledger, fleet):
+    ledger.run().check(command="false")
+    pushed(project, fleet)
+    project.write("value.txt", "by hand\n")
+    project.run("scan")
+    assert [pushed(project, fleet)["runs"] for _ in range(2)] == [1, 0]
+    assert fleet.rows("SELECT path, made_by FROM changes") == [("value.txt", "unknown")]

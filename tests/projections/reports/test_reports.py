@@ -245,3 +245,19 @@ def test_a_test_that_its_runner_tried_again_is_flaky(project):
     ((test, retried),) = picked(report(project, "flaky"), "test", "retried")
     assert test.endswith("pays") and retried == 1
     assert picked(report(project, "slowest"), "mean_seconds") == [(1.5,)]
+
+
+def test_errors_says_what_it_leaves_out(project, ledger):
+    piped = shell("pytest | tail", "=== 1 failed in 0.1s ===")
+    imported(ledger, shell("grep x a", "", 1), piped, call("pay", status="denied"), call("wait", status="running"))
+    said = " ".join(project.run("report", "errors").out.split())
+    for part in ("an error: 1 failed call.", "exited 0: 1 failing test run.", "1 denied call.", "not known: 1 call."):
+        assert part in said
+
+
+@pytest.mark.parametrize("cost_usd", [None, 0])
+def test_cost_shows_tokens_when_nothing_is_priced(project, ledger, cost_usd):
+    imported(ledger, input_tokens=1234, output_tokens=567, cost_usd=cost_usd)
+    assert {"1,234", "567"} <= set(project.run("report", "cost").out.split())
+    imported(ledger, cost_usd=2.5)
+    assert "2.50" in project.run("report", "cost").out

@@ -49,6 +49,40 @@ def test_turns_messages_and_outputs_have_their_whole_text(ledger, monkeypatch, r
     assert values(ledger, "SELECT step, text FROM outputs WHERE text LIKE ?", "%KeyError%") == [(0, "␀" + CRASH)]
 
 
+def test_arguments_and_commands_are_whole_until_they_are_erased(project, ledger):
+    command = "echo " + "x" * 300 + " zebra"
+    imported(ledger, shell(command), shell("ls …\0"))
+    ledger.run({"gate": [{"tool": "pay", "decision": "allow"}]}).tool(lambda memo: None, "pay")(command)
+    assert values(ledger, "SELECT command, json_extract(arguments, '$.command') FROM steps LIMIT 1") == [(command,) * 2]
+    assert values(ledger, "SELECT command FROM steps WHERE step = 1") == [("ls …␀",)]
+    assert values(ledger, "SELECT json_extract(arguments, '$.memo') FROM gates") == [(command,)]
+    with closing(sqlite3.connect(project.database)) as other:
+        assert not [line for line in other.iterdump() if "projected_" in line and "zebra" in line]
+
+    assert project.run("erase", "--text", "zebra", "--yes").code == 0
+
+    assert values(ledger, "SELECT command, arguments FROM steps LIMIT 1") == [(None, None)]
+    assert values(ledger, "SELECT arguments FROM gates") == [(None,)]
+
+
+def test_a_step_lasts_as_long_as_the_client_says_or_else_until_its_result(ledger):
+    def answered(name, *results):
+        return [ev.ActionTaken(call=name, tool="t"), *(ev.ObservationMade(call=name, **each) for each in results)]
+
+    imported(
+        ledger,
+        *answered("measured", {"status": "ok", "duration_ms": 7}),
+        *answered("timed", {"status": "error"}),
+        *answered("polled", {"status": "running"}, {"status": "ok", "duration_ms": 7}),
+        *answered("denied", {"status": "denied"}),
+        *answered("unanswered"),
+        call("written down at once"),
+        began_s=1_772_445_600,
+    )
+    durations = [duration for (duration,) in values(ledger, "SELECT duration_ms FROM steps")]
+    assert durations == [7, 60_000, 120_000, None, None, None]
+
+
 def test_whole_text_is_stored_once_and_erasure_reaches_it(project, ledger):
     imported(ledger, call("read", output="x" * 300 + " zebra"), "y" * 300 + " zebra")
     found = (
