@@ -46,7 +46,9 @@ class Context:
     def log(self) -> Log:
         from runcard.ledger.workspace.opening import open_log
 
-        return open_log(self.workspace, self.ledger_path)
+        log = open_log(self.workspace, self.ledger_path)
+        log.database.catch_up()
+        return log
 
     @property
     def existing_log(self) -> Log:

@@ -12,7 +12,7 @@ from .output import NO, tell
 
 def _given_or_ledger_url(ctx: click.Context, _option: click.Parameter, given: str | None) -> str | None:
     """A URL in --ledger or RUNCARD_LEDGER is the default for --from."""
-    from runcard.projections.fleet.server import is_url
+    from runcard.ledger.store.postgres import is_url
 
     if given is not None or ctx.obj is None:
         return given
@@ -35,7 +35,7 @@ class TakesUrl(click.Command):
     """Masks URLs in usage errors. Click quotes an argument that is out of place, and a URL may hold a password."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        from runcard.projections.fleet.server import is_url, masked
+        from runcard.ledger.store.postgres import is_url, masked
 
         urls = [word for word in args if is_url(word)]
         try:

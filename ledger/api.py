@@ -18,6 +18,7 @@ from .checks.outcome import Checked
 from .core.contract.model import Contract
 from .core.contract.project import read_project
 from .core.events import WORKER, RunStarted
+from .core.rules.approvals import has_live_approval
 from .core.rules.lifecycle import misspelt_categories
 from .core.rules.standing import Answer
 from .recording.ingest import Imported, ingest, labelled
@@ -55,12 +56,15 @@ class Ledger:
         path: AnyPath | None = None,
         *,
         workspace: AnyPath = _HERE,
+        shared: str | None = None,
         durability: Durability = "full",
         signing_key: AnyPath | None = None,
         clock: Clock = now_us,
     ) -> Self:
         """The file is `path`, or RUNCARD_LEDGER, or the workspace's .runcard/ledger.db. The first write creates it.
 
+        `shared`, or RUNCARD_SHARED, is the URL of a PostgreSQL database through which several hosts share the ledger.
+        The file is then this host's copy.
         With `durability="normal"`, a power cut can lose the last events, though a crash cannot.
         `signing_key` is the owner's SSH key, for contracts that have an `owner_key`.
         `clock` gives microseconds since 1970, and is there for tests of budgets and deadlines.
@@ -68,7 +72,7 @@ class Ledger:
         if durability not in ("full", "normal"):
             raise BadInput(f"durability is {durability!r}. Give 'full' or 'normal'.")
         place = _existing(workspace)
-        log = open_log(place, path, durability, clock)
+        log = open_log(place, path, durability, clock, shared=shared)
         log.signing_key = None if signing_key is None else os.fspath(signing_key)
         return cls(log, place)
 
@@ -134,7 +138,7 @@ class Ledger:
         if terms and any(each.category for each in terms.check):
             for warning in misspelt_categories(terms):
                 warnings.warn(warning, stacklevel=2)
-        return Run(starting.start(self._log, place, event, by, strict), on_error)
+        return Run(starting.start(log_of(self), place, event, by, strict), on_error)
 
     @asynccontextmanager
     async def run_async(self, contract: ContractSource = None, **options: Any) -> AsyncIterator[Run]:
@@ -152,7 +156,7 @@ class Ledger:
     def resume(self, run: str | None = None, *, on_error: OnError = "fail") -> Run:
         """A run by its key or a prefix of its id; by default, the one that was started or checked last here."""
         one_of("value of on_error", on_error, OnError)
-        log = self._log
+        log = log_of(self)
         if run is not None:
             return Run(Journal(log, lookup.find_run(log, run)), on_error)
         is_named = log.database.path != self._workspace.ledger_path
@@ -169,9 +173,22 @@ class Ledger:
     def holding(self, call: str) -> Run:
         """The run in which this call was held."""
         key = f"gate:{call}".encode(errors="replace").decode()
-        if run := self._log.by_kind("call.gated", key=key).first("run"):
+        if run := log_of(self).by_kind("call.gated", key=key).first("run"):
             return Run(Journal(self._log, run))
         raise BadInput(f"There is no held call {call}. `runcard runs --waiting` lists them.")
+
+    def approved(self, *, on_error: OnError = "fail") -> list[Run]:
+        """The open runs with a call that has been approved and not yet made, the oldest first. Resume each one."""
+        one_of("value of on_error", on_error, OnError)
+        log = log_of(self)
+        claimed = set(log.by_kind("call.claimed").rows("run", "$.call"))
+        unclaimed = [each for each in log.by_kind("call.approved").rows("run", "$.call") if each not in claimed]
+        runs = []
+        for run in dict.fromkeys(run for run, _ in unclaimed):
+            journal = Journal(log, run)
+            if has_live_approval(journal.snapshot(), log.clock()):
+                runs.append(Run(journal, on_error))
+        return runs
 
     def check(self, *only: str, command: Command | None = None, by: str | None = None, **options: Any) -> Checked:
         """`Run.check` in the workspace's current run, which is started if there is none."""
@@ -179,11 +196,13 @@ class Ledger:
 
     def stop_all(self, *, reason: str | None = None, by: str | None = None) -> list[str]:
         """The kill switch for every open run. Returns the ids of those that it stopped."""
-        return [run for run in lookup.open_runs(self._log) if Run(Journal(self._log, run)).stop(reason=reason, by=by)]
+        return [
+            run for run in lookup.open_runs(log_of(self)) if Run(Journal(self._log, run)).stop(reason=reason, by=by)
+        ]
 
     def passed(self, commit: str | None = None, *, rehash: bool = False) -> Answer:
         """Whether a full PASS holds on the files as they are now, and in `commit` if that is given."""
-        return present_standing.passed(self._log, self._workspace, commit, rehash=rehash)
+        return present_standing.passed(log_of(self), self._workspace, commit, rehash=rehash)
 
     def passed_for(self, revision: str) -> Answer:
         """Whether exactly that commit's files got a full PASS, in any worktree, whatever is checked out now."""
@@ -230,7 +249,7 @@ class Ledger:
 
         until_us = None if older_than is None else to_us(older_than, self._log.clock())
         what = ToErase(text=_text(text), run=_text(run), subject=_text(subject), until_us=until_us)
-        return erase(self._log, self._workspace, what, by, reason, dry_run=dry_run)
+        return erase(log_of(self), self._workspace, what, by, reason, dry_run=dry_run)
 
     def verify(self) -> Verification:
         return verify(self._log)
@@ -247,7 +266,8 @@ def _text(value: object) -> str | None:
 
 
 def log_of(ledger: Ledger) -> Log:
-    """For runcard's own projections and commands."""
+    """For runcard's own projections and commands. It has all that other hosts have appended."""
+    ledger._log.database.catch_up()
     return ledger._log
 
 

@@ -67,6 +67,12 @@ class Run:
     def state(self) -> Phase:
         return self._journal.state().phase
 
+    @property
+    def key(self) -> str | None:
+        """The one that it was started with, unless that has been erased."""
+        started = self._journal.state().started
+        return started.key if started else None
+
     def __enter__(self) -> Self:
         return self
 
@@ -135,6 +141,7 @@ class Run:
         writes: bool = True,
         unrecorded: Collection[str] = (),
         once: Sequence[str] | None = None,
+        across_runs: bool = False,
     ) -> Function:
         """Wraps a sync or async function, so that each call is validated, gated and recorded.
 
@@ -143,14 +150,24 @@ class Run:
         database handle, that are neither stored nor gated.
 
         `once` names the arguments that say which effect a call has. A repeat then gives the recorded result, or is held
-        while the first call has none.
+        while the first call has none. With `across_runs`, that holds for the whole ledger, and not only for this run.
         """
-        wrapped = Tool(self._journal, self._actor(), function, name, writes=writes, unrecorded=unrecorded, once=once)
+        wrapped = Tool(
+            self._journal,
+            self._actor(),
+            function,
+            name,
+            writes=writes,
+            unrecorded=unrecorded,
+            once=once,
+            across_runs=across_runs,
+        )
         return cast("Function", wrapped.wrapper())
 
     def unfinished(self) -> list[UnfinishedCall]:
         """The calls that began and have no result. A call with an effect is listed from earlier attempts too."""
         log = self._journal.log
+        log.database.catch_up()
         return [replace(each, running=is_anywhere(log, each.call)) for each in effects.unfinished(log, self.id)]
 
     def resolve(
@@ -171,7 +188,7 @@ class Run:
         held = hold_named(self._journal.state(), call).event
         if not isinstance(held.arguments, dict):
             raise BadInput(f"The arguments of call {call} were erased. Call the tool with them to claim it.")
-        tool = tool_for(self._journal, self._actor(), function, held.tool, held.once)
+        tool = tool_for(self._journal, self._actor(), function, held.tool, held.once, across_runs=held.across_runs)
         return (tool.call_async if tool.is_async else tool.call)((), held.arguments, call)
 
     def approve(self, call: str, *, by: str, expires_minutes: float | None = None, reason: str | None = None) -> None:
@@ -358,4 +375,5 @@ def end_on_error(run: Run, why: str | None) -> None:
 
 def journal_of(run: Run) -> Journal:
     """For runcard's own projections and commands."""
+    run._journal.log.database.catch_up()
     return run._journal

@@ -32,6 +32,7 @@ class RunMoment(Struct, frozen=True, kw_only=True):
     not_covered: tuple[str, ...] = ()
     altered_seq: int | None = None
     unfinished: tuple[UnfinishedCall, ...] = ()
+    error: str | None = None  # The one that it stopped on.
 
 
 def seq_at(log: Log, at: At) -> int:
@@ -98,6 +99,7 @@ def _past_moment(journal: Journal, root: str | None, seq: int) -> RunMoment:
         is_history=True,
         root=root,
         unfinished=_unfinished(journal, seq),
+        error=_error_of(journal, state),
     )
 
 
@@ -115,10 +117,18 @@ def _present_moment(journal: Journal, root: str | None) -> RunMoment:
         now_us=journal.log.clock(),
         is_history=False,
         unfinished=_unfinished(journal, END),
+        error=_error_of(journal, now.state),
         root=root,
         unreadable=tuple(journal.blind_spots(scan)),
         not_covered=tuple(scan.uncovered) if scan else (),
     )
+
+
+def _error_of(journal: Journal, state: RunState) -> str | None:
+    record = journal.log.get(state.crashed_at)
+    if record is None:
+        return None
+    return getattr(record.event, "reason", None) or "(erased)"
 
 
 def _unfinished(journal: Journal, until: int) -> tuple[UnfinishedCall, ...]:

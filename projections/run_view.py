@@ -221,6 +221,8 @@ def completed(described: ev.SessionDescribed, state: RunState) -> ev.SessionDesc
         described = replace(described, cost_usd=spent.cost_usd)
     if state.closed:
         described = replace(described, stop_reason=state.closed.cause)
+    elif state.crashed_at:
+        described = replace(described, stop_reason="error")
     return replace(
         described,
         agent=described.agent or started.agent,

@@ -10,11 +10,11 @@ from runcard.ledger.custody import bundles, checkpoints
 from runcard.ledger.custody.checkpoints import Checkpoint
 from runcard.ledger.runs.history import state_of
 from runcard.ledger.store.log import Log, now_us
+from runcard.ledger.store.postgres import is_url
 from runcard.ledger.store.verify import Fault, verify
 from runcard.ledger.workspace.locate import Workspace
 
 from .cards.state import verdict_cell, verdict_line
-from .fleet.server import is_url
 
 Keys = tuple[str, ...] | None
 

@@ -43,7 +43,7 @@ def erase(
 ) -> None:
     """Erase free text and stored files for good. The ledger still verifies.
 
-    Exits 1 if the text is also where it cannot be erased: in a path, a name or a contract.
+    Exits 1 if a copy is out of reach, or the text is also in a path, a name or a contract, which are permanent.
 
     Example: runcard erase --subject customer-81 --dry-run
     """
@@ -88,7 +88,7 @@ def _tell_what_remains(done: Erased, our_files: str) -> None:
             " erased."
         )
     if done.unreached:
-        tell(f"Erasure does not reach these old or unreadable copies. Delete them: {', '.join(done.unreached)}")
+        tell(f"It could not reach {', '.join(done.unreached)}. Delete that, or mend it and erase again.")
     runs: list[str] = []
     for ledger in (done, *done.others):
         runs.extend(run[:SHORT_ID] for run in ledger.undetermined)

@@ -23,8 +23,8 @@ def push(context: Context, url: str, with_text: bool, base: str | None, set_up: 
 
     Example: runcard push origin
     """
+    from runcard.ledger.store.postgres import is_url
     from runcard.ledger.workspace.remotes import names_of_remotes
-    from runcard.projections.fleet.server import is_url
 
     remotes = names_of_remotes(context.workspace.root)
     if url in remotes and not set_up:

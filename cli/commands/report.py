@@ -53,7 +53,7 @@ def report(context: Context, /, name: str, since: str | None, url: str | None, f
     """
     from runcard.ledger.base.times import to_us
     from runcard.ledger.store.log import now_us
-    from runcard.projections.fleet.server import is_url
+    from runcard.ledger.store.postgres import is_url
     from runcard.projections.reports.model import Scope
 
     if is_url(name):

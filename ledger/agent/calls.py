@@ -1,28 +1,31 @@
 """One call's way through the log: the gate, the action, the observation."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
-from hashlib import sha256
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from ..base.errors import BadInput, CallDenied, CallHeld, CallUnfinished
+from ..base.phrases import SHORT_ID
 from ..core.events import RUNTIME, ActionTaken, Actor, CallClaimed, CallGated, CallRejected, ObservationMade
-from ..core.matching import Matcher
+from ..core.matching import REDACTED, Matcher
 from ..core.rules.approvals import decide_claim, is_queued
 from ..core.rules.gates import Request, Ruling, decide_call, would_decide
 from ..core.rules.repeats import decide_repeat
 from ..runs.journal import Journal
+from ..runs.redelivery import has_keys_of_another_key
+from ..store import raw
 from ..store.codec import describe
 from ..workspace.scan import Cause
-from . import in_flight
+from . import in_flight, leases, marks
 from .effects import AlreadyMade, Guarded, attempts, earlier_call, recorded_result
 from .shell import SHELL_TOOLS, as_shell_call
+
+_WITHOUT_THE_KEY = "it may repeat a call that was recorded under another key; set RUNCARD_KEY to that one"
 
 
 def new_call_id() -> str:
@@ -37,26 +40,26 @@ def plain(arguments: object) -> Any:
         raise BadInput(f"The arguments cannot be recorded ({error}). Pass plain data.") from None
 
 
-def fingerprint(run: str, tool: str, arguments: object) -> str:
-    """Of the real arguments, before redaction. Key order does not matter, and 900 is 900.0."""
-    try:
-        return sha256(json.dumps([run, tool, canonical(arguments)], sort_keys=True).encode()).hexdigest()
-    except RecursionError:
-        raise BadInput("The arguments are nested too deeply. Pass plainer data.") from None
-
-
-def canonical(value: object) -> object:
-    if isinstance(value, dict):
-        return {name: canonical(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [canonical(item) for item in value]
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    return str(value) if isinstance(value, Decimal) else value
+def fingerprint_in(journal: Journal, tool: str, arguments: object) -> str:
+    """What an approval of this call is tied to. A call that was held under no key, or under another, keeps its own."""
+    log, salt = journal.log, journal.digest_salt
+    plain_one = marks.fingerprint(salt, tool, arguments)
+    with log.database.mutex:
+        holds = [
+            hold.event for hold in journal.state().holds.values() if hold.event.tool == tool and hold.event.fingerprint
+        ]
+    for held in reversed(holds):
+        assert held.fingerprint is not None
+        if held.fingerprint.startswith(f"k{log.key.id}."):
+            continue
+        is_whole = held.arguments is not None and REDACTED not in str(held.arguments)
+        if held.fingerprint == plain_one or (is_whole and marks.fingerprint(salt, tool, held.arguments) == plain_one):
+            return held.fingerprint
+    return marks.keyed(log, plain_one)
 
 
 def request_for(journal: Journal, tool: str, arguments: Any) -> Request:
-    mark = fingerprint(journal.digest_salt, tool, arguments)
+    mark = fingerprint_in(journal, tool, arguments)
     request = Request(call=new_call_id(), tool=tool, arguments=arguments, fingerprint=mark)
     return as_shell_call(journal.state().contract, request) if tool in SHELL_TOOLS else request
 
@@ -109,9 +112,13 @@ def begin(
     """Returns the action once it may run, and is safely in the log. A repeat under `once` raises AlreadyMade."""
     if watch:
         journal.scan()
-    request = evaluated(journal, replace(request, once=guard.once) if guard else request)
+    request = evaluated(journal, replace(request, once=guard.once, across_runs=guard.across_runs) if guard else request)
     with _ending_its_hold(journal, request), journal.refusals("gate", actor), journal.log.database:
-        mark, first = _repeat_of(journal, request, guard) if guard else (None, None)
+        leases.require_unbroken(journal.run)
+        mark = first = None
+        if guard:
+            mark, first, doubt = _repeat_of(journal, request, guard)
+            request = replace(request, doubt=doubt)
         ruling = gate(journal, request, claiming=claiming, always_record=False)
         action = replace(action, call=ruling.call, gated=was_gated(journal, ruling.call))
         if ruling.decision == "allow":
@@ -137,23 +144,36 @@ def _ending_its_hold(journal: Journal, request: Request) -> Iterator[None]:
         raise
 
 
-def _repeat_of(journal: Journal, request: Request, guard: Guarded) -> tuple[str, str | None]:
-    """The mark by which this effect is known in the run, and the key of an earlier try at it."""
-    identity, log = guard.identity(request.tool, request.arguments), journal.log
+def _repeat_of(journal: Journal, request: Request, guard: Guarded) -> tuple[str, str | None, str | None]:
+    """The mark by which this effect is known, the key of an earlier try at it, and why it may yet be a repeat."""
+    log, tool = journal.log, request.tool
+    identity = guard.identity(tool, request.arguments)
+    family = attempts(log, journal.run)
+    runs = None if guard.across_runs else family
+    if guard.once is None:
+        mark = marks.keyed(log, marks.fingerprint(journal.digest_salt, tool, identity))
+        earlier = earlier_call(log, marks.last_with_all_arguments(journal, tool, identity, family))
+    else:
+        raw.index_effects(log)
+        mark = marks.mark_under_once(log, tool, identity)
+        earlier = earlier_call(log, marks.last_under_once(log, tool, identity, runs))
 
-    def mark(run: str) -> str:
-        """Under `once` it must outlast an erasure, which takes the salt."""
-        salt = run if guard.once is not None else (journal if run == journal.run else Journal(log, run)).digest_salt
-        return fingerprint(salt, request.tool, identity)
-
-    earlier = earlier_call(log, {run: mark(run) for run in attempts(log, journal.run)})
+    if earlier is None:
+        is_blind = guard.once is not None and _lacks_a_key(journal, tool, runs)
+        return mark, None, _WITHOUT_THE_KEY if is_blind else None
     repeat = decide_repeat(earlier, once=guard.once is not None)
-    if earlier and repeat == "recorded":
+    if repeat == "recorded":
         raise recorded_result(earlier)
-    if earlier and repeat == "held":
-        raise CallUnfinished(earlier.action.call, request.tool, f"call {earlier.action.call} began, and has no result")
-    first = earlier.action.idempotency_key if earlier and repeat == "same_key" else None
-    return mark(journal.run), first
+    if repeat == "held":
+        where = "" if earlier.run in family else f" in run {earlier.run[:SHORT_ID]}"
+        raise CallUnfinished(earlier.action.call, tool, f"call {earlier.action.call} began{where}, and has no result")
+    return mark, earlier.action.idempotency_key if repeat == "same_key" else None, None
+
+
+def _lacks_a_key(journal: Journal, tool: str, runs: list[str] | None) -> bool:
+    started = journal.state().started
+    may_be_a_redelivery = started is not None and started.keyed and has_keys_of_another_key(journal.log)
+    return may_be_a_redelivery or marks.has_marks_of_another_key(journal.log, tool, runs)
 
 
 def finish(journal: Journal, actor: Actor, observation: ObservationMade, *, watch: bool) -> None:

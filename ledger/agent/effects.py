@@ -15,7 +15,7 @@ from ..core.rules.repeats import RESULTS, EarlierCall, is_unfinished
 from ..runs.history import opening_of
 from ..runs.journal import Journal
 from ..store.log import END, Log
-from ..store.query import Not, Prefix
+from ..store.query import Not
 from . import in_flight
 from .lines import as_text
 
@@ -33,6 +33,7 @@ class Guarded(Struct, frozen=True):
     once: tuple[str, ...] | None
     takes_key: bool
     numbers: tuple[str, ...] = ()  # The arguments that a framework will turn into numbers.
+    across_runs: bool = False
 
     def identity(self, tool: str, arguments: Any) -> object:
         has_address = re.compile(r" at 0x[0-9a-fA-F]+>").search  # Another order may come to have the same one.
@@ -81,10 +82,14 @@ def by_tool(once: Once | None) -> Once:
     return once or {}
 
 
-def guarded(once: Sequence[str] | None, takes_key: bool, numbers: tuple[str, ...] = ()) -> Guarded | None:
+def guarded(
+    once: Sequence[str] | None, takes_key: bool, numbers: tuple[str, ...] = (), *, across_runs: bool = False
+) -> Guarded | None:
+    if once is None and across_runs:
+        raise BadInput('`across_runs` goes with `once`, as in once=["order_id"].')
     if once is None:
         return Guarded(None, takes_key) if takes_key else None
-    return Guarded((once,) if isinstance(once, str) else tuple(once), takes_key, numbers)
+    return Guarded((once,) if isinstance(once, str) else tuple(once), takes_key, numbers, across_runs)
 
 
 class AlreadyMade(LedgerError):
@@ -111,7 +116,17 @@ class UnfinishedCall(Struct, frozen=True, kw_only=True):
 
 
 def attempts(log: Log, run: str, until: int = END) -> list[str]:
-    """A run, those that it follows, and their other attempts, oldest first: none must pay again."""
+    """A run, those that it follows, their other attempts, and those that had its key: none must pay again."""
+    family = _linked_attempts(log, run, until)
+    for attempt in list(family):
+        opening = opening_of(log, attempt)
+        for erased in getattr(opening.event, "redelivers", ()) if opening else ():
+            family = [*_linked_attempts(log, erased, until), erased, *family]
+    return list(dict.fromkeys(family))
+
+
+def _linked_attempts(log: Log, run: str, until: int) -> list[str]:
+    """The oldest first."""
     first = opening_of(log, run)
     while first and (after := getattr(first.event, "after", None)):
         if not (earlier := opening_of(log, after)) or earlier.seq >= first.seq:
@@ -119,23 +134,24 @@ def attempts(log: Log, run: str, until: int = END) -> list[str]:
         first = earlier
     if first is None or first.run == run:
         return [run]
-    family = {first.run or "": None}
+    family = [first.run or ""]
     later = log.by_kind("run.started", after=first.seq, until=until, body={"after": Not(None)})
     for each, after in later.rows("run", "$.after"):
-        family |= {each: None} if after in family else {}
-    return list(family)
+        if after in family:
+            family.append(each)
+    return family
 
 
-def earlier_call(log: Log, marks: Mapping[str, str]) -> EarlierCall | None:
-    """The last call with this effect. `marks` has the effect's mark in each run."""
-    record = log.get(max(log.last_with_key(run, Prefix(f"effect:{mark}:")) or 0 for run, mark in marks.items()))
+def earlier_call(log: Log, seq: int | None) -> EarlierCall | None:
+    """The call that began at that event, with what came of it."""
+    record = log.get(seq)
     if record is None or not isinstance(action := record.event, ActionTaken):
         return None
     results = log.find(run=record.run, kind="observation.made", after=record.seq, body={"call": action.call})
     ending = log.get(results.last())
     result = ending.event if ending and isinstance(ending.event, ObservationMade) else None
     is_erased = bool(ending and log.find(seq=ending.seq, erased=True).first())
-    return EarlierCall(action, result, in_flight.is_here(action.call), is_erased)
+    return EarlierCall(action, result, in_flight.is_here(action.call), is_erased, record.run or "")
 
 
 def recorded_result(earlier: EarlierCall) -> LedgerError:

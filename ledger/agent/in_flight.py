@@ -1,34 +1,23 @@
-"""Whether a call with an effect is still being made. Its process holds a lock, which the kernel frees if it dies."""
+"""Whether a call with an effect is still being made. Its process holds a lock, which ends if that dies."""
 
 import os
-from contextlib import closing, suppress
 
-from ..base.errors import StorageError
-from ..base.lock import FileLock
 from ..store.log import Log
 
-_OWN: dict[tuple[int, str], FileLock] = {}  # With the pid, since a fork copies this and not the calls.
-
-
-def _path(log: Log, call: str) -> str:
-    return os.path.join(f"{log.database.path}.spool", f"{call}.running")
+_OWN: set[tuple[int, str]] = set()  # With the pid, since a fork copies this and not the calls.
 
 
 def begin(log: Log, call: str) -> None:
-    try:
-        os.makedirs(os.path.dirname(_path(log, call)), 0o700, exist_ok=True)
-        (lock := FileLock(_path(log, call), 1)).__enter__()
-    except OSError as error:
-        raise log.database.explain(error) from error
-    _OWN[os.getpid(), call] = lock
+    with log.database.locking() as locks:
+        locks.take(f"{call}.running")
+    _OWN.add((os.getpid(), call))
 
 
 def end(log: Log, call: str) -> None:
-    if lock := _OWN.pop((os.getpid(), call), None):
-        lock.__exit__()
-        lock.close()
-        with suppress(OSError):
-            os.unlink(_path(log, call))
+    if is_here(call):
+        _OWN.discard((os.getpid(), call))
+        with log.database.locking() as locks:
+            locks.release(f"{call}.running")
 
 
 def is_here(call: str) -> bool:
@@ -36,13 +25,12 @@ def is_here(call: str) -> bool:
 
 
 def is_anywhere(log: Log, call: str) -> bool:
-    if not (call.isalnum() and os.path.exists(path := _path(log, call))):
-        return False
-    try:
-        with closing(FileLock(path, 0.01)) as lock, lock:
-            pass
-    except StorageError:
+    if is_here(call):
         return True
-    with suppress(OSError):  # Its process has died.
-        os.unlink(path)
+    if not (call.isalnum() and log.database.writable):
+        return False
+    with log.database.locking() as locks:
+        if not locks.take(f"{call}.running"):
+            return True
+        locks.release(f"{call}.running")
     return False

@@ -5,26 +5,29 @@ from collections.abc import Sequence
 from hashlib import sha256
 
 from ..base.errors import BadInput
-from ..base.ids import derived_id, private_workspace
+from ..base.ids import private_workspace
 from ..core.events import USER, Actor, ArtifactChanged, ArtifactShared, Change
 from ..runs.contracts import stand_ins
 from ..runs.journal import Journal
+from ..runs.shared_artifacts import place_of
 from ..store import raw
 from ..store.codec import Draft
 from ..store.log import Log
 from ..store.query import Not, Prefix
-from .calls import canonical, plain, was_gated
+from .calls import plain, was_gated
 from .lines import Action, Artifact, Line, Message, event_of
+from .marks import canonical
 
 _NOT_A_SCAN = Not(Prefix("scan:"))
 
 
 def report(log: Log, journal: Journal | None, actor: Actor, line: Artifact) -> dict[str, int]:
     """For each run to which it is a change, the seq of that event. `journal` is the run that reports it, if any."""
-    name, state = stand_ins(log).text(line.name.encode("utf-8", "backslashreplace").decode()), _state_of(line)
+    name = stand_ins(log).text(line.name.encode("utf-8", "backslashreplace").decode())
+    state, plain_state = _states_of(log, line)
 
     def changed(run: Journal, before: str | None, place: str | None) -> dict[str, int]:
-        if before == state:
+        if before in (state, plain_state):
             return {}
         event = ArtifactChanged(changes=(Change(name, before, state),), basis="reported", content=line.content)
         key = line.key and run is journal and f"line:{line.key}"
@@ -48,16 +51,19 @@ def report(log: Log, journal: Journal | None, actor: Actor, line: Artifact) -> d
         return seqs
 
 
-def _state_of(line: Artifact) -> str:
+def _states_of(log: Log, line: Artifact) -> tuple[str, str]:
+    """Its state, and the same as format 1 may have it. A digest of its content is keyed, since that can be erased."""
     if (line.digest is None) == (line.content is None):
         raise BadInput(f"Give the artifact '{line.name}' either its `content` or a `digest` of it.")
-    text = json.dumps(canonical(plain(line.content)), sort_keys=True)
-    return f"named:{line.digest or sha256(text.encode()).hexdigest()}"
+    if line.digest:
+        return f"named:{line.digest}", f"named:{line.digest}"
+    digest = sha256(json.dumps(canonical(plain(line.content)), sort_keys=True).encode()).hexdigest()
+    return f"named:{log.key.in_place_of(digest)}", f"named:{digest}"
 
 
 def _to_tell(log: Log, journal: Journal | None, actor: Actor, name: str, state: str, key: str | None) -> list[Journal]:
     """Each name has a list of the runs that depend on it, so the cost follows those runs and no others."""
-    place = f"shared:{derived_id(name)}"
+    place = place_of(name)
     reporter = [journal] if journal else []
     last = log.latest(["artifact.shared"], place)
     since, last_state = 1, None

@@ -32,6 +32,7 @@ class Tool:
         writes: bool = True,
         unrecorded: Collection[str] = (),
         once: Sequence[str] | None = None,
+        across_runs: bool = False,
     ) -> None:
         self.name = name or getattr(getattr(function, "func", function), "__name__", type(function).__name__)
         self.is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
@@ -41,7 +42,7 @@ class Tool:
         self._watch = writes and journal.workspace is not None
         self._signature = Signature(function, self.name, unrecorded)
         self.run = journal.run
-        self._guard = guarded(once, self._signature.takes_key)
+        self._guard = guarded(once, self._signature.takes_key, across_runs=across_runs)
 
     def wrapper(self) -> Callable[..., Any]:
         """It keeps the function's name, signature and docstring, from which frameworks describe a tool."""
@@ -138,15 +139,23 @@ class Tool:
 
 
 def tool_for(
-    journal: Journal, actor: Actor, function: Callable[..., Any], name: str | None, once: Sequence[str] | None
+    journal: Journal,
+    actor: Actor,
+    function: Callable[..., Any],
+    name: str | None,
+    once: Sequence[str] | None,
+    *,
+    across_runs: bool = False,
 ) -> Tool:
     """A function that `Run.tool` has wrapped for this run stays the tool that it is."""
     own = WRAPPED.get(function) if inspect.isfunction(function) else None
-    is_same = own is not None and own.run == journal.run and name in (None, own.name)
-    if own and is_same and once is not None:
+    if own is None or own.run != journal.run or name not in (None, own.name):
+        return Tool(journal, actor, function, name, once=once, across_runs=across_runs and once is not None)
+    if once is not None:
+        across_runs = across_runs or (own._guard is not None and own._guard.across_runs)
         own = copy.copy(own)
-        own._guard = guarded(once, own._signature.takes_key)
-    return own if own and is_same else Tool(journal, actor, function, name, once=once)
+        own._guard = guarded(once, own._signature.takes_key, across_runs=across_runs)
+    return own
 
 
 def record_refusal(journal: Journal, actor: Actor, tool: str, arguments: object, why: str) -> None:

@@ -17,6 +17,7 @@ from ..core.contract.model import Check
 from ..core.paths import literally, matches_any
 from ..core.rules.evidence import label
 from ..core.rules.state import RunState
+from ..store.key import Key
 
 _BUILTINS = ("cd", "exit", "exec", "set", "source", ".", ":", "command", "export", "eval")
 _REPORT_FLAG = re.compile(r"--junit-?xml(?:=(.+))?")
@@ -39,14 +40,20 @@ def normal_form(command: Command, verb: str = "check") -> str | tuple[str, ...]:
     return text
 
 
-def check_id(command: str | tuple[str, ...], cwd: str) -> str:
-    """The same for the same words in the same folder. It names only the program, since an id is never erased."""
+def check_id(state: RunState, key: Key, command: str | tuple[str, ...], cwd: str) -> str:
+    """The same for the same words in the same folder. An id is never erased, so it names only the program."""
     words = command.split() if isinstance(command, str) else command
     if len(words) > 2 and words[1] == "-m":
         words = words[2:]
     program = next((os.path.basename(word) for word in words if "=" not in word), "")
     name = re.sub(r"[^A-Za-z0-9_.]+", "", program)[:16] or "check"
-    return f"{name}-{sha256(ascii((command, cwd)).encode()).hexdigest()[:6]}"
+    plain = sha256(ascii((command, cwd)).encode()).hexdigest()
+    for entry in state.checks.values():  # It may have been added under no key, or under another.
+        if entry.ad_hoc and (
+            entry.check.id == f"{name}-{plain[:6]}" or (entry.command, entry.check.cwd) == (command, cwd)
+        ):
+            return entry.check.id
+    return f"{name}-{key.digest(plain)[:6]}"
 
 
 def report_named_in(command: str | tuple[str, ...]) -> str | None:
@@ -62,13 +69,13 @@ def shell_text(command: Command) -> str:
     return command if isinstance(command, str) else shlex.join(command)
 
 
-def check_for(state: RunState, command: str | tuple[str, ...], options: Mapping[str, Any]) -> Check:
+def check_for(state: RunState, key: Key, command: str | tuple[str, ...], options: Mapping[str, Any]) -> Check:
     """The run's check for this command, or a new one. A known check keeps the options that are not given again."""
     from ..core.contract.parse import build_contract
 
     given = dict(options)
     cwd = system.slashed(os.path.normpath(given.pop("cwd", ".")))
-    name = check_id(command, cwd)
+    name = check_id(state, key, command, cwd)
     for entry in state.checks.values():
         written = entry.check.run
         is_same = entry.check.id == name or (written and normal_form(written) == command and entry.check.cwd == cwd)

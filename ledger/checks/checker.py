@@ -92,7 +92,7 @@ class Checker(Struct, kw_only=True):
         return [entry.check.id for entry in entries]
 
     def _add(self, command: str | tuple[str, ...], options: Mapping[str, Any]) -> str:
-        check = adhoc.check_for(self.journal.state(), command, options)
+        check = adhoc.check_for(self.journal.state(), self.journal.log.key, command, options)
         if self.scan and "covers" in options:
             check = adhoc.with_local_patterns(check, self.scan.snapshot.artifacts())
         require_covered_files(check, self.scan)
@@ -180,7 +180,7 @@ class Checker(Struct, kw_only=True):
             return False
         if self.baseline or journal.blind_spots(scan) or scan.uncovered:
             return False
-        identity = reusing.identity_of(journal.real_check(entry.check), command)
+        identity = reusing.identity_of(journal.log.key, journal.real_check(entry.check), command)
         found = reusing.earlier_pass(journal, scan, identity, launch)
         if found is None:
             return False

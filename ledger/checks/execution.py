@@ -108,7 +108,7 @@ class Executor(Struct, frozen=True, kw_only=True):
                 _finished(check, started, seen, read),
                 baseline=self.baseline,
                 tree=journal.state().candidate,
-                identity=identity_of(real, command) if command else None,
+                identity=identity_of(self.journal.log.key, real, command) if command else None,
             )
             (seq,) = journal.record([finished], self.actor)
         result = CheckResult(id=check.id, label=label(entry), result=read.result, actual=read.actual, seq=seq)

@@ -13,15 +13,16 @@ from ..inputs.steering import site_folders_of
 from ..runs.journal import Journal
 from ..runs.other_runs import Sighting
 from ..runs.present_standing import repository_of
+from ..store.key import Key
 from ..store.verify import first_fault
 from ..workspace.scan import Scan
 from . import adhoc
 from .using import Launch
 
 
-def identity_of(check: Check, command: Command) -> str:
+def identity_of(key: Key, check: Check, command: Command) -> str:
     required = (adhoc.normal_form(command), check.cwd, check.expect, check.junit, check.min_tests)
-    return sha256(ascii(required).encode()).hexdigest()[:32]
+    return key.in_place_of(sha256(ascii(required).encode()).hexdigest()[:32])
 
 
 def own_result_holds(journal: Journal, scan: Scan | None, entry: CheckState, launch: Launch | None) -> bool:

@@ -10,7 +10,7 @@ from ..core.events import Actor, Event, VerdictGiven
 from ..core.rules.evidence import failing, is_settled
 from ..core.rules.holds import OpenHold
 from ..core.rules.state import RunState
-from ..runs.git_names import name_of_files
+from ..runs.git_names import as_recorded, name_of_files
 from ..runs.journal import Decide, Journal
 from ..runs.present_standing import holds_on, project_checks_lacking, repository_of
 from ..workspace import git
@@ -77,7 +77,7 @@ def give_verdict(
         if compared and compared.tree == state.candidate:
             event = replace(event, compared=compared.base)
         if state.tree == tree and (speaks_for_a_commit or event.value != "pass"):
-            event = replace(event, git_tree=name)
+            event = replace(event, git_tree=as_recorded(journal.log, name, scan))
         return event
 
     def decide_in_full(state: RunState, now_us: int) -> list[Event]:

@@ -150,6 +150,9 @@ class _Copy:
         content = contents.fetch(self._source.log, change.after) if change.kept and change.after else None
         if content is None or content.data is None or change.after is None:
             return replace(change, kept=False, redacted=None)
+        self._log.learn_erasures()
         digest = bytes.fromhex(change.after.partition(":")[2])
-        redacted = contents.keep(self._log, {digest: content.data}).get(digest)
-        return replace(change, kept=contents.fetch(self._log, change.after).data is not None, redacted=redacted)
+        file = replace(contents.prepare(self._log, digest, content.data), name=digest)  # Other events name it so.
+        contents.store(self._log, [file])
+        is_kept = contents.fetch(self._log, change.after).data is not None
+        return replace(change, kept=is_kept, redacted=file.redacted.hex() if file.redacted else None)

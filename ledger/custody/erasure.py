@@ -1,30 +1,31 @@
 """Erases free text and stored files. The chain still verifies, and the erasure is an event in it."""
 
 import json
-import os
 import zlib
 from collections.abc import Iterable
-from contextlib import suppress
-from glob import escape, glob
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import asdict, astuple
 
-from ..base.errors import BadInput, StorageError
-from ..core.events import WHOLE_LEDGER, WORKER, Actor, ArtifactChanged, RunStarted, TextErased
+from ..base.errors import BadInput, LedgerError, StorageError
+from ..core.events import WHOLE_LEDGER, WORKER, Actor, ArtifactChanged, RunStarted, TextErased, Tombstone
 from ..recording import spool
 from ..runs.lookup import find_run, has_run, runs_with_key
-from ..store import codec, raw
+from ..runs.redelivery import retire_keys
+from ..store import codec, raw, tombstones
 from ..store.codec import Draft
 from ..store.contents import kept_by
+from ..store.database import Database
 from ..store.derived import drop_projected
 from ..store.log import Log
 from ..store.query import Between
-from ..store.redaction import tombstone_for
+from ..store.redaction import Redactor
 from ..workspace.locate import Workspace
-from ..workspace.worktrees import Member, members
+from ..workspace.worktrees import members
 from .checkpoints import require_ledger
+from .leftovers import remove_payloads, stray_copies
 from .withdrawal import withdraw_erased
 
 SHORTEST_TEXT = 3
@@ -43,7 +44,7 @@ class ErasedFromLedger(Struct, kw_only=True):
 
 
 class Erased(ErasedFromLedger, kw_only=True):
-    unreached: list[str] = []  # Old copies, and other worktrees' ledgers that cannot be read.
+    unreached: list[str] = []  # What may still hold the text: a file that cannot be read, or a remote.
     withdrawn: list[str] = []  # Evidence that it deleted from git remotes.
     others: list[ErasedFromLedger] = []  # What it took from the repository's other worktrees, present or removed.
 
@@ -151,41 +152,111 @@ def erase(
     if what.text is not None and len(what.text.strip()) < SHORTEST_TEXT:
         raise BadInput(f"That text would match almost everything. Give at least {SHORTEST_TEXT} characters.")
     require_ledger(log)
-    actor, unreached, left = Actor(by, "checker") if by else WORKER, list[str](), list[str]()
-    with members(log, workspace, unreached) as repository:
+    actor = Actor(by, "checker") if by else WORKER
+    unreached: list[str] = []
+    with members(log, workspace, unreached) as repository, ExitStack() as stack:
         runs = [] if what.run is None else _runs_named([member.log for member in repository], what.run)
         name = what.text or what.subject or what.run or ""
         if reason and len(name) >= SHORTEST_TEXT and not any(run.startswith(name) for run in runs):
             reason = reason.replace(name, "…")
-        done: list[ErasedFromLedger] = []
+        tombstone = None if what.text is None or dry_run else tombstones.tombstone_for(what.text, log.key)
+        job = _Job(what, runs, actor, reason, tombstone, dry_run)
+        if tombstone and log.database.replica:
+            tombstones.share(log.database.replica.erasures_path, tombstone)
+
         for member in repository:
-            database, is_ours = member.log.database, member.log is log
-            try:
-                plan = _plan(member.log, what, runs)
-                if not dry_run and (is_ours or plan.events or plan.contents):
-                    plan = _erase_in(member, what, runs, actor, reason)
-                if not dry_run and member.log.latest(["text.erased"], WHOLE_LEDGER):  # Also one that was cut short.
-                    left += database.scrub()
-                if is_ours or any((plan.events, plan.contents, plan.permanent, plan.undetermined)):
-                    done.append(plan)
-                unreached += glob(escape(database.path) + ".aside-*")
-            except StorageError:
-                if is_ours:
-                    raise
-                unreached.append(database.path)
+            job.erase_in(member.log, member.workspace, is_ours=member.log is log)
+        for path in stray_copies(repository):
+            if path not in unreached:
+                copy = stack.enter_context(closing(Database(path)))
+                job.erase_in(Log(copy, Redactor(key_source=lambda: log.key), log.clock), None)
+        unreached += job.unreached
         withdrawn: list[str] = []
         if not dry_run:
+            unreached += remove_payloads(repository, job.takes_payload)
             withdrawn, on_remotes = withdraw_erased(repository)
             unreached += on_remotes
-    if replica := log.database.replica:
-        unreached += replica.leftovers(log.ledger_id()) + glob(os.path.join(escape(replica.folder), "*.aside-*.db"))
-    if left:
+
+    ours, *others = job.done
+    if job.not_rewritten:
         raise StorageError(
-            f"The erasure is recorded at #{done[0].seq}, and the ledger no longer shows the text. But its bytes remain "
-            f"in {' and in '.join(left)}. Remove that cause (a rewrite needs free space of twice the ledger's size), "
-            "then run the same erase again. A run now goes by its id only."
+            f"The erasure is recorded at #{ours.seq}, and the ledger no longer shows the text. But its bytes remain in "
+            f"{' and in '.join(job.not_rewritten)}. Remove that cause (a rewrite needs free space of twice the "
+            "ledger's size), then run the same erase again. A run now goes by its id only."
         )
-    return Erased(**asdict(done[0]), unreached=sorted(set(unreached)), withdrawn=withdrawn, others=done[1:])
+    return Erased(**asdict(ours), unreached=sorted(set(unreached)), withdrawn=withdrawn, others=others)
+
+
+class _Job(Struct):
+    """One erasure, as it goes from ledger to ledger."""
+
+    what: ToErase
+    runs: list[str]
+    actor: Actor
+    reason: str | None
+    tombstone: Tombstone | None
+    dry_run: bool
+    done: list[ErasedFromLedger] = []
+    unreached: list[str] = []
+    not_rewritten: list[str] = []
+
+    def erase_in(self, log: Log, workspace: Workspace | None, *, is_ours: bool = False) -> None:
+        """Without a `workspace`, it is a copy that nothing writes to."""
+        try:
+            if workspace and not self.dry_run:
+                _take_in_payloads(log, workspace)
+            plan = _plan(log, self.what, self.runs)
+            # A worktree must learn of an erased text even if it does not have it yet.
+            is_due = is_ours or plan.events or plan.contents or (workspace and self.tombstone and log.database.replica)
+            if is_due and not self.dry_run:
+                plan = self._record_in(log)
+            if not self.dry_run and log.latest(["text.erased"], WHOLE_LEDGER):  # Also one that was cut short.
+                self.not_rewritten += log.database.scrub()
+        except LedgerError:
+            if is_ours:
+                raise
+            self.unreached.append(log.database.path)
+            return
+        if is_ours or any((plan.events, plan.contents, plan.permanent, plan.undetermined)):
+            self.done.append(plan)
+
+    def _record_in(self, log: Log) -> ErasedFromLedger:
+        what = self.what
+        until_us = what.until_us
+        if what.text is None and until_us is None:
+            until_us = log.clock()
+        with log.database as connection:
+            plan = _plan(log, what, self.runs)  # Under the lock, so that it has whatever came in since.
+            retire_keys(log, plan.events)
+            erased = TextErased(
+                texts=ranges_of(plan.events),
+                contents=tuple(plan.contents),
+                tombstone=self.tombstone,
+                runs=tuple(plan.runs),
+                until_us=until_us,
+                by_subject=what.subject is not None,
+                reason=self.reason,
+            )
+            (plan.seq,) = log.append([Draft(erased, None, WHOLE_LEDGER, self.actor, None, log.clock())])
+            raw.erase(connection, erased)
+            drop_projected(connection)
+        return plan
+
+    def takes_payload(self, path: Path) -> bool:
+        """Of one that no ledger could take in."""
+        if self.what.text is not None:
+            return any(form in path.read_bytes() for form in _forms(self.what.text))
+        if self.what.until_us is not None:
+            return path.stat().st_mtime_ns < self.what.until_us * 1000
+        return spool.run_of(path.read_bytes()) in self.runs
+
+
+def _take_in_payloads(log: Log, workspace: Workspace) -> None:
+    waiting = None
+    with suppress(BadInput):
+        while (still_waiting := spool.waiting(log, workspace)) and still_waiting != waiting:
+            waiting = still_waiting
+            spool.drain(log, workspace)
 
 
 def _runs_named(logs: list[Log], name: str) -> list[str]:
@@ -202,31 +273,6 @@ def _plan(log: Log, what: ToErase, runs: list[str]) -> ErasedFromLedger:
     if what.subject is not None:
         return _plan_for_subject(log, what.subject)
     return _plan_for_runs(log, [run for run in runs if log.find(run=run).first()])
-
-
-def _erase_in(member: Member, what: ToErase, runs: list[str], actor: Actor, reason: str | None) -> ErasedFromLedger:
-    log, text = member.log, what.text
-    with suppress(BadInput):
-        spool.drain(log, member.workspace)
-    with log.database as connection:
-        plan = _plan(log, what, runs)  # Under the lock, so that it has whatever came in since a dry run.
-        erased = TextErased(
-            texts=ranges_of(plan.events),
-            contents=tuple(plan.contents),
-            tombstone=tombstone_for(text) if text else None,
-            runs=tuple(plan.runs),
-            until_us=None if text else log.clock() if what.until_us is None else what.until_us,
-            by_subject=what.subject is not None,
-            reason=reason,
-        )
-        (plan.seq,) = log.append([Draft(erased, None, WHOLE_LEDGER, actor, None, log.clock())])
-        raw.erase(log, erased)
-        drop_projected(connection)
-    for folder in spool.folders(log.database.path, member.workspace) if text else ():
-        for path in Path(folder).glob("*"):
-            if _holds(path.read_bytes(), _forms(text or ""), is_text=True):
-                os.unlink(path)
-    return plan
 
 
 def ranges_of(seqs: Iterable[int]) -> tuple[tuple[int, int], ...]:

@@ -11,6 +11,7 @@ from ..base import ssh
 from ..base.errors import BadInput, Refused
 from ..base.phrases import moment
 from ..checks.adhoc import shell_text
+from ..checks.trials.files import read_version
 from ..core.contract.parse import require_patterns
 from ..core.events import BaseCompared, CheckFinished, Tally
 from ..core.paths import matches, report_of
@@ -18,6 +19,8 @@ from ..core.rules.evidence import is_deferred, recheck_us
 from ..core.rules.state import CheckState, RunState
 from ..runs import present_standing
 from ..runs.history import state_of
+from ..store.contents import state_of as state_of_content
+from ..store.key import is_keyed
 from ..store.log import Log
 from ..workspace import commits, git
 from ..workspace.locate import Workspace
@@ -110,7 +113,7 @@ def issue(log: Log, workspace: Workspace, revision: str | None, key_file: str | 
     written = [(*(() if commit else entry.check.outputs), *report_of(entry.check)) for entry in state.checks.values()]
     excluded = (*state.contract.ignore, *(pattern for patterns in written for pattern in patterns))
     root, seq = os.fsencode(workspace.root), answer.verdict_seq
-    files = commits.artifacts_in(root, commit.encode()) if commit else artifacts_at(log, workspace.id, seq)
+    files = commits.artifacts_in(root, commit.encode()) if commit else _plain_states(log, workspace, seq)
     folder = (git.ask(workspace.root, "rev-parse", "--show-prefix") or b"").decode(errors="replace").strip("/\n") or "."
     statement = Statement(
         type="https://in-toto.io/Statement/v1",
@@ -132,6 +135,16 @@ def issue(log: Log, workspace: Workspace, revision: str | None, key_file: str | 
         signature = EnvelopeSignature(ssh.sign(_signed_bytes(payload), key_file, _PURPOSE).encode())
         payload = msgspec.json.format(msgspec.json.encode(Envelope(_PAYLOAD_TYPE, payload, (signature,))))
     return payload + b"\n"
+
+
+def _plain_states(log: Log, workspace: Workspace, seq: int) -> dict[str, str]:
+    """A receipt is checked without the key. The PASS still holds, so each keyed file is on disk as it was."""
+    states = artifacts_at(log, workspace.id, seq)
+    for path, state in states.items():
+        version = read_version(workspace.root, path) if is_keyed(state) else None
+        if version and state_of_content(log, version.kind, version.data) == state:
+            states[path] = version.state
+    return states
 
 
 def _against(state: RunState) -> AgainstBase | None:

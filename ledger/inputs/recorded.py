@@ -39,7 +39,7 @@ class RecordedInputs:
 
     @property
     def reader(self) -> Reader:
-        return Reader(self._workspace.root, self._log.database.key)
+        return Reader(self._workspace.root, self._log.key.secret)
 
     def record(self, groups: Iterable[InputsRecorded]) -> None:
         place = self._workspace.id

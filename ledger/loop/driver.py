@@ -1,12 +1,14 @@
 """Drives the loop's state machine with a policy and its tools, recording each step."""
 
 import inspect
+import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
 from ..agent.effects import Once, by_tool
+from ..agent.leases import RETRY_S, Lease, require_unbroken
 from ..agent.lines import as_text
 from ..agent.tools import Tool, record_refusal, tool_for
 from ..base.errors import BadInput, CallDenied, CallHeld, InvalidArguments, StorageError
@@ -34,6 +36,7 @@ def run_loop(
     max_steps: int = 100,
     max_errors: int = 5,
     once: Once | None = None,
+    across_runs: bool = False,
     check_each_turn: bool = False,
     measures: Measures | None = None,
 ) -> Ending:
@@ -41,12 +44,23 @@ def run_loop(
 
     A budget closes the run as `timebox` and an error as `fail`, whatever the policy says. After a held call is
     approved, call this again: the history is read back from the log. With `check_each_turn`, the checks are tried
-    after each call, and the loop ends as soon as they pass. `once` is `Run.tool`'s, for each tool by name.
+    after each call, and the loop ends as soon as they pass. `once` and `across_runs` are `Run.tool`'s, with `once`
+    for each tool by name.
     `measures` are functions for `Run.measure`, by check, beside those that this `run` has been given.
+
+    It holds the run's lease, so a second worker waits until it has ended or died.
     """
-    loop = _Loop(run, tools, prompt, Limits(max_steps, max_errors), by_tool(once), measures or {})
+    loop = _Loop(run, tools, Limits(max_steps, max_errors), by_tool(once), across_runs, measures or {})
     if any(tool.is_async for tool in loop.tools.values()):
         raise BadInput("One of the tools is async. Use run_loop_async.")
+    lease = Lease(journal_of(run).log, run.id)
+    with lease.kept():
+        while not lease.take():
+            time.sleep(RETRY_S)
+        return loop.begin(prompt, lease.waited_from) or _drive(loop, policy, check_each_turn)
+
+
+def _drive(loop: "_Loop", policy: Callable[[Perception], NextStep], check_each_turn: bool) -> Ending:
     while perception := loop.perceive():
         try:
             decision = policy(perception)
@@ -73,13 +87,27 @@ async def run_loop_async(
     max_steps: int = 100,
     max_errors: int = 5,
     once: Once | None = None,
+    across_runs: bool = False,
     check_each_turn: bool = False,
     measures: Measures | None = None,
 ) -> Ending:
     """`run_loop` for a policy or tools that are async. Writes, checks and sync tools run off the event loop."""
+    from asyncio import sleep, to_thread
+
+    loop = await to_thread(_Loop, run, tools, Limits(max_steps, max_errors), by_tool(once), across_runs, measures or {})
+    lease = Lease(run._journal.log, run.id)
+    with lease.kept():
+        while not await to_thread(lease.take):
+            await sleep(RETRY_S)
+        ending = await to_thread(loop.begin, prompt, lease.waited_from)
+        return ending or await _drive_async(loop, policy, check_each_turn)
+
+
+async def _drive_async(
+    loop: "_Loop", policy: Callable[[Perception], NextStep | Awaitable[NextStep]], check_each_turn: bool
+) -> Ending:
     from asyncio import to_thread
 
-    loop = await to_thread(_Loop, run, tools, prompt, Limits(max_steps, max_errors), by_tool(once), measures or {})
     while perception := await to_thread(loop.perceive):
         try:
             reply = policy(perception)
@@ -102,24 +130,46 @@ async def run_loop_async(
 
 class _Loop:
     def __init__(
-        self, run: Run, tools: Tools, prompt: str | None, limits: Limits, once: Once, measures: Measures
+        self, run: Run, tools: Tools, limits: Limits, once: Once, across_runs: bool, measures: Measures
     ) -> None:
-        self._run, self._journal, self._measures = run, journal_of(run), {**run._measures, **measures}
+        self._run = run
+        self._journal = journal_of(run)
+        self._measures = {**run._measures, **measures}
         self._worker = actor_in(self._journal.state(), None)
+        self._machine = Machine(limits=limits)
+        self._prompt: str | None = None
+        self.tools: dict[str, Tool] = {}
         named = tools.items() if isinstance(tools, Mapping) else ((None, function) for function in tools)
-        made = (
-            tool_for(self._journal, self._worker, function, name, once.get(name or getattr(function, "__name__", "")))
-            for name, function in named
-        )
-        self.tools = {tool.name: tool for tool in made}
+        for name, function in named:
+            its_once = once.get(name or getattr(function, "__name__", ""))
+            tool = tool_for(self._journal, self._worker, function, name, its_once, across_runs=across_runs)
+            self.tools[tool.name] = tool
         if stray := sorted(once.keys() - self.tools.keys()):
             raise BadInput(f"`once` names '{stray[0]}', which is not a tool. {nearest(stray[0], self.tools)}")
-        self._machine = Machine(limits=limits)
-        self._prompt: str | None
+
+    def begin(self, prompt: str | None, waited_from: int | None) -> Ending | None:
+        """Once it has the lease. Returns an ending if the worker that it waited for has done this very work."""
+        self._journal.log.database.catch_up()
         self._recall()
-        if prompt and prompt != self._prompt:
-            run.say(prompt, "user")
-            self._prompt = prompt
+        if prompt and self._journal.log.redactor.text(prompt) != self._prompt:
+            self._run.say(prompt, "user")
+        elif waited_from is not None and (answer := self._answer_since(waited_from)) is not None:
+            ending = _ending_of(self._journal.state()) or Ending("goal" if self._run.passed() else "message", answer)
+            return replace(ending, is_repeat=True)
+        self._prompt = prompt or self._prompt
+        return None
+
+    def _answer_since(self, seq: int) -> str | None:
+        """A final message, after which its loop ended cleanly."""
+        log, state = self._journal.log, self._journal.state()
+        last = log.get(log.find(run=self._run.id, kind=("message.sent", "action.taken"), after=seq).last())
+        if last is None or not isinstance(last.event, MessageSent) or last.event.speaker != "agent":
+            return None
+        is_judged = not state.checks or (state.verdict is not None and state.verdict.event.value == "pass")
+        has_stopped = (
+            log.find(run=self._run.id, kind="run.stopped", after=last.seq).first() and state.crashed_at is None
+        )
+        return (last.event.text or "") if is_judged or has_stopped else None
 
     def _recall(self) -> None:
         log = self._journal.log
@@ -206,7 +256,9 @@ class _Loop:
         self._signal(None)
 
     def _finish(self, finish: Finish) -> None:
-        self._run.say(finish.message)
+        with self._journal.log.database:
+            require_unbroken(self._run.id)
+            self._run.say(finish.message)
         checked, state = self._check(), self._journal.state()
         if checked is not None and checked.verdict == "revise":
             self._observed(Observed(finish, "revise", next_action(state, self._journal.log.clock())))

@@ -54,6 +54,7 @@ class Ending(Struct, frozen=True):
 
     cause: EndCause
     detail: str | None = None
+    is_repeat: bool = False  # Another worker reached it while this one waited, and has acted on it.
 
 
 class Limits(Struct, frozen=True):

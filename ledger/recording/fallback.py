@@ -47,4 +47,4 @@ def must_deny(ledger_path: str, workspace: Workspace, payload: Payload) -> bool:
     if not might_stop(state.contract, names):
         return False
     is_capped = any(gate.is_capped for gate in state.contract.gate)  # A call that is not recorded is not counted.
-    return is_capped or would_decide(state, request_of(state.contract, "", workspace, action, None)).decision != "allow"
+    return is_capped or would_decide(state, request_of(state.contract, workspace, action, None)).decision != "allow"

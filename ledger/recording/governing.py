@@ -61,7 +61,7 @@ def _lingering_denial(session: Session, action: ActionTaken, in_force: Journal |
             continue
         from ..core.rules.gates import would_decide
 
-        request = request_of(state.contract, task.digest_salt, session.workspace, action, session.run)
+        request = request_of(state.contract, session.workspace, action, session.run)
         ruling = would_decide(state, request)
         twin = in_force and in_force.state().contract.gate == state.contract.gate and ruling.decision == "hold"
         if ruling.decision != "allow" and not twin:
@@ -90,7 +90,7 @@ def denial(session: Session, action: ActionTaken, *, project_gates: bool = True)
         return lingering
     if journal is None:
         return None
-    from ..agent.calls import gate
+    from ..agent.calls import fingerprint_in, gate
 
     contract = journal.state().contract
     session.gates_itself = journal.run == session.run
@@ -98,7 +98,8 @@ def denial(session: Session, action: ActionTaken, *, project_gates: bool = True)
         session.import_transcript()
         charge_usage(session, journal)
     from_session = None if session.gates_itself else session.run
-    request = request_of(contract, journal.digest_salt, workspace, action, from_session)
+    request = request_of(contract, workspace, action, from_session)
+    request = replace(request, fingerprint=fingerprint_in(journal, action.tool, request.arguments))
     ruling = gate(journal, request, hooked=f"{session.run}:{action.call}")
     if ruling.decision == "hold":
         return (
@@ -124,10 +125,8 @@ def as_gated(action: ActionTaken) -> ActionTaken:
     return replace(action, effect=use.effect, command=use.command, edits=use.edits) if use else action
 
 
-def request_of(
-    contract: Contract, salt: str, workspace: Workspace, action: ActionTaken, session: str | None
-) -> Request:
-    from ..agent.calls import fingerprint, new_call_id
+def request_of(contract: Contract, workspace: Workspace, action: ActionTaken, session: str | None) -> Request:
+    from ..agent.calls import new_call_id
     from ..agent.shell import as_client_call
     from ..core.rules.gates import Request
 
@@ -136,8 +135,7 @@ def request_of(
         return counterpart(workspace, whole).gated_path(whole)
 
     given = Request(call=new_call_id(), tool=action.tool, arguments=action.arguments, fingerprint="", session=session)
-    request = as_client_call(contract, given, as_gated(action), relative)
-    return replace(request, fingerprint=fingerprint(salt, action.tool, request.arguments))
+    return as_client_call(contract, given, as_gated(action), relative)
 
 
 def _is_a_persons_decision(action: ActionTaken) -> bool:

@@ -39,12 +39,12 @@ def labelled(transcript: Transcript, labels: Mapping[str, str]) -> Transcript:
     return replace(transcript, amendment=replace(amendment, labels={**amendment.labels, **labels}))
 
 
-def _drafts_of(transcript: Transcript, known: set[str]) -> list[Draft]:
+def _drafts_of(log: Log, transcript: Transcript, known: set[str]) -> list[Draft]:
     run, agent = run_of(transcript), Actor(transcript.described.agent or transcript.opened.format, "worker")
     workspace = private_workspace(run)  # A transcript says nothing about today's files.
     began_us = next((entry.occurred_us for entry in transcript.entries if entry.occurred_us is not None), None)
     drafts = [Draft(transcript.opened, run, workspace, RUNTIME, "opened", began_us)]
-    for key, described in _new_descriptions(transcript, known):
+    for key, described in _new_descriptions(log, transcript, known):
         drafts.append(Draft(described, run, workspace, RUNTIME, key, began_us))
     for entry in transcript.entries:
         event, actor = entry.event, agent if entry.by_agent else RUNTIME
@@ -55,9 +55,12 @@ def _drafts_of(transcript: Transcript, known: set[str]) -> list[Draft]:
     return [draft for draft in drafts if draft.key not in known]
 
 
-def _new_descriptions(transcript: Transcript, known: set[str]) -> Iterator[tuple[str, SessionDescribed]]:
+def _new_descriptions(log: Log, transcript: Transcript, known: set[str]) -> Iterator[tuple[str, SessionDescribed]]:
     """What the file says is stored once. An amendment is stored again if anything has been said over it since."""
-    key = f"described:{_digest(transcript.described)}"
+    digest = _digest(transcript.described)
+    key = f"described:{digest}"
+    if key not in known and (transcript.described.title or transcript.described.patch):  # Those can be erased.
+        key = f"described:{log.key.digest(digest)[:16]}"
     described = replace(transcript.described, criteria=None)
     is_new = described != SessionDescribed() and key not in known
     if is_new:
@@ -101,7 +104,7 @@ def ingest(log: Log, transcript: Transcript, forks: frozenset[str] = frozenset()
         head, own = log.head(), entries
         if relatives := relatives_after(0) | {parent.run for parent in parents} | named:
             own = without_copied_history(log, entries, relatives, known, is_original=opened.family == opened.session)
-        drafts = _drafts_of(replace(transcript, entries=own), known)
+        drafts = _drafts_of(log, replace(transcript, entries=own), known)
         if (added := _store(log, drafts, is_outdated=partial(relatives_after, head))) is not None:
             added += sum(parent.added for parent in parents)
             return Imported(

@@ -80,6 +80,7 @@ class Session:
         if action.call:
             return action
         stem = likeness(replace(action, command=action.command and self.log.redactor.text(action.command)))
+        stem = self.log.key.digest(stem)[:10]  # An id is permanent, and a command is not.
         made = self.log.find(run=self.run, key=Prefix(f"action:{stem}-")).count()
         if self.payload.stage == "before":
             return replace(action, call=f"{stem}-{made + 1}")

@@ -7,6 +7,7 @@ from contextlib import suppress
 import msgspec
 
 from ..base.errors import BadInput
+from ..base.ids import derived_id
 from ..store.log import Log
 from ..store.redaction import Redactor
 from ..workspace.locate import Workspace
@@ -41,6 +42,17 @@ def waiting(log: Log, workspace: Workspace) -> list[str]:
         with suppress(OSError):
             found += [os.path.join(folder, name) for name in os.listdir(folder) if name.endswith(".json")]
     return sorted(found, key=os.path.basename)
+
+
+def run_of(kept: bytes) -> str | None:
+    """Of a payload that is waiting, if it can be read."""
+    from ..clients import load_client
+
+    with suppress(BadInput, ValueError, LookupError, TypeError):
+        fields = msgspec.json.decode(kept)
+        client = str(fields["client"])
+        return derived_id(client, load_client(client).hooks().payload(client, fields["payload"]).session)
+    return None
 
 
 def drain(log: Log, workspace: Workspace) -> None:

@@ -60,15 +60,18 @@ def standings_of(
 
 def _last_words(repository: Repository, names: set[str]) -> dict[str | None, Sighting]:
     """For each name, the last full PASS on those files. Failing that, the last verdict or hold."""
+    plain: dict[str | None, str] = {name: name for name in names}
+    if any(member.log.head() for member in repository.members):
+        plain |= {repository.here.log.key.in_place_of(name): name for name in names}
     others: dict[str | None, Sighting] = {}
     passes: dict[str | None, Sighting] = {}
-    for each in repository.find("verdict.given", "base.compared", git_tree=names):
+    for each in repository.find("verdict.given", "base.compared", git_tree=set(plain)):
         event = each.record.event
         if isinstance(event, VerdictGiven) and event.value == "pass":
             if not event.partial:
-                passes[event.git_tree] = each
+                passes[plain[event.git_tree]] = each
         elif isinstance(event, BaseCompared) or (isinstance(event, VerdictGiven) and event.value in ("revise", "fail")):
-            others[event.git_tree] = each
+            others[plain[event.git_tree]] = each
     return others | passes
 
 
@@ -112,7 +115,7 @@ def _holds_on(repository: Repository, commit: str, state: RunState, trees: Trees
     for comparison in comparisons:
         for concern in concerns_of(comparison.event):
             paths.update(concern.files)
-    states = commits.states_at(repository.here.workspace, commit, sorted(paths))
+    states = commits.states_at(repository.here.log, repository.here.workspace, commit, sorted(paths))
     compared = state.standing_pass.event.compared if state.standing_pass else None
     return open_holds(comparisons, repository.acceptances(state), Candidate(trees, states, compared))
 

@@ -49,7 +49,7 @@ def run_for_checks(log: Log, workspace: Workspace, name: str | None, revision: s
         current.enforce_limits()
     committed: Drift = {}
     if current is None or (revision is not None and path != current.state().contract_path):
-        committed = protected_baseline(workspace, seen, project, path)
+        committed = protected_baseline(log, workspace, seen, project, path)
     with log.database:  # So that processes that arrive together share one run.
         current = _current(log, workspace, current)
         if current and _can_go_on(current, project, path, committed):

@@ -8,8 +8,11 @@ from ..core.contract.model import Contract
 from ..core.contract.parse import parse_contract
 from ..core.contract.project import read_project
 from ..core.paths import matches, outputs_of, report_of
+from ..store.key import is_keyed
+from ..store.log import Log
 from ..workspace import commits, git, git_trees
 from ..workspace.locate import PROJECT_FILE, Workspace
+from ..workspace.scan import Scan
 from .journal import Journal
 
 
@@ -28,6 +31,13 @@ def name_of_files(journal: Journal) -> tuple[str | None, str | None]:
     outputs = tuple(pattern for entry in journal.state().checks.values() for pattern in outputs_of(entry.check))
     artifacts = before.snapshot.artifacts()
     return git_trees.tree_of_files(workspace, artifacts, left_out, lambda path: matches(outputs, path)), before.tree
+
+
+def as_recorded(log: Log, name: str | None, scan: Scan | None) -> str | None:
+    """Git's name is a digest of every file's real bytes, so it is keyed if any of them holds a secret."""
+    if name and scan and any(is_keyed(state) for state in scan.snapshot.states if state):
+        return log.key.in_place_of(name)
+    return name
 
 
 def names_of_commits(workspace: Workspace, asked: list[str]) -> dict[str, str | None]:

@@ -200,7 +200,8 @@ class Journal:
 
     def enforce_limits(self) -> None:
         with self.log.database.mutex:
-            if self.state().started and decide_limits(self.state(), self.log.clock()):
+            state = self.state()
+            if state.started and decide_limits(state, self.log.clock()):
                 self.commit("budget", RUNTIME, decide_limits)
 
     def blind_spots(self, done: Scan | None) -> list[str]:

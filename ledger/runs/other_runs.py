@@ -136,7 +136,9 @@ class Repository:
             if isinstance(event := failure.record.event, CheckFinished):
                 last_failures[event.identity or event.check] = failure, event
         for failure, event in last_failures.values():
-            same = {"identity": event.identity} if event.identity else {"check": event.check}
+            same: dict[str, object] = {"check": event.check}
+            if event.identity:  # Format 1 has plain ones.
+                same = {"identity": (event.identity, self.here.log.key.in_place_of(event.identity))}
             passed = self.last("check.finished", tree=trees, result="pass", reused=None, narrowed_by=None, **same)
             dropped = self.last("check.dropped", check=event.check)
             if not any(answer and answer.is_after(failure) for answer in (passed, dropped)):

@@ -56,13 +56,14 @@ def passed(log: Log, workspace: Workspace, revision: str | None = None, *, rehas
     now = present(Journal(log, latest.run), seen)
     if not (now.answer and commit):
         return now.answer
-    around = replace(now.around, commit=revision, uncommitted=_uncommitted(workspace, commit, now.state, seen))
+    around = replace(now.around, commit=revision, uncommitted=_uncommitted(log, workspace, commit, now.state, seen))
     said = standing(now.state, log.clock(), around)
     return replace(said, reason=f"{said.reason} {revision} holds exactly those files.") if said else said
 
 
 def present(journal: Journal, seen: Scan | None) -> RunNow:
     log = journal.log
+    log.database.require_attached()
     unrecorded = _take_in_changes(journal, seen)
     state, now_us = journal.snapshot(), log.clock()
     for event in unrecorded:
@@ -199,7 +200,7 @@ def project_checks_lacking(log: Log, workspace: Workspace, state: RunState) -> t
     return tuple(check.id for check in checks_lacking(project, own))
 
 
-def _uncommitted(workspace: Workspace, commit: str, state: RunState, seen: Scan) -> tuple[str, ...]:
+def _uncommitted(log: Log, workspace: Workspace, commit: str, state: RunState, seen: Scan) -> tuple[str, ...]:
     from ..workspace import commits
 
     def is_excused(path: str, committed: str | None) -> bool:
@@ -208,5 +209,5 @@ def _uncommitted(workspace: Workspace, commit: str, state: RunState, seen: Scan)
         is_output = any(matches(patterns(entry.check), path) for entry in state.checks.values())
         return is_output or matches(state.contract.ignore, path)
 
-    differences = commits.differences(workspace, commit, seen.snapshot.artifacts())
+    differences = commits.differences(log, workspace, commit, seen.snapshot.artifacts())
     return tuple(path for path, there in differences.items() if not is_excused(path, there))

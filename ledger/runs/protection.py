@@ -9,6 +9,7 @@ from ..core.contract.model import Contract
 from ..core.events import RunStarted
 from ..core.paths import literally, matches
 from ..core.rules.state import NO_CONTRACT, Drift
+from ..store.log import Log
 from ..testsource import kind_of
 from ..workspace import commits
 from ..workspace.branches import default_base
@@ -34,25 +35,28 @@ def _committed(workspace: Workspace, contract: Contract | None, path: str | None
     return found
 
 
-def protected_baseline(workspace: Workspace, seen: Scan, contract: Contract | None, path: str | None) -> Drift:
+def protected_baseline(
+    log: Log, workspace: Workspace, seen: Scan, contract: Contract | None, path: str | None
+) -> Drift:
     """The state that each protected file had in the commit that protects it, where that differs here."""
     baseline: Drift = {}
     for terms, revision in _committed(workspace, contract, path):
-        changed = _differing(workspace, seen, terms, revision)
+        changed = _differing(log, workspace, seen, terms, revision)
         if changed and commit_of(path) and (fork := commits.merge_base(workspace, revision)) not in (None, revision):
             # A file that only the base branch has changed since is not this branch's doing.
-            since_fork = _differing(workspace, seen, terms, fork or revision)
+            since_fork = _differing(log, workspace, seen, terms, fork or revision)
             changed = {path: state for path, state in since_fork.items() if path in changed}
         baseline = changed | baseline
     return baseline
 
 
-def _differing(workspace: Workspace, seen: Scan, terms: Contract, commit: str) -> Drift:
+def _differing(log: Log, workspace: Workspace, seen: Scan, terms: Contract, commit: str) -> Drift:
     if not terms.protect:
         return {}
-    found = commits.differences(workspace, commit, seen.snapshot.artifacts())
-    protected = (path for path in found if matches(terms.protect, path) and not matches(terms.ignore, path))
-    return {path: found[path] for path in protected}
+    found = commits.differences(log, workspace, commit, seen.snapshot.artifacts())
+    protected = [path for path in found if matches(terms.protect, path) and not matches(terms.ignore, path)]
+    as_recorded = commits.states_at(log, workspace, commit, protected)
+    return {path: as_recorded.get(path, found[path]) for path in protected}
 
 
 def with_protection(event: RunStarted, workspace: Workspace, seen: Scan, *, by_owner: bool) -> RunStarted:

@@ -17,12 +17,13 @@ from ..store.codec import Draft
 from ..store.log import Log
 from ..workspace.locate import Workspace
 from ..workspace.scan import Scan, open_workspace, scan, tree_now
-from . import gated_tools
+from . import gated_tools, shared_artifacts
 from .actors import actor_in
 from .contracts import ContractSource, as_stored, load
 from .journal import Journal
 from .lookup import current_run, latest_tasks, runs_with_key
 from .protection import protected_baseline, with_protection
+from .redelivery import erased_runs_with_key
 
 
 def start(log: Log, workspace: Workspace | None, event: RunStarted, name: str | None, strict: bool = False) -> Journal:
@@ -40,7 +41,9 @@ def start(log: Log, workspace: Workspace | None, event: RunStarted, name: str | 
     if workspace and seen:
         event = with_protection(event, workspace, seen, by_owner=actor.role == "owner")
         if actor.role != "owner" and current_run(log, workspace.id) is None:
-            event = replace(event, committed=protected_baseline(workspace, seen, event.contract, event.contract_path))
+            event = replace(
+                event, committed=protected_baseline(log, workspace, seen, event.contract, event.contract_path)
+            )
     if earlier and governing and governing.contract.owner_key and actor.role == "owner":
         with earlier.refusals("start", actor):
             decide_start(event, actor, governing)
@@ -131,5 +134,9 @@ def append_start(
             event = replace(event, tree=tree_now(log, workspace, seen))
             gated_tools.note(log.database.path, workspace, event.contract)
         place = workspace.id if workspace else private_workspace(run)
+        if event.key is not None:
+            event = replace(event, redelivers=erased_runs_with_key(log, event.key))
         log.append([Draft(event, run, place, actor, "started", log.clock())])
+        if event.after:
+            shared_artifacts.inherit(log, event.after, run)
     return Journal(log, run)

@@ -18,7 +18,7 @@ from .redaction import Redactor
 MAX_TEXT_BYTES = 256 << 20
 _WORTH_COMPRESSING_BYTES = 400
 # The permanent fields that people write freely. The others are names, numbers and paths, which are identities.
-_WRITTEN = frozenset(("contract", "labels", "to", "why", "stop_reason", "model", "task"))
+_WRITTEN = frozenset(("contract", "labels", "why", "stop_reason", "model", "task"))
 # For each kind: its tag, whether it is critical, its erasable fields set to None, and whether people write its body.
 _SHAPES = {
     kind: (tag, int(kind.CRITICAL), dict.fromkeys(kind.ERASABLE), not _WRITTEN.isdisjoint(kind.__struct_fields__))

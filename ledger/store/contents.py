@@ -1,7 +1,7 @@
-"""File contents, stored once under the digest of their real bytes."""
+"""File contents, stored once under the digest of their real bytes. That digest is keyed if they had to be redacted."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from hashlib import sha256
 from typing import Literal
 
@@ -20,24 +20,45 @@ class Content(Struct, frozen=True):
     data: bytes | None = None
 
 
-def keep(log: Log, files: dict[bytes, bytes]) -> dict[bytes, str]:
-    """Stores what is new. Returns the digest of the stored copy for each file that had to be redacted."""
-    redacted, rows = {}, []
-    if files:
-        log.learn_erasures()
-    for digest, data in files.items():
-        if known := log.database.rows("SELECT redacted FROM contents WHERE digest = ?", (digest,)):
-            copy_digest = known[0][0]
-        else:
-            copy = log.redactor.content(data)
-            copy_digest = None if (made := sha256(copy).digest()) == digest else made
-            rows.append((digest, copy_digest, zlib.compress(copy, 3)))
-        if copy_digest:
-            redacted[digest] = copy_digest.hex()
-    if rows:
+class Prepared(Struct, frozen=True):
+    name: bytes  # The digest that the ledger knows the file by.
+    redacted: bytes | None  # The digest of the stored copy, where that differs.
+    packed: bytes | None = None  # The copy, if it is new.
+
+
+def prepare(log: Log, digest: bytes, data: bytes) -> Prepared:
+    """It only reads. `data` may already be a redacted copy, from another ledger."""
+    if known := _stored_under(log, digest):
+        return known
+    copy = log.redactor.content(data)
+    copy_digest = sha256(copy).digest()
+    if copy_digest == digest:
+        return Prepared(digest, None, zlib.compress(copy, 3))
+    name = digest
+    if sha256(data).digest() == digest:
+        name = bytes.fromhex(log.key.in_place_of(digest.hex()))
+    return _stored_under(log, name) or Prepared(name, copy_digest, zlib.compress(copy, 3))
+
+
+def _stored_under(log: Log, name: bytes) -> Prepared | None:
+    for (redacted,) in log.database.rows("SELECT redacted FROM contents WHERE digest = ?", (name,)):
+        return Prepared(name, redacted)
+    return None
+
+
+def store(log: Log, files: Iterable[Prepared]) -> None:
+    if rows := [(each.name, each.redacted, each.packed) for each in files if each.packed is not None]:
         with log.database as connection:
             connection.executemany("INSERT OR IGNORE INTO contents VALUES (?, ?, ?)", rows)
-    return redacted
+
+
+def state_of(log: Log, kind: str, data: bytes) -> str:
+    """As a scan would record a file with these bytes."""
+    digest = sha256(data).digest()
+    if len(data) > MAX_FILE_BYTES:
+        return f"{kind}:{digest.hex()}"
+    log.learn_erasures()
+    return f"{kind}:{prepare(log, digest, data).name.hex()}"
 
 
 def kept_by(event: Event) -> list[str]:

@@ -8,11 +8,11 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import cached_property
 from types import TracebackType
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ..base import system
 from ..base.errors import BadInput, LedgerError, StorageError
@@ -22,9 +22,15 @@ from . import failures, schema
 from .failures import StorageFailure
 from .replica import Replica, contains, head_of, restore
 
+if TYPE_CHECKING:
+    from .key import Key
+    from .locks import Locks
+
 Durability = Literal["full", "normal"]
 FOLDER = ".runcard"
 TIMEOUT_S = 30.0
+_ABOUT_THE_FILE = f"""SELECT * FROM pragma_application_id, pragma_user_version,
+    (SELECT count(*), sum(name = '{schema.SHARED_MARK}') FROM sqlite_master)"""
 _FAILURES = (sqlite3.Error, OSError, UnicodeDecodeError)  # The last is SQLite quoting a damaged schema.
 
 
@@ -46,6 +52,7 @@ class Database:
         self._connection: sqlite3.Connection | None = None
         self._file: os.stat_result | None = None  # The one that the connection has open.
         self._has_written = False
+        self._is_a_shared_copy = False
         self._depth = 0
         self._write_lock = FileLock(self.path + ".lock", self._timeout_s)
         self.scan_lock = FileLock(self.path + ".scan", self._timeout_s * 10)
@@ -57,10 +64,40 @@ class Database:
         return not os.path.exists(self.path) or (os.access(self.path, os.W_OK) and os.access(folder, os.W_OK))
 
     @cached_property
-    def key(self) -> bytes:
+    def key(self) -> "Key":
         from .key import load_key
 
+        with suppress(OSError):
+            make_folder(self.path)
         return load_key(self.path, self.replica.folder if self.replica else None)
+
+    @cached_property
+    def _locks(self) -> "Locks":
+        from .locks import FileLocks
+
+        return FileLocks(f"{self.path}.spool")
+
+    @contextmanager
+    def locking(self) -> Iterator["Locks"]:
+        """The named locks of everyone who uses this ledger."""
+        with self.mutex:
+            try:
+                yield self._locks
+            except OSError as error:
+                raise self.explain(error) from error
+
+    def catch_up(self) -> None:
+        """Takes in what other hosts have appended. A ledger that is not shared has none."""
+
+    def require_attached(self) -> None:
+        """A copy of a shared ledger may be behind, so without its server it takes no event and gives no yes."""
+        if self._is_a_shared_copy:
+            remedy = "Set RUNCARD_SHARED to the server's URL, or give it to Ledger.open as `shared`."
+            raise StorageError(f"{self.path} is one host's copy of a shared ledger. {remedy}")
+
+    def for_derived_tables(self) -> AbstractContextManager[sqlite3.Connection]:
+        """A write transaction that appends no event, and so concerns no other host."""
+        return self
 
     @property
     def in_transaction(self) -> bool:
@@ -242,9 +279,8 @@ class Database:
 
     def _is_ledger(self, connection: sqlite3.Connection) -> bool:
         """False for an empty database, which is what a creator leaves until its first commit."""
-        application, version, tables = connection.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
+        application, version, tables, marks = connection.execute(_ABOUT_THE_FILE).fetchone()
+        self._is_a_shared_copy = bool(marks)
         if not tables and not application:
             return False
         if application != schema.APPLICATION_ID:
@@ -299,6 +335,7 @@ class Database:
                 os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
                 with closing(sqlite3.connect(path)) as target:
                     source.backup(target)
+                    target.execute(f"DROP TABLE IF EXISTS {schema.SHARED_MARK}")
             except (sqlite3.Error, OSError) as error:
                 remedy = "Check the folder and its space."
                 raise StorageError(f"Cannot copy the ledger to {path} ({error}). {remedy}") from error

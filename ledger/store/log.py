@@ -1,11 +1,12 @@
 """Appending and reading events. This is the only code that writes them."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import starmap
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from msgspec.structs import astuple
 
@@ -17,6 +18,9 @@ from .query import END as END
 from .query import PAGE, EventFilters, Prefix, Query, query
 from .redaction import Redactor
 from .schema import NOT_A_STEP
+
+if TYPE_CHECKING:
+    from .key import Key
 
 Clock = Callable[[], int]
 
@@ -42,9 +46,23 @@ class Log:
         self.clock = clock
         self.signing_key: str | None = None
         self._erasures_until = 0
+        self._knows_erasures = False
+        redactor.key_source = redactor.key_source or (lambda: database.key)
+
+    @property
+    def key(self) -> "Key":
+        """A temporary copy of a ledger shares its redactor, and so its key."""
+        return self.redactor.key
 
     def learn_erasures(self) -> None:
         """Another process may have erased something that this one is about to write."""
+        replica = self.database.replica
+        if replica and not self._knows_erasures and os.path.exists(replica.erasures_path):
+            from .tombstones import shared_in
+
+            for tombstone in shared_in(replica.erasures_path):
+                self.redactor.learn_text(tombstone)
+        self._knows_erasures = True
         for record in self.of_kind("text.erased", WHOLE_LEDGER, after=self._erasures_until):
             if isinstance(record.event, TextErased):
                 self.redactor.learn(record.event)
@@ -55,6 +73,8 @@ class Log:
         return str(rows[0][0]) if rows else None
 
     def head(self) -> int:
+        """Of a shared ledger, it is the server's."""
+        self.database.catch_up()
         rows = self.database.rows("SELECT max(seq) FROM events")
         return (rows[0][0] or 0) if rows else 0
 
@@ -66,12 +86,15 @@ class Log:
 
     def append(self, drafts: Iterable[Draft]) -> list[int]:
         """All or nothing. Returns each event's seq: for a key that the run already has, the earlier event's."""
+        if not self._knows_erasures:
+            self.learn_erasures()
         return self.append_sealed([seal(draft, self.redactor) for draft in drafts])
 
     def append_sealed(self, events: Sequence[Sealed]) -> list[int]:
         if not events:
             return []
         with self.database as connection:
+            self.database.require_attached()
             head = connection.execute(_HEAD).fetchone()
             seq, previous, erased = head or (0, chain.genesis(self.ledger_id() or ""), 0)
             if (erased or 0) > self._erasures_until:

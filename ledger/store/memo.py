@@ -64,7 +64,7 @@ class Memo:
 
     def save(self) -> None:
         if self._new and self._log.ledger_id() and self._log.database.writable:
-            with suppress(StorageError), self._log.database as connection:
+            with suppress(StorageError), self._log.database.for_derived_tables() as connection:
                 if self._present_version() == self._version:  # Or the answers may quote what has just been erased.
                     connection.execute("CREATE TABLE IF NOT EXISTS projected_memo (question UNIQUE, version, answer)")
                     rows = ((key, self._version, packed) for key, packed in self._new.items())

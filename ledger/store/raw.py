@@ -1,5 +1,6 @@
 """Rows just as they are stored, for what keys, erasure, bundles and pushes need beyond appending and reading events."""
 
+import sqlite3
 import zlib
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +13,8 @@ from .query import END
 from .schema import NOT_A_STEP
 
 _KEY_DIGEST, _HAS_DIGESTS = "substr(salt, 17, 16)", "length(salt) > 16"
+_IS_AN_EFFECT = "substr(key, 1, 7) = 'effect:'"
+_LAST = "\U0010ffff"
 
 
 def index_keys(log: Log) -> None:
@@ -24,6 +27,22 @@ def index_strays(log: Log) -> None:
     """Every fold looks for events of no run and no workspace, and would otherwise read all of shared artifacts'."""
     with log.database as connection:
         connection.execute("CREATE INDEX IF NOT EXISTS strays ON events (run) WHERE run IS NULL AND workspace IS NULL")
+
+
+def index_effects(log: Log) -> None:
+    """A ledger gains this index with its first call under `once`."""
+    with log.database as connection:
+        connection.execute(f"CREATE INDEX IF NOT EXISTS effects ON events (key) WHERE {_IS_AN_EFFECT}")
+
+
+def effects(log: Log, prefix: str, apart_from: str | None = None) -> list[tuple[int, str, str]]:
+    """The seq, the run and the tool of each call whose key begins so. It needs `index_effects`."""
+    stretches = [(prefix, prefix + _LAST)]
+    if apart_from:
+        stretches = [(prefix, apart_from), (apart_from + _LAST, prefix + _LAST)]
+    sql = f"""SELECT seq, run, json_extract(body, '$.tool') FROM events INDEXED BY effects
+        WHERE key >= ? AND key < ? AND {_IS_AN_EFFECT}"""
+    return [row for stretch in stretches for row in log.database.rows(sql, stretch)]
 
 
 def runs_by_key_digest(log: Log, key: str) -> list[str]:
@@ -57,14 +76,14 @@ def content(log: Log, digest: bytes) -> tuple[bytes | None, bytes | None] | None
     return next(iter(log.database.rows("SELECT redacted, data FROM contents WHERE digest = ?", (digest,))), None)
 
 
-def erase(log: Log, erased: TextErased) -> None:
-    with log.database as connection:
-        connection.execute("PRAGMA secure_delete = ON")
-        connection.executemany("DELETE FROM texts WHERE seq BETWEEN ? AND ?", erased.texts)
-        connection.executemany(
-            "INSERT INTO contents VALUES (?, NULL, NULL) ON CONFLICT DO UPDATE SET data = NULL",
-            [(bytes.fromhex(digest),) for digest in erased.contents],
-        )
+def erase(connection: sqlite3.Connection, erased: TextErased) -> None:
+    """Within a transaction."""
+    connection.execute("PRAGMA secure_delete = ON")
+    connection.executemany("DELETE FROM texts WHERE seq BETWEEN ? AND ?", erased.texts)
+    connection.executemany(
+        "INSERT INTO contents VALUES (?, NULL, NULL) ON CONFLICT DO UPDATE SET data = NULL",
+        [(bytes.fromhex(digest),) for digest in erased.contents],
+    )
 
 
 def restore_id(log: Log, ledger_id: str) -> None:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Iterator
-from hashlib import sha256
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
 
 from ..base.errors import BadInput
 from ..base.words import finder
@@ -13,7 +11,10 @@ from ..core.events import TextErased, Tombstone
 from ..core.matching import REDACTED, TIME_LIMIT_S
 from .named_secrets import NAMES, compiled, is_secret_name, values_after
 
-_COMMONEST_FIRST = " etaoinsrhldcumfpgwybvk\n_.,-/x0j1q2z"
+if TYPE_CHECKING:
+    from .key import Key
+    from .tombstones import ErasedText
+
 _NOT_A_VALUE = r"(?![$<{%*\[(])"  # A variable, a placeholder, or an earlier redaction.
 _WORD = rf"[\"']?{_NOT_A_VALUE}((?<=')[^'\n]{{1,128}}(?=')|[^\s\"']+)"
 _OPTIONS = r"(?:[^\n|;&]{0,300}? )?"
@@ -84,19 +85,35 @@ _find_clues = finder([clue.encode() for clue in _CLUES])
 class Redactor:
     """The built-in shapes, and a project's own patterns."""
 
-    def __init__(self, patterns: Iterable[str] = ()) -> None:
+    def __init__(self, patterns: Iterable[str] = (), key_source: Callable[[], Key] | None = None) -> None:
         self._own = tuple(patterns)
-        self._tombstones: list[Tombstone] = []
+        self._tombstones: dict[Tombstone, ErasedText] = {}
         self.erased_until_us: dict[str | None, int] = {}  # By run.
+        self.key_source = key_source  # The first log that it serves sets this.
+
+    @property
+    def key(self) -> Key:
+        assert self.key_source is not None
+        return self.key_source()
 
     def learn(self, erased: TextErased) -> None:
-        self._tombstones += filter(None, [erased.tombstone])
+        if erased.tombstone:
+            self.learn_text(erased.tombstone)
         for run in erased.runs:
             self.erased_until_us[run] = max(erased.until_us or 0, self.erased_until_us.get(run, 0))
 
+    def learn_text(self, tombstone: Tombstone) -> None:
+        """One that another key made cannot be read."""
+        from .tombstones import ErasedText
+
+        if tombstone.key is None:
+            self._tombstones[tombstone] = ErasedText(tombstone, None)
+        elif tombstone.key == self.key.id:
+            self._tombstones[tombstone] = ErasedText(tombstone, self.key)
+
     def for_permanent_text(self) -> Redactor:
         """Without the erased texts: taking a common word out of a contract could change what it means."""
-        return Redactor(self._own)
+        return Redactor(self._own, self.key_source)
 
     def suspects(self, data: bytes) -> bool:
         """False only if nothing in this text, or in the data that this JSON stands for, can be a secret."""
@@ -109,8 +126,8 @@ class Redactor:
 
     def _spans(self, text: str) -> list[tuple[int, int]]:
         spans = [span for pattern in self._own for span in _own_spans(pattern, text)]
-        for tombstone in self._tombstones:
-            spans += spans_of(tombstone, text)
+        for erased in self._tombstones.values():
+            spans += erased.spans_in(text)
         plain = text.encode("ascii", "replace").lower()  # A byte for each character, so that positions agree.
         if found := _find_clues(plain, True):
             seen = {_CLUES[index] for index, _, _ in found}
@@ -193,26 +210,3 @@ def _blank(text: str, spans: list[tuple[int, int]]) -> str:
             parts += [text[at:start], REDACTED]
         at = max(at, end)
     return "".join(parts) + text[at:]
-
-
-def _digest(salt: str, text: str) -> str:
-    return sha256((salt + text).encode(errors="surrogatepass")).hexdigest()
-
-
-def tombstone_for(text: str) -> Tombstone:
-    width = 2 if len(text) >= 8 else 1
-
-    def rarity(offset: int) -> int:
-        return sum(_COMMONEST_FIRST.find(character) % 64 for character in text[offset : offset + width])
-
-    offset, salt = max(range(len(text) - width + 1), key=rarity), os.urandom(16).hex()
-    return Tombstone(len(text), offset, text[offset : offset + width], salt, _digest(salt, text))
-
-
-def spans_of(tombstone: Tombstone, text: str) -> Iterator[tuple[int, int]]:
-    at = text.find(tombstone.anchor, tombstone.offset)
-    while at >= 0:
-        start = at - tombstone.offset
-        if _digest(tombstone.salt, text[start : start + tombstone.length]) == tombstone.digest:
-            yield start, start + tombstone.length
-        at = text.find(tombstone.anchor, at + 1)

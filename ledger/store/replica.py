@@ -27,6 +27,7 @@ class Replica:
     def __init__(self, folder: str, name: str, workspace_root: str) -> None:
         self.folder = folder
         self.path = os.path.join(folder, f"{name}.db")
+        self.erasures_path = os.path.join(folder, "erased.jsonl")  # Of the whole repository.
         self._name = name
         self._workspace_root = workspace_root
 
@@ -101,15 +102,14 @@ class Replica:
                 drop_projected(copy)
                 copy.execute("DROP TABLE IF EXISTS scan_cache")
 
-    def leftovers(self, ledger_id: str | None) -> list[str]:
-        """Copies that nothing updates: those set aside, and this ledger's from before its workspace was moved."""
-        found = []
-        for name in sorted(os.listdir(self.folder)) if os.path.isdir(self.folder) else ():
-            if name.endswith(".db") and (path := os.path.join(self.folder, name)) != self.path:
-                with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as other:
-                    if name.startswith(self._name) or head_of(other)[0] == ledger_id:
-                        found.append(path)
-        return found
+    def copies(self) -> list[str]:
+        """Its own file and any standby's, where they exist."""
+        return [each.path for each in (self, *self._standbys()) if os.path.exists(each.path)]
+
+    def siblings(self) -> list["Replica"]:
+        """Those of all the worktrees that the repository has had."""
+        names = os.listdir(self.folder) if os.path.isdir(self.folder) else []
+        return [Replica(self.folder, name.removesuffix(".path"), "") for name in names if name.endswith(".path")]
 
 
 def _reading(path: str) -> closing[sqlite3.Connection]:

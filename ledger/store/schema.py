@@ -2,6 +2,8 @@
 
 APPLICATION_ID = 0x52434152  # "RCAR"
 FORMAT_VERSION = 1
+# A file that has a table of this name is one host's copy of a shared ledger.
+SHARED_MARK = "shared_copy"
 
 # Steps are most of a ledger. They have no workspace, which keeps them out of two indexes.
 NOT_A_STEP = "workspace IS NOT NULL"

@@ -21,7 +21,7 @@ _PROSE = (
     *("goal", "user", "out_of_scope", "known_evidence", "open_questions", "baseline", "authority", "left_out"),
     *("challenge", "redact"),
 )
-_DIGEST = re.compile(r"#sha256:[0-9a-f]{16}\Z")
+_DIGEST = re.compile(r"#(?:keyed|sha256):[0-9a-f]{16}\Z")
 
 
 class StandIns:
@@ -38,9 +38,10 @@ class StandIns:
         clean = next(iter(self._redactor.value({name: real}).values()))
         if REDACTED not in "".join(clean):
             return real
-        digest = f"#sha256:{sha256(ascii(real).encode()).hexdigest()[:16]}"
-        stored = f"{clean} {digest}" if isinstance(clean, str) else (*clean, digest)
+        plain = sha256(ascii(real).encode()).hexdigest()
+        stored = _with_digest(clean, f"#keyed:{self._redactor.key.digest(plain)[:16]}")
         self.originals[stored] = real
+        self.originals[_with_digest(clean, f"#sha256:{plain[:16]}")] = real  # As format 1 may have it.
         return cast("Text", stored)
 
     def contract(self, contract: Contract) -> Contract:
@@ -66,3 +67,7 @@ class StandIns:
     def _prose(self, part: Part, *fields: str) -> Part:
         clean = {name: self._redactor.value(getattr(part, name)) for name in fields}
         return replace(part, **{name: tuple(each) if isinstance(each, list) else each for name, each in clean.items()})
+
+
+def _with_digest(clean: str | list[str], digest: str) -> str | tuple[str, ...]:
+    return f"{clean} {digest}" if isinstance(clean, str) else (*clean, digest)

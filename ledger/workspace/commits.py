@@ -10,6 +10,9 @@ from typing import IO
 from ..base import system
 from ..base.errors import BadInput
 from ..core.caches import is_never_watched
+from ..store.contents import state_of
+from ..store.key import is_keyed
+from ..store.log import Log
 from . import git
 from .locate import Workspace, path_bytes, path_text
 
@@ -64,22 +67,33 @@ def artifacts_in(root: bytes, commit: bytes, prefix: bytes = b"", known: BlobDig
 
 
 def differences(
-    workspace: Workspace, commit: str, tested: dict[str, str], known: BlobDigests | None = None
+    log: Log, workspace: Workspace, commit: str, tested: dict[str, str], known: BlobDigests | None = None
 ) -> dict[str, str | None]:
-    """The paths at which a checkout of the commit would differ from the tested files, with the commit's states."""
+    """The paths at which a checkout of the commit would differ from the tested files, with the commit's plain"
+    " states."""
     committed = artifacts_in(os.fsencode(workspace.root), commit.encode(), known=known)
     if committed == tested:
         return {}
+    tested = {path: _plain_if_same(log, state, committed.get(path)) for path, state in tested.items()}
     tested = _as_git_takes_them(workspace, commit, committed, tested)
     differing = sorted({path for path, _ in committed.items() ^ tested.items()})
     paths = [path for path in differing if path in committed or could_be_committed(path, tested[path])]
     # Line-ending rules and large-file filters make a checkout differ from what the commit stores.
     converted = _converted(workspace.root, [path for path in paths if path in committed and path in tested])
     for path, data in checked_out(workspace.root, commit, sorted(converted)).items():
-        kind = committed[path].partition(":")[0]
-        if tested[path] == f"{kind}:{sha256(data).hexdigest()}":
+        state = f"{committed[path].partition(':')[0]}:{sha256(data).hexdigest()}"
+        if _plain_if_same(log, tested[path], state) == state:
             paths.remove(path)
     return {path: committed.get(path) for path in paths}
+
+
+def _plain_if_same(log: Log, recorded: str, plain: str | None) -> str:
+    """A keyed state in its plain form, if it is of the same bytes as `plain`."""
+    if plain is None or not is_keyed(recorded):
+        return recorded
+    kind, _, digest = recorded.partition(":")
+    plain_digest = plain.partition(":")[2]
+    return f"{kind}:{plain_digest}" if log.key.in_place_of(plain_digest) == digest else recorded
 
 
 def _as_git_takes_them(
@@ -175,7 +189,7 @@ def _submodules(root: str, commit: str) -> dict[str, str]:
     return found
 
 
-def states_at(workspace: Workspace, commit: str, paths: list[str]) -> dict[str, str]:
+def states_at(log: Log, workspace: Workspace, commit: str, paths: list[str]) -> dict[str, str]:
     """Of those of the paths that the commit has, as a scan would record them."""
     if not paths:
         return {}
@@ -183,7 +197,7 @@ def states_at(workspace: Workspace, commit: str, paths: list[str]) -> dict[str, 
     lines = (line.partition(b"\t") for line in (listing or b"").split(b"\0"))
     kinds = {path_text(path): _TYPES.get(header[:6], "file") for header, _, path in lines}
     found = checked_out(workspace.root, commit, paths)
-    return {path: f"{kinds.get(path, 'file')}:{sha256(data).hexdigest()}" for path, data in found.items()}
+    return {path: state_of(log, kinds.get(path, "file"), data) for path, data in found.items()}
 
 
 def files_at(workspace: Workspace, commit: str, paths: list[str]) -> dict[str, bytes]:

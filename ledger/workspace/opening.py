@@ -16,7 +16,10 @@ from .locate import Workspace
 def ledger_path(workspace: Workspace, given: str | os.PathLike[str] | None) -> str:
     named = os.fspath(given or os.environ.get("RUNCARD_LEDGER") or workspace.ledger_path)
     if "://" in named or "password=" in named.lower().replace(" ", ""):  # So the message must not repeat it.
-        raise BadInput("Only `query` and `report` take a URL as the ledger. Name a ledger's file.")
+        raise BadInput(
+            "Only `query` and `report` take a URL as the ledger. Name a ledger's file, and a shared server in"
+            " RUNCARD_SHARED."
+        )
     return os.path.realpath(os.path.expanduser(named))
 
 
@@ -26,7 +29,12 @@ def open_log(
     durability: Durability = "full",
     clock: Clock = now_us,
     timeout_s: float = TIMEOUT_S,
+    shared: str | None = None,
 ) -> Log:
+    if url := shared or os.environ.get("RUNCARD_SHARED"):
+        from ..store.shared import SharedDatabase
+
+        return Log(SharedDatabase(ledger_path(workspace, path), url, timeout_s), redactor_for(workspace), clock)
     replica = None if path or os.environ.get("RUNCARD_LEDGER") else replica_of(workspace)
     return Log(Database(ledger_path(workspace, path), durability, timeout_s, replica), redactor_for(workspace), clock)
 

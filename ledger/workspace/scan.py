@@ -126,6 +126,7 @@ def _compare_and_record(log: Log, workspace: Workspace, cause: Cause | CauseOf |
     snapshot = take(os.fsencode(workspace.root), included, os.fsencode(log.database.path), earlier, keeper.keep)
     if known and snapshot is known.snapshot:
         return Scan(tree=known.tree, changes=(), seq=last_seq, snapshot=snapshot)
+    keeper.finish(snapshot)
     tree, changes = _changes_since(log, workspace, known, snapshot, keeper)
     seen = Scan(tree=tree, changes=changes, seq=last_seq, snapshot=snapshot)
     try:
@@ -166,7 +167,6 @@ def _changes_since(
         return known.tree, ()
     before = known.snapshot.artifacts() if known else artifacts_at(log, workspace.id)
     after = _unreadable_as_before(before, snapshot)
-    keeper.flush()
     paths = sorted({path for path, _ in before.items() ^ after.items()})
     return tree_digest(after), tuple(keeper.change(path, before.get(path), after.get(path)) for path in paths)
 

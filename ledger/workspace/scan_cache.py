@@ -59,32 +59,50 @@ class Keeper:
         self._has_failed = False
         self._waiting: dict[bytes, bytes] = {}
         self._waiting_bytes = self._kept_bytes = 0
-        self._kept: set[str] = set()
-        self._redacted: dict[bytes, str] = {}
+        self._kept: set[bytes] = set()
+        self._redacted: dict[bytes, contents.Prepared] = {}
 
     def keep(self, state: str, data: bytes) -> None:
-        if self._has_failed or self._kept_bytes > MAX_KEPT_BYTES_PER_SCAN:
-            return
-        self._kept.add(state)
         self._waiting[_digest(state)] = data
         self._waiting_bytes += len(data)
-        self._kept_bytes += len(data)
         if self._waiting_bytes > _BATCH_BYTES:
-            self.flush()
+            self._flush()
 
-    def flush(self) -> None:
-        try:
-            self._redacted |= contents.keep(self._log, self._waiting)
-        except StorageError:  # The change itself matters more than a copy of it, and may still fit.
-            self._has_failed = True
-            self._kept = {state for state in self._kept if _digest(state) not in self._waiting}
+    def finish(self, snapshot: Snapshot) -> None:
+        """Stores the rest, and gives each file that had to be redacted its keyed digest."""
+        self._flush()
+        if not self._redacted:
+            return
+        for index, state in enumerate(snapshot.states):
+            if state and _has_content(state) and (file := self._redacted.get(_digest(state))):
+                snapshot.states[index] = f"{state.partition(':')[0]}:{file.name.hex()}"
+
+    def _flush(self) -> None:
+        if self._waiting:
+            self._log.learn_erasures()
+        prepared = {digest: contents.prepare(self._log, digest, data) for digest, data in self._waiting.items()}
+        for digest, file in prepared.items():
+            if file.redacted or file.name != digest:
+                self._redacted[digest] = self._redacted[file.name] = file
+        if not self._has_failed and self._kept_bytes <= MAX_KEPT_BYTES_PER_SCAN:
+            try:
+                contents.store(self._log, prepared.values())
+                self._kept.update(file.name for file in prepared.values())
+            except StorageError:  # The change itself matters more than a copy of it, and may still fit.
+                self._has_failed = True
+        self._kept_bytes += self._waiting_bytes
         self._waiting, self._waiting_bytes = {}, 0
 
     def change(self, path: str, before: str | None, after: str | None) -> Change:
         """With what became of the new content."""
-        if after is None or after not in self._kept:
+        if after is None or not _has_content(after) or _digest(after) not in self._kept:
             return Change(path, before, after)
-        return Change(path, before, after, kept=True, redacted=self._redacted.get(_digest(after)))
+        file = self._redacted.get(_digest(after))
+        return Change(path, before, after, kept=True, redacted=file.redacted.hex() if file and file.redacted else None)
+
+
+def _has_content(state: str) -> bool:
+    return state.startswith(("file:", "exec:", "link:"))
 
 
 def _digest(state: str) -> bytes:

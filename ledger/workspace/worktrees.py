@@ -45,16 +45,21 @@ def members(log: Log, workspace: Workspace, damaged: list[str] | None = None) ->
 
 def _others(workspace: Workspace, replicas: str) -> dict[Workspace, str]:
     """Where each one's events are. A worktree's own ledger is never behind its replica, and may have none."""
-    shared, top = Path(replicas).parent, git.top_of(os.fsencode(workspace.root)) or b""
     paths = {}
     for note in sorted(Path(replicas).glob("*.path")):
         root = os.fsdecode(read_small(str(note)))
         paths[Workspace(root)] = Replica(replicas, note.stem, root).furthest()
-    links = (note.parent / os.fsdecode(read_small(str(note)).strip()) for note in shared.glob("worktrees/*/gitdir"))
-    tops = [link.parent for link in (shared, *links) if link.name == ".git"]
-    folder = os.path.relpath(workspace.root, os.fsdecode(top))
-    for each in (Workspace(os.path.realpath(place / folder)) for place in tops):
+    for each in worktrees_of(workspace):
         if os.path.exists(each.ledger_path):
             paths[each] = each.ledger_path
     paths.pop(workspace, None)
     return paths
+
+
+def worktrees_of(workspace: Workspace) -> list[Workspace]:
+    """The same folder in each of the repository's present worktrees."""
+    top = git.top_of(os.fsencode(workspace.root)) or b""
+    shared = Path(os.fsdecode(git.shared_folder(top)))
+    links = [note.parent / os.fsdecode(read_small(str(note)).strip()) for note in shared.glob("worktrees/*/gitdir")]
+    folder = os.path.relpath(workspace.root, os.fsdecode(top))
+    return [Workspace(os.path.realpath(link.parent / folder)) for link in (shared, *links) if link.name == ".git"]

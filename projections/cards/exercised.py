@@ -79,12 +79,14 @@ def mutant_rows(mutants: Sequence[MutantTried] | None, not_tried: int) -> list[l
 def idle_test_rows(new: NewTests | None) -> list[list[Cell]]:
     if new is None or not new.prove_nothing:
         return []
-    verb = "proves" if len(new.prove_nothing) == 1 else "prove"
-    heading: list[Cell] = [quiet("note"), f"{count(len(new.prove_nothing), 'new test')} {verb} nothing:"]
-    return [
-        heading,
-        *_listed([(Toned(each.test, is_code=True), quiet(IDLE_BECAUSE[each.reason])) for each in new.prove_nothing]),
-    ]
+    tests: list[Cell] = []
+    for each in new.prove_nothing:
+        why = IDLE_BECAUSE[each.reason]
+        if each.test in new.pass_without_change:
+            why += ", and also passes without the change"
+        tests.append((Toned(each.test, is_code=True), quiet(why)))
+    verb = "proves" if len(tests) == 1 else "prove"
+    return [[quiet("note"), f"{count(len(tests), 'new test')} {verb} nothing:"], *_listed(tests)]
 
 
 def _listed(items: Sequence[Cell]) -> list[list[Cell]]:

@@ -156,6 +156,8 @@ def _notes(view: RunView) -> Iterator[NoteLine]:
                 text = f"Denied a call of {event.tool}: {event.why}."
             case ev.ActionTaken(gated=False) if is_closed:
                 text = f"{event.tool} was called after the run had closed."
+            case ev.RunStopped(by_error=True):
+                text = _because("Stopped on an error", event.reason)
             case ev.RunAnnotated():
                 text = event.note
         if text:

@@ -111,6 +111,7 @@ class StateCard(View, frozen=True, kw_only=True):
     session: SessionState | None = None  # A session has no verdict, so this is what its card shows.
     against: Against | None = None
     unfinished: tuple[UnfinishedCall, ...] = ()
+    error: str | None = None  # The one that it stopped on, until it is resumed.
     not_compared: bool = False  # The PASS was given without comparing the tests with a base.
 
     def _document(self) -> Document:
@@ -120,6 +121,7 @@ class StateCard(View, frozen=True, kw_only=True):
             top = labelled("Goal", [self.goal]) + labelled("Verdict", verdict_cells(self))
         bottom = [
             *labelled("Waiting", map(held_cell, self.waiting)),
+            *labelled("Error", [self.error and Toned(one_line(self.error), "bad", whole=self.error)]),
             *labelled("Unfinished", map(_unfinished_cell, self.unfinished[-5:])),
             *labelled("Known", self.evidence),
             *labelled("Open", self.open_questions),
@@ -163,6 +165,7 @@ def card_at(at: RunMoment) -> StateCard:
         evidence=_known_evidence(state),
         open_questions=state.open_questions,
         unfinished=at.unfinished,
+        error=at.error,
         unreadable=at.unreadable,
         not_covered=at.not_covered,
         altered_seq=at.altered_seq,
@@ -266,7 +269,7 @@ def check_line(state: RunState, entry: CheckState, now_us: int) -> CheckLine:
         tests=tests_since(entry),
     )
     if entry.deferral and is_deferred(state, entry):
-        line = replace(line, deferred_to=entry.deferral.event.to, accepted_by=entry.deferral.accepted_by)
+        line = replace(line, deferred_to=entry.deferral.event.to or "(erased)", accepted_by=entry.deferral.accepted_by)
     if entry.unfinished:
         return replace(line, actual="began, and has not ended", seq=entry.unfinished)
     if entry.outcome is None:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from runcard.ledger.base import system
+from runcard.ledger.base import extras, system
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import moment
 from runcard.ledger.custody import checkpoints
@@ -17,7 +17,6 @@ from runcard.ledger.workspace.scan import recorded_workspace
 from ..tables.catch_up import Progress
 from ..tables.present import Warn, runs_to_ask
 from ..tables.schema import ALL_COLUMNS
-from . import extras
 from .outgoing import outgoing
 
 ROWS_PER_GROUP = 50_000

@@ -1,25 +1,13 @@
-"""The fleet's database: its URL, and a connection to it. No message shows the URL or a password."""
+"""A connection to the fleet's database."""
 
-import os
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeAlias
-from urllib.parse import unquote
+from typing import Any, TypeAlias
 
 from runcard.ledger.base.errors import BadInput, StorageError
+from runcard.ledger.store import postgres
 
-from . import extras
-
-if TYPE_CHECKING:
-    import psycopg
-
-Server: TypeAlias = "psycopg.Connection[tuple[Any, ...]]"
-_FORM = "postgresql://USER@HOST:PORT/DATABASE"
-_LIKE_A_URL = re.compile(r"://|password\s*=", re.I)
-# The driver would split any other URL inside its password, and then send or quote a part of it as a host or a name.
-_UNAMBIGUOUS = re.compile(r"postgres(?:ql)?://(?:([^@/?]*)@)?[^@]*")
-_CONNECT_TIMEOUT_S = "10"
+Server: TypeAlias = postgres.Connection
 _RETRY = "Check the URL and the server, then try again. A push goes on from where it stopped."
 _OLDER_TABLES = "If an older runcard made the tables, ask the database's owner to run `runcard push --set-up`."
 _REMEDIES = {  # By SQLSTATE.
@@ -30,83 +18,18 @@ _REMEDIES = {  # By SQLSTATE.
 }
 
 
-def is_url(text: str | None) -> bool:
-    """Generous, so that a mistyped URL is not taken for a path and quoted."""
-    return bool(text and _LIKE_A_URL.search(text))
-
-
-def _malformed() -> BadInput:
-    return BadInput(
-        f"The URL cannot be read. Write it as {_FORM}, and percent-encode any of @ / ? & % or a space in a name or "
-        "a password. A password is safer in ~/.pgpass or PGPASSWORD."
-    )
-
-
-def _passwords_in(url: str) -> list[str]:
-    """Each one both as it is written and percent-decoded."""
-    written = []
-    for parameter in url.partition("?")[2].split("&"):
-        name, _, value = parameter.partition("=")
-        if re.search("password|secret", unquote(name)):
-            written.append(value)
-    found = _UNAMBIGUOUS.fullmatch(url)
-    if found and found[1]:
-        written.append(found[1].partition(":")[2])
-    written = [password for password in written if password]
-    return [*written, *map(unquote, written)]
-
-
-def masked(message: str, secrets: Iterable[str]) -> str:
-    """A secret may stand in the message as Python quotes it."""
-    forms = set()
-    for secret in secrets:
-        if secret:
-            forms |= {secret, repr(secret)[1:-1]}
-    for form in sorted(forms, key=len, reverse=True):
-        message = message.replace(form, "***")
-    return message
-
-
-def _connection_options(url: str) -> dict[str, Any]:
-    if not url.startswith(("postgresql://", "postgres://")):
-        raise BadInput(f"That is not a PostgreSQL URL. Write it as {_FORM}.")
-    if not _UNAMBIGUOUS.fullmatch(url):
-        raise _malformed()
-    extras.require("postgres")
-    import psycopg
-
-    try:
-        given = psycopg.conninfo.conninfo_to_dict(url)
-    except (psycopg.Error, ValueError):
-        raise _malformed() from None
-    if not re.fullmatch(r"[\d,]*", str(given.get("port", ""))):  # As in USER:PASSWORD with the host left out.
-        raise _malformed()
-    timeout_s = os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_TIMEOUT_S)
-    defaults = {"connect_timeout": timeout_s, "fallback_application_name": "runcard"}
-    return {**defaults, **given, "client_encoding": "UTF8"}
-
-
 @contextmanager
 def connected(url: str) -> Iterator[Server]:
-    """In autocommit. Parameters are written $1, so that no other character of a statement is special."""
-    options = _connection_options(url)
-    import psycopg
-
-    secrets = [*_passwords_in(url), os.environ.get("PGPASSWORD", "")]
+    options = postgres.connection_options(url)
     try:
-        try:
-            server = psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **options)
-        except UnicodeError:  # A host's name that cannot be encoded.
-            raise _malformed() from None
-        with server:
+        with postgres.connect(options) as server:
             if server.info.parameter_status("server_encoding") != "UTF8":
                 raise BadInput("That database cannot store all text. Use one that was created with ENCODING 'UTF8'.")
             server.execute("SET search_path = runcard")
             yield server
-    except psycopg.Error as error:
-        cause = error.diag.message_primary or str(error).partition("\n")[0]
+    except postgres.error_type() as error:
         remedy = _REMEDIES.get(error.sqlstate or "", _RETRY)
-        raise StorageError(f"Cannot use the database: {masked(cause, secrets).rstrip('.')}. {remedy}") from None
+        raise StorageError(f"Cannot use the database: {postgres.cause_of(error, url)}. {remedy}") from None
 
 
 def one(server: Server, sql: str, *values: object) -> tuple[Any, ...]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from runcard.ledger.core.events import ArtifactChanged, Recorded
+from runcard.ledger.store.key import is_keyed
 from runcard.ledger.workspace import commits
 from runcard.ledger.workspace.worktrees import Member
 
@@ -37,6 +38,10 @@ def makers_of(repository: Sequence[Member], branch: list[Commit]) -> dict[str, d
     every_change = [change for of_commit in changes.values() for change in of_commit]
     digests = commits.digests(workspace, {blob for each in every_change for blob in (each.before, each.after) if blob})
     writes = _writes(repository, {change.path for change in every_change})
+
+    if recorded := {digest for _, digest in writes if digest and is_keyed(digest)}:
+        keyed = {blob: repository[0].log.key.in_place_of(digest) for blob, digest in digests.items()}
+        digests |= {blob: digest for blob, digest in keyed.items() if digest in recorded}
 
     found = {}
     for commit_id, of_commit in changes.items():

@@ -52,7 +52,7 @@ def send(repository: Sequence[Member], name: str, base: str | None, *, with_text
     if len(data) > LARGEST_FILE:
         raise BadInput(f"The evidence is over {LARGEST_FILE >> 20} MB. Give a nearer --base, or leave out --with-text.")
 
-    of_this_branch = f"{PREFIX}{mark_of(log.database.key, 'sender')}/{mark_of(review.branch or review.head)}-"
+    of_this_branch = f"{PREFIX}{log.key.digest('sender')[:16]}/{mark_of(review.branch or review.head)}-"
     ref = of_this_branch + _birth_of(branch[0])
     runs = dict.fromkeys(filter(None, [review.run, *(session.run for session in review.sessions)]))
     try:

@@ -63,7 +63,7 @@ def rebuild(log: Log, progress: Progress = iter) -> int:
     """Drops everything that is derived, and projects it again. Returns the number of runs."""
     if not log.ledger_id():
         return 0
-    with log.database as connection:
+    with log.database.for_derived_tables() as connection:
         drop_projected(connection)
         _create(connection)
         connection.execute("DROP TABLE IF EXISTS scan_cache")
@@ -99,7 +99,7 @@ def catch_up(log: Log, progress: Progress = iter) -> int:
 
 def _create_unless_present(log: Log) -> int:
     """Returns the cursor. Another process may have made the tables while this one waited for the write lock."""
-    with log.database as connection:
+    with log.database.for_derived_tables() as connection:
         cursor = cursor_of(log)
         if cursor is not None:
             return cursor
@@ -163,7 +163,7 @@ def _runs_to_project(log: Log, cursor: int, head: int) -> list[str]:
 
 def _write(log: Log, batch: dict[str, Rows], head: int, *, is_last: bool) -> None:
     """The cursor moves with the last rows, so work that is cut short is simply done again."""
-    with log.database as connection:
+    with log.database.for_derived_tables() as connection:
         cursor = cursor_of(log)
         if cursor is None or cursor > head:  # Another process has dropped the tables, or got further.
             return

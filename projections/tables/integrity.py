@@ -25,7 +25,7 @@ def require_sound_tables(log: Log) -> None:
             names = ", ".join(f"[{name}]" for name in columns)
             database.rows(f"SELECT {names} FROM {view} LIMIT 1")
     if database.writable and database.rows("SELECT 1 FROM sqlite_master WHERE name = ?", (INDEX,)):
-        with database:
+        with database.for_derived_tables():
             database.rows(f"INSERT INTO {INDEX} ({INDEX}) VALUES ('integrity-check')")
     if first_altered_run(log):
         raise StorageError(f"{database.path} is damaged (its views differ from its events). Run `runcard rebuild`.")

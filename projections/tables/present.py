@@ -98,7 +98,7 @@ def _write_standing(log: Log, run: str, columns: Row, verdict_seq: int | None) -
     assignments = ", ".join(f"{column} = ?" for column in columns)
     update_run = f"UPDATE {table_of('runs')} SET {assignments} WHERE run = ?"
     update_verdict = f"UPDATE {table_of('verdicts')} SET standing = ? WHERE run = ? AND seq = ?"
-    with log.database as connection:
+    with log.database.for_derived_tables() as connection:
         connection.execute(update_run, (*columns.values(), run))
         connection.execute(update_verdict, (columns["standing"], run, verdict_seq))
 

@@ -145,7 +145,7 @@ def catch_up_index(log: Log) -> int:
 
 def _index_more(log: Log, head: int) -> None:
     """Text is read under the write lock, so that none is indexed after it was erased."""
-    with log.database as connection:
+    with log.database.for_derived_tables() as connection:
         cursor = _cursor(log)
         if cursor is None:
             for table in (_WORDS, INDEX, _CURSOR):

@@ -19,7 +19,7 @@ SESSION = "session.opened session.described session.noted subagent.started audit
 APPROVALS = "call.approved call.rejected call.claimed"
 AGAINST = (
     "base.compared change.accepted trial.finished bisect.finished inputs.recorded inputs.changed "
-    "evidence.pushed evidence.withdrawn"
+    "evidence.pushed evidence.withdrawn key.retired"
 )
 CHECK_SET_UP = f"check.added check.dropped check.started check.deferred {AGAINST}"
 RUN = "run.started contract.adopted request.refused run.stopped run.closed run.annotated"
@@ -39,7 +39,7 @@ LEFT_OUT = {
         "artifact.shared "
         f"{APPROVALS} tree.quarantined tree.released contract.adopted request.refused run.stopped run.annotated "
         "check.dropped check.started check.deferred session.noted subagent.started audit.configured owner.signed "
-        "text.erased run.copied evidence.pushed evidence.withdrawn"
+        "text.erased run.copied evidence.pushed evidence.withdrawn key.retired"
     ),
     "exports/atif:_SYSTEM_STEPS": (
         f"{WORKSPACE} {SESSION} {APPROVALS} {CHECK_SET_UP} {STEPS} artifact.changed contract.adopted request.refused "

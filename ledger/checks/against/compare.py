@@ -82,6 +82,8 @@ class Comparer(Struct, frozen=True, kw_only=True):
                 compared = replace(compared, result=too_few.result)
         if failing(state):  # Nothing can be settled yet, and these files get no PASS in any case.
             subjects = []
+        key = self.journal.log.key  # A subject's digest is of source text, which may hold a secret.
+        subjects = [replace(subject, digest=key.digest(subject.digest)[:16]) for subject in subjects]
         concerns = concerns_for(change, base.id, subjects)
         return replace(compared, concerns=tuple(self._with_acceptor(each, state.candidate) for each in concerns))
 

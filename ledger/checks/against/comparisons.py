@@ -10,7 +10,7 @@ from ...core.events import RUNTIME, BaseCompared, Concern
 from ...core.paths import matches, outputs_of
 from ...core.rules.evidence import failing
 from ...core.rules.holds import Candidate, OpenHold, open_holds
-from ...runs.git_names import name_of_files
+from ...runs.git_names import as_recorded, name_of_files
 from ...runs.journal import Journal
 from ...runs.present_standing import holds_on, repository_of
 from ...testsource.kinds import kind_of
@@ -150,5 +150,5 @@ def _record(
         name, tree = name_of_files(journal)
         journal.scan()
         if tree == scan.tree == journal.state().tree:
-            event = replace(event, git_tree=name)
+            event = replace(event, git_tree=as_recorded(journal.log, name, scan))
     journal.record([event], RUNTIME)

@@ -14,6 +14,7 @@ from ...core.events import RUNTIME, BisectFinished, CheckFinished
 from ...core.rules.evidence import label
 from ...core.rules.state import RunState
 from ...runs.journal import Journal
+from ...store.key import Key
 from ...workspace.scan import Scan
 from .. import adhoc
 from ..trials.base import BaseFiles
@@ -49,18 +50,18 @@ def bisect(journal: Journal, request: Request) -> int:
     if not moments:
         raise BadInput("No file has been seen in this workspace, so there is nothing to bisect.")
     steps = steps_of(journal, state, {})
-    for step in _suspects(state, steps, request):
+    for step in _suspects(state, journal.log.key, steps, request):
         finished = _bisect_step(journal, scan, moments, [*_builds_before(step, steps), step], request)
         if finished.outcome != "passes":
             break
     return journal.record([replace(finished, label=step.label)], RUNTIME)[0]
 
 
-def _suspects(state: RunState, steps: list[Step], request: Request) -> list[Step]:
+def _suspects(state: RunState, key: Key, steps: list[Step], request: Request) -> list[Step]:
     """The checks that may be failing, with those that are known to first."""
     if request.command is not None:
         command = adhoc.normal_form(request.command, "bisect")
-        check = adhoc.check_for(state, command, {"cwd": request.cwd})
+        check = adhoc.check_for(state, key, command, {"cwd": request.cwd})
         known = [step for step in steps if step.check.id == check.id]
         if known:
             return [replace(known[0], command=command)]

@@ -51,7 +51,7 @@ def files_of_moment(log: Log, workspace: Workspace, seq: int, today: dict[str, s
         elif state is None:
             base.files[path] = None
         elif (kept := contents.fetch(log, state)).state == "whole":
-            base.files[path] = Version(state.partition(":")[0], kept.data or b"")
+            base.files[path] = Version(state.partition(":")[0], kept.data or b"", state)
         else:
             base.lost[path] = _WHY_LOST[kept.state]
     return base
@@ -65,7 +65,8 @@ def files_of_commit(log: Log, workspace: Workspace, commit: str, today: dict[str
         if state is None:
             base.files[path] = None
         elif path in found:
-            base.files[path] = Version(state.partition(":")[0], found[path])
+            kind = state.partition(":")[0]
+            base.files[path] = Version(kind, found[path], contents.state_of(log, kind, found[path]))
         else:
             base.lost[path] = "git cannot check it out from what is on this machine"
     return base
@@ -74,13 +75,13 @@ def files_of_commit(log: Log, workspace: Workspace, commit: str, today: dict[str
 def _differences(log: Log, workspace: Workspace, commit: str, today: dict[str, str]) -> dict[str, str | None]:
     """Every check asks this, so in a large project each of the base's files is read only once."""
     if len(today) < _WORTH_REMEMBERING:
-        return commits.differences(workspace, commit, today)
+        return commits.differences(log, workspace, commit, today)
     memo = Memo(log, ("ledger/workspace",))
     known = msgpack.decode(memo.get("blob digests") or b"\x80", type=commits.BlobDigests)
     if len(known) > 2 * len(today):
         known.clear()
     had = len(known)
-    found = commits.differences(workspace, commit, today, known)
+    found = commits.differences(log, workspace, commit, today, known)
     if len(known) > had:
         memo.put("blob digests", msgpack.encode(known))
         memo.save()

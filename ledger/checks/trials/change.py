@@ -24,7 +24,7 @@ from .selection import is_test_module
 _LARGEST_SOURCE = 1 << 20
 _LIKENESS_OF_A_MOVE = 0.5  # As git has it.
 _GENERATED = re.compile(rb"@generated|DO NOT EDIT")
-_ONLY_DECLARES = re.compile(r"\.(?:d\.[cm]?ts|pyi)$")
+_NOT_THE_PRODUCT = re.compile(r"\.(?:d\.[cm]?ts|pyi)$|^(?:examples?|docs?|benches|benchmarks?)/")  # Types, or for show.
 
 
 class ProjectChange:
@@ -226,7 +226,7 @@ class ProjectChange:
         found = []
         for path in self.old_code:
             version = self.today[path]
-            is_product = is_source(path) and kind_of(path) == "code" and not _ONLY_DECLARES.search(path)
+            is_product = is_source(path) and kind_of(path) == "code" and not _NOT_THE_PRODUCT.search(path)
             if version and version.kind != "link" and is_product and not _GENERATED.search(version.data[:1000]):
                 found.append(path)
         return found

@@ -5,7 +5,6 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
-from hashlib import sha256
 
 from ...base import system
 from ...base.errors import BadInput
@@ -81,7 +80,7 @@ class Trials:
         placed = sorted(path for path, version in files.items() if version)
         asked = (selection.only, selection.until_a_failure, selection.reported)
         identity = (tree_digest(artifacts), absent, placed, commands, asked, self._inputs)
-        return sha256(ascii(identity).encode()).hexdigest()[:32]
+        return self._journal.log.key.digest(ascii(identity))[:32]
 
     def _earlier(self, key: str) -> Trial | None:
         journal = self._journal

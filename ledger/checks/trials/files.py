@@ -13,11 +13,11 @@ from ...workspace.locate import path_bytes
 class Version(Struct, frozen=True):
     kind: str  # `file`, `exec` or `link`.
     data: bytes
+    recorded_as: str | None = None  # Its state, where that is known. It is keyed if the file holds a secret.
 
     @property
     def state(self) -> str:
-        """As a scan would record it."""
-        return f"{self.kind}:{sha256(self.data).hexdigest()}"
+        return self.recorded_as or f"{self.kind}:{sha256(self.data).hexdigest()}"
 
 
 Files = dict[str, Version | None]  # By path. None means that there is no such file.

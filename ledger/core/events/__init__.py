@@ -19,7 +19,16 @@ from .against import (
 from .artifacts import UNSEEN, ArtifactChanged, ArtifactShared, Change, TreeQuarantined, TreeReleased, WorkspaceOpened
 from .base import RUNTIME, USER, WORKER, Actor, Basis, Event, Recorded, Role, UnknownEvent
 from .checks import CheckAdded, CheckDeferred, CheckDropped, CheckFinished, CheckJudged, CheckStarted, Result, Tally
-from .custody import WHOLE_LEDGER, EvidencePushed, EvidenceWithdrawn, OwnerSigned, RunCopied, TextErased, Tombstone
+from .custody import (
+    WHOLE_LEDGER,
+    EvidencePushed,
+    EvidenceWithdrawn,
+    KeyRetired,
+    OwnerSigned,
+    RunCopied,
+    TextErased,
+    Tombstone,
+)
 from .gates import CallApproved, CallClaimed, CallGated, CallRejected
 from .inputs import InputsChanged, InputsRecorded
 from .runs import (
@@ -94,6 +103,7 @@ _KNOWN: tuple[type[Event], ...] = (
     UsageReported,
     OwnerSigned,
     TextErased,
+    KeyRetired,
     RunCopied,
     EvidencePushed,
     EvidenceWithdrawn,
@@ -143,6 +153,7 @@ __all__ = [
     "IdleTest",
     "InputsChanged",
     "InputsRecorded",
+    "KeyRetired",
     "LinesRun",
     "Lost",
     "MessageSent",

@@ -100,8 +100,8 @@ class CheckDeferred(Event, frozen=True, kw_only=True, tag="check.deferred"):
     """The event's actor accepted that a check is settled elsewhere, in the durable artifact `to`."""
 
     CRITICAL: ClassVar = True
-    ERASABLE: ClassVar = ("reason",)
+    ERASABLE: ClassVar = ("to", "reason")
 
     check: str
-    to: str
+    to: str | None = None
     reason: str | None = None

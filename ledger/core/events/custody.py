@@ -27,6 +27,7 @@ class Tombstone(Struct, frozen=True):
     anchor: str  # One or two of its characters, found at `offset`, so that not every position need be hashed.
     salt: str
     digest: str
+    key: str | None = None  # The id of the key that masks the anchor and keys the digest.
 
 
 class TextErased(Event, frozen=True, kw_only=True, tag="text.erased"):
@@ -40,6 +41,12 @@ class TextErased(Event, frozen=True, kw_only=True, tag="text.erased"):
     until_us: int | None = None
     by_subject: bool = False  # Their subject is gone, so the next erasure of any subject takes what they have gained.
     reason: str | None = None
+
+
+class KeyRetired(Event, frozen=True, kw_only=True, tag="key.retired"):
+    """A run's key was erased. The event's workspace is a keyed digest of it."""
+
+    of_run: str
 
 
 class RunCopied(Event, frozen=True, kw_only=True, tag="run.copied"):

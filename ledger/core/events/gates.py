@@ -22,6 +22,7 @@ class CallGated(Event, frozen=True, kw_only=True, tag="call.gated"):
     arguments: Any = None
     lapses_us: int | None = None  # When a held call can no longer be approved.
     once: tuple[str, ...] | None = None  # The tool's, which whoever carries the call out may not know.
+    across_runs: bool = False
 
 
 class CallApproved(Event, frozen=True, kw_only=True, tag="call.approved"):

@@ -21,6 +21,7 @@ class RunStarted(Event, frozen=True, kw_only=True, tag="run.started"):
     keyed: bool = False
     copied_from: str | None = None  # The ledger in which it really ran.
     after: str | None = None  # The attempt that this one follows.
+    redelivers: tuple[str, ...] = ()  # The runs that had this key until it was erased.
     follow_up: bool = False  # That task was done, and `check` opened this run to hold later changes to it.
     # What earlier attempts hand down: their `protect` patterns, and the first state of each such file that has changed.
     protect: tuple[str, ...] = ()

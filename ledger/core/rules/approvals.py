@@ -20,12 +20,20 @@ def is_queued(state: RunState, hold: Hold) -> bool:
     return hold.status in ("waiting", "approved") and is_latest and not state.closed
 
 
+def has_live_approval(state: RunState, now_us: int) -> bool:
+    approved = (hold for hold in state.holds.values() if hold.status == "approved" and not hold.expired(now_us))
+    return not state.copied and any(is_queued(state, hold) for hold in approved)
+
+
 def decide_approval(
     state: RunState, actor: Actor, now_us: int, call: str, minutes: float | None, reason: str | None
 ) -> list[Event]:
     hold = _undecided(state, actor, call, "approve")
     if hold.status == "approved" and not hold.expired(now_us):
         return []
+    if hold.is_erased:
+        cause = f"the arguments of call {call} were erased, so nobody can see what it would do."
+        raise Refused("an approval covers one call", cause, "Have the agent ask again, or reject it.")
     if hold.lapsed(now_us):
         cause = f"call {call} was held more than {state.contract.valid_for} ago, and has expired."
         raise Refused("an approval covers one call", cause, "Have the agent ask again, or reject it.")

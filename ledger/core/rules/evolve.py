@@ -284,6 +284,7 @@ def _run_copied(state: RunState, event: ev.RunCopied, record: Recorded) -> None:
 
 def _run_stopped(state: RunState, event: ev.RunStopped, record: Recorded) -> None:
     state.activity, state.stopped_cleanly = "stopped", not event.by_error
+    state.last_crash = record.seq if event.by_error else None
 
 
 def _run_annotated(state: RunState, event: ev.RunAnnotated, record: Recorded) -> None:
@@ -415,6 +416,6 @@ _HANDLERS: dict[type[ev.Event], Callable[[RunState, Any, Recorded], None]] = {
     **dict.fromkeys((ev.WorkspaceOpened, ev.RequestRefused, ev.ArtifactShared, ev.SessionDescribed), _no_effect),
     **dict.fromkeys((ev.SubagentStarted, ev.AuditConfigured, ev.OwnerSigned, ev.TextErased), _no_effect),
     ev.TrialFinished: _no_effect,
-    **dict.fromkeys((ev.BisectFinished, ev.EvidencePushed, ev.EvidenceWithdrawn), _no_effect),
+    **dict.fromkeys((ev.BisectFinished, ev.EvidencePushed, ev.EvidenceWithdrawn, ev.KeyRetired), _no_effect),
     ev.InputsRecorded: _no_effect,
 }

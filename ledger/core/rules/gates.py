@@ -27,6 +27,8 @@ class Request(Struct, frozen=True, kw_only=True):
     aliases: tuple[str, ...] = ()  # Other names by which a gate may know the tool.
     session: str | None = None
     once: tuple[str, ...] | None = None
+    across_runs: bool = False
+    doubt: str | None = None  # Why it must be held, even if the gates would allow it.
     exempt: bool = False  # From the gates, though not from budgets.
     matcher: Matcher = field(default_factory=Matcher)
 
@@ -52,7 +54,7 @@ def decide_call(state: RunState, now_us: int, request: Request) -> tuple[Ruling,
     if state.copied:
         return Ruling(request.call, "deny", "the run is a copy from another ledger"), []
     earlier = state.latest_hold(request.fingerprint)
-    if earlier and earlier.status == "waiting" and not (state.closed or earlier.lapsed(now_us)):
+    if earlier and earlier.status == "waiting" and not (state.closed or earlier.lapsed(now_us) or earlier.is_erased):
         return Ruling(earlier.event.call, "hold", earlier.event.why), []
     approved = earlier is not None and earlier.status == "approved" and not earlier.expired(now_us)
     after = decide_limits(state, now_us, another_call=not approved)
@@ -70,6 +72,8 @@ def decide_call(state: RunState, now_us: int, request: Request) -> tuple[Ruling,
         match = _Match("deny", f"{earlier.decided_by} rejected this call")
     else:
         match = _strictest(state, request)
+    if request.doubt and match.decision == "allow":
+        match = _Match("hold", request.doubt)
     if match.gate and match.gate.fatal:
         after = closing(state, "blocked", "halted", f"A fatal gate stopped a call of {request.tool}.")
     gated = CallGated(
@@ -84,6 +88,7 @@ def decide_call(state: RunState, now_us: int, request: Request) -> tuple[Ruling,
         session=request.session,
         arguments=request.arguments,
         once=request.once,
+        across_runs=request.across_runs,
         lapses_us=state.contract.valid_us and now_us + state.contract.valid_us if match.decision == "hold" else None,
     )
     return Ruling(request.call, match.decision, match.why), [gated, *after]

@@ -26,6 +26,8 @@ def next_action(state: RunState, now_us: int, said: Answer | None = None) -> str
     if waiting := [state.holds[call] for call in state.waiting if not state.holds[call].lapsed(now_us)]:
         hold = min(waiting, key=lambda hold: hold.seq).event
         return f"Wait for the owner to decide on {hold.tool}: runcard approve {hold.call} {as_owner(state)}"
+    if state.crashed_at:
+        return f"It stopped on an error at #{state.crashed_at}. Remove the cause, and resume it."
     if not state.checks and state.activity == "stopped" and state.stopped_cleanly:
         return "Nothing. It ended cleanly. It had no checks, so nothing was proved."
     if not state.checks:

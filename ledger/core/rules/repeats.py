@@ -15,6 +15,7 @@ class EarlierCall(Struct, frozen=True):
     result: ObservationMade | None
     is_running_here: bool  # In this very process, so it has not crashed.
     is_erased: bool = False
+    run: str = ""
 
 
 def is_unfinished(idempotency_key: str | None, status: str | None) -> bool:

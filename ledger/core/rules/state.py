@@ -119,6 +119,11 @@ class Hold(Struct):
         is_late = self.expires_us is not None and now_us >= self.expires_us
         return self.status == "approved" and (is_late or self.ended_by is not None)
 
+    @property
+    def is_erased(self) -> bool:
+        """Nobody can see any longer what it would do."""
+        return self.event.arguments is None
+
     def lapsed(self, now_us: int) -> bool:
         """It was asked for too long ago to be approved."""
         return self.event.lapses_us is not None and now_us >= self.event.lapses_us
@@ -187,6 +192,7 @@ class RunState(Struct, kw_only=True):
     notes: list[ev.WorkingNote] = []
     planned: str | None = None  # The next action that was noted since the last verdict.
     stopped_cleanly: bool = False
+    last_crash: int | None = None  # The seq of its last stop, if an error caused that.
 
     spent: Spending = field(default_factory=Spending)
     holds: dict[str, Hold] = {}
@@ -199,6 +205,11 @@ class RunState(Struct, kw_only=True):
 
     def latest_hold(self, fingerprint: str) -> Hold | None:
         return self.holds[self.latest_holds[fingerprint]] if fingerprint in self.latest_holds else None
+
+    @property
+    def crashed_at(self) -> int | None:
+        """The stop by an error from which it has not been resumed."""
+        return self.last_crash if self.activity == "stopped" and not self.closed else None
 
     @property
     def is_task(self) -> bool:

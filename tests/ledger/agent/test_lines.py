@@ -1,8 +1,8 @@
 import pytest
 
 from runcard.ledger import BadInput
-from runcard.ledger.agent.calls import fingerprint
 from runcard.ledger.agent.lines import parse_line
+from runcard.ledger.agent.marks import fingerprint
 
 
 def test_a_call_s_id_must_be_text_that_can_be_stored():

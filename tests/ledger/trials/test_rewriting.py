@@ -40,6 +40,7 @@ def first_break(suffix, statement):
         ("py", "logger.debug('%s', a + b)", None),
         ("py", "raise ValueError(a + b)", None),
         ("py", "if a > b: print('over')", None),
+        ("js", "this.group = undefined;", None),
         ("js", "console.log(a < b);", None),
         ("go", "if err != nil { return 0 }", None),
         ("rs", 'println!("{}", a + b);', None),

@@ -172,7 +172,8 @@ def _removals(source: ChangedSource, statement: Node, _nodes: list[Node]) -> Ite
         has_effect = "." in target or "[" in target or re.match(rf"{re.escape(target)} ?[-+*|]=", text) is not None
     else:
         has_effect = core.type in _CHANGE_STATE or (core.type in _CALLS and statement.type == "expression_statement")
-    if has_effect and not text.startswith("super"):
+    only_declares = text_of(core.child_by_field_name("right")) == "undefined"  # It would be that in any case.
+    if has_effect and not only_declares and not text.startswith("super"):
         yield Mutant(instead_of(statement, source.language.removal.format(text)), f"{_short(text)} removed")
 
 

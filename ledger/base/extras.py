@@ -1,8 +1,8 @@
-"""The libraries that only a fleet needs."""
+"""The libraries that only some features need."""
 
 from importlib import import_module
 
-from runcard.ledger.base.errors import BadInput
+from .errors import BadInput
 
 _EXTRAS = {"postgres": ("PostgreSQL", "psycopg"), "parquet": ("Parquet", "pyarrow")}
 
