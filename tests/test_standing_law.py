@@ -21,9 +21,9 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 from runcard.ledger import Ledger
 from runcard.ledger.api import log_of
-from runcard.projections.pages.app import create_app
 from runcard.projections.pages.source import ViewerLedger
 from support.project import Project
+from support.viewing import client_of
 
 BUILD = "mkdir -p dist && cp rate.txt dist/rate.txt"
 TEST = "cmp -s dist/rate.txt tests/rate.txt && grep -q good .env && grep -q good node_modules/dep/index.js"
@@ -146,7 +146,7 @@ class StandingLaw(RuleBasedStateMachine):
         is_passed = card["standing"] == "passed"
         assert self.runcard("scorecard", "--json").json["safe_to_act"] == is_passed
         with Ledger.open(workspace=self.here) as ledger:
-            page = create_app(ViewerLedger(log_of(ledger))).test_client().get("/").text
+            page = client_of(ViewerLedger(log_of(ledger))).get("/").text
             assert ("PASS, valid" in page) == is_passed
             from_python = ledger.passed().standing
         (in_sql,) = self.runcard("query", "--json", "SELECT stands FROM runs").json

@@ -1,5 +1,7 @@
 """`runcard serve`."""
 
+from contextlib import ExitStack
+
 import click
 
 from .. import options
@@ -19,19 +21,22 @@ def serve(context: Context, port: int, in_browser: bool) -> None:
     """
     import threading
 
-    from runcard.projections.pages.app import listening, url_of
+    from runcard.projections.pages.admission import launch_page
+    from runcard.projections.pages.app import listening
 
-    with listening(context.existing_log, port, projecting, context.workspace) as server:
-        url = url_of(server)
-        click.echo(url)
-        tell(f"Showing {context.log.database.path}. Ctrl-C stops it.")
-        if in_browser:  # In a thread, since a browser that runs in the terminal returns only when it is closed.
-            threading.Thread(target=_open_browser, args=(url,), daemon=True).start()
-        server.serve_forever()
+    with ExitStack() as stack:
+        viewer = stack.enter_context(listening(context.existing_log, port, projecting, context.workspace))
+        click.echo(viewer.address)
+        tell(f"Showing {context.log.database.path} to whoever has that address. Ctrl-C stops it.")
+        if in_browser:
+            page = stack.enter_context(launch_page(viewer.address))
+            # In a thread, since a browser that runs in the terminal returns only when it is closed.
+            threading.Thread(target=_open_browser, args=(page,), daemon=True).start()
+        viewer.server.serve_forever()
 
 
-def _open_browser(url: str) -> None:
+def _open_browser(page: str) -> None:
     import webbrowser
 
-    if not webbrowser.open(url):
+    if not webbrowser.open(page):
         tell("No browser was found. Open that address yourself.")

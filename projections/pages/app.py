@@ -1,7 +1,7 @@
-"""The viewer's server, on loopback: who may ask, what every answer carries, and how errors read."""
+"""The viewer's server, on loopback: what every answer carries, and how errors read."""
 
 import errno
-import re
+import secrets
 import socket
 import threading
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from hashlib import sha256
 
 from flask import Flask, Response, abort, g, request
 from flask.typing import ResponseReturnValue
+from msgspec import Struct
 from werkzeug.exceptions import HTTPException, NotFound
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
@@ -19,13 +20,12 @@ from runcard.ledger.workspace.locate import Workspace
 
 from ..tables.catch_up import Progress
 from . import report_routes, routes, run_routes
+from .admission import SECRET_PARAMETER, turn_away
 from .answering import Unchanged, served
 from .rendering import asset
 from .source import ViewerLedger
 
 BLUEPRINTS = (routes.routes, run_routes.routes, report_routes.routes)
-# Any port, so that a tunnel works. A name that merely resolves to this machine is how other sites would get in.
-_OWN_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
 _ASSETS = {"viewer.css": "text/css", "viewer.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -38,7 +38,12 @@ _HEADERS = {
 HOST = "127.0.0.1"
 
 
-def create_app(source: ViewerLedger) -> Flask:
+class Viewer(Struct, frozen=True):
+    server: BaseWSGIServer
+    address: str  # With the secret.
+
+
+def create_app(source: ViewerLedger, secret: str) -> Flask:
     app = Flask(__name__, static_folder=None, template_folder=None)
     for blueprint in BLUEPRINTS:
         app.register_blueprint(blueprint)
@@ -46,10 +51,8 @@ def create_app(source: ViewerLedger) -> Flask:
 
     @app.before_request
     def admit() -> ResponseReturnValue | None:
-        if not _OWN_HOST.fullmatch(request.headers.get("Host", "")):
-            return _plain("This viewer answers only to localhost and 127.0.0.1. Open the address that it printed.", 403)
-        if request.method not in ("GET", "HEAD"):
-            return _plain("This viewer only reads. Use GET.", 405), {"Allow": "GET, HEAD"}
+        if answer := turn_away(secret):
+            return answer
         g.source = source
         if request.endpoint != "send_asset":
             g.has_turn = one_at_a_time.acquire()
@@ -81,10 +84,6 @@ def create_app(source: ViewerLedger) -> Flask:
     return app
 
 
-def _plain(message: str, status: int) -> Response:
-    return Response(message + "\n", status, mimetype="text/plain")
-
-
 def _explain(error: Exception) -> ResponseReturnValue:
     if not isinstance(error, HTTPException):
         status = 400 if isinstance(error, BadInput) else 503
@@ -103,20 +102,15 @@ class _QuietHandler(WSGIRequestHandler):
 
 
 @contextmanager
-def listening(
-    log: Log, port: int, progress: Progress = iter, workspace: Workspace | None = None
-) -> Iterator[BaseWSGIServer]:
+def listening(log: Log, port: int, progress: Progress = iter, workspace: Workspace | None = None) -> Iterator[Viewer]:
     """A server that has its port and its tables, and waits for `serve_forever`."""
     with _bound(port) as listener, closing(ViewerLedger(log, workspace)) as source:
         source.look_again()
         source.tables(progress)
-        app = create_app(source)
+        secret = secrets.token_urlsafe(32)
+        app = create_app(source, secret)
         with make_server(HOST, port, app, True, request_handler=_QuietHandler, fd=listener.fileno()) as server:
-            yield server
-
-
-def url_of(server: BaseWSGIServer) -> str:
-    return f"http://{HOST}:{server.port}/"
+            yield Viewer(server, f"http://{HOST}:{server.port}/?{SECRET_PARAMETER}={secret}")
 
 
 def _bound(port: int) -> socket.socket:

@@ -3,9 +3,11 @@
 import re
 import signal
 import socket
+import stat
 import subprocess
 import sys
-from urllib.request import ProxyHandler, build_opener
+from pathlib import Path
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener, url2pathname
 
 import pytest
 
@@ -22,14 +24,18 @@ def test_serve_prints_its_address_opens_it_and_stops_cleanly(project, tmp_path, 
     server = project.start("serve", "--port", "0", "--open")
     try:
         url = server.stdout.readline()
-        assert re.fullmatch(r"http://127\.0\.0\.1:[1-9]\d+/\n", url)
-        assert b"PASS, valid" in build_opener(ProxyHandler({})).open(url.strip()).read()
+        assert re.fullmatch(r"http://127\.0\.0\.1:[1-9]\d+/\?token=[\w-]{43}\n", url)
+        assert b"PASS, valid" in build_opener(ProxyHandler({}), HTTPCookieProcessor()).open(url.strip()).read()
         wait_for(opened.exists)
-        assert opened.read_text() == url
+        argument = opened.read_text().strip()
+        assert url.strip().partition("=")[2] not in argument
+        launcher = Path(url2pathname(argument.removeprefix("file://")))
+        assert url.strip() in launcher.read_text() and stat.S_IMODE(launcher.stat().st_mode) == 0o600
     finally:
         server.send_signal(signal.SIGTERM)
         out, err = server.communicate(timeout=30)
     assert (server.returncode, out, len(err.splitlines())) == (0, "", 1)
+    assert not launcher.exists()
 
 
 def test_a_taken_port_gets_its_remedy(project):

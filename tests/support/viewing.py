@@ -6,9 +6,10 @@ import threading
 from contextlib import contextmanager
 
 from runcard.ledger.api import log_of
-from runcard.projections.pages.app import listening, url_of
+from runcard.projections.pages.app import create_app, listening
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu", "--disable-quic"]
+SECRET = "for-tests"
 NO_BROWSER = "there is no Chromium: run .ci/install-browser, or name one in RUNCARD_TEST_CHROMIUM"
 
 
@@ -37,13 +38,20 @@ def firefox():
         yield playwright.firefox.launch(channel="moz-firefox", executable_path=firefox_path())
 
 
+def client_of(source):
+    """It has opened the printed address, and so has the cookie."""
+    client = create_app(source, SECRET).test_client()
+    client.get(f"/?token={SECRET}")
+    return client
+
+
 @contextmanager
-def serving(ledger):
-    with listening(log_of(ledger), 0) as server:
-        thread = threading.Thread(target=server.serve_forever, args=(0.02,))
+def serving(ledger, workspace=None):
+    with listening(log_of(ledger), 0, workspace=workspace) as viewer:
+        thread = threading.Thread(target=viewer.server.serve_forever, args=(0.02,))
         thread.start()
         try:
-            yield url_of(server)
+            yield viewer.address
         finally:
-            server.shutdown()
+            viewer.server.shutdown()
             thread.join()

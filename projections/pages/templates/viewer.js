@@ -30,7 +30,7 @@ async function read(address, headers = {}) {
   try {
     response = await fetch(address, { headers });
   } finally {
-    one("#lost").hidden = Boolean(response) && response.status < 500;
+    one("#lost").hidden = Boolean(response) && response.status < 500 && response.status !== 403;
   }
   if (response.status === 204) return null;
   return { ok: response.ok, page: new DOMParser().parseFromString(await response.text(), "text/html") };

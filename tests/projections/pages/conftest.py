@@ -1,12 +1,11 @@
 import html
 import re
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
 from runcard.ledger.api import log_of
 from runcard.ledger.workspace.locate import Workspace
-from runcard.projections.pages.app import create_app
 from runcard.projections.pages.source import ViewerLedger
 from support import viewing
 
@@ -16,7 +15,7 @@ PATIENCE_MS = 20_000
 @pytest.fixture
 def client(project, ledger):
     with closing(ViewerLedger(log_of(ledger), Workspace(str(project.root)))) as source:
-        yield create_app(source).test_client()
+        yield viewing.client_of(source)
 
 
 @pytest.fixture
@@ -47,10 +46,14 @@ def browser(request):
 
 
 @pytest.fixture
-def page(browser, ledger):
+def page(browser, project, ledger):
     """A test fails on any script error, any breach of the page's policy, and any request to another place."""
     faults, size = [], {"width": 1280, "height": 800}
-    with viewing.serving(ledger) as url, browser.new_context(base_url=url, viewport=size) as context:
+    with ExitStack() as stack:
+        address = stack.enter_context(viewing.serving(ledger, Workspace(str(project.root))))
+        url = address.partition("?")[0]
+        context = stack.enter_context(browser.new_context(base_url=url, viewport=size))
+        context.request.get(address, max_redirects=0)
         opened = context.new_page()
         opened.on("pageerror", lambda error: faults.append(error))
         opened.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

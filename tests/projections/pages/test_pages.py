@@ -9,7 +9,6 @@ from runcard.ledger import Ledger
 from runcard.ledger.api import log_of
 from runcard.ledger.core.events import RUNTIME, CheckStarted
 from runcard.ledger.run import journal_of
-from runcard.projections.pages.app import create_app
 from runcard.projections.pages.charts import charts_of
 from runcard.projections.pages.source import ViewerLedger
 from runcard.projections.reports.catalogue import REPORTS
@@ -17,6 +16,7 @@ from support.agents import Agent
 from support.postmortem import make_read_only
 from support.project import FIXTURES, GOOD, tamper
 from support.transcripts import Claude
+from support.viewing import client_of
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ def test_a_pass_whose_files_are_gone_is_not_shown_as_valid(project, tmp_path, mo
         assert ledger.check(command=GOOD)
         monkeypatch.chdir(tmp_path)
         project.root.rename(tmp_path / "moved")
-        client = create_app(ViewerLedger(log_of(ledger))).test_client()
+        client = client_of(ViewerLedger(log_of(ledger)))
         for address in ("/", f"/runs/{ledger.resume().id}"):
             page = client.get(address).text
             assert "PASS, standing unknown" in page and "PASS, valid" not in page and "Still valid" not in page
@@ -88,7 +88,7 @@ def test_a_copied_pass_is_not_said_to_hold_here(project, passed, tmp_path):
     project.run("export", passed, "-o", tmp_path / "bundle")
     assert project.run("--ledger", tmp_path / "other.db", "import", tmp_path / "bundle").code == 0
     with Ledger.open(tmp_path / "other.db") as other:
-        client = create_app(ViewerLedger(log_of(other))).test_client()
+        client = client_of(ViewerLedger(log_of(other)))
         listing = client.get("/").text
         assert "PASS, standing unknown" in listing
         address = re.search(r'data-item href="(.*?)"', listing)[1]
