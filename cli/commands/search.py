@@ -38,7 +38,7 @@ def search(context: Context, phrases: tuple[str, ...], run_name: str | None, lim
     if not shown:
         tell("No event contains that. To find words that may stand apart, give each as its own argument.")
         return
-    digits = len(str(shown[0].seq))
+    digits = len(str(max(hit.seq for hit in shown)))
     for hit in shown:
         short_run = (hit.run or "")[:SHORT_ID]
         _show_hit(f"#{hit.seq:<{digits}}  {short_run:8}", hit.kind, hit.snippet, *hit.match)

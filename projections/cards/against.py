@@ -20,7 +20,7 @@ from runcard.ledger.core.events import (
 )
 from runcard.ledger.core.rules.state import CheckState, RunState
 
-from ..render.document import Cell, Toned, quiet, toned
+from ..render.document import Cell, Toned, folded, quiet, some, toned
 from .exercised import idle_test_rows, line_rows, mutant_rows
 
 _MOST_FINDINGS = 8
@@ -258,7 +258,9 @@ def _old_test_rows(old: OldTests, base: str, held: Toned) -> list[list[Cell]]:
     elif not old.unchecked:
         rows.append([toned("pass"), f"No test that the checks run on {base} was changed.{gone}"])
     if old.unchecked:
-        rows.append([quiet("note"), f"Changed or removed, but no check ran the old version: {listed(old.unchecked)}"])
+        rows.append(
+            [quiet("note"), some(old.unchecked, within="Changed or removed, but no check ran the old version: {}")]
+        )
     return rows
 
 
@@ -287,30 +289,31 @@ def hold_lines(old: OldTests) -> list[Cell]:
     lines: list[Cell] = []
     for cause in causes[:_MOST_CAUSES]:
         lines += _cause_lines(cause, changes)
-    if hidden := causes[_MOST_CAUSES:]:
-        tests = count(sum(len(cause.tests) for cause in hidden), "more test")
-        lines.append(quiet(f"and {tests}, with other errors. `runcard status --json` has them all."))
-    return lines
+    hidden: list[Cell] = []
+    for cause in causes[_MOST_CAUSES:]:
+        hidden += _cause_lines(cause, changes)
+    tests = count(sum(len(cause.tests) for cause in causes[_MOST_CAUSES:]), "more test")
+    return lines + folded(hidden, f"and {tests}, with other errors. `runcard status --json` has them all.")
 
 
 def _cause_lines(cause: HoldCause, changes: dict[str, str]) -> list[Cell]:
     """`changes` describes the edit to each test, by the test's name."""
     lines: list[Cell] = []
-    for name in cause.tests[:_MOST_TESTS_PER_CAUSE]:
+    for name in cause.tests:
         change = changes[name]
         quotes_the_lines_below = "`" in change and any(changed.path in change for changed in cause.lines)
         if quotes_the_lines_below:
             lines.append(Toned(name, is_code=True))
         else:
             lines.append((Toned(name, is_code=True), quiet(change)))
-    if hidden := cause.tests[_MOST_TESTS_PER_CAUSE:]:
-        lines.append(quiet(f"and {len(hidden):,} more with this error"))
+    hidden = lines[_MOST_TESTS_PER_CAUSE:]
+    lines[_MOST_TESTS_PER_CAUSE:] = folded(hidden, f"and {len(hidden):,} more with this error")
     for line in cause.error.splitlines():
-        lines.append(Toned(f"  {line}", "bad"))
+        lines.append(Toned(f"  {line}", "bad", is_line=True))
     for changed in cause.lines:
         lines.append(quiet(f"  {changed.path}:{changed.line}"))
-        lines += [Toned(f"  - {line}", is_code=True) for line in changed.before]
-        lines += [Toned(f"  + {line}", is_code=True) for line in changed.after]
+        lines += [Toned(f"  - {line}", is_code=True, is_line=True) for line in changed.before]
+        lines += [Toned(f"  + {line}", is_code=True, is_line=True) for line in changed.after]
     return lines
 
 

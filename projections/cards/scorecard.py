@@ -130,7 +130,7 @@ class Scorecard(View, frozen=True, kw_only=True):
     def _document(self) -> Document:
         sections = [
             Section(None, _summary(self)),
-            *(Section(f"Cause: {cause.headline}", cause.rows()) for cause in self.causes),
+            *(cause.section() for cause in self.causes),
             Section("Against the base", against_rows(self.card.against)),
             Section("Task", _task(self.task)),
             Section("Control", _control(self)),

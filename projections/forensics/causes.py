@@ -10,7 +10,7 @@ from runcard.ledger.base.phrases import count, listed
 from runcard.ledger.core.events import ArtifactChanged, BisectFinished, BisectOutcome, Recorded
 from runcard.ledger.store.log import END, Log
 
-from ..render.document import Cell, Document, Section, Toned, View, aside, quiet
+from ..render.document import Cell, Document, Section, Tone, Toned, View, folded, quiet, some
 from ..versions import stored_versions, stretches
 from .origins import Origin, Origins, origin_rows
 
@@ -79,7 +79,7 @@ class Cause(View, frozen=True, kw_only=True):
             rows.append(["Skipped", f"The moments between them could not be tried: {self.why or 'it was erased'}"])
         else:
             rows += origin_rows(self.first_bad, today)
-        rows.append(["Files", listed(self.first_bad.paths, 8)])
+        rows.append(["Files", some(self.first_bad.paths, 8)])
         for text in self.changed:
             rows += _text_rows(text, is_only_file=len(self.changed) == 1)
         if self.changed_since:
@@ -91,17 +91,25 @@ class Cause(View, frozen=True, kw_only=True):
             rows.append(["Note", f"This does not explain {listed(self.other_tests)}. {remedy}"])
         return rows
 
+    def section(self) -> Section:
+        return Section(f"Cause: {self.headline}", self.rows())
+
     def _document(self) -> Document:
         return Document(self.headline, None, [Section(None, self.rows())])
 
 
 def _text_rows(text: ChangedText, *, is_only_file: bool) -> list[list[Cell]]:
     rows: list[list[Cell]] = [] if is_only_file else [["", quiet(text.path)]]
-    for line in text.lines[:_MOST_LINES]:
-        rows.append(["", Toned(line.expandtabs(4)[:200], "good" if line.startswith("+") else "bad")])
-    if more := text.lines[_MOST_LINES:]:
-        rows.append(["", aside(f"and {count(len(more), 'more line')}, which --json has")])
+    lines = [_changed_line(line) for line in text.lines]
+    more = lines[_MOST_LINES:]
+    for cell in (*lines[:_MOST_LINES], *folded(more, f"and {count(len(more), 'more line')}, which --json has")):
+        rows.append(["", cell])
     return rows
+
+
+def _changed_line(line: str) -> Toned:
+    tone: Tone = "good" if line.startswith("+") else "bad"
+    return Toned(line.expandtabs(4)[:200], tone, whole=line, is_line=True)
 
 
 def cause_in(log: Log, record: Recorded) -> Cause:

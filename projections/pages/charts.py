@@ -119,12 +119,12 @@ def _runs_fact(runs: int, which: str, lead: Lead, tone: Tone = "quiet") -> list[
 def _final_claims(row: Row) -> list[BarPart]:
     doubted = row["supported_in_doubt"]
     parts = [
-        BarPart("supported", row["supported"] - doubted, "good", {"claim": "supported", "certain": "yes"}),
-        BarPart("in doubt", doubted, "quiet", {"claim": "supported", "certain": "no"}),
+        BarPart("supported", row["supported"] - doubted, "good", {"final": "supported", "certain": "yes"}),
+        BarPart("in doubt", doubted, "quiet", {"final": "supported", "certain": "no"}),
     ]
     for name, tone in _STANDINGS.items():
         if name != "supported":
-            parts.append(BarPart(name, row[name], tone, {"claim": name}))
+            parts.append(BarPart(name, row[name], tone, {"final": name}))
     return parts
 
 
@@ -209,7 +209,7 @@ def _summed_by(rows: Sequence[Row], columns: Sequence[str]) -> list[Row]:
 def _subject_bar(row: Row) -> Bar:
     subject = row["subject"] or NONE
     tones: dict[str, Tone] = {**_STANDINGS, "unknown": "quiet"}
-    parts = [BarPart(name, row[name], tone, {"claimed": subject, "standing": name}) for name, tone in tones.items()]
+    parts = [BarPart(name, row[name], tone, {"claimed": subject, "claim": name}) for name, tone in tones.items()]
     facts = _with_problems(row, {"claimed": None, "level": "problem", "subject": subject})
     lead = {"claimed": subject}
     if not row["claims"]:

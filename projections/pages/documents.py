@@ -9,13 +9,27 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runcard.ledger.base.phrases import SHORT_ID, moment
+from runcard.ledger.core.events import BaseCompared, Event
 from runcard.ledger.store.log import now_us
 
 from ..audit import Audit
+from ..cards.against import hold_lines
 from ..cards.scorecard import Scorecard
 from ..cards.state import StateCard, verdict_cell
 from ..diff.view import OP_NAMES, Diff, Stretch, stretches_of
-from ..render.document import Cell, Document, Toned, View, document_of, parts_of, text_of, unabridged
+from ..forensics.causes import Cause
+from ..render.document import (
+    Cell,
+    Document,
+    Section,
+    Toned,
+    View,
+    document_of,
+    parts_of,
+    text_of,
+    unabridged,
+    whole_section,
+)
 from ..reports.model import ReportTable
 from ..review.model import Review
 from .charts import charts_of
@@ -37,6 +51,18 @@ def document_for(card: StateCard | Scorecard) -> Document:
         return cell
 
     return unabridged(document_of(card), in_the_past)
+
+
+def cause_section(cause: Cause) -> Section:
+    return whole_section(cause.section())
+
+
+def held_tests(event: Event) -> list[Section]:
+    """If the event is a comparison at which old tests failed: each with its error and the lines that changed."""
+    if not (isinstance(event, BaseCompared) and event.old_tests and event.old_tests.failed):
+        return []
+    rows = [[line] for line in hold_lines(event.old_tests)]
+    return [whole_section(Section("Tests of the base that fail on this code", rows))]
 
 
 def review_document(review: Review, runs: Iterable[str]) -> Document:

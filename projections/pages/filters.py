@@ -27,9 +27,14 @@ _DAY_US = 86_400 * 10**6
 # Every PASS ends some day. It needs attention only until a later run in its workspace gets a verdict.
 _LATEST_VERDICTS = "SELECT max(first_seq) FROM runs WHERE verdict NOT NULL GROUP BY workspace"
 _LATEST_RUNS = "SELECT max(first_seq) FROM runs WHERE format = 'runcard' GROUP BY workspace"
+# An edit is not yet a fix, so a REVISE counts until another verdict. A run that was closed as failed is known to be.
+_HAS_FAILED = (
+    "standing = 'failed' OR state IN ('idle', 'running', 'waiting') AND (stands = 'failed' OR verdict = 'revise')"
+)
 NEEDS = {
     "waiting": "waiting > 0",
     "held": f"held_seq NOT NULL AND first_seq IN ({_LATEST_RUNS})",
+    "failed": f"({_HAS_FAILED}) AND first_seq IN ({_LATEST_VERDICTS} UNION {_LATEST_RUNS})",
     "problem": "problems > 0",
     "invalidated": f"verdict = 'pass' AND standing = 'invalidated' AND first_seq IN ({_LATEST_VERDICTS})",
 }
@@ -40,6 +45,9 @@ _PASSES = """SELECT run, ended.value AS path,
     CASE standing WHEN 'invalidated' THEN standing ELSE 'valid' END AS standing,
     CASE WHEN json_array_length(v.invalidated_paths) > 1 THEN 'no' ELSE 'yes' END AS alone
     FROM verdicts AS v LEFT JOIN json_each(v.invalidated_paths) AS ended WHERE v.value = 'pass'"""
+_CLAIMS = """(SELECT run, seq, subject, standing, text, reason FROM all_claims
+    UNION ALL SELECT run, NULL, NULL, CASE all_claims WHEN 0 THEN 'none' END, NULL, NULL
+    FROM runs WHERE ifnull(all_claims, 0) = 0)"""
 _VERDICT = """CASE WHEN verdict IS NULL THEN 'none' WHEN verdict <> 'pass' THEN 'not a pass'
     WHEN standing <> 'invalidated' THEN 'pass, not invalidated' ELSE 'pass, invalidated' END"""
 _VERDICTS = ("pass, not invalidated", "pass, invalidated", "not a pass", "none")
@@ -72,7 +80,7 @@ OFFERED = {
     "agent": RunFilter("Agent", "ifnull(agent, format)"),
     "model": RunFilter("Model", "model"),
     "verdict": RunFilter("Verdict", _VERDICT, values=_VERDICTS),
-    "claim": RunFilter("Claim", "claim", values=(*get_args(ClaimStanding), NONE)),
+    "claim": RunFilter("Claim", "standing", _CLAIMS, (*get_args(JudgedStanding), "none", NONE)),
     "state": RunFilter("State", "state", values=get_args(Phase)),
 }
 FILTERS = OFFERED | {
@@ -92,8 +100,8 @@ FILTERS = OFFERED | {
     "pass": RunFilter("Has a PASS that is", "standing", f"({_PASSES})", ("valid", "invalidated")),
     "path": RunFilter("A PASS was ended by", "path", f"({_PASSES})"),
     "alone": RunFilter("By that alone", "alone", f"({_PASSES})", ("yes", "no")),
-    "claimed": RunFilter("A claim about", "subject", "all_claims", get_args(ClaimSubject)),
-    "standing": RunFilter("That claim was", "standing", "all_claims", get_args(JudgedStanding)),
+    "claimed": RunFilter("A claim about", "subject", _CLAIMS, get_args(ClaimSubject)),
+    "final": RunFilter("Final claim of passing tests", "claim", values=(*get_args(ClaimStanding), NONE)),
     "audited": _whether("Has an agent's steps", "claim NOT NULL"),
     "approval": RunFilter("A held call is", _APPROVAL, "gates", ("approved", "rejected", "undecided")),
     "check": RunFilter("Check", "id", "checks"),
@@ -122,6 +130,17 @@ def condition(log: Log, chosen: Chosen, rows: str = "runs") -> SqlCondition:
         if terms:
             subqueries.append(_has_row(view, _all_of(terms)))
     return _all_of(direct + subqueries)
+
+
+def mistakes_in(log: Log, chosen: Chosen) -> dict[str, str]:
+    """For each filter that cannot be used, what is wrong with it."""
+    mistakes = {}
+    for name, values in chosen.items():
+        try:
+            condition(log, {name: values})
+        except BadInput as error:
+            mistakes[name] = str(error)
+    return mistakes
 
 
 def _label_conditions(log: Log, labels: Sequence[str]) -> list[SqlCondition]:

@@ -8,10 +8,11 @@ from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
 from runcard.ledger.store.log import Log
 
-from ..cards.against import hold_lines
 from ..entries import as_json
-from ..render.document import text_of, time_of
+from ..forensics.causes import cause_in
+from ..render.document import Section, time_of, whole_section
 from ..timeline import calls, timeline
+from .documents import held_tests
 from .outline import StepLine, call_outcome, line_of
 from .patches import Patch, observed_patch, reported_patch
 from .rendering import pretty
@@ -30,6 +31,7 @@ class Detail(Struct, kw_only=True):
     basis: str | None
     texts: list[tuple[str, str]] = []
     notes: list[str] = []
+    sections: list[Section] = []
     patches: list[Patch] = []
     more_files: int = 0
 
@@ -56,7 +58,10 @@ def detail_of(log: Log, record: Recorded, *, whole: bool = False) -> Detail:
         if edits := _edits_of_call(log, record.run, event.call):
             detail.patches = [reported_patch(edit) for edit in edits]
             changes = ()
+    elif isinstance(event, ev.BisectFinished):
+        detail.sections = [whole_section(cause_in(log, record).section())]
     else:
+        detail.sections = held_tests(event)
         detail.texts = [(name, text) for name, text in _texts(event) if text]
     shown = changes if whole else changes[:_MOST_PATCHES]
     detail.patches += (observed_patch(log, change) for change in shown)
@@ -126,9 +131,6 @@ def _texts(event: ev.Event) -> Iterator[tuple[str, str | None]]:
                 yield "Contract", pretty(event.contract)
             yield "Reason", event.reason
         case ev.BaseCompared():
-            if event.old_tests:
-                lines = map(text_of, hold_lines(event.old_tests))
-                yield "Tests of the base that fail on this code", "\n".join(lines)
             found = (f"{each.level}: {each.path}:{each.line}: {each.message}" for each in event.findings or ())
             yield "Findings", "\n".join(found)
         case _:

@@ -1,11 +1,10 @@
 """A page of the list of runs, and one run's line in it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import msgspec
 
 from runcard.ledger.base.errors import BadInput
-from runcard.ledger.base.phrases import count, listed
 from runcard.ledger.core.events import VerdictGiven
 from runcard.ledger.store.log import Log
 from runcard.ledger.store.verify import first_fault
@@ -16,6 +15,7 @@ from ..render.document import Toned, toned
 from ..tables.schema import VIEWS, Row, table_of
 from .filters import NEEDS, Chosen, condition
 from .paging import Page, page_of
+from .reasons import reasons_of
 from .source import Present, ViewerLedger, rows
 
 RUNS_PER_PAGE = 30
@@ -27,17 +27,23 @@ _URGENCY = f"CASE WHEN {NEEDS['waiting']} THEN 2 WHEN {' OR '.join(NEEDS.values(
 
 def list_page(present: Present, chosen: Chosen, number: str | None, *, latest_first: bool) -> tuple[list[Row], Page]:
     runs, page = _page(present.log, chosen, number, latest_first=latest_first)
-    return [_with_cells(present, run) | {"needs": list(_needs(present.log, run))} for run in runs], page
+    runs = [_with_cells(present, run) for run in runs]
+    return [run | {"reasons": reasons_of(present, run, chosen)} for run in runs], page
 
 
 def scan_for_run(source: ViewerLedger, run: str) -> tuple[Present, Row]:
     """Even an invalidated verdict needs the scan: its card says whether the files are again those that it judged."""
-    row = _run(source.tables(), run)
-    to_scan = []
-    if row["format"] == "runcard" and row["workspace"]:
-        to_scan.append(row["workspace"])
-    present = source.present(to_scan)
+    present = scan_for_runs(source, [run])
     return present, _with_cells(present, _run(present.log, run))
+
+
+def scan_for_runs(source: ViewerLedger, runs: Sequence[str]) -> Present:
+    to_scan = set()
+    for run in runs:
+        row = _run(source.tables(), run)
+        if row["format"] == "runcard" and row["workspace"]:
+            to_scan.add(row["workspace"])
+    return source.present(to_scan)
 
 
 def titles_of(log: Log, runs: Sequence[str]) -> dict[str, str | None]:
@@ -75,33 +81,6 @@ def _page(log: Log, chosen: Chosen, number: str | None, *, latest_first: bool) -
     on_page = f"SELECT id, urgency FROM ({backwards}) {order} LIMIT ? OFFSET ?"
     rest = f"FROM ({on_page}) JOIN {_RUNS} ON {_RUNS}.rowid = id {order}"
     return rows(log, f"{_COLUMNS}, urgency", rest, *values, RUNS_PER_PAGE, page.start), page
-
-
-def _needs(log: Log, run: Row) -> Iterator[Toned]:
-    """One sentence for each reason that a run needs attention."""
-    if not run["urgency"]:
-        return
-    read = log.database.rows
-    name = (run["run"],)
-    if run["waiting"]:
-        for seq, tool, why in read("SELECT seq, tool, why FROM gates WHERE run = ? AND status = 'waiting'", name)[:1]:
-            said = f"A call of {tool} at #{seq} waits for a decision: {why.rstrip('.')}."
-            yield Toned(said + _others(run["waiting"], "waiting call"), "warn")
-    if held := run["held_seq"]:
-        yield Toned(f"The comparison at #{held} held a change to the tests, which nobody has accepted.", "warn")
-    if run["problems"]:
-        yield Toned(run["headline_reason"] + _others(run["problems"], "problem"), "bad")
-    if (run["verdict"], run["standing"]) == ("pass", "invalidated"):
-        sql = "SELECT seq, invalidated_seq, invalidated_paths FROM verdicts WHERE run = ? ORDER BY seq DESC LIMIT 1"
-        ((seq, ended, paths),) = read(sql, name)
-        what = listed(msgspec.json.decode(paths)) or "the contract"
-        yield Toned(f"The PASS at #{seq} no longer holds: {what} changed at #{ended}.", "bad")
-
-
-def _others(total: int, noun: str) -> str:
-    if total <= 1:
-        return ""
-    return f" ({count(total - 1, f'more {noun}')})"
 
 
 def _with_cells(present: Present, run: Row) -> Row:

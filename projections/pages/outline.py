@@ -33,7 +33,7 @@ _KINDS_SHOWN: dict[str, list[EventFilters]] = {
     "checks": [
         {"kind": Prefix("check.")},
         {"kind": Prefix("call.")},
-        {"kind": ("verdict.given", "base.compared", "change.accepted")},
+        {"kind": ("verdict.given", "base.compared", "change.accepted", "bisect.finished")},
     ],
     "failures": [
         {"kind": ("request.refused", "call.rejected")},
@@ -61,6 +61,7 @@ _LABELS = {
     "base.compared": "against base",
     "change.accepted": "changed tests",
     "trial.finished": "trial",
+    "bisect.finished": "cause",
     "inputs.changed": "input changed",
 }
 

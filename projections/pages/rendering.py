@@ -16,7 +16,7 @@ from ..audit import view as audit_view
 from ..cards.session import check_cell
 from ..cards.state import state_word
 from ..diff.view import OP_NAMES
-from ..render.document import Cell, Toned, inert, one_line, parts_of, toned, uncoloured
+from ..render.document import Cell, Toned, inert, one_line, parts_of, text_of, toned, uncoloured
 
 # As runcard's own sentences cite an event. "Fix issue #12" is somebody else's number.
 _CITATION = re.compile(r"(?:^|(?<=\bat )|(?<=\bas of )|(?<=\blast )|(?<=\b[AB] )|(?<=, ))#([0-9]{1,18})\b")
@@ -25,6 +25,7 @@ _DIFF = re.compile(r"\bruncard diff ([0-9a-f]{8} [0-9a-f]{8})\b")
 _MARKDOWN = re.compile(r"^ *(?:#+|[-*]) |\*\*|`|\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)", re.MULTILINE)
 _SHOWN_AS = {" ": r"\s+", ":": '"?:'}
 _MOST_MARKS = 500
+_LONG_CELL = 40  # Characters. On a narrow screen, a longer cell needs a line to itself.
 _COMMAND = re.compile(r"`(runcard [^`]*)`")
 
 
@@ -58,6 +59,13 @@ def phrases_in(typed: str) -> list[str]:
     return [phrase for phrase in found if phrase.strip()]
 
 
+def as_one_phrase(phrases: list[str]) -> str | None:
+    """What to type to search for these words side by side. None if there is only one."""
+    if len(phrases) < 2:
+        return None
+    return f'"{" ".join(phrases)}"'
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -87,6 +95,7 @@ def _environment() -> Environment:
         "citations": _citations,
         "around_commands": _COMMAND.split,
     }
+    environment.tests["long"] = lambda cell: len(text_of(cell)) > _LONG_CELL
     return environment
 
 

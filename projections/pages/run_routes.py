@@ -1,5 +1,6 @@
 """The pages of one run. Each takes `at`, and then shows the run as it was."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -17,6 +18,7 @@ from ..audit import Audit
 from ..cards.scoring import scorecard_at
 from ..cards.session import ReadSession, SessionTurn, latest_checks, latest_claims, session_of
 from ..cards.state import StateCard, card_at
+from ..forensics.causes import causes_for_run
 from ..moment import moment_of, until_in
 from ..render.document import time_of
 from ..run_view import RunView, view_at
@@ -24,12 +26,12 @@ from ..tables.own_findings import with_own_findings
 from ..tables.schema import Row
 from . import lanes, listing
 from .answering import phrases, run_named, served, source, stop_if_unchanged
-from .documents import document_for
+from .documents import cause_section, document_for
 from .inspecting import detail_of
 from .outline import FILTERS, STEPS_PER_PAGE, Outline, outcomes_of
 from .paging import page_of, whole_number
 from .totals import FileTotal, changes_by_file, total_of
-from .workspace_files import total_of_file, workspace_files
+from .workspace_files import WorkspaceFiles, total_of_file, workspace_files
 
 _TURNS_PER_PAGE = 25
 _FILES_PER_PAGE = 25
@@ -66,6 +68,7 @@ def steps(name: str) -> ResponseReturnValue:
         filters=FILTERS,
         chosen=chosen,
         findings=findings,
+        causes=[cause_section(cause) for cause in causes_for_run(present.log, run["run"], run["workspace"])],
         lifetimes=lifetimes,
         earlier=earlier,
         lanes=lanes.lanes_of(outline, findings),
@@ -75,13 +78,10 @@ def steps(name: str) -> ResponseReturnValue:
 
 
 def _index_among(shown: list[int], outline: Outline, chosen: int | None) -> int:
-    """The place of the chosen event's line. 0 if there is no chosen event, or if its line is filtered out."""
+    """The place of the chosen event's line or, if that is filtered out, of the last line before it."""
     if not chosen:
         return 0
-    listed = outline.seqs[outline.index_of(chosen)]
-    if listed not in shown:
-        return 0
-    return shown.index(listed)
+    return max(bisect_right(shown, outline.index_of(chosen), key=outline.index_of) - 1, 0)
 
 
 @routes.get("/card")
@@ -166,45 +166,53 @@ def _messages_of(log: Log, turns: list[SessionTurn]) -> dict[int, dict[str, str 
 @routes.get("/files")
 def files(name: str) -> ResponseReturnValue:
     present, run = listing.scan_for_run(source(), run_named(name))
+    stop_if_unchanged(present)
     at = _at(present.log, run["run"])
     path = request.args.get("path")
-    journal = Journal(present.log, run["run"])
+    since = request.args.get("since")
     view = _view(present.log, run["run"], at)
-    waiting: dict[str, Callable[[], FileTotal]] = {}  # Only those on the page are worked out.
     seen = None
-    if journal.opening.kind == "run.started" and view.state.has_files:
-        seen = workspace_files(journal, view, since_start=request.args.get("since") == "start")
-        waiting = {each.change.path: partial(total_of_file, present.log, each) for each in seen.files}
-    history = session_of(view).history
-    for shown, changes in changes_by_file(history).items():
-        if seen is None or (shown not in waiting and all(each.basis != "observed" for each in changes)):
-            waiting[shown] = partial(total_of, present.log, history, changes)
-    chosen = [total for shown, total in waiting.items() if not path or shown == path]
+    if view.state.started and view.state.has_files:
+        seen = workspace_files(Journal(present.log, run["run"]), view, since_start=since == "start")
+    chosen = [total for shown, total in _totals(view, seen).items() if not path or shown == path]
     page = page_of(len(chosen), _FILES_PER_PAGE, request.args.get("page"))
     totals = [total() for total in chosen[page.start : page.stop]]
-    since = request.args.get("since")
-    return served("files.html", run=run, at=at, totals=totals, page=page, path=path, seen=seen, since=since)
+    return served(
+        "files.html", present=present, run=run, at=at, totals=totals, page=page, path=path, seen=seen, since=since
+    )
+
+
+def _totals(view: RunView, seen: WorkspaceFiles | None) -> dict[str, Callable[[], FileTotal]]:
+    """By path, a way to work out its diff, since only those on one page are wanted."""
+    totals: dict[str, Callable[[], FileTotal]] = {}
+    for file in seen.files if seen else ():
+        totals[file.change.path] = partial(total_of_file, view.log, file)
+    history = session_of(view).history
+    for shown, changes in changes_by_file(history).items():
+        was_scanned = shown in totals or any(change.basis == "observed" for change in changes)
+        if seen is None or not was_scanned:
+            totals[shown] = partial(total_of, view.log, history, changes)
+    return totals
 
 
 @routes.get("/scorecard")
 def scorecard(name: str) -> ResponseReturnValue:
     present, run = listing.scan_for_run(source(), run_named(name))
+    stop_if_unchanged(present)
     at = _at(present.log, run["run"])
-    log = present.log if at else source().log
-    as_of = at
-    if not at and run["workspace"] in present.busy:
-        as_of = log.head()  # Naming an event prevents the scan.
-    moment = moment_of(Journal(log, run["run"]), as_of)
-    shown = scorecard_at(moment, _view(log, run["run"], at))
-    return served("scorecard.html", run=run, at=at, card=shown, document=document_for(shown))
+    journal = Journal(present.log if at else source().log, run["run"])
+    moment = moment_of(journal, at or source().without_a_scan(journal))
+    shown = scorecard_at(moment, _view(journal.log, run["run"], at))
+    return served("scorecard.html", present=present, run=run, at=at, card=shown, document=document_for(shown))
 
 
 @routes.get("/audit")
 def audit(name: str) -> ResponseReturnValue:
     present, run = listing.scan_for_run(source(), run_named(name))
+    stop_if_unchanged(present)
     at = _at(present.log, run["run"])
     audits = _with_own(present.log, run["run"], at, _session(present.log, run["run"], at))
-    return served("audit.html", run=run, at=at, audits=audits)
+    return served("audit.html", present=present, run=run, at=at, audits=audits)
 
 
 def _with_own(log: Log, run: str, at: int | None, session: ReadSession) -> list[Audit]:

@@ -142,6 +142,12 @@ class ViewerLedger:
                 return "a tool call has begun and not ended"
         return None
 
+    def without_a_scan(self, journal: Journal) -> int | None:
+        """While a scan could do harm, the latest event. A view of a named event makes no scan."""
+        if self.at_work(journal.opening.workspace or ""):
+            return self.log.head()
+        return None
+
     def own_findings(self, log: Log, run: str) -> list[Row]:
         """What the project's `[[finding]]`s say of a run whose workspace has just been scanned."""
         try:

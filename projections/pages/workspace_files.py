@@ -7,14 +7,16 @@ from msgspec.structs import replace
 
 from runcard.ledger.base.errors import BadInput
 from runcard.ledger.checks.trials.base import files_of_commit
-from runcard.ledger.core.events import ArtifactChanged, BaseCompared, Change
+from runcard.ledger.core.events import UNSEEN, ArtifactChanged, BaseCompared, Change
 from runcard.ledger.runs.journal import Journal
 from runcard.ledger.store.log import Log
 from runcard.ledger.workspace import commits
 from runcard.ledger.workspace.scan import artifacts_at
 
 from ..audit.places import file_kind_of
+from ..render.document import Section
 from ..run_view import RunView
+from .documents import held_tests
 from .patches import observed_patch, patch_from
 from .totals import FileTotal
 
@@ -29,7 +31,8 @@ class ChangedFile(Struct, frozen=True, kw_only=True):
 class WorkspaceFiles(Struct, frozen=True):
     files: list[ChangedFile]
     base_name: str | None  # Of the run's last comparison.
-    is_since_base: bool = False
+    is_since_base: bool
+    held: list[Section]  # The old tests that fail on these very files.
 
 
 def workspace_files(journal: Journal, view: RunView, *, since_start: bool) -> WorkspaceFiles:
@@ -59,7 +62,8 @@ def workspace_files(journal: Journal, view: RunView, *, since_start: bool) -> Wo
         replace(each, seqs=seqs.get(each.change.path, []), never_ran=never_ran.get(each.change.path, ()))
         for each in files
     ]
-    return WorkspaceFiles(files, base_name, is_since_base)
+    held = held_tests(state.comparison.event) if state.comparison else []
+    return WorkspaceFiles(files, base_name, is_since_base, held)
 
 
 def _since_base(journal: Journal, compared: BaseCompared, now: dict[str, str]) -> list[ChangedFile] | None:
@@ -76,6 +80,7 @@ def _since_base(journal: Journal, compared: BaseCompared, now: dict[str, str]) -
             if commits.could_be_committed(path, now.get(path, "file")):
                 change = Change(path, old.state if old else None, now.get(path))
                 files.append(ChangedFile(change=change, committed=old.data if old else None))
+        files += [ChangedFile(change=Change(path, UNSEEN, now.get(path))) for path in base.lost]
         return files
     return None
 

@@ -1,7 +1,7 @@
 """What a view says, apart from how it is drawn. All of its text is plain, and stays plain in every form."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -34,6 +34,8 @@ class Toned(Struct, frozen=True):
     whole: str | None = None  # What a page, which has more room, says instead. If it is empty, a page drops the row.
     is_code: bool = False  # It may be copied into a command, so Markdown must leave it exactly as it is.
     url: str | None = None  # Where Markdown links it to.
+    is_line: bool = False  # A line of a file or of output, whose spacing a page keeps.
+    instead: tuple["Cell", ...] = ()  # Of a row that a page drops: what it shows there, each in a row of its own.
 
 
 Cell = str | Toned | tuple[str | Toned, ...]  # The parts of a tuple stand side by side.
@@ -109,26 +111,49 @@ def aside(text: str) -> Toned:
     return Toned(text, "quiet", whole="")
 
 
-def some(items: Iterable[str], most: int = 3) -> Toned:
-    """As in "a, b and 12 more". A page lists them all."""
+def some(items: Iterable[str], most: int = 3, within: str = "{}") -> Toned:
+    """As in "a, b and 12 more", in the place of the first {} in `within`. A page lists them all."""
     names = list(items)
-    return Toned(listed(names, most), whole=listed(names, len(names)) or None)
+    whole = within.replace("{}", listed(names, len(names)), 1)
+    return Toned(within.replace("{}", listed(names, most), 1), whole=whole or None)
+
+
+def clipped(text: str, most: int = 200, tone: Tone = "plain") -> Toned:
+    """The start of a text, on one line. A page has all of it."""
+    return Toned(one_line(text, most), tone, whole=text or None)
+
+
+def quoted(text: str, most: int = 200, seq: int | None = None) -> Toned:
+    """As `clipped`, in quotation marks."""
+    return Toned(f'"{one_line(text, most)}"', seq=seq, whole=f'"{one_line(text, len(text))}"')
+
+
+def folded(cells: Sequence[Cell], remark: str) -> list[Cell]:
+    """One remark in the place of these cells, each of which a page shows."""
+    if not cells:
+        return []
+    return [Toned(remark, "quiet", whole="", instead=tuple(cells))]
 
 
 def unabridged(document: Document, change: Callable[[Cell], Cell] = lambda cell: cell) -> Document:
     """The document with all that a terminal has no room for, and with `change` applied to each cell."""
-    sections = []
-    for section in document.sections:
-        rows = []
-        for row in (*section.rows, *section.rest):
-            if not _is_aside(row[-1]):
-                rows.append([change(_whole_cell(cell)) for cell in row])
-        sections.append(replace(section, rows=rows, rest=()))
-    return replace(document, sections=sections)
+    return replace(document, sections=[whole_section(section, change) for section in document.sections])
 
 
-def _is_aside(cell: Cell) -> bool:
-    return isinstance(cell, Toned) and cell.whole == ""
+def whole_section(section: Section, change: Callable[[Cell], Cell] = lambda cell: cell) -> Section:
+    rows = []
+    for *first, last in (*section.rows, *section.rest):
+        for each in _unfolded(last):
+            rows.append([change(_whole_cell(cell)) for cell in (*first, each)])
+    return replace(section, rows=rows, rest=())
+
+
+def _unfolded(cell: Cell) -> Iterator[Cell]:
+    if not isinstance(cell, Toned) or cell.whole != "":
+        yield cell
+        return
+    for each in cell.instead:
+        yield from _unfolded(each)
 
 
 def _whole_cell(cell: Cell) -> Cell:

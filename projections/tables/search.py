@@ -7,6 +7,7 @@ from itertools import islice
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from runcard.ledger.base.errors import BadInput, StorageError
 from runcard.ledger.core.events import Event, Recorded
@@ -23,6 +24,7 @@ _VERSION = 2  # Raise it when the words of an event change.
 _CREATE = f"CREATE VIRTUAL TABLE {INDEX} USING fts5(words, content='', detail=none, columnsize=0, tokenize=ascii)"
 _EVENTS_PER_COMMIT = 2000
 _EVENTS_PER_READ = 200
+_TIMES_PER_READ = 5000
 _LONGEST_WORD = 64
 _PREFIX_LENGTH = 16  # Only this much of a digest or a very long word is indexed.
 _DIGEST = re.compile("[0-9a-f]+")
@@ -61,6 +63,8 @@ class Hit(Struct, frozen=True, kw_only=True):
     at: str | None
     snippet: str
     match: tuple[int, int]  # Where the first phrase is in the snippet.
+    elsewhere: tuple[str, ...] = ()  # The text around each phrase that the snippet lacks.
+    is_exact: bool = False  # `ranked_search` found the phrases side by side, in their order.
 
 
 def search(log: Log, phrases: Sequence[str], run: str | None = None) -> Iterator[Hit]:
@@ -68,12 +72,34 @@ def search(log: Log, phrases: Sequence[str], run: str | None = None) -> Iterator
     if not phrases or not all(phrase.strip() for phrase in phrases):
         raise BadInput("There is nothing to search for. Give some text, as in `runcard search 'timed out'`.")
     patterns = [_pattern_for(phrase) for phrase in phrases]
-    seqs = _candidates(log, phrases, run)
+    seqs = _latest_first(log, _candidates(log, phrases, run))
     while page := list(islice(seqs, _EVENTS_PER_READ)):
-        records = list(log.find(seq=page).records(text=True))
-        for record in reversed(records):
-            if hit := _hit_in(record, patterns):
+        records = {record.seq: record for record in log.find(seq=page).records(text=True)}
+        for seq in page:
+            if hit := _hit_in(records[seq], patterns):
                 yield hit
+
+
+def ranked_search(log: Log, words: Sequence[str], run: str | None = None) -> Iterator[Hit]:
+    """As `search`, but the events that have the words as one phrase come first."""
+    exact = set()
+    if len(words) > 1:
+        for hit in search(log, [" ".join(words)], run):
+            exact.add(hit.seq)
+            yield replace(hit, is_exact=True)
+    for hit in search(log, words, run):
+        if hit.seq not in exact:
+            yield hit
+
+
+def _latest_first(log: Log, seqs: Iterator[int]) -> Iterator[int]:
+    """By when they happened, since sessions are imported in any order. Those with no clock come last."""
+    timed = []
+    while page := list(islice(seqs, _TIMES_PER_READ)):
+        for occurred_us, seq in log.find(seq=page).rows("occurred_us", "seq"):
+            timed.append((occurred_us or 0, seq))
+    timed.sort(reverse=True)
+    return (seq for _, seq in timed)
 
 
 def _pattern_for(phrase: str) -> re.Pattern[str]:
@@ -90,7 +116,21 @@ def _hit_in(record: Recorded, patterns: list[re.Pattern[str]]) -> Hit | None:
         return None
     if len(text) != len(lowered):  # A few letters become two in lower case, which shifts the positions.
         text = lowered
-    return _hit(record, text, first.start(), first.end())
+    snippet, match = _snippet(text, *first.span())
+    snippets = [snippet]
+    for pattern in patterns[1:]:
+        found = pattern.search(lowered)
+        if found and not any(pattern.search(each.lower()) for each in snippets):
+            snippets.append(_snippet(text, *found.span())[0])
+    return Hit(
+        seq=record.seq,
+        run=record.run,
+        kind=record.kind,
+        at=time_of(record.occurred_us),
+        snippet=snippet,
+        match=match,
+        elsewhere=tuple(snippets[1:]),
+    )
 
 
 def _candidates(log: Log, phrases: Sequence[str], run: str | None) -> Iterator[int]:
@@ -189,7 +229,8 @@ def _searchable(event: Event) -> str:
     return uncoloured("\n".join(lines))
 
 
-def _hit(record: Recorded, text: str, start: int, end: int) -> Hit:
+def _snippet(text: str, start: int, end: int) -> tuple[str, tuple[int, int]]:
+    """The text around a match, and where the match is in it."""
     before = re.sub(r"\s+", " ", text[max(start - _SNIPPET_MARGIN, 0) : start]).lstrip()
     if start > _SNIPPET_MARGIN:
         before = "…" + before
@@ -197,11 +238,4 @@ def _hit(record: Recorded, text: str, start: int, end: int) -> Hit:
     if len(text) > end + _SNIPPET_MARGIN:
         after += "…"
     found = " ".join(text[start:end].split())
-    return Hit(
-        seq=record.seq,
-        run=record.run,
-        kind=record.kind,
-        at=time_of(record.occurred_us),
-        snippet=before + found + after,
-        match=(len(before), len(before) + len(found)),
-    )
+    return before + found + after, (len(before), len(before) + len(found))

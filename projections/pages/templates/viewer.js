@@ -107,11 +107,15 @@ const choose = (row) =>
     await loadInto(one("#moment"), `${location.pathname}/card?at=${row.dataset.seq}`, mine);
   });
 
-// The other views of the run open at the chosen step too.
+// The run's other views, its filters and its other pages open at the chosen step too.
 function carryMoment(seq) {
-  for (const tab of all("[data-takes-at]")) tab.search = `at=${seq}`;
+  for (const link of all("[data-takes-at], #steps .pager a")) {
+    const query = new URLSearchParams(link.search);
+    query.set("at", seq);
+    link.search = query;
+  }
   one("#to-diff").search = one("#to-diff").search.replace(/(%40\d+)?$/, `%40${seq}`);
-  served.delete(one("#head"));
+  for (const region of all("#head, #lanes")) served.delete(region);
 }
 
 function placeCursor() {
@@ -149,7 +153,9 @@ async function poll() {
   const [began, mine] = [performance.now(), turn];
   try {
     const news = document.hidden || moving ? null : await read(location.href, { "Runcard-Mark": document.body.dataset.mark });
-    if (news?.ok && mine === turn) await showPage(news.page, false);
+    if (!news || mine !== turn) return;
+    if (news.page.body.dataset.mark) await showPage(news.page, false);
+    else one("#lost").hidden = false;
   } catch (error) {
     if (one("#lost").hidden) throw error;
   } finally {
@@ -207,6 +213,7 @@ addEventListener("click", (event) => {
   if (address.pathname !== location.pathname || address.hash) return;
   event.preventDefault();
   if (link.matches(".row")) choose(link).then(revealMoment);
+  else if (link.closest("#steps")) go(address); // A filter or a page: the eye is on the list, and not on the step.
   else go(link.id === "now" ? one("#steps").dataset.now : address).then(revealMoment).then(revealMark); // It keeps the page and the filter.
 });
 
@@ -233,9 +240,15 @@ addEventListener("pageshow", (event) => {
   if (event.persisted) for (const form of all("form[autocomplete=off]")) form.reset();
   if (event.persisted) one(".facet[open]")?.removeAttribute("open");
   try {
-    if (location.pathname === "/") sessionStorage.runs = location.search;
-    else one("#to-runs").search = sessionStorage.runs ?? "";
+    if (one("#filters") && !one(".mistake")) sessionStorage.runs = location.search;
+    if (!one("#filters")) one("#to-runs").search = sessionStorage.runs ?? "";
   } catch {}
+  all("[data-item]").find((item) => item.getAttribute("href") === history.state?.item)?.focus();
+});
+
+// The keyboard's row is kept with the page's entry in the history, for Back to find.
+addEventListener("focusin", (event) => {
+  if (event.target.matches("[data-item]:not(.row)")) history.replaceState({ item: event.target.getAttribute("href") }, "");
 });
 
 addEventListener("popstate", () => one("#steps") && go(location.href, false));
