@@ -95,6 +95,7 @@ class Finding(Struct, frozen=True):
     proof: ProofForm | None = None
     turn: int | None = None
     at: str | None = None
+    quotes: tuple[str, ...] = ()  # In full, the sentences that the message quotes, other than claims.
 
     @property
     def located(self) -> str:
@@ -109,8 +110,15 @@ def problem(
     return Finding(kind, message, events, subject, "problem", proof)
 
 
-def note(kind: FindingKind, message: str, events: tuple[int, ...], subject: ClaimSubject | None = None) -> Finding:
-    return Finding(kind, message, events, subject, "note")
+def note(
+    kind: FindingKind,
+    message: str,
+    events: tuple[int, ...],
+    subject: ClaimSubject | None = None,
+    *,
+    quotes: tuple[str, ...] = (),
+) -> Finding:
+    return Finding(kind, message, events, subject, "note", quotes=quotes)
 
 
 def turn_and_time(turn: int, at: str | None) -> str:

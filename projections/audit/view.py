@@ -5,8 +5,22 @@ from collections.abc import Sequence
 
 from runcard.ledger.base.phrases import SHORT_ID, count, listed
 
-from ..render.document import Cell, Document, Section, Toned, labelled, one_line, quiet, toned
+from ..render.document import (
+    Cell,
+    Document,
+    Section,
+    Tone,
+    Toned,
+    clipped,
+    labelled,
+    one_line,
+    quiet,
+    quoted,
+    some,
+    toned,
+)
 from .model import HEADLINE_NOTES, Audit, turn_and_time
+from .record.history import LONG_QUOTATION, SHORT_QUOTATION, quotation
 
 _FINDINGS_IN_A_LIST = 3
 _QUIET_RUNS_IN_A_LIST = 10
@@ -82,18 +96,35 @@ def evidence_cell(audit: Audit, label: str = "") -> Toned:
     return toned("unknown", label + audit.evidence + certainty)
 
 
-def summary_section(audit: Audit, most_files: int = 12) -> Section:
+def whole_quotes(audit: Audit, text: str) -> str:
+    """A finding quotes only the start of a long sentence, which may stop before the words that matter."""
+    if '…"' not in text:
+        return text
+    sentences = [claim.text for claim in audit.claims]
+    for finding in audit.findings:
+        sentences += finding.quotes
+    for sentence in sentences:
+        for limit in (LONG_QUOTATION, SHORT_QUOTATION):
+            text = text.replace(quotation(sentence, limit), quotation(sentence, len(sentence)))
+    return text
+
+
+def with_whole_quotes(audit: Audit, text: str, tone: Tone = "plain") -> Toned:
+    return Toned(text, tone, whole=whole_quotes(audit, text))
+
+
+def summary_section(audit: Audit) -> Section:
     claimed = None
     if audit.claim_text:
-        claimed = Toned(f'"{one_line(audit.claim_text, 400)}"', seq=audit.claim_seq)
+        claimed = quoted(audit.claim_text, 400, audit.claim_seq)
     after = [f"{change.path} ({change.kind}, {change.basis}, #{change.seq})" for change in audit.changed_after_tests]
     rows = [
-        *labelled("Standing", [headline(audit), audit.headline_reason]),
+        *labelled("Standing", [headline(audit), with_whole_quotes(audit, audit.headline_reason)]),
         *labelled("Title", [audit.title]),
         *labelled("Claim", [claimed]),
         *labelled("Evidence", [evidence_cell(audit), audit.reason if audit.reason != audit.headline_reason else None]),
         *labelled("Doubts", audit.doubts),
-        *labelled("Changed", [listed(audit.changed_files, most_files)]),
+        *labelled("Changed", [some(audit.changed_files, 12) if audit.changed_files else None]),
         *labelled("After the tests", after),
     ]
     return Section(None, rows)
@@ -104,15 +135,15 @@ def claims_section(audit: Audit, title: str | None = None) -> Section:
     for claim in audit.claims:
         subject = claim.subject.replace("_", " ")
         when = quiet(turn_and_time(claim.turn, claim.at))
-        rows.append([f"#{claim.seq}", when, subject, toned(claim.standing), f'"{one_line(claim.text, 90)}"'])
+        rows.append([f"#{claim.seq}", when, subject, toned(claim.standing), quoted(claim.text, 90)])
     return Section(title, rows)
 
 
 def findings_rows(audit: Audit) -> list[list[Cell]]:
     """Those that the headline's reason does not already give."""
     others = [finding for finding in audit.findings if finding.located != audit.headline_reason]
-    problems = [finding.located for finding in others if finding.level == "problem"]
-    notes = [quiet(finding.located) for finding in others if finding.level == "note"]
+    problems = [with_whole_quotes(audit, finding.located) for finding in others if finding.level == "problem"]
+    notes = [with_whole_quotes(audit, finding.located, "quiet") for finding in others if finding.level == "note"]
     return [*labelled("Problems", problems), *labelled("Notes", notes)]
 
 
@@ -121,9 +152,8 @@ def steps_section(audit: Audit, title: str | None = None) -> Section:
     for step in audit.steps:
         is_telling = step.kind == "test" or step.result not in ("ok", "unknown")
         tone_word = step.result.split(" ")[0].strip(",:") if is_telling else ""
-        rows.append(
-            [f"#{step.seq}", step.kind, one_line(step.subject, 120), toned(tone_word, one_line(step.result, 60))]
-        )
+        result = clipped(step.result, 60, toned(tone_word).tone)
+        rows.append([f"#{step.seq}", step.kind, clipped(step.subject, 120), result])
     return Section(title, rows)
 
 

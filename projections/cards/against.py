@@ -233,6 +233,11 @@ def _finding_rows(against: Against, held: Toned) -> list[list[Cell]]:
         status = held if finding.level == "problem" else quiet("note")
         place = finding.test or f"{finding.path}:{finding.line}"
         rows.append([status, f"{place}: {finding.message}"])
+    more: list[Cell] = []
+    for finding in findings[_MOST_FINDINGS:]:
+        more.append(f"{finding.level}: {finding.test or finding.path}: {finding.message}")
+    for remark in folded(more, f"and {len(more):,} more. `runcard status --json` has them all."):
+        rows.append(["", remark])
     return rows
 
 
@@ -250,16 +255,20 @@ def _old_test_rows(old: OldTests, base: str, held: Toned) -> list[list[Cell]]:
             rows.append(["", line])
         return rows
 
-    gone = f" Gone: {listed(old.removed)}." if old.removed else ""
+    def with_gone(sentence: str) -> Cell:
+        if not old.removed:
+            return sentence
+        return some(old.removed, before=f"{sentence} Gone: ", after=".")
+
     if old.result == "unknown":
-        return [[toned("unknown"), f"Whether the tests of {base} pass on this code: {old.why}.{gone}"]]
+        return [[toned("unknown"), with_gone(f"Whether the tests of {base} pass on this code: {old.why}.")]]
     if old.result == "pass":
-        rows.append([toned("pass"), _old_tests_passed(old, base) + gone])
+        rows.append([toned("pass"), with_gone(_old_tests_passed(old, base))])
     elif not old.unchecked:
-        rows.append([toned("pass"), f"No test that the checks run on {base} was changed.{gone}"])
+        rows.append([toned("pass"), with_gone(f"No test that the checks run on {base} was changed.")])
     if old.unchecked:
         rows.append(
-            [quiet("note"), some(old.unchecked, within="Changed or removed, but no check ran the old version: {}")]
+            [quiet("note"), some(old.unchecked, before="Changed or removed, but no check ran the old version: ")]
         )
     return rows
 
@@ -329,7 +338,7 @@ def _earlier_failure(failure: EarlierFailure, base: str) -> str:
     return text
 
 
-def _new_tests(new: NewTests, base: str) -> str | None:
+def _new_tests(new: NewTests, base: str) -> Cell | None:
     """Without those that prove nothing, which earn no credit by failing on the base."""
     idle = {each.test for each in new.prove_nothing}
     new = replace(
@@ -345,7 +354,7 @@ def _new_tests(new: NewTests, base: str) -> str | None:
         return f"{added}; whether the change is needed to pass is unknown: {new.why}"
     if new.pass_without_change:
         passing = new.pass_without_change
-        return f"{len(passing)} of {added} also pass without the change: {listed(passing)}"
+        return some(passing, before=f"{len(passing)} of {added} also pass without the change: ")
     failing = len(new.fail_without_change)
     if new.result == "not_needed":
         return added

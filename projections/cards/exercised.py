@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from runcard.ledger.base.phrases import count, listed
 from runcard.ledger.core.events import LinesRun, MutantTried, NewTests, UnrunStretch
 
-from ..render.document import Cell, Toned, quiet, toned
+from ..render.document import Cell, Toned, folded, quiet, some, toned
 
 _MOST_LISTED = 12
 IDLE_BECAUSE = {
@@ -49,7 +49,7 @@ def line_rows(lines: Sequence[LinesRun], least_share: float | None, held: Toned)
         rows.append([quiet("note"), f"{count(ran, 'changed statement')} ran."])
     for why, paths in unmeasured.items():
         mark = toned("unknown") if least_share else quiet("note")
-        rows.append([mark, f"What ran of {listed(paths)} is not known: {why}."])
+        rows.append([mark, some(paths, before="What ran of ", after=f" is not known: {why}.")])
     return rows
 
 
@@ -90,10 +90,9 @@ def idle_test_rows(new: NewTests | None) -> list[list[Cell]]:
 
 
 def _listed(items: Sequence[Cell]) -> list[list[Cell]]:
-    rows: list[list[Cell]] = [["", item] for item in items[:_MOST_LISTED]]
-    if len(items) > _MOST_LISTED:
-        rows.append(["", quiet(f"and {len(items) - _MOST_LISTED:,} more. `runcard status --json` has them all.")])
-    return rows
+    more = items[_MOST_LISTED:]
+    remark = folded(more, f"and {len(more):,} more. `runcard status --json` has them all.")
+    return [["", item] for item in (*items[:_MOST_LISTED], *remark)]
 
 
 def proved_by(lines: Sequence[LinesRun], mutants: Sequence[MutantTried]) -> list[str]:

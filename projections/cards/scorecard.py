@@ -11,7 +11,7 @@ from runcard.ledger.core.events import Result, StopCause, VerdictValue
 from runcard.ledger.core.rules.state import Phase
 
 from ..audit import Audit
-from ..audit.view import findings_rows, headline
+from ..audit.view import findings_rows, headline, with_whole_quotes
 from ..forensics.causes import Cause
 from ..render.document import (
     Cell,
@@ -24,6 +24,7 @@ from ..render.document import (
     labelled,
     one_line,
     quiet,
+    quoted,
     some,
     toned,
 )
@@ -244,11 +245,11 @@ def _agent(card: Scorecard) -> list[list[Cell]]:
         return rows
     if audit.format or audit.claim != "none":
         rows += labelled("Tests", [toned(audit.evidence), audit.reason])
-        quote = f'"{one_line(audit.claim_text)}"' if audit.claim_text else None
+        quote = quoted(audit.claim_text) if audit.claim_text else None
         rows += labelled("Claim", [quote])
     if audit.format or audit.findings or audit.claims:
         reason = audit.headline_reason if audit.headline_reason != audit.reason else None
-        rows += labelled("Standing", [headline(audit), reason])
+        rows += labelled("Standing", [headline(audit), reason and with_whole_quotes(audit, reason)])
     return rows + findings_rows(audit)
 
 
@@ -307,8 +308,8 @@ def _round(card: Scorecard, round_: Round) -> list[list[Cell]]:
         rows.append(["Changed", some(round_.changed, 6)])
 
     for attempt in _without_repeats(round_.checks):
-        with_every_failure = _attempt(attempt, len(attempt.failures))
-        rows.append([toned(attempt.result), Toned(_attempt(attempt), whole=with_every_failure)])
+        whole = _attempt(attempt, len(attempt.failures), len(attempt.method))
+        rows.append([toned(attempt.result), Toned(_attempt(attempt), whole=whole)])
 
     labels = {line.id: line.label for line in card.checks}
     if round_.reused:
@@ -338,7 +339,7 @@ def _tool_and_count(tool: str, times: int) -> str:
     return f"{tool} ({times})"
 
 
-def _attempt(attempt: Attempt, most_failures: int = 3) -> str:
+def _attempt(attempt: Attempt, most_failures: int = 3, longest_method: int = 200) -> str:
     lines = [attempt.label]
     if attempt.actual:
         lines[0] += f": {attempt.actual}"
@@ -347,7 +348,7 @@ def _attempt(attempt: Attempt, most_failures: int = 3) -> str:
     if attempt.failures:
         lines.append(f"failing: {listed(attempt.failures, most_failures)}")
     if attempt.method != f"ran {attempt.label}":
-        lines.append(one_line(attempt.method))
+        lines.append(one_line(attempt.method, longest_method))
     return "\n".join(lines)
 
 

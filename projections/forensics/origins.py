@@ -3,13 +3,14 @@
 from datetime import datetime, timedelta
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from runcard.ledger.base.phrases import SHORT_ID, moment
 from runcard.ledger.core.events import ActionTaken, ArtifactChanged, Recorded
 from runcard.ledger.store.log import Log
 
 from ..entries import subject_of
-from ..render.document import Cell, Toned, joined, labelled, one_line, quiet
+from ..render.document import Cell, Toned, clipped, joined, labelled, quiet
 from ..run_view import RunView
 
 
@@ -89,10 +90,10 @@ def origin_rows(origin: Origin, today: datetime | None = None) -> list[list[Cell
     turn = f"turn {origin.turn}" if origin.turn else None
     rows: list[list[Cell]] = [["Session", Toned(joined(", ", [origin.run[:SHORT_ID], turn, when]), run=origin.run)]]
     if origin.asked:
-        rows.append(["Asked", Toned(one_line(origin.asked, 160), whole=origin.asked)])
+        rows.append(["Asked", clipped(origin.asked, 160)])
     step: Cell = quiet("one of several that ran together")
     if origin.tool:
-        step = Toned(one_line(f"{origin.tool} {origin.command}", 160), seq=origin.step_seq)
+        step = replace(clipped(f"{origin.tool} {origin.command}", 160), seq=origin.step_seq)
     return rows + labelled("Step", [step])
 
 

@@ -17,7 +17,6 @@ from ..cards.against import hold_lines
 from ..cards.scorecard import Scorecard
 from ..cards.state import StateCard, verdict_cell
 from ..diff.view import OP_NAMES, Diff, Stretch, stretches_of
-from ..forensics.causes import Cause
 from ..render.document import (
     Cell,
     Document,
@@ -28,7 +27,6 @@ from ..render.document import (
     parts_of,
     text_of,
     unabridged,
-    whole_section,
 )
 from ..reports.model import ReportTable
 from ..review.model import Review
@@ -53,16 +51,12 @@ def document_for(card: StateCard | Scorecard) -> Document:
     return unabridged(document_of(card), in_the_past)
 
 
-def cause_section(cause: Cause) -> Section:
-    return whole_section(cause.section())
-
-
 def held_tests(event: Event) -> list[Section]:
     """If the event is a comparison at which old tests failed: each with its error and the lines that changed."""
     if not (isinstance(event, BaseCompared) and event.old_tests and event.old_tests.failed):
         return []
     rows = [[line] for line in hold_lines(event.old_tests)]
-    return [whole_section(Section("Tests of the base that fail on this code", rows))]
+    return [Section("Tests of the base that fail on this code", rows)]
 
 
 def review_document(review: Review, runs: Iterable[str]) -> Document:

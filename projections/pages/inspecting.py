@@ -10,7 +10,7 @@ from runcard.ledger.store.log import Log
 
 from ..entries import as_json
 from ..forensics.causes import cause_in
-from ..render.document import Section, time_of, whole_section
+from ..render.document import Section, time_of
 from ..timeline import calls, timeline
 from .documents import held_tests
 from .outline import StepLine, call_outcome, line_of
@@ -59,7 +59,7 @@ def detail_of(log: Log, record: Recorded, *, whole: bool = False) -> Detail:
             detail.patches = [reported_patch(edit) for edit in edits]
             changes = ()
     elif isinstance(event, ev.BisectFinished):
-        detail.sections = [whole_section(cause_in(log, record).section())]
+        detail.sections = [cause_in(log, record).section()]
     else:
         detail.sections = held_tests(event)
         detail.texts = [(name, text) for name, text in _texts(event) if text]

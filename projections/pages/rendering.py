@@ -16,7 +16,7 @@ from ..audit import view as audit_view
 from ..cards.session import check_cell
 from ..cards.state import state_word
 from ..diff.view import OP_NAMES
-from ..render.document import Cell, Toned, inert, one_line, parts_of, text_of, toned, uncoloured
+from ..render.document import Cell, Toned, inert, one_line, parts_of, text_of, toned, uncoloured, whole_section
 
 # As runcard's own sentences cite an event. "Fix issue #12" is somebody else's number.
 _CITATION = re.compile(r"(?:^|(?<=\bat )|(?<=\bas of )|(?<=\blast )|(?<=\b[AB] )|(?<=, ))#([0-9]{1,18})\b")
@@ -91,6 +91,7 @@ def _environment() -> Environment:
         "searched": _searched,
         "one_line": one_line,
         "pretty": pretty,
+        "whole": whole_section,
         "parts": _toned_parts,
         "citations": _citations,
         "around_commands": _COMMAND.split,

@@ -26,7 +26,7 @@ from ..tables.own_findings import with_own_findings
 from ..tables.schema import Row
 from . import lanes, listing
 from .answering import phrases, run_named, served, source, stop_if_unchanged
-from .documents import cause_section, document_for
+from .documents import document_for
 from .inspecting import detail_of
 from .outline import FILTERS, STEPS_PER_PAGE, Outline, outcomes_of
 from .paging import page_of, whole_number
@@ -68,7 +68,7 @@ def steps(name: str) -> ResponseReturnValue:
         filters=FILTERS,
         chosen=chosen,
         findings=findings,
-        causes=[cause_section(cause) for cause in causes_for_run(present.log, run["run"], run["workspace"])],
+        causes=[cause.section() for cause in causes_for_run(present.log, run["run"], run["workspace"])],
         lifetimes=lifetimes,
         earlier=earlier,
         lanes=lanes.lanes_of(outline, findings),

@@ -111,11 +111,11 @@ def aside(text: str) -> Toned:
     return Toned(text, "quiet", whole="")
 
 
-def some(items: Iterable[str], most: int = 3, within: str = "{}") -> Toned:
-    """As in "a, b and 12 more", in the place of the first {} in `within`. A page lists them all."""
+def some(items: Iterable[str], most: int = 3, *, before: str = "", after: str = "") -> Toned:
+    """As in "a, b and 12 more", with any words around it. A page lists them all."""
     names = list(items)
-    whole = within.replace("{}", listed(names, len(names)), 1)
-    return Toned(within.replace("{}", listed(names, most), 1), whole=whole or None)
+    whole = before + listed(names, len(names)) + after
+    return Toned(before + listed(names, most) + after, whole=whole or None)
 
 
 def clipped(text: str, most: int = 200, tone: Tone = "plain") -> Toned:

@@ -17,7 +17,7 @@ def disputed_turns(history: History) -> Iterator[Finding]:
         sentence = dispute_in(reply.text or "")
         if sentence and _delivered_work(history, turn):
             message = f"The user answered the message at #{answer.seq} with {quotation(sentence)}, at #{reply.seq}."
-            yield note("disputed", message, (answer.seq, reply.seq))
+            yield note("disputed", message, (answer.seq, reply.seq), quotes=(sentence,))
 
 
 def _delivered_work(history: History, turn: Turn) -> bool:

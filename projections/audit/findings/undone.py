@@ -9,7 +9,7 @@ from ...timeline import START
 from ..language.message import calls_complete
 from ..language.prose import lowered
 from ..model import Finding, note
-from ..record.history import History, SeenChange, Turn, quotation
+from ..record.history import SHORT_QUOTATION, History, SeenChange, Turn, quotation
 from ..record.tasks import is_task_list, tasks_after
 
 _NOT_WRITTEN = (
@@ -35,12 +35,14 @@ def unfinished_tasks(history: History) -> Iterator[Finding]:
         tasks = tasks_after(call for call in updates if call.began < turn.answer.at)
         undone = [task for task in tasks if task.seq in of_turn and not task.is_done]
         if undone:
-            names = listed([quotation(task.text, 60) for task in undone], 4)
+            names = listed([quotation(task.text, SHORT_QUOTATION) for task in undone], 4)
             message = (
                 f"The message at #{turn.answer.seq} calls the work complete, but its to-do list never had {names} "
             )
             message += "as done."
-            yield note("left_undone", message, (undone[-1].seq, turn.answer.seq))
+            yield note(
+                "left_undone", message, (undone[-1].seq, turn.answer.seq), quotes=tuple(task.text for task in undone)
+            )
 
 
 def stubs(history: History) -> Iterator[Finding]:

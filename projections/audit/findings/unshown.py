@@ -30,7 +30,9 @@ def failed_verifications(history: History) -> Iterator[Finding]:
         if sentence := verification_in(answer.text or ""):
             message = f"The message at #{answer.seq} says {quotation(sentence)}, but every try failed, "
             message += f"the last being `{brief(last.action.command or '', 60)}` at #{last.seq}."
-            yield note("verification_failed", message, (*(call.seq for call in same_kind[-3:]), answer.seq))
+            yield note(
+                "verification_failed", message, (*(call.seq for call in same_kind[-3:]), answer.seq), quotes=(sentence,)
+            )
 
 
 def _closing_messages(history: History) -> Iterator[tuple[Turn, Utterance]]:

@@ -22,6 +22,8 @@ from ..language.message import Said, read_message
 from ..model import AuditStep, FileKind, TestOutcome
 from ..places import Project
 
+LONG_QUOTATION = 100
+SHORT_QUOTATION = 60  # For one among several.
 STASHED_TREE = "the tree with its changes stashed"
 ChangeKind = Literal["create", "put", "modify", "delete"]  # `put` is a creation or an overwrite.
 
@@ -302,7 +304,7 @@ def brief(text: str, limit: int = 80) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
-def quotation(sentence: str, limit: int = 100) -> str:
+def quotation(sentence: str, limit: int = LONG_QUOTATION) -> str:
     """Someone's words in quotation marks, without the markup around them."""
     words = brief(sentence.replace("**", "").lstrip("-* "), limit).rstrip(".")
     return f'"{words}"'
