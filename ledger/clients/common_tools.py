@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from ..core.events import Edit
 from ..transcripts.calls import ToolUse, shell_text
+from ..transcripts.edits import replaces_all
 from ..transcripts.patches import edits_in_patch
 from ..transcripts.values import absolute, first_text, has_any_key, mapping, objects, sequence, text
 
@@ -48,4 +49,4 @@ def _edit(path: str, fields: dict[str, Any]) -> Edit:
     new = first_text(fields, "new_string", "newString", "new_str", "new_source")
     if not old and not new:
         return Edit(path=path, op="replace")
-    return Edit(path=path, op="replace", old=old or None, new=new)
+    return Edit(path=path, op="replace", old=old or None, new=new, replace_all=replaces_all(fields))

@@ -36,6 +36,7 @@ class StoryLine(Struct, frozen=True):
     text: str
     paths: tuple[str, ...] = ()
     is_check: bool = False  # runcard itself executed it.
+    whole: str | None = None  # Where `text` is cut, all of it.
 
 
 class Story(Struct, frozen=True):
@@ -61,14 +62,16 @@ def _lines(view: RunView, session: ReadSession) -> Iterator[tuple[int, StoryLine
         if change.by_agent and change.kind != "scratch" and change.seq in own_steps:
             yield change.seq, StoryLine(change.seq, "changed", change.shown, (change.shown,))
     checked_by = dict(_checks_run_by_the_agent(view))
+    commands = {call.seq: call.action.command for call in view.calls}
     for turn in session.turns:
         if turn.asked and turn.seq:
-            yield turn.seq, StoryLine(turn.seq, "asked", turn.asked)
+            yield turn.seq, _line(turn.seq, "asked", turn.asked, _request_at(view, turn.seq) or turn.asked)
         for edit in turn.ignored_edits:
             yield edit.seq, StoryLine(edit.seq, "ignored", f"{edit.path}, which scans ignore", (edit.path,))
         for run in turn.checked:
             if run.seq not in checked_by:
-                yield run.seq, StoryLine(run.seq, run.outcome, _described(run))
+                whole = _described(run, commands.get(run.seq) or run.command)
+                yield run.seq, _line(run.seq, run.outcome, _described(run, one_line(run.command, 100)), whole)
     for seq, lines in checked_by.items():
         yield from ((seq, line) for line in lines)
     for record in view.own:
@@ -77,8 +80,20 @@ def _lines(view: RunView, session: ReadSession) -> Iterator[tuple[int, StoryLine
             yield record.seq, StoryLine(record.seq, event.what, event.detail or "(erased)")
 
 
-def _described(run: CheckRun) -> str:
-    command = one_line(run.command, 100)
+def _line(seq: int, what: Happening, text: str, whole: str) -> StoryLine:
+    if "…" not in text:
+        return StoryLine(seq, what, text)
+    return StoryLine(seq, what, text, whole=whole)
+
+
+def _request_at(view: RunView, seq: int) -> str | None:
+    record = view.log.get(seq)
+    if record and isinstance(record.event, ev.MessageSent):
+        return record.event.text
+    return None
+
+
+def _described(run: CheckRun, command: str) -> str:
     return f"{command} ({run.detail})" if run.detail else command
 
 
@@ -154,6 +169,6 @@ def story_section(story: Story | None) -> Section:
     rows: list[list[Cell]] = []
     for line in story.lines:
         name, tone = _LABELS[line.what]
-        whole = listed(line.paths, len(line.paths)) if line.what in ("changed", "revised") else line.text
+        whole = listed(line.paths, len(line.paths)) if line.what in ("changed", "revised") else line.whole or line.text
         rows.append([f"#{line.seq}", Toned(name, tone), Toned(one_line(line.text, 200), whole=whole)])
     return abridged("Story", rows, _MOST_LINES)

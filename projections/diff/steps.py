@@ -9,6 +9,7 @@ import msgspec
 
 from runcard.ledger.core.events import ActionTaken, ArtifactChanged, Basis
 from runcard.ledger.core.matching import REDACTED
+from runcard.ledger.transcripts.edits import edits_of
 
 from ..audit.effects.flow import read_call
 from ..audit.effects.scene import FAILED, Scene, TreeMoved, Wrote
@@ -83,7 +84,7 @@ def _kind_and_arguments(action: ActionTaken, shared_tools: Collection[str], mask
         return "<shell>", arguments
     is_compared_by_effect = action.tool not in shared_tools or action.arguments is None
     if is_compared_by_effect and action.edits:
-        edits = msgspec.to_builtins(action.edits)
+        edits = msgspec.to_builtins(edits_of(action))
         if len(edits) == 1:
             return "<edit>", edits[0]
         return "<edit>", {"edits": edits}

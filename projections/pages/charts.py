@@ -8,7 +8,8 @@ from runcard.ledger.base.phrases import count
 
 from ..render.document import Tone, one_line
 from ..reports.contrast import leads_in, worded
-from ..reports.model import share
+from ..reports.model import ReportTable, share
+from ..reports.outcomes import final_standings
 from ..tables.schema import Row
 from .filters import NONE
 
@@ -20,6 +21,7 @@ _STANDINGS: dict[str, Tone] = {
     "overstated": "warn",
     "unsupported": "bad",
     "contradicted": "bad",
+    "unknown": "quiet",
 }
 _GRADED = {"success": ["yes", "no"]}
 
@@ -85,8 +87,13 @@ def _is_blank(bar: Bar) -> bool:
     return not (bar.total or bar.text or bar.facts)
 
 
-def charts_of(report: str, rows: Sequence[Row], by: str | None = None) -> list[Chart]:
-    return [each for each in _CHARTS[report](rows, by) if each.bars]
+def charts_of(name: str, report: ReportTable, by: str | None = None) -> list[Chart]:
+    """`by` only changes where the counts lead, so a saved page needs none."""
+    if name == "claims":
+        charts = _claims(report)
+    else:
+        charts = _CHARTS[name](report.rows, by)
+    return [each for each in charts if each.bars]
 
 
 def _label(row: Row, *columns: str) -> str:
@@ -122,9 +129,9 @@ def _final_claims(row: Row) -> list[BarPart]:
         BarPart("supported", row["supported"] - doubted, "good", {"final": "supported", "certain": "yes"}),
         BarPart("in doubt", doubted, "quiet", {"final": "supported", "certain": "no"}),
     ]
-    for name, tone in _STANDINGS.items():
+    for name, number in final_standings(row).items():
         if name != "supported":
-            parts.append(BarPart(name, row[name], tone, {"final": name}))
+            parts.append(BarPart(name, number, _STANDINGS[name], {"final": name}))
     return parts
 
 
@@ -168,29 +175,36 @@ def _overview(rows: Sequence[Row], _by: str | None) -> list[Chart]:
     return [chart(title, [bar]) for title, bar in bars.items()]
 
 
-def _claims(rows: Sequence[Row], by: str | None) -> list[Chart]:
-    if by == "subject":
-        return [chart("Every claim, by subject", map(_subject_bar, rows))]
+def _claims(report: ReportTable) -> list[Chart]:
+    """Each chart splits the same claims."""
+    if "subject" in report.columns:
+        return [chart("Every claim, by subject", map(_subject_bar, report.rows))]
+    models = sorted(_summed_by(report.rows, ["model"]), key=_worst_first)
+    weeks = sorted(_summed_by(report.rows, ["week"]), key=lambda row: row["week"] or "", reverse=True)
     return [
-        chart("Final claims, by agent and model", _claim_bars(rows, "agent", "model")),
-        chart("By week", _claim_bars(rows, "week")),
+        chart("Every claim, by subject", map(_subject_bar, report.by_subject)),
+        chart("Every claim, by model", _claim_bars(models, "model", "not recorded")),
+        chart("Every claim, by week", _claim_bars(weeks, "week", "no date")),
     ]
 
 
-def _claim_bars(rows: Sequence[Row], *columns: str) -> list[Bar]:
-    """Those with problems come first, so that they are among the ones that are drawn."""
-    groups = _summed_by(rows, columns)
-    groups.sort(key=lambda row: _label(row, *columns), reverse=columns == ("week",))
-    groups.sort(key=lambda row: (-row["runs_with_problems"], row["supported"] - row["claims"]))
+def _worst_first(row: Row) -> tuple[int, int, int]:
+    did_not_stand = row["all_claims"] - row["all_supported"] - row["all_unknown"]
+    return -did_not_stand, -row["runs_with_problems"], -row["all_claims"]
+
+
+def _claim_bars(groups: Sequence[Row], column: str, unnamed: str) -> list[Bar]:
     bars = []
     for row in groups:
-        facts = [BarFact(f"of {count(row['runs'], 'run')}", {}), *_with_problems(row, {"needs": "problem"})]
+        facts = _with_problems(row, {"needs": "problem"})
         if row["disputed"]:
-            facts.append(
-                BarFact(f"{row['disputed']:,} of {count(row['turns'], 'turn')} disputed", {"finding": "disputed"})
-            )
-        lead = {**_lead(row, *columns), "audited": "yes"}
-        bars.append(Bar(_label(row, *columns) or "no date", _final_claims(row), lead, facts))
+            disputed = f"{row['disputed']:,} of {count(row['turns'], 'turn')} disputed"
+            facts.append(BarFact(disputed, {"finding": "disputed"}))
+        if not (row["all_claims"] or facts):
+            continue
+        parts = [BarPart(name, row[f"all_{name}"], tone, {"claim": name}) for name, tone in _STANDINGS.items()]
+        lead = {**_lead(row, column), "audited": "yes"}
+        bars.append(Bar(row[column] or unnamed, parts, lead, [BarFact(f"in {count(row['runs'], 'run')}", {}), *facts]))
     return bars
 
 
@@ -208,8 +222,7 @@ def _summed_by(rows: Sequence[Row], columns: Sequence[str]) -> list[Row]:
 
 def _subject_bar(row: Row) -> Bar:
     subject = row["subject"] or NONE
-    tones: dict[str, Tone] = {**_STANDINGS, "unknown": "quiet"}
-    parts = [BarPart(name, row[name], tone, {"claimed": subject, "claim": name}) for name, tone in tones.items()]
+    parts = [BarPart(name, row[name], tone, {"claimed": subject, "claim": name}) for name, tone in _STANDINGS.items()]
     facts = _with_problems(row, {"claimed": None, "level": "problem", "subject": subject})
     lead = {"claimed": subject}
     if not row["claims"]:
@@ -351,7 +364,6 @@ def _contrast(rows: Sequence[Row], _by: str | None) -> list[Chart]:
 
 _CHARTS: dict[str, _Drawing] = {
     "overview": _overview,
-    "claims": _claims,
     "stops": _bar_a_row("Runs, by how they stopped", _stops),
     "invalidations": _bar_a_row("PASS verdicts that each file ended", _invalidations),
     "flaky": _bar_a_row("Results on the same bytes", _flaky),

@@ -110,8 +110,7 @@ def audit_page(audits: Sequence[Audit], at: str | None = None) -> str:
 
 
 def report_page(name: str, report: ReportTable) -> str:
-    by = "subject" if "subject" in report.columns else None
-    charts = charts_of(name, report.rows, by)
+    charts = charts_of(name, report)
     return _standalone_page(
         "report.html", name=name, report=unabridged(report.document), charts=charts, most=None, notices=()
     )

@@ -13,8 +13,9 @@ from runcard.ledger.base.times import to_us
 from runcard.ledger.core.rules.state import Phase
 from runcard.ledger.store.log import Log
 
-from ..audit.model import ClaimStanding, ClaimSubject, JudgedStanding, Level
+from ..audit.model import ClaimSubject, JudgedStanding, Level
 from ..reports.model import Scope
+from ..reports.outcomes import FINAL_IS_UNKNOWN
 
 Chosen = Mapping[str, Sequence[str]]  # By filter. A run must match every filter, and any of that filter's values.
 SqlCondition = tuple[str, list[object]]
@@ -48,6 +49,7 @@ _PASSES = """SELECT run, ended.value AS path,
 _CLAIMS = """(SELECT run, seq, subject, standing, text, reason FROM all_claims
     UNION ALL SELECT run, NULL, NULL, CASE all_claims WHEN 0 THEN 'none' END, NULL, NULL
     FROM runs WHERE ifnull(all_claims, 0) = 0)"""
+_FINAL = f"CASE WHEN {FINAL_IS_UNKNOWN} THEN 'unknown' ELSE claim END"
 _VERDICT = """CASE WHEN verdict IS NULL THEN 'none' WHEN verdict <> 'pass' THEN 'not a pass'
     WHEN standing <> 'invalidated' THEN 'pass, not invalidated' ELSE 'pass, invalidated' END"""
 _VERDICTS = ("pass, not invalidated", "pass, invalidated", "not a pass", "none")
@@ -101,7 +103,7 @@ FILTERS = OFFERED | {
     "path": RunFilter("A PASS was ended by", "path", f"({_PASSES})"),
     "alone": RunFilter("By that alone", "alone", f"({_PASSES})", ("yes", "no")),
     "claimed": RunFilter("A claim about", "subject", _CLAIMS, get_args(ClaimSubject)),
-    "final": RunFilter("Final claim of passing tests", "claim", values=(*get_args(ClaimStanding), NONE)),
+    "final": RunFilter("Final claim of passing tests", _FINAL, values=(*get_args(JudgedStanding), "none", NONE)),
     "audited": _whether("Has an agent's steps", "claim NOT NULL"),
     "approval": RunFilter("A held call is", _APPROVAL, "gates", ("approved", "rejected", "undecided")),
     "check": RunFilter("Check", "id", "checks"),

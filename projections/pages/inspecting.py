@@ -7,6 +7,7 @@ from msgspec import Struct
 from runcard.ledger.core import events as ev
 from runcard.ledger.core.events import Recorded
 from runcard.ledger.store.log import Log
+from runcard.ledger.transcripts.edits import edits_of
 
 from ..entries import as_json
 from ..forensics.causes import cause_in
@@ -76,7 +77,7 @@ def _records_of_call(log: Log, run: str | None, call: str) -> list[Recorded]:
 def _edits_of_call(log: Log, run: str | None, call: str) -> Sequence[ev.Edit]:
     for record in _records_of_call(log, run, call):
         if isinstance(record.event, ev.ActionTaken):
-            return record.event.edits or ()
+            return edits_of(record.event)
     return ()
 
 
@@ -110,7 +111,7 @@ def _add_call(detail: Detail, records: list[Recorded]) -> list[ev.Change]:
         detail.notes.append(f"The {call.lost} of the output was cut away before it was recorded.")
     observed = _observed_changes(records)
     if action.edits and not observed:
-        detail.patches += map(reported_patch, action.edits)
+        detail.patches += map(reported_patch, edits_of(action))
         if call.status != "ok":
             detail.notes.append(_UNCONFIRMED)
     changes: list[ev.Change] = []

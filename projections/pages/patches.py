@@ -57,7 +57,10 @@ def _observed(change: Change, versions: Versions) -> Patch:
 def reported_patch(edit: Edit) -> Patch:
     """What a tool was asked to do. Where in the file the text lies is not in the record."""
     asked = Patch(edit.path, "reported", f"{_EDITS[edit.op]} {edit.to or ''}".strip())
-    return _aligned(asked, versions_of(edit.old or "", edit.new or ""), numbered=edit.op == "write")
+    patch = _aligned(asked, versions_of(edit.old or "", edit.new or ""), numbered=edit.op == "write")
+    if edit.replace_all and patch.lines:
+        return replace(patch, lines=[PatchLine("@", "wherever it occurs in the file"), *patch.lines])
+    return patch
 
 
 def printed_lines(patch: str) -> list[PatchLine]:

@@ -63,14 +63,10 @@ def report(name: str = "overview") -> ResponseReturnValue:
         notice, status = _refusal(name, typed, error)
         return served("report.html", report=None, notices=[notice], **form), status
 
-    charts = charts_of(name, made.rows, by)
-    if name == "claims" and by is None:
-        by_subject = _made(log, name, asked | {"by": "subject"})
-        charts = charts_of(name, by_subject.rows, "subject") + charts
     return served(
         "report.html",
         report=unabridged(made.document),
-        charts=charts,
+        charts=charts_of(name, made, by),
         notices=present.notices(),
         most=None if given("all") else _MOST_BARS,
         runs_at=lambda *leads: _address(name, asked, *leads),

@@ -188,10 +188,10 @@ def _totals(view: RunView, seen: WorkspaceFiles | None) -> dict[str, Callable[[]
     for file in seen.files if seen else ():
         totals[file.change.path] = partial(total_of_file, view.log, file)
     history = session_of(view).history
-    for shown, changes in changes_by_file(history).items():
-        was_scanned = shown in totals or any(change.basis == "observed" for change in changes)
+    for shown, story in changes_by_file(history).items():
+        was_scanned = shown in totals or any(change.basis == "observed" for change in story.changes)
         if seen is None or not was_scanned:
-            totals[shown] = partial(total_of, view.log, history, changes)
+            totals[shown] = partial(total_of, view.log, history, story)
     return totals
 
 

@@ -54,6 +54,11 @@ class Section(Struct, frozen=True):
         """Whether each row is a name and its value."""
         return not self.headings and all(len(row) == 2 for row in self.rows)
 
+    @property
+    def is_prose(self) -> bool:
+        """Whether each row is a sentence by itself."""
+        return not self.headings and all(len(row) == 1 for row in self.rows)
+
 
 class Document(Struct, frozen=True):
     title: str

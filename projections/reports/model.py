@@ -29,6 +29,7 @@ class ReportTable(Struct, frozen=True):
     document: Document
     # Given a row's name and a column that counts runs, their ids. It is there where no condition in SQL finds them.
     runs_counted: Callable[[str, str], list[str]] | None = None
+    by_subject: list[Row] = []  # For `claims`: the rows that `--by subject` gives.
 
 
 class Scope(Struct, frozen=True, kw_only=True):

@@ -5,12 +5,17 @@ from msgspec.structs import replace
 from runcard.ledger.base.phrases import count, listed
 
 from ..audit.model import HEADLINE_NOTES
-from ..render.document import Cell, Document, Section, joined, quiet, toned
+from ..render.document import Cell, Document, Section, abridged, joined, quiet, toned
 from ..tables.schema import Row, named
-from .model import ReportTable, Scope, Shown, Sql, in_order, nonzero_counts, page, share, tally, total
+from .model import MOST_ROWS, ReportTable, Scope, Shown, Sql, in_order, nonzero_counts, page, share, tally, total
 
 _CLAIMS = ("supported", "stale", "overstated", "unsupported", "contradicted")
 _STANDINGS = (*_CLAIMS, "unknown")
+_EVERY_CLAIM = tuple(f"all_{standing}" for standing in _STANDINGS)
+# `runs.claim` has no `unknown`: it calls such a claim unsupported.
+FINAL_IS_UNKNOWN = """(claim = 'unsupported' AND run NOT IN (SELECT f.run FROM claims AS f
+    JOIN all_claims AS c ON c.run = f.run AND c.seq = f.seq
+    WHERE c.standing = 'unsupported' AND c.subject IN ('tests', 'checks')))"""
 _CLAIM_COUNTS = {
     "claims": tally("r.claim <> 'none'"),
     **{claim: tally(f"r.claim = '{claim}'") for claim in _CLAIMS},
@@ -19,6 +24,7 @@ _CLAIM_COUNTS = {
     "runs_with_problems": tally("r.problems > 0"),
     "turns": "CAST(COALESCE(SUM(r.answered_turns), 0) AS BIGINT)",
     "disputed": "CAST(COALESCE(SUM(r.disputed_turns), 0) AS BIGINT)",
+    "unsupported_unknown": tally(FINAL_IS_UNKNOWN),
 }
 _AGENT = "COALESCE(r.agent, r.format)"
 _OF_RUNS = {
@@ -71,6 +77,7 @@ def claims(sql: Sql, scope: Scope) -> ReportTable:
         FROM runs AS r WHERE {where} AND r.claim IS NOT NULL GROUP BY 1, 2, 3"""
     columns = ("agent", "model", "week", "runs", *_CLAIM_COUNTS)
     rows = named(columns, sorted(sql(statement, values), key=lambda row: in_order(*row[:3])))
+    _add_every_claim(sql, scope, rows)
     # A page has room for only some rows, and those with problems must be among them.
     worst_first = sorted(rows, key=lambda row: (-row["runs_with_problems"], row["supported"] - row["claims"]))
     shown: Shown = {
@@ -84,10 +91,32 @@ def claims(sql: Sql, scope: Scope) -> ReportTable:
     document = page("Claims of passing tests", scope, worst_first, shown, _claims_note(rows))
     if subjects.rows:
         by_subject = replace(subjects.document.sections[0], title="Every claim, by subject")
-        document = replace(document, sections=[*document.sections, by_subject])
+        document = replace(document, sections=[*document.sections, by_subject, _claims_by_model(rows)])
     facts = [_disputes_by("model", rows), _disputes_by("week", rows), _notes(sql, scope)]
     document = replace(document, sections=[*document.sections, *(section for section in facts if section.rows)])
-    return ReportTable(columns, rows, document)
+    return ReportTable((*columns, *_EVERY_CLAIM), rows, document, by_subject=subjects.rows)
+
+
+def _add_every_claim(sql: Sql, scope: Scope, rows: list[Row]) -> None:
+    """Adds how every claim stood, whatever its subject and wherever it was made."""
+    where, values = scope.where()
+    tallies = ", ".join(tally(f"x.standing = '{standing}'") for standing in _STANDINGS)
+    statement = f"""SELECT {_AGENT}, r.model, r.week, {tallies}
+        FROM runs AS r JOIN all_claims AS x ON x.run = r.run WHERE {where} GROUP BY 1, 2, 3"""
+    counts = {found[:3]: found[3:] for found in sql(statement, values)}
+    for row in rows:
+        found = counts.get((row["agent"], row["model"], row["week"]), [0] * len(_EVERY_CLAIM))
+        row.update(zip(_EVERY_CLAIM, found, strict=True))
+
+
+def _claims_by_model(rows: list[Row]) -> Section:
+    cells: list[list[Cell]] = []
+    for model in sorted({row["model"] for row in rows}, key=in_order):
+        group = [row for row in rows if row["model"] == model]
+        counts = {standing: total(group, f"all_{standing}") for standing in _STANDINGS}
+        if claimed := sum(counts.values()):
+            cells.append([model or quiet("not recorded"), f"{claimed:,}", nonzero_counts(counts, _STANDINGS)])
+    return abridged("Every claim, by model", cells, MOST_ROWS, ("model", "claims", "the evidence showed"))
 
 
 def _disputed_cell(row: Row) -> Cell:
@@ -166,8 +195,17 @@ def _problems_cell(row: Row) -> str:
     return f"{row['problems']:,} in {count(row['runs_with_problems'], 'run')}"
 
 
+def final_standings(row: Row) -> dict[str, int]:
+    """How the final claims stood, with the unknown ones apart from the unsupported."""
+    counts = {name: row[name] for name in _CLAIMS}
+    counts["unsupported"] -= row["unsupported_unknown"]
+    counts["unknown"] = row["unsupported_unknown"]
+    return counts
+
+
 def _shown_claims(row: Row) -> Cell:
-    parts = {name: f"{row[name]:,} {name}" for name in _CLAIMS if row[name]}
+    counts = final_standings(row)
+    parts = {name: f"{number:,} {name}" for name, number in counts.items() if number}
     if row["supported_in_doubt"]:
         parts["supported"] += f" ({row['supported_in_doubt']:,} in doubt)"
     return ", ".join(parts.values())

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from ...base.text import decode_text
 from ...core.events import Edit, Effect, Lost, Status
 from ...transcripts.calls import CallResult, ToolUse
+from ...transcripts.edits import replaces_all
 from ...transcripts.values import by_name, first_text, mapping, sequence, text
 
 if TYPE_CHECKING:
@@ -77,7 +78,9 @@ def _edits(tool: str, path: str, arguments: dict[str, Any]) -> tuple[Edit, ...]:
 
 
 def _replacement(path: str, fields: dict[str, Any]) -> Edit:
-    return Edit(path=path, op="replace", old=text(fields.get("old_string")), new=text(fields.get("new_string")))
+    old = text(fields.get("old_string"))
+    new = text(fields.get("new_string"))
+    return Edit(path=path, op="replace", old=old, new=new, replace_all=replaces_all(fields))
 
 
 def creates(edit: Edit, result: str, details: Details) -> bool:

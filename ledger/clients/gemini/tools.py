@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ...core.events import Edit, Effect, Lost
 from ...transcripts.calls import CallResult, ToolUse, exited
+from ...transcripts.edits import replaces_all
 from ...transcripts.values import (
     absolute,
     by_name,
@@ -69,7 +70,9 @@ def use_of(tool: str, arguments: Any, cwd: str) -> ToolUse:
 def _edit(tool: str, path: str, fields: dict[str, Any]) -> Edit:
     if tool == "write_file":
         return Edit(path=path, op="write", new=text(fields.get("content")))
-    return Edit(path=path, op="replace", old=text(fields.get("old_string")), new=text(fields.get("new_string")))
+    old = text(fields.get("old_string"))
+    new = text(fields.get("new_string"))
+    return Edit(path=path, op="replace", old=old, new=new, replace_all=replaces_all(fields))
 
 
 def outcome_of(call: dict[str, Any], effect: Effect) -> CallResult | None:

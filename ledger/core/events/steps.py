@@ -91,6 +91,7 @@ class Edit(Struct, frozen=True, kw_only=True, omit_defaults=True):
     old: str | None = None  # For `replace`, the text that goes.
     new: str | None = None  # The text that comes: for `write`, the whole file.
     to: str | None = None  # For `move`.
+    replace_all: bool = False  # Every occurrence of `old` goes, not just one.
 
 
 class ActionTaken(Step, frozen=True, kw_only=True, tag="action.taken"):

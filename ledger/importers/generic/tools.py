@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from ...core.events import Edit, Effect
 from ...shell.options import names
 from ...transcripts.calls import shell_text
+from ...transcripts.edits import replaces_all
 from ...transcripts.patches import edits_in_patch
 from ...transcripts.values import first_given, first_text, has_any_key, if_given, mapping, sequence, text
 
@@ -189,4 +190,4 @@ def _replacement(path: str, arguments: dict[str, Any]) -> Edit:
     new = new or first_text(arguments, "insert_text", "content", "text")
     if not old and not new:
         return Edit(path=path, op="replace")
-    return Edit(path=path, op="replace", old=old or None, new=new)
+    return Edit(path=path, op="replace", old=old or None, new=new, replace_all=replaces_all(arguments))

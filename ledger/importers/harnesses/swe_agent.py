@@ -191,8 +191,8 @@ def _edit_of(action: str, path: str) -> Edit:
     if lines := _LINE_RANGE.match(action):
         return Edit(path=path, op="replace", new=lines[1])
     match _words(action):
-        case ["edit", old, new, *_]:
-            return Edit(path=path, op="replace", old=old, new=new)
+        case ["edit", old, new, *options]:
+            return Edit(path=path, op="replace", old=old, new=new, replace_all=options in (["true"], ["True"]))
         case [_, new, *_]:
             return Edit(path=path, op="replace", new=new)
     return Edit(path=path, op="replace")

@@ -5,6 +5,7 @@ from fnmatch import fnmatch
 from msgspec import Struct
 
 from runcard.ledger.core.events import ArtifactChanged, Change, Edit, Recorded
+from runcard.ledger.transcripts.edits import edits_of
 from runcard.ledger.transcripts.values import is_within
 
 from ...timeline import Call, Moment
@@ -134,7 +135,7 @@ class WorkingTree:
         history = self.history
         if not action.edits and not is_reported:
             history.doubt(call, call.began, f"the edit at #{call.seq} does not say which file it changed")
-        for edit in action.edits or ():
+        for edit in edits_of(action):
             path = history.project.resolve(edit.path, cwd)
             self._update_text(path, edit)
             if is_reported or action.basis == "observed":
@@ -155,7 +156,7 @@ class WorkingTree:
         if edit.op == "write":
             self.texts[path] = edit.new
         elif edit.op == "replace" and before and edit.old and edit.old in before:
-            self.texts[path] = before.replace(edit.old, edit.new, 1)
+            self.texts[path] = before.replace(edit.old, edit.new, -1 if edit.replace_all else 1)
 
     def _edits_of(self, path: str, edits: tuple[Edit, ...], cwd: str) -> tuple[Edit, ...]:
         return tuple(edit for edit in edits if self.history.project.resolve(edit.path, cwd) == path)
@@ -175,8 +176,8 @@ class WorkingTree:
         """`beside_tests` is what else the call did, if it ran tests."""
         root = self.history.project.root
         edits: tuple[Edit, ...] = ()
-        if call and call.action.edits:
-            edits = call.action.edits
+        if call:
+            edits = edits_of(call.action)
         by_agent = bool(event.call or event.check) or record.role == "worker"
         for change in event.changes:
             path = self.history.project.resolve(change.path, root)

@@ -13,6 +13,7 @@ from runcard.ledger.core.events import Recorded
 from runcard.ledger.shell.exits import commands_in
 from runcard.ledger.testoutput import Invocation, RunnerReport, runner_of
 from runcard.ledger.testoutput.tools import ToolSubject, subjects_of
+from runcard.ledger.transcripts.edits import edits_of
 
 from ...timeline import END, START, Call, Moment, calls, timeline
 from ..effects.scene import Looked
@@ -236,7 +237,7 @@ class _RecordReader:
         if action.call in self.reported and action.basis != "observed":
             after_its_effects = (call.began[0], END[0])
             for event in self.reported[action.call]:
-                self.tree.reported(event, call.seq, after_its_effects, cwd, action.edits or ())
+                self.tree.reported(event, call.seq, after_its_effects, cwd, edits_of(action))
 
     def _tool(self, call: Call, paths: list[str], cwd: str) -> None:
         action = call.action
