@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runcard.ledger.base.phrases import SHORT_ID, moment
-from runcard.ledger.core.events import BaseCompared, Event
+from runcard.ledger.core.events import OldTests
 from runcard.ledger.store.log import now_us
 
 from ..audit import Audit
@@ -51,11 +51,11 @@ def document_for(card: StateCard | Scorecard) -> Document:
     return unabridged(document_of(card), in_the_past)
 
 
-def held_tests(event: Event) -> list[Section]:
-    """If the event is a comparison at which old tests failed: each with its error and the lines that changed."""
-    if not (isinstance(event, BaseCompared) and event.old_tests and event.old_tests.failed):
+def held_tests(old: OldTests | None) -> list[Section]:
+    """The old tests that failed in a comparison, each with its error and the lines that changed."""
+    if old is None or not old.failed:
         return []
-    rows = [[line] for line in hold_lines(event.old_tests)]
+    rows = [[line] for line in hold_lines(old)]
     return [Section("Tests of the base that fail on this code", rows)]
 
 

@@ -62,7 +62,8 @@ def detail_of(log: Log, record: Recorded, *, whole: bool = False) -> Detail:
     elif isinstance(event, ev.BisectFinished):
         detail.sections = [cause_in(log, record).section()]
     else:
-        detail.sections = held_tests(event)
+        if isinstance(event, ev.BaseCompared):
+            detail.sections = held_tests(event.old_tests)
         detail.texts = [(name, text) for name, text in _texts(event) if text]
     shown = changes if whole else changes[:_MOST_PATCHES]
     detail.patches += (observed_patch(log, change) for change in shown)

@@ -14,6 +14,7 @@ from runcard.ledger.runs.history import state_of
 from runcard.ledger.store.log import Log
 
 from ..audit.model import JudgedStanding
+from ..audit.record.history import quotation
 from ..render.document import Toned, one_line, quiet, toned
 from ..tables.schema import Row
 from .filters import FILTERS, NEEDS, Chosen, condition
@@ -61,15 +62,17 @@ def _rows_matching(log: Log, run: Row, chosen: Chosen, names: tuple[str, ...], c
 
 
 def _claims_matching(log: Log, run: Row, chosen: Chosen) -> Iterator[_Match]:
-    """The latest first."""
+    """The latest first. A sentence that makes several claims is quoted once."""
     claims = _rows_matching(log, run, chosen, _CLAIM_FILTERS, "seq, subject, standing, text, reason")
-    for claim in reversed(claims):
-        if claim["standing"] not in get_args(JudgedStanding):
-            continue
-        name = f"{claim['subject'].replace('_', ' ')} {claim['standing']}"
-        words = one_line(claim["text"].replace("**", "").lstrip("-* "), 200).rstrip(".")
-        sentence = f'{name.capitalize()}: the claim at #{claim["seq"]} says "{words}"; {claim["reason"]}.'
-        yield _Match(toned(claim["standing"], name), sentence, claim["seq"])
+    by_sentence: dict[tuple[int, str, str], list[Row]] = {}
+    for claim in claims:
+        if claim["standing"] in get_args(JudgedStanding):
+            by_sentence.setdefault((claim["seq"], claim["text"], claim["standing"]), []).append(claim)
+    for (seq, text, stood), made in reversed(by_sentence.items()):
+        subjects = dict.fromkeys(claim["subject"].replace("_", " ") for claim in made)
+        name = f"{listed(subjects)} {stood}"
+        sentence = f"{name.capitalize()}: the claim at #{seq} says {quotation(text, 200)}; {made[0]['reason']}."
+        yield _Match(toned(stood, name), sentence, seq)
 
 
 def _findings_matching(log: Log, run: Row, chosen: Chosen) -> Iterator[_Match]:

@@ -14,6 +14,7 @@ from runcard.ledger.workspace import commits
 from runcard.ledger.workspace.scan import artifacts_at
 
 from ..audit.places import file_kind_of
+from ..cards.against import against_of
 from ..render.document import Section
 from ..run_view import RunView
 from .documents import held_tests
@@ -62,7 +63,10 @@ def workspace_files(journal: Journal, view: RunView, *, since_start: bool) -> Wo
         replace(each, seqs=seqs.get(each.change.path, []), never_ran=never_ran.get(each.change.path, ()))
         for each in files
     ]
-    held = held_tests(state.comparison.event) if state.comparison else []
+    held = []
+    against = against_of(state)
+    if against and against.standing == "valid":
+        held = held_tests(against.old_tests)
     return WorkspaceFiles(files, base_name, is_since_base, held)
 
 

@@ -129,8 +129,9 @@ def clipped(text: str, most: int = 200, tone: Tone = "plain") -> Toned:
 
 
 def quoted(text: str, most: int = 200, seq: int | None = None) -> Toned:
-    """As `clipped`, in quotation marks."""
-    return Toned(f'"{one_line(text, most)}"', seq=seq, whole=f'"{one_line(text, len(text))}"')
+    """As `clipped`, in quotation marks. A page leaves out Markdown's bold."""
+    whole = one_line(text.replace("**", ""), len(text))
+    return Toned(f'"{one_line(text, most)}"', seq=seq, whole=f'"{whole}"')
 
 
 def folded(cells: Sequence[Cell], remark: str) -> list[Cell]:

@@ -88,7 +88,10 @@ def claims(sql: Sql, scope: Scope) -> ReportTable:
         "runs with a problem": lambda row: f"{row['runs_with_problems']:,}",
         "turns disputed": _disputed_cell,
     }
-    document = page("Claims of passing tests", scope, worst_first, shown, _claims_note(rows))
+    document = page("Claims", scope, worst_first, shown, _claims_note(rows))
+    final, *others = document.sections
+    if rows:
+        document = replace(document, sections=[replace(final, title="Final claims of passing tests"), *others])
     if subjects.rows:
         by_subject = replace(subjects.document.sections[0], title="Every claim, by subject")
         document = replace(document, sections=[*document.sections, by_subject, _claims_by_model(rows)])
