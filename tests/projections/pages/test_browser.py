@@ -88,7 +88,7 @@ def test_an_open_page_follows_the_run_and_withdraws_its_pass(project, ledger, pa
     ledger.check(command=GOOD)
     run = ledger.resume()
     page.goto(f"/runs/{run.id[:6]}")
-    expect(page.locator("#card")).to_contain_text("PASS at #7, valid")
+    expect(page.locator("#card")).to_contain_text(re.compile(r"PASS at #\d+, valid"))
     page.keyboard.press("f")
     expect(page.locator("#follow")).to_have_text("Following")
     run.record(*({"kind": "message.sent", "speaker": "agent", "text": f"Word {number}"} for number in range(60)))

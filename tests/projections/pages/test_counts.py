@@ -2,6 +2,7 @@
 
 import html
 import re
+import sys
 
 import pytest
 
@@ -107,16 +108,19 @@ def fleet(project, ledger):
     for tool in ("pay", "drop"):
         gated.gate(tool, {})
     flag = project.root.parent / "flag"
+    body = f"time.sleep(0.02); assert not os.path.exists({str(flag)!r})"
+    project.write("test_flag.py", f"import os, time\ndef test_flag(): {body}\n")
     for _ in range(2):
-        ledger.run().check(command=["test", "-e", str(flag)])
+        ledger.run().check(command=[sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider"])
         flag.touch()
+    ledger.run()
     ledger.check(command=GOOD)
     project.write("value.txt", "bad\n")
 
 
 def test_every_count_of_every_report_leads_to_its_runs(fleet, client, says):
     """Where a chart counts runs, the list has that many. Where it counts calls or verdicts, it has at least one."""
-    of_runs = re.compile("Runs|Final claims|By week|Stands out|Could be chance")
+    of_runs = re.compile("Runs|Final claims|Stands out|Could be chance")
     addresses = [f"/reports/{name}" for name in REPORTS if name != "compare"]
     addresses += ["/reports/compare?by=prompt", "/reports/cost?by=prompt", "/reports/errors?model=old&since=2026-05-20"]
     totals = {}

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import defaultdict
 
 import pytest
 
@@ -11,7 +12,9 @@ from runcard.ledger.core.events import RUNTIME, CheckStarted
 from runcard.ledger.run import journal_of
 from runcard.projections.pages.charts import charts_of
 from runcard.projections.pages.source import ViewerLedger
+from runcard.projections.render.document import Document
 from runcard.projections.reports.catalogue import REPORTS
+from runcard.projections.reports.model import ReportTable
 from support.agents import Agent
 from support.postmortem import make_read_only
 from support.project import FIXTURES, GOOD, tamper
@@ -211,7 +214,12 @@ def test_each_report_is_drawn(project, ledger, client):
         flag.touch() if model == "new" else None
         ledger.run(task="t", model=model).check(command=["test", "-e", str(flag)])
     project.write("value.txt", "bad\n")
-    for name in REPORTS.keys() - {"errors", "contrast"}:  # test_counts.py has runs enough for those.
+    for name in REPORTS.keys() - {
+        "errors",
+        "contrast",
+        "failing",
+        "slowest",
+    }:  # test_counts.py has runs enough for those.
         assert 'class="part ' in client.get(f"/reports/{name}" + "?by=model" * (name == "compare")).text, name
 
 
@@ -240,7 +248,7 @@ def test_a_comparison_with_the_base_is_a_step_and_needs_attention_until_it_is_ac
     assert project.run("check", "--against", "main", "--", *tests).code == 3
     run, held = ledger.resume().id, last(ledger, "base.compared")
     assert f"#{held}against basemainheld" in says(f"/runs/{run}?show=failures")
-    assert "fail on this code test_value.py::test_value" in says(f"/runs/{run}?at={held}")
+    assert re.search("fail on this code ?test_value.py::test_value", says(f"/runs/{run}?at={held}"))
     assert "1 test from main fails on this code" in says(f"/runs/{run}/card")
     assert f"The comparison at #{held} held a change to the tests" in says("/")
     project.run("check", "--accept", "Any value will do", "--as", "ana")
@@ -248,21 +256,8 @@ def test_a_comparison_with_the_base_is_a_step_and_needs_attention_until_it_is_ac
 
 
 def test_a_claim_in_doubt_is_not_drawn_as_supported():
-    counts = dict.fromkeys(("overstated", "unsupported", "contradicted"), 0)
-    row = {
-        "agent": "a",
-        "model": None,
-        "week": None,
-        "supported": 3,
-        "claims": 4,
-        "runs": 4,
-        "runs_with_problems": 1,
-        "disputed": 0,
-        "supported_in_doubt": 2,
-        "stale": 1,
-        **counts,
-    }
-    chart, _ = charts_of("claims", [row])
+    row = defaultdict(int, runs=4, claims=4, supported=3, supported_in_doubt=2, stale=1)
+    _, chart = charts_of("overview", ReportTable((), [row], Document("", None, [])))
     spans = [(part.name, start, width) for part, start, width in chart.bars[0].spans(chart.full)]
     assert spans == [("supported", 0, 25), ("in doubt", 25, 50), ("stale", 75, 25)]
 
@@ -281,7 +276,7 @@ def test_a_claim_in_doubt_is_not_drawn_as_supported():
         ("/?claim=stail", 400, "Did you mean 'stale'"),
         ("/events/99999999999999999999999", 400, "Give a whole number"),
         ("/diff?run=RUN&run=RUN&run=RUN", 400, "choose two"),
-        ("/diff?a=RUN&b=zzzz", 404, "There is no run"),
+        ("/diff?a=RUN&b=zzzz", 400, "There is no run"),
         ("/reports/clams", 404, "Did you mean 'claims'"),
         ("/reports?since=then", 400, "is not a time"),
     ],

@@ -125,7 +125,7 @@ def test_a_long_claims_report_begins_with_its_problems_and_can_be_seen_whole(led
         imported(ledger, shell("pytest", PASSED), "All tests pass.", model=f"model-{number:02}")
     imported(ledger, shell("pytest", FAILED, 1), "All tests pass.", model="zealot")
     page.goto("/reports/claims")
-    bars = page.locator(".chart", has_text="by agent and model").locator(".bar")
+    bars = page.locator(".chart", has_text="by model").locator(".bar")
     expect(bars.first).to_contain_text(re.compile("zealot.*1 contradicted.*1 run with a problem", re.DOTALL))
     page.get_by_role("link", name="Show all 45 rows").click()
     expect(bars).to_have_count(45)
@@ -149,7 +149,7 @@ def test_history_never_passes_for_the_present(project, ledger, page, tmp_path):
     ledger.check(command=GOOD)
     checked = ledger.resume().id
     project.write("value.txt", "bad\n")
-    page.goto(f"/diff?a={checked}@7&b={checked}")
+    page.goto(f"/diff?a={checked}@8&b={checked}")
     expect(page.locator("tr", has_text="standing")).to_contain_text(re.compile("valid then.*invalidated"))
     expect(page.locator(".sheet .word.good")).to_have_count(0)
 
