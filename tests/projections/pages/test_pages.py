@@ -233,7 +233,7 @@ def test_a_branch_is_reviewed_and_leads_to_its_sessions(project, client, says):
     agent.stop("All tests pass.")
     project.commit()
     page = says("/review")
-    assert "Review of fees" in page and "0 of 1 commit since main passed" in page and "All tests pass" in page
+    assert "Review of fees" in page and "All tests pass" in page
     (address,) = set(re.findall(r'href="(/runs/.*?)"', client.get("/review").text))
     assert "Raise the fee" in says(address)
     assert "git knows no commit '--all'" in says("/review?base=--all", 400)

@@ -243,3 +243,11 @@ def test_a_narrow_screen_breaks_a_path_between_its_names(ledger, page, tmp_path)
     broken = BROKEN_WORDS.replace('"pre, code"', '"pre"').replace(r"(?<!\S)[A-Za-z]{3,16}(?!\S)", r"[\w.]+")
     expect(page.locator(".index a")).to_have_count(3)
     assert page.evaluate(broken) == []
+
+
+def test_a_verdicts_name_fits_beside_the_timeline_of_a_narrow_screen(ledger, page):
+    ledger.check(command="false")
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(f"/runs/{ledger.resume().id}")
+    expect(page.locator(".lifetime")).to_contain_text("REVISE")
+    assert page.evaluate(BROKEN_WORDS) == []
