@@ -29,6 +29,12 @@ def test_the_python_examples_run(project, capsys):
     assert project.spawn("record", "--json", stdin=blocks("python", "json")[0]).json["added"] == 3
 
 
+def test_the_service_example_runs(project):
+    names = {}
+    exec(blocks("services", "python")[0], names)
+    assert names["refunds"] == {"A": 89.5, "B": 900}
+
+
 def test_every_key_of_a_contract_is_documented():
     assert parse_contract(blocks("contracts", "toml")[0].encode(), "").owner == "dana"
     keys = {key for shape in (Contract, Budget, Check, Gate, Condition) for key in shape.__struct_fields__}

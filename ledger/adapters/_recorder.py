@@ -87,9 +87,10 @@ class CallEnding(NamedTuple):
 class Recorder:
     """Only `carry_out_async` may be called on an event loop: every other method can wait for the ledger."""
 
-    def __init__(self, run: Run, once: Once | None = None) -> None:
+    def __init__(self, run: Run, once: Once | None = None, across_runs: bool = False) -> None:
         self.run = run
         self._once = by_tool(once)
+        self._across_runs = across_runs
         self._offered: set[str] = set()
         self._journal = journal_of(run)
         self._watch = self._journal.workspace is not None
@@ -140,7 +141,8 @@ class Recorder:
 
     def _guard_of(self, tool: str, arguments: object, properties: Mapping[str, Any]) -> Guarded | None:
         numbers = tuple(name for name, schema in properties.items() if re.search("'(?:integer|number)'", str(schema)))
-        guard = guarded(self._once.get(tool), KEY_PARAMETER in properties, numbers)
+        once = self._once.get(tool)
+        guard = guarded(once, KEY_PARAMETER in properties, numbers, across_runs=self._across_runs and once is not None)
         if not guard:
             return None
         for name in guard.once or ():

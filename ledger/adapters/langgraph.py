@@ -37,8 +37,8 @@ class Runcard(BaseCallbackHandler):
 
     raise_error = True  # Otherwise LangChain only logs the error for a closed run, and goes on.
 
-    def __init__(self, run: Run, *, once: Once | None = None) -> None:
-        self._recorder = Recorder(run, once)
+    def __init__(self, run: Run, *, once: Once | None = None, across_runs: bool = False) -> None:
+        self._recorder = Recorder(run, once, across_runs)
         self._heard: set[str] = set()
 
     def tool_node(self, tools: Sequence[BaseTool | Callable[..., Any]], **options: Any) -> ToolNode:

@@ -20,13 +20,15 @@ _Context = TypeVar("_Context")
 _LOCAL_CALLS = ("function_call", "custom_tool_call", "shell_call", "local_shell_call", "apply_patch_call")
 
 
-def governed(agent: Agent[_Context], run: Run, *, once: Once | None = None) -> Agent[_Context]:
+def governed(
+    agent: Agent[_Context], run: Run, *, once: Once | None = None, across_runs: bool = False
+) -> Agent[_Context]:
     """A copy of `agent`, and of those it hands off to, whose tool calls are gated and recorded in `run`.
 
     Once the run is closed, the next model request raises RunEnded.
     """
     require_known_sdk()
-    return _Team(Recorder(run, once)).copy_of(agent)
+    return _Team(Recorder(run, once, across_runs)).copy_of(agent)
 
 
 class _Team:

@@ -31,8 +31,8 @@ class Runcard(AbstractCapability[Any]):
     Once the run is closed, the next model request raises RunEnded.
     """
 
-    def __init__(self, run: Run, *, once: Once | None = None) -> None:
-        self._recorder = Recorder(run, once)
+    def __init__(self, run: Run, *, once: Once | None = None, across_runs: bool = False) -> None:
+        self._recorder = Recorder(run, once, across_runs)
 
     @classmethod
     def get_serialization_name(cls) -> None:

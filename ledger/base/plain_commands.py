@@ -2,7 +2,7 @@
 
 import re
 
-_WORDS_AND_QUOTES = re.compile(r"""(?:[\w./:,=+@%-]|(?<=\w)~|[ \t]|'[^']*'|"[^"$`\\]*")++""")
+_WORDS_AND_QUOTES = re.compile(r"""(?>(?:[\w./:,=+@%-]|(?<=\w)~|[ \t]|'[^']*'|"[^"$`\\]*")+)""")
 
 
 def is_one_plain_command(text: str) -> bool:

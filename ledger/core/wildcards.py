@@ -19,7 +19,7 @@ _CLASSES = {
     "xdigit": "0-9a-fA-F",
 }
 # Left as text: every hook imports this, and most never read a pattern.
-_TOKEN = r"(?s)\*++|\\.|\[[!^]?+\]?+(?:\[:[^\]]*:\]|\\.|[^\]])*+\]|."
+_TOKEN = r"(?s)\*++|\\.|\[[!^]?+\]?+(?>(?:\[:[^\]]*:\]|\\.|[^\]])*)\]|."
 _MEMBER = r"(?s)\[:([^\]]*):\]|(\\.|.)(?:-(\\.|.))?"
 _FOLDERS = "(?:[^/]*+/)*"
 

@@ -11,11 +11,11 @@ from msgspec.structs import asdict, replace
 from ..base.ids import HOOKED, derived_id, private_workspace
 from ..core.events import RUNTIME, USER, Actor, ArtifactChanged, MessageSent, SessionDescribed
 from ..importers.formats import read_parents
-from ..store.codec import Draft, seal
+from ..store.codec import Draft, holds_a_secret, seal
 from ..store.log import Log
 from ..store.query import PAGE
 from ..transcripts.files.looks import once
-from ..transcripts.transcript import Transcript
+from ..transcripts.transcript import Transcript, is_fingerprint
 from .forks import FORKED_FROM, without_copied_history
 
 _CRITERIA = "criteria"
@@ -32,6 +32,16 @@ class Imported(Struct, frozen=True, kw_only=True):
 
 def run_of(transcript: Transcript) -> str:
     return derived_id(transcript.opened.format, transcript.opened.session)
+
+
+def _safely_named(log: Log, transcript: Transcript) -> Transcript:
+    """A session with no id is named by a digest of what it says. If that holds a secret, the digest is keyed."""
+    opened = transcript.opened
+    if not is_fingerprint(opened.session) or log.seq_of(run_of(transcript), "opened"):
+        return transcript
+    if not any(holds_a_secret(entry.event, log.redactor) for entry in transcript.entries):
+        return transcript
+    return replace(transcript, opened=replace(opened, session=log.key.in_place_of(opened.session)))
 
 
 def labelled(transcript: Transcript, labels: Mapping[str, str]) -> Transcript:
@@ -81,9 +91,10 @@ def _digest(described: SessionDescribed) -> str:
 
 def ingest(log: Log, transcript: Transcript, forks: frozenset[str] = frozenset()) -> Imported:
     """A fork's parent is imported first, if its file is at hand. `forks` are the runs that wait for this one."""
+    log.learn_erasures()
+    transcript = _safely_named(log, transcript)
     run, opened = run_of(transcript), transcript.opened
     known = log.keys(run)
-    log.learn_erasures()
     forks |= {run}
     found = read_parents(transcript) if _may_be_a_new_fork(log, transcript, known) else ()
     parents = [ingest(log, parent, forks) for parent in found if run_of(parent) not in forks]

@@ -29,10 +29,10 @@ MARKER = "/runcard-heredoc/"
 
 # The tokens that decide whether a `<<` starts a heredoc, and where its body begins.
 _TOKEN_IN_CODE = re.compile(
-    r"""\\.|\$'(?:[^'\\]|\\.)*+'?|'[^']*+'?"""  # An escape or a single-quoted string, to be passed over.
+    r"""\\.|\$'(?>(?:[^'\\]|\\.)*)'?|'[^']*+'?"""  # An escape or a single-quoted string, to be passed over.
     r"""|"|\$?\(\(|\$?\(|\)"""  # What opens or closes a nested part.
     r"""|(?<![^\s;&|(])\#[^\n]*|\n|<<<"""  # A comment, the end of a line, or a here-string.
-    r"""|<<(?P<dash>-?)[ \t]*+(?P<word>(?:'[^'\n]*+'|"[^"\n]*+"|\\.|[^\s;&|<>()'"\\])++)""",  # `<<EOF` or `<<-'EOF'`
+    r"""|<<(?P<dash>-?)[ \t]*+(?P<word>(?>(?:'[^'\n]*+'|"[^"\n]*+"|\\.|[^\s;&|<>()'"\\])+))""",  # `<<EOF` or `<<-'EOF'`
     re.DOTALL,
 )
 _TOKEN_IN_DOUBLE_QUOTES = re.compile(r'\\.|"|\$\(\(?', re.DOTALL)

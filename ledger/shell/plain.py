@@ -9,10 +9,10 @@ from .syntax import Chain, Pipeline, Script, Simple
 
 _BARE = r"[\w./:,=+@%*-]++"
 # A bare word, or a quoted one in which nothing expands and no backslash has a meaning.
-_WORD = rf"""{_BARE}|'[^']*+'|"(?:[^"$`\\]|\\[^"$`\\\n])*+\""""
+_WORD = rf"""{_BARE}|'[^']*+'|"(?>(?:[^"$`\\]|\\[^"$`\\\n])*)\""""
 # A program, its words with one blank before each, and perhaps a closing `2>&1`.
-_COMMAND = rf"[A-Za-z./][\w./-]*+(?: (?!2>&1)(?:{_WORD}))*+(?: 2>&1)?"
-_PLAIN = re.compile(rf"{_COMMAND}(?:(?: \| | && |; ){_COMMAND})*+", re.ASCII)
+_COMMAND = rf"[A-Za-z./][\w./-]*+(?>(?: (?!2>&1)(?:{_WORD}))*)(?: 2>&1)?"
+_PLAIN = re.compile(rf"{_COMMAND}(?>(?:(?: \| | && |; ){_COMMAND})*)", re.ASCII)
 _TOKEN = re.compile(rf"2>&1|&&|[|;]|{_WORD}", re.ASCII)
 _KEYWORD = re.compile(
     r"if|then|else|elif|fi|for|while|until|do|done|case|esac|function|select|export|declare|typeset|local|readonly"

@@ -86,6 +86,11 @@ def _redacted(encoded: bytes, redactor: Redactor, only: Container[str] | None = 
     return encoded if clean == plain else encode(clean)
 
 
+def holds_a_secret(event: Event, redactor: Redactor) -> bool:
+    encoded = encode(event)
+    return redactor.suspects(encoded) and _redacted(encoded, redactor) != encoded
+
+
 def seal(draft: Draft, redactor: Redactor) -> Sealed:
     event = draft.event
     tag, critical, blanks, has_writing = _SHAPES[type(event)]

@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ..core.events import ArtifactChanged, Event
+from . import raw
 from .log import Log
 
 MAX_FILE_BYTES = 1 << 20  # A larger file is hashed and watched, but not kept.
@@ -73,7 +74,8 @@ def fetch(log: Log, state: str) -> Content:
     if kind in ("named", "special") or len(name) != 64:
         return Content("missing")
     digest = bytes.fromhex(name)
-    for redacted, packed in log.database.rows("SELECT redacted, data FROM contents WHERE digest = ?", (digest,)):
+    if stored := raw.content(log, digest):
+        redacted, packed = stored
         if packed is None:
             return Content("erased")
         if (data := unpacked(packed, redacted or digest)) is not None:

@@ -18,7 +18,7 @@ from ..base import system
 from ..base.errors import BadInput, LedgerError, StorageError
 from ..base.lock import FileLock
 from ..base.phrases import single_line
-from . import failures, schema
+from . import failures, pool, schema
 from .failures import StorageFailure
 from .replica import Replica, contains, head_of, restore
 
@@ -335,6 +335,7 @@ class Database:
                 os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
                 with closing(sqlite3.connect(path)) as target:
                     source.backup(target)
+                    pool.fill_in(target, self.path)
                     target.execute(f"DROP TABLE IF EXISTS {schema.SHARED_MARK}")
             except (sqlite3.Error, OSError) as error:
                 remedy = "Check the folder and its space."
@@ -352,6 +353,13 @@ class Database:
             left.append(f"{self.path} ({failures.cause_of(error)})")
         if (cause := self.replicate()) and self.replica and os.path.exists(self.replica.path):
             left.append(f"its replica {self.replica.path} ({cause})")
+        copies = self.replica.copies() if self.replica else []
+        for pool_path in {pool.path_beside(each) for each in (self.path, *copies)}:
+            try:
+                if os.path.exists(pool_path):
+                    pool.drop_unused(pool_path)
+            except (*_FAILURES, StorageError) as error:
+                left.append(f"{pool_path} ({failures.cause_of(error)})")
         return left
 
     def close(self, *, replicate: bool = True) -> None:

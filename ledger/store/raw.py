@@ -5,8 +5,9 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
+from ..base.errors import StorageError
 from ..core.events import TextErased
-from . import chain
+from . import chain, pool
 from .codec import name_digest
 from .log import Log
 from .query import END
@@ -61,7 +62,18 @@ def text_pages(log: Log, after: int = 0, until: int = END, size: int = 500) -> I
 
 def all_contents(log: Log) -> Iterator[tuple[bytes, bytes | None]]:
     """Each file's digest and its compressed copy."""
-    return (row[1:] for page in _pages(log, "contents", "digest, data", 0, END, 500) for row in page)
+    for page in _pages(log, "contents", "digest, redacted, data", 0, END, 500):
+        for _, digest, redacted, data in page:
+            yield digest, _unpooled(log, redacted or digest, data)
+
+
+def _unpooled(log: Log, name: bytes, data: bytes | None) -> bytes | None:
+    if data != pool.POOLED:
+        return data
+    try:
+        return pool.read(log.database.path, name)
+    except sqlite3.Error as error:
+        raise StorageError(f"Cannot read {pool.path_beside(log.database.path)} ({error}).") from error
 
 
 def _pages(log: Log, table: str, columns: str, after: int, until: int, size: int) -> Iterator[list[Any]]:
@@ -73,7 +85,9 @@ def _pages(log: Log, table: str, columns: str, after: int, until: int, size: int
 
 def content(log: Log, digest: bytes) -> tuple[bytes | None, bytes | None] | None:
     """The digest of the redacted copy, if there is one, and the compressed copy, unless it was erased."""
-    return next(iter(log.database.rows("SELECT redacted, data FROM contents WHERE digest = ?", (digest,))), None)
+    for redacted, data in log.database.rows("SELECT redacted, data FROM contents WHERE digest = ?", (digest,)):
+        return redacted, _unpooled(log, redacted or digest, data)
+    return None
 
 
 def erase(connection: sqlite3.Connection, erased: TextErased) -> None:

@@ -10,6 +10,7 @@ from ..base.errors import LedgerError
 from ..base.files import replacing, state_folder
 from ..base.lock import FileLock
 from ..core.events import WHOLE_LEDGER
+from . import pool
 from .derived import drop_projected
 from .schema import NOT_A_STEP
 
@@ -75,20 +76,27 @@ class Replica:
     def _update(self, source: sqlite3.Connection) -> str | None:
         with suppress(FileExistsError):
             os.mkdir(self.folder, 0o700)
-        aside = None
         with closing(FileLock(self.path + ".lock", _WAIT_S)) as lock, lock:
-            if os.path.exists(self.path):
-                with closing(sqlite3.connect(self.path, _WAIT_S, isolation_level=None)) as target:
-                    target.execute("PRAGMA busy_timeout = 200")  # A reader of the replica must not hold up a hook.
-                    if (head := _head_if_sound(target)) is None or not contains(source, head):
-                        aside = f"{self.path.removesuffix('.db')}.aside-{time.time_ns()}.db"
-                        target.close()  # Windows renames no open file.
-                        os.rename(self.path, aside)
-                    elif not source.execute(_ERASED_SINCE, (head[1],)).fetchone():
-                        _append_after(head[1], source, target)
-                        return None
-            self._write_whole(source)  # After an erasure too, since only a new file has none of the old bytes.
+            aside, added_bytes = self._follow(source)
+            if added_bytes > pool.WORTH_POOLING_BYTES:
+                with suppress(OSError, sqlite3.Error, LedgerError):  # The files then stay in the replica.
+                    pool.move_in(self.path)
         return aside
+
+    def _follow(self, source: sqlite3.Connection) -> tuple[str | None, int]:
+        """Where the old replica went, and how many bytes of files the new one has gained."""
+        aside = None
+        if os.path.exists(self.path):
+            with closing(sqlite3.connect(self.path, _WAIT_S, isolation_level=None)) as target:
+                target.execute("PRAGMA busy_timeout = 200")  # A reader of the replica must not hold up a hook.
+                if (head := _head_if_sound(target)) is None or not contains(source, head):
+                    aside = f"{self.path.removesuffix('.db')}.aside-{time.time_ns()}.db"
+                    target.close()  # Windows renames no open file.
+                    os.rename(self.path, aside)
+                elif not source.execute(_ERASED_SINCE, (head[1],)).fetchone():
+                    return None, _append_after(head[1], source, target)
+        self._write_whole(source)  # After an erasure too, since only a new file has none of the old bytes.
+        return aside, _bytes_of_files(source, 0)
 
     def _write_whole(self, source: sqlite3.Connection) -> None:
         for name in os.listdir(self.folder):
@@ -137,7 +145,8 @@ def _head_if_sound(replica: sqlite3.Connection) -> Head | None:
         return None
 
 
-def _append_after(seq: int, source: sqlite3.Connection, target: sqlite3.Connection) -> None:
+def _append_after(seq: int, source: sqlite3.Connection, target: sqlite3.Connection) -> int:
+    """Returns how many bytes of files that added."""
     target.execute("PRAGMA synchronous = OFF")  # The ledger itself is what survives a power cut.
     last_file = target.execute("SELECT digest FROM contents ORDER BY rowid DESC LIMIT 1").fetchone() or (None,)
     source.execute("BEGIN")  # One moment's state of all three tables, whatever others write.
@@ -150,8 +159,14 @@ def _append_after(seq: int, source: sqlite3.Connection, target: sqlite3.Connecti
                 target.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({slots})", rows)
         if not source.execute(_ERASED_SINCE, (seq,)).fetchone():  # One that came just now is the next update's work.
             target.execute("COMMIT")
+        return _bytes_of_files(source, file_row)
     finally:
         source.rollback()
+
+
+def _bytes_of_files(ledger: sqlite3.Connection, after_row: int) -> int:
+    (total,) = ledger.execute("SELECT total(length(data)) FROM contents WHERE rowid > ?", (after_row,)).fetchone()
+    return int(total)
 
 
 def restore(source: sqlite3.Connection, path: str) -> None:
@@ -159,7 +174,12 @@ def restore(source: sqlite3.Connection, path: str) -> None:
     with replacing(path) as partial:
         with closing(sqlite3.connect(partial)) as copy:
             source.backup(copy)
+            pool.fill_in(copy, _path_of(source))
             copy.execute("PRAGMA journal_mode = WAL")
         for sidecar in (path + "-wal", path + "-shm"):  # They belong to the old file, and would corrupt the new one.
             with suppress(FileNotFoundError):
                 os.unlink(sidecar)
+
+
+def _path_of(ledger: sqlite3.Connection) -> str:
+    return os.fsdecode(ledger.execute("SELECT CAST(file AS BLOB) FROM pragma_database_list").fetchone()[0])

@@ -10,7 +10,7 @@ from itertools import accumulate
 from msgspec import Struct
 
 from ..core.events import WHOLE_LEDGER, ArtifactChanged, TextErased
-from . import chain, contents, failures
+from . import chain, contents, failures, raw
 from .codec import unpack
 from .log import END, Log
 from .schema import STATEMENTS
@@ -152,10 +152,10 @@ def _content_fault(log: Log) -> Fault | None:
             if change.kept and change.after and change.after not in checked:
                 checked.add(change.after)
                 name = change.after.partition(":")[2]
-                rows = log.database.rows("SELECT data FROM contents WHERE digest = ?", (_unhex(name),))
-                if name in erased and rows in ([], [(None,)]):
+                _, packed = raw.content(log, _unhex(name)) or (None, None)
+                if name in erased and packed is None:
                     continue
-                if not rows or contents.unpacked(rows[0][0], _unhex(change.redacted or name)) is None:
+                if packed is None or contents.unpacked(packed, _unhex(change.redacted or name)) is None:
                     return Fault(record.seq, f"the stored copy of {change.path} was altered or removed")
     return None
 

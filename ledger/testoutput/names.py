@@ -13,7 +13,7 @@ Named = Iterator[tuple[str, TestResult]]
 
 _PASSED = {"passed", "pass", "ok", "xpass", "leak", "✓", "✔", "√"}
 _SKIPPED = {"skipped", "skip", "xfail", "ignored", "expected failure", "○", "✎", "↓", "□", "-", "﹣"}
-_ABSOLUTE = r"\A(?:file://)?(?:[A-Za-z]:)?[\\/](?:[^\\/:>\n]++[\\/])++(?=[^\\/\s]+?\.[a-z]{1,4}(?:$|::| > ))"
+_ABSOLUTE = r"\A(?:file://)?(?:[A-Za-z]:)?[\\/](?>(?:[^\\/:>\n]++[\\/])+)(?=[^\\/\s]+?\.[a-z]{1,4}(?:$|::| > ))"
 _SCRIPT = r"\S+?\.[cm]?[jt]sx?"
 
 
@@ -90,7 +90,7 @@ def _unittest(text: str) -> Named:
 
 
 def _go(text: str) -> Named:
-    event = r'"Action":"(pass|fail|skip)","Package":"([^"\n]++)"(?:,"Test":"((?:[^"\\\n]|\\.)++)")?'
+    event = r'"Action":"(pass|fail|skip)","Package":"([^"\n]++)"(?:,"Test":"((?>(?:[^"\\\n]|\\.)+))")?'
     lines = rf"^ *+--- (PASS|FAIL|SKIP): (\S++)|^(ok|FAIL)[ \t]++(\S++)[ \t]++[\d(\[]|^\{{.{{0,60}}?{event}"
     waiting: list[tuple[str, TestResult]] = []  # A package is named after its tests.
     explained: set[str] = set()
@@ -159,7 +159,7 @@ def _vitest(text: str) -> Named:
 
 def _mocha(text: str) -> Named:
     outline, in_list = _Outline(), True
-    for indent, symbol, title in compiled(r"^((?:  )++)(?:([✓✔√-]|\d++\)) )?(\S.*+)").findall(text):
+    for indent, symbol, title in compiled(r"^((?>(?:  )+))(?:([✓✔√-]|\d++\)) )?(\S.*+)").findall(text):
         if compiled(r"\d++ passing \(").match(title):
             in_list = False
         elif in_list and not symbol:
@@ -175,7 +175,7 @@ def _mocha(text: str) -> Named:
 
 def _node(text: str) -> Named:
     """TAP, and the `spec` reporter. A group is named only where it failed although none of its tests did."""
-    text = compiled(r"^ *+---\n(?:(?! *+(?:\.\.\.|---)$) .*+\n|\n)*+").sub("", text)  # A TAP test's details.
+    text = compiled(r"^ *+---\n(?>(?:(?! *+(?:\.\.\.|---)$) .*+\n|\n)*)").sub("", text)  # A TAP test's details.
     lines = (
         r"^(?P<indent> *+)(?:(?:# Subtest:|▶) (?P<group>.++)(?<!ms\))"
         r"|(?P<word>ok|not ok) \d++(?: -)? (?P<title>.+?)(?: # (?:(?P<aside>(?i:skip|todo)).*+|time=.*+))?"

@@ -22,7 +22,7 @@ _LANGUAGE_OF_SUFFIX = {
     "java": "java",
 }
 # A string in triple quotes, double quotes, single quotes or backticks.
-_STRING = r'''"""(?s:.*?)"""|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`[^`]*+`'''
+_STRING = r'''"""(?s:.*?)"""|"(?>(?:[^"\\\n]|\\.)*)"|'(?>(?:[^'\\\n]|\\.)*)'|`[^`]*+`'''
 _BRACKET = r"[()\[\]{}]"
 # The start of a definition at the very end of a text: `def test_a(x)` or `func TestA`.
 _UNFINISHED_DEF = r"^ *(?:async )?def [^:]*\Z"

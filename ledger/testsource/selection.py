@@ -47,7 +47,7 @@ _INCLUDING_KEYS = r"testpaths|python_(?:files|functions|classes)|testMatch|testR
 # What stands between a key and its values: `=`, `+=`, `:`, `.append(` or `.extend(`.
 _ASSIGNS = r"(?: *+\+?[=:] *+|\.(?:append|extend)\()"
 # A list up to its closing bracket, or else the rest of the line and any indented lines of one word each.
-_VALUES = r"\[[^\]]*+|.*+(?:\n[ \t]++[^\s=:]++$)*+"
+_VALUES = r"\[[^\]]*+|.*+(?>(?:\n[ \t]++[^\s=:]++$)*)"
 _QUOTED = r"[\"']([^\"'\n]++)[\"']"
 # No test of the project's own is found in these.
 _NOT_TESTS = (
@@ -153,7 +153,7 @@ def _without_new_commands(change: FileChange, old: str, new: str) -> str:
     old_labels = set(re.findall(_LABEL, old))
     prefix = "" if _is_makefile(change) else "test"
     # A label and a colon, then the rest of the line and any lines that start with a tab.
-    labelled_commands = re.findall(rf"(?m)^[ ]*+\"?({prefix}[\w:.-]+?)\"? *+:\s(.*+(?:\n\t.*+)*+)", new)
+    labelled_commands = re.findall(rf"(?m)^[ ]*+\"?({prefix}[\w:.-]+?)\"? *+:\s(.*+(?>(?:\n\t.*+)*))", new)
     for label, command in labelled_commands:
         is_a_setting = re.search("[A-Z]|paths", label)  # Such as `testMatch` or `testpaths`.
         if label not in old_labels and not is_a_setting:

@@ -20,13 +20,13 @@ _SETUP_KEYS = {
 
 # In the other files, a pattern finds each section of test set-up.
 # `[pytest]`, `[tool:pytest]` or `[testenv...]`, up to the next heading.
-_INI_SECTION = r"^\[(?:(?:tool:)?pytest|testenv[^\]\n]*+)\].*+\n?(?:(?!\[).++\n?|\n)*+"
+_INI_SECTION = r"^\[(?:(?:tool:)?pytest|testenv[^\]\n]*+)\].*+\n?(?>(?:(?!\[).++\n?|\n)*)"
 _MAKE_SECTION = (
-    r"^(?:[\w-]*?tests?(?:[_-][\w-]++)?|check) *+:(?!=).*+\n?(?:\t.*+\n?)*+"  # A target such as `test`, and its recipe.
-    r"|^\w*?TEST\w*+ *+[:?+]?=(?:.*\\\n)*+.*+\n?"  # A variable such as `PYTEST_FLAGS`.
+    r"^(?:[\w-]*?tests?(?:[_-][\w-]++)?|check) *+:(?!=).*+\n?(?>(?:\t.*+\n?)*)"  # A `test` target, and its recipe.
+    r"|^\w*?TEST\w*+ *+[:?+]?=(?>(?:.*\\\n)*).*+\n?"  # A variable such as `PYTEST_FLAGS`.
 )
 # A block in braces, nested up to four deep.
-_BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\})*+\}"
+_BRACES = r"\{(?>(?:[^{}]|\{(?>(?:[^{}]|\{(?>(?:[^{}]|\{[^{}]*+\})*)\})*)\})*)\}"
 # `test { ... }`, `tasks.withType<Test> { ... }`, or a line such as `test.enabled = false`.
 _GRADLE_SECTION = (
     r"^[ \t]*+(?:(?:tasks\.)?test|tasks\.(?:named|withType)\W[^{\n]*?\b[Tt]est\b[^{\n]*+)"
@@ -34,7 +34,7 @@ _GRADLE_SECTION = (
 )
 # The `<plugin>` element of Surefire or Failsafe, or a property such as `<skipTests>`.
 _POM_SECTION = (
-    r"<plugin>(?:(?!</?plugin>)[\s\S])*?maven-(?:surefire|failsafe)-plugin(?:(?!</?plugin>)[\s\S])*+</plugin>"
+    r"<plugin>(?:(?!</?plugin>)[\s\S])*?maven-(?:surefire|failsafe)-plugin(?>(?:(?!</?plugin>)[\s\S])*)</plugin>"
     r"|<(?P<property>skipTests|skipITs|maven\.test\.[\w.]++)>[^<]*+</(?P=property)>"
 )
 _SECTION_PATTERNS = {

@@ -1,5 +1,7 @@
 """What every importer returns."""
 
+import re
+
 from msgspec import Struct
 
 from ..core.events import ArtifactChanged, SessionDescribed, SessionOpened, Step
@@ -28,3 +30,8 @@ class Transcript(Struct, frozen=True, kw_only=True):
     entries: list[Entry]
     amendment: SessionDescribed = SessionDescribed()  # The user's grades and labels, which outrank `described`.
     problems: tuple[str, ...] = ()  # Damage that was read past, one sentence each.
+
+
+def is_fingerprint(session: str) -> bool:
+    """Whether that name may have been worked out from the session's own text."""
+    return re.fullmatch(r"[0-9a-f]{32}(?:#\d+)?", session) is not None

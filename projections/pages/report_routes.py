@@ -11,9 +11,10 @@ from runcard.ledger.base.errors import BadInput
 from runcard.ledger.store.log import Log
 
 from ..render.document import unabridged
-from ..reports.catalogue import READS_STANDINGS, REPORTS, TAKES_BY, TAKES_SIDES, make_report
+from ..reports.catalogue import READS_FINDINGS, READS_STANDINGS, REPORTS, TAKES_BY, TAKES_SIDES, make_report
 from ..reports.model import ReportTable, Scope
 from ..tables.catch_up import snapshot
+from ..tables.query import overlaid
 from . import filters
 from .answering import given, served, source
 from .charts import Lead, charts_of
@@ -31,7 +32,8 @@ routes = Blueprint("reports", __name__)
 @routes.get("/reports/<name>")
 def report(name: str = "overview") -> ResponseReturnValue:
     typed = given(*_FIELDS)
-    if name in READS_STANDINGS or typed.get("by") == "standing":
+    may_ask_of_standings = name in READS_FINDINGS and source().has_own_findings()
+    if name in READS_STANDINGS or typed.get("by") == "standing" or may_ask_of_standings:
         present = source().present()
     else:
         present = source().present(workspaces=())
@@ -115,7 +117,8 @@ def _scope(asked: Mapping[str, str]) -> Scope:
 
 
 def _made(log: Log, name: str, asked: Mapping[str, str]) -> ReportTable:
-    with snapshot(log):
+    own_findings = source().all_own_findings(log) if name in READS_FINDINGS else []
+    with overlaid(log, own_findings), snapshot(log):
         return make_report(name, log.database.rows, _scope(asked))
 
 

@@ -9,8 +9,10 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.files import read_small
 from runcard.ledger.base.ids import private_workspace
 from runcard.ledger.base.phrases import listed
+from runcard.ledger.base.text import mentions
 from runcard.ledger.core.contract.project import read_own_findings
 from runcard.ledger.runs.journal import Journal
 from runcard.ledger.runs.present_standing import RunNow, present
@@ -151,11 +153,17 @@ class ViewerLedger:
     def own_findings(self, log: Log, run: str) -> list[Row]:
         """What the project's `[[finding]]`s say of a run whose workspace has just been scanned."""
         try:
-            rules = read_own_findings(self.workspace.project_file) if self.workspace else ()
-            found = self.remembered((log, log.hash_at(log.head()), rules), lambda: found_by(rules, log, True))
+            found = self.all_own_findings(log)
         except BadInput as error:  # The rest of the page is still true.
             return [{"run": run, "kind": "runcard.toml", "level": "note", "message": str(error), "events": "[]"}]
         return [row for row in found if row["run"] == run]
+
+    def all_own_findings(self, log: Log) -> list[Row]:
+        rules = read_own_findings(self.workspace.project_file) if self.workspace else ()
+        return self.remembered((log, log.hash_at(log.head()), rules), lambda: found_by(rules, log, True))
+
+    def has_own_findings(self) -> bool:
+        return self.workspace is not None and mentions(read_small(self.workspace.project_file), b"finding")
 
     def remembered(self, key: Hashable, work: Callable[[], Value]) -> Value:
         """Keeps the latest results. The key must name everything that one depends on."""

@@ -20,7 +20,7 @@ MAX_CONTRACT_BYTES = 4 << 20
 MAX_DEPTH = 100
 # tomllib takes quadratic time and memory over the parts of a dotted key.
 _ENDLESS_KEY = re.compile(
-    rf"""(?<![^\n\[{{,])(?:[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.){{{MAX_DEPTH}}}""", re.ASCII
+    rf"""(?<![^\n\[{{,])(?:[ \t]*+(?:[\w-]++|"(?>(?:[^"\\\n]|\\.)*)"|'[^'\n]*+')[ \t]*+\.){{{MAX_DEPTH}}}""", re.ASCII
 )
 _TABLES: dict[str, type[Struct]] = {"budget": model.Budget, "audit": model.AuditSettings}
 _ARRAYS: dict[str, type[Struct]] = {"check": Check, "gate": Gate, "claim": model.EffectClaim, "finding": OwnFinding}

@@ -36,7 +36,7 @@ _RULES = (
     Rule(Sign.SUITE, _EVENT % "(?:pass|(?P<broken>fail)|(?P<idle>skip))" + _PACKAGE),
     Rule(Sign.NAME, r"=== FAIL: \S++ (?P<name>\S++) \("),
     Rule(Sign.NAME, r"FAIL (?=\S*+ \(\d)\S*\.(?P<name>Test\S*+) \(\d"),
-    Rule(Sign.SUMMARY, r"DONE (?:\d++ runs, )?(?P<counts>\d++ tests?(?:, \d++ \w++)*+) in \d"),
+    Rule(Sign.SUMMARY, r"DONE (?:\d++ runs, )?(?P<counts>\d++ tests?(?>(?:, \d++ \w++)*)) in \d"),
 )
 
 

@@ -7,8 +7,8 @@ from ..marks import Format, Mark, Needs, Rule, RunnerOutput, Sign
 
 _FILE = r"\S+?\.[cm]?[jt]sx?"
 _DURATION = r"\(\d[\d.]*+ ?(?:ms|s|m|h)\)"
-_JEST_TESTS = r" {0,2}Tests: ++(?P<counts>(?:\d++ \w++, )*+\d++ total)$"
-_VITEST_TESTS = r" *+Tests  ++(?:(?P<counts>\d++ [a-z ]++(?:\| \d++ [a-z ]++)*+)\(\d++\)|(?P<idle>no tests))$"
+_JEST_TESTS = r" {0,2}Tests: ++(?P<counts>(?>(?:\d++ \w++, )*)\d++ total)$"
+_VITEST_TESTS = r" *+Tests  ++(?:(?P<counts>\d++ [a-z ]++(?>(?:\| \d++ [a-z ]++)*))\(\d++\)|(?P<idle>no tests))$"
 _VITEST_ERRORS = r"(?:\n *+Type Errors .*+)?"
 
 _JEST = Format(
@@ -48,7 +48,7 @@ _VITEST = Format(
 _MOCHA = Format(
     ("mocha",),
     (" passing (", " failing\n"),
-    Rule(Sign.SUMMARY, rf" {{0,2}}(?P<counts>\d++ passing {_DURATION}(?:\n ++\d++ (?:pending|failing)$)*+)"),
+    Rule(Sign.SUMMARY, rf" {{0,2}}(?P<counts>\d++ passing {_DURATION}(?>(?:\n ++\d++ (?:pending|failing)$)*))"),
     Rule(Sign.BROKEN, r" {0,2}[1-9]\d*+ failing$", Needs.TEST_COMMAND),
     Rule(Sign.BROKEN, r" *+Exception during run: ", Needs.THIS_RUNNER),
     Rule(Sign.EMPTY, r"Error: No test files found", Needs.THIS_RUNNER),
@@ -72,7 +72,7 @@ _NODE = Format(
     ("node", "tap", "bats"),
     ("# pass", "ℹ ", "# fail", "TAP version", "ok 1", "not ok ", "✖ ", "Bail out!"),
     Rule(Sign.BEGIN, r"TAP version 1\d$"),
-    Rule(Sign.SUMMARY, rf"(?P<counts>[#ℹ] pass ++\d++(?:{_NODE_REST}++|(?=\n\n?# ok$)))"),
+    Rule(Sign.SUMMARY, rf"(?P<counts>[#ℹ] pass ++\d++(?:(?>{_NODE_REST}+)|(?=\n\n?# ok$)))"),
     Rule(Sign.BROKEN, r"[#ℹ] (?:fail|cancelled) ++[1-9]\d*+$|Bail out!"),
     Rule(Sign.PARTIAL, r"[#ℹ] fail 0\n[#ℹ] cancelled 0\n[#ℹ] skipped 0$"),
     _NODE_GROUP,
@@ -144,7 +144,7 @@ _KARMA = Format(("karma",), ("TOTAL: ",), Rule(Sign.SUMMARY, r"TOTAL: (?P<counts
 _AVA = Format(
     ("ava",),
     (" ─\n",),
-    Rule(Sign.SUMMARY, r"  ─\n\n  (?P<counts>\d++ tests? (?:passed|failed|skipped)(?:\n  \d++ [a-z ]++$)*+)"),
+    Rule(Sign.SUMMARY, r"  ─\n\n  (?P<counts>\d++ tests? (?:passed|failed|skipped)(?>(?:\n  \d++ [a-z ]++$)*))"),
     Rule(Sign.BROKEN, r"  \d++ (?:uncaught exception|unhandled rejection)s?$", Needs.THIS_RUNNER),
 )
 

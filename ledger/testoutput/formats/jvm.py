@@ -56,13 +56,14 @@ _DOTNET = Format(
         r"(?:Passed|Skipped|(?P<broken>Failed))! ++- (?P<counts>Failed: .*?Total: ++\d++)(?:.* - (?P<name>.++))?",
     ),
     Rule(
-        Sign.SUITE, r"Test Run (?:Successful|(?P<broken>Failed))\.\n(?P<counts>Total tests: \d++(?:\n ++\w++: \d++$)*+)"
+        Sign.SUITE,
+        r"Test Run (?:Successful|(?P<broken>Failed))\.\n(?P<counts>Total tests: \d++(?>(?:\n ++\w++: \d++$)*))",
     ),
     Rule(Sign.SUMMARY, r"Test summary: (?P<counts>total: \d++[,;] failed: .*+)"),
     Rule(
         Sign.SUMMARY,
         r"Test run summary: (?:(?P<broken>Failed)|Passed|Zero).*+\n(?:.*+\n){0,20}?"
-        r"(?P<counts> ++total: \d++(?:\n ++\w++: \d++$)*+)",
+        r"(?P<counts> ++total: \d++(?>(?:\n ++\w++: \d++$)*))",
     ),
     Rule(Sign.ABORT, r"Test Run Aborted|The active test run was aborted"),
     Rule(Sign.BROKEN, r"Test Run Failed\.$"),

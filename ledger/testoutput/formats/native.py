@@ -27,7 +27,7 @@ _GOOGLETEST = Format(
     Rule(
         Sign.SUMMARY,
         r"\[  PASSED  \] (?P<passed>\d++) tests?\.(?:\n\[  SKIPPED \] (?P<skipped>\d++) test.*+)?"
-        r"(?:\n\[  SKIPPED \].*+)*+(?:\n\[  FAILED  \] (?P<failed>\d++) test)?",
+        r"(?>(?:\n\[  SKIPPED \].*+)*)(?:\n\[  FAILED  \] (?P<failed>\d++) test)?",
     ),
     Rule(Sign.FAIL, r"\[  FAILED  \] (?P<name>[A-Za-z_][^\s,]*+)"),
 )
@@ -36,7 +36,7 @@ _CATCH = Format(
     ("catch2",),
     ("All tests passed (", "test cases: "),
     Rule(Sign.SUMMARY, r"All tests passed \(\d++ assertions? in (?P<passed>\d++) test cases?\)$"),
-    Rule(Sign.SUMMARY, r"test cases: ++\d++ \| ++(?P<counts>\d++ \w++(?: \| ++\d++ \w++)*+)$"),
+    Rule(Sign.SUMMARY, r"test cases: ++\d++ \| ++(?P<counts>\d++ \w++(?>(?: \| ++\d++ \w++)*))$"),
 )
 
 _MESON = Format(
@@ -53,7 +53,7 @@ _MESON = Format(
 _AUTOMAKE = Format(
     ("automake",),
     ("# TOTAL: ",),
-    Rule(Sign.SUITE, r"# TOTAL: \d++\n(?P<counts># PASS: ++\d++(?:\n# (?:SKIP|XFAIL|FAIL|XPASS|ERROR): ++\d++$)++)"),
+    Rule(Sign.SUITE, r"# TOTAL: \d++\n(?P<counts># PASS: ++\d++(?>(?:\n# (?:SKIP|XFAIL|FAIL|XPASS|ERROR): ++\d++$)+))"),
 )
 
 _NEXTEST = Format(

@@ -24,9 +24,11 @@ _RULES = (
     # Under `-s`, an inner session's header follows the outer session's progress on the same line.
     Rule(Sign.BEGIN, r"(?P<lead>[^=\n]{0,200}+)=++ test session starts =++$"),
     Rule(Sign.SUMMARY, rf"(?P<ruled>=++ )?{_COUNTS}{_DURATION}(?: =++)?$"),
-    Rule(Sign.SUMMARY, r"(?P<ruled>Results) \([\d.]++s\):(?P<counts>(?:\n ++(?:\d++ \w++|- .*+)$)++)"),  # pytest-sugar
+    Rule(
+        Sign.SUMMARY, r"(?P<ruled>Results) \([\d.]++s\):(?P<counts>(?>(?:\n ++(?:\d++ \w++|- .*+)$)+))"
+    ),  # pytest-sugar
     # What `grep -o` leaves of a summary can show a failure, but may hide one.
-    Rule(Sign.FAIL, rf"[1-9]\d*+ failed(?:, \d++ {_WORD})*+$", Needs.THIS_RUNNER),
+    Rule(Sign.FAIL, rf"[1-9]\d*+ failed(?>(?:, \d++ {_WORD})*)$", Needs.THIS_RUNNER),
     Rule(Sign.TRACE, r"\d++ passed$", Needs.THIS_RUNNER),
     Rule(Sign.EMPTY, r"(?:=++ )?(?:no|\d++(?:/\d++)?) tests? collected.* in \d", Needs.THIS_RUNNER),
     Rule(Sign.EMPTY, r"(?:pytest|py\.test|__main__\.py|python -m pytest): error: ", Needs.THIS_RUNNER),

@@ -3,7 +3,7 @@
 from ..marks import Format, Needs, Rule, Sign
 
 _RAN = r"Ran (?P<total>\d++) tests? in \d[\d.]*+s\n"
-_DETAILS = r"\((?P<counts>[a-z ]++=\d++(?:, [a-z ]++=\d++)*+)\)"
+_DETAILS = r"\((?P<counts>[a-z ]++=\d++(?>(?:, [a-z ]++=\d++)*))\)"
 _TEST = r"\w++ \([\w.]++\)"
 
 _UNITTEST = Format(
@@ -68,7 +68,7 @@ _PHPUNIT = Format(
     ("PHPUnit ", "OK (", ", Assertions: ", "No tests executed!", " assertions)"),
     Rule(Sign.SUMMARY, r"OK \((?P<passed>\d++) tests?, \d++ assertions?\)$"),
     Rule(Sign.SUMMARY, r"(?P<counts>Tests: \d++, Assertions: \d++.*+)"),
-    Rule(Sign.SUMMARY, r" *+Tests: ++(?P<counts>\d++ \w++(?:, \d++ \w++)*+) \(\d++ assertions\)$"),  # Pest
+    Rule(Sign.SUMMARY, r" *+Tests: ++(?P<counts>\d++ \w++(?>(?:, \d++ \w++)*)) \(\d++ assertions\)$"),  # Pest
     Rule(Sign.EMPTY, r"No tests executed!$"),
     Rule(Sign.NAME, r"\d++\) (?P<name>[\w\\]++::\w++)"),
     Rule(Sign.TRACE, r"PHPUnit \d\S*+ by .*+\n\n(?:Runtime|[.FESIRW]++ )"),
@@ -80,7 +80,7 @@ _EXUNIT = Format(
     Rule(
         Sign.SUMMARY,
         r"(?P<counts>(?:\d++ (?:doctests?|propert(?:y|ies)|tests?), ){1,3}\d++ failures?"
-        r"(?:, \d++ (?:skipped|excluded))*+)"
+        r"(?>(?:, \d++ (?:skipped|excluded))*))"
         r"(?P<broken>, \d++ invalid.*+)?(?: \(\d++ excluded\))?$",
     ),
     Rule(Sign.NAME, r" ++\d++\) (?P<name>test .++)"),

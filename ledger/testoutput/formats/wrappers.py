@@ -4,7 +4,7 @@ from ..marks import Format, Rule, Sign
 
 # Hooks such as `python tests naming` and `check test files` are lints.
 _TEST_HOOK = (
-    r"(?i:(?:run(?:ning)? )?(?:(?:all|fast|quick|python|backend|frontend|unit|integration|go|cargo|npm|bun)[ -]?)*+"
+    r"(?i:(?:run(?:ning)? )?(?>(?:(?:all|fast|quick|python|backend|frontend|unit|integration|go|cargo|npm|bun)[ -]?)*)"
     r"(?:pytest(?:-check)?|jest|vitest|rspec|tests?)(?: suite| \([\w ,-]++\))?)\.{3,}+"
 )
 
@@ -29,7 +29,7 @@ _NOX = Format(
     Rule(Sign.BROKEN, rf"nox > Command (?:\S++ ){{0,3}}?{_TEST_COMMAND}.* failed with exit code [12]\b"),
 )
 
-_COUNTS = r"(?P<counts>[\d,]++ (?:failed|passed)(?:, [\d,]++ (?:passed|skipped))*+)"
+_COUNTS = r"(?P<counts>[\d,]++ (?:failed|passed)(?>(?:, [\d,]++ (?:passed|skipped))*))"
 _RUNCARD = Format(
     ("runcard",),
     ("verdict ", '"verdict_given"'),

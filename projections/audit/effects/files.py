@@ -14,7 +14,9 @@ from .scene import ReadCommand, Scene
 _SED_IN_PLACE = re.compile(r"(?:-[nErsuz]*i|--in-place=?)(.*)")
 _SUFFIX = re.compile(r"|\.\w+")
 _SED_WRITE = re.compile(r"(?:^|[;{\n]|[/$\d][gpI]{0,3}) ?w ([^\s;}]+)[ \t]*+$", re.MULTILINE)
-_AWK_WRITE = re.compile(r'\bprintf?\b(?:"(?:[^"\\]|\\.){0,200}"|\([^()]{0,200}\)|[^;}">(\n]){0,200}+>>?\s*+("[^"]*+")?')
+_AWK_WRITE = re.compile(
+    r'\bprintf?\b(?>(?:"(?:[^"\\]|\\.){0,200}"|\([^()]{0,200}\)|[^;}">(\n]){0,200})>>?\s*+("[^"]*+")?'
+)
 _SQL_WRITE = re.compile(rf"(?i)\b(?:insert|update|delete|create|drop|alter)\b|{UNKNOWN}")
 # The options that take a value, where they differ from those of `cp`.
 _COPY_VALUED = {"rsync": "-e --exclude --include", "scp": "-P -i -o", "install": "-t -m -o -g"}

@@ -4,7 +4,7 @@ import re
 
 from runcard.ledger import testsource
 
-_STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+_STRING = r""""(?>(?:[^"\\\n]|\\.)*)"|'(?>(?:[^'\\\n]|\\.)*)'"""
 _TOKEN = re.compile(rf"(?P<comment>//(?!go:).*|/\*[\s\S]*?\*/)|{_STRING}|\w+|[^\s(),;]")
 _IMPORT = re.compile(r"(?m)^(?:import (?:[^\n;{]*\{[^}]*\})?.*|from \S+ import .*|use .*;)$")
 _INDENTED_LANGUAGES = (".py", ".rb")

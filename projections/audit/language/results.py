@@ -99,9 +99,9 @@ EMBEDDED = LanguageRule(
     finds=" cover the case where validation  |  that a valid token ",
 )
 BESIDE_ITS_VERB = LanguageRule(
-    r"^(?:\([^()]{0,80}\)|\W|and(?= it| they)|\b(?:is|are|was|were|all|both|now|still|also|fully|checks?|step"
-    r"|runs?|ran|it|they|which|shows?|reports?"
-    r"|found|with|verified|comes?|came|back|stays?|remains?|s|everything|(?:,|and|\+) [\w:-]+(?: [\w-]+)?)\b){0,30}+$",
+    r"^(?>(?:\([^()]{0,80}\)|\W|and(?= it| they)|\b(?:is|are|was|were|all|both|now|still|also|fully|checks?|step"
+    r"|runs?|ran|it|they|which|shows?|reports?|found|with|verified|comes?|came|back|stays?|remains?|s|everything"
+    r"|(?:,|and|\+) [\w:-]+(?: [\w-]+)?)\b){0,30})$",
     finds=" is  | , and formatting all  |  (0 issues) and it ",
     leaves=" a new tree that  |  fingerprints are ",
 )

@@ -197,6 +197,14 @@ def test_a_tool_gets_runcards_key_and_under_once_is_not_repeated(play, ledger, o
     assert f"payment {len(keys)}" in script.told[-1]
 
 
+def test_across_runs_a_second_ticket_does_not_pay_again(play, ledger):
+    shop = Shop()
+    for _ in range(2):
+        run = ledger.run({"goal": "Pay"}, workspace=None)
+        play(run, shop.tools, Script(refund(5), "Paid."), once={"issue_refund": ["order_id"]}, across_runs=True)
+    assert shop.done == [5]
+
+
 def test_once_knows_an_order_as_the_tool_will_and_refuses_a_misspelt_tool(play, ledger):
     paid = []
 

@@ -10,10 +10,12 @@ from runcard.ledger import BadInput, Ledger, LedgerError, Refused
 from runcard.ledger.api import log_of
 from runcard.ledger.base.ids import derived_id, private_workspace
 from runcard.ledger.core.events import RunStarted
+from runcard.ledger.recording import spool
 from runcard.ledger.run import journal_of
 from runcard.ledger.runs import starting
 from runcard.ledger.store.chain import text_digest
 from runcard.ledger.store.codec import Draft, name_digest, seal
+from runcard.ledger.workspace.locate import locate
 from support.project import FIXTURES, GOOD
 
 SECRET = 'Zelda "Quux" Müller'
@@ -233,3 +235,34 @@ def test_erasure_reaches_other_and_removed_worktrees(project, tmp_path, what):
         done = ledger.erase(**{what: "aardvark"})
     assert not holders() and done.unreached == [str(other.path)] and len(done.others) == 2
     assert all(project.run("--ledger", each.ledger, "verify").code == 0 for each in done.others)
+
+
+def test_a_later_worktree_does_not_store_an_erased_text(project, tmp_path):
+    project.write("people.txt", "aardvark\n")
+    project.commit()
+    assert project.run("check", "--", "cat", "people.txt").code == 0
+    assert project.run("erase", "--text", "aardvark", "--yes").code == 0
+    project.git("worktree", "add", "-q", tmp_path / "later")
+    assert project.run("check", "--", "cat", "people.txt", cwd=tmp_path / "later").code == 0
+    assert "aardvark" not in project.run("export", "--jsonl", cwd=tmp_path / "later").out
+
+
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_payload_that_waits_in_another_worktree_is_erased(project, tmp_path, place):
+    project.commit()
+    project.run("check", "--", "true")
+    project.git("worktree", "add", "-q", tmp_path / "other")
+    other = locate(tmp_path / "other")
+    waiting = Path(spool.folders(other.ledger_path, other)[place], "1.json")
+    waiting.parent.mkdir(parents=True)
+    waiting.write_text('{"half a payload": "aardvark')
+    assert project.run("erase", "--text", "aardvark", "--yes").code == 0
+    assert not [path for path in waiting.parent.iterdir() if b"aardvark" in path.read_bytes()]
+
+
+def test_where_a_check_was_deferred_to_can_be_erased(project, ledger):
+    run = ledger.run({"goal": "Ship", "owner": "dana", "check": [{"id": "later", "evidence": "person"}]})
+    run.defer("later", to="https://example.com/aardvark", by="dana")
+    assert ledger.erase(text="aardvark").permanent == []
+    assert is_gone(project, "aardvark")
+    assert ledger.verify()

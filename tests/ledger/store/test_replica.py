@@ -170,7 +170,9 @@ def test_a_replica_that_differs_is_set_aside(project, replica, fault):
     done = project.run("annotate", "another way")
     (aside,) = replica.parent.glob("*.aside-*")
     assert str(aside) in done.err and aside.read_bytes() == held and rows(replica) == rows(project.database)
-    assert str(aside) in project.run("erase", "--text", "only in", "-y").err
+    erased = project.run("erase", "--text", "only in", "-y")
+    assert (erased.code, str(aside) in erased.err) == ((1, True) if fault == "damaged" else (0, False))
+    assert b"only in" not in aside.read_bytes()
 
 
 def test_deleting_both_starts_afresh(project, replica):

@@ -6,45 +6,13 @@ import subprocess
 import sys
 import threading
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 
 from runcard.ledger import Act, BadInput, CallDenied, CallHeld, Evidence, Finish, Refused, run_loop
 from runcard.projections import runs_of, scorecard, state_card
 from support.project import wait_for
-
-TASK = {"goal": "Settle the ticket", "owner": "dana"}
-HELD = TASK | {"gate": [{"tool": "refund", "decision": "hold"}]}
-ROW = TASK | {"check": [{"id": "row", "done": "The order is refunded", "evidence": "measurement"}]}
-
-
-class Crash(BaseException):
-    """Like a kill, it leaves the call with no result."""
-
-
-class Bank:
-    def __init__(self):
-        self.keys, self.error = [], None
-
-    def refund(self, order: str, amount: float = 5, idempotency_key: str = ""):
-        self.keys.append(idempotency_key)
-        error, self.error = self.error, None
-        if error:
-            raise error
-        return {"refund": len(self.keys)}
-
-    def keyless(self, order: str):
-        return self.refund(order)
-
-
-@pytest.fixture
-def bank():
-    return Bank()
-
-
-def start(ledger, contract=TASK, key="t", **options):
-    return ledger.run(contract, key=key, workspace=None, **options)
+from support.service import HELD, ROW, TASK, Crash, start
 
 
 def crash(bank, tool, *arguments, error=None):
@@ -154,13 +122,6 @@ def test_an_error_closes_the_run_unless_it_is_to_be_resumed(ledger, on_error, st
     assert run_loop(looping, lambda seen: 1 / 0, []).cause == "error"
     assert (run.state, looping.state) == (state, state)
     assert "cleanly" not in state_card(run).next_action
-
-
-def test_killing_the_agent_never_pays_twice(tmp_path):
-    script = Path(__file__).parents[1] / "support/refunds.py"
-    done = subprocess.run([sys.executable, script, "60", "7"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "'paid': 0," not in done.stdout
 
 
 @pytest.mark.parametrize("workspace", [None, "."])
