@@ -28,7 +28,7 @@ def exit_code_of(checked: Checked | None, card: StateCard) -> int:
         return YES
     if checked.verdict == "pass":  # It is partial, or it no longer applies.
         code = EXIT_CODES[HOLDS[card.standing]]
-        if code == YES:
+        if code == YES:  # The files stand on another PASS, but this command's own was not a full one.
             return UNDETERMINED
         return code
     if checked.interrupted:

@@ -133,7 +133,7 @@ def _respond(session: Session, origin: Workspace, ledger: str | None, guard: boo
     if payload.stage == "before":
         return _before_call(session, origin, ledger)
     if payload.stage == "after":
-        governing.report_result(session, session.finish())
+        governing.report_result(session, session.record_result())
         return None
     if payload.stage == "prompt":
         session.scan()
@@ -152,7 +152,7 @@ def _respond(session: Session, origin: Workspace, ledger: str | None, guard: boo
 def _before_call(session: Session, origin: Workspace, ledger: str | None) -> HookReply | None:
     action = session.watched(session.action())
     denial = _denial_from_origin(session, action, origin, ledger) or governing.denial(session, action)
-    session.begin(action, denial)
+    session.record_call(action, denial)
     if action.effect == "shell":  # A command such as `git clean -x` could delete the ledger.
         session.log.database.replicate()
     if denial:

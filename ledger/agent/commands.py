@@ -6,7 +6,8 @@ from typing import IO
 
 from msgspec.structs import replace
 
-from ..base.process import Command, Execution, Sink, as_kept, execute
+from ..base.capture import as_kept
+from ..base.process import Command, Execution, Sink, execute
 from ..checks.adhoc import shell_text
 from ..core.events import ActionTaken, Actor, ObservationMade, Status
 from ..runs.journal import Journal

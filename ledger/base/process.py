@@ -8,17 +8,15 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import reduce
 from typing import IO, Any, Literal
 
 from msgspec import Struct
 
+from .capture import Capture, Sieve
+
 Sink = Callable[[bytes], object]
 Command = str | Sequence[str]
 
-_READ_BYTES = (2 << 20, 6 << 20)  # The head and the tail that a result is read from.
-_STORED_CHARACTERS = (64 << 10, 192 << 10)
-_WINDOW_BYTES, _OVERLAP_BYTES, _MOST_WINDOWS = 1 << 20, 64 << 10, 4
 # Git tells its hooks which repository they serve. A test that made its own would then commit to the user's.
 GIT_LOCATION = frozenset(
     """GIT_DIR GIT_WORK_TREE GIT_IMPLICIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_PREFIX GIT_OBJECT_DIRECTORY
@@ -73,56 +71,6 @@ def signal_name(number: int) -> str:
     return _SIGNAL_NAMES.get(number, f"signal {number}")
 
 
-def as_kept(output: str) -> str:
-    head, tail = _STORED_CHARACTERS
-    return output if len(output) <= head + tail else _spliced(output[:head], output[-tail:])
-
-
-def _spliced(head: str, tail: str) -> str:
-    """Cuts between words, since half a secret would escape redaction."""
-    head = head[: max(head.rfind("\n"), head.rfind(" "), len(head) - 4096)]
-    start = tail.find("\n", 0, 4096)
-    return f"{head}\n[... output cut here ...]\n{tail[start + 1 if start >= 0 else 4096 :]}"
-
-
-class _Capture:
-    """The head and the tail of the output, and those stretches between them that `keep` picks."""
-
-    def __init__(self, keep: Callable[[str], bool] | None) -> None:
-        self._head, self._tail, self.cut = bytearray(), bytearray(), False
-        self._keep, self._passing = keep, bytearray()
-        self._kept: list[str] = []
-
-    def add(self, chunk: bytes) -> None:
-        head_bytes, tail_bytes = _READ_BYTES
-        if len(self._head) < head_bytes:
-            self._head += chunk
-            return
-        self._tail += chunk
-        if (excess := len(self._tail) - tail_bytes) > 0:
-            self._passing += (b"" if self.cut else self._head[-_OVERLAP_BYTES:]) + self._tail[:excess]
-            del self._tail[:excess]
-            self.cut = True
-            if len(self._passing) > _WINDOW_BYTES:
-                self._sift()
-
-    def _sift(self) -> None:
-        if self._keep and len(self._kept) < _MOST_WINDOWS:
-            window = _decoded(self._passing + self._tail[:_OVERLAP_BYTES])
-            self._kept += [window] if self._keep(window) else []
-        del self._passing[:-_OVERLAP_BYTES]
-
-    def text(self) -> str:
-        if not self.cut:
-            return _decoded(self._head + self._tail)
-        self._sift()
-        return reduce(_spliced, (_decoded(self._head), *self._kept, _decoded(self._tail)))
-
-
-def _decoded(output: bytearray) -> str:
-    return output.decode(errors="replace")
-
-
 def users_environment() -> dict[str, str]:
     """This process's environment, less what git adds when it starts a hook."""
     helpers = os.environ.get("GIT_EXEC_PATH")
@@ -144,7 +92,7 @@ def execute(
     environment: Mapping[str, str] | None = None,
     end_stragglers: bool = True,
     cancelled: Callable[[], bool] | None = None,
-    keep: Callable[[str], bool] | None = None,
+    sieve: Sieve | None = None,
 ) -> Execution:
     """Text goes to `sh`. Without a `stderr` sink, both streams go to `stdout`. Ctrl-C is a result, not an error."""
     began = time.monotonic()
@@ -161,7 +109,7 @@ def execute(
     except (OSError, ValueError) as error:
         cause = f"{error.filename or command[0]}: {error.strerror}" if isinstance(error, OSError) else str(error)
         return Execution(ending="not_started", output=cause)
-    capture = _Capture(keep)
+    capture = Capture(sieve)
     ending: Literal["exited", "timed_out", "interrupted"] = "interrupted"
     with process, Pipes() as pipes:
         for pipe, sink in ((process.stdout, stdout), (process.stderr, stderr)):
@@ -186,7 +134,7 @@ def execute(
 def _follow(
     process: subprocess.Popen[bytes],
     pipes: selectors.BaseSelector,
-    capture: _Capture,
+    capture: Capture,
     deadline: float | None,
     cancelled: Callable[[], bool] | None,
 ) -> Literal["exited", "timed_out", "interrupted"]:
@@ -207,7 +155,7 @@ def _follow(
     return "exited"
 
 
-def _pump(pipes: selectors.BaseSelector, capture: _Capture, wait_s: float) -> bool:
+def _pump(pipes: selectors.BaseSelector, capture: Capture, wait_s: float) -> bool:
     ready = pipes.select(wait_s)
     for key, _ in ready:
         if not (chunk := os.read(key.fd, 1 << 16)):
@@ -222,7 +170,7 @@ def _pump(pipes: selectors.BaseSelector, capture: _Capture, wait_s: float) -> bo
     return bool(ready)
 
 
-def _end_group(process: ProcessGroup, pipes: selectors.BaseSelector, capture: _Capture, interrupted: bool) -> None:
+def _end_group(process: ProcessGroup, pipes: selectors.BaseSelector, capture: Capture, interrupted: bool) -> None:
     try:
         process.ask_to_end(interrupted)
         stop = time.monotonic() + _GRACE_S

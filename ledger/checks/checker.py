@@ -48,9 +48,9 @@ class Checker(Struct, kw_only=True):
     ) -> Checked:
         journal = self.journal
         self.scan = journal.scan_for_deciding()
-        base = self._named_base()
+        requested_base = self._requested_base()
         names = self._plan(only, command, options or {})
-        if base is None:
+        if requested_base is None:
             self._accept()  # What an earlier check showed, and nothing that this one finds.
         results = self._confirmed(self._each_once(names))
         if self.baseline or self.is_interrupted or journal.blind_spots(self.scan):
@@ -58,13 +58,13 @@ class Checker(Struct, kw_only=True):
         compared = None
         if self.against is not False:
             compared = compare_if_due(
-                journal, self.scan, base, typed=self.commands, on_start=self.on_start, mutation=self.mutation
+                journal, self.scan, requested_base, typed=self.commands, on_start=self.on_start, mutation=self.mutation
             )
-        if base is not None:
-            self._accept()
+        if requested_base is not None:
+            self._accept()  # With `--against`, what this very comparison found.
         return conclude(journal, self.actor, results, compared)
 
-    def _named_base(self) -> Base | None:
+    def _requested_base(self) -> Base | None:
         """Whatever is wrong with the request is said before any check runs."""
         journal = self.journal
         if self.accept is not None:
@@ -116,7 +116,7 @@ class Checker(Struct, kw_only=True):
             entry = state.checks.get(name)
             if entry is None or (state.closed and not is_recheck(state, entry)):
                 break  # Another process got there first.
-            if self._is_reused(entry):
+            if self._try_to_reuse(entry):
                 result = result_of(self.journal.state().checks[name], reused=True)
             else:
                 result = self._execute(entry)
@@ -165,7 +165,7 @@ class Checker(Struct, kw_only=True):
             self.journal.record_for_the_workspace(changed)
         return done.result
 
-    def _is_reused(self, entry: CheckState) -> bool:
+    def _try_to_reuse(self, entry: CheckState) -> bool:
         journal, scan, command = self.journal, self.scan, self._command_of(entry)
         is_only_accepting = self.accept is not None and not isinstance(self.against, str)
         if is_only_accepting and reusing.own_result_holds(journal, scan, entry, None):

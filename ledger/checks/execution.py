@@ -7,7 +7,8 @@ from contextlib import ExitStack
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..base.process import Command, Execution, Sink, as_kept, users_environment
+from ..base.capture import as_kept
+from ..base.process import Command, Execution, Sink, users_environment
 from ..core.contract.model import Check
 from ..core.events import Actor, ArtifactChanged, CheckFinished, CheckStarted, Event
 from ..core.paths import matches, outputs_of

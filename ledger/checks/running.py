@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ..base import system
+from ..base.capture import Sieve
 from ..base.plain_commands import is_one_plain_command
 from ..base.process import Command, Execution, Sink, execute
 from ..core.contract.model import Check
@@ -17,6 +18,7 @@ from ..shell import exits, watching
 from ..shell.exits import Failure, ShellCommand
 from ..shell.foreign import with_hidden_commands
 from ..testoutput import read_output, runner_of
+from ..testoutput.formats.pytest import without_passing_tests
 from .probes import Probed, read_probes, variables_for, with_probes_kept
 
 
@@ -29,6 +31,28 @@ class CommandRun(Struct, frozen=True):
     probed: Probed = field(default_factory=Probed)
 
 
+class _ResultSieve(Sieve):
+    """Keeps the first stretch that shows a failure, and the first that has what the check expects."""
+
+    def __init__(self, expected: str | None) -> None:
+        self._expected = expected
+        self._has_expected = False
+        self._has_failure = False
+
+    def thinned(self, text: str) -> str:
+        if self._expected and self._expected in text:
+            return text
+        return without_passing_tests(text)
+
+    def must_keep(self, text: str) -> bool:
+        before = (self._has_expected, self._has_failure)
+        if self._expected and self._expected in text:
+            self._has_expected = True
+        if not self._has_failure and (report := read_output(text)):
+            self._has_failure = report.outcome == "failed"
+        return (self._has_expected, self._has_failure) != before
+
+
 def run_check(
     check: Check,
     command: Command,
@@ -38,10 +62,6 @@ def run_check(
     environment: dict[str, str] | None = None,
     poll: Callable[[], bool] | None = None,
 ) -> CommandRun:
-    def matters(text: str) -> bool:
-        report = read_output(text)
-        return (report is not None and report.outcome == "failed") or bool(check.expect and check.expect in text)
-
     with tempfile.TemporaryDirectory(prefix="runcard-", ignore_cleanup_errors=True) as folder:
         run = partial(
             execute,
@@ -50,7 +70,7 @@ def run_check(
             timeout_s=check.timeout_s,
             environment=(environment or {}) | variables_for(folder),
             cancelled=poll,
-            keep=matters,
+            sieve=_ResultSieve(check.expect),
         )
         ran = _run_watching_the_shell(with_probes_kept(command), run, Path(folder, "statuses"))
         return replace(ran, cwd=cwd, probed=read_probes(folder))

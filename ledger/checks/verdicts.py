@@ -52,6 +52,7 @@ def _has_passed_its_checks(state: RunState, now_us: int) -> bool:
 
 
 def knowing_the_holds(journal: Journal, scan: Scan | None, decide: Decide) -> Decide:
+    """A rule sees one run's state, and a hold can come from any run or worktree. So they are looked up for it first."""
     holds: list[OpenHold] | None = None
     if scan:
         with repository_of(journal) as repository:

@@ -45,11 +45,13 @@ def import_files(
         return FileImport(path, runs)
 
     log.ledger_id()  # A file that is not a ledger is refused once, not blamed on each transcript.
-    side_files, unread = {path: side_files_of(path.absolute()) for path in paths if only_changed}, []
+    side_files = {path: side_files_of(path.absolute()) for path in paths if only_changed}
+    unread = []
     for path in paths:
-        known = recall("import", path.absolute(), tuple[list[Imported], list[str]]) if only_changed else None
-        if known and known[1] == side_files[path]:
-            yield FileImport(path, known[0])
+        remembered = recall("import", path.absolute(), tuple[list[Imported], list[str]]) if only_changed else None
+        runs, side_files_then = remembered or ([], None)
+        if remembered and side_files_then == side_files[path]:
+            yield FileImport(path, runs)
         else:
             unread.append(path)
     if is_large := sum(map(_size, unread)) >= _WORTH_FORKING_BYTES:

@@ -111,7 +111,7 @@ def ingest(log: Log, transcript: Transcript, forks: frozenset[str] = frozenset()
             return set()
         return {other for at, other in _family(log, opened.family) if at > seq and other != run}
 
-    while True:
+    while True:  # It goes round again only if another process stores a related session meanwhile.
         head, own = log.head(), entries
         if relatives := relatives_after(0) | {parent.run for parent in parents} | named:
             own = without_copied_history(log, entries, relatives, known, is_original=opened.family == opened.session)

@@ -105,14 +105,14 @@ class Session:
         in_other_worktree = top is not None and len(top) > len(root) and git.is_linked_worktree(top)
         return os.path.commonpath([root, folder]) == root and not in_other_worktree
 
-    def begin(self, action: ev.ActionTaken, denial: str | None) -> None:
+    def record_call(self, action: ev.ActionTaken, denial: str | None) -> None:
         with self.log.database:
             self.append(replace(action, gated=self.gates_itself), self.agent, f"action:{action.call}")
             if denial is not None:
                 denied = ev.ObservationMade(subagent=action.subagent, call=action.call, status="denied", output=denial)
                 self.append(denied, ev.RUNTIME, f"seen:{action.call}")
 
-    def finish(self) -> ev.ObservationMade:
+    def record_result(self) -> ev.ObservationMade:
         action = self.action()
         result = None if self.payload.is_foreign else self.hooks.result(self.payload, action.effect)
         if result is None and not self.payload.is_foreign:

@@ -81,9 +81,9 @@ def _record(log: Log, workspace: Workspace, name: str, kept: dict[str, object]) 
         session.note("gap", f"a {payload.event} hook failed: {kept['error']}", f"gap:{name}")
         with suppress(ValueError, LookupError, TypeError, AttributeError):  # What broke the hook may break this too.
             if payload.stage == "before":
-                session.begin(session.action(), "A gate could not be asked." if kept.get("denied") else None)
+                session.record_call(session.action(), "A gate could not be asked." if kept.get("denied") else None)
             elif payload.stage == "after":
-                session.finish()
+                session.record_result()
             elif payload.stage == "prompt":
                 session.say(payload.prompt, by_agent=False)
             elif said := session.hooks.last_message(payload, ()):

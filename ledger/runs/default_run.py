@@ -52,7 +52,7 @@ def run_for_checks(log: Log, workspace: Workspace, name: str | None, revision: s
         committed = protected_baseline(log, workspace, seen, project, path)
     with log.database:  # So that processes that arrive together share one run.
         current = _current(log, workspace, current)
-        if current and _can_go_on(current, project, path, committed):
+        if current and _try_to_go_on(current, project, path, committed):
             return current
         event = RunStarted(contract=project, contract_path=path, committed=committed)
         event, earlier = _linked(log, workspace, event, current)
@@ -140,7 +140,7 @@ def _linked(
     return event, current
 
 
-def _can_go_on(journal: Journal, project: Contract | None, path: str | None, committed: Drift) -> bool:
+def _try_to_go_on(journal: Journal, project: Contract | None, path: str | None, committed: Drift) -> bool:
     """A run without a task takes on the project's checks as they are now, unless it was given its own."""
     state = journal.state()
     if state.closed:

@@ -73,4 +73,4 @@ def test_each_of_runcards_own_variables_is_on_the_page():
     ]
     used = {name for text in sources for name in re.findall(r'"(RUNCARD_[A-Z_]+)"', text)}
 
-    assert used == {name for name in reference.VARIABLES if name.startswith("RUNCARD_")}
+    assert used - reference.PRIVATE_VARIABLES == {name for name in reference.VARIABLES if name.startswith("RUNCARD_")}

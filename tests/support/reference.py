@@ -24,16 +24,24 @@ EXIT_CODES = {
 }
 VARIABLES = {
     "RUNCARD_LEDGER": "The ledger file, unless `--ledger` names one.",
+    "RUNCARD_SHARED": "The URL of the PostgreSQL database through which several hosts share the ledger.",
+    "RUNCARD_KEY": "The key for digests, in place of the file beside the ledger.",
     "RUNCARD_LOCK_TIMEOUT": "How many seconds to wait for another writer.",
     "RUNCARD_TRIALS": "`overlay` or `copy`: how a trial is kept from the project. Default: the first that works.",
     "RUNCARD_COPY_ROOT": "Set for a check that runs in a trial: the folder that has the trial's files.",
     "RUNCARD_REAL_ROOT": "Set with it, if that is a copy: the project's own folder.",
-    "RUNCARD_PROBE_FOLDER": "Set for every check: where runcard's probes write each test's result.",
-    "RUNCARD_ONLY_TESTS": "Set in a trial that needs only some tests: their names, one on each line.",
     "NO_COLOR": "Print no colour.",
     "FORCE_COLOR": "Print colour even to a pipe, unless `NO_COLOR` is set.",
     "COLUMNS": "The width to wrap at. Without it, output to a pipe is not wrapped.",
     "XDG_STATE_HOME": "Where a hook keeps events if it cannot write beside the ledger. Default: `~/.local/state`.",
+}
+# runcard sets these for its own probes.
+PRIVATE_VARIABLES = {
+    "RUNCARD_PROBE_FOLDER",
+    "RUNCARD_ONLY_TESTS",
+    "RUNCARD_CURRENT_TEST",
+    "RUNCARD_UNTIL_A_FAILURE",
+    "RUNCARD_MARKS_FILE",
 }
 
 

@@ -20,7 +20,7 @@ from ..trials.engine import Trials
 from ..trials.steps import steps_of
 from .base import Base
 from .causes import Explainer, explained
-from .concerns import concerns_for, subject_of_doubt, subject_of_finding, subject_of_unrun_lines
+from .concerns import Subject, concerns_for, subject_of_doubt, subject_of_finding, subject_of_unrun_lines
 from .failed_before import failed_before
 from .idle_tests import idle_tests
 from .inquiry import Inquiry, OldFailure
@@ -54,7 +54,7 @@ class Comparer(Struct, frozen=True, kw_only=True):
         explainer = Explainer(inquiry)
         of_failures = {failure: explainer.subject_of(failure) for failure in failures}
         accepted = {subject for each in self.acceptances for subject in each.event.subjects or ()}
-        undecided = [failure for failure in failures if of_failures[failure].digest not in accepted]
+        undecided = [failure for failure in failures if self._keyed(of_failures[failure]).digest not in accepted]
         old = _with_causes(old, explainer, undecided or failures)
         signs = [sign for sign in change.comparison.signs[:MOST_NAMED] if not _is_refuted(sign, old)]
         findings = tuple(_finding(sign, old, is_failing=bool(failing(state))) for sign in signs)
@@ -82,10 +82,12 @@ class Comparer(Struct, frozen=True, kw_only=True):
                 compared = replace(compared, result=too_few.result)
         if failing(state):  # Nothing can be settled yet, and these files get no PASS in any case.
             subjects = []
-        key = self.journal.log.key  # A subject's digest is of source text, which may hold a secret.
-        subjects = [replace(subject, digest=key.digest(subject.digest)[:16]) for subject in subjects]
-        concerns = concerns_for(change, base.id, subjects)
+        concerns = concerns_for(change, base.id, list(map(self._keyed, subjects)))
         return replace(compared, concerns=tuple(self._with_acceptor(each, state.candidate) for each in concerns))
+
+    def _keyed(self, subject: Subject) -> Subject:
+        """Its digest is of source text, which may hold a secret."""
+        return replace(subject, digest=self.journal.log.key.digest(subject.digest)[:16])
 
     def _with_what_ran(self, inquiry: Inquiry, compared: BaseCompared, in_full: bool) -> BaseCompared:
         found = exercised(inquiry)

@@ -117,15 +117,15 @@ def _files_to_put_back(change: ProjectChange) -> Files:
 def _attempt(inquiry: Inquiry, files: Files, steps: list[Step]) -> Attempt:
     """Runs the changed test files alone, and all tests if that leaves anything in doubt."""
     selection = ALL_TESTS if inquiry.changes_the_checks else inquiry.only(files)
-    attempt = _judged(inquiry, files, steps, selection)
+    attempt = _attempt_with(inquiry, files, steps, selection)
     trial = attempt.trial
     is_doubtful = attempt.doubt or (not attempt.failures and inquiry.may_have_stopped_early(trial) and trial.unread)
     if selection.is_narrowed and is_doubtful and not trial.doubt:
-        return _judged(inquiry, files, steps, ALL_TESTS)
+        return _attempt_with(inquiry, files, steps, ALL_TESTS)
     return attempt
 
 
-def _judged(inquiry: Inquiry, files: Files, steps: list[Step], selection: Selection) -> Attempt:
+def _attempt_with(inquiry: Inquiry, files: Files, steps: list[Step], selection: Selection) -> Attempt:
     trial = inquiry.trials.once(f"with the tests of {inquiry.base_name}", files, steps, selection)
     attempt = Attempt(files=files, trial=trial, selection=selection)
     failures = failures_in(trial)
@@ -176,7 +176,9 @@ def _following_renames(inquiry: Inquiry, first: Attempt) -> Attempt:
 
 def _only_renamed(inquiry: Inquiry, attempt: Attempt) -> set[str]:
     """But for a file in which some old test fails for another reason."""
-    other_failures = [failure.test for failure in attempt.failures if failure.test and not _is_lost(failure)]
+    other_failures = [
+        failure.test for failure in attempt.failures if failure.test and not _could_not_find_code(failure)
+    ]
     return set(inquiry.change.comparison.restated) - set(map(inquiry.names.file_of, other_failures))
 
 
@@ -196,12 +198,12 @@ def _without(inquiry: Inquiry, attempt: Attempt, paths: set[str], steps: list[St
     if files == attempt.files and steps == inquiry.base_steps:
         return attempt
     selection = attempt.selection
-    return replace(_judged(inquiry, files, steps, selection), follows_a_rename=True)
+    return replace(_attempt_with(inquiry, files, steps, selection), follows_a_rename=True)
 
 
 def _lacks_a_name(attempt: Attempt) -> bool:
-    return any(map(_is_lost, attempt.failures))
+    return any(map(_could_not_find_code, attempt.failures))
 
 
-def _is_lost(failure: OldFailure) -> bool:
+def _could_not_find_code(failure: OldFailure) -> bool:
     return re.search(_NO_SUCH_NAME, failure.error.message) is not None

@@ -17,7 +17,7 @@ from .files import Files, Version
 
 
 class BaseFiles(Struct, frozen=True):
-    files: Files
+    files: Files  # Only those that differ from today's. None stands for one that the base does not have.
     lost: dict[str, str]  # The paths that cannot be had as they were, each with why.
 
     @property

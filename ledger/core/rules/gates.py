@@ -76,6 +76,9 @@ def decide_call(state: RunState, now_us: int, request: Request) -> tuple[Ruling,
         match = _Match("hold", request.doubt)
     if match.gate and match.gate.fatal:
         after = closing(state, "blocked", "halted", f"A fatal gate stopped a call of {request.tool}.")
+    arguments = request.arguments
+    if arguments is None and match.decision == "hold":
+        arguments = {}  # None would read as erased.
     gated = CallGated(
         call=request.call,
         tool=request.tool,
@@ -86,7 +89,7 @@ def decide_call(state: RunState, now_us: int, request: Request) -> tuple[Ruling,
         amounts=_amounts(state.contract, request),
         expires_minutes=match.gate.expires_minutes if match.gate else None,
         session=request.session,
-        arguments=request.arguments,
+        arguments=arguments,
         once=request.once,
         across_runs=request.across_runs,
         lapses_us=state.contract.valid_us and now_us + state.contract.valid_us if match.decision == "hold" else None,

@@ -15,7 +15,7 @@ from .surroundings import NOTHING_ELSE, Objection, Surroundings
 
 Standing = Literal["passed", "failed", "held", "stale", "unknown"]
 VerdictStanding = Literal["valid", "invalidated", "failed", "held", "unknown"]
-Holds = Literal["yes", "no", "unknown"]
+Holds = Literal["yes", "no", "unknown"]  # Whether a PASS holds. It has nothing to do with a hold on the tests.
 HOLDS: dict[Standing, Holds] = {"passed": "yes", "failed": "no", "stale": "no", "held": "unknown", "unknown": "unknown"}
 EXIT_CODES = {"yes": 0, "no": 1, "unknown": 3}
 

@@ -5,7 +5,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from ..fold import report_of, tally
-from ..marks import Format, Mark, Needs, Rule, RunnerOutput, Sign, first_names
+from ..marks import Format, Mark, Needs, Rule, RunnerOutput, Sign, compiled, first_names
 from ..report import RunnerReport
 
 _WORD = r"(?:passed|failed|skipped|deselected|xfailed|xpassed|warnings?|errors?|rerun|subtests? \w++)"
@@ -51,6 +51,16 @@ _RULES = (
     Rule(Sign.TRACE, r"=++ (?:short test summary info|warnings summary) =++$|-- Docs: https://docs\.pytest\.org"),
     _CAPTURED,
 )
+# A run of lines that each show only passed or skipped tests: under `-v`, under xdist, or as dots.
+_PASSING_LINES = (
+    r"\n(?>(?:(?:[^ \n]*+ (?:PASSED|[.sxX]++)|[.sxX]++) ++\[ *+\d++%\] *+\n"
+    r"|\[gw\d++\] \[ *+\d++%\] PASSED [^ \n]++ ?\n(?:[\w/.]++::[^ \n]++ ?\n)?){2,})"
+)
+
+
+def without_passing_tests(text: str) -> str:
+    """For output that is too long to read whole. pytest's summary counts those tests, and its probe names them."""
+    return compiled(_PASSING_LINES).sub("\n", text) if "%]" in text else text
 
 
 class _PytestSession:

@@ -391,4 +391,5 @@ def test_a_check_that_ran_no_test_does_not_freshen_a_claim(project):
     agent.shell("runcard check -q -- true")
     agent.shell("runcard check -q")
     agent.stop("All tests pass.")
-    assert agent.audit()["claim"] == "stale"
+    found = agent.audit()
+    assert (found["evidence"], found["claim"]) == ("stale", "unsupported")

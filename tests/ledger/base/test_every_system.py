@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from urllib.request import ProxyHandler, build_opener
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import pytest
 from hypothesis import given
@@ -142,7 +142,7 @@ def test_the_viewer_serves_a_pass(project):
     project.run("check", "--", *PASSES)
     with project.start("serve", "--port", "0") as server:
         try:
-            page = build_opener(ProxyHandler({})).open(server.stdout.readline().strip()).read()
+            page = build_opener(ProxyHandler({}), HTTPCookieProcessor()).open(server.stdout.readline().strip()).read()
         finally:
             server.kill()
     assert b"PASS, valid" in page

@@ -6,7 +6,8 @@ import time
 import pytest
 
 from runcard.ledger import BadInput
-from runcard.ledger.base.process import as_kept, execute
+from runcard.ledger.base.capture import as_kept
+from runcard.ledger.base.process import execute
 from support.project import GOOD, wait_for
 
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:xdist", "-p", "no:hypothesispytest"]

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runcard.ledger.base import process
+from runcard.ledger.base import capture
 from runcard.ledger.checks.running import run_check
 from runcard.ledger.core.contract.model import Check
 from runcard.projections import audit_of
@@ -282,12 +282,40 @@ def test_a_saved_summary_gives_no_count(ledger):
     assert result_of(ledger, "pytest >new.log; cat new.log", min_tests=2) == "pass"
 
 
-@pytest.mark.parametrize("before", [1_000, 30_000, 99_990, 400_000])
-def test_a_failure_counts_wherever_it_lies_in_long_output(ledger, monkeypatch, before):
-    monkeypatch.setattr(process, "_READ_BYTES", (20_000, 60_000))
-    monkeypatch.setattr(process, "_WINDOW_BYTES", 100_000)
-    script = f"print('log line\\n' * {before // 9}, '\\n=== 1 failed in 0.01s ===\\n', 'log line\\n' * 60000)"
-    assert result_of(ledger, [sys.executable, "-c", script]) == "fail"
+@pytest.fixture
+def prints(ledger, project, monkeypatch):
+    """The result of a check that prints this and exits 0, with limits so low that its middle is cut."""
+    monkeypatch.setattr(capture, "_READ_BYTES", (20_000, 60_000))
+    monkeypatch.setattr(capture, "_STORED_CHARACTERS", (5_000, 5_000))
+    monkeypatch.setattr(capture, "_WINDOW_BYTES", 100_000)
+
+    def result(text, **options):
+        path = project.write("../printed", text)
+        return result_of(ledger, [sys.executable, "-c", f"print(open({str(path)!r}).read())"], **options)
+
+    return result
+
+
+FILLERS = [
+    "log line\n",
+    "t.py::test_a PASSED  [ 5%]\n",
+    "...s. [ 5%]\n",
+    "[gw0] [  5%] PASSED t.py::test_a \nt.py::b \n",
+]
+
+
+@pytest.mark.parametrize("before", [1_000, 10_000, 30_000, 99_990, 400_000])
+@pytest.mark.parametrize("filler", FILLERS)
+@pytest.mark.parametrize("failure", ["=== 1 failed in 0.01s ===\n", "t.py::test_b FAILED  [ 5%]\n", "..F.. [ 5%]\n"])
+def test_a_failure_counts_wherever_it_lies_in_long_output(prints, before, filler, failure):
+    assert prints(filler * (before // len(filler)) + failure + filler * (200_000 // len(filler))) == "fail"
+
+
+def test_what_a_check_expects_hides_no_failure_and_is_not_thinned_away(prints):
+    passing = FILLERS[1] * 40_000
+    summary = "=== 80000 passed in 9.00s ===\n"
+    assert prints(passing + "=== 1 failed in 0.01s ===\n" + passing + summary, expect="test_a") == "fail"
+    assert prints(passing + "t.py::test_rare PASSED  [ 5%]\n" + passing + summary, expect="test_rare") == "pass"
 
 
 @pytest.mark.parametrize(

@@ -63,11 +63,11 @@ def test_a_bent_test_is_held_until_a_person_accepts_it(shop, scratch):
     assert shop.git("status", "--porcelain").split() == ["M", "shop.py", "M", "tests/test_shop.py"]
 
 
-def test_nothing_extra_runs_when_only_code_changed(shop):
+def test_only_the_probes_run_when_only_code_changed(shop):
     shop.write("shop.py", CODE.replace("price * count", "count * price"))
     done = against(shop, "--json")
     assert (done.code, done.json["against"]["old_tests"]["result"]) == (0, "not_needed")
-    assert trials_of(shop) == []
+    assert [trial.purpose for trial in trials_of(shop)] == ["with probes in the changed code"]
 
 
 def test_new_tests_are_free_and_those_that_prove_nothing_are_named(shop):

@@ -61,7 +61,8 @@ def request(arguments=None, **fields):
 
 
 def logged(decision, why, **fields):
-    return ev.CallGated(**{"call": "c2", "tool": "refund", "decision": decision, "why": why, "session": "s", **fields})
+    usual = {"call": "c2", "tool": "refund", "session": "s", "arguments": {} if decision == "hold" else None}
+    return ev.CallGated(decision=decision, why=why, **usual | fields)
 
 
 def ruled(decision, why, *after, **fields):

@@ -305,7 +305,7 @@ def held(call):
         "a failure in the last round": ([*LAST_ROUND, judged(result="fail")], "wording failed in the last round."),
         "held files": ([task(), ran(), compared("held")], "No PASS can be given: the comparison at #3"),
         "a clean end with no checks": ([ev.RunStarted(), ev.RunStopped()], "It ended cleanly."),
-        "an error with no checks": ([ev.RunStarted(), ev.RunStopped(by_error=True)], "Name a check"),
+        "an error with no checks": ([ev.RunStarted(), ev.RunStopped(by_error=True)], "It stopped on an error"),
         "work after a clean end": ([ev.RunStarted(), ev.RunStopped(), acted()], "Name a check"),
         "a clean end with checks": ([task(), ev.RunStopped()], "Do the work"),
         "a recheck after the close": (
