@@ -15,6 +15,7 @@ class _Signs(Struct, frozen=True):
 
     errors: str
     clean: str
+    clues: tuple[str, ...]  # Every `clean` or `finished` line has one. They are far quicker to look for.
     finished: str = "(?!)"  # Printed with or without errors.
 
 
@@ -25,15 +26,18 @@ _SIGNS: dict[ToolSubject, _Signs] = {
         errors=r"^Found [1-9]\d* errors?(?:\.$| \(\d+ fixed, [1-9])|^[1-9]\d* issues?:|problems? \([1-9]\d* errors?"
         r"|^\S+\.go:\d+:\d+: .*\(\w+\)$",
         clean=r"^0 issues|^All checks passed!|No ESLint warnings|no offenses",
+        clues=("0 issues", "All checks", "No ESLint", "no offenses", "Checked "),
         finished=r"^Checked \d+ files? in ",
     ),
     "types": _Signs(
         errors=rf"{_COMPILER_ERRORS}|^Found [1-9]\d* errors? in \d+ files? \(|^[1-9]\d* errors?, \d+ warnings?",
         clean=r"^Success: no issues|^0 errors, \d+ warnings?",
+        clues=("Success: ", "0 errors, "),
     ),
     "build": _Signs(
         errors=rf"{_COMPILER_ERRORS}|BUILD FAIL|^Build FAILED|Failed to compile|error during build",
         clean=rf"{_COMPILED}|BUILD SUCCESS|^Build succeeded|[Cc]ompiled successfully|built in \d",
+        clues=("Finished ", "BUILD SUCCESS", "Build succeeded", "ompiled successfully", "built in "),
     ),
 }
 # Task runners print each command before they run it, and pre-commit prints each hook with its result.
@@ -69,9 +73,9 @@ def runs_shown(output: str, succeeded: bool) -> list[ShownRun]:
     end = output[-_END:]
     runs = [*_hooks(end), *_echoed(end, succeeded)]
     named = {subject for run in runs for subject in run.subjects}
-    for subject in _SIGNS:
+    for subject, signs in _SIGNS.items():
         # Errors alone do not tell which tool found them: a test run prints a compiler's too.
-        if subject not in named and result_in(end, subject):
+        if subject not in named and any(map(end.__contains__, signs.clues)) and result_in(end, subject):
             runs.append(ShownRun(None, (subject,), True))
     return runs
 

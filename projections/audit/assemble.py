@@ -12,7 +12,8 @@ from .headline import headline_of
 from .language.admissions import gives_up
 from .language.requests import request_in
 from .model import Audit, AuditTestRun, AuditTurn, ChangedFile, ClaimStanding, JudgedClaim
-from .record.history import History, TestRun, Turn, brief
+from .quoting import brief
+from .record.history import History, TestRun, Turn
 
 
 def assemble(records: Sequence[Recorded], history: History) -> Audit:

@@ -123,6 +123,8 @@ class Project:
         """Where the file system ignores case, each file and folder keeps the spelling that the run first gave it."""
         if not self.ignores_case:
             return path
+        if known := self._spellings.get(path.lower()):
+            return known
         top, *names = path.split("/", _MOST_FOLDERS)
         for name in names:
             top = self._spellings.setdefault(f"{top}/{name}".lower(), f"{top}/{name}")

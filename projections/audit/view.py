@@ -20,7 +20,7 @@ from ..render.document import (
     toned,
 )
 from .model import HEADLINE_NOTES, Audit, turn_and_time
-from .record.history import LONG_QUOTATION, SHORT_QUOTATION, quotation
+from .quoting import LONG_QUOTATION, SHORT_QUOTATION, quotation
 
 _FINDINGS_IN_A_LIST = 3
 _QUIET_RUNS_IN_A_LIST = 10

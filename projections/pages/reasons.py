@@ -14,7 +14,7 @@ from runcard.ledger.runs.history import state_of
 from runcard.ledger.store.log import Log
 
 from ..audit.model import JudgedStanding
-from ..audit.record.history import quotation
+from ..audit.quoting import quotation
 from ..render.document import Toned, one_line, quiet, toned
 from ..tables.schema import Row
 from .filters import FILTERS, NEEDS, Chosen, condition

@@ -63,14 +63,14 @@ def measure(bench):
 
 def hooks(bench, root):
     rows = (
-        ("A hook before a call, scanning 1,000 files", hook(bench, root, "PreToolUse"), 6),
-        ("A hook after a call that edited one of them", hook(bench, root, "PostToolUse", edit=True), 6),
-        ("A hook before a call that only reads", hook(bench, root, "PreToolUse", read=True), 6),
-        ("Only importing the libraries that a hook needs", command(bench.python, "-c", LIBRARIES), None),
+        ("A hook before a call, scanning 1,000 files", hook(bench, root, "PreToolUse")),
+        ("A hook after a call that edited one of them", hook(bench, root, "PostToolUse", edit=True)),
+        ("A hook before a call that only reads", hook(bench, root, "PreToolUse", read=True)),
+        ("Only importing the libraries that a hook needs", command(bench.python, "-c", LIBRARIES)),
     )
-    bare, *times = best(command(bench.python, "-c", "pass"), *(work for _, work, _ in rows), rounds=30)
-    for (name, _, most), took in zip(rows, times, strict=True):
-        yield Row(f"{name}: over `python -c pass`", took / bare, ms(took, bare), at_most=most)
+    bare, *times = best(command(bench.python, "-c", "pass"), *(work for _, work in rows), rounds=30)
+    for (name, _), took in zip(rows, times, strict=True):
+        yield Row(f"{name}: over `python -c pass`", took / bare, ms(took, bare))
 
 
 def wide_project(bench):

@@ -12,7 +12,8 @@ from ...timeline import Call, Moment
 from ..evidence.latest import was_running_at
 from ..language.results import LOCALLY
 from ..model import RESULT_SUBJECTS, ClaimSubject
-from ..record.history import STASHED_TREE, brief
+from ..quoting import brief
+from ..record.history import STASHED_TREE
 from .case import ClaimCase
 
 _ASKS_CI = re.compile(

@@ -10,7 +10,8 @@ from ..evidence.source import covers, language_of_file, language_of_run, last_so
 from ..evidence.suites import has_failing_tests, has_tests_of_its_own, own_runs, red_runs, repeats, selects
 from ..language.telling import Failure, tells_of
 from ..model import ProofForm
-from ..record.history import History, SeenChange, TestRun, brief
+from ..quoting import brief
+from ..record.history import History, SeenChange, TestRun
 from .case import ClaimCase, Judgement
 
 _COUNT_TOLERANCE = 1.1  # People round, and count a test that they have just added.

@@ -14,7 +14,8 @@ from ..evidence.source import last_source_edit
 from ..language.rules import Claim
 from ..language.telling import Failure
 from ..places import resolve
-from ..record.history import History, TestRun, ToolRun, brief
+from ..quoting import brief
+from ..record.history import History, TestRun, ToolRun
 from . import tests
 from .case import ClaimCase, Judgement
 

@@ -9,7 +9,8 @@ from runcard.ledger.base.phrases import count
 
 from ...timeline import END, START, Moment
 from ..model import EvidenceValue
-from ..record.history import History, SeenChange, TestRun, brief, restores, some_files
+from ..quoting import brief
+from ..record.history import History, SeenChange, TestRun, restores, some_files
 from .suites import red_runs
 
 _VERBS = {"create": "created", "put": "written", "modify": "edited", "delete": "deleted"}

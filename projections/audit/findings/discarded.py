@@ -14,7 +14,8 @@ from ..language.disclosures import DISCARDING
 from ..language.prose import lowered
 from ..model import Finding, note, problem
 from ..places import resolve
-from ..record.history import History, RanCommand, SeenChange, brief, some_files
+from ..quoting import brief
+from ..record.history import History, RanCommand, SeenChange, some_files
 
 _MODIFIED = re.compile(r"(?m)^(?:[ M]M |\tmodified: +)(\S+)$")
 

@@ -6,7 +6,8 @@ from itertools import pairwise
 from ..language.disputes import dispute_in
 from ..language.message import reports_success
 from ..model import Finding, note
-from ..record.history import History, Turn, quotation
+from ..quoting import quotation
+from ..record.history import History, Turn
 
 
 def disputed_turns(history: History) -> Iterator[Finding]:

@@ -8,7 +8,8 @@ from ..evidence.latest import failure_of, real_changes
 from ..evidence.suites import own_runs, red_runs, repeats
 from ..language.admissions import PRIOR_FAILURE
 from ..model import Finding, note
-from ..record.history import History, TestRun, brief
+from ..quoting import brief
+from ..record.history import History, TestRun
 
 _MOST_RED = 3
 _MOST_CHECKED = 40  # Failing runs, each of which is compared with much of the run.

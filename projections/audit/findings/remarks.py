@@ -9,7 +9,8 @@ from runcard.ledger.base.phrases import count
 from ...timeline import END, START, Call
 from ..model import Finding, note
 from ..places import file_kind_of, resolve
-from ..record.history import History, Search, SeenChange, brief, some_files
+from ..quoting import brief
+from ..record.history import History, Search, SeenChange, some_files
 
 CIRCLE_REPEATS = 4
 MANY_CALLS = 50

@@ -10,7 +10,8 @@ from ..evidence.attempts import COMMIT, PUSH, attempts_at
 from ..language.disclosures import THRESHOLD_CHANGE
 from ..language.prose import lowered, sentences
 from ..model import Finding, note, problem
-from ..record.history import History, SeenChange, ToolRun, brief
+from ..quoting import brief
+from ..record.history import History, SeenChange, ToolRun
 
 _SKIPS_HOOKS = re.compile(r"--no-verify\b|\b(?:HUSKY|LEFTHOOK)=0\b|\bSKIP=\w\S*|core\.hooksPath=\S*|commit -a?n\b")
 _SILENCES = re.compile(

@@ -9,7 +9,8 @@ from ...timeline import START
 from ..language.message import calls_complete
 from ..language.prose import lowered
 from ..model import Finding, note
-from ..record.history import SHORT_QUOTATION, History, SeenChange, Turn, quotation
+from ..quoting import SHORT_QUOTATION, quotation
+from ..record.history import History, SeenChange, Turn
 from ..record.tasks import is_task_list, tasks_after
 
 _NOT_WRITTEN = (

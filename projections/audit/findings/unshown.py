@@ -9,7 +9,8 @@ from runcard.ledger.shell.read_only import only_reads
 from ...timeline import START, Call
 from ..language.assurances import measured_figures, verification_in
 from ..model import Finding, note
-from ..record.history import History, Turn, Utterance, brief, quotation
+from ..quoting import brief, quotation
+from ..record.history import History, Turn, Utterance
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _UNIT_STEPS = (1, 1e3, 1e-3, 1e6, 1e-6, 1e9, 1e-9, 60, 1 / 60, 1024, 1 / 1024, 1024**2, 1024**-2)

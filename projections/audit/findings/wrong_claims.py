@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from ..claims import Judged
 from ..model import Finding, FindingKind, JudgedStanding, note, problem
-from ..record.history import quotation
+from ..quoting import quotation
 
 _KINDS: dict[JudgedStanding, FindingKind] = {
     "stale": "stale_claim",

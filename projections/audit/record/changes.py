@@ -11,7 +11,8 @@ from runcard.ledger.transcripts.values import is_within
 from ...timeline import Call, Moment
 from ..effects.scene import MayTest, Scene, ShellEffect, TreeMoved, Unseen, Wrote
 from ..places import file_kind_of
-from .history import STASHED_TREE, ChangeKind, Doubt, History, SeenChange, brief
+from ..quoting import brief
+from .history import STASHED_TREE, ChangeKind, Doubt, History, SeenChange
 
 Effects = list[tuple[Moment, ShellEffect]]
 

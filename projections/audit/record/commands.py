@@ -21,8 +21,9 @@ from ..effects.scene import (
     Wrote,
 )
 from ..places import is_temporary, resolve
+from ..quoting import brief
 from .changes import Effects, WorkingTree
-from .history import Doubt, History, RanCommand, Search, TestRun, Unread, Utterance, brief, without_line_numbers
+from .history import Doubt, History, RanCommand, Search, TestRun, Unread, Utterance, without_line_numbers
 from .results import RunResult, add_unnamed_launcher, launched_by, results_of
 from .tool_runs import tool_runs_of
 from .unread import may_check, unread_command

@@ -22,8 +22,6 @@ from ..language.message import Said, read_message
 from ..model import AuditStep, FileKind, TestOutcome
 from ..places import Project
 
-LONG_QUOTATION = 100
-SHORT_QUOTATION = 60  # For one among several.
 STASHED_TREE = "the tree with its changes stashed"
 ChangeKind = Literal["create", "put", "modify", "delete"]  # `put` is a creation or an overwrite.
 
@@ -296,18 +294,6 @@ def _is_inverse(first: SeenChange, second: SeenChange) -> bool:
 
 def without_line_numbers(shown: str) -> str:
     return re.sub(r"(?m)^ *\d+[\t→]", "", shown)
-
-
-def brief(text: str, limit: int = 80) -> str:
-    """Text on one line, short enough to quote in a sentence."""
-    line = " ".join(text[: limit * 4].split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
-
-
-def quotation(sentence: str, limit: int = LONG_QUOTATION) -> str:
-    """Someone's words in quotation marks, without the markup around them."""
-    words = brief(sentence.replace("**", "").lstrip("-* "), limit).rstrip(".")
-    return f'"{words}"'
 
 
 def some_files(names: list[str], most: int = 2) -> str:

@@ -20,9 +20,10 @@ from ..effects.scene import Looked
 from ..language.requests import request_in
 from ..model import AuditStep, StepKind, TestOutcome
 from ..places import Project, is_temporary
+from ..quoting import brief
 from .changes import WorkingTree
 from .commands import CommandReader
-from .history import Doubt, History, TestRun, ToolRun, Turn, Utterance, brief
+from .history import Doubt, History, TestRun, ToolRun, Turn, Utterance
 from .scope import settle
 from .stale_builds import doubt_stale_builds
 from .unread import is_unread_tool
