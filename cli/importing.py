@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from .context import Context
 from .output import progress, tell
 
 if TYPE_CHECKING:
+    from runcard.ledger.importers.discovery import Place
     from runcard.ledger.recording.batch import FileImport
     from runcard.ledger.recording.ingest import Imported
 
@@ -26,6 +28,31 @@ def sources_in(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         sources.extend(find_sources(path))
     return list(dict.fromkeys(sources))
+
+
+def discovered(project: Path | None, since_us: int | None) -> list[Path]:
+    """The sessions that the clients have saved for the project, or for all. Says where it looked."""
+    from runcard.ledger.importers.discovery import discover
+
+    places = discover(project, os.environ, since_us)
+    existing = [place for place in places if place.exists]
+    sources: list[Path] = []
+    for place in existing or places:
+        tell(f"Looked in {place.folder} ({place.client}): {_found_in(place)}.")
+        sources += place.transcripts
+    return sources
+
+
+def _found_in(place: Place) -> str:
+    if not place.exists:
+        return "no such folder"
+    found = count(len(place.transcripts), "transcript")
+    if not place.unplaced:
+        return found
+    left_out = f"{count(place.unplaced, 'session')} of no known project, which --all-projects includes"
+    if not place.transcripts:
+        return left_out
+    return f"{found}, and {left_out}"
 
 
 def import_all(
@@ -69,6 +96,12 @@ def _tell_problems(outcomes: Sequence[FileImport]) -> None:
         tell(message)
     if len(messages) > _MOST_MESSAGES:
         tell(f"There were {len(messages) - _MOST_MESSAGES:,} more such problems. Import a file alone to see its own.")
+
+
+def is_incomplete(named: Sequence[Path], outcomes: Sequence[FileImport]) -> bool:
+    """Whether a session may have gone unread. Unlike a client's folder, one that is named can hold any other file."""
+    troubles = {outcome.trouble for outcome in outcomes}
+    return "unreadable" in troubles or ("unknown format" in troubles and not named)
 
 
 def is_refused(named: Sequence[Path], outcomes: Sequence[FileImport]) -> bool:

@@ -16,7 +16,7 @@ from runcard.projections.audit.model import Audit, ClaimStanding, EvidenceValue,
 
 from .. import options
 from ..context import Context
-from ..importing import import_all, is_refused, sources_in
+from ..importing import discovered, import_all, is_incomplete, is_refused, sources_in
 from ..output import (
     BAD_INPUT,
     NO,
@@ -100,6 +100,8 @@ def audit(
     elif audits:
         in_full = len(audits) == 1 and (paths or run_name or at)
         show(audit_view.run_document(audits[0]) if in_full else audit_view.list_document(audits), form)
+    elif not paths and incomplete:
+        tell("No session could be read.")
     elif not paths:
         tell(f"No agent session was found. Name a transcript{'' if all_projects else ', or try --all-projects'}.")
         if held := len(context.log.by_kind("session.opened").distinct("run")):
@@ -159,7 +161,9 @@ def _import_and_audit(
     with suppress(StorageError):
         spool.drain(log, context.workspace)  # So that a hook's failure shows as a gap.
     with one_pass(memo):
-        sources = sources_in(paths) if paths else _discover(context, all_projects, since_us)
+        sources = (
+            sources_in(paths) if paths else discovered(None if all_projects else Path(context.workspace.root), since_us)
+        )
         outcomes = import_all(context, sources, only_changed=True)
     memo.save()
     read = {imported.run: imported.source for outcome in outcomes for imported in outcome.runs}
@@ -174,14 +178,4 @@ def _import_and_audit(
     for active_us, found in progress(audits, "Auditing", len(runs)):
         if since_us is None or (active_us >= since_us and found.run not in undated):
             chosen.append(replace(found, source=read.get(found.run or "", found.source)))
-    return chosen, is_refused(paths, outcomes), any(outcome.trouble == "unreadable" for outcome in outcomes)
-
-
-def _discover(context: Context, all_projects: bool, since_us: int | None) -> list[Path]:
-    from runcard.ledger.importers.formats import discover
-
-    places = discover(None if all_projects else Path(context.workspace.root), os.environ, since_us)
-    for place in [place for place in places if place.exists] or places:
-        found = count(len(place.transcripts), "transcript") if place.exists else "no such folder"
-        tell(f"Looked in {place.folder} ({place.client}): {found}.")
-    return [path for place in places for path in place.transcripts]
+    return chosen, is_refused(paths, outcomes), is_incomplete(paths, outcomes)

@@ -1,18 +1,25 @@
 """What the readers of several clients' sessions do alike."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from ..base.errors import BadInput
 from ..base.text import storable
 from ..core.events import SessionDescribed, SessionOpened
 from ..transcripts.calls import CallResult
 from ..transcripts.conversation import Conversation, RecordedCall, RunBuilder, Speaker
-from ..transcripts.files.folders import file_inside
+from ..transcripts.files.folders import TranscriptSearch, file_inside
 from ..transcripts.files.source import SourceFile
 from ..transcripts.transcript import Transcript
-from ..transcripts.values import text
-from .protocol import OUR_VOICE
+from ..transcripts.values import dig, text
+from .protocol import OUR_VOICE, Transcripts
+
+
+class MovableTranscripts(Transcripts, frozen=True, kw_only=True):
+    """Of a client that can keep sessions outside its home."""
+
+    elsewhere: Callable[[Path, TranscriptSearch], Iterable[Path]]  # Given that home, other folders that are like it.
 
 
 class SessionRecord(RunBuilder):
@@ -50,15 +57,48 @@ class SessionRecord(RunBuilder):
                 if call := text(meta.get("toolUseId")):
                     self.tie(subagent, call, text(meta.get("agentType")))
 
+    def _tie_by_prompt(self) -> None:
+        """A subagent that no id ties to a call was started by the call that gave it its prompt.
+
+        Without a call or a clock, its steps would have to go after everything else.
+        """
+        threads = list(self.conversations.values())
+        tied = {thread.started.call for thread in threads if thread.started}
+        untied = [thread for thread in threads if thread.subagent and not thread.started]
+        if not untied:
+            return
+        free = []
+        for thread in threads:
+            free += [call for call in thread.calls.values() if call.action.effect == "delegate" and call.id not in tied]
+        for thread in untied:
+            if call := _starting_call(thread, free):
+                self.tie(text(thread.subagent), call.id, text(dig(call.action.arguments, "subagent_type")))
+
     def transcript(
         self, session: str, cwd: str, *, family: str | None = None, version: str = "", model: str = "", title: str = ""
     ) -> Transcript:
+        self._tie_by_prompt()
         source = storable(str(self._source.path))
         session = session or storable(self._source.stem)
         return self.finish(
             SessionOpened(format=self._client, session=session, source=source, cwd=cwd or None, family=family),
             SessionDescribed(agent=self._client, version=version or None, model=model or None, title=title or None),
         )
+
+
+def _starting_call(thread: Conversation, calls: list[RecordedCall]) -> RecordedCall | None:
+    """Where it is in doubt, a subagent without a clock goes late, so that no edit is put before a test that it"
+    " followed."""
+    prompt = thread.first_prompt.strip()
+    of_others = [call for call in calls if call.action.subagent != thread.subagent]
+    fitting = [call for call in of_others if text(dig(call.action.arguments, "prompt")).strip() == prompt]
+    if not prompt or not fitting:
+        return None
+    if thread.has_clock:
+        return fitting[0] if len(fitting) == 1 else None
+    if any(dig(call.action.arguments, "run_in_background") for call in fitting):
+        return None
+    return fitting[-1]
 
 
 def speaker_of(prompt: str, *, is_typed: bool = True) -> Speaker:

@@ -1,20 +1,19 @@
-"""Finds transcripts, recognises each by its content, and hands it to the importer of its format."""
+"""Recognises each transcript by its content, and hands it to the importer of its format."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
-
 from ..base.errors import BadInput, LedgerError
 from ..clients import CLIENTS, load_client
-from ..transcripts.files.folders import TranscriptSearch, candidates, written_us
+from ..transcripts.files.folders import sources_under
 from ..transcripts.files.looks import once, recalled
 from ..transcripts.files.source import DATABASE, ZIP, FileFormat, SourceFile, file_of
+from ..transcripts.shapes import require_known_shape
 from ..transcripts.transcript import Transcript
-from ..transcripts.values import has_any_key, objects
+from ..transcripts.values import has_any_key, mapping, objects
 
 _OTHER_CONTENT = (
     (ZIP, "a zip archive"),
@@ -34,7 +33,7 @@ class UnknownFormat(BadInput):
         names = ", ".join(sorted({known.name for known in _formats()}))
         return (
             f"{self.path} is not a transcript that runcard knows: it looks like {self.looks_like}. "
-            f"Give a file in one of these formats: {names}."
+            f"Give a file in one of these formats: {names}. If a coding agent saved it, try a newer runcard."
         )
 
 
@@ -76,11 +75,23 @@ def read_transcripts(path: Path, client: str | None = None) -> Iterator[Transcri
         if found is None:
             raise UnknownFormat(path, _looks_like(source))
         for transcript in found.read(source):
+            if found.before_a_reply and client is None:  # A hook records the replies itself.
+                require_known_shape(path, transcript, _records_and_messages(source), found.before_a_reply)
             if transcript.entries:
                 is_empty = False
                 yield transcript
     if is_empty:
         raise EmptyTranscript(f"{path} is a {found.name} file with no message or tool call yet. Import it when it has.")
+
+
+def _records_and_messages(source: SourceFile) -> Iterator[dict[str, Any]]:
+    """A record may only be a list of messages, or an update that sets that list."""
+    for _, record in source.records(dict):
+        holder = mapping(record.get("$set")) or record
+        if isinstance(holder.get("messages"), list):
+            yield from objects(holder["messages"])
+        else:
+            yield record
 
 
 def read_parents(fork: Transcript) -> Iterator[Transcript]:
@@ -127,33 +138,7 @@ def find_sources(path: Path) -> list[Path]:
         return [path]
     if not os.access(path, os.R_OK | os.X_OK):
         raise BadInput(f"Cannot list {path}. Check its permissions.")
-    return without_side_files(sorted(candidates(path)))
-
-
-class Place(Struct, frozen=True):
-    """Where one client keeps transcripts, and those found there, the least recently written first."""
-
-    client: str
-    folder: Path
-    exists: bool
-    transcripts: tuple[Path, ...]
-
-
-def discover(project: Path | None, environ: Mapping[str, str], since_us: int | None = None) -> list[Place]:
-    """The transcripts of `project` and its subfolders, or of all projects, last written at or after `since_us`."""
-    search = TranscriptSearch(project, since_us)
-    places = []
-    for name in CLIENTS:
-        client = load_client(name)
-        home = client.home(environ)
-        if not home:
-            continue
-        transcripts = client.transcripts()
-        folder = home / transcripts.folder
-        found = without_side_files(list(transcripts.find(folder, search)))
-        found.sort(key=written_us)
-        places.append(Place(name, folder, os.path.isdir(folder), tuple(found)))
-    return places
+    return without_side_files(sorted(sources_under(path)))
 
 
 def without_side_files(paths: list[Path]) -> list[Path]:

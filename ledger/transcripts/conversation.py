@@ -94,6 +94,7 @@ class Conversation:
         self.position = 0
         self.timestamp: object = None
         self.started: ev.SubagentStarted | None = None
+        self.first_prompt = ""
         self.calls: dict[str, RecordedCall] = {}  # By the source's own id.
         self._early_usage: set[str] = set()  # The keys of counts that were not final.
         self._entries: list[Entry] = []
@@ -103,6 +104,10 @@ class Conversation:
     def place(self) -> str:
         """An id for a record that has none of its own."""
         return f"{self.subagent or 'main'}@{self.position}"
+
+    @property
+    def has_clock(self) -> bool:
+        return any(entry.occurred_us for entry in self._entries)
 
     def _add(self, key: str, event: ev.Step | ev.ArtifactChanged) -> bool:
         if key in self.run.keys:
@@ -118,6 +123,8 @@ class Conversation:
 
     def say(self, message: str, speaker: Speaker, text: str, turn: str | None = None) -> None:
         if text and not text.isspace():
+            if speaker != "agent" and not self.first_prompt:
+                self.first_prompt = text
             event = ev.MessageSent(
                 subagent=self.subagent, position=self.position, speaker=speaker, turn=turn, text=text
             )

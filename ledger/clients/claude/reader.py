@@ -9,7 +9,7 @@ from typing import Any
 
 from ...base.errors import BadInput
 from ...base.text import storable
-from ...transcripts.files.folders import TranscriptSearch, by_head, candidates, file_inside, subfolders
+from ...transcripts.files.folders import TranscriptSearch, by_head, candidates, file_inside, sessions_under, subfolders
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import first_item, has_any_key, is_within, text
@@ -23,6 +23,10 @@ NAME = "claude-code"
 _MAX_LEADING_RECORDS = 2000  # Summaries and file snapshots can come before the first message in any number.
 _LONGEST_FOLDER_NAME = 200  # The client cuts a longer folder name to this length, and adds a hash.
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_BEFORE_A_REPLY = (
+    *("user", "system", "attachment", "progress", "queue-operation", "call-started", "result"),
+    *("summary", "file-history-snapshot", "last-prompt", "custom-title", "ai-title", "agent-name", "tag"),
+)
 _OWN_KEYS = {"summary": "leafUuid", "file-history-snapshot": "snapshot"}
 
 
@@ -175,17 +179,16 @@ def _find(projects: Path, search: TranscriptSearch) -> Iterator[Path]:
     # The name does not tell `shop/api` from `shop-api`, so it only narrows the search.
     names = tuple(map(_folder_name_for, search.roots))
     can_narrow = bool(names) and all(map(str.isascii, search.roots))
+    sessions = list(sessions_under(projects, "", recursive=False))
     for folder in subfolders(projects):
-        if can_narrow and not folder.name.lower().startswith(names):
-            continue
-        sessions = (path for path in candidates(folder, recursive=False) if ".jsonl" in path.name)
-        yield from search.among(sessions, lambda source: text(first_message(source).get("cwd")))
+        if not can_narrow or folder.name.lower().startswith(names):
+            sessions += sessions_under(folder, "*.jsonl*", besides=("subagents", "workflows", "memory"))
+    return search.among(sessions, lambda source: text(first_message(source).get("cwd")))
 
 
 def _folder_name_for(project: str) -> str:
     return re.sub(r"[^A-Za-z0-9]", "-", project)[:_LONGEST_FOLDER_NAME].lower()
 
 
-TRANSCRIPTS = Transcripts(
-    formats=(FileFormat(NAME, recognises, read, side_files),), folder="projects", find=_find, parents=_parents
-)
+_FORMAT = FileFormat(NAME, recognises, read, side_files, before_a_reply=_BEFORE_A_REPLY)
+TRANSCRIPTS = Transcripts(formats=(_FORMAT,), folder="projects", find=_find, parents=_parents)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ...base.text import storable
 from ...transcripts.conversation import RunBuilder
-from ...transcripts.files.folders import TranscriptSearch, by_head, candidates
+from ...transcripts.files.folders import TranscriptSearch, by_head, sessions_under
 from ...transcripts.files.looks import listing
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
@@ -20,6 +20,12 @@ from .stream import CODEX_STREAM, NAME
 from .thread import Thread
 
 _ROW_TYPES = ("session_meta", "turn_context", "response_item", "event_msg")
+_BEFORE_A_REPLY = (
+    *("session_meta", "turn_context", "world_state", "user", "developer", "system", "user_message", "compacted"),
+    *("task_started", "task_complete", "turn_aborted", "token_count", "agent_reasoning", "UserMessage", "Reasoning"),
+    *("stream_error", "warning", "thread_name_updated", "thread_settings_applied", "entered_review_mode"),
+    "custom_tool_call",  # A script's calls are recorded only once they end.
+)
 _TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
 _TIME_CHARACTERS = 13  # The part of such an id that holds its time.
 _ID_IN_NAME = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
@@ -253,9 +259,8 @@ class _Fork:
 
 def _find(sessions: Path, search: TranscriptSearch) -> Iterator[Path]:
     for folder in (sessions, sessions.with_name("archived_sessions")):
-        rollouts = (path for path in candidates(folder) if path.name.startswith("rollout-"))
-        yield from search.among(rollouts, lambda source: identity_of(source).cwd)
+        yield from search.among(sessions_under(folder, "rollout-*"), lambda source: identity_of(source).cwd)
 
 
-_FORMATS = (FileFormat(NAME, recognises, read, side_files), CODEX_STREAM)
+_FORMATS = (FileFormat(NAME, recognises, read, side_files, before_a_reply=_BEFORE_A_REPLY), CODEX_STREAM)
 TRANSCRIPTS = Transcripts(formats=_FORMATS, folder="sessions", find=_find, parents=_parents)

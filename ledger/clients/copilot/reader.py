@@ -6,7 +6,7 @@ from typing import Any
 
 from ...transcripts.calls import CallResult, exited
 from ...transcripts.conversation import Conversation, token_counts
-from ...transcripts.files.folders import TranscriptSearch, candidates, subfolders
+from ...transcripts.files.folders import TranscriptSearch, sessions_under, subfolders
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import dig, first_text, integer, mapping, text, unpacked
@@ -16,6 +16,12 @@ from ..protocol import Transcripts
 from .hooks import KINDS, outcome_of
 
 NAME = "copilot-cli"
+
+_BEFORE_A_REPLY = (
+    *("session.start", "session.resume", "session.info", "session.warning", "session.error", "session.shutdown"),
+    *("user.message", "system.message", "system.notification", "assistant.reasoning", "abort"),
+    *("hook.start", "hook.end", "skill.invoked", "session.context_changed"),
+)
 
 
 def _header(source: SourceFile) -> dict[str, Any]:
@@ -101,14 +107,15 @@ def _end_call(record: SessionRecord, thread: Conversation, call_id: str, data: d
 
 
 def _find(folder: Path, search: TranscriptSearch) -> Iterator[Path]:
-    sessions = list(candidates(folder, recursive=False))
+    sessions = list(sessions_under(folder, "*.jsonl*", recursive=False))
     for subfolder in subfolders(folder):  # Newer versions give each session a folder.
         path = subfolder / "events.jsonl"
         if path.is_file():
             sessions.append(path)
+        else:
+            sessions += sessions_under(subfolder, "events.jsonl*", besides=("files", "checkpoints", "research"))
     return search.among(sessions, lambda source: text(dig(_header(source), "context", "cwd")))
 
 
-TRANSCRIPTS = Transcripts(
-    formats=(FileFormat(NAME, recognises, read),), folder="session-state", find=_find, parents=lambda _: ()
-)
+_FORMAT = FileFormat(NAME, recognises, read, before_a_reply=_BEFORE_A_REPLY)
+TRANSCRIPTS = Transcripts(formats=(_FORMAT,), folder="session-state", find=_find, parents=lambda _: ())

@@ -1,22 +1,24 @@
 """Reads a Cursor transcript. It has messages and calls, but no results, ids, times or folder."""
 
+import os
 import re
 from collections.abc import Iterator
+from hashlib import md5
 from pathlib import Path
 
 from ...base.text import storable
 from ...transcripts.calls import CallResult
 from ...transcripts.conversation import Conversation
-from ...transcripts.files.folders import TranscriptSearch, candidates, subfolders
+from ...transcripts.files.folders import TranscriptSearch, candidates, sessions_under, subfolders
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import NO_RESULTS, Transcript
-from ...transcripts.values import dig, mapping, objects, text, texts
-from ..common_reading import SessionRecord, speaker_of
-from ..common_tools import use_of
-from ..protocol import Transcripts
-from .hooks import KINDS
+from ...transcripts.values import dig, if_given, mapping, objects, text, texts
+from ..common_reading import MovableTranscripts, SessionRecord, speaker_of
+from ..common_tools import ToolKind, use_of
+from .hooks import KINDS as HOOK_KINDS
 
 NAME = "cursor"
+KINDS: dict[str, ToolKind] = HOOK_KINDS | {"Subagent": "delegate"}
 
 
 def recognises(source: SourceFile) -> bool:
@@ -87,17 +89,40 @@ def _project_slug(transcript: Path) -> str:
     return ""
 
 
+def _place(source: SourceFile) -> str | None:
+    if not recognises(source):
+        return ""
+    return _project_folder(source) or None
+
+
 def _find(projects: Path, search: TranscriptSearch) -> Iterator[Path]:
     wanted = tuple(map(_slug, search.roots))
+    saved = set()
     for folder in subfolders(projects):
-        transcripts = candidates(folder / "agent-transcripts")
         slug = _slug(folder.name)
+        if wanted and not slug.startswith(wanted):
+            continue
+        transcripts = list(sessions_under(folder / "agent-transcripts", "*"))
+        saved |= {path.name.partition(".")[0] for path in transcripts}
         if slug in wanted:
             yield from search.among(transcripts)
-        elif not wanted or slug.startswith(wanted):  # A subfolder, or a neighbour with a longer name.
-            yield from search.among(transcripts, _project_folder)
+        else:  # A subfolder, or a neighbour with a longer name.
+            yield from search.among(transcripts, _place)
+    yield from search.among(_stores_without_transcript(projects.with_name("chats"), search, saved))
 
 
-TRANSCRIPTS = Transcripts(
-    formats=(FileFormat(NAME, recognises, read, side_files),), folder="projects", find=_find, parents=lambda _: ()
+def _stores_without_transcript(chats: Path, search: TranscriptSearch, saved: set[str]) -> Iterator[Path]:
+    """The command line also keeps each session in a database, which runcard cannot read. Importing it says so."""
+    folders = [chats / md5(os.fsencode(root), usedforsecurity=False).hexdigest() for root in sorted(search.roots)]
+    for folder in folders or [chats]:
+        yield from sessions_under(folder, "", besides=saved)
+
+
+def _elsewhere(_: Path, search: TranscriptSearch) -> list[Path]:
+    return [Path(folder) for folder in if_given(search.environ.get("CURSOR_DATA_DIR", ""))]
+
+
+_FORMAT = FileFormat(NAME, recognises, read, side_files, before_a_reply=("user", "turn_ended"))
+TRANSCRIPTS = MovableTranscripts(
+    formats=(_FORMAT,), folder="projects", find=_find, parents=lambda _: (), elsewhere=_elsewhere
 )

@@ -11,18 +11,20 @@ from typing import Any
 from ...base.errors import BadInput
 from ...base.text import storable
 from ...transcripts.conversation import RunBuilder
-from ...transcripts.files.folders import TranscriptSearch, candidates, file_inside, subfolders
+from ...transcripts.files.folders import TranscriptSearch, candidates, file_inside, sessions_under, subfolders
+from ...transcripts.files.looks import listing
 from ...transcripts.files.source import FileFormat, SourceFile, read_text
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import dig, mapping, sequence, text
-from ..common_reading import SessionRecord
-from ..protocol import Transcripts
+from ..common_reading import MovableTranscripts, SessionRecord
 from .chat import Chat
 
 NAME = "gemini-cli"
 
 _ABSOLUTE_PATH = re.compile(r'[" ]((?:/|[A-Za-z]:\\\\)(?:[^"\\\n]|\\\\){1,300})')
 _MAX_PATHS_TRIED = 200
+_NOT_CHATS = ("checkpoints", "tool-outputs", "memory")
+_BEFORE_A_REPLY = ("user", "info", "warning")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -105,15 +107,15 @@ def _marked_project_of(source: SourceFile) -> str:
     return ""
 
 
-def project_in_head(source: SourceFile, guesses: set[str]) -> str:
-    """The chat's project, if it is one of `guesses` or the start of the file mentions it."""
+def project_in_head(source: SourceFile, guesses: set[str]) -> str | None:
+    """The chat's project, if it is one of `guesses` or the start of the file mentions it. None if it is another."""
     named = re.search(r'"projectHash": ?"([0-9a-f]+)"', source.start)
     if named is None:
         return ""
     for guess in guesses:
         if project_hash(guess) == named[1]:
             return guess
-    return _folder_with_hash(source.start, named[1])
+    return _folder_with_hash(source.start, named[1]) or None
 
 
 def _folder_with_hash(content: str, wanted: str) -> str:
@@ -127,6 +129,14 @@ def _folder_with_hash(content: str, wanted: str) -> str:
     return ""
 
 
+def _chats_in(project: Path) -> Iterator[Path]:
+    chats = project / "chats"
+    if not chats.is_dir():
+        return sessions_under(project, "", besides=_NOT_CHATS)
+    of_subagents = [folder.name for folder in subfolders(chats) if not listing(folder, "session-*")]
+    return sessions_under(chats, "session-*", besides=of_subagents)
+
+
 def _find(tmp: Path, search: TranscriptSearch) -> Iterator[Path]:
     projects = {}  # Each project's path, by the name of its folder under `tmp`.
     with suppress(BadInput):
@@ -134,7 +144,7 @@ def _find(tmp: Path, search: TranscriptSearch) -> Iterator[Path]:
         projects = {text(name): path for path, name in mapping(dig(registry, "projects")).items()}
     hashes = {project_hash(root) for root in search.roots}
     for folder in subfolders(tmp):
-        chats = (path for path in candidates(folder / "chats", recursive=False) if path.name.startswith("session-"))
+        chats = _chats_in(folder)
         project = marked_project(folder) or projects.get(folder.name)
         if folder.name in hashes or (project and search.covers(project)):
             yield from search.among(chats)
@@ -142,6 +152,11 @@ def _find(tmp: Path, search: TranscriptSearch) -> Iterator[Path]:
             yield from search.among(chats, lambda source: project_in_head(source, search.roots))
 
 
-TRANSCRIPTS = Transcripts(
-    formats=(FileFormat(NAME, recognises, read, side_files),), folder="tmp", find=_find, parents=lambda _: ()
+def _elsewhere(home: Path, _: TranscriptSearch) -> list[Path]:
+    return [home.parent / ".cache" / home.name]  # Where it writes from inside the sandbox of macOS.
+
+
+_FORMAT = FileFormat(NAME, recognises, read, side_files, before_a_reply=_BEFORE_A_REPLY)
+TRANSCRIPTS = MovableTranscripts(
+    formats=(_FORMAT,), folder="tmp", find=_find, parents=lambda _: (), elsewhere=_elsewhere
 )

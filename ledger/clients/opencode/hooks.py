@@ -7,11 +7,12 @@ from msgspec.structs import replace
 
 from ...core.events import Effect, Lost
 from ...transcripts.calls import CallResult, ToolUse, exited
-from ...transcripts.values import by_name, integer, mapping, text
+from ...transcripts.values import by_name, dig, first_text, has_any_key, integer, mapping, text, texts
 from ..common_hooks import EVENTS_WITHOUT_FAILURE, CommonHooks, tool_and_arguments
 from ..common_tools import ToolKind, use_of
 from ..protocol import OUR_VOICE, Payload
 from . import CLIENT
+from .database import database_of
 
 KINDS: dict[str, ToolKind] = by_name(
     {
@@ -19,7 +20,7 @@ KINDS: dict[str, ToolKind] = by_name(
         "read": "read",
         "search": "glob grep list",
         "edit": "edit multiedit write patch apply_patch",
-        "delegate": "task",
+        "delegate": "task subagent",
     }
 )
 
@@ -34,12 +35,11 @@ class OpenCodeHooks(CommonHooks):
 
     def payload(self, client: str, fields: object) -> Payload:
         sent = super().payload(client, fields)
-        if sent.stage not in ("start", "stop", "end"):
-            return sent
         home = CLIENT.home(os.environ)
         if home is None:
             return sent
-        return replace(sent, transcript=str(home / "opencode.db" / os.path.basename(sent.session)))
+        session = os.path.basename(sent.session)
+        return replace(sent, transcript=str(database_of(session, home, os.environ) / session))
 
     def tool_use(self, payload: Payload) -> ToolUse:
         return use_of(KINDS, *tool_and_arguments(payload), payload.cwd)
@@ -49,30 +49,43 @@ class OpenCodeHooks(CommonHooks):
 
 
 def outcome_of(effect: Effect, state: dict[str, Any]) -> CallResult | None:
-    """None until the call has ended."""
+    """None until the call has ended. Version 1 gives `output`, and version 2 `content`."""
     if state.get("status") == "error":
-        return _failure(text(state.get("error")))
+        return _failure(state.get("error"))
     if state.get("status") != "completed":
         return None
-    output = text(state.get("output"))
+    metadata = mapping(state.get("metadata"))
+    blocks = texts(state.get("output") or state.get("content"))
+    if effect == "shell":
+        blocks = blocks[:1]  # The rest is OpenCode's own comment.
+    output = "\n".join(blocks)
+    if metadata.get("status") == "running":
+        return CallResult("running", process=first_text(metadata, "shellID", "sessionID"))
     if effect != "shell":
         return CallResult("ok", output)
-    metadata = mapping(state.get("metadata"))
+    # Early releases kept the start of a long output. Later ones mark the cut, or give a status, and keep the end.
+    return command_outcome(output, metadata, keeps_end=output.startswith("...") or "status" in metadata)
+
+
+def command_outcome(output: str, metadata: dict[str, Any], *, keeps_end: bool) -> CallResult:
     lost: Lost = None
-    if metadata.get("truncated") is True:  # Older versions kept the start, and newer ones keep the end.
-        lost = "start" if output.startswith("...") else "end"
+    if metadata.get("truncated") is True:
+        lost = "start" if keeps_end else "end"
     code = integer(metadata.get("exit"))
-    if code is None and "exit" in metadata:
+    if code is None and has_any_key(metadata, "exit", "timeout", "signal"):
         return CallResult("interrupted", output, lost=lost)
     return exited(code, output, lost)
 
 
-def _failure(error: str) -> CallResult:
-    if error.removeprefix("Error: ").startswith(_REFUSALS):
-        return CallResult("denied", error)
-    if error == "Tool execution aborted":
-        return CallResult("interrupted", error)
-    return CallResult("error", error)
+def _failure(error: object) -> CallResult:
+    """Version 1 gives text, and version 2 an object with a type."""
+    message = text(error) or text(dig(error, "message"))
+    kind = dig(error, "type")
+    if kind == "permission.rejected" or message.removeprefix("Error: ").startswith(_REFUSALS):
+        return CallResult("denied", message)
+    if kind in ("aborted", "tool.interrupted") or message == "Tool execution aborted":
+        return CallResult("interrupted", message)
+    return CallResult("error", message)
 
 
 HOOKS = OpenCodeHooks()

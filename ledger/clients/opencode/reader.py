@@ -1,176 +1,138 @@
-"""Reads OpenCode's database, one session of it as `opencode.db/SESSION`, or the output of `opencode export`."""
+"""Reads OpenCode's database, one session of it as `opencode.db/SESSION`, or a session that OpenCode exported."""
 
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
-from typing import Any
 
 from ...base.errors import BadInput
-from ...base.text import parse_json
-from ...transcripts.conversation import Conversation, EpochTime
-from ...transcripts.files.folders import TranscriptSearch
-from ...transcripts.files.looks import note
+from ...transcripts.files.folders import TranscriptSearch, sessions_under
 from ...transcripts.files.source import DATABASE, FileFormat, SourceFile
+from ...transcripts.shapes import UnknownShape, require_known_shape
 from ...transcripts.transcript import Transcript
-from ...transcripts.values import dig, integer, mapping, number, objects, text, total
-from ..common_reading import SessionRecord, speaker_of
-from ..common_tools import use_of
+from ...transcripts.values import dig, integer, mapping, objects, text
+from ..common_reading import SessionRecord
 from ..protocol import Transcripts
-from .hooks import KINDS, outcome_of
+from .database import Database, Fields, databases, opened
+from .thread import Thread
 
 NAME = "opencode"
 
-PartFields = dict[str, Any]
-_LATEST_MS = 1 << 43
-_TOP_SESSIONS = "SELECT * FROM session WHERE parent_id IS NULL ORDER BY time_updated"
-_FAMILY = """
-WITH RECURSIVE family(id) AS (SELECT ? UNION SELECT session.id FROM session JOIN family ON parent_id = family.id)
-SELECT id FROM family"""
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[sqlite3.Connection]:
-    # Without a write-ahead log the file is whole, and even a reader would create one beside it.
-    log = Path(f"{path}-wal")
-    note(log)
-    mode = "mode=ro" if log.exists() else "immutable=1"
-    try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True)) as database:
-            database.row_factory = sqlite3.Row
-            database.text_factory = lambda raw: raw.decode(errors="replace")
-            database.execute("BEGIN")
-            yield database
-    except (sqlite3.Error, IndexError) as error:
-        note(path, failed=True)
-        raise BadInput(f"Cannot read {path} as OpenCode's database: {error}. Try `opencode export`.") from None
+_BEFORE_A_REPLY = ("user", "system", "synthetic", "skill", "shell", "compaction")
 
 
 def recognises(source: SourceFile) -> bool:
     if not source.start.startswith(DATABASE):
         return '"ses_' in source.start and "messages" in source.first and "id" in mapping(source.first.get("info"))
-    try:
-        with _opened(source.file) as database:
-            return bool(database.execute("SELECT parent_id, message_id FROM session, part LIMIT 0"))
-    except BadInput:
-        return False
+    with suppress(BadInput), opened(source.file) as database:
+        return database.is_opencodes
+    return False
 
 
 def read(source: SourceFile) -> Iterator[Transcript]:
     if not source.start.startswith(DATABASE):
-        yield _transcript(source, mapping(source.first["info"]), {None: objects(source.first["messages"])})
+        yield _exported(source)
         return
-    with _opened(source.file) as database:
-        for info in map(dict, database.execute(_TOP_SESSIONS).fetchall()):
-            is_wanted = source.file == source.path or source.path.name == info["id"]
-            if is_wanted:
-                threads = _threads(database, info["id"])
-                yield _transcript(SourceFile(source.file / info["id"]), info, threads)
+    with opened(source.file) as database:
+        if source.file == source.path:
+            yield from _all_stored(source.file, database)
+        elif info := database.session(source.path.name):
+            yield _stored(source.file, database, info)
+        elif source.path.name in database.unknown_tables():
+            raise _unknown_table(source.file, source.path.name)
 
 
-def _threads(database: sqlite3.Connection, session: str) -> dict[str | None, list[PartFields]]:
-    """The messages of the session under None, and those of each of its subagents under that one's id."""
-    threads = {}
-    for (name,) in database.execute(_FAMILY, [session]).fetchall():
-        subagent = None if name == session else name
-        threads[subagent] = _messages(database, name)
-    return threads
+def _all_stored(file: Path, database: Database) -> Iterator[Transcript]:
+    """What is not understood is raised last, so that the rest is kept."""
+    errors = [_unknown_table(file, table) for table in database.unknown_tables()]
+    for info in database.top_sessions():
+        try:
+            yield _stored(file, database, info)
+        except UnknownShape as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
 
 
-def _messages(database: sqlite3.Connection, session: str) -> list[PartFields]:
-    """In the shape of an export."""
-
-    def rows(table: str, key: str, value: str) -> Iterator[PartFields]:
-        found = database.execute(f"SELECT id, data FROM {table} WHERE {key} = ? ORDER BY time_created, id", [value])
-        for name, data in found.fetchall():
-            yield mapping(parse_json(text(data))) | {"id": name}
-
-    messages = rows("message", "session_id", session)
-    return [{"info": info, "parts": list(rows("part", "message_id", info["id"]))} for info in messages]
+def _unknown_table(file: Path, table: str) -> UnknownShape:
+    return UnknownShape(file, f"sessions in a table, {table[:40]!r},")
 
 
-def _transcript(source: SourceFile, info: PartFields, threads: dict[str | None, list[PartFields]]) -> Transcript:
+def _exported(source: SourceFile) -> Transcript:
+    info = mapping(source.first["info"])
+    cwd = text(info.get("directory")) or text(dig(info, "location", "directory"))
+    family = text(dig(info, "fork", "sessionID")) or text(info.get("id"))
+    return _transcript(source, info, cwd, family, {None: objects(source.first["messages"])})
+
+
+def _stored(file: Path, database: Database, info: Fields) -> Transcript:
+    session = text(info["id"])
+    threads: dict[str | None, list[Fields]] = {None: database.messages(session)}
+    for subagent in database.subagents(session):
+        threads[subagent] = database.messages(subagent)
+    oldest = [session, *database.ancestors(session)][-1]
+    return _transcript(SourceFile(file / session), info, text(info["directory"]), oldest, threads)
+
+
+def _transcript(
+    source: SourceFile, info: Fields, cwd: str, family: str, messages: dict[str | None, list[Fields]]
+) -> Transcript:
     record = SessionRecord(NAME, source)
-    cwd = text(info.get("directory"))
-    for subagent, messages in threads.items():
-        thread = record.conversation(subagent)
-        for message in messages:
-            header = mapping(message.get("info"))
-            for part in objects(message.get("parts")):
-                thread.position += 1
-                _take(record, thread, header, part, text(dig(header, "path", "cwd")) or cwd)
-            if dig(header, "time", "completed"):
-                _record_usage(thread, header)
+    threads = {subagent: Thread(record, subagent, cwd) for subagent in messages}
+    for subagent, thread in threads.items():
+        for message in messages[subagent]:
+            thread.take(message)
     record.conversation().report_damage(source)
-    return record.transcript(
+    transcript = record.transcript(
         text(info.get("id")),
         cwd,
+        family=family or None,
         version=text(info.get("version")),
-        model=_latest_model(threads[None]),
+        model=threads[None].model,
         title=text(info.get("title")),
     )
+    require_known_shape(source.path, transcript, filterfalse(_is_arriving, messages[None]), _BEFORE_A_REPLY)
+    return transcript
 
 
-def _record_usage(thread: Conversation, message: PartFields) -> None:
-    tokens = mapping(message.get("tokens"))
-    cached = integer(dig(tokens, "cache", "read"))
-    sent = total(tokens.get("input"), cached, dig(tokens, "cache", "write"))
-    received = total(tokens.get("output"), tokens.get("reasoning"))
-    cost_usd = number(message.get("cost"))
-    thread.use(text(message.get("id")), text(message.get("modelID")), (sent, received, cached), cost_usd)
+def _is_arriving(message: Fields) -> bool:
+    header = mapping(message.get("info", message))
+    is_reply = "assistant" in (header.get("role"), header.get("type"))
+    return is_reply and bool(dig(header, "time", "created")) and not dig(header, "time", "completed")
 
 
-def _latest_model(messages: list[PartFields]) -> str:
-    for message in reversed(messages):
-        if model := text(dig(message, "info", "modelID")):
-            return model
-    return ""
-
-
-def _take(record: SessionRecord, thread: Conversation, message: PartFields, part: PartFields, cwd: str) -> None:
-    kind = part.get("type")
-    key = text(part.get("id")) or thread.place
-    turn = text(message.get("id"))
-    said = text(part.get("text"))
-    state = mapping(part.get("state"))
-    times = mapping(state.get("time") or part.get("time"))
-    is_whole = times.get("end") or dig(message, "time", "completed")
-    thread.timestamp = _time(times.get("start") or dig(message, "time", "created"))
-    if kind == "text" and message.get("role") == "user":
-        thread.say(key, speaker_of(said, is_typed=not part.get("synthetic")), said)
-    elif kind == "text" and is_whole:
-        is_summary = message.get("summary") is True
-        thread.say(key, "system" if is_summary else "agent", said, turn)
-    elif kind == "compaction":
-        thread.note("compacted", record=key)
-    elif kind == "tool" and state.get("status") != "pending":  # A pending call's arguments are still arriving.
-        use = use_of(KINDS, text(part.get("tool")), state.get("input"), cwd)
-        call = thread.act(text(part.get("callID")) or key, use, turn)
-        if subagent := text(dig(state, "metadata", "sessionId")):
-            record.tie(subagent, call.id, text(dig(state, "input", "subagent_type")))
-        if result := outcome_of(use.effect, state):
-            thread.timestamp = _time(times.get("end"))
-            record.end(thread, call, result, creates=dig(state, "metadata", "exists") is False)
-
-
-def _time(milliseconds: object) -> EpochTime | None:
-    count = integer(milliseconds)
-    if count and 0 < count < _LATEST_MS:
-        return EpochTime(count * 1000)
-    return None
+def _parents(source: SourceFile) -> list[Path]:
+    if source.file == source.path:
+        return []
+    with opened(source.file) as database:
+        return [source.file / session for session in reversed(database.ancestors(source.path.name))]
 
 
 def _find(folder: Path, search: TranscriptSearch) -> Iterator[Path]:
-    for path in sorted(folder.glob("opencode*.db")):
+    paths = databases(folder, search.environ)
+    for path in paths:
         try:
-            with _opened(path) as database:
-                for row in database.execute(_TOP_SESSIONS):
-                    if search.covers(text(row["directory"])) and search.is_recent(row["time_updated"] * 1000):
-                        yield path / row["id"]
+            yield from _find_in(path, search)
         except BadInput:
             yield path  # Importing it reports the cause.
+    if not paths:  # Early releases kept files, which later ones copy into the database and leave behind.
+        files = sessions_under(folder / "storage/session", "ses_*.json")
+        yield from search.among(files, lambda source: text(source.first.get("directory")))
+
+
+def _find_in(path: Path, search: TranscriptSearch) -> list[Path]:
+    """Its sessions that are wanted, and whatever is not understood, which importing then reports."""
+    with opened(path) as database:
+        if not database.is_opencodes:
+            return [] if database.is_empty else [path]
+        names = database.unknown_tables()
+        for row in database.top_sessions():
+            written_us = (integer(row["time_updated"]) or 0) * 1000
+            if search.covers(text(row["directory"])) and search.is_recent(written_us):
+                names.append(text(row["id"]))
+    return [path / name for name in names]
 
 
 TRANSCRIPTS = Transcripts(
-    formats=(FileFormat(NAME, recognises, read, reads_databases=True),), folder="", find=_find, parents=lambda _: ()
+    formats=(FileFormat(NAME, recognises, read, reads_databases=True),), folder="", find=_find, parents=_parents
 )

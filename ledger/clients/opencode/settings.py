@@ -18,7 +18,8 @@ class OpenCodeSettings(CommonSettings):
     trust_step = "OpenCode loads plugins when it starts, so start it again."
 
     def user_file(self, home: Path) -> Path:
-        return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode/plugins/runcard.js")
+        usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode")
+        return Path(os.environ.get("OPENCODE_CONFIG_DIR") or usual, "plugins/runcard.js")
 
     def project_files(self, places: Places) -> list[Path]:
         return [places.top / ".opencode/plugins/runcard.js"]
@@ -42,10 +43,12 @@ class OpenCodeSettings(CommonSettings):
     def why_off(self, path: Path, places: Places) -> str | None:
         variables = ["OPENCODE_PURE"]
         if path != self.user_file(places.home):
-            variables.append("OPENCODE_DISABLE_PROJECT_CONFIG")
+            variables += ["OPENCODE_DISABLE_PROJECT_CONFIG", "OPENCODE_CONFIG_PROJECT_DISABLE"]
         for name in variables:
             if os.environ.get(name) in ("1", "true"):
                 return f"{name} is set"
+        if "export default" not in (read_settings(path) or ""):
+            return "OpenCode 2 rejects this plugin of an older runcard; run `runcard hooks install opencode` again"
         return None
 
 

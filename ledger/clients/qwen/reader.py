@@ -1,20 +1,23 @@
 """Reads a Qwen Code chat with its subagents. Its records look like Claude Code's, around Gemini's parts."""
 
+import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ...base.errors import BadInput
 from ...base.text import storable
 from ...transcripts.calls import CallResult, exited
 from ...transcripts.conversation import Conversation, token_counts
-from ...transcripts.files.folders import TranscriptSearch, candidates, file_inside, subfolders
+from ...transcripts.files.folders import TranscriptSearch, candidates, file_inside, sessions_under, subfolders
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import as_text, dig, mapping, objects, text, texts
-from ..common_reading import SessionRecord, speaker_of
+from ..common_reading import MovableTranscripts, SessionRecord, speaker_of
+from ..common_settings import setting
 from ..common_tools import use_of
-from ..protocol import Transcripts
 from .hooks import KINDS, outcome_of
 
 NAME = "qwen-code"
@@ -37,7 +40,10 @@ def recognises(source: SourceFile) -> bool:
 
 def side_files(source: SourceFile) -> list[Path]:
     session = text(_first_message(source).get("sessionId"))
-    project = source.path.parent.parent
+    chats = source.path.parent
+    if chats.name == "archive":
+        chats = chats.parent
+    project = chats.parent
     if not re.fullmatch(r"[\w-]{1,100}", session):  # It comes from the file, and must not lead elsewhere.
         return []
     return [path for path in candidates(project / "subagents" / session) if file_inside(project, str(path))]
@@ -122,10 +128,23 @@ def _end_call(record: SessionRecord, thread: Conversation, answer: dict[str, Any
 
 def _find(projects: Path, search: TranscriptSearch) -> Iterator[Path]:
     for folder in subfolders(projects):
-        chats = (path for path in candidates(folder / "chats", recursive=False) if ".jsonl" in path.name)
-        yield from search.among(chats, lambda source: text(source.first.get("cwd")))
+        beside_chats = sessions_under(folder, "", besides=("chats", "subagents", "memory", "workflows"))
+        chats = [path for path in sessions_under(folder / "chats", "*.jsonl*") if ".ledger." not in path.name]
+        yield from search.among([*chats, *beside_chats], lambda source: text(source.first.get("cwd")))
 
 
-TRANSCRIPTS = Transcripts(
-    formats=(FileFormat(NAME, recognises, read, side_files),), folder="projects", find=_find, parents=lambda _: ()
+def _elsewhere(home: Path, search: TranscriptSearch) -> Iterator[Path]:
+    """A variable or a setting can move its sessions. A relative path starts at the project."""
+    for root in sorted(search.roots) or ["."]:
+        named = [search.environ.get("QWEN_RUNTIME_DIR", "")]
+        for file in (Path(root, ".qwen/settings.json"), home / "settings.json"):
+            with suppress(BadInput, OSError, ValueError):  # The client cannot use such settings either.
+                named.append(text(setting([file], "advanced", "runtimeOutputDir")))
+        for folder in filter(None, named):
+            yield Path(root, os.path.expanduser(folder))
+
+
+_FORMAT = FileFormat(NAME, recognises, read, side_files, before_a_reply=("user", "system"))
+TRANSCRIPTS = MovableTranscripts(
+    formats=(_FORMAT,), folder="projects", find=_find, parents=lambda _: (), elsewhere=_elsewhere
 )

@@ -45,6 +45,7 @@ class FileFormat(NamedTuple):
     read: Callable[[SourceFile], Iterator[Transcript]]
     side_files: Callable[[SourceFile], list[Path]] | None = None
     reads_databases: bool = False
+    before_a_reply: tuple[str, ...] | None = None  # For `require_known_shape`, in a format that has one run a file.
 
 
 def read_text(path: Path, most_characters: int = -1) -> str:

@@ -17,7 +17,8 @@ from runcard.ledger.core.events import (
     SubagentStarted,
     UsageReported,
 )
-from runcard.ledger.importers.formats import discover, read_transcripts
+from runcard.ledger.importers.discovery import discover
+from runcard.ledger.importers.formats import read_transcripts
 from support.transcripts import FIXTURES, save
 
 SAMPLES = {"copilot-cli": "copilot-cli.jsonl", "qwen-code": "qwen-code.jsonl", "opencode": "opencode.json"}

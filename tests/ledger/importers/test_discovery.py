@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from runcard.ledger.importers.formats import discover
+from runcard.ledger.importers.discovery import discover
 from support.transcripts import Claude, Codex, Gemini
 
 SHOP = Path("/srv/shop")
