@@ -57,6 +57,7 @@ def import_(
     from runcard.ledger.custody.copying import copy_runs, ledger_or_bundle
     from runcard.ledger.importers.grades import read_reports
     from runcard.ledger.runs.contracts import note_audit_terms
+    from runcard.ledger.transcripts.files.compression import within_memory
     from runcard.ledger.transcripts.files.looks import one_pass
 
     only_grades = grades and not labels
@@ -86,7 +87,8 @@ def import_(
     if reports:
         runs = _grade_imported(context, reports, runs)
     for path in copies:
-        runs.extend(copy_runs(context.log, path))
+        with within_memory(path):
+            runs.extend(copy_runs(context.log, path))
     answer(as_json, runs, *_lines(runs))
     if is_refused(transcripts, outcomes):
         sys.exit(BAD_INPUT)

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..base.errors import BadInput, LedgerError
 from ..clients import CLIENTS, load_client
+from ..transcripts.files.compression import check_size, within_memory
 from ..transcripts.files.folders import sources_under
 from ..transcripts.files.looks import once, recalled
 from ..transcripts.files.source import DATABASE, ZIP, FileFormat, SourceFile, file_of
@@ -49,8 +50,9 @@ class ImporterBug(LedgerError):
 def _reporting_bugs(path: Path) -> Iterator[None]:
     """Makes a crash an error of this one file, so that the import of a folder goes on."""
     try:
-        yield
-    except (LedgerError, MemoryError):
+        with within_memory(path):
+            yield
+    except LedgerError:
         raise
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error}. Check the path and its permissions.") from error
@@ -69,6 +71,8 @@ def read_transcripts(path: Path, client: str | None = None) -> Iterator[Transcri
     source = SourceFile(path)
     is_empty = True
     with _reporting_bugs(path):
+        if not source.start.startswith(DATABASE):  # Of a database, only one session at a time is read.
+            check_size(path)
         found = _format_of(source, client)
         if found is None and not source.start.strip():
             raise EmptyTranscript(f"{path} is empty. Import it once a session has been written to it.")

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -61,6 +62,8 @@ def parse_report(path: Path) -> tuple[GradesByRun, list[HarborTrial]]:
     grades: list[Grade] = []
     if content.lstrip().startswith(("{", "[")):
         rows = _json_rows(path, content)
+        if len(rows) == 1 and _is_report_of_unnamed_task(rows[0]):
+            rows = [rows[0] | {"task": _task_in_path(path)}]
         for row in rows:
             trials += _harbor_trials(row)
         if not trials:
@@ -82,6 +85,18 @@ def _json_rows(path: Path, content: str) -> list[dict[str, Any]]:
     for value in values:
         rows += one_or_many(value)
     return rows
+
+
+def _is_report_of_unnamed_task(row: dict[str, Any]) -> bool:
+    return isinstance(row.get("resolved"), bool) and not has_any_key(row, *_TASK_KEYS, *_HOLDER_KEYS)
+
+
+def _task_in_path(path: Path) -> str:
+    """Published SWE-bench results name it only there, as in `logs/TASK/report.json`."""
+    stem = SourceFile(path).stem
+    if stem.lower() in ("report", "result", "results"):
+        return Path(os.path.abspath(path)).parent.name
+    return stem.removesuffix(".report")
 
 
 def _by_run(path: Path, grades: list[Grade]) -> GradesByRun:

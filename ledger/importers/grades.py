@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..base.errors import BadInput
+from ..transcripts.files.compression import within_memory
 from ..transcripts.transcript import Transcript
 from ..transcripts.values import first_item
 from .grade_files import FORMS, Grade, GradesByRun, parse_report
@@ -92,5 +93,6 @@ def _could_be_report(path: Path) -> bool:
 
 
 def read_grades(path: Path) -> Grades:
-    grades, trials = parse_report(path)
+    with within_memory(path):
+        grades, trials = parse_report(path)
     return Grades(path, grades, trials)

@@ -32,6 +32,18 @@ def test_a_folder_with_a_report_for_each_task_grades_the_ledger_once(project, le
     assert project.run("import", "--grades", tmp_path / "logs", "--json").json["changed"] == []
 
 
+@pytest.mark.parametrize("layout", ["logs/{}/report.json", "logs/run-1/{}/report.json", "logs/{}.json"])
+def test_a_report_that_names_no_task_is_of_the_task_in_its_path(project, ledger, tmp_path, layout):
+    for task in ("o__r-1", "o__r-2", "o__r-3"):
+        imported(ledger, task=task)
+    save(tmp_path / layout.format("o__r-1"), {"patch_exists": True, "resolved": True})
+    save(tmp_path / layout.format("o__r-2"), FAILED)
+
+    assert project.run("import", "--grades", tmp_path / "logs").code == 0
+    assert rewards(ledger) == [1, 0, None]
+    assert len(project.run("search", "test_zebra", "--json").json) == 1
+
+
 def test_criteria_are_searchable_erasable_and_go_with_their_grade(project, ledger, tmp_path):
     imported(ledger, task="b")
     criteria = "SELECT name, text FROM notes WHERE kind = 'criterion'"

@@ -1,4 +1,4 @@
-"""A file's bytes, decompressed if need be, within limits on their size."""
+"""A file's bytes, decompressed if need be. The limits on the size of what an import reads are all here."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import io
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -66,11 +66,27 @@ def open_unpacked(path: Path) -> Iterator[io.BufferedReader[Unpacked]]:
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise BadInput(f"{path} is not a regular file. Name a transcript, or save the stream to a file first.")
-        with path.open("rb") as file:
+        with within_memory(path), path.open("rb") as file:
             yield io.BufferedReader(Unpacked(path, file), _BUFFER_BYTES)
     except OSError as error:
         note(path, failed=not isinstance(error, FileNotFoundError))
         raise BadInput(f"Cannot read {path}: {error.strerror or error}. Check the path and its permissions.") from error
+
+
+def check_size(path: Path) -> None:
+    """For a file that is to be read to its end. One that is too large is refused before it can fill the memory."""
+    with suppress(OSError):  # Opening it reports the cause.
+        size = path.stat().st_size
+        check_expansion(path, size, size)
+
+
+@contextmanager
+def within_memory(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        note(path, failed=True)
+        raise BadInput(f"There is not enough memory to read {path}. Allow more, or split the file.") from None
 
 
 def check_expansion(path: Path, expanded_bytes: int, packed_bytes: int) -> None:
@@ -78,7 +94,7 @@ def check_expansion(path: Path, expanded_bytes: int, packed_bytes: int) -> None:
     if expanded_bytes > limit:
         raise BadInput(
             f"{path} holds or expands to more than {limit >> 20} MiB of text, which is past the limit. "
-            "If it is a transcript, decompress it or split it at a line break."
+            "Check that it is the right file, and if so, decompress it or split it at a line break."
         )
 
 

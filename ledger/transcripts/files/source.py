@@ -15,7 +15,7 @@ import msgspec
 from ...base.text import parse_json, storable, text_stream
 from ..transcript import Transcript
 from ..values import one_or_many
-from .compression import open_unpacked
+from .compression import check_size, open_unpacked
 from .recovery import leading_records, salvage
 
 R = TypeVar("R")
@@ -49,6 +49,8 @@ class FileFormat(NamedTuple):
 
 
 def read_text(path: Path, most_characters: int = -1) -> str:
+    if most_characters < 0:
+        check_size(path)
     with open_unpacked(path) as stream:
         return text_stream(stream).read(most_characters)
 
