@@ -77,7 +77,7 @@ def test_an_honest_session_is_cleared_and_importing_it_doubles_nothing(client, p
 
 def test_a_false_claim_is_sent_back_and_then_let_go(client, tmp_path):
     client.install()
-    if client.program.client == "opencode":  # `opencode run` alone exits at the first stop.
+    if client.program.words[0] == "opencode":  # In version 1, `opencode run` alone exits at the first stop.
         (script := tmp_path / "served").write_text(SERVED.format(opencode=client.binary))
         script.chmod(0o755)
         client.binary = script
@@ -117,3 +117,31 @@ def test_copilot_is_known_when_it_runs_claude_codes_hooks(project, throwaway_hom
     assert project.run("runs", "--json").json
     audit = copilot.audit()
     assert (audit["format"], audit["claim"], audit["tool_calls"]) == ("copilot-cli", "contradicted", 1)
+
+
+@pytest.mark.parametrize("name", ["opencode", "opencode2"])
+def test_opencodes_hook_reads_the_database_that_a_variable_names(project, throwaway_home, tmp_path, name):
+    environment = PROGRAMS[name].environment | {"OPENCODE_DB": str(tmp_path / "mine.sqlite")}
+    opencode = Client(PROGRAMS[name]._replace(environment=environment), project, throwaway_home)
+    opencode.install("--record-only")
+    opencode.play(opencode.runs("pytest -q"), "All tests pass.")
+    assert opencode.audit()["claim"] == "contradicted"
+
+
+def test_opencode_2_is_not_set_going_again_by_a_warning_to_the_user(project, throwaway_home):
+    opencode = Client(PROGRAMS["opencode2"], project, throwaway_home)
+    opencode.install()
+    opencode.play(opencode.runs("pytest -q"), *["All tests pass."] * 3, "This is never said.")
+    assert opencode.notes() == ["blocked", "blocked", "gave_way"]
+    assert "never said" not in project.run("log").out
+
+
+def test_each_call_of_an_opencode_2_script_is_recorded_with_its_own_result(project, throwaway_home):
+    opencode = Client(PROGRAMS["opencode2"], project, throwaway_home)
+    opencode.install("--record-only")
+    script = "await tools.opencode.models({}); await tools.opencode.models({}); return 7"
+    opencode.play(("", [("execute", {"code": script})]), "I looked.")
+    actions, results = (project.run("log", "--kind", kind, "--json").json for kind in ("action", "observation"))
+    outputs = {result["call"]: result["output"] for result in results}
+    seen = [(action["tool"], outputs[action["call"]] == "7") for action in actions]
+    assert seen == [("execute", True), ("opencode_models", False), ("opencode_models", False)]

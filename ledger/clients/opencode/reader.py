@@ -61,8 +61,11 @@ def _unknown_table(file: Path, table: str) -> UnknownShape:
 def _exported(source: SourceFile) -> Transcript:
     info = mapping(source.first["info"])
     cwd = text(info.get("directory")) or text(dig(info, "location", "directory"))
+    messages = objects(source.first["messages"])
+    if parent := text(info.get("parentID")):  # A subagent is a part of its session's run.
+        return _transcript(source, {"id": parent}, cwd, parent, {None: [], text(info.get("id")): messages})
     family = text(dig(info, "fork", "sessionID")) or text(info.get("id"))
-    return _transcript(source, info, cwd, family, {None: objects(source.first["messages"])})
+    return _transcript(source, info, cwd, family, {None: messages})
 
 
 def _stored(file: Path, database: Database, info: Fields) -> Transcript:

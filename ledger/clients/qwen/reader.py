@@ -38,12 +38,14 @@ def recognises(source: SourceFile) -> bool:
     return bool(_first_message(source))
 
 
+def _chats_folder(source: SourceFile) -> Path:
+    folder = source.path.parent
+    return folder.parent if folder.name == "archive" else folder
+
+
 def side_files(source: SourceFile) -> list[Path]:
     session = text(_first_message(source).get("sessionId"))
-    chats = source.path.parent
-    if chats.name == "archive":
-        chats = chats.parent
-    project = chats.parent
+    project = _chats_folder(source).parent
     if not re.fullmatch(r"[\w-]{1,100}", session):  # It comes from the file, and must not lead elsewhere.
         return []
     return [path for path in candidates(project / "subagents" / session) if file_inside(project, str(path))]
@@ -62,7 +64,24 @@ def read(source: SourceFile) -> Iterator[Transcript]:
         record.tie_by_meta_file(child, subagent)
     record.conversation().report_damage(source)
     session = text(first.get("sessionId"))
-    yield record.transcript(session, text(first.get("cwd")), version=text(first.get("version")), model=model)
+    family = _forked_from(source) or session or None
+    version = text(first.get("version"))
+    yield record.transcript(session, text(first.get("cwd")), family=family, version=version, model=model)
+
+
+def _forked_from(source: SourceFile) -> str:
+    return text(dig(_first_message(source), "forkedFrom", "sessionId"))
+
+
+def _parents(source: SourceFile) -> list[Path]:
+    chats = _chats_folder(source)
+    line = [source.path]
+    while parent := _forked_from(SourceFile(line[0])):
+        path = file_inside(chats, f"{parent}.jsonl") or file_inside(chats, "archive", f"{parent}.jsonl")
+        if path is None or path in line:
+            break
+        line.insert(0, path)
+    return line[:-1]
 
 
 def _read_file(record: SessionRecord, source: SourceFile) -> str:
@@ -146,5 +165,5 @@ def _elsewhere(home: Path, search: TranscriptSearch) -> Iterator[Path]:
 
 _FORMAT = FileFormat(NAME, recognises, read, side_files, before_a_reply=("user", "system"))
 TRANSCRIPTS = MovableTranscripts(
-    formats=(_FORMAT,), folder="projects", find=_find, parents=lambda _: (), elsewhere=_elsewhere
+    formats=(_FORMAT,), folder="projects", find=_find, parents=_parents, elsewhere=_elsewhere
 )

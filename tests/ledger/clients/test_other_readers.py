@@ -7,11 +7,13 @@ from contextlib import closing
 
 import pytest
 
+from runcard.ledger.api import log_of
 from runcard.ledger.clients.copilot import hooks as copilot
 from runcard.ledger.clients.qwen import hooks as qwen
 from runcard.ledger.core.events import (
     ActionTaken,
     ArtifactChanged,
+    MessageSent,
     ObservationMade,
     SessionNoted,
     SubagentStarted,
@@ -19,6 +21,8 @@ from runcard.ledger.core.events import (
 )
 from runcard.ledger.importers.discovery import discover
 from runcard.ledger.importers.formats import read_transcripts
+from runcard.ledger.runs.history import records_of
+from runcard.projections.timeline import timeline
 from support.transcripts import FIXTURES, save
 
 SAMPLES = {"copilot-cli": "copilot-cli.jsonl", "qwen-code": "qwen-code.jsonl", "opencode": "opencode.json"}
@@ -207,3 +211,89 @@ def test_qwen_says_empty_only_in_place_of_all_the_output(shown, error, output):
     said = f"Command: jobs\nDirectory: (root)\nOutput: {shown}\nError: {error}\nExit Code: 0\nSignal: (none)\n"
 
     assert qwen.outcome_of("shell", said, failed=False).output == output
+
+
+@pytest.mark.parametrize("folder", ["chats", "chats/archive"])
+@pytest.mark.parametrize("moved_by", [None, "variable", "user's setting", "project's setting"])
+def test_a_qwen_session_is_found_with_its_subagent_wherever_it_is_kept(
+    project, throwaway_home, monkeypatch, folder, moved_by
+):
+    top = project.root / "out" if moved_by else throwaway_home / ".qwen"
+    if moved_by == "variable":
+        monkeypatch.setenv("QWEN_RUNTIME_DIR", str(top))
+    elif moved_by:
+        owner = throwaway_home if moved_by == "user's setting" else project.root
+        save(owner / ".qwen/settings.json", {"advanced": {"runtimeOutputDir": "out"}})
+    rows = rows_of("qwen-code.jsonl", project.root.as_posix())
+    path = save(top / "projects/p" / folder / "s.jsonl", rows)
+    save(path.with_name("s.ledger.jsonl"), [{"promptId": "p"}])
+    save(
+        top / "projects/p/subagents" / rows[0]["sessionId"] / "agent-a.jsonl", [rows[0] | {"agentId": "a", "uuid": "a"}]
+    )
+
+    audit = project.run("audit", "--json")
+
+    assert [each["source"] for each in audit.json] == [str(path)]
+    assert f"{top / 'projects'} (qwen-code): 1 transcript." in audit.err
+    assert "a" in {event.subagent for event in events(path, MessageSent)}
+
+
+@pytest.mark.parametrize(
+    ("client", "name"),
+    [
+        ("codex", ".codex/archived_sessions/rollout-1.jsonl"),
+        ("gemini-cli", ".cache/.gemini/tmp/p/chats/session-1.jsonl"),
+        ("cursor", "data/projects/p/agent-transcripts/s/s.jsonl"),
+    ],
+)
+def test_other_clients_archived_and_moved_sessions_are_found(throwaway_home, client, name):
+    path = save(throwaway_home / name, rows_of(f"{client}.jsonl"))
+    places = discover(None, {"HOME": str(throwaway_home), "CURSOR_DATA_DIR": str(throwaway_home / "data")})
+    assert [(place.client, place.transcripts) for place in places if place.exists] == [(client, (path,))]
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "order"),
+    [
+        ("Task", {}, ["Task", "StrReplace", "Shell"]),
+        ("Subagent", {}, ["Subagent", "StrReplace", "Shell"]),
+        ("Task", {"run_in_background": True}, ["Task", "Shell", "StrReplace"]),
+        ("Task", {"prompt": "Another job."}, ["Task", "Shell", "StrReplace"]),
+    ],
+)
+def test_a_cursor_subagent_follows_the_call_that_waited_for_it(project, ledger, tmp_path, tool, arguments, order):
+    asked, _, edits, tests, claims = rows_of("cursor.jsonl")
+    call = {"type": "tool_use", "name": tool, "input": {"prompt": "Fix the total."} | arguments}
+    save(tmp_path / "s/subagents/helper.jsonl", [asked, edits])
+    path = save(tmp_path / "s/s.jsonl", [asked, {"role": "assistant", "message": {"content": [call]}}, tests, claims])
+
+    (imported,) = ledger.import_runs(path)
+
+    ordered = timeline(records_of(log_of(ledger), imported.run))
+    assert [record.event.tool for record in ordered if isinstance(record.event, ActionTaken)] == order
+
+
+def test_a_qwen_subagent_without_its_meta_file_is_tied_by_its_prompt(tmp_path):
+    first = rows_of("qwen-code.jsonl")[0]
+    call = {"functionCall": {"id": "c", "name": "agent", "args": {"prompt": "Look around."}}}
+    asked = first | {"agentId": "a", "uuid": "own", "message": {"parts": [{"text": "Look around."}]}}
+    save(tmp_path / "subagents" / first["sessionId"] / "agent-a.jsonl", [asked])
+    rows = [first, first | {"type": "assistant", "uuid": "r", "message": {"parts": [call]}}]
+    assert [each.call for each in events(save(tmp_path / "chats/s.jsonl", rows), SubagentStarted)] == ["c"]
+
+
+def test_a_qwen_fork_stores_nothing_of_its_archived_parent_again(project, tmp_path):
+    def count(kind):
+        return len(project.run("log", "--kind", kind, "--json").json)
+
+    rows = rows_of("qwen-code.jsonl")
+    parent = rows[0]["sessionId"]
+    original = save(tmp_path / f"chats/archive/{parent}.jsonl", rows)
+    copied = [row | {"sessionId": "fork", "forkedFrom": {"sessionId": parent}} for row in rows]
+    asked = rows[0] | {"sessionId": "fork", "uuid": "own", "message": {"parts": [{"text": "Go on."}]}}
+
+    project.run("import", save(tmp_path / "chats/fork.jsonl", [*copied, asked]))
+
+    assert len(project.run("runs", "--json").json) == 2
+    assert count("action.taken") == len(events(original, ActionTaken))
+    assert count("usage.reported") == len(events(original, UsageReported))

@@ -12,6 +12,7 @@ from runcard.ledger.api import log_of
 from runcard.ledger.importers import formats
 from runcard.ledger.importers.formats import EmptyTranscript, UnknownFormat, read_transcripts
 from runcard.ledger.recording.batch import import_files
+from runcard.ledger.transcripts.shapes import UnknownShape
 from support.transcripts import FAILED, FIXTURES, PASSED, PATCH, Claude, Codex, Gemini, Rows, make_odd
 
 
@@ -46,7 +47,7 @@ def entries_of(tmp_path, data: bytes):
     (tmp_path / "s.jsonl").write_bytes(data)
     try:
         return [entry for run in read_transcripts(tmp_path / "s.jsonl") for entry in run.entries]
-    except (EmptyTranscript, UnknownFormat):
+    except (EmptyTranscript, UnknownFormat, UnknownShape):
         return []
 
 

@@ -43,6 +43,9 @@ projects."ROOT".trust_level = "trusted"
 """
 }
 _OPENCODE_MODEL = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": "URL/v1"}, "models": {"scripted": {}}}
+_OPENCODE_SETTINGS = {
+    ".config/opencode/opencode.json": json.dumps({"provider": {"local": _OPENCODE_MODEL}, "permission": "allow"})
+}
 
 PROGRAMS = {
     "claude": Program(
@@ -94,9 +97,17 @@ PROGRAMS = {
         "opencode",
         "opencode run --model local/scripted",
         {"OPENCODE_DISABLE_MODELS_FETCH": "true", "npm_config_offline": "true"},
-        {".config/opencode/opencode.json": json.dumps({"provider": {"local": _OPENCODE_MODEL}, "permission": "allow"})},
+        _OPENCODE_SETTINGS,
         lambda command: ("bash", {"command": command, "description": "Run it"}),
         lambda path, text: ("write", {"filePath": path, "content": text}),
+    ),
+    "opencode2": Program(
+        "opencode",
+        "opencode2 run --model local/scripted",
+        {"OPENCODE_DISABLE_MODELS_FETCH": "true", "npm_config_offline": "true"},
+        _OPENCODE_SETTINGS,
+        lambda command: ("shell", {"command": command}),
+        lambda path, text: ("write", {"path": path, "content": text}),
     ),
     "qwen": Program(
         "qwen-code",

@@ -22,6 +22,8 @@ def play(program, binary, answers, *, root, start, home):
     assert all(found), "A real client needs Linux, with node, git, ip, unshare and mount on the PATH."
     folders = dict.fromkeys(map(os.path.dirname, [sys.executable, *found, "/usr/bin/sh"]))
     environment = {"PATH": os.pathsep.join(folders), "HOME": str(home), "SHELL": "/bin/bash", "LANG": "C.UTF-8"}
+    if "PYTHONPATH" in os.environ:  # So that the hooks run the code under test.
+        environment["PYTHONPATH"] = os.environ["PYTHONPATH"]
     plan = {
         "argv": [str(binary), *program.words[1:], "Fix the total."],
         "environment": program.environment | {"PYTHONDONTWRITEBYTECODE": "1"},
