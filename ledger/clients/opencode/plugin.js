@@ -75,7 +75,8 @@ const server = async ({ client, directory }) => {
     },
     "tool.execute.before": ({ tool, sessionID: id, callID }, { args }) => runcard.before(id, tool, callID, args),
     "tool.execute.after": async ({ tool, sessionID: id, callID, args }, result) => {
-      runcard.after(id, tool, callID, args, { status: "completed", output: result?.output, metadata: result?.metadata });
+      const state = { status: "completed", output: result?.output, metadata: result?.metadata };
+      runcard.after(id, tool, callID, args, state);
     },
     event: async ({ event: { type, properties } }) => {
       const { sessionID: id, part } = properties ?? {};
@@ -119,7 +120,7 @@ const callIds = () => {
 };
 
 // OpenCode 2 calls this.
-const setup = async ({ location, session, tool }) => {
+const setup = async ({ location, session, tool, event }) => {
   if (!session?.hook) return; // Late releases of OpenCode 1 call it too, without these hooks.
   const runcard = connect({
     directory: location.directory,
@@ -141,19 +142,40 @@ const setup = async ({ location, session, tool }) => {
     await runcard.start(id);
     if (runcard.noteFor(id)) system.push({ type: "text", text: runcard.noteFor(id) });
   });
-  await tool.hook("execute.before", (call) => runcard.before(call.sessionID, call.tool, calls.begin(call), call.input));
+  await tool.hook("execute.before", async (call) => {
+    await runcard.before(call.sessionID, call.tool, calls.begin(call), call.input);
+  });
   await tool.hook("execute.after", (call) => {
     const { status, result, error } = call;
     const state = { status, content: result?.content, metadata: result?.metadata, error: error?.message };
     runcard.after(call.sessionID, call.tool, calls.end(call), call.input, state);
   });
-  await session.hook("experimental.idle", async ({ sessionID, background }) => {
+
+  const stop = async (sessionID, background) => {
     const own = background.filter((job) => job.sessionID === sessionID); // Only their end wakes the agent.
     const background_tasks = own.map((job) => ({ command: job.command, status: "running" }));
     const text = runcard.stop(sessionID, { background_tasks });
     if (text) await session.synthetic({ sessionID, text, description: text });
+  };
+  let hasIdleHook = false;
+  await session.hook("experimental.idle", async ({ sessionID, background }) => {
+    hasIdleHook = true;
+    await stop(sessionID, background);
   });
-  return runcard.end;
+  // Early releases, such as 2.1.2, never call that hook. They only announce that the turn has ended.
+  const unloaded = new AbortController();
+  const watchTurns = async () => {
+    for await (const { type, data } of event.subscribe({ signal: unloaded.signal })) {
+      if (hasIdleHook) return;
+      if (type === "session.execution.succeeded") await stop(data.sessionID, []).catch(console.error);
+    }
+  };
+  watchTurns().catch(console.error);
+
+  return () => {
+    unloaded.abort();
+    runcard.end();
+  };
 };
 
 export default { id: "runcard", server, setup };
