@@ -1,4 +1,4 @@
-"""The disk that removed worktrees leave in use. The project is runcard's own source."""
+"""The disk that removed worktrees leave in use. The project is runcard's own source, checked once itself."""
 
 import subprocess
 
@@ -8,6 +8,7 @@ from measuring import REPOSITORY, Row, command
 def bytes_after(bench, worktrees):
     root = bench.folder / f"with-{worktrees}"
     subprocess.run(["git", "clone", "-q", REPOSITORY, root], check=True)
+    command(bench.runcard, "check", "-q", "--", "true", cwd=root)()
     for number in range(worktrees):
         worktree = bench.folder / f"worktree-{worktrees}-{number}"
         command("git", "worktree", "add", "-q", worktree, cwd=root)()
@@ -19,4 +20,4 @@ def bytes_after(bench, worktrees):
 def measure(bench):
     five, one = bytes_after(bench, 5), bytes_after(bench, 1)
     detail = f"{five / 1e6:.1f} MB against {one / 1e6:.1f} MB"
-    yield Row("Disk after five checked and removed worktrees: over one", five / one, detail, at_most=1.3)
+    yield Row("`.git/runcard` after five checked and removed worktrees: over one", five / one, detail, at_most=1.3)
