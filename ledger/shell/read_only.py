@@ -70,6 +70,17 @@ def _is_reader(command: str) -> bool:
     return True
 
 
+def with_output_spelt_out(words: list[str]) -> list[str]:
+    """For the programs here that take an abbreviation, as in `sort --out=f`."""
+    if words[0] not in OUTPUT_OPTIONS:
+        return words
+    spelt = []
+    for word in words:
+        _, equals, value = word.partition("=")
+        spelt.append(f"--output{equals}{value}" if _may_spell(word, "--output") else word)
+    return spelt
+
+
 def _may_spell(word: str, option: str) -> bool:
     """A long option may be abbreviated, as in `--out=f`. A short one may be grouped with others, as in `-uo`."""
     if word.startswith("--"):

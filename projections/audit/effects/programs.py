@@ -7,6 +7,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from runcard.ledger.shell.options import Options, names
+from runcard.ledger.shell.read_only import with_output_spelt_out
 from runcard.ledger.shell.syntax import UNKNOWN
 from runcard.ledger.shell.wrappers import Wrapped, find_commands, shell_text, subcommand_of, unwrap, xargs_command
 from runcard.ledger.testoutput import Invocation, runner_of
@@ -235,7 +236,7 @@ def _harmless(words: list[str], command: ReadCommand, scene: Scene) -> None:
     elif not tables.REWRITING_OPTIONS.isdisjoint(words):
         scene.unseen(command)
     elif valued := tables.OUTPUT_OPTIONS.get(program):
-        for name in Options(words[1:], valued).values(valued):
+        for name in Options(with_output_spelt_out(words)[1:], valued).values(valued):
             if name != "-":
                 scene.wrote(command, name, "put")
         if program == "curl" and any(map(_SAVES_BY_NAME.fullmatch, words)):
