@@ -33,8 +33,9 @@ def _run_hook_and_exit(client: str, ledger: str | None, *, guard: bool) -> None:
     gc.disable()  # The process is over before a collection could pay for itself.
     _import_msgspec_without_typing_extensions()
     from .hooks.entry import handle
+    from .hooks.receiving import read_payload
 
-    handle(client, sys.stdin.buffer.read(), ledger, guard=guard)
+    handle(client, read_payload(sys.stdin.buffer), ledger, guard=guard)
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(0)  # The ledger is closed, and tearing down the interpreter would only take time.

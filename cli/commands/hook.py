@@ -24,8 +24,9 @@ def hook(context: Context, client: str, record_only: bool) -> None:
         _guard_push(context)
         return
     from ..hooks.entry import handle
+    from ..hooks.receiving import read_payload
 
-    handle(client, sys.stdin.buffer.read(), context.ledger_path, guard=not record_only)
+    handle(client, read_payload(sys.stdin.buffer), context.ledger_path, guard=not record_only)
 
 
 def _guard_push(context: Context) -> None:

@@ -6,58 +6,49 @@ from typing import Any
 
 import msgspec
 
-from runcard.ledger.base.errors import LedgerError
 from runcard.ledger.base.ids import HOOKED, derived_id
 from runcard.ledger.base.phrases import single_line
-from runcard.ledger.base.text import decode_text, parse_json, storable
-from runcard.ledger.clients import load_client
 from runcard.ledger.clients.protocol import OUR_VOICE, HookReply, Payload
 from runcard.ledger.core.events import ActionTaken
 from runcard.ledger.recording import governing, spool
 from runcard.ledger.recording.session import Session
-from runcard.ledger.store.database import make_folder
-from runcard.ledger.store.redaction import Redactor
 from runcard.ledger.workspace.locate import Workspace, counterpart, locate
-from runcard.ledger.workspace.opening import ledger_path, open_log, redactor_for
+from runcard.ledger.workspace.opening import open_log
+
+from .receiving import Received, receive
 
 _LOCK_TIMEOUT_S = 8.0
 
 
 def handle(client: str, raw: bytes, ledger: str | None, *, guard: bool) -> None:
-    fields = _decode(raw)
-    payload = None
-    workspace = None
+    received = receive(client, raw)
+    origin = None
     try:
-        sender = load_client(client).hooks().sender(fields)  # Some clients also run another client's hooks.
-        client = sender or client
-        payload = load_client(client).hooks().payload(client, fields)
-        if payload.stage == "other":
-            return
-        origin = _origin_of(payload, ledger)
-        if sender and _has_own_hooks(sender, origin):
+        if received.client != client and _has_own_hooks(received):
             return  # It sends this payload to its own hook too, and that one answers.
-        workspace = _current_workspace(origin, payload)
-        reply = _record(payload, workspace, origin, ledger, guard)
-    except Exception as error:  # Whatever went wrong, the agent must not suffer for it, and it must not go unseen.
-        reply = _after_failure(client, fields, payload, workspace, ledger, error)
+        if received.error:
+            raise received.error
+        payload = received.payload
+        if payload is None or payload.stage == "other":
+            return
+        origin = _origin_of(received, payload, ledger)
+        reply = _record(payload, _current_workspace(origin, payload), origin, ledger, guard)
+    except BaseException as error:  # A crash would let the call through, and a library's panic is not an Exception.
+        from . import failure
+
+        reply = failure.reply_after(error, received, origin, ledger)
     if reply:
         sys.stdout.buffer.write(msgspec.json.encode(_as_single_lines(reply)) + b"\n")
 
 
-def _decode(raw: bytes) -> Any:
-    """The payload's JSON, or its text if it is not JSON. The strict parser goes first, since it loads faster."""
-    try:
-        return storable(msgspec.json.decode(raw))
-    except (ValueError, RecursionError):
-        text = decode_text(raw)
-        return parse_json(text) or text
+def _has_own_hooks(received: Received) -> bool:
+    from pathlib import Path
 
-
-def _has_own_hooks(client: str, workspace: Workspace) -> bool:
     from . import settings
 
-    here = settings.places_of(client, workspace)[0]
-    return bool(settings.installed(client, here))
+    start = Path(received.start_folder).resolve()
+    here = settings.places_of(received.client, locate(start), start)[0]
+    return bool(settings.installed(received.client, here))
 
 
 def _as_single_lines(reply: Any) -> Any:
@@ -75,13 +66,10 @@ def _as_single_lines(reply: Any) -> Any:
     return flattened
 
 
-def _origin_of(payload: Payload, ledger: str | None) -> Workspace:
+def _origin_of(received: Received, payload: Payload, ledger: str | None) -> Workspace:
     """The workspace that the session began in. The payload's `cwd` changes as the agent moves."""
-    variable = load_client(payload.client).hooks().project_variable
-    if variable:
-        project_folder = os.environ.get(variable, "")
-        if os.path.isdir(project_folder):
-            return locate(project_folder)
+    if received.named_folder:
+        return locate(received.named_folder)
     hook_workspace = locate()
     if not os.path.isdir(payload.cwd):
         return hook_workspace
@@ -171,47 +159,3 @@ def _denial_from_origin(session: Session, action: ActionTaken, origin: Workspace
         return governing.denial(at_origin, action, project_gates=not has_own_project_file)
     finally:
         log.database.close(replicate=False)
-
-
-def _after_failure(
-    client: str,
-    fields: object,
-    payload: Payload | None,
-    workspace: Workspace | None,
-    ledger: str | None,
-    error: Exception,
-) -> HookReply | None:
-    """Keeps the payload for a later hook to record, and denies the call if a gate might have."""
-    cause = _cause_of(error)
-    kept = None
-    denied = False
-    try:
-        workspace = workspace or locate()
-        path = ledger_path(workspace, ledger)
-        if payload and payload.stage == "before":
-            from runcard.ledger.recording.fallback import must_deny
-
-            denied = True  # It stays so if `must_deny` raises.
-            denied = must_deny(path, workspace, payload)
-        try:
-            redactor = redactor_for(workspace)
-            make_folder(path)
-        except (LedgerError, OSError):
-            redactor = Redactor()
-        kept = spool.keep(spool.folders(path, workspace), redactor, client, fields, cause, denied=denied)
-    except Exception as second:
-        cause += f" ({type(second).__name__} while keeping it)"
-    fate = "It is kept for later" if kept else "It could not be kept"
-    message = f"{OUR_VOICE}this step was not recorded. {cause} {fate}; see `runcard doctor`."
-    print(single_line(message), file=sys.stderr)
-    hooks = load_client(client).hooks()
-    if denied:
-        return hooks.deny(f"{OUR_VOICE}a gate might have stopped this call, and could not be asked. {cause}")
-    return hooks.tell_user(message)
-
-
-def _cause_of(error: Exception) -> str:
-    cause = str(error)
-    if not isinstance(error, LedgerError):
-        cause = f"{type(error).__name__}: {cause}"
-    return cause.encode(errors="replace").decode()  # A file's name may not be valid UTF-8.

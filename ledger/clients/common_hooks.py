@@ -33,12 +33,15 @@ class CommonHooks(Hooks):
         event = first_text(given, "hook_event_name", "hookEventName")
         if not (session and event):
             raise BadInput("The hook's input is not JSON with a session_id and a hook_event_name.")
+        stage = self.events.get(event, "other")
+        if stage == "before" and not text(given.get("tool_name")):
+            raise BadInput("The hook's input is a call with no tool_name.")
         duration_ms = integer(given.get("duration_ms"))
         if duration_ms is not None and duration_ms < 0:
             duration_ms = None
         return Payload(
             client=client,
-            stage=self.events.get(event, "other"),
+            stage=stage,
             event=event,
             session=session,
             subagent=text(given.get("agent_id")) or None,

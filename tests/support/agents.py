@@ -12,6 +12,37 @@ from runcard.ledger.base.process import execute
 
 CLIENTS = ["claude-code", "codex", "gemini-cli"]  # The others have tests of their own, in test_other_clients.py.
 PASSED, FAILED = "3 passed in 0.02s\n", "1 failed, 2 passed in 0.02s\n"
+NO_TOUCHING = "[[gate]]\ntool = 'shell'\nwhere = { command = { pattern = '^touch' } }\ndecision = 'deny'\n"
+_SHELL_TOOLS = {
+    "gemini-cli": "run_shell_command",
+    "qwen-code": "run_shell_command",
+    "cursor": "Shell",
+    "opencode": "bash",
+}
+
+
+def answer(client, raw, guard=True):
+    """What the client's hook prints when it is sent these bytes."""
+    out = io.TextIOWrapper(io.BytesIO())
+    with redirect_stdout(out):
+        handle(client, raw, None, guard=guard)
+    return out.buffer.getvalue().decode()
+
+
+def event_of(client, stage):
+    events = clients.load_client(client).hooks().events
+    return next(event for event, meaning in events.items() if meaning == stage)
+
+
+def shell_call(client, folder, command):
+    """The least that any client sends before it runs a command."""
+    return {
+        "session_id": "session-1",
+        "cwd": str(folder),
+        "hook_event_name": event_of(client, "before"),
+        "tool_name": _SHELL_TOOLS.get(client, "Bash"),
+        "tool_input": {"command": command},
+    }
 
 
 class Agent:
@@ -21,17 +52,12 @@ class Agent:
         self.calls = 0
 
     def payload(self, moment, **fields):
-        name = next(
-            event for event, meaning in clients.load_client(self.client).hooks().events.items() if meaning == moment
-        )
+        name = event_of(self.client, moment)
         head = {"session_id": self.session, "transcript_path": str(self.transcript), "cwd": str(self.project.root)}
         return json.dumps({**head, "hook_event_name": name, **fields}).encode()
 
     def send(self, moment, **fields):
-        out = io.TextIOWrapper(io.BytesIO())
-        with redirect_stdout(out):
-            handle(self.client, self.payload(moment, **fields), None, guard=self.guard)
-        return json.loads(out.buffer.getvalue() or "{}")
+        return json.loads(answer(self.client, self.payload(moment, **fields), self.guard) or "{}")
 
     def prompt(self, text="Fix it."):
         return self.send("prompt", prompt=text)

@@ -1,24 +1,17 @@
 """Who is calling, payloads that are not understood, and the hooks of the clients that `Agent` does not play."""
 
-import io
 import json
-from contextlib import redirect_stdout
 
 import pytest
 
-from runcard.cli.hooks.entry import handle
-from support.agents import FAILED, PASSED, Agent
+from support.agents import FAILED, NO_TOUCHING, PASSED, Agent, answer
 from support.project import FIXTURES
 
-NO_TOUCHING = "[[gate]]\ntool = 'shell'\nwhere = { command = { pattern = '^touch' } }\ndecision = 'deny'\n"
 NOW = "2026-12-25T10:00:00Z"
 
 
 def send(project, hook, **fields):
-    out = io.TextIOWrapper(io.BytesIO())
-    with redirect_stdout(out):
-        handle(hook, json.dumps({"cwd": str(project.root), **fields}).encode(), None, guard=True)
-    return out.buffer.getvalue().decode()
+    return answer(hook, json.dumps({"cwd": str(project.root), **fields}).encode())
 
 
 def copilot(command, output, code):

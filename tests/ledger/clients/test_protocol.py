@@ -64,7 +64,10 @@ def test_a_new_client_is_recorded_gated_and_sent_back_in_its_own_words(project):
     assert list(hook("pre", id="c0", sh="git push")) == ["no"]
     assert hook("pre", **RUN) is hook("post", **RUN) is None
     assert list(hook("bye", say="All tests pass.")) == ["again"]
-    assert list(runcard("hook", "toy", stdin={"session_id": "another client's"})) == ["warn"]
+    not_understood = {"session_id": "another client's"}
+    assert list(runcard("hook", "toy", stdin=not_understood)) == ["no"]
+    project.write("runcard.toml", "")
+    assert list(runcard("hook", "toy", stdin=not_understood)) == ["warn"]
 
 
 @pytest.mark.parametrize("client", CLIENTS)
