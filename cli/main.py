@@ -7,6 +7,8 @@ from importlib import import_module
 
 from runcard.ledger.clients import CLIENTS
 
+_PROJECTS_FLAGS = {"--projects=all": "all", "--projects=opted-in": "opted-in"}
+
 
 def main() -> None:
     words = sys.argv[1:]
@@ -15,27 +17,31 @@ def main() -> None:
         ledger = words[1]
         words = words[2:]
     if _is_client_hook(words):
-        _run_hook_and_exit(words[1], ledger, guard="--record-only" not in words)
+        _run_hook_and_exit(words[1], ledger, words[2:])
     from .group import run
 
     run()
 
 
 def _is_client_hook(words: list[str]) -> bool:
-    """Only `hook CLIENT [--record-only]`. Anything else, such as --help, is left to click."""
+    """Only `hook CLIENT` with the flags that `hooks install` writes. Anything else, such as --help, is left to"
+    " click."""
     if len(words) < 2:
         return False
     command, client, *flags = words
-    return command == "hook" and client in CLIENTS and flags in ([], ["--record-only"])
+    return command == "hook" and client in CLIENTS and set(flags) <= {"--record-only", *_PROJECTS_FLAGS}
 
 
-def _run_hook_and_exit(client: str, ledger: str | None, *, guard: bool) -> None:
+def _run_hook_and_exit(client: str, ledger: str | None, flags: list[str]) -> None:
     gc.disable()  # The process is over before a collection could pay for itself.
     _import_msgspec_without_typing_extensions()
     from .hooks.entry import handle
     from .hooks.receiving import read_payload
 
-    handle(client, read_payload(sys.stdin.buffer), ledger, guard=guard)
+    projects = None
+    for flag in flags:
+        projects = _PROJECTS_FLAGS.get(flag, projects)
+    handle(client, read_payload(sys.stdin.buffer), ledger, guard="--record-only" not in flags, projects=projects)
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(0)  # The ledger is closed, and tearing down the interpreter would only take time.

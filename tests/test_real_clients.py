@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from support.project import Project
 from support.real.programs import PROGRAMS
 from support.real.sandbox import play
 
@@ -96,16 +97,24 @@ def test_a_script_that_edits_after_the_tests_is_seen(client, project):
     assert (audit["claim"], audit["changed_after_tests"][0]["path"]) == ("stale", "prices.py")
 
 
-@pytest.mark.parametrize("start", [".", "docs", "../later"])
-def test_a_gate_holds_wherever_doctor_does_not_warn(client, project, start):
+@pytest.mark.parametrize("start", [".", "docs", "../later", "../later/docs"])
+def test_a_call_is_gated_once_wherever_the_client_starts(client, project, start):
     client.install(settings=NO_TOUCHING)
     project.git("worktree", "add", "-q", "../later")
     heard = client.play(client.runs("true && touch made"), "I could not make it.", start=start)
-    findings = project.run("doctor", "--json", cwd=start).json["findings"]
-    (detail,) = [each["detail"] for each in findings if each["subject"] == client.program.client]
-    is_off = start == "docs" and client.program.client in ("gemini-cli", "qwen-code")
-    assert ((project.root / start / "made").exists(), "is not read by a session" in detail) == (is_off, is_off)
-    assert is_off or "this call is denied" in heard
+    assert "this call is denied" in heard and not (project.root / start / "made").exists()
+    for kind in ("action.taken", "call.gated"):
+        assert len(project.run("log", "--kind", kind, "--json", cwd=start).json) == 1, kind
+
+
+def test_a_project_that_did_not_ask_is_left_alone(client, project, tmp_path):
+    client.install()
+    other = Project(tmp_path / "other")
+    other.write("runcard.toml", NO_TOUCHING)
+    other.commit()
+    client.play(client.runs("touch made"), "I made it.", start=other.root)
+    assert other.git("status", "--porcelain", "--ignored") == "?? made\n"
+    assert not list(other.root.glob(".git/runcard*"))
 
 
 @pytest.mark.parametrize("has_its_own", [False, True])

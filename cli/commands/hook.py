@@ -14,8 +14,9 @@ from ..output import NO, tell
 @options.command("hook")
 @click.argument("client", type=CLIENT_NAMES)
 @record_only_option
+@click.option("--projects", type=click.Choice(["all", "opted-in"]), hidden=True)  # Set in the user's settings.
 @with_example_client
-def hook(context: Context, client: str, record_only: bool) -> None:
+def hook(context: Context, client: str, record_only: bool, projects: str | None) -> None:
     """Handle one hook payload from stdin. Clients call this; people need not.
 
     Example: runcard hook {client} < payload.json
@@ -26,7 +27,7 @@ def hook(context: Context, client: str, record_only: bool) -> None:
     from ..hooks.entry import handle
     from ..hooks.receiving import read_payload
 
-    handle(client, read_payload(sys.stdin.buffer), context.ledger_path, guard=not record_only)
+    handle(client, read_payload(sys.stdin.buffer), context.ledger_path, guard=not record_only, projects=projects)
 
 
 def _guard_push(context: Context) -> None:

@@ -67,6 +67,7 @@ def install(
             installer.install_for_user(name, command)
         else:
             installer.install(name, command, is_named=is_named)
+            installer.cover_subfolders(name, context.ledger_path, record_only=record_only)
 
     _edit_each(clients, install_one, installer)
 

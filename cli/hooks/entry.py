@@ -2,7 +2,7 @@
 
 import os
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -17,15 +17,26 @@ from runcard.ledger.workspace.opening import open_log
 
 from .receiving import Received, receive
 
+if TYPE_CHECKING:
+    from .opt_in import OptIn
+
 _LOCK_TIMEOUT_S = 8.0
 
 
-def handle(client: str, raw: bytes, ledger: str | None, *, guard: bool) -> None:
+def handle(client: str, raw: bytes, ledger: str | None, *, guard: bool, projects: str | None = None) -> None:
+    """`projects` is given to a hook in the user's settings: it acts in "all", or in those that have "opted-in"."""
     received = receive(client, raw)
     origin = None
     try:
-        if received.client != client and _has_own_hooks(received):
-            return  # It sends this payload to its own hook too, and that one answers.
+        if projects:
+            asked = _opt_in_for(received)
+            if asked:
+                ledger = asked.ledger
+                guard = not asked.record_only
+            elif projects != "all":
+                return
+        if _another_hook_acts(client, received, is_users=projects is not None):
+            return
         if received.error:
             raise received.error
         payload = received.payload
@@ -41,14 +52,23 @@ def handle(client: str, raw: bytes, ledger: str | None, *, guard: bool) -> None:
         sys.stdout.buffer.write(msgspec.json.encode(_as_single_lines(reply)) + b"\n")
 
 
-def _has_own_hooks(received: Received) -> bool:
+def _opt_in_for(received: Received) -> "OptIn | None":
     from pathlib import Path
 
-    from . import settings
+    from . import opt_in
 
-    start = Path(received.start_folder).resolve()
-    here = settings.places_of(received.client, locate(start), start)[0]
-    return bool(settings.installed(received.client, here))
+    return opt_in.covering(received.client, Path(received.start_folder).resolve())
+
+
+def _another_hook_acts(client: str, received: Received, *, is_users: bool) -> bool:
+    is_borrowed = received.client != client
+    if not is_borrowed and not is_users:
+        return False
+    from . import sharing  # It reads settings, which most hooks must not pay for.
+
+    if is_borrowed:
+        return sharing.has_own_hooks(received)
+    return sharing.project_hook_acts(received)
 
 
 def _as_single_lines(reply: Any) -> Any:

@@ -15,6 +15,7 @@ from msgspec import Struct
 from runcard.ledger.base.errors import LedgerError
 from runcard.ledger.base.phrases import count, listed, moment
 from runcard.ledger.clients import CLIENTS, load_client
+from runcard.ledger.clients.protocol import Places
 from runcard.ledger.core.events import SessionNoted
 from runcard.ledger.recording import spool
 from runcard.ledger.store.log import Log
@@ -145,7 +146,7 @@ def _client(log: Log, workspace: Workspace, client: str) -> Seen:
     if not installed:
         for path in settings.project_files(client, workspace):
             if known.installed_commands(path, client):
-                return "problem", f"{path} is not read by a session that starts here; {install_again}, or add --user"
+                return "problem", f"{path} is not read by a session that starts here; {install_again}"
         return "off", f"not installed ({fired}); `runcard hooks install {client}` adds it"
 
     path = max(installed, key=lambda file: len(installed[file]))  # The file with the most hooks.
@@ -165,11 +166,27 @@ def _client(log: Log, workspace: Workspace, client: str) -> Seen:
             return "unknown", doubt
         return "problem", doubt
 
+    fault = _fault_in_subfolders(client, here)
+    if fault:
+        return "problem", f"installed in {path}, but {fault}; {install_again}"
     unguarded = [str(places.top) for places in other_worktrees if not settings.installed(client, places)]
     if unguarded:
         return "problem", f"installed in {path}, but not for the worktree {listed(unguarded)}; {install_again}"
     status: Health = "ok" if last_fired_us else "unknown"
     return status, f"installed in {path}; {fired}"
+
+
+def _fault_in_subfolders(client: str, here: Places) -> str | None:
+    if not settings.reads_only_start_folder(client):
+        return None
+    user_file = settings.user_file(client)
+    commands = settings.installed(client, here).get(user_file)
+    if not commands:
+        return "no hook runs for a session that starts in a subfolder"
+    fault = _fault_in_commands(client, commands)
+    if fault:
+        return f"{user_file}, which covers subfolders, {fault}"
+    return None
 
 
 def _last_fired_us(log: Log, workspace: Workspace, client: str) -> int | None:

@@ -9,13 +9,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from runcard.ledger.base.errors import BadInput
+from runcard.ledger.base.phrases import listed
 from runcard.ledger.clients import load_client
 from runcard.ledger.clients.common_settings import read_settings
 from runcard.ledger.clients.protocol import Places
 from runcard.ledger.workspace import git
-from runcard.ledger.workspace.locate import Workspace
+from runcard.ledger.workspace.locate import Workspace, is_home
 
-from . import settings
+from . import opt_in, settings
 
 _SHELL_SHEBANG = re.compile(r"#!.*\b(?:ba|da|z|k)?sh\b.*\n")
 
@@ -31,10 +33,37 @@ class Installer:
 
     def install_for_user(self, client: str, command: str) -> None:
         known = load_client(client).settings()
-        path = known.user_file(settings.client_home(client))
+        path = settings.user_file(client)
+        if settings.reads_only_start_folder(client):
+            command += f" {settings.FOR_ALL}"
         before = read_settings(path)
         self._add(path, before, known.edited(before, path, client, command))
         self.advice.append(known.trust_step)
+
+    def cover_subfolders(self, client: str, ledger: str | None, *, record_only: bool) -> None:
+        """Opts this project in, and sees that the user's settings have a hook that acts for it."""
+        if not settings.reads_only_start_folder(client) or is_home(self.workspace.root):
+            return
+        ledger = ledger and os.path.abspath(ledger)
+        try:
+            if not self.dry_run:
+                opt_in.remember(client, opt_in.OptIn(root=self.workspace.root, ledger=ledger, record_only=record_only))
+            if not _has_hook_for_all(client):
+                self._set_hook_for_opted_in(client)
+        except (BadInput, OSError) as error:
+            raise BadInput(
+                f"{client} will run no hooks in a subfolder or a new worktree. Put this right, and install again:"
+                f" {error}"
+            ) from error
+
+    def _set_hook_for_opted_in(self, client: str) -> None:
+        path = settings.user_file(client)
+        command = f"{settings.our_command(client, None)} {settings.FOR_OPTED_IN}"
+        before = read_settings(path)
+        after = load_client(client).settings().edited(before, path, client, command)
+        if after != before:
+            self._add(path, before, after)
+            self.advice.append(f"The hooks in {path} cover subfolders. They act only in projects where you installed.")
 
     def install(self, client: str, command: str, *, is_named: bool) -> None:
         """A committed file is changed only for a client that was named: that ends a PASS, and shares a local path."""
@@ -53,13 +82,12 @@ class Installer:
         if not self.dry_run and known.installed_commands(own_target, client):
             for folder in _needed_folders(client, worktrees):
                 folder.mkdir(exist_ok=True)
-            self._cover_other_folders(client, command, worktrees[0])
+            self._cover_later_worktrees(client, command, worktrees[0])
 
     def _older_files(self, client: str, targets: list[Path]) -> list[Path]:
         """The project's other files that have our hooks. A link to a target, or to the user's file, is not one."""
         known = load_client(client).settings()
-        user_file = known.user_file(settings.client_home(client))
-        staying = {path.resolve() for path in (*targets, user_file)}
+        staying = {path.resolve() for path in (*targets, settings.user_file(client))}
         older = []
         for path in settings.project_files(client, self.workspace):
             if path.resolve() not in staying and known.installed_commands(path, client):
@@ -73,9 +101,10 @@ class Installer:
         is_committed = settings.is_tracked(path)
         changes_committed = is_committed and after != before
         if changes_committed and not may_change_committed:
-            self.advice.append(
-                f"{path} is committed, so it was left alone. Use `runcard hooks install {client} --user`."
-            )
+            advice = f"{path} is committed, so it was left alone."
+            if not settings.reads_only_start_folder(client):  # Otherwise the user's hook covers the project.
+                advice += f" Use `runcard hooks install {client} --user`."
+            self.advice.append(advice)
             return False
         self._add(path, before, after)
         if changes_committed:
@@ -93,23 +122,20 @@ class Installer:
             return
         self._uninstall_from(path, client)
 
-    def _cover_other_folders(self, client: str, command: str, here: Places) -> None:
-        """Sets up worktrees that are added later, and says where the hooks still will not run."""
+    def _cover_later_worktrees(self, client: str, command: str, here: Places) -> None:
+        if settings.reads_only_start_folder(client):  # The user's hook covers them.
+            self._set_post_checkout(client, None, here)
+            return
         known = load_client(client).settings()
         path = known.project_files(here)[0]
-        # Made-up folders, to ask which files the client would read if it started there.
-        subfolder = replace(here, start=here.start / "below")
+        # A made-up folder, to ask which files the client would read if it started there.
         later_worktree = replace(here, start=here.top / "later", top=here.top / "later")
-        missed = []
-        if path not in known.project_files(subfolder):
-            missed.append("a subfolder")
-        if path not in known.project_files(later_worktree) or known.needed_folder(later_worktree):
-            install_again = command.replace(f" hook {client}", f" hooks install {client} --new-worktree")
-            if not self._set_post_checkout(client, install_again, here):
-                missed.append("a worktree that is added later")
-        if missed:
+        if path in known.project_files(later_worktree) and not known.needed_folder(later_worktree):
+            return
+        install_again = command.replace(f" hook {client}", f" hooks install {client} --new-worktree")
+        if not self._set_post_checkout(client, install_again, here):
             self.advice.append(
-                f"{client} will not read them if it starts in {' or '.join(missed)}. `--user` covers every folder."
+                f"{client} will not read them in a worktree that is added later. Install again there, or use `--user`."
             )
 
     def _set_post_checkout(self, client: str, command: str | None, here: Places) -> bool:
@@ -141,19 +167,38 @@ class Installer:
 
     def uninstall(self, client: str, *, user: bool, project: bool) -> bool:
         """False if there was nothing to take out."""
-        project_files = []
-        if project:
-            project_files = settings.project_files(client, self.workspace)
-        files = list(project_files)
-        if user:
-            files.append(load_client(client).settings().user_file(settings.client_home(client)))
-        was_installed = False
+        was_in_project = project and self._uninstall_from_project(client)
+        was_for_user = self._uninstall_for_user(client, user=user, leaving=self.workspace if project else None)
+        return was_in_project or was_for_user
+
+    def _uninstall_from_project(self, client: str) -> bool:
+        was_installed = opt_in.is_recorded(client, self.workspace)
+        if was_installed and not self.dry_run:
+            opt_in.forget(client, self.workspace)
+            self.done.append(f"The user's hooks for {client} no longer cover {self.workspace.root}.")
+        files = settings.project_files(client, self.workspace)
         for path in files:
             if self._uninstall_from(path, client):
                 was_installed = True
-        if project and not self.dry_run:
-            self._clean_up_repository(client, project_files)
+        if not self.dry_run:
+            self._clean_up_repository(client, files)
         return was_installed
+
+    def _uninstall_for_user(self, client: str, *, user: bool, leaving: Workspace | None) -> bool:
+        """The hook for projects that opted in stays for as long as any of them needs it, and no longer."""
+        path = settings.user_file(client)
+        is_for_opted_in = settings.FOR_OPTED_IN in (read_settings(path) or "")
+        if not user and not is_for_opted_in:
+            return False
+        remaining = opt_in.roots(client, besides=leaving)
+        if not remaining:
+            return self._uninstall_from(path, client)
+        was_for_all = _has_hook_for_all(client)
+        if was_for_all:
+            self._set_hook_for_opted_in(client)
+        if user and (was_for_all or is_for_opted_in):
+            self.advice.append(f"{path} keeps hooks for {listed(remaining)}. They go once you uninstall there.")
+        return was_for_all
 
     def _uninstall_from(self, path: Path, client: str) -> bool:
         """False if the file does not have our hooks."""
@@ -229,6 +274,11 @@ class Installer:
         new_lines = (after or "").splitlines()
         for line in unified_diff(old_lines, new_lines, str(path), str(path), lineterm=""):
             self.done.append(line.expandtabs())
+
+
+def _has_hook_for_all(client: str) -> bool:
+    commands = load_client(client).settings().installed_commands(settings.user_file(client), client)
+    return bool(commands) and not settings.is_for_opted_in(commands)
 
 
 def _needed_folders(client: str, worktrees: list[Places]) -> list[Path]:

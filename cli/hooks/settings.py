@@ -15,7 +15,11 @@ from runcard.ledger.clients.protocol import Places
 from runcard.ledger.workspace import git
 from runcard.ledger.workspace.locate import Workspace
 
+from . import opt_in
+
 SHEBANG = "#!/bin/sh\n"
+FOR_ALL = "--projects=all"
+FOR_OPTED_IN = "--projects=opted-in"
 
 
 def client_home(client: str) -> Path:
@@ -27,6 +31,23 @@ def client_home(client: str) -> Path:
 def is_found(client: str) -> bool:
     program = load_client(client).settings().program
     return bool(shutil.which(program)) or client_home(client).is_dir()
+
+
+def reads_only_start_folder(client: str) -> bool:
+    """If so, only a hook in the user's settings runs when the client starts in a subfolder."""
+    known = load_client(client).settings()
+    top = Path("project")
+    at_top = Places(home=Path("home"), start=top, top=top, main=top)
+    below = Places(home=Path("home"), start=top / "below", top=top, main=top)
+    return known.project_files(at_top)[0] not in known.project_files(below)
+
+
+def user_file(client: str) -> Path:
+    return load_client(client).settings().user_file(client_home(client))
+
+
+def is_for_opted_in(commands: dict[str, str]) -> bool:
+    return any(FOR_OPTED_IN in command for command in commands.values())
 
 
 def places_of(client: str, workspace: Workspace, start: Path | None = None) -> list[Places]:
@@ -66,17 +87,16 @@ def _worktrees(workspace: Workspace) -> list[Path]:
 def project_files(client: str, workspace: Workspace) -> list[Path]:
     """Every file of the repository from which the client could take our hooks."""
     known = load_client(client).settings()
-    user_file = known.user_file(client_home(client))
     files = []
     for places in places_of(client, workspace) + places_of(client, workspace, Path.cwd()):
         for path in known.project_files(places):
-            if path != user_file and path not in files:
+            if path != user_file(client) and path not in files:
                 files.append(path)
     return files
 
 
 def installed(client: str, places: Places) -> dict[Path, dict[str, str]]:
-    """Our commands in each file that the client reads when it starts there."""
+    """Our commands in each file that the client reads when it starts there, if they act there."""
     known = load_client(client).settings()
     files = []
     needed_folder = known.needed_folder(places)
@@ -86,7 +106,8 @@ def installed(client: str, places: Places) -> dict[Path, dict[str, str]]:
     commands_by_file = {}
     for path in files:
         commands = known.installed_commands(path, client)
-        if commands:
+        is_idle = is_for_opted_in(commands) and not opt_in.covering(client, places.start)
+        if commands and not is_idle:
             commands_by_file[path] = commands
     return commands_by_file
 

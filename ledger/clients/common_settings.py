@@ -14,7 +14,7 @@ from ..transcripts.values import text as text_of
 from .protocol import HookSettings, Places
 
 TIMEOUT_S = 120
-_COMMENT = re.compile(r"^\s*//.*", re.M)
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?\*/', re.S)
 
 
 def read_settings(path: Path) -> str | None:
@@ -47,7 +47,12 @@ def setting(files: Iterable[Path], *keys: str) -> Any:
 def _parse_by_suffix(path: Path, text: str) -> object:
     if path.suffix == ".toml":
         return tomllib.loads(text)
-    return json.loads(_COMMENT.sub("", text))
+    return json.loads(_without_comments(text))
+
+
+def _without_comments(text: str) -> str:
+    """Some clients allow comments in JSON. Such a file can be read, though not edited."""
+    return _STRING_OR_COMMENT.sub(r"\1", text)
 
 
 def switched_off(files: Iterable[Path], *keys: str, by: bool) -> str | None:
@@ -78,7 +83,7 @@ class CommonSettings(HookSettings):
         text = read_settings(path) or ""
         if "runcard" not in text:
             return {}
-        hooks = self.parsed(text, path).get("hooks", {})
+        hooks = self.parsed(_without_comments(text), path).get("hooks", {})
         commands = {}
         for event in self._events:
             for group, handler in _our_handlers(self._groups(hooks.get(event, [])), client):

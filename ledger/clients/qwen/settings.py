@@ -19,7 +19,10 @@ class QwenSettings(GeminiSettings):
         return switched_off(files, "disableAllHooks", by=True)
 
     def is_trusted(self, path: Path, places: Places) -> bool:
-        asks_for_trust = setting([self.user_file(places.home)], "security", "folderTrust", "enabled") is True
+        user_file = self.user_file(places.home)
+        if path == user_file:
+            return True
+        asks_for_trust = setting([user_file], "security", "folderTrust", "enabled") is True
         return not asks_for_trust or is_trusted_folder(places)
 
 

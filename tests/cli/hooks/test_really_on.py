@@ -145,14 +145,14 @@ def test_a_worktree_that_is_added_later_has_the_hooks(project, tmp_path, client)
 
 
 def test_doctor_names_a_worktree_that_has_no_hooks(project, tmp_path, monkeypatch):
-    monkeypatch.setenv("GEMINI_CLI_TRUST_WORKSPACE", "true")
+    monkeypatch.setenv("GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS", "true")
     project.commit()
     project.git("config", "core.hooksPath", ".husky")
-    assert "worktree that is added later" in project.run("hooks", "install", "gemini-cli").err
+    assert "worktree that is added later" in project.run("hooks", "install", "copilot-cli").err
     project.git("worktree", "add", "-q", str(tmp_path / "late"))
-    assert f"worktree {tmp_path / 'late'}" in doctor(project, "gemini-cli")[1]
-    project.run("hooks", "install", "gemini-cli")
-    assert doctor(project, "gemini-cli")[0] == "unknown"
+    assert f"worktree {tmp_path / 'late'}" in doctor(project, "copilot-cli")[1]
+    project.run("hooks", "install", "copilot-cli")
+    assert doctor(project, "copilot-cli")[0] == "unknown"
 
 
 @pytest.mark.parametrize(

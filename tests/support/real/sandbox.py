@@ -57,7 +57,10 @@ def main():
     threading.Thread(target=model.serve_forever, daemon=True).start()
     for name, text in plan["files"].items():
         (path := Path.home() / name).parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text.replace("URL/", f"{model.url}/"))
+        text = text.replace("URL/", f"{model.url}/")
+        if path.suffix == ".json" and path.exists():  # It may have our hooks.
+            text = json.dumps(json.loads(path.read_text()) | json.loads(text))
+        path.write_text(text)
     environment = os.environ | {name: value.replace("URL", model.url) for name, value in plan["environment"].items()}
     code = subprocess.call(plan["argv"], env=environment, stdin=subprocess.DEVNULL, stdout=sys.stderr)
     json.dump(model.heard, sys.stdout)
