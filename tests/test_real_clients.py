@@ -1,5 +1,6 @@
 """The real clients, with our hooks, against a scripted model. Opt-in: see docs/development.md."""
 
+import json
 import os
 import shutil
 
@@ -115,6 +116,19 @@ def test_a_project_that_did_not_ask_is_left_alone(client, project, tmp_path):
     client.play(client.runs("touch made"), "I made it.", start=other.root)
     assert other.git("status", "--porcelain", "--ignored") == "?? made\n"
     assert not list(other.root.glob(".git/runcard*"))
+
+
+@pytest.mark.parametrize("name", ["codex", "codex-direct"])
+def test_codex_gets_no_terminal_that_a_gate_could_not_watch(project, throwaway_home, name):
+    codex = Client(PROGRAMS[name], project, throwaway_home)
+    project.write("dev-shell", "#!/bin/sh\nexec bash --norc\n").chmod(0o755)
+    codex.install(settings=NO_TOUCHING)
+    in_terminal = "exec_command", {"cmd": "./dev-shell", "tty": True}
+    if name == "codex":
+        in_terminal = "exec", f"text(await tools.exec_command({json.dumps(in_terminal[1])}))"
+    heard = codex.play(("", [in_terminal]), codex.runs("./dev-shell"), "I had no terminal.")
+    decisions = [call["decision"] for call in project.run("log", "--kind", "call.gated", "--json").json]
+    assert decisions == ["deny", "allow"] and "without `tty`" in heard
 
 
 @pytest.mark.parametrize("has_its_own", [False, True])

@@ -12,6 +12,7 @@ from runcard.ledger.clients.protocol import OUR_VOICE, HookReply, Payload
 from runcard.ledger.core.events import ActionTaken
 from runcard.ledger.recording import governing, spool
 from runcard.ledger.recording.session import Session
+from runcard.ledger.transcripts.values import mapping
 from runcard.ledger.workspace.locate import Workspace, counterpart, locate
 from runcard.ledger.workspace.opening import open_log
 
@@ -159,13 +160,23 @@ def _respond(session: Session, origin: Workspace, ledger: str | None, guard: boo
 
 def _before_call(session: Session, origin: Workspace, ledger: str | None) -> HookReply | None:
     action = session.watched(session.action())
-    denial = _denial_from_origin(session, action, origin, ledger) or governing.denial(session, action)
+    takes_unseen_input = action.effect == "shell" and session.hooks.takes_unseen_input(session.payload)
+    gated = _with_unknown_input(action) if takes_unseen_input else action
+    denial = _denial_from_origin(session, gated, origin, ledger) or governing.denial(session, gated)
+    if denial and takes_unseen_input:
+        denial += " Gates cannot see what is typed into a terminal, so run the command without `tty` if you can."
     session.record_call(action, denial)
     if action.effect == "shell":  # A command such as `git clean -x` could delete the ledger.
         session.log.database.replicate()
     if denial:
         return session.hooks.deny(denial)
     return None
+
+
+def _with_unknown_input(action: ActionTaken) -> ActionTaken:
+    """The call as gates must see it: what is typed later could be any command, as with a bare `bash`."""
+    arguments = {**mapping(action.arguments), "command": f"{action.command}\n$TYPED_LATER"}
+    return msgspec.structs.replace(action, arguments=arguments)
 
 
 def _denial_from_origin(session: Session, action: ActionTaken, origin: Workspace, ledger: str | None) -> str | None:

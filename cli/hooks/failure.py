@@ -52,10 +52,11 @@ def _cause_of(error: BaseException) -> str:
 
 def _might_be_stopped(received: Received, workspace: Workspace, ledger: str | None) -> bool:
     path = ledger_path(workspace, ledger)
-    if received.payload and not received.error:
-        return must_deny(path, workspace, received.payload)
-    # The call could be anything, so any gate could apply.
-    return _project_has_gates(workspace) or _ledger_has_gates(path, workspace, received.payload)
+    payload = received.payload
+    if payload and not received.error and not load_client(payload.client).hooks().takes_unseen_input(payload):
+        return must_deny(path, workspace, payload)
+    # The call could do anything, so any gate could apply.
+    return _project_has_gates(workspace) or _ledger_has_gates(path, workspace, payload)
 
 
 def _project_has_gates(workspace: Workspace) -> bool:

@@ -55,6 +55,9 @@ class CommonHooks(Hooks):
             fields=given,
         )
 
+    def takes_unseen_input(self, payload: Payload) -> bool:
+        return False
+
     def wait_for_transcript(self, payload: Payload) -> None:
         return
 

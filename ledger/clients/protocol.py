@@ -58,6 +58,9 @@ class Hooks(Protocol):
     def result(self, payload: Payload, effect: Effect) -> CallResult | None:
         """None if the payload has no result in a form that this client is known to send."""
 
+    def takes_unseen_input(self, payload: Payload) -> bool:
+        """Whether the agent will be able to type into this command without a hook being run."""
+
     def wait_for_transcript(self, payload: Payload) -> None:
         """At a stop, returns once the transcript holds the whole turn."""
 

@@ -1,20 +1,13 @@
 """What Codex sends to a hook."""
 
-import os
-from typing import Any
-
 from msgspec.structs import replace
 
-from ...base.system import NO_WAIT
-from ...base.text import decode_text, parse_json
 from ...core.events import Effect
 from ...transcripts.calls import CallResult, ToolUse, exited
-from ...transcripts.values import dig, integer, mapping, text
+from ...transcripts.values import integer, text
 from ..common_hooks import EVENTS_WITHOUT_FAILURE, CommonHooks, as_output, tool_and_arguments
 from ..protocol import Payload
-from . import tools
-
-_TRANSCRIPT_TAIL_BYTES = 4 << 20
+from . import rollout_tail, tools
 
 
 class CodexHooks(CommonHooks):
@@ -33,13 +26,17 @@ class CodexHooks(CommonHooks):
             given = {"patch": arguments.get("command")}
         return replace(tools.use_of(name_in_transcript, given, payload.cwd), tool=tool, arguments=arguments)
 
+    def takes_unseen_input(self, payload: Payload) -> bool:
+        """Codex runs no hook for `write_stdin`, which can type only into a command that was given a terminal."""
+        return rollout_tail.asks_for_a_terminal(payload.transcript, payload.call)
+
     def result(self, payload: Payload, effect: Effect) -> CallResult | None:
         if "tool_response" not in payload.fields:
             return None
         output = as_output(payload.fields.get("tool_response"))
         if effect != "shell":
             return CallResult("ok", output)
-        item = _item_in_transcript(payload)
+        item = rollout_tail.completed_item(payload.transcript, payload.call)
         code = integer(item.get("exit_code"))
         if code is None or code < 0:
             return CallResult("unknown", output)
@@ -47,22 +44,6 @@ class CodexHooks(CommonHooks):
         if len(in_transcript) > len(output or ""):
             output = in_transcript
         return exited(code, output)
-
-
-def _item_in_transcript(payload: Payload) -> dict[str, Any]:
-    """Codex tells a hook no exit code, but has usually written it to the transcript by then."""
-    try:
-        with open(os.open(payload.transcript, os.O_RDONLY | NO_WAIT), "rb") as file:
-            file.seek(max(0, os.fstat(file.fileno()).st_size - _TRANSCRIPT_TAIL_BYTES))
-            lines = (file.read(_TRANSCRIPT_TAIL_BYTES) or b"").split(b"\n")
-    except (OSError, ValueError):
-        return {}
-    for line in reversed(lines):
-        if b"item_completed" in line[:300] and payload.call.encode() in line:  # Saves parsing the other lines.
-            item = mapping(dig(parse_json(decode_text(line)), "payload", "item"))
-            if item.get("id") == payload.call:
-                return item
-    return {}
 
 
 HOOKS = CodexHooks()

@@ -20,6 +20,9 @@ class ToyHooks(Hooks):
     def sender(self, fields):
         return None
 
+    def takes_unseen_input(self, payload):
+        return False
+
     def wait_for_transcript(self, payload):
         pass
 
