@@ -90,7 +90,8 @@ def _clients_to_install(named: str | None) -> list[str]:
 def uninstall(context: Context, client: str | None, user: bool, dry_run: bool) -> None:
     """Take runcard's hooks out, keeping everything else.
 
-    With no client named, they are all removed: the user's, the project's and git's.
+    With no client named, they are all removed: the user's, the project's and git's. The user's stay only
+    where another project needs them.
 
     Example: runcard hooks uninstall {client} --user
     """

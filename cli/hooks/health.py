@@ -24,7 +24,7 @@ from runcard.ledger.store.verify import require_sound
 from runcard.ledger.workspace.locate import Workspace
 from runcard.projections.tables.integrity import require_sound_tables
 
-from . import prepush, settings
+from . import push_bypasses, push_script, settings
 
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "fuse.sshfs", "ceph", "glusterfs", "afs")
 
@@ -214,12 +214,22 @@ def _fault_in_commands(client: str, commands: dict[str, str]) -> str | None:
 
 
 def _git(workspace: Workspace) -> Seen:
+    scripts = {}
     with suppress(LedgerError):
-        for path in prepush.installed_in(workspace):
-            if prepush.is_run(workspace, path):
-                return "ok", f"installed in {path}"
-            install_again = "run `runcard hooks install git` again"
-            if path == prepush.hook_file(workspace):
-                return "problem", f"{path} is not executable; {install_again}"
-            return "problem", f"{path} is not where git looks now; {install_again}"
-    return "off", "not installed; `runcard hooks install git` adds it"
+        scripts = push_script.installed_in(workspace)
+    if not scripts:
+        return "off", "not installed; `runcard hooks install git` adds it"
+    path, text = next(iter(scripts.items()))
+    install_again = "run `runcard hooks install git` again"
+    fault = push_bypasses.why_not_run(workspace, path)
+    if fault:
+        return "problem", f"{path} {fault}; {install_again}"
+    program = push_script.program_in(text, workspace)
+    if not shutil.which(program):
+        return "problem", f"{path} names {program}, which is not there; {install_again}"
+    bypasses = [*push_bypasses.in_other_worktrees(workspace), *push_bypasses.other_ways_to_push(workspace)]
+    if bypasses:
+        return "problem", f"installed in {path}. {' '.join(bypasses)}"
+    if not push_script.runs_first(text, workspace):
+        return "unknown", f"installed in {path}, but after commands that may exit or use its input; {install_again}"
+    return "ok", f"installed in {path}"

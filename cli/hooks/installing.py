@@ -17,7 +17,7 @@ from runcard.ledger.clients.protocol import Places
 from runcard.ledger.workspace import git
 from runcard.ledger.workspace.locate import Workspace, is_home
 
-from . import opt_in, settings
+from . import opt_in, push_bypasses, push_script, settings
 
 _SHELL_SHEBANG = re.compile(r"#!.*\b(?:ba|da|z|k)?sh\b.*\n")
 
@@ -222,17 +222,15 @@ class Installer:
                 folder.rmdir()
 
     def install_push_guard(self, command: str) -> None:
-        from . import prepush
-
-        path = prepush.hook_file(self.workspace)
+        path = push_script.hook_file(self.workspace)
         before = read_settings(path)
-        after = prepush.added(before, path, self.workspace, command)
-        for other, text in prepush.installed_in(self.workspace).items():
+        after = push_script.added(before, path, self.workspace, command)
+        for other, text in push_script.installed_in(self.workspace).items():
             if other != path:
-                self._remove(other, text, prepush.removed(text))
+                self._remove(other, text, push_script.removed(text, self.workspace))
         needs_execute_bit = path.parent.name != ".husky"  # husky passes its hooks to `sh`.
         if before is not None and needs_execute_bit and not os.access(path, os.X_OK):
-            if prepush.removed(before):
+            if push_script.removed(before, self.workspace):
                 self.advice.append(f"{path} was switched off. The guard switches it on, with all else that it holds.")
             if after == before:
                 before = None  # So that it is written again, with the execute bit.
@@ -240,6 +238,7 @@ class Installer:
         self.advice.append(
             "Each pushed commit must now have had a PASS on exactly its files. `git push --no-verify` skips this."
         )
+        self.advice.extend(push_bypasses.other_ways_to_push(self.workspace))
         is_project_file = path.is_relative_to(self.workspace.root) and ".git" not in path.parts
         if is_project_file:
             self.advice.append(
@@ -248,10 +247,8 @@ class Installer:
             )
 
     def uninstall_push_guard(self) -> None:
-        from . import prepush
-
-        for path, text in prepush.installed_in(self.workspace).items():
-            self._remove(path, text, prepush.removed(text))
+        for path, text in push_script.installed_in(self.workspace).items():
+            self._remove(path, text, push_script.removed(text, self.workspace))
 
     def _add(self, path: Path, before: str | None, after: str | None, *, executable: bool = False) -> None:
         if after == before:

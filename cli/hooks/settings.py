@@ -61,7 +61,7 @@ def places_of(client: str, workspace: Workspace, start: Path | None = None) -> l
     git_top = git.top_of(os.fsencode(root))
     if git_top:
         top = Path(os.fsdecode(git_top))
-        worktrees = _worktrees(workspace)
+        worktrees = worktrees_of(workspace)
     checkouts = [folder for folder in worktrees if git.is_top(os.fsencode(folder))]
     main = None
     if worktrees and worktrees[0] in checkouts:  # A bare repository has no main checkout.
@@ -74,7 +74,7 @@ def places_of(client: str, workspace: Workspace, start: Path | None = None) -> l
     return every
 
 
-def _worktrees(workspace: Workspace) -> list[Path]:
+def worktrees_of(workspace: Workspace) -> list[Path]:
     """As git lists them, with the main one first."""
     listing = git.ask(workspace.root, "worktree", "list", "--porcelain") or b""
     folders = []
