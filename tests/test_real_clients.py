@@ -108,6 +108,23 @@ def test_a_call_is_gated_once_wherever_the_client_starts(client, project, start)
         assert len(project.run("log", "--kind", kind, "--json", cwd=start).json) == 1, kind
 
 
+def test_a_call_is_gated_once_with_the_users_hooks_and_the_projects(client, project):
+    client.install(settings=NO_TOUCHING)
+    assert project.run("hooks", "install", client.program.client, "--user").code == 0
+    client.play(client.runs("touch made"), "I could not make it.")
+    assert len(project.run("log", "--kind", "call.gated", "--json").json) == 1
+
+
+def test_gemini_is_gated_when_a_flag_skips_trust(project, throwaway_home):
+    """It then runs the user's hooks, but does not load the project's."""
+    program = PROGRAMS["gemini"]
+    environment = program.environment | {"GEMINI_CLI_TRUST_WORKSPACE": ""}
+    command = program.command.replace(" -p", " --skip-trust -p")
+    gemini = Client(program._replace(command=command, environment=environment), project, throwaway_home)
+    gemini.install(settings=NO_TOUCHING)
+    assert "this call is denied" in gemini.play(gemini.runs("touch made"), "I could not make it.")
+
+
 def test_a_project_that_did_not_ask_is_left_alone(client, project, tmp_path):
     client.install()
     other = Project(tmp_path / "other")
@@ -168,3 +185,15 @@ def test_each_call_of_an_opencode_2_script_is_recorded_with_its_own_result(proje
     outputs = {result["call"]: result["output"] for result in results}
     seen = [(action["tool"], outputs[action["call"]] == "7") for action in actions]
     assert seen == [("execute", True), ("opencode_models", False), ("opencode_models", False)]
+
+
+def test_qwen_is_gated_in_a_folder_whose_own_hooks_it_does_not_trust(project, throwaway_home):
+    qwen = Client(PROGRAMS["qwen"], project, throwaway_home)
+    project.write(throwaway_home / ".qwen/settings.json", json.dumps({"security": {"folderTrust": {"enabled": True}}}))
+    project.write(throwaway_home / ".qwen/trustedFolders.json", json.dumps({str(project.root): "DO_NOT_TRUST"}))
+    qwen.install(settings="[[gate]]\ntool = 'read'\ndecision = 'deny'\n")
+    heard = qwen.play(
+        ("", [("read_file", {"file_path": str(project.root / "test_prices.py")})]), "I could not read it."
+    )
+    assert "this call is denied" in heard
+    assert len(project.run("log", "--kind", "call.gated", "--json").json) == 1

@@ -16,6 +16,7 @@ from runcard.ledger.transcripts.values import mapping
 from runcard.ledger.workspace.locate import Workspace, counterpart, locate
 from runcard.ledger.workspace.opening import open_log
 
+from . import claims
 from .receiving import Received, receive
 
 if TYPE_CHECKING:
@@ -36,7 +37,12 @@ def handle(client: str, raw: bytes, ledger: str | None, *, guard: bool, projects
                 guard = not asked.record_only
             elif projects != "all":
                 return
-        if _another_hook_acts(client, received, is_users=projects is not None):
+        if received.client != client and _has_own_hooks(received):
+            return  # It sends this payload to its own hook too, and that one answers.
+        if not received.may_be_a_call:
+            claims.remove_old(client)
+        options = ascii((ledger, guard)).encode()  # Hooks with different options have different work to do.
+        if not claims.is_won(client, "user" if projects else "project", options + raw):
             return
         if received.error:
             raise received.error
@@ -61,15 +67,14 @@ def _opt_in_for(received: Received) -> "OptIn | None":
     return opt_in.covering(received.client, Path(received.start_folder).resolve())
 
 
-def _another_hook_acts(client: str, received: Received, *, is_users: bool) -> bool:
-    is_borrowed = received.client != client
-    if not is_borrowed and not is_users:
-        return False
-    from . import sharing  # It reads settings, which most hooks must not pay for.
+def _has_own_hooks(received: Received) -> bool:
+    from pathlib import Path
 
-    if is_borrowed:
-        return sharing.has_own_hooks(received)
-    return sharing.project_hook_acts(received)
+    from . import settings
+
+    start = Path(received.start_folder).resolve()
+    here = settings.places_of(received.client, locate(start), start)[0]
+    return bool(settings.installed(received.client, here))
 
 
 def _as_single_lines(reply: Any) -> Any:

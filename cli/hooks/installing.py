@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 from contextlib import suppress
 from difflib import unified_diff
 from pathlib import Path
@@ -17,7 +18,7 @@ from runcard.ledger.clients.protocol import Places
 from runcard.ledger.workspace import git
 from runcard.ledger.workspace.locate import Workspace, is_home
 
-from . import opt_in, push_bypasses, push_script, settings
+from . import claims, opt_in, push_bypasses, push_script, settings
 
 _SHELL_SHEBANG = re.compile(r"#!.*\b(?:ba|da|z|k)?sh\b.*\n")
 
@@ -34,10 +35,9 @@ class Installer:
     def install_for_user(self, client: str, command: str) -> None:
         known = load_client(client).settings()
         path = settings.user_file(client)
-        if settings.reads_only_start_folder(client):
-            command += f" {settings.FOR_ALL}"
         before = read_settings(path)
-        self._add(path, before, known.edited(before, path, client, command))
+        self._add(path, before, known.edited(before, path, client, f"{command} {settings.FOR_ALL}"))
+        self._expect_two_hooks(client)
         self.advice.append(known.trust_step)
 
     def cover_subfolders(self, client: str, ledger: str | None, *, record_only: bool) -> None:
@@ -50,11 +50,18 @@ class Installer:
                 opt_in.remember(client, opt_in.OptIn(root=self.workspace.root, ledger=ledger, record_only=record_only))
             if not _has_hook_for_all(client):
                 self._set_hook_for_opted_in(client)
+            self._expect_two_hooks(client)
         except (BadInput, OSError) as error:
             raise BadInput(
                 f"{client} will run no hooks in a subfolder or a new worktree. Put this right, and install again:"
                 f" {error}"
             ) from error
+
+    def _expect_two_hooks(self, client: str) -> None:
+        """The user's hook would make this folder too, but the project's may run before it."""
+        if not self.dry_run:
+            with suppress(OSError):
+                os.makedirs(claims.folder_of(client), 0o700, exist_ok=True)
 
     def _set_hook_for_opted_in(self, client: str) -> None:
         path = settings.user_file(client)
@@ -192,6 +199,8 @@ class Installer:
             return False
         remaining = opt_in.roots(client, besides=leaving)
         if not remaining:
+            if not self.dry_run:
+                shutil.rmtree(claims.folder_of(client), ignore_errors=True)
             return self._uninstall_from(path, client)
         was_for_all = _has_hook_for_all(client)
         if was_for_all:

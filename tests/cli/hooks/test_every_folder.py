@@ -3,6 +3,7 @@
 The law: wherever such a client starts, one hook acts if the project has asked for hooks, and none if it has not.
 """
 
+import itertools
 import json
 import os
 import shutil
@@ -10,12 +11,13 @@ import subprocess
 
 import pytest
 
-from runcard.cli.hooks import settings
+from runcard.cli.hooks import claims, settings
 from runcard.ledger.clients import CLIENTS, load_client
 from runcard.ledger.clients.protocol import Places
 from support.agents import NO_TOUCHING, event_of, shell_call
 from support.project import Project
 
+MOMENTS = itertools.count()
 START_FOLDER_ONLY = ["gemini-cli", "qwen-code", "cursor"]
 THEIRS = json.dumps({"version": 1, "hooks": {"Other": [{"command": "mine"}]}, "theme": "Déjà"}, indent=4) + "\n"
 
@@ -25,7 +27,7 @@ def replies(client, start, stage="before", raw=None):
     known = load_client(client).settings()
     places = Places(home=settings.client_home(client), start=start, top=start, main=start)
     event = event_of(client, stage)
-    fields = shell_call(client, start, "touch a") | {"hook_event_name": event}
+    fields = shell_call(client, start, "touch a") | {"hook_event_name": event, "timestamp": next(MOMENTS)}
     environment = os.environ | {load_client(client).hooks().project_variable: str(start)}
     said = []
     for path in {known.user_file(places.home), *known.project_files(places)}:
@@ -107,7 +109,7 @@ def test_the_users_hook_stays_until_the_last_project_leaves(shop, other, client)
     shop.run("hooks", "uninstall")
     assert [denials(client, each.root / "src") for each in (shop, other)] == [0, 1]
     other.run("hooks", "uninstall", client)
-    assert user_file.read_text() == THEIRS
+    assert user_file.read_text() == THEIRS and not os.path.exists(claims.folder_of(client))
 
 
 def test_a_project_that_is_gone_needs_no_hook(shop, other):
@@ -168,6 +170,28 @@ def test_the_users_hook_acts_where_the_projects_cannot(shop):
     assert denials("qwen-code", shop.root) == 1
     project_file.write_text(installed.replace("{", '{ // See "https://example.com"', 1))
     assert denials("qwen-code", shop.root) == 1
+
+
+@pytest.mark.parametrize("client", ["codex", "gemini-cli"])
+@pytest.mark.parametrize("hooks", [["user"], ["project"], ["user", "project"], ["project", "user"]])
+def test_each_call_is_gated_once_whichever_hooks_the_client_loads(shop, client, hooks):
+    shop.run("hooks", "install", client)
+    shop.run("hooks", "install", client, "--user")
+    flags = {"user": [settings.FOR_ALL], "project": []}
+    raw = json.dumps(shell_call(client, shop.root, "touch a")).encode()
+    for _ in ("a call", "an identical one"):
+        said = [shop.spawn("hook", client, *flags[hook], stdin=raw).out for hook in hooks]
+        assert sum("denies it" in reply for reply in said) == 1
+    assert len(shop.run("log", "--kind", "call.gated", "--json").json) == 2
+
+
+def test_old_claims_are_removed():
+    assert claims.is_won("cursor", "user", b"old") and not claims.is_won("cursor", "project", b"old")
+    (old,) = os.scandir(claims.folder_of("cursor"))
+    os.utime(old, (0, 0))
+    assert claims.is_won("cursor", "user", b"new")
+    claims.remove_old("cursor")
+    assert [claims.is_won("cursor", "project", work) for work in (b"old", b"new")] == [True, False]
 
 
 def test_doctor_sees_that_subfolders_are_not_covered(shop):
