@@ -1,25 +1,18 @@
 """What the readers of several clients' sessions do alike."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from ..base.errors import BadInput
 from ..base.text import storable
 from ..core.events import SessionDescribed, SessionOpened
 from ..transcripts.calls import CallResult
 from ..transcripts.conversation import Conversation, RecordedCall, RunBuilder, Speaker
-from ..transcripts.files.folders import TranscriptSearch, file_inside
+from ..transcripts.files.folders import file_inside
 from ..transcripts.files.source import SourceFile
 from ..transcripts.transcript import Transcript
 from ..transcripts.values import dig, text
-from .protocol import OUR_VOICE, Transcripts
-
-
-class MovableTranscripts(Transcripts, frozen=True, kw_only=True):
-    """Of a client that can keep sessions outside its home."""
-
-    elsewhere: Callable[[Path, TranscriptSearch], Iterable[Path]]  # Given that home, other folders that are like it.
+from .protocol import OUR_VOICE
 
 
 class SessionRecord(RunBuilder):

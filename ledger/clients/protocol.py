@@ -113,6 +113,8 @@ class Transcripts(Struct, frozen=True, kw_only=True):
     folder: str  # Within the client's home.
     find: Callable[[Path, TranscriptSearch], Iterable[Path]]
     parents: Callable[[SourceFile], Iterable[Path]]  # The files that a fork copied from, the oldest first.
+    # Given the client's home, other folders that are like it.
+    elsewhere: Callable[[Path, TranscriptSearch], Iterable[Path]] | None = None
 
 
 class Client(Struct, frozen=True, kw_only=True):

@@ -13,7 +13,6 @@ from msgspec import Struct
 
 from ..base.errors import LedgerError
 from ..clients import CLIENTS, load_client
-from ..clients.common_reading import MovableTranscripts
 from ..clients.protocol import Transcripts
 from ..transcripts.files.folders import TranscriptSearch, sessions_under, subfolders, written_us
 from ..transcripts.files.looks import recalled
@@ -50,7 +49,7 @@ def discover(project: Path | None, environ: Mapping[str, str], since_us: int | N
 def _homes(home: Path, transcripts: Transcripts, search: TranscriptSearch) -> list[Path]:
     """The client's home and, each once, the other folders in which it has kept sessions."""
     homes = {os.path.realpath(home): home}
-    if isinstance(transcripts, MovableTranscripts):
+    if transcripts.elsewhere:
         for other in filter(os.path.isdir, transcripts.elsewhere(home, search)):
             homes.setdefault(os.path.realpath(other), other)
     return list(homes.values())

@@ -13,8 +13,9 @@ from ...transcripts.files.folders import TranscriptSearch, candidates, sessions_
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import NO_RESULTS, Transcript
 from ...transcripts.values import dig, if_given, mapping, objects, text, texts
-from ..common_reading import MovableTranscripts, SessionRecord, speaker_of
+from ..common_reading import SessionRecord, speaker_of
 from ..common_tools import ToolKind, use_of
+from ..protocol import Transcripts
 from .hooks import KINDS as HOOK_KINDS
 
 NAME = "cursor"
@@ -123,6 +124,4 @@ def _elsewhere(_: Path, search: TranscriptSearch) -> list[Path]:
 
 
 _FORMAT = FileFormat(NAME, recognises, read, side_files, before_a_reply=("user", "turn_ended"))
-TRANSCRIPTS = MovableTranscripts(
-    formats=(_FORMAT,), folder="projects", find=_find, parents=lambda _: (), elsewhere=_elsewhere
-)
+TRANSCRIPTS = Transcripts(formats=(_FORMAT,), folder="projects", find=_find, parents=lambda _: (), elsewhere=_elsewhere)

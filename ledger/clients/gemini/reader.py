@@ -16,7 +16,8 @@ from ...transcripts.files.looks import listing
 from ...transcripts.files.source import FileFormat, SourceFile, read_text
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import dig, mapping, sequence, text
-from ..common_reading import MovableTranscripts, SessionRecord
+from ..common_reading import SessionRecord
+from ..protocol import Transcripts
 from .chat import Chat
 
 NAME = "gemini-cli"
@@ -157,6 +158,4 @@ def _elsewhere(home: Path, _: TranscriptSearch) -> list[Path]:
 
 
 _FORMAT = FileFormat(NAME, recognises, read, side_files, before_a_reply=_BEFORE_A_REPLY)
-TRANSCRIPTS = MovableTranscripts(
-    formats=(_FORMAT,), folder="tmp", find=_find, parents=lambda _: (), elsewhere=_elsewhere
-)
+TRANSCRIPTS = Transcripts(formats=(_FORMAT,), folder="tmp", find=_find, parents=lambda _: (), elsewhere=_elsewhere)

@@ -15,9 +15,10 @@ from ...transcripts.files.folders import TranscriptSearch, candidates, file_insi
 from ...transcripts.files.source import FileFormat, SourceFile
 from ...transcripts.transcript import Transcript
 from ...transcripts.values import as_text, dig, mapping, objects, text, texts
-from ..common_reading import MovableTranscripts, SessionRecord, speaker_of
+from ..common_reading import SessionRecord, speaker_of
 from ..common_settings import setting
 from ..common_tools import use_of
+from ..protocol import Transcripts
 from .hooks import KINDS, outcome_of
 
 NAME = "qwen-code"
@@ -164,6 +165,4 @@ def _elsewhere(home: Path, search: TranscriptSearch) -> Iterator[Path]:
 
 
 _FORMAT = FileFormat(NAME, recognises, read, side_files, before_a_reply=("user", "system"))
-TRANSCRIPTS = MovableTranscripts(
-    formats=(_FORMAT,), folder="projects", find=_find, parents=_parents, elsewhere=_elsewhere
-)
+TRANSCRIPTS = Transcripts(formats=(_FORMAT,), folder="projects", find=_find, parents=_parents, elsewhere=_elsewhere)
