@@ -13,7 +13,7 @@ from runcard.ledger import Ledger
 
 LIBRARIES = """from runcard.cli.main import _import_msgspec_without_typing_extensions
 _import_msgspec_without_typing_extensions()
-import ahocorasick_rs, hashlib, os, re, sqlite3, threading
+import hashlib, os, re, sqlite3, threading
 os._exit(0)"""
 _calls = itertools.count()
 

@@ -7,10 +7,8 @@ import time
 from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from runcard.ledger.base import system, words
+from runcard.ledger.base import system
 from runcard.ledger.base.errors import StorageError
 from runcard.ledger.base.lock import FileLock
 from runcard.ledger.base.process import execute
@@ -185,11 +183,3 @@ def test_a_scan_follows_core_ignorecase_as_git_does(project, setting):
     project.git("config", "core.ignorecase", setting)
     is_listed = b"build/a" in list_artifacts(bytes(project.root), [], b"", earlier).files
     assert is_listed == ("build/a" in project.git("ls-files", "-o", "--exclude-standard")) == (setting == "false")
-
-
-@given(st.text("abk", max_size=30).map(str.encode))
-def test_words_are_found_alike_with_and_without_the_compiled_matcher(text):
-    clues = [b"ab", b"aba", b"b", b"kk"]
-    every = [(n, at, at + len(clue)) for n, clue in enumerate(clues) for at in range(30) if text.startswith(clue, at)]
-    assert words.one_by_one(clues, text) == words.finder(clues)(text, True)
-    assert sorted(words.one_by_one(clues, text)) == every
