@@ -45,3 +45,15 @@ jobs:
       - run: python -m pip install '.[test]'
       - run: runcard demo
       - run: python -P -m pytest -q @.ci/core-tests
+
+  oldest:
+    runs-on: ubuntu-22.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11.0"
+      - run: RUNCARD_TEST_PYTHON=$(command -v python) .ci/oldest
