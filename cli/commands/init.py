@@ -55,4 +55,5 @@ def _write(target: Path, text: str, checks: Sequence[DraftedCheck], force: bool)
     rewrite(target, text)
     line(f"Wrote {target}")
     for check in checks:
-        line(f"  {check.id}", check.run)
+        place = "" if check.cwd == "." else f"  (in {check.cwd})"
+        line(f"  {check.id}", check.run + place)

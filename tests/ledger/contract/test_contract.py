@@ -58,12 +58,16 @@ def test_short_forms_of_conditions():
 @pytest.mark.parametrize(
     ("files", "commands"),
     [
-        ({"tests/test_a.py": "", "pyproject.toml": "[tool.ruff]"}, ["pytest -q", "ruff check ."]),
+        ({"test_a.py": "", "ruff.toml": "", ".venv/bin/ruff": ""}, ["pytest -q", ".venv/bin/ruff check --no-fix ."]),
         (
             {"package.json": '{"scripts": {"test": "vitest", "lint": "eslint --fix"}}', "pnpm-lock.yaml": ""},
             ["pnpm run test"],
         ),
-        ({"go.mod": "", "Cargo.toml": ""}, ["go test ./...", "cargo test"]),
+        (
+            {"go.mod": "", "a_test.go": "", "Cargo.toml": "", "a.rs": "#[test]"},
+            ["go test ./...", "cargo test --workspace"],
+        ),
+        ({"go.mod": "", "Cargo.toml": "[broken", "CMakeLists.txt": "", "testdata/test_a.py": ""}, []),
         ({"Makefile": "test:\n\t./go"}, ["make test"]),
         ({"package.json": "{broken"}, []),
     ],
