@@ -34,12 +34,10 @@ def search_by(way):
 def test_each_search_finds_exactly_the_words_that_are_there(way, text):
     expected = every_match(text)
 
-    found = search_by(way)(text, True)
-    first = search_by(way)(text, False)
+    found = search_by(way)(text)
 
     assert sorted(found) == expected
     assert found == sorted(found, key=lambda span: span[2])
-    assert bool(first) == bool(expected) and set(first) <= set(expected)
 
 
 @pytest.mark.parametrize("is_installed", [True, False])
@@ -49,7 +47,7 @@ def test_threads_get_their_own_answers_before_and_after_compiling(is_installed, 
     find = words.finder([b"key"])
 
     def counts(number):
-        return {len(find(b"key " * number + b"." * 3000, True)) for _ in range(100)}
+        return {len(find(b"key " * number + b"." * 3000)) for _ in range(100)}
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(counts, range(8))) == [{number} for number in range(8)]
