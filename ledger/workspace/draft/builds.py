@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from .survey import DraftedCheck, Survey, nearest, outermost, pattern_for, suite
+from .survey import ROOT, DraftedCheck, Survey, nearest, outermost, pattern_for, suite
 
 
 def go(survey: Survey) -> Iterator[DraftedCheck]:
     """`./...` stops at another module, even in a workspace, so each module is a check."""
     modules = [path.parent for path in survey.files("go.mod")]
     tested = {nearest(modules, path) for path in survey.files("*_test.go")}
-    for module in survey.folders_with("go.mod"):
+    for module in sorted({*survey.folders_with("go.mod"), *_used_modules(survey, ROOT / "go.work")}):
         if module not in tested:
             continue
         workspace = survey.upwards(module, "go.work")

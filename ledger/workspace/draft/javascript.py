@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from ...core.paths import matches
 from .survey import ROOT, DraftedCheck, Survey, suite
 
 _MANAGERS = {
@@ -23,18 +24,35 @@ _PICKS_MEMBERS = r"--filter|--scope|--since|--affected|--projects|--exclude|--in
 
 def suites(survey: Survey) -> Iterator[DraftedCheck]:
     """A script that does not run every member's tests leaves each member a check of its own."""
-    running_members: list[PurePosixPath] = []
-    for folder in survey.folders_with("package.json"):
+    covered: set[PurePosixPath] = set()
+    for folder in sorted({*survey.folders_with("package.json"), *_members(survey, ROOT)}):
         scripts = _scripts(survey, folder)
         name = next((each for each in ("test", "test:ci", "test:run") if each in scripts), None)
-        if name is None or any(parent in running_members for parent in folder.parents):
+        if name is None or folder in covered:
             continue
         if re.search(_RUNS_MEMBERS, scripts[name]) and not re.search(_PICKS_MEMBERS, scripts[name]):
-            running_members.append(folder)
+            covered.update(_members(survey, folder))
         run = _command(survey, folder, name)
         if "react-scripts" in scripts[name]:
             run = f"CI=true {run}"  # It would wait for changes.
         yield suite("JavaScript", run, folder)
+
+
+def _members(survey: Survey, top: PurePosixPath) -> list[PurePosixPath]:
+    """The packages that a workspace declares."""
+    declared = survey.table(top / "package.json").get("workspaces")
+    if isinstance(declared, dict):
+        declared = declared.get("packages")
+    if listed := re.search(r"(?m)^packages:(.*(?:\n[\s#-].*)*)", survey.text(top / "pnpm-workspace.yaml")):
+        declared = re.findall(r"[!\w.@*][\w.@*/-]*", re.sub("#.*", "", listed[1]))
+    if not isinstance(declared, list):
+        return []
+    patterns = []
+    for glob in map(str, declared):
+        sign = "!" if glob.startswith("!") else ""
+        patterns.append(f"{sign}/{PurePosixPath(glob.removeprefix('!'), 'package.json')}")
+    manifests = survey.files("package.json", under=top)
+    return [path.parent for path in manifests if matches(tuple(patterns), str(path.relative_to(top)))]
 
 
 def linters(survey: Survey) -> Iterator[DraftedCheck]:

@@ -38,8 +38,12 @@ def _commands(
     survey: Survey, folder: PurePosixPath, tests: list[PurePosixPath], members: list[PurePosixPath]
 ) -> list[str]:
     settings = "".join(survey.text(folder / name) for name in (*_SETTINGS, *_PYTEST_FILES))
-    names_pytest = "pytest" in settings or any(survey.has(folder / name) for name in _PYTEST_FILES)
     sources = [survey.text(path) for path in tests]
+    needs_packages = _needs_packages(survey, folder, sources)
+    has_pytest_file = any(survey.has(folder / name) for name in _PYTEST_FILES)
+    sets_pytest_up = has_pytest_file or re.search(r"(?m)^\[(?:tool[.:])?pytest", settings) is not None
+    # Tests that need nothing installed run as well without the pytest that a list of requirements names.
+    names_pytest = sets_pytest_up or ("pytest" in settings and needs_packages)
     needs_pytest = names_pytest or not _are_for_unittest(sources)
     if survey.has(folder / "manage.py") and not names_pytest:
         return [f"{interpreter(survey, folder)} manage.py test"]
@@ -47,7 +51,7 @@ def _commands(
     if needs_pytest:
         is_ready = own or _is_activated("pytest")
     else:
-        is_ready = own or _is_activated("python") or not _needs_packages(survey, folder, sources)
+        is_ready = own or _is_activated("python") or not needs_packages
     if not is_ready and (run := _task_runner(survey, folder)):
         return [run]
     if not needs_pytest:

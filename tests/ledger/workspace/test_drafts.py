@@ -31,6 +31,9 @@ PHP = (
     " function testTotal() { $this->assertSame(12, 3 * 4); } }"
 )
 PHPUNIT = "<phpunit><testsuites><testsuite name='all'><directory>tests</directory></testsuite></testsuites></phpunit>"
+JAVA = "public class TotalTest { @org.junit.Test public void total() { org.junit.Assert.assertEquals(12, 3 * 4); } }"
+JUNIT = "/usr/share/java/junit4.jar"
+GRADLE = f"subprojects {{ apply plugin: 'java'\ndependencies {{ testImplementation files('{JUNIT}') }} }}"
 RSPEC = "RSpec.describe('total') { it('multiplies') { expect(3 * 4).to eq(12) } }\n"
 
 
@@ -45,9 +48,10 @@ def crate(name):
 
 def node_members(root):
     files = {"package.json": json.dumps({"private": True, "workspaces": ["packages/*"], **root})}
-    for name in ("a", "b"):
-        files[f"packages/{name}/package.json"] = json.dumps({"name": name, "scripts": {"test": "node --test"}})
-        files[f"packages/{name}/total.test.js"] = NODE
+    for folder in ("packages/a", "packages/templates", "outside"):
+        name = folder.rpartition("/")[2]
+        files[f"{folder}/package.json"] = json.dumps({"name": name, "scripts": {"test": "node --test"}})
+        files[f"{folder}/total.test.js"] = NODE
     return files
 
 
@@ -60,7 +64,7 @@ KINDS = [
     kind(
         "unittest that needs none of tox's packages",
         "python3 tox",
-        {"shop.py": CODE, "test_a.py": UNITTEST, "tox.ini": "[testenv]\ndeps = coverage\ncommands = coverage run\n"},
+        {"shop.py": CODE, "test_a.py": UNITTEST, "tox.ini": "[testenv]\ndeps = pytest-cov\ncommands = pytest --cov\n"},
     ),
     kind("unittest with src", "python3", {**SRC, "tests/__init__.py": "", "tests/test_shop.py": UNITTEST}),
     kind("pytest, not installed", "pytest", {"shop.py": CODE, "tests/test_a.py": PYTEST, "tests/test_b.py": UNITTEST}),
@@ -112,7 +116,12 @@ KINDS = [
     kind("npm with no root script", "npm", node_members({})),
     kind("npm whose script runs all", "npm", node_members({"scripts": {"test": "npm test --workspaces"}}), slow=True),
     kind("npm whose script runs one", "npm", node_members({"scripts": {"test": "npm test -w a"}}), slow=True),
-    kind("pnpm", "pnpm", {**node_members({}), "pnpm-workspace.yaml": "packages: ['packages/*']\n"}, slow=True),
+    kind(
+        "pnpm",
+        "pnpm",
+        {**node_members({"scripts": {"test": "pnpm -r test"}}), "pnpm-workspace.yaml": "packages:\n  - 'packages/*'\n"},
+        slow=True,
+    ),
     kind(
         "go.work",
         "go",
@@ -153,6 +162,17 @@ KINDS = [
             "lib/tests/TotalTest.php": PHP,
         },
     ),
+    kind(
+        "gradle",
+        "gradle",
+        {
+            "settings.gradle": "include 'member'",
+            "build.gradle": GRADLE,
+            "gradle.properties": "org.gradle.daemon=false",
+            "member/src/test/java/TotalTest.java": JAVA,
+        },
+        slow=True,
+    ),
     kind("rspec", "rspec", {".rspec": "", "spec/total_spec.rb": RSPEC}),
     kind("bundler", "bundle rspec", {"Gemfile": "gem 'rspec'\n", "spec/total_spec.rb": RSPEC}, slow=True),
     kind("make", "make", {"Makefile": "test:\n\ttest $$((3 * 4)) = 12\n"}),
@@ -163,6 +183,7 @@ KINDS = [
 @pytest.mark.parametrize(("programs", "files", "set_up"), KINDS)
 def test_a_draft_passes_on_healthy_code_and_fails_with_any_test(project, monkeypatch, programs, files, set_up):
     monkeypatch.setenv("PATH", os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]))
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
     for name, value in OFFLINE.items():
@@ -170,6 +191,10 @@ def test_a_draft_passes_on_healthy_code_and_fails_with_any_test(project, monkeyp
     for program in programs:
         if not shutil.which(program):
             pytest.skip(f"{program} is not installed")
+    if "gradle" in programs:
+        monkeypatch.setenv("GRADLE_USER_HOME", os.path.join(os.environ["HOME"], "gradle"))  # Java ignores HOME.
+        if not os.path.exists(JUNIT):
+            pytest.skip("Debian's junit4 is not installed")
     for path, text in files.items():
         project.write(path, text)
     subprocess.run(set_up, shell=True, cwd=project.root, check=True)
