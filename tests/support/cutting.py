@@ -1,6 +1,6 @@
 """A relay on loopback in front of the tests' own PostgreSQL, which can cut a connection around a COMMIT."""
 
-import select
+import selectors
 import socket
 import threading
 from collections import Counter
@@ -62,7 +62,10 @@ class Relay:
 
     def _pass_on(self, client, server):
         """False once the connection is to end."""
-        sender = select.select([client, server], [], [])[0][0]
+        with selectors.DefaultSelector() as waiting:
+            for end in (client, server):
+                waiting.register(end, selectors.EVENT_READ)
+            sender = waiting.select()[0][0].fileobj
         data = sender.recv(1 << 16)
         if sender is server:
             client.sendall(data)

@@ -126,22 +126,22 @@ def langgraph_model(script):
     return Scripted(responses=[])
 
 
-def play_pydantic_ai(run, tools, script, once=None):
+def play_pydantic_ai(run, tools, script, **options):
     model = pydantic_ai_model(script)
     from pydantic_ai import Agent
 
     from runcard.ledger.adapters.pydantic_ai import Runcard
 
-    return asyncio.run(Agent(model, tools=tools).run(PROMPT, capabilities=[Runcard(run, once=once)])).output
+    return asyncio.run(Agent(model, tools=tools).run(PROMPT, capabilities=[Runcard(run, **options)])).output
 
 
-def play_openai_agents(run, tools, script, streamed=False, once=None):
+def play_openai_agents(run, tools, script, streamed=False, **options):
     model = openai_agents_model(script)
     from agents import Agent, Runner, function_tool
 
     from runcard.ledger.adapters.openai_agents import governed
 
-    agent = governed(Agent("support", model=model, tools=[function_tool(each) for each in tools]), run, once=once)
+    agent = governed(Agent("support", model=model, tools=[function_tool(each) for each in tools]), run, **options)
 
     async def stream():
         result = Runner.run_streamed(agent, PROMPT)
@@ -163,11 +163,11 @@ def graph_of(model, tool_node, **options):
     return graph.compile(**options)
 
 
-def play_langgraph(run, tools, script, is_async=True, prebuilt=False, once=None):
+def play_langgraph(run, tools, script, is_async=True, prebuilt=False, **options):
     model = langgraph_model(script)
     from runcard.ledger.adapters.langgraph import Runcard
 
-    card = Runcard(run, once=once)
+    card = Runcard(run, **options)
     if prebuilt:
         graph = needs("langchain.agents").create_agent(model, tools, middleware=[card.middleware()])
     else:

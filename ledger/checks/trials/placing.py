@@ -11,7 +11,8 @@ from ..leftovers import remove_old_bytecode
 from .files import Files, Version, place_of
 
 
-def put_in_place(root: str, files: Files) -> None:
+def put_in_place(root: str, files: Files, untouched: Iterable[bytes]) -> None:
+    """`untouched` are the project's own files, which may also be newer than their bytecode."""
     removals_first = sorted(files.items(), key=lambda item: item[1] is not None)
     for path, version in removals_first:
         place = Path(place_of(root, path))
@@ -22,7 +23,7 @@ def put_in_place(root: str, files: Files) -> None:
             _remove_empty_folders(place.parent, Path(root))
         else:
             _write(place, version)
-    remove_old_bytecode(root, [path_bytes(path) for path in files])
+    remove_old_bytecode(root, [*untouched, *map(path_bytes, files)])
 
 
 def _remove(place: Path) -> None:

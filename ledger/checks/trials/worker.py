@@ -47,7 +47,7 @@ def run(request: Request) -> Trial:
         else:
             root, steps = _enter_copy(request, files)
         observer = Observer(root, request)
-        put_in_place(root, observer.with_marks_file(files))
+        put_in_place(root, observer.with_marks_file(files), request.listing.files)
         variables = settings.for_any_trial(root, request.listing.files)
         if request.selection.until_a_failure:
             variables = settings.stopping_at_a_failure(variables)

@@ -150,7 +150,7 @@ def test_the_hook_and_the_audit_find_the_database_that_holds_a_session(project, 
     add_session(other, "ses_two", MESSAGES, folder=project.root)
 
     for event in HOOKS.events:  # A budget of tokens reads the session before each call.
-        payload = HOOKS.payload("opencode", {"session_id": "ses_two", "hook_event_name": event})
+        payload = HOOKS.payload("opencode", {"session_id": "ses_two", "hook_event_name": event, "tool_name": "bash"})
         assert payload.transcript == str(other / "ses_two")
     assert [audit["claim"] for audit in project.run("audit", "--json").json] == ["supported"]
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import random
 import sys
 
@@ -112,6 +113,17 @@ def test_the_cause_is_suggested_recorded_and_shown(shop):
     shop.run("restore", "shop.py", "--at", culprit - 1)
     assert shop.run("check", "-q").code == 0
     assert shop.run("bisect").code == 2
+
+
+@pytest.mark.parametrize("isolation", ["overlay", "copy"])
+def test_bytecode_that_python_would_trust_does_not_hide_the_break(shop, monkeypatch, isolation):
+    if isolation == "copy":
+        monkeypatch.setenv("RUNCARD_TRIALS", isolation)
+    assert shop.run("check", "-q").code == 0
+    compiled = (shop.root / "shop.py").stat()
+    shop.write("shop.py", BROKEN)
+    os.utime(shop.root / "shop.py", ns=(compiled.st_atime_ns, compiled.st_mtime_ns))
+    assert bisect(shop)["outcome"] == "found"
 
 
 def test_moments_that_cannot_load_are_skipped_and_not_blamed(shop):

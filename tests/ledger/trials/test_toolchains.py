@@ -36,7 +36,7 @@ def compared(project, *options):
 
 def test_a_bent_test_is_found_by_a_trial_that_keeps_the_laws(toolchain, project, throwaway_home):
     project.write(toolchain.test, toolchain.files[toolchain.test].replace("12", "7"))
-    assert project.run("check", "-q").code == 0
+    assert project.run("check", "-q", "--no-against").code == 0
     before = every_byte(project.root, throwaway_home)
 
     old = compared(project)["old_tests"]

@@ -333,5 +333,5 @@ def test_a_served_report_counts_the_projects_own_findings_as_a_saved_one_does(pr
     ledger.run(workspace=None).say("Done.")
     sql = "SELECT run, first_seq AS seq, 'Money left' AS message FROM runs"
     project.write("runcard.toml", f'[[finding]]\nname = "paid_out"\nlevel = "problem"\nsql = "{sql}"')
-    assert "paid_out" in project.run("report", "claims", "--html").out.replace("paid out", "paid_out")
-    assert "paid_out" in says("/reports/claims").replace("paid out", "paid_out")
+    assert "1 in 1 run" in project.run("report", "claims", "--html").out
+    assert "1 in 1 run" in says("/reports/claims")

@@ -1,5 +1,6 @@
 """Reports, and the statistics behind them."""
 
+import json
 from math import comb
 
 import pytest
@@ -185,15 +186,14 @@ def test_a_mistake_gets_its_remedy(project, words, said):
 
 
 @pytest.mark.parametrize("name", REPORTS)
-def test_each_column_is_documented(project, ledger, name):
+def test_a_report_keeps_its_columns(project, ledger, name):
+    """Programs read them by name. Add a new one to the fixture, and take none away."""
     for model in "ab":
         imported(ledger, task="t", reward=1, model=model)
     by = ("--by", "model") if name == "compare" else ()
     columns = project.run("report", name, *by, "--csv").out.splitlines()[0].replace('"', "").split(",")
-    page = (FIXTURES.parent / "docs" / "queries.md").read_text().partition("\n## Reports")[2]
-    described = (name, "claims") if name == "overview" else (name,)
-    rows = "".join(line for line in page.splitlines() for each in described if line.startswith(f"| `{each}`"))
-    assert [column for column in columns if f"`{column}`" not in rows] == []
+    released = json.loads((FIXTURES / "columns.json").read_text())["reports"]
+    assert set(released[name].split()) == set(columns)
 
 
 def test_a_call_that_ended_without_a_status_is_not_unfinished(project, ledger):

@@ -1,6 +1,7 @@
 """`query`, and the tables that it reads."""
 
 import csv
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -135,17 +136,22 @@ def test_any_other_query_records_nothing(project, ledger):
     assert log_of(ledger).head() == head
 
 
-def test_the_views_open_in_sqlite_utils_and_each_column_is_documented(project, run):
+def test_the_views_open_in_sqlite_utils(project, run):
     project.run("rebuild")
     database = sqlite_utils.Database(project.database)
     assert next(database["steps"].rows)["tool"] == "pay" and set(database.view_names()) == set(VIEWS)
     database.close()
+
+
+def test_each_view_is_documented_and_keeps_its_columns(project):
+    """Programs read them by name. Add a new one to the fixture, and take none away."""
     page = (FIXTURES.parent / "docs" / "queries.md").read_text()
+    in_help = " ".join(project.run("query", "--help").out.split())
+    released = json.loads((FIXTURES / "columns.json").read_text())["views"]
+    assert released.keys() == ALL_COLUMNS.keys()
     for view, columns in ALL_COLUMNS.items():
-        section = page.partition(f"\n| `{view}` |")[2].partition("\n| `")[0].partition("\n\n")[0]
-        assert [
-            column for column in columns if column not in ("run", "seq", "at") and f"`{column}`" not in section
-        ] == []
+        assert f"`{view}`" in page and f"{view} {', '.join(columns)}" in in_help
+        assert set(released[view].split()) == set(columns)
 
 
 def test_dropped_tables_come_back_by_themselves(project, ledger, run):
