@@ -57,3 +57,7 @@ def measure(bench):
     audit = command(*offline, bench.runcard, "--ledger", ledger, "audit", "--all-projects", cwd=home)
     ours, theirs = best(audit, sync)
     yield Row("The same with nothing new", ours / theirs, ms(ours, theirs), at_most=1)
+    one = next(folders[0].rglob("*.jsonl"))
+    only_one = command(*offline, bench.runcard, "--ledger", ledger, "audit", one, cwd=home)
+    ours, theirs = best(only_one, sync)
+    yield Row("The floor: `audit` of one known session, which is mostly start-up", ours / theirs, ms(ours, theirs))
