@@ -40,6 +40,8 @@ def first_break(suffix, statement):
         ("py", "logger.debug('%s', a + b)", None),
         ("py", "raise ValueError(a + b)", None),
         ("py", "if a > b: print('over')", None),
+        ("py", "a = b or sys.platform == 'os2'", None),
+        ("js", "if (a && process.platform === 'win32') { return b; }", None),
         ("js", "this.group = undefined;", None),
         ("js", "console.log(a < b);", None),
         ("go", "if err != nil { return 0 }", None),

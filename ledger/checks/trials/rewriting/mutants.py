@@ -39,7 +39,9 @@ _DULL_CALL = re.compile(
     r"|unreachable|cache\w*|set_?timeout)(?:$|[._:!]))|(?:Error|Exception|Warning)$|^errors\.New$"
 )
 _DULL_FUNCTION = re.compile(r"(?i)__(?:repr|hash|del)__|^(?:string|error|fmt|tostring|size_hint)$|log|debug|usage")
-_DULL_CONDITION = re.compile(r"\berr != nil|TYPE_CHECKING|__name__|(?i:verbose|debug|cache)|sys\.(?:version|platform)")
+_DULL_CONDITION = re.compile(r"\berr != nil|TYPE_CHECKING|__name__|(?i:verbose|debug|cache)")
+# One machine can only ever take one side of such a choice.
+_ASKS_THE_PLATFORM = re.compile(r"sys\.(?:version|platform)|os\.name|process\.platform|runtime\.GO(?:OS|ARCH)|cfg!")
 
 
 class Mutant(Struct, frozen=True):
@@ -63,8 +65,9 @@ def _is_dull(statement: Node) -> bool:
     if core.type in _RAISES or _is_dull_call(core):
         return True
     if core.type not in _CONDITIONALS:
-        return False
-    if _DULL_CONDITION.search(text_of(core.child_by_field_name("condition"))):
+        return _ASKS_THE_PLATFORM.search(text_of(core)) is not None
+    condition = text_of(core.child_by_field_name("condition"))
+    if _DULL_CONDITION.search(condition) or _ASKS_THE_PLATFORM.search(condition):
         return True
     has_else = core.child_by_field_name("alternative") is not None
     body = _statements_in(core.child_by_field_name("consequence"))
