@@ -35,7 +35,8 @@ def measure(bench):
     git = ["git", "-c", "user.name=Dev", "-c", "user.email=dev@example.com"]
     for words in (["init", "-qb", "main"], ["add", "-A"], ["commit", "-qm", "Start"], ["switch", "-qc", "work"]):
         command(*git, *words, cwd=root)()
-    pytest = [sys.executable, "-m", "pytest", "-q"]
+    # Each break pays for the runner's start, and the plugins that runcard's own tests need take over a second.
+    pytest = ["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", sys.executable, "-m", "pytest", "-q"]
     prices = itertools.count(4)
 
     def change_code_and_one_test_file():

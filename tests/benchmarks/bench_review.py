@@ -18,6 +18,6 @@ def measure(bench):
             assert ledger.check(command="true")
         command(*git, "commit", "-qam", f"Change {number}", cwd=root)()
     review = command(bench.runcard, "review", "--base", base, cwd=root)
-    assert b"50 of 50 commits" in review() and b"claude-code" in review()
+    assert b"Ready: the head passed" in review() and b"claude-code" in review()
     ours, status = best(review, command(bench.runcard, "status", cwd=root))
     yield Row(f"`review` of 50 commits at {events:,} events: over `status`", ours / status, ms(ours, status), at_most=5)
