@@ -22,10 +22,15 @@ def is_settled(status: system.FileStatus, looked_ns: int) -> bool:
     return status.st_ctime_ns + tick_ns < looked_ns
 
 
+def without_waiting(path: str | bytes, flags: int) -> int:
+    """An `opener` that does not wait on a pipe that stands in the file's place."""
+    return os.open(path, flags | system.NO_WAIT)
+
+
 def read_small(path: str | bytes) -> bytes:
-    """Empty if there is no such file. It does not wait on a pipe that stands in the file's place."""
+    """Empty if there is no such file."""
     try:
-        with open(os.open(path, os.O_RDONLY | system.NO_WAIT), "rb") as file:
+        with open(path, "rb", opener=without_waiting) as file:
             return file.read(MAX_SMALL_FILE_BYTES) or b""
     except OSError:
         return b""

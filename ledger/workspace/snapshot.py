@@ -142,7 +142,7 @@ def _state(path: bytes, folder: system.OpenFolder, status: system.FileStatus, ke
         kind, data = "link", system.readlink(path, dir_fd=folder)
     elif stat.S_ISREG(status.st_mode):
         kind = "exec" if status.st_mode & stat.S_IXUSR else "file"
-        with open(system.open_unlinked(path, dir_fd=folder), "rb") as file:
+        with open(path, "rb", opener=lambda _name, _flags: system.open_unlinked(path, dir_fd=folder)) as file:
             if status.st_size > MAX_FILE_BYTES:
                 return f"{kind}:{file_digest(file, 'sha256').hexdigest()}"
             data = file.read() or b""

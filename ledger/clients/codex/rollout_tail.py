@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any
 
-from ...base.system import NO_WAIT
+from ...base.files import without_waiting
 from ...base.text import decode_text, parse_json
 from ...transcripts.values import dig, mapping, text, unpacked
 
@@ -49,7 +49,7 @@ def _payload_of(line: bytes) -> dict[str, Any]:
 
 def _lines_backwards(transcript: str) -> list[bytes]:
     try:
-        with open(os.open(transcript, os.O_RDONLY | NO_WAIT), "rb") as file:
+        with open(transcript, "rb", opener=without_waiting) as file:
             file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
             tail = file.read(_TAIL_BYTES) or b""
     except (OSError, ValueError):
