@@ -6,7 +6,8 @@ Each visit to a run is the server's first to it. The tables are already projecte
 import subprocess
 import sys
 from contextlib import contextmanager
-from urllib.request import ProxyHandler, build_opener
+from urllib.parse import urljoin
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 from measuring import REPOSITORY, Row, best, ms
 from realistic import step
@@ -21,6 +22,7 @@ sys.path.append(str(REPOSITORY / "tests"))
 from support.viewing import NO_BROWSER, chromium, chromium_path
 
 ROUNDS = 7
+WITHOUT_A_BROWSER = build_opener(ProxyHandler({}), HTTPCookieProcessor())
 SMALL = 50  # Steps or runs: enough to fill a screen, so that the two differ only in what is not shown.
 # By the browser's own clock: when the page was whole and painted, and when the state card had followed it.
 TIMES = """async () => {
@@ -61,11 +63,14 @@ def checked_runs(root, number, calls):
 
 
 @contextmanager
-def served(bench, root):
+def served(bench, root, page):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([bench.runcard, "serve", "--port", "0"], cwd=root, text=True, **pipes) as server:
         try:
-            yield server.stdout.readline().strip()
+            with_secret = server.stdout.readline().strip()
+            page.goto(with_secret)
+            WITHOUT_A_BROWSER.open(with_secret).close()
+            yield urljoin(with_secret, "/")
         finally:
             server.terminate()
 
@@ -78,7 +83,7 @@ def visit(page, address):
 
 
 def fetch(address):
-    assert build_opener(ProxyHandler({})).open(address).read().count(b"data-item") >= 30
+    assert WITHOUT_A_BROWSER.open(address).read().count(b"data-item") >= 30
 
 
 def compared(page, name, large, small):
@@ -104,8 +109,8 @@ def measure(bench):
     sessions(few, SMALL, 2)
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1280, "height": 800})
-        with served(bench, long) as large, served(bench, short) as small:
+        with served(bench, long, page) as large, served(bench, short, page) as small:
             addresses = ([f"{url}runs/{run}" for run in runs[root]] for url, root in ((large, long), (small, short)))
             yield from compared(page, "a run of 5,000 steps", *addresses)
-        with served(bench, many) as large, served(bench, few) as small:
+        with served(bench, many, page) as large, served(bench, few, page) as small:
             yield from compared(page, "a list of 10,000 runs", [large] * visited, [small] * visited)
