@@ -23,9 +23,9 @@ def in_own_environment(survey: Survey, folder: PurePosixPath, program: str) -> s
                 steps_up = len(folder.parts) - len(found.parents[2].parts)
                 return "../" * steps_up + f"{environment}/{name}"
     for lock, launcher in _LAUNCHERS.items():
-        if program == "python" and survey.has(folder / lock):
-            return f"{launcher} run python"
-        if f'"{program}"' in survey.text(folder / lock):
+        # Tests need the project's packages, so they run there even if their runner is not locked.
+        runs_tests = program in ("python", "pytest") and survey.has(folder / lock)
+        if runs_tests or f'"{program}"' in survey.text(folder / lock):
             return f"{launcher} run {program}"
     return None
 

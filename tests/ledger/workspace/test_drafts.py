@@ -93,6 +93,13 @@ KINDS = [
         slow=True,
     ),
     kind(
+        "poetry, with a pytest that is not locked",
+        "poetry",
+        {**SRC, "pyproject.toml": PROJECT + "[build-system]\nrequires = ['poetry-core']\n"},
+        "poetry install -q && poetry run pip install -q pytest",
+        slow=True,
+    ),
+    kind(
         "tox",
         "tox",
         {
