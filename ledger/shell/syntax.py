@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 # Control characters that stand in a word for what its text alone does not give.
-UNKNOWN = "\x00"
+UNKNOWN = "\x05"  # Not NUL, at which `normpath` cuts a path short before Python 3.11.5.
 LAST_STATUS = "\x01"  # `$?`. It is doubled for `PIPESTATUS`.
 OPEN_BRACE = "\x02"  # Unquoted, so it may expand.
 CLOSE_BRACE = "\x03"

@@ -47,9 +47,9 @@ def test_an_erasure_that_runs_out_of_room_says_how_far_it_got(project):
 
 def flip(marker, offset, bits):
     def damage(path):
-        data = bytearray(path.read_bytes())
-        data[data.index(marker) + offset] ^= bits
-        path.write_bytes(data)
+        flipped = bytearray(marker)
+        flipped[offset] ^= bits
+        path.write_bytes(path.read_bytes().replace(marker, flipped))  # Everywhere: the first may be in free space.
 
     return damage
 

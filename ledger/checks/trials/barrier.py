@@ -35,7 +35,7 @@ def forbid_writes_outside(folder: str, unreadable: list[str]) -> None:
 
 
 def _landlock(folder: str) -> None:
-    from .linux import call
+    from .linux import O_PATH, call
 
     version = call("syscall", _CREATE_RULESET, None, 0, _ASK_VERSION)
     rights = _WRITES
@@ -45,7 +45,7 @@ def _landlock(folder: str) -> None:
         rights |= _TRUNCATES
     rules = call("syscall", _CREATE_RULESET, struct.pack("Q", rights), 8, 0)
     for allowed in (folder, "/dev"):
-        rule = struct.pack("=Qi", rights, os.open(allowed, os.O_PATH))
+        rule = struct.pack("=Qi", rights, os.open(allowed, O_PATH))
         call("syscall", _ADD_RULE, rules, _PATH_BENEATH, rule, 0)
     call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
     call("syscall", _RESTRICT_SELF, rules, 0)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
+O_PATH = 0o10000000  # A Python that was built with an old C library, as conda's are, has no name for it.
 _SET_CHILD_SUBREAPER = 36
 _SIGKILL = 9
 

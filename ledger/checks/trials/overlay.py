@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .linux import call
+from .linux import O_PATH, call
 from .model import CannotIsolate
 
 _NEW_MOUNTS, _NEW_USERS = 0x00020000, 0x10000000
@@ -105,7 +105,7 @@ def _server_sockets() -> Iterator[Path]:
 
 
 def _by_descriptor(path: Path) -> Path:
-    return Path(f"/proc/self/fd/{os.open(path, os.O_PATH)}")
+    return Path(f"/proc/self/fd/{os.open(path, O_PATH)}")
 
 
 def _mount_overlay(folder: Path, layer: Path, needed: list[Path], options: str) -> None:
