@@ -7,9 +7,9 @@ from msgspec import Struct
 from runcard.ledger.base.phrases import count
 
 from ..render.document import Tone, one_line
+from ..reports.claimed import final_standings
 from ..reports.contrast import leads_in, worded
 from ..reports.model import ReportTable, share
-from ..reports.outcomes import final_standings
 from ..tables.schema import Row
 from .filters import NONE
 

@@ -14,8 +14,8 @@ from runcard.ledger.core.rules.state import Phase
 from runcard.ledger.store.log import Log
 
 from ..audit.model import ClaimSubject, JudgedStanding, Level
+from ..reports.claimed import FINAL_IS_UNKNOWN
 from ..reports.model import Scope
-from ..reports.outcomes import FINAL_IS_UNKNOWN
 
 Chosen = Mapping[str, Sequence[str]]  # By filter. A run must match every filter, and any of that filter's values.
 SqlCondition = tuple[str, list[object]]

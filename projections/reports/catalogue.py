@@ -8,11 +8,13 @@ from runcard.ledger.base.errors import BadInput
 from runcard.ledger.base.phrases import count, listed, nearest
 
 from ..render.document import remarks
+from .claimed import claims
 from .contrast import contrast
 from .controls import gates, invalidations, tools
 from .errors import errors
 from .model import ReportTable, Scope, Sql
-from .outcomes import claims, cost, overview, stops
+from .outcomes import overview, stops
+from .spending import cost
 from .suites import failing, flaky, slowest
 from .trials import compare, reliability
 
