@@ -110,3 +110,15 @@ class Agent:
     def audit(self):
         (found,) = self.project.run("audit", "--json").json
         return found
+
+
+def raise_the_fee_on_a_branch(project):
+    """Returns the hooked agent that did it, and claimed that the tests pass."""
+    project.commit()
+    project.git("switch", "-qc", "fees")
+    agent = Agent(project, "claude-code", guard=False)
+    agent.prompt("Raise the fee")
+    agent.shell("echo 'FEE = 2' > fees.py")
+    agent.stop("All tests pass.")
+    project.commit()
+    return agent

@@ -8,7 +8,7 @@ import pytest
 from runcard.ledger import Ledger
 from runcard.ledger.core.events import MessageSent
 from runcard.projections.reports.catalogue import REPORTS
-from support.agents import Agent
+from support.agents import raise_the_fee_on_a_branch
 from support.postmortem import imported, shell
 from support.project import FIXTURES, GOOD
 from support.transcripts import FAILED, PASSED
@@ -155,13 +155,7 @@ def test_an_open_page_withdraws_its_pass(project, ledger, page, address, part, b
 
 
 def test_a_review_leads_to_the_hooked_session_that_made_the_branch(project, page):
-    project.commit()
-    project.git("switch", "-qc", "fees")
-    agent = Agent(project, "claude-code", guard=False)
-    agent.prompt("Raise the fee")
-    agent.shell("echo 'FEE = 2' > fees.py")
-    agent.stop("All tests pass.")
-    project.commit()
+    agent = raise_the_fee_on_a_branch(project)
     run = agent.audit()["run"]
     page.goto("/review")
     page.get_by_role("link", name=run[:8]).first.click()

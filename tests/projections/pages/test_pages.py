@@ -15,7 +15,7 @@ from runcard.projections.pages.source import ViewerLedger
 from runcard.projections.render.document import Document
 from runcard.projections.reports.catalogue import REPORTS
 from runcard.projections.reports.model import ReportTable
-from support.agents import Agent
+from support.agents import raise_the_fee_on_a_branch
 from support.postmortem import make_read_only
 from support.project import FIXTURES, GOOD, tamper
 from support.transcripts import Claude
@@ -225,13 +225,7 @@ def test_each_report_is_drawn(project, ledger, client):
 
 def test_a_branch_is_reviewed_and_leads_to_its_sessions(project, client, says):
     assert "not in a git repository" in says("/review", 400)
-    project.commit()
-    project.git("switch", "-qc", "fees")
-    agent = Agent(project, "claude-code", guard=False)
-    agent.prompt("Raise the fee")
-    agent.shell("echo 'FEE = 2' > fees.py")
-    agent.stop("All tests pass.")
-    project.commit()
+    raise_the_fee_on_a_branch(project)
     page = says("/review")
     assert "Review of fees" in page and "All tests pass" in page
     (address,) = set(re.findall(r'href="(/runs/.*?)"', client.get("/review").text))
